@@ -1,0 +1,5 @@
+"""Graphs, their operators, and the one sparse product."""
+
+from hopstack.graph.graph import Graph
+
+__all__ = ["Graph"]
