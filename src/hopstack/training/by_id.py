@@ -1,0 +1,61 @@
+"""Vectors that belong to particular nodes, and find them again in another graph."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from hopstack.training.problem import Inputs, State
+
+_HOPS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class KeptById:
+    """A row of `vectors` for each of the distinct `ids`."""
+
+    ids: pl.Series
+    vectors: np.ndarray
+
+    def on(self, inputs: Inputs) -> np.ndarray:
+        """A vector for each node of a graph.
+
+        A known node gets its own. A new node gets the weighted mean of those neighbours that are
+        nearer than it to a known node, or zeros if no known node is within 8 hops.
+        """
+        positions = self._positions(inputs)
+        reached = positions >= 0
+        vectors = np.zeros((len(positions), *self.vectors.shape[1:]), self.vectors.dtype)
+        vectors[reached] = self.vectors[positions[reached]]
+        if reached.all():
+            return vectors
+        adjacency = inputs.undirected_adjacency()
+        for _ in range(_HOPS):
+            waiting = np.flatnonzero(~reached)
+            weights = adjacency[waiting] @ reached.astype(np.float64)
+            nodes, weights = waiting[weights > 0], weights[weights > 0]
+            if not len(nodes):
+                break
+            vectors[nodes] = adjacency[nodes].multiply(1 / weights[:, None]).tocsr() @ vectors
+            reached[nodes] = True
+        return vectors
+
+    def overlap(self, inputs: Inputs) -> float:
+        """The share of a graph's nodes that are known."""
+        return np.count_nonzero(self._positions(inputs) >= 0) / max(len(inputs.ids), 1)
+
+    def state(self) -> State:
+        return {"ids": self.ids, "vectors": self.vectors}
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        return cls(state["ids"], state["vectors"])
+
+    def _positions(self, inputs: Inputs) -> np.ndarray:
+        """Each node's row in `vectors`, or -1."""
+        if inputs.ids.equals(self.ids):
+            return np.arange(len(self.ids))
+        kept = self.ids.to_frame("id").with_row_index("position")
+        found = inputs.ids.to_frame("id").join(kept, on="id", how="left", maintain_order="left")
+        return found["position"].cast(pl.Int64).fill_null(-1).to_numpy()

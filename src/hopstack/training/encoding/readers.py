@@ -1,0 +1,218 @@
+"""Each reader turns some of a graph's raw data into a matrix, with NaN for a gap."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from hopstack.graph.graph import Graph
+from hopstack.messages import InputError, note
+from hopstack.training.encoding import cells
+
+Matrix = np.ndarray | sparse.csr_array
+
+
+class Reader(Protocol):
+    def read(self, graph: Graph) -> Matrix: ...
+
+    def names(self) -> list[str]:
+        """What each column of the matrix means, in the user's terms."""
+
+
+@dataclass(frozen=True)
+class Number:
+    """A number, and with `flag_gaps` also whether it is missing, which often says something."""
+
+    column: str
+    flag_gaps: bool
+
+    def read(self, graph: Graph) -> Matrix:
+        values = _numbers(graph.columns[self.column])
+        return np.column_stack([values, ~np.isfinite(values)] if self.flag_gaps else [values])
+
+    def names(self) -> list[str]:
+        return [self.column, f"{self.column} is missing"] if self.flag_gaps else [self.column]
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Many columns that are mostly zero, such as one for each word, kept sparse."""
+
+    columns: list[str]
+
+    def read(self, graph: Graph) -> Matrix:
+        rows, values = [], []
+        for name in self.columns:
+            numbers = _numbers(graph.columns[name])
+            rows.append(np.flatnonzero(numbers))
+            values.append(numbers[rows[-1]])
+        parts = np.concatenate(values), np.concatenate(rows), np.cumsum([0, *map(len, rows)])
+        return sparse.csc_array(parts, shape=(graph.num_nodes, len(self.columns))).tocsr()
+
+    def names(self) -> list[str]:
+        return self.columns
+
+
+_DATE_PARTS = {
+    "time": pl.first().dt.epoch("s"),
+    "season, sine": (pl.first().dt.ordinal_day() * (2 * np.pi / 365.25)).sin(),
+    "season, cosine": (pl.first().dt.ordinal_day() * (2 * np.pi / 365.25)).cos(),
+    "weekend": pl.first().dt.weekday() > 5,
+    "hour, sine": (pl.first().dt.hour() * (2 * np.pi / 24)).sin(),
+    "hour, cosine": (pl.first().dt.hour() * (2 * np.pi / 24)).cos(),
+}
+
+
+def date_parts(times: pl.Series) -> pl.DataFrame:
+    return times.to_frame("time").select(**_DATE_PARTS).cast(pl.Float64)
+
+
+@dataclass(frozen=True)
+class Date:
+    """A point in time, and its place in the year, the week and the day."""
+
+    column: str
+    day_format: str
+    parts: list[str]
+
+    def read(self, graph: Graph) -> Matrix:
+        raw = graph.columns[self.column]
+        times = cells.as_times(raw, self.day_format)
+        _refuse_if_unread(raw, times, "dates")
+        return date_parts(times)[self.parts].to_numpy()
+
+    def names(self) -> list[str]:
+        return [f"{self.column} ({part})" for part in self.parts]
+
+
+@dataclass(frozen=True)
+class Category:
+    """A 1 in the column of the cell's value. Gaps and values not among `values` give zeros.
+
+    Attributes:
+        shown: Each of `values` as the user wrote it.
+        complete: Whether `values` holds all that training saw, so that any other is news.
+    """
+
+    column: str
+    values: pl.Series
+    shown: pl.Series
+    complete: bool
+
+    def read(self, graph: Graph) -> Matrix:
+        found = cells.as_categories(graph.columns[self.column])
+        matrix = _count(found.to_frame("word").with_row_index("row"), self.values, len(found))
+        if self.complete and (unseen := found.count() - matrix.nnz):
+            text = (
+                f"Column {self.column!r}: {unseen:,} cell(s) hold a value that training never saw"
+            )
+            note("repaired", f"{text}, and count as empty.", unseen)
+        return matrix
+
+    def names(self) -> list[str]:
+        return [f"{self.column} = {value}" for value in self.shown]
+
+
+@dataclass(frozen=True)
+class Words:
+    """How often each word of the vocabulary is in the cell."""
+
+    column: str
+    vocabulary: pl.Series
+
+    def read(self, graph: Graph) -> Matrix:
+        return _count(cells.as_words(graph.columns[self.column]), self.vocabulary, graph.num_nodes)
+
+    def names(self) -> list[str]:
+        return [f"{self.column}: {word}" for word in self.vocabulary]
+
+
+@dataclass(frozen=True)
+class Vector:
+    """A list of numbers of one length in each cell, such as an embedding."""
+
+    column: str
+    width: int
+
+    def read(self, graph: Graph) -> Matrix:
+        raw = graph.columns[self.column]
+        matrix = np.full((len(raw), self.width), np.nan)
+        if raw.count():
+            if vector_width(raw) != self.width:
+                raise InputError(
+                    f"Column {self.column!r} held lists of {self.width} numbers in training, "
+                    "and now does not. Give it in the same form."
+                )
+            vectors = raw.drop_nulls().cast(pl.List(pl.Float64)).list.to_array(self.width)
+            matrix[raw.is_not_null().to_numpy()] = vectors.to_numpy()
+        return matrix
+
+    def names(self) -> list[str]:
+        return [f"{self.column}[{position}]" for position in range(self.width)]
+
+
+def vector_width(column: pl.Series) -> int:
+    """The length of the cells if they are all equally long lists of numbers, else zero."""
+    if not (cells.is_list(column) and getattr(column.dtype, "inner").is_numeric()):  # noqa: B009
+        return 0
+    lengths = column.drop_nulls().cast(pl.List(pl.Float64)).list.len().unique()
+    return lengths.item() if len(lengths) == 1 else 0
+
+
+@dataclass(frozen=True)
+class FeatureMatrix:
+    """The graph's `features`."""
+
+    width: int
+
+    def read(self, graph: Graph) -> Matrix:
+        features = graph.features
+        if features is None:
+            raise InputError(
+                f"The model was trained with a matrix of {self.width:,} features, and this graph "
+                "has none. Give one with --features."
+            )
+        if features.shape[1] == self.width:
+            return features
+        if not sparse.issparse(features):
+            raise InputError(
+                f"The model was trained with {self.width:,} features, and this matrix has "
+                f"{features.shape[1]:,} columns. Give the same features, in the same order."
+            )
+        # A list of feature numbers is only as wide as the highest number in it.
+        resized = sparse.csr_array(features, copy=True)
+        before = resized.nnz
+        resized.resize(graph.num_nodes, self.width)
+        if lost := before - resized.nnz:
+            text = f"Left out {lost:,} value(s) of features numbered {self.width:,} or higher"
+            note("repaired", f"{text}, which training never saw.", lost)
+        return resized
+
+    def names(self) -> list[str]:
+        return [f"feature {position}" for position in range(self.width)]
+
+
+def _numbers(raw: pl.Series) -> np.ndarray:
+    numbers = cells.as_numbers(raw)
+    _refuse_if_unread(raw, numbers, "numbers")
+    return numbers.to_numpy()
+
+
+def _refuse_if_unread(raw: pl.Series, read: pl.Series, expected: str) -> None:
+    """A few cells that cannot be read are gaps. If most cannot, this is some other column."""
+    if read.count() == raw.count():
+        return
+    unread = raw.filter(cells.filled(raw) & read.is_null())
+    if len(unread) > read.count():
+        raise InputError(
+            f"Column {raw.name!r} held {expected} in training, but now mostly holds values such "
+            f"as {str(unread[0])[:40]!r}. Write them as in training, or leave them empty."
+        )
+
+
+def _count(words: pl.DataFrame, vocabulary: pl.Series, rows: int) -> sparse.csr_array:
+    found = words.join(vocabulary.to_frame("word").with_row_index("position"), on="word")
+    where = found["row"].to_numpy(), found["position"].to_numpy()
+    return sparse.csr_array((np.ones(len(found), np.float32), where), shape=(rows, len(vocabulary)))
