@@ -1,13 +1,16 @@
 """Many small graphs, stored as one."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 from hopstack.graph.graph import Graph
-from hopstack.graph.labels import Labels, Split
+from hopstack.graph.labels import Labels, Split, checked_labels
+from hopstack.messages import InputError
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -28,12 +31,50 @@ class GraphCollection:
     labels: Labels | None = None
     splits: tuple[Split, ...] = ()
 
+    @staticmethod
+    def from_graphs(graphs: Any, labels: Any = None) -> "GraphCollection":
+        """Gather `Graph`s, PyG `Data`s or NetworkX graphs. Without `labels`, PyG's `y` is used."""
+        from hopstack.graph.stack import stack_graphs
+
+        if not isinstance(graphs, GraphCollection):
+            graphs = stack_graphs(graphs, with_labels=labels is None)
+        if labels is None:
+            return graphs
+        labels = labels if isinstance(labels, Labels) else checked_labels(labels)
+        if len(labels) != len(graphs):
+            raise InputError(
+                f"There are {len(labels):,} labels for {len(graphs):,} graphs. Give one for each."
+            )
+        return replace(graphs, labels=labels)
+
+    def take(self, positions: Any) -> Self:
+        """The graphs at these positions, in this order; or those where a mask is true."""
+        positions = np.arange(len(self))[positions]
+        starts, sizes = self.offsets[positions], np.diff(self.offsets)[positions]
+        offsets = np.concatenate([[0], sizes.cumsum()])
+        shifts = np.repeat(starts - offsets[:-1], sizes)
+        nodes = np.arange(offsets[-1]) + shifts
+        # Shifted rather than indexed, so that a graph taken twice is not linked to its copy.
+        rows = self.union.adjacency[nodes]
+        columns = (rows.indices - np.repeat(shifts, np.diff(rows.indptr))).astype(rows.indptr.dtype)
+        adjacency = sparse.csr_array((rows.data, columns, rows.indptr), shape=(len(nodes),) * 2)
+        return replace(
+            self,
+            union=self.union.with_nodes(nodes, adjacency),
+            offsets=offsets,
+            ids=self.ids.gather(positions),
+            labels=None if self.labels is None else self.labels.take(positions),
+            splits=tuple(split.take(positions) for split in self.splits),
+        )
+
     def __len__(self) -> int:
         return len(self.ids)
 
     def __getitem__(self, index: int) -> Graph:
         index = range(len(self))[index]
-        return self.union.subgraph(np.arange(self.offsets[index], self.offsets[index + 1]))
+        start, stop = self.offsets[index : index + 2]
+        adjacency = self.union.adjacency[start:stop, start:stop]
+        return self.union.with_nodes(np.arange(start, stop), adjacency)
 
     def __iter__(self) -> Iterator[Graph]:
         return (self[index] for index in range(len(self)))

@@ -1,13 +1,21 @@
 """One graph, with its raw node data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
 from hopstack.graph.labels import Labels, Split
+
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
+
+
+def row_numbers(count: int) -> pl.Series:
+    """The ids of rows that have none of their own: "0", "1", …."""
+    return pl.int_range(count, eager=True).cast(pl.String).alias("id")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -23,15 +31,143 @@ class Graph:
         labels: The labels, if any.
         splits: The data's own splits. `fit` honours the first.
         directed: Whether an edge's direction matters.
+        link_nearest: No edges were supplied, so an estimator links each node to its nearest
+            neighbours by features.
     """
 
     adjacency: sparse.csr_array
     ids: pl.Series
     columns: pl.DataFrame = field(default_factory=pl.DataFrame)
-    features: np.ndarray | sparse.csr_array | None = None
+    features: Matrix | None = None
     labels: Labels | None = None
     splits: tuple[Split, ...] = ()
     directed: bool = False
+    link_nearest: bool = False
+
+    # The constructors import on use, since the modules that do their work build on this one.
+
+    @staticmethod
+    def from_scipy(
+        adjacency: Any,
+        features: Any = None,
+        labels: Any = None,
+        *,
+        unlabelled: Any = None,
+        ids: Any = None,
+        directed: bool = False,
+    ) -> "Graph":
+        """Build a graph from matrices, sparse or dense.
+
+        Args:
+            adjacency: Square, with the edges' weights. `None` links nearest neighbours.
+            features: A row of numbers for each node.
+            labels: A label for each node, or a 0/1 matrix with a column for each label.
+            unlabelled: A label that means no label, as `None` and NaN always do.
+            ids: A name for each node. Without them, nodes are numbered from 0.
+            directed: Whether to keep directions. If not, (i, j) and (j, i) get the larger weight.
+
+        >>> Graph.from_scipy(np.eye(3, k=1), labels=[0, -1, 1], unlabelled=-1)
+        Graph(nodes=3, edges=2, labelled=2)
+        """
+        from hopstack.graph.convert import from_matrix
+
+        return from_matrix(adjacency, features, labels, unlabelled, ids, directed)
+
+    @staticmethod
+    def from_frames(
+        edges: Any = None,
+        nodes: Any = None,
+        *,
+        label: str | Literal[False] | None = None,
+        id: str | None = None,
+        source: str | None = None,
+        target: str | None = None,
+        weight: str | None = None,
+        split_column: str | None = None,
+        ignore: Sequence[str] = (),
+        unlabelled: Any = None,
+        label_separator: str | None = None,
+        directed: bool = False,
+    ) -> "Graph":
+        """Build a graph from pandas or polars frames, by the rules and arguments of `read_graph`.
+
+        A pandas index may hold the ids. Labels that are numbers or booleans keep their type.
+
+        >>> edges = pl.DataFrame({"source": ["a", "b"], "target": ["b", "c"]})
+        >>> nodes = pl.DataFrame({"id": ["a", "b", "c"], "topic": ["x", None, "y"]})
+        >>> Graph.from_frames(edges, nodes, label="topic")
+        Graph(nodes=3, edges=2, labelled=2)
+        """
+        from hopstack.graph.assemble import assemble_graph
+        from hopstack.graph.roles import Roles
+        from hopstack.graph.table import Table
+
+        roles = Roles.of(
+            label,
+            ignore,
+            id=id,
+            source=source,
+            target=target,
+            weight=weight,
+            split_column=split_column,
+            unlabelled=unlabelled,
+            label_separator=label_separator,
+            directed=directed,
+        )
+        return assemble_graph(
+            None if edges is None else Table.from_frame(edges, "the edge frame"),
+            None if nodes is None else Table.from_frame(nodes, "the node frame"),
+            roles,
+        )
+
+    @staticmethod
+    def from_networkx(
+        graph: Any,
+        *,
+        label: str | Literal[False] | None = None,
+        weight: str | None = None,
+        split_column: str | None = None,
+        ignore: Sequence[str] = (),
+        unlabelled: Any = None,
+        label_separator: str | None = None,
+        directed: bool = False,
+    ) -> "Graph":
+        """Build a graph from NetworkX. Attributes are columns, named as in `read_graph`."""
+        from hopstack.graph.assemble import assemble_graph
+        from hopstack.graph.convert import networkx_tables
+        from hopstack.graph.roles import Roles
+
+        roles = Roles.of(
+            label,
+            ignore,
+            id="id",
+            weight=weight,
+            split_column=split_column,
+            unlabelled=unlabelled,
+            label_separator=label_separator,
+            directed=directed,
+        )
+        return assemble_graph(*networkx_tables(graph, "the graph", directed), roles)
+
+    @staticmethod
+    def from_pyg(data: Any, *, unlabelled: Any = None, directed: bool = False) -> "Graph":
+        """Build a graph from a PyG `Data`: its `x`, `y`, `edge_index` and `edge_weight`.
+
+        `train_mask`, `val_mask` and `test_mask` become the split; 2-D masks, one for each column.
+        """
+        from hopstack.graph.convert import from_pyg
+
+        return from_pyg(data, unlabelled, directed)
+
+    def to_pyg(self) -> Any:
+        """This graph as a PyG `Data`.
+
+        `x` is `features` followed by the numeric columns, with NaN for empty cells. `y` is each
+        node's position in `labels.classes`, and -1 (NaN for multi-label data) where it has none.
+        """
+        from hopstack.graph.convert import to_pyg
+
+        return to_pyg(self)
 
     @property
     def num_nodes(self) -> int:
@@ -43,9 +179,13 @@ class Graph:
 
     def subgraph(self, nodes: np.ndarray) -> Self:
         """The nodes at these positions, in this order, and the edges between them."""
+        return self.with_nodes(nodes, self.adjacency[nodes][:, nodes])
+
+    def with_nodes(self, nodes: np.ndarray, adjacency: sparse.csr_array) -> Self:
+        """The nodes at these positions, in this order, with the given edges."""
         return replace(
             self,
-            adjacency=self.adjacency[nodes][:, nodes],
+            adjacency=adjacency,
             ids=self.ids.gather(nodes),
             columns=self.columns[nodes] if self.columns.width else self.columns,
             features=None if self.features is None else self.features[nodes],

@@ -4,6 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
+
+from hopstack.graph.cells import as_numbers
+from hopstack.messages import InputError, note
+
+MAX_CLASSES = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,12 +40,13 @@ class Labels:
         >>> Labels.from_values(["b", None, "a"]).known
         array([ True, False,  True])
         """
-        # As objects, or NumPy would turn a NaN among strings into the class "nan".
-        array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+        array = _as_array(values)
         missing = np.equal(array, None) | (array != array)  # type: ignore[call-overload]
         if unlabelled is not None:
             missing |= array == unlabelled
         if array.ndim == 2:
+            if not (missing | (array == 0) | (array == 1)).all():
+                raise InputError("A matrix of labels must hold 0 or 1, with a column per label.")
             known = ~missing.any(axis=1)
             return cls(np.arange(array.shape[1]), (array == 1) & known[:, None], known)
         classes, codes = np.unique(np.array(array[~missing].tolist()), return_inverse=True)
@@ -62,6 +69,12 @@ class Labels:
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, targets=self.targets[rows], known=self.known[rows])
 
+    def extended(self, length: int) -> Self:
+        """With unlabelled rows added at the end."""
+        return replace(
+            self, targets=_padded(self.targets, length), known=_padded(self.known, length)
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Split:
@@ -73,3 +86,70 @@ class Split:
 
     def take(self, rows: np.ndarray) -> "Split":
         return Split(self.train[rows], self.val[rows], self.test[rows])
+
+    def extended(self, length: int) -> "Split":
+        """With rows that are in no part added at the end."""
+        return Split(*(_padded(mask, length) for mask in (self.train, self.val, self.test)))
+
+
+def checked_labels(values: Any, unlabelled: Any = None) -> Labels:
+    """`Labels.from_values` for a user's values, which may not be classes at all."""
+    labels = Labels.from_values(values, unlabelled)
+    labelled = None if labels.multilabel else int(labels.known.sum())
+    check_classes(pl.Series(labels.classes.astype(str)), labelled, "the labels")
+    if unlabelled is None and len(labels.classes) > 2 and labels.classes[0] == -1:
+        note("guessed", "Took the label -1 for a class. If it means no label, pass unlabelled=-1.")
+    return labels
+
+
+def check_classes(classes: pl.Series, labelled: int | None, place: str) -> None:
+    """Refuse measurements, names and too many classes. `labelled` is `None` for multi-label."""
+    count = len(classes)
+    if labelled is not None and count > 5:
+        numbers = as_numbers(classes)
+        numeric, seldom_repeated = not numbers.has_nulls(), count > labelled / 2
+        fractions = numeric and (numbers % 1 != 0).any()
+        # Class numbers lie close together, however few examples each has.
+        scattered = numeric and np.ptp(numbers.to_numpy()) > 2 * count
+        examples = ", ".join(classes.sort().head(3))
+        if (fractions and (count > 20 or seldom_repeated)) or (
+            scattered and count > 20 and seldom_repeated
+        ):
+            raise InputError(
+                f"The {count:,} different numbers in {place} ({examples}, …) look like a "
+                "measurement, and hopstack predicts classes. Group the values into a few ranges, "
+                "or choose another column with --label."
+            )
+        if count > 100 and count > 0.9 * labelled:
+            raise InputError(
+                f"Nearly every row has its own value in {place} ({examples}, …), so these are "
+                "names or ids, not classes. Choose another column with --label."
+            )
+        if numeric and count > 20 and not numbers.is_in([0.0, 1.0]).any():
+            note(
+                "warning",
+                f"Took the {count:,} different numbers in {place} for classes, in no order. If "
+                "they are a measurement, group them into a few ranges first.",
+            )
+    if count > MAX_CLASSES:
+        raise InputError(
+            f"There are {count:,} classes in {place}, and the limit is {MAX_CLASSES:,}. Merge the "
+            "rare ones, or choose another column with --label."
+        )
+
+
+def _as_array(values: Any) -> np.ndarray:
+    if hasattr(values, "isna"):  # pandas' own NA cannot be compared with anything.
+        values = np.where(values.isna(), None, values.to_numpy(dtype=object))
+    elif isinstance(values, pl.Series):
+        values = values.to_list()
+    # As objects, or NumPy would turn a NaN among strings into the class "nan".
+    array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+    nested = array.dtype == object and any(isinstance(v, list | tuple | set) for v in array.flat)
+    if array.ndim not in (1, 2) or nested:
+        raise InputError("Give one label for each row, or a 0/1 matrix with a column per label.")
+    return array[:, 0] if array.shape[1:] == (1,) else array
+
+
+def _padded(rows: np.ndarray, length: int) -> np.ndarray:
+    return np.concatenate([rows, np.zeros((length - len(rows), *rows.shape[1:]), rows.dtype)])

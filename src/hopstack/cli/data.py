@@ -1,0 +1,118 @@
+"""The flags that say where the data is and what its columns mean."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from hopstack.messages import InputError
+
+if TYPE_CHECKING:
+    from hopstack.graph.collection import GraphCollection
+    from hopstack.graph.graph import Graph
+
+
+def _option(flag: str, metavar: str | None, text: str) -> Any:
+    return typer.Option(
+        flag, metavar=metavar, help=text, rich_help_panel="Data", show_default=False
+    )
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    """The DATA of every command."""
+
+    edges: Annotated[Path | None, _option("--edges", "FILE", "Table with a row for each edge.")] = (
+        None
+    )
+    nodes: Annotated[
+        Path | None, _option("--nodes", "FILE", "Table of the nodes' ids, features and labels.")
+    ] = None
+    features: Annotated[
+        Path | None, _option("--features", "FILE", "More features: .npy, .npz, JSON or a table.")
+    ] = None
+    graph: Annotated[
+        Path | None, _option("--graph", "FILE", "A GraphML, GML or GEXF file, in place of --edges.")
+    ] = None
+    dataset: Annotated[
+        str | None, _option("--dataset", "NAME", "A named data set, such as cora or mutag.")
+    ] = None
+    graph_labels: Annotated[
+        Path | None, _option("--graph-labels", "FILE", "Table of the labels of whole graphs.")
+    ] = None
+    graph_id: Annotated[
+        str | None, _option("--graph-id", "COL", "Column that says which graph a row is part of.")
+    ] = None
+    label: Annotated[
+        str | None, _option("--label", "COL", "Column to predict. An empty cell has no label.")
+    ] = None
+    id: Annotated[str | None, _option("--id", "COL", "Column of the nodes' ids.")] = None
+    source: Annotated[str | None, _option("--source", "COL", "Column where edges start.")] = None
+    target: Annotated[str | None, _option("--target", "COL", "Column where edges end.")] = None
+    weight: Annotated[str | None, _option("--weight", "COL", "Column of edge weights.")] = None
+    split_column: Annotated[
+        str | None, _option("--split-column", "COL", "Column that holds train, val or test.")
+    ] = None
+    ignore: Annotated[
+        list[str] | None, _option("--ignore", "COL", "Leave a column out. Can be repeated.")
+    ] = None
+    unlabelled: Annotated[
+        str | None, _option("--unlabelled", "VALUE", "The label that means no label, such as -1.")
+    ] = None
+    label_separator: Annotated[
+        str | None, _option("--label-separator", "TEXT", "What joins several labels in one cell.")
+    ] = None
+    directed: Annotated[bool, _option("--directed", None, "Keep the direction of edges.")] = False
+
+    def paths(self) -> list[Path]:
+        """The input files, which no command may overwrite."""
+        given = (self.edges, self.nodes, self.features, self.graph, self.graph_labels)
+        return [path for path in given if path is not None]
+
+    def load(self, labels_needed: bool, label: str | None = None) -> "Graph | GraphCollection":
+        """Read the data.
+
+        Args:
+            labels_needed: Whether to refuse data in which no label column can be found.
+            label: The column that a model was fitted on. Without `--label` it is used if it is
+                there, and no other column is taken for the labels.
+        """
+        if self.dataset is not None:
+            return self._load_dataset(self.dataset)
+        if not self.paths():
+            raise InputError("No data was given. Pass --edges and --nodes, --graph or --dataset.")
+
+        from hopstack.graph.roles import Roles
+        from hopstack.io.read import read_many, read_one
+
+        roles = Roles(
+            label=self.label or label,
+            guess_label=label is None,
+            needs_label=labels_needed or bool(self.label),
+            id=self.id,
+            source=self.source,
+            target=self.target,
+            weight=self.weight,
+            split_column=self.split_column,
+            graph_id=self.graph_id,
+            ignore=self.ignore or (),
+            unlabelled=self.unlabelled,
+            label_separator=self.label_separator,
+            directed=self.directed,
+        )
+        if self.graph_labels is None and self.graph_id is None:
+            return read_one(self.edges, self.nodes, self.features, self.graph, roles)
+        if self.graph is not None:
+            raise InputError("--graph holds one graph. Give many graphs as --edges and --nodes.")
+        return read_many(self.edges, self.nodes, self.features, self.graph_labels, roles)
+
+    def _load_dataset(self, name: str) -> "Graph | GraphCollection":
+        for field in fields(self):
+            if field.name != "dataset" and getattr(self, field.name) not in (field.default, []):
+                flag = "--" + field.name.replace("_", "-")
+                raise InputError(f"--dataset brings its own files and columns. Leave out {flag}.")
+
+        from hopstack.io.datasets import load_dataset
+
+        return load_dataset(name)

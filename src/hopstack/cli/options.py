@@ -1,0 +1,40 @@
+"""Groups of flags that several commands share, each declared once as a dataclass."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, get_type_hints
+
+
+def with_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Show typer each dataclass parameter as its fields, and hand the command the dataclass."""
+    hints = get_type_hints(command, include_extras=True)
+    groups: dict[str, Any] = {}
+    flags = []
+    for name, parameter in inspect.signature(command).parameters.items():
+        if dataclasses.is_dataclass(hints[name]):
+            groups[name] = hints[name]
+            types = get_type_hints(hints[name], include_extras=True)
+            flags += [_flag(field, types[field.name]) for field in dataclasses.fields(hints[name])]
+        else:
+            flags.append(parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=hints[name]))
+
+    @functools.wraps(command)
+    def expanded(**values: Any) -> Any:
+        built = {
+            name: group(**{each.name: values.pop(each.name) for each in dataclasses.fields(group)})
+            for name, group in groups.items()
+        }
+        return command(**built, **values)
+
+    expanded.__signature__ = inspect.Signature(flags)  # type: ignore[attr-defined]
+    expanded.__annotations__ = {flag.name: flag.annotation for flag in flags}
+    return expanded
+
+
+def _flag(field: dataclasses.Field, annotation: Any) -> inspect.Parameter:
+    default = inspect.Parameter.empty if field.default is dataclasses.MISSING else field.default
+    return inspect.Parameter(
+        field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
+    )

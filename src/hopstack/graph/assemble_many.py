@@ -1,0 +1,181 @@
+"""Build many graphs from tables in which a column says which graph each row is part of."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from hopstack.graph.assemble import (
+    FeatureMatrix,
+    aligned_matrix,
+    check_missing_ends,
+    padded,
+    take_columns,
+    take_matrix,
+)
+from hopstack.graph.collection import GraphCollection
+from hopstack.graph.edges import EdgeList, build_adjacency
+from hopstack.graph.graph import Graph, row_numbers
+from hopstack.graph.ids import distinct_rows, locate, positions_in, required_ids, sample_of
+from hopstack.graph.label_column import read_supervision
+from hopstack.graph.roles import Roles, graph_id_column, id_column
+from hopstack.graph.table import Table, listed
+from hopstack.messages import InputError, muted_notes, note
+
+
+def assemble_collection(
+    edges: Table,
+    nodes: Table | None,
+    graph_labels: Table | None,
+    roles: Roles,
+    features: FeatureMatrix | None = None,
+) -> GraphCollection:
+    """The graphs in the order of the label table, then the others as they first appear."""
+    roles.check(edges, nodes, graph_labels)
+    edge_graph = graph_id_column(edges, roles.graph_id)
+    links = EdgeList.from_table(edges, roles, nodes, edge_graph)
+    if nodes is None:
+        edge_graph = _graph_column(edges, roles)
+        nodes = Table(pl.DataFrame(schema={"id": pl.String, "graph": pl.String}), edges.name)
+        node_graph, column = "graph", "id"
+    else:
+        nodes = roles.usable(nodes)
+        node_graph = _graph_column(nodes, roles)
+        column = id_column(nodes.without([node_graph]), roles.id, links.sample())  # type: ignore[assignment]
+    ids = row_numbers(len(nodes)) if column is None else required_ids(nodes, column)
+    matrix = None if features is None else aligned_matrix(features, nodes, ids)
+
+    # A node is a pair of numbers, its graph's and its id's, packed into one key.
+    owners = required_ids(nodes, node_graph)
+    graph_ids, names = owners.unique(maintain_order=True), ids.unique(maintain_order=True)
+    keys = _packed(positions_in(owners, graph_ids), positions_in(ids, names))
+    rows = distinct_rows(nodes, keys, ids)
+    nodes, keys = nodes.take(rows), keys.gather(rows)
+    end_names, new_names = locate(links.ends, names, edges.name)
+    names = pl.concat([names, new_names])
+    if edge_graph is not None:
+        edge_owners = required_ids(links.table, edge_graph)
+        end_graphs, new_graphs = locate(edge_owners, graph_ids, edges.name)
+        graph_ids = pl.concat([graph_ids, new_graphs])
+    else:
+        end_graphs = _graphs_of_edges(links, end_names, keys, node_graph)
+    end_keys = _packed(np.repeat(end_graphs, 2), end_names)
+    keys = pl.concat([keys, end_keys]).unique(maintain_order=True)
+    if keys.is_empty():
+        raise InputError(f"{edges.name} has no rows, so there are no graphs. Check the file.")
+    positions = positions_in(end_keys, keys)
+    graph_of, name_of = np.divmod(keys.to_numpy(), 1 << 32)
+    if len(keys) > len(nodes) > 0:
+        check_missing_ends(links, nodes, column, positions, names.gather(name_of[len(nodes) :]))
+
+    used: list[str | None] = []
+    if graph_labels is None:
+        graph_labels, used = _labels_among_nodes(nodes, node_graph, roles)
+        roles = replace(roles, guess_label=False)
+    table, labelled = _rows_of_graphs(roles.usable(graph_labels), graph_ids, roles)
+    labels, splits, held = read_supervision(table, roles)
+    if unused := table.without([*held, table.index]).names:
+        note("guessed", f"Did not use {listed(unused)} in {table.name}.")
+
+    graph_order = np.concatenate([labelled, np.setdiff1d(np.arange(len(graph_ids)), labelled)])
+    graph_of = graph_order.argsort()[graph_of]
+    order = graph_of.argsort(kind="stable")
+    positions = order.argsort()[positions]
+    columns = nodes.typed_columns([column, node_graph, *used])
+    union = Graph(
+        adjacency=build_adjacency(
+            positions[0::2], positions[1::2], links.weights, len(keys), roles.directed
+        ),
+        ids=names.gather(name_of[order]).alias("id"),
+        columns=take_columns(columns, padded(np.arange(len(nodes)), len(keys))[order]),
+        features=None if matrix is None else take_matrix(matrix, padded(rows, len(keys))[order]),
+        directed=roles.directed,
+    )
+    return GraphCollection(
+        union=union,
+        offsets=np.concatenate([[0], np.bincount(graph_of).cumsum()]),
+        ids=graph_ids.gather(graph_order).alias("id"),
+        labels=None if labels is None else labels.extended(len(graph_ids)),
+        splits=tuple(split.extended(len(graph_ids)) for split in splits),
+    )
+
+
+def _packed(graphs: np.ndarray, names: np.ndarray) -> pl.Series:
+    return pl.Series((graphs.astype(np.int64) << 32) + names)
+
+
+def _graph_column(table: Table, roles: Roles) -> str:
+    if roles.graph_id is not None:
+        return table.require(roles.graph_id)
+    found = graph_id_column(table, None)
+    if found is None:
+        raise InputError(
+            f"Cannot tell which column of {table.name} says which graph a row is part of: it has "
+            f"{listed(table.names)}. Name it with --graph-id."
+        )
+    note("guessed", f"The graphs' ids are {table.place(found)}.")
+    return found
+
+
+def _graphs_of_edges(
+    links: EdgeList, end_names: np.ndarray, keys: pl.Series, graph_column: str
+) -> np.ndarray:
+    """Edges need not say their graph if no two graphs share a node id."""
+    graph_of, name_of = np.divmod(keys.to_numpy(), 1 << 32)
+    rows = positions_in(pl.Series(end_names.astype(np.int64)), pl.Series(name_of))
+    if (rows < 0).any():
+        end = int((rows < 0).argmax())
+        raise InputError(
+            f"Row {links.table.row(end // 2)} of {links.table.name} mentions {links.ends[end]!r}, "
+            f"which is a node of several graphs or of none. Add the column {graph_column!r} there."
+        )
+    graphs = graph_of[rows]
+    if (crossing := np.flatnonzero(graphs[0::2] != graphs[1::2])).size:
+        raise InputError(
+            f"Row {links.table.row(crossing[0])} of {links.table.name} links nodes of two "
+            "different graphs. Remove it, or put both nodes in one graph."
+        )
+    return graphs[0::2]
+
+
+def _labels_among_nodes(
+    nodes: Table, graph_column: str, roles: Roles
+) -> tuple[Table, list[str | None]]:
+    """Without a label table, a graph's label and split may be repeated on each of its nodes."""
+    if roles.label is None and roles.needs_label:
+        raise InputError(
+            "The graphs have no labels. Give a table of them with --graph-labels, or name a column "
+            "of the node table with --label."
+        )
+    used = [
+        roles.label and (nodes.require if roles.needs_label else nodes.find)(roles.label),
+        roles.split_column and nodes.require(roles.split_column),
+    ]
+    table = nodes.without(set(nodes.names) - {graph_column, *used})
+    owners = table.text(graph_column)
+    with muted_notes():
+        return table.take(distinct_rows(table, owners, owners)), used
+
+
+def _rows_of_graphs(table: Table, graph_ids: pl.Series, roles: Roles) -> tuple[Table, np.ndarray]:
+    """The label table's row for each graph that has one, without its id; and those graphs."""
+    column = graph_id_column(table, roles.graph_id) or graph_id_column(table, None)
+    column = column or id_column(table, None, sample_of(graph_ids))
+    keys = row_numbers(len(table)) if column is None else required_ids(table, column)
+    graphs, strays = locate(keys, graph_ids, table.name)
+    table = table.without([column])
+    rows = distinct_rows(table, pl.Series(graphs), keys)
+    rows = rows[graphs[rows] < len(graph_ids)]
+    if len(strays):
+        if len(rows) < min(len(graph_ids), len(table)) / 2:
+            raise InputError(
+                f"Most graphs in {table.name}, such as {strays[0]!r}, have no nodes; the graphs "
+                f"that do look like {listed(graph_ids.head(2))}. Check --graph-id."
+            )
+        note(
+            "repaired",
+            f"Skipped {len(strays):,} graphs of {table.name} that have no nodes, such as "
+            f"{strays[0]!r}.",
+            len(strays),
+        )
+    return table.take(rows), graphs[rows]

@@ -1,0 +1,189 @@
+"""Tell numbers, booleans and dates from text, a column at a time."""
+
+from typing import Literal
+
+import polars as pl
+
+from hopstack.messages import note
+
+DecimalMark = Literal[".", ","]
+
+# What people and programs type for "no value", in lower case.
+MISSING_MARKS = ("na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "?", "-")
+
+_NO_VALUE = (
+    *MISSING_MARKS,
+    "",
+    "none",
+    ".",
+    "--",
+    "–",
+    "—",
+    "#div/0!",
+    "#value!",
+    "#num!",
+    "#ref!",
+)
+_SIGNS = r"^[$€£¥]\s?|\s?[$€£¥%]$"
+_CODE = r"^[+-]?0[0-9]"
+_ISO_DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}"
+_DAYS = (
+    "%Y-%m-%d",
+    "%Y/%m/%d",
+    "%d.%m.%Y",
+    "%d/%m/%Y",
+    "%m/%d/%Y",
+    "%d-%m-%Y",
+    "%m-%d-%Y",
+    "%d %B %Y",
+    "%d-%B-%Y",
+    "%B %d, %Y",
+)
+_TIMES = ("", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S%.f%#z")
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    """Any plain column as text, with null for blank cells. Whole floats lose their `.0`."""
+    if cells.dtype.is_float():
+        cells = cells.fill_nan(None)
+        return cells.cast(pl.String).str.strip_suffix(".0")
+    text = cells.cast(pl.String)
+    blank = text.str.strip_chars() == ""
+    return text.set(blank.fill_null(False), None) if blank.any() else text
+
+
+def as_numbers(cells: pl.Series, decimal_mark: DecimalMark = ".") -> pl.Series:
+    """A column as Float64, with null for whatever is not a number.
+
+    The mark that reads more of the cells is used, and `decimal_mark` where both read as many.
+
+    >>> as_numbers(pl.Series(["1.234,5", "2,5 %", "many"])).to_list()
+    [1234.5, 0.025, None]
+    """
+    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+        return cells.cast(pl.Float64)
+    text = cells.cast(pl.String).str.strip_chars()
+    plain = text.cast(pl.Float64, strict=False)
+    if plain.null_count() == text.null_count() and decimal_mark == ".":
+        return plain
+    marks: tuple[DecimalMark, ...] = (".", ",") if decimal_mark == "." else (",", ".")
+    return min((_numbers_with(text, mark) for mark in marks), key=pl.Series.null_count)
+
+
+def decimal_mark_of(cells: pl.Series) -> DecimalMark | None:
+    """The one mark with which all of these cells are numbers, if there is just one."""
+    text = _values(cells).drop_nulls()
+    point, comma = (not _numbers_with(text, mark).has_nulls() for mark in (".", ","))
+    return None if point == comma else "." if point else ","
+
+
+def typed(cells: pl.Series, place: str, decimal_mark: DecimalMark = ".") -> pl.Series:
+    """A column of text as integers, floats, booleans or dates if all its cells are; else as it is.
+
+    Codes such as 007 and integers too long for 64 bits stay text.
+    """
+    values = _values(cells)
+    given = values.drop_nulls()
+    if given.is_empty():
+        return values
+    if given.head(1).str.to_lowercase().item() in ("true", "false"):
+        lower = values.str.to_lowercase()
+        if lower.drop_nulls().is_in(["true", "false"]).all():
+            return lower == "true"
+    if not given.str.contains(_CODE).any():
+        if given.str.contains(r"^[+-]?[0-9]+$").all():
+            whole = values.cast(pl.Int64, strict=False)
+            if whole.null_count() == values.null_count():
+                return whole
+        elif (numbers := _all_numbers(values, place, decimal_mark)) is not None:
+            return numbers
+    dates = _all_dates(values, place)
+    return as_text(cells).str.strip_chars() if dates is None else dates
+
+
+def note_number_format(text: pl.Series, numbers: pl.Series, place: str) -> None:
+    """Say how a column was read where its cells, such as 1,234, could be read in two ways."""
+    plain = text.str.strip_chars().cast(pl.Float64, strict=False)
+    unusual = plain.ne_missing(numbers) & text.str.contains("[.,]")
+    if unusual.any() and decimal_mark_of(text) is None:
+        row = int(unusual.arg_true()[0])
+        note(
+            "guessed",
+            f"In {place}, {text[row]!r} was read as {numbers[row]:g}. If that is wrong, save the "
+            "column with decimal points and no thousands separators.",
+            int(unusual.sum()),
+        )
+
+
+def _values(cells: pl.Series) -> pl.Series:
+    text = cells.str.strip_chars()
+    return text.set(text.str.to_lowercase().is_in(_NO_VALUE).fill_null(False), None)
+
+
+def _numbers_with(text: pl.Series, mark: str) -> pl.Series:
+    group = f"[{',' if mark == '.' else '.'} \u00a0\u202f'’]"
+    bare = text.str.replace("−", "-", literal=True).str.replace(r"^\((.+)\)$", "-$1")
+    bare = bare.str.replace(r"^-([$€£¥])", "$1-").str.replace_all(_SIGNS, "")
+    grouped = bare.str.contains(rf"^[+-]?[1-9][0-9]{{0,2}}({group}[0-9]{{3}})+([{mark}][0-9]*)?$")
+    bare = bare.str.replace_all(group, "").zip_with(grouped, bare)
+    if mark == ",":
+        bare = bare.str.replace_many([".", ","], ["!", "."])
+    numbers = bare.cast(pl.Float64, strict=False)
+    return (numbers / 100).zip_with(text.str.ends_with("%"), numbers)
+
+
+def _all_numbers(values: pl.Series, place: str, decimal_mark: DecimalMark) -> pl.Series | None:
+    if as_numbers(values.drop_nulls().head(20), decimal_mark).is_null().all():
+        return None
+    numbers = as_numbers(values, decimal_mark)
+    others = values.filter(values.is_not_null() & numbers.is_null())
+    if others.is_empty():
+        note_number_format(values, numbers, place)
+        return numbers
+    if len(others) <= numbers.count() / 4:
+        note(
+            "warning",
+            f"Most of {place} is numbers, but it was read as text because of cells such as "
+            f"{others[0][:40]!r}. Correct or empty those cells to have it read as numbers.",
+            len(others),
+        )
+    return None
+
+
+def _all_dates(values: pl.Series, place: str) -> pl.Series | None:
+    if not values.drop_nulls().head(20).str.contains(r"^.{0,14}\b[12][0-9]{3}\b.{0,32}$").all():
+        return None
+    text = values.str.replace(f"({_ISO_DATE})T", "$1 ")
+    readings = [dates for day in _DAYS if (dates := _dates_with(text, day)) is not None]
+    if len(readings) > 1 and not readings[0].equals(readings[1]):
+        example = values.filter(readings[0] != readings[1])[0]
+        note(
+            "warning",
+            f"In {place}, {example!r} could have the day or the month first, so the column was "
+            "read as text. Write its dates as 2024-01-31 to have them read as dates.",
+        )
+        return None
+    if not readings:
+        return None
+    return (
+        readings[0].dt.date()
+        if (readings[0].dt.truncate("1d") == readings[0]).all()
+        else readings[0]
+    )
+
+
+def _dates_with(text: pl.Series, day: str) -> pl.Series | None:
+    def parse(cells: pl.Series) -> pl.Series:
+        column = pl.first()
+        tries = (
+            column.str.to_datetime(day + time, time_unit="us", strict=False).dt.replace_time_zone(
+                None
+            )
+            for time in _TIMES
+        )
+        return cells.to_frame().select(pl.coalesce(tries)).to_series()
+
+    if parse(text.drop_nulls().head(5)).has_nulls():
+        return None
+    dates = parse(text)
+    return dates if dates.null_count() == text.null_count() else None

@@ -1,0 +1,214 @@
+"""Graphs from and to the objects of SciPy, NetworkX and PyTorch Geometric."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from hopstack.graph.cells import as_text
+from hopstack.graph.edges import build_adjacency, unusable_weights
+from hopstack.graph.graph import Graph, Matrix, row_numbers
+from hopstack.graph.labels import Labels, Split, checked_labels
+from hopstack.graph.table import Table, listed, series_of
+from hopstack.messages import InputError, muted_notes, note
+
+
+def as_matrix(values: Any, name: str) -> Matrix:
+    """Numbers as a float32 matrix. A sparse one stays sparse, and a vector becomes a column."""
+    values = _from_tensor(values)
+    try:
+        matrix = values if sparse.issparse(values) else np.asarray(values)
+        if matrix.dtype.kind not in "biufO":
+            raise TypeError(f"it is of type {matrix.dtype}")
+        with np.errstate(over="ignore"):  # The encoder fills in and counts what is infinite.
+            matrix = matrix.astype(np.float32, copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"Cannot use {name} as a matrix of numbers: {error}. Give text and categories as "
+            "columns of a node table."
+        ) from error
+    if matrix.ndim not in (1, 2):
+        raise InputError(f"The shape of {name} is {matrix.shape}. Give one row for each node.")
+    matrix = matrix.reshape(-1, 1) if matrix.ndim == 1 else matrix
+    return sparse.csr_array(matrix) if sparse.issparse(matrix) else matrix
+
+
+def from_matrix(
+    adjacency: Any, features: Any, labels: Any, unlabelled: Any, ids: Any, directed: bool
+) -> Graph:
+    matrix = None if features is None else as_matrix(features, "the features")
+    if adjacency is None:
+        if matrix is None:
+            raise InputError("Give an adjacency matrix, features or both.")
+        edges = sparse.coo_array((matrix.shape[0],) * 2)
+    else:
+        edges = sparse.coo_array(as_matrix(adjacency, "the adjacency matrix"))
+    count = edges.shape[0]
+    if edges.shape != (count, count) or not count:
+        raise InputError(
+            f"The adjacency matrix has the shape {edges.shape}. It must be square and not empty; "
+            "for a list of edges use Graph.from_frames."
+        )
+    graph = Graph(
+        adjacency=_adjacency(edges.row, edges.col, edges.data, count, directed),
+        ids=row_numbers(count) if ids is None else _checked_ids(ids),
+        features=matrix if matrix is not None and matrix.shape[1] else None,
+        labels=None if labels is None else checked_labels(_from_tensor(labels), unlabelled),
+        directed=directed,
+        link_nearest=adjacency is None,
+    )
+    sizes = {
+        "ids": len(graph.ids),
+        "labels": len(graph.labels) if graph.labels is not None else count,
+    }
+    sizes["rows of features"] = count if matrix is None else matrix.shape[0]
+    for what, size in sizes.items():
+        if size != count:
+            raise InputError(f"There are {size:,} {what} for {count:,} nodes. Give one for each.")
+    return graph
+
+
+def from_pyg(data: Any, unlabelled: Any, directed: bool, with_labels: bool = True) -> Graph:
+    if not hasattr(data, "to_dict") or hasattr(data, "node_types"):
+        raise InputError(
+            f"Expected a PyG Data, not {type(data).__name__}. Take one graph of a data set with "
+            "dataset[0], and merge the types of a HeteroData with to_homogeneous()."
+        )
+    fields, count = data.to_dict(), data.num_nodes
+    weights = _from_tensor(fields.get("edge_weight"))
+    if "edge_index" in fields:
+        sources, targets = _from_tensor(fields["edge_index"])
+        if (
+            len(sources)
+            and not 0
+            <= min(sources.min(), targets.min())
+            <= max(sources.max(), targets.max())
+            < count
+        ):
+            raise InputError(f"edge_index mentions nodes outside 0 to {count - 1}. Set num_nodes.")
+        weights = np.ones(len(sources)) if weights is None else weights.ravel()
+        if len(weights) != len(sources):
+            raise InputError("edge_weight must hold one number for each edge of edge_index.")
+        # Not summed: an edge that is listed twice is still one edge.
+        adjacency = _adjacency(sources, targets, weights, count, directed)
+    else:
+        adjacency = _from_tensor(fields["adj_t"]).T if "adj_t" in fields else None
+    y = fields.get("y") if with_labels else None
+    of_nodes = y is not None and np.ndim(y) > 0 and len(y) == count
+    graph = from_matrix(
+        adjacency, fields.get("x"), y if of_nodes else None, unlabelled, None, directed
+    )
+    return replace(graph, splits=_splits(fields, count, graph.labels) if with_labels else ())
+
+
+def to_pyg(graph: Graph) -> Any:
+    import torch
+    from torch_geometric.data import Data
+
+    edges = graph.adjacency.tocoo()
+    fields = {"edge_index": np.stack([edges.row, edges.col]).astype(np.int64)}
+    if (edges.data != 1).any():
+        fields["edge_weight"] = edges.data
+    numeric = [c for c in graph.columns if c.dtype.is_numeric() or c.dtype == pl.Boolean]
+    if left_out := [
+        name for name in graph.columns.columns if name not in {c.name for c in numeric}
+    ]:
+        note("warning", f"Only numbers go into x, so it lacks {listed(left_out)}.", len(left_out))
+    blocks = [column.cast(pl.Float32).to_numpy()[:, None] for column in numeric]
+    if (features := graph.features) is not None:
+        blocks.insert(0, features if isinstance(features, np.ndarray) else features.toarray())
+    if blocks:
+        fields["x"] = np.hstack(blocks, dtype=np.float32)
+    if (labels := graph.labels) is not None:
+        fields["y"] = (
+            np.where(labels.known[:, None], labels.targets, np.nan).astype(np.float32)
+            if labels.multilabel
+            else np.where(labels.known, labels.targets, -1)
+        )
+    for part in ("train", "val", "test") if graph.splits else ():
+        masks = np.stack([getattr(split, part) for split in graph.splits], axis=1)
+        fields[f"{part}_mask"] = masks[:, 0] if len(graph.splits) == 1 else masks
+    tensors = {name: torch.tensor(array) for name, array in fields.items()}
+    return Data(**tensors, num_nodes=graph.num_nodes)
+
+
+def networkx_tables(graph: Any, name: str, directed: bool) -> tuple[Table, Table]:
+    """A graph's edges as `source`, `target` and their attributes; its nodes as `id` and theirs."""
+    if not hasattr(graph, "is_multigraph"):
+        raise InputError(f"Expected a NetworkX graph, not {type(graph).__name__}.")
+    ids = _checked_ids([str(node) for node in graph])
+    if graph.is_directed() and not directed:
+        note("guessed", f"Read {name} as undirected. Pass --directed to keep its directions.")
+    # An undirected edge has no direction to keep: it goes both ways.
+    both_ways = directed and not graph.is_directed()
+    edges = list((graph.to_directed(as_view=True) if both_ways else graph).edges(data=True))
+    ends = {
+        "source": pl.Series([str(edge[0]) for edge in edges], dtype=pl.String),
+        "target": pl.Series([str(edge[1]) for edge in edges], dtype=pl.String),
+    }
+    links = attribute_table(ends, [edge[2] for edge in edges], f"the edges of {name}")
+    nodes = attribute_table({"id": ids}, list(graph.nodes.values()), f"the nodes of {name}")
+    return links.without(["id", "key"]), nodes
+
+
+def attribute_table(keys: dict[str, pl.Series], rows: Sequence[dict], name: str) -> Table:
+    """Dictionaries as a table. An attribute with the name of a key column gets an underscore."""
+    attributes = dict.fromkeys(attribute for row in rows for attribute in row)
+    names = [f"{title}_" if title in keys else str(title) for title in attributes]
+    columns = [series_of(row.get(attribute) for row in rows) for attribute in attributes]
+    return Table.from_columns([*keys, *names], [*keys.values(), *columns], name)
+
+
+def _adjacency(
+    sources: np.ndarray, targets: np.ndarray, weights: np.ndarray, count: int, directed: bool
+) -> sparse.csr_array:
+    if (wrong := np.flatnonzero(unusable_weights(weights))).size:
+        raise InputError(
+            f"The edge from {sources[wrong[0]]} to {targets[wrong[0]]} has the weight "
+            f"{weights[wrong[0]]}, but a weight must be a finite number, zero or more."
+        )
+    with muted_notes():  # A matrix lists each undirected edge twice: merging those is no repair.
+        return build_adjacency(sources, targets, weights, count, directed)
+
+
+def _checked_ids(values: Any) -> pl.Series:
+    ids = as_text(series_of(str(v) if isinstance(v, tuple) else v for v in values)).alias("id")
+    if ids.has_nulls():
+        raise InputError(f"Node {ids.is_null().arg_true()[0]} has an empty id. Give it one.")
+    if len(repeated := ids.filter(ids.is_duplicated())):
+        raise InputError(f"Two nodes have the id {repeated[0]!r}, as text. Give each its own.")
+    return ids
+
+
+def _from_tensor(values: Any) -> Any:
+    """A torch tensor as a NumPy or SciPy array, without importing torch. Anything else as it is."""
+    if not hasattr(values, "detach"):
+        return values
+    values = values.detach().cpu()
+    values = values.float() if values.is_floating_point() else values
+    if str(values.layout) == "torch.strided":
+        return values.numpy()
+    values = values.to_sparse_coo().coalesce()
+    entries = (values.values().numpy(), tuple(values.indices().numpy()))
+    return sparse.csr_array(entries, shape=tuple(values.shape))
+
+
+def _splits(fields: dict[str, Any], count: int, labels: Labels | None) -> tuple[Split, ...]:
+    names = ("train_mask", "val_mask", "test_mask")
+    if not any(name in fields for name in names):
+        return ()
+    masks = [np.asarray(_from_tensor(fields.get(name, np.zeros(count, bool)))) for name in names]
+    for name, mask in zip(names, masks, strict=True):
+        if len(mask) != count or not np.isin(mask, (0, 1)).all():
+            raise InputError(f"{name} must hold true or false for each of the {count:,} nodes.")
+    # Some data sets have several training masks and one test mask.
+    train, val, test = np.broadcast_arrays(*(mask.reshape(count, -1).T != 0 for mask in masks))
+    if (train & val).any() or ((train | val) & test).any():
+        raise InputError("A node is in two of train_mask, val_mask and test_mask. Keep them apart.")
+    known = np.ones(count, dtype=bool) if labels is None else labels.known
+    return tuple(
+        Split(*parts) for parts in zip(train & known, val & known, test & known, strict=True)
+    )

@@ -1,0 +1,143 @@
+"""From a list of edges to the adjacency matrix."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from hopstack.graph.cells import as_numbers, note_number_format
+from hopstack.graph.ids import sample_of
+from hopstack.graph.roles import Roles, end_columns, weight_column
+from hopstack.graph.table import Table, listed
+from hopstack.messages import InputError, note
+
+_FLOAT32 = np.finfo(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class EdgeList:
+    """The usable rows of an edge table.
+
+    Attributes:
+        table: Those rows.
+        ends: The first edge's source and target, then the second edge's, and so on.
+        weights: Each edge's weight, if the table has any.
+    """
+
+    table: Table
+    ends: pl.Series
+    weights: np.ndarray | None
+
+    @classmethod
+    def from_table(
+        cls, table: Table, roles: Roles, nodes: Table | None, graph_id: str | None = None
+    ) -> Self:
+        if not len(table):
+            return cls(table, pl.Series(dtype=pl.String), None)
+        candidates = roles.usable(table).without([graph_id])
+        source, target = end_columns(candidates, roles, nodes)
+        weight = weight_column(candidates.without([source, target]), roles)
+        if unused := candidates.without([source, target, weight, table.index]).names:
+            advice = "" if weight else " If one holds the edges' weights, name it with --weight."
+            note("guessed", f"Did not use {listed(unused)} in {table.name}.{advice}")
+
+        sources, targets = table.text(source), table.text(target)
+        complete = (sources.is_not_null() & targets.is_not_null()).to_numpy()
+        if broken := int((~complete).sum()):
+            first = table.row(int(complete.argmin()))
+            if broken > len(table) / 2:
+                raise InputError(
+                    f"Most rows of {table.name}, such as row {first}, have nothing in {source!r} "
+                    f"or {target!r}. Name the edges' ends with --source and --target."
+                )
+            note(
+                "repaired",
+                f"Skipped {broken:,} rows of {table.name} that lack an end, such as row {first}.",
+                broken,
+            )
+            rows = np.flatnonzero(complete)
+            table, sources, targets = table.take(rows), sources.gather(rows), targets.gather(rows)
+        alternating = np.arange(2 * len(table), dtype=np.uint32).reshape(2, -1).T.ravel()
+        ends = pl.concat([sources, targets]).gather(alternating)
+        return cls(table, ends, None if weight is None else _weights(table, weight))
+
+    def sample(self) -> pl.Series:
+        """Some of the sources and as many of the targets."""
+        return pl.concat([sample_of(self.ends), sample_of(self.ends.slice(1))])
+
+
+def unusable_weights(weights: np.ndarray) -> np.ndarray:
+    return ~((weights >= 0) & (weights <= _FLOAT32.max))
+
+
+def build_adjacency(
+    sources: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray | None,
+    num_nodes: int,
+    directed: bool,
+) -> sparse.csr_array:
+    """The matrix of these edges, without self-loops and edges of weight zero.
+
+    An edge that is listed more than once keeps its largest weight, so listing every edge in both
+    directions gives the same graph as listing it once.
+    """
+    kept = sources != targets
+    if loops := int((~kept).sum()):
+        note("repaired", f"Dropped {loops:,} edges from a node to itself.", loops)
+    if weights is not None:
+        if zeros := int((weights[kept] == 0).sum()):
+            note("repaired", f"Dropped {zeros:,} edges of weight zero.", zeros)
+        kept &= weights > 0
+        weights = weights[kept].clip(_FLOAT32.tiny).astype(np.float32)
+    sources, targets = sources[kept], targets[kept]
+    if not directed:
+        sources, targets = np.minimum(sources, targets), np.maximum(sources, targets)
+
+    keys = sources.astype(np.int64) * num_nodes + targets
+    if weights is None:
+        keys.sort()
+    else:
+        order = keys.argsort()
+        keys, weights = keys[order], weights[order]
+    starts = np.flatnonzero(np.diff(keys, prepend=-1))
+    if repeats := len(keys) - len(starts):
+        note(
+            "repaired",
+            f"Merged {repeats:,} edges that repeat another"
+            + ("" if directed else ", in either direction (--directed keeps directions apart)")
+            + ("." if weights is None else ". Each keeps its largest weight."),
+            repeats,
+        )
+    values = (
+        np.ones(len(starts), np.float32)
+        if weights is None
+        else np.maximum.reduceat(weights, starts)
+    )
+    rows, columns = (part.astype(np.int32) for part in np.divmod(keys[starts], max(num_nodes, 1)))
+    matrix = sparse.csr_array((values, (rows, columns)), shape=(num_nodes, num_nodes))
+    return matrix if directed else matrix + matrix.T
+
+
+def _weights(table: Table, column: str) -> np.ndarray:
+    cells = table.frame.get_column(column)
+    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+        cells = numbers = cells.cast(pl.Float64).fill_nan(None)
+    else:
+        cells = table.text(column)
+        numbers = as_numbers(cells, table.decimal_mark)
+    empty = cells.is_null().to_numpy()
+    weights = np.where(empty, 1.0, numbers.to_numpy())
+    if (wrong := np.flatnonzero(unusable_weights(weights))).size:
+        raise InputError(
+            f"Row {table.row(wrong[0])} of {table.name} has the weight {cells[int(wrong[0])]!r}, "
+            "but a weight must be a finite number, zero or more. Correct it, or do without "
+            f"weights by passing --ignore {column!r}."
+        )
+    if cells.dtype == pl.String:
+        note_number_format(cells, numbers, table.place(column))
+    if count := int(empty.sum()):
+        note("repaired", f"Gave the weight 1 to {count:,} edges of {table.name} with none.", count)
+    return weights

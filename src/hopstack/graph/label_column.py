@@ -1,0 +1,194 @@
+"""Read the labels and the split from a table's columns."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from hopstack.graph.cells import MISSING_MARKS, as_numbers, as_text
+from hopstack.graph.ids import positions_in, tidy
+from hopstack.graph.labels import Labels, Split, check_classes
+from hopstack.graph.roles import Roles, label_column, split_column, split_parts
+from hopstack.graph.table import Table, listed
+from hopstack.messages import InputError, note
+
+MAX_MULTILABEL_CELLS = 2_000_000_000
+
+
+def class_keys(labels: pl.Series) -> pl.Series:
+    """What makes labels one class: their text without case, extra spaces or a final `.0`."""
+    return tidy(as_text(labels)).str.to_lowercase().str.replace_all(r"\s+", " ")
+
+
+def read_supervision(
+    others: Table, roles: Roles
+) -> tuple[Labels | None, tuple[Split, ...], list[str | None]]:
+    """The labels and the split among columns with no other role, and the columns that held them."""
+    split = split_column(others, roles)
+    label = label_column(others.without([split]), roles)
+    labels = None if label is None else read_labels(others, label, roles)
+    splits = () if split is None else (_read_split(others, split, labels),)
+    return labels, splits, [label, split]
+
+
+def read_labels(table: Table, column: str, roles: Roles) -> Labels:
+    cells, place = table.frame.get_column(column), table.place(column)
+    separator = roles.label_separator
+    if isinstance(cells.dtype, pl.List) and not cells.dtype.inner.is_nested():
+        separator = separator or ";"
+        text = as_text(cells.cast(pl.List(pl.String)).list.join(separator))
+    else:
+        text = table.text(column)
+    keys = class_keys(text)
+    blank = keys.is_in(_unlabelled_keys(keys, place, roles.unlabelled)).fill_null(True)
+    rows = np.flatnonzero(~blank.to_numpy())
+    given = text.gather(rows)
+    if separator is None:
+        separator = _guess_separator(given, place)
+    if separator:
+        parts = given.str.split(separator)
+        rows = np.repeat(rows, parts.list.len().to_numpy())
+        given = as_text(parts.explode()) if len(parts) else given
+        rows, given = rows[given.is_not_null().to_numpy()], given.drop_nulls()
+    classes, codes = _classes(given, place, multilabel=bool(separator))
+    known = np.zeros(len(table), dtype=bool)
+    known[rows] = True
+    if separator:
+        if len(table) * len(classes) > MAX_MULTILABEL_CELLS:
+            raise InputError(
+                f"In {place}, {len(classes):,} labels for {len(table):,} rows are over the limit "
+                f"of {MAX_MULTILABEL_CELLS:,} pairs. Keep the commoner labels."
+            )
+        flags = np.zeros((len(table), len(classes)), dtype=bool)
+        flags[rows, codes] = True
+        return Labels(classes, flags, known, column, separator)
+    targets = np.zeros(len(table), dtype=np.int64)
+    targets[rows] = codes
+    labels = Labels(classes, targets, known, column)
+    if table.from_file or not (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
+        return labels
+    originals = cells.gather(rows[np.unique(codes, return_index=True)[1]])
+    if cells.dtype.is_float() and (originals % 1 == 0).all():  # pandas' integers with gaps
+        originals = originals.cast(pl.Int64)
+    return replace(labels, classes=originals.to_numpy())
+
+
+def _classes(given: pl.Series, place: str, multilabel: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The classes in natural order, each in its commonest spelling, and each label's class."""
+    spellings = (
+        given.alias("typed")
+        .value_counts()
+        .with_columns(pl.col("typed").str.strip_chars().alias("shown"))
+        .sort(["count", "shown", "typed"], descending=[True, False, False])
+    )
+    spellings = spellings.with_columns(class_keys(spellings["typed"]).alias("key"))
+    firsts = spellings["key"].is_first_distinct()
+    chosen, others = spellings.filter(firsts), spellings.filter(~firsts)
+    check_classes(chosen["shown"], None if multilabel else len(given), place)
+    if others.height:
+        meant = chosen.filter(chosen["key"] == others["key"][0])["shown"][0]
+        note(
+            "repaired",
+            f"Took {others['count'].sum():,} labels in {place} for another spelling of a class, "
+            f"such as {others['typed'][0]!r} for {meant!r}.",
+            int(others["count"].sum()),
+        )
+    numbers = as_numbers(chosen["key"]).fill_nan(None)
+    ranks = [_natural(key, number) for key, number in zip(chosen["key"], numbers, strict=True)]
+    chosen = chosen[np.array(sorted(range(len(ranks)), key=ranks.__getitem__), dtype=np.int64)]
+    codes = positions_in(spellings["key"], chosen["key"])[positions_in(given, spellings["typed"])]
+    return np.array(chosen["shown"].to_list(), dtype=str), codes
+
+
+def _natural(key: str, number: float | None) -> tuple[Any, ...]:
+    """Numbers by value, then words with their runs of digits by value: p2 before p10."""
+    runs = re.sub(r"[0-9]+", lambda digits: digits[0].zfill(30), key)
+    return (number is None, number or 0.0, runs, key)
+
+
+def _unlabelled_keys(keys: pl.Series, place: str, unlabelled: Any) -> list[str]:
+    """Which labels mean "no label": the user's choice, or a reading that is said aloud."""
+    if unlabelled is not None:
+        chosen = class_keys(pl.Series([str(unlabelled)])).drop_nulls().to_list()
+        if chosen and not keys.is_in(chosen).any():
+            note("warning", f"No label in {place} is {unlabelled!r}, which --unlabelled names.")
+        return chosen
+    distinct = keys.drop_nulls().unique().sort()
+    marks = distinct.filter(distinct.is_in(MISSING_MARKS)).to_list()
+    if "-" in marks and "+" in distinct:
+        marks.remove("-")
+    others = distinct.filter(~distinct.is_in([*marks, "-1"]))
+    if "-1" in distinct:
+        # -1 and 1 are two classes, and so is any scale with more negative numbers. In -1, 0, 1 it
+        # marks "no label" only if nothing else does and it fills most of the column.
+        on_a_scale = len(others) < 2 or (as_numbers(others) < 0).any()
+        if set(others) == {"0", "1"}:
+            on_a_scale = keys.has_nulls() or bool(marks) or (keys == "-1").sum() <= len(keys) / 2
+        marks += [] if on_a_scale else ["-1"]
+    if marks:
+        count = int(keys.is_in(marks).sum())
+        note(
+            "guessed",
+            f"Took {listed(marks)} for no label, in {count:,} rows of {place}. To make it a class, "
+            "pass --unlabelled ''.",
+            count,
+        )
+    for doubtful in ("-1", "none", "unknown", "unlabelled", "unlabeled"):
+        if doubtful in distinct and doubtful not in marks:
+            count = int((keys == doubtful).sum())
+            note(
+                "guessed",
+                f"Took {doubtful!r} for a class, in {count:,} rows of {place}. If it means no "
+                f"label, pass --unlabelled={doubtful}.",
+                count,
+            )
+    return marks
+
+
+def _guess_separator(given: pl.Series, place: str) -> str | None:
+    """What joins several labels in a cell, if the parts are seen to be labels themselves."""
+    cells = given.unique().str.strip_chars().sort()
+    if not as_numbers(cells).has_nulls():
+        return None
+    for separator in ";|,":
+        joined = cells.filter(cells.str.contains(separator, literal=True))
+        if joined.is_empty():
+            continue
+        parts = joined.str.split(separator).explode().str.strip_chars()
+        recurring = parts.is_in(cells.implode()).any() or parts.n_unique() <= len(joined)
+        if recurring and separator != ",":
+            note(
+                "guessed",
+                f"Cells of {place} hold several labels, joined by {separator!r}. To make each cell "
+                "one class, pass --label-separator ''.",
+            )
+            return separator
+        if recurring or separator != ",":
+            note(
+                "guessed",
+                f"Took {joined[0]!r} in {place} for one class. If it is several labels, pass "
+                f"--label-separator {separator!r}.",
+            )
+    return None
+
+
+def _read_split(table: Table, column: str, labels: Labels | None) -> Split:
+    parts, text = split_parts(table, column), table.text(column)
+    wrong = (parts.is_null() & ~class_keys(text).is_in(MISSING_MARKS)).arg_true()
+    if len(wrong):
+        raise InputError(
+            f"Row {table.row(wrong[0])} of {table.name} has {text[wrong[0]]!r} in the split column "
+            f"{column!r}. Write train, val or test there, or leave the cell empty."
+        )
+    known = np.ones(len(table), dtype=bool) if labels is None else labels.known
+    if labels is not None and (unused := int((known & parts.is_null().to_numpy()).sum())):
+        note(
+            "warning",
+            f"{unused:,} labelled rows have nothing in {table.place(column)}, so their labels are "
+            "not used. Write train there to learn from them.",
+            unused,
+        )
+    train, val, test = (parts.eq_missing(part).to_numpy() for part in ("train", "val", "test"))
+    return Split(train & known, val & known, test & known)

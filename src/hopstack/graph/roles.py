@@ -1,0 +1,313 @@
+"""Which column is which: as the user says, or guessed where that is safe."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any, Literal, Self
+
+import polars as pl
+
+from hopstack.graph.cells import as_numbers
+from hopstack.graph.ids import sample_of, share_found
+from hopstack.graph.table import Table, is_plain, listed
+from hopstack.messages import InputError, note, unknown_name
+
+_IDS = ("id", "nodeid", "node", "vertexid", "vertex")
+_GRAPH_IDS = ("graphid", "graph")
+_LABELS = ("label", "labels", "class", "y", "target")
+_WEIGHTS = ("weight", "weights", "edgeweight")
+_ENDS = (
+    ("source", "target"),
+    ("source", "destination"),
+    ("src", "dst"),
+    ("src", "dest"),
+    ("src", "tgt"),
+    ("src", "trg"),
+    ("from", "to"),
+    ("origin", "destination"),
+    ("sender", "receiver"),
+    ("sender", "recipient"),
+    ("citing", "cited"),
+    ("head", "tail"),
+    ("start", "end"),
+    ("u", "v"),
+)
+_SPLIT_PARTS = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Roles:
+    """What the user said about the columns. A name that is `None` is guessed.
+
+    Attributes:
+        guess_label: Whether to look for a label column when none is named.
+        needs_label: Whether to refuse a table in which the label column is not found.
+    """
+
+    label: str | None = None
+    guess_label: bool = True
+    needs_label: bool = False
+    id: str | None = None
+    source: str | None = None
+    target: str | None = None
+    weight: str | None = None
+    split_column: str | None = None
+    graph_id: str | None = None
+    ignore: Sequence[str] = ()
+    unlabelled: Any = None
+    label_separator: str | None = None
+    directed: bool = False
+
+    @classmethod
+    def of(cls, label: str | Literal[False] | None, ignore: Sequence[str], **others: Any) -> Self:
+        """From the Python API's arguments, where `label=False` means that there is none."""
+        return cls(
+            label=None if label is False else label,
+            guess_label=label is None,
+            needs_label=label is not None and label is not False,
+            ignore=[ignore] if isinstance(ignore, str) else list(ignore),
+            **others,
+        )
+
+    def named(self) -> list[str]:
+        """Every column name that the user gave."""
+        names = (self.label, self.id, self.source, self.target, self.weight, self.split_column)
+        return [str(name) for name in (*names, self.graph_id, *self.ignore) if name is not None]
+
+    def usable(self, table: Table) -> Table:
+        """The table without its ignored columns."""
+        return table.without(table.find(name) for name in self.ignore)
+
+    def check(self, *tables: Table | None) -> None:
+        """Refuse to ignore a column that no table has, and to give one column two roles."""
+        given = [table for table in tables if table is not None]
+        for name in self.ignore:
+            if not any(table.find(name) for table in given):
+                known = dict.fromkeys(column for table in given for column in table.names)
+                raise unknown_name("column to ignore called", name, known)
+        for flags in (("id", "label", "split_column"), ("source", "target", "weight")):
+            named = [(flag, getattr(self, flag)) for flag in (*flags, "graph_id")]
+            named += [("ignore", name) for name in set(self.ignore)]
+            for (first, one), (second, other) in combinations(named, 2):
+                if one is not None and first != second and str(one) == str(other):
+                    both = f"--{first} and --{second}".replace("_", "-")
+                    raise InputError(f"{both} both name {one!r}. A column can have one role.")
+
+
+def role_name(name: str) -> str:
+    """A column's name without its case, punctuation and Neo4j notation.
+
+    >>> [role_name(name) for name in ["Node ID", "person:ID(People)", ":START_ID", "weight:float"]]
+    ['nodeid', 'id', 'startid', 'weight']
+    """
+    field = re.fullmatch(r".*:(ID|START_ID|END_ID|LABEL)(\(.*\))?", name.strip(), re.IGNORECASE)
+    return re.sub(r"[\W_]", "", field[1] if field else name.partition(":")[0]).casefold()
+
+
+def is_id_name(name: str) -> bool:
+    return role_name(name) in (*_IDS, *_GRAPH_IDS, "name")
+
+
+def is_usual_name(name: str) -> bool:
+    """Whether a cell reads like the heading of a column that has a role."""
+    ends = {end for pair in _ENDS for end in pair if len(end) > 1}
+    return (
+        is_id_name(name)
+        or role_name(name) in ("label", "labels", "class", "split", *_WEIGHTS)
+        or _end_name(name) in ends
+        or bool(re.search(r"[a-z][_ ]id$|^(id|node)_?[12]$", name.strip().casefold()))
+    )
+
+
+def end_columns(edges: Table, roles: Roles, nodes: Table | None) -> tuple[str, str]:
+    """The columns of the edges' sources and targets."""
+    source, target = (
+        None if name is None else edges.require(name) for name in (roles.source, roles.target)
+    )
+    if source and target:
+        return source, target
+    weight = None if roles.weight is None else edges.require(roles.weight)
+    names = [name for name in edges.names if name != weight and role_name(name) not in _WEIGHTS]
+    if len(names) > 2:
+        names = [name for name in names if name != edges.index]
+    by_name = {_end_name(name): name for name in reversed(names)}
+    usual = [(by_name[a], by_name[b]) for a, b in _ENDS if a in by_name and b in by_name]
+    pair: Sequence[str] = usual[0] if usual else names
+    if len(pair) > 2 and edges.has_header:
+        twins = [(a, b) for a, b in combinations(names[:20], 2) if _are_twins(a, b)]
+        pair = twins[0] if len(twins) == 1 else pair
+    if 2 < len(pair) <= 20 and nodes is not None:
+        fitting = [name for name in names if _holds_ids(edges, name, nodes)]
+        pair = fitting if len(fitting) == 2 else pair
+    if 2 < len(pair) <= 5 and not edges.has_header:
+        pair = names[:2]
+    if len(pair) != 2 or (source or target or pair[0]) not in pair:
+        raise InputError(
+            f"Cannot tell which two columns of {edges.name} hold the ends of each edge: it has "
+            f"{listed(edges.names) or 'none'}. It needs a row for each edge; name the columns with "
+            "--source and --target."
+        )
+    source, target = pair[::-1] if source == pair[1] or target == pair[0] else pair
+    if (role_name(source), role_name(target)) != ("source", "target"):
+        note("guessed", f"The edges of {edges.name} go from {source!r} to {target!r}.")
+    return source, target
+
+
+def weight_column(others: Table, roles: Roles) -> str | None:
+    """The weights, among the columns of an edge table that are not its ends."""
+    if roles.weight is not None:
+        return others.require(roles.weight)
+    found = _called(others, _WEIGHTS)
+    if not found and not others.has_header and len(others.names) == 1:
+        # Whole numbers could be types or times; small fractions are hardly anything but weights.
+        numbers = as_numbers(others.text(others.names[0]), others.decimal_mark)
+        if (
+            not numbers.has_nulls()
+            and numbers.is_between(0, 1e4).all()
+            and (numbers % 1 != 0).any()
+        ):
+            found = others.names[0]
+    if found:
+        note("guessed", f"The weights are {others.place(found)}. --ignore {found!r} drops them.")
+    return found
+
+
+def id_column(nodes: Table, wanted: str | None, mentions: pl.Series | None) -> str | None:
+    """The column of ids, given some that another table mentions. `None` stands for row numbers."""
+    if wanted is not None:
+        return nodes.require(wanted)
+    found = _called(nodes, _IDS)
+    if found is None and nodes.names:
+        if mentions is None or mentions.is_empty():
+            first = nodes.names[0]
+            named = first == nodes.index or is_usual_name(first) or first.endswith(("Id", "ID"))
+            found = first if (named and role_name(first) not in _LABELS) else None
+            found = found or (first if _could_be_ids(nodes, first) else None)
+        else:
+            found = _id_column_by_content(nodes, mentions)
+    if found is None:
+        note("guessed", f"{nodes.name} has no id column, so its rows are numbered from 0.")
+    elif role_name(found) != "id":
+        note("guessed", f"The ids are {nodes.place(found)}. --id names another column.")
+    return found
+
+
+def fitting_columns(nodes: Table, mentions: pl.Series) -> list[str]:
+    """The columns that hold the largest share of these ids, if that is more than half."""
+    shares = {name: share_found(mentions, nodes, name) for name in nodes.names[:200]}
+    best = max(shares.values(), default=0)
+    return [name for name, share in shares.items() if share == best and best > 0.5]
+
+
+def graph_id_column(table: Table, wanted: str | None) -> str | None:
+    return _called(table, _GRAPH_IDS) if wanted is None else table.find(wanted)
+
+
+def label_column(others: Table, roles: Roles) -> str | None:
+    """The labels, among the columns of a table that have no other role."""
+    if roles.label is not None:
+        return others.require(roles.label) if roles.needs_label else others.find(roles.label)
+    if not roles.guess_label:
+        return None
+    others = others.without([others.index])
+    found = _called(others, _LABELS) or (others.names[0] if len(others.names) == 1 else None)
+    if found and _could_be_classes(others, found):
+        note("guessed", f"The labels are {others.place(found)}. --label names another column.")
+        return found
+    if roles.needs_label:
+        likely = [name for name in others.names[:200] if _could_be_classes(others, name)]
+        choices = f" It could be {listed(likely or others.names, 'or')}." if others.names else ""
+        raise InputError(
+            f"Cannot tell which column of {others.name} holds the labels.{choices} Name it with "
+            "--label."
+        )
+    return None
+
+
+def split_column(others: Table, roles: Roles) -> str | None:
+    if roles.split_column is not None:
+        return others.require(roles.split_column)
+    found = _called(others, ("split", "set", "subset", "partition"))
+    if found is None or not is_plain(others.frame.get_column(found)):
+        return None
+    if found == (roles.label and others.find(roles.label)):
+        return None
+    if not split_parts(others, found).count() >= max(1, others.text(found).count() / 2):
+        return None
+    note("guessed", f"The split is {others.place(found)}. --ignore {found!r} drops it.")
+    return found
+
+
+def split_parts(table: Table, column: str) -> pl.Series:
+    """Each row's part of the split as `train`, `val` or `test`, or null."""
+    words = table.text(column).str.strip_chars().str.to_lowercase()
+    return words.replace_strict(_SPLIT_PARTS, default=None, return_dtype=pl.String)
+
+
+def _called(table: Table, usual: Sequence[str]) -> str | None:
+    by_role = {role_name(name): name for name in reversed(table.names)}
+    return next((by_role[name] for name in usual if name in by_role), None)
+
+
+def _end_name(name: str) -> str:
+    return re.sub(r"^(node|id)+|(node|id|name)+$", "", role_name(name))
+
+
+def _are_twins(first: str, second: str) -> bool:
+    a, b = role_name(first), role_name(second)
+    return a[:-1] == b[:-1] and a[-1:] + b[-1:] in ("12", "01", "ab")
+
+
+def _holds_ids(edges: Table, column: str, nodes: Table) -> bool:
+    if not is_plain(edges.frame.get_column(column)):
+        return False
+    mentions = sample_of(edges.text(column))
+    named = _called(nodes, _IDS)
+    return any(share_found(mentions, nodes, name) > 0.5 for name in [named] if name) or (
+        named is None and any(share_found(mentions, nodes, name) > 0.5 for name in nodes.names[:1])
+    )
+
+
+def _id_column_by_content(nodes: Table, mentions: pl.Series) -> str | None:
+    fitting = fitting_columns(nodes, mentions)
+    if len(fitting) > 1:
+        fitting = [name for name in fitting if name != nodes.index]
+    if len(fitting) == 1 or (fitting and not nodes.has_header and fitting[0] == nodes.names[0]):
+        return fitting[0]
+    if fitting:
+        raise InputError(
+            f"The ids of {nodes.name} could be {listed(fitting, 'or')}. Name the column with --id."
+        )
+    candidates = [name for name in nodes.names[:200] if _could_be_ids(nodes, name, numbers=True)]
+    rows = mentions.cast(pl.Int64, strict=False)
+    if not candidates and not rows.has_nulls() and rows.is_between(0, len(nodes) - 1).all():
+        return None
+    return (candidates or nodes.names)[0]
+
+
+def _could_be_ids(table: Table, column: str, numbers: bool = False) -> bool:
+    """Whether every row has its own word here or, with `numbers`, its own whole number."""
+    if not is_plain(table.frame.get_column(column)):
+        return False
+    text = table.text(column)
+    values = as_numbers(text)
+    if text.has_nulls() or text.n_unique() < 0.9 * len(text):
+        return False
+    return values.has_nulls() or (numbers and bool((values % 1 == 0).all()))
+
+
+def _could_be_classes(table: Table, column: str) -> bool:
+    """Classes repeat and are not fractions. Gephi's `Label`, a title for each node, is not one."""
+    cells = table.frame.get_column(column)
+    if not is_plain(cells):
+        return cells.dtype == pl.List
+    given = table.text(column).drop_nulls()
+    numbers = as_numbers(given.unique())
+    if not numbers.has_nulls() and (numbers % 1 != 0).any():
+        return False
+    return given.n_unique() < 0.9 * len(table) or (len(table) <= 2 and len(given) > 0)

@@ -1,0 +1,178 @@
+"""Split delimited text into cells: find the separator, honour quotes, and drop comments."""
+
+import csv
+import io
+import re
+from array import array
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from hopstack.graph.cells import as_numbers
+from hopstack.graph.roles import is_id_name
+from hopstack.graph.table import MAX_COLUMNS, too_many_columns
+from hopstack.io.files import File
+from hopstack.io.formulas import restore
+from hopstack.io.grid import Grid
+from hopstack.messages import InputError, note
+
+MAX_LINE_BYTES = 16 << 20
+
+_SPACES = " "  # Stands for any run of spaces and tabs.
+_BLOCK_BYTES = 8 << 20
+_BLOCK_CELLS = 1 << 19
+_LEADING_COMMENTS = re.compile(rb"(?:[#%][ \t#%][^\n]*+\n|[#%]?\n)*+")
+_NUMBER = re.compile(r"[+-]?[0-9]+([.,][0-9]+)?([eE][+-]?[0-9]+)?")
+
+Cells = tuple[pl.Series, np.ndarray, np.ndarray]
+
+
+def read_grid(file: File) -> Grid:
+    data = file.utf8()
+    if b'"' in (comments := _LEADING_COMMENTS.match(data)[0]):  # type: ignore[index]
+        data = comments.replace(b'"', b"") + data[len(comments) :]
+    line_starts = _line_starts(data, file.name)
+    marked = np.isin(np.frombuffer(data, np.uint8)[line_starts[:-1]], list(b"#%"))
+    separator = _separator(data, file.suffix)
+    cells = _split_quoted(data, separator, file.name) if b'"' in data else None
+    grid = Grid.of(file.name, *(cells or _split_plain(data, line_starts, separator, file.name)))
+    grid = _without_comments(replace(grid, separator=separator), marked[grid.lines - 1])
+    if data.startswith(b"%%MatrixMarket matrix coordinate"):
+        grid = grid.take(slice(1, None))  # Its first row is the matrix's size, not an edge.
+    return replace(grid, cells=restore(grid.cells))
+
+
+def _line_starts(data: bytes, name: str) -> np.ndarray:
+    """Where each line starts, and where the last one ends."""
+    buffer = np.frombuffer(data, np.uint8)
+    breaks = [
+        np.flatnonzero(buffer[start : start + _BLOCK_BYTES] == ord("\n")) + start + 1
+        for start in range(0, len(data), _BLOCK_BYTES)
+    ]
+    unfinished = [len(data)] if data and not data.endswith(b"\n") else []
+    starts = np.concatenate([[0], *breaks, np.array(unfinished, dtype=np.int64)])
+    if (long := np.flatnonzero(np.diff(starts) > MAX_LINE_BYTES)).size:
+        raise InputError(
+            f"Line {long[0] + 1} of {name} is over the limit of {MAX_LINE_BYTES >> 20} MB. Check "
+            "that the file is a table, with a line for each row."
+        )
+    return starts
+
+
+def _separator(data: bytes, suffix: str) -> str:
+    """The separator that gives the most lines the same number of cells."""
+    head = data[_LEADING_COMMENTS.match(data).end() :][: 1 << 20]  # type: ignore[union-attr]
+    if declared := re.match(rb'"?sep=([,;|\t])', head):
+        return declared[1].decode()
+    sample = re.sub(r'"[^"]*"', "q", head.decode(errors="ignore")).split("\n", 1000)[:1000]
+    lines = [line for line in sample if line.strip()]
+    lines = [line for line in lines if line[0] not in "#%"] or lines
+    usual = {".csv": ",", ".tsv": "\t"}.get(suffix, _SPACES)
+
+    def agreeing(widths: Iterable[int]) -> int:
+        return max(Counter(width for width in widths if width > 1).values(), default=0)
+
+    scores = {mark: agreeing(line.count(mark) + 1 for line in lines) for mark in "\t;,|"}
+    best = max(scores, key=scores.__getitem__)
+    if lines and is_id_name(lines[0]) and not re.search(r"[\t;,|]|\S \S", lines[0]):
+        if scores[best] < len(lines) - 1 or len(lines) < 3:
+            return "\t" if usual == "\t" else ","  # One column of ids, whatever they hold.
+    spaced = agreeing(len(line.split()) for line in lines)
+    if not spaced and not scores[best]:
+        return usual
+    # Numbers never hold a space, but "1 2 0,5" does hold a comma.
+    numeric = all(_NUMBER.fullmatch(word) for line in lines[-20:] for word in line.split())
+    if numeric and (spaced > scores[best] or (spaced == scores[best] and best == ",")):
+        return _SPACES
+    if scores[best] and (scores[best] >= spaced / 2 or (best == usual and best in lines[0])):
+        return best
+    return _SPACES
+
+
+def _split_plain(data: bytes, line_starts: np.ndarray, separator: str, name: str) -> Cells:
+    """Text without quotes, a block of lines at a time to keep memory low."""
+    cuts = np.searchsorted(line_starts, np.arange(0, len(data), _BLOCK_BYTES))
+    cells, counts = [pl.Series(dtype=pl.String)], [np.zeros(0, np.int32)]
+    for start, stop in pairwise(np.unique([*line_starts[cuts], len(data)])):
+        text = data[start:stop].removesuffix(b"\n").decode()
+        lines = pl.Series([text]).str.split("\n").explode()
+        if separator == _SPACES:
+            lines = lines.str.strip_chars(" \t")
+            if "\t" in text or "  " in text:
+                lines = lines.str.replace_all(r"[ \t]+", " ")
+        rows = lines.str.split(separator)
+        counts.append(rows.list.len().to_numpy().astype(np.int32))
+        if counts[-1].max() > MAX_COLUMNS:
+            raise too_many_columns(name, counts[-1].max())
+        cells.append(rows.explode())
+    numbers = np.arange(1, len(line_starts), dtype=np.uint32)
+    return pl.concat(cells, rechunk=True), np.concatenate(counts), numbers
+
+
+def _split_quoted(data: bytes, separator: str, name: str) -> Cells | None:
+    """Text with quotes, strictly. `None` if they turn out to be ordinary characters."""
+    lines: Iterable[str] = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="\n")
+    if separator == _SPACES:
+        lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
+    padded = separator == _SPACES or f'{separator} "'.encode() in re.sub(
+        rb'(?<![^\n,;|\t ])"(?:[^"]|"")*+"', b'"', data[: 1 << 16]
+    )
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=True)
+    blocks, block, counts, last_lines = [], [], array("i"), array("I", [0])
+    try:
+        for row in reader:
+            block += row
+            counts.append(len(row))
+            last_lines.append(reader.line_num)
+            if len(block) > _BLOCK_CELLS:
+                blocks.append(pl.Series(block, dtype=pl.String))
+                block = []
+            if len(row) > MAX_COLUMNS:
+                raise too_many_columns(name, len(row))
+    except csv.Error as error:
+        if separator == "\t":  # Many programs write TSV without quoting anything.
+            return None
+        cause = (
+            f"a cell over the limit of {csv.field_size_limit():,} characters, or an unclosed quote"
+            if "field limit" in str(error)
+            else "a quote that is not closed at the end of its cell"
+        )
+        raise InputError(
+            f"Row {last_lines[-1] + 1} of {name} has {cause}. Put such a cell in quotes and double "
+            "the quotes inside it, or save the table as Parquet."
+        ) from error
+    cells = pl.concat([*blocks, pl.Series(block, dtype=pl.String)], rechunk=True)
+    return cells, np.array(counts), np.array(last_lines)[:-1] + 1
+
+
+def _without_comments(grid: Grid, marked: np.ndarray) -> Grid:
+    """Drop lines that start with # or %, unless they are rows with an id such as #python."""
+    if not marked.any():
+        return grid
+    suspects, others = grid.take(marked), grid.take(~marked)
+    first = suspects.column(0)
+    comment = first.str.contains(r"^([#%]+(\s|$)|%%|##)").to_numpy(writable=True)
+    if len(others):
+        comment |= suspects.counts != np.bincount(others.counts).argmax()
+        numbered = others.take(slice(1, 1000)).column(0).drop_nulls()
+        if len(numbered) and not as_numbers(numbered).has_nulls():
+            comment |= suspects.lines < others.lines[0]
+    dropped = np.zeros(len(grid), dtype=bool)
+    dropped[marked] = comment
+    leading = int(dropped.argmin())
+    if len(inside := np.flatnonzero(dropped[leading:])):
+        note(
+            "repaired",
+            f"Skipped {len(inside):,} comment lines among the rows of {grid.name}, such as line "
+            f"{grid.lines[leading + inside[0]]}. Put an id that starts with # or % in quotes.",
+            len(inside),
+        )
+    header = grid.row(leading - 1) if leading else [""]
+    header[0] = header[0].lstrip("#% ")
+    if grid.separator == _SPACES and not header[0]:
+        del header[0]
+    return replace(grid.take(~dropped), commented_header=tuple(header))

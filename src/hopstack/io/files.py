@@ -1,0 +1,146 @@
+"""From a path to bytes, and from bytes to UTF-8, within the limits on size."""
+
+import bz2
+import gzip
+import io
+import json
+import lzma
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import polars as pl
+
+from hopstack.messages import InputError, note, unknown_name
+
+MAX_BYTES = 8 << 30
+# A packed file may unpack to the larger of these two.
+UNPACKED_ALLOWANCE = 256 << 20
+UNPACKED_RATIO = 100
+
+_PACKERS = {b"\x1f\x8b": gzip.open, b"BZh91AY": bz2.open, b"\xfd7zXZ": lzma.open}
+
+
+@dataclass(frozen=True)
+class File:
+    """A file's content, unpacked. `suffix` is in lower case, and is never a packer's."""
+
+    name: str
+    suffix: str
+    data: bytes
+
+    @classmethod
+    def read(cls, path: str | Path) -> Self:
+        if not isinstance(path, str | Path) and not hasattr(path, "__fspath__"):
+            raise InputError(
+                f"Expected a file's path, not a {type(path).__name__}. Graph.from_frames, "
+                "from_scipy, from_networkx and from_pyg take data that is already in memory."
+            )
+        path = Path(path)
+        data = _read_bytes(path)
+        for magic, unpack in _PACKERS.items():
+            if data.startswith(magic):
+                data = _unpacked(unpack(io.BytesIO(data)), len(data), str(path))  # type: ignore[operator]
+                break
+        suffixes = [s.lower() for s in path.suffixes if s.lower() not in (".gz", ".bz2", ".xz")]
+        return cls(str(path), suffixes[-1] if suffixes else "", data)
+
+    def utf8(self) -> bytes:
+        """The content as UTF-8 with no byte-order mark, and a line feed at the end of each line."""
+        data = self.data
+        if not data.isascii() or b"\0" in data[:4]:
+            try:
+                data = data.decode(json.detect_encoding(data)).encode()
+            except UnicodeError:
+                with self.parsing("UTF-8, UTF-16 or Windows-1252 text"):
+                    data = data.decode("cp1252").encode()
+                if b"\0" not in data:
+                    note("guessed", f"{self.name} is not UTF-8, so it was read as Windows-1252.")
+        if b"\0" in data:
+            raise InputError(
+                f"{self.name} is not text, or is damaged: it holds zero bytes. Save it again, as "
+                "CSV, Parquet or xlsx if it is a table."
+            )
+        return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+
+    def archive(self) -> zipfile.ZipFile:
+        """The zip archive that an xlsx or npz file is, once its sizes are known to be true."""
+        archive = zipfile.ZipFile(io.BytesIO(self.data))
+        if sum(member.file_size for member in archive.infolist()) > _allowance(len(self.data)):
+            raise _too_packed(self.name, len(self.data))
+        if damaged := archive.testzip():
+            raise zipfile.BadZipFile(f"its part {damaged} is damaged")
+        return archive
+
+    @contextmanager
+    def parsing(self, kind: str) -> Iterator[None]:
+        """Turn whatever a format's library raises on a bad file into a refusal."""
+        try:
+            yield
+        except InputError:
+            raise
+        except (Exception, pl.exceptions.PanicException) as error:
+            cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
+            cause = (cause.strip() or type(error).__name__).splitlines()[0][:200].rstrip(".")
+            raise InputError(
+                f"Cannot read {self.name} as {kind}: {cause}. Check that the file is whole, or "
+                "save it again."
+            ) from error
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        if path.is_file() and path.stat().st_size > MAX_BYTES:
+            raise _too_large(path)
+        with path.open("rb") as stream:
+            data = stream.read() if path.is_file() else _read_up_to(stream, MAX_BYTES)
+    except FileNotFoundError:
+        beside = sorted(map(str, path.parent.glob("[!.]*.*")))
+        if beside:
+            raise unknown_name("file", str(path), beside) from None
+        raise InputError(f"There is no file {str(path)!r}. Check the path.") from None
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"Cannot read {path}: {cause}. Give the path of a file.") from error
+    if data is None:
+        raise _too_large(path)
+    return data
+
+
+def _read_up_to(stream: io.BufferedIOBase, limit: int) -> bytes | None:
+    content = io.BytesIO()
+    while block := stream.read(1 << 22):
+        content.write(block)
+        if content.tell() > limit:
+            return None
+    return content.getvalue()
+
+
+def _unpacked(stream: io.BufferedIOBase, packed_size: int, name: str) -> bytes:
+    try:
+        with stream:
+            data = _read_up_to(stream, _allowance(packed_size))
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        raise InputError(f"Cannot unpack {name}: {error}. Copy or pack the file again.") from error
+    if data is None:
+        raise _too_packed(name, packed_size)
+    return data
+
+
+def _allowance(packed_size: int) -> int:
+    return min(MAX_BYTES, max(UNPACKED_ALLOWANCE, UNPACKED_RATIO * packed_size))
+
+
+def _too_large(path: Path) -> InputError:
+    return InputError(f"{path} is over the limit of {MAX_BYTES >> 30} GB. Save it as Parquet.")
+
+
+def _too_packed(name: str, packed_size: int) -> InputError:
+    return InputError(
+        f"{name} unpacks to more than {_allowance(packed_size) >> 20:,} MB, the limit for a file "
+        "of its size. If that is right, save it without compression."
+    )

@@ -1,0 +1,167 @@
+"""Read a graph, or many graphs, from a user's files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from hopstack.graph.assemble import FeatureMatrix, assemble_graph
+from hopstack.graph.assemble_many import assemble_collection
+from hopstack.graph.collection import GraphCollection
+from hopstack.graph.graph import Graph
+from hopstack.graph.roles import Roles
+from hopstack.io.features import read_features
+from hopstack.io.files import File
+from hopstack.io.graph_files import read_graph_file
+from hopstack.io.tables import read_tables
+from hopstack.messages import InputError
+
+OptionalPath: TypeAlias = str | Path | None
+
+
+def read_graph(
+    edges: OptionalPath = None,
+    nodes: OptionalPath = None,
+    *,
+    features: OptionalPath = None,
+    graph: OptionalPath = None,
+    label: str | Literal[False] | None = None,
+    id: str | None = None,
+    source: str | None = None,
+    target: str | None = None,
+    weight: str | None = None,
+    split_column: str | None = None,
+    ignore: Sequence[str] = (),
+    unlabelled: Any = None,
+    label_separator: str | None = None,
+    directed: bool = False,
+) -> Graph:
+    """Read one graph. Columns that are not named are guessed where that is safe, and logged.
+
+    Args:
+        edges: A table with a row for each edge: delimited text, Parquet or xlsx. Without it, an
+            estimator links each node to its nearest neighbours.
+        nodes: A table with a row for each node: its id, features and label.
+        features: More features: `.npy` or SciPy `.npz` with the rows of `nodes`, JSON from id to a
+            list of feature numbers, or another table with ids.
+        graph: A GraphML, GML or GEXF file, in place of `edges`.
+        label: The column of labels, in which an empty cell means no label. `False` says that there
+            is none, so that no column is taken for it.
+        id: The column of the nodes' ids.
+        source: The column where edges start.
+        target: The column where edges end.
+        weight: The column of edge weights.
+        split_column: A column that holds `train`, `val` or `test`.
+        ignore: Columns of any table to leave out.
+        unlabelled: The one label, besides an empty cell, that means no label.
+        label_separator: What joins several labels in one cell; `""` if nothing does.
+        directed: Whether to keep the direction of edges.
+
+    Raises:
+        InputError: With the place, the cause and the remedy.
+    """
+    roles = Roles.of(
+        label,
+        ignore,
+        id=id,
+        source=source,
+        target=target,
+        weight=weight,
+        split_column=split_column,
+        unlabelled=unlabelled,
+        label_separator=label_separator,
+        directed=directed,
+    )
+    return read_one(edges, nodes, features, graph, roles)
+
+
+def read_graphs(
+    edges: OptionalPath = None,
+    nodes: OptionalPath = None,
+    *,
+    graph_labels: OptionalPath = None,
+    graph_id: str | None = None,
+    features: OptionalPath = None,
+    label: str | Literal[False] | None = None,
+    id: str | None = None,
+    source: str | None = None,
+    target: str | None = None,
+    weight: str | None = None,
+    split_column: str | None = None,
+    ignore: Sequence[str] = (),
+    unlabelled: Any = None,
+    label_separator: str | None = None,
+    directed: bool = False,
+) -> GraphCollection:
+    """Read many graphs from one table of edges and one of nodes. See `read_graph` for the rest.
+
+    Args:
+        graph_labels: A table with a row for each graph. It holds `label` and `split_column`;
+            without it they may be columns of `nodes` that are the same throughout each graph.
+        graph_id: The column, in each table, that says which graph a row is part of.
+    """
+    roles = Roles.of(
+        label,
+        ignore,
+        id=id,
+        source=source,
+        target=target,
+        weight=weight,
+        split_column=split_column,
+        graph_id=graph_id,
+        unlabelled=unlabelled,
+        label_separator=label_separator,
+        directed=directed,
+    )
+    return read_many(edges, nodes, features, graph_labels, roles)
+
+
+def read_one(
+    edges: OptionalPath,
+    nodes: OptionalPath,
+    features: OptionalPath,
+    graph: OptionalPath,
+    roles: Roles,
+) -> Graph:
+    if graph is not None and edges is not None:
+        raise InputError("--graph and --edges both give the edges. Pass one of them.")
+    files, matrix = _open(edges=edges, nodes=nodes, features=features)
+    if graph is None:
+        tables = read_tables(files, roles.named())
+    else:
+        links, attributes = read_graph_file(File.read(graph), roles.directed)
+        tables = read_tables(files, roles.named(), [attributes.text("id")])
+        tables |= {"edges": links, "attributes": attributes}
+    if "nodes" not in tables and (stand_in := {"attributes", "features"} & set(tables)):
+        tables["nodes"] = tables.pop(min(stand_in))
+    more = tuple(tables[role] for role in ("attributes", "features") if role in tables)
+    return assemble_graph(tables.get("edges"), tables.get("nodes"), roles, matrix, more)
+
+
+def read_many(
+    edges: OptionalPath,
+    nodes: OptionalPath,
+    features: OptionalPath,
+    graph_labels: OptionalPath,
+    roles: Roles,
+) -> GraphCollection:
+    if edges is None:
+        raise InputError("Whole graphs need a table of their edges. Give one with --edges.")
+    files, matrix = _open(edges=edges, nodes=nodes, features=features, labels=graph_labels)
+    if "features" in files or (matrix is not None and matrix.ids is not None):
+        raise InputError(
+            f"{features} does not say which graph a node is part of. Give the features as columns "
+            "of the node table, or as a .npy or .npz file with a row for each of its rows."
+        )
+    tables = read_tables(files, roles.named())
+    return assemble_collection(
+        tables["edges"], tables.get("nodes"), tables.get("labels"), roles, matrix
+    )
+
+
+def _open(**paths: OptionalPath) -> tuple[dict[str, File], FeatureMatrix | None]:
+    """The files that are tables, and the features if they are a matrix."""
+    files = {role: File.read(path) for role, path in paths.items() if path is not None}
+    matrix = read_features(files["features"]) if "features" in files else None
+    if matrix is not None:
+        del files["features"]
+    return files, matrix
