@@ -1,0 +1,203 @@
+"""The one sparse product. Operators, sparse features, batches and pooling all go through it."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self
+
+import torch
+from scipy import sparse
+from torch import Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Pattern:
+    """Where a CSR matrix has entries. Matrices that differ only in their values share one.
+
+    Row `i` has the columns `columns[offsets[i]:offsets[i + 1]]`, which need not be sorted.
+    """
+
+    offsets: Tensor
+    columns: Tensor
+    num_columns: int
+
+    @property
+    def num_rows(self) -> int:
+        return len(self.offsets) - 1
+
+    @cached_property
+    def lengths(self) -> Tensor:
+        """How many entries each row has."""
+        return self.offsets.diff()
+
+    @cached_property
+    def rows(self) -> Tensor:
+        """The row of each entry."""
+        return torch.repeat_interleave(self.lengths, output_size=len(self.columns))
+
+    @cached_property
+    def transposed(self) -> tuple["Pattern", Tensor]:
+        """The pattern of the transpose, and the entry here that each of its entries comes from."""
+        rows, order = self.columns.sort(stable=True)
+        return Pattern(row_offsets(rows, self.num_columns), self.rows[order], self.num_rows), order
+
+
+@dataclass(frozen=True, eq=False)
+class SparseMatrix:
+    """A CSR matrix, possibly rectangular, whose product with a dense one is differentiable.
+
+    >>> swap = SparseMatrix.from_torch(torch.tensor([[0.0, 2.0], [1.0, 0.0]]))
+    >>> swap @ torch.tensor([[1.0], [10.0]])
+    tensor([[20.],
+            [ 1.]])
+    """
+
+    pattern: Pattern
+    values: Tensor
+    symmetric: bool = False  # A promise from whoever built it, which saves building the transpose.
+    _heads: dict[int, "SparseMatrix"] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def from_entries(
+        cls, rows: Tensor, columns: Tensor, values: Tensor, shape: tuple[int, int]
+    ) -> Self:
+        """Entries may come in any order. Those in the same place add up."""
+        rows, order = rows.int().sort(stable=True)
+        pattern = Pattern(row_offsets(rows, shape[0]), columns.int()[order], shape[1])
+        return cls(pattern, values[order])
+
+    @classmethod
+    def from_scipy(cls, matrix: sparse.sparray) -> Self:
+        csr = matrix.tocsr()
+        offsets, columns = (torch.tensor(a, dtype=torch.int32) for a in (csr.indptr, csr.indices))
+        return cls(Pattern(offsets, columns, csr.shape[1]), torch.tensor(csr.data))
+
+    @classmethod
+    def from_torch(cls, matrix: Tensor) -> Self:
+        """From a torch matrix, in any layout."""
+        entries = matrix.to_sparse_coo().coalesce()
+        rows, columns = entries.indices()
+        return cls.from_entries(rows, columns, entries.values(), (len(matrix), matrix.shape[1]))
+
+    def to_scipy(self) -> sparse.csr_array:
+        parts = (self.values, self.pattern.columns, self.pattern.offsets)
+        # A copy, since SciPy sorts indices in place when it sees fit.
+        return sparse.csr_array(tuple(p.numpy(force=True) for p in parts), self.shape, copy=True)
+
+    def to_dense(self) -> Tensor:
+        places = (self.pattern.rows, self.pattern.columns)
+        return self.values.new_zeros(self.shape).index_put_(places, self.values, accumulate=True)
+
+    def to(self, device: torch.device | str) -> "SparseMatrix":
+        if self.values.device == torch.device(device):
+            return self
+        offsets, columns, values = (
+            part.to(device, non_blocking=self.values.is_cpu)
+            for part in (self.pattern.offsets, self.pattern.columns, self.values)
+        )
+        return SparseMatrix(Pattern(offsets, columns, self.shape[1]), values, self.symmetric)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.pattern.num_rows, self.pattern.num_columns
+
+    @property
+    def nnz(self) -> int:
+        return len(self.values)
+
+    @property
+    def requires_grad(self) -> bool:
+        return self.values.requires_grad
+
+    @cached_property
+    def T(self) -> "SparseMatrix":  # noqa: N802
+        pattern, order = self.pattern.transposed
+        return SparseMatrix(pattern, self.values.index_select(0, order))
+
+    def with_values(self, values: Tensor) -> "SparseMatrix":
+        return SparseMatrix(self.pattern, values)
+
+    @cached_property
+    def row_sums(self) -> Tensor:
+        """As a column."""
+        return self @ self.values.new_ones(self.shape[1], 1)
+
+    def head(self, count: int) -> "SparseMatrix":
+        """The first rows. They are remembered, so that their transpose is built only once."""
+        if count == self.shape[0]:
+            return self
+        if count not in self._heads:
+            offsets = self.pattern.offsets[: count + 1]
+            end = int(offsets[-1])
+            pattern = Pattern(offsets, self.pattern.columns[:end], self.shape[1])
+            self._heads[count] = SparseMatrix(pattern, self.values[:end])
+        return self._heads[count]
+
+    def __getitem__(self, rows: Tensor) -> "SparseMatrix":
+        """These rows, each with its entries in the same order as here."""
+        starts = self.pattern.offsets.index_select(0, rows)
+        offsets, entries = ranges(starts, self.pattern.lengths.index_select(0, rows))
+        pattern = Pattern(offsets, self.pattern.columns.index_select(0, entries), self.shape[1])
+        return SparseMatrix(pattern, self.values.index_select(0, entries))
+
+    def __matmul__(self, dense: Tensor) -> Tensor:
+        if dense.ndim != 2 or len(dense) != self.shape[1]:
+            raise ValueError(f"Cannot multiply shape {self.shape} by shape {tuple(dense.shape)}.")
+        if torch.is_grad_enabled() and (dense.requires_grad or self.requires_grad):
+            return _Product.apply(self.values, dense, self)
+        return _multiply(self, dense)
+
+
+def row_offsets(sorted_rows: Tensor, num_rows: int) -> Tensor:
+    """Where each row starts among entries that are sorted by row."""
+    rows = torch.arange(num_rows + 1, dtype=sorted_rows.dtype, device=sorted_rows.device)
+    return torch.searchsorted(sorted_rows, rows, out_int32=True)
+
+
+def ranges(starts: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+    """Where each of these ranges begins when they are joined, and the joined ranges.
+
+    >>> ranges(torch.tensor([5, 0]), torch.tensor([2, 3]))[1]
+    tensor([5, 6, 0, 1, 2])
+    """
+    offsets = torch.nn.functional.pad(lengths.cumsum(0, dtype=torch.int32), (1, 0))
+    shifts = (starts - offsets[:-1]).repeat_interleave(lengths)
+    return offsets, shifts + torch.arange(len(shifts), device=shifts.device)
+
+
+def _multiply(matrix: SparseMatrix, dense: Tensor) -> Tensor:
+    if matrix.nnz == 0 or dense.shape[1] == 0:
+        return dense.new_zeros(matrix.shape[0], dense.shape[1])
+    # A weighted sum of embeddings is a CSR product, and the fastest one that torch has on a CPU.
+    # Detached inputs keep it from also building what its own, slower backward pass would need.
+    return torch.nn.functional.embedding_bag(
+        matrix.pattern.columns,
+        dense.detach().contiguous(),
+        matrix.pattern.offsets,
+        mode="sum",
+        per_sample_weights=matrix.values.detach().to(dense.dtype),
+        include_last_offset=True,
+    )
+
+
+class _Product(torch.autograd.Function):
+    """`matrix @ dense`, whose backward pass is the same product on the transpose."""
+
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, dense: Tensor, matrix: SparseMatrix) -> Tensor:
+        ctx.matrix = matrix
+        if values.requires_grad:
+            ctx.save_for_backward(dense)
+        return _multiply(matrix, dense)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
+        matrix: SparseMatrix = ctx.matrix
+        values_grad = dense_grad = None
+        if ctx.needs_input_grad[0]:
+            (dense,) = ctx.saved_tensors
+            values_grad = (grad[matrix.pattern.rows] * dense[matrix.pattern.columns]).sum(1)
+            # A remembered transpose would hold on to this pass's autograd graph.
+            matrix = matrix.with_values(matrix.values)
+        if ctx.needs_input_grad[1]:
+            dense_grad = (matrix if matrix.symmetric else matrix.T) @ grad
+        return values_grad, dense_grad, None

@@ -1,0 +1,99 @@
+"""LeakyReLU with a ceiling that follows the signal."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from hopstack.messages import InputError, unknown_name
+
+
+def _l2(x: Tensor) -> Tensor:
+    # Several times faster than `vector_norm` down the columns of a CPU matrix.
+    return x.square().sum(0).sqrt()
+
+
+THRESHOLDS: dict[str, Callable[[Tensor], Tensor]] = {
+    "rms": lambda x: _l2(x) / len(x) ** 0.5,
+    "mean-abs": lambda x: x.abs().mean(0),
+    "l2-over-l0": lambda x: _l2(x) / x.count_nonzero(0).clamp(min=1),
+}
+
+
+class AdaReLU(nn.Module):
+    """The activation of "Complete the Missing Half" (Luan et al., 2020), equation 8.
+
+        AdaReLU(x) = min(LeakyReLU(x), T)
+
+    An adaptive T has a value for each column. It is a running estimate from the rows seen in
+    training, carries no gradient, and is frozen in evaluation, so a node's answer does not depend
+    on its batch. Until the first training pass there is no ceiling.
+
+    Args:
+        channels: The number of columns. A constant threshold does not need it.
+        threshold: A positive constant, or "rms" (‖x‖₂/√N), "mean-abs" (‖x‖₁/N) or "l2-over-l0"
+            (‖x‖₂/‖x‖₀), where x is one column over the N nodes.
+        negative_slope: LeakyReLU's slope below zero.
+        momentum: The weight of the newest batch in the running estimate.
+
+    >>> AdaReLU(threshold=2.0)(torch.tensor([[-1.0, 1.0, 3.0]]))
+    tensor([[-0.0100,  1.0000,  2.0000]])
+    """
+
+    ceiling: Tensor
+
+    def __init__(
+        self,
+        channels: int | None = None,
+        threshold: float | str = "rms",
+        *,
+        negative_slope: float = 0.01,
+        momentum: float = 0.1,
+    ) -> None:
+        super().__init__()
+        if isinstance(threshold, str):
+            if threshold not in THRESHOLDS:
+                raise unknown_name("threshold", threshold, THRESHOLDS)
+            if channels is None:
+                raise InputError(f"The {threshold!r} threshold is kept by column: pass `channels`.")
+        elif not threshold > 0:
+            raise InputError(f"A constant threshold must be positive, not {threshold}.")
+        if negative_slope < 0:
+            raise InputError(f"negative_slope must not be negative: {negative_slope}.")
+        self.threshold, self.negative_slope, self.momentum = threshold, negative_slope, momentum
+        self.register_buffer("ceiling", torch.empty(channels or 1))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        adaptive = isinstance(self.threshold, str)
+        self.ceiling.fill_(torch.finfo(self.ceiling.dtype).max if adaptive else self.threshold)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.training and isinstance(self.threshold, str) and len(x):
+            newest = THRESHOLDS[self.threshold](x.detach().to(self.ceiling.dtype))
+            unset = self.ceiling >= torch.finfo(torch.float32).max
+            # Not in place: an earlier pass may still need its own ceiling for its gradient.
+            self.ceiling = torch.where(unset, newest, self.ceiling.lerp(newest, self.momentum))
+        return _CappedLeakyReLU.apply(x, self.ceiling.to(x.dtype), self.negative_slope)
+
+    def extra_repr(self) -> str:
+        return f"threshold={self.threshold!r}"
+
+
+class _CappedLeakyReLU(torch.autograd.Function):
+    """Keeps one matrix for the backward pass, and avoids torch's slow masks on a CPU."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, ceiling: Tensor, slope: float) -> Tensor:
+        out = nn.functional.leaky_relu(x, slope)
+        torch.minimum(out, ceiling, out=out)
+        ctx.save_for_backward(out, ceiling)
+        ctx.slope = slope
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+        out, ceiling = ctx.saved_tensors
+        below_ceiling = torch.ops.aten.threshold_backward(grad, ceiling - out, 0)
+        return torch.ops.aten.leaky_relu_backward(below_ceiling, out, ctx.slope, True), None, None

@@ -1,0 +1,112 @@
+"""The filter-bank layer of "Complete the Missing Half" (Luan, Zhao, Hua, Chang, Precup, 2020)."""
+
+from collections.abc import Callable
+
+from torch import Tensor, nn
+
+from hopstack.graph.operators import Edges
+from hopstack.graph.products import Features, dense
+from hopstack.graph.sparse import SparseMatrix
+from hopstack.nn.activations import Activation, make_activation
+from hopstack.nn.aggregators import make_aggregator
+from hopstack.nn.filters import FilterPair, make_mix
+from hopstack.nn.linear import Linear
+from hopstack.nn.network import read_input, reset_children
+
+# Called with the input and output widths, once for each channel.
+Extractor = Callable[[int, int], nn.Module]
+
+
+class _Channel(nn.Module):
+    """Extract, activate and filter. Each channel has its own weights for all three."""
+
+    def __init__(
+        self, extract: nn.Module, act: nn.Module, aggregate: nn.Module, act_first: bool
+    ) -> None:
+        super().__init__()
+        self.extract, self.act, self.aggregate, self.act_first = extract, act, aggregate, act_first
+
+    def forward(
+        self, x: Features, hop: SparseMatrix, apply_filter: Callable[[Tensor, Tensor], Tensor]
+    ) -> Tensor:
+        signal = self.extract(x if isinstance(self.extract, Linear) else dense(x))
+        if self.act_first:
+            signal = self.act(signal)
+        filtered = apply_filter(signal, self.aggregate(signal, hop))
+        return filtered if self.act_first else self.act(filtered)
+
+
+class FilterBankConv(nn.Module):
+    """What a node shares with its neighbours, and how it differs (equations 9 to 12).
+
+        low = LP f(X W_L),  high = HP f(X W_H),  LP = (γI + P)/(1 + γ),  HP = I − LP
+        X' = C·low + (2 − C)·high,  or  [low high] W
+
+    `high_pass`, `act_first` and `act` are the three switches of the paper's Table 1.
+
+    Args:
+        in_channels: The width of the input.
+        out_channels: The width of the output.
+        act: The activation f. An output layer has `None`.
+        threshold: AdaReLU's threshold.
+        act_first: Whether f comes before the filter, or after it as in GCN.
+        high_pass: Whether there is a second channel. Without it, X' = low.
+        operator: Which P to build from the edges. See `make_operator`.
+        aggr: "mean" multiplies by P. "pool" and "lstm" take its place, as in GraphSAGE.
+        gamma: The self-loop weight γ, above −1.
+        learn_gamma: Whether γ is learned, starting from `gamma`.
+        mix: "sum" or "concat".
+        balance: Where the learned C starts, between 0 (all high) and 2 (all low).
+        extractor: Builds a module from an input and an output width, to stand in for X·W.
+
+    Shapes:
+        Input: `x` `(N, in_channels)`, `edge_index` `(2, E)`, `edge_weight` `(E,)`.
+        Output: `(N, out_channels)`.
+
+    >>> import torch
+    >>> FilterBankConv(3, 8)(torch.ones(2, 3), torch.tensor([[0, 1], [1, 0]])).shape
+    torch.Size([2, 8])
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        *,
+        act: Activation = "adarelu",
+        threshold: float | str = "rms",
+        act_first: bool = True,
+        high_pass: bool = True,
+        operator: str = "affinity-rw",
+        aggr: str = "mean",
+        gamma: float = 1.0,
+        learn_gamma: bool = False,
+        mix: str = "sum",
+        balance: float = 1.0,
+        extractor: Extractor | None = None,
+    ) -> None:
+        super().__init__()
+        self.in_channels, self.out_channels, self.operator = in_channels, out_channels, operator
+
+        def channel() -> _Channel:
+            return _Channel(
+                (extractor or Linear)(in_channels, out_channels),
+                make_activation(act, out_channels, threshold),
+                make_aggregator(aggr, out_channels),
+                act_first,
+            )
+
+        self.filters = FilterPair(gamma, learn_gamma)
+        self.low = channel()
+        self.high = channel() if high_pass else None
+        self.mix = make_mix(mix, out_channels, balance) if high_pass else None
+
+    def reset_parameters(self) -> None:
+        reset_children(self)
+
+    def forward(self, x: Features, edge_index: Edges, edge_weight: Tensor | None = None) -> Tensor:
+        x, hop = read_input(x, edge_index, edge_weight, self.operator)
+        low = self.low(x, hop, self.filters.low)
+        if self.high is None or self.mix is None:
+            return low
+        return self.mix(low, self.high(x, hop, self.filters.high))

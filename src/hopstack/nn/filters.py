@@ -1,0 +1,83 @@
+"""The low- and high-pass pair of equation 5, and the two ways to mix them of equation 10."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from hopstack.graph.operators import check_gamma
+from hopstack.messages import InputError, unknown_name
+from hopstack.nn.linear import Linear
+
+MIXES = ("sum", "concat")
+
+
+class FilterPair(nn.Module):
+    """LP = (γI + P)/(1 + γ) and HP = I − LP. γ stays outside the matrix, so it can be learned.
+
+    Both filters take a signal x and P·x, which may have fewer rows.
+    """
+
+    def __init__(self, gamma: float, learn: bool) -> None:
+        super().__init__()
+        check_gamma(gamma)
+        self.initial_gamma = gamma
+        # Learning log(1 + γ) keeps γ above −1.
+        self.log_scale = nn.Parameter(torch.empty(())) if learn else None
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        if self.log_scale is not None:
+            nn.init.constant_(self.log_scale, math.log1p(self.initial_gamma))
+
+    @property
+    def gamma(self) -> Tensor | float:
+        return self.initial_gamma if self.log_scale is None else self.log_scale.expm1()
+
+    def low(self, x: Tensor, gathered: Tensor) -> Tensor:
+        if self.log_scale is None and self.initial_gamma == 0:
+            return gathered
+        return x[: len(gathered)].to(gathered.dtype).lerp(gathered, 1 / (1 + self.gamma))
+
+    def high(self, x: Tensor, gathered: Tensor) -> Tensor:
+        return (x[: len(gathered)] - gathered) / (1 + self.gamma)
+
+
+class WeightedSum(nn.Module):
+    """C·low + (2 − C)·high, with C learned between 0 and 2."""
+
+    def __init__(self, balance: float) -> None:
+        super().__init__()
+        if not 0 < balance < 2:
+            raise InputError(f"balance must lie strictly between 0 and 2, not {balance}.")
+        self.initial_balance = balance
+        self.logit = nn.Parameter(torch.empty(()))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        nn.init.constant_(self.logit, math.log(self.initial_balance / (2 - self.initial_balance)))
+
+    @property
+    def balance(self) -> Tensor:
+        return 2 * self.logit.sigmoid()
+
+    def forward(self, low: Tensor, high: Tensor) -> Tensor:
+        balance = self.balance
+        return torch.addcmul(balance * low, 2 - balance, high)
+
+
+class Concatenation(nn.Module):
+    """[low high]·W."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.linear = Linear(2 * channels, channels, bias=False)
+
+    def forward(self, low: Tensor, high: Tensor) -> Tensor:
+        return self.linear(torch.cat([low, high], dim=1))
+
+
+def make_mix(name: str, channels: int, balance: float) -> nn.Module:
+    if name not in MIXES:
+        raise unknown_name("mix", name, MIXES)
+    return WeightedSum(balance) if name == "sum" else Concatenation(channels)

@@ -1,0 +1,42 @@
+"""The one-channel baselines that need no aggregator: GCN and a plain perceptron."""
+
+from torch import Tensor, nn
+
+from hopstack.graph.products import Features, Matrix, Propagated, stored_propagation
+from hopstack.nn.activations import Activation, make_activation
+from hopstack.nn.linear import Linear
+from hopstack.nn.network import Network, Prepared, layer_sizes
+
+
+class GCN(Network):
+    """Hₗ₊₁ = f(L Hₗ W + b) (Kipf and Welling, 2017). Without an operator, a perceptron."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        hidden_channels: int,
+        num_layers: int,
+        out_channels: int,
+        *,
+        act: Activation = "relu",
+        dropout: float = 0.0,
+        operator: str | None = "renormalised-sym",
+    ) -> None:
+        super().__init__(
+            num_layers, num_layers if operator else 0, operator or "adjacency", dropout
+        )
+        sizes = layer_sizes(in_channels, hidden_channels, num_layers, out_channels)
+        self.layers = nn.ModuleList(Linear(*size) for size in sizes)
+        self.acts = nn.ModuleList(make_activation(act, hidden_channels) for _ in sizes[1:])
+
+    def first_input(self, prepared: Prepared) -> list[Features] | None:
+        stored = stored_propagation(prepared.hops[0], prepared.x) if prepared.hops else None
+        return None if stored is None else [stored]
+
+    def layer_outputs(self, prepared: Prepared) -> list[Tensor]:
+        hops, hidden = prepared.hops, []
+        x: Matrix = prepared.propagated_x() if hops else prepared.x
+        for index, (layer, act) in enumerate(zip(self.layers, self.acts, strict=False)):
+            hidden.append(self.drop(act(layer(x))))
+            x = Propagated(hops[index + 1], hidden[-1]) if hops else hidden[-1]
+        return [*hidden, self.layers[-1](x)]

@@ -1,0 +1,165 @@
+"""Networks that classify whole graphs: GIN (Xu et al., 2019) and its filter-bank form."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+
+from hopstack.graph.operators import Edges
+from hopstack.graph.products import Features, dense
+from hopstack.graph.sparse import SparseMatrix
+from hopstack.nn.activations import Activation, make_activation
+from hopstack.nn.filters import FilterPair, make_mix
+from hopstack.nn.linear import Linear
+from hopstack.nn.network import Network, Prepared
+from hopstack.nn.norms import BatchNorm
+
+
+class _Sum(nn.Module):
+    """(1 + γ)·xᵢ + Σxⱼ, where γ is GIN's ε."""
+
+    def __init__(self, channels: int, gamma: float, learn_gamma: bool) -> None:
+        super().__init__()
+        self.out_channels, self.filters = channels, FilterPair(gamma, learn_gamma)
+
+    def forward(self, x: Tensor, adjacency: SparseMatrix) -> Tensor:
+        return (1 + self.filters.gamma) * x + adjacency @ x
+
+
+class _SumAndDifference(nn.Module):
+    """low = (1 + γ)·aᵢ + Σaⱼ and high = Σ(bᵢ − bⱼ), mixed, with a = f(x W_L) and b = f(x W_H)."""
+
+    def __init__(self, in_channels: int, low: _Sum, act: nn.Module, mix: nn.Module) -> None:
+        super().__init__()
+        self.out_channels = low.out_channels
+        # W_L and W_H side by side. Their columns are independent, and so are AdaReLU's.
+        self.extract, self.act = Linear(in_channels, 2 * low.out_channels), act
+        self.low, self.mix = low, mix
+
+    def forward(self, x: Tensor, adjacency: SparseMatrix) -> Tensor:
+        a, b = self.act(self.extract(x)).chunk(2, dim=1)
+        return self.mix(self.low(a, adjacency), adjacency.row_sums * b - adjacency @ b)
+
+
+class _GraphNetwork(Network):
+    """Each layer gathers and then applies a perceptron. Every layer is summed into the logits."""
+
+    rowwise = False
+
+    def __init__(
+        self,
+        in_channels: int,
+        width: int,
+        num_layers: int,
+        out_channels: int,
+        dropout: float,
+        gather: Callable[[int], _Sum | _SumAndDifference],
+    ) -> None:
+        super().__init__(num_layers, 1, "adjacency", dropout)
+        widths = [in_channels] + [width] * (num_layers - 1)
+        gathers = [gather(channels) for channels in widths[:-1]]
+        self.gathers = nn.ModuleList(gathers)
+        self.perceptrons = nn.ModuleList(_perceptron(g.out_channels, width) for g in gathers)
+        self.readouts = nn.ModuleList(nn.Linear(channels, out_channels) for channels in widths)
+
+    def forward(
+        self,
+        x: Features,
+        edge_index: Edges,
+        edge_weight: Tensor | None = None,
+        batch: Tensor | None = None,
+    ) -> Tensor:
+        """The logits of every graph. `batch` gives each node's graph, as PyG's `DataLoader` does."""
+        if batch is None and edge_weight is not None and not edge_weight.is_floating_point():
+            raise TypeError("The third argument is edge_weight. Pass the graphs as batch=….")
+        prepared = self.prepare(x, edge_index, edge_weight, store=False)
+        ones = prepared.hops[0].values.new_ones(x.shape[0])
+        nodes = torch.arange(len(ones), device=ones.device)
+        batch = torch.zeros_like(nodes) if batch is None else batch
+        pooling = SparseMatrix.from_entries(batch, nodes, ones, (int(batch.max()) + 1, len(nodes)))
+        return self.run(replace(prepared, pooling=pooling))
+
+    def layer_outputs(self, prepared: Prepared) -> list[Tensor]:
+        assert prepared.pooling is not None
+        x = dense(prepared.x)
+        pooled = [prepared.pooling @ x]
+        for gather, perceptron in zip(self.gathers, self.perceptrons, strict=True):
+            x = perceptron(gather(x, prepared.hops[0]))
+            pooled.append(prepared.pooling @ x)
+        votes = [readout(sums) for readout, sums in zip(self.readouts, pooled, strict=True)]
+        return [*pooled, self.drop(torch.stack(votes)).sum(0)]
+
+
+def _perceptron(in_channels: int, width: int) -> nn.Module:
+    return nn.Sequential(
+        *(nn.Linear(in_channels, width, bias=False), BatchNorm(width), nn.ReLU(inplace=True)),
+        *(nn.Linear(width, width, bias=False), BatchNorm(width), nn.ReLU(inplace=True)),
+    )
+
+
+class GIN(_GraphNetwork):
+    """The one-channel baseline: hᵢ' = MLP((1 + γ)·hᵢ + Σhⱼ). The arguments are `FBGIN`'s."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        hidden_channels: int,
+        num_layers: int,
+        out_channels: int,
+        *,
+        dropout: float = 0.0,
+        gamma: float = 0.0,
+        learn_gamma: bool = False,
+    ) -> None:
+        sizes = in_channels, hidden_channels, num_layers, out_channels
+        super().__init__(*sizes, dropout, lambda channels: _Sum(channels, gamma, learn_gamma))
+
+
+class FBGIN(_GraphNetwork):
+    """GIN with a second channel, from "Complete the Missing Half" (Luan et al., 2020).
+
+        low = (1 + γ)·aᵢ + Σaⱼ,  high = Σ(bᵢ − bⱼ),  a = f(h W_L),  b = f(h W_H)
+        hᵢ' = MLP(mix(low, high)),  logits = Σₗ dropout((Σᵢ hᵢ⁽ˡ⁾) Wₗ)
+
+    The paper gives no equation for this network, so this is our reading of it.
+
+    Args:
+        in_channels: The number of node features.
+        hidden_channels: The width of each hidden layer.
+        num_layers: The hidden layers and the output layer. GIN's "5 layers" is 5.
+        out_channels: The number of classes.
+        dropout: The share of each layer's vote that is dropped in training.
+        gamma: The self-loop weight γ, which GIN calls ε.
+        learn_gamma: False for FB-GIN-0, true for FB-GIN-ε.
+        act, threshold, mix, balance: As for `FilterBankConv`.
+
+    >>> edge_index, batch = torch.tensor([[0, 1], [1, 0]]), torch.tensor([0, 0, 1])
+    >>> FBGIN(3, 16, 5, 4)(torch.ones(3, 3), edge_index, batch=batch).shape
+    torch.Size([2, 4])
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        hidden_channels: int,
+        num_layers: int,
+        out_channels: int,
+        *,
+        dropout: float = 0.0,
+        gamma: float = 0.0,
+        learn_gamma: bool = False,
+        act: Activation = "adarelu",
+        threshold: float | str = "rms",
+        mix: str = "sum",
+        balance: float = 1.0,
+    ) -> None:
+        def gather(channels: int) -> _SumAndDifference:
+            return _SumAndDifference(
+                channels,
+                _Sum(hidden_channels, gamma, learn_gamma),
+                make_activation(act, 2 * hidden_channels, threshold),
+                make_mix(mix, hidden_channels, balance),
+            )
+
+        super().__init__(in_channels, hidden_channels, num_layers, out_channels, dropout, gather)

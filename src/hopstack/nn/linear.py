@@ -1,0 +1,68 @@
+"""Linear maps whose input may be sparse, or several blocks side by side."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from hopstack.graph.products import Matrix, block_product
+from hopstack.messages import InputError
+
+
+class BlockLinear(nn.Module):
+    """[B₀ B₁ …]·W + b, with a block of W for each input block.
+
+    Weights and biases start uniform in ±1/√`out_channels`, which the learning rates published for
+    Snowball and truncated Krylov networks assume.
+    """
+
+    def __init__(self, in_channels: Sequence[int], out_channels: int, bias: bool = True) -> None:
+        super().__init__()
+        check_channels(*in_channels, out_channels)
+        self.out_channels = out_channels
+        self.weights = nn.ParameterList(torch.empty(width, out_channels) for width in in_channels)
+        self.bias = nn.Parameter(torch.empty(out_channels)) if bias else None
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        bound = self.out_channels**-0.5
+        for parameter in self.parameters():
+            nn.init.uniform_(parameter, -bound, bound)
+
+    def forward(self, blocks: Sequence[Matrix]) -> Tensor:
+        """The result has as many rows as the last block. Earlier blocks may have more."""
+        return self.add_bias(block_product(blocks, list(self.weights), blocks[-1].shape[0]))
+
+    def add_bias(self, product: Tensor) -> Tensor:
+        return product if self.bias is None else product.add_(self.bias)
+
+
+class Linear(nn.Module):
+    """X·W + b, with Glorot's initial weights and a zero bias, as in PyG's convolutions."""
+
+    def __init__(self, in_channels: int, out_channels: int, bias: bool = True) -> None:
+        super().__init__()
+        check_channels(in_channels, out_channels)
+        self.weight = nn.Parameter(torch.empty(in_channels, out_channels))
+        self.bias = nn.Parameter(torch.empty(out_channels)) if bias else None
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        nn.init.xavier_uniform_(self.weight)
+        if self.bias is not None:
+            nn.init.zeros_(self.bias)
+
+    def forward(self, x: Matrix) -> Tensor:
+        if self.bias is None:
+            return x @ self.weight
+        if isinstance(x, Tensor):
+            return torch.addmm(self.bias, x, self.weight)
+        return (x @ self.weight).add_(self.bias)
+
+
+def check_channels(*channels: int) -> None:
+    if min(channels) < 1:
+        raise InputError(
+            f"Channel counts must be at least 1, not {min(channels)}. Sizes are not inferred "
+            "from the first input, so pass the number of features."
+        )

@@ -1,0 +1,176 @@
+"""What all networks share: prepare once, then run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+from hopstack.graph.operators import Edges, make_operator
+from hopstack.graph.products import Features, Matrix, Propagated, compact
+from hopstack.graph.reach import walk_back
+from hopstack.graph.sparse import SparseMatrix
+from hopstack.messages import InputError
+from hopstack.nn.dropout import dropout
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """A network's input, with all the work that does not depend on the weights done.
+
+    Attributes:
+        x: The features of the nodes that the answers depend on.
+        hops: The operator for each sparse product, in order. Each may have fewer rows than the one
+            before, and its rows are then the first rows of its input.
+        stored: The first layer's input blocks, where keeping them is cheaper than recomputing.
+        rows: The rows to pick at the end, for a network that has to compute them all.
+        reverse: The operator of the reversed edges, for a network that reads both directions.
+        pooling: A row for each graph, which sums its nodes.
+    """
+
+    x: Features
+    hops: Sequence[SparseMatrix]
+    stored: Sequence[Features] | None = None
+    rows: Tensor | None = None
+    reverse: SparseMatrix | None = None
+    pooling: SparseMatrix | None = None
+
+    def propagated_x(self) -> Matrix:
+        """L·X, for a network whose first layer starts with it."""
+        return self.stored[0] if self.stored else Propagated(self.hops[0], self.x)
+
+    def pick(self, out: Tensor) -> Tensor:
+        return out if self.rows is None else out.index_select(0, self.rows)
+
+    def to(self, device: torch.device | str) -> Self:
+        moved = {hop: hop.to(device) for hop in set(self.hops)}
+        return replace(
+            self,
+            x=self.x.to(device),
+            hops=[moved[hop] for hop in self.hops],
+            stored=self.stored and [block.to(device) for block in self.stored],
+            rows=None if self.rows is None else self.rows.to(device),
+            reverse=self.reverse and self.reverse.to(device),
+            pooling=self.pooling and self.pooling.to(device),
+        )
+
+
+class Network(nn.Module):
+    """A network holds weights and never a graph, so it can be pointed at any graph.
+
+    A subclass says how many sparse products it makes, and writes `layer_outputs`.
+    """
+
+    # Whether a layer's rows are independent, so that those which no answer needs can be skipped.
+    rowwise = True
+    # Whether it reads the two directions of an edge apart.
+    directed = False
+
+    def __init__(self, num_layers: int, num_hops: int, operator: str, dropout: float) -> None:
+        super().__init__()
+        if num_layers < 1:
+            raise InputError(f"num_layers counts the output layer, so it cannot be {num_layers}.")
+        self.num_layers, self.num_hops = num_layers, num_hops
+        self.operator, self.dropout = operator, dropout
+
+    def reset_parameters(self) -> None:
+        reset_children(self)
+
+    def forward(self, x: Features, edge_index: Edges, edge_weight: Tensor | None = None) -> Tensor:
+        """The logits of every node.
+
+        Args:
+            x: Features of shape `(N, in_channels)`, dense or sparse.
+            edge_index: PyG's `(2, E)` tensor, a sparse `adj_t`, or an operator from
+                `make_operator`, which is used as it is.
+            edge_weight: One weight for each edge.
+        """
+        return self.run(self.prepare(x, edge_index, edge_weight, store=False))
+
+    def prepare(
+        self,
+        x: Features,
+        edge_index: Edges,
+        edge_weight: Tensor | None = None,
+        *,
+        rows: Tensor | None = None,
+        fan_out: int | None = None,
+        store: bool = True,
+    ) -> Prepared:
+        """Do the work that does not depend on the weights, for any number of calls to `run`.
+
+        Args:
+            x, edge_index, edge_weight: As for `forward`.
+            rows: The nodes whose logits are wanted, as positions or a mask. Only what they depend
+                on is computed, and their logits and gradients are unchanged.
+            fan_out: Read at most this many random neighbours of a node in each layer.
+            store: Spend time now to make each run faster.
+        """
+        x, operator = read_input(x, edge_index, edge_weight, self.operator)
+        hops, picked = [operator] * self.num_hops, None
+        if fan_out is not None and not self.rowwise:
+            raise InputError(f"This {type(self).__name__} needs every node, so it cannot sample.")
+        if rows is None and fan_out is not None:
+            rows = torch.arange(x.shape[0], device=operator.values.device)
+        if rows is not None:
+            rows = rows.nonzero().squeeze(1) if rows.dtype == torch.bool else rows
+            distinct, repeats = rows.unique(return_inverse=True)
+            if not self.rowwise:
+                picked = rows
+            else:
+                if len(distinct) < len(rows):
+                    rows, picked = distinct, repeats
+                nodes, hops = walk_back(operator, rows, self.num_hops, fan_out)
+                x = x[nodes]
+        prepared = Prepared(compact(x) if store else x, hops, rows=picked)
+        return replace(prepared, stored=self.first_input(prepared)) if store else prepared
+
+    def run(self, prepared: Prepared) -> Tensor:
+        """The logits of the prepared rows."""
+        return prepared.pick(self.layer_outputs(prepared)[-1])
+
+    def embed(self, prepared: Prepared) -> Tensor:
+        """What the last hidden layer makes of the prepared rows."""
+        *hidden, logits = self.layer_outputs(prepared)
+        return prepared.pick(hidden[-1][: len(logits)] if hidden else logits)
+
+    def first_input(self, prepared: Prepared) -> Sequence[Features] | None:
+        """The blocks that the first layer's weights multiply, if they are worth storing."""
+        return None
+
+    def layer_outputs(self, prepared: Prepared) -> list[Tensor]:
+        """Each hidden layer's output, and then the logits."""
+        raise NotImplementedError
+
+    def drop(self, x: Tensor) -> Tensor:
+        return dropout(x, self.dropout, self.training)
+
+
+def read_input(
+    x: Features, edge_index: Edges, edge_weight: Tensor | None, kind: str
+) -> tuple[Features, SparseMatrix]:
+    """The features and the operator, from any of the forms that a layer accepts."""
+    x = read_features(x)
+    dtype = x.dtype if isinstance(x, Tensor) else x.values.dtype
+    return x, make_operator(edge_index, edge_weight, num_nodes=x.shape[0], kind=kind, dtype=dtype)
+
+
+def read_features(x: Features) -> Features:
+    return SparseMatrix.from_torch(x) if isinstance(x, Tensor) and x.layout != torch.strided else x
+
+
+def reset_children(module: nn.Module) -> None:
+    for child in module.children():
+        if reset := getattr(child, "reset_parameters", None):
+            reset()
+        else:
+            reset_children(child)
+
+
+def layer_sizes(
+    in_channels: int, hidden_channels: int, num_layers: int, out_channels: int
+) -> list[tuple[int, int]]:
+    """The input and output width of each layer in a plain stack."""
+    hidden = [hidden_channels] * (num_layers - 1)
+    return list(zip([in_channels, *hidden], [*hidden, out_channels], strict=True))
