@@ -102,6 +102,7 @@ class Run:
     Attributes:
         metric: The name of the score that choices are made by.
         progress: Called with a stage's name, the steps done and the most that there can be.
+        on_epoch: Called with each epoch and its validation score. It may raise to end the fit.
         checkpoints: A folder where long training keeps its state, and finds it again.
     """
 
@@ -110,6 +111,7 @@ class Run:
     effort: Effort = "standard"
     metric: str = "accuracy"
     progress: Callable[[str, int, int], None] = _ignore_progress
+    on_epoch: Callable[[int, float], None] | None = None
     checkpoints: Path | None = None
 
 

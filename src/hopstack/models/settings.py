@@ -1,0 +1,87 @@
+"""Checks the settings that a user gives, as Python values or as text from the command line."""
+
+import math
+import numbers
+from collections.abc import Callable
+from typing import Any
+
+from hopstack.graph.operators import OPERATORS
+from hopstack.messages import InputError, unknown_name
+from hopstack.models.spec import Model, Settings
+from hopstack.nn.activations import ACTIVATIONS
+from hopstack.nn.ada_relu import THRESHOLDS
+from hopstack.nn.aggregators import AGGREGATORS
+from hopstack.nn.filters import MIXES
+from hopstack.nn.norms import NORMS
+from hopstack.training.optimisers import OPTIMISERS
+
+_CHOICES: dict[str, tuple[str, ...]] = {
+    "activation": ACTIVATIONS,
+    "aggregator": AGGREGATORS,
+    "class_weights": ("auto", "balanced", "none"),
+    "classifier_activation": ACTIVATIONS,
+    "mix": MIXES,
+    "norm": NORMS,
+    "operator": tuple(OPERATORS),
+    "optimizer": OPTIMISERS,
+    "scaling": ("tfidf", "row-sum", "raw"),
+    "stop_on": ("auto", "score", "loss"),
+    "threshold": tuple(THRESHOLDS),
+}
+
+_Limit = tuple[Callable[[float], bool], str]
+_POSITIVE: _Limit = (lambda value: value > 0, "above 0")
+_SHARE: _Limit = (lambda value: 0 <= value < 1, "at least 0 and below 1")
+_NOT_NEGATIVE: _Limit = (lambda value: value >= 0, "0 or more")
+_LIMITS: dict[str, _Limit] = {
+    **dict.fromkeys(["width", "blocks", "heads", "epochs", "steps"], _POSITIVE),
+    **dict.fromkeys(["lr", "threshold", "sharpening"], _POSITIVE),
+    **dict.fromkeys(["dropout", "input_dropout", "node_dropout", "holdout", "alpha"], _SHARE),
+    "gamma": (lambda value: value > -1, "above -1"),
+    "balance": (lambda value: 0 < value < 2, "between 0 and 2"),
+}
+_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+def resolve_settings(model: Model, given: Settings | None) -> dict[str, Any]:
+    """A model's defaults with the user's changes, each checked and of the right type."""
+    settings = dict(model.defaults)
+    for key, value in (given or {}).items():
+        name = key.strip().replace("-", "_")
+        if name not in settings:
+            if not settings:
+                raise InputError(
+                    f"The model {model.name!r} takes no settings, but {key!r} was given. "
+                    "Name the model that it is meant for, such as 'krylov'."
+                )
+            raise unknown_name(f"{model.name} setting", key, sorted(settings))
+        settings[name] = _checked(name, value, settings[name])
+    return settings
+
+
+def _checked(name: str, value: Any, default: Any) -> Any:
+    text = str(value).strip().lower()
+    if isinstance(default, bool):
+        if text not in _TRUTHS:
+            raise InputError(f"The setting {name!r} is true or false, not {value!r}.")
+        return _TRUTHS[text]
+    if name == "blocks" and ("," in text or isinstance(value, list | tuple)):
+        each = text.split(",") if isinstance(value, str) else value
+        return [_number(name, count, whole=True) for count in each]
+    if isinstance(default, numbers.Real) or (name == "threshold" and text[:1] in "-.0123456789"):
+        return _number(name, value, whole=isinstance(default, int))
+    if name in _CHOICES and text not in _CHOICES[name]:
+        raise unknown_name(name, str(value), _CHOICES[name])
+    return text
+
+
+def _number(name: str, value: Any, whole: bool) -> int | float:
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        number = math.nan
+    allowed, limit = _LIMITS.get(name, _NOT_NEGATIVE)
+    if not (math.isfinite(number) and allowed(number) and (number.is_integer() or not whole)):
+        kind = "a whole number" if whole else "a number"
+        raise InputError(f"The setting {name!r} must be {kind}, {limit}, not {value!r}.")
+    return int(number) if whole else number

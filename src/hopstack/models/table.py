@@ -1,0 +1,115 @@
+"""The table of named models. A new model is one file and one row here."""
+
+from functools import partial
+from typing import Any
+
+from hopstack.models import propagation
+from hopstack.models.networks import NetworkRecipe, network_model
+from hopstack.models.pyg import GAT, ChebNet
+from hopstack.models.spec import Model, Range
+from hopstack.nn import FBGCN, FBGIN, FBGraphSAGE, FBSnowball, Snowball, TruncatedKrylov
+from hopstack.nn.gcn import GCN
+from hopstack.nn.gin import GIN
+from hopstack.nn.sage import GraphSAGE
+
+# fmt: off
+_FIRST_PAPER: dict[str, Any] = {
+    "operator": "renormalised-sym", "classifier_width": 0, "classifier_activation": "identity",
+}
+_FILTER_BANK: dict[str, Any] = {
+    "activation": "adarelu", "threshold": "rms", "gamma": 1.0, "learn_gamma": False,
+    "mix": "sum", "balance": 1.0,
+}
+_TABLE_1_SWITCHES: dict[str, Any] = {"high_pass": True, "activation_first": True}
+_SAMPLED: dict[str, Any] = {"aggregator": "mean", "batch_size": 512, "fan_out": 25}
+_WHOLE_GRAPHS: dict[str, Any] = {
+    "width": 32, "depth": 4, "dropout": 0.0, "gamma": 0.0, "learn_gamma": False, "batch_size": 32,
+    "lr": 0.005, "weight_decay": 0.0, "epochs": 100, "patience": 0, "halve_lr_every": 25,
+    "holdout": 0.1,
+}
+
+# The first paper's ranges, widened where its own published settings lie outside them.
+_FIRST_PAPER_SPACE = {
+    "lr": Range(1e-6, 1e-2, log=True), "weight_decay": Range(1e-5, 5e-2, log=True),
+    "width": Range(16, 5000, log=True), "dropout": Range(0.0, 0.99),
+    "optimizer": ("adam", "rmsprop"),
+}
+# The second paper gives no ranges, so these span its published settings.
+_SPACE = {
+    "lr": Range(3e-4, 5e-2, log=True), "weight_decay": Range(1e-6, 5e-2, log=True),
+    "width": Range(8, 256, log=True), "dropout": Range(0.0, 0.9),
+}
+_BANK_SPACE = _SPACE | {"gamma": Range(-0.5, 2.0), "mix": ("sum", "concat")}
+_SAMPLED_SPACE = {"fan_out": Range(5, 50), "aggregator": ("mean", "pool", "lstm")}
+
+_ROWS = [
+    network_model(
+        NetworkRecipe("snowball", Snowball), _FIRST_PAPER_SPACE | {"depth": Range(1, 50, log=True)},
+        **_FIRST_PAPER, activation="tanh", propagate_output=True,
+        width=64, depth=3, dropout=0.5, lr=0.01, weight_decay=5e-3,
+    ),
+    network_model(
+        NetworkRecipe("linear-snowball", partial(Snowball, act=None)),
+        _FIRST_PAPER_SPACE | {"depth": Range(1, 50, log=True)},
+        **_FIRST_PAPER, propagate_output=True,
+        width=64, depth=3, dropout=0.5, lr=0.01, weight_decay=5e-3,
+    ),
+    network_model(
+        NetworkRecipe("krylov", TruncatedKrylov),
+        _FIRST_PAPER_SPACE | {"blocks": Range(1, 100, log=True)},
+        **_FIRST_PAPER, activation="tanh", propagate_output=False, blocks=10,
+        width=64, depth=1, dropout=0.5, lr=0.01, weight_decay=5e-3,
+    ),
+    network_model(
+        NetworkRecipe("fb-gcn", FBGCN),
+        _BANK_SPACE | {"width": Range(16, 2000, log=True), "dropout": Range(0.0, 0.99)},
+        **_FILTER_BANK, **_TABLE_1_SWITCHES, operator="affinity-sym",
+        width=64, depth=1, dropout=0.5,
+    ),
+    network_model(
+        NetworkRecipe("fb-sage", FBGraphSAGE), _BANK_SPACE | _SAMPLED_SPACE,
+        **_FILTER_BANK, **_TABLE_1_SWITCHES, **_SAMPLED, width=64, depth=1, dropout=0.5,
+    ),
+    network_model(
+        NetworkRecipe("fb-snowball", FBSnowball, keeps_directions=True),
+        _BANK_SPACE | {"depth": Range(1, 32, log=True), "width": Range(8, 128, log=True)},
+        **_FILTER_BANK | {"activation": "relu"}, **_TABLE_1_SWITCHES, operator="affinity-rw",
+        norm="batch", width=32, depth=8, dropout=0.2,
+    ),
+    network_model(
+        NetworkRecipe("fb-gin", FBGIN), _BANK_SPACE | {"learn_gamma": (False, True)}, "graphs",
+        **_FILTER_BANK | _WHOLE_GRAPHS,
+    ),
+    network_model(
+        NetworkRecipe("gcn", GCN), _SPACE | {"depth": Range(1, 3)},
+        operator="renormalised-sym", activation="relu",
+        width=64, depth=1, dropout=0.5, input_dropout=0.5,
+    ),
+    network_model(
+        NetworkRecipe("sage", GraphSAGE), _SPACE | _SAMPLED_SPACE,
+        **_SAMPLED, activation="relu", width=64, depth=1, dropout=0.5, input_dropout=0.5,
+    ),
+    network_model(
+        NetworkRecipe("gin", GIN), _SPACE | {"learn_gamma": (False, True)}, "graphs",
+        **_WHOLE_GRAPHS,
+    ),
+    network_model(
+        NetworkRecipe("cheb", ChebNet), _SPACE | {"blocks": Range(2, 4)},
+        blocks=2, width=16, depth=1, dropout=0.5, input_dropout=0.5,
+    ),
+    network_model(
+        NetworkRecipe("gat", GAT), _SPACE | {"width": Range(4, 32, log=True), "heads": (1, 4, 8)},
+        heads=8, width=8, depth=1, dropout=0.6, input_dropout=0.6, lr=0.005,
+    ),
+    network_model(
+        NetworkRecipe("mlp", partial(GCN, operator=None)), _SPACE | {"depth": Range(0, 3)},
+        activation="relu", width=64, depth=1, dropout=0.5,
+    ),
+    Model(
+        name="label-propagation", fit=propagation.fit, restore=propagation.restore,
+        defaults={"alpha": 0.9, "steps": 50}, space={"alpha": Range(0.1, 0.99)},
+    ),
+]
+# fmt: on
+
+MODELS = {model.name: model for model in _ROWS}

@@ -1,0 +1,127 @@
+"""Turns rows, which are nodes or whole graphs, into a network's prepared input."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from hopstack.graph.operators import Edges, make_operator
+from hopstack.graph.products import Features, compact, dense
+from hopstack.graph.sparse import Pattern, SparseMatrix, ranges
+from hopstack.nn.network import Network, Prepared
+from hopstack.training.problem import Examples, Inputs
+from hopstack.training.schedule import Schedule
+
+# The consistency loss reads at most this many unlabelled rows in a step.
+_MOST_UNLABELLED = 50_000
+_ROWS_SCORED_AT_ONCE = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Prepared rows, and the targets of the first of them. Any further rows are unlabelled."""
+
+    prepared: Prepared
+    targets: Tensor
+
+
+class Source:
+    """One network's view of one graph. Indices are worked out on the CPU, whatever the device."""
+
+    def __init__(self, network: Network, inputs: Inputs, device: str) -> None:
+        self.network, self.device, self.num_rows = network, device, inputs.num_rows
+        self.x = compact(_as_tensor(inputs.features))
+        self.offsets = None if inputs.offsets is None else torch.tensor(inputs.offsets)
+        if self.offsets is not None:
+            self.x = dense(self.x)
+        edges = (inputs.adjacency if network.directed else inputs.undirected_adjacency()).tocoo()
+        self.edges: Edges = torch.from_numpy(np.stack([edges.row, edges.col]))
+        self.weights: Tensor | None = torch.tensor(edges.data)
+        if not network.directed:
+            size, kind = self.x.shape[0], network.operator
+            self.edges = make_operator(self.edges, self.weights, num_nodes=size, kind=kind)
+
+    def prepare(
+        self, rows: np.ndarray, fan_out: int | None = None, store: bool = False
+    ) -> Prepared:
+        wanted = torch.tensor(rows, dtype=torch.long)
+        if self.offsets is not None:
+            return self._cut_graphs(wanted, self.offsets).to(self.device)
+        everything = fan_out is None and np.array_equal(rows, np.arange(self.num_rows))
+        prepared = self.network.prepare(
+            self.x,
+            self.edges,
+            self.weights,
+            rows=None if everything else wanted,
+            fan_out=fan_out,
+            store=store,
+        )
+        return prepared.to(self.device)
+
+    def in_parts(self, rows: np.ndarray, batched: bool, store: bool = False) -> Iterator[Prepared]:
+        """These rows for scoring, with all their neighbours."""
+        separable = batched and (self.network.rowwise or self.offsets is not None)
+        size = _ROWS_SCORED_AT_ONCE if separable else max(len(rows), 1)
+        for start in range(0, len(rows), size):
+            yield self.prepare(rows[start : start + size], store=store)
+
+    def _cut_graphs(self, graphs: Tensor, offsets: Tensor) -> Prepared:
+        """Cut some blocks out of the block-diagonal operator, and close the gaps between them."""
+        assert isinstance(self.edges, SparseMatrix)
+        starts = offsets[graphs]
+        new_offsets, nodes = ranges(starts, offsets[graphs + 1] - starts)
+        block, count = self.edges[nodes], len(nodes)
+        places = torch.arange(count, dtype=torch.int32)
+        columns = block.pattern.columns - (nodes.int() - places).index_select(0, block.pattern.rows)
+        pattern = Pattern(block.pattern.offsets, columns, count)
+        pooling = SparseMatrix(Pattern(new_offsets, places, count), torch.ones(count))
+        x = dense(self.x).index_select(0, nodes)
+        return Prepared(x, [SparseMatrix(pattern, block.values, symmetric=True)], pooling=pooling)
+
+
+class Batches:
+    """The training batches of one epoch, each time that it is iterated."""
+
+    def __init__(self, source: Source, examples: Examples, schedule: Schedule) -> None:
+        self.source, self.examples, self.schedule = source, examples, schedule
+        self.size = min(schedule.batch_size or len(examples), len(examples))
+        others = np.setdiff1d(np.arange(source.num_rows), examples.rows)
+        self.unlabelled = others if schedule.consistency else others[:0]
+        self.wanted_unlabelled = self.size if schedule.batch_size else _MOST_UNLABELLED
+        varies = (
+            self.size < len(examples)
+            or schedule.fan_out
+            or len(self.unlabelled) > self.wanted_unlabelled
+        )
+        self.only = None if varies else self._batch(examples, store=not schedule.noisy_input)
+
+    def __iter__(self) -> Iterator[Batch]:
+        count = len(self.examples)
+        if self.only is not None:
+            yield from [self.only] * (self.schedule.batches_per_epoch or 1)
+        elif self.schedule.batches_per_epoch:
+            for _ in range(self.schedule.batches_per_epoch):
+                yield self._batch(self.examples.take(torch.randperm(count)[: self.size].numpy()))
+        else:
+            for positions in torch.randperm(count).split(self.size):
+                yield self._batch(self.examples.take(positions.numpy()))
+
+    def _batch(self, examples: Examples, store: bool = False) -> Batch:
+        unlabelled = self.unlabelled
+        if len(unlabelled) > self.wanted_unlabelled:
+            unlabelled = unlabelled[
+                torch.randint(len(unlabelled), [self.wanted_unlabelled]).numpy()
+            ]
+        rows = np.concatenate([examples.rows, unlabelled])
+        prepared = self.source.prepare(rows, self.schedule.fan_out or None, store)
+        targets = torch.tensor(examples.targets).to(self.source.device, non_blocking=True)
+        return Batch(prepared, targets)
+
+
+def _as_tensor(features: np.ndarray | sparse.csr_array) -> Features:
+    if isinstance(features, np.ndarray):
+        return torch.from_numpy(np.require(features, np.float32, ["C", "W"]))
+    return SparseMatrix.from_scipy(features)

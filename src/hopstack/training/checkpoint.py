@@ -1,0 +1,60 @@
+"""The state of unfinished training, from which it goes on to the same result."""
+
+import hashlib
+import json
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from scipy import sparse
+from torch import Tensor
+
+from hopstack.io.output import whole_file
+from hopstack.messages import note
+from hopstack.training.problem import Inputs, Supervision
+
+SECONDS_BETWEEN = 30.0
+# Saving waits longer where it is slow, so that it takes at most this share of the time.
+_MOST_TIME_SAVING = 0.05
+
+
+class Checkpoint:
+    """One file, named after all that decides the result, so that no other fit can pick it up."""
+
+    def __init__(self, folder: Path, inputs: Inputs, labels: Supervision, recipe: object) -> None:
+        digest = hashlib.sha256(repr(recipe).encode())
+        examples = labels.train.rows, labels.train.targets, labels.val.rows, labels.val.targets
+        for data in (inputs.adjacency, inputs.features, inputs.offsets, *examples):
+            parts = (data.indptr, data.indices, data.data) if sparse.issparse(data) else (data,)
+            for part in parts:
+                digest.update(b"|" if part is None else np.ascontiguousarray(part).data)
+        self.path = folder / f"{digest.hexdigest()[:32]}.safetensors"
+        self._due = time.monotonic() + SECONDS_BETWEEN
+
+    def load(self) -> tuple[list[Tensor], dict[str, list[float]]] | None:
+        if not self.path.exists():
+            return None
+        try:
+            with safe_open(self.path, framework="pt") as file:
+                tensors = [file.get_tensor(str(index)) for index in range(len(file.keys()))]
+                return tensors, json.loads(file.metadata()["curves"])
+        except SafetensorError:
+            note("warning", f"The checkpoint {self.path} is damaged, so this fit starts afresh.")
+            return None
+
+    def save_if_due(
+        self, tensors: Callable[[], Sequence[Tensor]], curves: dict[str, list[float]], last: bool
+    ) -> None:
+        """The last epoch of a fit that was long enough for a checkpoint is always saved."""
+        start = time.monotonic()
+        if start < self._due and not (last and self.path.exists()):
+            return
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with whole_file(self.path) as path:
+            named = {str(index): tensor.detach() for index, tensor in enumerate(tensors())}
+            save_file(named, path, metadata={"curves": json.dumps(curves)})
+        taken = time.monotonic() - start
+        self._due = start + max(SECONDS_BETWEEN, SECONDS_BETWEEN and taken / _MOST_TIME_SAVING)

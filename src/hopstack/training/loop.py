@@ -1,0 +1,145 @@
+"""The one training loop."""
+
+import math
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hopstack.graph.sparse import SparseMatrix
+from hopstack.messages import InputError
+from hopstack.nn.dropout import dropout
+from hopstack.nn.network import Network, Prepared
+from hopstack.training import losses
+from hopstack.training.batches import Batch, Batches, Source
+from hopstack.training.checkpoint import Checkpoint
+from hopstack.training.device import generators
+from hopstack.training.metrics import score
+from hopstack.training.optimisers import Optimiser
+from hopstack.training.problem import Inputs, Run, Supervision
+from hopstack.training.schedule import Schedule, judge
+
+
+class DivergedError(InputError):
+    """The loss is no longer a number."""
+
+
+class Trainer:
+    """Prepares the training and validation rows once, and then runs epochs on them."""
+
+    def __init__(
+        self, network: Network, inputs: Inputs, labels: Supervision, schedule: Schedule, run: Run
+    ) -> None:
+        self.network, self.labels, self.schedule, self.run = network, labels, schedule, run
+        source = Source(network, inputs, run.device)
+        self.batches = Batches(source, labels.train, schedule)
+        self.validation = list(source.in_parts(labels.val.rows, schedule.batch_size > 0, True))
+        weights = losses.class_weights(
+            labels.train, labels.num_classes, schedule.class_weights, run.metric
+        )
+        self.class_weights = None if weights is None else weights.to(run.device)
+        self.optimiser = Optimiser(schedule.optimizer, network.parameters(), schedule.weight_decay)
+        self.curves: dict[str, list[float]] = defaultdict(list)
+        self.best: list[Tensor] = []
+
+    def train(self, stage: str, checkpoint: Checkpoint | None = None) -> int:
+        """Train until the stopping rule says so. Restores the best epoch, and returns it."""
+        self.best = [tensor.clone() for tensor in self._weights()]
+        if checkpoint and (saved := checkpoint.load()):
+            self._resume(*saved)
+        while not (self.curves and judge(self.curves, self.schedule).stop):
+            self.epoch()
+            verdict, done = judge(self.curves, self.schedule), len(self.curves["train_loss"])
+            if verdict.best_epoch == done - 1:
+                _copy(self._weights(), self.best)
+            if checkpoint:
+                checkpoint.save_if_due(self._checkpointed, self.curves, verdict.stop)
+            self.run.progress(stage, done, self.schedule.epochs)
+            if self.run.on_epoch and self.validation:
+                self.run.on_epoch(done, self.curves["val_score"][-1])
+        _copy(self.best, self._weights())
+        self.network.eval()
+        return judge(self.curves, self.schedule).best_epoch
+
+    def epoch(self) -> None:
+        """One pass over the training rows and one over the validation rows."""
+        lr = self.schedule.lr_at(len(self.curves["train_loss"]))
+        self.network.train()
+        with torch.enable_grad():
+            logits, targets = zip(*(self._step(batch, lr) for batch in self.batches), strict=True)
+        # The host first waits for the device here, since the stopping rule needs numbers.
+        val_logits = self.validation_logits() if self.validation else None
+        self._record("train", torch.cat(logits).cpu(), torch.cat(targets).cpu())
+        if val_logits is not None:
+            self._record("val", val_logits.cpu(), torch.tensor(self.labels.val.targets))
+
+    @torch.no_grad()
+    def validation_logits(self) -> Tensor:
+        self.network.eval()
+        return torch.cat([self._logits(prepared) for prepared in self.validation])
+
+    def _step(self, batch: Batch, lr: float) -> tuple[Tensor, Tensor]:
+        schedule, labelled = self.schedule, len(batch.targets)
+        logits = self._logits(_with_noise(batch.prepared, schedule))
+        loss = losses.cross_entropy(logits[:labelled], batch.targets, self.class_weights)
+        if len(logits) > labelled:
+            again = self._logits(_with_noise(batch.prepared, schedule))
+            loss += losses.cross_entropy(again[:labelled], batch.targets, self.class_weights)
+            passes = torch.stack([logits[labelled:], again[labelled:]])
+            apart = losses.inconsistency(passes, self.labels.multilabel, schedule.sharpening)
+            loss = loss / 2 + schedule.consistency * apart
+        self.optimiser.step(loss, lr)
+        return logits[:labelled].detach(), batch.targets
+
+    def _logits(self, prepared: Prepared) -> Tensor:
+        if not self.schedule.mixed_precision:
+            return self.network.run(prepared)
+        # bfloat16 has float32's range, so the loss needs no scaling.
+        with torch.autocast(torch.device(self.run.device).type, torch.bfloat16):
+            return self.network.run(prepared).float()
+
+    def _record(self, part: str, logits: Tensor, targets: Tensor) -> None:
+        weights = None if self.class_weights is None else self.class_weights.cpu()
+        loss = float(losses.cross_entropy(logits, targets, weights))
+        if not math.isfinite(loss):
+            epoch = len(self.curves[f"{part}_loss"]) + 1
+            raise DivergedError(
+                f"Training diverged: the loss is {loss} in epoch {epoch}. Lower the learning rate "
+                f"(lr={self.schedule.lr / 10:g}), or use a normalised operator and fewer layers."
+            )
+        chances: np.ndarray = losses.probabilities(logits, self.labels.multilabel).numpy()
+        self.curves[f"{part}_loss"].append(loss)
+        self.curves[f"{part}_score"].append(score(self.run.metric, targets.numpy(), chances))
+
+    def _weights(self) -> list[Tensor]:
+        return [*self.network.parameters(), *self.network.buffers()]
+
+    def _checkpointed(self) -> list[Tensor]:
+        random = [generator.get_state() for generator in generators(self.run.device)]
+        return [*random, *self._weights(), *self.best, *self.optimiser.tensors()]
+
+    def _resume(self, tensors: list[Tensor], curves: dict[str, list[float]]) -> None:
+        _copy(tensors, self._checkpointed())
+        for generator, state in zip(generators(self.run.device), tensors, strict=False):
+            generator.set_state(state)
+        self.curves.update(curves)
+
+
+def _with_noise(prepared: Prepared, schedule: Schedule) -> Prepared:
+    """Drop single features, and whole nodes' features. Sparse ones stay sparse."""
+    if not schedule.noisy_input:
+        return prepared
+    x = prepared.x
+    values = dropout(x.values if isinstance(x, SparseMatrix) else x, schedule.input_dropout)
+    if schedule.node_dropout:
+        kept = dropout(values.new_ones(x.shape[0]), schedule.node_dropout)
+        values = values * (kept[x.pattern.rows] if isinstance(x, SparseMatrix) else kept[:, None])
+    return replace(prepared, x=x.with_values(values) if isinstance(x, SparseMatrix) else values)
+
+
+@torch.no_grad()
+def _copy(sources: list[Tensor], destinations: list[Tensor]) -> None:
+    for source, destination in zip(sources, destinations, strict=True):
+        destination.copy_(source)
