@@ -1,0 +1,5 @@
+"""Measurements of a graph."""
+
+from hopstack.analysis.summary import describe
+
+__all__ = ["describe"]

@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from hopstack.graph.graph import Graph
-from hopstack.messages import note
 from hopstack.training.encoding import cells, readers
 from hopstack.training.encoding.scalers import (
     BAG_DENSITY,
@@ -22,13 +21,16 @@ from hopstack.training.encoding.scalers import (
 MAX_CATEGORIES, MAX_WORDS = 5_000, 20_000
 _FEW_CATEGORIES = 50
 _MIN_COUNT_COLUMNS = 50
-# The share of filled cells that must be numbers, or dates, for the column to be.
-_MOSTLY = 0.9
+# With a greater share of distinct values than this, a column may be an id.
+_NEARLY_ALL = 0.9
 # In fewer rows, distinct or consecutive numbers are no sign of an id.
 _MIN_COUNTER_ROWS = 20
 _CODE_WORDS = {"id", "uid", "uuid", "guid", "key", "code", "zip", "zipcode", "postcode"}
 
 ID_LIKE, CONSTANT, EMPTY = "looks like an id", "constant", "empty"
+
+# What a column holds and its reader, or else the reason to drop it.
+Choice = tuple[str, readers.Reader] | str
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Block:
     scaler: Scaler
 
     def count_gaps(self, raw: readers.Matrix) -> int:
-        """How many of the user's cells are empty or unusable, given what the reader made of them."""
+        """How many of the user's cells are empty or unusable, given the reader's matrix."""
         gaps = ~np.isfinite(raw if isinstance(raw, np.ndarray) else raw.data)
         return int(gaps.any(axis=1).sum() if isinstance(self.reader, readers.Date) else gaps.sum())
 
@@ -58,7 +60,8 @@ def choose_blocks(graph: Graph, bags: Bags) -> tuple[list[Block], dict[str, str]
     if graph.features is not None and graph.features.shape[1]:
         reader = readers.FeatureMatrix(graph.features.shape[1])
         blocks.append(Block("features", [], "matrix", reader, fit_scaler(graph.features, bags)))
-    counts = _count_columns(graph.columns)
+    columns = {name: readers.cells_of(graph, name) for name in graph.columns.columns}
+    counts = _count_columns(columns)
     if counts:
         name, together = f"{counts[0]} … {counts[-1]}", readers.Counts(counts)
         blocks.append(
@@ -66,15 +69,16 @@ def choose_blocks(graph: Graph, bags: Bags) -> tuple[list[Block], dict[str, str]
         )
     # A node that was added for an edge's sake has a gap in every column, which says nothing more.
     described = np.full(graph.num_nodes, graph.columns.width < 2)
-    for column in graph.columns:
+    for column in columns.values():
         described |= column.is_not_null().to_numpy()
-    taken = set(counts)
-    for column in (column for column in graph.columns if column.name not in taken):
-        chosen = _choose(column, described)
+    for name in counts:
+        del columns[name]
+    for name, column in columns.items():
+        chosen = _choose(name, column, described)
         if isinstance(chosen, str):
-            dropped[column.name] = chosen
+            dropped[name] = chosen
         else:
-            blocks.append(_block(graph, column.name, *chosen, bags))
+            blocks.append(_block(graph, name, *chosen, bags))
     return blocks, dropped
 
 
@@ -84,56 +88,40 @@ def _block(graph: Graph, name: str, holds: str, reader: readers.Reader, bags: Ba
         scaler = OneHot()
     elif isinstance(reader, readers.Words):
         scaler = Bag.fit(reader.read(graph), bags)
-    elif isinstance(reader, readers.Vector):
-        scaler = fit_scaler(reader.read(graph), bags)
     else:
         scaler = Standardiser.fit(reader.read(graph))
     return Block(name, [name], holds, reader, scaler)
 
 
-def _count_columns(table: pl.DataFrame) -> list[str]:
+def _count_columns(columns: dict[str, pl.Series]) -> list[str]:
     """The columns of a table that has one for each word, or none if it is not such a table."""
     densities = {}
-    for column in table:
+    for name, column in columns.items():
         if column.dtype.is_numeric() or column.dtype == pl.Boolean:
             values = np.nan_to_num(column.cast(pl.Float64).to_numpy())
             density = np.count_nonzero(values) / max(len(values), 1)
             if density < 0.5 and np.all(values >= 0):
-                densities[column.name] = density
+                densities[name] = density
     enough = len(densities) >= _MIN_COUNT_COLUMNS
     return list(densities) if enough and 0 < np.mean([*densities.values()]) <= BAG_DENSITY else []
 
 
-def _choose(column: pl.Series, described: np.ndarray) -> tuple[str, readers.Reader] | str:
-    """What the column holds and its reader, or else the reason to drop it."""
-    if not cells.is_readable(column):
-        return "nested or binary values"
-    if width := readers.vector_width(column):
-        return "vector", readers.Vector(column.name, width)
-    present = column.filter(cells.filled(column))
-    if not len(present):
+def _choose(name: str, column: pl.Series, described: np.ndarray) -> Choice:
+    if column.dtype.is_numeric():
+        return _number(name, column, described)
+    text = cells.as_text(column).drop_nulls()
+    if text.is_empty():
         return EMPTY
-    if not cells.is_list(column):
-        if not present.dtype.is_numeric() and cells.as_text(present).is_in([*cells.TRUTH]).all():
-            return _category(column, "boolean", described)
-        if _is_numeric(present):
-            return _number(column, described)
-        if day_format := _day_format(present):
-            parts = readers.date_parts(cells.as_times(present, day_format)).drop_nulls()
-            varying = [part.name for part in parts if part.n_unique() > 1]
-            return ("date", readers.Date(column.name, day_format, varying)) if varying else CONSTANT
-    return _category_or_text(column, described)
+    if column.dtype.is_temporal():
+        parts = readers.date_parts(cells.as_times(column)).drop_nulls()
+        varying = [part.name for part in parts if part.n_unique() > 1]
+        return ("date", readers.Date(name, varying)) if varying else CONSTANT
+    if text.is_in([*cells.TRUTH]).all():
+        return _category(name, column, "boolean", described)
+    return _category_or_text(name, column, described)
 
 
-def _is_numeric(present: pl.Series) -> bool:
-    if present.dtype.is_numeric():
-        return True
-    # Leading zeros mark a code, such as a postcode.
-    padded = cells.as_text(present).str.contains(r"^0\d+$").any()
-    return not padded and cells.as_numbers(present).count() >= _MOSTLY * len(present)
-
-
-def _number(column: pl.Series, described: np.ndarray) -> tuple[str, readers.Reader] | str:
+def _number(name: str, column: pl.Series, described: np.ndarray) -> Choice:
     values = cells.as_numbers(column).to_numpy()
     finite = np.isfinite(values)
     distinct, rows = np.unique(values[finite]), finite.sum()
@@ -141,61 +129,46 @@ def _number(column: pl.Series, described: np.ndarray) -> tuple[str, readers.Read
     if len(distinct) < (1 if flag_gaps else 2):
         return CONSTANT if rows else EMPTY
     if np.all(distinct == distinct.round()):
-        words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", column.name)
+        words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", name)
         if words and words[-1].lower() in _CODE_WORDS:
             return (
-                ID_LIKE if len(distinct) > _MOSTLY * rows else _category(column, "code", described)
+                ID_LIKE
+                if len(distinct) > _NEARLY_ALL * rows
+                else _category(name, column, "code", described)
             )
         if len(distinct) == rows >= _MIN_COUNTER_ROWS and distinct[-1] == distinct[0] + rows - 1:
             return ID_LIKE
-    return "number", readers.Number(column.name, flag_gaps)
+    return "number", readers.Number(name, flag_gaps)
 
 
-def _day_format(present: pl.Series) -> str | None:
-    """The format that reads the most cells as dates, if it reads nearly all."""
-    sample = present.gather_every(len(present) // 2000 + 1)
-    read = {pattern: cells.as_times(sample, pattern).count() for pattern in cells.DAY_FORMATS}
-    best = max(read, key=read.__getitem__)
-    if read[best] < _MOSTLY * len(sample):
-        return None
-    swapped = best.replace("%d", "%M").replace("%m", "%d").replace("%M", "%m")
-    if read.get(swapped) == read[best]:
-        note("guessed", f"The dates in column {present.name!r} put the day before the month.")
-    return best
-
-
-def _category_or_text(column: pl.Series, described: np.ndarray) -> tuple[str, readers.Reader] | str:
+def _category_or_text(name: str, column: pl.Series, described: np.ndarray) -> Choice:
     values = cells.as_categories(column).drop_nulls()
     words = cells.as_words(column)
     rows, distinct = len(values), values.n_unique()
-    few = distinct <= min(_FEW_CATEGORIES, rows / 2) and not cells.is_list(column)
+    few = distinct <= min(_FEW_CATEGORIES, rows / 2)
     short = len(words) < 1.5 * rows
-    if few or distinct == 1 or (short and distinct <= _MOSTLY * rows and not cells.is_list(column)):
-        return _category(column, "category", described)
-    serial = values.str.contains(r"^[!-~]*\d[!-~]*$").sum() > _MOSTLY * rows
-    if distinct > _MOSTLY * rows and serial:
+    if few or distinct == 1 or (short and distinct <= _NEARLY_ALL * rows):
+        return _category(name, column, "category", described)
+    serial = values.str.contains(r"^[!-~]*\d[!-~]*$").sum() > _NEARLY_ALL * rows
+    if distinct > _NEARLY_ALL * rows and serial:
         return ID_LIKE
     # A word in one row cannot carry a label to another, and a word in all rows tells none apart.
     spread = _by_frequency(words.unique()["word"]).filter(pl.col("count").is_between(2, rows - 1))
     if spread.is_empty():
         return ID_LIKE
-    return "text", readers.Words(column.name, spread["value"].head(MAX_WORDS).sort())
+    return "text", readers.Words(name, spread["value"].head(MAX_WORDS).sort())
 
 
-def _category(
-    column: pl.Series, holds: str, described: np.ndarray
-) -> tuple[str, readers.Reader] | str:
+def _category(name: str, column: pl.Series, holds: str, described: np.ndarray) -> Choice:
     values = cells.as_categories(column)
     seen = _by_frequency(values.drop_nulls())
     if len(seen) == 1 and not (described & values.is_null().to_numpy()).any():
         return CONSTANT
     kept = seen.filter(pl.col("count") > 1) if len(seen) > _FEW_CATEGORIES else seen
-    written = column.cast(pl.String).str.strip_chars() if not cells.is_list(column) else values
+    written = column.cast(pl.String).str.strip_chars()
     spellings = pl.DataFrame({"value": values, "shown": written}).group_by("value").min()
     kept = kept.head(MAX_CATEGORIES).join(spellings, on="value").sort("value")
-    return holds, readers.Category(
-        column.name, kept["value"], kept["shown"], len(kept) == len(seen)
-    )
+    return holds, readers.Category(name, kept["value"], kept["shown"], len(kept) == len(seen))
 
 
 def _by_frequency(values: pl.Series) -> pl.DataFrame:

@@ -11,7 +11,7 @@ from scipy import sparse
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.graph import Graph
 from hopstack.messages import InputError, note, unknown_name
-from hopstack.training.encoding import cells, readers, scalers
+from hopstack.training.encoding import readers, scalers
 from hopstack.training.encoding.choose import Block, choose_blocks
 from hopstack.training.encoding.leaks import warn_of_leaks
 from hopstack.training.encoding.nearest import link_nearest
@@ -24,7 +24,6 @@ _STORED: dict[str, type] = {
     "date": readers.Date,
     "category": readers.Category,
     "words": readers.Words,
-    "vector": readers.Vector,
     "matrix": readers.FeatureMatrix,
     "one-hot": scalers.OneHot,
     "bag": scalers.Bag,
@@ -57,7 +56,7 @@ class Encoder:
         for reason, names in by_reason.items():
             note("guessed", f"Not used as a feature ({reason}): {_listed(names)}.", len(names))
         single = [block.name for block in self._blocks if block.sources == [block.name]]
-        warn_of_leaks(data, [graph.columns[name] for name in single])
+        warn_of_leaks(data, {name: readers.cells_of(graph, name) for name in single})
         return self
 
     def transform(self, data: Graph | GraphCollection) -> Inputs:
@@ -79,7 +78,7 @@ class Encoder:
         features = _side_by_side(parts, graph.num_nodes)
 
         adjacency = graph.adjacency
-        if getattr(graph, "link_nearest", False) and start and isinstance(data, Graph):
+        if graph.link_nearest and start and isinstance(data, Graph):
             adjacency = link_nearest(features)
             text = "There are no edges, so each node was linked to those with the nearest features"
             note("guessed", f"{text} ({adjacency.nnz // 2:,} edges).", adjacency.nnz // 2)
@@ -93,7 +92,7 @@ class Encoder:
         )
 
     def describe(self) -> list[dict[str, Any]]:
-        """The `column`, `type`, `encoding` and `width` of each column. A dropped one has no width."""
+        """The `column`, `type`, `encoding` and `width` of each column, dropped ones last."""
         used = [
             (block.name, block.type, block.scaler.describe(), len(block.reader.names()))
             for block in self._blocks
@@ -137,18 +136,13 @@ class Encoder:
         loosely = {name.strip().casefold(): column for name, column in present.items()}
         needed = [name for block in self._blocks for name in block.sources]
         found = {name: present.get(name, loosely.get(name.strip().casefold())) for name in needed}
-        usable = {
-            name: column
-            for name, column in found.items()
-            if column is not None and cells.is_readable(column)
-        }
-        if missing := [name for name in needed if name not in usable]:
+        if missing := [name for name, column in found.items() if column is None]:
             raise InputError(
                 f"The model was trained with the column(s) {_listed(missing)}, which this data "
                 f"lacks. Its columns are: {_listed(table.columns) or 'none'}. "
                 "Add what is missing; the cells may be empty."
             )
-        return pl.DataFrame(usable)
+        return pl.DataFrame(found)
 
 
 def _nodes(data: Graph | GraphCollection) -> Graph:

@@ -31,7 +31,7 @@ def link_nearest(features: Matrix) -> sparse.csr_array:
     else:
         if points.shape[1] > _DIMENSIONS:
             points = TruncatedSVD(_DIMENSIONS, random_state=0).fit_transform(points)
-        edges = _search_by_cell(points.toarray() if sparse.issparse(points) else points)
+        edges = _search_by_cell(points if isinstance(points, np.ndarray) else points.toarray())
     ends = tuple(rows[edges].astype(np.int32))
     linked = sparse.csr_array((np.ones(edges.shape[1], np.float32), ends), shape=(size, size))
     return linked.maximum(linked.T).tocsr()

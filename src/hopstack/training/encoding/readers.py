@@ -1,7 +1,8 @@
 """Each reader turns some of a graph's raw data into a matrix, with NaN for a gap."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -11,7 +12,7 @@ from hopstack.graph.graph import Graph
 from hopstack.messages import InputError, note
 from hopstack.training.encoding import cells
 
-Matrix = np.ndarray | sparse.csr_array
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 
 class Reader(Protocol):
@@ -29,7 +30,7 @@ class Number:
     flag_gaps: bool
 
     def read(self, graph: Graph) -> Matrix:
-        values = _numbers(graph.columns[self.column])
+        values = _numbers(graph, self.column)
         return np.column_stack([values, ~np.isfinite(values)] if self.flag_gaps else [values])
 
     def names(self) -> list[str]:
@@ -45,7 +46,7 @@ class Counts:
     def read(self, graph: Graph) -> Matrix:
         rows, values = [], []
         for name in self.columns:
-            numbers = _numbers(graph.columns[name])
+            numbers = _numbers(graph, name)
             rows.append(np.flatnonzero(numbers))
             values.append(numbers[rows[-1]])
         parts = np.concatenate(values), np.concatenate(rows), np.cumsum([0, *map(len, rows)])
@@ -74,13 +75,10 @@ class Date:
     """A point in time, and its place in the year, the week and the day."""
 
     column: str
-    day_format: str
     parts: list[str]
 
     def read(self, graph: Graph) -> Matrix:
-        raw = graph.columns[self.column]
-        times = cells.as_times(raw, self.day_format)
-        _refuse_if_unread(raw, times, "dates")
+        times = _converted(graph, self.column, cells.as_times, "dates such as 2024-01-31")
         return date_parts(times)[self.parts].to_numpy()
 
     def names(self) -> list[str]:
@@ -102,7 +100,7 @@ class Category:
     complete: bool
 
     def read(self, graph: Graph) -> Matrix:
-        found = cells.as_categories(graph.columns[self.column])
+        found = cells.as_categories(cells_of(graph, self.column))
         matrix = _count(found.to_frame("word").with_row_index("row"), self.values, len(found))
         if self.complete and (unseen := found.count() - matrix.nnz):
             text = (
@@ -123,42 +121,12 @@ class Words:
     vocabulary: pl.Series
 
     def read(self, graph: Graph) -> Matrix:
-        return _count(cells.as_words(graph.columns[self.column]), self.vocabulary, graph.num_nodes)
+        return _count(
+            cells.as_words(cells_of(graph, self.column)), self.vocabulary, graph.num_nodes
+        )
 
     def names(self) -> list[str]:
         return [f"{self.column}: {word}" for word in self.vocabulary]
-
-
-@dataclass(frozen=True)
-class Vector:
-    """A list of numbers of one length in each cell, such as an embedding."""
-
-    column: str
-    width: int
-
-    def read(self, graph: Graph) -> Matrix:
-        raw = graph.columns[self.column]
-        matrix = np.full((len(raw), self.width), np.nan)
-        if raw.count():
-            if vector_width(raw) != self.width:
-                raise InputError(
-                    f"Column {self.column!r} held lists of {self.width} numbers in training, "
-                    "and now does not. Give it in the same form."
-                )
-            vectors = raw.drop_nulls().cast(pl.List(pl.Float64)).list.to_array(self.width)
-            matrix[raw.is_not_null().to_numpy()] = vectors.to_numpy()
-        return matrix
-
-    def names(self) -> list[str]:
-        return [f"{self.column}[{position}]" for position in range(self.width)]
-
-
-def vector_width(column: pl.Series) -> int:
-    """The length of the cells if they are all equally long lists of numbers, else zero."""
-    if not (cells.is_list(column) and getattr(column.dtype, "inner").is_numeric()):  # noqa: B009
-        return 0
-    lengths = column.drop_nulls().cast(pl.List(pl.Float64)).list.len().unique()
-    return lengths.item() if len(lengths) == 1 else 0
 
 
 @dataclass(frozen=True)
@@ -194,22 +162,29 @@ class FeatureMatrix:
         return [f"feature {position}" for position in range(self.width)]
 
 
-def _numbers(raw: pl.Series) -> np.ndarray:
-    numbers = cells.as_numbers(raw)
-    _refuse_if_unread(raw, numbers, "numbers")
-    return numbers.to_numpy()
+def cells_of(graph: Graph, name: str) -> pl.Series:
+    """A column without its name, which polars would take for a pattern if it were like ^this$."""
+    return graph.columns.get_column(name).alias("")
 
 
-def _refuse_if_unread(raw: pl.Series, read: pl.Series, expected: str) -> None:
+def _numbers(graph: Graph, name: str) -> np.ndarray:
+    return _converted(graph, name, cells.as_numbers, "numbers").to_numpy()
+
+
+def _converted(
+    graph: Graph, name: str, convert: Callable[[pl.Series], pl.Series], expected: str
+) -> pl.Series:
     """A few cells that cannot be read are gaps. If most cannot, this is some other column."""
-    if read.count() == raw.count():
-        return
-    unread = raw.filter(cells.filled(raw) & read.is_null())
-    if len(unread) > read.count():
-        raise InputError(
-            f"Column {raw.name!r} held {expected} in training, but now mostly holds values such "
-            f"as {str(unread[0])[:40]!r}. Write them as in training, or leave them empty."
-        )
+    raw = cells_of(graph, name)
+    read = convert(raw)
+    if read.count() < raw.count():
+        unread = raw.filter(cells.is_filled(raw) & read.is_null())
+        if len(unread) > read.count():
+            raise InputError(
+                f"Column {name!r} held {expected} in training, but now mostly holds values such "
+                f"as {str(unread[0])[:40]!r}. Write them in that form, or leave them empty."
+            )
+    return read
 
 
 def _count(words: pl.DataFrame, vocabulary: pl.Series, rows: int) -> sparse.csr_array:

@@ -18,7 +18,7 @@ _BAG_WIDTH, BAG_DENSITY = 16, 1 / 3
 # A normal column has a kurtosis of 3, and an exponential one of 9.
 _HEAVY_KURTOSIS = 10
 _MAX_DEVIATIONS = 5
-# Far beyond real data, and low enough that sums of squares stay finite.
+# Far beyond real data, and within the range of float32.
 _LARGEST = 1e30
 _CELLS_AT_ONCE = 2**23
 

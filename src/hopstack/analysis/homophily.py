@@ -1,0 +1,64 @@
+"""Whether linked nodes tend to share their labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from hopstack.graph.labels import Labels
+
+# Below this, the standard error of the adjusted figure is wider than the bands of `meaning`.
+_MIN_EDGES = 20
+
+
+@dataclass(frozen=True)
+class Homophily:
+    """How alike linked nodes are, over the `edges` that have a label at both ends.
+
+    Attributes:
+        edge: The share of edges within a class. For multi-label data, the mean share of the two
+            ends' labels that both have.
+        adjusted: 1 − (disagreement along edges)/(disagreement expected by chance), as in Platonov
+            et al. (2023): 1 if all edges stay within a class, 0 for chance, and negative if they
+            avoid it. Unlike `edge` it can be compared between graphs.
+    """
+
+    edge: float | None
+    adjusted: float | None
+    edges: int
+
+    @property
+    def meaning(self) -> str:
+        if self.adjusted is None or self.edges < _MIN_EDGES:
+            return "Too few edges have labels at both ends to tell whether linked nodes are alike."
+        if self.adjusted >= 0.5:
+            return "Linked nodes mostly share their label, so neighbours are a strong guide."
+        if self.adjusted >= 0.15:
+            return "Linked nodes share their label more often than by chance, but often differ."
+        if self.adjusted > -0.1:
+            return (
+                "Linked nodes share their label about as often as by chance, so copying "
+                "neighbours will not help; a node's features and its role have to."
+            )
+        return "Linked nodes tend to differ, so the contrast with neighbours is the useful signal."
+
+
+def homophily(adjacency: sparse.csr_array, labels: Labels) -> Homophily:
+    """Weights and directions are ignored, and a pair of nodes counts once."""
+    rows = np.flatnonzero(labels.known)
+    among, targets = adjacency[rows][:, rows], labels.targets[rows]
+    pairs = sparse.triu(among + among.T, k=1, format="coo")
+    if not pairs.nnz:
+        return Homophily(None, None, 0)
+    if labels.multilabel:
+        members = sparse.csr_array(targets, dtype=np.float64)
+    else:
+        members = sparse.eye_array(len(labels.classes), format="csr")[targets]
+    one, other = members[pairs.row], members[pairs.col]
+    both = one.multiply(other).sum(axis=1)
+    either = one.sum(axis=1) + other.sum(axis=1) - both
+    edge = np.where(either > 0, both / np.maximum(either, 1), 1).mean()
+    shares = (one.sum(axis=0) + other.sum(axis=0)) / (2 * pairs.nnz)
+    by_chance = 2 * shares @ (1 - shares)
+    adjusted = float(1 - (either - both).mean() / by_chance) if by_chance > 0 else None
+    return Homophily(float(edge), adjusted, int(pairs.nnz))

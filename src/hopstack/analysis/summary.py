@@ -1,0 +1,79 @@
+"""What kind of graph this is, as JSON values."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from hopstack.analysis.homophily import homophily
+from hopstack.graph.collection import GraphCollection
+from hopstack.graph.graph import Graph
+from hopstack.graph.labels import Labels, Split
+
+
+def describe(data: Graph | GraphCollection) -> dict[str, Any]:
+    """Counts, components, degrees, classes, the first split's sizes, and homophily.
+
+    `graphs`, `labels`, `split` and `homophily` are `None` where they do not apply. Homophily may
+    guide the choice of a model, so it does not look at test labels.
+    """
+    graph = data.union if isinstance(data, GraphCollection) else data
+    adjacency = graph.adjacency
+    degrees = np.diff(adjacency.indptr)
+    if graph.directed:
+        degrees = degrees + np.bincount(adjacency.indices, minlength=graph.num_nodes)
+    component_sizes = np.bincount(connected_components(adjacency, directed=False)[1])
+    return {
+        "graphs": _graphs(data) if isinstance(data, GraphCollection) else None,
+        "nodes": graph.num_nodes,
+        "edges": int(graph.num_edges),
+        "directed": graph.directed,
+        "weighted": bool(np.any(adjacency.data != 1)),
+        "components": len(component_sizes),
+        "largest_component": int(component_sizes.max(initial=0)),
+        "isolated_nodes": int(np.sum(degrees == 0)),
+        "degrees": _spread(degrees),
+        "labels": None if data.labels is None else _labels(data.labels),
+        "split": _split(data.splits) if data.splits else None,
+        "homophily": _homophily(data) if isinstance(data, Graph) else None,
+    }
+
+
+def _spread(counts: np.ndarray) -> dict[str, float]:
+    counts = counts if len(counts) else np.zeros(1)
+    return {
+        "min": int(counts.min()),
+        "median": float(np.median(counts)),
+        "mean": float(counts.mean()),
+        "max": int(counts.max()),
+    }
+
+
+def _graphs(collection: GraphCollection) -> dict[str, Any]:
+    return {"count": len(collection), "nodes": _spread(np.diff(collection.offsets))}
+
+
+def _labels(labels: Labels) -> dict[str, Any]:
+    return {
+        "column": labels.name,
+        "multilabel": labels.multilabel,
+        "labelled": int(labels.known.sum()),
+        "unlabelled": int((~labels.known).sum()),
+        "classes": dict(zip(map(str, labels.classes), labels.counts().tolist(), strict=True)),
+    }
+
+
+def _split(splits: tuple[Split, ...]) -> dict[str, int]:
+    sizes = {part: int(mask.sum()) for part, mask in vars(splits[0]).items()}
+    return sizes | {"count": len(splits)}
+
+
+def _homophily(graph: Graph) -> dict[str, Any] | None:
+    labels = graph.labels
+    if labels is None:
+        return None
+    if graph.splits:
+        labels = replace(labels, known=labels.known & ~graph.splits[0].test)
+    measured = homophily(graph.adjacency, labels)
+    return asdict(measured) | {"meaning": measured.meaning}
