@@ -348,6 +348,18 @@ def test_without_edges_the_nearest_rows_are_linked(monkeypatch, exact_rows):
     assert encoded(replace(graph, link_nearest=False)).adjacency.nnz == 0
 
 
+def test_wide_sparse_rows_are_reduced_and_empty_ones_left_alone(monkeypatch):
+    monkeypatch.setattr(nearest, "_FEW_ROWS", 10)
+    topic = np.arange(200) % 2
+    words = (np.random.default_rng(0).random((200, 400)) < 0.2) & (
+        np.arange(400) % 2 == topic[:, None]
+    )
+    words[0] = False
+    sources, targets = encoded(graph_of(features=words, link_nearest=True)).adjacency.nonzero()
+    assert np.array_equal(topic[sources], topic[targets])
+    assert set(sources) == set(range(1, 200))
+
+
 def test_a_single_row_has_no_nearest():
     encoder = Encoder().fit(graph_of(MIXED, link_nearest=True))
     assert (

@@ -1,6 +1,6 @@
 """hopstack inspect"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -88,7 +88,7 @@ def _features(columns: list[dict[str, Any]]) -> Rows:
     return [("Features", "none, so the graph's structure is used"), *_table("", rows, "<<<>")]
 
 
-def _table(heading: str, rows: list[tuple[str, ...]], alignments: str) -> Rows:
+def _table(heading: str, rows: Sequence[Sequence[str]], alignments: str) -> Rows:
     """The first rows, in columns that stay aligned beside characters of double width."""
     from rich.cells import cell_len, set_cell_size
 

@@ -18,7 +18,7 @@ from hopstack.messages import InputError
 from hopstack.training.problem import State
 
 FORMAT, VERSION = "hopstack-model", 1
-MAX_HEADER_BYTES, MAX_DEPTH, MAX_SPARSE_COLUMNS = 2**24, 32, 2**31 - 1
+MAX_HEADER_BYTES, MAX_DEPTH, MAX_SPARSE_COLUMNS = 2**26, 32, 2**31 - 1
 
 # Neither byte occurs in UTF-8.
 _END, _NULL = b"\xff", b"\xfe"

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from hopstack.messages import note
 from hopstack.training.by_id import KeptById
@@ -14,7 +14,7 @@ from hopstack.training.problem import Inputs, State
 POSITIONS = 32
 _PAGERANK_STEPS, _PAGERANK_DAMPING = 30, 0.85
 _PATHS_ALWAYS, _PATHS_PER_EDGE, _ROWS_AT_ONCE = 1e8, 20, 2**13
-_FILTER_ROUNDS, _FILTER_DEGREE, _SPARE_VECTORS = 5, 12, 8
+_FILTER_ROUNDS, _FILTER_DEGREE, _SPARE_VECTORS = 4, 10, 8
 
 
 def degree_statistics(adjacency: sparse.csr_array, directed: bool) -> np.ndarray:
@@ -157,15 +157,20 @@ def _leading_eigenpairs(
     ARPACK can stall on repeated eigenvalues, which every graph with like components has.
     """
     size = matrix.shape[0]
-    basis = np.random.default_rng(seed).standard_normal((size, min(size, count + _SPARE_VECTORS)))
+    shape = size, min(size, count + _SPARE_VECTORS)
+    basis = np.random.default_rng(seed).standard_normal(shape, dtype=np.float32)
+    matrix = matrix.astype(np.float32)
     values = np.zeros(1)
     for _ in range(_FILTER_ROUNDS):
         # The polynomial stays small from -1 up to the least estimate, and grows fast above it.
         cut = max(values[0], 0)
-        shifted = (2 * matrix + (1 - cut) * sparse.eye_array(size)) / (1 + cut)
-        previous, basis = basis, shifted @ basis
+        twice = ((4 * matrix + (2 - 2 * cut) * sparse.eye_array(size)) / (1 + cut)).astype(
+            np.float32
+        )
+        previous, basis = basis, twice @ basis / 2
         for _ in range(_FILTER_DEGREE - 1):
-            previous, basis = basis, 2 * (shifted @ basis) - previous
-        basis = np.linalg.qr(basis).Q
+            previous, basis = basis, np.subtract(twice @ basis, previous, out=previous)
+        basis = linalg.qr(basis, mode="economic", check_finite=False)[0]
         values, rotation = np.linalg.eigh(basis.T @ (matrix @ basis))
-    return values[::-1][:count], basis @ rotation[:, ::-1][:, :count]
+        basis = basis @ rotation
+    return values[::-1][:count], basis[:, ::-1][:, :count]

@@ -53,9 +53,9 @@ def as_words(column: pl.Series) -> pl.DataFrame:
 
     In a script without spaces, each character is a word, and so is each pair of neighbours.
     """
-    cells = pl.DataFrame({"word": as_text(column).str.extract_all(_WORD)}).with_row_index("row")
+    lists = pl.DataFrame({"word": as_text(column).str.extract_all(_WORD)}).with_row_index("row")
     word, row = pl.col("word"), pl.col("row")
-    words = cells.explode("word").drop_nulls()
+    words = lists.explode("word").drop_nulls()
     unspaced = word.str.contains(f"[{_UNSPACED}]")
     paired = unspaced & unspaced.shift(-1) & (row == row.shift(-1))
     pairs = words.select(row, pl.when(paired).then(word + word.shift(-1))).drop_nulls()

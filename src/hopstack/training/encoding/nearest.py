@@ -1,4 +1,7 @@
-"""A graph for data that came without edges: each row is linked to the rows most like it."""
+"""A graph for data that came without edges: each row is linked to the rows most like it.
+
+scikit-learn is imported late, because it takes a second to load and most data has edges.
+"""
 
 import numpy as np
 from scipy import sparse
@@ -6,17 +9,15 @@ from scipy import sparse
 from hopstack.training.encoding.readers import Matrix
 
 NEIGHBOURS = 10
-_DIMENSIONS = 128
+# Wide features are reduced, unless the rows are so few that it saves nothing.
+_DIMENSIONS, _FEW_ROWS = 128, 2_000
 # Up to this many rows, all pairs are compared. Beyond, rows look only in the cells around them.
 _EXACT_ROWS = 20_000
-_CELLS_SEARCHED = 8
+_CELLS_SEARCHED = 32
 
 
 def link_nearest(features: Matrix) -> sparse.csr_array:
     """An undirected adjacency that joins each row to its nearest, by Euclidean distance."""
-    # Imported here, because scikit-learn takes a second to load and most graphs have edges.
-    from sklearn.decomposition import TruncatedSVD
-
     size = features.shape[0]
     # A row of zeros is close to everything, and would become a hub that means nothing.
     rows = np.arange(size)
@@ -25,16 +26,25 @@ def link_nearest(features: Matrix) -> sparse.csr_array:
     points = features[rows]
     if len(rows) < 2:
         return sparse.csr_array((size, size), dtype=np.float32)
-    if len(rows) <= _EXACT_ROWS:
-        everyone = np.arange(len(rows))
-        edges = _search(points, everyone, everyone)
-    else:
-        if points.shape[1] > _DIMENSIONS:
-            points = TruncatedSVD(_DIMENSIONS, random_state=0).fit_transform(points)
-        edges = _search_by_cell(points if isinstance(points, np.ndarray) else points.toarray())
+    if len(rows) > _FEW_ROWS:
+        points = _reduced(points)
+    everyone = np.arange(len(rows))
+    exact = len(rows) <= _EXACT_ROWS
+    edges = _search(points, everyone, everyone) if exact else _search_by_cell(points)
     ends = tuple(rows[edges].astype(np.int32))
     linked = sparse.csr_array((np.ones(edges.shape[1], np.float32), ends), shape=(size, size))
     return linked.maximum(linked.T).tocsr()
+
+
+def _reduced(points: Matrix) -> np.ndarray:
+    """Dense and narrow. Rows keep their lengths, or those that shrank would be near all others."""
+    from sklearn.decomposition import TruncatedSVD
+    from sklearn.preprocessing import normalize
+
+    if points.shape[1] <= _DIMENSIONS:
+        return points if isinstance(points, np.ndarray) else points.toarray()
+    directions = normalize(TruncatedSVD(_DIMENSIONS, random_state=0).fit_transform(points))
+    return directions * np.sqrt((points**2).sum(axis=1))[:, None]
 
 
 def _search(points: Matrix, seekers: np.ndarray, candidates: np.ndarray) -> np.ndarray:

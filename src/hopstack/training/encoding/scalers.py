@@ -163,9 +163,10 @@ def _statistics(values: np.ndarray) -> tuple[float, float, float, float]:
     values = values - median
     if not values.any() or not values.std() > 0:
         return median, 0, 0, np.inf
-    knee = 0.0
-    if np.mean(np.square(np.square((values - values.mean()) / values.std()))) > _HEAVY_KURTOSIS:
-        knee = np.median(np.abs(values[values != 0]))
+    knee, others = 0.0, values[values != 0]
+    kurtosis = np.mean(np.square(np.square((values - values.mean()) / values.std())))
+    if kurtosis > _HEAVY_KURTOSIS and np.ptp(others) > 0:
+        knee = np.median(np.abs(others))
         values = np.arcsinh(_ratio(values, knee))
     return median, knee, values.mean(), values.std()
 
