@@ -9,8 +9,7 @@ from hopstack.training.metrics import score
 from hopstack.training.problem import HeldOut
 
 # A 90% interval is 1.645 standard errors each way. Held-out predictions share their training
-# labels, so their errors are correlated and the usual interval is too narrow (Bates, Hastie and
-# Tibshirani 2023). Hence a fifth more.
+# labels, so their errors are correlated and the usual interval is too narrow. Hence a fifth more.
 _STANDARD_ERRORS = 1.645 * 1.2
 _RESAMPLES, _MOST_RESAMPLED = 200, 5000
 _FEW_LABELS, _FEW_PER_CLASS = 50, 3

@@ -1,0 +1,119 @@
+"""One set of calibrated probabilities from several candidates' scores."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import optimize
+
+from hopstack.auto.scores import log_loss
+from hopstack.auto.view import indicators
+
+Scores = dict[str, np.ndarray]
+
+# The prior on the weights, in units of a candidate's spread of scores: their total, how far it is
+# expected to stray, and how far each weight is expected to stray from its part of the total.
+_TOTAL, _TOTAL_DEVIATION, _DEVIATION = 1.5, 1.0, 0.3
+_OFFSET_DEVIATION = 0.5
+# A candidate with less of the blend than this is not worth refitting and storing.
+_LEAST_SHARE = 0.03
+
+
+class Prior(NamedTuple):
+    """What is believed of a candidate before any label is held out.
+
+    Attributes:
+        share: Its part of the blend, relative to the others'.
+        knows_sizes: Whether its scores allow for the classes' sizes in the whole graph. The others
+            only echo the labels' counts, which a large weight would exaggerate, so they are centred.
+    """
+
+    share: float
+    knows_sizes: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Blend:
+    """A weighted sum of scores, plus an offset for each class.
+
+    Summing logits lets independent evidence add up, and the weights' total is a temperature, so one
+    fit both blends and calibrates.
+
+    Attributes:
+        shares: How much of the blend each candidate is, for people to read.
+    """
+
+    weights: dict[str, float]
+    offsets: np.ndarray
+    shares: dict[str, float]
+
+    @classmethod
+    def fit(cls, scores: Scores, targets: np.ndarray, priors: dict[str, Prior]) -> Self:
+        """The most probable blend of the candidates in `priors`, given their held-out scores.
+
+        The labels' evidence grows with their number, so a few of them barely move the prior.
+        """
+        total = sum(prior.share for prior in priors.values())
+        shares = {name: prior.share / total for name, prior in priors.items()}
+        shares = cls._fit(scores, targets, priors, shares).shares
+        least = min(_LEAST_SHARE, max(shares.values()))
+        kept = {name: prior for name, prior in priors.items() if shares[name] >= least}
+        return cls._fit(scores, targets, kept, shares)
+
+    @classmethod
+    def _fit(
+        cls, scores: Scores, targets: np.ndarray, priors: dict[str, Prior], shares: dict[str, float]
+    ) -> Self:
+        multilabel, count = targets.ndim == 2, len(priors)
+        stack = np.stack([scores[name] for name in priors], dtype=np.float64)
+        _, rows, classes = stack.shape
+        truth = indicators(targets, classes)
+        means = stack.sum(axis=1, keepdims=True) / max(rows, 1)
+        varying = stack - means
+        if not multilabel:
+            varying -= varying.mean(axis=2, keepdims=True)
+        spreads = np.sqrt((np.sum(varying**2, axis=(1, 2)) / classes + 1) / (rows + 1))
+        means[[prior.knows_sizes for prior in priors.values()]] = 0
+        stack = ((stack - means) / spreads[:, None, None]).reshape(count, -1)
+
+        parts = np.array([prior.share for prior in priors.values()])
+        parts /= parts.sum()
+        sizes_known = sum(shares[name] for name, prior in priors.items() if prior.knows_sizes)
+        usual = (1 - sizes_known) * _log_sizes(truth, multilabel)
+        # A rare class's offset lies far out, and is known less well.
+        precision = (_OFFSET_DEVIATION * (1 + np.abs(usual))) ** -2
+
+        def objective(unknowns: np.ndarray) -> tuple[float, np.ndarray]:
+            weights, offsets = unknowns[:count], unknowns[count:]
+            blended = (weights @ stack).reshape(truth.shape) + offsets
+            loss, errors = log_loss(blended, truth, multilabel)
+            strays = (weights - parts * weights.sum()) / _DEVIATION
+            excess = (weights.sum() - _TOTAL) / _TOTAL_DEVIATION
+            loss += (strays @ strays + excess**2 + precision @ (offsets - usual) ** 2) / 2
+            pull = (strays - strays @ parts) / _DEVIATION + excess / _TOTAL_DEVIATION
+            by_offset = errors.sum(axis=0) + precision * (offsets - usual)
+            return loss, np.append(stack @ errors.ravel() + pull, by_offset)
+
+        start = np.append(_TOTAL * parts, usual)
+        bounds = [(0, None)] * count + [(None, None)] * classes
+        options = {"ftol": 1e-7, "maxiter": 100}
+        found = optimize.minimize(objective, start, jac=True, bounds=bounds, options=options).x
+        # Where no candidate is of any use, the prior still breaks the ties.
+        weights = found[:count] + 1e-3 * parts
+        return cls(
+            dict(zip(priors, (weights / spreads).tolist(), strict=True)),
+            found[count:] - weights / spreads @ means[:, 0],
+            dict(zip(priors, (weights / weights.sum()).tolist(), strict=True)),
+        )
+
+    def scores(self, scores: Scores) -> np.ndarray:
+        return sum((weight * scores[name] for name, weight in self.weights.items()), self.offsets)
+
+    def shifted(self, offsets: np.ndarray) -> Self:
+        return replace(self, offsets=self.offsets + offsets)
+
+
+def _log_sizes(truth: np.ndarray, multilabel: bool) -> np.ndarray:
+    """The scores that say no more than how common each class is."""
+    logs = np.log(truth.sum(axis=0) + 1.0)
+    return logs - (np.log((1 - truth).sum(axis=0) + 1.0) if multilabel else logs.mean())
