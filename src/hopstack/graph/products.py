@@ -15,7 +15,7 @@ from torch import Tensor
 from hopstack.graph.sparse import SparseMatrix
 
 # Measured on a CPU: a sparse multiply-add takes about as long as this many dense ones.
-SPARSE_COST = 6
+SPARSE_COST = 4
 # Past this many values (1 GB), a product is recomputed on each pass and not stored.
 MOST_STORED = 2**28
 
@@ -73,6 +73,11 @@ def compact(x: Features) -> Features:
     if isinstance(x, Tensor):
         return SparseMatrix.from_torch(x) if SPARSE_COST * x.count_nonzero() < size else x
     return x.to_dense() if size <= min(cost(x), MOST_STORED) else x
+
+
+def mostly_kept(hop: SparseMatrix) -> bool:
+    """Whether work on a product's input rows costs little more than work on its output rows."""
+    return 4 * hop.shape[0] >= 3 * hop.shape[1]
 
 
 def block_product(blocks: Sequence[Matrix], weights: Sequence[Tensor], rows: int) -> Tensor:

@@ -66,8 +66,8 @@ class AdaReLU(nn.Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        adaptive = isinstance(self.threshold, str)
-        self.ceiling.fill_(torch.finfo(self.ceiling.dtype).max if adaptive else self.threshold)
+        unset = torch.finfo(self.ceiling.dtype).max
+        self.ceiling.fill_(unset if isinstance(self.threshold, str) else self.threshold)
 
     def forward(self, x: Tensor) -> Tensor:
         if self.training and isinstance(self.threshold, str) and len(x):

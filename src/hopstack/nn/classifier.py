@@ -12,7 +12,7 @@ from hopstack.nn.linear import BlockLinear
 
 
 class Classifier(nn.Module):
-    """Lᵖ·C·W + b, where C is the input blocks side by side, or a dense layer g(blocks·W) on them."""
+    """Lᵖ·C·W + b, where C is the input blocks side by side, or a dense layer on them."""
 
     def __init__(
         self,

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from hopstack.graph.operators import Edges, edge_list
@@ -13,7 +14,6 @@ from hopstack.nn.filter_bank_conv import FilterBankConv
 from hopstack.nn.linear import Linear
 from hopstack.nn.network import Network, Prepared, read_input
 from hopstack.nn.norms import make_norm
-import torch
 
 
 class FBSnowball(Network):
@@ -63,6 +63,18 @@ class FBSnowball(Network):
         self.norms = nn.ModuleList(make_norm(norm, width) for _ in range(depth))
         self.convs, self.reverse_convs = banks(depth), banks(depth if directed else 0)
         self.output = Linear(width * num_layers, out_channels)
+        self.smoothing = nn.Parameter(torch.empty(depth, width))
+        self.scale = nn.Parameter(torch.empty(depth, width))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        import os
+
+        nn.init.constant_(self.smoothing, 0)
+        nn.init.constant_(self.scale, float(os.environ.get("SC", 0.01)))
+        self.out_scale = self.num_layers ** -float(os.environ.get("OS", 0.5))
+        self.sm = float(os.environ.get("SM", 0))
 
     def prepare(
         self, x: Features, edge_index: Edges, edge_weight: Tensor | None = None, **options: Any
@@ -83,6 +95,9 @@ class FBSnowball(Network):
             update = self.convs[index](x, hop)
             if prepared.reverse is not None:
                 update = update + self.reverse_convs[index](x, prepared.reverse)
-            hidden.append(hidden[-1][: len(update)] + update)
+            kept = hidden[-1][: len(update)].lerp(
+                hop @ hidden[-1], (self.sm + self.smoothing[index]).sigmoid()
+            )
+            hidden.append(torch.addcmul(kept, self.scale[index], update))
         every_layer = torch.cat([h[: len(hidden[-1])] for h in hidden], dim=1)
-        return [*hidden, self.output(self.drop(every_layer)) / len(hidden)]
+        return [*hidden, self.output(self.drop(every_layer)) * self.out_scale]

@@ -50,8 +50,11 @@ class FilterBank(nn.Module):
             raise InputError(f"{type(conv).__name__} does not show its width: pass out_channels.")
         self.conv, self.operator = conv, operator
         self.conv_takes_weights = "edge_weight" in inspect.signature(conv.forward).parameters
-        known = in_channels is not None and in_channels > 0
-        self.linear = nn.Linear(in_channels, out_channels) if known else nn.LazyLinear(out_channels)
+        self.linear = (
+            nn.Linear(in_channels, out_channels)
+            if in_channels is not None and in_channels > 0
+            else nn.LazyLinear(out_channels)
+        )
         self.act = make_activation(act, out_channels, threshold)
         self.filters = FilterPair(gamma, learn_gamma)
         self.mix = make_mix(mix, out_channels, balance)

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from torch import Tensor, nn
 
 from hopstack.graph.operators import Edges
-from hopstack.graph.products import Features, dense
+from hopstack.graph.products import Features, dense, mostly_kept
 from hopstack.graph.sparse import SparseMatrix
 from hopstack.nn.activations import Activation, make_activation
 from hopstack.nn.aggregators import make_aggregator
-from hopstack.nn.filters import FilterPair, make_mix
+from hopstack.nn.filters import FilterPair, WeightedSum, make_mix
 from hopstack.nn.linear import Linear
 from hopstack.nn.network import read_input, reset_children
 
@@ -26,12 +26,15 @@ class _Channel(nn.Module):
         super().__init__()
         self.extract, self.act, self.aggregate, self.act_first = extract, act, aggregate, act_first
 
+    def signal(self, x: Features) -> Tensor:
+        """What the filter is applied to."""
+        extracted = self.extract(x if isinstance(self.extract, Linear) else dense(x))
+        return self.act(extracted) if self.act_first else extracted
+
     def forward(
         self, x: Features, hop: SparseMatrix, apply_filter: Callable[[Tensor, Tensor], Tensor]
     ) -> Tensor:
-        signal = self.extract(x if isinstance(self.extract, Linear) else dense(x))
-        if self.act_first:
-            signal = self.act(signal)
+        signal = self.signal(x)
         filtered = apply_filter(signal, self.aggregate(signal, hop))
         return filtered if self.act_first else self.act(filtered)
 
@@ -97,6 +100,7 @@ class FilterBankConv(nn.Module):
             )
 
         self.filters = FilterPair(gamma, learn_gamma)
+        self.linear_filters = act_first and aggr == "mean"
         self.low = channel()
         self.high = channel() if high_pass else None
         self.mix = make_mix(mix, out_channels, balance) if high_pass else None
@@ -106,7 +110,13 @@ class FilterBankConv(nn.Module):
 
     def forward(self, x: Features, edge_index: Edges, edge_weight: Tensor | None = None) -> Tensor:
         x, hop = read_input(x, edge_index, edge_weight, self.operator)
-        low = self.low(x, hop, self.filters.low)
         if self.high is None or self.mix is None:
-            return low
-        return self.mix(low, self.high(x, hop, self.filters.high))
+            return self.low(x, hop, self.filters.low)
+        # Where few rows come out, it is cheaper to filter each channel and mix only those rows.
+        if self.linear_filters and isinstance(self.mix, WeightedSum) and mostly_kept(hop):
+            # One product does, since C·LP·a + (2 − C)·HP·b = C·a − HP·(C·a − (2 − C)·b).
+            balance = self.mix.balance
+            low = balance * self.low.signal(x)
+            difference = low.addcmul(balance - 2, self.high.signal(x))
+            return low[: hop.shape[0]] - self.filters.high(difference, hop @ difference)
+        return self.mix(self.low(x, hop, self.filters.low), self.high(x, hop, self.filters.high))

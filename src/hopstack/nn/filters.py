@@ -21,7 +21,7 @@ class FilterPair(nn.Module):
     def __init__(self, gamma: float, learn: bool) -> None:
         super().__init__()
         check_gamma(gamma)
-        self.initial_gamma = gamma
+        self.initial_gamma, self.is_affinity = gamma, gamma == 0 and not learn
         # Learning log(1 + γ) keeps γ above −1.
         self.log_scale = nn.Parameter(torch.empty(())) if learn else None
         self.reset_parameters()
@@ -35,12 +35,13 @@ class FilterPair(nn.Module):
         return self.initial_gamma if self.log_scale is None else self.log_scale.expm1()
 
     def low(self, x: Tensor, gathered: Tensor) -> Tensor:
-        if self.log_scale is None and self.initial_gamma == 0:
+        if self.is_affinity:
             return gathered
         return x[: len(gathered)].to(gathered.dtype).lerp(gathered, 1 / (1 + self.gamma))
 
     def high(self, x: Tensor, gathered: Tensor) -> Tensor:
-        return (x[: len(gathered)] - gathered) / (1 + self.gamma)
+        difference = x[: len(gathered)] - gathered
+        return difference if self.is_affinity else difference / (1 + self.gamma)
 
 
 class WeightedSum(nn.Module):

@@ -70,7 +70,7 @@ class _GraphNetwork(Network):
         edge_weight: Tensor | None = None,
         batch: Tensor | None = None,
     ) -> Tensor:
-        """The logits of every graph. `batch` gives each node's graph, as PyG's `DataLoader` does."""
+        """The logits of every graph. `batch` gives each node's graph, as in PyG's batches."""
         if batch is None and edge_weight is not None and not edge_weight.is_floating_point():
             raise TypeError("The third argument is edge_weight. Pass the graphs as batch=….")
         prepared = self.prepare(x, edge_index, edge_weight, store=False)

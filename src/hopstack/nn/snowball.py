@@ -156,6 +156,7 @@ class Snowball(Network):
             ones = _add(ones, _bias(dense) @ terms[0])
             terms = [weight @ terms[0] for weight in dense.weights]
         for layer in reversed(self.layers):
+            assert isinstance(layer, BlockLinear)
             last = terms.pop()
             ones = _add(ones, _bias(layer) @ last)
             pairs = zip(terms, layer.weights, strict=True)
