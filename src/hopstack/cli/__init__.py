@@ -1,0 +1,37 @@
+"""The command line. A command imports torch only once it runs."""
+
+import sys
+
+import typer
+
+from hopstack.cli.demo import demo
+from hopstack.cli.evaluate import evaluate
+from hopstack.cli.fit import fit
+from hopstack.cli.inspect import inspect
+from hopstack.cli.options import with_options
+from hopstack.cli.predict import predict
+from hopstack.cli.terminal import printable
+from hopstack.cli.tune import tune
+from hopstack.messages import InputError
+
+__all__ = ["main"]
+
+app = typer.Typer(
+    help="Label the nodes of a graph, or whole graphs, from a few examples.",
+    epilog="Start with: hopstack demo",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (demo, fit, predict, inspect, evaluate, tune):
+    app.command()(with_options(command))
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. Bad input ends in one message and exit status 2."""
+    try:
+        app(arguments, prog_name="hopstack")
+    except InputError as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2)

@@ -1,6 +1,6 @@
 """Makes a row of the table out of a network class: trains it, predicts with it, restores it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
 from typing import Any, Literal
@@ -11,11 +11,11 @@ from torch import Tensor
 
 from hopstack.messages import InputError, note
 from hopstack.models.memory import check_memory
-from hopstack.models.spec import Model, Range, Settings
+from hopstack.models.spec import Model, Settings, Space
 from hopstack.nn.network import Network, Prepared
 from hopstack.training import losses
 from hopstack.training.batches import Source
-from hopstack.training.checkpoint import Checkpoint
+from hopstack.training.checkpoint import Checkpoint, fingerprint
 from hopstack.training.device import seeded
 from hopstack.training.loop import DivergedError, Trainer
 from hopstack.training.problem import Fitted, HeldOut, Inputs, Run, State, Supervision
@@ -39,10 +39,17 @@ _FEWEST_HELD_OUT = 10
 
 @dataclass(frozen=True)
 class NetworkRecipe:
-    """A network class under a model's name. `keeps_directions` says that it takes `directed`."""
+    """A network class under a model's name.
+
+    Attributes:
+        prior: A weight decay of "auto" is this divided by the number of training labels. The loss
+            is a mean, so that is a fixed Gaussian prior, which counts for less as labels grow.
+        keeps_directions: Whether the class takes `directed`.
+    """
 
     name: str
     module: Callable[..., Network]
+    prior: float = 0.1
     keeps_directions: bool = False
 
     def build(self, settings: Settings, sizes: tuple[int, int], directed: bool) -> Network:
@@ -66,18 +73,21 @@ class NetworkRecipe:
         if inputs.features.shape[1] == 0:
             structure = StructureFeatures.fit(inputs, run.seed)
             inputs = replace(inputs, features=structure.transform(inputs))
-        schedule = schedule_of(settings)
-        labels = _with_holdout(labels, schedule.holdout, run.seed)
+        labels = _with_holdout(labels, settings["holdout"], run.seed)
+        if settings["weight_decay"] == "auto":
+            settings = {**settings, "weight_decay": self.prior / len(labels.train)}
         sizes = inputs.features.shape[1], labels.num_classes
         directed = inputs.directed and self.keeps_directions
         build = partial(self.build, settings, sizes, directed)
         check_memory(build, inputs, settings, run.device)
 
         recipe = (self.name, sorted(settings.items()), run.seed, run.metric, run.device, directed)
-        checkpoint = run.checkpoints and Checkpoint(run.checkpoints, inputs, labels, recipe)
+        checkpoint = None
+        if run.checkpoints is not None:
+            checkpoint = Checkpoint(run.checkpoints, fingerprint(inputs, labels, recipe))
         with seeded(run.seed, run.device):
             network = build().to(run.device)
-            trainer = Trainer(network, inputs, labels, schedule, run)
+            trainer = Trainer(network, inputs, labels, schedule_of(settings), run)
             best_epoch = trainer.train(f"Training {self.name}", checkpoint)
 
         held_out = None
@@ -88,6 +98,7 @@ class NetworkRecipe:
         details = {
             "epochs": len(trainer.curves["train_loss"]),
             "epoch_kept": best_epoch + 1,
+            "weight_decay": settings["weight_decay"],
             "weights": sum(parameter.numel() for parameter in network.parameters()),
         }
         trained = TrainedNetwork(network, settings, sizes, labels.multilabel, structure, run.device)
@@ -152,12 +163,13 @@ class TrainedNetwork:
 
 def network_model(
     recipe: NetworkRecipe,
-    space: Mapping[str, Range | tuple[Any, ...]],
+    space: Space,
     task: Literal["nodes", "graphs"] = "nodes",
+    /,
     **defaults: Any,
 ) -> Model:
     """`defaults` holds the module's own settings, and the training settings that differ."""
-    training = asdict(Schedule()) | {"scaling": "tfidf"}
+    training = asdict(Schedule()) | {"weight_decay": "auto", "scaling": "tfidf"}
     if task == "graphs":
         del training["fan_out"]
     return Model(

@@ -27,7 +27,9 @@ _CHOICES: dict[str, tuple[str, ...]] = {
     "scaling": ("tfidf", "row-sum", "raw"),
     "stop_on": ("auto", "score", "loss"),
     "threshold": tuple(THRESHOLDS),
+    "weight_decay": ("auto",),
 }
+_WORD_OR_NUMBER = ("threshold", "weight_decay")
 
 _Limit = tuple[Callable[[float], bool], str]
 _POSITIVE: _Limit = (lambda value: value > 0, "above 0")
@@ -68,9 +70,11 @@ def _checked(name: str, value: Any, default: Any) -> Any:
     if name == "blocks" and ("," in text or isinstance(value, list | tuple)):
         each = text.split(",") if isinstance(value, str) else value
         return [_number(name, count, whole=True) for count in each]
-    if isinstance(default, numbers.Real) or (name == "threshold" and text[:1] in "-.0123456789"):
+    if text in _CHOICES.get(name, ()):
+        return text
+    if isinstance(default, numbers.Real) or (name in _WORD_OR_NUMBER and not text[:1].isalpha()):
         return _number(name, value, whole=isinstance(default, int))
-    if name in _CHOICES and text not in _CHOICES[name]:
+    if name in _CHOICES:
         raise unknown_name(name, str(value), _CHOICES[name])
     return text
 

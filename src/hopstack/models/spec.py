@@ -18,6 +18,9 @@ class Range:
     log: bool = False
 
 
+Space = dict[str, Range | tuple[Any, ...]]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Model:
     """One row of the table.
@@ -34,4 +37,4 @@ class Model:
     fit: Callable[[Inputs, Supervision, Settings, Run], Fitted]
     restore: Callable[[State, str], Predictor]
     defaults: Settings
-    space: Mapping[str, Range | tuple[Any, ...]] = field(default_factory=dict)
+    space: Space = field(default_factory=dict)

@@ -6,7 +6,7 @@ from typing import Any
 from hopstack.models import propagation
 from hopstack.models.networks import NetworkRecipe, network_model
 from hopstack.models.pyg import GAT, ChebNet
-from hopstack.models.spec import Model, Range
+from hopstack.models.spec import Model, Range, Space
 from hopstack.nn import FBGCN, FBGIN, FBGraphSAGE, FBSnowball, Snowball, TruncatedKrylov
 from hopstack.nn.gcn import GCN
 from hopstack.nn.gin import GIN
@@ -29,18 +29,18 @@ _WHOLE_GRAPHS: dict[str, Any] = {
 }
 
 # The first paper's ranges, widened where its own published settings lie outside them.
-_FIRST_PAPER_SPACE = {
+_FIRST_PAPER_SPACE: Space = {
     "lr": Range(1e-6, 1e-2, log=True), "weight_decay": Range(1e-5, 5e-2, log=True),
     "width": Range(16, 5000, log=True), "dropout": Range(0.0, 0.99),
     "optimizer": ("adam", "rmsprop"),
 }
 # The second paper gives no ranges, so these span its published settings.
-_SPACE = {
+_SPACE: Space = {
     "lr": Range(3e-4, 5e-2, log=True), "weight_decay": Range(1e-6, 5e-2, log=True),
     "width": Range(8, 256, log=True), "dropout": Range(0.0, 0.9),
 }
-_BANK_SPACE = _SPACE | {"gamma": Range(-0.5, 2.0), "mix": ("sum", "concat")}
-_SAMPLED_SPACE = {"fan_out": Range(5, 50), "aggregator": ("mean", "pool", "lstm")}
+_BANK_SPACE: Space = _SPACE | {"gamma": Range(-0.5, 2.0), "mix": ("sum", "concat")}
+_SAMPLED_SPACE: Space = {"fan_out": Range(5, 50), "aggregator": ("mean", "pool", "lstm")}
 
 _ROWS = [
     network_model(

@@ -1,7 +1,7 @@
 """Turns rows, which are nodes or whole graphs, into a network's prepared input."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch

@@ -5,6 +5,7 @@ import json
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -21,21 +22,29 @@ SECONDS_BETWEEN = 30.0
 _MOST_TIME_SAVING = 0.05
 
 
-class Checkpoint:
-    """One file, named after all that decides the result, so that no other fit can pick it up."""
+def fingerprint(inputs: Inputs, labels: Supervision, recipe: object) -> str:
+    """A digest of all that decides the result of a fit."""
+    digest = hashlib.sha256(repr(recipe).encode())
+    examples = labels.train.rows, labels.train.targets, labels.val.rows, labels.val.targets
+    arrays: list[Any] = [inputs.adjacency, inputs.features, inputs.offsets, *examples]
+    for data in arrays:
+        for part in (data.indptr, data.indices, data.data) if sparse.issparse(data) else (data,):
+            digest.update(b"|" if part is None else np.ascontiguousarray(part).data)
+    return digest.hexdigest()[:32]
 
-    def __init__(self, folder: Path, inputs: Inputs, labels: Supervision, recipe: object) -> None:
-        digest = hashlib.sha256(repr(recipe).encode())
-        examples = labels.train.rows, labels.train.targets, labels.val.rows, labels.val.targets
-        for data in (inputs.adjacency, inputs.features, inputs.offsets, *examples):
-            parts = (data.indptr, data.indices, data.data) if sparse.issparse(data) else (data,)
-            for part in parts:
-                digest.update(b"|" if part is None else np.ascontiguousarray(part).data)
-        self.path = folder / f"{digest.hexdigest()[:32]}.safetensors"
+
+class Checkpoint:
+    """One file, named by a fit's fingerprint so that no other fit can pick it up."""
+
+    def __init__(self, folder: Path, name: str) -> None:
+        self.path = folder / f"{name}.safetensors"
         self._due = time.monotonic() + SECONDS_BETWEEN
 
-    def load(self) -> tuple[list[Tensor], dict[str, list[float]]] | None:
+    def load(self, resume: bool) -> tuple[list[Tensor], dict[str, list[float]]] | None:
         if not self.path.exists():
+            return None
+        if not resume:
+            note("warning", "An earlier run of this fit left a checkpoint. --resume would use it.")
             return None
         try:
             with safe_open(self.path, framework="pt") as file:

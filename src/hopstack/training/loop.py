@@ -47,7 +47,7 @@ class Trainer:
     def train(self, stage: str, checkpoint: Checkpoint | None = None) -> int:
         """Train until the stopping rule says so. Restores the best epoch, and returns it."""
         self.best = [tensor.clone() for tensor in self._weights()]
-        if checkpoint and (saved := checkpoint.load()):
+        if checkpoint and (saved := checkpoint.load(self.run.resume)):
             self._resume(*saved)
         while not (self.curves and judge(self.curves, self.schedule).stop):
             self.epoch()

@@ -35,7 +35,7 @@ class Optimiser:
             torch._fused_adam_(
                 self.parameters,
                 gradients,
-                # Without momentum the running mean is the gradient, so it needs no memory of its own.
+                # Without momentum the running mean is the gradient, so it can share its memory.
                 self.means or _unshared(gradients),
                 self.squares,
                 [],

@@ -103,7 +103,8 @@ class Run:
         metric: The name of the score that choices are made by.
         progress: Called with a stage's name, the steps done and the most that there can be.
         on_epoch: Called with each epoch and its validation score. It may raise to end the fit.
-        checkpoints: A folder where long training keeps its state, and finds it again.
+        checkpoints: A folder where long training keeps its state.
+        resume: Whether to go on from what is in that folder.
     """
 
     seed: int = 0
@@ -113,6 +114,7 @@ class Run:
     progress: Callable[[str, int, int], None] = _ignore_progress
     on_epoch: Callable[[int, float], None] | None = None
     checkpoints: Path | None = None
+    resume: bool = False
 
 
 class Predictor(Protocol):

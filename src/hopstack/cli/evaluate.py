@@ -1,0 +1,70 @@
+"""hopstack evaluate"""
+
+from typing import Annotated, Any
+
+import typer
+
+from hopstack.cli.data import DataOptions
+from hopstack.cli.model import ModelOptions
+from hopstack.cli.terminal import OutputOptions, percent
+from hopstack.messages import unknown_name
+
+_SPLITS = (
+    "public, rate:0.005, per-class:3, random:30 or folds:10. "
+    "By default the data's own split, or else ten folds."
+)
+
+
+def evaluate(
+    data: DataOptions,
+    model: ModelOptions,
+    output: OutputOptions,
+    split: Annotated[str | None, typer.Option("--split", metavar="SPLIT", help=_SPLITS)] = None,
+    runs: Annotated[int, typer.Option(metavar="N", min=1, help="How many seeds or splits.")] = 1,
+    no_validation: Annotated[
+        bool, typer.Option("--no-validation", help="Train without the validation labels.")
+    ] = False,
+    protocol: Annotated[
+        str | None,
+        typer.Option(metavar="gin", help="Also show the GIN paper's optimistic figure."),
+    ] = None,
+) -> None:
+    """Measure a model on labels that it does not see.
+
+    Example: hopstack evaluate --dataset cora --model krylov --split public --runs 5
+    """
+    if protocol not in (None, "gin"):
+        raise unknown_name("protocol", str(protocol), ["gin"])
+    with output.notes():
+        graph = data.load(labels_needed=True)
+
+        from hopstack.workflows import evaluate as workflow
+
+        result = workflow.evaluate(
+            model.classifier(graph, not output.quiet),
+            graph,
+            split=split,
+            runs=runs,
+            validation=not no_validation,
+            gin_protocol=protocol == "gin",
+        )
+    sizes = ", ".join(f"{count:,} {part}" for part, count in result["runs"][0]["labels"].items())
+    seconds = sum(run["seconds"] for run in result["runs"])
+    rows = [
+        ("Model", result["model"]),
+        ("Split", f"{result['split']} ({sizes})"),
+        ("Runs", f"{len(result['runs'])}, in {seconds:.1f} s"),
+        *(
+            (name, _mean(result["scores"][name]))
+            for name in dict.fromkeys([result["metric"], "macro-f1"])
+        ),
+    ]
+    if gin := result.get("gin_protocol"):
+        caveat = f"optimistic: epoch {gin['epoch']} was chosen on the held-out folds"
+        rows.append(("GIN protocol", f"{_mean(gin)} ({caveat})"))
+    output.show(result, rows)
+
+
+def _mean(summary: dict[str, Any]) -> str:
+    error = summary["standard_error"]
+    return percent(summary["mean"]) + ("" if error is None else f" ± {100 * error:.1f}")

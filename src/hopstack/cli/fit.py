@@ -1,0 +1,84 @@
+"""hopstack fit"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from hopstack.cli.data import DataOptions
+from hopstack.cli.model import ModelOptions
+from hopstack.cli.terminal import OutputOptions, percent
+
+OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="Folder for the results.")]
+
+# Below this share for the rarest class, accuracy alone would hide that it is never found.
+_RARE = 0.1
+
+
+def fit(
+    data: DataOptions,
+    model: ModelOptions,
+    output: OutputOptions,
+    out: OutFolder,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on from an interrupted run's checkpoint.")
+    ] = False,
+) -> None:
+    """Learn from the labels that there are, and label everything.
+
+    Example: hopstack fit --edges edges.csv --nodes nodes.csv --label topic --out results
+    """
+    summary = run_fit(data, model, output, out, resume)
+    output.show(summary, summary_rows(summary, out))
+
+
+def run_fit(
+    data: DataOptions, model: ModelOptions, output: OutputOptions, out: Path, resume: bool = False
+) -> dict[str, Any]:
+    from hopstack.io.output import RESULT_FILES, check_output
+
+    check_output([out / name for name in RESULT_FILES], data.paths())
+    with output.notes():
+        graph = data.load(labels_needed=True)
+
+        from hopstack.workflows.fit import fit_to_folder
+
+        classifier = model.classifier(graph, not output.quiet, cross_validate=True)
+        return fit_to_folder(classifier, graph, out, resume=resume)
+
+
+def summary_rows(summary: dict[str, Any], out: Path) -> list[tuple[str, str]]:
+    data, labels, estimate = summary["data"], summary["data"]["labels"], summary["estimate"]
+    graphs = f"{data['graphs']['count']:,} graphs, " if data["graphs"] else ""
+    rows = [
+        ("Data", f"{graphs}{data['nodes']:,} nodes, {data['edges']:,} edges"),
+        ("Labels", f"{labels['labelled']:,} in {len(labels['classes']):,} classes"),
+        ("Model", f"{summary['model']}, fitted in {summary['seconds']['fit']:.1f} s"),
+    ]
+    if estimate is None or estimate["value"] is None:
+        rows.append(("Expected", "unknown, since no labels were held out"))
+    else:
+        rows += _estimate_rows(estimate)
+        rare = min(labels["classes"].values()) < _RARE * labels["labelled"]
+        if rare or labels["multilabel"]:
+            scores = summary["held_out_scores"]
+            rows.append(
+                ("", ", ".join(f"{m} {percent(scores[m])}" for m in ("macro-f1", "pr-auc")))
+            )
+    if scores := summary["test_scores"]:
+        metric = summary["metric"]
+        rows.append(("Test", f"{metric} {percent(scores[metric])} on {data['split']['test']:,}"))
+    return [*rows, ("Results", str(out / "predictions.csv"))]
+
+
+def _estimate_rows(estimate: dict[str, Any]) -> list[tuple[str, str]]:
+    value, low, high = (percent(estimate[key]) for key in ("value", "low", "high"))
+    rows = [("Expected", f"{estimate['metric']} {value} (90% interval: {low} to {high})")]
+    alone = [
+        f"{key.replace('_', ' ')} {percent(estimate[key])}"
+        for key in ("features_only", "graph_only")
+        if estimate[key] is not None
+    ]
+    if alone:
+        rows.append(("", ", ".join(alone)))
+    return [*rows, ("", f"estimated by {estimate['method']}")]

@@ -1,0 +1,90 @@
+"""The flags that say which model to train, and how."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, cast
+
+import typer
+
+from hopstack.messages import InputError
+
+if TYPE_CHECKING:
+    from hopstack.estimators.base import Classifier, Data
+    from hopstack.training.problem import Effort
+
+_MODELS = (
+    "auto, snowball, linear-snowball, krylov, fb-gcn, fb-sage, fb-snowball or fb-gin. "
+    "Baselines: gcn, sage, gin, cheb, gat, mlp, label-propagation."
+)
+_METRICS = "accuracy, balanced-accuracy, macro-f1, micro-f1, roc-auc or pr-auc."
+
+
+def _option(flag: str, metavar: str, text: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Model")
+
+
+Device = Annotated[str, _option("--device", "NAME", "auto, cpu or cuda.")]
+Seed = Annotated[int, _option("--seed", "N", "The same seed gives the same result.")]
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """The MODEL of every command that trains."""
+
+    model: Annotated[str, _option("--model", "NAME", _MODELS)] = "auto"
+    settings: Annotated[
+        list[str] | None, _option("--set", "KEY=VALUE", "Change a setting. Can be repeated.")
+    ] = None
+    effort: Annotated[str, _option("--effort", "LEVEL", "quick, standard or thorough.")] = (
+        "standard"
+    )
+    metric: Annotated[str | None, _option("--metric", "NAME", _METRICS)] = None
+    class_shares: Annotated[
+        str | None,
+        _option("--class-shares", "SHARES", "The classes' true shares, as a=0.7,b=0.3 or 0.7,0.3."),
+    ] = None
+    seed: Seed = 0
+    device: Device = "auto"
+
+    def classifier(self, data: "Data", verbose: bool, cross_validate: bool = False) -> "Classifier":
+        from hopstack.estimators.classifiers import classifier_for, task_of
+
+        return classifier_for(task_of(data))(
+            self.model.strip().lower(),
+            settings=dict(_setting(text) for text in self.settings or []),
+            effort=cast("Effort", self.effort),
+            metric=self.metric,
+            class_shares=None if self.class_shares is None else _shares(self.class_shares),
+            cross_validate=cross_validate and self.effort != "quick",
+            device=self.device,
+            random_state=self.seed,
+            verbose=verbose,
+        )
+
+
+def _setting(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"--set takes KEY=VALUE, such as width=128, not {text!r}.")
+    return key.strip().replace("-", "_"), value
+
+
+def _shares(text: str) -> dict[str, float] | list[float]:
+    """A class's name may hold commas, so a part without a number runs on into the next.
+
+    >>> _shares("Food, drink=0.7, other=0.3")
+    {'Food, drink': 0.7, 'other': 0.3}
+    """
+    try:
+        if "=" not in text:
+            return [float(part) for part in text.split(",")]
+        shares, pending = {}, ""
+        for part in text.split(","):
+            name, equals, number = (pending + part).rpartition("=")
+            pending = "" if equals else f"{number},"
+            if equals:
+                shares[name.strip()] = float(number)
+        if pending:
+            raise ValueError(pending)
+    except ValueError:
+        raise InputError(f"--class-shares takes a=0.7,b=0.3 or 0.7,0.3, not {text!r}.") from None
+    return shares

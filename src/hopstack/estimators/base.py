@@ -1,0 +1,246 @@
+"""What the two classifiers share: fitting, predicting and saving."""
+
+import numbers
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar, Self, get_args
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from hopstack.auto.estimate import estimate
+from hopstack.estimators.cross_validation import fold_predictions, joined
+from hopstack.estimators.lookup import Task, find_model
+from hopstack.estimators.model_file import write_model
+from hopstack.estimators.supervision import ClassShares, class_positions, supervise
+from hopstack.graph.collection import GraphCollection
+from hopstack.graph.graph import Graph
+from hopstack.graph.labels import Labels
+from hopstack.messages import InputError, collecting_notes, note, unknown_name
+from hopstack.models.settings import resolve_settings
+from hopstack.training.device import choose_device
+from hopstack.training.encoding import Encoder
+from hopstack.training.metrics import METRICS, decide, default_metric, score
+from hopstack.training.problem import Effort, Examples, HeldOut, Inputs, Run, State
+from hopstack.training.progress import Callback, progress_bar
+
+Data = Graph | GraphCollection
+
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    """See `NodeClassifier` for the arguments and attributes."""
+
+    task: ClassVar[Task]
+
+    def __init__(
+        self,
+        model: str = "auto",
+        *,
+        settings: Mapping[str, Any] | None = None,
+        effort: Effort = "standard",
+        metric: str | None = None,
+        class_shares: ClassShares | None = None,
+        cross_validate: bool = False,
+        device: str = "auto",
+        random_state: int | None = 0,
+        verbose: bool | Callback = False,
+    ) -> None:
+        self.model = model
+        self.settings = settings
+        self.effort = effort
+        self.metric = metric
+        self.class_shares = class_shares
+        self.cross_validate = cross_validate
+        self.device = device
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(
+        self,
+        data: Any,
+        y: Any = None,
+        *,
+        checkpoints: str | Path | None = None,
+        resume: bool = False,
+    ) -> Self:
+        """Learn from the labels in `y`, or else from the data's own, honouring its split.
+
+        Args:
+            data: A graph for `NodeClassifier`, a sequence of graphs for `GraphClassifier`.
+            y: A label for each node or graph. `None` and NaN mean no label.
+            checkpoints: A folder where long training saves its state now and then.
+            resume: Go on from that state, to the same result as an unbroken run.
+        """
+        data = self._read(data, y)
+        model = find_model(self.model, self.task)
+        settings = resolve_settings(model, self.settings)
+        classes, labels = supervise(data, self.class_shares)
+        if labels.class_shares is not None and model.name != "auto":
+            raise InputError(f"Only the model 'auto' uses class shares, not {model.name!r}.")
+        folder = None if checkpoints is None else Path(checkpoints)
+        run = replace(self._plan(labels.multilabel), checkpoints=folder, resume=resume)
+
+        with collecting_notes(), progress_bar(self.verbose) as progress:
+            run = replace(run, progress=progress)
+            encoder = Encoder(settings.get("scaling", "tfidf")).fit(data)
+            inputs = encoder.transform(data)
+            fitted = model.fit(inputs, labels, settings, run)
+            held_out = fitted.held_out
+            if held_out is None and self.cross_validate and len(labels.train) > 1:
+                held_out = joined(list(fold_predictions(model, inputs, labels, settings, run)))
+
+        assert data.labels is not None
+        self.classes_, self.multilabel_ = classes, labels.multilabel
+        self.settings_, self.metric_, self.details_ = settings, run.metric, fitted.details
+        self.estimate_ = held_out and estimate(held_out, run.metric)
+        self.history_ = fitted.curves
+        self._fitted_model, self._encoder, self._predictor = model.name, encoder, fitted.predictor
+        self._label_name, self._label_separator = data.labels.name, data.labels.separator
+        self._directed, self._held_out = inputs.directed, held_out
+        return self
+
+    def predict_proba(self, data: Any) -> np.ndarray:
+        """A row for each node or graph, and a column for each of `classes_`."""
+        inputs = self._encode(data)
+        return self._predictor.probabilities(inputs)
+
+    def predict(self, data: Any) -> np.ndarray:
+        """A label for each node or graph, or a row of booleans for multi-label data."""
+        answers = decide(self.predict_proba(data), self.multilabel_)
+        return answers if self.multilabel_ else self.classes_[answers]
+
+    def transform(self, data: Any) -> np.ndarray:
+        """The learned representation, with a row for each node or graph."""
+        inputs = self._encode(data)
+        return self._predictor.embeddings(inputs)
+
+    def score(self, data: Any, y: Any = None) -> float:
+        """The `metric` on the data's test labels, or on all its labels if it has no split."""
+        data = self._read(data, y)
+        if data.labels is None:
+            raise InputError("There are no labels to score against.")
+        rows = data.splits[0].test if data.splits else data.labels.known
+        probabilities = self.predict_proba(data)
+        return score(self.metric_, *align(data.labels, rows, self.classes_, probabilities))
+
+    def save(self, path: str | Path) -> None:
+        """Write all that predicting needs to one safetensors file, for `hopstack.load`."""
+        check_is_fitted(self)
+        write_model(path, self._state())
+
+    def _read(self, data: Any, y: Any = None) -> Data:
+        """The data in our own types, with `y` as its labels if that is given."""
+        raise NotImplementedError
+
+    def _plan(self, multilabel: bool) -> Run:
+        """The arguments that say how to carry out a fit, checked."""
+        if self.effort not in get_args(Effort):
+            raise unknown_name("effort", self.effort, get_args(Effort))
+        metric = self.metric or default_metric(multilabel)
+        if metric not in METRICS:
+            raise unknown_name("metric", metric, METRICS)
+        seed = self.random_state
+        if seed is None:
+            seed = int(np.random.default_rng().integers(2**31))
+        if not isinstance(seed, numbers.Integral) or not 0 <= seed < 2**32:
+            raise InputError(f"The seed must be a whole number from 0 to 2³² − 1, not {seed!r}.")
+        device = choose_device(self.device)
+        return Run(seed=int(seed), device=device, effort=self.effort, metric=metric)
+
+    def _encode(self, data: Any) -> Inputs:
+        check_is_fitted(self)
+        inputs = self._encoder.transform(self._read(data))
+        if inputs.directed and not self._directed:
+            return replace(inputs, adjacency=inputs.undirected_adjacency(), directed=False)
+        if self._directed and not inputs.directed:
+            note("warning", "The model was fitted on directed edges, but these are undirected.")
+        return replace(inputs, directed=self._directed)
+
+    def _state(self) -> State:
+        held_out, shares = self._held_out, self.class_shares
+        if isinstance(shares, Mapping):
+            shares = {str(name): float(share) for name, share in shares.items()}
+        elif shares is not None:
+            shares = [float(share) for share in shares]
+        return {
+            "task": self.task,
+            "model": self._fitted_model,
+            "settings": self.settings_,
+            "effort": self.effort,
+            "metric": self.metric_,
+            "class_shares": shares,
+            "seed": None if self.random_state is None else int(self.random_state),
+            "classes": _storable(self.classes_),
+            "multilabel": self.multilabel_,
+            "label_name": self._label_name,
+            "label_separator": self._label_separator,
+            "directed": self._directed,
+            "encoder": self._encoder.state(),
+            "predictor": self._predictor.state(),
+            "estimate": self.estimate_,
+            "details": self.details_,
+            "history": {name: np.array(curve) for name, curve in self.history_.items()},
+            "held_out": held_out
+            and {
+                "rows": held_out.examples.rows,
+                "targets": held_out.examples.targets,
+                "probabilities": held_out.probabilities,
+                "method": held_out.method,
+            },
+        }
+
+    @classmethod
+    def _restore(cls, state: State, device: str) -> Self:
+        name, held = state["model"], state["held_out"]
+        self = cls(
+            name,
+            settings=state["settings"],
+            effort=state["effort"],
+            metric=state["metric"],
+            class_shares=state["class_shares"],
+            device=device,
+            random_state=state["seed"],
+        )
+        model = find_model(name, cls.task)
+        self._fitted_model, self._encoder = name, Encoder.restore(state["encoder"])
+        self._predictor = model.restore(state["predictor"], choose_device(device))
+        self._label_name, self._label_separator = state["label_name"], state["label_separator"]
+        self._directed = state["directed"]
+        self._held_out = held and HeldOut(
+            Examples(held["rows"], held["targets"]), held["probabilities"], held["method"]
+        )
+        self.classes_ = np.array(state["classes"]["values"], dtype=state["classes"]["dtype"])
+        self.multilabel_, self.metric_ = state["multilabel"], state["metric"]
+        self.settings_, self.estimate_ = state["settings"], state["estimate"]
+        self.details_ = state["details"]
+        self.history_ = {name: curve.tolist() for name, curve in state["history"].items()}
+        return self
+
+
+def align(
+    labels: Labels, rows: np.ndarray, classes: np.ndarray, probabilities: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The targets and probabilities of these rows' labels, over the same columns.
+
+    A class that the model never saw gets a column of zeros, so its rows count as missed.
+    """
+    rows = rows & labels.known
+    positions = class_positions(labels.classes, classes)
+    unseen = np.flatnonzero(positions < 0)
+    positions[unseen] = len(classes) + np.arange(len(unseen))
+    padded = np.pad(probabilities[rows], ((0, 0), (0, len(unseen))))
+    if not labels.multilabel:
+        return positions[labels.targets[rows]], padded
+    targets = np.zeros(padded.shape, dtype=bool)
+    targets[:, positions] = labels.targets[rows]
+    return targets, padded
+
+
+def _storable(classes: np.ndarray) -> State:
+    """Numbers, booleans and text keep their type. Anything else, such as a date, becomes text."""
+    values = classes.tolist()
+    if all(isinstance(value, str | int | float) for value in values):
+        return {"values": values, "dtype": classes.dtype.str}
+    return {"values": [str(value) for value in values], "dtype": "str"}

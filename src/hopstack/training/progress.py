@@ -1,0 +1,62 @@
+"""A progress bar on standard error, for work that turns out to take a while."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    TextColumn,
+    TimeRemainingColumn,
+)
+
+Callback = Callable[[str, int, int], None]
+
+_SECONDS_BEFORE_SHOWING = 1.0
+_SECONDS_BETWEEN_LINES = 15.0
+
+
+@contextmanager
+def progress_bar(shown: bool | Callback) -> Iterator[Callback]:
+    """Yield a callback for `Run.progress`. In a pipe or a log it writes a plain line now and then.
+
+    Work that is part of a larger job passes that job's callback, and shares its bar.
+    """
+    if callable(shown):
+        yield shown
+        return
+    console = Console(stderr=True)
+    bar = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+    )
+    task, due = bar.add_task(""), time.monotonic() + _SECONDS_BEFORE_SHOWING
+
+    def update(stage: str, done: int, total: int) -> None:
+        nonlocal due
+        if not shown:
+            return
+        if stage != bar.tasks[0].description or done < bar.tasks[0].completed:
+            bar.reset(task, description=stage)
+        bar.update(task, completed=done, total=total)
+        if time.monotonic() < due:
+            return
+        if console.is_terminal:
+            bar.start()
+        elif left := bar.tasks[0].time_remaining:
+            console.out(f"{stage}: {done}/{total}, up to {left:.0f} s left", highlight=False)
+            due = time.monotonic() + _SECONDS_BETWEEN_LINES
+
+    try:
+        yield update
+    finally:
+        if bar.live.is_started:
+            bar.stop()
