@@ -1,5 +1,6 @@
 """Build a graph from tables. Files and data frames both come through here."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,11 +9,12 @@ from scipy import sparse
 
 from hopstack.graph.edges import EdgeList, build_adjacency
 from hopstack.graph.graph import Graph, Matrix, row_numbers
-from hopstack.graph.ids import distinct_rows, locate, required_ids, sample_of, share_found
+from hopstack.graph.ids import distinct_rows, locate, required_ids, sample_of
 from hopstack.graph.label_column import read_supervision
 from hopstack.graph.roles import Roles, fitting_columns, id_column
-from hopstack.graph.table import Table, listed
-from hopstack.messages import InputError, note
+from hopstack.graph.table import Table
+from hopstack.graph.wording import counted, listed
+from hopstack.messages import InputError, muted_notes, note
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,20 +31,28 @@ def assemble_graph(
     nodes: Table | None,
     roles: Roles,
     features: FeatureMatrix | None = None,
-    more_columns: tuple[Table, ...] = (),
+    more_columns: Sequence[Table] = (),
+    more_nodes: pl.Series | None = None,
 ) -> Graph:
-    """The nodes of the node table in its order, then those that only the edges mention."""
+    """The nodes of the node table in its order, then those that only the edges mention.
+
+    `more_columns` are joined by id. `more_nodes` are added if they are not there yet.
+    """
     if edges is None and nodes is None and features is None:
         raise InputError("No data was given. Give the edges, the nodes or both.")
     roles.check(edges, nodes, *more_columns)
     links = None if edges is None else EdgeList.from_table(edges, roles, nodes)
     if nodes is None:
         if roles.needs_label:
-            raise InputError("The labels come from a table of nodes. Give one with --nodes.")
+            raise InputError("Labels come from a table of nodes. Give one with --nodes.")
         nodes = _implied_nodes(features)
-        roles = replace(roles, id="id", split_column=None)
+        roles = replace(roles, id="id", label=None, guess_label=False, split_column=None)
+    elif not len(nodes):
+        raise InputError(f"There are no nodes in {nodes.name}. Give it a row for each node.")
     nodes = roles.usable(nodes)
-    column = id_column(nodes, roles.id, None if links is None else links.sample())
+    others = nodes.without(nodes.find(name) for name in (roles.label, roles.split_column) if name)
+    mentions = None if links is None else links.sample()
+    column = id_column(nodes if roles.id else others, roles.id, mentions)
     ids = row_numbers(len(nodes)) if column is None else required_ids(nodes, column)
     rows = distinct_rows(nodes, ids, ids)
     by_position = None if features is None else aligned_matrix(features, nodes, ids)
@@ -57,14 +67,16 @@ def assemble_graph(
             only_labels = labels is not None and not columns.width and by_position is None
             check_missing_ends(links, nodes, column, positions, added, only_labels)
     ids = pl.concat([ids, added]).alias("id")
+    if more_nodes is not None:
+        with muted_notes():  # Joining their columns says what there is to say.
+            ids = pl.concat([ids, locate(more_nodes, ids, "")[1]])
     if ids.is_empty():
-        source = nodes if edges is None else edges
-        raise InputError(f"{source.name} has no rows, so there are no nodes. Check the file.")
+        raise InputError("There are no edges and no nodes. Give at least one row of either.")
 
     in_table = padded(np.arange(len(nodes)), len(ids))
     columns = take_columns(columns, in_table)
     for table in more_columns:
-        columns = _joined(columns, ids, roles.usable(table), roles)
+        columns = _joined(columns, ids, roles.usable(table), roles.id, used)
     matrix = None
     if by_position is not None:
         matrix = take_matrix(by_position, padded(rows, len(ids)))
@@ -95,6 +107,11 @@ def check_missing_ends(
 ) -> None:
     """Count the nodes that only the edges mention, and refuse if they hold most edge ends."""
     missing = positions >= len(nodes)
+    if column is None:
+        raise InputError(
+            f"{nodes.name} has no id column, and {added[0]!r} in {links.table.name} is not one of "
+            f"its row numbers, 0 to {len(nodes) - 1}. Add a column of ids, or name it with --id."
+        )
     if missing.mean() > 0.5:
         fitting = [name for name in fitting_columns(nodes, links.sample()) if name != column]
         # A list of just the labelled nodes is no mistake, if the edges do mention them.
@@ -105,15 +122,14 @@ def check_missing_ends(
                 if fitting
                 else "Check --id, --source and --target, or list every node in the node table."
             )
-            held = f"column {column!r}" if column else "the row numbers"
             raise InputError(
                 f"{missing.mean():.0%} of the edge ends in {links.table.name}, such as "
-                f"{added[0]!r}, are not in {held} of {nodes.name}. {remedy}"
+                f"{added[0]!r}, are not in {nodes.place(column)}. {remedy}"
             )
     note(
         "repaired",
-        f"Added {len(added):,} nodes, without features, that are in {links.table.name} but not in "
-        f"{nodes.name}: {listed(added.head(3))}{', and more' if len(added) > 3 else ''}.",
+        f"Added {counted(len(added), 'node')}, without features, found in {links.table.name} but "
+        f"not in {nodes.name}, such as {added[0]!r}.",
         len(added),
     )
 
@@ -179,23 +195,24 @@ def _rows_for(ids: pl.Series, keys: pl.Series, name: str) -> np.ndarray:
     rows = np.full(len(ids), -1)
     rows[positions[matched]] = matched
     if lacking := int((rows < 0).sum()):
-        note("repaired", f"{lacking:,} nodes are not in {name}, and lack its features.", lacking)
+        note("repaired", f"Found no features in {name} for {counted(lacking, 'node')}.", lacking)
     if spare := len(keys) - (len(ids) - lacking):
-        note("repaired", f"Skipped {spare:,} ids in {name} that match no further node.", spare)
+        note("repaired", f"Skipped {counted(spare, 'id')} of {name} with no node.", spare)
     return rows
 
 
-def _joined(columns: pl.DataFrame, ids: pl.Series, table: Table, roles: Roles) -> pl.DataFrame:
-    """Add another table's columns by id. Where both have a name, the node table's column stays."""
-    mentions = sample_of(ids)
-    named = roles.id and table.find(roles.id)
-    fits = named and share_found(mentions, table, named) > 0
-    column = id_column(table, named if fits else None, mentions)
+def _joined(
+    columns: pl.DataFrame, ids: pl.Series, table: Table, id: str | None, used: list[str | None]
+) -> pl.DataFrame:
+    """Add another table's columns by id, but for those whose names the node table has too."""
+    column = id_column(table, id and table.find(id), sample_of(ids))
     keys = row_numbers(len(table)) if column is None else required_ids(table, column)
     rows = distinct_rows(table, keys, keys)
-    taken = [table.find(name) for name in (*columns.columns, *roles.named())]
+    taken = [table.find(name) for name in (*columns.columns, *used) if name and table.has_header]
     more = table.take(rows).typed_columns([column, *taken])
     if not more.width:
         return columns
     more = take_columns(more, _rows_for(ids, keys.gather(rows), table.name))
-    return pl.DataFrame([*columns, *more])
+    return pl.DataFrame(
+        [*columns, *(c.alias(c.name + "_" * (c.name in columns.columns)) for c in more)]
+    )

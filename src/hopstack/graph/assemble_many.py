@@ -19,7 +19,8 @@ from hopstack.graph.graph import Graph, row_numbers
 from hopstack.graph.ids import distinct_rows, locate, positions_in, required_ids, sample_of
 from hopstack.graph.label_column import read_supervision
 from hopstack.graph.roles import Roles, graph_id_column, id_column
-from hopstack.graph.table import Table, listed
+from hopstack.graph.table import Table
+from hopstack.graph.wording import counted, listed
 from hopstack.messages import InputError, muted_notes, note
 
 
@@ -34,6 +35,7 @@ def assemble_collection(
     roles.check(edges, nodes, graph_labels)
     edge_graph = graph_id_column(edges, roles.graph_id)
     links = EdgeList.from_table(edges, roles, nodes, edge_graph)
+    column: str | None
     if nodes is None:
         edge_graph = _graph_column(edges, roles)
         nodes = Table(pl.DataFrame(schema={"id": pl.String, "graph": pl.String}), edges.name)
@@ -41,7 +43,7 @@ def assemble_collection(
     else:
         nodes = roles.usable(nodes)
         node_graph = _graph_column(nodes, roles)
-        column = id_column(nodes.without([node_graph]), roles.id, links.sample())  # type: ignore[assignment]
+        column = id_column(nodes.without([node_graph]), roles.id, links.sample())
     ids = row_numbers(len(nodes)) if column is None else required_ids(nodes, column)
     matrix = None if features is None else aligned_matrix(features, nodes, ids)
 
@@ -68,9 +70,9 @@ def assemble_collection(
     if len(keys) > len(nodes) > 0:
         check_missing_ends(links, nodes, column, positions, names.gather(name_of[len(nodes) :]))
 
-    used: list[str | None] = []
+    among_nodes = graph_labels is None
     if graph_labels is None:
-        graph_labels, used = _labels_among_nodes(nodes, node_graph, roles)
+        graph_labels = _labels_among_nodes(nodes, node_graph, roles)
         roles = replace(roles, guess_label=False)
     table, labelled = _rows_of_graphs(roles.usable(graph_labels), graph_ids, roles)
     labels, splits, held = read_supervision(table, roles)
@@ -81,7 +83,8 @@ def assemble_collection(
     graph_of = graph_order.argsort()[graph_of]
     order = graph_of.argsort(kind="stable")
     positions = order.argsort()[positions]
-    columns = nodes.typed_columns([column, node_graph, *used])
+    copies = [nodes.find(name) for name in held if name and (table.has_header or among_nodes)]
+    columns = nodes.typed_columns([column, node_graph, *copies])
     union = Graph(
         adjacency=build_adjacency(
             positions[0::2], positions[1::2], links.weights, len(keys), roles.directed
@@ -138,9 +141,7 @@ def _graphs_of_edges(
     return graphs[0::2]
 
 
-def _labels_among_nodes(
-    nodes: Table, graph_column: str, roles: Roles
-) -> tuple[Table, list[str | None]]:
+def _labels_among_nodes(nodes: Table, graph_column: str, roles: Roles) -> Table:
     """Without a label table, a graph's label and split may be repeated on each of its nodes."""
     if roles.label is None and roles.needs_label:
         raise InputError(
@@ -154,7 +155,7 @@ def _labels_among_nodes(
     table = nodes.without(set(nodes.names) - {graph_column, *used})
     owners = table.text(graph_column)
     with muted_notes():
-        return table.take(distinct_rows(table, owners, owners)), used
+        return table.take(distinct_rows(table, owners, owners))
 
 
 def _rows_of_graphs(table: Table, graph_ids: pl.Series, roles: Roles) -> tuple[Table, np.ndarray]:
@@ -174,7 +175,7 @@ def _rows_of_graphs(table: Table, graph_ids: pl.Series, roles: Roles) -> tuple[T
             )
         note(
             "repaired",
-            f"Skipped {len(strays):,} graphs of {table.name} that have no nodes, such as "
+            f"Skipped {counted(len(strays), 'graph')} of {table.name} with no nodes, such as "
             f"{strays[0]!r}.",
             len(strays),
         )

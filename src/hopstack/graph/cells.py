@@ -98,7 +98,7 @@ def typed(cells: pl.Series, place: str, decimal_mark: DecimalMark = ".") -> pl.S
         elif (numbers := _all_numbers(values, place, decimal_mark)) is not None:
             return numbers
     dates = _all_dates(values, place)
-    return as_text(cells).str.strip_chars() if dates is None else dates
+    return as_text(cells).str.strip_chars().str.normalize("NFC") if dates is None else dates
 
 
 def note_number_format(text: pl.Series, numbers: pl.Series, place: str) -> None:
@@ -122,7 +122,7 @@ def _values(cells: pl.Series) -> pl.Series:
 
 def _numbers_with(text: pl.Series, mark: str) -> pl.Series:
     group = f"[{',' if mark == '.' else '.'} \u00a0\u202f'’]"
-    bare = text.str.replace("−", "-", literal=True).str.replace(r"^\((.+)\)$", "-$1")
+    bare = text.str.replace("−", "-", literal=True).str.replace(r"^\((.+)\)$|^(.+)-$", "-$1$2")
     bare = bare.str.replace(r"^-([$€£¥])", "$1-").str.replace_all(_SIGNS, "")
     grouped = bare.str.contains(rf"^[+-]?[1-9][0-9]{{0,2}}({group}[0-9]{{3}})+([{mark}][0-9]*)?$")
     bare = bare.str.replace_all(group, "").zip_with(grouped, bare)
@@ -174,11 +174,10 @@ def _all_dates(values: pl.Series, place: str) -> pl.Series | None:
 
 def _dates_with(text: pl.Series, day: str) -> pl.Series | None:
     def parse(cells: pl.Series) -> pl.Series:
-        column = pl.first()
         tries = (
-            column.str.to_datetime(day + time, time_unit="us", strict=False).dt.replace_time_zone(
-                None
-            )
+            pl.first()
+            .str.to_datetime(day + time, time_unit="us", strict=False)
+            .dt.replace_time_zone(None)
             for time in _TIMES
         )
         return cells.to_frame().select(pl.coalesce(tries)).to_series()

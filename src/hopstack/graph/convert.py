@@ -12,7 +12,8 @@ from hopstack.graph.cells import as_text
 from hopstack.graph.edges import build_adjacency, unusable_weights
 from hopstack.graph.graph import Graph, Matrix, row_numbers
 from hopstack.graph.labels import Labels, Split, checked_labels
-from hopstack.graph.table import Table, listed, series_of
+from hopstack.graph.table import Table, series_of
+from hopstack.graph.wording import counted, listed
 from hopstack.messages import InputError, muted_notes, note
 
 
@@ -80,14 +81,8 @@ def from_pyg(data: Any, unlabelled: Any, directed: bool, with_labels: bool = Tru
     fields, count = data.to_dict(), data.num_nodes
     weights = _from_tensor(fields.get("edge_weight"))
     if "edge_index" in fields:
-        sources, targets = _from_tensor(fields["edge_index"])
-        if (
-            len(sources)
-            and not 0
-            <= min(sources.min(), targets.min())
-            <= max(sources.max(), targets.max())
-            < count
-        ):
+        sources, targets = ends = _from_tensor(fields["edge_index"])
+        if ((ends < 0) | (ends >= count)).any():
             raise InputError(f"edge_index mentions nodes outside 0 to {count - 1}. Set num_nodes.")
         weights = np.ones(len(sources)) if weights is None else weights.ravel()
         if len(weights) != len(sources):
@@ -97,7 +92,8 @@ def from_pyg(data: Any, unlabelled: Any, directed: bool, with_labels: bool = Tru
     else:
         adjacency = _from_tensor(fields["adj_t"]).T if "adj_t" in fields else None
     y = fields.get("y") if with_labels else None
-    of_nodes = y is not None and np.ndim(y) > 0 and len(y) == count
+    # A y of one entry is the label of the whole graph.
+    of_nodes = y is not None and np.ndim(y) > 0 and (len(y) > 1 or count == 1)
     graph = from_matrix(
         adjacency, fields.get("x"), y if of_nodes else None, unlabelled, None, directed
     )
@@ -171,7 +167,14 @@ def _adjacency(
             f"{weights[wrong[0]]}, but a weight must be a finite number, zero or more."
         )
     with muted_notes():  # A matrix lists each undirected edge twice: merging those is no repair.
-        return build_adjacency(sources, targets, weights, count, directed)
+        adjacency = build_adjacency(sources, targets, weights, count, directed)
+    if (added := adjacency.nnz - int(((sources != targets) & (weights > 0)).sum())) > 0:
+        note(
+            "repaired",
+            f"Added the reverse of {counted(added, 'edge')}. directed=True keeps directions apart.",
+            added,
+        )
+    return adjacency
 
 
 def _checked_ids(values: Any) -> pl.Series:

@@ -10,7 +10,8 @@ from scipy import sparse
 from hopstack.graph.cells import as_numbers, note_number_format
 from hopstack.graph.ids import sample_of
 from hopstack.graph.roles import Roles, end_columns, weight_column
-from hopstack.graph.table import Table, listed
+from hopstack.graph.table import Table
+from hopstack.graph.wording import counted, listed
 from hopstack.messages import InputError, note
 
 _FLOAT32 = np.finfo(np.float32)
@@ -35,6 +36,7 @@ class EdgeList:
         cls, table: Table, roles: Roles, nodes: Table | None, graph_id: str | None = None
     ) -> Self:
         if not len(table):
+            note("warning", f"There are no edges in {table.name}, so every node stands alone.")
             return cls(table, pl.Series(dtype=pl.String), None)
         candidates = roles.usable(table).without([graph_id])
         source, target = end_columns(candidates, roles, nodes)
@@ -54,7 +56,8 @@ class EdgeList:
                 )
             note(
                 "repaired",
-                f"Skipped {broken:,} rows of {table.name} that lack an end, such as row {first}.",
+                f"Skipped {counted(broken, 'row')} of {table.name} with an empty end, such as row "
+                f"{first}.",
                 broken,
             )
             rows = np.flatnonzero(complete)
@@ -86,10 +89,10 @@ def build_adjacency(
     """
     kept = sources != targets
     if loops := int((~kept).sum()):
-        note("repaired", f"Dropped {loops:,} edges from a node to itself.", loops)
+        note("repaired", f"Dropped {counted(loops, 'edge')} from a node to itself.", loops)
     if weights is not None:
         if zeros := int((weights[kept] == 0).sum()):
-            note("repaired", f"Dropped {zeros:,} edges of weight zero.", zeros)
+            note("repaired", f"Dropped {counted(zeros, 'edge')} of weight zero.", zeros)
         kept &= weights > 0
         weights = weights[kept].clip(_FLOAT32.tiny).astype(np.float32)
     sources, targets = sources[kept], targets[kept]
@@ -106,7 +109,7 @@ def build_adjacency(
     if repeats := len(keys) - len(starts):
         note(
             "repaired",
-            f"Merged {repeats:,} edges that repeat another"
+            f"Merged {counted(repeats, 'repeated edge')}"
             + ("" if directed else ", in either direction (--directed keeps directions apart)")
             + ("." if weights is None else ". Each keeps its largest weight."),
             repeats,
@@ -139,5 +142,5 @@ def _weights(table: Table, column: str) -> np.ndarray:
     if cells.dtype == pl.String:
         note_number_format(cells, numbers, table.place(column))
     if count := int(empty.sum()):
-        note("repaired", f"Gave the weight 1 to {count:,} edges of {table.name} with none.", count)
+        note("repaired", f"Took {counted(count, 'empty weight')} in {table.name} for 1.", count)
     return weights

@@ -4,12 +4,19 @@ import numpy as np
 import polars as pl
 
 from hopstack.graph.table import Table, is_plain
+from hopstack.graph.wording import counted
 from hopstack.messages import InputError, note
 
 
 def tidy(ids: pl.Series) -> pl.Series:
-    """Ids without what saving a file does to them: outer spaces, and `.0` after an integer."""
-    return ids.str.strip_chars().str.normalize("NFC").str.replace(r"^(-?[0-9]+)[.,]0+$", "$1")
+    """Ids without what saving a file does to them: outer spaces, 12.0 for 12, 1e+05 for 100000."""
+    ids = ids.str.strip_chars().str.normalize("NFC").str.replace(r"^(-?[0-9]+)[.,]0+$", "$1")
+    scientific = ids.str.contains(r"^[1-9](\.[0-9]+)?[eE]\+(0?[0-9]|1[0-4])$")
+    if not scientific.any():
+        return ids
+    numbers = ids.cast(pl.Float64, strict=False)
+    whole = numbers.cast(pl.Int64, strict=False).cast(pl.String)
+    return whole.zip_with(scientific & (numbers % 1 == 0), ids)
 
 
 def loosen(ids: pl.Series) -> pl.Series:
@@ -46,15 +53,15 @@ def locate(mentions: pl.Series, ids: pl.Series, where: str) -> tuple[np.ndarray,
             first = int(alike.argmax())
             note(
                 "warning",
-                f"{where} has {alike.sum():,} ids that differ from a known id only in letter case "
-                f"or leading zeros, such as {spellings[first]!r} and {ids[int(loose[first])]!r}. "
-                "They were kept apart; spell them alike if they are one.",
+                f"Kept {counted(alike.sum(), 'id')} of {where} apart from a known id that differs "
+                f"only in letter case or leading zeros, such as {spellings[first]!r} from "
+                f"{ids[int(loose[first])]!r}. Spell them alike if they are one.",
                 int(alike.sum()),
             )
     if (matched := np.flatnonzero(found >= 0)).size:
         note(
             "repaired",
-            f"Matched {matched.size:,} ids that are spelt another way in {where}, such as "
+            f"Matched {counted(matched.size, 'id')} spelt another way in {where}, such as "
             f"{spellings[int(matched[0])]!r} to {ids[int(found[matched[0]])]!r}.",
             matched.size,
         )
@@ -64,8 +71,8 @@ def locate(mentions: pl.Series, ids: pl.Series, where: str) -> tuple[np.ndarray,
     if merged := len(keys) - int(firsts.sum()):
         note(
             "repaired",
-            f"Merged {merged:,} ids of {where} that differ from another only by spaces or a final "
-            f".0, such as {unknown.filter(~firsts)[0]!r}.",
+            f"Merged {counted(merged, 'id')} of {where} with another spelling, such as "
+            f"{unknown.filter(~firsts)[0]!r}: outer spaces and a final .0 do not count.",
             merged,
         )
     found[found < 0] = len(ids) + positions_in(keys, keys.filter(firsts))
@@ -116,7 +123,7 @@ def distinct_rows(table: Table, keys: pl.Series, ids: pl.Series) -> np.ndarray:
             )
     note(
         "repaired",
-        f"Merged {repeats.size:,} rows of {table.name} that repeat an earlier row, such as row "
+        f"Merged {counted(repeats.size, 'repeated row')} of {table.name}, such as row "
         f"{table.row(repeats[0])}.",
         repeats.size,
     )

@@ -11,15 +11,17 @@ from hopstack.graph.cells import MISSING_MARKS, as_numbers, as_text
 from hopstack.graph.ids import positions_in, tidy
 from hopstack.graph.labels import Labels, Split, check_classes
 from hopstack.graph.roles import Roles, label_column, split_column, split_parts
-from hopstack.graph.table import Table, listed
+from hopstack.graph.table import Table
+from hopstack.graph.wording import counted, listed
 from hopstack.messages import InputError, note
 
 MAX_MULTILABEL_CELLS = 2_000_000_000
 
 
 def class_keys(labels: pl.Series) -> pl.Series:
-    """What makes labels one class: their text without case, extra spaces or a final `.0`."""
-    return tidy(as_text(labels)).str.to_lowercase().str.replace_all(r"\s+", " ")
+    """What makes labels one class: their text without case, extra spaces, a final `.` or `.0`."""
+    folded = tidy(as_text(labels).str.normalize("NFKC")).str.to_lowercase()
+    return folded.str.replace_all(r"\s+", " ").str.replace(r"(\pL)\.$", "$1")
 
 
 def read_supervision(
@@ -37,11 +39,15 @@ def read_labels(table: Table, column: str, roles: Roles) -> Labels:
     cells, place = table.frame.get_column(column), table.place(column)
     separator = roles.label_separator
     if isinstance(cells.dtype, pl.List) and not cells.dtype.inner.is_nested():
-        separator = separator or ";"
-        text = as_text(cells.cast(pl.List(pl.String)).list.join(separator))
+        lists = cells.cast(pl.List(pl.String))
+        letters = lists.list.join("")
+        unused = (mark for mark in ";|," if not letters.str.contains(mark, literal=True).any())
+        separator = separator or next(unused, "\t")
+        text = as_text(lists.list.join(separator))
     else:
         text = table.text(column)
-    keys = class_keys(text)
+    spellings = text.unique()
+    keys = class_keys(spellings).gather(positions_in(text.fill_null(""), spellings.fill_null("")))
     blank = keys.is_in(_unlabelled_keys(keys, place, roles.unlabelled)).fill_null(True)
     rows = np.flatnonzero(~blank.to_numpy())
     given = text.gather(rows)
@@ -91,8 +97,8 @@ def _classes(given: pl.Series, place: str, multilabel: bool) -> tuple[np.ndarray
         meant = chosen.filter(chosen["key"] == others["key"][0])["shown"][0]
         note(
             "repaired",
-            f"Took {others['count'].sum():,} labels in {place} for another spelling of a class, "
-            f"such as {others['typed'][0]!r} for {meant!r}.",
+            f"Took {counted(others['count'].sum(), 'label')} in {place} for another spelling of a "
+            f"class, such as {others['typed'][0]!r} for {meant!r}.",
             int(others["count"].sum()),
         )
     numbers = as_numbers(chosen["key"]).fill_nan(None)
@@ -131,8 +137,8 @@ def _unlabelled_keys(keys: pl.Series, place: str, unlabelled: Any) -> list[str]:
         count = int(keys.is_in(marks).sum())
         note(
             "guessed",
-            f"Took {listed(marks)} for no label, in {count:,} rows of {place}. To make it a class, "
-            "pass --unlabelled ''.",
+            f"Took {listed(marks)} for no label, in {counted(count, 'row')} of {place}. To make "
+            "it a class, pass --unlabelled ''.",
             count,
         )
     for doubtful in ("-1", "none", "unknown", "unlabelled", "unlabeled"):
@@ -140,8 +146,8 @@ def _unlabelled_keys(keys: pl.Series, place: str, unlabelled: Any) -> list[str]:
             count = int((keys == doubtful).sum())
             note(
                 "guessed",
-                f"Took {doubtful!r} for a class, in {count:,} rows of {place}. If it means no "
-                f"label, pass --unlabelled={doubtful}.",
+                f"Took {doubtful!r} for a class, in {counted(count, 'row')} of {place}. If it "
+                f"means no label, pass --unlabelled={doubtful}.",
                 count,
             )
     return marks
@@ -186,8 +192,8 @@ def _read_split(table: Table, column: str, labels: Labels | None) -> Split:
     if labels is not None and (unused := int((known & parts.is_null().to_numpy()).sum())):
         note(
             "warning",
-            f"{unused:,} labelled rows have nothing in {table.place(column)}, so their labels are "
-            "not used. Write train there to learn from them.",
+            f"Did not use {counted(unused, 'label')} with nothing in {table.place(column)}. Write "
+            "train there to learn from them.",
             unused,
         )
     train, val, test = (parts.eq_missing(part).to_numpy() for part in ("train", "val", "test"))

@@ -10,7 +10,8 @@ import polars as pl
 
 from hopstack.graph.cells import as_numbers
 from hopstack.graph.ids import sample_of, share_found
-from hopstack.graph.table import Table, is_plain, listed
+from hopstack.graph.table import Table, is_plain
+from hopstack.graph.wording import listed
 from hopstack.messages import InputError, note, unknown_name
 
 _IDS = ("id", "nodeid", "node", "vertexid", "vertex")
@@ -94,7 +95,9 @@ class Roles:
             named = [(flag, getattr(self, flag)) for flag in (*flags, "graph_id")]
             named += [("ignore", name) for name in set(self.ignore)]
             for (first, one), (second, other) in combinations(named, 2):
-                if one is not None and first != second and str(one) == str(other):
+                if first == second or one is None or other is None:
+                    continue
+                if any(table.find(one) and table.find(one) == table.find(other) for table in given):
                     both = f"--{first} and --{second}".replace("_", "-")
                     raise InputError(f"{both} both name {one!r}. A column can have one role.")
 
@@ -146,7 +149,7 @@ def end_columns(edges: Table, roles: Roles, nodes: Table | None) -> tuple[str, s
         pair = fitting if len(fitting) == 2 else pair
     if 2 < len(pair) <= 5 and not edges.has_header:
         pair = names[:2]
-    if len(pair) != 2 or (source or target or pair[0]) not in pair:
+    if len(pair) != 2 or _is_a_matrix(edges) or (source or target or pair[0]) not in pair:
         raise InputError(
             f"Cannot tell which two columns of {edges.name} hold the ends of each edge: it has "
             f"{listed(edges.names) or 'none'}. It needs a row for each edge; name the columns with "
@@ -184,10 +187,7 @@ def id_column(nodes: Table, wanted: str | None, mentions: pl.Series | None) -> s
     found = _called(nodes, _IDS)
     if found is None and nodes.names:
         if mentions is None or mentions.is_empty():
-            first = nodes.names[0]
-            named = first == nodes.index or is_usual_name(first) or first.endswith(("Id", "ID"))
-            found = first if (named and role_name(first) not in _LABELS) else None
-            found = found or (first if _could_be_ids(nodes, first) else None)
+            found = nodes.names[0] if _names_the_rows(nodes, nodes.names[0]) else None
         else:
             found = _id_column_by_content(nodes, mentions)
     if found is None:
@@ -215,10 +215,14 @@ def label_column(others: Table, roles: Roles) -> str | None:
     if not roles.guess_label:
         return None
     others = others.without([others.index])
-    found = _called(others, _LABELS) or (others.names[0] if len(others.names) == 1 else None)
-    if found and _could_be_classes(others, found):
-        note("guessed", f"The labels are {others.place(found)}. --label names another column.")
-        return found
+    roles_of = {name: role_name(name) for name in others.names}
+    # Beside an x, y is a coordinate.
+    usual = [role for role in _LABELS if role != "y" or "x" not in roles_of.values()]
+    named = [name for name, role in roles_of.items() if role in usual or len(roles_of) == 1]
+    found = [name for name in named if _could_be_classes(others, name)]
+    if len(found) == 1:
+        note("guessed", f"The labels are {others.place(found[0])}. --label names another column.")
+        return found[0]
     if roles.needs_label:
         likely = [name for name in others.names[:200] if _could_be_classes(others, name)]
         choices = f" It could be {listed(likely or others.names, 'or')}." if others.names else ""
@@ -237,7 +241,7 @@ def split_column(others: Table, roles: Roles) -> str | None:
         return None
     if found == (roles.label and others.find(roles.label)):
         return None
-    if not split_parts(others, found).count() >= max(1, others.text(found).count() / 2):
+    if split_parts(others, found).count() < max(1, others.text(found).count() / 2):
         return None
     note("guessed", f"The split is {others.place(found)}. --ignore {found!r} drops it.")
     return found
@@ -263,20 +267,34 @@ def _are_twins(first: str, second: str) -> bool:
     return a[:-1] == b[:-1] and a[-1:] + b[-1:] in ("12", "01", "ab")
 
 
-def _holds_ids(edges: Table, column: str, nodes: Table) -> bool:
-    if not is_plain(edges.frame.get_column(column)):
-        return False
-    mentions = sample_of(edges.text(column))
-    named = _called(nodes, _IDS)
-    return any(share_found(mentions, nodes, name) > 0.5 for name in [named] if name) or (
-        named is None and any(share_found(mentions, nodes, name) > 0.5 for name in nodes.names[:1])
+def _is_a_matrix(edges: Table) -> bool:
+    """An adjacency matrix is square, with zeros on its diagonal."""
+    square = not edges.has_header and len(edges) == len(edges.names) > 2
+    return square and all(
+        edges.text(name)[at] in ("0", "0.0") for at, name in enumerate(edges.names)
     )
+
+
+def _holds_ids(edges: Table, column: str, nodes: Table) -> bool:
+    if not nodes.names or not is_plain(edges.frame.get_column(column)):
+        return False
+    ids = _called(nodes, _IDS) or nodes.names[0]
+    return share_found(sample_of(edges.text(column)), nodes, ids) > 0.5
+
+
+def _names_the_rows(nodes: Table, column: str) -> bool:
+    """With no edges to go by: an index, a name such as `user_id`, or a word for each row."""
+    named = column == nodes.index or is_id_name(column) or re.search(r"(_id|I[dD])$", column)
+    if named or not nodes.has_header:
+        return _could_be_ids(nodes, column, numbers=True)
+    return _could_be_ids(nodes, column) and not nodes.text(column).str.contains(r"\S\s+\S").any()
 
 
 def _id_column_by_content(nodes: Table, mentions: pl.Series) -> str | None:
     fitting = fitting_columns(nodes, mentions)
     if len(fitting) > 1:
         fitting = [name for name in fitting if name != nodes.index]
+        fitting = [name for name in fitting if _could_be_ids(nodes, name, numbers=True)] or fitting
     if len(fitting) == 1 or (fitting and not nodes.has_header and fitting[0] == nodes.names[0]):
         return fitting[0]
     if fitting:

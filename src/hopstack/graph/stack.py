@@ -11,13 +11,13 @@ from hopstack.graph.assemble import assemble_graph
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.convert import from_pyg, networkx_tables
 from hopstack.graph.graph import Graph, Matrix, row_numbers
-from hopstack.graph.labels import checked_labels
+from hopstack.graph.labels import Labels, checked_labels
 from hopstack.graph.roles import Roles
 from hopstack.messages import InputError, muted_notes
 
 
 def stack_graphs(graphs: Any, with_labels: bool) -> GraphCollection:
-    if not isinstance(graphs, Iterable) and not hasattr(graphs, "__getitem__") or _is_graph(graphs):
+    if _is_graph(graphs) or not (isinstance(graphs, Iterable) or hasattr(graphs, "__getitem__")):
         raise InputError(f"Expected a sequence of graphs, not one {type(graphs).__name__}.")
     given = list(graphs)
     if not given:
@@ -51,7 +51,7 @@ def _is_graph(graph: Any) -> bool:
     )
 
 
-def _labels_of(ys: list[Any]) -> Any:
+def _labels_of(ys: list[Any]) -> Labels | None:
     """PyG keeps a graph's label as one value, or as one row for several labels."""
     arrays = [np.asarray(y.tolist() if hasattr(y, "tolist") else y) for y in ys]
     if any(array.size != 1 and (array.ndim != 2 or len(array) != 1) for array in arrays):
@@ -75,7 +75,8 @@ def _union_of_networkx(graphs: list[Any]) -> Graph:
     """As one table, so that each attribute gets one type in all the graphs."""
     import networkx
 
-    whole, ids = networkx.MultiGraph(), []
+    whole = networkx.MultiGraph()
+    ids: list[str] = []
     for graph in graphs:
         numbers = {node: len(ids) + place for place, node in enumerate(graph)}
         ids += map(str, graph)
@@ -85,7 +86,7 @@ def _union_of_networkx(graphs: list[Any]) -> Graph:
         )
     roles = Roles(id="id", guess_label=False)
     union = assemble_graph(*networkx_tables(whole, "the graphs", directed=False), roles)
-    return Graph(adjacency=union.adjacency, ids=pl.Series("id", ids), columns=union.columns)
+    return Graph(adjacency=union.adjacency, ids=pl.Series("id", ids, pl.String), columns=union.columns)
 
 
 def _union(graphs: list[Graph]) -> Graph:

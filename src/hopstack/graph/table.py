@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from hopstack.graph.cells import DecimalMark, as_text, decimal_mark_of, typed
+from hopstack.graph.wording import listed
 from hopstack.messages import InputError, unknown_name
 
 MAX_COLUMNS = 100_000
@@ -101,6 +102,11 @@ class Table:
 
     def require(self, wanted: str) -> str:
         found = self.find(wanted)
+        if found is None and not self.has_header:
+            raise InputError(
+                f"{self.name} has no header, so no column {wanted!r}. Put a row of names above it, "
+                f"or give the column's number, from 1 to {len(self.names)}."
+            )
         if found is None:
             raise unknown_name(f"column in {self.name} called", wanted, self.names)
         return found
@@ -183,18 +189,6 @@ class Table:
 def is_plain(cells: pl.Series) -> bool:
     """Whether each cell is one value that can be written as text."""
     return not cells.dtype.is_nested() and cells.dtype not in (pl.Binary, pl.Object, pl.Duration)
-
-
-def listed(names: Iterable[Any], last: str = "and") -> str:
-    """Names for a message.
-
-    >>> listed(["a", "b", "c"], "or")
-    "'a', 'b' or 'c'"
-    """
-    shown = [repr(name) for name in names]
-    if len(shown) > 8:
-        shown[7:] = [f"{len(shown) - 7} more"]
-    return f" {last} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def too_many_columns(name: str, count: int) -> InputError:

@@ -15,6 +15,7 @@ import polars as pl
 from hopstack.graph.cells import as_numbers
 from hopstack.graph.roles import is_id_name
 from hopstack.graph.table import MAX_COLUMNS, too_many_columns
+from hopstack.graph.wording import counted
 from hopstack.io.files import File
 from hopstack.io.formulas import restore
 from hopstack.io.grid import Grid
@@ -78,9 +79,11 @@ def _separator(data: bytes, suffix: str) -> str:
 
     scores = {mark: agreeing(line.count(mark) + 1 for line in lines) for mark in "\t;,|"}
     best = max(scores, key=scores.__getitem__)
-    if lines and is_id_name(lines[0]) and not re.search(r"[\t;,|]|\S \S", lines[0]):
-        if scores[best] < len(lines) - 1 or len(lines) < 3:
-            return "\t" if usual == "\t" else ","  # One column of ids, whatever they hold.
+    lone_heading = (
+        bool(lines) and is_id_name(lines[0]) and not re.search(r"[\t;,|]|\S \S", lines[0])
+    )
+    if lone_heading and scores[best] < max(2, len(lines) - 1):
+        return "\t" if usual == "\t" else ","  # One column of ids, whatever they hold.
     spaced = agreeing(len(line.split()) for line in lines)
     if not spaced and not scores[best]:
         return usual
@@ -160,15 +163,16 @@ def _without_comments(grid: Grid, marked: np.ndarray) -> Grid:
         comment |= suspects.counts != np.bincount(others.counts).argmax()
         numbered = others.take(slice(1, 1000)).column(0).drop_nulls()
         if len(numbered) and not as_numbers(numbered).has_nulls():
-            comment |= suspects.lines < others.lines[0]
+            words = suspects.column(1).str.contains(r"\pL").fill_null(True).to_numpy()
+            comment |= words & (suspects.lines < others.lines[0])
     dropped = np.zeros(len(grid), dtype=bool)
     dropped[marked] = comment
     leading = int(dropped.argmin())
     if len(inside := np.flatnonzero(dropped[leading:])):
         note(
             "repaired",
-            f"Skipped {len(inside):,} comment lines among the rows of {grid.name}, such as line "
-            f"{grid.lines[leading + inside[0]]}. Put an id that starts with # or % in quotes.",
+            f"Skipped {counted(len(inside), 'comment')} among the rows of {grid.name}, such as "
+            f"line {grid.lines[leading + inside[0]]}. Put an id that starts with # or % in quotes.",
             len(inside),
         )
     header = grid.row(leading - 1) if leading else [""]

@@ -1,7 +1,7 @@
 """Keep a spreadsheet from running a user's text as a formula, in a way that can be undone.
 
 A cell that starts with = + - @, a tab or a line break gets an apostrophe in front, unless it is a
-plain number. So does such a cell that already has apostrophes in front, which makes `restore` exact.
+plain number. So does one that already has apostrophes in front, which makes `restore` exact.
 """
 
 import polars as pl

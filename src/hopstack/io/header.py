@@ -1,7 +1,8 @@
-"""Find a grid's header, if it has one, and make a table of the rows below it."""
+"""Tell a grid's title, header and footer from its rows, and make a table of those."""
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -9,48 +10,62 @@ import polars as pl
 from hopstack.graph.cells import MISSING_MARKS, as_numbers
 from hopstack.graph.roles import is_usual_name
 from hopstack.graph.table import Table
+from hopstack.graph.wording import counted
 from hopstack.io.grid import Grid
 from hopstack.messages import InputError, note
 
 MAX_CELLS = 500_000_000
 
 _TITLE_ROWS = 20
-_SAMPLE_ROWS = 200
+_SAMPLE_ROWS, _SAMPLE_COLUMNS = 200, 50
+_FOOTER = re.compile(r"(grand )?totals?:?|sum:?|```", re.IGNORECASE)
 
 
-def table_of(grid: Grid, wanted: Sequence[str], elsewhere: Sequence[pl.Series]) -> Table:
-    """Args:
-    grid: The file's rows.
-    wanted: Column names that the user gave, which mark a header.
-    elsewhere: Cells of the other files. A row that shares a value with them is data.
+@dataclass(frozen=True)
+class Clues:
+    """What tells a heading from a value.
+
+    Attributes:
+        names: The column names that the user gave.
+        cells: The cells of this file, and then of the files that came with it.
     """
-    named = {name.strip().casefold() for name in wanted if not name.strip().isdecimal()}
-    if len(grid) and (titles := _title_rows(grid, named)):
-        note(
-            "repaired",
-            f"Skipped {titles} title rows at the top of {grid.name}, from "
-            f"{' '.join(filter(None, grid.row(0)))[:60]!r}.",
-            titles,
-        )
-        grid = grid.take(slice(titles, None))
+
+    names: Sequence[str]
+    cells: Sequence[pl.Series]
+
+    def is_name(self, cell: str) -> bool:
+        given = cell.casefold() in (name.strip().casefold() for name in self.names)
+        return len(cell) < 200 and _is_word(cell) and (given or is_usual_name(cell))
+
+    def recurs(self, cell: str) -> bool:
+        """Values such as ids and classes come back, in this file or another. Headings do not."""
+        own, *others = self.cells
+        return (own == cell).sum() > 1 or any((cells == cell).any() for cells in others)
+
+
+def table_of(grid: Grid, clues: Clues) -> Table:
+    grid = _without_footer(_without_title(grid, clues), clues)
     width = _usual_width(grid)
-    comment = list(grid.commented_header)
-    if len(grid) and _starts_with_header(grid, named, elsewhere):
-        names, grid = grid.row(0), _without_repeats(grid)
-        # R leaves its column of row names out of the header.
-        if len(grid) and grid.separator in (" ", "\t") and grid.counts.min() == len(names) + 1:
-            if grid.filled(beyond=len(names)).any():
-                names.insert(0, "")
-    elif len(comment) == width and any(_is_name(cell, named) for cell in comment):
-        names = comment
+    if len(grid) and _starts_with_header(grid, clues):
+        names, grid = grid.row(0), _below_header(grid)
+        one_short = grid.separator in (" ", "\t") and (grid.counts == len(names) + 1).all()
+        if one_short and grid.filled(beyond=len(names)).any():
+            names.insert(0, "")  # R leaves its column of row names out of the header.
+    elif len(grid.commented_header) == width and any(map(clues.is_name, grid.commented_header)):
+        names = list(grid.commented_header)
     else:
         names = [""] * width
     _check_lengths(grid, len(names))
-    columns = [(name, grid.column(place)) for place, name in enumerate(names)]
-    columns = [(name, cells) for name, cells in columns if name or cells.count()]
+    columns = [grid.column(place) for place in range(len(names))]
+    # An empty column of a file with no header keeps its place: it may be the labels.
+    kept = [
+        place
+        for place, cells in enumerate(columns)
+        if names[place] or cells.count() or (place == 1 and not any(names))
+    ]
     return Table.from_columns(
-        [name for name, _ in columns],
-        [cells for _, cells in columns],
+        [names[place] for place in kept],
+        [columns[place] for place in kept],
         grid.name,
         lines=grid.lines,
         semicolons=grid.separator == ";",
@@ -58,14 +73,25 @@ def table_of(grid: Grid, wanted: Sequence[str], elsewhere: Sequence[pl.Series]) 
     )
 
 
+def likely_values(grid: Grid) -> pl.Series:
+    """The cells but for the first row and a footer, which two files may well have in common."""
+    if len(grid) < 2:
+        return grid.cells.clear()
+    footer = _FOOTER.fullmatch(grid.row(len(grid) - 1)[0])
+    return grid.cells[int(grid.starts[1]) : int(grid.starts[-1]) if footer else None]
+
+
+def too_many_cells(name: str, rows: int, columns: int, limit: int) -> InputError:
+    return InputError(
+        f"{name} has {rows:,} rows of {columns:,} columns, and the limit is {limit:,} cells. Keep "
+        "fewer columns, or give features as a sparse .npz file with --features."
+    )
+
+
 def _usual_width(grid: Grid) -> int:
     """The commonest length of a row, leaving aside rows that are an id alone."""
     longer = grid.counts[grid.counts > 1]
     return int(np.bincount(longer).argmax()) if len(longer) else min(len(grid), 1)
-
-
-def _is_name(cell: str, named: set[str]) -> bool:
-    return len(cell) < 200 and (cell.casefold() in named or is_usual_name(cell))
 
 
 def _is_word(cell: str) -> bool:
@@ -76,125 +102,144 @@ def _shape(cell: str) -> str:
     return re.sub(r"\d+", "0", cell)
 
 
-def _title_rows(grid: Grid, named: set[str]) -> int:
-    """How many rows above the table are a title, or notes."""
+def _without_title(grid: Grid, clues: Clues) -> Grid:
     rows = [grid.row(position) for position in range(min(len(grid), _TITLE_ROWS + 1))]
-    filled = [[cell for cell in row if cell] for row in rows]
-    width = _usual_width(grid)
-    spaced = grid.separator == " "
-    for position, cells in enumerate(filled):
-        names = sum(_is_name(cell, named) for cell in cells[:50])
-        fits = len(rows[position]) >= width - (position == 0) and len(cells) >= min(2, width)
-        fits &= (
-            not spaced
-            or len(cells) <= width
-            or position == len(rows) - 1
-            or len(rows) < 4
-            or (
-                len(cells) >= grid.counts[position:].max()
-                and names > 0
-                and position == 0
-                and not any(
-                    sum(_is_name(cell, named) for cell in later) > names for later in filled[1:]
-                )
-            )
+    rows = [[cell for cell in row if cell] for row in rows]
+    count = _rows_above_named_header(grid, rows, clues)
+    if count is None:
+        count = _rows_of_prose(grid, rows, clues)
+    if count:
+        note(
+            "repaired",
+            f"Skipped {counted(count, 'title row')} at the top of {grid.name}, from "
+            f"{' '.join(rows[0])[:60]!r}.",
+            count,
         )
-        if position == 0 and len(cells) == 1 and width == 2 and not rows[0][0] and names:
-            return 0  # An unnamed index and one named column.
-        if fits and names:
-            above = filled[:position]
-            # A full row above the header is a title only if the header is beyond doubt.
-            sure = names > 1 or grid.lines[position] > grid.lines[position - 1] + 1
-            if all(len(row) != len(cells) or (sure and position <= 4) for row in above):
-                if all(any(map(_is_word, row)) or len(row) == 1 for row in above):
-                    return position
+    return grid.take(slice(count, None))
+
+
+def _rows_above_named_header(grid: Grid, rows: list[list[str]], clues: Clues) -> int | None:
+    """The position of a full row with a known column name, if what is above it is not data."""
+    found = None
+    for position, cells in enumerate(rows):
+        above = rows[:position]
+        if above and not re.search(r"[^\d.,+-]", "".join(above[-1])):
             break
-    # No header is known by its names. A title is then words, in fewer or more cells than a row.
-    below = {_shape(row[0]) for row in filled[len(filled) // 2 :]}
-    for position, cells in enumerate(filled):
-        lone = len(cells) == 1 and width > 1 and bool(rows[position][0] or width > 2)
-        odd = len(rows[position]) > width if spaced else len(rows[position]) < width - 1
-        if not (lone or odd) or not any(map(_is_word, cells)) or _shape(cells[0]) in below:
+        names = sum(map(clues.is_name, cells[:_SAMPLE_COLUMNS]))
+        longest = max(map(len, rows[position + 1 :]), default=len(cells))
+        prose = grid.separator == " " and len(cells) > max(longest, 2) and names < 2
+        if not names or prose or len(cells) < (longest if above else min(longest, 2)):
+            continue
+        set_apart = bool(above) and grid.lines[position] > grid.lines[position - 1] + 1
+        if set_apart and names > 1 and cells != rows[0]:
             return position
-        if lone and not re.search(r"[\s:=]", cells[0]) and any(map(_is_word, below)):
-            return position  # Just as likely a node that has no label.
+        if any(clues.recurs(row[0]) for row in above):
+            break
+        # Rows as full as the header are a title only where the header is beyond doubt.
+        if above and all(map(_is_word, cells)) and (set_apart or names == len(cells) > 1):
+            return position
+        if found is None and all(len(row) != len(cells) for row in above):
+            found = position
+    return found
+
+
+def _rows_of_prose(grid: Grid, rows: list[list[str]], clues: Clues) -> int:
+    """How many first rows are words that do not fit the table's columns."""
+    width = _usual_width(grid)
+    ids = {_shape(row[0]) for row in rows[len(rows) // 2 :]}
+    for position, cells in enumerate(rows):
+        # One word alone could as well be a node that has no label, unless ids are numbers.
+        phrase = re.search(r"[\s:=`]", cells[0]) or not any(map(_is_word, ids))
+        lone = len(cells) == 1 < width and phrase and bool(grid.row(position)[0] or width > 2)
+        ragged = len(cells) > width if grid.separator == " " else grid.counts[position] < width - 1
+        wordy = any(map(_is_word, cells)) and _shape(cells[0]) not in ids
+        if not ((lone or ragged) and wordy) or clues.recurs(cells[0]):
+            return position
     return 0
 
 
-def _starts_with_header(grid: Grid, named: set[str], elsewhere: Sequence[pl.Series]) -> bool:
-    first = grid.row(0)[:50]
-    body = grid.take(slice(1, None))
-    sample = body.take(slice(_SAMPLE_ROWS))
+def _without_footer(grid: Grid, clues: Clues) -> Grid:
+    """Drop a last row such as "Total,,42", unless it has a label or is a node of the edges."""
+    if len(grid) < 3:
+        return grid
+    lead, *rest = grid.row(len(grid) - 1)
+    if re.fullmatch(r"\(\d+ rows?\)", whole := " ".join([lead, *rest]).strip()):  # from psql
+        lead = whole
+    elif not _FOOTER.fullmatch(lead) or any(map(_is_word, rest)) or clues.recurs(lead):
+        return grid
+    note("repaired", f"Skipped the last row of {grid.name}, {lead!r}, as a footer.", 1)
+    return grid.take(slice(-1))
+
+
+def _starts_with_header(grid: Grid, clues: Clues) -> bool:
+    first, sample = grid.row(0)[:_SAMPLE_COLUMNS], grid.take(slice(1, _SAMPLE_ROWS))
     below = [sample.column(place).drop_nulls().str.strip_chars() for place in range(len(first))]
-    names = [place for place, cell in enumerate(first) if _is_name(cell, named)]
-    if len(names) > 1 or any(first[place] not in below[place] for place in names):
+    names = [place for place, cell in enumerate(first) if clues.is_name(cell)]
+    if len(names) > 1 or (names and first[names[0]] not in below[names[0]]):
         return True
-    if not first[0] and len(first) > 1 and len(below[0]) == len(sample) > 0:
-        return True  # The unnamed index that pandas writes.
     words = [
         place
         for place, cell in enumerate(first)
         if _is_word(cell) and cell.casefold() not in (*MISSING_MARKS, "inf", "-inf")
     ]
-    if not words:
+    # pandas calls unnamed columns 0, 1, 2, …, and people call theirs 2021, 2022, ….
+    numbers = pl.Series(first[1:], dtype=pl.String).cast(pl.Int64, strict=False)
+    counting = len(numbers) > 0 and not numbers.has_nulls() and (numbers.diff() == 1).all()
+    if not first[0]:
+        return len(words) == len(first) - 1 or (counting and numbers[0] == 0)
+    if 0 in words and clues.recurs(first[0]):
         return False
-
-    # Headings name columns; values come back, in this file or in another.
-    def recurs(cell: str) -> bool:
-        own = grid.cells.slice(int(grid.starts[0] + grid.counts[0]))
-        return any((cells == cell).any() for cells in (own, *elsewhere))
-
-    numeric = [len(cells) > 0 and not as_numbers(cells).has_nulls() for cells in below]
-    if 0 in words and recurs(first[0]):
-        return False
-    if any(numeric[place] for place in words):
-        return len(words) == len(first) or not any(recurs(first[place]) for place in words[:2])
-    if len(words) < sum(map(bool, first)) or any(recurs(first[place]) for place in words[:5]):
-        return False
-    if re.search(r"\d", first[0]) and _shape(first[0]) in map(_shape, below[0]):
-        return False
-    note(
-        "guessed",
-        f"Took the first row of {grid.name} ({', '.join(first[:4])[:80]}) for its header. If it is "
-        "data, put a row of column names above it.",
-    )
-    return True
+    over_numbers = [p for p in words if len(below[p]) and not as_numbers(below[p]).has_nulls()]
+    if over_numbers and len(words) == len(first):
+        return True
+    numbered_alike = re.search(r"\d", first[0]) and _shape(first[0]) in map(_shape, below[0])
+    if len(words) < sum(map(bool, first)):
+        guess = words == [0] and counting and len(numbers) > 2 and not numbered_alike
+    else:
+        guess = not numbered_alike and not any(clues.recurs(first[place]) for place in words[:5])
+    if guess:
+        note(
+            "guessed",
+            f"Took the first row of {grid.name}, {', '.join(first[:4])[:80]!r}, for its header. If "
+            "it is data, put a row of column names above it.",
+        )
+    return bool(guess)
 
 
-def _without_repeats(grid: Grid) -> Grid:
-    """The rows below the header, without the copies of it that joining files leaves."""
+def _below_header(grid: Grid) -> Grid:
+    """The rows, without a rule under the header or the copies of it that joining files leaves."""
     header, body = grid.row(0), grid.take(slice(1, None))
-    place = int(np.argmax([bool(cell) for cell in header]))
-    alike = np.flatnonzero((body.column(place) == header[place]).fill_null(False).to_numpy())
-    for place, name in enumerate(header if len(alike) else ()):
-        cells = body.take(alike).column(place).str.strip_chars().fill_null("")
-        alike = alike[(cells == name).to_numpy()]
-    if not len(alike) or len(header) == 1:
+    if len(body) and all(re.fullmatch(r"(:?[-=+]{3,}:?)?", cell) for cell in body.row(0)):
+        body = body.take(slice(1, None))
+    if len(header) == 1:
         return body
-    note("repaired", f"Skipped {len(alike):,} repeats of the header in {grid.name}.", len(alike))
-    return body.take(np.delete(np.arange(len(body)), alike))
+    copies = np.arange(len(body))
+    for place, name in enumerate(header):
+        if len(copies):
+            cells = body.take(copies).column(place).str.strip_chars().fill_null("")
+            copies = copies[(cells == name).to_numpy()]
+    if not len(copies):
+        return body
+    count = len(copies)
+    note("repaired", f"Skipped {counted(count, 'repeat')} of the header in {grid.name}.", count)
+    return body.take(np.delete(np.arange(len(body)), copies))
 
 
 def _check_lengths(grid: Grid, width: int) -> None:
     if len(grid) * width > MAX_CELLS:
         raise too_many_cells(grid.name, len(grid), width, MAX_CELLS)
     if (long := np.flatnonzero(grid.filled(beyond=width))).size:
+        quoting = f"put quotes around a cell that holds {grid.separator!r}, or " * bool(
+            grid.separator
+        )
         raise InputError(
-            f"Row {grid.lines[long[0]]} of {grid.name} has {grid.counts[long[0]]} cells where the "
-            f"table has {width} columns. Put quotes around a cell that holds the separator "
-            f"({grid.separator!r}), or name every column."
+            f"Row {grid.lines[long[0]]} of {grid.name} has {grid.counts[long[0]]} cells, but the "
+            f"table has {counted(width, 'column')}. Correct the row, {quoting}name every column."
         )
     if (short := np.flatnonzero(grid.counts < width)).size:
         note(
             "repaired",
-            f"{len(short):,} rows of {grid.name}, such as row {grid.lines[short[0]]}, have fewer "
-            f"than {width} cells. Took the last cells of each for empty.",
+            f"Added empty cells to the end of {counted(len(short), 'short row')} of {grid.name}, "
+            f"such as row {grid.lines[short[0]]}.",
             len(short),
         )
-
-
-def too_many_cells(name: str, rows: int, columns: int, limit: int) -> InputError:
-    return InputError(
-        f"{name} has {rows:,} rows of {columns:,} columns, and the limit is {limit:,} cells. Keep "
-        "fewer columns, or give features as a sparse .npz file with --features."
-    )

@@ -1,5 +1,6 @@
 """Write results whole or not at all."""
 
+import io
 import os
 import secrets
 import shutil
@@ -43,7 +44,9 @@ def write_table(frame: pl.DataFrame, path: str | Path) -> None:
         raise InputError(f"Cannot write {path}: end its name in .csv, .tsv or .parquet.")
     with whole_file(path) as temporary, temporary.open("wb") as file:
         if suffix in (".parquet", ".pq"):
-            frame.write_parquet(file)
+            content = io.BytesIO()  # polars would report a full disk as a damaged file.
+            frame.write_parquet(content)
+            file.write(content.getbuffer())
             return
         text = frame.with_columns(pl.col(pl.Categorical, pl.Enum).cast(pl.String))
         names = neutralise(pl.Series(frame.columns, dtype=pl.String))

@@ -126,15 +126,18 @@ def read_one(
         raise InputError("--graph and --edges both give the edges. Pass one of them.")
     files, matrix = _open(edges=edges, nodes=nodes, features=features)
     if graph is None:
-        tables = read_tables(files, roles.named())
+        tables, declared = read_tables(files, roles.named()), None
     else:
         links, attributes = read_graph_file(File.read(graph), roles.directed)
-        tables = read_tables(files, roles.named(), [attributes.text("id")])
+        declared = attributes.text("id")
+        tables = read_tables(files, roles.named(), [declared])
         tables |= {"edges": links, "attributes": attributes}
-    if "nodes" not in tables and (stand_in := {"attributes", "features"} & set(tables)):
-        tables["nodes"] = tables.pop(min(stand_in))
-    more = tuple(tables[role] for role in ("attributes", "features") if role in tables)
-    return assemble_graph(tables.get("edges"), tables.get("nodes"), roles, matrix, more)
+    # Of the tables that describe nodes, the first that has the label leads, and the rest join it.
+    described = [tables[role] for role in ("nodes", "attributes", "features") if role in tables]
+    if roles.label is not None and matrix is None:
+        described.sort(key=lambda table: table.find(str(roles.label)) is None)
+    leading = described[0] if described else None
+    return assemble_graph(tables.get("edges"), leading, roles, matrix, described[1:], declared)
 
 
 def read_many(

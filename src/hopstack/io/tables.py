@@ -9,11 +9,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from hopstack.graph.table import Table, listed
+from hopstack.graph.table import Table
+from hopstack.graph.wording import listed
 from hopstack.io.delimited import read_grid
 from hopstack.io.files import File
 from hopstack.io.grid import Grid
-from hopstack.io.header import MAX_CELLS, table_of, too_many_cells
+from hopstack.io.header import MAX_CELLS, Clues, likely_values, table_of, too_many_cells
 from hopstack.messages import InputError, note
 
 MAX_SHEET_CELLS = 50_000_000
@@ -38,20 +39,15 @@ def read_tables(
     emptied on the way, to free the memory.
     """
     raw = {role: _read(files.pop(role), role) for role in list(files)}
-    values = {
-        role: [each.cells.slice(int(each.starts[:2].max(initial=0)))]
-        if isinstance(each, Grid)
-        else [column for column in each.frame if column.dtype == pl.String]
-        for role, each in raw.items()
-    }
-    return {
-        role: each
-        if isinstance(each, Table)
-        else table_of(
-            each, wanted, [*known, *(cells for r in raw if r != role for cells in values[r])]
-        )
-        for role, each in raw.items()
-    }
+    tables = {role: each for role, each in raw.items() if isinstance(each, Table)}
+    grids = {role: each for role, each in raw.items() if isinstance(each, Grid)}
+    del raw
+    for role in list(grids):
+        grid = grids.pop(role)
+        settled = [c for table in tables.values() for c in table.frame if c.dtype == pl.String]
+        others = [*known, *settled, *map(likely_values, grids.values())]
+        tables[role] = table_of(grid, Clues(wanted, [grid.cells, *others]))
+    return tables
 
 
 def _read(file: File, role: str) -> Table | Grid:
@@ -80,7 +76,7 @@ def _read_parquet(file: File) -> Table:
 
 
 def _read_sheet(file: File, role: str) -> Grid:
-    """The sheet named after its role if there is one, and otherwise the first that has cells."""
+    """The sheet named after its role, or else the first that has several columns."""
     import fastexcel
 
     with file.archive() as archive:
@@ -91,23 +87,31 @@ def _read_sheet(file: File, role: str) -> Grid:
             )
         _check_sheets(archive, file.name)
     book = fastexcel.read_excel(file.data)
-    called = [name for name in book.sheet_names if role.rstrip("s") in name.casefold()]
-    frame = pl.DataFrame()
-    for name in called + book.sheet_names:
-        sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-        if (frame := sheet.to_polars()).height:
-            if len(book.sheet_names) > 1:
-                note(
-                    "guessed",
-                    f"Read the {role} from sheet {name!r} of {file.name}, which has "
-                    f"{listed(book.sheet_names)}. To choose another, call it {role!r}.",
-                )
-            break
-    columns = [column for column in frame if column.count()]
+    names = book.sheet_names
+    called = [name for name in names if role.rstrip("s") in name.casefold()]
+    tabular = (name for name in names if book.load_sheet(name, header_row=None).width > 1)
+    name = called[0] if called else names[0] if len(names) == 1 else next(tabular, names[0])
+    if len(names) > 1:
+        note(
+            "guessed",
+            f"Read the {role} from sheet {name!r} of {file.name}, which has {listed(names)}. To "
+            f"choose another, call it {role!r}.",
+        )
+    frame, numbers = (
+        book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind).to_polars()
+        for kind in ("string", "float")
+    )
+    columns = [_exact(text, numbers[text.name]) for text in frame if text.count()]
     by_row = np.arange(len(columns) * frame.height).reshape(len(columns), frame.height).T.ravel()
     cells = pl.concat([pl.Series(dtype=pl.String), *columns]).gather(by_row)
     counts = np.full(frame.height, len(columns))
     return Grid.of(file.name, cells, counts, np.arange(1, frame.height + 1))
+
+
+def _exact(text: pl.Series, numbers: pl.Series) -> pl.Series:
+    """fastexcel writes a number as text with only nine decimals, so 1e-12 would be 0."""
+    rounded = (text.cast(pl.Float64, strict=False) != numbers) & numbers.is_finite()
+    return numbers.cast(pl.String).zip_with(rounded.fill_null(False), text)
 
 
 def _check_sheets(archive: zipfile.ZipFile, name: str) -> None:
