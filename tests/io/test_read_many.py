@@ -38,6 +38,11 @@ def test_edges_alone(tmp_path):
     assert read_many(tmp_path, nodes=None, graph_labels=None, label=None).labels is None
 
 
+def test_a_list_of_graphs_without_labels_sets_their_order(tmp_path):
+    graphs = read_many(tmp_path, graph_labels="mol\nm3\nm1\n", label=None)
+    assert graphs.ids.to_list() == ["m3", "m1", "m2"]
+
+
 def test_a_node_missing_from_the_table_joins_its_own_graph(tmp_path):
     graphs = read_many(tmp_path, edges=EDGES + "m1,1,2\n")
     assert graphs[0].columns["atom"].to_list() == ["O", "H", None]

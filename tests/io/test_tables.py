@@ -113,6 +113,8 @@ def test_every_ordinary_way_of_saving(tmp_path, way):
         "Edge list\n\nsource target\n1 2\n2 3\n",
         "%%MatrixMarket matrix coordinate pattern symmetric\n3 3 2\n1 2\n2 3\n",
         "follower followed\n1 2\n2 3\n",
+        "Exported data\nfollower followed\n1 2\n2 3\n",
+        "My graph, version 2\n\n1,2\n2,3\n",
         '"from" "to"\n"1" 1 2\n"2" 2 3\n',
         "source|target\n---|---\n1|2\n2|3\n(2 rows)\n",
     ],
@@ -128,6 +130,17 @@ def test_a_first_row_of_words_is_data_if_they_come_back(tmp_path):
     assert edges_of(graph) == {("ann", "bo"): 1, ("cy", "di"): 1}
     assert labels_of(graph) == ["x", "y", "z", "y"]
     assert read(tmp_path, "u1,u2\nu3,u4\n")[0].num_edges == 2
+
+
+def test_nodes_that_are_called_like_columns(tmp_path):
+    graph, _ = read(tmp_path, "head,to\nname,to\n", "name,x\nhead,y\nto,x\n")
+    assert edges_of(graph) == {("head", "to"): 1, ("name", "to"): 1}
+    assert labels_of(graph) == ["x", "y", "x"]
+
+
+def test_columns_that_are_called_like_patterns(tmp_path):
+    graph, _ = read(tmp_path, nodes="id,*,^x$\na,1,b\n")
+    assert graph.columns.rows(named=True) == [{"*_": 1, "^x$_": "b"}]
 
 
 def test_a_header_that_could_be_data_is_said(tmp_path):

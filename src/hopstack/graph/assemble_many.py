@@ -168,7 +168,7 @@ def _rows_of_graphs(table: Table, graph_ids: pl.Series, roles: Roles) -> tuple[T
     rows = distinct_rows(table, pl.Series(graphs), keys)
     rows = rows[graphs[rows] < len(graph_ids)]
     if len(strays):
-        if len(rows) < min(len(graph_ids), len(table)) / 2:
+        if len(rows) < min(len(graph_ids), len(keys)) / 2:
             raise InputError(
                 f"Most graphs in {table.name}, such as {strays[0]!r}, have no nodes; the graphs "
                 f"that do look like {listed(graph_ids.head(2))}. Check --graph-id."

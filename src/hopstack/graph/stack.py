@@ -86,7 +86,9 @@ def _union_of_networkx(graphs: list[Any]) -> Graph:
         )
     roles = Roles(id="id", guess_label=False)
     union = assemble_graph(*networkx_tables(whole, "the graphs", directed=False), roles)
-    return Graph(adjacency=union.adjacency, ids=pl.Series("id", ids, pl.String), columns=union.columns)
+    return Graph(
+        adjacency=union.adjacency, ids=pl.Series("id", ids, pl.String), columns=union.columns
+    )
 
 
 def _union(graphs: list[Graph]) -> Graph:

@@ -1,5 +1,6 @@
 """A user's table, with what a message needs to point into it."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -69,6 +70,10 @@ class Table:
         given = [title.strip() for title in names]
         given = ["" if title == "Unnamed: 0" else title for title in given]
         titles = [title or f"column_{place}" for place, title in enumerate(given, 1)]
+        # polars would take these names for patterns.
+        titles = [
+            f"{title}_" if re.fullmatch(r"(?s)\*|\^.*\$", title) else title for title in titles
+        ]
         for title, count in Counter(titles).items():
             if count > 1:
                 raise InputError(f"{name} has {count} columns called {title!r}. Rename them.")
@@ -130,7 +135,7 @@ class Table:
 
     def take(self, rows: np.ndarray) -> Self:
         lines = rows if self.lines is None else self.lines[rows]
-        return replace(self, frame=self.frame[rows], lines=lines)
+        return replace(self, frame=self.frame[rows] if self.names else self.frame, lines=lines)
 
     def without(self, columns: Iterable[str | None]) -> Self:
         dropped = set(columns)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -17,7 +18,7 @@ from hopstack.messages import InputError, note
 MAX_CELLS = 500_000_000
 
 _TITLE_ROWS = 20
-_SAMPLE_ROWS, _SAMPLE_COLUMNS = 200, 50
+_SAMPLE_ROWS, _SAMPLE_COLUMNS, _SAMPLE_WORDS = 200, 50, 5
 _FOOTER = re.compile(r"(grand )?totals?:?|sum:?|```", re.IGNORECASE)
 
 
@@ -41,6 +42,9 @@ class Clues:
         """Values such as ids and classes come back, in this file or another. Headings do not."""
         own, *others = self.cells
         return (own == cell).sum() > 1 or any((cells == cell).any() for cells in others)
+
+    def are_headings(self, cells: Sequence[str]) -> bool:
+        return all(map(_is_word, cells)) and not any(map(self.recurs, cells[:_SAMPLE_WORDS]))
 
 
 def table_of(grid: Grid, clues: Clues) -> Table:
@@ -133,10 +137,12 @@ def _rows_above_named_header(grid: Grid, rows: list[list[str]], clues: Clues) ->
         set_apart = bool(above) and grid.lines[position] > grid.lines[position - 1] + 1
         if set_apart and names > 1 and cells != rows[0]:
             return position
-        if any(clues.recurs(row[0]) for row in above):
+        if any(clues.recurs(row[0]) for row in above) or (
+            above and clues.recurs(cells[0]) and names < 2
+        ):
             break
         # Rows as full as the header are a title only where the header is beyond doubt.
-        if above and all(map(_is_word, cells)) and (set_apart or names == len(cells) > 1):
+        if above and clues.are_headings(cells) and (set_apart or names == len(cells) > 1):
             return position
         if found is None and all(len(row) != len(cells) for row in above):
             found = position
@@ -144,16 +150,22 @@ def _rows_above_named_header(grid: Grid, rows: list[list[str]], clues: Clues) ->
 
 
 def _rows_of_prose(grid: Grid, rows: list[list[str]], clues: Clues) -> int:
-    """How many first rows are words that do not fit the table's columns."""
+    """How many first rows are words that do not fit the table's columns, or stand above it."""
     width = _usual_width(grid)
     ids = {_shape(row[0]) for row in rows[len(rows) // 2 :]}
-    for position, cells in enumerate(rows):
+    for position, (cells, following) in enumerate(pairwise(rows)):
+        wordy = any(map(_is_word, cells)) or cells[0].startswith("`")
+        if not wordy or _shape(cells[0]) in ids or clues.recurs(cells[0]):
+            return position
+        phrase = bool(re.search(r"[\s:=`]", cells[0]))
         # One word alone could as well be a node that has no label, unless ids are numbers.
-        phrase = re.search(r"[\s:=`]", cells[0]) or not any(map(_is_word, ids))
-        lone = len(cells) == 1 < width and phrase and bool(grid.row(position)[0] or width > 2)
+        lone = len(cells) == 1 < width and (phrase or not any(map(_is_word, ids)))
         ragged = len(cells) > width if grid.separator == " " else grid.counts[position] < width - 1
-        wordy = any(map(_is_word, cells)) and _shape(cells[0]) not in ids
-        if not ((lone or ragged) and wordy) or clues.recurs(cells[0]):
+        set_apart = grid.lines[position + 1] > grid.lines[position] + 1
+        over_header = clues.are_headings(following) and (
+            set_apart or any(map(clues.is_name, following)) or not any(map(_is_word, ids))
+        )
+        if not (lone or ragged or over_header or (set_apart and phrase)):
             return position
     return 0
 
@@ -173,30 +185,35 @@ def _without_footer(grid: Grid, clues: Clues) -> Grid:
 
 def _starts_with_header(grid: Grid, clues: Clues) -> bool:
     first, sample = grid.row(0)[:_SAMPLE_COLUMNS], grid.take(slice(1, _SAMPLE_ROWS))
-    below = [sample.column(place).drop_nulls().str.strip_chars() for place in range(len(first))]
-    names = [place for place, cell in enumerate(first) if clues.is_name(cell)]
-    if len(names) > 1 or (names and first[names[0]] not in below[names[0]]):
-        return True
-    words = [
-        place
-        for place, cell in enumerate(first)
-        if _is_word(cell) and cell.casefold() not in (*MISSING_MARKS, "inf", "-inf")
-    ]
+    words = [c for c in first if _is_word(c) and c.casefold() not in (*MISSING_MARKS, "inf")]
+    all_words = len(words) == sum(map(bool, first))
     # pandas calls unnamed columns 0, 1, 2, …, and people call theirs 2021, 2022, ….
     numbers = pl.Series(first[1:], dtype=pl.String).cast(pl.Int64, strict=False)
     counting = len(numbers) > 0 and not numbers.has_nulls() and (numbers.diff() == 1).all()
     if not first[0]:
-        return len(words) == len(first) - 1 or (counting and numbers[0] == 0)
-    if 0 in words and clues.recurs(first[0]):
+        return all_words or (counting and numbers[0] == 0)
+    if not words:
         return False
-    over_numbers = [p for p in words if len(below[p]) and not as_numbers(below[p]).has_nulls()]
-    if over_numbers and len(words) == len(first):
+
+    below = [sample.column(place).drop_nulls() for place in range(len(first))]
+    over_numbers = [
+        cell in words and len(cells) > 0 and not as_numbers(cells).has_nulls()
+        for cell, cells in zip(first, below, strict=True)
+    ]
+    names = list(filter(clues.is_name, words))
+    tried = list(dict.fromkeys([*words[:_SAMPLE_WORDS], *names[:_SAMPLE_WORDS]]))
+    recurring = list(filter(clues.recurs, tried))
+    if names and (not recurring or len(set(names) - set(recurring)) > 1):
         return True
+    if all_words and (any(over_numbers) or (names and len(_copies_of_header(grid)))):
+        return True
+
     numbered_alike = re.search(r"\d", first[0]) and _shape(first[0]) in map(_shape, below[0])
-    if len(words) < sum(map(bool, first)):
-        guess = words == [0] and counting and len(numbers) > 2 and not numbered_alike
+    if recurring:
+        usual = [cell.casefold() for cell in first[:2]] == ["source", "target"]
+        guess = usual or (all_words and not set(names) <= set(recurring))
     else:
-        guess = not numbered_alike and not any(clues.recurs(first[place]) for place in words[:5])
+        guess = not numbered_alike and (all_words or (counting and len(numbers) > 2))
     if guess:
         note(
             "guessed",
@@ -206,23 +223,22 @@ def _starts_with_header(grid: Grid, clues: Clues) -> bool:
     return bool(guess)
 
 
-def _below_header(grid: Grid) -> Grid:
-    """The rows, without a rule under the header or the copies of it that joining files leaves."""
-    header, body = grid.row(0), grid.take(slice(1, None))
-    if len(body) and all(re.fullmatch(r"(:?[-=+]{3,}:?)?", cell) for cell in body.row(0)):
-        body = body.take(slice(1, None))
-    if len(header) == 1:
-        return body
-    copies = np.arange(len(body))
+def _copies_of_header(grid: Grid) -> np.ndarray:
+    """The later rows that are the same as the first, as joining files leaves them."""
+    header, copies = grid.row(0), np.arange(1, len(grid))
     for place, name in enumerate(header):
         if len(copies):
-            cells = body.take(copies).column(place).str.strip_chars().fill_null("")
+            cells = grid.take(copies).column(place).str.strip_chars().fill_null("")
             copies = copies[(cells == name).to_numpy()]
-    if not len(copies):
-        return body
-    count = len(copies)
-    note("repaired", f"Skipped {counted(count, 'repeat')} of the header in {grid.name}.", count)
-    return body.take(np.delete(np.arange(len(body)), copies))
+    return copies if len(header) > 1 else copies[:0]
+
+
+def _below_header(grid: Grid) -> Grid:
+    ruled = len(grid) > 1 and all(re.fullmatch(r"(:?[-=+]{3,}:?)?", cell) for cell in grid.row(1))
+    if count := len(copies := _copies_of_header(grid)):
+        note("repaired", f"Skipped {counted(count, 'repeat')} of the header in {grid.name}.", count)
+        grid = grid.take(np.delete(np.arange(len(grid)), copies))
+    return grid.take(slice(1 + ruled, None))
 
 
 def _check_lengths(grid: Grid, width: int) -> None:
