@@ -24,8 +24,8 @@ class Prior(NamedTuple):
 
     Attributes:
         share: Its part of the blend, relative to the others'.
-        knows_sizes: Whether its scores allow for the classes' sizes in the whole graph. The others
-            only echo the labels' counts, which a large weight would exaggerate, so they are centred.
+        knows_sizes: Whether its scores allow for the classes' sizes in the whole graph. Others
+            only echo the labels' counts, which a large weight would exaggerate, so are centred.
     """
 
     share: float

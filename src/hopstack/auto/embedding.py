@@ -95,6 +95,10 @@ class Compactor:
         return self.transform(features, 16)
 
 
+def bag_columns(inputs: Inputs) -> np.ndarray:
+    return _columns([group for group in inputs.groups if group.kind == "bag"])
+
+
 def column_scales(inputs: Inputs) -> np.ndarray:
     """Factors that make all the numbers and categories together weigh as much as one text."""
     scales = np.ones(inputs.features.shape[1], np.float32)

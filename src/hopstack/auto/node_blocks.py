@@ -11,6 +11,7 @@ from scipy import sparse
 
 from hopstack.auto.embedding import WIDTH, Compactor, Embedding, principal_axes
 from hopstack.auto.hops import Hops, Matrix, dense, multiplier, reciprocal
+from hopstack.auto.presence import PresenceEmbedding
 from hopstack.auto.view import View, indicators
 from hopstack.training.by_id import KeptById
 from hopstack.training.encoding.scalers import Standardiser
@@ -27,15 +28,18 @@ class NodeBasis:
     directed: bool
     compactor: Compactor
     embedding: Embedding | None
+    presence: PresenceEmbedding | None
     roles: Standardiser
     positions: KeptById
 
     @classmethod
     def fit(cls, inputs: Inputs, seed: int) -> Self:
+        hops = Hops(inputs)
         return cls(
             inputs.directed,
             Compactor.fit(inputs, seed),
-            Embedding.fit(inputs, Hops(inputs), seed) if inputs.features.shape[1] else None,
+            Embedding.fit(inputs, hops, seed) if inputs.features.shape[1] else None,
+            PresenceEmbedding.fit(inputs, hops, seed),
             Standardiser.fit(degree_statistics(inputs.adjacency, inputs.directed)),
             KeptById(inputs.ids, spectral_positions(inputs.adjacency, WIDTH, seed)),
         )
@@ -44,6 +48,7 @@ class NodeBasis:
         return vars(self) | {
             "compactor": dict(vars(self.compactor)),
             "embedding": self.embedding and dict(vars(self.embedding)),
+            "presence": self.presence and self.presence.state(),
             "roles": dict(vars(self.roles)),
             "positions": self.positions.state(),
         }
@@ -53,6 +58,7 @@ class NodeBasis:
         parts = {
             "compactor": Compactor(**state["compactor"]),
             "embedding": state["embedding"] and Embedding(**state["embedding"]),
+            "presence": state["presence"] and PresenceEmbedding.restore(state["presence"]),
             "roles": Standardiser(**state["roles"]),
             "positions": KeptById.restore(state["positions"]),
         }
@@ -85,6 +91,8 @@ class NodeView(View):
                 if basis.embedding is None:
                     return self["positions"]
                 return basis.embedding.transform(features, self.hops)
+            case "presence" if basis.presence is not None:
+                return basis.presence.transform(features, self.hops)
             case "positions":
                 return basis.positions.on(self.inputs)
             case "roles":

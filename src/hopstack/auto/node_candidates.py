@@ -13,17 +13,24 @@ from hopstack.auto.node_blocks import NodeView
 from hopstack.auto.propagation import Propagation
 from hopstack.auto.selection import Candidate
 from hopstack.auto.self_training import ClassShares, SelfTrained
+from hopstack.models.spec import Settings
 from hopstack.training.problem import Effort, Run, Supervision
 
-_FILTER, _COMMUNITIES = "self-trained filter", "self-trained communities"
+_COMMUNITIES = "self-trained communities"
 # Between these correlations of linked nodes' features, the filter's prior rises to its most.
 _AGREEMENTS, _MOST_FAVOUR = (0.2, 0.4), 0.9
 _COMMUNITY_FAVOUR = 0.3
 _FEW_PER_CLASS = 10
 
-# A deep network needs many labels. Its work is counted in nodes and edges, over all the trials.
+# A network's work is counted in nodes, over all the trials. So many edges or values cost as one.
+_MOST_WORK: dict[Effort, float] = {"quick": 0, "standard": 6e4, "thorough": 5e5}
+_EDGES_PER_NODE, _VALUES_PER_NODE = 50, 300
 _DEEP_LABELS = 1000
-_DEEP_WORK: dict[Effort, float] = {"quick": 0, "standard": 4e5, "thorough": 1e7}
+_DEEP = {"width": 16, "depth": 12, "dropout": 0.1, "lr": 0.02, "holdout": 0.1, "patience": 40}
+_DEEP |= {"gamma": 0.0, "weight_decay": 1e-4}
+_DEEP_EPOCHS: dict[Effort, int] = {"standard": 200, "thorough": 500}
+_SHALLOW = {"epochs": 100, "holdout": 0.0, "weight_decay": 5e-3, "lr": 0.02}
+_CONSISTENT = {"width": 16, "dropout": 0.2, "node_dropout": 0.5, "consistency": 1.0}
 
 
 def node_candidates(
@@ -47,6 +54,9 @@ def node_candidates(
         return Candidate(name, fit, reads, Prior(1, knows_sizes=True), block != "positions")
 
     labels, roles = "neighbours' labels", ("roles", "neighbours' roles")
+    filters = {"self-trained filter": "embedding"}
+    if view.basis.presence is not None:
+        filters["self-trained filter on presence"] = "presence"
     found = []
     if has_features:
         found += [
@@ -74,7 +84,7 @@ def node_candidates(
             Candidate("linear on smoothed", linear(0.2, smoothed), "both", portable=False),
         ]
         if not view.multilabel:
-            found.append(self_trained(_FILTER, "embedding"))
+            found += [self_trained(name, block) for name, block in filters.items()]
         # A few labels could not lift these above a filter that the graph speaks for.
         if not (few and favour > 0.5) or run.effort == "thorough":
             everything = trees("filter bank", "roles", "positions", labels)
@@ -84,27 +94,32 @@ def node_candidates(
             ]
         found += _networks(view, trials, run)
     if has_features:
-        return _favouring(found, _FILTER, favour)
-    return _favouring(found, _COMMUNITIES, _COMMUNITY_FAVOUR)
+        return _favouring(found, list(filters), favour)
+    return _favouring(found, [_COMMUNITIES], _COMMUNITY_FAVOUR)
 
 
 def _networks(view: NodeView, trials: int, run: Run) -> list[Candidate]:
-    work = trials * (view.inputs.num_rows + view.inputs.adjacency.nnz)
-    found = {}
-    if len(view.known) >= _DEEP_LABELS and work <= _DEEP_WORK[run.effort]:
-        found["fb-snowball"] = {"width": 24, "depth": 8, "epochs": 150, "holdout": 0.1}
-    return [
-        Candidate(
-            name, partial(Network.fit, model=name, settings=own, run=run), "both", costly=True
-        )
-        for name, own in found.items()
-    ]
+    """With many labels a deep filter bank; with fewer, small networks kept consistent."""
+    inputs = view.inputs
+    extra = inputs.adjacency.nnz / _EDGES_PER_NODE + inputs.features.size / _VALUES_PER_NODE
+    if trials * (inputs.num_rows + extra) > _MOST_WORK[run.effort]:
+        return []
+    found: dict[str, Settings] = {}
+    if len(view.known) >= _DEEP_LABELS:
+        found["fb-snowball"] = _DEEP | {"epochs": _DEEP_EPOCHS[run.effort]}
+    elif run.effort == "thorough":
+        found["krylov"] = _SHALLOW | _CONSISTENT | {"blocks": 8, "weight_decay": 2e-3}
+        found["linear-snowball"] = _SHALLOW | _CONSISTENT | {"depth": 5}
+    if run.effort == "thorough":
+        found["fb-gcn"] = {"width": 32, "epochs": 200}
+    fits = {name: partial(Network.fit, model=name, settings=found[name], run=run) for name in found}
+    return [Candidate(name, fit, "both", costly=True) for name, fit in fits.items()]
 
 
-def _favouring(candidates: list[Candidate], name: str, favour: float) -> list[Candidate]:
-    """One candidate gets this part of the prior, and all share the rest evenly."""
-    even = (1 - favour) / len(candidates)
+def _favouring(candidates: list[Candidate], names: list[str], favour: float) -> list[Candidate]:
+    """The named candidates get this part of the prior, and all share the rest evenly."""
+    even, extra = (1 - favour) / len(candidates), favour / len(names)
     return [
-        replace(each, prior=each.prior._replace(share=even + favour * (each.name == name)))
+        replace(each, prior=each.prior._replace(share=even + extra * (each.name in names)))
         for each in candidates
     ]

@@ -66,7 +66,7 @@ class Trials:
 def _can_be_held_out(train: Examples) -> np.ndarray:
     """A class's only example is missed when held out, which stands for the classes never seen.
 
-    But if most labels are alone in their class, they were picked one of each, and that says nothing.
+    But if most labels are alone in their class, one of each was picked, and a miss says nothing.
     """
     if train.targets.ndim == 2:
         return np.ones(len(train), bool)
