@@ -6,10 +6,12 @@ import typer
 
 from hopstack.cli.demo import demo
 from hopstack.cli.evaluate import evaluate
+from hopstack.cli.explain import explain
 from hopstack.cli.fit import fit
 from hopstack.cli.inspect import inspect
 from hopstack.cli.options import with_options
 from hopstack.cli.predict import predict
+from hopstack.cli.suggest import suggest
 from hopstack.cli.terminal import printable
 from hopstack.cli.tune import tune
 from hopstack.messages import InputError
@@ -24,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, fit, predict, inspect, evaluate, tune):
+for command in (demo, fit, predict, inspect, evaluate, tune, suggest, explain):
     app.command()(with_options(command))
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from hopstack.cli.data import DataOptions
+from hopstack.cli.extras import ExtraOptions
 from hopstack.cli.model import ModelOptions
 from hopstack.cli.terminal import OutputOptions, percent
 
@@ -13,38 +14,51 @@ OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="Folder fo
 
 # Below this share for the rarest class, accuracy alone would hide that it is never found.
 _RARE = 0.1
+_NO_EXTRAS = ExtraOptions()
 
 
 def fit(
     data: DataOptions,
     model: ModelOptions,
     output: OutputOptions,
+    extras: ExtraOptions,
     out: OutFolder,
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on from an interrupted run's checkpoint.")
     ] = False,
+    no_report: Annotated[bool, typer.Option("--no-report", help="Skip report.html.")] = False,
 ) -> None:
     """Learn from the labels that there are, and label everything.
 
     Example: hopstack fit --edges edges.csv --nodes nodes.csv --label topic --out results
     """
-    summary = run_fit(data, model, output, out, resume)
-    output.show(summary, summary_rows(summary, out))
+    summary = run_fit(data, model, output, out, resume, not no_report, extras)
+    output.show(summary, [*summary_rows(summary, out), *extras.rows(summary["prediction_sets"])])
 
 
 def run_fit(
-    data: DataOptions, model: ModelOptions, output: OutputOptions, out: Path, resume: bool = False
+    data: DataOptions,
+    model: ModelOptions,
+    output: OutputOptions,
+    out: Path,
+    resume: bool = False,
+    report: bool = True,
+    extras: ExtraOptions = _NO_EXTRAS,
 ) -> dict[str, Any]:
     from hopstack.io.output import RESULT_FILES, check_output
 
-    check_output([out / name for name in RESULT_FILES], data.paths())
+    results = [out / name for name in RESULT_FILES]
+    check_output(results, data.paths())
+    extras.check(results, data.paths())
     with output.notes():
         graph = data.load(labels_needed=True)
 
         from hopstack.workflows.fit import fit_to_folder
 
         classifier = model.classifier(graph, not output.quiet, cross_validate=True)
-        return fit_to_folder(classifier, graph, out, resume=resume)
+        if extras.coverage is not None:
+            classifier.set_params(cross_validate=True)
+        return fit_to_folder(classifier, graph, out, resume=resume, report=report, **vars(extras))
 
 
 def summary_rows(summary: dict[str, Any], out: Path) -> list[tuple[str, str]]:
@@ -68,7 +82,8 @@ def summary_rows(summary: dict[str, Any], out: Path) -> list[tuple[str, str]]:
     if scores := summary["test_scores"]:
         metric = summary["metric"]
         rows.append(("Test", f"{metric} {percent(scores[metric])} on {data['split']['test']:,}"))
-    return [*rows, ("Results", str(out / "predictions.csv"))]
+    rows.append(("Results", str(out / "predictions.csv")))
+    return [*rows, ("Report", str(out / summary["report"]))] if summary["report"] else rows
 
 
 def _estimate_rows(estimate: dict[str, Any]) -> list[tuple[str, str]]:

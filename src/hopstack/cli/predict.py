@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hopstack.cli.data import DataOptions
+from hopstack.cli.extras import ExtraOptions
 from hopstack.cli.model import Device
 from hopstack.cli.terminal import OutputOptions
 
@@ -22,6 +23,7 @@ def predict(
     model_file: ModelFile,
     data: DataOptions,
     output: OutputOptions,
+    extras: ExtraOptions,
     out: Annotated[Path, typer.Option("--out", metavar="FILE", help="A .csv, .tsv or .parquet.")],
     device: Device = "auto",
 ) -> None:
@@ -29,19 +31,25 @@ def predict(
 
     Example: hopstack predict results/model.safetensors --edges edges.csv --nodes nodes.csv --out new.csv
     """  # noqa: E501
-    from hopstack.estimators import load
     from hopstack.io.output import check_output, write_table
-    from hopstack.workflows.predictions import prediction_table
 
     check_output([out], [model_file, *data.paths()])
+    extras.check([out], [model_file, *data.paths()])
+
+    from hopstack.estimators import load
+    from hopstack.workflows.predictions import describe_sets, prediction_table, write_embeddings
+
     with output.notes():
         model = load(model_file, device=device)
         graph = load_as_fitted(data, model)
-        table = prediction_table(model, graph, model.predict_proba(graph))
-    write_table(table, out)
+        table = prediction_table(model, graph, model.predict_proba(graph), extras.coverage)
+        write_table(table, out)
+        if extras.embeddings is not None:
+            write_embeddings(graph.ids, model.transform(graph), extras.embeddings)
+    sets = describe_sets(model, table, extras.coverage)
     output.show(
-        {"rows": len(table), "out": str(out)},
-        [("Labelled", f"{len(table):,} {model.task}"), ("Results", str(out))],
+        {"rows": len(table), "out": str(out), "prediction_sets": sets},
+        [("Labelled", f"{len(table):,} {model.task}"), ("Results", str(out)), *extras.rows(sets)],
     )
 
 

@@ -1,4 +1,4 @@
-"""What the two classifiers share: fitting, predicting and saving."""
+"""What the two classifiers share: fitting, and the questions that a fitted model answers."""
 
 import numbers
 from collections.abc import Mapping
@@ -7,23 +7,28 @@ from pathlib import Path
 from typing import Any, ClassVar, Self, get_args
 
 import numpy as np
+import polars as pl
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from hopstack.auto.estimate import estimate
+from hopstack.auto.memory import Memory
 from hopstack.estimators.cross_validation import fold_predictions, joined
 from hopstack.estimators.lookup import Task, find_model
 from hopstack.estimators.model_file import write_model
+from hopstack.estimators.state import state_of
+from hopstack.estimators.suggestions import suggestions
 from hopstack.estimators.supervision import ClassShares, class_positions, supervise
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Labels
+from hopstack.insight.sets import prediction_sets
 from hopstack.messages import InputError, collecting_notes, note, unknown_name
 from hopstack.models.settings import resolve_settings
 from hopstack.training.device import choose_device
 from hopstack.training.encoding import Encoder
 from hopstack.training.metrics import METRICS, decide, default_metric, score
-from hopstack.training.problem import Effort, Examples, HeldOut, Inputs, Run, State
+from hopstack.training.problem import Effort, Inputs, Run
 from hopstack.training.progress import Callback, progress_bar
 
 Data = Graph | GraphCollection
@@ -99,6 +104,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self._fitted_model, self._encoder, self._predictor = model.name, encoder, fitted.predictor
         self._label_name, self._label_separator = data.labels.name, data.labels.separator
         self._directed, self._held_out = inputs.directed, held_out
+        self._labelled = Memory.of(inputs, labels.train) if self.task == "nodes" else None
         return self
 
     def predict_proba(self, data: Any) -> np.ndarray:
@@ -110,6 +116,22 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """A label for each node or graph, or a row of booleans for multi-label data."""
         answers = decide(self.predict_proba(data), self.multilabel_)
         return answers if self.multilabel_ else self.classes_[answers]
+
+    def predict_sets(self, data: Any, coverage: float = 0.9) -> np.ndarray:
+        """A row of booleans over `classes_`: labels that include the true one this often.
+
+        That holds on average over rows like the labelled ones. Raises `InputError` if the fit held
+        out too few labels to promise it.
+        """
+        probabilities = self.predict_proba(data)
+        return prediction_sets(self._held_out, probabilities, coverage)
+
+    def suggest(self, data: Any, count: int) -> pl.DataFrame:
+        """The `id` of `count` rows to label next, and how many rows each `stands_for`.
+
+        It needs neither labels nor a fit. A fitted model also favours the rows that it doubts.
+        """
+        return suggestions(self, self._read(data), count)
 
     def transform(self, data: Any) -> np.ndarray:
         """The learned representation, with a row for each node or graph."""
@@ -128,7 +150,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def save(self, path: str | Path) -> None:
         """Write all that predicting needs to one safetensors file, for `hopstack.load`."""
         check_is_fitted(self)
-        write_model(path, self._state())
+        write_model(path, state_of(self))
 
     def _read(self, data: Any, y: Any = None) -> Data:
         """The data in our own types, with `y` as its labels if that is given."""
@@ -158,66 +180,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
             note("warning", "The model was fitted on directed edges, but these are undirected.")
         return replace(inputs, directed=self._directed)
 
-    def _state(self) -> State:
-        held_out, shares = self._held_out, self.class_shares
-        if isinstance(shares, Mapping):
-            shares = {str(name): float(share) for name, share in shares.items()}
-        elif shares is not None:
-            shares = [float(share) for share in shares]
-        return {
-            "task": self.task,
-            "model": self._fitted_model,
-            "settings": self.settings_,
-            "effort": self.effort,
-            "metric": self.metric_,
-            "class_shares": shares,
-            "seed": None if self.random_state is None else int(self.random_state),
-            "classes": _storable(self.classes_),
-            "multilabel": self.multilabel_,
-            "label_name": self._label_name,
-            "label_separator": self._label_separator,
-            "directed": self._directed,
-            "encoder": self._encoder.state(),
-            "predictor": self._predictor.state(),
-            "estimate": self.estimate_,
-            "details": self.details_,
-            "history": {name: np.array(curve) for name, curve in self.history_.items()},
-            "held_out": held_out
-            and {
-                "rows": held_out.examples.rows,
-                "targets": held_out.examples.targets,
-                "probabilities": held_out.probabilities,
-                "method": held_out.method,
-            },
-        }
-
-    @classmethod
-    def _restore(cls, state: State, device: str) -> Self:
-        name, held = state["model"], state["held_out"]
-        self = cls(
-            name,
-            settings=state["settings"],
-            effort=state["effort"],
-            metric=state["metric"],
-            class_shares=state["class_shares"],
-            device=device,
-            random_state=state["seed"],
-        )
-        model = find_model(name, cls.task)
-        self._fitted_model, self._encoder = name, Encoder.restore(state["encoder"])
-        self._predictor = model.restore(state["predictor"], choose_device(device))
-        self._label_name, self._label_separator = state["label_name"], state["label_separator"]
-        self._directed = state["directed"]
-        self._held_out = held and HeldOut(
-            Examples(held["rows"], held["targets"]), held["probabilities"], held["method"]
-        )
-        self.classes_ = np.array(state["classes"]["values"], dtype=state["classes"]["dtype"])
-        self.multilabel_, self.metric_ = state["multilabel"], state["metric"]
-        self.settings_, self.estimate_ = state["settings"], state["estimate"]
-        self.details_ = state["details"]
-        self.history_ = {name: curve.tolist() for name, curve in state["history"].items()}
-        return self
-
 
 def align(
     labels: Labels, rows: np.ndarray, classes: np.ndarray, probabilities: np.ndarray
@@ -236,11 +198,3 @@ def align(
     targets = np.zeros(padded.shape, dtype=bool)
     targets[:, positions] = labels.targets[rows]
     return targets, padded
-
-
-def _storable(classes: np.ndarray) -> State:
-    """Numbers, booleans and text keep their type. Anything else, such as a date, becomes text."""
-    values = classes.tolist()
-    if all(isinstance(value, str | int | float) for value in values):
-        return {"values": values, "dtype": classes.dtype.str}
-    return {"values": [str(value) for value in values], "dtype": "str"}

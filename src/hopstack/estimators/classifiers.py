@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from hopstack.estimators.base import Classifier
+from hopstack.estimators.explanation import explanation
 from hopstack.estimators.model_file import read_model
+from hopstack.estimators.state import restored
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Labels
@@ -44,6 +46,20 @@ class NodeClassifier(Classifier):
     """
 
     task = "nodes"
+
+    def explain(self, data: Any, node: Any, label: Any = None) -> dict[str, Any]:
+        """What moved one node's probability of a label, by default of its likeliest.
+
+        Args:
+            data: The graph.
+            node: The node's id. In a graph without ids, that is its position.
+            label: Another class to explain.
+
+        Returns:
+            JSON values. `labelled`, `neighbours` and `columns` are lists, ranked by `effect`: how
+            far the `probability` falls without that one thing. `meanings` says how each was made.
+        """
+        return explanation(self, self._read(data), node, label)
 
     def _read(self, data: Any, y: Any = None) -> Graph:
         if hasattr(data, "edge_index"):
@@ -85,7 +101,7 @@ def load(path: str | Path, *, device: str = "auto") -> Classifier:
     """Open a model that `save` or `hopstack fit` wrote. Nothing in the file is run as code."""
     state = read_model(path)
     try:
-        return classifier_for(state["task"])._restore(state, device)
+        return restored(classifier_for(state["task"]), state, device)
     except InputError:
         raise
     except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:

@@ -1,0 +1,90 @@
+"""hopstack explain"""
+
+import textwrap
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from hopstack.cli.data import DataOptions
+from hopstack.cli.model import Device
+from hopstack.cli.predict import ModelFile, load_as_fitted
+from hopstack.cli.terminal import OutputOptions, Rows, percent
+from hopstack.messages import InputError
+
+Item = dict[str, Any]
+
+_FOR, _AGAINST, _LINE = 5, 2, 76
+# Less than this would be printed as 0.0 points.
+_LEAST_EFFECT = 0.0005
+
+
+def explain(
+    model_file: ModelFile,
+    data: DataOptions,
+    output: OutputOptions,
+    node: Annotated[str, typer.Option("--node", metavar="ID", help="The node to explain.")],
+    class_name: Annotated[
+        str | None,
+        typer.Option("--class", metavar="NAME", help="Explain this class, not the likeliest."),
+    ] = None,
+    device: Device = "auto",
+) -> None:
+    """Show which labelled nodes, neighbours and columns moved one node's answer.
+
+    Example: hopstack explain results/model.safetensors --edges edges.csv --nodes nodes.csv --node alice
+    """  # noqa: E501
+    from hopstack.estimators import NodeClassifier, load
+
+    with output.notes():
+        model = load(model_file, device=device).set_params(verbose=not output.quiet)
+        if not isinstance(model, NodeClassifier):
+            raise InputError(
+                f"{model_file} labels whole graphs, and explain is for a node's label. The "
+                "report.html that fit wrote shows what this model relies on."
+            )
+        found = model.explain(load_as_fitted(data, model), node, class_name)
+    output.show(
+        found,
+        [
+            ("Node", found["id"] + ("" if found["given"] is None else f", given {found['given']}")),
+            ("Prediction", found["prediction"] or "no label"),
+            ("Probability", f"{percent(found['probability'])} for {found['class']}"),
+            *_section(found, "labelled", _labelled),
+            *_section(found, "neighbours", _neighbour),
+            *_section(found, "columns", _column),
+        ],
+    )
+
+
+def _section(found: dict[str, Any], kind: str, name: Callable[[Item], str]) -> Rows:
+    items, total = found[kind], found["totals"][kind]
+    if not total and kind != "labelled":
+        return [("", ""), (kind.capitalize(), "There are none.")]
+    meaning = found["meanings"][kind]
+    if not items or items[0]["effect"] is None:
+        lines = [f"{item['similarity']:5.2f} alike  {name(item)}" for item in items]
+    else:
+        if len(items) < total:
+            meaning += f" Tried the {len(items)} of {total:,} likeliest to matter."
+        shown = [item for item in items if item["effect"] >= _LEAST_EFFECT][:_FOR]
+        shown += [item for item in items if item["effect"] <= -_LEAST_EFFECT][-_AGAINST:]
+        lines = [f"{100 * item['effect']:+5.1f} points  {name(item)}" for item in shown]
+        lines = lines or ["No single one moves it by a tenth of a point."]
+    first, *rest = *textwrap.wrap(meaning, _LINE), *lines
+    return [("", ""), (kind.capitalize(), first), *(("", line) for line in rest)]
+
+
+def _labelled(item: Item) -> str:
+    places = {None: "not connected", 0: "the node itself", 1: "a neighbour"}
+    place = places.get(item["hops"], f"{item['hops']} hops away")
+    return f"{item['id']} (given {item['given'] or 'no label'}, {place})"
+
+
+def _neighbour(item: Item) -> str:
+    source = "predicted" if item["given"] is None else "given"
+    return f"{item['id']} ({source} {item['given'] or item['prediction'] or 'no label'})"
+
+
+def _column(item: Item) -> str:
+    return item["column"] + ("" if item["value"] is None else f" (here {item['value']})")

@@ -1,0 +1,58 @@
+"""The flags that ask `fit` and `predict` for more than labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from hopstack.cli.terminal import Rows
+from hopstack.messages import InputError
+
+_EMBEDDING_SUFFIXES = (".csv", ".tsv", ".parquet", ".npy")
+
+
+def _option(flag: str, metavar: str, text: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Output")
+
+
+@dataclass(frozen=True)
+class ExtraOptions:
+    coverage: Annotated[
+        float | None,
+        _option(
+            "--coverage", "SHARE", "Add a set of labels that is right this often, such as 0.9."
+        ),
+    ] = None
+    embeddings: Annotated[
+        Path | None,
+        _option("--embeddings", "FILE", "Write the learned vectors: .csv, .tsv, .parquet or .npy."),
+    ] = None
+
+    def check(self, results: Sequence[Path], inputs: Sequence[Path]) -> None:
+        """Refuse what cannot be done, before any long work."""
+        from hopstack.io.output import check_output
+
+        if self.coverage is not None:
+            from hopstack.insight.sets import check_coverage
+
+            check_coverage(self.coverage)
+        if (path := self.embeddings) is None:
+            return
+        if path.suffix.lower() not in _EMBEDDING_SUFFIXES:
+            raise InputError(f"End --embeddings {path} in .csv, .tsv, .parquet or .npy.")
+        own = path.resolve()
+        if any(own.is_relative_to(r) or r.is_relative_to(own) for r in map(Path.resolve, results)):
+            raise InputError(f"{path} is needed for the other results. Change --embeddings.")
+        try:
+            check_output([path], inputs)
+        except InputError as error:
+            raise InputError(str(error).replace("hange --out", "hange --embeddings")) from error
+
+    def rows(self, sets: dict[str, Any] | None) -> Rows:
+        rows = [] if self.embeddings is None else [("Embeddings", str(self.embeddings))]
+        if sets is None:
+            return rows
+        size = f"{sets['mean_size']:.2f} labels on average"
+        return [("Sets", f"{100 * sets['coverage']:g}% coverage, with {size}"), *rows]

@@ -1,0 +1,53 @@
+"""hopstack suggest"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hopstack.cli.data import DataOptions
+from hopstack.cli.model import Device, ModelOptions, Seed
+from hopstack.cli.terminal import OutputOptions
+
+_SHOWN = 5
+
+
+def suggest(
+    data: DataOptions,
+    output: OutputOptions,
+    out: Annotated[Path, typer.Option("--out", metavar="FILE", help="A .csv, .tsv or .parquet.")],
+    count: Annotated[int, typer.Option(metavar="N", min=1, help="How many to suggest.")] = 30,
+    seed: Seed = 0,
+    device: Device = "auto",
+) -> None:
+    """Say which nodes to label next. There need be no labels yet.
+
+    Example: hopstack suggest --edges edges.csv --nodes nodes.csv --label topic --count 30 --out next.csv
+    """  # noqa: E501
+    from hopstack.io.output import check_output, write_table
+
+    check_output([out], data.paths())
+    with output.notes():
+        graph = data.load(labels_needed=False)
+
+        from hopstack.estimators.suggestions import can_learn, settled_rows
+
+        labelled = int(settled_rows(graph).sum())
+        options = ModelOptions(effort="quick", seed=seed, device=device)
+        model = options.classifier(graph, not output.quiet)
+        basis = "the most typical of each part of the data"
+        if can_learn(graph):
+            model.fit(graph)
+            basis = "typical of the parts that a model fitted on the labels is unsure of"
+        table = model.suggest(graph, count)
+    write_table(table, out)
+    ids = table["id"].to_list()
+    output.show(
+        {"ids": ids, "labelled": labelled, "out": str(out)},
+        [
+            ("Labelled", f"{labelled:,} of {len(graph.ids):,} {model.task}"),
+            ("Suggested", f"{len(ids):,}, {basis}"),
+            ("Start with", ", ".join(ids[:_SHOWN])),
+            ("Results", str(out)),
+        ],
+    )

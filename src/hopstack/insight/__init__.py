@@ -1,0 +1,3 @@
+"""What to trust and what to do next: explanations, suggestions and prediction sets."""
+
+__all__: list[str] = []

@@ -1,0 +1,124 @@
+"""Why one node got its answer: take things away one at a time, and ask the model again."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse.csgraph import dijkstra
+
+from hopstack.auto.hops import unit_rows
+from hopstack.insight.probe import Probe, closeness, largest
+from hopstack.training.problem import FeatureGroup
+
+# Each measurement is a whole prediction, so only this many of each kind are made.
+_NEIGHBOURS, _COLUMNS, _NEAR_LABELS, _ALIKE_LABELS = 32, 40, 12, 5
+# A neighbourhood stands in for the graph if it gives the node the same probability within this.
+_SMALLEST_NEIGHBOURHOOD, _TOLERANCE = 600, 0.005
+# Effects below this are rounding errors.
+NEGLIGIBLE = 1e-5
+
+
+class Column(NamedTuple):
+    """One of the user's columns, or one word of it, and the encoded columns that hold it."""
+
+    name: str
+    positions: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """Each dict maps a node's or column's position to its effect, the greatest first.
+
+    An effect is how far the node's probability falls when that one thing is taken away.
+
+    Attributes:
+        labelled: Effects of withholding a label. Empty if the model does not read labels.
+        alike: The labelled nodes whose representation is nearest the node's.
+        similarity: The cosine between each node's centred representation and the node's.
+        hops: Each node's distance from the node.
+        measured_on: How many nodes the graph had on which the effects were measured.
+    """
+
+    neighbours: dict[int, float]
+    columns: dict[int, float]
+    labelled: dict[int, float]
+    alike: list[int]
+    similarity: np.ndarray
+    hops: np.ndarray
+    measured_on: int
+
+
+def user_columns(groups: Sequence[FeatureGroup], names: Sequence[str]) -> list[Column]:
+    """A number, date or category is taken whole. Words and a matrix's columns go one by one."""
+    columns = []
+    for group in groups:
+        positions = np.arange(group.start, group.stop)
+        if group.kind != "bag" and all(names[each].startswith(group.name) for each in positions):
+            columns.append(Column(group.name, positions))
+        else:
+            columns += [Column(names[each], np.array([each])) for each in positions]
+    return columns
+
+
+def investigate(
+    probe: Probe,
+    node: int,
+    target: int,
+    columns: Sequence[Column],
+    embeddings: np.ndarray,
+    progress: Callable[[str, int, int], None],
+) -> Findings:
+    """Measure what moves the probability that `node` is of the class at position `target`."""
+    inputs, rows = probe.inputs, probe.labels.rows
+    chances = probe.probabilities()[:, target]
+    near = closeness(inputs, np.array([node]))
+    hops = dijkstra(inputs.undirected_adjacency(), indices=node, unweighted=True)
+    directions = unit_rows(embeddings - embeddings.mean(axis=0))
+    similarity = directions @ directions[node]
+
+    # What is near, and goes with a high or a low probability, is likeliest to matter.
+    leaning = chances - chances.mean()
+    linked = np.flatnonzero(hops == 1)
+    neighbours = linked[largest(near[linked] * np.abs(leaning[linked]), _NEIGHBOURS)]
+    promise = np.abs((near @ inputs.features) * (leaning @ inputs.features))
+    shortlist = largest(np.array([promise[each.positions].sum() for each in columns]), _COLUMNS)
+    alike = rows[largest(similarity[rows], _ALIKE_LABELS)]
+    anchors = np.union1d(rows[largest(near[rows], _NEAR_LABELS)], alike)
+    labelled = anchors if probe.reads_labels and len(rows) > 1 else rows[:0]
+
+    kept = _neighbourhood(probe, node, target, chances[node], near, np.union1d(linked, anchors))
+    local, place = probe.within(kept), np.searchsorted(kept, np.arange(len(near)))
+    before = local.probabilities()[place[node], target]
+
+    def effects(stage: str, items: np.ndarray, change: Callable[[int], Probe]) -> dict[int, float]:
+        found = {}
+        for done, item in enumerate(items.tolist(), 1):
+            effect = float(before - change(item).probabilities()[place[node], target])
+            found[item] = effect if abs(effect) >= NEGLIGIBLE else 0.0
+            progress(stage, done, len(items))
+        return dict(sorted(found.items(), key=lambda pair: -pair[1]))
+
+    return Findings(
+        effects("Cutting edges", neighbours, lambda k: local.unlinked(place[node], place[[k]])),
+        effects("Blanking columns", shortlist, lambda k: local.blanked(columns[k].positions)),
+        effects("Withholding labels", labelled, lambda k: local.without_label(int(place[k]))),
+        alike.tolist(),
+        similarity,
+        hops,
+        len(kept),
+    )
+
+
+def _neighbourhood(
+    probe: Probe, node: int, target: int, chance: float, near: np.ndarray, needed: np.ndarray
+) -> np.ndarray:
+    """The fewest nodes near `node`, with the needed ones, that reproduce its probability."""
+    size = _SMALLEST_NEIGHBOURHOOD
+    while 2 * size < len(near):
+        kept = np.union1d(largest(near, size), np.append(needed, node))
+        found = probe.within(kept).probabilities()[np.searchsorted(kept, node), target]
+        if abs(found - chance) <= _TOLERANCE:
+            return kept
+        size *= 2
+    return np.arange(len(near))

@@ -1,0 +1,110 @@
+"""Asks a trained model what it would answer if the graph were different."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from hopstack.auto.hops import reciprocal
+from hopstack.messages import muted_notes
+from hopstack.training.problem import Examples, Inputs
+
+_STEPS, _RESTART = 20, 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """A model pointed at a graph. Each change returns another probe.
+
+    Attributes:
+        answer: The model's probabilities for a graph, in which these training labels lie.
+        labels: The training labels of the graph's nodes. Empty when whole graphs are classified.
+        reads_labels: Whether the model consults those labels when it predicts.
+    """
+
+    answer: Callable[[Inputs, Examples], np.ndarray]
+    inputs: Inputs
+    labels: Examples
+    reads_labels: bool
+
+    def probabilities(self) -> np.ndarray:
+        with muted_notes():
+            return self.answer(self.inputs, self.labels)
+
+    def with_edges(self, adjacency: sparse.csr_array) -> Self:
+        return replace(self, inputs=replace(self.inputs, adjacency=adjacency))
+
+    def with_features(self, features: np.ndarray | sparse.csr_array) -> Self:
+        return replace(self, inputs=replace(self.inputs, features=features))
+
+    def within(self, nodes: np.ndarray) -> Self:
+        """The subgraph of these nodes, whose positions ascend."""
+        inputs = self.inputs
+        labels = self.labels.take(np.flatnonzero(np.isin(self.labels.rows, nodes)))
+        offsets = inputs.offsets
+        part = replace(
+            inputs,
+            adjacency=inputs.adjacency[nodes][:, nodes],
+            features=inputs.features[nodes],
+            ids=inputs.ids.gather(nodes),
+            offsets=None if offsets is None else np.unique(np.searchsorted(nodes, offsets)),
+        )
+        rows = np.searchsorted(nodes, labels.rows)
+        return replace(self, inputs=part, labels=Examples(rows, labels.targets))
+
+    def cut_into(self, pieces: np.ndarray) -> Self:
+        """With only the edges whose two ends are in the same piece. Piece −1 keeps none."""
+        starts, ends = self.inputs.adjacency.tocoo().coords
+        return self._keeping((pieces[starts] == pieces[ends]) & (pieces[starts] >= 0))
+
+    def unlinked(self, node: int, others: np.ndarray) -> Self:
+        """Without the edges between a node and these others, in either direction."""
+        starts, ends = self.inputs.adjacency.tocoo().coords
+        cut = ((starts == node) & np.isin(ends, others)) | (
+            (ends == node) & np.isin(starts, others)
+        )
+        return self._keeping(~cut)
+
+    def blanked(self, columns: np.ndarray) -> Self:
+        """With zeros in these encoded columns: a typical number, no category, an absent word."""
+        features = self.inputs.features.copy()
+        if isinstance(features, np.ndarray):
+            features[:, columns] = 0
+        else:
+            features.data[np.isin(features.indices, columns)] = 0
+            features.eliminate_zeros()
+        return self.with_features(features)
+
+    def without_label(self, node: int) -> Self:
+        """Models keep labels by id, so under a new id the node stays and its label is gone."""
+        ids = self.inputs.ids.clone().scatter(node, f"\0{self.inputs.ids[node]}")
+        others = self.labels.take(np.flatnonzero(self.labels.rows != node))
+        return replace(self, inputs=replace(self.inputs, ids=ids), labels=others)
+
+    def _keeping(self, entries: np.ndarray) -> Self:
+        adjacency = self.inputs.adjacency.copy()
+        adjacency.data[~entries] = 0
+        adjacency.eliminate_zeros()
+        return self.with_edges(adjacency)
+
+
+def walk(inputs: Inputs) -> sparse.csr_array:
+    """P = D⁻¹A, the mean over a node's neighbours in either direction."""
+    links = inputs.undirected_adjacency()
+    return sparse.csr_array(sparse.diags_array(reciprocal(links.sum(axis=1))) @ links)
+
+
+def closeness(inputs: Inputs, starts: np.ndarray) -> np.ndarray:
+    """Personalised PageRank: how often short random walks from these nodes visit each node."""
+    step = walk(inputs).T
+    visits = home = np.bincount(starts, minlength=len(inputs.ids)) / len(starts)
+    for _ in range(_STEPS):
+        visits = (1 - _RESTART) * (step @ visits) + _RESTART * home
+    return visits
+
+
+def largest(values: np.ndarray, count: int) -> np.ndarray:
+    """The positions of the largest values, the largest first, and ties in their own order."""
+    return np.argsort(-values, kind="stable")[:count]

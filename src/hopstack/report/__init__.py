@@ -1,0 +1,3 @@
+"""report.html: one self-contained page, without scripts, that says what to trust."""
+
+__all__: list[str] = []

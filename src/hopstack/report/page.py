@@ -1,0 +1,104 @@
+"""Gathers the sections, and fills in the template."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from hopstack.estimators.explanation import probe_of
+from hopstack.insight.ablation import Shift, by_channel, by_fragments, by_hops
+from hopstack.messages import muted_notes, note
+from hopstack.report import results
+from hopstack.report.curves import training_curves
+from hopstack.report.map import draw_map
+from hopstack.report.subject import Subject
+from hopstack.report.verdict import METRIC_NAMES, verdict
+from hopstack.training.progress import progress_bar
+
+# Longer texts are cut, so that the page's size has a bound whatever the data holds.
+_LONGEST_NAME = 80
+# Control characters, and the marks that would turn the rest of a line round.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def render(subject: Subject) -> str:
+    """The page. A picture or a measurement that fails is left out, with a warning."""
+    held_out = subject.held_out
+    optional: dict[str, Callable[[Subject], Any]] = {"map": draw_map, "hops": _hops}
+    if subject.inputs.features.shape[1]:
+        optional["channels"] = _channels
+    sections, failed = dict.fromkeys(("map", "hops", "channels")), []
+    with progress_bar(subject.model.verbose) as progress:
+        for done, (name, make) in enumerate(optional.items()):
+            progress("Drawing the report", done, len(optional))
+            try:
+                with muted_notes():
+                    sections[name] = make(subject)
+            except Exception as error:
+                note("warning", f"The report lacks its section on the {name} ({error!r}).")
+                failed.append(name)
+
+    template = _environment().get_template("report.html")
+    return template.render(
+        sections,
+        failed=failed,
+        summary=subject.summary,
+        estimate=subject.summary["estimate"] if held_out else None,
+        metric=METRIC_NAMES[subject.summary["metric"]],
+        unit=subject.model.task.removesuffix("s"),
+        multilabel=subject.multilabel,
+        num_rows=subject.inputs.num_rows,
+        num_classes=len(subject.names),
+        verdict=verdict(subject),
+        classes=results.class_rows(subject),
+        confusion=held_out and not subject.multilabel and results.confusion(subject, held_out),
+        calibration=held_out and results.calibration(subject, held_out),
+        uncertain=results.least_certain(subject),
+        suspects=held_out and results.wrong_labels(subject, held_out),
+        curves=training_curves(subject),
+    )
+
+
+def _hops(subject: Subject) -> dict[int, Shift]:
+    probe = probe_of(subject.model, subject.inputs)
+    if subject.inputs.offsets is not None:
+        return by_fragments(probe, subject.open_rows)
+    return by_hops(probe, subject.probabilities, subject.open_rows)
+
+
+def _channels(subject: Subject) -> dict[str, Shift]:
+    return by_channel(probe_of(subject.model, subject.inputs), subject.open_rows)
+
+
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("hopstack.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"percent": _percent, "count": "{:,}".format, "name": _name}
+    return environment
+
+
+def _percent(share: float, decimals: int = 0) -> str:
+    """Rounding never claims all or none.
+
+    >>> _percent(0.999), _percent(1), _percent(0.001), _percent(0.8512, 1)
+    ('>99%', '100%', '<1%', '85.1%')
+    """
+    least = 0.01 / 10**decimals
+    if 0 < share <= least / 2:
+        return f"<{least:.{decimals}%}"
+    if 1 - least / 2 <= share < 1:
+        return f">{1 - least:.{decimals}%}"
+    return f"{share:.{decimals}%}"
+
+
+def _name(text: object, longest: int = _LONGEST_NAME) -> str:
+    """A user's text, cut short, and with whatever cannot be printed spelt out."""
+    text = str(text)
+    text = text if len(text) <= longest else text[: longest - 1] + "…"
+    return _UNPRINTABLE.sub(lambda found: repr(found[0])[1:-1], text)

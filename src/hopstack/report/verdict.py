@@ -1,0 +1,82 @@
+"""The top of the page: how good the result is, whether the graph helped, and the warnings."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from hopstack.insight.comparison import advantage, always_the_commonest, linear_on_features
+from hopstack.report.subject import Subject
+from hopstack.training.metrics import score
+from hopstack.training.problem import HeldOut
+
+METRIC_NAMES = {
+    "accuracy": "accuracy",
+    "balanced-accuracy": "balanced accuracy",
+    "macro-f1": "macro-F1",
+    "micro-f1": "micro-F1",
+    "roc-auc": "ROC AUC",
+    "pr-auc": "PR AUC",
+}
+_OUTCOMES = {
+    1: "The graph helped.",
+    0: "These labels cannot tell whether the graph helped.",
+    -1: "The graph did not help.",
+}
+
+
+class Remark(NamedTuple):
+    lead: str
+    rest: str
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`rivals` holds simpler models' scores on the same held-out labels."""
+
+    graph: Remark
+    rivals: dict[str, float]
+    warnings: list[str]
+
+
+def verdict(subject: Subject) -> Verdict:
+    summary, held_out = subject.summary, subject.held_out
+    warnings = [note["text"] for note in summary["notes"] if note["kind"] == "warning"]
+    if held_out is None:
+        unknown = Remark("Whether the graph helped is unknown too.", "")
+        return Verdict(unknown, {}, warnings)
+
+    rivals = _rivals(subject, held_out)
+    metric, targets = summary["metric"], held_out.examples.targets
+    if advantage(metric, held_out, always_the_commonest(held_out)) < 1:
+        warnings.insert(0, "The model is not clearly better than always giving the same answer.")
+    scores = {name: score(metric, targets, answers) for name, answers in rivals.items()}
+    remark = _on_the_graph(subject, held_out, rivals)
+    return Verdict(remark, scores, warnings + summary["estimate"]["caveats"])
+
+
+def _rivals(subject: Subject, held_out: HeldOut) -> dict[str, np.ndarray]:
+    rivals = {name.capitalize(): answers for name, answers in held_out.baselines.items()}
+    if "Features only" not in rivals and subject.inputs.features.shape[1]:
+        scores = linear_on_features(subject.inputs, subject.train, held_out, seed=0)
+        rivals = {"Linear, features only": scores} | rivals
+    return rivals | {"Always the same answer": always_the_commonest(held_out)}
+
+
+def _on_the_graph(subject: Subject, held_out: HeldOut, rivals: dict[str, np.ndarray]) -> Remark:
+    if not subject.inputs.adjacency.nnz:
+        return Remark("There are no edges,", "so the answers come from the features alone.")
+    if subject.summary["model"] == "mlp":
+        return Remark("This model does not read the edges.", "Fit auto to see if they help.")
+    beginnings = {
+        "Features only": "From the features alone",
+        "Linear, features only": "With a linear model on the features alone",
+        "Always the same answer": "There are no features, and with one answer for all",
+    }
+    name, metric = next(name for name in beginnings if name in rivals), subject.summary["metric"]
+    theirs = score(metric, held_out.examples.targets, rivals[name])
+    ours = subject.summary["estimate"]["value"]
+    return Remark(
+        _OUTCOMES[advantage(metric, held_out, rivals[name])],
+        f"{beginnings[name]}, {METRIC_NAMES[metric]} is {theirs:.0%} instead of {ours:.0%}.",
+    )
