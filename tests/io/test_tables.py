@@ -143,6 +143,15 @@ def test_columns_that_are_called_like_patterns(tmp_path):
     assert graph.columns.rows(named=True) == [{"*_": 1, "^x$_": "b"}]
 
 
+def test_a_commented_header_above_words(tmp_path):
+    graph, _ = read(tmp_path, "# target,source\nann,bo\n", directed=True)
+    assert edges_of(graph) == {("bo", "ann"): 1}
+
+
+def test_a_header_that_is_one_name_short_is_said(tmp_path):
+    assert "one name short" in read(tmp_path, nodes="id size\nr1 a 5\nr2 b 6\n")[1]
+
+
 def test_a_header_that_could_be_data_is_said(tmp_path):
     graph, said = read(tmp_path, "buyer,seller\nann,bo\n")
     assert graph.num_edges == 1

@@ -161,6 +161,8 @@ def padded(rows: np.ndarray, length: int) -> np.ndarray:
 def take_columns(columns: pl.DataFrame, rows: np.ndarray) -> pl.DataFrame:
     if not columns.width:
         return pl.DataFrame()
+    if rows.min() >= 0:
+        return columns[rows]
     return pl.concat([columns, columns.clear(1)])[np.where(rows < 0, columns.height, rows)]
 
 

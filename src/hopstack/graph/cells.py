@@ -82,6 +82,8 @@ def typed(cells: pl.Series, place: str, decimal_mark: DecimalMark = ".") -> pl.S
 
     Codes such as 007 and integers too long for 64 bits stay text.
     """
+    if decimal_mark == "." and (plain := _plain_numbers(cells)) is not None:
+        return plain
     values = _values(cells)
     given = values.drop_nulls()
     if given.is_empty():
@@ -113,6 +115,17 @@ def note_number_format(text: pl.Series, numbers: pl.Series, place: str) -> None:
             "column with decimal points and no thousands separators.",
             int(unusual.sum()),
         )
+
+
+def _plain_numbers(cells: pl.Series) -> pl.Series | None:
+    """The common case in few steps, since a table may have thousands of such columns."""
+    if cells.null_count() == len(cells):
+        return None
+    for dtype, unusual in ((pl.Int64, _CODE), (pl.Float64, rf"{_CODE}|^[+-]?[0-9]{{19,}}$|[nN]")):
+        numbers = cells.cast(dtype, strict=False)
+        if numbers.null_count() == cells.null_count():
+            return None if cells.str.contains(unusual).any() else numbers
+    return None
 
 
 def _values(cells: pl.Series) -> pl.Series:

@@ -8,8 +8,9 @@ import polars as pl
 from scipy import sparse
 
 from hopstack.graph.cells import as_numbers, note_number_format
+from hopstack.graph.edge_columns import end_columns, weight_column
 from hopstack.graph.ids import sample_of
-from hopstack.graph.roles import Roles, end_columns, weight_column
+from hopstack.graph.roles import Roles
 from hopstack.graph.table import Table
 from hopstack.graph.wording import counted, listed
 from hopstack.messages import InputError, note

@@ -26,9 +26,12 @@ def loosen(ids: pl.Series) -> pl.Series:
 
 def positions_in(values: pl.Series, keys: pl.Series) -> np.ndarray:
     """Each value's position among the keys, or -1. A key that is there twice matches nothing."""
-    lookup = pl.DataFrame({"key": keys}).with_row_index("position").unique("key", keep="none")
-    found = pl.DataFrame({"key": values}).join(lookup, on="key", how="left", maintain_order="left")
-    return found["position"].cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
+    if keys.is_empty():
+        return np.full(len(values), -1, dtype=np.int32)
+    lookup = pl.LazyFrame({"key": keys}).with_row_index("position").unique("key", keep="none")
+    found = pl.LazyFrame({"key": values}).join(lookup, on="key", how="left", maintain_order="left")
+    positions = found.select(pl.col("position").cast(pl.Int32).fill_null(-1)).collect()
+    return positions.to_series().to_numpy(writable=True)
 
 
 def locate(mentions: pl.Series, ids: pl.Series, where: str) -> tuple[np.ndarray, pl.Series]:

@@ -9,16 +9,16 @@ from typing import Any, Literal, Self
 import polars as pl
 
 from hopstack.graph.cells import as_numbers
-from hopstack.graph.ids import sample_of, share_found
+from hopstack.graph.ids import share_found
 from hopstack.graph.table import Table, is_plain
 from hopstack.graph.wording import listed
 from hopstack.messages import InputError, note, unknown_name
 
-_IDS = ("id", "nodeid", "node", "vertexid", "vertex")
+ID_NAMES = ("id", "nodeid", "node", "vertexid", "vertex")
 _GRAPH_IDS = ("graphid", "graph")
 _LABELS = ("label", "labels", "class", "y", "target")
-_WEIGHTS = ("weight", "weights", "edgeweight")
-_ENDS = (
+WEIGHT_NAMES = ("weight", "weights", "edgeweight")
+END_NAMES = (
     ("source", "target"),
     ("source", "destination"),
     ("src", "dst"),
@@ -113,78 +113,25 @@ def role_name(name: str) -> str:
 
 
 def is_id_name(name: str) -> bool:
-    return role_name(name) in (*_IDS, *_GRAPH_IDS, "name")
+    return role_name(name) in (*ID_NAMES, *_GRAPH_IDS, "name")
 
 
 def is_usual_name(name: str) -> bool:
     """Whether a cell reads like the heading of a column that has a role."""
-    ends = {end for pair in _ENDS for end in pair if len(end) > 1}
+    ends = {end for pair in END_NAMES for end in pair if len(end) > 1}
     return (
         is_id_name(name)
-        or role_name(name) in ("label", "labels", "class", "split", *_WEIGHTS)
-        or _end_name(name) in ends
+        or role_name(name) in ("label", "labels", "class", "split", *WEIGHT_NAMES)
+        or end_name(name) in ends
         or bool(re.search(r"[a-z][_ ]id$|^(id|node)_?[12]$", name.strip().casefold()))
     )
-
-
-def end_columns(edges: Table, roles: Roles, nodes: Table | None) -> tuple[str, str]:
-    """The columns of the edges' sources and targets."""
-    source, target = (
-        None if name is None else edges.require(name) for name in (roles.source, roles.target)
-    )
-    if source and target:
-        return source, target
-    weight = None if roles.weight is None else edges.require(roles.weight)
-    names = [name for name in edges.names if name != weight and role_name(name) not in _WEIGHTS]
-    if len(names) > 2:
-        names = [name for name in names if name != edges.index]
-    by_name = {_end_name(name): name for name in reversed(names)}
-    usual = [(by_name[a], by_name[b]) for a, b in _ENDS if a in by_name and b in by_name]
-    pair: Sequence[str] = usual[0] if usual else names
-    if len(pair) > 2 and edges.has_header:
-        twins = [(a, b) for a, b in combinations(names[:20], 2) if _are_twins(a, b)]
-        pair = twins[0] if len(twins) == 1 else pair
-    if 2 < len(pair) <= 20 and nodes is not None:
-        fitting = [name for name in names if _holds_ids(edges, name, nodes)]
-        pair = fitting if len(fitting) == 2 else pair
-    if 2 < len(pair) <= 5 and not edges.has_header:
-        pair = names[:2]
-    if len(pair) != 2 or _is_a_matrix(edges) or (source or target or pair[0]) not in pair:
-        raise InputError(
-            f"Cannot tell which two columns of {edges.name} hold the ends of each edge: it has "
-            f"{listed(edges.names) or 'none'}. It needs a row for each edge; name the columns with "
-            "--source and --target."
-        )
-    source, target = pair[::-1] if source == pair[1] or target == pair[0] else pair
-    if (role_name(source), role_name(target)) != ("source", "target"):
-        note("guessed", f"The edges of {edges.name} go from {source!r} to {target!r}.")
-    return source, target
-
-
-def weight_column(others: Table, roles: Roles) -> str | None:
-    """The weights, among the columns of an edge table that are not its ends."""
-    if roles.weight is not None:
-        return others.require(roles.weight)
-    found = _called(others, _WEIGHTS)
-    if not found and not others.has_header and len(others.names) == 1:
-        # Whole numbers could be types or times; small fractions are hardly anything but weights.
-        numbers = as_numbers(others.text(others.names[0]), others.decimal_mark)
-        if (
-            not numbers.has_nulls()
-            and numbers.is_between(0, 1e4).all()
-            and (numbers % 1 != 0).any()
-        ):
-            found = others.names[0]
-    if found:
-        note("guessed", f"The weights are {others.place(found)}. --ignore {found!r} drops them.")
-    return found
 
 
 def id_column(nodes: Table, wanted: str | None, mentions: pl.Series | None) -> str | None:
     """The column of ids, given some that another table mentions. `None` stands for row numbers."""
     if wanted is not None:
         return nodes.require(wanted)
-    found = _called(nodes, _IDS)
+    found = column_called(nodes, ID_NAMES)
     if found is None and nodes.names:
         if mentions is None or mentions.is_empty():
             found = nodes.names[0] if _names_the_rows(nodes, nodes.names[0]) else None
@@ -205,7 +152,7 @@ def fitting_columns(nodes: Table, mentions: pl.Series) -> list[str]:
 
 
 def graph_id_column(table: Table, wanted: str | None) -> str | None:
-    return _called(table, _GRAPH_IDS) if wanted is None else table.find(wanted)
+    return column_called(table, _GRAPH_IDS) if wanted is None else table.find(wanted)
 
 
 def label_column(others: Table, roles: Roles) -> str | None:
@@ -236,7 +183,7 @@ def label_column(others: Table, roles: Roles) -> str | None:
 def split_column(others: Table, roles: Roles) -> str | None:
     if roles.split_column is not None:
         return others.require(roles.split_column)
-    found = _called(others, ("split", "set", "subset", "partition"))
+    found = column_called(others, ("split", "set", "subset", "partition"))
     if found is None or not is_plain(others.frame.get_column(found)):
         return None
     if found == (roles.label and others.find(roles.label)):
@@ -253,33 +200,13 @@ def split_parts(table: Table, column: str) -> pl.Series:
     return words.replace_strict(_SPLIT_PARTS, default=None, return_dtype=pl.String)
 
 
-def _called(table: Table, usual: Sequence[str]) -> str | None:
+def column_called(table: Table, usual: Sequence[str]) -> str | None:
     by_role = {role_name(name): name for name in reversed(table.names)}
     return next((by_role[name] for name in usual if name in by_role), None)
 
 
-def _end_name(name: str) -> str:
+def end_name(name: str) -> str:
     return re.sub(r"^(node|id)+|(node|id|name)+$", "", role_name(name))
-
-
-def _are_twins(first: str, second: str) -> bool:
-    a, b = role_name(first), role_name(second)
-    return a[:-1] == b[:-1] and a[-1:] + b[-1:] in ("12", "01", "ab")
-
-
-def _is_a_matrix(edges: Table) -> bool:
-    """An adjacency matrix is square, with zeros on its diagonal."""
-    square = not edges.has_header and len(edges) == len(edges.names) > 2
-    return square and all(
-        edges.text(name)[at] in ("0", "0.0") for at, name in enumerate(edges.names)
-    )
-
-
-def _holds_ids(edges: Table, column: str, nodes: Table) -> bool:
-    if not nodes.names or not is_plain(edges.frame.get_column(column)):
-        return False
-    ids = _called(nodes, _IDS) or nodes.names[0]
-    return share_found(sample_of(edges.text(column)), nodes, ids) > 0.5
 
 
 def _names_the_rows(nodes: Table, column: str) -> bool:

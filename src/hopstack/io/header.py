@@ -50,15 +50,21 @@ class Clues:
 def table_of(grid: Grid, clues: Clues) -> Table:
     grid = _without_footer(_without_title(grid, clues), clues)
     width = _usual_width(grid)
-    if len(grid) and _starts_with_header(grid, clues):
+    comment = list(grid.commented_header) if len(grid.commented_header) == width else []
+    in_comment = sum(map(clues.is_name, comment[:_SAMPLE_COLUMNS]))
+    in_row = len(grid) > 0 and any(map(clues.is_name, grid.row(0)[:_SAMPLE_COLUMNS]))
+    if len(grid) and (in_row or in_comment < 2) and _starts_with_header(grid, clues):
         names, grid = grid.row(0), _below_header(grid)
         one_short = grid.separator in (" ", "\t") and (grid.counts == len(names) + 1).all()
         if one_short and grid.filled(beyond=len(names)).any():
-            names.insert(0, "")  # R leaves its column of row names out of the header.
-    elif len(grid.commented_header) == width and any(map(clues.is_name, grid.commented_header)):
-        names = list(grid.commented_header)
+            note(
+                "guessed",
+                f"The header of {grid.name} is one name short, so its first column was taken for "
+                "row names, as R writes them. If it is not, name every column.",
+            )
+            names.insert(0, "")
     else:
-        names = [""] * width
+        names = comment if in_comment else [""] * width
     _check_lengths(grid, len(names))
     columns = [grid.column(place) for place in range(len(names))]
     # An empty column of a file with no header keeps its place: it may be the labels.
