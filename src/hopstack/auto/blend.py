@@ -76,12 +76,12 @@ class Blend:
         means[[prior.knows_sizes for prior in priors.values()]] = 0
         stack = ((stack - means) / spreads[:, None, None]).reshape(count, -1)
 
-        parts = np.array([prior.share for prior in priors.values()])
+        parts = np.array([prior.share for prior in priors.values()], float)
         parts /= parts.sum()
         sizes_known = sum(shares[name] for name, prior in priors.items() if prior.knows_sizes)
         usual = (1 - sizes_known) * _log_sizes(truth, multilabel)
-        # A rare class's offset lies far out, and is known less well.
-        precision = (_OFFSET_DEVIATION * (1 + np.abs(usual))) ** -2
+        # A rare class's offset is known less well. Scores that know the sizes need little.
+        precision = (_OFFSET_DEVIATION * (1 - 0.7 * sizes_known + np.abs(usual))) ** -2
 
         def objective(unknowns: np.ndarray) -> tuple[float, np.ndarray]:
             weights, offsets = unknowns[:count], unknowns[count:]

@@ -81,6 +81,8 @@ class NodeView(View):
                 return sparse.csr_array(features @ sparse.diags_array(basis.compactor.scales))
             case "compact":
                 return basis.compactor.transform(features)
+            case "leading":
+                return basis.compactor.leading(features)
             case "one hop":
                 return np.hstack(self._hop([dense(self["compact"])] * len(self.hops.walks)))
             case "two hops":
@@ -120,7 +122,7 @@ class NodeView(View):
 
     def _filter_bank(self) -> np.ndarray:
         """For trees, which cannot form them: X, then PX, X − PX, P²X and the neighbours' sum."""
-        own = self.basis.compactor.leading(self.inputs.features)
+        own = dense(self["leading"])
         bank = [own]
         for walk in self.hops.walks:
             step = multiplier(walk)

@@ -63,6 +63,9 @@ def node_candidates(
             Candidate("linear on features", linear(0.1, {"features": 1}), "features only"),
             Candidate("trees on features", trees("features"), "features only"),
         ]
+        if view.basis.compactor.components.size:
+            fit = linear(0.1, {"leading": 1})
+            found.append(Candidate("linear on components", fit, "features only"))
     else:
         found.append(Candidate("trees on roles", trees(*roles), "graph only"))
     if has_edges:
