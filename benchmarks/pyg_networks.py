@@ -119,7 +119,10 @@ class FBGCN(nn.Module):
 class FBGINConv(MessagePassing):
     def __init__(self, gather: Any, perceptron: Sequence[Any]) -> None:
         super().__init__(aggr="add")
-        self.extract = nn.Sequential(_linear(gather.extract), AdaReLU())
+        self.low, self.high = (
+            nn.Sequential(_linear(linear), AdaReLU())
+            for linear, _ in (gather.extract_low, gather.extract_high)
+        )
         self.log_scale, self.logit = gather.low.filters.log_scale, gather.mix.logit
         width = gather.out_channels
         self.perceptron = nn.Sequential(
@@ -128,9 +131,9 @@ class FBGINConv(MessagePassing):
         )
 
     def forward(self, x: Tensor, edge_index: Tensor, degrees: Tensor) -> Tensor:
-        both, balance = self.extract(x), 2 * self.logit.sigmoid()
-        (a, b), (sum_a, sum_b) = both.chunk(2, 1), self.propagate(edge_index, x=both).chunk(2, 1)
-        low, high = self.log_scale.exp() * a + sum_a, degrees * b - sum_b
+        a, b, balance = self.low(x), self.high(x), 2 * self.logit.sigmoid()
+        low = self.log_scale.exp() * a + self.propagate(edge_index, x=a)
+        high = degrees * b - self.propagate(edge_index, x=b)
         return self.perceptron(balance * low + (2 - balance) * high)
 
 

@@ -49,3 +49,9 @@ def test_entries_in_one_place_add_up():
 def test_mismatched_shapes_are_refused():
     with pytest.raises(ValueError, match=r"\(2, 3\) by shape \(4, 1\)"):
         SparseMatrix.from_torch(torch.ones(2, 3)) @ torch.ones(4, 1)
+
+
+def test_a_wide_product_in_strips_is_the_same(monkeypatch):
+    monkeypatch.setattr("hopstack.graph.sparse._CACHE_BYTES", 0)
+    dense, x = random_matrix(0, 60, 5), random_matrix(1, 5, 300)
+    assert_close(SparseMatrix.from_torch(dense) @ x, dense @ x)

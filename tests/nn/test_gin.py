@@ -11,7 +11,7 @@ BATCH = torch.tensor([0, 0, 0, 0, 1, 1, 1, 1, 2])
 
 
 def sum_and_difference(gather, a_matrix, h):
-    a, b = affine(gather.extract, h).tanh().chunk(2, dim=1)
+    a, b = (affine(layer, h).tanh() for layer, _ in (gather.extract_low, gather.extract_high))
     low = (1 + gather.low.filters.gamma) * a + a_matrix @ a
     high = (a_matrix[:, :, None] * (b[:, None] - b[None])).sum(1)
     return gather.mix.balance * low + (2 - gather.mix.balance) * high

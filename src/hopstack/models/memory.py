@@ -34,15 +34,20 @@ def memory_needed(num_weights: int, inputs: Inputs, settings: Settings) -> int:
     return 4 * (copies * num_weights + activations)
 
 
-def check_memory(
-    build: Callable[[], Network], inputs: Inputs, settings: Settings, device: str
-) -> None:
+def without_weights(build: Callable[[], Network], settings: Settings) -> Network:
+    """The network with its shapes only, which takes no memory however large it is."""
     blocks = settings.get("blocks", 1)
     per_layer = max(blocks) if isinstance(blocks, list) else blocks
     if settings["depth"] * max(settings["depth"], per_layer) > _MOST_BLOCKS:
         raise TooLargeError("This network has too many layers to build. Lower depth or blocks.")
     with torch.device("meta"):
-        weights = sum(parameter.numel() for parameter in build().parameters())
+        return build()
+
+
+def check_memory(
+    build: Callable[[], Network], inputs: Inputs, settings: Settings, device: str
+) -> None:
+    weights = sum(weight.numel() for weight in without_weights(build, settings).parameters())
     needed, available = memory_needed(weights, inputs, settings), available_memory(device)
     if needed > available:
         sizes = ", ".join(

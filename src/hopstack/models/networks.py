@@ -1,7 +1,7 @@
 """Makes a row of the table out of a network class: trains it, predicts with it, restores it."""
 
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields, replace
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from hopstack.messages import InputError, note
-from hopstack.models.memory import check_memory
+from hopstack.models.memory import check_memory, without_weights
 from hopstack.models.spec import Model, Settings, Space
 from hopstack.nn.network import Network, Prepared
 from hopstack.training import losses
@@ -32,7 +32,7 @@ _ARGUMENTS = {
     "classifier_activation": "classifier_act",
     "classifier_width": "classifier_channels",
 }
-_SCHEDULE = {field.name for field in fields(Schedule)}
+_SCHEDULE = {setting.name for setting in fields(Schedule)}
 # With fewer labels than this to choose on, the choice of epoch would be noise.
 _FEWEST_HELD_OUT = 10
 
@@ -42,14 +42,14 @@ class NetworkRecipe:
     """A network class under a model's name.
 
     Attributes:
-        prior: A weight decay of "auto" is this divided by the number of training labels. The loss
-            is a mean, so that is a fixed Gaussian prior, which counts for less as labels grow.
+        priors: A setting that is "auto" is its entry here divided by the number of training labels.
+            The loss is a mean, so for the weight decay that is a fixed Gaussian prior.
         keeps_directions: Whether the class takes `directed`.
     """
 
     name: str
     module: Callable[..., Network]
-    prior: float = 0.1
+    priors: Mapping[str, float] = field(default_factory=lambda: {"weight_decay": 0.1})
     keeps_directions: bool = False
 
     def build(self, settings: Settings, sizes: tuple[int, int], directed: bool) -> Network:
@@ -74,8 +74,12 @@ class NetworkRecipe:
             structure = StructureFeatures.fit(inputs, run.seed)
             inputs = replace(inputs, features=structure.transform(inputs))
         labels = _with_holdout(labels, settings["holdout"], run.seed)
-        if settings["weight_decay"] == "auto":
-            settings = {**settings, "weight_decay": self.prior / len(labels.train)}
+        chosen = {
+            name: prior / len(labels.train)
+            for name, prior in self.priors.items()
+            if settings[name] == "auto"
+        }
+        settings = {**settings, **chosen}
         sizes = inputs.features.shape[1], labels.num_classes
         directed = inputs.directed and self.keeps_directions
         build = partial(self.build, settings, sizes, directed)
@@ -98,17 +102,16 @@ class NetworkRecipe:
         details = {
             "epochs": len(trainer.curves["train_loss"]),
             "epoch_kept": best_epoch + 1,
-            "weight_decay": settings["weight_decay"],
             "weights": sum(parameter.numel() for parameter in network.parameters()),
-        }
+        } | chosen
         trained = TrainedNetwork(network, settings, sizes, labels.multilabel, structure, run.device)
         return Fitted(trained, held_out, details, dict(trainer.curves))
 
     def restore(self, state: State, device: str) -> "TrainedNetwork":
         sizes = state["in_channels"], state["out_channels"]
-        # Built without memory and then given the file's tensors, so false sizes allocate nothing.
-        with torch.device("meta"):
-            network = self.build(state["settings"], sizes, state["directed"])
+        # Given the file's own tensors afterwards, so that false sizes allocate nothing.
+        build = partial(self.build, state["settings"], sizes, state["directed"])
+        network = without_weights(build, state["settings"])
         weights = {name: torch.tensor(array) for name, array in state["weights"].items()}
         network.load_state_dict(weights, assign=True)
         structure = state["structure"] and StructureFeatures.restore(state["structure"])

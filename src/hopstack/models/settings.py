@@ -22,6 +22,7 @@ _CHOICES: dict[str, tuple[str, ...]] = {
     "classifier_activation": ACTIVATIONS,
     "mix": MIXES,
     "norm": NORMS,
+    "norm_eps": ("auto",),
     "operator": tuple(OPERATORS),
     "optimizer": OPTIMISERS,
     "scaling": ("tfidf", "row-sum", "raw"),
@@ -29,7 +30,7 @@ _CHOICES: dict[str, tuple[str, ...]] = {
     "threshold": tuple(THRESHOLDS),
     "weight_decay": ("auto",),
 }
-_WORD_OR_NUMBER = ("threshold", "weight_decay")
+_WORD_OR_NUMBER = ("norm_eps", "threshold", "weight_decay")
 
 _Limit = tuple[Callable[[float], bool], str]
 _POSITIVE: _Limit = (lambda value: value > 0, "above 0")
@@ -37,7 +38,7 @@ _SHARE: _Limit = (lambda value: 0 <= value < 1, "at least 0 and below 1")
 _NOT_NEGATIVE: _Limit = (lambda value: value >= 0, "0 or more")
 _LIMITS: dict[str, _Limit] = {
     **dict.fromkeys(["width", "blocks", "heads", "epochs", "steps"], _POSITIVE),
-    **dict.fromkeys(["lr", "threshold", "sharpening"], _POSITIVE),
+    **dict.fromkeys(["lr", "norm_eps", "threshold", "sharpening"], _POSITIVE),
     **dict.fromkeys(["dropout", "input_dropout", "node_dropout", "holdout", "alpha"], _SHARE),
     "gamma": (lambda value: value > -1, "above -1"),
     "balance": (lambda value: 0 < value < 2, "between 0 and 2"),

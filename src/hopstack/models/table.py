@@ -17,8 +17,14 @@ _FIRST_PAPER: dict[str, Any] = {
     "operator": "renormalised-sym", "classifier_width": 0, "classifier_activation": "identity",
 }
 _FILTER_BANK: dict[str, Any] = {
-    "activation": "adarelu", "threshold": "rms", "gamma": 1.0, "learn_gamma": False,
+    "activation": "adarelu", "threshold": "rms", "gamma": 0.0, "learn_gamma": False,
     "mix": "sum", "balance": 1.0,
+}
+# From an even balance, the high-pass channel learns a few labels by heart before the low-pass
+# channel has generalised, and accuracy collapses. So C starts near 2.
+_SHALLOW_BANK: dict[str, Any] = _FILTER_BANK | {
+    "threshold": 1.0, "gamma": 0.2, "balance": 1.9,
+    "width": 64, "depth": 1, "dropout": 0.5, "input_dropout": 0.6, "lr": 0.005,
 }
 _TABLE_1_SWITCHES: dict[str, Any] = {"high_pass": True, "activation_first": True}
 _SAMPLED: dict[str, Any] = {"aggregator": "mean", "batch_size": 512, "fan_out": 25}
@@ -44,37 +50,38 @@ _SAMPLED_SPACE: Space = {"fan_out": Range(5, 50), "aggregator": ("mean", "pool",
 
 _ROWS = [
     network_model(
-        NetworkRecipe("snowball", Snowball), _FIRST_PAPER_SPACE | {"depth": Range(1, 50, log=True)},
+        NetworkRecipe("snowball", Snowball, {"weight_decay": 2.5}), _FIRST_PAPER_SPACE | {"depth": Range(1, 50, log=True)},
         **_FIRST_PAPER, activation="tanh", propagate_output=True,
-        width=64, depth=3, dropout=0.5, lr=0.01, weight_decay=5e-3,
+        width=64, depth=3, dropout=0.5, lr=0.002,
     ),
     network_model(
-        NetworkRecipe("linear-snowball", partial(Snowball, act=None)),
+        NetworkRecipe("linear-snowball", partial(Snowball, act=None), {"weight_decay": 2.5}),
         _FIRST_PAPER_SPACE | {"depth": Range(1, 50, log=True)},
         **_FIRST_PAPER, propagate_output=True,
-        width=64, depth=3, dropout=0.5, lr=0.01, weight_decay=5e-3,
+        width=64, depth=3, dropout=0.5, lr=0.002,
     ),
     network_model(
-        NetworkRecipe("krylov", TruncatedKrylov),
+        NetworkRecipe("krylov", TruncatedKrylov, {"weight_decay": 1.0}),
         _FIRST_PAPER_SPACE | {"blocks": Range(1, 100, log=True)},
         **_FIRST_PAPER, activation="tanh", propagate_output=False, blocks=10,
-        width=64, depth=1, dropout=0.5, lr=0.01, weight_decay=5e-3,
+        width=64, depth=1, dropout=0.5, lr=0.005,
     ),
     network_model(
-        NetworkRecipe("fb-gcn", FBGCN),
+        NetworkRecipe("fb-gcn", FBGCN, {"weight_decay": 0.6}),
         _BANK_SPACE | {"width": Range(16, 2000, log=True), "dropout": Range(0.0, 0.99)},
-        **_FILTER_BANK, **_TABLE_1_SWITCHES, operator="affinity-sym",
-        width=64, depth=1, dropout=0.5,
+        **_SHALLOW_BANK, **_TABLE_1_SWITCHES, operator="affinity-sym",
     ),
     network_model(
-        NetworkRecipe("fb-sage", FBGraphSAGE), _BANK_SPACE | _SAMPLED_SPACE,
-        **_FILTER_BANK, **_TABLE_1_SWITCHES, **_SAMPLED, width=64, depth=1, dropout=0.5,
+        NetworkRecipe("fb-sage", FBGraphSAGE, {"weight_decay": 0.4}), _BANK_SPACE | _SAMPLED_SPACE,
+        **_SHALLOW_BANK, **_TABLE_1_SWITCHES, **_SAMPLED,
     ),
     network_model(
-        NetworkRecipe("fb-snowball", FBSnowball, keeps_directions=True),
+        NetworkRecipe(
+            "fb-snowball", FBSnowball, {"weight_decay": 0.6, "norm_eps": 30}, keeps_directions=True
+        ),
         _BANK_SPACE | {"depth": Range(1, 32, log=True), "width": Range(8, 128, log=True)},
         **_FILTER_BANK | {"activation": "relu"}, **_TABLE_1_SWITCHES, operator="affinity-rw",
-        norm="batch", width=32, depth=8, dropout=0.2,
+        norm="batch", norm_eps="auto", width=32, depth=8, dropout=0.2, epochs=500,
     ),
     network_model(
         NetworkRecipe("fb-gin", FBGIN), _BANK_SPACE | {"learn_gamma": (False, True)}, "graphs",

@@ -20,6 +20,7 @@ class FBGCN(Network):
         act: The activation of the hidden layers.
         dropout: The share of each hidden layer's output that is dropped in training.
         operator: Which P to build from the edges. See `make_operator`.
+        balance: Where each layer's C starts. From 1, accuracy with few labels can collapse.
         **options: The other arguments of `FilterBankConv`.
 
     >>> import torch
@@ -37,9 +38,11 @@ class FBGCN(Network):
         act: Activation = "adarelu",
         dropout: float = 0.0,
         operator: str = "affinity-sym",
+        balance: float = 1.9,
         **options: Any,
     ) -> None:
         super().__init__(num_layers, num_layers, operator, dropout)
+        options["balance"] = balance
         *hidden, last = layer_sizes(in_channels, hidden_channels, num_layers, out_channels)
         self.convs = nn.ModuleList(FilterBankConv(*size, act=act, **options) for size in hidden)
         self.output = FilterBankConv(*last, act=None, **options)

@@ -19,7 +19,10 @@ from hopstack.nn.norms import make_norm
 class FBSnowball(Network):
     """Residual filter-bank layers, all of which the output reads side by side, as in a Snowball.
 
-        H₀ = X W,  Hₗ₊₁ = Hₗ + FB(norm(Hₗ)),  logits = [H₀ … Hₙ] W / (n + 1)
+        H₀ = X W,  Hₗ₊₁ = (1 − g)·Hₗ + g·P Hₗ + s·FB(norm(Hₗ)),  logits = [H₀ … Hₙ] W / √(n + 1)
+
+    g and s are learned for each layer and column, from ½ and from almost 0. So at any depth the
+    network starts as a Krylov filter of lazy walks, and the filter banks come in as labels allow.
 
     Args:
         in_channels: The number of features.
@@ -29,9 +32,11 @@ class FBSnowball(Network):
         act: The activation inside each channel.
         dropout: The share of each layer's input that is dropped in training.
         norm: "batch", "layer" or "none". Batch norm needs every row, so none can be skipped.
+        norm_eps: This times n is added to the variance. A norm that blows small signals up undoes
+            the weight decay, and a few labels are learned by heart. With thousands, lower it.
         directed: Give in-neighbours and out-neighbours a filter bank each.
         operator: Which P to build from the edges. See `make_operator`.
-        **options: The other arguments of `FilterBankConv`.
+        gamma, **options: The other arguments of `FilterBankConv`.
 
     >>> FBSnowball(3, 16, 33, 2)(torch.ones(5, 3), torch.tensor([[0, 1], [1, 0]])).shape
     torch.Size([5, 2])
@@ -47,8 +52,10 @@ class FBSnowball(Network):
         act: Activation = "relu",
         dropout: float = 0.0,
         norm: str = "batch",
+        norm_eps: float = 0.2,
         directed: bool = False,
         operator: str = "affinity-rw",
+        gamma: float = 0.0,
         **options: Any,
     ) -> None:
         depth, width = num_layers - 1, hidden_channels
@@ -56,25 +63,22 @@ class FBSnowball(Network):
         self.directed, self.rowwise = directed, norm != "batch" and not directed
 
         def banks(count: int) -> nn.ModuleList:
-            convs = (FilterBankConv(width, width, act=act, **options) for _ in range(count))
-            return nn.ModuleList(convs)
+            return nn.ModuleList(
+                FilterBankConv(width, width, act=act, gamma=gamma, **options) for _ in range(count)
+            )
 
         self.input = Linear(in_channels, width)
-        self.norms = nn.ModuleList(make_norm(norm, width) for _ in range(depth))
+        self.norms = nn.ModuleList(make_norm(norm, width, norm_eps * depth) for _ in range(depth))
         self.convs, self.reverse_convs = banks(depth), banks(depth if directed else 0)
         self.output = Linear(width * num_layers, out_channels)
-        self.smoothing = nn.Parameter(torch.empty(depth, width))
-        self.scale = nn.Parameter(torch.empty(depth, width))
+        self.gate_logits = nn.Parameter(torch.empty(depth, width))
+        self.scales = nn.Parameter(torch.empty(depth, width))
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
         super().reset_parameters()
-        import os
-
-        nn.init.constant_(self.smoothing, 0)
-        nn.init.constant_(self.scale, float(os.environ.get("SC", 0.01)))
-        self.out_scale = self.num_layers ** -float(os.environ.get("OS", 0.5))
-        self.sm = float(os.environ.get("SM", 0))
+        nn.init.zeros_(self.gate_logits)
+        nn.init.constant_(self.scales, 0.01)
 
     def prepare(
         self, x: Features, edge_index: Edges, edge_weight: Tensor | None = None, **options: Any
@@ -89,15 +93,14 @@ class FBSnowball(Network):
         return replace(prepared, reverse=reverse)
 
     def layer_outputs(self, prepared: Prepared) -> list[Tensor]:
-        hidden = [self.input(prepared.x)]
-        for index, hop in enumerate(prepared.hops):
-            x = self.drop(self.norms[index](hidden[-1]))
+        hidden = [self.input(prepared.x).to(self.scales.dtype)]  # Full precision, even if mixed.
+        layers = zip(prepared.hops, self.gate_logits.sigmoid(), self.scales, strict=True)
+        for index, (hop, gate, scale) in enumerate(layers):
+            h = hidden[-1]
+            x = self.drop(self.norms[index](h))
             update = self.convs[index](x, hop)
             if prepared.reverse is not None:
                 update = update + self.reverse_convs[index](x, prepared.reverse)
-            kept = hidden[-1][: len(update)].lerp(
-                hop @ hidden[-1], (self.sm + self.smoothing[index]).sigmoid()
-            )
-            hidden.append(torch.addcmul(kept, self.scale[index], update))
+            hidden.append(h[: len(update)].lerp(hop @ h, gate).addcmul_(scale, update))
         every_layer = torch.cat([h[: len(hidden[-1])] for h in hidden], dim=1)
-        return [*hidden, self.output(self.drop(every_layer)) * self.out_scale]
+        return [*hidden, self.output(self.drop(every_layer)) / len(hidden) ** 0.5]

@@ -1,6 +1,7 @@
 """The low- and high-pass pair of equation 5, and the two ways to mix them of equation 10."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -64,7 +65,7 @@ class WeightedSum(nn.Module):
 
     def forward(self, low: Tensor, high: Tensor) -> Tensor:
         balance = self.balance
-        return torch.addcmul(balance * low, 2 - balance, high)
+        return weighted_sum(low, balance, high, 2 - balance)
 
 
 class Concatenation(nn.Module):
@@ -82,3 +83,26 @@ def make_mix(name: str, channels: int, balance: float) -> nn.Module:
     if name not in MIXES:
         raise unknown_name("mix", name, MIXES)
     return WeightedSum(balance) if name == "sum" else Concatenation(channels)
+
+
+def weighted_sum(x: Tensor, alpha: Tensor | float, y: Tensor, beta: Tensor | float) -> Tensor:
+    """α·x + β·y for scalars that may be learned, with half of autograd's passes over memory."""
+    return _WeightedSum.apply(
+        x, y, *(w if isinstance(w, Tensor) else x.new_full((), w) for w in (alpha, beta))
+    )
+
+
+class _WeightedSum(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, y: Tensor, alpha: Tensor, beta: Tensor) -> Tensor:
+        ctx.save_for_backward(x, y, alpha, beta)
+        return (alpha * x).addcmul_(beta, y)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        x, y, alpha, beta = ctx.saved_tensors
+        scalars = (
+            grad.flatten().dot(matrix.flatten().to(grad.dtype)) if needed else None
+            for matrix, needed in zip((x, y), ctx.needs_input_grad[2:], strict=True)
+        )
+        return alpha * grad, beta * grad, *scalars

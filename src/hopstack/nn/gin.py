@@ -10,7 +10,7 @@ from hopstack.graph.operators import Edges
 from hopstack.graph.products import Features, dense
 from hopstack.graph.sparse import SparseMatrix
 from hopstack.nn.activations import Activation, make_activation
-from hopstack.nn.filters import FilterPair, make_mix
+from hopstack.nn.filters import FilterPair, make_mix, weighted_sum
 from hopstack.nn.linear import Linear
 from hopstack.nn.network import Network, Prepared
 from hopstack.nn.norms import BatchNorm
@@ -24,22 +24,20 @@ class _Sum(nn.Module):
         self.out_channels, self.filters = channels, FilterPair(gamma, learn_gamma)
 
     def forward(self, x: Tensor, adjacency: SparseMatrix) -> Tensor:
-        return (1 + self.filters.gamma) * x + adjacency @ x
+        return weighted_sum(adjacency @ x, 1, x, 1 + self.filters.gamma)
 
 
 class _SumAndDifference(nn.Module):
     """low = (1 + γ)·aᵢ + Σaⱼ and high = Σ(bᵢ − bⱼ), mixed, with a = f(x W_L) and b = f(x W_H)."""
 
-    def __init__(self, in_channels: int, low: _Sum, act: nn.Module, mix: nn.Module) -> None:
+    def __init__(self, extractor: Callable[[], nn.Module], low: _Sum, mix: nn.Module) -> None:
         super().__init__()
-        self.out_channels = low.out_channels
-        # W_L and W_H side by side. Their columns are independent, and so are AdaReLU's.
-        self.extract, self.act = Linear(in_channels, 2 * low.out_channels), act
-        self.low, self.mix = low, mix
+        self.extract_low, self.extract_high = extractor(), extractor()
+        self.out_channels, self.low, self.mix = low.out_channels, low, mix
 
     def forward(self, x: Tensor, adjacency: SparseMatrix) -> Tensor:
-        a, b = self.act(self.extract(x)).chunk(2, dim=1)
-        return self.mix(self.low(a, adjacency), adjacency.row_sums * b - adjacency @ b)
+        a, b = self.extract_low(x), self.extract_high(x)
+        return self.mix(self.low(a, adjacency), adjacency.laplacian @ b)
 
 
 class _GraphNetwork(Network):
@@ -155,11 +153,11 @@ class FBGIN(_GraphNetwork):
         balance: float = 1.0,
     ) -> None:
         def gather(channels: int) -> _SumAndDifference:
-            return _SumAndDifference(
-                channels,
-                _Sum(hidden_channels, gamma, learn_gamma),
-                make_activation(act, 2 * hidden_channels, threshold),
-                make_mix(mix, hidden_channels, balance),
-            )
+            def extractor() -> nn.Module:
+                activation = make_activation(act, hidden_channels, threshold)
+                return nn.Sequential(Linear(channels, hidden_channels), activation)
+
+            low = _Sum(hidden_channels, gamma, learn_gamma)
+            return _SumAndDifference(extractor, low, make_mix(mix, hidden_channels, balance))
 
         super().__init__(in_channels, hidden_channels, num_layers, out_channels, dropout, gather)

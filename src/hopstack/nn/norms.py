@@ -13,10 +13,12 @@ class BatchNorm(nn.BatchNorm1d):
     def forward(self, x: Tensor) -> Tensor:
         from_batch = self.training and len(x) > 1
         statistics = self.running_mean, self.running_var
-        return nn.functional.batch_norm(x, *statistics, self.weight, self.bias, from_batch)
+        return nn.functional.batch_norm(
+            x, *statistics, self.weight, self.bias, from_batch, eps=self.eps
+        )
 
 
-def make_norm(name: str, channels: int) -> nn.Module:
+def make_norm(name: str, channels: int, eps: float) -> nn.Module:
     if name not in NORMS:
         raise unknown_name("norm", name, NORMS)
-    return {"batch": BatchNorm, "layer": nn.LayerNorm, "none": nn.Identity}[name](channels)
+    return {"batch": BatchNorm, "layer": nn.LayerNorm, "none": nn.Identity}[name](channels, eps)

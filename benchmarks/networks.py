@@ -1,0 +1,171 @@
+"""How accurate each network is with its default settings, beside the one-channel baselines.
+
+    python benchmarks/networks.py [WORD ...]      run what is missing, then print the table
+    python benchmarks/networks.py --seconds 120   stop early; the next call goes on from there
+    python benchmarks/networks.py --facebook      time `hopstack fit` on files, and score it
+
+A row is what `hopstack evaluate --runs 5` gives, or for whole graphs one pass of ten folds. WORDs
+pick the rows whose names hold them all. Results gather in benchmarks/results/networks.jsonl:
+delete it after changing a model. Files are read from $HOPSTACK_DATA/tables.
+"""
+
+import argparse
+import json
+import logging
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+import hopstack
+from hopstack.estimators.classifiers import classifier_for, task_of
+from hopstack.training.splits import make_splits
+from hopstack.workflows.evaluate import score_split, summarise
+
+RESULTS = Path(__file__).parent / "results" / "networks.jsonl"
+TABLES = Path(os.environ.get("HOPSTACK_DATA", "."), "tables")
+RUNS, FOLDS = 5, 10
+
+
+@dataclass(frozen=True)
+class Case:
+    data: str
+    model: str
+    floor: float | None = None
+    metric: str = "accuracy"
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return " ".join([self.data, self.model, *(f"{k}={v}" for k, v in self.settings.items())])
+
+    @property
+    def whole_graphs(self) -> bool:
+        return self.model.endswith("gin")
+
+
+CITATION_FLOORS = {
+    **dict.fromkeys(["snowball", "linear-snowball", "krylov"], (80.5, 70.0, 77.0)),
+    "fb-gcn": (81.5, 70.0, 78.0),
+    "fb-sage": (77.0, 68.0, 76.0),
+    **dict.fromkeys(["gcn", "sage", "mlp"], (None, None, None)),
+}
+CASES = [
+    *(
+        Case(data, model, floors[column])
+        for column, data in enumerate(["Cora", "CiteSeer", "PubMed"])
+        for model, floors in CITATION_FLOORS.items()
+    ),
+    *(Case("Cora", "fb-snowball", 79.0, settings={"depth": depth}) for depth in (4, 32)),
+    *(Case("Cora", "gcn", settings={"depth": depth}) for depth in (4, 32)),
+    Case("texas", "fb-snowball"),
+    Case("texas", "gcn"),
+    Case("minesweeper", "fb-snowball", 95.0, "roc-auc"),
+    Case("minesweeper", "gcn", None, "roc-auc"),
+    *(Case("pcg_multilabel", model, None, "micro-f1") for model in ("fb-sage", "sage")),
+    *(
+        Case(data, model, floor if model == "fb-gin" else None)
+        for data, floor in {"MUTAG": 84.0, "PROTEINS": 73.0, "NCI1": 78.0}.items()
+        for model in ("fb-gin", "gin")
+    ),
+]
+
+
+@cache
+def load(name: str) -> Any:
+    if name != "pcg_multilabel":
+        return hopstack.load_dataset(name)
+    files = (TABLES / name / file for file in ("edges.csv", "nodes.csv"))
+    return hopstack.read_graph(
+        *files, label="phenotypes", label_separator=";", split_column="split"
+    )
+
+
+def measure(case: Case, run: int) -> dict[str, float]:
+    data = load(case.data)
+    spec, runs = (f"folds:{FOLDS}", 1) if case.whole_graphs else ("public", RUNS)
+    split = make_splits(data.labels, data.splits, spec, runs, seed=0, validation=True)[run]
+    options = {"settings": case.settings, "metric": case.metric, "random_state": run}
+    return score_split(classifier_for(task_of(data))(case.model, **options), data, split)["scores"]
+
+
+def table_row(case: Case, runs: list[dict[str, float]]) -> str:
+    def cell(metric: str) -> str:
+        found = summarise([100 * scores[metric] for scores in runs])
+        return f"{found['mean']:.1f} ± {found['standard_error'] or 0:.1f}"
+
+    missed = case.floor and 100 * np.mean([scores[case.metric] for scores in runs]) < case.floor
+    floor = f"{case.floor or ''}{' (missed)' if missed else ''}"
+    cells = case.name, case.metric, cell(case.metric), floor, cell("macro-f1"), str(len(runs))
+    return f"| {' | '.join(cells)} |"
+
+
+def fit_facebook_pages() -> None:
+    """Blank 98% of the labels, and run the command on the files as a user would."""
+    source = TABLES / "facebook_pages"
+    nodes = pl.read_csv(source / "facebook_target.csv", infer_schema=False)
+    blanked = np.random.default_rng(0).permutation(len(nodes))[len(nodes) // 50 :]
+    with tempfile.TemporaryDirectory() as folder:
+        given = nodes["page_type"].clone().scatter(blanked, None)
+        nodes.with_columns(given).write_csv(Path(folder, "nodes.csv"))
+        command = [sys.executable, "-m", "hopstack", "fit", "--model", "krylov", "--out", folder]
+        command += ["--nodes", f"{folder}/nodes.csv", "--edges", f"{source}/facebook_edges.csv"]
+        command += ["--features", f"{source}/facebook_features.json", "--label", "page_type"]
+        start = time.perf_counter()
+        subprocess.run(command, check=True)
+        seconds = time.perf_counter() - start
+        predicted = pl.read_csv(Path(folder, "predictions.csv"))["prediction"]
+    accuracy = (predicted == nodes["page_type"])[blanked].mean()
+    gigabytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
+    print(f"{accuracy:.1%} right (floor 82%), {seconds:.0f} s (60), {gigabytes:.2f} GB (2)")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*", metavar="WORD")
+    parser.add_argument("--seconds", type=float, default=float("inf"))
+    parser.add_argument("--facebook", action="store_true")
+    options = parser.parse_args()
+    if options.facebook:
+        fit_facebook_pages()
+        return
+
+    logging.getLogger("hopstack").setLevel(logging.ERROR)
+    RESULTS.parent.mkdir(exist_ok=True)
+    RESULTS.touch()
+    done = defaultdict(dict)
+    for record in map(json.loads, RESULTS.read_text().splitlines()):
+        done[record["case"]][record["run"]] = record["scores"]
+    cases = [case for case in CASES if set(options.words) <= set(case.name.split())]
+    missing = [
+        (case, run)
+        for case in cases
+        for run in range(FOLDS if case.whole_graphs else RUNS)
+        if run not in done[case.name]
+    ]
+    deadline = time.monotonic() + options.seconds
+    while missing and time.monotonic() < deadline:
+        case, run = missing.pop(0)
+        done[case.name][run] = scores = measure(case, run)
+        with RESULTS.open("a") as file:
+            print(json.dumps({"case": case.name, "run": run, "scores": scores}), file=file)
+
+    print(f"| Data and model | Metric | Score | Floor | Macro-F1 | Runs |\n{'|---' * 6}|")
+    for case in cases:
+        if done[case.name]:
+            print(table_row(case, list(done[case.name].values())))
+    print(f"\n{len(missing)} runs are still missing.")
+
+
+if __name__ == "__main__":
+    main()

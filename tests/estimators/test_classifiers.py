@@ -1,0 +1,138 @@
+from dataclasses import replace
+
+import generated
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.model_selection import cross_val_score
+
+from hopstack import Graph, GraphClassifier, InputError, NodeClassifier, load
+from hopstack.estimators.model_file import read_model, write_model
+from hopstack.estimators.supervision import supervise
+from hopstack.graph.labels import Split
+from hopstack.messages import collecting_notes
+from hopstack.training import batches
+
+QUICK = {"epochs": 25}
+
+
+@pytest.fixture(scope="module")
+def graph():
+    return generated.labelled_graph()[0]
+
+
+def test_graph_classifier_works_inside_cross_val_score():
+    scores = cross_val_score(GraphClassifier("fb-gin", settings=QUICK), *generated.shapes(), cv=2)
+    assert scores.min() > 0.9
+
+
+def test_33_graphs_in_batches_of_32_the_last_with_one_node():
+    graphs = [Graph.from_scipy(np.zeros((1, 1)), [[float(k % 2)]]) for k in range(33)]
+    labels = np.arange(33) % 2
+    model = GraphClassifier("fb-gin", settings=QUICK | {"batch_size": 32}).fit(graphs, labels)
+    assert np.isfinite(model.predict_proba(graphs)).all()
+
+
+@pytest.mark.parametrize(
+    "names", [[0, 1, 12], ["a", "b", "c"], [0.5, 1.0, 2.0], [False, True, True]]
+)
+def test_classes_keep_their_type_and_renaming_them_changes_nothing(graph, names, tmp_path):
+    def fit(names):
+        labels = [names[k % 3] if k < 30 else None for k in range(90)]
+        return NodeClassifier("gcn", settings=QUICK).fit(graph, labels)
+
+    fit(names).save(tmp_path / "model")
+    model, plain = load(tmp_path / "model"), fit(np.unique(names, return_inverse=True)[1])
+    assert [type(name) for name in model.classes_.tolist()] == [type(names[0])] * len(set(names))
+    assert np.array_equal(model.predict_proba(graph), plain.predict_proba(graph))
+
+
+def test_a_class_with_one_example_works_and_the_estimate_says_so(graph):
+    labels = [*(["a", "b", None] * 10), None, None, "c", *[None] * 57]
+    model = NodeClassifier("gcn", settings=QUICK, cross_validate=True).fit(graph, labels)
+    assert model.classes_.tolist() == ["a", "b", "c"]
+    assert any("only example" in caveat for caveat in model.estimate_["caveats"])
+
+
+@pytest.mark.parametrize("aggregator", ["mean", "pool", "lstm"])
+def test_a_prediction_does_not_depend_on_its_batch(graph, monkeypatch, aggregator):
+    model = NodeClassifier("fb-sage", settings={"epochs": 5, "aggregator": aggregator}).fit(graph)
+    at_once = model.predict_proba(graph)
+    monkeypatch.setattr(batches, "_ROWS_SCORED_AT_ONCE", 7)
+    assert np.allclose(model.predict_proba(graph), at_once, atol=1e-6)
+
+
+def test_fb_sage_trains_on_some_graphs_and_labels_others():
+    parts = [generated.communities(seed=seed) for seed in range(3)]
+    adjacency = sparse.block_diag([part[0] for part in parts])
+    features, truth = (np.concatenate([part[k] for part in parts]) for k in (1, 2))
+    wanted, which = np.column_stack([truth != "ash", truth == "birch"]), np.arange(270) // 90
+    union = Graph.from_scipy(adjacency, features, wanted)
+    union = replace(union, splits=(Split(which == 0, which == 1, which == 2),))
+    model = NodeClassifier("fb-sage", settings=QUICK | {"batch_size": 32, "fan_out": 3}).fit(union)
+    assert model.score(union) > 0.9
+    alone = Graph.from_scipy(*parts[2][:2], ids=[f"other{k}" for k in range(90)])
+    assert np.allclose(model.predict_proba(alone), model.predict_proba(union)[180:], atol=1e-5)
+
+
+def test_only_a_directed_fb_snowball_tells_in_neighbours_from_out_neighbours():
+    ring = sparse.csr_array(np.roll(np.eye(400), 1, axis=1))
+    colours = np.random.default_rng(0).integers(2, size=400)
+    colour_before, accuracy = np.roll(colours, 1), {}
+    for directed in (True, False):
+        graph = Graph.from_scipy(ring, colours[:, None], colour_before, directed=directed)
+        model = NodeClassifier("fb-snowball", settings={"depth": 2, "epochs": 80})
+        model.fit(graph, [*colour_before[:200], *[None] * 200])
+        accuracy[directed] = np.mean(model.predict(graph)[200:] == colour_before[200:])
+    assert accuracy[True] > 0.95 > 0.85 > accuracy[False]
+
+
+def test_other_networks_say_that_they_ignore_direction():
+    graph, _ = generated.labelled_graph(directed=True)
+    with collecting_notes() as notes:
+        NodeClassifier("gcn", settings=QUICK).fit(graph)
+    assert any("both directions" in note.text for note in notes)
+
+
+def test_label_propagation_refuses_a_graph_that_shares_no_ids(graph):
+    model = NodeClassifier("label-propagation").fit(graph)
+    with pytest.raises(InputError, match="shares no node ids"):
+        model.predict(replace(graph, ids="x" + graph.ids))
+
+
+def test_class_shares_by_name_or_in_order(graph):
+    for shares in ({"Cedar": 1, "ash": 2, "birch": 1}, [50, 25, 25]):
+        assert supervise(graph, shares)[1].class_shares.tolist() == [0.5, 0.25, 0.25]
+
+
+@pytest.mark.parametrize(
+    ("options", "labels", "message"),
+    [
+        ({}, [None] * 90, "no labels"),
+        ({}, ["a"] * 90, "only the class 'a'"),
+        ({}, ["a", "b"], "2 labels for 90 nodes"),
+        ({"model": "krilov"}, None, "Did you mean 'krylov'"),
+        ({"model": "gin"}, None, "classifies graphs"),
+        ({"settings": {"width": 3}}, None, "takes no settings"),
+        ({"effort": "fast"}, None, "no effort 'fast'"),
+        ({"metric": "auc"}, None, "no metric 'auc'"),
+        ({"device": "cuda:99"}, None, "no device"),
+        ({"random_state": -1}, None, "seed"),
+        ({"class_shares": {"oak": 1}}, None, "no class 'oak'"),
+        ({"class_shares": [1, 1]}, None, "for each class"),
+        ({"class_shares": [1, 1, 1], "model": "gcn"}, None, "Only the model 'auto'"),
+    ],
+)
+def test_bad_input_is_refused(graph, options, labels, message):
+    with pytest.raises(InputError, match=message):
+        NodeClassifier(**options).fit(graph, labels)
+
+
+def test_a_file_that_claims_a_huge_network_allocates_nothing(graph, tmp_path):
+    NodeClassifier("krylov", settings={"epochs": 1}).fit(graph).save(tmp_path / "model")
+    for claim in ({"width": 10**9}, {"blocks": 10**9}, {"depth": 10**9}):
+        state = read_model(tmp_path / "model")
+        state["predictor"]["settings"].update(claim)
+        write_model(tmp_path / "false", state)
+        with pytest.raises(InputError, match=r"does not hold a whole model|too many layers"):
+            load(tmp_path / "false")

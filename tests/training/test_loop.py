@@ -1,0 +1,143 @@
+from dataclasses import replace
+
+import generated
+import numpy as np
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from hopstack import Graph, InputError, NodeClassifier, load
+from hopstack.graph.labels import Split
+from hopstack.nn import FBGCN, Snowball, TruncatedKrylov
+from hopstack.training import checkpoint
+from hopstack.training.loop import Trainer
+from hopstack.training.problem import Run
+from hopstack.training.schedule import Schedule
+
+
+@pytest.fixture(scope="module")
+def graph():
+    part = np.arange(90) // 30
+    whole, _ = generated.labelled_graph(labelled=90)
+    return replace(whole, splits=(Split(part == 0, part == 1, part == 2),))
+
+
+def fitted(graph, model="krylov", **settings):
+    return NodeClassifier(model, settings={"epochs": 30} | settings, device="cpu").fit(graph)
+
+
+def test_the_best_epoch_is_restored(graph):
+    model = fitted(graph, "mlp", stop_on="loss", patience=5, lr=0.1, epochs=200)
+    losses, val = model.history_["val_loss"], graph.splits[0].val
+    assert len(losses) == model.details_["epoch_kept"] + 5
+    chances = model.predict_proba(graph)[val, graph.labels.targets[val]]
+    assert -np.log(chances).mean() == pytest.approx(min(losses), rel=1e-4)
+
+
+def test_divergence_stops_with_advice(graph):
+    with pytest.raises(InputError, match=r"diverged.*Lower the learning rate"):
+        fitted(graph, "linear-snowball", lr=1e12, depth=6)
+
+
+@pytest.mark.parametrize(("model", "settings"), [("krylov", {}), ("fb-sage", {"batch_size": 8})])
+@pytest.mark.parametrize("optimizer", ["adam", "rmsprop"])
+def test_resuming_reaches_the_same_result(graph, tmp_path, monkeypatch, model, settings, optimizer):
+    monkeypatch.setattr(checkpoint, "SECONDS_BETWEEN", 0)
+    settings, epochs = settings | {"epochs": 12, "optimizer": optimizer}, []
+
+    def interrupt_once(stage, done, total):
+        epochs.append(done)
+        if len(epochs) == 5:
+            raise KeyboardInterrupt
+
+    broken = NodeClassifier(model, settings=settings, device="cpu", verbose=interrupt_once)
+    with pytest.raises(KeyboardInterrupt):
+        broken.fit(graph, checkpoints=tmp_path)
+    broken.fit(graph, checkpoints=tmp_path, resume=True)
+    unbroken = fitted(graph, model, **settings)
+    assert epochs == list(range(1, 13))
+    assert broken.history_ == unbroken.history_
+    assert np.array_equal(broken.predict_proba(graph), unbroken.predict_proba(graph))
+
+    broken.set_params(random_state=1).fit(graph, checkpoints=tmp_path, resume=True)
+    assert epochs[12] == 1, "another seed must not pick up this checkpoint"
+
+
+def test_class_weights_find_a_rare_class():
+    random = np.random.default_rng(0)
+    rare = np.arange(2000) % 100 == 0
+    graph = Graph.from_scipy(
+        np.eye(2000, k=1), random.normal(size=(2000, 2)) + 1.2 * rare[:, None], rare
+    )
+    found = {
+        how: fitted(graph, "mlp", class_weights=how, epochs=100).predict(graph)[rare].mean()
+        for how in ("auto", "none")
+    }
+    assert found["auto"] > 0.6 > 0.2 > found["none"]
+
+
+def test_consistency_makes_unlabelled_rows_more_certain():
+    graph, _ = generated.labelled_graph(labelled=6)
+    certainty = [
+        fitted(graph, "mlp", consistency=weight, input_dropout=0.2, node_dropout=0.1, epochs=80)
+        .predict_proba(graph)[6:]
+        .max(axis=1)
+        .mean()
+        for weight in (1e-9, 5)
+    ]
+    assert certainty[1] > certainty[0] + 0.02
+
+
+@pytest.mark.parametrize(
+    "model", ["snowball", "linear-snowball", "krylov", "fb-gcn", "fb-snowball"]
+)
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_mixed_precision_learns(graph, model, device):
+    settings = {"epochs": 30, "mixed_precision": True, "learn_gamma": True}
+    if not model.startswith("fb"):
+        del settings["learn_gamma"]
+    assert NodeClassifier(model, settings=settings, device=device).fit(graph).score(graph) > 0.85
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("model", ["snowball", "krylov", "fb-gcn", "fb-sage", "fb-snowball"])
+def test_a_model_from_the_gpu_predicts_the_same_on_the_cpu(graph, tmp_path, model):
+    on_gpu = NodeClassifier(model, settings={"epochs": 30}, device="cuda").fit(graph)
+    on_gpu.save(tmp_path / "model.safetensors")
+    on_cpu = load(tmp_path / "model.safetensors", device="cpu")
+    assert np.allclose(on_cpu.predict_proba(graph), on_gpu.predict_proba(graph), atol=1e-4)
+
+
+class Waits(TorchDispatchMode):
+    """Records the operations for which a host would have to wait for a GPU."""
+
+    def __init__(self):
+        super().__init__()
+        self.seen = []
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        tags = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
+        if tags & set(function.tags) and function is not torch.ops.aten.index.Tensor:
+            self.seen.append(function)
+        return function(*args, **(kwargs or {}))
+
+
+@pytest.mark.parametrize("network", [Snowball, TruncatedKrylov, FBGCN])
+def test_an_epoch_reads_back_only_its_two_losses(graph, network):
+    trainer = Trainer(network(6, 8, 3, 3), *generated.problem(graph), Schedule(), Run())
+    trainer.epoch()
+    with Waits() as waits:
+        trainer.epoch()
+    assert waits.seen == [torch.ops.aten._local_scalar_dense.default] * 2
+
+
+def test_global_state_is_left_alone(graph):
+    def state():
+        denormals_survive = bool(torch.tensor(1e-39) * 1.0 != 0)
+        generators = torch.get_rng_state().tolist(), np.random.get_state()[1].tolist()  # noqa: NPY002
+        return generators, torch.get_num_threads(), torch.is_grad_enabled(), denormals_survive
+
+    with torch.no_grad():
+        before = state()
+        fitted(graph, "fb-sage").predict(graph)
+        assert state() == before

@@ -1,0 +1,65 @@
+from dataclasses import replace
+
+import generated
+import numpy as np
+import pytest
+
+from hopstack import InputError, NodeClassifier
+from hopstack.graph.labels import Labels, Split
+from hopstack.models import memory
+from hopstack.workflows.tune import STUDY_FILE, tune
+
+PART = np.arange(90) // 30
+
+
+def noisy_graph(test_label=None):
+    """Noisy enough that settings differ in their scores."""
+    graph, truth = generated.labelled_graph()
+    labels = np.where(np.arange(90) % 4 == 0, "ash", truth)
+    labels = labels if test_label is None else np.where(PART == 2, test_label, labels)
+    split = Split(PART == 0, PART == 1, PART == 2)
+    return replace(graph, labels=Labels.from_values(labels), splits=(split,))
+
+
+def classifier(**options):
+    return NodeClassifier("mlp", settings={"epochs": 40}, **options)
+
+
+def test_an_interrupted_search_resumes_to_the_same_end_whatever_the_test_labels(tmp_path):
+    started = []
+
+    def interrupt_once(stage, done, total):
+        started.append(done)
+        if len(started) == 4:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        tune(classifier(verbose=interrupt_once), noisy_graph(), tmp_path / "broken", 14)
+    resumed = tune(classifier(verbose=interrupt_once), noisy_graph(), tmp_path / "broken", 14)
+    assert started == [0, 1, 2, *range(3, 4), *range(3, 14)]
+    assert resumed == tune(classifier(), noisy_graph("birch"), tmp_path / "whole", 14)
+    assert resumed["pruned"] > 0
+    assert resumed["settings"]["epochs"] == 40
+
+
+def test_patience_ends_a_search_scored_by_cross_validation(tmp_path):
+    graph, _ = generated.labelled_graph(labelled=90)
+    result = tune(NodeClassifier("label-propagation"), graph, tmp_path, 50, patience=3)
+    assert result["scored_on"] == "cross-validation"
+    assert 4 <= result["trials"] < 15
+
+
+def test_other_data_gets_another_study(tmp_path):
+    tune(classifier(), noisy_graph(), tmp_path, 3)
+    assert tune(classifier(), generated.labelled_graph()[0], tmp_path, 1)["trials"] == 1
+
+
+def test_refusals(tmp_path, monkeypatch):
+    with pytest.raises(InputError, match="nothing to tune"):
+        tune(NodeClassifier(), noisy_graph(), tmp_path, 1)
+    monkeypatch.setattr(memory, "available_memory", lambda device: 0)
+    with pytest.raises(InputError, match=r"No trial could be trained.*GB is free"):
+        tune(classifier(), noisy_graph(), tmp_path, 2)
+    (tmp_path / STUDY_FILE).write_text("not a database, but long enough to be read as one")
+    with pytest.raises(InputError, match="cannot be used"):
+        tune(classifier(), noisy_graph(), tmp_path, 1)
