@@ -132,7 +132,7 @@ def test_another_graph_gets_the_parts_that_carry_over_even_if_ids_collide(plante
 
 
 def test_directions_are_kept_apart():
-    """The class is the sign of what a node points to. What points to it is as loud, and is noise."""
+    """The class is the sign of what a node points to. What points to it is only noise."""
     random = np.random.default_rng(0)
     target, value = random.permutation(300), random.normal(size=(300, 1))
     adjacency = sparse.csr_array((np.ones(300), (np.arange(300), target)))

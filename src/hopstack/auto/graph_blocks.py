@@ -60,7 +60,8 @@ class GraphBasis:
 
     @classmethod
     def restore(cls, state: State) -> Self:
-        return cls(**state | {"compactor": Compactor(**state["compactor"])})
+        parts: State = {"compactor": Compactor(**state["compactor"])}
+        return cls(**state | parts)
 
 
 class GraphView(View):

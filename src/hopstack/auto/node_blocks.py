@@ -55,7 +55,7 @@ class NodeBasis:
 
     @classmethod
     def restore(cls, state: State) -> Self:
-        parts = {
+        parts: State = {
             "compactor": Compactor(**state["compactor"]),
             "embedding": state["embedding"] and Embedding(**state["embedding"]),
             "presence": state["presence"] and PresenceEmbedding.restore(state["presence"]),

@@ -26,8 +26,8 @@ _FEW_PER_CLASS = 10
 _MOST_WORK: dict[Effort, float] = {"quick": 0, "standard": 6e4, "thorough": 5e5}
 _EDGES_PER_NODE, _VALUES_PER_NODE = 50, 300
 _DEEP_LABELS = 1000
-_DEEP = {"width": 16, "depth": 12, "dropout": 0.1, "lr": 0.02, "holdout": 0.1, "patience": 40}
-_DEEP |= {"gamma": 0.0, "weight_decay": 1e-4}
+_DEEP = {"width": 16, "depth": 12, "dropout": 0.1, "gamma": 0.0, "norm_eps": 1e-5}
+_DEEP |= {"lr": 0.02, "weight_decay": 1e-4, "holdout": 0.1, "patience": 40}
 _DEEP_EPOCHS: dict[Effort, int] = {"standard": 200, "thorough": 500}
 _SHALLOW = {"epochs": 100, "holdout": 0.0, "weight_decay": 5e-3, "lr": 0.02}
 _CONSISTENT = {"width": 16, "dropout": 0.2, "node_dropout": 0.5, "consistency": 1.0}
@@ -50,8 +50,8 @@ def node_candidates(
 
     def self_trained(name: str, block: str) -> Candidate:
         fit = partial(SelfTrained.fit, block=block, belief=ClassShares.of(supervision))
-        reads = "graph only" if block == "positions" else "both"
-        return Candidate(name, fit, reads, Prior(1, knows_sizes=True), block != "positions")
+        prior, portable = Prior(1, knows_sizes=True), block != "positions"
+        return Candidate(name, fit, "both" if portable else "graph only", prior, portable)
 
     labels, roles = "neighbours' labels", ("roles", "neighbours' roles")
     filters = {"self-trained filter": "embedding"}
@@ -69,7 +69,7 @@ def node_candidates(
     else:
         found.append(Candidate("trees on roles", trees(*roles), "graph only"))
     if has_edges:
-        by_id = {
+        by_id: dict[str, partial] = {
             "label propagation": partial(Propagation.fit, steps=20, restart=0.1),
             "short label propagation": partial(Propagation.fit, steps=3, restart=0.5),
             "linear on positions": linear(0.1, {"positions": 1}),

@@ -43,7 +43,7 @@ class PresenceEmbedding:
 
     @classmethod
     def restore(cls, state: State) -> Self:
-        return cls(**state | {"embedding": Embedding(**state["embedding"])})
+        return cls(state["columns"], state["rarity"], Embedding(**state["embedding"]))
 
 
 def _present(words: sparse.csr_array, rarity: np.ndarray) -> sparse.csr_array:

@@ -51,7 +51,7 @@ class SelfTrained:
     floor: float
 
     @classmethod
-    def fit(cls, view: View, block: str, belief: ClassShares) -> Self:
+    def fit(cls, view: View, block: str, belief: ClassShares) -> "SelfTrained":
         """Ridge regression on the labels, then in rounds on its own sharpened guesses as well."""
         points, truth = dense(view[block]), view.truth()
         labelled, classes = points[view.known.rows], view.num_classes
@@ -64,7 +64,7 @@ class SelfTrained:
         spread = points.T @ points / len(points)
         guess_weight = max(2 * len(truth), _LEAST_GUESS_WEIGHT)
 
-        def scaled(weights: np.ndarray, offsets: np.ndarray) -> Self:
+        def scaled(weights: np.ndarray, offsets: np.ndarray) -> SelfTrained:
             deviation = np.sqrt(np.sum(weights * (spread @ weights)) / classes)
             weights = (weights / max(_TEMPERATURE * deviation, 1e-6)).astype(np.float32)
             wanted = offsets_towards(points @ weights + offsets, belief.shares, multilabel=False)
