@@ -18,14 +18,18 @@ from hopstack.training.progress import progress_bar
 if TYPE_CHECKING:
     from hopstack.estimators.base import Classifier
 
+_SLIGHT = 0.001
 _MEANINGS = {
     "neighbours": "How far the probability falls when the edge to this neighbour is cut.",
     "columns": "How far the probability falls when this column is blanked for every node.",
-    "labelled": "How far the probability falls when this label is withheld, without retraining.",
+    "labelled": (
+        "How far the probability falls when this label is withheld. "
+        "What the label taught the weights in training stays."
+    ),
 }
 _ALIKE = "These are the training examples that it sees as most alike: precedents, not causes."
 _LEARNED = f"This model reads no labels when it predicts; they shaped its weights. {_ALIKE}"
-_UNMOVED = f"Withholding any one label moves nothing; labels act through the weights. {_ALIKE}"
+_UNMOVED = f"Withholding any one nearby label hardly moves the answer. {_ALIKE}"
 _ABSENT = "This graph has none of the labelled nodes that the model was trained on."
 
 
@@ -82,7 +86,7 @@ def explanation(model: "Classifier", graph: Graph, node: Any, label: Any) -> dic
 
     meanings = dict(_MEANINGS)
     labelled = [precedent(other, effect) for other, effect in found.labelled.items()]
-    if not any(found.labelled.values()):
+    if all(abs(effect) < _SLIGHT for effect in found.labelled.values()):
         labelled = [precedent(other, None) for other in found.alike]
         meanings["labelled"] = (_UNMOVED if probe.reads_labels else _LEARNED) if given else _ABSENT
     return about(row) | {

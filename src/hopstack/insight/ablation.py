@@ -9,7 +9,7 @@ from scipy import sparse
 from hopstack.insight.probe import Probe, closeness, largest, walk
 from hopstack.training.metrics import decide
 
-RADII = (0, 1, 2)
+_RADII, _FRAGMENT_RADII = range(3), range(5)
 _MOST_PROBED, _FEWEST_PROBED = 200, 12
 # Limits on the work: predictions, and the nodes and edges in all of them together.
 _MOST_ROUNDS, _MOST_ENTRIES = 20, 1_000_000
@@ -46,7 +46,7 @@ def by_hops(probe: Probe, probabilities: np.ndarray, rows: np.ndarray) -> dict[i
     """
     links, multilabel = probe.inputs.undirected_adjacency(), probe.labels.targets.ndim == 2
     rows, shifts = rows[:_MOST_PROBED], {}
-    for radius in reversed(RADII):
+    for radius in reversed(_RADII):
         rounds = _pack(links, rows, radius)
         count = sum(map(len, rounds))
         if count < min(_FEWEST_PROBED, len(rows)):
@@ -63,7 +63,7 @@ def by_fragments(probe: Probe, rows: np.ndarray) -> dict[int, Shift]:
     sample, _ = _sample(probe, rows)
     links, before = sample.inputs.undirected_adjacency(), sample.probabilities()
     shifts = {}
-    for radius in RADII:
+    for radius in _FRAGMENT_RADII:
         pieces = np.full(links.shape[0], -1)
         for centre in np.argsort(-np.diff(links.indptr), kind="stable"):
             if pieces[centre] < 0:
@@ -101,8 +101,8 @@ def _sample(probe: Probe, rows: np.ndarray) -> tuple[Probe, np.ndarray]:
     if offsets is not None:
         filled = rows[np.diff(offsets)[rows] > 0]
         count = np.searchsorted(np.diff(offsets)[filled].cumsum(), _SAMPLED_NODES) + 1
-        nodes = [np.arange(offsets[row], offsets[row + 1]) for row in np.sort(filled[:count])]
-        return probe.within(np.concatenate(nodes)), np.arange(len(nodes))
+        graphs = [np.arange(offsets[row], offsets[row + 1]) for row in np.sort(filled[:count])]
+        return probe.within(np.concatenate(graphs)), np.arange(len(graphs))
     if probe.inputs.num_rows <= _SAMPLED_NODES:
         return probe, rows
     rows = rows[:_MOST_PROBED]

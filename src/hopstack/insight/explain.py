@@ -14,9 +14,9 @@ from hopstack.training.problem import FeatureGroup
 # Each measurement is a whole prediction, so only this many of each kind are made.
 _NEIGHBOURS, _COLUMNS, _NEAR_LABELS, _ALIKE_LABELS = 32, 40, 12, 5
 # A neighbourhood stands in for the graph if it gives the node the same probability within this.
-_SMALLEST_NEIGHBOURHOOD, _TOLERANCE = 600, 0.005
+_SMALLEST_NEIGHBOURHOOD, _TOLERANCE = 300, 0.005
 # Effects below this are rounding errors.
-NEGLIGIBLE = 1e-5
+_NEGLIGIBLE = 1e-5
 
 
 class Column(NamedTuple):
@@ -53,9 +53,9 @@ def user_columns(groups: Sequence[FeatureGroup], names: Sequence[str]) -> list[C
     """A number, date or category is taken whole. Words and a matrix's columns go one by one."""
     columns = []
     for group in groups:
-        positions = np.arange(group.start, group.stop)
+        positions = range(group.start, group.stop)
         if group.kind != "bag" and all(names[each].startswith(group.name) for each in positions):
-            columns.append(Column(group.name, positions))
+            columns.append(Column(group.name, np.array(positions)))
         else:
             columns += [Column(names[each], np.array([each])) for each in positions]
     return columns
@@ -95,7 +95,7 @@ def investigate(
         found = {}
         for done, item in enumerate(items.tolist(), 1):
             effect = float(before - change(item).probabilities()[place[node], target])
-            found[item] = effect if abs(effect) >= NEGLIGIBLE else 0.0
+            found[item] = effect if abs(effect) >= _NEGLIGIBLE else 0.0
             progress(stage, done, len(items))
         return dict(sorted(found.items(), key=lambda pair: -pair[1]))
 

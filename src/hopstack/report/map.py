@@ -49,7 +49,8 @@ def draw_map(subject: Subject) -> Map | None:
     places, classes = _places(vectors), subject.probabilities[rows].argmax(axis=1)
 
     sizes = np.bincount(classes)
-    styled = np.sort(largest(sizes, min(STYLES, np.count_nonzero(sizes))))
+    present = len(set(classes))
+    styled = np.sort(largest(sizes, min(STYLES, present)))
     styles = np.full(len(sizes), STYLES)
     styles[styled] = np.arange(len(styled))
     is_trained = np.isin(rows, trained)
@@ -61,7 +62,7 @@ def draw_map(subject: Subject) -> Map | None:
     for k in styled[np.argsort(-sizes[styled], kind="stable")]:
         names += _name(subject.names[k], int(styles[k]), places[classes == k], names)
     legend = [subject.names[k] for k in styled]
-    return Map(points, names, legend, np.count_nonzero(sizes) > STYLES)
+    return Map(points, names, legend, present > STYLES)
 
 
 def _places(vectors: np.ndarray) -> np.ndarray:

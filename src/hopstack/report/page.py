@@ -49,6 +49,7 @@ def render(subject: Subject) -> str:
         unit=subject.model.task.removesuffix("s"),
         multilabel=subject.multilabel,
         num_rows=subject.inputs.num_rows,
+        all_trained=len(subject.train) == subject.inputs.num_rows,
         num_classes=len(subject.names),
         verdict=verdict(subject),
         classes=results.class_rows(subject),

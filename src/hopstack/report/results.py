@@ -12,7 +12,7 @@ from hopstack.training.metrics import calibration_error, decide
 from hopstack.training.problem import HeldOut
 
 _CLASSES, _CONFUSED, _UNCERTAIN, _SUSPECTS = 50, 12, 15, 30
-_BINS, _LABELS_PER_BIN = 10, 15
+_BINS, _LABELS_PER_BIN = 10, 12
 _CUT_OFFS = (0.0, 0.5, 0.7, 0.9)
 
 
@@ -101,7 +101,7 @@ def calibration(subject: Subject, held_out: HeldOut) -> Calibration:
     """For multi-label data, each label of each row is one forecast."""
     targets, held = held_out.examples.targets, held_out.probabilities
     sure, right = _sureness(held, subject.multilabel), (_answers(held_out) == targets).ravel()
-    everywhere = _sureness(subject.probabilities[subject.open_rows], subject.multilabel)
+    everywhere = _sureness(subject.unseen[1], subject.multilabel)
     forecasts, came_true = (held.ravel(), targets.ravel()) if subject.multilabel else (sure, right)
     count = int(np.clip(len(forecasts) // _LABELS_PER_BIN, 1, _BINS))
     bins = [
@@ -113,17 +113,15 @@ def calibration(subject: Subject, held_out: HeldOut) -> Calibration:
         for least in _CUT_OFFS
         if (over := sure >= least).any() and (not least or everywhere.min() < least)
     ]
-    excess = float(sure.mean() - right.mean())
+    excess = float(forecasts.mean() - came_true.mean())
     return Calibration(bins, calibration_error(targets, held), excess, cut_offs)
 
 
 def least_certain(subject: Subject) -> list[Doubtful]:
     """With the two likeliest classes, or for multi-label data the two labels nearest one half."""
-    rows = np.sort(subject.open_rows)
-    sure = confidence(subject.probabilities[rows], subject.multilabel)
-    found = []
-    for row in rows[largest(-sure, _UNCERTAIN)]:
-        chances = subject.probabilities[row]
+    found, (rows, probabilities) = [], subject.unseen
+    worst = largest(-confidence(probabilities, subject.multilabel), _UNCERTAIN)
+    for row, chances in zip(rows[worst], probabilities[worst], strict=True):
         order = largest(-np.abs(chances - 0.5) if subject.multilabel else chances, 2)
         first, second = ((subject.names[k], float(chances[k])) for k in order[[0, -1]])
         found.append(Doubtful(subject.id_of(row), first, second))

@@ -50,5 +50,13 @@ class Subject:
         untrained = rows[~np.isin(rows, self.train.rows)]
         return untrained if len(untrained) else rows
 
+    @cached_property
+    def unseen(self) -> tuple[np.ndarray, np.ndarray]:
+        """Rows, with probabilities that were made without their labels wherever that can be had."""
+        if len(self.train) == self.inputs.num_rows and self.held_out:
+            return self.held_out.examples.rows, self.held_out.probabilities
+        rows = np.sort(self.open_rows)
+        return rows, self.probabilities[rows]
+
     def id_of(self, row: int) -> str:
         return self.data.ids[int(row)]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hopstack.insight.comparison import advantage, always_the_commonest, linear_on_features
+from hopstack.insight.comparison import advantage, best_constant, linear_on_features
 from hopstack.report.subject import Subject
 from hopstack.training.metrics import score
 from hopstack.training.problem import HeldOut
@@ -18,11 +18,13 @@ METRIC_NAMES = {
     "roc-auc": "ROC AUC",
     "pr-auc": "PR AUC",
 }
+_CONSTANT = "Always the same answer"
 _OUTCOMES = {
     1: "The graph helped.",
-    0: "These labels cannot tell whether the graph helped.",
+    0: "The graph made no clear difference.",
     -1: "The graph did not help.",
 }
+_NOTICEABLE = 0.02
 
 
 class Remark(NamedTuple):
@@ -48,7 +50,7 @@ def verdict(subject: Subject) -> Verdict:
 
     rivals = _rivals(subject, held_out)
     metric, targets = summary["metric"], held_out.examples.targets
-    if advantage(metric, held_out, always_the_commonest(held_out)) < 1:
+    if advantage(metric, held_out, rivals[_CONSTANT]) < 1:
         warnings.insert(0, "The model is not clearly better than always giving the same answer.")
     scores = {name: score(metric, targets, answers) for name, answers in rivals.items()}
     remark = _on_the_graph(subject, held_out, rivals)
@@ -60,7 +62,7 @@ def _rivals(subject: Subject, held_out: HeldOut) -> dict[str, np.ndarray]:
     if "Features only" not in rivals and subject.inputs.features.shape[1]:
         scores = linear_on_features(subject.inputs, subject.train, held_out, seed=0)
         rivals = {"Linear, features only": scores} | rivals
-    return rivals | {"Always the same answer": always_the_commonest(held_out)}
+    return rivals | {_CONSTANT: best_constant(subject.summary["metric"], held_out)}
 
 
 def _on_the_graph(subject: Subject, held_out: HeldOut, rivals: dict[str, np.ndarray]) -> Remark:
@@ -71,12 +73,14 @@ def _on_the_graph(subject: Subject, held_out: HeldOut, rivals: dict[str, np.ndar
     beginnings = {
         "Features only": "From the features alone",
         "Linear, features only": "With a linear model on the features alone",
-        "Always the same answer": "There are no features, and with one answer for all",
+        _CONSTANT: "There are no features, and with one answer for all",
     }
     name, metric = next(name for name in beginnings if name in rivals), subject.summary["metric"]
     theirs = score(metric, held_out.examples.targets, rivals[name])
     ours = subject.summary["estimate"]["value"]
+    outcome = advantage(metric, held_out, rivals[name])
+    unproven = not outcome and ours - theirs >= _NOTICEABLE
     return Remark(
-        _OUTCOMES[advantage(metric, held_out, rivals[name])],
+        "The graph seems to have helped, but it may be chance." if unproven else _OUTCOMES[outcome],
         f"{beginnings[name]}, {METRIC_NAMES[metric]} is {theirs:.0%} instead of {ours:.0%}.",
     )

@@ -17,8 +17,8 @@ from hopstack.estimators.base import Classifier, Data, align
 from hopstack.graph.graph import Graph
 from hopstack.io.output import whole_folder, write_table
 from hopstack.messages import collecting_notes, note
+from hopstack.report.subject import Subject
 from hopstack.training.metrics import all_scores
-from hopstack.training.problem import Inputs
 from hopstack.workflows.predictions import describe_sets, prediction_table, write_embeddings
 
 SUMMARY_VERSION = 1
@@ -73,43 +73,47 @@ def fit_to_folder(
         "seed": model.random_state,
         "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
         "seconds": seconds,
+        "report": None,
     } | (extra or {})
-    page = None
-    if report:
-        with collecting_notes() as notes:
-            page = timed("report", lambda: _page(model, data, inputs, probabilities, summary))
-        summary["notes"] += [each for each in map(asdict, notes) if each not in summary["notes"]]
-    summary["report"] = page and "report.html"
 
     with whole_folder(out) as staging:
         write_table(predictions, staging / "predictions.csv")
         model.save(staging / "model.safetensors")
-        text = json.dumps(summary, indent=2, ensure_ascii=False)
-        (staging / "summary.json").write_text(text + "\n", encoding="utf-8")
-        if page:
-            (staging / "report.html").write_text(page, encoding="utf-8", errors="replace")
+        _write_summary(summary, staging)
     shutil.rmtree(out / CHECKPOINTS, ignore_errors=True)
     if embeddings is not None:
         write_embeddings(data.ids, model._predictor.embeddings(inputs), embeddings)
+    if not report:
+        return summary
+    # The results have landed first, so that not even a crash while drawing can cost them.
+    try:
+        return _add_report(Subject(model, data, inputs, probabilities, summary), out)
+    except Exception as error:
+        note("warning", f"The report could not be made ({error!r}). The other results are whole.")
+        return summary
+
+
+def _add_report(subject: Subject, out: Path) -> dict[str, Any]:
+    """Write report.html, and the summary again to say so."""
+    start = time.perf_counter()
+    from hopstack.report.page import render
+
+    with collecting_notes() as notes:
+        page, summary = render(subject), subject.summary
+    summary = summary | {
+        "notes": summary["notes"] + [n for n in map(asdict, notes) if n not in summary["notes"]],
+        "seconds": summary["seconds"] | {"report": round(time.perf_counter() - start, 2)},
+        "report": "report.html",
+    }
+    with whole_folder(out, results=()) as staging:
+        (staging / "report.html").write_text(page, encoding="utf-8")
+        _write_summary(summary, staging)
     return summary
 
 
-def _page(
-    model: Classifier,
-    data: Data,
-    inputs: Inputs,
-    probabilities: np.ndarray,
-    summary: dict[str, Any],
-) -> str | None:
-    """The report, or a warning. No fault in it may cost the user their predictions."""
-    try:
-        from hopstack.report.page import render
-        from hopstack.report.subject import Subject
-
-        return render(Subject(model, data, inputs, probabilities, summary))
-    except Exception as error:
-        note("warning", f"The report could not be drawn ({error!r}). The other results are whole.")
-        return None
+def _write_summary(summary: dict[str, Any], folder: Path) -> None:
+    text = json.dumps(summary, indent=2, ensure_ascii=False)
+    (folder / "summary.json").write_text(text + "\n", encoding="utf-8")
 
 
 def _held_out_scores(model: Classifier) -> dict[str, float] | None:
