@@ -34,7 +34,7 @@ _ARGUMENTS = {
 }
 _SCHEDULE = {setting.name for setting in fields(Schedule)}
 # With fewer labels than this to choose on, the choice of epoch would be noise.
-_FEWEST_HELD_OUT = 10
+_FEWEST_HELD_OUT = 30
 
 
 @dataclass(frozen=True)

@@ -29,8 +29,8 @@ _SHALLOW_BANK: dict[str, Any] = _FILTER_BANK | {
 _TABLE_1_SWITCHES: dict[str, Any] = {"high_pass": True, "activation_first": True}
 _SAMPLED: dict[str, Any] = {"aggregator": "mean", "batch_size": 512, "fan_out": 25}
 _WHOLE_GRAPHS: dict[str, Any] = {
-    "width": 32, "depth": 4, "dropout": 0.0, "gamma": 0.0, "learn_gamma": False, "batch_size": 32,
-    "lr": 0.005, "weight_decay": 0.0, "epochs": 100, "patience": 0, "halve_lr_every": 25,
+    "width": 32, "depth": 4, "dropout": 0.0, "gamma": 0.0, "learn_gamma": False, "batch_size": 64,
+    "lr": 0.01, "weight_decay": 0.0, "epochs": 80, "patience": 0, "halve_lr_every": 15,
     "holdout": 0.1,
 }
 
@@ -50,7 +50,8 @@ _SAMPLED_SPACE: Space = {"fan_out": Range(5, 50), "aggregator": ("mean", "pool",
 
 _ROWS = [
     network_model(
-        NetworkRecipe("snowball", Snowball, {"weight_decay": 2.5}), _FIRST_PAPER_SPACE | {"depth": Range(1, 50, log=True)},
+        NetworkRecipe("snowball", Snowball, {"weight_decay": 2.5}),
+        _FIRST_PAPER_SPACE | {"depth": Range(1, 50, log=True)},
         **_FIRST_PAPER, activation="tanh", propagate_output=True,
         width=64, depth=3, dropout=0.5, lr=0.002,
     ),
@@ -81,7 +82,8 @@ _ROWS = [
         ),
         _BANK_SPACE | {"depth": Range(1, 32, log=True), "width": Range(8, 128, log=True)},
         **_FILTER_BANK | {"activation": "relu"}, **_TABLE_1_SWITCHES, operator="affinity-rw",
-        norm="batch", norm_eps="auto", width=32, depth=8, dropout=0.2, epochs=500,
+        norm="batch", norm_eps="auto", width=32, depth=8, dropout=0.35, epochs=500,
+        halve_lr_every=200,
     ),
     network_model(
         NetworkRecipe("fb-gin", FBGIN), _BANK_SPACE | {"learn_gamma": (False, True)}, "graphs",
