@@ -108,7 +108,7 @@ def graph_files(tmp_path):
 def test_whole_graphs_from_end_to_end(run, graph_files, tmp_path):
     data, labels = graph_files
     run("fit", *data, *labels, "--set", "epochs=25", "--effort", "quick", "--out", tmp_path / "out")
-    run("predict", tmp_path / "out/model.safetensors", *data, "--out", tmp_path / "again.csv")
+    run("predict", tmp_path / "out/model.safetensors", *data[:2], "--out", tmp_path / "again.csv")
     assert table(tmp_path / "again.csv")["prediction"].to_list() == ["ring", "star"] * 20
 
 
@@ -198,9 +198,34 @@ def test_demo_is_accurate_and_spares_a_users_files(run, tmp_path):
 
 
 def test_tune_prints_flags_that_repeat_its_model(run, files, tmp_path):
-    result = run("tune", *files, *QUICK, "--trials", 4, "--out", tmp_path / "tuned", "--json").json
+    result = run(
+        "tune", *files, *QUICK, "--seed", 5, "--trials", 4, "--out", tmp_path / "tuned", "--json"
+    ).json
     flags = result["tuning"]["flags"].split()
     run("fit", *files, "--label", "tree", *flags, "--out", tmp_path / "again", "--no-report")
     assert table(tmp_path / "again/predictions.csv").equals(
         table(tmp_path / "tuned/predictions.csv")
     )
+
+
+def test_predict_remembers_the_columns_that_fit_was_told(run, files, tmp_path):
+    edges, nodes = table(tmp_path / "edges.csv"), table(tmp_path / "nodes.csv")
+    edges.select(
+        payee="target", payer="source", calls=pl.int_range(pl.len()) % 9 + 1, weight=0.5
+    ).write_csv(tmp_path / "edges.csv")
+    nodes.with_columns(
+        pl.col("tree").fill_null("later"), code="id", id=pl.col("id").reverse()
+    ).write_csv(tmp_path / "nodes.csv")
+    told = ["--source", "payer", "--target", "payee", "--weight", "calls", "--directed"]
+    told += ["--id", "code", "--ignore", "id", "--unlabelled", "later", "--model", "fb-snowball"]
+    run("fit", *files, *QUICK, *told, "--effort", "quick", "--out", tmp_path / "out", "--no-report")
+    run("predict", tmp_path / "out/model.safetensors", *files, "--out", tmp_path / "again.csv")
+    assert table(tmp_path / "again.csv").equals(table(tmp_path / "out/predictions.csv"))
+
+
+def test_a_split_column_is_known_by_its_values(run, files, tmp_path):
+    parts = pl.Series("fold", ["train", "train", "train", "train", "Test"] * 18)
+    table(tmp_path / "nodes.csv").with_columns(parts).write_csv(tmp_path / "nodes.csv")
+    result = run("inspect", *files, "--label", "tree", "--json")
+    assert result.json["data"]["split"] == {"train": 24, "val": 0, "test": 6, "count": 1}
+    assert "The split is column 'fold'" in result.err

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import generated
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.model_selection import cross_val_score
@@ -58,7 +59,7 @@ def test_a_class_with_one_example_works_and_the_estimate_says_so(graph):
 def test_a_prediction_does_not_depend_on_its_batch(graph, monkeypatch, aggregator):
     model = NodeClassifier("fb-sage", settings={"epochs": 5, "aggregator": aggregator}).fit(graph)
     at_once = model.predict_proba(graph)
-    monkeypatch.setattr(batches, "_ROWS_SCORED_AT_ONCE", 7)
+    monkeypatch.setattr(batches, "_NODES_SCORED_AT_ONCE", 7)
     assert np.allclose(model.predict_proba(graph), at_once, atol=1e-6)
 
 
@@ -96,12 +97,13 @@ def test_other_networks_say_that_they_ignore_direction():
 
 def test_label_propagation_refuses_a_graph_that_shares_no_ids(graph):
     model = NodeClassifier("label-propagation").fit(graph)
-    with pytest.raises(InputError, match="shares no node ids"):
+    with pytest.raises(InputError, match="shares no nodes"):
         model.predict(replace(graph, ids="x" + graph.ids))
 
 
 def test_class_shares_by_name_or_in_order(graph):
-    for shares in ({"Cedar": 1, "ash": 2, "birch": 1}, [50, 25, 25]):
+    by_name = {"Cedar": 1, "ash": 2, "birch": 1}
+    for shares in (by_name, pd.Series(by_name), [50, 25, 25]):
         assert supervise(graph, shares)[1].class_shares.tolist() == [0.5, 0.25, 0.25]
 
 
@@ -136,3 +138,8 @@ def test_a_file_that_claims_a_huge_network_allocates_nothing(graph, tmp_path):
         write_model(tmp_path / "false", state)
         with pytest.raises(InputError, match=r"does not hold a whole model|too many layers"):
             load(tmp_path / "false")
+
+
+def test_one_label_in_each_class_gives_no_estimate():
+    graph, _ = generated.labelled_graph(labelled=3)
+    assert NodeClassifier("gcn", settings=QUICK, cross_validate=True).fit(graph).estimate_ is None

@@ -33,12 +33,16 @@ def test_renormalising_agrees_with_pyg_and_adds_no_second_loop():
         torch.tensor([3.0, 1, 2, 4]).double(),
     )
     expected = dense.adjacency(*gcn_norm(edges, weights, 4), nodes=4)
-    assert_close(make_operator(edges, weights, num_nodes=4).to_dense(), expected)
+    assert_close(
+        make_operator(edges, weights, num_nodes=4, kind="renormalised-sym").to_dense(), expected
+    )
 
 
 def test_a_sparse_adjacency_has_a_row_for_each_target():
     _, edges, weights = dense.small_graph()
-    built = make_operator(dense.adjacency(edges, weights).to_sparse(), num_nodes=dense.NODES)
+    built = make_operator(
+        dense.adjacency(edges, weights).to_sparse(), num_nodes=dense.NODES, kind="renormalised-sym"
+    )
     assert_close(built.to_dense(), dense.operator("renormalised-sym", edges, weights))
 
 
@@ -54,4 +58,10 @@ def test_a_sparse_adjacency_has_a_row_for_each_target():
 )
 def test_bad_input_is_refused(edges, options, message):
     with pytest.raises(InputError, match=message):
-        make_operator(edges, num_nodes=2, **options)
+        make_operator(edges, num_nodes=2, **{"kind": "adjacency"} | options)
+
+
+def test_a_hub_is_normalised_exactly_in_half_precision():
+    star = torch.stack([torch.arange(1, 600), torch.zeros(599, dtype=torch.long)])
+    walk = make_operator(star, num_nodes=600, kind="affinity-rw", dtype=torch.bfloat16)
+    assert walk.to_dense()[0].float().sum() == pytest.approx(1, abs=0.01)

@@ -41,7 +41,10 @@ def test_every_order_of_products_gives_the_same(width, sparse):
 
 def test_wide_sparse_features_stay_sparse_and_unstored():
     _, edges, _ = dense.small_graph(nodes=NODES, density=0.1)
-    hop, x = make_operator(edges, num_nodes=NODES), products.compact(torch.eye(NODES, 5000))
+    hop, x = (
+        make_operator(edges, num_nodes=NODES, kind="affinity-rw"),
+        products.compact(torch.eye(NODES, 5000)),
+    )
     assert isinstance(x, SparseMatrix)
     assert products.stored_krylov_rows([hop] * 3, x) is None
     assert isinstance(products.compact(SparseMatrix.from_torch(torch.ones(3, 3))), torch.Tensor)

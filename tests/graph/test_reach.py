@@ -8,7 +8,9 @@ from hopstack.graph.reach import sample_entries, walk_back
 
 def test_only_nodes_within_reach_are_kept_nearest_first():
     path = torch.stack([torch.arange(9), torch.arange(1, 10)])
-    operator = make_operator(torch.cat([path, path.flip(0)], 1), num_nodes=10)
+    operator = make_operator(
+        torch.cat([path, path.flip(0)], 1), num_nodes=10, kind="renormalised-sym"
+    )
     nodes, hops = walk_back(operator, torch.tensor([5]), steps=2)
     assert nodes.tolist() == [5, 4, 6, 3, 7]
     assert [hop.shape for hop in hops] == [(3, 5), (1, 3)]

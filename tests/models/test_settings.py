@@ -3,9 +3,10 @@ import pytest
 
 from hopstack import InputError, NodeClassifier
 from hopstack.models import MODELS
-from hopstack.models.memory import memory_needed
+from hopstack.models.memory import memory_needed, without_weights
 from hopstack.models.settings import resolve_settings
 from hopstack.models.spec import Range
+from hopstack.nn import TruncatedKrylov
 
 
 @pytest.mark.parametrize(
@@ -64,4 +65,5 @@ def test_a_network_too_large_is_refused_before_it_is_built(settings, message):
 def test_the_largest_published_setting_is_allowed_in_16_gb():
     inputs, _ = generated.problem(generated.labelled_graph()[0])
     settings = resolve_settings(MODELS["krylov"], {"width": 4600, "optimizer": "rmsprop"})
-    assert 9e9 < memory_needed(579_000_000, inputs, settings) < 16e9
+    network = without_weights(lambda: TruncatedKrylov(3703, 4600, 2, 6, num_blocks=34), settings)
+    assert 9e9 < memory_needed(network, inputs, settings) < 16e9

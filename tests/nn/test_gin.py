@@ -36,6 +36,7 @@ def test_network_matches_its_equation(network, options, equation, learn_gamma):
         layers.append(perceptron(equation(gather, dense.adjacency(edges, weights), layers[-1])))
     expected = sum(out(pooling @ h) for out, h in zip(model.readouts, layers, strict=True))
     assert_close(model(x, edges, weights, batch=BATCH), expected)
+    assert_close(model.run(model.prepare(x, edges, weights, batch=BATCH)), expected)
     assert dense.passes_gradcheck(model, x, edges, weights, batch=BATCH)
 
 

@@ -88,7 +88,7 @@ def test_a_graph_with_other_ids_keeps_the_degree_part_and_warns():
     fitted = StructureFeatures.fit(inputs_of(graph), seed=0)
     with collecting_notes() as notes:
         features = fitted.transform(inputs_of(nx.relabel_nodes(graph, "new{}".format)))
-    assert "shares no node ids" in notes[0].text
+    assert "shares no nodes" in notes[0].text
     assert np.array_equal(features[:, :9], fitted.transform(inputs_of(graph))[:, :9])
     assert not features[:, 9:].any()
 

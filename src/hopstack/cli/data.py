@@ -70,13 +70,21 @@ class DataOptions:
         given = (self.edges, self.nodes, self.features, self.graph, self.graph_labels)
         return [path for path in given if path is not None]
 
-    def load(self, labels_needed: bool, label: str | None = None) -> "Graph | GraphCollection":
+    def load(
+        self,
+        labels_needed: bool,
+        label: str | None = None,
+        remembered: dict[str, Any] | None = None,
+        whole_graphs: bool = False,
+    ) -> "Graph | GraphCollection":
         """Read the data.
 
         Args:
             labels_needed: Whether to refuse data in which no label column can be found.
             label: The column that a model was fitted on. Without `--label` it is used if it is
                 there, and no other column is taken for the labels.
+            remembered: The other columns that were named for that fit, which stand in for flags.
+            whole_graphs: Whether that model labels whole graphs.
         """
         if self.dataset is not None:
             return self._load_dataset(self.dataset)
@@ -100,8 +108,9 @@ class DataOptions:
             unlabelled=self.unlabelled,
             label_separator=self.label_separator,
             directed=self.directed,
+            remembered=remembered or {},
         )
-        if self.graph_labels is None and self.graph_id is None:
+        if self.graph_labels is None and self.graph_id is None and not whole_graphs:
             return read_one(self.edges, self.nodes, self.features, self.graph, roles)
         if self.graph is not None:
             raise InputError("--graph holds one graph. Give many graphs as --edges and --nodes.")

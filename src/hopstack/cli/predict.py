@@ -54,12 +54,12 @@ def predict(
 
 
 def load_as_fitted(data: DataOptions, model: "Classifier") -> "Data":
-    """Read files as the model's own were read: the same label column, separator and direction."""
+    """Read files as the model's own were read: the same columns, separator and direction."""
     if data.dataset is None:
         separator = model._label_separator if model.multilabel_ else None
         data = replace(
             data,
-            directed=data.directed or model._directed,
+            directed=data.directed or model._graph.directed,
             label_separator=data.label_separator or separator,
         )
-    return data.load(labels_needed=False, label=model._label_name)
+    return data.load(False, model._label_name, model._graph.reading, model.task == "graphs")

@@ -36,6 +36,8 @@ def tune(
         search = workflow.tune(classifier, graph, out, trials, patience)
         flags = [f"--model {classifier.model}"]
         flags += [f"--set {key}={_typed(value)}" for key, value in search["settings"].items()]
+        others = {name: getattr(model, name) for name in ("metric", "effort", "seed")}
+        flags += [f"--{k} {v}" for k, v in others.items() if v != getattr(ModelOptions, k)]
         search["flags"] = " ".join(flags)
         note(
             "warning", "The estimate uses the labels that chose the settings, so it is optimistic."

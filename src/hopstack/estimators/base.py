@@ -13,17 +13,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from hopstack.auto.estimate import estimate
 from hopstack.auto.memory import Memory
-from hopstack.estimators.cross_validation import fold_predictions, joined
+from hopstack.estimators.cross_validation import can_cross_validate, fold_predictions, joined
 from hopstack.estimators.lookup import Task, find_model
 from hopstack.estimators.model_file import write_model
 from hopstack.estimators.state import state_of
 from hopstack.estimators.suggestions import suggestions
 from hopstack.estimators.supervision import ClassShares, class_positions, supervise
+from hopstack.estimators.training_graph import TrainingGraph
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Labels
 from hopstack.insight.sets import prediction_sets
-from hopstack.messages import InputError, collecting_notes, note, unknown_name
+from hopstack.messages import InputError, collecting_notes, unknown_name
 from hopstack.models.settings import resolve_settings
 from hopstack.training.device import choose_device
 from hopstack.training.encoding import Encoder
@@ -82,8 +83,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
         model = find_model(self.model, self.task)
         settings = resolve_settings(model, self.settings)
         classes, labels = supervise(data, self.class_shares)
-        if labels.class_shares is not None and model.name != "auto":
-            raise InputError(f"Only the model 'auto' uses class shares, not {model.name!r}.")
         folder = None if checkpoints is None else Path(checkpoints)
         run = replace(self._plan(labels.multilabel), checkpoints=folder, resume=resume)
 
@@ -93,7 +92,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             inputs = encoder.transform(data)
             fitted = model.fit(inputs, labels, settings, run)
             held_out = fitted.held_out
-            if held_out is None and self.cross_validate and len(labels.train) > 1:
+            if held_out is None and self.cross_validate and can_cross_validate(labels):
                 held_out = joined(list(fold_predictions(model, inputs, labels, settings, run)))
 
         assert data.labels is not None
@@ -103,7 +102,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.history_ = fitted.curves
         self._fitted_model, self._encoder, self._predictor = model.name, encoder, fitted.predictor
         self._label_name, self._label_separator = data.labels.name, data.labels.separator
-        self._directed, self._held_out = inputs.directed, held_out
+        self._graph, self._held_out = TrainingGraph.of(_nodes(data), inputs), held_out
+        self._seed = run.seed
         self._labelled = Memory.of(inputs, labels.train) if self.task == "nodes" else None
         return self
 
@@ -144,6 +144,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if data.labels is None:
             raise InputError("There are no labels to score against.")
         rows = data.splits[0].test if data.splits else data.labels.known
+        if not (rows & data.labels.known).any():
+            raise InputError("There are no test labels to score against.")
         probabilities = self.predict_proba(data)
         return score(self.metric_, *align(data.labels, rows, self.classes_, probabilities))
 
@@ -158,6 +160,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _plan(self, multilabel: bool) -> Run:
         """The arguments that say how to carry out a fit, checked."""
+        if self.class_shares is not None and self.model != "auto":
+            raise InputError(f"Only the model 'auto' uses class shares, not {self.model!r}.")
         if self.effort not in get_args(Effort):
             raise unknown_name("effort", self.effort, get_args(Effort))
         metric = self.metric or default_metric(multilabel)
@@ -173,12 +177,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _encode(self, data: Any) -> Inputs:
         check_is_fitted(self)
-        inputs = self._encoder.transform(self._read(data))
-        if inputs.directed and not self._directed:
-            return replace(inputs, adjacency=inputs.undirected_adjacency(), directed=False)
-        if self._directed and not inputs.directed:
-            note("warning", "The model was fitted on directed edges, but these are undirected.")
-        return replace(inputs, directed=self._directed)
+        data = self._read(data)
+        return self._graph.reconcile(_nodes(data), self._encoder.transform(data))
+
+
+def _nodes(data: Data) -> Graph:
+    return data if isinstance(data, Graph) else data.union
 
 
 def align(

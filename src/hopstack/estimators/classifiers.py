@@ -10,7 +10,7 @@ from hopstack.estimators.model_file import read_model
 from hopstack.estimators.state import restored
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.graph import Graph
-from hopstack.graph.labels import Labels
+from hopstack.graph.labels import checked_labels
 from hopstack.messages import InputError
 
 
@@ -71,7 +71,7 @@ class NodeClassifier(Classifier):
             )
         if y is None:
             return data
-        labels = Labels.from_values(y)
+        labels = checked_labels(y)
         if len(labels) != data.num_nodes:
             raise InputError(f"There are {len(labels):,} labels for {data.num_nodes:,} nodes.")
         return replace(data, labels=labels)

@@ -13,6 +13,12 @@ from hopstack.training.splits import stratified_folds
 FOLDS = {"quick": 2, "standard": 3, "thorough": 5}
 
 
+def can_cross_validate(labels: Supervision) -> bool:
+    """With one label in each class, every held-out row is of a class that the fit never saw."""
+    targets = labels.train.targets
+    return bool((targets.sum(0) if labels.multilabel else np.bincount(targets)).max() > 1)
+
+
 def fold_predictions(
     model: Model, inputs: Inputs, labels: Supervision, settings: Settings, run: Run
 ) -> Iterator[tuple[Examples, np.ndarray]]:

@@ -1,12 +1,12 @@
 """A fitted classifier as the values that a model file holds, and back."""
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hopstack.auto.memory import Memory
 from hopstack.estimators.lookup import find_model
+from hopstack.estimators.training_graph import TrainingGraph
 from hopstack.training.device import choose_device
 from hopstack.training.encoding import Encoder
 from hopstack.training.problem import Examples, HeldOut, State
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def state_of(model: "Classifier") -> State:
     held_out, shares = model._held_out, model.class_shares
-    if isinstance(shares, Mapping):
+    if shares is not None and hasattr(shares, "items"):
         shares = {str(name): float(share) for name, share in shares.items()}
     elif shares is not None:
         shares = [float(share) for share in shares]
@@ -28,12 +28,12 @@ def state_of(model: "Classifier") -> State:
         "effort": model.effort,
         "metric": model.metric_,
         "class_shares": shares,
-        "seed": None if model.random_state is None else int(model.random_state),
+        "seed": model._seed,
         "classes": _storable(model.classes_),
         "multilabel": model.multilabel_,
         "label_name": model._label_name,
         "label_separator": model._label_separator,
-        "directed": model._directed,
+        "graph": dict(vars(model._graph)),
         "encoder": model._encoder.state(),
         "predictor": model._predictor.state(),
         "labelled": model._labelled and model._labelled.state(),
@@ -66,7 +66,7 @@ def restored(kind: type["Classifier"], state: State, device: str) -> "Classifier
         state["predictor"], choose_device(device)
     )
     model._label_name, model._label_separator = state["label_name"], state["label_separator"]
-    model._directed = state["directed"]
+    model._graph, model._seed = TrainingGraph(**state["graph"]), state["seed"]
     model._labelled = state["labelled"] and Memory(**state["labelled"])
     model._held_out = held and HeldOut(
         Examples(held["rows"], held["targets"]), held["probabilities"], held["method"]

@@ -69,7 +69,8 @@ def _shares(
     if given is None:
         return None
     names = [str(name) for name in classes]
-    if isinstance(given, Mapping):
+    if hasattr(given, "items"):  # Also a pandas Series, whose order says nothing.
+        given = dict(given.items())
         shares = np.full(len(classes), np.nan)
         for name, position in zip(given, class_positions(list(given), classes), strict=True):
             if position < 0:

@@ -40,7 +40,9 @@ def assemble_graph(
     """
     if edges is None and nodes is None and features is None:
         raise InputError("No data was given. Give the edges, the nodes or both.")
+    roles = roles.recalling(edges, nodes)
     roles.check(edges, nodes, *more_columns)
+    reading = roles.reading()
     links = None if edges is None else EdgeList.from_table(edges, roles, nodes)
     if nodes is None:
         if roles.needs_label:
@@ -94,6 +96,7 @@ def assemble_graph(
         splits=tuple(split.extended(len(ids)) for split in splits),
         directed=roles.directed,
         link_nearest=edges is None,
+        reading=reading,
     )
 
 

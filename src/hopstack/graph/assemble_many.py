@@ -32,6 +32,7 @@ def assemble_collection(
     features: FeatureMatrix | None = None,
 ) -> GraphCollection:
     """The graphs in the order of the label table, then the others as they first appear."""
+    roles = roles.recalling(edges, nodes, graph_labels)
     roles.check(edges, nodes, graph_labels)
     edge_graph = graph_id_column(edges, roles.graph_id)
     links = EdgeList.from_table(edges, roles, nodes, edge_graph)
@@ -93,6 +94,7 @@ def assemble_collection(
         columns=take_columns(columns, padded(np.arange(len(nodes)), len(keys))[order]),
         features=None if matrix is None else take_matrix(matrix, padded(rows, len(keys))[order]),
         directed=roles.directed,
+        reading=roles.reading(),
     )
     return GraphCollection(
         union=union,

@@ -33,6 +33,7 @@ class Graph:
         directed: Whether an edge's direction matters.
         link_nearest: No edges were supplied, so an estimator links each node to its nearest
             neighbours by features.
+        reading: The columns and values that the user named, for reading later files alike.
     """
 
     adjacency: sparse.csr_array
@@ -43,6 +44,7 @@ class Graph:
     splits: tuple[Split, ...] = ()
     directed: bool = False
     link_nearest: bool = False
+    reading: dict[str, Any] = field(default_factory=dict)
 
     # The constructors import on use, since the modules that do their work build on this one.
 

@@ -37,7 +37,7 @@ def make_operator(
     edge_weight: Tensor | None = None,
     *,
     num_nodes: int,
-    kind: str = "renormalised-sym",
+    kind: str,
     gamma: float = 1.0,
     dtype: torch.dtype | None = None,
 ) -> SparseMatrix:
@@ -52,7 +52,7 @@ def make_operator(
             for each target (PyG's `adj_t`). A finished operator is returned as it is.
         edge_weight: One weight for each edge.
         num_nodes: How many nodes there are.
-        kind: A key of `OPERATORS`.
+        kind: A key of `OPERATORS`. A module's own is its `operator` attribute.
         gamma: The self-loop weight of the lazy walks.
         dtype: The type of the values. By default, that of the weights.
 
@@ -62,11 +62,15 @@ def make_operator(
             [0.0000, 0.0000, 1.0000]])
     """
     if isinstance(edge_index, SparseMatrix):
+        if edge_weight is not None:
+            raise InputError("An operator holds its weights already. Give them to make_operator.")
         return edge_index
     if kind not in OPERATORS:
         raise unknown_name("operator", kind, OPERATORS)
     form, scaling = OPERATORS[kind]
     source, target, weight = edge_list(edge_index, edge_weight, num_nodes, dtype)
+    # Half precision cannot count a hub's edges, so only the result is rounded to it.
+    dtype, weight = weight.dtype, weight.to(torch.promote_types(weight.dtype, torch.float32))
 
     is_loop = source == target
     diagonal = weight.new_zeros(num_nodes).index_add(0, source[is_loop], weight[is_loop])
@@ -91,7 +95,7 @@ def make_operator(
     return SparseMatrix.from_entries(
         torch.cat([target, looped]),
         torch.cat([source, looped]),
-        torch.cat([weight, diagonal[looped]]),
+        torch.cat([weight, diagonal[looped]]).to(dtype),
         (num_nodes, num_nodes),
     )
 

@@ -1,8 +1,8 @@
 """Which column is which: as the user says, or guessed where that is safe."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import Any, Literal, Self
 
@@ -34,6 +34,7 @@ END_NAMES = (
     ("start", "end"),
     ("u", "v"),
 )
+_REMEMBERED_COLUMNS = ("id", "source", "target", "weight", "graph_id")
 _SPLIT_PARTS = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
@@ -48,6 +49,7 @@ class Roles:
     Attributes:
         guess_label: Whether to look for a label column when none is named.
         needs_label: Whether to refuse a table in which the label column is not found.
+        remembered: The `reading` of the files that a model was fitted on.
     """
 
     label: str | None = None
@@ -63,6 +65,7 @@ class Roles:
     unlabelled: Any = None
     label_separator: str | None = None
     directed: bool = False
+    remembered: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, label: str | Literal[False] | None, ignore: Sequence[str], **others: Any) -> Self:
@@ -75,8 +78,40 @@ class Roles:
             **others,
         )
 
+    def reading(self) -> dict[str, Any]:
+        """What should also hold for later files, as JSON values."""
+        given = {role: getattr(self, role) for role in (*_REMEMBERED_COLUMNS, "unlabelled")}
+        named = {role: str(value) for role, value in given.items() if value is not None}
+        return named | {"ignore": [str(name) for name in self.ignore]}
+
+    def recalling(self, edges: Table | None, *others: Table | None) -> Self:
+        """Fill in what the user left open from `remembered`, where those columns are there."""
+        if not self.remembered:
+            return self
+
+        def exists(name: str, tables: Sequence[Table | None]) -> bool:
+            return any(table is not None and table.find(name) for table in tables)
+
+        taken, tables = {name.casefold() for name in self._given()}, (edges, *others)
+        where = {"id": others, "graph_id": tables}
+        recalled = {
+            role: name
+            for role, name in self.remembered.items()
+            if role in _REMEMBERED_COLUMNS and getattr(self, role) is None
+            if name.casefold() not in taken and exists(name, where.get(role, [edges]))
+        }
+        if self.unlabelled is None:
+            recalled["unlabelled"] = self.remembered.get("unlabelled")
+        ignored = [name for name in self.remembered["ignore"] if name.casefold() not in taken]
+        recalled["ignore"] = [*self.ignore, *(name for name in ignored if exists(name, tables))]
+        return replace(self, **recalled)
+
     def named(self) -> list[str]:
-        """Every column name that the user gave."""
+        """Every column name that the user gave, now or for the fit."""
+        earlier = [self.remembered[role] for role in _REMEMBERED_COLUMNS if role in self.remembered]
+        return [*self._given(), *earlier]
+
+    def _given(self) -> list[str]:
         names = (self.label, self.id, self.source, self.target, self.weight, self.split_column)
         return [str(name) for name in (*names, self.graph_id, *self.ignore) if name is not None]
 
@@ -108,8 +143,8 @@ def role_name(name: str) -> str:
     >>> [role_name(name) for name in ["Node ID", "person:ID(People)", ":START_ID", "weight:float"]]
     ['nodeid', 'id', 'startid', 'weight']
     """
-    field = re.fullmatch(r".*:(ID|START_ID|END_ID|LABEL)(\(.*\))?", name.strip(), re.IGNORECASE)
-    return re.sub(r"[\W_]", "", field[1] if field else name.partition(":")[0]).casefold()
+    neo4j = re.fullmatch(r".*:(ID|START_ID|END_ID|LABEL)(\(.*\))?", name.strip(), re.IGNORECASE)
+    return re.sub(r"[\W_]", "", neo4j[1] if neo4j else name.partition(":")[0]).casefold()
 
 
 def is_id_name(name: str) -> bool:
@@ -184,6 +219,8 @@ def split_column(others: Table, roles: Roles) -> str | None:
     if roles.split_column is not None:
         return others.require(roles.split_column)
     found = column_called(others, ("split", "set", "subset", "partition"))
+    # Under any other name too, since training on test labels would spoil every score unseen.
+    found = found or next((name for name in others.names[:200] if _holds_parts(others, name)), None)
     if found is None or not is_plain(others.frame.get_column(found)):
         return None
     if found == (roles.label and others.find(roles.label)):
@@ -198,6 +235,16 @@ def split_parts(table: Table, column: str) -> pl.Series:
     """Each row's part of the split as `train`, `val` or `test`, or null."""
     words = table.text(column).str.strip_chars().str.to_lowercase()
     return words.replace_strict(_SPLIT_PARTS, default=None, return_dtype=pl.String)
+
+
+def _holds_parts(table: Table, column: str) -> bool:
+    """Whether a column holds `train`, `val` or `test` beside it, and nothing else."""
+    cells = table.frame.get_column(column)
+    if not is_plain(cells) or cells.dtype.is_numeric() or cells.head(1000).n_unique() > 20:
+        return False
+    words = table.text(column).drop_nulls().unique().str.strip_chars().str.to_lowercase()
+    parts = {_SPLIT_PARTS.get(word) for word in words if word}
+    return "train" in parts and len(parts) > 1 and None not in parts
 
 
 def column_called(table: Table, usual: Sequence[str]) -> str | None:

@@ -3,15 +3,16 @@
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import partial
+from importlib.metadata import version
 from typing import Any, Literal
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from hopstack.messages import InputError, note
+from hopstack.messages import InputError
 from hopstack.models.memory import check_memory, without_weights
-from hopstack.models.spec import Model, Settings, Space
+from hopstack.models.spec import Model, Settings, Space, warn_of_lost_direction
 from hopstack.nn.network import Network, Prepared
 from hopstack.training import losses
 from hopstack.training.batches import Source
@@ -63,12 +64,6 @@ class NetworkRecipe:
         return self.module(sizes[0], settings["width"], settings["depth"] + 1, sizes[1], **options)
 
     def fit(self, inputs: Inputs, labels: Supervision, settings: Settings, run: Run) -> Fitted:
-        if inputs.directed and not self.keeps_directions:
-            note(
-                "warning",
-                f"{self.name} reads each edge in both directions. "
-                "The models auto and fb-snowball keep the two directions apart.",
-            )
         structure = None
         if inputs.features.shape[1] == 0:
             structure = StructureFeatures.fit(inputs, run.seed)
@@ -88,9 +83,12 @@ class NetworkRecipe:
         recipe = (self.name, sorted(settings.items()), run.seed, run.metric, run.device, directed)
         checkpoint = None
         if run.checkpoints is not None:
-            checkpoint = Checkpoint(run.checkpoints, fingerprint(inputs, labels, recipe))
+            name = fingerprint(inputs, labels, (*recipe, version("hopstack")))
+            checkpoint = Checkpoint(run.checkpoints, name)
         with seeded(run.seed, run.device):
             network = build().to(run.device)
+            if network.num_hops and not directed:
+                warn_of_lost_direction(inputs, self.name)
             trainer = Trainer(network, inputs, labels, schedule_of(settings), run)
             best_epoch = trainer.train(f"Training {self.name}", checkpoint)
 

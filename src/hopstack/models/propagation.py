@@ -7,7 +7,7 @@ import torch
 
 from hopstack.graph.operators import make_operator
 from hopstack.messages import InputError
-from hopstack.models.spec import Settings
+from hopstack.models.spec import Settings, warn_of_lost_direction
 from hopstack.training.by_id import KeptById
 from hopstack.training.problem import Fitted, Inputs, Run, State, Supervision
 
@@ -25,7 +25,7 @@ class PropagatedLabels:
     def probabilities(self, inputs: Inputs) -> np.ndarray:
         if not self.kept.overlap(inputs):
             raise InputError(
-                "This graph shares no node ids with the one that the model was fitted on, and "
+                "This graph shares no nodes with the one that the model was fitted on, and "
                 "label propagation has nothing else to go by. Fit a model that uses features."
             )
         chances = self.kept.on(inputs)
@@ -46,6 +46,7 @@ def fit(inputs: Inputs, labels: Supervision, settings: Settings, run: Run) -> Fi
     # The last column counts how much label of any kind has arrived.
     seeds = torch.zeros(size, labels.num_classes + 1, dtype=torch.float64)
     seeds[train.rows] = torch.tensor(np.column_stack([given, np.ones(len(train))]))
+    warn_of_lost_direction(inputs, "label-propagation")
     edges = inputs.undirected_adjacency().tocoo()
     edge_index, weight = torch.tensor(np.stack(edges.coords)), torch.tensor(edges.data).double()
     hop = make_operator(edge_index, weight, num_nodes=size, kind="affinity-sym")

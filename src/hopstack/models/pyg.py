@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from hopstack.graph.products import dense
+from hopstack.messages import InputError
 from hopstack.nn.network import Network, Prepared, layer_sizes
 
 
@@ -68,5 +69,7 @@ class ChebNet(_PyGStack):
     ) -> None:
         from torch_geometric.nn import ChebConv
 
+        if not isinstance(num_blocks, int):
+            raise InputError("cheb takes one number of blocks for all its layers.")
         sizes = layer_sizes(features, width, num_layers, classes)
         super().__init__([ChebConv(*size, K=num_blocks) for size in sizes], nn.ReLU(), dropout)

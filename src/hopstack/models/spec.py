@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from hopstack.messages import note
 from hopstack.training.problem import Fitted, Inputs, Predictor, Run, State, Supervision
 
 Settings = Mapping[str, Any]
@@ -38,3 +39,9 @@ class Model:
     restore: Callable[[State, str], Predictor]
     defaults: Settings
     space: Space = field(default_factory=dict)
+
+
+def warn_of_lost_direction(inputs: Inputs, model: str) -> None:
+    if inputs.directed:
+        advice = " auto and fb-snowball keep them apart." if inputs.offsets is None else ""
+        note("warning", f"{model} reads each edge in both directions.{advice}")

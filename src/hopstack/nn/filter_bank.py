@@ -66,6 +66,10 @@ class FilterBank(nn.Module):
         self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None, **options: Any
     ) -> Tensor:
         """`options` go to the convolution, and so does `edge_weight` if it takes one."""
+        if not isinstance(edge_index, Tensor):
+            raise InputError(
+                "FilterBank needs edge_index, which its convolution normalises itself."
+            )
         if self.conv_takes_weights and edge_weight is not None:
             options["edge_weight"] = edge_weight
         _, hop = read_input(x, edge_index, edge_weight, self.operator)
@@ -81,10 +85,13 @@ def _widths(conv: nn.Module) -> tuple[int | None, int | None]:
     if isinstance(out := getattr(conv, "out_channels", None), int):
         own = getattr(conv, "in_channels", None)
         return own if isinstance(own, int) else None, out * heads
-    sizes = [
-        getattr(module, "out_features", None) or getattr(module, "out_channels", None)
-        for module in conv.modules()
-    ]
-    outputs = [size for size in sizes if isinstance(size, int)]
-    # Such a perceptron may read more than X (EdgeConv's does), so the input is left to infer.
-    return None, outputs[-1] if outputs else None
+    inputs, outputs = _sizes_within(conv, "in"), _sizes_within(conv, "out")
+    # GIN's perceptron reads X. Others may read more (EdgeConv's does), so theirs is left to infer.
+    reads_x = inputs and type(conv).__name__ == "GINConv"
+    return inputs[0] if reads_x else None, outputs[-1] if outputs else None
+
+
+def _sizes_within(conv: nn.Module, side: str) -> list[int]:
+    names = f"{side}_features", f"{side}_channels"
+    sizes = [getattr(module, name, None) for module in conv.modules() for name in names]
+    return [size for size in sizes if isinstance(size, int)]

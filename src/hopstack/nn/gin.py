@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -71,12 +72,24 @@ class _GraphNetwork(Network):
         """The logits of every graph. `batch` gives each node's graph, as in PyG's batches."""
         if batch is None and edge_weight is not None and not edge_weight.is_floating_point():
             raise TypeError("The third argument is edge_weight. Pass the graphs as batch=….")
-        prepared = self.prepare(x, edge_index, edge_weight, store=False)
+        return self.run(self.prepare(x, edge_index, edge_weight, batch=batch, store=False))
+
+    def prepare(
+        self,
+        x: Features,
+        edge_index: Edges,
+        edge_weight: Tensor | None = None,
+        *,
+        batch: Tensor | None = None,
+        **options: Any,
+    ) -> Prepared:
+        """As for any network, except that `rows` picks graphs."""
+        prepared = super().prepare(x, edge_index, edge_weight, **options)
         ones = prepared.hops[0].values.new_ones(x.shape[0])
         nodes = torch.arange(len(ones), device=ones.device)
         batch = torch.zeros_like(nodes) if batch is None else batch
         pooling = SparseMatrix.from_entries(batch, nodes, ones, (int(batch.max()) + 1, len(nodes)))
-        return self.run(replace(prepared, pooling=pooling))
+        return replace(prepared, pooling=pooling)
 
     def layer_outputs(self, prepared: Prepared) -> list[Tensor]:
         assert prepared.pooling is not None

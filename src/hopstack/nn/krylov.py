@@ -1,6 +1,6 @@
 """Truncated Krylov networks, from "Break the Ceiling" (Luan, Zhao, Chang and Precup, 2019)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from torch import Tensor, nn
 
@@ -103,7 +103,7 @@ class TruncatedKrylov(Network):
         propagate_output: bool = False,
     ) -> None:
         depth = num_layers - 1
-        blocks = [num_blocks] * depth if isinstance(num_blocks, int) else list(num_blocks)
+        blocks = list(num_blocks) if isinstance(num_blocks, Iterable) else [num_blocks] * depth
         super().__init__(num_layers, sum(blocks) - depth + propagate_output, operator, dropout)
         if len(blocks) != depth:
             raise InputError(f"There are {depth} hidden layers, but {len(blocks)} block counts.")

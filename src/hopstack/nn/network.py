@@ -114,6 +114,7 @@ class Network(nn.Module):
         if rows is None and fan_out is not None:
             rows = torch.arange(x.shape[0], device=operator.values.device)
         if rows is not None:
+            rows = torch.as_tensor(rows, device=operator.values.device)
             rows = rows.nonzero().squeeze(1) if rows.dtype == torch.bool else rows
             distinct, repeats = rows.unique(return_inverse=True)
             if not self.rowwise:

@@ -50,7 +50,7 @@ class SnowballConv(nn.Module):
     ) -> None:
         super().__init__()
         self.in_channels, self.out_channels, self.operator = in_channels, out_channels, operator
-        widths = [in_channels] if isinstance(in_channels, int) else in_channels
+        widths = in_channels if isinstance(in_channels, Sequence) else [in_channels]
         self.linear = BlockLinear(widths, out_channels, bias)
 
     def reset_parameters(self) -> None:

@@ -17,7 +17,8 @@ from hopstack.training.schedule import Schedule
 
 # The consistency loss reads at most this many unlabelled rows in a step.
 _MOST_UNLABELLED = 50_000
-_ROWS_SCORED_AT_ONCE = 2048
+# Many nodes, because each part has to recompute whatever its hubs reach.
+_NODES_SCORED_AT_ONCE, _GRAPHS_SCORED_AT_ONCE = 2**17, 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,7 @@ class Source:
         if not network.directed:
             size, kind = self.x.shape[0], network.operator
             self.edges = make_operator(self.edges, self.weights, num_nodes=size, kind=kind)
+            self.weights = None
 
     def prepare(
         self, rows: np.ndarray, fan_out: int | None = None, store: bool = False
@@ -63,8 +65,11 @@ class Source:
 
     def in_parts(self, rows: np.ndarray, batched: bool, store: bool = False) -> Iterator[Prepared]:
         """These rows for scoring, with all their neighbours."""
-        separable = batched and (self.network.rowwise or self.offsets is not None)
-        size = _ROWS_SCORED_AT_ONCE if separable else max(len(rows), 1)
+        size = max(len(rows), 1)
+        if self.offsets is not None:
+            size = _GRAPHS_SCORED_AT_ONCE
+        elif batched and self.network.rowwise:
+            size = _NODES_SCORED_AT_ONCE
         for start in range(0, len(rows), size):
             yield self.prepare(rows[start : start + size], store=store)
 

@@ -54,8 +54,15 @@ class KeptById:
 
     def _positions(self, inputs: Inputs) -> np.ndarray:
         """Each node's row in `vectors`, or -1."""
-        if inputs.ids.equals(self.ids):
-            return np.arange(len(self.ids))
-        kept = self.ids.to_frame("id").with_row_index("position")
-        found = inputs.ids.to_frame("id").join(kept, on="id", how="left", maintain_order="left")
-        return found["position"].cast(pl.Int64).fill_null(-1).to_numpy()
+        if not inputs.same_nodes:
+            return np.full(len(inputs.ids), -1)
+        return find_ids(inputs.ids, self.ids)
+
+
+def find_ids(wanted: pl.Series, ids: pl.Series) -> np.ndarray:
+    """Where each wanted id is among the distinct `ids`, or -1."""
+    if wanted.equals(ids):
+        return np.arange(len(ids))
+    places = ids.to_frame("id").with_row_index("position")
+    found = wanted.to_frame("id").join(places, on="id", how="left", maintain_order="left")
+    return found["position"].cast(pl.Int64).fill_null(-1).to_numpy()

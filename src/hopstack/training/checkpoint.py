@@ -23,7 +23,7 @@ _MOST_TIME_SAVING = 0.05
 
 
 def fingerprint(inputs: Inputs, labels: Supervision, recipe: object) -> str:
-    """A digest of all that decides the result of a fit."""
+    """A digest of the data, the labels and whatever else decides the result of a fit."""
     digest = hashlib.sha256(repr(recipe).encode())
     examples = labels.train.rows, labels.train.targets, labels.val.rows, labels.val.targets
     arrays: list[Any] = [inputs.adjacency, inputs.features, inputs.offsets, *examples]

@@ -39,6 +39,7 @@ class Inputs:
         groups: Where the columns of `features` come from.
         ids: Each node's id.
         offsets: As in `GraphCollection` when whole graphs are classified, else `None`.
+        same_nodes: Whether an id that the training graph also has stands for the same node.
     """
 
     adjacency: sparse.csr_array
@@ -47,6 +48,7 @@ class Inputs:
     ids: pl.Series
     directed: bool = False
     offsets: np.ndarray | None = None
+    same_nodes: bool = True
 
     @property
     def num_rows(self) -> int:

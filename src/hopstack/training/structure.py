@@ -86,7 +86,7 @@ class StructureFeatures:
         if not self.positions.overlap(inputs):
             note(
                 "warning",
-                "This graph shares no node ids with the one that the model was trained on, so only "
+                "This graph shares no nodes with the one that the model was trained on, so only "
                 "the nodes' degrees carry over, not their communities. Expect lower accuracy.",
             )
         return np.hstack([roles, self.positions.on(inputs)])

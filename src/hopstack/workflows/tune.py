@@ -10,7 +10,7 @@ import optuna
 from optuna.trial import TrialState
 
 from hopstack.estimators.base import Classifier, Data
-from hopstack.estimators.cross_validation import fold_predictions, joined
+from hopstack.estimators.cross_validation import can_cross_validate, fold_predictions, joined
 from hopstack.estimators.lookup import find_model, model_names
 from hopstack.estimators.supervision import supervise
 from hopstack.messages import InputError, muted_notes
@@ -48,6 +48,8 @@ def tune(
     fixed = {key: start[key] for key in classifier.settings or {}}
     space = {key: choices for key, choices in model.space.items() if key not in fixed}
     _, labels = supervise(data)
+    if not len(labels.val) and not can_cross_validate(labels):
+        raise InputError("Tuning needs validation labels, or two labels in some class. Add more.")
     run = classifier._plan(labels.multilabel)
     inputs = Encoder(start.get("scaling", "tfidf")).fit(data).transform(data)
 
@@ -63,13 +65,23 @@ def tune(
             return 0.0
 
     # Other data or options make another study in the same file, so scores are never mixed.
-    recipe = (model.name, sorted(fixed.items()), run.seed, run.metric, run.effort)
+    recipe = (
+        model.name,
+        sorted(start.items()),
+        sorted(space.items()),
+        run.seed,
+        run.metric,
+        run.effort,
+    )
     name = f"{model.name}-{fingerprint(inputs, labels, recipe)}"
     with _open_study(out / STUDY_FILE, name) as study, progress_bar(classifier.verbose) as progress:
         while not _should_stop(done := study.get_trials(False, _FINISHED), trials, patience):
             progress(f"Tuning {model.name}", len(done), trials)
             # Seeded by the count, so that a resumed search draws what an unbroken one would.
-            study.sampler = optuna.samplers.TPESampler(seed=(run.seed + len(done)) % 2**32)
+            # But a trial that was killed twice, probably for its memory, is not drawn again.
+            killed = len(study.get_trials(False, (TrialState.RUNNING,)))
+            seed = run.seed + len(done) + 2**20 * (killed // 2)
+            study.sampler = optuna.samplers.TPESampler(seed=seed % 2**32)
             with muted_notes():
                 study.optimize(objective, n_trials=1)
         best = study.best_trial
@@ -147,6 +159,8 @@ def _open_study(path: Path, name: str) -> Iterator[optuna.Study]:
             pruner=optuna.pruners.MedianPruner(),
             load_if_exists=True,
         )
+        if study.user_attrs.get("format_version", STUDY_VERSION) > STUDY_VERSION:
+            raise InputError(f"The study {path} is from a newer hopstack. Install that one.")
         study.set_user_attr("format_version", STUDY_VERSION)
         yield study
     except DatabaseError as error:
