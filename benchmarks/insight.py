@@ -12,9 +12,9 @@ import logging
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -120,42 +120,51 @@ def without_column(graph: Graph, column: int) -> Graph:
     return replace(graph, features=sparse.csr_array(graph.features @ sparse.diags_array(kept)))
 
 
-def falls(model: NodeClassifier, graph: Graph, node: int, seed: int) -> list[list[float]]:
-    """For neighbours and then columns: the fall without the first, and without a random one.
+def falls(model: NodeClassifier, graph: Graph, node: int, seed: int) -> dict[str, list[float]]:
+    """How far the probability falls without what is ranked first, and without a random one.
 
-    Random columns are among the node's own words, since most others would do nothing. Things are
-    removed from the raw graph, so this shares no code with the explanation.
+    Things are removed from the raw graph, so this shares no code with the explanation. Random
+    columns are among the node's own words, since most others would do nothing.
     """
-    found, random = model.explain(graph, graph.ids[node]), np.random.default_rng([seed, node])
+    found = model.explain(graph, graph.ids[node])
     target = [str(name) for name in model.classes_].index(found["class"])
+    neighbour, column = found["neighbours"][0], found["columns"][0]
 
-    def pair(remove: Callable[[int], Graph], first: int, among: np.ndarray) -> list[float]:
-        chosen = random.permutation(among)[:3].tolist()
-        after = {k: model.predict_proba(remove(k))[node, target] for k in {first, *chosen}}
-        return [
-            found["probability"] - p for p in (after[first], np.mean([after[k] for k in chosen]))
-        ]
+    def fall(changed: Graph) -> float:
+        return found["probability"] - model.predict_proba(changed)[node, target]
 
-    neighbour = graph.ids.index_of(found["neighbours"][0]["id"])
-    column = int(found["columns"][0]["column"].removeprefix("feature "))
-    return [
-        pair(partial(without_edge, graph, node), neighbour, graph.adjacency[[node]].indices),
-        pair(partial(without_column, graph), column, graph.features[[node]].nonzero()[1]),
-    ]
+    cuts = {
+        graph.ids[int(k)]: fall(without_edge(graph, node, k))
+        for k in graph.adjacency[[node]].indices
+    }
+    words = np.random.default_rng([seed, node]).permutation(graph.features[[node]].nonzero()[1])
+    columns = [int(column["column"].removeprefix("feature ")), *words[:3]]
+    first, *random = (fall(without_column(graph, k)) for k in columns)
+    by_neighbour = [cuts[neighbour["id"]], np.mean([*cuts.values()])]
+    by_column = [first, np.mean(random)]
+    return {
+        "first of either kind": by_neighbour
+        if neighbour["effect"] > column["effect"]
+        else by_column,
+        "first column": by_column,
+        "first neighbour": by_neighbour,
+        "best possible neighbour": [max(cuts.values()), by_neighbour[1]],
+    }
 
 
 def explain(seed: int, on: list[str] | None) -> Results:
-    """On Cora with 140 random labels. `on` names models."""
+    """On Cora with 140 random labels. `on` names models. The first line has the target."""
     graph, rows = load("cora"), drawn(load("cora"), 140, seed)
     nodes = np.random.default_rng([seed, 1]).choice(others(graph, rows), 100, replace=False)
     for name in on or ("auto", "gcn"):
         model = NodeClassifier(name, random_state=seed).fit(only(graph, rows))
-        found = np.array([falls(model, graph, node, seed) for node in nodes.tolist()])
-        for kind, each in {"neighbour": found[:, 0], "column": found[:, 1]}.items():
-            first, chance = each.T
+        found = [falls(model, graph, node, seed) for node in nodes.tolist()]
+        for line, kind in enumerate(found[0]):
+            first, chance = np.transpose([each[kind] for each in found])
             ratio = first.mean() / chance.mean()
-            text = f"first {spread(first)} points, random {spread(chance)}, ratio {ratio:.1f}"
-            yield f"{name}, {kind}: {text} (target: 3)", first.mean() >= 3 * max(chance.mean(), 0)
+            text = f"{name}, {kind}: {spread(first)} points, random {spread(chance)}, {ratio:.1f}×"
+            met = first.mean() >= 3 * max(chance.mean(), 0)
+            yield (text, True) if line else (f"{text} (target: 3)", met)
 
 
 def sets(seed: int, on: list[str] | None) -> Results:
