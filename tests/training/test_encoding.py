@@ -271,6 +271,7 @@ def test_bags_match_their_definitions():
     given = sparse.csr_array(WORDS)
     for bags, expected in {
         "tfidf": TfidfTransformer().fit_transform(np.log1p(WORDS)).toarray(),
+        "unit": TfidfTransformer(use_idf=False).fit_transform(np.log1p(WORDS)).toarray(),
         "row-sum": WORDS / WORDS.sum(axis=1, keepdims=True),
         "raw": WORDS,
     }.items():

@@ -31,9 +31,9 @@ def predict(
 
     Example: hopstack predict results/model.safetensors --edges edges.csv --nodes nodes.csv --out new.csv
     """  # noqa: E501
-    from hopstack.io.output import check_output, write_table
+    from hopstack.io.output import check_table, write_table
 
-    check_output([out], [model_file, *data.paths()])
+    check_table(out, [model_file, *data.paths()])
     extras.check([out], [model_file, *data.paths()])
 
     from hopstack.estimators import load

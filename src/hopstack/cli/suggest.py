@@ -24,9 +24,9 @@ def suggest(
 
     Example: hopstack suggest --edges edges.csv --nodes nodes.csv --label topic --count 30 --out next.csv
     """  # noqa: E501
-    from hopstack.io.output import check_output, write_table
+    from hopstack.io.output import check_table, write_table
 
-    check_output([out], data.paths())
+    check_table(out, data.paths())
     with output.notes():
         graph = data.load(labels_needed=False)
 

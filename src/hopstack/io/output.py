@@ -37,11 +37,17 @@ def check_output(paths: Iterable[str | Path], inputs: Iterable[str | Path] = ())
             tempfile.TemporaryFile(dir=folder).close()
 
 
+def check_table(path: str | Path, inputs: Iterable[str | Path] = ()) -> None:
+    """As `check_output`, for a file that `write_table` is to write."""
+    if Path(path).suffix.lower() in _NOT_WRITTEN:
+        raise InputError(f"Cannot write {path}: end its name in .csv, .tsv or .parquet.")
+    check_output([path], inputs)
+
+
 def write_table(frame: pl.DataFrame, path: str | Path) -> None:
     """Write Parquet, TSV or CSV, by the suffix. Formulas are neutralised except in Parquet."""
+    check_table(path)
     suffix = Path(path).suffix.lower()
-    if suffix in _NOT_WRITTEN:
-        raise InputError(f"Cannot write {path}: end its name in .csv, .tsv or .parquet.")
     with whole_file(path) as temporary, temporary.open("wb") as file:
         if suffix in (".parquet", ".pq"):
             content = io.BytesIO()  # polars would report a full disk as a damaged file.

@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections.abc import Callable
-from typing import Any
+from typing import Any, get_args
 
 from hopstack.graph.operators import OPERATORS
 from hopstack.messages import InputError, unknown_name
@@ -13,6 +13,7 @@ from hopstack.nn.ada_relu import THRESHOLDS
 from hopstack.nn.aggregators import AGGREGATORS
 from hopstack.nn.filters import MIXES
 from hopstack.nn.norms import NORMS
+from hopstack.training.encoding.scalers import Bags
 from hopstack.training.optimisers import OPTIMISERS
 
 _CHOICES: dict[str, tuple[str, ...]] = {
@@ -25,7 +26,7 @@ _CHOICES: dict[str, tuple[str, ...]] = {
     "norm_eps": ("auto",),
     "operator": tuple(OPERATORS),
     "optimizer": OPTIMISERS,
-    "scaling": ("tfidf", "row-sum", "raw"),
+    "scaling": get_args(Bags),
     "stop_on": ("auto", "score", "loss"),
     "threshold": tuple(THRESHOLDS),
     "weight_decay": ("auto",),

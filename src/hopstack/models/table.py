@@ -13,8 +13,13 @@ from hopstack.nn.gin import GIN
 from hopstack.nn.sage import GraphSAGE
 
 # fmt: off
+# The shallow networks scale words as "unit", since with few labels they overfit TF-IDF's rare words.
 _FIRST_PAPER: dict[str, Any] = {
     "operator": "renormalised-sym", "classifier_width": 0, "classifier_activation": "identity",
+}
+_SNOWBALL: dict[str, Any] = {
+    "propagate_output": True, "width": 128, "depth": 2, "dropout": 0.8, "input_dropout": 0.6,
+    "lr": 0.002, "scaling": "unit",
 }
 _FILTER_BANK: dict[str, Any] = {
     "activation": "adarelu", "threshold": "rms", "gamma": 0.0, "learn_gamma": False,
@@ -23,7 +28,7 @@ _FILTER_BANK: dict[str, Any] = {
 # From an even balance, the high-pass channel learns a few labels by heart before the low-pass
 # channel has generalised, and accuracy collapses. So C starts near 2.
 _SHALLOW_BANK: dict[str, Any] = _FILTER_BANK | {
-    "threshold": 1.0, "gamma": 0.2, "balance": 1.9,
+    "threshold": 1.0, "gamma": 0.2, "balance": 1.9, "scaling": "unit",
     "width": 64, "depth": 1, "dropout": 0.5, "input_dropout": 0.6, "lr": 0.005,
 }
 _TABLE_1_SWITCHES: dict[str, Any] = {"high_pass": True, "activation_first": True}
@@ -52,14 +57,12 @@ _ROWS = [
     network_model(
         NetworkRecipe("snowball", Snowball, {"weight_decay": 2.5}),
         _FIRST_PAPER_SPACE | {"depth": Range(1, 50, log=True)},
-        **_FIRST_PAPER, activation="tanh", propagate_output=True,
-        width=64, depth=3, dropout=0.5, lr=0.002,
+        **_FIRST_PAPER, **_SNOWBALL, activation="tanh",
     ),
     network_model(
         NetworkRecipe("linear-snowball", partial(Snowball, act=None), {"weight_decay": 2.5}),
         _FIRST_PAPER_SPACE | {"depth": Range(1, 50, log=True)},
-        **_FIRST_PAPER, propagate_output=True,
-        width=64, depth=3, dropout=0.5, lr=0.002,
+        **_FIRST_PAPER, **_SNOWBALL,
     ),
     network_model(
         NetworkRecipe("krylov", TruncatedKrylov, {"weight_decay": 1.0}),
@@ -73,7 +76,7 @@ _ROWS = [
         **_SHALLOW_BANK, **_TABLE_1_SWITCHES, operator="affinity-sym",
     ),
     network_model(
-        NetworkRecipe("fb-sage", FBGraphSAGE, {"weight_decay": 0.4}), _BANK_SPACE | _SAMPLED_SPACE,
+        NetworkRecipe("fb-sage", FBGraphSAGE, {"weight_decay": 0.8}), _BANK_SPACE | _SAMPLED_SPACE,
         **_SHALLOW_BANK, **_TABLE_1_SWITCHES, **_SAMPLED,
     ),
     network_model(
@@ -92,11 +95,12 @@ _ROWS = [
     network_model(
         NetworkRecipe("gcn", GCN), _SPACE | {"depth": Range(1, 3)},
         operator="renormalised-sym", activation="relu",
-        width=64, depth=1, dropout=0.5, input_dropout=0.5,
+        width=64, depth=1, dropout=0.5, input_dropout=0.5, scaling="unit",
     ),
     network_model(
         NetworkRecipe("sage", GraphSAGE), _SPACE | _SAMPLED_SPACE,
-        **_SAMPLED, activation="relu", width=64, depth=1, dropout=0.5, input_dropout=0.5,
+        **_SAMPLED, activation="relu",
+        width=64, depth=1, dropout=0.5, input_dropout=0.5, scaling="unit",
     ),
     network_model(
         NetworkRecipe("gin", GIN), _SPACE | {"learn_gamma": (False, True)}, "graphs",
@@ -104,11 +108,11 @@ _ROWS = [
     ),
     network_model(
         NetworkRecipe("cheb", ChebNet), _SPACE | {"blocks": Range(2, 4)},
-        blocks=2, width=16, depth=1, dropout=0.5, input_dropout=0.5,
+        blocks=2, width=16, depth=1, dropout=0.5, input_dropout=0.5, scaling="unit",
     ),
     network_model(
         NetworkRecipe("gat", GAT), _SPACE | {"width": Range(4, 32, log=True), "heads": (1, 4, 8)},
-        heads=8, width=8, depth=1, dropout=0.6, input_dropout=0.6, lr=0.005,
+        heads=8, width=8, depth=1, dropout=0.6, input_dropout=0.6, lr=0.005, scaling="unit",
     ),
     network_model(
         NetworkRecipe("mlp", partial(GCN, operator=None)), _SPACE | {"depth": Range(0, 3)},

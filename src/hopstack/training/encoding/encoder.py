@@ -36,7 +36,8 @@ class Encoder:
     """Turns raw columns and a feature matrix into finite numbers. Labels never influence it.
 
     Args:
-        bags: How words and the like are scaled: "tfidf", "row-sum" (each row sums to 1) or "raw".
+        bags: How words and the like are scaled: "tfidf", "unit" (the same without the IDF),
+            "row-sum" (each row sums to 1) or "raw".
     """
 
     _blocks: list[Block]

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from hopstack.training.encoding.readers import Matrix
 
-Bags = Literal["tfidf", "row-sum", "raw"]
+Bags = Literal["tfidf", "unit", "row-sum", "raw"]
 Kind = Literal["number", "category", "bag"]
 
 # Up to this width a dense matrix is the faster, and small.
@@ -79,18 +79,20 @@ class Bag:
         values = np.maximum(entries.data, 0)
         if self.mode != "raw":
             row_of = np.repeat(np.arange(entries.shape[0]), np.diff(entries.indptr))
-            if self.mode == "tfidf":
-                values = np.log1p(values) * self.rarity[entries.indices]
-                sizes = np.sqrt(np.bincount(row_of, values**2))
-            else:
+            if self.mode == "row-sum":
                 sizes = np.bincount(row_of, values)
+            else:
+                rarity = self.rarity if self.mode == "tfidf" else self.rarity > 0
+                values = np.log1p(values) * rarity[entries.indices]
+                sizes = np.sqrt(np.bincount(row_of, values**2))
             values = values / np.where(sizes > 0, sizes, 1)[row_of]
         entries.data = values.astype(np.float32)
         entries.eliminate_zeros()
         return entries
 
     def describe(self) -> str:
-        return {"tfidf": "TF-IDF", "row-sum": "rows sum to 1", "raw": "as given"}[self.mode]
+        texts = {"tfidf": "TF-IDF", "unit": "log counts in unit rows", "row-sum": "rows sum to 1"}
+        return texts.get(self.mode, "as given")
 
 
 @dataclass(frozen=True)
