@@ -261,6 +261,7 @@ def main() -> None:
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--seconds", type=float, default=10, help="least time to spend on a row")
+    parser.add_argument("--set", default="", metavar="KEY=VALUE", help="change the rows' settings")
     options = parser.parse_args()
     if unknown := set(options.rows) - set(ROWS):
         parser.error(f"there is no row {unknown.pop()!r}")
@@ -275,7 +276,8 @@ def main() -> None:
         file=table,
     )
     for name in options.rows or ROWS:
-        results[name] = measure(ROWS[name], device, options.seconds, limits)
+        row = replace(ROWS[name], settings=f"{ROWS[name].settings} {options.set}")
+        results[name] = measure(row, device, options.seconds, limits)
         print(markdown(name, results[name]), file=table, flush=True)
     mean = statistics.geometric_mean(result["speedup"] for result in results.values())
     print(f"\nGeometric mean: {mean:.1f}×", file=table)

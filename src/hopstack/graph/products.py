@@ -12,7 +12,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from hopstack.graph.sparse import SparseMatrix
+from hopstack.graph.sparse import SparseMatrix, is_large
 
 # Measured on a CPU: a sparse multiply-add takes about as long as this many dense ones.
 SPARSE_COST = 4
@@ -82,7 +82,7 @@ def mostly_kept(hop: SparseMatrix) -> bool:
 
 def block_product(blocks: Sequence[Matrix], weights: Sequence[Tensor], rows: int) -> Tensor:
     """The first rows of [B₀ B₁ …]·W, without copying the blocks side by side."""
-    total = head(blocks[0], rows) @ weights[0]
+    total = _product(head(blocks[0], rows), weights[0])
     for whole, weight in zip(blocks[1:], weights[1:], strict=True):
         block = head(whole, rows)
         if isinstance(block, Tensor) and block.dtype == weight.dtype == total.dtype:
@@ -134,6 +134,16 @@ def stored_krylov_rows(hops: Sequence[SparseMatrix], x: Features) -> list[Featur
         walks = hop.T @ walks
         blocks.append(_weigh_rows(walks, x))
     return blocks
+
+
+def _product(block: Matrix, weight: Tensor) -> Tensor:
+    shape = block.shape[0], weight.shape[1]
+    if not isinstance(block, Tensor) or torch.is_grad_enabled() or not is_large(shape, block):
+        return block @ weight
+    # A 1 × 1 convolution is the same product, but runs on oneDNN. Measured on an AMD CPU, that is
+    # 1.7 times as fast as the BLAS in torch for a product this large, and no faster for small ones.
+    image = block.contiguous()[None, None].permute(0, 3, 1, 2)
+    return torch.conv2d(image, weight.T[:, :, None, None])[0, :, 0].T
 
 
 def _weigh_rows(walks: Tensor, x: Features) -> Features:

@@ -1,16 +1,18 @@
 """The one sparse product. Operators, sparse features, batches and pooling all go through it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
 
-# A wide matrix that overflows the cache, and whose rows are each read many times, is multiplied a
-# strip of columns at a time. Measured on 50 MB of weights, that is three times faster.
-_CACHE_BYTES, _REREADS, _STRIP = 2**24, 8, 128
+# A wide product is made a strip of columns at a time if its result overflows the cache, or if its
+# dense factor does and has its rows read many times. On 50 MB of weights that is 3 times faster.
+_CACHE_BYTES, _REREADS, _STRIP = 2**24, 8, 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,13 +181,20 @@ def ranges(starts: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
     return offsets, shifts + torch.arange(len(shifts), device=shifts.device)
 
 
+def is_large(shape: Sequence[int], like: Tensor) -> bool:
+    """Whether a float32 matrix of this shape overflows a CPU's cache."""
+    return like.is_cpu and like.dtype == torch.float32 and 4 * shape[0] * shape[1] > _CACHE_BYTES
+
+
 def _multiply(matrix: SparseMatrix, dense: Tensor) -> Tensor:
     if matrix.nnz == 0 or dense.shape[1] == 0:
         return dense.new_zeros(matrix.shape[0], dense.shape[1])
     dense = dense.detach()
-    reread = matrix.nnz > _REREADS * len(dense) and dense.shape[1] > 2 * _STRIP
-    if dense.is_cpu and reread and dense.nbytes > _CACHE_BYTES:
-        out = dense.new_empty(matrix.shape[0], dense.shape[1])
+    shape = matrix.shape[0], dense.shape[1]
+    reread = matrix.nnz > _REREADS * len(dense) and is_large(dense.shape, dense)
+    if shape[1] > 2 * _STRIP and (reread or is_large(shape, dense)):
+        # NumPy asks for huge pages. Faulting in torch's small ones can outlast the product.
+        out = torch.from_numpy(np.empty(shape, np.float32))
         for strip, result in zip(dense.split(_STRIP, 1), out.split(_STRIP, 1), strict=True):
             result.copy_(_multiply(matrix, strip))
         return out

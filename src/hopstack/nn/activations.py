@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable
 
+import torch
 from torch import Tensor, nn
 
 from hopstack.messages import unknown_name
@@ -33,8 +34,15 @@ class _Function(nn.Module):
         return self.function(x)
 
 
-def make_activation(act: Activation, channels: int, threshold: float | str = "rms") -> nn.Module:
-    """An activation for one layer. Modules are copied, so that layers share no state."""
+def make_activation(
+    act: Activation, channels: int, threshold: float | str = "rms", *, inplace: bool = False
+) -> nn.Module:
+    """An activation for one layer. Modules are copied, so that layers share no state.
+
+    `inplace` allows it to overwrite its input, which saves allocating a wide layer twice.
+    """
+    if inplace and act == "tanh":
+        return _Function(torch.tanh_)
     if act is None:
         return nn.Identity()
     if not isinstance(act, str):

@@ -113,7 +113,9 @@ class TruncatedKrylov(Network):
             KrylovConv(width, hidden_channels, count, operator=operator)
             for width, count in zip(widths, blocks, strict=False)
         )
-        self.acts = nn.ModuleList(make_activation(act, hidden_channels) for _ in range(depth))
+        self.acts = nn.ModuleList(
+            make_activation(act, hidden_channels, inplace=True) for _ in range(depth)
+        )
         self.classifier = Classifier(
             widths[-1:], classifier_channels, out_channels, classifier_act, dropout
         )

@@ -106,7 +106,9 @@ class Snowball(Network):
         self.layers = nn.ModuleList(
             BlockLinear(widths[: layer + 1], hidden_channels) for layer in range(depth)
         )
-        self.acts = nn.ModuleList(make_activation(act, hidden_channels) for _ in range(depth))
+        self.acts = nn.ModuleList(
+            make_activation(act, hidden_channels, inplace=True) for _ in range(depth)
+        )
         self.classifier = Classifier(
             widths, classifier_channels, out_channels, classifier_act, dropout
         )
