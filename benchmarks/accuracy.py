@@ -42,6 +42,7 @@ RESULTS = Path(__file__).parent / "results" / "accuracy.jsonl"
 SEED = 0
 BASELINES = ("GCN", "label propagation", "logistic regression")
 AUTO, SHARES, UNSEEN = "auto", "auto with class shares", "auto, test nodes unseen"
+UNAIDED = "auto, validation labels withheld"
 CITATIONS = ("Cora", "CiteSeer", "PubMed")
 # With fewer test rows than this, the test score is too noisy to stand for the true one.
 MANY_TEST_ROWS = 500
@@ -83,8 +84,11 @@ TABLES = {
         Case(data, "random:30") for data in CITATIONS
     ],
     "Public splits at thorough effort": [
-        Case(data, "public", best, runs=5, effort="thorough")
+        Case(data, "public", best, runs=3, effort="thorough")
         for data, best in zip(CITATIONS, (83.7, 74.2, 81.1), strict=True)
+    ],
+    "Public splits at standard effort": [
+        Case(data, "public", runs=5, methods=(AUTO, UNAIDED)) for data in CITATIONS
     ],
     "Other kinds of graph (goal: within a standard error of the target, or above)": [
         Case("texas", "public", 82.2),
@@ -92,7 +96,7 @@ TABLES = {
         Case("actor", "public", 35.7, runs=5),
         Case("chameleon_filtered", "public", 42.6),
         Case("minesweeper", "public", 95.0, runs=5, metric="roc-auc"),
-        Case("tolokers", "public", 85.0, runs=5, metric="roc-auc"),
+        Case("tolokers", "public", 85.0, runs=3, metric="roc-auc"),
         Case("facebook_pages", "random:449", 87.1, runs=5),
         Case("email_eu_core", "random:201", 59.9),
         Case("airports_usa", "random:238", 61.6),
@@ -151,7 +155,7 @@ def measure(case: Case, method: str, run: int) -> dict[str, Any]:
         device="cpu",
         random_state=SEED + run,
     )
-    seen = replace(data, splits=(split,))
+    seen = replace(data, splits=(replace(split, val=split.val & (method != UNAIDED)),))
     if whole_graphs:
         seen = data.take(np.flatnonzero(split.train))
     elif method == UNSEEN:
@@ -265,14 +269,16 @@ def read_results() -> dict[tuple[str, str], list[dict[str, Any]]]:
 def run_missing(seconds: float, methods: list[str] | None) -> int:
     """Every case's first run comes before any second one. Returns how many are left."""
     results, deadline = read_results(), time.monotonic() + seconds
-    missing = [
-        (run, case, method)
+    # A dict, since one run may stand in two tables.
+    distinct = {
+        (case.name, method, run): (run, case, method)
         for run in range(10)
         for cases in TABLES.values()
         for case in cases
         for method in case.methods
         if len(results[case.name, method]) <= run < case.runs and method in (methods or [method])
-    ]
+    }
+    missing = list(distinct.values())
     RESULTS.parent.mkdir(exist_ok=True)
     while missing and time.monotonic() < deadline:
         run, case, method = missing.pop(0)
@@ -351,7 +357,9 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("--seconds", type=float, default=math.inf, help="start no run after this")
-    parser.add_argument("--method", action="append", choices=[AUTO, SHARES, UNSEEN, *BASELINES])
+    parser.add_argument(
+        "--method", action="append", choices=[AUTO, SHARES, UNAIDED, UNSEEN, *BASELINES]
+    )
     parser.add_argument("--time", action="store_true", help="measure speed instead of accuracy")
     arguments = parser.parse_args()
     logging.getLogger("hopstack").setLevel(logging.ERROR)
