@@ -29,6 +29,13 @@ def test_help_answers_without_torch():
     assert "torch" not in result.stderr
 
 
+def test_a_label_that_the_terminal_cannot_show_is_spelt_out(files, tmp_path, monkeypatch):
+    nodes = table(tmp_path / "nodes.csv")
+    nodes.with_columns(pl.col("tree").replace("ash", "ясень")).write_csv(tmp_path / "nodes.csv")
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    assert r"\u044f" in python("-m", "hopstack", "inspect", *files, "--label", "tree").stdout
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_each_command_shows_an_example(run, command):
     assert f"hopstack {command} " in run(command, "--help").out.partition("Example")[2]

@@ -1,5 +1,6 @@
 """The command line. A command imports torch only once it runs."""
 
+import io
 import sys
 
 import typer
@@ -32,6 +33,9 @@ for command in (demo, fit, predict, inspect, evaluate, tune, suggest, explain):
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input ends in one message and exit status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A label that the terminal's encoding lacks is spelt out, as it is on standard error.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="hopstack")
     except InputError as error:
