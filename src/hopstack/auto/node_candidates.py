@@ -29,7 +29,7 @@ _DEEP_LABELS = 1000
 _DEEP = {"width": 16, "depth": 12, "dropout": 0.1, "gamma": 0.0, "norm_eps": 1e-5}
 _DEEP |= {"lr": 0.02, "weight_decay": 1e-4, "holdout": 0.1, "patience": 40, "halve_lr_every": 0}
 _DEEP_EPOCHS: dict[Effort, int] = {"standard": 200, "thorough": 500}
-_SHALLOW = {"epochs": 100, "holdout": 0.0, "weight_decay": 5e-3, "lr": 0.02}
+_SHALLOW = {"epochs": 100, "epochs_after_fit": 0, "holdout": 0.0, "weight_decay": 5e-3, "lr": 0.02}
 _CONSISTENT = {"width": 16, "dropout": 0.2, "input_dropout": 0.0, "node_dropout": 0.5}
 _CONSISTENT |= {"consistency": 1.0}
 
