@@ -13,7 +13,7 @@ from hopstack.nn.gin import GIN
 from hopstack.nn.sage import GraphSAGE
 
 # fmt: off
-# The shallow networks scale words as "unit", since with few labels they overfit TF-IDF's rare words.
+# The shallow networks scale words as "unit": with few labels they overfit TF-IDF's rare words.
 _FIRST_PAPER: dict[str, Any] = {
     "operator": "renormalised-sym", "classifier_width": 0, "classifier_activation": "identity",
 }
