@@ -20,7 +20,9 @@ node_models = pytest.mark.parametrize("name", NODE_MODELS)
 
 
 def unfitted(task, name):
-    settings = {"epochs": 25} if "epochs" in find_model(name, task).defaults else None
+    # These few graphs are one batch, and batch norm's running statistics need the full schedule.
+    shortened = task == "nodes" and "epochs" in find_model(name, task).defaults
+    settings = {"epochs": 25} if shortened else None
     classifier = NodeClassifier if task == "nodes" else GraphClassifier
     return classifier(name, settings=settings, effort="quick", device="cpu")
 
