@@ -36,7 +36,8 @@ _SAMPLED: dict[str, Any] = {"aggregator": "mean", "batch_size": 512, "fan_out": 
 _WHOLE_GRAPHS: dict[str, Any] = {
     "width": 32, "depth": 4, "dropout": 0.0, "gamma": 0.0, "learn_gamma": False, "batch_size": 64,
     "lr": 0.01, "weight_decay": 0.0, "epochs": 80, "patience": 0, "halve_lr_every": 15,
-    "holdout": 0.1,
+    # By training loss, an epoch so early might be kept that batch norm has no statistics yet.
+    "holdout": 0.1, "stop_on": "score",
 }
 
 # The first paper's ranges, widened where its own published settings lie outside them.
