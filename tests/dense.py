@@ -1,6 +1,7 @@
 """A small weighted, directed graph, and the papers' equations written out densely in float64."""
 
 import torch
+from numpy.polynomial.chebyshev import cheb2poly
 
 NODES, FEATURES, WIDTH, CLASSES = 9, 5, 4, 3
 
@@ -41,8 +42,12 @@ def affine(layer, x):
     return x @ weight + (0 if layer.bias is None else layer.bias)
 
 
-def krylov_matrix(hop, x, blocks):
-    return torch.cat([hop.matrix_power(k) @ x for k in range(blocks)], dim=1)
+def krylov_matrix(hop, x, blocks, basis="powers"):
+    stack = [hop.matrix_power(k) @ x for k in range(blocks)]
+    if basis == "chebyshev":
+        polynomials = [cheb2poly([0] * k + [1]) for k in range(blocks)]
+        stack = [sum(c * stack[k] for k, c in enumerate(each)) for each in polynomials]
+    return torch.cat(stack, dim=1)
 
 
 def randomised(module, seed=0):

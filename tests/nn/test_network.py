@@ -38,6 +38,7 @@ NETWORKS = SAMPLED | {
     "linear snowball": partial(Snowball, act=None),
     "krylov": partial(TruncatedKrylov, num_blocks=3, operator="renormalised-rw"),
     "krylov, p = 1": partial(TruncatedKrylov, num_blocks=[4, 1], propagate_output=True),
+    "krylov, chebyshev": partial(TruncatedKrylov, num_blocks=[5, 3], basis="chebyshev"),
     "gcn": GCN,
     "mlp": partial(GCN, operator=None),
     "fb-gcn": partial(FBGCN, learn_gamma=True),

@@ -12,6 +12,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from hopstack.graph.bases import next_block
 from hopstack.graph.sparse import SparseMatrix, is_large
 
 # Measured on a CPU: a sparse multiply-add takes about as long as this many dense ones.
@@ -92,14 +93,23 @@ def block_product(blocks: Sequence[Matrix], weights: Sequence[Tensor], rows: int
     return total
 
 
-def krylov_product(hops: Sequence[SparseMatrix], x: Features, weights: Sequence[Tensor]) -> Tensor:
-    """[X, LX, L²X, …]·W, where `hops` are the products that lead to the wanted rows."""
+def krylov_product(
+    hops: Sequence[SparseMatrix], x: Features, weights: Sequence[Tensor], basis: str = "powers"
+) -> Tensor:
+    """[X, LX, L²X, …]·W in a basis, where `hops` are the products that lead to the wanted rows."""
     if isinstance(x, Tensor) and _hops_first(hops, x, weights[0].shape[1], len(weights)):
-        return block_product(_powers(hops, x), weights, hops[-1].shape[0] if hops else len(x))
+        rows = hops[-1].shape[0] if hops else len(x)
+        return block_product(_krylov_blocks(hops, x, basis), weights, rows)
     # Horner's rule, h ← L·h + X·Wₖ, never forms a power of L times X.
-    total = x @ weights[-1]
-    for hop, weight in zip(hops, reversed(weights[:-1]), strict=True):
-        total = (hop @ total).add_(head(x, hop.shape[0]) @ weight)
+    # For Chebyshev's basis the same loop is Clenshaw's rule, whose last step is not doubled.
+    total, earlier = x @ weights[-1], None
+    for degree, hop in zip(reversed(range(len(hops))), hops, strict=True):
+        product = hop @ total
+        if basis == "chebyshev":
+            product = 2 * product if degree else product
+            product = product if earlier is None else product - earlier[: len(product)]
+            earlier = total
+        total = product.add_(head(x, hop.shape[0]) @ weights[degree])
     return total
 
 
@@ -117,7 +127,9 @@ def stored_propagation(hop: SparseMatrix, x: Features) -> Features | None:
     return stored if cost(stored) < cost(Propagated(hop, x)) else None
 
 
-def stored_krylov_rows(hops: Sequence[SparseMatrix], x: Features) -> list[Features] | None:
+def stored_krylov_rows(
+    hops: Sequence[SparseMatrix], x: Features, basis: str = "powers"
+) -> list[Features] | None:
     """The wanted rows of X, LX, L²X, …, if multiplying by them is cheaper than Horner's rule."""
     if not hops or x.requires_grad or hops[0].requires_grad:
         return None
@@ -126,12 +138,14 @@ def stored_krylov_rows(hops: Sequence[SparseMatrix], x: Features) -> list[Featur
     if size > _horner_cost(hops, x) or max(size, nodes * min(rows, width)) > MOST_STORED:
         return None
     if width <= rows:
-        return [compact(power[:rows]) for power in _powers(hops, dense(x), rows)]
+        return [compact(block[:rows]) for block in _krylov_blocks(hops, dense(x), basis, rows)]
     # With few rows it is cheaper to push their indicators through Lᵀ than X through L.
     walks = torch.eye(rows, dtype=hops[0].values.dtype, device=hops[0].values.device)
-    blocks = [_weigh_rows(walks, x)]
+    blocks, earlier = [_weigh_rows(walks, x)], None
     for hop in reversed(hops):
-        walks = hop.T @ walks
+        if earlier is not None:  # It had not reached the newest nodes.
+            earlier = torch.nn.functional.pad(earlier, (0, 0, 0, hop.shape[1] - len(earlier)))
+        walks, earlier = next_block(basis, hop.T @ walks, earlier), _if_needed(basis, walks)
         blocks.append(_weigh_rows(walks, x))
     return blocks
 
@@ -151,13 +165,20 @@ def _weigh_rows(walks: Tensor, x: Features) -> Features:
     return compact((reached.T @ walks).T.contiguous())
 
 
-def _powers(hops: Sequence[SparseMatrix], x: Tensor, rows: int | None = None) -> list[Tensor]:
-    """X, LX, L²X, …. Given `rows`, only that many of each are kept in memory."""
-    powers = [x]
+def _krylov_blocks(
+    hops: Sequence[SparseMatrix], x: Tensor, basis: str, rows: int | None = None
+) -> list[Tensor]:
+    """X, LX, L²X, … in a basis. Given `rows`, only that many of each are kept in memory."""
+    blocks, earlier = [x], None
     for hop in hops:
-        x = hop @ x
-        powers.append(x if rows is None else x[:rows].clone())
-    return powers
+        x, earlier = next_block(basis, hop @ x, earlier), _if_needed(basis, x)
+        blocks.append(x if rows is None else x[:rows].clone())
+    return blocks
+
+
+def _if_needed(basis: str, block: Tensor) -> Tensor | None:
+    """Powers never look two blocks back, so they let go of that memory."""
+    return None if basis == "powers" else block
 
 
 def _horner_cost(hops: Sequence[SparseMatrix], x: Features) -> float:

@@ -68,7 +68,7 @@ _ROWS = [
     network_model(
         NetworkRecipe("krylov", TruncatedKrylov, {"weight_decay": 1.0}),
         _FIRST_PAPER_SPACE | {"blocks": Range(1, 100, log=True)},
-        **_FIRST_PAPER, activation="tanh", propagate_output=False, blocks=10,
+        **_FIRST_PAPER, activation="tanh", propagate_output=False, blocks=10, basis="powers",
         width=64, depth=1, dropout=0.5, lr=0.005, epochs_after_fit=60,
     ),
     network_model(

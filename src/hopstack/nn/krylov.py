@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from torch import Tensor, nn
 
+from hopstack.graph.bases import check_basis
 from hopstack.graph.operators import Edges
 from hopstack.graph.products import Features, krylov_product, stored_krylov_rows
 from hopstack.graph.sparse import SparseMatrix
@@ -25,6 +26,8 @@ class KrylovConv(nn.Module):
         num_blocks: The number of blocks m.
         operator: Which L to build from the edges. See `make_operator`.
         bias: Whether to learn b.
+        basis: "powers", or "chebyshev" for Tₖ(L) in place of Lᵏ. Both span the same filters, and
+            Chebyshev's blocks stay further from dependent. It needs undirected edges.
 
     Shapes:
         Input: `x` `(N, in_channels)`, `edge_index` `(2, E)`, `edge_weight` `(E,)`.
@@ -43,12 +46,14 @@ class KrylovConv(nn.Module):
         *,
         operator: str = "renormalised-sym",
         bias: bool = True,
+        basis: str = "powers",
     ) -> None:
         super().__init__()
+        check_basis(basis, operator)
         if num_blocks < 1:
             raise InputError(f"A Krylov layer has at least one block, not {num_blocks}.")
         self.in_channels, self.out_channels = in_channels, out_channels
-        self.num_blocks, self.operator = num_blocks, operator
+        self.num_blocks, self.operator, self.basis = num_blocks, operator, basis
         self.linear = BlockLinear([in_channels] * num_blocks, out_channels, bias)
 
     def reset_parameters(self) -> None:
@@ -60,7 +65,7 @@ class KrylovConv(nn.Module):
 
     def along(self, x: Features, hops: Sequence[SparseMatrix]) -> Tensor:
         """The layer, given the operator of each of its m − 1 products."""
-        return self.linear.add_bias(krylov_product(hops, x, list(self.linear.weights)))
+        return self.linear.add_bias(krylov_product(hops, x, list(self.linear.weights), self.basis))
 
 
 class TruncatedKrylov(Network):
@@ -80,6 +85,7 @@ class TruncatedKrylov(Network):
         classifier_channels: The width of C. `None` makes C the identity on Hₙ.
         classifier_act: The activation g of a dense classifier.
         propagate_output: Whether p is 1.
+        basis: "powers" or "chebyshev". See `KrylovConv`.
 
     >>> import torch
     >>> model = TruncatedKrylov(3, 16, 3, 2, num_blocks=[8, 2])
@@ -101,16 +107,17 @@ class TruncatedKrylov(Network):
         classifier_channels: int | None = None,
         classifier_act: Activation = "tanh",
         propagate_output: bool = False,
+        basis: str = "powers",
     ) -> None:
         depth = num_layers - 1
         blocks = list(num_blocks) if isinstance(num_blocks, Iterable) else [num_blocks] * depth
         super().__init__(num_layers, sum(blocks) - depth + propagate_output, operator, dropout)
         if len(blocks) != depth:
             raise InputError(f"There are {depth} hidden layers, but {len(blocks)} block counts.")
-        self.num_blocks, self.propagate_output = blocks, propagate_output
+        self.num_blocks, self.propagate_output, self.basis = blocks, propagate_output, basis
         widths = [in_channels] + [hidden_channels] * depth
         self.convs = nn.ModuleList(
-            KrylovConv(width, hidden_channels, count, operator=operator)
+            KrylovConv(width, hidden_channels, count, operator=operator, basis=basis)
             for width, count in zip(widths, blocks, strict=False)
         )
         self.acts = nn.ModuleList(
@@ -122,7 +129,7 @@ class TruncatedKrylov(Network):
 
     def first_input(self, prepared: Prepared) -> list[Features] | None:
         first_hops = prepared.hops[: self.num_blocks[0] - 1] if self.convs else []
-        return stored_krylov_rows(first_hops, prepared.x)
+        return stored_krylov_rows(first_hops, prepared.x, self.basis)
 
     def layer_outputs(self, prepared: Prepared) -> list[Tensor]:
         hidden: list[Tensor] = []
