@@ -1,0 +1,71 @@
+"""The settings that the two papers publish, by name.
+
+Each CSV file beside this one holds a paper's printed values. What its rows share is stated here in
+full, so that a preset does not move when a model's defaults do.
+"""
+
+import csv
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from hopstack.messages import unknown_name
+from hopstack.models.settings import resolve_settings
+from hopstack.models.table import MODELS
+
+NO_VALIDATION = "-no-validation"
+# Xu et al. (2019).
+GIN_SCHEDULE = {"epochs": 350, "batches_per_epoch": 50, "halve_lr_every": 50, "patience": 0}
+
+_PLAIN: dict[str, Any] = {"scaling": "row-sum", "input_dropout": 0.0, "class_weights": "none"}
+# fmt: off
+_SHARED: dict[str, dict[str, Any]] = {
+    # The operator and the stopping rule are those of the authors' released code.
+    "break-the-ceiling": _PLAIN | {
+        "operator": "renormalised-rw", "epochs": 3000, "epochs_after_fit": 200, "patience": 100,
+        "stop_on": "score",
+    },
+    # The paper prints neither a stopping rule nor the filter's constants.
+    "missing-half-nodes": _PLAIN | {
+        "depth": 1, "optimizer": "adam", "epochs": 1000, "patience": 100,
+        "threshold": "rms", "gamma": 0.2, "balance": 1.9,
+    },
+    "missing-half-graphs": GIN_SCHEDULE | {
+        "depth": 4, "optimizer": "adam", "class_weights": "none",
+    },
+}
+# fmt: on
+
+
+@dataclass(frozen=True)
+class Preset:
+    """A model's name, and the settings to give it."""
+
+    model: str
+    settings: dict[str, Any]
+
+
+def find_preset(name: str) -> Preset:
+    """
+    >>> find_preset("krylov-cora-public").settings["blocks"]
+    30
+    """
+    found = presets().get(name.strip().lower())
+    if found is None:
+        raise unknown_name("preset", name, presets())
+    return Preset(found.model, dict(found.settings))
+
+
+@cache
+def presets() -> dict[str, Preset]:
+    found = {}
+    for table, shared in _SHARED.items():
+        for row in csv.DictReader((files(__name__) / f"{table}.csv").read_text().splitlines()):
+            name, model = row.pop("preset"), row.pop("model")
+            given = shared | {key: value for key, value in row.items() if value}
+            if name.endswith(NO_VALIDATION):
+                given["patience"] = 0
+            typed = resolve_settings(MODELS[model], given)
+            found[name] = Preset(model, {key: typed[key] for key in given})
+    return found
