@@ -58,7 +58,8 @@ def assemble_graph(
     ids = row_numbers(len(nodes)) if column is None else required_ids(nodes, column)
     rows = distinct_rows(nodes, ids, ids)
     by_position = None if features is None else aligned_matrix(features, nodes, ids)
-    nodes, ids = nodes.take(rows), ids.gather(rows)
+    if len(rows) < len(nodes):
+        nodes, ids = nodes.take(rows), ids.gather(rows)
     labels, splits, used = read_supervision(nodes.without([column]), roles)
     columns = nodes.typed_columns([column, *used])
 
@@ -85,6 +86,7 @@ def assemble_graph(
     elif features is not None and features.ids is not None:
         matrix = take_matrix(features.matrix, _rows_for(ids, features.ids, features.name))
     weights = None if links is None else links.weights
+    del links  # Its ends take more memory than the matrix will.
     return Graph(
         adjacency=build_adjacency(
             positions[0::2], positions[1::2], weights, len(ids), roles.directed
@@ -164,6 +166,8 @@ def padded(rows: np.ndarray, length: int) -> np.ndarray:
 def take_columns(columns: pl.DataFrame, rows: np.ndarray) -> pl.DataFrame:
     if not columns.width:
         return pl.DataFrame()
+    if np.array_equal(rows, np.arange(columns.height)):
+        return columns
     if rows.min() >= 0:
         return columns[rows]
     return pl.concat([columns, columns.clear(1)])[np.where(rows < 0, columns.height, rows)]

@@ -131,7 +131,7 @@ def _graphs_of_edges(
     if (rows < 0).any():
         end = int((rows < 0).argmax())
         raise InputError(
-            f"Row {links.table.row(end // 2)} of {links.table.name} mentions {links.ends[end]!r}, "
+            f"Row {links.table.row(end // 2)} of {links.table.name} mentions {str(links.ends[end])!r}, "
             f"which is a node of several graphs or of none. Add the column {graph_column!r} there."
         )
     graphs = graph_of[rows]

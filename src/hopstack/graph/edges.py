@@ -11,11 +11,13 @@ from hopstack.graph.cells import as_numbers, note_number_format
 from hopstack.graph.edge_columns import end_columns, weight_column
 from hopstack.graph.ids import sample_of
 from hopstack.graph.roles import Roles
+from hopstack.graph.rows import spans
 from hopstack.graph.table import Table
 from hopstack.graph.wording import counted, listed
 from hopstack.messages import InputError, note
 
 _FLOAT32 = np.finfo(np.float32)
+_WHOLE_NUMBERS = (pl.Int32, pl.Int64, pl.UInt32, pl.UInt64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +26,8 @@ class EdgeList:
 
     Attributes:
         table: Those rows.
-        ends: The first edge's source and target, then the second edge's, and so on.
+        ends: The first edge's source and target, then the second edge's, and so on. They are
+            text, or whole numbers where the table has those, which take far less memory.
         weights: Each edge's weight, if the table has any.
     """
 
@@ -46,7 +49,9 @@ class EdgeList:
             advice = "" if weight else " If one holds the edges' weights, name it with --weight."
             note("guessed", f"Did not use {listed(unused)} in {table.name}.{advice}")
 
-        sources, targets = table.text(source), table.text(target)
+        sources, targets = table.frame.get_column(source), table.frame.get_column(target)
+        if not (sources.dtype == targets.dtype and sources.dtype in _WHOLE_NUMBERS):
+            sources, targets = table.text(source), table.text(target)
         complete = (sources.is_not_null() & targets.is_not_null()).to_numpy()
         if broken := int((~complete).sum()):
             first = table.row(int(complete.argmin()))
@@ -63,13 +68,21 @@ class EdgeList:
             )
             rows = np.flatnonzero(complete)
             table, sources, targets = table.take(rows), sources.gather(rows), targets.gather(rows)
-        alternating = np.arange(2 * len(table), dtype=np.uint32).reshape(2, -1).T.ravel()
-        ends = pl.concat([sources, targets]).gather(alternating)
+        ends = _alternating(sources, targets)
         return cls(table, ends, None if weight is None else _weights(table, weight))
 
     def sample(self) -> pl.Series:
         """Some of the sources and as many of the targets."""
         return pl.concat([sample_of(self.ends), sample_of(self.ends.slice(1))])
+
+
+def _alternating(sources: pl.Series, targets: pl.Series) -> pl.Series:
+    """Made in pieces, so that no more than the result is held beside the two columns."""
+    pieces = []
+    for rows in spans(len(sources), 2):
+        order = np.arange(2 * (rows.stop - rows.start), dtype=np.uint32).reshape(2, -1).T.ravel()
+        pieces.append(pl.concat([sources[rows], targets[rows]]).gather(order))
+    return pl.concat(pieces, rechunk=False)
 
 
 def unusable_weights(weights: np.ndarray) -> np.ndarray:
@@ -96,18 +109,16 @@ def build_adjacency(
             note("repaired", f"Dropped {counted(zeros, 'edge')} of weight zero.", zeros)
         kept &= weights > 0
         weights = weights[kept].clip(_FLOAT32.tiny).astype(np.float32)
-    sources, targets = sources[kept], targets[kept]
-    if not directed:
-        sources, targets = np.minimum(sources, targets), np.maximum(sources, targets)
-
-    keys = sources.astype(np.int64) * num_nodes + targets
+    keys = (sources if directed else np.minimum(sources, targets))[kept].astype(np.int64)
+    keys *= num_nodes
+    keys += (targets if directed else np.maximum(sources, targets))[kept].astype(np.int32)
     if weights is None:
         keys.sort()
     else:
         order = keys.argsort()
         keys, weights = keys[order], weights[order]
-    starts = np.flatnonzero(np.diff(keys, prepend=-1))
-    if repeats := len(keys) - len(starts):
+    firsts = np.append(True, keys[1:] != keys[:-1])[: len(keys)]
+    if repeats := len(keys) - int(firsts.sum()):
         note(
             "repaired",
             f"Merged {counted(repeats, 'repeated edge')}"
@@ -115,13 +126,17 @@ def build_adjacency(
             + ("." if weights is None else ". Each keeps its largest weight."),
             repeats,
         )
+        keys = keys[firsts]
     values = (
-        np.ones(len(starts), np.float32)
+        np.ones(len(keys), np.float32)
         if weights is None
-        else np.maximum.reduceat(weights, starts)
+        else np.maximum.reduceat(weights, np.flatnonzero(firsts))
     )
-    rows, columns = (part.astype(np.int32) for part in np.divmod(keys[starts], max(num_nodes, 1)))
-    matrix = sparse.csr_array((values, (rows, columns)), shape=(num_nodes, num_nodes))
+    index = sparse.get_index_dtype(maxval=len(keys))
+    offsets = np.searchsorted(keys, np.arange(num_nodes + 1) * num_nodes).astype(index)
+    keys %= max(num_nodes, 1)
+    matrix = sparse.csr_array((values, keys.astype(index), offsets), shape=(num_nodes, num_nodes))
+    del keys
     return matrix if directed else matrix + matrix.T
 
 

@@ -34,17 +34,28 @@ def positions_in(values: pl.Series, keys: pl.Series) -> np.ndarray:
     return positions.to_series().to_numpy(writable=True)
 
 
+def _exact_positions(mentions: pl.Series, ids: pl.Series) -> np.ndarray:
+    """Whole numbers are matched as numbers, to the ids that spell one just as they would."""
+    if mentions.dtype == pl.String:
+        return positions_in(mentions, ids)
+    numbers = ids.cast(mentions.dtype, strict=False)
+    plain = (numbers.cast(pl.String) == ids).fill_null(False)
+    return positions_in(mentions, numbers.set(~plain, None))
+
+
 def locate(mentions: pl.Series, ids: pl.Series, where: str) -> tuple[np.ndarray, pl.Series]:
     """Each mention's position among the ids followed by the new ids; and those new ids.
 
-    An exact match comes first. Other spellings match only where they can mean just one id.
+    Mentions are text or whole numbers. An exact match comes first. Other spellings match only where
+    they can mean just one id.
     """
-    positions = positions_in(mentions, ids)
+    positions = _exact_positions(mentions, ids)
     unmatched = positions < 0
     if not unmatched.any():
         return positions, ids.clear()
     strays = mentions if unmatched.all() else mentions.filter(pl.Series(unmatched))
-    spellings = strays.unique(maintain_order=True)
+    distinct = strays.unique(maintain_order=True)
+    spellings = distinct.cast(pl.String)
     found = positions_in(tidy(spellings), tidy(ids))
     if len(ids) and (found < 0).any():
         loose = positions_in(loosen(spellings), loosen(ids))
@@ -79,7 +90,7 @@ def locate(mentions: pl.Series, ids: pl.Series, where: str) -> tuple[np.ndarray,
             merged,
         )
     found[found < 0] = len(ids) + positions_in(keys, keys.filter(firsts))
-    positions[unmatched] = found[positions_in(strays, spellings)]
+    positions[unmatched] = found[positions_in(strays, distinct)]
     return positions, unknown.filter(firsts).str.strip_chars()
 
 
@@ -93,7 +104,7 @@ def share_found(mentions: pl.Series, table: Table, column: str) -> float:
 
 def sample_of(cells: pl.Series, size: int = 2000) -> pl.Series:
     """Evenly spaced cells: enough to tell which column holds a table's ids."""
-    return cells.gather_every(len(cells) // size + 1).drop_nulls()
+    return cells.gather_every(len(cells) // size + 1).drop_nulls().cast(pl.String)
 
 
 def required_ids(table: Table, column: str) -> pl.Series:
