@@ -17,10 +17,13 @@ def _option(flag: str, metavar: str, text: str) -> Any:
     return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Resources")
 
 
+Ray = Annotated[str | None, _option("--ray", "ADDRESS", _RAY)]
+
+
 @dataclass(frozen=True)
 class ResourceOptions:
     """The fields are the estimators' arguments of the same names."""
 
     memory: Annotated[str | None, _option("--memory", "SIZE", _MEMORY)] = None
     work_folder: Annotated[Path | None, _option("--work-folder", "DIR", _WORK_FOLDER)] = None
-    ray: Annotated[str | None, _option("--ray", "ADDRESS", _RAY)] = None
+    ray: Ray = None
