@@ -1,9 +1,16 @@
 import os
+import pickle
 import socket
+import sys
+from contextlib import nullcontext
+from contextvars import Context
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
+
+from hopstack.parallel import tasks as seam
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -30,6 +37,33 @@ def _isolated(monkeypatch, tmp_path_factory):
 
     monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
     monkeypatch.setenv("HOPSTACK_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
+
+
+@pytest.fixture
+def pretend_ray(monkeypatch):
+    """Stands in for any Ray address, in this process. Returns the names of the functions run.
+
+    Like Ray, it hands each task a copy whose arrays are read-only. The last task finishes first.
+    """
+    ran = []
+
+    def sent(value):
+        buffers = []
+        pickled = pickle.dumps(value, 5, buffer_callback=buffers.append)
+        return pickle.loads(pickled, buffers=[bytes(buffer.raw()) for buffer in buffers])
+
+    def run_remotely(function, tasks, shared, gpu):
+        for task in reversed(list(tasks)):
+            ran.append(function.__name__)
+            outcome = Context().run(seam.as_task, *map(sent, (function, task, *shared)))
+            yield task, pickle.loads(pickle.dumps(outcome))
+
+    cluster = SimpleNamespace(capacity=lambda gpu: 2, run_remotely=run_remotely)
+    monkeypatch.setitem(sys.modules, "hopstack.parallel.cluster", cluster)
+    connection = SimpleNamespace(connected=nullcontext)
+    monkeypatch.setitem(sys.modules, "hopstack.parallel.connection", connection)
+    monkeypatch.setattr(seam, "find_spec", lambda name: True)
+    return ran
 
 
 def pytest_runtest_setup(item):

@@ -2,11 +2,13 @@ from dataclasses import replace
 
 import generated
 import numpy as np
+import optuna
 import pytest
 
 from hopstack import InputError, NodeClassifier
 from hopstack.graph.labels import Labels, Split
 from hopstack.models import memory
+from hopstack.parallel import WorkersLostError, running_on
 from hopstack.workflows.tune import STUDY_FILE, tune
 
 PART = np.arange(90) // 30
@@ -40,6 +42,39 @@ def test_an_interrupted_search_resumes_to_the_same_end_whatever_the_test_labels(
     assert resumed == tune(classifier(), noisy_graph("birch"), tmp_path / "whole", 14)
     assert resumed["pruned"] > 0
     assert resumed["settings"]["epochs"] == 40
+
+
+def test_on_ray_a_search_starts_alike_and_resumes_within_a_round(tmp_path, pretend_ray):
+    def trials(folder):
+        storage = optuna.storages.RDBStorage(f"sqlite:///{tmp_path / folder / STUDY_FILE}")
+        found = optuna.load_study(study_name=None, storage=storage).trials
+        storage.engine.dispose()
+        return [(each.params, each.state, each.value, each.intermediate_values) for each in found]
+
+    tune(classifier(), noisy_graph(), tmp_path / "resumed", 4)
+    with running_on("local"):
+        whole = tune(classifier(), noisy_graph(), tmp_path / "whole", 15)
+        assert len(pretend_ray) == 15
+        tune(classifier(), noisy_graph(), tmp_path / "resumed", 12)
+        assert tune(classifier(), noisy_graph(), tmp_path / "resumed", 15) == whole
+    assert trials("resumed") == trials("whole")
+    assert whole["pruned"] > 0
+    assert tune(classifier(), noisy_graph(), tmp_path / "whole", 16)["trials"] == 16
+
+
+def test_trials_that_kill_their_workers_twice_are_drawn_anew(tmp_path, pretend_ray, monkeypatch):
+    drawn = []
+
+    def dying(function, tasks, *shared, gpu):
+        drawn.append(tasks)
+        raise WorkersLostError
+        yield
+
+    monkeypatch.setattr("hopstack.workflows.tune.run_tasks", dying)
+    for _ in range(3):
+        with running_on("local"), pytest.raises(WorkersLostError):
+            tune(classifier(), noisy_graph(), tmp_path, 3)
+    assert drawn[0] == drawn[1] != drawn[2]
 
 
 def test_patience_ends_a_search_scored_by_cross_validation(tmp_path):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from hopstack.auto.tilt import tilt
 from hopstack.auto.trials import Trials
 from hopstack.auto.view import View
 from hopstack.messages import muted_notes, note
+from hopstack.parallel import run_tasks
 from hopstack.training.metrics import score
 from hopstack.training.problem import Examples, HeldOut, Run, Supervision
 from hopstack.training.splits import stratified_folds
@@ -42,31 +43,17 @@ def select(
     view: View, candidates: list[Candidate], trials: Trials, supervision: Supervision, run: Run
 ) -> tuple[Ensemble, HeldOut, dict[str, Any]]:
     """The ensemble, its held-out predictions, and JSON values that describe it."""
-    views = [view.knowing(trial.known) for trial in trials.each]
-    scores: Scores = {}
-    trained: dict[str, list[Member]] = {}
-    for done, candidate in enumerate(candidates):
-        run.progress("Comparing models", done, len(candidates))
-        with muted_notes():
-            members = [candidate.fit(each) for each in views]
-        tried = zip(members, views, trials.each, strict=True)
-        scores[candidate.name] = np.vstack([m.scores(v, trial.held.rows) for m, v, trial in tried])
-        if len(views[-1].known) == len(view.known):
-            trained[candidate.name] = members[-1:]
-        elif candidate.costly:
-            trained[candidate.name] = members
-    run.progress("Comparing models", len(candidates), len(candidates))
+    scores, trained = _compare(view, candidates, trials, run)
 
     judge = _Judge(scores, trials.held(), trials.learnable(), run)
     blend, offsets = judge.blend(candidates)
     portable = [candidate for candidate in candidates if candidate.portable]
     fallback = judge.blend(portable)[0] if len(portable) < len(candidates) else blend
-    chosen = {
-        candidate.name: trained.get(candidate.name) or [candidate.fit(view)]
-        for candidate in candidates
-        if candidate.name in blend.weights or candidate.name in fallback.weights
-    }
-    ensemble = Ensemble(chosen, blend, fallback)
+    chosen = [each for each in candidates if each.name in {*blend.weights, *fallback.weights}]
+    untrained = [each for each in chosen if not trained[each.name]]
+    for candidate, member in run_tasks(_fit, untrained, view):
+        trained[candidate.name] = [member]
+    ensemble = Ensemble({each.name: trained[each.name] for each in chosen}, blend, fallback)
     if offsets.any():
         note(
             "guessed",
@@ -89,6 +76,54 @@ def select(
         "tilted": bool(offsets.any()),
     }
     return ensemble, HeldOut(judge.held, judge.cross_fitted(candidates), method, baselines), details
+
+
+def _compare(
+    view: View, candidates: list[Candidate], trials: Trials, run: Run
+) -> tuple[Scores, dict[str, list[Member]]]:
+    """Each candidate's held-out scores, and those of its trials' models that can serve as it."""
+    views = [view.knowing(trial.known) for trial in trials.each]
+    numbers = range(len(views))
+    # A worker computes the blocks anew for each task, so only a costly trial is a task of its own.
+    tasks = [
+        (candidate, some)
+        for candidate in candidates
+        for some in ([[number] for number in numbers] if candidate.costly else [[*numbers]])
+    ]
+    gpu = run.device != "cpu" and any(candidate.costly for candidate in candidates)
+    tried: dict[str, dict[int, _Tried]] = {candidate.name: {} for candidate in candidates}
+    run.progress("Comparing models", 0, len(candidates))
+    for (candidate, _), found in run_tasks(_try, tasks, views, trials, len(view.known), gpu=gpu):
+        tried[candidate.name] |= found
+        done = sum(len(each) == len(views) for each in tried.values())
+        run.progress("Comparing models", done, len(candidates))
+    scores = {name: np.vstack([each[n].scores for n in numbers]) for name, each in tried.items()}
+    kept = {name: [each[n].kept for n in numbers] for name, each in tried.items()}
+    return scores, {name: [m for m in members if m is not None] for name, members in kept.items()}
+
+
+class _Tried(NamedTuple):
+    scores: np.ndarray
+    kept: Member | None
+
+
+def _try(
+    task: tuple[Candidate, list[int]], views: list[View], trials: Trials, num_labels: int
+) -> dict[int, _Tried]:
+    candidate, numbers = task
+    last_knows_all = len(views[-1].known) == num_labels
+    found = {}
+    for number in numbers:
+        with muted_notes():
+            member = candidate.fit(views[number])
+        serves = number == len(views) - 1 if last_knows_all else candidate.costly
+        scores = member.scores(views[number], trials.each[number].held.rows)
+        found[number] = _Tried(scores, member if serves else None)
+    return found
+
+
+def _fit(candidate: Candidate, view: View) -> Member:
+    return candidate.fit(view)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,10 @@ import typer
 
 from hopstack.cli.data import DataOptions
 from hopstack.cli.model import ModelOptions
+from hopstack.cli.resources import ResourceOptions
 from hopstack.cli.terminal import OutputOptions, percent
 from hopstack.messages import unknown_name
+from hopstack.parallel import running_on
 
 _SPLITS = (
     "public, rate:0.005, per-class:3, random:30 or folds:10. "
@@ -18,6 +20,7 @@ _SPLITS = (
 def evaluate(
     data: DataOptions,
     model: ModelOptions,
+    resources: ResourceOptions,
     output: OutputOptions,
     split: Annotated[str | None, typer.Option("--split", metavar="SPLIT", help=_SPLITS)] = None,
     runs: Annotated[int, typer.Option(metavar="N", min=1, help="How many seeds or splits.")] = 1,
@@ -35,7 +38,7 @@ def evaluate(
     """
     if protocol not in (None, "gin"):
         raise unknown_name("protocol", str(protocol), ["gin"])
-    with output.notes():
+    with output.notes(), running_on(resources.ray):
         graph = data.load(labels_needed=True)
 
         from hopstack.workflows import evaluate as workflow

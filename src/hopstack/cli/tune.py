@@ -7,13 +7,16 @@ import typer
 from hopstack.cli.data import DataOptions
 from hopstack.cli.fit import OutFolder, summary_rows
 from hopstack.cli.model import ModelOptions
+from hopstack.cli.resources import ResourceOptions
 from hopstack.cli.terminal import OutputOptions, percent
 from hopstack.messages import note
+from hopstack.parallel import running_on
 
 
 def tune(
     data: DataOptions,
     model: ModelOptions,
+    resources: ResourceOptions,
     output: OutputOptions,
     out: OutFolder,
     trials: Annotated[int, typer.Option(metavar="N", min=1, help="How many settings to try.")] = 50,
@@ -30,7 +33,7 @@ def tune(
     from hopstack.workflows.fit import fit_to_folder
 
     check_output([out / name for name in (*RESULT_FILES, workflow.STUDY_FILE)], data.paths())
-    with output.notes():
+    with output.notes(), running_on(resources.ray):
         graph = data.load(labels_needed=True)
         classifier = model.classifier(graph, not output.quiet, cross_validate=True)
         search = workflow.tune(classifier, graph, out, trials, patience)

@@ -17,8 +17,9 @@ from hopstack.nn.network import Network, Prepared
 from hopstack.training import losses
 from hopstack.training.batches import Source
 from hopstack.training.checkpoint import Checkpoint, fingerprint
+from hopstack.training.data_parallel import make_trainer
 from hopstack.training.device import seeded
-from hopstack.training.loop import DivergedError, Trainer
+from hopstack.training.loop import DivergedError
 from hopstack.training.problem import Fitted, HeldOut, Inputs, Run, State, Supervision
 from hopstack.training.schedule import Schedule
 from hopstack.training.splits import stratified_folds
@@ -89,7 +90,7 @@ class NetworkRecipe:
             network = build().to(run.device)
             if network.num_hops and not directed:
                 warn_of_lost_direction(inputs, self.name)
-            trainer = Trainer(network, inputs, labels, schedule_of(settings), run)
+            trainer = make_trainer(network, inputs, labels, schedule_of(settings), run)
             best_epoch = trainer.train(f"Training {self.name}", checkpoint)
 
         held_out = None

@@ -1,28 +1,25 @@
-"""Connecting to Ray, and running tasks there."""
+"""Running tasks on the Ray cluster that this process is connected to."""
 
-import logging
-from collections.abc import Callable, Iterable, Iterator
+import pickle
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
 import ray
+from ray import cloudpickle, exceptions
 
 from hopstack.messages import InputError
+from hopstack.parallel.tasks import Outcome, WorkersLostError, as_task
 
-
-@contextmanager
-def connected(address: str) -> Iterator[None]:
-    """A connection that the caller has already made is used, and left open."""
-    if ray.is_initialized():
-        yield
-        return
-    local = {"include_dashboard": False} if address == "local" else {}
-    try:
-        ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **local)
-        yield
-    finally:
-        ray.shutdown()
+RETRIES = 3
+_DEATHS = (
+    exceptions.NodeDiedError,
+    exceptions.ObjectLostError,
+    exceptions.OutOfMemoryError,
+    exceptions.RayActorError,
+    exceptions.WorkerCrashedError,
+)
 
 
 def capacity(gpu: bool) -> int:
@@ -32,30 +29,57 @@ def capacity(gpu: bool) -> int:
     return max(count, 1)
 
 
-@contextmanager
 def run_remotely(
-    call: Callable[..., Any],
-    function: Callable[..., Any],
-    tasks: Iterable[Any],
-    shared: tuple[Any, ...],
-    gpu: bool,
-) -> Iterator[Iterator[tuple[Any, Any]]]:
-    """Yield an iterator of each task with `call(function, task, *shared)`."""
-    remote = ray.remote(num_gpus=int(gpu))(call)
+    function: Callable[..., Any], tasks: Iterable[Any], shared: tuple[Any, ...], gpu: bool
+) -> Generator[tuple[Any, Outcome], None, None]:
     stored = [ray.put(each) for each in shared]
-    waiting, running = iter(tasks), {}
-
-    def finished() -> Iterator[tuple[Any, Any]]:
+    remote = _call.options(num_gpus=int(gpu))
+    waiting = iter(tasks)
+    running: dict[Any, Any] = {}
+    try:
         while True:
-            for task in islice(waiting, max(capacity(gpu) - len(running), 0)):
+            # One more than fits, since a waiting task is what makes an autoscaler add machines.
+            for task in islice(waiting, max(capacity(gpu) + 1 - len(running), 0)):
                 running[remote.remote(function, task, *stored)] = task
             if not running:
                 return
             (done,), _ = ray.wait(list(running))
-            yield running.pop(done), ray.get(done)
-
-    try:
-        yield finished()
+            with explained_failures():
+                outcome = pickle.loads(ray.get(done))
+            yield running.pop(done), outcome
     finally:
-        for reference in running:
+        # After an error, this may run once the connection is closed. Ray would then open another.
+        for reference in running if ray.is_initialized() else ():
             ray.cancel(reference)
+
+
+@contextmanager
+def explained_failures() -> Iterator[None]:
+    """Turn the failures that are the cluster's, and not a bug's, into refusals."""
+    try:
+        yield
+    except _DEATHS as error:
+        raise workers_lost(str(error).strip().partition("\n")[0].partition(". ")[0]) from error
+    except exceptions.RayTaskError as error:
+        if "No module named" not in str(error):
+            raise
+        missing = str(error).rpartition("No module named")[2].split()[0]
+        raise InputError(
+            f"A Ray worker lacks the module {missing}. Install the same version of hopstack[ray] "
+            "on every machine of the cluster, and start Ray from that environment."
+        ) from error
+
+
+def workers_lost(reason: str) -> WorkersLostError:
+    return WorkersLostError(
+        f"Ray gave up after losing its workers ({reason}). They may lack memory: lower --memory, "
+        "or start Ray with a lower --num-cpus. Its logs are in ray/session_latest/logs, under "
+        "each machine's temporary folder."
+    )
+
+
+# Ray would end a worker after each task on a GPU, and the next would import torch again.
+@ray.remote(max_retries=RETRIES, max_calls=0)
+def _call(function: Callable[..., Any], *arguments: Any) -> bytes:
+    """As bytes, so that the result's arrays are writable, and outlive Ray's shared memory."""
+    return cloudpickle.dumps(as_task(function, *arguments))

@@ -1,7 +1,7 @@
 """The choice between running here and on Ray. This file works without Ray installed."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -15,6 +15,10 @@ Result = TypeVar("Result")
 _place: ContextVar[Literal["here", "on Ray", "in a task"]] = ContextVar("place", default="here")
 
 
+class WorkersLostError(InputError):
+    """Ray tried again after its workers died, and gave up."""
+
+
 @contextmanager
 def running_on(ray: str | None) -> Iterator[None]:
     """Send the tasks of a block to the Ray cluster at an address, or to a new "local" one.
@@ -26,7 +30,7 @@ def running_on(ray: str | None) -> Iterator[None]:
         return
     if find_spec("ray") is None:
         raise InputError("--ray needs Ray. Install it with: pip install 'hopstack[ray]'")
-    from hopstack.parallel.cluster import connected
+    from hopstack.parallel.connection import connected
 
     with connected(ray):
         token = _place.set("on Ray")
@@ -47,7 +51,7 @@ def worker_count(gpu: bool = False) -> int:
 
 def run_tasks(
     function: Callable[..., Result], tasks: Iterable[Task], *shared: Any, gpu: bool = False
-) -> Iterator[tuple[Task, Result]]:
+) -> Generator[tuple[Task, Result], None, None]:
     """Yield each task with `function(task, *shared)`, as it finishes: on Ray, in any order.
 
     `tasks` is read only as workers come free, and closing the iterator cancels what is running.
@@ -62,7 +66,7 @@ def run_tasks(
         return
     from hopstack.parallel.cluster import run_remotely
 
-    with run_remotely(as_task, function, tasks, shared, gpu) as finished:
+    with closing(run_remotely(function, tasks, shared, gpu)) as finished:
         yield from ((task, outcome.deliver()) for task, outcome in finished)
 
 

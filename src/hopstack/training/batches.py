@@ -104,15 +104,22 @@ class Batches:
         self.only = None if varies else self._batch(examples, store=not schedule.noisy_input)
 
     def __iter__(self) -> Iterator[Batch]:
-        count = len(self.examples)
         if self.only is not None:
             yield from [self.only] * (self.schedule.batches_per_epoch or 1)
-        elif self.schedule.batches_per_epoch:
-            for _ in range(self.schedule.batches_per_epoch):
-                yield self._batch(self.examples.take(torch.randperm(count)[: self.size].numpy()))
         else:
-            for positions in torch.randperm(count).split(self.size):
-                yield self._batch(self.examples.take(positions.numpy()))
+            yield from map(self.at, self.positions())
+
+    def positions(self) -> Iterator[np.ndarray]:
+        """Which of the examples each batch of an epoch holds."""
+        count = len(self.examples)
+        if self.schedule.batches_per_epoch:
+            for _ in range(self.schedule.batches_per_epoch):
+                yield torch.randperm(count)[: self.size].numpy()
+        else:
+            yield from (part.numpy() for part in torch.randperm(count).split(self.size))
+
+    def at(self, positions: np.ndarray) -> Batch:
+        return self._batch(self.examples.take(positions))
 
     def _batch(self, examples: Examples, store: bool = False) -> Batch:
         unlabelled = self.unlabelled

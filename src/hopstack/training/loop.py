@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -42,33 +43,41 @@ class Trainer:
         self.class_weights = None if weights is None else weights.to(run.device)
         self.optimiser = Optimiser(schedule.optimizer, network.parameters(), schedule.weight_decay)
         self.curves: dict[str, list[float]] = defaultdict(list)
-        self.best: list[Tensor] = []
+        self.best = [tensor.detach().clone() for tensor in self._weights()]
 
     def train(self, stage: str, checkpoint: Checkpoint | None = None) -> int:
         """Train until the stopping rule says so. Restores the best epoch, and returns it."""
-        self.best = [tensor.clone() for tensor in self._weights()]
         if checkpoint and (saved := checkpoint.load(self.run.resume)):
-            self._resume(*saved)
-        while not (self.curves and judge(self.curves, self.schedule).stop):
-            self.epoch()
-            verdict, done = judge(self.curves, self.schedule), len(self.curves["train_loss"])
-            if verdict.best_epoch == done - 1:
-                _copy(self._weights(), self.best)
+            self.resume(*saved)
+        for _ in self.epochs():
+            done = len(self.curves["train_loss"])
             if checkpoint:
-                checkpoint.save_if_due(self._checkpointed, self.curves, verdict.stop)
+                checkpoint.save_if_due(self.checkpointed, self.curves, self.finished())
             self.run.progress(stage, done, self.schedule.epochs)
             if self.run.on_epoch and self.validation:
                 self.run.on_epoch(done, self.curves["val_score"][-1])
-        _copy(self.best, self._weights())
+        copy_tensors(self.best, self._weights())
         self.network.eval()
         return judge(self.curves, self.schedule).best_epoch
+
+    def finished(self) -> bool:
+        return bool(self.curves) and judge(self.curves, self.schedule).stop
+
+    def epochs(self) -> Iterator[None]:
+        """Run epochs until finished, keeping the best weights, and pause after each."""
+        while not self.finished():
+            self.epoch()
+            if judge(self.curves, self.schedule).best_epoch == len(self.curves["train_loss"]) - 1:
+                copy_tensors(self._weights(), self.best)
+            yield
 
     def epoch(self) -> None:
         """One pass over the training rows and one over the validation rows."""
         lr = self.schedule.lr_at(len(self.curves["train_loss"]))
         self.network.train()
         with torch.enable_grad():
-            logits, targets = zip(*(self._step(batch, lr) for batch in self.batches), strict=True)
+            steps = [self._step(batch, lr) for batch in self._train_batches()]
+        logits, targets = zip(*steps, strict=True)
         # The host first waits for the device here, since the stopping rule needs numbers.
         val_logits = self.validation_logits() if self.validation else None
         self._record("train", torch.cat(logits).cpu(), torch.cat(targets).cpu())
@@ -80,6 +89,9 @@ class Trainer:
         self.network.eval()
         return torch.cat([self._logits(prepared) for prepared in self.validation])
 
+    def _train_batches(self) -> Iterator[Batch]:
+        return iter(self.batches)
+
     def _step(self, batch: Batch, lr: float) -> tuple[Tensor, Tensor]:
         schedule, labelled = self.schedule, len(batch.targets)
         logits = self._logits(_with_noise(batch.prepared, schedule))
@@ -90,8 +102,11 @@ class Trainer:
             passes = torch.stack([logits[labelled:], again[labelled:]])
             apart = losses.inconsistency(passes, self.labels.multilabel, schedule.sharpening)
             loss = loss / 2 + schedule.consistency * apart
-        self.optimiser.step(loss, lr)
+        self._descend(loss, batch.targets, lr)
         return logits[:labelled].detach(), batch.targets
+
+    def _descend(self, loss: Tensor, targets: Tensor, lr: float) -> None:
+        self.optimiser.step(loss, lr)
 
     def _logits(self, prepared: Prepared) -> Tensor:
         if not self.schedule.mixed_precision:
@@ -116,12 +131,12 @@ class Trainer:
     def _weights(self) -> list[Tensor]:
         return [*self.network.parameters(), *self.network.buffers()]
 
-    def _checkpointed(self) -> list[Tensor]:
+    def checkpointed(self) -> list[Tensor]:
         random = [generator.get_state() for generator in generators(self.run.device)]
         return [*random, *self._weights(), *self.best, *self.optimiser.tensors()]
 
-    def _resume(self, tensors: list[Tensor], curves: dict[str, list[float]]) -> None:
-        _copy(tensors, self._checkpointed())
+    def resume(self, tensors: list[Tensor], curves: dict[str, list[float]]) -> None:
+        copy_tensors(tensors, self.checkpointed())
         for generator, state in zip(generators(self.run.device), tensors, strict=False):
             generator.set_state(state)
         self.curves.update(curves)
@@ -140,6 +155,6 @@ def _with_noise(prepared: Prepared, schedule: Schedule) -> Prepared:
 
 
 @torch.no_grad()
-def _copy(sources: list[Tensor], destinations: list[Tensor]) -> None:
+def copy_tensors(sources: list[Tensor], destinations: list[Tensor]) -> None:
     for source, destination in zip(sources, destinations, strict=True):
         destination.copy_(source)

@@ -27,9 +27,14 @@ class Optimiser:
         self.steps = self.parameters[0].new_full((), 0 if self.momentum else _LONG_AGO).float()
 
     def step(self, loss: Tensor, lr: float) -> None:
+        self.apply(self.gradients(loss), lr)
+
+    def gradients(self, loss: Tensor) -> list[Tensor]:
         found = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
         # The kernel walks raw memory, so each gradient must be laid out like its parameter.
-        gradients = [gradient.contiguous() for gradient in found]
+        return [gradient.contiguous() for gradient in found]
+
+    def apply(self, gradients: list[Tensor], lr: float) -> None:
         self.steps += 1
         with torch.no_grad():
             torch._fused_adam_(

@@ -2,12 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, cast
 
 import numpy as np
 import polars as pl
 from scipy import sparse
+
+from hopstack.graph.graph import Matrix
+from hopstack.graph.rows import Rows, Tall, row_cells, spans
+from hopstack.io.work import WorkFolder
 
 Effort = Literal["quick", "standard", "thorough"]
 
@@ -40,6 +45,7 @@ class Inputs:
         ids: Each node's id.
         offsets: As in `GraphCollection` when whole graphs are classified, else `None`.
         same_nodes: Whether an id that the training graph also has stands for the same node.
+        work: Past the memory budget, the folder that large arrays go to.
     """
 
     adjacency: sparse.csr_array
@@ -49,6 +55,7 @@ class Inputs:
     directed: bool = False
     offsets: np.ndarray | None = None
     same_nodes: bool = True
+    work: WorkFolder | None = None
 
     @property
     def num_rows(self) -> int:
@@ -56,7 +63,26 @@ class Inputs:
         return len(self.ids) if self.offsets is None else len(self.offsets) - 1
 
     def undirected_adjacency(self) -> sparse.csr_array:
-        return self.adjacency.maximum(self.adjacency.T).tocsr() if self.directed else self.adjacency
+        return self._both_ways if self.directed else self.adjacency
+
+    def rowwise(self, function: Callable[..., Matrix], *parts: Tall) -> Tall:
+        """`function(*parts)`, which treats each row alone. Past the budget, rows come on demand."""
+        return function(*parts) if self.work is None else Rows(function, *parts)
+
+    def total(self, function: Callable[..., Any], *parts: Tall) -> Any:
+        """`function(*parts)`, which is a sum over the rows."""
+        if self.work is None:
+            return function(*parts)
+        each = spans(parts[0].shape[0], row_cells(parts))
+        return sum(function(*(part[rows] for part in parts)) for rows in each)
+
+    def stored(self, matrix: Tall) -> Matrix:
+        """All the rows, computed once: in memory, or past the budget in a mapped file."""
+        return cast(Matrix, matrix) if self.work is None else self.work.scratch(matrix)
+
+    @cached_property
+    def _both_ways(self) -> sparse.csr_array:
+        return self.stored(self.adjacency.maximum(self.adjacency.T).tocsr())
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +144,10 @@ class Run:
     checkpoints: Path | None = None
     resume: bool = False
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy that is sent to a worker leaves behind what belongs to this process."""
+        return vars(self) | {"progress": _ignore_progress, "on_epoch": None, "checkpoints": None}
+
 
 class Predictor(Protocol):
     """A trained model. It holds no graph, so it can be pointed at another."""
@@ -125,7 +155,7 @@ class Predictor(Protocol):
     def probabilities(self, inputs: Inputs) -> np.ndarray:
         """A row of class probabilities for each node or graph."""
 
-    def embeddings(self, inputs: Inputs) -> np.ndarray:
+    def embeddings(self, inputs: Inputs) -> Tall:
         """The learned representation of each node or graph."""
 
     def state(self) -> State:

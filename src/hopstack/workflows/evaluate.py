@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -11,8 +11,10 @@ from sklearn.base import clone
 from hopstack.estimators.base import Classifier, Data, align
 from hopstack.graph.labels import Split
 from hopstack.messages import InputError, collecting_notes
+from hopstack.models.spec import Settings
+from hopstack.parallel import run_tasks, worker_count
 from hopstack.training.metrics import METRICS, all_scores
-from hopstack.training.progress import progress_bar
+from hopstack.training.progress import Callback, progress_bar
 from hopstack.training.splits import make_splits
 
 # Xu et al. (2019). The user's own settings still come first.
@@ -37,38 +39,67 @@ def evaluate(
     split = split or ("public" if data.splits and not gin_protocol else "folds:10")
     if gin_protocol and not (model.model in ("gin", "fb-gin") and split.startswith("folds:")):
         raise InputError("The GIN protocol needs the model gin or fb-gin, and a split into folds.")
-    seed = model._plan(data.labels.multilabel).seed
-    splits = make_splits(data.labels, data.splits, split, runs, seed, validation)
+    plan = model._plan(data.labels.multilabel)
+    splits = make_splits(data.labels, data.splits, split, runs, plan.seed, validation)
+    unfitted = clone(model).set_params(random_state=plan.seed, verbose=False)
 
-    results, curves = [], []
+    finished: dict[int, _Finished] = {}
     with collecting_notes(), progress_bar(model.verbose) as progress:
-        for index, parts in enumerate(splits):
+        shared = unfitted, data, splits, gin_protocol
+        # A single run stays here, so that its own parts can go to Ray.
+        if worker_count() and len(splits) > 1:
+            progress("Runs", 0, len(splits))
+            for index, run in run_tasks(
+                _run, range(len(splits)), *shared, gpu=plan.device != "cpu"
+            ):
+                finished[index] = run
+                progress("Runs", len(finished), len(splits))
+        else:
+            finished = {index: _run(index, *shared, progress) for index in range(len(splits))}
 
-            def run_progress(stage: str, done: int, total: int, index: int = index) -> None:
-                progress(f"Run {index + 1} of {len(splits)}. {stage}", done, total)
-
-            fresh = clone(model).set_params(random_state=seed + index, verbose=run_progress)
-            results.append(score_split(fresh, data, parts))
-            if gin_protocol:
-                curves.append(_held_out_curve(clone(fresh), data, parts))
-
+    results, curves, settings = zip(*(finished[k] for k in sorted(finished)), strict=True)
     scores = {name: summarise([run["scores"][name] for run in results]) for name in METRICS}
     outcome = {
         "model": model.model,
-        "settings": fresh.settings_,
+        "settings": settings[-1],
         "split": split,
         "validation": any(parts.val.any() for parts in splits),
-        "seed": seed,
-        "metric": fresh.metric_,
-        **scores[fresh.metric_],
+        "seed": plan.seed,
+        "metric": plan.metric,
+        **scores[plan.metric],
         "scores": scores,
-        "runs": results,
+        "runs": list(results),
     }
     if gin_protocol:
         best_epoch = int(np.mean(curves, axis=0).argmax())
         at_best = summarise([curve[best_epoch] for curve in curves])
         outcome["gin_protocol"] = at_best | {"epoch": best_epoch + 1, "optimistic": True}
     return outcome
+
+
+class _Finished(NamedTuple):
+    result: dict[str, Any]
+    curve: list[float]
+    settings: Settings
+
+
+def _run(
+    index: int,
+    model: Classifier,
+    data: Data,
+    splits: Sequence[Split],
+    gin_protocol: bool,
+    progress: Callback | None = None,
+) -> _Finished:
+    def run_progress(stage: str, done: int, total: int) -> None:
+        if progress is not None:
+            progress(f"Run {index + 1} of {len(splits)}. {stage}", done, total)
+
+    assert model.random_state is not None
+    fresh = clone(model).set_params(random_state=model.random_state + index, verbose=run_progress)
+    result = score_split(fresh, data, splits[index])
+    curve = _held_out_curve(clone(fresh), data, splits[index]) if gin_protocol else []
+    return _Finished(result, curve, fresh.settings_)
 
 
 def score_split(model: Classifier, data: Data, split: Split) -> dict[str, Any]:

@@ -1,33 +1,34 @@
 """Bayesian search over a model's settings, scored without the test labels."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import optuna
-from optuna.trial import TrialState
+from optuna.trial import FrozenTrial, TrialState
 
 from hopstack.estimators.base import Classifier, Data
-from hopstack.estimators.cross_validation import can_cross_validate, fold_predictions, joined
+from hopstack.estimators.cross_validation import can_cross_validate
 from hopstack.estimators.lookup import find_model, model_names
 from hopstack.estimators.supervision import supervise
-from hopstack.messages import InputError, muted_notes
-from hopstack.models.memory import TooLargeError
+from hopstack.messages import InputError
 from hopstack.models.settings import resolve_settings
-from hopstack.models.spec import Model, Range, Settings
+from hopstack.parallel import WorkersLostError, run_tasks, worker_count
 from hopstack.training.checkpoint import fingerprint
 from hopstack.training.encoding import Encoder
-from hopstack.training.loop import DivergedError
-from hopstack.training.metrics import score
-from hopstack.training.problem import Inputs, Run, Supervision
 from hopstack.training.progress import progress_bar
+from hopstack.workflows.objective import Objective
 
 STUDY_FILE = "study.sqlite"
 STUDY_VERSION = 1
-_EPOCHS_BETWEEN_REPORTS = 20
 _FINISHED = (TrialState.COMPLETE, TrialState.PRUNED)
+# On Ray, so many trials are drawn together. The sampler's first ten are random in any case.
+_ROUND = 10
+# Settings that older studies lack, at the values that those studies ran with.
+_ADDED_LATER = [("basis", "powers")]
+
+_Steps = Generator[None, None, None]
 
 
 def tune(
@@ -53,37 +54,28 @@ def tune(
     run = classifier._plan(labels.multilabel)
     inputs = Encoder(start.get("scaling", "tfidf")).fit(data).transform(data)
 
-    def objective(trial: optuna.Trial) -> float:
-        # Until the defaults have a score, they are the trial, so a search never ends below them.
-        varied = space if trial.study.get_trials(False, _FINISHED) else {}
-        settings = start | {key: _suggest(trial, key, choices) for key, choices in varied.items()}
-        try:
-            return _score(trial, model, inputs, labels, settings, run)
-        except (DivergedError, TooLargeError) as error:
-            # A poor score, unlike a failure, steers the search away from such settings.
-            trial.set_user_attr("refused", str(error))
-            return 0.0
+    objective = Objective(model, inputs, labels, start, space, run)
 
     # Other data or options make another study in the same file, so scores are never mixed.
     recipe = (
         model.name,
-        sorted(start.items()),
+        sorted(item for item in start.items() if item not in _ADDED_LATER),
         sorted(space.items()),
         run.seed,
         run.metric,
         run.effort,
     )
     name = f"{model.name}-{fingerprint(inputs, labels, recipe)}"
-    with _open_study(out / STUDY_FILE, name) as study, progress_bar(classifier.verbose) as progress:
-        while not _should_stop(done := study.get_trials(False, _FINISHED), trials, patience):
-            progress(f"Tuning {model.name}", len(done), trials)
-            # Seeded by the count, so that a resumed search draws what an unbroken one would.
-            # But a trial that was killed twice, probably for its memory, is not drawn again.
-            killed = len(study.get_trials(False, (TrialState.RUNNING,)))
-            seed = run.seed + len(done) + 2**20 * (killed // 2)
-            study.sampler = optuna.samplers.TPESampler(seed=seed % 2**32)
-            with muted_notes():
-                study.optimize(objective, n_trials=1)
+    with (
+        _quiet_optuna(),
+        _open_study(out / STUDY_FILE, name) as study,
+        progress_bar(classifier.verbose) as progress,
+    ):
+        steps = _trials_on_ray if worker_count() else _trials_here
+        with closing(steps(study, objective, trials)) as search:
+            while not _should_stop(done := study.get_trials(False, _FINISHED), trials, patience):
+                progress(f"Tuning {model.name}", len(done), trials)
+                next(search)
         best = study.best_trial
     if "refused" in best.user_attrs:
         raise InputError(f"No trial could be trained. {best.user_attrs['refused']}")
@@ -97,48 +89,76 @@ def tune(
     }
 
 
-def _score(
-    trial: optuna.Trial,
-    model: Model,
-    inputs: Inputs,
-    labels: Supervision,
-    settings: Settings,
-    run: Run,
-) -> float:
-    def report(step: int, value: float) -> None:
-        trial.report(value, step)
-        if trial.should_prune():
-            raise optuna.TrialPruned
-
-    def on_epoch(epoch: int, value: float) -> None:
-        if epoch % _EPOCHS_BETWEEN_REPORTS == 0:
-            report(epoch, value)
-
-    if len(labels.val):
-        fitted = model.fit(inputs, labels, settings, replace(run, on_epoch=on_epoch))
-        probabilities = fitted.predictor.probabilities(inputs)[labels.val.rows]
-        return score(run.metric, labels.val.targets, probabilities)
-    folds = []
-    for fold in fold_predictions(model, inputs, labels, settings, run):
-        folds.append(fold)
-        so_far = joined(folds)
-        value = score(run.metric, so_far.examples.targets, so_far.probabilities)
-        report(len(folds), value)
-    return value
+def _trials_here(study: optuna.Study, objective: Objective, limit: int) -> _Steps:
+    """Add one trial at each step. Each is drawn knowing all the earlier ones."""
+    for number in range(len(study.get_trials(False, _FINISHED)), limit):
+        objective.try_once(study, _seed(study, objective, number), defaults=number == 0)
+        yield
 
 
-def _suggest(trial: optuna.Trial, name: str, choices: Range | tuple[Any, ...]) -> Any:
-    if isinstance(choices, tuple):
-        return trial.suggest_categorical(name, choices)
-    if isinstance(choices.low, int) and isinstance(choices.high, int):
-        return trial.suggest_int(name, choices.low, choices.high, log=choices.log)
-    return trial.suggest_float(name, choices.low, choices.high, log=choices.log)
+def _trials_on_ray(study: optuna.Study, objective: Objective, limit: int) -> _Steps:
+    """Add one trial at each step. Each is drawn, and pruned, knowing only the earlier rounds.
+
+    So the search depends neither on the number of workers nor on which finishes first.
+    """
+    while True:
+        done = study.get_trials(False, _FINISHED)
+        known = done[: len(done) - len(done) % _ROUND]
+        numbers = range(len(done), min(len(known) + _ROUND, limit))
+        tasks = [(number, _seed(study, objective, number)) for number in numbers]
+        gpu, early = objective.run.device != "cpu", {}
+        with closing(run_tasks(_try_apart, tasks, objective, known, gpu=gpu)) as finished:
+            for number in numbers:
+                while number not in early:
+                    try:
+                        (arrived, _), trial = next(finished)
+                    except WorkersLostError:
+                        study.ask()  # Left running, as a trial that is killed here would be.
+                        raise
+                    early[arrived] = trial
+                study.add_trial(early.pop(number))
+                yield
 
 
-def _should_stop(done: list[optuna.trial.FrozenTrial], trials: int, patience: int | None) -> bool:
+def _try_apart(
+    task: tuple[int, int], objective: Objective, known: list[FrozenTrial]
+) -> FrozenTrial:
+    """Run a trial in a copy of the study, since the file is on another machine."""
+    number, seed = task
+    with _quiet_optuna():
+        study = _create_study()
+        study.add_trials(known)
+        objective.try_once(study, seed, defaults=number == 0)
+    return study.trials[-1]
+
+
+def _seed(study: optuna.Study, objective: Objective, number: int) -> int:
+    """By the count, so that a resumed search draws what an unbroken one would.
+
+    But a trial that was killed twice, probably for its memory, is not drawn again.
+    """
+    killed = len(study.get_trials(False, (TrialState.RUNNING,)))
+    return (objective.run.seed + number + 2**20 * (killed // 2)) % 2**32
+
+
+def _should_stop(done: list[FrozenTrial], trials: int, patience: int | None) -> bool:
     values = [(trial.value or 0) if trial.state == TrialState.COMPLETE else -1 for trial in done]
     since_gain = len(values) - 1 - values.index(max(values)) if values else 0
     return len(done) >= trials or (patience is not None and since_gain >= patience)
+
+
+def _create_study(**where: Any) -> optuna.Study:
+    return optuna.create_study(direction="maximize", pruner=optuna.pruners.MedianPruner(), **where)
+
+
+@contextmanager
+def _quiet_optuna() -> Iterator[None]:
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        yield
+    finally:
+        optuna.logging.set_verbosity(verbosity)
 
 
 @contextmanager
@@ -147,18 +167,10 @@ def _open_study(path: Path, name: str) -> Iterator[optuna.Study]:
     from sqlalchemy.exc import DatabaseError
 
     path.parent.mkdir(parents=True, exist_ok=True)
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
     storage = None
     try:
         storage = optuna.storages.RDBStorage(str(URL.create("sqlite", database=str(path))))
-        study = optuna.create_study(
-            storage=storage,
-            study_name=name,
-            direction="maximize",
-            pruner=optuna.pruners.MedianPruner(),
-            load_if_exists=True,
-        )
+        study = _create_study(storage=storage, study_name=name, load_if_exists=True)
         if study.user_attrs.get("format_version", STUDY_VERSION) > STUDY_VERSION:
             raise InputError(f"The study {path} is from a newer hopstack. Install that one.")
         study.set_user_attr("format_version", STUDY_VERSION)
@@ -168,6 +180,5 @@ def _open_study(path: Path, name: str) -> Iterator[optuna.Study]:
             f"The study {path} cannot be used ({error.orig}). Move it away, or change --out."
         ) from error
     finally:
-        optuna.logging.set_verbosity(verbosity)
         if storage is not None:
             storage.engine.dispose()

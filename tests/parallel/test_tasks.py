@@ -1,0 +1,101 @@
+"""The seam, and the work that goes through it. None of this needs Ray."""
+
+import sys
+from dataclasses import replace
+
+import generated
+import numpy as np
+import pytest
+
+from hopstack import GraphClassifier, InputError, NodeClassifier
+from hopstack.auto import node_candidates
+from hopstack.graph.labels import Split
+from hopstack.messages import collecting_notes, muted_notes, note
+from hopstack.parallel import run_tasks, running_on, worker_count
+from hopstack.training.loop import DivergedError
+from hopstack.workflows.evaluate import evaluate
+
+
+def test_tasks_run_here_in_order_and_only_when_asked_for():
+    started = []
+    results = run_tasks(lambda task, log: log.append(task) or -task, range(10), started)
+    with running_on(None):
+        assert [next(results), next(results)] == [(0, 0), (1, -1)]
+        assert worker_count() == 0
+    assert started == [0, 1]
+
+
+def test_without_ray_the_option_says_how_to_install_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    with pytest.raises(InputError, match=r"pip install 'hopstack\[ray\]'"), running_on("local"):
+        pass
+
+
+def test_tasks_within_a_task_run_in_place(pretend_ray):
+    with running_on("local"), running_on(None):
+        assert worker_count() == 2
+        assert dict(run_tasks(powers, [2])) == {2: (0, {1: 1, 3: 9})}
+    assert worker_count() == 0
+    assert pretend_ray == ["powers"]
+
+
+def test_notes_and_refusals_come_back(pretend_ray, caplog):
+    with running_on("local"), collecting_notes() as notes:
+        with muted_notes():
+            list(run_tasks(complain, [False]))
+        assert not notes
+        with pytest.raises(DivergedError, match="Lower it"):
+            list(run_tasks(complain, [True, False]))
+    assert [(each.kind, each.count) for each in notes] == [("repaired", 3)]
+    assert caplog.messages == ["Repaired: Mended three."]
+
+
+@pytest.mark.parametrize("split", [False, True], ids=["folds", "validation labels"])
+def test_auto_on_nodes_gives_the_same_result_from_tasks(pretend_ray, monkeypatch, split):
+    # A few epochs of the deep network join in, whose trials are tasks of their own.
+    monkeypatch.setattr(node_candidates, "_DEEP_LABELS", 1)
+    monkeypatch.setitem(node_candidates._DEEP_EPOCHS, "standard", 2)
+    graph, _ = generated.labelled_graph(labelled=60)
+    if split:
+        part = np.arange(90) // 30
+        graph = replace(graph, splits=(Split(part == 0, part == 1, part == 2),))
+    here = NodeClassifier(device="cpu").fit(graph)
+    with running_on("local"):
+        apart = NodeClassifier(device="cpu").fit(graph)
+    assert "fb-snowball" in apart.details_["candidates"]
+    assert pretend_ray.count("_try") > len(apart.details_["candidates"])
+    assert apart.details_ == here.details_
+    np.testing.assert_array_equal(apart.predict_proba(graph), here.predict_proba(graph))
+
+
+def test_auto_on_graphs_gives_the_same_result_from_tasks(pretend_ray):
+    graphs, names = generated.shapes()
+    here = GraphClassifier(effort="quick").fit(graphs, names)
+    with running_on("local"):
+        apart = GraphClassifier(effort="quick").fit(graphs, names)
+    assert set(pretend_ray) == {"_try", "_fit"}
+    np.testing.assert_array_equal(apart.predict_proba(graphs), here.predict_proba(graphs))
+
+
+@pytest.mark.parametrize("name", ["krylov", "fb-sage", "label-propagation"])
+def test_evaluate_gives_the_same_runs_from_tasks(pretend_ray, name):
+    graph, _ = generated.labelled_graph(labelled=90)
+    model = NodeClassifier(name, settings={} if "label" in name else {"epochs": 3}, device="cpu")
+    here = evaluate(model, graph, split="per-class:2", runs=3)
+    with running_on("local"):
+        apart = evaluate(model, graph, split="per-class:2", runs=3)
+    for run in here["runs"] + apart["runs"]:
+        del run["seconds"]
+    assert apart == here
+    assert pretend_ray == ["_run"] * 3
+
+
+def powers(exponent):
+    with running_on("elsewhere:6379"):
+        return worker_count(), dict(run_tasks(pow, [1, 3], exponent))
+
+
+def complain(refuse):
+    note("repaired", "Mended three.", 3)
+    if refuse:
+        raise DivergedError("Lower it.")
