@@ -1,10 +1,11 @@
 """Whether linked nodes tend to share their labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
+from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Labels
 
 # Below this, the standard error of the adjusted figure is wider than the bands of `meaning`.
@@ -46,14 +47,11 @@ class Homophily:
 def homophily(adjacency: sparse.csr_array, labels: Labels) -> Homophily:
     """Weights and directions are ignored, and a pair of nodes counts once."""
     rows = np.flatnonzero(labels.known)
-    among, targets = adjacency[rows][:, rows], labels.targets[rows]
+    among = adjacency[rows][:, rows]
     pairs = sparse.triu(among + among.T, k=1, format="coo")
     if not pairs.nnz:
         return Homophily(None, None, 0)
-    if labels.multilabel:
-        members = sparse.csr_array(targets, dtype=np.float64)
-    else:
-        members = sparse.eye_array(len(labels.classes), format="csr")[targets]
+    members = class_members(labels, rows)
     one, other = members[pairs.row], members[pairs.col]
     both = one.multiply(other).sum(axis=1)
     either = one.sum(axis=1) + other.sum(axis=1) - both
@@ -62,3 +60,17 @@ def homophily(adjacency: sparse.csr_array, labels: Labels) -> Homophily:
     by_chance = 2 * shares @ (1 - shares)
     adjusted = float(1 - (either - both).mean() / by_chance) if by_chance > 0 else None
     return Homophily(float(edge), adjusted, int(pairs.nnz))
+
+
+def class_members(labels: Labels, rows: np.ndarray) -> sparse.csr_array:
+    """A 0/1 matrix over these rows, with a column for each class."""
+    if labels.multilabel:
+        return sparse.csr_array(labels.targets[rows], dtype=np.float64)
+    return sparse.eye_array(len(labels.classes), format="csr")[labels.targets[rows]]
+
+
+def visible_labels(graph: Graph) -> Labels | None:
+    """The labels that may guide the choice of a model, which the test labels may not."""
+    if graph.labels is None or not graph.splits:
+        return graph.labels
+    return replace(graph.labels, known=graph.labels.known & ~graph.splits[0].test)

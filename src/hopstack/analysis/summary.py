@@ -1,12 +1,12 @@
 """What kind of graph this is, as JSON values."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from hopstack.analysis.homophily import homophily
+from hopstack.analysis.homophily import homophily, visible_labels
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Labels, Split
@@ -70,10 +70,8 @@ def _split(splits: tuple[Split, ...]) -> dict[str, int]:
 
 
 def _homophily(graph: Graph) -> dict[str, Any] | None:
-    labels = graph.labels
+    labels = visible_labels(graph)
     if labels is None:
         return None
-    if graph.splits:
-        labels = replace(labels, known=labels.known & ~graph.splits[0].test)
     measured = homophily(graph.adjacency, labels)
     return asdict(measured) | {"meaning": measured.meaning}

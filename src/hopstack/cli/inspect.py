@@ -1,16 +1,16 @@
 """hopstack inspect"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from typing import Any
 
+from hopstack.cli.aligned import table
+from hopstack.cli.analyses import AnalysisOptions
 from hopstack.cli.data import DataOptions
-from hopstack.cli.terminal import OutputOptions, Rows, percent, printable
-
-_MOST_LINES, _NAME_WIDTH = 12, 30
+from hopstack.cli.terminal import OutputOptions, Rows, percent
 
 
-def inspect(data: DataOptions, output: OutputOptions) -> None:
+def inspect(data: DataOptions, analysis: AnalysisOptions, output: OutputOptions) -> None:
     """Show what was read, and what kind of graph it is.
 
     Example: hopstack inspect --edges edges.csv --nodes nodes.csv --label topic
@@ -19,17 +19,20 @@ def inspect(data: DataOptions, output: OutputOptions) -> None:
     from hopstack.graph import Graph
     from hopstack.training.encoding import Encoder
 
+    analysis.check(data.paths())
     with output.notes() as notes:
         graph = data.load(labels_needed=False)
         encoder = Encoder().fit(graph)
         inputs = encoder.transform(graph)
-    if isinstance(graph, Graph):
-        # Without an edge file, the graph to describe is the one that the encoder built.
-        graph = replace(graph, adjacency=inputs.adjacency)
+        if isinstance(graph, Graph):
+            # Without an edge file, the graph to describe is the one that the encoder built.
+            graph = replace(graph, adjacency=inputs.adjacency)
+        found = analysis.run(graph if isinstance(graph, Graph) else graph.union, inputs)
     summary, columns = describe(graph), encoder.describe()
+    result = {"data": summary, "columns": columns, "notes": [asdict(said) for said in notes]}
     output.show(
-        {"data": summary, "columns": columns, "notes": [asdict(said) for said in notes]},
-        [*_shape(summary), *_labels(summary), *_features(columns)],
+        result | ({"analysis": found} if found else {}),
+        [*_shape(summary), *_labels(summary), *_features(columns), *analysis.rows(found)],
     )
 
 
@@ -58,7 +61,7 @@ def _labels(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
     given, several = labels["labelled"], "; several to a row" if labels["multilabel"] else ""
     yield "Labels", f"{labels['column']!r}: {given:,} given, {labels['unlabelled']:,} not{several}"
     by_size = sorted(labels["classes"].items(), key=lambda item: -item[1])
-    yield from _table(
+    yield from table(
         "Classes",
         [(name, f"{size:,}", percent(size / max(given, 1))) for name, size in by_size],
         "<>>",
@@ -84,25 +87,5 @@ def _features(columns: list[dict[str, Any]]) -> Rows:
         for each in columns
     ]
     if any(each["width"] for each in columns):
-        return _table("Features", rows, "<<<>")
-    return [("Features", "none, so the graph's structure is used"), *_table("", rows, "<<<>")]
-
-
-def _table(heading: str, rows: Sequence[Sequence[str]], alignments: str) -> Rows:
-    """The first rows, in columns that stay aligned beside characters of double width."""
-    from rich.cells import cell_len, set_cell_size
-
-    def shortened(cell: str) -> str:
-        cell = printable(cell).replace("\n", r"\n")
-        return cell if cell_len(cell) <= _NAME_WIDTH else set_cell_size(cell, _NAME_WIDTH - 1) + "…"
-
-    def padded(cell: str, width: int, alignment: str) -> str:
-        gap = " " * (width - cell_len(cell))
-        return cell + gap if alignment == "<" else gap + cell
-
-    shown = [[shortened(cell) for cell in row] for row in rows[:_MOST_LINES]]
-    widths = [max(map(cell_len, column)) for column in zip(*shown, strict=True)]
-    lines = ["  ".join(map(padded, row, widths, alignments)).rstrip() for row in shown]
-    if len(rows) > _MOST_LINES:
-        lines.append(f"… and {len(rows) - _MOST_LINES:,} more; --json lists them all")
-    return [("" if position else heading, line) for position, line in enumerate(lines)]
+        return table("Features", rows, "<<<>")
+    return [("Features", "none, so the graph's structure is used"), *table("", rows, "<<<>")]

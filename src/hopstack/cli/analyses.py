@@ -1,0 +1,146 @@
+"""The flags that ask `inspect` for the papers' analyses, and how their results are shown."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from hopstack.cli.aligned import MOST_LINES, shortened, table
+from hopstack.cli.terminal import percent
+from hopstack.messages import InputError, note
+
+if TYPE_CHECKING:
+    from hopstack.graph.graph import Graph
+    from hopstack.training.problem import Inputs
+
+_DRAWN = ("spectrum", "energy", "rank")
+_SHOWN_LAYERS = (1, 5, 10, 25, 50)
+
+
+def _option(flag: str, text: str, metavar: str | None = None) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Analysis")
+
+
+@dataclass(frozen=True)
+class AnalysisOptions:
+    spectrum: Annotated[
+        bool, _option("--spectrum", "The operator's eigenvalues, estimated on a large graph.")
+    ] = False
+    energy: Annotated[
+        bool, _option("--energy", "How labels and features divide between low and high channel.")
+    ] = False
+    grade: Annotated[
+        bool, _option("--grade", "How many Krylov blocks hold all that hops can add.")
+    ] = False
+    rank: Annotated[
+        bool, _option("--rank", "How many independent features outlive each layer of a network.")
+    ] = False
+    figures: Annotated[
+        Path | None,
+        _option("--figures", "Draw the spectrum, energy and rank, or those asked for.", "DIR"),
+    ] = None
+
+    @property
+    def wanted(self) -> list[str]:
+        drawn = [name for name in _DRAWN if getattr(self, name)]
+        if self.figures is not None and not drawn:
+            drawn = list(_DRAWN)
+        return [*drawn, "grade"] if self.grade else drawn
+
+    @property
+    def files(self) -> dict[str, Path]:
+        if self.figures is None:
+            return {}
+        return {name: self.figures / f"{name}.png" for name in self.wanted if name in _DRAWN}
+
+    def check(self, inputs: Sequence[Path]) -> None:
+        """Refuse a folder that cannot be written, before any long work."""
+        from hopstack.io.output import check_output
+
+        try:
+            check_output(self.files.values(), inputs)
+        except InputError as error:
+            raise InputError(str(error).replace("hange --out", "hange --figures")) from error
+
+    def run(self, graph: "Graph", inputs: "Inputs") -> dict[str, Any]:
+        """Measure what is wanted on the encoded features, and write the figures."""
+        if not self.wanted:
+            return {}
+        from hopstack.analysis import inspection
+
+        features = inputs.features
+        columns = {group.name: slice(group.start, group.stop) for group in inputs.groups}
+        measures = {
+            "spectrum": lambda: inspection.inspect_spectrum(graph),
+            "energy": lambda: inspection.inspect_energy(graph, features, columns),
+            "rank": lambda: inspection.inspect_rank(graph, features),
+            "grade": lambda: inspection.inspect_grade(graph, features),
+        }
+        found = {name: measures[name]() for name in self.wanted}
+        for name, path in self.files.items():
+            _draw(name, found[name], path)
+        return found
+
+    def rows(self, found: dict[str, Any]) -> Iterator[tuple[str, str]]:
+        if spectrum := found.get("spectrum"):
+            parts = {"negative": "negative", "near_zero": "near 0", "near_one": "near 1"}
+            text = ", ".join(f"{percent(spectrum[key])} {words}" for key, words in parts.items())
+            yield "Spectrum", text + ("" if spectrum["exact"] else " (estimated)")
+        if energy := found.get("energy"):
+            shares = [
+                (name, f"{percent(low)} low", f"{percent(1 - low)} high")
+                for name, low in _low_shares(energy)
+            ]
+            yield from table("Energy", shares, "<>>")
+            yield (
+                ("", "Noise gives 50%; the more in the high channel, the more linked nodes differ.")
+                if shares
+                else ("Energy", "none: no labels or features vary among linked nodes")
+            )
+        if rank := found.get("rank"):
+            yield from table("Rank", list(_rank_lines(rank)), "<" + ">" * len(_SHOWN_LAYERS))
+        if "grade" in found:
+            yield "Grade", _grade(found["grade"])
+        if self.files:
+            yield "Figures", ", ".join(map(str, self.files.values()))
+
+
+def _low_shares(energy: dict[str, Any]) -> list[tuple[str, float]]:
+    columns = list(energy["columns"].items()) if len(energy["columns"]) > 1 else []
+    signals = [("labels", energy["labels"]), ("all features", energy["features"]), *columns]
+    return [(name, shares["low"]) for name, shares in signals if shares]
+
+
+def _rank_lines(rank: dict[str, Any]) -> Iterator[tuple[str, ...]]:
+    yield f"of {rank['width']}, after layer", *map(str, _SHOWN_LAYERS)
+    for network, by_activation in rank["ranks"].items():
+        for activation, layers in by_activation.items():
+            yield f"{network}, {activation}", *(str(layers[layer - 1]) for layer in _SHOWN_LAYERS)
+
+
+def _grade(grade: dict[str, Any] | None) -> str:
+    if grade is None:
+        return "not measured"
+    added = grade["dimensions_added"]
+    span = f"{len(added)}; that many Krylov blocks span {sum(added):,} dimensions"
+    return f"more than {span}" if grade["grade"] is None else f"{span}, and more add none"
+
+
+def _draw(name: str, found: dict[str, Any], path: Path) -> None:
+    from hopstack.analysis import inspection
+    from hopstack.io.output import whole_file
+
+    if name == "energy":
+        shown = [(shortened(signal), low) for signal, low in _low_shares(found)[:MOST_LINES]]
+        figure = inspection.energy_picture(shown)
+    else:
+        draw = inspection.rank_picture if name == "rank" else inspection.spectrum_picture
+        figure = draw(found)
+    with whole_file(path) as temporary, warnings.catch_warnings(record=True) as missing:
+        warnings.filterwarnings("always", "Glyph .* missing")
+        figure.savefig(temporary, dpi=150)
+    if any("Glyph" in str(said.message) for said in missing):
+        note("warning", f"The font lacks some characters of the column names in {path}.")

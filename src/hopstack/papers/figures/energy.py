@@ -1,0 +1,71 @@
+"""Where the energy of features and labels lies: in the low channel or the high one."""
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from hopstack.analysis import channel_energy, label_energy, plots
+from hopstack.papers.figures.figure import PaperFigure, Part, Result, Results
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_CITATIONS = ("cora", "citeseer", "pubmed")
+_OTHERS = ("tolokers", "chameleon_filtered", "minesweeper", "actor", "cornell", "texas")
+_SIGNALS = ("features", "labels")
+
+_METHOD = """\
+The second paper argues that a low-pass filter discards part of every signal, and does not measure \
+how much. Each bar divides ‖LP x‖² + ‖HP x‖² between its two terms, with the filters of equation 5 \
+at γ = 1, summed over centred columns x. Features are as the dataset stores them. Labels are \
+one-hot, and all of them are used, since nothing is chosen by this. Nodes without a neighbour are \
+left out. The paper uses the first three graphs; the others are known for links between \
+classes."""
+
+
+def measure(dataset: str, _seed: int, _device: str) -> Result:
+    from hopstack.papers.trials import paper_data
+
+    graph = replace(paper_data(dataset), splits=())
+    energies = {"features": channel_energy(graph), "labels": label_energy(graph)}
+    return {signal: round(energy.low_share or 0, 4) for signal, energy in energies.items()}
+
+
+def draw(results: Results) -> "Figure":
+    figure = plots.blank_figure(10, 4.2)
+    for axes, signal in zip(plots.add_panels(figure, 1, 2).flat, _SIGNALS, strict=True):
+        shares = _low_shares(results, (*_CITATIONS, *_OTHERS), signal)
+        plots.draw_energy(axes, [(plots.name_of(name), share) for name, share in shares.items()])
+        axes.set_title(signal.capitalize())
+    plots.add_legend(figure, 3)
+    return figure
+
+
+def findings(results: Results) -> list[str]:
+    sentences = []
+    for place, names in [("the citation graphs", _CITATIONS), ("the other graphs", _OTHERS)]:
+        if any(results.get(name) for name in names):
+            features, labels = (_high_range(_low_shares(results, names, s)) for s in _SIGNALS)
+            sentences.append(
+                f"On {place} the high channel holds {features} of the features' energy, and "
+                f"{labels} of the labels'."
+            )
+    return [" ".join([*sentences, "Noise would put 50% there."])] if sentences else []
+
+
+def _low_shares(results: Results, names: tuple[str, ...], signal: str) -> dict[str, float]:
+    return {name: results[name][0][signal] for name in names if results.get(name)}
+
+
+def _high_range(low_shares: dict[str, float]) -> str:
+    ends = (f"{1 - end(low_shares.values()):.0%}" for end in (max, min))
+    return " to ".join(dict.fromkeys(ends))
+
+
+FIGURE = PaperFigure(
+    "Energy in the low and the high channel",
+    _METHOD,
+    tuple(Part(name, 1, 0.2, partial(measure, name), name) for name in (*_CITATIONS, *_OTHERS)),
+    draw,
+    findings,
+)

@@ -1,0 +1,91 @@
+"""What a figure is made of, and the ways of summing up runs that the figures share."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Result = dict[str, Any]
+# Each part's runs, by its name. A part that has not been run is missing.
+Results = Mapping[str, list[Result]]
+
+
+@dataclass(frozen=True)
+class Part:
+    """A measurement that is repeated with several seeds.
+
+    Attributes:
+        name: Runs are stored under it, so a part whose setting changes needs a new name.
+        runs: How many runs to make by default.
+        seconds: About what one run takes on one core of an AMD EPYC.
+        measure: Makes one run, given a seed and a device, and returns JSON values.
+        dataset: The named dataset that it needs.
+    """
+
+    name: str
+    runs: int
+    seconds: float
+    measure: Callable[[int, str], Result]
+    dataset: str | None = None
+
+
+@dataclass(frozen=True)
+class PaperFigure:
+    """A picture, and what it shows.
+
+    Attributes:
+        method: What is measured, and each way in which that departs from the paper.
+        findings: Paragraphs and tables in Markdown, computed from the results.
+    """
+
+    title: str
+    method: str
+    parts: tuple[Part, ...]
+    draw: Callable[[Results], "Figure"]
+    findings: Callable[[Results], list[str]]
+
+
+def field(results: Results, part: str, key: str) -> np.ndarray:
+    """One value of each of a part's runs, stacked. It is empty if there are none."""
+    return np.array([run[key] for run in results.get(part, [])])
+
+
+def mean_and_error(values: np.ndarray) -> str:
+    """
+    >>> mean_and_error(np.array([1.0, 3.0])), mean_and_error(np.array([]))
+    ('2.0 ± 1.0', 'not run')
+    """
+    if len(values) < 2:
+        return f"{values[0]:.1f}" if len(values) else "not run"
+    return f"{values.mean():.1f} ± {values.std(ddof=1) / len(values) ** 0.5:.1f}"
+
+
+def lead(ahead: np.ndarray, behind: np.ndarray) -> tuple[int, str] | None:
+    """Whether the first runs beat those with the same seeds (1), lose (−1) or neither, and by what.
+
+    It is `None` if there are too few runs to tell.
+    """
+    from hopstack.papers.claims import FEWEST_RUNS, Gain
+
+    count = min(len(ahead), len(behind))
+    if count < FEWEST_RUNS:
+        return None
+    gains = ahead[:count] - behind[:count]
+    text = ("+" if gains.mean() >= 0 else "") + mean_and_error(gains).replace("-", "−")
+    return Gain("", gains.tolist()).sign, text
+
+
+def verdict(sign: int) -> str:
+    return {1: "Held", 0: "Not shown", -1: "Did not hold"}[sign]
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
+    """A Markdown table as a list of findings, which is empty if there are no rows."""
+    from hopstack.papers.grids import markdown_table
+
+    rows = list(rows)
+    return [markdown_table(header, rows)] if rows else []

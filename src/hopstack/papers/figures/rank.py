@@ -1,0 +1,136 @@
+"""Rank against depth, in networks with random weights on a random graph."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hopstack.analysis import plots
+from hopstack.analysis.rank import NETWORKS, Network, numerical_ranks, singular_values_by_depth
+from hopstack.graph.graph import Graph
+from hopstack.papers.figures.figure import (
+    PaperFigure,
+    Part,
+    Result,
+    Results,
+    field,
+    lead,
+    table,
+    verdict,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+NODES, EDGE_CHANCE, FEATURES, WIDTH, DEPTH = 1000, 0.01, 500, 128, 100
+ACTIVATIONS = ("relu", "tanh", "identity", "leaky-relu", "elu", "sigmoid", "adarelu")
+_RUNS = {"gcn": 10, "snowball": 3, "krylov": 10}
+_SECONDS = {"gcn": 0.6, "snowball": 6.5, "krylov": 0.9}
+
+_METHOD = f"""\
+The set-up of appendix B, at full size. Each run draws an Erdős–Rényi graph G({NODES:,}, \
+{EDGE_CHANCE}) and {FEATURES} standard normal features, whose rows are divided by their sums. It \
+passes them through {DEPTH} layers of width {WIDTH} with standard normal weights and no biases; a \
+Krylov layer has 3 blocks. Lines are means, and bands one standard deviation. The paper makes 20 \
+runs; the table gives ours. It names no precision or tolerance. We compute in float64, and count \
+the singular values above {NODES:,} times the machine epsilon times the largest, as NumPy does. \
+Its text names only ReLU, tanh and the identity, so the other activations are our choice. AdaReLU \
+is the second paper's, with the threshold ‖x‖₂/√N."""
+
+
+def measure(network: Network, activation: str, seed: int, _device: str) -> Result:
+    # A stream of its own, since the weights are drawn from the seed itself.
+    random = np.random.default_rng(seed).spawn(1)[0]
+    edges = np.triu(random.random((NODES, NODES)) < EDGE_CHANCE, 1)
+    features = random.standard_normal((NODES, FEATURES))
+    features /= features.sum(axis=1, keepdims=True)
+    graph = Graph.from_scipy(edges + edges.T)
+    values = singular_values_by_depth(graph, features, network, activation, DEPTH, WIDTH, seed)
+    return {
+        "ranks": numerical_ranks(values, NODES, np.float64).tolist(),
+        "last_float32": int(numerical_ranks(values, NODES, np.float32)[-1]),
+    }
+
+
+def draw(results: Results) -> "Figure":
+    figure = plots.blank_figure(11, 9.5)
+    upper, lower = figure.subfigures(2, 1, height_ratios=[4.3, 5.2], hspace=0.03)
+    upper.suptitle("Each network under every activation", fontweight="bold")
+    for axes, network in zip(plots.add_panels(upper, 1, 3).flat, NETWORKS, strict=True):
+        runs = {name: _ranks(results, network, name) for name in ACTIVATIONS}
+        plots.draw_ranks(axes, runs, ACTIVATIONS, WIDTH)
+        axes.set_title(plots.name_of(network))
+    plots.add_legend(upper, len(ACTIVATIONS))
+
+    lower.suptitle("Each activation in every network", fontweight="bold")
+    *grid, spare = plots.add_panels(lower, 2, 4).flat
+    spare.remove()
+    for axes, activation in zip(grid, ACTIVATIONS, strict=True):
+        by_network: dict[str, np.ndarray] = {n: _ranks(results, n, activation) for n in NETWORKS}
+        plots.draw_ranks(axes, by_network, NETWORKS, WIDTH)
+        axes.set_title(plots.name_of(activation))
+    plots.add_legend(lower, len(NETWORKS))
+    return figure
+
+
+def findings(results: Results) -> list[str]:
+    rows = [
+        [plots.name_of(activation), *(_last_layer(results, n, activation) for n in NETWORKS)]
+        for activation in ACTIVATIONS
+    ]
+    return [
+        f"The mean rank of layer {DEPTH}, out of {WIDTH}. After the slash is the rank of the same "
+        "values at float32's tolerance, which is what a network in that precision could use.",
+        *table(["Activation", *map(plots.name_of, NETWORKS)], rows),
+        *table(["Claim", "Verdict", "Evidence"], _claims(results)),
+    ]
+
+
+def _claims(results: Results) -> Iterator[list[str]]:
+    if len(relu := _ranks(results, "gcn", "relu")):
+        halved = np.flatnonzero(relu.mean(axis=0) <= WIDTH / 2)
+        when = f"is halved by layer {halved[0] + 1}" if len(halved) else "is never halved"
+        early = len(halved) and halved[0] < DEPTH / 2
+        evidence = f"The mean rank {when}, and ends at {relu[:, -1].mean():.1f}"
+        yield ["Under ReLU a GCN soon loses rank", verdict(1 if early else -1), evidence]
+    if len(tanh := _ranks(results, "gcn", "tanh")):
+        lowest = tanh.mean(axis=0).min()
+        evidence = f"The mean rank is never below {lowest:.1f}"
+        yield ["Under tanh it varies little", verdict(1 if lowest > 0.9 * WIDTH else -1), evidence]
+    comparisons = [
+        ("The identity keeps more rank than ReLU in a GCN", "gcn", "identity"),
+        ("Snowball keeps more rank than a GCN under ReLU", "snowball", "relu"),
+        ("Truncated Krylov keeps more rank than a GCN under ReLU", "krylov", "relu"),
+    ]
+    for claim, network, activation in comparisons:
+        favoured = _ranks(results, network, activation)
+        if len(favoured) and len(relu) and (gain := lead(favoured.mean(1), relu.mean(1))):
+            ends = f"{favoured[:, -1].mean():.1f} against {relu[:, -1].mean():.1f} at the last"
+            yield [claim, verdict(gain[0]), f"{gain[1]} averaged over the layers; {ends}"]
+
+
+def _ranks(results: Results, network: str, activation: str) -> np.ndarray:
+    return field(results, f"{network}/{activation}", "ranks")
+
+
+def _last_layer(results: Results, network: str, activation: str) -> str:
+    if not len(ranks := _ranks(results, network, activation)):
+        return "not run"
+    coarse = field(results, f"{network}/{activation}", "last_float32").mean()
+    return f"{ranks[:, -1].mean():.1f} / {coarse:.1f} ({len(ranks)} runs)"
+
+
+FIGURE = PaperFigure(
+    "Rank against depth (Break the Ceiling, Figures 1, 4 and 5)",
+    _METHOD,
+    tuple(
+        Part(
+            f"{network}/{name}", _RUNS[network], _SECONDS[network], partial(measure, network, name)
+        )
+        for network in NETWORKS
+        for name in ACTIVATIONS
+    ),
+    draw,
+    findings,
+)

@@ -1,0 +1,126 @@
+"""t-SNE of what the first paper's three networks make of Cora."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hopstack.analysis import plots
+from hopstack.papers.figures.figure import (
+    PaperFigure,
+    Part,
+    Result,
+    Results,
+    field,
+    table,
+    verdict,
+)
+from hopstack.papers.figures.public_split import trained
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_TITLES = {
+    "input": "Input features",
+    "linear-snowball": "Linear Snowball, default setting",
+    "snowball": "Snowball, default setting",
+    "krylov": "Truncated Krylov, published setting",
+}
+_SECONDS = {"input": 15, "linear-snowball": 25, "snowball": 25, "krylov": 120}
+_COMPONENTS, _NEIGHBOURS, _GRID = 50, 10, 500
+
+_METHOD = f"""\
+Every node of Cora, after training on the public split. The features are the last hidden layer's \
+output, cut to {_COMPONENTS} principal components and laid out by scikit-learn's t-SNE with \
+perplexity 30; the paper names neither its layer nor its t-SNE settings. Truncated Krylov has the \
+published setting. **The Snowballs do not:** theirs (12 layers of 1,400 and 6 of 3,800) take hours \
+on a CPU, so they have this package's defaults, 2 layers of 128. The paper's remark that Krylov's \
+features are the best is therefore not tested. The input, with rows of unit length, is our \
+addition. The picture is of the first run."""
+
+
+def measure(name: str, seed: int, device: str) -> Result:
+    from sklearn.decomposition import PCA
+    from sklearn.manifold import TSNE
+    from sklearn.metrics import silhouette_score
+    from sklearn.neighbors import NearestNeighbors
+    from sklearn.preprocessing import normalize
+
+    from hopstack.models.presets import find_preset
+    from hopstack.papers.trials import paper_data, percent
+
+    graph, accuracy = paper_data("cora"), None
+    if name == "input":
+        features = normalize(graph.features).toarray()
+    else:
+        settings = find_preset("krylov-cora-public").settings if name == "krylov" else {}
+        model, accuracy = trained("cora", name, settings, seed, device)
+        features = model.transform(graph)
+    reduced = PCA(min(_COMPONENTS, *features.shape), random_state=seed).fit_transform(features)
+    points = TSNE(perplexity=30, random_state=seed).fit_transform(reduced)
+
+    classes, test = graph.labels.targets, graph.splits[0].test
+    nearest = NearestNeighbors(n_neighbors=_NEIGHBOURS).fit(points).kneighbors()[1]
+    on_grid = np.rint((points - points.min(axis=0)) / np.ptp(points, axis=0).max() * _GRID)
+    return {
+        "accuracy": accuracy,
+        "silhouette": round(float(silhouette_score(features[test], classes[test])), 3),
+        "alike": percent(float(np.mean(classes[nearest[test]] == classes[test, None]))),
+        "points": [on_grid[classes == each].T.astype(int).tolist() for each in np.unique(classes)],
+    }
+
+
+def draw(results: Results) -> "Figure":
+    figure = plots.blank_figure(10.5, 10.5)
+    for axes, (name, title) in zip(
+        plots.add_panels(figure, 2, 2).flat, _TITLES.items(), strict=True
+    ):
+        axes.set(title=title, xlabel="t-SNE 1", ylabel="t-SNE 2", xticks=[], yticks=[])
+        for run in results.get(name, [])[:1]:
+            for index, (x, y) in enumerate(run["points"]):
+                look = {"color": plots.COLOURS[index], "marker": plots.MARKERS[index]}
+                axes.plot(x, y, ls="", ms=4, mew=0.6, mfc="none", label=str(index), **look)
+                if name != "input":
+                    box = {"boxstyle": "circle", "facecolor": "white"}
+                    axes.text(
+                        np.median(x), np.median(y), str(index), ha="center", va="center", bbox=box
+                    )
+    plots.add_legend(figure, len(plots.MARKERS), "Class. A ringed number is at the class's median")
+    for legend in figure.legends:
+        for line in legend.get_lines():
+            line.set(markersize=8, markeredgewidth=1.2)
+    return figure
+
+
+def findings(results: Results) -> list[str]:
+    alike = {name: field(results, name, "alike").mean() for name in _TITLES if results.get(name)}
+    rows = [
+        [
+            _TITLES[name],
+            str(len(results[name])),
+            "" if name == "input" else f"{field(results, name, 'accuracy').mean():.1f}",
+            f"{field(results, name, 'silhouette').mean():.2f}",
+            f"{share:.1f}%",
+        ]
+        for name, share in alike.items()
+    ]
+    nearest = f"Of the {_NEIGHBOURS} nearest in the picture, in the same class"
+    found = table(["Test nodes", "Runs", "Accuracy", "Silhouette of the classes", nearest], rows)
+    if "input" in alike and len(alike) > 1:
+        least = min(share for name, share in alike.items() if name != "input")
+        outcome = verdict(1 if least > alike["input"] else -1).lower()
+        found.append(
+            f"The networks' features set the classes apart: **{outcome}**. "
+            f"At least {least:.0f}% of a test node's neighbours in the picture share its class, "
+            f"against {alike['input']:.0f}% for the input."
+        )
+    return found
+
+
+FIGURE = PaperFigure(
+    "t-SNE of the learned features (Break the Ceiling, Figure 3)",
+    _METHOD,
+    tuple(Part(name, 1, _SECONDS[name], partial(measure, name), "cora") for name in _TITLES),
+    draw,
+    findings,
+)
