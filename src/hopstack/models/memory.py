@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 
 from hopstack.messages import InputError
-from hopstack.models.pyg import GAT, ChebNet
+from hopstack.models.pyg import GAT
 from hopstack.models.spec import Settings
 from hopstack.nn.network import Network
 from hopstack.training.device import available_memory
@@ -40,9 +40,8 @@ def memory_needed(network: Network, inputs: Inputs, settings: Settings) -> int:
     if isinstance(network, GAT) or settings.get("aggregator") == "lstm":
         rows += edges * _COPIES_IN_A_LAYER * max(depth, 1)
     values = rows * settings["width"] * settings.get("heads", 1)
-    features = inputs.features.shape[1]
-    if isinstance(network, GAT | ChebNet):  # PyG needs dense features, and ChebConv sends them on.
-        values += features * (2 * nodes + (2 * edges if isinstance(network, ChebNet) else 0))
+    if isinstance(network, GAT):  # PyG needs dense features.
+        values += 2 * nodes * inputs.features.shape[1]
     return int(4 * (weights + values * (2 if settings["consistency"] else 1)))
 
 

@@ -1,11 +1,13 @@
-"""The GAT and Chebyshev baselines, made of PyG's own convolutions."""
+"""The GAT and Chebyshev baselines, with the weights of PyG's own convolutions."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from hopstack.graph.products import dense
+from hopstack.graph.products import Features, dense, krylov_product
+from hopstack.graph.sparse import SparseMatrix
 from hopstack.messages import InputError
 from hopstack.nn.network import Network, Prepared, layer_sizes
 
@@ -18,14 +20,13 @@ class _PyGStack(Network):
         super().__init__(len(layers), 1, "adjacency", dropout)
         self.convs, self.act = layers, act
 
-    def convolve(self, conv: nn.Module, x: Tensor, edge_index: Tensor, weight: Tensor) -> Tensor:
-        return conv(x, edge_index, weight)
+    def convolve(self, conv: nn.Module, x: Features, adjacency: SparseMatrix) -> Tensor:
+        raise NotImplementedError
 
     def layer_outputs(self, prepared: Prepared) -> list[Tensor]:
-        (adjacency,), x, outputs = prepared.hops, dense(prepared.x), []
-        edge_index = torch.stack([adjacency.pattern.columns, adjacency.pattern.rows]).long()
+        (adjacency,), x, outputs = prepared.hops, prepared.x, []
         for conv in self.convs:
-            x = self.convolve(conv, x, edge_index, adjacency.values)
+            x = self.convolve(conv, x, adjacency)
             x = x if conv is self.convs[-1] else self.drop(self.act(x))
             outputs.append(x)
         return outputs
@@ -50,8 +51,9 @@ class GAT(_PyGStack):
         convs = [GATConv(size, width, heads, dropout=dropout) for size, _ in hidden]
         super().__init__([*convs, GATConv(*last, dropout=dropout)], nn.ELU(), dropout)
 
-    def convolve(self, conv: nn.Module, x: Tensor, edge_index: Tensor, weight: Tensor) -> Tensor:
-        return conv(x, edge_index)
+    def convolve(self, conv: nn.Module, x: Features, adjacency: SparseMatrix) -> Tensor:
+        edge_index = torch.stack([adjacency.pattern.columns, adjacency.pattern.rows]).long()
+        return conv(dense(x), edge_index)
 
 
 class ChebNet(_PyGStack):
@@ -73,3 +75,18 @@ class ChebNet(_PyGStack):
             raise InputError("cheb takes one number of blocks for all its layers.")
         sizes = layer_sizes(features, width, num_layers, classes)
         super().__init__([ChebConv(*size, K=num_blocks) for size in sizes], nn.ReLU(), dropout)
+
+    def convolve(self, conv: Any, x: Features, adjacency: SparseMatrix) -> Tensor:
+        """What `ChebConv` computes, without sending every feature column along every edge."""
+        weights = [linear.weight.T.contiguous() for linear in conv.lins]
+        hops = [_shifted_laplacian(adjacency)] * (len(weights) - 1)
+        return krylov_product(hops, x, weights, "chebyshev") + conv.bias
+
+
+def _shifted_laplacian(adjacency: SparseMatrix) -> SparseMatrix:
+    """L − I = −D^-½ A D^-½, without self-loops, as PyG has it."""
+    rows, columns = adjacency.pattern.rows, adjacency.pattern.columns
+    weights = adjacency.values * (rows != columns)
+    degrees = weights.new_zeros(adjacency.shape[0]).index_add(0, rows, weights)
+    scales = degrees.rsqrt().nan_to_num(posinf=0.0)
+    return adjacency.with_values(-weights * scales[rows] * scales[columns])
