@@ -1,7 +1,8 @@
 """The choice between running here and on Ray. This file works without Ray installed."""
 
+import sys
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, redirect_stdout
 from contextvars import ContextVar
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -32,7 +33,8 @@ def running_on(ray: str | None) -> Iterator[None]:
         raise InputError("--ray needs Ray. Install it with: pip install 'hopstack[ray]'")
     from hopstack.parallel.connection import connected
 
-    with connected(ray):
+    # Ray announces a worker's death on standard output, which is for results.
+    with redirect_stdout(sys.stderr), connected(ray):
         token = _place.set("on Ray")
         try:
             yield

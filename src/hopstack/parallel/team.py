@@ -16,12 +16,12 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from hopstack.parallel.cluster import RETRIES, explained_failures, workers_lost
 from hopstack.parallel.tasks import Outcome, as_task
 
-Job = Callable[..., Iterator[Any]]
-
 _SECONDS_BETWEEN_LOOKS = 0.5
 
 
-def run_as_team(job: Job, size: int, state: Any, *shared: Any) -> Generator[Any, None, None]:
+def run_as_team(
+    job: Callable[..., Iterator[Any]], size: int, state: Any, *shared: Any
+) -> Generator[Any, None, None]:
     """Run `job(state, *shared)` on `size` workers, and yield some of its states, the last too.
 
     The job yields states from which it can go on. If a worker dies, all start again from the
@@ -31,7 +31,7 @@ def run_as_team(job: Job, size: int, state: Any, *shared: Any) -> Generator[Any,
     keeper = ray.remote(_Keeper).options(num_cpus=0, max_concurrency=2, scheduling_strategy=beside)
     keeper = keeper.remote(cloudpickle.dumps(state))
     try:
-        finished = keeper.run.remote(keeper, job, size, [ray.put(each) for each in shared])
+        finished = keeper.run.remote(keeper, size, [ray.put(each) for each in (job, *shared)])
         seen, done = 0, False
         with explained_failures():
             while not done:
@@ -62,14 +62,14 @@ class _Keeper:
     def state_after(self, seen: int) -> tuple[int, bytes] | None:
         return self.latest if self.latest[0] > seen else None
 
-    def run(self, keeper: Any, job: Job, size: int, shared: list[Any]) -> Outcome:
+    def run(self, keeper: Any, size: int, stored: list[Any]) -> Outcome:
         from ray import train
         from ray.train.torch import TorchTrainer
 
         failures = train.FailureConfig(max_failures=RETRIES, controller_failure_limit=RETRIES)
         with tempfile.TemporaryDirectory() as unused:
             trainer = TorchTrainer(
-                lambda: _work(keeper, job, shared),
+                lambda: _work(keeper, stored),
                 scaling_config=train.ScalingConfig(num_workers=size),
                 run_config=train.RunConfig(storage_path=unused, failure_config=failures),
             )
@@ -80,12 +80,13 @@ class _Keeper:
         return self.outcome
 
 
-def _work(keeper: Any, job: Job, shared: list[Any]) -> None:
+def _work(keeper: Any, stored: list[Any]) -> None:
     first = ray.train.get_context().get_world_rank() == 0
 
     def follow() -> None:
         _, start = ray.get(keeper.state_after.remote(-1))
-        for state in job(pickle.loads(start), *ray.get(shared)):
+        job, *shared = ray.get(stored)
+        for state in job(pickle.loads(start), *shared):
             if first:
                 ray.get(keeper.keep.remote(cloudpickle.dumps(state)))
 
