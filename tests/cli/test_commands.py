@@ -11,6 +11,7 @@ from hopstack.estimators.base import Classifier
 
 QUICK = ["--label", "tree", "--model", "gcn", "--set", "epochs=25"]
 COMMANDS = ["demo", "fit", "predict", "inspect", "evaluate", "tune", "explain", "suggest"]
+COMMANDS += ["reproduce"]
 
 
 def table(path):

@@ -12,6 +12,7 @@ from hopstack.cli.fit import fit
 from hopstack.cli.inspect import inspect
 from hopstack.cli.options import with_options
 from hopstack.cli.predict import predict
+from hopstack.cli.reproduce import reproduce
 from hopstack.cli.suggest import suggest
 from hopstack.cli.terminal import printable
 from hopstack.cli.tune import tune
@@ -27,7 +28,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, fit, predict, inspect, evaluate, tune, suggest, explain):
+for command in (demo, fit, predict, inspect, evaluate, tune, suggest, explain, reproduce):
     app.command()(with_options(command))
 
 

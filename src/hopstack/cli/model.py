@@ -12,9 +12,10 @@ if TYPE_CHECKING:
     from hopstack.training.problem import Effort
 
 _MODELS = (
-    "auto, snowball, linear-snowball, krylov, fb-gcn, fb-sage, fb-snowball or fb-gin. "
-    "Baselines: gcn, sage, gin, cheb, gat, mlp, label-propagation."
+    "auto (the default), snowball, linear-snowball, krylov, fb-gcn, fb-sage, fb-snowball or "
+    "fb-gin. Baselines: gcn, sage, gin, cheb, gat, mlp, label-propagation."
 )
+_PRESETS = "A model at a published setting, such as krylov-cora-public or fb-gcn-citeseer."
 _METRICS = "accuracy, balanced-accuracy, macro-f1, micro-f1, roc-auc or pr-auc."
 
 
@@ -30,7 +31,8 @@ Seed = Annotated[int, _option("--seed", "N", "The same seed gives the same resul
 class ModelOptions:
     """The MODEL of every command that trains."""
 
-    model: Annotated[str, _option("--model", "NAME", _MODELS)] = "auto"
+    model: Annotated[str | None, _option("--model", "NAME", _MODELS)] = None
+    preset: Annotated[str | None, _option("--preset", "NAME", _PRESETS)] = None
     settings: Annotated[
         list[str] | None, _option("--set", "KEY=VALUE", "Change a setting. Can be repeated.")
     ] = None
@@ -48,9 +50,10 @@ class ModelOptions:
     def classifier(self, data: "Data", verbose: bool, cross_validate: bool = False) -> "Classifier":
         from hopstack.estimators.classifiers import classifier_for, task_of
 
+        model, published = self._start()
         return classifier_for(task_of(data))(
-            self.model.strip().lower(),
-            settings=dict(_setting(text) for text in self.settings or []),
+            model,
+            settings=published | dict(_setting(text) for text in self.settings or []),
             effort=cast("Effort", self.effort),
             metric=self.metric,
             class_shares=None if self.class_shares is None else _shares(self.class_shares),
@@ -59,6 +62,17 @@ class ModelOptions:
             random_state=self.seed,
             verbose=verbose,
         )
+
+    def _start(self) -> tuple[str, dict[str, Any]]:
+        """The model's name, and the settings that --set changes."""
+        from hopstack.models.presets import find_preset
+
+        if self.preset is None:
+            return ("auto" if self.model is None else self.model.strip().lower()), {}
+        if self.model is not None:
+            raise InputError("A preset names its own model. Give --model or --preset, not both.")
+        preset = find_preset(self.preset)
+        return preset.model, preset.settings
 
 
 def _setting(text: str) -> tuple[str, str]:

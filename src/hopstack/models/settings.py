@@ -5,6 +5,7 @@ import numbers
 from collections.abc import Callable
 from typing import Any, get_args
 
+from hopstack.graph.bases import BASES
 from hopstack.graph.operators import OPERATORS
 from hopstack.messages import InputError, unknown_name
 from hopstack.models.spec import Model, Settings
@@ -19,6 +20,7 @@ from hopstack.training.optimisers import OPTIMISERS
 _CHOICES: dict[str, tuple[str, ...]] = {
     "activation": ACTIVATIONS,
     "aggregator": AGGREGATORS,
+    "basis": BASES,
     "class_weights": ("auto", "balanced", "none"),
     "classifier_activation": ACTIVATIONS,
     "mix": MIXES,

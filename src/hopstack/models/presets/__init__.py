@@ -29,7 +29,7 @@ _SHARED: dict[str, dict[str, Any]] = {
     # The paper prints neither a stopping rule nor the filter's constants.
     "missing-half-nodes": _PLAIN | {
         "depth": 1, "optimizer": "adam", "epochs": 1000, "patience": 100,
-        "threshold": "rms", "gamma": 0.2, "balance": 1.9,
+        "threshold": 1.0, "gamma": 0.2, "balance": 1.9,
     },
     "missing-half-graphs": GIN_SCHEDULE | {
         "depth": 4, "optimizer": "adam", "class_weights": "none",
@@ -45,6 +45,9 @@ class Preset:
     model: str
     settings: dict[str, Any]
 
+    def changed(self, **settings: Any) -> "Preset":
+        return Preset(self.model, self.settings | settings)
+
 
 def find_preset(name: str) -> Preset:
     """
@@ -54,7 +57,7 @@ def find_preset(name: str) -> Preset:
     found = presets().get(name.strip().lower())
     if found is None:
         raise unknown_name("preset", name, presets())
-    return Preset(found.model, dict(found.settings))
+    return found.changed()
 
 
 @cache

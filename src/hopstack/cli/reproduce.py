@@ -1,0 +1,122 @@
+"""hopstack reproduce"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from hopstack.cli.model import Device
+from hopstack.cli.resources import Ray
+from hopstack.cli.terminal import OutputOptions
+from hopstack.parallel import running_on
+
+if TYPE_CHECKING:
+    from hopstack.papers.cells import Cell
+    from hopstack.papers.store import Store
+
+_EXPERIMENT = "A table or a figure, such as ceiling-2, missing-half-1 or rank. By default, all."
+_ONLY = "Only cells whose name has these parts, as in 'krylov cora'. Can be repeated."
+_RUNS = "Runs for each cell. By default, as many as the paper made."
+_MINUTES = "Start no run that would end later. With 0, only write the page again."
+
+
+@dataclass(frozen=True)
+class JobOptions:
+    runs: Annotated[int | None, typer.Option(metavar="N", min=1, help=_RUNS)] = None
+    minutes: Annotated[float | None, typer.Option(metavar="N", min=0, help=_MINUTES)] = None
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="Where the runs and the page are kept.")
+    ] = Path("reproduction")
+    device: Device = "auto"
+    ray: Ray = None
+
+
+def reproduce(
+    job: JobOptions,
+    output: OutputOptions,
+    experiment: Annotated[str | None, typer.Argument(help=_EXPERIMENT)] = None,
+    only: Annotated[list[str] | None, typer.Option(metavar="WORDS", help=_ONLY)] = None,
+    list_cells: Annotated[
+        bool, typer.Option("--list", help="Show each cell and its estimated cost. Run nothing.")
+    ] = False,
+) -> None:
+    """Rerun the papers' tables and figures, cheapest cells first. Run it again to go on.
+
+    Example: hopstack reproduce ceiling-2 --only krylov --runs 5 --minutes 10
+    """
+    from hopstack.papers.catalogue import select
+    from hopstack.papers.store import Store
+    from hopstack.training.device import choose_device
+
+    with output.notes():
+        cells, store = select(experiment, only or []), Store(job.out)
+        (_list if list_cells else _run)(cells, store, job, choose_device(job.device), output)
+
+
+def _list(
+    cells: list["Cell"], store: "Store", job: JobOptions, device: str, output: OutputOptions
+) -> None:
+    from hopstack.papers.readings import duration
+    from hopstack.papers.runner import seconds_left
+
+    listed: list[dict[str, Any]] = [
+        {
+            "cell": cell.name,
+            "runs": len(store.runs(cell)),
+            "runs_left": len(store.missing(cell, job.runs)),
+            "seconds_left": round(seconds_left([cell], store, job.runs, device), 1),
+        }
+        for cell in cells
+    ]
+    rows = [
+        (
+            each["cell"],
+            f"{each['runs']:2} stored, {each['runs_left']:2} to run"
+            + (f", about {duration(each['seconds_left'])}" if each["runs_left"] else ""),
+        )
+        for each in listed
+    ]
+    total = sum(each["seconds_left"] for each in listed)
+    output.show({"cells": listed}, [*rows, ("In all", f"about {duration(total)} on this machine")])
+
+
+def _run(
+    cells: list["Cell"], store: "Store", job: JobOptions, device: str, output: OutputOptions
+) -> None:
+    from hopstack.io.output import check_output
+    from hopstack.papers.page import PAGE, TABLE, write_results
+    from hopstack.papers.readings import duration, readings
+    from hopstack.papers.runner import run_cells, seconds_left
+
+    def remaining() -> str:
+        count = sum(len(store.missing(cell, job.runs)) for cell in cells)
+        seconds = seconds_left(cells, store, job.runs, device)
+        return f"{count:,} runs, about {duration(seconds)} here" if count else "nothing"
+
+    def say(text: str) -> None:
+        if not output.quiet:
+            typer.echo(text, err=True)
+
+    check_output([job.out / PAGE, job.out / TABLE])
+    say(f"To do: {remaining()}. Ctrl-C keeps every finished run.")
+    try:
+        with running_on(job.ray):
+            for run in run_cells(cells, store, job.runs, job.minutes, device):
+                say(f"Stored run {run.seed + 1} of {run.cell}.")
+    finally:
+        write_results(store, job.out, {cell.experiment for cell in cells})
+
+    measured = [reading for cell in cells for reading in readings(cell, store) if reading["runs"]]
+    rows = [(reading["cell"], _line(reading)) for reading in measured]
+    rows += [("Left to do", remaining()), ("Page", str(job.out / PAGE))]
+    output.show({"results": measured, "page": str(job.out / PAGE)}, rows)
+
+
+def _line(reading: dict[str, Any]) -> str:
+    text = f"{reading['mean']:.1f}"
+    if reading["standard_error"] is not None:
+        text += f" ± {reading['standard_error']:.1f} over {reading['runs']} runs"
+    if reading["published"] is not None:
+        text += f", published {reading['published']:.1f}"
+    return text if reading["measure"] == "score" else f"{text} ({reading['measure']})"

@@ -1,0 +1,3 @@
+"""The two papers' experiments, and their published figures. `hopstack reproduce` runs them."""
+
+__all__: list[str] = []

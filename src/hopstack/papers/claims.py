@@ -1,0 +1,193 @@
+"""Tests the papers' claims against whatever runs are stored."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from statistics import fmean, stdev
+
+from scipy import stats
+
+from hopstack.papers.catalogue import experiments
+from hopstack.papers.ceiling import NETWORKS
+from hopstack.papers.cells import Cell
+from hopstack.papers.grids import heading, signed
+from hopstack.papers.readings import values
+from hopstack.papers.store import Store
+
+FEWEST_RUNS = 3
+# Points below a published figure at which it still counts as reached.
+NEAR_ENOUGH = 1.0
+_MOST_NAMED = 4
+
+Values = Mapping[int, float]
+
+
+@dataclass(frozen=True)
+class Gain:
+    """How far the side that a paper favours is ahead, in each run."""
+
+    name: str
+    each: list[float]
+
+    @property
+    def sign(self) -> int:
+        """1 or −1 if the 95% interval of the mean lies above or below zero, and otherwise 0."""
+        count, mean = len(self.each), fmean(self.each)
+        margin = stats.t.ppf(0.975, count - 1) * stdev(self.each) / count**0.5
+        return int(mean > margin) - int(mean < -margin)
+
+
+@dataclass(frozen=True)
+class Claim:
+    text: str
+    verdict: str
+    evidence: str
+
+
+def judge(text: str, gains: Iterable[Gain]) -> Claim:
+    """A claim that one side is ahead everywhere."""
+    return _tally(text, gains, lambda gain: gain.sign, ("Ahead", "Within noise", "Behind"))
+
+
+def judge_reach(text: str, gains: Iterable[Gain]) -> Claim:
+    """A claim that we match published figures. Noise that hides a gap does not confirm it."""
+
+    def outcome(gain: Gain) -> int:
+        return 1 if fmean(gain.each) >= -NEAR_ENOUGH else min(gain.sign, 0)
+
+    return _tally(text, gains, outcome, ("Reached", "Short but within noise", "Short"))
+
+
+def _tally(
+    text: str, gains: Iterable[Gain], outcome: Callable[[Gain], int], words: tuple[str, str, str]
+) -> Claim:
+    tested = [gain for gain in gains if len(gain.each) >= FEWEST_RUNS]
+    if not tested:
+        return Claim(text, "Not run", "")
+    groups = [[gain for gain in tested if outcome(gain) == sign] for sign in (1, 0, -1)]
+    holding, _, failing = map(len, groups)
+    verdict = "Did not hold" if failing else "Not shown"
+    if holding:
+        verdict = "Held" if holding == len(tested) else "Held in part"
+    parts = [f"{signed(fmean(fmean(gain.each) for gain in tested))} on average."]
+    for word, group in zip(words, groups, strict=True):
+        named = ", ".join(f"{gain.name} ({signed(fmean(gain.each))})" for gain in group)
+        if group:
+            listed = f": {named}" if len(group) <= _MOST_NAMED else ""
+            parts.append(f"{word} in {len(group)} of {len(tested)}{listed}.")
+    return Claim(text, verdict, " ".join(parts))
+
+
+def paired(name: str, favoured: Values, other: Values) -> Gain:
+    """Runs with the same seed share their split, so their difference has less noise."""
+    return Gain(name, [favoured[seed] - other[seed] for seed in favoured if seed in other])
+
+
+def first_paper(store: Store) -> Iterator[Claim]:
+    for table in ("2", "3"):
+        experiment = experiments()[f"ceiling-{table}"]
+        reached, over_quoted, over_ours = [], [], []
+        for cell in experiment.cells:
+            if cell.row not in NETWORKS:
+                continue
+            name, ours = f"{cell.row} on {heading(cell.column)}", values(cell, store)
+            reached.append(_against_figure(name, ours, experiment.table[cell.row][cell.column]))
+            quoted = max(
+                figures.get(cell.column, 0.0)
+                for row, figures in experiment.table.items()
+                if not row.startswith(tuple(NETWORKS))
+            )
+            over_quoted.append(_against_figure(name, ours, quoted))
+            rivals = (
+                paired(name, ours, values(rival, store))
+                for rival in experiment.cells
+                if rival.column == cell.column and rival.row not in NETWORKS
+            )
+            tested = [gain for gain in rivals if len(gain.each) >= FEWEST_RUNS]
+            over_ours += sorted(tested, key=lambda gain: fmean(gain.each))[:1]
+        start = f"Table {table}: the three networks"
+        yield judge_reach(f"{start} reach their published figures", reached)
+        yield judge(f"{start} beat the best rival's published figure", over_quoted)
+        yield judge(f"{start} beat the best rival that we ran, on the same splits", over_ours)
+    yield judge("The lead over GCN is larger with fewer labels", _few_label_leads(store))
+
+
+def second_paper(store: Store) -> Iterator[Claim]:
+    ablation = _by_place("missing-half-1")
+    switches = ("a second channel", "the activation before the filter", "AdaReLU")
+    for position, switch in enumerate(switches):
+        effects = (_effect(ablation, store, position, column) for column in ("cora", "ppi"))
+        yield judge(f"Table 1: {switch} helps", effects)
+    over_the_rest = (
+        paired(
+            f"{row} on {heading(column)}",
+            values(ablation["2 Y Y", column], store),
+            values(cell, store),
+        )
+        for (row, column), cell in ablation.items()
+        if row != "2 Y Y"
+    )
+    yield judge("Table 1: all three together beat every other row", over_the_rest)
+    yield judge_reach(
+        "Table 2: the filter-bank networks reach their published figures",
+        (
+            _against_figure(f"{row} on {heading(column)}", values(cell, store), figure)
+            for (row, column), cell in _by_place("missing-half-2").items()
+            if row.startswith("FB-") and (figure := cell.published["score"])
+        ),
+    )
+    yield judge("Table 2: each beats its one-channel network", _banks("missing-half-2", store))
+    for name, title in (("missing-half-3", "Table 3"), ("missing-half-3-short", "Short Table 3")):
+        gin = _banks(name, store, "gin-protocol")
+        yield judge(f"{title}: FB-GIN beats GIN under the GIN protocol", gin)
+        yield judge(f"{title}: FB-GIN beats GIN in plain accuracy", _banks(name, store))
+    yield _doubling(store, "weight-ratio", "weights")
+    yield _doubling(store, "time-ratio", "time")
+
+
+def _by_place(experiment: str) -> dict[tuple[str, str], Cell]:
+    return {(cell.row, cell.column): cell for cell in experiments()[experiment].cells}
+
+
+def _against_figure(name: str, ours: Values, figure: float) -> Gain:
+    return Gain(name, [value - figure for value in ours.values()])
+
+
+def _few_label_leads(store: Store) -> Iterator[Gain]:
+    """A network's lead at the lowest rate that was run, less its lead at the highest."""
+    cells = _by_place("ceiling-2")
+    leads: dict[str, list[Gain]] = {}
+    for (row, column), cell in cells.items():
+        lead = paired("", values(cell, store), values(cells["GCN", column], store))
+        if row in NETWORKS and len(lead.each) >= FEWEST_RUNS:
+            leads.setdefault(f"{row} on {heading(column.partition('/')[0])}", []).append(lead)
+    for name, (lowest, *higher) in leads.items():
+        if higher:
+            yield paired(name, dict(enumerate(lowest.each)), dict(enumerate(higher[-1].each)))
+
+
+def _effect(cells: dict[tuple[str, str], Cell], store: Store, position: int, column: str) -> Gain:
+    """The four rows with a switch on against the four with it off."""
+    rows = {row: values(cell, store) for (row, name), cell in cells.items() if name == column}
+    seeds = sorted(set.intersection(*map(set, rows.values())))
+    sides = {row: 1 if row.split()[position] in "2Y" else -1 for row in rows}
+    return Gain(heading(column), [sum(sides[r] * rows[r][s] for r in rows) / 4 for s in seeds])
+
+
+def _banks(experiment: str, store: Store, measure: str = "score") -> Iterator[Gain]:
+    cells = _by_place(experiment)
+    for (row, column), cell in cells.items():
+        if row.startswith("FB-"):
+            plain = values(cells[row.removeprefix("FB-"), column], store, measure)
+            yield paired(f"{row} on {heading(column)}", values(cell, store, measure), plain)
+
+
+def _doubling(store: Store, measure: str, what: str) -> Claim:
+    text = f"Two channels about double the {what} (1.5 to 2.5 times)"
+    measured = (values(cell, store, measure) for cell in experiments()["missing-half-cost"].cells)
+    ratios = [fmean(each.values()) for each in measured if each]
+    if not ratios:
+        return Claim(text, "Not run", "")
+    holding = sum(1.5 <= ratio <= 2.5 for ratio in ratios)
+    verdict = {0: "Did not hold", len(ratios): "Held"}.get(holding, "Held in part")
+    spread = f"The ratios run from {min(ratios):.2f} to {max(ratios):.2f}."
+    return Claim(text, verdict, f"In {holding} of {len(ratios)}. {spread}")

@@ -1,0 +1,149 @@
+"""Guesses how long a run takes, from the sizes of the network and the graph alone.
+
+The constants were fitted to stored runs. The number of epochs is the weakest part, since it depends
+on when the stopping rule fires.
+"""
+
+import math
+import timeit
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import torch
+
+from hopstack.models.presets import Preset
+from hopstack.models.spec import Settings
+from hopstack.training.splits import VAL_ROWS
+
+
+@dataclass(frozen=True)
+class Work:
+    """Seconds on one reference core: in dense products, in passes over memory, and in Python."""
+
+    products: float = 0.0
+    passes: float = 0.0
+    calls: float = 0.0
+
+    def __add__(self, other: "Work") -> "Work":
+        return Work(
+            self.products + other.products, self.passes + other.passes, self.calls + other.calls
+        )
+
+    def __mul__(self, times: float) -> "Work":
+        return Work(self.products * times, self.passes * times, self.calls * times)
+
+    @property
+    def reference_seconds(self) -> float:
+        return self.products + self.passes + self.calls
+
+    def seconds(self, device: str) -> float:
+        """On this machine."""
+        product_speed, pass_speed = _speeds(device)
+        return self.products / product_speed + self.passes / pass_speed + self.calls
+
+
+class _Size(NamedTuple):
+    """`entries` counts a node's non-zero features. Each hop multiplies the reach by `growth`."""
+
+    nodes: int
+    degree: float
+    growth: float
+    features: int
+    entries: int
+    public_labels: int
+
+
+_SIZES = {
+    "cora": _Size(2708, 3.9, 4.0, 1433, 18, 140),
+    "citeseer": _Size(3312, 2.7, 2.3, 3703, 32, 120),
+    "pubmed": _Size(19717, 4.5, 7.0, 500, 50, 60),
+    "ppi": _Size(56944, 28.0, 25.0, 50, 50, 44906),
+}
+_NODES_IN_A_GRAPH = {"mutag": 18, "proteins": 39, "ptc_mr": 14, "nci1": 30}
+
+# The reference core: operations a second in a dense product, and values a second in an addition.
+_FLOPS, _VALUES = 55e9, 1.5e9
+# Passes that an epoch makes over each weight, and over each value of a hidden layer.
+_PER_WEIGHT, _PER_HIDDEN_VALUE = 5, 12
+_SECONDS_A_LAYER = 1e-3
+
+
+def node_run(dataset: str, split: str, validation: bool, preset: Preset) -> Work:
+    size, settings = _SIZES[dataset], preset.settings
+    rate = float(split.removeprefix("rate:")) if split != "public" else None
+    labels = size.public_labels if rate is None else size.nodes * rate + 3
+    steps = math.ceil(labels / settings.get("batch_size", labels))
+    # A training pass costs as much as three forward passes, or two if it has one layer.
+    epoch = _forward(preset, size, labels / steps) * (2 if preset.model == "krylov" else 3) * steps
+    epoch += Work(passes=_weights(preset, size) * _PER_WEIGHT / _VALUES)
+    if validation:
+        epoch += _forward(preset, size, VAL_ROWS)
+    return epoch * _epochs(settings) + _forward(preset, size, size.nodes) + Work(calls=0.3)
+
+
+def fold_run(dataset: str, preset: Preset) -> Work:
+    settings = preset.settings
+    values = settings["batch_size"] * _NODES_IN_A_GRAPH[dataset] * settings["width"]
+    maps = {None: 2, "sum": 4, "concat": 6}[settings.get("mix")]
+    layer = Work(
+        products=6 * maps * values * settings["width"] / _FLOPS,
+        passes=maps * values * _PER_HIDDEN_VALUE / _VALUES,
+        calls=maps * _SECONDS_A_LAYER / 2,
+    )
+    return layer * (settings["depth"] * (settings["batches_per_epoch"] + 1) * settings["epochs"])
+
+
+def _epochs(settings: Settings) -> float:
+    if not settings["patience"] and "epochs_after_fit" not in settings:
+        return settings["epochs"]
+    # Heavy dropout keeps the training accuracy from 99%, and then only patience ends a run early.
+    noisy = not settings["patience"] and settings["dropout"] > 0.95
+    return 600 if noisy else 300
+
+
+def _weights(preset: Preset, size: _Size) -> float:
+    width, depth = preset.settings["width"], preset.settings["depth"]
+    from_features = size.features * width * preset.settings.get("blocks", depth)
+    return _channels(preset) * from_features + width**2 * depth * (depth - 1) / 2
+
+
+def _channels(preset: Preset) -> int:
+    banked = preset.model.startswith("fb-") and preset.settings.get("high_pass", True)
+    return 2 if banked else preset.settings.get("heads", 1)
+
+
+def _forward(preset: Preset, size: _Size, rows: float) -> Work:
+    """One pass that ends in this many rows."""
+    settings = preset.settings
+    width, depth = settings["width"] * _channels(preset), settings["depth"]
+    work = Work(calls=(depth + 1) * _SECONDS_A_LAYER / 2)
+    if preset.model == "krylov":
+        stored = Work(products=2 * rows * _weights(preset, size) / _FLOPS)
+        horner = size.nodes * settings["blocks"] * width * (size.entries + size.degree) / 8
+        return work + min(stored, Work(passes=horner / _VALUES), key=lambda w: w.reference_seconds)
+    for layer in range(depth):
+        hops = depth - layer if preset.model not in ("gat", "cheb") else 99
+        reached = _reach(size, rows, hops)
+        dense_inputs = layer * width + (size.features if preset.model == "gat" else 0)
+        work += Work(
+            products=2 * reached * dense_inputs * width / _FLOPS,
+            passes=reached * width * (_PER_HIDDEN_VALUE / 3 + size.entries / 8) / _VALUES,
+        )
+    return work
+
+
+def _reach(size: _Size, rows: float, hops: int) -> float:
+    visits = rows * (size.degree + 1) * size.growth ** (hops - 1)
+    return size.nodes * -math.expm1(-visits / size.nodes)
+
+
+@cache
+def _speeds(device: str) -> tuple[float, float]:
+    """How many times faster than the reference core this device multiplies, and adds."""
+    side = 768 if device == "cpu" else 4096
+    square, long = torch.ones(side, side, device=device), torch.ones(32 * side**2, device=device)
+    # Reading one value back makes a GPU finish.
+    product = min(timeit.repeat(lambda: (square @ square)[0, 0].item(), number=1, repeat=5))
+    addition = min(timeit.repeat(lambda: long.add_(1)[0].item(), number=1, repeat=5))
+    return 2 * side**3 / product / _FLOPS, len(long) / addition / _VALUES

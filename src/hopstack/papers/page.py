@@ -1,0 +1,74 @@
+"""Writes the page, the CSV file and the pictures from the stored runs."""
+
+from functools import partial
+from pathlib import Path
+
+import jinja2
+import polars as pl
+
+from hopstack.io.output import whole_file, write_table
+from hopstack.papers import claims
+from hopstack.papers.catalogue import experiments
+from hopstack.papers.ceiling import NETWORKS
+from hopstack.papers.cells import Result
+from hopstack.papers.figures import FIGURES
+from hopstack.papers.grids import grids
+from hopstack.papers.missing_half import SHORT_SCHEDULE
+from hopstack.papers.readings import duration, readings
+from hopstack.papers.store import Store
+
+PAGE, TABLE, PICTURES = "reproduction.md", "reproduction.csv", "figures"
+
+
+def write_results(store: Store, folder: Path, redrawn: set[str]) -> None:
+    """A picture is drawn if its experiment is in `redrawn`, or if it is missing."""
+    write_table(table(store), folder / TABLE)
+    for name, figure in FIGURES.items():
+        path, results = folder / PICTURES / f"{name}.png", _figure_results(name, store)
+        if results and (name in redrawn or not path.exists()):
+            with whole_file(path) as temporary:
+                figure.draw(results).savefig(temporary, dpi=110, metadata={"Software": None})
+    with whole_file(folder / PAGE) as temporary:
+        temporary.write_text(markdown(store), encoding="utf-8")
+
+
+def table(store: Store) -> pl.DataFrame:
+    cells = (cell for experiment in experiments().values() for cell in experiment.cells)
+    rows = [reading for cell in cells for reading in readings(cell, store)]
+    return pl.DataFrame(rows, infer_schema_length=None)
+
+
+def markdown(store: Store) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    known = experiments()
+    cells = [c for n in ("ceiling-2", "ceiling-3") for c in known[n].cells if c.row in NETWORKS]
+    left = sum(c.trial.work().reference_seconds * len(store.missing(c, None)) for c in cells)
+    return environment.get_template("page.md.jinja").render(
+        experiments=known,
+        grids=partial(grids, store=store),
+        run_counts=[len(store.runs(cell)) for cell in cells],
+        time_left=duration(left),
+        first_claims=list(claims.first_paper(store)),
+        second_claims=list(claims.second_paper(store)),
+        short=SHORT_SCHEDULE,
+        figures=[(name, figure, _figure_results(name, store)) for name, figure in FIGURES.items()],
+        missing_parts=partial(_missing_parts, store=store),
+    )
+
+
+def _figure_results(name: str, store: Store) -> dict[str, list[Result]]:
+    runs = {cell.row: store.runs(cell) for cell in experiments()[name].cells}
+    return {part: [run.result for run in each] for part, each in runs.items() if each}
+
+
+def _missing_parts(name: str, store: Store) -> list[str]:
+    return [
+        f"{cell.row} ({duration(cell.trial.work().reference_seconds * cell.runs)})"
+        for cell in experiments()[name].cells
+        if not store.runs(cell)
+    ]

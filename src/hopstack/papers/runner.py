@@ -1,0 +1,75 @@
+"""Runs the cells that are still missing, cheapest first, and stores each run as it ends."""
+
+import math
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from importlib.metadata import version
+from statistics import fmean
+
+import torch
+
+from hopstack.messages import InputError, note
+from hopstack.papers.cells import Cell
+from hopstack.papers.store import Store, StoredRun
+from hopstack.papers.trials import paper_data
+from hopstack.parallel import run_tasks
+
+
+def seconds_a_run(cell: Cell, store: Store, device: str) -> float:
+    """An estimate for this machine, from the cell's own runs if it has some."""
+    kind = torch.device(device).type
+    seconds = [run.seconds for run in store.runs(cell) if run.device == kind]
+    if not seconds:
+        return cell.trial.work().seconds(device)
+    return fmean(seconds) / (torch.get_num_threads() if kind == "cpu" else 1)
+
+
+def seconds_left(cells: Iterable[Cell], store: Store, runs: int | None, device: str) -> float:
+    return sum(seconds_a_run(c, store, device) * len(store.missing(c, runs)) for c in cells)
+
+
+def run_cells(
+    cells: Iterable[Cell], store: Store, runs: int | None, minutes: float | None, device: str
+) -> Iterator[StoredRun]:
+    """Yield each new run. None is started that is expected to end after the time limit."""
+    deadline = time.monotonic() + (math.inf if minutes is None else 60 * minutes)
+
+    def tasks() -> Iterator[tuple[Cell, int]]:
+        reachable: dict[str | None, bool] = {None: True}
+        for cell in sorted(cells, key=lambda cell: seconds_left([cell], store, runs, device)):
+            for seed in store.missing(cell, runs):
+                if time.monotonic() + seconds_a_run(cell, store, device) > deadline:
+                    break
+                if (name := cell.trial.dataset) and name not in reachable:
+                    reachable[name] = _can_load(name)
+                if reachable[name]:
+                    yield cell, seed
+
+    with closing(run_tasks(_run, tasks(), device, gpu=device != "cpu")) as finished:
+        for (cell, _), run in finished:
+            if run is not None:
+                store.add(cell, run)
+                yield run
+
+
+def _can_load(dataset: str) -> bool:
+    try:
+        paper_data(dataset)
+    except InputError as error:
+        note("warning", f"The cells on {dataset} were skipped. {error}")
+        return False
+    return True
+
+
+def _run(task: tuple[Cell, int], device: str) -> StoredRun | None:
+    (cell, seed), kind = task, torch.device(device).type
+    clock = time.process_time if kind == "cpu" else time.perf_counter
+    start = clock()
+    try:
+        result = cell.trial.measure(seed, device)
+    except InputError as error:
+        # One cell that is too large for this machine must not end a job of hours.
+        note("warning", f"Run {seed + 1} of {cell.name} failed. {error}")
+        return None
+    return StoredRun(cell.name, seed, result, round(clock() - start, 2), kind, version("hopstack"))

@@ -1,0 +1,87 @@
+"""One run of a named model on a named dataset."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from hopstack.estimators.classifiers import GraphClassifier, NodeClassifier
+from hopstack.graph.graph import Graph
+from hopstack.graph.labels import Split
+from hopstack.io.datasets import load_dataset
+from hopstack.models.presets import Preset
+from hopstack.papers import cost
+from hopstack.papers.cells import Result
+from hopstack.training.splits import make_splits
+from hopstack.workflows.evaluate import score_split
+
+FOLDS = 10
+
+
+@cache
+def paper_data(name: str) -> Any:
+    """A dataset without its unlabelled nodes, of which CiteSeer has 15."""
+    data = load_dataset(name)
+    if isinstance(data, Graph) and data.labels is not None and not data.labels.known.all():
+        return data.subgraph(np.flatnonzero(data.labels.known))
+    return data
+
+
+def percent(share: float) -> float:
+    return round(100 * share, 2)
+
+
+@dataclass(frozen=True)
+class NodeTrial:
+    """Run k has seed k and the k-th split of `evaluate`, so all methods see the same splits."""
+
+    dataset: str
+    split: str
+    validation: bool
+    preset: Preset
+
+    def measure(self, seed: int, device: str) -> Result:
+        graph = paper_data(self.dataset)
+        model = self.classifier(seed, device)
+        scores = score_split(model, graph, self.split_for(seed))["scores"]
+        return {"score": percent(scores[model.metric_]), "epochs": model.details_["epochs"]}
+
+    def work(self) -> cost.Work:
+        return cost.node_run(self.dataset, self.split, self.validation, self.preset)
+
+    def classifier(self, seed: int, device: str) -> NodeClassifier:
+        model, settings = self.preset.model, self.preset.settings
+        return NodeClassifier(model, settings=settings, device=device, random_state=seed)
+
+    def split_for(self, seed: int) -> Split:
+        graph = paper_data(self.dataset)
+        return make_splits(graph.labels, graph.splits, self.split, seed + 1, 0, self.validation)[-1]
+
+
+@dataclass(frozen=True)
+class FoldTrial:
+    """Trains on nine folds and scores the tenth after each epoch, which serves both protocols.
+
+    Training never stops early, so the held-out fold has no say in it. The plain score is that of
+    the last epoch with the best training accuracy.
+    """
+
+    dataset: str
+    preset: Preset
+
+    def measure(self, seed: int, device: str) -> Result:
+        graphs = paper_data(self.dataset)
+        fold = make_splits(graphs.labels, (), f"folds:{FOLDS}", 1, 0, False)[seed]
+        watched = Split(fold.train, fold.test, np.zeros_like(fold.test))
+        history = self.classifier(seed, device).fit(replace(graphs, splits=(watched,))).history_
+        curve = [percent(share) for share in history["val_score"]]
+        epochs_before_end = int(np.argmax(history["train_score"][::-1]))
+        return {"score": curve[-1 - epochs_before_end], "curve": curve}
+
+    def work(self) -> cost.Work:
+        return cost.fold_run(self.dataset, self.preset)
+
+    def classifier(self, seed: int, device: str) -> GraphClassifier:
+        model, settings = self.preset.model, self.preset.settings
+        return GraphClassifier(model, settings=settings, device=device, random_state=seed)

@@ -1,0 +1,76 @@
+import generated
+import polars as pl
+import pytest
+
+from hopstack import Graph
+from hopstack.papers import runner, trials
+
+CELL = ["ceiling-2", "--only", "lp cora 0.05"]
+
+
+@pytest.fixture(autouse=True)
+def _generated_cora(monkeypatch):
+    monkeypatch.setattr(
+        trials, "load_dataset", lambda _: Graph.from_scipy(*generated.communities())
+    )
+    trials.paper_data.cache_clear()
+    yield
+    trials.paper_data.cache_clear()
+
+
+def test_runs_are_stored_reported_and_not_repeated(run, tmp_path):
+    first = run("reproduce", *CELL, "--runs", 2, "--out", tmp_path)
+    assert "published 70.2" in first.out
+    second = run("reproduce", *CELL, "--runs", 3, "--out", tmp_path, "--json")
+    assert second.err.count("Stored run") == 1
+    (result,) = second.json["results"]
+    assert result["runs"] == 3
+    assert result["difference"] == pytest.approx(result["mean"] - 70.2, abs=0.002)
+    table = pl.read_csv(tmp_path / "reproduction.csv", infer_schema_length=None)
+    assert table.filter(runs=3).to_dicts() == [result]
+    assert f"**{result['mean']:.1f}**" in (tmp_path / "reproduction.md").read_text("utf-8")
+
+
+def test_ray_gives_the_same_results(run, tmp_path, pretend_ray):
+    here = run("reproduce", *CELL, "--out", tmp_path / "a", "--json").json
+    there = run("reproduce", *CELL, "--out", tmp_path / "b", "--json", "--ray", "local").json
+    assert here["results"] == there["results"]
+    assert len(pretend_ray) == 10
+
+
+def test_ctrl_c_still_writes_the_page(run, tmp_path, monkeypatch):
+    def second_is_interrupted(task, device, run=runner._run):
+        if task[1]:
+            raise KeyboardInterrupt
+        return run(task, device)
+
+    monkeypatch.setattr(runner, "_run", second_is_interrupted)
+    run("reproduce", *CELL, "--out", tmp_path, status=130)
+    assert " (1), " in (tmp_path / "reproduction.md").read_text("utf-8")
+
+
+def test_list_gives_a_cost_for_each_cell_and_writes_nothing(run, tmp_path):
+    listed = run("reproduce", "--list", "--out", tmp_path / "new", "--json").json["cells"]
+    seconds = {each["cell"]: each["seconds_left"] for each in listed}
+    assert seconds["ceiling-3/krylov/cora/0.005"] > seconds["ceiling-2/krylov/cora/0.005"] > 0
+    assert "In all" in run("reproduce", "rank", "--list", "--out", tmp_path / "new").out
+    assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [(["ceilng-2"], "Did you mean 'ceiling-2'"), (["--only", "krilov"], "No cell matches")],
+)
+def test_unknown_names_are_refused(run, tmp_path, arguments, message):
+    assert message in run("reproduce", *arguments, "--out", tmp_path, status=2).err
+
+
+def test_fit_and_evaluate_take_a_preset_that_set_can_change(run, files, tmp_path):
+    model = ["--label", "tree", "--preset", "krylov-citeseer-0.005-no-validation"]
+    model += ["--set", "epochs=3", "--effort", "quick", "--json"]
+    fitted = run("fit", *files, *model, "--out", tmp_path / "out").json
+    assert (fitted["model"], fitted["settings"]["blocks"]) == ("krylov", 20)
+    assert fitted["details"]["epochs"] == 3
+    evaluated = run("evaluate", *files, *model, "--split", "per-class:3").json
+    assert evaluated["settings"] == fitted["settings"]
+    assert "not both" in run("evaluate", *files, *model, "--model", "auto", status=2).err

@@ -1,0 +1,27 @@
+import pytest
+
+from hopstack import InputError
+from hopstack.models.presets import find_preset, presets
+
+
+def test_every_published_setting_has_a_name():
+    models = [preset.model for preset in presets().values()]
+    assert [models.count(name) for name in ("linear-snowball", "snowball", "krylov")] == [27] * 3
+    assert [models.count(name) for name in ("fb-gcn", "fb-sage", "gin", "fb-gin")] == [3, 3, 8, 8]
+
+
+def test_a_preset_holds_the_printed_values_and_the_stopping_rule():
+    settings = find_preset(" Krylov-Cora-0.005-no-validation").settings
+    printed = {"width": 128, "blocks": 18, "lr": 3.3276e-3, "optimizer": "rmsprop"}
+    assert settings.items() >= (printed | {"patience": 0, "epochs_after_fit": 200}).items()
+    assert find_preset("krylov-cora-0.005").settings["patience"] == 100
+
+
+def test_changing_what_was_found_leaves_the_preset_alone():
+    find_preset("fb-gcn-cora").settings["width"] = 1
+    assert find_preset("fb-gcn-cora").settings["width"] == 1550
+
+
+def test_an_unknown_name_is_refused_with_the_nearest():
+    with pytest.raises(InputError, match="Did you mean 'fb-sage-pubmed'"):
+        find_preset("fbsage-pubmed")
