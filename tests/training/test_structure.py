@@ -7,8 +7,9 @@ from scipy import sparse
 from hopstack.messages import collecting_notes
 from hopstack.training import structure
 from hopstack.training.by_id import KeptById
+from hopstack.training.positions import spectral_positions
 from hopstack.training.problem import Inputs
-from hopstack.training.structure import StructureFeatures, degree_statistics, spectral_positions
+from hopstack.training.structure import StructureFeatures, degree_statistics
 
 
 def adjacency_of(graph):

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from hopstack.analysis.homophily import homophily, visible_labels
@@ -23,7 +24,7 @@ def describe(data: Graph | GraphCollection) -> dict[str, Any]:
     degrees = np.diff(adjacency.indptr)
     if graph.directed:
         degrees = degrees + np.bincount(adjacency.indices, minlength=graph.num_nodes)
-    component_sizes = np.bincount(connected_components(adjacency, directed=False)[1])
+    component_sizes = np.bincount(_components(graph))
     return {
         "graphs": _graphs(data) if isinstance(data, GraphCollection) else None,
         "nodes": graph.num_nodes,
@@ -38,6 +39,15 @@ def describe(data: Graph | GraphCollection) -> dict[str, Any]:
         "split": _split(data.splits) if data.splits else None,
         "homophily": _homophily(data) if isinstance(data, Graph) else None,
     }
+
+
+def _components(graph: Graph) -> np.ndarray:
+    """SciPy would copy the weights to float64, and for weak components transpose the matrix."""
+    links = graph.adjacency
+    pattern = sparse.csr_array(
+        (np.broadcast_to(1.0, links.nnz), links.indices, links.indptr), links.shape
+    )
+    return connected_components(pattern, connection="weak" if graph.directed else "strong")[1]
 
 
 def _spread(counts: np.ndarray) -> dict[str, float]:

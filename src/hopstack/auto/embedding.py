@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
-from hopstack.auto.hops import Hops, Matrix, dense, multiplier, unit_rows
+from hopstack.auto.hops import Hops, multiplier, unit_rows
+from hopstack.auto.mapped_hops import hops_of
+from hopstack.graph.graph import Matrix
+from hopstack.graph.rows import Rows, Tall, dense, moments
+from hopstack.training.positions import positions_of
 from hopstack.training.problem import FeatureGroup, Inputs
-from hopstack.training.structure import spectral_positions
 
 WIDTH = 32
 _SUBSPACE, _POWER_ROUNDS, _NARROW = 128, 2, 64
@@ -23,9 +26,9 @@ def few_label_embedding(inputs: Inputs, seed: int = 0) -> np.ndarray:
     features. A row has unit length, or is zero if nothing is known of its node.
     """
     if not inputs.features.shape[1]:
-        return spectral_positions(inputs.adjacency, WIDTH, seed)
-    hops = Hops(inputs)
-    return Embedding.fit(inputs, hops, seed).transform(inputs.features, hops)
+        return positions_of(inputs, WIDTH, seed)
+    hops = hops_of(inputs)
+    return Embedding.fit(inputs, hops, seed).transform(inputs, hops)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,23 +43,26 @@ class Embedding:
 
     @classmethod
     def fit(cls, inputs: Inputs, hops: Hops, seed: int) -> Self:
-        def smooth(columns: np.ndarray) -> np.ndarray:
-            return hops.smooth(columns, _STEPS, _RESTART)
+        def smooth(columns: Tall) -> Tall:
+            return hops.smooth_features(columns, _STEPS, _RESTART)
 
         # L's rows grow with the root of the degree, so undivided the hubs would set the subspace.
-        projection = leading_subspace(
-            inputs.features,
-            column_scales(inputs),
-            seed,
-            lambda columns: smooth(smooth(columns) / hops.degrees[:, None].astype(np.float32)),
-        )
-        directions = unit_rows(smooth(multiplier(inputs.features)(projection)))
-        centre = directions.mean(axis=0)
-        return cls(projection, _STEPS, _RESTART, centre, principal_axes(directions)[:, :WIDTH])
+        def between(columns: Tall) -> Tall:
+            degrees = hops.degrees[:, None].astype(np.float32)
+            return smooth(inputs.rowwise(np.divide, smooth(columns), degrees))
 
-    def transform(self, features: Matrix, hops: Hops) -> np.ndarray:
-        smoothed = hops.smooth(multiplier(features)(self.projection), self.steps, self.restart)
-        return unit_rows((unit_rows(smoothed) - self.centre) @ self.components)
+        projection = leading_subspace(inputs, column_scales(inputs), seed, between)
+        directions = inputs.rowwise(unit_rows, smooth(_projected(inputs, projection)))
+        centre, axes = principal_axes(directions)
+        return cls(projection, _STEPS, _RESTART, centre, axes[:, :WIDTH])
+
+    def transform(self, inputs: Inputs, hops: Hops) -> np.ndarray:
+        def embed(smoothed: np.ndarray) -> np.ndarray:
+            return unit_rows((unit_rows(smoothed) - self.centre) @ self.components)
+
+        projected = _projected(inputs, self.projection)
+        smoothed = hops.smooth_features(projected, self.steps, self.restart)
+        return dense(inputs.stored(inputs.rowwise(embed, smoothed)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,9 +88,14 @@ class Compactor:
         rest[plain] = 0
         if not rest.any():
             return cls(scales, plain, np.zeros((len(scales), 0), np.float32))
-        subspace = leading_subspace(inputs.features, rest, seed)
-        axes = principal_axes(multiplier(inputs.features)(subspace))
+        subspace = leading_subspace(inputs, rest, seed)
+        _, axes = principal_axes(_projected(inputs, subspace))
         return cls(scales, plain, subspace @ axes[:, : np.count_nonzero(rest)])
+
+    def scaled(self, features: Matrix) -> Matrix:
+        if isinstance(features, np.ndarray):
+            return features * self.scales
+        return sparse.csr_array(features @ sparse.diags_array(self.scales))
 
     def transform(self, features: Matrix, components: int | None = None) -> np.ndarray:
         plain = dense(features[:, self.plain]) * self.scales[self.plain]
@@ -104,32 +115,45 @@ def column_scales(inputs: Inputs) -> np.ndarray:
     scales = np.ones(inputs.features.shape[1], np.float32)
     columns = _columns([group for group in inputs.groups if group.kind != "bag"])
     if len(columns):
-        part = inputs.features[:, columns]
-        scales[columns] = max(float((part * part).sum()) / part.shape[0], 1) ** -0.5
+        parts = inputs.rowwise(lambda rows: rows[:, columns], inputs.features)
+        squares = inputs.total(lambda part: float((part * part).sum()), parts)
+        scales[columns] = max(squares / parts.shape[0], 1) ** -0.5
     return scales
 
 
 def leading_subspace(
-    features: Matrix,
+    inputs: Inputs,
     scales: np.ndarray,
     seed: int,
-    between: Callable[[np.ndarray], np.ndarray] = lambda columns: columns,
+    between: Callable[[Tall], Tall] = lambda columns: columns,
 ) -> np.ndarray:
     """A projection onto about the leading 128 eigenvectors of Xᵀ·between(X), X being scaled."""
     if len(scales) <= _SUBSPACE:
         return np.diag(scales)
-    forward, back = multiplier(features), multiplier(features.T)
     scales = scales[:, None]
     basis = np.random.default_rng(seed).standard_normal((len(scales), _SUBSPACE), np.float32)
     for _ in range(_POWER_ROUNDS):
-        basis = linalg.qr(scales * back(between(forward(scales * basis))), mode="economic")[0]
+        columns = between(_projected(inputs, scales * basis))
+        back = inputs.total(lambda rows, part: multiplier(rows.T)(part), inputs.features, columns)
+        basis = linalg.qr(scales * back, mode="economic")[0]
     return np.ascontiguousarray(scales * basis)
 
 
-def principal_axes(matrix: np.ndarray) -> np.ndarray:
-    """As columns, from the most variance to the least."""
-    centred = matrix - matrix.mean(axis=0)
-    return np.ascontiguousarray(np.linalg.eigh(centred.T @ centred).eigenvectors[:, ::-1])
+def principal_axes(matrix: Tall) -> tuple[np.ndarray, np.ndarray]:
+    """The mean row, and the axes as columns, from the most variance to the least."""
+    if isinstance(matrix, Rows):
+        mean, products = moments(matrix)
+        scatter = products - matrix.shape[0] * np.outer(mean, mean)
+    else:
+        mean = matrix.mean(axis=0)
+        centred = matrix - mean
+        scatter = centred.T @ centred
+    axes = np.linalg.eigh(scatter).eigenvectors[:, ::-1]
+    return mean.astype(np.float32), np.ascontiguousarray(axes, np.float32)
+
+
+def _projected(inputs: Inputs, projection: np.ndarray) -> Tall:
+    return inputs.rowwise(lambda rows: multiplier(rows)(projection), inputs.features)
 
 
 def _columns(groups: list[FeatureGroup]) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
+from hopstack.auto.batched import scores_in_batches
 from hopstack.auto.blend import Blend
 from hopstack.auto.forest import Forest
 from hopstack.auto.linear import Linear
@@ -45,11 +46,16 @@ class Ensemble:
 
     def scores(self, view: View, portable: bool = False) -> np.ndarray:
         blend = self.portable if portable else self.blend
+        if view.inputs.work is not None:
+            return scores_in_batches(view.inputs.work, view, self.members, blend)
         each = {
             name: np.mean([member.scores(view, slice(None)) for member in self.members[name]], 0)
             for name in blend.weights
         }
         return blend.scores(each)
+
+    def has_networks(self) -> bool:
+        return any(isinstance(members[0], Network) for members in self.members.values())
 
     def state(self) -> State:
         return {

@@ -10,9 +10,11 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn.ensemble import ExtraTreesRegressor
 
-from hopstack.auto.hops import Matrix, dense, multiplier, reciprocal
+from hopstack.auto.hops import multiplier, reciprocal
 from hopstack.auto.scores import to_scores
 from hopstack.auto.view import View
+from hopstack.graph.graph import Matrix
+from hopstack.graph.rows import dense
 from hopstack.training.problem import Effort
 
 TREES: dict[Effort, int] = {"quick": 32, "standard": 64, "thorough": 256}
@@ -48,9 +50,10 @@ class Forest:
 
     @classmethod
     def fit(cls, view: View, blocks: list[str], trees: int, seed: int) -> Self:
-        truth = view.truth()
-        kept = [_telling_columns(view[name][view.known.rows], truth) for name in blocks]
-        table = _table(view, blocks, kept, view.known.rows)
+        chosen = view.sample(np.arange(len(view.known)))
+        rows, truth = view.known.rows[chosen], view.truth()[chosen]
+        kept = [_telling_columns(view[name][rows], truth) for name in blocks]
+        table = _table(view, blocks, kept, rows)
         sampled = len(truth) > _MOST_ROWS
         # Squared error on the indicators is the Gini impurity, and also serves several labels.
         grower = ExtraTreesRegressor(
@@ -86,7 +89,7 @@ class Forest:
         )
 
     def scores(self, view: View, rows: np.ndarray | slice) -> np.ndarray:
-        rows = np.arange(view.inputs.num_rows)[rows]
+        rows = np.arange(view[self.blocks[0]].shape[0])[rows]
         width = sum(map(len, self.kept))
         step = max(1, _CELLS_AT_ONCE // max(width, 8 * len(self.roots)))
         shares = self.shares.toarray()

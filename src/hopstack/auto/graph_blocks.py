@@ -10,9 +10,10 @@ import numpy as np
 from scipy import sparse
 
 from hopstack.auto.embedding import Compactor
-from hopstack.auto.hops import Matrix, multiplier, reciprocal
+from hopstack.auto.hops import multiplier, reciprocal
 from hopstack.auto.subtrees import first_colours, occurrences
 from hopstack.auto.view import View
+from hopstack.graph.graph import Matrix
 from hopstack.training.problem import Examples, Inputs, State
 from hopstack.training.structure import degree_statistics
 

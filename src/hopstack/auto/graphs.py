@@ -9,12 +9,12 @@ import numpy as np
 from hopstack.auto.ensemble import Ensemble
 from hopstack.auto.forest import TREES, Forest
 from hopstack.auto.graph_blocks import GraphBasis, GraphView
-from hopstack.auto.hops import dense
 from hopstack.auto.linear import Linear
 from hopstack.auto.networks import Network
 from hopstack.auto.scores import to_probabilities
 from hopstack.auto.selection import Candidate, select
 from hopstack.auto.trials import Trials
+from hopstack.graph.rows import dense
 from hopstack.models.spec import Settings
 from hopstack.training.problem import Examples, Fitted, Inputs, Run, State, Supervision
 

@@ -2,23 +2,22 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 import torch
 from scipy import sparse
 
+from hopstack.graph.graph import Matrix
+from hopstack.graph.rows import Tall, dense
 from hopstack.graph.sparse import SparseMatrix
 from hopstack.training.problem import Inputs
-
-Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 
 class Hops:
     """A graph's operators, each built when it is first needed."""
 
     def __init__(self, inputs: Inputs) -> None:
-        self._inputs = inputs
+        self._inputs, self.channels = inputs, range(2 if inputs.directed else 1)
 
     @cached_property
     def degrees(self) -> np.ndarray:
@@ -45,14 +44,40 @@ class Hops:
         start = torch.tensor(columns, dtype=torch.float32)
         return krylov_filter(self.diffusion, start, steps, restart).numpy()
 
+    def smooth_features(self, columns: Tall, steps: int, restart: float) -> Tall:
+        return self.smooth(dense(columns), steps, restart)
+
+    def step(self, channel: int, columns: Tall) -> Tall:
+        """P times the columns."""
+        return multiplier(self.walks[channel])(dense(columns))
+
+    def counts(self, channel: int) -> np.ndarray:
+        """How many neighbours each node has."""
+        return np.diff(self.walks[channel].indptr)
+
+    def near_and_next(self, channel: int, given: np.ndarray) -> tuple[Tall, Tall]:
+        """The mean of what is one step away, and of what is a step back from there but not home."""
+        walk, back = self.walks[channel], self.walks[-1 - channel]
+        near, returning = walk @ given, back.multiply(walk.T).sum(axis=1)[:, None]
+        return near, without_returns(back @ near, returning, given)
+
     @cached_property
     def _looped(self) -> sparse.csr_array:
         links = self._inputs.undirected_adjacency().astype(np.float64)
-        totals = links.sum(axis=1)
-        # A loop that follows the node's own edges makes the unit of the weights irrelevant.
-        typical = totals.sum() / links.nnz if links.nnz else 1.0
-        loops = np.where(totals > 0, totals * reciprocal(np.diff(links.indptr)), typical)
+        loops, typical = loop_weights(links, links.sum(axis=1))
         return sparse.csr_array((links + sparse.diags_array(loops)) / typical)
+
+
+def loop_weights(links: sparse.csr_array, totals: np.ndarray) -> tuple[np.ndarray, float]:
+    """Each node's self-loop, and the weight of a typical edge."""
+    # A loop that follows the node's own edges makes the unit of the weights irrelevant.
+    typical = totals.sum() / links.nnz if links.nnz else 1.0
+    return np.where(totals > 0, totals * reciprocal(np.diff(links.indptr)), typical), typical
+
+
+def without_returns(reached: np.ndarray, returning: np.ndarray, given: np.ndarray) -> np.ndarray:
+    # Rounded, or the subtraction's error would give the node's own label away.
+    return (reached - returning * given).round(9)
 
 
 def krylov_filter(
@@ -81,7 +106,3 @@ def reciprocal(values: np.ndarray) -> np.ndarray:
 def unit_rows(matrix: np.ndarray) -> np.ndarray:
     # The floor keeps rounding errors from being blown up into a direction.
     return matrix / np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), 1e-6)
-
-
-def dense(matrix: Matrix) -> np.ndarray:
-    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()

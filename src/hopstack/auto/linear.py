@@ -6,9 +6,11 @@ from typing import Self
 import numpy as np
 from scipy import optimize
 
-from hopstack.auto.hops import Matrix, dense, multiplier
+from hopstack.auto.hops import multiplier
 from hopstack.auto.scores import log_loss
-from hopstack.auto.view import View
+from hopstack.auto.view import MANY_ROWS, View
+from hopstack.graph.graph import Matrix
+from hopstack.graph.rows import batches, dense
 
 # With no more rows than this, the problem is solved among the rows instead of the columns.
 _FEW_ROWS = 700
@@ -32,7 +34,7 @@ class Linear:
         scikit-learn's solver would need the blocks joined, all sparse or all dense, and cannot fit
         several labels at once or a class that a fold lacks.
         """
-        parts = [_Part(view[name][view.known.rows], variance) for name, variance in blocks.items()]
+        parts = [_Part(view.labelled(name), variance) for name, variance in blocks.items()]
         truth = view.truth()
         if len(truth) <= _FEW_ROWS:
             values, vectors = np.linalg.eigh(sum(part.gram() for part in parts))
@@ -59,7 +61,9 @@ class _Part:
 
     def __init__(self, matrix: Matrix, variance: float | None = None) -> None:
         self.matrix, self.mean = matrix, matrix.mean(axis=0)
-        found = float((matrix * matrix).sum() / matrix.shape[0] - self.mean @ self.mean)
+        parts = batches(matrix) if matrix.shape[0] > MANY_ROWS else [matrix]
+        squares = sum((part * part).sum() for part in parts)
+        found = float(squares / matrix.shape[0] - self.mean @ self.mean)
         self.scale = 1.0 if variance is None else (variance / found) ** 0.5 if found > 1e-5 else 0.0
         self._forward, self._back = multiplier(matrix), multiplier(matrix.T)
 

@@ -7,16 +7,18 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 
 from hopstack.auto.embedding import WIDTH, Compactor, Embedding, principal_axes
-from hopstack.auto.hops import Hops, Matrix, dense, multiplier, reciprocal
+from hopstack.auto.hops import reciprocal
+from hopstack.auto.mapped_hops import hops_of
 from hopstack.auto.presence import PresenceEmbedding
 from hopstack.auto.view import View, indicators
+from hopstack.graph.rows import Tall, joined
 from hopstack.training.by_id import KeptById
 from hopstack.training.encoding.scalers import Standardiser
+from hopstack.training.positions import positions_of
 from hopstack.training.problem import Examples, Inputs, State
-from hopstack.training.structure import degree_statistics, spectral_positions
+from hopstack.training.structure import roles_of
 
 _MAIN_DIRECTIONS = 16
 
@@ -34,14 +36,14 @@ class NodeBasis:
 
     @classmethod
     def fit(cls, inputs: Inputs, seed: int) -> Self:
-        hops = Hops(inputs)
+        hops = hops_of(inputs)
         return cls(
             inputs.directed,
             Compactor.fit(inputs, seed),
             Embedding.fit(inputs, hops, seed) if inputs.features.shape[1] else None,
             PresenceEmbedding.fit(inputs, hops, seed),
-            Standardiser.fit(degree_statistics(inputs.adjacency, inputs.directed)),
-            KeptById(inputs.ids, spectral_positions(inputs.adjacency, WIDTH, seed)),
+            Standardiser.fit(roles_of(inputs, inputs.directed)),
+            KeptById(inputs.ids, positions_of(inputs, WIDTH, seed)),
         )
 
     def state(self) -> State:
@@ -72,77 +74,81 @@ class NodeView(View):
         super().__init__(inputs, known, num_classes)
         self.basis = basis
 
-    def compute(self, name: str) -> Matrix:
-        basis, features = self.basis, self.inputs.features
+    def compute(self, name: str) -> Tall:
+        basis, inputs = self.basis, self.inputs
         match name:
             case "features":
-                if isinstance(features, np.ndarray):
-                    return features * basis.compactor.scales
-                return sparse.csr_array(features @ sparse.diags_array(basis.compactor.scales))
+                return inputs.rowwise(basis.compactor.scaled, inputs.features)
             case "compact":
-                return basis.compactor.transform(features)
+                return inputs.rowwise(basis.compactor.transform, inputs.features)
             case "leading":
-                return basis.compactor.leading(features)
+                return inputs.rowwise(basis.compactor.leading, inputs.features)
             case "one hop":
-                return np.hstack(self._hop([dense(self["compact"])] * len(self.hops.walks)))
+                return self._hop([self["compact"] for _ in self.hops.channels])
             case "two hops":
-                return np.hstack(self._hop(np.hsplit(dense(self["one hop"]), len(self.hops.walks))))
+                return self._hop([self._channel("one hop", each) for each in self.hops.channels])
             case "filter bank":
                 return self._filter_bank()
             case "embedding":
                 if basis.embedding is None:
                     return self["positions"]
-                return basis.embedding.transform(features, self.hops)
+                return basis.embedding.transform(inputs, self.hops)
             case "presence" if basis.presence is not None:
-                return basis.presence.transform(features, self.hops)
+                return basis.presence.transform(inputs, self.hops)
             case "positions":
-                return basis.positions.on(self.inputs)
+                return basis.positions.on(inputs)
             case "roles":
-                return basis.roles.scale(degree_statistics(self.inputs.adjacency, basis.directed))
+                return inputs.rowwise(basis.roles.scale, roles_of(inputs, basis.directed))
             case "neighbours' roles":
-                return np.hstack(self._hop([dense(self["roles"])] * len(self.hops.walks)))
+                return self._hop([self["roles"] for _ in self.hops.channels])
             case "neighbours' labels":
                 return self._neighbours_labels()
         raise KeyError(name)
 
     def feature_agreement(self) -> float:
         """The correlation between linked nodes' features, along their main directions."""
-        compact = dense(self["compact"])
+        compact = self["compact"]
         if not (compact.shape[1] and self.inputs.adjacency.nnz):
             return 0.0
-        own = (compact - compact.mean(axis=0)) @ principal_axes(compact)[:, :_MAIN_DIRECTIONS]
-        walk = self.hops.walks[0]
-        own_linked, theirs = own[np.diff(walk.indptr) > 0], (walk @ own)[np.diff(walk.indptr) > 0]
-        own_linked = own_linked - own_linked.mean(axis=0)
-        return float(np.sum(own_linked * theirs) / max(np.sum(own_linked**2), 1e-12))
+        mean, axes = principal_axes(compact)
+        own = self.inputs.rowwise(lambda rows: (rows - mean) @ axes[:, :_MAIN_DIRECTIONS], compact)
+        linked = self.sample(np.flatnonzero(self.hops.counts(0)))
+        theirs = self.hops.step(0, own) if self.inputs.work else self.hops.walks[0] @ own
+        centred = own[linked] - own[linked].mean(axis=0)
+        return float(np.sum(centred * theirs[linked]) / max(np.sum(centred**2), 1e-12))
 
-    def _hop(self, channels: list[np.ndarray]) -> list[np.ndarray]:
-        walks = self.hops.walks
-        return [multiplier(walk)(columns) for walk, columns in zip(walks, channels, strict=True)]
+    def _hop(self, channels: list[Tall]) -> Tall:
+        return self.inputs.rowwise(joined, *map(self.hops.step, self.hops.channels, channels))
 
-    def _filter_bank(self) -> np.ndarray:
+    def _channel(self, name: str, channel: int) -> Tall:
+        count = len(self.hops.channels)
+        return self.inputs.rowwise(lambda rows: np.hsplit(rows, count)[channel], self[name])
+
+    def _filter_bank(self) -> Tall:
         """For trees, which cannot form them: X, then PX, X − PX, P²X and the neighbours' sum."""
-        own = dense(self["leading"])
+        own = self["leading"]
         bank = [own]
-        for walk in self.hops.walks:
-            step = multiplier(walk)
-            low = step(own)
-            degrees = np.diff(walk.indptr).astype(np.float32)[:, None]
-            bank += [low, own - low, step(low), low * degrees]
-        return np.hstack(bank)
+        for channel in self.hops.channels:
+            low = self.hops.step(channel, own)
+            degrees = self.hops.counts(channel).astype(np.float32)[:, None]
+            bank.append(
+                self.inputs.rowwise(_bands, own, low, self.hops.step(channel, low), degrees)
+            )
+        return self.inputs.rowwise(joined, *bank)
 
-    def _neighbours_labels(self) -> np.ndarray:
+    def _neighbours_labels(self) -> Tall:
         """The classes' shares among the labels one and two steps away, never a node's own."""
         given = np.zeros((self.inputs.num_rows, self.num_classes + 1))
         given[self.known.rows, :-1] = indicators(self.known.targets, self.num_classes)
         given[self.known.rows, -1] = 1
-        reached = []
-        for walk, back in zip(self.hops.walks, reversed(self.hops.walks), strict=True):
-            near = walk @ given
-            returning = back.multiply(walk.T).sum(axis=1)[:, None] * given
-            # Rounded, or the subtraction's error would give the node's own label away.
-            reached += [near, (back @ near - returning).round(9)]
-        shares = [
-            np.hstack([mass[:, :-1] * reciprocal(mass[:, -1:]), mass[:, -1:]]) for mass in reached
-        ]
-        return np.hstack(shares, dtype=np.float32)
+        masses = [mass for k in self.hops.channels for mass in self.hops.near_and_next(k, given)]
+        return self.inputs.stored(self.inputs.rowwise(_shares, *masses))
+
+
+def _bands(own: np.ndarray, low: np.ndarray, lower: np.ndarray, degrees: np.ndarray) -> np.ndarray:
+    return np.hstack([low, own - low, lower, low * degrees])
+
+
+def _shares(*masses: np.ndarray) -> np.ndarray:
+    shares = [np.hstack([mass[:, :-1] * reciprocal(mass[:, -1:]), mass[:, -1:]]) for mass in masses]
+    return np.hstack(shares, dtype=np.float32)

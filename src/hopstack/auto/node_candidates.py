@@ -106,7 +106,7 @@ def _networks(view: NodeView, trials: int, run: Run) -> list[Candidate]:
     """With many labels a deep filter bank; with fewer, small networks kept consistent."""
     inputs = view.inputs
     extra = inputs.adjacency.nnz / _EDGES_PER_NODE + inputs.features.size / _VALUES_PER_NODE
-    if trials * (inputs.num_rows + extra) > _MOST_WORK[run.effort]:
+    if inputs.work or trials * (inputs.num_rows + extra) > _MOST_WORK[run.effort]:
         return []
     found: dict[str, Settings] = {}
     if len(view.known) >= _DEEP_LABELS:

@@ -1,18 +1,20 @@
 """`auto` for nodes."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from hopstack.auto.ensemble import Ensemble
-from hopstack.auto.hops import dense
 from hopstack.auto.memory import Memory
 from hopstack.auto.node_blocks import NodeBasis, NodeView
 from hopstack.auto.node_candidates import node_candidates
 from hopstack.auto.scores import to_probabilities
 from hopstack.auto.selection import select
 from hopstack.auto.trials import Trials
+from hopstack.graph.rows import Tall, dense
+from hopstack.io.work import digest
 from hopstack.messages import note
 from hopstack.models.spec import Settings
 from hopstack.training.problem import Fitted, Inputs, Run, State, Supervision
@@ -40,14 +42,12 @@ class AutoNodes:
     ensemble: Ensemble
 
     def probabilities(self, inputs: Inputs) -> np.ndarray:
-        view = self._view(inputs)
-        return to_probabilities(self._scores(view), view.multilabel)
+        return self._probabilities(self._view(inputs))
 
-    def embeddings(self, inputs: Inputs) -> np.ndarray:
+    def embeddings(self, inputs: Inputs) -> Tall:
         """The few-label embedding, and beside it the roots of the probabilities."""
         view = self._view(inputs)
-        probabilities = to_probabilities(self._scores(view), view.multilabel)
-        return np.hstack([dense(view["embedding"]), np.sqrt(probabilities)], dtype=np.float32)
+        return inputs.rowwise(_embedding, view["embedding"], self._probabilities(view))
 
     def state(self) -> State:
         return {name: part.state() for name, part in vars(self).items()}
@@ -64,7 +64,7 @@ class AutoNodes:
         known = self.memory.labels_in(inputs)
         return NodeView(self.basis, inputs, known, len(self.ensemble.blend.offsets))
 
-    def _scores(self, view: NodeView) -> np.ndarray:
+    def _probabilities(self, view: NodeView) -> np.ndarray:
         foreign = not len(view.known)
         if foreign and self.ensemble.blend.weights != self.ensemble.portable.weights:
             note(
@@ -72,4 +72,16 @@ class AutoNodes:
                 "This graph has none of the labelled nodes that the model was trained on, so only "
                 "what it learned from features and degrees carries over. Expect lower accuracy.",
             )
-        return self.ensemble.scores(view, portable=foreign)
+        inputs, convert = view.inputs, partial(to_probabilities, multilabel=view.multilabel)
+
+        def make() -> Tall:
+            return inputs.rowwise(convert, self.ensemble.scores(view, portable=foreign))
+
+        if inputs.work is None:
+            return dense(make())
+        graph = inputs.adjacency, inputs.features, inputs.ids, inputs.same_nodes
+        return inputs.work.block(digest("probabilities", self.state(), graph), make)
+
+
+def _embedding(smoothed: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    return np.hstack([smoothed, np.sqrt(probabilities)], dtype=np.float32)

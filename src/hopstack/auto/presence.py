@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from hopstack.auto.embedding import Embedding, bag_columns
-from hopstack.auto.hops import Hops, Matrix, reciprocal
+from hopstack.auto.hops import Hops, reciprocal
+from hopstack.graph.rows import Tall
 from hopstack.training.problem import Inputs, State
 
 # With a higher cosine than this to the features as given, it would add nothing.
@@ -26,17 +27,17 @@ class PresenceEmbedding:
     def fit(cls, inputs: Inputs, hops: Hops, seed: int) -> Self | None:
         """`None` if there are no words, or if they carry no counts."""
         columns = bag_columns(inputs)
-        words = sparse.csr_array(inputs.features[:, columns])
-        rarity = 1 + np.log((1 + inputs.num_rows) / (1 + (words > 0).sum(axis=0)))
-        present = _present(words, rarity)
-        if present.multiply(words).sum() >= _SAME * _lengths(words).sum():
+        words = _words(inputs, columns)
+        rows_with = inputs.total(lambda rows: (rows > 0).sum(axis=0), words)
+        rarity = 1 + np.log((1 + inputs.num_rows) / (1 + rows_with))
+        agreement = inputs.total(lambda rows: _present(rows, rarity).multiply(rows).sum(), words)
+        if agreement >= _SAME * inputs.total(lambda rows: _lengths(rows).sum(), words):
             return None
-        only_words = replace(inputs, features=present, groups=())
-        return cls(columns, rarity, Embedding.fit(only_words, hops, seed))
+        return cls(columns, rarity, Embedding.fit(_only(inputs, words, rarity), hops, seed))
 
-    def transform(self, features: Matrix, hops: Hops) -> np.ndarray:
-        words = sparse.csr_array(features[:, self.columns])
-        return self.embedding.transform(_present(words, self.rarity), hops)
+    def transform(self, inputs: Inputs, hops: Hops) -> np.ndarray:
+        only_words = _only(inputs, _words(inputs, self.columns), self.rarity)
+        return self.embedding.transform(only_words, hops)
 
     def state(self) -> State:
         return vars(self) | {"embedding": dict(vars(self.embedding))}
@@ -44,6 +45,15 @@ class PresenceEmbedding:
     @classmethod
     def restore(cls, state: State) -> Self:
         return cls(state["columns"], state["rarity"], Embedding(**state["embedding"]))
+
+
+def _words(inputs: Inputs, columns: np.ndarray) -> Tall:
+    return inputs.rowwise(lambda rows: sparse.csr_array(rows[:, columns]), inputs.features)
+
+
+def _only(inputs: Inputs, words: Tall, rarity: np.ndarray) -> Inputs:
+    present = inputs.rowwise(lambda rows: _present(rows, rarity), words)
+    return replace(inputs, features=inputs.stored(present), groups=())
 
 
 def _present(words: sparse.csr_array, rarity: np.ndarray) -> sparse.csr_array:

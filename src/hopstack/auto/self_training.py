@@ -5,9 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from hopstack.auto.hops import dense, reciprocal
+from hopstack.auto.hops import reciprocal
 from hopstack.auto.scores import offsets_towards, to_scores
 from hopstack.auto.view import View
+from hopstack.graph.rows import dense
 from hopstack.training.problem import Supervision
 
 _ROUNDS, _PENALTY = 6, 1.0

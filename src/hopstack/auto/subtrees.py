@@ -6,7 +6,7 @@ Model files hold these colours, so the arithmetic must never change.
 import numpy as np
 from scipy import sparse
 
-from hopstack.auto.hops import Matrix
+from hopstack.graph.graph import Matrix
 from hopstack.training.problem import Inputs
 
 

@@ -6,9 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from hopstack.auto.hops import Hops, Matrix
+from hopstack.auto.mapped_hops import hops_of
+from hopstack.graph.graph import Matrix
+from hopstack.graph.rows import Tall
 from hopstack.training.problem import Examples, Inputs
 
+MANY_ROWS = 200_000
 _MADE_FROM_LABELS = ("neighbours' labels",)
 
 
@@ -17,14 +20,14 @@ class View(ABC):
 
     def __init__(self, inputs: Inputs, known: Examples, num_classes: int) -> None:
         self.inputs, self.known, self.num_classes = inputs, known, num_classes
-        self.hops = Hops(inputs)
-        self._shared: dict[str, Matrix] = {}
-        self._own: dict[str, Matrix] = {}
+        self.hops = hops_of(inputs)
+        self._shared: dict[str, Tall] = {}
+        self._own: dict[str, Tall] = {}
 
     @abstractmethod
-    def compute(self, name: str) -> Matrix: ...
+    def compute(self, name: str) -> Tall: ...
 
-    def __getitem__(self, name: str) -> Matrix:
+    def __getitem__(self, name: str) -> Tall:
         cache = self._own if name in _MADE_FROM_LABELS else self._shared
         if name not in cache:
             cache[name] = self.compute(name)
@@ -35,6 +38,15 @@ class View(ABC):
         other = copy(self)
         other.known, other._own = known, {}
         return other
+
+    def labelled(self, name: str) -> Matrix:
+        """A block's rows for the known labels."""
+        block = self[name]
+        return self.inputs.stored(self.inputs.rowwise(block.__getitem__, self.known.rows))
+
+    def sample(self, rows: np.ndarray) -> np.ndarray:
+        """All these rows, or past the memory budget an even spread of no more than is useful."""
+        return rows if self.inputs.work is None else rows[:: len(rows) // MANY_ROWS + 1]
 
     @property
     def multilabel(self) -> bool:

@@ -8,18 +8,21 @@ import typer
 from hopstack.cli.data import DataOptions
 from hopstack.cli.extras import ExtraOptions
 from hopstack.cli.model import ModelOptions
+from hopstack.cli.resources import ResourceOptions
 from hopstack.cli.terminal import OutputOptions, percent
+from hopstack.parallel import running_on
 
 OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="Folder for the results.")]
 
 # Below this share for the rarest class, accuracy alone would hide that it is never found.
 _RARE = 0.1
-_NO_EXTRAS = ExtraOptions()
+_NO_EXTRAS, _DEFAULT_RESOURCES = ExtraOptions(), ResourceOptions()
 
 
 def fit(
     data: DataOptions,
     model: ModelOptions,
+    resources: ResourceOptions,
     output: OutputOptions,
     extras: ExtraOptions,
     out: OutFolder,
@@ -32,7 +35,7 @@ def fit(
 
     Example: hopstack fit --edges edges.csv --nodes nodes.csv --label topic --out results
     """
-    summary = run_fit(data, model, output, out, resume, not no_report, extras)
+    summary = run_fit(data, model, output, out, resume, not no_report, extras, resources)
     output.show(summary, [*summary_rows(summary, out), *extras.rows(summary["prediction_sets"])])
 
 
@@ -44,13 +47,14 @@ def run_fit(
     resume: bool = False,
     report: bool = True,
     extras: ExtraOptions = _NO_EXTRAS,
+    resources: ResourceOptions = _DEFAULT_RESOURCES,
 ) -> dict[str, Any]:
     from hopstack.io.output import RESULT_FILES, check_output
 
     results = [out / name for name in RESULT_FILES]
     check_output(results, data.paths())
     extras.check(results, data.paths())
-    with output.notes():
+    with output.notes(), running_on(resources.ray):
         graph = data.load(labels_needed=True)
 
         from hopstack.workflows.fit import fit_to_folder
@@ -58,7 +62,9 @@ def run_fit(
         classifier = model.classifier(graph, not output.quiet, cross_validate=True)
         if extras.coverage is not None:
             classifier.set_params(cross_validate=True)
-        return fit_to_folder(classifier, graph, out, resume=resume, report=report, **vars(extras))
+        with classifier.set_params(**vars(resources))._working(graph) as graph:
+            options = {"resume": resume, "report": report} | vars(extras)
+            return fit_to_folder(classifier, graph, out, **options)
 
 
 def summary_rows(summary: dict[str, Any], out: Path) -> list[tuple[str, str]]:

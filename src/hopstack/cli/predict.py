@@ -9,7 +9,9 @@ import typer
 from hopstack.cli.data import DataOptions
 from hopstack.cli.extras import ExtraOptions
 from hopstack.cli.model import Device
+from hopstack.cli.resources import ResourceOptions
 from hopstack.cli.terminal import OutputOptions
+from hopstack.parallel import running_on
 
 if TYPE_CHECKING:
     from hopstack.estimators.base import Classifier, Data
@@ -22,6 +24,7 @@ ModelFile = Annotated[
 def predict(
     model_file: ModelFile,
     data: DataOptions,
+    resources: ResourceOptions,
     output: OutputOptions,
     extras: ExtraOptions,
     out: Annotated[Path, typer.Option("--out", metavar="FILE", help="A .csv, .tsv or .parquet.")],
@@ -31,25 +34,27 @@ def predict(
 
     Example: hopstack predict results/model.safetensors --edges edges.csv --nodes nodes.csv --out new.csv
     """  # noqa: E501
-    from hopstack.io.output import check_table, write_table
+    from hopstack.io.output import check_table
 
     check_table(out, [model_file, *data.paths()])
     extras.check([out], [model_file, *data.paths()])
 
     from hopstack.estimators import load
-    from hopstack.workflows.predictions import describe_sets, prediction_table, write_embeddings
+    from hopstack.workflows.predictions import write_embeddings, write_predictions
 
-    with output.notes():
+    with output.notes(), running_on(resources.ray):
         model = load(model_file, device=device)
+        model.set_params(verbose=not output.quiet, **vars(resources))
         graph = load_as_fitted(data, model)
-        table = prediction_table(model, graph, model.predict_proba(graph), extras.coverage)
-        write_table(table, out)
-        if extras.embeddings is not None:
-            write_embeddings(graph.ids, model.transform(graph), extras.embeddings)
-    sets = describe_sets(model, table, extras.coverage)
+        with model._working(graph, fitted=True) as graph, model._progress():
+            inputs, count = model._encode(graph), len(graph.ids)
+            probabilities = model._predictor.probabilities(inputs)
+            sets = write_predictions(model, graph, probabilities, extras.coverage, out)
+            if extras.embeddings is not None:
+                write_embeddings(graph.ids, model._predictor.embeddings(inputs), extras.embeddings)
     output.show(
-        {"rows": len(table), "out": str(out), "prediction_sets": sets},
-        [("Labelled", f"{len(table):,} {model.task}"), ("Results", str(out)), *extras.rows(sets)],
+        {"rows": count, "out": str(out), "prediction_sets": sets},
+        [("Labelled", f"{count:,} {model.task}"), ("Results", str(out)), *extras.rows(sets)],
     )
 
 

@@ -1,7 +1,8 @@
 """What the two classifiers share: fitting, and the questions that a fitted model answers."""
 
 import numbers
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self, get_args
@@ -13,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from hopstack.auto.estimate import estimate
 from hopstack.auto.memory import Memory
+from hopstack.estimators.budget import Job, current_folder
 from hopstack.estimators.cross_validation import can_cross_validate, fold_predictions, joined
 from hopstack.estimators.lookup import Task, find_model
 from hopstack.estimators.model_file import write_model
@@ -23,9 +25,11 @@ from hopstack.estimators.training_graph import TrainingGraph
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Labels
+from hopstack.graph.rows import dense
 from hopstack.insight.sets import prediction_sets
 from hopstack.messages import InputError, collecting_notes, unknown_name
 from hopstack.models.settings import resolve_settings
+from hopstack.parallel import running_on
 from hopstack.training.device import choose_device
 from hopstack.training.encoding import Encoder
 from hopstack.training.metrics import METRICS, decide, default_metric, score
@@ -52,6 +56,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         device: str = "auto",
         random_state: int | None = 0,
         verbose: bool | Callback = False,
+        memory: int | str | None = None,
+        work_folder: str | Path | None = None,
+        ray: str | None = None,
     ) -> None:
         self.model = model
         self.settings = settings
@@ -62,6 +69,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.device = device
         self.random_state = random_state
         self.verbose = verbose
+        self.memory = memory
+        self.work_folder = work_folder
+        self.ray = ray
 
     def fit(
         self,
@@ -86,10 +96,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
         folder = None if checkpoints is None else Path(checkpoints)
         run = replace(self._plan(labels.multilabel), checkpoints=folder, resume=resume)
 
-        with collecting_notes(), progress_bar(self.verbose) as progress:
+        with collecting_notes(), self._working(data) as data, self._progress() as progress:
             run = replace(run, progress=progress)
             encoder = Encoder(settings.get("scaling", "tfidf")).fit(data)
-            inputs = encoder.transform(data)
+            inputs = encoder.transform(data, current_folder())
             fitted = model.fit(inputs, labels, settings, run)
             held_out = fitted.held_out
             if held_out is None and self.cross_validate and can_cross_validate(labels):
@@ -109,8 +119,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, data: Any) -> np.ndarray:
         """A row for each node or graph, and a column for each of `classes_`."""
-        inputs = self._encode(data)
-        return self._predictor.probabilities(inputs)
+        with self._working(self._read(data), fitted=True) as data, self._progress():
+            return _owned(self._predictor.probabilities(self._encode(data)))
 
     def predict(self, data: Any) -> np.ndarray:
         """A label for each node or graph, or a row of booleans for multi-label data."""
@@ -135,8 +145,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def transform(self, data: Any) -> np.ndarray:
         """The learned representation, with a row for each node or graph."""
-        inputs = self._encode(data)
-        return self._predictor.embeddings(inputs)
+        with self._working(self._read(data), fitted=True) as data, self._progress():
+            return _owned(dense(self._predictor.embeddings(self._encode(data))))
 
     def score(self, data: Any, y: Any = None) -> float:
         """The `metric` on the data's test labels, or on all its labels if it has no split."""
@@ -178,7 +188,48 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _encode(self, data: Any) -> Inputs:
         check_is_fitted(self)
         data = self._read(data)
-        return self._graph.reconcile(_nodes(data), self._encoder.transform(data))
+        return self._graph.reconcile(_nodes(data), self._encoder.transform(data, current_folder()))
+
+    @contextmanager
+    def _working(self, data: Data, fitted: bool = False) -> Iterator[Data]:
+        """Join Ray and open the work folder, where they are needed, for all the steps of a block.
+
+        Past the budget it yields a copy of the data in mapped files, so the original can be let go.
+        """
+        with self._job(data, fitted).working(data) as data, running_on(self.ray):
+            yield data
+
+    def _maps(self, data: Data) -> bool:
+        """Whether a fit to this data goes through the work folder."""
+        return self._job(data, fitted=False).maps(data)
+
+    def _job(self, data: Data, fitted: bool) -> Job:
+        resources = self.memory, self.work_folder
+        if not fitted:
+            settings = resolve_settings(find_model(self.model, self.task), self.settings)
+            classes = 0 if data.labels is None else len(data.labels.classes)
+            return Job(self.model, settings, classes, False, *resources)
+        check_is_fitted(self)
+        blend = getattr(self._predictor, "ensemble", None)
+        has_networks = blend is not None and blend.has_networks()
+        return Job(self._fitted_model, self.settings_, len(self.classes_), has_networks, *resources)
+
+    @contextmanager
+    def _progress(self) -> Iterator[Callback]:
+        with progress_bar(self.verbose) as progress:
+            if (work := current_folder()) is None:
+                yield progress
+                return
+            before, work.progress = work.progress, progress
+            try:
+                yield progress
+            finally:
+                work.progress = before
+
+
+def _owned(array: np.ndarray) -> np.ndarray:
+    """In memory, since the work folder is about to go."""
+    return array if current_folder() is None else np.require(array, requirements="O")
 
 
 def _nodes(data: Data) -> Graph:

@@ -29,6 +29,10 @@ class NodeClassifier(Classifier):
         device: "auto", "cpu" or "cuda".
         random_state: The seed. `None` draws one.
         verbose: Show progress on standard error, or report it to `verbose(stage, done, total)`.
+        memory: A budget such as "8G", or in bytes. Work that needs more goes through mapped files.
+            By default, a share of what is free. See docs/scaling.md.
+        work_folder: Where those files go. By default, hopstack's cache folder.
+        ray: "local", "auto" or the "HOST:PORT" of a Ray cluster to share the work out on.
 
     Attributes:
         classes_: The labels, in the order of `predict_proba`'s columns.

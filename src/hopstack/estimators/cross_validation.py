@@ -1,12 +1,13 @@
 """Held-out predictions for a model that makes none of its own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from hopstack.messages import muted_notes
 from hopstack.models.spec import Model, Settings
+from hopstack.parallel import run_tasks, worker_count
 from hopstack.training.problem import Examples, HeldOut, Inputs, Run, Supervision
 from hopstack.training.splits import stratified_folds
 
@@ -24,18 +25,33 @@ def fold_predictions(
 ) -> Iterator[tuple[Examples, np.ndarray]]:
     """Each fold of the training labels, with its probabilities from a fit on the other folds."""
     folds = stratified_folds(labels.train, FOLDS[run.effort], run.seed)
-    for number, (kept, held) in enumerate(folds, 1):
+    shared = folds, model, inputs, labels, settings, replace(run, on_epoch=None)
+    numbers = range(len(folds))
+    # Past the memory budget the folds stay here, where they share the blocks in the work folder.
+    if worker_count() and inputs.work is None:
+        found = dict(run_tasks(_fold, numbers, *shared, gpu=run.device != "cpu"))
+        yield from (found[number] for number in numbers)
+    else:
+        yield from (_fold(number, *shared) for number in numbers)
 
-        def progress(stage: str, done: int, total: int, number: int = number) -> None:
-            run.progress(f"Checking on fold {number} of {len(folds)}", done, total)
 
-        fold = replace(labels, train=labels.train.take(kept))
-        with muted_notes():
-            fitted = model.fit(
-                inputs, fold, settings, replace(run, progress=progress, on_epoch=None)
-            )
-            probabilities = fitted.predictor.probabilities(inputs)
-        yield labels.train.take(held), probabilities[labels.train.rows[held]]
+def _fold(
+    number: int,
+    folds: Sequence[tuple[np.ndarray, np.ndarray]],
+    model: Model,
+    inputs: Inputs,
+    labels: Supervision,
+    settings: Settings,
+    run: Run,
+) -> tuple[Examples, np.ndarray]:
+    def progress(stage: str, done: int, total: int) -> None:
+        run.progress(f"Checking on fold {number + 1} of {len(folds)}", done, total)
+
+    kept, held = (labels.train.take(part) for part in folds[number])
+    with muted_notes():
+        fold = replace(labels, train=kept)
+        fitted = model.fit(inputs, fold, settings, replace(run, progress=progress))
+        return held, fitted.predictor.probabilities(inputs)[held.rows]
 
 
 def joined(folds: list[tuple[Examples, np.ndarray]]) -> HeldOut:

@@ -8,6 +8,7 @@ import polars as pl
 from hopstack.estimators.lookup import find_model
 from hopstack.estimators.supervision import class_positions
 from hopstack.graph.graph import Graph
+from hopstack.graph.rows import dense
 from hopstack.insight.explain import investigate, user_columns
 from hopstack.insight.probe import Probe
 from hopstack.messages import InputError, muted_notes, unknown_name
@@ -58,7 +59,7 @@ def explanation(model: "Classifier", graph: Graph, node: Any, label: Any) -> dic
     probe = probe_of(model, inputs)
     columns = user_columns(inputs.groups, model._encoder.feature_names())
     with muted_notes(), progress_bar(model.verbose) as progress:
-        embeddings = model._predictor.embeddings(inputs)
+        embeddings = dense(model._predictor.embeddings(inputs))
         found = investigate(probe, row, target, columns, embeddings, progress)
 
     names = np.array([str(name) for name in model.classes_], dtype=object)

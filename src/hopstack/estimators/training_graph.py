@@ -97,13 +97,19 @@ def _merely_counts(ids: pl.Series) -> bool:
 
 def _sample_edges(inputs: Inputs) -> np.ndarray:
     """Some from all over, and those among the first nodes, which a smaller graph would share."""
-    edges = inputs.adjacency.tocoo()
-    spread = np.arange(0, edges.nnz, max(1, edges.nnz // _SAMPLED_EDGES))
-    later_end = np.maximum(edges.row, edges.col)
-    cut = np.searchsorted(np.bincount(later_end, minlength=1).cumsum(), _SAMPLED_EDGES)
-    first = np.flatnonzero(later_end <= cut)[: 2 * _SAMPLED_EDGES]
-    chosen = np.union1d(spread, first)
-    return np.stack([edges.row[chosen], edges.col[chosen]])
+    links = inputs.adjacency
+    spread = np.arange(0, links.nnz, max(1, links.nnz // _SAMPLED_EDGES))
+    # The first nodes are doubled until they have enough edges among them, to spare a large graph.
+    count = _SAMPLED_EDGES
+    while True:
+        edges = links[:count].tocoo()
+        later_end = np.maximum(edges.row, edges.col)
+        cut = np.searchsorted(np.bincount(later_end, minlength=1).cumsum(), _SAMPLED_EDGES)
+        if count >= links.shape[0] or np.count_nonzero(later_end < count) >= _SAMPLED_EDGES:
+            break
+        count *= 2
+    chosen = np.union1d(spread, np.flatnonzero(later_end <= cut)[: 2 * _SAMPLED_EDGES])
+    return np.stack([np.searchsorted(links.indptr, chosen, "right") - 1, links.indices[chosen]])
 
 
 def _is_weighted(inputs: Inputs) -> bool:

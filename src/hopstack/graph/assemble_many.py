@@ -131,8 +131,9 @@ def _graphs_of_edges(
     if (rows < 0).any():
         end = int((rows < 0).argmax())
         raise InputError(
-            f"Row {links.table.row(end // 2)} of {links.table.name} mentions {str(links.ends[end])!r}, "
-            f"which is a node of several graphs or of none. Add the column {graph_column!r} there."
+            f"Row {links.table.row(end // 2)} of {links.table.name} mentions "
+            f"{str(links.ends[end])!r}, which is a node of several graphs or of none. "
+            f"Add the column {graph_column!r} there."
         )
     graphs = graph_of[rows]
     if (crossing := np.flatnonzero(graphs[0::2] != graphs[1::2])).size:

@@ -1,9 +1,10 @@
 """Matrices that are too large to hold at once, worked through a batch of rows at a time."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -21,7 +22,7 @@ class Rows:
            [1., 1., 2.]])
     """
 
-    def __init__(self, function: Callable[..., Matrix], *parts: "Tall") -> None:
+    def __init__(self, function: Callable[..., Matrix], *parts: Any) -> None:
         self.function, self.parts = function, parts
 
     @cached_property
@@ -69,7 +70,8 @@ def row_cells(parts: Sequence[Tall]) -> int:
     def cells(part: Tall) -> int:
         if isinstance(part, Rows):
             return max(cells(part[:1]), row_cells(part.parts))
-        return part.nnz // max(part.shape[0], 1) if sparse.issparse(part) else part.shape[1]
+        stored = part.nnz if sparse.issparse(part) else math.prod(part.shape)
+        return stored // max(part.shape[0], 1)
 
     return sum(map(cells, parts))
 

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from hopstack.auto.hops import reciprocal
 from hopstack.messages import muted_notes
+from hopstack.training.hop_stack import Scaled, krylov_filter, row_totals
 from hopstack.training.problem import Examples, Inputs
 
 _STEPS, _RESTART = 20, 0.2
@@ -50,6 +51,7 @@ class Probe:
             features=inputs.features[nodes],
             ids=inputs.ids.gather(nodes),
             offsets=None if offsets is None else np.unique(np.searchsorted(nodes, offsets)),
+            work=None,
         )
         rows = np.searchsorted(nodes, labels.rows)
         return replace(self, inputs=part, labels=Examples(rows, labels.targets))
@@ -98,10 +100,14 @@ def walk(inputs: Inputs) -> sparse.csr_array:
 
 def closeness(inputs: Inputs, starts: np.ndarray) -> np.ndarray:
     """Personalised PageRank: how often short random walks from these nodes visit each node."""
-    step = walk(inputs).T
     visits = home = np.bincount(starts, minlength=len(inputs.ids)) / len(starts)
+    if inputs.work is not None:
+        links = inputs.undirected_adjacency()
+        step = Scaled(links, np.ones(len(home)), reciprocal(row_totals(links)), np.zeros(len(home)))
+        return krylov_filter(home.astype(np.float32)[:, None], step, _STEPS, _RESTART)[:, 0]
+    backwards = walk(inputs).T
     for _ in range(_STEPS):
-        visits = (1 - _RESTART) * (step @ visits) + _RESTART * home
+        visits = (1 - _RESTART) * (backwards @ visits) + _RESTART * home
     return visits
 
 

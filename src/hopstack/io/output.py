@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 import polars as pl
 import psutil
@@ -44,29 +45,56 @@ def check_table(path: str | Path, inputs: Iterable[str | Path] = ()) -> None:
     check_output([path], inputs)
 
 
-def write_table(frame: pl.DataFrame, path: str | Path) -> None:
-    """Write Parquet, TSV or CSV, by the suffix. Formulas are neutralised except in Parquet."""
+def write_table(table: pl.DataFrame | Iterable[pl.DataFrame], path: str | Path) -> None:
+    """Write Parquet, TSV or CSV, by the suffix. Formulas are neutralised except in Parquet.
+
+    The table may come in batches of rows, of which only one is held at a time.
+    """
     check_table(path)
     suffix = Path(path).suffix.lower()
-    with whole_file(path) as temporary, temporary.open("wb") as file:
+    frames = [table] if isinstance(table, pl.DataFrame) else table
+    with whole_file(path) as temporary:
         if suffix in (".parquet", ".pq"):
-            content = io.BytesIO()  # polars would report a full disk as a damaged file.
-            frame.write_parquet(content)
-            file.write(content.getbuffer())
+            _write_parquet(frames, temporary)
             return
-        text = frame.with_columns(pl.col(pl.Categorical, pl.Enum).cast(pl.String))
-        names = neutralise(pl.Series(frame.columns, dtype=pl.String))
-        safe = pl.DataFrame(
-            (neutralise(column) if column.dtype == pl.String else column).alias(name)
-            for name, column in zip(names, text, strict=True)
-        )
-        # Unquoted, a row that starts with # or % would be read back as a comment.
-        like_comment = safe.to_series().cast(pl.String).str.contains("^[#%]").any()
-        safe.write_csv(
-            file,
-            separator="\t" if suffix in (".tsv", ".tab") else ",",
-            quote_style="non_numeric" if like_comment else "necessary",
-        )
+        with temporary.open("wb") as file:
+            for number, frame in enumerate(frames):
+                _write_text(frame, file, "\t" if suffix in (".tsv", ".tab") else ",", number == 0)
+
+
+def _write_parquet(frames: Iterable[pl.DataFrame], path: Path) -> None:
+    """polars cannot append to a file, so each batch gets its own, and those are then joined."""
+    pieces = []
+    for number, frame in enumerate(frames):
+        content = io.BytesIO()  # polars would report a full disk as a damaged file.
+        frame.write_parquet(content)
+        pieces.append(path.with_name(f"piece-{number}"))
+        with pieces[-1].open("wb") as file:
+            file.write(content.getbuffer())
+    if len(pieces) == 1:
+        pieces[0].replace(path)
+        return
+    try:
+        pl.scan_parquet(pieces, glob=False, hive_partitioning=False).sink_parquet(path)
+    except pl.exceptions.PolarsError as error:
+        raise OSError(str(error).partition("\n")[0]) from error
+
+
+def _write_text(frame: pl.DataFrame, file: IO[bytes], separator: str, header: bool) -> None:
+    text = frame.with_columns(pl.col(pl.Categorical, pl.Enum).cast(pl.String))
+    names = neutralise(pl.Series(frame.columns, dtype=pl.String))
+    safe = pl.DataFrame(
+        (neutralise(column) if column.dtype == pl.String else column).alias(name)
+        for name, column in zip(names, text, strict=True)
+    )
+    # Unquoted, a row that starts with # or % would be read back as a comment.
+    like_comment = safe.to_series().cast(pl.String).str.contains("^[#%]").any()
+    safe.write_csv(
+        file,
+        include_header=header,
+        separator=separator,
+        quote_style="non_numeric" if like_comment else "necessary",
+    )
 
 
 @contextmanager

@@ -30,6 +30,8 @@ def memory_needed(network: Network, inputs: Inputs, settings: Settings) -> int:
     nodes, depth, batch = inputs.adjacency.shape[0], settings["depth"], settings["batch_size"]
     if batch and inputs.offsets is not None:
         nodes = min(nodes, batch * nodes // inputs.num_rows)
+    elif inputs.work is not None and not settings["fan_out"]:
+        nodes = min(nodes, batch)
     elif batch and settings["fan_out"]:
         nodes = min(nodes, batch * (settings["fan_out"] + 1) ** (depth + 1))
     edges = nodes * (1 + inputs.adjacency.nnz / max(inputs.adjacency.shape[0], 1))

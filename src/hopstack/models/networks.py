@@ -8,12 +8,14 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
-from torch import Tensor
 
+from hopstack.graph.rows import dense
 from hopstack.messages import InputError
+from hopstack.models import mapped
 from hopstack.models.memory import check_memory, without_weights
 from hopstack.models.spec import Model, Settings, Space, warn_of_lost_direction
-from hopstack.nn.network import Network, Prepared
+from hopstack.nn.krylov import TruncatedKrylov
+from hopstack.nn.network import Network
 from hopstack.training import losses
 from hopstack.training.batches import Source
 from hopstack.training.checkpoint import Checkpoint, fingerprint
@@ -75,6 +77,8 @@ class NetworkRecipe:
             for name, prior in self.priors.items()
             if settings[name] == "auto"
         }
+        if inputs.work is not None and not settings["batch_size"]:
+            chosen["batch_size"] = mapped.BATCH_SIZE
         settings = {**settings, **chosen}
         sizes = inputs.features.shape[1], labels.num_classes
         directed = inputs.directed and self.keeps_directions
@@ -90,7 +94,10 @@ class NetworkRecipe:
             network = build().to(run.device)
             if network.num_hops and not directed:
                 warn_of_lost_direction(inputs, self.name)
-            trainer = make_trainer(network, inputs, labels, schedule_of(settings), run)
+            problem = network, inputs, labels
+            if inputs.work is not None and isinstance(network, TruncatedKrylov):
+                problem = mapped.on_labelled_rows(inputs.work, network, inputs, labels)
+            trainer = make_trainer(*problem, schedule_of(settings), run)
             best_epoch = trainer.train(f"Training {self.name}", checkpoint)
 
         held_out = None
@@ -132,16 +139,16 @@ class TrainedNetwork:
     device: str
 
     def probabilities(self, inputs: Inputs) -> np.ndarray:
-        logits = self._apply(self.network.run, inputs)
-        if not logits.isfinite().all():
+        logits = self._apply(inputs, embed=False)
+        if not np.isfinite(logits).all():
             raise DivergedError(
                 "The network's output overflowed on this graph. Use a normalised operator, or "
                 "check the features and edge weights for extreme values."
             )
-        return losses.probabilities(logits, self.multilabel).numpy()
+        return losses.probabilities(torch.from_numpy(logits), self.multilabel).numpy()
 
     def embeddings(self, inputs: Inputs) -> np.ndarray:
-        return self._apply(self.network.embed, inputs).numpy()
+        return self._apply(inputs, embed=True)
 
     def state(self) -> State:
         return {
@@ -155,12 +162,15 @@ class TrainedNetwork:
         }
 
     @torch.no_grad()
-    def _apply(self, function: Callable[[Prepared], Tensor], inputs: Inputs) -> Tensor:
+    def _apply(self, inputs: Inputs, embed: bool) -> np.ndarray:
         if self.structure is not None:
             inputs = replace(inputs, features=self.structure.transform(inputs))
+        if inputs.work is not None:
+            return dense(mapped.outputs(inputs.work, self.network, inputs, self.device, embed))
+        function = self.network.embed if embed else self.network.run
         source = Source(self.network, inputs, self.device)
         parts = source.in_parts(np.arange(inputs.num_rows), self.settings["batch_size"] > 0)
-        return torch.cat([function(prepared) for prepared in parts]).cpu()
+        return torch.cat([function(prepared) for prepared in parts]).numpy(force=True)
 
 
 def network_model(

@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 from sklearn.manifold import TSNE
 from sklearn.utils.extmath import randomized_svd
 
+from hopstack.graph.rows import dense
 from hopstack.insight.probe import largest
 from hopstack.report.subject import Subject
 
@@ -42,7 +43,7 @@ def draw_map(subject: Subject) -> Map | None:
     # Some training labels always show, however few they are among the rows.
     drawn = np.concatenate([trained[: _POINTS // 16], subject.open_rows[:_POINTS], trained])
     rows = drawn[np.sort(np.unique(drawn, return_index=True)[1])][:_POINTS][::-1]
-    vectors = subject.model._predictor.embeddings(subject.inputs)[rows].astype(np.float64)
+    vectors = dense(subject.model._predictor.embeddings(subject.inputs)[rows]).astype(np.float64)
     vectors -= vectors.mean(axis=0)
     if len(rows) < _FEWEST_POINTS or np.abs(vectors).max() < 1e-9:
         return None

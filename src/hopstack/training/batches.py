@@ -1,5 +1,6 @@
 """Turns rows, which are nodes or whole graphs, into a network's prepared input."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -11,7 +12,11 @@ from torch import Tensor
 from hopstack.graph.operators import Edges, make_operator
 from hopstack.graph.products import Features, compact, dense
 from hopstack.graph.sparse import Pattern, SparseMatrix, ranges
+from hopstack.io.work import WorkFolder
+from hopstack.messages import InputError
 from hopstack.nn.network import Network, Prepared
+from hopstack.training.device import seeded
+from hopstack.training.hop_stack import Scaled, as_sparse, as_tensor
 from hopstack.training.problem import Examples, Inputs
 from hopstack.training.schedule import Schedule
 
@@ -34,13 +39,19 @@ class Source:
 
     def __init__(self, network: Network, inputs: Inputs, device: str) -> None:
         self.network, self.device, self.num_rows = network, device, inputs.num_rows
-        self.x = compact(_as_tensor(inputs.features))
         self.offsets = None if inputs.offsets is None else torch.tensor(inputs.offsets)
+        self.x = as_features(inputs.features)
+        self.edges: Edges
+        self.weights: Tensor | None = None
+        if inputs.work is not None:
+            self.edges = mapped_operator(inputs.work, inputs, network.operator)
+            return
+        self.x = compact(self.x)
         if self.offsets is not None:
             self.x = dense(self.x)
         edges = (inputs.adjacency if network.directed else inputs.undirected_adjacency()).tocoo()
-        self.edges: Edges = torch.from_numpy(np.stack([edges.row, edges.col]))
-        self.weights: Tensor | None = torch.tensor(edges.data)
+        self.edges = torch.from_numpy(np.stack([edges.row, edges.col]))
+        self.weights = torch.tensor(edges.data)
         if not network.directed:
             size, kind = self.x.shape[0], network.operator
             self.edges = make_operator(self.edges, self.weights, num_nodes=size, kind=kind)
@@ -85,6 +96,23 @@ class Source:
         pooling = SparseMatrix(Pattern(new_offsets, places, count), torch.ones(count))
         x = dense(self.x).index_select(0, nodes)
         return Prepared(x, [SparseMatrix(pattern, block.values, symmetric=True)], pooling=pooling)
+
+
+class Afresh:
+    """Rows for scoring, too many to hold prepared. Each pass samples the same neighbours."""
+
+    def __init__(self, source: Source, rows: np.ndarray, schedule: Schedule) -> None:
+        self.source, self.rows, self.schedule = source, rows, schedule
+
+    def __len__(self) -> int:
+        return math.ceil(len(self.rows) / self.schedule.batch_size)
+
+    def __iter__(self) -> Iterator[Prepared]:
+        for part in range(len(self)):
+            rows = self.rows[part * self.schedule.batch_size :][: self.schedule.batch_size]
+            with seeded(part, "cpu"):
+                prepared = self.source.prepare(rows, self.schedule.fan_out or None)
+            yield prepared
 
 
 class Batches:
@@ -133,7 +161,16 @@ class Batches:
         return Batch(prepared, targets)
 
 
-def _as_tensor(features: np.ndarray | sparse.csr_array) -> Features:
+def as_features(features: np.ndarray | sparse.csr_array) -> Features:
     if isinstance(features, np.ndarray):
-        return torch.from_numpy(np.require(features, np.float32, ["C", "W"]))
-    return SparseMatrix.from_scipy(features)
+        return as_tensor(np.require(features, np.float32, "C"))
+    return as_sparse(features, slice(0, features.shape[0]))
+
+
+def mapped_operator(work: WorkFolder, inputs: Inputs, kind: str) -> SparseMatrix:
+    """What `make_operator` builds, in the work folder."""
+    links = inputs.undirected_adjacency()
+    if links.nnz + inputs.num_rows > np.iinfo(np.int32).max:
+        raise InputError("Neighbours can be sampled among at most a billion edges. Use auto.")
+    matrix = work.stacked(Scaled.of_kind(links, kind).strips())
+    return as_sparse(matrix, slice(0, inputs.num_rows))

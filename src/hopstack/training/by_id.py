@@ -24,6 +24,8 @@ class KeptById:
         A known node gets its own. A new node gets the weighted mean of those neighbours that are
         nearer than it to a known node, or zeros if no known node is within 8 hops.
         """
+        if inputs.same_nodes and inputs.ids.equals(self.ids):
+            return self.vectors
         positions = self._positions(inputs)
         reached = positions >= 0
         vectors = np.zeros((len(positions), *self.vectors.shape[1:]), self.vectors.dtype)

@@ -14,7 +14,7 @@ from hopstack.messages import InputError
 from hopstack.nn.dropout import dropout
 from hopstack.nn.network import Network, Prepared
 from hopstack.training import losses
-from hopstack.training.batches import Batch, Batches, Source
+from hopstack.training.batches import Afresh, Batch, Batches, Source
 from hopstack.training.checkpoint import Checkpoint
 from hopstack.training.device import generators
 from hopstack.training.metrics import score
@@ -36,7 +36,11 @@ class Trainer:
         self.network, self.labels, self.schedule, self.run = network, labels, schedule, run
         source = Source(network, inputs, run.device)
         self.batches = Batches(source, labels.train, schedule)
-        self.validation = list(source.in_parts(labels.val.rows, schedule.batch_size > 0, True))
+        self.validation = (
+            list(source.in_parts(labels.val.rows, schedule.batch_size > 0, True))
+            if inputs.work is None
+            else Afresh(source, labels.val.rows, schedule)
+        )
         weights = losses.class_weights(
             labels.train, labels.num_classes, schedule.class_weights, run.metric
         )

@@ -1,20 +1,26 @@
 """Features for a graph that has none: each node's role, and its place in the graph."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
+from hopstack.graph.graph import Matrix
+from hopstack.graph.rows import entry_spans, joined, strip
+from hopstack.io.work import digest
 from hopstack.messages import note
 from hopstack.training.by_id import KeptById
 from hopstack.training.encoding.scalers import Standardiser
+from hopstack.training.positions import positions_of
 from hopstack.training.problem import Inputs, State
 
 POSITIONS = 32
 _PAGERANK_STEPS, _PAGERANK_DAMPING = 30, 0.85
-_PATHS_ALWAYS, _PATHS_PER_EDGE, _ROWS_AT_ONCE = 1e8, 20, 2**13
-_FILTER_ROUNDS, _FILTER_DEGREE, _SPARE_VECTORS = 4, 10, 8
+_PATHS_ALWAYS, _PATHS_PER_EDGE = 1e8, 20
+_ROWS_AT_ONCE, _MOST_BATCHES = 2**13, 200
 
 
 def degree_statistics(adjacency: sparse.csr_array, directed: bool) -> np.ndarray:
@@ -26,35 +32,22 @@ def degree_statistics(adjacency: sparse.csr_array, directed: bool) -> np.ndarray
     the share of edges out that are returned. Last is the clustering coefficient. Each depends on
     the node's own component alone, so that graphs side by side do not affect each other.
     """
-    links = _pattern(adjacency)
     columns = _one_way(adjacency)
     if directed:
-        returned = links.multiply(links.T).sum(axis=1) / np.maximum(np.diff(links.indptr), 1)
-        columns += [*_one_way(adjacency.T.tocsr()), returned]
-        links = _pattern(links + links.T)
-    return np.column_stack([*columns, _clustering(links)]).astype(np.float32)
+        back = adjacency.T.tocsr()
+        returned = np.diff(adjacency.minimum(back).indptr)
+        columns += [*_one_way(back), returned / np.maximum(np.diff(adjacency.indptr), 1)]
+        adjacency = adjacency.maximum(back)
+    return np.stack([*columns, _clustering(adjacency)], axis=1, dtype=np.float32)
 
 
-def spectral_positions(adjacency: sparse.csr_array, count: int, seed: int) -> np.ndarray:
-    """`count` float32 coordinates for each node, which are close for nodes of one community.
-
-    They are the leading eigenvectors of D^-½ A D^-½, with the mean degree added to D. That keeps
-    small components and dangling chains from taking every vector. Each row has unit length, or is
-    zero where no vector reaches. The work is fixed, so close eigenvalues cost no extra time.
-    """
-    size = adjacency.shape[0]
-    positions = np.zeros((size, count), np.float32)
-    if not (adjacency.nnz and count):
-        return positions
-    symmetric = adjacency.maximum(adjacency.T).astype(np.float64)
-    degrees = symmetric.sum(axis=1)
-    scale = sparse.diags_array((degrees + degrees.mean()) ** -0.5)
-    values, vectors = _leading_eigenpairs((scale @ symmetric @ scale).tocsr(), count, seed)
-    vectors = vectors * np.sqrt(values.clip(0))
-    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-    # The floor keeps rounding errors from being blown up into a position.
-    positions[:, : len(values)] = vectors / np.maximum(lengths, 1e-4 * lengths.max())
-    return positions
+def roles_of(inputs: Inputs, directed: bool) -> np.ndarray:
+    """`degree_statistics`, which a work folder keeps."""
+    adjacency = inputs.adjacency if directed else inputs.undirected_adjacency()
+    make = partial(degree_statistics, adjacency, directed)
+    if inputs.work is None:
+        return make()
+    return inputs.work.block(digest("roles", adjacency, directed), make)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,26 +63,25 @@ class StructureFeatures:
 
     @classmethod
     def fit(cls, inputs: Inputs, seed: int) -> Self:
-        standardiser = Standardiser.fit(degree_statistics(inputs.adjacency, inputs.directed))
+        standardiser = Standardiser.fit(roles_of(inputs, inputs.directed))
         positions = None
         if inputs.offsets is None:
             # Unit rows would be drowned by the statistics, each of which has unit variance.
-            vectors = spectral_positions(inputs.adjacency, POSITIONS, seed) * POSITIONS**0.5
+            vectors = positions_of(inputs, POSITIONS, seed) * POSITIONS**0.5
             positions = KeptById(inputs.ids, vectors)
         return cls(inputs.directed, standardiser, positions)
 
-    def transform(self, inputs: Inputs) -> np.ndarray:
-        adjacency = inputs.adjacency if self.directed else inputs.undirected_adjacency()
-        roles = self.standardiser.scale(degree_statistics(adjacency, self.directed))
+    def transform(self, inputs: Inputs) -> Matrix:
+        roles = inputs.rowwise(self.standardiser.scale, roles_of(inputs, self.directed))
         if self.positions is None:
-            return roles
+            return inputs.stored(roles)
         if not self.positions.overlap(inputs):
             note(
                 "warning",
                 "This graph shares no nodes with the one that the model was trained on, so only "
                 "the nodes' degrees carry over, not their communities. Expect lower accuracy.",
             )
-        return np.hstack([roles, self.positions.on(inputs)])
+        return inputs.stored(inputs.rowwise(joined, roles, self.positions.on(inputs)))
 
     def state(self) -> State:
         return {
@@ -104,27 +96,36 @@ class StructureFeatures:
         return cls(state["directed"], Standardiser(**state["standardiser"]), positions)
 
 
-def _pattern(adjacency: sparse.csr_array) -> sparse.csr_array:
-    links = adjacency.sorted_indices()
-    links.data = np.ones(links.nnz)
-    return links
+def _strips(matrix: sparse.csr_array) -> Iterator[tuple[slice, sparse.csr_array]]:
+    """Batches of rows with ones for weights, so that a large graph is never copied whole."""
+    for rows in entry_spans(matrix.indptr):
+        links = strip(matrix, rows)
+        links.data = np.ones(links.nnz)
+        yield rows, links if links.has_sorted_indices else links.sorted_indices()
 
 
 def _one_way(adjacency: sparse.csr_array) -> list[np.ndarray]:
-    links = _pattern(adjacency)
-    degrees = np.diff(links.indptr)
-    logs, linked, divisors = np.log1p(degrees), degrees > 0, np.maximum(degrees, 1)
-    mean = links @ logs / divisors
-    deviation = np.sqrt(np.maximum(links @ logs**2 / divisors - mean**2, 0).round(10))
-    least, greatest = np.zeros((2, len(degrees)))
-    least[linked] = np.minimum.reduceat(logs[links.indices], links.indptr[:-1][linked])
-    greatest[linked] = np.maximum.reduceat(logs[links.indices], links.indptr[:-1][linked])
+    degrees = np.diff(adjacency.indptr)
+    logs, divisors = np.log1p(degrees), np.maximum(degrees, 1)
+    sums = np.zeros((len(degrees), 3))
+    totals, least, greatest = np.zeros((3, len(degrees)))
+    summed = np.column_stack([logs, logs**2, degrees])
+    for rows, links in _strips(adjacency):
+        sums[rows] = links @ summed
+        totals[rows] = strip(adjacency, rows).sum(axis=1, dtype=np.float64)
+        linked, theirs = degrees[rows] > 0, logs[links.indices]
+        least[rows][linked] = np.minimum.reduceat(theirs, links.indptr[:-1][linked])
+        greatest[rows][linked] = np.maximum.reduceat(theirs, links.indptr[:-1][linked])
+    mean = sums[:, 0] / divisors
+    deviation = np.sqrt(np.maximum(sums[:, 1] / divisors - mean**2, 0).round(10))
 
     # The rank that reaches a dead end is let go, since sharing it out would couple the components.
     rank = np.ones(len(degrees))
     for _ in range(_PAGERANK_STEPS):
-        rank = 1 - _PAGERANK_DAMPING + _PAGERANK_DAMPING * (links.T @ (rank / divisors))
-    sizes = degrees, adjacency.sum(axis=1, dtype=np.float64), links @ degrees, rank
+        shares = rank / divisors
+        received = sum(links.T @ shares[rows] for rows, links in _strips(adjacency))
+        rank = 1 - _PAGERANK_DAMPING + _PAGERANK_DAMPING * received
+    sizes = degrees, totals, sums[:, 2], rank
     return [*map(np.log1p, sizes), mean, deviation, least, greatest]
 
 
@@ -133,44 +134,39 @@ def _clustering(links: sparse.csr_array) -> np.ndarray:
     degrees = np.diff(links.indptr).astype(np.int64)
     # Each edge points to its end with more neighbours, so that hubs do not multiply the paths.
     order = np.argsort(degrees, kind="stable")
-    up = sparse.csr_array(sparse.triu(links[order][:, order], format="csr"))
+    up = _upwards(links, order)
     paths = np.square(np.diff(up.indptr), dtype=np.float64).sum()
     # In a very dense graph, count on a sample of the edges and scale up.
     kept = min(1, np.sqrt((_PATHS_ALWAYS + _PATHS_PER_EDGE * up.nnz) / max(paths, 1)))
-    up.data *= np.random.default_rng(0).random(up.nnz) < kept
-    up.eliminate_zeros()
-    down = up.T.tocsr()
+    if kept < 1:
+        up.data *= np.random.default_rng(0).random(up.nnz) < kept
+        up.eliminate_zeros()
     triangles = np.zeros(len(degrees))
-    for start in range(0, len(degrees), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
-        by_lowest, by_middle = ((first[rows] @ up).multiply(up[rows]) for first in (up, down))
-        triangles[order[rows]] += by_lowest.sum(axis=1) + by_middle.sum(axis=1)
-        triangles[order] += by_lowest.sum(axis=0)
+    for first in (up, up.T.tocsr()):
+        # SciPy's product first clears arrays as long as a row, so a large graph has larger batches.
+        step = max(_ROWS_AT_ONCE, len(degrees) // _MOST_BATCHES)
+        for start in range(0, len(degrees), step):
+            rows = slice(start, start + step)
+            closed = (first[rows] @ up).multiply(up[rows]).astype(np.float64)
+            triangles[rows] += closed.sum(axis=1)
+            if first is up:
+                triangles += closed.sum(axis=0)
+    triangles[order] = triangles.copy()
     return np.minimum(triangles / kept**3 / np.maximum(degrees * (degrees - 1) / 2, 1), 1)
 
 
-def _leading_eigenpairs(
-    matrix: sparse.csr_array, count: int, seed: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Subspace iteration with Chebyshev filters, for a symmetric matrix of norm at most 1.
-
-    ARPACK can stall on repeated eigenvalues, which every graph with like components has.
-    """
-    size = matrix.shape[0]
-    shape = size, min(size, count + _SPARE_VECTORS)
-    basis = np.random.default_rng(seed).standard_normal(shape, dtype=np.float32)
-    matrix = matrix.astype(np.float32)
-    values = np.zeros(1)
-    for _ in range(_FILTER_ROUNDS):
-        # The polynomial stays small from -1 up to the least estimate, and grows fast above it.
-        cut = max(values[0], 0)
-        twice = ((4 * matrix + (2 - 2 * cut) * sparse.eye_array(size)) / (1 + cut)).astype(
-            np.float32
-        )
-        previous, basis = basis, twice @ basis / 2
-        for _ in range(_FILTER_DEGREE - 1):
-            previous, basis = basis, np.subtract(twice @ basis, previous, out=previous)
-        basis = linalg.qr(basis, mode="economic", check_finite=False)[0]
-        values, rotation = np.linalg.eigh(basis.T @ (matrix @ basis))
-        basis = basis @ rotation
-    return values[::-1][:count], basis[:, ::-1][:, :count]
+def _upwards(links: sparse.csr_array, order: np.ndarray) -> sparse.csr_array:
+    """With the nodes renumbered in this order, a one for each edge to a later node."""
+    place = np.argsort(order).astype(links.indices.dtype)
+    parts = []
+    for rows, part in _strips(links):
+        columns = place[part.indices]
+        later = columns > np.repeat(place[rows], np.diff(part.indptr))
+        offsets = np.append(0, later.cumsum())[part.indptr].astype(columns.dtype)
+        ones = np.ones(offsets[-1], np.float32)
+        parts.append(sparse.csr_array((ones, columns[later], offsets), part.shape))
+    up = sparse.vstack(parts, format="csr")
+    parts.clear()
+    up = up[order]
+    up.sort_indices()
+    return up

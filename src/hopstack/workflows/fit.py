@@ -15,11 +15,11 @@ import numpy as np
 from hopstack.analysis.summary import describe
 from hopstack.estimators.base import Classifier, Data, align
 from hopstack.graph.graph import Graph
-from hopstack.io.output import whole_folder, write_table
+from hopstack.io.output import whole_folder
 from hopstack.messages import collecting_notes, note
 from hopstack.report.subject import Subject
 from hopstack.training.metrics import all_scores
-from hopstack.workflows.predictions import describe_sets, prediction_table, write_embeddings
+from hopstack.workflows.predictions import write_embeddings, write_predictions
 
 SUMMARY_VERSION = 1
 CHECKPOINTS = ".hopstack-checkpoints"
@@ -41,6 +41,31 @@ def fit_to_folder(
 
     The summary lists the notes of the enclosing `collecting_notes`, so read the data inside one.
     """
+    with collecting_notes() as notes, model._working(data) as data:
+        subject = _fit(model, data, out, resume)
+        with whole_folder(out) as staging:
+            path = staging / "predictions.csv"
+            sets = write_predictions(model, data, subject.probabilities, coverage, path)
+            model.save(staging / "model.safetensors")
+            summary = subject.summary
+            summary |= {"notes": [*map(asdict, notes)], "prediction_sets": sets} | (extra or {})
+            _write_summary(summary, staging)
+        shutil.rmtree(out / CHECKPOINTS, ignore_errors=True)
+        if embeddings is not None:
+            write_embeddings(data.ids, model._predictor.embeddings(subject.inputs), embeddings)
+        if not report:
+            return summary
+        # The results have landed first, so that not even a crash while drawing can cost them.
+        try:
+            return _add_report(subject, out)
+        except Exception as error:
+            text = f"The report could not be made ({error!r}). The other results are whole."
+            note("warning", text)
+            return summary
+
+
+def _fit(model: Classifier, data: Data, out: Path, resume: bool) -> Subject:
+    """Fit and predict. The summary's notes and prediction sets are left to fill in."""
     seconds: dict[str, float] = {}
 
     def timed(name: str, work: Callable[[], Any]) -> Any:
@@ -49,18 +74,17 @@ def fit_to_folder(
         seconds[name] = round(time.perf_counter() - start, 2)
         return result
 
-    with collecting_notes() as notes:
-        timed("fit", lambda: model.fit(data, checkpoints=out / CHECKPOINTS, resume=resume))
-        inputs = model._encode(data)
+    timed("fit", lambda: model.fit(data, checkpoints=out / CHECKPOINTS, resume=resume))
+    inputs = model._encode(data)
+    with model._progress():
         probabilities = timed("predict", lambda: model._predictor.probabilities(inputs))
-        predictions = prediction_table(model, data, probabilities, coverage)
     if isinstance(data, Graph) and data.link_nearest:
         data = replace(data, adjacency=inputs.adjacency)
     summary = {
         "format_version": SUMMARY_VERSION,
         "data": describe(data),
         "columns": model._encoder.describe(),
-        "notes": [asdict(note) for note in notes],
+        "notes": [],
         "model": model.model,
         "settings": model.settings_,
         "effort": model.effort,
@@ -69,28 +93,13 @@ def fit_to_folder(
         "estimate": model.estimate_,
         "held_out_scores": _held_out_scores(model),
         "test_scores": _test_scores(model, data, probabilities),
-        "prediction_sets": describe_sets(model, predictions, coverage),
+        "prediction_sets": None,
         "seed": model.random_state,
         "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
         "seconds": seconds,
         "report": None,
-    } | (extra or {})
-
-    with whole_folder(out) as staging:
-        write_table(predictions, staging / "predictions.csv")
-        model.save(staging / "model.safetensors")
-        _write_summary(summary, staging)
-    shutil.rmtree(out / CHECKPOINTS, ignore_errors=True)
-    if embeddings is not None:
-        write_embeddings(data.ids, model._predictor.embeddings(inputs), embeddings)
-    if not report:
-        return summary
-    # The results have landed first, so that not even a crash while drawing can cost them.
-    try:
-        return _add_report(Subject(model, data, inputs, probabilities, summary), out)
-    except Exception as error:
-        note("warning", f"The report could not be made ({error!r}). The other results are whole.")
-        return summary
+    }
+    return Subject(model, data, inputs, probabilities, summary)
 
 
 def _add_report(subject: Subject, out: Path) -> dict[str, Any]:

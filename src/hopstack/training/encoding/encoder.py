@@ -1,6 +1,7 @@
 """The encoder: fitted on one graph's raw data, and applied to any graph with the same columns."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Self, get_args
 
@@ -10,6 +11,8 @@ from scipy import sparse
 
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.graph import Graph
+from hopstack.graph.rows import Rows, Tall, row_cells, spans
+from hopstack.io.work import WorkFolder
 from hopstack.messages import InputError, note, unknown_name
 from hopstack.training.encoding import readers, scalers
 from hopstack.training.encoding.choose import Block, choose_blocks
@@ -17,6 +20,8 @@ from hopstack.training.encoding.leaks import warn_of_leaks
 from hopstack.training.encoding.nearest import link_nearest
 from hopstack.training.problem import FeatureGroup, Inputs, State
 
+# A sparse column of categories or numbers may come out dense, and up to about this wide.
+_DENSE_CELLS = 256
 # Model files hold these names, and the names of these classes' fields.
 _STORED: dict[str, type] = {
     "number": readers.Number,
@@ -60,23 +65,36 @@ class Encoder:
         warn_of_leaks(data, {name: readers.cells_of(graph, name) for name in single})
         return self
 
-    def transform(self, data: Graph | GraphCollection) -> Inputs:
+    def transform(self, data: Graph | GraphCollection, work: WorkFolder | None = None) -> Inputs:
+        """Given a work folder, the features are encoded into it, a batch of rows at a time."""
         graph = _nodes(data)
         graph = replace(graph, columns=self._match(graph.columns))
-        parts, groups, gaps, start = [], [], {}, 0
+        groups, start = [], 0
         for block in self._blocks:
-            raw = block.reader.read(graph)
-            if count := block.count_gaps(raw):
-                gaps[block.name] = count
-            parts.append(block.scaler.scale(raw))
-            groups.append(FeatureGroup(block.name, block.scaler.kind, start, start + raw.shape[1]))
-            start += raw.shape[1]
-        if total := sum(gaps.values()):
-            text = (
-                f"Filled in {total:,} empty, infinite or unreadable cell(s) of {_listed([*gaps])}"
+            stop = start + len(block.reader.names())
+            groups.append(FeatureGroup(block.name, block.scaler.kind, start, stop))
+            start = stop
+        gaps = dict.fromkeys((block.name for block in self._blocks), 0)
+
+        def encode(raws: Iterable[readers.Matrix], rows: int) -> readers.Matrix:
+            parts = []
+            for block, raw in zip(self._blocks, raws, strict=True):
+                gaps[block.name] += block.count_gaps(raw)
+                parts.append(block.scaler.scale(raw))
+            return _side_by_side(parts, rows)
+
+        if work is None:
+            features = encode((block.reader.read(graph) for block in self._blocks), graph.num_nodes)
+        else:
+            raws = [_read_for_batches(block.reader, graph, work) for block in self._blocks]
+            features = work.stacked(
+                encode((raw[rows] for raw in raws), rows.stop - rows.start)
+                for rows in spans(graph.num_nodes, max(row_cells(raws), min(start, _DENSE_CELLS)))
             )
+        if total := sum(gaps.values()):
+            names = _listed([name for name, count in gaps.items() if count])
+            text = f"Filled in {total:,} empty, infinite or unreadable cell(s) of {names}"
             note("repaired", f"{text} with a typical value.", total)
-        features = _side_by_side(parts, graph.num_nodes)
 
         adjacency = graph.adjacency
         if graph.link_nearest and start and isinstance(data, Graph):
@@ -90,6 +108,7 @@ class Encoder:
             ids=graph.ids,
             directed=graph.directed,
             offsets=data.offsets if isinstance(data, GraphCollection) else None,
+            work=work,
         )
 
     def describe(self) -> list[dict[str, Any]]:
@@ -148,6 +167,16 @@ class Encoder:
 
 def _nodes(data: Graph | GraphCollection) -> Graph:
     return data.union if isinstance(data, GraphCollection) else data
+
+
+def _read_for_batches(reader: readers.Reader, graph: Graph, work: WorkFolder) -> Tall:
+    """Plain numbers are read on demand. The rest is read whole, so its notes count all rows."""
+    if isinstance(reader, readers.Number):
+        column = graph.columns.get_column(reader.column)
+        if column.dtype.is_numeric():
+            return Rows(lambda cells: reader.read(replace(graph, columns=cells.to_frame())), column)
+    raw = reader.read(graph)
+    return raw if raw is graph.features else work.scratch(raw)
 
 
 def _listed(names: list[str]) -> str:
