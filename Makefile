@@ -24,5 +24,5 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --requirement requirements-dev.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --requirement requirements-dev.txt --editable '.[dev,ray]'
 	touch $@

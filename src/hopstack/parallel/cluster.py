@@ -33,7 +33,8 @@ def run_remotely(
     function: Callable[..., Any], tasks: Iterable[Any], shared: tuple[Any, ...], gpu: bool
 ) -> Generator[tuple[Any, Outcome], None, None]:
     stored = [ray.put(each) for each in shared]
-    remote = _call.options(num_gpus=int(gpu))
+    # Without max_calls, each task on a GPU would get a new worker, which imports torch again.
+    remote = ray.remote(num_gpus=int(gpu), max_retries=RETRIES, max_calls=0)(_call)
     waiting = iter(tasks)
     running: dict[Any, Any] = {}
     try:
@@ -78,8 +79,6 @@ def workers_lost(reason: str) -> WorkersLostError:
     )
 
 
-# Ray would end a worker after each task on a GPU, and the next would import torch again.
-@ray.remote(max_retries=RETRIES, max_calls=0)
 def _call(function: Callable[..., Any], *arguments: Any) -> bytes:
     """As bytes, so that the result's arrays are writable, and outlive Ray's shared memory."""
     return cloudpickle.dumps(as_task(function, *arguments))
