@@ -14,7 +14,8 @@ from hopstack.auto.hops import multiplier, reciprocal
 from hopstack.auto.scores import to_scores
 from hopstack.auto.view import View
 from hopstack.graph.graph import Matrix
-from hopstack.graph.rows import dense
+from hopstack.graph.rows import Tall, dense
+from hopstack.training.device import threaded
 from hopstack.training.problem import Effort
 
 TREES: dict[Effort, int] = {"quick": 32, "standard": 64, "thorough": 256}
@@ -53,7 +54,7 @@ class Forest:
         chosen = view.sample(np.arange(len(view.known)))
         rows, truth = view.known.rows[chosen], view.truth()[chosen]
         kept = [_telling_columns(view[name][rows], truth) for name in blocks]
-        table = _table(view, blocks, kept, rows)
+        table = _table([view[name] for name in blocks], kept, rows)
         sampled = len(truth) > _MOST_ROWS
         # Squared error on the indicators is the Gini impurity, and also serves several labels.
         grower = ExtraTreesRegressor(
@@ -94,8 +95,9 @@ class Forest:
         step = max(1, _CELLS_AT_ONCE // max(width, 8 * len(self.roots)))
         shares = self.shares.toarray()
         parts = np.split(rows, range(step, len(rows), step))
-        tables = (_table(view, self.blocks, self.kept, part) for part in parts)
-        votes = [multiplier(self._leaves(table))(shares) for table in tables]
+        blocks = [view[name] for name in self.blocks]
+        reached = threaded(lambda part: self._leaves(_table(blocks, self.kept, part)), parts)
+        votes = [multiplier(leaves)(shares) for leaves in reached]
         return to_scores(np.vstack(votes), view.multilabel, self.floor)
 
     def _leaves(self, table: np.ndarray) -> sparse.csr_array:
@@ -128,6 +130,6 @@ def _telling_columns(block: Matrix, truth: np.ndarray) -> np.ndarray:
     return np.sort(np.argsort(-explained, kind="stable")[:_MOST_COLUMNS])
 
 
-def _table(view: View, blocks: list[str], kept: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
-    parts = [view[name][rows][:, columns] for name, columns in zip(blocks, kept, strict=True)]
+def _table(blocks: list[Tall], kept: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
+    parts = [block[rows][:, columns] for block, columns in zip(blocks, kept, strict=True)]
     return np.hstack([*map(dense, parts)], dtype=np.float32)

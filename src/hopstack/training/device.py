@@ -1,13 +1,19 @@
 """Where training runs, with what randomness, and whether it will fit there."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any, TypeVar
 
 import psutil
 import torch
 
 from hopstack.messages import InputError, unknown_name
+
+Result = TypeVar("Result")
+# Each holds a batch of its own in memory.
+_MOST_THREADS = 8
 
 
 def choose_device(name: str) -> str:
@@ -42,6 +48,16 @@ def seeded(seed: int, device: str) -> Iterator[None]:
     finally:
         for generator, state in before:
             generator.set_state(state)
+
+
+def threaded(function: Callable[[Any], Result], parts: Sequence[Any]) -> Iterator[Result]:
+    """`map`, on as many threads as torch has. NumPy and SciPy release the GIL as they work."""
+    threads = min(torch.get_num_threads(), len(parts), _MOST_THREADS)
+    if threads < 2:
+        yield from map(function, parts)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        yield from pool.map(function, parts)
 
 
 def available_memory(device: str) -> int:

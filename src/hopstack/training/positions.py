@@ -110,11 +110,11 @@ def _weighted_eigenvectors_in_blocks(
 
 
 def _chebyshev_filter(block: np.ndarray, twice: Scaled) -> np.ndarray:
-    previous, current, scratch = block.copy(), np.zeros_like(block), np.empty_like(block)
-    twice.advance(previous, current, scratch, keep=0)
+    previous, current, step = block.copy(), np.zeros_like(block), twice.stepper(block)
+    step(previous, current, 0)
     current /= 2
     for _ in range(_FILTER_DEGREE - 1):
-        twice.advance(current, previous, scratch, keep=-1)
+        step(current, previous, -1)
         previous, current = current, previous
     return current
 

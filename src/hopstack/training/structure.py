@@ -13,6 +13,7 @@ from hopstack.graph.rows import entry_spans, joined, strip
 from hopstack.io.work import digest
 from hopstack.messages import note
 from hopstack.training.by_id import KeptById
+from hopstack.training.device import threaded
 from hopstack.training.encoding.scalers import Standardiser
 from hopstack.training.positions import positions_of
 from hopstack.training.problem import Inputs, State
@@ -142,15 +143,18 @@ def _clustering(links: sparse.csr_array) -> np.ndarray:
         up.data *= np.random.default_rng(0).random(up.nnz) < kept
         up.eliminate_zeros()
     triangles = np.zeros(len(degrees))
-    for first in (up, up.T.tocsr()):
-        # SciPy's product first clears arrays as long as a row, so a large graph has larger batches.
-        step = max(_ROWS_AT_ONCE, len(degrees) // _MOST_BATCHES)
-        for start in range(0, len(degrees), step):
-            rows = slice(start, start + step)
-            closed = (first[rows] @ up).multiply(up[rows]).astype(np.float64)
-            triangles[rows] += closed.sum(axis=1)
-            if first is up:
-                triangles += closed.sum(axis=0)
+    down = up.T.tocsr()
+
+    def closed(rows: slice) -> list[sparse.coo_array]:
+        return [(first[rows] @ up).multiply(up[rows]).tocoo() for first in (up, down)]
+
+    # SciPy's product first clears arrays as long as a row, so a large graph has larger batches.
+    step = max(_ROWS_AT_ONCE, len(degrees) // _MOST_BATCHES)
+    parts = [slice(start, start + step) for start in range(0, len(degrees), step)]
+    for rows, (by_lowest, by_middle) in zip(parts, threaded(closed, parts), strict=True):
+        np.add.at(triangles, by_lowest.col, by_lowest.data.astype(float))
+        for found in (by_lowest, by_middle):
+            np.add.at(triangles[rows], found.row, found.data.astype(float))
     triangles[order] = triangles.copy()
     return np.minimum(triangles / kept**3 / np.maximum(degrees * (degrees - 1) / 2, 1), 1)
 

@@ -1,0 +1,233 @@
+"""Time, memory and accuracy of `hopstack fit` on generated graphs, with PyG's GCN beside it.
+
+python benchmarks/scale.py million    1 million nodes and a tenth of that, with default flags
+python benchmarks/scale.py gcn        PyG's full-batch GCN on the same million
+python benchmarks/scale.py budget     5 million nodes with --memory 8G
+python benchmarks/scale.py agreement  100,000 nodes, in memory and mapped
+python benchmarks/scale.py fit [--nodes N] [FLAGS FOR hopstack fit]
+
+Each run is a process of its own, from Parquet to predictions. Needs Linux. Exits with 1 if a target
+is missed.
+"""
+
+import argparse
+import json
+import multiprocessing
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from block_model import BlockModel
+
+SECONDS, GIGABYTES, GROWTH, BUDGET = 300, 6, 12, 8
+FLOAT32_ROUNDING, NOISE = 1e-5, 0.01
+GCN_WIDTH, GCN_EPOCHS, GCN_EPOCHS_BETWEEN_CHECKS, GCN_PATIENCE = 64, 200, 5, 20
+
+
+@dataclass(frozen=True)
+class Measured:
+    """Sizes are peaks, in GB. `resident` counts mapped pages, and `anonymous` does not."""
+
+    seconds: float
+    resident: float
+    anonymous: float
+    disk: float
+    accuracy: float
+
+
+def graph(root: Path, nodes: int) -> Path:
+    """Made in another process, since a child's peak memory would start from this one's."""
+    folder = root / str(nodes)
+    if not (folder / "truth.npy").exists():
+        write = BlockModel(nodes, 10 * nodes).write
+        process = multiprocessing.get_context("spawn").Process(target=write, args=[folder])
+        process.start()
+        process.join()
+    return folder
+
+
+def measure(name: str, command: list[str | Path], folder: Path, out: Path) -> Measured:
+    """Anonymous memory and open files are sampled every 20 ms. Accuracy is on unlabelled nodes."""
+    start, peaks = time.perf_counter(), {"VmHWM": 0.0, "RssAnon": 0.0, "disk": 0.0}
+    process = subprocess.Popen([sys.executable, *command], stdout=sys.stderr)
+    samples = 0
+    while process.poll() is None:
+        with suppress(OSError):
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            for key, size in re.findall(r"(VmHWM|RssAnon):\s*(\d+)", status):
+                peaks[key] = max(peaks[key], 1024 * int(size) / 1e9)
+            if samples % 25 == 0:
+                peaks["disk"] = max(peaks["disk"], work_files(process.pid, out) / 1e9)
+        samples += 1
+        time.sleep(0.02)
+    seconds = time.perf_counter() - start
+    if process.returncode:
+        sys.exit(f"{name} failed.")
+    answers = pl.read_csv(out / "predictions.csv", columns=["prediction"])["prediction"].to_numpy()
+    unlabelled = pl.read_parquet(folder / "nodes.parquet", columns=["label"])["label"].is_null()
+    accuracy = (answers == np.load(folder / "truth.npy"))[unlabelled.to_numpy()].mean()
+    found = Measured(seconds, *peaks.values(), accuracy)
+    print(
+        f"{name}, {len(answers):,} nodes: {seconds:.0f} s, {found.resident:.2f} GB resident, "
+        f"{found.anonymous:.2f} GB anonymous, {found.disk:.1f} GB of disk, accuracy {accuracy:.2%}",
+        flush=True,
+    )
+    return found
+
+
+def work_files(process: int, out: Path) -> int:
+    """The bytes in the work folder, counting the scratch files, which have no name there."""
+    work, sizes = out / "hopstack-work", {}
+    for path in [*work.glob("*"), *Path(f"/proc/{process}/fd").iterdir()]:
+        with suppress(OSError):
+            if path.parent == work or path.readlink().parent == work:
+                sizes[path.stat().st_ino] = path.stat().st_size
+    return sum(sizes.values())
+
+
+def fit(root: Path, nodes: int, *flags: str) -> Measured:
+    folder = graph(root, nodes)
+    data = ["--edges", folder / "edges.parquet", "--nodes", folder / "nodes.parquet"]
+    with tempfile.TemporaryDirectory(dir=root) as name:
+        out = Path(name)
+        command = ["-m", "hopstack", "fit", *data, "--out", out, "--work-folder", out, "--quiet"]
+        found = measure(" ".join(["hopstack fit", *flags]), [*command, *flags], folder, out)
+        summary = json.loads((out / "summary.json").read_text())
+        size = (out / "model.safetensors").stat().st_size
+        print(f"  stages: {summary['seconds']}; model file {size / 1e6:.0f} MB")
+    return found
+
+
+def gcn(root: Path, nodes: int) -> Measured:
+    folder = graph(root, nodes)
+    with tempfile.TemporaryDirectory(dir=root) as out:
+        code = f"import scale; scale.train_gcn({str(folder)!r}, {out!r})"
+        os.environ["PYTHONPATH"] = str(Path(__file__).parent)
+        return measure("PyG GCN", ["-W", "ignore", "-c", code], folder, Path(out))
+
+
+def train_gcn(folder: str, out: str) -> None:
+    """Two `GCNConv` layers on a CSR matrix that is normalised once, which is PyG at its fastest.
+
+    A tenth of the labels choose the epoch. The features have unit noise, and so need no scaling.
+    """
+    import torch
+    from scipy import sparse
+    from torch_geometric.nn import GCN
+    from torch_geometric.nn.conv.gcn_conv import gcn_norm
+
+    torch.manual_seed(0)
+    nodes = pl.read_parquet(Path(folder, "nodes.parquet"))
+    x, y = (
+        nodes.drop("id", "label").to_torch().contiguous(),
+        nodes["label"].fill_null(-1).to_torch(),
+    )
+    sources, targets = pl.read_parquet(Path(folder, "edges.parquet")).to_numpy().T
+    links = sparse.csr_array((np.ones(len(sources), "f"), (sources, targets)), (len(x),) * 2)
+    links = links + links.T
+    parts = links.indptr.astype(np.int64), links.indices.astype(np.int64), links.data
+    adjacency, _ = gcn_norm(torch.sparse_csr_tensor(*parts, links.shape))
+    del nodes, sources, targets, links, parts
+
+    labelled, y = (y >= 0).nonzero()[:, 0], y.long()
+    val, train = labelled[torch.randperm(len(labelled))].tensor_split([len(labelled) // 10])
+    model = GCN(x.shape[1], GCN_WIDTH, 2, int(y.max()) + 1, dropout=0.5, normalize=False)
+    optimiser = torch.optim.Adam(model.parameters(), lr=0.01, weight_decay=5e-4)
+    best, best_epoch, start = -1.0, 0, time.perf_counter()
+    for epoch in range(1, GCN_EPOCHS + 1):
+        optimiser.zero_grad()
+        torch.nn.functional.cross_entropy(model.train()(x, adjacency)[train], y[train]).backward()
+        optimiser.step()
+        if epoch % GCN_EPOCHS_BETWEEN_CHECKS:
+            continue
+        with torch.no_grad():
+            answers = model.eval()(x, adjacency).argmax(1)
+        score = float((answers[val] == y[val]).float().mean())
+        print(
+            f"  epoch {epoch}: {score:.1%} held out, {time.perf_counter() - start:.0f} s",
+            flush=True,
+        )
+        if score > best:
+            best, best_epoch = score, epoch
+            pl.DataFrame({"prediction": answers.numpy()}).write_csv(Path(out, "predictions.csv"))
+        elif epoch >= best_epoch + GCN_PATIENCE:
+            break
+
+
+def stack_difference(root: Path, nodes: int) -> float:
+    """How far ten blocks in memory and mapped lie apart, relative to a block's largest value."""
+    import torch
+
+    from hopstack import read_graph
+    from hopstack.graph.operators import make_operator
+    from hopstack.io.work import work_folder
+    from hopstack.models.mapped import hop_stack
+    from hopstack.nn import TruncatedKrylov
+    from hopstack.training.encoding import Encoder
+
+    folder = graph(root, nodes)
+    data = read_graph(folder / "edges.parquet", folder / "nodes.parquet", label="label")
+    encoder, network = Encoder().fit(data), TruncatedKrylov(1, 1, 2, 1, num_blocks=10)
+    edges = torch.tensor(np.stack(data.adjacency.nonzero()))
+    operator = make_operator(edges, num_nodes=nodes, kind=network.operator)
+    hop, differences = torch.tensor(encoder.transform(data).features), []
+    with work_folder(root) as work:
+        for block in hop_stack(work, encoder.transform(data, work), network).parts:
+            differences.append(np.abs(block[:] - hop.numpy()).max() / float(hop.abs().max()))
+            hop = operator @ hop
+    print(f"The hop stacks differ by at most {max(differences):.1e} of a hop's largest value.")
+    return max(differences)
+
+
+def targets(part: str, root: Path, nodes: int | None, flags: list[str]) -> dict[str, bool]:
+    if part == "million":
+        small, large = (fit(root, (nodes or 10**6) // share, *flags) for share in (10, 1))
+        slower, larger = large.seconds / small.seconds, large.resident / small.resident
+        print(f"Ten times the size takes {slower:.1f} times the time, {larger:.1f} the memory.")
+        return {
+            "time": large.seconds < SECONDS,
+            "memory": large.resident < GIGABYTES,
+            "growth": max(slower, larger) <= GROWTH,
+        }
+    if part == "budget":
+        return {
+            "budget": fit(root, nodes or 5 * 10**6, "--memory", f"{BUDGET}G").anonymous < BUDGET
+        }
+    if part == "agreement":
+        whole, mapped = (fit(root, nodes or 10**5, *flags, "--memory", m) for m in ("1T", "200M"))
+        return {
+            "accuracy": abs(whole.accuracy - mapped.accuracy) < NOISE,
+            "hop stack": stack_difference(root, nodes or 10**5) < FLOAT32_ROUNDING,
+        }
+    if part == "gcn":
+        gcn(root, nodes or 10**6)
+    else:
+        fit(root, nodes or 10**6, *flags)
+    return {}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter, allow_abbrev=False
+    )
+    parser.add_argument("part", choices=["million", "gcn", "budget", "agreement", "fit"])
+    parser.add_argument("--nodes", type=int, help="another size, with ten edges for each node")
+    parser.add_argument("--folder", type=Path, help="where to keep the graphs for later runs")
+    options, flags = parser.parse_known_args()
+    with tempfile.TemporaryDirectory() as temporary:
+        root = (options.folder or Path(temporary)).resolve()
+        met = targets(options.part, root, options.nodes, flags)
+    if missed := [name for name in met if not met[name]]:
+        sys.exit(f"Missed: {', '.join(missed)}.")
+
+
+if __name__ == "__main__":
+    main()
