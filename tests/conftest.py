@@ -54,8 +54,8 @@ def pretend_ray(monkeypatch):
 
     def run_remotely(function, tasks, shared, gpu):
         for task in reversed(list(tasks)):
-            ran.append(function.__name__)
-            outcome = Context().run(seam.as_task, *map(sent, (function, task, *shared)))
+            ran.append(getattr(function, "func", function).__name__)
+            outcome = Context().run(seam.as_task, function, *map(sent, (task, *shared)))
             yield task, pickle.loads(pickle.dumps(outcome))
 
     cluster = SimpleNamespace(capacity=lambda gpu: 2, run_remotely=run_remotely)

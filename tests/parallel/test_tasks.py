@@ -14,6 +14,7 @@ from hopstack.messages import collecting_notes, muted_notes, note
 from hopstack.parallel import run_tasks, running_on, worker_count
 from hopstack.training.loop import DivergedError
 from hopstack.workflows.evaluate import evaluate
+from hopstack.workflows.tune import tune
 
 
 def test_tasks_run_here_in_order_and_only_when_asked_for():
@@ -88,6 +89,16 @@ def test_evaluate_gives_the_same_runs_from_tasks(pretend_ray, name):
         del run["seconds"]
     assert apart == here
     assert pretend_ray == ["_run"] * 3
+
+
+def test_past_the_budget_runs_trials_and_candidates_stay_here(pretend_ray, tmp_path):
+    graph, _ = generated.labelled_graph(labelled=90)
+    model = NodeClassifier(effort="quick", device="cpu", memory="10K", work_folder=tmp_path)
+    here = evaluate(model, graph, split="per-class:5", runs=2)
+    with running_on("local"):
+        assert evaluate(model, graph, split="per-class:5", runs=2)["scores"] == here["scores"]
+        tune(model.set_params(model="krylov", settings={"epochs": 2}), graph, tmp_path, 1)
+    assert set(pretend_ray) == {"run", "_score", "_run_head"}
 
 
 def powers(exponent):

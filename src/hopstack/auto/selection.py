@@ -51,7 +51,7 @@ def select(
     fallback = judge.blend(portable)[0] if len(portable) < len(candidates) else blend
     chosen = [each for each in candidates if each.name in {*blend.weights, *fallback.weights}]
     untrained = [each for each in chosen if not trained[each.name]]
-    for candidate, member in run_tasks(_fit, untrained, view):
+    for candidate, member in run_tasks(_fit, untrained, view, here=_is_mapped(view)):
         trained[candidate.name] = [member]
     ensemble = Ensemble({each.name: trained[each.name] for each in chosen}, blend, fallback)
     if offsets.any():
@@ -93,13 +93,19 @@ def _compare(
     gpu = run.device != "cpu" and any(candidate.costly for candidate in candidates)
     tried: dict[str, dict[int, _Tried]] = {candidate.name: {} for candidate in candidates}
     run.progress("Comparing models", 0, len(candidates))
-    for (candidate, _), found in run_tasks(_try, tasks, views, trials, len(view.known), gpu=gpu):
+    shared = views, trials, len(view.known)
+    for (candidate, _), found in run_tasks(_try, tasks, *shared, gpu=gpu, here=_is_mapped(view)):
         tried[candidate.name] |= found
         done = sum(len(each) == len(views) for each in tried.values())
         run.progress("Comparing models", done, len(candidates))
     scores = {name: np.vstack([each[n].scores for n in numbers]) for name, each in tried.items()}
     kept = {name: [each[n].kept for n in numbers] for name, each in tried.items()}
     return scores, {name: [m for m in members if m is not None] for name, members in kept.items()}
+
+
+def _is_mapped(view: View) -> bool:
+    """If so the candidates stay with the work folder, and their blocks of columns go to Ray."""
+    return view.inputs.work is not None
 
 
 class _Tried(NamedTuple):

@@ -44,7 +44,7 @@ def evaluate(
         from hopstack.workflows import evaluate as workflow
 
         result = workflow.evaluate(
-            model.classifier(graph, not output.quiet),
+            model.classifier(graph, not output.quiet).set_params(**vars(resources)),
             graph,
             split=split,
             runs=runs,

@@ -1,6 +1,6 @@
 """hopstack tune"""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -11,6 +11,8 @@ from hopstack.cli.resources import ResourceOptions
 from hopstack.cli.terminal import OutputOptions, percent
 from hopstack.messages import note
 from hopstack.parallel import running_on
+
+_OPTIMISTIC = "The estimate uses the labels that chose the settings, so it is optimistic."
 
 
 def tune(
@@ -36,20 +38,22 @@ def tune(
     with output.notes(), running_on(resources.ray):
         graph = data.load(labels_needed=True)
         classifier = model.classifier(graph, not output.quiet, cross_validate=True)
-        search = workflow.tune(classifier, graph, out, trials, patience)
-        flags = [f"--model {classifier.model}"]
-        flags += [f"--set {key}={_typed(value)}" for key, value in search["settings"].items()]
-        others = {name: getattr(model, name) for name in ("metric", "effort", "seed")}
-        flags += [f"--{k} {v}" for k, v in others.items() if v != getattr(ModelOptions, k)]
-        search["flags"] = " ".join(flags)
-        note(
-            "warning", "The estimate uses the labels that chose the settings, so it is optimistic."
-        )
-        classifier.set_params(settings=search["settings"])
-        summary = fit_to_folder(classifier, graph, out, resume=True, extra={"tuning": search})
+        with classifier.set_params(**vars(resources))._working(graph) as graph:
+            search = workflow.tune(classifier, graph, out, trials, patience)
+            search["flags"] = _flags(classifier.model, search["settings"], model)
+            note("warning", _OPTIMISTIC)
+            classifier.set_params(settings=search["settings"])
+            summary = fit_to_folder(classifier, graph, out, resume=True, extra={"tuning": search})
     best = f"{search['metric']} {percent(search['score'])} on {search['scored_on']}"
     searched = ("Search", f"{search['trials']} trials ({search['pruned']} cut short), best {best}")
     output.show(summary, [searched, *summary_rows(summary, out), ("Repeat with", search["flags"])])
+
+
+def _flags(name: str, settings: dict[str, Any], model: ModelOptions) -> str:
+    flags = [f"--model {name}", *(f"--set {k}={_typed(v)}" for k, v in settings.items())]
+    others = {option: getattr(model, option) for option in ("metric", "effort", "seed")}
+    flags += [f"--{k} {v}" for k, v in others.items() if v != getattr(ModelOptions, k)]
+    return " ".join(flags)
 
 
 def _typed(value: object) -> str:

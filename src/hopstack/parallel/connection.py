@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import ray
+from ray.exceptions import AuthenticationError
 
 from hopstack.messages import InputError
 
@@ -45,7 +46,9 @@ def _connect(address: str) -> None:
         reason = " ".join(str(error).split()).rstrip(".")
         if address == "local":
             raise InputError(f"Ray could not start here: {reason}. Leave out --ray.") from error
-        raise InputError(f"Ray could not join {address!r}: {reason}. {_REMEDY}") from error
+        # Ray's own message about a token has its remedy.
+        remedy = "" if isinstance(error, AuthenticationError) else f" {_REMEDY}"
+        raise InputError(f"Ray could not join {address!r}: {reason}.{remedy}") from error
 
 
 def _check_answers(address: str) -> None:

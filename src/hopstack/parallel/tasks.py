@@ -52,7 +52,11 @@ def worker_count(gpu: bool = False) -> int:
 
 
 def run_tasks(
-    function: Callable[..., Result], tasks: Iterable[Task], *shared: Any, gpu: bool = False
+    function: Callable[..., Result],
+    tasks: Iterable[Task],
+    *shared: Any,
+    gpu: bool = False,
+    here: bool = False,
 ) -> Generator[tuple[Task, Result], None, None]:
     """Yield each task with `function(task, *shared)`, as it finishes: on Ray, in any order.
 
@@ -60,10 +64,14 @@ def run_tasks(
     Ray sends `shared` once to each machine, where its arrays are read-only. It runs a task again
     if its worker dies, so a task must be safe to repeat.
 
+    Args:
+        gpu: Each task needs one.
+        here: Keep these tasks in this process, from where the tasks within them can go to Ray.
+
     >>> dict(run_tasks(pow, [2, 3], 2))
     {2: 4, 3: 9}
     """
-    if _place.get() != "on Ray":
+    if here or _place.get() != "on Ray":
         yield from ((task, function(task, *shared)) for task in tasks)
         return
     from hopstack.parallel.cluster import run_remotely

@@ -9,16 +9,15 @@ import numpy as np
 from sklearn.base import clone
 
 from hopstack.estimators.base import Classifier, Data, align
+from hopstack.estimators.budget import current_folder
 from hopstack.graph.labels import Split
 from hopstack.messages import InputError, collecting_notes
+from hopstack.models.presets import GIN_SCHEDULE
 from hopstack.models.spec import Settings
 from hopstack.parallel import run_tasks, worker_count
 from hopstack.training.metrics import METRICS, all_scores
 from hopstack.training.progress import Callback, progress_bar
 from hopstack.training.splits import make_splits
-
-# Xu et al. (2019). The user's own settings still come first.
-GIN_SCHEDULE = {"epochs": 350, "batches_per_epoch": 50, "halve_lr_every": 50, "patience": 0}
 
 
 def evaluate(
@@ -44,10 +43,10 @@ def evaluate(
     unfitted = clone(model).set_params(random_state=plan.seed, verbose=False)
 
     finished: dict[int, _Finished] = {}
-    with collecting_notes(), progress_bar(model.verbose) as progress:
+    with collecting_notes(), model._working(data) as data, progress_bar(model.verbose) as progress:
         shared = unfitted, data, splits, gin_protocol
-        # A single run stays here, so that its own parts can go to Ray.
-        if worker_count() and len(splits) > 1:
+        # A single run stays here, as do runs that share the work folder. Their parts go to Ray.
+        if worker_count() and len(splits) > 1 and current_folder() is None:
             progress("Runs", 0, len(splits))
             for index, run in run_tasks(
                 _run, range(len(splits)), *shared, gpu=plan.device != "cpu"

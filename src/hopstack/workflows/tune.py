@@ -9,6 +9,7 @@ import optuna
 from optuna.trial import FrozenTrial, TrialState
 
 from hopstack.estimators.base import Classifier, Data
+from hopstack.estimators.budget import current_folder
 from hopstack.estimators.cross_validation import can_cross_validate
 from hopstack.estimators.lookup import find_model, model_names
 from hopstack.estimators.supervision import supervise
@@ -52,31 +53,20 @@ def tune(
     if not len(labels.val) and not can_cross_validate(labels):
         raise InputError("Tuning needs validation labels, or two labels in some class. Add more.")
     run = classifier._plan(labels.multilabel)
-    inputs = Encoder(start.get("scaling", "tfidf")).fit(data).transform(data)
-
-    objective = Objective(model, inputs, labels, start, space, run)
-
-    # Other data or options make another study in the same file, so scores are never mixed.
-    recipe = (
-        model.name,
-        sorted(item for item in start.items() if item not in _ADDED_LATER),
-        sorted(space.items()),
-        run.seed,
-        run.metric,
-        run.effort,
-    )
-    name = f"{model.name}-{fingerprint(inputs, labels, recipe)}"
-    with (
-        _quiet_optuna(),
-        _open_study(out / STUDY_FILE, name) as study,
-        progress_bar(classifier.verbose) as progress,
-    ):
-        steps = _trials_on_ray if worker_count() else _trials_here
-        with closing(steps(study, objective, trials)) as search:
+    with classifier._working(data) as data, progress_bar(classifier.verbose) as progress:
+        inputs = Encoder(start.get("scaling", "tfidf")).fit(data).transform(data, current_folder())
+        objective = Objective(model, inputs, labels, start, space, run)
+        # Trials that share the work folder stay here, and their blocks of columns go to Ray.
+        steps = _trials_on_ray if worker_count() and inputs.work is None else _trials_here
+        with (
+            _quiet_optuna(),
+            _open_study(out / STUDY_FILE, _study_name(objective)) as study,
+            closing(steps(study, objective, trials)) as search,
+        ):
             while not _should_stop(done := study.get_trials(False, _FINISHED), trials, patience):
                 progress(f"Tuning {model.name}", len(done), trials)
                 next(search)
-        best = study.best_trial
+            best = study.best_trial
     if "refused" in best.user_attrs:
         raise InputError(f"No trial could be trained. {best.user_attrs['refused']}")
     return {
@@ -87,6 +77,15 @@ def tune(
         "trials": len(done),
         "pruned": sum(trial.state == TrialState.PRUNED for trial in done),
     }
+
+
+def _study_name(objective: Objective) -> str:
+    """Other data or options make another study in the same file, so scores are never mixed."""
+    name, run = objective.model.name, objective.run
+    start = sorted(item for item in objective.start.items() if item not in _ADDED_LATER)
+    recipe = name, start, sorted(objective.space.items()), run.seed, run.metric, run.effort
+    mapped = "" if objective.inputs.work is None else "-mapped"
+    return f"{name}-{fingerprint(objective.inputs, objective.labels, recipe)}{mapped}"
 
 
 def _trials_here(study: optuna.Study, objective: Objective, limit: int) -> _Steps:

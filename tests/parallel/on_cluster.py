@@ -1,0 +1,356 @@
+"""The tests that start Ray. test_on_ray.py runs them where there is no network but loopback.
+
+Workers cannot import this file, so what is sent to them is a function within a function.
+"""
+
+import json
+import os
+import signal
+import time
+from importlib import import_module
+
+import generated
+import namespace
+import numpy as np
+import polars as pl
+import psutil
+import pytest
+import torch
+from torch import distributed
+
+from hopstack import Graph, GraphClassifier, InputError, NodeClassifier
+from hopstack.cli import main
+from hopstack.graph.operators import make_operator
+from hopstack.graph.rows import dense
+from hopstack.io.work import work_folder
+from hopstack.messages import collecting_notes, note
+from hopstack.models.mapped import hop_stack
+from hopstack.nn import TruncatedKrylov
+from hopstack.parallel import WorkersLostError, run_tasks, running_on, worker_count
+from hopstack.training import data_parallel
+from hopstack.training.loop import DivergedError
+
+SAMPLED = {"epochs": 12, "batch_size": 64, "fan_out": 5, "lr": 0.02}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def ray():
+    assert namespace.interfaces_up() == {"lo"}, "run these tests through test_on_ray.py"
+    return import_module("ray")
+
+
+@pytest.fixture(scope="module")
+def address(ray):
+    """Two nodes with a CPU each. One connection serves all, so workers import torch only once."""
+    from ray.cluster_utils import Cluster
+
+    from hopstack.parallel.connection import connected
+
+    cluster = Cluster()
+    try:
+        cluster.add_node(num_cpus=1, include_dashboard=False)
+        cluster.add_node(num_cpus=1)
+        with connected(cluster.address):
+            yield cluster.address
+    finally:
+        cluster.shutdown()
+
+
+class Watch:
+    """Keeps in a folder what ran on which node, and can kill the next worker to finish a task."""
+
+    def __init__(self, folder):
+        self.log, self.doom = folder / "ran.jsonl", folder / "doom"
+        self.log.touch()
+
+    def reporter(self):
+        log, doom = self.log, self.doom
+
+        def report(what, mortal=True):
+            node = import_module("ray").get_runtime_context().get_node_id()
+            with log.open("a") as file:
+                file.write(json.dumps([what, node]) + "\n")
+            try:
+                if mortal:
+                    doom.unlink()
+                    os.kill(os.getpid(), signal.SIGKILL)
+            except FileNotFoundError:
+                pass
+
+        return report
+
+    def ran(self):
+        return [json.loads(line)[0] for line in self.log.read_text().splitlines()]
+
+    def nodes(self):
+        return {json.loads(line)[1] for line in self.log.read_text().splitlines()}
+
+
+@pytest.fixture
+def watch(address, tmp_path, monkeypatch):
+    from hopstack.parallel import cluster
+
+    watch, run_remotely = Watch(tmp_path), cluster.run_remotely
+    report = watch.reporter()
+
+    def watched(function, *rest):
+        def task(*arguments):
+            result = function(*arguments)
+            report(function.__name__)
+            return result
+
+        return run_remotely(task, *rest)
+
+    monkeypatch.setattr(cluster, "run_remotely", watched)
+    return watch
+
+
+@pytest.fixture
+def command(capsys):
+    def command(*arguments):
+        with pytest.raises(SystemExit) as exit_:
+            main([*map(str, arguments), "--json"])
+        out, err = capsys.readouterr()
+        assert exit_.value.code == 0, err
+        return json.loads(out)
+
+    return command
+
+
+@pytest.fixture
+def files(tmp_path):
+    return [*generated.write_tables(tmp_path, labelled=60)[0], "--label", "tree"]
+
+
+@pytest.fixture
+def team_of_tasks(tmp_path, monkeypatch):
+    """Two running workers as the team, which saves the many seconds that Ray Train takes."""
+    teams = []
+
+    def member(rank, meeting, job, *arguments):
+        distributed.init_process_group("gloo", meeting, world_size=2, rank=rank)
+        try:
+            return list(job(*arguments))[-1]
+        finally:
+            distributed.destroy_process_group()
+
+    def run_as_team(job, size, *arguments):
+        teams.append(size)
+        meeting = f"file://{tmp_path}/meeting-{len(teams)}"
+        yield dict(run_tasks(member, range(size), meeting, job, *arguments))[0]
+
+    def begin():
+        monkeypatch.setattr("hopstack.parallel.team.run_as_team", run_as_team)
+        return teams
+
+    return begin
+
+
+# These come first, while there is no connection.
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ("127.0.0.1:6379", r"No Ray cluster answers at 127.0.0.1:6379 \(Connection refused\)"),
+        ("ray://127.0.0.1:10001", "takes HOST:PORT"),
+        ("lcoal", "takes HOST:PORT"),
+    ],
+)
+def test_an_address_that_leads_nowhere_is_refused(given, message):
+    with pytest.raises(InputError, match=message), running_on(given):
+        pass
+
+
+def test_a_local_cluster_starts_and_stops(ray):
+    on_termination = signal.getsignal(signal.SIGTERM)
+    with running_on("local"):
+        ((_, (worker, array)),) = run_tasks(lambda size: (os.getpid(), np.ones(size)), [10**5])
+    assert worker != os.getpid()
+    assert not ray.is_initialized()
+    assert not [child for child in psutil.Process().children() if child.status() != "zombie"]
+    assert signal.getsignal(signal.SIGTERM) == on_termination
+    array += 1
+    assert array.sum() == 2e5
+
+
+def test_tasks_run_on_both_nodes_at_once(address, watch, tmp_path):
+    def meet(name, shared):
+        (tmp_path / name).touch()
+        while not all((tmp_path / each).exists() for each in "ab"):
+            time.sleep(0.05)
+        return shared.sum(), dict(run_tasks(lambda _: os.getpid(), [0]))[0] == os.getpid()
+
+    with running_on(address):
+        assert worker_count() == 2
+        assert dict(run_tasks(meet, "ab", np.ones(10**5))) == dict.fromkeys("ab", (1e5, True))
+    assert len(watch.nodes()) == 2
+
+
+def test_a_caller_can_stop_early(address):
+    endless = iter(range(10**9))
+    with running_on(address):
+        results = run_tasks(lambda task: [time.sleep(0.1) for _ in range(task * 10**4)], endless)
+        assert next(results) == (0, [])
+        results.close()
+        assert next(endless) == 3
+        assert dict(run_tasks(pow, [2, 3], 2)) == {2: 4, 3: 9}
+
+
+def test_notes_and_errors_reach_the_user(address):
+    def refuse(task):
+        note("repaired", "Mended three.", 3)
+        raise InputError("Mend the rest.")
+
+    with running_on(address), collecting_notes() as notes:
+        with pytest.raises(InputError, match=r"^Mend the rest\.$"):
+            list(run_tasks(refuse, [0]))
+        with pytest.raises(ZeroDivisionError):
+            list(run_tasks(divmod, [1], 0))
+        with pytest.raises(InputError, match=r"lacks the module '[\w.]+'\. Install"):
+            list(run_tasks(Watch, [0]))
+        with pytest.raises(InputError, match="no GPU"):
+            list(run_tasks(abs, [0], gpu=True))
+    assert [(each.text, each.count) for each in notes] == [("Mended three.", 3)]
+
+
+def test_a_task_that_always_kills_its_worker_is_given_up(address):
+    with running_on(address), pytest.raises(WorkersLostError, match="lower --memory"):
+        list(run_tasks(lambda _: os.kill(os.getpid(), signal.SIGKILL), [0]))
+
+
+def test_evaluate_gives_the_same_runs_though_a_worker_is_killed(address, watch, command, files):
+    flags = ["evaluate", *files, "--model=gcn", "--set=epochs=5", "--split=per-class:2", "--runs=4"]
+    here = command(*flags)
+    watch.doom.touch()
+    on_ray = command(*flags, "--ray", address)
+    for run in here["runs"] + on_ray["runs"]:
+        del run["seconds"]
+    assert on_ray == here
+    assert watch.ran() == ["_run"] * 5
+
+
+def test_tune_finds_the_same_settings(address, watch, command, files, tmp_path):
+    flags = ["tune", *files, "--model=mlp", "--set=epochs=5", "--trials=4", "--effort=quick"]
+    here = command(*flags, "--out", tmp_path / "here")
+    on_ray = command(*flags, "--out", tmp_path / "ray", "--ray", address)
+    assert on_ray["tuning"] == here["tuning"]
+    assert watch.ran().count("_try_apart") == 4
+
+
+def test_reproduce_stores_the_same_runs(address, watch, command, tmp_path):
+    flags = ["reproduce", "rank", "--only", "gcn tanh", "--runs=2"]
+    stored = []
+    for folder, where in (("here", []), ("ray", ["--ray", address])):
+        command(*flags, "--out", tmp_path / folder, *where)
+        runs = (tmp_path / folder / "runs/rank.jsonl").read_text().splitlines()
+        stored.append({run["seed"]: run["result"] for run in map(json.loads, runs)})
+    assert stored[0] == stored[1]
+    assert len(stored[0]) == len(watch.ran()) == 2
+
+
+def test_the_hop_stack_agrees_in_memory_mapped_and_on_ray(address, watch, tmp_path):
+    adjacency = generated.communities(2000)[0]
+    x = np.random.default_rng(0).normal(size=(2000, 40))
+    inputs, _ = generated.problem(Graph.from_scipy(adjacency, x, np.arange(2000) % 2))
+    network = TruncatedKrylov(40, 8, 2, 2, num_blocks=4)
+    operator = make_operator(
+        torch.tensor(np.stack(adjacency.nonzero())), None, num_nodes=2000, kind=network.operator
+    )
+    blocks = [torch.tensor(inputs.features)]
+    for _ in range(3):
+        blocks.append(operator @ blocks[-1])
+
+    def stack(ray):
+        with running_on(ray), work_folder(tmp_path) as work:
+            return dense(hop_stack(work, inputs, network))
+
+    mapped = stack(None)
+    np.testing.assert_allclose(mapped, torch.hstack(blocks), atol=1e-6)
+    np.testing.assert_array_equal(stack(address), mapped)
+    assert len(watch.ran()) == 3 * 3
+
+
+def test_fit_and_predict_agree_in_memory_mapped_and_on_ray(address, watch, command, tmp_path):
+    files, truth = generated.write_tables(tmp_path, 600, 90)
+    on_ray, mapped = ["--ray", address], ["--memory=100K", "--work-folder", tmp_path]
+
+    def fit(name, *flags):
+        options = "--label=tree", "--effort=quick", "--no-report", "--out", tmp_path / name
+        command("fit", *files, *options, *flags)
+        return pl.read_csv(tmp_path / name / "predictions.csv")
+
+    in_memory, in_files = fit("in memory"), fit("mapped", *mapped)
+    assert fit("on ray", *on_ray).equals(in_memory)
+    assert {"_try", "_fit"} == set(watch.ran())
+    assert fit("both", *mapped, *on_ray).equals(in_files)
+    accuracy = [(table["prediction"] == truth)[90:].mean() for table in (in_memory, in_files)]
+    assert accuracy[1] == pytest.approx(accuracy[0], abs=0.01)
+
+    watch.log.write_text("")
+    model, out = tmp_path / "both/model.safetensors", tmp_path / "again.csv"
+    command("predict", model, *files, "--out", out, *mapped, *on_ray)
+    assert pl.read_csv(out)["prediction"].equals(in_files["prediction"])
+    assert {"run", "_score"} == set(watch.ran())
+
+
+@pytest.mark.parametrize(
+    ("name", "memory"), [("fb-sage", None), ("krylov", "100K")], ids=["fb-sage", "mapped krylov"]
+)
+def test_without_noise_a_team_takes_the_steps_of_one_process(address, team_of_tasks, name, memory):
+    """With unequal class weights, a last batch of one row, and validation rows."""
+    graph, _ = generated.labelled_graph(300, 193 + 48)
+    quiet = {"dropout": 0, "input_dropout": 0, "fan_out": 0, "class_weights": "balanced"}
+    settings = SAMPLED | quiet | {"holdout": 0.2, "lr": 0.002}
+    model = NodeClassifier(name, settings=settings, device="cpu", memory=memory)
+    here = model.fit(graph).predict_proba(graph), model.history_["val_loss"]
+    teams = team_of_tasks()
+    model.set_params(ray=address).fit(graph)
+    assert teams == [2]
+    np.testing.assert_allclose(model.predict_proba(graph), here[0], atol=1e-4)
+    np.testing.assert_allclose(model.history_["val_loss"], here[1], rtol=1e-3)
+
+
+def test_a_team_learns_whole_graphs_and_reports_divergence(address, team_of_tasks):
+    graphs, names = generated.shapes(200)
+    teams = team_of_tasks()
+    with running_on(address):
+        model = GraphClassifier("fb-gin", settings={"epochs": 15}, device="cpu")
+        assert model.fit(graphs[:150], names[:150]).score(graphs[150:], names[150:]) > 0.95
+        with pytest.raises(DivergedError):
+            model.set_params(settings={"lr": 1e30}).fit(graphs, names)
+    assert teams == [2, 2]
+
+
+def test_killing_a_ray_train_worker_changes_no_result(address, watch, team_of_tasks, monkeypatch):
+    graph, truth = generated.labelled_graph(400, 200)
+    model = NodeClassifier("fb-sage", settings=SAMPLED, device="cpu")
+    accuracy_here = np.mean(model.fit(graph).predict(graph)[200:] == truth[200:])
+    team_of_tasks()
+    with running_on(address):
+        unbroken = model.fit(graph).predict_proba(graph)
+    assert np.mean(model.predict(graph)[200:] == truth[200:]) == pytest.approx(
+        accuracy_here, abs=0.03
+    )
+
+    monkeypatch.undo()
+    report, shown = watch.reporter(), []
+
+    def watched(*arguments):
+        for tensors, curves in import_module("hopstack.training.data_parallel").train_share(
+            *arguments
+        ):
+            epoch = len(curves["train_loss"])
+            report(epoch, mortal=epoch == 5)
+            yield tensors, curves
+
+    monkeypatch.setattr(data_parallel, "train_share", watched)
+    watch.log.write_text("")
+    watch.doom.touch()
+    with running_on(address):
+        model.set_params(verbose=lambda stage, done, total: shown.append(done)).fit(graph)
+    np.testing.assert_array_equal(model.predict_proba(graph), unbroken)
+    assert not watch.doom.exists()
+    assert len(watch.nodes()) == 2
+    assert watch.ran().count(1) == 2, "the team went on from where it was"
+    assert shown[-1] == SAMPLED["epochs"]
