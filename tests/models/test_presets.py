@@ -1,6 +1,7 @@
+import generated
 import pytest
 
-from hopstack import InputError
+from hopstack import InputError, NodeClassifier
 from hopstack.models.presets import find_preset, presets
 
 
@@ -25,3 +26,14 @@ def test_changing_what_was_found_leaves_the_preset_alone():
 def test_an_unknown_name_is_refused_with_the_nearest():
     with pytest.raises(InputError, match="Did you mean 'fb-sage-pubmed'"):
         find_preset("fbsage-pubmed")
+
+
+def test_the_first_papers_rule_reads_the_training_accuracy_without_dropout():
+    graph, truth = generated.labelled_graph()
+    preset = find_preset("snowball-pubmed-0.003-no-validation").changed(epochs=40)
+    model = NodeClassifier(preset.model, settings=preset.settings).fit(graph)
+    assert max(model.history_["train_score"]) == (model.predict(graph) == truth)[:30].mean()
+
+    clean = model.history_["train_score"]
+    noisy = model.set_params(settings=preset.settings | {"stop_on": "score"}).fit(graph)
+    assert sum(noisy.history_["train_score"]) < sum(clean)

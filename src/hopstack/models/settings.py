@@ -29,7 +29,7 @@ _CHOICES: dict[str, tuple[str, ...]] = {
     "operator": tuple(OPERATORS),
     "optimizer": OPTIMISERS,
     "scaling": get_args(Bags),
-    "stop_on": ("auto", "score", "loss"),
+    "stop_on": ("auto", "score", "clean-score", "loss"),
     "threshold": tuple(THRESHOLDS),
     "weight_decay": ("auto",),
 }

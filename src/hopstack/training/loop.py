@@ -81,6 +81,8 @@ class Trainer:
         self.network.train()
         with torch.enable_grad():
             steps = [self._step(batch, lr) for batch in self._train_batches()]
+        if self.schedule.stop_on == "clean-score":
+            steps = self._clean_pass()
         logits, targets = zip(*steps, strict=True)
         # The host first waits for the device here, since the stopping rule needs numbers.
         val_logits = self.validation_logits() if self.validation else None
@@ -92,6 +94,13 @@ class Trainer:
     def validation_logits(self) -> Tensor:
         self.network.eval()
         return torch.cat([self._logits(prepared) for prepared in self.validation])
+
+    @torch.no_grad()
+    def _clean_pass(self) -> list[tuple[Tensor, Tensor]]:
+        """The training rows' logits after the epoch's steps, without any dropout."""
+        self.network.eval()
+        batches = self._train_batches()
+        return [(self._logits(b.prepared)[: len(b.targets)], b.targets) for b in batches]
 
     def _train_batches(self) -> Iterator[Batch]:
         return iter(self.batches)

@@ -24,7 +24,7 @@ _SHARED: dict[str, dict[str, Any]] = {
     # The operator and the stopping rule are those of the authors' released code.
     "break-the-ceiling": _PLAIN | {
         "operator": "renormalised-rw", "epochs": 3000, "epochs_after_fit": 200, "patience": 100,
-        "stop_on": "score",
+        "stop_on": "clean-score",
     },
     # The paper prints neither a stopping rule nor the filter's constants.
     "missing-half-nodes": _PLAIN | {
