@@ -199,10 +199,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
         with self._job(data, fitted).working(data) as data, running_on(self.ray):
             yield data
 
-    def _maps(self, data: Data) -> bool:
-        """Whether a fit to this data goes through the work folder."""
-        return self._job(data, fitted=False).maps(data)
-
     def _job(self, data: Data, fitted: bool) -> Job:
         resources = self.memory, self.work_folder
         if not fitted:

@@ -69,10 +69,8 @@ class Job:
     memory: int | str | None
     folder: str | Path | None
 
-    def maps(self, data: Graph | GraphCollection) -> bool:
+    def _maps(self, data: Graph | GraphCollection) -> bool:
         """Whether it goes through files. If it cannot, it is refused past a given budget."""
-        if (chosen := _chosen.get()) is not None:
-            return chosen[0] is not None
         needed = self._in_memory(data if isinstance(data, Graph) else data.union)
         if needed <= (budget := self._budget()):
             return False
@@ -89,7 +87,7 @@ class Job:
         """Yield the data, which past the budget is a copy in mapped files."""
         if _chosen.get() is not None:
             yield data
-        elif not self.maps(data):
+        elif not self._maps(data):
             with _choosing(None):
                 yield data
         else:

@@ -151,6 +151,8 @@ def row_totals(adjacency: sparse.csr_array) -> np.ndarray:
 
 def as_tensor(array: np.ndarray) -> torch.Tensor:
     """Without a copy, even of an array that Ray shares read-only. It must then only be read."""
+    if array.flags.writeable:
+        return torch.from_numpy(array)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The given NumPy array is not writable")
         return torch.from_numpy(array)
