@@ -63,7 +63,7 @@ def run_fit(
         if extras.coverage is not None:
             classifier.set_params(cross_validate=True)
         with classifier.set_params(**vars(resources))._working(graph) as graph:
-            options = {"resume": resume, "report": report} | vars(extras)
+            options: dict[str, Any] = {"resume": resume, "report": report} | vars(extras)
             return fit_to_folder(classifier, graph, out, **options)
 
 

@@ -55,7 +55,7 @@ def spans(count: int, width: int) -> Iterator[slice]:
 def entry_spans(offsets: np.ndarray, width: int = 1) -> Iterator[slice]:
     """Batches of a CSR matrix's rows, where each row and each entry stands for `width` cells."""
     count, step = len(offsets) - 1, max(1, CELLS_AT_ONCE // max(width, 1))
-    by_entries = np.searchsorted(offsets, np.arange(step, offsets[-1], step, offsets.dtype))
+    by_entries = np.searchsorted(offsets, np.arange(step, offsets[-1], step, dtype=offsets.dtype))
     cuts = np.union1d(by_entries, [*range(0, count, step), count]).tolist()
     return (slice(start, stop) for start, stop in pairwise(cuts if count else [0, 0]))
 
@@ -70,7 +70,7 @@ def row_cells(parts: Sequence[Tall]) -> int:
     def cells(part: Tall) -> int:
         if isinstance(part, Rows):
             return max(cells(part[:1]), row_cells(part.parts))
-        stored = part.nnz if sparse.issparse(part) else math.prod(part.shape)
+        stored = getattr(part, "nnz", math.prod(part.shape))
         return stored // max(part.shape[0], 1)
 
     return sum(map(cells, parts))

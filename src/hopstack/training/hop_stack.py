@@ -13,6 +13,7 @@ from scipy import sparse
 from hopstack.graph.operators import OPERATORS
 from hopstack.graph.rows import Rows, Tall, dense, entry_spans, joined, strip
 from hopstack.graph.sparse import Pattern, SparseMatrix
+from hopstack.graph.stretch import stretching_gamma
 from hopstack.io.work import WorkFolder, digest
 from hopstack.parallel import run_tasks
 
@@ -34,7 +35,7 @@ class Scaled:
         """What `make_operator` builds from a symmetric adjacency."""
         form, scaling = OPERATORS[kind]
         left = right = np.ones(adjacency.shape[0])
-        diagonal = left * (form == "loops")
+        diagonal = left * (form in ("loops", "stretched"))
         degrees = row_totals(adjacency) + diagonal
         if scaling is not None:
             diagonal, degrees = diagonal + (degrees == 0), degrees + (degrees == 0)
@@ -44,7 +45,15 @@ class Scaled:
             left, diagonal = -left, degrees - diagonal
         if form == "lazy":
             left, diagonal = left / 2, (1 + diagonal) / 2
+        if form == "stretched":
+            gamma = stretching_gamma(cls(adjacency, left, right, diagonal).times, len(left))
+            left, diagonal = left / (1 + gamma), (gamma + diagonal) / (1 + gamma)
         return cls(adjacency, left, right, diagonal)
+
+    def times(self, vector: np.ndarray) -> np.ndarray:
+        scaled, parts = self.right * vector, entry_spans(self.adjacency.indptr)
+        gathered = np.concatenate([strip(self.adjacency, rows) @ scaled for rows in parts])
+        return self.left * gathered + self.diagonal * vector
 
     @cached_property
     def name(self) -> str:

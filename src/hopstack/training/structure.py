@@ -124,7 +124,9 @@ def _one_way(adjacency: sparse.csr_array) -> list[np.ndarray]:
     rank = np.ones(len(degrees))
     for _ in range(_PAGERANK_STEPS):
         shares = rank / divisors
-        received = sum(links.T @ shares[rows] for rows, links in _strips(adjacency))
+        received = np.zeros(len(degrees))
+        for rows, links in _strips(adjacency):
+            received += links.T @ shares[rows]
         rank = 1 - _PAGERANK_DAMPING + _PAGERANK_DAMPING * received
     sizes = degrees, totals, sums[:, 2], rank
     return [*map(np.log1p, sizes), mean, deviation, least, greatest]
