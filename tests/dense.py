@@ -29,6 +29,10 @@ def operator(kind, edge_index, edge_weight, nodes=NODES, gamma=1.0):
     plain = {"adjacency": a, "adjacency-loops": a + identity, "laplacian": a.sum(1).diag() - a}
     if kind in plain:
         return plain[kind]
+    if kind == "stretched-sym":
+        p = operator("renormalised-sym", edge_index, edge_weight, nodes)
+        least = min(torch.linalg.eigvalsh((p + p.T).detach() / 2)[0], 0) - 1e-3
+        return (2 * p - (1 + least) * identity) / (1 - least)
     form, scaling = kind.split("-")
     a = a + (identity if form == "renormalised" else (a.sum(1) == 0).double().diag())
     degree = a.sum(1)

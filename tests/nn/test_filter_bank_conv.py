@@ -19,7 +19,9 @@ def mixed(conv, low, high):
     return conv.mix.balance * low + (2 - conv.mix.balance) * high
 
 
-@pytest.mark.parametrize("kind", [kind for kind in OPERATORS if "laplacian" not in kind])
+@pytest.mark.parametrize(
+    "kind", [k for k in OPERATORS if not k.startswith(("laplacian", "stretched"))]
+)
 @given(gamma=st.floats(-0.95, 20), learn=st.booleans())
 def test_the_pair_is_equation_5_and_sums_to_the_identity(kind, gamma, learn):
     _, edges, weights = dense.small_graph()

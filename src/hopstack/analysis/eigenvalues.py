@@ -59,7 +59,7 @@ def spectrum(
 
     Args:
         graph: The graph.
-        operator: An affinity, renormalised or lazy operator.
+        operator: Any normalised operator but a Laplacian.
         exact: Whether to find every eigenvalue, which takes N × N values. By default that is done
             up to 2,000 nodes. The estimate takes 200 sparse products with random vectors.
         seed: The seed of those vectors.

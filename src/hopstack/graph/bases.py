@@ -22,7 +22,7 @@ def next_block(basis: str, product: Block, earlier: Block | None) -> Block:
 
 def within_unit_interval(operator: str) -> bool:
     """Whether this kind of operator has its eigenvalues in [−1, 1] on every undirected graph."""
-    return operator.startswith(("affinity-", "renormalised-", "lazy-"))
+    return operator.startswith(("affinity-", "renormalised-", "stretched-", "lazy-"))
 
 
 def check_basis(basis: str, operator: str | None = None) -> None:
@@ -31,5 +31,5 @@ def check_basis(basis: str, operator: str | None = None) -> None:
     if basis == "chebyshev" and operator is not None and not within_unit_interval(operator):
         raise InputError(
             f"Chebyshev polynomials blow up outside -1 to 1, where the operator {operator!r} has "
-            "eigenvalues. Use an affinity, renormalised or lazy operator, or the basis 'powers'."
+            "eigenvalues. Use the operator 'stretched-sym', or the basis 'powers'."
         )

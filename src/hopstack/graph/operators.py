@@ -3,9 +3,11 @@
 from typing import NamedTuple
 
 import torch
+from scipy import sparse
 from torch import Tensor
 
 from hopstack.graph.sparse import SparseMatrix
+from hopstack.graph.stretch import stretching_gamma
 from hopstack.messages import InputError, unknown_name
 
 # PyG's `edge_index`, a torch sparse matrix with a row for each target, or a finished operator.
@@ -24,6 +26,7 @@ OPERATORS = {
     "affinity-rw": _Recipe("plain", "rw"),  # P = D⁻¹ A
     "renormalised-sym": _Recipe("loops", "sym"),  # D̃^-½ Ã D̃^-½
     "renormalised-rw": _Recipe("loops", "rw"),  # D̃⁻¹ Ã
+    "stretched-sym": _Recipe("stretched", "sym"),  # D̃^-½ Ã D̃^-½, stretched over [−1, 1]
     "lazy-sym": _Recipe("lazy", "sym"),  # (γI + P) / (1 + γ)
     "lazy-rw": _Recipe("lazy", "rw"),
     "laplacian": _Recipe("laplacian"),  # D − A
@@ -75,7 +78,7 @@ def make_operator(
     is_loop = source == target
     diagonal = weight.new_zeros(num_nodes).index_add(0, source[is_loop], weight[is_loop])
     source, target, weight = source[~is_loop], target[~is_loop], weight[~is_loop]
-    if form == "loops":
+    if form in ("loops", "stretched"):
         diagonal = diagonal + (diagonal == 0)
     degree = diagonal.index_add(0, target, weight)
 
@@ -86,7 +89,12 @@ def make_operator(
         weight, diagonal, degree = weight / divisor, diagonal / degree, torch.ones_like(degree)
     if form == "laplacian":
         weight, diagonal = -weight, degree - diagonal
-    if form == "lazy":
+    if form == "stretched":
+        places = target.numpy(force=True), source.numpy(force=True)
+        links = sparse.csr_array((weight.numpy(force=True), places), (num_nodes, num_nodes))
+        matrix = (links + links.T) / 2 + sparse.diags_array(diagonal.numpy(force=True))
+        gamma = stretching_gamma(matrix.astype(float).dot, num_nodes)
+    if form in ("lazy", "stretched"):
         check_gamma(gamma)
         weight, diagonal = weight / (1 + gamma), (gamma + diagonal) / (1 + gamma)
 

@@ -26,8 +26,8 @@ class KrylovConv(nn.Module):
         num_blocks: The number of blocks m.
         operator: Which L to build from the edges. See `make_operator`.
         bias: Whether to learn b.
-        basis: "powers", or "chebyshev" for Tₖ(L) in place of Lᵏ. Both span the same filters, and
-            Chebyshev's blocks stay further from dependent. It needs undirected edges.
+        basis: "powers", or "chebyshev" for Tₖ(L) in place of Lᵏ. Both span the same filters.
+            Chebyshev's needs undirected edges, and is well conditioned with "stretched-sym".
 
     Shapes:
         Input: `x` `(N, in_channels)`, `edge_index` `(2, E)`, `edge_weight` `(E,)`.

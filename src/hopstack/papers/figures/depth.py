@@ -45,10 +45,10 @@ SHARED: dict[str, Any] = {
     "operator": "renormalised-sym",
 }
 _LINES = {
-    "gcn-relu": _Line("GCN, ReLU", "gcn", {"activation": "relu"}, 8),
-    "gcn-tanh": _Line("GCN, tanh", "gcn", {"activation": "tanh"}, 8),
-    "snowball": _Line("Snowball", "snowball", {}, 22),
-    "krylov": _Line("Truncated Krylov", "krylov", {"blocks": 3, "epochs_after_fit": 0}, 14),
+    "gcn-relu": _Line("GCN, ReLU", "gcn", {"activation": "relu"}, 11),
+    "gcn-tanh": _Line("GCN, tanh", "gcn", {"activation": "tanh"}, 12),
+    "snowball": _Line("Snowball", "snowball", {}, 35),
+    "krylov": _Line("Truncated Krylov", "krylov", {"blocks": 3, "epochs_after_fit": 0}, 20),
 }
 
 _METHOD = """\
@@ -57,7 +57,8 @@ train on Cora's public split with one setting, tuned for none of them and far sm
 published ones: width 16, rows of unit length, Adam at 0.01, weight decay 5e-4, at most 200 \
 epochs, and the epoch with the best validation accuracy. There is no dropout, which would itself \
 harm a longer chain of layers more. Snowball and Krylov use tanh, and a Krylov layer has 3 blocks. \
-Lines are means, and bands one standard deviation."""
+Lines are means, and bands one standard deviation. The verdicts speak for this one setting \
+only."""
 
 
 def measure(name: str, seed: int, device: str) -> Result:
@@ -110,7 +111,7 @@ FIGURE = PaperFigure(
     "Trained accuracy against depth",
     _METHOD,
     tuple(
-        Part(name, 5, line.seconds, partial(measure, name), "cora") for name, line in _LINES.items()
+        Part(name, 3, line.seconds, partial(measure, name), "cora") for name, line in _LINES.items()
     ),
     draw,
     findings,
