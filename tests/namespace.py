@@ -4,6 +4,7 @@ Ray listens on every interface, and looks for cloud metadata when it starts. So 
 """
 
 import os
+import secrets
 import socket
 import struct
 import subprocess
@@ -50,10 +51,14 @@ def _main(command):
         sys.exit("This is not a new network namespace.")
     with socket.socket() as control:
         fcntl.ioctl(control, _SET_FLAGS, struct.pack("16sH22x", b"lo", _UP))
-    # A short path, since Ray keeps sockets there. As the home, it also gets the clusters' token.
-    with tempfile.TemporaryDirectory(dir="/tmp") as home:
+    # A short path, since Ray keeps sockets there. With a token given, it leaves ~/.ray alone.
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         environment = {key: text for key, text in os.environ.items() if not key.startswith("RAY_")}
-        environment |= {"HOME": home, "RAY_TMPDIR": home, "RAY_USAGE_STATS_ENABLED": "0"}
+        environment |= {
+            "RAY_TMPDIR": folder,
+            "RAY_AUTH_TOKEN": secrets.token_hex(),
+            "RAY_USAGE_STATS_ENABLED": "0",
+        }
         try:
             status = subprocess.call(command, env=environment)
             psutil.wait_procs(_neighbours(), _SECONDS_TO_END)

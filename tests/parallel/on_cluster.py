@@ -26,6 +26,8 @@ from hopstack.io.work import work_folder
 from hopstack.messages import collecting_notes, note
 from hopstack.models.mapped import hop_stack
 from hopstack.nn import TruncatedKrylov
+from hopstack.papers import catalogue
+from hopstack.papers.store import Store
 from hopstack.parallel import WorkersLostError, run_tasks, running_on, worker_count
 from hopstack.training import data_parallel
 from hopstack.training.loop import DivergedError
@@ -46,6 +48,7 @@ def address(ray):
 
     from hopstack.parallel.connection import connected
 
+    os.environ["RAY_TRAIN_HEALTH_CHECK_INTERVAL_S"] = "0.2"
     cluster = Cluster()
     try:
         cluster.add_node(num_cpus=1, include_dashboard=False)
@@ -239,14 +242,11 @@ def test_tune_finds_the_same_settings(address, watch, command, files, tmp_path):
 
 
 def test_reproduce_stores_the_same_runs(address, watch, command, tmp_path):
-    flags = ["reproduce", "rank", "--only", "gcn tanh", "--runs=2"]
-    stored = []
-    for folder, where in (("here", []), ("ray", ["--ray", address])):
-        command(*flags, "--out", tmp_path / folder, *where)
-        runs = (tmp_path / folder / "runs/rank.jsonl").read_text().splitlines()
-        stored.append({run["seed"]: run["result"] for run in map(json.loads, runs)})
-    assert stored[0] == stored[1]
-    assert len(stored[0]) == len(watch.ran()) == 2
+    command("reproduce", "rank", "--only=gcn tanh", "--runs=2", "--out", tmp_path, "--ray", address)
+    (cell,) = catalogue.select("rank", ["gcn tanh"])
+    stored = {run.seed: run.result for run in Store(tmp_path).runs(cell)}
+    assert len(stored) == len(watch.ran()) == 2
+    assert stored[1] == cell.trial.measure(1, "cpu")
 
 
 def test_the_hop_stack_agrees_in_memory_mapped_and_on_ray(address, watch, tmp_path):
@@ -323,23 +323,24 @@ def test_a_team_learns_whole_graphs_and_reports_divergence(address, team_of_task
 
 
 def test_killing_a_ray_train_worker_changes_no_result(address, watch, team_of_tasks, monkeypatch):
+    """The model is a sampled fb-sage past its memory budget, scored against one in memory."""
     graph, truth = generated.labelled_graph(400, 200)
     model = NodeClassifier("fb-sage", settings=SAMPLED, device="cpu")
     accuracy_here = np.mean(model.fit(graph).predict(graph)[200:] == truth[200:])
+    model.set_params(memory="100K", work_folder=watch.log.parent)
     team_of_tasks()
     with running_on(address):
-        unbroken = model.fit(graph).predict_proba(graph)
-    assert np.mean(model.predict(graph)[200:] == truth[200:]) == pytest.approx(
-        accuracy_here, abs=0.03
-    )
+        model.fit(graph)
+    unbroken = model.predict_proba(graph)
+    assert abs(np.mean(model.predict(graph)[200:] == truth[200:]) - accuracy_here) <= 0.03
 
     monkeypatch.undo()
     report, shown = watch.reporter(), []
 
     def watched(*arguments):
-        for tensors, curves in import_module("hopstack.training.data_parallel").train_share(
-            *arguments
-        ):
+        from hopstack.training.data_parallel import train_share
+
+        for tensors, curves in train_share(*arguments):
             epoch = len(curves["train_loss"])
             report(epoch, mortal=epoch == 5)
             yield tensors, curves
@@ -348,9 +349,9 @@ def test_killing_a_ray_train_worker_changes_no_result(address, watch, team_of_ta
     watch.log.write_text("")
     watch.doom.touch()
     with running_on(address):
-        model.set_params(verbose=lambda stage, done, total: shown.append(done)).fit(graph)
+        model.set_params(verbose=lambda stage, done, total: shown.append((stage, done))).fit(graph)
     np.testing.assert_array_equal(model.predict_proba(graph), unbroken)
     assert not watch.doom.exists()
     assert len(watch.nodes()) == 2
     assert watch.ran().count(1) == 2, "the team went on from where it was"
-    assert shown[-1] == SAMPLED["epochs"]
+    assert ("Training fb-sage", SAMPLED["epochs"]) in shown

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -17,4 +18,7 @@ def test_on_a_cluster_of_two_nodes():
         pytest.skip(f"needs a network namespace of its own: {error}")
     tests = Path(__file__).with_name("on_cluster.py")
     command = [*launcher, sys.executable, "-m", "pytest", "-p", "no:cacheprovider", tests]
-    assert subprocess.run(command).returncode == 0
+    # As on a worker, since the number of threads changes the rounding.
+    threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+    status = subprocess.call(command, env=os.environ | threads)
+    assert status == 0

@@ -1,14 +1,17 @@
 """Mini-batch training on Ray Train: each worker takes its share of every batch."""
 
+import tempfile
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, distributed
 
+from hopstack.io.work import WorkFolder
 from hopstack.nn.network import Network
 from hopstack.parallel import worker_count
 from hopstack.training.batches import Batch
@@ -54,17 +57,22 @@ class TeamTrainer(Trainer):
 
         if self.finished():
             return
-        start = self.checkpointed(), self.curves
-        problem = self.network, self.inputs, self.labels, self.schedule, self.run
+        start, mapped = (self.checkpointed(), self.curves), self.inputs.work is not None
+        problem = self.network, self.inputs, mapped, self.labels, self.schedule, self.run
         with closing(run_as_team(train_share, self.workers, start, *problem)) as snapshots:
             for snapshot in snapshots:
                 self.resume(*snapshot)
                 yield
 
 
-def train_share(start: Snapshot, *problem: Any) -> Iterator[Snapshot]:
+def train_share(
+    start: Snapshot, network: Network, inputs: Inputs, mapped: bool, *rest: Any
+) -> Iterator[Snapshot]:
     """One worker's part. All the workers hold the same state after each epoch."""
-    trainer = _Member(*problem)
+    if mapped:
+        # The work folder may be on another machine. Training only makes files that have no name.
+        inputs = replace(inputs, work=WorkFolder(Path(tempfile.gettempdir())))
+    trainer = _Member(network, inputs, *rest)
     trainer.resume(*start)
     for _ in trainer.epochs():
         yield trainer.checkpointed(), trainer.curves
