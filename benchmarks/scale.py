@@ -29,7 +29,7 @@ from block_model import BlockModel
 
 SECONDS, GIGABYTES, GROWTH, BUDGET = 300, 6, 12, 8
 FLOAT32_ROUNDING, NOISE = 1e-5, 0.01
-GCN_WIDTH, GCN_EPOCHS, GCN_EPOCHS_BETWEEN_CHECKS, GCN_PATIENCE = 64, 200, 5, 20
+GCN_WIDTH, GCN_EPOCHS, GCN_EPOCHS_BETWEEN_CHECKS, GCN_PATIENCE = 64, 200, 5, 15
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ def gcn(root: Path, nodes: int) -> Measured:
 
 
 def train_gcn(folder: str, out: str) -> None:
-    """Two `GCNConv` layers on a CSR matrix that is normalised once, which is PyG at its fastest.
+    """Two `GCNConv` layers on a CSR matrix that is normalised once, and not in each layer.
 
     A tenth of the labels choose the epoch. The features have unit noise, and so need no scaling.
     """
@@ -135,6 +135,9 @@ def train_gcn(folder: str, out: str) -> None:
     links = links + links.T
     parts = links.indptr.astype(np.int64), links.indices.astype(np.int64), links.data
     adjacency, _ = gcn_norm(torch.sparse_csr_tensor(*parts, links.shape))
+    # With 32-bit indices the backward pass is a fifth faster.
+    parts = adjacency.crow_indices().int(), adjacency.col_indices().int(), adjacency.values()
+    adjacency = torch.sparse_csr_tensor(*parts, links.shape)
     del nodes, sources, targets, links, parts
 
     labelled, y = (y >= 0).nonzero()[:, 0], y.long()
