@@ -2,6 +2,7 @@ import generated
 import pytest
 
 from hopstack import InputError, NodeClassifier
+from hopstack.models import MODELS
 from hopstack.models.presets import find_preset, presets
 
 
@@ -37,3 +38,18 @@ def test_the_first_papers_rule_reads_the_training_accuracy_without_dropout():
     clean = model.history_["train_score"]
     noisy = model.set_params(settings=preset.settings | {"stop_on": "score"}).fit(graph)
     assert sum(noisy.history_["train_score"]) < sum(clean)
+
+
+def test_no_preset_moves_with_a_models_defaults():
+    """If a default changes, state its old value in the presets: stored runs were made with it."""
+    networks = {
+        "krylov-cora-public": {"activation": "tanh", "basis": "powers", "propagate_output": False},
+        "snowball-cora-public": {"activation": "tanh", "propagate_output": True},
+        "linear-snowball-cora-public": {"classifier_width": 0, "propagate_output": True},
+        "fb-gcn-cora": {"activation": "adarelu", "mix": "sum", "operator": "affinity-sym"},
+        "fb-sage-cora": {"activation": "adarelu", "mix": "sum", "aggregator": "mean"},
+        "fb-gin-0-mutag": {"activation": "adarelu", "threshold": "rms", "balance": 1.0},
+    }
+    for name, expected in networks.items():
+        preset = find_preset(name)
+        assert (MODELS[preset.model].defaults | preset.settings).items() >= expected.items()

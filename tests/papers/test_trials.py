@@ -36,7 +36,7 @@ def test_runs_are_those_of_evaluate(cells):
 
 def test_the_plain_score_of_a_fold_is_that_of_a_fit_that_never_saw_it(cells):
     trial = cells["missing-half-3/gin-0/mutag"].trial
-    trial = brief(trial, epochs=6, batches_per_epoch=1, stop_on="score", holdout=0.0)
+    trial = brief(trial, epochs=6, batches_per_epoch=1)
     outcome = evaluate(trial.classifier(0, "cpu"), paper_data("mutag"), split="folds:10")
     results = [trial.measure(fold, "cpu") for fold in range(10)]
     assert [r["score"] for r in results] == [100 * r["scores"]["accuracy"] for r in outcome["runs"]]

@@ -105,6 +105,7 @@ def _run(
             for run in run_cells(cells, store, job.runs, job.minutes, device):
                 say(f"Stored run {run.seed + 1} of {run.cell}.")
     finally:
+        store = Store(job.out)  # With the runs of any other job in this folder.
         write_results(store, job.out, {cell.experiment for cell in cells})
 
     measured = [reading for cell in cells for reading in readings(cell, store) if reading["runs"]]

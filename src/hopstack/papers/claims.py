@@ -35,6 +35,11 @@ class Gain:
         margin = stats.t.ppf(0.975, count - 1) * stdev(self.each) / count**0.5
         return int(mean > margin) - int(mean < -margin)
 
+    @property
+    def parity(self) -> int:
+        """1 if it is hardly behind, −1 if clearly, and 0 if noise may hide a gap."""
+        return 1 if fmean(self.each) >= -NEAR_ENOUGH else min(self.sign, 0)
+
 
 @dataclass(frozen=True)
 class Claim:
@@ -49,12 +54,9 @@ def judge(text: str, gains: Iterable[Gain]) -> Claim:
 
 
 def judge_reach(text: str, gains: Iterable[Gain]) -> Claim:
-    """A claim that we match published figures. Noise that hides a gap does not confirm it."""
-
-    def outcome(gain: Gain) -> int:
-        return 1 if fmean(gain.each) >= -NEAR_ENOUGH else min(gain.sign, 0)
-
-    return _tally(text, gains, outcome, ("Reached", "Short but within noise", "Short"))
+    """A claim that we match published figures."""
+    words = "Reached", "Short but within noise", "Short"
+    return _tally(text, gains, lambda gain: gain.parity, words)
 
 
 def _tally(
@@ -64,17 +66,21 @@ def _tally(
     if not tested:
         return Claim(text, "Not run", "")
     groups = [[gain for gain in tested if outcome(gain) == sign] for sign in (1, 0, -1)]
-    holding, _, failing = map(len, groups)
-    verdict = "Did not hold" if failing else "Not shown"
-    if holding:
-        verdict = "Held" if holding == len(tested) else "Held in part"
     parts = [f"{signed(fmean(fmean(gain.each) for gain in tested))} on average."]
     for word, group in zip(words, groups, strict=True):
         named = ", ".join(f"{gain.name} ({signed(fmean(gain.each))})" for gain in group)
         if group:
             listed = f": {named}" if len(group) <= _MOST_NAMED else ""
             parts.append(f"{word} in {len(group)} of {len(tested)}{listed}.")
-    return Claim(text, verdict, " ".join(parts))
+    return Claim(text, _verdict(len(groups[0]), len(groups[-1]), len(tested)), " ".join(parts))
+
+
+def _verdict(holding: int, failing: int, tested: int) -> str:
+    if failing > holding:
+        return "Did not hold"
+    if holding == tested:
+        return "Held"
+    return f"Held in {holding} of {tested}" if holding else "Not shown"
 
 
 def paired(name: str, favoured: Values, other: Values) -> Gain:
@@ -135,13 +141,14 @@ def second_paper(store: Store) -> Iterator[Claim]:
             if row.startswith("FB-") and (figure := cell.published["score"])
         ),
     )
-    yield judge("Table 2: each beats its one-channel network", _banks("missing-half-2", store))
+    over_baseline = _banks("missing-half-2", store)
+    yield judge("Table 2: they beat GCN and GraphSAGE, at those baselines' settings", over_baseline)
     for name, title in (("missing-half-3", "Table 3"), ("missing-half-3-short", "Short Table 3")):
         gin = _banks(name, store, "gin-protocol")
         yield judge(f"{title}: FB-GIN beats GIN under the GIN protocol", gin)
         yield judge(f"{title}: FB-GIN beats GIN in plain accuracy", _banks(name, store))
     yield _doubling(store, "weight-ratio", "weights")
-    yield _doubling(store, "time-ratio", "time")
+    yield _doubling(store, "time-ratio", "time on a CPU")
 
 
 def _by_place(experiment: str) -> dict[tuple[str, str], Cell]:
@@ -183,11 +190,14 @@ def _banks(experiment: str, store: Store, measure: str = "score") -> Iterator[Ga
 
 def _doubling(store: Store, measure: str, what: str) -> Claim:
     text = f"Two channels about double the {what} (1.5 to 2.5 times)"
-    measured = (values(cell, store, measure) for cell in experiments()["missing-half-cost"].cells)
-    ratios = [fmean(each.values()) for each in measured if each]
+    # The paper expects a GPU to run the channels side by side, at no cost in time.
+    measured = (
+        [run.result[measure] for run in store.runs(cell) if run.device == "cpu"]
+        for cell in experiments()["missing-half-cost"].cells
+    )
+    ratios = [fmean(each) for each in measured if each]
     if not ratios:
         return Claim(text, "Not run", "")
     holding = sum(1.5 <= ratio <= 2.5 for ratio in ratios)
-    verdict = {0: "Did not hold", len(ratios): "Held"}.get(holding, "Held in part")
     spread = f"The ratios run from {min(ratios):.2f} to {max(ratios):.2f}."
-    return Claim(text, verdict, f"In {holding} of {len(ratios)}. {spread}")
+    return Claim(text, _verdict(holding, len(ratios) - holding, len(ratios)), spread)

@@ -74,10 +74,11 @@ def node_run(dataset: str, split: str, validation: bool, preset: Preset) -> Work
     rate = float(split.removeprefix("rate:")) if split != "public" else None
     labels = size.public_labels if rate is None else size.nodes * rate + 3
     steps = math.ceil(labels / settings.get("batch_size", labels))
-    # A training pass costs as much as three forward passes, or two if it has one layer.
-    epoch = _forward(preset, size, labels / steps) * (2 if preset.model == "krylov" else 3) * steps
+    # A step costs as much as three forward passes, or two if its input needs no gradient.
+    passes = (2 if preset.model == "krylov" else 3) + (settings.get("stop_on") == "clean-score")
+    epoch = _forward(preset, size, labels / steps) * passes * steps
     epoch += Work(passes=_weights(preset, size) * _PER_WEIGHT / _VALUES)
-    if validation:
+    if validation and preset.model != "linear-snowball":  # Which is scored as one cheap filter.
         epoch += _forward(preset, size, VAL_ROWS)
     return epoch * _epochs(settings) + _forward(preset, size, size.nodes) + Work(calls=0.3)
 
@@ -95,11 +96,10 @@ def fold_run(dataset: str, preset: Preset) -> Work:
 
 
 def _epochs(settings: Settings) -> float:
-    if not settings["patience"] and "epochs_after_fit" not in settings:
-        return settings["epochs"]
-    # Heavy dropout keeps the training accuracy from 99%, and then only patience ends a run early.
-    noisy = not settings["patience"] and settings["dropout"] > 0.95
-    return 600 if noisy else 300
+    """About where the stopping rules fired in the stored runs."""
+    if "epochs_after_fit" in settings:
+        return 200
+    return min(settings["epochs"], 400) if settings["patience"] else settings["epochs"]
 
 
 def _weights(preset: Preset, size: _Size) -> float:
@@ -122,13 +122,14 @@ def _forward(preset: Preset, size: _Size, rows: float) -> Work:
         stored = Work(products=2 * rows * _weights(preset, size) / _FLOPS)
         horner = size.nodes * settings["blocks"] * width * (size.entries + size.degree) / 8
         return work + min(stored, Work(passes=horner / _VALUES), key=lambda w: w.reference_seconds)
+    per_value = _PER_HIDDEN_VALUE / (1 if preset.model.startswith("fb-") else 3)
     for layer in range(depth):
         hops = depth - layer if preset.model not in ("gat", "cheb") else 99
         reached = _reach(size, rows, hops)
         dense_inputs = layer * width + (size.features if preset.model == "gat" else 0)
         work += Work(
             products=2 * reached * dense_inputs * width / _FLOPS,
-            passes=reached * width * (_PER_HIDDEN_VALUE / 3 + size.entries / 8) / _VALUES,
+            passes=reached * width * (per_value + size.entries / 8) / _VALUES,
         )
     return work
 

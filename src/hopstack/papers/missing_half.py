@@ -47,6 +47,8 @@ def _ablation() -> Experiment:
             "high_pass": channels == "2",
             "activation_first": first == "Y",
             "activation": "adarelu" if adaptive == "Y" else "relu",
+            # Rows that sum to 1 never reach the preset's constant, which would leave LeakyReLU.
+            "threshold": "rms",
         }
         for column, figure in figures.items():
             base = Preset("fb-sage", _PPI) if column == "ppi" else find_preset("fb-gcn-cora")

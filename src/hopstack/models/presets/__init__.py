@@ -1,7 +1,7 @@
 """The settings that the two papers publish, by name.
 
-Each CSV file beside this one holds a paper's printed values. What its rows share is stated here in
-full, so that a preset does not move when a model's defaults do.
+Each CSV file beside this one holds a paper's printed values. What its rows share is stated here.
+Any other setting is the model's default, and a test holds the main ones still.
 """
 
 import csv
@@ -33,6 +33,7 @@ _SHARED: dict[str, dict[str, Any]] = {
     },
     "missing-half-graphs": GIN_SCHEDULE | {
         "depth": 4, "optimizer": "adam", "class_weights": "none",
+        "holdout": 0.0, "stop_on": "score",
     },
 }
 # fmt: on
