@@ -76,7 +76,8 @@ def test_verdicts_on_depth_follow_the_results():
     assert "A deep GCN fails | Held | −50.0 ± 0.6" in claims
     assert "Snowball loses nothing by depth | Held" in claims
     assert "Krylov loses nothing by depth | Did not hold" in claims
-    assert "Krylov bears depth better than a GCN with ReLU | Did not hold" in claims
+    assert "Krylov bears depth better than a GCN with ReLU | Not shown" in claims
+    assert "Snowball bears depth better than a GCN with ReLU | Held" in claims
 
 
 def test_bases_are_compared_by_paired_runs():

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure, SubFigure
 
-COLOURS = ("#000000", "#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+COLOURS = ("#000000", "#d55e00", "#0072b2", "#009e73", "#aa4499", "#997700", "#332288")
 MARKERS = ("o", "s", "^", "x", "D", "v", "+")
 _DASHES = ("-", "--", "-.", ":", (0, (6, 2)), (0, (3, 1, 1, 1, 1, 1)), (0, (1, 3)))
 
@@ -128,5 +128,5 @@ def draw_ranks(axes: Axes, runs: Mapping[str, Any], order: Sequence[str], width:
     axes.set(xlabel="Layer", ylabel="Rank", ylim=(-0.03 * width, 1.05 * width))
 
 
-def _percent(share: float, _position: int) -> str:
+def _percent(share: float, _position: float) -> str:
     return f"{100 * share:g}%"

@@ -79,7 +79,7 @@ class AnalysisOptions:
             "rank": lambda: inspection.inspect_rank(graph, features),
             "grade": lambda: inspection.inspect_grade(graph, features),
         }
-        found = {name: measures[name]() for name in self.wanted}
+        found: dict[str, Any] = {name: measures[name]() for name in self.wanted}
         for name, path in self.files.items():
             _draw(name, found[name], path)
         return found

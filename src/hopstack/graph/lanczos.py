@@ -58,7 +58,7 @@ class Lanczos:
     def filter(self, function: Filter) -> np.ndarray:
         """V g(T) E₁ B₀: g(L)X if the space is complete, and else an approximation of it."""
         # A column of zeros would add an eigenvalue 0, at which the function may not exist.
-        used = self.basis.any(axis=0)
+        used = np.count_nonzero(self.basis, axis=0) > 0
         values, vectors = np.linalg.eigh(self.tridiagonal[np.ix_(used, used)])
         start = np.pad(self.factors[0], ((0, len(used) - len(self.factors[0])), (0, 0)))[used]
         gains = np.asarray(function(values)).reshape(-1, 1)

@@ -52,7 +52,7 @@ def measure_conditioning(dataset: str, seed: int, _device: str) -> Result:
         blocks = islice(krylov_blocks(operator_matrix(graph, kind), signal, basis), count)
         columns = np.column_stack([block.ravel() / np.linalg.norm(block) for block in blocks])
         # The first m columns have the singular values of R's leading m × m corner.
-        triangle = np.linalg.qr(columns, mode="r")
+        triangle = np.asarray(np.linalg.qr(columns, mode="r"))
         conditions = [np.linalg.cond(triangle[:m, :m]) for m in range(1, count + 1)]
         digits[variant] = np.log10(conditions).round(2).tolist()
     return digits

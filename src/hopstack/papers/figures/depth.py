@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from hopstack.analysis import plots
+from hopstack.graph.wording import counted
 from hopstack.papers.figures.figure import (
     PaperFigure,
     Part,
@@ -47,7 +48,7 @@ SHARED: dict[str, Any] = {
 _LINES = {
     "gcn-relu": _Line("GCN, ReLU", "gcn", {"activation": "relu"}, 11),
     "gcn-tanh": _Line("GCN, tanh", "gcn", {"activation": "tanh"}, 12),
-    "snowball": _Line("Snowball", "snowball", {}, 35),
+    "snowball": _Line("Snowball", "snowball", {}, 50),
     "krylov": _Line("Truncated Krylov", "krylov", {"blocks": 3, "epochs_after_fit": 0}, 20),
 }
 
@@ -82,7 +83,7 @@ def draw(results: Results) -> "Figure":
 def findings(results: Results) -> list[str]:
     runs = {name: field(results, name, "accuracy") for name in _LINES if results.get(name)}
     rows = [
-        [f"{_LINES[name].label} ({len(each)} runs)", *map(mean_and_error, each.T)]
+        [f"{_LINES[name].label} ({counted(len(each), 'run')})", *map(mean_and_error, each.T)]
         for name, each in runs.items()
     ]
     return [
@@ -100,7 +101,10 @@ def _claims(runs: dict[str, np.ndarray]) -> Iterator[list[str]]:
         for name in ("gcn-tanh", "snowball", "krylov"):
             if name in runs and (gain := lead(runs[name][:, -1], plain[:, -1])):
                 claim = f"{_LINES[name].label} bears depth better than a GCN with ReLU"
-                yield [claim, verdict(gain[0]), f"{gain[1]} {deepest}"]
+                # Of two networks that both get most nodes wrong, neither has borne the depth.
+                failed = max(runs[name][:, -1].mean(), plain[:, -1].mean()) < 50
+                evidence = f"{gain[1]} {deepest}" + (", but both are under 50%" if failed else "")
+                yield [claim, verdict(0 if failed else gain[0]), evidence]
     for name in ("snowball", "krylov"):
         if name in runs and (gain := lead(runs[name][:, -1], runs[name][:, 0])):
             claim = f"{_LINES[name].label} loses nothing by depth"

@@ -9,6 +9,7 @@ import numpy as np
 from hopstack.analysis import plots
 from hopstack.analysis.rank import NETWORKS, Network, numerical_ranks, singular_values_by_depth
 from hopstack.graph.graph import Graph
+from hopstack.graph.wording import counted
 from hopstack.papers.figures.figure import (
     PaperFigure,
     Part,
@@ -36,7 +37,8 @@ Krylov layer has 3 blocks. Lines are means, and bands one standard deviation. Th
 runs; the table gives ours. It names no precision or tolerance. We compute in float64, and count \
 the singular values above {NODES:,} times the machine epsilon times the largest, as NumPy does. \
 Its text names only ReLU, tanh and the identity, so the other activations are our choice. AdaReLU \
-is the second paper's, with the threshold ‖x‖₂/√N."""
+is the second paper's, with the threshold ‖x‖₂/√N. We compare with the claims in its text, and not \
+with its plotted curves."""
 
 
 def measure(network: Network, activation: str, seed: int, _device: str) -> Result:
@@ -55,7 +57,9 @@ def measure(network: Network, activation: str, seed: int, _device: str) -> Resul
 
 def draw(results: Results) -> "Figure":
     figure = plots.blank_figure(11, 9.5)
-    upper, lower = figure.subfigures(2, 1, height_ratios=[4.3, 5.2], hspace=0.03)
+    upper, lower = figure.subfigures(
+        2, 1, squeeze=False, height_ratios=[4.3, 5.2], hspace=0.03
+    ).flat
     upper.suptitle("Each network under every activation", fontweight="bold")
     for axes, network in zip(plots.add_panels(upper, 1, 3).flat, NETWORKS, strict=True):
         runs = {name: _ranks(results, network, name) for name in ACTIVATIONS}
@@ -118,7 +122,7 @@ def _last_layer(results: Results, network: str, activation: str) -> str:
     if not len(ranks := _ranks(results, network, activation)):
         return "not run"
     coarse = field(results, f"{network}/{activation}", "last_float32").mean()
-    return f"{ranks[:, -1].mean():.1f} / {coarse:.1f} ({len(ranks)} runs)"
+    return f"{ranks[:, -1].mean():.1f} / {coarse:.1f} ({counted(len(ranks), 'run')})"
 
 
 FIGURE = PaperFigure(

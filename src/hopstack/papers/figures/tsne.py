@@ -24,19 +24,19 @@ _TITLES = {
     "input": "Input features",
     "linear-snowball": "Linear Snowball, default setting",
     "snowball": "Snowball, default setting",
-    "krylov": "Truncated Krylov, published setting",
+    "krylov": "Truncated Krylov, default setting",
 }
-_SECONDS = {"input": 15, "linear-snowball": 25, "snowball": 25, "krylov": 120}
+_SECONDS = {"input": 15, "linear-snowball": 25, "snowball": 25, "krylov": 20}
 _COMPONENTS, _NEIGHBOURS, _GRID = 50, 10, 500
 
 _METHOD = f"""\
 Every node of Cora, after training on the public split. The features are the last hidden layer's \
 output, cut to {_COMPONENTS} principal components and laid out by scikit-learn's t-SNE with \
-perplexity 30; the paper names neither its layer nor its t-SNE settings. Truncated Krylov has the \
-published setting. **The Snowballs do not:** theirs (12 layers of 1,400 and 6 of 3,800) take hours \
-on a CPU, so they have this package's defaults, 2 layers of 128. The paper's remark that Krylov's \
-features are the best is therefore not tested. The input, with rows of unit length, is our \
-addition. The picture is of the first run."""
+perplexity 30; the paper names neither its layer nor its t-SNE settings. **The networks have this \
+package's defaults, not the far costlier published settings:** 2 layers of 128 for the Snowballs \
+(published: 12 of 1,400 and 6 of 3,800), and 10 blocks at width 64 for Krylov (published: 30 at \
+500). The paper's remark that Krylov's features are the best is therefore not tested. The input, \
+with rows of unit length, is our addition. The picture is of the first run."""
 
 
 def measure(name: str, seed: int, device: str) -> Result:
@@ -46,15 +46,13 @@ def measure(name: str, seed: int, device: str) -> Result:
     from sklearn.neighbors import NearestNeighbors
     from sklearn.preprocessing import normalize
 
-    from hopstack.models.presets import find_preset
     from hopstack.papers.trials import paper_data, percent
 
     graph, accuracy = paper_data("cora"), None
     if name == "input":
         features = normalize(graph.features).toarray()
     else:
-        settings = find_preset("krylov-cora-public").settings if name == "krylov" else {}
-        model, accuracy = trained("cora", name, settings, seed, device)
+        model, accuracy = trained("cora", name, {}, seed, device)
         features = model.transform(graph)
     reduced = PCA(min(_COMPONENTS, *features.shape), random_state=seed).fit_transform(features)
     points = TSNE(perplexity=30, random_state=seed).fit_transform(reduced)
@@ -111,8 +109,8 @@ def findings(results: Results) -> list[str]:
         outcome = verdict(1 if least > alike["input"] else -1).lower()
         found.append(
             f"The networks' features set the classes apart: **{outcome}**. "
-            f"At least {least:.0f}% of a test node's neighbours in the picture share its class, "
-            f"against {alike['input']:.0f}% for the input."
+            f"At least {least:.1f}% of a test node's neighbours in the picture share its class, "
+            f"against {alike['input']:.1f}% for the input."
         )
     return found
 
