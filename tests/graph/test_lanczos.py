@@ -116,3 +116,14 @@ def test_refusals(problem):
         apply_filter(*problem, np.sign, max_steps=8)
     with pytest.raises(InputError, match="must be finite"):
         apply_filter(*problem, lambda x: np.where(x > 0, x, np.nan))
+
+
+def test_a_peak_that_the_first_steps_miss_is_found():
+    eigenvalues = np.cos(np.linspace(0, np.pi, 150))
+
+    def peaked(values):
+        return 1 + np.exp(-(((values - 0.9) / 0.01) ** 2))
+
+    found = apply_filter(np.diag(eigenvalues), np.ones(150), peaked)
+    np.testing.assert_allclose(found, peaked(eigenvalues), atol=1e-6)
+    assert not apply_filter(np.diag(eigenvalues), np.ones(150), np.zeros_like).any()

@@ -78,6 +78,8 @@ def test_verdicts_on_depth_follow_the_results():
     assert "Krylov loses nothing by depth | Did not hold" in claims
     assert "Krylov bears depth better than a GCN with ReLU | Not shown" in claims
     assert "Snowball bears depth better than a GCN with ReLU | Held" in claims
+    noisy = {"snowball": [{"accuracy": [80] * 5 + [deep]} for deep in (75, 30, 60)]}
+    assert "loses nothing by depth | Not shown" in FIGURES["depth"].findings(noisy)[-1]
 
 
 def test_bases_are_compared_by_paired_runs():

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+from numpy.polynomial import Chebyshev
 from scipy import linalg
 
 from hopstack.graph.block_krylov import Inner, check_count, check_inner, inner_product, signal_on
@@ -21,6 +22,7 @@ Filter = Callable[[np.ndarray], np.ndarray]
 _FLOAT32_NOISE, _FLOAT64_NOISE = 1e-6, 1e-12
 # A filter treats each column alone, and the work of a Lanczos step grows with the width squared.
 _FILTERED_AT_ONCE = 4
+_STEPS_TO_SPAN_THE_SPECTRUM, _PROBES, _ROUGHLY = 16, 4096, 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +57,18 @@ class Lanczos:
             matrix[rows, columns], matrix[columns, rows] = factor, factor.T
         return matrix
 
+    @cached_property
+    def _used(self) -> np.ndarray:
+        """A column of zeros would add an eigenvalue 0, at which a filter may not exist."""
+        return np.count_nonzero(self.basis, axis=0) > 0
+
+    @cached_property
+    def _eigenpairs(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.linalg.eigh(self.tridiagonal[np.ix_(self._used, self._used)])
+
     def filter(self, function: Filter) -> np.ndarray:
         """V g(T) E₁ B₀: g(L)X if the space is complete, and else an approximation of it."""
-        # A column of zeros would add an eigenvalue 0, at which the function may not exist.
-        used = np.count_nonzero(self.basis, axis=0) > 0
-        values, vectors = np.linalg.eigh(self.tridiagonal[np.ix_(used, used)])
+        used, (values, vectors) = self._used, self._eigenpairs
         start = np.pad(self.factors[0], ((0, len(used) - len(self.factors[0])), (0, 0)))[used]
         gains = np.asarray(function(values)).reshape(-1, 1)
         return self.basis[:, used] @ (vectors @ (gains * (vectors.T @ start)))
@@ -146,14 +155,28 @@ def _settled(steps: Iterator[Lanczos], function: Filter, tolerance: float) -> np
             raise InputError("The filter must be finite from the least eigenvalue to the greatest.")
         # One calm step is not enough: an odd or even filter stands still at every other one.
         change = np.inf if previous is None else np.linalg.norm(result - previous)
-        calm = calm + 1 if change < tolerance * np.linalg.norm(result) else 0
-        if lanczos.complete or calm == 3:
+        calm = calm + 1 if change <= tolerance * np.linalg.norm(result) else 0
+        if lanczos.complete or (calm >= 3 and _resolves(lanczos, function)):
             return result
         previous = result
+    if calm >= 3:
+        return result
     raise InputError(
         f"The filter has not settled after {len(lanczos.blocks)} steps, as happens if it has a "
         "jump or a pole near an eigenvalue. Smooth it, or raise max_steps or tolerance."
     )
+
+
+def _resolves(lanczos: Lanczos, function: Filter) -> bool:
+    """Whether so many steps can follow the filter. The first ones may all miss a narrow peak."""
+    steps = len(lanczos.blocks)
+    if steps < _STEPS_TO_SPAN_THE_SPECTRUM:
+        return False
+    ends = lanczos._eigenpairs[0][[0, -1]]
+    grid = np.linspace(*ends, _PROBES)
+    gains = np.asarray(function(grid))
+    misses = Chebyshev.interpolate(function, steps, ends)(grid) - gains
+    return bool(np.abs(misses).max() <= _ROUGHLY * np.abs(gains).max())
 
 
 def _lanczos_steps(

@@ -62,8 +62,12 @@ def markdown(store: Store) -> str:
 
 
 def _figure_results(name: str, store: Store) -> dict[str, list[Result]]:
-    runs = {cell.row: store.runs(cell) for cell in experiments()[name].cells}
-    return {part: [run.result for run in each] for part, each in runs.items() if each}
+    """Each part's runs up to its first missing seed, since a figure pairs them by position."""
+    results = {
+        cell.row: [run.result for seed, run in enumerate(store.runs(cell)) if run.seed == seed]
+        for cell in experiments()[name].cells
+    }
+    return {part: each for part, each in results.items() if each}
 
 
 def _missing_parts(name: str, store: Store) -> list[str]:

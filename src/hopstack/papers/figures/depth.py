@@ -106,9 +106,9 @@ def _claims(runs: dict[str, np.ndarray]) -> Iterator[list[str]]:
                 evidence = f"{gain[1]} {deepest}" + (", but both are under 50%" if failed else "")
                 yield [claim, verdict(0 if failed else gain[0]), evidence]
     for name in ("snowball", "krylov"):
-        if name in runs and (gain := lead(runs[name][:, -1], runs[name][:, 0])):
+        if name in runs and (gain := lead(runs[name][:, -1], runs[name][:, 0], parity=True)):
             claim = f"{_LINES[name].label} loses nothing by depth"
-            yield [claim, verdict(gain[0] or 1), f"{gain[1]} {deepest}, against one"]
+            yield [claim, verdict(gain[0]), f"{gain[1]} {deepest}, against one"]
 
 
 FIGURE = PaperFigure(

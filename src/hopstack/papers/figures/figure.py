@@ -64,10 +64,10 @@ def mean_and_error(values: np.ndarray) -> str:
     return f"{values.mean():.1f} ± {values.std(ddof=1) / len(values) ** 0.5:.1f}"
 
 
-def lead(ahead: np.ndarray, behind: np.ndarray) -> tuple[int, str] | None:
+def lead(ahead: np.ndarray, behind: np.ndarray, parity: bool = False) -> tuple[int, str] | None:
     """Whether the first runs beat those with the same seeds (1), lose (−1) or neither, and by what.
 
-    It is `None` if there are too few runs to tell.
+    With `parity`, 1 means that they are hardly behind. Too few runs give `None`.
     """
     from hopstack.papers.claims import FEWEST_RUNS, Gain
 
@@ -76,7 +76,8 @@ def lead(ahead: np.ndarray, behind: np.ndarray) -> tuple[int, str] | None:
         return None
     gains = ahead[:count] - behind[:count]
     text = ("+" if gains.mean() >= 0 else "") + mean_and_error(gains).replace("-", "−")
-    return Gain("", gains.tolist()).sign, text
+    gain = Gain("", gains.tolist())
+    return (gain.parity if parity else gain.sign), text
 
 
 def verdict(sign: int) -> str:
