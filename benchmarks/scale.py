@@ -27,6 +27,8 @@ import numpy as np
 import polars as pl
 from block_model import BlockModel
 
+from hopstack.io.work import NAME, work_folder
+
 SECONDS, GIGABYTES, GROWTH, BUDGET = 300, 6, 12, 8
 FLOAT32_ROUNDING, NOISE = 1e-5, 0.01
 GCN_WIDTH, GCN_EPOCHS, GCN_EPOCHS_BETWEEN_CHECKS, GCN_PATIENCE = 64, 200, 5, 15
@@ -85,7 +87,7 @@ def measure(name: str, command: list[str | Path], folder: Path, out: Path) -> Me
 
 def work_files(process: int, out: Path) -> int:
     """The bytes in the work folder, counting the scratch files, which have no name there."""
-    work, sizes = out / "hopstack-work", {}
+    work, sizes = out / NAME, {}
     for path in [*work.glob("*"), *Path(f"/proc/{process}/fd").iterdir()]:
         with suppress(OSError):
             if path.parent == work or path.readlink().parent == work:
@@ -171,7 +173,6 @@ def stack_difference(root: Path, nodes: int) -> float:
 
     from hopstack import read_graph
     from hopstack.graph.operators import make_operator
-    from hopstack.io.work import work_folder
     from hopstack.models.mapped import hop_stack
     from hopstack.nn import TruncatedKrylov
     from hopstack.training.encoding import Encoder

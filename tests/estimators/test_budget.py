@@ -17,10 +17,13 @@ from hopstack.auto import linear, view
 from hopstack.auto.node_blocks import NodeBasis, NodeView
 from hopstack.estimators import budget
 from hopstack.graph import rows
+from hopstack.insight.comparison import linear_on_features
 from hopstack.io.work import WorkFolder, work_folder
 from hopstack.messages import collecting_notes
 from hopstack.models import mapped
+from hopstack.parallel.tasks import as_task
 from hopstack.training.encoding import Encoder
+from hopstack.training.problem import HeldOut
 
 SIZE = 240
 BLOCKS = ["features", "compact", "one hop", "two hops", "filter bank", "embedding", "roles"]
@@ -179,6 +182,69 @@ def test_the_default_budget_maps_but_never_refuses(monkeypatch):
     monkeypatch.setattr(budget, "_LEAST_DEFAULT", 1000)
     assert is_mapped("krylov")
     assert not is_mapped("gcn")
+
+
+def test_the_default_budget_does_without_files_where_they_would_fail(monkeypatch, tmp_path):
+    monkeypatch.setattr(budget, "_LEAST_DEFAULT", 1000)
+    monkeypatch.setattr(budget, "available_memory", lambda device: 0)
+    monkeypatch.setattr(WorkFolder, "stacked", pytest.fail)
+    model = NodeClassifier("krylov", settings={"epochs": 1}, work_folder=tmp_path)
+    model.fit(graph_of("words")).fit(graph_of("columns"))
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=1000))
+    (tmp_path / "file").touch()
+    for folder in (tmp_path, tmp_path / "file"):
+        with collecting_notes() as notes:
+            model.set_params(work_folder=folder).fit(graph_of("plain"))
+        assert "done in memory" in notes[0].text
+
+
+def test_a_worker_follows_the_choice_to_work_in_memory(monkeypatch, tmp_path):
+    monkeypatch.setattr(WorkFolder, "stacked", pytest.fail)
+    assert as_task(small_budget("krylov", tmp_path).fit, graph_of("plain")).deliver().history_
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"), [("krylov", {"input_dropout": 0.2}), ("fb-sage", {"fan_out": 0})]
+)
+def test_how_a_network_was_trained_does_not_bar_mapped_predictions(name, settings, tmp_path):
+    graph = graph_of("plain")
+    model = NodeClassifier(name, settings=settings | {"epochs": 2}).fit(graph)
+    whole = model.predict_proba(graph)
+    model.set_params(memory="1K", work_folder=tmp_path)
+    np.testing.assert_allclose(model.predict_proba(graph), whole, atol=1e-5)
+
+
+def test_a_pickle_from_before_the_budget_still_predicts():
+    graph = graph_of("plain")
+    model = NodeClassifier("krylov", settings={"epochs": 2}).fit(graph)
+    expected, network = model.predict_proba(graph), model._predictor.network
+    del model.memory, model.work_folder, model.ray, network.basis, network.convs[0].basis
+    assert np.array_equal(model.predict_proba(graph), expected)
+    assert model.get_params()["memory"] is None
+
+
+def test_probabilities_belong_to_the_caller():
+    graph = graph_of("plain")
+    model = NodeClassifier("label-propagation").fit(graph)
+    model.predict_proba(graph)[:] = 7
+    assert model.predict_proba(graph).max() <= 1
+
+
+def test_a_sample_of_labels_has_no_rhythm(tmp_path, monkeypatch):
+    monkeypatch.setattr(view, "MANY_ROWS", 100)
+    inputs, labels = generated.problem(graph_of("plain"))
+    with work_folder(tmp_path) as work:
+        large = replace(inputs, work=work)
+        assert set(NodeView(None, large, labels.train, 3).sample(np.arange(SIZE)) % 3) == {0, 1, 2}
+
+
+def test_the_report_compares_with_the_same_linear_model(tmp_path):
+    inputs, labels = generated.problem(graph_of("plain"))
+    with work_folder(tmp_path) as work:
+        large = replace(inputs, work=work)
+        found = HeldOut(labels.train, np.zeros((60, 3)), "")
+        scores = (linear_on_features(each, labels.train, found, 0) for each in (inputs, large))
+        np.testing.assert_allclose(*scores, atol=1e-5)
 
 
 @pytest.mark.parametrize("memory", ["8", "lots", "-1G", "0G", 0, True, "1e3G"])

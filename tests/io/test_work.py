@@ -1,8 +1,11 @@
+import os
 import pickle
 import shutil
+import sys
 
 import numpy as np
 import polars as pl
+import psutil
 import pytest
 from scipy import sparse
 
@@ -10,8 +13,10 @@ from hopstack import InputError
 from hopstack.graph import rows
 from hopstack.io.output import write_table
 from hopstack.io.work import ArrayFile, digest, work_folder
+from hopstack.parallel import WorkersLostError
 
 TABLE = np.arange(60, dtype=np.float32).reshape(20, 3)
+KEY = digest(TABLE)
 
 
 @pytest.fixture(autouse=True)
@@ -38,33 +43,51 @@ def test_a_digest_follows_the_content():
     assert len(set(map(digest, others))) == len(others)
 
 
-def test_a_block_outlives_an_interruption_but_not_the_next_run(tmp_path):
+@pytest.mark.parametrize("error", [KeyboardInterrupt, WorkersLostError, InputError])
+def test_a_block_outlives_a_failure_but_not_the_next_run(tmp_path, error):
     def interrupted():
         with work_folder(tmp_path) as work:
-            work.block("whole", lambda: TABLE)
-            raise KeyboardInterrupt
+            work.block(KEY, lambda: TABLE)
+            raise error
 
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(error):
         interrupted()
     with work_folder(tmp_path) as work:
-        assert np.array_equal(work.block("whole", pytest.fail), TABLE)
+        assert np.array_equal(work.block(KEY, pytest.fail), TABLE)
     assert not list(tmp_path.iterdir())
 
 
 def test_a_block_that_was_cut_short_is_made_again(tmp_path):
     with work_folder(tmp_path) as work:
-        np.save(work.path / "cut.npy", TABLE)
-        (work.path / "cut.npy").write_bytes((work.path / "cut.npy").read_bytes()[:-4])
-        assert np.array_equal(work.block("cut", lambda: -TABLE), -TABLE)
+        np.save(path := work.path / f"{KEY}.npy", TABLE)
+        path.write_bytes(path.read_bytes()[:-4])
+        assert np.array_equal(work.block(KEY, lambda: -TABLE), -TABLE)
 
 
 def test_only_the_last_run_removes_the_folder_and_nothing_else(tmp_path):
     (tmp_path / "mine.txt").touch()
     with work_folder(tmp_path) as outer:
         with work_folder(tmp_path) as inner:
-            inner.block("shared", lambda: TABLE)
-        assert outer.find("shared") is not None
+            inner.block(KEY, lambda: TABLE)
+        assert outer.find(KEY) is not None
     assert [path.name for path in tmp_path.iterdir()] == ["mine.txt"]
+
+
+def test_a_users_files_inside_the_folder_stay(tmp_path):
+    with work_folder(tmp_path) as work:
+        np.save(work.path / "features.npy", TABLE)
+        (work.path / "results").mkdir()
+        work.block(KEY, lambda: TABLE)
+    assert sorted(path.name for path in work.path.iterdir()) == ["features.npy", "results"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a sparse file and user ids")
+def test_a_block_may_be_larger_than_the_memory(tmp_path):
+    size = 2 * (psutil.virtual_memory().total + psutil.swap_memory().total)
+    with work_folder(tmp_path) as work:
+        assert work.path.name.endswith(f"-{os.getuid()}")
+        np.lib.format.open_memmap(work.path / f"{KEY}.npy", "w+", np.uint8, (size,))
+        assert len(work.find(KEY)) == size
 
 
 def test_too_little_disk_is_refused(tmp_path, monkeypatch):

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import generated
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from hopstack.graph.operators import OPERATORS, make_operator
 from hopstack.graph.products import stored_krylov_rows
 from hopstack.io.work import work_folder
 from hopstack.models.mapped import hop_stack
+from hopstack.models.memory import TooLargeError
 from hopstack.nn import TruncatedKrylov
 from hopstack.parallel import running_on
 from hopstack.training import hop_stack as blocks
@@ -74,6 +77,12 @@ def test_only_blocks_whose_inputs_changed_are_computed_again(work, monkeypatch):
     inputs.adjacency.data[0] *= 2
     hop_stack(work, inputs, network)
     assert len(made) == 2 * 7
+
+
+def test_a_stack_too_large_for_the_disk_is_an_error_that_a_search_skips(work):
+    network = SimpleNamespace(num_blocks=[10**15])
+    with pytest.raises(TooLargeError, match="lower blocks"):
+        hop_stack(work, weighted_inputs(), network)
 
 
 def test_blocks_may_finish_in_any_order_elsewhere(work, pretend_ray):

@@ -45,8 +45,10 @@ class View(ABC):
         return self.inputs.stored(self.inputs.rowwise(block.__getitem__, self.known.rows))
 
     def sample(self, rows: np.ndarray) -> np.ndarray:
-        """All these rows, or past the memory budget an even spread of no more than is useful."""
-        return rows if self.inputs.work is None else rows[:: len(rows) // MANY_ROWS + 1]
+        """All these rows, or past the memory budget a random choice of as many as are useful."""
+        if self.inputs.work is None or len(rows) <= MANY_ROWS:
+            return rows
+        return np.sort(np.random.default_rng(0).choice(rows, MANY_ROWS, replace=False))
 
     @property
     def multilabel(self) -> bool:

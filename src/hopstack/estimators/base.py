@@ -43,6 +43,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
     """See `NodeClassifier` for the arguments and attributes."""
 
     task: ClassVar[Task]
+    # For a classifier that was pickled before it had these arguments.
+    memory: int | str | None = None
+    work_folder: str | Path | None = None
+    ray: str | None = None
 
     def __init__(
         self,
@@ -200,7 +204,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             yield data
 
     def _job(self, data: Data, fitted: bool) -> Job:
-        resources = self.memory, self.work_folder
+        resources = fitted, self.memory, self.work_folder
         if not fitted:
             settings = resolve_settings(find_model(self.model, self.task), self.settings)
             classes = 0 if data.labels is None else len(data.labels.classes)

@@ -3,13 +3,14 @@
 import math
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.graph import Graph
@@ -17,6 +18,7 @@ from hopstack.io.work import WorkFolder, work_folder
 from hopstack.messages import InputError, note
 from hopstack.models.mapped import unmappable
 from hopstack.models.spec import Settings
+from hopstack.parallel import in_task
 from hopstack.training.device import available_memory
 
 # The default is a small share, since the estimates are rough and the work folder costs little. The
@@ -66,11 +68,14 @@ class Job:
     settings: Settings
     num_classes: int
     has_networks: bool
+    fitted: bool
     memory: int | str | None
     folder: str | Path | None
 
     def _maps(self, data: Graph | GraphCollection) -> bool:
         """Whether it goes through files. If it cannot, it is refused past a given budget."""
+        if in_task():  # A fit is only sent to a worker once it is known to fit in memory.
+            return False
         needed = self._in_memory(data if isinstance(data, Graph) else data.union)
         if needed <= (budget := self._budget()):
             return False
@@ -80,6 +85,10 @@ class Job:
                 f"This needs about {_size(needed)} of memory, and the budget is {_size(budget)}. "
                 f"{obstacle}"
             )
+        if self.memory is None and self.model == "krylov" and isinstance(data, Graph):
+            # In memory words stay sparse. Their hop stack would be dense, and vast.
+            wordy = sparse.issparse(data.features) or pl.String in data.columns.dtypes
+            return obstacle is None and not wordy
         return obstacle is None
 
     @contextmanager
@@ -87,16 +96,27 @@ class Job:
         """Yield the data, which past the budget is a copy in mapped files."""
         if _chosen.get() is not None:
             yield data
-        elif not self._maps(data):
-            with _choosing(None):
-                yield data
-        else:
-            assert isinstance(data, Graph)
-            with work_folder(self.folder) as work, _choosing(work):
-                work.require(self._on_disk(data))
+            return
+        with ExitStack() as stack:
+            work = None
+            if self._maps(data) and isinstance(data, Graph) and (work := self._open(data, stack)):
                 self._announce(data, work)
                 data = _mapped(data, work)
+            with _choosing(work):
                 yield data
+
+    def _open(self, graph: Graph, stack: ExitStack) -> WorkFolder | None:
+        """The work folder, if it has room. The default budget does without one that has not."""
+        try:
+            work = stack.enter_context(work_folder(self.folder))
+            work.require(self._on_disk(graph))
+        except InputError as error:
+            if self.memory is not None:
+                raise
+            stack.close()
+            note("warning", f"{error} For now, the work is done in memory.")
+            return None
+        return work
 
     def _budget(self) -> int:
         if self.memory is not None:
@@ -113,7 +133,7 @@ class Job:
                 "This blend holds a network that cannot work through files. Raise --memory, or fit "
                 "auto again with this budget."
             )
-        name = unmappable(self.model, self.settings)
+        name = unmappable(self.model, self.settings, self.fitted)
         return name and (
             f"The model {name} cannot work through files. Raise --memory, or use one that can: "
             "auto, or krylov or fb-sage with their default settings."
@@ -129,15 +149,16 @@ class Job:
         )
 
     def _on_disk(self, graph: Graph) -> int:
-        """Without `krylov`'s stack, which is checked once the features are encoded."""
+        """Words and categories may widen `krylov`'s stack, so it is checked again once encoded."""
         width = graph.columns.width + (0 if graph.features is None else graph.features.shape[1])
         for_a_node = _DISK_FOR_A_CLASS * self.num_classes + 8 * self.settings.get("width", 0)
         if self.model == "auto":
             for_a_node += _DISK_FOR_A_NODE + _DISK_FOR_A_COLUMN * min(width, _MOST_COLUMNS)
+        once = 12 * _values(graph)
+        if self.model == "krylov" and not sparse.issparse(graph.features):
+            once += 4 * graph.num_nodes * width * int(np.max(self.settings["blocks"]))
         copies = 3 if graph.directed else 1
-        return copies * (16 * graph.adjacency.nnz + for_a_node * graph.num_nodes) + 12 * _values(
-            graph
-        )
+        return once + copies * (16 * graph.adjacency.nnz + for_a_node * graph.num_nodes)
 
     def _announce(self, graph: Graph, work: WorkFolder) -> None:
         budget = self._budget()

@@ -1,5 +1,7 @@
 """Whether the graph helped: the model beside one that sees no edges, on the same held-out rows."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 from sklearn.linear_model import Ridge
@@ -19,7 +21,8 @@ def linear_on_features(inputs: Inputs, train: Examples, held_out: HeldOut, seed:
 
     A whole graph's features are its nodes' sums, compressed. No row is scored by a fit that saw it.
     """
-    features = inputs.features @ sparse.diags_array(column_scales(inputs))
+    scales = sparse.diags_array(column_scales(inputs))
+    features: Any = inputs.rowwise(lambda rows: rows @ scales, inputs.features)
     if (offsets := inputs.offsets) is not None:
         sums = sparse.csr_array((np.ones(offsets[-1]), np.arange(offsets[-1]), offsets)) @ features
         features = sums.arcsinh() if sparse.issparse(sums) else np.arcsinh(sums)

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -18,9 +19,12 @@ from scipy import sparse
 from hopstack.graph.graph import Matrix
 from hopstack.graph.rows import Rows, Tall, batches
 from hopstack.io.download import cache_folder
-from hopstack.messages import InputError
+from hopstack.messages import InputError, note
 
-NAME = "hopstack-work"
+# Each user of a shared disk has a folder of their own.
+NAME = "hopstack-work" + ("" if sys.platform == "win32" else f"-{os.getuid()}")
+_UNFINISHED = "hopstack-unfinished-"
+_BLOCK = re.compile(r"[0-9a-f]{32}\.npy")
 _VERSION = version("hopstack")
 
 
@@ -66,29 +70,35 @@ class WorkFolder:
         """It is `None` in another process, which may be on a machine that lacks the folder."""
         return type(None), ()
 
-    def require(self, size: int, advice: str = "") -> None:
+    def blocks(self) -> list[Path]:
+        return [file for file in self.path.iterdir() if _BLOCK.fullmatch(file.name)]
+
+    def require(self, size: int) -> None:
         """Refuse work that needs more disk than is free. Blocks that are there already count."""
         free = shutil.disk_usage(self.path).free
-        if size > free + sum(file.stat().st_size for file in self.path.glob("*.npy")):
+        if size > free + sum(file.stat().st_size for file in self.blocks()):
             raise InputError(
                 f"This work needs about {size / 1e9:,.1f} GB of disk in {self.path}, but "
                 f"{free / 1e9:,.1f} GB is free. Make room, or name another disk with "
-                f"--work-folder.{advice}"
+                "--work-folder."
             )
 
     def find(self, name: str) -> np.ndarray | None:
-        try:
-            return np.asarray(np.load(self.path / f"{name}.npy", mmap_mode="c"))
-        except (OSError, EOFError, ValueError):  # It is not there, or was cut short.
-            return None
+        """The block whose name is this digest, read-only, unless it is missing or cut short."""
+        with self._writing(), suppress(FileNotFoundError, EOFError, ValueError):
+            return np.asarray(np.load(self.path / f"{name}.npy", mmap_mode="r"))
+        return None
 
     def keep(self, name: str, parts: Iterable[np.ndarray]) -> np.ndarray:
         """Write a block from batches of its rows. It gets its name only once it is whole."""
-        with self._writing(), tempfile.NamedTemporaryFile(dir=self.path, delete=False) as file:
-            array = ArrayFile(file).write(parts).mapped()
-            os.fsync(file.fileno())
-        Path(file.name).replace(self.path / f"{name}.npy")
-        return array
+        with self._writing():
+            descriptor, unfinished = tempfile.mkstemp(prefix=_UNFINISHED, dir=self.path)
+            with os.fdopen(descriptor, "wb") as file:
+                ArrayFile(file).write(parts)
+                file.flush()
+                os.fsync(descriptor)
+            whole = Path(unfinished).replace(self.path / f"{name}.npy")
+            return np.asarray(np.load(whole, mmap_mode="r"))
 
     def block(self, name: str, make: Callable[[], Tall]) -> np.ndarray:
         """The dense block of this name, which is made unless it is there."""
@@ -154,27 +164,30 @@ class ArrayFile:
 
     def mapped(self) -> np.ndarray:
         self.file.flush()
-        return np.asarray(np.memmap(self.file, self.dtype, "c", self.start, self.shape))
+        # Not copy-on-write, which Linux refuses for a file that is larger than its memory.
+        return np.asarray(np.memmap(self.file, self.dtype, "r+", self.start, self.shape))
 
 
 @contextmanager
 def work_folder(parent: str | Path | None) -> Iterator[WorkFolder]:
     """Our own folder in `parent`. Runs share it, and the last to end removes it.
 
-    It stays after a kill, an interruption or a crash, for the next run to take blocks from.
+    A run that does not finish leaves its blocks for the next. Others' files are never removed.
     """
     path = Path(cache_folder() if parent is None else parent).expanduser() / NAME
     with _shared(path) as is_last:
-        finished = False
+        work, finished = WorkFolder(path), False
         try:
-            yield WorkFolder(path)
+            yield work
             finished = True
-        except InputError:
-            finished = True
-            raise
         finally:
-            if finished and is_last():
-                shutil.rmtree(path, ignore_errors=True)
+            with suppress(OSError):
+                if not finished and work.blocks():
+                    note("warning", f"The finished blocks stay in {path}, for the next run.")
+                if is_last():
+                    for file in [*path.glob(f"{_UNFINISHED}*"), *work.blocks() * finished]:
+                        file.unlink()
+                    path.rmdir()
 
 
 @contextmanager

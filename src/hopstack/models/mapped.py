@@ -17,6 +17,8 @@ from hopstack.graph.reach import walk_back
 from hopstack.graph.rows import Rows, Tall, dense, entry_spans, joined, row_cells, spans
 from hopstack.graph.sparse import SparseMatrix
 from hopstack.io.work import WorkFolder
+from hopstack.messages import InputError
+from hopstack.models.memory import TooLargeError
 from hopstack.models.spec import Settings
 from hopstack.nn.fb_gcn import FBGraphSAGE
 from hopstack.nn.krylov import TruncatedKrylov
@@ -28,17 +30,19 @@ from hopstack.training.problem import Examples, Inputs, Supervision
 
 # For a network on the hop stack whose `batch_size` is 0, which would mean every label at once.
 BATCH_SIZE = 4096
-# The rest would change the hop stack with each step, or read more than one row of it.
-_KRYLOV = {"depth": 1, "propagate_output": False, "fan_out": 0}
-_KRYLOV |= {"input_dropout": 0, "node_dropout": 0, "consistency": 0}
+# Other values would have a node read more than its own row of the hop stack.
+_KRYLOV = {"depth": 1, "propagate_output": False}
+# Or would change the stack with each step, or need the rows of unlabelled nodes.
+_KRYLOV_TRAINING = {"fan_out": 0, "input_dropout": 0, "node_dropout": 0, "consistency": 0}
 
 
-def unmappable(model: str, settings: Settings) -> str | None:
+def unmappable(model: str, settings: Settings, fitted: bool) -> str | None:
     """What to call a model in a refusal, if it needs the whole graph in memory."""
     if model == "krylov":
-        wrong = [key for key, value in _KRYLOV.items() if settings[key] != value]
+        needed = _KRYLOV if fitted else _KRYLOV | _KRYLOV_TRAINING
+        wrong = [key for key, value in needed.items() if settings[key] != value]
     elif model == "fb-sage":
-        wrong = [key for key in ("batch_size", "fan_out") if not settings[key]]
+        wrong = [key for key in ("batch_size", "fan_out") if not (fitted or settings[key])]
     else:
         return None if model == "auto" else model
     return f"{model} with {wrong[0]}={settings[wrong[0]]}" if wrong else None
@@ -47,9 +51,14 @@ def unmappable(model: str, settings: Settings) -> str | None:
 def hop_stack(work: WorkFolder, inputs: Inputs, network: TruncatedKrylov) -> Rows:
     """[X, LX, L²X, …], or the same in the network's basis."""
     count, size = network.num_blocks[0], 4 * inputs.num_rows * inputs.features.shape[1]
-    work.require(count * size, " Or lower blocks, or use the model auto, which compacts features.")
+    try:
+        work.require(count * size)
+    except InputError as error:
+        advice = "Or lower blocks, or use the model auto, which compacts features."
+        raise TooLargeError(f"{error} {advice}") from error
     operator = Scaled.of_kind(inputs.undirected_adjacency(), network.operator)
-    blocks: list[Tall] = [Rows(dense, inputs.features)]
+    features = inputs.features
+    blocks: list[Tall] = [features if isinstance(features, np.ndarray) else Rows(dense, features)]
     for hop in range(1, count):
         block: Tall = one_hop(work, blocks[-1], operator, f"Stacking hop {hop} of {count - 1}")
         if hop > 1 and network.basis != "powers":

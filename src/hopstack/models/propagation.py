@@ -29,8 +29,9 @@ class PropagatedLabels:
                 "label propagation has nothing else to go by. Fit a model that uses features."
             )
         chances = self.kept.on(inputs)
-        chances[~chances.any(axis=1)] = self.prior
-        return chances
+        return np.where(
+            chances.any(axis=1, keepdims=True), chances, self.prior.astype(chances.dtype)
+        )
 
     def embeddings(self, inputs: Inputs) -> np.ndarray:
         return self.probabilities(inputs)

@@ -1,5 +1,5 @@
 """Run tasks here, or on a Ray cluster. Ray does all the scheduling, transport and retrying."""
 
-from hopstack.parallel.tasks import WorkersLostError, run_tasks, running_on, worker_count
+from hopstack.parallel.tasks import WorkersLostError, in_task, run_tasks, running_on, worker_count
 
-__all__ = ["WorkersLostError", "run_tasks", "running_on", "worker_count"]
+__all__ = ["WorkersLostError", "in_task", "run_tasks", "running_on", "worker_count"]

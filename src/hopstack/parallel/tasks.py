@@ -42,6 +42,11 @@ def running_on(ray: str | None) -> Iterator[None]:
             _place.reset(token)
 
 
+def in_task() -> bool:
+    """Whether this is a task on a Ray worker."""
+    return _place.get() == "in a task"
+
+
 def worker_count(gpu: bool = False) -> int:
     """How many tasks Ray can run at once, at least 1. It is 0 where tasks run in place."""
     if _place.get() != "on Ray":

@@ -22,7 +22,8 @@ class KeptById:
         """A vector for each node of a graph.
 
         A known node gets its own. A new node gets the weighted mean of those neighbours that are
-        nearer than it to a known node, or zeros if no known node is within 8 hops.
+        nearer than it to a known node, or zeros if no known node is within 8 hops. The result
+        may be `vectors` itself, and must not be changed.
         """
         if inputs.same_nodes and inputs.ids.equals(self.ids):
             return self.vectors
