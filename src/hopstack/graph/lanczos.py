@@ -173,7 +173,7 @@ def _resolves(lanczos: Lanczos, function: Filter) -> bool:
     if steps < _STEPS_TO_SPAN_THE_SPECTRUM:
         return False
     ends = lanczos._eigenpairs[0][[0, -1]]
-    grid = np.linspace(*ends, _PROBES)
+    grid = np.linspace(ends[0], ends[1], _PROBES)
     gains = np.asarray(function(grid))
     misses = Chebyshev.interpolate(function, steps, ends)(grid) - gains
     return bool(np.abs(misses).max() <= _ROUGHLY * np.abs(gains).max())
