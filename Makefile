@@ -7,8 +7,9 @@ INSTALLED := .venv/.installed
 demo: $(INSTALLED)
 	$(BIN)/hopstack demo
 
+# The tests are small, so two processes of one thread beat one process of two.
 test: $(INSTALLED)
-	$(BIN)/pytest -q
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist worksteal
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

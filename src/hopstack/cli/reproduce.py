@@ -88,6 +88,7 @@ def _run(
     from hopstack.papers.page import PAGE, TABLE, write_results
     from hopstack.papers.readings import duration, readings
     from hopstack.papers.runner import run_cells, seconds_left
+    from hopstack.papers.store import Store
 
     def remaining() -> str:
         count = sum(len(store.missing(cell, job.runs)) for cell in cells)
