@@ -7,9 +7,12 @@ INSTALLED := .venv/.installed
 demo: $(INSTALLED)
 	$(BIN)/hopstack demo
 
-# The tests are small, so two processes of one thread beat one process of two.
+# The tests are small, so two processes of one thread beat one process of two. The Ray
+# cluster needs both cores to itself.
+CLUSTER := tests/parallel/test_on_ray.py
 test: $(INSTALLED)
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist worksteal
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist worksteal --ignore $(CLUSTER)
+	$(BIN)/pytest -q $(CLUSTER)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
