@@ -30,13 +30,13 @@ from torch.nn import functional
 
 import hopstack
 from hopstack.estimators.base import align
+from hopstack.features.columns import Encoder
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.labels import Split
-from hopstack.graph.sparse import SparseMatrix
+from hopstack.hops.sparse import SparseMatrix
 from hopstack.nn.dropout import dropout
-from hopstack.training.encoding import Encoder
-from hopstack.training.metrics import calibration_error, score
-from hopstack.training.splits import make_splits
+from hopstack.targets.metrics import calibration_error, score
+from hopstack.validation.splits import make_splits
 
 RESULTS = Path(__file__).parent / "results" / "accuracy.jsonl"
 SEED = 0

@@ -13,7 +13,7 @@ from machine import timed
 from scipy import sparse
 from torch_geometric.utils import scatter
 
-from hopstack.graph.sparse import SparseMatrix
+from hopstack.hops.sparse import SparseMatrix
 
 SIZES = [(2_708, 13_000, 64), (200_000, 2_400_000, 16), (200_000, 2_400_000, 128)]
 

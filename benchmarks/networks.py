@@ -29,7 +29,7 @@ import polars as pl
 
 import hopstack
 from hopstack.estimators.classifiers import classifier_for, task_of
-from hopstack.training.splits import make_splits
+from hopstack.validation.splits import make_splits
 from hopstack.workflows.evaluate import score_split, summarise
 
 RESULTS = Path(__file__).parent / "results" / "networks.jsonl"

@@ -27,7 +27,7 @@ import numpy as np
 import polars as pl
 from block_model import BlockModel
 
-from hopstack.io.work import NAME, work_folder
+from hopstack.store.work_folder import NAME, work_folder
 
 SECONDS, GIGABYTES, GROWTH, BUDGET = 300, 6, 12, 8
 FLOAT32_ROUNDING, NOISE = 1e-5, 0.01
@@ -172,10 +172,10 @@ def stack_difference(root: Path, nodes: int) -> float:
     import torch
 
     from hopstack import read_graph
-    from hopstack.graph.operators import make_operator
+    from hopstack.features.columns import Encoder
+    from hopstack.hops.operators import make_operator
     from hopstack.models.mapped import hop_stack
     from hopstack.nn import TruncatedKrylov
-    from hopstack.training.encoding import Encoder
 
     folder = graph(root, nodes)
     data = read_graph(folder / "edges.parquet", folder / "nodes.parquet", label="label")

@@ -27,16 +27,16 @@ from torch_geometric.loader import DataLoader
 from torch_geometric.utils import degree, to_torch_csr_tensor
 
 from hopstack import load_dataset
-from hopstack.estimators.supervision import supervise
+from hopstack.features.columns import Encoder
 from hopstack.graph.labels import Split
 from hopstack.models import MODELS
 from hopstack.models.networks import schedule_of
 from hopstack.models.settings import resolve_settings
+from hopstack.pipeline.supervision import supervise
 from hopstack.training.device import choose_device
-from hopstack.training.encoding import Encoder
 from hopstack.training.loop import Trainer
 from hopstack.training.problem import Run
-from hopstack.training.splits import make_splits
+from hopstack.validation.splits import make_splits
 
 
 @dataclass(frozen=True)

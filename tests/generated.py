@@ -5,8 +5,8 @@ import polars as pl
 from scipy import sparse
 
 from hopstack import Graph
-from hopstack.estimators.supervision import supervise
-from hopstack.training.encoding import Encoder
+from hopstack.features.columns import Encoder
+from hopstack.pipeline.supervision import supervise
 
 NAMES = np.array(["ash", "birch", "cedar"])
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, SupportsInt
 
 logger = logging.getLogger("hopstack")
 
@@ -74,3 +74,24 @@ def unknown_name(what: str, name: str, valid: Iterable[str]) -> InputError:
     hint = f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
     listed = ", ".join(names[:30]) + (", …" if len(names) > 30 else "")
     return InputError(f"There is no {what} {name!r}.{hint} The choices are: {listed}.")
+
+
+def counted(count: SupportsInt, noun: str) -> str:
+    """A number and its noun.
+
+    >>> counted(1, "row"), counted(1200, "row")
+    ('1 row', '1,200 rows')
+    """
+    return f"{int(count):,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Iterable[Any], last: str = "and") -> str:
+    """The first few names, in quotes.
+
+    >>> listed(["a", "b", "c"], "or")
+    "'a', 'b' or 'c'"
+    """
+    shown = [repr(name) for name in names]
+    if len(shown) > 8:
+        shown[7:] = [f"{len(shown) - 7} more"]
+    return f" {last} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

@@ -11,12 +11,12 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score
 
-from hopstack.auto import forest, linear
-from hopstack.auto.embedding import few_label_embedding
-from hopstack.auto.node_blocks import NodeBasis, NodeView
-from hopstack.auto.subtrees import first_colours, occurrences
+from hopstack.auto.learners import forest, linear
+from hopstack.features.columns import Encoder
+from hopstack.features.embedding import few_label_embedding
+from hopstack.features.node_blocks import NodeBasis, NodeView
+from hopstack.features.subtrees import first_colours, occurrences
 from hopstack.graph.collection import GraphCollection
-from hopstack.training.encoding import Encoder
 from hopstack.training.problem import Examples
 
 

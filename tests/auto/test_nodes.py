@@ -11,7 +11,7 @@ import hopstack
 from hopstack import Graph, NodeClassifier
 from hopstack.auto import node_candidates
 from hopstack.graph.labels import Labels, Split
-from hopstack.training.metrics import calibration_error, score
+from hopstack.targets.metrics import calibration_error, score
 
 
 def fit(graph, **options):

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from hopstack.graph import rows
+from hopstack.store import rows
 
 
 @pytest.fixture

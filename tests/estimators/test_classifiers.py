@@ -8,10 +8,10 @@ from scipy import sparse
 from sklearn.model_selection import cross_val_score
 
 from hopstack import Graph, GraphClassifier, InputError, NodeClassifier, load
-from hopstack.estimators.model_file import read_model, write_model
-from hopstack.estimators.supervision import supervise
 from hopstack.graph.labels import Split
 from hopstack.messages import collecting_notes
+from hopstack.pipeline.model_file import read_model, write_model
+from hopstack.pipeline.supervision import supervise
 from hopstack.training import batches
 
 QUICK = {"epochs": 25}

@@ -10,8 +10,8 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from hopstack import Graph, GraphClassifier, NodeClassifier, load
-from hopstack.estimators.lookup import find_model, model_names
 from hopstack.graph.labels import Split
+from hopstack.pipeline.lookup import find_model, model_names
 
 NODE_MODELS = model_names("nodes")
 EVERY = [(task, name) for task in ("nodes", "graphs") for name in model_names(task)]

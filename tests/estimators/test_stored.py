@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import hopstack
-from hopstack.estimators.lookup import model_names
+from hopstack.pipeline.lookup import model_names
 
 STORED = Path(__file__).parent / "stored"
 EXPECTED = json.loads((STORED / "expected.json").read_text(encoding="utf-8"))

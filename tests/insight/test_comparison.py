@@ -4,7 +4,7 @@ import pytest
 
 from hopstack import Graph
 from hopstack.insight.comparison import advantage, best_constant, linear_on_features
-from hopstack.training.metrics import score
+from hopstack.targets.metrics import score
 from hopstack.training.problem import Examples, HeldOut
 
 

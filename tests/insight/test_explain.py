@@ -9,7 +9,7 @@ from scipy import sparse
 
 import hopstack
 from hopstack import Graph, InputError, NodeClassifier
-from hopstack.estimators.lookup import model_names
+from hopstack.pipeline.lookup import model_names
 
 QUICK = {"epochs": 25}
 

@@ -13,6 +13,7 @@ import pytest
 from hopstack.io import download
 from hopstack.io.datasets import heterophilous, load_dataset, planetoid, ppi, source, tu
 from hopstack.messages import InputError
+from hopstack.store.cache import cache_folder
 
 TOY_TU = {
     "A": "1, 2\n2, 1\n2, 3\n3, 3\n",
@@ -101,7 +102,7 @@ def toy_npz():
 
 
 def cached_files():
-    return [path for path in download.cache_folder().rglob("*") if path.is_file()]
+    return [path for path in cache_folder().rglob("*") if path.is_file()]
 
 
 @pytest.mark.parametrize("name", ["Cora", "CiteSeer"])
@@ -242,7 +243,7 @@ def test_a_failed_download_leaves_nothing(data, server, monkeypatch, name, files
     server.files, server.withheld = files, withheld
     with pytest.raises(InputError, match=cause):
         load_dataset(name)
-    assert list(download.cache_folder().iterdir()) == []
+    assert list(cache_folder().iterdir()) == []
 
 
 def test_paths_in_an_archive_are_not_followed(data, server, tmp_path):
@@ -259,7 +260,7 @@ def test_offline_it_says_which_files_go_where(data, monkeypatch):
         with pytest.raises(InputError) as refusal:
             load_dataset("cora")
     assert "ind.cora.allx" in str(refusal.value)
-    assert str(download.cache_folder() / "planetoid/Cora/raw") in str(refusal.value)
+    assert str(cache_folder() / "planetoid/Cora/raw") in str(refusal.value)
 
 
 def test_an_unknown_name_gets_the_nearest(data, server):
@@ -274,4 +275,4 @@ def test_the_cache_defaults_to_the_platforms_folder(monkeypatch, tmp_path):
     monkeypatch.delenv("HOPSTACK_CACHE")
     for variable in ("XDG_CACHE_HOME", "LOCALAPPDATA"):
         monkeypatch.setenv(variable, str(tmp_path))
-    assert download.cache_folder() == tmp_path / "hopstack"
+    assert cache_folder() == tmp_path / "hopstack"

@@ -9,9 +9,10 @@ import polars as pl
 import pytest
 from reading import write
 
-from hopstack.io import output
-from hopstack.io.output import check_output, whole_file, whole_folder, write_table
+from hopstack.io.output import write_table
 from hopstack.messages import InputError
+from hopstack.store import writing as output
+from hopstack.store.writing import check_output, whole_file, whole_folder
 
 OLD = {"model.safetensors": "old", "predictions.csv": "old", "report.html": "old", "mine.txt": "x"}
 NEW = {"model.safetensors": "new", "predictions.csv": "new", "summary.json": "new", "mine.txt": "x"}
@@ -126,7 +127,7 @@ def test_a_kill_at_any_step_leaves_one_whole_set(tmp_path, monkeypatch):
 
 def test_a_real_kill_and_the_next_run(tmp_path):
     script = (
-        "import os, sys; from hopstack.io.output import whole_folder\n"
+        "import os, sys; from hopstack.store.writing import whole_folder\n"
         "with whole_folder(sys.argv[1]) as staging:\n"
         "    (staging / 'model.safetensors').write_text('new'); os.kill(os.getpid(), 9)"
     )

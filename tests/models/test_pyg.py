@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from hopstack.graph.sparse import SparseMatrix
+from hopstack.hops.sparse import SparseMatrix
 from hopstack.models.pyg import ChebNet
 
 

@@ -20,15 +20,15 @@ from torch import distributed
 
 from hopstack import Graph, GraphClassifier, InputError, NodeClassifier
 from hopstack.cli import main
-from hopstack.graph.operators import make_operator
-from hopstack.graph.rows import dense
-from hopstack.io.work import work_folder
+from hopstack.hops.operators import make_operator
 from hopstack.messages import collecting_notes, note
 from hopstack.models.mapped import hop_stack
 from hopstack.nn import TruncatedKrylov
 from hopstack.papers import catalogue
 from hopstack.papers.store import Store
 from hopstack.parallel import WorkersLostError, run_tasks, running_on, worker_count
+from hopstack.store.rows import dense
+from hopstack.store.work_folder import work_folder
 from hopstack.training import data_parallel
 from hopstack.training.loop import DivergedError
 

@@ -9,8 +9,8 @@ from scipy import sparse
 from sklearn.metrics import confusion_matrix, precision_score, recall_score
 
 from hopstack import Graph, GraphClassifier, NodeClassifier
-from hopstack.estimators.lookup import model_names
 from hopstack.graph.collection import GraphCollection
+from hopstack.pipeline.lookup import model_names
 from hopstack.report import page
 from hopstack.workflows.fit import fit_to_folder
 

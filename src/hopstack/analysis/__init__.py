@@ -5,8 +5,8 @@ from hopstack.analysis.energy import channel_energy, label_energy
 from hopstack.analysis.matrices import operator_matrix
 from hopstack.analysis.rank import rank_by_depth
 from hopstack.analysis.summary import describe
-from hopstack.graph.block_krylov import block_inner, krylov_matrix
-from hopstack.graph.lanczos import apply_filter, block_lanczos, krylov_grade
+from hopstack.hops.block_krylov import block_inner, krylov_matrix
+from hopstack.hops.lanczos import apply_filter, block_lanczos, krylov_grade
 
 __all__ = [
     "apply_filter",

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from hopstack.analysis.matrices import operator_matrix
-from hopstack.graph.bases import within_unit_interval
-from hopstack.graph.block_krylov import krylov_blocks
 from hopstack.graph.graph import Graph
+from hopstack.hops.bases import within_unit_interval
+from hopstack.hops.block_krylov import krylov_blocks
 from hopstack.messages import InputError
 
 # Bins are centred on the multiples of 0.05, since real graphs repeat 0, ±½ and ±1 many times.

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from hopstack.graph.block_krylov import as_block
-from hopstack.graph.graph import Graph, Matrix
-from hopstack.graph.wording import listed
-from hopstack.messages import InputError, note
+from hopstack.graph.graph import Graph
+from hopstack.hops.block_krylov import as_block
+from hopstack.messages import InputError, listed, note
+from hopstack.store.rows import Matrix
 
 
 def operator_matrix(graph: Graph, kind: str = "renormalised-sym") -> sparse.csr_array:
@@ -26,7 +26,7 @@ def operator_matrix(graph: Graph, kind: str = "renormalised-sym") -> sparse.csr_
     # Imported here, so that describing a graph does not wait for torch.
     import torch
 
-    from hopstack.graph.operators import make_operator
+    from hopstack.hops.operators import make_operator
 
     if not isinstance(graph, Graph):
         raise InputError(

@@ -8,8 +8,9 @@ import psutil
 from scipy import sparse
 
 from hopstack.analysis.matrices import operator_matrix, signal_of
-from hopstack.graph.graph import Graph, Matrix
+from hopstack.graph.graph import Graph
 from hopstack.messages import InputError, unknown_name
+from hopstack.store.rows import Matrix
 
 Network = Literal["gcn", "snowball", "krylov"]
 NETWORKS: tuple[Network, ...] = get_args(Network)

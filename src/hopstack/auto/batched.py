@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hopstack.auto.blend import Blend
-from hopstack.auto.forest import Forest
-from hopstack.auto.linear import Linear
+from hopstack.auto.learners.forest import Forest
+from hopstack.auto.learners.linear import Linear
 from hopstack.auto.view import View
-from hopstack.graph.graph import Matrix
-from hopstack.graph.rows import row_cells, spans
-from hopstack.io.work import WorkFolder
 from hopstack.parallel import run_tasks
+from hopstack.store.rows import Matrix, row_cells, spans
+from hopstack.store.work_folder import WorkFolder
 from hopstack.training.problem import Examples
 
 if TYPE_CHECKING:

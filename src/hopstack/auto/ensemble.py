@@ -7,11 +7,11 @@ import numpy as np
 
 from hopstack.auto.batched import scores_in_batches
 from hopstack.auto.blend import Blend
-from hopstack.auto.forest import Forest
-from hopstack.auto.linear import Linear
+from hopstack.auto.learners.forest import Forest
+from hopstack.auto.learners.linear import Linear
+from hopstack.auto.learners.propagation import Propagation
+from hopstack.auto.learners.self_training import SelfTrained
 from hopstack.auto.networks import Network
-from hopstack.auto.propagation import Propagation
-from hopstack.auto.self_training import SelfTrained
 from hopstack.auto.view import View
 from hopstack.training.problem import State
 

@@ -7,15 +7,15 @@ from typing import Self
 import numpy as np
 
 from hopstack.auto.ensemble import Ensemble
-from hopstack.auto.forest import TREES, Forest
-from hopstack.auto.graph_blocks import GraphBasis, GraphView
-from hopstack.auto.linear import Linear
+from hopstack.auto.learners.forest import TREES, Forest
+from hopstack.auto.learners.linear import Linear
 from hopstack.auto.networks import Network
 from hopstack.auto.scores import to_probabilities
 from hopstack.auto.selection import Candidate, select
 from hopstack.auto.trials import Trials
-from hopstack.graph.rows import dense
+from hopstack.features.graph_blocks import GraphBasis, GraphView
 from hopstack.models.spec import Settings
+from hopstack.store.rows import dense
 from hopstack.training.problem import Examples, Fitted, Inputs, Run, State, Supervision
 
 

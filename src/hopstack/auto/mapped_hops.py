@@ -5,10 +5,10 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from hopstack.auto.hops import Hops, loop_weights, reciprocal, without_returns
-from hopstack.graph.rows import Rows, Tall, dense, entry_spans, strip
-from hopstack.io.work import WorkFolder
-from hopstack.training.hop_stack import Scaled, krylov_filter, one_hop, propagate, row_totals
+from hopstack.hops.hops import Hops, loop_weights, reciprocal, without_returns
+from hopstack.hops.scaled import Scaled, krylov_filter, one_hop, propagate, row_totals
+from hopstack.store.rows import Rows, Tall, dense, entry_spans, strip
+from hopstack.store.work_folder import WorkFolder
 from hopstack.training.problem import Inputs
 
 _STAGE = "Stacking hops"

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from hopstack.training.by_id import find_ids
+from hopstack.features.by_id import find_ids
 from hopstack.training.problem import Examples, Inputs, State
 
 

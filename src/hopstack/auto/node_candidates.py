@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 
 from hopstack.auto.blend import Prior
-from hopstack.auto.forest import TREES, Forest
-from hopstack.auto.linear import Linear
+from hopstack.auto.learners.forest import TREES, Forest
+from hopstack.auto.learners.linear import Linear
+from hopstack.auto.learners.propagation import Propagation
+from hopstack.auto.learners.self_training import ClassShares, SelfTrained
 from hopstack.auto.networks import Network
-from hopstack.auto.node_blocks import NodeView
-from hopstack.auto.propagation import Propagation
 from hopstack.auto.selection import Candidate
-from hopstack.auto.self_training import ClassShares, SelfTrained
+from hopstack.features.node_blocks import NodeView
 from hopstack.models.spec import Settings
 from hopstack.training.problem import Effort, Run, Supervision
 

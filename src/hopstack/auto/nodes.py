@@ -8,15 +8,15 @@ import numpy as np
 
 from hopstack.auto.ensemble import Ensemble
 from hopstack.auto.memory import Memory
-from hopstack.auto.node_blocks import NodeBasis, NodeView
 from hopstack.auto.node_candidates import node_candidates
 from hopstack.auto.scores import to_probabilities
 from hopstack.auto.selection import select
 from hopstack.auto.trials import Trials
-from hopstack.graph.rows import Tall, dense
-from hopstack.io.work import digest
+from hopstack.features.node_blocks import NodeBasis, NodeView
 from hopstack.messages import note
 from hopstack.models.spec import Settings
+from hopstack.store.rows import Tall, dense
+from hopstack.store.work_folder import digest
 from hopstack.training.problem import Fitted, Inputs, Run, State, Supervision
 
 

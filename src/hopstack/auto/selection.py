@@ -14,9 +14,9 @@ from hopstack.auto.trials import Trials
 from hopstack.auto.view import View
 from hopstack.messages import muted_notes, note
 from hopstack.parallel import run_tasks
-from hopstack.training.metrics import score
+from hopstack.targets.metrics import score
 from hopstack.training.problem import Examples, HeldOut, Run, Supervision
-from hopstack.training.splits import stratified_folds
+from hopstack.validation.splits import stratified_folds
 
 _BLEND_FOLDS = 5
 

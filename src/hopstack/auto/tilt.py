@@ -4,7 +4,7 @@ import numpy as np
 
 from hopstack.auto.scores import to_probabilities
 from hopstack.auto.view import indicators
-from hopstack.training.metrics import score
+from hopstack.targets.metrics import score
 
 _STRENGTHS = np.linspace(0, 1, 9)
 # A class is rare below this part of an even share: under 5% of two classes, or 1% of ten.

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hopstack.training.problem import Effort, Examples, Run, Supervision
-from hopstack.training.splits import stratified_folds
+from hopstack.validation.splits import stratified_folds
 
 _FOLDS: dict[Effort, int] = {"quick": 3, "standard": 5, "thorough": 10}
 # Once this many labels have been held out, more folds would hardly change the blend.

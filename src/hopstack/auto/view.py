@@ -7,8 +7,7 @@ from typing import Self
 import numpy as np
 
 from hopstack.auto.mapped_hops import hops_of
-from hopstack.graph.graph import Matrix
-from hopstack.graph.rows import Tall
+from hopstack.store.rows import Matrix, Tall
 from hopstack.training.problem import Examples, Inputs
 
 MANY_ROWS = 200_000

@@ -58,7 +58,7 @@ class AnalysisOptions:
 
     def check(self, inputs: Sequence[Path]) -> None:
         """Refuse a folder that cannot be written, before any long work."""
-        from hopstack.io.output import check_output
+        from hopstack.store.writing import check_output
 
         try:
             check_output(self.files.values(), inputs)
@@ -131,7 +131,7 @@ def _grade(grade: dict[str, Any] | None) -> str:
 
 def _draw(name: str, found: dict[str, Any], path: Path) -> None:
     from hopstack.analysis import inspection
-    from hopstack.io.output import whole_file
+    from hopstack.store.writing import whole_file
 
     if name == "energy":
         shown = [(shortened(signal), low) for signal, low in _low_shares(found)[:MOST_LINES]]

@@ -91,8 +91,8 @@ class DataOptions:
         if not self.paths():
             raise InputError("No data was given. Pass --edges and --nodes, --graph or --dataset.")
 
-        from hopstack.graph.roles import Roles
         from hopstack.io.read import read_many, read_one
+        from hopstack.tables.roles import Roles
 
         roles = Roles(
             label=self.label or label,

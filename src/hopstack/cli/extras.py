@@ -32,10 +32,10 @@ class ExtraOptions:
 
     def check(self, results: Sequence[Path], inputs: Sequence[Path]) -> None:
         """Refuse what cannot be done, before any long work."""
-        from hopstack.io.output import check_output
+        from hopstack.store.writing import check_output
 
         if self.coverage is not None:
-            from hopstack.insight.sets import check_coverage
+            from hopstack.validation.sets import check_coverage
 
             check_coverage(self.coverage)
         if (path := self.embeddings) is None:

@@ -49,7 +49,7 @@ def run_fit(
     extras: ExtraOptions = _NO_EXTRAS,
     resources: ResourceOptions = _DEFAULT_RESOURCES,
 ) -> dict[str, Any]:
-    from hopstack.io.output import RESULT_FILES, check_output
+    from hopstack.store.writing import RESULT_FILES, check_output
 
     results = [out / name for name in RESULT_FILES]
     check_output(results, data.paths())

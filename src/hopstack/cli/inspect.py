@@ -16,8 +16,8 @@ def inspect(data: DataOptions, analysis: AnalysisOptions, output: OutputOptions)
     Example: hopstack inspect --edges edges.csv --nodes nodes.csv --label topic
     """
     from hopstack.analysis import describe
+    from hopstack.features.columns import Encoder
     from hopstack.graph import Graph
-    from hopstack.training.encoding import Encoder
 
     analysis.check(data.paths())
     with output.notes() as notes:

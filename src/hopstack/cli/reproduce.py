@@ -84,11 +84,11 @@ def _list(
 def _run(
     cells: list["Cell"], store: "Store", job: JobOptions, device: str, output: OutputOptions
 ) -> None:
-    from hopstack.io.output import check_output
     from hopstack.papers.page import PAGE, TABLE, write_results
     from hopstack.papers.readings import duration, readings
     from hopstack.papers.runner import run_cells, seconds_left
     from hopstack.papers.store import Store
+    from hopstack.store.writing import check_output
 
     def remaining() -> str:
         count = sum(len(store.missing(cell, job.runs)) for cell in cells)

@@ -30,7 +30,7 @@ def tune(
 
     Example: hopstack tune --dataset cora --model krylov --trials 50 --out tuned
     """
-    from hopstack.io.output import RESULT_FILES, check_output
+    from hopstack.store.writing import RESULT_FILES, check_output
     from hopstack.workflows import tune as workflow
     from hopstack.workflows.fit import fit_to_folder
 

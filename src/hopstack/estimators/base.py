@@ -12,29 +12,29 @@ import polars as pl
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from hopstack.auto.estimate import estimate
 from hopstack.auto.memory import Memory
-from hopstack.estimators.budget import Job, current_folder
-from hopstack.estimators.cross_validation import can_cross_validate, fold_predictions, joined
-from hopstack.estimators.lookup import Task, find_model
-from hopstack.estimators.model_file import write_model
 from hopstack.estimators.state import state_of
 from hopstack.estimators.suggestions import suggestions
-from hopstack.estimators.supervision import ClassShares, class_positions, supervise
-from hopstack.estimators.training_graph import TrainingGraph
+from hopstack.features.columns import Encoder
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Labels
-from hopstack.graph.rows import dense
-from hopstack.insight.sets import prediction_sets
 from hopstack.messages import InputError, collecting_notes, unknown_name
+from hopstack.models.cross_validation import can_cross_validate, fold_predictions, joined
 from hopstack.models.settings import resolve_settings
 from hopstack.parallel import running_on
+from hopstack.pipeline.budget import Job, current_folder
+from hopstack.pipeline.lookup import Task, find_model
+from hopstack.pipeline.model_file import write_model
+from hopstack.pipeline.supervision import ClassShares, class_positions, supervise
+from hopstack.pipeline.training_graph import TrainingGraph
+from hopstack.progress import Callback, progress_bar
+from hopstack.store.rows import dense
+from hopstack.targets.metrics import METRICS, decide, default_metric, score
 from hopstack.training.device import choose_device
-from hopstack.training.encoding import Encoder
-from hopstack.training.metrics import METRICS, decide, default_metric, score
 from hopstack.training.problem import Effort, Inputs, Run
-from hopstack.training.progress import Callback, progress_bar
+from hopstack.validation.estimate import estimate
+from hopstack.validation.sets import prediction_sets
 
 Data = Graph | GraphCollection
 

@@ -6,12 +6,12 @@ from typing import Any
 
 from hopstack.estimators.base import Classifier
 from hopstack.estimators.explanation import explanation
-from hopstack.estimators.model_file import read_model
 from hopstack.estimators.state import restored
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import checked_labels
 from hopstack.messages import InputError
+from hopstack.pipeline.model_file import read_model
 
 
 class NodeClassifier(Classifier):

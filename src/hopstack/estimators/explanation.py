@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from hopstack.estimators.lookup import find_model
-from hopstack.estimators.supervision import class_positions
 from hopstack.graph.graph import Graph
-from hopstack.graph.rows import dense
 from hopstack.insight.explain import investigate, user_columns
 from hopstack.insight.probe import Probe
 from hopstack.messages import InputError, muted_notes, unknown_name
-from hopstack.training.metrics import decide
+from hopstack.pipeline.lookup import find_model
+from hopstack.pipeline.supervision import class_positions
+from hopstack.progress import progress_bar
+from hopstack.store.rows import dense
+from hopstack.targets.metrics import decide
 from hopstack.training.problem import Examples, Inputs, Run, Supervision
-from hopstack.training.progress import progress_bar
 
 if TYPE_CHECKING:
     from hopstack.estimators.base import Classifier

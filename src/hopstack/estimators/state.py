@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hopstack.auto.memory import Memory
-from hopstack.estimators.lookup import find_model
-from hopstack.estimators.training_graph import TrainingGraph
+from hopstack.features.columns import Encoder
+from hopstack.pipeline.lookup import find_model
+from hopstack.pipeline.training_graph import TrainingGraph
 from hopstack.training.device import choose_device
-from hopstack.training.encoding import Encoder
 from hopstack.training.problem import Examples, HeldOut, State
 
 if TYPE_CHECKING:

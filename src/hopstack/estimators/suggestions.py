@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from hopstack.estimators.supervision import supervise
+from hopstack.features.columns import Encoder
 from hopstack.insight.doubts import uncertainty
 from hopstack.insight.suggest import choose, label_free_points
 from hopstack.messages import InputError, note
-from hopstack.training.encoding import Encoder
+from hopstack.pipeline.supervision import supervise
 
 if TYPE_CHECKING:
     from hopstack.estimators.base import Classifier, Data

@@ -1,4 +1,4 @@
-"""Graphs, their operators, and the one sparse product."""
+"""`Graph` and collections of graphs: their assembly from tables, and conversion."""
 
 from hopstack.graph.graph import Graph
 

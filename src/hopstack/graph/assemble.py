@@ -8,13 +8,13 @@ import polars as pl
 from scipy import sparse
 
 from hopstack.graph.edges import EdgeList, build_adjacency
-from hopstack.graph.graph import Graph, Matrix, row_numbers
-from hopstack.graph.ids import distinct_rows, locate, required_ids, sample_of
+from hopstack.graph.graph import Graph, row_numbers
 from hopstack.graph.label_column import read_supervision
-from hopstack.graph.roles import Roles, fitting_columns, id_column
-from hopstack.graph.table import Table
-from hopstack.graph.wording import counted, listed
-from hopstack.messages import InputError, muted_notes, note
+from hopstack.messages import InputError, counted, listed, muted_notes, note
+from hopstack.store.rows import Matrix
+from hopstack.tables.ids import distinct_rows, locate, required_ids, sample_of
+from hopstack.tables.roles import Roles, fitting_columns, id_column
+from hopstack.tables.table import Table
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,12 +16,11 @@ from hopstack.graph.assemble import (
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.edges import EdgeList, build_adjacency
 from hopstack.graph.graph import Graph, row_numbers
-from hopstack.graph.ids import distinct_rows, locate, positions_in, required_ids, sample_of
 from hopstack.graph.label_column import read_supervision
-from hopstack.graph.roles import Roles, graph_id_column, id_column
-from hopstack.graph.table import Table
-from hopstack.graph.wording import counted, listed
-from hopstack.messages import InputError, muted_notes, note
+from hopstack.messages import InputError, counted, listed, muted_notes, note
+from hopstack.tables.ids import distinct_rows, locate, positions_in, required_ids, sample_of
+from hopstack.tables.roles import Roles, graph_id_column, id_column
+from hopstack.tables.table import Table
 
 
 def assemble_collection(

@@ -34,7 +34,7 @@ class GraphCollection:
     @staticmethod
     def from_graphs(graphs: Any, labels: Any = None) -> "GraphCollection":
         """Gather `Graph`s, PyG `Data`s or NetworkX graphs. Without `labels`, PyG's `y` is used."""
-        from hopstack.graph.stack import stack_graphs
+        from hopstack.graph.side_by_side import stack_graphs
 
         if not isinstance(graphs, GraphCollection):
             graphs = stack_graphs(graphs, with_labels=labels is None)

@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from hopstack.graph.cells import as_text
 from hopstack.graph.edges import build_adjacency, unusable_weights
-from hopstack.graph.graph import Graph, Matrix, row_numbers
+from hopstack.graph.graph import Graph, row_numbers
 from hopstack.graph.labels import Labels, Split, checked_labels
-from hopstack.graph.table import Table, series_of
-from hopstack.graph.wording import counted, listed
-from hopstack.messages import InputError, muted_notes, note
+from hopstack.messages import InputError, counted, listed, muted_notes, note
+from hopstack.store.rows import Matrix
+from hopstack.tables.cells import as_text
+from hopstack.tables.table import Table, series_of
 
 
 def as_matrix(values: Any, name: str) -> Matrix:

@@ -7,14 +7,13 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from hopstack.graph.cells import as_numbers, note_number_format
-from hopstack.graph.edge_columns import end_columns, weight_column
-from hopstack.graph.ids import sample_of
-from hopstack.graph.roles import Roles
-from hopstack.graph.rows import spans
-from hopstack.graph.table import Table
-from hopstack.graph.wording import counted, listed
-from hopstack.messages import InputError, note
+from hopstack.messages import InputError, counted, listed, note
+from hopstack.store.rows import spans
+from hopstack.tables.cells import as_numbers, note_number_format
+from hopstack.tables.edge_columns import end_columns, weight_column
+from hopstack.tables.ids import sample_of
+from hopstack.tables.roles import Roles
+from hopstack.tables.table import Table
 
 _FLOAT32 = np.finfo(np.float32)
 _WHOLE_NUMBERS = (pl.Int32, pl.Int64, pl.UInt32, pl.UInt64)

@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
 from hopstack.graph.labels import Labels, Split
-
-Matrix: TypeAlias = np.ndarray | sparse.csr_array
+from hopstack.store.rows import Matrix
 
 
 def row_numbers(count: int) -> pl.Series:
@@ -101,8 +100,8 @@ class Graph:
         Graph(nodes=3, edges=2, labelled=2)
         """
         from hopstack.graph.assemble import assemble_graph
-        from hopstack.graph.roles import Roles
-        from hopstack.graph.table import Table
+        from hopstack.tables.roles import Roles
+        from hopstack.tables.table import Table
 
         roles = Roles.of(
             label,
@@ -137,7 +136,7 @@ class Graph:
         """Build a graph from NetworkX. Attributes are columns, named as in `read_graph`."""
         from hopstack.graph.assemble import assemble_graph
         from hopstack.graph.convert import networkx_tables
-        from hopstack.graph.roles import Roles
+        from hopstack.tables.roles import Roles
 
         roles = Roles.of(
             label,

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hopstack.graph.cells import MISSING_MARKS, as_numbers, as_text
-from hopstack.graph.ids import positions_in, tidy
 from hopstack.graph.labels import Labels, Split, check_classes
-from hopstack.graph.roles import Roles, label_column, split_column, split_parts
-from hopstack.graph.table import Table
-from hopstack.graph.wording import counted, listed
-from hopstack.messages import InputError, note
+from hopstack.messages import InputError, counted, listed, note
+from hopstack.tables.cells import MISSING_MARKS, as_numbers, as_text
+from hopstack.tables.ids import positions_in, tidy
+from hopstack.tables.roles import Roles, label_column, split_column, split_parts
+from hopstack.tables.table import Table
 
 MAX_MULTILABEL_CELLS = 2_000_000_000
 

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from hopstack.graph.cells import as_numbers
 from hopstack.messages import InputError, note
+from hopstack.tables.cells import as_numbers
 
 MAX_CLASSES = 10_000
 

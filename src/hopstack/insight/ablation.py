@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from hopstack.insight.probe import Probe, closeness, largest, walk
-from hopstack.training.metrics import decide
+from hopstack.targets.metrics import decide
 
 _RADII, _FRAGMENT_RADII = range(3), range(5)
 _MOST_PROBED, _FEWEST_PROBED = 200, 12

@@ -6,11 +6,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.linear_model import Ridge
 
-from hopstack.auto.embedding import column_scales
 from hopstack.auto.view import indicators
-from hopstack.training.metrics import score
+from hopstack.features.embedding import column_scales
+from hopstack.targets.metrics import score
 from hopstack.training.problem import Examples, HeldOut, Inputs
-from hopstack.training.splits import stratified_folds
+from hopstack.validation.splits import stratified_folds
 
 _FOLDS, _MOST_LEARNED, _CONSTANT_SETS = 3, 20_000, 30
 _RESAMPLES, _MOST_RESAMPLED = 100, 3000

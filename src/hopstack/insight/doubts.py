@@ -3,7 +3,7 @@
 import numpy as np
 
 from hopstack.insight.probe import largest
-from hopstack.training.metrics import decide
+from hopstack.targets.metrics import decide
 from hopstack.training.problem import HeldOut
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
-from hopstack.auto.hops import unit_rows
+from hopstack.hops.hops import unit_rows
 from hopstack.insight.probe import Probe, closeness, largest
 from hopstack.training.problem import FeatureGroup
 

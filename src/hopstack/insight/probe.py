@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from hopstack.auto.hops import reciprocal
+from hopstack.hops.hops import reciprocal
+from hopstack.hops.scaled import Scaled, krylov_filter, row_totals
 from hopstack.messages import muted_notes
-from hopstack.training.hop_stack import Scaled, krylov_filter, row_totals
 from hopstack.training.problem import Examples, Inputs
 
 _STEPS, _RESTART = 20, 0.2

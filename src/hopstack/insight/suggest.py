@@ -8,11 +8,11 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import pairwise_distances_argmin_min
 
-from hopstack.auto.embedding import few_label_embedding
-from hopstack.auto.hops import reciprocal
+from hopstack.features.degrees import degree_statistics
+from hopstack.features.embedding import few_label_embedding
+from hopstack.hops.hops import reciprocal
 from hopstack.insight.probe import largest
 from hopstack.training.problem import Inputs
-from hopstack.training.structure import degree_statistics
 
 _MOST_CLUSTERED = 20_000
 # Many starts steady a few clusters. Many clusters are steady anyway, and slow.

@@ -12,14 +12,13 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from hopstack.graph.cells import as_numbers
-from hopstack.graph.roles import is_id_name
-from hopstack.graph.table import MAX_COLUMNS, too_many_columns
-from hopstack.graph.wording import counted
 from hopstack.io.files import File
 from hopstack.io.formulas import restore
 from hopstack.io.grid import Grid
-from hopstack.messages import InputError, note
+from hopstack.messages import InputError, counted, note
+from hopstack.tables.cells import as_numbers
+from hopstack.tables.roles import is_id_name
+from hopstack.tables.table import MAX_COLUMNS, too_many_columns
 
 MAX_LINE_BYTES = 16 << 20
 

@@ -2,9 +2,7 @@
 
 import hashlib
 import http.client
-import os
 import shutil
-import sys
 import urllib.error
 import urllib.request
 import zipfile
@@ -18,17 +16,6 @@ TIMEOUT_SECONDS = 30
 
 class DownloadError(Exception):
     """A download that failed. The message gives the cause; the caller knows the remedy."""
-
-
-def cache_folder() -> Path:
-    """`$HOPSTACK_CACHE`, or else our folder in the platform's usual place for caches."""
-    if chosen := os.environ.get("HOPSTACK_CACHE"):
-        return Path(chosen).expanduser()
-    variable, usual = {
-        "win32": ("LOCALAPPDATA", "AppData/Local"),
-        "darwin": ("XDG_CACHE_HOME", "Library/Caches"),
-    }.get(sys.platform, ("XDG_CACHE_HOME", ".cache"))
-    return Path(os.environ.get(variable) or Path.home() / usual) / "hopstack"
 
 
 def download(url: str, path: Path, sha256: str | None = None) -> None:

@@ -12,9 +12,9 @@ from scipy import sparse
 
 from hopstack.graph.assemble import FeatureMatrix
 from hopstack.graph.convert import as_matrix
-from hopstack.graph.graph import Matrix
 from hopstack.io.files import File
 from hopstack.messages import InputError, note
+from hopstack.store.rows import Matrix
 
 MAX_FEATURES = 10_000_000
 MAX_ROWS = 200_000_000

@@ -10,9 +10,9 @@ from xml.parsers import expat
 import numpy as np
 
 from hopstack.graph.convert import networkx_tables
-from hopstack.graph.table import Table
 from hopstack.io.files import File
 from hopstack.messages import InputError
+from hopstack.tables.table import Table
 
 MAX_DEPTH = 50
 

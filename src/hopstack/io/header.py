@@ -8,12 +8,11 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from hopstack.graph.cells import MISSING_MARKS, as_numbers
-from hopstack.graph.roles import is_usual_name
-from hopstack.graph.table import Table
-from hopstack.graph.wording import counted
 from hopstack.io.grid import Grid
-from hopstack.messages import InputError, note
+from hopstack.messages import InputError, counted, note
+from hopstack.tables.cells import MISSING_MARKS, as_numbers
+from hopstack.tables.roles import is_usual_name
+from hopstack.tables.table import Table
 
 MAX_CELLS = 500_000_000
 

@@ -8,12 +8,12 @@ from hopstack.graph.assemble import FeatureMatrix, assemble_graph
 from hopstack.graph.assemble_many import assemble_collection
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.graph import Graph
-from hopstack.graph.roles import Roles
 from hopstack.io.features import read_features
 from hopstack.io.files import File
 from hopstack.io.graph_files import read_graph_file
 from hopstack.io.tables import read_tables
 from hopstack.messages import InputError
+from hopstack.tables.roles import Roles
 
 OptionalPath: TypeAlias = str | Path | None
 

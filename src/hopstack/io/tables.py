@@ -9,13 +9,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from hopstack.graph.table import Table
-from hopstack.graph.wording import listed
 from hopstack.io.delimited import read_grid
 from hopstack.io.files import File
 from hopstack.io.grid import Grid
 from hopstack.io.header import MAX_CELLS, Clues, likely_values, table_of, too_many_cells
-from hopstack.messages import InputError, note
+from hopstack.messages import InputError, listed, note
+from hopstack.tables.table import Table
 
 MAX_SHEET_CELLS = 50_000_000
 

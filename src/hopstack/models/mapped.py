@@ -10,13 +10,11 @@ import torch
 from scipy import sparse
 from torch import Tensor, nn
 
-from hopstack.graph import products
-from hopstack.graph.bases import next_block
-from hopstack.graph.graph import Matrix
-from hopstack.graph.reach import walk_back
-from hopstack.graph.rows import Rows, Tall, dense, entry_spans, joined, row_cells, spans
-from hopstack.graph.sparse import SparseMatrix
-from hopstack.io.work import WorkFolder
+from hopstack.hops import products
+from hopstack.hops.bases import next_block
+from hopstack.hops.reach import walk_back
+from hopstack.hops.scaled import Scaled, one_hop
+from hopstack.hops.sparse import SparseMatrix
 from hopstack.messages import InputError
 from hopstack.models.memory import TooLargeError
 from hopstack.models.spec import Settings
@@ -24,8 +22,9 @@ from hopstack.nn.fb_gcn import FBGraphSAGE
 from hopstack.nn.krylov import TruncatedKrylov
 from hopstack.nn.network import Network, Prepared
 from hopstack.parallel import run_tasks
+from hopstack.store.rows import Matrix, Rows, Tall, dense, entry_spans, joined, row_cells, spans
+from hopstack.store.work_folder import WorkFolder
 from hopstack.training.batches import as_features, mapped_operator
-from hopstack.training.hop_stack import Scaled, one_hop
 from hopstack.training.problem import Examples, Inputs, Supervision
 
 # For a network on the hop stack whose `batch_size` is 0, which would mean every label at once.

@@ -9,13 +9,14 @@ from typing import Any, Literal
 import numpy as np
 import torch
 
-from hopstack.graph.rows import dense
+from hopstack.features.degrees import StructureFeatures
 from hopstack.messages import InputError
 from hopstack.models import mapped
 from hopstack.models.memory import check_memory, without_weights
 from hopstack.models.spec import Model, Settings, Space, warn_of_lost_direction
 from hopstack.nn.krylov import TruncatedKrylov
 from hopstack.nn.network import Network
+from hopstack.store.rows import dense
 from hopstack.training import losses
 from hopstack.training.batches import Source
 from hopstack.training.checkpoint import Checkpoint, fingerprint
@@ -24,8 +25,7 @@ from hopstack.training.device import seeded
 from hopstack.training.loop import DivergedError
 from hopstack.training.problem import Fitted, HeldOut, Inputs, Run, State, Supervision
 from hopstack.training.schedule import Schedule
-from hopstack.training.splits import stratified_folds
-from hopstack.training.structure import StructureFeatures
+from hopstack.validation.splits import stratified_folds
 
 # Settings that the modules know by PyG's names. The rest have the same name in both places.
 _ARGUMENTS = {

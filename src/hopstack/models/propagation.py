@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from hopstack.graph.operators import make_operator
+from hopstack.features.by_id import KeptById
+from hopstack.hops.operators import make_operator
 from hopstack.messages import InputError
 from hopstack.models.spec import Settings, warn_of_lost_direction
-from hopstack.training.by_id import KeptById
 from hopstack.training.problem import Fitted, Inputs, Run, State, Supervision
 
 # A node that no label reaches gets the labels' own class shares. Any other outweighs this.

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from hopstack.graph.products import Features, dense, krylov_product
-from hopstack.graph.sparse import SparseMatrix
+from hopstack.hops.products import Features, dense, krylov_product
+from hopstack.hops.sparse import SparseMatrix
 from hopstack.messages import InputError
 from hopstack.nn.network import Network, Prepared, layer_sizes
 

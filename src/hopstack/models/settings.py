@@ -5,8 +5,9 @@ import numbers
 from collections.abc import Callable
 from typing import Any, get_args
 
-from hopstack.graph.bases import BASES
-from hopstack.graph.operators import OPERATORS
+from hopstack.features.columns.scalers import Bags
+from hopstack.hops.bases import BASES
+from hopstack.hops.operators import OPERATORS
 from hopstack.messages import InputError, unknown_name
 from hopstack.models.spec import Model, Settings
 from hopstack.nn.activations import ACTIVATIONS
@@ -14,7 +15,6 @@ from hopstack.nn.ada_relu import THRESHOLDS
 from hopstack.nn.aggregators import AGGREGATORS
 from hopstack.nn.filters import MIXES
 from hopstack.nn.norms import NORMS
-from hopstack.training.encoding.scalers import Bags
 from hopstack.training.optimisers import OPTIMISERS
 
 _CHOICES: dict[str, tuple[str, ...]] = {

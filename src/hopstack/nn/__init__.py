@@ -1,6 +1,6 @@
 """Layers and networks that follow PyTorch Geometric's conventions."""
 
-from hopstack.graph.operators import make_operator
+from hopstack.hops.operators import make_operator
 from hopstack.nn.ada_relu import AdaReLU
 from hopstack.nn.fb_gcn import FBGCN, FBGraphSAGE
 from hopstack.nn.fb_snowball import FBSnowball

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from hopstack.graph.reach import places_in_rows, shuffled_within_rows
-from hopstack.graph.sparse import SparseMatrix
+from hopstack.hops.reach import places_in_rows, shuffled_within_rows
+from hopstack.hops.sparse import SparseMatrix
 from hopstack.messages import unknown_name
 
 AGGREGATORS = ("mean", "pool", "lstm")

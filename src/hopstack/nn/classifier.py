@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
-from hopstack.graph.products import Features, Matrix, Propagated
-from hopstack.graph.sparse import SparseMatrix
+from hopstack.hops.products import Features, Matrix, Propagated
+from hopstack.hops.sparse import SparseMatrix
 from hopstack.nn.activations import Activation, make_activation
 from hopstack.nn.dropout import dropout
 from hopstack.nn.linear import BlockLinear

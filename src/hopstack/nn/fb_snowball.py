@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from hopstack.graph.operators import Edges, edge_list
-from hopstack.graph.products import Features
+from hopstack.hops.operators import Edges, edge_list
+from hopstack.hops.products import Features
 from hopstack.messages import InputError
 from hopstack.nn.activations import Activation
 from hopstack.nn.filter_bank_conv import FilterBankConv

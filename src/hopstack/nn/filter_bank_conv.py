@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from torch import Tensor, nn
 
-from hopstack.graph.operators import Edges
-from hopstack.graph.products import Features, dense, mostly_kept
-from hopstack.graph.sparse import SparseMatrix
+from hopstack.hops.operators import Edges
+from hopstack.hops.products import Features, dense, mostly_kept
+from hopstack.hops.sparse import SparseMatrix
 from hopstack.nn.activations import Activation, make_activation
 from hopstack.nn.aggregators import make_aggregator
 from hopstack.nn.filters import FilterPair, WeightedSum, make_mix

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from hopstack.graph.operators import check_gamma
+from hopstack.hops.operators import check_gamma
 from hopstack.messages import InputError, unknown_name
 from hopstack.nn.linear import Linear
 

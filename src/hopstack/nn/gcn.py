@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from hopstack.graph.products import Features, Matrix, Propagated, stored_propagation
+from hopstack.hops.products import Features, Matrix, Propagated, stored_propagation
 from hopstack.nn.activations import Activation, make_activation
 from hopstack.nn.linear import Linear
 from hopstack.nn.network import Network, Prepared, layer_sizes

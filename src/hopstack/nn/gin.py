@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from hopstack.graph.operators import Edges
-from hopstack.graph.products import Features, dense
-from hopstack.graph.sparse import SparseMatrix
+from hopstack.hops.operators import Edges
+from hopstack.hops.products import Features, dense
+from hopstack.hops.sparse import SparseMatrix
 from hopstack.nn.activations import Activation, make_activation
 from hopstack.nn.filters import FilterPair, make_mix, weighted_sum
 from hopstack.nn.linear import Linear

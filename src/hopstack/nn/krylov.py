@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 
 from torch import Tensor, nn
 
-from hopstack.graph.bases import check_basis
-from hopstack.graph.operators import Edges
-from hopstack.graph.products import Features, krylov_product, stored_krylov_rows
-from hopstack.graph.sparse import SparseMatrix
+from hopstack.hops.bases import check_basis
+from hopstack.hops.operators import Edges
+from hopstack.hops.products import Features, krylov_product, stored_krylov_rows
+from hopstack.hops.sparse import SparseMatrix
 from hopstack.messages import InputError
 from hopstack.nn.activations import Activation, make_activation
 from hopstack.nn.classifier import Classifier

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from hopstack.graph.products import Matrix, block_product
+from hopstack.hops.products import Matrix, block_product
 from hopstack.messages import InputError
 
 

@@ -7,10 +7,10 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from hopstack.graph.operators import Edges, make_operator
-from hopstack.graph.products import Features, Matrix, Propagated, compact
-from hopstack.graph.reach import walk_back
-from hopstack.graph.sparse import SparseMatrix
+from hopstack.hops.operators import Edges, make_operator
+from hopstack.hops.products import Features, Matrix, Propagated, compact
+from hopstack.hops.reach import walk_back
+from hopstack.hops.sparse import SparseMatrix
 from hopstack.messages import InputError
 from hopstack.nn.dropout import dropout
 

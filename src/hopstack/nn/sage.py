@@ -2,8 +2,8 @@
 
 from torch import Tensor, nn
 
-from hopstack.graph.products import Features, Propagated, head
-from hopstack.graph.sparse import SparseMatrix
+from hopstack.hops.products import Features, Propagated, head
+from hopstack.hops.sparse import SparseMatrix
 from hopstack.nn.activations import Activation, make_activation
 from hopstack.nn.aggregators import make_aggregator
 from hopstack.nn.linear import Linear

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from hopstack.graph.operators import Edges
-from hopstack.graph.products import (
+from hopstack.hops.operators import Edges
+from hopstack.hops.products import (
     Features,
     Matrix,
     Propagated,

@@ -14,7 +14,7 @@ import torch
 
 from hopstack.models.presets import Preset
 from hopstack.models.spec import Settings
-from hopstack.training.splits import VAL_ROWS
+from hopstack.validation.splits import VAL_ROWS
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 import jinja2
 import polars as pl
 
-from hopstack.io.output import whole_file, write_table
+from hopstack.io.output import write_table
 from hopstack.papers import claims
 from hopstack.papers.catalogue import experiments
 from hopstack.papers.ceiling import NETWORKS
@@ -16,6 +16,7 @@ from hopstack.papers.grids import grids
 from hopstack.papers.missing_half import SHORT_SCHEDULE
 from hopstack.papers.readings import duration, readings
 from hopstack.papers.store import Store
+from hopstack.store.writing import whole_file
 
 PAGE, TABLE, PICTURES = "reproduction.md", "reproduction.csv", "figures"
 

@@ -13,7 +13,7 @@ from hopstack.io.datasets import load_dataset
 from hopstack.models.presets import Preset
 from hopstack.papers import cost
 from hopstack.papers.cells import Result
-from hopstack.training.splits import make_splits
+from hopstack.validation.splits import make_splits
 from hopstack.workflows.evaluate import score_split
 
 FOLDS = 10

@@ -8,9 +8,9 @@ from scipy.spatial.distance import cdist
 from sklearn.manifold import TSNE
 from sklearn.utils.extmath import randomized_svd
 
-from hopstack.graph.rows import dense
 from hopstack.insight.probe import largest
 from hopstack.report.subject import Subject
+from hopstack.store.rows import dense
 
 # The template has this many pairs of a shape and a colour, and then one for all other classes.
 STYLES = 10

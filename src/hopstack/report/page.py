@@ -9,12 +9,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from hopstack.estimators.explanation import probe_of
 from hopstack.insight.ablation import Shift, by_channel, by_fragments, by_hops
 from hopstack.messages import muted_notes, note
+from hopstack.progress import progress_bar
 from hopstack.report import results
 from hopstack.report.curves import training_curves
 from hopstack.report.map import draw_map
 from hopstack.report.subject import Subject
 from hopstack.report.verdict import METRIC_NAMES, verdict
-from hopstack.training.progress import progress_bar
 
 # Longer texts are cut, so that the page's size has a bound whatever the data holds.
 _LONGEST_NAME = 80

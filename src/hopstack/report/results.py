@@ -8,7 +8,7 @@ import numpy as np
 from hopstack.insight.doubts import confidence, support, suspects
 from hopstack.insight.probe import largest
 from hopstack.report.subject import Subject
-from hopstack.training.metrics import calibration_error, decide
+from hopstack.targets.metrics import calibration_error, decide
 from hopstack.training.problem import HeldOut
 
 _CLASSES, _CONFUSED, _UNCERTAIN, _SUSPECTS = 50, 12, 15, 30

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from hopstack.estimators.base import Classifier, Data
-from hopstack.estimators.supervision import supervise
-from hopstack.training.metrics import decide
+from hopstack.pipeline.supervision import supervise
+from hopstack.targets.metrics import decide
 from hopstack.training.problem import Examples, HeldOut, Inputs
 
 

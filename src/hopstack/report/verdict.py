@@ -7,7 +7,7 @@ import numpy as np
 
 from hopstack.insight.comparison import advantage, best_constant, linear_on_features
 from hopstack.report.subject import Subject
-from hopstack.training.metrics import score
+from hopstack.targets.metrics import score
 from hopstack.training.problem import HeldOut
 
 METRIC_NAMES = {

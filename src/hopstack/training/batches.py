@@ -9,14 +9,14 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from hopstack.graph.operators import Edges, make_operator
-from hopstack.graph.products import Features, compact, dense
-from hopstack.graph.sparse import Pattern, SparseMatrix, ranges
-from hopstack.io.work import WorkFolder
+from hopstack.hops.operators import Edges, make_operator
+from hopstack.hops.products import Features, compact, dense
+from hopstack.hops.scaled import Scaled, as_sparse, as_tensor
+from hopstack.hops.sparse import Pattern, SparseMatrix, ranges
 from hopstack.messages import InputError
 from hopstack.nn.network import Network, Prepared
+from hopstack.store.work_folder import WorkFolder
 from hopstack.training.device import seeded
-from hopstack.training.hop_stack import Scaled, as_sparse, as_tensor
 from hopstack.training.problem import Examples, Inputs
 from hopstack.training.schedule import Schedule
 

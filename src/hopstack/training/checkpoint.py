@@ -13,8 +13,8 @@ from safetensors.torch import save_file
 from scipy import sparse
 from torch import Tensor
 
-from hopstack.io.output import whole_file
 from hopstack.messages import note
+from hopstack.store.writing import whole_file
 from hopstack.training.problem import Inputs, Supervision
 
 SECONDS_BETWEEN = 30.0

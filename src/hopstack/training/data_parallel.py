@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor, distributed
 
-from hopstack.io.work import WorkFolder
 from hopstack.nn.network import Network
 from hopstack.parallel import worker_count
+from hopstack.store.work_folder import WorkFolder
 from hopstack.training.batches import Batch
 from hopstack.training.device import seeded
 from hopstack.training.loop import Trainer, copy_tensors

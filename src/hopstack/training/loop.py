@@ -9,15 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hopstack.graph.sparse import SparseMatrix
+from hopstack.hops.sparse import SparseMatrix
 from hopstack.messages import InputError
 from hopstack.nn.dropout import dropout
 from hopstack.nn.network import Network, Prepared
+from hopstack.targets.metrics import score
 from hopstack.training import losses
 from hopstack.training.batches import Afresh, Batch, Batches, Source
 from hopstack.training.checkpoint import Checkpoint
 from hopstack.training.device import generators
-from hopstack.training.metrics import score
 from hopstack.training.optimisers import Optimiser
 from hopstack.training.problem import Inputs, Run, Supervision
 from hopstack.training.schedule import Schedule, judge

@@ -10,9 +10,8 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from hopstack.graph.graph import Matrix
-from hopstack.graph.rows import Rows, Tall, row_cells, spans
-from hopstack.io.work import WorkFolder
+from hopstack.store.rows import Matrix, Rows, Tall, row_cells, spans
+from hopstack.store.work_folder import WorkFolder
 
 Effort = Literal["quick", "standard", "thorough"]
 

@@ -9,15 +9,15 @@ import numpy as np
 from sklearn.base import clone
 
 from hopstack.estimators.base import Classifier, Data, align
-from hopstack.estimators.budget import current_folder
 from hopstack.graph.labels import Split
 from hopstack.messages import InputError, collecting_notes
 from hopstack.models.presets import GIN_SCHEDULE
 from hopstack.models.spec import Settings
 from hopstack.parallel import run_tasks, worker_count
-from hopstack.training.metrics import METRICS, all_scores
-from hopstack.training.progress import Callback, progress_bar
-from hopstack.training.splits import make_splits
+from hopstack.pipeline.budget import current_folder
+from hopstack.progress import Callback, progress_bar
+from hopstack.targets.metrics import METRICS, all_scores
+from hopstack.validation.splits import make_splits
 
 
 def evaluate(

@@ -15,10 +15,10 @@ import numpy as np
 from hopstack.analysis.summary import describe
 from hopstack.estimators.base import Classifier, Data, align
 from hopstack.graph.graph import Graph
-from hopstack.io.output import whole_folder
 from hopstack.messages import collecting_notes, note
 from hopstack.report.subject import Subject
-from hopstack.training.metrics import all_scores
+from hopstack.store.writing import whole_folder
+from hopstack.targets.metrics import all_scores
 from hopstack.workflows.predictions import write_embeddings, write_predictions
 
 SUMMARY_VERSION = 1

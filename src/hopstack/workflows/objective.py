@@ -5,12 +5,12 @@ from typing import Any
 
 import optuna
 
-from hopstack.estimators.cross_validation import fold_predictions, joined
 from hopstack.messages import muted_notes
+from hopstack.models.cross_validation import fold_predictions, joined
 from hopstack.models.memory import TooLargeError
 from hopstack.models.spec import Model, Range, Settings, Space
+from hopstack.targets.metrics import score
 from hopstack.training.loop import DivergedError
-from hopstack.training.metrics import score
 from hopstack.training.problem import Inputs, Run, Supervision
 
 _EPOCHS_BETWEEN_REPORTS = 20

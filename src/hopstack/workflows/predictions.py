@@ -8,13 +8,14 @@ import numpy as np
 import polars as pl
 
 from hopstack.estimators.base import Classifier, Data
-from hopstack.graph.rows import Tall, dense, spans
 from hopstack.insight.doubts import confidence
-from hopstack.insight.sets import TooFewLabelsError, prediction_sets
-from hopstack.io.output import whole_file, write_table
-from hopstack.io.work import ArrayFile
+from hopstack.io.output import write_table
 from hopstack.messages import muted_notes, note
-from hopstack.training.metrics import decide
+from hopstack.store.rows import Tall, dense, spans
+from hopstack.store.work_folder import ArrayFile
+from hopstack.store.writing import whole_file
+from hopstack.targets.metrics import decide
+from hopstack.validation.sets import TooFewLabelsError, prediction_sets
 
 # The id, the labels and the confidence take about as much room as this many probabilities.
 _OTHER_CELLS = 12

@@ -9,16 +9,16 @@ import optuna
 from optuna.trial import FrozenTrial, TrialState
 
 from hopstack.estimators.base import Classifier, Data
-from hopstack.estimators.budget import current_folder
-from hopstack.estimators.cross_validation import can_cross_validate
-from hopstack.estimators.lookup import find_model, model_names
-from hopstack.estimators.supervision import supervise
+from hopstack.features.columns import Encoder
 from hopstack.messages import InputError
+from hopstack.models.cross_validation import can_cross_validate
 from hopstack.models.settings import resolve_settings
 from hopstack.parallel import WorkersLostError, run_tasks, worker_count
+from hopstack.pipeline.budget import current_folder
+from hopstack.pipeline.lookup import find_model, model_names
+from hopstack.pipeline.supervision import supervise
+from hopstack.progress import progress_bar
 from hopstack.training.checkpoint import fingerprint
-from hopstack.training.encoding import Encoder
-from hopstack.training.progress import progress_bar
 from hopstack.workflows.objective import Objective
 
 STUDY_FILE = "study.sqlite"

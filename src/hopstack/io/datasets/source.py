@@ -9,8 +9,9 @@ from pathlib import Path
 
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.graph import Graph
-from hopstack.io.download import DownloadError, cache_folder, download, unpack
+from hopstack.io.download import DownloadError, download, unpack
 from hopstack.messages import InputError, logger
+from hopstack.store.cache import cache_folder
 
 Dataset = Graph | GraphCollection
 

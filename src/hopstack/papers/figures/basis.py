@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hopstack.analysis import operator_matrix, plots
-from hopstack.graph.block_krylov import krylov_blocks
+from hopstack.hops.block_krylov import krylov_blocks
 from hopstack.papers.figures.figure import (
     PaperFigure,
     Part,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from hopstack.analysis import plots
-from hopstack.graph.wording import counted
+from hopstack.messages import counted
 from hopstack.papers.figures.figure import (
     PaperFigure,
     Part,

@@ -9,7 +9,7 @@ import numpy as np
 from hopstack.analysis import plots
 from hopstack.analysis.rank import NETWORKS, Network, numerical_ranks, singular_values_by_depth
 from hopstack.graph.graph import Graph
-from hopstack.graph.wording import counted
+from hopstack.messages import counted
 from hopstack.papers.figures.figure import (
     PaperFigure,
     Part,

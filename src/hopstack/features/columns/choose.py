@@ -1,0 +1,176 @@
+"""Deciding, from its name and its cells, what a column is and how to encode it."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from hopstack.features.columns import convert, readers
+from hopstack.features.columns.scalers import (
+    BAG_DENSITY,
+    Bag,
+    Bags,
+    OneHot,
+    Scaler,
+    Standardiser,
+    fit_scaler,
+)
+from hopstack.graph.graph import Graph
+from hopstack.store.rows import Matrix
+
+MAX_CATEGORIES, MAX_WORDS = 5_000, 20_000
+_FEW_CATEGORIES = 50
+_MIN_COUNT_COLUMNS = 50
+# With a greater share of distinct values than this, a column may be an id.
+_NEARLY_ALL = 0.9
+# In fewer rows, distinct or consecutive numbers are no sign of an id.
+_MIN_COUNTER_ROWS = 20
+_CODE_WORDS = {"id", "uid", "uuid", "guid", "key", "code", "zip", "zipcode", "postcode"}
+
+ID_LIKE, CONSTANT, EMPTY = "looks like an id", "constant", "empty"
+
+# What a column holds and its reader, or else the reason to drop it.
+Choice = tuple[str, readers.Reader] | str
+
+
+@dataclass(frozen=True)
+class Block:
+    """Encoded columns that share an origin.
+
+    Attributes:
+        sources: The user's columns that `reader` needs.
+        type: What the user is told that they hold.
+    """
+
+    name: str
+    sources: list[str]
+    type: str
+    reader: readers.Reader
+    scaler: Scaler
+
+    def count_gaps(self, raw: Matrix) -> int:
+        """How many of the user's cells are empty or unusable, given the reader's matrix."""
+        gaps = ~np.isfinite(raw if isinstance(raw, np.ndarray) else raw.data)
+        return int(gaps.any(axis=1).sum() if isinstance(self.reader, readers.Date) else gaps.sum())
+
+
+def choose_blocks(graph: Graph, bags: Bags) -> tuple[list[Block], dict[str, str]]:
+    """The blocks that encode a graph's data, and why each other column is dropped."""
+    blocks, dropped = [], {}
+    if graph.features is not None and graph.features.shape[1]:
+        reader = readers.FeatureMatrix(graph.features.shape[1])
+        blocks.append(Block("features", [], "matrix", reader, fit_scaler(graph.features, bags)))
+    columns = {name: readers.cells_of(graph, name) for name in graph.columns.columns}
+    counts = _count_columns(columns)
+    if counts:
+        name, together = f"{counts[0]} … {counts[-1]}", readers.Counts(counts)
+        blocks.append(
+            Block(name, counts, "counts", together, fit_scaler(together.read(graph), bags))
+        )
+    # A node that was added for an edge's sake has a gap in every column, which says nothing more.
+    described = np.full(graph.num_nodes, graph.columns.width < 2)
+    for column in columns.values():
+        described |= column.is_not_null().to_numpy()
+    for name in counts:
+        del columns[name]
+    for name, column in columns.items():
+        chosen = _choose(name, column, described)
+        if isinstance(chosen, str):
+            dropped[name] = chosen
+        else:
+            blocks.append(_block(graph, name, *chosen, bags))
+    return blocks, dropped
+
+
+def _block(graph: Graph, name: str, holds: str, reader: readers.Reader, bags: Bags) -> Block:
+    scaler: Scaler
+    if isinstance(reader, readers.Category):
+        scaler = OneHot()
+    elif isinstance(reader, readers.Words):
+        scaler = Bag.fit(reader.read(graph), bags)
+    else:
+        scaler = Standardiser.fit(reader.read(graph))
+    return Block(name, [name], holds, reader, scaler)
+
+
+def _count_columns(columns: dict[str, pl.Series]) -> list[str]:
+    """The columns of a table that has one for each word, or none if it is not such a table."""
+    densities = {}
+    for name, column in columns.items():
+        if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+            values = np.nan_to_num(column.cast(pl.Float64).to_numpy())
+            density = np.count_nonzero(values) / max(len(values), 1)
+            if density < 0.5 and np.all(values >= 0):
+                densities[name] = density
+    enough = len(densities) >= _MIN_COUNT_COLUMNS
+    return list(densities) if enough and 0 < np.mean([*densities.values()]) <= BAG_DENSITY else []
+
+
+def _choose(name: str, column: pl.Series, described: np.ndarray) -> Choice:
+    if column.dtype.is_numeric():
+        return _number(name, column, described)
+    text = convert.as_text(column).drop_nulls()
+    if text.is_empty():
+        return EMPTY
+    if column.dtype.is_temporal():
+        parts = readers.date_parts(convert.as_times(column)).drop_nulls()
+        varying = [part.name for part in parts if part.n_unique() > 1]
+        return ("date", readers.Date(name, varying)) if varying else CONSTANT
+    if text.is_in([*convert.TRUTH]).all():
+        return _category(name, column, "boolean", described)
+    return _category_or_text(name, column, described)
+
+
+def _number(name: str, column: pl.Series, described: np.ndarray) -> Choice:
+    values = convert.as_numbers(column).to_numpy()
+    finite = np.isfinite(values)
+    distinct, rows = np.unique(values[finite]), finite.sum()
+    flag_gaps = bool((described & ~finite).any())
+    if len(distinct) < (1 if flag_gaps else 2):
+        return CONSTANT if rows else EMPTY
+    if np.all(distinct == distinct.round()):
+        words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", name)
+        if words and words[-1].lower() in _CODE_WORDS:
+            return (
+                ID_LIKE
+                if len(distinct) > _NEARLY_ALL * rows
+                else _category(name, column, "code", described)
+            )
+        if len(distinct) == rows >= _MIN_COUNTER_ROWS and distinct[-1] == distinct[0] + rows - 1:
+            return ID_LIKE
+    return "number", readers.Number(name, flag_gaps)
+
+
+def _category_or_text(name: str, column: pl.Series, described: np.ndarray) -> Choice:
+    values = convert.as_categories(column).drop_nulls()
+    words = convert.as_words(column)
+    rows, distinct = len(values), values.n_unique()
+    few = distinct <= min(_FEW_CATEGORIES, rows / 2)
+    short = len(words) < 1.5 * rows
+    if few or distinct == 1 or (short and distinct <= _NEARLY_ALL * rows):
+        return _category(name, column, "category", described)
+    serial = values.str.contains(r"^[!-~]*\d[!-~]*$").sum() > _NEARLY_ALL * rows
+    if distinct > _NEARLY_ALL * rows and serial:
+        return ID_LIKE
+    # A word in one row cannot carry a label to another, and a word in all rows tells none apart.
+    spread = _by_frequency(words.unique()["word"]).filter(pl.col("count").is_between(2, rows - 1))
+    if spread.is_empty():
+        return ID_LIKE
+    return "text", readers.Words(name, spread["value"].head(MAX_WORDS).sort())
+
+
+def _category(name: str, column: pl.Series, holds: str, described: np.ndarray) -> Choice:
+    values = convert.as_categories(column)
+    seen = _by_frequency(values.drop_nulls())
+    if len(seen) == 1 and not (described & values.is_null().to_numpy()).any():
+        return CONSTANT
+    kept = seen.filter(pl.col("count") > 1) if len(seen) > _FEW_CATEGORIES else seen
+    written = column.cast(pl.String).str.strip_chars()
+    spellings = pl.DataFrame({"value": values, "shown": written}).group_by("value").min()
+    kept = kept.head(MAX_CATEGORIES).join(spellings, on="value").sort("value")
+    return holds, readers.Category(name, kept["value"], kept["shown"], len(kept) == len(seen))
+
+
+def _by_frequency(values: pl.Series) -> pl.DataFrame:
+    return values.alias("value").value_counts().sort(["count", "value"], descending=[True, False])

@@ -1,0 +1,192 @@
+"""Each reader turns some of a graph's raw data into a matrix, with NaN for a gap."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from hopstack.features.columns import convert
+from hopstack.graph.graph import Graph
+from hopstack.messages import InputError, note
+from hopstack.store.rows import Matrix
+
+
+class Reader(Protocol):
+    def read(self, graph: Graph) -> Matrix: ...
+
+    def names(self) -> list[str]:
+        """What each column of the matrix means, in the user's terms."""
+
+
+@dataclass(frozen=True)
+class Number:
+    """A number, and with `flag_gaps` also whether it is missing, which often says something."""
+
+    column: str
+    flag_gaps: bool
+
+    def read(self, graph: Graph) -> Matrix:
+        values = _numbers(graph, self.column)
+        return np.column_stack([values, ~np.isfinite(values)] if self.flag_gaps else [values])
+
+    def names(self) -> list[str]:
+        return [self.column, f"{self.column} is missing"] if self.flag_gaps else [self.column]
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Many columns that are mostly zero, such as one for each word, kept sparse."""
+
+    columns: list[str]
+
+    def read(self, graph: Graph) -> Matrix:
+        rows, values = [], []
+        for name in self.columns:
+            numbers = _numbers(graph, name)
+            rows.append(np.flatnonzero(numbers))
+            values.append(numbers[rows[-1]])
+        parts = np.concatenate(values), np.concatenate(rows), np.cumsum([0, *map(len, rows)])
+        return sparse.csc_array(parts, shape=(graph.num_nodes, len(self.columns))).tocsr()
+
+    def names(self) -> list[str]:
+        return self.columns
+
+
+_DATE_PARTS = {
+    "time": pl.first().dt.epoch("s"),
+    "season, sine": (pl.first().dt.ordinal_day() * (2 * np.pi / 365.25)).sin(),
+    "season, cosine": (pl.first().dt.ordinal_day() * (2 * np.pi / 365.25)).cos(),
+    "weekend": pl.first().dt.weekday() > 5,
+    "hour, sine": (pl.first().dt.hour() * (2 * np.pi / 24)).sin(),
+    "hour, cosine": (pl.first().dt.hour() * (2 * np.pi / 24)).cos(),
+}
+
+
+def date_parts(times: pl.Series) -> pl.DataFrame:
+    return times.to_frame("time").select(**_DATE_PARTS).cast(pl.Float64)
+
+
+@dataclass(frozen=True)
+class Date:
+    """A point in time, and its place in the year, the week and the day."""
+
+    column: str
+    parts: list[str]
+
+    def read(self, graph: Graph) -> Matrix:
+        times = _converted(graph, self.column, convert.as_times, "dates such as 2024-01-31")
+        return date_parts(times)[self.parts].to_numpy()
+
+    def names(self) -> list[str]:
+        return [f"{self.column} ({part})" for part in self.parts]
+
+
+@dataclass(frozen=True)
+class Category:
+    """A 1 in the column of the cell's value. Gaps and values not among `values` give zeros.
+
+    Attributes:
+        shown: Each of `values` as the user wrote it.
+        complete: Whether `values` holds all that training saw, so that any other is news.
+    """
+
+    column: str
+    values: pl.Series
+    shown: pl.Series
+    complete: bool
+
+    def read(self, graph: Graph) -> Matrix:
+        found = convert.as_categories(cells_of(graph, self.column))
+        matrix = _count(found.to_frame("word").with_row_index("row"), self.values, len(found))
+        if self.complete and (unseen := found.count() - matrix.nnz):
+            text = (
+                f"Column {self.column!r}: {unseen:,} cell(s) hold a value that training never saw"
+            )
+            note("repaired", f"{text}, and count as empty.", unseen)
+        return matrix
+
+    def names(self) -> list[str]:
+        return [f"{self.column} = {value}" for value in self.shown]
+
+
+@dataclass(frozen=True)
+class Words:
+    """How often each word of the vocabulary is in the cell."""
+
+    column: str
+    vocabulary: pl.Series
+
+    def read(self, graph: Graph) -> Matrix:
+        return _count(
+            convert.as_words(cells_of(graph, self.column)), self.vocabulary, graph.num_nodes
+        )
+
+    def names(self) -> list[str]:
+        return [f"{self.column}: {word}" for word in self.vocabulary]
+
+
+@dataclass(frozen=True)
+class FeatureMatrix:
+    """The graph's `features`."""
+
+    width: int
+
+    def read(self, graph: Graph) -> Matrix:
+        features = graph.features
+        if features is None:
+            raise InputError(
+                f"The model was trained with a matrix of {self.width:,} features, and this graph "
+                "has none. Give one with --features."
+            )
+        if features.shape[1] == self.width:
+            return features
+        if not sparse.issparse(features):
+            raise InputError(
+                f"The model was trained with {self.width:,} features, and this matrix has "
+                f"{features.shape[1]:,} columns. Give the same features, in the same order."
+            )
+        # A list of feature numbers is only as wide as the highest number in it.
+        resized = sparse.csr_array(features, copy=True)
+        before = resized.nnz
+        resized.resize(graph.num_nodes, self.width)
+        if lost := before - resized.nnz:
+            text = f"Left out {lost:,} value(s) of features numbered {self.width:,} or higher"
+            note("repaired", f"{text}, which training never saw.", lost)
+        return resized
+
+    def names(self) -> list[str]:
+        return [f"feature {position}" for position in range(self.width)]
+
+
+def cells_of(graph: Graph, name: str) -> pl.Series:
+    """A column without its name, which polars would take for a pattern if it were like ^this$."""
+    return graph.columns.get_column(name).alias("")
+
+
+def _numbers(graph: Graph, name: str) -> np.ndarray:
+    return _converted(graph, name, convert.as_numbers, "numbers").to_numpy()
+
+
+def _converted(
+    graph: Graph, name: str, parse: Callable[[pl.Series], pl.Series], expected: str
+) -> pl.Series:
+    """A few cells that cannot be read are gaps. If most cannot, this is some other column."""
+    raw = cells_of(graph, name)
+    read = parse(raw)
+    if read.count() < raw.count():
+        unread = raw.filter(convert.is_filled(raw) & read.is_null())
+        if len(unread) > read.count():
+            raise InputError(
+                f"Column {name!r} held {expected} in training, but now mostly holds values such "
+                f"as {str(unread[0])[:40]!r}. Write them in that form, or leave them empty."
+            )
+    return read
+
+
+def _count(words: pl.DataFrame, vocabulary: pl.Series, rows: int) -> sparse.csr_array:
+    found = words.join(vocabulary.to_frame("word").with_row_index("position"), on="word")
+    where = found["row"].to_numpy(), found["position"].to_numpy()
+    return sparse.csr_array((np.ones(len(found), np.float32), where), shape=(rows, len(vocabulary)))

@@ -1,0 +1,159 @@
+"""Short dense descriptions of nodes, learned without labels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import linalg, sparse
+
+from hopstack.auto.mapped_hops import hops_of
+from hopstack.features.positions import positions_of
+from hopstack.hops.hops import Hops, multiplier, unit_rows
+from hopstack.store.rows import Matrix, Rows, Tall, dense, moments
+from hopstack.training.problem import FeatureGroup, Inputs
+
+WIDTH = 32
+_SUBSPACE, _POWER_ROUNDS, _NARROW = 128, 2, 64
+_STEPS, _RESTART = 10, 0.25
+
+
+def few_label_embedding(inputs: Inputs, seed: int = 0) -> np.ndarray:
+    """At most 32 columns in which nodes of one class tend to lie together, if linked nodes do.
+
+    They are the smoothed features' principal components, or spectral positions if there are no
+    features. A row has unit length, or is zero if nothing is known of its node.
+    """
+    if not inputs.features.shape[1]:
+        return positions_of(inputs, WIDTH, seed)
+    hops = hops_of(inputs)
+    return Embedding.fit(inputs, hops, seed).transform(inputs, hops)
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    """Project the features, smooth them, and keep the principal components of their directions."""
+
+    projection: np.ndarray
+    steps: int
+    restart: float
+    centre: np.ndarray
+    components: np.ndarray
+
+    @classmethod
+    def fit(cls, inputs: Inputs, hops: Hops, seed: int) -> Self:
+        def smooth(columns: Tall) -> Tall:
+            return hops.smooth_features(columns, _STEPS, _RESTART)
+
+        # L's rows grow with the root of the degree, so undivided the hubs would set the subspace.
+        def between(columns: Tall) -> Tall:
+            degrees = hops.degrees[:, None].astype(np.float32)
+            return smooth(inputs.rowwise(np.divide, smooth(columns), degrees))
+
+        projection = leading_subspace(inputs, column_scales(inputs), seed, between)
+        directions = inputs.rowwise(unit_rows, smooth(_projected(inputs, projection)))
+        centre, axes = principal_axes(directions)
+        return cls(projection, _STEPS, _RESTART, centre, axes[:, :WIDTH])
+
+    def transform(self, inputs: Inputs, hops: Hops) -> np.ndarray:
+        def embed(smoothed: np.ndarray) -> np.ndarray:
+            return unit_rows((unit_rows(smoothed) - self.centre) @ self.components)
+
+        projected = _projected(inputs, self.projection)
+        smoothed = hops.smooth_features(projected, self.steps, self.restart)
+        return dense(inputs.stored(inputs.rowwise(embed, smoothed)))
+
+
+@dataclass(frozen=True, eq=False)
+class Compactor:
+    """Makes any features few and dense: narrow groups stay as they are, and the rest are projected.
+
+    Attributes:
+        scales: A factor for each feature column.
+        plain: The columns that stay.
+        components: The principal axes of the other columns, the main one first.
+    """
+
+    scales: np.ndarray
+    plain: np.ndarray
+    components: np.ndarray
+
+    @classmethod
+    def fit(cls, inputs: Inputs, seed: int) -> Self:
+        scales = column_scales(inputs)
+        narrow = [group for group in inputs.groups if group.stop - group.start <= _NARROW]
+        plain = _columns(narrow)[:_SUBSPACE]
+        rest = scales.copy()
+        rest[plain] = 0
+        if not rest.any():
+            return cls(scales, plain, np.zeros((len(scales), 0), np.float32))
+        subspace = leading_subspace(inputs, rest, seed)
+        _, axes = principal_axes(_projected(inputs, subspace))
+        return cls(scales, plain, subspace @ axes[:, : np.count_nonzero(rest)])
+
+    def scaled(self, features: Matrix) -> Matrix:
+        if isinstance(features, np.ndarray):
+            return features * self.scales
+        return sparse.csr_array(features @ sparse.diags_array(self.scales))
+
+    def transform(self, features: Matrix, components: int | None = None) -> np.ndarray:
+        plain = dense(features[:, self.plain]) * self.scales[self.plain]
+        return np.hstack([plain, multiplier(features)(self.components[:, :components])])
+
+    def leading(self, features: Matrix) -> np.ndarray:
+        """With only the first 16 components, since trees lose their way among many weak ones."""
+        return self.transform(features, 16)
+
+
+def bag_columns(inputs: Inputs) -> np.ndarray:
+    return _columns([group for group in inputs.groups if group.kind == "bag"])
+
+
+def column_scales(inputs: Inputs) -> np.ndarray:
+    """Factors that make all the numbers and categories together weigh as much as one text."""
+    scales = np.ones(inputs.features.shape[1], np.float32)
+    columns = _columns([group for group in inputs.groups if group.kind != "bag"])
+    if len(columns):
+        parts = inputs.rowwise(lambda rows: rows[:, columns], inputs.features)
+        squares = inputs.total(lambda part: float((part * part).sum()), parts)
+        scales[columns] = max(squares / parts.shape[0], 1) ** -0.5
+    return scales
+
+
+def leading_subspace(
+    inputs: Inputs,
+    scales: np.ndarray,
+    seed: int,
+    between: Callable[[Tall], Tall] = lambda columns: columns,
+) -> np.ndarray:
+    """A projection onto about the leading 128 eigenvectors of Xᵀ·between(X), X being scaled."""
+    if len(scales) <= _SUBSPACE:
+        return np.diag(scales)
+    scales = scales[:, None]
+    basis = np.random.default_rng(seed).standard_normal((len(scales), _SUBSPACE), np.float32)
+    for _ in range(_POWER_ROUNDS):
+        columns = between(_projected(inputs, scales * basis))
+        back = inputs.total(lambda rows, part: multiplier(rows.T)(part), inputs.features, columns)
+        basis = linalg.qr(scales * back, mode="economic")[0]
+    return np.ascontiguousarray(scales * basis)
+
+
+def principal_axes(matrix: Tall) -> tuple[np.ndarray, np.ndarray]:
+    """The mean row, and the axes as columns, from the most variance to the least."""
+    if isinstance(matrix, Rows):
+        mean, products = moments(matrix)
+        scatter = products - matrix.shape[0] * np.outer(mean, mean)
+    else:
+        mean = matrix.mean(axis=0)
+        centred = matrix - mean
+        scatter = centred.T @ centred
+    axes = np.linalg.eigh(scatter).eigenvectors[:, ::-1]
+    return mean.astype(np.float32), np.ascontiguousarray(axes, np.float32)
+
+
+def _projected(inputs: Inputs, projection: np.ndarray) -> Tall:
+    return inputs.rowwise(lambda rows: multiplier(rows)(projection), inputs.features)
+
+
+def _columns(groups: list[FeatureGroup]) -> np.ndarray:
+    return np.array([column for each in groups for column in range(each.start, each.stop)], int)

@@ -1,0 +1,140 @@
+"""The diffusion operators of both papers, built from a graph's edges."""
+
+from typing import NamedTuple
+
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from hopstack.hops.sparse import SparseMatrix
+from hopstack.hops.stretch import stretching_gamma
+from hopstack.messages import InputError, unknown_name
+
+# PyG's `edge_index`, a torch sparse matrix with a row for each target, or a finished operator.
+Edges = Tensor | SparseMatrix
+
+
+class _Recipe(NamedTuple):
+    form: str
+    scaling: str | None = None
+
+
+OPERATORS = {
+    "adjacency": _Recipe("plain"),  # A
+    "adjacency-loops": _Recipe("loops"),  # Ã = A + I
+    "affinity-sym": _Recipe("plain", "sym"),  # P = D^-½ A D^-½
+    "affinity-rw": _Recipe("plain", "rw"),  # P = D⁻¹ A
+    "renormalised-sym": _Recipe("loops", "sym"),  # D̃^-½ Ã D̃^-½
+    "renormalised-rw": _Recipe("loops", "rw"),  # D̃⁻¹ Ã
+    "stretched-sym": _Recipe("stretched", "sym"),  # D̃^-½ Ã D̃^-½, stretched over [−1, 1]
+    "lazy-sym": _Recipe("lazy", "sym"),  # (γI + P) / (1 + γ)
+    "lazy-rw": _Recipe("lazy", "rw"),
+    "laplacian": _Recipe("laplacian"),  # D − A
+    "laplacian-sym": _Recipe("laplacian", "sym"),  # I − P
+    "laplacian-rw": _Recipe("laplacian", "rw"),
+}
+
+
+def make_operator(
+    edge_index: Edges,
+    edge_weight: Tensor | None = None,
+    *,
+    num_nodes: int,
+    kind: str,
+    gamma: float = 1.0,
+    dtype: torch.dtype | None = None,
+) -> SparseMatrix:
+    """Build an operator once, to pass to a layer or a network in place of `edge_index`.
+
+    Row `i` gathers from the nodes that have an edge to `i`. A node that receives no edge keeps its
+    own value under an affinity, so a Laplacian gives it zero. A node's own loop is kept as it is,
+    and never gets a second. Gradients flow to `edge_weight` if it asks for them.
+
+    Args:
+        edge_index: Sources and targets as a `(2, E)` tensor, or a torch sparse matrix with a row
+            for each target (PyG's `adj_t`). A finished operator is returned as it is.
+        edge_weight: One weight for each edge.
+        num_nodes: How many nodes there are.
+        kind: A key of `OPERATORS`. A module's own is its `operator` attribute.
+        gamma: The self-loop weight of the lazy walks.
+        dtype: The type of the values. By default, that of the weights.
+
+    >>> make_operator(torch.tensor([[0, 1], [1, 0]]), num_nodes=3, kind="lazy-rw").to_dense()
+    tensor([[0.5000, 0.5000, 0.0000],
+            [0.5000, 0.5000, 0.0000],
+            [0.0000, 0.0000, 1.0000]])
+    """
+    if isinstance(edge_index, SparseMatrix):
+        if edge_weight is not None:
+            raise InputError("An operator holds its weights already. Give them to make_operator.")
+        return edge_index
+    if kind not in OPERATORS:
+        raise unknown_name("operator", kind, OPERATORS)
+    form, scaling = OPERATORS[kind]
+    source, target, weight = edge_list(edge_index, edge_weight, num_nodes, dtype)
+    # Half precision cannot count a hub's edges, so only the result is rounded to it.
+    dtype, weight = weight.dtype, weight.to(torch.promote_types(weight.dtype, torch.float32))
+
+    is_loop = source == target
+    diagonal = weight.new_zeros(num_nodes).index_add(0, source[is_loop], weight[is_loop])
+    source, target, weight = source[~is_loop], target[~is_loop], weight[~is_loop]
+    if form in ("loops", "stretched"):
+        diagonal = diagonal + (diagonal == 0)
+    degree = diagonal.index_add(0, target, weight)
+
+    if scaling is not None:
+        isolated = degree == 0
+        diagonal, degree = diagonal + isolated, degree + isolated
+        divisor = degree[target] if scaling == "rw" else (degree[target] * degree[source]).sqrt()
+        weight, diagonal, degree = weight / divisor, diagonal / degree, torch.ones_like(degree)
+    if form == "laplacian":
+        weight, diagonal = -weight, degree - diagonal
+    if form == "stretched":
+        places = target.numpy(force=True), source.numpy(force=True)
+        links = sparse.csr_array((weight.numpy(force=True), places), (num_nodes, num_nodes))
+        matrix = (links + links.T) / 2 + sparse.diags_array(diagonal.numpy(force=True))
+        gamma = stretching_gamma(matrix.astype(float).dot, num_nodes)
+    if form in ("lazy", "stretched"):
+        check_gamma(gamma)
+        weight, diagonal = weight / (1 + gamma), (gamma + diagonal) / (1 + gamma)
+
+    # Zeros stay out, since sampling and pooling take every entry for a neighbour.
+    looped = diagonal.nonzero().squeeze(1)
+    return SparseMatrix.from_entries(
+        torch.cat([target, looped]),
+        torch.cat([source, looped]),
+        torch.cat([weight, diagonal[looped]]).to(dtype),
+        (num_nodes, num_nodes),
+    )
+
+
+def edge_list(
+    edge_index: Tensor, edge_weight: Tensor | None, num_nodes: int, dtype: torch.dtype | None
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The source, target and weight of each edge."""
+    if edge_index.layout != torch.strided:
+        entries = edge_index.to_sparse_coo().coalesce()
+        edge_index = entries.indices().flip(0)
+        edge_weight = entries.values() if edge_weight is None else edge_weight
+    if edge_index.ndim != 2 or len(edge_index) != 2 or edge_index.is_floating_point():
+        raise InputError(
+            f"edge_index must be integers of shape (2, E), but it is {edge_index.dtype} of shape "
+            f"{tuple(edge_index.shape)}. Pass an adjacency matrix as a sparse tensor."
+        )
+    source, target = edge_index[0].long(), edge_index[1].long()
+    if len(source) and not 0 <= edge_index.min() <= edge_index.max() < num_nodes:
+        raise InputError(f"edge_index names nodes outside 0 to {num_nodes - 1}.")
+    if edge_weight is None:
+        edge_weight = torch.ones(len(source), device=source.device)
+    if edge_weight.shape != source.shape:
+        raise InputError(
+            f"edge_weight has shape {tuple(edge_weight.shape)}, but there are {len(source)} edges."
+        )
+    if dtype is None and not edge_weight.is_floating_point():
+        dtype = torch.get_default_dtype()
+    return source, target, edge_weight.to(dtype)
+
+
+def check_gamma(gamma: float) -> None:
+    if not gamma > -1:
+        raise InputError(f"gamma must exceed -1, since the filters divide by 1 + gamma: {gamma}.")

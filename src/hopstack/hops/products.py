@@ -1,0 +1,193 @@
+"""Products of operators, features and weights. Every choice made by cost is made here.
+
+The choices are: sparse or dense storage, (L·X)·W or L·(X·W), and for a Krylov layer stored rows,
+powers or Horner's rule. A cost counts dense multiply-adds for each column of the weights.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from hopstack.hops.bases import next_block
+from hopstack.hops.sparse import SparseMatrix, is_large
+
+# Measured on a CPU: a sparse multiply-add takes about as long as this many dense ones.
+SPARSE_COST = 4
+# Past this many values (1 GB), a product is recomputed on each pass and not stored.
+MOST_STORED = 2**28
+
+Features = Tensor | SparseMatrix
+
+
+@dataclass(frozen=True, eq=False)
+class Propagated:
+    """L·X, left as two factors until the weights show which order is cheaper."""
+
+    hop: SparseMatrix
+    x: Features
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.hop.shape[0], self.x.shape[1]
+
+    @cached_property
+    def _multiplied_out(self) -> Tensor:
+        return self.hop @ dense(self.x)
+
+    def __matmul__(self, weight: Tensor) -> Tensor:
+        if isinstance(self.x, Tensor) and _hops_first([self.hop], self.x, weight.shape[1], 1):
+            return self._multiplied_out @ weight
+        return self.hop @ (self.x @ weight)
+
+
+Matrix = Features | Propagated
+
+
+def dense(x: Features) -> Tensor:
+    return x if isinstance(x, Tensor) else x.to_dense()
+
+
+def head(matrix: Matrix, count: int) -> Matrix:
+    """The first rows."""
+    if matrix.shape[0] == count:
+        return matrix
+    if isinstance(matrix, Propagated):
+        return Propagated(matrix.hop.head(count), matrix.x)
+    return matrix[:count] if isinstance(matrix, Tensor) else matrix.head(count)
+
+
+def cost(matrix: Matrix) -> int:
+    if isinstance(matrix, Propagated):
+        return cost(matrix.hop) + cost(matrix.x)
+    return matrix.numel() if isinstance(matrix, Tensor) else SPARSE_COST * matrix.nnz
+
+
+def compact(x: Features) -> Features:
+    """The same matrix, sparse or dense, whichever multiplies faster."""
+    if x.requires_grad:
+        return x
+    size = x.shape[0] * x.shape[1]
+    if isinstance(x, Tensor):
+        return SparseMatrix.from_torch(x) if SPARSE_COST * x.count_nonzero() < size else x
+    return x.to_dense() if size <= min(cost(x), MOST_STORED) else x
+
+
+def mostly_kept(hop: SparseMatrix) -> bool:
+    """Whether work on a product's input rows costs little more than work on its output rows."""
+    return 4 * hop.shape[0] >= 3 * hop.shape[1]
+
+
+def block_product(blocks: Sequence[Matrix], weights: Sequence[Tensor], rows: int) -> Tensor:
+    """The first rows of [B₀ B₁ …]·W, without copying the blocks side by side."""
+    total = _product(head(blocks[0], rows), weights[0])
+    for whole, weight in zip(blocks[1:], weights[1:], strict=True):
+        block = head(whole, rows)
+        if isinstance(block, Tensor) and block.dtype == weight.dtype == total.dtype:
+            total.addmm_(block, weight)
+        else:
+            total += block @ weight
+    return total
+
+
+def krylov_product(
+    hops: Sequence[SparseMatrix], x: Features, weights: Sequence[Tensor], basis: str = "powers"
+) -> Tensor:
+    """[X, LX, L²X, …]·W in a basis, where `hops` are the products that lead to the wanted rows."""
+    if isinstance(x, Tensor) and _hops_first(hops, x, weights[0].shape[1], len(weights)):
+        rows = hops[-1].shape[0] if hops else len(x)
+        return block_product(_krylov_blocks(hops, x, basis), weights, rows)
+    # Horner's rule, h ← L·h + X·Wₖ, never forms a power of L times X.
+    # For Chebyshev's basis the same loop is Clenshaw's rule, whose last step is not doubled.
+    total, earlier = x @ weights[-1], None
+    for degree, hop in zip(reversed(range(len(hops))), hops, strict=True):
+        product = hop @ total
+        if basis == "chebyshev":
+            product = 2 * product if degree else product
+            product = product if earlier is None else product - earlier[: len(product)]
+            earlier = total
+        total = product.add_(head(x, hop.shape[0]) @ weights[degree])
+    return total
+
+
+def stored_propagation(hop: SparseMatrix, x: Features) -> Features | None:
+    """L·X multiplied out, if that makes every later product with weights cheaper."""
+    most = hop.shape[0] * x.shape[1]
+    if isinstance(x, SparseMatrix):
+        most = min(most, int(x.pattern.lengths[hop.pattern.columns].sum()))
+    if x.requires_grad or hop.requires_grad or most > MOST_STORED:
+        return None
+    if isinstance(x, Tensor):
+        return hop @ x
+    product: sparse.csr_array = hop.to_scipy() @ x.to_scipy()
+    stored = compact(SparseMatrix.from_scipy(product.sorted_indices()).to(x.values.device))
+    return stored if cost(stored) < cost(Propagated(hop, x)) else None
+
+
+def stored_krylov_rows(
+    hops: Sequence[SparseMatrix], x: Features, basis: str = "powers"
+) -> list[Features] | None:
+    """The wanted rows of X, LX, L²X, …, if multiplying by them is cheaper than Horner's rule."""
+    if not hops or x.requires_grad or hops[0].requires_grad:
+        return None
+    rows, (nodes, width) = hops[-1].shape[0], x.shape
+    size = rows * width * (len(hops) + 1)
+    if size > _horner_cost(hops, x) or max(size, nodes * min(rows, width)) > MOST_STORED:
+        return None
+    if width <= rows:
+        return [compact(block[:rows]) for block in _krylov_blocks(hops, dense(x), basis, rows)]
+    # With few rows it is cheaper to push their indicators through Lᵀ than X through L.
+    walks = torch.eye(rows, dtype=hops[0].values.dtype, device=hops[0].values.device)
+    blocks, earlier = [_weigh_rows(walks, x)], None
+    for hop in reversed(hops):
+        if earlier is not None:  # It had not reached the newest nodes.
+            earlier = torch.nn.functional.pad(earlier, (0, 0, 0, hop.shape[1] - len(earlier)))
+        walks, earlier = next_block(basis, hop.T @ walks, earlier), _if_needed(basis, walks)
+        blocks.append(_weigh_rows(walks, x))
+    return blocks
+
+
+def _product(block: Matrix, weight: Tensor) -> Tensor:
+    shape = block.shape[0], weight.shape[1]
+    if not isinstance(block, Tensor) or torch.is_grad_enabled() or not is_large(shape, block):
+        return block @ weight
+    # A 1 × 1 convolution is the same product, but runs on oneDNN. Measured on an AMD CPU, that is
+    # 1.7 times as fast as the BLAS in torch for a product this large, and no faster for small ones.
+    image = block.contiguous()[None, None].permute(0, 3, 1, 2)
+    return torch.conv2d(image, weight.T[:, :, None, None])[0, :, 0].T
+
+
+def _weigh_rows(walks: Tensor, x: Features) -> Features:
+    reached = x[: len(walks)] if isinstance(x, Tensor) else x.head(len(walks))
+    return compact((reached.T @ walks).T.contiguous())
+
+
+def _krylov_blocks(
+    hops: Sequence[SparseMatrix], x: Tensor, basis: str, rows: int | None = None
+) -> list[Tensor]:
+    """X, LX, L²X, … in a basis. Given `rows`, only that many of each are kept in memory."""
+    blocks, earlier = [x], None
+    for hop in hops:
+        x, earlier = next_block(basis, hop @ x, earlier), _if_needed(basis, x)
+        blocks.append(x if rows is None else x[:rows].clone())
+    return blocks
+
+
+def _if_needed(basis: str, block: Tensor) -> Tensor | None:
+    """Powers never look two blocks back, so they let go of that memory."""
+    return None if basis == "powers" else block
+
+
+def _horner_cost(hops: Sequence[SparseMatrix], x: Features) -> float:
+    rows_multiplied = x.shape[0] + sum(hop.shape[0] for hop in hops)
+    return sum(map(cost, hops)) + cost(x) * rows_multiplied / max(x.shape[0], 1)
+
+
+def _hops_first(hops: Sequence[SparseMatrix], x: Tensor, out_width: int, blocks: int) -> bool:
+    """Whether to propagate a dense X and then apply the weights, or the other way round."""
+    rows, propagation = hops[-1].shape[0] if hops else len(x), sum(map(cost, hops))
+    weights_first = _horner_cost(hops, x) if blocks > 1 else propagation + cost(x)
+    return (propagation + rows * blocks * out_width) * x.shape[1] < weights_first * out_width

@@ -1,0 +1,69 @@
+"""The part of a graph that some rows' answers depend on."""
+
+import torch
+from torch import Tensor
+
+from hopstack.hops.sparse import Pattern, SparseMatrix, row_offsets
+
+
+def walk_back(
+    operator: SparseMatrix, rows: Tensor, steps: int, fan_out: int | None = None
+) -> tuple[Tensor, list[SparseMatrix]]:
+    """Cut an operator down to what `steps` products need in order to give these distinct rows.
+
+    Nodes are renumbered by their distance from `rows`. Each product's output rows are then the
+    first rows of its input, so a layer finds a node's own value with a slice.
+
+    Args:
+        operator: A square operator.
+        rows: The rows wanted in the end.
+        steps: How many products there are.
+        fan_out: If given, each product reads at most this many random entries of a row.
+
+    Returns:
+        The nodes that the first product reads, and the products' matrices from first to last.
+    """
+    nodes = rows.long()
+    position = operator.pattern.columns.new_full((operator.shape[0],), -1)
+    position[nodes] = _count(0, len(nodes), position)
+    hops: list[SparseMatrix] = []
+    while len(hops) < steps:
+        block = operator[nodes] if fan_out is None else sample_entries(operator[nodes], fan_out)
+        columns = block.pattern.columns
+        new = columns[position.index_select(0, columns) < 0].unique()
+        position[new] = _count(len(nodes), len(new), position)
+        nodes = torch.cat([nodes, new])
+        pattern = Pattern(block.pattern.offsets, position.index_select(0, columns), len(nodes))
+        # Once nothing new is reached, every earlier product is this same one.
+        repeats = steps - len(hops) if fan_out is None and len(new) == 0 else 1
+        hops += [SparseMatrix(pattern, block.values)] * repeats
+    return nodes, hops[::-1]
+
+
+def sample_entries(matrix: SparseMatrix, fan_out: int) -> SparseMatrix:
+    """Keep at most `fan_out` random entries of each row, in their order and with the row's sum."""
+    pattern = matrix.pattern
+    kept = torch.empty_like(pattern.rows, dtype=torch.bool)
+    kept[shuffled_within_rows(pattern)] = places_in_rows(pattern) < fan_out
+    rows = pattern.rows[kept]
+    sample = SparseMatrix(
+        Pattern(row_offsets(rows, pattern.num_rows), pattern.columns[kept], pattern.num_columns),
+        matrix.values[kept],
+    )
+    scale = (matrix.row_sums / sample.row_sums).nan_to_num(1.0, 1.0, 1.0)
+    return sample.with_values(sample.values * scale[rows, 0])
+
+
+def places_in_rows(pattern: Pattern) -> Tensor:
+    """Each entry's position within its row."""
+    return _count(0, len(pattern.rows), pattern.rows) - pattern.offsets[pattern.rows]
+
+
+def shuffled_within_rows(pattern: Pattern) -> Tensor:
+    """An order of the entries that is random within each row and leaves the rows in place."""
+    rows = pattern.rows.long()
+    return ((rows << 31) + torch.randint_like(rows, 1 << 31)).argsort()
+
+
+def _count(start: int, count: int, like: Tensor) -> Tensor:
+    return torch.arange(start, start + count, dtype=like.dtype, device=like.device)

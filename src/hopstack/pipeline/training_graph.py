@@ -1,0 +1,116 @@
+"""What a classifier remembers of its training graph, to notice when another does not fit it."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from hopstack.features.by_id import find_ids
+from hopstack.graph.graph import Graph
+from hopstack.messages import InputError, note
+from hopstack.training.problem import Inputs
+
+_SAMPLED_EDGES, _FEWEST_EDGES, _LEAST_SURVIVING = 200, 5, 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingGraph:
+    """Model files hold the names of these fields.
+
+    Attributes:
+        reading: The columns and values that the user named when the graph was read.
+        numbered: Whether the ids merely count the nodes, as those of unrelated graphs do too.
+        edge_starts, edge_ends: A sample of the edges of a numbered graph, which tells them apart.
+    """
+
+    num_nodes: int
+    directed: bool
+    weighted: bool
+    link_nearest: bool
+    reading: dict[str, Any]
+    numbered: bool
+    edge_starts: pl.Series
+    edge_ends: pl.Series
+
+    @classmethod
+    def of(cls, graph: Graph, inputs: Inputs) -> Self:
+        ids = inputs.ids
+        numbered = inputs.offsets is None and _merely_counts(ids)
+        starts, ends = _sample_edges(inputs) if numbered else np.zeros((2, 0), int)
+        return cls(
+            num_nodes=len(ids),
+            directed=inputs.directed,
+            weighted=_is_weighted(inputs),
+            link_nearest=graph.link_nearest,
+            reading=dict(graph.reading),
+            numbered=numbered,
+            edge_starts=ids.gather(starts),
+            edge_ends=ids.gather(ends),
+        )
+
+    def reconcile(self, graph: Graph, inputs: Inputs) -> Inputs:
+        """The inputs as the model expects them, with a warning for what may cost accuracy."""
+        if graph.link_nearest and not self.link_nearest:
+            raise InputError(
+                "The model was fitted on a graph with edges, but none were given now. Pass "
+                "--edges; a file with only its header says that there are none."
+            )
+        if graph.link_nearest and 2 * graph.num_nodes < self.num_nodes:
+            note(
+                "warning",
+                f"Rows are linked to the nearest of these {graph.num_nodes:,} only, not of the "
+                f"{self.num_nodes:,} that the model was fitted on. That can cost much accuracy, so "
+                "add the new rows to the old ones and predict them together.",
+            )
+        if inputs.adjacency.nnz and _is_weighted(inputs) != self.weighted:
+            then, now = ("with", "none") if self.weighted else ("without", "them")
+            note(
+                "warning", f"The model was fitted {then} edge weights, but these edges have {now}."
+            )
+        if self.directed and not inputs.directed:
+            note("warning", "The model was fitted on directed edges, but these are undirected.")
+        adjacency = inputs.adjacency if self.directed else inputs.undirected_adjacency()
+        inputs = replace(inputs, adjacency=adjacency, directed=self.directed)
+        return replace(inputs, same_nodes=self._has_same_nodes(inputs))
+
+    def _has_same_nodes(self, inputs: Inputs) -> bool:
+        if not self.numbered:
+            return True
+        starts, ends = (find_ids(ids, inputs.ids) for ids in (self.edge_starts, self.edge_ends))
+        both = (starts >= 0) & (ends >= 0)
+        if both.sum() < _FEWEST_EDGES or not inputs.adjacency.nnz:
+            # With no edges to go by, a smaller graph that counts its own nodes is another graph.
+            return len(inputs.ids) >= self.num_nodes or not _merely_counts(inputs.ids)
+        return bool(np.mean(inputs.adjacency[starts[both], ends[both]] > 0) >= _LEAST_SURVIVING)
+
+
+def _merely_counts(ids: pl.Series) -> bool:
+    """Whether every id ends in a number that is not far above the number of nodes.
+
+    >>> [_merely_counts(pl.Series(ids)) for ids in (["n2", "n1"], ["7", "9000"], ["al"])]
+    [True, False, False]
+    """
+    numbers = ids.str.extract(r"(\d+)$").cast(pl.Int64, strict=False)
+    return not numbers.has_nulls() and bool((numbers <= 2 * len(ids)).all())
+
+
+def _sample_edges(inputs: Inputs) -> np.ndarray:
+    """Some from all over, and those among the first nodes, which a smaller graph would share."""
+    links = inputs.adjacency
+    spread = np.arange(0, links.nnz, max(1, links.nnz // _SAMPLED_EDGES))
+    # The first nodes are doubled until they have enough edges among them, to spare a large graph.
+    count = _SAMPLED_EDGES
+    while True:
+        edges = links[:count].tocoo()
+        later_end = np.maximum(edges.row, edges.col)
+        cut = np.searchsorted(np.bincount(later_end, minlength=1).cumsum(), _SAMPLED_EDGES)
+        if count >= links.shape[0] or np.count_nonzero(later_end < count) >= _SAMPLED_EDGES:
+            break
+        count *= 2
+    chosen = np.union1d(spread, np.flatnonzero(later_end <= cut)[: 2 * _SAMPLED_EDGES])
+    return np.stack([np.searchsorted(links.indptr, chosen, "right") - 1, links.indices[chosen]])
+
+
+def _is_weighted(inputs: Inputs) -> bool:
+    return bool((inputs.adjacency.data != 1).any())

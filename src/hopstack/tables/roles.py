@@ -1,0 +1,304 @@
+"""Which column is which: as the user says, or guessed where that is safe."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import combinations
+from typing import Any, Literal, Self
+
+import polars as pl
+
+from hopstack.messages import InputError, listed, note, unknown_name
+from hopstack.tables.cells import as_numbers
+from hopstack.tables.ids import share_found
+from hopstack.tables.table import Table, is_plain
+
+ID_NAMES = ("id", "nodeid", "node", "vertexid", "vertex")
+_GRAPH_IDS = ("graphid", "graph")
+_LABELS = ("label", "labels", "class", "y", "target")
+WEIGHT_NAMES = ("weight", "weights", "edgeweight")
+END_NAMES = (
+    ("source", "target"),
+    ("source", "destination"),
+    ("src", "dst"),
+    ("src", "dest"),
+    ("src", "tgt"),
+    ("src", "trg"),
+    ("from", "to"),
+    ("origin", "destination"),
+    ("sender", "receiver"),
+    ("sender", "recipient"),
+    ("citing", "cited"),
+    ("head", "tail"),
+    ("start", "end"),
+    ("u", "v"),
+)
+_REMEMBERED_COLUMNS = ("id", "source", "target", "weight", "graph_id")
+_SPLIT_PARTS = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Roles:
+    """What the user said about the columns. A name that is `None` is guessed.
+
+    Attributes:
+        guess_label: Whether to look for a label column when none is named.
+        needs_label: Whether to refuse a table in which the label column is not found.
+        remembered: The `reading` of the files that a model was fitted on.
+    """
+
+    label: str | None = None
+    guess_label: bool = True
+    needs_label: bool = False
+    id: str | None = None
+    source: str | None = None
+    target: str | None = None
+    weight: str | None = None
+    split_column: str | None = None
+    graph_id: str | None = None
+    ignore: Sequence[str] = ()
+    unlabelled: Any = None
+    label_separator: str | None = None
+    directed: bool = False
+    remembered: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, label: str | Literal[False] | None, ignore: Sequence[str], **others: Any) -> Self:
+        """From the Python API's arguments, where `label=False` means that there is none."""
+        return cls(
+            label=None if label is False else label,
+            guess_label=label is None,
+            needs_label=label is not None and label is not False,
+            ignore=[ignore] if isinstance(ignore, str) else list(ignore),
+            **others,
+        )
+
+    def reading(self) -> dict[str, Any]:
+        """What should also hold for later files, as JSON values."""
+        given = {role: getattr(self, role) for role in (*_REMEMBERED_COLUMNS, "unlabelled")}
+        named = {role: str(value) for role, value in given.items() if value is not None}
+        return named | {"ignore": [str(name) for name in self.ignore]}
+
+    def recalling(self, edges: Table | None, *others: Table | None) -> Self:
+        """Fill in what the user left open from `remembered`, where those columns are there."""
+        if not self.remembered:
+            return self
+
+        def exists(name: str, tables: Sequence[Table | None]) -> bool:
+            return any(table is not None and table.find(name) for table in tables)
+
+        taken, tables = {name.casefold() for name in self._given()}, (edges, *others)
+        where = {"id": others, "graph_id": tables}
+        recalled = {
+            role: name
+            for role, name in self.remembered.items()
+            if role in _REMEMBERED_COLUMNS and getattr(self, role) is None
+            if name.casefold() not in taken and exists(name, where.get(role, [edges]))
+        }
+        if self.unlabelled is None:
+            recalled["unlabelled"] = self.remembered.get("unlabelled")
+        ignored = [name for name in self.remembered["ignore"] if name.casefold() not in taken]
+        recalled["ignore"] = [*self.ignore, *(name for name in ignored if exists(name, tables))]
+        return replace(self, **recalled)
+
+    def named(self) -> list[str]:
+        """Every column name that the user gave, now or for the fit."""
+        earlier = [self.remembered[role] for role in _REMEMBERED_COLUMNS if role in self.remembered]
+        return [*self._given(), *earlier]
+
+    def _given(self) -> list[str]:
+        names = (self.label, self.id, self.source, self.target, self.weight, self.split_column)
+        return [str(name) for name in (*names, self.graph_id, *self.ignore) if name is not None]
+
+    def usable(self, table: Table) -> Table:
+        """The table without its ignored columns."""
+        return table.without(table.find(name) for name in self.ignore)
+
+    def check(self, *tables: Table | None) -> None:
+        """Refuse to ignore a column that no table has, and to give one column two roles."""
+        given = [table for table in tables if table is not None]
+        for name in self.ignore:
+            if not any(table.find(name) for table in given):
+                known = dict.fromkeys(column for table in given for column in table.names)
+                raise unknown_name("column to ignore called", name, known)
+        for flags in (("id", "label", "split_column"), ("source", "target", "weight")):
+            named = [(flag, getattr(self, flag)) for flag in (*flags, "graph_id")]
+            named += [("ignore", name) for name in set(self.ignore)]
+            for (first, one), (second, other) in combinations(named, 2):
+                if first == second or one is None or other is None:
+                    continue
+                if any(table.find(one) and table.find(one) == table.find(other) for table in given):
+                    both = f"--{first} and --{second}".replace("_", "-")
+                    raise InputError(f"{both} both name {one!r}. A column can have one role.")
+
+
+def role_name(name: str) -> str:
+    """A column's name without its case, punctuation and Neo4j notation.
+
+    >>> [role_name(name) for name in ["Node ID", "person:ID(People)", ":START_ID", "weight:float"]]
+    ['nodeid', 'id', 'startid', 'weight']
+    """
+    neo4j = re.fullmatch(r".*:(ID|START_ID|END_ID|LABEL)(\(.*\))?", name.strip(), re.IGNORECASE)
+    return re.sub(r"[\W_]", "", neo4j[1] if neo4j else name.partition(":")[0]).casefold()
+
+
+def is_id_name(name: str) -> bool:
+    return role_name(name) in (*ID_NAMES, *_GRAPH_IDS, "name")
+
+
+def is_usual_name(name: str) -> bool:
+    """Whether a cell reads like the heading of a column that has a role."""
+    ends = {end for pair in END_NAMES for end in pair if len(end) > 1}
+    return (
+        is_id_name(name)
+        or role_name(name) in ("label", "labels", "class", "split", *WEIGHT_NAMES)
+        or end_name(name) in ends
+        or bool(re.search(r"[a-z][_ ]id$|^(id|node)_?[12]$", name.strip().casefold()))
+    )
+
+
+def id_column(nodes: Table, wanted: str | None, mentions: pl.Series | None) -> str | None:
+    """The column of ids, given some that another table mentions. `None` stands for row numbers."""
+    if wanted is not None:
+        return nodes.require(wanted)
+    found = column_called(nodes, ID_NAMES)
+    if found is None and nodes.names:
+        if mentions is None or mentions.is_empty():
+            found = nodes.names[0] if _names_the_rows(nodes, nodes.names[0]) else None
+        else:
+            found = _id_column_by_content(nodes, mentions)
+    if found is None:
+        note("guessed", f"{nodes.name} has no id column, so its rows are numbered from 0.")
+    elif role_name(found) != "id":
+        note("guessed", f"The ids are {nodes.place(found)}. --id names another column.")
+    return found
+
+
+def fitting_columns(nodes: Table, mentions: pl.Series) -> list[str]:
+    """The columns that hold the largest share of these ids, if that is more than half."""
+    shares = {name: share_found(mentions, nodes, name) for name in nodes.names[:200]}
+    best = max(shares.values(), default=0)
+    return [name for name, share in shares.items() if share == best and best > 0.5]
+
+
+def graph_id_column(table: Table, wanted: str | None) -> str | None:
+    return column_called(table, _GRAPH_IDS) if wanted is None else table.find(wanted)
+
+
+def label_column(others: Table, roles: Roles) -> str | None:
+    """The labels, among the columns of a table that have no other role."""
+    if roles.label is not None:
+        return others.require(roles.label) if roles.needs_label else others.find(roles.label)
+    if not roles.guess_label:
+        return None
+    others = others.without([others.index])
+    roles_of = {name: role_name(name) for name in others.names}
+    # Beside an x, y is a coordinate.
+    usual = [role for role in _LABELS if role != "y" or "x" not in roles_of.values()]
+    named = [name for name, role in roles_of.items() if role in usual or len(roles_of) == 1]
+    found = [name for name in named if _could_be_classes(others, name)]
+    if len(found) == 1:
+        note("guessed", f"The labels are {others.place(found[0])}. --label names another column.")
+        return found[0]
+    if roles.needs_label:
+        likely = [name for name in others.names[:200] if _could_be_classes(others, name)]
+        choices = f" It could be {listed(likely or others.names, 'or')}." if others.names else ""
+        raise InputError(
+            f"Cannot tell which column of {others.name} holds the labels.{choices} Name it with "
+            "--label."
+        )
+    return None
+
+
+def split_column(others: Table, roles: Roles) -> str | None:
+    if roles.split_column is not None:
+        return others.require(roles.split_column)
+    found = column_called(others, ("split", "set", "subset", "partition"))
+    # Under any other name too, since training on test labels would spoil every score unseen.
+    found = found or next((name for name in others.names[:200] if _holds_parts(others, name)), None)
+    if found is None or not is_plain(others.frame.get_column(found)):
+        return None
+    if found == (roles.label and others.find(roles.label)):
+        return None
+    if split_parts(others, found).count() < max(1, others.text(found).count() / 2):
+        return None
+    note("guessed", f"The split is {others.place(found)}. --ignore {found!r} drops it.")
+    return found
+
+
+def split_parts(table: Table, column: str) -> pl.Series:
+    """Each row's part of the split as `train`, `val` or `test`, or null."""
+    words = table.text(column).str.strip_chars().str.to_lowercase()
+    return words.replace_strict(_SPLIT_PARTS, default=None, return_dtype=pl.String)
+
+
+def _holds_parts(table: Table, column: str) -> bool:
+    """Whether a column holds `train`, `val` or `test` beside it, and nothing else."""
+    cells = table.frame.get_column(column)
+    if not is_plain(cells) or cells.dtype.is_numeric() or cells.head(1000).n_unique() > 20:
+        return False
+    words = table.text(column).drop_nulls().unique().str.strip_chars().str.to_lowercase()
+    parts = {_SPLIT_PARTS.get(word) for word in words if word}
+    return "train" in parts and len(parts) > 1 and None not in parts
+
+
+def column_called(table: Table, usual: Sequence[str]) -> str | None:
+    by_role = {role_name(name): name for name in reversed(table.names)}
+    return next((by_role[name] for name in usual if name in by_role), None)
+
+
+def end_name(name: str) -> str:
+    return re.sub(r"^(node|id)+|(node|id|name)+$", "", role_name(name))
+
+
+def _names_the_rows(nodes: Table, column: str) -> bool:
+    """With no edges to go by: an index, a name such as `user_id`, or a word for each row."""
+    named = column == nodes.index or is_id_name(column) or re.search(r"(_id|I[dD])$", column)
+    if named or not nodes.has_header:
+        return _could_be_ids(nodes, column, numbers=True)
+    return _could_be_ids(nodes, column) and not nodes.text(column).str.contains(r"\S\s+\S").any()
+
+
+def _id_column_by_content(nodes: Table, mentions: pl.Series) -> str | None:
+    fitting = fitting_columns(nodes, mentions)
+    if len(fitting) > 1:
+        fitting = [name for name in fitting if name != nodes.index]
+        fitting = [name for name in fitting if _could_be_ids(nodes, name, numbers=True)] or fitting
+    if len(fitting) == 1 or (fitting and not nodes.has_header and fitting[0] == nodes.names[0]):
+        return fitting[0]
+    if fitting:
+        raise InputError(
+            f"The ids of {nodes.name} could be {listed(fitting, 'or')}. Name the column with --id."
+        )
+    candidates = [name for name in nodes.names[:200] if _could_be_ids(nodes, name, numbers=True)]
+    rows = mentions.cast(pl.Int64, strict=False)
+    if not candidates and not rows.has_nulls() and rows.is_between(0, len(nodes) - 1).all():
+        return None
+    return (candidates or nodes.names)[0]
+
+
+def _could_be_ids(table: Table, column: str, numbers: bool = False) -> bool:
+    """Whether every row has its own word here or, with `numbers`, its own whole number."""
+    if not is_plain(table.frame.get_column(column)):
+        return False
+    text = table.text(column)
+    values = as_numbers(text)
+    if text.has_nulls() or text.n_unique() < 0.9 * len(text):
+        return False
+    return values.has_nulls() or (numbers and bool((values % 1 == 0).all()))
+
+
+def _could_be_classes(table: Table, column: str) -> bool:
+    """Classes repeat and are not fractions. Gephi's `Label`, a title for each node, is not one."""
+    cells = table.frame.get_column(column)
+    if not is_plain(cells):
+        return cells.dtype == pl.List
+    given = table.text(column).drop_nulls()
+    numbers = as_numbers(given.unique())
+    if not numbers.has_nulls() and (numbers % 1 != 0).any():
+        return False
+    return given.n_unique() < 0.9 * len(table) or (len(table) <= 2 and len(given) > 0)

@@ -1,0 +1,368 @@
+import datetime as dt
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+from hopstack.features.columns import Encoder, nearest
+from hopstack.graph.collection import GraphCollection
+from hopstack.graph.graph import Graph
+from hopstack.graph.labels import Labels, Split
+from hopstack.messages import InputError, collecting_notes
+from hopstack.pipeline.model_file import read_model, write_model
+
+RANDOM = np.random.default_rng(0)
+WORDS = (RANDOM.random((40, 80)) < 0.1) * RANDOM.integers(1, 4, (40, 80))
+DAYS = [dt.date(2020, 1, 1) + dt.timedelta(days=11 * step) for step in range(40)]
+MIXED = {
+    "age": RANDOM.integers(20, 70, 40),
+    "city": ["Oslo", "oslo ", "Lima", None] * 10,
+    "member": [True, False] * 20,
+    "joined": DAYS,
+    "bio": [f"likes {['tea', 'jazz'][row % 2]} and word{row} too" for row in range(40)],
+}
+
+
+def graph_of(columns=None, features=None, **fields):
+    table = pl.DataFrame(columns)
+    size = len(table) if features is None else features.shape[0]
+    return Graph(
+        adjacency=sparse.csr_array((size, size), dtype=np.float32),
+        ids=pl.Series([f"n{node}" for node in range(size)]),
+        columns=table,
+        features=features,
+        **fields,
+    )
+
+
+def dense(inputs):
+    return inputs.features.toarray() if sparse.issparse(inputs.features) else inputs.features
+
+
+def encoded(graph, bags="tfidf"):
+    return Encoder(bags).fit(graph).transform(graph)
+
+
+def notes_of(action, *arguments):
+    with collecting_notes() as notes:
+        action(*arguments)
+    return notes
+
+
+def test_mixed_columns_are_each_encoded_suitably():
+    graph = graph_of(MIXED)
+    encoder = Encoder().fit(graph)
+    inputs = encoder.transform(graph)
+    assert [(row["column"], row["type"], row["width"]) for row in encoder.describe()] == [
+        ("age", "number", 1),
+        ("city", "category", 2),
+        ("member", "boolean", 2),
+        ("joined", "date", 4),
+        ("bio", "text", 2),
+    ]
+    named = dict(zip(encoder.feature_names(), dense(inputs).T, strict=True))
+    assert named["city = Oslo"][:4].tolist() == [1, 1, 0, 0]
+    assert named["bio: jazz"][:2].tolist() == [0, 1]
+    assert np.all(np.diff(named["joined (time)"]) > 0)
+    np.testing.assert_allclose(
+        named["age"], (MIXED["age"] - MIXED["age"].mean()) / MIXED["age"].std(), atol=1e-6
+    )
+    assert [(group.kind, group.stop) for group in inputs.groups][3:5] == [
+        ("number", 9),
+        ("bag", 11),
+    ]
+    assert (inputs.features.dtype, inputs.features.indices.dtype) == (np.float32, np.int32)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ([1_600_000_000 + 977 * row for row in range(40)], "number"),
+        (["Yes", "no"] * 20, "boolean"),
+        (["02134", "10001"] * 20, "category"),
+        (["1.2.3", "2.1.4"] * 20, "category"),
+        (["New York City", "Rio de Janeiro"] * 20, "category"),
+        (pl.Series(DAYS).cast(pl.Datetime("ns", "UTC")), "date"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else str(value[0]),
+)
+def test_types_are_recognised(cells, expected):
+    graph = graph_of({"x": cells})
+    encoder = Encoder().fit(graph)
+    assert encoder.describe()[0]["type"] == expected
+    assert dense(encoder.transform(graph)).std(axis=0).max() > 0.1
+
+
+@pytest.mark.parametrize(
+    ("phrase", "word"),
+    [
+        ("中国好声音", "中国"),
+        ("Привет МИР", "мир"),
+        ("नमस्ते दुनिया", "दुनिया"),
+        ("ＣＡＦÉ bar", "café"),
+    ],
+)
+def test_text_in_any_script(phrase, word):
+    cells = [f"{phrase if row % 2 else 'other thing'} x{row}" for row in range(10)]
+    assert f"x: {word}" in Encoder().fit(graph_of({"x": cells})).feature_names()
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "reason"),
+    [
+        ("row", RANDOM.permutation(40), "looks like an id"),
+        ("accountID", RANDOM.integers(0, 10**17, 40), "looks like an id"),
+        ("x", [f"ab-{row % 7}-{row}" for row in range(40)], "looks like an id"),
+        ("x", ["a" * length for length in range(1, 41)], "looks like an id"),
+        ("x", [3.5] * 40, "constant"),
+        ("x", ["the same text"] * 40, "constant"),
+        ("x", [DAYS[0]] * 40, "constant"),
+        ("x", [None] * 40, "empty"),
+        ("x", [np.inf, np.nan] * 20, "empty"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_useless_columns_are_dropped_and_not_needed_later(name, cells, reason):
+    encoder = Encoder()
+    (said,) = notes_of(encoder.fit, graph_of({name: cells}))
+    assert f"({reason}): {name!r}" in said.text
+    assert encoder.describe()[0]["encoding"] == reason
+    assert encoder.transform(graph_of({"other": [1, 2]})).features.shape == (2, 0)
+
+
+def test_a_name_is_not_taken_for_a_pattern():
+    assert encoded(graph_of({"^a.*$": ["p", "q"] * 2, "*": [1, 2] * 2})).features.shape == (4, 3)
+
+
+def test_a_repeating_code_is_a_category():
+    encoder = Encoder().fit(graph_of({"country_id": [47, 51] * 5, "paid": [47, 51] * 5}))
+    assert encoder.feature_names() == ["country_id = 47", "country_id = 51", "paid"]
+
+
+def test_gaps_are_filled_counted_and_flagged():
+    graph = graph_of({"x": [1.0, 2.0, 9.0, None, np.inf, np.nan]})
+    (said,) = notes_of(encoded, graph)
+    values, flags = encoded(graph).features.T
+    assert (said.kind, said.count) == ("repaired", 3)
+    assert np.all(values[3:] == values[1])
+    assert np.sign(flags).tolist() == [-1, -1, -1, 1, 1, 1]
+
+
+def test_a_node_without_any_data_adds_no_flags():
+    graph = graph_of({"x": [1, 5, None], "y": [2, 0, None]})
+    assert Encoder().fit(graph).feature_names() == ["x", "y"]
+
+
+def test_an_outlier_does_not_flatten_the_other_values():
+    values = np.append(np.random.default_rng(0).normal(size=999), 1e12)
+    features = encoded(graph_of({"x": values})).features[:, 0]
+    assert features[:-1].std() > 0.5
+    assert features.max() == features[-1] <= 5
+
+
+@given(st.data())
+def test_any_cells_give_finite_features(data):
+    kinds = [st.floats(), st.text(), st.integers(-(2**63), 2**63 - 1), st.booleans(), st.dates()]
+    cells = st.lists(st.none() | data.draw(st.sampled_from(kinds)), min_size=1, max_size=12)
+    graph = graph_of({"x": data.draw(cells)})
+    encoder = Encoder().fit(graph)
+    features = dense(encoder.transform(graph))
+    assert np.isfinite(features).all()
+    assert features.shape == (graph.num_nodes, len(encoder.feature_names()))
+
+
+@pytest.mark.parametrize("as_classes", [str, int, lambda value: value * 0.5])
+def test_a_copy_of_the_label_is_warned_of_and_encoded_as_ever(as_classes):
+    classes = np.arange(40) % 3
+    graph = graph_of(MIXED | {"copy": [as_classes(value) for value in classes]})
+    labelled = replace(graph, labels=Labels.from_values(classes))
+    (said,) = notes_of(Encoder().fit, labelled)
+    assert said.kind == "warning"
+    assert "'copy' seems to COPY THE LABEL" in said.text
+    assert np.array_equal(dense(encoded(labelled)), dense(encoded(graph)))
+
+
+def test_a_copy_is_noticed_with_few_labels_but_not_by_chance():
+    labels = Labels.from_values([0, 1, 2] * 3 + [None] * 31)
+    noise = {f"x{k}": np.random.default_rng(k).integers(1, 4, 40) for k in range(300)}
+    assert not notes_of(Encoder().fit, graph_of(noise, labels=labels))
+    copy = {"copy": np.arange(40) % 3} | dict(list(noise.items())[:4])
+    assert len(notes_of(Encoder().fit, graph_of(copy, labels=labels))) == 1
+
+
+def test_a_rare_class_or_test_labels_raise_no_alarm():
+    rare = Labels.from_values(np.arange(1000) < 10)
+    assert not notes_of(Encoder().fit, graph_of({"x": np.arange(1000) % 2}, labels=rare))
+    hidden = Split(*np.eye(3, dtype=bool)[:, [2] * 1000])
+    graph = graph_of({"x": rare.targets}, labels=rare)
+    assert notes_of(Encoder().fit, graph)
+    assert not notes_of(Encoder().fit, replace(graph, splits=(hidden,)))
+
+
+def test_a_collection_is_encoded_node_by_node():
+    graphs = GraphCollection(
+        union=graph_of({"kind": ["a", "a", "b", "b"] * 10}),
+        offsets=np.arange(0, 41, 2),
+        ids=pl.Series(list(map(str, range(20)))),
+        labels=Labels.from_values([0, 1] * 10),
+    )
+    inputs = encoded(graphs)
+    assert (inputs.num_rows, inputs.features.shape) == (20, (40, 2))
+    assert "COPY THE LABEL" in notes_of(Encoder().fit, graphs)[0].text
+
+
+def test_rows_and_columns_may_be_shuffled_renamed_in_case_or_added():
+    graph = graph_of(MIXED)
+    table = graph.columns.reverse()[graph.columns.columns[::-1]].rename({"age": " AGE"})
+    later = Encoder().fit(graph).transform(graph_of(table.with_columns(extra=1)))
+    assert np.array_equal(dense(later)[::-1], dense(encoded(graph)))
+
+
+def test_unseen_categories_count_as_empty():
+    encoder = Encoder().fit(graph_of({"city": MIXED["city"]}))
+    later = graph_of({"city": ["Paris", "LIMA", None]})
+    assert encoder.transform(later).features.tolist() == [[0, 0], [1, 0], [0, 0]]
+    assert [said.count for said in notes_of(encoder.transform, later)] == [1]
+
+
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [
+        ([1, 2, 7], ["1", " 2.0", "7"]),
+        (["1", "2", "x"], [1, 2]),
+        (["01", "02", "x"], [1.0, 2.0]),
+        ([True, False], ["TRUE", "no"]),
+        ([True, False], [1, 0]),
+        (DAYS[:3], ["2020-01-01", "2020-01-12T00:00:00Z"]),
+        ([1.5, 1200.0, None], ["1,5", "1.200,0", "unknown"]),
+    ],
+)
+def test_a_column_may_come_back_as_another_type(first, later):
+    graph = graph_of({"x": first * 4})
+    features = Encoder().fit(graph).transform(graph_of({"x": later})).features
+    assert np.array_equal(features, encoded(graph).features[: len(later)])
+
+
+def test_columns_may_come_back_empty():
+    inputs = Encoder().fit(graph_of(MIXED)).transform(graph_of({name: [None] for name in MIXED}))
+    assert inputs.features.shape == (1, 11)
+    assert np.isfinite(dense(inputs)).all()
+
+
+@pytest.mark.parametrize("name", ["age", "joined"])
+def test_a_column_that_holds_something_else_is_refused(name):
+    with pytest.raises(InputError, match=f"Column '{name}' held"):
+        Encoder().fit(graph_of(MIXED)).transform(graph_of(MIXED | {name: ["word"] * 40}))
+
+
+def test_a_missing_column_is_refused_by_name():
+    graph = graph_of(MIXED)
+    with pytest.raises(InputError, match=r"column\(s\) 'city', which this data lacks"):
+        Encoder().fit(graph).transform(graph_of(graph.columns.drop("city")))
+
+
+def test_bags_match_their_definitions():
+    from sklearn.feature_extraction.text import TfidfTransformer
+
+    given = sparse.csr_array(WORDS)
+    for bags, expected in {
+        "tfidf": TfidfTransformer().fit_transform(np.log1p(WORDS)).toarray(),
+        "unit": TfidfTransformer(use_idf=False).fit_transform(np.log1p(WORDS)).toarray(),
+        "row-sum": WORDS / WORDS.sum(axis=1, keepdims=True),
+        "raw": WORDS,
+    }.items():
+        np.testing.assert_allclose(dense(encoded(graph_of(features=given), bags)), expected, 1e-6)
+    assert np.array_equal(given.toarray(), WORDS)
+
+
+@pytest.mark.parametrize(
+    ("matrix", "kind", "stays_sparse"),
+    [
+        (WORDS, "bag", True),
+        (WORDS * RANDOM.normal(size=WORDS.shape), "number", True),
+        (WORDS[:, :5], "number", False),
+        (RANDOM.normal(size=(40, 80)), "number", False),
+        (np.eye(5, dtype=bool)[np.arange(40) % 5], "category", False),
+        (np.eye(80), "category", True),
+    ],
+)
+def test_a_matrix_is_judged_by_its_values_not_its_storage(matrix, kind, stays_sparse):
+    first, second = (
+        encoded(graph_of(features=held)) for held in (matrix, sparse.csr_array(matrix))
+    )
+    assert first.groups[0].kind == kind
+    assert sparse.issparse(first.features) == sparse.issparse(second.features) == stays_sparse
+    assert first.features.dtype == np.float32
+    assert np.array_equal(dense(first), dense(second))
+
+
+def test_a_table_with_a_column_for_each_word_is_a_bag():
+    inputs = encoded(graph_of(WORDS))
+    assert [group.kind for group in inputs.groups] == ["bag"]
+    assert np.array_equal(dense(inputs), dense(encoded(graph_of(features=WORDS))))
+
+
+def test_a_sparse_matrix_may_come_back_narrower_or_wider():
+    encoder = Encoder("raw").fit(graph_of(features=sparse.csr_array(WORDS)))
+    narrower = encoder.transform(graph_of(features=sparse.csr_array(WORDS[:, :50])))
+    wider = graph_of(features=sparse.csr_array(np.hstack([WORDS, np.ones((40, 1))])))
+    assert np.array_equal(dense(narrower), WORDS * (np.arange(80) < 50))
+    assert np.array_equal(dense(encoder.transform(wider)), WORDS)
+    assert notes_of(encoder.transform, wider)[0].count == 40
+
+
+@pytest.mark.parametrize("features", [None, WORDS[:, :50]])
+def test_a_missing_or_other_dense_matrix_is_refused(features):
+    with pytest.raises(InputError, match="80 features"):
+        Encoder().fit(graph_of(features=WORDS)).transform(graph_of(MIXED, features))
+
+
+def test_an_encoder_survives_a_model_file(tmp_path):
+    table = pl.DataFrame(MIXED).hstack(pl.DataFrame(WORDS)).with_columns(same=-1)
+    graph = graph_of(table, WORDS * -1.0)
+    encoder = Encoder("row-sum").fit(graph)
+    write_model(tmp_path / "model", encoder.state())
+    restored = Encoder.restore(read_model(tmp_path / "model"))
+    assert np.array_equal(dense(restored.transform(graph)), dense(encoder.transform(graph)))
+    assert restored.describe() == encoder.describe()
+    assert restored.feature_names() == encoder.feature_names()
+
+
+@pytest.mark.parametrize("exact_rows", [1000, 10])
+def test_without_edges_the_nearest_rows_are_linked(monkeypatch, exact_rows):
+    monkeypatch.setattr(nearest, "_EXACT_ROWS", exact_rows)
+    cluster = np.arange(400) % 2
+    points = np.random.default_rng(0).normal(size=(400, 4)) + 20 * cluster[:, None]
+    points[2:40:2] = points[0]
+    graph = graph_of(features=points, link_nearest=True)
+    adjacency = encoded(graph).adjacency
+    sources, targets = adjacency.nonzero()
+    assert np.array_equal(cluster[sources], cluster[targets])
+    assert np.all(sources != targets)
+    assert np.diff(adjacency.indptr).min() >= 10
+    assert (adjacency != adjacency.T).nnz == 0
+    assert notes_of(encoded, graph)[0].count == adjacency.nnz // 2
+    assert encoded(replace(graph, link_nearest=False)).adjacency.nnz == 0
+
+
+def test_wide_sparse_rows_are_reduced_and_empty_ones_left_alone(monkeypatch):
+    monkeypatch.setattr(nearest, "_FEW_ROWS", 10)
+    topic = np.arange(200) % 2
+    words = (np.random.default_rng(0).random((200, 400)) < 0.2) & (
+        np.arange(400) % 2 == topic[:, None]
+    )
+    words[0] = False
+    sources, targets = encoded(graph_of(features=words, link_nearest=True)).adjacency.nonzero()
+    assert np.array_equal(topic[sources], topic[targets])
+    assert set(sources) == set(range(1, 200))
+
+
+def test_a_single_row_has_no_nearest():
+    encoder = Encoder().fit(graph_of(MIXED, link_nearest=True))
+    assert (
+        encoder.transform(graph_of(pl.DataFrame(MIXED)[:1], link_nearest=True)).adjacency.nnz == 0
+    )

@@ -1,0 +1,109 @@
+import networkx as nx
+import numpy as np
+import polars as pl
+import pytest
+from scipy import sparse
+
+from hopstack.features import degrees as structure
+from hopstack.features.by_id import KeptById
+from hopstack.features.degrees import StructureFeatures, degree_statistics
+from hopstack.features.positions import spectral_positions
+from hopstack.messages import collecting_notes
+from hopstack.training.problem import Inputs
+
+
+def adjacency_of(graph):
+    return nx.to_scipy_sparse_array(graph, weight=None, dtype=np.float32)
+
+
+def inputs_of(graph, **fields):
+    return Inputs(
+        adjacency=adjacency_of(graph),
+        features=np.empty((len(graph), 0), np.float32),
+        groups=(),
+        ids=pl.Series([str(node) for node in graph]),
+        **fields,
+    )
+
+
+def test_degree_statistics_match_networkx(monkeypatch):
+    monkeypatch.setattr(structure, "_ROWS_AT_ONCE", 7)
+    graph = nx.karate_club_graph()
+    statistics = degree_statistics(adjacency_of(graph), directed=False)
+    ranks = np.array([*nx.pagerank(graph, weight=None).values()]) * len(graph)
+    around = [np.log1p([graph.degree[other] for other in graph[node]]) for node in graph]
+    summaries = [[logs.mean(), logs.std(), logs.min(), logs.max()] for logs in around]
+    np.testing.assert_allclose(np.expm1(statistics[:, 0]), [*dict(graph.degree).values()], 1e-5)
+    np.testing.assert_allclose(np.expm1(statistics[:, 3]), ranks, rtol=1e-3)
+    np.testing.assert_allclose(statistics[:, 4:8], summaries, atol=1e-5)
+    np.testing.assert_allclose(statistics[:, 8], [*nx.clustering(graph).values()], atol=1e-6)
+
+
+def test_clustering_of_a_dense_graph_is_estimated(monkeypatch):
+    monkeypatch.setattr(structure, "_PATHS_ALWAYS", 0)
+    adjacency = adjacency_of(nx.gnp_random_graph(300, 0.5, seed=0))
+    assert degree_statistics(adjacency, False)[:, -1].mean() == pytest.approx(0.5, abs=0.03)
+
+
+def test_edges_in_and_out_are_kept_apart():
+    statistics = degree_statistics(adjacency_of(nx.DiGraph([(0, 1), (0, 2), (1, 0)])), True)
+    np.testing.assert_allclose(np.expm1(statistics[:, [0, 8]]), [[2, 1], [1, 1], [0, 1]], 1e-6)
+    assert statistics[:, 16].tolist() == [0.5, 1, 0]
+
+
+def test_statistics_do_not_depend_on_other_components():
+    club, star = adjacency_of(nx.karate_club_graph()), adjacency_of(nx.star_graph(99))
+    both = sparse.block_diag([club, star], format="csr")
+    np.testing.assert_allclose(degree_statistics(both, False)[:34], degree_statistics(club, False))
+
+
+def test_positions_find_communities_among_many_small_components():
+    graph = nx.planted_partition_graph(4, 60, 0.2, 0.005, seed=0)
+    graph.add_edges_from((node, node + 1) for node in range(240, 640, 2))
+    positions = spectral_positions(adjacency_of(graph), 4, seed=0)
+    similarity = positions[:240] @ positions[:240].T
+    same = np.equal.outer(np.arange(240) // 60, np.arange(240) // 60)
+    assert similarity[same].mean() > 0.9 > 0.1 > similarity[~same].mean()
+    assert np.array_equal(positions, spectral_positions(adjacency_of(graph), 4, seed=0))
+
+
+@pytest.mark.parametrize(
+    "graph", [nx.empty_graph(1), nx.empty_graph(5), nx.path_graph(2), nx.complete_graph(60)]
+)
+def test_degenerate_graphs_give_finite_features(graph):
+    features = StructureFeatures.fit(inputs_of(graph), seed=0).transform(inputs_of(graph))
+    assert features.shape == (len(graph), 9 + structure.POSITIONS)
+    assert np.isfinite(features).all()
+
+
+def test_features_follow_ids_into_a_reordered_graph():
+    graph, reordered = nx.karate_club_graph(), nx.empty_graph(range(33, -1, -1))
+    reordered.add_edges_from(graph.edges)
+    fitted = StructureFeatures.fit(inputs_of(graph), seed=0)
+    again = StructureFeatures.restore(fitted.state()).transform(inputs_of(reordered))
+    np.testing.assert_allclose(again[::-1], fitted.transform(inputs_of(graph)), atol=1e-5)
+
+
+def test_a_graph_with_other_ids_keeps_the_degree_part_and_warns():
+    graph = nx.karate_club_graph()
+    fitted = StructureFeatures.fit(inputs_of(graph), seed=0)
+    with collecting_notes() as notes:
+        features = fitted.transform(inputs_of(nx.relabel_nodes(graph, "new{}".format)))
+    assert "shares no nodes" in notes[0].text
+    assert np.array_equal(features[:, :9], fitted.transform(inputs_of(graph))[:, :9])
+    assert not features[:, 9:].any()
+
+
+def test_whole_graphs_get_no_positions():
+    inputs = inputs_of(nx.path_graph(4), offsets=np.array([0, 4]))
+    fitted = StructureFeatures.restore(StructureFeatures.fit(inputs, seed=0).state())
+    assert fitted.transform(inputs).shape == (4, 9)
+
+
+def test_new_nodes_inherit_through_their_edges():
+    kept = KeptById(pl.Series(["gone", "b", "a"]), np.array([[9, 9], [0, 1], [1, 0]], np.float32))
+    graph = nx.DiGraph([("a", "near"), ("near", "b"), ("far", "near"), ("lost", "also lost")])
+    inputs = inputs_of(graph, directed=True)
+    vectors = KeptById.restore(kept.state()).on(inputs)
+    assert vectors.tolist() == [[1, 0], [0.5, 0.5], [0, 1], [0.5, 0.5], [0, 0], [0, 0]]
+    assert kept.overlap(inputs) == 2 / 6

@@ -1,0 +1,286 @@
+import shutil
+import signal
+import subprocess
+import sys
+from dataclasses import replace
+from types import SimpleNamespace
+
+import generated
+import numpy as np
+import polars as pl
+import pytest
+from scipy import sparse
+
+import hopstack
+from hopstack import Graph, GraphClassifier, InputError, NodeClassifier
+from hopstack.auto import view
+from hopstack.auto.learners import linear
+from hopstack.features.columns import Encoder
+from hopstack.features.node_blocks import NodeBasis, NodeView
+from hopstack.insight.comparison import linear_on_features
+from hopstack.messages import collecting_notes
+from hopstack.models import mapped
+from hopstack.parallel.tasks import as_task
+from hopstack.pipeline import budget
+from hopstack.store import rows
+from hopstack.store.work_folder import WorkFolder, work_folder
+from hopstack.training.problem import HeldOut
+
+SIZE = 240
+BLOCKS = ["features", "compact", "one hop", "two hops", "filter bank", "embedding", "roles"]
+BLOCKS += ["neighbours' roles", "neighbours' labels"]
+QUICK = {
+    "auto": {"effort": "quick"},
+    "krylov": {"settings": {"epochs": 30, "blocks": 3}},
+    "fb-sage": {"settings": {"epochs": 20, "lr": 0.02, "fan_out": 5, "batch_size": 32}},
+}
+
+
+@pytest.fixture(autouse=True)
+def _several_batches(monkeypatch):
+    monkeypatch.setattr(rows, "CELLS_AT_ONCE", 6000)
+
+
+def graph_of(kind):
+    adjacency, x, truth = generated.communities(SIZE)
+    random = np.random.default_rng(0)
+    labels = [*truth[:60], *[None] * (SIZE - 60)]
+    if kind == "directed":
+        weights = random.uniform(0.1, 3, adjacency.shape) * (random.random(adjacency.shape) < 0.6)
+        return Graph.from_scipy(adjacency.toarray() * weights, x, labels, directed=True)
+    if kind == "words":
+        counts = random.poisson(0.3 * (np.arange(SIZE)[:, None] % 3 == np.arange(150) % 3) + 0.02)
+        return Graph.from_scipy(
+            adjacency, sparse.csr_array(counts**6 * 20.0 ** (counts - 1)), labels
+        )
+    if kind == "multi-label":
+        return Graph.from_scipy(adjacency, x, (x[:, :3] > 1).astype(int))
+    if kind == "columns":
+        columns = {
+            "size": x[:, 0],
+            "gaps": [None, *x[1:, 1]],
+            "kind": np.where(x[:, 2] > 1, "a", "b"),
+        }
+        return replace(Graph.from_scipy(adjacency, None, labels), columns=pl.DataFrame(columns))
+    if kind == "no edges":
+        return Graph.from_scipy(sparse.csr_array(adjacency.shape), x, labels)
+    return Graph.from_scipy(adjacency, None if kind == "no features" else x, labels)
+
+
+def small_budget(name, folder, **options):
+    return NodeClassifier(name, memory="1K", work_folder=folder, **QUICK.get(name, {}) | options)
+
+
+@pytest.mark.parametrize("kind", ["plain", "directed", "words", "columns"])
+def test_the_blocks_of_auto_are_those_in_memory(kind, tmp_path):
+    graph = graph_of(kind)
+    inputs, labels = generated.problem(graph)
+    basis = NodeBasis.fit(inputs, 0)
+    with work_folder(tmp_path) as work:
+        large = Encoder().fit(graph).transform(graph, work)
+        one, other = (NodeView(basis, each, labels.train, 3) for each in (inputs, large))
+        for name in BLOCKS + ["presence"] * (kind == "words"):
+            expected, found = rows.dense(one[name]), rows.dense(other[name])
+            np.testing.assert_allclose(found, expected, atol=1e-5, rtol=1e-5, err_msg=name)
+        assert other.feature_agreement() == pytest.approx(one.feature_agreement(), abs=1e-4)
+
+        # An axis may have either sign, so what is learned is compared by the angles between nodes.
+        learned = NodeView(NodeBasis.fit(large, 0), large, labels.train, 3)
+        for name in ("positions", "embedding", "compact"):
+            expected, found = rows.dense(one[name]), rows.dense(learned[name])
+            np.testing.assert_allclose(found @ found.T, expected @ expected.T, atol=5e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [("auto", kind) for kind in ("plain", "words", "no features", "multi-label", "no edges")]
+    + [("krylov", kind) for kind in ("plain", "words", "no features", "multi-label")]
+    + [("fb-sage", kind) for kind in ("directed", "words", "columns")],
+)
+def test_a_mapped_fit_is_a_model_like_any_other(name, kind, tmp_path):
+    graph, folder = graph_of(kind), tmp_path / "work"
+    with collecting_notes() as notes:
+        model = small_budget(name, folder).fit(graph)
+    assert any("goes through files" in note.text for note in notes)
+    probabilities, vectors = model.predict_proba(graph), model.transform(graph)
+    assert not list(folder.iterdir())
+
+    model.save(tmp_path / "model.safetensors")
+    loaded = hopstack.load(tmp_path / "model.safetensors")
+    assert (loaded.memory, loaded.work_folder) == (None, None)
+    # A tree's vote can turn on the last digit of a value.
+    tolerance = 0.02 if name == "auto" else 1e-4
+    np.testing.assert_allclose(loaded.predict_proba(graph), probabilities, atol=tolerance)
+    assert np.median(np.abs(loaded.transform(graph) - vectors)) < 1e-5
+    whole = NodeClassifier(name, **QUICK[name]).fit(graph)
+    assert np.mean(whole.predict(graph) == loaded.predict(graph)) > 0.95
+
+
+def test_a_mapped_model_labels_new_nodes(tmp_path):
+    graph, truth = generated.labelled_graph(SIZE, 60)
+    model = small_budget("auto", tmp_path).fit(graph.subgraph(np.arange(200)))
+    assert np.mean(model.predict(graph)[200:] == truth[200:]) > 0.9
+
+
+def test_many_labels_are_worked_through_in_batches(tmp_path, monkeypatch):
+    for module, name in ((view, "MANY_ROWS"), (linear, "MANY_ROWS"), (mapped, "BATCH_SIZE")):
+        monkeypatch.setattr(module, name, 40)
+    graph, truth = generated.labelled_graph(SIZE, 150)
+    for name in ("auto", "krylov"):
+        model = small_budget(name, tmp_path, cross_validate=True).fit(graph)
+        assert np.mean(model.predict(graph)[150:] == truth[150:]) > 0.9
+        assert model.estimate_["value"] > 0.9
+    assert model.details_["batch_size"] == 40
+
+
+@pytest.mark.parametrize("name", ["krylov", "fb-sage"])
+def test_validation_labels_choose_the_epoch(name, tmp_path):
+    graph, _ = generated.labelled_graph(SIZE, 200)
+    settings = QUICK[name]["settings"] | {"holdout": 0.25, "epochs": 10, "lr": 0.02}
+    model = small_budget(name, tmp_path, settings=settings).fit(graph)
+    assert model.estimate_["value"] == pytest.approx(max(model.history_["val_score"]))
+    assert model.estimate_["value"] > 0.9
+
+
+@pytest.mark.parametrize("name", QUICK)
+def test_blocks_and_batches_run_as_tasks(name, tmp_path, pretend_ray):
+    graph = graph_of("plain")
+    model = small_budget(name, tmp_path).fit(graph)
+    here = model.predict_proba(graph)
+    assert np.array_equal(model.set_params(ray="local").predict_proba(graph), here)
+    assert len(pretend_ray) > 1
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "called"),
+    [
+        ("gcn", None, "gcn"),
+        ("label-propagation", None, "label-propagation"),
+        ("krylov", {"depth": 2}, "krylov with depth=2"),
+        ("fb-sage", {"fan_out": 0}, "fb-sage with fan_out=0"),
+    ],
+)
+def test_another_model_names_one_that_can(name, settings, called, tmp_path):
+    with pytest.raises(InputError, match=f"{called} cannot work through files.*auto"):
+        small_budget(name, tmp_path, settings=settings).fit(graph_of("plain"))
+
+
+def test_whole_graphs_are_refused_past_the_budget():
+    with pytest.raises(InputError, match="Whole graphs"):
+        GraphClassifier(memory=100).fit(*generated.shapes())
+
+
+def test_the_default_budget_maps_but_never_refuses(monkeypatch):
+    graph = graph_of("plain")
+    monkeypatch.setattr(budget, "available_memory", lambda device: 0)
+
+    def is_mapped(name):
+        with collecting_notes() as notes:
+            NodeClassifier(name, settings={"epochs": 1}).fit(graph)
+        return any("goes through files" in note.text for note in notes)
+
+    assert not is_mapped("krylov")
+    monkeypatch.setattr(budget, "_LEAST_DEFAULT", 1000)
+    assert is_mapped("krylov")
+    assert not is_mapped("gcn")
+
+
+def test_the_default_budget_does_without_files_where_they_would_fail(monkeypatch, tmp_path):
+    monkeypatch.setattr(budget, "_LEAST_DEFAULT", 1000)
+    monkeypatch.setattr(budget, "available_memory", lambda device: 0)
+    monkeypatch.setattr(WorkFolder, "stacked", pytest.fail)
+    model = NodeClassifier("krylov", settings={"epochs": 1}, work_folder=tmp_path)
+    model.fit(graph_of("words")).fit(graph_of("columns"))
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=1000))
+    (tmp_path / "file").touch()
+    for folder in (tmp_path, tmp_path / "file"):
+        with collecting_notes() as notes:
+            model.set_params(work_folder=folder).fit(graph_of("plain"))
+        assert "done in memory" in notes[0].text
+
+
+def test_a_worker_follows_the_choice_to_work_in_memory(monkeypatch, tmp_path):
+    monkeypatch.setattr(WorkFolder, "stacked", pytest.fail)
+    assert as_task(small_budget("krylov", tmp_path).fit, graph_of("plain")).deliver().history_
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"), [("krylov", {"input_dropout": 0.2}), ("fb-sage", {"fan_out": 0})]
+)
+def test_how_a_network_was_trained_does_not_bar_mapped_predictions(name, settings, tmp_path):
+    graph = graph_of("plain")
+    model = NodeClassifier(name, settings=settings | {"epochs": 2}).fit(graph)
+    whole = model.predict_proba(graph)
+    model.set_params(memory="1K", work_folder=tmp_path)
+    np.testing.assert_allclose(model.predict_proba(graph), whole, atol=1e-5)
+
+
+def test_a_pickle_from_before_the_budget_still_predicts():
+    graph = graph_of("plain")
+    model = NodeClassifier("krylov", settings={"epochs": 2}).fit(graph)
+    expected, network = model.predict_proba(graph), model._predictor.network
+    del model.memory, model.work_folder, model.ray, network.basis, network.convs[0].basis
+    assert np.array_equal(model.predict_proba(graph), expected)
+    assert model.get_params()["memory"] is None
+
+
+def test_probabilities_belong_to_the_caller():
+    graph = graph_of("plain")
+    model = NodeClassifier("label-propagation").fit(graph)
+    model.predict_proba(graph)[:] = 7
+    assert model.predict_proba(graph).max() <= 1
+
+
+def test_a_sample_of_labels_has_no_rhythm(tmp_path, monkeypatch):
+    monkeypatch.setattr(view, "MANY_ROWS", 100)
+    inputs, labels = generated.problem(graph_of("plain"))
+    with work_folder(tmp_path) as work:
+        large = replace(inputs, work=work)
+        assert set(NodeView(None, large, labels.train, 3).sample(np.arange(SIZE)) % 3) == {0, 1, 2}
+
+
+def test_the_report_compares_with_the_same_linear_model(tmp_path):
+    inputs, labels = generated.problem(graph_of("plain"))
+    with work_folder(tmp_path) as work:
+        large = replace(inputs, work=work)
+        found = HeldOut(labels.train, np.zeros((60, 3)), "")
+        scores = (linear_on_features(each, labels.train, found, 0) for each in (inputs, large))
+        np.testing.assert_allclose(*scores, atol=1e-5)
+
+
+@pytest.mark.parametrize("memory", ["8", "lots", "-1G", "0G", 0, True, "1e3G"])
+def test_a_budget_must_be_a_size(memory):
+    with pytest.raises(InputError, match="such as 8G"):
+        NodeClassifier("mlp", memory=memory).fit(graph_of("plain"))
+
+
+def test_the_disk_is_checked_before_anything_is_written(tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=1000))
+    monkeypatch.setattr(WorkFolder, "stacked", pytest.fail)
+    with pytest.raises(InputError, match="of disk"):
+        small_budget("auto", tmp_path).fit(graph_of("plain"))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+def test_finished_blocks_survive_a_kill(tmp_path, monkeypatch):
+    generated.write_tables(tmp_path)
+    program = """if True:
+        import os, signal, hopstack
+        def die(stage, done, total):
+            if stage == "Stacking hop 3 of 5":
+                os.kill(os.getpid(), signal.SIGKILL)
+        graph = hopstack.read_graph("edges.csv", "nodes.csv", label="tree")
+        options = {"memory": "1K", "work_folder": "work", "verbose": die}
+        hopstack.NodeClassifier("krylov", settings={"blocks": 6}, **options).fit(graph)
+    """
+    killed = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
+    assert killed.returncode == -signal.SIGKILL
+
+    made, keep = [], WorkFolder.keep
+    monkeypatch.setattr(WorkFolder, "keep", lambda *given: made.append(1) or keep(*given))
+    graph = hopstack.read_graph(tmp_path / "edges.csv", tmp_path / "nodes.csv", label="tree")
+    model = small_budget("krylov", tmp_path / "work", settings={"blocks": 6, "epochs": 3})
+    resumed = model.fit(graph).history_
+    assert len(made) == 2
+    assert model.fit(graph).history_ == resumed
+    assert len(made) == 2 + 5
