@@ -69,7 +69,6 @@ WAYS = {
     "no last line end": lambda rows: text(rows).rstrip(),
     "byte-order mark": lambda rows: text(rows).encode("utf-8-sig"),
     "UTF-16": lambda rows: text(rows, delimiter="\t").encode("utf-16"),
-    "UTF-16 with no mark": lambda rows: text(rows).encode("utf-16-be"),
     "Windows-1252": lambda rows: text(rows).encode("cp1252"),
     "gzip": lambda rows: gzip.compress(text(rows).encode()),
     "bzip2": lambda rows: bz2.compress(text(rows).encode()),

@@ -3,7 +3,6 @@
 import bz2
 import gzip
 import io
-import json
 import lzma
 import zipfile
 import zlib
@@ -23,6 +22,7 @@ UNPACKED_ALLOWANCE = 256 << 20
 UNPACKED_RATIO = 100
 
 _PACKERS = {b"\x1f\x8b": gzip.open, b"BZh91AY": bz2.open, b"\xfd7zXZ": lzma.open}
+_MARKS_ALONE = ["\ufeff".encode(f"utf-{form}") for form in ("8", "16le", "16be", "32le", "32be")]
 
 
 @dataclass(frozen=True)
@@ -51,20 +51,19 @@ class File:
 
     def utf8(self) -> bytes:
         """The content as UTF-8 with no byte-order mark, and a line feed at the end of each line."""
-        data = self.data
-        if not data.isascii() or b"\0" in data[:4]:
-            try:
-                data = data.decode(json.detect_encoding(data)).encode()
-            except UnicodeError:
-                with self.parsing("UTF-8, UTF-16 or Windows-1252 text"):
-                    data = data.decode("cp1252").encode()
-                if b"\0" not in data:
-                    note("guessed", f"{self.name} is not UTF-8, so it was read as Windows-1252.")
+        data, encoding = _as_utf8(self.data)
         if b"\0" in data:
             raise InputError(
-                f"{self.name} is not text, or is damaged: it holds zero bytes. Save it again, as "
-                "CSV, Parquet or xlsx if it is a table."
+                f"{self.name} holds zero bytes, so it is not text, is damaged, or is UTF-16 or "
+                "UTF-32 without a byte-order mark. Save it again as UTF-8, or as Parquet or xlsx "
+                "if it is a table."
             )
+        if encoding == "latin-1":
+            raise InputError(
+                f"{self.name} is not UTF-8, UTF-16 or Windows-1252 text. Save it again as UTF-8."
+            )
+        if encoding == "cp1252":
+            note("guessed", f"{self.name} is not UTF-8, so it was read as Windows-1252.")
         return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
     def archive(self) -> zipfile.ZipFile:
@@ -90,6 +89,21 @@ class File:
                 f"Cannot read {self.name} as {kind}: {cause}. Check that the file is whole, or "
                 "save it again."
             ) from error
+
+
+def _as_utf8(data: bytes) -> tuple[bytes, str | None]:
+    """The text in UTF-8 without its mark, and the encoding that it was in."""
+    if data in _MARKS_ALONE:  # The library takes an empty text for a failure.
+        return b"", None
+    if data.isascii():  # Spares the import, and a copy.
+        return data, None
+    from bs4 import UnicodeDammit
+
+    # Any bytes are Latin-1. So the library never goes on to guess by statistics or to replace
+    # characters, either of which would misread a file.
+    text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"])
+    encoding = text.original_encoding
+    return (text.markup if encoding == "utf-8" else str(text.unicode_markup).encode()), encoding
 
 
 def _read_bytes(path: Path) -> bytes:
