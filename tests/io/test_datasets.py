@@ -2,13 +2,20 @@ import io
 import json
 import os
 import pickle
+import re
 import socket
+import sys
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
+import platformdirs
+import pooch
 import pytest
+from platformdirs.macos import MacOS
+from platformdirs.unix import Unix
+from platformdirs.windows import Windows
 
 from hopstack.io import download
 from hopstack.io.datasets import heterophilous, load_dataset, planetoid, ppi, source, tu
@@ -229,11 +236,11 @@ def test_a_file_without_a_known_checksum_is_checked_by_parsing(data, server):
     ("name", "files", "withheld", "cause"),
     [
         ("MUTAG", {}, 0, "answered 404"),
-        ("MUTAG", {"/MUTAG.zip": tu_zip("MUTAG")}, 10, "broke off after"),
+        ("MUTAG", {"/MUTAG.zip": tu_zip("MUTAG")}, 10, "broke off 10 bytes before its end"),
         ("MUTAG", {"/MUTAG.zip": b"not a zip"}, 0, "not a sound zip"),
         ("MUTAG", {"/MUTAG.zip": tu_zip("MUTAG", {"A": "1, 2"})}, 0, "cannot be read"),
         ("MUTAG", {"/MUTAG.zip": tu_zip("MUTAG", {"A": "1" * 9000})}, 0, "unpacks to more"),
-        ("MUTAG", {"/MUTAG.zip": bytes(9000)}, 0, "is larger than"),
+        ("MUTAG", {"/MUTAG.zip": bytes(9000)}, 0, "is larger than 5,000 bytes"),
         ("texas", {"/texas.npz": toy_npz()}, 0, "SHA-256 differs"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -259,8 +266,24 @@ def test_offline_it_says_which_files_go_where(data, monkeypatch):
         monkeypatch.setattr(planetoid, "URL", f"http://127.0.0.1:{deaf.getsockname()[1]}")
         with pytest.raises(InputError) as refusal:
             load_dataset("cora")
+    assert re.search(r"failed with: \[\w+ \d+\] [^()]*refused", str(refusal.value))
     assert "ind.cora.allx" in str(refusal.value)
     assert str(cache_folder() / "planetoid/Cora/raw") in str(refusal.value)
+
+
+def test_a_server_that_never_answers_is_given_up(data, monkeypatch):
+    monkeypatch.setattr(download, "TIMEOUT_SECONDS", 0.05)
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        monkeypatch.setattr(planetoid, "URL", f"http://127.0.0.1:{mute.getsockname()[1]}")
+        with pytest.raises(InputError, match="failed with: timed out"):
+            load_dataset("cora")
+
+
+def test_a_download_says_one_line(data, server, caplog, monkeypatch):
+    monkeypatch.setattr(pooch.get_logger(), "handlers", [caplog.handler])
+    server.files["/Novel.zip"] = tu_zip("Novel")
+    load_dataset("Novel")
+    assert [message.partition(" from ")[0] for message in caplog.messages] == ["Downloading Novel"]
 
 
 def test_an_unknown_name_gets_the_nearest(data, server):
@@ -271,8 +294,26 @@ def test_an_unknown_name_gets_the_nearest(data, server):
     assert server.asked == ["/corra.zip"]
 
 
-def test_the_cache_defaults_to_the_platforms_folder(monkeypatch, tmp_path):
+@pytest.mark.parametrize(
+    ("platform", "variable", "expected"),
+    [
+        (Unix, None, ".cache/hopstack"),
+        (Unix, "XDG_CACHE_HOME", "chosen/hopstack"),
+        (MacOS, None, "Library/Caches/hopstack"),
+        (MacOS, "XDG_CACHE_HOME", "chosen/hopstack"),
+        (Windows, "LOCALAPPDATA", "chosen/hopstack"),
+    ],
+)
+@pytest.mark.skipif(sys.platform == "win32", reason="its folders are not set by variables")
+def test_the_cache_is_where_the_first_release_had_it(
+    monkeypatch, tmp_path, platform, variable, expected
+):
+    monkeypatch.setattr(platformdirs, "PlatformDirs", platform)
+    monkeypatch.setattr("platformdirs.windows.get_win_folder", lambda _: os.environ["LOCALAPPDATA"])
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    if variable:
+        monkeypatch.setenv(variable, str(tmp_path / "chosen"))
+    assert cache_folder() == tmp_path / "cache"
     monkeypatch.delenv("HOPSTACK_CACHE")
-    for variable in ("XDG_CACHE_HOME", "LOCALAPPDATA"):
-        monkeypatch.setenv(variable, str(tmp_path))
-    assert cache_folder() == tmp_path / "hopstack"
+    assert cache_folder() == tmp_path / expected
