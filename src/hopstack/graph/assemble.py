@@ -8,7 +8,7 @@ import polars as pl
 from scipy import sparse
 
 from hopstack.graph.edges import EdgeList, build_adjacency
-from hopstack.graph.graph import Graph, row_numbers
+from hopstack.graph.fields import GraphFields, row_numbers
 from hopstack.graph.label_column import read_supervision
 from hopstack.messages import InputError, counted, listed, muted_notes, note
 from hopstack.store.rows import Matrix
@@ -18,7 +18,7 @@ from hopstack.tables.table import Table
 
 
 @dataclass(frozen=True, eq=False)
-class FeatureMatrix:
+class FeatureFile:
     """Numeric features from a file. Without `ids`, its rows are those of the node table."""
 
     matrix: Matrix
@@ -30,10 +30,10 @@ def assemble_graph(
     edges: Table | None,
     nodes: Table | None,
     roles: Roles,
-    features: FeatureMatrix | None = None,
+    features: FeatureFile | None = None,
     more_columns: Sequence[Table] = (),
     more_nodes: pl.Series | None = None,
-) -> Graph:
+) -> GraphFields:
     """The nodes of the node table in its order, then those that only the edges mention.
 
     `more_columns` are joined by id. `more_nodes` are added if they are not there yet.
@@ -87,7 +87,7 @@ def assemble_graph(
         matrix = take_matrix(features.matrix, _rows_for(ids, features.ids, features.name))
     weights = None if links is None else links.weights
     del links  # Its ends take more memory than the matrix will.
-    return Graph(
+    return GraphFields(
         adjacency=build_adjacency(
             positions[0::2], positions[1::2], weights, len(ids), roles.directed
         ),
@@ -139,7 +139,7 @@ def check_missing_ends(
     )
 
 
-def aligned_matrix(features: FeatureMatrix, nodes: Table, ids: pl.Series) -> Matrix | None:
+def aligned_matrix(features: FeatureFile, nodes: Table, ids: pl.Series) -> Matrix | None:
     """The matrix, if it has no ids and so must have a row for each row of the node table."""
     if features.ids is not None:
         return None
@@ -185,7 +185,7 @@ def take_matrix(matrix: Matrix, rows: np.ndarray) -> Matrix:
     return sparse.vstack([matrix, empty], format="csr")[rows]
 
 
-def _implied_nodes(features: FeatureMatrix | None) -> Table:
+def _implied_nodes(features: FeatureFile | None) -> Table:
     if features is None:
         return Table(pl.DataFrame(schema={"id": pl.String}), "the data")
     ids = row_numbers(features.matrix.shape[0]) if features.ids is None else features.ids

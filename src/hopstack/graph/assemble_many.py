@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from hopstack.graph.assemble import (
-    FeatureMatrix,
+    FeatureFile,
     aligned_matrix,
     check_missing_ends,
     padded,
@@ -15,7 +15,8 @@ from hopstack.graph.assemble import (
 )
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.edges import EdgeList, build_adjacency
-from hopstack.graph.graph import Graph, row_numbers
+from hopstack.graph.fields import row_numbers
+from hopstack.graph.graph import Graph
 from hopstack.graph.label_column import read_supervision
 from hopstack.messages import InputError, counted, listed, muted_notes, note
 from hopstack.tables.ids import distinct_rows, locate, positions_in, required_ids, sample_of
@@ -28,7 +29,7 @@ def assemble_collection(
     nodes: Table | None,
     graph_labels: Table | None,
     roles: Roles,
-    features: FeatureMatrix | None = None,
+    features: FeatureFile | None = None,
 ) -> GraphCollection:
     """The graphs in the order of the label table, then the others as they first appear."""
     roles = roles.recalling(edges, nodes, graph_labels)

@@ -8,8 +8,10 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from hopstack.graph.fields import row_numbers
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Labels, Split, checked_labels
+from hopstack.graph.side_by_side import stack_graphs
 from hopstack.messages import InputError
 
 
@@ -34,10 +36,10 @@ class GraphCollection:
     @staticmethod
     def from_graphs(graphs: Any, labels: Any = None) -> "GraphCollection":
         """Gather `Graph`s, PyG `Data`s or NetworkX graphs. Without `labels`, PyG's `y` is used."""
-        from hopstack.graph.side_by_side import stack_graphs
-
         if not isinstance(graphs, GraphCollection):
-            graphs = stack_graphs(graphs, with_labels=labels is None)
+            union, offsets, own = stack_graphs(graphs, with_labels=labels is None)
+            ids = row_numbers(len(offsets) - 1)
+            graphs = GraphCollection(union=union, offsets=offsets, ids=ids, labels=own)
         if labels is None:
             return graphs
         labels = labels if isinstance(labels, Labels) else checked_labels(labels)

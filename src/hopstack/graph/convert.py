@@ -9,7 +9,7 @@ import polars as pl
 from scipy import sparse
 
 from hopstack.graph.edges import build_adjacency, unusable_weights
-from hopstack.graph.graph import Graph, row_numbers
+from hopstack.graph.fields import GraphFields, row_numbers
 from hopstack.graph.labels import Labels, Split, checked_labels
 from hopstack.messages import InputError, counted, listed, muted_notes, note
 from hopstack.store.rows import Matrix
@@ -39,7 +39,7 @@ def as_matrix(values: Any, name: str) -> Matrix:
 
 def from_matrix(
     adjacency: Any, features: Any, labels: Any, unlabelled: Any, ids: Any, directed: bool
-) -> Graph:
+) -> GraphFields:
     matrix = None if features is None else as_matrix(features, "the features")
     if adjacency is None:
         if matrix is None:
@@ -53,7 +53,7 @@ def from_matrix(
             f"The adjacency matrix has the shape {edges.shape}. It must be square and not empty; "
             "for a list of edges use Graph.from_frames."
         )
-    graph = Graph(
+    graph = GraphFields(
         adjacency=_adjacency(edges.row, edges.col, edges.data, count, directed),
         ids=row_numbers(count) if ids is None else _checked_ids(ids),
         features=matrix if matrix is not None and matrix.shape[1] else None,
@@ -72,7 +72,7 @@ def from_matrix(
     return graph
 
 
-def from_pyg(data: Any, unlabelled: Any, directed: bool, with_labels: bool = True) -> Graph:
+def from_pyg(data: Any, unlabelled: Any, directed: bool, with_labels: bool = True) -> GraphFields:
     if not hasattr(data, "to_dict") or hasattr(data, "node_types"):
         raise InputError(
             f"Expected a PyG Data, not {type(data).__name__}. Take one graph of a data set with "
@@ -100,7 +100,7 @@ def from_pyg(data: Any, unlabelled: Any, directed: bool, with_labels: bool = Tru
     return replace(graph, splits=_splits(fields, count, graph.labels) if with_labels else ())
 
 
-def to_pyg(graph: Graph) -> Any:
+def to_pyg(graph: GraphFields) -> Any:
     import torch
     from torch_geometric.data import Data
 
@@ -128,7 +128,7 @@ def to_pyg(graph: Graph) -> Any:
         masks = np.stack([getattr(split, part) for split in graph.splits], axis=1)
         fields[f"{part}_mask"] = masks[:, 0] if len(graph.splits) == 1 else masks
     tensors = {name: torch.tensor(array) for name, array in fields.items()}
-    return Data(**tensors, num_nodes=graph.num_nodes)
+    return Data(**tensors, num_nodes=len(graph.ids))
 
 
 def networkx_tables(graph: Any, name: str, directed: bool) -> tuple[Table, Table]:

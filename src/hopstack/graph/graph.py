@@ -1,24 +1,21 @@
 """One graph, with its raw node data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
-import polars as pl
 from scipy import sparse
 
-from hopstack.graph.labels import Labels, Split
-from hopstack.store.rows import Matrix
-
-
-def row_numbers(count: int) -> pl.Series:
-    """The ids of rows that have none of their own: "0", "1", …."""
-    return pl.int_range(count, eager=True).cast(pl.String).alias("id")
+from hopstack.graph.assemble import assemble_graph
+from hopstack.graph.convert import from_matrix, from_pyg, networkx_tables, to_pyg
+from hopstack.graph.fields import GraphFields
+from hopstack.tables.roles import Roles
+from hopstack.tables.table import Table
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Graph:
+class Graph(GraphFields):
     """A graph and what is known about its nodes. Build one with a `from_…` constructor.
 
     Attributes:
@@ -34,18 +31,6 @@ class Graph:
             neighbours by features.
         reading: The columns and values that the user named, for reading later files alike.
     """
-
-    adjacency: sparse.csr_array
-    ids: pl.Series
-    columns: pl.DataFrame = field(default_factory=pl.DataFrame)
-    features: Matrix | None = None
-    labels: Labels | None = None
-    splits: tuple[Split, ...] = ()
-    directed: bool = False
-    link_nearest: bool = False
-    reading: dict[str, Any] = field(default_factory=dict)
-
-    # The constructors import on use, since the modules that do their work build on this one.
 
     @staticmethod
     def from_scipy(
@@ -70,9 +55,7 @@ class Graph:
         >>> Graph.from_scipy(np.eye(3, k=1), labels=[0, -1, 1], unlabelled=-1)
         Graph(nodes=3, edges=2, labelled=2)
         """
-        from hopstack.graph.convert import from_matrix
-
-        return from_matrix(adjacency, features, labels, unlabelled, ids, directed)
+        return Graph(**vars(from_matrix(adjacency, features, labels, unlabelled, ids, directed)))
 
     @staticmethod
     def from_frames(
@@ -94,32 +77,16 @@ class Graph:
 
         A pandas index may hold the ids. Labels that are numbers or booleans keep their type.
 
+        >>> import polars as pl
         >>> edges = pl.DataFrame({"source": ["a", "b"], "target": ["b", "c"]})
         >>> nodes = pl.DataFrame({"id": ["a", "b", "c"], "topic": ["x", None, "y"]})
         >>> Graph.from_frames(edges, nodes, label="topic")
         Graph(nodes=3, edges=2, labelled=2)
         """
-        from hopstack.graph.assemble import assemble_graph
-        from hopstack.tables.roles import Roles
-        from hopstack.tables.table import Table
-
-        roles = Roles.of(
-            label,
-            ignore,
-            id=id,
-            source=source,
-            target=target,
-            weight=weight,
-            split_column=split_column,
-            unlabelled=unlabelled,
-            label_separator=label_separator,
-            directed=directed,
-        )
-        return assemble_graph(
-            None if edges is None else Table.from_frame(edges, "the edge frame"),
-            None if nodes is None else Table.from_frame(nodes, "the node frame"),
-            roles,
-        )
+        roles = Roles.from_arguments(locals())
+        edges = None if edges is None else Table.from_frame(edges, "the edge frame")
+        nodes = None if nodes is None else Table.from_frame(nodes, "the node frame")
+        return Graph(**vars(assemble_graph(edges, nodes, roles)))
 
     @staticmethod
     def from_networkx(
@@ -134,21 +101,8 @@ class Graph:
         directed: bool = False,
     ) -> "Graph":
         """Build a graph from NetworkX. Attributes are columns, named as in `read_graph`."""
-        from hopstack.graph.assemble import assemble_graph
-        from hopstack.graph.convert import networkx_tables
-        from hopstack.tables.roles import Roles
-
-        roles = Roles.of(
-            label,
-            ignore,
-            id="id",
-            weight=weight,
-            split_column=split_column,
-            unlabelled=unlabelled,
-            label_separator=label_separator,
-            directed=directed,
-        )
-        return assemble_graph(*networkx_tables(graph, "the graph", directed), roles)
+        roles = Roles.from_arguments(locals() | {"id": "id"})
+        return Graph(**vars(assemble_graph(*networkx_tables(graph, "the graph", directed), roles)))
 
     @staticmethod
     def from_pyg(data: Any, *, unlabelled: Any = None, directed: bool = False) -> "Graph":
@@ -156,9 +110,7 @@ class Graph:
 
         `train_mask`, `val_mask` and `test_mask` become the split; 2-D masks, one for each column.
         """
-        from hopstack.graph.convert import from_pyg
-
-        return from_pyg(data, unlabelled, directed)
+        return Graph(**vars(from_pyg(data, unlabelled, directed)))
 
     def to_pyg(self) -> Any:
         """This graph as a PyG `Data`.
@@ -166,8 +118,6 @@ class Graph:
         `x` is `features` followed by the numeric columns, with NaN for empty cells. `y` is each
         node's position in `labels.classes`, and -1 (NaN for multi-label data) where it has none.
         """
-        from hopstack.graph.convert import to_pyg
-
         return to_pyg(self)
 
     @property

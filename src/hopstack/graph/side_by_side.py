@@ -1,4 +1,4 @@
-"""Put graphs that a program holds side by side, as one collection."""
+"""Put graphs that a program holds side by side, as one graph."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -8,16 +8,16 @@ import polars as pl
 from scipy import sparse
 
 from hopstack.graph.assemble import assemble_graph
-from hopstack.graph.collection import GraphCollection
 from hopstack.graph.convert import from_pyg, networkx_tables
-from hopstack.graph.graph import Graph, row_numbers
+from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Labels, checked_labels
 from hopstack.messages import InputError, muted_notes
 from hopstack.store.rows import Matrix
 from hopstack.tables.roles import Roles
 
 
-def stack_graphs(graphs: Any, with_labels: bool) -> GraphCollection:
+def stack_graphs(graphs: Any, with_labels: bool) -> tuple[Graph, np.ndarray, Labels | None]:
+    """The `union`, `offsets` and `labels` of their collection."""
     if _is_graph(graphs) or not (isinstance(graphs, Iterable) or hasattr(graphs, "__getitem__")):
         raise InputError(f"Expected a sequence of graphs, not one {type(graphs).__name__}.")
     given = list(graphs)
@@ -38,12 +38,7 @@ def stack_graphs(graphs: Any, with_labels: bool) -> GraphCollection:
         raise InputError(f"Graph {sizes.index(0)} has no nodes. Leave it out.")
     ys = [getattr(graph, "y", None) for graph in given]
     labelled = with_labels and all(y is not None for y in ys)
-    return GraphCollection(
-        union=union,
-        offsets=np.concatenate([[0], np.cumsum(sizes)]),
-        ids=row_numbers(len(given)),
-        labels=_labels_of(ys) if labelled else None,
-    )
+    return union, np.concatenate([[0], np.cumsum(sizes)]), _labels_of(ys) if labelled else None
 
 
 def _is_graph(graph: Any) -> bool:
@@ -67,7 +62,7 @@ def _as_graph(graph: Any, position: int) -> Graph:
         with muted_notes():
             if hasattr(graph, "is_multigraph"):
                 return Graph.from_networkx(graph, label=False)
-            return from_pyg(graph, None, directed=False, with_labels=False)
+            return Graph(**vars(from_pyg(graph, None, directed=False, with_labels=False)))
     except InputError as error:
         raise InputError(f"Graph {position}: {error}") from error
 

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from hopstack.graph.assemble import FeatureMatrix
+from hopstack.graph.assemble import FeatureFile
 from hopstack.graph.convert import as_matrix
 from hopstack.io.files import File
 from hopstack.messages import InputError, note
@@ -20,7 +20,7 @@ MAX_FEATURES = 10_000_000
 MAX_ROWS = 200_000_000
 
 
-def read_features(file: File) -> FeatureMatrix | None:
+def read_features(file: File) -> FeatureFile | None:
     """The file's matrix, or `None` if the file is to be read as a table."""
     if file.suffix == ".npy" or file.data.startswith(b"\x93NUMPY"):
         with file.parsing("a NumPy array"):
@@ -34,7 +34,7 @@ def read_features(file: File) -> FeatureMatrix | None:
     return None
 
 
-def _checked(matrix: Any, name: str) -> FeatureMatrix:
+def _checked(matrix: Any, name: str) -> FeatureFile:
     rows, columns = (*matrix.shape, 1, 1)[:2]
     if not (0 < rows <= MAX_ROWS and 0 < columns <= MAX_FEATURES):
         raise InputError(
@@ -43,7 +43,7 @@ def _checked(matrix: Any, name: str) -> FeatureMatrix:
         )
     if hasattr(matrix, "check_format"):  # SciPy trusts stored indices unless it is asked not to.
         matrix.check_format(full_check=True)
-    return FeatureMatrix(as_matrix(matrix, name), name)
+    return FeatureFile(as_matrix(matrix, name), name)
 
 
 def _read_array(data: bytes, name: str) -> np.ndarray:
@@ -80,7 +80,7 @@ def _read_archive(file: File) -> Any:
     return sparse.load_npz(io.BytesIO(file.data))
 
 
-def _read_json(file: File) -> FeatureMatrix:
+def _read_json(file: File) -> FeatureFile:
     def without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         entries: dict[str, Any] = {}
         for key, value in pairs:
@@ -95,7 +95,7 @@ def _read_json(file: File) -> FeatureMatrix:
     for key, row in entries.items():
         if not isinstance(row, list) or not set(map(type, row)) <= {int, float}:
             raise InputError(f"In {file.name}, {key!r} has no list of numbers. {expected}")
-    return FeatureMatrix(_matrix_of(entries, file.name), file.name, pl.Series(list(entries)))
+    return FeatureFile(_matrix_of(entries, file.name), file.name, pl.Series(list(entries)))
 
 
 def _matrix_of(entries: dict[str, list], name: str) -> Matrix:

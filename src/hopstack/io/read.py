@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-from hopstack.graph.assemble import FeatureMatrix, assemble_graph
+from hopstack.graph.assemble import FeatureFile, assemble_graph
 from hopstack.graph.assemble_many import assemble_collection
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.graph import Graph
@@ -59,19 +59,7 @@ def read_graph(
     Raises:
         InputError: With the place, the cause and the remedy.
     """
-    roles = Roles.of(
-        label,
-        ignore,
-        id=id,
-        source=source,
-        target=target,
-        weight=weight,
-        split_column=split_column,
-        unlabelled=unlabelled,
-        label_separator=label_separator,
-        directed=directed,
-    )
-    return read_one(edges, nodes, features, graph, roles)
+    return read_one(edges, nodes, features, graph, Roles.from_arguments(locals()))
 
 
 def read_graphs(
@@ -99,20 +87,7 @@ def read_graphs(
             without it they may be columns of `nodes` that are the same throughout each graph.
         graph_id: The column, in each table, that says which graph a row is part of.
     """
-    roles = Roles.of(
-        label,
-        ignore,
-        id=id,
-        source=source,
-        target=target,
-        weight=weight,
-        split_column=split_column,
-        graph_id=graph_id,
-        unlabelled=unlabelled,
-        label_separator=label_separator,
-        directed=directed,
-    )
-    return read_many(edges, nodes, features, graph_labels, roles)
+    return read_many(edges, nodes, features, graph_labels, Roles.from_arguments(locals()))
 
 
 def read_one(
@@ -137,7 +112,8 @@ def read_one(
     if roles.label is not None and matrix is None:
         described.sort(key=lambda table: table.find(str(roles.label)) is None)
     leading = described[0] if described else None
-    return assemble_graph(tables.get("edges"), leading, roles, matrix, described[1:], declared)
+    fields = assemble_graph(tables.get("edges"), leading, roles, matrix, described[1:], declared)
+    return Graph(**vars(fields))
 
 
 def read_many(
@@ -161,7 +137,7 @@ def read_many(
     )
 
 
-def _open(**paths: OptionalPath) -> tuple[dict[str, File], FeatureMatrix | None]:
+def _open(**paths: OptionalPath) -> tuple[dict[str, File], FeatureFile | None]:
     """The files that are tables, and the features if they are a matrix."""
     files = {role: File.read(path) for role, path in paths.items() if path is not None}
     matrix = read_features(files["features"]) if "features" in files else None

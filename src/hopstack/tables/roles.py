@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from itertools import combinations
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import polars as pl
 
@@ -67,14 +67,19 @@ class Roles:
     remembered: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, label: str | Literal[False] | None, ignore: Sequence[str], **others: Any) -> Self:
-        """From the Python API's arguments, where `label=False` means that there is none."""
+    def from_arguments(cls, arguments: Mapping[str, Any]) -> Self:
+        """From the `locals()` of a public function: those that are named after a role.
+
+        `label=False` means that there is none, and `ignore` may be one name.
+        """
+        given = {role.name: arguments[role.name] for role in fields(cls) if role.name in arguments}
+        label, ignore = given.pop("label"), given.pop("ignore")
         return cls(
             label=None if label is False else label,
             guess_label=label is None,
             needs_label=label is not None and label is not False,
             ignore=[ignore] if isinstance(ignore, str) else list(ignore),
-            **others,
+            **given,
         )
 
     def reading(self) -> dict[str, Any]:

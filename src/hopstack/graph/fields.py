@@ -1,0 +1,30 @@
+"""What a graph holds, apart from `Graph`, whose constructors call the modules that fill it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+from scipy import sparse
+
+from hopstack.graph.labels import Labels, Split
+from hopstack.store.rows import Matrix
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class GraphFields:
+    """`Graph(**vars(fields))` makes a graph of them. `Graph` says what each means."""
+
+    adjacency: sparse.csr_array
+    ids: pl.Series
+    columns: pl.DataFrame = field(default_factory=pl.DataFrame)
+    features: Matrix | None = None
+    labels: Labels | None = None
+    splits: tuple[Split, ...] = ()
+    directed: bool = False
+    link_nearest: bool = False
+    reading: dict[str, Any] = field(default_factory=dict)
+
+
+def row_numbers(count: int) -> pl.Series:
+    """The ids of rows that have none of their own: "0", "1", …."""
+    return pl.int_range(count, eager=True).cast(pl.String).alias("id")

@@ -1,0 +1,19 @@
+from dataclasses import asdict
+from inspect import signature
+
+import pytest
+
+from hopstack import Graph, read_graph, read_graphs
+from hopstack.tables.roles import Roles
+
+DATA = {"edges", "nodes", "features", "graph", "graph_labels"}
+
+
+@pytest.mark.parametrize(
+    "reader", [read_graph, read_graphs, Graph.from_frames, Graph.from_networkx]
+)
+def test_every_argument_that_is_not_data_is_a_role_with_its_default(reader):
+    """`Roles.from_arguments` goes by name, so it would pass over any other in silence."""
+    arguments = signature(reader).parameters
+    defaults = {name: arguments[name].default for name in arguments.keys() - DATA}
+    assert defaults.items() <= asdict(Roles()).items()
