@@ -16,23 +16,23 @@ from sklearn.preprocessing import normalize
 from torch import nn
 
 from hopstack.papers.catalogue import select
-from hopstack.papers.trials import NodeTrial, paper_data
+from hopstack.papers.measurements import NodeMeasurement, paper_data
 
 SPLITS, PAPER_RUNS = 20, 10
 
 
-def krylov_matrix(trial: NodeTrial) -> torch.Tensor:
-    graph = paper_data(trial.dataset)
+def krylov_matrix(measurement: NodeMeasurement) -> torch.Tensor:
+    graph = paper_data(measurement.dataset)
     walk = normalize(graph.adjacency + sparse.eye_array(graph.num_nodes), "l1").astype(np.float32)
     blocks = [normalize(graph.features, "l1").toarray().astype(np.float32)]
-    for _ in range(trial.preset.settings["blocks"] - 1):
+    for _ in range(measurement.preset.settings["blocks"] - 1):
         blocks.append(walk @ blocks[-1])
     return torch.from_numpy(np.hstack(blocks))
 
 
-def plain_score(trial: NodeTrial, x: torch.Tensor, seed: int) -> float:
-    settings, split = trial.preset.settings, trial.split_for(seed)
-    y = torch.tensor(paper_data(trial.dataset).labels.targets).long()
+def plain_score(measurement: NodeMeasurement, x: torch.Tensor, seed: int) -> float:
+    settings, split = measurement.preset.settings, measurement.split_for(seed)
+    y = torch.tensor(paper_data(measurement.dataset).labels.targets).long()
     torch.manual_seed(seed)
     hidden = nn.Linear(x.shape[1], settings["width"])
     output = nn.Linear(settings["width"], int(y.max()) + 1)
@@ -63,15 +63,15 @@ def main() -> None:
     print("| Cell | Paper | Ours | Plain torch | Tanh classifier | Noise of a 10-run mean |")
     print("|---|---|---|---|---|---|")
     for cell in select("ceiling-2", ["krylov 0.005"]):
-        trial, x = cell.trial, krylov_matrix(cell.trial)
-        dense_classifier = trial.preset.changed(
-            classifier_width=trial.preset.settings["width"], classifier_activation="tanh"
+        measurement, x = cell.measurement, krylov_matrix(cell.measurement)
+        dense_classifier = measurement.preset.changed(
+            classifier_width=measurement.preset.settings["width"], classifier_activation="tanh"
         )
         ours, with_tanh = (
             [each.measure(seed, "cpu")["score"] for seed in range(SPLITS)]
-            for each in (trial, replace(trial, preset=dense_classifier))
+            for each in (measurement, replace(measurement, preset=dense_classifier))
         )
-        plain = [plain_score(trial, x, seed) for seed in range(SPLITS)]
+        plain = [plain_score(measurement, x, seed) for seed in range(SPLITS)]
         means = " | ".join(
             f"{np.mean(s):.1f} ± {stats.sem(s):.1f}" for s in (ours, plain, with_tanh)
         )

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from hopstack import Graph
-from hopstack.papers import runner, trials
+from hopstack.papers import measurements, runner
 
 CELL = ["ceiling-2", "--only", "lp cora 0.05"]
 
@@ -11,11 +11,11 @@ CELL = ["ceiling-2", "--only", "lp cora 0.05"]
 @pytest.fixture(autouse=True)
 def _generated_cora(monkeypatch):
     monkeypatch.setattr(
-        trials, "load_dataset", lambda _: Graph.from_scipy(*generated.communities())
+        measurements, "load_dataset", lambda _: Graph.from_scipy(*generated.communities())
     )
-    trials.paper_data.cache_clear()
+    measurements.paper_data.cache_clear()
     yield
-    trials.paper_data.cache_clear()
+    measurements.paper_data.cache_clear()
 
 
 def test_runs_are_stored_reported_and_not_repeated(run, tmp_path):

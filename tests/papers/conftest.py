@@ -7,9 +7,9 @@ import pytest
 from hopstack import Graph, InputError
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.labels import Split
-from hopstack.papers import trials
+from hopstack.papers import measurements
 from hopstack.papers.catalogue import select
-from hopstack.papers.store import Store, StoredRun
+from hopstack.papers.run_log import RunLog, StoredRun
 
 
 @pytest.fixture
@@ -25,10 +25,10 @@ def small_data(monkeypatch):
         graph = Graph.from_scipy(adjacency, features, [*truth[:-1], None])
         return replace(graph, splits=(Split(*np.repeat(np.eye(3, dtype=bool), 30, axis=1)),))
 
-    monkeypatch.setattr(trials, "load_dataset", load)
-    trials.paper_data.cache_clear()
+    monkeypatch.setattr(measurements, "load_dataset", load)
+    measurements.paper_data.cache_clear()
     yield
-    trials.paper_data.cache_clear()
+    measurements.paper_data.cache_clear()
 
 
 @pytest.fixture
@@ -37,17 +37,17 @@ def cells():
 
 
 @pytest.fixture
-def store(tmp_path):
-    return Store(tmp_path)
+def log(tmp_path):
+    return RunLog(tmp_path)
 
 
 @pytest.fixture
-def fill(store, cells):
+def fill(log, cells):
     """Store a run for each of these scores, or whole results."""
 
     def fill(name, results):
         for seed, each in enumerate(results):
             result = each if isinstance(each, dict) else {"score": each}
-            store.add(cells[name], StoredRun(name, seed, result, 1.0, "cpu", "0"))
+            log.add(cells[name], StoredRun(name, seed, result, 1.0, "cpu", "0"))
 
     return fill

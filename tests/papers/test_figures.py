@@ -22,12 +22,12 @@ def small(monkeypatch):
     graph = Graph.from_scipy(adjacency, sparse.csr_array(features), classes)
     part = np.arange(60) // 20
     graph = replace(graph, splits=(Split(part == 0, part == 1, part == 2),))
-    monkeypatch.setattr("hopstack.papers.trials.paper_data", lambda _name: graph)
+    monkeypatch.setattr("hopstack.papers.measurements.paper_data", lambda _name: graph)
     monkeypatch.setattr(
-        "hopstack.papers.trials.NodeTrial.classifier",
-        lambda trial, seed, _device: NodeClassifier(
-            trial.preset.model,
-            settings=trial.preset.settings | {"epochs": 2, "width": 8},
+        "hopstack.papers.measurements.NodeMeasurement.classifier",
+        lambda measurement, seed, _device: NodeClassifier(
+            measurement.preset.model,
+            settings=measurement.preset.settings | {"epochs": 2, "width": 8},
             random_state=seed,
         ),
     )

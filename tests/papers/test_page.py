@@ -7,7 +7,7 @@ from polars.testing import assert_frame_equal
 from hopstack.papers import claims, page
 from hopstack.papers.claims import Gain, judge, judge_reach
 from hopstack.papers.readings import readings
-from hopstack.papers.store import Store
+from hopstack.papers.run_log import RunLog
 
 DOCS = Path(__file__).parents[2] / "docs"
 AHEAD, LEVEL, BEHIND = Gain("a", [2, 3, 4]), Gain("b", [-1, 0, 3]), Gain("c", [-2, -3, -4])
@@ -15,26 +15,26 @@ AHEAD, LEVEL, BEHIND = Gain("a", [2, 3, 4]), Gain("b", [-1, 0, 3]), Gain("c", [-
 
 def test_the_docs_show_the_stored_runs():
     """If this fails: hopstack reproduce --out docs --minutes 0"""
-    store = Store(DOCS)
-    assert (DOCS / page.PAGE).read_text("utf-8") == page.markdown(store)
-    assert_frame_equal(pl.read_csv(DOCS / page.TABLE, infer_schema_length=None), page.table(store))
+    log = RunLog(DOCS)
+    assert (DOCS / page.PAGE).read_text("utf-8") == page.markdown(log)
+    assert_frame_equal(pl.read_csv(DOCS / page.TABLE, infer_schema_length=None), page.table(log))
 
 
-def test_a_run_cell_is_shown_beside_the_paper_and_the_others_say_what_they_cost(store, fill):
+def test_a_run_cell_is_shown_beside_the_paper_and_the_others_say_what_they_cost(log, fill):
     fill("ceiling-2/krylov/cora/0.005", [68.0, 70.0, 72.0])
-    text = page.markdown(store)
+    text = page.markdown(log)
     assert "| Truncated Krylov | paper | 72.2 | 75.7 |" in text
     assert "|  | ours | **70.0** ± 1.2 (3), −2.2 | not run (" in text
     assert "| M3S | quoted | 61.5 |" in text
 
 
-def test_the_gin_protocol_takes_one_epoch_for_all_folds_and_needs_them_all(store, fill, cells):
+def test_the_gin_protocol_takes_one_epoch_for_all_folds_and_needs_them_all(log, fill, cells):
     name = "missing-half-3/gin-0/mutag"
     folds = [{"score": 50, "curve": [100, 80]}, {"score": 60, "curve": [40, 70]}] * 5
     fill(name, folds[:9])
-    assert [reading["mean"] for reading in readings(cells[name], store)] == [None, None]
+    assert [reading["mean"] for reading in readings(cells[name], log)] == [None, None]
     fill(name, folds)
-    found = [(r["measure"], r["mean"], r["difference"]) for r in readings(cells[name], store)]
+    found = [(r["measure"], r["mean"], r["difference"]) for r in readings(cells[name], log)]
     assert found == [("gin-protocol", 75, -14.4), ("score", 55, None)]
 
 
@@ -56,19 +56,19 @@ def test_verdicts(gains, verdict, reach):
     assert judge_reach("", gains).verdict == reach
 
 
-def test_each_switch_of_the_ablation_gets_its_own_effect(store, fill, cells):
+def test_each_switch_of_the_ablation_gets_its_own_effect(log, fill, cells):
     for cell in cells.values():
         if cell.experiment == "missing-half-1" and cell.column == "cora":
             channels, _, adaptive = cell.row.split()
             score = 80 + 2 * (channels == "2") - (adaptive == "Y")
             fill(cell.name, [score, score + 1, score + 3])
-    found = [(claim.verdict, claim.evidence[:4]) for claim in claims.second_paper(store)]
+    found = [(claim.verdict, claim.evidence[:4]) for claim in claims.second_paper(log)]
     assert found[:3] == [("Held", "+2.0"), ("Not shown", "+0.0"), ("Did not hold", "−1.0")]
 
 
-def test_a_network_is_held_against_the_best_rival(store, fill):
+def test_a_network_is_held_against_the_best_rival(log, fill):
     fill("ceiling-3/krylov/cora/public", [82.0, 82.1, 82.2])
     fill("ceiling-3/gcn/cora/public", [70.0, 70.2, 70.1])
     fill("ceiling-3/gat/cora/public", [81.0, 81.1, 81.3])
-    found = [c.evidence[:4] for c in claims.first_paper(store) if c.text.startswith("Table 3")]
+    found = [c.evidence[:4] for c in claims.first_paper(log) if c.text.startswith("Table 3")]
     assert found == ["−1.4", "−0.9", "+1.0"]

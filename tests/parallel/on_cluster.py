@@ -25,7 +25,7 @@ from hopstack.messages import collecting_notes, note
 from hopstack.models.mapped import hop_stack
 from hopstack.nn import TruncatedKrylov
 from hopstack.papers import catalogue
-from hopstack.papers.store import Store
+from hopstack.papers.run_log import RunLog
 from hopstack.parallel import WorkersLostError, run_tasks, running_on, worker_count
 from hopstack.store.rows import dense
 from hopstack.store.work_folder import work_folder
@@ -244,9 +244,9 @@ def test_tune_finds_the_same_settings(address, watch, command, files, tmp_path):
 def test_reproduce_stores_the_same_runs(address, watch, command, tmp_path):
     command("reproduce", "rank", "--only=gcn tanh", "--runs=2", "--out", tmp_path, "--ray", address)
     (cell,) = catalogue.select("rank", ["gcn tanh"])
-    stored = {run.seed: run.result for run in Store(tmp_path).runs(cell)}
+    stored = {run.seed: run.result for run in RunLog(tmp_path).runs(cell)}
     assert len(stored) == len(watch.ran()) == 2
-    assert stored[1] == cell.trial.measure(1, "cpu")
+    assert stored[1] == cell.measurement.measure(1, "cpu")
 
 
 def test_the_hop_stack_agrees_in_memory_mapped_and_on_ray(address, watch, tmp_path):

@@ -12,8 +12,8 @@ from hopstack.cli.terminal import OutputOptions
 from hopstack.parallel import running_on
 
 if TYPE_CHECKING:
-    from hopstack.papers.cells import Cell
-    from hopstack.papers.store import Store
+    from hopstack.papers.experiment import Cell
+    from hopstack.papers.run_log import RunLog
 
 _EXPERIMENT = "A table or a figure, such as ceiling-2, missing-half-1 or rank. By default, all."
 _ONLY = "Only cells whose name has these parts, as in 'krylov cora'. Can be repeated."
@@ -46,16 +46,16 @@ def reproduce(
     Example: hopstack reproduce ceiling-2 --only krylov --runs 5 --minutes 10
     """
     from hopstack.papers.catalogue import select
-    from hopstack.papers.store import Store
+    from hopstack.papers.run_log import RunLog
     from hopstack.training.device import choose_device
 
     with output.notes():
-        cells, store = select(experiment, only or []), Store(job.out)
-        (_list if list_cells else _run)(cells, store, job, choose_device(job.device), output)
+        cells, log = select(experiment, only or []), RunLog(job.out)
+        (_list if list_cells else _run)(cells, log, job, choose_device(job.device), output)
 
 
 def _list(
-    cells: list["Cell"], store: "Store", job: JobOptions, device: str, output: OutputOptions
+    cells: list["Cell"], log: "RunLog", job: JobOptions, device: str, output: OutputOptions
 ) -> None:
     from hopstack.papers.readings import duration
     from hopstack.papers.runner import seconds_left
@@ -63,9 +63,9 @@ def _list(
     listed: list[dict[str, Any]] = [
         {
             "cell": cell.name,
-            "runs": len(store.runs(cell)),
-            "runs_left": len(store.missing(cell, job.runs)),
-            "seconds_left": round(seconds_left([cell], store, job.runs, device), 1),
+            "runs": len(log.runs(cell)),
+            "runs_left": len(log.missing(cell, job.runs)),
+            "seconds_left": round(seconds_left([cell], log, job.runs, device), 1),
         }
         for cell in cells
     ]
@@ -82,17 +82,17 @@ def _list(
 
 
 def _run(
-    cells: list["Cell"], store: "Store", job: JobOptions, device: str, output: OutputOptions
+    cells: list["Cell"], log: "RunLog", job: JobOptions, device: str, output: OutputOptions
 ) -> None:
     from hopstack.papers.page import PAGE, TABLE, write_results
     from hopstack.papers.readings import duration, readings
+    from hopstack.papers.run_log import RunLog
     from hopstack.papers.runner import run_cells, seconds_left
-    from hopstack.papers.store import Store
     from hopstack.store.writing import check_output
 
     def remaining() -> str:
-        count = sum(len(store.missing(cell, job.runs)) for cell in cells)
-        seconds = seconds_left(cells, store, job.runs, device)
+        count = sum(len(log.missing(cell, job.runs)) for cell in cells)
+        seconds = seconds_left(cells, log, job.runs, device)
         return f"{count:,} runs, about {duration(seconds)} here" if count else "nothing"
 
     def say(text: str) -> None:
@@ -103,13 +103,13 @@ def _run(
     say(f"To do: {remaining()}. Ctrl-C keeps every finished run.")
     try:
         with running_on(job.ray):
-            for run in run_cells(cells, store, job.runs, job.minutes, device):
+            for run in run_cells(cells, log, job.runs, job.minutes, device):
                 say(f"Stored run {run.seed + 1} of {run.cell}.")
     finally:
-        store = Store(job.out)  # With the runs of any other job in this folder.
-        write_results(store, job.out, {cell.experiment for cell in cells})
+        log = RunLog(job.out)  # With the runs of any other job in this folder.
+        write_results(log, job.out, {cell.experiment for cell in cells})
 
-    measured = [reading for cell in cells for reading in readings(cell, store) if reading["runs"]]
+    measured = [reading for cell in cells for reading in readings(cell, log) if reading["runs"]]
     rows = [(reading["cell"], _line(reading)) for reading in measured]
     rows += [("Left to do", remaining()), ("Page", str(job.out / PAGE))]
     output.show({"results": measured, "page": str(job.out / PAGE)}, rows)

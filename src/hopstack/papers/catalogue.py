@@ -7,13 +7,13 @@ from functools import cache
 
 from hopstack.messages import InputError, unknown_name
 from hopstack.papers import ceiling, missing_half
-from hopstack.papers.cells import Cell, Experiment, Result
 from hopstack.papers.cost import Work
+from hopstack.papers.experiment import Cell, Experiment, Result
 from hopstack.papers.figures import FIGURES, Part
 
 
 @dataclass(frozen=True)
-class _PartTrial:
+class _PartMeasurement:
     part: Part
 
     @property
@@ -31,7 +31,9 @@ class _PartTrial:
 def experiments() -> dict[str, Experiment]:
     found = [*ceiling.experiments(), *missing_half.experiments()]
     for name, figure in FIGURES.items():
-        cells = (Cell(f"{name}/{p.name}", _PartTrial(p), p.runs, p.name) for p in figure.parts)
+        cells = (
+            Cell(f"{name}/{p.name}", _PartMeasurement(p), p.runs, p.name) for p in figure.parts
+        )
         found.append(Experiment(name, figure.title, tuple(cells)))
     return {experiment.name: experiment for experiment in found}
 

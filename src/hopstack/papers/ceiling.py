@@ -3,8 +3,8 @@
 from hopstack.models.presets import NO_VALIDATION, find_preset
 from hopstack.papers import expansion
 from hopstack.papers.baselines import BASELINES
-from hopstack.papers.cells import Cell, Experiment, Trial, read_published
-from hopstack.papers.trials import NodeTrial
+from hopstack.papers.experiment import Cell, Experiment, Measurement, read_published
+from hopstack.papers.measurements import NodeMeasurement
 
 NETWORKS = {
     "Linear Snowball": "linear-snowball",
@@ -24,10 +24,10 @@ def experiments() -> list[Experiment]:
 def _table(name: str, title: str, validation: bool) -> Experiment:
     table = read_published(name)
     cells = (
-        Cell(f"{name}/{_method(row)}/{column}", trial, _RUNS, row, column, {"score": figure})
+        Cell(f"{name}/{_method(row)}/{column}", measurement, _RUNS, row, column, {"score": figure})
         for row, figures in table.items()
         for column, figure in figures.items()
-        if (trial := _trial(row, column, validation))
+        if (measurement := _measurement(row, column, validation))
     )
     return Experiment(name, title, tuple(cells), table)
 
@@ -36,16 +36,16 @@ def _method(row: str) -> str:
     return NETWORKS.get(row) or (BASELINES[row].model if row in BASELINES else row.lower())
 
 
-def _trial(row: str, column: str, validation: bool) -> Trial | None:
+def _measurement(row: str, column: str, validation: bool) -> Measurement | None:
     """`None` for a method that is only quoted."""
     dataset, labels = column.split("/")
     split = labels if labels == "public" else f"rate:{labels}"
     if row in NETWORKS:
         name = f"{NETWORKS[row]}-{dataset}-{labels}{'' if validation else NO_VALIDATION}"
-        return NodeTrial(dataset, split, validation, find_preset(name))
+        return NodeMeasurement(dataset, split, validation, find_preset(name))
     if row in BASELINES:
-        return NodeTrial(dataset, split, validation, BASELINES[row])
+        return NodeMeasurement(dataset, split, validation, BASELINES[row])
     if row.lower() in expansion.METHODS:
-        gcn = NodeTrial(dataset, split, validation, BASELINES["GCN"])
-        return expansion.ExpansionTrial(row.lower(), gcn)
+        gcn = NodeMeasurement(dataset, split, validation, BASELINES["GCN"])
+        return expansion.ExpansionMeasurement(row.lower(), gcn)
     return None

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hopstack.models.presets import Preset
-from hopstack.papers.cells import Result
 from hopstack.papers.cost import Work
-from hopstack.papers.trials import FoldTrial, NodeTrial, paper_data
+from hopstack.papers.experiment import Result
+from hopstack.papers.measurements import FoldMeasurement, NodeMeasurement, paper_data
 
 
 @dataclass(frozen=True)
-class ChannelCostTrial:
-    one_channel: NodeTrial | FoldTrial
+class ChannelCostMeasurement:
+    one_channel: NodeMeasurement | FoldMeasurement
     two_channels: Preset
 
     @property
@@ -29,10 +29,12 @@ class ChannelCostTrial:
         return self.one_channel.work() * 3
 
 
-def _epoch_and_weights(trial: NodeTrial | FoldTrial, seed: int, device: str) -> tuple[float, int]:
+def _epoch_and_weights(
+    measurement: NodeMeasurement | FoldMeasurement, seed: int, device: str
+) -> tuple[float, int]:
     """The median seconds from the end of one epoch to the end of the next, and the weights."""
     ends: list[float] = []
-    model = trial.classifier(seed, device)
+    model = measurement.classifier(seed, device)
     model.set_params(verbose=lambda *_: ends.append(time.perf_counter()))
-    model.fit(paper_data(trial.dataset))
+    model.fit(paper_data(measurement.dataset))
     return float(np.median(np.diff(ends))), model.details_["weights"]

@@ -8,10 +8,10 @@ from scipy import stats
 
 from hopstack.papers.catalogue import experiments
 from hopstack.papers.ceiling import NETWORKS
-from hopstack.papers.cells import Cell
+from hopstack.papers.experiment import Cell
 from hopstack.papers.grids import heading, signed
 from hopstack.papers.readings import values
-from hopstack.papers.store import Store
+from hopstack.papers.run_log import RunLog
 
 FEWEST_RUNS = 3
 # Points below a published figure at which it still counts as reached.
@@ -88,14 +88,14 @@ def paired(name: str, favoured: Values, other: Values) -> Gain:
     return Gain(name, [favoured[seed] - other[seed] for seed in favoured if seed in other])
 
 
-def first_paper(store: Store) -> Iterator[Claim]:
+def first_paper(log: RunLog) -> Iterator[Claim]:
     for table in ("2", "3"):
         experiment = experiments()[f"ceiling-{table}"]
         reached, over_quoted, over_ours = [], [], []
         for cell in experiment.cells:
             if cell.row not in NETWORKS:
                 continue
-            name, ours = f"{cell.row} on {heading(cell.column)}", values(cell, store)
+            name, ours = f"{cell.row} on {heading(cell.column)}", values(cell, log)
             reached.append(_against_figure(name, ours, experiment.table[cell.row][cell.column]))
             quoted = max(
                 figures.get(cell.column, 0.0)
@@ -104,7 +104,7 @@ def first_paper(store: Store) -> Iterator[Claim]:
             )
             over_quoted.append(_against_figure(name, ours, quoted))
             rivals = (
-                paired(name, ours, values(rival, store))
+                paired(name, ours, values(rival, log))
                 for rival in experiment.cells
                 if rival.column == cell.column and rival.row not in NETWORKS
             )
@@ -114,20 +114,20 @@ def first_paper(store: Store) -> Iterator[Claim]:
         yield judge_reach(f"{start} reach their published figures", reached)
         yield judge(f"{start} beat the best rival's published figure", over_quoted)
         yield judge(f"{start} beat the best rival that we ran, on the same splits", over_ours)
-    yield judge("The lead over GCN is larger with fewer labels", _few_label_leads(store))
+    yield judge("The lead over GCN is larger with fewer labels", _few_label_leads(log))
 
 
-def second_paper(store: Store) -> Iterator[Claim]:
+def second_paper(log: RunLog) -> Iterator[Claim]:
     ablation = _by_place("missing-half-1")
     switches = ("a second channel", "the activation before the filter", "AdaReLU")
     for position, switch in enumerate(switches):
-        effects = (_effect(ablation, store, position, column) for column in ("cora", "ppi"))
+        effects = (_effect(ablation, log, position, column) for column in ("cora", "ppi"))
         yield judge(f"Table 1: {switch} helps", effects)
     over_the_rest = (
         paired(
             f"{row} on {heading(column)}",
-            values(ablation["2 Y Y", column], store),
-            values(cell, store),
+            values(ablation["2 Y Y", column], log),
+            values(cell, log),
         )
         for (row, column), cell in ablation.items()
         if row != "2 Y Y"
@@ -136,19 +136,19 @@ def second_paper(store: Store) -> Iterator[Claim]:
     yield judge_reach(
         "Table 2: the filter-bank networks reach their published figures",
         (
-            _against_figure(f"{row} on {heading(column)}", values(cell, store), figure)
+            _against_figure(f"{row} on {heading(column)}", values(cell, log), figure)
             for (row, column), cell in _by_place("missing-half-2").items()
             if row.startswith("FB-") and (figure := cell.published["score"])
         ),
     )
-    over_baseline = _banks("missing-half-2", store)
+    over_baseline = _banks("missing-half-2", log)
     yield judge("Table 2: they beat GCN and GraphSAGE, at those baselines' settings", over_baseline)
     for name, title in (("missing-half-3", "Table 3"), ("missing-half-3-short", "Short Table 3")):
-        gin = _banks(name, store, "gin-protocol")
+        gin = _banks(name, log, "gin-protocol")
         yield judge(f"{title}: FB-GIN beats GIN under the GIN protocol", gin)
-        yield judge(f"{title}: FB-GIN beats GIN in plain accuracy", _banks(name, store))
-    yield _doubling(store, "weight-ratio", "weights")
-    yield _doubling(store, "time-ratio", "time on a CPU")
+        yield judge(f"{title}: FB-GIN beats GIN in plain accuracy", _banks(name, log))
+    yield _doubling(log, "weight-ratio", "weights")
+    yield _doubling(log, "time-ratio", "time on a CPU")
 
 
 def _by_place(experiment: str) -> dict[tuple[str, str], Cell]:
@@ -159,12 +159,12 @@ def _against_figure(name: str, ours: Values, figure: float) -> Gain:
     return Gain(name, [value - figure for value in ours.values()])
 
 
-def _few_label_leads(store: Store) -> Iterator[Gain]:
+def _few_label_leads(log: RunLog) -> Iterator[Gain]:
     """A network's lead at the lowest rate that was run, less its lead at the highest."""
     cells = _by_place("ceiling-2")
     leads: dict[str, list[Gain]] = {}
     for (row, column), cell in cells.items():
-        lead = paired("", values(cell, store), values(cells["GCN", column], store))
+        lead = paired("", values(cell, log), values(cells["GCN", column], log))
         if row in NETWORKS and len(lead.each) >= FEWEST_RUNS:
             leads.setdefault(f"{row} on {heading(column.partition('/')[0])}", []).append(lead)
     for name, (lowest, *higher) in leads.items():
@@ -172,27 +172,27 @@ def _few_label_leads(store: Store) -> Iterator[Gain]:
             yield paired(name, dict(enumerate(lowest.each)), dict(enumerate(higher[-1].each)))
 
 
-def _effect(cells: dict[tuple[str, str], Cell], store: Store, position: int, column: str) -> Gain:
+def _effect(cells: dict[tuple[str, str], Cell], log: RunLog, position: int, column: str) -> Gain:
     """The four rows with a switch on against the four with it off."""
-    rows = {row: values(cell, store) for (row, name), cell in cells.items() if name == column}
+    rows = {row: values(cell, log) for (row, name), cell in cells.items() if name == column}
     seeds = sorted(set.intersection(*map(set, rows.values())))
     sides = {row: 1 if row.split()[position] in "2Y" else -1 for row in rows}
     return Gain(heading(column), [sum(sides[r] * rows[r][s] for r in rows) / 4 for s in seeds])
 
 
-def _banks(experiment: str, store: Store, measure: str = "score") -> Iterator[Gain]:
+def _banks(experiment: str, log: RunLog, measure: str = "score") -> Iterator[Gain]:
     cells = _by_place(experiment)
     for (row, column), cell in cells.items():
         if row.startswith("FB-"):
-            plain = values(cells[row.removeprefix("FB-"), column], store, measure)
-            yield paired(f"{row} on {heading(column)}", values(cell, store, measure), plain)
+            plain = values(cells[row.removeprefix("FB-"), column], log, measure)
+            yield paired(f"{row} on {heading(column)}", values(cell, log, measure), plain)
 
 
-def _doubling(store: Store, measure: str, what: str) -> Claim:
+def _doubling(log: RunLog, measure: str, what: str) -> Claim:
     text = f"Two channels about double the {what} (1.5 to 2.5 times)"
     # The paper expects a GPU to run the channels side by side, at no cost in time.
     measured = (
-        [run.result[measure] for run in store.runs(cell) if run.device == "cpu"]
+        [run.result[measure] for run in log.runs(cell) if run.device == "cpu"]
         for cell in experiments()["missing-half-cost"].cells
     )
     ratios = [fmean(each) for each in measured if each]

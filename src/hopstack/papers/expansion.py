@@ -12,8 +12,8 @@ from scipy.sparse.linalg import cg
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Split
 from hopstack.papers import cost
-from hopstack.papers.cells import Result
-from hopstack.papers.trials import NodeTrial, paper_data, percent
+from hopstack.papers.experiment import Result
+from hopstack.papers.measurements import NodeMeasurement, paper_data, percent
 
 METHODS = ("lp", "co-training", "self-training", "union", "intersection")
 NO_LABEL = -1
@@ -65,11 +65,11 @@ def combine(method: str, walked: np.ndarray, learned: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class ExpansionTrial:
+class ExpansionMeasurement:
     """One of `METHODS`, around the network and on the splits of `gcn`."""
 
     method: str
-    gcn: NodeTrial
+    gcn: NodeMeasurement
 
     @property
     def dataset(self) -> str:

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from hopstack.papers.cells import Cell, Experiment
+from hopstack.papers.experiment import Cell, Experiment
 from hopstack.papers.readings import duration, readings
-from hopstack.papers.store import Store
+from hopstack.papers.run_log import RunLog
 
 _WIDEST = 6
 _DATASETS = {"cora": "Cora", "citeseer": "CiteSeer", "pubmed": "PubMed"}
@@ -18,13 +18,13 @@ _LINES = {
 }
 
 
-def grids(experiment: Experiment, store: Store) -> str:
+def grids(experiment: Experiment, log: RunLog) -> str:
     """One table, or one for each dataset if there are many columns."""
     columns = list(dict.fromkeys(cell.column for cell in experiment.cells))
     if len(columns) <= _WIDEST:
-        return _grid(experiment, store, "", columns)
+        return _grid(experiment, log, "", columns)
     by_dataset = groupby(columns, lambda column: column.partition("/")[0])
-    return "\n\n".join(_grid(experiment, store, name, list(group)) for name, group in by_dataset)
+    return "\n\n".join(_grid(experiment, log, name, list(group)) for name, group in by_dataset)
 
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -46,19 +46,19 @@ def signed(number: float) -> str:
     return f"{round(number, 1) + 0.0:+.1f}".replace("-", "−")
 
 
-def _grid(experiment: Experiment, store: Store, dataset: str, columns: list[str]) -> str:
+def _grid(experiment: Experiment, log: RunLog, dataset: str, columns: list[str]) -> str:
     corner = heading(dataset)
     header = [corner, "", *(heading(column).removeprefix(corner).strip() for column in columns)]
     rows = []
     for row in experiment.table or dict.fromkeys(cell.row for cell in experiment.cells):
-        for number, line in enumerate(_lines(experiment, store, row, columns)):
+        for number, line in enumerate(_lines(experiment, log, row, columns)):
             if any(line[1:]):
                 rows.append(["" if number else row, *line])
     return markdown_table(header, rows)
 
 
 def _lines(
-    experiment: Experiment, store: Store, row: str, columns: list[str]
+    experiment: Experiment, log: RunLog, row: str, columns: list[str]
 ) -> Iterator[list[str]]:
     cells = {cell.column: cell for cell in experiment.cells if cell.row == row}
     if figures := experiment.table.get(row):
@@ -67,10 +67,10 @@ def _lines(
     entries = {
         (reading["measure"], column): _entry(cell, reading)
         for column, cell in cells.items()
-        for reading in readings(cell, store)
+        for reading in readings(cell, log)
     }
     measures = list(dict.fromkeys(measure for measure, _ in entries))
-    if not any(store.runs(cell) for cell in cells.values()):
+    if not any(log.runs(cell) for cell in cells.values()):
         measures = measures[-1:]
     for measure in measures:
         yield [_LINES[measure], *(entries.get((measure, column), "") for column in columns)]
@@ -78,7 +78,7 @@ def _lines(
 
 def _entry(cell: Cell, reading: dict[str, Any]) -> str:
     if not reading["runs"]:
-        return f"not run ({duration(cell.trial.work().reference_seconds * cell.runs)})"
+        return f"not run ({duration(cell.measurement.work().reference_seconds * cell.runs)})"
     error, difference = reading["standard_error"], reading["difference"]
     digits = 2 if reading["measure"].endswith("ratio") else 1
     text = f"**{reading['mean']:.{digits}f}**" + ("" if error is None else f" ± {error:.{digits}f}")

@@ -7,9 +7,9 @@ from typing import Any
 
 from hopstack.models.presets import Preset, find_preset
 from hopstack.papers.baselines import BASELINES
-from hopstack.papers.cells import Cell, Experiment, read_published
-from hopstack.papers.channel_cost import ChannelCostTrial
-from hopstack.papers.trials import FOLDS, FoldTrial, NodeTrial
+from hopstack.papers.channel_cost import ChannelCostMeasurement
+from hopstack.papers.experiment import Cell, Experiment, read_published
+from hopstack.papers.measurements import FOLDS, FoldMeasurement, NodeMeasurement
 
 # A fiftieth of the published steps, with the same six halvings of the learning rate.
 SHORT_SCHEDULE = {"epochs": 35, "batches_per_epoch": 10, "halve_lr_every": 5}
@@ -52,9 +52,9 @@ def _ablation() -> Experiment:
         }
         for column, figure in figures.items():
             base = Preset("fb-sage", _PPI) if column == "ppi" else find_preset("fb-gcn-cora")
-            trial = NodeTrial(column, "public", True, base.changed(**switches))
+            measurement = NodeMeasurement(column, "public", True, base.changed(**switches))
             key = f"{name}/{row.lower().replace(' ', '-')}/{column}"
-            cells.append(Cell(key, trial, _RUNS, row, column, {"score": figure}))
+            cells.append(Cell(key, measurement, _RUNS, row, column, {"score": figure}))
     return Experiment(name, f"{_TITLE}, Table 1: the ablation", tuple(cells), table)
 
 
@@ -69,8 +69,11 @@ def _nodes() -> Experiment:
                 preset = Preset(model, _PPI).changed(aggregator=aggregator)
             else:
                 preset = BASELINES.get(row) or find_preset(f"{model}-{dataset}")
-            trial, key = NodeTrial(dataset, "public", True, preset), f"{name}/{model}/{column}"
-            cells.append(Cell(key, trial, _RUNS, row, column, {"score": figure}))
+            measurement, key = (
+                NodeMeasurement(dataset, "public", True, preset),
+                f"{name}/{model}/{column}",
+            )
+            cells.append(Cell(key, measurement, _RUNS, row, column, {"score": figure}))
     return Experiment(name, f"{_TITLE}, Table 2: nodes", tuple(cells), table)
 
 
@@ -80,24 +83,26 @@ def _graphs(name: str, title: str, schedule: dict[str, int]) -> Experiment:
         method = row.lower().replace("ε", "eps")
         for column, figure in figures.items():
             preset = find_preset(f"{method}-{column}").changed(**schedule)
-            trial = FoldTrial(_TU_NAMES.get(column, column), preset)
+            measurement = FoldMeasurement(_TU_NAMES.get(column, column), preset)
             published = {"gin-protocol": figure, "score": None}
             key = f"{name}/{method}/{column}"
-            cells.append(Cell(key, trial, FOLDS, row, column, published, folds=True))
+            cells.append(Cell(key, measurement, FOLDS, row, column, published, folds=True))
     return Experiment(name, f"{_TITLE}, {title}", tuple(cells), table)
 
 
 def _cost_cells() -> Iterator[Cell]:
-    def cell(row: str, one: NodeTrial | FoldTrial, two: Preset) -> Cell:
+    def cell(row: str, one: NodeMeasurement | FoldMeasurement, two: Preset) -> Cell:
         name = f"missing-half-cost/{two.model}/{one.dataset}"
         published = {"time-ratio": 2.0, "weight-ratio": 2.0}
-        return Cell(name, ChannelCostTrial(one, two), 3, row, one.dataset, published)
+        return Cell(name, ChannelCostMeasurement(one, two), 3, row, one.dataset, published)
 
     for row in ("FB-GCN", "FB-GraphSAGE"):
         for dataset in _CITATIONS:
             two = find_preset(f"{_MODELS[row]}-{dataset}").changed(epochs=20)
-            yield cell(row, NodeTrial(dataset, "public", True, two.changed(high_pass=False)), two)
+            yield cell(
+                row, NodeMeasurement(dataset, "public", True, two.changed(high_pass=False)), two
+            )
     for dataset in ("mutag", "proteins", "nci1"):
         # GIN's own settings on both sides, since the published widths differ.
         gin = find_preset(f"gin-0-{dataset}").changed(epochs=8, batches_per_epoch=5)
-        yield cell("FB-GIN", FoldTrial(dataset, gin), Preset("fb-gin", gin.settings))
+        yield cell("FB-GIN", FoldMeasurement(dataset, gin), Preset("fb-gin", gin.settings))

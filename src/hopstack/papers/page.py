@@ -10,36 +10,36 @@ from hopstack.io.output import write_table
 from hopstack.papers import claims
 from hopstack.papers.catalogue import experiments
 from hopstack.papers.ceiling import NETWORKS
-from hopstack.papers.cells import Result
+from hopstack.papers.experiment import Result
 from hopstack.papers.figures import FIGURES
 from hopstack.papers.grids import grids
 from hopstack.papers.missing_half import SHORT_SCHEDULE
 from hopstack.papers.readings import duration, readings
-from hopstack.papers.store import Store
+from hopstack.papers.run_log import RunLog
 from hopstack.store.writing import whole_file
 
 PAGE, TABLE, PICTURES = "reproduction.md", "reproduction.csv", "figures"
 
 
-def write_results(store: Store, folder: Path, redrawn: set[str]) -> None:
+def write_results(log: RunLog, folder: Path, redrawn: set[str]) -> None:
     """A picture is drawn if its experiment is in `redrawn`, or if it is missing."""
-    write_table(table(store), folder / TABLE)
+    write_table(table(log), folder / TABLE)
     for name, figure in FIGURES.items():
-        path, results = folder / PICTURES / f"{name}.png", _figure_results(name, store)
+        path, results = folder / PICTURES / f"{name}.png", _figure_results(name, log)
         if results and (name in redrawn or not path.exists()):
             with whole_file(path) as temporary:
                 figure.draw(results).savefig(temporary, dpi=110, metadata={"Software": None})
     with whole_file(folder / PAGE) as temporary:
-        temporary.write_text(markdown(store), encoding="utf-8")
+        temporary.write_text(markdown(log), encoding="utf-8")
 
 
-def table(store: Store) -> pl.DataFrame:
+def table(log: RunLog) -> pl.DataFrame:
     cells = (cell for experiment in experiments().values() for cell in experiment.cells)
-    rows = [reading for cell in cells for reading in readings(cell, store)]
+    rows = [reading for cell in cells for reading in readings(cell, log)]
     return pl.DataFrame(rows, infer_schema_length=None)
 
 
-def markdown(store: Store) -> str:
+def markdown(log: RunLog) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         undefined=jinja2.StrictUndefined,
@@ -48,32 +48,32 @@ def markdown(store: Store) -> str:
     )
     known = experiments()
     cells = [c for n in ("ceiling-2", "ceiling-3") for c in known[n].cells if c.row in NETWORKS]
-    left = sum(c.trial.work().reference_seconds * len(store.missing(c, None)) for c in cells)
+    left = sum(c.measurement.work().reference_seconds * len(log.missing(c, None)) for c in cells)
     return environment.get_template("page.md.jinja").render(
         experiments=known,
-        grids=partial(grids, store=store),
-        run_counts=[len(store.runs(cell)) for cell in cells],
+        grids=partial(grids, log=log),
+        run_counts=[len(log.runs(cell)) for cell in cells],
         time_left=duration(left),
-        first_claims=list(claims.first_paper(store)),
-        second_claims=list(claims.second_paper(store)),
+        first_claims=list(claims.first_paper(log)),
+        second_claims=list(claims.second_paper(log)),
         short=SHORT_SCHEDULE,
-        figures=[(name, figure, _figure_results(name, store)) for name, figure in FIGURES.items()],
-        missing_parts=partial(_missing_parts, store=store),
+        figures=[(name, figure, _figure_results(name, log)) for name, figure in FIGURES.items()],
+        missing_parts=partial(_missing_parts, log=log),
     )
 
 
-def _figure_results(name: str, store: Store) -> dict[str, list[Result]]:
+def _figure_results(name: str, log: RunLog) -> dict[str, list[Result]]:
     """Each part's runs up to its first missing seed, since a figure pairs them by position."""
     results = {
-        cell.row: [run.result for seed, run in enumerate(store.runs(cell)) if run.seed == seed]
+        cell.row: [run.result for seed, run in enumerate(log.runs(cell)) if run.seed == seed]
         for cell in experiments()[name].cells
     }
     return {part: each for part, each in results.items() if each}
 
 
-def _missing_parts(name: str, store: Store) -> list[str]:
+def _missing_parts(name: str, log: RunLog) -> list[str]:
     return [
-        f"{cell.row} ({duration(cell.trial.work().reference_seconds * cell.runs)})"
+        f"{cell.row} ({duration(cell.measurement.work().reference_seconds * cell.runs)})"
         for cell in experiments()[name].cells
-        if not store.runs(cell)
+        if not log.runs(cell)
     ]

@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from hopstack.papers.cells import Cell
-from hopstack.papers.store import Store
+from hopstack.papers.experiment import Cell
+from hopstack.papers.run_log import RunLog
 from hopstack.workflows.evaluate import summarise
 
 
-def values(cell: Cell, store: Store, measure: str = "score") -> dict[int, float]:
+def values(cell: Cell, log: RunLog, measure: str = "score") -> dict[int, float]:
     """A value for each seed. An unfinished cross-validation has none."""
-    results = {run.seed: run.result for run in store.runs(cell)}
-    if not results or (cell.folds and store.missing(cell, None)):
+    results = {run.seed: run.result for run in log.runs(cell)}
+    if not results or (cell.folds and log.missing(cell, None)):
         return {}
     if measure == "gin-protocol":
         best_epoch = np.mean([result["curve"] for result in results.values()], axis=0).argmax()
@@ -20,11 +20,11 @@ def values(cell: Cell, store: Store, measure: str = "score") -> dict[int, float]
     return {seed: result[measure] for seed, result in results.items()}
 
 
-def readings(cell: Cell, store: Store) -> list[dict[str, Any]]:
+def readings(cell: Cell, log: RunLog) -> list[dict[str, Any]]:
     """A row of the CSV file for each measure of a cell. What was not measured is `None`."""
     rows = []
     for measure, published in cell.published.items():
-        found = list(values(cell, store, measure).values())
+        found = list(values(cell, log, measure).values())
         summary = summarise(found) if found else {"mean": None, "standard_error": None}
         mean = summary["mean"]
         figures = summary | {

@@ -10,38 +10,38 @@ from statistics import fmean
 import torch
 
 from hopstack.messages import InputError, note
-from hopstack.papers.cells import Cell
-from hopstack.papers.store import Store, StoredRun
-from hopstack.papers.trials import paper_data
+from hopstack.papers.experiment import Cell
+from hopstack.papers.measurements import paper_data
+from hopstack.papers.run_log import RunLog, StoredRun
 from hopstack.parallel import run_tasks
 
 
-def seconds_a_run(cell: Cell, store: Store, device: str) -> float:
+def seconds_a_run(cell: Cell, log: RunLog, device: str) -> float:
     """An estimate for this machine, from the cell's own runs if it has some."""
     kind = torch.device(device).type
-    seconds = [run.seconds for run in store.runs(cell) if run.device == kind]
+    seconds = [run.seconds for run in log.runs(cell) if run.device == kind]
     if not seconds:
-        return cell.trial.work().seconds(device)
+        return cell.measurement.work().seconds(device)
     return fmean(seconds) / (torch.get_num_threads() if kind == "cpu" else 1)
 
 
-def seconds_left(cells: Iterable[Cell], store: Store, runs: int | None, device: str) -> float:
-    return sum(seconds_a_run(c, store, device) * len(store.missing(c, runs)) for c in cells)
+def seconds_left(cells: Iterable[Cell], log: RunLog, runs: int | None, device: str) -> float:
+    return sum(seconds_a_run(c, log, device) * len(log.missing(c, runs)) for c in cells)
 
 
 def run_cells(
-    cells: Iterable[Cell], store: Store, runs: int | None, minutes: float | None, device: str
+    cells: Iterable[Cell], log: RunLog, runs: int | None, minutes: float | None, device: str
 ) -> Iterator[StoredRun]:
     """Yield each new run. None is started that is expected to end after the time limit."""
     deadline = time.monotonic() + (math.inf if minutes is None else 60 * minutes)
 
     def tasks() -> Iterator[tuple[Cell, int]]:
         reachable: dict[str | None, bool] = {None: True}
-        for cell in sorted(cells, key=lambda cell: seconds_left([cell], store, runs, device)):
-            for seed in store.missing(cell, runs):
-                if time.monotonic() + seconds_a_run(cell, store, device) > deadline:
+        for cell in sorted(cells, key=lambda cell: seconds_left([cell], log, runs, device)):
+            for seed in log.missing(cell, runs):
+                if time.monotonic() + seconds_a_run(cell, log, device) > deadline:
                     break
-                if (name := cell.trial.dataset) and name not in reachable:
+                if (name := cell.measurement.dataset) and name not in reachable:
                     reachable[name] = _can_load(name)
                 if reachable[name]:
                     yield cell, seed
@@ -49,7 +49,7 @@ def run_cells(
     with closing(run_tasks(_run, tasks(), device, gpu=device != "cpu")) as finished:
         for (cell, _), run in finished:
             if run is not None:
-                store.add(cell, run)
+                log.add(cell, run)
                 yield run
 
 
@@ -67,7 +67,7 @@ def _run(task: tuple[Cell, int], device: str) -> StoredRun | None:
     clock = time.process_time if kind == "cpu" else time.perf_counter
     start = clock()
     try:
-        result = cell.trial.measure(seed, device)
+        result = cell.measurement.measure(seed, device)
     except InputError as error:
         # One cell that is too large for this machine must not end a job of hours.
         note("warning", f"Run {seed + 1} of {cell.name} failed. {error}")

@@ -43,7 +43,7 @@ Lines are means, and bands one standard deviation."""
 
 
 def measure_conditioning(dataset: str, seed: int, _device: str) -> Result:
-    from hopstack.papers.trials import paper_data
+    from hopstack.papers.measurements import paper_data
 
     graph, count = paper_data(dataset), max(BLOCKS)
     mixtures = np.random.default_rng(seed).standard_normal((graph.features.shape[1], _MIXTURES))

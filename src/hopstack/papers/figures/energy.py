@@ -24,7 +24,7 @@ classes."""
 
 
 def measure(dataset: str, _seed: int, _device: str) -> Result:
-    from hopstack.papers.trials import paper_data
+    from hopstack.papers.measurements import paper_data
 
     graph = replace(paper_data(dataset), splits=())
     energies = {"features": channel_energy(graph), "labels": label_energy(graph)}

@@ -16,10 +16,10 @@ def trained(
 ) -> tuple["NodeClassifier", float]:
     """The model, with its epoch chosen by the validation labels, and its test score in percent."""
     from hopstack.models.presets import Preset
-    from hopstack.papers.trials import NodeTrial, paper_data, percent
+    from hopstack.papers.measurements import NodeMeasurement, paper_data, percent
     from hopstack.workflows.evaluate import score_split
 
-    trial = NodeTrial(dataset, "public", True, Preset(model, settings))
+    trial = NodeMeasurement(dataset, "public", True, Preset(model, settings))
     classifier = trial.classifier(seed, device).set_params(metric=metric)
     scores = score_split(classifier, paper_data(dataset), trial.split_for(seed))["scores"]
     return classifier, percent(scores[metric])

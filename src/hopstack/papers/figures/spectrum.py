@@ -22,7 +22,7 @@ is only estimated, and CiteSeer is without its 15 unlabelled nodes."""
 
 
 def measure(dataset: str, exact: bool, seed: int, _device: str) -> Result:
-    from hopstack.papers.trials import paper_data
+    from hopstack.papers.measurements import paper_data
 
     return {
         "shares": spectrum(paper_data(dataset), exact=exact, seed=seed).shares.round(5).tolist()

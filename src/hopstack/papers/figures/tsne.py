@@ -46,7 +46,7 @@ def measure(name: str, seed: int, device: str) -> Result:
     from sklearn.neighbors import NearestNeighbors
     from sklearn.preprocessing import normalize
 
-    from hopstack.papers.trials import paper_data, percent
+    from hopstack.papers.measurements import paper_data, percent
 
     graph, accuracy = paper_data("cora"), None
     if name == "input":

@@ -2,7 +2,7 @@ import pytest
 
 from hopstack import InputError
 from hopstack.messages import collecting_notes
-from hopstack.papers.store import Store
+from hopstack.papers.run_log import RunLog
 
 NAME = "ceiling-2/krylov/cora/0.005"
 # As format 1 wrote it. It must open in every later release.
@@ -20,21 +20,21 @@ def file(tmp_path):
 
 def test_format_1_opens_and_a_repeated_run_counts_once(file, tmp_path, cells):
     file.write_text(FORMAT_1 + FORMAT_1.replace("69.3", "1.0"))
-    store = Store(tmp_path)
-    assert [run.result["score"] for run in store.runs(cells[NAME])] == [69.3]
-    assert store.missing(cells[NAME], 3) == [0, 2]
+    log = RunLog(tmp_path)
+    assert [run.result["score"] for run in log.runs(cells[NAME])] == [69.3]
+    assert log.missing(cells[NAME], 3) == [0, 2]
 
 
 def test_a_line_cut_by_a_kill_costs_only_that_run(file, tmp_path, cells, fill):
     file.write_text(FORMAT_1 + FORMAT_1[:50])
     fill(NAME, [70.0])
     with collecting_notes() as notes:
-        store = Store(tmp_path)
-    assert [run.result["score"] for run in store.runs(cells[NAME])] == [70.0, 69.3]
+        log = RunLog(tmp_path)
+    assert [run.result["score"] for run in log.runs(cells[NAME])] == [70.0, 69.3]
     assert "Line 2 of" in notes[0].text
 
 
 def test_a_newer_format_is_refused(file, tmp_path):
     file.write_text(FORMAT_1.replace('version":1', 'version":2'))
     with pytest.raises(InputError, match="newer hopstack"):
-        Store(tmp_path)
+        RunLog(tmp_path)

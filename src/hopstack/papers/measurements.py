@@ -12,7 +12,7 @@ from hopstack.graph.labels import Split
 from hopstack.io.datasets import load_dataset
 from hopstack.models.presets import Preset
 from hopstack.papers import cost
-from hopstack.papers.cells import Result
+from hopstack.papers.experiment import Result
 from hopstack.validation.splits import make_splits
 from hopstack.workflows.evaluate import score_split
 
@@ -33,7 +33,7 @@ def percent(share: float) -> float:
 
 
 @dataclass(frozen=True)
-class NodeTrial:
+class NodeMeasurement:
     """Run k has seed k and the k-th split of `evaluate`, so all methods see the same splits."""
 
     dataset: str
@@ -60,7 +60,7 @@ class NodeTrial:
 
 
 @dataclass(frozen=True)
-class FoldTrial:
+class FoldMeasurement:
     """Trains on nine folds and scores the tenth after each epoch, which serves both protocols.
 
     Training never stops early, so the held-out fold has no say in it. The plain score is that of

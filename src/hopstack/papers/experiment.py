@@ -14,7 +14,7 @@ Result = dict[str, Any]
 Published = dict[str, dict[str, float]]
 
 
-class Trial(Protocol):
+class Measurement(Protocol):
     """The work of one cell. It may be sent to another machine."""
 
     @property
@@ -41,7 +41,7 @@ class Cell:
     """
 
     name: str
-    trial: Trial
+    measurement: Measurement
     runs: int
     row: str = ""
     column: str = ""

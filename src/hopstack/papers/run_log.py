@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from hopstack.messages import InputError, note
-from hopstack.papers.cells import Cell, Result
+from hopstack.papers.experiment import Cell, Result
 
 FORMAT_VERSION = 1
 
@@ -24,7 +24,7 @@ class StoredRun:
     hopstack: str
 
 
-class Store:
+class RunLog:
     """Lines are only ever added, so several jobs can share a folder and a kill loses one run."""
 
     def __init__(self, folder: Path) -> None:

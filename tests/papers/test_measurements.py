@@ -7,19 +7,19 @@ from scipy.sparse.csgraph import laplacian
 
 from hopstack.papers import expansion
 from hopstack.papers.ceiling import NETWORKS
-from hopstack.papers.trials import paper_data
+from hopstack.papers.measurements import paper_data
 from hopstack.workflows.evaluate import evaluate
 
 pytestmark = pytest.mark.usefixtures("small_data")
 
 
-def brief(trial, **settings):
-    return replace(trial, preset=trial.preset.changed(**settings))
+def brief(measurement, **settings):
+    return replace(measurement, preset=measurement.preset.changed(**settings))
 
 
 def test_the_first_paper_has_81_settings_and_every_cell_a_cost(cells):
     assert sum(cell.row in NETWORKS for cell in cells.values()) == 81
-    assert all(0 < cell.trial.work().reference_seconds < 1e6 for cell in cells.values())
+    assert all(0 < cell.measurement.work().reference_seconds < 1e6 for cell in cells.values())
 
 
 def test_unlabelled_nodes_are_dropped():
@@ -27,31 +27,37 @@ def test_unlabelled_nodes_are_dropped():
 
 
 def test_runs_are_those_of_evaluate(cells):
-    trial = brief(cells["ceiling-3/krylov/cora/0.03"].trial, width=4, blocks=2, epochs=3)
-    outcome = evaluate(trial.classifier(0, "cpu"), paper_data("cora"), split="rate:0.03", runs=3)
+    measurement = brief(
+        cells["ceiling-3/krylov/cora/0.03"].measurement, width=4, blocks=2, epochs=3
+    )
+    outcome = evaluate(
+        measurement.classifier(0, "cpu"), paper_data("cora"), split="rate:0.03", runs=3
+    )
     expected = [round(100 * run["scores"]["accuracy"], 2) for run in outcome["runs"]]
-    assert [trial.measure(seed, "cpu")["score"] for seed in range(3)] == expected
+    assert [measurement.measure(seed, "cpu")["score"] for seed in range(3)] == expected
     assert len(set(expected)) > 1
 
 
 def test_the_plain_score_of_a_fold_is_that_of_a_fit_that_never_saw_it(cells):
-    trial = cells["missing-half-3/gin-0/mutag"].trial
-    trial = brief(trial, epochs=6, batches_per_epoch=1)
-    outcome = evaluate(trial.classifier(0, "cpu"), paper_data("mutag"), split="folds:10")
-    results = [trial.measure(fold, "cpu") for fold in range(10)]
+    measurement = cells["missing-half-3/gin-0/mutag"].measurement
+    measurement = brief(measurement, epochs=6, batches_per_epoch=1)
+    outcome = evaluate(measurement.classifier(0, "cpu"), paper_data("mutag"), split="folds:10")
+    results = [measurement.measure(fold, "cpu") for fold in range(10)]
     assert [r["score"] for r in results] == [100 * r["scores"]["accuracy"] for r in outcome["runs"]]
     assert any(result["score"] < max(result["curve"]) for result in results)
 
 
 def test_the_ablation_has_eight_different_networks(cells):
     ablation = [c for c in cells.values() if c.experiment == "missing-half-1"]
-    assert len({str(cell.trial.preset) for cell in ablation if cell.column == "cora"}) == 8
+    assert len({str(cell.measurement.preset) for cell in ablation if cell.column == "cora"}) == 8
     gcn_like = {"high_pass": False, "activation_first": False, "activation": "relu"}
-    assert cells["missing-half-1/1-n-n/cora"].trial.preset.settings.items() >= gcn_like.items()
+    assert (
+        cells["missing-half-1/1-n-n/cora"].measurement.preset.settings.items() >= gcn_like.items()
+    )
 
 
 def test_a_second_channel_doubles_the_weights(cells):
-    result = cells["missing-half-cost/fb-gcn/citeseer"].trial.measure(0, "cpu")
+    result = cells["missing-half-cost/fb-gcn/citeseer"].measurement.measure(0, "cpu")
     assert result["weight-ratio"] == pytest.approx(2, abs=0.01)
 
 
@@ -72,13 +78,17 @@ def test_union_and_intersection_drop_disagreements():
 
 @pytest.mark.parametrize("method", expansion.METHODS)
 def test_each_expansion_learns_from_the_training_labels_alone(method, cells, monkeypatch):
-    trial = cells[f"ceiling-2/{method}/cora/0.05"].trial
-    trial = replace(trial, gcn=brief(trial.gcn, epochs=40))
-    honest, graph, split = trial.measure(0, "cpu"), paper_data("cora"), trial.gcn.split_for(0)
+    measurement = cells[f"ceiling-2/{method}/cora/0.05"].measurement
+    measurement = replace(measurement, gcn=brief(measurement.gcn, epochs=40))
+    honest, graph, split = (
+        measurement.measure(0, "cpu"),
+        paper_data("cora"),
+        measurement.gcn.split_for(0),
+    )
     assert honest["score"] > 75
 
     # Were any other label read, the answers would follow it when it changes.
     shifted = np.where(split.train, graph.labels.targets, (graph.labels.targets + 1) % 3)
     altered = replace(graph, labels=replace(graph.labels, targets=shifted))
     monkeypatch.setattr(expansion, "paper_data", lambda name: altered)
-    assert trial.measure(0, "cpu")["score"] <= 100.01 - honest["score"]
+    assert measurement.measure(0, "cpu")["score"] <= 100.01 - honest["score"]
