@@ -13,6 +13,7 @@ from scipy import sparse
 from hopstack import Graph, NodeClassifier
 from hopstack.graph.labels import Split
 from hopstack.papers.figures import FIGURES
+from hopstack.papers.measurements import paper_data
 
 
 @pytest.fixture
@@ -22,7 +23,7 @@ def small(monkeypatch):
     graph = Graph.from_scipy(adjacency, sparse.csr_array(features), classes)
     part = np.arange(60) // 20
     graph = replace(graph, splits=(Split(part == 0, part == 1, part == 2),))
-    monkeypatch.setattr("hopstack.papers.measurements.paper_data", lambda _name: graph)
+    monkeypatch.setattr("hopstack.papers.measurements.load_dataset", lambda _name: graph)
     monkeypatch.setattr(
         "hopstack.papers.measurements.NodeMeasurement.classifier",
         lambda measurement, seed, _device: NodeClassifier(
@@ -34,6 +35,9 @@ def small(monkeypatch):
     sizes = {"rank.NODES": 60, "rank.DEPTH": 4, "rank.WIDTH": 8, "rank.FEATURES": 5}
     for name, value in (sizes | {"depth.DEPTHS": (1, 2), "basis.BLOCKS": (2, 3)}).items():
         monkeypatch.setattr(f"hopstack.papers.figures.{name}", value)
+    paper_data.cache_clear()
+    yield
+    paper_data.cache_clear()
 
 
 @pytest.mark.parametrize("name", FIGURES)
@@ -91,8 +95,8 @@ def test_bases_are_compared_by_paired_runs():
     assert "ahead in 1 and behind in 2 of 3 on Cora" in FIGURES["basis"].findings(results)[-1]
 
 
-def test_importing_them_loads_neither_torch_nor_matplotlib():
-    script = "import sys; sys.modules.update(torch=None, matplotlib=None)"
+def test_importing_them_does_not_load_matplotlib():
+    script = "import sys; sys.modules.update(matplotlib=None)"
     command = [sys.executable, "-c", f"{script}; import hopstack.papers.figures"]
     ran = subprocess.run(command, capture_output=True)
     assert ran.returncode == 0, ran.stderr

@@ -5,7 +5,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from hopstack.papers import claims, page
-from hopstack.papers.claims import Gain, judge, judge_reach
+from hopstack.papers.claims import judge, judge_reach
+from hopstack.papers.gain import Gain
 from hopstack.papers.readings import readings
 from hopstack.papers.run_log import RunLog
 

@@ -2,7 +2,7 @@ import pytest
 
 from hopstack import InputError
 from hopstack.messages import collecting_notes
-from hopstack.papers.run_log import RunLog
+from hopstack.papers.run_log import RunLog, StoredRun
 
 NAME = "ceiling-2/krylov/cora/0.005"
 # As format 1 wrote it. It must open in every later release.
@@ -32,6 +32,15 @@ def test_a_line_cut_by_a_kill_costs_only_that_run(file, tmp_path, cells, fill):
         log = RunLog(tmp_path)
     assert [run.result["score"] for run in log.runs(cells[NAME])] == [70.0, 69.3]
     assert "Line 2 of" in notes[0].text
+
+
+def test_two_jobs_share_a_folder(log, tmp_path, cells):
+    for seed, job in enumerate([log, RunLog(tmp_path), log]):
+        job.add(cells[NAME], StoredRun(NAME, seed, {"score": 1}, 1.0, "cpu", "0"))
+    assert log.missing(cells[NAME], 3) == [1]
+    log.refresh()
+    assert log.missing(cells[NAME], 3) == []
+    assert (log.folder / "ceiling-2.jsonl").read_text().count("\n") == 3
 
 
 def test_a_newer_format_is_refused(file, tmp_path):

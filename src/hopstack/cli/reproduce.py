@@ -86,7 +86,6 @@ def _run(
 ) -> None:
     from hopstack.papers.page import PAGE, TABLE, write_results
     from hopstack.papers.readings import duration, readings
-    from hopstack.papers.run_log import RunLog
     from hopstack.papers.runner import run_cells, seconds_left
     from hopstack.store.writing import check_output
 
@@ -106,7 +105,7 @@ def _run(
             for run in run_cells(cells, log, job.runs, job.minutes, device):
                 say(f"Stored run {run.seed + 1} of {run.cell}.")
     finally:
-        log = RunLog(job.out)  # With the runs of any other job in this folder.
+        log.refresh()
         write_results(log, job.out, {cell.experiment for cell in cells})
 
     measured = [reading for cell in cells for reading in readings(cell, log) if reading["runs"]]

@@ -1,39 +1,20 @@
 """Every experiment by name, and the cells that a user's filters pick."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache
 
 from hopstack.messages import InputError, unknown_name
 from hopstack.papers import ceiling, missing_half
-from hopstack.papers.cost import Work
-from hopstack.papers.experiment import Cell, Experiment, Result
-from hopstack.papers.figures import FIGURES, Part
-
-
-@dataclass(frozen=True)
-class _PartMeasurement:
-    part: Part
-
-    @property
-    def dataset(self) -> str | None:
-        return self.part.dataset
-
-    def measure(self, seed: int, device: str) -> Result:
-        return self.part.measure(seed, device)
-
-    def work(self) -> Work:
-        return Work(products=self.part.seconds / 2, passes=self.part.seconds / 2)
+from hopstack.papers.experiment import Cell, Experiment
+from hopstack.papers.figures import FIGURES
 
 
 @cache
 def experiments() -> dict[str, Experiment]:
     found = [*ceiling.experiments(), *missing_half.experiments()]
     for name, figure in FIGURES.items():
-        cells = (
-            Cell(f"{name}/{p.name}", _PartMeasurement(p), p.runs, p.name) for p in figure.parts
-        )
+        cells = (Cell(f"{name}/{p.name}", p, p.runs, p.name) for p in figure.parts)
         found.append(Experiment(name, figure.title, tuple(cells)))
     return {experiment.name: experiment for experiment in found}
 

@@ -2,43 +2,19 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from statistics import fmean, stdev
-
-from scipy import stats
+from statistics import fmean
 
 from hopstack.papers.catalogue import experiments
 from hopstack.papers.ceiling import NETWORKS
 from hopstack.papers.experiment import Cell
+from hopstack.papers.gain import FEWEST_RUNS, Gain
 from hopstack.papers.grids import heading, signed
 from hopstack.papers.readings import values
 from hopstack.papers.run_log import RunLog
 
-FEWEST_RUNS = 3
-# Points below a published figure at which it still counts as reached.
-NEAR_ENOUGH = 1.0
 _MOST_NAMED = 4
 
 Values = Mapping[int, float]
-
-
-@dataclass(frozen=True)
-class Gain:
-    """How far the side that a paper favours is ahead, in each run."""
-
-    name: str
-    each: list[float]
-
-    @property
-    def sign(self) -> int:
-        """1 or −1 if the 95% interval of the mean lies above or below zero, and otherwise 0."""
-        count, mean = len(self.each), fmean(self.each)
-        margin = stats.t.ppf(0.975, count - 1) * stdev(self.each) / count**0.5
-        return int(mean > margin) - int(mean < -margin)
-
-    @property
-    def parity(self) -> int:
-        """1 if it is hardly behind, −1 if clearly, and 0 if noise may hide a gap."""
-        return 1 if fmean(self.each) >= -NEAR_ENOUGH else min(self.sign, 0)
 
 
 @dataclass(frozen=True)

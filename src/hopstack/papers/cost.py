@@ -1,7 +1,7 @@
 """Guesses how long a run takes, from the sizes of the network and the graph alone.
 
-The constants were fitted to stored runs. The number of epochs is the weakest part, since it depends
-on when the stopping rule fires.
+The constants were set by hand, to agree roughly with the stored runs. The number of epochs is the
+weakest part, since it depends on when the stopping rule fires.
 """
 
 import math

@@ -55,6 +55,10 @@ class Cell:
     def runs_wanted(self, asked: int | None) -> int:
         return self.runs if asked is None or self.folds else asked
 
+    def reference_seconds(self, runs: int | None = None) -> float:
+        """About what these runs, or all the paper's, take on the reference core."""
+        return self.measurement.work().reference_seconds * (self.runs if runs is None else runs)
+
 
 @dataclass(frozen=True)
 class Experiment:

@@ -78,7 +78,7 @@ def _lines(
 
 def _entry(cell: Cell, reading: dict[str, Any]) -> str:
     if not reading["runs"]:
-        return f"not run ({duration(cell.measurement.work().reference_seconds * cell.runs)})"
+        return f"not run ({duration(cell.reference_seconds())})"
     error, difference = reading["standard_error"], reading["difference"]
     digits = 2 if reading["measure"].endswith("ratio") else 1
     text = f"**{reading['mean']:.{digits}f}**" + ("" if error is None else f" ± {error:.{digits}f}")

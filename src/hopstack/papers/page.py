@@ -48,7 +48,7 @@ def markdown(log: RunLog) -> str:
     )
     known = experiments()
     cells = [c for n in ("ceiling-2", "ceiling-3") for c in known[n].cells if c.row in NETWORKS]
-    left = sum(c.measurement.work().reference_seconds * len(log.missing(c, None)) for c in cells)
+    left = sum(cell.reference_seconds(len(log.missing(cell, None))) for cell in cells)
     return environment.get_template("page.md.jinja").render(
         experiments=known,
         grids=partial(grids, log=log),
@@ -73,7 +73,7 @@ def _figure_results(name: str, log: RunLog) -> dict[str, list[Result]]:
 
 def _missing_parts(name: str, log: RunLog) -> list[str]:
     return [
-        f"{cell.row} ({duration(cell.measurement.work().reference_seconds * cell.runs)})"
+        f"{cell.row} ({duration(cell.reference_seconds())})"
         for cell in experiments()[name].cells
         if not log.runs(cell)
     ]

@@ -30,6 +30,11 @@ class RunLog:
     def __init__(self, folder: Path) -> None:
         self.folder = folder / "runs"
         self._runs: dict[str, dict[int, StoredRun]] = defaultdict(dict)
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Read what is on disk now, which includes the runs of any other job in this folder."""
+        self._runs.clear()
         for path in sorted(self.folder.glob("*.jsonl")):
             for number, line in enumerate(path.read_bytes().splitlines(), 1):
                 if line.strip() and (run := _parse(line, f"Line {number} of {path}")):
@@ -47,8 +52,9 @@ class RunLog:
         path = self.folder / f"{cell.experiment}.jsonl"
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            cut_short = path.exists() and path.read_bytes()[-1:] not in b"\n"
-            with path.open("ab") as file:
+            with path.open("ab+") as file:
+                file.seek(max(file.tell() - 1, 0))
+                cut_short = file.read(1) not in b"\n"
                 file.write(b"\n" * cut_short + line.encode() + b"\n")
                 file.flush()
                 os.fsync(file.fileno())

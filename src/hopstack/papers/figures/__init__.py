@@ -1,9 +1,9 @@
-"""The papers' figures, and some of our own. Importing them loads neither torch nor matplotlib."""
+"""The papers' figures, and some of our own. Only drawing them loads matplotlib."""
 
 from hopstack.papers.figures import basis, depth, energy, rank, spectrum, tsne
-from hopstack.papers.figures.figure import PaperFigure, Part
+from hopstack.papers.figures.figure import PaperFigure
 
-__all__ = ["FIGURES", "PaperFigure", "Part"]
+__all__ = ["FIGURES", "PaperFigure"]
 
 FIGURES: dict[str, PaperFigure] = {
     "rank": rank.FIGURE,

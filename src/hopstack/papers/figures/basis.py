@@ -8,10 +8,10 @@ import numpy as np
 
 from hopstack.analysis import operator_matrix, plots
 from hopstack.hops.block_krylov import krylov_blocks
+from hopstack.papers.experiment import Result
 from hopstack.papers.figures.figure import (
     PaperFigure,
     Part,
-    Result,
     Results,
     field,
     lead,
@@ -19,6 +19,7 @@ from hopstack.papers.figures.figure import (
     table,
 )
 from hopstack.papers.figures.public_split import trained
+from hopstack.papers.measurements import paper_data
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,8 +44,6 @@ Lines are means, and bands one standard deviation."""
 
 
 def measure_conditioning(dataset: str, seed: int, _device: str) -> Result:
-    from hopstack.papers.measurements import paper_data
-
     graph, count = paper_data(dataset), max(BLOCKS)
     mixtures = np.random.default_rng(seed).standard_normal((graph.features.shape[1], _MIXTURES))
     signal, digits = graph.features @ mixtures, {}

@@ -8,10 +8,10 @@ import numpy as np
 
 from hopstack.analysis import plots
 from hopstack.messages import counted
+from hopstack.papers.experiment import Result
 from hopstack.papers.figures.figure import (
     PaperFigure,
     Part,
-    Result,
     Results,
     field,
     lead,

@@ -5,7 +5,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from hopstack.analysis import channel_energy, label_energy, plots
-from hopstack.papers.figures.figure import PaperFigure, Part, Result, Results
+from hopstack.papers.experiment import Result
+from hopstack.papers.figures.figure import PaperFigure, Part, Results
+from hopstack.papers.measurements import paper_data
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,8 +26,6 @@ classes."""
 
 
 def measure(dataset: str, _seed: int, _device: str) -> Result:
-    from hopstack.papers.measurements import paper_data
-
     graph = replace(paper_data(dataset), splits=())
     energies = {"features": channel_energy(graph), "labels": label_energy(graph)}
     return {signal: round(energy.low_share or 0, 4) for signal, energy in energies.items()}

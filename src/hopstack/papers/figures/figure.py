@@ -2,21 +2,26 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+from hopstack.papers.cost import Work
+from hopstack.papers.experiment import Result
+from hopstack.papers.gain import FEWEST_RUNS, Gain
+from hopstack.papers.grids import markdown_table
+from hopstack.workflows.evaluate import summarise
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Result = dict[str, Any]
 # Each part's runs, by its name. A part that has not been run is missing.
 Results = Mapping[str, list[Result]]
 
 
 @dataclass(frozen=True)
 class Part:
-    """A measurement that is repeated with several seeds.
+    """A figure's `Measurement`, with the name and the number of runs of its cell.
 
     Attributes:
         name: Runs are stored under it, so a part whose setting changes needs a new name.
@@ -31,6 +36,9 @@ class Part:
     seconds: float
     measure: Callable[[int, str], Result]
     dataset: str | None = None
+
+    def work(self) -> Work:
+        return Work(products=self.seconds / 2, passes=self.seconds / 2)
 
 
 @dataclass(frozen=True)
@@ -61,7 +69,7 @@ def mean_and_error(values: np.ndarray) -> str:
     """
     if len(values) < 2:
         return f"{values[0]:.1f}" if len(values) else "not run"
-    return f"{values.mean():.1f} ± {values.std(ddof=1) / len(values) ** 0.5:.1f}"
+    return "{mean:.1f} ± {standard_error:.1f}".format_map(summarise(values.tolist()))
 
 
 def lead(ahead: np.ndarray, behind: np.ndarray, parity: bool = False) -> tuple[int, str] | None:
@@ -69,8 +77,6 @@ def lead(ahead: np.ndarray, behind: np.ndarray, parity: bool = False) -> tuple[i
 
     With `parity`, 1 means that they are hardly behind. Too few runs give `None`.
     """
-    from hopstack.papers.claims import FEWEST_RUNS, Gain
-
     count = min(len(ahead), len(behind))
     if count < FEWEST_RUNS:
         return None
@@ -86,7 +92,5 @@ def verdict(sign: int) -> str:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
     """A Markdown table as a list of findings, which is empty if there are no rows."""
-    from hopstack.papers.grids import markdown_table
-
     rows = list(rows)
     return [markdown_table(header, rows)] if rows else []

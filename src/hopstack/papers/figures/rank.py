@@ -10,10 +10,10 @@ from hopstack.analysis import plots
 from hopstack.analysis.rank import NETWORKS, Network, numerical_ranks, singular_values_by_depth
 from hopstack.graph.graph import Graph
 from hopstack.messages import counted
+from hopstack.papers.experiment import Result
 from hopstack.papers.figures.figure import (
     PaperFigure,
     Part,
-    Result,
     Results,
     field,
     lead,

@@ -7,7 +7,9 @@ import numpy as np
 
 from hopstack.analysis import plots
 from hopstack.analysis.eigenvalues import CENTRES, Spectrum, spectrum
-from hopstack.papers.figures.figure import PaperFigure, Part, Result, Results, field, table, verdict
+from hopstack.papers.experiment import Result
+from hopstack.papers.figures.figure import PaperFigure, Part, Results, field, table, verdict
+from hopstack.papers.measurements import paper_data
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,8 +24,6 @@ is only estimated, and CiteSeer is without its 15 unlabelled nodes."""
 
 
 def measure(dataset: str, exact: bool, seed: int, _device: str) -> Result:
-    from hopstack.papers.measurements import paper_data
-
     return {
         "shares": spectrum(paper_data(dataset), exact=exact, seed=seed).shares.round(5).tolist()
     }

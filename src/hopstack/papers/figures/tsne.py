@@ -6,16 +6,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hopstack.analysis import plots
+from hopstack.papers.experiment import Result
 from hopstack.papers.figures.figure import (
     PaperFigure,
     Part,
-    Result,
     Results,
     field,
     table,
     verdict,
 )
 from hopstack.papers.figures.public_split import trained
+from hopstack.papers.measurements import paper_data, percent
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -45,8 +46,6 @@ def measure(name: str, seed: int, device: str) -> Result:
     from sklearn.metrics import silhouette_score
     from sklearn.neighbors import NearestNeighbors
     from sklearn.preprocessing import normalize
-
-    from hopstack.papers.measurements import paper_data, percent
 
     graph, accuracy = paper_data("cora"), None
     if name == "input":
