@@ -6,6 +6,19 @@ from hopstack import Graph
 from hopstack.papers import measurements, runner
 
 CELL = ["ceiling-2", "--only", "lp cora 0.05"]
+# A folder as version 0.1 wrote it. It must open in every later release.
+FIRST_LAYOUT = {
+    "runs/ceiling-2.jsonl": (
+        '{"format_version":1,"cell":"ceiling-2/lp/cora/0.05","seed":0,'
+        '"result":{"score":70.3},"seconds":0.06,"device":"cpu","hopstack":"0.1.0"}\n'
+    ),
+    "runs/energy.jsonl": (
+        '{"format_version":1,"cell":"energy/cora","seed":0,'
+        '"result":{"features":0.5843,"labels":0.9299},"seconds":0.04,"device":"cpu","hopstack":"0.1.0"}\n'
+    ),
+    "reproduction.md": "An earlier page",
+    "reproduction.csv": "cell,measure\n",
+}
 
 
 @pytest.fixture(autouse=True)
@@ -29,6 +42,33 @@ def test_runs_are_stored_reported_and_not_repeated(run, tmp_path):
     table = pl.read_csv(tmp_path / "reproduction.csv", infer_schema_length=None)
     assert table.filter(runs=3).to_dicts() == [result]
     assert f"**{result['mean']:.1f}**" in (tmp_path / "reproduction.md").read_text("utf-8")
+
+
+def files_in(folder):
+    return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_folder_of_the_first_release_is_opened_resumed_and_rendered(run, tmp_path):
+    (tmp_path / "runs").mkdir()
+    for name, text in FIRST_LAYOUT.items():
+        (tmp_path / name).write_text(text)
+    resumed = run("reproduce", *CELL, "--runs", 2, "--out", tmp_path, "--json")
+    assert resumed.err.count("Stored run") == 1
+    assert files_in(tmp_path) == {*FIRST_LAYOUT, "figures/energy.png"}
+    lines = (tmp_path / "runs/ceiling-2.jsonl").read_text().splitlines(keepends=True)
+    assert (lines[0], len(lines)) == (FIRST_LAYOUT["runs/ceiling-2.jsonl"], 2)
+    table = pl.read_csv(tmp_path / "reproduction.csv", infer_schema_length=None)
+    assert table.filter(runs=2).to_dicts() == resumed.json["results"]
+    page = (tmp_path / "reproduction.md").read_text("utf-8")
+    assert all(link in page for link in ("(runs)", "(reproduction.csv)", "(figures/energy.png)"))
+
+
+def test_the_page_can_be_kept_apart_from_the_runs(run, tmp_path):
+    out, docs = tmp_path / "our results", tmp_path / "docs"
+    run("reproduce", "energy", "--only", "cora", "--out", out, "--page", docs)
+    assert files_in(out) == {"runs/energy.jsonl", "reproduction.csv"}
+    assert files_in(docs) == {"reproduction.md", "figures/energy.png"}
+    assert "[runs](../our%20results/runs)" in (docs / "reproduction.md").read_text("utf-8")
 
 
 def test_ray_gives_the_same_results(run, tmp_path, pretend_ray):

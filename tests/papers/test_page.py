@@ -10,20 +10,21 @@ from hopstack.papers.gain import Gain
 from hopstack.papers.readings import readings
 from hopstack.papers.run_log import RunLog
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS, RESULTS = (Path(__file__).parents[2] / name for name in ("docs", "results"))
 AHEAD, LEVEL, BEHIND = Gain("a", [2, 3, 4]), Gain("b", [-1, 0, 3]), Gain("c", [-2, -3, -4])
 
 
 def test_the_docs_show_the_stored_runs():
-    """If this fails: hopstack reproduce --out docs --minutes 0"""
-    log = RunLog(DOCS)
-    assert (DOCS / page.PAGE).read_text("utf-8") == page.markdown(log)
-    assert_frame_equal(pl.read_csv(DOCS / page.TABLE, infer_schema_length=None), page.table(log))
+    """If this fails: hopstack reproduce --out results --page docs --minutes 0"""
+    log = RunLog(RESULTS)
+    assert (DOCS / page.PAGE).read_text("utf-8") == page.markdown(log, DOCS)
+    stored = pl.read_csv(RESULTS / page.TABLE, infer_schema_length=None)
+    assert_frame_equal(stored, page.table(log))
 
 
 def test_a_run_cell_is_shown_beside_the_paper_and_the_others_say_what_they_cost(log, fill):
     fill("ceiling-2/krylov/cora/0.005", [68.0, 70.0, 72.0])
-    text = page.markdown(log)
+    text = page.markdown(log, DOCS)
     assert "| Truncated Krylov | paper | 72.2 | 75.7 |" in text
     assert "|  | ours | **70.0** ± 1.2 (3), −2.2 | not run (" in text
     assert "| M3S | quoted | 61.5 |" in text

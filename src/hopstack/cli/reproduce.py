@@ -19,6 +19,7 @@ _EXPERIMENT = "A table or a figure, such as ceiling-2, missing-half-1 or rank. B
 _ONLY = "Only cells whose name has these parts, as in 'krylov cora'. Can be repeated."
 _RUNS = "Runs for each cell. By default, as many as the paper made."
 _MINUTES = "Start no run that would end later. With 0, only write the page again."
+_PAGE = "Where the page and its pictures go instead, to keep them apart from the runs."
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class JobOptions:
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="Where the runs and the page are kept.")
     ] = Path("reproduction")
+    page: Annotated[Path | None, typer.Option(metavar="DIR", help=_PAGE)] = None
     device: Device = "auto"
     ray: Ray = None
 
@@ -98,7 +100,8 @@ def _run(
         if not output.quiet:
             typer.echo(text, err=True)
 
-    check_output([job.out / PAGE, job.out / TABLE])
+    page = (job.page or job.out) / PAGE
+    check_output([page, job.out / TABLE])
     say(f"To do: {remaining()}. Ctrl-C keeps every finished run.")
     try:
         with running_on(job.ray):
@@ -106,12 +109,12 @@ def _run(
                 say(f"Stored run {run.seed + 1} of {run.cell}.")
     finally:
         log.refresh()
-        write_results(log, job.out, {cell.experiment for cell in cells})
+        write_results(log, page.parent, {cell.experiment for cell in cells})
 
     measured = [reading for cell in cells for reading in readings(cell, log) if reading["runs"]]
     rows = [(reading["cell"], _line(reading)) for reading in measured]
-    rows += [("Left to do", remaining()), ("Page", str(job.out / PAGE))]
-    output.show({"results": measured, "page": str(job.out / PAGE)}, rows)
+    rows += [("Left to do", remaining()), ("Page", str(page))]
+    output.show({"results": measured, "page": str(page)}, rows)
 
 
 def _line(reading: dict[str, Any]) -> str:

@@ -1,7 +1,9 @@
 """Writes the page, the CSV file and the pictures from the stored runs."""
 
+import os
 from functools import partial
 from pathlib import Path
+from urllib.parse import quote
 
 import jinja2
 import polars as pl
@@ -21,16 +23,19 @@ from hopstack.store.writing import whole_file
 PAGE, TABLE, PICTURES = "reproduction.md", "reproduction.csv", "figures"
 
 
-def write_results(log: RunLog, folder: Path, redrawn: set[str]) -> None:
-    """A picture is drawn if its experiment is in `redrawn`, or if it is missing."""
-    write_table(table(log), folder / TABLE)
+def write_results(log: RunLog, page_folder: Path, redrawn: set[str]) -> None:
+    """The CSV file goes beside the runs, and the pictures beside the page.
+
+    A picture is drawn if its experiment is in `redrawn`, or if it is missing.
+    """
+    write_table(table(log), log.folder.with_name(TABLE))
     for name, figure in FIGURES.items():
-        path, results = folder / PICTURES / f"{name}.png", _figure_results(name, log)
+        path, results = page_folder / PICTURES / f"{name}.png", _figure_results(name, log)
         if results and (name in redrawn or not path.exists()):
             with whole_file(path) as temporary:
                 figure.draw(results).savefig(temporary, dpi=110, metadata={"Software": None})
-    with whole_file(folder / PAGE) as temporary:
-        temporary.write_text(markdown(log), encoding="utf-8")
+    with whole_file(page_folder / PAGE) as temporary:
+        temporary.write_text(markdown(log, page_folder), encoding="utf-8")
 
 
 def table(log: RunLog) -> pl.DataFrame:
@@ -39,7 +44,7 @@ def table(log: RunLog) -> pl.DataFrame:
     return pl.DataFrame(rows, infer_schema_length=None)
 
 
-def markdown(log: RunLog) -> str:
+def markdown(log: RunLog, page_folder: Path) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         undefined=jinja2.StrictUndefined,
@@ -50,6 +55,8 @@ def markdown(log: RunLog) -> str:
     cells = [c for n in ("ceiling-2", "ceiling-3") for c in known[n].cells if c.row in NETWORKS]
     left = sum(cell.reference_seconds(len(log.missing(cell, None))) for cell in cells)
     return environment.get_template("page.md.jinja").render(
+        runs_link=_link(log.folder, page_folder),
+        table_link=_link(log.folder.with_name(TABLE), page_folder),
         experiments=known,
         grids=partial(grids, log=log),
         run_counts=[len(log.runs(cell)) for cell in cells],
@@ -60,6 +67,13 @@ def markdown(log: RunLog) -> str:
         figures=[(name, figure, _figure_results(name, log)) for name, figure in FIGURES.items()],
         missing_parts=partial(_missing_parts, log=log),
     )
+
+
+def _link(target: Path, page_folder: Path) -> str:
+    target, page_folder = target.absolute(), page_folder.absolute()
+    if target.drive != page_folder.drive:
+        return target.as_uri()
+    return quote(Path(os.path.relpath(target, page_folder)).as_posix())
 
 
 def _figure_results(name: str, log: RunLog) -> dict[str, list[Result]]:
