@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PRODUCT := .venv/.product
 INSTALLED := .venv/.installed
 
 .PHONY: demo test lint format install
 
-demo: $(INSTALLED)
+demo: $(PRODUCT)
 	$(BIN)/hopstack demo
 
 # The tests are small, so two processes of one thread beat one process of two. The Ray
@@ -26,7 +27,13 @@ format: $(INSTALLED)
 
 install: $(INSTALLED)
 
+# The product alone, with the torch that the tests use, so that `make test` need not fetch another.
+$(PRODUCT): pyproject.toml requirements-dev.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint requirements-dev.txt --editable .
+	touch $@
+
 $(INSTALLED): pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --requirement requirements-dev.txt --editable '.[dev,ray]'
-	touch $@
+	touch $@ $(PRODUCT)
