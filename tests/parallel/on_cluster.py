@@ -109,6 +109,18 @@ def watch(address, tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def meet(tmp_path):
+    """Has the tasks "a" and "b" wait for each other, which takes both CPUs."""
+
+    def meet(name):
+        (tmp_path / name).touch()
+        while not all((tmp_path / each).exists() for each in "ab"):
+            time.sleep(0.05)
+
+    return meet
+
+
+@pytest.fixture
 def command(capsys):
     def command(*arguments):
         with pytest.raises(SystemExit) as exit_:
@@ -177,27 +189,46 @@ def test_a_local_cluster_starts_and_stops(ray):
     assert array.sum() == 2e5
 
 
-def test_tasks_run_on_both_nodes_at_once(address, watch, tmp_path):
-    def meet(name, shared):
-        (tmp_path / name).touch()
-        while not all((tmp_path / each).exists() for each in "ab"):
-            time.sleep(0.05)
+def test_tasks_run_on_both_nodes_at_once(address, watch, meet):
+    def task(name, shared):
+        meet(name)
         return shared.sum(), dict(run_tasks(lambda _: os.getpid(), [0]))[0] == os.getpid()
 
     with running_on(address):
         assert worker_count() == 2
-        assert dict(run_tasks(meet, "ab", np.ones(10**5))) == dict.fromkeys("ab", (1e5, True))
+        assert dict(run_tasks(task, "ab", np.ones(10**5))) == dict.fromkeys("ab", (1e5, True))
     assert len(watch.nodes()) == 2
 
 
-def test_a_caller_can_stop_early(address):
+@pytest.mark.parametrize("trouble", [None, "lost request", "deaf task"])
+def test_a_caller_that_stops_early_leaves_no_task_running(
+    address, ray, meet, monkeypatch, tmp_path, trouble
+):
+    asked, cancel = set(), ray.cancel
+
+    def unreliable(reference, **options):
+        if trouble != "lost request" or reference in asked:
+            cancel(reference, **options)
+        asked.add(reference)
+
+    def task(number):
+        if trouble and number < 2:
+            (tmp_path / str(number)).touch()
+            while not (tmp_path / "1").exists():
+                time.sleep(0.05)
+        while number:
+            # Ray's interrupt is only seen between calls.
+            time.sleep(3600 if trouble == "deaf task" else 0.05)
+
+    monkeypatch.setattr(ray, "cancel", unreliable)
     endless = iter(range(10**9))
     with running_on(address):
-        results = run_tasks(lambda task: [time.sleep(0.1) for _ in range(task * 10**4)], endless)
-        assert next(results) == (0, [])
+        results = run_tasks(task, endless)
+        assert next(results) == (0, None)
         results.close()
         assert next(endless) == 3
-        assert dict(run_tasks(pow, [2, 3], 2)) == {2: 4, 3: 9}
+        assert len(ray.wait(list(asked), num_returns=2, timeout=0)[0]) == 2
+        assert dict(run_tasks(meet, "ab")).keys() == {"a", "b"}
 
 
 def test_notes_and_errors_reach_the_user(address):

@@ -13,6 +13,7 @@ from hopstack.messages import InputError
 from hopstack.parallel.tasks import Outcome, WorkersLostError, as_task
 
 RETRIES = 3
+_SECONDS_TO_STOP = 1
 _DEATHS = (
     exceptions.NodeDiedError,
     exceptions.ObjectLostError,
@@ -50,8 +51,24 @@ def run_remotely(
             yield running.pop(done), outcome
     finally:
         # After an error, this may run once the connection is closed. Ray would then open another.
-        for reference in running if ray.is_initialized() else ():
-            ray.cancel(reference)
+        if ray.is_initialized():
+            _stop(list(running))
+
+
+def _stop(running: list[Any]) -> None:
+    """Return once these tasks have ended, since a team would wait for the CPUs that they hold.
+
+    One request is not enough: Ray drops a request that reaches a worker just as its task does, and
+    native code does not heed one. Force comes second, as a new worker has to import torch again.
+    """
+    force = False
+    while running:
+        for reference in running:
+            ray.cancel(reference, force=force)
+        _, running = ray.wait(
+            running, num_returns=len(running), timeout=_SECONDS_TO_STOP, fetch_local=False
+        )
+        force = True
 
 
 @contextmanager
