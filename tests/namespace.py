@@ -3,8 +3,10 @@
 Ray listens on every interface, and looks for cloud metadata when it starts. So it only runs here.
 """
 
+import ctypes
 import os
 import secrets
+import signal
 import socket
 import struct
 import subprocess
@@ -16,6 +18,7 @@ from pathlib import Path
 import psutil
 
 _SET_FLAGS, _UP = 0x8914, 1  # SIOCSIFFLAGS and IFF_UP, from netdevice(7).
+_SET_PARENT_DEATH_SIGNAL = 1  # PR_SET_PDEATHSIG, from prctl(2).
 _SECONDS_TO_END = 60
 
 
@@ -44,6 +47,19 @@ def _neighbours():
     return [process for process in found if process.pid != os.getpid()]
 
 
+def _end_neighbours():
+    """Kills until none is left, since Ray starts workers meanwhile. Says whether there were any."""
+    ended = {}
+    while left := _neighbours():
+        for process in left:
+            with suppress(psutil.NoSuchProcess):
+                ended.setdefault(process.pid, process.name())
+                process.kill()
+    if ended:
+        print("Left running:", ", ".join(ended.values()), file=sys.stderr)
+    return bool(ended)
+
+
 def _main(command):
     import fcntl
 
@@ -51,6 +67,9 @@ def _main(command):
         sys.exit("This is not a new network namespace.")
     with socket.socket() as control:
         fcntl.ioctl(control, _SET_FLAGS, struct.pack("16sH22x", b"lo", _UP))
+    # To reach the clean-up below when told to stop, and when the caller dies.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGTERM)
     # A short path, since Ray keeps sockets there. With a token given, it leaves ~/.ray alone.
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         environment = {key: text for key, text in os.environ.items() if not key.startswith("RAY_")}
@@ -61,14 +80,13 @@ def _main(command):
         }
         try:
             status = subprocess.call(command, env=environment)
-            psutil.wait_procs(_neighbours(), _SECONDS_TO_END)
+            if status == 0:
+                psutil.wait_procs(_neighbours(), _SECONDS_TO_END)
         finally:
-            left = _neighbours()
-            for process in left:
-                with suppress(psutil.NoSuchProcess):
-                    print(f"Left running: {process.cmdline()}", file=sys.stderr)
-                    process.kill()
-    sys.exit(status or len(left) > 0)
+            for number in signal.SIGINT, signal.SIGTERM:
+                signal.signal(number, signal.SIG_IGN)
+            any_left = _end_neighbours()
+    sys.exit(status or any_left)
 
 
 if __name__ == "__main__":

@@ -1,3 +1,4 @@
+import faulthandler
 import os
 import subprocess
 import sys
@@ -8,8 +9,10 @@ import namespace
 import pytest
 
 
+@pytest.mark.timeout(1200)
 def test_on_a_cluster_of_two_nodes():
-    """Runs the tests in on_cluster.py, with a pytest of their own."""
+    """Runs the tests in on_cluster.py, with a pytest of their own and a time limit each."""
+    faulthandler.cancel_dump_traceback_later()  # Its limit is that of a single test.
     if find_spec("ray") is None:
         pytest.skip("needs the extra hopstack[ray]")
     try:
@@ -17,8 +20,13 @@ def test_on_a_cluster_of_two_nodes():
     except OSError as error:
         pytest.skip(f"needs a network namespace of its own: {error}")
     tests = Path(__file__).with_name("on_cluster.py")
-    command = [*launcher, sys.executable, "-m", "pytest", "-p", "no:cacheprovider", tests]
+    # The tests share a cluster, so a stall would repeat. This method ends the run at the first.
+    options = ["--timeout-method=thread", "--verbose", "-p", "no:cacheprovider"]
+    command = [*launcher, sys.executable, "-m", "pytest", *options, tests]
     # As on a worker, since the number of threads changes the rounding.
     threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
-    status = subprocess.call(command, env=os.environ | threads)
-    assert status == 0
+    with subprocess.Popen(command, env=os.environ | threads) as run:
+        try:
+            assert run.wait() == 0
+        finally:
+            run.terminate()  # If killed, the launcher could not end Ray's processes.
