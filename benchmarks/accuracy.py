@@ -10,7 +10,6 @@ that have no name in `load_dataset` are read from $HOPSTACK_DATA/tables.
 """
 
 import argparse
-import json
 import logging
 import math
 import os
@@ -24,21 +23,20 @@ from typing import Any
 
 import numpy as np
 import torch
+from results_file import ResultsFile
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from torch.nn import functional
 
 import hopstack
-from hopstack.estimators.base import align
 from hopstack.features.columns import Encoder
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.labels import Split
 from hopstack.hops.sparse import SparseMatrix
 from hopstack.nn.dropout import dropout
-from hopstack.targets.metrics import calibration_error, score
 from hopstack.validation.splits import make_splits
 
-RESULTS = Path(__file__).parent / "results" / "accuracy.jsonl"
+RESULTS = ResultsFile("accuracy")
 SEED = 0
 BASELINES = ("GCN", "label propagation", "logistic regression")
 AUTO, SHARES, UNSEEN = "auto", "auto with class shares", "auto, test nodes unseen"
@@ -139,12 +137,17 @@ def split_of(case: Case, run: int) -> Split:
     return make_splits(data.labels, data.splits, case.split, runs, SEED, published)[run]
 
 
+def score(case: Case, rows: np.ndarray, probabilities: np.ndarray) -> float:
+    """Of probabilities that have a row for every node or graph, and a column for every class."""
+    labels = load(case.data).labels
+    return labels.target.score(case.metric, labels.values[rows], probabilities[rows])
+
+
 def measure(case: Case, method: str, run: int) -> dict[str, Any]:
     data, split = load(case.data), split_of(case, run)
     if method in ("GCN", "logistic regression"):
         fit = pyg_gcn if method == "GCN" else logistic_regression
-        probabilities = fit(case, split, SEED + run)[split.test]
-        return {"score": score(case.metric, data.labels.targets[split.test], probabilities)}
+        return {"score": score(case, split.test, fit(case, split, SEED + run))}
 
     whole_graphs = isinstance(data, GraphCollection)
     model = (hopstack.GraphClassifier if whole_graphs else hopstack.NodeClassifier)(
@@ -163,10 +166,14 @@ def measure(case: Case, method: str, run: int) -> dict[str, Any]:
     start = time.process_time()
     model.fit(seen)
     seconds = time.process_time() - start
-    tested = align(data.labels, split.test, model.classes_, model.predict_proba(data))
+    test = data.labels.examples(split.test)
+    # The model may have seen only some of the classes.
+    target, *tested = replace(test.target, classes=model.classes_).aligned(
+        test.target, test.values, model.predict_proba(data)[test.rows]
+    )
     return {
-        "score": score(case.metric, *tested),
-        "calibration_error": calibration_error(*tested),
+        "score": target.score(case.metric, *tested),
+        "calibration_error": target.calibration_error(*tested),
         "labels": int(np.sum(split.train | split.val)),
         "test_rows": int(split.test.sum()),
         "cpu_seconds": seconds,
@@ -178,7 +185,7 @@ def measure(case: Case, method: str, run: int) -> dict[str, Any]:
 @cache
 def encoded(name: str) -> sparse.csr_array:
     """The features that `auto` gets. A graph without any has a column for each node."""
-    features = Encoder().fit(load(name)).transform(load(name)).features
+    features = Encoder.fit(load(name)).transform(load(name)).features
     identity = sparse.eye_array(features.shape[0], dtype=np.float32)
     return sparse.csr_array(features if features.shape[1] else identity)
 
@@ -203,7 +210,7 @@ def logistic_regression(case: Case, split: Split, seed: int) -> np.ndarray:
         # With a few labels and unweighted classes, it would answer with the commonest class.
         return fitted(10, "balanced")
     tried = [fitted(strength, None) for strength in (0.1, 1, 10, 100)]
-    return max(tried, key=lambda each: score(case.metric, targets[split.val], each[split.val]))
+    return max(tried, key=lambda each: score(case, split.val, each))
 
 
 def pyg_gcn(case: Case, split: Split, seed: int) -> np.ndarray:
@@ -252,7 +259,7 @@ def pyg_gcn(case: Case, split: Split, seed: int) -> np.ndarray:
         if split.val.any() or epoch == 199:
             with torch.no_grad():
                 probabilities = logits(False).softmax(dim=1).numpy()
-            result = score(case.metric, targets[split.val], probabilities[split.val])
+            result = score(case, split.val, probabilities)
             if not result < best:
                 best, answer = result, probabilities
     return answer
@@ -260,32 +267,28 @@ def pyg_gcn(case: Case, split: Split, seed: int) -> np.ndarray:
 
 def read_results() -> dict[tuple[str, str], list[dict[str, Any]]]:
     results = defaultdict(list)
-    for line in RESULTS.read_text().splitlines() if RESULTS.exists() else []:
-        record = json.loads(line)
+    for record in RESULTS.records():
         results[record["case"], record["method"]].append(record)
     return results
 
 
 def run_missing(seconds: float, methods: list[str] | None) -> int:
     """Every case's first run comes before any second one. Returns how many are left."""
-    results, deadline = read_results(), time.monotonic() + seconds
+
+    def record(case: Case, method: str, run: int) -> dict[str, Any]:
+        return {"case": case.name, "method": method, "run": run} | measure(case, method, run)
+
+    results = read_results()
     # A dict, since one run may stand in two tables.
     distinct = {
-        (case.name, method, run): (run, case, method)
+        (case.name, method, run): (case, method, run)
         for run in range(10)
         for cases in TABLES.values()
         for case in cases
         for method in case.methods
         if len(results[case.name, method]) <= run < case.runs and method in (methods or [method])
     }
-    missing = list(distinct.values())
-    RESULTS.parent.mkdir(exist_ok=True)
-    while missing and time.monotonic() < deadline:
-        run, case, method = missing.pop(0)
-        record = {"case": case.name, "method": method, "run": run} | measure(case, method, run)
-        with RESULTS.open("a") as file:
-            print(json.dumps(record), file=file)
-    return len(missing)
+    return RESULTS.extend(record, list(distinct.values()), seconds)
 
 
 def print_table(title: str, cases: list[Case], results: dict) -> None:

@@ -23,6 +23,9 @@ from scipy import sparse
 import hopstack
 from hopstack import Graph, NodeClassifier
 from hopstack.insight.doubts import suspects
+from hopstack.pipeline.pipeline import Pipeline
+from hopstack.pipeline.plan import Plan
+from hopstack.pipeline.workspace import Workspace
 from hopstack.workflows.demo import write_digits
 from hopstack.workflows.fit import fit_to_folder
 
@@ -103,8 +106,8 @@ def flipped(seed: int, on: list[str] | None) -> Results:
             rows, targets = drawn(graph, 640, run), labels.targets.copy()
             wrong = rows[:64]
             targets[wrong] += np.random.default_rng([run, 1]).integers(1, classes, len(wrong))
-            noisy = only(replace(graph, labels=replace(labels, targets=targets % classes)), rows)
-            held_out = NodeClassifier(random_state=run).fit(noisy)._held_out
+            noisy = only(replace(graph, labels=replace(labels, values=targets % classes)), rows)
+            held_out = Pipeline.fit(Plan.of(noisy, seed=run), noisy, Workspace())[0].held_out
             shares.append(np.isin(held_out.examples.rows[suspects(held_out, 30)], wrong).sum() / 30)
         text = f"{name}: {spread(shares)}% of the top 30 (worst run {min(shares):.0%}; target: 80)"
         yield text, np.mean(shares) >= 0.8
@@ -188,15 +191,16 @@ def sets(seed: int, on: list[str] | None) -> Results:
 def report(seed: int, on: list[str] | None) -> Results:
     for name in on or ("demo", "facebook_pages", "mutag"):
         with tempfile.TemporaryDirectory() as temporary:
-            out, model = Path(temporary), NodeClassifier(random_state=seed)
+            out = Path(temporary)
             if name == "demo":
                 write_digits(out)
                 data = hopstack.read_graph(out / "edges.csv", out / "nodes.csv", label="digit")
             elif name == "mutag":
-                data, model = hopstack.load_dataset(name), hopstack.GraphClassifier()
+                data = hopstack.load_dataset(name)
             else:
                 data = only(load(name), drawn(load(name), load(name).num_nodes // 50, seed))
-            seconds = fit_to_folder(model, data, out)["seconds"]["report"]
+            plan = Plan.of(data, seed=0 if name == "mutag" else seed)
+            seconds = fit_to_folder(plan, data, Workspace(), out)["seconds"]["report"]
             size = (out / "report.html").stat().st_size
         yield f"{name}: {seconds:.1f} s, {size / 1e3:.0f} kB (target: under 5 MB)", size < 5e6
 

@@ -10,7 +10,6 @@ delete it after changing a model. Files are read from $HOPSTACK_DATA/tables.
 """
 
 import argparse
-import json
 import logging
 import os
 import resource
@@ -26,13 +25,15 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from results_file import ResultsFile
 
 import hopstack
-from hopstack.estimators.classifiers import classifier_for, task_of
+from hopstack.pipeline.plan import Plan
+from hopstack.pipeline.workspace import Workspace
 from hopstack.validation.splits import make_splits
 from hopstack.workflows.evaluate import score_split, summarise
 
-RESULTS = Path(__file__).parent / "results" / "networks.jsonl"
+RESULTS = ResultsFile("networks")
 TABLES = Path(os.environ.get("HOPSTACK_DATA", "."), "tables")
 RUNS, FOLDS = 5, 10
 
@@ -91,12 +92,20 @@ def load(name: str) -> Any:
     )
 
 
-def measure(case: Case, run: int) -> dict[str, float]:
+def measure(case: Case, run: int) -> dict[str, Any]:
     data = load(case.data)
     spec, runs = (f"folds:{FOLDS}", 1) if case.whole_graphs else ("public", RUNS)
     split = make_splits(data.labels, data.splits, spec, runs, seed=0, validation=True)[run]
-    options = {"settings": case.settings, "metric": case.metric, "random_state": run}
-    return score_split(classifier_for(task_of(data))(case.model, **options), data, split)["scores"]
+    plan = Plan.of(data, case.model, settings=case.settings, metric=case.metric, seed=run)
+    scores = score_split(plan, data, Workspace(), split)["scores"]
+    return {"case": case.name, "run": run, "scores": scores}
+
+
+def read_results() -> dict[str, dict[int, dict[str, float]]]:
+    done = defaultdict(dict)
+    for record in RESULTS.records():
+        done[record["case"]][record["run"]] = record["scores"]
+    return done
 
 
 def table_row(case: Case, runs: list[dict[str, float]]) -> str:
@@ -141,11 +150,7 @@ def main() -> None:
         return
 
     logging.getLogger("hopstack").setLevel(logging.ERROR)
-    RESULTS.parent.mkdir(exist_ok=True)
-    RESULTS.touch()
-    done = defaultdict(dict)
-    for record in map(json.loads, RESULTS.read_text().splitlines()):
-        done[record["case"]][record["run"]] = record["scores"]
+    done = read_results()
     cases = [case for case in CASES if set(options.words) <= set(case.name.split())]
     missing = [
         (case, run)
@@ -153,18 +158,14 @@ def main() -> None:
         for run in range(FOLDS if case.whole_graphs else RUNS)
         if run not in done[case.name]
     ]
-    deadline = time.monotonic() + options.seconds
-    while missing and time.monotonic() < deadline:
-        case, run = missing.pop(0)
-        done[case.name][run] = scores = measure(case, run)
-        with RESULTS.open("a") as file:
-            print(json.dumps({"case": case.name, "run": run, "scores": scores}), file=file)
+    left = RESULTS.extend(measure, missing, options.seconds)
 
+    done = read_results()
     print(f"| Data and model | Metric | Score | Floor | Macro-F1 | Runs |\n{'|---' * 6}|")
     for case in cases:
         if done[case.name]:
             print(table_row(case, list(done[case.name].values())))
-    print(f"\n{len(missing)} runs are still missing.")
+    print(f"\n{left} runs are still missing.")
 
 
 if __name__ == "__main__":

@@ -179,7 +179,7 @@ def stack_difference(root: Path, nodes: int) -> float:
 
     folder = graph(root, nodes)
     data = read_graph(folder / "edges.parquet", folder / "nodes.parquet", label="label")
-    encoder, network = Encoder().fit(data), TruncatedKrylov(1, 1, 2, 1, num_blocks=10)
+    encoder, network = Encoder.fit(data), TruncatedKrylov(1, 1, 2, 1, num_blocks=10)
     edges = torch.tensor(np.stack(data.adjacency.nonzero()))
     operator = make_operator(edges, num_nodes=nodes, kind=network.operator)
     hop, differences = torch.tensor(encoder.transform(data).features), []

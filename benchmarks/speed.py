@@ -29,13 +29,15 @@ from torch_geometric.utils import degree, to_torch_csr_tensor
 from hopstack import load_dataset
 from hopstack.features.columns import Encoder
 from hopstack.graph.labels import Split
-from hopstack.models import MODELS
-from hopstack.models.networks import schedule_of
-from hopstack.models.settings import resolve_settings
+from hopstack.models.architectures import build_network
+from hopstack.models.table import MODELS
+from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.supervision import supervise
 from hopstack.training.device import choose_device
 from hopstack.training.loop import Trainer
-from hopstack.training.problem import Run
+from hopstack.training.randomness import Randomness
+from hopstack.training.run import Run
+from hopstack.training.schedule import Schedule
 from hopstack.validation.splits import make_splits
 
 
@@ -82,17 +84,18 @@ class Side:
     """One contestant. It loads the data and draws the weights, neither of which is timed."""
 
     def __init__(self, row: Row, device: str) -> None:
-        data, model = load_dataset(row.dataset), MODELS[row.model]
+        data = load_dataset(row.dataset)
         split = make_splits(data.labels, data.splits, row.split, 1, 0, validation=True)[0]
         if not split.val.any():
             split = Split(split.train, split.test, split.val)
         given = dict(pair.split("=") for pair in row.settings.split())
-        self.row, self.device, self.settings = row, device, resolve_settings(model, given)
-        self.inputs = Encoder(self.settings["scaling"]).fit(data).transform(data)
-        self.labels = supervise(replace(data, splits=(split,)))[1]
+        self.row, self.device = row, device
+        self.settings = Plan.of(data, row.model, settings=given).settings
+        self.inputs = Encoder.fit(data, self.settings["scaling"]).transform(data)
+        self.labels = supervise(replace(data, splits=(split,)))
         torch.manual_seed(0)
-        sizes = self.inputs.features.shape[1], self.labels.num_classes
-        self.network = model.fit.__self__.build(self.settings, sizes, False).to(device)
+        sizes = self.inputs.features.shape[1], self.labels.target.width
+        self.network = build_network(row.model, self.settings, sizes, False).to(device)
 
     def timed(self, method: str) -> float:
         return machine.timed(getattr(self, method), self.device)
@@ -106,8 +109,9 @@ class Side:
 
 class Ours(Side):
     def set_up(self) -> None:
-        schedule, run = schedule_of(self.settings), Run(device=self.device)
-        self.trainer = Trainer(self.network, self.inputs, self.labels, schedule, run)
+        schedule, run = Schedule.of(self.settings), Run(device=self.device)
+        random = Randomness(run.seed, self.device)
+        self.trainer = Trainer(self.network, self.inputs, self.labels, schedule, run, random)
 
     def epoch(self) -> None:
         self.trainer.epoch()
@@ -136,7 +140,7 @@ class PyG(Side):
 
     def set_up(self) -> None:
         self.train, self.val = (
-            (torch.tensor(part.rows).to(self.device), torch.tensor(part.targets).to(self.device))
+            (torch.tensor(part.rows).to(self.device), torch.tensor(part.values).to(self.device))
             for part in (self.labels.train, self.labels.val)
         )
         looped = torch.cat([self.edge_index, torch.arange(len(self.x)).expand(2, -1)], dim=1)
@@ -164,7 +168,7 @@ class PyG(Side):
 
 class PyGOnGraphs(PyG):
     def set_up(self) -> None:
-        offsets, size = self.inputs.offsets, self.settings["batch_size"]
+        offsets, size = self.inputs.units.offsets, self.settings["batch_size"]
         edge_offsets = self.inputs.adjacency.indptr[offsets]
 
         def graph(index: int, target: int) -> Data:
@@ -173,7 +177,7 @@ class PyGOnGraphs(PyG):
             return Data(x=x, edge_index=edges - offsets[index], y=torch.tensor([target]))
 
         train, val = (
-            list(map(graph, p.rows, p.targets)) for p in (self.labels.train, self.labels.val)
+            list(map(graph, p.rows, p.values)) for p in (self.labels.train, self.labels.val)
         )
         self.loader = DataLoader(train, size, shuffle=True)
         self.val = next(iter(DataLoader(val, len(val)))).to(self.device)

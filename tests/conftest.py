@@ -10,7 +10,8 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import settings
 
-from hopstack.parallel import tasks as seam
+from hopstack.parallel import workers
+from hopstack.parallel.tasks import as_task
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -55,14 +56,14 @@ def pretend_ray(monkeypatch):
     def run_remotely(function, tasks, shared, gpu):
         for task in reversed(list(tasks)):
             ran.append(getattr(function, "func", function).__name__)
-            outcome = Context().run(seam.as_task, function, *map(sent, (task, *shared)))
+            outcome = Context().run(as_task, function, *map(sent, (task, *shared)))
             yield task, pickle.loads(pickle.dumps(outcome))
 
     cluster = SimpleNamespace(capacity=lambda gpu: 2, run_remotely=run_remotely)
     monkeypatch.setitem(sys.modules, "hopstack.parallel.cluster", cluster)
     connection = SimpleNamespace(connected=nullcontext)
     monkeypatch.setitem(sys.modules, "hopstack.parallel.connection", connection)
-    monkeypatch.setattr(seam, "find_spec", lambda name: True)
+    monkeypatch.setattr(workers, "find_spec", lambda name: True)
     return ran
 
 

@@ -5,8 +5,11 @@ import polars as pl
 from scipy import sparse
 
 from hopstack import Graph
-from hopstack.features.columns import Encoder
-from hopstack.pipeline.supervision import supervise
+from hopstack.pipeline.plan import Plan
+from hopstack.pipeline.workspace import Workspace
+from hopstack.targets.classes import Classes
+from hopstack.targets.examples import Examples
+from hopstack.targets.label_sets import LabelSets
 
 NAMES = np.array(["ash", "birch", "cedar"])
 
@@ -40,9 +43,9 @@ def shapes(count=40, seed=0):
     return graphs, np.array(["ring", "star"])[np.arange(count) % 2]
 
 
-def problem(graph):
+def blocks_of(data, seed=0):
     """What a model's `fit` takes."""
-    return Encoder().fit(graph).transform(graph), supervise(graph)[1]
+    return Plan.of(data, seed=seed).encode(data, Workspace("cpu"))[1]
 
 
 def write_tables(folder, size=90, labelled=30):
@@ -54,3 +57,11 @@ def write_tables(folder, size=90, labelled=30):
     sources, targets = sparse.triu(adjacency).nonzero()
     pl.DataFrame({"source": ids[sources], "target": ids[targets]}).write_csv(folder / "edges.csv")
     return ["--edges", folder / "edges.csv", "--nodes", folder / "nodes.csv"], truth
+
+
+def examples(values, classes=None):
+    """The first rows, with classes by number, or with label sets for a matrix of booleans."""
+    values = np.asarray(values)
+    target = LabelSets if values.ndim == 2 else Classes
+    classes = values.shape[1] if values.ndim == 2 else classes or values.max() + 1
+    return Examples(target(np.arange(classes)), np.arange(len(values)), values)

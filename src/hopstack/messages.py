@@ -26,14 +26,20 @@ class Note:
     count: int | None = None
 
 
+class _Muted(list[Note]):
+    """Takes every note for one that has been said already."""
+
+    def __contains__(self, said: object) -> bool:
+        return True
+
+
 _collected: ContextVar[list[Note] | None] = ContextVar("collected", default=None)
-_muted: ContextVar[bool] = ContextVar("muted", default=False)
 
 
 def note(kind: NoteKind, text: str, count: int | None = None) -> None:
     """Say something on standard error, and only once within `collecting_notes`."""
     said, collected = Note(kind, text, count), _collected.get()
-    if _muted.get() or (collected is not None and said in collected):
+    if collected is not None and said in collected:
         return
     if collected is not None:
         collected.append(said)
@@ -55,11 +61,11 @@ def collecting_notes() -> Iterator[list[Note]]:
 @contextmanager
 def muted_notes() -> Iterator[None]:
     """Drop the notes of a block whose input is our own, such as one fold of the user's data."""
-    token = _muted.set(True)
+    token = _collected.set(_Muted())
     try:
         yield
     finally:
-        _muted.reset(token)
+        _collected.reset(token)
 
 
 def unknown_name(what: str, name: str, valid: Iterable[str]) -> InputError:

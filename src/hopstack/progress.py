@@ -4,19 +4,15 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from rich.console import Console
-from rich.progress import (
-    BarColumn,
-    MofNCompleteColumn,
-    Progress,
-    TextColumn,
-    TimeRemainingColumn,
-)
-
+# Called with a stage's name, the steps done and the most that there can be.
 Callback = Callable[[str, int, int], None]
 
 _SECONDS_BEFORE_SHOWING = 1.0
 _SECONDS_BETWEEN_LINES = 15.0
+
+
+def no_progress(stage: str, done: int, total: int) -> None:
+    """The callback of quiet work."""
 
 
 @contextmanager
@@ -25,9 +21,18 @@ def progress_bar(shown: bool | Callback) -> Iterator[Callback]:
 
     Work that is part of a larger job passes that job's callback, and shares its bar.
     """
-    if callable(shown):
-        yield shown
+    if callable(shown) or not shown:
+        yield shown if callable(shown) else no_progress
         return
+    from rich.console import Console
+    from rich.progress import (
+        BarColumn,
+        MofNCompleteColumn,
+        Progress,
+        TextColumn,
+        TimeRemainingColumn,
+    )
+
     console = Console(stderr=True)
     bar = Progress(
         TextColumn("{task.description}", markup=False),
@@ -42,8 +47,6 @@ def progress_bar(shown: bool | Callback) -> Iterator[Callback]:
 
     def update(stage: str, done: int, total: int) -> None:
         nonlocal due
-        if not shown:
-            return
         if stage != bar.tasks[0].description or done < bar.tasks[0].completed:
             bar.reset(task, description=stage)
         bar.update(task, completed=done, total=total)

@@ -1,4 +1,4 @@
-"""The papers' theorems, put to numbers. docs/analysis.md gives the outcome of each."""
+"""The papers' theorems, put to numbers. docs/methods.md gives the outcome of each."""
 
 from itertools import islice
 

@@ -1,12 +1,15 @@
 import numpy as np
 import pytest
+from generated import examples
 from scipy import special
 
 from hopstack.auto.blend import Blend, Prior
-from hopstack.auto.scores import offsets_towards, to_probabilities
 from hopstack.auto.tilt import tilt
 from hopstack.auto.trials import Trials
-from hopstack.training.problem import Examples, Run, Supervision
+from hopstack.targets.classes import Classes
+from hopstack.targets.examples import Supervision
+from hopstack.targets.label_sets import LabelSets
+from hopstack.training.run import Run
 
 
 def evidence(rows):
@@ -14,27 +17,28 @@ def evidence(rows):
     random = np.random.default_rng(0)
     first, second, noise = random.normal(size=(3, rows, 3))
     targets = (first + second + random.gumbel(size=(rows, 3))).argmax(axis=1)
-    return {"first": 5 * first, "second": second / 2, "noise": noise}, targets
+    return {"first": 5 * first, "second": second / 2, "noise": noise}, examples(targets, 3)
 
 
 def test_many_labels_recover_the_true_weights_against_the_prior():
-    scores, targets = evidence(5000)
-    blend = Blend.fit(scores, targets, {"first": Prior(1), "second": Prior(1), "noise": Prior(20)})
+    scores, held = evidence(5000)
+    blend = Blend.fit(scores, held, {"first": Prior(1), "second": Prior(1), "noise": Prior(20)})
     assert blend.weights == pytest.approx({"first": 0.2, "second": 2}, rel=0.1)
 
 
 @pytest.mark.parametrize("rows", [0, 4])
 def test_few_labels_leave_the_prior_in_charge(rows):
-    scores, targets = evidence(rows)
-    blend = Blend.fit(scores, targets, {"first": Prior(1), "second": Prior(1), "noise": Prior(20)})
+    scores, held = evidence(rows)
+    blend = Blend.fit(scores, held, {"first": Prior(1), "second": Prior(1), "noise": Prior(20)})
     assert blend.shares["noise"] > 0.5
 
 
-@pytest.mark.parametrize("multilabel", [False, True])
-def test_offsets_give_the_shares(multilabel):
+@pytest.mark.parametrize("kind", [Classes, LabelSets])
+def test_offsets_give_the_shares(kind):
+    target = kind(np.arange(3))
     scores, shares = evidence(500)[0]["noise"], np.array([0.7, 0.2, 0.1])
-    shifted = scores + offsets_towards(scores, shares, multilabel)
-    np.testing.assert_allclose(to_probabilities(shifted, multilabel).mean(0), shares, atol=0.01)
+    shifted = scores + target.offsets_towards(scores, shares)
+    np.testing.assert_allclose(target.link(shifted).mean(0), shares, atol=0.01)
 
 
 @pytest.mark.parametrize(
@@ -45,7 +49,7 @@ def test_it_tilts_for_a_balanced_metric_or_a_rare_class(offset, metric, tilted):
     random = np.random.default_rng(0)
     logits = random.normal(offset, 1.5, 5000)
     targets = (random.random(5000) < special.expit(logits)).astype(int)
-    offsets = tilt(np.column_stack([0 * logits, logits]), targets, metric)
+    offsets = tilt(np.column_stack([0 * logits, logits]), examples(targets), metric)
     assert (offsets[1] > offsets[0]) == tilted
 
 
@@ -54,9 +58,9 @@ def test_it_tilts_for_a_balanced_metric_or_a_rare_class(offset, metric, tilted):
     [(50, 0, 5, 50), (50, 20, 6, 70), (50, 500, 1, 500), (10_000, 0, 1, 2000)],
 )
 def test_trials_hold_out_enough_and_never_train_on_it(train, val, trials, held):
-    examples = Examples(np.arange(train + val), np.arange(train + val) % 2)
-    parts = examples.take(np.arange(train)), examples.take(np.arange(train, train + val))
-    plan = Trials.plan(Supervision(train=parts[0], val=parts[1], num_classes=2), Run())
+    labels = examples(np.arange(train + val) % 2)
+    parts = labels.take(np.arange(train)), labels.take(np.arange(train, train + val))
+    plan = Trials.plan(Supervision(*parts), Run())
     assert (len(plan.each), len(set(plan.held().rows)), len(plan.held())) == (trials, held, held)
     for trial in plan.each:
         assert not np.isin(trial.known.rows, [*trial.held.rows, *parts[1].rows]).any()

@@ -55,6 +55,6 @@ def test_two_graphs_of_which_one_is_a_single_node():
 
 def test_thorough_effort_tries_fb_gin(rings, monkeypatch):
     monkeypatch.setitem(hopstack.auto.trials._FOLDS, "thorough", 2)
-    monkeypatch.setitem(hopstack.auto.learners.forest.TREES, "thorough", 8)
+    monkeypatch.setitem(hopstack.auto.learners.forest._TREES, "thorough", 8)
     model = GraphClassifier(effort="thorough").fit(*rings)
     assert model.details_["candidates"]["fb-gin"] > 0.9

@@ -5,6 +5,7 @@ from dataclasses import replace
 import networkx as nx
 import numpy as np
 import pytest
+from generated import examples
 from scipy import sparse, special
 from sklearn.cluster import KMeans
 from sklearn.ensemble import ExtraTreesRegressor
@@ -12,22 +13,21 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score
 
 from hopstack.auto.learners import forest, linear
+from hopstack.features.catalogue import blocks_to_fit
 from hopstack.features.columns import Encoder
-from hopstack.features.embedding import few_label_embedding
-from hopstack.features.node_blocks import NodeBasis, NodeView
 from hopstack.features.subtrees import first_colours, occurrences
 from hopstack.graph.collection import GraphCollection
-from hopstack.training.problem import Examples
+from hopstack.insight.suggest import node_points
+from hopstack.targets.examples import Supervision
+from hopstack.training.run import Run
 
 
 def encode(graph):
-    return Encoder().fit(graph).transform(graph)
+    return Encoder.fit(graph).transform(graph)
 
 
-def view_of(inputs, truth, labels=100):
-    return NodeView(
-        NodeBasis.fit(inputs, 0), inputs, Examples(np.arange(labels), truth[:labels]), 3
-    )
+def blocks_of(inputs, truth, labels=100):
+    return blocks_to_fit(inputs, Supervision.only(examples(truth[:labels])), seed=0)
 
 
 @pytest.mark.parametrize("few_rows", [0, 1000])
@@ -36,8 +36,9 @@ def test_linear_agrees_with_scikit_learn(planted, monkeypatch, few_rows, form):
     monkeypatch.setattr(linear, "_FEW_ROWS", few_rows)
     graph, truth = planted()
     inputs = encode(graph)
-    view = view_of(replace(inputs, features=form(inputs.features + 1)), truth)
-    scores = linear.Linear.fit(view, {"features": 1}, penalty=0.5).scores(view, slice(None))
+    blocks = blocks_of(replace(inputs, features=form(inputs.features + 1)), truth)
+    model = linear.LinearModel.fit(blocks, Run(), {"features": 1}, penalty=0.5).model
+    scores = model.scores(blocks, slice(None))
     scaled = inputs.features / np.sqrt(inputs.features[:100].var(axis=0).sum())
     expected = LogisticRegression(C=2).fit(scaled[:100], truth[:100]).predict_proba(scaled)
     np.testing.assert_allclose(special.softmax(scores, axis=1), expected, atol=0.01)
@@ -50,13 +51,13 @@ def test_stored_trees_agree_with_scikit_learn(planted, monkeypatch):
         grown.append(ExtraTreesRegressor(*arguments, **options))
         return grown[0]
 
-    monkeypatch.setattr(forest, "ExtraTreesRegressor", recorded)
+    monkeypatch.setattr("sklearn.ensemble.ExtraTreesRegressor", recorded)
     monkeypatch.setattr(forest, "_CELLS_AT_ONCE", 5000)
     graph, truth = planted()
-    view = view_of(encode(graph), truth)
-    trees = forest.Forest.fit(view, ["features"], trees=10, seed=0)
-    votes = np.exp(trees.scores(view, slice(None))) - trees.floor
-    np.testing.assert_allclose(votes, grown[0].predict(view["features"]), atol=1e-5)
+    blocks = blocks_of(encode(graph), truth)
+    trees = forest.Forest.fit(blocks, Run(effort="quick"), ["features"]).model
+    votes = np.exp(trees.scores(blocks, slice(None))) - trees.floor
+    np.testing.assert_allclose(votes, grown[0].predict(blocks["features"]), atol=1e-5)
 
 
 @pytest.mark.parametrize("directed", [False, True])
@@ -66,28 +67,28 @@ def test_the_neighbours_labels_never_hold_a_nodes_own(planted, directed):
     weighted = graph.adjacency.copy()
     weighted.data = random.uniform(0.1, 3, weighted.nnz).astype(np.float32)
     adjacency = weighted if directed else sparse.csr_array(weighted + weighted.T)
-    view = view_of(replace(encode(graph), adjacency=adjacency, directed=directed), truth)
+    blocks = blocks_of(replace(encode(graph), adjacency=adjacency, directed=directed), truth)
     for node in range(5):
-        without = view.knowing(view.known.take(np.delete(np.arange(100), node)))
-        blocks = view["neighbours' labels"], without["neighbours' labels"]
-        np.testing.assert_allclose(blocks[0][node], blocks[1][node], atol=1e-6)
-        assert not np.allclose(*blocks)
+        without = blocks.knowing(blocks.known.take(np.delete(np.arange(100), node)))
+        both = blocks["neighbours' labels"], without["neighbours' labels"]
+        np.testing.assert_allclose(both[0][node], both[1][node], atol=1e-6)
+        assert not np.allclose(*both)
 
 
 @pytest.mark.parametrize("columns", [8, 200])
 def test_the_embedding_separates_communities_whatever_the_unit_of_the_weights(planted, columns):
     graph, truth = planted(columns=columns)
     inputs = encode(graph)
-    points = few_label_embedding(inputs)
+    points = node_points(inputs, 0)
     assert adjusted_rand_score(truth, KMeans(3, n_init=3, random_state=0).fit_predict(points)) > 0.8
-    heavier = few_label_embedding(replace(inputs, adjacency=inputs.adjacency * 1024))
+    heavier = node_points(replace(inputs, adjacency=inputs.adjacency * 1024), 0)
     np.testing.assert_allclose(heavier, points, atol=1e-4)
 
 
 def test_features_agree_only_where_linked_nodes_are_alike(planted):
     alike, unrelated = (planted(signal=3, alike=share) for share in (0.9, 1 / 3))
-    assert view_of(encode(alike[0]), alike[1]).feature_agreement() > 0.4
-    assert abs(view_of(encode(unrelated[0]), unrelated[1]).feature_agreement()) < 0.1
+    assert blocks_of(encode(alike[0]), alike[1]).feature_agreement() > 0.4
+    assert abs(blocks_of(encode(unrelated[0]), unrelated[1]).feature_agreement()) < 0.1
 
 
 def test_shared_tokens_count_the_nodes_that_can_be_matched():
@@ -96,7 +97,7 @@ def test_shared_tokens_count_the_nodes_that_can_be_matched():
     inputs = encode(
         GraphCollection.from_graphs([tree, renumbered, nx.path_graph(4), nx.path_graph(6)])
     )
-    tokens, graphs = occurrences(inputs, inputs.offsets, first_colours(inputs.features), rounds=2)
+    tokens, graphs = occurrences(inputs, first_colours(inputs.features), rounds=2)
     sets = [set(tokens[graphs == graph]) for graph in range(4)]
     assert sets[0] == sets[1]
     assert len(sets[0]) == 3 * 9

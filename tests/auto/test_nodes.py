@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from generated import examples
 from scipy import sparse
 
 import hopstack
 from hopstack import Graph, NodeClassifier
-from hopstack.auto import node_candidates
+from hopstack.auto.learners import forest
 from hopstack.graph.labels import Labels, Split
-from hopstack.targets.metrics import calibration_error, score
 
 
 def fit(graph, **options):
@@ -112,7 +112,9 @@ def test_it_learns_where_linked_nodes_differ_and_is_calibrated(planted):
     graph, truth = planted(size=900, alike=0.1, signal=0.5, labels=300)
     model = fit(graph)
     assert accuracy(model, graph, truth) > model.estimate_["features_only"] + 0.15
-    assert calibration_error(truth[300:], model.predict_proba(graph)[300:]) < 0.07
+    assert (
+        graph.labels.target.calibration_error(truth[300:], model.predict_proba(graph)[300:]) < 0.07
+    )
 
 
 @pytest.mark.parametrize("columns", [0, 8])
@@ -146,7 +148,7 @@ def test_several_labels_on_a_node(planted, tmp_path):
     truth = np.column_stack([communities == 0, communities < 2, graph.features[:, 7] > 1])
     graph = labelled(graph, truth, np.arange(len(truth)) < 100)
     probabilities = reloaded(fit(graph), tmp_path).predict_proba(graph)
-    assert score("macro-f1", truth[100:], probabilities[100:]) > 0.8
+    assert examples(truth[100:]).score("macro-f1", probabilities[100:]) > 0.8
 
 
 def test_a_rare_class_is_still_found(planted):
@@ -211,7 +213,7 @@ def test_thorough_effort_tries_networks_and_saves_them(planted, tmp_path, monkey
     graph = replace(graph, labels=Labels.from_values(truth), splits=(split,))
     monkeypatch.setattr("hopstack.auto.trials._ENOUGH_VALIDATION", 1)
     monkeypatch.setattr("hopstack.auto.blend._LEAST_SHARE", 0)
-    monkeypatch.setitem(node_candidates.TREES, "thorough", 8)
+    monkeypatch.setitem(forest._TREES, "thorough", 8)
     model = fit(graph, effort="thorough")
     assert {"krylov", "linear-snowball", "fb-gcn"} <= set(model.details_["blend"])
     again = reloaded(model, tmp_path)

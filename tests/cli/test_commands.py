@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from hopstack.estimators.base import Classifier
+from hopstack.pipeline.pipeline import Pipeline
 
 QUICK = ["--label", "tree", "--model", "gcn", "--set", "epochs=25"]
 COMMANDS = ["demo", "fit", "predict", "inspect", "evaluate", "tune", "explain", "suggest"]
@@ -185,13 +185,13 @@ def test_ctrl_c_while_writing_spares_earlier_results(run, files, tmp_path, monke
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Classifier, "save", interrupt)
+    monkeypatch.setattr(Pipeline, "save", interrupt)
     run(*command, "--seed", 1, status=130)
     assert contents(tmp_path / "out") == before
 
 
 def test_outputs_are_checked_before_training(run, files, tmp_path, monkeypatch):
-    monkeypatch.delattr(Classifier, "fit")
+    monkeypatch.delattr(Pipeline, "fit")
     assert "not a folder" in run("fit", *files, *QUICK, "--out", files[1], status=2).err
     assert ".parquet" in run("predict", "model", *files, "--out", "a.xlsx", status=2).err
     assert "is an input" in run("predict", "model", *files, "--out", files[1], status=2).err

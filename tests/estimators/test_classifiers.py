@@ -10,9 +10,10 @@ from sklearn.model_selection import cross_val_score
 from hopstack import Graph, GraphClassifier, InputError, NodeClassifier, load
 from hopstack.graph.labels import Split
 from hopstack.messages import collecting_notes
-from hopstack.pipeline.model_file import read_model, write_model
-from hopstack.pipeline.supervision import supervise
-from hopstack.training import batches
+from hopstack.pipeline.pipeline import Pipeline
+from hopstack.pipeline.plan import Plan
+from hopstack.pipeline.workspace import Workspace
+from hopstack.training import feeds
 
 QUICK = {"epochs": 25}
 
@@ -59,7 +60,7 @@ def test_a_class_with_one_example_works_and_the_estimate_says_so(graph):
 def test_a_prediction_does_not_depend_on_its_batch(graph, monkeypatch, aggregator):
     model = NodeClassifier("fb-sage", settings={"epochs": 5, "aggregator": aggregator}).fit(graph)
     at_once = model.predict_proba(graph)
-    monkeypatch.setattr(batches, "_NODES_SCORED_AT_ONCE", 7)
+    monkeypatch.setattr(feeds, "_NODES_SCORED_AT_ONCE", 7)
     assert np.allclose(model.predict_proba(graph), at_once, atol=1e-6)
 
 
@@ -104,7 +105,8 @@ def test_label_propagation_refuses_a_graph_that_shares_no_ids(graph):
 def test_class_shares_by_name_or_in_order(graph):
     by_name = {"Cedar": 1, "ash": 2, "birch": 1}
     for shares in (by_name, pd.Series(by_name), [50, 25, 25]):
-        assert supervise(graph, shares)[1].class_shares.tolist() == [0.5, 0.25, 0.25]
+        _, blocks = Plan.of(graph, class_shares=shares).encode(graph, Workspace())
+        assert blocks.labels.class_shares.tolist() == [0.5, 0.25, 0.25]
 
 
 @pytest.mark.parametrize(
@@ -130,14 +132,14 @@ def test_bad_input_is_refused(graph, options, labels, message):
         NodeClassifier(**options).fit(graph, labels)
 
 
-def test_a_file_that_claims_a_huge_network_allocates_nothing(graph, tmp_path):
+@pytest.mark.parametrize("claim", [{"width": 10**9}, {"blocks": 10**9}, {"depth": 10**9}])
+def test_a_file_that_claims_a_huge_network_allocates_nothing(graph, tmp_path, claim):
     NodeClassifier("krylov", settings={"epochs": 1}).fit(graph).save(tmp_path / "model")
-    for claim in ({"width": 10**9}, {"blocks": 10**9}, {"depth": 10**9}):
-        state = read_model(tmp_path / "model")
-        state["predictor"]["settings"].update(claim)
-        write_model(tmp_path / "false", state)
-        with pytest.raises(InputError, match=r"does not hold a whole model|too many layers"):
-            load(tmp_path / "false")
+    pipeline = Pipeline.load(tmp_path / "model")
+    pipeline.model.settings.update(claim)
+    pipeline.save(tmp_path / "false")
+    with pytest.raises(InputError, match=r"does not hold a whole model|too many layers"):
+        load(tmp_path / "false")
 
 
 def test_one_label_in_each_class_gives_no_estimate():

@@ -1,5 +1,6 @@
 """One suite over every name in the table of models."""
 
+import pickle
 from dataclasses import replace
 from functools import cache
 
@@ -11,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 
 from hopstack import Graph, GraphClassifier, NodeClassifier, load
 from hopstack.graph.labels import Split
-from hopstack.pipeline.lookup import find_model, model_names
+from hopstack.pipeline.lookup import find_recipe, model_names
 
 NODE_MODELS = model_names("nodes")
 EVERY = [(task, name) for task in ("nodes", "graphs") for name in model_names(task)]
@@ -21,7 +22,7 @@ node_models = pytest.mark.parametrize("name", NODE_MODELS)
 
 def unfitted(task, name):
     # These few graphs are one batch, and batch norm's running statistics need the full schedule.
-    shortened = task == "nodes" and "epochs" in find_model(name, task).defaults
+    shortened = task == "nodes" and "epochs" in find_recipe(name, task).defaults
     settings = {"epochs": 25} if shortened else None
     classifier = NodeClassifier if task == "nodes" else GraphClassifier
     return classifier(name, settings=settings, effort="quick", device="cpu")
@@ -62,6 +63,13 @@ def test_a_saved_model_is_the_same_model(task, name, tmp_path):
     assert np.array_equal(loaded.predict_proba(given), model.predict_proba(given))
     assert np.array_equal(loaded.classes_, model.classes_)
     assert loaded.estimate_ == model.estimate_
+
+
+@every_model
+def test_a_pickled_model_is_the_same_model(task, name):
+    model, given = fitted(task, name), data(task)[0]
+    copy = pickle.loads(pickle.dumps(model))
+    assert np.array_equal(copy.predict_proba(given), model.predict_proba(given))
 
 
 @every_model

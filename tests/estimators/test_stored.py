@@ -1,6 +1,7 @@
-"""Model files of format version 1, which every later version must open with the same answers.
+"""Model files, which every later version must open with the same answers.
 
-Never regenerate them. A new kind of model adds a file, and an entry to expected.json.
+Never regenerate them. Those of format 1 lie beside the data, and later ones in folders of their
+own. A new kind of model adds a file, and an entry to its folder's expected.json.
 """
 
 import json
@@ -11,23 +12,33 @@ import pytest
 
 import hopstack
 from hopstack.pipeline.lookup import model_names
+from hopstack.pipeline.model_file import VERSION, read_model
 
 STORED = Path(__file__).parent / "stored"
-EXPECTED = json.loads((STORED / "expected.json").read_text(encoding="utf-8"))
+EXPECTED = {
+    (listing.parent / f"{name}.safetensors").relative_to(STORED).as_posix(): case
+    for listing in sorted(STORED.rglob("expected.json"))
+    for name, case in json.loads(listing.read_text(encoding="utf-8")).items()
+}
 
 
-@pytest.mark.parametrize("name", EXPECTED)
-def test_a_stored_model_gives_its_stored_answers(name):
-    case = EXPECTED[name]
-    files = {key: STORED / file for key, file in case["files"].items()}
+@pytest.mark.parametrize("file", EXPECTED)
+def test_a_stored_model_gives_its_stored_answers_and_so_does_its_copy(file, tmp_path):
+    case = EXPECTED[file]
+    files = {key: STORED / name for key, name in case["files"].items()}
     read = hopstack.read_graphs if "graph_labels" in files else hopstack.read_graph
-    model = hopstack.load(STORED / f"{name}.safetensors", device="cpu")
+    data, model = read(**files, **case["options"]), hopstack.load(STORED / file, device="cpu")
     assert model.classes_.tolist() == case["classes"]
-    found = model.predict_proba(read(**files, **case["options"]))
-    np.testing.assert_allclose(found, case["probabilities"], atol=1e-3)
+    np.testing.assert_allclose(model.predict_proba(data), case["probabilities"], atol=1e-3)
+
+    model.save(tmp_path / "copy")
+    copy = hopstack.load(tmp_path / "copy", device="cpu")
+    np.testing.assert_array_equal(copy.predict_proba(data), model.predict_proba(data))
+    assert copy.estimate_ == model.estimate_
 
 
-def test_every_model_has_a_stored_file():
-    models = [hopstack.load(STORED / f"{name}.safetensors") for name in EXPECTED]
+def test_every_model_and_every_format_has_a_stored_file():
+    models = [hopstack.load(STORED / file) for file in EXPECTED]
     wanted = {(task, name) for task in ("nodes", "graphs") for name in model_names(task)}
     assert {(model.task, model.model) for model in models} == wanted
+    assert {read_model(STORED / file)[0] for file in EXPECTED} == set(range(1, VERSION + 1))

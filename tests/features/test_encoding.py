@@ -14,6 +14,7 @@ from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Labels, Split
 from hopstack.messages import InputError, collecting_notes
 from hopstack.pipeline.model_file import read_model, write_model
+from hopstack.store.codec import built
 
 RANDOM = np.random.default_rng(0)
 WORDS = (RANDOM.random((40, 80)) < 0.1) * RANDOM.integers(1, 4, (40, 80))
@@ -44,7 +45,7 @@ def dense(inputs):
 
 
 def encoded(graph, bags="tfidf"):
-    return Encoder(bags).fit(graph).transform(graph)
+    return Encoder.fit(graph, bags).transform(graph)
 
 
 def notes_of(action, *arguments):
@@ -55,7 +56,7 @@ def notes_of(action, *arguments):
 
 def test_mixed_columns_are_each_encoded_suitably():
     graph = graph_of(MIXED)
-    encoder = Encoder().fit(graph)
+    encoder = Encoder.fit(graph)
     inputs = encoder.transform(graph)
     assert [(row["column"], row["type"], row["width"]) for row in encoder.describe()] == [
         ("age", "number", 1),
@@ -92,7 +93,7 @@ def test_mixed_columns_are_each_encoded_suitably():
 )
 def test_types_are_recognised(cells, expected):
     graph = graph_of({"x": cells})
-    encoder = Encoder().fit(graph)
+    encoder = Encoder.fit(graph)
     assert encoder.describe()[0]["type"] == expected
     assert dense(encoder.transform(graph)).std(axis=0).max() > 0.1
 
@@ -108,7 +109,7 @@ def test_types_are_recognised(cells, expected):
 )
 def test_text_in_any_script(phrase, word):
     cells = [f"{phrase if row % 2 else 'other thing'} x{row}" for row in range(10)]
-    assert f"x: {word}" in Encoder().fit(graph_of({"x": cells})).feature_names()
+    assert f"x: {word}" in Encoder.fit(graph_of({"x": cells})).feature_names()
 
 
 @pytest.mark.parametrize(
@@ -127,8 +128,9 @@ def test_text_in_any_script(phrase, word):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_useless_columns_are_dropped_and_not_needed_later(name, cells, reason):
-    encoder = Encoder()
-    (said,) = notes_of(encoder.fit, graph_of({name: cells}))
+    with collecting_notes() as notes:
+        encoder = Encoder.fit(graph_of({name: cells}))
+    (said,) = notes
     assert f"({reason}): {name!r}" in said.text
     assert encoder.describe()[0]["encoding"] == reason
     assert encoder.transform(graph_of({"other": [1, 2]})).features.shape == (2, 0)
@@ -139,7 +141,7 @@ def test_a_name_is_not_taken_for_a_pattern():
 
 
 def test_a_repeating_code_is_a_category():
-    encoder = Encoder().fit(graph_of({"country_id": [47, 51] * 5, "paid": [47, 51] * 5}))
+    encoder = Encoder.fit(graph_of({"country_id": [47, 51] * 5, "paid": [47, 51] * 5}))
     assert encoder.feature_names() == ["country_id = 47", "country_id = 51", "paid"]
 
 
@@ -154,7 +156,7 @@ def test_gaps_are_filled_counted_and_flagged():
 
 def test_a_node_without_any_data_adds_no_flags():
     graph = graph_of({"x": [1, 5, None], "y": [2, 0, None]})
-    assert Encoder().fit(graph).feature_names() == ["x", "y"]
+    assert Encoder.fit(graph).feature_names() == ["x", "y"]
 
 
 def test_an_outlier_does_not_flatten_the_other_values():
@@ -169,7 +171,7 @@ def test_any_cells_give_finite_features(data):
     kinds = [st.floats(), st.text(), st.integers(-(2**63), 2**63 - 1), st.booleans(), st.dates()]
     cells = st.lists(st.none() | data.draw(st.sampled_from(kinds)), min_size=1, max_size=12)
     graph = graph_of({"x": data.draw(cells)})
-    encoder = Encoder().fit(graph)
+    encoder = Encoder.fit(graph)
     features = dense(encoder.transform(graph))
     assert np.isfinite(features).all()
     assert features.shape == (graph.num_nodes, len(encoder.feature_names()))
@@ -180,7 +182,7 @@ def test_a_copy_of_the_label_is_warned_of_and_encoded_as_ever(as_classes):
     classes = np.arange(40) % 3
     graph = graph_of(MIXED | {"copy": [as_classes(value) for value in classes]})
     labelled = replace(graph, labels=Labels.from_values(classes))
-    (said,) = notes_of(Encoder().fit, labelled)
+    (said,) = notes_of(Encoder.fit, labelled)
     assert said.kind == "warning"
     assert "'copy' seems to COPY THE LABEL" in said.text
     assert np.array_equal(dense(encoded(labelled)), dense(encoded(graph)))
@@ -189,18 +191,18 @@ def test_a_copy_of_the_label_is_warned_of_and_encoded_as_ever(as_classes):
 def test_a_copy_is_noticed_with_few_labels_but_not_by_chance():
     labels = Labels.from_values([0, 1, 2] * 3 + [None] * 31)
     noise = {f"x{k}": np.random.default_rng(k).integers(1, 4, 40) for k in range(300)}
-    assert not notes_of(Encoder().fit, graph_of(noise, labels=labels))
+    assert not notes_of(Encoder.fit, graph_of(noise, labels=labels))
     copy = {"copy": np.arange(40) % 3} | dict(list(noise.items())[:4])
-    assert len(notes_of(Encoder().fit, graph_of(copy, labels=labels))) == 1
+    assert len(notes_of(Encoder.fit, graph_of(copy, labels=labels))) == 1
 
 
 def test_a_rare_class_or_test_labels_raise_no_alarm():
     rare = Labels.from_values(np.arange(1000) < 10)
-    assert not notes_of(Encoder().fit, graph_of({"x": np.arange(1000) % 2}, labels=rare))
+    assert not notes_of(Encoder.fit, graph_of({"x": np.arange(1000) % 2}, labels=rare))
     hidden = Split(*np.eye(3, dtype=bool)[:, [2] * 1000])
-    graph = graph_of({"x": rare.targets}, labels=rare)
-    assert notes_of(Encoder().fit, graph)
-    assert not notes_of(Encoder().fit, replace(graph, splits=(hidden,)))
+    graph = graph_of({"x": rare.values}, labels=rare)
+    assert notes_of(Encoder.fit, graph)
+    assert not notes_of(Encoder.fit, replace(graph, splits=(hidden,)))
 
 
 def test_a_collection_is_encoded_node_by_node():
@@ -212,18 +214,18 @@ def test_a_collection_is_encoded_node_by_node():
     )
     inputs = encoded(graphs)
     assert (inputs.num_rows, inputs.features.shape) == (20, (40, 2))
-    assert "COPY THE LABEL" in notes_of(Encoder().fit, graphs)[0].text
+    assert "COPY THE LABEL" in notes_of(Encoder.fit, graphs)[0].text
 
 
 def test_rows_and_columns_may_be_shuffled_renamed_in_case_or_added():
     graph = graph_of(MIXED)
     table = graph.columns.reverse()[graph.columns.columns[::-1]].rename({"age": " AGE"})
-    later = Encoder().fit(graph).transform(graph_of(table.with_columns(extra=1)))
+    later = Encoder.fit(graph).transform(graph_of(table.with_columns(extra=1)))
     assert np.array_equal(dense(later)[::-1], dense(encoded(graph)))
 
 
 def test_unseen_categories_count_as_empty():
-    encoder = Encoder().fit(graph_of({"city": MIXED["city"]}))
+    encoder = Encoder.fit(graph_of({"city": MIXED["city"]}))
     later = graph_of({"city": ["Paris", "LIMA", None]})
     assert encoder.transform(later).features.tolist() == [[0, 0], [1, 0], [0, 0]]
     assert [said.count for said in notes_of(encoder.transform, later)] == [1]
@@ -243,12 +245,12 @@ def test_unseen_categories_count_as_empty():
 )
 def test_a_column_may_come_back_as_another_type(first, later):
     graph = graph_of({"x": first * 4})
-    features = Encoder().fit(graph).transform(graph_of({"x": later})).features
+    features = Encoder.fit(graph).transform(graph_of({"x": later})).features
     assert np.array_equal(features, encoded(graph).features[: len(later)])
 
 
 def test_columns_may_come_back_empty():
-    inputs = Encoder().fit(graph_of(MIXED)).transform(graph_of({name: [None] for name in MIXED}))
+    inputs = Encoder.fit(graph_of(MIXED)).transform(graph_of({name: [None] for name in MIXED}))
     assert inputs.features.shape == (1, 11)
     assert np.isfinite(dense(inputs)).all()
 
@@ -256,13 +258,13 @@ def test_columns_may_come_back_empty():
 @pytest.mark.parametrize("name", ["age", "joined"])
 def test_a_column_that_holds_something_else_is_refused(name):
     with pytest.raises(InputError, match=f"Column '{name}' held"):
-        Encoder().fit(graph_of(MIXED)).transform(graph_of(MIXED | {name: ["word"] * 40}))
+        Encoder.fit(graph_of(MIXED)).transform(graph_of(MIXED | {name: ["word"] * 40}))
 
 
 def test_a_missing_column_is_refused_by_name():
     graph = graph_of(MIXED)
     with pytest.raises(InputError, match=r"column\(s\) 'city', which this data lacks"):
-        Encoder().fit(graph).transform(graph_of(graph.columns.drop("city")))
+        Encoder.fit(graph).transform(graph_of(graph.columns.drop("city")))
 
 
 def test_bags_match_their_definitions():
@@ -307,7 +309,7 @@ def test_a_table_with_a_column_for_each_word_is_a_bag():
 
 
 def test_a_sparse_matrix_may_come_back_narrower_or_wider():
-    encoder = Encoder("raw").fit(graph_of(features=sparse.csr_array(WORDS)))
+    encoder = Encoder.fit(graph_of(features=sparse.csr_array(WORDS)), "raw")
     narrower = encoder.transform(graph_of(features=sparse.csr_array(WORDS[:, :50])))
     wider = graph_of(features=sparse.csr_array(np.hstack([WORDS, np.ones((40, 1))])))
     assert np.array_equal(dense(narrower), WORDS * (np.arange(80) < 50))
@@ -318,15 +320,15 @@ def test_a_sparse_matrix_may_come_back_narrower_or_wider():
 @pytest.mark.parametrize("features", [None, WORDS[:, :50]])
 def test_a_missing_or_other_dense_matrix_is_refused(features):
     with pytest.raises(InputError, match="80 features"):
-        Encoder().fit(graph_of(features=WORDS)).transform(graph_of(MIXED, features))
+        Encoder.fit(graph_of(features=WORDS)).transform(graph_of(MIXED, features))
 
 
 def test_an_encoder_survives_a_model_file(tmp_path):
     table = pl.DataFrame(MIXED).hstack(pl.DataFrame(WORDS)).with_columns(same=-1)
     graph = graph_of(table, WORDS * -1.0)
-    encoder = Encoder("row-sum").fit(graph)
-    write_model(tmp_path / "model", encoder.state())
-    restored = Encoder.restore(read_model(tmp_path / "model"))
+    encoder = Encoder.fit(graph, "row-sum")
+    write_model(tmp_path / "model", encoder)
+    restored = built(read_model(tmp_path / "model")[1])
     assert np.array_equal(dense(restored.transform(graph)), dense(encoder.transform(graph)))
     assert restored.describe() == encoder.describe()
     assert restored.feature_names() == encoder.feature_names()
@@ -362,7 +364,7 @@ def test_wide_sparse_rows_are_reduced_and_empty_ones_left_alone(monkeypatch):
 
 
 def test_a_single_row_has_no_nearest():
-    encoder = Encoder().fit(graph_of(MIXED, link_nearest=True))
+    encoder = Encoder.fit(graph_of(MIXED, link_nearest=True))
     assert (
         encoder.transform(graph_of(pl.DataFrame(MIXED)[:1], link_nearest=True)).adjacency.nnz == 0
     )

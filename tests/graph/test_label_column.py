@@ -3,8 +3,8 @@ import polars as pl
 import pytest
 from reading import labels_of, read
 
-from hopstack.graph.label_column import class_keys
 from hopstack.messages import InputError
+from hopstack.targets.categorical import class_keys
 
 
 def labelled(folder, labels, **options):

@@ -4,7 +4,8 @@ import torch
 from torch.testing import assert_close
 
 from hopstack import InputError
-from hopstack.hops.operators import OPERATORS, make_operator
+from hopstack.hops.normalisation import OPERATORS
+from hopstack.hops.operators import make_operator
 
 
 @pytest.mark.parametrize("symmetric", [False, True])

@@ -1,13 +1,16 @@
 import generated
 import numpy as np
 
-from hopstack import Graph, NodeClassifier
+from hopstack import Graph
 from hopstack.insight.doubts import suspects
-from hopstack.training.problem import Examples, HeldOut
+from hopstack.pipeline.pipeline import Pipeline
+from hopstack.pipeline.plan import Plan
+from hopstack.pipeline.workspace import Workspace
+from hopstack.validation.held_out import HeldOut
 
 
 def ranked(targets, probabilities):
-    examples = Examples(np.arange(len(targets)), np.array(targets))
+    examples = generated.examples(targets)
     return suspects(HeldOut(examples, np.array(probabilities), "a test"), 30).tolist()
 
 
@@ -24,5 +27,6 @@ def test_a_missing_label_is_as_suspect_as_a_wrong_one():
 def test_flipped_labels_come_first():
     adjacency, features, labels = generated.communities()
     labels[[3, 40, 71]] = labels[[4, 41, 72]]
-    model = NodeClassifier(effort="quick").fit(Graph.from_scipy(adjacency, features, labels))
-    assert set(model._held_out.examples.rows[suspects(model._held_out, 3)]) == {3, 40, 71}
+    graph = Graph.from_scipy(adjacency, features, labels)
+    held_out = Pipeline.fit(Plan.of(graph, effort="quick"), graph, Workspace())[0].held_out
+    assert set(held_out.examples.rows[suspects(held_out, 3)]) == {3, 40, 71}

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from reading import labels_of, read
 
 from hopstack.graph.edges import build_adjacency
-from hopstack.graph.label_column import class_keys
 from hopstack.io import read_graph
 from hopstack.io.formulas import neutralise, restore
 from hopstack.io.output import write_table
 from hopstack.messages import InputError
+from hopstack.targets.categorical import class_keys
 
 awkward = st.text("ab01 .,;|\t\n\"'#%=+-@é中", min_size=1, max_size=5).filter(str.strip)
 suffixes = st.sampled_from([".csv", ".tsv", ".parquet"])

@@ -2,8 +2,8 @@ import generated
 import pytest
 
 from hopstack import InputError, NodeClassifier
-from hopstack.models import MODELS
 from hopstack.models.presets import find_preset, presets
+from hopstack.models.table import MODELS
 
 
 def test_every_published_setting_has_a_name():

@@ -2,10 +2,10 @@ import generated
 import pytest
 
 from hopstack import InputError, NodeClassifier
-from hopstack.models import MODELS
 from hopstack.models.memory import memory_needed, without_weights
-from hopstack.models.settings import resolve_settings
-from hopstack.models.spec import Range
+from hopstack.models.recipe import Range
+from hopstack.models.settings import checked_settings
+from hopstack.models.table import MODELS
 from hopstack.nn import TruncatedKrylov
 
 
@@ -24,7 +24,7 @@ from hopstack.nn import TruncatedKrylov
     ],
 )
 def test_text_becomes_the_right_value(model, key, text, value):
-    assert resolve_settings(MODELS[model], {key: text})[key.replace("-", "_")] == value
+    assert checked_settings(MODELS[model], {key: text})[key.replace("-", "_")] == value
 
 
 @pytest.mark.parametrize(
@@ -41,16 +41,16 @@ def test_text_becomes_the_right_value(model, key, text, value):
 )
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(InputError, match=message):
-        resolve_settings(MODELS["krylov"], settings)
+        checked_settings(MODELS["krylov"], settings)
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_the_defaults_and_the_whole_search_space_are_valid(name):
     model = MODELS[name]
-    assert resolve_settings(model, model.defaults) == model.defaults
+    assert checked_settings(model, model.defaults) == model.defaults
     for key, choices in model.space.items():
         for value in (choices.low, choices.high) if isinstance(choices, Range) else choices:
-            assert resolve_settings(model, {key: value})[key] == value
+            assert checked_settings(model, {key: value})[key] == value
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_a_network_too_large_is_refused_before_it_is_built(settings, message):
 
 
 def test_the_largest_published_setting_is_allowed_in_16_gb():
-    inputs, _ = generated.problem(generated.labelled_graph()[0])
-    settings = resolve_settings(MODELS["krylov"], {"width": 4600, "optimizer": "rmsprop"})
+    inputs = generated.blocks_of(generated.labelled_graph()[0]).inputs
+    settings = MODELS["krylov"].defaults | {"width": 4600, "optimizer": "rmsprop"}
     network = without_weights(lambda: TruncatedKrylov(3703, 4600, 2, 6, num_blocks=34), settings)
     assert 9e9 < memory_needed(network, inputs, settings) < 16e9

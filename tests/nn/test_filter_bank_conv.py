@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from hopstack.hops.operators import OPERATORS, make_operator
+from hopstack.hops.normalisation import OPERATORS
+from hopstack.hops.operators import make_operator
 from hopstack.nn import FilterBankConv
 from hopstack.nn.filters import FilterPair
 

@@ -8,6 +8,8 @@ from scipy.sparse.csgraph import laplacian
 from hopstack.papers import expansion
 from hopstack.papers.ceiling import NETWORKS
 from hopstack.papers.measurements import paper_data
+from hopstack.pipeline.plan import Plan
+from hopstack.pipeline.workspace import Workspace
 from hopstack.workflows.evaluate import evaluate
 
 pytestmark = pytest.mark.usefixtures("small_data")
@@ -15,6 +17,12 @@ pytestmark = pytest.mark.usefixtures("small_data")
 
 def brief(measurement, **settings):
     return replace(measurement, preset=measurement.preset.changed(**settings))
+
+
+def evaluated(measurement, **options):
+    data, preset = paper_data(measurement.dataset), measurement.preset
+    plan = Plan.of(data, preset.model, settings=preset.settings)
+    return evaluate(plan, data, Workspace("cpu"), **options)
 
 
 def test_the_first_paper_has_81_settings_and_every_cell_a_cost(cells):
@@ -30,9 +38,7 @@ def test_runs_are_those_of_evaluate(cells):
     measurement = brief(
         cells["ceiling-3/krylov/cora/0.03"].measurement, width=4, blocks=2, epochs=3
     )
-    outcome = evaluate(
-        measurement.classifier(0, "cpu"), paper_data("cora"), split="rate:0.03", runs=3
-    )
+    outcome = evaluated(measurement, split="rate:0.03", runs=3)
     expected = [round(100 * run["scores"]["accuracy"], 2) for run in outcome["runs"]]
     assert [measurement.measure(seed, "cpu")["score"] for seed in range(3)] == expected
     assert len(set(expected)) > 1
@@ -41,7 +47,7 @@ def test_runs_are_those_of_evaluate(cells):
 def test_the_plain_score_of_a_fold_is_that_of_a_fit_that_never_saw_it(cells):
     measurement = cells["missing-half-3/gin-0/mutag"].measurement
     measurement = brief(measurement, epochs=6, batches_per_epoch=1)
-    outcome = evaluate(measurement.classifier(0, "cpu"), paper_data("mutag"), split="folds:10")
+    outcome = evaluated(measurement, split="folds:10")
     results = [measurement.measure(fold, "cpu") for fold in range(10)]
     assert [r["score"] for r in results] == [100 * r["scores"]["accuracy"] for r in outcome["runs"]]
     assert any(result["score"] < max(result["curve"]) for result in results)
@@ -88,7 +94,7 @@ def test_each_expansion_learns_from_the_training_labels_alone(method, cells, mon
     assert honest["score"] > 75
 
     # Were any other label read, the answers would follow it when it changes.
-    shifted = np.where(split.train, graph.labels.targets, (graph.labels.targets + 1) % 3)
-    altered = replace(graph, labels=replace(graph.labels, targets=shifted))
+    shifted = np.where(split.train, graph.labels.values, (graph.labels.values + 1) % 3)
+    altered = replace(graph, labels=replace(graph.labels, values=shifted))
     monkeypatch.setattr(expansion, "paper_data", lambda name: altered)
     assert measurement.measure(0, "cpu")["score"] <= 100.01 - honest["score"]

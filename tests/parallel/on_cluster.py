@@ -26,11 +26,12 @@ from hopstack.models.mapped import hop_stack
 from hopstack.nn import TruncatedKrylov
 from hopstack.papers import catalogue
 from hopstack.papers.run_log import RunLog
-from hopstack.parallel import WorkersLostError, run_tasks, running_on, worker_count
+from hopstack.parallel.tasks import WorkersLostError
+from hopstack.parallel.workers import workers_at
 from hopstack.store.rows import dense
 from hopstack.store.work_folder import work_folder
 from hopstack.training import data_parallel
-from hopstack.training.loop import DivergedError
+from hopstack.training.refusals import DivergedError
 
 SAMPLED = {"epochs": 12, "batch_size": 64, "fan_out": 5, "lr": 0.02}
 
@@ -109,6 +110,12 @@ def watch(address, tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def workers(address):
+    with workers_at(address) as workers:
+        yield workers
+
+
+@pytest.fixture
 def meet(tmp_path):
     """Has the tasks "a" and "b" wait for each other, which takes both CPUs."""
 
@@ -138,7 +145,7 @@ def files(tmp_path):
 
 
 @pytest.fixture
-def team_of_tasks(tmp_path, monkeypatch):
+def team_of_tasks(workers, tmp_path, monkeypatch):
     """Two running workers as the team, which saves the many seconds that Ray Train takes."""
     teams = []
 
@@ -152,7 +159,7 @@ def team_of_tasks(tmp_path, monkeypatch):
     def run_as_team(job, size, *arguments):
         teams.append(size)
         meeting = f"file://{tmp_path}/meeting-{len(teams)}"
-        yield dict(run_tasks(member, range(size), meeting, job, *arguments))[0]
+        yield dict(workers.run(member, range(size), meeting, job, *arguments))[0]
 
     def begin():
         monkeypatch.setattr("hopstack.parallel.team.run_as_team", run_as_team)
@@ -173,14 +180,14 @@ def team_of_tasks(tmp_path, monkeypatch):
     ],
 )
 def test_an_address_that_leads_nowhere_is_refused(given, message):
-    with pytest.raises(InputError, match=message), running_on(given):
+    with pytest.raises(InputError, match=message), workers_at(given):
         pass
 
 
 def test_a_local_cluster_starts_and_stops(ray):
     on_termination = signal.getsignal(signal.SIGTERM)
-    with running_on("local"):
-        ((_, (worker, array)),) = run_tasks(lambda size: (os.getpid(), np.ones(size)), [10**5])
+    with workers_at("local") as workers:
+        ((_, (worker, array)),) = workers.run(lambda size: (os.getpid(), np.ones(size)), [10**5])
     assert worker != os.getpid()
     assert not ray.is_initialized()
     assert not [child for child in psutil.Process().children() if child.status() != "zombie"]
@@ -189,20 +196,21 @@ def test_a_local_cluster_starts_and_stops(ray):
     assert array.sum() == 2e5
 
 
-def test_tasks_run_on_both_nodes_at_once(address, watch, meet):
-    def task(name, shared):
+def test_tasks_run_on_both_nodes_at_once(workers, watch, meet):
+    def task(name, shared, within):
         meet(name)
-        return shared.sum(), dict(run_tasks(lambda _: os.getpid(), [0]))[0] == os.getpid()
+        return shared.sum(), dict(within.run(lambda _: os.getpid(), [0]))[0] == os.getpid()
 
-    with running_on(address):
-        assert worker_count() == 2
-        assert dict(run_tasks(task, "ab", np.ones(10**5))) == dict.fromkeys("ab", (1e5, True))
+    assert workers.count() == 2
+    assert dict(workers.run(task, "ab", np.ones(10**5), workers)) == dict.fromkeys(
+        "ab", (1e5, True)
+    )
     assert len(watch.nodes()) == 2
 
 
 @pytest.mark.parametrize("trouble", [None, "lost request", "deaf task"])
 def test_a_caller_that_stops_early_leaves_no_task_running(
-    address, ray, meet, monkeypatch, tmp_path, trouble
+    workers, ray, meet, monkeypatch, tmp_path, trouble
 ):
     asked, cancel = set(), ray.cancel
 
@@ -222,35 +230,34 @@ def test_a_caller_that_stops_early_leaves_no_task_running(
 
     monkeypatch.setattr(ray, "cancel", unreliable)
     endless = iter(range(10**9))
-    with running_on(address):
-        results = run_tasks(task, endless)
-        assert next(results) == (0, None)
-        results.close()
-        assert next(endless) == 3
-        assert len(ray.wait(list(asked), num_returns=2, timeout=0)[0]) == 2
-        assert dict(run_tasks(meet, "ab")).keys() == {"a", "b"}
+    results = workers.run(task, endless)
+    assert next(results) == (0, None)
+    results.close()
+    assert next(endless) == 3
+    assert len(ray.wait(list(asked), num_returns=2, timeout=0)[0]) == 2
+    assert dict(workers.run(meet, "ab")).keys() == {"a", "b"}
 
 
-def test_notes_and_errors_reach_the_user(address):
+def test_notes_and_errors_reach_the_user(workers):
     def refuse(task):
         note("repaired", "Mended three.", 3)
         raise InputError("Mend the rest.")
 
-    with running_on(address), collecting_notes() as notes:
+    with collecting_notes() as notes:
         with pytest.raises(InputError, match=r"^Mend the rest\.$"):
-            list(run_tasks(refuse, [0]))
+            list(workers.run(refuse, [0]))
         with pytest.raises(ZeroDivisionError):
-            list(run_tasks(divmod, [1], 0))
+            list(workers.run(divmod, [1], 0))
         with pytest.raises(InputError, match=r"lacks the module '[\w.]+'\. Install"):
-            list(run_tasks(Watch, [0]))
+            list(workers.run(Watch, [0]))
         with pytest.raises(InputError, match="no GPU"):
-            list(run_tasks(abs, [0], gpu=True))
+            list(workers.run(abs, [0], gpu=True))
     assert [(each.text, each.count) for each in notes] == [("Mended three.", 3)]
 
 
-def test_a_task_that_always_kills_its_worker_is_given_up(address):
-    with running_on(address), pytest.raises(WorkersLostError, match="lower --memory"):
-        list(run_tasks(lambda _: os.kill(os.getpid(), signal.SIGKILL), [0]))
+def test_a_task_that_always_kills_its_worker_is_given_up(workers):
+    with pytest.raises(WorkersLostError, match="lower --memory"):
+        list(workers.run(lambda _: os.kill(os.getpid(), signal.SIGKILL), [0]))
 
 
 def test_evaluate_gives_the_same_runs_though_a_worker_is_killed(address, watch, command, files):
@@ -283,7 +290,7 @@ def test_reproduce_stores_the_same_runs(address, watch, command, tmp_path):
 def test_the_hop_stack_agrees_in_memory_mapped_and_on_ray(address, watch, tmp_path):
     adjacency = generated.communities(2000)[0]
     x = np.random.default_rng(0).normal(size=(2000, 40))
-    inputs, _ = generated.problem(Graph.from_scipy(adjacency, x, np.arange(2000) % 2))
+    inputs = generated.blocks_of(Graph.from_scipy(adjacency, x, np.arange(2000) % 2)).inputs
     network = TruncatedKrylov(40, 8, 2, 2, num_blocks=4)
     operator = make_operator(
         torch.tensor(np.stack(adjacency.nonzero())), None, num_nodes=2000, kind=network.operator
@@ -293,7 +300,7 @@ def test_the_hop_stack_agrees_in_memory_mapped_and_on_ray(address, watch, tmp_pa
         blocks.append(operator @ blocks[-1])
 
     def stack(ray):
-        with running_on(ray), work_folder(tmp_path) as work:
+        with workers_at(ray) as workers, work_folder(tmp_path, workers) as work:
             return dense(hop_stack(work, inputs, network))
 
     mapped = stack(None)
@@ -345,11 +352,10 @@ def test_without_noise_a_team_takes_the_steps_of_one_process(address, team_of_ta
 def test_a_team_learns_whole_graphs_and_reports_divergence(address, team_of_tasks):
     graphs, names = generated.shapes(200)
     teams = team_of_tasks()
-    with running_on(address):
-        model = GraphClassifier("fb-gin", settings={"epochs": 15}, device="cpu")
-        assert model.fit(graphs[:150], names[:150]).score(graphs[150:], names[150:]) > 0.95
-        with pytest.raises(DivergedError):
-            model.set_params(settings={"lr": 1e30}).fit(graphs, names)
+    model = GraphClassifier("fb-gin", settings={"epochs": 15}, device="cpu", ray=address)
+    assert model.fit(graphs[:150], names[:150]).score(graphs[150:], names[150:]) > 0.95
+    with pytest.raises(DivergedError):
+        model.set_params(settings={"lr": 1e30}).fit(graphs, names)
     assert teams == [2, 2]
 
 
@@ -358,10 +364,9 @@ def test_killing_a_ray_train_worker_changes_no_result(address, watch, team_of_ta
     graph, truth = generated.labelled_graph(400, 200)
     model = NodeClassifier("fb-sage", settings=SAMPLED, device="cpu")
     accuracy_here = np.mean(model.fit(graph).predict(graph)[200:] == truth[200:])
-    model.set_params(memory="100K", work_folder=watch.log.parent)
+    model.set_params(memory="100K", work_folder=watch.log.parent, ray=address)
     team_of_tasks()
-    with running_on(address):
-        model.fit(graph)
+    model.fit(graph)
     unbroken = model.predict_proba(graph)
     assert abs(np.mean(model.predict(graph)[200:] == truth[200:]) - accuracy_here) <= 0.03
 
@@ -379,8 +384,7 @@ def test_killing_a_ray_train_worker_changes_no_result(address, watch, team_of_ta
     monkeypatch.setattr(data_parallel, "train_share", watched)
     watch.log.write_text("")
     watch.doom.touch()
-    with running_on(address):
-        model.set_params(verbose=lambda stage, done, total: shown.append((stage, done))).fit(graph)
+    model.set_params(verbose=lambda stage, done, total: shown.append((stage, done))).fit(graph)
     np.testing.assert_array_equal(model.predict_proba(graph), unbroken)
     assert not watch.doom.exists()
     assert len(watch.nodes()) == 2

@@ -1,3 +1,4 @@
+import pickle
 import shutil
 import signal
 import subprocess
@@ -13,18 +14,15 @@ from scipy import sparse
 
 import hopstack
 from hopstack import Graph, GraphClassifier, InputError, NodeClassifier
-from hopstack.auto import view
-from hopstack.auto.learners import linear
+from hopstack.features.catalogue import blocks_to_fit
 from hopstack.features.columns import Encoder
-from hopstack.features.node_blocks import NodeBasis, NodeView
 from hopstack.insight.comparison import linear_on_features
 from hopstack.messages import collecting_notes
-from hopstack.models import mapped
-from hopstack.parallel.tasks import as_task
 from hopstack.pipeline import budget
+from hopstack.pipeline.workspace import Workspace
 from hopstack.store import rows
 from hopstack.store.work_folder import WorkFolder, work_folder
-from hopstack.training.problem import HeldOut
+from hopstack.validation.held_out import HeldOut
 
 SIZE = 240
 BLOCKS = ["features", "compact", "one hop", "two hops", "filter bank", "embedding", "roles"]
@@ -74,18 +72,18 @@ def small_budget(name, folder, **options):
 @pytest.mark.parametrize("kind", ["plain", "directed", "words", "columns"])
 def test_the_blocks_of_auto_are_those_in_memory(kind, tmp_path):
     graph = graph_of(kind)
-    inputs, labels = generated.problem(graph)
-    basis = NodeBasis.fit(inputs, 0)
+    one = generated.blocks_of(graph)
+    one.learn_everything()
     with work_folder(tmp_path) as work:
-        large = Encoder().fit(graph).transform(graph, work)
-        one, other = (NodeView(basis, each, labels.train, 3) for each in (inputs, large))
+        large = Encoder.fit(graph).transform(graph, work)
+        other = one.on(large, one.known)
         for name in BLOCKS + ["presence"] * (kind == "words"):
             expected, found = rows.dense(one[name]), rows.dense(other[name])
             np.testing.assert_allclose(found, expected, atol=1e-5, rtol=1e-5, err_msg=name)
         assert other.feature_agreement() == pytest.approx(one.feature_agreement(), abs=1e-4)
 
         # An axis may have either sign, so what is learned is compared by the angles between nodes.
-        learned = NodeView(NodeBasis.fit(large, 0), large, labels.train, 3)
+        learned = blocks_to_fit(large, one.labels, seed=0)
         for name in ("positions", "embedding", "compact"):
             expected, found = rows.dense(one[name]), rows.dense(learned[name])
             np.testing.assert_allclose(found @ found.T, expected @ expected.T, atol=5e-3)
@@ -123,8 +121,12 @@ def test_a_mapped_model_labels_new_nodes(tmp_path):
 
 
 def test_many_labels_are_worked_through_in_batches(tmp_path, monkeypatch):
-    for module, name in ((view, "MANY_ROWS"), (linear, "MANY_ROWS"), (mapped, "BATCH_SIZE")):
-        monkeypatch.setattr(module, name, 40)
+    for limit in (
+        "store.work_folder.MANY_ROWS",
+        "auto.learners.linear.MANY_ROWS",
+        "models.mapped.BATCH_SIZE",
+    ):
+        monkeypatch.setattr(f"hopstack.{limit}", 40)
     graph, truth = generated.labelled_graph(SIZE, 150)
     for name in ("auto", "krylov"):
         model = small_budget(name, tmp_path, cross_validate=True).fit(graph)
@@ -172,7 +174,7 @@ def test_whole_graphs_are_refused_past_the_budget():
 
 def test_the_default_budget_maps_but_never_refuses(monkeypatch):
     graph = graph_of("plain")
-    monkeypatch.setattr(budget, "available_memory", lambda device: 0)
+    monkeypatch.setattr(budget, "available_memory", lambda: 0)
 
     def is_mapped(name):
         with collecting_notes() as notes:
@@ -187,7 +189,7 @@ def test_the_default_budget_maps_but_never_refuses(monkeypatch):
 
 def test_the_default_budget_does_without_files_where_they_would_fail(monkeypatch, tmp_path):
     monkeypatch.setattr(budget, "_LEAST_DEFAULT", 1000)
-    monkeypatch.setattr(budget, "available_memory", lambda device: 0)
+    monkeypatch.setattr(budget, "available_memory", lambda: 0)
     monkeypatch.setattr(WorkFolder, "stacked", pytest.fail)
     model = NodeClassifier("krylov", settings={"epochs": 1}, work_folder=tmp_path)
     model.fit(graph_of("words")).fit(graph_of("columns"))
@@ -199,9 +201,9 @@ def test_the_default_budget_does_without_files_where_they_would_fail(monkeypatch
         assert "done in memory" in notes[0].text
 
 
-def test_a_worker_follows_the_choice_to_work_in_memory(monkeypatch, tmp_path):
-    monkeypatch.setattr(WorkFolder, "stacked", pytest.fail)
-    assert as_task(small_budget("krylov", tmp_path).fit, graph_of("plain")).deliver().history_
+def test_a_workspace_reaches_a_worker_without_its_folder(tmp_path):
+    with work_folder(tmp_path) as work:
+        assert not pickle.loads(pickle.dumps(Workspace(store=work))).store.mapped
 
 
 @pytest.mark.parametrize(
@@ -215,15 +217,6 @@ def test_how_a_network_was_trained_does_not_bar_mapped_predictions(name, setting
     np.testing.assert_allclose(model.predict_proba(graph), whole, atol=1e-5)
 
 
-def test_a_pickle_from_before_the_budget_still_predicts():
-    graph = graph_of("plain")
-    model = NodeClassifier("krylov", settings={"epochs": 2}).fit(graph)
-    expected, network = model.predict_proba(graph), model._predictor.network
-    del model.memory, model.work_folder, model.ray, network.basis, network.convs[0].basis
-    assert np.array_equal(model.predict_proba(graph), expected)
-    assert model.get_params()["memory"] is None
-
-
 def test_probabilities_belong_to_the_caller():
     graph = graph_of("plain")
     model = NodeClassifier("label-propagation").fit(graph)
@@ -232,17 +225,17 @@ def test_probabilities_belong_to_the_caller():
 
 
 def test_a_sample_of_labels_has_no_rhythm(tmp_path, monkeypatch):
-    monkeypatch.setattr(view, "MANY_ROWS", 100)
-    inputs, labels = generated.problem(graph_of("plain"))
+    monkeypatch.setattr("hopstack.store.work_folder.MANY_ROWS", 80)
     with work_folder(tmp_path) as work:
-        large = replace(inputs, work=work)
-        assert set(NodeView(None, large, labels.train, 3).sample(np.arange(SIZE)) % 3) == {0, 1, 2}
+        sample = work.sample(np.arange(SIZE))
+    assert (len(sample), set(sample % 3)) == (80, {0, 1, 2})
 
 
 def test_the_report_compares_with_the_same_linear_model(tmp_path):
-    inputs, labels = generated.problem(graph_of("plain"))
+    blocks = generated.blocks_of(graph_of("plain"))
+    inputs, labels = blocks.inputs, blocks.labels
     with work_folder(tmp_path) as work:
-        large = replace(inputs, work=work)
+        large = replace(inputs, store=work)
         found = HeldOut(labels.train, np.zeros((60, 3)), "")
         scores = (linear_on_features(each, labels.train, found, 0) for each in (inputs, large))
         np.testing.assert_allclose(*scores, atol=1e-5)

@@ -13,7 +13,9 @@ from hopstack.messages import InputError
 from hopstack.pipeline import model_file
 from hopstack.pipeline.model_file import read_model, write_model
 
-MARKERS = st.sampled_from(["dict", "array", "csr", "text", "float", "0", "__metadata__"])
+MARKERS = st.sampled_from(
+    ["dict", "array", "csr", "text", "float", "record", "labels", "0", "__metadata__"]
+)
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text() | MARKERS,
     lambda inner: st.lists(inner) | st.dictionaries(MARKERS | st.text(), inner),
@@ -33,7 +35,7 @@ def path(tmp_path_factory):
 
 def round_trip(path, value):
     write_model(path, {"value": value})
-    return read_model(path)["value"]
+    return read_model(path)[1]["value"]
 
 
 def write_by_hand(path, tree, tensors, version=1):
@@ -83,7 +85,7 @@ def test_the_same_state_gives_the_same_bytes(path):
     write_model(path, STATE)
     first = path.read_bytes()
     for _ in range(5):
-        write_model(path, read_model(path))
+        write_model(path, read_model(path)[1])
         assert path.read_bytes() == first
 
 
@@ -92,12 +94,12 @@ def test_an_id_costs_one_byte_more_than_its_text(path):
     assert path.stat().st_size < 7 * 100_000 + 500
 
 
-@pytest.mark.parametrize("value", [object(), {1: 2}, np.array(["a"]), pl.Series([1])])
+@pytest.mark.parametrize("value", [object(), {1: 2}, np.array([["a"]]), pl.Series([1])])
 def test_what_cannot_be_stored_leaves_the_old_file(path, value):
     write_model(path, STATE)
     with pytest.raises(TypeError, match="cannot hold"):
         write_model(path, {"value": value})
-    assert read_model(path)["name"] == "toy"
+    assert read_model(path)[1]["name"] == "toy"
 
 
 def test_a_file_that_could_not_be_read_back_is_not_written(path, monkeypatch):
@@ -148,8 +150,8 @@ def test_a_missing_file_or_a_folder_is_refused(tmp_path):
 
 
 def test_a_newer_file_asks_for_a_newer_hopstack(path):
-    write_by_hand(path, None, {}, version=2)
-    with pytest.raises(InputError, match=r"version 2.*newer hopstack"):
+    write_by_hand(path, None, {}, version=model_file.VERSION + 1)
+    with pytest.raises(InputError, match=rf"version {model_file.VERSION + 1}.*newer hopstack"):
         read_model(path)
 
 

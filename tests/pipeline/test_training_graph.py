@@ -47,8 +47,9 @@ def test_names_are_trusted_even_if_every_edge_is_new():
 def test_forgotten_edges_are_refused_and_other_weights_are_a_warning():
     graph, _ = generated.labelled_graph()
     model = fitted(graph)
-    with pytest.raises(InputError, match="Pass --edges"):
+    with collecting_notes() as notes, pytest.raises(InputError, match="Pass --edges"):
         model.predict(Graph.from_scipy(None, graph.features))
+    assert not notes
     assert "without edge weights" in warnings(model, replace(graph, adjacency=2 * graph.adjacency))
     assert not warnings(model, graph)
 

@@ -4,6 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from hopstack.pipeline.plan import Plan
+from hopstack.pipeline.workspace import Workspace
 from hopstack.workflows.fit import fit_to_folder
 
 
@@ -11,8 +13,10 @@ from hopstack.workflows.fit import fit_to_folder
 def report(tmp_path):
     """Fit into a folder. Gives the summary, the page's path, and each section's plain text."""
 
-    def report(model, data):
-        summary = fit_to_folder(model, data, tmp_path)
+    def report(name, data, cross_validate=True):
+        settings = None if name in ("auto", "label-propagation") else {"epochs": 10}
+        plan = Plan.of(data, name, settings=settings, effort="quick", cross_validate=cross_validate)
+        summary = fit_to_folder(plan, data, Workspace(), tmp_path)
         assert summary["report"] == "report.html", summary["notes"]
         source = (tmp_path / "report.html").read_text(encoding="utf-8")
         found = re.findall(

@@ -8,7 +8,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from hopstack import Graph, NodeClassifier
+from hopstack import Graph
+from hopstack.pipeline.plan import Plan
+from hopstack.pipeline.workspace import Workspace
 from hopstack.workflows.fit import fit_to_folder
 
 OFFLINE = [
@@ -57,9 +59,9 @@ def address(request, tmp_path_factory):
     edges = pl.DataFrame(dict(zip(("source", "target"), ids[[*adjacency.nonzero()]], strict=True)))
     graph = Graph.from_frames(edges, nodes, label="</title><script>")
     settings = {"epochs": 20} if request.param == "gcn" else None
-    model = NodeClassifier(request.param, settings=settings, effort="quick", cross_validate=True)
+    plan = Plan.of(graph, request.param, settings=settings, effort="quick", cross_validate=True)
     out = tmp_path_factory.mktemp("report")
-    fit_to_folder(model, graph, out)
+    fit_to_folder(plan, graph, Workspace(), out)
     return (out / "report.html").as_uri()
 
 

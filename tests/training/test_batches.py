@@ -3,10 +3,12 @@ import numpy as np
 import torch
 from torch.testing import assert_close
 
+from hopstack.features.inputs import Inputs
 from hopstack.graph.collection import GraphCollection
+from hopstack.graph.units import WholeGraphs
 from hopstack.nn import FBGIN, FBGraphSAGE
-from hopstack.training.batches import Batches, Source
-from hopstack.training.problem import Inputs
+from hopstack.training.batches import Batches
+from hopstack.training.feeds import Feed
 from hopstack.training.schedule import Schedule
 
 
@@ -19,10 +21,10 @@ def test_a_batch_cut_from_the_collection_equals_its_graphs_alone():
         features=x.numpy(),
         groups=(),
         ids=stack.union.ids,
-        offsets=stack.offsets,
+        units=WholeGraphs(stack.offsets),
     )
     network, chosen = FBGIN(3, 4, 3, 2).eval(), [4, 1, 2]
-    together = network.run(Source(network, inputs, "cpu").prepare(np.array(chosen)))
+    together = network.run(Feed.of(network, inputs, "cpu").prepare(np.array(chosen)))
     alone = torch.cat(
         [
             network(x[stack.offsets[g] : stack.offsets[g + 1]], graphs[g].to_pyg().edge_index)
@@ -35,10 +37,11 @@ def test_a_batch_cut_from_the_collection_equals_its_graphs_alone():
 
 
 def test_an_epoch_visits_each_training_row_once_and_samples_neighbours():
-    inputs, labels = generated.problem(generated.labelled_graph()[0])
-    source = Source(FBGraphSAGE(6, 4, 2, 3), inputs, "cpu")
-    batches = list(Batches(source, labels.train, Schedule(batch_size=8, fan_out=2)))
-    assert [len(batch.targets) for batch in batches] == [8, 8, 8, 6]
-    own = torch.cat([batch.prepared.x[: len(batch.targets), 0] for batch in batches])
-    assert sorted(own.tolist()) == sorted(inputs.features[labels.train.rows, 0].tolist())
+    blocks = generated.blocks_of(generated.labelled_graph()[0])
+    feed = Feed.of(FBGraphSAGE(6, 4, 2, 3), blocks.inputs, "cpu")
+    schedule = Schedule(batch_size=8, fan_out=2)
+    batches = list(Batches(feed, blocks.known, schedule).epoch(torch.Generator()))
+    assert [len(batch.values) for batch in batches] == [8, 8, 8, 6]
+    own = torch.cat([batch.prepared.x[: len(batch.values), 0] for batch in batches])
+    assert sorted(own.tolist()) == sorted(blocks.inputs.features[blocks.known.rows, 0].tolist())
     assert max(hop.pattern.lengths.max() for b in batches for hop in b.prepared.hops) == 2

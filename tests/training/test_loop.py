@@ -1,9 +1,11 @@
+import pickle
 from dataclasses import replace
 
 import generated
 import numpy as np
 import pytest
 import torch
+from sklearn.base import clone
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from hopstack import Graph, InputError, NodeClassifier, load
@@ -11,7 +13,8 @@ from hopstack.graph.labels import Split
 from hopstack.nn import FBGCN, Snowball, TruncatedKrylov
 from hopstack.training import checkpoint
 from hopstack.training.loop import Trainer
-from hopstack.training.problem import Run
+from hopstack.training.randomness import Randomness
+from hopstack.training.run import Run
 from hopstack.training.schedule import Schedule
 
 
@@ -30,7 +33,7 @@ def test_the_best_epoch_is_restored(graph):
     model = fitted(graph, "mlp", stop_on="loss", patience=5, lr=0.1, epochs=200)
     losses, val = model.history_["val_loss"], graph.splits[0].val
     assert len(losses) == model.details_["epoch_kept"] + 5
-    chances = model.predict_proba(graph)[val, graph.labels.targets[val]]
+    chances = model.predict_proba(graph)[val, graph.labels.values[val]]
     assert -np.log(chances).mean() == pytest.approx(min(losses), rel=1e-4)
 
 
@@ -124,20 +127,48 @@ class Waits(TorchDispatchMode):
 
 @pytest.mark.parametrize("network", [Snowball, TruncatedKrylov, FBGCN])
 def test_an_epoch_reads_back_only_its_two_losses(graph, network):
-    trainer = Trainer(network(6, 8, 3, 3), *generated.problem(graph), Schedule(), Run())
+    blocks = generated.blocks_of(graph)
+    trainer = Trainer(
+        network(6, 8, 3, 3), blocks.inputs, blocks.labels, Schedule(), Run(), Randomness(0)
+    )
     trainer.epoch()
     with Waits() as waits:
         trainer.epoch()
     assert waits.seen == [torch.ops.aten._local_scalar_dense.default] * 2
 
 
-def test_global_state_is_left_alone(graph):
+# Between them, they draw for weights, dropout, batches, neighbours and their order.
+RANDOM_MODELS = [
+    ("gat", {}),
+    ("mlp", {"consistency": 1, "node_dropout": 0.2, "batch_size": 8}),
+    ("fb-sage", {"aggregator": "lstm", "batch_size": 8, "fan_out": 3}),
+]
+
+
+@pytest.mark.parametrize(("model", "settings"), RANDOM_MODELS)
+def test_a_callback_that_draws_changes_no_result(graph, model, settings):
+    settings, drawn = settings | {"epochs": 4}, []
+    quiet = fitted(graph, model, **settings)
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(5)
+        drawing = clone(quiet).set_params(verbose=lambda *_: drawn.append(torch.rand(1)))
+        drawing.fit(graph)
+        assert drawing.history_ == quiet.history_
+        assert np.array_equal(drawing.predict_proba(graph), quiet.predict_proba(graph))
+    own = torch.Generator().manual_seed(5)
+    assert len(drawn) >= 4
+    assert drawn == [torch.rand(1, generator=own) for _ in drawn], "the fit drew in between"
+
+
+@pytest.mark.parametrize(("model", "settings"), [("auto", {}), ("fb-sage", {}), *RANDOM_MODELS])
+def test_global_state_is_left_alone(graph, model, settings):
     def state():
         denormals_survive = bool(torch.tensor(1e-39) * 1.0 != 0)
-        generators = torch.get_rng_state().tolist(), np.random.get_state()[1].tolist()  # noqa: NPY002
+        generators = torch.get_rng_state().tolist(), pickle.dumps(np.random.get_state())  # noqa: NPY002
         return generators, torch.get_num_threads(), torch.is_grad_enabled(), denormals_survive
 
+    settings = settings | ({} if model == "auto" else {"epochs": 4})
     with torch.no_grad():
         before = state()
-        fitted(graph, "fb-sage").predict(graph)
+        NodeClassifier(model, settings=settings, device="cpu").fit(graph).predict(graph)
         assert state() == before

@@ -5,12 +5,16 @@ import pytest
 import hopstack
 from hopstack import InputError, NodeClassifier
 from hopstack.messages import collecting_notes
-from hopstack.training.problem import Examples, HeldOut
+from hopstack.targets.classes import Classes
+from hopstack.targets.examples import Examples
+from hopstack.targets.label_sets import LabelSets
+from hopstack.validation.held_out import HeldOut
 from hopstack.validation.sets import prediction_sets
 
 
-def held(targets, probabilities):
-    return HeldOut(Examples(np.arange(len(targets)), targets), probabilities, "a test")
+def held(values, probabilities, kind=Classes):
+    target = kind(np.arange(probabilities.shape[1]))
+    return HeldOut(Examples(target, np.arange(len(values)), values), probabilities, "a test")
 
 
 def overconfident(count, random):
@@ -33,7 +37,7 @@ def test_a_multi_label_set_holds_all_of_a_rows_labels():
     random = np.random.default_rng(0)
     chances = random.beta(0.4, 1.2, (6000, 6))
     labels = random.random(chances.shape) < chances
-    sets = prediction_sets(held(labels[:3000], chances[:3000]), chances[3000:], 0.9)
+    sets = prediction_sets(held(labels[:3000], chances[:3000], LabelSets), chances[3000:], 0.9)
     assert (sets | ~labels[3000:]).all(axis=1).mean() == pytest.approx(0.9, abs=0.025)
 
 

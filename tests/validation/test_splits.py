@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from hopstack.graph.labels import Labels, Split
 from hopstack.messages import InputError
-from hopstack.training.problem import Examples
+from hopstack.targets.classes import Classes
+from hopstack.targets.examples import Examples
 from hopstack.validation.splits import make_splits, stratified_folds
 
 LABELS = Labels.from_values(np.repeat([0, 1, 2, -1], [2000, 350, 100, 50]), unlabelled=-1)
@@ -37,7 +38,7 @@ def test_parts_are_disjoint_labelled_and_seeded(spec, labels):
 )
 def test_training_labels_per_class(spec, counts):
     (split,) = draw(spec)
-    assert np.bincount(LABELS.targets[split.train]).tolist() == counts
+    assert np.bincount(LABELS.values[split.train]).tolist() == counts
     assert sizes(split)[1:] == [500, 1000]
 
 
@@ -84,16 +85,18 @@ def test_refusals(spec, message):
 
 
 @given(st.lists(st.integers(0, 5), min_size=2, max_size=40), st.integers(2, 10))
-def test_folds_share_out_each_class_evenly(targets, count):
-    targets = np.array(targets)
-    folds = stratified_folds(Examples(np.arange(len(targets)) * 3, targets), count, seed=0)
-    held = np.array([np.bincount(targets[positions], minlength=6) for _, positions in folds])
+def test_folds_share_out_each_class_evenly(values, count):
+    values = np.array(values)
+    folds = stratified_folds(
+        Examples(Classes(np.arange(6)), np.arange(len(values)) * 3, values), count, seed=0
+    )
+    held = np.array([np.bincount(values[positions], minlength=6) for _, positions in folds])
     assert np.ptp(held, axis=0).max() <= 1
     assert held.sum(axis=1).min() >= 1
     for train, positions in folds:
-        assert sorted([*train, *positions]) == list(range(len(targets)))
+        assert sorted([*train, *positions]) == list(range(len(values)))
 
 
 def test_multilabel_folds_share_out_the_rarest_label():
-    folds = stratified_folds(Examples(np.arange(300), MULTILABEL.targets), 5, seed=0)
-    assert np.ptp([MULTILABEL.targets[held, 3].sum() for _, held in folds]) <= 1
+    folds = stratified_folds(MULTILABEL.examples(MULTILABEL.known), 5, seed=0)
+    assert np.ptp([MULTILABEL.values[held, 3].sum() for _, held in folds]) <= 1

@@ -5,10 +5,13 @@ import numpy as np
 import optuna
 import pytest
 
-from hopstack import InputError, NodeClassifier
+from hopstack import InputError
 from hopstack.graph.labels import Labels, Split
 from hopstack.models import memory
-from hopstack.parallel import WorkersLostError, running_on
+from hopstack.parallel.tasks import WorkersLostError
+from hopstack.parallel.workers import Workers, workers_at
+from hopstack.pipeline.plan import Plan
+from hopstack.pipeline.workspace import Workspace
 from hopstack.workflows.tune import STUDY_FILE, tune
 
 PART = np.arange(90) // 30
@@ -23,8 +26,9 @@ def noisy_graph(test_label=None):
     return replace(graph, labels=Labels.from_values(labels), splits=(split,))
 
 
-def classifier(**options):
-    return NodeClassifier("mlp", settings={"epochs": 40}, **options)
+def search(data, out, trials, patience=None, model="mlp", **space):
+    plan = Plan.of(data, model, settings={"epochs": 40} if model == "mlp" else None)
+    return tune(plan, data, Workspace("cpu", **space), out, trials, patience)
 
 
 def test_an_interrupted_search_resumes_to_the_same_end_whatever_the_test_labels(tmp_path):
@@ -36,10 +40,10 @@ def test_an_interrupted_search_resumes_to_the_same_end_whatever_the_test_labels(
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        tune(classifier(verbose=interrupt_once), noisy_graph(), tmp_path / "broken", 14)
-    resumed = tune(classifier(verbose=interrupt_once), noisy_graph(), tmp_path / "broken", 14)
+        search(noisy_graph(), tmp_path / "broken", 14, progress=interrupt_once)
+    resumed = search(noisy_graph(), tmp_path / "broken", 14, progress=interrupt_once)
     assert started == [0, 1, 2, *range(3, 4), *range(3, 14)]
-    assert resumed == tune(classifier(), noisy_graph("birch"), tmp_path / "whole", 14)
+    assert resumed == search(noisy_graph("birch"), tmp_path / "whole", 14)
     assert resumed["pruned"] > 0
     assert resumed["settings"]["epochs"] == 40
 
@@ -51,50 +55,53 @@ def test_on_ray_a_search_starts_alike_and_resumes_within_a_round(tmp_path, prete
         storage.engine.dispose()
         return [(each.params, each.state, each.value, each.intermediate_values) for each in found]
 
-    tune(classifier(), noisy_graph(), tmp_path / "resumed", 4)
-    with running_on("local"):
-        whole = tune(classifier(), noisy_graph(), tmp_path / "whole", 15)
+    search(noisy_graph(), tmp_path / "resumed", 4)
+    with workers_at("local") as workers:
+        whole = search(noisy_graph(), tmp_path / "whole", 15, workers=workers)
         assert len(pretend_ray) == 15
-        tune(classifier(), noisy_graph(), tmp_path / "resumed", 12)
-        assert tune(classifier(), noisy_graph(), tmp_path / "resumed", 15) == whole
+        search(noisy_graph(), tmp_path / "resumed", 12, workers=workers)
+        assert search(noisy_graph(), tmp_path / "resumed", 15, workers=workers) == whole
     assert trials("resumed") == trials("whole")
     assert whole["pruned"] > 0
-    assert tune(classifier(), noisy_graph(), tmp_path / "whole", 16)["trials"] == 16
+    assert search(noisy_graph(), tmp_path / "whole", 16)["trials"] == 16
 
 
-def test_trials_that_kill_their_workers_twice_are_drawn_anew(tmp_path, pretend_ray, monkeypatch):
+def test_trials_that_kill_their_workers_twice_are_drawn_anew(tmp_path):
     drawn = []
 
-    def dying(function, tasks, *shared, gpu):
-        drawn.append(tasks)
-        raise WorkersLostError
-        yield
+    class Dying(Workers):
+        def count(self, gpu=False):
+            return 2
 
-    monkeypatch.setattr("hopstack.workflows.tune.run_tasks", dying)
+        def run(self, function, tasks, *shared, gpu):
+            drawn.append(tasks)
+            raise WorkersLostError
+            yield
+
     for _ in range(3):
-        with running_on("local"), pytest.raises(WorkersLostError):
-            tune(classifier(), noisy_graph(), tmp_path, 3)
+        with pytest.raises(WorkersLostError):
+            search(noisy_graph(), tmp_path, 3, workers=Dying())
     assert drawn[0] == drawn[1] != drawn[2]
 
 
 def test_patience_ends_a_search_scored_by_cross_validation(tmp_path):
     graph, _ = generated.labelled_graph(labelled=90)
-    result = tune(NodeClassifier("label-propagation"), graph, tmp_path, 50, patience=3)
+    result = search(graph, tmp_path, 50, patience=3, model="label-propagation")
     assert result["scored_on"] == "cross-validation"
     assert 4 <= result["trials"] < 15
 
 
 def test_other_data_gets_another_study(tmp_path):
-    tune(classifier(), noisy_graph(), tmp_path, 3)
-    assert tune(classifier(), generated.labelled_graph()[0], tmp_path, 1)["trials"] == 1
+    search(noisy_graph(), tmp_path, 3)
+    assert search(generated.labelled_graph()[0], tmp_path, 1)["trials"] == 1
 
 
 def test_refusals(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="nothing to tune"):
-        tune(NodeClassifier(), noisy_graph(), tmp_path, 1)
-    monkeypatch.setattr(memory, "available_memory", lambda device: 0)
+        search(noisy_graph(), tmp_path, 1, model="auto")
+    monkeypatch.setattr(memory, "available_memory", lambda: 0)
     with pytest.raises(InputError, match=r"No trial could be trained.*GB is free"):
-        tune(classifier(), noisy_graph(), tmp_path, 2)
+        search(noisy_graph(), tmp_path, 2)
     (tmp_path / STUDY_FILE).write_text("not a database, but long enough to be read as one")
     with pytest.raises(InputError, match="cannot be used"):
-        tune(classifier(), noisy_graph(), tmp_path, 1)
+        search(noisy_graph(), tmp_path, 1)

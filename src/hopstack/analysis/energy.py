@@ -41,6 +41,7 @@ class ChannelEnergy:
 
     @property
     def high_share(self) -> float | None:
+        """1 − `low_share`: more than ½ if linked nodes differ. It is `None` when that is."""
         return None if self.low_share is None else 1 - self.low_share
 
 
@@ -72,9 +73,10 @@ def channel_energy(graph: Graph, signal: Any = None) -> ChannelEnergy:
 
 
 def label_energy(graph: Graph) -> ChannelEnergy:
-    """The same for the labels, with a 0/1 column for each class, on the edges between them.
+    """The `channel_energy` of the labels, as a 0/1 column for each class.
 
-    It may guide the choice of a model, so it does not look at the test labels of a split.
+    Only the edges between labelled nodes count. It may guide the choice of a model, so it does not
+    look at the test labels of a split.
     """
     labels = visible_labels(graph)
     if labels is None:

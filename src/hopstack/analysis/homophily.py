@@ -7,6 +7,7 @@ from scipy import sparse
 
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Labels
+from hopstack.targets.categorical import categorical
 
 # Below this, the standard error of the adjusted figure is wider than the bands of `meaning`.
 _MIN_EDGES = 20
@@ -64,9 +65,7 @@ def homophily(adjacency: sparse.csr_array, labels: Labels) -> Homophily:
 
 def class_members(labels: Labels, rows: np.ndarray) -> sparse.csr_array:
     """A 0/1 matrix over these rows, with a column for each class."""
-    if labels.multilabel:
-        return sparse.csr_array(labels.targets[rows], dtype=np.float64)
-    return sparse.eye_array(len(labels.classes), format="csr")[labels.targets[rows]]
+    return categorical(labels.target).members(labels.values[rows])
 
 
 def visible_labels(graph: Graph) -> Labels | None:

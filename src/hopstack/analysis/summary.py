@@ -11,6 +11,7 @@ from hopstack.analysis.homophily import homophily, visible_labels
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Labels, Split
+from hopstack.graph.units import nodes_of
 
 
 def describe(data: Graph | GraphCollection) -> dict[str, Any]:
@@ -19,7 +20,7 @@ def describe(data: Graph | GraphCollection) -> dict[str, Any]:
     `graphs`, `labels`, `split` and `homophily` are `None` where they do not apply. Homophily may
     guide the choice of a model, so it does not look at test labels.
     """
-    graph = data.union if isinstance(data, GraphCollection) else data
+    graph = nodes_of(data)
     adjacency = graph.adjacency
     degrees = np.diff(adjacency.indptr)
     if graph.directed:

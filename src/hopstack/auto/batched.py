@@ -1,67 +1,51 @@
-"""A blend's scores for a graph in the work folder. A task is one batch of rows, here or on Ray."""
+"""The weighted sum of several models' scores. A task is one batch of rows, here or on Ray."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
-from hopstack.auto.blend import Blend
-from hopstack.auto.learners.forest import Forest
-from hopstack.auto.learners.linear import Linear
-from hopstack.auto.view import View
-from hopstack.parallel import run_tasks
-from hopstack.store.rows import Matrix, row_cells, spans
-from hopstack.store.work_folder import WorkFolder
-from hopstack.training.problem import Examples
-
-if TYPE_CHECKING:
-    from hopstack.auto.ensemble import Member
+from hopstack.features.blocks import Blocks
+from hopstack.models.model import Model, RowwiseModel
+from hopstack.store.rows import Matrix, row_cells
+from hopstack.targets.target import Target
 
 # Trees are slow to start on a batch, so these are this many times larger than others.
 _LARGER = 4
 
 
-def scores_in_batches(
-    work: WorkFolder, view: View, members: Mapping[str, Sequence["Member"]], blend: Blend
+def summed_scores(
+    blocks: Blocks, weighted: list[tuple[float, Model]], offsets: np.ndarray
 ) -> np.ndarray:
-    count = view.inputs.num_rows
-    total = np.tile(blend.offsets.astype(np.float32), (count, 1))
+    store, count = blocks.store, blocks.inputs.num_rows
+    total: np.ndarray = np.tile(offsets.astype(store.float_type), (count, 1))
     rowwise = []
-    for name, weight in blend.weights.items():
-        for member in members[name]:
-            share = weight / len(members[name])
-            if isinstance(member, Linear | Forest):
-                rowwise.append((share, member))
-            else:
-                total += share * member.scores(view, slice(None))
-    blocks = {name: view[name] for _, member in rowwise for name in member.blocks}
-    if not blocks:
+    for weight, model in weighted:
+        if isinstance(model, RowwiseModel):
+            rowwise.append((weight, model))
+        else:
+            total += weight * model.scores(blocks, slice(None))
+    read = {name: blocks[name] for _, model in rowwise for name in model.reads}
+    if not read:
         return total
-
-    def tasks() -> Iterator[tuple[slice, _Batch]]:
-        for rows in spans(count, row_cells([*blocks.values()]) // _LARGER):
-            yield rows, _Batch({name: block[rows] for name, block in blocks.items()}, view)
-
+    tasks = (
+        (rows, {name: block[rows] for name, block in read.items()})
+        for rows in store.spans(count, row_cells([*read.values()]) // _LARGER)
+    )
     done = 0
-    for (rows, _), scores in run_tasks(_score, tasks(), rowwise):
+    for (rows, _), scores in store.workers.run(_score, tasks, rowwise, blocks.target):
         total[rows] += scores
         done += len(scores)
-        work.progress("Predicting", done, count)
+        store.progress("Predicting", done, count)
     return total
 
 
-class _Batch(View):
-    """Some rows of another view's blocks, without the graph or the labels."""
-
-    def __init__(self, blocks: dict[str, Matrix], whole: View) -> None:
-        self._blocks, self.num_classes = blocks, whole.num_classes
-        self.known = Examples(whole.known.rows[:0], whole.known.targets[:0])
-
-    def compute(self, name: str) -> Matrix:
-        return self._blocks[name]
-
-    __getitem__ = compute
-
-
-def _score(task: tuple[slice, _Batch], members: list[tuple[float, "Member"]]) -> np.ndarray:
-    return np.sum([share * member.scores(task[1], slice(None)) for share, member in members], 0)
+def _score(
+    task: tuple[slice, dict[str, Matrix]],
+    weighted: list[tuple[float, RowwiseModel]],
+    target: Target,
+) -> Any:
+    _, batch = task
+    return sum(
+        weight * model.scores_of([batch[name] for name in model.reads], target)
+        for weight, model in weighted
+    )

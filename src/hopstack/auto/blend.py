@@ -4,10 +4,9 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import optimize
 
-from hopstack.auto.scores import log_loss
-from hopstack.auto.view import indicators
+from hopstack.store.codec import stored
+from hopstack.targets.examples import Examples
 
 Scores = dict[str, np.ndarray]
 
@@ -32,6 +31,7 @@ class Prior(NamedTuple):
     knows_sizes: bool = False
 
 
+@stored("blend")
 @dataclass(frozen=True, eq=False)
 class Blend:
     """A weighted sum of scores, plus an offset for each class.
@@ -48,30 +48,30 @@ class Blend:
     shares: dict[str, float]
 
     @classmethod
-    def fit(cls, scores: Scores, targets: np.ndarray, priors: dict[str, Prior]) -> Self:
+    def fit(cls, scores: Scores, held: Examples, priors: dict[str, Prior]) -> Self:
         """The most probable blend of the candidates in `priors`, given their held-out scores.
 
         The labels' evidence grows with their number, so a few of them barely move the prior.
         """
         total = sum(prior.share for prior in priors.values())
         shares = {name: prior.share / total for name, prior in priors.items()}
-        shares = cls._fit(scores, targets, priors, shares).shares
+        shares = cls._fit(scores, held, priors, shares).shares
         least = min(_LEAST_SHARE, max(shares.values()))
         kept = {name: prior for name, prior in priors.items() if shares[name] >= least}
-        return cls._fit(scores, targets, kept, shares)
+        return cls._fit(scores, held, kept, shares)
 
     @classmethod
     def _fit(
-        cls, scores: Scores, targets: np.ndarray, priors: dict[str, Prior], shares: dict[str, float]
+        cls, scores: Scores, held: Examples, priors: dict[str, Prior], shares: dict[str, float]
     ) -> Self:
-        multilabel, count = targets.ndim == 2, len(priors)
+        from scipy import optimize
+
+        target, count = held.target, len(priors)
         stack = np.stack([scores[name] for name in priors], dtype=np.float64)
         _, rows, classes = stack.shape
-        truth = indicators(targets, classes)
+        truth = held.matrix()
         means = stack.sum(axis=1, keepdims=True) / max(rows, 1)
-        varying = stack - means
-        if not multilabel:
-            varying -= varying.mean(axis=2, keepdims=True)
+        varying = target.centred(stack - means)
         spreads = np.sqrt((np.sum(varying**2, axis=(1, 2)) / classes + 1) / (rows + 1))
         means[[prior.knows_sizes for prior in priors.values()]] = 0
         stack = ((stack - means) / spreads[:, None, None]).reshape(count, -1)
@@ -79,14 +79,14 @@ class Blend:
         parts = np.array([prior.share for prior in priors.values()], float)
         parts /= parts.sum()
         sizes_known = sum(shares[name] for name, prior in priors.items() if prior.knows_sizes)
-        usual = (1 - sizes_known) * _log_sizes(truth, multilabel)
+        usual = (1 - sizes_known) * target.baseline(truth)
         # A rare class's offset is known less well. Scores that know the sizes need little.
         precision = (_OFFSET_DEVIATION * (1 - 0.7 * sizes_known + np.abs(usual))) ** -2
 
         def objective(unknowns: np.ndarray) -> tuple[float, np.ndarray]:
             weights, offsets = unknowns[:count], unknowns[count:]
             blended = (weights @ stack).reshape(truth.shape) + offsets
-            loss, errors = log_loss(blended, truth, multilabel)
+            loss, errors = target.loss(blended, truth)
             strays = (weights - parts * weights.sum()) / _DEVIATION
             excess = (weights.sum() - _TOTAL) / _TOTAL_DEVIATION
             loss += (strays @ strays + excess**2 + precision @ (offsets - usual) ** 2) / 2
@@ -111,9 +111,3 @@ class Blend:
 
     def shifted(self, offsets: np.ndarray) -> Self:
         return replace(self, offsets=self.offsets + offsets)
-
-
-def _log_sizes(truth: np.ndarray, multilabel: bool) -> np.ndarray:
-    """The scores that say no more than how common each class is."""
-    logs = np.log(truth.sum(axis=0) + 1.0)
-    return logs - (np.log((1 - truth).sum(axis=0) + 1.0) if multilabel else logs.mean())

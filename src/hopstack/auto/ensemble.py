@@ -1,84 +1,71 @@
-"""The trained candidates with their blend, and how a model file holds them."""
+"""The trained candidates with their blend."""
 
-from dataclasses import dataclass
-from typing import Protocol, Self
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from hopstack.auto.batched import scores_in_batches
+from hopstack.auto.batched import summed_scores
 from hopstack.auto.blend import Blend
-from hopstack.auto.learners.forest import Forest
-from hopstack.auto.learners.linear import Linear
-from hopstack.auto.learners.propagation import Propagation
-from hopstack.auto.learners.self_training import SelfTrained
-from hopstack.auto.networks import Network
-from hopstack.auto.view import View
-from hopstack.training.problem import State
-
-# Model files hold these names, and the names of these classes' fields.
-_STORED: dict[str, type] = {
-    "forest": Forest,
-    "linear": Linear,
-    "network": Network,
-    "propagation": Propagation,
-    "self-trained": SelfTrained,
-}
-
-
-class Member(Protocol):
-    """A trained candidate."""
-
-    def scores(self, view: View, rows: np.ndarray | slice) -> np.ndarray:
-        """A logit for each class, for each of these rows."""
+from hopstack.auto.selection import Candidate, select
+from hopstack.auto.trials import Trials
+from hopstack.features.blocks import Blocks
+from hopstack.messages import note
+from hopstack.models.model import Fitted, Model, Which
+from hopstack.targets.categorical import categorical
+from hopstack.training.run import Run
 
 
 @dataclass(frozen=True, eq=False)
-class Ensemble:
+class Ensemble(Model):
     """Members by name. Where a name has several, their scores are averaged.
 
     Attributes:
         portable: The blend for a graph that has none of the training graph's nodes.
     """
 
-    members: dict[str, list[Member]]
+    members: dict[str, list[Model]]
     blend: Blend
     portable: Blend
-
-    def scores(self, view: View, portable: bool = False) -> np.ndarray:
-        blend = self.portable if portable else self.blend
-        if view.inputs.work is not None:
-            return scores_in_batches(view.inputs.work, view, self.members, blend)
-        each = {
-            name: np.mean([member.scores(view, slice(None)) for member in self.members[name]], 0)
-            for name in blend.weights
-        }
-        return blend.scores(each)
-
-    def has_networks(self) -> bool:
-        return any(isinstance(members[0], Network) for members in self.members.values())
-
-    def state(self) -> State:
-        return {
-            "members": {name: [*map(_stored, members)] for name, members in self.members.items()},
-            "blend": dict(vars(self.blend)),
-            "portable": dict(vars(self.portable)),
-        }
+    reads_labels = True
 
     @classmethod
-    def restore(cls, state: State, device: str) -> Self:
-        members = {
-            name: [_restored(part, device) for part in parts]
-            for name, parts in state["members"].items()
-        }
-        return cls(members, Blend(**state["blend"]), Blend(**state["portable"]))
+    @abstractmethod
+    def candidates(cls, blocks: Any, trials: Trials, run: Run) -> list[Candidate]:
+        """What is worth trying on these blocks."""
 
+    @classmethod
+    def fit(cls, blocks: Blocks, run: Run) -> Fitted:
+        run.progress("Stacking hops", 0, 1)
+        blocks.learn_everything()
+        run.progress("Stacking hops", 1, 1)
+        trials = Trials.plan(blocks.labels, run)
+        chosen = select(blocks, cls.candidates(blocks, trials, run), trials, run)
+        ensemble = cls(chosen.members, chosen.blend, chosen.portable)
+        if chosen.details["tilted"]:
+            note(
+                "guessed",
+                "The probabilities of the less common labels were raised, since otherwise too few "
+                "of them would be predicted. They rank well, but overstate the chances.",
+            )
+        elif (shares := blocks.labels.class_shares) is not None:
+            scores = ensemble.scores(blocks, slice(None))
+            wanted = categorical(blocks.target).offsets_towards(scores, shares)
+            ensemble = replace(ensemble, blend=ensemble.blend.shifted(wanted))
+        return Fitted(ensemble, chosen.held_out, chosen.details)
 
-def _stored(member: Member) -> State:
-    kind = next(name for name, cls in _STORED.items() if isinstance(member, cls))
-    fields = member.state() if isinstance(member, Network) else dict(vars(member))
-    return {"class": kind, "fields": fields}
+    def scores(self, blocks: Blocks, rows: Which) -> np.ndarray:
+        blend = self.blend_for(blocks)
+        weighted = [
+            (weight / len(self.members[name]), member)
+            for name, weight in blend.weights.items()
+            for member in self.members[name]
+        ]
+        return summed_scores(blocks, weighted, blend.offsets)[rows]
 
+    def blend_for(self, blocks: Blocks) -> Blend:
+        return self.blend
 
-def _restored(state: State, device: str) -> Member:
-    cls = _STORED[state["class"]]
-    return Network.restore(state["fields"], device) if cls is Network else cls(**state["fields"])
+    def obstacle(self) -> str | None:
+        return next(filter(None, (first.obstacle() for first, *_ in self.members.values())), None)

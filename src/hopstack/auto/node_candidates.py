@@ -6,15 +6,17 @@ from functools import partial
 import numpy as np
 
 from hopstack.auto.blend import Prior
-from hopstack.auto.learners.forest import TREES, Forest
-from hopstack.auto.learners.linear import Linear
+from hopstack.auto.learners.floored import Floored
+from hopstack.auto.learners.forest import Forest
+from hopstack.auto.learners.linear import LinearModel
 from hopstack.auto.learners.propagation import Propagation
-from hopstack.auto.learners.self_training import ClassShares, SelfTrained
-from hopstack.auto.networks import Network
+from hopstack.auto.learners.self_training import Belief, SelfTrained
 from hopstack.auto.selection import Candidate
-from hopstack.features.node_blocks import NodeView
-from hopstack.models.spec import Settings
-from hopstack.training.problem import Effort, Run, Supervision
+from hopstack.features.node_blocks import NodeBlocks
+from hopstack.models.model import Fitted
+from hopstack.models.recipe import Settings
+from hopstack.targets.classes import Classes
+from hopstack.training.run import Effort, Run
 
 _COMMUNITIES = "self-trained communities"
 # Between these correlations of linked nodes' features, the filter's prior rises to its most.
@@ -34,29 +36,28 @@ _CONSISTENT = {"width": 16, "dropout": 0.2, "input_dropout": 0.0, "node_dropout"
 _CONSISTENT |= {"consistency": 1.0}
 
 
-def node_candidates(
-    view: NodeView, supervision: Supervision, trials: int, run: Run
-) -> list[Candidate]:
-    has_features, has_edges = view.inputs.features.shape[1] > 0, view.inputs.adjacency.nnz > 0
-    favour = _MOST_FAVOUR * float(np.interp(view.feature_agreement(), _AGREEMENTS, (0, 1)))
-    if view.multilabel:
-        favour = 0
-    few = len(view.known) < _FEW_PER_CLASS * view.num_classes
+def node_candidates(blocks: NodeBlocks, trials: int, run: Run) -> list[Candidate]:
+    has_features, has_edges = blocks.inputs.features.shape[1] > 0, blocks.inputs.adjacency.nnz > 0
+    # Self-training sharpens its guesses towards one class for each node.
+    self_trains, favour = isinstance(blocks.target, Classes), 0.0
+    if self_trains:
+        favour = _MOST_FAVOUR * float(np.interp(blocks.feature_agreement(), _AGREEMENTS, (0, 1)))
+    few = len(blocks.known) < _FEW_PER_CLASS * blocks.target.width
 
-    def linear(penalty: float, blocks: dict[str, float]) -> partial[Linear]:
-        return partial(Linear.fit, blocks=blocks, penalty=penalty)
+    def linear(penalty: float, variances: dict[str, float]) -> partial[Fitted]:
+        return partial(LinearModel.fit, variances=variances, penalty=penalty)
 
-    def trees(*blocks: str) -> partial[Forest]:
-        return partial(Forest.fit, blocks=list(blocks), trees=TREES[run.effort], seed=run.seed)
+    def trees(*reads: str) -> partial[Fitted]:
+        return partial(Forest.fit, reads=list(reads))
 
     def self_trained(name: str, block: str) -> Candidate:
-        fit = partial(SelfTrained.fit, block=block, belief=ClassShares.of(supervision))
+        fit = partial(SelfTrained.fit, block=block, belief=Belief.of(blocks.labels))
         prior, portable = Prior(1, knows_sizes=True), block != "positions"
         return Candidate(name, fit, "both" if portable else "graph only", prior, portable)
 
     labels, roles = "neighbours' labels", ("roles", "neighbours' roles")
     filters = {"self-trained filter": "embedding"}
-    if view.basis.presence is not None:
+    if blocks.presence is not None:
         filters["self-trained filter on presence"] = "presence"
     found = []
     if has_features:
@@ -64,7 +65,7 @@ def node_candidates(
             Candidate("linear on features", linear(0.1, {"features": 1}), "features only"),
             Candidate("trees on features", trees("features"), "features only"),
         ]
-        if view.basis.compactor.components.size:
+        if blocks.compactor.components.size:
             fit = linear(0.1, {"leading": 1})
             found.append(Candidate("linear on components", fit, "features only"))
     else:
@@ -78,7 +79,7 @@ def node_candidates(
             "trees on structure": trees("positions", *roles, labels),
         }
         found += [Candidate(name, fit, "graph only", portable=False) for name, fit in by_id.items()]
-        if not view.multilabel:
+        if self_trains:
             found.append(self_trained(_COMMUNITIES, "positions"))
     if has_features and has_edges:
         stack = {"features": 1, "one hop": 1, "two hops": 1, "roles": 0.3}
@@ -87,7 +88,7 @@ def node_candidates(
             Candidate("linear on hop stack", linear(0.2, stack), "both"),
             Candidate("linear on smoothed", linear(0.2, smoothed), "both", portable=False),
         ]
-        if not view.multilabel:
+        if self_trains:
             found += [self_trained(name, block) for name, block in filters.items()]
         # A few labels could not lift these above a filter that the graph speaks for.
         if not (few and favour > 0.5) or run.effort == "thorough":
@@ -96,27 +97,27 @@ def node_candidates(
                 Candidate("trees on filter bank", trees("filter bank", "roles"), "both"),
                 Candidate("trees on everything", everything, "both", portable=False),
             ]
-        found += _networks(view, trials, run)
+        found += _networks(blocks, trials, run)
     if has_features:
         return _favouring(found, list(filters), favour)
     return _favouring(found, [_COMMUNITIES], _COMMUNITY_FAVOUR)
 
 
-def _networks(view: NodeView, trials: int, run: Run) -> list[Candidate]:
+def _networks(blocks: NodeBlocks, trials: int, run: Run) -> list[Candidate]:
     """With many labels a deep filter bank; with fewer, small networks kept consistent."""
-    inputs = view.inputs
+    inputs = blocks.inputs
     extra = inputs.adjacency.nnz / _EDGES_PER_NODE + inputs.features.size / _VALUES_PER_NODE
-    if inputs.work or trials * (inputs.num_rows + extra) > _MOST_WORK[run.effort]:
+    if inputs.store.mapped or trials * (inputs.num_rows + extra) > _MOST_WORK[run.effort]:
         return []
     found: dict[str, Settings] = {}
-    if len(view.known) >= _DEEP_LABELS:
+    if len(blocks.known) >= _DEEP_LABELS:
         found["fb-snowball"] = _DEEP | {"epochs": _DEEP_EPOCHS[run.effort]}
     elif run.effort == "thorough":
         found["krylov"] = _SHALLOW | _CONSISTENT | {"blocks": 8, "weight_decay": 2e-3}
         found["linear-snowball"] = _SHALLOW | _CONSISTENT | {"depth": 5}
     if run.effort == "thorough":
         found["fb-gcn"] = {"width": 32, "epochs": 200}
-    fits = {name: partial(Network.fit, model=name, settings=found[name], run=run) for name in found}
+    fits = {name: partial(Floored.fit, name=name, **found[name]) for name in found}
     return [Candidate(name, fit, "both", costly=True) for name, fit in fits.items()]
 
 

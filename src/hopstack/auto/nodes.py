@@ -1,86 +1,40 @@
 """`auto` for nodes."""
 
-from dataclasses import dataclass
-from functools import partial
-from typing import Self
-
 import numpy as np
 
+from hopstack.auto.blend import Blend
 from hopstack.auto.ensemble import Ensemble
-from hopstack.auto.memory import Memory
 from hopstack.auto.node_candidates import node_candidates
-from hopstack.auto.scores import to_probabilities
-from hopstack.auto.selection import select
+from hopstack.auto.selection import Candidate
 from hopstack.auto.trials import Trials
-from hopstack.features.node_blocks import NodeBasis, NodeView
+from hopstack.features.blocks import Blocks
+from hopstack.features.node_blocks import NodeBlocks
 from hopstack.messages import note
-from hopstack.models.spec import Settings
-from hopstack.store.rows import Tall, dense
-from hopstack.store.work_folder import digest
-from hopstack.training.problem import Fitted, Inputs, Run, State, Supervision
+from hopstack.store.codec import stored
+from hopstack.store.rows import Tall
+from hopstack.training.run import Run
 
 
-def fit_nodes(inputs: Inputs, supervision: Supervision, settings: Settings, run: Run) -> Fitted:
-    run.progress("Stacking hops", 0, 1)
-    basis = NodeBasis.fit(inputs, run.seed)
-    run.progress("Stacking hops", 1, 1)
-    view = NodeView(basis, inputs, supervision.train, supervision.num_classes)
-    trials = Trials.plan(supervision, run)
-    candidates = node_candidates(view, supervision, len(trials.each), run)
-    ensemble, held_out, details = select(view, candidates, trials, supervision, run)
-    return Fitted(
-        AutoNodes(basis, Memory.of(inputs, supervision.train), ensemble), held_out, details
-    )
-
-
-@dataclass(frozen=True, eq=False)
-class AutoNodes:
-    """The trained blend."""
-
-    basis: NodeBasis
-    memory: Memory
-    ensemble: Ensemble
-
-    def probabilities(self, inputs: Inputs) -> np.ndarray:
-        return self._probabilities(self._view(inputs))
-
-    def embeddings(self, inputs: Inputs) -> Tall:
-        """The few-label embedding, and beside it the roots of the probabilities."""
-        view = self._view(inputs)
-        return inputs.rowwise(_embedding, view["embedding"], self._probabilities(view))
-
-    def state(self) -> State:
-        return {name: part.state() for name, part in vars(self).items()}
-
+@stored("node ensemble")
+class NodeEnsemble(Ensemble):
     @classmethod
-    def restore(cls, state: State, device: str) -> Self:
-        return cls(
-            NodeBasis.restore(state["basis"]),
-            Memory(**state["memory"]),
-            Ensemble.restore(state["ensemble"], device),
-        )
+    def candidates(cls, blocks: NodeBlocks, trials: Trials, run: Run) -> list[Candidate]:
+        return node_candidates(blocks, len(trials.each), run)
 
-    def _view(self, inputs: Inputs) -> NodeView:
-        known = self.memory.labels_in(inputs)
-        return NodeView(self.basis, inputs, known, len(self.ensemble.blend.offsets))
-
-    def _probabilities(self, view: NodeView) -> np.ndarray:
-        foreign = not len(view.known)
-        if foreign and self.ensemble.blend.weights != self.ensemble.portable.weights:
+    def blend_for(self, blocks: Blocks) -> Blend:
+        if len(blocks.known):
+            return self.blend
+        if self.blend.weights != self.portable.weights:
             note(
                 "warning",
                 "This graph has none of the labelled nodes that the model was trained on, so only "
                 "what it learned from features and degrees carries over. Expect lower accuracy.",
             )
-        inputs, convert = view.inputs, partial(to_probabilities, multilabel=view.multilabel)
+        return self.portable
 
-        def make() -> Tall:
-            return inputs.rowwise(convert, self.ensemble.scores(view, portable=foreign))
-
-        if inputs.work is None:
-            return dense(make())
-        graph = inputs.adjacency, inputs.features, inputs.ids, inputs.same_nodes
-        return inputs.work.block(digest("probabilities", self.state(), graph), make)
+    def embeddings(self, blocks: Blocks) -> Tall:
+        """The few-label embedding, and beside it the roots of the probabilities."""
+        return blocks.store.rowwise(_embedding, blocks["embedding"], self.outputs(blocks))
 
 
 def _embedding(smoothed: np.ndarray, probabilities: np.ndarray) -> np.ndarray:

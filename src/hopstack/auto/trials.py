@@ -5,7 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from hopstack.training.problem import Effort, Examples, Run, Supervision
+from hopstack.targets.examples import Examples, Supervision
+from hopstack.training.run import Effort, Run
 from hopstack.validation.splits import stratified_folds
 
 _FOLDS: dict[Effort, int] = {"quick": 3, "standard": 5, "thorough": 10}
@@ -39,7 +40,7 @@ class Trials:
             return cls([Trial(train, val)], "the validation labels")
         count = max(_FOLDS[run.effort], len(train) // _MOST_HELD_OUT)
         folds, held_so_far = [], len(val)
-        informative = _can_be_held_out(train)
+        informative = train.target.worth_holding_out(train.values)
         for known, held in stratified_folds(train, count, run.seed):
             if held_so_far < _ENOUGH[run.effort] and informative[held].any():
                 folds.append(Trial(train.take(known), train.take(held[informative[held]])))
@@ -53,22 +54,9 @@ class Trials:
 
     def held(self) -> Examples:
         """All the held-out labels, in the order of the trials."""
-        rows, targets = zip(*((held.rows, held.targets) for _, held in self.each), strict=True)
-        return Examples(np.concatenate(rows), np.concatenate(targets))
+        return Examples.joined([trial.held for trial in self.each])
 
     def learnable(self) -> np.ndarray:
-        """Which held-out labels are of a class that their trial had an example of."""
-        if self.each[0].known.targets.ndim == 2:
-            return np.ones(len(self.held()), bool)
-        return np.concatenate([np.isin(held.targets, known.targets) for known, held in self.each])
-
-
-def _can_be_held_out(train: Examples) -> np.ndarray:
-    """A class's only example is missed when held out, which stands for the classes never seen.
-
-    But if most labels are alone in their class, one of each was picked, and a miss says nothing.
-    """
-    if train.targets.ndim == 2:
-        return np.ones(len(train), bool)
-    accompanied = np.bincount(train.targets)[train.targets] > 1
-    return accompanied | (accompanied.mean() >= 0.5)
+        """Which held-out labels their trial had a chance of getting right."""
+        each = [known.target.learnable(known.values, held.values) for known, held in self.each]
+        return np.concatenate(each)

@@ -1,4 +1,4 @@
-"""The command line. A command imports torch only once it runs."""
+"""The command line. A command imports what it needs only once it runs."""
 
 import io
 import sys

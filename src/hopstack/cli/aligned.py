@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from hopstack.cli.terminal import Rows, printable
+from hopstack.cli.terminal import Lines, printable
 
 MOST_LINES, _NAME_WIDTH = 12, 30
 
 
-def table(heading: str, rows: Sequence[Sequence[str]], alignments: str) -> Rows:
+def table(heading: str, rows: Sequence[Sequence[str]], alignments: str) -> Lines:
     """The first rows, with each column aligned left (<) or right (>)."""
     from rich.cells import cell_len
 

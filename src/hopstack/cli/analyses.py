@@ -6,41 +6,41 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from hopstack.cli.aligned import MOST_LINES, shortened, table
+from hopstack.cli.options import panel
 from hopstack.cli.terminal import percent
 from hopstack.messages import InputError, note
 
 if TYPE_CHECKING:
+    from hopstack.features.inputs import Inputs
     from hopstack.graph.graph import Graph
-    from hopstack.training.problem import Inputs
 
 _DRAWN = ("spectrum", "energy", "rank")
 _SHOWN_LAYERS = (1, 5, 10, 25, 50)
 
 
-def _option(flag: str, text: str, metavar: str | None = None) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Analysis")
+_option = panel("Analysis")
 
 
 @dataclass(frozen=True)
 class AnalysisOptions:
     spectrum: Annotated[
-        bool, _option("--spectrum", "The operator's eigenvalues, estimated on a large graph.")
+        bool, _option("--spectrum", None, "The operator's eigenvalues, estimated on a large graph.")
     ] = False
     energy: Annotated[
-        bool, _option("--energy", "How labels and features divide between low and high channel.")
+        bool,
+        _option("--energy", None, "How labels and features divide between low and high channel."),
     ] = False
     grade: Annotated[
-        bool, _option("--grade", "How many Krylov blocks hold all that hops can add.")
+        bool, _option("--grade", None, "How many Krylov blocks hold all that hops can add.")
     ] = False
     rank: Annotated[
-        bool, _option("--rank", "How many independent features outlive each layer of a network.")
+        bool,
+        _option("--rank", None, "How many independent features outlive each layer of a network."),
     ] = False
     figures: Annotated[
         Path | None,
-        _option("--figures", "Draw the spectrum, energy and rank, or those asked for.", "DIR"),
+        _option("--figures", "DIR", "Draw the spectrum, energy and rank, or those asked for."),
     ] = None
 
     @property

@@ -4,8 +4,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
+from hopstack.cli.options import panel
 from hopstack.messages import InputError
 
 if TYPE_CHECKING:
@@ -13,10 +12,7 @@ if TYPE_CHECKING:
     from hopstack.graph.graph import Graph
 
 
-def _option(flag: str, metavar: str | None, text: str) -> Any:
-    return typer.Option(
-        flag, metavar=metavar, help=text, rich_help_panel="Data", show_default=False
-    )
+_option = panel("Data", show_default=False)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ from hopstack.cli.model import ModelOptions
 from hopstack.cli.resources import ResourceOptions
 from hopstack.cli.terminal import OutputOptions, percent
 from hopstack.messages import unknown_name
-from hopstack.parallel import running_on
 
 _SPLITS = (
     "public, rate:0.005, per-class:3, random:30 or folds:10. "
@@ -38,19 +37,21 @@ def evaluate(
     """
     if protocol not in (None, "gin"):
         raise unknown_name("protocol", str(protocol), ["gin"])
-    with output.notes(), running_on(resources.ray):
+    with output.notes(), resources.joined(model.device, output) as allowed:
         graph = data.load(labels_needed=True)
-
         from hopstack.workflows import evaluate as workflow
 
-        result = workflow.evaluate(
-            model.classifier(graph, not output.quiet).set_params(**vars(resources)),
-            graph,
-            split=split,
-            runs=runs,
-            validation=not no_validation,
-            gin_protocol=protocol == "gin",
-        )
+        plan = model.plan(graph)
+        with allowed.open(plan.job(graph), graph) as (space, graph):
+            result = workflow.evaluate(
+                plan,
+                graph,
+                space,
+                split=split,
+                runs=runs,
+                validation=not no_validation,
+                gin_protocol=protocol == "gin",
+            )
     sizes = ", ".join(f"{count:,} {part}" for part, count in result["runs"][0]["labels"].items())
     seconds = sum(run["seconds"] for run in result["runs"])
     rows = [

@@ -9,8 +9,9 @@ import typer
 from hopstack.cli.data import DataOptions
 from hopstack.cli.model import Device
 from hopstack.cli.predict import ModelFile, load_as_fitted
-from hopstack.cli.terminal import OutputOptions, Rows, percent
+from hopstack.cli.terminal import Lines, OutputOptions, percent
 from hopstack.messages import InputError
+from hopstack.progress import progress_bar
 
 Item = dict[str, Any]
 
@@ -34,16 +35,24 @@ def explain(
 
     Example: hopstack explain results/model.safetensors --edges edges.csv --nodes nodes.csv --node alice
     """  # noqa: E501
-    from hopstack.estimators import NodeClassifier, load
+    from hopstack.graph.units import nodes_of
+    from hopstack.insight.explanation import explanation
+    from hopstack.pipeline.pipeline import Pipeline
+    from hopstack.pipeline.workspace import Workspace
+    from hopstack.training.device import checked_device
 
-    with output.notes():
-        model = load(model_file, device=device).set_params(verbose=not output.quiet)
-        if not isinstance(model, NodeClassifier):
+    with output.notes(), progress_bar(not output.quiet) as progress:
+        space, pipeline = (
+            Workspace(checked_device(device), progress=progress),
+            Pipeline.load(model_file),
+        )
+        if pipeline.plan.task != "nodes":
             raise InputError(
                 f"{model_file} labels whole graphs, and explain is for a node's label. The "
                 "report.html that fit wrote shows what this model relies on."
             )
-        found = model.explain(load_as_fitted(data, model), node, class_name)
+        graph = nodes_of(load_as_fitted(data, pipeline))
+        found = explanation(pipeline, graph, node, class_name, space)
     output.show(
         found,
         [
@@ -57,7 +66,7 @@ def explain(
     )
 
 
-def _section(found: dict[str, Any], kind: str, name: Callable[[Item], str]) -> Rows:
+def _section(found: dict[str, Any], kind: str, name: Callable[[Item], str]) -> Lines:
     items, total = found[kind], found["totals"][kind]
     if not total and kind != "labelled":
         return [("", ""), (kind.capitalize(), "There are none.")]

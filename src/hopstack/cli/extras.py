@@ -5,16 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
-from hopstack.cli.terminal import Rows
+from hopstack.cli.options import panel
+from hopstack.cli.terminal import Lines
 from hopstack.messages import InputError
 
 _EMBEDDING_SUFFIXES = (".csv", ".tsv", ".parquet", ".npy")
 
 
-def _option(flag: str, metavar: str, text: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Output")
+_option = panel("Output")
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,7 @@ class ExtraOptions:
         except InputError as error:
             raise InputError(str(error).replace("hange --out", "hange --embeddings")) from error
 
-    def rows(self, sets: dict[str, Any] | None) -> Rows:
+    def rows(self, sets: dict[str, Any] | None) -> Lines:
         rows = [] if self.embeddings is None else [("Embeddings", str(self.embeddings))]
         if sets is None:
             return rows

@@ -10,7 +10,6 @@ from hopstack.cli.extras import ExtraOptions
 from hopstack.cli.model import ModelOptions
 from hopstack.cli.resources import ResourceOptions
 from hopstack.cli.terminal import OutputOptions, percent
-from hopstack.parallel import running_on
 
 OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="Folder for the results.")]
 
@@ -54,17 +53,14 @@ def run_fit(
     results = [out / name for name in RESULT_FILES]
     check_output(results, data.paths())
     extras.check(results, data.paths())
-    with output.notes(), running_on(resources.ray):
+    with output.notes(), resources.joined(model.device, output) as allowed:
         graph = data.load(labels_needed=True)
-
         from hopstack.workflows.fit import fit_to_folder
 
-        classifier = model.classifier(graph, not output.quiet, cross_validate=True)
-        if extras.coverage is not None:
-            classifier.set_params(cross_validate=True)
-        with classifier.set_params(**vars(resources))._working(graph) as graph:
-            options: dict[str, Any] = {"resume": resume, "report": report} | vars(extras)
-            return fit_to_folder(classifier, graph, out, **options)
+        plan = model.plan(graph, cross_validate=model.checks or extras.coverage is not None)
+        options: dict[str, Any] = {"resume": resume, "report": report} | vars(extras)
+        with allowed.open(plan.job(graph), graph) as (space, graph):
+            return fit_to_folder(plan, graph, space, out, **options)
 
 
 def summary_rows(summary: dict[str, Any], out: Path) -> list[tuple[str, str]]:

@@ -1,13 +1,13 @@
 """hopstack inspect"""
 
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 from hopstack.cli.aligned import table
 from hopstack.cli.analyses import AnalysisOptions
 from hopstack.cli.data import DataOptions
-from hopstack.cli.terminal import OutputOptions, Rows, percent
+from hopstack.cli.terminal import Lines, OutputOptions, percent
 
 
 def inspect(data: DataOptions, analysis: AnalysisOptions, output: OutputOptions) -> None:
@@ -17,17 +17,15 @@ def inspect(data: DataOptions, analysis: AnalysisOptions, output: OutputOptions)
     """
     from hopstack.analysis import describe
     from hopstack.features.columns import Encoder
-    from hopstack.graph import Graph
+    from hopstack.graph.units import nodes_of, with_edges
 
     analysis.check(data.paths())
     with output.notes() as notes:
         graph = data.load(labels_needed=False)
-        encoder = Encoder().fit(graph)
+        encoder = Encoder.fit(graph)
         inputs = encoder.transform(graph)
-        if isinstance(graph, Graph):
-            # Without an edge file, the graph to describe is the one that the encoder built.
-            graph = replace(graph, adjacency=inputs.adjacency)
-        found = analysis.run(graph if isinstance(graph, Graph) else graph.union, inputs)
+        graph = with_edges(graph, inputs.adjacency)
+        found = analysis.run(nodes_of(graph), inputs)
     summary, columns = describe(graph), encoder.describe()
     result = {"data": summary, "columns": columns, "notes": [asdict(said) for said in notes]}
     output.show(
@@ -76,7 +74,7 @@ def _labels(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Homophily" if homophily["adjusted"] is None else "", homophily["meaning"]
 
 
-def _features(columns: list[dict[str, Any]]) -> Rows:
+def _features(columns: list[dict[str, Any]]) -> Lines:
     rows = [
         (
             each["column"],

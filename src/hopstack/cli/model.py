@@ -1,15 +1,14 @@
 """The flags that say which model to train, and how."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
+from hopstack.cli.options import panel
 from hopstack.messages import InputError
 
 if TYPE_CHECKING:
-    from hopstack.estimators.base import Classifier, Data
-    from hopstack.training.problem import Effort
+    from hopstack.graph.units import Data
+    from hopstack.pipeline.plan import Plan
 
 _MODELS = (
     "auto (the default), snowball, linear-snowball, krylov, fb-gcn, fb-sage, fb-snowball or "
@@ -19,8 +18,7 @@ _PRESETS = "A model at a published setting, such as krylov-cora-public or fb-gcn
 _METRICS = "accuracy, balanced-accuracy, macro-f1, micro-f1, roc-auc or pr-auc."
 
 
-def _option(flag: str, metavar: str, text: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Model")
+_option = panel("Model")
 
 
 Device = Annotated[str, _option("--device", "NAME", "auto, cpu or cuda.")]
@@ -47,30 +45,34 @@ class ModelOptions:
     seed: Seed = 0
     device: Device = "auto"
 
-    def classifier(self, data: "Data", verbose: bool, cross_validate: bool = False) -> "Classifier":
-        from hopstack.estimators.classifiers import classifier_for, task_of
+    def plan(self, data: "Data", cross_validate: bool = False) -> "Plan":
+        from hopstack.pipeline.plan import Plan
 
         model, published = self._start()
-        return classifier_for(task_of(data))(
+        return Plan.of(
+            data,
             model,
             settings=published | dict(_setting(text) for text in self.settings or []),
-            effort=cast("Effort", self.effort),
+            effort=self.effort,
             metric=self.metric,
             class_shares=None if self.class_shares is None else _shares(self.class_shares),
-            cross_validate=cross_validate and self.effort != "quick",
-            device=self.device,
-            random_state=self.seed,
-            verbose=verbose,
+            cross_validate=cross_validate,
+            seed=self.seed,
         )
+
+    @property
+    def checks(self) -> bool:
+        """Whether the effort allows for refitting on folds, to estimate the score."""
+        return self.effort != "quick"
 
     def _start(self) -> tuple[str, dict[str, Any]]:
         """The model's name, and the settings that --set changes."""
-        from hopstack.models.presets import find_preset
-
         if self.preset is None:
             return ("auto" if self.model is None else self.model.strip().lower()), {}
         if self.model is not None:
             raise InputError("A preset names its own model. Give --model or --preset, not both.")
+        from hopstack.models.presets import find_preset
+
         preset = find_preset(self.preset)
         return preset.model, preset.settings
 

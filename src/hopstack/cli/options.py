@@ -6,6 +6,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any, get_type_hints
 
+import typer
+
 
 def with_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Show typer each dataclass parameter as its fields, and hand the command the dataclass."""
@@ -38,3 +40,12 @@ def _flag(field: dataclasses.Field, annotation: Any) -> inspect.Parameter:
     return inspect.Parameter(
         field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
     )
+
+
+def panel(title: str, **more: Any) -> Callable[[str, str | None, str], Any]:
+    """Declares flags, from their name, the name of their value and their help, under a title."""
+
+    def option(flag: str, metavar: str | None, text: str) -> Any:
+        return typer.Option(flag, metavar=metavar, help=text, rich_help_panel=title, **more)
+
+    return option

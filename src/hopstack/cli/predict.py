@@ -11,10 +11,10 @@ from hopstack.cli.extras import ExtraOptions
 from hopstack.cli.model import Device
 from hopstack.cli.resources import ResourceOptions
 from hopstack.cli.terminal import OutputOptions
-from hopstack.parallel import running_on
 
 if TYPE_CHECKING:
-    from hopstack.estimators.base import Classifier, Data
+    from hopstack.graph.units import Data
+    from hopstack.pipeline.pipeline import Pipeline
 
 ModelFile = Annotated[
     Path, typer.Argument(metavar="MODEL_FILE", help="The model.safetensors that fit wrote.")
@@ -39,32 +39,32 @@ def predict(
     check_table(out, [model_file, *data.paths()])
     extras.check([out], [model_file, *data.paths()])
 
-    from hopstack.estimators import load
+    from hopstack.pipeline.pipeline import Pipeline
     from hopstack.workflows.predictions import write_embeddings, write_predictions
 
-    with output.notes(), running_on(resources.ray):
-        model = load(model_file, device=device)
-        model.set_params(verbose=not output.quiet, **vars(resources))
-        graph = load_as_fitted(data, model)
-        with model._working(graph, fitted=True) as graph, model._progress():
-            inputs, count = model._encode(graph), len(graph.ids)
-            probabilities = model._predictor.probabilities(inputs)
-            sets = write_predictions(model, graph, probabilities, extras.coverage, out)
+    with output.notes(), resources.joined(device, output) as allowed:
+        pipeline = Pipeline.load(model_file)
+        graph = load_as_fitted(data, pipeline)
+        with allowed.open(pipeline.job(), graph) as (space, graph):
+            blocks, count = pipeline.blocks(graph, space), len(graph.ids)
+            outputs = pipeline.model.outputs(blocks)
+            sets = write_predictions(pipeline, graph, outputs, extras.coverage, out)
             if extras.embeddings is not None:
-                write_embeddings(graph.ids, model._predictor.embeddings(inputs), extras.embeddings)
+                write_embeddings(graph.ids, pipeline.model.embeddings(blocks), extras.embeddings)
+    labelled = f"{count:,} {pipeline.plan.task}"
     output.show(
         {"rows": count, "out": str(out), "prediction_sets": sets},
-        [("Labelled", f"{count:,} {model.task}"), ("Results", str(out)), *extras.rows(sets)],
+        [("Labelled", labelled), ("Results", str(out)), *extras.rows(sets)],
     )
 
 
-def load_as_fitted(data: DataOptions, model: "Classifier") -> "Data":
+def load_as_fitted(data: DataOptions, pipeline: "Pipeline") -> "Data":
     """Read files as the model's own were read: the same columns, separator and direction."""
+    target, graph = pipeline.target, pipeline.graph
     if data.dataset is None:
-        separator = model._label_separator if model.multilabel_ else None
         data = replace(
             data,
-            directed=data.directed or model._graph.directed,
-            label_separator=data.label_separator or separator,
+            directed=data.directed or graph.directed,
+            label_separator=data.label_separator or target.splits_cells_at,
         )
-    return data.load(False, model._label_name, model._graph.reading, model.task == "graphs")
+    return data.load(False, target.name, graph.reading, pipeline.plan.task == "graphs")

@@ -9,7 +9,7 @@ import typer
 from hopstack.cli.model import Device
 from hopstack.cli.resources import Ray
 from hopstack.cli.terminal import OutputOptions
-from hopstack.parallel import running_on
+from hopstack.parallel.workers import workers_at
 
 if TYPE_CHECKING:
     from hopstack.papers.experiment import Cell
@@ -104,8 +104,8 @@ def _run(
     check_output([page, job.out / TABLE])
     say(f"To do: {remaining()}. Ctrl-C keeps every finished run.")
     try:
-        with running_on(job.ray):
-            for run in run_cells(cells, log, job.runs, job.minutes, device):
+        with workers_at(job.ray) as workers:
+            for run in run_cells(cells, log, job.runs, job.minutes, device, workers):
                 say(f"Stored run {run.seed + 1} of {run.cell}.")
     finally:
         log.refresh()

@@ -1,10 +1,17 @@
 """The flags that say where the work runs, and in how much memory."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-import typer
+from hopstack.cli.options import panel
+from hopstack.cli.terminal import OutputOptions
+from hopstack.parallel.workers import workers_at
+
+if TYPE_CHECKING:
+    from hopstack.pipeline.workspace import Resources
 
 _MEMORY = (
     "Such as 8G. Work that needs more goes through files. By default, a share of what is free."
@@ -13,8 +20,7 @@ _WORK_FOLDER = "Where those files go."
 _RAY = "Run on the Ray cluster at HOST:PORT, on this machine's (auto), or on a new one (local)."
 
 
-def _option(flag: str, metavar: str, text: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Resources")
+_option = panel("Resources")
 
 
 Ray = Annotated[str | None, _option("--ray", "ADDRESS", _RAY)]
@@ -27,3 +33,17 @@ class ResourceOptions:
     memory: Annotated[str | None, _option("--memory", "SIZE", _MEMORY)] = None
     work_folder: Annotated[Path | None, _option("--work-folder", "DIR", _WORK_FOLDER)] = None
     ray: Ray = None
+
+    @contextmanager
+    def joined(self, device: str, output: OutputOptions) -> Iterator["Resources"]:
+        """Join Ray, if it is asked for. That comes first, since it may be refused."""
+        from hopstack.pipeline.workspace import Resources
+
+        with workers_at(self.ray) as workers:
+            yield Resources(
+                device=device,
+                memory=self.memory,
+                work_folder=self.work_folder,
+                workers=workers,
+                verbose=not output.quiet,
+            )

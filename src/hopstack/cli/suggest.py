@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from hopstack.cli.data import DataOptions
-from hopstack.cli.model import Device, ModelOptions, Seed
+from hopstack.cli.model import Device, Seed
 from hopstack.cli.terminal import OutputOptions
 
 _SHOWN = 5
@@ -30,22 +30,28 @@ def suggest(
     with output.notes():
         graph = data.load(labels_needed=False)
 
-        from hopstack.estimators.suggestions import can_learn, settled_rows
+        from hopstack.graph.units import units_of
+        from hopstack.insight.suggest import can_learn, settled_rows, suggestions
+        from hopstack.pipeline.pipeline import Pipeline
+        from hopstack.pipeline.plan import Plan, checked_seed
+        from hopstack.pipeline.workspace import Resources
 
         labelled = int(settled_rows(graph).sum())
-        options = ModelOptions(effort="quick", seed=seed, device=device)
-        model = options.classifier(graph, not output.quiet)
-        basis = "the most typical of each part of the data"
         if can_learn(graph):
-            model.fit(graph)
             basis = "typical of the parts that a model fitted on the labels is unsure of"
-        table = model.suggest(graph, count)
+            plan = Plan.of(graph, effort="quick", seed=seed)
+            resources = Resources(device=device, verbose=not output.quiet)
+            with resources.open(plan.job(graph), graph) as (space, graph):
+                table = suggestions(graph, count, seed, Pipeline.fit(plan, graph, space))
+        else:
+            basis = "the most typical of each part of the data"
+            table = suggestions(graph, count, checked_seed(seed))
     write_table(table, out)
     ids = table["id"].to_list()
     output.show(
         {"ids": ids, "labelled": labelled, "out": str(out)},
         [
-            ("Labelled", f"{labelled:,} of {len(graph.ids):,} {model.task}"),
+            ("Labelled", f"{labelled:,} of {len(graph.ids):,} {units_of(graph).task}"),
             ("Suggested", f"{len(ids):,}, {basis}"),
             ("Start with", ", ".join(ids[:_SHOWN])),
             ("Results", str(out)),

@@ -15,7 +15,7 @@ from hopstack.messages import Note, collecting_notes, logger
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
-Rows = Sequence[tuple[str, str]]
+Lines = Sequence[tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class OutputOptions:
         finally:
             logger.removeHandler(handler)
 
-    def show(self, result: Any, rows: Rows) -> None:
+    def show(self, result: Any, rows: Lines) -> None:
         """Print `result` under --json, and otherwise the rows: a heading and a text each."""
         if self.as_json:
             print(json.dumps(result, indent=2))

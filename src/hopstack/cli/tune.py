@@ -9,8 +9,7 @@ from hopstack.cli.fit import OutFolder, summary_rows
 from hopstack.cli.model import ModelOptions
 from hopstack.cli.resources import ResourceOptions
 from hopstack.cli.terminal import OutputOptions, percent
-from hopstack.messages import note
-from hopstack.parallel import running_on
+from hopstack.messages import counted, note
 
 _OPTIMISTIC = "The estimate uses the labels that chose the settings, so it is optimistic."
 
@@ -35,17 +34,20 @@ def tune(
     from hopstack.workflows.fit import fit_to_folder
 
     check_output([out / name for name in (*RESULT_FILES, workflow.STUDY_FILE)], data.paths())
-    with output.notes(), running_on(resources.ray):
+    with output.notes(), resources.joined(model.device, output) as allowed:
         graph = data.load(labels_needed=True)
-        classifier = model.classifier(graph, not output.quiet, cross_validate=True)
-        with classifier.set_params(**vars(resources))._working(graph) as graph:
-            search = workflow.tune(classifier, graph, out, trials, patience)
-            search["flags"] = _flags(classifier.model, search["settings"], model)
+        plan = model.plan(graph, cross_validate=model.checks)
+        with allowed.open(plan.job(graph), graph) as (space, graph):
+            search = workflow.tune(plan, graph, space, out, trials, patience)
+            search["flags"] = _flags(plan.model, search["settings"], model)
             note("warning", _OPTIMISTIC)
-            classifier.set_params(settings=search["settings"])
-            summary = fit_to_folder(classifier, graph, out, resume=True, extra={"tuning": search})
+            plan = plan.with_settings(search["settings"])
+            summary = fit_to_folder(plan, graph, space, out, resume=True, extra={"tuning": search})
     best = f"{search['metric']} {percent(search['score'])} on {search['scored_on']}"
-    searched = ("Search", f"{search['trials']} trials ({search['pruned']} cut short), best {best}")
+    searched = (
+        "Search",
+        f"{counted(search['trials'], 'trial')} ({search['pruned']} cut short), best {best}",
+    )
     output.show(summary, [searched, *summary_rows(summary, out), ("Repeat with", search["flags"])])
 
 

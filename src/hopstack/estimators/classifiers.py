@@ -1,20 +1,200 @@
-"""The classifiers of nodes and of whole graphs."""
+"""The classifiers of nodes and of whole graphs: scikit-learn's face on a `Pipeline`."""
 
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Self
 
-from hopstack.estimators.base import Classifier
-from hopstack.estimators.explanation import explanation
-from hopstack.estimators.state import restored
+import numpy as np
+import polars as pl
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from hopstack.features.blocks import Blocks
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import checked_labels
-from hopstack.messages import InputError
-from hopstack.pipeline.model_file import read_model
+from hopstack.graph.units import Data, Task
+from hopstack.insight.explanation import explanation
+from hopstack.insight.suggest import suggestions
+from hopstack.messages import InputError, collecting_notes
+from hopstack.parallel.workers import workers_at
+from hopstack.pipeline.budget import Job
+from hopstack.pipeline.pipeline import Pipeline
+from hopstack.pipeline.plan import Plan, checked_seed
+from hopstack.pipeline.workspace import Resources, Workspace
+from hopstack.progress import Callback, progress_bar
+from hopstack.store.rows import Tall, dense
+from hopstack.targets.categorical import ClassShares, categorical
+from hopstack.training.device import checked_device
+from hopstack.training.run import Effort
+from hopstack.validation.sets import prediction_sets
 
 
-class NodeClassifier(Classifier):
+class BaseClassifier(ClassifierMixin, BaseEstimator):
+    """See `NodeClassifier` for the arguments and attributes."""
+
+    task: ClassVar[Task]
+    memory: int | str | None = None
+    work_folder: str | Path | None = None
+    ray: str | None = None
+
+    def __init__(
+        self,
+        model: str = "auto",
+        *,
+        settings: Mapping[str, Any] | None = None,
+        effort: Effort = "standard",
+        metric: str | None = None,
+        class_shares: ClassShares | None = None,
+        cross_validate: bool = False,
+        device: str = "auto",
+        random_state: int | None = 0,
+        verbose: bool | Callback = False,
+        memory: int | str | None = None,
+        work_folder: str | Path | None = None,
+        ray: str | None = None,
+    ) -> None:
+        self.model = model
+        self.settings = settings
+        self.effort = effort
+        self.metric = metric
+        self.class_shares = class_shares
+        self.cross_validate = cross_validate
+        self.device = device
+        self.random_state = random_state
+        self.verbose = verbose
+        self.memory = memory
+        self.work_folder = work_folder
+        self.ray = ray
+
+    def fit(
+        self,
+        data: Any,
+        y: Any = None,
+        *,
+        checkpoints: str | Path | None = None,
+        resume: bool = False,
+    ) -> Self:
+        """Learn from the labels in `y`, or else from the data's own, honouring its split.
+
+        Args:
+            data: A graph for `NodeClassifier`, a sequence of graphs for `GraphClassifier`.
+            y: A label for each node or graph. `None` and NaN mean no label.
+            checkpoints: A folder where long training saves its state now and then.
+            resume: Go on from that state, to the same result as an unbroken run.
+        """
+        data = self._read(data, y)
+        plan = Plan.of(
+            data,
+            self.model,
+            settings=self.settings,
+            effort=self.effort,
+            metric=self.metric,
+            class_shares=self.class_shares,
+            cross_validate=self.cross_validate,
+            seed=self.random_state,
+        )
+        folder = None if checkpoints is None else Path(checkpoints)
+        with collecting_notes(), self._workspace(plan.job(data), data) as (space, data):
+            return self._adopt(Pipeline.fit(plan, data, space, folder, resume)[0])
+
+    def predict_proba(self, data: Any) -> np.ndarray:
+        """A row for each node or graph, and a column for each of `classes_`."""
+        return self._ask(self._fitted().model.outputs, data)
+
+    def predict(self, data: Any) -> np.ndarray:
+        """A label for each node or graph, or a row of booleans for multi-label data."""
+        target = categorical(self._fitted().target)
+        return target.labels(target.decide(self.predict_proba(data)))
+
+    def predict_sets(self, data: Any, coverage: float = 0.9) -> np.ndarray:
+        """A row of booleans over `classes_`: labels that include the true one this often.
+
+        That holds on average over rows like the labelled ones. Raises `InputError` if the fit held
+        out too few labels to promise it.
+        """
+        return prediction_sets(self._fitted().held_out, self.predict_proba(data), coverage)
+
+    def suggest(self, data: Any, count: int) -> pl.DataFrame:
+        """The `id` of `count` rows to label next, and how many rows each `stands_for`.
+
+        It needs neither labels nor a fit. A fitted model also favours the rows that it doubts.
+        """
+        seed, space = checked_seed(self.random_state), Workspace(checked_device(self.device))
+        data, fitted = self._read(data), None
+        if hasattr(self, "classes_"):
+            fitted = self._pipeline, self._pipeline.blocks(data, space)
+        return suggestions(data, count, seed, fitted)
+
+    def transform(self, data: Any) -> np.ndarray:
+        """The learned representation, with a row for each node or graph."""
+        return self._ask(self._fitted().model.embeddings, data)
+
+    def score(self, data: Any, y: Any = None) -> float:
+        """The `metric` on the data's test labels, or on all its labels if it has no split."""
+        data = self._read(data, y)
+        if data.labels is None:
+            raise InputError("There are no labels to score against.")
+        rows = data.splits[0].test if data.splits else data.labels.known
+        if not (rows & data.labels.known).any():
+            raise InputError("There are no test labels to score against.")
+        tested = self._fitted().against(data.labels, rows, self.predict_proba(data))
+        return tested.score(self.metric_)
+
+    def save(self, path: str | Path) -> None:
+        """Write all that predicting needs to one safetensors file, for `hopstack.load`."""
+        self._fitted().save(path)
+
+    def _read(self, data: Any, y: Any = None) -> Data:
+        """The data in our own types, with `y` as its labels if that is given."""
+        raise NotImplementedError
+
+    def _adopt(self, pipeline: Pipeline) -> Self:
+        target, self._pipeline = categorical(pipeline.target), pipeline
+        self.classes_, self.multilabel_ = target.classes, target.multilabel
+        self.settings_, self.metric_ = pipeline.plan.settings, pipeline.plan.metric
+        self.estimate_, self.details_ = pipeline.estimate, pipeline.details
+        self.history_ = {name: curve.tolist() for name, curve in pipeline.curves.items()}
+        return self
+
+    @classmethod
+    def _around(cls, pipeline: Pipeline, device: str) -> Self:
+        plan = pipeline.plan
+        return cls(
+            plan.model,
+            settings=plan.settings,
+            effort=plan.effort,
+            metric=plan.metric,
+            class_shares=plan.class_shares,
+            device=device,
+            random_state=plan.seed,
+        )._adopt(pipeline)
+
+    def _fitted(self) -> Pipeline:
+        check_is_fitted(self)
+        return self._pipeline
+
+    def _ask(self, question: Callable[[Blocks], Tall], data: Any) -> np.ndarray:
+        with self._workspace(self._pipeline.job(), self._read(data)) as (space, data):
+            return space.store.owned(dense(question(self._pipeline.blocks(data, space))))
+
+    @contextmanager
+    def _workspace(self, job: Job, data: Data) -> Iterator[tuple[Workspace, Data]]:
+        with workers_at(self.ray) as workers:
+            resources = Resources(
+                device=self.device,
+                memory=self.memory,
+                work_folder=self.work_folder,
+                workers=workers,
+                verbose=self.verbose,
+            )
+            with resources.open(job, data) as (space, data):
+                yield space, data
+
+
+class NodeClassifier(BaseClassifier):
     """Labels the nodes of a graph from the labels of a few.
 
     Args:
@@ -63,7 +243,11 @@ class NodeClassifier(Classifier):
             JSON values. `labelled`, `neighbours` and `columns` are lists, ranked by `effect`: how
             far the `probability` falls without that one thing. `meanings` says how each was made.
         """
-        return explanation(self, self._read(data), node, label)
+        graph, pipeline = self._read(data), self._fitted()
+        with progress_bar(self.verbose) as progress:
+            return explanation(
+                pipeline, graph, node, label, Workspace(self.device, progress=progress)
+            )
 
     def _read(self, data: Any, y: Any = None) -> Graph:
         if hasattr(data, "edge_index"):
@@ -81,7 +265,7 @@ class NodeClassifier(Classifier):
         return replace(data, labels=labels)
 
 
-class GraphClassifier(Classifier):
+class GraphClassifier(BaseClassifier):
     """Labels whole graphs. The arguments and attributes are those of `NodeClassifier`.
 
     It takes a sequence of `Graph`s, PyG `Data` or networkx graphs, or what `read_graphs` and
@@ -101,23 +285,9 @@ class GraphClassifier(Classifier):
         return GraphCollection.from_graphs(data, y)
 
 
-def load(path: str | Path, *, device: str = "auto") -> Classifier:
+def load(path: str | Path, *, device: str = "auto") -> BaseClassifier:
     """Open a model that `save` or `hopstack fit` wrote. Nothing in the file is run as code."""
-    state = read_model(path)
-    try:
-        return restored(classifier_for(state["task"]), state, device)
-    except InputError:
-        raise
-    except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
-        raise InputError(
-            f"The model file {path} does not hold a whole model ({type(error).__name__}: "
-            f"{str(error)[:120]}). Train it again."
-        ) from error
-
-
-def classifier_for(task: str) -> type[Classifier]:
-    return {"nodes": NodeClassifier, "graphs": GraphClassifier}[task]
-
-
-def task_of(data: Graph | GraphCollection) -> str:
-    return "nodes" if isinstance(data, Graph) else "graphs"
+    checked_device(device)
+    pipeline = Pipeline.load(path)
+    faces = {face.task: face for face in (NodeClassifier, GraphClassifier)}
+    return faces[pipeline.plan.task]._around(pipeline, device)

@@ -1,4 +1,4 @@
-"""Vectors that belong to particular nodes, and find them again in another graph."""
+"""Vectors and labels that belong to particular nodes, and find them again in another graph."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,11 +6,15 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from hopstack.training.problem import Inputs, State
+from hopstack.features.inputs import Inputs
+from hopstack.store.codec import stored
+from hopstack.targets.examples import Examples
+from hopstack.targets.target import Target
 
 _HOPS = 8
 
 
+@stored("kept by id")
 @dataclass(frozen=True, eq=False)
 class KeptById:
     """A row of `vectors` for each of the distinct `ids`."""
@@ -33,7 +37,7 @@ class KeptById:
         vectors[reached] = self.vectors[positions[reached]]
         if reached.all():
             return vectors
-        adjacency = inputs.undirected_adjacency()
+        adjacency = inputs.hops.undirected
         for _ in range(_HOPS):
             waiting = np.flatnonzero(~reached)
             weights = adjacency[waiting] @ reached.astype(np.float64)
@@ -48,18 +52,32 @@ class KeptById:
         """The share of a graph's nodes that are known."""
         return np.count_nonzero(self._positions(inputs) >= 0) / max(len(inputs.ids), 1)
 
-    def state(self) -> State:
-        return {"ids": self.ids, "vectors": self.vectors}
-
-    @classmethod
-    def restore(cls, state: State) -> Self:
-        return cls(state["ids"], state["vectors"])
-
     def _positions(self, inputs: Inputs) -> np.ndarray:
         """Each node's row in `vectors`, or -1."""
         if not inputs.same_nodes:
             return np.full(len(inputs.ids), -1)
         return find_ids(inputs.ids, self.ids)
+
+
+@stored("known labels")
+@dataclass(frozen=True, eq=False)
+class KnownLabels:
+    """The training labels, so that they can be found again in a graph that has changed."""
+
+    ids: pl.Series
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, inputs: Inputs, labels: Examples) -> Self:
+        kept = labels if inputs.units.share_ids else Examples.none(labels.target)
+        return cls(inputs.ids.gather(kept.rows), kept.values)
+
+    def on(self, inputs: Inputs, target: Target) -> Examples:
+        """The labels of the nodes that this graph shares with the training graph."""
+        if not (len(self.ids) and inputs.same_nodes):
+            return Examples.none(target)
+        rows = find_ids(self.ids, inputs.ids)
+        return Examples(target, rows[rows >= 0], self.values[rows >= 0])
 
 
 def find_ids(wanted: pl.Series, ids: pl.Series) -> np.ndarray:

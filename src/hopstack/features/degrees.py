@@ -1,23 +1,13 @@
-"""Features for a graph that has none: each node's role, and its place in the graph."""
+"""Each node's role in the graph: its degree, its neighbours' degrees, and its triangles."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
-from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from hopstack.features.by_id import KeptById
-from hopstack.features.columns.scalers import Standardiser
-from hopstack.features.positions import positions_of
-from hopstack.messages import note
-from hopstack.store.rows import Matrix, entry_spans, joined, strip
-from hopstack.store.work_folder import digest
-from hopstack.training.device import threaded
-from hopstack.training.problem import Inputs, State
+from hopstack.parallel.threads import threaded
+from hopstack.store.rows import entry_spans, strip
 
-POSITIONS = 32
 _PAGERANK_STEPS, _PAGERANK_DAMPING = 30, 0.85
 _PATHS_ALWAYS, _PATHS_PER_EDGE = 1e8, 20
 _ROWS_AT_ONCE, _MOST_BATCHES = 2**13, 200
@@ -39,61 +29,6 @@ def degree_statistics(adjacency: sparse.csr_array, directed: bool) -> np.ndarray
         columns += [*_one_way(back), returned / np.maximum(np.diff(adjacency.indptr), 1)]
         adjacency = adjacency.maximum(back)
     return np.stack([*columns, _clustering(adjacency)], axis=1, dtype=np.float32)
-
-
-def roles_of(inputs: Inputs, directed: bool) -> np.ndarray:
-    """`degree_statistics`, which a work folder keeps."""
-    adjacency = inputs.adjacency if directed else inputs.undirected_adjacency()
-    make = partial(degree_statistics, adjacency, directed)
-    if inputs.work is None:
-        return make()
-    return inputs.work.block(digest("roles", adjacency, directed), make)
-
-
-@dataclass(frozen=True, eq=False)
-class StructureFeatures:
-    """Standardised degree statistics, then spectral positions unless whole graphs are classified.
-
-    Positions mean something only in the graph that they were computed in, so they are kept by id.
-    """
-
-    directed: bool
-    standardiser: Standardiser
-    positions: KeptById | None
-
-    @classmethod
-    def fit(cls, inputs: Inputs, seed: int) -> Self:
-        standardiser = Standardiser.fit(roles_of(inputs, inputs.directed))
-        positions = None
-        if inputs.offsets is None:
-            # Unit rows would be drowned by the statistics, each of which has unit variance.
-            vectors = positions_of(inputs, POSITIONS, seed) * POSITIONS**0.5
-            positions = KeptById(inputs.ids, vectors)
-        return cls(inputs.directed, standardiser, positions)
-
-    def transform(self, inputs: Inputs) -> Matrix:
-        roles = inputs.rowwise(self.standardiser.scale, roles_of(inputs, self.directed))
-        if self.positions is None:
-            return inputs.stored(roles)
-        if not self.positions.overlap(inputs):
-            note(
-                "warning",
-                "This graph shares no nodes with the one that the model was trained on, so only "
-                "the nodes' degrees carry over, not their communities. Expect lower accuracy.",
-            )
-        return inputs.stored(inputs.rowwise(joined, roles, self.positions.on(inputs)))
-
-    def state(self) -> State:
-        return {
-            "directed": self.directed,
-            "standardiser": dict(vars(self.standardiser)),
-            "positions": self.positions and self.positions.state(),
-        }
-
-    @classmethod
-    def restore(cls, state: State) -> Self:
-        positions = state["positions"] and KeptById.restore(state["positions"])
-        return cls(state["directed"], Standardiser(**state["standardiser"]), positions)
 
 
 def _strips(matrix: sparse.csr_array) -> Iterator[tuple[slice, sparse.csr_array]]:

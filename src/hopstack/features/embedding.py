@@ -5,34 +5,28 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
-from hopstack.auto.mapped_hops import hops_of
-from hopstack.features.positions import positions_of
-from hopstack.hops.hops import Hops, multiplier, unit_rows
-from hopstack.store.rows import Matrix, Rows, Tall, dense, moments
-from hopstack.training.problem import FeatureGroup, Inputs
+from hopstack.features.inputs import FeatureGroup, Inputs
+from hopstack.hops.hops import Hops
+from hopstack.hops.multiply import multiply
+from hopstack.store.codec import stored
+from hopstack.store.rows import Matrix, Rows, Tall, dense, moments, unit_rows
+from hopstack.store.store import Store
 
 WIDTH = 32
 _SUBSPACE, _POWER_ROUNDS, _NARROW = 128, 2, 64
 _STEPS, _RESTART = 10, 0.25
 
 
-def few_label_embedding(inputs: Inputs, seed: int = 0) -> np.ndarray:
-    """At most 32 columns in which nodes of one class tend to lie together, if linked nodes do.
-
-    They are the smoothed features' principal components, or spectral positions if there are no
-    features. A row has unit length, or is zero if nothing is known of its node.
-    """
-    if not inputs.features.shape[1]:
-        return positions_of(inputs, WIDTH, seed)
-    hops = hops_of(inputs)
-    return Embedding.fit(inputs, hops, seed).transform(inputs, hops)
-
-
+@stored("embedding")
 @dataclass(frozen=True, eq=False)
 class Embedding:
-    """Project the features, smooth them, and keep the principal components of their directions."""
+    """Project the features, smooth them, and keep the principal components of their directions.
+
+    In these 32 columns, nodes of one class tend to lie together if linked nodes do. A row has unit
+    length, or is zero if nothing is known of its node.
+    """
 
     projection: np.ndarray
     steps: int
@@ -41,29 +35,36 @@ class Embedding:
     components: np.ndarray
 
     @classmethod
-    def fit(cls, inputs: Inputs, hops: Hops, seed: int) -> Self:
+    def fit(cls, inputs: Inputs, hops: Hops, seed: int) -> tuple[Self, np.ndarray]:
+        """The embedding, and these nodes in it."""
+
         def smooth(columns: Tall) -> Tall:
             return hops.smooth_features(columns, _STEPS, _RESTART)
 
         # L's rows grow with the root of the degree, so undivided the hubs would set the subspace.
         def between(columns: Tall) -> Tall:
             degrees = hops.degrees[:, None].astype(np.float32)
-            return smooth(inputs.rowwise(np.divide, smooth(columns), degrees))
+            return smooth(inputs.store.rowwise(np.divide, smooth(columns), degrees))
 
         projection = leading_subspace(inputs, column_scales(inputs), seed, between)
-        directions = inputs.rowwise(unit_rows, smooth(_projected(inputs, projection)))
+        directions = inputs.store.rowwise(unit_rows, smooth(_projected(inputs, projection)))
         centre, axes = principal_axes(directions)
-        return cls(projection, _STEPS, _RESTART, centre, axes[:, :WIDTH])
+        embedding = cls(projection, _STEPS, _RESTART, centre, axes[:, :WIDTH])
+        return embedding, embedding._placed(inputs.store, directions)
 
     def transform(self, inputs: Inputs, hops: Hops) -> np.ndarray:
-        def embed(smoothed: np.ndarray) -> np.ndarray:
-            return unit_rows((unit_rows(smoothed) - self.centre) @ self.components)
-
         projected = _projected(inputs, self.projection)
         smoothed = hops.smooth_features(projected, self.steps, self.restart)
-        return dense(inputs.stored(inputs.rowwise(embed, smoothed)))
+        return self._placed(inputs.store, inputs.store.rowwise(unit_rows, smoothed))
+
+    def _placed(self, store: Store, directions: Tall) -> np.ndarray:
+        def place(rows: np.ndarray) -> np.ndarray:
+            return unit_rows((rows - self.centre) @ self.components)
+
+        return dense(store.stored(store.rowwise(place, directions)))
 
 
+@stored("compactor")
 @dataclass(frozen=True, eq=False)
 class Compactor:
     """Makes any features few and dense: narrow groups stay as they are, and the rest are projected.
@@ -98,7 +99,7 @@ class Compactor:
 
     def transform(self, features: Matrix, components: int | None = None) -> np.ndarray:
         plain = dense(features[:, self.plain]) * self.scales[self.plain]
-        return np.hstack([plain, multiplier(features)(self.components[:, :components])])
+        return np.hstack([plain, multiply(features, self.components[:, :components])])
 
     def leading(self, features: Matrix) -> np.ndarray:
         """With only the first 16 components, since trees lose their way among many weak ones."""
@@ -114,8 +115,8 @@ def column_scales(inputs: Inputs) -> np.ndarray:
     scales = np.ones(inputs.features.shape[1], np.float32)
     columns = _columns([group for group in inputs.groups if group.kind != "bag"])
     if len(columns):
-        parts = inputs.rowwise(lambda rows: rows[:, columns], inputs.features)
-        squares = inputs.total(lambda part: float((part * part).sum()), parts)
+        parts = inputs.store.rowwise(lambda rows: rows[:, columns], inputs.features)
+        squares = inputs.store.total(lambda part: float((part * part).sum()), parts)
         scales[columns] = max(squares / parts.shape[0], 1) ** -0.5
     return scales
 
@@ -127,14 +128,18 @@ def leading_subspace(
     between: Callable[[Tall], Tall] = lambda columns: columns,
 ) -> np.ndarray:
     """A projection onto about the leading 128 eigenvectors of Xᵀ·between(X), X being scaled."""
+    from scipy.linalg import qr
+
     if len(scales) <= _SUBSPACE:
         return np.diag(scales)
     scales = scales[:, None]
     basis = np.random.default_rng(seed).standard_normal((len(scales), _SUBSPACE), np.float32)
     for _ in range(_POWER_ROUNDS):
         columns = between(_projected(inputs, scales * basis))
-        back = inputs.total(lambda rows, part: multiplier(rows.T)(part), inputs.features, columns)
-        basis = linalg.qr(scales * back, mode="economic")[0]
+        back = inputs.store.total(
+            lambda rows, part: multiply(rows.T, part), inputs.features, columns
+        )
+        basis = qr(scales * back, mode="economic")[0]
     return np.ascontiguousarray(scales * basis)
 
 
@@ -152,7 +157,7 @@ def principal_axes(matrix: Tall) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _projected(inputs: Inputs, projection: np.ndarray) -> Tall:
-    return inputs.rowwise(lambda rows: multiplier(rows)(projection), inputs.features)
+    return inputs.store.rowwise(lambda rows: multiply(rows, projection), inputs.features)
 
 
 def _columns(groups: list[FeatureGroup]) -> np.ndarray:

@@ -1,21 +1,14 @@
-"""The blocks of columns that the candidates for whole graphs share. Each is computed once.
-
-Model files name these blocks, so what a name means must never change.
-"""
+"""The blocks of columns that have a row for each whole graph."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from hopstack.auto.view import View
-from hopstack.features.degrees import degree_statistics
-from hopstack.features.embedding import Compactor
+from hopstack.features.blocks import Blocks, learned
 from hopstack.features.subtrees import first_colours, occurrences
-from hopstack.hops.hops import multiplier, reciprocal
-from hopstack.store.rows import Matrix
-from hopstack.training.problem import Examples, Inputs, State
+from hopstack.store.codec import stored
+from hopstack.store.rows import Matrix, dense, reciprocal
 
 _ROUNDS, _HOPS = 5, 3
 # A column with more values than this is a measurement, and would give each node its own colour.
@@ -24,74 +17,70 @@ _MOST_TOKENS = 200_000
 _SUBTREES = ("subtrees", "bare subtrees")
 
 
+@stored("subtrees")
 @dataclass(frozen=True, eq=False)
-class GraphBasis:
-    """What the blocks learn from the training graphs, without their labels.
+class Subtrees:
+    """The subtrees that have a column.
 
     Attributes:
-        discrete: The feature columns that colour the nodes.
-        vocabularies: For each block of subtrees, the sorted tokens that have a column.
+        discrete: The feature columns that colour the nodes, except in bare subtrees.
+        vocabularies: For each block of subtrees, its sorted tokens.
     """
 
-    compactor: Compactor
     discrete: np.ndarray
     rounds: int
-    hops: int
     vocabularies: dict[str, np.ndarray]
 
-    @classmethod
-    def fit(cls, inputs: Inputs, seed: int) -> Self:
-        by_column = sparse.csc_array(inputs.features)
+
+class GraphBlocks(Blocks):
+    """One collection's blocks."""
+
+    @learned
+    def depth(self, seed: int) -> int:
+        """How many hops are pooled."""
+        return _HOPS
+
+    @learned
+    def subtrees(self, seed: int) -> Subtrees:
+        by_column = sparse.csc_array(self.inputs.features)
         columns = np.split(by_column.data, by_column.indptr[1:-1])[: by_column.shape[1]]
         discrete = np.flatnonzero([len(np.unique(each)) <= _MOST_VALUES for each in columns])
         vocabularies = {}
         for name in _SUBTREES:
-            tokens, counts = np.unique(
-                _tokens(inputs, name, discrete, _ROUNDS)[0], False, False, True
-            )
+            tokens, graphs = self._tokens(name, discrete, _ROUNDS)
+            distinct, counts = np.unique(tokens, return_counts=True)
             commonest = np.argsort(-counts, kind="stable")[:_MOST_TOKENS]
             # A token that only one graph has cannot make two graphs alike.
-            vocabularies[name] = np.sort(
-                tokens[commonest[counts[commonest] >= min(2, counts.max())]]
-            )
-        return cls(Compactor.fit(inputs, seed), discrete, _ROUNDS, _HOPS, vocabularies)
-
-    def state(self) -> State:
-        return vars(self) | {"compactor": dict(vars(self.compactor))}
-
-    @classmethod
-    def restore(cls, state: State) -> Self:
-        parts: State = {"compactor": Compactor(**state["compactor"])}
-        return cls(**state | parts)
-
-
-class GraphView(View):
-    """One collection's blocks."""
-
-    def __init__(self, basis: GraphBasis, inputs: Inputs, known: Examples, classes: int) -> None:
-        super().__init__(inputs, known, classes)
-        self.basis = basis
+            shared = commonest[counts[commonest] >= min(2, counts.max())]
+            vocabularies[name] = np.sort(distinct[shared])
+            self._shared[name] = self._marked(vocabularies[name], tokens, graphs)
+        return Subtrees(discrete, _ROUNDS, vocabularies)
 
     def compute(self, name: str) -> Matrix:
-        inputs = self.inputs
         match name:
+            case "nodes' features":
+                return self.compactor.leading(self.inputs.features)
             case "pooled features":
-                return self._pooled(self.basis.compactor.leading(inputs.features))
+                return self._pooled(dense(self["nodes' features"]))
             case "pooled hops":
                 return self._pooled_hops()
             case "pooled roles":
-                sizes = np.diff(_offsets(inputs))[:, None].astype(np.float32)
-                roles = degree_statistics(inputs.adjacency, inputs.directed)
-                return np.hstack([np.log1p(sizes), self._pooled(roles)])
+                sizes = self.inputs.units.sizes[:, None].astype(np.float32)
+                return np.hstack([np.log1p(sizes), self._pooled(self._degrees())])
             case "subtrees" | "bare subtrees":
-                return self._subtrees(name)
+                found = self._tokens(name, self.subtrees.discrete, self.subtrees.rounds)
+                return self._marked(self.subtrees.vocabularies[name], *found)
         raise KeyError(name)
+
+    def structure(self) -> Matrix:
+        """Roles alone, since a position means nothing in another graph."""
+        return self.roles.scale(self._degrees())
 
     def _pooled(self, columns: np.ndarray) -> np.ndarray:
         """Each graph's sum (compressed), mean, deviation and greatest value of each column."""
-        offsets = _offsets(self.inputs)
-        filled = np.diff(offsets) > 0
-        starts, sizes = offsets[:-1][filled], np.diff(offsets)[filled, None]
+        sizes = self.inputs.units.sizes
+        filled = sizes > 0
+        starts, sizes = (sizes.cumsum() - sizes)[filled], sizes[filled, None]
         pooled = np.zeros((len(filled), 4 * columns.shape[1]), np.float32)
         columns = columns.astype(np.float64)
         sums = np.add.reduceat(columns, starts)
@@ -103,34 +92,22 @@ class GraphView(View):
 
     def _pooled_hops(self) -> np.ndarray:
         """Each hop PᵏX, and how much it differs from X."""
-        own = self.basis.compactor.leading(self.inputs.features)
-        parts = []
-        for walk in self.hops.walks:
-            step, hop = multiplier(walk), own
-            for _ in range(self.basis.hops):
-                hop = step(hop)
+        own, hops, parts = dense(self["nodes' features"]), self.inputs.hops, []
+        for channel in hops.channels:
+            hop = own
+            for _ in range(self.depth):
+                hop = dense(hops.step(channel, hop))
                 parts += [self._pooled(hop), self._pooled(np.abs(own - hop))]
         return np.hstack(parts)
 
-    def _subtrees(self, name: str) -> sparse.csr_array:
+    def _tokens(self, block: str, discrete: np.ndarray, rounds: int) -> tuple[np.ndarray, ...]:
+        colouring = discrete if block == "subtrees" else discrete[:0]
+        return occurrences(self.inputs, first_colours(self.inputs.features[:, colouring]), rounds)
+
+    def _marked(self, vocabulary: np.ndarray, tokens: np.ndarray, graphs: np.ndarray) -> Matrix:
         """Which tokens each graph has, divided by the root of the number of all its tokens."""
-        vocabulary = self.basis.vocabularies[name]
-        tokens, graphs = _tokens(self.inputs, name, self.basis.discrete, self.basis.rounds)
         columns = np.searchsorted(vocabulary, tokens).clip(max=len(vocabulary) - 1)
         found = vocabulary[columns] == tokens
         values = np.sqrt(reciprocal(np.bincount(graphs)))[graphs[found]].astype(np.float32)
         shape = self.inputs.num_rows, len(vocabulary)
         return sparse.csr_array((values, (graphs[found], columns[found])), shape)
-
-
-def _offsets(inputs: Inputs) -> np.ndarray:
-    assert inputs.offsets is not None
-    return inputs.offsets
-
-
-def _tokens(
-    inputs: Inputs, block: str, discrete: np.ndarray, rounds: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Bare subtrees ignore the features."""
-    colours = first_colours(inputs.features[:, discrete if block == "subtrees" else discrete[:0]])
-    return occurrences(inputs, _offsets(inputs), colours, rounds)

@@ -7,14 +7,15 @@ import numpy as np
 from scipy import sparse
 
 from hopstack.features.embedding import Embedding, bag_columns
-from hopstack.hops.hops import Hops, reciprocal
-from hopstack.store.rows import Tall
-from hopstack.training.problem import Inputs, State
+from hopstack.features.inputs import Inputs
+from hopstack.store.codec import stored
+from hopstack.store.rows import Tall, reciprocal
 
 # With a higher cosine than this to the features as given, it would add nothing.
 _SAME = 0.97
 
 
+@stored("presence")
 @dataclass(frozen=True, eq=False)
 class PresenceEmbedding:
     """The few-label embedding of the words that each node has, weighted by their rarity."""
@@ -24,36 +25,32 @@ class PresenceEmbedding:
     embedding: Embedding
 
     @classmethod
-    def fit(cls, inputs: Inputs, hops: Hops, seed: int) -> Self | None:
-        """`None` if there are no words, or if they carry no counts."""
+    def fit(cls, inputs: Inputs, seed: int) -> tuple[Self, np.ndarray] | None:
+        """The embedding and these nodes in it, unless there are no words or they have no counts."""
         columns = bag_columns(inputs)
         words = _words(inputs, columns)
-        rows_with = inputs.total(lambda rows: (rows > 0).sum(axis=0), words)
+        rows_with = inputs.store.total(lambda rows: (rows > 0).sum(axis=0), words)
         rarity = 1 + np.log((1 + inputs.num_rows) / (1 + rows_with))
-        agreement = inputs.total(lambda rows: _present(rows, rarity).multiply(rows).sum(), words)
-        if agreement >= _SAME * inputs.total(lambda rows: _lengths(rows).sum(), words):
+        agreement = inputs.store.total(
+            lambda rows: _present(rows, rarity).multiply(rows).sum(), words
+        )
+        if agreement >= _SAME * inputs.store.total(lambda rows: _lengths(rows).sum(), words):
             return None
-        return cls(columns, rarity, Embedding.fit(_only(inputs, words, rarity), hops, seed))
+        embedding, placed = Embedding.fit(_only(inputs, words, rarity), inputs.hops, seed)
+        return cls(columns, rarity, embedding), placed
 
-    def transform(self, inputs: Inputs, hops: Hops) -> np.ndarray:
+    def transform(self, inputs: Inputs) -> np.ndarray:
         only_words = _only(inputs, _words(inputs, self.columns), self.rarity)
-        return self.embedding.transform(only_words, hops)
-
-    def state(self) -> State:
-        return vars(self) | {"embedding": dict(vars(self.embedding))}
-
-    @classmethod
-    def restore(cls, state: State) -> Self:
-        return cls(state["columns"], state["rarity"], Embedding(**state["embedding"]))
+        return self.embedding.transform(only_words, inputs.hops)
 
 
 def _words(inputs: Inputs, columns: np.ndarray) -> Tall:
-    return inputs.rowwise(lambda rows: sparse.csr_array(rows[:, columns]), inputs.features)
+    return inputs.store.rowwise(lambda rows: sparse.csr_array(rows[:, columns]), inputs.features)
 
 
 def _only(inputs: Inputs, words: Tall, rarity: np.ndarray) -> Inputs:
-    present = inputs.rowwise(lambda rows: _present(rows, rarity), words)
-    return replace(inputs, features=inputs.stored(present), groups=())
+    present = inputs.store.rowwise(lambda rows: _present(rows, rarity), words)
+    return replace(inputs, features=inputs.store.stored(present), groups=())
 
 
 def _present(words: sparse.csr_array, rarity: np.ndarray) -> sparse.csr_array:

@@ -6,8 +6,8 @@ Model files hold these colours, so the arithmetic must never change.
 import numpy as np
 from scipy import sparse
 
+from hopstack.features.inputs import Inputs
 from hopstack.store.rows import Matrix
-from hopstack.training.problem import Inputs
 
 
 def first_colours(features: Matrix) -> np.ndarray:
@@ -18,17 +18,15 @@ def first_colours(features: Matrix) -> np.ndarray:
     return _mix(_row_sums(entries.indptr, hashed))
 
 
-def occurrences(
-    inputs: Inputs, offsets: np.ndarray, colours: np.ndarray, rounds: int
-) -> tuple[np.ndarray, np.ndarray]:
+def occurrences(inputs: Inputs, colours: np.ndarray, rounds: int) -> tuple[np.ndarray, np.ndarray]:
     """A token for each node at each round, and the graph that each token is in.
 
     A colour's first, second and later uses within a graph are different tokens. The product of two
     graphs' sets of tokens is then the number of nodes that can be matched between them, which is
     the optimal assignment kernel.
     """
-    channels = [inputs.adjacency, *([inputs.adjacency.T.tocsr()] if inputs.directed else [])]
-    graphs = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+    channels = [walk.adjacency for walk in inputs.hops.walks]
+    graphs = np.repeat(np.arange(inputs.num_rows), inputs.units.sizes)
     tokens = [_numbered(colours, graphs)]
     for _ in range(rounds):
         around = [_row_sums(links.indptr, colours[links.indices]) for links in channels]

@@ -122,10 +122,12 @@ class Graph(GraphFields):
 
     @property
     def num_nodes(self) -> int:
+        """How many nodes there are, with or without edges."""
         return self.adjacency.shape[0]
 
     @property
     def num_edges(self) -> int:
+        """How many edges there are. An undirected edge counts once."""
         return self.adjacency.nnz // (1 if self.directed else 2)
 
     def subgraph(self, nodes: np.ndarray) -> Self:

@@ -10,17 +10,14 @@ import polars as pl
 from hopstack.graph.labels import Labels, Split, check_classes
 from hopstack.messages import InputError, counted, listed, note
 from hopstack.tables.cells import MISSING_MARKS, as_numbers, as_text
-from hopstack.tables.ids import positions_in, tidy
+from hopstack.tables.ids import positions_in
 from hopstack.tables.roles import Roles, label_column, split_column, split_parts
 from hopstack.tables.table import Table
+from hopstack.targets.categorical import class_keys
+from hopstack.targets.classes import Classes
+from hopstack.targets.label_sets import LabelSets
 
 MAX_MULTILABEL_CELLS = 2_000_000_000
-
-
-def class_keys(labels: pl.Series) -> pl.Series:
-    """What makes labels one class: their text without case, extra spaces, a final `.` or `.0`."""
-    folded = tidy(as_text(labels).str.normalize("NFKC")).str.to_lowercase()
-    return folded.str.replace_all(r"\s+", " ").str.replace(r"(\pL)\.$", "$1")
 
 
 def read_supervision(
@@ -68,16 +65,16 @@ def read_labels(table: Table, column: str, roles: Roles) -> Labels:
             )
         flags = np.zeros((len(table), len(classes)), dtype=bool)
         flags[rows, codes] = True
-        return Labels(classes, flags, known, column, separator)
+        return Labels(LabelSets(classes, name=column, separator=separator), flags, known)
     targets = np.zeros(len(table), dtype=np.int64)
     targets[rows] = codes
-    labels = Labels(classes, targets, known, column)
+    labels = Labels(Classes(classes, name=column), targets, known)
     if table.from_file or not (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
         return labels
     originals = cells.gather(rows[np.unique(codes, return_index=True)[1]])
     if cells.dtype.is_float() and (originals % 1 == 0).all():  # pandas' integers with gaps
         originals = originals.cast(pl.Int64)
-    return replace(labels, classes=originals.to_numpy())
+    return replace(labels, target=Classes(originals.to_numpy(), name=column))
 
 
 def _classes(given: pl.Series, place: str, multilabel: bool) -> tuple[np.ndarray, np.ndarray]:

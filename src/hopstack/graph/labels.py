@@ -8,28 +8,28 @@ import polars as pl
 
 from hopstack.messages import InputError, note
 from hopstack.tables.cells import as_numbers
+from hopstack.targets.categorical import categorical
+from hopstack.targets.classes import Classes
+from hopstack.targets.examples import Examples
+from hopstack.targets.label_sets import LabelSets
+from hopstack.targets.target import Target
 
 MAX_CLASSES = 10_000
 
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """One label, or one set of labels, for each row.
+    """A label for some of the rows.
 
     Attributes:
-        classes: The distinct labels as the user gave them, sorted.
-        targets: Each row's position in `classes`, or a row of booleans for multi-label data.
-            Its content means nothing where `known` is false.
+        target: What kind of label it is.
+        values: Each row's label in the target's form. It means nothing where `known` is false.
         known: Which rows have a label.
-        name: The column that the labels came from.
-        separator: What joins the labels of a multi-label row in a file.
     """
 
-    classes: np.ndarray
-    targets: np.ndarray
+    target: Target
+    values: np.ndarray
     known: np.ndarray
-    name: str = "label"
-    separator: str = ";"
 
     @classmethod
     def from_values(cls, values: Any, unlabelled: Any = None) -> Self:
@@ -48,32 +48,52 @@ class Labels:
             if not (missing | (array == 0) | (array == 1)).all():
                 raise InputError("A matrix of labels must hold 0 or 1, with a column per label.")
             known = ~missing.any(axis=1)
-            return cls(np.arange(array.shape[1]), (array == 1) & known[:, None], known)
+            return cls(LabelSets(np.arange(array.shape[1])), (array == 1) & known[:, None], known)
         classes, codes = np.unique(np.array(array[~missing].tolist()), return_inverse=True)
         targets = np.zeros(len(array), dtype=np.int64)
         targets[~missing] = codes
-        return cls(classes, targets, ~missing)
+        return cls(Classes(classes), targets, ~missing)
 
     def __len__(self) -> int:
         return len(self.known)
 
     @property
+    def name(self) -> str:
+        """The column that the labels came from."""
+        return self.target.name
+
+    @property
+    def targets(self) -> np.ndarray:
+        """`values`: each row's position in `classes`, or a row of booleans if `multilabel`."""
+        return self.values
+
+    @property
+    def classes(self) -> np.ndarray:
+        return categorical(self.target).classes
+
+    @property
+    def separator(self) -> str:
+        return categorical(self.target).separator
+
+    @property
     def multilabel(self) -> bool:
-        return self.targets.ndim == 2
+        return categorical(self.target).multilabel
 
     def counts(self) -> np.ndarray:
         """How many labelled rows each class has."""
-        given = self.targets[self.known]
-        return given.sum(0) if self.multilabel else np.bincount(given, minlength=len(self.classes))
+        return categorical(self.target).counts(self.values[self.known])
+
+    def examples(self, mask: np.ndarray) -> Examples:
+        """The labelled rows among these."""
+        rows = np.flatnonzero(mask & self.known)
+        return Examples(self.target, rows, self.values[rows])
 
     def take(self, rows: np.ndarray) -> Self:
-        return replace(self, targets=self.targets[rows], known=self.known[rows])
+        return replace(self, values=self.values[rows], known=self.known[rows])
 
     def extended(self, length: int) -> Self:
         """With unlabelled rows added at the end."""
-        return replace(
-            self, targets=_padded(self.targets, length), known=_padded(self.known, length)
-        )
+        return replace(self, values=_padded(self.values, length), known=_padded(self.known, length))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,107 +1,115 @@
 """Moving columns of numbers along a graph's edges."""
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
-import torch
 from scipy import sparse
 
-from hopstack.hops.sparse import SparseMatrix
-from hopstack.store.rows import Matrix, Tall, dense
-from hopstack.training.problem import Inputs
+from hopstack.hops.multiply import multiply
+from hopstack.hops.scaled import Scaled, row_totals
+from hopstack.store.rows import Tall, dense, entry_spans, reciprocal, strip
+from hopstack.store.store import Store
 
 
 class Hops:
-    """A graph's operators, each built when it is first needed."""
+    """A graph's operators, each built when it is first needed.
 
-    def __init__(self, inputs: Inputs) -> None:
-        self._inputs, self.channels = inputs, range(2 if inputs.directed else 1)
+    Attributes:
+        channels: The ways to walk: one, or in a directed graph along the edges and against them.
+    """
+
+    def __init__(self, adjacency: sparse.csr_array, directed: bool, store: Store) -> None:
+        self.adjacency, self.directed, self.store = adjacency, directed, store
+        self.channels = range(2 if directed else 1)
+        self._matrices: dict[tuple[Scaled, float, np.dtype], sparse.csr_array] = {}
+
+    @cached_property
+    def undirected(self) -> sparse.csr_array:
+        """The adjacency, with each edge both ways."""
+        if not self.directed:
+            return self.adjacency
+        return self.store.stored(self.adjacency.maximum(self.adjacency.T).tocsr())
 
     @cached_property
     def degrees(self) -> np.ndarray:
-        """Each node's weighted degree, with a self-loop as heavy as its mean edge."""
-        return self._looped.sum(axis=1)
+        """Each node's weighted degree with its self-loop, in typical edges."""
+        return self.diffusion.left**-2 / self._typical_weight
 
     @cached_property
-    def diffusion(self) -> SparseMatrix:
+    def diffusion(self) -> Scaled:
         """L = D̃^-½ Ã D̃^-½, which ignores direction."""
-        scale = sparse.diags_array(self.degrees**-0.5)
-        return SparseMatrix.from_scipy((scale @ self._looped @ scale).astype(np.float32))
+        links, totals = self.undirected, row_totals(self.undirected)
+        # A loop as heavy as the node's mean edge makes the unit of the weights irrelevant.
+        means = totals * reciprocal(np.diff(links.indptr))
+        return Scaled.of_kind(links, "affinity-sym", np.where(means, means, self._typical_weight))
 
     @cached_property
-    def walks(self) -> list[sparse.csr_array]:
-        """P = D⁻¹A, the mean over neighbours. A directed graph has two: along and against edges."""
-        adjacency = self._inputs.adjacency.astype(np.float64)
-        channels = [adjacency, adjacency.T] if self._inputs.directed else [adjacency]
-        return [
-            sparse.csr_array(sparse.diags_array(reciprocal(links.sum(axis=1))) @ links)
-            for links in channels
-        ]
+    def walks(self) -> list[Scaled]:
+        """For each channel P = D⁻¹A, the mean over neighbours. It is zero where there are none."""
+        channels = [self.adjacency]
+        if self.directed:
+            channels.append(self.store.stored(self.adjacency.T.tocsr()))
+        return [Scaled.of_kind(links, "affinity-rw").without_loops() for links in channels]
+
+    def filtered(
+        self,
+        operator: Scaled,
+        columns: Tall,
+        steps: int = 1,
+        restart: float = 0,
+        keep: bool = False,
+    ) -> Tall:
+        """Repeat h ← (1 − restart)·L·h + restart·x, which sums the hops with fading weights.
+
+        The result has the type of the columns. `keep` says that it is worth keeping through a kill.
+        """
+        current = start = dense(columns)
+        if (key := (operator, restart, start.dtype)) not in self._matrices:
+            self._matrices[key] = (1 - restart) * operator.matrix(start.dtype)
+        restarted = restart * start if restart else None
+        for _ in range(steps):
+            current = multiply(self._matrices[key], current)
+            if restarted is not None:
+                current += restarted
+        return current
 
     def smooth(self, columns: np.ndarray, steps: int, restart: float) -> np.ndarray:
-        start = torch.tensor(columns, dtype=torch.float32)
-        return krylov_filter(self.diffusion, start, steps, restart).numpy()
+        """A few columns, diffused."""
+        start = columns.astype(np.float32, copy=False)
+        return dense(self.filtered(self.diffusion, start, steps, restart))
 
     def smooth_features(self, columns: Tall, steps: int, restart: float) -> Tall:
-        return self.smooth(dense(columns), steps, restart)
+        return self.filtered(self.diffusion, columns, steps, restart, keep=True)
 
     def step(self, channel: int, columns: Tall) -> Tall:
         """P times the columns."""
-        return multiplier(self.walks[channel])(dense(columns))
+        return self.filtered(self.walks[channel], columns, keep=True)
 
     def counts(self, channel: int) -> np.ndarray:
         """How many neighbours each node has."""
-        return np.diff(self.walks[channel].indptr)
+        return np.diff(self.walks[channel].adjacency.indptr)
 
     def near_and_next(self, channel: int, given: np.ndarray) -> tuple[Tall, Tall]:
         """The mean of what is one step away, and of what is a step back from there but not home."""
-        walk, back = self.walks[channel], self.walks[-1 - channel]
-        near, returning = walk @ given, back.multiply(walk.T).sum(axis=1)[:, None]
-        return near, without_returns(back @ near, returning, given)
+        near = self.filtered(self.walks[channel], given)
+        reached = self.filtered(self.walks[-1 - channel], near)
+        return near, self.store.rowwise(_without_returns, reached, self._returning[channel], given)
 
     @cached_property
-    def _looped(self) -> sparse.csr_array:
-        links = self._inputs.undirected_adjacency().astype(np.float64)
-        loops, typical = loop_weights(links, links.sum(axis=1))
-        return sparse.csr_array((links + sparse.diags_array(loops)) / typical)
+    def _returning(self) -> list[np.ndarray]:
+        """For each channel, the chance that a step and a step back end where they began."""
+        chances = []
+        for walk, back in zip(self.walks, self.walks[::-1], strict=True):
+            strips = (strip(back.adjacency, rows) for rows in entry_spans(back.adjacency.indptr))
+            squares = (part.astype(np.float64).power(2) @ walk.left for part in strips)
+            chances.append((back.left * np.concatenate(list(squares)))[:, None])
+        return chances
+
+    @cached_property
+    def _typical_weight(self) -> float:
+        return float(self.undirected.data.mean(dtype=np.float64)) if self.undirected.nnz else 1.0
 
 
-def loop_weights(links: sparse.csr_array, totals: np.ndarray) -> tuple[np.ndarray, float]:
-    """Each node's self-loop, and the weight of a typical edge."""
-    # A loop that follows the node's own edges makes the unit of the weights irrelevant.
-    typical = totals.sum() / links.nnz if links.nnz else 1.0
-    return np.where(totals > 0, totals * reciprocal(np.diff(links.indptr)), typical), typical
-
-
-def without_returns(reached: np.ndarray, returning: np.ndarray, given: np.ndarray) -> np.ndarray:
+def _without_returns(reached: np.ndarray, returning: np.ndarray, given: np.ndarray) -> np.ndarray:
     # Rounded, or the subtraction's error would give the node's own label away.
     return (reached - returning * given).round(9)
-
-
-def krylov_filter(
-    diffusion: SparseMatrix, start: torch.Tensor, steps: int, restart: float
-) -> torch.Tensor:
-    """Repeat h ← (1 − restart)·L·h + restart·x, which sums the hops with fading weights."""
-    current = start
-    for _ in range(steps):
-        current = torch.lerp(diffusion @ current, start, restart)
-    return current
-
-
-def multiplier(matrix: Matrix) -> Callable[[np.ndarray], np.ndarray]:
-    """`matrix @ …` in float32, through the fast product if the matrix is sparse."""
-    if isinstance(matrix, np.ndarray):
-        return lambda columns: matrix @ columns.astype(np.float32, copy=False)
-    prepared = SparseMatrix.from_scipy(matrix.astype(np.float32, copy=False))
-    return lambda columns: (prepared @ torch.tensor(columns, dtype=torch.float32)).numpy()
-
-
-def reciprocal(values: np.ndarray) -> np.ndarray:
-    """1/values, and zero where the value is zero."""
-    return (values != 0) / np.where(values != 0, values, 1)
-
-
-def unit_rows(matrix: np.ndarray) -> np.ndarray:
-    # The floor keeps rounding errors from being blown up into a direction.
-    return matrix / np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), 1e-6)

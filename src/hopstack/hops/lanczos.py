@@ -101,9 +101,10 @@ def block_lanczos(
 def krylov_grade(
     operator: Matrix, signal: Any, *, inner: Inner = "classical", tolerance: float = _FLOAT32_NOISE
 ) -> int:
-    """The fewest blocks m after which further powers of a symmetric L add nothing (equation 5).
+    """The fewest blocks m after which further powers of a symmetric L add nothing.
 
-    Rounding can add blocks to a long run. The whole basis is kept, so it takes up to N × N values.
+    This is equation 5 of "Break the Ceiling". Rounding can add blocks to a long run. The whole
+    basis is kept, so it takes up to N × N values.
 
     >>> krylov_grade(np.diag([1.0, 2.0, 3.0]), [[1, 0], [1, 0], [0, 1]])
     2

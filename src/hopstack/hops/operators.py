@@ -1,38 +1,16 @@
-"""The diffusion operators of both papers, built from a graph's edges."""
-
-from typing import NamedTuple
+"""The diffusion operators of both papers, built from a graph's edges, for torch."""
 
 import torch
 from scipy import sparse
 from torch import Tensor
 
+from hopstack.hops.normalisation import Factors, normalised
+from hopstack.hops.scaled import Scaled
 from hopstack.hops.sparse import SparseMatrix
-from hopstack.hops.stretch import stretching_gamma
-from hopstack.messages import InputError, unknown_name
+from hopstack.messages import InputError
 
 # PyG's `edge_index`, a torch sparse matrix with a row for each target, or a finished operator.
 Edges = Tensor | SparseMatrix
-
-
-class _Recipe(NamedTuple):
-    form: str
-    scaling: str | None = None
-
-
-OPERATORS = {
-    "adjacency": _Recipe("plain"),  # A
-    "adjacency-loops": _Recipe("loops"),  # Ã = A + I
-    "affinity-sym": _Recipe("plain", "sym"),  # P = D^-½ A D^-½
-    "affinity-rw": _Recipe("plain", "rw"),  # P = D⁻¹ A
-    "renormalised-sym": _Recipe("loops", "sym"),  # D̃^-½ Ã D̃^-½
-    "renormalised-rw": _Recipe("loops", "rw"),  # D̃⁻¹ Ã
-    "stretched-sym": _Recipe("stretched", "sym"),  # D̃^-½ Ã D̃^-½, stretched over [−1, 1]
-    "lazy-sym": _Recipe("lazy", "sym"),  # (γI + P) / (1 + γ)
-    "lazy-rw": _Recipe("lazy", "rw"),
-    "laplacian": _Recipe("laplacian"),  # D − A
-    "laplacian-sym": _Recipe("laplacian", "sym"),  # I − P
-    "laplacian-rw": _Recipe("laplacian", "rw"),
-}
 
 
 def make_operator(
@@ -55,7 +33,7 @@ def make_operator(
             for each target (PyG's `adj_t`). A finished operator is returned as it is.
         edge_weight: One weight for each edge.
         num_nodes: How many nodes there are.
-        kind: A key of `OPERATORS`. A module's own is its `operator` attribute.
+        kind: An operator of docs/methods.md. A module's own is its `operator` attribute.
         gamma: The self-loop weight of the lazy walks.
         dtype: The type of the values. By default, that of the weights.
 
@@ -68,35 +46,22 @@ def make_operator(
         if edge_weight is not None:
             raise InputError("An operator holds its weights already. Give them to make_operator.")
         return edge_index
-    if kind not in OPERATORS:
-        raise unknown_name("operator", kind, OPERATORS)
-    form, scaling = OPERATORS[kind]
     source, target, weight = edge_list(edge_index, edge_weight, num_nodes, dtype)
     # Half precision cannot count a hub's edges, so only the result is rounded to it.
     dtype, weight = weight.dtype, weight.to(torch.promote_types(weight.dtype, torch.float32))
 
-    is_loop = source == target
-    diagonal = weight.new_zeros(num_nodes).index_add(0, source[is_loop], weight[is_loop])
+    is_loop, zeros = source == target, weight.new_zeros(num_nodes)
+    loops = zeros.index_add(0, source[is_loop], weight[is_loop])
     source, target, weight = source[~is_loop], target[~is_loop], weight[~is_loop]
-    if form in ("loops", "stretched"):
-        diagonal = diagonal + (diagonal == 0)
-    degree = diagonal.index_add(0, target, weight)
 
-    if scaling is not None:
-        isolated = degree == 0
-        diagonal, degree = diagonal + isolated, degree + isolated
-        divisor = degree[target] if scaling == "rw" else (degree[target] * degree[source]).sqrt()
-        weight, diagonal, degree = weight / divisor, diagonal / degree, torch.ones_like(degree)
-    if form == "laplacian":
-        weight, diagonal = -weight, degree - diagonal
-    if form == "stretched":
+    def stretch(factors: Factors) -> float:
         places = target.numpy(force=True), source.numpy(force=True)
         links = sparse.csr_array((weight.numpy(force=True), places), (num_nodes, num_nodes))
-        matrix = (links + links.T) / 2 + sparse.diags_array(diagonal.numpy(force=True))
-        gamma = stretching_gamma(matrix.astype(float).dot, num_nodes)
-    if form in ("lazy", "stretched"):
-        check_gamma(gamma)
-        weight, diagonal = weight / (1 + gamma), (gamma + diagonal) / (1 + gamma)
+        return Scaled((links + links.T) / 2, *(each.numpy(force=True) for each in factors)).gamma()
+
+    totals = zeros.index_add(0, target, weight)
+    left, right, diagonal = normalised(kind, totals, loops, gamma, stretch)
+    weight = left[target] * weight * right[source]
 
     # Zeros stay out, since sampling and pooling take every entry for a neighbour.
     looped = diagonal.nonzero().squeeze(1)
@@ -133,8 +98,3 @@ def edge_list(
     if dtype is None and not edge_weight.is_floating_point():
         dtype = torch.get_default_dtype()
     return source, target, edge_weight.to(dtype)
-
-
-def check_gamma(gamma: float) -> None:
-    if not gamma > -1:
-        raise InputError(f"gamma must exceed -1, since the filters divide by 1 + gamma: {gamma}.")

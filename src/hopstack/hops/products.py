@@ -44,14 +44,14 @@ class Propagated:
         return self.hop @ (self.x @ weight)
 
 
-Matrix = Features | Propagated
+Operand = Features | Propagated
 
 
 def dense(x: Features) -> Tensor:
     return x if isinstance(x, Tensor) else x.to_dense()
 
 
-def head(matrix: Matrix, count: int) -> Matrix:
+def head(matrix: Operand, count: int) -> Operand:
     """The first rows."""
     if matrix.shape[0] == count:
         return matrix
@@ -60,7 +60,7 @@ def head(matrix: Matrix, count: int) -> Matrix:
     return matrix[:count] if isinstance(matrix, Tensor) else matrix.head(count)
 
 
-def cost(matrix: Matrix) -> int:
+def cost(matrix: Operand) -> int:
     if isinstance(matrix, Propagated):
         return cost(matrix.hop) + cost(matrix.x)
     return matrix.numel() if isinstance(matrix, Tensor) else SPARSE_COST * matrix.nnz
@@ -81,7 +81,7 @@ def mostly_kept(hop: SparseMatrix) -> bool:
     return 4 * hop.shape[0] >= 3 * hop.shape[1]
 
 
-def block_product(blocks: Sequence[Matrix], weights: Sequence[Tensor], rows: int) -> Tensor:
+def block_product(blocks: Sequence[Operand], weights: Sequence[Tensor], rows: int) -> Tensor:
     """The first rows of [B₀ B₁ …]·W, without copying the blocks side by side."""
     total = _product(head(blocks[0], rows), weights[0])
     for whole, weight in zip(blocks[1:], weights[1:], strict=True):
@@ -150,7 +150,7 @@ def stored_krylov_rows(
     return blocks
 
 
-def _product(block: Matrix, weight: Tensor) -> Tensor:
+def _product(block: Operand, weight: Tensor) -> Tensor:
     shape = block.shape[0], weight.shape[1]
     if not isinstance(block, Tensor) or torch.is_grad_enabled() or not is_large(shape, block):
         return block @ weight

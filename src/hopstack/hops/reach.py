@@ -7,7 +7,11 @@ from hopstack.hops.sparse import Pattern, SparseMatrix, row_offsets
 
 
 def walk_back(
-    operator: SparseMatrix, rows: Tensor, steps: int, fan_out: int | None = None
+    operator: SparseMatrix,
+    rows: Tensor,
+    steps: int,
+    fan_out: int | None = None,
+    generator: torch.Generator | None = None,
 ) -> tuple[Tensor, list[SparseMatrix]]:
     """Cut an operator down to what `steps` products need in order to give these distinct rows.
 
@@ -19,6 +23,7 @@ def walk_back(
         rows: The rows wanted in the end.
         steps: How many products there are.
         fan_out: If given, each product reads at most this many random entries of a row.
+        generator: Draws those entries. By default, torch's own.
 
     Returns:
         The nodes that the first product reads, and the products' matrices from first to last.
@@ -28,7 +33,9 @@ def walk_back(
     position[nodes] = _count(0, len(nodes), position)
     hops: list[SparseMatrix] = []
     while len(hops) < steps:
-        block = operator[nodes] if fan_out is None else sample_entries(operator[nodes], fan_out)
+        block = operator[nodes]
+        if fan_out is not None:
+            block = sample_entries(block, fan_out, generator)
         columns = block.pattern.columns
         new = columns[position.index_select(0, columns) < 0].unique()
         position[new] = _count(len(nodes), len(new), position)
@@ -40,11 +47,13 @@ def walk_back(
     return nodes, hops[::-1]
 
 
-def sample_entries(matrix: SparseMatrix, fan_out: int) -> SparseMatrix:
+def sample_entries(
+    matrix: SparseMatrix, fan_out: int, generator: torch.Generator | None = None
+) -> SparseMatrix:
     """Keep at most `fan_out` random entries of each row, in their order and with the row's sum."""
     pattern = matrix.pattern
     kept = torch.empty_like(pattern.rows, dtype=torch.bool)
-    kept[shuffled_within_rows(pattern)] = places_in_rows(pattern) < fan_out
+    kept[shuffled_within_rows(pattern, generator)] = places_in_rows(pattern) < fan_out
     rows = pattern.rows[kept]
     sample = SparseMatrix(
         Pattern(row_offsets(rows, pattern.num_rows), pattern.columns[kept], pattern.num_columns),
@@ -59,10 +68,11 @@ def places_in_rows(pattern: Pattern) -> Tensor:
     return _count(0, len(pattern.rows), pattern.rows) - pattern.offsets[pattern.rows]
 
 
-def shuffled_within_rows(pattern: Pattern) -> Tensor:
+def shuffled_within_rows(pattern: Pattern, generator: torch.Generator | None = None) -> Tensor:
     """An order of the entries that is random within each row and leaves the rows in place."""
     rows = pattern.rows.long()
-    return ((rows << 31) + torch.randint_like(rows, 1 << 31)).argsort()
+    keys = torch.randint(1 << 31, rows.shape, generator=generator, device=rows.device)
+    return ((rows << 31) + keys).argsort()
 
 
 def _count(start: int, count: int, like: Tensor) -> Tensor:

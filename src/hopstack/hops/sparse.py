@@ -1,5 +1,6 @@
-"""The one sparse product. Operators, sparse features, batches and pooling all go through it."""
+"""torch's sparse product, for operators, sparse features, batches and pooling alike."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -232,3 +233,21 @@ class _Product(torch.autograd.Function):
         if ctx.needs_input_grad[1]:
             dense_grad = (matrix if matrix.symmetric else matrix.T) @ grad
         return values_grad, dense_grad, None
+
+
+def as_tensor(array: np.ndarray) -> torch.Tensor:
+    """Without a copy, even of an array that Ray shares read-only. It must then only be read."""
+    if array.flags.writeable:
+        return torch.from_numpy(array)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+        return torch.from_numpy(array)
+
+
+def as_sparse(matrix: sparse.csr_array, rows: slice) -> SparseMatrix:
+    """These rows, without a copy of their entries."""
+    offsets = matrix.indptr[rows.start : rows.stop + 1]
+    entries = slice(offsets[0], offsets[-1])
+    columns = as_tensor(matrix.indices[entries]).int()
+    pattern = Pattern(as_tensor(offsets - offsets[0]).int(), columns, matrix.shape[1])
+    return SparseMatrix(pattern, as_tensor(matrix.data[entries]))

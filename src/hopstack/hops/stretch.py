@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import eigvalsh_tridiagonal
 
 # Lanczos nears the least eigenvalue from above, within about 1/steps² where they lie densest.
 _STEPS, _MARGIN = 100, 1e-3
@@ -22,6 +21,8 @@ def stretching_gamma(multiply: Callable[[np.ndarray], np.ndarray], size: int) ->
 
 def _least_eigenvalue(multiply: Callable[[np.ndarray], np.ndarray], size: int) -> float:
     """By the bare recurrence, which keeps three vectors where SciPy's `eigsh` keeps twenty."""
+    from scipy.linalg import eigvalsh_tridiagonal
+
     residual, vector = np.random.default_rng(0).standard_normal(size), np.zeros(size)
     diagonal: list[float] = []
     lengths: list[float] = []

@@ -1,3 +1,3 @@
-"""What to trust and what to do next: explanations, suggestions and prediction sets."""
+"""What a model relies on and what to do next: explanations, doubts and suggestions."""
 
 __all__: list[str] = []

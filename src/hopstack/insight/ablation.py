@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from hopstack.insight.probe import Probe, closeness, largest, walk
-from hopstack.targets.metrics import decide
+from hopstack.hops.scaled import Scaled
+from hopstack.insight.probe import Probe, closeness, largest
+from hopstack.targets.target import Target
 
 _RADII, _FRAGMENT_RADII = range(3), range(5)
 _MOST_PROBED, _FEWEST_PROBED = 200, 12
@@ -32,19 +33,24 @@ class Shift:
     rows: int
 
     @classmethod
-    def between(cls, before: np.ndarray, after: np.ndarray, multilabel: bool) -> Self:
-        same = np.mean(decide(before, multilabel) == decide(after, multilabel))
+    def between(cls, before: np.ndarray, after: np.ndarray, target: Target) -> Self:
+        same = np.mean(target.decide(before) == target.decide(after))
         moved = np.abs(before - after).sum(axis=1) / (before + after).sum(axis=1).clip(1e-12)
         return cls(float(same), float(moved.mean()), len(before))
 
 
-def by_hops(probe: Probe, probabilities: np.ndarray, rows: np.ndarray) -> dict[int, Shift]:
+def by_radius(probe: Probe, rows: np.ndarray) -> dict[int, Shift]:
+    """For each radius, the shift when the model can see no further along the edges."""
+    return {"nodes": by_hops, "graphs": by_fragments}[probe.inputs.units.task](probe, rows)
+
+
+def by_hops(probe: Probe, rows: np.ndarray) -> dict[int, Shift]:
     """For each radius, the shift when a node is shown only the graph within that many hops.
 
     `rows` are the nodes to ask about, in random order. As many of them are used as the limits
     allow, the same for every radius. A radius is left out if the graph is too dense for it.
     """
-    links, multilabel = probe.inputs.undirected_adjacency(), probe.labels.targets.ndim == 2
+    links, probabilities = probe.inputs.hops.undirected, probe.probabilities()
     rows, shifts = rows[:_MOST_PROBED], {}
     for radius in reversed(_RADII):
         rounds = _pack(links, rows, radius)
@@ -54,14 +60,14 @@ def by_hops(probe: Probe, probabilities: np.ndarray, rows: np.ndarray) -> dict[i
         rows = rows[:count]
         before = np.vstack([probabilities[list(balls)] for balls in rounds])
         after = np.vstack([_answers_alone(probe, balls) for balls in rounds])
-        shifts[radius] = Shift.between(before, after, multilabel)
+        shifts[radius] = Shift.between(before, after, probe.labels.target)
     return dict(sorted(shifts.items()))
 
 
 def by_fragments(probe: Probe, rows: np.ndarray) -> dict[int, Shift]:
     """For each radius, the shift when whole graphs are cut into pieces of at most that radius."""
     sample, _ = _sample(probe, rows)
-    links, before = sample.inputs.undirected_adjacency(), sample.probabilities()
+    links, before = sample.inputs.hops.undirected, sample.probabilities()
     shifts = {}
     for radius in _FRAGMENT_RADII:
         pieces = np.full(links.shape[0], -1)
@@ -69,7 +75,7 @@ def by_fragments(probe: Probe, rows: np.ndarray) -> dict[int, Shift]:
             if pieces[centre] < 0:
                 pieces[_ball(links, centre, radius, pieces < 0)] = centre
         after = sample.cut_into(pieces).probabilities()
-        shifts[radius] = Shift.between(before, after, probe.labels.targets.ndim == 2)
+        shifts[radius] = Shift.between(before, after, probe.labels.target)
     return shifts
 
 
@@ -79,25 +85,24 @@ def by_channel(probe: Probe, rows: np.ndarray) -> dict[str, Shift]:
     The low-pass half is (X + PX)/2 and the high-pass half (X − PX)/2. The edges stay.
     """
     sample, asked = _sample(probe, rows)
-    features, step = sample.inputs.features, walk(sample.inputs)
-    # A node without neighbours differs from none.
-    step = step + sparse.diags_array((np.diff(step.indptr) == 0).astype(step.dtype))
+    features = sample.inputs.features
+    step = Scaled.of_kind(sample.inputs.hops.undirected, "affinity-rw").matrix()
     low = ((features + step @ features) / 2).astype(np.float32)
     changed = {
         "low-pass": sample.with_features(low),
         "high-pass": sample.with_features(features - low),
         "neither": sample.blanked(np.arange(features.shape[1])),
     }
-    before, multilabel = sample.probabilities()[asked], probe.labels.targets.ndim == 2
+    before = sample.probabilities()[asked]
     return {
-        name: Shift.between(before, each.probabilities()[asked], multilabel)
+        name: Shift.between(before, each.probabilities()[asked], probe.labels.target)
         for name, each in changed.items()
     }
 
 
 def _sample(probe: Probe, rows: np.ndarray) -> tuple[Probe, np.ndarray]:
     """A few thousand nodes that hold the first of `rows`, and where those rows are among them."""
-    offsets = probe.inputs.offsets
+    offsets = probe.inputs.units.offsets
     if offsets is not None:
         filled = rows[np.diff(offsets)[rows] > 0]
         count = np.searchsorted(np.diff(offsets)[filled].cumsum(), _SAMPLED_NODES) + 1

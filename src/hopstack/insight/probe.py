@@ -7,10 +7,13 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from hopstack.hops.hops import reciprocal
-from hopstack.hops.scaled import Scaled, krylov_filter, row_totals
+from hopstack.features.blocks import Blocks
+from hopstack.features.inputs import Inputs
+from hopstack.hops.scaled import Scaled
 from hopstack.messages import muted_notes
-from hopstack.training.problem import Examples, Inputs
+from hopstack.pipeline.pipeline import Pipeline
+from hopstack.store.rows import dense
+from hopstack.targets.examples import Examples
 
 _STEPS, _RESTART = 20, 0.2
 
@@ -30,6 +33,15 @@ class Probe:
     labels: Examples
     reads_labels: bool
 
+    @classmethod
+    def of(cls, pipeline: Pipeline, blocks: Blocks) -> Self:
+        def answer(inputs: Inputs, labels: Examples) -> np.ndarray:
+            seen = blocks if inputs is blocks.inputs else blocks.on(inputs, labels)
+            return pipeline.model.afresh(seen).outputs(seen)
+
+        known = pipeline.known.on(blocks.inputs, pipeline.target)
+        return cls(answer, blocks.inputs, known, pipeline.model.reads_labels)
+
     def probabilities(self) -> np.ndarray:
         with muted_notes():
             return self.answer(self.inputs, self.labels)
@@ -42,19 +54,9 @@ class Probe:
 
     def within(self, nodes: np.ndarray) -> Self:
         """The subgraph of these nodes, whose positions ascend."""
-        inputs = self.inputs
         labels = self.labels.take(np.flatnonzero(np.isin(self.labels.rows, nodes)))
-        offsets = inputs.offsets
-        part = replace(
-            inputs,
-            adjacency=inputs.adjacency[nodes][:, nodes],
-            features=inputs.features[nodes],
-            ids=inputs.ids.gather(nodes),
-            offsets=None if offsets is None else np.unique(np.searchsorted(nodes, offsets)),
-            work=None,
-        )
-        rows = np.searchsorted(nodes, labels.rows)
-        return replace(self, inputs=part, labels=Examples(rows, labels.targets))
+        labels = replace(labels, rows=np.searchsorted(nodes, labels.rows))
+        return replace(self, inputs=self.inputs.within(nodes), labels=labels)
 
     def cut_into(self, pieces: np.ndarray) -> Self:
         """With only the edges whose two ends are in the same piece. Piece −1 keeps none."""
@@ -92,23 +94,13 @@ class Probe:
         return self.with_edges(adjacency)
 
 
-def walk(inputs: Inputs) -> sparse.csr_array:
-    """P = D⁻¹A, the mean over a node's neighbours in either direction."""
-    links = inputs.undirected_adjacency()
-    return sparse.csr_array(sparse.diags_array(reciprocal(links.sum(axis=1))) @ links)
-
-
 def closeness(inputs: Inputs, starts: np.ndarray) -> np.ndarray:
     """Personalised PageRank: how often short random walks from these nodes visit each node."""
-    visits = home = np.bincount(starts, minlength=len(inputs.ids)) / len(starts)
-    if inputs.work is not None:
-        links = inputs.undirected_adjacency()
-        step = Scaled(links, np.ones(len(home)), reciprocal(row_totals(links)), np.zeros(len(home)))
-        return krylov_filter(home.astype(np.float32)[:, None], step, _STEPS, _RESTART)[:, 0]
-    backwards = walk(inputs).T
-    for _ in range(_STEPS):
-        visits = (1 - _RESTART) * (backwards @ visits) + _RESTART * home
-    return visits
+    home = np.bincount(starts, minlength=len(inputs.ids))[:, None] / len(starts)
+    walk = Scaled.of_kind(inputs.hops.undirected, "affinity-rw").without_loops()
+    backwards = replace(walk, left=walk.right, right=walk.left)
+    start: np.ndarray = home.astype(inputs.store.float_type)
+    return dense(inputs.hops.filtered(backwards, start, _STEPS, _RESTART))[:, 0]
 
 
 def largest(values: np.ndarray, count: int) -> np.ndarray:

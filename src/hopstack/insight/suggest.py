@@ -1,18 +1,25 @@
 """Which rows to label next: one typical row from each part of the data that labels have missed."""
 
+import numbers
 import warnings
 
 import numpy as np
+import polars as pl
 from scipy import sparse
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import pairwise_distances_argmin_min
 
+from hopstack.features.blocks import Blocks
+from hopstack.features.columns.encoder import Encoder
 from hopstack.features.degrees import degree_statistics
-from hopstack.features.embedding import few_label_embedding
-from hopstack.hops.hops import reciprocal
+from hopstack.features.embedding import WIDTH, Embedding
+from hopstack.features.inputs import Inputs
+from hopstack.features.positions import positions_of
+from hopstack.graph.units import Data, units_of
 from hopstack.insight.probe import largest
-from hopstack.training.problem import Inputs
+from hopstack.messages import InputError, note
+from hopstack.pipeline.pipeline import Pipeline
+from hopstack.pipeline.supervision import supervise
+from hopstack.store.rows import reciprocal
+from hopstack.targets.categorical import categorical
 
 _MOST_CLUSTERED = 20_000
 # Many starts steady a few clusters. Many clusters are steady anyway, and slow.
@@ -20,19 +27,71 @@ _CLUSTERS_IN_ALL_STARTS, _MOST_STARTS = 200, 5
 _LEAST_WEIGHT = 1e-3
 
 
-def label_free_points(inputs: Inputs, seed: int) -> np.ndarray:
-    """A point for each node, or for each whole graph its size and its nodes' mean."""
-    if inputs.offsets is None:
-        return few_label_embedding(inputs, seed)
-    sizes = np.diff(inputs.offsets)
+def suggestions(
+    data: Data, count: int, seed: int, fitted: tuple[Pipeline, Blocks] | None = None
+) -> pl.DataFrame:
+    """See `NodeClassifier.suggest`. `fitted` is a pipeline, with its blocks of this data."""
+    if not isinstance(count, numbers.Integral) or count < 1:
+        raise InputError(f"The count must be a whole number from 1 up, not {count!r}.")
+    labelled, task = settled_rows(data), units_of(data).task
+    if count > (left := int(np.sum(~labelled))):
+        note("warning", f"Only {left:,} {task} have no label, so all of them are suggested.")
+    if fitted is None:
+        inputs, doubt = Encoder.fit(data).transform(data), None
+    else:
+        pipeline, blocks = fitted
+        inputs = blocks.inputs
+        doubt = categorical(pipeline.target).uncertainty(pipeline.model.outputs(blocks))
+    rows, sizes = choose(_POINTS[task](inputs, seed), labelled, doubt, min(count, left), seed)
+    return pl.DataFrame({"id": data.ids.gather(rows), "stands_for": sizes})
+
+
+def settled_rows(data: Data) -> np.ndarray:
+    """Which rows need no label. Refuses data in which that is all of them."""
+    if data.labels is None:
+        return np.zeros(len(data.ids), bool)
+    known = data.labels.known
+    if known.all() and data.splits:
+        note("guessed", "Every row has a label, so chose among those outside train and val.")
+        known = data.splits[0].train | data.splits[0].val
+    if known.all():
+        raise InputError(
+            f"Every row already has a label in {data.labels.name!r}, so there is nothing to "
+            "suggest. If that is the wrong column, name the right one with --label."
+        )
+    return known
+
+
+def can_learn(data: Data) -> bool:
+    """Whether the labels so far are enough for a fit."""
+    try:
+        supervise(data)
+    except InputError:
+        return False
+    return True
+
+
+def node_points(inputs: Inputs, seed: int) -> np.ndarray:
+    """The few-label embedding, learned from these nodes, or without features their positions."""
+    if not inputs.features.shape[1]:
+        return positions_of(inputs, WIDTH, seed)
+    return Embedding.fit(inputs, inputs.hops, seed)[1]
+
+
+def graph_points(inputs: Inputs, seed: int) -> np.ndarray:
+    """Each graph's size, and the mean of its nodes' roles and points."""
+    sizes = inputs.units.sizes
     means = sparse.csr_array(
-        (np.repeat(reciprocal(sizes), sizes), range(sizes.sum()), inputs.offsets)
+        (np.repeat(reciprocal(sizes), sizes), range(sizes.sum()), inputs.units.offsets)
     )
     parts = [np.log1p(sizes)[:, None], means @ degree_statistics(inputs.adjacency, inputs.directed)]
     if inputs.features.shape[1]:
-        parts.append(means @ few_label_embedding(inputs, seed))
+        parts.append(means @ node_points(inputs, seed))
     centred = [part - part.mean(axis=0) for part in parts]
     return np.hstack([part / max(np.sqrt(part.var(axis=0).sum()), 1e-6) for part in centred])
+
+
+_POINTS = {"nodes": node_points, "graphs": graph_points}
 
 
 def choose(
@@ -43,6 +102,10 @@ def choose(
     They lie nearest the centres of a k-means clustering, in which a row weighs more the further it
     is from any labelled row and the greater the model's `doubt` about it.
     """
+    from sklearn.cluster import KMeans
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.metrics import pairwise_distances_argmin_min
+
     rows = np.flatnonzero(~labelled)
     if len(rows) > (most := max(_MOST_CLUSTERED, 2 * count)):
         rows = np.sort(np.random.default_rng(seed).choice(rows, most, replace=False))

@@ -1,5 +1,3 @@
-"""The named models: how each is built, its defaults, and what a search may vary."""
-
-from hopstack.models.table import MODELS as MODELS
+"""`Model`, and the named models: how each is built, its defaults, and what a search may vary."""
 
 __all__: list[str] = []

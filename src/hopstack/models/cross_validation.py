@@ -5,58 +5,46 @@ from dataclasses import replace
 
 import numpy as np
 
+from hopstack.features.blocks import Blocks
 from hopstack.messages import muted_notes
-from hopstack.models.spec import Model, Settings
-from hopstack.parallel import run_tasks, worker_count
-from hopstack.training.problem import Examples, HeldOut, Inputs, Run, Supervision
+from hopstack.models.recipe import Recipe, Settings
+from hopstack.training.device import is_gpu
+from hopstack.training.run import Run
+from hopstack.validation.held_out import HeldOut
 from hopstack.validation.splits import stratified_folds
 
 FOLDS = {"quick": 2, "standard": 3, "thorough": 5}
 
 
-def can_cross_validate(labels: Supervision) -> bool:
-    """With one label in each class, every held-out row is of a class that the fit never saw."""
-    targets = labels.train.targets
-    return bool((targets.sum(0) if labels.multilabel else np.bincount(targets)).max() > 1)
-
-
-def fold_predictions(
-    model: Model, inputs: Inputs, labels: Supervision, settings: Settings, run: Run
-) -> Iterator[tuple[Examples, np.ndarray]]:
-    """Each fold of the training labels, with its probabilities from a fit on the other folds."""
-    folds = stratified_folds(labels.train, FOLDS[run.effort], run.seed)
-    shared = folds, model, inputs, labels, settings, replace(run, on_epoch=None)
-    numbers = range(len(folds))
-    # Past the memory budget the folds stay here, where they share the blocks in the work folder.
-    if worker_count() and inputs.work is None:
-        found = dict(run_tasks(_fold, numbers, *shared, gpu=run.device != "cpu"))
-        yield from (found[number] for number in numbers)
-    else:
-        yield from (_fold(number, *shared) for number in numbers)
+def cross_validate(
+    recipe: Recipe, blocks: Blocks, settings: Settings, run: Run
+) -> Iterator[HeldOut]:
+    """After each fold of the training labels, all the predictions so far."""
+    folds = stratified_folds(blocks.known, FOLDS[run.effort], run.seed)
+    shared = folds, recipe, blocks, settings, replace(run, on_epoch=None)
+    workers, found, done = blocks.store.within_reach(run.workers), {}, 0
+    for number, outputs in workers.run(_fold, range(len(folds)), *shared, gpu=is_gpu(run.device)):
+        found[number] = outputs
+        while done in found:
+            done += 1
+            held = blocks.known.take(np.concatenate([rows for _, rows in folds[:done]]))
+            so_far = np.concatenate([found[each] for each in range(done)])
+            yield HeldOut(held, so_far, f"{done}-fold cross-validation")
 
 
 def _fold(
     number: int,
     folds: Sequence[tuple[np.ndarray, np.ndarray]],
-    model: Model,
-    inputs: Inputs,
-    labels: Supervision,
+    recipe: Recipe,
+    blocks: Blocks,
     settings: Settings,
     run: Run,
-) -> tuple[Examples, np.ndarray]:
+) -> np.ndarray:
     def progress(stage: str, done: int, total: int) -> None:
         run.progress(f"Checking on fold {number + 1} of {len(folds)}", done, total)
 
-    kept, held = (labels.train.take(part) for part in folds[number])
+    kept, held = (blocks.known.take(part) for part in folds[number])
+    fold = blocks.supervised(replace(blocks.labels, train=kept))
     with muted_notes():
-        fold = replace(labels, train=kept)
-        fitted = model.fit(inputs, fold, settings, replace(run, progress=progress))
-        return held, fitted.predictor.probabilities(inputs)[held.rows]
-
-
-def joined(folds: list[tuple[Examples, np.ndarray]]) -> HeldOut:
-    rows, targets, probabilities = (
-        np.concatenate(parts)
-        for parts in zip(*((held.rows, held.targets, found) for held, found in folds), strict=True)
-    )
-    return HeldOut(Examples(rows, targets), probabilities, f"{len(folds)}-fold cross-validation")
+        fitted = recipe.fit(fold, replace(run, progress=progress), **settings)
+        return fitted.model.outputs(fold)[held.rows]

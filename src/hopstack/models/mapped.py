@@ -10,41 +10,27 @@ import torch
 from scipy import sparse
 from torch import Tensor, nn
 
+from hopstack.features.inputs import Inputs
+from hopstack.graph.units import Nodes
 from hopstack.hops import products
 from hopstack.hops.bases import next_block
+from hopstack.hops.mapped import one_hop
 from hopstack.hops.reach import walk_back
-from hopstack.hops.scaled import Scaled, one_hop
+from hopstack.hops.scaled import Scaled
 from hopstack.hops.sparse import SparseMatrix
 from hopstack.messages import InputError
-from hopstack.models.memory import TooLargeError
-from hopstack.models.spec import Settings
 from hopstack.nn.fb_gcn import FBGraphSAGE
 from hopstack.nn.krylov import TruncatedKrylov
 from hopstack.nn.network import Network, Prepared
-from hopstack.parallel import run_tasks
 from hopstack.store.rows import Matrix, Rows, Tall, dense, entry_spans, joined, row_cells, spans
 from hopstack.store.work_folder import WorkFolder
-from hopstack.training.batches import as_features, mapped_operator
-from hopstack.training.problem import Examples, Inputs, Supervision
+from hopstack.targets.examples import Supervision
+from hopstack.training.device import is_gpu
+from hopstack.training.feeds import as_features, mapped_operator
+from hopstack.training.refusals import TooLargeError
 
 # For a network on the hop stack whose `batch_size` is 0, which would mean every label at once.
 BATCH_SIZE = 4096
-# Other values would have a node read more than its own row of the hop stack.
-_KRYLOV = {"depth": 1, "propagate_output": False}
-# Or would change the stack with each step, or need the rows of unlabelled nodes.
-_KRYLOV_TRAINING = {"fan_out": 0, "input_dropout": 0, "node_dropout": 0, "consistency": 0}
-
-
-def unmappable(model: str, settings: Settings, fitted: bool) -> str | None:
-    """What to call a model in a refusal, if it needs the whole graph in memory."""
-    if model == "krylov":
-        needed = _KRYLOV if fitted else _KRYLOV | _KRYLOV_TRAINING
-        wrong = [key for key, value in needed.items() if settings[key] != value]
-    elif model == "fb-sage":
-        wrong = [key for key in ("batch_size", "fan_out") if not (fitted or settings[key])]
-    else:
-        return None if model == "auto" else model
-    return f"{model} with {wrong[0]}={settings[wrong[0]]}" if wrong else None
 
 
 def hop_stack(work: WorkFolder, inputs: Inputs, network: TruncatedKrylov) -> Rows:
@@ -55,7 +41,7 @@ def hop_stack(work: WorkFolder, inputs: Inputs, network: TruncatedKrylov) -> Row
     except InputError as error:
         advice = "Or lower blocks, or use the model auto, which compacts features."
         raise TooLargeError(f"{error} {advice}") from error
-    operator = Scaled.of_kind(inputs.undirected_adjacency(), network.operator)
+    operator = Scaled.of_kind(inputs.hops.undirected, network.operator)
     features = inputs.features
     blocks: list[Tall] = [features if isinstance(features, np.ndarray) else Rows(dense, features)]
     for hop in range(1, count):
@@ -87,13 +73,14 @@ def on_labelled_rows(
     stack = hop_stack(work, inputs, network)
     table = Inputs(
         adjacency=sparse.csr_array((len(rows), len(rows)), dtype=np.float32),
-        features=work.scratch(Rows(stack.__getitem__, rows)),
+        features=work.stored(Rows(stack.__getitem__, rows)),
         groups=(),
         ids=inputs.ids.gather(rows),
-        work=work,
+        units=Nodes(len(rows)),
+        store=work,
     )
-    train = Examples(np.arange(trained), labels.train.targets)
-    val = Examples(np.arange(trained, len(rows)), labels.val.targets)
+    train = replace(labels.train, rows=np.arange(trained))
+    val = replace(labels.val, rows=np.arange(trained, len(rows)))
     return StackHead(network), table, replace(labels, train=train, val=val)
 
 
@@ -108,7 +95,7 @@ def outputs(work: WorkFolder, network: Network, inputs: Inputs, device: str, emb
 
     # Layer by layer, since a batch's neighbours' neighbours are soon most of the graph.
     assert isinstance(network, FBGraphSAGE)
-    operator, values = mapped_operator(work, inputs, network.operator), inputs.features
+    operator, values = mapped_operator(inputs, network.operator), inputs.features
     layers: list[Any] = [*network.convs, network.output]
     layers = (layers[:-1] or layers) if embed else layers
     for number, layer in enumerate(layers, 1):
@@ -153,7 +140,8 @@ def _gathered(
 
     def in_order() -> Iterator[np.ndarray]:
         early, done = {}, 0
-        for (rows, *_), result in run_tasks(function, tasks, module, device, gpu=device != "cpu"):
+        finished = work.workers.run(function, tasks, module, device, gpu=is_gpu(device))
+        for (rows, *_), result in finished:
             early[rows.start] = result
             while done in early:
                 yield (part := early.pop(done))

@@ -4,21 +4,19 @@ from collections.abc import Callable
 
 import torch
 
-from hopstack.messages import InputError
+from hopstack.features.inputs import Inputs
 from hopstack.models.pyg import GAT
-from hopstack.models.spec import Settings
+from hopstack.models.recipe import Settings
 from hopstack.nn.network import Network
-from hopstack.training.device import available_memory
-from hopstack.training.problem import Inputs
+from hopstack.store.memory import available_memory
+from hopstack.training.feeds import Feed
+from hopstack.training.refusals import TooLargeError
+from hopstack.training.schedule import Schedule
 
 # Matrices of a layer's size that are alive at once: its output, a mask, and what backward needs.
 _COPIES_IN_A_LAYER, _COPIES_IN_A_BANK = 6, 18
 # Above this, even building the network without its weights would take minutes.
 _MOST_BLOCKS = 100_000
-
-
-class TooLargeError(InputError):
-    """Training would need more memory than there is."""
 
 
 def memory_needed(network: Network, inputs: Inputs, settings: Settings) -> int:
@@ -27,13 +25,8 @@ def memory_needed(network: Network, inputs: Inputs, settings: Settings) -> int:
     copies = 3 + (2 if settings["optimizer"] == "adam" else 1)
     weights = copies * sum(weight.numel() for weight in network.parameters())
 
-    nodes, depth, batch = inputs.adjacency.shape[0], settings["depth"], settings["batch_size"]
-    if batch and inputs.offsets is not None:
-        nodes = min(nodes, batch * nodes // inputs.num_rows)
-    elif inputs.work is not None and not settings["fan_out"]:
-        nodes = min(nodes, batch)
-    elif batch and settings["fan_out"]:
-        nodes = min(nodes, batch * (settings["fan_out"] + 1) ** (depth + 1))
+    depth = settings["depth"]
+    nodes = Feed.of(network, inputs, "cpu").nodes_in_a_batch(Schedule.of(settings), depth)
     edges = nodes * (1 + inputs.adjacency.nnz / max(inputs.adjacency.shape[0], 1))
 
     # Rows of the hidden width that are alive at once.
@@ -64,7 +57,7 @@ def check_memory(
     build: Callable[[], Network], inputs: Inputs, settings: Settings, device: str
 ) -> None:
     network = without_weights(build, settings)
-    needed, available = memory_needed(network, inputs, settings), available_memory(device)
+    needed, available = memory_needed(network, inputs, settings), _free_on(device)
     if needed > available:
         sizes = ", ".join(
             f"{k} (now {settings[k]})" for k in ("width", "depth", "blocks") if k in settings
@@ -75,3 +68,10 @@ def check_memory(
             "model fb-sage, which trains on samples. It, auto and one-layer krylov can also work "
             "through files."
         )
+
+
+def _free_on(device: str) -> int:
+    if device == "cpu":
+        return available_memory()
+    unused = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + unused

@@ -3,62 +3,58 @@
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
+from hopstack.features.blocks import Blocks
 from hopstack.features.by_id import KeptById
-from hopstack.hops.operators import make_operator
+from hopstack.hops.scaled import Scaled
 from hopstack.messages import InputError
-from hopstack.models.spec import Settings, warn_of_lost_direction
-from hopstack.training.problem import Fitted, Inputs, Run, State, Supervision
+from hopstack.models.model import Fitted, Model, Which
+from hopstack.models.obstacles import obstacle_of
+from hopstack.models.recipe import warn_of_lost_direction
+from hopstack.store.codec import stored
+from hopstack.store.rows import dense
+from hopstack.training.run import Run
 
 # A node that no label reaches gets the labels' own class shares. Any other outweighs this.
 _PRIOR_WEIGHT = 1e-30
 
 
+@stored("label propagation")
 @dataclass(frozen=True, eq=False)
-class PropagatedLabels:
-    """Every node's probabilities, kept by id. New nodes inherit them through their edges."""
+class PropagatedLabels(Model):
+    """Every node's outputs, kept by id. New nodes inherit them through their edges."""
 
     kept: KeptById
     prior: np.ndarray
+    alpha: float
+    steps: int
+    reads_labels = True
 
-    def probabilities(self, inputs: Inputs) -> np.ndarray:
-        if not self.kept.overlap(inputs):
+    @classmethod
+    def fit(cls, blocks: Blocks, run: Run, alpha: float, steps: int) -> Fitted:
+        """Repeat F ← α·P·F + (1 − α)·Y."""
+        inputs, prior = blocks.inputs, blocks.known.matrix().mean(axis=0, dtype=np.float64)
+        warn_of_lost_direction(inputs, "label-propagation")
+        operator = Scaled.of_kind(inputs.hops.undirected, "affinity-sym")
+        spread = dense(inputs.hops.filtered(operator, blocks.seeds(np.float64), steps, 1 - alpha))
+        arrived = spread + _PRIOR_WEIGHT * np.append(prior, 1)
+        outputs = (arrived[:, :-1] / arrived[:, -1:]).astype(np.float32)
+        return Fitted(cls(KeptById(inputs.ids, outputs), prior, alpha, steps))
+
+    def outputs(self, blocks: Blocks) -> np.ndarray:
+        if not self.kept.overlap(blocks.inputs):
             raise InputError(
                 "This graph shares no nodes with the one that the model was fitted on, and "
                 "label propagation has nothing else to go by. Fit a model that uses features."
             )
-        chances = self.kept.on(inputs)
-        return np.where(
-            chances.any(axis=1, keepdims=True), chances, self.prior.astype(chances.dtype)
-        )
+        found = self.kept.on(blocks.inputs)
+        return np.where(found.any(axis=1, keepdims=True), found, self.prior.astype(found.dtype))
 
-    def embeddings(self, inputs: Inputs) -> np.ndarray:
-        return self.probabilities(inputs)
+    def scores(self, blocks: Blocks, rows: Which) -> np.ndarray:
+        return blocks.target.unlink(self.outputs(blocks)[rows], _PRIOR_WEIGHT)
 
-    def state(self) -> State:
-        return {"kept": self.kept.state(), "prior": self.prior}
+    def afresh(self, blocks: Blocks) -> Model:
+        return self.fit(blocks, Run(), self.alpha, self.steps).model if len(blocks.known) else self
 
-
-def fit(inputs: Inputs, labels: Supervision, settings: Settings, run: Run) -> Fitted:
-    """Repeat F ← α·P·F + (1 − α)·Y."""
-    train, size, alpha = labels.train, inputs.num_rows, settings["alpha"]
-    given = train.targets if labels.multilabel else np.eye(labels.num_classes)[train.targets]
-    # The last column counts how much label of any kind has arrived.
-    seeds = torch.zeros(size, labels.num_classes + 1, dtype=torch.float64)
-    seeds[train.rows] = torch.tensor(np.column_stack([given, np.ones(len(train))]))
-    warn_of_lost_direction(inputs, "label-propagation")
-    edges = inputs.undirected_adjacency().tocoo()
-    edge_index, weight = torch.tensor(np.stack(edges.coords)), torch.tensor(edges.data).double()
-    hop = make_operator(edge_index, weight, num_nodes=size, kind="affinity-sym")
-    spread = seeds
-    for _ in range(settings["steps"]):
-        spread = alpha * (hop @ spread) + (1 - alpha) * seeds
-    prior = given.mean(axis=0)
-    arrived = spread.numpy() + _PRIOR_WEIGHT * np.append(prior, 1)
-    chances = (arrived[:, :-1] / arrived[:, -1:]).astype(np.float32)
-    return Fitted(PropagatedLabels(KeptById(inputs.ids, chances), prior))
-
-
-def restore(state: State, device: str) -> PropagatedLabels:
-    return PropagatedLabels(KeptById.restore(state["kept"]), state["prior"])
+    def obstacle(self) -> str | None:
+        return obstacle_of("label-propagation", {})

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from hopstack.hops.normalisation import normalised
 from hopstack.hops.products import Features, dense, krylov_product
 from hopstack.hops.sparse import SparseMatrix
 from hopstack.messages import InputError
@@ -87,6 +88,6 @@ def _shifted_laplacian(adjacency: SparseMatrix) -> SparseMatrix:
     """L − I = −D^-½ A D^-½, without self-loops, as PyG has it."""
     rows, columns = adjacency.pattern.rows, adjacency.pattern.columns
     weights = adjacency.values * (rows != columns)
-    degrees = weights.new_zeros(adjacency.shape[0]).index_add(0, rows, weights)
-    scales = degrees.rsqrt().nan_to_num(posinf=0.0)
-    return adjacency.with_values(-weights * scales[rows] * scales[columns])
+    zeros = weights.new_zeros(adjacency.shape[0])
+    left, right, _ = normalised("laplacian-sym", zeros.index_add(0, rows, weights), zeros)
+    return adjacency.with_values(left[rows] * weights * right[columns])

@@ -3,36 +3,15 @@
 import math
 import numbers
 from collections.abc import Callable
+from functools import cache
 from typing import Any, get_args
 
 from hopstack.features.columns.scalers import Bags
 from hopstack.hops.bases import BASES
-from hopstack.hops.operators import OPERATORS
+from hopstack.hops.normalisation import OPERATORS
 from hopstack.messages import InputError, unknown_name
-from hopstack.models.spec import Model, Settings
-from hopstack.nn.activations import ACTIVATIONS
-from hopstack.nn.ada_relu import THRESHOLDS
-from hopstack.nn.aggregators import AGGREGATORS
-from hopstack.nn.filters import MIXES
-from hopstack.nn.norms import NORMS
-from hopstack.training.optimisers import OPTIMISERS
+from hopstack.models.recipe import Recipe, Settings
 
-_CHOICES: dict[str, tuple[str, ...]] = {
-    "activation": ACTIVATIONS,
-    "aggregator": AGGREGATORS,
-    "basis": BASES,
-    "class_weights": ("auto", "balanced", "none"),
-    "classifier_activation": ACTIVATIONS,
-    "mix": MIXES,
-    "norm": NORMS,
-    "norm_eps": ("auto",),
-    "operator": tuple(OPERATORS),
-    "optimizer": OPTIMISERS,
-    "scaling": get_args(Bags),
-    "stop_on": ("auto", "score", "clean-score", "loss"),
-    "threshold": tuple(THRESHOLDS),
-    "weight_decay": ("auto",),
-}
 _WORD_OR_NUMBER = ("norm_eps", "threshold", "weight_decay")
 
 _Limit = tuple[Callable[[float], bool], str]
@@ -49,20 +28,20 @@ _LIMITS: dict[str, _Limit] = {
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
-def resolve_settings(model: Model, given: Settings | None) -> dict[str, Any]:
-    """A model's defaults with the user's changes, each checked and of the right type."""
-    settings = dict(model.defaults)
+def checked_settings(recipe: Recipe, given: Settings | None) -> dict[str, Any]:
+    """The user's changes to a model's defaults, each of the right type and under its own name."""
+    changes = {}
     for key, value in (given or {}).items():
         name = key.strip().replace("-", "_")
-        if name not in settings:
-            if not settings:
+        if name not in recipe.defaults:
+            if not recipe.defaults:
                 raise InputError(
-                    f"The model {model.name!r} takes no settings, but {key!r} was given. "
+                    f"The model {recipe.name!r} takes no settings, but {key!r} was given. "
                     "Name the model that it is meant for, such as 'krylov'."
                 )
-            raise unknown_name(f"{model.name} setting", key, sorted(settings))
-        settings[name] = _checked(name, value, settings[name])
-    return settings
+            raise unknown_name(f"{recipe.name} setting", key, sorted(recipe.defaults))
+        changes[name] = _checked(name, value, recipe.defaults[name])
+    return changes
 
 
 def _checked(name: str, value: Any, default: Any) -> Any:
@@ -74,12 +53,12 @@ def _checked(name: str, value: Any, default: Any) -> Any:
     if name == "blocks" and ("," in text or isinstance(value, list | tuple)):
         each = text.split(",") if isinstance(value, str) else value
         return [_number(name, count, whole=True) for count in each]
-    if text in _CHOICES.get(name, ()):
+    if text[:1].isalpha() and text in _choices().get(name, ()):
         return text
     if isinstance(default, numbers.Real) or (name in _WORD_OR_NUMBER and not text[:1].isalpha()):
         return _number(name, value, whole=isinstance(default, int))
-    if name in _CHOICES:
-        raise unknown_name(name, str(value), _CHOICES[name])
+    if name in _choices():
+        raise unknown_name(name, str(value), _choices()[name])
     return text
 
 
@@ -93,3 +72,31 @@ def _number(name: str, value: Any, whole: bool) -> int | float:
         kind = "a whole number" if whole else "a number"
         raise InputError(f"The setting {name!r} must be {kind}, {limit}, not {value!r}.")
     return int(number) if whole else number
+
+
+@cache
+def _choices() -> dict[str, tuple[str, ...]]:
+    """For the settings that are words. Only networks have any, so only they import torch."""
+    from hopstack.nn.activations import ACTIVATIONS
+    from hopstack.nn.ada_relu import THRESHOLDS
+    from hopstack.nn.aggregators import AGGREGATORS
+    from hopstack.nn.filters import MIXES
+    from hopstack.nn.norms import NORMS
+    from hopstack.training.optimisers import OPTIMISERS
+
+    return {
+        "activation": ACTIVATIONS,
+        "aggregator": AGGREGATORS,
+        "basis": BASES,
+        "class_weights": ("auto", "balanced", "none"),
+        "classifier_activation": ACTIVATIONS,
+        "mix": MIXES,
+        "norm": NORMS,
+        "norm_eps": ("auto",),
+        "operator": tuple(OPERATORS),
+        "optimizer": OPTIMISERS,
+        "scaling": get_args(Bags),
+        "stop_on": ("auto", "score", "clean-score", "loss"),
+        "threshold": tuple(THRESHOLDS),
+        "weight_decay": ("auto",),
+    }

@@ -1,16 +1,36 @@
-"""The table of named models. A new model is one file and one row here."""
+"""The table of named models. A new model is one file and one row here. It needs no torch."""
 
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from hopstack.models import propagation
-from hopstack.models.networks import NetworkRecipe, network_model
-from hopstack.models.pyg import GAT, ChebNet
-from hopstack.models.spec import Model, Range, Space
-from hopstack.nn import FBGCN, FBGIN, FBGraphSAGE, FBSnowball, Snowball, TruncatedKrylov
-from hopstack.nn.gcn import GCN
-from hopstack.nn.gin import GIN
-from hopstack.nn.sage import GraphSAGE
+from hopstack.graph.units import Task
+from hopstack.models.obstacles import obstacle_of
+from hopstack.models.propagation import PropagatedLabels
+from hopstack.models.recipe import Range, Recipe, Space
+from hopstack.models.trained_network import TrainedNetwork
+from hopstack.training.schedule import Schedule
+
+
+def _network(
+    name: str, priors: dict[str, float], space: Space, task: Task = "nodes", /, **defaults: Any
+) -> Recipe:
+    """A network of `architectures.py`, with the `priors` of `TrainedNetwork.fit`.
+
+    `defaults` holds the module's own settings, and the training settings that differ.
+    """
+    training = asdict(Schedule()) | {"weight_decay": "auto", "scaling": "tfidf"}
+    if task == "graphs":
+        del training["fan_out"]
+    return Recipe(
+        name=name,
+        task=task,
+        fit=partial(TrainedNetwork.fit, name=name, priors={"weight_decay": 0.1} | priors),
+        defaults=training | defaults,
+        space=space,
+        obstacle=partial(obstacle_of, name),
+    )
+
 
 # fmt: off
 # The shallow networks scale words as "unit": with few labels they overfit TF-IDF's rare words.
@@ -55,72 +75,71 @@ _BANK_SPACE: Space = _SPACE | {"gamma": Range(-0.5, 2.0), "mix": ("sum", "concat
 _SAMPLED_SPACE: Space = {"fan_out": Range(5, 50), "aggregator": ("mean", "pool", "lstm")}
 
 _ROWS = [
-    network_model(
-        NetworkRecipe("snowball", Snowball, {"weight_decay": 2.5}),
+    _network(
+        "snowball", {"weight_decay": 2.5},
         _FIRST_PAPER_SPACE | {"depth": Range(1, 50, log=True)},
         **_FIRST_PAPER, **_SNOWBALL, activation="tanh",
     ),
-    network_model(
-        NetworkRecipe("linear-snowball", partial(Snowball, act=None), {"weight_decay": 2.5}),
+    _network(
+        "linear-snowball", {"weight_decay": 2.5},
         _FIRST_PAPER_SPACE | {"depth": Range(1, 50, log=True)},
         **_FIRST_PAPER, **_SNOWBALL,
     ),
-    network_model(
-        NetworkRecipe("krylov", TruncatedKrylov, {"weight_decay": 1.0}),
+    _network(
+        "krylov", {"weight_decay": 1.0},
         _FIRST_PAPER_SPACE | {"blocks": Range(1, 100, log=True)},
         **_FIRST_PAPER, activation="tanh", propagate_output=False, blocks=10, basis="powers",
         width=64, depth=1, dropout=0.5, lr=0.005, epochs_after_fit=60,
     ),
-    network_model(
-        NetworkRecipe("fb-gcn", FBGCN, {"weight_decay": 0.6}),
+    _network(
+        "fb-gcn", {"weight_decay": 0.6},
         _BANK_SPACE | {"width": Range(16, 2000, log=True), "dropout": Range(0.0, 0.99)},
         **_SHALLOW_BANK, **_TABLE_1_SWITCHES, operator="affinity-sym",
     ),
-    network_model(
-        NetworkRecipe("fb-sage", FBGraphSAGE, {"weight_decay": 0.8}), _BANK_SPACE | _SAMPLED_SPACE,
+    _network(
+        "fb-sage", {"weight_decay": 0.8}, _BANK_SPACE | _SAMPLED_SPACE,
         **_SHALLOW_BANK, **_TABLE_1_SWITCHES, **_SAMPLED,
     ),
-    network_model(
-        NetworkRecipe(
-            "fb-snowball", FBSnowball, {"weight_decay": 0.6, "norm_eps": 30}, keeps_directions=True
-        ),
+    _network(
+        "fb-snowball", {"weight_decay": 0.6, "norm_eps": 30},
         _BANK_SPACE | {"depth": Range(1, 32, log=True), "width": Range(8, 128, log=True)},
         **_FILTER_BANK | {"activation": "relu"}, **_TABLE_1_SWITCHES, operator="affinity-rw",
         norm="batch", norm_eps="auto", width=32, depth=8, dropout=0.35, epochs=500,
         halve_lr_every=200,
     ),
-    network_model(
-        NetworkRecipe("fb-gin", FBGIN), _BANK_SPACE | {"learn_gamma": (False, True)}, "graphs",
+    _network(
+        "fb-gin", {}, _BANK_SPACE | {"learn_gamma": (False, True)}, "graphs",
         **_FILTER_BANK | _WHOLE_GRAPHS,
     ),
-    network_model(
-        NetworkRecipe("gcn", GCN), _SPACE | {"depth": Range(1, 3)},
+    _network(
+        "gcn", {}, _SPACE | {"depth": Range(1, 3)},
         operator="renormalised-sym", activation="relu",
         width=64, depth=1, dropout=0.5, input_dropout=0.5, scaling="unit",
     ),
-    network_model(
-        NetworkRecipe("sage", GraphSAGE), _SPACE | _SAMPLED_SPACE,
+    _network(
+        "sage", {}, _SPACE | _SAMPLED_SPACE,
         **_SAMPLED, activation="relu",
         width=64, depth=1, dropout=0.5, input_dropout=0.5, scaling="unit",
     ),
-    network_model(
-        NetworkRecipe("gin", GIN), _SPACE | {"learn_gamma": (False, True)}, "graphs",
+    _network(
+        "gin", {}, _SPACE | {"learn_gamma": (False, True)}, "graphs",
         **_WHOLE_GRAPHS,
     ),
-    network_model(
-        NetworkRecipe("cheb", ChebNet), _SPACE | {"blocks": Range(2, 4)},
+    _network(
+        "cheb", {}, _SPACE | {"blocks": Range(2, 4)},
         blocks=2, width=16, depth=1, dropout=0.5, input_dropout=0.5, scaling="unit",
     ),
-    network_model(
-        NetworkRecipe("gat", GAT), _SPACE | {"width": Range(4, 32, log=True), "heads": (1, 4, 8)},
+    _network(
+        "gat", {}, _SPACE | {"width": Range(4, 32, log=True), "heads": (1, 4, 8)},
         heads=8, width=8, depth=1, dropout=0.6, input_dropout=0.6, lr=0.005, scaling="unit",
     ),
-    network_model(
-        NetworkRecipe("mlp", partial(GCN, operator=None)), _SPACE | {"depth": Range(0, 3)},
+    _network(
+        "mlp", {}, _SPACE | {"depth": Range(0, 3)},
         activation="relu", width=64, depth=1, dropout=0.5,
     ),
-    Model(
-        name="label-propagation", fit=propagation.fit, restore=propagation.restore,
+    Recipe(
+        name="label-propagation", fit=PropagatedLabels.fit,
+        obstacle=partial(obstacle_of, "label-propagation"),
         defaults={"alpha": 0.9, "steps": 50}, space={"alpha": Range(0.1, 0.99)},
     ),
 ]

@@ -1,10 +1,10 @@
-"""The last two lines of equations 9 and 10, which Snowball and Krylov networks share."""
+"""What Snowball and Krylov networks share: the end of equations 9 and 10 of "Break the Ceiling"."""
 
 from collections.abc import Sequence
 
 from torch import Tensor, nn
 
-from hopstack.hops.products import Features, Matrix, Propagated
+from hopstack.hops.products import Features, Operand, Propagated
 from hopstack.hops.sparse import SparseMatrix
 from hopstack.nn.activations import Activation, make_activation
 from hopstack.nn.dropout import dropout
@@ -31,7 +31,7 @@ class Classifier(nn.Module):
         )
 
     def forward(
-        self, blocks: Sequence[Features], hop: SparseMatrix | None, messages: Sequence[Matrix] = ()
+        self, blocks: Sequence[Features], hop: SparseMatrix | None, messages: Sequence[Operand] = ()
     ) -> Tensor:
         """`hop` is `None` for p = 0. `messages` holds L times the first blocks, where known."""
         if self.dense is not None:

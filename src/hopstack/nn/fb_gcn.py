@@ -10,7 +10,9 @@ from hopstack.nn.network import Network, Prepared, layer_sizes
 
 
 class FBGCN(Network):
-    """A stack of filter-bank layers (equations 9 and 10). The last has no activation.
+    """A stack of filter-bank layers: equations 9 and 10 of "Complete the Missing Half".
+
+    The last layer has no activation.
 
     Args:
         in_channels: The number of features.
@@ -56,15 +58,17 @@ class FBGCN(Network):
 
 
 class FBGraphSAGE(FBGCN):
-    """FB-GCN over a summary of each node's neighbours (equations 11 and 12).
+    """FB-GCN with GraphSAGE's summary of each node's neighbours, AGG, in place of P.
 
         low = (γ·aᵢ + AGG aⱼ)/(1 + γ),  high = (bᵢ − AGG bⱼ)/(1 + γ),  a = f(h W_L),  b = f(h W_H)
 
-    To train on sampled neighbours, call `run(prepare(x, edge_index, rows=batch, fan_out=25))`.
+    These are equations 11 and 12 of "Complete the Missing Half". To train on sampled neighbours,
+    call `run(prepare(x, edge_index, rows=batch, fan_out=25))`.
 
     Args:
-        aggr: AGG: "mean", "pool" (a maximum) or "lstm".
-        **options: As for `FBGCN`, like the sizes.
+        in_channels, hidden_channels, num_layers, out_channels: As for `FBGCN`.
+        aggr: The summary AGG, which is "mean", "pool" (a maximum) or "lstm".
+        **options: The other arguments of `FBGCN`, except `operator`.
     """
 
     def __init__(

@@ -40,12 +40,13 @@ class _Channel(nn.Module):
 
 
 class FilterBankConv(nn.Module):
-    """What a node shares with its neighbours, and how it differs (equations 9 to 12).
+    """What a node shares with its neighbours, and how it differs.
 
         low = LP f(X W_L),  high = HP f(X W_H),  LP = (γI + P)/(1 + γ),  HP = I − LP
         X' = C·low + (2 − C)·high,  or  [low high] W
 
-    `high_pass`, `act_first` and `act` are the three switches of the paper's Table 1.
+    These are equations 9 to 12 of "Complete the Missing Half". `high_pass`, `act_first` and `act`
+    are the three switches of its Table 1.
 
     Args:
         in_channels: The width of the input.

@@ -1,4 +1,4 @@
-"""The low- and high-pass pair of equation 5, and the two ways to mix them of equation 10."""
+"""The low- and high-pass pair and its mixes: equations 5 and 10 of "Complete the Missing Half"."""
 
 import math
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from hopstack.hops.operators import check_gamma
+from hopstack.hops.normalisation import check_gamma
 from hopstack.messages import InputError, unknown_name
 from hopstack.nn.linear import Linear
 

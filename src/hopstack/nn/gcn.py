@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from hopstack.hops.products import Features, Matrix, Propagated, stored_propagation
+from hopstack.hops.products import Features, Operand, Propagated, stored_propagation
 from hopstack.nn.activations import Activation, make_activation
 from hopstack.nn.linear import Linear
 from hopstack.nn.network import Network, Prepared, layer_sizes
@@ -35,7 +35,7 @@ class GCN(Network):
 
     def layer_outputs(self, prepared: Prepared) -> list[Tensor]:
         hops, hidden = prepared.hops, []
-        x: Matrix = prepared.propagated_x() if hops else prepared.x
+        x: Operand = prepared.propagated_x() if hops else prepared.x
         for index, (layer, act) in enumerate(zip(self.layers, self.acts, strict=False)):
             hidden.append(self.drop(act(layer(x))))
             x = Propagated(hops[index + 1], hidden[-1]) if hops else hidden[-1]

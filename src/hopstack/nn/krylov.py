@@ -71,7 +71,7 @@ class KrylovConv(nn.Module):
 
 
 class TruncatedKrylov(Network):
-    """A network in which every layer reads its input at m scales (equation 10).
+    """Every layer reads its input at m scales: equation 10 of "Break the Ceiling".
 
         H₀ = X,  Hₗ₊₁ = f([Hₗ, LHₗ, …, Lᵐ⁻¹Hₗ] Wₗ),  C = g(Hₙ Wₙ),  logits = Lᵖ C W
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from hopstack.hops.products import Matrix, block_product
+from hopstack.hops.products import Operand, block_product
 from hopstack.messages import InputError
 
 
@@ -29,7 +29,7 @@ class BlockLinear(nn.Module):
         for parameter in self.parameters():
             nn.init.uniform_(parameter, -bound, bound)
 
-    def forward(self, blocks: Sequence[Matrix]) -> Tensor:
+    def forward(self, blocks: Sequence[Operand]) -> Tensor:
         """The result has as many rows as the last block. Earlier blocks may have more."""
         return self.add_bias(block_product(blocks, list(self.weights), blocks[-1].shape[0]))
 
@@ -52,7 +52,7 @@ class Linear(nn.Module):
         if self.bias is not None:
             nn.init.zeros_(self.bias)
 
-    def forward(self, x: Matrix) -> Tensor:
+    def forward(self, x: Operand) -> Tensor:
         if self.bias is None:
             return x @ self.weight
         if isinstance(x, Tensor):

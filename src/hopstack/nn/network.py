@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from hopstack.hops.operators import Edges, make_operator
-from hopstack.hops.products import Features, Matrix, Propagated, compact
+from hopstack.hops.products import Features, Operand, Propagated, compact
 from hopstack.hops.reach import walk_back
 from hopstack.hops.sparse import SparseMatrix
 from hopstack.messages import InputError
@@ -36,7 +36,7 @@ class Prepared:
     reverse: SparseMatrix | None = None
     pooling: SparseMatrix | None = None
 
-    def propagated_x(self) -> Matrix:
+    def propagated_x(self) -> Operand:
         """L·X, for a network whose first layer starts with it."""
         return self.stored[0] if self.stored else Propagated(self.hops[0], self.x)
 
@@ -97,6 +97,7 @@ class Network(nn.Module):
         rows: Tensor | None = None,
         fan_out: int | None = None,
         store: bool = True,
+        generator: torch.Generator | None = None,
     ) -> Prepared:
         """Do the work that does not depend on the weights, for any number of calls to `run`.
 
@@ -106,6 +107,7 @@ class Network(nn.Module):
                 on is computed, and their logits and gradients are unchanged.
             fan_out: Read at most this many random neighbours of a node in each layer.
             store: Spend time now to make each run faster.
+            generator: Draws the neighbours of `fan_out`. By default, torch's own.
         """
         x, operator = read_input(x, edge_index, edge_weight, self.operator)
         hops, picked = [operator] * self.num_hops, None
@@ -122,7 +124,7 @@ class Network(nn.Module):
             else:
                 if len(distinct) < len(rows):
                     rows, picked = distinct, repeats
-                nodes, hops = walk_back(operator, rows, self.num_hops, fan_out)
+                nodes, hops = walk_back(operator, rows, self.num_hops, fan_out, generator)
                 x = x[nodes]
         prepared = Prepared(compact(x) if store else x, hops, rows=picked)
         return replace(prepared, stored=self.first_input(prepared)) if store else prepared

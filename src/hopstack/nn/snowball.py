@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from hopstack.hops.operators import Edges
 from hopstack.hops.products import (
     Features,
-    Matrix,
+    Operand,
     Propagated,
     head,
     stored_propagation,
@@ -65,7 +65,7 @@ class SnowballConv(nn.Module):
 
 
 class Snowball(Network):
-    """A network in which every layer reads all the layers before it (equation 9).
+    """Every layer reads all the layers before it: equation 9 of "Break the Ceiling".
 
         H₀ = X,  Hₗ₊₁ = f(L [H₀ … Hₗ] Wₗ),  C = g([H₀ … Hₙ] Wₙ),  logits = Lᵖ C W
 
@@ -115,6 +115,7 @@ class Snowball(Network):
 
     @property
     def linear(self) -> bool:
+        """Whether every activation is the identity, as `krylov_filter` needs."""
         return all(isinstance(act, nn.Identity) for act in [*self.acts, self.classifier.act])
 
     def first_input(self, prepared: Prepared) -> list[Features] | None:
@@ -123,7 +124,9 @@ class Snowball(Network):
 
     def layer_outputs(self, prepared: Prepared) -> list[Tensor]:
         hidden: list[Tensor] = []
-        messages: list[Matrix] = []  # L·H₀, L·H₁, …: each is made once and read by all later layers
+        messages: list[
+            Operand
+        ] = []  # L·H₀, L·H₁, …: each is made once and read by all later layers
         for layer, act, hop in zip(self.layers, self.acts, prepared.hops, strict=False):
             messages.append(hop @ hidden[-1] if hidden else prepared.propagated_x())
             hidden.append(self.drop(act(layer(messages))))
@@ -141,7 +144,7 @@ class Snowball(Network):
         return prepared.pick(logits)
 
     def krylov_filter(self) -> Tensor:
-        """The one Krylov filter that a linear Snowball is equal to (section 4.3).
+        """The Krylov filter that a linear Snowball equals (section 4.3 of "Break the Ceiling").
 
         Returns:
             Θ of shape `(blocks, in_channels + 1, out_channels)`, such that without dropout the

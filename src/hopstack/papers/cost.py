@@ -13,7 +13,7 @@ from typing import NamedTuple
 import torch
 
 from hopstack.models.presets import Preset
-from hopstack.models.spec import Settings
+from hopstack.models.recipe import Settings
 from hopstack.validation.splits import VAL_ROWS
 
 

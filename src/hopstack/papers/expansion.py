@@ -77,7 +77,7 @@ class ExpansionMeasurement:
 
     def measure(self, seed: int, device: str) -> Result:
         graph, split = paper_data(self.dataset), self.gcn.split_for(seed)
-        truth = graph.labels.targets
+        truth = graph.labels.values
         given = np.where(split.train, truth, NO_LABEL)
         count = _COVERINGS * graph.num_nodes / (graph.adjacency.nnz / graph.num_nodes) ** 2
 
@@ -107,5 +107,5 @@ class ExpansionMeasurement:
 def _labelled_with(graph: Graph, targets: np.ndarray) -> Graph:
     assert graph.labels is not None
     known, nothing = targets != NO_LABEL, np.zeros(len(targets), dtype=bool)
-    labels = replace(graph.labels, targets=targets.clip(min=0), known=known)
+    labels = replace(graph.labels, values=targets.clip(min=0), known=known)
     return replace(graph, labels=labels, splits=(Split(known, nothing, nothing),))

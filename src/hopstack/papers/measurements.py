@@ -14,7 +14,6 @@ from hopstack.models.presets import Preset
 from hopstack.papers import cost
 from hopstack.papers.experiment import Result
 from hopstack.validation.splits import make_splits
-from hopstack.workflows.evaluate import score_split
 
 FOLDS = 10
 
@@ -42,10 +41,13 @@ class NodeMeasurement:
     preset: Preset
 
     def measure(self, seed: int, device: str) -> Result:
-        graph = paper_data(self.dataset)
         model = self.classifier(seed, device)
-        scores = score_split(model, graph, self.split_for(seed))["scores"]
-        return {"score": percent(scores[model.metric_]), "epochs": model.details_["epochs"]}
+        return {"score": self.tested(model, seed), "epochs": model.details_["epochs"]}
+
+    def tested(self, model: NodeClassifier, seed: int) -> float:
+        """Fit the model on this run's split, and return its test score in percent."""
+        graph = replace(paper_data(self.dataset), splits=(self.split_for(seed),))
+        return percent(model.fit(graph).score(graph))
 
     def work(self) -> cost.Work:
         return cost.node_run(self.dataset, self.split, self.validation, self.preset)

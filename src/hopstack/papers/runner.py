@@ -13,7 +13,7 @@ from hopstack.messages import InputError, note
 from hopstack.papers.experiment import Cell
 from hopstack.papers.measurements import paper_data
 from hopstack.papers.run_log import RunLog, StoredRun
-from hopstack.parallel import run_tasks
+from hopstack.parallel.workers import HERE, Workers
 
 
 def seconds_a_run(cell: Cell, log: RunLog, device: str) -> float:
@@ -30,7 +30,12 @@ def seconds_left(cells: Iterable[Cell], log: RunLog, runs: int | None, device: s
 
 
 def run_cells(
-    cells: Iterable[Cell], log: RunLog, runs: int | None, minutes: float | None, device: str
+    cells: Iterable[Cell],
+    log: RunLog,
+    runs: int | None,
+    minutes: float | None,
+    device: str,
+    workers: Workers = HERE,
 ) -> Iterator[StoredRun]:
     """Yield each new run. None is started that is expected to end after the time limit."""
     deadline = time.monotonic() + (math.inf if minutes is None else 60 * minutes)
@@ -46,7 +51,7 @@ def run_cells(
                 if reachable[name]:
                     yield cell, seed
 
-    with closing(run_tasks(_run, tasks(), device, gpu=device != "cpu")) as finished:
+    with closing(workers.run(_run, tasks(), device, gpu=device != "cpu")) as finished:
         for (cell, _), run in finished:
             if run is not None:
                 log.add(cell, run)

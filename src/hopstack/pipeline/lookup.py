@@ -1,24 +1,25 @@
 """Finds a model by its name: a row of the table, or the default that is built on those rows."""
 
-from typing import Literal
-
+from hopstack.auto.graphs import GraphEnsemble
+from hopstack.auto.nodes import NodeEnsemble
+from hopstack.graph.units import Task
 from hopstack.messages import InputError, unknown_name
-from hopstack.models import MODELS
-from hopstack.models.spec import Model
+from hopstack.models.recipe import Recipe
+from hopstack.models.table import MODELS
 
-Task = Literal["nodes", "graphs"]
+_AUTO = {
+    "nodes": Recipe(name="auto", fit=NodeEnsemble.fit),
+    "graphs": Recipe(name="auto", task="graphs", fit=GraphEnsemble.fit),
+}
 
 
 def model_names(task: Task) -> list[str]:
-    return ["auto", *(name for name, model in MODELS.items() if model.task == task)]
+    return ["auto", *(name for name, recipe in MODELS.items() if recipe.task == task)]
 
 
-def find_model(name: str, task: Task) -> Model:
+def find_recipe(name: str, task: Task) -> Recipe:
     if name == "auto":
-        # On demand, since its candidates take a second to import.
-        from hopstack.auto import AUTO_GRAPHS, AUTO_NODES
-
-        return AUTO_NODES if task == "nodes" else AUTO_GRAPHS
+        return _AUTO[task]
     if name not in MODELS:
         raise unknown_name("model", name, model_names(task))
     if MODELS[name].task != task:

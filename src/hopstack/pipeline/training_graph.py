@@ -1,4 +1,4 @@
-"""What a classifier remembers of its training graph, to notice when another does not fit it."""
+"""What a pipeline remembers of its training graph, to notice when another does not fit it."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -7,16 +7,18 @@ import numpy as np
 import polars as pl
 
 from hopstack.features.by_id import find_ids
+from hopstack.features.inputs import Inputs
 from hopstack.graph.graph import Graph
 from hopstack.messages import InputError, note
-from hopstack.training.problem import Inputs
+from hopstack.store.codec import stored
 
 _SAMPLED_EDGES, _FEWEST_EDGES, _LEAST_SURVIVING = 200, 5, 0.2
 
 
+@stored("training graph")
 @dataclass(frozen=True, eq=False)
 class TrainingGraph:
-    """Model files hold the names of these fields.
+    """Its kind, its size, and how it was read.
 
     Attributes:
         reading: The columns and values that the user named when the graph was read.
@@ -36,7 +38,7 @@ class TrainingGraph:
     @classmethod
     def of(cls, graph: Graph, inputs: Inputs) -> Self:
         ids = inputs.ids
-        numbered = inputs.offsets is None and _merely_counts(ids)
+        numbered = inputs.units.share_ids and _merely_counts(ids)
         starts, ends = _sample_edges(inputs) if numbered else np.zeros((2, 0), int)
         return cls(
             num_nodes=len(ids),
@@ -49,8 +51,8 @@ class TrainingGraph:
             edge_ends=ids.gather(ends),
         )
 
-    def reconcile(self, graph: Graph, inputs: Inputs) -> Inputs:
-        """The inputs as the model expects them, with a warning for what may cost accuracy."""
+    def check_edges(self, graph: Graph) -> None:
+        """Before the encoder links the nearest rows of a graph that came without edges."""
         if graph.link_nearest and not self.link_nearest:
             raise InputError(
                 "The model was fitted on a graph with edges, but none were given now. Pass "
@@ -63,6 +65,9 @@ class TrainingGraph:
                 f"{self.num_nodes:,} that the model was fitted on. That can cost much accuracy, so "
                 "add the new rows to the old ones and predict them together.",
             )
+
+    def reconcile(self, inputs: Inputs) -> Inputs:
+        """The inputs as the model expects them, with a warning for what may cost accuracy."""
         if inputs.adjacency.nnz and _is_weighted(inputs) != self.weighted:
             then, now = ("with", "none") if self.weighted else ("without", "them")
             note(
@@ -70,7 +75,7 @@ class TrainingGraph:
             )
         if self.directed and not inputs.directed:
             note("warning", "The model was fitted on directed edges, but these are undirected.")
-        adjacency = inputs.adjacency if self.directed else inputs.undirected_adjacency()
+        adjacency = inputs.adjacency if self.directed else inputs.hops.undirected
         inputs = replace(inputs, adjacency=adjacency, directed=self.directed)
         return replace(inputs, same_nodes=self._has_same_nodes(inputs))
 

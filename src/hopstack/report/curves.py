@@ -23,10 +23,10 @@ class Curves:
 
 def training_curves(subject: Subject) -> list[Curves]:
     """The loss and the score by epoch. Empty for a model that has no epochs."""
-    history, charts = subject.model.history_, []
+    history, charts = subject.pipeline.curves, []
     for kind in ("loss", "score"):
         series = {part: history.get(f"{part}_{kind}") for part in ("train", "val")}
-        values = {part: np.array(found) for part, found in series.items() if found}
+        values = {part: found for part, found in series.items() if found is not None}
         if not values:
             continue
         epochs = len(values["train"])
@@ -37,7 +37,7 @@ def training_curves(subject: Subject) -> list[Curves]:
             part: [(epoch / last, each[epoch] / top) for epoch in shown]
             for part, each in values.items()
         }
-        kept = (subject.model.details_.get("epoch_kept", epochs) - 1) / last
+        kept = (subject.pipeline.details.get("epoch_kept", epochs) - 1) / last
         charts.append(Curves(kind, lines, np.linspace(0, top, _TICKS + 1).tolist(), epochs, kept))
     return charts
 

@@ -43,7 +43,7 @@ def draw_map(subject: Subject) -> Map | None:
     # Some training labels always show, however few they are among the rows.
     drawn = np.concatenate([trained[: _POINTS // 16], subject.open_rows[:_POINTS], trained])
     rows = drawn[np.sort(np.unique(drawn, return_index=True)[1])][:_POINTS][::-1]
-    vectors = dense(subject.model._predictor.embeddings(subject.inputs)[rows]).astype(np.float64)
+    vectors = dense(subject.pipeline.model.embeddings(subject.blocks)[rows]).astype(np.float64)
     vectors -= vectors.mean(axis=0)
     if len(rows) < _FEWEST_POINTS or np.abs(vectors).max() < 1e-9:
         return None
@@ -56,13 +56,13 @@ def draw_map(subject: Subject) -> Map | None:
     styles[styled] = np.arange(len(styled))
     is_trained = np.isin(rows, trained)
     points = [
-        Mark(x, y, int(styles[k]), f"{subject.id_of(row)}: {subject.names[k]}", bool(known))
+        Mark(x, y, int(styles[k]), f"{subject.id_of(row)}: {subject.target.names[k]}", bool(known))
         for (x, y), k, row, known in zip(places, classes, rows, is_trained, strict=True)
     ]
     names: list[Mark] = []
     for k in styled[np.argsort(-sizes[styled], kind="stable")]:
-        names += _name(subject.names[k], int(styles[k]), places[classes == k], names)
-    legend = [subject.names[k] for k in styled]
+        names += _name(subject.target.names[k], int(styles[k]), places[classes == k], names)
+    legend = [subject.target.names[k] for k in styled]
     return Map(points, names, legend, present > STYLES)
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from hopstack.estimators.explanation import probe_of
-from hopstack.insight.ablation import Shift, by_channel, by_fragments, by_hops
+from hopstack.insight.ablation import Shift, by_channel, by_radius
+from hopstack.insight.probe import Probe
 from hopstack.messages import muted_notes, note
-from hopstack.progress import progress_bar
+from hopstack.progress import Callback, no_progress
 from hopstack.report import results
 from hopstack.report.curves import training_curves
 from hopstack.report.map import draw_map
@@ -22,22 +22,21 @@ _LONGEST_NAME = 80
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
-def render(subject: Subject) -> str:
+def render(subject: Subject, progress: Callback = no_progress) -> str:
     """The page. A picture or a measurement that fails is left out, with a warning."""
     held_out = subject.held_out
     optional: dict[str, Callable[[Subject], Any]] = {"map": draw_map, "hops": _hops}
     if subject.inputs.features.shape[1]:
         optional["channels"] = _channels
     sections, failed = dict.fromkeys(("map", "hops", "channels")), []
-    with progress_bar(subject.model.verbose) as progress:
-        for done, (name, make) in enumerate(optional.items()):
-            progress("Drawing the report", done, len(optional))
-            try:
-                with muted_notes():
-                    sections[name] = make(subject)
-            except Exception as error:
-                note("warning", f"The report lacks its section on the {name} ({error!r}).")
-                failed.append(name)
+    for done, (name, make) in enumerate(optional.items()):
+        progress("Drawing the report", done, len(optional))
+        try:
+            with muted_notes():
+                sections[name] = make(subject)
+        except Exception as error:
+            note("warning", f"The report lacks its section on the {name} ({error!r}).")
+            failed.append(name)
 
     template = _environment().get_template("report.html")
     return template.render(
@@ -46,14 +45,16 @@ def render(subject: Subject) -> str:
         summary=subject.summary,
         estimate=subject.summary["estimate"] if held_out else None,
         metric=METRIC_NAMES[subject.summary["metric"]],
-        unit=subject.model.task.removesuffix("s"),
-        multilabel=subject.multilabel,
+        unit=subject.pipeline.plan.task.removesuffix("s"),
+        multilabel=subject.target.multilabel,
         num_rows=subject.inputs.num_rows,
         all_trained=len(subject.train) == subject.inputs.num_rows,
-        num_classes=len(subject.names),
+        num_classes=len(subject.target.names),
         verdict=verdict(subject),
         classes=results.class_rows(subject),
-        confusion=held_out and not subject.multilabel and results.confusion(subject, held_out),
+        confusion=held_out
+        and not subject.target.multilabel
+        and results.confusion(subject, held_out),
         calibration=held_out and results.calibration(subject, held_out),
         uncertain=results.least_certain(subject),
         suspects=held_out and results.wrong_labels(subject, held_out),
@@ -62,14 +63,11 @@ def render(subject: Subject) -> str:
 
 
 def _hops(subject: Subject) -> dict[int, Shift]:
-    probe = probe_of(subject.model, subject.inputs)
-    if subject.inputs.offsets is not None:
-        return by_fragments(probe, subject.open_rows)
-    return by_hops(probe, subject.probabilities, subject.open_rows)
+    return by_radius(Probe.of(subject.pipeline, subject.blocks), subject.open_rows)
 
 
 def _channels(subject: Subject) -> dict[str, Shift]:
-    return by_channel(probe_of(subject.model, subject.inputs), subject.open_rows)
+    return by_channel(Probe.of(subject.pipeline, subject.blocks), subject.open_rows)
 
 
 def _environment() -> Environment:

@@ -6,42 +6,44 @@ from typing import Any
 
 import numpy as np
 
-from hopstack.estimators.base import Classifier, Data
-from hopstack.pipeline.supervision import supervise
-from hopstack.targets.metrics import decide
-from hopstack.training.problem import Examples, HeldOut, Inputs
+from hopstack.features.blocks import Blocks
+from hopstack.features.inputs import Inputs
+from hopstack.graph.units import Data
+from hopstack.pipeline.pipeline import Pipeline
+from hopstack.targets.categorical import Categorical, categorical
+from hopstack.targets.examples import Examples
+from hopstack.validation.held_out import HeldOut
 
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """A fitted model, the data that it was fitted on, its answers, and summary.json's content."""
+    """A pipeline, the data that it was fitted on with its blocks, and summary.json's content."""
 
-    model: Classifier
+    pipeline: Pipeline
     data: Data
-    inputs: Inputs
-    probabilities: np.ndarray
+    blocks: Blocks
     summary: dict[str, Any]
 
     @property
-    def multilabel(self) -> bool:
-        return self.model.multilabel_
+    def inputs(self) -> Inputs:
+        return self.blocks.inputs
+
+    @property
+    def train(self) -> Examples:
+        return self.blocks.known
+
+    @property
+    def target(self) -> Categorical:
+        return categorical(self.pipeline.target)
+
+    @property
+    def probabilities(self) -> np.ndarray:
+        return self.pipeline.model.outputs(self.blocks)
 
     @property
     def held_out(self) -> HeldOut | None:
-        held_out = self.model._held_out
+        held_out = self.pipeline.held_out
         return held_out if held_out and len(held_out.examples) else None
-
-    @cached_property
-    def names(self) -> list[str]:
-        return [str(name) for name in self.model.classes_]
-
-    @cached_property
-    def answers(self) -> np.ndarray:
-        return decide(self.probabilities, self.multilabel)
-
-    @cached_property
-    def train(self) -> Examples:
-        return supervise(self.data)[1].train
 
     @cached_property
     def open_rows(self) -> np.ndarray:
@@ -54,7 +56,7 @@ class Subject:
     def unseen(self) -> tuple[np.ndarray, np.ndarray]:
         """Rows, with probabilities that were made without their labels wherever that can be had."""
         if len(self.train) == self.inputs.num_rows and self.held_out:
-            return self.held_out.examples.rows, self.held_out.probabilities
+            return self.held_out.examples.rows, self.held_out.outputs
         rows = np.sort(self.open_rows)
         return rows, self.probabilities[rows]
 

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hopstack.insight.comparison import advantage, best_constant, linear_on_features
+from hopstack.insight.comparison import advantage, linear_on_features
 from hopstack.report.subject import Subject
-from hopstack.targets.metrics import score
-from hopstack.training.problem import HeldOut
+from hopstack.validation.held_out import HeldOut
 
 METRIC_NAMES = {
     "accuracy": "accuracy",
@@ -49,10 +48,10 @@ def verdict(subject: Subject) -> Verdict:
         return Verdict(unknown, {}, warnings)
 
     rivals = _rivals(subject, held_out)
-    metric, targets = summary["metric"], held_out.examples.targets
+    metric = summary["metric"]
     if advantage(metric, held_out, rivals[_CONSTANT]) < 1:
         warnings.insert(0, "The model is not clearly better than always giving the same answer.")
-    scores = {name: score(metric, targets, answers) for name, answers in rivals.items()}
+    scores = {name: held_out.examples.score(metric, answers) for name, answers in rivals.items()}
     remark = _on_the_graph(subject, held_out, rivals)
     return Verdict(remark, scores, warnings + summary["estimate"]["caveats"])
 
@@ -62,7 +61,8 @@ def _rivals(subject: Subject, held_out: HeldOut) -> dict[str, np.ndarray]:
     if "Features only" not in rivals and subject.inputs.features.shape[1]:
         scores = linear_on_features(subject.inputs, subject.train, held_out, seed=0)
         rivals = {"Linear, features only": scores} | rivals
-    return rivals | {_CONSTANT: best_constant(subject.summary["metric"], held_out)}
+    constant = subject.target.best_constant(held_out.examples.values, subject.summary["metric"])
+    return rivals | {_CONSTANT: np.tile(constant, (len(held_out.examples), 1))}
 
 
 def _on_the_graph(subject: Subject, held_out: HeldOut, rivals: dict[str, np.ndarray]) -> Remark:
@@ -76,7 +76,7 @@ def _on_the_graph(subject: Subject, held_out: HeldOut, rivals: dict[str, np.ndar
         _CONSTANT: "There are no features, and with one answer for all",
     }
     name, metric = next(name for name in beginnings if name in rivals), subject.summary["metric"]
-    theirs = score(metric, held_out.examples.targets, rivals[name])
+    theirs = held_out.examples.score(metric, rivals[name])
     ours = subject.summary["estimate"]["value"]
     outcome = advantage(metric, held_out, rivals[name])
     unproven = not outcome and ours - theirs >= _NOTICEABLE

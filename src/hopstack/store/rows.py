@@ -1,4 +1,4 @@
-"""Matrices that are too large to hold at once, worked through a batch of rows at a time."""
+"""Matrices by their rows: dense, sparse, or too large to hold and so made a batch at a time."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -12,6 +12,8 @@ from scipy import sparse
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 CELLS_AT_ONCE = 2**22
+# More rows than this add little to what is learned from them.
+MANY_ROWS = 200_000
 
 
 class Rows:
@@ -92,3 +94,13 @@ def moments(matrix: Tall) -> tuple[np.ndarray, np.ndarray]:
         sums += values.sum(axis=0)
         products += values.T @ values
     return sums / matrix.shape[0], products
+
+
+def reciprocal(values: np.ndarray) -> np.ndarray:
+    """1/values, and zero where the value is zero."""
+    return (values != 0) / np.where(values != 0, values, 1)
+
+
+def unit_rows(matrix: np.ndarray) -> np.ndarray:
+    # The floor keeps rounding errors from being blown up into a direction.
+    return matrix / np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), 1e-6)

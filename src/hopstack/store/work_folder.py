@@ -1,6 +1,5 @@
 """The work folder: arrays in memory-mapped files, named by the content that they were made from."""
 
-import hashlib
 import os
 import re
 import shutil
@@ -8,66 +7,64 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from importlib.metadata import version
 from pathlib import Path
 from typing import IO, Any, Self
 
 import numpy as np
-import polars as pl
 from scipy import sparse
 
 from hopstack.messages import InputError, note
+from hopstack.parallel.workers import HERE, Workers
+from hopstack.progress import Callback, no_progress
 from hopstack.store.cache import cache_folder
-from hopstack.store.rows import Matrix, Rows, Tall, batches
+from hopstack.store.digest import digest
+from hopstack.store.rows import MANY_ROWS, Matrix, Rows, Tall, batches, row_cells, spans
+from hopstack.store.store import Store
 
 # Each user of a shared disk has a folder of their own.
 NAME = "hopstack-work" + ("" if sys.platform == "win32" else f"-{os.getuid()}")
 _UNFINISHED = "hopstack-unfinished-"
 _BLOCK = re.compile(r"[0-9a-f]{32}\.npy")
-_VERSION = version("hopstack")
 
 
-def digest(*values: Any) -> str:
-    """A name for this content: arrays, text series and plain values, in lists and dicts."""
-    state = hashlib.sha256(_VERSION.encode())
-    for piece in _pieces(values):
-        state.update(piece)
-    return state.hexdigest()[:32]
+class WorkFolder(Store):
+    """Blocks have names, and outlive a kill. Scratch arrays vanish with their last reference."""
 
+    mapped, float_type = True, np.float32
 
-def _pieces(value: Any) -> Iterator[Any]:
-    if isinstance(value, np.ndarray):
-        yield f"{value.dtype}{value.shape}".encode()
-        yield np.ascontiguousarray(value).reshape(-1).view(np.uint8)
-    elif isinstance(value, Rows):
-        for batch in batches(value):
-            yield from _pieces(batch)
-    elif sparse.issparse(value):
-        yield from _pieces([value.shape, value.indptr, value.indices, value.data])
-    elif isinstance(value, pl.Series):
-        yield from _pieces([pl.__version__, value.hash().to_numpy()])
-    elif isinstance(value, list | tuple | dict):
-        yield f"[{len(value)}".encode()
-        for item in value.items() if isinstance(value, dict) else value:
-            yield from _pieces(item)
-    else:
-        yield f"{value!r},".encode()
-
-
-class WorkFolder:
-    """Blocks have names, and outlive a kill. Scratch arrays vanish with their last reference.
-
-    Attributes:
-        progress: Called with a stage's name, the steps done and their number.
-    """
-
-    def __init__(self, path: Path) -> None:
+    def __init__(
+        self, path: Path, workers: Workers = HERE, progress: Callback = no_progress
+    ) -> None:
+        super().__init__(workers, progress)
         self.path = path
-        self.progress: Callable[[str, int, int], None] = lambda stage, done, total: None
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """It is `None` in another process, which may be on a machine that lacks the folder."""
-        return type(None), ()
+    def rowwise(self, function: Callable[..., Matrix], *parts: Tall) -> Tall:
+        return Rows(function, *parts)
+
+    def total(self, function: Callable[..., Any], *parts: Tall) -> Any:
+        each = spans(parts[0].shape[0], row_cells(parts))
+        return sum(function(*(part[rows] for part in parts)) for rows in each)
+
+    def stored(self, matrix: Tall) -> Matrix:
+        return self.stacked(batches(matrix))
+
+    def block(self, make: Callable[[], Tall], *made_from: Any) -> np.ndarray:
+        found = self.find(name := digest(*made_from))
+        return self.keep(name, batches(make())) if found is None else found
+
+    def spans(self, count: int, width: int) -> Iterable[slice]:
+        return spans(count, width)
+
+    def sample(self, rows: np.ndarray) -> np.ndarray:
+        if len(rows) <= MANY_ROWS:
+            return rows
+        return np.sort(np.random.default_rng(0).choice(rows, MANY_ROWS, replace=False))
+
+    def owned(self, array: np.ndarray) -> np.ndarray:
+        return np.require(array, requirements="O")
+
+    def within_reach(self, workers: Workers) -> Workers:
+        return HERE
 
     def blocks(self) -> list[Path]:
         return [file for file in self.path.iterdir() if _BLOCK.fullmatch(file.name)]
@@ -99,15 +96,6 @@ class WorkFolder:
             whole = Path(unfinished).replace(self.path / f"{name}.npy")
             return np.asarray(np.load(whole, mmap_mode="r"))
 
-    def block(self, name: str, make: Callable[[], Tall]) -> np.ndarray:
-        """The dense block of this name, which is made unless it is there."""
-        found = self.find(name)
-        return self.keep(name, batches(make())) if found is None else found
-
-    def scratch(self, matrix: Tall) -> Matrix:
-        """The same values in a file."""
-        return self.stacked(batches(matrix))
-
     def stacked(self, parts: Iterable[Matrix]) -> Matrix:
         """Batches of rows, all dense or all sparse, as one scratch matrix."""
         with self._writing(), ExitStack() as files:
@@ -128,7 +116,7 @@ class WorkFolder:
         if offsets[-1] <= np.iinfo(np.int32).max:
             offsets = offsets.astype(np.int32)
         else:
-            indices = self.scratch(Rows(np.int64, indices[:, None]))[:, 0]
+            indices = self.stored(Rows(np.int64, indices[:, None]))[:, 0]
         return sparse.csr_array((data, indices, offsets), shape=(len(offsets) - 1, part.shape[1]))
 
     @contextmanager
@@ -168,14 +156,16 @@ class ArrayFile:
 
 
 @contextmanager
-def work_folder(parent: str | Path | None) -> Iterator[WorkFolder]:
+def work_folder(
+    parent: str | Path | None, workers: Workers = HERE, progress: Callback = no_progress
+) -> Iterator[WorkFolder]:
     """Our own folder in `parent`. Runs share it, and the last to end removes it.
 
     A run that does not finish leaves its blocks for the next. Others' files are never removed.
     """
     path = Path(cache_folder() if parent is None else parent).expanduser() / NAME
     with _shared(path) as is_last:
-        work, finished = WorkFolder(path), False
+        work, finished = WorkFolder(path, workers, progress), False
         try:
             yield work
             finished = True

@@ -1,3 +1,3 @@
-"""What is predicted: `Target`, its kinds, labels and metrics."""
+"""What is predicted: `Target`, its kinds, and their metrics."""
 
 __all__: list[str] = []

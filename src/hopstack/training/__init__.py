@@ -1,3 +1,3 @@
-"""What every model trains with: encoded inputs, splits, metrics and the one training loop."""
+"""The one training loop: batches, optimisers, checkpoints and devices."""
 
 __all__: list[str] = []

@@ -13,9 +13,10 @@ from safetensors.torch import save_file
 from scipy import sparse
 from torch import Tensor
 
+from hopstack.features.inputs import Inputs
 from hopstack.messages import note
 from hopstack.store.writing import whole_file
-from hopstack.training.problem import Inputs, Supervision
+from hopstack.targets.examples import Supervision
 
 SECONDS_BETWEEN = 30.0
 # Saving waits longer where it is slow, so that it takes at most this share of the time.
@@ -25,8 +26,8 @@ _MOST_TIME_SAVING = 0.05
 def fingerprint(inputs: Inputs, labels: Supervision, recipe: object) -> str:
     """A digest of the data, the labels and whatever else decides the result of a fit."""
     digest = hashlib.sha256(repr(recipe).encode())
-    examples = labels.train.rows, labels.train.targets, labels.val.rows, labels.val.targets
-    arrays: list[Any] = [inputs.adjacency, inputs.features, inputs.offsets, *examples]
+    examples = labels.train.rows, labels.train.values, labels.val.rows, labels.val.values
+    arrays: list[Any] = [inputs.adjacency, inputs.features, inputs.units.offsets, *examples]
     for data in arrays:
         for part in (data.indptr, data.indices, data.data) if sparse.issparse(data) else (data,):
             digest.update(b"|" if part is None else np.ascontiguousarray(part).data)

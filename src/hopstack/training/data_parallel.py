@@ -11,13 +11,14 @@ import numpy as np
 import torch
 from torch import Tensor, distributed
 
+from hopstack.features.inputs import Inputs
 from hopstack.nn.network import Network
-from hopstack.parallel import worker_count
 from hopstack.store.work_folder import WorkFolder
+from hopstack.targets.examples import Supervision
 from hopstack.training.batches import Batch
-from hopstack.training.device import seeded
 from hopstack.training.loop import Trainer, copy_tensors
-from hopstack.training.problem import Inputs, Run, Supervision
+from hopstack.training.randomness import Randomness
+from hopstack.training.run import Run
 from hopstack.training.schedule import Schedule
 
 # With fewer rows each, the workers would mostly wait for one another, and batch norm be noise.
@@ -27,39 +28,36 @@ Snapshot = tuple[list[Tensor], dict[str, list[float]]]
 
 
 def make_trainer(
-    network: Network, inputs: Inputs, labels: Supervision, schedule: Schedule, run: Run
+    network: Network,
+    inputs: Inputs,
+    labels: Supervision,
+    schedule: Schedule,
+    run: Run,
+    random: Randomness,
 ) -> Trainer:
     """On Ray, with more labels than one batch holds, one that shares out the batches."""
-    workers = min(worker_count(), schedule.batch_size // _SMALLEST_SHARE)
-    shares = workers > 1 and schedule.batch_size < len(labels.train)
+    size = min(run.workers.count(), schedule.batch_size // _SMALLEST_SHARE)
+    shares = size > 1 and schedule.batch_size < len(labels.train)
     if shares and run.device == "cpu" and run.on_epoch is None:
-        return TeamTrainer(network, inputs, labels, schedule, run, workers)
-    return Trainer(network, inputs, labels, schedule, run)
+        return TeamTrainer(size, network, inputs, labels, schedule, run, random)
+    return Trainer(network, inputs, labels, schedule, run, random)
 
 
 class TeamTrainer(Trainer):
     """Has the workers run the epochs, and mirrors their state for checkpoints and progress."""
 
-    def __init__(
-        self,
-        network: Network,
-        inputs: Inputs,
-        labels: Supervision,
-        schedule: Schedule,
-        run: Run,
-        workers: int,
-    ) -> None:
-        super().__init__(network, inputs, labels, schedule, run)
-        self.inputs, self.workers = inputs, workers
+    def __init__(self, size: int, network: Network, inputs: Inputs, *rest: Any) -> None:
+        super().__init__(network, inputs, *rest)
+        self.inputs, self.size = inputs, size
 
     def epochs(self) -> Iterator[None]:
         from hopstack.parallel.team import run_as_team
 
         if self.finished():
             return
-        start, mapped = (self.checkpointed(), self.curves), self.inputs.work is not None
+        start, mapped = (self.checkpointed(), self.curves), self.inputs.store.mapped
         problem = self.network, self.inputs, mapped, self.labels, self.schedule, self.run
-        with closing(run_as_team(train_share, self.workers, start, *problem)) as snapshots:
+        with closing(run_as_team(train_share, self.size, start, *problem)) as snapshots:
             for snapshot in snapshots:
                 self.resume(*snapshot)
                 yield
@@ -71,7 +69,7 @@ def train_share(
     """One worker's part. All the workers hold the same state after each epoch."""
     if mapped:
         # The work folder may be on another machine. Training only makes files that have no name.
-        inputs = replace(inputs, work=WorkFolder(Path(tempfile.gettempdir())))
+        inputs = replace(inputs, store=WorkFolder(Path(tempfile.gettempdir())))
     trainer = _Member(network, inputs, *rest)
     trainer.resume(*start)
     for _ in trainer.epochs():
@@ -86,31 +84,29 @@ class _Member(Trainer):
     ) -> None:
         self.rank, self.workers = distributed.get_rank(), distributed.get_world_size()
         val = labels.val.take(self._share(np.arange(len(labels.val))))
-        super().__init__(network, inputs, replace(labels, val=val), schedule, run)
+        super().__init__(
+            network, inputs, replace(labels, val=val), schedule, run, Randomness(run.seed)
+        )
         self.batches.wanted_unlabelled //= self.workers
 
     def _train_batches(self) -> Iterator[Batch]:
         # All draw the same batches. Then each draws its own noise, which a restart repeats.
-        batches = list(self.batches.positions())
+        batches = list(self.batches.positions(self.random.cpu))
         entropy = self.run.seed, len(self.curves["train_loss"]), self.rank
-        with seeded(int(np.random.SeedSequence(entropy).generate_state(1)[0]), self.run.device):
-            for positions in batches:
-                yield self.batches.at(self._share(positions))
+        self.noise = Randomness(int(np.random.SeedSequence(entropy).generate_state(1)[0]))
+        for positions in batches:
+            yield self.batches.at(self._share(positions), self.noise.cpu)
 
-    def _descend(self, loss: Tensor, targets: Tensor, lr: float) -> None:
+    def _descend(self, loss: Tensor, values: Tensor, lr: float) -> None:
         gradients = self.optimiser.gradients(loss)
         statistics = [buffer for buffer in self.network.buffers() if buffer.is_floating_point()]
-        # The loss is a mean over rows, in which each counts for its class's weight.
-        weight = float(len(targets))
-        if self.class_weights is not None and targets.ndim == 1:
-            weight = float(self.class_weights[targets].sum())
-        means = _mean_over_workers([*gradients, *statistics], weight)
+        means = _mean_over_workers([*gradients, *statistics], self.loss.weight(values))
         copy_tensors(means[len(gradients) :], statistics)
         self.optimiser.apply(means[: len(gradients)], lr)
 
-    def _record(self, part: str, logits: Tensor, targets: Tensor) -> None:
+    def _record(self, part: str, logits: Tensor, values: Tensor) -> None:
         shares: list[Any] = [None] * self.workers
-        distributed.all_gather_object(shares, (logits, targets))
+        distributed.all_gather_object(shares, (logits, values))
         super()._record(part, *(torch.cat(each) for each in zip(*shares, strict=True)))
 
     def _share(self, positions: np.ndarray) -> np.ndarray:

@@ -5,46 +5,44 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from hopstack.features.inputs import Inputs
 from hopstack.hops.sparse import SparseMatrix
-from hopstack.messages import InputError
 from hopstack.nn.dropout import dropout
 from hopstack.nn.network import Network, Prepared
-from hopstack.targets.metrics import score
-from hopstack.training import losses
-from hopstack.training.batches import Afresh, Batch, Batches, Source
+from hopstack.targets.examples import Supervision
+from hopstack.training.batches import Batch, Batches
 from hopstack.training.checkpoint import Checkpoint
-from hopstack.training.device import generators
+from hopstack.training.feeds import Feed
 from hopstack.training.optimisers import Optimiser
-from hopstack.training.problem import Inputs, Run, Supervision
+from hopstack.training.randomness import Randomness
+from hopstack.training.refusals import DivergedError
+from hopstack.training.run import Run
 from hopstack.training.schedule import Schedule, judge
-
-
-class DivergedError(InputError):
-    """The loss is no longer a number."""
 
 
 class Trainer:
     """Prepares the training and validation rows once, and then runs epochs on them."""
 
     def __init__(
-        self, network: Network, inputs: Inputs, labels: Supervision, schedule: Schedule, run: Run
+        self,
+        network: Network,
+        inputs: Inputs,
+        labels: Supervision,
+        schedule: Schedule,
+        run: Run,
+        random: Randomness,
     ) -> None:
         self.network, self.labels, self.schedule, self.run = network, labels, schedule, run
-        source = Source(network, inputs, run.device)
-        self.batches = Batches(source, labels.train, schedule)
-        self.validation = (
-            list(source.in_parts(labels.val.rows, schedule.batch_size > 0, True))
-            if inputs.work is None
-            else Afresh(source, labels.val.rows, schedule)
+        self.random = self.noise = random
+        feed = Feed.of(network, inputs, run.device)
+        self.batches = Batches(feed, labels.train, schedule)
+        self.validation = feed.validation(labels.val.rows, schedule)
+        self.loss = labels.target.network_loss(
+            labels.train.values, schedule.class_weights, run.metric
         )
-        weights = losses.class_weights(
-            labels.train, labels.num_classes, schedule.class_weights, run.metric
-        )
-        self.class_weights = None if weights is None else weights.to(run.device)
         self.optimiser = Optimiser(schedule.optimizer, network.parameters(), schedule.weight_decay)
         self.curves: dict[str, list[float]] = defaultdict(list)
         self.best = [tensor.detach().clone() for tensor in self._weights()]
@@ -58,7 +56,7 @@ class Trainer:
             if checkpoint:
                 checkpoint.save_if_due(self.checkpointed, self.curves, self.finished())
             self.run.progress(stage, done, self.schedule.epochs)
-            if self.run.on_epoch and self.validation:
+            if self.run.on_epoch and len(self.labels.val):
                 self.run.on_epoch(done, self.curves["val_score"][-1])
         copy_tensors(self.best, self._weights())
         self.network.eval()
@@ -83,12 +81,12 @@ class Trainer:
             steps = [self._step(batch, lr) for batch in self._train_batches()]
         if self.schedule.stop_on == "clean-score":
             steps = self._clean_pass()
-        logits, targets = zip(*steps, strict=True)
+        logits, values = zip(*steps, strict=True)
         # The host first waits for the device here, since the stopping rule needs numbers.
-        val_logits = self.validation_logits() if self.validation else None
-        self._record("train", torch.cat(logits).cpu(), torch.cat(targets).cpu())
+        val_logits = self.validation_logits() if len(self.labels.val) else None
+        self._record("train", torch.cat(logits).cpu(), torch.cat(values).cpu())
         if val_logits is not None:
-            self._record("val", val_logits.cpu(), torch.tensor(self.labels.val.targets))
+            self._record("val", val_logits.cpu(), torch.tensor(self.labels.val.values))
 
     @torch.no_grad()
     def validation_logits(self) -> Tensor:
@@ -100,25 +98,29 @@ class Trainer:
         """The training rows' logits after the epoch's steps, without any dropout."""
         self.network.eval()
         batches = self._train_batches()
-        return [(self._logits(b.prepared)[: len(b.targets)], b.targets) for b in batches]
+        return [(self._logits(b.prepared)[: len(b.values)], b.values) for b in batches]
 
     def _train_batches(self) -> Iterator[Batch]:
-        return iter(self.batches)
+        return self.batches.epoch(self.random.cpu)
 
     def _step(self, batch: Batch, lr: float) -> tuple[Tensor, Tensor]:
-        schedule, labelled = self.schedule, len(batch.targets)
-        logits = self._logits(_with_noise(batch.prepared, schedule))
-        loss = losses.cross_entropy(logits[:labelled], batch.targets, self.class_weights)
+        schedule, labelled = self.schedule, len(batch.values)
+        logits = self._noisy_logits(batch.prepared)
+        loss = self.loss(logits[:labelled], batch.values)
         if len(logits) > labelled:
-            again = self._logits(_with_noise(batch.prepared, schedule))
-            loss += losses.cross_entropy(again[:labelled], batch.targets, self.class_weights)
+            again = self._noisy_logits(batch.prepared)
+            loss += self.loss(again[:labelled], batch.values)
             passes = torch.stack([logits[labelled:], again[labelled:]])
-            apart = losses.inconsistency(passes, self.labels.multilabel, schedule.sharpening)
+            apart = self.loss.inconsistency(passes, schedule.sharpening)
             loss = loss / 2 + schedule.consistency * apart
-        self._descend(loss, batch.targets, lr)
-        return logits[:labelled].detach(), batch.targets
+        self._descend(loss, batch.values, lr)
+        return logits[:labelled].detach(), batch.values
 
-    def _descend(self, loss: Tensor, targets: Tensor, lr: float) -> None:
+    def _noisy_logits(self, prepared: Prepared) -> Tensor:
+        with self.noise.lent():
+            return self._logits(_with_noise(prepared, self.schedule))
+
+    def _descend(self, loss: Tensor, values: Tensor, lr: float) -> None:
         self.optimiser.step(loss, lr)
 
     def _logits(self, prepared: Prepared) -> Tensor:
@@ -128,29 +130,28 @@ class Trainer:
         with torch.autocast(torch.device(self.run.device).type, torch.bfloat16):
             return self.network.run(prepared).float()
 
-    def _record(self, part: str, logits: Tensor, targets: Tensor) -> None:
-        weights = None if self.class_weights is None else self.class_weights.cpu()
-        loss = float(losses.cross_entropy(logits, targets, weights))
+    def _record(self, part: str, logits: Tensor, values: Tensor) -> None:
+        loss, target = float(self.loss(logits, values)), self.labels.target
         if not math.isfinite(loss):
             epoch = len(self.curves[f"{part}_loss"]) + 1
             raise DivergedError(
                 f"Training diverged: the loss is {loss} in epoch {epoch}. Lower the learning rate "
                 f"(lr={self.schedule.lr / 10:g}), or use a normalised operator and fewer layers."
             )
-        chances: np.ndarray = losses.probabilities(logits, self.labels.multilabel).numpy()
+        score = target.score(self.run.metric, values.numpy(), target.link(logits.numpy()))
         self.curves[f"{part}_loss"].append(loss)
-        self.curves[f"{part}_score"].append(score(self.run.metric, targets.numpy(), chances))
+        self.curves[f"{part}_score"].append(score)
 
     def _weights(self) -> list[Tensor]:
         return [*self.network.parameters(), *self.network.buffers()]
 
     def checkpointed(self) -> list[Tensor]:
-        random = [generator.get_state() for generator in generators(self.run.device)]
+        random = [generator.get_state() for generator in self.random.generators]
         return [*random, *self._weights(), *self.best, *self.optimiser.tensors()]
 
     def resume(self, tensors: list[Tensor], curves: dict[str, list[float]]) -> None:
         copy_tensors(tensors, self.checkpointed())
-        for generator, state in zip(generators(self.run.device), tensors, strict=False):
+        for generator, state in zip(self.random.generators, tensors, strict=False):
             generator.set_state(state)
         self.curves.update(curves)
 

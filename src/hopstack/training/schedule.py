@@ -1,7 +1,9 @@
 """The settings that say how to train, and when to stop."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, Self
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +28,11 @@ class Schedule:
     consistency: float = 0.0
     sharpening: float = 0.5
     mixed_precision: bool = False
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> Self:
+        """From those of a model's settings that are about training."""
+        return cls(**{key: settings[key] for key in cls.__dataclass_fields__ if key in settings})
 
     @property
     def noisy_input(self) -> bool:

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from hopstack.messages import InputError, note
-from hopstack.targets.metrics import decide
-from hopstack.training.problem import HeldOut
+from hopstack.targets.categorical import categorical
+from hopstack.validation.held_out import HeldOut
 
 # With fewer held-out labels than this, one fit's coverage often strays by several points.
 _STEADY = 100
@@ -49,10 +49,7 @@ def prediction_sets(
             f"The prediction sets rest on only {count} held-out labels, so their coverage may "
             f"well be {stray:.1f} points off.",
         )
-    targets, held = held_out.examples.targets, held_out.probabilities
-    if targets.ndim == 2:
-        truths, answers = np.where(targets, held, 1).min(axis=1), decide(probabilities, True)
-    else:
-        truths = held[np.arange(count), targets]
-        answers = decide(probabilities, False)[:, None] == np.arange(held.shape[1])
+    target = categorical(held_out.examples.target)
+    truths = np.where(target.flags(held_out.examples.values), held_out.outputs, 1).min(axis=1)
+    answers = target.flags(target.decide(probabilities))
     return (probabilities >= np.sort(truths)[count - rank]) | answers

@@ -7,7 +7,9 @@ import numpy as np
 
 from hopstack.graph.labels import Labels, Split
 from hopstack.messages import InputError, unknown_name
-from hopstack.training.problem import Examples
+from hopstack.targets.categorical import categorical
+from hopstack.targets.classes import Classes
+from hopstack.targets.examples import Examples
 
 VAL_ROWS, TEST_ROWS = 500, 1000
 _MOST_DRAWS = 100
@@ -41,8 +43,8 @@ def make_splits(
     kind, amount = _parse(spec)
     if runs < 1:
         raise InputError(f"The number of runs must be at least 1, not {runs}.")
-    rows = np.flatnonzero(labels.known)
-    examples = Examples(rows, labels.targets[rows])
+    examples = labels.examples(labels.known)
+    rows = examples.rows
     generators = np.random.default_rng(seed).spawn(runs)
     if kind == "public":
         splits = _cycle(own_splits, labels.known, runs)
@@ -70,12 +72,10 @@ def stratified_folds(
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """Positions in `examples` to train on and to hold out. Each row is held out once.
 
-    Rows are dealt out class by class, so a class with two rows is in every training part. A
-    multi-label row counts under its rarest label. There are never more folds than rows.
+    Rows are dealt out by the target's strata, so a class with two rows is in every training part.
+    There are never more folds than rows.
     """
-    strata = examples.targets
-    if strata.ndim == 2:
-        strata = np.where(strata, strata.sum(axis=0), len(strata) + 1).argmin(axis=1)
+    strata = examples.target.strata(examples.values)
     shuffled = np.random.default_rng(seed).permutation(len(examples))
     dealt = shuffled[np.argsort(strata[shuffled], kind="stable")]
     fold_of = np.empty_like(dealt)
@@ -122,7 +122,7 @@ def _draw_two_classes(
     """A random draw may hold one class, from which nothing can be learned. Then draw again."""
     for _ in range(_MOST_DRAWS):
         split = _draw(len(labels), examples, *_parse(spec), random)
-        if labels.multilabel or len(np.unique(labels.targets[split.train])) > 1:
+        if labels.target.is_enough(labels.values[split.train]):
             break
     return split
 
@@ -131,14 +131,11 @@ def _draw(
     size: int, examples: Examples, kind: str, amount: float, random: np.random.Generator
 ) -> Split:
     shuffled = examples.take(random.permutation(len(examples)))
-    targets = shuffled.targets
-    multilabel = targets.ndim == 2
-    if kind == "random" or (kind == "rate" and multilabel):
+    if kind == "random" or (kind == "rate" and not isinstance(examples.target, Classes)):
         groups = [shuffled.rows]
-    elif multilabel:
-        groups = [shuffled.rows[members] for members in targets.T]
     else:
-        groups = [shuffled.rows[targets == target] for target in np.unique(targets)]
+        members = categorical(examples.target).members(shuffled.values).tocsc()
+        groups = np.split(shuffled.rows[members.indices], members.indptr[1:-1])
     # Rounded first, because 100 × 0.07 is a little over 7 in floating point.
     counts = [round(len(group) * amount, 9) if kind == "rate" else amount for group in groups]
     chosen = [group[: math.ceil(count)] for group, count in zip(groups, counts, strict=True)]

@@ -3,26 +3,27 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
-from hopstack.estimators.base import Classifier, Data, align
 from hopstack.graph.labels import Split
+from hopstack.graph.units import Data
 from hopstack.messages import InputError, collecting_notes
 from hopstack.models.presets import GIN_SCHEDULE
-from hopstack.models.spec import Settings
-from hopstack.parallel import run_tasks, worker_count
-from hopstack.pipeline.budget import current_folder
-from hopstack.progress import Callback, progress_bar
-from hopstack.targets.metrics import METRICS, all_scores
+from hopstack.parallel.workers import HERE
+from hopstack.pipeline.pipeline import Pipeline
+from hopstack.pipeline.plan import Plan, checked_seed
+from hopstack.pipeline.supervision import labels_of
+from hopstack.pipeline.workspace import Workspace
+from hopstack.training.device import is_gpu
 from hopstack.validation.splits import make_splits
 
 
 def evaluate(
-    model: Classifier,
+    plan: Plan,
     data: Data,
+    space: Workspace,
     *,
     split: str | None = None,
     runs: int = 1,
@@ -31,36 +32,28 @@ def evaluate(
 ) -> dict[str, Any]:
     """Each run's test scores, with their means and standard errors, as JSON values.
 
-    Run `k` has the model's seed plus `k`. The default split is the data's own, or else ten folds.
+    Run `k` has the plan's seed plus `k`. The default split is the data's own, or else ten folds.
     """
-    if data.labels is None:
-        raise InputError("There are no labels to evaluate on. Name their column with --label.")
+    labels = labels_of(data)
     split = split or ("public" if data.splits and not gin_protocol else "folds:10")
-    if gin_protocol and not (model.model in ("gin", "fb-gin") and split.startswith("folds:")):
+    if gin_protocol and not (plan.model in ("gin", "fb-gin") and split.startswith("folds:")):
         raise InputError("The GIN protocol needs the model gin or fb-gin, and a split into folds.")
-    plan = model._plan(data.labels.multilabel)
-    splits = make_splits(data.labels, data.splits, split, runs, plan.seed, validation)
-    unfitted = clone(model).set_params(random_state=plan.seed, verbose=False)
+    splits = make_splits(labels, data.splits, split, runs, plan.seed, validation)
 
-    finished: dict[int, _Finished] = {}
-    with collecting_notes(), model._working(data) as data, progress_bar(model.verbose) as progress:
-        shared = unfitted, data, splits, gin_protocol
-        # A single run stays here, as do runs that share the work folder. Their parts go to Ray.
-        if worker_count() and len(splits) > 1 and current_folder() is None:
-            progress("Runs", 0, len(splits))
-            for index, run in run_tasks(
-                _run, range(len(splits)), *shared, gpu=plan.device != "cpu"
-            ):
-                finished[index] = run
-                progress("Runs", len(finished), len(splits))
-        else:
-            finished = {index: _run(index, *shared, progress) for index in range(len(splits))}
+    # A single run stays here, from where its parts can go to the workers.
+    workers = space.store.within_reach(space.workers) if len(splits) > 1 else HERE
+    shared, finished = (plan, data, space, splits, gin_protocol), {}
+    with collecting_notes():
+        for index, run in workers.run(_run, range(len(splits)), *shared, gpu=is_gpu(space.device)):
+            finished[index] = run
+            if workers.count():  # A run that is here reports its own progress.
+                space.progress("Runs", len(finished), len(splits))
+    results, curves = zip(*(finished[k] for k in sorted(finished)), strict=True)
 
-    results, curves, settings = zip(*(finished[k] for k in sorted(finished)), strict=True)
-    scores = {name: summarise([run["scores"][name] for run in results]) for name in METRICS}
+    scores = {k: summarise([run["scores"][k] for run in results]) for k in labels.target.metrics}
     outcome = {
-        "model": model.model,
-        "settings": settings[-1],
+        "model": plan.model,
+        "settings": plan.settings,
         "split": split,
         "validation": any(parts.val.any() for parts in splits),
         "seed": plan.seed,
@@ -76,40 +69,31 @@ def evaluate(
     return outcome
 
 
-class _Finished(NamedTuple):
-    result: dict[str, Any]
-    curve: list[float]
-    settings: Settings
-
-
 def _run(
     index: int,
-    model: Classifier,
+    plan: Plan,
     data: Data,
+    space: Workspace,
     splits: Sequence[Split],
     gin_protocol: bool,
-    progress: Callback | None = None,
-) -> _Finished:
-    def run_progress(stage: str, done: int, total: int) -> None:
-        if progress is not None:
-            progress(f"Run {index + 1} of {len(splits)}. {stage}", done, total)
+) -> tuple[dict[str, Any], list[float]]:
+    def progress(stage: str, done: int, total: int) -> None:
+        space.progress(f"Run {index + 1} of {len(splits)}. {stage}", done, total)
 
-    assert model.random_state is not None
-    fresh = clone(model).set_params(random_state=model.random_state + index, verbose=run_progress)
-    result = score_split(fresh, data, splits[index])
-    curve = _held_out_curve(clone(fresh), data, splits[index]) if gin_protocol else []
-    return _Finished(result, curve, fresh.settings_)
+    seeded = replace(plan, seed=checked_seed(plan.seed + index))
+    run = seeded, data, replace(space, progress=progress), splits[index]
+    return score_split(*run), _held_out_curve(*run) if gin_protocol else []
 
 
-def score_split(model: Classifier, data: Data, split: Split) -> dict[str, Any]:
+def score_split(plan: Plan, data: Data, space: Workspace, split: Split) -> dict[str, Any]:
     """Fit on one split, and score its test part."""
-    assert data.labels is not None
     start = time.perf_counter()
-    probabilities = model.fit(replace(data, splits=(split,))).predict_proba(data)
+    pipeline, blocks = Pipeline.fit(plan, replace(data, splits=(split,)), space)
+    tested = pipeline.against(labels_of(data), split.test, pipeline.model.outputs(blocks))
     return {
-        "seed": model.random_state,
+        "seed": plan.seed,
         "labels": {part: int(mask.sum()) for part, mask in vars(split).items()},
-        "scores": all_scores(*align(data.labels, split.test, model.classes_, probabilities)),
+        "scores": tested.scores(),
         "seconds": round(time.perf_counter() - start, 2),
     }
 
@@ -119,9 +103,9 @@ def summarise(values: Sequence[float]) -> dict[str, float | None]:
     return {"mean": float(np.mean(values)), "standard_error": error}
 
 
-def _held_out_curve(model: Classifier, data: Data, split: Split) -> list[float]:
+def _held_out_curve(plan: Plan, data: Data, space: Workspace, split: Split) -> list[float]:
     """The score of the held-out fold after each epoch. Choosing an epoch by it is optimistic."""
-    no_early_stop = {"patience": 0, "epochs_after_fit": 0}
-    model.set_params(settings={**GIN_SCHEDULE, **(model.settings or {}), **no_early_stop})
+    plan = plan.with_settings(GIN_SCHEDULE | plan.changes | {"patience": 0, "epochs_after_fit": 0})
     watched = Split(split.train, split.test, np.zeros_like(split.test))
-    return model.fit(replace(data, splits=(watched,))).history_["val_score"]
+    pipeline, _ = Pipeline.fit(plan, replace(data, splits=(watched,)), space)
+    return pipeline.curves["val_score"].tolist()

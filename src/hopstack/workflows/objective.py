@@ -5,13 +5,12 @@ from typing import Any
 
 import optuna
 
+from hopstack.features.blocks import Blocks
 from hopstack.messages import muted_notes
-from hopstack.models.cross_validation import fold_predictions, joined
-from hopstack.models.memory import TooLargeError
-from hopstack.models.spec import Model, Range, Settings, Space
-from hopstack.targets.metrics import score
-from hopstack.training.loop import DivergedError
-from hopstack.training.problem import Inputs, Run, Supervision
+from hopstack.models.cross_validation import cross_validate
+from hopstack.models.recipe import Range, Recipe, Settings, Space
+from hopstack.training.refusals import DivergedError, TooLargeError
+from hopstack.training.run import Run
 
 _EPOCHS_BETWEEN_REPORTS = 20
 
@@ -20,9 +19,8 @@ _EPOCHS_BETWEEN_REPORTS = 20
 class Objective:
     """The settings are those of `start`, with the ones in `space` drawn anew for each trial."""
 
-    model: Model
-    inputs: Inputs
-    labels: Supervision
+    recipe: Recipe
+    blocks: Blocks
     start: Settings
     space: Space
     run: Run
@@ -45,7 +43,9 @@ class Objective:
             study.optimize(value, n_trials=1)
 
     def _score(self, trial: optuna.Trial, settings: Settings) -> float:
-        model, inputs, labels, run = self.model, self.inputs, self.labels, self.run
+        # A copy, so that what this trial leaves in it goes with the trial.
+        blocks = self.blocks.supervised(self.blocks.labels)
+        val, run = blocks.labels.val, self.run
 
         def report(step: int, value: float) -> None:
             trial.report(value, step)
@@ -56,16 +56,11 @@ class Objective:
             if epoch % _EPOCHS_BETWEEN_REPORTS == 0:
                 report(epoch, value)
 
-        if len(labels.val):
-            fitted = model.fit(inputs, labels, settings, replace(run, on_epoch=on_epoch))
-            probabilities = fitted.predictor.probabilities(inputs)[labels.val.rows]
-            return score(run.metric, labels.val.targets, probabilities)
-        folds = []
-        for fold in fold_predictions(model, inputs, labels, settings, run):
-            folds.append(fold)
-            so_far = joined(folds)
-            value = score(run.metric, so_far.examples.targets, so_far.probabilities)
-            report(len(folds), value)
+        if len(val):
+            fitted = self.recipe.fit(blocks, replace(run, on_epoch=on_epoch), **settings)
+            return val.score(run.metric, fitted.model.outputs(blocks)[val.rows])
+        for done, so_far in enumerate(cross_validate(self.recipe, blocks, settings, run), 1):
+            report(done, value := so_far.score(run.metric))
         return value
 
 

@@ -2,23 +2,22 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
-from hopstack.estimators.base import Classifier, Data
-from hopstack.features.columns import Encoder
+from hopstack.graph.units import Data
 from hopstack.messages import InputError
-from hopstack.models.cross_validation import can_cross_validate
-from hopstack.models.settings import resolve_settings
-from hopstack.parallel import WorkersLostError, run_tasks, worker_count
-from hopstack.pipeline.budget import current_folder
-from hopstack.pipeline.lookup import find_model, model_names
-from hopstack.pipeline.supervision import supervise
-from hopstack.progress import progress_bar
+from hopstack.parallel.tasks import WorkersLostError
+from hopstack.pipeline.lookup import model_names
+from hopstack.pipeline.plan import Plan
+from hopstack.pipeline.workspace import Workspace
+from hopstack.progress import no_progress
 from hopstack.training.checkpoint import fingerprint
+from hopstack.training.device import is_gpu
 from hopstack.workflows.objective import Objective
 
 STUDY_FILE = "study.sqlite"
@@ -33,44 +32,39 @@ _Steps = Generator[None, None, None]
 
 
 def tune(
-    classifier: Classifier, data: Data, out: Path, trials: int, patience: int | None = None
+    plan: Plan, data: Data, space: Workspace, out: Path, trials: int, patience: int | None = None
 ) -> dict[str, Any]:
     """Search until the study in `out` has `trials` trials, or `patience` without a gain.
 
-    The classifier's own settings stay fixed, and the first trial is the model's defaults.
+    The settings that the plan changes stay fixed, and the first trial is the plan as it is.
 
     Returns:
         JSON values, with the best settings under "settings".
     """
-    model = find_model(classifier.model, classifier.task)
-    if not model.space:
-        names = ", ".join(model_names(classifier.task)[1:])
-        raise InputError(f"{model.name!r} has nothing to tune. Pass --model with one of: {names}.")
-    start = resolve_settings(model, classifier.settings)
-    fixed = {key: start[key] for key in classifier.settings or {}}
-    space = {key: choices for key, choices in model.space.items() if key not in fixed}
-    _, labels = supervise(data)
-    if not len(labels.val) and not can_cross_validate(labels):
+    recipe, run = plan.recipe, replace(plan.run(space), progress=no_progress)
+    if not recipe.space:
+        names = ", ".join(model_names(plan.task)[1:])
+        raise InputError(f"{plan.model!r} has nothing to tune. Pass --model with one of: {names}.")
+    _, blocks = plan.encode(data, space)
+    labels = blocks.labels
+    if not len(labels.val) and not labels.target.can_cross_validate(labels.train.values):
         raise InputError("Tuning needs validation labels, or two labels in some class. Add more.")
-    run = classifier._plan(labels.multilabel)
-    with classifier._working(data) as data, progress_bar(classifier.verbose) as progress:
-        inputs = Encoder(start.get("scaling", "tfidf")).fit(data).transform(data, current_folder())
-        objective = Objective(model, inputs, labels, start, space, run)
-        # Trials that share the work folder stay here, and their blocks of columns go to Ray.
-        steps = _trials_on_ray if worker_count() and inputs.work is None else _trials_here
-        with (
-            _quiet_optuna(),
-            _open_study(out / STUDY_FILE, _study_name(objective)) as study,
-            closing(steps(study, objective, trials)) as search,
-        ):
-            while not _should_stop(done := study.get_trials(False, _FINISHED), trials, patience):
-                progress(f"Tuning {model.name}", len(done), trials)
-                next(search)
-            best = study.best_trial
+    varied = {key: choices for key, choices in recipe.space.items() if key not in plan.changed}
+    objective = Objective(recipe, blocks, plan.settings, varied, run)
+    steps = _trials_on_ray if space.store.within_reach(space.workers).count() else _trials_here
+    with (
+        _quiet_optuna(),
+        _open_study(out / STUDY_FILE, _study_name(objective)) as study,
+        closing(steps(study, objective, trials)) as search,
+    ):
+        while not _should_stop(done := study.get_trials(False, _FINISHED), trials, patience):
+            space.progress(f"Tuning {plan.model}", len(done), trials)
+            next(search)
+        best = study.best_trial
     if "refused" in best.user_attrs:
         raise InputError(f"No trial could be trained. {best.user_attrs['refused']}")
     return {
-        "settings": fixed | best.params,
+        "settings": plan.changes | best.params,
         "metric": run.metric,
         "score": best.value,
         "scored_on": "validation labels" if len(labels.val) else "cross-validation",
@@ -81,11 +75,11 @@ def tune(
 
 def _study_name(objective: Objective) -> str:
     """Other data or options make another study in the same file, so scores are never mixed."""
-    name, run = objective.model.name, objective.run
+    name, run, blocks = objective.recipe.name, objective.run, objective.blocks
     start = sorted(item for item in objective.start.items() if item not in _ADDED_LATER)
     recipe = name, start, sorted(objective.space.items()), run.seed, run.metric, run.effort
-    mapped = "" if objective.inputs.work is None else "-mapped"
-    return f"{name}-{fingerprint(objective.inputs, objective.labels, recipe)}{mapped}"
+    mapped = "-mapped" if blocks.store.mapped else ""
+    return f"{name}-{fingerprint(blocks.inputs, blocks.labels, recipe)}{mapped}"
 
 
 def _trials_here(study: optuna.Study, objective: Objective, limit: int) -> _Steps:
@@ -105,8 +99,8 @@ def _trials_on_ray(study: optuna.Study, objective: Objective, limit: int) -> _St
         known = done[: len(done) - len(done) % _ROUND]
         numbers = range(len(done), min(len(known) + _ROUND, limit))
         tasks = [(number, _seed(study, objective, number)) for number in numbers]
-        gpu, early = objective.run.device != "cpu", {}
-        with closing(run_tasks(_try_apart, tasks, objective, known, gpu=gpu)) as finished:
+        workers, gpu, early = objective.run.workers, is_gpu(objective.run.device), {}
+        with closing(workers.run(_try_apart, tasks, objective, known, gpu=gpu)) as finished:
             for number in numbers:
                 while number not in early:
                     try:

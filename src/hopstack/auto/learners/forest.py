@@ -1,23 +1,19 @@
 """Randomised trees on blocks of columns. scikit-learn grows them; plain arrays keep them."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
-import torch
-from joblib import parallel_config
 from scipy import sparse
-from sklearn import config_context
-from sklearn.ensemble import ExtraTreesRegressor
 
-from hopstack.auto.scores import to_scores
-from hopstack.auto.view import View
-from hopstack.hops.hops import multiplier, reciprocal
-from hopstack.store.rows import Matrix, Tall, dense
-from hopstack.training.device import threaded
-from hopstack.training.problem import Effort
+from hopstack.features.blocks import Blocks
+from hopstack.models.model import Fitted, RowwiseModel
+from hopstack.parallel.threads import thread_count, threaded
+from hopstack.store.codec import stored
+from hopstack.store.rows import Matrix, dense, reciprocal
+from hopstack.targets.target import Target
+from hopstack.training.run import Effort, Run
 
-TREES: dict[Effort, int] = {"quick": 32, "standard": 64, "thorough": 256}
+_TREES: dict[Effort, int] = {"quick": 32, "standard": 64, "thorough": 256}
 
 # These bound the time to grow a tree, and the room that it takes in a model file.
 _MOST_ROWS, _MOST_LEAVES, _MOST_COLUMNS = 50_000, 1000, 256
@@ -25,8 +21,9 @@ _CELLS_AT_ONCE = 2**22
 _STEPS_BETWEEN_CHECKS = 4
 
 
+@stored("forest")
 @dataclass(frozen=True, eq=False)
-class Forest:
+class Forest(RowwiseModel):
     """The nodes of all the trees, one after another.
 
     Attributes:
@@ -39,7 +36,7 @@ class Forest:
         floor: What is added to each probability.
     """
 
-    blocks: list[str]
+    reads: list[str]
     kept: list[np.ndarray]
     roots: np.ndarray
     columns: np.ndarray
@@ -49,21 +46,29 @@ class Forest:
     floor: float
 
     @classmethod
-    def fit(cls, view: View, blocks: list[str], trees: int, seed: int) -> Self:
-        chosen = view.sample(np.arange(len(view.known)))
-        rows, truth = view.known.rows[chosen], view.truth()[chosen]
-        kept = [_telling_columns(view[name][rows], truth) for name in blocks]
-        table = _table([view[name] for name in blocks], kept, rows)
+    def fit(cls, blocks: Blocks, run: Run, reads: list[str]) -> Fitted:
+        from joblib import parallel_config
+        from sklearn import config_context
+        from sklearn.ensemble import ExtraTreesRegressor
+
+        chosen = blocks.store.sample(np.arange(len(blocks.known)))
+        rows, truth = blocks.known.rows[chosen], blocks.known.matrix()[chosen]
+        kept, parts = [], []
+        for name in reads:
+            block = blocks[name][rows]
+            kept.append(_telling_columns(block, truth))
+            parts.append(dense(block[:, kept[-1]]))
+        table = np.hstack(parts, dtype=np.float32)
         sampled = len(truth) > _MOST_ROWS
         # Squared error on the indicators is the Gini impurity, and also serves several labels.
         grower = ExtraTreesRegressor(
-            trees,
+            _TREES[run.effort],
             max_features=min(table.shape[1], round(2 * table.shape[1] ** 0.5)),
             min_samples_leaf=max(1, round(min(len(truth), _MOST_ROWS) / _MOST_LEAVES)),
             bootstrap=sampled,
             max_samples=_MOST_ROWS if sampled else None,
-            random_state=seed % 2**32,
-            n_jobs=torch.get_num_threads() if table.size > 1e5 else 1,
+            random_state=run.seed % 2**32,
+            n_jobs=thread_count() if table.size > 1e5 else 1,
         )
         with config_context(skip_parameter_validation=True), parallel_config("threading"):
             grower.fit(table, truth if truth.shape[1] > 1 else truth[:, 0])
@@ -77,27 +82,29 @@ class Forest:
             sparse.csr_array(tree.value[:, :, 0] * (tree.children_left < 0)[:, None])
             for tree in grown
         ]
-        return cls(
-            blocks,
+        forest = cls(
+            reads,
             kept,
             roots.astype(np.int32),
             np.concatenate([tree.feature for tree in grown]).clip(0).astype(np.int32),
             np.concatenate([tree.threshold for tree in grown]).astype(np.float32),
             np.where(is_leaf, own, children + np.repeat(roots, sizes)[:, None]).astype(np.int32),
             sparse.vstack(shares, format="csr", dtype=np.float32),
-            floor=0.05 / view.num_classes,
+            floor=0.05 / blocks.target.width,
         )
+        return Fitted(forest)
 
-    def scores(self, view: View, rows: np.ndarray | slice) -> np.ndarray:
-        rows = np.arange(view[self.blocks[0]].shape[0])[rows]
-        width = sum(map(len, self.kept))
-        step = max(1, _CELLS_AT_ONCE // max(width, 8 * len(self.roots)))
+    def scores_of(self, columns: list[Matrix], target: Target) -> np.ndarray:
+        step = max(1, _CELLS_AT_ONCE // max(sum(map(len, self.kept)), 8 * len(self.roots)))
         shares = self.shares.toarray()
-        parts = np.split(rows, range(step, len(rows), step))
-        blocks = [view[name] for name in self.blocks]
-        reached = threaded(lambda part: self._leaves(_table(blocks, self.kept, part)), parts)
-        votes = [multiplier(leaves)(shares) for leaves in reached]
-        return to_scores(np.vstack(votes), view.multilabel, self.floor)
+
+        def votes(start: int) -> np.ndarray:
+            pairs = zip(columns, self.kept, strict=True)
+            parts = [dense(block[start : start + step][:, kept]) for block, kept in pairs]
+            return self._leaves(np.hstack(parts, dtype=np.float32)) @ shares
+
+        starts = range(0, max(columns[0].shape[0], 1), step)
+        return target.unlink(np.vstack(list(threaded(votes, starts))), self.floor)
 
     def _leaves(self, table: np.ndarray) -> sparse.csr_array:
         """For each row, an equal weight on the leaf that it reaches in each tree."""
@@ -127,8 +134,3 @@ def _telling_columns(block: Matrix, truth: np.ndarray) -> np.ndarray:
     variances = (block * block).mean(axis=0) - block.mean(axis=0) ** 2
     explained = covariances**2 @ reciprocal(truth.var(axis=0)) / variances.clip(1e-7)
     return np.sort(np.argsort(-explained, kind="stable")[:_MOST_COLUMNS])
-
-
-def _table(blocks: list[Tall], kept: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
-    parts = [block[rows][:, columns] for block, columns in zip(blocks, kept, strict=True)]
-    return np.hstack([*map(dense, parts)], dtype=np.float32)

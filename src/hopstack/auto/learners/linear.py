@@ -1,15 +1,16 @@
 """Logistic regression on blocks of columns."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
-from scipy import optimize
 
-from hopstack.auto.scores import log_loss
-from hopstack.auto.view import MANY_ROWS, View
-from hopstack.hops.hops import multiplier
-from hopstack.store.rows import Matrix, batches, dense
+from hopstack.features.blocks import Blocks
+from hopstack.hops.multiply import multiply, transposed
+from hopstack.models.model import Fitted, RowwiseModel
+from hopstack.store.codec import stored
+from hopstack.store.rows import MANY_ROWS, Matrix, batches, dense
+from hopstack.targets.target import Target
+from hopstack.training.run import Run
 
 # With no more rows than this, the problem is solved among the rows instead of the columns.
 _FEW_ROWS = 700
@@ -18,41 +19,44 @@ _ITERATIONS, _TOLERANCE = 60, 1e-5
 _INTERCEPT_PENALTY = 0.1
 
 
+@stored("linear")
 @dataclass(frozen=True, eq=False)
-class Linear:
+class LinearModel(RowwiseModel):
     """The sum of each block times its weights, and an intercept."""
 
-    blocks: list[str]
+    reads: list[str]
     weights: list[np.ndarray]
     intercept: np.ndarray
 
     @classmethod
-    def fit(cls, view: View, blocks: dict[str, float], penalty: float) -> Self:
+    def fit(cls, blocks: Blocks, run: Run, variances: dict[str, float], penalty: float) -> Fitted:
         """Each block is scaled to the total variance given for it, however many columns it has.
 
         scikit-learn's solver would need the blocks joined, all sparse or all dense, and cannot fit
         several labels at once or a class that a fold lacks.
         """
-        parts = [_Part(view.labelled(name), variance) for name, variance in blocks.items()]
-        truth = view.truth()
+        parts = [_Part(blocks.labelled(name), variance) for name, variance in variances.items()]
+        truth = blocks.known.matrix()
         if len(truth) <= _FEW_ROWS:
             values, vectors = np.linalg.eigh(sum(part.gram() for part in parts))
             values = values.clip(1e-4)
             # Scaled by the curvature, so that a few iterations are enough.
             steps = (values / 8 + penalty) ** -0.5
             rotated = _Part(vectors * np.sqrt(values) * steps)
-            (solution,), intercept = _solve([rotated], truth, penalty * steps**2, view.multilabel)
+            (solution,), intercept = _solve([rotated], truth, penalty * steps**2, blocks.target)
             dual = vectors @ (solution * (steps / np.sqrt(values))[:, None])
             solutions = [part.back(dual) for part in parts]
         else:
-            solutions, intercept = _solve(parts, truth, penalty, view.multilabel)
+            solutions, intercept = _solve(parts, truth, penalty, blocks.target)
         weights = [part.scale * solution for part, solution in zip(parts, solutions, strict=True)]
         intercept -= sum(part.mean @ weight for part, weight in zip(parts, weights, strict=True))
-        return cls(list(blocks), [weight.astype(np.float32) for weight in weights], intercept)
+        return Fitted(
+            cls(list(variances), [each.astype(np.float32) for each in weights], intercept)
+        )
 
-    def scores(self, view: View, rows: np.ndarray | slice) -> np.ndarray:
-        pairs = zip(self.blocks, self.weights, strict=True)
-        return sum((view[name][rows] @ weights for name, weights in pairs), self.intercept)
+    def scores_of(self, columns: list[Matrix], target: Target) -> np.ndarray:
+        pairs = zip(columns, self.weights, strict=True)
+        return sum((block @ weights for block, weights in pairs), self.intercept)
 
 
 class _Part:
@@ -64,13 +68,15 @@ class _Part:
         squares = sum((part * part).sum() for part in parts)
         found = float(squares / matrix.shape[0] - self.mean @ self.mean)
         self.scale = 1.0 if variance is None else (variance / found) ** 0.5 if found > 1e-5 else 0.0
-        self._forward, self._back = multiplier(matrix), multiplier(matrix.T)
+        self._transposed = transposed(matrix)
 
     def forward(self, weights: np.ndarray) -> np.ndarray:
-        return self.scale * (self._forward(weights) - self.mean @ weights)
+        return self.scale * (multiply(self.matrix, weights) - self.mean @ weights)
 
     def back(self, errors: np.ndarray) -> np.ndarray:
-        return self.scale * (self._back(errors) - np.outer(self.mean, errors.sum(axis=0)))
+        return self.scale * (
+            multiply(self._transposed, errors) - np.outer(self.mean, errors.sum(axis=0))
+        )
 
     def gram(self) -> np.ndarray:
         products = dense(self.matrix @ self.matrix.T)
@@ -79,9 +85,11 @@ class _Part:
 
 
 def _solve(
-    parts: list[_Part], truth: np.ndarray, penalty: float | np.ndarray, multilabel: bool
+    parts: list[_Part], truth: np.ndarray, penalty: float | np.ndarray, target: Target
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """Each part's weights, and the intercept. `penalty` may have a value for each column."""
+    from scipy import optimize
+
     ends = np.cumsum([len(part.mean) for part in parts])
     shape = ends[-1] + 1, truth.shape[1]
     step = (len(truth) / 8) ** -0.5
@@ -91,7 +99,7 @@ def _solve(
         unknowns = flat.reshape(shape)
         *weights, intercept = np.split(unknowns, ends)
         products = (part.forward(weight) for part, weight in zip(parts, weights, strict=True))
-        loss, errors = log_loss(sum(products, step * intercept), truth, multilabel)
+        loss, errors = target.loss(sum(products, step * intercept), truth)
         gradient = np.vstack([*(part.back(errors) for part in parts), step * errors.sum(axis=0)])
         pull = penalties * unknowns
         return loss + np.vdot(pull, unknowns) / 2, (gradient + pull).ravel()

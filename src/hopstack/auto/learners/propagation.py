@@ -1,16 +1,18 @@
 """Label propagation as a candidate."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
-from hopstack.auto.scores import to_scores
-from hopstack.auto.view import View
+from hopstack.features.blocks import Blocks
+from hopstack.models.model import Fitted, Model, Which
+from hopstack.store.codec import stored
+from hopstack.training.run import Run
 
 
+@stored("propagation")
 @dataclass(frozen=True, eq=False)
-class Propagation:
+class Propagation(Model):
     """The classes' shares of the label mass that diffuses to a node.
 
     Attributes:
@@ -22,16 +24,17 @@ class Propagation:
     restart: float
     background: np.ndarray
     floor: float
+    reads_labels = True
 
     @classmethod
-    def fit(cls, view: View, steps: int, restart: float) -> Self:
-        truth = view.truth()
-        shares = (truth.sum(axis=0) + 1 / view.num_classes) / (len(truth) + 1)
-        mean_mass = len(truth) / view.inputs.num_rows
-        return cls(steps, restart, 0.02 * mean_mass * np.append(shares, 1), 0.01 / view.num_classes)
+    def fit(cls, blocks: Blocks, run: Run, steps: int, restart: float) -> Fitted:
+        truth = blocks.known.matrix()
+        shares = (truth.sum(axis=0) + 1 / blocks.target.width) / (len(truth) + 1)
+        mean_mass = len(truth) / blocks.inputs.num_rows
+        background = 0.02 * mean_mass * np.append(shares, 1)
+        return Fitted(cls(steps, restart, background, 0.01 / blocks.target.width))
 
-    def scores(self, view: View, rows: np.ndarray | slice) -> np.ndarray:
-        given = np.zeros((view.inputs.num_rows, view.num_classes + 1), np.float32)
-        given[view.known.rows, :-1], given[view.known.rows, -1] = view.truth(), 1
-        mass = view.hops.smooth(given, self.steps, self.restart)[rows] + self.background
-        return to_scores(mass[:, :-1] / mass[:, -1:], view.multilabel, self.floor)
+    def scores(self, blocks: Blocks, rows: Which) -> np.ndarray:
+        spread = blocks.inputs.hops.smooth(blocks.seeds(np.float32), self.steps, self.restart)
+        mass = spread[rows] + self.background
+        return blocks.target.unlink(mass[:, :-1] / mass[:, -1:], self.floor)

@@ -5,11 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from hopstack.auto.scores import offsets_towards, to_scores
-from hopstack.auto.view import View
-from hopstack.hops.hops import reciprocal
-from hopstack.store.rows import dense
-from hopstack.training.problem import Supervision
+from hopstack.features.blocks import Blocks
+from hopstack.models.model import Fitted, Model, Which
+from hopstack.store.codec import stored
+from hopstack.store.rows import dense, reciprocal
+from hopstack.targets.categorical import categorical
+from hopstack.targets.examples import Supervision
+from hopstack.training.run import Run
 
 _ROUNDS, _PENALTY = 6, 1.0
 _STEPS, _RESTART = 4, 0.2
@@ -23,7 +25,7 @@ _IMAGINED_LABELS, _HALF_TRUST = 4, 8
 
 
 @dataclass(frozen=True, eq=False)
-class ClassShares:
+class Belief:
     """A belief about the classes' shares of all nodes, and the trust in it, from 0 to 1."""
 
     shares: np.ndarray
@@ -33,15 +35,16 @@ class ClassShares:
     def of(cls, supervision: Supervision) -> Self:
         if supervision.class_shares is not None:
             return cls(supervision.class_shares, 1.0)
-        counts = np.bincount(supervision.train.targets, minlength=supervision.num_classes)
+        counts = categorical(supervision.target).counts(supervision.train.values)
         evened = counts + _IMAGINED_LABELS
         # Equal counts were surely chosen, and say nothing about the graph.
         evidence = 0 if counts.min() == counts.max() else counts.mean()
         return cls(evened / evened.sum(), evidence / (evidence + _HALF_TRUST))
 
 
+@stored("self-trained")
 @dataclass(frozen=True, eq=False)
-class SelfTrained:
+class SelfTrained(Model):
     """A softmax on one block, overruled by the known labels and then smoothed over the graph."""
 
     block: str
@@ -50,12 +53,17 @@ class SelfTrained:
     steps: int
     restart: float
     floor: float
+    reads_labels = True
 
     @classmethod
-    def fit(cls, view: View, block: str, belief: ClassShares) -> "SelfTrained":
+    def fit(cls, blocks: Blocks, run: Run, block: str, belief: Belief) -> Fitted:
         """Ridge regression on the labels, then in rounds on its own sharpened guesses as well."""
-        points, truth = dense(view[block]), view.truth()
-        labelled, classes = points[view.known.rows], view.num_classes
+        points, truth, target = (
+            dense(blocks[block]),
+            blocks.known.matrix(),
+            categorical(blocks.target),
+        )
+        labelled, classes = points[blocks.known.rows], blocks.target.width
         # Each class counts alike here. Its size comes in through the offsets.
         weighted = (
             labelled * (truth @ reciprocal(truth.sum(axis=0)) * len(truth) / classes)[:, None]
@@ -68,28 +76,28 @@ class SelfTrained:
         def scaled(weights: np.ndarray, offsets: np.ndarray) -> SelfTrained:
             deviation = np.sqrt(np.sum(weights * (spread @ weights)) / classes)
             weights = (weights / max(_TEMPERATURE * deviation, 1e-6)).astype(np.float32)
-            wanted = offsets_towards(points @ weights + offsets, belief.shares, multilabel=False)
+            wanted = target.offsets_towards(points @ weights + offsets, belief.shares)
             offsets = (offsets + belief.trust * wanted).astype(np.float32)
             return cls(block, weights, offsets, _STEPS, _RESTART, floor=0.01 / classes)
 
         model = scaled(np.linalg.solve(gram, moments), np.zeros(classes))
         for _ in range(_ROUNDS):
-            guesses = _shares(model.probabilities(view) ** _SHARPENING)
+            guesses = _shares(model.probabilities(blocks) ** _SHARPENING)
             shares = guesses.mean(axis=0)
             guessed = points.T @ (guesses - shares) / len(points)
             weights = np.linalg.solve(
                 gram + guess_weight * spread, moments + guess_weight * guessed
             )
             model = scaled(weights, _INERTIA * np.log(shares + 1e-9))
-        return model
+        return Fitted(model)
 
-    def probabilities(self, view: View) -> np.ndarray:
-        own = _shares(np.exp((view[self.block] @ self.weights + self.offsets).clip(-60, 60)))
-        own[view.known.rows] = view.truth()
-        return _shares(view.hops.smooth(own, self.steps, self.restart))
+    def probabilities(self, blocks: Blocks) -> np.ndarray:
+        own = _shares(np.exp((blocks[self.block] @ self.weights + self.offsets).clip(-60, 60)))
+        own[blocks.known.rows] = blocks.known.matrix()
+        return _shares(blocks.inputs.hops.smooth(own, self.steps, self.restart))
 
-    def scores(self, view: View, rows: np.ndarray | slice) -> np.ndarray:
-        return to_scores(self.probabilities(view)[rows], False, self.floor)
+    def scores(self, blocks: Blocks, rows: Which) -> np.ndarray:
+        return blocks.target.unlink(self.probabilities(blocks)[rows], self.floor)
 
 
 def _shares(amounts: np.ndarray) -> np.ndarray:

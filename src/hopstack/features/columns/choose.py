@@ -17,6 +17,7 @@ from hopstack.features.columns.scalers import (
     fit_scaler,
 )
 from hopstack.graph.graph import Graph
+from hopstack.store.codec import stored
 from hopstack.store.rows import Matrix
 
 MAX_CATEGORIES, MAX_WORDS = 5_000, 20_000
@@ -34,8 +35,9 @@ ID_LIKE, CONSTANT, EMPTY = "looks like an id", "constant", "empty"
 Choice = tuple[str, readers.Reader] | str
 
 
+@stored("encoding")
 @dataclass(frozen=True)
-class Block:
+class Encoding:
     """Encoded columns that share an origin.
 
     Attributes:
@@ -55,18 +57,20 @@ class Block:
         return int(gaps.any(axis=1).sum() if isinstance(self.reader, readers.Date) else gaps.sum())
 
 
-def choose_blocks(graph: Graph, bags: Bags) -> tuple[list[Block], dict[str, str]]:
-    """The blocks that encode a graph's data, and why each other column is dropped."""
-    blocks, dropped = [], {}
+def choose_encodings(graph: Graph, bags: Bags) -> tuple[list[Encoding], dict[str, str]]:
+    """The encodings that encode a graph's data, and why each other column is dropped."""
+    encodings, dropped = [], {}
     if graph.features is not None and graph.features.shape[1]:
         reader = readers.FeatureMatrix(graph.features.shape[1])
-        blocks.append(Block("features", [], "matrix", reader, fit_scaler(graph.features, bags)))
+        encodings.append(
+            Encoding("features", [], "matrix", reader, fit_scaler(graph.features, bags))
+        )
     columns = {name: readers.cells_of(graph, name) for name in graph.columns.columns}
     counts = _count_columns(columns)
     if counts:
         name, together = f"{counts[0]} … {counts[-1]}", readers.Counts(counts)
-        blocks.append(
-            Block(name, counts, "counts", together, fit_scaler(together.read(graph), bags))
+        encodings.append(
+            Encoding(name, counts, "counts", together, fit_scaler(together.read(graph), bags))
         )
     # A node that was added for an edge's sake has a gap in every column, which says nothing more.
     described = np.full(graph.num_nodes, graph.columns.width < 2)
@@ -79,11 +83,11 @@ def choose_blocks(graph: Graph, bags: Bags) -> tuple[list[Block], dict[str, str]
         if isinstance(chosen, str):
             dropped[name] = chosen
         else:
-            blocks.append(_block(graph, name, *chosen, bags))
-    return blocks, dropped
+            encodings.append(_block(graph, name, *chosen, bags))
+    return encodings, dropped
 
 
-def _block(graph: Graph, name: str, holds: str, reader: readers.Reader, bags: Bags) -> Block:
+def _block(graph: Graph, name: str, holds: str, reader: readers.Reader, bags: Bags) -> Encoding:
     scaler: Scaler
     if isinstance(reader, readers.Category):
         scaler = OneHot()
@@ -91,7 +95,7 @@ def _block(graph: Graph, name: str, holds: str, reader: readers.Reader, bags: Ba
         scaler = Bag.fit(reader.read(graph), bags)
     else:
         scaler = Standardiser.fit(reader.read(graph))
-    return Block(name, [name], holds, reader, scaler)
+    return Encoding(name, [name], holds, reader, scaler)
 
 
 def _count_columns(columns: dict[str, pl.Series]) -> list[str]:

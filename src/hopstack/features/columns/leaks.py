@@ -3,22 +3,21 @@
 import numpy as np
 import polars as pl
 
-from hopstack.graph.collection import GraphCollection
-from hopstack.graph.graph import Graph
+from hopstack.graph.units import Data, units_of
 from hopstack.messages import note
 
 # How rarely a table of unrelated columns may raise the alarm, roughly.
 _FALSE_ALARMS = 0.01
 
 
-def warn_of_leaks(data: Graph | GraphCollection, columns: dict[str, pl.Series]) -> None:
+def warn_of_leaks(data: Data, columns: dict[str, pl.Series]) -> None:
     """Warn of each column whose value all but decides the label. Test labels are not looked at."""
     labels = data.labels
     if labels is None or not columns:
         return
     visible = labels.known & ~data.splits[0].test if data.splits else labels.known
     _, classes, sizes = np.unique(
-        labels.targets[visible], axis=0, return_inverse=True, return_counts=True
+        labels.values[visible], axis=0, return_inverse=True, return_counts=True
     )
     if len(sizes) < 2:
         return
@@ -26,10 +25,8 @@ def warn_of_leaks(data: Graph | GraphCollection, columns: dict[str, pl.Series]) 
     rows = sizes.sum()
     entropy = -(sizes / rows) @ np.log(sizes / rows)
     most_values = rows - np.log(len(columns) / _FALSE_ALARMS) / entropy
-    classes = classes.ravel()
-    if isinstance(data, GraphCollection):
-        nodes = np.diff(data.offsets)
-        classes, visible = np.repeat(classes, nodes[visible]), np.repeat(visible, nodes)
+    nodes = units_of(data).sizes
+    classes, visible = np.repeat(classes.ravel(), nodes[visible]), np.repeat(visible, nodes)
     for name, column in columns.items():
         values = column.filter(visible)
         if values.n_unique() <= most_values and _decides(values, classes):

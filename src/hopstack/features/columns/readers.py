@@ -11,6 +11,7 @@ from scipy import sparse
 from hopstack.features.columns import convert
 from hopstack.graph.graph import Graph
 from hopstack.messages import InputError, note
+from hopstack.store.codec import stored
 from hopstack.store.rows import Matrix
 
 
@@ -21,6 +22,7 @@ class Reader(Protocol):
         """What each column of the matrix means, in the user's terms."""
 
 
+@stored("number")
 @dataclass(frozen=True)
 class Number:
     """A number, and with `flag_gaps` also whether it is missing, which often says something."""
@@ -36,6 +38,7 @@ class Number:
         return [self.column, f"{self.column} is missing"] if self.flag_gaps else [self.column]
 
 
+@stored("counts")
 @dataclass(frozen=True)
 class Counts:
     """Many columns that are mostly zero, such as one for each word, kept sparse."""
@@ -69,6 +72,7 @@ def date_parts(times: pl.Series) -> pl.DataFrame:
     return times.to_frame("time").select(**_DATE_PARTS).cast(pl.Float64)
 
 
+@stored("date")
 @dataclass(frozen=True)
 class Date:
     """A point in time, and its place in the year, the week and the day."""
@@ -84,6 +88,7 @@ class Date:
         return [f"{self.column} ({part})" for part in self.parts]
 
 
+@stored("category")
 @dataclass(frozen=True)
 class Category:
     """A 1 in the column of the cell's value. Gaps and values not among `values` give zeros.
@@ -112,6 +117,7 @@ class Category:
         return [f"{self.column} = {value}" for value in self.shown]
 
 
+@stored("words")
 @dataclass(frozen=True)
 class Words:
     """How often each word of the vocabulary is in the cell."""
@@ -128,6 +134,7 @@ class Words:
         return [f"{self.column}: {word}" for word in self.vocabulary]
 
 
+@stored("matrix")
 @dataclass(frozen=True)
 class FeatureMatrix:
     """The graph's `features`."""

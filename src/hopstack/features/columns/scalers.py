@@ -6,6 +6,7 @@ from typing import ClassVar, Literal, Protocol, Self
 import numpy as np
 from scipy import sparse
 
+from hopstack.store.codec import stored
 from hopstack.store.rows import Matrix
 
 Bags = Literal["tfidf", "unit", "row-sum", "raw"]
@@ -47,6 +48,7 @@ def fit_scaler(matrix: Matrix, bags: Bags) -> Scaler:
     return Standardiser.fit(matrix)
 
 
+@stored("one-hot")
 @dataclass(frozen=True)
 class OneHot:
     kind: ClassVar[Kind] = "category"
@@ -59,6 +61,7 @@ class OneHot:
         return "one-hot"
 
 
+@stored("bag")
 @dataclass(frozen=True)
 class Bag:
     """TF-IDF is log(1 + count) × (1 + log((1 + rows)/(1 + rows with the word))), in unit rows."""
@@ -95,6 +98,7 @@ class Bag:
         return texts.get(self.mode, "as given")
 
 
+@stored("sparse-numbers")
 @dataclass(frozen=True)
 class SparseNumbers:
     """Signed and mostly zero. Centring would fill the matrix in, so it is only scaled."""
@@ -118,6 +122,7 @@ class SparseNumbers:
         return "scaled, kept sparse"
 
 
+@stored("standardiser")
 @dataclass(frozen=True)
 class Standardiser:
     """Zero mean and unit deviation in each column. A gap takes the column's median.

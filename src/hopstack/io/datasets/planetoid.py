@@ -12,6 +12,7 @@ from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Labels, Split
 from hopstack.io.datasets.numbered import numbered_graph
 from hopstack.io.datasets.source import Source
+from hopstack.targets.classes import Classes
 
 NAMES = ("Cora", "CiteSeer", "PubMed")
 URL = "https://github.com/kimiyoung/planetoid/raw/master/data"
@@ -49,7 +50,7 @@ def _read(prefix: str, folder: Path) -> Graph:
     )
     targets, nodes = np.zeros(size, np.int64), np.arange(size)
     targets[node_of_row] = one_hot.argmax(axis=1)
-    labels = Labels(np.arange(one_hot.shape[1]), targets, np.isin(nodes, node_of_row))
+    labels = Labels(Classes(np.arange(one_hot.shape[1])), targets, np.isin(nodes, node_of_row))
     val = (nodes >= train_end) & (nodes < train_end + _VALIDATION_NODES)
     split = Split(nodes < train_end, val, np.isin(nodes, test))
     edges = np.array([(node, other) for node, others in neighbours.items() for other in others])

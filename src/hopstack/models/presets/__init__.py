@@ -11,7 +11,7 @@ from importlib.resources import files
 from typing import Any
 
 from hopstack.messages import unknown_name
-from hopstack.models.settings import resolve_settings
+from hopstack.models.settings import checked_settings
 from hopstack.models.table import MODELS
 
 NO_VALIDATION = "-no-validation"
@@ -70,6 +70,5 @@ def presets() -> dict[str, Preset]:
             given = shared | {key: value for key, value in row.items() if value}
             if name.endswith(NO_VALIDATION):
                 given["patience"] = 0
-            typed = resolve_settings(MODELS[model], given)
-            found[name] = Preset(model, {key: typed[key] for key in given})
+            found[name] = Preset(model, checked_settings(MODELS[model], given))
     return found

@@ -1,9 +1,10 @@
 """Training on a dataset's own split, which several figures do."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from hopstack.estimators.classifiers import NodeClassifier
+from hopstack.estimators.classifiers import NodeClassifier
+from hopstack.models.presets import Preset
+from hopstack.papers.measurements import NodeMeasurement
 
 
 def trained(
@@ -13,13 +14,8 @@ def trained(
     seed: int,
     device: str,
     metric: str = "accuracy",
-) -> tuple["NodeClassifier", float]:
+) -> tuple[NodeClassifier, float]:
     """The model, with its epoch chosen by the validation labels, and its test score in percent."""
-    from hopstack.models.presets import Preset
-    from hopstack.papers.measurements import NodeMeasurement, paper_data, percent
-    from hopstack.workflows.evaluate import score_split
-
-    trial = NodeMeasurement(dataset, "public", True, Preset(model, settings))
-    classifier = trial.classifier(seed, device).set_params(metric=metric)
-    scores = score_split(classifier, paper_data(dataset), trial.split_for(seed))["scores"]
-    return classifier, percent(scores[metric])
+    measurement = NodeMeasurement(dataset, "public", True, Preset(model, settings))
+    classifier = measurement.classifier(seed, device).set_params(metric=metric)
+    return classifier, measurement.tested(classifier, seed)

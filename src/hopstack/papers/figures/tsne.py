@@ -56,7 +56,7 @@ def measure(name: str, seed: int, device: str) -> Result:
     reduced = PCA(min(_COMPONENTS, *features.shape), random_state=seed).fit_transform(features)
     points = TSNE(perplexity=30, random_state=seed).fit_transform(reduced)
 
-    classes, test = graph.labels.targets, graph.splits[0].test
+    classes, test = graph.labels.values, graph.splits[0].test
     nearest = NearestNeighbors(n_neighbors=_NEIGHBOURS).fit(points).kneighbors()[1]
     on_grid = np.rint((points - points.min(axis=0)) / np.ptp(points, axis=0).max() * _GRID)
     return {

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import generated
@@ -7,16 +8,18 @@ import torch
 from scipy import sparse
 
 from hopstack import Graph
-from hopstack.hops import scaled as blocks
-from hopstack.hops.operators import OPERATORS, make_operator
+from hopstack.hops.mapped import one_hop
+from hopstack.hops.normalisation import OPERATORS
+from hopstack.hops.operators import make_operator
 from hopstack.hops.products import stored_krylov_rows
+from hopstack.hops.scaled import Scaled
 from hopstack.models.mapped import hop_stack
-from hopstack.models.memory import TooLargeError
 from hopstack.nn import TruncatedKrylov
-from hopstack.parallel import running_on
+from hopstack.parallel.workers import workers_at
 from hopstack.store import rows
 from hopstack.store.work_folder import work_folder
-from hopstack.training.batches import mapped_operator
+from hopstack.training.feeds import mapped_operator
+from hopstack.training.refusals import TooLargeError
 
 
 @pytest.fixture
@@ -32,7 +35,7 @@ def weighted_inputs(seed=0):
     adjacency = sparse.random_array((80, 80), density=0.02, rng=np.random.default_rng(0))
     graph = Graph.from_scipy(adjacency, random.normal(size=(80, 35)), np.arange(80) % 2)
     assert (graph.adjacency.sum(axis=1) == 0).any()
-    return generated.problem(graph)[0]
+    return generated.blocks_of(graph).inputs
 
 
 def in_memory(inputs, kind):
@@ -49,7 +52,7 @@ def test_the_stack_is_the_one_in_memory(work, kind):
     for block in np.hsplit(stack[:], 4):
         np.testing.assert_allclose(block, hop, atol=1e-6 * float(hop.abs().max()))
         hop = operator @ hop
-    whole = mapped_operator(work, inputs, kind)
+    whole = mapped_operator(replace(inputs, store=work), kind)
     torch.testing.assert_close(whole.to_dense(), operator.to_dense())
 
 
@@ -85,10 +88,10 @@ def test_a_stack_too_large_for_the_disk_is_an_error_that_a_search_skips(work):
         hop_stack(work, weighted_inputs(), network)
 
 
-def test_blocks_may_finish_in_any_order_elsewhere(work, pretend_ray):
+def test_blocks_may_finish_in_any_order_elsewhere(work, pretend_ray, tmp_path):
     inputs = weighted_inputs()
-    operator = blocks.Scaled.of_kind(inputs.adjacency, "affinity-rw")
-    here = blocks.one_hop(work, inputs.features, operator)[:]
-    with running_on("local"):
-        assert np.array_equal(blocks.one_hop(work, inputs.features, operator)[:], here)
+    operator = Scaled.of_kind(inputs.adjacency, "affinity-rw")
+    here = one_hop(work, inputs.features, operator)[:]
+    with workers_at("local") as workers, work_folder(tmp_path, workers) as apart:
+        assert np.array_equal(one_hop(apart, inputs.features, operator)[:], here)
     assert len(pretend_ray) == 3

@@ -11,42 +11,43 @@ from hopstack import GraphClassifier, InputError, NodeClassifier
 from hopstack.auto import node_candidates
 from hopstack.graph.labels import Split
 from hopstack.messages import collecting_notes, muted_notes, note
-from hopstack.parallel import run_tasks, running_on, worker_count
-from hopstack.training.loop import DivergedError
+from hopstack.parallel.workers import workers_at
+from hopstack.pipeline.plan import Plan
+from hopstack.pipeline.workspace import Resources, Workspace
+from hopstack.training.refusals import DivergedError
 from hopstack.workflows.evaluate import evaluate
 from hopstack.workflows.tune import tune
 
 
 def test_tasks_run_here_in_order_and_only_when_asked_for():
     started = []
-    results = run_tasks(lambda task, log: log.append(task) or -task, range(10), started)
-    with running_on(None):
+    with workers_at(None) as workers:
+        results = workers.run(lambda task, log: log.append(task) or -task, range(10), started)
         assert [next(results), next(results)] == [(0, 0), (1, -1)]
-        assert worker_count() == 0
+        assert workers.count() == 0
     assert started == [0, 1]
 
 
 def test_without_ray_the_option_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
-    with pytest.raises(InputError, match=r"pip install 'hopstack\[ray\]'"), running_on("local"):
+    with pytest.raises(InputError, match=r"pip install 'hopstack\[ray\]'"), workers_at("local"):
         pass
 
 
 def test_tasks_within_a_task_run_in_place(pretend_ray):
-    with running_on("local"), running_on(None):
-        assert worker_count() == 2
-        assert dict(run_tasks(powers, [2])) == {2: (0, {1: 1, 3: 9})}
-    assert worker_count() == 0
+    with workers_at("local") as workers:
+        assert workers.count() == 2
+        assert dict(workers.run(powers, [2], workers)) == {2: (0, {1: 1, 3: 9})}
     assert pretend_ray == ["powers"]
 
 
 def test_notes_and_refusals_come_back(pretend_ray, caplog):
-    with running_on("local"), collecting_notes() as notes:
+    with workers_at("local") as workers, collecting_notes() as notes:
         with muted_notes():
-            list(run_tasks(complain, [False]))
+            list(workers.run(complain, [False]))
         assert not notes
         with pytest.raises(DivergedError, match="Lower it"):
-            list(run_tasks(complain, [True, False]))
+            list(workers.run(complain, [True, False]))
     assert [(each.kind, each.count) for each in notes] == [("repaired", 3)]
     assert caplog.messages == ["Repaired: Mended three."]
 
@@ -61,8 +62,7 @@ def test_auto_on_nodes_gives_the_same_result_from_tasks(pretend_ray, monkeypatch
         part = np.arange(90) // 30
         graph = replace(graph, splits=(Split(part == 0, part == 1, part == 2),))
     here = NodeClassifier(device="cpu").fit(graph)
-    with running_on("local"):
-        apart = NodeClassifier(device="cpu").fit(graph)
+    apart = NodeClassifier(device="cpu", ray="local").fit(graph)
     assert "fb-snowball" in apart.details_["candidates"]
     assert pretend_ray.count("_try") > len(apart.details_["candidates"])
     assert apart.details_ == here.details_
@@ -72,8 +72,7 @@ def test_auto_on_nodes_gives_the_same_result_from_tasks(pretend_ray, monkeypatch
 def test_auto_on_graphs_gives_the_same_result_from_tasks(pretend_ray):
     graphs, names = generated.shapes()
     here = GraphClassifier(effort="quick").fit(graphs, names)
-    with running_on("local"):
-        apart = GraphClassifier(effort="quick").fit(graphs, names)
+    apart = GraphClassifier(effort="quick", ray="local").fit(graphs, names)
     assert set(pretend_ray) == {"_try", "_fit"}
     np.testing.assert_array_equal(apart.predict_proba(graphs), here.predict_proba(graphs))
 
@@ -81,10 +80,12 @@ def test_auto_on_graphs_gives_the_same_result_from_tasks(pretend_ray):
 @pytest.mark.parametrize("name", ["krylov", "fb-sage", "label-propagation"])
 def test_evaluate_gives_the_same_runs_from_tasks(pretend_ray, name):
     graph, _ = generated.labelled_graph(labelled=90)
-    model = NodeClassifier(name, settings={} if "label" in name else {"epochs": 3}, device="cpu")
-    here = evaluate(model, graph, split="per-class:2", runs=3)
-    with running_on("local"):
-        apart = evaluate(model, graph, split="per-class:2", runs=3)
+    plan = Plan.of(graph, name, settings={} if "label" in name else {"epochs": 3})
+    here = evaluate(plan, graph, Workspace("cpu"), split="per-class:2", runs=3)
+    with workers_at("local") as workers:
+        apart = evaluate(
+            plan, graph, Workspace("cpu", workers=workers), split="per-class:2", runs=3
+        )
     for run in here["runs"] + apart["runs"]:
         del run["seconds"]
     assert apart == here
@@ -93,17 +94,27 @@ def test_evaluate_gives_the_same_runs_from_tasks(pretend_ray, name):
 
 def test_past_the_budget_runs_trials_and_candidates_stay_here(pretend_ray, tmp_path):
     graph, _ = generated.labelled_graph(labelled=90)
-    model = NodeClassifier(effort="quick", device="cpu", memory="10K", work_folder=tmp_path)
-    here = evaluate(model, graph, split="per-class:5", runs=2)
-    with running_on("local"):
-        assert evaluate(model, graph, split="per-class:5", runs=2)["scores"] == here["scores"]
-        tune(model.set_params(model="krylov", settings={"epochs": 2}), graph, tmp_path, 1)
+
+    def mapped(ray, workflow, plan, **options):
+        with workers_at(ray) as workers:
+            resources = Resources(device="cpu", memory="10K", work_folder=tmp_path, workers=workers)
+            with resources.open(plan.job(graph), graph) as (space, data):
+                return workflow(plan, data, space, **options)
+
+    auto, krylov = (
+        Plan.of(graph, effort="quick"),
+        Plan.of(graph, "krylov", settings={"epochs": 2}, effort="quick"),
+    )
+    here, apart = (
+        mapped(ray, evaluate, auto, split="per-class:5", runs=2) for ray in (None, "local")
+    )
+    assert apart["scores"] == here["scores"]
+    mapped("local", tune, krylov, out=tmp_path, trials=1)
     assert set(pretend_ray) == {"run", "_score", "_run_head"}
 
 
-def powers(exponent):
-    with running_on("elsewhere:6379"):
-        return worker_count(), dict(run_tasks(pow, [1, 3], exponent))
+def powers(exponent, workers):
+    return workers.count(), dict(workers.run(pow, [1, 3], exponent))
 
 
 def complain(refuse):

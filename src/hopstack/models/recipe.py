@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
+from hopstack.features.inputs import Inputs
+from hopstack.graph.units import Task
 from hopstack.messages import note
-from hopstack.training.problem import Fitted, Inputs, Predictor, Run, State, Supervision
+from hopstack.models.model import Fitted
 
 Settings = Mapping[str, Any]
 
@@ -22,26 +24,30 @@ class Range:
 Space = dict[str, Range | tuple[Any, ...]]
 
 
+def _no_obstacle(settings: Settings) -> None:
+    """Most models never ask where their blocks live."""
+
+
 @dataclass(frozen=True, kw_only=True)
-class Model:
+class Recipe:
     """One row of the table.
 
     Attributes:
-        fit: Trains the model, given a value for every key of `defaults`.
-        restore: Rebuilds a trained model from its `state()`, on a device.
+        fit: A `Model.fit`, which is given a value for every key of `defaults`.
         defaults: Every setting that the model accepts.
         space: What `tune` searches: a range or a tuple of choices for some of the settings.
+        obstacle: Why a fit with some settings cannot go through the work folder, if it cannot.
     """
 
     name: str
-    task: Literal["nodes", "graphs"] = "nodes"
-    fit: Callable[[Inputs, Supervision, Settings, Run], Fitted]
-    restore: Callable[[State, str], Predictor]
-    defaults: Settings
+    task: Task = "nodes"
+    fit: Callable[..., Fitted]
+    defaults: Settings = field(default_factory=dict)
     space: Space = field(default_factory=dict)
+    obstacle: Callable[[Settings], str | None] = _no_obstacle
 
 
 def warn_of_lost_direction(inputs: Inputs, model: str) -> None:
     if inputs.directed:
-        advice = " auto and fb-snowball keep them apart." if inputs.offsets is None else ""
+        advice = " auto and fb-snowball keep them apart." if inputs.units.share_ids else ""
         note("warning", f"{model} reads each edge in both directions.{advice}")

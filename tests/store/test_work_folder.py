@@ -11,9 +11,11 @@ from scipy import sparse
 
 from hopstack import InputError
 from hopstack.io.output import write_table
-from hopstack.parallel import WorkersLostError
+from hopstack.parallel.tasks import WorkersLostError
 from hopstack.store import rows
-from hopstack.store.work_folder import ArrayFile, digest, work_folder
+from hopstack.store.digest import digest
+from hopstack.store.store import InMemory
+from hopstack.store.work_folder import ArrayFile, work_folder
 
 TABLE = np.arange(60, dtype=np.float32).reshape(20, 3)
 KEY = digest(TABLE)
@@ -24,13 +26,13 @@ def _small_batches(monkeypatch):
     monkeypatch.setattr(rows, "CELLS_AT_ONCE", 10)
 
 
-def test_scratch_matrices_keep_their_values_and_have_no_name(tmp_path):
+def test_stored_matrices_keep_their_values_and_have_no_name(tmp_path):
     thin = sparse.csr_array(TABLE * (TABLE % 7 == 0))
     with work_folder(tmp_path) as work:
-        assert np.array_equal(work.scratch(rows.Rows(np.negative, TABLE)), -TABLE)
-        assert np.array_equal(work.scratch(thin).toarray(), thin.toarray())
-        assert work.scratch(TABLE[:, :0]).shape == (20, 0)
-        assert work.scratch(sparse.csr_array((4, 4))).nnz == 0
+        assert np.array_equal(work.stored(rows.Rows(np.negative, TABLE)), -TABLE)
+        assert np.array_equal(work.stored(thin).toarray(), thin.toarray())
+        assert work.stored(TABLE[:, :0]).shape == (20, 0)
+        assert work.stored(sparse.csr_array((4, 4))).nnz == 0
         assert not list(work.path.iterdir())
 
 
@@ -47,13 +49,13 @@ def test_a_digest_follows_the_content():
 def test_a_block_outlives_a_failure_but_not_the_next_run(tmp_path, error):
     def interrupted():
         with work_folder(tmp_path) as work:
-            work.block(KEY, lambda: TABLE)
+            work.block(lambda: TABLE, TABLE)
             raise error
 
     with pytest.raises(error):
         interrupted()
     with work_folder(tmp_path) as work:
-        assert np.array_equal(work.block(KEY, pytest.fail), TABLE)
+        assert np.array_equal(work.block(pytest.fail, TABLE), TABLE)
     assert not list(tmp_path.iterdir())
 
 
@@ -61,14 +63,14 @@ def test_a_block_that_was_cut_short_is_made_again(tmp_path):
     with work_folder(tmp_path) as work:
         np.save(path := work.path / f"{KEY}.npy", TABLE)
         path.write_bytes(path.read_bytes()[:-4])
-        assert np.array_equal(work.block(KEY, lambda: -TABLE), -TABLE)
+        assert np.array_equal(work.block(lambda: -TABLE, TABLE), -TABLE)
 
 
 def test_only_the_last_run_removes_the_folder_and_nothing_else(tmp_path):
     (tmp_path / "mine.txt").touch()
     with work_folder(tmp_path) as outer:
         with work_folder(tmp_path) as inner:
-            inner.block(KEY, lambda: TABLE)
+            inner.block(lambda: TABLE, TABLE)
         assert outer.find(KEY) is not None
     assert [path.name for path in tmp_path.iterdir()] == ["mine.txt"]
 
@@ -77,7 +79,7 @@ def test_a_users_files_inside_the_folder_stay(tmp_path):
     with work_folder(tmp_path) as work:
         np.save(work.path / "features.npy", TABLE)
         (work.path / "results").mkdir()
-        work.block(KEY, lambda: TABLE)
+        work.block(lambda: TABLE, TABLE)
     assert sorted(path.name for path in work.path.iterdir()) == ["features.npy", "results"]
 
 
@@ -100,7 +102,7 @@ def test_too_little_disk_is_refused(tmp_path, monkeypatch):
 
     monkeypatch.setattr(ArrayFile, "write", full)
     with pytest.raises(InputError, match=r"No space.*--work-folder"), work_folder(tmp_path) as work:
-        work.scratch(TABLE)
+        work.stored(TABLE)
 
 
 def test_a_file_is_no_work_folder(tmp_path):
@@ -111,7 +113,7 @@ def test_a_file_is_no_work_folder(tmp_path):
 
 def test_the_folder_is_not_sent_to_other_processes(tmp_path):
     with work_folder(tmp_path) as work:
-        assert pickle.loads(pickle.dumps(work)) is None
+        assert type(pickle.loads(pickle.dumps(work))) is InMemory
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out[1].parquet"])

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
-from hopstack.hops.hops import unit_rows
+from hopstack.features.inputs import FeatureGroup
 from hopstack.insight.probe import Probe, closeness, largest
-from hopstack.training.problem import FeatureGroup
+from hopstack.store.rows import unit_rows
 
 # Each measurement is a whole prediction, so only this many of each kind are made.
 _NEIGHBOURS, _COLUMNS, _NEAR_LABELS, _ALIKE_LABELS = 32, 40, 12, 5
@@ -64,16 +64,16 @@ def user_columns(groups: Sequence[FeatureGroup], names: Sequence[str]) -> list[C
 def investigate(
     probe: Probe,
     node: int,
-    target: int,
+    asked: int,
     columns: Sequence[Column],
     embeddings: np.ndarray,
     progress: Callable[[str, int, int], None],
 ) -> Findings:
-    """Measure what moves the probability that `node` is of the class at position `target`."""
+    """Measure what moves the probability that `node` is of the class at position `asked`."""
     inputs, rows = probe.inputs, probe.labels.rows
-    chances = probe.probabilities()[:, target]
+    chances = probe.probabilities()[:, asked]
     near = closeness(inputs, np.array([node]))
-    hops = dijkstra(inputs.undirected_adjacency(), indices=node, unweighted=True)
+    hops = dijkstra(inputs.hops.undirected, indices=node, unweighted=True)
     directions = unit_rows(embeddings - embeddings.mean(axis=0))
     similarity = directions @ directions[node]
 
@@ -87,14 +87,14 @@ def investigate(
     anchors = np.union1d(rows[largest(near[rows], _NEAR_LABELS)], alike)
     labelled = anchors if probe.reads_labels and len(rows) > 1 else rows[:0]
 
-    kept = _neighbourhood(probe, node, target, chances[node], near, np.union1d(linked, anchors))
+    kept = _neighbourhood(probe, node, asked, chances[node], near, np.union1d(linked, anchors))
     local, place = probe.within(kept), np.searchsorted(kept, np.arange(len(near)))
-    before = local.probabilities()[place[node], target]
+    before = local.probabilities()[place[node], asked]
 
     def effects(stage: str, items: np.ndarray, change: Callable[[int], Probe]) -> dict[int, float]:
         found = {}
         for done, item in enumerate(items.tolist(), 1):
-            effect = float(before - change(item).probabilities()[place[node], target])
+            effect = float(before - change(item).probabilities()[place[node], asked])
             found[item] = effect if abs(effect) >= _NEGLIGIBLE else 0.0
             progress(stage, done, len(items))
         return dict(sorted(found.items(), key=lambda pair: -pair[1]))
@@ -111,13 +111,13 @@ def investigate(
 
 
 def _neighbourhood(
-    probe: Probe, node: int, target: int, chance: float, near: np.ndarray, needed: np.ndarray
+    probe: Probe, node: int, asked: int, chance: float, near: np.ndarray, needed: np.ndarray
 ) -> np.ndarray:
     """The fewest nodes near `node`, with the needed ones, that reproduce its probability."""
     size = _SMALLEST_NEIGHBOURHOOD
     while 2 * size < len(near):
         kept = np.union1d(largest(near, size), np.append(needed, node))
-        found = probe.within(kept).probabilities()[np.searchsorted(kept, node), target]
+        found = probe.within(kept).probabilities()[np.searchsorted(kept, node), asked]
         if abs(found - chance) <= _TOLERANCE:
             return kept
         size *= 2

@@ -1,0 +1,19 @@
+"""The blocks that each kind of unit has."""
+
+from hopstack.features.blocks import Basis, Blocks
+from hopstack.features.graph_blocks import GraphBlocks
+from hopstack.features.inputs import Inputs
+from hopstack.features.node_blocks import NodeBlocks
+from hopstack.graph.units import Task
+from hopstack.targets.examples import Examples, Supervision
+
+_BLOCKS: dict[Task, type[Blocks]] = {"nodes": NodeBlocks, "graphs": GraphBlocks}
+
+
+def blocks_to_fit(inputs: Inputs, labels: Supervision, seed: int, device: str = "cpu") -> Blocks:
+    """Blocks that learn their basis from these inputs."""
+    return _BLOCKS[inputs.units.task](inputs, labels, {}, seed, device)
+
+
+def blocks_to_score(inputs: Inputs, known: Examples, basis: Basis, device: str) -> Blocks:
+    return _BLOCKS[inputs.units.task](inputs, Supervision.only(known), basis, None, device)

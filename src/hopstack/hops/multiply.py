@@ -1,0 +1,37 @@
+"""A matrix times dense columns, outside networks. The kernel is chosen here, by size alone."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from hopstack.parallel.threads import thread_count, threaded
+from hopstack.store.rows import Matrix, strip
+
+# torch's kernel is several times faster than SciPy's, but takes seconds to import. The products of
+# a fit win those back from about this many entries. Whether torch happens to be imported already
+# plays no part, or the same seed could round differently.
+_ENTRIES_FOR_TORCH = 2**20
+# Multiply-adds that are worth starting a thread for.
+_WORK_FOR_A_THREAD = 2**21
+
+
+def multiply(matrix: Matrix, columns: np.ndarray) -> np.ndarray:
+    """`matrix @ columns`, in float32 unless the matrix is in float64."""
+    if isinstance(matrix, np.ndarray):
+        return matrix @ columns.astype(np.float32, copy=False)
+    columns = np.ascontiguousarray(columns, matrix.dtype)
+    if matrix.nnz >= _ENTRIES_FOR_TORCH and matrix.dtype == np.float32:
+        from hopstack.hops.sparse import as_sparse, as_tensor
+
+        return (as_sparse(matrix.tocsr(), slice(0, matrix.shape[0])) @ as_tensor(columns)).numpy()
+    parts = matrix.nnz * columns.shape[1] // _WORK_FOR_A_THREAD
+    if parts < 2 or matrix.format != "csr" or (parts := min(parts, thread_count())) < 2:
+        return matrix @ columns
+    cuts = np.searchsorted(matrix.indptr, np.arange(1, parts) * matrix.nnz // parts).tolist()
+    strips = [strip(matrix, slice(*rows)) for rows in pairwise([0, *cuts, matrix.shape[0]])]
+    return np.vstack(list(threaded(lambda part: part @ columns, strips)))
+
+
+def transposed(matrix: Matrix) -> Matrix:
+    """Laid out for many products."""
+    return matrix.T if isinstance(matrix, np.ndarray) else matrix.T.tocsr()

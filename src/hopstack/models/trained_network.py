@@ -1,0 +1,90 @@
+"""A named network as a `Model`. torch is imported once one is trained or loaded."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hopstack.features.blocks import Blocks
+from hopstack.features.inputs import Inputs
+from hopstack.models.model import Fitted, Model, Which
+from hopstack.models.obstacles import obstacle_of
+from hopstack.store.codec import stored
+from hopstack.training.refusals import DivergedError
+from hopstack.training.run import Run
+
+
+@stored("network")
+@dataclass(frozen=True, eq=False)
+class TrainedNetwork(Model):
+    """A network's weights, with what it takes to build it around them.
+
+    Attributes:
+        sizes: The widths of its input and its output.
+        directed: Whether it reads the two directions of an edge apart.
+    """
+
+    name: str
+    settings: dict[str, Any]
+    sizes: list[int]
+    directed: bool
+    weights: dict[str, np.ndarray]
+
+    def __post_init__(self) -> None:
+        """Weights that do not fit are refused when they are loaded, and not on first use."""
+        _ = self.module
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the module, which may be on a GPU."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    @cached_property
+    def module(self) -> Any:
+        from hopstack.models.networks import rebuilt_network
+
+        return rebuilt_network(self.name, self.settings, self.sizes, self.directed, self.weights)
+
+    @classmethod
+    def fit(
+        cls, blocks: Blocks, run: Run, /, name: str, priors: Mapping[str, float], **settings: Any
+    ) -> Fitted:
+        """A setting that is "auto" is its entry in `priors` over the number of training labels.
+
+        The loss is a mean, so for the weight decay that is a fixed Gaussian prior.
+        """
+        from hopstack.models.networks import train_network
+
+        inputs = _with_features(blocks)
+        trained = train_network(name, inputs, blocks.labels, settings, priors, run)
+        weights = {k: each.numpy(force=True) for k, each in trained.network.state_dict().items()}
+        sizes = [inputs.features.shape[1], blocks.target.width]
+        model = cls(name, dict(trained.settings), sizes, trained.network.directed, weights)
+        return Fitted(model, trained.held_out, trained.details, trained.curves)
+
+    def scores(self, blocks: Blocks, rows: Which) -> np.ndarray:
+        logits = self._run(blocks, embed=False)
+        if not np.isfinite(logits).all():
+            raise DivergedError(
+                "The network's output overflowed on this graph. Use a normalised operator, or "
+                "check the features and edge weights for extreme values."
+            )
+        return logits[rows]
+
+    def embeddings(self, blocks: Blocks) -> np.ndarray:
+        return self._run(blocks, embed=True)
+
+    def obstacle(self) -> str | None:
+        return obstacle_of(self.name, self.settings, fitted=True)
+
+    def _run(self, blocks: Blocks, embed: bool) -> np.ndarray:
+        from hopstack.models.networks import run_network
+
+        batched = self.settings["batch_size"] > 0
+        return run_network(self.module, _with_features(blocks), blocks.device, batched, embed)
+
+
+def _with_features(blocks: Blocks) -> Inputs:
+    inputs = blocks.inputs
+    return inputs if inputs.features.shape[1] else replace(inputs, features=blocks.structure())

@@ -1,0 +1,82 @@
+"""Who runs tasks: this process, or a Ray cluster. This file works without Ray installed."""
+
+import sys
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, contextmanager, redirect_stdout
+from importlib.util import find_spec
+from typing import Any, TypeVar
+
+from hopstack.messages import InputError
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+class Workers:
+    """Runs tasks in this process, one after another."""
+
+    def count(self, gpu: bool = False) -> int:
+        """How many tasks can run at once elsewhere. It is 0 where they run in place."""
+        return 0
+
+    def run(
+        self,
+        function: Callable[..., Result],
+        tasks: Iterable[Task],
+        *shared: Any,
+        gpu: bool = False,
+    ) -> Generator[tuple[Task, Result], None, None]:
+        """Yield each task with `function(task, *shared)`, as it finishes: on Ray, in any order.
+
+        `tasks` is read only as workers come free, and closing the iterator cancels what is
+        running. Ray sends `shared` once to each machine, where its arrays are read-only. It runs a
+        task again if its worker dies, so a task must be safe to repeat.
+
+        Args:
+            gpu: Each task needs one.
+
+        >>> dict(Workers().run(pow, [2, 3], 2))
+        {2: 4, 3: 9}
+        """
+        yield from ((task, function(task, *shared)) for task in tasks)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The tasks within a task run in place, or they would wait for its own worker."""
+        return Workers, ()
+
+
+HERE = Workers()
+
+
+class _Cluster(Workers):
+    def count(self, gpu: bool = False) -> int:
+        from hopstack.parallel.cluster import capacity
+
+        return capacity(gpu)
+
+    def run(
+        self,
+        function: Callable[..., Result],
+        tasks: Iterable[Task],
+        *shared: Any,
+        gpu: bool = False,
+    ) -> Generator[tuple[Task, Result], None, None]:
+        from hopstack.parallel.cluster import run_remotely
+
+        with closing(run_remotely(function, tasks, shared, gpu)) as finished:
+            yield from ((task, outcome.deliver()) for task, outcome in finished)
+
+
+@contextmanager
+def workers_at(ray: str | None) -> Iterator[Workers]:
+    """The Ray cluster at an address, a new "local" one, or for `None` this process."""
+    if ray is None:
+        yield HERE
+        return
+    if find_spec("ray") is None:
+        raise InputError("--ray needs Ray. Install it with: pip install 'hopstack[ray]'")
+    from hopstack.parallel.connection import connected
+
+    # Ray announces a worker's death on standard output, which is for results.
+    with redirect_stdout(sys.stderr), connected(ray):
+        yield _Cluster()

@@ -1,0 +1,126 @@
+"""`Pipeline`: the way from a user's data to answers. It is what a model file holds."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from hopstack.features.blocks import Basis, Blocks
+from hopstack.features.by_id import KnownLabels
+from hopstack.features.catalogue import blocks_to_score
+from hopstack.features.columns.encoder import Encoder
+from hopstack.graph.labels import Labels
+from hopstack.graph.units import Data, nodes_of
+from hopstack.messages import InputError, collecting_notes
+from hopstack.models.cross_validation import cross_validate
+from hopstack.models.model import Model
+from hopstack.pipeline.budget import Job
+from hopstack.pipeline.migrations import migrated
+from hopstack.pipeline.model_file import read_model, write_model
+from hopstack.pipeline.plan import Plan
+from hopstack.pipeline.training_graph import TrainingGraph
+from hopstack.pipeline.workspace import Workspace
+from hopstack.store.codec import built, stored
+from hopstack.targets.examples import Examples
+from hopstack.targets.target import Target
+from hopstack.validation.estimate import estimate
+from hopstack.validation.held_out import HeldOut
+
+
+@stored("pipeline")
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Pipeline:
+    """Data goes through `encoder` to inputs, `basis` to blocks, `model` to scores, and `target`.
+
+    Attributes:
+        graph: What the training graph was like.
+        known: The training labels, for a model that reads them when it scores.
+        held_out: What the model said of labels that it had not seen, if there were any.
+        estimate: The score to expect, as JSON values.
+        details, curves: As in `Fitted`.
+    """
+
+    plan: Plan
+    target: Target
+    encoder: Encoder
+    graph: TrainingGraph
+    basis: Basis
+    known: KnownLabels
+    model: Model
+    held_out: HeldOut | None
+    estimate: dict[str, Any] | None
+    details: dict[str, Any]
+    curves: dict[str, np.ndarray]
+
+    @classmethod
+    def fit(
+        cls,
+        plan: Plan,
+        data: Data,
+        space: Workspace,
+        checkpoints: Path | None = None,
+        resume: bool = False,
+    ) -> tuple[Self, Blocks]:
+        """The pipeline, and the data's blocks, so that predicting need not make them again."""
+        run = replace(plan.run(space), checkpoints=checkpoints, resume=resume)
+        with collecting_notes():
+            encoder, blocks = plan.encode(data, space)
+            fitted, train = plan.recipe.fit(blocks, run, **plan.settings), blocks.known
+            held_out = fitted.held_out
+            if (
+                not held_out
+                and plan.cross_validate
+                and train.target.can_cross_validate(train.values)
+            ):
+                *_, held_out = cross_validate(plan.recipe, blocks, plan.settings, run)
+        pipeline = cls(
+            plan=plan,
+            target=blocks.target,
+            encoder=encoder,
+            graph=TrainingGraph.of(nodes_of(data), blocks.inputs),
+            basis=blocks.basis,
+            known=KnownLabels.of(blocks.inputs, train),
+            model=fitted.model,
+            held_out=held_out,
+            estimate=estimate(held_out, plan.metric) if held_out else None,
+            details=fitted.details,
+            curves={name: np.array(curve) for name, curve in fitted.curves.items()},
+        )
+        return pipeline, blocks
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """Nothing in the file is run as code."""
+        version, state = read_model(path)
+        try:
+            if not isinstance(pipeline := built(migrated(state, version)), cls):
+                raise TypeError("it holds no pipeline")
+        except InputError:
+            raise
+        except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
+            raise InputError(
+                f"The model file {path} does not hold a whole model ({type(error).__name__}: "
+                f"{str(error)[:120]}). Train it again."
+            ) from error
+        return pipeline
+
+    def save(self, path: str | Path) -> None:
+        write_model(path, self)
+
+    def job(self) -> Job:
+        return Job(self.plan.model, self.plan.settings, self.target.width, self.model.obstacle())
+
+    def blocks(self, data: Data, space: Workspace) -> Blocks:
+        """Any data with the same columns, as the model sees it. Its labels are not looked at."""
+        self.graph.check_edges(nodes_of(data))
+        inputs = self.graph.reconcile(self.encoder.transform(data, space.store))
+        return blocks_to_score(inputs, self.known.on(inputs, self.target), self.basis, space.device)
+
+    def against(self, labels: Labels, mask: np.ndarray, outputs: np.ndarray) -> HeldOut:
+        """These rows' labels beside their outputs, in one form, for scoring."""
+        given = labels.examples(mask)
+        target, values, outputs = self.target.aligned(
+            given.target, given.values, outputs[given.rows]
+        )
+        return HeldOut(Examples(target, given.rows, values), outputs, "the test labels")

@@ -1,0 +1,123 @@
+"""What is to be fitted, checked before any long work."""
+
+import numbers
+from dataclasses import dataclass, replace
+from typing import Any, Self, get_args
+
+import numpy as np
+
+from hopstack.features.blocks import Blocks
+from hopstack.features.catalogue import blocks_to_fit
+from hopstack.features.columns.encoder import Encoder
+from hopstack.graph.units import Data, Task, units_of
+from hopstack.messages import InputError, unknown_name
+from hopstack.models.recipe import Recipe, Settings
+from hopstack.models.settings import checked_settings
+from hopstack.pipeline.budget import Job
+from hopstack.pipeline.lookup import find_recipe
+from hopstack.pipeline.supervision import labels_of, supervise
+from hopstack.pipeline.workspace import Workspace
+from hopstack.store.codec import stored
+from hopstack.training.run import Effort, Run
+
+
+@stored("plan")
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """The estimators' arguments that decide the result of a fit.
+
+    Attributes:
+        settings: Every setting of the model.
+        changed: Those that the user gave.
+    """
+
+    task: Task
+    model: str
+    settings: dict[str, Any]
+    changed: list[str]
+    effort: Effort
+    metric: str
+    class_shares: dict[str, float] | list[float] | None
+    cross_validate: bool
+    seed: int
+
+    @classmethod
+    def of(
+        cls,
+        data: Data,
+        model: str = "auto",
+        *,
+        settings: Settings | None = None,
+        effort: Any = "standard",
+        metric: str | None = None,
+        class_shares: Any = None,
+        cross_validate: bool = False,
+        seed: int | None = 0,
+    ) -> Self:
+        task = units_of(data).task
+        changes = checked_settings(recipe := find_recipe(model, task), settings)
+        target = labels_of(data).target
+        if class_shares is not None and model != "auto":
+            raise InputError(f"Only the model 'auto' uses class shares, not {model!r}.")
+        if effort not in get_args(Effort):
+            raise unknown_name("effort", effort, get_args(Effort))
+        return cls(
+            task=task,
+            model=model,
+            settings={**recipe.defaults, **changes},
+            changed=list(changes),
+            effort=effort,
+            metric=target.checked_metric(metric),
+            class_shares=None if class_shares is None else _plain_shares(class_shares),
+            cross_validate=bool(cross_validate),
+            seed=checked_seed(seed),
+        )
+
+    @property
+    def recipe(self) -> Recipe:
+        return find_recipe(self.model, self.task)
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        return {name: self.settings[name] for name in self.changed}
+
+    def with_settings(self, settings: Settings) -> Self:
+        """With these changes to the model's defaults, in place of its own."""
+        changes = checked_settings(self.recipe, settings)
+        return replace(self, settings={**self.recipe.defaults, **changes}, changed=list(changes))
+
+    def job(self, data: Data) -> Job:
+        obstacle = self.recipe.obstacle(self.settings)
+        return Job(self.model, self.settings, labels_of(data).target.width, obstacle)
+
+    def run(self, space: Workspace) -> Run:
+        return Run(
+            seed=self.seed,
+            effort=self.effort,
+            metric=self.metric,
+            device=space.device,
+            workers=space.workers,
+            progress=space.progress,
+        )
+
+    def encode(self, data: Data, space: Workspace) -> tuple[Encoder, Blocks]:
+        """An encoder fitted on the data, and the blocks that a model learns from."""
+        labels = supervise(data, self.class_shares)
+        encoder = Encoder.fit(data, self.settings.get("scaling", "tfidf"))
+        inputs = encoder.transform(data, space.store)
+        return encoder, blocks_to_fit(inputs, labels, self.seed, space.device)
+
+
+def checked_seed(seed: int | None) -> int:
+    """`None` draws one."""
+    if seed is None:
+        return int(np.random.default_rng().integers(2**31))
+    if not isinstance(seed, numbers.Integral) or not 0 <= seed < 2**32:
+        raise InputError(f"The seed must be a whole number from 0 to 2³² − 1, not {seed!r}.")
+    return int(seed)
+
+
+def _plain_shares(shares: Any) -> dict[str, float] | list[float]:
+    if hasattr(shares, "items"):  # Also a pandas Series, whose order says nothing.
+        return {str(name): float(share) for name, share in shares.items()}
+    return np.asarray(shares, dtype=float).tolist()

@@ -1,0 +1,39 @@
+"""How much memory there is, and sizes as people write them."""
+
+import math
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from hopstack.messages import InputError
+
+_UNITS = "kmgt"
+
+
+def parse_memory(memory: int | str) -> int:
+    """In bytes.
+
+    >>> [parse_memory(size) for size in ("8G", "1.5 gb", "2MiB", 1000)]
+    [8000000000, 1500000000, 2097152, 1000]
+    """
+    found = re.fullmatch(
+        rf"([0-9]*\.?[0-9]+) ?(?:([{_UNITS}])(i?))?(b?)", str(memory).strip().lower()
+    )
+    # A bare number on the command line is more likely meant as gigabytes than as bytes.
+    if found and (found[2] or found[4] or not isinstance(memory, str)):
+        power = _UNITS.index(found[2]) + 1 if found[2] else 0
+        if 1 <= (size := float(found[1]) * (1024 if found[3] else 1000) ** power) < math.inf:
+            return round(size)
+    raise InputError(f"The memory budget must be a size such as 8G or 500M, not {memory!r}.")
+
+
+def available_memory() -> int:
+    """In bytes."""
+    available = psutil.virtual_memory().available
+    # A container may be allowed less than its host has free. "max" means that it is not limited.
+    with suppress(OSError, ValueError):
+        limit = int(Path("/sys/fs/cgroup/memory.max").read_text())
+        available = min(available, limit - psutil.Process().memory_info().rss)
+    return available

@@ -1,0 +1,168 @@
+"""One class for each row."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from hopstack.store.codec import stored
+from hopstack.targets.categorical import Categorical, ClassShares
+from hopstack.targets.target import NetworkLoss
+
+# A class is rare below this part of an even share: under 5% of two classes, or 1% of ten.
+_RARE = 0.1
+# Past this share for one class, always answering it is hard for a network to beat without weights.
+_LOPSIDED = 0.9
+_FOR_SMALL_CLASSES = ("balanced-accuracy", "macro-f1")
+
+
+@stored("classes")
+@dataclass(frozen=True, eq=False)
+class Classes(Categorical):
+    """A value is a position in `classes`, and the link is the softmax.
+
+    >>> pets = Classes(np.array(["cat", "dog"]))
+    >>> pets.score("accuracy", np.array([0, 1]), np.array([[0.9, 0.1], [0.6, 0.4]]))
+    0.5
+    """
+
+    multilabel, default_metric = False, "accuracy"
+
+    def flags(self, values: np.ndarray) -> np.ndarray:
+        return values[:, None] == np.arange(self.width)
+
+    def members(self, values: np.ndarray) -> sparse.csr_array:
+        return sparse.eye_array(self.width, format="csr")[values]
+
+    def counts(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(values, minlength=self.width)
+
+    def hits(self, values: np.ndarray, answers: np.ndarray) -> np.ndarray:
+        return self.counts(values[answers == values])
+
+    def labels(self, values: np.ndarray) -> np.ndarray:
+        return self.classes[values]
+
+    def text(self, values: np.ndarray) -> pl.Series:
+        return pl.Series(self.names, dtype=pl.String).gather(values)
+
+    def with_gaps(self, values: np.ndarray, known: np.ndarray) -> np.ndarray:
+        return np.where(known, values, -1)
+
+    def moved(self, values: np.ndarray, positions: np.ndarray, width: int) -> np.ndarray:
+        return positions[values]
+
+    def link(self, scores: np.ndarray) -> np.ndarray:
+        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def unlink(self, outputs: np.ndarray, floor: float) -> np.ndarray:
+        return np.log(outputs + floor)
+
+    def centred(self, scores: np.ndarray) -> np.ndarray:
+        return scores - scores.mean(axis=-1, keepdims=True)
+
+    def baseline(self, truth: np.ndarray) -> np.ndarray:
+        return self.centred(np.log(truth.sum(axis=0) + 1.0))
+
+    def decide(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs.argmax(axis=1)
+
+    def loss(self, scores: np.ndarray, truth: np.ndarray) -> tuple[float, np.ndarray]:
+        greatest = scores.max(axis=1, keepdims=True)
+        odds = np.exp(scores - greatest)
+        sums = odds.sum(axis=1, keepdims=True)
+        totals = (greatest + np.log(sums)).sum(dtype=np.float64)
+        return float(totals - (scores * truth).sum(dtype=np.float64)), odds / sums - truth
+
+    def network_loss(self, values: np.ndarray, weighting: str, metric: str) -> NetworkLoss:
+        from hopstack.targets.network_losses import SoftmaxLoss
+
+        counts = self.counts(values)
+        wanted = metric in _FOR_SMALL_CLASSES or counts.max() > _LOPSIDED * len(values)
+        if weighting == "none" or (weighting == "auto" and not wanted):
+            return SoftmaxLoss(None)
+        return SoftmaxLoss(len(values) / self.width / np.maximum(counts, 1))
+
+    def favouring(self, values: np.ndarray, metric: str) -> tuple[np.ndarray, str]:
+        """The most probable class is best for accuracy, but a rare class may never be it."""
+        sizes = self._smoothed_shares(values) * self.width
+        if metric in _FOR_SMALL_CLASSES:
+            return -np.log(sizes), metric
+        return -np.log(sizes) * (sizes < _RARE), "macro-f1"
+
+    def shares(self, given: ClassShares, learned: Categorical) -> np.ndarray:
+        shares = super().shares(given, learned)
+        return shares / shares.sum()
+
+    def is_enough(self, values: np.ndarray) -> bool:
+        return len(np.unique(values)) > 1
+
+    def strata(self, values: np.ndarray) -> np.ndarray:
+        return values
+
+    def worth_holding_out(self, values: np.ndarray) -> np.ndarray:
+        """A class's only example is missed when held out, which stands for the classes never seen.
+
+        But if most labels are alone in their class, one of each was picked, and a miss says
+        nothing.
+        """
+        accompanied = self.counts(values)[values] > 1
+        return accompanied | (accompanied.mean() >= 0.5)
+
+    def learnable(self, known: np.ndarray, held: np.ndarray) -> np.ndarray:
+        return np.isin(held, known)
+
+    def caveats(self, held: np.ndarray) -> list[str]:
+        even = (
+            "Every class has the same number of labels. If the classes differ in size, the "
+            "accuracy on all rows may differ too."
+        )
+        return super().caveats(held) + ([] if np.ptp(self.counts(held)) else [even])
+
+    def confidence(self, probabilities: np.ndarray) -> np.ndarray:
+        return probabilities.max(axis=1)
+
+    def sureness(self, probabilities: np.ndarray) -> np.ndarray:
+        return self.confidence(probabilities)
+
+    def uncertainty(self, probabilities: np.ndarray) -> np.ndarray:
+        """How close the two likeliest classes are."""
+        second, first = np.partition(probabilities, -2, axis=1)[:, -2:].T
+        return 1 - (first - second)
+
+    def forecasts(
+        self, values: np.ndarray, probabilities: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return self.confidence(probabilities), self.decide(probabilities) == values
+
+    def support(self, values: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+        return probabilities[np.arange(len(values)), values]
+
+    def contradicted(self, values: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+        """Without a class's only example, the model could not know the class."""
+        return (self.decide(probabilities) != values) & (self.counts(values)[values] > 1)
+
+    def contention(self, chances: np.ndarray) -> np.ndarray:
+        return chances
+
+    def objection(self, value: Any, chances: np.ndarray) -> list[tuple[str, float]]:
+        return [(self.names[k], float(chances[k])) for k in (value, chances.argmax())]
+
+    def best_constant(self, values: np.ndarray, metric: str) -> np.ndarray:
+        return self.counts(values) / len(values)
+
+    def _sought(self, counts: np.ndarray) -> np.ndarray:
+        """Of two classes only the rarer counts, since it is the one being looked for."""
+        present = np.flatnonzero(counts)
+        return (
+            present[[int(counts[1] <= counts[0])]] if len(present) == self.width == 2 else present
+        )
+
+    def _odds(self, scores: np.ndarray) -> np.ndarray:
+        return self.link(scores) + 1e-12
+
+    def _mean_per_factor(self, odds: np.ndarray, factors: np.ndarray) -> np.ndarray:
+        return 1 / (odds @ factors) @ odds / len(odds)

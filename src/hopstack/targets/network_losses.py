@@ -1,0 +1,50 @@
+"""The cross-entropies that networks minimise. Inconsistency is measured as in GRAND."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+class _WeightedLoss:
+    def __init__(self, weights: np.ndarray | None) -> None:
+        self._weights = None if weights is None else torch.tensor(weights, dtype=torch.float32)
+        self._copies: dict[torch.device, Tensor] = {}
+
+    def _weights_beside(self, tensor: Tensor) -> Tensor | None:
+        """Copied to each device once, since a copy makes the host wait."""
+        if self._weights is not None and tensor.device not in self._copies:
+            self._copies[tensor.device] = self._weights.to(tensor.device)
+        return self._copies.get(tensor.device)
+
+
+class SoftmaxLoss(_WeightedLoss):
+    """Each row counts for its class's weight."""
+
+    def __call__(self, scores: Tensor, values: Tensor) -> Tensor:
+        return functional.cross_entropy(scores, values, self._weights_beside(scores))
+
+    def weight(self, values: Tensor) -> float:
+        weights = self._weights_beside(values)
+        return float(len(values) if weights is None else weights[values].sum())
+
+    def inconsistency(self, passes: Tensor, temperature: float) -> Tensor:
+        each = passes.softmax(2)
+        sharpened = (each.detach().mean(0).clamp(min=1e-12).log() / temperature).softmax(1)
+        return (each - sharpened).square().sum(2).mean()
+
+
+class SigmoidLoss(_WeightedLoss):
+    """The weights are those of each class's positives."""
+
+    def __call__(self, scores: Tensor, values: Tensor) -> Tensor:
+        truth, weights = values.to(scores.dtype), self._weights_beside(scores)
+        return functional.binary_cross_entropy_with_logits(scores, truth, pos_weight=weights)
+
+    def weight(self, values: Tensor) -> float:
+        return float(len(values))
+
+    def inconsistency(self, passes: Tensor, temperature: float) -> Tensor:
+        each = passes.sigmoid()
+        sharpened = (each.detach().mean(0).logit(eps=1e-7) / temperature).sigmoid()
+        return (each - sharpened).square().mean()

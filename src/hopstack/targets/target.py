@@ -1,0 +1,143 @@
+"""`Target`: what is predicted. No other code knows what a label is.
+
+Three forms pass through it. *Values* are labels, one entry to a row. *Scores* are what models add
+up, `width` numbers to a row. *Outputs* are scores through the link, such as probabilities.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol, Self
+
+import numpy as np
+import polars as pl
+
+from hopstack.messages import unknown_name
+
+# Scores outputs against the true values, from 0 to 1. Higher is better.
+Metric = Callable[[Any, np.ndarray, np.ndarray], float]
+
+
+class NetworkLoss(Protocol):
+    """What a network minimises, on torch's tensors."""
+
+    def __call__(self, scores: Any, values: Any) -> Any:
+        """The mean loss of these rows."""
+
+    def weight(self, values: Any) -> float:
+        """How much these rows count for in a mean over more."""
+
+    def inconsistency(self, passes: Any, temperature: float) -> Any:
+        """How far the scores of noisy passes, `(passes, rows, width)`, are from agreeing."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Target(ABC):
+    """A new kind is a stored subclass. It writes the abstract methods, and may refine the rest.
+
+    Attributes:
+        name: The column that the labels came from.
+        metrics: The scores that it can be judged by.
+    """
+
+    name: str = "label"
+    metrics: ClassVar[Mapping[str, Metric]]
+    default_metric: ClassVar[str]
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """How many scores a row has."""
+
+    @abstractmethod
+    def matrix(self, values: np.ndarray) -> np.ndarray:
+        """The outputs of a model that is always right, in float32."""
+
+    @abstractmethod
+    def link(self, scores: np.ndarray) -> np.ndarray:
+        """Outputs from scores."""
+
+    @abstractmethod
+    def unlink(self, outputs: np.ndarray, floor: float) -> np.ndarray:
+        """Scores from outputs. `floor` keeps a certain answer's score finite."""
+
+    @abstractmethod
+    def loss(self, scores: np.ndarray, truth: np.ndarray) -> tuple[float, np.ndarray]:
+        """The summed loss against a `matrix`, and its gradient with respect to the scores."""
+
+    @abstractmethod
+    def network_loss(self, values: np.ndarray, weighting: str, metric: str) -> NetworkLoss:
+        """The same for a network that trains on these values, with its `class_weights`."""
+
+    @abstractmethod
+    def baseline(self, truth: np.ndarray) -> np.ndarray:
+        """The scores of a row about which nothing is known, given the labels' `matrix`."""
+
+    @abstractmethod
+    def decide(self, outputs: np.ndarray) -> np.ndarray:
+        """The answers, as values."""
+
+    @abstractmethod
+    def text(self, values: np.ndarray) -> pl.Series:
+        """Values as the user would write them."""
+
+    @property
+    def splits_cells_at(self) -> str | None:
+        """What separates the parts of a label in a file's cell, if it has parts."""
+        return None
+
+    def columns(self, outputs: np.ndarray, given: pl.Series) -> dict[str, Any]:
+        """The columns of predictions.csv that follow the id."""
+        return {"prediction": self.text(self.decide(outputs)), "given": given}
+
+    def checked_metric(self, metric: str | None) -> str:
+        """The metric's name, or the default's."""
+        if metric and metric not in self.metrics:
+            raise unknown_name("metric", metric, self.metrics)
+        return metric or self.default_metric
+
+    def score(self, metric: str, values: np.ndarray, outputs: np.ndarray) -> float:
+        """One of `metrics`, or NaN if there are no rows."""
+        measure = self.metrics[self.checked_metric(metric)]
+        return float(measure(self, values, outputs)) if len(values) else float("nan")
+
+    def centred(self, scores: np.ndarray) -> np.ndarray:
+        """Scores without the part that the link ignores."""
+        return scores
+
+    def favouring(self, values: np.ndarray, metric: str) -> tuple[np.ndarray, str]:
+        """A shift of the scores towards what is rare, and the metric that says how far to go."""
+        return np.zeros(self.width), metric
+
+    def learned(self, train: np.ndarray, seen: np.ndarray) -> tuple[Self, np.ndarray]:
+        """The target of a fit that sees these values and trains on some, and `seen` in its form."""
+        return self, seen
+
+    def aligned(
+        self, other: "Target", values: np.ndarray, outputs: np.ndarray
+    ) -> tuple["Target", np.ndarray, np.ndarray]:
+        """A target for scoring our outputs against another's values, and both in its form."""
+        return self, values, outputs
+
+    def is_enough(self, values: np.ndarray) -> bool:
+        """Whether anything can be learned from these values."""
+        return len(values) > 0
+
+    def can_cross_validate(self, values: np.ndarray) -> bool:
+        return len(values) > 1
+
+    def strata(self, values: np.ndarray) -> np.ndarray:
+        """A whole number for each row. Folds share out the rows of each evenly."""
+        return np.zeros(len(values), int)
+
+    def worth_holding_out(self, values: np.ndarray) -> np.ndarray:
+        """Which rows say something about a model when they are held out."""
+        return np.ones(len(values), bool)
+
+    def learnable(self, known: np.ndarray, held: np.ndarray) -> np.ndarray:
+        """Which held-out values a fit on the known ones had a chance of getting right."""
+        return np.ones(len(held), bool)
+
+    def caveats(self, held: np.ndarray) -> list[str]:
+        """Sentences on what an estimate from these held-out values cannot tell."""
+        return []
