@@ -1,0 +1,165 @@
+"""Follow each page as a reader would, in a copy of examples/data.
+
+The first line of a fenced block says what is done with it:
+
+    sh, python   It is run. A `cd` starts from the repository's root.
+    sh no-run    It needs a download or Ray, so only its flags are checked.
+    text         After `sh`, the command prints these rows, whatever their figures.
+    csv PATH     That file has this header, and rows that start with these ids.
+"""
+
+import io
+import json
+import os
+import re
+import shlex
+import shutil
+from contextlib import chdir, redirect_stdout
+from pathlib import Path
+
+import pytest
+import typer
+from markdown_it import MarkdownIt
+
+from hopstack.cli import app, main
+
+ROOT = Path(__file__).parents[2]
+TUTORIAL = ROOT / "docs" / "tutorial.md"
+CLUB = "examples/data/club"
+INPUTS = ("edges.csv", "nodes.csv", "labels.csv")
+RESULTS = {"predictions.csv", "model.safetensors", "summary.json", "report.html"}
+
+
+def blocks(page):
+    """Each fenced block, as the words of its first line and its content."""
+    tokens = MarkdownIt().parse(page.read_text("utf-8"))
+    return [(each.info.split(), each.content) for each in tokens if each.type == "fence"]
+
+
+def commands(block):
+    lines = block.replace("\\\n", " ").splitlines()
+    return [words for line in lines if (words := shlex.split(line, comments=True))]
+
+
+def pages_with(*kinds):
+    # Two pages describe the code, and their blocks are not for a user to run.
+    pages = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    return [
+        pytest.param(page, id=page.name)
+        for page in pages
+        if page.stem not in ("architecture", "model-file")
+        and any(kind in kinds for kind, _ in blocks(page))
+    ]
+
+
+def follow(page, root, start):
+    namespace, printed, tables = {}, None, []
+    with chdir(root / start):
+        for kind, content in blocks(page):
+            match kind:
+                case ["sh"]:
+                    printed = "".join(run(words, root) for words in commands(content))
+                case ["python"]:
+                    exec(compile(content, page.name, "exec"), namespace)
+                case ["text"] if printed is not None:
+                    assert row_names(content) == row_names(printed)
+                case ["csv", path]:
+                    tables.append((path, content))
+        for path, content in tables:
+            check_table(Path(path), content)
+
+
+def run(words, root):
+    """Run one line of a shell block, and return what it prints."""
+    match words:
+        case ["cd", folder]:
+            os.chdir(root / folder)
+        case ["make", target]:
+            recipe = re.search(rf"^{target}:.*\n\t(.*)", (ROOT / "Makefile").read_text(), re.M)
+            assert recipe, f"The Makefile has no target {target}."
+            if target == "demo":
+                return run(shlex.split(recipe[1].removeprefix("$(BIN)/")), root)
+        case ["hopstack", *arguments]:
+            with redirect_stdout(io.StringIO()) as out, pytest.raises(SystemExit) as exit_:
+                main(arguments)
+            assert exit_.value.code == 0, shlex.join(words)
+            check_written(arguments)
+            return out.getvalue()
+        case _:
+            pytest.fail(f"Mark the block no-run, or teach this test to run: {shlex.join(words)}")
+    return ""
+
+
+def check_written(arguments):
+    flags = parsed(arguments)
+    for name in ("out", "embeddings", "figures"):
+        assert not flags.get(name) or Path(flags[name]).exists()
+    if arguments[0] in ("demo", "fit", "tune"):
+        expected = RESULTS - {"report.html"} if flags.get("no_report") else RESULTS
+        assert expected <= {path.name for path in Path(flags["out"]).iterdir()}
+
+
+def check_table(path, shown):
+    (header, *rows), (real_header, *real_rows) = shown.split("\n"), path.read_text().split("\n")
+    assert header == real_header
+    if path.name in INPUTS:
+        assert set(rows) <= set(real_rows)
+    assert {row.split(",")[0] for row in rows} <= {row.split(",")[0] for row in real_rows}
+
+
+def parsed(arguments):
+    name, *flags = arguments
+    return typer.main.get_command(app).commands[name].make_context(name, flags).params
+
+
+def row_names(printed):
+    return re.findall(r"^\w+", printed, re.M)
+
+
+@pytest.fixture(scope="module")
+def after_tutorial(tmp_path_factory):
+    """A root in which the tutorial has been followed. The other pages start from a copy."""
+    root = tmp_path_factory.mktemp("tutorial")
+    for folder in (CLUB, f"{CLUB}/later", "examples/data/teams"):
+        (root / folder).mkdir(parents=True)
+        for name in INPUTS:
+            if (ROOT / folder / name).exists():
+                shutil.copy(ROOT / folder / name, root / folder)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOPSTACK_CACHE", str(root / "cache"))
+        follow(TUTORIAL, root, ".")
+    return root
+
+
+def test_the_tutorial_tells_the_truth(after_tutorial):
+    club = after_tutorial / CLUB
+    estimate = json.loads((club / "results/summary.json").read_text())["estimate"]
+    assert estimate["value"] > estimate["features_only"] + 0.1
+    assert "The graph helped." in (club / "results/report.html").read_text("utf-8")
+    assert "\nben,sport," in (club / "results/predictions.csv").read_text()
+    assert len((club / "later.csv").read_text().splitlines()) == 1 + 320
+    assert (club / "club.safetensors").exists()
+
+
+def test_the_outputs_page_names_every_key_of_the_summary(after_tutorial):
+    summary = json.loads((after_tutorial / CLUB / "results/summary.json").read_text())
+    named = re.findall(r"`(\w+)`", (ROOT / "docs/outputs.md").read_text("utf-8"))
+    assert {*summary, *summary["estimate"]} <= set(named)
+
+
+@pytest.mark.parametrize(
+    "page", [each for each in pages_with(["sh"], ["python"]) if each.id != TUTORIAL.name]
+)
+def test_a_page_runs(page, after_tutorial, tmp_path):
+    shutil.copytree(after_tutorial, tmp_path, dirs_exist_ok=True)
+    if page.name == "README.md":
+        shutil.rmtree(tmp_path / CLUB / "results")
+    follow(page, tmp_path, "." if page.name == "README.md" else CLUB)
+
+
+@pytest.mark.parametrize("page", pages_with(["sh", "no-run"]))
+def test_commands_that_are_not_run_have_real_flags(page):
+    for kind, content in blocks(page):
+        for program, *arguments in commands(content) if kind == ["sh", "no-run"] else ():
+            if program == "hopstack":
+                parsed(arguments)
