@@ -17,7 +17,7 @@ from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.workspace import Workspace
 from hopstack.store.codec import stored
 from hopstack.targets.target import Target
-from hopstack.workflows.predictions import write_predictions
+from hopstack.workflows.fit import fit_to_folder
 
 
 def closeness(target, angles, directions):
@@ -93,7 +93,7 @@ def with_bearings():
 def fitted_saved_and_loaded(model, graph, folder):
     plan = Plan.of(graph, model, effort="quick", cross_validate=True)
     fitted, blocks = Pipeline.fit(plan, graph, Workspace())
-    fitted.save(folder / "model.safetensors")
+    fit_to_folder(plan, graph, Workspace(), folder, report=False)
     loaded = Pipeline.load(folder / "model.safetensors")
     outputs = loaded.model.outputs(loaded.blocks(graph, Workspace()))
     np.testing.assert_allclose(outputs, fitted.model.outputs(blocks), atol=1e-6)
@@ -105,10 +105,9 @@ def test_the_new_target_works_with_the_new_learner_and_the_others(model, tmp_pat
     graph, angles = with_bearings()
     pipeline, outputs = fitted_saved_and_loaded(model, graph, tmp_path)
     everything = Labels(Compass(), angles, np.ones(len(angles), bool))
-    assert pipeline.against(everything, ~graph.labels.known, outputs).score("closeness") > 0.9
+    assert pipeline.tested(everything, ~graph.labels.known, outputs).score("closeness") > 0.9
     assert pipeline.estimate["value"] > 0.85
 
-    write_predictions(pipeline, graph, outputs, None, tmp_path / "predictions.csv")
     written = pl.read_csv(tmp_path / "predictions.csv")
     assert written.columns == ["id", "prediction", "given"]
     assert written["given"][0] == f"{angles[0]:.0f}°"

@@ -17,7 +17,6 @@ from hopstack.features.catalogue import blocks_to_fit
 from hopstack.features.columns import Encoder
 from hopstack.features.subtrees import first_colours, occurrences
 from hopstack.graph.collection import GraphCollection
-from hopstack.insight.suggest import node_points
 from hopstack.targets.examples import Supervision
 from hopstack.training.run import Run
 
@@ -79,9 +78,9 @@ def test_the_neighbours_labels_never_hold_a_nodes_own(planted, directed):
 def test_the_embedding_separates_communities_whatever_the_unit_of_the_weights(planted, columns):
     graph, truth = planted(columns=columns)
     inputs = encode(graph)
-    points = node_points(inputs, 0)
+    points = blocks_of(inputs, truth)["embedding"]
     assert adjusted_rand_score(truth, KMeans(3, n_init=3, random_state=0).fit_predict(points)) > 0.8
-    heavier = node_points(replace(inputs, adjacency=inputs.adjacency * 1024), 0)
+    heavier = blocks_of(replace(inputs, adjacency=inputs.adjacency * 1024), truth)["embedding"]
     np.testing.assert_allclose(heavier, points, atol=1e-4)
 
 

@@ -123,6 +123,7 @@ def test_class_shares_by_name_or_in_order(graph):
         ({"device": "cuda:99"}, None, "no device"),
         ({"random_state": -1}, None, "seed"),
         ({"class_shares": {"oak": 1}}, None, "no class 'oak'"),
+        ({"class_shares": {"ash": None}}, None, "for each class"),
         ({"class_shares": [1, 1]}, None, "for each class"),
         ({"class_shares": [1, 1, 1], "model": "gcn"}, None, "Only the model 'auto'"),
     ],

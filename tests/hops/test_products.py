@@ -27,7 +27,7 @@ def krylov_problem(count, sparse, basis):
 def test_stored_rows_are_rows_of_the_krylov_matrix(count, sparse, basis):
     hops, x, expected = krylov_problem(count, sparse, basis)
     stored = products.stored_krylov_rows(hops, x, basis)
-    assert_close(torch.cat([products.dense(block) for block in stored], 1), expected)
+    assert_close(torch.cat([products.as_dense(block) for block in stored], 1), expected)
 
 
 @bases
@@ -38,7 +38,7 @@ def test_every_order_of_products_gives_the_same(width, sparse, basis):
     weight = torch.randn(BLOCKS * dense.FEATURES, width, dtype=torch.float64)
     assert_close(products.krylov_product(hops, x, weight.chunk(BLOCKS), basis), expected @ weight)
     first = weight[: dense.FEATURES]
-    one_hop = hops[0].to_dense() @ products.dense(x) @ first
+    one_hop = hops[0].to_dense() @ products.as_dense(x) @ first
     assert_close(products.Propagated(hops[0], x) @ first, one_hop)
 
 

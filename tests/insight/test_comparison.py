@@ -30,7 +30,7 @@ def test_the_linear_model_learns_from_features_and_never_sees_the_rows_that_it_s
     for features in (telling, noise):
         blocks = generated.blocks_of(Graph.from_scipy(adjacency, features, truth))
         held_out = HeldOut(blocks.known, np.zeros((90, 3)), "folds")
-        scores = linear_on_features(blocks.inputs, blocks.known, held_out, seed=0)
+        scores = linear_on_features(blocks, held_out)
         found.append(blocks.known.score("accuracy", scores))
     assert found[0] > 0.8
     assert found[1] < 0.5

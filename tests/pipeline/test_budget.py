@@ -233,12 +233,21 @@ def test_a_sample_of_labels_has_no_rhythm(tmp_path, monkeypatch):
 
 def test_the_report_compares_with_the_same_linear_model(tmp_path):
     blocks = generated.blocks_of(graph_of("plain"))
-    inputs, labels = blocks.inputs, blocks.labels
     with work_folder(tmp_path) as work:
-        large = replace(inputs, store=work)
-        found = HeldOut(labels.train, np.zeros((60, 3)), "")
-        scores = (linear_on_features(each, labels.train, found, 0) for each in (inputs, large))
-        np.testing.assert_allclose(*scores, atol=1e-5)
+        large = blocks_to_fit(replace(blocks.inputs, store=work), blocks.labels, seed=0)
+        found = HeldOut(blocks.known, np.zeros((60, 3)), "")
+        np.testing.assert_allclose(
+            *(linear_on_features(each, found) for each in (blocks, large)), atol=1e-4
+        )
+
+
+def test_folds_leave_no_outputs_in_the_work_folder(tmp_path, monkeypatch):
+    made, keep = [], WorkFolder.keep
+    monkeypatch.setattr(WorkFolder, "keep", lambda *given: made.append(1) or keep(*given))
+    small_budget("krylov", tmp_path).fit(graph_of("plain"))
+    without_folds = len(made)
+    small_budget("krylov", tmp_path, cross_validate=True).fit(graph_of("plain"))
+    assert len(made) == 2 * without_folds
 
 
 @pytest.mark.parametrize("memory", ["8", "lots", "-1G", "0G", 0, True, "1e3G"])

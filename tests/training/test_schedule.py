@@ -1,6 +1,6 @@
 import pytest
 
-from hopstack.training.schedule import Schedule, Verdict, judge
+from hopstack.training.schedule import Decision, Schedule, judge
 
 TRAIN = {"train_loss": [4.0, 1.0, 2.0, 3.0], "train_score": [0.2, 0.5, 1.0, 0.9]}
 BOTH = TRAIN | {"val_loss": [1.0, 2.0, 3.0, 4.0], "val_score": [0.7, 0.6, 0.7, 0.1]}
@@ -9,15 +9,15 @@ BOTH = TRAIN | {"val_loss": [1.0, 2.0, 3.0, 4.0], "val_score": [0.7, 0.6, 0.7, 0
 @pytest.mark.parametrize(
     ("curves", "settings", "verdict"),
     [
-        (TRAIN, {}, Verdict(1, False)),
-        (TRAIN, {"patience": 2}, Verdict(1, True)),
-        (TRAIN, {"patience": 0}, Verdict(1, False)),
-        (TRAIN, {"stop_on": "score"}, Verdict(2, False)),
-        (TRAIN, {"epochs": 4}, Verdict(1, True)),
-        (TRAIN, {"epochs_after_fit": 1}, Verdict(1, True)),
-        (TRAIN, {"epochs_after_fit": 2}, Verdict(1, False)),
-        (BOTH, {"patience": 2}, Verdict(2, False)),
-        (BOTH, {"patience": 2, "stop_on": "loss"}, Verdict(0, True)),
+        (TRAIN, {}, Decision(1, False)),
+        (TRAIN, {"patience": 2}, Decision(1, True)),
+        (TRAIN, {"patience": 0}, Decision(1, False)),
+        (TRAIN, {"stop_on": "score"}, Decision(2, False)),
+        (TRAIN, {"epochs": 4}, Decision(1, True)),
+        (TRAIN, {"epochs_after_fit": 1}, Decision(1, True)),
+        (TRAIN, {"epochs_after_fit": 2}, Decision(1, False)),
+        (BOTH, {"patience": 2}, Decision(2, False)),
+        (BOTH, {"patience": 2, "stop_on": "loss"}, Decision(0, True)),
     ],
 )
 def test_stopping_rules(curves, settings, verdict):

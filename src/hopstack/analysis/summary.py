@@ -12,6 +12,7 @@ from hopstack.graph.collection import GraphCollection
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Labels, Split
 from hopstack.graph.units import nodes_of
+from hopstack.targets.categorical import Categorical
 
 
 def describe(data: Graph | GraphCollection) -> dict[str, Any]:
@@ -66,13 +67,8 @@ def _graphs(collection: GraphCollection) -> dict[str, Any]:
 
 
 def _labels(labels: Labels) -> dict[str, Any]:
-    return {
-        "column": labels.name,
-        "multilabel": labels.multilabel,
-        "labelled": int(labels.known.sum()),
-        "unlabelled": int((~labels.known).sum()),
-        "classes": dict(zip(map(str, labels.classes), labels.counts().tolist(), strict=True)),
-    }
+    counts = {"labelled": int(labels.known.sum()), "unlabelled": int((~labels.known).sum())}
+    return {"column": labels.name} | counts | labels.target.summary(labels.values[labels.known])
 
 
 def _split(splits: tuple[Split, ...]) -> dict[str, int]:
@@ -82,7 +78,7 @@ def _split(splits: tuple[Split, ...]) -> dict[str, int]:
 
 def _homophily(graph: Graph) -> dict[str, Any] | None:
     labels = visible_labels(graph)
-    if labels is None:
+    if labels is None or not isinstance(labels.target, Categorical):
         return None
     measured = homophily(graph.adjacency, labels)
     return asdict(measured) | {"meaning": measured.meaning}

@@ -36,6 +36,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
     """See `NodeClassifier` for the arguments and attributes."""
 
     task: ClassVar[Task]
+    # These three can be read from the class itself, as in every release.
     memory: int | str | None = None
     work_folder: str | Path | None = None
     ray: str | None = None
@@ -140,7 +141,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
         rows = data.splits[0].test if data.splits else data.labels.known
         if not (rows & data.labels.known).any():
             raise InputError("There are no test labels to score against.")
-        tested = self._fitted().against(data.labels, rows, self.predict_proba(data))
+        tested = self._fitted().tested(data.labels, rows, self.predict_proba(data))
         return tested.score(self.metric_)
 
     def save(self, path: str | Path) -> None:

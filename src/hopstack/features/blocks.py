@@ -6,6 +6,7 @@ Model files name these blocks, so what a name means must never change.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -44,17 +45,21 @@ class Blocks(ABC):
         labels: Those that a model may read. Once it is fitted, those that it finds again by id.
         seed: For learning the basis. It is `None` once the model is fitted.
         device: Where a network is to score them.
+        own_features: The block that holds each unit's features, and nothing of its edges.
         made_from_labels: The blocks that change with the labels.
+        only_for_scoring: The wide blocks, which nothing reads once the outputs are made.
     """
 
+    own_features: ClassVar[str]
     made_from_labels: ClassVar[tuple[str, ...]] = ()
+    only_for_scoring: ClassVar[tuple[str, ...]] = ()
 
     def __init__(
         self, inputs: Inputs, labels: Supervision, basis: Basis, seed: int | None, device: str
     ) -> None:
         self.inputs, self.labels, self.basis = inputs, labels, basis
         self.seed, self.device = seed, device
-        self._shared: dict[str, Tall] = {}
+        self._shared: dict[str, Any] = {}
         self._own: dict[Hashable, Any] = {}
 
     @abstractmethod
@@ -76,6 +81,18 @@ class Blocks(ABC):
         if key not in self._own:
             self._own[key] = make()
         return self._own[key]
+
+    def featured(self) -> Inputs:
+        """The inputs as a network reads them: with the `structure`, if they have no features."""
+        if self.inputs.features.shape[1]:
+            return self.inputs
+        if "featured" not in self._shared:
+            self._shared["featured"] = replace(self.inputs, features=self.structure())
+        return self._shared["featured"]
+
+    def release(self) -> None:
+        for name in self.only_for_scoring:
+            self._shared.pop(name, None)
 
     def supervised(self, labels: Supervision) -> Self:
         """The same data with other labels. The blocks that need no labels are shared."""
@@ -113,7 +130,7 @@ class Blocks(ABC):
     def store(self) -> Store:
         return self.inputs.store
 
-    def seeds(self, dtype: type) -> np.ndarray:
+    def label_matrix(self, dtype: type) -> np.ndarray:
         """The known labels' `matrix` and then a one, in a row for each unit. The rest is zero."""
         given: np.ndarray = np.zeros((self.inputs.num_rows, self.target.width + 1), dtype)
         given[self.known.rows, :-1], given[self.known.rows, -1] = self.known.matrix(), 1

@@ -35,6 +35,8 @@ class Subtrees:
 class GraphBlocks(Blocks):
     """One collection's blocks."""
 
+    own_features = "pooled features"
+
     @learned
     def depth(self, seed: int) -> int:
         """How many hops are pooled."""

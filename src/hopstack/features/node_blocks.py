@@ -16,7 +16,8 @@ _MAIN_DIRECTIONS = 16
 class NodeBlocks(Blocks):
     """One graph's blocks."""
 
-    made_from_labels = ("neighbours' labels",)
+    own_features, made_from_labels = "features", ("neighbours' labels",)
+    only_for_scoring = ("features", "compact", "leading", "one hop", "two hops", "filter bank")
 
     @learned
     def embedding(self, seed: int) -> Embedding | None:
@@ -117,7 +118,7 @@ class NodeBlocks(Blocks):
 
     def _neighbours_labels(self) -> Tall:
         """The classes' shares among the labels one and two steps away, never a node's own."""
-        given, hops = self.seeds(np.float64), self.inputs.hops
+        given, hops = self.label_matrix(np.float64), self.inputs.hops
         masses = [mass for k in hops.channels for mass in hops.near_and_next(k, given)]
         return self.store.stored(self.store.rowwise(_shares, *masses))
 

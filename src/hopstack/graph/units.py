@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from scipy import sparse
@@ -39,10 +39,6 @@ class Units(ABC):
     def within(self, nodes: np.ndarray) -> "Units":
         """Those that are left in the subgraph of these nodes, whose positions ascend."""
 
-    @abstractmethod
-    def gathered(self, matrix: Any) -> Any:
-        """A row for each, from a dense or sparse matrix with a row for each node."""
-
 
 @dataclass(frozen=True)
 class Nodes(Units):
@@ -59,9 +55,6 @@ class Nodes(Units):
     def within(self, nodes: np.ndarray) -> Units:
         return Nodes(len(nodes))
 
-    def gathered(self, matrix: Any) -> Any:
-        return matrix
-
 
 @dataclass(frozen=True, eq=False)
 class WholeGraphs(Units):
@@ -77,12 +70,6 @@ class WholeGraphs(Units):
 
     def within(self, nodes: np.ndarray) -> Units:
         return WholeGraphs(np.unique(np.searchsorted(nodes, self.offsets)))
-
-    def gathered(self, matrix: Any) -> Any:
-        """The sums, compressed."""
-        nodes = self.offsets[-1]
-        sums = sparse.csr_array((np.ones(nodes), np.arange(nodes), self.offsets)) @ matrix
-        return sums.arcsinh() if sparse.issparse(sums) else np.arcsinh(sums)
 
 
 def units_of(data: Data) -> Units:

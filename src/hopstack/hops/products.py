@@ -36,7 +36,7 @@ class Propagated:
 
     @cached_property
     def _multiplied_out(self) -> Tensor:
-        return self.hop @ dense(self.x)
+        return self.hop @ as_dense(self.x)
 
     def __matmul__(self, weight: Tensor) -> Tensor:
         if isinstance(self.x, Tensor) and _hops_first([self.hop], self.x, weight.shape[1], 1):
@@ -47,7 +47,7 @@ class Propagated:
 Operand = Features | Propagated
 
 
-def dense(x: Features) -> Tensor:
+def as_dense(x: Features) -> Tensor:
     return x if isinstance(x, Tensor) else x.to_dense()
 
 
@@ -138,7 +138,7 @@ def stored_krylov_rows(
     if size > _horner_cost(hops, x) or max(size, nodes * min(rows, width)) > MOST_STORED:
         return None
     if width <= rows:
-        return [compact(block[:rows]) for block in _krylov_blocks(hops, dense(x), basis, rows)]
+        return [compact(block[:rows]) for block in _krylov_blocks(hops, as_dense(x), basis, rows)]
     # With few rows it is cheaper to push their indicators through Lᵀ than X through L.
     walks = torch.eye(rows, dtype=hops[0].values.dtype, device=hops[0].values.device)
     blocks, earlier = [_weigh_rows(walks, x)], None

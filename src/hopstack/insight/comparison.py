@@ -1,12 +1,10 @@
 """Whether the graph helped: the model beside one that sees no edges, on the same held-out rows."""
 
 import numpy as np
-from scipy import sparse
-from sklearn.linear_model import Ridge
 
-from hopstack.features.embedding import column_scales
-from hopstack.features.inputs import Inputs
-from hopstack.targets.examples import Examples
+from hopstack.auto.learners.linear import LinearModel
+from hopstack.features.blocks import Blocks
+from hopstack.training.run import Run
 from hopstack.validation.held_out import HeldOut
 from hopstack.validation.splits import stratified_folds
 
@@ -14,26 +12,20 @@ _FOLDS, _MOST_LEARNED = 3, 20_000
 _RESAMPLES, _MOST_RESAMPLED = 100, 3000
 
 
-def linear_on_features(inputs: Inputs, train: Examples, held_out: HeldOut, seed: int) -> np.ndarray:
-    """Ridge regression's scores for the held-out rows, from their own features alone.
-
-    A whole graph's features are its nodes' sums, compressed. No row is scored by a fit that saw it.
-    """
-    scales = sparse.diags_array(column_scales(inputs))
-    features = inputs.units.gathered(
-        inputs.store.rowwise(lambda rows: rows @ scales, inputs.features)
-    )
-
-    held, scores = held_out.examples, np.zeros(held_out.outputs.shape)
+def linear_on_features(blocks: Blocks, held_out: HeldOut) -> np.ndarray:
+    """The held-out rows' outputs from their own features alone, by fits that did not see them."""
+    train, held, outputs = blocks.known, held_out.examples, np.zeros(held_out.outputs.shape)
     parts = [np.arange(len(held))]
     if np.isin(train.rows, held.rows).mean() > 0.5:
-        parts = [part for _, part in stratified_folds(held, _FOLDS, seed)]
+        parts = [part for _, part in stratified_folds(held, _FOLDS, 0)]
     for part in parts:
         others = np.flatnonzero(~np.isin(train.rows, held.rows[part]))
-        known = train.take(np.random.default_rng(seed).permutation(others)[:_MOST_LEARNED])
-        ridge = Ridge().fit(features[known.rows], known.matrix())
-        scores[part] = ridge.predict(features[held.rows[part]]).reshape(len(part), -1)
-    return scores
+        fold = blocks.knowing(
+            train.take(np.random.default_rng(0).permutation(others)[:_MOST_LEARNED])
+        )
+        linear = LinearModel.fit(fold, Run(), {blocks.own_features: 1}, penalty=0.1).model
+        outputs[part] = linear.outputs_of(fold, held.rows[part])
+    return outputs
 
 
 def advantage(metric: str, held_out: HeldOut, rival: np.ndarray) -> int:

@@ -2,24 +2,26 @@
 
 import numbers
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
 from hopstack.features.blocks import Blocks
+from hopstack.features.catalogue import blocks_to_fit
 from hopstack.features.columns.encoder import Encoder
 from hopstack.features.degrees import degree_statistics
-from hopstack.features.embedding import WIDTH, Embedding
 from hopstack.features.inputs import Inputs
-from hopstack.features.positions import positions_of
-from hopstack.graph.units import Data, units_of
+from hopstack.graph.units import Data, Nodes, units_of
 from hopstack.insight.probe import largest
 from hopstack.messages import InputError, note
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.supervision import supervise
-from hopstack.store.rows import reciprocal
+from hopstack.store.rows import dense, reciprocal
 from hopstack.targets.categorical import categorical
+from hopstack.targets.classes import Classes
+from hopstack.targets.examples import Examples, Supervision
 
 _MOST_CLUSTERED = 20_000
 # Many starts steady a few clusters. Many clusters are steady anyway, and slow.
@@ -37,12 +39,11 @@ def suggestions(
     if count > (left := int(np.sum(~labelled))):
         note("warning", f"Only {left:,} {task} have no label, so all of them are suggested.")
     if fitted is None:
-        inputs, doubt = Encoder.fit(data).transform(data), None
+        blocks, doubt = _unlabelled(Encoder.fit(data).transform(data), seed), None
     else:
         pipeline, blocks = fitted
-        inputs = blocks.inputs
         doubt = categorical(pipeline.target).uncertainty(pipeline.model.outputs(blocks))
-    rows, sizes = choose(_POINTS[task](inputs, seed), labelled, doubt, min(count, left), seed)
+    rows, sizes = choose(_POINTS[task](blocks, seed), labelled, doubt, min(count, left), seed)
     return pl.DataFrame({"id": data.ids.gather(rows), "stands_for": sizes})
 
 
@@ -71,22 +72,27 @@ def can_learn(data: Data) -> bool:
     return True
 
 
-def node_points(inputs: Inputs, seed: int) -> np.ndarray:
-    """The few-label embedding, learned from these nodes, or without features their positions."""
-    if not inputs.features.shape[1]:
-        return positions_of(inputs, WIDTH, seed)
-    return Embedding.fit(inputs, inputs.hops, seed)[1]
+def _unlabelled(inputs: Inputs, seed: int) -> Blocks:
+    return blocks_to_fit(inputs, Supervision.only(Examples.none(Classes(np.arange(2)))), seed)
 
 
-def graph_points(inputs: Inputs, seed: int) -> np.ndarray:
+def node_points(blocks: Blocks, seed: int) -> np.ndarray:
+    """The few-label embedding. It is learned from these nodes, which may be new to a model."""
+    return dense((_unlabelled(blocks.inputs, seed) if blocks.seed is None else blocks)["embedding"])
+
+
+def graph_points(blocks: Blocks, seed: int) -> np.ndarray:
     """Each graph's size, and the mean of its nodes' roles and points."""
-    sizes = inputs.units.sizes
+    inputs, sizes = blocks.inputs, blocks.inputs.units.sizes
     means = sparse.csr_array(
         (np.repeat(reciprocal(sizes), sizes), range(sizes.sum()), inputs.units.offsets)
     )
     parts = [np.log1p(sizes)[:, None], means @ degree_statistics(inputs.adjacency, inputs.directed)]
     if inputs.features.shape[1]:
-        parts.append(means @ node_points(inputs, seed))
+        parts.append(
+            means
+            @ node_points(_unlabelled(replace(inputs, units=Nodes(len(inputs.ids))), seed), seed)
+        )
     centred = [part - part.mean(axis=0) for part in parts]
     return np.hstack([part / max(np.sqrt(part.var(axis=0).sum()), 1e-6) for part in centred])
 

@@ -47,4 +47,4 @@ def _fold(
     fold = blocks.supervised(replace(blocks.labels, train=kept))
     with muted_notes():
         fitted = recipe.fit(fold, replace(run, progress=progress), **settings)
-        return fitted.model.outputs(fold)[held.rows]
+        return fitted.model.outputs_of(fold, held.rows)

@@ -60,7 +60,7 @@ class StackHead(Network):
         self.network = network
 
     def layer_outputs(self, prepared: Prepared) -> list[Tensor]:
-        blocks = products.dense(prepared.x).tensor_split(self.network.num_blocks[0], dim=1)
+        blocks = products.as_dense(prepared.x).tensor_split(self.network.num_blocks[0], dim=1)
         unread = [SparseMatrix.from_torch(torch.zeros(0, 0))] * self.network.num_hops
         return self.network.layer_outputs(Prepared(blocks[0], unread, stored=blocks))
 

@@ -62,6 +62,10 @@ class Model(ABC):
 
         return blocks.once(self, lambda: store.block(make, self, blocks.basis, blocks.known, graph))
 
+    def outputs_of(self, blocks: Blocks, rows: np.ndarray) -> np.ndarray:
+        """For a trial, whose outputs are not worth keeping."""
+        return blocks.target.link(self.scores(blocks, rows))
+
     def embeddings(self, blocks: Blocks) -> Tall:
         """The learned representation of each row."""
         return self.outputs(blocks)

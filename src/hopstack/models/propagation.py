@@ -36,7 +36,9 @@ class PropagatedLabels(Model):
         inputs, prior = blocks.inputs, blocks.known.matrix().mean(axis=0, dtype=np.float64)
         warn_of_lost_direction(inputs, "label-propagation")
         operator = Scaled.of_kind(inputs.hops.undirected, "affinity-sym")
-        spread = dense(inputs.hops.filtered(operator, blocks.seeds(np.float64), steps, 1 - alpha))
+        spread = dense(
+            inputs.hops.filtered(operator, blocks.label_matrix(np.float64), steps, 1 - alpha)
+        )
         arrived = spread + _PRIOR_WEIGHT * np.append(prior, 1)
         outputs = (arrived[:, :-1] / arrived[:, -1:]).astype(np.float32)
         return Fitted(cls(KeptById(inputs.ids, outputs), prior, alpha, steps))

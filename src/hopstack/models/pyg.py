@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from hopstack.hops.normalisation import normalised
-from hopstack.hops.products import Features, dense, krylov_product
+from hopstack.hops.products import Features, as_dense, krylov_product
 from hopstack.hops.sparse import SparseMatrix
 from hopstack.messages import InputError
 from hopstack.nn.network import Network, Prepared, layer_sizes
@@ -54,7 +54,7 @@ class GAT(_PyGStack):
 
     def convolve(self, conv: nn.Module, x: Features, adjacency: SparseMatrix) -> Tensor:
         edge_index = torch.stack([adjacency.pattern.columns, adjacency.pattern.rows]).long()
-        return conv(dense(x), edge_index)
+        return conv(as_dense(x), edge_index)
 
 
 class ChebNet(_PyGStack):

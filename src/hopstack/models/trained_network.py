@@ -1,14 +1,13 @@
 """A named network as a `Model`. torch is imported once one is trained or loaded."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from hopstack.features.blocks import Blocks
-from hopstack.features.inputs import Inputs
 from hopstack.models.model import Fitted, Model, Which
 from hopstack.models.obstacles import obstacle_of
 from hopstack.store.codec import stored
@@ -56,7 +55,7 @@ class TrainedNetwork(Model):
         """
         from hopstack.models.networks import train_network
 
-        inputs = _with_features(blocks)
+        inputs = blocks.featured()
         trained = train_network(name, inputs, blocks.labels, settings, priors, run)
         weights = {k: each.numpy(force=True) for k, each in trained.network.state_dict().items()}
         sizes = [inputs.features.shape[1], blocks.target.width]
@@ -82,9 +81,4 @@ class TrainedNetwork(Model):
         from hopstack.models.networks import run_network
 
         batched = self.settings["batch_size"] > 0
-        return run_network(self.module, _with_features(blocks), blocks.device, batched, embed)
-
-
-def _with_features(blocks: Blocks) -> Inputs:
-    inputs = blocks.inputs
-    return inputs if inputs.features.shape[1] else replace(inputs, features=blocks.structure())
+        return run_network(self.module, blocks.featured(), blocks.device, batched, embed)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from torch import Tensor, nn
 
 from hopstack.hops.operators import Edges
-from hopstack.hops.products import Features, dense, mostly_kept
+from hopstack.hops.products import Features, as_dense, mostly_kept
 from hopstack.hops.sparse import SparseMatrix
 from hopstack.nn.activations import Activation, make_activation
 from hopstack.nn.aggregators import make_aggregator
@@ -28,7 +28,7 @@ class _Channel(nn.Module):
 
     def signal(self, x: Features) -> Tensor:
         """What the filter is applied to."""
-        extracted = self.extract(x if isinstance(self.extract, Linear) else dense(x))
+        extracted = self.extract(x if isinstance(self.extract, Linear) else as_dense(x))
         return self.act(extracted) if self.act_first else extracted
 
     def forward(

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from hopstack.hops.operators import Edges
-from hopstack.hops.products import Features, dense
+from hopstack.hops.products import Features, as_dense
 from hopstack.hops.sparse import SparseMatrix
 from hopstack.nn.activations import Activation, make_activation
 from hopstack.nn.filters import FilterPair, make_mix, weighted_sum
@@ -93,7 +93,7 @@ class _GraphNetwork(Network):
 
     def layer_outputs(self, prepared: Prepared) -> list[Tensor]:
         assert prepared.pooling is not None
-        x = dense(prepared.x)
+        x = as_dense(prepared.x)
         pooled = [prepared.pooling @ x]
         for gather, perceptron in zip(self.gathers, self.perceptrons, strict=True):
             x = perceptron(gather(x, prepared.hops[0]))

@@ -154,12 +154,12 @@ def read_input(
     x: Features, edge_index: Edges, edge_weight: Tensor | None, kind: str
 ) -> tuple[Features, SparseMatrix]:
     """The features and the operator, from any of the forms that a layer accepts."""
-    x = read_features(x)
+    x = checked_features(x)
     dtype = x.dtype if isinstance(x, Tensor) else x.values.dtype
     return x, make_operator(edge_index, edge_weight, num_nodes=x.shape[0], kind=kind, dtype=dtype)
 
 
-def read_features(x: Features) -> Features:
+def checked_features(x: Features) -> Features:
     return SparseMatrix.from_torch(x) if isinstance(x, Tensor) and x.layout != torch.strided else x
 
 

@@ -17,7 +17,7 @@ from hopstack.messages import InputError
 from hopstack.nn.activations import Activation, make_activation
 from hopstack.nn.classifier import Classifier
 from hopstack.nn.linear import BlockLinear
-from hopstack.nn.network import Network, Prepared, read_features, read_input, reset_children
+from hopstack.nn.network import Network, Prepared, checked_features, read_input, reset_children
 
 
 class SnowballConv(nn.Module):
@@ -61,7 +61,7 @@ class SnowballConv(nn.Module):
     ) -> Tensor:
         blocks = x if isinstance(x, Sequence) else [x]
         _, hop = read_input(blocks[0], edge_index, edge_weight, self.operator)
-        return self.linear([Propagated(hop, read_features(block)) for block in blocks])
+        return self.linear([Propagated(hop, checked_features(block)) for block in blocks])
 
 
 class Snowball(Network):

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from hopstack.messages import InputError
 
-Task = TypeVar("Task")
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
@@ -22,10 +22,10 @@ class Workers:
     def run(
         self,
         function: Callable[..., Result],
-        tasks: Iterable[Task],
+        tasks: Iterable[Item],
         *shared: Any,
         gpu: bool = False,
-    ) -> Generator[tuple[Task, Result], None, None]:
+    ) -> Generator[tuple[Item, Result], None, None]:
         """Yield each task with `function(task, *shared)`, as it finishes: on Ray, in any order.
 
         `tasks` is read only as workers come free, and closing the iterator cancels what is
@@ -57,10 +57,10 @@ class _Cluster(Workers):
     def run(
         self,
         function: Callable[..., Result],
-        tasks: Iterable[Task],
+        tasks: Iterable[Item],
         *shared: Any,
         gpu: bool = False,
-    ) -> Generator[tuple[Task, Result], None, None]:
+    ) -> Generator[tuple[Item, Result], None, None]:
         from hopstack.parallel.cluster import run_remotely
 
         with closing(run_remotely(function, tasks, shared, gpu)) as finished:

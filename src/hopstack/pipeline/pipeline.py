@@ -79,7 +79,7 @@ class Pipeline:
             target=blocks.target,
             encoder=encoder,
             graph=TrainingGraph.of(nodes_of(data), blocks.inputs),
-            basis=blocks.basis,
+            basis=dict(blocks.basis),
             known=KnownLabels.of(blocks.inputs, train),
             model=fitted.model,
             held_out=held_out,
@@ -117,7 +117,7 @@ class Pipeline:
         inputs = self.graph.reconcile(self.encoder.transform(data, space.store))
         return blocks_to_score(inputs, self.known.on(inputs, self.target), self.basis, space.device)
 
-    def against(self, labels: Labels, mask: np.ndarray, outputs: np.ndarray) -> HeldOut:
+    def tested(self, labels: Labels, mask: np.ndarray, outputs: np.ndarray) -> HeldOut:
         """These rows' labels beside their outputs, in one form, for scoring."""
         given = labels.examples(mask)
         target, values, outputs = self.target.aligned(

@@ -118,6 +118,9 @@ def checked_seed(seed: int | None) -> int:
 
 
 def _plain_shares(shares: Any) -> dict[str, float] | list[float]:
-    if hasattr(shares, "items"):  # Also a pandas Series, whose order says nothing.
-        return {str(name): float(share) for name, share in shares.items()}
-    return np.asarray(shares, dtype=float).tolist()
+    try:
+        if hasattr(shares, "items"):  # Also a pandas Series, whose order says nothing.
+            return {str(name): float(share) for name, share in shares.items()}
+        return np.asarray(shares, dtype=float).tolist()
+    except (TypeError, ValueError):
+        raise InputError("The class shares need a positive number for each class.") from None

@@ -14,7 +14,7 @@ from hopstack.report import results
 from hopstack.report.curves import training_curves
 from hopstack.report.map import draw_map
 from hopstack.report.subject import Subject
-from hopstack.report.verdict import METRIC_NAMES, verdict
+from hopstack.report.verdict import spelt, verdict
 
 # Longer texts are cut, so that the page's size has a bound whatever the data holds.
 _LONGEST_NAME = 80
@@ -44,7 +44,7 @@ def render(subject: Subject, progress: Callback = no_progress) -> str:
         failed=failed,
         summary=subject.summary,
         estimate=subject.summary["estimate"] if held_out else None,
-        metric=METRIC_NAMES[subject.summary["metric"]],
+        metric=spelt(subject.summary["metric"]),
         unit=subject.pipeline.plan.task.removesuffix("s"),
         multilabel=subject.target.multilabel,
         num_rows=subject.inputs.num_rows,

@@ -9,14 +9,6 @@ from hopstack.insight.comparison import advantage, linear_on_features
 from hopstack.report.subject import Subject
 from hopstack.validation.held_out import HeldOut
 
-METRIC_NAMES = {
-    "accuracy": "accuracy",
-    "balanced-accuracy": "balanced accuracy",
-    "macro-f1": "macro-F1",
-    "micro-f1": "micro-F1",
-    "roc-auc": "ROC AUC",
-    "pr-auc": "PR AUC",
-}
 _CONSTANT = "Always the same answer"
 _OUTCOMES = {
     1: "The graph helped.",
@@ -40,6 +32,16 @@ class Verdict:
     warnings: list[str]
 
 
+def spelt(metric: str) -> str:
+    """A metric's name in a sentence, where a short word is an abbreviation.
+
+    >>> [spelt(name) for name in ("balanced-accuracy", "macro-f1", "roc-auc")]
+    ['balanced accuracy', 'macro-F1', 'ROC AUC']
+    """
+    words = (word.upper() if len(word) < 5 else word for word in metric.split("-"))
+    return " ".join(words).replace(" F1", "-F1")
+
+
 def verdict(subject: Subject) -> Verdict:
     summary, held_out = subject.summary, subject.held_out
     warnings = [note["text"] for note in summary["notes"] if note["kind"] == "warning"]
@@ -59,7 +61,7 @@ def verdict(subject: Subject) -> Verdict:
 def _rivals(subject: Subject, held_out: HeldOut) -> dict[str, np.ndarray]:
     rivals = {name.capitalize(): answers for name, answers in held_out.baselines.items()}
     if "Features only" not in rivals and subject.inputs.features.shape[1]:
-        scores = linear_on_features(subject.inputs, subject.train, held_out, seed=0)
+        scores = linear_on_features(subject.blocks, held_out)
         rivals = {"Linear, features only": scores} | rivals
     constant = subject.target.best_constant(held_out.examples.values, subject.summary["metric"])
     return rivals | {_CONSTANT: np.tile(constant, (len(held_out.examples), 1))}
@@ -82,5 +84,5 @@ def _on_the_graph(subject: Subject, held_out: HeldOut, rivals: dict[str, np.ndar
     unproven = not outcome and ours - theirs >= _NOTICEABLE
     return Remark(
         "The graph seems to have helped, but it may be chance." if unproven else _OUTCOMES[outcome],
-        f"{beginnings[name]}, {METRIC_NAMES[metric]} is {theirs:.0%} instead of {ours:.0%}.",
+        f"{beginnings[name]}, {spelt(metric)} is {theirs:.0%} instead of {ours:.0%}.",
     )

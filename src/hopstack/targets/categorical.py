@@ -136,6 +136,10 @@ class Categorical(Target):
             "given": given,
         } | {f"p_{name}": outputs[:, k] for k, name in enumerate(self.names)}
 
+    def summary(self, values: np.ndarray) -> dict[str, Any]:
+        counts = dict(zip(self.names, self.counts(values).tolist(), strict=True))
+        return {"multilabel": self.multilabel, "classes": counts}
+
     def joined(self, flags: np.ndarray, separator: str) -> pl.Series:
         """The names of each row's classes, as one text."""
         parts = [pl.when(pl.Series(flags[:, k])).then(pl.lit(n)) for k, n in enumerate(self.names)]

@@ -90,6 +90,10 @@ class Target(ABC):
         """The columns of predictions.csv that follow the id."""
         return {"prediction": self.text(self.decide(outputs)), "given": given}
 
+    def summary(self, values: np.ndarray) -> dict[str, Any]:
+        """What summary.json says of the given labels, besides their number."""
+        return {}
+
     def checked_metric(self, metric: str | None) -> str:
         """The metric's name, or the default's."""
         if metric and metric not in self.metrics:

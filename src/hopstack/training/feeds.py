@@ -11,7 +11,7 @@ from torch import Tensor
 from hopstack.features.inputs import Inputs
 from hopstack.graph.units import Task
 from hopstack.hops.operators import Edges, make_operator
-from hopstack.hops.products import Features, compact, dense
+from hopstack.hops.products import Features, as_dense, compact
 from hopstack.hops.scaled import Scaled
 from hopstack.hops.sparse import Pattern, SparseMatrix, as_sparse, as_tensor, ranges
 from hopstack.messages import InputError
@@ -92,7 +92,7 @@ class Feed:
 class _GraphFeed(Feed):
     @cached_property
     def x(self) -> Tensor:
-        return dense(as_features(self.inputs.features))
+        return as_dense(as_features(self.inputs.features))
 
     @cached_property
     def offsets(self) -> Tensor:

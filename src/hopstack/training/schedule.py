@@ -43,18 +43,18 @@ class Schedule:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Decision:
     """The epoch whose weights to keep, counted from 0, and whether to stop."""
 
     best_epoch: int
     stop: bool
 
 
-def judge(curves: dict[str, list[float]], schedule: Schedule) -> Verdict:
+def judge(curves: dict[str, list[float]], schedule: Schedule) -> Decision:
     """Apply the stopping rule to the epochs so far. Ties go to the later epoch.
 
     >>> judge({"train_loss": [3.0, 1.0, 1.0, 2.0], "train_score": [0.0] * 4}, Schedule(patience=1))
-    Verdict(best_epoch=2, stop=True)
+    Decision(best_epoch=2, stop=True)
     """
     part = "val" if "val_score" in curves else "train"
     by_loss = schedule.stop_on == "loss" or (schedule.stop_on == "auto" and part == "train")
@@ -70,4 +70,4 @@ def judge(curves: dict[str, list[float]], schedule: Schedule) -> Verdict:
         or 0 < schedule.patience <= waited
         or done >= fitted_at + schedule.epochs_after_fit
     )
-    return Verdict(done - 1 - waited, stop)
+    return Decision(done - 1 - waited, stop)

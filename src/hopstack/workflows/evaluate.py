@@ -89,7 +89,7 @@ def score_split(plan: Plan, data: Data, space: Workspace, split: Split) -> dict[
     """Fit on one split, and score its test part."""
     start = time.perf_counter()
     pipeline, blocks = Pipeline.fit(plan, replace(data, splits=(split,)), space)
-    tested = pipeline.against(labels_of(data), split.test, pipeline.model.outputs(blocks))
+    tested = pipeline.tested(labels_of(data), split.test, pipeline.model.outputs(blocks))
     return {
         "seed": plan.seed,
         "labels": {part: int(mask.sum()) for part, mask in vars(split).items()},

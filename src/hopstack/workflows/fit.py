@@ -72,8 +72,9 @@ def _fit(plan: Plan, data: Data, space: Workspace, out: Path, resume: bool) -> S
     fitted = time.perf_counter()
     outputs, held_out = pipeline.model.outputs(blocks), pipeline.held_out
     seconds = {"fit": round(fitted - start, 2), "predict": round(time.perf_counter() - fitted, 2)}
+    blocks.release()
     labels = labels_of(data)
-    tested = data.splits and pipeline.against(labels, data.splits[0].test, outputs)
+    tested = data.splits and pipeline.tested(labels, data.splits[0].test, outputs)
     summary = {
         "format_version": SUMMARY_VERSION,
         "data": describe(with_edges(data, blocks.inputs.adjacency)),

@@ -58,7 +58,7 @@ class Objective:
 
         if len(val):
             fitted = self.recipe.fit(blocks, replace(run, on_epoch=on_epoch), **settings)
-            return val.score(run.metric, fitted.model.outputs(blocks)[val.rows])
+            return val.score(run.metric, fitted.model.outputs_of(blocks, val.rows))
         for done, so_far in enumerate(cross_validate(self.recipe, blocks, settings, run), 1):
             report(done, value := so_far.score(run.metric))
         return value

@@ -35,6 +35,8 @@ class Propagation(Model):
         return Fitted(cls(steps, restart, background, 0.01 / blocks.target.width))
 
     def scores(self, blocks: Blocks, rows: Which) -> np.ndarray:
-        spread = blocks.inputs.hops.smooth(blocks.seeds(np.float32), self.steps, self.restart)
+        spread = blocks.inputs.hops.smooth(
+            blocks.label_matrix(np.float32), self.steps, self.restart
+        )
         mass = spread[rows] + self.background
         return blocks.target.unlink(mass[:, :-1] / mass[:, -1:], self.floor)

@@ -114,7 +114,7 @@ def _count_columns(columns: dict[str, pl.Series]) -> list[str]:
 def _choose(name: str, column: pl.Series, described: np.ndarray) -> Choice:
     if column.dtype.is_numeric():
         return _number(name, column, described)
-    text = convert.as_text(column).drop_nulls()
+    text = convert.folded_text(column).drop_nulls()
     if text.is_empty():
         return EMPTY
     if column.dtype.is_temporal():
@@ -127,7 +127,7 @@ def _choose(name: str, column: pl.Series, described: np.ndarray) -> Choice:
 
 
 def _number(name: str, column: pl.Series, described: np.ndarray) -> Choice:
-    values = convert.as_numbers(column).to_numpy()
+    values = convert.as_quantities(column).to_numpy()
     finite = np.isfinite(values)
     distinct, rows = np.unique(values[finite]), finite.sum()
     flag_gaps = bool((described & ~finite).any())

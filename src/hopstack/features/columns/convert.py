@@ -16,7 +16,7 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}
 _WORD = rf"[{_UNSPACED}]|[\w--[{_UNSPACED}]]+|\p{{Emoji_Presentation}}"
 
 
-def as_text(column: pl.Series) -> pl.Series:
+def folded_text(column: pl.Series) -> pl.Series:
     """Text in one letter case and one Unicode form, without outer spaces. Empty is null."""
     text = column.cast(pl.String).str.normalize("NFKC").str.to_lowercase().str.strip_chars()
     return text.replace("", None)
@@ -24,12 +24,12 @@ def as_text(column: pl.Series) -> pl.Series:
 
 def is_filled(column: pl.Series) -> pl.Series:
     """Which cells hold something other than a mark for "missing", such as NA."""
-    return ~as_text(column).is_in(cells.MISSING_MARKS).fill_null(True)
+    return ~folded_text(column).is_in(cells.MISSING_MARKS).fill_null(True)
 
 
-def as_numbers(column: pl.Series) -> pl.Series:
+def as_quantities(column: pl.Series) -> pl.Series:
     plain = column.dtype.is_numeric() or column.dtype == pl.Boolean
-    return cells.as_numbers(column if plain else as_text(column).replace(TRUTH))
+    return cells.as_numbers(column if plain else folded_text(column).replace(TRUTH))
 
 
 def as_times(column: pl.Series) -> pl.Series:
@@ -38,14 +38,14 @@ def as_times(column: pl.Series) -> pl.Series:
         return column.dt.replace_time_zone(None).dt.cast_time_unit("ms")
     if column.dtype == pl.Date:
         return column.cast(pl.Datetime("ms"))
-    text = as_text(column).str.replace("t", " ").str.extract(r"^(\d{4}-\d\d-\d\d( \d\d:\d\d)?)")
+    text = folded_text(column).str.replace("t", " ").str.extract(r"^(\d{4}-\d\d-\d\d( \d\d:\d\d)?)")
     timed = (text + " 00:00").str.head(16)
     return timed.str.to_datetime("%Y-%m-%d %H:%M", time_unit="ms", strict=False)
 
 
 def as_categories(column: pl.Series) -> pl.Series:
     """Text in which 7, 007 and 7.0 are equal, and so are true, yes and 1."""
-    return as_text(column).replace(TRUTH).str.replace(r"^0*(\d+?)(\.0+)?$", "$1")
+    return folded_text(column).replace(TRUTH).str.replace(r"^0*(\d+?)(\.0+)?$", "$1")
 
 
 def as_words(column: pl.Series) -> pl.DataFrame:
@@ -53,7 +53,7 @@ def as_words(column: pl.Series) -> pl.DataFrame:
 
     In a script without spaces, each character is a word, and so is each pair of neighbours.
     """
-    lists = pl.DataFrame({"word": as_text(column).str.extract_all(_WORD)}).with_row_index("row")
+    lists = pl.DataFrame({"word": folded_text(column).str.extract_all(_WORD)}).with_row_index("row")
     word, row = pl.col("word"), pl.col("row")
     words = lists.explode("word").drop_nulls()
     unspaced = word.str.contains(f"[{_UNSPACED}]")

@@ -174,7 +174,7 @@ def cells_of(graph: Graph, name: str) -> pl.Series:
 
 
 def _numbers(graph: Graph, name: str) -> np.ndarray:
-    return _converted(graph, name, convert.as_numbers, "numbers").to_numpy()
+    return _converted(graph, name, convert.as_quantities, "numbers").to_numpy()
 
 
 def _converted(
