@@ -238,6 +238,13 @@ def test_a_caller_that_stops_early_leaves_no_task_running(
     assert dict(workers.run(meet, "ab")).keys() == {"a", "b"}
 
 
+def test_tasks_that_are_about_to_end_are_not_cancelled(workers, ray, monkeypatch):
+    monkeypatch.setattr(ray, "cancel", lambda *_, **__: pytest.fail("this can abort the process"))
+    list(workers.run(abs, range(4)))  # Starts the workers.
+    with pytest.raises(ZeroDivisionError):
+        list(workers.run(divmod, [1], 0))
+
+
 def test_notes_and_errors_reach_the_user(workers):
     def refuse(task):
         note("repaired", "Mended three.", 3)

@@ -3,7 +3,7 @@
 import pickle
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice, repeat
 from typing import Any
 
 import ray
@@ -51,24 +51,26 @@ def run_remotely(
             yield running.pop(done), outcome
     finally:
         # After an error, this may run once the connection is closed. Ray would then open another.
-        if ray.is_initialized():
+        if running and ray.is_initialized():
             _stop(list(running))
 
 
 def _stop(running: list[Any]) -> None:
     """Return once these tasks have ended, since a team would wait for the CPUs that they hold.
 
-    One request is not enough: Ray drops a request that reaches a worker just as its task does, and
-    native code does not heed one. Force comes second, as a new worker has to import torch again.
+    Short tasks are left to finish, because Ray aborts this process if a request to cancel meets a
+    task's result on its way in. One request is not enough either: Ray drops one that reaches a
+    worker just as its task does, and native code does not heed it. Force comes last, as a new
+    worker has to import torch again.
     """
-    force = False
-    while running:
-        for reference in running:
-            ray.cancel(reference, force=force)
+    for force in chain([False], repeat(True)):
         _, running = ray.wait(
             running, num_returns=len(running), timeout=_SECONDS_TO_STOP, fetch_local=False
         )
-        force = True
+        if not running:
+            return
+        for reference in running:
+            ray.cancel(reference, force=force)
 
 
 @contextmanager
