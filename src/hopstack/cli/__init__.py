@@ -1,5 +1,7 @@
 """The command line. A command imports what it needs only once it runs."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -34,6 +36,8 @@ for command in (demo, fit, predict, inspect, evaluate, tune, suggest, explain, r
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input ends in one message and exit status 2."""
+    if arguments is None:
+        _spare_the_collector()
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A label that the terminal's encoding lacks is spelt out, as it is on standard error.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -42,3 +46,9 @@ def main(arguments: list[str] | None = None) -> None:
     except InputError as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)
+
+
+def _spare_the_collector() -> None:
+    """Sweeping the objects of the imported libraries takes much of a small command's time."""
+    gc.set_threshold(10_000, 10, 100)
+    atexit.register(gc.freeze)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from hopstack.parallel.threads import threaded
-from hopstack.store.rows import entry_spans, strip
+from hopstack.store.rows import CELLS_AT_ONCE, entry_spans, strip
 
 _PAGERANK_STEPS, _PAGERANK_DAMPING = 30, 0.85
 _PATHS_ALWAYS, _PATHS_PER_EDGE = 1e8, 20
@@ -56,11 +56,16 @@ def _one_way(adjacency: sparse.csr_array) -> list[np.ndarray]:
 
     # The rank that reaches a dead end is let go, since sharing it out would couple the components.
     rank = np.ones(len(degrees))
+
+    def backwards() -> Iterator[tuple[slice, sparse.csc_array]]:
+        return ((rows, links.T) for rows, links in _strips(adjacency))
+
+    kept = list(backwards()) if adjacency.nnz < CELLS_AT_ONCE else None
     for _ in range(_PAGERANK_STEPS):
         shares = rank / divisors
         received = np.zeros(len(degrees))
-        for rows, links in _strips(adjacency):
-            received += links.T @ shares[rows]
+        for rows, links in kept or backwards():
+            received += links @ shares[rows]
         rank = 1 - _PAGERANK_DAMPING + _PAGERANK_DAMPING * received
     sizes = degrees, totals, sums[:, 2], rank
     return [*map(np.log1p, sizes), mean, deviation, least, greatest]
