@@ -12,17 +12,17 @@ that have no name in `load_dataset` are read from $HOPSTACK_DATA/tables.
 import argparse
 import logging
 import math
-import os
 import sys
 import time
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from estimates import wilson_width
+from real_graphs import load
 from results_file import ResultsFile
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
@@ -107,27 +107,6 @@ TABLES = {
         Case("Cora", "public", runs=5, methods=(AUTO, UNSEEN))
     ],
 }
-
-
-@cache
-def load(name: str) -> Any:
-    folder = Path(os.environ.get("HOPSTACK_DATA", "."), "tables", name)
-    match name:
-        case "facebook_pages":
-            return hopstack.read_graph(
-                folder / "facebook_edges.csv",
-                folder / "facebook_target.csv",
-                features=folder / "facebook_features.json",
-                label="page_type",
-                ignore=["page_name", "facebook_id"],
-            )
-        case "email_eu_core":
-            files = "email-Eu-core.txt", "email-Eu-core-department-labels.txt"
-        case "airports_usa":
-            files = "usa-airports.edgelist", "labels-usa-airports.txt"
-        case _:
-            return hopstack.load_dataset(name)
-    return hopstack.read_graph(*(folder / file for file in files))
 
 
 def split_of(case: Case, run: int) -> Split:
@@ -330,12 +309,6 @@ def print_honesty(results: dict) -> None:
             f"| {name} | {len(some)} | {held:.0%} | {np.mean(widths):.2f} | {max(widths):.2f} "
             f"| {100 * bias:+.1f} | {np.mean(errors):.3f} |"
         )
-
-
-def wilson_width(estimate: dict[str, Any]) -> float:
-    """Of the plain 90% binomial interval on as many labels as were held out."""
-    share, shrink = estimate["value"], 1.645**2 / estimate["labels"]
-    return 2 * math.sqrt(shrink * share * (1 - share) + shrink**2 / 4) / (1 + shrink)
 
 
 def print_times() -> None:

@@ -1,10 +1,8 @@
 import numpy as np
 import pytest
 from generated import examples
-from scipy import special
 
 from hopstack.auto.blend import Blend, Prior
-from hopstack.auto.tilt import tilt
 from hopstack.auto.trials import Trials
 from hopstack.targets.classes import Classes
 from hopstack.targets.examples import Supervision
@@ -39,18 +37,6 @@ def test_offsets_give_the_shares(kind):
     scores, shares = evidence(500)[0]["noise"], np.array([0.7, 0.2, 0.1])
     shifted = scores + target.offsets_towards(scores, shares)
     np.testing.assert_allclose(target.link(shifted).mean(0), shares, atol=0.01)
-
-
-@pytest.mark.parametrize(
-    ("offset", "metric", "tilted"),
-    [(-2, "accuracy", False), (-2, "balanced-accuracy", True), (-5, "accuracy", True)],
-)
-def test_it_tilts_for_a_balanced_metric_or_a_rare_class(offset, metric, tilted):
-    random = np.random.default_rng(0)
-    logits = random.normal(offset, 1.5, 5000)
-    targets = (random.random(5000) < special.expit(logits)).astype(int)
-    offsets = tilt(np.column_stack([0 * logits, logits]), examples(targets), metric)
-    assert (offsets[1] > offsets[0]) == tilted
 
 
 @pytest.mark.parametrize(

@@ -238,3 +238,22 @@ def test_a_split_column_is_known_by_its_values(run, files, tmp_path):
     result = run("inspect", *files, "--label", "tree", "--json")
     assert result.json["data"]["split"] == {"train": 24, "val": 0, "test": 6, "count": 1}
     assert "The split is column 'fold'" in result.err
+
+
+def test_a_group_column_reaches_the_estimate_the_report_and_later_commands(run, files, tmp_path):
+    nodes, out = table(tmp_path / "nodes.csv"), tmp_path / "out"
+    woods = [f"{' WOOD' if k % 2 else 'wood'} {k // 6}" for k in range(len(nodes))]
+    nodes.with_columns(wood=pl.Series(woods)).write_csv(tmp_path / "nodes.csv")
+    data = [*files, "--label", "tree", "--group", "wood", "--effort", "quick"]
+    shown = run("fit", *data, "--out", out).out
+    summary = json.loads((out / "summary.json").read_text(encoding="utf-8"))
+    sample = summary["estimate"]["sample"]
+    assert (sample["held_out_together"], sample["independent"]) == ("groups of 'wood'", 5)
+    assert "wood" not in [column["column"] for column in summary["columns"]]
+    assert sample["text"] in shown
+    assert "new groups of &#39;wood&#39;" in (out / "report.html").read_text(encoding="utf-8")
+
+    runs = run("evaluate", *data, "--split", "group:5", "--json").json["runs"]
+    assert [each["labels"]["test"] for each in runs] == [6] * 5
+    nodes.write_csv(tmp_path / "nodes.csv")
+    run("predict", out / "model.safetensors", *files, "--out", tmp_path / "new.csv")

@@ -7,7 +7,8 @@ from hopstack.graph.labels import Labels, Split
 from hopstack.messages import InputError
 from hopstack.targets.classes import Classes
 from hopstack.targets.examples import Examples
-from hopstack.validation.splits import make_splits, stratified_folds
+from hopstack.validation.folds import BY_ROW
+from hopstack.validation.splits import make_splits
 
 LABELS = Labels.from_values(np.repeat([0, 1, 2, -1], [2000, 350, 100, 50]), unlabelled=-1)
 MULTILABEL = Labels.from_values(np.random.default_rng(0).random((300, 4)) < [0.5, 0.3, 0.2, 0.03])
@@ -87,7 +88,7 @@ def test_refusals(spec, message):
 @given(st.lists(st.integers(0, 5), min_size=2, max_size=40), st.integers(2, 10))
 def test_folds_share_out_each_class_evenly(values, count):
     values = np.array(values)
-    folds = stratified_folds(
+    folds = BY_ROW.split(
         Examples(Classes(np.arange(6)), np.arange(len(values)) * 3, values), count, seed=0
     )
     held = np.array([np.bincount(values[positions], minlength=6) for _, positions in folds])
@@ -98,5 +99,5 @@ def test_folds_share_out_each_class_evenly(values, count):
 
 
 def test_multilabel_folds_share_out_the_rarest_label():
-    folds = stratified_folds(MULTILABEL.examples(MULTILABEL.known), 5, seed=0)
+    folds = BY_ROW.split(MULTILABEL.examples(MULTILABEL.known), 5, seed=0)
     assert np.ptp([MULTILABEL.values[held, 3].sum() for _, held in folds]) <= 1

@@ -11,7 +11,6 @@ from hopstack.auto.blend import Blend
 from hopstack.auto.selection import Candidate, select
 from hopstack.auto.trials import Trials
 from hopstack.features.blocks import Blocks
-from hopstack.messages import note
 from hopstack.models.model import Fitted, Model, Which
 from hopstack.targets.categorical import categorical
 from hopstack.training.run import Run
@@ -28,7 +27,7 @@ class Ensemble(Model):
     members: dict[str, list[Model]]
     blend: Blend
     portable: Blend
-    reads_labels = True
+    reads_labels = calibrated = True
 
     @classmethod
     @abstractmethod
@@ -43,17 +42,13 @@ class Ensemble(Model):
         trials = Trials.plan(blocks.labels, run)
         chosen = select(blocks, cls.candidates(blocks, trials, run), trials, run)
         ensemble = cls(chosen.members, chosen.blend, chosen.portable)
-        if chosen.details["tilted"]:
-            note(
-                "guessed",
-                "The probabilities of the less common labels were raised, since otherwise too few "
-                "of them would be predicted. They rank well, but overstate the chances.",
-            )
-        elif (shares := blocks.labels.class_shares) is not None:
+        if (shares := blocks.labels.class_shares) is not None:
             scores = ensemble.scores(blocks, slice(None))
             wanted = categorical(blocks.target).offsets_towards(scores, shares)
             ensemble = replace(ensemble, blend=ensemble.blend.shifted(wanted))
-        return Fitted(ensemble, chosen.held_out, chosen.details)
+        target = blocks.target.favouring(chosen.held_out.outputs, run.metric)
+        details = chosen.details | {"tilted": target.favours}
+        return Fitted(ensemble, chosen.held_out, details, target=target)
 
     def scores(self, blocks: Blocks, rows: Which) -> np.ndarray:
         blend = self.blend_for(blocks)

@@ -7,7 +7,6 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from hopstack.auto.blend import Blend, Prior, Scores
-from hopstack.auto.tilt import tilt
 from hopstack.auto.trials import Trials
 from hopstack.features.blocks import Blocks
 from hopstack.messages import muted_notes
@@ -17,7 +16,6 @@ from hopstack.targets.examples import Examples
 from hopstack.training.device import is_gpu
 from hopstack.training.run import Run
 from hopstack.validation.held_out import HeldOut
-from hopstack.validation.splits import stratified_folds
 
 _BLEND_FOLDS = 5
 
@@ -54,9 +52,9 @@ def select(blocks: Blocks, candidates: list[Candidate], trials: Trials, run: Run
     workers = blocks.store.within_reach(run.workers)
     scores, trained = _compare(blocks, candidates, trials, run, workers)
     judge = _Judge(scores, trials.held(), trials.learnable(), run)
-    blend, offsets = judge.blend(candidates)
+    blend = judge.blend(candidates)
     portable = [candidate for candidate in candidates if candidate.portable]
-    fallback = judge.blend(portable)[0] if len(portable) < len(candidates) else blend
+    fallback = judge.blend(portable) if len(portable) < len(candidates) else blend
 
     chosen = [each for each in candidates if each.name in {*blend.weights, *fallback.weights}]
     untrained = [each for each in chosen if not trained[each.name]]
@@ -67,13 +65,13 @@ def select(blocks: Blocks, candidates: list[Candidate], trials: Trials, run: Run
         source: [candidate for candidate in candidates if candidate.source == source]
         for source in ("features only", "graph only")
     }
-    baselines = {source: judge.cross_fitted(some) for source, some in by_source.items() if some}
+    baselines = {source: judge.cross_fitted(some)[0] for source, some in by_source.items() if some}
     method = f"{trials.method}, with each part scored by a blend chosen on the other parts"
-    held_out = HeldOut(judge.held, judge.cross_fitted(candidates), method, baselines)
+    outputs, blends = judge.cross_fitted(candidates)
+    held_out = HeldOut(judge.held, outputs, method, baselines, picking=judge.picking(blends))
     details = {
         "blend": dict(sorted(blend.shares.items(), key=lambda pair: -pair[1])),
         "candidates": {candidate.name: judge.alone(candidate) for candidate in candidates},
-        "tilted": bool(offsets.any()),
     }
     members = {each.name: trained[each.name] for each in chosen}
     return Selection(members, blend, fallback, held_out, details)
@@ -83,7 +81,7 @@ def _compare(
     blocks: Blocks, candidates: list[Candidate], trials: Trials, run: Run, workers: Workers
 ) -> tuple[Scores, dict[str, list[Model]]]:
     """Each candidate's held-out scores, and those of its trials' models that can serve as it."""
-    views = [blocks.knowing(trial.known) for trial in trials.each]
+    views = [blocks.knowing(trial.seen.train) for trial in trials.each]
     numbers = range(len(views))
     # A worker computes the blocks anew for each task, so only a costly trial is a task of its own.
     tasks = [
@@ -141,31 +139,36 @@ class _Judge:
     learnable: np.ndarray
     run: Run
 
-    def blend(
-        self, candidates: list[Candidate], rows: np.ndarray | None = None
-    ) -> tuple[Blend, np.ndarray]:
-        """The blend that these held-out rows choose, and the tilt that it includes."""
+    def blend(self, candidates: list[Candidate], rows: np.ndarray | None = None) -> Blend:
+        """The blend that these held-out rows choose."""
         rows = np.flatnonzero(self.learnable) if rows is None else rows[self.learnable[rows]]
-        scores, held = self._of(candidates, rows), self.held.take(rows)
-        blend = Blend.fit(scores, held, {each.name: each.prior for each in candidates})
-        offsets = tilt(blend.scores(scores), held, self.run.metric)
-        return blend.shifted(offsets), offsets
+        priors = {each.name: each.prior for each in candidates}
+        return Blend.fit(self._of(candidates, rows), self.held.take(rows), priors)
 
-    def cross_fitted(self, candidates: list[Candidate]) -> np.ndarray:
-        """Each row's outputs from a blend that was chosen without that row."""
-        blended = np.zeros(self.scores[candidates[0].name].shape)
+    def cross_fitted(self, candidates: list[Candidate]) -> tuple[np.ndarray, list[Blend]]:
+        """Each row's outputs from a blend that was chosen without its group, and those blends."""
+        blended, blends = np.zeros(self.scores[candidates[0].name].shape), []
         # Another seed than the trials', so that each blend is chosen on rows from every trial.
-        for choosing, scored in stratified_folds(self.held, _BLEND_FOLDS, self.run.seed + 1):
-            blend, _ = self.blend(candidates, choosing)
-            blended[scored] = blend.scores(self._of(candidates, scored))
-        return self.held.target.link(blended)
+        for choosing, scored in self.run.folds.split(self.held, _BLEND_FOLDS, self.run.seed + 1):
+            blends.append(self.blend(candidates, choosing))
+            blended[scored] = blends[-1].scores(self._of(candidates, scored))
+        return self.held.target.link(blended), blends
+
+    def picking(self, blends: list[Blend]) -> float:
+        """How much the score varies with the labels that happened to choose the blend."""
+        if len(blends) < 2:
+            return 0.0
+        # A jackknife: the blends share most of their labels, which hides that much of the variance.
+        return (len(blends) - 1) * float(np.var([self._score(blend) for blend in blends]))
 
     def alone(self, candidate: Candidate) -> float | None:
         """A candidate's own held-out score, once calibrated."""
-        if not len(self.held):
-            return None
-        scores = self.blend([candidate])[0].scores(self.scores)
-        return self.held.score(self.run.metric, self.held.target.link(scores))
+        return self._score(self.blend([candidate])) if len(self.held) else None
+
+    def _score(self, blend: Blend) -> float:
+        target, metric = self.held.target, self.run.metric
+        outputs = target.link(blend.scores(self.scores))
+        return target.favouring(outputs, metric).score(metric, self.held.values, outputs)
 
     def _of(self, candidates: list[Candidate], rows: np.ndarray) -> Scores:
         return {candidate.name: self.scores[candidate.name][rows] for candidate in candidates}

@@ -50,6 +50,10 @@ class DataOptions:
     split_column: Annotated[
         str | None, _option("--split-column", "COL", "Column that holds train, val or test.")
     ] = None
+    group: Annotated[
+        str | None,
+        _option("--group", "COL", "Rows that share this, as a patient's, stay in one fold."),
+    ] = None
     ignore: Annotated[
         list[str] | None, _option("--ignore", "COL", "Leave a column out. Can be repeated.")
     ] = None
@@ -99,6 +103,7 @@ class DataOptions:
             target=self.target,
             weight=self.weight,
             split_column=self.split_column,
+            group=self.group,
             graph_id=self.graph_id,
             ignore=self.ignore or (),
             unlabelled=self.unlabelled,

@@ -11,7 +11,7 @@ from hopstack.cli.terminal import OutputOptions, percent
 from hopstack.messages import unknown_name
 
 _SPLITS = (
-    "public, rate:0.005, per-class:3, random:30 or folds:10. "
+    "public, rate:0.005, per-class:3, random:30, folds:10, or group:5 with --group. "
     "By default the data's own split, or else ten folds."
 )
 

@@ -98,4 +98,8 @@ def _estimate_rows(estimate: dict[str, Any]) -> list[tuple[str, str]]:
     ]
     if alone:
         rows.append(("", ", ".join(alone)))
-    return [*rows, ("", f"estimated by {estimate['method']}")]
+    return [
+        *rows,
+        ("", f"estimated by {estimate['method']}"),
+        ("Sample", estimate["sample"]["text"]),
+    ]

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from hopstack.features.blocks import Blocks
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.graph import Graph
-from hopstack.graph.labels import checked_labels
+from hopstack.graph.labels import Groups, checked_labels
 from hopstack.graph.units import Data, Task
 from hopstack.insight.explanation import explanation
 from hopstack.insight.suggest import suggestions
@@ -75,6 +75,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
         data: Any,
         y: Any = None,
         *,
+        groups: Any = None,
         checkpoints: str | Path | None = None,
         resume: bool = False,
     ) -> Self:
@@ -83,10 +84,13 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
         Args:
             data: A graph for `NodeClassifier`, a sequence of graphs for `GraphClassifier`.
             y: A label for each node or graph. `None` and NaN mean no label.
+            groups: A value for each, such as its patient. Those that share one stay in one fold.
             checkpoints: A folder where long training saves its state now and then.
             resume: Go on from that state, to the same result as an unbroken run.
         """
         data = self._read(data, y)
+        if groups is not None:
+            data = replace(data, groups=Groups.from_values(groups, len(data.ids)))
         plan = Plan.of(
             data,
             self.model,
@@ -113,8 +117,8 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
     def predict_sets(self, data: Any, coverage: float = 0.9) -> np.ndarray:
         """A row of booleans over `classes_`: labels that include the true one this often.
 
-        That holds on average over rows like the labelled ones. Raises `InputError` if the fit held
-        out too few labels to promise it.
+        That holds on average over the rows that the estimate is for. Raises `InputError` if the fit
+        held out too few labels to promise it.
         """
         return prediction_sets(self._fitted().held_out, self.predict_proba(data), coverage)
 

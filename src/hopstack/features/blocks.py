@@ -69,6 +69,14 @@ class Blocks(ABC):
     def structure(self) -> Matrix:
         """Features for each node of a graph that has none."""
 
+    @abstractmethod
+    def points(self, rows: np.ndarray) -> Matrix:
+        """Columns in which these rows lie close together if they are alike, and copies coincide."""
+
+    @abstractmethod
+    def parts(self) -> list[int]:
+        """Where to cut those columns into parts that could vary apart, from 0 to their number."""
+
     def __getitem__(self, name: str) -> Tall:
         if name in self.made_from_labels:
             return self.once(name, lambda: self.compute(name))

@@ -69,6 +69,9 @@ class GraphBlocks(Blocks):
             case "pooled roles":
                 sizes = self.inputs.units.sizes[:, None].astype(np.float32)
                 return np.hstack([np.log1p(sizes), self._pooled(self._degrees())])
+            case "profile":
+                pooled = np.hstack([self["pooled features"], self["pooled roles"]])
+                return (pooled - pooled.mean(axis=0)) / pooled.std(axis=0).clip(1e-3)
             case "subtrees" | "bare subtrees":
                 found = self._tokens(name, self.subtrees.discrete, self.subtrees.rounds)
                 return self._marked(self.subtrees.vocabularies[name], *found)
@@ -77,6 +80,12 @@ class GraphBlocks(Blocks):
     def structure(self) -> Matrix:
         """Roles alone, since a position means nothing in another graph."""
         return self.roles.scale(self._degrees())
+
+    def points(self, rows: np.ndarray) -> Matrix:
+        return self["profile"][rows]
+
+    def parts(self) -> list[int]:
+        return [0, self["pooled features"].shape[1], self["profile"].shape[1]]
 
     def _pooled(self, columns: np.ndarray) -> np.ndarray:
         """Each graph's sum (compressed), mean, deviation and greatest value of each column."""

@@ -10,7 +10,7 @@ from hopstack.features.presence import PresenceEmbedding
 from hopstack.messages import note
 from hopstack.store.rows import Matrix, Tall, joined, reciprocal
 
-_MAIN_DIRECTIONS = 16
+_MAIN_DIRECTIONS, _PARTS = 16, 8
 
 
 class NodeBlocks(Blocks):
@@ -83,6 +83,17 @@ class NodeBlocks(Blocks):
                 "the nodes' degrees carry over, not their communities. Expect lower accuracy.",
             )
         return self.store.stored(self.store.rowwise(_structure, self["roles"], self["positions"]))
+
+    def points(self, rows: np.ndarray) -> Matrix:
+        return self.inputs.features[rows]
+
+    def parts(self) -> list[int]:
+        """A category is one part, since its columns exclude each other."""
+        cuts = {0}
+        for group in self.inputs.groups:
+            count = 1 if group.kind == "category" else _PARTS
+            cuts.update(np.linspace(group.start, group.stop, count + 1).astype(int).tolist())
+        return sorted(cuts)
 
     def feature_agreement(self) -> float:
         """The correlation between linked nodes' features, along their main directions."""

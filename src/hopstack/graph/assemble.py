@@ -45,14 +45,15 @@ def assemble_graph(
     reading = roles.reading()
     links = None if edges is None else EdgeList.from_table(edges, roles, nodes)
     if nodes is None:
-        if roles.needs_label:
-            raise InputError("Labels come from a table of nodes. Give one with --nodes.")
+        if roles.needs_label or roles.group:
+            raise InputError("Labels and groups come from a table of nodes. Give one with --nodes.")
         nodes = _implied_nodes(features)
         roles = replace(roles, id="id", label=None, guess_label=False, split_column=None)
     elif not len(nodes):
         raise InputError(f"There are no nodes in {nodes.name}. Give it a row for each node.")
     nodes = roles.usable(nodes)
-    others = nodes.without(nodes.find(name) for name in (roles.label, roles.split_column) if name)
+    named = (roles.label, roles.split_column, roles.group)
+    others = nodes.without(nodes.find(name) for name in named if name)
     mentions = None if links is None else links.sample()
     column = id_column(nodes if roles.id else others, roles.id, mentions)
     ids = row_numbers(len(nodes)) if column is None else required_ids(nodes, column)
@@ -60,7 +61,8 @@ def assemble_graph(
     by_position = None if features is None else aligned_matrix(features, nodes, ids)
     if len(rows) < len(nodes):
         nodes, ids = nodes.take(rows), ids.gather(rows)
-    labels, splits, used = read_supervision(nodes.without([column]), roles)
+    supervising = read_supervision(nodes.without([column]), roles)
+    labels, used = supervising.labels, supervising.columns
     columns = nodes.typed_columns([column, *used])
 
     positions, added = np.zeros(0, dtype=np.int32), ids.clear()
@@ -94,8 +96,7 @@ def assemble_graph(
         ids=ids,
         columns=columns,
         features=matrix,
-        labels=None if labels is None else labels.extended(len(ids)),
-        splits=tuple(split.extended(len(ids)) for split in splits),
+        **supervising.fields(len(ids)),
         directed=roles.directed,
         link_nearest=edges is None,
         reading=reading,

@@ -76,7 +76,8 @@ def assemble_collection(
         graph_labels = _labels_among_nodes(nodes, node_graph, roles)
         roles = replace(roles, guess_label=False)
     table, labelled = _rows_of_graphs(roles.usable(graph_labels), graph_ids, roles)
-    labels, splits, held = read_supervision(table, roles)
+    supervising = read_supervision(table, roles)
+    held = supervising.columns
     if unused := table.without([*held, table.index]).names:
         note("guessed", f"Did not use {listed(unused)} in {table.name}.")
 
@@ -100,8 +101,7 @@ def assemble_collection(
         union=union,
         offsets=np.concatenate([[0], np.bincount(graph_of).cumsum()]),
         ids=graph_ids.gather(graph_order).alias("id"),
-        labels=None if labels is None else labels.extended(len(graph_ids)),
-        splits=tuple(split.extended(len(graph_ids)) for split in splits),
+        **supervising.fields(len(graph_ids)),
     )
 
 
@@ -145,7 +145,7 @@ def _graphs_of_edges(
 
 
 def _labels_among_nodes(nodes: Table, graph_column: str, roles: Roles) -> Table:
-    """Without a label table, a graph's label and split may be repeated on each of its nodes."""
+    """Without a label table, a graph's label, split and group may be repeated on its nodes."""
     if roles.label is None and roles.needs_label:
         raise InputError(
             "The graphs have no labels. Give a table of them with --graph-labels, or name a column "
@@ -153,7 +153,7 @@ def _labels_among_nodes(nodes: Table, graph_column: str, roles: Roles) -> Table:
         )
     used = [
         roles.label and (nodes.require if roles.needs_label else nodes.find)(roles.label),
-        roles.split_column and nodes.require(roles.split_column),
+        *(nodes.require(name) for name in (roles.split_column, roles.group) if name),
     ]
     table = nodes.without(set(nodes.names) - {graph_column, *used})
     owners = table.text(graph_column)

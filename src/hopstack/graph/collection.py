@@ -10,7 +10,7 @@ from scipy import sparse
 
 from hopstack.graph.fields import row_numbers
 from hopstack.graph.graph import Graph
-from hopstack.graph.labels import Labels, Split, checked_labels
+from hopstack.graph.labels import Groups, Labels, Split, checked_labels
 from hopstack.graph.side_by_side import stack_graphs
 from hopstack.messages import InputError
 
@@ -25,6 +25,7 @@ class GraphCollection:
         ids: Each graph's id, as text.
         labels: The graphs' labels, if any.
         splits: The data's own splits of the graphs.
+        groups: The graphs that stay in one fold, if any.
     """
 
     union: Graph
@@ -32,6 +33,7 @@ class GraphCollection:
     ids: pl.Series
     labels: Labels | None = None
     splits: tuple[Split, ...] = ()
+    groups: Groups | None = None
 
     @staticmethod
     def from_graphs(graphs: Any, labels: Any = None) -> "GraphCollection":
@@ -67,6 +69,7 @@ class GraphCollection:
             ids=self.ids.gather(positions),
             labels=None if self.labels is None else self.labels.take(positions),
             splits=tuple(split.take(positions) for split in self.splits),
+            groups=self.groups and self.groups.take(positions),
         )
 
     def __len__(self) -> int:

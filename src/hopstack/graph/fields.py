@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 from scipy import sparse
 
-from hopstack.graph.labels import Labels, Split
+from hopstack.graph.labels import Groups, Labels, Split
 from hopstack.store.rows import Matrix
 
 
@@ -20,6 +20,7 @@ class GraphFields:
     features: Matrix | None = None
     labels: Labels | None = None
     splits: tuple[Split, ...] = ()
+    groups: Groups | None = None
     directed: bool = False
     link_nearest: bool = False
     reading: dict[str, Any] = field(default_factory=dict)

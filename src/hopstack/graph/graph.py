@@ -26,6 +26,7 @@ class Graph(GraphFields):
         features: A numeric matrix with a row for each node, if any.
         labels: The labels, if any.
         splits: The data's own splits. `fit` honours the first.
+        groups: The nodes that stay in one fold, if any.
         directed: Whether an edge's direction matters.
         link_nearest: No edges were supplied, so an estimator links each node to its nearest
             neighbours by features.
@@ -68,6 +69,7 @@ class Graph(GraphFields):
         target: str | None = None,
         weight: str | None = None,
         split_column: str | None = None,
+        group: str | None = None,
         ignore: Sequence[str] = (),
         unlabelled: Any = None,
         label_separator: str | None = None,
@@ -95,6 +97,7 @@ class Graph(GraphFields):
         label: str | Literal[False] | None = None,
         weight: str | None = None,
         split_column: str | None = None,
+        group: str | None = None,
         ignore: Sequence[str] = (),
         unlabelled: Any = None,
         label_separator: str | None = None,
@@ -144,6 +147,7 @@ class Graph(GraphFields):
             features=None if self.features is None else self.features[nodes],
             labels=None if self.labels is None else self.labels.take(nodes),
             splits=tuple(split.take(nodes) for split in self.splits),
+            groups=self.groups and self.groups.take(nodes),
         )
 
     def __repr__(self) -> str:

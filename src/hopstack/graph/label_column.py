@@ -1,13 +1,13 @@
-"""Read the labels and the split from a table's columns."""
+"""Read the labels, the split and the groups from a table's columns."""
 
 import re
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from hopstack.graph.labels import Labels, Split, check_classes
+from hopstack.graph.labels import Groups, Labels, Split, check_classes
 from hopstack.messages import InputError, counted, listed, note
 from hopstack.tables.cells import MISSING_MARKS, as_numbers, as_text
 from hopstack.tables.ids import positions_in
@@ -20,15 +20,41 @@ from hopstack.targets.label_sets import LabelSets
 MAX_MULTILABEL_CELLS = 2_000_000_000
 
 
-def read_supervision(
-    others: Table, roles: Roles
-) -> tuple[Labels | None, tuple[Split, ...], list[str | None]]:
-    """The labels and the split among columns with no other role, and the columns that held them."""
-    split = split_column(others, roles)
-    label = label_column(others.without([split]), roles)
+class Supervising(NamedTuple):
+    """What a table says about learning, and the columns that said it."""
+
+    labels: Labels | None
+    splits: tuple[Split, ...]
+    groups: Groups | None
+    columns: list[str | None]
+
+    def fields(self, length: int) -> dict[str, Any]:
+        """Those of a graph or a collection, whose further rows the table lacks."""
+        return {
+            "labels": None if self.labels is None else self.labels.extended(length),
+            "splits": tuple(split.extended(length) for split in self.splits),
+            "groups": self.groups and self.groups.extended(length),
+        }
+
+
+def read_supervision(others: Table, roles: Roles) -> Supervising:
+    """From among the columns that have no other role."""
+    group = None if roles.group is None else others.require(roles.group)
+    split = split_column(others.without([group]), roles)
+    label = label_column(others.without([group, split]), roles)
     labels = None if label is None else read_labels(others, label, roles)
     splits = () if split is None else (_read_split(others, split, labels),)
-    return labels, splits, [label, split]
+    groups = None if group is None else _read_groups(others, group)
+    return Supervising(labels, splits, groups, [label, split, group])
+
+
+def _read_groups(table: Table, column: str) -> Groups:
+    """Spellings that would be one class are one group, since dividing a group is the harm."""
+    keys = class_keys(table.text(column)).replace(["", *MISSING_MARKS], None)
+    if gaps := keys.null_count():
+        text = f"Made each of {counted(gaps, 'row')} with no value in {table.place(column)}"
+        note("repaired", f"{text} a group of its own.", gaps)
+    return Groups.of(column, keys)
 
 
 def read_labels(table: Table, column: str, roles: Roles) -> Labels:

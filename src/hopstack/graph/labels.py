@@ -1,4 +1,4 @@
-"""The labels of nodes or of whole graphs, and their division into train, val and test."""
+"""The labels of nodes or of whole graphs, their groups, and their division into a split."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -110,6 +110,50 @@ class Split:
     def extended(self, length: int) -> "Split":
         """With rows that are in no part added at the end."""
         return Split(*(_padded(mask, length) for mask in (self.train, self.val, self.test)))
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """Rows that belong together, such as one patient's, and so stay in one fold.
+
+    Attributes:
+        name: The column that says so.
+        codes: Each row's group, as a number from 0.
+    """
+
+    name: str
+    codes: np.ndarray
+
+    @classmethod
+    def of(cls, name: str, values: pl.Series) -> Self:
+        """A row without a value is a group of its own.
+
+        >>> Groups.of("patient", pl.Series(["b", None, "a", "b", None])).codes
+        array([1, 2, 0, 1, 3])
+        """
+        codes = values.rank("dense").cast(pl.Int64).fill_null(0).to_numpy() - 1
+        return cls(name, np.where(codes < 0, codes.max(initial=-1) + (codes < 0).cumsum(), codes))
+
+    @classmethod
+    def from_values(cls, values: Any, length: int) -> Self:
+        """`None` and NaN are no value."""
+        name, array = getattr(values, "name", None), _as_array(values)
+        if array.shape != (length,):
+            raise InputError(f"There are {len(array):,} groups for {length:,} rows. Give each one.")
+        texts = [None if each is None or each != each else str(each) for each in array.tolist()]
+        return cls.of(str(name or "groups"), pl.Series(texts, dtype=pl.String))
+
+    @property
+    def noun(self) -> str:
+        return f"groups of {self.name!r}"
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, codes=self.codes[rows])
+
+    def extended(self, length: int) -> Self:
+        """With rows added at the end, each a group of its own."""
+        added = self.codes.max(initial=-1) + 1 + np.arange(length - len(self.codes))
+        return replace(self, codes=np.append(self.codes, added))
 
 
 def checked_labels(values: Any, unlabelled: Any = None) -> Labels:

@@ -51,6 +51,13 @@ class Hops:
             channels.append(self.store.stored(self.adjacency.T.tocsr()))
         return [Scaled.of_kind(links, "affinity-rw").without_loops() for links in channels]
 
+    @cached_property
+    def walk(self) -> Scaled:
+        """P, when direction is ignored."""
+        if not self.directed:
+            return self.walks[0]
+        return Scaled.of_kind(self.undirected, "affinity-rw").without_loops()
+
     def filtered(
         self,
         operator: Scaled,

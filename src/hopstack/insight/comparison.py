@@ -6,10 +6,8 @@ from hopstack.auto.learners.linear import LinearModel
 from hopstack.features.blocks import Blocks
 from hopstack.training.run import Run
 from hopstack.validation.held_out import HeldOut
-from hopstack.validation.splits import stratified_folds
 
 _FOLDS, _MOST_LEARNED = 3, 20_000
-_RESAMPLES, _MOST_RESAMPLED = 100, 3000
 
 
 def linear_on_features(blocks: Blocks, held_out: HeldOut) -> np.ndarray:
@@ -17,7 +15,7 @@ def linear_on_features(blocks: Blocks, held_out: HeldOut) -> np.ndarray:
     train, held, outputs = blocks.known, held_out.examples, np.zeros(held_out.outputs.shape)
     parts = [np.arange(len(held))]
     if np.isin(train.rows, held.rows).mean() > 0.5:
-        parts = [part for _, part in stratified_folds(held, _FOLDS, 0)]
+        parts = [part for _, part in held_out.folds().split(held, _FOLDS, 0)]
     for part in parts:
         others = np.flatnonzero(~np.isin(train.rows, held.rows[part]))
         fold = blocks.knowing(
@@ -28,20 +26,13 @@ def linear_on_features(blocks: Blocks, held_out: HeldOut) -> np.ndarray:
     return outputs
 
 
-def advantage(metric: str, held_out: HeldOut, rival: np.ndarray) -> int:
+def advantage(metric: str, held_out: HeldOut, rival: HeldOut) -> int:
     """1 if the model scores higher, −1 if lower, 0 if a 90% paired bootstrap interval holds 0."""
-    held, own = held_out.examples, held_out.outputs
 
-    def lead(rows: np.ndarray) -> float:
-        some = held.take(rows)
-        return some.score(metric, own[rows]) - some.score(metric, rival[rows])
+    def lead(positions: np.ndarray) -> float:
+        return held_out.score(metric, positions) - rival.score(metric, positions)
 
-    size = min(len(held), _MOST_RESAMPLED)
-    draws = np.random.default_rng(0).integers(len(held), size=(_RESAMPLES, size))
-    error = np.std([lead(rows) for rows in draws]) * np.sqrt(size / len(held))
+    found, step = lead(held_out.typical), 1 / len(held_out.examples)
     # A few rows make a coarse score, whose bootstrap may show no spread at all.
-    found, doubt = (
-        lead(np.arange(len(held))),
-        max(1.645 * error, 2 / len(held)) + 1 / len(held),
-    )
+    doubt = max(1.645 * held_out.variance(lead) ** 0.5, 2 * step) + step
     return int(np.sign(found)) if abs(found) > doubt else 0

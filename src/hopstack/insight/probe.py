@@ -9,7 +9,6 @@ from scipy import sparse
 
 from hopstack.features.blocks import Blocks
 from hopstack.features.inputs import Inputs
-from hopstack.hops.scaled import Scaled
 from hopstack.messages import muted_notes
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.store.rows import dense
@@ -97,7 +96,7 @@ class Probe:
 def closeness(inputs: Inputs, starts: np.ndarray) -> np.ndarray:
     """Personalised PageRank: how often short random walks from these nodes visit each node."""
     home = np.bincount(starts, minlength=len(inputs.ids))[:, None] / len(starts)
-    walk = Scaled.of_kind(inputs.hops.undirected, "affinity-rw").without_loops()
+    walk = inputs.hops.walk
     backwards = replace(walk, left=walk.right, right=walk.left)
     start: np.ndarray = home.astype(inputs.store.float_type)
     return dense(inputs.hops.filtered(backwards, start, _STEPS, _RESTART))[:, 0]

@@ -30,6 +30,7 @@ def read_graph(
     target: str | None = None,
     weight: str | None = None,
     split_column: str | None = None,
+    group: str | None = None,
     ignore: Sequence[str] = (),
     unlabelled: Any = None,
     label_separator: str | None = None,
@@ -51,6 +52,8 @@ def read_graph(
         target: The column where edges end.
         weight: The column of edge weights.
         split_column: A column that holds `train`, `val` or `test`.
+        group: A column, such as the patient, whose rows stay in one fold. It is no feature, and
+            the estimate is then for new groups.
         ignore: Columns of any table to leave out.
         unlabelled: The one label, besides an empty cell, that means no label.
         label_separator: What joins several labels in one cell; `""` if nothing does.
@@ -75,6 +78,7 @@ def read_graphs(
     target: str | None = None,
     weight: str | None = None,
     split_column: str | None = None,
+    group: str | None = None,
     ignore: Sequence[str] = (),
     unlabelled: Any = None,
     label_separator: str | None = None,
@@ -83,8 +87,8 @@ def read_graphs(
     """Read many graphs from one table of edges and one of nodes. See `read_graph` for the rest.
 
     Args:
-        graph_labels: A table with a row for each graph. It holds `label` and `split_column`;
-            without it they may be columns of `nodes` that are the same throughout each graph.
+        graph_labels: A table with a row for each graph. It holds `label`, `split_column` and
+            `group`; without it they may be columns of `nodes`, the same throughout each graph.
         graph_id: The column, in each table, that says which graph a row is part of.
     """
     return read_many(edges, nodes, features, graph_labels, Roles.from_arguments(locals()))

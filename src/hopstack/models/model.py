@@ -24,12 +24,14 @@ class Fitted:
         held_out: Present when the fit made such predictions on its way.
         details: JSON values for the summary, such as the epoch kept or the blend's weights.
         curves: Named series with a value for each epoch.
+        target: Present when the fit chose how its outputs are decided on.
     """
 
     model: "Model"
     held_out: HeldOut | None = None
     details: dict[str, Any] = field(default_factory=dict)
     curves: dict[str, list[float]] = field(default_factory=dict)
+    target: Target | None = None
 
 
 class Model(ABC):
@@ -39,9 +41,11 @@ class Model(ABC):
 
     Attributes:
         reads_labels: Whether it consults the training labels when it scores.
+        calibrated: Whether its fit sees to that. If not, the pipeline does.
     """
 
-    reads_labels: ClassVar[bool] = False
+    reads_labels = False
+    calibrated: ClassVar[bool] = False
 
     @classmethod
     @abstractmethod

@@ -28,7 +28,6 @@ from hopstack.training.randomness import Randomness
 from hopstack.training.run import Run
 from hopstack.training.schedule import Schedule
 from hopstack.validation.held_out import HeldOut
-from hopstack.validation.splits import stratified_folds
 
 # With fewer labels than this to choose on, the choice of epoch would be noise.
 _FEWEST_HELD_OUT = 30
@@ -53,7 +52,7 @@ def train_network(
     run: Run,
 ) -> Trained:
     run, work = replace(run, device=choose_device(run.device)), _work_folder(inputs)
-    labels = _with_holdout(labels, settings["holdout"], run.seed)
+    labels = _with_holdout(labels, settings["holdout"], run)
     chosen = {k: prior / len(labels.train) for k, prior in priors.items() if settings[k] == "auto"}
     if work and not settings["batch_size"]:
         chosen["batch_size"] = mapped.BATCH_SIZE
@@ -122,11 +121,13 @@ def _work_folder(inputs: Inputs) -> WorkFolder | None:
     return inputs.store if isinstance(inputs.store, WorkFolder) else None
 
 
-def _with_holdout(labels: Supervision, share: float, seed: int) -> Supervision:
+def _with_holdout(labels: Supervision, share: float, run: Run) -> Supervision:
     """Where there are no validation labels, set some training labels aside to choose the epoch."""
     if len(labels.val) or share * len(labels.train) < _FEWEST_HELD_OUT:
         return labels
     if share > 0.5:
         raise InputError(f"holdout can set aside at most half of the labels, not {share}.")
-    kept, held = stratified_folds(labels.train, round(1 / share), seed)[-1]
+    kept, held = run.folds.split(labels.train, round(1 / share), run.seed)[-1]
+    if len(kept) < len(held):  # One group has most of the labels.
+        return labels
     return replace(labels, train=labels.train.take(kept), val=labels.train.take(held))

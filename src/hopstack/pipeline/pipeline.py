@@ -12,9 +12,10 @@ from hopstack.features.catalogue import blocks_to_score
 from hopstack.features.columns.encoder import Encoder
 from hopstack.graph.labels import Labels
 from hopstack.graph.units import Data, nodes_of
-from hopstack.messages import InputError, collecting_notes
+from hopstack.messages import InputError, collecting_notes, note
+from hopstack.models.calibrated import Calibrated
 from hopstack.models.cross_validation import cross_validate
-from hopstack.models.model import Model
+from hopstack.models.model import Fitted, Model
 from hopstack.pipeline.budget import Job
 from hopstack.pipeline.migrations import migrated
 from hopstack.pipeline.model_file import read_model, write_model
@@ -24,8 +25,11 @@ from hopstack.pipeline.workspace import Workspace
 from hopstack.store.codec import built, stored
 from hopstack.targets.examples import Examples
 from hopstack.targets.target import Target
+from hopstack.training.run import Run
+from hopstack.validation.drift import Sketch
 from hopstack.validation.estimate import estimate
 from hopstack.validation.held_out import HeldOut
+from hopstack.validation.imitation import Imitation
 
 
 @stored("pipeline")
@@ -39,6 +43,7 @@ class Pipeline:
         held_out: What the model said of labels that it had not seen, if there were any.
         estimate: The score to expect, as JSON values.
         details, curves: As in `Fitted`.
+        sketch: What the training data's columns and degrees were like. Older files have none.
     """
 
     plan: Plan
@@ -52,6 +57,7 @@ class Pipeline:
     estimate: dict[str, Any] | None
     details: dict[str, Any]
     curves: dict[str, np.ndarray]
+    sketch: Sketch | None = None
 
     @classmethod
     def fit(
@@ -63,29 +69,26 @@ class Pipeline:
         resume: bool = False,
     ) -> tuple[Self, Blocks]:
         """The pipeline, and the data's blocks, so that predicting need not make them again."""
-        run = replace(plan.run(space), checkpoints=checkpoints, resume=resume)
         with collecting_notes():
             encoder, blocks = plan.encode(data, space)
-            fitted, train = plan.recipe.fit(blocks, run, **plan.settings), blocks.known
-            held_out = fitted.held_out
-            if (
-                not held_out
-                and plan.cross_validate
-                and train.target.can_cross_validate(train.values)
-            ):
-                *_, held_out = cross_validate(plan.recipe, blocks, plan.settings, run)
+            imitation = Imitation.of(blocks, data.groups, plan.seed)
+            run = replace(
+                plan.run(space), folds=imitation.folds, checkpoints=checkpoints, resume=resume
+            )
+            fitted, expected = _fit_and_estimate(plan, blocks, run, imitation)
         pipeline = cls(
             plan=plan,
-            target=blocks.target,
+            target=fitted.target or blocks.target,
             encoder=encoder,
             graph=TrainingGraph.of(nodes_of(data), blocks.inputs),
             basis=dict(blocks.basis),
-            known=KnownLabels.of(blocks.inputs, train),
+            known=KnownLabels.of(blocks.inputs, blocks.known),
             model=fitted.model,
-            held_out=held_out,
-            estimate=estimate(held_out, plan.metric) if held_out else None,
+            held_out=fitted.held_out,
+            estimate=expected,
             details=fitted.details,
             curves={name: np.array(curve) for name, curve in fitted.curves.items()},
+            sketch=Sketch.of(encoder, nodes_of(data)),
         )
         return pipeline, blocks
 
@@ -115,6 +118,8 @@ class Pipeline:
         """Any data with the same columns, as the model sees it. Its labels are not looked at."""
         self.graph.check_edges(nodes_of(data))
         inputs = self.graph.reconcile(self.encoder.transform(data, space.store))
+        if self.sketch is not None:
+            self.sketch.warn_of_drift(self.encoder, nodes_of(data))
         return blocks_to_score(inputs, self.known.on(inputs, self.target), self.basis, space.device)
 
     def tested(self, labels: Labels, mask: np.ndarray, outputs: np.ndarray) -> HeldOut:
@@ -124,3 +129,30 @@ class Pipeline:
             given.target, given.values, outputs[given.rows]
         )
         return HeldOut(Examples(target, given.rows, values), outputs, "the test labels")
+
+
+def _fit_and_estimate(
+    plan: Plan, blocks: Blocks, run: Run, imitation: Imitation
+) -> tuple[Fitted, dict[str, Any] | None]:
+    """The calibrated fit, and the score to expect of it if any label could be held out."""
+    fitted = plan.recipe.fit(blocks, run, **plan.settings)
+    held_out, train, sample = fitted.held_out, blocks.known, None
+    served = held_out and (fitted.model.calibrated or imitation.serves(held_out))
+    if not served and plan.cross_validate and train.target.can_cross_validate(train.values):
+        *_, held_out = held_out, *cross_validate(plan.recipe, blocks, plan.settings, run)
+    if held_out:
+        held_out, sample = imitation.judged(held_out)
+    fitted = Calibrated.fit(blocks, run, replace(fitted, held_out=held_out), **plan.settings)
+    target = fitted.target or blocks.target
+    if target.favours:
+        note(
+            "guessed",
+            "The predictions favour the less common labels, since otherwise too few of them would "
+            "be found. So a prediction may not be the label with the highest probability.",
+        )
+    if not (fitted.held_out and sample):
+        return fitted, None
+    held_out = fitted.held_out.decided_by(target)
+    expected = estimate(held_out, plan.metric)
+    expected["sample"] = sample.summary() if len(held_out.examples) else None
+    return replace(fitted, held_out=held_out), expected

@@ -53,21 +53,23 @@ def verdict(subject: Subject) -> Verdict:
     metric = summary["metric"]
     if advantage(metric, held_out, rivals[_CONSTANT]) < 1:
         warnings.insert(0, "The model is not clearly better than always giving the same answer.")
-    scores = {name: held_out.examples.score(metric, answers) for name, answers in rivals.items()}
+    scores = {name: rival.score(metric) for name, rival in rivals.items()}
     remark = _on_the_graph(subject, held_out, rivals)
     return Verdict(remark, scores, warnings + summary["estimate"]["caveats"])
 
 
-def _rivals(subject: Subject, held_out: HeldOut) -> dict[str, np.ndarray]:
+def _rivals(subject: Subject, held_out: HeldOut) -> dict[str, HeldOut]:
     rivals = {name.capitalize(): answers for name, answers in held_out.baselines.items()}
     if "Features only" not in rivals and subject.inputs.features.shape[1]:
         scores = linear_on_features(subject.blocks, held_out)
         rivals = {"Linear, features only": scores} | rivals
-    constant = subject.target.best_constant(held_out.examples.values, subject.summary["metric"])
-    return rivals | {_CONSTANT: np.tile(constant, (len(held_out.examples), 1))}
+    metric, held = subject.summary["metric"], held_out.examples
+    constant = subject.target.best_constant(held.values[held_out.typical], metric)
+    rivals[_CONSTANT] = np.tile(constant, (len(held), 1))
+    return {name: held_out.rival(outputs, metric) for name, outputs in rivals.items()}
 
 
-def _on_the_graph(subject: Subject, held_out: HeldOut, rivals: dict[str, np.ndarray]) -> Remark:
+def _on_the_graph(subject: Subject, held_out: HeldOut, rivals: dict[str, HeldOut]) -> Remark:
     if not subject.inputs.adjacency.nnz:
         return Remark("There are no edges,", "so the answers come from the features alone.")
     if subject.summary["model"] == "mlp":
@@ -78,7 +80,7 @@ def _on_the_graph(subject: Subject, held_out: HeldOut, rivals: dict[str, np.ndar
         _CONSTANT: "There are no features, and with one answer for all",
     }
     name, metric = next(name for name in beginnings if name in rivals), subject.summary["metric"]
-    theirs = held_out.examples.score(metric, rivals[name])
+    theirs = rivals[name].score(metric)
     ours = subject.summary["estimate"]["value"]
     outcome = advantage(metric, held_out, rivals[name])
     unproven = not outcome and ours - theirs >= _NOTICEABLE

@@ -33,7 +33,7 @@ END_NAMES = (
     ("start", "end"),
     ("u", "v"),
 )
-_REMEMBERED_COLUMNS = ("id", "source", "target", "weight", "graph_id")
+_REMEMBERED_COLUMNS = ("id", "source", "target", "weight", "graph_id", "group")
 _SPLIT_PARTS = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
@@ -59,6 +59,7 @@ class Roles:
     target: str | None = None
     weight: str | None = None
     split_column: str | None = None
+    group: str | None = None
     graph_id: str | None = None
     ignore: Sequence[str] = ()
     unlabelled: Any = None
@@ -97,7 +98,7 @@ class Roles:
             return any(table is not None and table.find(name) for table in tables)
 
         taken, tables = {name.casefold() for name in self._given()}, (edges, *others)
-        where = {"id": others, "graph_id": tables}
+        where = {"id": others, "group": others, "graph_id": tables}
         recalled = {
             role: name
             for role, name in self.remembered.items()
@@ -117,7 +118,11 @@ class Roles:
 
     def _given(self) -> list[str]:
         names = (self.label, self.id, self.source, self.target, self.weight, self.split_column)
-        return [str(name) for name in (*names, self.graph_id, *self.ignore) if name is not None]
+        return [
+            str(name)
+            for name in (*names, self.group, self.graph_id, *self.ignore)
+            if name is not None
+        ]
 
     def usable(self, table: Table) -> Table:
         """The table without its ignored columns."""
@@ -130,7 +135,7 @@ class Roles:
             if not any(table.find(name) for table in given):
                 known = dict.fromkeys(column for table in given for column in table.names)
                 raise unknown_name("column to ignore called", name, known)
-        for flags in (("id", "label", "split_column"), ("source", "target", "weight")):
+        for flags in (("id", "label", "split_column", "group"), ("source", "target", "weight")):
             named = [(flag, getattr(self, flag)) for flag in (*flags, "graph_id")]
             named += [("ignore", name) for name in set(self.ignore)]
             for (first, one), (second, other) in combinations(named, 2):

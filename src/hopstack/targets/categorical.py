@@ -19,6 +19,9 @@ from hopstack.targets.target import Metric, Target
 ClassShares = Mapping[Any, float] | Sequence[float] | np.ndarray
 
 _FEW_PER_CLASS = 3
+_STRENGTHS, _MOST_FORESEEN = np.linspace(0, 1, 17), 20_000
+# Where favouring costs the metric that was asked for, it has to gain this much of another.
+_LEAST_GAIN = 0.02
 _SINKHORN_ROWS, _SINKHORN_ROUNDS = 2500, 20
 
 
@@ -29,11 +32,13 @@ class Categorical(Target):
     Attributes:
         classes: The distinct labels as the user gave them, sorted.
         separator: What joins several classes in one cell.
+        favour: What `decide` adds to each class's score. It never changes a probability.
         multilabel: Whether a row can have several classes.
     """
 
     classes: np.ndarray
     separator: str = field(default=";", kw_only=True)
+    favour: np.ndarray | None = field(default=None, kw_only=True)
     multilabel: ClassVar[bool]
     metrics: ClassVar[Mapping[str, Metric]] = {
         "accuracy": lambda target, *rows: target.accuracy(*rows),
@@ -47,6 +52,10 @@ class Categorical(Target):
     @property
     def width(self) -> int:
         return len(self.classes)
+
+    @property
+    def favours(self) -> bool:
+        return self.favour is not None
 
     @cached_property
     def names(self) -> list[str]:
@@ -119,6 +128,18 @@ class Categorical(Target):
         """The best probabilities to give to every one of these rows alike."""
 
     @abstractmethod
+    def class_weights(self, values: np.ndarray, weighting: str, metric: str) -> np.ndarray | None:
+        """By how much a network's loss favours each class, if it does."""
+
+    @abstractmethod
+    def _towards_rare(self, shares: np.ndarray, metric: str) -> tuple[np.ndarray, str]:
+        """The most favour that classes of these shares could need, and the metric it is for."""
+
+    @abstractmethod
+    def _favoured(self, probabilities: np.ndarray) -> np.ndarray:
+        """The chances that the decision goes by."""
+
+    @abstractmethod
     def _odds(self, scores: np.ndarray) -> np.ndarray:
         """What a class's offset multiplies, once it is exponentiated."""
 
@@ -135,6 +156,27 @@ class Categorical(Target):
             "confidence": self.confidence(outputs),
             "given": given,
         } | {f"p_{name}": outputs[:, k] for k, name in enumerate(self.names)}
+
+    def favouring(self, outputs: np.ndarray, metric: str) -> Self:
+        """No label has a say, so scoring the decision on the same rows does not flatter it."""
+        outputs = outputs[:: 1 + len(outputs) // _MOST_FORESEEN]
+        expected = outputs.sum(axis=0, dtype=np.float64)
+        direction, judged_by = self._towards_rare((expected + 1) / (len(outputs) + 2), metric)
+        plain = replace(self, favour=None)
+        if not (direction.any() and len(outputs)):
+            return plain
+        if judged_by == "balanced-accuracy":  # Its best decision is known: undo the shares wholly.
+            return replace(self, favour=direction)
+
+        def foreseen(target: Self) -> float:
+            given = self.flags(target.decide(outputs))
+            tally = Tally((outputs * given).sum(axis=0), expected, given.sum(axis=0))
+            return tally.micro_f1() if judged_by == "micro-f1" else tally.macro_f1()
+
+        choices = [plain, *(replace(self, favour=each * direction) for each in _STRENGTHS[1:])]
+        scores = np.array([foreseen(each) for each in choices])
+        scores[0] += 0 if judged_by == metric else _LEAST_GAIN
+        return choices[scores.argmax()]
 
     def summary(self, values: np.ndarray) -> dict[str, Any]:
         counts = dict(zip(self.names, self.counts(values).tolist(), strict=True))
@@ -183,7 +225,9 @@ class Categorical(Target):
         positions = self.positions(other.classes)
         unseen = np.flatnonzero(positions < 0)
         positions[unseen] = self.width + np.arange(len(unseen))
-        both = replace(other, classes=np.array(self.names + [other.names[k] for k in unseen]))
+        classes = np.array(self.names + [other.names[k] for k in unseen])
+        favour = None if self.favour is None else np.pad(self.favour, (0, len(unseen)))
+        both = replace(other, classes=classes, favour=favour)
         padded = np.pad(outputs, ((0, 0), (0, len(unseen))))
         return both, other.moved(values, positions, both.width), padded
 
@@ -243,9 +287,6 @@ class Categorical(Target):
 
     def calibration_error(self, values: np.ndarray, probabilities: np.ndarray) -> float:
         return calibration_error(*self.forecasts(values, probabilities))
-
-    def _smoothed_shares(self, values: np.ndarray) -> np.ndarray:
-        return (self.counts(values) + 1.0) / (len(values) + self.width)
 
 
 def categorical(target: Target) -> Categorical:

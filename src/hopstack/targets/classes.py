@@ -68,7 +68,7 @@ class Classes(Categorical):
         return self.centred(np.log(truth.sum(axis=0) + 1.0))
 
     def decide(self, outputs: np.ndarray) -> np.ndarray:
-        return outputs.argmax(axis=1)
+        return self._favoured(outputs).argmax(axis=1)
 
     def loss(self, scores: np.ndarray, truth: np.ndarray) -> tuple[float, np.ndarray]:
         greatest = scores.max(axis=1, keepdims=True)
@@ -80,18 +80,14 @@ class Classes(Categorical):
     def network_loss(self, values: np.ndarray, weighting: str, metric: str) -> NetworkLoss:
         from hopstack.targets.network_losses import SoftmaxLoss
 
+        return SoftmaxLoss(self.class_weights(values, weighting, metric))
+
+    def class_weights(self, values: np.ndarray, weighting: str, metric: str) -> np.ndarray | None:
         counts = self.counts(values)
         wanted = metric in _FOR_SMALL_CLASSES or counts.max() > _LOPSIDED * len(values)
         if weighting == "none" or (weighting == "auto" and not wanted):
-            return SoftmaxLoss(None)
-        return SoftmaxLoss(len(values) / self.width / np.maximum(counts, 1))
-
-    def favouring(self, values: np.ndarray, metric: str) -> tuple[np.ndarray, str]:
-        """The most probable class is best for accuracy, but a rare class may never be it."""
-        sizes = self._smoothed_shares(values) * self.width
-        if metric in _FOR_SMALL_CLASSES:
-            return -np.log(sizes), metric
-        return -np.log(sizes) * (sizes < _RARE), "macro-f1"
+            return None
+        return len(values) / self.width / np.maximum(counts, 1)
 
     def shares(self, given: ClassShares, learned: Categorical) -> np.ndarray:
         shares = super().shares(given, learned)
@@ -123,7 +119,7 @@ class Classes(Categorical):
         return super().caveats(held) + ([] if np.ptp(self.counts(held)) else [even])
 
     def confidence(self, probabilities: np.ndarray) -> np.ndarray:
-        return probabilities.max(axis=1)
+        return self.support(self.decide(probabilities), probabilities)
 
     def sureness(self, probabilities: np.ndarray) -> np.ndarray:
         return self.confidence(probabilities)
@@ -146,13 +142,15 @@ class Classes(Categorical):
         return (self.decide(probabilities) != values) & (self.counts(values)[values] > 1)
 
     def contention(self, chances: np.ndarray) -> np.ndarray:
-        return chances
+        return self._favoured(chances)
 
     def objection(self, value: Any, chances: np.ndarray) -> list[tuple[str, float]]:
-        return [(self.names[k], float(chances[k])) for k in (value, chances.argmax())]
+        return [
+            (self.names[k], float(chances[k])) for k in (value, self._favoured(chances).argmax())
+        ]
 
     def best_constant(self, values: np.ndarray, metric: str) -> np.ndarray:
-        return self.counts(values) / len(values)
+        return np.eye(1, self.width, self.counts(values).argmax())[0]
 
     def _sought(self, counts: np.ndarray) -> np.ndarray:
         """Of two classes only the rarer counts, since it is the one being looked for."""
@@ -160,6 +158,16 @@ class Classes(Categorical):
         return (
             present[[int(counts[1] <= counts[0])]] if len(present) == self.width == 2 else present
         )
+
+    def _towards_rare(self, shares: np.ndarray, metric: str) -> tuple[np.ndarray, str]:
+        """The most probable class is best for accuracy, but a rare class may never be it."""
+        sizes = shares * self.width
+        if metric in _FOR_SMALL_CLASSES:
+            return -np.log(sizes), metric
+        return -np.log(sizes) * (sizes < _RARE), "macro-f1"
+
+    def _favoured(self, probabilities: np.ndarray) -> np.ndarray:
+        return probabilities if self.favour is None else probabilities * np.exp(self.favour)
 
     def _odds(self, scores: np.ndarray) -> np.ndarray:
         return self.link(scores) + 1e-12

@@ -63,7 +63,7 @@ class LabelSets(Categorical):
         return np.log(truth.sum(axis=0) + 1.0) - np.log((1 - truth).sum(axis=0) + 1.0)
 
     def decide(self, outputs: np.ndarray) -> np.ndarray:
-        return outputs >= 0.5
+        return self._favoured(outputs) >= 0.5
 
     def loss(self, scores: np.ndarray, truth: np.ndarray) -> tuple[float, np.ndarray]:
         totals = np.logaddexp(0, scores).sum(dtype=np.float64)
@@ -72,16 +72,12 @@ class LabelSets(Categorical):
     def network_loss(self, values: np.ndarray, weighting: str, metric: str) -> NetworkLoss:
         from hopstack.targets.network_losses import SigmoidLoss
 
+        return SigmoidLoss(self.class_weights(values, weighting, metric))
+
+    def class_weights(self, values: np.ndarray, weighting: str, metric: str) -> np.ndarray | None:
         positives = self.counts(values)
         odds = np.maximum(len(values) - positives, 1) / np.maximum(positives, 1)
-        return SigmoidLoss({"none": None, "auto": np.sqrt(odds), "balanced": odds}[weighting])
-
-    def favouring(self, values: np.ndarray, metric: str) -> tuple[np.ndarray, str]:
-        if metric not in ("balanced-accuracy", "macro-f1", "micro-f1"):
-            return super().favouring(values, metric)
-        shares = self._smoothed_shares(values)
-        rates = np.full(self.width, shares.mean()) if metric == "micro-f1" else shares
-        return np.log((1 - rates).clip(1e-6) / rates), metric
+        return {"none": None, "auto": np.sqrt(odds), "balanced": odds}[weighting]
 
     def strata(self, values: np.ndarray) -> np.ndarray:
         """A row counts under its rarest class."""
@@ -94,10 +90,10 @@ class LabelSets(Categorical):
 
     def confidence(self, probabilities: np.ndarray) -> np.ndarray:
         """The classes are taken to be independent."""
-        return np.maximum(probabilities, 1 - probabilities).prod(axis=1)
+        return self.sureness(probabilities).reshape(probabilities.shape).prod(axis=1)
 
     def sureness(self, probabilities: np.ndarray) -> np.ndarray:
-        return np.maximum(probabilities, 1 - probabilities).ravel()
+        return np.where(self.decide(probabilities), probabilities, 1 - probabilities).ravel()
 
     def uncertainty(self, probabilities: np.ndarray) -> np.ndarray:
         """How close each class's yes and no are, on average."""
@@ -116,10 +112,10 @@ class LabelSets(Categorical):
         return (self.decide(probabilities) != values).any(axis=1)
 
     def contention(self, chances: np.ndarray) -> np.ndarray:
-        return -np.abs(chances - 0.5)
+        return -np.abs(self._favoured(chances) - 0.5)
 
     def objection(self, value: Any, chances: np.ndarray) -> list[tuple[str, float]]:
-        worst = int(np.abs(chances - value).argmax())
+        worst = int(np.abs(self._favoured(chances) - value).argmax())
         name, chance = self.names[worst], float(chances[worst])
         has, lacks = (name, chance), (f"not {name}", 1 - chance)
         return [has, lacks] if value[worst] else [lacks, has]
@@ -132,6 +128,18 @@ class LabelSets(Categorical):
         return max(
             sets, key=lambda each: self.score(metric, sample, np.tile(each, (len(sample), 1)))
         )
+
+    def _towards_rare(self, shares: np.ndarray, metric: str) -> tuple[np.ndarray, str]:
+        if metric not in ("balanced-accuracy", "macro-f1", "micro-f1"):
+            return np.zeros(self.width), metric
+        rates = np.full(self.width, shares.mean()) if metric == "micro-f1" else shares
+        return np.log((1 - rates) / rates), metric
+
+    def _favoured(self, probabilities: np.ndarray) -> np.ndarray:
+        if self.favour is None:
+            return probabilities
+        raised = probabilities * np.exp(self.favour)
+        return raised / (raised + (1 - probabilities))
 
     def _odds(self, scores: np.ndarray) -> np.ndarray:
         return np.exp(scores.clip(-30, 30))

@@ -86,6 +86,11 @@ class Target(ABC):
         """What separates the parts of a label in a file's cell, if it has parts."""
         return None
 
+    @property
+    def favours(self) -> bool:
+        """Whether an answer may be another than the likeliest."""
+        return False
+
     def columns(self, outputs: np.ndarray, given: pl.Series) -> dict[str, Any]:
         """The columns of predictions.csv that follow the id."""
         return {"prediction": self.text(self.decide(outputs)), "given": given}
@@ -109,9 +114,9 @@ class Target(ABC):
         """Scores without the part that the link ignores."""
         return scores
 
-    def favouring(self, values: np.ndarray, metric: str) -> tuple[np.ndarray, str]:
-        """A shift of the scores towards what is rare, and the metric that says how far to go."""
-        return np.zeros(self.width), metric
+    def favouring(self, outputs: np.ndarray, metric: str) -> Self:
+        """With the decision that should score best on rows with these calibrated outputs."""
+        return self
 
     def learned(self, train: np.ndarray, seen: np.ndarray) -> tuple[Self, np.ndarray]:
         """The target of a fit that sees these values and trains on some, and `seen` in its form."""

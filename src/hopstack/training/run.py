@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from hopstack.parallel.workers import HERE, Workers
 from hopstack.progress import Callback, no_progress
+from hopstack.validation.folds import BY_ROW, Folds
 
 Effort = Literal["quick", "standard", "thorough"]
 
@@ -18,6 +19,7 @@ class Run:
     Attributes:
         device: As the user named it. "auto" is settled when a network needs it, which takes torch.
         metric: The name of the score that choices are made by.
+        folds: How labels are held out, for those choices and for the estimate.
         workers: Who may take a share of the work.
         on_epoch: Called with each epoch and its validation score. It may raise to end the fit.
         checkpoints: A folder where long training keeps its state.
@@ -28,6 +30,7 @@ class Run:
     device: str = "cpu"
     effort: Effort = "standard"
     metric: str = "accuracy"
+    folds: Folds = BY_ROW
     workers: Workers = HERE
     progress: Callback = no_progress
     on_epoch: Callable[[int, float], None] | None = None

@@ -1,18 +1,15 @@
 """How well a model is expected to do, judged from its predictions for held-out labels."""
 
 import math
+from functools import partial
 from typing import Any
 
-import numpy as np
-
-from hopstack.targets.examples import Examples
 from hopstack.validation.held_out import HeldOut
 
-# A 90% interval is 1.645 standard errors each way. Held-out predictions share their training
-# labels, so their errors are correlated and the usual interval is too narrow. Hence a fifth more.
-_STANDARD_ERRORS = 1.645 * 1.2
-_RESAMPLES, _MOST_RESAMPLED = 200, 5000
-_FEW_LABELS = 50
+# Held-out predictions share their training labels, so their errors are correlated and the usual
+# interval is too narrow. Hence a fifth more.
+_WIDER = 1.2
+_FEW_LABELS, _FEW_GROUPS = 50, 10
 
 
 def estimate(held_out: HeldOut, metric: str) -> dict[str, Any]:
@@ -31,10 +28,11 @@ def estimate(held_out: HeldOut, metric: str) -> dict[str, Any]:
     """
     held = held_out.examples
 
-    def scored(answers: np.ndarray | None) -> float | None:
-        return held.score(metric, answers) if answers is not None and len(held) else None
+    def baseline(name: str) -> float | None:
+        outputs = held_out.baselines.get(name) if len(held) else None
+        return None if outputs is None else held_out.rival(outputs, metric).score(metric)
 
-    value = scored(held_out.outputs)
+    value = held_out.score(metric) if len(held) else None
     low, high = (None, None) if value is None else _interval(metric, value, held_out)
     return {
         "metric": metric,
@@ -43,38 +41,40 @@ def estimate(held_out: HeldOut, metric: str) -> dict[str, Any]:
         "high": high,
         "labels": len(held),
         "method": held_out.method,
-        "features_only": scored(held_out.baselines.get("features only")),
-        "graph_only": scored(held_out.baselines.get("graph only")),
-        "caveats": _caveats(held),
+        "features_only": baseline("features only"),
+        "graph_only": baseline("graph only"),
+        "caveats": _caveats(held_out),
     }
 
 
 def _interval(metric: str, value: float, held_out: HeldOut) -> tuple[float, float]:
     """Wilson's interval, which unlike a bootstrap does not collapse when every answer is right.
 
-    A score other than accuracy is treated as a share of as many trials as give it the spread that
-    a bootstrap finds.
+    The score is treated as a share of as many trials as give it its variance. That is the binomial
+    one for the accuracy of independent rows, and otherwise a bootstrap's.
     """
-    trials = float(len(held_out.examples))
-    if metric != "accuracy":
-        variance = _bootstrap_variance(metric, held_out.examples, held_out.outputs)
-        if variance > 0 and 0 < value < 1:
-            trials = value * (1 - value) / variance
-    shrink = _STANDARD_ERRORS**2 / trials
+    from scipy.special import ndtri, stdtrit
+
+    trials, spread = float(len(held_out.examples)), value * (1 - value)
+    variance, count = spread / trials, held_out.independent
+    if metric != "accuracy" or held_out.groups is not None or held_out.weights is not None:
+        found = held_out.variance(partial(held_out.score, metric))
+        variance = max(found, variance) if metric == "accuracy" else found or variance
+    # Where all is right or all is wrong there is no variance to see, so each group is one trial.
+    trials = spread / (variance + held_out.picking) if spread else count
+    quantile = ndtri(0.95) if held_out.groups is None else stdtrit(max(count - 1, 1), 0.95)
+    shrink = float(_WIDER * quantile) ** 2 / trials
     centre = (value + shrink / 2) / (1 + shrink)
     reach = math.sqrt(shrink * value * (1 - value) + shrink**2 / 4) / (1 + shrink)
     return max(0.0, min(value, centre - reach)), min(1.0, max(value, centre + reach))
 
 
-def _bootstrap_variance(metric: str, held: Examples, outputs: np.ndarray) -> float:
-    size = min(len(held), _MOST_RESAMPLED)
-    draws = np.random.default_rng(0).integers(len(held), size=(_RESAMPLES, size))
-    scores = [held.take(rows).score(metric, outputs[rows]) for rows in draws]
-    return float(np.var(scores)) * size / len(held)
-
-
-def _caveats(held: Examples) -> list[str]:
+def _caveats(held_out: HeldOut) -> list[str]:
+    held, found = held_out.examples, []
     if not len(held):
         return ["No label could be held out, so the accuracy is unknown."]
-    few = f"It rests on only {len(held)} labels, so read the interval."
-    return [few] * (len(held) < _FEW_LABELS) + held.target.caveats(held.values)
+    if len(held) < _FEW_LABELS:
+        found = [f"It rests on only {len(held)} labels, so read the interval."]
+    elif held_out.independent < _FEW_GROUPS:
+        found = [f"It rests on only {held_out.independent} groups, so read the interval."]
+    return found + held.target.caveats(held.values)

@@ -1,11 +1,20 @@
 """What a model said of labels that it had not seen."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from hopstack.store.codec import stored
 from hopstack.targets.examples import Examples
+from hopstack.targets.target import Target
+from hopstack.validation.folds import BY_ROW, Folds, GroupFolds
+
+_RESAMPLES, _MOST_RESAMPLED, _FEWEST_GROUPS_DRAWN = 200, 5000, 200
+# A weight becomes a number of repeats, and few rows are repeated enough to make that exact.
+_LEAST_REPEATED = 2000
 
 
 @stored("held out")
@@ -16,15 +25,64 @@ class HeldOut:
     Attributes:
         method: How, in words that finish "estimated by …".
         baselines: The same rows' outputs from "features only" and "graph only".
+        groups: Numbers from 0, shared by rows that are not independent. `None` if all are.
+        weights: How many of the rows to predict each stands for. `None` if all count alike.
+        picking: The variance that choosing the model on these labels adds to its score.
     """
 
     examples: Examples
     outputs: np.ndarray
     method: str
     baselines: dict[str, np.ndarray] = field(default_factory=dict)
+    groups: np.ndarray | None = None
+    weights: np.ndarray | None = None
+    picking: float = 0.0
 
-    def score(self, metric: str) -> float:
-        return self.examples.score(metric, self.outputs)
+    @cached_property
+    def typical(self) -> np.ndarray:
+        """Positions, each repeated by its weight, so that no metric need know of weights."""
+        return self._repeated(np.ones(len(self.examples), int))
+
+    @property
+    def independent(self) -> int:
+        return len(self.examples) if self.groups is None else int(self.groups.max()) + 1
+
+    def folds(self) -> Folds:
+        """For trying another model on these rows, with their groups kept whole."""
+        if self.groups is None:
+            return BY_ROW
+        group_of = np.zeros(self.examples.rows.max() + 1, int)
+        group_of[self.examples.rows] = self.groups
+        return GroupFolds(group_of, "groups")
+
+    def score(self, metric: str, positions: np.ndarray | None = None) -> float:
+        positions = self.typical if positions is None else positions
+        return self.examples.take(positions).score(metric, self.outputs[positions])
 
     def scores(self) -> dict[str, float]:
         return {metric: self.score(metric) for metric in self.examples.target.metrics}
+
+    def decided_by(self, target: Target) -> Self:
+        return replace(self, examples=replace(self.examples, target=target))
+
+    def rival(self, outputs: np.ndarray, metric: str) -> Self:
+        """Another model's outputs for the same rows, with the decision that suits those."""
+        target = self.examples.target.favouring(outputs, metric)
+        return replace(self.decided_by(target), outputs=outputs)
+
+    def variance(self, statistic: Callable[[np.ndarray], float]) -> float:
+        """Of a statistic of some positions, by a bootstrap over whole groups."""
+        count, random = self.independent, np.random.default_rng(0)
+        group_of = np.arange(count) if self.groups is None else self.groups
+        # Of very many, fewer are drawn, and the variance is scaled down to match.
+        drawn = min(count, max(count * _MOST_RESAMPLED // len(group_of), _FEWEST_GROUPS_DRAWN))
+        draws = (random.integers(count, size=drawn) for _ in range(_RESAMPLES))
+        times = (np.bincount(draw, minlength=count)[group_of] for draw in draws)
+        return float(np.var([statistic(self._repeated(each)) for each in times])) * drawn / count
+
+    def _repeated(self, times: np.ndarray) -> np.ndarray:
+        if self.weights is not None:
+            ends = np.cumsum(times * self.weights)
+            size = max(_LEAST_REPEATED, 2 * times.sum())
+            times = np.diff((ends / ends[-1] * size).round().astype(int), prepend=0)
+        return np.repeat(np.arange(len(times)), times)

@@ -52,4 +52,5 @@ def prediction_sets(
     target = categorical(held_out.examples.target)
     truths = np.where(target.flags(held_out.examples.values), held_out.outputs, 1).min(axis=1)
     answers = target.flags(target.decide(probabilities))
-    return (probabilities >= np.sort(truths)[count - rank]) | answers
+    truths = np.sort(truths[held_out.typical])
+    return (probabilities >= truths[(count - rank) * len(truths) // count]) | answers

@@ -5,14 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from hopstack.graph.labels import Labels, Split
+from hopstack.graph.labels import Groups, Labels, Split
 from hopstack.messages import InputError, unknown_name
 from hopstack.targets.categorical import categorical
 from hopstack.targets.classes import Classes
 from hopstack.targets.examples import Examples
+from hopstack.validation.folds import BY_ROW, GroupFolds
 
 VAL_ROWS, TEST_ROWS = 500, 1000
 _MOST_DRAWS = 100
+_FOLDED = ("folds", "group")
 
 _EXAMPLES = {
     "public": "public",
@@ -20,6 +22,7 @@ _EXAMPLES = {
     "per-class": "per-class:3",
     "random": "random:30",
     "folds": "folds:10",
+    "group": "group:5",
 }
 
 
@@ -30,6 +33,7 @@ def make_splits(
     runs: int,
     seed: int,
     validation: bool,
+    groups: Groups | None = None,
 ) -> list[Split]:
     """A split for each run, or for each fold of each run. Only labelled rows are in any part.
 
@@ -37,7 +41,8 @@ def make_splits(
         spec: `public` cycles through `own_splits`. `rate:R` trains on that share of each class,
             rounded up, `per-class:K` on K rows of each class, and `random:K` on any K rows. Of the
             other rows, these three test 1,000 and validate on 500, or two thirds and one third if
-            there are fewer. `folds:K` is stratified cross-validation, with no validation part.
+            there are fewer. `folds:K` is stratified cross-validation, with no validation part. It
+            keeps `groups` whole, and `group:K` is the same but insists on them.
         validation: Without it the validation part is empty, and the other two stay the same.
     """
     kind, amount = _parse(spec)
@@ -48,13 +53,17 @@ def make_splits(
     generators = np.random.default_rng(seed).spawn(runs)
     if kind == "public":
         splits = _cycle(own_splits, labels.known, runs)
-    elif kind == "folds":
-        if amount > len(rows):
-            raise InputError(f"The split {spec!r} has more folds than the {len(rows)} labels.")
+    elif kind in _FOLDED:
+        if kind == "group" and groups is None:
+            raise InputError(f"The split {spec!r} needs groups. Name their column with --group.")
+        folds = BY_ROW if groups is None else GroupFolds(groups.codes, groups.noun)
+        if amount > (count := len(np.unique(folds.groups(rows)))):
+            noun = "labels" if groups is None else f"labelled {groups.noun}"
+            raise InputError(f"The split {spec!r} has more folds than the {count} {noun}.")
         splits = [
             _split(len(labels), rows[train], rows[:0], rows[held])
             for generator in generators
-            for train, held in stratified_folds(examples, int(amount), generator)
+            for train, held in folds.split(examples, int(amount), generator)
         ]
     else:
         splits = [_draw_two_classes(labels, examples, spec, random) for random in generators]
@@ -65,25 +74,6 @@ def make_splits(
                 f"{'testing' if split.train.any() else 'training'}. Try another, such as folds:5."
             )
     return [replace(split, val=split.val & validation) for split in splits]
-
-
-def stratified_folds(
-    examples: Examples, count: int, seed: int | np.random.Generator
-) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Positions in `examples` to train on and to hold out. Each row is held out once.
-
-    Rows are dealt out by the target's strata, so a class with two rows is in every training part.
-    There are never more folds than rows.
-    """
-    strata = examples.target.strata(examples.values)
-    shuffled = np.random.default_rng(seed).permutation(len(examples))
-    dealt = shuffled[np.argsort(strata[shuffled], kind="stable")]
-    fold_of = np.empty_like(dealt)
-    fold_of[dealt] = np.arange(len(dealt)) % count
-    return [
-        (np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold))
-        for fold in range(min(count, len(examples)))
-    ]
 
 
 def _parse(spec: str) -> tuple[str, float]:
@@ -99,7 +89,7 @@ def _parse(spec: str) -> tuple[str, float]:
     elif kind == "rate":
         valid, needs = 0 < amount < 1, "a share between 0 and 1"
     else:
-        least = 2 if kind == "folds" else 1
+        least = 2 if kind in _FOLDED else 1
         valid, needs = amount.is_integer() and amount >= least, f"a whole number from {least} up"
     if not valid:
         raise InputError(f"The split {spec!r} needs {needs}, as in {_EXAMPLES[kind]}.")

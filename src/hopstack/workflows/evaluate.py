@@ -38,7 +38,7 @@ def evaluate(
     split = split or ("public" if data.splits and not gin_protocol else "folds:10")
     if gin_protocol and not (plan.model in ("gin", "fb-gin") and split.startswith("folds:")):
         raise InputError("The GIN protocol needs the model gin or fb-gin, and a split into folds.")
-    splits = make_splits(labels, data.splits, split, runs, plan.seed, validation)
+    splits = make_splits(labels, data.splits, split, runs, plan.seed, validation, data.groups)
 
     # A single run stays here, from where its parts can go to the workers.
     workers = space.store.within_reach(space.workers) if len(splits) > 1 else HERE

@@ -56,7 +56,7 @@ class Objective:
             if epoch % _EPOCHS_BETWEEN_REPORTS == 0:
                 report(epoch, value)
 
-        if len(val):
+        if len(val) and run.folds.fair_validation:
             fitted = self.recipe.fit(blocks, replace(run, on_epoch=on_epoch), **settings)
             return val.score(run.metric, fitted.model.outputs_of(blocks, val.rows))
         for done, so_far in enumerate(cross_validate(self.recipe, blocks, settings, run), 1):

@@ -1,5 +1,6 @@
 """Bayesian search over a model's settings, scored without the test labels."""
 
+import hashlib
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -9,6 +10,7 @@ from typing import Any
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
+from hopstack.graph.labels import Groups
 from hopstack.graph.units import Data
 from hopstack.messages import InputError
 from hopstack.parallel.tasks import WorkersLostError
@@ -18,10 +20,13 @@ from hopstack.pipeline.workspace import Workspace
 from hopstack.progress import no_progress
 from hopstack.training.checkpoint import fingerprint
 from hopstack.training.device import is_gpu
+from hopstack.validation.folds import Folds
+from hopstack.validation.imitation import Imitation
 from hopstack.workflows.objective import Objective
 
 STUDY_FILE = "study.sqlite"
 STUDY_VERSION = 1
+_IMITATES = "folds_imitate_the_job"
 _FINISHED = (TrialState.COMPLETE, TrialState.PRUNED)
 # On Ray, so many trials are drawn together. The sampler's first ten are random in any case.
 _ROUND = 10
@@ -51,11 +56,12 @@ def tune(
         raise InputError("Tuning needs validation labels, or two labels in some class. Add more.")
     varied = {key: choices for key, choices in recipe.space.items() if key not in plan.changed}
     objective = Objective(recipe, blocks, plan.settings, varied, run)
+    folds = Imitation.of(blocks, data.groups, plan.seed).folds
     steps = _trials_on_ray if space.store.within_reach(space.workers).count() else _trials_here
     with (
         _quiet_optuna(),
-        _open_study(out / STUDY_FILE, _study_name(objective)) as study,
-        closing(steps(study, objective, trials)) as search,
+        _open_study(out / STUDY_FILE, _study_name(objective, data.groups)) as study,
+        closing(steps(study, objective := _on_folds(objective, study, folds), trials)) as search,
     ):
         while not _should_stop(done := study.get_trials(False, _FINISHED), trials, patience):
             space.progress(f"Tuning {plan.model}", len(done), trials)
@@ -63,23 +69,34 @@ def tune(
         best = study.best_trial
     if "refused" in best.user_attrs:
         raise InputError(f"No trial could be trained. {best.user_attrs['refused']}")
+    validated = len(labels.val) and objective.run.folds.fair_validation
     return {
         "settings": plan.changes | best.params,
         "metric": run.metric,
         "score": best.value,
-        "scored_on": "validation labels" if len(labels.val) else "cross-validation",
+        "scored_on": "validation labels" if validated else "cross-validation",
         "trials": len(done),
         "pruned": sum(trial.state == TrialState.PRUNED for trial in done),
     }
 
 
-def _study_name(objective: Objective) -> str:
+def _on_folds(objective: Objective, study: optuna.Study, folds: Folds) -> Objective:
+    """A study that began on folds of single rows goes on with those, so that its scores compare."""
+    if not study.get_trials(False, _FINISHED):
+        study.set_user_attr(_IMITATES, True)
+    if not study.user_attrs.get(_IMITATES):
+        return objective
+    return replace(objective, run=replace(objective.run, folds=folds))
+
+
+def _study_name(objective: Objective, groups: Groups | None) -> str:
     """Other data or options make another study in the same file, so scores are never mixed."""
     name, run, blocks = objective.recipe.name, objective.run, objective.blocks
     start = sorted(item for item in objective.start.items() if item not in _ADDED_LATER)
     recipe = name, start, sorted(objective.space.items()), run.seed, run.metric, run.effort
+    grouped = () if groups is None else (hashlib.sha256(groups.codes.tobytes()).hexdigest(),)
     mapped = "-mapped" if blocks.store.mapped else ""
-    return f"{name}-{fingerprint(blocks.inputs, blocks.labels, recipe)}{mapped}"
+    return f"{name}-{fingerprint(blocks.inputs, blocks.labels, recipe + grouped)}{mapped}"
 
 
 def _trials_here(study: optuna.Study, objective: Objective, limit: int) -> _Steps:

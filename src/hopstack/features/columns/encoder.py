@@ -56,12 +56,13 @@ class Encoder:
         for reason, names in by_reason.items():
             note("guessed", f"Not used as a feature ({reason}): {_listed(names)}.", len(names))
         single = [each.name for each in encodings if each.sources == [each.name]]
-        warn_of_leaks(data, {name: readers.cells_of(graph, name) for name in single})
+        columns = {name: readers.cells_of(graph, name) for name in single}
+        warn_of_leaks(data, columns, graph.features)
         return cls(encodings, dropped)
 
     def transform(self, data: Data, store: Store = IN_MEMORY) -> Inputs:
         graph = nodes_of(data)
-        graph = replace(graph, columns=self._match(graph.columns))
+        graph = replace(graph, columns=self.matched(graph.columns))
         groups, start = [], 0
         for encoding in self.encodings:
             stop = start + len(encoding.reader.names())
@@ -120,7 +121,7 @@ class Encoder:
         """What each encoded column means, such as "age", "city = Oslo" or "title: graph"."""
         return [name for encoding in self.encodings for name in encoding.reader.names()]
 
-    def _match(self, table: pl.DataFrame) -> pl.DataFrame:
+    def matched(self, table: pl.DataFrame) -> pl.DataFrame:
         """The columns that training used, under the names that they had then."""
         present = {column.name: column for column in table}
         loosely = {name.strip().casefold(): column for name, column in present.items()}

@@ -1,49 +1,122 @@
 """Noticing a column that gives the label away."""
 
+from dataclasses import dataclass
+from itertools import chain
+
 import numpy as np
 import polars as pl
 
 from hopstack.graph.units import Data, units_of
 from hopstack.messages import note
+from hopstack.store.rows import Matrix, dense
 
 # How rarely a table of unrelated columns may raise the alarm, roughly.
 _FALSE_ALARMS = 0.01
+# A column gives the label away if it leaves no more than this part of a blind guess's errors.
+_ERRORS_LEFT = 0.05
+# A table is sorted if its class changes from row to row at most this often, beside a shuffled one.
+_SORTED, _FEWEST_SORTED = 0.25, 12
+_MOST_NODES, _WIDEST_MATRIX = 50_000, 256
 
 
-def warn_of_leaks(data: Data, columns: dict[str, pl.Series]) -> None:
+def warn_of_leaks(data: Data, columns: dict[str, pl.Series], matrix: Matrix | None) -> None:
     """Warn of each column whose value all but decides the label. Test labels are not looked at."""
     labels = data.labels
-    if labels is None or not columns:
+    if labels is None:
         return
     visible = labels.known & ~data.splits[0].test if data.splits else labels.known
-    _, classes, sizes = np.unique(
-        labels.values[visible], axis=0, return_inverse=True, return_counts=True
-    )
-    if len(sizes) < 2:
+    sizes = units_of(data).sizes
+    rows = np.flatnonzero(visible)[:: 1 + sizes[visible].sum() // _MOST_NODES]
+    classes = np.unique(labels.values[rows], axis=0, return_inverse=True)[1].ravel()
+    if not classes.any():
         return
-    # By chance, a column with v values fits the labels with probability exp(−(rows − v)·entropy).
-    rows = sizes.sum()
-    entropy = -(sizes / rows) @ np.log(sizes / rows)
-    most_values = rows - np.log(len(columns) / _FALSE_ALARMS) / entropy
-    nodes = units_of(data).sizes
-    classes, visible = np.repeat(classes.ravel(), nodes[visible]), np.repeat(visible, nodes)
-    for name, column in columns.items():
-        values = column.filter(visible)
-        if values.n_unique() <= most_values and _decides(values, classes):
+    width = matrix.shape[1] if isinstance(matrix, np.ndarray) else 0
+    width *= width <= _WIDEST_MATRIX
+    seen = _Labelled(classes, (sizes.cumsum() - sizes)[rows], sizes[rows], len(columns) + width)
+    named = ((n, each, f"To leave it out, pass --ignore {n!r}.") for n, each in columns.items())
+    numbered = (
+        (f"feature {k}", pl.Series(dense(matrix)[:, k]), "Take it out of the feature matrix.")
+        for k in range(width)
+        if matrix is not None
+    )
+    for name, column, remedy in chain(named, numbered):
+        if seen.is_sorted_by_class() and _counts_rows(column):
+            note(
+                "warning",
+                f"Column {name!r} seems to COUNT THE ROWS, and the table is sorted by "
+                f"{labels.name!r}, so it gives the label away. The accuracy shown will be false "
+                f"for new rows. {remedy}",
+            )
+        elif seen.is_decided_by(column):
             note(
                 "warning",
                 f"Column {name!r} seems to COPY THE LABEL {labels.name!r}: its value gives "
                 "the class of the labelled rows. The model will lean on it, and the accuracy "
-                "shown will be false unless it is known for new rows too. "
-                f"To leave it out, pass --ignore {name!r}.",
+                f"shown will be false unless it is known for new rows too. {remedy}",
             )
 
 
-def _decides(values: pl.Series, classes: np.ndarray) -> bool:
-    """Whether guessing from the value removes 95% of the errors of guessing the largest class."""
-    pairs = pl.DataFrame({"value": values, "class": classes}).group_by("value", "class").len()
-    right = pairs.group_by("value").agg(pl.col("len").max())["len"].to_numpy()
-    class_sizes = np.bincount(classes)
-    # A value seen once is right about its row by construction, so it earns nothing.
-    unearned = max(np.sum(right == 1) - np.sum(class_sizes == 1), 0)
-    return len(classes) - right.sum() + unearned <= 0.05 * (len(classes) - class_sizes.max())
+@dataclass(frozen=True, eq=False)
+class _Labelled:
+    """The labelled rows in the table's order.
+
+    Attributes:
+        starts, sizes: Each one's first node, and how many nodes it has.
+        tries: How many columns are tried, each of which could fit by chance.
+    """
+
+    classes: np.ndarray
+    starts: np.ndarray
+    sizes: np.ndarray
+    tries: int
+
+    def is_sorted_by_class(self) -> bool:
+        changes, shuffled = self._changes(self.classes)
+        return shuffled >= _FEWEST_SORTED and changes <= _SORTED * shuffled
+
+    def is_decided_by(self, column: pl.Series) -> bool:
+        """By each of its values, or by a range of its numbers for each class."""
+        firsts = self.sizes.cumsum() - self.sizes
+        nodes = np.arange(self.sizes.sum()) + np.repeat(self.starts - firsts, self.sizes)
+        values = column.gather(nodes)
+        if self._beyond_chance(values.n_unique()) and self._by_value(values):
+            return True
+        return column.dtype.is_numeric() and self._by_range(column.gather(self.starts))
+
+    def _by_value(self, values: pl.Series) -> bool:
+        classes = np.repeat(self.classes, self.sizes)
+        pairs = pl.DataFrame({"value": values, "class": classes}).group_by("value", "class").len()
+        right = pairs.group_by("value").agg(pl.col("len").max())["len"].to_numpy()
+        class_sizes = np.bincount(classes)
+        # A value seen once is right about its row by construction, so it earns nothing.
+        unearned = max(np.sum(right == 1) - np.sum(class_sizes == 1), 0)
+        errors = len(classes) - right.sum() + unearned
+        return errors <= _ERRORS_LEFT * (len(classes) - class_sizes.max())
+
+    def _by_range(self, values: pl.Series) -> bool:
+        # Ties are shuffled, or a table that is sorted by class would break them in its favour.
+        shuffle = np.random.default_rng(0).random(len(values))
+        order = np.lexsort((shuffle, values.cast(pl.Float64).to_numpy()))
+        changes, shuffled = self._changes(self.classes[order])
+        return changes <= _ERRORS_LEFT * shuffled and shuffled >= 2 * _FEWEST_SORTED
+
+    def _changes(self, classes: np.ndarray) -> tuple[int, float]:
+        """How often the class changes more than it must: in this order, and in a random one."""
+        counts = np.bincount(classes)
+        needed = len(counts) - 1
+        shuffled = len(classes) - counts @ counts / len(classes)
+        return np.count_nonzero(np.diff(classes)) - needed, shuffled - needed
+
+    def _beyond_chance(self, values: int) -> bool:
+        """A column with v values fits the labels with probability exp(−(rows − v)·entropy)."""
+        shares = np.bincount(self.classes) / len(self.classes)
+        entropy = -shares @ np.log(shares)
+        return (len(self.classes) - values) * entropy >= np.log(self.tries / _FALSE_ALARMS)
+
+
+def _counts_rows(column: pl.Series) -> bool:
+    """Whether it rises or falls from nearly every row to the next, by whatever step."""
+    if not (column.dtype.is_numeric() or column.dtype.is_temporal()):
+        return False
+    steps = np.diff(column.drop_nulls().to_physical().cast(pl.Float64).to_numpy())
+    return max(np.sum(steps > 0), np.sum(steps < 0)) > (1 - _ERRORS_LEFT) * len(steps)

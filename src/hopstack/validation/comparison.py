@@ -1,0 +1,95 @@
+"""Held-out rows beside the rows to predict, trait by trait."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from hopstack.targets.examples import Supervision
+from hopstack.validation.folds import Folds
+from hopstack.validation.traits import Question, Trait
+
+_FOLDS = 5
+# A gap counts from this many standard errors, and from this size.
+_SURE, _LEAST_GAP = 3.5, 0.05
+# How hard weights are pulled towards being equal, and how uneven they may be at most.
+_EVENNESS, _MOST_WEIGHT = 0.01, 10
+_STRAYS = 0.02
+
+
+class Ranks(NamedTuple):
+    """For each row and trait, the shares of the rows to predict that are below it and above it."""
+
+    below: np.ndarray
+    above: np.ndarray
+
+    @property
+    def centred(self) -> np.ndarray:
+        """From −½ to ½. Rows that are like the rest have a mean of zero."""
+        return (self.below - self.above) / 2
+
+    @property
+    def gaps(self) -> np.ndarray:
+        return self.centred.mean(axis=0)
+
+    def weights(self) -> np.ndarray:
+        """The most even weights that close the gaps (entropy balancing, with a ridge)."""
+        from scipy.optimize import minimize
+        from scipy.special import logsumexp, softmax
+
+        ranks = self.centred
+
+        def objective(slopes: np.ndarray) -> tuple[float, np.ndarray]:
+            tilts, pull = ranks @ slopes, _EVENNESS * slopes
+            return logsumexp(tilts) + pull @ slopes / 2, softmax(tilts) @ ranks + pull
+
+        slopes = minimize(objective, np.zeros(ranks.shape[1]), jac=True).x
+        return (len(ranks) * softmax(ranks @ slopes)).clip(max=_MOST_WEIGHT)
+
+    def beyond(self, nearness: np.ndarray) -> float:
+        """The share of the rows to predict that lie outside all but a few stray rows.
+
+        Args:
+            nearness: The traits of which more does no harm.
+        """
+        below, above = (np.quantile(side, _STRAYS, axis=0) - _STRAYS for side in self)
+        return float(np.max(below.clip(0) + above.clip(0) * ~nearness))
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Both sides are measured from the same training rows, so a random sample shows no gap.
+
+    Attributes:
+        rest: A sample of the rows to predict.
+    """
+
+    traits: list[Trait]
+    labels: Supervision
+    rest: np.ndarray
+    seed: int
+
+    def ranks(self, folds: Folds, rows: np.ndarray) -> Ranks:
+        """Of these labelled rows, when they are held out."""
+        trials = folds.trials(self.labels, _FOLDS, self.seed)
+        parts: list[Question] = [(seen.train.rows, held.rows) for seen, held in trials]
+        if folds.fair_validation:
+            parts.append((self.labels.train.rows, self.labels.val.rows))
+        asked = [(known, np.flatnonzero(np.isin(rows, held))) for known, held in parts]
+        asked = [(known, places) for known, places in asked if len(places)]
+        questions = [(known, np.append(rows[places], self.rest)) for known, places in asked]
+        below, above = np.full((2, len(rows), len(self.traits)), 0.5)
+        for column, trait in enumerate(self.traits if questions else []):
+            for (_, places), values in zip(asked, trait.values(questions), strict=True):
+                own, theirs = values[: len(places)], np.sort(values[len(places) :])
+                below[places, column] = np.searchsorted(theirs, own, "left") / len(theirs)
+                above[places, column] = 1 - np.searchsorted(theirs, own, "right") / len(theirs)
+        return Ranks(below, above)
+
+    def clear_gaps(self, folds: Folds, rows: np.ndarray) -> np.ndarray:
+        """Each trait's gap, or zero where chance could explain it."""
+        if not (len(rows) and len(self.rest)):
+            return np.zeros(len(self.traits))
+        gaps = self.ranks(folds, rows).gaps
+        error = np.sqrt((1 / len(rows) + 1 / len(self.rest)) / 12)
+        return gaps * (np.abs(gaps) > max(_LEAST_GAP, _SURE * error))

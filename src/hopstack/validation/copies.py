@@ -1,0 +1,46 @@
+"""Labelled rows that are copies of each other, and so would give each other's labels away."""
+
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+
+from hopstack.features.blocks import Blocks
+from hopstack.features.subtrees import first_colours
+
+# Fewer copies than this share cannot move the estimate by much.
+_LEAST_SHARE = 0.03
+# Copies are in the nature of the data if new rows have them this often, beside the labelled.
+_NATURAL = 0.5
+
+
+def unfair_copies(
+    blocks: Blocks, labelled: np.ndarray, rest: np.ndarray, random: np.random.Generator
+) -> np.ndarray | None:
+    """A number for each labelled row, which its copies share, if new rows have no such copies.
+
+    With no rows to predict, new ones are made up by shuffling each part of the labelled ones.
+    """
+    if not blocks.parts()[-1]:
+        return None
+    own, blank = _digests(blocks, labelled)
+    _, kinds, sizes = np.unique(own.sum(axis=1), return_inverse=True, return_counts=True)
+    share = np.mean((sizes[kinds] > 1) & ~blank)
+    if share < _LEAST_SHARE:
+        return None
+    new = _digests(blocks, rest)[0] if len(rest) else random.permuted(own, axis=0)
+    if np.isin(new.sum(axis=1), own[~blank].sum(axis=1)).mean() > _NATURAL * share:
+        return None
+    return np.where(blank, len(sizes) + np.arange(len(kinds)), kinds)
+
+
+def _digests(blocks: Blocks, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A column for each part of the rows, and which rows hold nothing."""
+    cuts, digests, blank = blocks.parts(), [], []
+    for batch in blocks.store.spans(len(rows), cuts[-1]):
+        points = blocks.points(rows[batch])
+        parts = [first_colours(points[:, start:stop]) for start, stop in pairwise(cuts)]
+        # An odd factor for each part, so that parts which swap their contents make another sum.
+        digests.append(np.column_stack(parts) * np.arange(1, 2 * len(parts), 2, np.uint64))
+        blank.append(sparse.csr_array(points).count_nonzero(axis=1) == 0)
+    return np.vstack(digests), np.concatenate(blank)

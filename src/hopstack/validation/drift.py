@@ -1,0 +1,195 @@
+"""A small sketch of the training data, to notice when new data has left it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from hopstack.features.columns import convert, readers
+from hopstack.features.columns.choose import Encoding
+from hopstack.features.columns.encoder import Encoder
+from hopstack.graph.graph import Graph
+from hopstack.messages import muted_notes, note
+from hopstack.store.codec import stored
+from hopstack.store.rows import Matrix, dense
+
+_MOST_ROWS, _MOST_MATRIX_COLUMNS, _MOST_NAMED = 5000, 100, 3
+# A change has to pass this many standard errors, and then a margin, since data always moves a bit.
+_SURE = 3.3
+_MOVED, _FAR_OUTSIDE, _MORE_OFTEN, _DENSER = 0.3, 0.05, 0.25, 2.0
+_QUANTILES = np.linspace(0, 1, 11)
+_REMEDY = "The predictions may be far worse than estimated. Correct the data, or fit again."
+
+
+@stored("share")
+@dataclass(frozen=True)
+class Share:
+    """How often something held, among `count` rows."""
+
+    share: float
+    count: int
+
+    @classmethod
+    def of(cls, found: np.ndarray) -> Self:
+        """`found` has a value from 0 to 1 for each row."""
+        return cls(float(found.mean()) if len(found) else 0.0, len(found))
+
+    def change(self, found: np.ndarray, margin: float = _MORE_OFTEN) -> str | None:
+        now = self.of(found)
+        if not (self.count and now.count):
+            return None
+        both = (self.share * self.count + now.share * now.count) / (self.count + now.count)
+        error = np.sqrt(both * (1 - both) * (1 / self.count + 1 / now.count))
+        rose = now.share - self.share > margin + _SURE * error
+        return f"{now.share:.0%}, against {self.share:.0%} in training" if rose else None
+
+
+@stored("spread")
+@dataclass(frozen=True)
+class Spread:
+    """Where `count` numbers lay: the share of them at or below each of some `cuts`."""
+
+    cuts: list[float]
+    below: list[float]
+    count: int
+
+    @classmethod
+    def of(cls, found: np.ndarray) -> Self:
+        cuts = np.unique(np.quantile(found, _QUANTILES, method="lower")) if len(found) else found
+        return cls(cuts.tolist(), _below(found, cuts).tolist(), len(found))
+
+    def change(self, found: np.ndarray) -> str | None:
+        if not (self.count and len(found)):
+            return None
+        least, greatest = self.cuts[0], self.cuts[-1]
+        shifts = np.append(_below(found, np.array(self.cuts)) - self.below, np.mean(found < least))
+        error = np.sqrt((1 / self.count + 1 / len(found)) / 4)
+        if np.abs(shifts).max() > _MOVED + _SURE * error:
+            middle = self.cuts[int(np.searchsorted(self.below, 0.5))]
+            return f"typically {np.median(found):,.4g}, against {middle:,.4g} in training"
+        reach = max(greatest - least, abs(greatest))
+        far = (found < least - reach) | (found > greatest + reach)
+        if Share(1 / (self.count + 1), self.count).change(far, _FAR_OUTSIDE):
+            return f"{far.mean():.0%} lie far outside training's {least:,.4g} to {greatest:,.4g}"
+        return None
+
+
+def _below(values: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+    return np.searchsorted(np.sort(values), cuts, "right") / max(len(values), 1)
+
+
+class _Measure(NamedTuple):
+    """A value for each of some rows of a column. `fault` is a key of `_FAULTS`."""
+
+    column: str
+    fault: str
+    values: np.ndarray
+
+
+# What can become of a column: how it is sketched, and the words that finish "the column …".
+_FAULTS: dict[str, tuple[type[Share] | type[Spread], str]] = {
+    "values": (Spread, "has other values than the model saw, perhaps in another unit"),
+    "gaps": (Share, "has many more gaps"),
+    "categories": (Share, "has many categories that the model does not know"),
+    "words": (Share, "has many words that the model does not know"),
+}
+
+
+@stored("sketch")
+@dataclass(frozen=True, eq=False)
+class Sketch:
+    """It comes from a sample of the rows.
+
+    Attributes:
+        columns: By the kind of fault, and then by column.
+        degree, degree_variance, nodes: The mean degree, and what its error follows from.
+    """
+
+    columns: dict[str, dict[str, Share | Spread]]
+    degree: float
+    degree_variance: float
+    nodes: int
+
+    @classmethod
+    def of(cls, encoder: Encoder, graph: Graph) -> Self:
+        columns: dict[str, dict[str, Share | Spread]] = {fault: {} for fault in _FAULTS}
+        for column, fault, values in _measures(encoder, graph):
+            columns[fault][column] = _FAULTS[fault][0].of(values)
+        degrees = np.diff(graph.adjacency.indptr)
+        return cls(columns, float(degrees.mean()), float(degrees.var()), len(degrees))
+
+    def warn_of_drift(self, encoder: Encoder, graph: Graph) -> None:
+        changes = defaultdict(list)
+        for column, fault, values in _measures(encoder, graph):
+            then = self.columns.get(fault, {}).get(column)
+            if then and (change := then.change(values)):
+                changes[fault].append(f"Column {column!r} {_FAULTS[fault][1]}: {change}.")
+        for texts in changes.values():
+            more = len(texts) - _MOST_NAMED
+            texts[_MOST_NAMED:] = [f"So it is with {more:,} more."] if more > 0 else []
+            note("warning", " ".join([*texts, _REMEDY]))
+        if self.degree and not graph.link_nearest:
+            self._warn_of_degrees(graph)
+
+    def _warn_of_degrees(self, graph: Graph) -> None:
+        now = graph.adjacency.nnz / graph.num_nodes
+        error = _SURE * np.sqrt(self.degree_variance * (1 / self.nodes + 1 / graph.num_nodes))
+        low, high = sorted([now, self.degree])
+        if high > _DENSER * low and high - low > error:
+            note(
+                "warning",
+                f"This graph is much {'denser' if now > self.degree else 'sparser'} than the one "
+                f"that the model was fitted on: {now:,.3g} links to a node, against "
+                f"{self.degree:,.3g}. {_REMEDY}",
+            )
+
+
+def _measures(encoder: Encoder, graph: Graph) -> list[_Measure]:
+    rows = np.arange(graph.num_nodes)
+    if len(rows) > _MOST_ROWS:
+        rows = np.sort(np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False))
+    graph = replace(graph, columns=encoder.matched(graph.columns))
+    some = graph.with_nodes(rows, sparse.csr_array((len(rows), len(rows))))
+    with muted_notes():
+        return [each for encoding in encoder.encodings for each in _of_encoding(encoding, some)]
+
+
+def _of_encoding(encoding: Encoding, graph: Graph) -> Iterator[_Measure]:
+    name, reader = encoding.name, encoding.reader
+    raw = reader.read(graph)
+    match reader:
+        case readers.Number():
+            yield from _of_numbers(name, dense(raw)[:, 0])
+        case readers.Date():  # Later dates are what new data is expected to have.
+            yield _Measure(name, "gaps", np.isnan(dense(raw)[:, 0]))
+        case readers.Category():
+            filled = convert.as_categories(readers.cells_of(graph, name)).is_not_null().to_numpy()
+            yield _Measure(name, "gaps", ~filled)
+            yield _Measure(name, "categories", raw.sum(axis=1)[filled] == 0)
+        case readers.Words():
+            owners = convert.as_words(readers.cells_of(graph, name))["row"].to_numpy()
+            words = np.bincount(owners, minlength=graph.num_nodes)
+            yield _Measure(name, "gaps", words == 0)
+            yield _Measure(name, "words", 1 - raw.sum(axis=1)[words > 0] / words[words > 0])
+        case _:
+            yield from _of_matrix(encoding, raw)
+
+
+def _of_matrix(encoding: Encoding, raw: Matrix) -> Iterator[_Measure]:
+    """A few numbers have a meaning each. Of many, or of words, only their total is followed."""
+    if encoding.scaler.kind == "number" and raw.shape[1] <= _MOST_MATRIX_COLUMNS:
+        for name, values in zip(encoding.reader.names(), dense(raw).T, strict=True):
+            yield from _of_numbers(name, values)
+    else:
+        totals = abs(raw).sum(axis=1, dtype=np.float64)
+        yield from _of_numbers(encoding.name, np.where(totals, totals.round(4), np.nan))
+
+
+def _of_numbers(name: str, values: np.ndarray) -> Iterator[_Measure]:
+    known = np.isfinite(values)
+    yield _Measure(name, "gaps", ~known)
+    # Zero is the same in every unit, and many zeros would hide a change in the rest.
+    yield _Measure(name, "values", values[known & (values != 0)].astype(np.float64))

@@ -1,0 +1,118 @@
+"""Kinds of fold: which labels are held out together."""
+
+import heapq
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from hopstack.targets.examples import Examples, Supervision
+
+Seed = int | np.random.Generator
+# Positions among some examples: those to train on, and those to hold out.
+Fold = tuple[np.ndarray, np.ndarray]
+
+
+class Trial(NamedTuple):
+    """The labels that a fit sees, and those that it is then scored on."""
+
+    seen: Supervision
+    held: Examples
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Folds(ABC):
+    """A way to hold labels out. A new kind is a subclass, which `imitation.py` then chooses.
+
+    Attributes:
+        fair_validation: Whether the validation labels are as far from the training labels as the
+            rows to predict are. If not, they are dealt into the folds too.
+    """
+
+    fair_validation: bool = True
+
+    @abstractmethod
+    def split(self, examples: Examples, count: int, seed: Seed) -> list[Fold]:
+        """At most `count` folds. No row is held out twice."""
+
+    @abstractmethod
+    def groups(self, rows: np.ndarray) -> np.ndarray:
+        """A number for each row. Rows that share one tend to be right or wrong together."""
+
+    def name(self, count: int) -> str:
+        """Words that finish "estimated by …"."""
+        return f"{count}-fold cross-validation"
+
+    def dealt(self, labels: Supervision) -> Examples:
+        """The labels that go into folds."""
+        return labels.train if self.fair_validation else Examples.joined([labels.train, labels.val])
+
+    def trials(self, labels: Supervision, count: int, seed: Seed) -> list[Trial]:
+        """One for each fold that leaves something to train on."""
+        dealt, trained, trials = self.dealt(labels), len(labels.train), []
+        for kept, held in self.split(dealt, count, seed):
+            val = labels.val if self.fair_validation else dealt.take(kept[kept >= trained])
+            seen = replace(labels, train=dealt.take(kept[kept < trained]), val=val)
+            trials.append(Trial(seen, dealt.take(held)))
+        return [trial for trial in trials if len(trial.seen.train)]
+
+
+class RowFolds(Folds):
+    """Rows are dealt out by the target's strata, so a class with two is in every training part."""
+
+    def split(self, examples: Examples, count: int, seed: Seed) -> list[Fold]:
+        strata = examples.target.strata(examples.values)
+        shuffled = np.random.default_rng(seed).permutation(len(examples))
+        dealt = shuffled[np.argsort(strata[shuffled], kind="stable")]
+        fold_of = np.empty_like(dealt)
+        fold_of[dealt] = np.arange(len(dealt)) % count
+        return _folds(fold_of)
+
+    def groups(self, rows: np.ndarray) -> np.ndarray:
+        return rows
+
+
+BY_ROW = RowFolds()
+
+
+@dataclass(frozen=True, eq=False)
+class GroupFolds(Folds):
+    """A group is never divided.
+
+    Attributes:
+        group_of: A number for each row of the data.
+        noun: What the groups are, in the plural.
+    """
+
+    group_of: np.ndarray
+    noun: str
+
+    def split(self, examples: Examples, count: int, seed: Seed) -> list[Fold]:
+        """Stratum by stratum, each group goes to the fold that has the fewest rows so far."""
+        _, firsts, members, sizes = np.unique(
+            self.groups(examples.rows), return_index=True, return_inverse=True, return_counts=True
+        )
+        strata = examples.target.strata(examples.values)[firsts]
+        # Large groups go first, or the last one could swell a fold that is full already.
+        large = sizes * (sizes > len(examples) / count / 2)
+        order = np.lexsort((np.random.default_rng(seed).random(len(sizes)), strata, -large))
+        loads, fold_of = [(0, fold) for fold in range(count)], np.empty_like(sizes)
+        for group, size in zip(order.tolist(), sizes[order].tolist(), strict=True):
+            load, fold = loads[0]
+            heapq.heapreplace(loads, (load + size, fold))
+            fold_of[group] = fold
+        return _folds(fold_of[members])
+
+    def groups(self, rows: np.ndarray) -> np.ndarray:
+        return self.group_of[rows]
+
+    def name(self, count: int) -> str:
+        return f"{super().name(count)} over {self.noun}"
+
+
+def _folds(fold_of: np.ndarray) -> list[Fold]:
+    return [
+        (np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold))
+        for fold in np.unique(fold_of)
+    ]

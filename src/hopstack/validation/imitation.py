@@ -1,0 +1,166 @@
+"""Folds that imitate the job: held-out rows as far from the training rows as the rest are.
+
+Spatial statistics calls this nearest-neighbour distance matching. What folds cannot match, such as
+the degrees, is made up by weighing the held-out rows.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from hopstack.features.blocks import Blocks
+from hopstack.graph.labels import Groups
+from hopstack.messages import InputError
+from hopstack.validation.comparison import Comparison
+from hopstack.validation.copies import unfair_copies
+from hopstack.validation.folds import BY_ROW, Folds, GroupFolds
+from hopstack.validation.held_out import HeldOut
+from hopstack.validation.sample import Sample
+from hopstack.validation.traits import Nearness, traits_of
+
+_MOST_COMPARED, _MOST_ANCHORS, _FEWEST_TO_PREDICT = 1000, 2000, 20
+_LEVELS, _FEWEST_CLUSTERS, _LARGEST_CLUSTER = 8, 8, 0.4
+# Finer clusters give a steadier estimate, so they may leave this much more of a gap.
+_SLACK = 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class Imitation:
+    """How to hold out one data set's labels, and what then to make of them.
+
+    Attributes:
+        folds: For every choice of the fit, and for its estimate.
+        plain: The folds before any cluster was formed. They keep groups and copies together.
+        groups: What the user called the groups, if there are any.
+    """
+
+    folds: Folds
+    plain: Folds
+    comparison: Comparison
+    groups: str | None
+    unit: str
+
+    @classmethod
+    def of(cls, blocks: Blocks, groups: Groups | None, seed: int) -> Self:
+        labels, random = blocks.labels, np.random.default_rng(seed)
+        labelled = np.append(labels.train.rows, labels.val.rows)
+        group_of = np.arange(blocks.inputs.num_rows) if groups is None else groups.codes
+        # With groups, the job is to predict the groups that have no label.
+        rest = _some(np.flatnonzero(~np.isin(group_of, group_of[labelled])), _MOST_COMPARED, random)
+        rest = rest if len(rest) >= _FEWEST_TO_PREDICT else rest[:0]
+        plain = BY_ROW if groups is None else _by_group(groups, labels.train.rows)
+        if (copies := unfair_copies(blocks, labelled, rest, random)) is not None:
+            noun = "sets of copies" if groups is None else groups.noun
+            merged = GroupFolds(_merged(group_of, labelled, copies), noun)
+            plain = merged if len(np.unique(merged.groups(labels.train.rows))) > 1 else plain
+
+        comparison = Comparison(traits_of(blocks), labels, rest, seed)
+        overlap = np.isin(plain.groups(labels.val.rows), plain.groups(labels.train.rows)).any()
+        val = _some(labels.val.rows, _MOST_COMPARED, random)
+        fair = not overlap and _too_near(comparison, plain, val) is None
+        dealing = replace(plain, fair_validation=fair)
+        folds = _clustered(comparison, dealing, blocks.inputs.num_rows, random)
+        return cls(folds, plain, comparison, groups and groups.name, blocks.inputs.units.task)
+
+    def serves(self, held_out: HeldOut) -> bool:
+        """Whether labels that a model held out on its own make a fair estimate, without folds."""
+        rows = held_out.examples.rows
+        if np.isin(rows, self.comparison.labels.val.rows).all():
+            return self.folds.fair_validation
+        return len(np.unique(self.folds.groups(rows))) == len(rows)
+
+    def judged(self, held_out: HeldOut) -> tuple[HeldOut, Sample]:
+        """With the groups and weights that make it stand for the job, and an account of that."""
+        comparison, rows = self.comparison, held_out.examples.rows
+        only_val = np.isin(rows, comparison.labels.val.rows).all()
+        folds = replace(self.folds, fair_validation=True) if only_val else self.folds
+        some = _some(rows, _MOST_COMPARED, np.random.default_rng(comparison.seed))
+        gaps = comparison.clear_gaps(self.plain, some)
+        groups = np.unique(folds.groups(rows), return_inverse=True)[1]
+        weights, beyond = None, 0.0
+        if gaps.any():
+            ranks = comparison.ranks(folds, rows)
+            nearness = np.array([isinstance(trait, Nearness) for trait in comparison.traits])
+            weights, beyond = ranks.weights(), ranks.beyond(nearness)
+        grouped = groups.max(initial=-1) + 1 < len(rows)
+        sample = Sample(
+            unit=self.unit,
+            compared=len(comparison.rest) > 0,
+            gaps=[pair for pair in zip(comparison.traits, gaps.tolist(), strict=True) if pair[1]],
+            together=folds.noun if isinstance(folds, GroupFolds) and not only_val else None,
+            independent=int(groups.max(initial=-1)) + 1,
+            new_groups=self.groups,
+            flattered=bool(len(rows) and only_val and not self.folds.fair_validation),
+            beyond=beyond,
+        )
+        return replace(held_out, groups=groups if grouped else None, weights=weights), sample
+
+
+def _some(rows: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+    return rows if len(rows) <= count else np.sort(random.choice(rows, count, replace=False))
+
+
+def _by_group(groups: Groups, train: np.ndarray) -> Folds:
+    if len(np.unique(groups.codes[train])) < 2:
+        raise InputError(
+            f"All the training labels are in one group of {groups.name!r}, so none can be held out "
+            "to stand for a new group. Label some of a second group, or leave out --group."
+        )
+    return GroupFolds(groups.codes, groups.noun)
+
+
+def _merged(group_of: np.ndarray, rows: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+    """The groups, made one wherever these rows of theirs share a cluster."""
+    from scipy.sparse.csgraph import connected_components
+
+    count = int(group_of.max()) + 1
+    size = count + int(clusters.max()) + 1
+    ties = sparse.coo_array((np.ones(len(rows)), (group_of[rows], count + clusters)), (size, size))
+    return connected_components(ties, directed=False)[1][group_of]
+
+
+def _too_near(comparison: Comparison, folds: Folds, rows: np.ndarray) -> Nearness | None:
+    """The sense in which these rows, held out, are most clearly nearer than the rest."""
+    pairs = zip(comparison.clear_gaps(folds, rows), comparison.traits, strict=True)
+    found = [(gap, trait) for gap, trait in pairs if gap > 0 and isinstance(trait, Nearness)]
+    return max(found, key=lambda pair: pair[0])[1] if found else None
+
+
+def _clustered(
+    comparison: Comparison, plain: Folds, num_rows: int, random: np.random.Generator
+) -> Folds:
+    """The finest clusters that leave held-out rows as far away as the rest, or as far as any do."""
+    rows = plain.dealt(comparison.labels).rows
+    some = _some(rows, _MOST_COMPARED, random)
+    if (nearness := _too_near(comparison, plain, some)) is None:
+        return plain
+    alone = replace(comparison, traits=[nearness])
+    group_of, tried = plain.groups(np.arange(num_rows)), []
+    for clusters in _levels(nearness, rows, _some(rows, _MOST_ANCHORS, random)):
+        merged = _merged(group_of, rows, clusters)
+        if np.bincount(merged[rows]).max() > _LARGEST_CLUSTER * len(rows):
+            break
+        folds = GroupFolds(merged, nearness.clusters, fair_validation=plain.fair_validation)
+        tried.append((gap := alone.ranks(folds, some).gaps[0], folds))
+        if gap <= 0:
+            break
+    best = max(0, min((gap for gap, _ in tried), default=0))
+    return next((folds for gap, folds in tried if gap <= best + _SLACK), plain)
+
+
+def _levels(nearness: Nearness, rows: np.ndarray, anchors: np.ndarray) -> Iterator[np.ndarray]:
+    """Each row's cluster, from many small clusters to a few large ones."""
+    from scipy.cluster.hierarchy import fcluster
+
+    if len(anchors) < 2 * _FEWEST_CLUSTERS:
+        return
+    nearest, tree = nearness.hierarchy(rows, anchors)
+    related = np.count_nonzero(tree[:, 2] < 1)
+    fewest = max(_FEWEST_CLUSTERS, len(anchors) - related)
+    counts = np.geomspace(max(len(anchors) // 2, fewest), fewest, _LEVELS).round().astype(int)
+    for count in np.unique(counts)[::-1]:
+        clusters = fcluster(tree, count, "maxclust")
+        yield np.where(nearest < 0, clusters.max() + 1 + np.arange(len(rows)), clusters[nearest])

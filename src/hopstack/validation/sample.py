@@ -1,0 +1,78 @@
+"""What kind of sample the labels are, and so what the estimate is for, in a plain line."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from hopstack.validation.traits import Trait
+
+_WORTH_SAYING = 0.05
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sample:
+    """The held-out labels, beside the rows to predict.
+
+    Attributes:
+        unit: What the rows are, in the plural.
+        compared: Whether there were enough rows to predict for a comparison.
+        gaps: The traits in which the two clearly differ, each with its gap in rank.
+        together: What was held out whole, if not single rows.
+        independent: How many of those were held out.
+        new_groups: The column of groups that the user named.
+        flattered: Whether the labels are validation labels that lie too near the training labels.
+        beyond: The share of the rows to predict that no held-out row stands for.
+    """
+
+    unit: str
+    compared: bool
+    gaps: list[tuple[Trait, float]]
+    together: str | None
+    independent: int
+    new_groups: str | None
+    flattered: bool
+    beyond: float
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "text": self.text(),
+            "differs_in": {trait.name: round(gap, 3) for trait, gap in self.gaps},
+            "held_out_together": self.together,
+            "independent": self.independent,
+            "beyond": round(self.beyond, 3),
+        }
+
+    def text(self) -> str:
+        if self.flattered:
+            return (
+                "The validation labels are more closely tied to the training labels than the "
+                f"{self.unit} to predict are, so the estimate is probably too high. Cross-validate "
+                "for one that allows for this."
+            )
+        done = (
+            [f"{self.independent:,} {self.together} were held out whole"] if self.together else []
+        )
+        done += ["the held-out labels were weighted to resemble the rest"] if self.gaps else []
+        how = f" For that, {', and '.join(done)}." if done else ""
+        if self.beyond >= _WORTH_SAYING:
+            how += (
+                f" About {self.beyond:.0%} of the rest are unlike any that was held out, and the "
+                "labels cannot vouch for those."
+            )
+        return f"{self._finding()} The estimate is for {self._job()}.{how}"
+
+    def _finding(self) -> str:
+        if self.gaps:
+            *firsts, last = (trait.higher if gap > 0 else trait.lower for trait, gap in self.gaps)
+            ways = f"{', '.join(firsts)} and {last}" if firsts else last
+            return f"The labelled {self.unit} are no random sample: they {ways}."
+        if self.together and not self.new_groups:
+            return f"Some labelled {self.unit} are copies of each other."
+        others = f"{self.unit} in unlabelled groups" if self.new_groups else f"other {self.unit}"
+        if self.compared:
+            return f"The labelled {self.unit} look like a random sample."
+        return f"There are too few {others} to compare the labelled ones with."
+
+    def _job(self) -> str:
+        if self.new_groups:
+            return f"new groups of {self.new_groups!r}"
+        return f"the other {self.unit}" if self.compared else f"new {self.unit} like these"

@@ -1,0 +1,51 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from hopstack import Graph
+from hopstack.features.columns import Encoder
+from hopstack.messages import collecting_notes
+
+SORTED = np.arange(300) // 100
+RANDOM = np.random.default_rng(0)
+SHUFFLED, NOISE = RANDOM.permutation(SORTED), RANDOM.normal(size=300)
+
+
+def warnings(graph):
+    with collecting_notes() as notes:
+        Encoder.fit(graph)
+    return " ".join(note.text for note in notes if note.kind == "warning")
+
+
+def table(labels, column):
+    return Graph.from_frames(nodes=pl.DataFrame({"label": labels, "n": column, "x": NOISE}))
+
+
+@pytest.mark.parametrize(
+    "counter",
+    [
+        10 * np.arange(300),
+        np.cumsum(RANDOM.integers(1, 4, 300)),
+        -0.5 * np.arange(300),
+        np.datetime64("2024-01-01") + np.arange(300),
+    ],
+)
+def test_a_counter_is_a_leak_only_in_a_table_sorted_by_class(counter):
+    assert "'n' seems to COUNT THE ROWS" in warnings(table(SORTED, counter))
+    assert not warnings(table(SHUFFLED, counter))
+
+
+def test_a_counter_in_a_feature_matrix_is_found_too():
+    matrix = np.c_[NOISE, np.arange(300)]
+    assert "'feature 1' seems to COUNT" in warnings(Graph.from_scipy(None, matrix, SORTED))
+    assert not warnings(Graph.from_scipy(None, matrix, SHUFFLED))
+
+
+@pytest.mark.parametrize("column", [NOISE, NOISE > 0, np.sign(NOISE), SORTED + NOISE / 2])
+def test_an_ordinary_column_of_a_sorted_table_is_no_leak(column):
+    assert not warnings(table(SORTED, column))
+
+
+def test_the_number_that_the_classes_were_cut_from_is_a_leak():
+    bands = np.digitize(NOISE**3, [-0.2, 0.3])
+    assert "'x' seems to COPY THE LABEL" in warnings(table(bands, SORTED))
