@@ -41,7 +41,7 @@ class Compass(Target):
         return outputs
 
     def loss(self, scores, truth):
-        return np.sum((scores - truth) ** 2) / 2, scores - truth
+        return (scores - truth) ** 2 / 2, scores - truth
 
     def network_loss(self, values, weighting, metric):
         return lambda scores, angles: (

@@ -20,7 +20,7 @@ def chances(offset):
     [(-2, "accuracy", False), (-2, "balanced-accuracy", True), (-5, "accuracy", True)],
 )
 def test_a_balanced_metric_or_a_very_rare_class_is_favoured(offset, metric, favoured):
-    assert Classes(np.arange(2)).favouring(chances(offset)[0], metric).favours == favoured
+    assert Classes(np.arange(2)).deciding(None, chances(offset)[0], metric).favours == favoured
 
 
 @pytest.mark.parametrize("metric", ["macro-f1", "balanced-accuracy"])
@@ -30,7 +30,7 @@ def test_the_decision_gains_without_having_seen_a_label(kind, metric):
     if kind is LabelSets:
         outputs, values = outputs[:, 1:], values[:, None] == 1
     plain = kind(np.arange(outputs.shape[1]))
-    favoured = plain.favouring(outputs, metric)
+    favoured = plain.deciding(None, outputs, metric)
     assert favoured.score(metric, values, outputs) > plain.score(metric, values, outputs) + 0.03
 
 

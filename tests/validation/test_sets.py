@@ -9,7 +9,11 @@ from hopstack.targets.classes import Classes
 from hopstack.targets.examples import Examples
 from hopstack.targets.label_sets import LabelSets
 from hopstack.validation.held_out import HeldOut
-from hopstack.validation.sets import prediction_sets
+from hopstack.validation.sets import Sets
+
+
+def prediction_sets(held_out, probabilities, coverage):
+    return Sets.covering(held_out, coverage).of(probabilities)
 
 
 def held(values, probabilities, kind=Classes):

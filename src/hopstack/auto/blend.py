@@ -1,4 +1,4 @@
-"""One set of calibrated probabilities from several candidates' scores."""
+"""One set of calibrated outputs from several candidates' scores."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
@@ -10,9 +10,9 @@ from hopstack.targets.examples import Examples
 
 Scores = dict[str, np.ndarray]
 
-# The prior on the weights, in units of a candidate's spread of scores: their total, how far it is
-# expected to stray, and how far each weight is expected to stray from its part of the total.
-_TOTAL, _TOTAL_DEVIATION, _DEVIATION = 1.5, 1.0, 0.3
+# The prior on the weights, as parts of the total that the target expects: how far their total is
+# expected to stray, and how far each weight from its part of that.
+_TOTAL_DEVIATION, _DEVIATION = 2 / 3, 0.2
 _OFFSET_DEVIATION = 0.5
 # A candidate with less of the blend than this is not worth refitting and storing.
 _LEAST_SHARE = 0.03
@@ -69,7 +69,7 @@ class Blend:
         target, count = held.target, len(priors)
         stack = np.stack([scores[name] for name in priors], dtype=np.float64)
         _, rows, classes = stack.shape
-        truth = held.matrix()
+        truth, losses, total = held.matrix(), held.objective(), target.total_weight
         means = stack.sum(axis=1, keepdims=True) / max(rows, 1)
         varying = target.centred(stack - means)
         spreads = np.sqrt((np.sum(varying**2, axis=(1, 2)) / classes + 1) / (rows + 1))
@@ -83,18 +83,20 @@ class Blend:
         # A rare class's offset is known less well. Scores that know the sizes need little.
         precision = (_OFFSET_DEVIATION * (1 - 0.7 * sizes_known + np.abs(usual))) ** -2
 
+        together, each = total * _TOTAL_DEVIATION, total * _DEVIATION
+
         def objective(unknowns: np.ndarray) -> tuple[float, np.ndarray]:
             weights, offsets = unknowns[:count], unknowns[count:]
             blended = (weights @ stack).reshape(truth.shape) + offsets
-            loss, errors = target.loss(blended, truth)
-            strays = (weights - parts * weights.sum()) / _DEVIATION
-            excess = (weights.sum() - _TOTAL) / _TOTAL_DEVIATION
+            loss, errors = losses(blended)
+            strays = (weights - parts * weights.sum()) / each
+            excess = (weights.sum() - total) / together
             loss += (strays @ strays + excess**2 + precision @ (offsets - usual) ** 2) / 2
-            pull = (strays - strays @ parts) / _DEVIATION + excess / _TOTAL_DEVIATION
+            pull = (strays - strays @ parts) / each + excess / together
             by_offset = errors.sum(axis=0) + precision * (offsets - usual)
             return loss, np.append(stack @ errors.ravel() + pull, by_offset)
 
-        start = np.append(_TOTAL * parts, usual)
+        start = np.append(total * parts, usual)
         bounds = [(0, None)] * count + [(None, None)] * classes
         options = {"ftol": 1e-7, "maxiter": 100}
         found = optimize.minimize(objective, start, jac=True, bounds=bounds, options=options).x

@@ -8,7 +8,7 @@ import numpy as np
 
 from hopstack.auto.batched import summed_scores
 from hopstack.auto.blend import Blend
-from hopstack.auto.selection import Candidate, select
+from hopstack.auto.selection import Candidate, Correcting, select
 from hopstack.auto.trials import Trials
 from hopstack.features.blocks import Blocks
 from hopstack.models.model import Fitted, Model, Which
@@ -35,18 +35,25 @@ class Ensemble(Model):
         """What is worth trying on these blocks."""
 
     @classmethod
+    def correcting(cls, blocks: Blocks) -> Correcting | None:
+        """What may learn from those candidates' errors."""
+        return None
+
+    @classmethod
     def fit(cls, blocks: Blocks, run: Run) -> Fitted:
         run.progress("Stacking hops", 0, 1)
         blocks.learn_everything()
         run.progress("Stacking hops", 1, 1)
-        trials = Trials.plan(blocks.labels, run)
-        chosen = select(blocks, cls.candidates(blocks, trials, run), trials, run)
+        correcting = cls.correcting(blocks)
+        trials = Trials.plan(blocks.labels, run, every_label=correcting is not None)
+        chosen = select(blocks, cls.candidates(blocks, trials, run), trials, run, correcting)
         ensemble = cls(chosen.members, chosen.blend, chosen.portable)
         if (shares := blocks.labels.class_shares) is not None:
             scores = ensemble.scores(blocks, slice(None))
             wanted = categorical(blocks.target).offsets_towards(scores, shares)
             ensemble = replace(ensemble, blend=ensemble.blend.shifted(wanted))
-        target = blocks.target.favouring(chosen.held_out.outputs, run.metric)
+        held_out = chosen.held_out
+        target = blocks.target.deciding(held_out.examples.values, held_out.outputs, run.metric)
         details = chosen.details | {"tilted": target.favours}
         return Fitted(ensemble, chosen.held_out, details, target=target)
 

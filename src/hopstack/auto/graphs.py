@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from hopstack.auto.ensemble import Ensemble
+from hopstack.auto.learners.boosted import FEWEST_TO_BOOST, Boosted
 from hopstack.auto.learners.floored import Floored
 from hopstack.auto.learners.forest import Forest
 from hopstack.auto.learners.linear import LinearModel
@@ -38,6 +39,10 @@ class GraphEnsemble(Ensemble):
                 Candidate("trees on features", trees("pooled features"), "features only"),
                 Candidate("trees on hop stack", stack, "both"),
             ]
+            if len(blocks.known) >= FEWEST_TO_BOOST:
+                found.append(
+                    Candidate("boosted trees", partial(Boosted.fit, **stack.keywords), "both")
+                )
         if len(blocks.subtrees.discrete):
             found.append(Candidate("linear on subtrees", linear("subtrees", 0.02), "both"))
         if run.effort == "thorough":

@@ -6,12 +6,13 @@ from functools import partial
 import numpy as np
 
 from hopstack.auto.blend import Prior
+from hopstack.auto.learners.boosted import FEWEST_TO_BOOST, Boosted
 from hopstack.auto.learners.floored import Floored
 from hopstack.auto.learners.forest import Forest
 from hopstack.auto.learners.linear import LinearModel
 from hopstack.auto.learners.propagation import Propagation
 from hopstack.auto.learners.self_training import Belief, SelfTrained
-from hopstack.auto.selection import Candidate
+from hopstack.auto.selection import Candidate, Source
 from hopstack.features.node_blocks import NodeBlocks
 from hopstack.models.model import Fitted
 from hopstack.models.recipe import Settings
@@ -98,6 +99,10 @@ def node_candidates(blocks: NodeBlocks, trials: int, run: Run) -> list[Candidate
                 Candidate("trees on everything", everything, "both", portable=False),
             ]
         found += _networks(blocks, trials, run)
+    if len(blocks.known) >= FEWEST_TO_BOOST:
+        reads = ["filter bank", "roles"] if has_features else [*roles]
+        source: Source = "both" if has_features else "graph only"
+        found.append(Candidate("boosted trees", partial(Boosted.fit, reads=reads), source))
     if has_features:
         return _favouring(found, list(filters), favour)
     return _favouring(found, [_COMMUNITIES], _COMMUNITY_FAVOUR)

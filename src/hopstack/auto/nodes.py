@@ -1,18 +1,25 @@
 """`auto` for nodes."""
 
+from functools import partial
+
 import numpy as np
 
-from hopstack.auto.blend import Blend
+from hopstack.auto.blend import Blend, Prior
 from hopstack.auto.ensemble import Ensemble
+from hopstack.auto.learners.residuals import Residuals
 from hopstack.auto.node_candidates import node_candidates
-from hopstack.auto.selection import Candidate
+from hopstack.auto.selection import Candidate, Correcting
 from hopstack.auto.trials import Trials
 from hopstack.features.blocks import Blocks
 from hopstack.features.node_blocks import NodeBlocks
 from hopstack.messages import note
 from hopstack.store.codec import stored
 from hopstack.store.rows import Tall
+from hopstack.targets.examples import Examples
+from hopstack.targets.numbers import Numbers
 from hopstack.training.run import Run
+
+_RESIDUALS, _SLIGHT = {"near residuals": 0.6, "far residuals": 0.95}, Prior(0.03)
 
 
 @stored("node ensemble")
@@ -20,6 +27,14 @@ class NodeEnsemble(Ensemble):
     @classmethod
     def candidates(cls, blocks: NodeBlocks, trials: Trials, run: Run) -> list[Candidate]:
         return node_candidates(blocks, len(trials.each), run)
+
+    @classmethod
+    def correcting(cls, blocks: Blocks) -> Correcting | None:
+        return (
+            _spreading
+            if isinstance(blocks.target, Numbers) and blocks.inputs.adjacency.nnz
+            else None
+        )
 
     def blend_for(self, blocks: Blocks) -> Blend:
         if len(blocks.known):
@@ -33,9 +48,22 @@ class NodeEnsemble(Ensemble):
         return self.portable
 
     def embeddings(self, blocks: Blocks) -> Tall:
-        """The few-label embedding, and beside it the roots of the probabilities."""
+        """The few-label embedding, and beside it the roots of the outputs."""
         return blocks.store.rowwise(_embedding, blocks["embedding"], self.outputs(blocks))
 
 
-def _embedding(smoothed: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-    return np.hstack([smoothed, np.sqrt(probabilities)], dtype=np.float32)
+def _embedding(smoothed: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    return np.hstack([smoothed, np.sign(outputs) * np.sqrt(np.abs(outputs))], dtype=np.float32)
+
+
+def _spreading(residuals: Examples) -> list[Candidate]:
+    return [
+        Candidate(
+            name,
+            partial(Residuals.fit, residuals=residuals, carried=carried),
+            "both",
+            _SLIGHT,
+            portable=False,
+        )
+        for name, carried in _RESIDUALS.items()
+    ]

@@ -1,7 +1,7 @@
 """Tries the candidates on held-out labels, blends them, and says how well the blend does."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -19,6 +19,8 @@ from hopstack.validation.held_out import HeldOut
 
 _BLEND_FOLDS = 5
 
+Source = Literal["features only", "graph only", "both"]
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -32,10 +34,14 @@ class Candidate:
 
     name: str
     fit: Callable[[Blocks, Run], Fitted]
-    source: Literal["features only", "graph only", "both"]
+    source: Source
     prior: Prior = Prior(1.0)  # noqa: RUF009
     portable: bool = True
     costly: bool = False
+
+
+# Further candidates, given the held-out errors of those that read no labels.
+Correcting = Callable[[Examples], list[Candidate]]
 
 
 class Selection(NamedTuple):
@@ -48,12 +54,24 @@ class Selection(NamedTuple):
     details: dict[str, Any]
 
 
-def select(blocks: Blocks, candidates: list[Candidate], trials: Trials, run: Run) -> Selection:
+def select(
+    blocks: Blocks,
+    candidates: list[Candidate],
+    trials: Trials,
+    run: Run,
+    correcting: Correcting | None,
+) -> Selection:
     workers = blocks.store.within_reach(run.workers)
     scores, trained = _compare(blocks, candidates, trials, run, workers)
     judge = _Judge(scores, trials.held(), trials.learnable(), run)
-    blend = judge.blend(candidates)
     portable = [candidate for candidate in candidates if candidate.portable]
+    if correcting and len(held := judge.held):
+        errors = held.matrix() - judge.cross_fitted(portable)[0].astype(np.float32)
+        more = correcting(replace(held, values=errors))
+        more_scores, more_trained = _compare(blocks, more, trials, run, workers)
+        judge = replace(judge, scores=scores | more_scores)
+        candidates, trained = candidates + more, trained | more_trained
+    blend = judge.blend(candidates)
     fallback = judge.blend(portable) if len(portable) < len(candidates) else blend
 
     chosen = [each for each in candidates if each.name in {*blend.weights, *fallback.weights}]
@@ -168,7 +186,7 @@ class _Judge:
     def _score(self, blend: Blend) -> float:
         target, metric = self.held.target, self.run.metric
         outputs = target.link(blend.scores(self.scores))
-        return target.favouring(outputs, metric).score(metric, self.held.values, outputs)
+        return HeldOut(self.held, outputs, "").rival(outputs, metric).score(metric)
 
     def _of(self, candidates: list[Candidate], rows: np.ndarray) -> Scores:
         return {candidate.name: self.scores[candidate.name][rows] for candidate in candidates}

@@ -27,19 +27,19 @@ class Trials:
     method: str
 
     @classmethod
-    def plan(cls, labels: Supervision, run: Run) -> Self:
+    def plan(cls, labels: Supervision, run: Run, every_label: bool = False) -> Self:
         """The validation labels if they are fair, and cross-validation if they are too few."""
         validation, dealt = Trial(labels, labels.val), run.folds.dealt(labels)
         validated = len(labels.val) if run.folds.fair_validation else 0
-        if validated >= _ENOUGH_VALIDATION:
+        if validated >= _ENOUGH_VALIDATION and not every_label:
             return cls([validation], "the validation labels")
-        count = max(_FOLDS[run.effort], len(dealt) // _MOST_HELD_OUT)
+        count = max(_FOLDS[run.effort], 0 if every_label else len(dealt) // _MOST_HELD_OUT)
         trials, folds, held_so_far = run.folds.trials(labels, count, run.seed), [], validated
         informative = dealt.rows[dealt.target.worth_holding_out(dealt.values)]
         for seen, held in trials:
             telling = np.isin(held.rows, informative)
             # Rows of one group say much the same, so it is the groups that have to be enough.
-            if held_so_far < _ENOUGH[run.effort] and telling.any():
+            if (every_label or held_so_far < _ENOUGH[run.effort]) and telling.any():
                 folds.append(Trial(seen, held.take(telling)))
                 held_so_far += len(np.unique(run.folds.groups(held.rows)))
         if not folds:

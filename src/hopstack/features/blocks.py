@@ -70,6 +70,10 @@ class Blocks(ABC):
         """Features for each node of a graph that has none."""
 
     @abstractmethod
+    def overview(self) -> list[str]:
+        """A few cheap blocks that together say the most, in any graph."""
+
+    @abstractmethod
     def points(self, rows: np.ndarray) -> Matrix:
         """Columns in which these rows lie close together if they are alike, and copies coincide."""
 
@@ -80,8 +84,12 @@ class Blocks(ABC):
     def __getitem__(self, name: str) -> Tall:
         if name in self.made_from_labels:
             return self.once(name, lambda: self.compute(name))
+        return self.shared(name, lambda: self.compute(name))
+
+    def shared(self, name: str, make: Callable[[], Made]) -> Made:
+        """Something that needs no labels, made the first time that any fold asks for it."""
         if name not in self._shared:
-            self._shared[name] = self.compute(name)
+            self._shared[name] = make()
         return self._shared[name]
 
     def once(self, key: Hashable, make: Callable[[], Made]) -> Made:
@@ -94,9 +102,7 @@ class Blocks(ABC):
         """The inputs as a network reads them: with the `structure`, if they have no features."""
         if self.inputs.features.shape[1]:
             return self.inputs
-        if "featured" not in self._shared:
-            self._shared["featured"] = replace(self.inputs, features=self.structure())
-        return self._shared["featured"]
+        return self.shared("featured", lambda: replace(self.inputs, features=self.structure()))
 
     def release(self) -> None:
         for name in self.only_for_scoring:
@@ -142,6 +148,7 @@ class Blocks(ABC):
         """The known labels' `matrix` and then a one, in a row for each unit. The rest is zero."""
         given: np.ndarray = np.zeros((self.inputs.num_rows, self.target.width + 1), dtype)
         given[self.known.rows, :-1], given[self.known.rows, -1] = self.known.matrix(), 1
+        given[self.known.rows] *= self.known.row_weights()[:, None]
         return given
 
     def labelled(self, name: str) -> Matrix:
@@ -159,7 +166,5 @@ class Blocks(ABC):
     def _degrees(self) -> np.ndarray:
         """Each node's `degree_statistics`."""
         graph = self.inputs.adjacency, self.inputs.directed
-        if "degrees" not in self._shared:
-            make = partial(degree_statistics, *graph)
-            self._shared["degrees"] = self.store.block(make, "roles", *graph)
-        return dense(self._shared["degrees"])
+        make = partial(degree_statistics, *graph)
+        return dense(self.shared("degrees", lambda: self.store.block(make, "roles", *graph)))

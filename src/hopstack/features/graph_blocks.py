@@ -81,6 +81,9 @@ class GraphBlocks(Blocks):
         """Roles alone, since a position means nothing in another graph."""
         return self.roles.scale(self._degrees())
 
+    def overview(self) -> list[str]:
+        return ["pooled features", "pooled roles"]
+
     def points(self, rows: np.ndarray) -> Matrix:
         return self["profile"][rows]
 

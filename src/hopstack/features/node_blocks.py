@@ -84,6 +84,9 @@ class NodeBlocks(Blocks):
             )
         return self.store.stored(self.store.rowwise(_structure, self["roles"], self["positions"]))
 
+    def overview(self) -> list[str]:
+        return ["filter bank", "roles"] if self.inputs.features.shape[1] else ["roles"]
+
     def points(self, rows: np.ndarray) -> Matrix:
         return self.inputs.features[rows]
 

@@ -25,17 +25,19 @@ class Labels:
         target: What kind of label it is.
         values: Each row's label in the target's form. It means nothing where `known` is false.
         known: Which rows have a label.
+        weights: How much each label counts, if not all alike.
     """
 
     target: Target
     values: np.ndarray
     known: np.ndarray
+    weights: np.ndarray | None = None
 
     @classmethod
     def from_values(cls, values: Any, unlabelled: Any = None) -> Self:
         """Read a sequence of labels, or a 0/1 matrix with a column for each label.
 
-        `None`, NaN and `unlabelled` mean that a row has no label.
+        `None`, NaN and `unlabelled` mean no label, or in a matrix that one is unknown.
 
         >>> Labels.from_values(["b", None, "a"]).known
         array([ True, False,  True])
@@ -47,12 +49,31 @@ class Labels:
         if array.ndim == 2:
             if not (missing | (array == 0) | (array == 1)).all():
                 raise InputError("A matrix of labels must hold 0 or 1, with a column per label.")
-            known = ~missing.any(axis=1)
-            return cls(LabelSets(np.arange(array.shape[1])), (array == 1) & known[:, None], known)
+            return cls.of_flags(LabelSets(np.arange(array.shape[1])), array == 1, missing)
         classes, codes = np.unique(np.array(array[~missing].tolist()), return_inverse=True)
         targets = np.zeros(len(array), dtype=np.int64)
         targets[~missing] = codes
         return cls(Classes(classes), targets, ~missing)
+
+    @classmethod
+    def of_flags(cls, target: LabelSets, flags: np.ndarray, gaps: np.ndarray) -> Self:
+        known = ~gaps.all(axis=1)
+        gaps = gaps & known[:, None]
+        return cls(
+            target, np.where(gaps, -1, flags).astype(np.int8) if gaps.any() else flags, known
+        )
+
+    def weighted(self, weights: Any) -> Self:
+        """A label that counts for nothing is no label."""
+        try:
+            given = np.asarray(weights, np.float32).reshape(len(self))
+        except (TypeError, ValueError):
+            raise InputError(
+                f"sample_weight needs a number for each of {len(self):,} rows."
+            ) from None
+        if not (np.isfinite(given) & (given >= 0))[self.known].all():
+            raise InputError("A sample_weight must be a finite number, zero or more.")
+        return replace(self, known=self.known & (given > 0), weights=given)
 
     def __len__(self) -> int:
         return len(self.known)
@@ -86,10 +107,12 @@ class Labels:
     def examples(self, mask: np.ndarray) -> Examples:
         """The labelled rows among these."""
         rows = np.flatnonzero(mask & self.known)
-        return Examples(self.target, rows, self.values[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        return Examples(self.target, rows, self.values[rows], weights)
 
     def take(self, rows: np.ndarray) -> Self:
-        return replace(self, values=self.values[rows], known=self.known[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, values=self.values[rows], known=self.known[rows], weights=weights)
 
     def extended(self, length: int) -> Self:
         """With unlabelled rows added at the end."""

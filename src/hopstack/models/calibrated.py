@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from hopstack.features.blocks import Blocks
-from hopstack.models.model import Fitted, Model, Which
+from hopstack.models.model import Fitted, Which, Wrapper
 from hopstack.store.codec import stored
-from hopstack.store.rows import Tall
-from hopstack.targets.categorical import Categorical
+from hopstack.targets.categorical import categorical
 from hopstack.targets.target import Target
 from hopstack.training.run import Run
 from hopstack.validation.held_out import HeldOut
@@ -21,10 +20,9 @@ _SCALE_DEVIATION, _OFFSET_DEVIATION = 0.5, 1.5
 
 @stored("calibrated")
 @dataclass(frozen=True, eq=False)
-class Calibrated(Model):
+class Calibrated(Wrapper):
     """Another model's scores, times a scale, plus offsets that undo its class weights."""
 
-    model: Model
     scale: float
     offsets: np.ndarray
     floor: float
@@ -33,8 +31,8 @@ class Calibrated(Model):
     @classmethod
     def fit(cls, blocks: Blocks, run: Run, /, fitted: Fitted, **settings: Any) -> Fitted:
         """`fitted` with its model calibrated, and what the weights favoured kept as a decision."""
-        target, held_out = blocks.target, fitted.held_out
-        if fitted.model.calibrated or not isinstance(target, Categorical):
+        target, held_out = categorical(blocks.target), fitted.held_out
+        if fitted.model.calibrated:
             return fitted
         weighting = settings.get("class_weights", "none")
         weights = target.class_weights(blocks.known.values, weighting, run.metric)
@@ -49,21 +47,8 @@ class Calibrated(Model):
         target = replace(target, favour=None if weights is None else -model.offsets)
         return replace(fitted, model=model, held_out=held_out, target=target)
 
-    @property
-    def reads_labels(self) -> bool:  # type: ignore[override]
-        return self.model.reads_labels
-
     def scores(self, blocks: Blocks, rows: Which) -> np.ndarray:
         return self.corrected(self.model.outputs(blocks)[rows], blocks.target).astype(np.float32)
-
-    def embeddings(self, blocks: Blocks) -> Tall:
-        return self.model.embeddings(blocks)
-
-    def afresh(self, blocks: Blocks) -> Model:
-        return replace(self, model=self.model.afresh(blocks))
-
-    def obstacle(self) -> str | None:
-        return self.model.obstacle()
 
     def corrected(self, outputs: np.ndarray, target: Target) -> np.ndarray:
         return self.scale * target.unlink(outputs, self.floor) + self.offsets
@@ -74,7 +59,7 @@ class Calibrated(Model):
 
         held, target = held_out.examples.take(held_out.typical), held_out.examples.target
         scores = target.unlink(held_out.outputs[held_out.typical].astype(np.float64), self.floor)
-        truth, evidence = held.matrix(), len(held_out.examples) / len(held)
+        losses, evidence = held.objective(), len(held_out.examples) / len(held)
         deviations = np.append(_SCALE_DEVIATION, np.full(target.width, _OFFSET_DEVIATION))
         deviations[1:] *= with_offsets
 
@@ -84,7 +69,7 @@ class Calibrated(Model):
 
         def objective(strays: np.ndarray) -> tuple[float, np.ndarray]:
             scale, offsets = unpacked(strays)
-            loss, errors = target.loss(scale * scores + offsets, truth)
+            loss, errors = losses(scale * scores + offsets)
             gradient = np.append(scale * np.vdot(errors, scores), errors.sum(axis=0)) * deviations
             return evidence * loss + strays @ strays / 2, evidence * gradient + strays
 

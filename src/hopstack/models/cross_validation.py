@@ -48,4 +48,4 @@ def _fold(
     fold = blocks.supervised(seen)
     with muted_notes():
         fitted = recipe.fit(fold, replace(run, progress=progress), **settings)
-        return fitted.model.outputs_of(fold, held.rows)
+        return fold.target.as_held_out(fitted.model.outputs_of(fold, held.rows))

@@ -1,7 +1,7 @@
 """`Model`: what a learner, a network and a blend all are."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -94,3 +94,27 @@ class RowwiseModel(Model):
 
     def scores(self, blocks: Blocks, rows: Which) -> np.ndarray:
         return self.scores_of([blocks[name][rows] for name in self.reads], blocks.target)
+
+
+@dataclass(frozen=True, eq=False)
+class Wrapper(Model):
+    """A model that makes something else of another's outputs."""
+
+    model: Model
+
+    @property
+    def reads_labels(self) -> bool:  # type: ignore[override]
+        return self.model.reads_labels
+
+    def embeddings(self, blocks: Blocks) -> Tall:
+        return self.model.embeddings(self.as_seen(blocks))
+
+    def afresh(self, blocks: Blocks) -> Model:
+        return replace(self, model=self.model.afresh(self.as_seen(blocks)))
+
+    def obstacle(self) -> str | None:
+        return self.model.obstacle()
+
+    def as_seen(self, blocks: Blocks) -> Blocks:
+        """The blocks as the other model has to be given them."""
+        return blocks

@@ -1,9 +1,14 @@
 """Finds a model by its name: a row of the table, or the default that is built on those rows."""
 
+from dataclasses import replace
+from functools import partial
+
+from hopstack.auto.finder import Finder
 from hopstack.auto.graphs import GraphEnsemble
 from hopstack.auto.nodes import NodeEnsemble
 from hopstack.graph.units import Task
 from hopstack.messages import InputError, unknown_name
+from hopstack.models.ranked import Ranked
 from hopstack.models.recipe import Recipe
 from hopstack.models.table import MODELS
 
@@ -17,6 +22,14 @@ def model_names(task: Task) -> list[str]:
     return ["auto", *(name for name, recipe in MODELS.items() if recipe.task == task)]
 
 
+def ranking(recipe: Recipe) -> Recipe:
+    """The model's form for known cases alone."""
+    if recipe.task != "nodes":
+        raise InputError("Known cases can only be used to rank nodes, not whole graphs.")
+    fit = Finder.fit if recipe.name == "auto" else partial(Ranked.fit, inner=recipe.fit)
+    return replace(recipe, fit=fit)
+
+
 def find_recipe(name: str, task: Task) -> Recipe:
     if name == "auto":
         return _AUTO[task]
@@ -24,7 +37,7 @@ def find_recipe(name: str, task: Task) -> Recipe:
         raise unknown_name("model", name, model_names(task))
     if MODELS[name].task != task:
         raise InputError(
-            f"The model {name!r} classifies {MODELS[name].task}, but the labels here are of "
+            f"The model {name!r} is for {MODELS[name].task}, but the labels here are of "
             f"{task}. Use one of: {', '.join(model_names(task))}."
         )
     return MODELS[name]

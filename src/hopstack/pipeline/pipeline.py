@@ -12,11 +12,10 @@ from hopstack.features.catalogue import blocks_to_score
 from hopstack.features.columns.encoder import Encoder
 from hopstack.graph.labels import Labels
 from hopstack.graph.units import Data, nodes_of
-from hopstack.messages import InputError, collecting_notes, note
-from hopstack.models.calibrated import Calibrated
-from hopstack.models.cross_validation import cross_validate
-from hopstack.models.model import Fitted, Model
+from hopstack.messages import InputError, collecting_notes
+from hopstack.models.model import Model
 from hopstack.pipeline.budget import Job
+from hopstack.pipeline.fitting import fit_and_estimate, prepared
 from hopstack.pipeline.migrations import migrated
 from hopstack.pipeline.model_file import read_model, write_model
 from hopstack.pipeline.plan import Plan
@@ -25,11 +24,8 @@ from hopstack.pipeline.workspace import Workspace
 from hopstack.store.codec import built, stored
 from hopstack.targets.examples import Examples
 from hopstack.targets.target import Target
-from hopstack.training.run import Run
 from hopstack.validation.drift import Sketch
-from hopstack.validation.estimate import estimate
 from hopstack.validation.held_out import HeldOut
-from hopstack.validation.imitation import Imitation
 
 
 @stored("pipeline")
@@ -71,11 +67,9 @@ class Pipeline:
         """The pipeline, and the data's blocks, so that predicting need not make them again."""
         with collecting_notes():
             encoder, blocks = plan.encode(data, space)
-            imitation = Imitation.of(blocks, data.groups, plan.seed)
-            run = replace(
-                plan.run(space), folds=imitation.folds, checkpoints=checkpoints, resume=resume
-            )
-            fitted, expected = _fit_and_estimate(plan, blocks, run, imitation)
+            blocks, run, imitation = prepared(plan, data, blocks, space)
+            run = replace(run, checkpoints=checkpoints, resume=resume)
+            fitted, expected = fit_and_estimate(plan, blocks, run, imitation)
         pipeline = cls(
             plan=plan,
             target=fitted.target or blocks.target,
@@ -126,33 +120,8 @@ class Pipeline:
         """These rows' labels beside their outputs, in one form, for scoring."""
         given = labels.examples(mask)
         target, values, outputs = self.target.aligned(
-            given.target, given.values, outputs[given.rows]
+            given.target, given.values, self.target.as_held_out(outputs[given.rows])
         )
-        return HeldOut(Examples(target, given.rows, values), outputs, "the test labels")
-
-
-def _fit_and_estimate(
-    plan: Plan, blocks: Blocks, run: Run, imitation: Imitation
-) -> tuple[Fitted, dict[str, Any] | None]:
-    """The calibrated fit, and the score to expect of it if any label could be held out."""
-    fitted = plan.recipe.fit(blocks, run, **plan.settings)
-    held_out, train, sample = fitted.held_out, blocks.known, None
-    served = held_out and (fitted.model.calibrated or imitation.serves(held_out))
-    if not served and plan.cross_validate and train.target.can_cross_validate(train.values):
-        *_, held_out = held_out, *cross_validate(plan.recipe, blocks, plan.settings, run)
-    if held_out:
-        held_out, sample = imitation.judged(held_out)
-    fitted = Calibrated.fit(blocks, run, replace(fitted, held_out=held_out), **plan.settings)
-    target = fitted.target or blocks.target
-    if target.favours:
-        note(
-            "guessed",
-            "The predictions favour the less common labels, since otherwise too few of them would "
-            "be found. So a prediction may not be the label with the highest probability.",
+        return HeldOut(
+            Examples(target, given.rows, values), outputs, "the test labels", weights=given.weights
         )
-    if not (fitted.held_out and sample):
-        return fitted, None
-    held_out = fitted.held_out.decided_by(target)
-    expected = estimate(held_out, plan.metric)
-    expected["sample"] = sample.summary() if len(held_out.examples) else None
-    return replace(fitted, held_out=held_out), expected

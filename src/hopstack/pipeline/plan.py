@@ -14,11 +14,13 @@ from hopstack.messages import InputError, unknown_name
 from hopstack.models.recipe import Recipe, Settings
 from hopstack.models.settings import checked_settings
 from hopstack.pipeline.budget import Job
-from hopstack.pipeline.lookup import find_recipe
+from hopstack.pipeline.lookup import find_recipe, ranking
 from hopstack.pipeline.supervision import labels_of, supervise
 from hopstack.pipeline.workspace import Workspace
 from hopstack.store.codec import stored
+from hopstack.targets.cases import Cases
 from hopstack.training.run import Effort, Run
+from hopstack.validation.queue import Queue
 
 
 @stored("plan")
@@ -29,6 +31,7 @@ class Plan:
     Attributes:
         settings: Every setting of the model.
         changed: Those that the user gave.
+        ranks: Whether the labels are known cases alone.
     """
 
     task: Task
@@ -40,6 +43,8 @@ class Plan:
     class_shares: dict[str, float] | list[float] | None
     cross_validate: bool
     seed: int
+    ranks: bool = False
+    queue: Queue | None = None
 
     @classmethod
     def of(
@@ -53,6 +58,9 @@ class Plan:
         class_shares: Any = None,
         cross_validate: bool = False,
         seed: int | None = 0,
+        positive: Any = None,
+        flag_top: int | None = None,
+        flag_precision: float | None = None,
     ) -> Self:
         task = units_of(data).task
         changes = checked_settings(recipe := find_recipe(model, task), settings)
@@ -61,6 +69,7 @@ class Plan:
             raise InputError(f"Only the model 'auto' uses class shares, not {model!r}.")
         if effort not in get_args(Effort):
             raise unknown_name("effort", effort, get_args(Effort))
+        queue = Queue.asked(target, positive, flag_top, flag_precision)
         return cls(
             task=task,
             model=model,
@@ -69,13 +78,16 @@ class Plan:
             effort=effort,
             metric=target.checked_metric(metric),
             class_shares=None if class_shares is None else _plain_shares(class_shares),
-            cross_validate=bool(cross_validate),
+            cross_validate=bool(cross_validate or queue),
             seed=checked_seed(seed),
+            ranks=isinstance(target, Cases),
+            queue=queue,
         )
 
     @property
     def recipe(self) -> Recipe:
-        return find_recipe(self.model, self.task)
+        recipe = find_recipe(self.model, self.task)
+        return ranking(recipe) if self.ranks else recipe
 
     @property
     def changes(self) -> dict[str, Any]:

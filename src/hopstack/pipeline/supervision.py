@@ -30,7 +30,10 @@ def supervise(data: Data, class_shares: ClassShares | None = None) -> Supervisio
         )
     rows = np.flatnonzero(train | val)
     target, values = labels.target.learned(labels.values[train], labels.values[rows])
-    seen, shares = Examples(target, rows, values), None
+    weights = (
+        None if labels.weights is None else labels.weights[rows] / labels.weights[train].mean()
+    )
+    seen, shares = Examples(target, rows, values, weights), None
     if class_shares is not None:
         shares = categorical(labels.target).shares(class_shares, categorical(target))
     return Supervision(seen.take(train[rows]), seen.take(val[rows]), shares)

@@ -14,7 +14,7 @@ from hopstack.messages import InputError, unknown_name
 from hopstack.tables.cells import as_text
 from hopstack.tables.ids import tidy
 from hopstack.targets.metrics import Curve, Tally, calibration_error, curve, pr_auc, roc_auc
-from hopstack.targets.target import Metric, Target
+from hopstack.targets.target import Explained, Metric, Target
 
 ClassShares = Mapping[Any, float] | Sequence[float] | np.ndarray
 
@@ -98,10 +98,6 @@ class Categorical(Target):
         """The probability of each single decision in `decide`, flattened."""
 
     @abstractmethod
-    def uncertainty(self, probabilities: np.ndarray) -> np.ndarray:
-        """For each row, from 0 to 1, how near its answer is to being another."""
-
-    @abstractmethod
     def forecasts(
         self, values: np.ndarray, probabilities: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -122,10 +118,6 @@ class Categorical(Target):
     @abstractmethod
     def objection(self, value: Any, chances: np.ndarray) -> list[tuple[str, float]]:
         """For one row, what was given and what a model says instead, with their probabilities."""
-
-    @abstractmethod
-    def best_constant(self, values: np.ndarray, metric: str) -> np.ndarray:
-        """The best probabilities to give to every one of these rows alike."""
 
     @abstractmethod
     def class_weights(self, values: np.ndarray, weighting: str, metric: str) -> np.ndarray | None:
@@ -157,7 +149,7 @@ class Categorical(Target):
             "given": given,
         } | {f"p_{name}": outputs[:, k] for k, name in enumerate(self.names)}
 
-    def favouring(self, outputs: np.ndarray, metric: str) -> Self:
+    def deciding(self, values: np.ndarray, outputs: np.ndarray, metric: str) -> Self:
         """No label has a say, so scoring the decision on the same rows does not flatter it."""
         outputs = outputs[:: 1 + len(outputs) // _MOST_FORESEEN]
         expected = outputs.sum(axis=0, dtype=np.float64)
@@ -178,9 +170,28 @@ class Categorical(Target):
         scores[0] += 0 if judged_by == metric else _LEAST_GAIN
         return choices[scores.argmax()]
 
+    def curvature(self, scores: np.ndarray) -> np.ndarray:
+        chances = self.link(scores)
+        return chances * (1 - chances)
+
+    def shift(self, before: np.ndarray, after: np.ndarray) -> tuple[float, float]:
+        """Each yes or no of a set is one answer. What moves is a share of the probability."""
+        moved = np.abs(before - after).sum(axis=1) / (before + after).sum(axis=1).clip(1e-12)
+        return float(np.mean(self.decide(before) == self.decide(after))), float(moved.mean())
+
+    def bands(self, outputs: np.ndarray) -> tuple[np.ndarray, list[str]]:
+        return outputs.argmax(axis=1), self.names
+
+    def explained(self, outputs: np.ndarray, label: Any) -> Explained:
+        asked = int(self._favoured(outputs).argmax()) if label is None else self.position(label)
+        return Explained("probability", self.names[asked], lambda chances: chances[:, asked])
+
     def summary(self, values: np.ndarray) -> dict[str, Any]:
         counts = dict(zip(self.names, self.counts(values).tolist(), strict=True))
         return {"multilabel": self.multilabel, "classes": counts}
+
+    def described(self, values: np.ndarray) -> str:
+        return f"in {self.width:,} classes"
 
     def joined(self, flags: np.ndarray, separator: str) -> pl.Series:
         """The names of each row's classes, as one text."""
@@ -272,14 +283,19 @@ class Categorical(Target):
 
     def accuracy(self, values: np.ndarray, probabilities: np.ndarray) -> float:
         """The share of rows whose whole answer is right."""
-        return (self.decide(probabilities) == values).reshape(len(values), -1).all(axis=1).mean()
+        right = (self.decide(probabilities) == values).reshape(len(values), -1)
+        return (right | ~self.observed(values)).all(axis=1).mean()
 
     def balanced_accuracy(self, values: np.ndarray, probabilities: np.ndarray) -> float:
         return self.tally(values, probabilities).mean_recall()
 
     def curves(self, values: np.ndarray, probabilities: np.ndarray) -> list[Curve]:
         flags = self.flags(values)
-        return [curve(flags[:, k], probabilities[:, k]) for k in self._sought(self.counts(values))]
+        seen, sought = (
+            np.broadcast_to(self.observed(values), flags.shape),
+            self._sought(self.counts(values)),
+        )
+        return [curve(flags[seen[:, k], k], probabilities[seen[:, k], k]) for k in sought]
 
     def _sought(self, counts: np.ndarray) -> np.ndarray:
         """The classes whose ranking is scored."""

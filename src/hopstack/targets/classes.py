@@ -48,6 +48,11 @@ class Classes(Categorical):
     def text(self, values: np.ndarray) -> pl.Series:
         return pl.Series(self.names, dtype=pl.String).gather(values)
 
+    def native(self, texts: pl.Series) -> pl.Series:
+        if self.classes.dtype.kind not in "biuf":
+            return texts
+        return texts.replace_strict(self.names, pl.Series(self.classes), default=None)
+
     def with_gaps(self, values: np.ndarray, known: np.ndarray) -> np.ndarray:
         return np.where(known, values, -1)
 
@@ -70,12 +75,12 @@ class Classes(Categorical):
     def decide(self, outputs: np.ndarray) -> np.ndarray:
         return self._favoured(outputs).argmax(axis=1)
 
-    def loss(self, scores: np.ndarray, truth: np.ndarray) -> tuple[float, np.ndarray]:
+    def loss(self, scores: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         greatest = scores.max(axis=1, keepdims=True)
         odds = np.exp(scores - greatest)
         sums = odds.sum(axis=1, keepdims=True)
-        totals = (greatest + np.log(sums)).sum(dtype=np.float64)
-        return float(totals - (scores * truth).sum(dtype=np.float64)), odds / sums - truth
+        true = np.einsum("ij,ij->i", scores, truth)[:, None]
+        return greatest + np.log(sums) - true, odds / sums - truth
 
     def network_loss(self, values: np.ndarray, weighting: str, metric: str) -> NetworkLoss:
         from hopstack.targets.network_losses import SoftmaxLoss

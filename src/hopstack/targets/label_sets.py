@@ -9,6 +9,7 @@ from scipy import sparse
 
 from hopstack.store.codec import stored
 from hopstack.targets.categorical import Categorical
+from hopstack.targets.metrics import Tally
 from hopstack.targets.target import NetworkLoss
 
 _CONSTANT_SETS, _ROWS_FOR_CONSTANT = 30, 3000
@@ -17,7 +18,10 @@ _CONSTANT_SETS, _ROWS_FOR_CONSTANT = 30, 3000
 @stored("label sets")
 @dataclass(frozen=True, eq=False)
 class LabelSets(Categorical):
-    """A value is a row of booleans. Each class is a yes or a no of its own, by the sigmoid."""
+    """Each class is a yes or a no of its own, by the sigmoid.
+
+    A value is a row of booleans or, where some are unknown, of 1, 0 and −1 for a gap.
+    """
 
     multilabel, default_metric = True, "micro-f1"
 
@@ -26,28 +30,38 @@ class LabelSets(Categorical):
         return self.separator
 
     def flags(self, values: np.ndarray) -> np.ndarray:
-        return values
+        return values if values.dtype == bool else values > 0
+
+    def observed(self, values: np.ndarray) -> np.ndarray:
+        return super().observed(values) if values.dtype == bool else values >= 0
+
+    def matrix(self, values: np.ndarray) -> np.ndarray:
+        """A gap holds its class's share, for the learners that cannot skip it."""
+        if values.dtype == bool:
+            return super().matrix(values)
+        shares = self.counts(values) / np.maximum(self._asked(values), 1)
+        return np.where(values < 0, shares, values).astype(np.float32)
 
     def members(self, values: np.ndarray) -> sparse.csr_array:
-        return sparse.csr_array(values, dtype=np.float64)
+        return sparse.csr_array(self.flags(values), dtype=np.float64)
 
     def counts(self, values: np.ndarray) -> np.ndarray:
-        return values.sum(axis=0)
+        return self.flags(values).sum(axis=0)
 
     def hits(self, values: np.ndarray, answers: np.ndarray) -> np.ndarray:
-        return self.counts(np.logical_and(values, answers))
+        return self.counts(self.flags(values) & answers)
 
     def labels(self, values: np.ndarray) -> np.ndarray:
         return values
 
     def text(self, values: np.ndarray) -> pl.Series:
-        return self.joined(values, self.separator)
+        return self.joined(self.flags(values), self.separator)
 
     def with_gaps(self, values: np.ndarray, known: np.ndarray) -> np.ndarray:
-        return np.where(known[:, None], values, np.nan).astype(np.float32)
+        return np.where(known[:, None] & self.observed(values), values, np.nan).astype(np.float32)
 
     def moved(self, values: np.ndarray, positions: np.ndarray, width: int) -> np.ndarray:
-        flags = np.zeros((len(values), width), bool)
+        flags = np.zeros((len(values), width), values.dtype)
         flags[:, positions[positions >= 0]] = values[:, positions >= 0]
         return flags
 
@@ -65,9 +79,8 @@ class LabelSets(Categorical):
     def decide(self, outputs: np.ndarray) -> np.ndarray:
         return self._favoured(outputs) >= 0.5
 
-    def loss(self, scores: np.ndarray, truth: np.ndarray) -> tuple[float, np.ndarray]:
-        totals = np.logaddexp(0, scores).sum(dtype=np.float64)
-        return float(totals - (scores * truth).sum(dtype=np.float64)), self.link(scores) - truth
+    def loss(self, scores: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.logaddexp(0, scores) - scores * truth, self.link(scores) - truth
 
     def network_loss(self, values: np.ndarray, weighting: str, metric: str) -> NetworkLoss:
         from hopstack.targets.network_losses import SigmoidLoss
@@ -76,17 +89,23 @@ class LabelSets(Categorical):
 
     def class_weights(self, values: np.ndarray, weighting: str, metric: str) -> np.ndarray | None:
         positives = self.counts(values)
-        odds = np.maximum(len(values) - positives, 1) / np.maximum(positives, 1)
+        odds = np.maximum(self._asked(values) - positives, 1) / np.maximum(positives, 1)
         return {"none": None, "auto": np.sqrt(odds), "balanced": odds}[weighting]
 
     def strata(self, values: np.ndarray) -> np.ndarray:
         """A row counts under its rarest class."""
-        return np.where(values, self.counts(values), len(values) + 1).argmin(axis=1)
+        return np.where(self.flags(values), self.counts(values), len(values) + 1).argmin(axis=1)
 
     def balanced_accuracy(self, values: np.ndarray, probabilities: np.ndarray) -> float:
         """Each class's no counts as a class too."""
-        flags, answers = (np.hstack([x, x == 0]) for x in (values, self.decide(probabilities)))
-        return super().balanced_accuracy(flags, answers)
+        answers = self.decide(probabilities)
+        flags, answers = np.hstack([values == 1, values == 0]), np.hstack([answers, ~answers])
+        return Tally(
+            self.hits(flags, answers), self.counts(flags), self.counts(answers)
+        ).mean_recall()
+
+    def tally(self, values: np.ndarray, probabilities: np.ndarray) -> Tally:
+        return super().tally(values, probabilities * self.observed(values))
 
     def confidence(self, probabilities: np.ndarray) -> np.ndarray:
         """The classes are taken to be independent."""
@@ -102,20 +121,22 @@ class LabelSets(Categorical):
     def forecasts(
         self, values: np.ndarray, probabilities: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        return probabilities.ravel(), values.ravel()
+        seen = (values >= 0).ravel()
+        return probabilities.ravel()[seen], self.flags(values).ravel()[seen]
 
     def support(self, values: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
         """The probability of a row's least believable yes or no."""
-        return np.where(values, probabilities, 1 - probabilities).min(axis=1)
+        chances = np.where(values, probabilities, 1 - probabilities)
+        return np.where(self.observed(values), chances, 1).min(axis=1)
 
     def contradicted(self, values: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-        return (self.decide(probabilities) != values).any(axis=1)
+        return ((self.decide(probabilities) != values) & self.observed(values)).any(axis=1)
 
     def contention(self, chances: np.ndarray) -> np.ndarray:
         return -np.abs(self._favoured(chances) - 0.5)
 
     def objection(self, value: Any, chances: np.ndarray) -> list[tuple[str, float]]:
-        worst = int(np.abs(self._favoured(chances) - value).argmax())
+        worst = int((np.abs(self._favoured(chances) - value) * (value >= 0)).argmax())
         name, chance = self.names[worst], float(chances[worst])
         has, lacks = (name, chance), (f"not {name}", 1 - chance)
         return [has, lacks] if value[worst] else [lacks, has]
@@ -128,6 +149,10 @@ class LabelSets(Categorical):
         return max(
             sets, key=lambda each: self.score(metric, sample, np.tile(each, (len(sample), 1)))
         )
+
+    def _asked(self, values: np.ndarray) -> np.ndarray:
+        """For how many rows each class is known."""
+        return self.observed(values).sum(axis=0)
 
     def _towards_rare(self, shares: np.ndarray, metric: str) -> tuple[np.ndarray, str]:
         if metric not in ("balanced-accuracy", "macro-f1", "micro-f1"):

@@ -1,4 +1,4 @@
-"""The cross-entropies that networks minimise. Inconsistency is measured as in GRAND."""
+"""The losses that networks minimise. Inconsistency is measured as in GRAND."""
 
 import numpy as np
 import torch
@@ -35,11 +35,12 @@ class SoftmaxLoss(_WeightedLoss):
 
 
 class SigmoidLoss(_WeightedLoss):
-    """The weights are those of each class's positives."""
+    """The weights are those of each class's positives. A gap adds nothing."""
 
     def __call__(self, scores: Tensor, values: Tensor) -> Tensor:
         truth, weights = values.to(scores.dtype), self._weights_beside(scores)
-        return functional.binary_cross_entropy_with_logits(scores, truth, pos_weight=weights)
+        known = None if values.dtype == torch.bool else (values >= 0).to(scores.dtype)
+        return functional.binary_cross_entropy_with_logits(scores, truth, known, pos_weight=weights)
 
     def weight(self, values: Tensor) -> float:
         return float(len(values))
@@ -48,3 +49,21 @@ class SigmoidLoss(_WeightedLoss):
         each = passes.sigmoid()
         sharpened = (each.detach().mean(0).logit(eps=1e-7) / temperature).sigmoid()
         return (each - sharpened).square().mean()
+
+
+class SquaredLoss:
+    """On the values as `Numbers.scaled` gives them."""
+
+    def __init__(self, centre: float, spread: float, knee: float) -> None:
+        self.centre, self.spread, self.knee = centre, spread, knee
+
+    def __call__(self, scores: Tensor, values: Tensor) -> Tensor:
+        bent = torch.asinh(values / self.knee) if self.knee else values
+        truth = ((bent - self.centre) / self.spread).to(scores.dtype)
+        return functional.mse_loss(scores[:, 0], truth)
+
+    def weight(self, values: Tensor) -> float:
+        return float(len(values))
+
+    def inconsistency(self, passes: Tensor, temperature: float) -> Tensor:
+        return (passes - passes.detach().mean(0)).square().mean()

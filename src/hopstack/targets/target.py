@@ -7,15 +7,33 @@ up, `width` numbers to a row. *Outputs* are scores through the link, such as pro
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 import polars as pl
 
-from hopstack.messages import unknown_name
+from hopstack.messages import InputError, unknown_name
+from hopstack.targets.scales import scale_of
 
-# Scores outputs against the true values, from 0 to 1. Higher is better.
+# Scores outputs against the true values. `scales.py` says how to read the figure.
 Metric = Callable[[Any, np.ndarray, np.ndarray], float]
+
+
+_ABOUT_THE_SAME = 0.25
+_FIFTHS = ("Lowest fifth", "Second fifth", "Middle fifth", "Fourth fifth", "Highest fifth")
+
+
+class Explained(NamedTuple):
+    """One number for each row, `of` the outputs.
+
+    Attributes:
+        noun: What it is called, in a sentence and as a key.
+        label: The class that it is about, if any.
+    """
+
+    noun: str
+    label: str | None
+    of: Callable[[np.ndarray], np.ndarray]
 
 
 class NetworkLoss(Protocol):
@@ -38,11 +56,18 @@ class Target(ABC):
     Attributes:
         name: The column that the labels came from.
         metrics: The scores that it can be judged by.
+        total_weight: What `auto`'s blend expects its weights to add up to, in units of a
+            candidate's spread of scores.
+        sampled: Whether the labelled rows are meant to stand for the rest.
+        needs_held_out: Whether its answers are incomplete without held-out labels.
     """
 
     name: str = "label"
     metrics: ClassVar[Mapping[str, Metric]]
     default_metric: ClassVar[str]
+    total_weight: ClassVar[float] = 1.5
+    sampled: ClassVar[bool] = True
+    needs_held_out: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -62,8 +87,8 @@ class Target(ABC):
         """Scores from outputs. `floor` keeps a certain answer's score finite."""
 
     @abstractmethod
-    def loss(self, scores: np.ndarray, truth: np.ndarray) -> tuple[float, np.ndarray]:
-        """The summed loss against a `matrix`, and its gradient with respect to the scores."""
+    def loss(self, scores: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The losses against a `matrix`, with a row each, and their gradients by the scores."""
 
     @abstractmethod
     def network_loss(self, values: np.ndarray, weighting: str, metric: str) -> NetworkLoss:
@@ -99,6 +124,10 @@ class Target(ABC):
         """What summary.json says of the given labels, besides their number."""
         return {}
 
+    def described(self, values: np.ndarray) -> str:
+        """The same in a few words, which follow the number of labels."""
+        return "labels"
+
     def checked_metric(self, metric: str | None) -> str:
         """The metric's name, or the default's."""
         if metric and metric not in self.metrics:
@@ -114,9 +143,57 @@ class Target(ABC):
         """Scores without the part that the link ignores."""
         return scores
 
-    def favouring(self, outputs: np.ndarray, metric: str) -> Self:
-        """With the decision that should score best on rows with these calibrated outputs."""
+    def curvature(self, scores: np.ndarray) -> np.ndarray:
+        """The second derivatives of `loss`."""
+        return np.ones_like(scores)
+
+    def observed(self, values: np.ndarray) -> np.ndarray:
+        """For each row, which entries of `matrix` are known, or one column if all are."""
+        return np.ones((len(values), 1), bool)
+
+    def deciding(self, values: np.ndarray, outputs: np.ndarray, metric: str) -> Self:
+        """With the decision that suits the metric, given these held-out values and outputs."""
         return self
+
+    def alternatives(self, values: np.ndarray) -> list[Self]:
+        """Other forms in which these values might be learned better."""
+        return []
+
+    def watched(self, metric: str) -> str:
+        """The metric of a network's curves, which has to rise towards 1."""
+        return metric if scale_of(metric).sign > 0 else self.default_metric
+
+    def as_held_out(self, outputs: np.ndarray) -> np.ndarray:
+        """The outputs of rows that were held out together, in the form that metrics take."""
+        return outputs
+
+    def best_constant(self, values: np.ndarray, metric: str) -> np.ndarray | None:
+        """The best outputs to give to every one of these rows alike, if that makes sense."""
+        return self.link(self.baseline(self.matrix(values))[np.newaxis])[0]
+
+    def shift(self, before: np.ndarray, after: np.ndarray) -> tuple[float, float]:
+        """The share of the answers that stayed about the same, and how far they moved, up to 1."""
+        moves = np.abs(before[:, 0] - after[:, 0]) / max(float(before[:, 0].std()), 1e-9)
+        return float(np.mean(moves < _ABOUT_THE_SAME)), min(float(moves.mean()), 1.0)
+
+    def bands(self, outputs: np.ndarray) -> tuple[np.ndarray, list[str]]:
+        """A few kinds of answer, for colouring a picture: each row's, and their names."""
+        cuts = np.quantile(outputs[:, 0], np.linspace(0, 1, len(_FIFTHS) + 1)[1:-1])
+        return np.searchsorted(cuts, outputs[:, 0]), list(_FIFTHS)
+
+    def uncertainty(self, outputs: np.ndarray) -> np.ndarray:
+        """For each row, from 0 to 1, how much a label would be worth."""
+        return np.ones(len(outputs))
+
+    def explained(self, outputs: np.ndarray, label: Any) -> "Explained":
+        """What to explain of a row that has these outputs. `label` is the user's choice."""
+        if label is not None:
+            raise InputError(f"{self.name!r} has no classes, so there is none to choose.")
+        return Explained("prediction", None, self.decide)
+
+    def native(self, texts: pl.Series) -> pl.Series:
+        """`text` in the type that the labels came in."""
+        return texts
 
     def learned(self, train: np.ndarray, seen: np.ndarray) -> tuple[Self, np.ndarray]:
         """The target of a fit that sees these values and trains on some, and `seen` in its form."""

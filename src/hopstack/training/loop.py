@@ -138,7 +138,9 @@ class Trainer:
                 f"Training diverged: the loss is {loss} in epoch {epoch}. Lower the learning rate "
                 f"(lr={self.schedule.lr / 10:g}), or use a normalised operator and fewer layers."
             )
-        score = target.score(self.run.metric, values.numpy(), target.link(logits.numpy()))
+        score = target.score(
+            target.watched(self.run.metric), values.numpy(), target.link(logits.numpy())
+        )
         self.curves[f"{part}_loss"].append(loss)
         self.curves[f"{part}_score"].append(score)
 

@@ -4,6 +4,7 @@ import math
 from functools import partial
 from typing import Any
 
+from hopstack.targets.scales import scale_of
 from hopstack.validation.held_out import HeldOut
 
 # Held-out predictions share their training labels, so their errors are correlated and the usual
@@ -44,26 +45,33 @@ def estimate(held_out: HeldOut, metric: str) -> dict[str, Any]:
         "features_only": baseline("features only"),
         "graph_only": baseline("graph only"),
         "caveats": _caveats(held_out),
-    }
+    } | ({"degree_only": baseline("degree only")} if "degree only" in held_out.baselines else {})
 
 
 def _interval(metric: str, value: float, held_out: HeldOut) -> tuple[float, float]:
-    """Wilson's interval, which unlike a bootstrap does not collapse when every answer is right.
-
-    The score is treated as a share of as many trials as give it its variance. That is the binomial
-    one for the accuracy of independent rows, and otherwise a bootstrap's.
-    """
+    """The variance is the binomial one for the accuracy of independent rows, or a bootstrap's."""
     from scipy.special import ndtri, stdtrit
 
-    trials, spread = float(len(held_out.examples)), value * (1 - value)
-    variance, count = spread / trials, held_out.independent
+    scale, count, spread = scale_of(metric), held_out.independent, value * (1 - value)
+    variance = spread / len(held_out.examples) if scale.is_share else 0.0
     if metric != "accuracy" or held_out.groups is not None or held_out.weights is not None:
         found = held_out.variance(partial(held_out.score, metric))
         variance = max(found, variance) if metric == "accuracy" else found or variance
-    # Where all is right or all is wrong there is no variance to see, so each group is one trial.
-    trials = spread / (variance + held_out.picking) if spread else count
+    variance += held_out.picking
     quantile = ndtri(0.95) if held_out.groups is None else stdtrit(max(count - 1, 1), 0.95)
-    shrink = float(_WIDER * quantile) ** 2 / trials
+    if scale.is_share:
+        # Where all is right or all is wrong there is no variance to see, so a group is one trial.
+        return share_interval(value, spread / variance if spread else count, _WIDER * quantile)
+    # An error cannot fall below nothing, so it is uncertain by a factor.
+    error = abs(scale.perfect - value)
+    factor = math.exp(min(_WIDER * quantile * math.sqrt(variance) / error, 3)) if error else 1
+    low, high = sorted(scale.perfect - scale.sign * error * each for each in (factor, 1 / factor))
+    return low, high
+
+
+def share_interval(value: float, trials: float, errors: float = 1.645) -> tuple[float, float]:
+    """Wilson's interval, which unlike a bootstrap does not collapse when every answer is right."""
+    shrink = float(errors**2 / trials)
     centre = (value + shrink / 2) / (1 + shrink)
     reach = math.sqrt(shrink * value * (1 - value) + shrink**2 / 4) / (1 + shrink)
     return max(0.0, min(value, centre - reach)), min(1.0, max(value, centre + reach))

@@ -67,7 +67,7 @@ class HeldOut:
 
     def rival(self, outputs: np.ndarray, metric: str) -> Self:
         """Another model's outputs for the same rows, with the decision that suits those."""
-        target = self.examples.target.favouring(outputs, metric)
+        target = self.examples.target.deciding(self.examples.values, outputs, metric)
         return replace(self.decided_by(target), outputs=outputs)
 
     def variance(self, statistic: Callable[[np.ndarray], float]) -> float:
@@ -79,6 +79,14 @@ class HeldOut:
         draws = (random.integers(count, size=drawn) for _ in range(_RESAMPLES))
         times = (np.bincount(draw, minlength=count)[group_of] for draw in draws)
         return float(np.var([statistic(self._repeated(each)) for each in times])) * drawn / count
+
+    def worth(self, found: np.ndarray, places: np.ndarray) -> float:
+        """How many independent rows a mean is worth, of values at these `places` of `typical`."""
+        rows = self.typical[places]
+        groups = rows if self.groups is None else self.groups[rows]
+        variance = np.sum(np.bincount(groups, found - found.mean()) ** 2) / len(found) ** 2
+        most = len(np.unique(rows))
+        return min(float(found.var() / variance), most) if variance else most
 
     def _repeated(self, times: np.ndarray) -> np.ndarray:
         if self.weights is not None:

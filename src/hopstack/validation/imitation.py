@@ -50,9 +50,10 @@ class Imitation:
         group_of = np.arange(blocks.inputs.num_rows) if groups is None else groups.codes
         # With groups, the job is to predict the groups that have no label.
         rest = _some(np.flatnonzero(~np.isin(group_of, group_of[labelled])), _MOST_COMPARED, random)
-        rest = rest if len(rest) >= _FEWEST_TO_PREDICT else rest[:0]
+        rest = rest if len(rest) >= _FEWEST_TO_PREDICT and labels.target.sampled else rest[:0]
         plain = BY_ROW if groups is None else _by_group(groups, labels.train.rows)
-        if (copies := unfair_copies(blocks, labelled, rest, random)) is not None:
+        copies = unfair_copies(blocks, labelled, rest, random) if labels.target.sampled else None
+        if copies is not None:
             noun = "sets of copies" if groups is None else groups.noun
             merged = GroupFolds(_merged(group_of, labelled, copies), noun)
             plain = merged if len(np.unique(merged.groups(labels.train.rows))) > 1 else plain
@@ -85,9 +86,12 @@ class Imitation:
             ranks = comparison.ranks(folds, rows)
             nearness = np.array([isinstance(trait, Nearness) for trait in comparison.traits])
             weights, beyond = ranks.weights(), ranks.beyond(nearness)
+        if (given := held_out.examples.weights) is not None:
+            weights = given * (1 if weights is None else weights)
         grouped = groups.max(initial=-1) + 1 < len(rows)
         sample = Sample(
             unit=self.unit,
+            sampled=comparison.labels.target.sampled,
             compared=len(comparison.rest) > 0,
             gaps=[pair for pair in zip(comparison.traits, gaps.tolist(), strict=True) if pair[1]],
             together=folds.noun if isinstance(folds, GroupFolds) and not only_val else None,
@@ -96,6 +100,7 @@ class Imitation:
             flattered=bool(len(rows) and only_val and not self.folds.fair_validation),
             beyond=beyond,
         )
+        held_out = replace(held_out, examples=replace(held_out.examples, weights=None))
         return replace(held_out, groups=groups if grouped else None, weights=weights), sample
 
 

@@ -14,6 +14,7 @@ class Sample:
 
     Attributes:
         unit: What the rows are, in the plural.
+        sampled: As in `Target`.
         compared: Whether there were enough rows to predict for a comparison.
         gaps: The traits in which the two clearly differ, each with its gap in rank.
         together: What was held out whole, if not single rows.
@@ -24,6 +25,7 @@ class Sample:
     """
 
     unit: str
+    sampled: bool
     compared: bool
     gaps: list[tuple[Trait, float]]
     together: str | None
@@ -42,6 +44,8 @@ class Sample:
         }
 
     def text(self) -> str:
+        if not self.sampled:
+            return "Known cases were hidden and sought again. The estimate is for cases like those."
         if self.flattered:
             return (
                 "The validation labels are more closely tied to the training labels than the "

@@ -1,11 +1,14 @@
-"""Conformal prediction: for each row, a set of labels that is right with a chosen probability."""
+"""Conformal prediction: for each row, labels or a range that is right with a chosen probability."""
 
 import math
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from hopstack.messages import InputError, note
-from hopstack.targets.categorical import categorical
+from hopstack.targets.categorical import Categorical, categorical
+from hopstack.targets.numbers import Numbers
 from hopstack.validation.held_out import HeldOut
 
 # With fewer held-out labels than this, one fit's coverage often strays by several points.
@@ -13,7 +16,7 @@ _STEADY = 100
 
 
 class TooFewLabelsError(InputError):
-    """No set short of all the labels could keep the promise."""
+    """Nothing short of every possible answer could keep the promise."""
 
 
 def check_coverage(coverage: float) -> None:
@@ -21,19 +24,63 @@ def check_coverage(coverage: float) -> None:
         raise InputError(f"The coverage must lie between 0 and 1, as 0.9 does, not {coverage}.")
 
 
-def prediction_sets(
-    held_out: HeldOut | None, probabilities: np.ndarray, coverage: float
-) -> np.ndarray:
-    """A row of booleans for each row of `probabilities`. A set always holds the prediction.
+@dataclass(frozen=True, eq=False)
+class Sets:
+    """A set holds the prediction, and each label whose probability is at least `least`."""
 
-    It also holds each label that is at least as probable as the true one was for all but the worst
-    1 − `coverage` of the held-out rows. A multi-label row's least probable true label counts.
-    """
+    target: Categorical
+    least: float
+
+    @classmethod
+    def covering(cls, held_out: HeldOut | None, coverage: float) -> Self:
+        """A multi-label row's least probable true label counts."""
+        held_out = _enough(held_out, coverage, "prediction sets")
+        target = categorical(held_out.examples.target)
+        truths = np.where(target.flags(held_out.examples.values), held_out.outputs, 1).min(axis=1)
+        return cls(target, -_bound(held_out, -truths, coverage))
+
+    def of(self, probabilities: np.ndarray) -> np.ndarray:
+        """A row of booleans for each row."""
+        return (probabilities >= self.least) | self.target.flags(self.target.decide(probabilities))
+
+
+@dataclass(frozen=True, eq=False)
+class Intervals:
+    """An interval reaches this many of its row's own error sizes each way."""
+
+    target: Numbers
+    reach: float
+
+    @classmethod
+    def covering(cls, held_out: HeldOut | None, coverage: float) -> Self:
+        held_out = _enough(held_out, coverage, "intervals")
+        target, outputs = held_out.examples.target, held_out.outputs
+        assert isinstance(target, Numbers)
+        errors = np.abs(target.scaled(held_out.examples.values) - outputs[:, 0])
+        return cls(target, _bound(held_out, errors / target.error_sizes(outputs), coverage))
+
+    def of(self, outputs: np.ndarray) -> np.ndarray:
+        """The low and the high end for each row. The prediction lies between them."""
+        reach, answers = self.reach * self.target.error_sizes(outputs), self.target.decide(outputs)
+        low, high = (self.target.unscaled(outputs[:, 0] + side * reach) for side in (-1, 1))
+        return np.column_stack([np.minimum(low, answers), np.maximum(high, answers)])
+
+
+def _rank(count: int, coverage: float) -> int:
+    # Rounded first, because 10 × 0.7 is a little over 7 in floating point.
+    return math.ceil(round((count + 1) * coverage, 9))
+
+
+def _bound(held_out: HeldOut, misses: np.ndarray, coverage: float) -> float:
+    """What a new row's miss stays within, that often."""
+    count, ordered = len(misses), np.sort(misses[held_out.typical])[::-1]
+    return float(ordered[(count - _rank(count, coverage)) * len(ordered) // count])
+
+
+def _enough(held_out: HeldOut | None, coverage: float, things: str) -> HeldOut:
     check_coverage(coverage)
     count = 0 if held_out is None else len(held_out.examples)
-    # Rounded first, because 10 × 0.7 is a little over 7 in floating point.
-    rank = math.ceil(round((count + 1) * coverage, 9))
-    if held_out is None or rank > count:
+    if held_out is None or _rank(count, coverage) > count:
         needed = math.ceil(round(coverage / (1 - coverage), 9))
         remedy = "Label more rows, or ask for less coverage."
         if held_out is None:
@@ -46,11 +93,7 @@ def prediction_sets(
         stray = 165 * math.sqrt(coverage * (1 - coverage) / (count + 2))
         note(
             "warning",
-            f"The prediction sets rest on only {count} held-out labels, so their coverage may "
-            f"well be {stray:.1f} points off.",
+            f"The {things} rest on only {count} held-out labels, so their coverage may well be "
+            f"{stray:.1f} points off.",
         )
-    target = categorical(held_out.examples.target)
-    truths = np.where(target.flags(held_out.examples.values), held_out.outputs, 1).min(axis=1)
-    answers = target.flags(target.decide(probabilities))
-    truths = np.sort(truths[held_out.typical])
-    return (probabilities >= truths[(count - rank) * len(truths) // count]) | answers
+    return held_out

@@ -12,6 +12,7 @@ from typing import Any
 from hopstack.analysis.summary import describe
 from hopstack.graph.units import Data, with_edges
 from hopstack.messages import collecting_notes, note
+from hopstack.pipeline.answers import Answers, check_can_cover
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.supervision import labels_of
@@ -42,14 +43,15 @@ def fit_to_folder(
 
     The summary lists the notes of the enclosing `collecting_notes`, so read the data inside one.
     """
+    check_can_cover(labels_of(data).target, coverage)
     with collecting_notes() as notes:
         subject = _fit(plan, data, space, out, resume)
         pipeline, blocks, summary = subject.pipeline, subject.blocks, subject.summary
         with whole_folder(out) as staging:
-            path = staging / "predictions.csv"
-            sets = write_predictions(pipeline, data, subject.probabilities, coverage, path)
+            answers = Answers.of(pipeline, data, subject.outputs, coverage)
+            write_predictions(answers, staging / "predictions.csv")
             pipeline.save(staging / "model.safetensors")
-            summary |= {"notes": [*map(asdict, notes)], "prediction_sets": sets} | (extra or {})
+            summary |= answers.summary() | {"notes": [*map(asdict, notes)]} | (extra or {})
             (staging / _SUMMARY).write_bytes(_as_json(summary))
         shutil.rmtree(out / CHECKPOINTS, ignore_errors=True)
         if embeddings is not None:

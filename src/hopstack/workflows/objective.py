@@ -1,5 +1,6 @@
 """One trial of a search: draw settings, train with them, and score the result."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,8 +10,10 @@ from hopstack.features.blocks import Blocks
 from hopstack.messages import muted_notes
 from hopstack.models.cross_validation import cross_validate
 from hopstack.models.recipe import Range, Recipe, Settings, Space
+from hopstack.targets.scales import scale_of
 from hopstack.training.refusals import DivergedError, TooLargeError
 from hopstack.training.run import Run
+from hopstack.validation.held_out import HeldOut
 
 _EPOCHS_BETWEEN_REPORTS = 20
 
@@ -36,7 +39,7 @@ class Objective:
             except (DivergedError, TooLargeError) as error:
                 # A poor score, unlike a failure, steers the search away from such settings.
                 trial.set_user_attr("refused", str(error))
-                return 0.0
+                return 0.0 if scale_of(self.run.metric).is_share else -math.inf
 
         study.sampler = optuna.samplers.TPESampler(seed=seed)
         with muted_notes():
@@ -46,6 +49,9 @@ class Objective:
         # A copy, so that what this trial leaves in it goes with the trial.
         blocks = self.blocks.supervised(self.blocks.labels)
         val, run = blocks.labels.val, self.run
+
+        def merit(held_out: HeldOut) -> float:
+            return scale_of(run.metric).sign * held_out.score(run.metric)
 
         def report(step: int, value: float) -> None:
             trial.report(value, step)
@@ -58,9 +64,11 @@ class Objective:
 
         if len(val) and run.folds.fair_validation:
             fitted = self.recipe.fit(blocks, replace(run, on_epoch=on_epoch), **settings)
-            return val.score(run.metric, fitted.model.outputs_of(blocks, val.rows))
+            return merit(
+                HeldOut(val, val.target.as_held_out(fitted.model.outputs_of(blocks, val.rows)), "")
+            )
         for done, so_far in enumerate(cross_validate(self.recipe, blocks, settings, run), 1):
-            report(done, value := so_far.score(run.metric))
+            report(done, value := merit(so_far))
         return value
 
 

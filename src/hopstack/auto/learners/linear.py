@@ -1,4 +1,4 @@
-"""Logistic regression on blocks of columns."""
+"""Logistic or ridge regression on blocks of columns."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,7 @@ from hopstack.hops.multiply import multiply, transposed
 from hopstack.models.model import Fitted, RowwiseModel
 from hopstack.store.codec import stored
 from hopstack.store.rows import MANY_ROWS, Matrix, batches, dense
+from hopstack.targets.examples import Examples
 from hopstack.targets.target import Target
 from hopstack.training.run import Run
 
@@ -36,18 +37,17 @@ class LinearModel(RowwiseModel):
         several labels at once or a class that a fold lacks.
         """
         parts = [_Part(blocks.labelled(name), variance) for name, variance in variances.items()]
-        truth = blocks.known.matrix()
-        if len(truth) <= _FEW_ROWS:
+        if len(known := blocks.known) <= _FEW_ROWS:
             values, vectors = np.linalg.eigh(sum(part.gram() for part in parts))
             values = values.clip(1e-4)
             # Scaled by the curvature, so that a few iterations are enough.
             steps = (values / 8 + penalty) ** -0.5
             rotated = _Part(vectors * np.sqrt(values) * steps)
-            (solution,), intercept = _solve([rotated], truth, penalty * steps**2, blocks.target)
+            (solution,), intercept = _solve([rotated], known, penalty * steps**2)
             dual = vectors @ (solution * (steps / np.sqrt(values))[:, None])
             solutions = [part.back(dual) for part in parts]
         else:
-            solutions, intercept = _solve(parts, truth, penalty, blocks.target)
+            solutions, intercept = _solve(parts, known, penalty)
         weights = [part.scale * solution for part, solution in zip(parts, solutions, strict=True)]
         intercept -= sum(part.mean @ weight for part, weight in zip(parts, weights, strict=True))
         return Fitted(
@@ -85,21 +85,21 @@ class _Part:
 
 
 def _solve(
-    parts: list[_Part], truth: np.ndarray, penalty: float | np.ndarray, target: Target
+    parts: list[_Part], known: Examples, penalty: float | np.ndarray
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """Each part's weights, and the intercept. `penalty` may have a value for each column."""
     from scipy import optimize
 
     ends = np.cumsum([len(part.mean) for part in parts])
-    shape = ends[-1] + 1, truth.shape[1]
-    step = (len(truth) / 8) ** -0.5
+    shape, losses = (ends[-1] + 1, known.target.width), known.objective()
+    step = (len(known) / 8) ** -0.5
     penalties = np.append(np.broadcast_to(penalty, ends[-1]), _INTERCEPT_PENALTY * step**2)[:, None]
 
     def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
         unknowns = flat.reshape(shape)
         *weights, intercept = np.split(unknowns, ends)
         products = (part.forward(weight) for part, weight in zip(parts, weights, strict=True))
-        loss, errors = target.loss(sum(products, step * intercept), truth)
+        loss, errors = losses(sum(products, step * intercept))
         gradient = np.vstack([*(part.back(errors) for part in parts), step * errors.sum(axis=0)])
         pull = penalties * unknowns
         return loss + np.vdot(pull, unknowns) / 2, (gradient + pull).ravel()

@@ -1,0 +1,62 @@
+"""A model of numbers, with the size of each row's likely error beside its answer."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hopstack.features.blocks import Blocks
+from hopstack.models.model import Fitted, Which, Wrapper
+from hopstack.models.trees import Trees, extra_trees, table_of
+from hopstack.store.codec import stored
+from hopstack.store.rows import Matrix, row_cells
+from hopstack.training.run import Run
+
+_FOLDS, _TREES, _LEAST_LEAF, _MOST_LEAVES, _FEWEST_LABELS = 3, 24, 20, 200, 60
+# This part of the mean error is added to each size, so that no interval shrinks to nothing.
+_FLOOR = 0.15
+
+
+@stored("error sizes")
+class ErrorSizes(Trees):
+    """Trees on a row's answer and on some of its blocks."""
+
+
+@stored("banded")
+@dataclass(frozen=True, eq=False)
+class Banded(Wrapper):
+    """The sizes are the mean of what each of `judges` says, plus `floor`."""
+
+    reads: list[str]
+    judges: list[ErrorSizes]
+    floor: float
+
+    @classmethod
+    def fit(cls, blocks: Blocks, run: Run, /, fitted: Fitted, **settings: Any) -> Fitted:
+        """A held-out row's size comes from trees that never saw its error."""
+        if not (held_out := fitted.held_out) or not len(held := held_out.examples):
+            return fitted
+        answers = held_out.outputs
+        fitted = replace(fitted, target=held.target.deciding(held.values, answers, run.metric))
+        if len(held) < _FEWEST_LABELS:
+            return fitted
+        errors, reads = np.abs(answers - held.matrix()), blocks.overview()
+        columns: list[Matrix] = [answers, *(blocks[name][held.rows] for name in reads)]
+        table, kept = table_of(columns, errors)
+        floor, judges, sizes = max(_FLOOR * float(errors.mean()), 1e-6), [], np.zeros(errors.shape)
+        leaf = max(_LEAST_LEAF, len(held) // _MOST_LEAVES)
+        options = {"n_estimators": _TREES, "min_samples_leaf": leaf, "max_features": 0.5}
+        for seen, asked in held_out.folds().split(held, _FOLDS, run.seed):
+            arrays = extra_trees(table[seen], errors[seen], None, run.seed, **options)
+            judges.append(ErrorSizes(kept=kept, **arrays))
+            sizes[asked] = floor + judges[-1].mean_vote([each[asked] for each in columns])
+        held_out = replace(held_out, outputs=np.hstack([answers, sizes]))
+        return replace(fitted, model=cls(fitted.model, reads, judges, floor), held_out=held_out)
+
+    def scores(self, blocks: Blocks, rows: Which) -> np.ndarray:
+        answers, read = self.model.outputs(blocks), [blocks[name] for name in self.reads]
+        sizes = np.empty_like(answers)
+        for part in blocks.store.spans(len(answers), row_cells(read)):
+            columns = [answers[part], *(block[part] for block in read)]
+            sizes[part] = np.mean([judge.mean_vote(columns) for judge in self.judges], axis=0)
+        return np.hstack([answers, sizes + self.floor])[rows]

@@ -1,0 +1,65 @@
+"""A ranking from known cases alone, by any model of classes or by one of its own."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hopstack.features.blocks import Blocks
+from hopstack.messages import InputError
+from hopstack.models.model import Fitted, Which, Wrapper
+from hopstack.store.codec import stored
+from hopstack.targets.cases import Cases
+from hopstack.targets.classes import Classes
+from hopstack.targets.examples import Examples, Supervision
+from hopstack.training.run import Run
+
+_CASE_OR_NOT = Classes(np.arange(2))
+_OTHERS_FOR_A_CASE, _FEWEST_OTHERS = 10, 500
+
+
+@stored("ranked")
+@dataclass(frozen=True, eq=False)
+class Ranked(Wrapper):
+    """The log odds of a model that tells the cases from a random choice of other rows."""
+
+    seed: int
+
+    @classmethod
+    def fit(
+        cls, blocks: Blocks, run: Run, /, inner: Callable[..., Fitted], **settings: Any
+    ) -> Fitted:
+        """`inner` is that model's fit. What it holds out says nothing of a ranking."""
+        fitted = inner(
+            _set_against_others(blocks, run.seed), replace(run, on_epoch=None), **settings
+        )
+        return replace(fitted, model=cls(fitted.model, run.seed), held_out=None)
+
+    def as_seen(self, blocks: Blocks) -> Blocks:
+        return blocks.once(
+            ("against others", self.seed), lambda: _set_against_others(blocks, self.seed)
+        )
+
+    def scores(self, blocks: Blocks, rows: Which) -> np.ndarray:
+        other, case = self.model.scores(self.as_seen(blocks), slice(None)).T
+        return Cases().ranked(case - other, blocks.known.rows)[rows]
+
+
+def other_rows(blocks: Blocks, count: int, random: np.random.Generator) -> np.ndarray:
+    """A random choice of the rows that are not known cases. Few of them will be cases."""
+    cases = np.append(blocks.known.rows, blocks.labels.val.rows)
+    others = np.setdiff1d(np.arange(blocks.inputs.num_rows), cases)
+    if not len(others):
+        raise InputError("Every row is a known case, so there are none to rank. Add the others.")
+    return np.sort(random.permutation(others)[:count])
+
+
+def _set_against_others(blocks: Blocks, seed: int) -> Blocks:
+    """At most half of the others are taken, so that most are never called negatives."""
+    cases = blocks.known.rows
+    wanted = max(_FEWEST_OTHERS, _OTHERS_FOR_A_CASE * len(cases))
+    count = max(min(wanted, (blocks.inputs.num_rows - len(cases)) // 2), 1)
+    rows = np.append(cases, other_rows(blocks, count, np.random.default_rng(seed)))
+    values = (np.arange(len(rows)) < len(cases)).astype(np.int64)
+    return blocks.supervised(Supervision.only(Examples(_CASE_OR_NOT, rows, values)))

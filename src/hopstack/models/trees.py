@@ -1,0 +1,118 @@
+"""Decision trees on blocks of columns. scikit-learn grows them; plain arrays keep them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from hopstack.parallel.threads import thread_count, threaded
+from hopstack.store.rows import Matrix, dense, reciprocal
+
+_MOST_COLUMNS, _CELLS_AT_ONCE = 256, 2**22
+_STEPS_BETWEEN_CHECKS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """The nodes of all the trees, one after another.
+
+    Attributes:
+        kept: The columns that are read from each block.
+        roots: Where each tree starts.
+        columns: The column that each node tests, among those side by side.
+        thresholds: A row takes the second of the node's `children` if its value is greater.
+        children: Two for each node. A leaf is both of its own children.
+        shares: What each leaf says, such as its share of each class. Other nodes' rows are empty.
+    """
+
+    kept: list[np.ndarray]
+    roots: np.ndarray
+    columns: np.ndarray
+    thresholds: np.ndarray
+    children: np.ndarray
+    shares: sparse.csr_array
+
+    def mean_vote(self, blocks: Sequence[Matrix]) -> np.ndarray:
+        """For some rows of each block, the mean over the trees of what their leaves say."""
+        step = max(1, _CELLS_AT_ONCE // max(sum(map(len, self.kept)), 8 * len(self.roots)))
+        shares = self.shares.toarray()
+
+        def votes(start: int) -> np.ndarray:
+            pairs = zip(blocks, self.kept, strict=True)
+            parts = [dense(block[start : start + step][:, kept]) for block, kept in pairs]
+            return self._leaves(np.hstack(parts, dtype=np.float32)) @ shares
+
+        return np.vstack(list(threaded(votes, range(0, max(blocks[0].shape[0], 1), step))))
+
+    def _leaves(self, table: np.ndarray) -> sparse.csr_array:
+        """For each row, an equal weight on the leaf that it reaches in each tree."""
+        count, values, children = len(self.roots), table.ravel(), self.children.ravel()
+        reached = np.tile(self.roots, len(table))
+        moving = np.arange(len(reached))
+        # No path is longer than this, unless a damaged file has a loop in a tree.
+        for _ in range(len(self.columns)):
+            nodes, starts = reached[moving].astype(np.intp), moving // count * table.shape[1]
+            for _ in range(_STEPS_BETWEEN_CHECKS):
+                tested = values.take(starts + self.columns.take(nodes))
+                nodes = children.take(2 * nodes + (tested > self.thresholds.take(nodes)))
+            reached[moving] = nodes
+            moving = moving[children.take(2 * nodes) != nodes]
+            if not len(moving):
+                break
+        weights = np.full(len(reached), 1 / count, np.float32)
+        offsets = np.arange(len(table) + 1) * count
+        return sparse.csr_array((weights, reached, offsets), (len(table), len(self.columns)))
+
+
+def table_of(blocks: Sequence[Matrix], truth: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The columns to grow trees on, side by side, and which those are in each block."""
+    kept = [_telling_columns(block, truth) for block in blocks]
+    parts = [dense(block[:, columns]) for block, columns in zip(blocks, kept, strict=True)]
+    return np.hstack(parts, dtype=np.float32), kept
+
+
+def arrays_of(grown: Sequence[Any], said: Sequence[np.ndarray] | None = None) -> dict[str, Any]:
+    """The fields of `Trees` but `kept`, from scikit-learn's. `said` replaces their nodes' means."""
+    sizes = [tree.node_count for tree in grown]
+    roots = np.cumsum([0, *sizes[:-1]])
+    children = np.vstack([np.c_[tree.children_left, tree.children_right] for tree in grown])
+    is_leaf, own = children[:, :1] < 0, np.arange(len(children))[:, None]
+    shares = [
+        sparse.csr_array(values * (tree.children_left < 0)[:, None])
+        for tree, values in zip(grown, said or [t.value[:, :, 0] for t in grown], strict=True)
+    ]
+    children = np.where(is_leaf, own, children + np.repeat(roots, sizes)[:, None])
+    return {
+        "roots": roots.astype(np.int32),
+        "columns": np.concatenate([tree.feature for tree in grown]).clip(0).astype(np.int32),
+        "thresholds": np.concatenate([tree.threshold for tree in grown]).astype(np.float32),
+        "children": children.astype(np.int32),
+        "shares": sparse.vstack(shares, format="csr", dtype=np.float32),
+    }
+
+
+def extra_trees(
+    table: np.ndarray, truth: np.ndarray, weights: np.ndarray | None, seed: int, **options: Any
+) -> dict[str, Any]:
+    """Extremely randomised trees, as `arrays_of` gives them. The options are scikit-learn's."""
+    from joblib import parallel_config
+    from sklearn import config_context
+    from sklearn.ensemble import ExtraTreesRegressor
+
+    jobs = thread_count() if table.size > 1e5 else 1
+    grower = ExtraTreesRegressor(random_state=seed % 2**32, n_jobs=jobs, **options)
+    with config_context(skip_parameter_validation=True), parallel_config("threading"):
+        grower.fit(table, truth if truth.shape[1] > 1 else truth[:, 0], weights)
+    return arrays_of([tree.tree_ for tree in grower.estimators_])
+
+
+def _telling_columns(block: Matrix, truth: np.ndarray) -> np.ndarray:
+    """All of a narrow block. Of a wide one, the columns most correlated with the truth."""
+    if block.shape[1] <= _MOST_COLUMNS:
+        return np.arange(block.shape[1])
+    covariances = block.T @ (truth - truth.mean(axis=0))
+    variances = (block * block).mean(axis=0) - block.mean(axis=0) ** 2
+    explained = covariances**2 @ reciprocal(truth.var(axis=0)) / variances.clip(1e-7)
+    return np.sort(np.argsort(-explained, kind="stable")[:_MOST_COLUMNS])

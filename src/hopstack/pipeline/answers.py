@@ -1,0 +1,165 @@
+"""The table of predictions: the target's own columns, and those that held-out labels add."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from hopstack.graph.units import Data
+from hopstack.messages import InputError, note
+from hopstack.pipeline.pipeline import Pipeline
+from hopstack.store.rows import spans
+from hopstack.targets.categorical import Categorical, categorical
+from hopstack.targets.examples import Examples
+from hopstack.targets.numbers import Numbers
+from hopstack.targets.target import Target
+from hopstack.validation.queue import Queue, fill
+from hopstack.validation.sets import Intervals, Sets, TooFewLabelsError
+
+DEFAULT_COVERAGE = 0.9
+# The id, the labels and the confidence take about as much room as this many outputs.
+_OTHER_CELLS = 12
+
+
+class _Addition(ABC):
+    """More columns, and an entry of the summary."""
+
+    @abstractmethod
+    def columns(self, rows: slice, outputs: np.ndarray) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def summary(self, outputs: np.ndarray) -> dict[str, Any]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class _Sets(_Addition):
+    sets: Sets
+    coverage: float
+
+    @property
+    def separator(self) -> str:
+        """The label separator, unless a class's name holds it."""
+        target = self.sets.target
+        return next((s for s in (target.separator, "|") if s not in "".join(target.names)), "\n")
+
+    def columns(self, rows: slice, outputs: np.ndarray) -> dict[str, Any]:
+        return {"prediction_set": self.sets.target.joined(self.sets.of(outputs), self.separator)}
+
+    def summary(self, outputs: np.ndarray) -> dict[str, Any]:
+        members = sum(int(self.sets.of(outputs[rows]).sum()) for rows in spans(*outputs.shape))
+        found = {"mean_size": members / len(outputs), "separator": self.separator}
+        return {"prediction_sets": {"coverage": self.coverage} | found}
+
+
+@dataclass(frozen=True, eq=False)
+class _Intervals(_Addition):
+    intervals: Intervals
+    coverage: float
+
+    def columns(self, rows: slice, outputs: np.ndarray) -> dict[str, Any]:
+        return dict(zip(("low", "high"), self.intervals.of(outputs).T, strict=True))
+
+    def summary(self, outputs: np.ndarray) -> dict[str, Any]:
+        width = float(np.median(np.diff(self.intervals.of(outputs))))
+        return {"intervals": {"coverage": self.coverage, "median_width": width}}
+
+
+@dataclass(frozen=True, eq=False)
+class _Queue(_Addition):
+    """`ranks` is 0 for a row that needs no review."""
+
+    ranks: np.ndarray
+    filled: dict[str, Any]
+
+    @classmethod
+    def of(cls, pipeline: Pipeline, data: Data, outputs: np.ndarray, queue: Queue) -> Self:
+        sought, rows = categorical(pipeline.target).position(queue.positive), _open_rows(data)
+        rows = rows[np.argsort(-outputs[rows, sought], kind="stable")]
+        ranks = np.zeros(len(outputs), int)
+        ranks[rows] = 1 + np.arange(len(rows))
+        return cls(ranks, fill(queue, pipeline.held_out, sought, outputs[rows, sought]))
+
+    def columns(self, rows: slice, outputs: np.ndarray) -> dict[str, Any]:
+        ranks = self.ranks[rows]
+        flagged = (ranks > 0) & (ranks <= self.filled["flagged"])
+        return {"rank": pl.Series(ranks).replace(0, None), "flagged": flagged}
+
+    def summary(self, outputs: np.ndarray) -> dict[str, Any]:
+        return {"queue": self.filled}
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """A pipeline's outputs for some data, as the user is given them."""
+
+    pipeline: Pipeline
+    data: Data
+    outputs: np.ndarray
+    additions: list[_Addition] = field(default_factory=list)
+
+    @classmethod
+    def of(
+        cls,
+        pipeline: Pipeline,
+        data: Data,
+        outputs: np.ndarray,
+        coverage: float | None = None,
+        queue: Queue | None = None,
+    ) -> Self:
+        """Without a `queue`, the fit's own is filled, if it had one."""
+        additions = _covering(pipeline, coverage)
+        if queue := queue or pipeline.plan.queue:
+            additions.append(_Queue.of(pipeline, data, outputs, queue))
+        return cls(pipeline, data, outputs, additions)
+
+    def batches(self) -> Iterator[pl.DataFrame]:
+        target = self.pipeline.target
+        for rows in spans(len(self.outputs), target.width + _OTHER_CELLS):
+            outputs = self.outputs[rows]
+            columns = {"id": self.data.ids[rows]} | target.columns(outputs, self._given(rows))
+            for addition in self.additions:
+                columns |= addition.columns(rows, outputs)
+            yield pl.DataFrame(columns)
+
+    def summary(self) -> dict[str, Any]:
+        found: dict[str, Any] = {"prediction_sets": None}
+        for addition in self.additions:
+            found |= addition.summary(self.outputs)
+        return found
+
+    def _given(self, rows: slice) -> pl.Series:
+        target, labels = self.pipeline.target, self.data.labels
+        kind = target.text(Examples.none(target).values).dtype
+        given = pl.repeat(None, rows.stop - rows.start, dtype=kind, eager=True)
+        if labels is None or not (known := labels.known[rows]).any():
+            return given
+        texts = labels.target.text(labels.values[rows][known]).cast(kind, strict=False)
+        return given.scatter(np.flatnonzero(known), texts)
+
+
+def check_can_cover(target: Target, coverage: float | None) -> None:
+    if coverage is not None and not isinstance(target, Categorical | Numbers):
+        raise InputError("A ranking has no sets or intervals. Leave out --coverage.")
+
+
+def _covering(pipeline: Pipeline, coverage: float | None) -> list[_Addition]:
+    check_can_cover(pipeline.target, coverage)
+    try:
+        if isinstance(pipeline.target, Numbers):
+            coverage = coverage or DEFAULT_COVERAGE
+            return [_Intervals(Intervals.covering(pipeline.held_out, coverage), coverage)]
+        return [_Sets(Sets.covering(pipeline.held_out, coverage), coverage)] if coverage else []
+    except TooFewLabelsError as error:
+        things = "intervals" if isinstance(pipeline.target, Numbers) else "prediction sets"
+        note("warning", f"No {things} were written. {error}")
+        return []
+
+
+def _open_rows(data: Data) -> np.ndarray:
+    """Those without a label or in the test part, or all if there are none such."""
+    settled = np.zeros(len(data.ids), bool) if data.labels is None else data.labels.known
+    settled = settled & ~data.splits[0].test if data.splits else settled
+    return np.flatnonzero(~settled | settled.all())

@@ -1,0 +1,86 @@
+"""The steps of a fit: choose the folds, train, hold labels out, and finish the outputs."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hopstack.auto.forms import in_best_form
+from hopstack.features.blocks import Blocks
+from hopstack.graph.units import Data
+from hopstack.messages import note
+from hopstack.models.banded import Banded
+from hopstack.models.calibrated import Calibrated
+from hopstack.models.cross_validation import FOLDS, cross_validate
+from hopstack.models.model import Fitted
+from hopstack.pipeline.plan import Plan
+from hopstack.pipeline.workspace import Workspace
+from hopstack.targets.cases import Cases
+from hopstack.targets.categorical import Categorical
+from hopstack.targets.numbers import Numbers
+from hopstack.training.run import Run
+from hopstack.validation.estimate import estimate
+from hopstack.validation.imitation import Imitation
+
+
+def prepared(
+    plan: Plan, data: Data, blocks: Blocks, space: Workspace
+) -> tuple[Blocks, Run, Imitation]:
+    """The blocks with their labels in the form to learn, and a run on folds that suit them."""
+    imitation = Imitation.of(blocks, data.groups, plan.seed)
+    run = replace(plan.run(space), folds=imitation.folds)
+    return in_best_form(blocks, run), run, imitation
+
+
+def fit_and_estimate(
+    plan: Plan, blocks: Blocks, run: Run, imitation: Imitation
+) -> tuple[Fitted, dict[str, Any] | None]:
+    """The finished fit, and the score to expect of it if any label could be held out."""
+    fitted = plan.recipe.fit(blocks, run, **plan.settings)
+    held_out, train, sample = fitted.held_out, blocks.known, None
+    served = held_out and (fitted.model.calibrated or imitation.serves(held_out))
+    if not served and plan.cross_validate and train.target.can_cross_validate(train.values):
+        *_, held_out = held_out, *cross_validate(plan.recipe, blocks, plan.settings, run)
+    if held_out:
+        held_out, sample = imitation.judged(held_out)
+    fitted = replace(fitted, held_out=held_out)
+    for kind, finish in _FINISHES.items():
+        if isinstance(blocks.target, kind):
+            fitted = finish(blocks, run, fitted, **plan.settings)
+    target = fitted.target or blocks.target
+    if target.favours:
+        note(
+            "guessed",
+            "The predictions favour the less common labels, since otherwise too few of them would "
+            "be found. So a prediction may not be the label with the highest probability.",
+        )
+    if not (fitted.held_out and sample):
+        return fitted, None
+    held_out = fitted.held_out.decided_by(target)
+    expected = estimate(held_out, plan.metric)
+    expected["sample"] = sample.summary() if len(held_out.examples) else None
+    return replace(fitted, held_out=held_out), expected
+
+
+def _beside_degree(blocks: Blocks, run: Run, fitted: Fitted, /, **settings: Any) -> Fitted:
+    """Well-known nodes have many links and are likelier to be listed, so degree is the rival."""
+    if fitted.held_out is None:
+        return fitted
+    degrees, target = np.diff(blocks.inputs.hops.undirected.indptr), Cases()
+    trials = run.folds.trials(blocks.labels, FOLDS[run.effort], run.seed)
+    found = [
+        target.as_held_out(target.ranked(degrees, seen.train.rows)[held.rows])
+        for seen, held in trials
+    ]
+    return replace(
+        fitted, held_out=replace(fitted.held_out, baselines={"degree only": np.vstack(found)})
+    )
+
+
+# What each kind of target makes of a fit, once its held-out labels are there.
+_FINISHES: dict[type, Callable[..., Fitted]] = {
+    Categorical: Calibrated.fit,
+    Numbers: Banded.fit,
+    Cases: _beside_degree,
+}
