@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from hopstack.analysis.homophily import class_members, visible_labels
+from hopstack.analysis.homophily import visible_labels
 from hopstack.analysis.matrices import operator_matrix, signal_of
 from hopstack.graph.graph import Graph
 from hopstack.messages import InputError
@@ -73,7 +73,7 @@ def channel_energy(graph: Graph, signal: Any = None) -> ChannelEnergy:
 
 
 def label_energy(graph: Graph) -> ChannelEnergy:
-    """The `channel_energy` of the labels, as a 0/1 column for each class.
+    """The `channel_energy` of the labels, as their numbers or a 0/1 column for each class.
 
     Only the edges between labelled nodes count. It may guide the choice of a model, so it does not
     look at the test labels of a split.
@@ -82,7 +82,7 @@ def label_energy(graph: Graph) -> ChannelEnergy:
     if labels is None:
         raise InputError("The graph has no labels. Name their column when you read it.")
     rows = np.flatnonzero(labels.known)
-    return channel_energy(graph.subgraph(rows), class_members(labels, rows))
+    return channel_energy(graph.subgraph(rows), labels.target.members(labels.values[rows]))
 
 
 def _energies(low_pass: sparse.csr_array, signal: Matrix) -> np.ndarray:

@@ -3,11 +3,13 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 from scipy import sparse
 
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Labels
 from hopstack.targets.categorical import categorical
+from hopstack.targets.numbers import Numbers
 
 # Below this, the standard error of the adjusted figure is wider than the bands of `meaning`.
 _MIN_EDGES = 20
@@ -45,6 +47,14 @@ class Homophily:
         return "Linked nodes tend to differ, so the contrast with neighbours is the useful signal."
 
 
+class Correlation(Homophily):
+    """For numbers, `adjusted` is the correlation of the two ends' ranks, and `edge` is `None`."""
+
+    @property
+    def meaning(self) -> str:
+        return super().meaning.replace("share their label", "have similar values")
+
+
 def homophily(adjacency: sparse.csr_array, labels: Labels) -> Homophily:
     """Weights and directions are ignored, and a pair of nodes counts once."""
     rows = np.flatnonzero(labels.known)
@@ -52,7 +62,12 @@ def homophily(adjacency: sparse.csr_array, labels: Labels) -> Homophily:
     pairs = sparse.triu(among + among.T, k=1, format="coo")
     if not pairs.nnz:
         return Homophily(None, None, 0)
-    members = class_members(labels, rows)
+    if isinstance(labels.target, Numbers):
+        ranks = pl.Series(labels.values[rows]).rank().to_numpy()
+        chance = 2 * ranks[np.append(pairs.row, pairs.col)].var()
+        apart = np.mean((ranks[pairs.row] - ranks[pairs.col]) ** 2)
+        return Correlation(None, float(1 - apart / chance) if chance else None, int(pairs.nnz))
+    members = categorical(labels.target).members(labels.values[rows])
     one, other = members[pairs.row], members[pairs.col]
     both = one.multiply(other).sum(axis=1)
     either = one.sum(axis=1) + other.sum(axis=1) - both
@@ -61,11 +76,6 @@ def homophily(adjacency: sparse.csr_array, labels: Labels) -> Homophily:
     by_chance = 2 * shares @ (1 - shares)
     adjusted = float(1 - (either - both).mean() / by_chance) if by_chance > 0 else None
     return Homophily(float(edge), adjusted, int(pairs.nnz))
-
-
-def class_members(labels: Labels, rows: np.ndarray) -> sparse.csr_array:
-    """A 0/1 matrix over these rows, with a column for each class."""
-    return categorical(labels.target).members(labels.values[rows])
 
 
 def visible_labels(graph: Graph) -> Labels | None:

@@ -13,6 +13,7 @@ from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Labels, Split
 from hopstack.graph.units import nodes_of
 from hopstack.targets.categorical import Categorical
+from hopstack.targets.numbers import Numbers
 
 
 def describe(data: Graph | GraphCollection) -> dict[str, Any]:
@@ -78,7 +79,7 @@ def _split(splits: tuple[Split, ...]) -> dict[str, int]:
 
 def _homophily(graph: Graph) -> dict[str, Any] | None:
     labels = visible_labels(graph)
-    if labels is None or not isinstance(labels.target, Categorical):
+    if labels is None or not isinstance(labels.target, Categorical | Numbers):
         return None
     measured = homophily(graph.adjacency, labels)
     return asdict(measured) | {"meaning": measured.meaning}

@@ -41,7 +41,17 @@ class DataOptions:
         str | None, _option("--graph-id", "COL", "Column that says which graph a row is part of.")
     ] = None
     label: Annotated[
-        str | None, _option("--label", "COL", "Column to predict. An empty cell has no label.")
+        list[str] | None,
+        _option(
+            "--label", "COL", "Column to predict. An empty cell has no label. Can be repeated."
+        ),
+    ] = None
+    task: Annotated[
+        str | None,
+        _option("--task", "NAME", "classification or regression, if the guess is wrong."),
+    ] = None
+    positives: Annotated[
+        Path | None, _option("--positives", "FILE", "Known cases, an id to a line. Ranks the rest.")
     ] = None
     id: Annotated[str | None, _option("--id", "COL", "Column of the nodes' ids.")] = None
     source: Annotated[str | None, _option("--source", "COL", "Column where edges start.")] = None
@@ -67,7 +77,14 @@ class DataOptions:
 
     def paths(self) -> list[Path]:
         """The input files, which no command may overwrite."""
-        given = (self.edges, self.nodes, self.features, self.graph, self.graph_labels)
+        given = (
+            self.edges,
+            self.nodes,
+            self.features,
+            self.graph,
+            self.graph_labels,
+            self.positives,
+        )
         return [path for path in given if path is not None]
 
     def load(
@@ -91,13 +108,16 @@ class DataOptions:
         if not self.paths():
             raise InputError("No data was given. Pass --edges and --nodes, --graph or --dataset.")
 
+        from hopstack.io.cases import with_listed_cases
         from hopstack.io.read import read_many, read_one
         from hopstack.tables.roles import Roles
 
         roles = Roles(
-            label=self.label or label,
-            guess_label=label is None,
-            needs_label=labels_needed or bool(self.label),
+            label=self.label[0] if self.label else label,
+            labels=self.label if self.label and len(set(self.label)) > 1 else (),
+            task=self.task,
+            guess_label=label is None and not self.positives,
+            needs_label=(labels_needed and not self.positives) or bool(self.label),
             id=self.id,
             source=self.source,
             target=self.target,
@@ -112,7 +132,10 @@ class DataOptions:
             remembered=remembered or {},
         )
         if self.graph_labels is None and self.graph_id is None and not whole_graphs:
-            return read_one(self.edges, self.nodes, self.features, self.graph, roles)
+            graph = read_one(self.edges, self.nodes, self.features, self.graph, roles)
+            return with_listed_cases(graph, self.positives, roles)
+        if self.positives is not None:
+            raise InputError("--positives lists nodes to rank, so it cannot go with whole graphs.")
         if self.graph is not None:
             raise InputError("--graph holds one graph. Give many graphs as --edges and --nodes.")
         return read_many(self.edges, self.nodes, self.features, self.graph_labels, roles)

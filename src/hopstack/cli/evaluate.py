@@ -1,15 +1,18 @@
 """hopstack evaluate"""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from hopstack.cli.data import DataOptions
+from hopstack.cli.figures import with_error
 from hopstack.cli.model import ModelOptions
+from hopstack.cli.queue import QueueOptions
 from hopstack.cli.resources import ResourceOptions
-from hopstack.cli.terminal import OutputOptions, percent
+from hopstack.cli.terminal import OutputOptions
 from hopstack.messages import unknown_name
 
+_ALSO_SHOWN = ("macro-f1", "r2", "mae")
 _SPLITS = (
     "public, rate:0.005, per-class:3, random:30, folds:10, or group:5 with --group. "
     "By default the data's own split, or else ten folds."
@@ -21,6 +24,7 @@ def evaluate(
     model: ModelOptions,
     resources: ResourceOptions,
     output: OutputOptions,
+    queue: QueueOptions,
     split: Annotated[str | None, typer.Option("--split", metavar="SPLIT", help=_SPLITS)] = None,
     runs: Annotated[int, typer.Option(metavar="N", min=1, help="How many seeds or splits.")] = 1,
     no_validation: Annotated[
@@ -41,7 +45,7 @@ def evaluate(
         graph = data.load(labels_needed=True)
         from hopstack.workflows import evaluate as workflow
 
-        plan = model.plan(graph)
+        plan = model.plan(graph, queue)
         with allowed.open(plan.job(graph), graph) as (space, graph):
             result = workflow.evaluate(
                 plan,
@@ -59,16 +63,17 @@ def evaluate(
         ("Split", f"{result['split']} ({sizes})"),
         ("Runs", f"{len(result['runs'])}, in {seconds:.1f} s"),
         *(
-            (name, _mean(result["scores"][name]))
-            for name in dict.fromkeys([result["metric"], "macro-f1"])
+            (name, with_error(name, result["scores"][name]))
+            for name in dict.fromkeys([result["metric"], *_ALSO_SHOWN])
+            if name in result["scores"]
         ),
     ]
+    if delivered := result.get("queue"):
+        found = [
+            f"{k} {with_error(k, delivered[k])}" for k in ("precision", "recall") if delivered[k]
+        ]
+        rows.append(("Queue", ", ".join(found)))
     if gin := result.get("gin_protocol"):
         caveat = f"optimistic: epoch {gin['epoch']} was chosen on the held-out folds"
-        rows.append(("GIN protocol", f"{_mean(gin)} ({caveat})"))
+        rows.append(("GIN protocol", f"{with_error(result['metric'], gin)} ({caveat})"))
     output.show(result, rows)
-
-
-def _mean(summary: dict[str, Any]) -> str:
-    error = summary["standard_error"]
-    return percent(summary["mean"]) + ("" if error is None else f" ± {100 * error:.1f}")

@@ -1,5 +1,6 @@
 """hopstack explain"""
 
+import math
 import textwrap
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -12,6 +13,7 @@ from hopstack.cli.predict import ModelFile, load_as_fitted
 from hopstack.cli.terminal import Lines, OutputOptions, percent
 from hopstack.messages import InputError
 from hopstack.progress import progress_bar
+from hopstack.targets.scales import amount
 
 Item = dict[str, Any]
 
@@ -56,14 +58,20 @@ def explain(
     output.show(
         found,
         [
-            ("Node", found["id"] + ("" if found["given"] is None else f", given {found['given']}")),
-            ("Prediction", found["prediction"] or "no label"),
-            ("Probability", f"{percent(found['probability'])} for {found['class']}"),
+            ("Node", found["id"] + ("" if found["given"] is None else f", {_state(found)}")),
+            *_answer(found),
             *_section(found, "labelled", _labelled),
             *_section(found, "neighbours", _neighbour),
             *_section(found, "columns", _column),
         ],
     )
+
+
+def _answer(found: dict[str, Any]) -> Lines:
+    if found["class"] is None:
+        return [(found["explains"].capitalize(), amount(found["prediction"]))]
+    chance = f"{percent(found['probability'])} for {found['class']}"
+    return [("Prediction", found["prediction"] or "no label"), ("Probability", chance)]
 
 
 def _section(found: dict[str, Any], kind: str, name: Callable[[Item], str]) -> Lines:
@@ -76,23 +84,41 @@ def _section(found: dict[str, Any], kind: str, name: Callable[[Item], str]) -> L
     else:
         if len(items) < total:
             meaning += f" Tried the {len(items)} of {total:,} likeliest to matter."
-        shown = [item for item in items if item["effect"] >= _LEAST_EFFECT][:_FOR]
-        shown += [item for item in items if item["effect"] <= -_LEAST_EFFECT][-_AGAINST:]
-        lines = [f"{100 * item['effect']:+5.1f} points  {name(item)}" for item in shown]
-        lines = lines or ["No single one moves it by a tenth of a point."]
+        lines = _effects(items, name, in_points=found["class"] is not None)
     first, *rest = *textwrap.wrap(meaning, _LINE), *lines
     return [("", ""), (kind.capitalize(), first), *(("", line) for line in rest)]
+
+
+def _effects(items: list[Item], name: Callable[[Item], str], in_points: bool) -> list[str]:
+    greatest = max(abs(item["effect"]) for item in items)
+    least = _LEAST_EFFECT if in_points else greatest / 100 or math.inf
+    shown = [item for item in items if item["effect"] >= least][:_FOR]
+    shown += [item for item in items if item["effect"] <= -least][-_AGAINST:]
+    if not shown:
+        return ["No single one moves it" + (" by a tenth of a point." if in_points else ".")]
+    if in_points:
+        return [f"{100 * item['effect']:+5.1f} points  {name(item)}" for item in shown]
+    sizes = ["+" * (item["effect"] > 0) + amount(item["effect"], 3) for item in shown]
+    width = max(map(len, sizes))
+    return [f"{size:>{width}}  {name(item)}" for size, item in zip(sizes, shown, strict=True)]
+
+
+def _state(item: Item) -> str:
+    if item["given"] is True:
+        return "a known case"
+    source, label = ("predicted", "prediction") if item["given"] is None else ("given", "given")
+    value = item[label]
+    return f"{source} {amount(value) if isinstance(value, float) else value or 'no label'}"
 
 
 def _labelled(item: Item) -> str:
     places = {None: "not connected", 0: "the node itself", 1: "a neighbour"}
     place = places.get(item["hops"], f"{item['hops']} hops away")
-    return f"{item['id']} (given {item['given'] or 'no label'}, {place})"
+    return f"{item['id']} ({_state(item)}, {place})"
 
 
 def _neighbour(item: Item) -> str:
-    source = "predicted" if item["given"] is None else "given"
-    return f"{item['id']} ({source} {item['given'] or item['prediction'] or 'no label'})"
+    return f"{item['id']} ({_state(item)})"
 
 
 def _column(item: Item) -> str:

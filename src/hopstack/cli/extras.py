@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from hopstack.cli.options import panel
+from hopstack.cli.queue import queue_rows
 from hopstack.cli.terminal import Lines
 from hopstack.messages import InputError
+from hopstack.targets.scales import amount
 
 _EMBEDDING_SUFFIXES = (".csv", ".tsv", ".parquet", ".npy")
 
@@ -20,7 +22,7 @@ class ExtraOptions:
     coverage: Annotated[
         float | None,
         _option(
-            "--coverage", "SHARE", "Add a set of labels that is right this often, such as 0.9."
+            "--coverage", "SHARE", "How often a set of labels, or an interval, is right: say 0.9."
         ),
     ] = None
     embeddings: Annotated[
@@ -48,9 +50,17 @@ class ExtraOptions:
         except InputError as error:
             raise InputError(str(error).replace("hange --out", "hange --embeddings")) from error
 
-    def rows(self, sets: dict[str, Any] | None) -> Lines:
-        rows = [] if self.embeddings is None else [("Embeddings", str(self.embeddings))]
-        if sets is None:
-            return rows
+    def rows(self) -> Lines:
+        return [] if self.embeddings is None else [("Embeddings", str(self.embeddings))]
+
+
+def addition_rows(summary: dict[str, Any]) -> Lines:
+    """On the sets, the intervals and the queue, where there are any."""
+    rows = []
+    if sets := summary["prediction_sets"]:
         size = f"{sets['mean_size']:.2f} labels on average"
-        return [("Sets", f"{100 * sets['coverage']:g}% coverage, with {size}"), *rows]
+        rows.append(("Sets", f"{100 * sets['coverage']:g}% coverage, with {size}"))
+    if ranges := summary.get("intervals"):
+        width = f"typically {amount(ranges['median_width'])} wide"
+        rows.append(("Intervals", f"{100 * ranges['coverage']:g}% coverage, {width}"))
+    return [*rows, *queue_rows(summary.get("queue"))]

@@ -6,10 +6,13 @@ from typing import Annotated, Any
 import typer
 
 from hopstack.cli.data import DataOptions
-from hopstack.cli.extras import ExtraOptions
+from hopstack.cli.extras import ExtraOptions, addition_rows
+from hopstack.cli.figures import kind_of_labels, score, with_interval
 from hopstack.cli.model import ModelOptions
+from hopstack.cli.queue import NO_QUEUE, QueueOptions
 from hopstack.cli.resources import ResourceOptions
-from hopstack.cli.terminal import OutputOptions, percent
+from hopstack.cli.terminal import OutputOptions
+from hopstack.targets.scales import scale_of
 
 OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="Folder for the results.")]
 
@@ -23,6 +26,7 @@ def fit(
     model: ModelOptions,
     resources: ResourceOptions,
     output: OutputOptions,
+    queue: QueueOptions,
     extras: ExtraOptions,
     out: OutFolder,
     resume: Annotated[
@@ -34,8 +38,8 @@ def fit(
 
     Example: hopstack fit --edges edges.csv --nodes nodes.csv --label topic --out results
     """
-    summary = run_fit(data, model, output, out, resume, not no_report, extras, resources)
-    output.show(summary, [*summary_rows(summary, out), *extras.rows(summary["prediction_sets"])])
+    summary = run_fit(data, model, output, out, resume, not no_report, extras, resources, queue)
+    output.show(summary, [*summary_rows(summary, out), *extras.rows()])
 
 
 def run_fit(
@@ -47,6 +51,7 @@ def run_fit(
     report: bool = True,
     extras: ExtraOptions = _NO_EXTRAS,
     resources: ResourceOptions = _DEFAULT_RESOURCES,
+    queue: QueueOptions = NO_QUEUE,
 ) -> dict[str, Any]:
     from hopstack.store.writing import RESULT_FILES, check_output
 
@@ -57,7 +62,7 @@ def run_fit(
         graph = data.load(labels_needed=True)
         from hopstack.workflows.fit import fit_to_folder
 
-        plan = model.plan(graph, cross_validate=model.checks or extras.coverage is not None)
+        plan = model.plan(graph, queue, model.checks(graph) or extras.coverage is not None)
         options: dict[str, Any] = {"resume": resume, "report": report} | vars(extras)
         with allowed.open(plan.job(graph), graph) as (space, graph):
             return fit_to_folder(plan, graph, space, out, **options)
@@ -68,38 +73,41 @@ def summary_rows(summary: dict[str, Any], out: Path) -> list[tuple[str, str]]:
     graphs = f"{data['graphs']['count']:,} graphs, " if data["graphs"] else ""
     rows = [
         ("Data", f"{graphs}{data['nodes']:,} nodes, {data['edges']:,} edges"),
-        ("Labels", f"{labels['labelled']:,} in {len(labels['classes']):,} classes"),
+        ("Labels", f"{labels['labelled']:,} {kind_of_labels(labels)}"),
         ("Model", f"{summary['model']}, fitted in {summary['seconds']['fit']:.1f} s"),
     ]
     if estimate is None or estimate["value"] is None:
         rows.append(("Expected", "unknown, since no labels were held out"))
     else:
-        rows += _estimate_rows(estimate)
-        rare = min(labels["classes"].values()) < _RARE * labels["labelled"]
-        if rare or labels["multilabel"]:
-            scores = summary["held_out_scores"]
-            rows.append(
-                ("", ", ".join(f"{m} {percent(scores[m])}" for m in ("macro-f1", "pr-auc")))
-            )
+        scores, others = summary["held_out_scores"], _other_metrics(labels, summary["metric"])
+        rows += _estimate_rows(estimate, [score(name, scores[name]) for name in others])
     if scores := summary["test_scores"]:
-        metric = summary["metric"]
-        rows.append(("Test", f"{metric} {percent(scores[metric])} on {data['split']['test']:,}"))
+        found = score(summary["metric"], scores[summary["metric"]])
+        rows.append(("Test", f"{found} on {data['split']['test']:,}"))
+    rows += addition_rows(summary)
     rows.append(("Results", str(out / "predictions.csv")))
     return [*rows, ("Report", str(out / summary["report"]))] if summary["report"] else rows
 
 
-def _estimate_rows(estimate: dict[str, Any]) -> list[tuple[str, str]]:
-    value, low, high = (percent(estimate[key]) for key in ("value", "low", "high"))
-    rows = [("Expected", f"{estimate['metric']} {value} (90% interval: {low} to {high})")]
+def _other_metrics(labels: dict[str, Any], metric: str) -> list[str]:
+    """Those that say what the chosen one may hide."""
+    if "classes" not in labels:
+        names = ["r2", "mae", "rmse"] if "numbers" in labels else ["pr-auc", "roc-auc"]
+        return [name for name in names if name != metric]
+    rare = min(labels["classes"].values()) < _RARE * labels["labelled"]
+    return ["macro-f1", "pr-auc"] if rare or labels["multilabel"] else []
+
+
+def _estimate_rows(estimate: dict[str, Any], others: list[str]) -> list[tuple[str, str]]:
+    metric = estimate["metric"]
     alone = [
-        f"{key.replace('_', ' ')} {percent(estimate[key])}"
-        for key in ("features_only", "graph_only")
-        if estimate[key] is not None
+        f"{key.replace('_', ' ')} {scale_of(metric).shown(estimate[key])}"
+        for key in ("features_only", "graph_only", "degree_only")
+        if estimate.get(key) is not None
     ]
-    if alone:
-        rows.append(("", ", ".join(alone)))
     return [
-        *rows,
+        ("Expected", f"{metric} {with_interval(metric, estimate)}"),
+        *(("", ", ".join(some)) for some in (alone, others) if some),
         ("", f"estimated by {estimate['method']}"),
         ("Sample", estimate["sample"]["text"]),
     ]

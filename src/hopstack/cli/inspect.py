@@ -7,6 +7,7 @@ from typing import Any
 from hopstack.cli.aligned import table
 from hopstack.cli.analyses import AnalysisOptions
 from hopstack.cli.data import DataOptions
+from hopstack.cli.figures import kind_of_labels
 from hopstack.cli.terminal import Lines, OutputOptions, percent
 
 
@@ -56,22 +57,30 @@ def _labels(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if labels is None:
         yield "Labels", "none; name their column with --label"
         return
-    given, several = labels["labelled"], "; several to a row" if labels["multilabel"] else ""
+    given, several = labels["labelled"], "; several to a row" if labels.get("multilabel") else ""
     yield "Labels", f"{labels['column']!r}: {given:,} given, {labels['unlabelled']:,} not{several}"
-    by_size = sorted(labels["classes"].items(), key=lambda item: -item[1])
-    yield from table(
-        "Classes",
-        [(name, f"{size:,}", percent(size / max(given, 1))) for name, size in by_size],
-        "<>>",
-    )
+    if "numbers" in labels:
+        yield "", kind_of_labels(labels)
+    yield from table("Classes", _classes(labels), "<>>>") if "classes" in labels else ()
     if split := summary["split"]:
         first = f" (the first of {split['count']})" if split["count"] > 1 else ""
         yield "Split", "{train:,} train, {val:,} val, {test:,} test".format(**split) + first
     if homophily := summary["homophily"]:
         if homophily["adjusted"] is not None:
-            figures = "{edge:.2f}, or {adjusted:.2f} adjusted for chance, over {edges:,} edges"
-            yield "Homophily", figures.format(**homophily)
+            figures = "{edge:.2f}, or {adjusted:.2f} adjusted for chance"
+            figures = "a correlation of {adjusted:.2f}" if homophily["edge"] is None else figures
+            yield "Homophily", (figures + ", over {edges:,} edges").format(**homophily)
         yield "Homophily" if homophily["adjusted"] is None else "", homophily["meaning"]
+
+
+def _classes(labels: dict[str, Any]) -> list[tuple[str, ...]]:
+    """The largest first. A share is of the rows for which that class is known."""
+    rows: list[tuple[str, ...]] = []
+    for name, size in sorted(labels["classes"].items(), key=lambda item: -item[1]):
+        gaps = labels.get("gaps", {}).get(name, 0)
+        share = percent(size / max(labels["labelled"] - gaps, 1))
+        rows.append((name, f"{size:,}", share, f"{gaps:,} unknown" if gaps else ""))
+    return rows
 
 
 def _features(columns: list[dict[str, Any]]) -> Lines:

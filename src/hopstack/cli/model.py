@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 from hopstack.cli.options import panel
+from hopstack.cli.queue import QueueOptions
 from hopstack.messages import InputError
 
 if TYPE_CHECKING:
@@ -15,7 +16,9 @@ _MODELS = (
     "fb-gin. Baselines: gcn, sage, gin, cheb, gat, mlp, label-propagation."
 )
 _PRESETS = "A model at a published setting, such as krylov-cora-public or fb-gcn-citeseer."
-_METRICS = "accuracy, balanced-accuracy, macro-f1, micro-f1, roc-auc or pr-auc."
+_METRICS = (
+    "accuracy, balanced-accuracy, macro-f1, micro-f1, roc-auc or pr-auc. Numbers: r2, mae or rmse."
+)
 
 
 _option = panel("Model")
@@ -45,7 +48,7 @@ class ModelOptions:
     seed: Seed = 0
     device: Device = "auto"
 
-    def plan(self, data: "Data", cross_validate: bool = False) -> "Plan":
+    def plan(self, data: "Data", queue: QueueOptions, cross_validate: bool = False) -> "Plan":
         from hopstack.pipeline.plan import Plan
 
         model, published = self._start()
@@ -58,12 +61,12 @@ class ModelOptions:
             class_shares=None if self.class_shares is None else _shares(self.class_shares),
             cross_validate=cross_validate,
             seed=self.seed,
+            **vars(queue),
         )
 
-    @property
-    def checks(self) -> bool:
-        """Whether the effort allows for refitting on folds, to estimate the score."""
-        return self.effort != "quick"
+    def checks(self, data: "Data") -> bool:
+        """Whether to refit on folds: if the effort allows for it, or the answers need it."""
+        return self.effort != "quick" or bool(data.labels and data.labels.target.needs_held_out)
 
     def _start(self) -> tuple[str, dict[str, Any]]:
         """The model's name, and the settings that --set changes."""

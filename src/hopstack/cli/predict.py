@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hopstack.cli.data import DataOptions
-from hopstack.cli.extras import ExtraOptions
+from hopstack.cli.extras import ExtraOptions, addition_rows
 from hopstack.cli.model import Device
+from hopstack.cli.queue import QueueOptions
 from hopstack.cli.resources import ResourceOptions
 from hopstack.cli.terminal import OutputOptions
 
@@ -26,6 +27,7 @@ def predict(
     data: DataOptions,
     resources: ResourceOptions,
     output: OutputOptions,
+    queue: QueueOptions,
     extras: ExtraOptions,
     out: Annotated[Path, typer.Option("--out", metavar="FILE", help="A .csv, .tsv or .parquet.")],
     device: Device = "auto",
@@ -39,22 +41,27 @@ def predict(
     check_table(out, [model_file, *data.paths()])
     extras.check([out], [model_file, *data.paths()])
 
+    from hopstack.pipeline.answers import Answers
     from hopstack.pipeline.pipeline import Pipeline
+    from hopstack.validation.queue import Queue
     from hopstack.workflows.predictions import write_embeddings, write_predictions
 
     with output.notes(), resources.joined(device, output) as allowed:
         pipeline = Pipeline.load(model_file)
+        asked = Queue.asked(pipeline.target, *vars(queue).values(), pipeline.plan.queue)
         graph = load_as_fitted(data, pipeline)
         with allowed.open(pipeline.job(), graph) as (space, graph):
             blocks, count = pipeline.blocks(graph, space), len(graph.ids)
             outputs = pipeline.model.outputs(blocks)
-            sets = write_predictions(pipeline, graph, outputs, extras.coverage, out)
+            answers = Answers.of(pipeline, graph, outputs, extras.coverage, asked)
+            write_predictions(answers, out)
+            added = answers.summary()
             if extras.embeddings is not None:
                 write_embeddings(graph.ids, pipeline.model.embeddings(blocks), extras.embeddings)
     labelled = f"{count:,} {pipeline.plan.task}"
     output.show(
-        {"rows": count, "out": str(out), "prediction_sets": sets},
-        [("Labelled", labelled), ("Results", str(out)), *extras.rows(sets)],
+        {"rows": count, "out": str(out)} | added,
+        [("Labelled", labelled), ("Results", str(out)), *addition_rows(added), *extras.rows()],
     )
 
 
@@ -66,5 +73,6 @@ def load_as_fitted(data: DataOptions, pipeline: "Pipeline") -> "Data":
             data,
             directed=data.directed or graph.directed,
             label_separator=data.label_separator or target.splits_cells_at,
+            task=data.task or target.read_as,
         )
     return data.load(False, target.name, graph.reading, pipeline.plan.task == "graphs")

@@ -5,10 +5,12 @@ from typing import Annotated, Any
 import typer
 
 from hopstack.cli.data import DataOptions
+from hopstack.cli.figures import score
 from hopstack.cli.fit import OutFolder, summary_rows
 from hopstack.cli.model import ModelOptions
+from hopstack.cli.queue import QueueOptions
 from hopstack.cli.resources import ResourceOptions
-from hopstack.cli.terminal import OutputOptions, percent
+from hopstack.cli.terminal import OutputOptions
 from hopstack.messages import counted, note
 
 _OPTIMISTIC = "The estimate uses the labels that chose the settings, so it is optimistic."
@@ -19,6 +21,7 @@ def tune(
     model: ModelOptions,
     resources: ResourceOptions,
     output: OutputOptions,
+    queue: QueueOptions,
     out: OutFolder,
     trials: Annotated[int, typer.Option(metavar="N", min=1, help="How many settings to try.")] = 50,
     patience: Annotated[
@@ -36,14 +39,14 @@ def tune(
     check_output([out / name for name in (*RESULT_FILES, workflow.STUDY_FILE)], data.paths())
     with output.notes(), resources.joined(model.device, output) as allowed:
         graph = data.load(labels_needed=True)
-        plan = model.plan(graph, cross_validate=model.checks)
+        plan = model.plan(graph, queue, model.checks(graph))
         with allowed.open(plan.job(graph), graph) as (space, graph):
             search = workflow.tune(plan, graph, space, out, trials, patience)
             search["flags"] = _flags(plan.model, search["settings"], model)
             note("warning", _OPTIMISTIC)
             plan = plan.with_settings(search["settings"])
             summary = fit_to_folder(plan, graph, space, out, resume=True, extra={"tuning": search})
-    best = f"{search['metric']} {percent(search['score'])} on {search['scored_on']}"
+    best = f"{score(search['metric'], search['score'])} on {search['scored_on']}"
     searched = (
         "Search",
         f"{counted(search['trials'], 'trial')} ({search['pruned']} cut short), best {best}",

@@ -52,7 +52,7 @@ def assemble_graph(
     elif not len(nodes):
         raise InputError(f"There are no nodes in {nodes.name}. Give it a row for each node.")
     nodes = roles.usable(nodes)
-    named = (roles.label, roles.split_column, roles.group)
+    named = (roles.label, *roles.labels, roles.split_column, roles.group)
     others = nodes.without(nodes.find(name) for name in named if name)
     mentions = None if links is None else links.sample()
     column = id_column(nodes if roles.id else others, roles.id, mentions)

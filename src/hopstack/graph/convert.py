@@ -15,7 +15,6 @@ from hopstack.messages import InputError, counted, listed, muted_notes, note
 from hopstack.store.rows import Matrix
 from hopstack.tables.cells import as_text
 from hopstack.tables.table import Table, series_of
-from hopstack.targets.categorical import categorical
 
 
 def as_matrix(values: Any, name: str) -> Matrix:
@@ -120,7 +119,7 @@ def to_pyg(graph: GraphFields) -> Any:
     if blocks:
         fields["x"] = np.hstack(blocks, dtype=np.float32)
     if (labels := graph.labels) is not None:
-        fields["y"] = categorical(labels.target).with_gaps(labels.values, labels.known)
+        fields["y"] = labels.target.with_gaps(labels.values, labels.known)
     for part in ("train", "val", "test") if graph.splits else ():
         masks = np.stack([getattr(split, part) for split in graph.splits], axis=1)
         fields[f"{part}_mask"] = masks[:, 0] if len(graph.splits) == 1 else masks

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from hopstack.graph.label_columns import joined_labels
 from hopstack.graph.labels import Groups, Labels, Split, check_classes
+from hopstack.graph.quantities import hint_at_numbers, holds_measurements, read_quantities
 from hopstack.messages import InputError, counted, listed, note
 from hopstack.tables.cells import MISSING_MARKS, as_numbers, as_text
 from hopstack.tables.ids import positions_in
 from hopstack.tables.roles import Roles, label_column, split_column, split_parts
-from hopstack.tables.table import Table
+from hopstack.tables.table import Table, is_plain
 from hopstack.targets.categorical import class_keys
 from hopstack.targets.classes import Classes
 from hopstack.targets.label_sets import LabelSets
@@ -41,11 +43,18 @@ def read_supervision(others: Table, roles: Roles) -> Supervising:
     """From among the columns that have no other role."""
     group = None if roles.group is None else others.require(roles.group)
     split = split_column(others.without([group]), roles)
-    label = label_column(others.without([group, split]), roles)
-    labels = None if label is None else read_labels(others, label, roles)
+    left = others.without([group, split])
+    if roles.labels:
+        found = map(left.require if roles.needs_label else left.find, roles.labels)
+        columns = [*dict.fromkeys(filter(None, found))]
+        each = [_read_one_of_several(others, column, roles) for column in columns]
+        labels = joined_labels(each) if each else None
+    else:
+        columns = [label] if (label := label_column(left, roles)) else []
+        labels = read_labels(others, label, roles) if label else None
     splits = () if split is None else (_read_split(others, split, labels),)
     groups = None if group is None else _read_groups(others, group)
-    return Supervising(labels, splits, groups, [label, split, group])
+    return Supervising(labels, splits, groups, [*columns, split, group])
 
 
 def _read_groups(table: Table, column: str) -> Groups:
@@ -58,6 +67,46 @@ def _read_groups(table: Table, column: str) -> Groups:
 
 
 def read_labels(table: Table, column: str, roles: Roles) -> Labels:
+    """As numbers or as classes, by the user's word or else by their look."""
+    place = table.place(column)
+    if roles.task == "regression":
+        return _read_numbers(table, column, roles)
+    if roles.task is None and _holds_measurements(table, column, roles):
+        labels = _read_numbers(table, column, roles)
+        note("guessed", f"The labels in {place} are numbers. --task classification changes that.")
+        return labels
+    labels = _read_classes(table, column, roles)
+    if roles.task is None and not labels.multilabel:
+        hint_at_numbers(pl.Series(labels.classes.astype(str), dtype=pl.String), place)
+    return labels
+
+
+def _holds_measurements(table: Table, column: str, roles: Roles) -> bool:
+    if roles.label_separator or not is_plain(table.frame.get_column(column)):
+        return False
+    cells = table.text(column)
+    named = cells.eq_missing(str(roles.unlabelled))
+    return holds_measurements(cells.filter(~named), table.decimal_mark)
+
+
+def _read_numbers(table: Table, column: str, roles: Roles) -> Labels:
+    cells = table.frame.get_column(column)
+    cells = cells if cells.dtype.is_numeric() or cells.dtype == pl.Boolean else table.text(column)
+    place, mark = table.place(column), table.decimal_mark
+    numbers = read_quantities(cells, place, roles.unlabelled, mark, table.row)
+    return Labels.of_numbers(numbers, column)
+
+
+def _read_one_of_several(table: Table, column: str, roles: Roles) -> Labels:
+    if roles.task == "regression" or (not roles.task and _holds_measurements(table, column, roles)):
+        raise InputError(
+            f"A model predicts one column of numbers, such as {column!r}. Give --label once, and "
+            "fit again for each of the others."
+        )
+    return _read_classes(table, column, replace(roles, label_separator=""))
+
+
+def _read_classes(table: Table, column: str, roles: Roles) -> Labels:
     cells, place = table.frame.get_column(column), table.place(column)
     separator = roles.label_separator
     if isinstance(cells.dtype, pl.List) and not cells.dtype.inner.is_nested():

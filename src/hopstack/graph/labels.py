@@ -6,12 +6,14 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from hopstack.graph.quantities import is_measurement, read_quantities
 from hopstack.messages import InputError, note
-from hopstack.tables.cells import as_numbers
+from hopstack.targets.cases import Cases
 from hopstack.targets.categorical import categorical
 from hopstack.targets.classes import Classes
 from hopstack.targets.examples import Examples
 from hopstack.targets.label_sets import LabelSets
+from hopstack.targets.numbers import Numbers
 from hopstack.targets.target import Target
 
 MAX_CLASSES = 10_000
@@ -56,12 +58,44 @@ class Labels:
         return cls(Classes(classes), targets, ~missing)
 
     @classmethod
+    def from_numbers(cls, values: Any, unlabelled: Any = None) -> Self:
+        """Read a sequence of numbers. `None`, NaN and `unlabelled` mean no label."""
+        if (array := _as_array(values)).ndim != 1:
+            raise InputError("Give one number for each row. For several, fit a model for each.")
+        if array.dtype.kind not in "biuf":
+            texts = [None if each is None else str(each) for each in array.tolist()]
+            cells = pl.Series(texts, dtype=pl.String)
+        else:
+            cells = pl.Series(array.astype(np.float64))
+        # Among numbers that a program made, -1 is never a mark unless it says so.
+        found = read_quantities(cells, "the labels", "" if unlabelled is None else unlabelled)
+        return cls.of_numbers(found, "label")
+
+    @classmethod
+    def of_numbers(cls, numbers: np.ndarray, name: str) -> Self:
+        return cls(Numbers(name=name), np.nan_to_num(numbers), ~np.isnan(numbers))
+
+    @classmethod
+    def of_cases(cls, known: np.ndarray) -> Self:
+        return cls(Cases(name="known cases"), np.ones(len(known), bool), known)
+
+    @classmethod
     def of_flags(cls, target: LabelSets, flags: np.ndarray, gaps: np.ndarray) -> Self:
         known = ~gaps.all(axis=1)
         gaps = gaps & known[:, None]
         return cls(
             target, np.where(gaps, -1, flags).astype(np.int8) if gaps.any() else flags, known
         )
+
+    def as_numbers(self) -> Self:
+        """The quantities that were taken for classes."""
+        if isinstance(self.target, Numbers):
+            return self
+        if not isinstance(self.target, Classes):
+            raise InputError(f"A regressor needs one number for each row, not {self.name!r}.")
+        cells = self.target.text(self.values).set(pl.Series(~self.known), None)
+        numbers = self.of_numbers(read_quantities(cells, repr(self.name), ""), self.name)
+        return replace(numbers, weights=self.weights)
 
     def weighted(self, weights: Any) -> Self:
         """A label that counts for nothing is no label."""
@@ -180,9 +214,14 @@ class Groups:
 
 
 def checked_labels(values: Any, unlabelled: Any = None) -> Labels:
-    """`Labels.from_values` for a user's values, which may not be classes at all."""
+    """From a user's values: numbers if they are surely no classes, and else `from_values`."""
     labels = Labels.from_values(values, unlabelled)
-    labelled = None if labels.multilabel else int(labels.known.sum())
+    if labels.multilabel:
+        check_classes(pl.Series(labels.classes.astype(str)), None, "the labels")
+        return labels
+    labelled = int(labels.known.sum())
+    if labels.classes.dtype.kind in "iuf" and is_measurement(labels.classes, labelled):
+        return Labels.from_numbers(values, unlabelled)
     check_classes(pl.Series(labels.classes.astype(str)), labelled, "the labels")
     if unlabelled is None and len(labels.classes) > 2 and labels.classes[0] == -1:
         remedy = "If it means no label, write None, or build the graph with unlabelled=-1."
@@ -191,38 +230,17 @@ def checked_labels(values: Any, unlabelled: Any = None) -> Labels:
 
 
 def check_classes(classes: pl.Series, labelled: int | None, place: str) -> None:
-    """Refuse measurements, names and too many classes. `labelled` is `None` for multi-label."""
+    """Refuse names, and too many classes. `labelled` is `None` for multi-label data."""
     count = len(classes)
-    if labelled is not None and count > 5:
-        numbers = as_numbers(classes)
-        numeric, seldom_repeated = not numbers.has_nulls(), count > labelled / 2
-        fractions = numeric and (numbers % 1 != 0).any()
-        # Class numbers lie close together, however few examples each has.
-        scattered = numeric and np.ptp(numbers.to_numpy()) > 2 * count
-        examples = ", ".join(classes.sort().head(3))
-        if (fractions and (count > 20 or seldom_repeated)) or (
-            scattered and count > 20 and seldom_repeated
-        ):
-            raise InputError(
-                f"The {count:,} different numbers in {place} ({examples}, …) look like a "
-                "measurement, and hopstack predicts classes. Group the values into a few ranges, "
-                "or choose another column with --label."
-            )
-        if count > 100 and count > 0.9 * labelled:
-            raise InputError(
-                f"Nearly every row has its own value in {place} ({examples}, …), so these are "
-                "names or ids, not classes. Choose another column with --label."
-            )
-        if numeric and count > 20 and not numbers.is_in([0.0, 1.0]).any():
-            note(
-                "warning",
-                f"Took the {count:,} different numbers in {place} for classes, in no order. If "
-                "they are a measurement, group them into a few ranges first.",
-            )
+    if labelled is not None and count > max(100, 0.9 * labelled):
+        raise InputError(
+            f"Nearly every row has its own value in {place} ({', '.join(classes.sort().head(3))}, "
+            "…), so these are names or ids, not classes. Choose another column with --label."
+        )
     if count > MAX_CLASSES:
         raise InputError(
             f"There are {count:,} classes in {place}, and the limit is {MAX_CLASSES:,}. Merge the "
-            "rare ones, or choose another column with --label."
+            "rare ones, or choose another column with --label. For numbers, pass --task regression."
         )
 
 

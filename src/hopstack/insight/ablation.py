@@ -24,8 +24,7 @@ class Shift:
     """How the answers for some rows changed.
 
     Attributes:
-        same: The share of predictions that stayed, each yes or no being one if multi-label.
-        moved: The mean share of a row's probability that went elsewhere.
+        same, moved: As `Target.shift` gives them.
     """
 
     same: float
@@ -34,9 +33,7 @@ class Shift:
 
     @classmethod
     def between(cls, before: np.ndarray, after: np.ndarray, target: Target) -> Self:
-        same = np.mean(target.decide(before) == target.decide(after))
-        moved = np.abs(before - after).sum(axis=1) / (before + after).sum(axis=1).clip(1e-12)
-        return cls(float(same), float(moved.mean()), len(before))
+        return cls(*target.shift(before, after), len(before))
 
 
 def by_radius(probe: Probe, rows: np.ndarray) -> dict[int, Shift]:

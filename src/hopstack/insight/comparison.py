@@ -4,6 +4,7 @@ import numpy as np
 
 from hopstack.auto.learners.linear import LinearModel
 from hopstack.features.blocks import Blocks
+from hopstack.targets.scales import scale_of
 from hopstack.training.run import Run
 from hopstack.validation.held_out import HeldOut
 
@@ -30,9 +31,11 @@ def advantage(metric: str, held_out: HeldOut, rival: HeldOut) -> int:
     """1 if the model scores higher, −1 if lower, 0 if a 90% paired bootstrap interval holds 0."""
 
     def lead(positions: np.ndarray) -> float:
-        return held_out.score(metric, positions) - rival.score(metric, positions)
+        difference = held_out.score(metric, positions) - rival.score(metric, positions)
+        return scale_of(metric).sign * difference
 
-    found, step = lead(held_out.typical), 1 / len(held_out.examples)
+    size = 1 if metric == "accuracy" else max(abs(each.score(metric)) for each in (held_out, rival))
+    found, step = lead(held_out.typical), size / len(held_out.examples)
     # A few rows make a coarse score, whose bootstrap may show no spread at all.
     doubt = max(1.645 * held_out.variance(lead) ** 0.5, 2 * step) + step
     return int(np.sign(found)) if abs(found) > doubt else 0

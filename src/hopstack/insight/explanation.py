@@ -1,5 +1,6 @@
 """One node's explanation, in the user's own ids, labels and column names."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,13 @@ from hopstack.messages import InputError, muted_notes
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.workspace import Workspace
 from hopstack.store.rows import dense
-from hopstack.targets.categorical import categorical
 
 _SLIGHT = 0.001
 _MEANINGS = {
-    "neighbours": "How far the probability falls when the edge to this neighbour is cut.",
-    "columns": "How far the probability falls when this column is blanked for every node.",
+    "neighbours": "How far the {} falls when the edge to this neighbour is cut.",
+    "columns": "How far the {} falls when this column is blanked for every node.",
     "labelled": (
-        "How far the probability falls when this label is withheld. "
+        "How far the {} falls when this label is withheld. "
         "What the label taught the weights in training stays."
     ),
 }
@@ -34,15 +34,18 @@ def explanation(
 ) -> dict[str, Any]:
     """See `NodeClassifier.explain`."""
     row, blocks = _find_node(graph.ids, node), pipeline.blocks(graph, space)
-    target, probabilities = categorical(pipeline.target), pipeline.model.outputs(blocks)
-    asked = int(probabilities[row].argmax()) if label is None else target.position(label)
-    probe = Probe.of(pipeline, blocks)
+    target, outputs = pipeline.target, pipeline.model.outputs(blocks)
+    asked = target.explained(outputs[row], label)
+    figures, whole = asked.of(outputs), Probe.of(pipeline, blocks)
+    # Effects are measured in this unit, so that what counts as slight suits any scale.
+    unit = 1.0 if asked.label is not None else float(figures.std()) or 1.0
+    probe = replace(whole, answer=lambda *graph: asked.of(whole.answer(*graph))[:, None] / unit)
     columns = user_columns(blocks.inputs.groups, pipeline.encoder.feature_names())
     with muted_notes():
         embeddings = dense(pipeline.model.embeddings(blocks))
-        found = investigate(probe, row, asked, columns, embeddings, space.progress)
+        found = investigate(probe, row, 0, columns, embeddings, space.progress)
     given = dict(zip(blocks.known.rows.tolist(), target.text(blocks.known.values), strict=True))
-    answers = target.text(target.decide(probabilities))
+    answers = pl.Series(figures) if asked.label is None else target.text(target.decide(outputs))
 
     def about(other: int) -> dict[str, Any]:
         return {
@@ -60,18 +63,21 @@ def explanation(
         cell = graph.columns.get_column(name)[row] if name in graph.columns else None
         return None if cell is None else str(cell)
 
-    meanings = dict(_MEANINGS)
-    labelled = [precedent(other, effect) for other, effect in found.labelled.items()]
+    meanings = {kind: text.format(asked.noun) for kind, text in _MEANINGS.items()}
+    labelled = [precedent(other, unit * effect) for other, effect in found.labelled.items()]
     if all(abs(effect) < _SLIGHT for effect in found.labelled.values()):
         labelled = [precedent(other, None) for other in found.alike]
         meanings["labelled"] = (_UNMOVED if probe.reads_labels else _LEARNED) if given else _ABSENT
     return about(row) | {
-        "class": target.names[asked],
-        "probability": float(probabilities[row, asked]),
+        "class": asked.label,
+        "explains": asked.noun,
+        asked.noun: float(figures[row]),
         "labelled": labelled,
-        "neighbours": [about(k) | {"effect": effect} for k, effect in found.neighbours.items()],
+        "neighbours": [
+            about(k) | {"effect": unit * effect} for k, effect in found.neighbours.items()
+        ],
         "columns": [
-            {"column": columns[k].name, "value": value(columns[k].name), "effect": effect}
+            {"column": columns[k].name, "value": value(columns[k].name), "effect": unit * effect}
             for k, effect in found.columns.items()
         ],
         "meanings": meanings,

@@ -19,7 +19,6 @@ from hopstack.messages import InputError, note
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.supervision import supervise
 from hopstack.store.rows import dense, reciprocal
-from hopstack.targets.categorical import categorical
 from hopstack.targets.classes import Classes
 from hopstack.targets.examples import Examples, Supervision
 
@@ -42,7 +41,7 @@ def suggestions(
         blocks, doubt = _unlabelled(Encoder.fit(data).transform(data), seed), None
     else:
         pipeline, blocks = fitted
-        doubt = categorical(pipeline.target).uncertainty(pipeline.model.outputs(blocks))
+        doubt = pipeline.target.uncertainty(pipeline.model.outputs(blocks))
     rows, sizes = choose(_POINTS[task](blocks, seed), labelled, doubt, min(count, left), seed)
     return pl.DataFrame({"id": data.ids.gather(rows), "stands_for": sizes})
 

@@ -8,6 +8,7 @@ from hopstack.graph.assemble import FeatureFile, assemble_graph
 from hopstack.graph.assemble_many import assemble_collection
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.graph import Graph
+from hopstack.io.cases import with_listed_cases
 from hopstack.io.features import read_features
 from hopstack.io.files import File
 from hopstack.io.graph_files import read_graph_file
@@ -24,7 +25,9 @@ def read_graph(
     *,
     features: OptionalPath = None,
     graph: OptionalPath = None,
-    label: str | Literal[False] | None = None,
+    positives: OptionalPath = None,
+    label: str | Sequence[str] | Literal[False] | None = None,
+    task: str | None = None,
     id: str | None = None,
     source: str | None = None,
     target: str | None = None,
@@ -46,7 +49,9 @@ def read_graph(
             list of feature numbers, or another table with ids.
         graph: A GraphML, GML or GEXF file, in place of `edges`.
         label: The column of labels, in which an empty cell means no label. `False` says that there
-            is none, so that no column is taken for it.
+            is none, so that no column is taken for it. A list names several, each a yes or a no.
+        task: "classification" or "regression", if the guess is wrong.
+        positives: A file of known cases, an id to a line, in place of labels.
         id: The column of the nodes' ids.
         source: The column where edges start.
         target: The column where edges end.
@@ -62,7 +67,8 @@ def read_graph(
     Raises:
         InputError: With the place, the cause and the remedy.
     """
-    return read_one(edges, nodes, features, graph, Roles.from_arguments(locals()))
+    roles = Roles.from_arguments(locals())
+    return with_listed_cases(read_one(edges, nodes, features, graph, roles), positives, roles)
 
 
 def read_graphs(
@@ -72,7 +78,8 @@ def read_graphs(
     graph_labels: OptionalPath = None,
     graph_id: str | None = None,
     features: OptionalPath = None,
-    label: str | Literal[False] | None = None,
+    label: str | Sequence[str] | Literal[False] | None = None,
+    task: str | None = None,
     id: str | None = None,
     source: str | None = None,
     target: str | None = None,

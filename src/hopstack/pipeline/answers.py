@@ -16,7 +16,7 @@ from hopstack.targets.categorical import Categorical, categorical
 from hopstack.targets.examples import Examples
 from hopstack.targets.numbers import Numbers
 from hopstack.targets.target import Target
-from hopstack.validation.queue import Queue, fill
+from hopstack.validation.queue import Queue, delivered, fill
 from hopstack.validation.sets import Intervals, Sets, TooFewLabelsError
 
 DEFAULT_COVERAGE = 0.9
@@ -80,7 +80,11 @@ class _Queue(_Addition):
         rows = rows[np.argsort(-outputs[rows, sought], kind="stable")]
         ranks = np.zeros(len(outputs), int)
         ranks[rows] = 1 + np.arange(len(rows))
-        return cls(ranks, fill(queue, pipeline.held_out, sought, outputs[rows, sought]))
+        filled, tested = fill(queue, pipeline.held_out, sought, outputs[rows, sought]), None
+        if data.splits and data.labels is not None:
+            held = pipeline.tested(data.labels, data.splits[0].test, outputs).examples
+            tested = delivered(held, sought, ranks[held.rows] <= filled["flagged"])
+        return cls(ranks, filled | {"test": tested})
 
     def columns(self, rows: slice, outputs: np.ndarray) -> dict[str, Any]:
         ranks = self.ranks[rows]
@@ -114,6 +118,10 @@ class Answers:
         if queue := queue or pipeline.plan.queue:
             additions.append(_Queue.of(pipeline, data, outputs, queue))
         return cls(pipeline, data, outputs, additions)
+
+    @property
+    def has_queue(self) -> bool:
+        return any(isinstance(each, _Queue) for each in self.additions)
 
     def batches(self) -> Iterator[pl.DataFrame]:
         target = self.pipeline.target

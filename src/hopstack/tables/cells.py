@@ -72,7 +72,7 @@ def as_numbers(cells: pl.Series, decimal_mark: DecimalMark = ".") -> pl.Series:
 
 def decimal_mark_of(cells: pl.Series) -> DecimalMark | None:
     """The one mark with which all of these cells are numbers, if there is just one."""
-    text = _values(cells).drop_nulls()
+    text = without_marks(cells).drop_nulls()
     point, comma = (not _numbers_with(text, mark).has_nulls() for mark in (".", ","))
     return None if point == comma else "." if point else ","
 
@@ -84,7 +84,7 @@ def typed(cells: pl.Series, place: str, decimal_mark: DecimalMark = ".") -> pl.S
     """
     if decimal_mark == "." and (plain := _plain_numbers(cells)) is not None:
         return plain
-    values = _values(cells)
+    values = without_marks(cells)
     given = values.drop_nulls()
     if given.is_empty():
         return values
@@ -128,7 +128,8 @@ def _plain_numbers(cells: pl.Series) -> pl.Series | None:
     return None
 
 
-def _values(cells: pl.Series) -> pl.Series:
+def without_marks(cells: pl.Series) -> pl.Series:
+    """Text without outer spaces, and null for whatever stands for no number."""
     text = cells.str.strip_chars()
     return text.set(text.str.to_lowercase().is_in(_NO_VALUE).fill_null(False), None)
 

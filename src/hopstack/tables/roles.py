@@ -13,6 +13,7 @@ from hopstack.tables.cells import as_numbers
 from hopstack.tables.ids import share_found
 from hopstack.tables.table import Table, is_plain
 
+TASKS = ("classification", "regression")
 ID_NAMES = ("id", "nodeid", "node", "vertexid", "vertex")
 _GRAPH_IDS = ("graphid", "graph")
 _LABELS = ("label", "labels", "class", "y", "target")
@@ -46,12 +47,16 @@ class Roles:
     """What the user said about the columns. A name that is `None` is guessed.
 
     Attributes:
+        labels: All the label columns, if there are several. `label` is then the first.
+        task: One of `TASKS`, which says whether the labels are classes or numbers.
         guess_label: Whether to look for a label column when none is named.
         needs_label: Whether to refuse a table in which the label column is not found.
         remembered: The `reading` of the files that a model was fitted on.
     """
 
     label: str | None = None
+    labels: Sequence[str] = ()
+    task: str | None = None
     guess_label: bool = True
     needs_label: bool = False
     id: str | None = None
@@ -67,6 +72,10 @@ class Roles:
     directed: bool = False
     remembered: Mapping[str, Any] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        if self.task is not None and self.task not in TASKS:
+            raise unknown_name("task", self.task, TASKS)
+
     @classmethod
     def from_arguments(cls, arguments: Mapping[str, Any]) -> Self:
         """From the `locals()` of a public function: those that are named after a role.
@@ -75,10 +84,13 @@ class Roles:
         """
         given = {role.name: arguments[role.name] for role in fields(cls) if role.name in arguments}
         label, ignore = given.pop("label"), given.pop("ignore")
+        names = [*label] if isinstance(label, list | tuple) else [label]
+        names = [name for name in names if name is not None and name is not False]
         return cls(
-            label=None if label is False else label,
-            guess_label=label is None,
-            needs_label=label is not None and label is not False,
+            label=names[0] if names else None,
+            labels=names if len(set(names)) > 1 else (),
+            guess_label=label is None and arguments.get("positives") is None,
+            needs_label=bool(names),
             ignore=[ignore] if isinstance(ignore, str) else list(ignore),
             **given,
         )
@@ -87,7 +99,8 @@ class Roles:
         """What should also hold for later files, as JSON values."""
         given = {role: getattr(self, role) for role in (*_REMEMBERED_COLUMNS, "unlabelled")}
         named = {role: str(value) for role, value in given.items() if value is not None}
-        return named | {"ignore": [str(name) for name in self.ignore]}
+        several = {"labels": [*map(str, self.labels)]} if self.labels else {}
+        return named | several | {"ignore": [str(name) for name in self.ignore]}
 
     def recalling(self, edges: Table | None, *others: Table | None) -> Self:
         """Fill in what the user left open from `remembered`, where those columns are there."""
@@ -105,6 +118,8 @@ class Roles:
             if role in _REMEMBERED_COLUMNS and getattr(self, role) is None
             if name.casefold() not in taken and exists(name, where.get(role, [edges]))
         }
+        if not self.needs_label:
+            recalled["labels"] = self.remembered.get("labels", ())
         if self.unlabelled is None:
             recalled["unlabelled"] = self.remembered.get("unlabelled")
         ignored = [name for name in self.remembered["ignore"] if name.casefold() not in taken]
@@ -120,7 +135,7 @@ class Roles:
         names = (self.label, self.id, self.source, self.target, self.weight, self.split_column)
         return [
             str(name)
-            for name in (*names, self.group, self.graph_id, *self.ignore)
+            for name in (*names, *self.labels, self.group, self.graph_id, *self.ignore)
             if name is not None
         ]
 
@@ -137,6 +152,7 @@ class Roles:
                 raise unknown_name("column to ignore called", name, known)
         for flags in (("id", "label", "split_column", "group"), ("source", "target", "weight")):
             named = [(flag, getattr(self, flag)) for flag in (*flags, "graph_id")]
+            named += [("label", name) for name in self.labels if "label" in flags]
             named += [("ignore", name) for name in set(self.ignore)]
             for (first, one), (second, other) in combinations(named, 2):
                 if first == second or one is None or other is None:
@@ -211,6 +227,8 @@ def label_column(others: Table, roles: Roles) -> str | None:
     usual = [role for role in _LABELS if role != "y" or "x" not in roles_of.values()]
     named = [name for name, role in roles_of.items() if role in usual or len(roles_of) == 1]
     found = [name for name in named if _could_be_classes(others, name)]
+    if not found and (roles.needs_label or roles.task == "regression"):
+        found = [name for name in named if _could_be_numbers(others, name, roles)]
     if len(found) == 1:
         note("guessed", f"The labels are {others.place(found[0])}. --label names another column.")
         return found[0]
@@ -312,3 +330,10 @@ def _could_be_classes(table: Table, column: str) -> bool:
     if not numbers.has_nulls() and (numbers % 1 != 0).any():
         return False
     return given.n_unique() < 0.9 * len(table) or (len(table) <= 2 and len(given) > 0)
+
+
+def _could_be_numbers(table: Table, column: str, roles: Roles) -> bool:
+    """A column with any name is too much of a guess, unless the user asked for numbers."""
+    called = role_name(column) in _LABELS or roles.task == "regression"
+    plain = is_plain(table.frame.get_column(column))
+    return called and plain and not as_numbers(table.text(column).drop_nulls()).has_nulls()

@@ -72,13 +72,11 @@ class Cases(Target):
 
     def columns(self, outputs: np.ndarray, given: pl.Series) -> dict[str, Any]:
         ranks = pl.Series(outputs[:, 1]).cast(pl.Int64).replace(0, None)
+        given = given.scatter(ranks.is_null().arg_true(), True)
         return {"score": outputs[:, 0].astype(np.float32), "rank": ranks, "given": given}
 
     def summary(self, values: np.ndarray) -> dict[str, Any]:
         return {"cases": len(values)}
-
-    def described(self, values: np.ndarray) -> str:
-        return "known cases"
 
     def learned(self, train: np.ndarray, seen: np.ndarray) -> tuple[Self, np.ndarray]:
         if not self.is_enough(train):

@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 from hopstack.messages import InputError, unknown_name
 from hopstack.tables.cells import as_text
@@ -40,6 +39,7 @@ class Categorical(Target):
     separator: str = field(default=";", kw_only=True)
     favour: np.ndarray | None = field(default=None, kw_only=True)
     multilabel: ClassVar[bool]
+    read_as = "classification"
     metrics: ClassVar[Mapping[str, Metric]] = {
         "accuracy": lambda target, *rows: target.accuracy(*rows),
         "balanced-accuracy": lambda target, *rows: target.balanced_accuracy(*rows),
@@ -66,10 +66,6 @@ class Categorical(Target):
         """For each row and class, whether the row has it."""
 
     @abstractmethod
-    def members(self, values: np.ndarray) -> sparse.csr_array:
-        """`flags` as sparse ones, for very many rows."""
-
-    @abstractmethod
     def counts(self, values: np.ndarray) -> np.ndarray:
         """How many rows each class has."""
 
@@ -80,10 +76,6 @@ class Categorical(Target):
     @abstractmethod
     def labels(self, values: np.ndarray) -> np.ndarray:
         """Values as an estimator returns them."""
-
-    @abstractmethod
-    def with_gaps(self, values: np.ndarray, known: np.ndarray) -> np.ndarray:
-        """Values as PyG's `y`."""
 
     @abstractmethod
     def moved(self, values: np.ndarray, positions: np.ndarray, width: int) -> np.ndarray:
@@ -189,9 +181,6 @@ class Categorical(Target):
     def summary(self, values: np.ndarray) -> dict[str, Any]:
         counts = dict(zip(self.names, self.counts(values).tolist(), strict=True))
         return {"multilabel": self.multilabel, "classes": counts}
-
-    def described(self, values: np.ndarray) -> str:
-        return f"in {self.width:,} classes"
 
     def joined(self, flags: np.ndarray, separator: str) -> pl.Series:
         """The names of each row's classes, as one text."""

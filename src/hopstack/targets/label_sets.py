@@ -51,6 +51,10 @@ class LabelSets(Categorical):
     def hits(self, values: np.ndarray, answers: np.ndarray) -> np.ndarray:
         return self.counts(self.flags(values) & answers)
 
+    def summary(self, values: np.ndarray) -> dict[str, Any]:
+        gaps = dict(zip(self.names, np.sum(values < 0, axis=0).tolist(), strict=True))
+        return super().summary(values) | ({} if values.dtype == bool else {"gaps": gaps})
+
     def labels(self, values: np.ndarray) -> np.ndarray:
         return values
 

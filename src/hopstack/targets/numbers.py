@@ -47,6 +47,7 @@ class Numbers(Target):
     lift: float = 1.0
     least: float = -np.inf
     width, default_metric, total_weight, needs_held_out = 1, "r2", 0.7, True
+    read_as = "regression"
     metrics: ClassVar[Mapping[str, Metric]] = {
         "r2": _r2,
         "mae": lambda target, values, outputs: np.abs(target.decide(outputs) - values).mean(),
@@ -105,10 +106,6 @@ class Numbers(Target):
         measures = {"min": np.min, "median": np.median, "mean": np.mean, "max": np.max}
         found = {name: float(measure(values)) for name, measure in measures.items() if len(values)}
         return {"numbers": found}
-
-    def described(self, values: np.ndarray) -> str:
-        least, middle, greatest = map(amount, np.quantile(values, [0, 0.5, 1]))
-        return f"numbers from {least} to {greatest}, with a median of {middle}"
 
     def learned(self, train: np.ndarray, seen: np.ndarray) -> tuple[Self, np.ndarray]:
         if not self.is_enough(train):

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 from hopstack.messages import InputError, unknown_name
 from hopstack.targets.scales import scale_of
@@ -60,6 +61,7 @@ class Target(ABC):
             candidate's spread of scores.
         sampled: Whether the labelled rows are meant to stand for the rest.
         needs_held_out: Whether its answers are incomplete without held-out labels.
+        read_as: The `--task` that reads a column as such labels.
     """
 
     name: str = "label"
@@ -68,6 +70,7 @@ class Target(ABC):
     total_weight: ClassVar[float] = 1.5
     sampled: ClassVar[bool] = True
     needs_held_out: ClassVar[bool] = False
+    read_as: ClassVar[str | None] = None
 
     @property
     @abstractmethod
@@ -123,10 +126,6 @@ class Target(ABC):
     def summary(self, values: np.ndarray) -> dict[str, Any]:
         """What summary.json says of the given labels, besides their number."""
         return {}
-
-    def described(self, values: np.ndarray) -> str:
-        """The same in a few words, which follow the number of labels."""
-        return "labels"
 
     def checked_metric(self, metric: str | None) -> str:
         """The metric's name, or the default's."""
@@ -190,6 +189,14 @@ class Target(ABC):
         if label is not None:
             raise InputError(f"{self.name!r} has no classes, so there is none to choose.")
         return Explained("prediction", None, self.decide)
+
+    def members(self, values: np.ndarray) -> sparse.csr_array:
+        """`matrix` as a sparse one, for very many rows."""
+        return sparse.csr_array(self.matrix(values), dtype=np.float64)
+
+    def with_gaps(self, values: np.ndarray, known: np.ndarray) -> np.ndarray:
+        """Values as PyG's `y`."""
+        return np.where(known, values, np.nan).astype(np.float32)
 
     def native(self, texts: pl.Series) -> pl.Series:
         """`text` in the type that the labels came in."""

@@ -8,7 +8,8 @@ import numpy as np
 
 from hopstack.messages import InputError, note
 from hopstack.store.codec import stored
-from hopstack.targets.categorical import Categorical
+from hopstack.targets.categorical import Categorical, categorical
+from hopstack.targets.examples import Examples
 from hopstack.targets.scales import percent
 from hopstack.targets.target import Target
 from hopstack.validation.estimate import share_interval
@@ -72,13 +73,10 @@ class Outlook:
         """`None` if no held-out row is of the class."""
         from scipy.optimize import isotonic_regression
 
-        held, target = held_out.examples.take(held_out.typical), held_out.examples.target
-        assert isinstance(target, Categorical)
-        truth = target.flags(held.values)
-        seen = np.broadcast_to(target.observed(held.values), truth.shape)[:, sought]
+        right, seen = _of_the_class(held_out.examples.take(held_out.typical), sought)
         said = held_out.outputs[held_out.typical, sought][seen]
         order = np.argsort(said, kind="stable")
-        said, right = said[order], truth[seen, sought][order]
+        said, right = said[order], right[seen][order]
         if not right.any():
             return None
         count = int(np.clip(len(held_out.examples) * seen.mean() // _LEAST_POOLED, 1, _MOST_POOLS))
@@ -124,13 +122,32 @@ def fill(
             note(
                 "warning",
                 f"A precision of {100 * queue.precision:g}% cannot be had: even of the likeliest "
-                f"rows, expect only {percent(outlook.chances[0])} to be {queue.positive!r}. Nothing "
-                "was flagged. Ask for less, or use --flag-top.",
+                f"rows, expect only {percent(outlook.chances[0])} to be {queue.positive!r}. "
+                "Nothing was flagged. Ask for less, or use --flag-top.",
             )
     expected = outlook.at(count) if outlook and count else {"precision": None, "recall": None}
     asked = {"positive": queue.positive, "flag_top": queue.top, "flag_precision": queue.precision}
     counts = {"ranked": len(probabilities), "flagged": count}
     return asked | counts | expected | {"curve": outlook.curve() if outlook else []}
+
+
+def delivered(tested: Examples, sought: int, flagged: np.ndarray) -> dict[str, Any]:
+    """How many test rows were flagged, and with what precision and recall."""
+    right, seen = _of_the_class(tested, sought)
+    hits, count, positives = (int(each.sum()) for each in (right & flagged, seen & flagged, right))
+    return {
+        "flagged": count,
+        "precision": hits / count if count else None,
+        "recall": hits / positives if positives else None,
+    }
+
+
+def _of_the_class(examples: Examples, sought: int) -> tuple[np.ndarray, np.ndarray]:
+    """Which rows are, and for which that is known."""
+    target = categorical(examples.target)
+    truth = target.flags(examples.values)
+    seen = np.broadcast_to(target.observed(examples.values), truth.shape)
+    return truth[:, sought], seen[:, sought]
 
 
 def _figure(value: float, trials: float) -> dict[str, float]:

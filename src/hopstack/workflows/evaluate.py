@@ -12,6 +12,7 @@ from hopstack.graph.units import Data
 from hopstack.messages import InputError, collecting_notes
 from hopstack.models.presets import GIN_SCHEDULE
 from hopstack.parallel.workers import HERE
+from hopstack.pipeline.answers import Answers
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.plan import Plan, checked_seed
 from hopstack.pipeline.supervision import labels_of
@@ -62,6 +63,10 @@ def evaluate(
         "scores": scores,
         "runs": list(results),
     }
+    if plan.queue:
+        figures = {key: [run["queue"][key] for run in results] for key in results[0]["queue"]}
+        known = {key: [x for x in found if x is not None] for key, found in figures.items()}
+        outcome["queue"] = {key: summarise(x) if x else None for key, x in known.items()}
     if gin_protocol:
         best_epoch = int(np.mean(curves, axis=0).argmax())
         at_best = summarise([curve[best_epoch] for curve in curves])
@@ -88,14 +93,18 @@ def _run(
 def score_split(plan: Plan, data: Data, space: Workspace, split: Split) -> dict[str, Any]:
     """Fit on one split, and score its test part."""
     start = time.perf_counter()
-    pipeline, blocks = Pipeline.fit(plan, replace(data, splits=(split,)), space)
-    tested = pipeline.tested(labels_of(data), split.test, pipeline.model.outputs(blocks))
-    return {
+    data = replace(data, splits=(split,))
+    pipeline, blocks = Pipeline.fit(plan, data, space)
+    outputs = pipeline.model.outputs(blocks)
+    found = {
         "seed": plan.seed,
         "labels": {part: int(mask.sum()) for part, mask in vars(split).items()},
-        "scores": tested.scores(),
+        "scores": pipeline.tested(labels_of(data), split.test, outputs).scores(),
         "seconds": round(time.perf_counter() - start, 2),
     }
+    if plan.queue:
+        found["queue"] = Answers.of(pipeline, data, outputs).summary()["queue"]["test"]
+    return found
 
 
 def summarise(values: Sequence[float]) -> dict[str, float | None]:

@@ -24,11 +24,7 @@ def write_predictions(answers: Answers, path: Path) -> None:
             yield table
 
     write_table(tables(), path)
-    if (
-        len(answers.outputs) > 10 * target.width
-        and len(given) == 1
-        and not answers.pipeline.plan.queue
-    ):
+    if len(answers.outputs) > 10 * target.width and len(given) == 1 and not answers.has_queue:
         note(
             "warning",
             f"Every prediction is {given.pop()!r}. The other classes may need more labels, or "

@@ -1,6 +1,7 @@
 """Bayesian search over a model's settings, scored without the test labels."""
 
 import hashlib
+import math
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -14,14 +15,15 @@ from hopstack.graph.labels import Groups
 from hopstack.graph.units import Data
 from hopstack.messages import InputError
 from hopstack.parallel.tasks import WorkersLostError
+from hopstack.pipeline.fitting import prepared
 from hopstack.pipeline.lookup import model_names
 from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.workspace import Workspace
 from hopstack.progress import no_progress
+from hopstack.targets.scales import scale_of
 from hopstack.training.checkpoint import fingerprint
 from hopstack.training.device import is_gpu
 from hopstack.validation.folds import Folds
-from hopstack.validation.imitation import Imitation
 from hopstack.workflows.objective import Objective
 
 STUDY_FILE = "study.sqlite"
@@ -46,17 +48,16 @@ def tune(
     Returns:
         JSON values, with the best settings under "settings".
     """
-    recipe, run = plan.recipe, replace(plan.run(space), progress=no_progress)
-    if not recipe.space:
+    if not (recipe := plan.recipe).space:
         names = ", ".join(model_names(plan.task)[1:])
         raise InputError(f"{plan.model!r} has nothing to tune. Pass --model with one of: {names}.")
-    _, blocks = plan.encode(data, space)
-    labels = blocks.labels
+    quiet = replace(space, progress=no_progress)
+    blocks, imitating, _ = prepared(plan, data, plan.encode(data, space)[1], quiet)
+    labels, run, folds = blocks.labels, plan.run(quiet), imitating.folds
     if not len(labels.val) and not labels.target.can_cross_validate(labels.train.values):
         raise InputError("Tuning needs validation labels, or two labels in some class. Add more.")
     varied = {key: choices for key, choices in recipe.space.items() if key not in plan.changed}
     objective = Objective(recipe, blocks, plan.settings, varied, run)
-    folds = Imitation.of(blocks, data.groups, plan.seed).folds
     steps = _trials_on_ray if space.store.within_reach(space.workers).count() else _trials_here
     with (
         _quiet_optuna(),
@@ -73,7 +74,7 @@ def tune(
     return {
         "settings": plan.changes | best.params,
         "metric": run.metric,
-        "score": best.value,
+        "score": scale_of(run.metric).sign * (best.value or 0.0),
         "scored_on": "validation labels" if validated else "cross-validation",
         "trials": len(done),
         "pruned": sum(trial.state == TrialState.PRUNED for trial in done),
@@ -152,7 +153,9 @@ def _seed(study: optuna.Study, objective: Objective, number: int) -> int:
 
 
 def _should_stop(done: list[FrozenTrial], trials: int, patience: int | None) -> bool:
-    values = [(trial.value or 0) if trial.state == TrialState.COMPLETE else -1 for trial in done]
+    values = [
+        (trial.value or 0) if trial.state == TrialState.COMPLETE else -math.inf for trial in done
+    ]
     since_gain = len(values) - 1 - values.index(max(values)) if values else 0
     return len(done) >= trials or (patience is not None and since_gain >= patience)
 

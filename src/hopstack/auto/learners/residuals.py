@@ -28,7 +28,7 @@ class Residuals(Model):
 
     @classmethod
     def fit(cls, blocks: Blocks, run: Run, residuals: Examples, carried: float) -> Fitted:
-        """The values of `residuals` are errors of scores that were made without each row's label."""
+        """`residuals` holds the errors of scores that were made without each row's label."""
         seen = residuals.take(np.isin(residuals.rows, blocks.known.rows))
         return Fitted(cls(KnownLabels.of(blocks.inputs, seen), carried))
 

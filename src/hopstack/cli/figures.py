@@ -1,0 +1,33 @@
+"""Scores and labels in words, for the terminal."""
+
+from typing import Any
+
+from hopstack.targets.scales import amount, scale_of
+
+
+def score(metric: str, value: float) -> str:
+    return f"{metric} {scale_of(metric).shown(value)}"
+
+
+def with_interval(metric: str, found: dict[str, Any]) -> str:
+    value, low, high = (scale_of(metric).shown(found[key]) for key in ("value", "low", "high"))
+    return f"{value} (90% interval: {low} to {high})"
+
+
+def with_error(metric: str, found: dict[str, Any]) -> str:
+    """A mean, and its standard error if there were several runs."""
+    scale, error = scale_of(metric), found["standard_error"]
+    if error is None:
+        return scale.shown(found["mean"])
+    spread = f"{100 * error:.1f}" if scale.is_share else scale.shown(error)
+    return f"{scale.shown(found['mean'])} ± {spread}"
+
+
+def kind_of_labels(labels: dict[str, Any]) -> str:
+    """Words that follow their number, from their part of the summary."""
+    if numbers := labels.get("numbers"):
+        shown = {key: amount(value) for key, value in numbers.items()}
+        return "numbers from {min} to {max}, median {median}, mean {mean}".format(**shown)
+    if "classes" in labels:
+        return f"in {len(labels['classes']):,} classes"
+    return "known cases" if "cases" in labels else "numbers"

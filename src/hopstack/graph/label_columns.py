@@ -1,0 +1,43 @@
+"""Several label columns as one set of labels, in which a gap is unknown."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from hopstack.graph.labels import Labels
+from hopstack.messages import note
+from hopstack.targets.categorical import class_keys
+from hopstack.targets.label_sets import LabelSets
+
+_YES = {"1", "true", "t", "yes", "y", "x", "+", "pos", "positive"}
+_NO = {"0", "-1", "false", "f", "no", "n", "-", "neg", "negative"}
+
+
+def joined_labels(columns: Sequence[Labels]) -> Labels:
+    """A column of yes and no is one label. Any other gives a `column=class` for each class."""
+    names, flags, gaps = [], [], []
+    for column in columns:
+        for name, has in _labels_in(column).items():
+            names.append(name)
+            flags.append(has & column.known)
+            gaps.append(~column.known)
+    separator = next((mark for mark in ";|" if mark not in "".join(names)), "\t")
+    name = ", ".join(column.name for column in columns)
+    target = LabelSets(np.array(names), name=name, separator=separator)
+    return Labels.of_flags(target, np.column_stack(flags), np.column_stack(gaps))
+
+
+def _labels_in(column: Labels) -> dict[str, np.ndarray]:
+    keys = class_keys(pl.Series(column.classes.astype(str), dtype=pl.String)).to_list()
+    if not set(keys) <= _YES | _NO:
+        return {
+            f"{column.name}={name}": column.values == k for k, name in enumerate(column.classes)
+        }
+    if keys and set(keys) <= _YES:
+        note(
+            "warning",
+            f"No label in {column.name!r} is a no, so it will be predicted for every row. An empty "
+            "cell is unknown: write 0 where the answer is no.",
+        )
+    return {column.name: np.isin(column.values, [k for k, key in enumerate(keys) if key in _YES])}

@@ -1,0 +1,64 @@
+"""Read a list of known cases."""
+
+import contextlib
+from pathlib import Path
+
+import polars as pl
+
+from hopstack.graph.cases import with_cases
+from hopstack.graph.graph import Graph
+from hopstack.io.files import File
+from hopstack.io.tables import read_tables
+from hopstack.messages import InputError, muted_notes, note
+from hopstack.tables.cells import as_text
+from hopstack.tables.ids import loosen
+from hopstack.tables.roles import Roles, is_usual_name
+from hopstack.tables.table import is_plain
+
+_MOST_COLUMNS = 200
+_BINARY = (b"PAR1", b"PK\x03\x04")
+
+
+def with_listed_cases(graph: Graph, path: str | Path | None, roles: Roles) -> Graph:
+    """Of the ways to read the file, the one that names the most nodes counts."""
+    if path is None:
+        return graph
+    if roles.needs_label or roles.task:
+        raise InputError("--positives takes the place of labels. Leave out --label and --task.")
+    file, ids = File.read(path), loosen(graph.ids).implode()
+    readings = {} if file.data.startswith(_BINARY) else _as_a_list(file, ids)
+    with muted_notes(), contextlib.suppress(*[InputError] if readings else []):
+        table = read_tables({"cases": file}, [roles.id] if roles.id else [], [graph.ids])["cases"]
+        for column in filter(is_plain, table.frame.get_columns()[:_MOST_COLUMNS]):
+            readings[column.name] = table.text(column.name).drop_nulls()
+
+    def fit(name: str | None) -> tuple[int, int]:
+        """How many nodes it names, less how many of its ids are no node's."""
+        mentions = loosen(readings[name]).unique()
+        found = int(mentions.is_in(ids).sum())
+        return 2 * found - len(mentions) if found else -len(file.data), name is None
+
+    chosen = max(readings, key=fit)
+    if chosen is not None and len(table.names) > 1:
+        note("guessed", f"Every row of {file.name} is a known case, with its id in {chosen!r}.")
+    return with_cases(graph, readings[chosen], file.name)
+
+
+def _as_a_list(file: File, ids: pl.Series) -> dict[str | None, pl.Series]:
+    """An id to a line, whatever it holds; or ids with commas or spaces between, if on one line."""
+    lines = as_text(pl.Series(file.utf8().decode().splitlines(), dtype=pl.String)).drop_nulls()
+    lines = lines.str.strip_chars().str.replace(r'^"(.*)"$', "$1")
+    known = loosen(lines).is_in(ids)
+    lines, known = (each.filter(known | ~lines.str.starts_with("#")) for each in (lines, known))
+    if len(lines) == 1 and not known[0]:
+        return {None: lines.str.extract_all(r"[^,;\s\"]+").explode().drop_nulls()}
+    if len(lines) > 1 and not known[0] and _is_heading(lines[0], lines[1:]):
+        note("guessed", f"Took the first line of {file.name}, {lines[0]!r}, for a heading.")
+        lines = lines[1:]
+    return {None: lines}
+
+
+def _is_heading(first: str, rest: pl.Series) -> bool:
+    """A name such as `id`, or a word above ids that all have digits."""
+    wordy = not any(map(str.isdigit, first)) and rest.str.contains("[0-9]").all()
+    return is_usual_name(first) or wordy
