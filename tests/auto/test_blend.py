@@ -49,4 +49,4 @@ def test_trials_hold_out_enough_and_never_train_on_it(train, val, trials, held):
     plan = Trials.plan(Supervision(*parts), Run())
     assert (len(plan.each), len(set(plan.held().rows)), len(plan.held())) == (trials, held, held)
     for trial in plan.each:
-        assert not np.isin(trial.known.rows, [*trial.held.rows, *parts[1].rows]).any()
+        assert not np.isin(trial.seen.train.rows, [*trial.held.rows, *parts[1].rows]).any()

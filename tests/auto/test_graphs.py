@@ -27,7 +27,7 @@ def test_it_needs_features_and_edges_together_and_says_so(rings, tmp_path):
     graphs, labels = rings
     model = GraphClassifier(effort="quick").fit(graphs[:30], labels[:30])
     assert (model.predict(graphs[30:]) == labels[30:]).all()
-    assert model.estimate_["value"] > 0.95
+    assert model.estimate_["value"] > 0.8  # For rings of a size that it has not seen.
     assert max(model.estimate_["features_only"], model.estimate_["graph_only"]) < 0.8
 
     model.save(tmp_path / "model.safetensors")

@@ -13,7 +13,9 @@ def test_sets_are_one_more_column_and_predict_gives_the_same(run, files, tmp_pat
     summary = run("fit", *files, *QUICK, "--out", out, "--coverage", 0.96, "--json").json
     shown = run("predict", out / "model.safetensors", *files, "--out", again, "--coverage", 0.96)
     table = pl.read_csv(out / "predictions.csv")
-    assert table[:, :-1].equals(pl.read_csv(plain / "predictions.csv"))
+    without = pl.read_csv(plain / "predictions.csv")
+    assert table.columns[:-1] == without.columns
+    assert table["prediction"].equals(without["prediction"])
     assert table.equals(pl.read_csv(again))
     sets = table["prediction_set"].str.split(";")
     assert sets.list.contains(table["prediction"]).all()

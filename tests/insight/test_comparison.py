@@ -20,7 +20,7 @@ def answers(right, count):
     [(180, 150, 200, 1), (150, 180, 200, -1), (47, 44, 50, 0), (2, 0, 2, 0), (9, 9, 10, 0)],
 )
 def test_a_lead_must_be_more_than_chance(ours, theirs, count, expected):
-    rival = answers(theirs, count).outputs
+    rival = answers(theirs, count)
     assert advantage("accuracy", answers(ours, count), rival) == expected
 
 

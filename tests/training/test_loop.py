@@ -11,6 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from hopstack import Graph, InputError, NodeClassifier, load
 from hopstack.graph.labels import Split
 from hopstack.nn import FBGCN, Snowball, TruncatedKrylov
+from hopstack.pipeline.workspace import Workspace
 from hopstack.training import checkpoint
 from hopstack.training.loop import Trainer
 from hopstack.training.randomness import Randomness
@@ -33,7 +34,8 @@ def test_the_best_epoch_is_restored(graph):
     model = fitted(graph, "mlp", stop_on="loss", patience=5, lr=0.1, epochs=200)
     losses, val = model.history_["val_loss"], graph.splits[0].val
     assert len(losses) == model.details_["epoch_kept"] + 5
-    chances = model.predict_proba(graph)[val, graph.labels.values[val]]
+    uncalibrated = model._pipeline.model.model.outputs(model._pipeline.blocks(graph, Workspace()))
+    chances = uncalibrated[val, graph.labels.values[val]]
     assert -np.log(chances).mean() == pytest.approx(min(losses), rel=1e-4)
 
 

@@ -70,7 +70,9 @@ class GraphBlocks(Blocks):
                 sizes = self.inputs.units.sizes[:, None].astype(np.float32)
                 return np.hstack([np.log1p(sizes), self._pooled(self._degrees())])
             case "profile":
-                pooled = np.hstack([self["pooled features"], self["pooled roles"]])
+                pooled = np.hstack(
+                    [dense(self[part]) for part in ("pooled features", "pooled roles")]
+                )
                 return (pooled - pooled.mean(axis=0)) / pooled.std(axis=0).clip(1e-3)
             case "subtrees" | "bare subtrees":
                 found = self._tokens(name, self.subtrees.discrete, self.subtrees.rounds)

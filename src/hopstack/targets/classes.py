@@ -150,7 +150,7 @@ class Classes(Categorical):
         ]
 
     def best_constant(self, values: np.ndarray, metric: str) -> np.ndarray:
-        return np.eye(1, self.width, self.counts(values).argmax())[0]
+        return np.eye(1, self.width, int(self.counts(values).argmax()))[0]
 
     def _sought(self, counts: np.ndarray) -> np.ndarray:
         """Of two classes only the rarer counts, since it is the one being looked for."""

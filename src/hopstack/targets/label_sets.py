@@ -9,6 +9,7 @@ from scipy import sparse
 
 from hopstack.store.codec import stored
 from hopstack.targets.categorical import Categorical
+from hopstack.targets.metrics import Tally
 from hopstack.targets.target import NetworkLoss
 
 _CONSTANT_SETS, _ROWS_FOR_CONSTANT = 30, 3000
@@ -86,7 +87,8 @@ class LabelSets(Categorical):
     def balanced_accuracy(self, values: np.ndarray, probabilities: np.ndarray) -> float:
         """Each class's no counts as a class too."""
         flags, answers = (np.hstack([x, x == 0]) for x in (values, self.decide(probabilities)))
-        return super().balanced_accuracy(flags, answers)
+        counts = self.hits(flags, answers), self.counts(flags), self.counts(answers)
+        return Tally(*counts).mean_recall()
 
     def confidence(self, probabilities: np.ndarray) -> np.ndarray:
         """The classes are taken to be independent."""

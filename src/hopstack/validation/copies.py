@@ -41,6 +41,6 @@ def _digests(blocks: Blocks, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         points = blocks.points(rows[batch])
         parts = [first_colours(points[:, start:stop]) for start, stop in pairwise(cuts)]
         # An odd factor for each part, so that parts which swap their contents make another sum.
-        digests.append(np.column_stack(parts) * np.arange(1, 2 * len(parts), 2, np.uint64))
+        digests.append(np.column_stack(parts) * np.arange(1, 2 * len(parts), 2, dtype=np.uint64))
         blank.append(sparse.csr_array(points).count_nonzero(axis=1) == 0)
     return np.vstack(digests), np.concatenate(blank)

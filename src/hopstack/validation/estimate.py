@@ -18,6 +18,7 @@ def estimate(held_out: HeldOut, metric: str) -> dict[str, Any]:
     The keys are `metric`, `value`, `low`, `high`, `labels` (how many were held out), `method`,
     `features_only`, `graph_only` and `caveats` (sentences). A score that is unknown is `None`.
 
+    >>> import numpy as np
     >>> from hopstack.targets.classes import Classes
     >>> from hopstack.targets.examples import Examples
     >>> examples = Examples(Classes(np.arange(2)), np.arange(100), np.arange(100) % 2)

@@ -63,7 +63,9 @@ class Imitation:
         fair = not overlap and _too_near(comparison, plain, val) is None
         dealing = replace(plain, fair_validation=fair)
         folds = _clustered(comparison, dealing, blocks.inputs.num_rows, random)
-        return cls(folds, plain, comparison, groups and groups.name, blocks.inputs.units.task)
+        return cls(
+            folds, plain, comparison, groups.name if groups else None, blocks.inputs.units.task
+        )
 
     def serves(self, held_out: HeldOut) -> bool:
         """Whether labels that a model held out on its own make a fair estimate, without folds."""
@@ -158,7 +160,7 @@ def _levels(nearness: Nearness, rows: np.ndarray, anchors: np.ndarray) -> Iterat
     if len(anchors) < 2 * _FEWEST_CLUSTERS:
         return
     nearest, tree = nearness.hierarchy(rows, anchors)
-    related = np.count_nonzero(tree[:, 2] < 1)
+    related = int(np.sum(tree[:, 2] < 1))
     fewest = max(_FEWEST_CLUSTERS, len(anchors) - related)
     counts = np.geomspace(max(len(anchors) // 2, fewest), fewest, _LEVELS).round().astype(int)
     for count in np.unique(counts)[::-1]:

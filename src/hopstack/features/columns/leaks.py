@@ -105,7 +105,7 @@ class _Labelled:
         counts = np.bincount(classes)
         needed = len(counts) - 1
         shuffled = len(classes) - counts @ counts / len(classes)
-        return np.count_nonzero(np.diff(classes)) - needed, shuffled - needed
+        return int(np.count_nonzero(np.diff(classes))) - needed, shuffled - needed
 
     def _beyond_chance(self, values: int) -> bool:
         """A column with v values fits the labels with probability exp(−(rows − v)·entropy)."""
@@ -119,4 +119,4 @@ def _counts_rows(column: pl.Series) -> bool:
     if not (column.dtype.is_numeric() or column.dtype.is_temporal()):
         return False
     steps = np.diff(column.drop_nulls().to_physical().cast(pl.Float64).to_numpy())
-    return max(np.sum(steps > 0), np.sum(steps < 0)) > (1 - _ERRORS_LEFT) * len(steps)
+    return bool(max(np.sum(steps > 0), np.sum(steps < 0)) > (1 - _ERRORS_LEFT) * len(steps))
