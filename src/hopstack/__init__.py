@@ -1,10 +1,17 @@
-"""Label the nodes of a graph, or whole graphs, from a few examples."""
+"""Predict classes, numbers or rankings for nodes or whole graphs, from a few examples."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from hopstack.estimators import GraphClassifier, NodeClassifier, load
+    from hopstack.estimators import (
+        GraphClassifier,
+        GraphRegressor,
+        NodeClassifier,
+        NodeRanker,
+        NodeRegressor,
+        load,
+    )
     from hopstack.graph import Graph
     from hopstack.io import load_dataset, read_graph, read_graphs
     from hopstack.messages import InputError
@@ -12,8 +19,11 @@ if TYPE_CHECKING:
 __all__ = [
     "Graph",
     "GraphClassifier",
+    "GraphRegressor",
     "InputError",
     "NodeClassifier",
+    "NodeRanker",
+    "NodeRegressor",
     "load",
     "load_dataset",
     "read_graph",
@@ -24,8 +34,11 @@ __all__ = [
 _HOMES = {
     "Graph": "graph",
     "GraphClassifier": "estimators",
+    "GraphRegressor": "estimators",
     "InputError": "messages",
     "NodeClassifier": "estimators",
+    "NodeRanker": "estimators",
+    "NodeRegressor": "estimators",
     "load": "estimators",
     "load_dataset": "io",
     "read_graph": "io",

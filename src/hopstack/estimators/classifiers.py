@@ -1,45 +1,29 @@
-"""The classifiers of nodes and of whole graphs: scikit-learn's face on a `Pipeline`."""
+"""The classifiers of nodes and of whole graphs."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
-import polars as pl
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import ClassifierMixin
 
-from hopstack.features.blocks import Blocks
-from hopstack.graph.collection import GraphCollection
-from hopstack.graph.graph import Graph
-from hopstack.graph.labels import Groups, checked_labels
-from hopstack.graph.units import Data, Task
-from hopstack.insight.explanation import explanation
-from hopstack.insight.suggest import suggestions
-from hopstack.messages import InputError, collecting_notes
-from hopstack.parallel.workers import workers_at
-from hopstack.pipeline.budget import Job
+from hopstack.estimators.base import Estimator, OfGraphs, OfNodes
+from hopstack.graph.labels import Labels, checked_labels
+from hopstack.graph.units import Data
+from hopstack.messages import InputError
+from hopstack.pipeline.answers import Answers
 from hopstack.pipeline.pipeline import Pipeline
-from hopstack.pipeline.plan import Plan, checked_seed
-from hopstack.pipeline.workspace import Resources, Workspace
-from hopstack.progress import Callback, progress_bar
-from hopstack.store.rows import Tall, dense
-from hopstack.targets.categorical import ClassShares, categorical
-from hopstack.training.device import checked_device
+from hopstack.progress import Callback
+from hopstack.targets.categorical import Categorical, ClassShares, categorical
 from hopstack.training.run import Effort
-from hopstack.validation.sets import prediction_sets
+from hopstack.validation.sets import Sets
 
 
-class BaseClassifier(ClassifierMixin, BaseEstimator):
+class BaseClassifier(ClassifierMixin, Estimator):
     """See `NodeClassifier` for the arguments and attributes."""
 
-    task: ClassVar[Task]
-    # These three can be read from the class itself, as in every release.
-    memory: int | str | None = None
-    work_folder: str | Path | None = None
-    ray: str | None = None
+    predicts = Categorical
+    score = Estimator.score
 
     def __init__(
         self,
@@ -50,6 +34,9 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
         metric: str | None = None,
         class_shares: ClassShares | None = None,
         cross_validate: bool = False,
+        positive: Any = None,
+        flag_top: int | None = None,
+        flag_precision: float | None = None,
         device: str = "auto",
         random_state: int | None = 0,
         verbose: bool | Callback = False,
@@ -57,57 +44,11 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
         work_folder: str | Path | None = None,
         ray: str | None = None,
     ) -> None:
-        self.model = model
-        self.settings = settings
-        self.effort = effort
-        self.metric = metric
-        self.class_shares = class_shares
-        self.cross_validate = cross_validate
-        self.device = device
-        self.random_state = random_state
-        self.verbose = verbose
-        self.memory = memory
-        self.work_folder = work_folder
-        self.ray = ray
-
-    def fit(
-        self,
-        data: Any,
-        y: Any = None,
-        *,
-        groups: Any = None,
-        checkpoints: str | Path | None = None,
-        resume: bool = False,
-    ) -> Self:
-        """Learn from the labels in `y`, or else from the data's own, honouring its split.
-
-        Args:
-            data: A graph for `NodeClassifier`, a sequence of graphs for `GraphClassifier`.
-            y: A label for each node or graph. `None` and NaN mean no label.
-            groups: A value for each, such as its patient. Those that share one stay in one fold.
-            checkpoints: A folder where long training saves its state now and then.
-            resume: Go on from that state, to the same result as an unbroken run.
-        """
-        data = self._read(data, y)
-        if groups is not None:
-            data = replace(data, groups=Groups.from_values(groups, len(data.ids)))
-        plan = Plan.of(
-            data,
-            self.model,
-            settings=self.settings,
-            effort=self.effort,
-            metric=self.metric,
-            class_shares=self.class_shares,
-            cross_validate=self.cross_validate,
-            seed=self.random_state,
-        )
-        folder = None if checkpoints is None else Path(checkpoints)
-        with collecting_notes(), self._workspace(plan.job(data), data) as (space, data):
-            return self._adopt(Pipeline.fit(plan, data, space, folder, resume)[0])
+        vars(self).update({name: value for name, value in locals().items() if name != "self"})
 
     def predict_proba(self, data: Any) -> np.ndarray:
         """A row for each node or graph, and a column for each of `classes_`."""
-        return self._ask(self._fitted().model.outputs, data)
+        return self._outputs(data)
 
     def predict(self, data: Any) -> np.ndarray:
         """A label for each node or graph, or a row of booleans for multi-label data."""
@@ -120,86 +61,40 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
         That holds on average over the rows that the estimate is for. Raises `InputError` if the fit
         held out too few labels to promise it.
         """
-        return prediction_sets(self._fitted().held_out, self.predict_proba(data), coverage)
+        return Sets.covering(self._fitted().held_out, coverage).of(self.predict_proba(data))
 
-    def suggest(self, data: Any, count: int) -> pl.DataFrame:
-        """The `id` of `count` rows to label next, and how many rows each `stands_for`.
+    def queue_outlook(self, data: Any) -> dict[str, Any]:
+        """How many rows the queue flags, and the `precision` and `recall` to expect of them."""
+        if not self._fitted().plan.queue:
+            raise InputError("The fit had no queue. Give positive, and flag_top or flag_precision.")
+        data = self._read(data)
+        return Answers.of(self._pipeline, data, self._outputs(data)).summary()["queue"]
 
-        It needs neither labels nor a fit. A fitted model also favours the rows that it doubts.
-        """
-        seed, space = checked_seed(self.random_state), Workspace(checked_device(self.device))
-        data, fitted = self._read(data), None
-        if hasattr(self, "classes_"):
-            fitted = self._pipeline, self._pipeline.blocks(data, space)
-        return suggestions(data, count, seed, fitted)
-
-    def transform(self, data: Any) -> np.ndarray:
-        """The learned representation, with a row for each node or graph."""
-        return self._ask(self._fitted().model.embeddings, data)
-
-    def score(self, data: Any, y: Any = None) -> float:
-        """The `metric` on the data's test labels, or on all its labels if it has no split."""
-        data = self._read(data, y)
-        if data.labels is None:
-            raise InputError("There are no labels to score against.")
-        rows = data.splits[0].test if data.splits else data.labels.known
-        if not (rows & data.labels.known).any():
-            raise InputError("There are no test labels to score against.")
-        tested = self._fitted().tested(data.labels, rows, self.predict_proba(data))
-        return tested.score(self.metric_)
-
-    def save(self, path: str | Path) -> None:
-        """Write all that predicting needs to one safetensors file, for `hopstack.load`."""
-        self._fitted().save(path)
-
-    def _read(self, data: Any, y: Any = None) -> Data:
-        """The data in our own types, with `y` as its labels if that is given."""
-        raise NotImplementedError
+    def _with_labels(self, data: Data, y: Any) -> Data:
+        labels = data.labels if y is None else y if isinstance(y, Labels) else checked_labels(y)
+        if labels is not None and not isinstance(labels.target, Categorical):
+            raise InputError(
+                f"The labels in {labels.name!r} are no classes. For a measurement use NodeRegressor "
+                "or GraphRegressor, and for known cases NodeRanker. To make numbers classes, give "
+                "them as text, or read them with task='classification'."
+            )
+        return self._labelled_with(data, labels)
 
     def _adopt(self, pipeline: Pipeline) -> Self:
-        target, self._pipeline = categorical(pipeline.target), pipeline
+        target = categorical(pipeline.target)
         self.classes_, self.multilabel_ = target.classes, target.multilabel
-        self.settings_, self.metric_ = pipeline.plan.settings, pipeline.plan.metric
-        self.estimate_, self.details_ = pipeline.estimate, pipeline.details
-        self.history_ = {name: curve.tolist() for name, curve in pipeline.curves.items()}
-        return self
+        return super()._adopt(pipeline)
 
     @classmethod
     def _around(cls, pipeline: Pipeline, device: str) -> Self:
-        plan = pipeline.plan
-        return cls(
-            plan.model,
-            settings=plan.settings,
-            effort=plan.effort,
-            metric=plan.metric,
-            class_shares=plan.class_shares,
-            device=device,
-            random_state=plan.seed,
-        )._adopt(pipeline)
-
-    def _fitted(self) -> Pipeline:
-        check_is_fitted(self)
-        return self._pipeline
-
-    def _ask(self, question: Callable[[Blocks], Tall], data: Any) -> np.ndarray:
-        with self._workspace(self._pipeline.job(), self._read(data)) as (space, data):
-            return space.store.owned(dense(question(self._pipeline.blocks(data, space))))
-
-    @contextmanager
-    def _workspace(self, job: Job, data: Data) -> Iterator[tuple[Workspace, Data]]:
-        with workers_at(self.ray) as workers:
-            resources = Resources(
-                device=self.device,
-                memory=self.memory,
-                work_folder=self.work_folder,
-                workers=workers,
-                verbose=self.verbose,
-            )
-            with resources.open(job, data) as (space, data):
-                yield space, data
+        face = super()._around(pipeline, device).set_params(class_shares=pipeline.plan.class_shares)
+        if queue := pipeline.plan.queue:
+            asked = {"flag_top": queue.top, "flag_precision": queue.precision}
+            face.set_params(positive=queue.positive, **asked)
+        return face
 
 
-class NodeClassifier(BaseClassifier):
+class NodeClassifier(OfNodes, BaseClassifier):
     """Labels the nodes of a graph from the labels of a few.
 
     Args:
@@ -211,6 +106,8 @@ class NodeClassifier(BaseClassifier):
             multi-label data.
         class_shares: Each class's true share of all nodes, by name or in class order, for `auto`.
         cross_validate: If the fit holds out no labels itself, refit on folds for `estimate_`.
+        positive: The class of a queue to review. `predict_frame` then has `rank` and `flagged`.
+        flag_top, flag_precision: Flag this many, or as many as keep this precision.
         device: "auto", "cpu" or "cuda".
         random_state: The seed. `None` draws one.
         verbose: Show progress on standard error, or report it to `verbose(stage, done, total)`.
@@ -228,71 +125,17 @@ class NodeClassifier(BaseClassifier):
         history_: A network's loss and score in each epoch.
 
     >>> import networkx as nx
+    >>> from hopstack import Graph
     >>> adjacency = nx.to_scipy_sparse_array(nx.barbell_graph(3, 0))
     >>> graph = Graph.from_scipy(adjacency, labels=["left", None, None, None, None, "right"])
     >>> NodeClassifier("label-propagation").fit(graph).predict(graph).tolist()
     ['left', 'left', 'left', 'right', 'right', 'right']
     """
 
-    task = "nodes"
 
-    def explain(self, data: Any, node: Any, label: Any = None) -> dict[str, Any]:
-        """What moved one node's probability of a label, by default of its likeliest.
-
-        Args:
-            data: The graph.
-            node: The node's id. In a graph without ids, that is its position.
-            label: Another class to explain.
-
-        Returns:
-            JSON values. `labelled`, `neighbours` and `columns` are lists, ranked by `effect`: how
-            far the `probability` falls without that one thing. `meanings` says how each was made.
-        """
-        graph, pipeline = self._read(data), self._fitted()
-        with progress_bar(self.verbose) as progress:
-            return explanation(
-                pipeline, graph, node, label, Workspace(self.device, progress=progress)
-            )
-
-    def _read(self, data: Any, y: Any = None) -> Graph:
-        if hasattr(data, "edge_index"):
-            data = Graph.from_pyg(data)
-        if not isinstance(data, Graph):
-            raise InputError(
-                f"This model labels the nodes of one Graph, but it was given a "
-                f"{type(data).__name__}. Build one with read_graph or a Graph.from_… constructor."
-            )
-        if y is None:
-            return data
-        labels = checked_labels(y)
-        if len(labels) != data.num_nodes:
-            raise InputError(f"There are {len(labels):,} labels for {data.num_nodes:,} nodes.")
-        return replace(data, labels=labels)
-
-
-class GraphClassifier(BaseClassifier):
+class GraphClassifier(OfGraphs, BaseClassifier):
     """Labels whole graphs. The arguments and attributes are those of `NodeClassifier`.
 
     It takes a sequence of `Graph`s, PyG `Data` or networkx graphs, or what `read_graphs` and
     `load_dataset` return. Its models are "auto", "fb-gin" and "gin".
     """
-
-    task = "graphs"
-
-    def _read(self, data: Any, y: Any = None) -> GraphCollection:
-        if isinstance(data, Graph):
-            raise InputError(
-                "This model labels whole graphs, but it was given one Graph. Pass a list of them, "
-                "or say which graph each row belongs to with --graph-id."
-            )
-        if isinstance(data, GraphCollection) and y is None:
-            return data
-        return GraphCollection.from_graphs(data, y)
-
-
-def load(path: str | Path, *, device: str = "auto") -> BaseClassifier:
-    """Open a model that `save` or `hopstack fit` wrote. Nothing in the file is run as code."""
-    checked_device(device)
-    pipeline = Pipeline.load(path)
-    faces = {face.task: face for face in (NodeClassifier, GraphClassifier)}
-    return faces[pipeline.plan.task]._around(pipeline, device)

@@ -39,9 +39,7 @@ class GraphCollection:
     def from_graphs(graphs: Any, labels: Any = None) -> "GraphCollection":
         """Gather `Graph`s, PyG `Data`s or NetworkX graphs. Without `labels`, PyG's `y` is used."""
         if not isinstance(graphs, GraphCollection):
-            union, offsets, own = stack_graphs(graphs, with_labels=labels is None)
-            ids = row_numbers(len(offsets) - 1)
-            graphs = GraphCollection(union=union, offsets=offsets, ids=ids, labels=own)
+            graphs = GraphCollection.gathered(graphs, own_labels=labels is None)
         if labels is None:
             return graphs
         labels = labels if isinstance(labels, Labels) else checked_labels(labels)
@@ -50,6 +48,11 @@ class GraphCollection:
                 f"There are {len(labels):,} labels for {len(graphs):,} graphs. Give one for each."
             )
         return replace(graphs, labels=labels)
+
+    @classmethod
+    def gathered(cls, graphs: Any, own_labels: bool) -> Self:
+        union, offsets, labels = stack_graphs(graphs, with_labels=own_labels)
+        return cls(union=union, offsets=offsets, ids=row_numbers(len(offsets) - 1), labels=labels)
 
     def take(self, positions: Any) -> Self:
         """The graphs at these positions, in this order; or those where a mask is true."""

@@ -4,7 +4,6 @@ import numpy as np
 
 from hopstack.auto.learners.linear import LinearModel
 from hopstack.features.blocks import Blocks
-from hopstack.targets.scales import scale_of
 from hopstack.training.run import Run
 from hopstack.validation.held_out import HeldOut
 
@@ -31,8 +30,7 @@ def advantage(metric: str, held_out: HeldOut, rival: HeldOut) -> int:
     """1 if the model scores higher, −1 if lower, 0 if a 90% paired bootstrap interval holds 0."""
 
     def lead(positions: np.ndarray) -> float:
-        difference = held_out.score(metric, positions) - rival.score(metric, positions)
-        return scale_of(metric).sign * difference
+        return held_out.merit(metric, positions) - rival.merit(metric, positions)
 
     size = 1 if metric == "accuracy" else max(abs(each.score(metric)) for each in (held_out, rival))
     found, step = lead(held_out.typical), size / len(held_out.examples)

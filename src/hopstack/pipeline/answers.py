@@ -132,6 +132,12 @@ class Answers:
                 columns |= addition.columns(rows, outputs)
             yield pl.DataFrame(columns)
 
+    def frame(self) -> Any:
+        """The whole table, with ids and labels in the types that they came in."""
+        table, target = pl.concat(self.batches()), self.pipeline.target
+        labels = [target.native(table[name]) for name in ("prediction", "given") if name in table]
+        return table.with_columns(labels)
+
     def summary(self) -> dict[str, Any]:
         found: dict[str, Any] = {"prediction_sets": None}
         for addition in self.additions:

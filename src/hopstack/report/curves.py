@@ -34,7 +34,7 @@ def training_curves(subject: Subject) -> list[Curves]:
         top = 1.0 if kind == "score" else round_up(max(each.max() for each in values.values()))
         last = max(epochs - 1, 1)
         lines = {
-            part: [(epoch / last, each[epoch] / top) for epoch in shown]
+            part: [(epoch / last, max(each[epoch], 0) / top) for epoch in shown]
             for part, each in values.items()
         }
         kept = (subject.pipeline.details.get("epoch_kept", epochs) - 1) / last

@@ -38,7 +38,7 @@ class Map:
 
 
 def draw_map(subject: Subject) -> Map | None:
-    """Points go by their likeliest class. `None` if there are too few, or if all are alike."""
+    """Points go by their band. `None` if there are too few, or if all are alike."""
     trained = np.random.default_rng(0).permutation(subject.train.rows)
     # Some training labels always show, however few they are among the rows.
     drawn = np.concatenate([trained[: _POINTS // 16], subject.open_rows[:_POINTS], trained])
@@ -47,7 +47,7 @@ def draw_map(subject: Subject) -> Map | None:
     vectors -= vectors.mean(axis=0)
     if len(rows) < _FEWEST_POINTS or np.abs(vectors).max() < 1e-9:
         return None
-    places, classes = _places(vectors), subject.probabilities[rows].argmax(axis=1)
+    places, (classes, titles) = _places(vectors), subject.target.bands(subject.outputs[rows])
 
     sizes = np.bincount(classes)
     present = len(set(classes))
@@ -56,13 +56,13 @@ def draw_map(subject: Subject) -> Map | None:
     styles[styled] = np.arange(len(styled))
     is_trained = np.isin(rows, trained)
     points = [
-        Mark(x, y, int(styles[k]), f"{subject.id_of(row)}: {subject.target.names[k]}", bool(known))
+        Mark(x, y, int(styles[k]), f"{subject.id_of(row)}: {titles[k]}", bool(known))
         for (x, y), k, row, known in zip(places, classes, rows, is_trained, strict=True)
     ]
     names: list[Mark] = []
     for k in styled[np.argsort(-sizes[styled], kind="stable")]:
-        names += _name(subject.target.names[k], int(styles[k]), places[classes == k], names)
-    legend = [subject.target.names[k] for k in styled]
+        names += _name(titles[k], int(styles[k]), places[classes == k], names)
+    legend = [titles[k] for k in styled]
     return Map(points, names, legend, present > STYLES)
 
 

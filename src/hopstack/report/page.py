@@ -10,12 +10,24 @@ from hopstack.insight.ablation import Shift, by_channel, by_radius
 from hopstack.insight.probe import Probe
 from hopstack.messages import muted_notes, note
 from hopstack.progress import Callback, no_progress
-from hopstack.report import results
+from hopstack.report.classes import class_sections
 from hopstack.report.curves import training_curves
 from hopstack.report.map import draw_map
+from hopstack.report.numbers import number_sections
+from hopstack.report.rankings import case_sections
 from hopstack.report.subject import Subject
-from hopstack.report.verdict import spelt, verdict
+from hopstack.report.verdict import verdict
+from hopstack.targets.cases import Cases
+from hopstack.targets.categorical import Categorical
+from hopstack.targets.numbers import Numbers
+from hopstack.targets.scales import Scale, amount, percent, scale_of, spelt
 
+# The template for each kind of target, which extends report.html, and what fills its sections.
+_KINDS: dict[type, tuple[str, Callable[[Subject], dict[str, Any]]]] = {
+    Categorical: ("classes.html", class_sections),
+    Numbers: ("numbers.html", number_sections),
+    Cases: ("cases.html", case_sections),
+}
 # Longer texts are cut, so that the page's size has a bound whatever the data holds.
 _LONGEST_NAME = 80
 # Control characters, and the marks that would turn the rest of a line round.
@@ -38,27 +50,31 @@ def render(subject: Subject, progress: Callback = no_progress) -> str:
             note("warning", f"The report lacks its section on the {name} ({error!r}).")
             failed.append(name)
 
-    template = _environment().get_template("report.html")
-    return template.render(
-        sections,
-        failed=failed,
-        summary=subject.summary,
-        estimate=subject.summary["estimate"] if held_out else None,
-        metric=spelt(subject.summary["metric"]),
-        unit=subject.pipeline.plan.task.removesuffix("s"),
-        multilabel=subject.target.multilabel,
-        num_rows=subject.inputs.num_rows,
-        all_trained=len(subject.train) == subject.inputs.num_rows,
-        num_classes=len(subject.target.names),
-        verdict=verdict(subject),
-        classes=results.class_rows(subject),
-        confusion=held_out
-        and not subject.target.multilabel
-        and results.confusion(subject, held_out),
-        calibration=held_out and results.calibration(subject, held_out),
-        uncertain=results.least_certain(subject),
-        suspects=held_out and results.wrong_labels(subject, held_out),
-        curves=training_curves(subject),
+    page, findings = next(
+        (found for kind, found in _KINDS.items() if isinstance(subject.target, kind)),
+        ("report.html", lambda subject: {}),
+    )
+    with muted_notes():
+        sections |= findings(subject)
+    metric = subject.summary["metric"]
+    return (
+        _environment(scale_of(metric))
+        .get_template(page)
+        .render(
+            sections,
+            failed=failed,
+            summary=subject.summary,
+            data=subject.summary["data"],
+            labels=subject.summary["data"]["labels"],
+            estimate=subject.summary["estimate"] if held_out else None,
+            metric=spelt(metric),
+            watched=spelt(subject.target.watched(metric)),
+            unit=subject.pipeline.plan.task.removesuffix("s"),
+            num_rows=subject.inputs.num_rows,
+            all_trained=len(subject.train) == subject.inputs.num_rows,
+            verdict=verdict(subject),
+            curves=training_curves(subject),
+        )
     )
 
 
@@ -70,7 +86,7 @@ def _channels(subject: Subject) -> dict[str, Shift]:
     return by_channel(Probe.of(subject.pipeline, subject.blocks), subject.open_rows)
 
 
-def _environment() -> Environment:
+def _environment(scale: Scale) -> Environment:
     environment = Environment(
         loader=PackageLoader("hopstack.report"),
         autoescape=True,
@@ -78,22 +94,9 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"percent": _percent, "count": "{:,}".format, "name": _name}
+    environment.filters |= {"percent": percent, "count": "{:,}".format, "name": _name}
+    environment.filters |= {"amount": amount, "score": scale.shown, "fill": scale.fill}
     return environment
-
-
-def _percent(share: float, decimals: int = 0) -> str:
-    """Rounding never claims all or none.
-
-    >>> _percent(0.999), _percent(1), _percent(0.001), _percent(0.8512, 1)
-    ('>99%', '100%', '<1%', '85.1%')
-    """
-    least = 0.01 / 10**decimals
-    if 0 < share <= least / 2:
-        return f"<{least:.{decimals}%}"
-    if 1 - least / 2 <= share < 1:
-        return f">{1 - least:.{decimals}%}"
-    return f"{share:.{decimals}%}"
 
 
 def _name(text: object, longest: int = _LONGEST_NAME) -> str:

@@ -10,8 +10,8 @@ from hopstack.features.blocks import Blocks
 from hopstack.features.inputs import Inputs
 from hopstack.graph.units import Data
 from hopstack.pipeline.pipeline import Pipeline
-from hopstack.targets.categorical import Categorical, categorical
 from hopstack.targets.examples import Examples
+from hopstack.targets.target import Target
 from hopstack.validation.held_out import HeldOut
 
 
@@ -33,11 +33,11 @@ class Subject:
         return self.blocks.known
 
     @property
-    def target(self) -> Categorical:
-        return categorical(self.pipeline.target)
+    def target(self) -> Target:
+        return self.pipeline.target
 
     @property
-    def probabilities(self) -> np.ndarray:
+    def outputs(self) -> np.ndarray:
         return self.pipeline.model.outputs(self.blocks)
 
     @property
@@ -54,11 +54,11 @@ class Subject:
 
     @cached_property
     def unseen(self) -> tuple[np.ndarray, np.ndarray]:
-        """Rows, with probabilities that were made without their labels wherever that can be had."""
+        """Rows, with outputs that were made without their labels wherever that can be had."""
         if len(self.train) == self.inputs.num_rows and self.held_out:
             return self.held_out.examples.rows, self.held_out.outputs
         rows = np.sort(self.open_rows)
-        return rows, self.probabilities[rows]
+        return rows, self.outputs[rows]
 
     def id_of(self, row: int) -> str:
         return self.data.ids[int(row)]

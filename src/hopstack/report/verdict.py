@@ -7,9 +7,10 @@ import numpy as np
 
 from hopstack.insight.comparison import advantage, linear_on_features
 from hopstack.report.subject import Subject
+from hopstack.targets.scales import scale_of, spelt
 from hopstack.validation.held_out import HeldOut
 
-_CONSTANT = "Always the same answer"
+_CONSTANT, _DEGREE = "Always the same answer", "Degree only"
 _OUTCOMES = {
     1: "The graph helped.",
     0: "The graph made no clear difference.",
@@ -32,16 +33,6 @@ class Verdict:
     warnings: list[str]
 
 
-def spelt(metric: str) -> str:
-    """A metric's name in a sentence, where a short word is an abbreviation.
-
-    >>> [spelt(name) for name in ("balanced-accuracy", "macro-f1", "roc-auc")]
-    ['balanced accuracy', 'macro-F1', 'ROC AUC']
-    """
-    words = (word.upper() if len(word) < 5 else word for word in metric.split("-"))
-    return " ".join(words).replace(" F1", "-F1")
-
-
 def verdict(subject: Subject) -> Verdict:
     summary, held_out = subject.summary, subject.held_out
     warnings = [note["text"] for note in summary["notes"] if note["kind"] == "warning"]
@@ -51,22 +42,35 @@ def verdict(subject: Subject) -> Verdict:
 
     rivals = _rivals(subject, held_out)
     metric = summary["metric"]
-    if advantage(metric, held_out, rivals[_CONSTANT]) < 1:
+    if _CONSTANT in rivals and advantage(metric, held_out, rivals[_CONSTANT]) < 1:
         warnings.insert(0, "The model is not clearly better than always giving the same answer.")
     scores = {name: rival.score(metric) for name, rival in rivals.items()}
-    remark = _on_the_graph(subject, held_out, rivals)
+    remark = (_on_degree if _DEGREE in rivals else _on_the_graph)(subject, held_out, rivals)
     return Verdict(remark, scores, warnings + summary["estimate"]["caveats"])
 
 
 def _rivals(subject: Subject, held_out: HeldOut) -> dict[str, HeldOut]:
     rivals = {name.capitalize(): answers for name, answers in held_out.baselines.items()}
-    if "Features only" not in rivals and subject.inputs.features.shape[1]:
+    if (
+        subject.target.sampled
+        and "Features only" not in rivals
+        and subject.inputs.features.shape[1]
+    ):
         scores = linear_on_features(subject.blocks, held_out)
         rivals = {"Linear, features only": scores} | rivals
     metric, held = subject.summary["metric"], held_out.examples
     constant = subject.target.best_constant(held.values[held_out.typical], metric)
-    rivals[_CONSTANT] = np.tile(constant, (len(held), 1))
+    if constant is not None:
+        rivals[_CONSTANT] = np.tile(constant, (len(held), 1))
     return {name: held_out.rival(outputs, metric) for name, outputs in rivals.items()}
+
+
+def _on_degree(subject: Subject, held_out: HeldOut, rivals: dict[str, HeldOut]) -> Remark:
+    metric = subject.summary["metric"]
+    lead = {1: "better than", 0: "not clearly better than", -1: "worse than"}
+    outcome = lead[advantage(metric, held_out, rivals[_DEGREE])]
+    theirs = scale_of(metric).shown(rivals[_DEGREE].score(metric))
+    return Remark(f"That is {outcome} ranking by degree alone,", f"which gives {theirs}.")
 
 
 def _on_the_graph(subject: Subject, held_out: HeldOut, rivals: dict[str, HeldOut]) -> Remark:
@@ -80,11 +84,13 @@ def _on_the_graph(subject: Subject, held_out: HeldOut, rivals: dict[str, HeldOut
         _CONSTANT: "There are no features, and with one answer for all",
     }
     name, metric = next(name for name in beginnings if name in rivals), subject.summary["metric"]
-    theirs = rivals[name].score(metric)
-    ours = subject.summary["estimate"]["value"]
+    scale, theirs, ours = scale_of(metric), rivals[name].score(metric), held_out.score(metric)
     outcome = advantage(metric, held_out, rivals[name])
-    unproven = not outcome and ours - theirs >= _NOTICEABLE
+    unproven = not outcome and scale.sign * (ours - theirs) >= _NOTICEABLE * (
+        scale.perfect or theirs
+    )
+    figures = f"{scale.shown(theirs, 0)} instead of {scale.shown(ours, 0)}"
     return Remark(
         "The graph seems to have helped, but it may be chance." if unproven else _OUTCOMES[outcome],
-        f"{beginnings[name]}, {spelt(metric)} is {theirs:.0%} instead of {ours:.0%}.",
+        f"{beginnings[name]}, {spelt(metric)} is {figures}.",
     )

@@ -65,6 +65,10 @@ class Cases(Target):
         return outputs
 
     def as_held_out(self, outputs: np.ndarray) -> np.ndarray:
+        if not outputs[:, 1].all():
+            raise InputError(
+                "The model knew some of these cases. Score it on ones that it did not."
+            )
         held = outputs.copy()
         held[:, 1] = (outputs[:, 1] - 1 - np.argsort(np.argsort(outputs[:, 1]))).clip(0)
         held[:, 2] = (outputs[:, 2] - len(outputs)).clip(1)

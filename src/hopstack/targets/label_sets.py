@@ -104,9 +104,8 @@ class LabelSets(Categorical):
         """Each class's no counts as a class too."""
         answers = self.decide(probabilities)
         flags, answers = np.hstack([values == 1, values == 0]), np.hstack([answers, ~answers])
-        return Tally(
-            self.hits(flags, answers), self.counts(flags), self.counts(answers)
-        ).mean_recall()
+        counts = self.hits(flags, answers), self.counts(flags), self.counts(answers)
+        return Tally(*counts).mean_recall()
 
     def tally(self, values: np.ndarray, probabilities: np.ndarray) -> Tally:
         return super().tally(values, probabilities * self.observed(values))

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+_SLIGHT = 0.2
+
 
 @dataclass(frozen=True)
 class Scale:
@@ -27,8 +29,9 @@ class Scale:
         return f"{value:.{decimals + 2}f}" if self.perfect else amount(value, decimals + 3)
 
     def fill(self, value: float, greatest: float) -> float:
-        """How much of a bar it fills, beside the greatest figure that is drawn."""
-        return max(value / (self.perfect or greatest or 1), 0)
+        """How much of a bar it fills. The greatest figure is the end, unless a fair share of 1."""
+        end = self.perfect if self.perfect and greatest > _SLIGHT else greatest
+        return max(value / end, 0) if end > 0 else 0
 
 
 _ERROR = Scale(is_share=False, sign=-1, perfect=0.0)

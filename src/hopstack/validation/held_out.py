@@ -9,6 +9,7 @@ import numpy as np
 
 from hopstack.store.codec import stored
 from hopstack.targets.examples import Examples
+from hopstack.targets.scales import scale_of
 from hopstack.targets.target import Target
 from hopstack.validation.folds import BY_ROW, Folds, GroupFolds
 
@@ -58,6 +59,10 @@ class HeldOut:
     def score(self, metric: str, positions: np.ndarray | None = None) -> float:
         positions = self.typical if positions is None else positions
         return self.examples.take(positions).score(metric, self.outputs[positions])
+
+    def merit(self, metric: str, positions: np.ndarray | None = None) -> float:
+        """The score, negated if it is an error, so that more is always better."""
+        return scale_of(metric).sign * self.score(metric, positions)
 
     def scores(self) -> dict[str, float]:
         return {metric: self.score(metric) for metric in self.examples.target.metrics}

@@ -50,9 +50,6 @@ class Objective:
         blocks = self.blocks.supervised(self.blocks.labels)
         val, run = blocks.labels.val, self.run
 
-        def merit(held_out: HeldOut) -> float:
-            return scale_of(run.metric).sign * held_out.score(run.metric)
-
         def report(step: int, value: float) -> None:
             trial.report(value, step)
             if trial.should_prune():
@@ -64,11 +61,10 @@ class Objective:
 
         if len(val) and run.folds.fair_validation:
             fitted = self.recipe.fit(blocks, replace(run, on_epoch=on_epoch), **settings)
-            return merit(
-                HeldOut(val, val.target.as_held_out(fitted.model.outputs_of(blocks, val.rows)), "")
-            )
+            outputs = val.target.as_held_out(fitted.model.outputs_of(blocks, val.rows))
+            return HeldOut(val, outputs, "the validation labels").merit(run.metric)
         for done, so_far in enumerate(cross_validate(self.recipe, blocks, settings, run), 1):
-            report(done, value := merit(so_far))
+            report(done, value := so_far.merit(run.metric))
         return value
 
 

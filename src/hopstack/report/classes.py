@@ -1,13 +1,15 @@
-"""The tables of results: each class, the confusions, calibration, and the rows to look at."""
+"""The sections on classes: each class, the confusions, calibration, and the rows to look at."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hopstack.insight.doubts import suspects
 from hopstack.insight.probe import largest
+from hopstack.report.rankings import queue_chart
 from hopstack.report.subject import Subject
+from hopstack.targets.categorical import Categorical, categorical
 from hopstack.validation.held_out import HeldOut
 
 _CLASSES, _CONFUSED, _UNCERTAIN, _SUSPECTS = 50, 12, 15, 30
@@ -16,7 +18,7 @@ _CUT_OFFS = (0.0, 0.5, 0.7, 0.9)
 
 
 class ClassRow(NamedTuple):
-    """`found`, `missed` and `false` count held-out rows. The other two count all rows."""
+    """`trained` and `predicted` count all rows, and the others held-out rows."""
 
     name: str
     trained: int
@@ -24,6 +26,7 @@ class ClassRow(NamedTuple):
     found: int
     missed: int
     false: int
+    left: int
 
 
 class Confusion(NamedTuple):
@@ -61,22 +64,37 @@ class Doubtful(NamedTuple):
     second: tuple[str, float]
 
 
-def class_rows(subject: Subject) -> list[ClassRow]:
+def class_sections(subject: Subject) -> dict[str, Any]:
+    target, held_out = categorical(subject.target), subject.held_out
+    return {
+        "multilabel": target.multilabel,
+        "num_classes": target.width,
+        "classes": class_rows(subject, target),
+        "confusion": held_out and not target.multilabel and confusion(target, held_out),
+        "calibration": held_out and calibration(subject, target, held_out),
+        "uncertain": least_certain(subject, target),
+        "suspects": held_out and wrong_labels(subject, target, held_out),
+        "queue": queue_chart(subject.summary.get("queue")),
+    }
+
+
+def class_rows(subject: Subject, target: Categorical) -> list[ClassRow]:
     """The classes with the most training labels, in class order."""
-    target = subject.target
-    trained, checks = target.counts(subject.train.values), np.zeros((3, target.width), int)
+    trained, checks = target.counts(subject.train.values), np.zeros((4, target.width), int)
     if held_out := subject.held_out:
         found, actual, predicted = target.tally(held_out.examples.values, held_out.outputs)
-        checks = np.array([found, actual - found, predicted - found])
-    table = np.vstack([trained, target.counts(target.decide(subject.probabilities)), checks])
+        asked = target.observed(held_out.examples.values).sum(axis=0)
+        left = asked - actual - predicted + found
+        checks = np.array([found, actual - found, predicted - found, left])
+    table = np.vstack([trained, target.counts(target.decide(subject.outputs)), checks])
     shown = np.sort(largest(trained, _CLASSES))
     return [ClassRow(target.names[k], *table[:, k].tolist()) for k in shown]
 
 
-def confusion(subject: Subject, held_out: HeldOut) -> Confusion:
+def confusion(target: Categorical, held_out: HeldOut) -> Confusion:
     """Beyond a dozen classes, the smaller ones share a row and a column."""
-    truth, names = held_out.examples.values, subject.target.names
-    answers = subject.target.decide(held_out.outputs)
+    truth, names = held_out.examples.values, target.names
+    answers = target.decide(held_out.outputs)
     room = _CONFUSED if len(names) <= _CONFUSED else _CONFUSED - 1
     kept = np.sort(largest(np.bincount(truth, minlength=len(names)), room))
     shown = [names[k] for k in kept] + [f"{len(names) - room:,} others"] * (len(names) > room)
@@ -93,10 +111,12 @@ def confusion(subject: Subject, held_out: HeldOut) -> Confusion:
     return Confusion(shown, counts.tolist(), commonest)
 
 
-def calibration(subject: Subject, held_out: HeldOut) -> Calibration:
+def calibration(subject: Subject, target: Categorical, held_out: HeldOut) -> Calibration:
     """For multi-label data, each label of each row is one forecast."""
-    target, values, held = subject.target, held_out.examples.values, held_out.outputs
+    values, held = held_out.examples.values, held_out.outputs
     sure, right = target.sureness(held), (target.decide(held) == values).ravel()
+    seen = np.broadcast_to(target.observed(values), (len(held), len(sure) // len(held))).ravel()
+    sure, right = sure[seen], right[seen]
     everywhere = target.sureness(subject.unseen[1])
     forecasts, came_true = target.forecasts(values, held)
     count = int(np.clip(len(forecasts) // _LABELS_PER_BIN, 1, _BINS))
@@ -113,20 +133,20 @@ def calibration(subject: Subject, held_out: HeldOut) -> Calibration:
     return Calibration(bins, target.calibration_error(values, held), excess, cut_offs)
 
 
-def least_certain(subject: Subject) -> list[Doubtful]:
+def least_certain(subject: Subject, target: Categorical) -> list[Doubtful]:
     """With the two likeliest classes, or for multi-label data the two labels nearest one half."""
     found, (rows, probabilities) = [], subject.unseen
-    worst = largest(-subject.target.confidence(probabilities), _UNCERTAIN)
+    worst = largest(-target.confidence(probabilities), _UNCERTAIN)
     for row, chances in zip(rows[worst], probabilities[worst], strict=True):
-        order = largest(subject.target.contention(chances), 2)
-        first, second = ((subject.target.names[k], float(chances[k])) for k in order[[0, -1]])
+        order = largest(target.contention(chances), 2)
+        first, second = ((target.names[k], float(chances[k])) for k in order[[0, -1]])
         found.append(Doubtful(subject.id_of(row), first, second))
     return found
 
 
-def wrong_labels(subject: Subject, held_out: HeldOut) -> list[Doubtful]:
+def wrong_labels(subject: Subject, target: Categorical, held_out: HeldOut) -> list[Doubtful]:
     """What was given, and what the model would say instead."""
-    held, objection = held_out.examples, subject.target.objection
+    held, objection = held_out.examples, target.objection
     return [
         Doubtful(subject.id_of(held.rows[k]), *objection(held.values[k], held_out.outputs[k]))
         for k in suspects(held_out, _SUSPECTS)

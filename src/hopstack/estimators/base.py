@@ -1,0 +1,249 @@
+"""What every estimator shares: scikit-learn's face on a `Pipeline`."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import polars as pl
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from hopstack.features.blocks import Blocks
+from hopstack.graph.collection import GraphCollection
+from hopstack.graph.graph import Graph
+from hopstack.graph.labels import Groups, Labels
+from hopstack.graph.units import Data, Task
+from hopstack.insight.explanation import explanation
+from hopstack.insight.suggest import suggestions
+from hopstack.messages import InputError, collecting_notes
+from hopstack.parallel.workers import workers_at
+from hopstack.pipeline.answers import Answers
+from hopstack.pipeline.budget import Job
+from hopstack.pipeline.pipeline import Pipeline
+from hopstack.pipeline.plan import Plan, checked_seed
+from hopstack.pipeline.workspace import Resources, Workspace
+from hopstack.progress import Callback, progress_bar
+from hopstack.store.rows import Tall, dense
+from hopstack.targets.target import Target
+from hopstack.training.device import checked_device
+from hopstack.training.run import Effort
+
+# The arguments of an estimator that `Plan.of` takes under the same name.
+_PLANNED = (
+    *("model", "settings", "effort", "metric", "cross_validate"),
+    *("class_shares", "positive", "flag_top", "flag_precision"),
+)
+
+
+class Estimator(BaseEstimator):
+    """A face is one of these for a kind of target, with `OfNodes` or `OfGraphs`."""
+
+    task: ClassVar[Task]
+    predicts: ClassVar[type[Target]]
+    # These three can be read from the class itself, as in every release.
+    memory: int | str | None = None
+    work_folder: str | Path | None = None
+    ray: str | None = None
+
+    def __init__(
+        self,
+        model: str = "auto",
+        *,
+        settings: Mapping[str, Any] | None = None,
+        effort: Effort = "standard",
+        metric: str | None = None,
+        cross_validate: bool = True,
+        device: str = "auto",
+        random_state: int | None = 0,
+        verbose: bool | Callback = False,
+        memory: int | str | None = None,
+        work_folder: str | Path | None = None,
+        ray: str | None = None,
+    ) -> None:
+        self.model = model
+        self.settings = settings
+        self.effort = effort
+        self.metric = metric
+        self.cross_validate = cross_validate
+        self.device = device
+        self.random_state = random_state
+        self.verbose = verbose
+        self.memory = memory
+        self.work_folder = work_folder
+        self.ray = ray
+
+    def fit(
+        self,
+        data: Any,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        groups: Any = None,
+        checkpoints: str | Path | None = None,
+        resume: bool = False,
+    ) -> Self:
+        """Learn from the labels in `y`, or else from the data's own, honouring its split.
+
+        Args:
+            data: A graph, or for whole graphs a sequence of them.
+            y: A label for each node or graph. `None` and NaN mean no label.
+            sample_weight: How much each label counts in learning. Zero is as good as no label.
+            groups: A value for each, such as its patient. Those that share one stay in one fold.
+            checkpoints: A folder where long training saves its state now and then.
+            resume: Go on from that state, to the same result as an unbroken run.
+        """
+        data = self._labelled(data, y, sample_weight)
+        if groups is not None:
+            data = replace(data, groups=Groups.from_values(groups, len(data.ids)))
+        asked = {name: value for name, value in vars(self).items() if name in _PLANNED}
+        plan = Plan.of(data, seed=self.random_state, **asked)
+        folder = None if checkpoints is None else Path(checkpoints)
+        with collecting_notes(), self._workspace(plan.job(data), data) as (space, data):
+            return self._adopt(Pipeline.fit(plan, data, space, folder, resume)[0])
+
+    def predict_frame(self, data: Any, coverage: float | None = None) -> Any:
+        """The table of predictions.csv: in pandas if the data came from pandas, else in polars.
+
+        Ids and labels keep the type that they came in. `coverage` is as `--coverage`.
+        """
+        data = self._read(data)
+        return Answers.of(self._fitted(), data, self._outputs(data), coverage).frame()
+
+    def suggest(self, data: Any, count: int) -> pl.DataFrame:
+        """The `id` of `count` rows to label next, and how many rows each `stands_for`.
+
+        It needs neither labels nor a fit. A fitted model also favours the rows that it doubts.
+        """
+        seed, space = checked_seed(self.random_state), Workspace(checked_device(self.device))
+        data, fitted = self._read(data), None
+        if hasattr(self, "metric_"):
+            fitted = self._pipeline, self._pipeline.blocks(data, space)
+        return suggestions(data, count, seed, fitted)
+
+    def transform(self, data: Any) -> np.ndarray:
+        """The learned representation, with a row for each node or graph."""
+        return self._ask(self._fitted().model.embeddings, data)
+
+    def score(self, data: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The `metric` on the data's test labels, or on all its labels if it has no split.
+
+        An error such as "mae" is negated, since scikit-learn takes more to be better.
+        """
+        data = self._labelled(data, y, sample_weight)
+        if data.labels is None:
+            raise InputError("There are no labels to score against.")
+        rows = data.splits[0].test if data.splits else data.labels.known
+        if not (rows & data.labels.known).any():
+            raise InputError("There are no test labels to score against.")
+        return self._fitted().tested(data.labels, rows, self._outputs(data)).merit(self.metric_)
+
+    def save(self, path: str | Path) -> None:
+        """Write all that predicting needs to one safetensors file, for `hopstack.load`."""
+        self._fitted().save(path)
+
+    def _read(self, data: Any, own_labels: bool = True) -> Data:
+        """The data in our own types."""
+        raise NotImplementedError
+
+    def _with_labels(self, data: Data, y: Any) -> Data:
+        """With `y` as its labels if that is given, and in any case with labels of our kind."""
+        raise NotImplementedError
+
+    def _labelled(self, data: Any, y: Any, weights: Any) -> Data:
+        data = self._with_labels(self._read(data, own_labels=y is None), y)
+        if weights is None or data.labels is None:
+            return data
+        return replace(data, labels=data.labels.weighted(weights))
+
+    def _labelled_with(self, data: Data, labels: Labels | None) -> Data:
+        if labels is not None and len(labels) != len(data.ids):
+            raise InputError(
+                f"There are {len(labels):,} labels for {len(data.ids):,} {self.task}. Give one for "
+                "each."
+            )
+        return replace(data, labels=labels)
+
+    def _adopt(self, pipeline: Pipeline) -> Self:
+        self._pipeline = pipeline
+        self.settings_, self.metric_ = pipeline.plan.settings, pipeline.plan.metric
+        self.estimate_, self.details_ = pipeline.estimate, pipeline.details
+        self.history_ = {name: curve.tolist() for name, curve in pipeline.curves.items()}
+        return self
+
+    @classmethod
+    def _around(cls, pipeline: Pipeline, device: str) -> Self:
+        face, plan = cls(device=device, random_state=pipeline.plan.seed), pipeline.plan
+        asked = {name: getattr(plan, name) for name in ("model", "settings", "effort", "metric")}
+        return face.set_params(**asked)._adopt(pipeline)
+
+    def _fitted(self) -> Pipeline:
+        check_is_fitted(self)
+        return self._pipeline
+
+    def _outputs(self, data: Any) -> np.ndarray:
+        return self._ask(self._fitted().model.outputs, data)
+
+    def _ask(self, question: Callable[[Blocks], Tall], data: Any) -> np.ndarray:
+        with self._workspace(self._pipeline.job(), self._read(data)) as (space, data):
+            return space.store.owned(dense(question(self._pipeline.blocks(data, space))))
+
+    @contextmanager
+    def _workspace(self, job: Job, data: Data) -> Iterator[tuple[Workspace, Data]]:
+        with workers_at(self.ray) as workers:
+            resources = Resources(
+                device=self.device,
+                memory=self.memory,
+                work_folder=self.work_folder,
+                workers=workers,
+                verbose=self.verbose,
+            )
+            with resources.open(job, data) as (space, data):
+                yield space, data
+
+
+class OfNodes(Estimator):
+    task = "nodes"
+
+    def explain(self, data: Any, node: Any, label: Any = None) -> dict[str, Any]:
+        """What moved one node's answer: its number, its score, or its probability of a label.
+
+        Args:
+            data: The graph.
+            node: The node's id. In a graph without ids, that is its position.
+            label: The class to explain, if not the predicted one.
+
+        Returns:
+            JSON values. `labelled`, `neighbours` and `columns` are lists, ranked by `effect`: how
+            far the answer falls without that one thing. `meanings` says how each was made.
+        """
+        graph, pipeline = self._read(data), self._fitted()
+        with progress_bar(self.verbose) as progress:
+            space = Workspace(self.device, progress=progress)
+            return explanation(pipeline, graph, node, label, space)
+
+    def _read(self, data: Any, own_labels: bool = True) -> Graph:
+        if hasattr(data, "edge_index"):
+            data = Graph.from_pyg(data)
+        if not isinstance(data, Graph):
+            raise InputError(
+                f"This model labels the nodes of one Graph, but it was given a "
+                f"{type(data).__name__}. Build one with read_graph or a Graph.from_… constructor."
+            )
+        return data
+
+
+class OfGraphs(Estimator):
+    task = "graphs"
+
+    def _read(self, data: Any, own_labels: bool = True) -> GraphCollection:
+        if isinstance(data, Graph):
+            raise InputError(
+                "This model labels whole graphs, but it was given one Graph. Pass a list of them, "
+                "or say which graph each row belongs to with --graph-id."
+            )
+        if isinstance(data, GraphCollection):
+            return data
+        return GraphCollection.gathered(data, own_labels)

@@ -1,0 +1,26 @@
+"""From a model file back to an estimator."""
+
+from pathlib import Path
+from typing import Any
+
+from hopstack.estimators.classifiers import GraphClassifier, NodeClassifier
+from hopstack.estimators.ranker import NodeRanker
+from hopstack.estimators.regressors import GraphRegressor, NodeRegressor
+from hopstack.messages import InputError
+from hopstack.pipeline.pipeline import Pipeline
+from hopstack.training.device import checked_device
+
+_FACES = (NodeClassifier, GraphClassifier, NodeRegressor, GraphRegressor, NodeRanker)
+
+
+def load(path: str | Path, *, device: str = "auto") -> Any:
+    """Open a model that `save` or `hopstack fit` wrote, as the estimator of its kind.
+
+    Nothing in the file is run as code.
+    """
+    checked_device(device)
+    pipeline = Pipeline.load(path)
+    for face in _FACES:
+        if face.task == pipeline.plan.task and isinstance(pipeline.target, face.predicts):
+            return face._around(pipeline, device)
+    raise InputError(f"No estimator predicts the kind of target that {path} holds.")

@@ -1,0 +1,66 @@
+"""The ranker of nodes, from known cases alone."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from hopstack.estimators.base import OfNodes
+from hopstack.graph.cases import with_cases
+from hopstack.graph.labels import Labels
+from hopstack.graph.units import Data, nodes_of
+from hopstack.messages import InputError
+from hopstack.tables.cells import as_text
+from hopstack.targets.cases import Cases
+from hopstack.targets.categorical import class_keys
+from hopstack.targets.classes import Classes
+
+
+class NodeRanker(OfNodes):
+    """Ranks the nodes of a graph by how like some known cases they are.
+
+    In `fit` and `score`, `y` is the cases' ids, or a true or false for each node. Without it, the
+    cases are those that `read_graph(positives=…)` read. The other nodes are not taken for
+    negatives. The arguments and attributes are those of `NodeClassifier` that are not about
+    classes, and the `metric` is "pr-auc" or "roc-auc".
+
+    >>> import networkx as nx
+    >>> from hopstack import Graph
+    >>> graph = Graph.from_networkx(nx.barbell_graph(5, 0))
+    >>> int(NodeRanker().fit(graph, [0, 1, 2, 4]).predict_frame(graph)["rank"][3])
+    1
+    """
+
+    predicts = Cases
+
+    def predict(self, data: Any) -> np.ndarray:
+        """A score for each node, higher for the likelier. It is no probability."""
+        return self._outputs(data)[:, 0]
+
+    def _with_labels(self, data: Data, y: Any) -> Data:
+        if y is None:
+            return self._labelled_with(data, None if data.labels is None else _cases(data.labels))
+        given = y.to_list() if hasattr(y, "to_list") else y.tolist() if hasattr(y, "tolist") else y
+        if isinstance(given, str) or not hasattr(given, "__iter__"):
+            raise InputError("Give the known cases as a list of ids, or a boolean for each node.")
+        given = [None if each != each else each for each in given]
+        if len(given) == len(data.ids) > 2 and set(given) <= {0, 1, None}:
+            return self._labelled_with(data, Labels.of_cases(np.equal(given, 1)))
+        whole = [int(each) if isinstance(each, float) and each % 1 == 0 else each for each in given]
+        ids = pl.Series([str(each) for each in whole if each is not None], dtype=pl.String)
+        return with_cases(nodes_of(data), as_text(ids), "the list")
+
+
+def _cases(labels: Labels) -> Labels:
+    """Labels that are all 1 or true, or else 0 or false, name the cases too."""
+    if isinstance(labels.target, Cases):
+        return labels
+    if isinstance(labels.target, Classes):
+        keys = class_keys(pl.Series(labels.target.names, dtype=pl.String))
+        is_case = keys.is_in(["1", "true", "yes"]).to_numpy()
+        if len(keys) and (is_case | keys.is_in(["0", "false", "no"]).to_numpy()).all():
+            return Labels.of_cases(labels.known & is_case[labels.values])
+    raise InputError(
+        f"The labels in {labels.name!r} are no list of cases. Pass the cases' ids to fit, or read "
+        "them with read_graph(positives=…)."
+    )

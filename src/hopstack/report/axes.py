@@ -1,0 +1,56 @@
+"""A chart's axis, with round ticks at even steps."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+Line = list[tuple[float, float]]
+
+_MOST_STEPS = 5
+_SUFFIXES = {"T": 1e12, "G": 1e9, "M": 1e6, "k": 1e3}
+
+
+@dataclass(frozen=True)
+class Axis:
+    """`marks` are the ticks' values or, on a `logarithmic` axis, their powers of ten."""
+
+    marks: np.ndarray
+    logarithmic: bool
+
+    @classmethod
+    def around(cls, values: np.ndarray, logarithmic: bool = False) -> Self:
+        """
+        >>> Axis.around(np.array([3, 38])).ticks, Axis.around(np.array([2, 900]), True).ticks
+        (['0', '10', '20', '30', '40'], ['1', '10', '100', '1k'])
+        """
+        logarithmic = logarithmic and bool(values.min() > 0)
+        low, high = (
+            np.log10([values.min(), values.max()]) if logarithmic else (min(values), max(values))
+        )
+        rough = max((high - low) / _MOST_STEPS or abs(high) / 10 or 1, logarithmic)
+        power = 10.0 ** math.floor(math.log10(rough))
+        step = next(each * power for each in (1, 2, 5, 10) if each * power >= rough)
+        first = math.floor(low / step)
+        return cls(step * np.arange(first, max(math.ceil(high / step), first + 1) + 1), logarithmic)
+
+    @property
+    def ticks(self) -> list[str]:
+        return [_short(10**mark if self.logarithmic else mark) for mark in self.marks]
+
+    def place(self, values: np.ndarray) -> np.ndarray:
+        """From 0 to 1."""
+        values = np.log10(np.maximum(values, 1e-300)) if self.logarithmic else values
+        return ((values - self.marks[0]) / np.ptp(self.marks)).clip(0, 1)
+
+
+def line(across: np.ndarray, up: np.ndarray) -> Line:
+    return list(zip(across.tolist(), up.tolist(), strict=True))
+
+
+def _short(value: float) -> str:
+    for suffix, size in _SUFFIXES.items():
+        if size <= abs(value) < 1000 * size:
+            return f"{value / size:.5g}{suffix}"
+    return f"{value + 0.0:.5g}"
