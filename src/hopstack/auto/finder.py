@@ -15,7 +15,7 @@ from hopstack.targets.cases import Cases
 from hopstack.training.run import Effort, Run
 
 _HIDINGS: dict[Effort, int] = {"quick": 5, "standard": 10, "thorough": 20}
-_OTHERS, _PENALTY = 20_000, 3.0
+_OTHERS, _PENALTY = 20_000, 30.0
 
 
 @stored("finder")
@@ -48,7 +48,7 @@ class Finder(Model):
         weights = found.coef_[0] / deviations
         model = cls(
             dict(zip(measures, weights.tolist(), strict=True)),
-            found.intercept_[0] - means @ weights,
+            float(found.intercept_[0] - means @ weights),
         )
         evidence = dict(zip(measures, found.coef_[0].round(3).tolist(), strict=True))
         return Fitted(model, details={"evidence": evidence})
@@ -61,7 +61,7 @@ class Finder(Model):
             )
         measures = nearness_to_cases(blocks, cases, np.arange(blocks.inputs.num_rows))
         terms = (weight * measures[name] for name, weight in self.weights.items())
-        return Cases().ranked(sum(terms, np.float64(self.intercept)), cases)[rows]
+        return Cases().ranked(sum(terms, np.array(self.intercept)), cases)[rows]
 
     def embeddings(self, blocks: Blocks) -> Tall:
         return blocks["embedding"]

@@ -17,6 +17,7 @@ from hopstack.features.node_blocks import NodeBlocks
 from hopstack.models.model import Fitted
 from hopstack.models.recipe import Settings
 from hopstack.targets.classes import Classes
+from hopstack.targets.numbers import Numbers
 from hopstack.training.run import Effort, Run
 
 _COMMUNITIES = "self-trained communities"
@@ -52,7 +53,7 @@ def node_candidates(blocks: NodeBlocks, trials: int, run: Run) -> list[Candidate
         return partial(Forest.fit, reads=list(reads))
 
     def self_trained(name: str, block: str) -> Candidate:
-        fit = partial(SelfTrained.fit, block=block, belief=Belief.of(blocks.labels))
+        fit = partial(SelfTrained.fit, block=block, belief=Belief.of(blocks.labels, run.folds))
         prior, portable = Prior(1, knows_sizes=True), block != "positions"
         return Candidate(name, fit, "both" if portable else "graph only", prior, portable)
 
@@ -113,6 +114,9 @@ def _networks(blocks: NodeBlocks, trials: int, run: Run) -> list[Candidate]:
     inputs = blocks.inputs
     extra = inputs.adjacency.nnz / _EDGES_PER_NODE + inputs.features.size / _VALUES_PER_NODE
     if inputs.store.mapped or trials * (inputs.num_rows + extra) > _MOST_WORK[run.effort]:
+        return []
+    # For numbers, the spread residuals gain as much in a sixth of the time.
+    if isinstance(blocks.target, Numbers) and run.effort != "thorough":
         return []
     found: dict[str, Settings] = {}
     if len(blocks.known) >= _DEEP_LABELS:

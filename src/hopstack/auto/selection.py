@@ -65,6 +65,7 @@ def select(
     scores, trained = _compare(blocks, candidates, trials, run, workers)
     judge = _Judge(scores, trials.held(), trials.learnable(), run)
     portable = [candidate for candidate in candidates if candidate.portable]
+    first = candidates
     if correcting and len(held := judge.held):
         errors = held.matrix() - judge.cross_fitted(portable)[0].astype(np.float32)
         more = correcting(replace(held, values=errors))
@@ -89,7 +90,7 @@ def select(
     held_out = HeldOut(judge.held, outputs, method, baselines, picking=judge.picking(blends))
     details = {
         "blend": dict(sorted(blend.shares.items(), key=lambda pair: -pair[1])),
-        "candidates": {candidate.name: judge.alone(candidate) for candidate in candidates},
+        "candidates": {candidate.name: judge.alone(candidate) for candidate in first},
     }
     members = {each.name: trained[each.name] for each in chosen}
     return Selection(members, blend, fallback, held_out, details)
@@ -161,7 +162,9 @@ class _Judge:
         """The blend that these held-out rows choose."""
         rows = np.flatnonzero(self.learnable) if rows is None else rows[self.learnable[rows]]
         priors = {each.name: each.prior for each in candidates}
-        return Blend.fit(self._of(candidates, rows), self.held.take(rows), priors)
+        held = self.held.take(rows)
+        held = replace(held, weights=held.row_weights() * self.run.folds.worth(held.rows))
+        return Blend.fit(self._of(candidates, rows), held, priors)
 
     def cross_fitted(self, candidates: list[Candidate]) -> tuple[np.ndarray, list[Blend]]:
         """Each row's outputs from a blend that was chosen without its group, and those blends."""

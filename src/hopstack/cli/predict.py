@@ -48,7 +48,7 @@ def predict(
 
     with output.notes(), resources.joined(device, output) as allowed:
         pipeline = Pipeline.load(model_file)
-        asked = Queue.asked(pipeline.target, *vars(queue).values(), pipeline.plan.queue)
+        asked = Queue.asked(pipeline.target, earlier=pipeline.plan.queue, **vars(queue))
         graph = load_as_fitted(data, pipeline)
         with allowed.open(pipeline.job(), graph) as (space, graph):
             blocks, count = pipeline.blocks(graph, space), len(graph.ids)

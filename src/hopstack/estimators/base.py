@@ -30,6 +30,7 @@ from hopstack.store.rows import Tall, dense
 from hopstack.targets.target import Target
 from hopstack.training.device import checked_device
 from hopstack.training.run import Effort
+from hopstack.validation.queue import Queue
 
 # The arguments of an estimator that `Plan.of` takes under the same name.
 _PLANNED = (
@@ -109,8 +110,7 @@ class Estimator(BaseEstimator):
 
         Ids and labels keep the type that they came in. `coverage` is as `--coverage`.
         """
-        data = self._read(data)
-        return Answers.of(self._fitted(), data, self._outputs(data), coverage).frame()
+        return self._answers(data, coverage).frame()
 
     def suggest(self, data: Any, count: int) -> pl.DataFrame:
         """The `id` of `count` rows to label next, and how many rows each `stands_for`.
@@ -173,15 +173,16 @@ class Estimator(BaseEstimator):
         self.history_ = {name: curve.tolist() for name, curve in pipeline.curves.items()}
         return self
 
-    @classmethod
-    def _around(cls, pipeline: Pipeline, device: str) -> Self:
-        face, plan = cls(device=device, random_state=pipeline.plan.seed), pipeline.plan
-        asked = {name: getattr(plan, name) for name in ("model", "settings", "effort", "metric")}
-        return face.set_params(**asked)._adopt(pipeline)
-
     def _fitted(self) -> Pipeline:
         check_is_fitted(self)
         return self._pipeline
+
+    def _queue(self) -> Queue | None:
+        return None
+
+    def _answers(self, data: Any, coverage: float | None = None) -> Answers:
+        data = self._read(data)
+        return Answers.of(self._fitted(), data, self._outputs(data), coverage, self._queue())
 
     def _outputs(self, data: Any) -> np.ndarray:
         return self._ask(self._fitted().model.outputs, data)
@@ -247,3 +248,15 @@ class OfGraphs(Estimator):
         if isinstance(data, GraphCollection):
             return data
         return GraphCollection.gathered(data, own_labels)
+
+
+def around(kind: type[Estimator], pipeline: Pipeline, device: str) -> Estimator:
+    """An estimator of this kind, as if it had fitted the pipeline."""
+    face, plan = kind(device=device, random_state=pipeline.plan.seed), pipeline.plan
+    asked = {name: getattr(plan, name) for name in ("model", "settings", "effort", "metric")}
+    if plan.class_shares is not None:
+        asked["class_shares"] = plan.class_shares
+    if queue := plan.queue:
+        asked |= {"positive": queue.positive, "flag_top": queue.top}
+        asked |= {"flag_precision": queue.precision}
+    return face.set_params(**asked)._adopt(pipeline)

@@ -11,11 +11,11 @@ from hopstack.estimators.base import Estimator, OfGraphs, OfNodes
 from hopstack.graph.labels import Labels, checked_labels
 from hopstack.graph.units import Data
 from hopstack.messages import InputError
-from hopstack.pipeline.answers import Answers
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.progress import Callback
 from hopstack.targets.categorical import Categorical, ClassShares, categorical
 from hopstack.training.run import Effort
+from hopstack.validation.queue import Queue
 from hopstack.validation.sets import Sets
 
 
@@ -44,7 +44,23 @@ class BaseClassifier(ClassifierMixin, Estimator):
         work_folder: str | Path | None = None,
         ray: str | None = None,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        super().__init__(
+            model,
+            settings=settings,
+            effort=effort,
+            metric=metric,
+            cross_validate=cross_validate,
+            device=device,
+            random_state=random_state,
+            verbose=verbose,
+            memory=memory,
+            work_folder=work_folder,
+            ray=ray,
+        )
+        self.class_shares = class_shares
+        self.positive = positive
+        self.flag_top = flag_top
+        self.flag_precision = flag_precision
 
     def predict_proba(self, data: Any) -> np.ndarray:
         """A row for each node or graph, and a column for each of `classes_`."""
@@ -64,19 +80,24 @@ class BaseClassifier(ClassifierMixin, Estimator):
         return Sets.covering(self._fitted().held_out, coverage).of(self.predict_proba(data))
 
     def queue_outlook(self, data: Any) -> dict[str, Any]:
-        """How many rows the queue flags, and the `precision` and `recall` to expect of them."""
-        if not self._fitted().plan.queue:
-            raise InputError("The fit had no queue. Give positive, and flag_top or flag_precision.")
-        data = self._read(data)
-        return Answers.of(self._pipeline, data, self._outputs(data)).summary()["queue"]
+        """How many rows the queue flags, and the `precision` and `recall` to expect of them.
+
+        The queue follows `set_params`, so another can be tried without a new fit.
+        """
+        if not (answers := self._answers(data)).has_queue:
+            raise InputError("There is no queue. Give positive, and flag_top or flag_precision.")
+        return answers.summary()["queue"]
+
+    def _queue(self) -> Queue | None:
+        return Queue.asked(self._fitted().target, self.positive, self.flag_top, self.flag_precision)
 
     def _with_labels(self, data: Data, y: Any) -> Data:
         labels = data.labels if y is None else y if isinstance(y, Labels) else checked_labels(y)
         if labels is not None and not isinstance(labels.target, Categorical):
             raise InputError(
-                f"The labels in {labels.name!r} are no classes. For a measurement use NodeRegressor "
-                "or GraphRegressor, and for known cases NodeRanker. To make numbers classes, give "
-                "them as text, or read them with task='classification'."
+                f"The labels in {labels.name!r} are no classes. For a measurement use a regressor, "
+                "such as NodeRegressor, and for known cases NodeRanker. To make numbers classes, "
+                "give them as text, or read them with task='classification'."
             )
         return self._labelled_with(data, labels)
 
@@ -84,14 +105,6 @@ class BaseClassifier(ClassifierMixin, Estimator):
         target = categorical(pipeline.target)
         self.classes_, self.multilabel_ = target.classes, target.multilabel
         return super()._adopt(pipeline)
-
-    @classmethod
-    def _around(cls, pipeline: Pipeline, device: str) -> Self:
-        face = super()._around(pipeline, device).set_params(class_shares=pipeline.plan.class_shares)
-        if queue := pipeline.plan.queue:
-            asked = {"flag_top": queue.top, "flag_precision": queue.precision}
-            face.set_params(positive=queue.positive, **asked)
-        return face
 
 
 class NodeClassifier(OfNodes, BaseClassifier):

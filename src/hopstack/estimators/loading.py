@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from hopstack.estimators.base import around
 from hopstack.estimators.classifiers import GraphClassifier, NodeClassifier
 from hopstack.estimators.ranker import NodeRanker
 from hopstack.estimators.regressors import GraphRegressor, NodeRegressor
@@ -22,5 +23,5 @@ def load(path: str | Path, *, device: str = "auto") -> Any:
     pipeline = Pipeline.load(path)
     for face in _FACES:
         if face.task == pipeline.plan.task and isinstance(pipeline.target, face.predicts):
-            return face._around(pipeline, device)
+            return around(face, pipeline, device)
     raise InputError(f"No estimator predicts the kind of target that {path} holds.")

@@ -42,8 +42,11 @@ def _along_links(blocks: Blocks, cases: np.ndarray, rows: np.ndarray) -> dict[st
     for name, column in spread.items():
         values = dense(column)[:, 0]
         found[name] = np.log(values[rows] / max(values.mean(), 1e-12) + _BACKGROUND)
-    found["neighbours that are cases"] = np.log1p(
-        dense(spread["mean of hop 1"])[rows, 0] * degrees[rows]
+    linked = dense(spread["mean of hop 1"])[rows, 0] * degrees[rows]
+    by_chance = degrees[rows] * degrees[cases].sum() / max(degrees.sum(), 1)
+    found["neighbours that are cases"] = np.log1p(linked)
+    found["more of them than by chance"] = np.arcsinh(
+        (linked - by_chance) / (by_chance + 0.5) ** 0.5
     )
     return found
 

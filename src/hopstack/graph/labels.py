@@ -81,7 +81,7 @@ class Labels:
 
     @classmethod
     def of_flags(cls, target: LabelSets, flags: np.ndarray, gaps: np.ndarray) -> Self:
-        known = ~gaps.all(axis=1)
+        known = np.asarray(~gaps.all(axis=1))
         gaps = gaps & known[:, None]
         return cls(
             target, np.where(gaps, -1, flags).astype(np.int8) if gaps.any() else flags, known

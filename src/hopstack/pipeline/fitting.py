@@ -63,7 +63,7 @@ def fit_and_estimate(
     return replace(fitted, held_out=held_out), expected
 
 
-def _beside_degree(blocks: Blocks, run: Run, fitted: Fitted, /, **settings: Any) -> Fitted:
+def _beside_degree(blocks: Blocks, run: Run, /, fitted: Fitted, **settings: Any) -> Fitted:
     """Well-known nodes have many links and are likelier to be listed, so degree is the rival."""
     if fitted.held_out is None:
         return fitted

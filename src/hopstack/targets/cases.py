@@ -44,7 +44,7 @@ class Cases(Target):
     def unlink(self, outputs: np.ndarray, floor: float) -> np.ndarray:
         return outputs
 
-    def loss(self, *arguments: Any) -> NoReturn:
+    def loss(self, *arguments: Any, **named: Any) -> NoReturn:
         raise TypeError("Cases alone have no loss. A model sets them against other rows.")
 
     network_loss = baseline = loss

@@ -103,9 +103,8 @@ class Numbers(Target):
         return {"prediction": self.decide(outputs), "low": unknown, "high": unknown, "given": given}
 
     def summary(self, values: np.ndarray) -> dict[str, Any]:
-        measures = {"min": np.min, "median": np.median, "mean": np.mean, "max": np.max}
-        found = {name: float(measure(values)) for name, measure in measures.items() if len(values)}
-        return {"numbers": found}
+        names = ("min", "median", "mean", "max") if len(values) else ()
+        return {"numbers": {name: float(getattr(np, name)(values)) for name in names}}
 
     def learned(self, train: np.ndarray, seen: np.ndarray) -> tuple[Self, np.ndarray]:
         if not self.is_enough(train):

@@ -40,6 +40,11 @@ class Folds(ABC):
     def groups(self, rows: np.ndarray) -> np.ndarray:
         """A number for each row. Rows that share one tend to be right or wrong together."""
 
+    def worth(self, rows: np.ndarray) -> np.ndarray:
+        """How much each row says, from 0 to 1. A group of n is taken to be worth √n rows."""
+        _, members, sizes = np.unique(self.groups(rows), return_inverse=True, return_counts=True)
+        return (sizes[members] ** -0.5).astype(np.float32)
+
     def name(self, count: int) -> str:
         """Words that finish "estimated by …"."""
         return f"{count}-fold cross-validation"

@@ -22,9 +22,9 @@ from hopstack.validation.sample import Sample
 from hopstack.validation.traits import Nearness, traits_of
 
 _MOST_COMPARED, _MOST_ANCHORS, _FEWEST_TO_PREDICT = 1000, 2000, 20
-_LEVELS, _FEWEST_CLUSTERS, _LARGEST_CLUSTER = 8, 8, 0.4
+_LEVELS, _FEWEST_CLUSTERS, _LARGEST_CLUSTER = 7, 20, 0.17
 # Finer clusters give a steadier estimate, so they may leave this much more of a gap.
-_SLACK = 0.03
+_SLACK = 0.05
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,5 @@
 """A queue to review: the rows likeliest to be of one class, and what to expect of them."""
 
-import numbers
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -31,9 +30,15 @@ class Queue:
 
     @classmethod
     def asked(
-        cls, target: Target, positive: Any, top: Any, precision: Any, earlier: Self | None = None
+        cls,
+        target: Target,
+        positive: Any,
+        flag_top: Any,
+        flag_precision: Any,
+        earlier: Self | None = None,
     ) -> Self | None:
         """From the user's arguments. What they leave out stays as in an `earlier` queue."""
+        top, precision = flag_top, flag_precision
         if positive is None and top is None and precision is None:
             return earlier
         if not isinstance(target, Categorical):
@@ -44,14 +49,15 @@ class Queue:
             raise InputError(f"Say which class to flag, as in --positive {target.names[-1]!r}.")
         if (top is None) == (precision is None):
             raise InputError("A queue takes one of --flag-top N and --flag-precision P.")
-        if top is not None and not (isinstance(top, numbers.Integral) and top > 0):
+        if top is not None and not (isinstance(top, int | np.integer) and top > 0):
             raise InputError(f"--flag-top takes a whole number from 1 up, not {top!r}.")
         if precision is not None and not (
-            isinstance(precision, numbers.Real) and 0 < precision <= 1
+            isinstance(precision, int | float | np.floating) and 0 < precision <= 1
         ):
             raise InputError(f"--flag-precision takes a share, such as 0.8, not {precision!r}.")
         sought = target.position(earlier.positive if earlier and positive is None else positive)
-        return cls(target.names[sought], top and int(top), precision and float(precision))
+        wanted = (int(top), None) if precision is None else (None, float(precision))
+        return cls(target.names[sought], *wanted)
 
 
 @dataclass(frozen=True, eq=False)

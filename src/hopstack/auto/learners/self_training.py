@@ -12,6 +12,7 @@ from hopstack.store.rows import dense, reciprocal
 from hopstack.targets.categorical import categorical
 from hopstack.targets.examples import Supervision
 from hopstack.training.run import Run
+from hopstack.validation.folds import Folds
 
 _ROUNDS, _PENALTY = 6, 1.0
 _STEPS, _RESTART = 4, 0.2
@@ -32,10 +33,12 @@ class Belief:
     trust: float
 
     @classmethod
-    def of(cls, supervision: Supervision) -> Self:
+    def of(cls, supervision: Supervision, folds: Folds) -> Self:
         if supervision.class_shares is not None:
             return cls(supervision.class_shares, 1.0)
-        counts = categorical(supervision.target).counts(supervision.train.values)
+        train = supervision.train
+        # Rows that were gathered together say little more of the shares than one of them does.
+        counts = folds.worth(train.rows) ** 2 @ supervision.target.members(train.values)
         evened = counts + _IMAGINED_LABELS
         # Equal counts were surely chosen, and say nothing about the graph.
         evidence = 0 if counts.min() == counts.max() else counts.mean()
