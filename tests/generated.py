@@ -65,3 +65,18 @@ def examples(values, classes=None):
     target = LabelSets if values.ndim == 2 else Classes
     classes = values.shape[1] if values.ndim == 2 else classes or values.max() + 1
     return Examples(target(np.arange(classes)), np.arange(len(values)), values)
+
+
+def landscape(size=240, seed=0):
+    """A ring's adjacency, features and heights. Part of a height shows only in the neighbours'."""
+    random, nodes = np.random.default_rng(seed), np.arange(size)
+    links = sum(np.roll(np.eye(size), step, axis=1) for step in (1, 2))
+    features = random.normal(size=(size, 3))
+    heights = 100 + 10 * np.sin(nodes / size * 8 * np.pi) + 7 * features[:, 0]
+    return sparse.csr_array(links + links.T), features, heights + random.normal(size=size)
+
+
+def some_of(values, share=0.5):
+    """The values with NaN for most of them, and where those are."""
+    hidden = np.random.default_rng(1).random(len(values)) > share
+    return np.where(hidden, np.nan, values), hidden

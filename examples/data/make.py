@@ -1,6 +1,7 @@
 """Write the invented data that the manual uses: python examples/data/make.py
 
 club/        300 members and their friendships. 60 have said what their interest is.
+             Some have said what they spend, and what they would join. A few are known to sing.
 club/later/  The same club with 20 newcomers, and no column of interests.
 teams/       60 small graphs of who talks to whom. 40 are known to be led or flat.
 """
@@ -24,6 +25,7 @@ WORDS = {
 }
 ANYONES_WORDS = ["books", "cats", "coffee", "dogs", "films", "gardens", "puzzles", "travel"]
 TYPICAL_AGE = {"cooking": 46, "music": 40, "sport": 34}
+TYPICAL_SPEND = {"cooking": 900, "music": 400, "sport": 1500}
 
 
 def write(name: str, header: str, rows: list) -> None:
@@ -66,6 +68,22 @@ def write_club(rng: random.Random) -> None:
     for folder, size in (("club", MEMBERS), ("club/later", MEMBERS + NEWCOMERS)):
         edges = [(ids[a], ids[b]) for a, b in sorted(friendships) if b < size]
         write(f"{folder}/edges.csv", "source,target", edges)
+    write_survey(rng, list(zip(ids, interests, columns, strict=True))[:MEMBERS])
+
+
+def write_survey(rng: random.Random, members: list) -> None:
+    """Each answer follows from a member's interest, which these files leave out."""
+    spending, survey = [], []
+    for name, interest, (age, town, _, bio) in members:
+        spend = TYPICAL_SPEND[interest] * (age / 40) * rng.lognormvariate(0, 0.2)
+        spending.append([name, f"${spend:,.2f}" if rng.random() < 0.5 else "", age, town, bio])
+        keen = [rng.random() < (0.9 if interest == each else 0.1) for each in ("music", "sport")]
+        answers = [("yes" if each else "no") if rng.random() < 0.4 else "" for each in keen]
+        survey.append([name, *answers, age, town, bio])
+    write("club/spending.csv", "id,spend,age,town,bio", spending)
+    write("club/survey.csv", "id,choir,marathon,age,town,bio", survey)
+    singers = rng.sample([name for name, interest, _ in members if interest == "music"], 25)
+    write("club/singers.txt", singers[0], [[name] for name in singers[1:]])
 
 
 def write_teams(rng: random.Random) -> None:

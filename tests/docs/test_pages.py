@@ -26,7 +26,7 @@ from hopstack.cli import app, main
 ROOT = Path(__file__).parents[2]
 TUTORIAL = ROOT / "docs" / "tutorial.md"
 CLUB = "examples/data/club"
-INPUTS = ("edges.csv", "nodes.csv", "labels.csv")
+INPUTS = ("edges.csv", "nodes.csv", "labels.csv", "spending.csv", "survey.csv", "singers.txt")
 RESULTS = {"predictions.csv", "model.safetensors", "summary.json", "report.html"}
 
 

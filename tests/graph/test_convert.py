@@ -55,7 +55,6 @@ def test_labels_of_every_kind(labels, unlabelled, expected):
         ({"labels": [[0, 2]] * 3}, "0 or 1"),
         ({"labels": [["a"], ["a", "b"], []]}, "one label for each row"),
         ({"ids": [1, "1", 2]}, "Two nodes have the id '1'"),
-        ({"adjacency": np.eye(30), "labels": np.linspace(0, 1, 30)}, "measurement"),
     ],
 )
 def test_from_scipy_refuses(change, cause):

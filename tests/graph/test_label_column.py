@@ -69,9 +69,6 @@ def test_the_reading_can_be_changed(tmp_path):
 @pytest.mark.parametrize(
     ("labels", "cause"),
     [
-        (np.linspace(0, 1, 30), "measurement"),
-        ([f"{row},5" for row in range(30)], "measurement"),
-        (np.arange(30) * 1234, "measurement"),
         ([f"person {row}" for row in range(200)], "names or ids"),
     ],
 )

@@ -105,6 +105,8 @@ def _estimate_rows(estimate: dict[str, Any], others: list[str]) -> list[tuple[st
         for key in ("features_only", "graph_only", "degree_only")
         if estimate.get(key) is not None
     ]
+    if "held_out" in estimate:
+        alone.insert(0, f"on the held-out labels {scale_of(metric).shown(estimate['held_out'])}")
     return [
         ("Expected", f"{metric} {with_interval(metric, estimate)}"),
         *(("", ", ".join(some)) for some in (alone, others) if some),

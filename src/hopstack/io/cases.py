@@ -9,10 +9,10 @@ from hopstack.graph.cases import with_cases
 from hopstack.graph.graph import Graph
 from hopstack.io.files import File
 from hopstack.io.tables import read_tables
-from hopstack.messages import InputError, muted_notes, note
+from hopstack.messages import InputError, listed, muted_notes, note
 from hopstack.tables.cells import as_text
 from hopstack.tables.ids import loosen
-from hopstack.tables.roles import Roles, is_usual_name
+from hopstack.tables.roles import Roles, is_id_name, is_usual_name
 from hopstack.tables.table import is_plain
 
 _MOST_COLUMNS = 200
@@ -32,16 +32,28 @@ def with_listed_cases(graph: Graph, path: str | Path | None, roles: Roles) -> Gr
         for column in filter(is_plain, table.frame.get_columns()[:_MOST_COLUMNS]):
             readings[column.name] = table.text(column.name).drop_nulls()
 
-    def fit(name: str | None) -> tuple[int, int]:
-        """How many nodes it names, less how many of its ids are no node's."""
-        mentions = loosen(readings[name]).unique()
-        found = int(mentions.is_in(ids).sum())
-        return 2 * found - len(mentions) if found else -len(file.data), name is None
-
-    chosen = max(readings, key=fit)
+    chosen = _likeliest(readings, ids, roles.id, file.name)
     if chosen is not None and len(table.names) > 1:
         note("guessed", f"Every row of {file.name} is a known case, with its id in {chosen!r}.")
     return with_cases(graph, readings[chosen], file.name)
+
+
+def _likeliest(
+    readings: dict[str | None, pl.Series], ids: pl.Series, id_name: str | None, where: str
+) -> str | None:
+    """The column of a table that holds the ids, or `None` for the plain list."""
+    found = {name: int(loosen(each).unique().is_in(ids).sum()) for name, each in readings.items()}
+    best = max(found.values())
+    if found.get(None) == best or not best:
+        return next(iter(readings))
+    fitting = [name for name, count in found.items() if name and count > best / 2]
+    named = [name for name in fitting if name == id_name or is_id_name(name)]
+    if len(named or fitting) > 1:
+        raise InputError(
+            f"The known cases in {where} could be {listed(fitting, 'or')}. Call that column id, or "
+            "remove the others."
+        )
+    return (named or fitting)[0]
 
 
 def _as_a_list(file: File, ids: pl.Series) -> dict[str | None, pl.Series]:

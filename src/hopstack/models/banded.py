@@ -12,9 +12,9 @@ from hopstack.store.codec import stored
 from hopstack.store.rows import Matrix, row_cells
 from hopstack.training.run import Run
 
-_FOLDS, _TREES, _LEAST_LEAF, _MOST_LEAVES, _FEWEST_LABELS = 3, 24, 20, 200, 60
+_FOLDS, _TREES, _LEAST_LEAF, _MOST_LEAVES, _FEWEST_LABELS = 3, 24, 12, 200, 60
 # This part of the mean error is added to each size, so that no interval shrinks to nothing.
-_FLOOR = 0.15
+_FLOOR = 0.1
 
 
 @stored("error sizes")
@@ -45,7 +45,7 @@ class Banded(Wrapper):
         table, kept = table_of(columns, errors)
         floor, judges, sizes = max(_FLOOR * float(errors.mean()), 1e-6), [], np.zeros(errors.shape)
         leaf = max(_LEAST_LEAF, len(held) // _MOST_LEAVES)
-        options = {"n_estimators": _TREES, "min_samples_leaf": leaf, "max_features": 0.5}
+        options = {"n_estimators": _TREES, "min_samples_leaf": leaf, "max_features": 1.0}
         for seen, asked in held_out.folds().split(held, _FOLDS, run.seed):
             arrays = extra_trees(table[seen], errors[seen], None, run.seed, **options)
             judges.append(ErrorSizes(kept=kept, **arrays))

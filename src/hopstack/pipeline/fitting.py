@@ -21,6 +21,7 @@ from hopstack.targets.categorical import Categorical
 from hopstack.targets.numbers import Numbers
 from hopstack.training.run import Run
 from hopstack.validation.estimate import estimate
+from hopstack.validation.foresight import foresight
 from hopstack.validation.imitation import Imitation
 
 
@@ -58,7 +59,11 @@ def fit_and_estimate(
     if not (fitted.held_out and sample):
         return fitted, None
     held_out = fitted.held_out.decided_by(target)
-    expected = estimate(held_out, plan.metric)
+    foreseen = None
+    if sample.gaps:
+        rest = fitted.model.outputs(blocks)[imitation.comparison.rest]
+        foreseen = foresight(held_out, plan.metric, rest, sample)
+    expected = estimate(held_out, plan.metric, foreseen)
     expected["sample"] = sample.summary() if len(held_out.examples) else None
     return replace(fitted, held_out=held_out), expected
 

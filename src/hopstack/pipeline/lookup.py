@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Literal
 
 from hopstack.auto.finder import Finder
 from hopstack.auto.graphs import GraphEnsemble
@@ -12,6 +13,10 @@ from hopstack.models.ranked import Ranked
 from hopstack.models.recipe import Recipe
 from hopstack.models.table import MODELS
 
+Kind = Literal["classes", "numbers", "cases"]
+
+# A class survives the loss of half its evidence. A number is shrunk by it towards the mean.
+_FOR_NUMBERS = {"input_dropout": 0.0, "dropout": 0.1, "lr": 0.01}
 _AUTO = {
     "nodes": Recipe(name="auto", fit=NodeEnsemble.fit),
     "graphs": Recipe(name="auto", task="graphs", fit=GraphEnsemble.fit),
@@ -22,8 +27,13 @@ def model_names(task: Task) -> list[str]:
     return ["auto", *(name for name, recipe in MODELS.items() if recipe.task == task)]
 
 
-def ranking(recipe: Recipe) -> Recipe:
-    """The model's form for known cases alone."""
+def suited(recipe: Recipe, kind: Kind) -> Recipe:
+    """The model's form for this kind of label."""
+    if kind == "numbers":
+        changes = {key: value for key, value in _FOR_NUMBERS.items() if key in recipe.defaults}
+        return replace(recipe, defaults={**recipe.defaults, **changes})
+    if kind == "classes":
+        return recipe
     if recipe.task != "nodes":
         raise InputError("Known cases can only be used to rank nodes, not whole graphs.")
     fit = Finder.fit if recipe.name == "auto" else partial(Ranked.fit, inner=recipe.fit)

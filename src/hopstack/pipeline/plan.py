@@ -14,13 +14,16 @@ from hopstack.messages import InputError, unknown_name
 from hopstack.models.recipe import Recipe, Settings
 from hopstack.models.settings import checked_settings
 from hopstack.pipeline.budget import Job
-from hopstack.pipeline.lookup import find_recipe, ranking
+from hopstack.pipeline.lookup import Kind, find_recipe, suited
 from hopstack.pipeline.supervision import labels_of, supervise
 from hopstack.pipeline.workspace import Workspace
 from hopstack.store.codec import stored
 from hopstack.targets.cases import Cases
+from hopstack.targets.numbers import Numbers
 from hopstack.training.run import Effort, Run
 from hopstack.validation.queue import Queue
+
+_KINDS: dict[type, Kind] = {Numbers: "numbers", Cases: "cases"}
 
 
 @stored("plan")
@@ -31,7 +34,7 @@ class Plan:
     Attributes:
         settings: Every setting of the model.
         changed: Those that the user gave.
-        ranks: Whether the labels are known cases alone.
+        kind: Of label, which decides the model's form and its defaults.
     """
 
     task: Task
@@ -43,7 +46,7 @@ class Plan:
     class_shares: dict[str, float] | list[float] | None
     cross_validate: bool
     seed: int
-    ranks: bool = False
+    kind: Kind = "classes"
     queue: Queue | None = None
 
     @classmethod
@@ -63,8 +66,9 @@ class Plan:
         flag_precision: float | None = None,
     ) -> Self:
         task = units_of(data).task
-        changes = checked_settings(recipe := find_recipe(model, task), settings)
-        target = labels_of(data).target
+        recipe, target = find_recipe(model, task), labels_of(data).target
+        kind = _KINDS.get(type(target), "classes")
+        changes = checked_settings(recipe := suited(recipe, kind), settings)
         if class_shares is not None and model != "auto":
             raise InputError(f"Only the model 'auto' uses class shares, not {model!r}.")
         if effort not in get_args(Effort):
@@ -80,14 +84,13 @@ class Plan:
             class_shares=None if class_shares is None else _plain_shares(class_shares),
             cross_validate=bool(cross_validate or queue),
             seed=checked_seed(seed),
-            ranks=isinstance(target, Cases),
+            kind=kind,
             queue=queue,
         )
 
     @property
     def recipe(self) -> Recipe:
-        recipe = find_recipe(self.model, self.task)
-        return ranking(recipe) if self.ranks else recipe
+        return suited(find_recipe(self.model, self.task), self.kind)
 
     @property
     def changes(self) -> dict[str, Any]:

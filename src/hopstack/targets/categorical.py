@@ -152,15 +152,19 @@ class Categorical(Target):
         if judged_by == "balanced-accuracy":  # Its best decision is known: undo the shares wholly.
             return replace(self, favour=direction)
 
-        def foreseen(target: Self) -> float:
-            given = self.flags(target.decide(outputs))
-            tally = Tally((outputs * given).sum(axis=0), expected, given.sum(axis=0))
-            return tally.micro_f1() if judged_by == "micro-f1" else tally.macro_f1()
-
         choices = [plain, *(replace(self, favour=each * direction) for each in _STRENGTHS[1:])]
-        scores = np.array([foreseen(each) for each in choices])
+        scores = np.array([each.foreseen(judged_by, outputs) for each in choices])
         scores[0] += 0 if judged_by == metric else _LEAST_GAIN
         return choices[scores.argmax()]
+
+    def foreseen(self, metric: str, outputs: np.ndarray) -> float | None:
+        if metric == "accuracy":
+            return float(self.confidence(outputs).mean())
+        if metric not in ("macro-f1", "micro-f1"):
+            return None
+        given = self.flags(self.decide(outputs))
+        tally = Tally((outputs * given).sum(axis=0), outputs.sum(axis=0), given.sum(axis=0))
+        return tally.micro_f1() if metric == "micro-f1" else tally.macro_f1()
 
     def curvature(self, scores: np.ndarray) -> np.ndarray:
         chances = self.link(scores)

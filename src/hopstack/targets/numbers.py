@@ -120,7 +120,7 @@ class Numbers(Target):
         if len(values) < _FEWEST_FOR_A_TAIL or abs(skew) < _LONG_TAIL:
             return []
         knee = float(np.quantile(np.abs(values[values != 0]), _KNEE_QUANTILE))
-        return [self._standardising(values, knee)]
+        return [self._standardising(values, knee / 20 if values.min() > 0 else knee)]
 
     def deciding(self, values: np.ndarray, outputs: np.ndarray, metric: str) -> Self:
         """Squared errors call for the mean, and absolute ones for the median."""

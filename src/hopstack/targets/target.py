@@ -154,6 +154,10 @@ class Target(ABC):
         """With the decision that suits the metric, given these held-out values and outputs."""
         return self
 
+    def foreseen(self, metric: str, outputs: np.ndarray) -> float | None:
+        """The score to expect of these outputs if they can be believed, where they say that."""
+        return None
+
     def alternatives(self, values: np.ndarray) -> list[Self]:
         """Other forms in which these values might be learned better."""
         return []

@@ -5,15 +5,16 @@ from functools import partial
 from typing import Any
 
 from hopstack.targets.scales import scale_of
+from hopstack.validation.foresight import Foresight
 from hopstack.validation.held_out import HeldOut
 
 # Held-out predictions share their training labels, so their errors are correlated and the usual
-# interval is too narrow. Hence a fifth more.
-_WIDER = 1.2
+# interval is too narrow. Hence three tenths more.
+_WIDER = 1.3
 _FEW_LABELS, _FEW_GROUPS = 50, 10
 
 
-def estimate(held_out: HeldOut, metric: str) -> dict[str, Any]:
+def estimate(held_out: HeldOut, metric: str, foreseen: Foresight | None = None) -> dict[str, Any]:
     """The expected score with a 90% interval, as JSON values.
 
     The keys are `metric`, `value`, `low`, `high`, `labels` (how many were held out), `method`,
@@ -26,7 +27,7 @@ def estimate(held_out: HeldOut, metric: str) -> dict[str, Any]:
     >>> answers = np.eye(2)[np.where(np.arange(100) < 80, examples.values, 1 - examples.values)]
     >>> found = estimate(HeldOut(examples, answers, "a validation set"), "accuracy")
     >>> [round(found[key], 2) for key in ("low", "value", "high")]
-    [0.71, 0.8, 0.87]
+    [0.7, 0.8, 0.87]
     """
     held = held_out.examples
 
@@ -35,7 +36,15 @@ def estimate(held_out: HeldOut, metric: str) -> dict[str, Any]:
         return None if outputs is None else held_out.rival(outputs, metric).score(metric)
 
     value = held_out.score(metric) if len(held) else None
-    low, high = (None, None) if value is None else _interval(metric, value, held_out)
+    more = {"degree_only": baseline("degree only")} if "degree only" in held_out.baselines else {}
+    low: float | None
+    high: float | None
+    if foreseen:
+        more["held_out"], value = value, foreseen.value
+        trials = min(value * (1 - value) / foreseen.variance or math.inf, len(held) / _WIDER**2)
+        low, high = share_interval(value, trials)
+    else:
+        low, high = (None, None) if value is None else _interval(metric, value, held_out)
     return {
         "metric": metric,
         "value": value,
@@ -46,7 +55,7 @@ def estimate(held_out: HeldOut, metric: str) -> dict[str, Any]:
         "features_only": baseline("features only"),
         "graph_only": baseline("graph only"),
         "caveats": _caveats(held_out),
-    } | ({"degree_only": baseline("degree only")} if "degree only" in held_out.baselines else {})
+    } | more
 
 
 def _interval(metric: str, value: float, held_out: HeldOut) -> tuple[float, float]:

@@ -1,0 +1,51 @@
+"""For labels that are no random sample: the score that the model itself expects, put right.
+
+Held-out clusters are few, so their score is unsteady. The model's confidence is known for the very
+rows that it has to predict, and the held-out labels need only say how far that runs too high.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from hopstack.validation.held_out import HeldOut
+from hopstack.validation.sample import Sample
+
+# The constants are from gathered labels on six graphs, in draws that the benchmark does not use.
+# Before any label is held out, errors are expected to exceed the model's own count by this part
+# for each unit of the labels' largest gap, give or take the second.
+_EXCESS, _EXCESS_DEVIATION = 0.5, 0.3
+# What is lost, give or take, on the rows that no held-out row stands for.
+_BEYOND, _BEYOND_DEVIATION = 0.1, 0.12
+# For each unit of the gap: a bias that neither the confidence nor the weights can show.
+_UNSEEN_DEVIATION = 0.06
+# That expectation moves what was measured by at most this many of its standard errors.
+_MOST_PULL = 2
+
+
+class Foresight(NamedTuple):
+    value: float
+    variance: float
+
+
+def foresight(held_out: HeldOut, metric: str, rest: np.ndarray, sample: Sample) -> Foresight | None:
+    """`rest` is the outputs of some rows to predict. `None` if they foretell nothing of the metric."""
+    target = held_out.examples.target
+    if held_out.weights is None or (hoped := target.foreseen(metric, rest)) is None:
+        return None
+    # The confidence does part of the weights' work, so they can be more even.
+    evener = replace(held_out, weights=np.sqrt(held_out.weights))
+
+    def surprise(positions: np.ndarray) -> float:
+        foreseen = target.foreseen(metric, evener.outputs[positions]) or 0.0
+        return evener.score(metric, positions) - foreseen
+
+    measured, noise = surprise(evener.typical), evener.variance(surprise) + held_out.picking
+    gap, errors = max(abs(gap) for _, gap in sample.gaps), 1 - hoped - min(measured, 0) / 2
+    spread = (_EXCESS_DEVIATION * errors) ** 2
+    trust = spread / (spread + noise) if noise else 1.0
+    pull, most = (1 - trust) * (-_EXCESS * gap * errors - measured), _MOST_PULL * noise**0.5
+    value = hoped + measured + np.clip(pull, -most, most) - _BEYOND * sample.beyond
+    unknown = (_UNSEEN_DEVIATION * gap) ** 2 + (_BEYOND_DEVIATION * sample.beyond) ** 2
+    return Foresight(float(np.clip(value, 0, 1)), trust * noise + unknown)
