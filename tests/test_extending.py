@@ -55,7 +55,7 @@ class Compass(Target):
         return np.degrees(np.arctan2(outputs[:, 1], outputs[:, 0])) % 360
 
     def text(self, values):
-        return pl.Series([f"{value:.0f}°" for value in values])
+        return pl.Series([f"{value:.0f}°" for value in values], dtype=pl.String)
 
 
 @stored("test nearest")

@@ -16,7 +16,7 @@ def ring(colours):
 def rings():
     """Both classes have the same shapes and colours. Only the colours' order differs."""
     halves = np.random.default_rng(0).integers(3, 9, size=40)
-    labels = np.arange(40) % 2
+    labels = np.arange(55) % 2
     orders = (np.tile, np.repeat)
     return [
         ring(orders[label]([0, 1], half)) for half, label in zip(halves, labels, strict=True)
@@ -25,9 +25,9 @@ def rings():
 
 def test_it_needs_features_and_edges_together_and_says_so(rings, tmp_path):
     graphs, labels = rings
-    model = GraphClassifier(effort="quick").fit(graphs[:30], labels[:30])
+    model = GraphClassifier(effort="quick").fit(graphs, [*labels[:30], *[None] * 25])
     assert (model.predict(graphs[30:]) == labels[30:]).all()
-    assert model.estimate_["value"] > 0.8  # For rings of a size that it has not seen.
+    assert model.estimate_["value"] > 0.95
     assert max(model.estimate_["features_only"], model.estimate_["graph_only"]) < 0.8
 
     model.save(tmp_path / "model.safetensors")

@@ -51,7 +51,7 @@ def test_stored_trees_agree_with_scikit_learn(planted, monkeypatch):
         return grown[0]
 
     monkeypatch.setattr("sklearn.ensemble.ExtraTreesRegressor", recorded)
-    monkeypatch.setattr(forest, "_CELLS_AT_ONCE", 5000)
+    monkeypatch.setattr("hopstack.models.trees._CELLS_AT_ONCE", 5000)
     graph, truth = planted()
     blocks = blocks_of(encode(graph), truth)
     trees = forest.Forest.fit(blocks, Run(effort="quick"), ["features"]).model

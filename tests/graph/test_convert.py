@@ -37,7 +37,7 @@ def test_from_scipy_cleans_a_copy():
         (pd.Series([1, pd.NA, 2], dtype="Int64"), None, [1, None, 2]),
         (pl.Series([True, None, False]), None, [True, None, False]),
         (torch.tensor([[1], [0], [1]]), None, [1, 0, 1]),
-        ([[1, 1], [np.nan, 0], [0, 0]], None, [[0, 1], None, []]),
+        ([[1, 1], [np.nan, np.nan], [0, 0]], None, [[0, 1], None, []]),
     ],
 )
 def test_labels_of_every_kind(labels, unlabelled, expected):

@@ -119,8 +119,10 @@ class Numbers(Target):
         skew = np.mean(((values - values.mean()) / values.std()) ** 3)
         if len(values) < _FEWEST_FOR_A_TAIL or abs(skew) < _LONG_TAIL:
             return []
+        if values.min() > 0:  # Far enough below them all, the knee leaves a plain logarithm.
+            return [self._standardising(values, float(values.min()) / 100)]
         knee = float(np.quantile(np.abs(values[values != 0]), _KNEE_QUANTILE))
-        return [self._standardising(values, knee / 20 if values.min() > 0 else knee)]
+        return [self._standardising(values, knee)]
 
     def deciding(self, values: np.ndarray, outputs: np.ndarray, metric: str) -> Self:
         """Squared errors call for the mean, and absolute ones for the median."""

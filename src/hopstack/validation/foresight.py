@@ -30,7 +30,7 @@ class Foresight(NamedTuple):
 
 
 def foresight(held_out: HeldOut, metric: str, rest: np.ndarray, sample: Sample) -> Foresight | None:
-    """`rest` is the outputs of some rows to predict. `None` if they foretell nothing of the metric."""
+    """From the outputs of some of the `rest`. `None` if they foretell nothing of the metric."""
     target = held_out.examples.target
     if held_out.weights is None or (hoped := target.foreseen(metric, rest)) is None:
         return None

@@ -56,7 +56,7 @@ class Queue:
         ):
             raise InputError(f"--flag-precision takes a share, such as 0.8, not {precision!r}.")
         sought = target.position(earlier.positive if earlier and positive is None else positive)
-        wanted = (int(top), None) if precision is None else (None, float(precision))
+        wanted = (int(flag_top), None) if precision is None else (None, float(precision))
         return cls(target.names[sought], *wanted)
 
 
