@@ -15,7 +15,7 @@ def ring(colours):
 @pytest.fixture(scope="module")
 def rings():
     """Both classes have the same shapes and colours. Only the colours' order differs."""
-    halves = np.random.default_rng(0).integers(3, 9, size=40)
+    halves = np.random.default_rng(0).integers(3, 9, size=55)
     labels = np.arange(55) % 2
     orders = (np.tile, np.repeat)
     return [

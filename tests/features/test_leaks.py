@@ -49,3 +49,14 @@ def test_an_ordinary_column_of_a_sorted_table_is_no_leak(column):
 def test_the_number_that_the_classes_were_cut_from_is_a_leak():
     bands = np.digitize(NOISE**3, [-0.2, 0.3])
     assert "'x' seems to COPY THE LABEL" in warnings(table(bands, SORTED))
+
+
+def test_a_number_in_another_unit_is_a_leak_and_a_mere_correlate_is_not():
+    random = np.random.default_rng(0)
+    price = random.lognormal(size=200)
+    columns = {"cents": price * 100, "area": price * random.lognormal(0, 0.3, 200)}
+    nodes = pl.DataFrame({"price": price, "noise": random.random(200)} | columns)
+    with collecting_notes() as notes:
+        Encoder.fit(Graph.from_frames(nodes=nodes, label="price"))
+    [warning] = [each.text for each in notes if each.kind == "warning"]
+    assert "'cents' seems to COPY" in warning

@@ -8,7 +8,7 @@ import numpy as np
 
 Line = list[tuple[float, float]]
 
-_MOST_STEPS = 5
+_MOST_STEPS, _WIDE_SPAN = 5, 30
 _SUFFIXES = {"T": 1e12, "G": 1e9, "M": 1e6, "k": 1e3}
 
 
@@ -25,7 +25,7 @@ class Axis:
         >>> Axis.around(np.array([3, 38])).ticks, Axis.around(np.array([2, 900]), True).ticks
         (['0', '10', '20', '30', '40'], ['1', '10', '100', '1k'])
         """
-        logarithmic = logarithmic and bool(values.min() > 0)
+        logarithmic = logarithmic and bool(0 < _WIDE_SPAN * values.min() < values.max())
         low, high = (
             np.log10([values.min(), values.max()]) if logarithmic else (min(values), max(values))
         )

@@ -76,7 +76,7 @@ def number_sections(subject: Subject) -> dict[str, Any]:
 
 
 def _charts(target: Numbers, held_out: HeldOut) -> dict[str, Scatter]:
-    """Where a logarithm was learned, so are the axes, and a residual is a ratio."""
+    """Where a long tail spans powers of ten, so do the axes, and a residual is a ratio."""
     shown = np.random.default_rng(0).permutation(len(held_out.examples))[:_MOST_DOTS]
     true, said = held_out.examples.values[shown], target.decide(held_out.outputs[shown])
     both = Axis.around(np.append(true, said), logarithmic=bool(target.knee))

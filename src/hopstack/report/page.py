@@ -37,8 +37,11 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 def render(subject: Subject, progress: Callback = no_progress) -> str:
     """The page. A picture or a measurement that fails is left out, with a warning."""
     held_out = subject.held_out
-    optional: dict[str, Callable[[Subject], Any]] = {"map": draw_map, "hops": _hops}
-    if subject.inputs.features.shape[1]:
+    optional: dict[str, Callable[[Subject], Any]] = {"map": draw_map}
+    # A ranking's scores are relative to the whole graph, so those of a part of it do not compare.
+    if ablated := subject.target.sampled:
+        optional["hops"] = _hops
+    if ablated and subject.inputs.features.shape[1]:
         optional["channels"] = _channels
     sections, failed = dict.fromkeys(("map", "hops", "channels")), []
     for done, (name, make) in enumerate(optional.items()):
@@ -63,6 +66,7 @@ def render(subject: Subject, progress: Callback = no_progress) -> str:
         .render(
             sections,
             failed=failed,
+            ablated=ablated,
             summary=subject.summary,
             data=subject.summary["data"],
             labels=subject.summary["data"]["labels"],

@@ -12,7 +12,7 @@ from hopstack.store.codec import stored
 from hopstack.targets.target import Explained, Metric, Target
 
 _FEWEST = 2
-_TOPS = {"Top 1%": 0.01, "Top 5%": 0.05, "Top 20%": 0.2, "The rest": 1.0}
+_TOPS = {"Known cases": 0, "Top 1%": 0.01, "Top 5%": 0.05, "Top 20%": 0.2, "The rest": 1.0}
 
 
 def _average_precision(target: Target, values: np.ndarray, outputs: np.ndarray) -> float:

@@ -9,6 +9,7 @@ import polars as pl
 from hopstack.graph.units import Data, units_of
 from hopstack.messages import note
 from hopstack.store.rows import Matrix, dense
+from hopstack.targets.numbers import Numbers
 
 # How rarely a table of unrelated columns may raise the alarm, roughly.
 _FALSE_ALARMS = 0.01
@@ -27,12 +28,17 @@ def warn_of_leaks(data: Data, columns: dict[str, pl.Series], matrix: Matrix | No
     visible = labels.known & ~data.splits[0].test if data.splits else labels.known
     sizes = units_of(data).sizes
     rows = np.flatnonzero(visible)[:: 1 + sizes[visible].sum() // _MOST_NODES]
-    classes = np.unique(labels.values[rows], axis=0, return_inverse=True)[1].ravel()
-    if not classes.any():
-        return
     width = matrix.shape[1] if isinstance(matrix, np.ndarray) else 0
     width *= width <= _WIDEST_MATRIX
-    seen = _Labelled(classes, (sizes.cumsum() - sizes)[rows], sizes[rows], len(columns) + width)
+    starts = (sizes.cumsum() - sizes)[rows]
+    seen: _Labelled | _Measured
+    if not labels.target.sampled or len(np.unique(labels.values[rows], axis=0)) < 2:
+        return
+    if isinstance(labels.target, Numbers):
+        seen = _Measured(labels.values[rows], starts)
+    else:
+        classes = np.unique(labels.values[rows], axis=0, return_inverse=True)[1].ravel()
+        seen = _Labelled(classes, starts, sizes[rows], len(columns) + width)
     named = ((n, each, f"To leave it out, pass --ignore {n!r}.") for n, each in columns.items())
     numbered = (
         (f"feature {k}", pl.Series(dense(matrix)[:, k]), "Take it out of the feature matrix.")
@@ -40,7 +46,7 @@ def warn_of_leaks(data: Data, columns: dict[str, pl.Series], matrix: Matrix | No
         if matrix is not None
     )
     for name, column, remedy in chain(named, numbered):
-        if seen.is_sorted_by_class() and _counts_rows(column):
+        if seen.is_sorted() and _counts_rows(column):
             note(
                 "warning",
                 f"Column {name!r} seems to COUNT THE ROWS, and the table is sorted by "
@@ -51,9 +57,29 @@ def warn_of_leaks(data: Data, columns: dict[str, pl.Series], matrix: Matrix | No
             note(
                 "warning",
                 f"Column {name!r} seems to COPY THE LABEL {labels.name!r}: its value gives "
-                "the class of the labelled rows. The model will lean on it, and the accuracy "
+                "the label of the labelled rows. The model will lean on it, and the accuracy "
                 f"shown will be false unless it is known for new rows too. {remedy}",
             )
+
+
+@dataclass(frozen=True, eq=False)
+class _Measured:
+    """Labels that are numbers, in the table's order, and each one's first node."""
+
+    values: np.ndarray
+    starts: np.ndarray
+
+    def is_sorted(self) -> bool:
+        return self._follows(pl.Series(self.starts))
+
+    def is_decided_by(self, column: pl.Series) -> bool:
+        return column.dtype.is_numeric() and self._follows(column.gather(self.starts))
+
+    def _follows(self, column: pl.Series) -> bool:
+        """In the order of their values, so that no unit or logarithm hides it."""
+        pairs = pl.DataFrame({"a": column, "b": self.values}).drop_nulls().drop_nans()
+        correlation = pairs.select(pl.corr("a", "b", method="spearman").fill_nan(0)).item() or 0
+        return len(pairs) >= _FEWEST_SORTED and 1 - correlation**2 <= _ERRORS_LEFT**2
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +96,7 @@ class _Labelled:
     sizes: np.ndarray
     tries: int
 
-    def is_sorted_by_class(self) -> bool:
+    def is_sorted(self) -> bool:
         changes, shuffled = self._changes(self.classes)
         return shuffled >= _FEWEST_SORTED and changes <= _SORTED * shuffled
 
