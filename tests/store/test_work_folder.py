@@ -2,6 +2,8 @@ import os
 import pickle
 import shutil
 import sys
+import weakref
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -33,7 +35,7 @@ def test_stored_matrices_keep_their_values_and_have_no_name(tmp_path):
         assert np.array_equal(work.stored(thin).toarray(), thin.toarray())
         assert work.stored(TABLE[:, :0]).shape == (20, 0)
         assert work.stored(sparse.csr_array((4, 4))).nnz == 0
-        assert not list(work.path.iterdir())
+        assert len(list(work.path.iterdir())) == 1, "only the run's lock"
 
 
 def test_a_digest_follows_the_content():
@@ -73,6 +75,42 @@ def test_only_the_last_run_removes_the_folder_and_nothing_else(tmp_path):
             inner.block(lambda: TABLE, TABLE)
         assert outer.find(KEY) is not None
     assert [path.name for path in tmp_path.iterdir()] == ["mine.txt"]
+
+
+def test_a_killed_run_does_not_keep_the_folder(tmp_path):
+    with work_folder(tmp_path) as work:
+        (work.path / "hopstack-running-killed").touch()
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_disk_that_counts_no_links_to_a_folder_will_do(tmp_path, monkeypatch):
+    def fstat(descriptor, real=os.fstat):
+        assert not os.path.isdir(descriptor), "its count would be 0 for ever"  # noqa: PTH112
+        return real(descriptor)
+
+    monkeypatch.setattr(os, "fstat", fstat)
+    with work_folder(tmp_path) as work:
+        assert np.array_equal(work.block(lambda: TABLE, TABLE), TABLE)
+
+
+def test_as_on_windows_a_mapped_block_goes_with_its_last_array(tmp_path, monkeypatch):
+    def unless_mapped(change):
+        def changed(*paths):
+            if mapping() is not None and Path(paths[-1]).name == f"{KEY}.npy":
+                raise PermissionError(13, "The file is in use")
+            change(*paths)
+
+        return changed
+
+    with work_folder(tmp_path) as work:
+        block = work.block(lambda: TABLE, TABLE)
+        mapping = weakref.ref(block.base.base)
+        for name in ("unlink", "replace"):
+            monkeypatch.setattr(os, name, unless_mapped(getattr(os, name)))
+        assert np.array_equal(work.keep(KEY, [TABLE]), TABLE), "as another run would make it"
+    assert [path.stem for path in work.path.iterdir()] == [KEY]
+    del block
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_users_files_inside_the_folder_stay(tmp_path):

@@ -14,7 +14,7 @@ import pytest
 from reading import write
 
 from hopstack.messages import InputError
-from hopstack.store.writing import check_output, whole_file, whole_folder
+from hopstack.store.writing import alone_in, check_output, whole_file, whole_folder
 
 OLD = {"model.safetensors": "old", "predictions.csv": "old", "report.html": "old", "mine.txt": "x"}
 NEW = {"model.safetensors": "new", "predictions.csv": "new", "summary.json": "new", "mine.txt": "x"}
@@ -144,7 +144,6 @@ def test_a_kill_at_any_step_mixes_nothing_and_the_next_write_completes_the_set(t
 
 def test_a_second_kill_while_the_first_is_cleared_up_loses_nothing(tmp_path, monkeypatch):
     killed = states_during(write_new_results, with_old_results(tmp_path / "out"), monkeypatch)
-    monkeypatch.setattr(psutil, "pid_exists", lambda _: False)
     for once in killed:
         whole = assert_one_set(once)
         for twice in states_during(write_another_file, once, monkeypatch):
@@ -154,11 +153,22 @@ def test_a_second_kill_while_the_first_is_cleared_up_loses_nothing(tmp_path, mon
             assert_plain(twice, whole | {"later.csv": "later"})
 
 
-def test_a_set_is_completed_even_if_the_killed_runs_number_is_in_use(tmp_path, monkeypatch):
-    for state in states_during(write_new_results, with_old_results(tmp_path / "out"), monkeypatch):
-        whole = assert_one_set(state)
-        write_another_file(state)
-        assert shown(state) == whole | {"later.csv": "later"}
+def test_a_run_in_another_container_keeps_its_unfinished_files(tmp_path, monkeypatch):
+    monkeypatch.setattr(psutil, "pid_exists", lambda _: False)  # As seen from there.
+    write_new_results(with_old_results(tmp_path), then=lambda: write_another_file(tmp_path))
+    assert_plain(tmp_path, NEW | {"later.csv": "later"})
+
+
+def test_results_need_no_symbolic_link(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "symlink", lambda *_: pytest.fail("Windows cannot replace one"))
+    write_new_results(with_old_results(tmp_path))
+    assert_plain(tmp_path, NEW)
+
+
+def test_a_refused_run_leaves_no_folder(tmp_path):
+    with pytest.raises(InputError, match="bad"), alone_in(tmp_path / "new" / "folder"):
+        raise InputError("bad")
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt, PermissionError])
@@ -245,7 +255,6 @@ def test_the_links_of_the_first_release_become_files(tmp_path, monkeypatch, curr
     out = killed_in_the_first_release(tmp_path / "all", current)
     states = states_during(write_new_results, out, monkeypatch)
     assert_plain(out, NEW)
-    monkeypatch.setattr(psutil, "pid_exists", lambda _: False)
     for state in states:
         standing = assert_one_set(state)
         write_another_file(state)

@@ -2,9 +2,11 @@
 
 import os
 import re
+import secrets
 import shutil
 import sys
 import tempfile
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -18,12 +20,13 @@ from hopstack.parallel.workers import HERE, Workers
 from hopstack.progress import Callback, no_progress
 from hopstack.store.cache import cache_folder
 from hopstack.store.digest import digest
+from hopstack.store.locks import locked
 from hopstack.store.rows import MANY_ROWS, Matrix, Rows, Tall, batches, row_cells, spans
 from hopstack.store.store import Store
 
 # Each user of a shared disk has a folder of their own.
 NAME = "hopstack-work" + ("" if sys.platform == "win32" else f"-{os.getuid()}")
-_UNFINISHED = "hopstack-unfinished-"
+_UNFINISHED, _RUNNING = "hopstack-unfinished-", "hopstack-running-"
 _BLOCK = re.compile(r"[0-9a-f]{32}\.npy")
 
 
@@ -37,6 +40,7 @@ class WorkFolder(Store):
     ) -> None:
         super().__init__(workers, progress)
         self.path = path
+        self._mappings: weakref.WeakKeyDictionary[Any, Path] = weakref.WeakKeyDictionary()
 
     def rowwise(self, function: Callable[..., Matrix], *parts: Tall) -> Tall:
         return Rows(function, *parts)
@@ -82,7 +86,7 @@ class WorkFolder(Store):
     def find(self, name: str) -> np.ndarray | None:
         """The block whose name is this digest, read-only, unless it is missing or cut short."""
         with self._writing(), suppress(FileNotFoundError, EOFError, ValueError):
-            return np.asarray(np.load(self.path / f"{name}.npy", mmap_mode="r"))
+            return self._mapped(self.path / f"{name}.npy")
         return None
 
     def keep(self, name: str, parts: Iterable[np.ndarray]) -> np.ndarray:
@@ -93,8 +97,20 @@ class WorkFolder(Store):
                 ArrayFile(file).write(parts)
                 file.flush()
                 os.fsync(descriptor)
-            whole = Path(unfinished).replace(self.path / f"{name}.npy")
-            return np.asarray(np.load(whole, mmap_mode="r"))
+            # Windows refuses if another run has made and mapped the same block, which then serves.
+            with suppress(PermissionError):
+                Path(unfinished).replace(self.path / f"{name}.npy")
+            return self._mapped(self.path / f"{name}.npy")
+
+    def remove(self, blocks: bool) -> None:
+        """Remove the folder, with its unfinished files and perhaps its blocks, but nothing else."""
+        for file in [*self.path.glob(f"{_UNFINISHED}*"), *self.blocks() * blocks]:
+            _remove(file)
+        # Windows removes no file that is mapped, so those go with the last array that reads them.
+        for mapping, file in list(self._mappings.items()):
+            if blocks and file.exists():
+                weakref.finalize(mapping, _remove, file, folder_too=True)
+        self.path.rmdir()
 
     def stacked(self, parts: Iterable[Matrix]) -> Matrix:
         """Batches of rows, all dense or all sparse, as one scratch matrix."""
@@ -118,6 +134,11 @@ class WorkFolder(Store):
         else:
             indices = self.stored(Rows(np.int64, indices[:, None]))[:, 0]
         return sparse.csr_array((data, indices, offsets), shape=(len(offsets) - 1, part.shape[1]))
+
+    def _mapped(self, file: Path) -> np.ndarray:
+        block = np.load(file, mmap_mode="r")
+        self._mappings[block.base] = file
+        return np.asarray(block)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -164,58 +185,40 @@ def work_folder(
     A run that does not finish leaves its blocks for the next. Others' files are never removed.
     """
     path = Path(cache_folder() if parent is None else parent).expanduser() / NAME
-    with _shared(path) as is_last:
-        work, finished = WorkFolder(path, workers, progress), False
+    work, finished = WorkFolder(path, workers, progress), False
+    # Runs come and go one at a time, so that none removes the folder as another enters it.
+    door = path.with_name(f"{NAME}.lock")
+    with ExitStack() as running:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with locked(door):
+                path.mkdir(mode=0o700, exist_ok=True)
+                tempfile.TemporaryFile(dir=path).close()
+                running.enter_context(locked(path / f"{_RUNNING}{secrets.token_hex(8)}"))
+        except OSError as error:
+            raise _unwritable(path, error) from error
         try:
             yield work
             finished = True
         finally:
-            with suppress(OSError):
+            with suppress(OSError), locked(door):
+                running.close()
                 if not finished and work.blocks():
                     note("warning", f"The finished blocks stay in {path}, for the next run.")
-                if is_last():
-                    for file in [*path.glob(f"{_UNFINISHED}*"), *work.blocks() * finished]:
-                        file.unlink()
-                    path.rmdir()
+                if not any(map(_is_alive, list(path.glob(f"{_RUNNING}*")))):
+                    work.remove(blocks=finished)
 
 
-@contextmanager
-def _shared(path: Path) -> Iterator[Callable[[], bool]]:
-    """Make the folder, and yield a way to ask whether no other run is using it."""
-    _make(path)
-    if sys.platform == "win32":
-        yield lambda: True  # Files that another run has mapped cannot be removed there.
-        return
-    import fcntl
-
-    def is_last() -> bool:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:
-            return not isinstance(error, BlockingIOError)
-        return True
-
-    while True:
-        with suppress(FileNotFoundError):
-            descriptor = os.open(path, os.O_RDONLY)
-            with suppress(OSError):  # Some file systems have no locks.
-                fcntl.flock(descriptor, fcntl.LOCK_SH)
-            if os.fstat(descriptor).st_nlink:
-                break
-            os.close(descriptor)
-        _make(path)  # Another run removed it while this one waited.
-    try:
-        yield is_last
-    finally:
-        os.close(descriptor)
+def _is_alive(run: Path) -> bool:
+    with locked(run, wait=False) as got:
+        return got is False
 
 
-def _make(path: Path) -> None:
-    try:
-        path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=path).close()
-    except OSError as error:
-        raise _unwritable(path, error) from error
+def _remove(file: Path, folder_too: bool = False) -> None:
+    with suppress(OSError):
+        file.unlink()
+        if folder_too:
+            file.parent.rmdir()
 
 
 def _unwritable(path: Path, error: OSError) -> InputError:

@@ -5,15 +5,18 @@ import secrets
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from hopstack.messages import InputError
+from hopstack.messages import InputError, note
+from hopstack.store.locks import locked
 
 RESULT_FILES = ("predictions.csv", "model.safetensors", "summary.json", "report.html")
 
 _WORK_PREFIX = ".hopstack-writing-"
-_LOCK = f"{_WORK_PREFIX}lock"
+_LOCK, _TURN = f"{_WORK_PREFIX}lock", ".hopstack-running"
+# Ends the name of the lock beside a work folder, which its run holds for as long as it lives.
+_ALIVE = "-lock"
 # In a work folder: the new files, the one of them that lands first, and the files they replace.
 _NEW, _FIRST, _ASIDE = "new", "first", "aside"
 
@@ -31,6 +34,18 @@ def check_output(paths: Iterable[str | Path], inputs: Iterable[str | Path] = ())
             if not folder.is_dir():
                 raise InputError(f"Cannot write {path}: {folder} is not a folder. Change --out.")
             tempfile.TemporaryFile(dir=folder).close()
+
+
+@contextmanager
+def alone_in(out: Path) -> Iterator[None]:
+    """Wait until no other run is fitting into `out`, where they would share checkpoints too."""
+    with ExitStack() as stack:
+        with _explaining_failure(out):
+            stack.enter_context(_made(out))
+        if stack.enter_context(locked(out / _TURN, wait=False)) is False:
+            note("warning", f"Another run is writing to {out}. This one waits, then replaces that.")
+            stack.enter_context(locked(out / _TURN))
+        yield
 
 
 @contextmanager
@@ -125,18 +140,28 @@ def _move_files(source: Path, target: Path) -> None:
 @contextmanager
 def _work_folder(folder: Path) -> Iterator[Path]:
     """A hidden folder in `folder`, so on the same disk."""
+    work = folder / f"{_WORK_PREFIX}{secrets.token_hex(8)}"
+    with _made(folder):
+        _clear_up(folder)
+        with locked(folder / f"{work.name}{_ALIVE}"):
+            work.mkdir()
+            try:
+                yield work
+            finally:
+                if not _is_landing(work):  # Otherwise it holds results, for the next to settle.
+                    shutil.rmtree(work, ignore_errors=True)
+
+
+@contextmanager
+def _made(folder: Path) -> Iterator[None]:
+    """Make a folder, and take it away again if nothing was put in it."""
     created = [path for path in (folder, *folder.parents) if not path.exists()]
     folder.mkdir(parents=True, exist_ok=True)
-    _clear_up(folder)
-    work = folder / f"{_WORK_PREFIX}{os.getpid()}-{secrets.token_hex(4)}"
-    work.mkdir()
     try:
-        yield work
+        yield
     finally:
-        if not _is_landing(work):  # Otherwise it holds results, which the next write settles.
-            shutil.rmtree(work, ignore_errors=True)
         for path in created:
-            with suppress(OSError):  # It is not empty: the results have landed.
+            with suppress(OSError):
                 path.rmdir()
 
 
@@ -149,30 +174,15 @@ def _clear_up(folder: Path) -> None:
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
     """Take turns with other runs, and begin by settling what killed ones have left."""
-    from filelock import FileLock
-
-    lock = FileLock(folder / _LOCK)
-    with suppress(OSError):  # Some network disks cannot lock, and results are still wanted there.
-        lock.acquire()
-    try:
-        _settle_abandoned(folder)
+    with locked(folder / _LOCK):
+        left = folder.glob(f"{_WORK_PREFIX}[0-9a-f]*")
+        for name in {path.name.removesuffix(_ALIVE) for path in left}:
+            _replace_links_into(work := folder / name)
+            with locked(folder / f"{name}{_ALIVE}", wait=False) as abandoned:
+                # A live run lands only under the folder's lock.
+                if abandoned or _is_landing(work):
+                    _settle(work)
         yield
-    finally:
-        # While it is held: a run that was waiting for this file then makes a new one.
-        with suppress(OSError):
-            (folder / _LOCK).unlink()
-        lock.release()
-
-
-def _settle_abandoned(folder: Path) -> None:
-    from psutil import pid_exists
-
-    for work in list(folder.glob(f"{_WORK_PREFIX}[0-9]*-*")):
-        _replace_links_into(work)
-        process = work.name.removeprefix(_WORK_PREFIX).partition("-")[0]
-        # A live run lands only under the lock, and a dead one's number may be in use again.
-        if _is_landing(work) or (process.isdecimal() and not pid_exists(int(process))):
-            _settle(work)
 
 
 def _replace_links_into(work: Path) -> None:
