@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_info
 
+from hopstack.parallel.container import cpu_quota
+
 Made = TypeVar("Made")
 
 # Each holds a batch of its own in memory.
@@ -16,8 +18,9 @@ _MOST_THREADS = 8
 
 @cache
 def thread_count() -> int:
-    """As many as NumPy's linear algebra has, which heeds OMP_NUM_THREADS."""
-    return min((pool["num_threads"] for pool in threadpool_info()), default=os.cpu_count() or 1)
+    """As many as NumPy's linear algebra has, which heeds OMP_NUM_THREADS, within the quota."""
+    pools = [pool["num_threads"] for pool in threadpool_info()]
+    return min(filter(None, [*pools, os.cpu_count(), cpu_quota()]), default=1)
 
 
 def threaded(function: Callable[[Any], Made], parts: Sequence[Any]) -> Iterator[Made]:

@@ -2,12 +2,11 @@
 
 import math
 import re
-from contextlib import suppress
-from pathlib import Path
 
 import psutil
 
 from hopstack.messages import InputError
+from hopstack.parallel.container import memory_limits
 
 _UNITS = "kmgt"
 
@@ -30,10 +29,11 @@ def parse_memory(memory: int | str) -> int:
 
 
 def available_memory() -> int:
-    """In bytes."""
-    available = psutil.virtual_memory().available
-    # A container may be allowed less than its host has free. "max" means that it is not limited.
-    with suppress(OSError, ValueError):
-        limit = int(Path("/sys/fs/cgroup/memory.max").read_text())
-        available = min(available, limit - psutil.Process().memory_info().rss)
-    return available
+    """In bytes. A container may be allowed less than its host has free."""
+    left = [max(limit - used, 0) for limit, used in memory_limits()]
+    return min([psutil.virtual_memory().available, *left])
+
+
+def total_memory() -> int:
+    """The most that this process could have, in bytes."""
+    return min([psutil.virtual_memory().total, *(each.limit for each in memory_limits())])
