@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from hopstack.features.blocks import Blocks
-from hopstack.models.model import Model, RowwiseModel
+from hopstack.models.model import Model, RowwiseModel, Which
 from hopstack.store.rows import Matrix, row_cells
 from hopstack.targets.target import Target
 
@@ -14,6 +14,15 @@ _LARGER = 4
 
 
 def summed_scores(
+    blocks: Blocks, weighted: list[tuple[float, Model]], offsets: np.ndarray, rows: Which
+) -> np.ndarray:
+    """Rows that are listed are few, and are scored at once."""
+    if isinstance(rows, slice):
+        return _of_all_rows(blocks, weighted, offsets)[rows]
+    return sum((weight * model.scores(blocks, rows) for weight, model in weighted), offsets)
+
+
+def _of_all_rows(
     blocks: Blocks, weighted: list[tuple[float, Model]], offsets: np.ndarray
 ) -> np.ndarray:
     store, count = blocks.store, blocks.inputs.num_rows

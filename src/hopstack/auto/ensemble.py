@@ -57,7 +57,7 @@ class Ensemble(Model):
             for name, weight in blend.weights.items()
             for member in self.members[name]
         ]
-        return summed_scores(blocks, weighted, blend.offsets)[rows]
+        return summed_scores(blocks, weighted, blend.offsets, rows)
 
     def blend_for(self, blocks: Blocks) -> Blend:
         return self.blend

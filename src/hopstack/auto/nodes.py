@@ -1,9 +1,13 @@
 """`auto` for nodes."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 
 from hopstack.auto.blend import Blend
 from hopstack.auto.ensemble import Ensemble
+from hopstack.auto.learners.unweighted import Unweighted
 from hopstack.auto.node_candidates import node_candidates
 from hopstack.auto.selection import Candidate
 from hopstack.auto.trials import Trials
@@ -19,7 +23,16 @@ from hopstack.training.run import Run
 class NodeEnsemble(Ensemble):
     @classmethod
     def candidates(cls, blocks: NodeBlocks, trials: Trials, run: Run) -> list[Candidate]:
-        return node_candidates(blocks, len(trials.each), run)
+        found = node_candidates(blocks, len(trials.each), run)
+        if blocks.unweighted_basis is None:
+            return found
+        return found + [
+            replace(
+                each, name=f"{each.name}, unweighted", fit=partial(Unweighted.fit, fit=each.fit)
+            )
+            for each in node_candidates(blocks.unweighted, len(trials.each), run)
+            if each.source != "features only" and not each.costly
+        ]
 
     def blend_for(self, blocks: Blocks) -> Blend:
         if len(blocks.known):

@@ -32,7 +32,7 @@ class Inputs:
     """A graph with encoded features.
 
     Attributes:
-        adjacency: As in `Graph`.
+        adjacency: As in `Graph`, with the weights in the encoder's unit.
         features: Finite float32 values, a row for each node. There may be no columns.
         groups: Where the columns of `features` come from.
         ids: Each node's id.

@@ -1,9 +1,12 @@
 """The blocks of columns that have a row for each node."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from hopstack.features.blocks import Blocks, learned
+from hopstack.features.blocks import Basis, Blocks, learned
 from hopstack.features.by_id import KeptById
+from hopstack.features.edge_weights import are_uneven, without_weights
 from hopstack.features.embedding import WIDTH, Embedding, principal_axes
 from hopstack.features.positions import positions_of
 from hopstack.features.presence import PresenceEmbedding
@@ -37,6 +40,35 @@ class NodeBlocks(Blocks):
     def positions(self, seed: int) -> KeptById:
         """They mean something only in the graph that they were computed in."""
         return KeptById(self.inputs.ids, positions_of(self.inputs, WIDTH, seed))
+
+    @learned
+    def unweighted_basis(self, seed: int) -> Basis | None:
+        """Where uneven weights may hide the graph, what the blocks learn without them."""
+        if not are_uneven(self.inputs.hops.undirected):
+            return None
+        blocks = self._without_weights({"compactor": self.compactor})
+        blocks.learn_everything()
+        return blocks.basis
+
+    @property
+    def unweighted(self) -> "NodeBlocks":
+        """The same data and labels, with every edge as heavy as any other."""
+        basis = self.unweighted_basis
+        assert basis is not None
+        return self.once("unweighted", lambda: self._without_weights(basis).supervised(self.labels))
+
+    def _without_weights(self, basis: Basis) -> "NodeBlocks":
+        if "unweighted" not in self._shared:
+            links = without_weights(self.inputs.adjacency, self.store)
+            inputs = replace(self.inputs, adjacency=links)
+            made = NodeBlocks(inputs, self.labels, basis, self.seed, self.device)
+            self._shared["unweighted"] = made
+        return self._shared["unweighted"]
+
+    def release(self) -> None:
+        super().release()
+        if "unweighted" in self._shared:
+            self._shared["unweighted"].release()
 
     def __getitem__(self, name: str) -> Tall:
         if name in ("embedding", "presence"):

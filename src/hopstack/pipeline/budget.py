@@ -6,16 +6,18 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from hopstack.features.edge_weights import are_uneven
 from hopstack.graph.graph import Graph
 from hopstack.graph.units import Data, nodes_of
 from hopstack.messages import InputError, note
 from hopstack.models.recipe import Settings
-from hopstack.store.memory import available_memory, parse_memory
+from hopstack.store.memory import available_memory, parse_memory, total_memory
 from hopstack.store.work_folder import WorkFolder
 
 # The default is a small share, since the estimates are rough and the work folder costs little. The
-# floor keeps a busy machine from changing how a small graph is worked on.
-_DEFAULT_SHARE, _LEAST_DEFAULT = 0.2, 2 * 10**9
+# floor keeps a busy machine from changing how a small graph is worked on. In a small container the
+# floor is a share of all the memory, since the libraries and the data as read need the rest.
+_DEFAULT_SHARE, _LEAST_DEFAULT, _MOST_FOR_THE_FLOOR = 0.2, 2 * 10**9, 1 / 3
 # Bytes at the peak of a fit in memory, from measurements.
 _FOR_AN_ENTRY, _FOR_A_VALUE, _FOR_AN_AUTO_NODE, _FOR_A_HIDDEN_VALUE = 80, 16, 3500, 24
 # Bytes that stay in memory past the budget, and that go to disk for each node of `auto`.
@@ -60,8 +62,13 @@ class Job:
         return (
             _FOR_AN_ENTRY * graph.adjacency.nnz * (1 + graph.directed)
             + _FOR_A_VALUE * _values(graph)
-            + (for_a_node + _STAYS_FOR_A_CLASS * self.width) * graph.num_nodes
+            + (for_a_node * self._readings(graph) + _STAYS_FOR_A_CLASS * self.width)
+            * graph.num_nodes
         )
+
+    def _readings(self, graph: Graph) -> int:
+        """`auto` also makes its blocks without the weights, if those are uneven."""
+        return 1 + (self.model == "auto" and are_uneven(graph.adjacency))
 
     def on_disk(self, graph: Graph) -> int:
         """Words and categories may widen `krylov`'s stack, so it is checked again once encoded."""
@@ -72,7 +79,7 @@ class Job:
         once = 12 * _values(graph)
         if self.model == "krylov" and not sparse.issparse(graph.features):
             once += 4 * graph.num_nodes * width * int(np.max(self.settings["blocks"]))
-        copies = 3 if graph.directed else 1
+        copies = (3 if graph.directed else 1) * self._readings(graph)
         return once + copies * (16 * graph.adjacency.nnz + for_a_node * graph.num_nodes)
 
     def announce(self, graph: Graph, memory: int | str | None, work: WorkFolder) -> None:
@@ -116,7 +123,8 @@ def mapped_copy(graph: Graph, work: WorkFolder) -> Graph:
 def _budget(memory: int | str | None) -> int:
     if memory is not None:
         return parse_memory(memory)
-    return max(_LEAST_DEFAULT, int(_DEFAULT_SHARE * available_memory()))
+    floor = min(_LEAST_DEFAULT, _MOST_FOR_THE_FLOOR * total_memory())
+    return int(max(floor, _DEFAULT_SHARE * available_memory()))
 
 
 def _obstacle(data: Data) -> str | None:

@@ -13,6 +13,7 @@ from hopstack.features.columns import readers, scalers
 from hopstack.features.columns.choose import Encoding, choose_encodings
 from hopstack.features.columns.leaks import warn_of_leaks
 from hopstack.features.columns.nearest import link_nearest
+from hopstack.features.edge_weights import in_units_of, typical_weight
 from hopstack.features.inputs import FeatureGroup, Inputs
 from hopstack.graph.graph import Graph
 from hopstack.graph.units import Data, nodes_of, units_of
@@ -33,10 +34,13 @@ class Encoder:
 
     Attributes:
         dropped: Why each unused column is left out.
+        weight_unit: The edge weight that counts as 1, like a self-loop. `None` is the typical one
+            of the graph at hand. Whole graphs keep training's, so that none affects another.
     """
 
     encodings: list[Encoding]
     dropped: dict[str, str]
+    weight_unit: float | None = 1.0
 
     @classmethod
     def fit(cls, data: Data, bags: scalers.Bags = "tfidf") -> Self:
@@ -58,7 +62,8 @@ class Encoder:
         single = [each.name for each in encodings if each.sources == [each.name]]
         columns = {name: readers.cells_of(graph, name) for name in single}
         warn_of_leaks(data, columns, graph.features)
-        return cls(encodings, dropped)
+        unit = None if units_of(data).share_ids else typical_weight(graph.adjacency)
+        return cls(encodings, dropped, unit)
 
     def transform(self, data: Data, store: Store = IN_MEMORY) -> Inputs:
         graph = nodes_of(data)
@@ -92,7 +97,8 @@ class Encoder:
             text = f"Filled in {total:,} empty, infinite or unreadable cell(s) of {names}"
             note("repaired", f"{text} with a typical value.", total)
 
-        adjacency, units = graph.adjacency, units_of(data)
+        unit = self.weight_unit or typical_weight(graph.adjacency)
+        adjacency, units = in_units_of(unit, graph.adjacency, store), units_of(data)
         if graph.link_nearest and start and units.share_ids:
             adjacency = link_nearest(features)
             text = "There are no edges, so each node was linked to those with the nearest features"
