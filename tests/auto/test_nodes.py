@@ -2,6 +2,7 @@ import json
 import tracemalloc
 from dataclasses import replace
 
+import generated
 import numpy as np
 import polars as pl
 import pytest
@@ -237,3 +238,15 @@ def test_a_hub_does_not_make_anything_quadratic():
 def test_cora_with_twenty_labels_per_class(real_data):
     graph = hopstack.load_dataset("cora")
     assert NodeClassifier().fit(graph).score(graph) > 0.82
+
+
+def test_on_a_long_chain_it_is_as_good_as_the_nearest_label():
+    nodes = np.arange(8000)
+    truth, known = nodes // 800 % 2, np.flatnonzero(np.random.default_rng(0).random(8000) < 0.02)
+    labels = np.full(8000, None)
+    labels[known] = truth[known]
+    graph = Graph.from_scipy(sparse.eye_array(8000, k=1), labels=labels)
+    nearest = truth[known[np.abs(nodes[:, None] - known).argmin(axis=1)]]
+    model = NodeClassifier(effort="quick").fit(graph)
+    assert np.mean(model.predict(graph) == truth) > np.mean(nearest == truth) - 0.005
+    assert "nearest label" not in model.fit(generated.labelled_graph()[0]).details_["candidates"]

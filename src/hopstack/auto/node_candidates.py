@@ -9,6 +9,7 @@ from hopstack.auto.blend import Prior
 from hopstack.auto.learners.floored import Floored
 from hopstack.auto.learners.forest import Forest
 from hopstack.auto.learners.linear import LinearModel
+from hopstack.auto.learners.nearest_label import NearestLabel, labels_lie_far
 from hopstack.auto.learners.propagation import Propagation
 from hopstack.auto.learners.self_training import Belief, SelfTrained
 from hopstack.auto.selection import Candidate
@@ -78,6 +79,8 @@ def node_candidates(blocks: NodeBlocks, trials: int, run: Run) -> list[Candidate
             "linear on structure": linear(0.2, {"positions": 1, "roles": 1, labels: 1}),
             "trees on structure": trees("positions", *roles, labels),
         }
+        if labels_lie_far(blocks):
+            by_id["nearest label"] = partial(NearestLabel.fit)
         found += [Candidate(name, fit, "graph only", portable=False) for name, fit in by_id.items()]
         if self_trains:
             found.append(self_trained(_COMMUNITIES, "positions"))
