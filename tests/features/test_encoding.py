@@ -368,3 +368,18 @@ def test_a_single_row_has_no_nearest():
     assert (
         encoder.transform(graph_of(pl.DataFrame(MIXED)[:1], link_nearest=True)).adjacency.nnz == 0
     )
+
+
+@pytest.mark.parametrize("width", [2**20, 2**31 - 1])
+def test_a_hashed_matrix_costs_by_its_entries(width):
+    def hashed(columns):
+        entries = np.ones(columns.size), columns.ravel(), np.arange(0, columns.size + 1, 3)
+        return Graph.from_scipy(np.eye(120, k=1), sparse.csr_array(entries, (120, width)))
+
+    columns = np.sort(np.random.default_rng(0).choice(width // 2, (120, 3)), axis=1) * 2
+    encoder = Encoder.fit(hashed(columns))
+    features, names = encoder.transform(hashed(columns)).features, encoder.feature_names()
+    assert features.shape[1] <= features.nnz + 1 == 361
+    assert [names[k] for k in features[[7]].indices] == [f"feature {k}" for k in columns[7]]
+    unseen = encoder.transform(hashed(columns + np.array([0, 0, 1]))).features
+    assert np.array_equal(unseen[[7]].indices, features[[7]].indices[:2])

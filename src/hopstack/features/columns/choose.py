@@ -61,9 +61,9 @@ def choose_encodings(graph: Graph, bags: Bags) -> tuple[list[Encoding], dict[str
     """The encodings that encode a graph's data, and why each other column is dropped."""
     encodings, dropped = [], {}
     if graph.features is not None and graph.features.shape[1]:
-        reader = readers.FeatureMatrix(graph.features.shape[1])
+        reader = readers.matrix_reader(graph.features)
         encodings.append(
-            Encoding("features", [], "matrix", reader, fit_scaler(graph.features, bags))
+            Encoding("features", [], "matrix", reader, fit_scaler(reader.read(graph), bags))
         )
     columns = {name: readers.cells_of(graph, name) for name in graph.columns.columns}
     counts = _count_columns(columns)

@@ -14,6 +14,9 @@ from hopstack.messages import InputError, note
 from hopstack.store.codec import stored
 from hopstack.store.rows import Matrix
 
+# The empty columns of a matrix cost little if it is this narrow, or has values in this share.
+_NARROW_MATRIX, _MOSTLY_USED = 4096, 0.5
+
 
 class Reader(Protocol):
     def read(self, graph: Graph) -> Matrix: ...
@@ -166,6 +169,34 @@ class FeatureMatrix:
 
     def names(self) -> list[str]:
         return [f"feature {position}" for position in range(self.width)]
+
+
+@stored("used features")
+@dataclass(frozen=True, eq=False)
+class UsedFeatures(FeatureMatrix):
+    """Only the columns that had values in training, so a hashed matrix costs by its entries."""
+
+    used: np.ndarray
+
+    def read(self, graph: Graph) -> Matrix:
+        # SciPy's own indexing would allocate for each declared column.
+        entries = sparse.coo_array(super().read(graph))
+        places = np.searchsorted(self.used, entries.col).clip(max=len(self.used) - 1)
+        seen = self.used[places] == entries.col
+        where = entries.row[seen], places[seen].astype(entries.row.dtype)
+        return sparse.csr_array((entries.data[seen], where), (graph.num_nodes, len(self.used)))
+
+    def names(self) -> list[str]:
+        return [f"feature {position}" for position in self.used]
+
+
+def matrix_reader(features: Matrix) -> FeatureMatrix:
+    width = features.shape[1]
+    if not isinstance(features, np.ndarray) and width > _NARROW_MATRIX:
+        used = np.union1d(features.indices, [0])  # With one at least, even if it is all empty.
+        if len(used) < _MOSTLY_USED * width:
+            return UsedFeatures(width, used)
+    return FeatureMatrix(width)
 
 
 def cells_of(graph: Graph, name: str) -> pl.Series:
