@@ -27,7 +27,7 @@ def probe_on(graph, logits):
         units=Nodes(size),
     )
 
-    def answer(inputs, labels):
+    def answer(inputs, labels, rows):
         return special.softmax(3 * logits(inputs), axis=1)
 
     return Probe(answer, inputs, Examples.none(Classes(np.arange(3))), reads_labels=False)

@@ -132,3 +132,16 @@ def test_an_unknown_node_or_class_is_refused(graph):
         model.explain(graph, 90)
     with pytest.raises(InputError, match="Did you mean 'birch'"):
         model.explain(graph, 0, label="brich")
+
+
+def test_a_hub_is_explained_in_few_predictions(monkeypatch):
+    size, predictions = 50_001, []
+    leaves, features = np.arange(1, size), np.random.default_rng(0).normal(size=(size, 10))
+    links = sparse.csr_array((np.ones(size - 1), (0 * leaves, leaves)), (size, size))
+    star = Graph.from_scipy(links, features, [None, *"abab", *[None] * (size - 5)])
+    model = NodeClassifier("gcn", settings={"epochs": 1, "width": 2}).fit(star)
+    model.set_params(verbose=lambda stage, *_: predictions.append(stage))
+    found = model.explain(star, 0)
+    assert found["totals"]["neighbours"] == size - 1
+    assert len(predictions) == len(found["neighbours"]) + len(found["columns"]) < 20
+    assert min(len(found["neighbours"]), len(found["columns"])) >= 4

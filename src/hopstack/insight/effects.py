@@ -13,6 +13,8 @@ from hopstack.store.rows import unit_rows
 
 # Each measurement is a whole prediction, so only this many of each kind are made.
 _NEIGHBOURS, _COLUMNS, _NEAR_LABELS, _ALIKE_LABELS = 32, 40, 12, 5
+# Fewer still where each is costly, as around a hub. Work is counted in nodes, over all of them.
+_MOST_WORK, _EDGES_PER_NODE, _FEWEST_OF_A_KIND = 1e6, 20, 4
 # A neighbourhood stands in for the graph if it gives the node the same probability within this.
 _SMALLEST_NEIGHBOURHOOD, _TOLERANCE = 300, 0.005
 # Effects below this are rounding errors.
@@ -85,16 +87,19 @@ def investigate(
     shortlist = largest(np.array([promise[each.positions].sum() for each in columns]), _COLUMNS)
     alike = rows[largest(similarity[rows], _ALIKE_LABELS)]
     anchors = np.union1d(rows[largest(near[rows], _NEAR_LABELS)], alike)
+    anchors = anchors[largest(near[anchors], len(anchors))]
     labelled = anchors if probe.reads_labels and len(rows) > 1 else rows[:0]
 
     kept = _neighbourhood(probe, node, asked, chances[node], near, np.union1d(linked, anchors))
     local, place = probe.within(kept), np.searchsorted(kept, np.arange(len(near)))
-    before = local.probabilities()[place[node], asked]
+    before = local.probability(place[node], asked)
+    work = len(kept) + local.inputs.adjacency.nnz / _EDGES_PER_NODE
+    affordable = _MOST_WORK / work / max(len(neighbours) + len(shortlist) + len(labelled), 1)
 
     def effects(stage: str, items: np.ndarray, change: Callable[[int], Probe]) -> dict[int, float]:
-        found = {}
+        found, items = {}, items[: max(_FEWEST_OF_A_KIND, int(affordable * len(items)))]
         for done, item in enumerate(items.tolist(), 1):
-            effect = float(before - change(item).probabilities()[place[node], asked])
+            effect = before - change(item).probability(place[node], asked)
             found[item] = effect if abs(effect) >= _NEGLIGIBLE else 0.0
             progress(stage, done, len(items))
         return dict(sorted(found.items(), key=lambda pair: -pair[1]))
@@ -114,10 +119,10 @@ def _neighbourhood(
     probe: Probe, node: int, asked: int, chance: float, near: np.ndarray, needed: np.ndarray
 ) -> np.ndarray:
     """The fewest nodes near `node`, with the needed ones, that reproduce its probability."""
-    size = _SMALLEST_NEIGHBOURHOOD
+    size = max(_SMALLEST_NEIGHBOURHOOD, len(needed))
     while 2 * size < len(near):
         kept = np.union1d(largest(near, size), np.append(needed, node))
-        found = probe.within(kept).probabilities()[np.searchsorted(kept, node), asked]
+        found = probe.within(kept).probability(int(np.searchsorted(kept, node)), asked)
         if abs(found - chance) <= _TOLERANCE:
             return kept
         size *= 2

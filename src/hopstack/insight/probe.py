@@ -22,28 +22,34 @@ class Probe:
     """A model pointed at a graph. Each change returns another probe.
 
     Attributes:
-        answer: The model's probabilities for a graph, in which these training labels lie.
+        answer: The model's probabilities for a graph, in which these training labels lie. They
+            are for the rows listed, or else for all.
         labels: The training labels of the graph's nodes. Empty when whole graphs are classified.
         reads_labels: Whether the model consults those labels when it predicts.
     """
 
-    answer: Callable[[Inputs, Examples], np.ndarray]
+    answer: Callable[[Inputs, Examples, np.ndarray | None], np.ndarray]
     inputs: Inputs
     labels: Examples
     reads_labels: bool
 
     @classmethod
     def of(cls, pipeline: Pipeline, blocks: Blocks) -> Self:
-        def answer(inputs: Inputs, labels: Examples) -> np.ndarray:
+        def answer(inputs: Inputs, labels: Examples, rows: np.ndarray | None) -> np.ndarray:
             seen = blocks if inputs is blocks.inputs else blocks.on(inputs, labels)
-            return pipeline.model.afresh(seen).outputs(seen)
+            model = pipeline.model.afresh(seen)
+            return model.outputs(seen) if rows is None else model.outputs_of(seen, rows)
 
         known = pipeline.known.on(blocks.inputs, pipeline.target)
         return cls(answer, blocks.inputs, known, pipeline.model.reads_labels)
 
     def probabilities(self) -> np.ndarray:
         with muted_notes():
-            return self.answer(self.inputs, self.labels)
+            return self.answer(self.inputs, self.labels, None)
+
+    def probability(self, row: int, column: int) -> float:
+        with muted_notes():
+            return float(self.answer(self.inputs, self.labels, np.array([row]))[0, column])
 
     def with_edges(self, adjacency: sparse.csr_array) -> Self:
         return replace(self, inputs=replace(self.inputs, adjacency=adjacency))
