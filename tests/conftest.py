@@ -40,26 +40,35 @@ def _isolated(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("HOPSTACK_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
 
 
+class Ran(list):
+    """The names of the functions run. `on_gpu` has those that asked for one, if `has_gpu`."""
+
+    def __init__(self):
+        self.has_gpu, self.on_gpu = False, []
+
+
 @pytest.fixture
 def pretend_ray(monkeypatch):
     """Stands in for any Ray address, in this process. Returns the names of the functions run.
 
     Like Ray, it hands each task a copy whose arrays are read-only. The last task finishes first.
     """
-    ran = []
+    ran = Ran()
 
     def sent(value):
         buffers = []
         pickled = pickle.dumps(value, 5, buffer_callback=buffers.append)
         return pickle.loads(pickled, buffers=[bytes(buffer.raw()) for buffer in buffers])
 
-    def run_remotely(function, tasks, shared, gpu):
+    def run_remotely(function, tasks, shared, needs_gpu):
         for task in reversed(list(tasks)):
             ran.append(getattr(function, "func", function).__name__)
+            ran.on_gpu += ran[-1:] * needs_gpu(task)
             outcome = Context().run(as_task, function, *map(sent, (task, *shared)))
             yield task, pickle.loads(pickle.dumps(outcome))
 
     cluster = SimpleNamespace(capacity=lambda gpu: 2, run_remotely=run_remotely)
+    cluster.has_gpu = lambda: ran.has_gpu
     monkeypatch.setitem(sys.modules, "hopstack.parallel.cluster", cluster)
     connection = SimpleNamespace(connected=nullcontext)
     monkeypatch.setitem(sys.modules, "hopstack.parallel.connection", connection)

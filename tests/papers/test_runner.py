@@ -8,12 +8,14 @@ from hopstack.papers.cost import Work
 from hopstack.papers.experiment import Cell
 from hopstack.papers.run_log import RunLog
 from hopstack.papers.runner import run_cells
+from hopstack.parallel.workers import workers_at
 
 
 @dataclass(frozen=True)
 class Echo:
     seconds: float
     dataset: str | None = None
+    trains: bool = True
 
     def measure(self, seed, device):
         if self.seconds == 0:
@@ -53,3 +55,10 @@ def test_missing_data_and_a_failed_run_are_named_and_the_rest_goes_on(log):
         "Run 1 of test/huge failed. It does not fit.",
         "The cells on ppi were skipped. It could not be downloaded.",
     ]
+
+
+def test_only_cells_that_train_ask_for_a_gpu(tmp_path, pretend_ray):
+    pretend_ray.has_gpu, cells = True, [cell("network", 1), cell("spectrum", 1, None, False)]
+    with workers_at("local") as workers:
+        assert len(list(run_cells(cells, RunLog(tmp_path), None, None, "auto", workers))) == 4
+    assert len(pretend_ray.on_gpu) == 2

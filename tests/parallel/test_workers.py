@@ -6,6 +6,7 @@ from dataclasses import replace
 import generated
 import numpy as np
 import pytest
+import torch
 
 from hopstack import GraphClassifier, InputError, NodeClassifier
 from hopstack.auto import node_candidates
@@ -111,6 +112,30 @@ def test_past_the_budget_runs_trials_and_candidates_stay_here(pretend_ray, tmp_p
     assert apart["scores"] == here["scores"]
     mapped("local", tune, krylov, out=tmp_path, trials=1)
     assert set(pretend_ray) == {"run", "_score", "_run_head"}
+
+
+def test_only_tasks_that_train_networks_ask_for_the_clusters_gpus(pretend_ray, monkeypatch):
+    """This machine has none, as a cluster's head often has not."""
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(node_candidates, "_DEEP_LABELS", 1)
+    monkeypatch.setitem(node_candidates._DEEP_EPOCHS, "standard", 1)
+    pretend_ray.has_gpu, (graph, _) = True, generated.labelled_graph(labelled=90)
+
+    def asked(name, device, **options):
+        pretend_ray.on_gpu.clear()
+        plan = Plan.of(graph, name, **options)
+        with workers_at("local") as workers:
+            resources = Resources(device=device, workers=workers)
+            with resources.open(plan.job(graph), graph) as (space, data):
+                evaluate(plan, data, space, split="folds:2")
+        return pretend_ray.on_gpu
+
+    assert asked("mlp", "auto", settings={"epochs": 1}) == ["_run"] * 2
+    assert not asked("mlp", "cpu", settings={"epochs": 1})
+    assert not asked("label-propagation", "cuda")
+    assert not asked("auto", "cuda", effort="quick")
+    NodeClassifier(ray="local").fit(graph)
+    assert pretend_ray.on_gpu == ["_try"] * 5, "only the five folds of its one network"
 
 
 def powers(exponent, workers):

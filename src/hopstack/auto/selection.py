@@ -13,7 +13,7 @@ from hopstack.messages import muted_notes
 from hopstack.models.model import Fitted, Model
 from hopstack.parallel.workers import Workers
 from hopstack.targets.examples import Examples
-from hopstack.training.device import is_gpu
+from hopstack.training.device import asks_for_gpu, warn_of_idle_gpu
 from hopstack.training.run import Run
 from hopstack.validation.held_out import HeldOut
 
@@ -27,7 +27,7 @@ class Candidate:
     Attributes:
         fit: A `Model.fit`, with its settings given.
         portable: Whether it works on a graph that has none of the training graph's nodes.
-        costly: If so, the models of its trials are averaged instead of training one more.
+        costly: A network. The models of its trials are averaged instead of training one more.
     """
 
     name: str
@@ -89,11 +89,15 @@ def _compare(
         for candidate in candidates
         for some in ([[number] for number in numbers] if candidate.costly else [[*numbers]])
     ]
-    gpu = is_gpu(run.device) and any(candidate.costly for candidate in candidates)
+    if not any(candidate.costly for candidate in candidates):
+        warn_of_idle_gpu(run.device, "auto tries none on this data at this effort")
+    gpu = asks_for_gpu(run.device, workers)
     tried: dict[str, dict[int, _Tried]] = {candidate.name: {} for candidate in candidates}
     run.progress("Comparing models", 0, len(candidates))
     shared = views, trials, len(blocks.known), run
-    for (candidate, _), found in workers.run(_try, tasks, *shared, gpu=gpu):
+    for (candidate, _), found in workers.run(
+        _try, tasks, *shared, gpu=lambda t: gpu and t[0].costly
+    ):
         tried[candidate.name] |= found
         done = sum(len(each) == len(views) for each in tried.values())
         run.progress("Comparing models", done, len(candidates))

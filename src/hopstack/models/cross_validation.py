@@ -9,7 +9,6 @@ from hopstack.features.blocks import Blocks
 from hopstack.messages import muted_notes
 from hopstack.models.recipe import Recipe, Settings
 from hopstack.targets.examples import Examples
-from hopstack.training.device import is_gpu
 from hopstack.training.run import Run
 from hopstack.validation.folds import Trial
 from hopstack.validation.held_out import HeldOut
@@ -24,7 +23,8 @@ def cross_validate(
     trials = run.folds.trials(blocks.labels, FOLDS[run.effort], run.seed)
     shared = trials, recipe, blocks, settings, replace(run, on_epoch=None)
     workers, found, done = blocks.store.within_reach(run.workers), {}, 0
-    for number, outputs in workers.run(_fold, range(len(trials)), *shared, gpu=is_gpu(run.device)):
+    gpu = recipe.asks_for_gpu(run)
+    for number, outputs in workers.run(_fold, range(len(trials)), *shared, gpu=gpu):
         found[number] = outputs
         while done in found:
             done += 1

@@ -25,7 +25,7 @@ from hopstack.nn.network import Network, Prepared
 from hopstack.store.rows import Matrix, Rows, Tall, dense, entry_spans, joined, row_cells, spans
 from hopstack.store.work_folder import WorkFolder
 from hopstack.targets.examples import Supervision
-from hopstack.training.device import is_gpu
+from hopstack.training.device import asks_for_gpu, choose_device
 from hopstack.training.feeds import as_features, mapped_operator
 from hopstack.training.refusals import TooLargeError
 
@@ -116,6 +116,7 @@ def _neighbourhoods(
 
 @torch.no_grad()
 def _run_head(task: tuple, head: StackHead, device: str, embed: bool) -> np.ndarray:
+    head.to(device := choose_device(device))
     prepared = Prepared(torch.tensor(task[1], device=device), [])
     return (head.embed if embed else head.run)(prepared).numpy(force=True)
 
@@ -123,6 +124,7 @@ def _run_head(task: tuple, head: StackHead, device: str, embed: bool) -> np.ndar
 @torch.no_grad()
 def _run_layer(task: tuple, layer: nn.Module, device: str) -> np.ndarray:
     _, values, hop = task
+    layer.to(device := choose_device(device))
     x = as_features(values).to(device)
     return layer(x, SparseMatrix.from_scipy(hop).to(device)).numpy(force=True)
 
@@ -140,7 +142,8 @@ def _gathered(
 
     def in_order() -> Iterator[np.ndarray]:
         early, done = {}, 0
-        finished = work.workers.run(function, tasks, module, device, gpu=is_gpu(device))
+        gpu = asks_for_gpu(device, work.workers)
+        finished = work.workers.run(function, tasks, module, device, gpu=gpu)
         for (rows, *_), result in finished:
             early[rows.start] = result
             while done in early:

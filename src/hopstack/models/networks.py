@@ -25,6 +25,7 @@ from hopstack.training.data_parallel import make_trainer
 from hopstack.training.device import choose_device
 from hopstack.training.feeds import Feed
 from hopstack.training.randomness import Randomness
+from hopstack.training.refusals import memory_may_run_out
 from hopstack.training.run import Run
 from hopstack.training.schedule import Schedule
 from hopstack.validation.held_out import HeldOut
@@ -43,6 +44,7 @@ class Trained(NamedTuple):
     curves: dict[str, list[float]]
 
 
+@memory_may_run_out()
 def train_network(
     name: str,
     inputs: Inputs,
@@ -109,9 +111,10 @@ def run_network(
     network: Network, inputs: Inputs, device: str, batched: bool, embed: bool
 ) -> np.ndarray:
     """Every row's logits, or its embedding."""
-    network = network.to(device := choose_device(device))
     if work := _work_folder(inputs):
-        return dense(mapped.outputs(work, network, inputs, device, embed))
+        # It leaves from the CPU, for whichever device each worker chooses.
+        return dense(mapped.outputs(work, network.cpu(), inputs, device, embed))
+    network = network.to(device := choose_device(device))
     function = network.embed if embed else network.run
     parts = Feed.of(network, inputs, device).in_parts(np.arange(inputs.num_rows), batched)
     return torch.cat([function(prepared) for prepared in parts]).numpy(force=True)

@@ -13,6 +13,7 @@ from hopstack.models.obstacles import obstacle_of
 from hopstack.models.recipe import warn_of_lost_direction
 from hopstack.store.codec import stored
 from hopstack.store.rows import dense
+from hopstack.training.device import warn_of_idle_gpu
 from hopstack.training.run import Run
 
 # A node that no label reaches gets the labels' own class shares. Any other outweighs this.
@@ -35,6 +36,7 @@ class PropagatedLabels(Model):
         """Repeat F ← α·P·F + (1 − α)·Y."""
         inputs, prior = blocks.inputs, blocks.known.matrix().mean(axis=0, dtype=np.float64)
         warn_of_lost_direction(inputs, "label-propagation")
+        warn_of_idle_gpu(run.device, "label-propagation is none")
         operator = Scaled.of_kind(inputs.hops.undirected, "affinity-sym")
         spread = dense(
             inputs.hops.filtered(operator, blocks.label_matrix(np.float64), steps, 1 - alpha)

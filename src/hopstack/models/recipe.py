@@ -8,6 +8,8 @@ from hopstack.features.inputs import Inputs
 from hopstack.graph.units import Task
 from hopstack.messages import note
 from hopstack.models.model import Fitted
+from hopstack.training.device import asks_for_gpu
+from hopstack.training.run import Effort, Run
 
 Settings = Mapping[str, Any]
 
@@ -37,6 +39,7 @@ class Recipe:
         defaults: Every setting that the model accepts.
         space: What `tune` searches: a range or a tuple of choices for some of the settings.
         obstacle: Why a fit with some settings cannot go through the work folder, if it cannot.
+        networks_at: The efforts at which most of a fit's work is in networks.
     """
 
     name: str
@@ -45,6 +48,11 @@ class Recipe:
     defaults: Settings = field(default_factory=dict)
     space: Space = field(default_factory=dict)
     obstacle: Callable[[Settings], str | None] = _no_obstacle
+    networks_at: tuple[Effort, ...] = ()
+
+    def asks_for_gpu(self, run: Run) -> bool:
+        """Whether a task that fits it does."""
+        return run.effort in self.networks_at and asks_for_gpu(run.device, run.workers)
 
 
 def warn_of_lost_direction(inputs: Inputs, model: str) -> None:

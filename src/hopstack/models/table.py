@@ -2,13 +2,14 @@
 
 from dataclasses import asdict
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 from hopstack.graph.units import Task
 from hopstack.models.obstacles import obstacle_of
 from hopstack.models.propagation import PropagatedLabels
 from hopstack.models.recipe import Range, Recipe, Space
 from hopstack.models.trained_network import TrainedNetwork
+from hopstack.training.run import Effort
 from hopstack.training.schedule import Schedule
 
 
@@ -29,6 +30,7 @@ def _network(
         defaults=training | defaults,
         space=space,
         obstacle=partial(obstacle_of, name),
+        networks_at=get_args(Effort),
     )
 
 

@@ -15,6 +15,7 @@ from hopstack.papers.measurements import FoldMeasurement, NodeMeasurement, paper
 class ChannelCostMeasurement:
     one_channel: NodeMeasurement | FoldMeasurement
     two_channels: Preset
+    trains = True
 
     @property
     def dataset(self) -> str:

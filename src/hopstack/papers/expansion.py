@@ -75,6 +75,10 @@ class ExpansionMeasurement:
     def dataset(self) -> str:
         return self.gcn.dataset
 
+    @property
+    def trains(self) -> bool:
+        return self.method != "lp"
+
     def measure(self, seed: int, device: str) -> Result:
         graph, split = paper_data(self.dataset), self.gcn.split_for(seed)
         truth = graph.labels.values

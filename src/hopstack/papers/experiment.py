@@ -21,6 +21,10 @@ class Measurement(Protocol):
     def dataset(self) -> str | None:
         """The named dataset that it needs."""
 
+    @property
+    def trains(self) -> bool:
+        """Whether it trains a network, and so has a use for a GPU."""
+
     def measure(self, seed: int, device: str) -> Result:
         """Make one run."""
 

@@ -39,6 +39,7 @@ class NodeMeasurement:
     split: str
     validation: bool
     preset: Preset
+    trains = True
 
     def measure(self, seed: int, device: str) -> Result:
         model = self.classifier(seed, device)
@@ -71,6 +72,7 @@ class FoldMeasurement:
 
     dataset: str
     preset: Preset
+    trains = True
 
     def measure(self, seed: int, device: str) -> Result:
         graphs = paper_data(self.dataset)

@@ -14,6 +14,7 @@ from hopstack.papers.experiment import Cell
 from hopstack.papers.measurements import paper_data
 from hopstack.papers.run_log import RunLog, StoredRun
 from hopstack.parallel.workers import HERE, Workers
+from hopstack.training.device import asks_for_gpu, checked_device, choose_device
 
 
 def seconds_a_run(cell: Cell, log: RunLog, device: str) -> float:
@@ -39,19 +40,24 @@ def run_cells(
 ) -> Iterator[StoredRun]:
     """Yield each new run. None is started that is expected to end after the time limit."""
     deadline = time.monotonic() + (math.inf if minutes is None else 60 * minutes)
+    gpu = asks_for_gpu(checked_device(device, workers), workers)
+    here = choose_device("auto" if gpu and workers.count() else device)
+
+    def trains_on_gpu(task: tuple[Cell, int]) -> bool:
+        return gpu and task[0].measurement.trains
 
     def tasks() -> Iterator[tuple[Cell, int]]:
         reachable: dict[str | None, bool] = {None: True}
-        for cell in sorted(cells, key=lambda cell: seconds_left([cell], log, runs, device)):
+        for cell in sorted(cells, key=lambda cell: seconds_left([cell], log, runs, here)):
             for seed in log.missing(cell, runs):
-                if time.monotonic() + seconds_a_run(cell, log, device) > deadline:
+                if time.monotonic() + seconds_a_run(cell, log, here) > deadline:
                     break
                 if (name := cell.measurement.dataset) and name not in reachable:
                     reachable[name] = _can_load(name)
                 if reachable[name]:
                     yield cell, seed
 
-    with closing(workers.run(_run, tasks(), device, gpu=device != "cpu")) as finished:
+    with closing(workers.run(_run, tasks(), device, gpu=trains_on_gpu)) as finished:
         for (cell, _), run in finished:
             if run is not None:
                 log.add(cell, run)
@@ -68,7 +74,9 @@ def _can_load(dataset: str) -> bool:
 
 
 def _run(task: tuple[Cell, int], device: str) -> StoredRun | None:
-    (cell, seed), kind = task, torch.device(device).type
+    cell, seed = task
+    device = choose_device(device if cell.measurement.trains else "cpu")
+    kind = torch.device(device).type
     clock = time.process_time if kind == "cpu" else time.perf_counter
     start = clock()
     try:

@@ -3,7 +3,7 @@
 import pickle
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain, islice, repeat
+from itertools import chain, repeat
 from typing import Any
 
 import ray
@@ -30,19 +30,29 @@ def capacity(gpu: bool) -> int:
     return max(count, 1)
 
 
+def has_gpu() -> bool:
+    return ray.cluster_resources().get("GPU", 0) >= 1
+
+
 def run_remotely(
-    function: Callable[..., Any], tasks: Iterable[Any], shared: tuple[Any, ...], gpu: bool
+    function: Callable[..., Any],
+    tasks: Iterable[Any],
+    shared: tuple[Any, ...],
+    needs_gpu: Callable[[Any], bool],
 ) -> Generator[tuple[Any, Outcome], None, None]:
     stored = [ray.put(each) for each in shared]
     # Without max_calls, each task on a GPU would get a new worker, which imports torch again.
-    remote = ray.remote(num_gpus=int(gpu), max_retries=RETRIES, max_calls=0)(_call)
+    remotes = [ray.remote(num_gpus=n, max_retries=RETRIES, max_calls=0)(_call) for n in (0, 1)]
     waiting = iter(tasks)
     running: dict[Any, Any] = {}
     try:
         while True:
-            # One more than fits, since a waiting task is what makes an autoscaler add machines.
-            for task in islice(waiting, max(capacity(gpu) + 1 - len(running), 0)):
-                running[remote.remote(function, task, *stored)] = task
+            for task in waiting:
+                fitting = capacity(any(map(needs_gpu, [task, *running.values()])))
+                running[remotes[needs_gpu(task)].remote(function, task, *stored)] = task
+                # One more than fits, since a waiting task is what makes an autoscaler add machines.
+                if len(running) > fitting:
+                    break
             if not running:
                 return
             (done,), _ = ray.wait(list(running))

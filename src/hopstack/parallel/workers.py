@@ -13,18 +13,28 @@ Result = TypeVar("Result")
 
 
 class Workers:
-    """Runs tasks in this process, one after another."""
+    """Runs tasks in this process, one after another.
+
+    Attributes:
+        used: Whether any work has been sent elsewhere.
+    """
+
+    used = False
 
     def count(self, gpu: bool = False) -> int:
         """How many tasks can run at once elsewhere. It is 0 where they run in place."""
         return 0
+
+    def has_gpu(self) -> bool:
+        """Whether a task can be given one elsewhere."""
+        return False
 
     def run(
         self,
         function: Callable[..., Result],
         tasks: Iterable[Item],
         *shared: Any,
-        gpu: bool = False,
+        gpu: bool | Callable[[Item], bool] = False,
     ) -> Generator[tuple[Item, Result], None, None]:
         """Yield each task with `function(task, *shared)`, as it finishes: on Ray, in any order.
 
@@ -33,7 +43,7 @@ class Workers:
         task again if its worker dies, so a task must be safe to repeat.
 
         Args:
-            gpu: Each task needs one.
+            gpu: Whether each task needs one, or a function that says so of a task.
 
         >>> dict(Workers().run(pow, [2, 3], 2))
         {2: 4, 3: 9}
@@ -54,16 +64,22 @@ class _Cluster(Workers):
 
         return capacity(gpu)
 
+    def has_gpu(self) -> bool:
+        from hopstack.parallel.cluster import has_gpu
+
+        return has_gpu()
+
     def run(
         self,
         function: Callable[..., Result],
         tasks: Iterable[Item],
         *shared: Any,
-        gpu: bool = False,
+        gpu: bool | Callable[[Item], bool] = False,
     ) -> Generator[tuple[Item, Result], None, None]:
         from hopstack.parallel.cluster import run_remotely
 
-        with closing(run_remotely(function, tasks, shared, gpu)) as finished:
+        self.used, needs_gpu = True, gpu if callable(gpu) else lambda _: bool(gpu)
+        with closing(run_remotely(function, tasks, shared, needs_gpu)) as finished:
             yield from ((task, outcome.deliver()) for task, outcome in finished)
 
 

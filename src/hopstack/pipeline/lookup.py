@@ -8,8 +8,8 @@ from hopstack.models.recipe import Recipe
 from hopstack.models.table import MODELS
 
 _AUTO = {
-    "nodes": Recipe(name="auto", fit=NodeEnsemble.fit),
-    "graphs": Recipe(name="auto", task="graphs", fit=GraphEnsemble.fit),
+    "nodes": Recipe(name="auto", fit=NodeEnsemble.fit, networks_at=("thorough",)),
+    "graphs": Recipe(name="auto", task="graphs", fit=GraphEnsemble.fit, networks_at=("thorough",)),
 }
 
 

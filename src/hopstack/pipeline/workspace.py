@@ -13,7 +13,7 @@ from hopstack.pipeline.budget import Job, mapped_copy
 from hopstack.progress import Callback, no_progress, progress_bar
 from hopstack.store.store import IN_MEMORY, Store
 from hopstack.store.work_folder import WorkFolder, work_folder
-from hopstack.training.device import checked_device, choose_device
+from hopstack.training.device import checked_device
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,7 @@ class Resources:
     @contextmanager
     def open(self, job: Job, data: Data) -> Iterator[tuple[Workspace, Data]]:
         """Past the budget the data is a copy in mapped files, so the original can be let go."""
-        # A worker must not settle "auto" for itself, since it is given a GPU only if we ask.
-        device = choose_device(self.device) if self.workers.count() else checked_device(self.device)
+        device = checked_device(self.device, self.workers)
         with progress_bar(self.verbose) as progress, ExitStack() as stack:
             store: Store = IN_MEMORY
             if job.maps(data, self.memory) and (work := self._folder(job, data, progress, stack)):

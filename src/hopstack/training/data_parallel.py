@@ -55,6 +55,7 @@ class TeamTrainer(Trainer):
 
         if self.finished():
             return
+        self.run.workers.used = True
         start, mapped = (self.checkpointed(), self.curves), self.inputs.store.mapped
         problem = self.network, self.inputs, mapped, self.labels, self.schedule, self.run
         with closing(run_as_team(train_share, self.size, start, *problem)) as snapshots:

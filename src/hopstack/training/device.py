@@ -1,11 +1,17 @@
 """Where a network runs. torch is imported only if the answer depends on it."""
 
-from hopstack.messages import InputError, unknown_name
+from hopstack.messages import InputError, note, unknown_name
+from hopstack.parallel.workers import HERE, Workers
 
 
-def checked_device(name: str) -> str:
-    """Refuse a device that is not there. "auto" stays open, since no network may ever run."""
-    return name if name == "auto" else choose_device(name)
+def checked_device(name: str, workers: Workers = HERE) -> str:
+    """Refuse a device that is not there. "auto" stays open, since no network may ever run.
+
+    A cluster's GPUs may all be on other machines, so there each process settles "cuda" for itself.
+    """
+    if name == "auto" or (name == "cuda" and workers.count(gpu=True)):
+        return name
+    return choose_device(name)
 
 
 def choose_device(name: str) -> str:
@@ -23,6 +29,11 @@ def choose_device(name: str) -> str:
     return f"cuda:{index or cuda.current_device()}"
 
 
-def is_gpu(name: str) -> bool:
-    """Whether the name is settled on a GPU. It always is settled where there are workers."""
-    return name.startswith("cuda")
+def asks_for_gpu(name: str, workers: Workers) -> bool:
+    """Whether a task that runs a network does. This machine's own GPUs play no part."""
+    return name.startswith("cuda") or (name == "auto" and workers.has_gpu())
+
+
+def warn_of_idle_gpu(name: str, reason: str) -> None:
+    if name.startswith("cuda"):
+        note("warning", f"The device {name!r} is not used: only networks run there, and {reason}.")

@@ -16,7 +16,6 @@ from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.plan import Plan, checked_seed
 from hopstack.pipeline.supervision import labels_of
 from hopstack.pipeline.workspace import Workspace
-from hopstack.training.device import is_gpu
 from hopstack.validation.splits import make_splits
 
 
@@ -42,9 +41,12 @@ def evaluate(
 
     # A single run stays here, from where its parts can go to the workers.
     workers = space.store.within_reach(space.workers) if len(splits) > 1 else HERE
+    gpu = plan.recipe.asks_for_gpu(plan.run(space))
+    if workers.count() and not gpu:  # Nor may it take one that Ray has not given it.
+        space = replace(space, device="cpu")
     shared, finished = (plan, data, space, splits, gin_protocol), {}
     with collecting_notes():
-        for index, run in workers.run(_run, range(len(splits)), *shared, gpu=is_gpu(space.device)):
+        for index, run in workers.run(_run, range(len(splits)), *shared, gpu=gpu):
             finished[index] = run
             if workers.count():  # A run that is here reports its own progress.
                 space.progress("Runs", len(finished), len(splits))

@@ -129,7 +129,14 @@ def _label(variant: str) -> str:
 def _parts(dataset: str) -> list[Part]:
     runs, seconds = (3, 13) if dataset == "minesweeper" else (5, 5)
     return [
-        Part(f"{dataset}/conditioning", 3, 0.5, partial(measure_conditioning, dataset), dataset),
+        Part(
+            f"{dataset}/conditioning",
+            3,
+            0.5,
+            partial(measure_conditioning, dataset),
+            dataset,
+            trains=False,
+        ),
         *(
             Part(
                 f"{dataset}/{variant}",

@@ -65,7 +65,10 @@ def _high_range(low_shares: dict[str, float]) -> str:
 FIGURE = PaperFigure(
     "Energy in the low and the high channel",
     _METHOD,
-    tuple(Part(name, 1, 0.2, partial(measure, name), name) for name in (*_CITATIONS, *_OTHERS)),
+    tuple(
+        Part(name, 1, 0.2, partial(measure, name), name, trains=False)
+        for name in (*_CITATIONS, *_OTHERS)
+    ),
     draw,
     findings,
 )

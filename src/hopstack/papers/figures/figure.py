@@ -29,6 +29,7 @@ class Part:
         seconds: About what one run takes on one core of an AMD EPYC.
         measure: Makes one run, given a seed and a device, and returns JSON values.
         dataset: The named dataset that it needs.
+        trains: Whether it trains a network.
     """
 
     name: str
@@ -36,6 +37,7 @@ class Part:
     seconds: float
     measure: Callable[[int, str], Result]
     dataset: str | None = None
+    trains: bool = True
 
     def work(self) -> Work:
         return Work(products=self.seconds / 2, passes=self.seconds / 2)

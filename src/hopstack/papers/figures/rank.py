@@ -130,7 +130,11 @@ FIGURE = PaperFigure(
     _METHOD,
     tuple(
         Part(
-            f"{network}/{name}", _RUNS[network], _SECONDS[network], partial(measure, network, name)
+            f"{network}/{name}",
+            _RUNS[network],
+            _SECONDS[network],
+            partial(measure, network, name),
+            trains=False,
         )
         for network in NETWORKS
         for name in ACTIVATIONS

@@ -77,7 +77,14 @@ FIGURE = PaperFigure(
     "The operator's spectrum (Break the Ceiling, Figure 6)",
     _METHOD,
     tuple(
-        Part(f"{dataset}/{way}", 1, 3 if exact else 0.3, partial(measure, dataset, exact), dataset)
+        Part(
+            f"{dataset}/{way}",
+            1,
+            3 if exact else 0.3,
+            partial(measure, dataset, exact),
+            dataset,
+            trains=False,
+        )
         for dataset in _DATASETS
         for way, exact in _WAYS.items()
         if not (exact and dataset == "pubmed")
