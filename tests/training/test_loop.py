@@ -1,15 +1,19 @@
 import pickle
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import generated
 import numpy as np
 import pytest
 import torch
+from safetensors import SafetensorError
 from sklearn.base import clone
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from hopstack import Graph, InputError, NodeClassifier, load
 from hopstack.graph.labels import Split
+from hopstack.messages import collecting_notes
 from hopstack.nn import FBGCN, Snowball, TruncatedKrylov
 from hopstack.training import checkpoint
 from hopstack.training.loop import Trainer
@@ -64,6 +68,21 @@ def test_resuming_reaches_the_same_result(graph, tmp_path, monkeypatch, model, s
 
     broken.set_params(random_state=1).fit(graph, checkpoints=tmp_path, resume=True)
     assert epochs[12] == 1, "another seed must not pick up this checkpoint"
+
+
+@pytest.mark.parametrize("error", [SafetensorError("No space left"), OSError(28, "No space left")])
+def test_a_full_disk_at_a_checkpoint_is_one_warning(graph, tmp_path, monkeypatch, error):
+    def full(*_, **__):
+        raise error
+
+    monkeypatch.setattr(checkpoint, "SECONDS_BETWEEN", 0)
+    monkeypatch.setattr(checkpoint, "save_file", full)
+    with collecting_notes() as notes:
+        model = NodeClassifier("mlp", settings={"epochs": 3}, device="cpu")
+        model.fit(graph, checkpoints=tmp_path / "kept")
+    assert ["checkpoint could not be written" in each.text for each in notes] == [True]
+    assert model.history_ == fitted(graph, "mlp", epochs=3).history_
+    assert not list(tmp_path.iterdir())
 
 
 def test_class_weights_find_a_rare_class():
@@ -158,6 +177,21 @@ def test_a_callback_that_draws_changes_no_result(graph, model, settings):
     own = torch.Generator().manual_seed(5)
     assert len(drawn) >= 4
     assert drawn == [torch.rand(1, generator=own) for _ in drawn], "the fit drew in between"
+
+
+def test_fits_in_two_threads_each_repeat_their_own_result(graph, monkeypatch):
+    def losses(seed):
+        model = NodeClassifier("gcn", settings={"epochs": 8}, device="cpu", random_state=seed)
+        return model.fit(graph).history_["train_loss"]
+
+    def drawn_after_a_pause(*arguments, draw=torch.randint, **options):
+        time.sleep(0.001)  # For the other thread to go on in.
+        return draw(*arguments, **options)
+
+    alone = [losses(1), losses(2)]
+    monkeypatch.setattr(torch, "randint", drawn_after_a_pause)
+    with ThreadPoolExecutor(2) as threads:
+        assert list(threads.map(losses, [1, 2])) == alone
 
 
 @pytest.mark.parametrize(("model", "settings"), [("auto", {}), ("fb-sage", {}), *RANDOM_MODELS])

@@ -14,7 +14,7 @@ from scipy import sparse
 from torch import Tensor
 
 from hopstack.features.inputs import Inputs
-from hopstack.messages import note
+from hopstack.messages import InputError, note
 from hopstack.store.writing import whole_file
 from hopstack.targets.examples import Supervision
 
@@ -62,9 +62,15 @@ class Checkpoint:
         start = time.monotonic()
         if start < self._due and not (last and self.path.exists()):
             return
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with whole_file(self.path) as path:
-            named = {str(index): tensor.detach() for index, tensor in enumerate(tensors())}
-            save_file(named, path, metadata={"curves": json.dumps(curves)})
+        named = {str(index): tensor.detach() for index, tensor in enumerate(tensors())}
+        try:
+            with whole_file(self.path) as path:
+                save_file(named, path, metadata={"curves": json.dumps(curves)})
+        except (InputError, SafetensorError):
+            note(
+                "warning",
+                f"A checkpoint could not be written to {self.path.parent}, whose disk may be full. "
+                "The fit goes on, but make room for its results.",
+            )
         taken = time.monotonic() - start
         self._due = start + max(SECONDS_BETWEEN, SECONDS_BETWEEN and taken / _MOST_TIME_SAVING)

@@ -2,8 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from threading import RLock
 
 import torch
+
+# torch's own generators belong to the process, so fits in several threads take turns with them.
+_TURNS = RLock()
 
 
 class Randomness:
@@ -26,11 +30,12 @@ class Randomness:
 
         Modules take no generator, in torch and PyG alike, for their weights or their dropout.
         """
-        self._swap()
-        try:
-            yield
-        finally:
+        with _TURNS:
             self._swap()
+            try:
+                yield
+            finally:
+                self._swap()
 
     def _swap(self) -> None:
         defaults = [torch.default_generator]
