@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import GridSearchCV, cross_val_score
 
 from hopstack import Graph, GraphClassifier, InputError, NodeClassifier, load
 from hopstack.graph.labels import Split
@@ -146,3 +146,13 @@ def test_a_file_that_claims_a_huge_network_allocates_nothing(graph, tmp_path, cl
 def test_one_label_in_each_class_gives_no_estimate():
     graph, _ = generated.labelled_graph(labelled=3)
     assert NodeClassifier("gcn", settings=QUICK, cross_validate=True).fit(graph).estimate_ is None
+
+
+def test_a_grid_search_can_vary_one_setting():
+    given = {"epochs": 1, "depth": 1}
+    grid = {"settings__width": [3, 5]}
+    search = GridSearchCV(GraphClassifier("gin", settings=given), grid, cv=2, error_score="raise")
+    best = search.fit(*generated.shapes(12)).best_estimator_
+    assert best.settings == given | {"width": search.best_params_["settings__width"]}
+    assert best.settings_["width"] in (3, 5)
+    assert given == {"epochs": 1, "depth": 1}

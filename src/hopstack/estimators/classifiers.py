@@ -70,6 +70,13 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
         self.work_folder = work_folder
         self.ray = ray
 
+    def set_params(self, **params: Any) -> Self:
+        """As in scikit-learn. `settings__width=128` changes one setting, as a grid search does."""
+        named = [name for name in params if name.startswith("settings__")]
+        if changes := {name.removeprefix("settings__"): params.pop(name) for name in named}:
+            params["settings"] = {**(params.get("settings", self.settings) or {}), **changes}
+        return super().set_params(**params)
+
     def fit(
         self,
         data: Any,
