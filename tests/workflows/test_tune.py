@@ -1,3 +1,4 @@
+import sqlite3
 from dataclasses import replace
 
 import generated
@@ -104,4 +105,22 @@ def test_refusals(tmp_path, monkeypatch):
         search(noisy_graph(), tmp_path, 2)
     (tmp_path / STUDY_FILE).write_text("not a database, but long enough to be read as one")
     with pytest.raises(InputError, match="cannot be used"):
+        search(noisy_graph(), tmp_path, 1)
+
+
+@pytest.mark.parametrize("name", ["a{b}", "why?not", "50%20 #1"])
+def test_the_study_is_kept_in_a_folder_of_any_name(tmp_path, name):
+    search(noisy_graph(), tmp_path / name, 2, model="label-propagation")
+    assert search(noisy_graph(), tmp_path / name, 1, model="label-propagation")["trials"] == 2
+    assert sorted(tmp_path.rglob("*")) == [tmp_path / name, tmp_path / name / STUDY_FILE]
+
+
+def test_a_full_disk_under_the_study_is_one_message(tmp_path, monkeypatch):
+    def connect(*arguments, real=sqlite3.connect, **options):
+        connection = real(*arguments, **options)
+        connection.execute("PRAGMA max_page_count = 2")
+        return connection
+
+    monkeypatch.setattr(sqlite3, "connect", connect)
+    with pytest.raises(InputError, match=r"disk is full\)\. Make room"):
         search(noisy_graph(), tmp_path, 1)

@@ -1,9 +1,11 @@
 """Bayesian search over a model's settings, scored without the test labels."""
 
 import hashlib
+import sqlite3
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +14,13 @@ from optuna.trial import FrozenTrial, TrialState
 
 from hopstack.graph.labels import Groups
 from hopstack.graph.units import Data
-from hopstack.messages import InputError
+from hopstack.messages import InputError, note
 from hopstack.parallel.tasks import WorkersLostError
 from hopstack.pipeline.lookup import model_names
 from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.workspace import Workspace
 from hopstack.progress import no_progress
 from hopstack.training.checkpoint import fingerprint
-from hopstack.training.device import is_gpu
 from hopstack.validation.folds import Folds
 from hopstack.validation.imitation import Imitation
 from hopstack.workflows.objective import Objective
@@ -55,6 +56,10 @@ def tune(
     if not len(labels.val) and not labels.target.can_cross_validate(labels.train.values):
         raise InputError("Tuning needs validation labels, or two labels in some class. Add more.")
     varied = {key: choices for key, choices in recipe.space.items() if key not in plan.changed}
+    if not varied:
+        fixed = ", ".join(recipe.space)
+        note("warning", f"All that tune varies is fixed ({fixed}), so it makes only one trial.")
+        trials = 1
     objective = Objective(recipe, blocks, plan.settings, varied, run)
     folds = Imitation.of(blocks, data.groups, plan.seed).folds
     steps = _trials_on_ray if space.store.within_reach(space.workers).count() else _trials_here
@@ -116,7 +121,11 @@ def _trials_on_ray(study: optuna.Study, objective: Objective, limit: int) -> _St
         known = done[: len(done) - len(done) % _ROUND]
         numbers = range(len(done), min(len(known) + _ROUND, limit))
         tasks = [(number, _seed(study, objective, number)) for number in numbers]
-        workers, gpu, early = objective.run.workers, is_gpu(objective.run.device), {}
+        workers, gpu, early = (
+            objective.run.workers,
+            objective.recipe.asks_for_gpu(objective.run),
+            {},
+        )
         with closing(workers.run(_try_apart, tasks, objective, known, gpu=gpu)) as finished:
             for number in numbers:
                 while number not in early:
@@ -173,21 +182,24 @@ def _quiet_optuna() -> Iterator[None]:
 
 @contextmanager
 def _open_study(path: Path, name: str) -> Iterator[optuna.Study]:
-    from sqlalchemy import URL
     from sqlalchemy.exc import DatabaseError
 
     path.parent.mkdir(parents=True, exist_ok=True)
     storage = None
     try:
-        storage = optuna.storages.RDBStorage(str(URL.create("sqlite", database=str(path))))
+        # The path stays out of the URL, which Optuna formats at {} and SQLAlchemy cuts at ?.
+        opening = {"creator": partial(sqlite3.connect, path, check_same_thread=False)}
+        storage = optuna.storages.RDBStorage(f"sqlite:///{STUDY_FILE}", engine_kwargs=opening)
         study = _create_study(storage=storage, study_name=name, load_if_exists=True)
         if study.user_attrs.get("format_version", STUDY_VERSION) > STUDY_VERSION:
             raise InputError(f"The study {path} is from a newer hopstack. Install that one.")
         study.set_user_attr("format_version", STUDY_VERSION)
         yield study
-    except DatabaseError as error:
+    except (DatabaseError, optuna.exceptions.StorageInternalError) as error:
+        reason = getattr(error, "orig", None) or getattr(error.__cause__, "orig", error)
+        remedy = "Make room there" if "full" in str(reason) else "Move it away"
         raise InputError(
-            f"The study {path} cannot be used ({error.orig}). Move it away, or change --out."
+            f"The study {path} cannot be used ({reason}). {remedy}, or change --out."
         ) from error
     finally:
         if storage is not None:
