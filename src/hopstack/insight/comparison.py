@@ -4,6 +4,8 @@ import numpy as np
 
 from hopstack.auto.learners.linear import LinearModel
 from hopstack.features.blocks import Blocks
+from hopstack.messages import note
+from hopstack.targets.categorical import categorical
 from hopstack.training.run import Run
 from hopstack.validation.held_out import HeldOut
 
@@ -24,6 +26,18 @@ def linear_on_features(blocks: Blocks, held_out: HeldOut) -> np.ndarray:
         linear = LinearModel.fit(fold, Run(), {blocks.own_features: 1}, penalty=0.1).model
         outputs[part] = linear.outputs_of(fold, held.rows[part])
     return outputs
+
+
+def constant_outputs(held_out: HeldOut, metric: str) -> np.ndarray:
+    """The best answer that is the same for all the held-out rows."""
+    held = held_out.examples
+    constant = categorical(held.target).best_constant(held.values[held_out.typical], metric)
+    return np.tile(constant, (len(held), 1))
+
+
+def warn_unless_better_than_constant(held_out: HeldOut, metric: str) -> None:
+    if advantage(metric, held_out, held_out.rival(constant_outputs(held_out, metric), metric)) < 1:
+        note("warning", "The model is not clearly better than always giving the same answer.")
 
 
 def advantage(metric: str, held_out: HeldOut, rival: HeldOut) -> int:

@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
-from hopstack.insight.comparison import advantage, linear_on_features
+from hopstack.insight.comparison import advantage, constant_outputs, linear_on_features
 from hopstack.report.subject import Subject
 from hopstack.validation.held_out import HeldOut
 
@@ -51,8 +49,6 @@ def verdict(subject: Subject) -> Verdict:
 
     rivals = _rivals(subject, held_out)
     metric = summary["metric"]
-    if advantage(metric, held_out, rivals[_CONSTANT]) < 1:
-        warnings.insert(0, "The model is not clearly better than always giving the same answer.")
     scores = {name: rival.score(metric) for name, rival in rivals.items()}
     remark = _on_the_graph(subject, held_out, rivals)
     return Verdict(remark, scores, warnings + summary["estimate"]["caveats"])
@@ -63,9 +59,8 @@ def _rivals(subject: Subject, held_out: HeldOut) -> dict[str, HeldOut]:
     if "Features only" not in rivals and subject.inputs.features.shape[1]:
         scores = linear_on_features(subject.blocks, held_out)
         rivals = {"Linear, features only": scores} | rivals
-    metric, held = subject.summary["metric"], held_out.examples
-    constant = subject.target.best_constant(held.values[held_out.typical], metric)
-    rivals[_CONSTANT] = np.tile(constant, (len(held), 1))
+    metric = subject.summary["metric"]
+    rivals[_CONSTANT] = constant_outputs(held_out, metric)
     return {name: held_out.rival(outputs, metric) for name, outputs in rivals.items()}
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from hopstack.analysis.summary import describe
 from hopstack.graph.units import Data, with_edges
+from hopstack.insight.comparison import warn_unless_better_than_constant
 from hopstack.messages import collecting_notes, note
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.plan import Plan
@@ -73,6 +74,8 @@ def _fit(plan: Plan, data: Data, space: Workspace, out: Path, resume: bool) -> S
     outputs, held_out = pipeline.model.outputs(blocks), pipeline.held_out
     seconds = {"fit": round(fitted - start, 2), "predict": round(time.perf_counter() - fitted, 2)}
     blocks.release()
+    if held_out and len(held_out.examples):
+        warn_unless_better_than_constant(held_out, plan.metric)
     labels = labels_of(data)
     tested = data.splits and pipeline.tested(labels, data.splits[0].test, outputs)
     summary = {
