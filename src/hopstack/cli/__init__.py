@@ -1,9 +1,12 @@
 """The command line. A command imports what it needs only once it runs."""
 
 import atexit
+import errno
 import gc
 import io
+import os
 import sys
+from typing import NoReturn
 
 import typer
 
@@ -12,17 +15,20 @@ from hopstack.cli.evaluate import evaluate
 from hopstack.cli.explain import explain
 from hopstack.cli.fit import fit
 from hopstack.cli.inspect import inspect
-from hopstack.cli.options import with_options
+from hopstack.cli.options import Command, Commands, with_options
 from hopstack.cli.predict import predict
 from hopstack.cli.reproduce import reproduce
 from hopstack.cli.suggest import suggest
 from hopstack.cli.terminal import printable
 from hopstack.cli.tune import tune
 from hopstack.messages import InputError
+from hopstack.parallel.container import cpu_quota
+from hopstack.training.refusals import memory_may_run_out
 
 __all__ = ["main"]
 
 app = typer.Typer(
+    cls=Commands,
     help="Label the nodes of a graph, or whole graphs, from a few examples.",
     epilog="Start with: hopstack demo",
     no_args_is_help=True,
@@ -31,21 +37,41 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (demo, fit, predict, inspect, evaluate, tune, suggest, explain, reproduce):
-    app.command()(with_options(command))
+    app.command(cls=Command)(with_options(command))
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Run a command. Bad input ends in one message and exit status 2."""
+    """Run a command. Bad input, or too little memory or disk, ends in one message and status 2."""
     if arguments is None:
         _spare_the_collector()
+        _keep_to_the_quota(sys.argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A label that the terminal's encoding lacks is spelt out, as it is on standard error.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(arguments, prog_name="hopstack")
+        with memory_may_run_out():
+            app(arguments, prog_name="hopstack")
     except InputError as error:
-        print(f"Error: {printable(str(error))}", file=sys.stderr)
-        sys.exit(2)
+        _refuse(str(error))
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        _refuse(f"Cannot write {error.filename or 'the output'}: {error.strerror}. Make room.")
+
+
+def _refuse(message: str) -> NoReturn:
+    print(f"Error: {printable(message)}", file=sys.stderr)
+    sys.exit(2)
+
+
+def _keep_to_the_quota(arguments: list[str]) -> None:
+    """OpenBLAS and torch start a thread for each of the host's cores, whatever a container may use.
+
+    Ray reads the quota itself, and each of its workers would inherit the whole of it from here.
+    """
+    on_ray = any(argument.partition("=")[0] == "--ray" for argument in arguments)
+    if (quota := cpu_quota()) and quota < len(os.sched_getaffinity(0)) and not on_ray:
+        os.environ.setdefault("OMP_NUM_THREADS", str(quota))
 
 
 def _spare_the_collector() -> None:

@@ -6,6 +6,7 @@ import typer
 
 from hopstack.cli.data import DataOptions
 from hopstack.cli.model import ModelOptions
+from hopstack.cli.options import warn_of_unused
 from hopstack.cli.resources import ResourceOptions
 from hopstack.cli.terminal import OutputOptions, percent
 from hopstack.messages import unknown_name
@@ -42,6 +43,8 @@ def evaluate(
         from hopstack.workflows import evaluate as workflow
 
         plan = model.plan(graph)
+        if plan.effort != ModelOptions.effort and plan.model != "auto":
+            warn_of_unused("--effort", f"evaluate fits {plan.model} once for each split")
         with allowed.open(plan.job(graph), graph) as (space, graph):
             result = workflow.evaluate(
                 plan,
@@ -52,6 +55,8 @@ def evaluate(
                 validation=not no_validation,
                 gin_protocol=protocol == "gin",
             )
+        if no_validation and result["split"].startswith(("folds", "group")):
+            warn_of_unused("--no-validation", "folds have no validation labels")
     sizes = ", ".join(f"{count:,} {part}" for part, count in result["runs"][0]["labels"].items())
     seconds = sum(run["seconds"] for run in result["runs"])
     rows = [

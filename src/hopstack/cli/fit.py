@@ -8,6 +8,7 @@ import typer
 from hopstack.cli.data import DataOptions
 from hopstack.cli.extras import ExtraOptions
 from hopstack.cli.model import ModelOptions
+from hopstack.cli.options import warn_of_unused
 from hopstack.cli.resources import ResourceOptions
 from hopstack.cli.terminal import OutputOptions, percent
 
@@ -48,15 +49,17 @@ def run_fit(
     extras: ExtraOptions = _NO_EXTRAS,
     resources: ResourceOptions = _DEFAULT_RESOURCES,
 ) -> dict[str, Any]:
-    from hopstack.store.writing import RESULT_FILES, check_output
+    from hopstack.store.writing import RESULT_FILES, alone_in, check_output
 
     results = [out / name for name in RESULT_FILES]
     check_output(results, data.paths())
     extras.check(results, data.paths())
-    with output.notes(), resources.joined(model.device, output) as allowed:
+    with output.notes(), alone_in(out), resources.joined(model.device, output) as allowed:
         graph = data.load(labels_needed=True)
-        from hopstack.workflows.fit import fit_to_folder
+        from hopstack.workflows.fit import CHECKPOINTS, fit_to_folder
 
+        if resume and not any((out / CHECKPOINTS).glob("*")):
+            warn_of_unused("--resume", f"no run has left a checkpoint in {out}")
         plan = model.plan(graph, cross_validate=model.checks or extras.coverage is not None)
         options: dict[str, Any] = {"resume": resume, "report": report} | vars(extras)
         with allowed.open(plan.job(graph), graph) as (space, graph):

@@ -21,7 +21,7 @@ _METRICS = "accuracy, balanced-accuracy, macro-f1, micro-f1, roc-auc or pr-auc."
 _option = panel("Model")
 
 
-Device = Annotated[str, _option("--device", "NAME", "auto, cpu or cuda.")]
+Device = Annotated[str, _option("--device", "NAME", "Where networks run: auto, cpu or cuda.")]
 Seed = Annotated[int, _option("--seed", "N", "The same seed gives the same result.")]
 
 

@@ -7,6 +7,32 @@ from collections.abc import Callable
 from typing import Any, get_type_hints
 
 import typer
+from typer.core import TyperCommand, TyperGroup
+
+from hopstack.messages import note
+
+
+class _BareSwitches:
+    """In the help, typer would follow each switch with <bool>, as though it took a value."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        parameters = super().get_params(ctx)  # type: ignore[misc]
+        for parameter in parameters:
+            if getattr(parameter, "is_flag", False):
+                parameter.metavar = ""
+        return parameters
+
+
+class Command(_BareSwitches, TyperCommand):
+    pass
+
+
+class Commands(_BareSwitches, TyperGroup):
+    pass
+
+
+def warn_of_unused(flag: str, reason: str) -> None:
+    note("warning", f"{flag} has no effect here, since {reason}.")
 
 
 def with_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from hopstack.cli.model import Device
-from hopstack.cli.resources import Ray
+from hopstack.cli.options import warn_of_unused
+from hopstack.cli.resources import Ray, joined_to
 from hopstack.cli.terminal import OutputOptions
-from hopstack.parallel.workers import workers_at
 
 if TYPE_CHECKING:
     from hopstack.papers.experiment import Cell
@@ -53,7 +53,9 @@ def reproduce(
 
     with output.notes():
         cells, log = select(experiment, only or []), RunLog(job.out)
-        (_list if list_cells else _run)(cells, log, job, choose_device(job.device), output)
+        # The times are estimated for this machine, which need not have a cluster's GPUs.
+        device = choose_device("auto" if job.ray and job.device == "cuda" else job.device)
+        (_list if list_cells else _run)(cells, log, job, device, output)
 
 
 def _list(
@@ -62,6 +64,9 @@ def _list(
     from hopstack.papers.readings import duration
     from hopstack.papers.runner import seconds_left
 
+    for name in ("minutes", "page", "ray"):
+        if getattr(job, name) is not None:
+            warn_of_unused(f"--{name}", "--list runs nothing")
     listed: list[dict[str, Any]] = [
         {
             "cell": cell.name,
@@ -104,8 +109,8 @@ def _run(
     check_output([page, job.out / TABLE])
     say(f"To do: {remaining()}. Ctrl-C keeps every finished run.")
     try:
-        with workers_at(job.ray) as workers:
-            for run in run_cells(cells, log, job.runs, job.minutes, device, workers):
+        with joined_to(job.ray) as workers:
+            for run in run_cells(cells, log, job.runs, job.minutes, job.device, workers):
                 say(f"Stored run {run.seed + 1} of {run.cell}.")
     finally:
         log.refresh()

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from hopstack.cli.options import panel
+from hopstack.cli.options import panel, warn_of_unused
 from hopstack.cli.terminal import OutputOptions
-from hopstack.parallel.workers import workers_at
+from hopstack.parallel.workers import Workers, workers_at
 
 if TYPE_CHECKING:
     from hopstack.pipeline.workspace import Resources
@@ -26,6 +26,15 @@ _option = panel("Resources")
 Ray = Annotated[str | None, _option("--ray", "ADDRESS", _RAY)]
 
 
+@contextmanager
+def joined_to(ray: str | None) -> Iterator[Workers]:
+    """The workers of a whole command."""
+    with workers_at(ray) as workers:
+        yield workers
+    if ray is not None and not workers.used:
+        warn_of_unused("--ray", "none of this work can be shared out")
+
+
 @dataclass(frozen=True)
 class ResourceOptions:
     """The fields are the estimators' arguments of the same names."""
@@ -39,7 +48,7 @@ class ResourceOptions:
         """Join Ray, if it is asked for. That comes first, since it may be refused."""
         from hopstack.pipeline.workspace import Resources
 
-        with workers_at(self.ray) as workers:
+        with joined_to(self.ray) as workers:
             yield Resources(
                 device=device,
                 memory=self.memory,

@@ -35,12 +35,14 @@ def suggest(
         from hopstack.pipeline.pipeline import Pipeline
         from hopstack.pipeline.plan import Plan, checked_seed
         from hopstack.pipeline.workspace import Resources
+        from hopstack.training.device import checked_device, warn_of_idle_gpu
 
+        warn_of_idle_gpu(checked_device(device), "suggest trains none")
         labelled = int(settled_rows(graph).sum())
         if can_learn(graph):
             basis = "typical of the parts that a model fitted on the labels is unsure of"
             plan = Plan.of(graph, effort="quick", seed=seed)
-            resources = Resources(device=device, verbose=not output.quiet)
+            resources = Resources(device="cpu", verbose=not output.quiet)
             with resources.open(plan.job(graph), graph) as (space, graph):
                 table = suggestions(graph, count, seed, Pipeline.fit(plan, graph, space))
         else:

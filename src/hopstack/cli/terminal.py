@@ -13,7 +13,10 @@ import typer
 
 from hopstack.messages import Note, collecting_notes, logger
 
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+# The second set changes the direction of a line, or breaks it.
+_CONTROL = re.compile(
+    r"[\x00-\x09\x0b-\x1f\x7f-\x9f]|[\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]"
+)
 
 Lines = Sequence[tuple[str, str]]
 

@@ -7,6 +7,7 @@ import typer
 from hopstack.cli.data import DataOptions
 from hopstack.cli.fit import OutFolder, summary_rows
 from hopstack.cli.model import ModelOptions
+from hopstack.cli.options import warn_of_unused
 from hopstack.cli.resources import ResourceOptions
 from hopstack.cli.terminal import OutputOptions, percent
 from hopstack.messages import counted, note
@@ -29,14 +30,19 @@ def tune(
 
     Example: hopstack tune --dataset cora --model krylov --trials 50 --out tuned
     """
-    from hopstack.store.writing import RESULT_FILES, check_output
+    from hopstack.store.writing import RESULT_FILES, alone_in, check_output
     from hopstack.workflows import tune as workflow
     from hopstack.workflows.fit import fit_to_folder
 
     check_output([out / name for name in (*RESULT_FILES, workflow.STUDY_FILE)], data.paths())
-    with output.notes(), resources.joined(model.device, output) as allowed:
+    with output.notes(), alone_in(out), resources.joined(model.device, output) as allowed:
         graph = data.load(labels_needed=True)
         plan = model.plan(graph, cross_validate=model.checks)
+        fixed = ", ".join(name for name in plan.recipe.space if name in plan.changed)
+        if model.preset is not None:
+            note("warning", f"--preset fixes {fixed}. To search those, give --model {plan.model}.")
+        if patience is not None and patience >= trials:
+            warn_of_unused("--patience", f"the search ends after {counted(trials, 'trial')} anyway")
         with allowed.open(plan.job(graph), graph) as (space, graph):
             search = workflow.tune(plan, graph, space, out, trials, patience)
             search["flags"] = _flags(plan.model, search["settings"], model)

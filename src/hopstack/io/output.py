@@ -11,12 +11,14 @@ from hopstack.io.formulas import neutralise
 from hopstack.messages import InputError
 from hopstack.store.writing import check_output, whole_file
 
-_NOT_WRITTEN = (".xlsx", ".xls", ".ods", ".json", ".gz", ".zip")
+_PARQUET, _TSV = (".parquet", ".pq"), (".tsv", ".tab")
+# All but the first promise no format of their own.
+_CSV = (".csv", "", ".txt", ".dat", ".out", ".tmp")
 
 
 def check_table(path: str | Path, inputs: Iterable[str | Path] = ()) -> None:
     """As `check_output`, for a file that `write_table` is to write."""
-    if Path(path).suffix.lower() in _NOT_WRITTEN:
+    if Path(path).suffix.lower() not in (*_PARQUET, *_TSV, *_CSV):
         raise InputError(f"Cannot write {path}: end its name in .csv, .tsv or .parquet.")
     check_output([path], inputs)
 
@@ -30,12 +32,12 @@ def write_table(table: pl.DataFrame | Iterable[pl.DataFrame], path: str | Path) 
     suffix = Path(path).suffix.lower()
     frames = [table] if isinstance(table, pl.DataFrame) else table
     with whole_file(path) as temporary:
-        if suffix in (".parquet", ".pq"):
+        if suffix in _PARQUET:
             _write_parquet(frames, temporary)
             return
         with temporary.open("wb") as file:
             for number, frame in enumerate(frames):
-                _write_text(frame, file, "\t" if suffix in (".tsv", ".tab") else ",", number == 0)
+                _write_text(frame, file, "\t" if suffix in _TSV else ",", number == 0)
 
 
 def _write_parquet(frames: Iterable[pl.DataFrame], path: Path) -> None:
