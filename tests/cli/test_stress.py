@@ -24,6 +24,12 @@ def _in_a_folder_and_without_a_page(tmp_path, monkeypatch):
     monkeypatch.setattr("hopstack.report.page.render", lambda *_: "")
 
 
+@pytest.fixture
+def pretend_gpu(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
+
+
 def test_a_second_fit_into_one_folder_waits_for_the_first(files, tmp_path, monkeypatch):
     events, fitting, waiting, fit = [], Event(), Event(), Pipeline.fit
 
@@ -74,6 +80,7 @@ def test_running_out_of_room_is_one_message(run, files, monkeypatch, failing, me
         (["tune", *PROPAGATE, *OUT, "--trials", 1, "--patience", 5], "--patience has no effect"),
         (["evaluate", *PROPAGATE, *QUICK], "--effort has no effect"),
         (["evaluate", *PROPAGATE, "--no-validation"], "--no-validation has no effect"),
+        (["fit", *PRESET, *QUICK, *OUT, "--set", "sharpening=1"], "since consistency is 0"),
         (["fit", *PROPAGATE, *OUT, "--resume"], "--resume has no effect"),
         (["fit", *PROPAGATE, *OUT, *QUICK, "--ray", "local"], "--ray has no effect"),
         (["fit", *PROPAGATE, *OUT, "--device", "cuda"], "label-propagation is none"),
@@ -82,11 +89,24 @@ def test_running_out_of_room_is_one_message(run, files, monkeypatch, failing, me
     ],
 )
 def test_a_flag_that_does_not_apply_is_warned_of(
-    run, files, pretend_ray, monkeypatch, arguments, warning
+    run, files, pretend_ray, pretend_gpu, arguments, warning
 ):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
     assert run(*arguments, *files, "--quiet").err.count(warning) == 1
+
+
+def test_a_saved_model_without_a_network_has_no_use_for_a_gpu(run, files, pretend_gpu):
+    run("fit", *files, *PROPAGATE, *OUT)
+    given = ["out/model.safetensors", *files, "--device", "cuda"]
+    assert run("predict", *given, "--out", "a.csv").err.count("this model has none") == 1
+    assert run("explain", *given, "--node", "050").err.count("this model has none") == 1
+
+
+def test_another_split_leaves_the_split_column_unused(run, files):
+    parts = pl.Series("part", ["train", "test"] * 45)
+    pl.read_csv(files[3], infer_schema=False).with_columns(parts).write_csv(files[3])
+    evaluate = ["evaluate", *files, *PROPAGATE, "--split-column", "part"]
+    assert "no effect" not in run(*evaluate).err
+    assert "--split-column has no effect" in run(*evaluate, "--split", "folds:2").err
 
 
 def test_flags_that_apply_are_not(run, files, pretend_ray):

@@ -62,5 +62,8 @@ class Ensemble(Model):
     def blend_for(self, blocks: Blocks) -> Blend:
         return self.blend
 
+    def has_network(self) -> bool:
+        return any(first.has_network() for first, *_ in self.members.values())
+
     def obstacle(self) -> str | None:
         return next(filter(None, (first.obstacle() for first, *_ in self.members.values())), None)

@@ -57,6 +57,8 @@ def evaluate(
             )
         if no_validation and result["split"].startswith(("folds", "group")):
             warn_of_unused("--no-validation", "folds have no validation labels")
+        if data.split_column is not None and result["split"] != "public":
+            warn_of_unused("--split-column", f"the split is {result['split']}")
     sizes = ", ".join(f"{count:,} {part}" for part, count in result["runs"][0]["labels"].items())
     seconds = sum(run["seconds"] for run in result["runs"])
     rows = [

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
-from hopstack.cli.options import panel
+from hopstack.cli.options import panel, warn_of_unused
 from hopstack.messages import InputError
 
 if TYPE_CHECKING:
@@ -46,19 +46,25 @@ class ModelOptions:
     device: Device = "auto"
 
     def plan(self, data: "Data", cross_validate: bool = False) -> "Plan":
+        from hopstack.models.settings import idle_settings
         from hopstack.pipeline.plan import Plan
 
         model, published = self._start()
-        return Plan.of(
+        given = dict(_setting(text) for text in self.settings or [])
+        plan = Plan.of(
             data,
             model,
-            settings=published | dict(_setting(text) for text in self.settings or []),
+            settings=published | given,
             effort=self.effort,
             metric=self.metric,
             class_shares=None if self.class_shares is None else _shares(self.class_shares),
             cross_validate=cross_validate,
             seed=self.seed,
         )
+        for name, cause in idle_settings(plan.settings).items():
+            if name in given:
+                warn_of_unused(f"--set {name}", f"{cause} is {plan.settings[cause]}")
+        return plan
 
     @property
     def checks(self) -> bool:

@@ -62,6 +62,9 @@ class Calibrated(Model):
     def afresh(self, blocks: Blocks) -> Model:
         return replace(self, model=self.model.afresh(blocks))
 
+    def has_network(self) -> bool:
+        return self.model.has_network()
+
     def obstacle(self) -> str | None:
         return self.model.obstacle()
 

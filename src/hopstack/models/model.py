@@ -78,6 +78,10 @@ class Model(ABC):
         """The model to ask about a changed graph. One that looks its answers up has to refit."""
         return self
 
+    def has_network(self) -> bool:
+        """Whether scoring has a use for a GPU."""
+        return False
+
     def obstacle(self) -> str | None:
         """Why it cannot score through the work folder, and the remedy."""
         return None

@@ -25,6 +25,13 @@ _LIMITS: dict[str, _Limit] = {
     "gamma": (lambda value: value > -1, "above -1"),
     "balance": (lambda value: 0 < value < 2, "between 0 and 2"),
 }
+# Settings that only qualify another: that one, and whether its value leaves them anything to do.
+_QUALIFIES: dict[str, tuple[str, Callable[[Any], bool]]] = {
+    "classifier_activation": ("classifier_width", bool),
+    "norm_eps": ("norm", lambda norm: norm != "none"),
+    "sharpening": ("consistency", bool),
+    "threshold": ("activation", lambda activation: activation == "adarelu"),
+}
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -42,6 +49,19 @@ def checked_settings(recipe: Recipe, given: Settings | None) -> dict[str, Any]:
             raise unknown_name(f"{recipe.name} setting", key, sorted(recipe.defaults))
         changes[name] = _checked(name, value, recipe.defaults[name])
     return changes
+
+
+def idle_settings(settings: Settings) -> dict[str, str]:
+    """Those that do nothing, each with the setting that is the cause.
+
+    >>> idle_settings({"sharpening": 0.3, "consistency": 0})
+    {'sharpening': 'consistency'}
+    """
+    return {
+        name: other
+        for name, (other, applies) in _QUALIFIES.items()
+        if other in settings and not applies(settings[other])
+    }
 
 
 def _checked(name: str, value: Any, default: Any) -> Any:

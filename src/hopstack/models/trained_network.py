@@ -74,6 +74,9 @@ class TrainedNetwork(Model):
     def embeddings(self, blocks: Blocks) -> np.ndarray:
         return self._run(blocks, embed=True)
 
+    def has_network(self) -> bool:
+        return True
+
     def obstacle(self) -> str | None:
         return obstacle_of(self.name, self.settings, fitted=True)
 

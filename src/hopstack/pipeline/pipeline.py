@@ -25,6 +25,7 @@ from hopstack.pipeline.workspace import Workspace
 from hopstack.store.codec import built, stored
 from hopstack.targets.examples import Examples
 from hopstack.targets.target import Target
+from hopstack.training.device import warn_of_idle_gpu
 from hopstack.training.run import Run
 from hopstack.validation.drift import Sketch
 from hopstack.validation.estimate import estimate
@@ -116,6 +117,8 @@ class Pipeline:
 
     def blocks(self, data: Data, space: Workspace) -> Blocks:
         """Any data with the same columns, as the model sees it. Its labels are not looked at."""
+        if not self.model.has_network():
+            warn_of_idle_gpu(space.device, "this model has none")
         self.graph.check_edges(nodes_of(data))
         inputs = self.graph.reconcile(self.encoder.transform(data, space.store))
         if self.sketch is not None:

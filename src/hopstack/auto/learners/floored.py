@@ -33,6 +33,9 @@ class Floored(Model):
     def scores(self, blocks: Blocks, rows: Which) -> np.ndarray:
         return blocks.target.unlink(self.model.outputs(blocks)[rows], self.floor)
 
+    def has_network(self) -> bool:
+        return self.model.has_network()
+
     def obstacle(self) -> str | None:
         return (
             "This blend holds a network that cannot work through files. Raise --memory, or fit "
