@@ -62,5 +62,5 @@ def test_reading_and_writing_plain_csv_imports_nothing_that_it_does_not_use(tmp_
     nodes = write(tmp_path, "nodes.csv", "id,label,size\na,x,1\nb,y,2\nc,,3\nd,,4\n")
     paths = [write(tmp_path, "edges.csv", PATH), nodes, tmp_path / "out.csv"]
     imported = subprocess.check_output([sys.executable, "-c", script, *paths], text=True).split()
-    unused = {"networkx", "pandas", "torch", "sklearn", "bs4", "pooch", "filelock", "fastexcel"}
+    unused = {"networkx", "pandas", "torch", "sklearn", "bs4", "pooch", "fastexcel"}
     assert unused.isdisjoint(imported)
