@@ -1,5 +1,6 @@
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 import pytest
 from polars.testing import assert_frame_equal
 
@@ -30,7 +31,8 @@ def test_fit_and_predict_go_through_files(run, files, small, tmp_path):
         said = run(*predict, *flags, "--embeddings", tmp_path / "again.npy").err
         assert ("goes through files" in said) == bool(flags)
         found = pl.read_parquet(tmp_path / "a.parquet")
-        assert_frame_equal(found, written, check_dtypes=False, abs_tol=0.01)
+        assert_frame_equal(found.select(~cs.float()), written.select(~cs.float()))
+        np.testing.assert_allclose(found.select(cs.float()), written.select(cs.float()), atol=0.01)
         vectors = (np.load(tmp_path / name) for name in ("again.npy", "mapped.npy"))
         np.testing.assert_allclose(*vectors, atol=0.02)
     assert not list((tmp_path / "work").iterdir())

@@ -38,7 +38,10 @@ class FilterPair(nn.Module):
     def low(self, x: Tensor, gathered: Tensor) -> Tensor:
         if self.is_affinity:
             return gathered
-        return x[: len(gathered)].to(gathered.dtype).lerp(gathered, 1 / (1 + self.gamma))
+        share = 1 / (1 + self.gamma)
+        if isinstance(share, Tensor):  # Under autocast, torch 2.6 refuses one of another type.
+            share = share.to(gathered.dtype)
+        return x[: len(gathered)].to(gathered.dtype).lerp(gathered, share)
 
     def high(self, x: Tensor, gathered: Tensor) -> Tensor:
         difference = x[: len(gathered)] - gathered
