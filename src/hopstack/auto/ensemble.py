@@ -64,10 +64,13 @@ class Ensemble(Model):
             for name, weight in blend.weights.items()
             for member in self.members[name]
         ]
-        return summed_scores(blocks, weighted, blend.offsets)[rows]
+        return summed_scores(blocks, weighted, blend.offsets, rows)
 
     def blend_for(self, blocks: Blocks) -> Blend:
         return self.blend
+
+    def has_network(self) -> bool:
+        return any(first.has_network() for first, *_ in self.members.values())
 
     def obstacle(self) -> str | None:
         return next(filter(None, (first.obstacle() for first, *_ in self.members.values())), None)

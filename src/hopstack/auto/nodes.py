@@ -1,5 +1,6 @@
 """`auto` for nodes."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from hopstack.auto.blend import Blend, Prior
 from hopstack.auto.ensemble import Ensemble
 from hopstack.auto.learners.residuals import Residuals
+from hopstack.auto.learners.unweighted import Unweighted
 from hopstack.auto.node_candidates import node_candidates
 from hopstack.auto.selection import Candidate, Correcting
 from hopstack.auto.trials import Trials
@@ -26,7 +28,16 @@ _RESIDUALS, _SLIGHT = {"near residuals": 0.6, "far residuals": 0.95}, Prior(0.03
 class NodeEnsemble(Ensemble):
     @classmethod
     def candidates(cls, blocks: NodeBlocks, trials: Trials, run: Run) -> list[Candidate]:
-        return node_candidates(blocks, len(trials.each), run)
+        found = node_candidates(blocks, len(trials.each), run)
+        if blocks.unweighted_basis is None:
+            return found
+        return found + [
+            replace(
+                each, name=f"{each.name}, unweighted", fit=partial(Unweighted.fit, fit=each.fit)
+            )
+            for each in node_candidates(blocks.unweighted, len(trials.each), run)
+            if each.source != "features only" and not each.costly
+        ]
 
     @classmethod
     def correcting(cls, blocks: Blocks) -> Correcting | None:

@@ -7,6 +7,7 @@ import typer
 from hopstack.cli.data import DataOptions
 from hopstack.cli.figures import with_error
 from hopstack.cli.model import ModelOptions
+from hopstack.cli.options import warn_of_unused
 from hopstack.cli.queue import QueueOptions
 from hopstack.cli.resources import ResourceOptions
 from hopstack.cli.terminal import OutputOptions
@@ -46,6 +47,8 @@ def evaluate(
         from hopstack.workflows import evaluate as workflow
 
         plan = model.plan(graph, queue)
+        if plan.effort != ModelOptions.effort and plan.model != "auto":
+            warn_of_unused("--effort", f"evaluate fits {plan.model} once for each split")
         with allowed.open(plan.job(graph), graph) as (space, graph):
             result = workflow.evaluate(
                 plan,
@@ -56,6 +59,10 @@ def evaluate(
                 validation=not no_validation,
                 gin_protocol=protocol == "gin",
             )
+        if no_validation and result["split"].startswith(("folds", "group")):
+            warn_of_unused("--no-validation", "folds have no validation labels")
+        if data.split_column is not None and result["split"] != "public":
+            warn_of_unused("--split-column", f"the split is {result['split']}")
     sizes = ", ".join(f"{count:,} {part}" for part, count in result["runs"][0]["labels"].items())
     seconds = sum(run["seconds"] for run in result["runs"])
     rows = [

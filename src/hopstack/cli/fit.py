@@ -9,6 +9,7 @@ from hopstack.cli.data import DataOptions
 from hopstack.cli.extras import ExtraOptions, addition_rows
 from hopstack.cli.figures import kind_of_labels, score, with_interval
 from hopstack.cli.model import ModelOptions
+from hopstack.cli.options import warn_of_unused
 from hopstack.cli.queue import NO_QUEUE, QueueOptions
 from hopstack.cli.resources import ResourceOptions
 from hopstack.cli.terminal import OutputOptions
@@ -53,15 +54,17 @@ def run_fit(
     resources: ResourceOptions = _DEFAULT_RESOURCES,
     queue: QueueOptions = NO_QUEUE,
 ) -> dict[str, Any]:
-    from hopstack.store.writing import RESULT_FILES, check_output
+    from hopstack.store.writing import RESULT_FILES, alone_in, check_output
 
     results = [out / name for name in RESULT_FILES]
     check_output(results, data.paths())
     extras.check(results, data.paths())
-    with output.notes(), resources.joined(model.device, output) as allowed:
+    with output.notes(), alone_in(out), resources.joined(model.device, output) as allowed:
         graph = data.load(labels_needed=True)
-        from hopstack.workflows.fit import fit_to_folder
+        from hopstack.workflows.fit import CHECKPOINTS, fit_to_folder
 
+        if resume and not any((out / CHECKPOINTS).glob("*")):
+            warn_of_unused("--resume", f"no run has left a checkpoint in {out}")
         plan = model.plan(graph, queue, model.checks(graph) or extras.coverage is not None)
         options: dict[str, Any] = {"resume": resume, "report": report} | vars(extras)
         with allowed.open(plan.job(graph), graph) as (space, graph):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
-from hopstack.cli.options import panel
+from hopstack.cli.options import panel, warn_of_unused
 from hopstack.cli.queue import QueueOptions
 from hopstack.messages import InputError
 
@@ -24,7 +24,7 @@ _METRICS = (
 _option = panel("Model")
 
 
-Device = Annotated[str, _option("--device", "NAME", "auto, cpu or cuda.")]
+Device = Annotated[str, _option("--device", "NAME", "Where networks run: auto, cpu or cuda.")]
 Seed = Annotated[int, _option("--seed", "N", "The same seed gives the same result.")]
 
 
@@ -49,13 +49,15 @@ class ModelOptions:
     device: Device = "auto"
 
     def plan(self, data: "Data", queue: QueueOptions, cross_validate: bool = False) -> "Plan":
+        from hopstack.models.settings import idle_settings
         from hopstack.pipeline.plan import Plan
 
         model, published = self._start()
-        return Plan.of(
+        given = dict(_setting(text) for text in self.settings or [])
+        plan = Plan.of(
             data,
             model,
-            settings=published | dict(_setting(text) for text in self.settings or []),
+            settings=published | given,
             effort=self.effort,
             metric=self.metric,
             class_shares=None if self.class_shares is None else _shares(self.class_shares),
@@ -63,6 +65,10 @@ class ModelOptions:
             seed=self.seed,
             **vars(queue),
         )
+        for name, cause in idle_settings(plan.settings).items():
+            if name in given:
+                warn_of_unused(f"--set {name}", f"{cause} is {plan.settings[cause]}")
+        return plan
 
     def checks(self, data: "Data") -> bool:
         """Whether to refit on folds: if the effort allows for it, or the answers need it."""

@@ -8,6 +8,7 @@ from hopstack.cli.data import DataOptions
 from hopstack.cli.figures import score
 from hopstack.cli.fit import OutFolder, summary_rows
 from hopstack.cli.model import ModelOptions
+from hopstack.cli.options import warn_of_unused
 from hopstack.cli.queue import QueueOptions
 from hopstack.cli.resources import ResourceOptions
 from hopstack.cli.terminal import OutputOptions
@@ -32,14 +33,19 @@ def tune(
 
     Example: hopstack tune --dataset cora --model krylov --trials 50 --out tuned
     """
-    from hopstack.store.writing import RESULT_FILES, check_output
+    from hopstack.store.writing import RESULT_FILES, alone_in, check_output
     from hopstack.workflows import tune as workflow
     from hopstack.workflows.fit import fit_to_folder
 
     check_output([out / name for name in (*RESULT_FILES, workflow.STUDY_FILE)], data.paths())
-    with output.notes(), resources.joined(model.device, output) as allowed:
+    with output.notes(), alone_in(out), resources.joined(model.device, output) as allowed:
         graph = data.load(labels_needed=True)
         plan = model.plan(graph, queue, model.checks(graph))
+        fixed = ", ".join(name for name in plan.recipe.space if name in plan.changed)
+        if model.preset is not None:
+            note("warning", f"--preset fixes {fixed}. To search those, give --model {plan.model}.")
+        if patience is not None and patience >= trials:
+            warn_of_unused("--patience", f"the search ends after {counted(trials, 'trial')} anyway")
         with allowed.open(plan.job(graph), graph) as (space, graph):
             search = workflow.tune(plan, graph, space, out, trials, patience)
             search["flags"] = _flags(plan.model, search["settings"], model)

@@ -4,6 +4,7 @@ import numpy as np
 
 from hopstack.auto.learners.linear import LinearModel
 from hopstack.features.blocks import Blocks
+from hopstack.messages import note
 from hopstack.training.run import Run
 from hopstack.validation.held_out import HeldOut
 
@@ -24,6 +25,19 @@ def linear_on_features(blocks: Blocks, held_out: HeldOut) -> np.ndarray:
         linear = LinearModel.fit(fold, Run(), {blocks.own_features: 1}, penalty=0.1).model
         outputs[part] = linear.outputs_of(fold, held.rows[part])
     return outputs
+
+
+def constant_outputs(held_out: HeldOut, metric: str) -> np.ndarray | None:
+    """The best answer that is the same for all the held-out rows, if that makes sense."""
+    held = held_out.examples
+    constant = held.target.best_constant(held.values[held_out.typical], metric)
+    return None if constant is None else np.tile(constant, (len(held), 1))
+
+
+def warn_unless_better_than_constant(held_out: HeldOut, metric: str) -> None:
+    constant = constant_outputs(held_out, metric)
+    if constant is not None and advantage(metric, held_out, held_out.rival(constant, metric)) < 1:
+        note("warning", "The model is not clearly better than always giving the same answer.")
 
 
 def advantage(metric: str, held_out: HeldOut, rival: HeldOut) -> int:

@@ -18,8 +18,8 @@ Kind = Literal["classes", "numbers", "cases"]
 # A class survives the loss of half its evidence. A number is shrunk by it towards the mean.
 _FOR_NUMBERS = {"input_dropout": 0.0, "dropout": 0.1, "lr": 0.01}
 _AUTO = {
-    "nodes": Recipe(name="auto", fit=NodeEnsemble.fit),
-    "graphs": Recipe(name="auto", task="graphs", fit=GraphEnsemble.fit),
+    "nodes": Recipe(name="auto", fit=NodeEnsemble.fit, networks_at=("thorough",)),
+    "graphs": Recipe(name="auto", task="graphs", fit=GraphEnsemble.fit, networks_at=("thorough",)),
 }
 
 

@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
-from hopstack.insight.comparison import advantage, linear_on_features
+from hopstack.insight.comparison import advantage, constant_outputs, linear_on_features
 from hopstack.report.subject import Subject
 from hopstack.targets.scales import scale_of, spelt
 from hopstack.validation.held_out import HeldOut
@@ -42,8 +40,6 @@ def verdict(subject: Subject) -> Verdict:
 
     rivals = _rivals(subject, held_out)
     metric = summary["metric"]
-    if _CONSTANT in rivals and advantage(metric, held_out, rivals[_CONSTANT]) < 1:
-        warnings.insert(0, "The model is not clearly better than always giving the same answer.")
     scores = {name: rival.score(metric) for name, rival in rivals.items()}
     remark = (_on_degree if _DEGREE in rivals else _on_the_graph)(subject, held_out, rivals)
     return Verdict(remark, scores, warnings + summary["estimate"]["caveats"])
@@ -58,10 +54,9 @@ def _rivals(subject: Subject, held_out: HeldOut) -> dict[str, HeldOut]:
     ):
         scores = linear_on_features(subject.blocks, held_out)
         rivals = {"Linear, features only": scores} | rivals
-    metric, held = subject.summary["metric"], held_out.examples
-    constant = subject.target.best_constant(held.values[held_out.typical], metric)
-    if constant is not None:
-        rivals[_CONSTANT] = np.tile(constant, (len(held), 1))
+    metric = subject.summary["metric"]
+    if (constant := constant_outputs(held_out, metric)) is not None:
+        rivals[_CONSTANT] = constant
     return {name: held_out.rival(outputs, metric) for name, outputs in rivals.items()}
 
 
