@@ -7,6 +7,7 @@ import sys
 
 import typer
 
+from hopstack.cli.data import Command
 from hopstack.cli.demo import demo
 from hopstack.cli.evaluate import evaluate
 from hopstack.cli.explain import explain
@@ -31,7 +32,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (demo, fit, predict, inspect, evaluate, tune, suggest, explain, reproduce):
-    app.command()(with_options(command))
+    app.command(cls=Command)(with_options(command))
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -4,32 +4,60 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+from typer.core import TyperCommand
+
 from hopstack.cli.options import panel
 from hopstack.messages import InputError
 
 if TYPE_CHECKING:
     from hopstack.graph.collection import GraphCollection
     from hopstack.graph.graph import Graph
+    from hopstack.io.read import Files
 
 
-_option = panel("Data", show_default=False)
+_PANEL = "Data"
+_option = panel(_PANEL, show_default=False)
+
+
+class Command(TyperCommand):
+    """Refuses a second value for a flag of the data that takes one, which would drop the first."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for flag in given:
+            of_data = getattr(flag, "rich_help_panel", None) == _PANEL
+            if of_data and given.count(flag) > 1 and not flag.multiple and flag.metavar:
+                raise InputError(f"{flag.opts[0]} was given more than once, and takes one value.")
+        return super().parse_args(ctx, args)
 
 
 @dataclass(frozen=True)
 class DataOptions:
     """The DATA of every command."""
 
-    edges: Annotated[Path | None, _option("--edges", "FILE", "Table with a row for each edge.")] = (
-        None
-    )
+    edges: Annotated[
+        list[Path] | None,
+        _option(
+            "--edges",
+            "FILE",
+            "Table with a row for each edge, or a folder of its parts. Can be repeated.",
+        ),
+    ] = None
     nodes: Annotated[
-        Path | None, _option("--nodes", "FILE", "Table of the nodes' ids, features and labels.")
+        list[Path] | None,
+        _option(
+            "--nodes", "FILE", "Table of the nodes' ids, features and labels. Can be repeated."
+        ),
+    ] = None
+    labels: Annotated[
+        Path | None, _option("--labels", "FILE", "Table of ids and labels, if they are apart.")
     ] = None
     features: Annotated[
         Path | None, _option("--features", "FILE", "More features: .npy, .npz, JSON or a table.")
     ] = None
     graph: Annotated[
-        Path | None, _option("--graph", "FILE", "A GraphML, GML or GEXF file, in place of --edges.")
+        Path | None,
+        _option("--graph", "FILE", "GraphML, GEXF, GML, Pajek, JSON or MATLAB, for --edges."),
     ] = None
     dataset: Annotated[
         str | None, _option("--dataset", "NAME", "A named data set, such as cora or mutag.")
@@ -57,6 +85,15 @@ class DataOptions:
     ignore: Annotated[
         list[str] | None, _option("--ignore", "COL", "Leave a column out. Can be repeated.")
     ] = None
+    type: Annotated[
+        list[str] | None,
+        _option(
+            "--type", "COL=TYPE", "A column is a number, category, text or date. Can be repeated."
+        ),
+    ] = None
+    encoding: Annotated[
+        str | None, _option("--encoding", "NAME", "That of files that are not UTF-8, as cp1251.")
+    ] = None
     unlabelled: Annotated[
         str | None, _option("--unlabelled", "VALUE", "The label that means no label, such as -1.")
     ] = None
@@ -67,8 +104,9 @@ class DataOptions:
 
     def paths(self) -> list[Path]:
         """The input files, which no command may overwrite."""
-        given = (self.edges, self.nodes, self.features, self.graph, self.graph_labels)
-        return [path for path in given if path is not None]
+        from hopstack.io.parts import parts_of
+
+        return [part for source in self._files().sources for part in parts_of(source.path)]
 
     def load(
         self,
@@ -88,10 +126,9 @@ class DataOptions:
         """
         if self.dataset is not None:
             return self._load_dataset(self.dataset)
-        if not self.paths():
+        if not (files := self._files()).sources:
             raise InputError("No data was given. Pass --edges and --nodes, --graph or --dataset.")
 
-        from hopstack.io.read import read_many, read_one
         from hopstack.tables.roles import Roles
 
         roles = Roles(
@@ -106,16 +143,21 @@ class DataOptions:
             group=self.group,
             graph_id=self.graph_id,
             ignore=self.ignore or (),
+            type=self.type or (),
+            encoding=self.encoding,
             unlabelled=self.unlabelled,
             label_separator=self.label_separator,
             directed=self.directed,
             remembered=remembered or {},
         )
-        if self.graph_labels is None and self.graph_id is None and not whole_graphs:
-            return read_one(self.edges, self.nodes, self.features, self.graph, roles)
-        if self.graph is not None:
-            raise InputError("--graph holds one graph. Give many graphs as --edges and --nodes.")
-        return read_many(self.edges, self.nodes, self.features, self.graph_labels, roles)
+        many = self.graph_labels or self.graph_id or whole_graphs or files.holds_many()
+        return files.many(roles) if many else files.one(roles)
+
+    def _files(self) -> "Files":
+        from hopstack.io.read import Files
+
+        flags = ("edges", "graph", "nodes", "labels", "graph_labels", "features")
+        return Files.of(**{flag: getattr(self, flag) for flag in flags})
 
     def _load_dataset(self, name: str) -> "Graph | GraphCollection":
         for field in fields(self):

@@ -24,13 +24,14 @@ def demo(
     from hopstack.workflows.demo import write_digits
 
     truth = write_digits(out)
-    data = DataOptions(edges=out / "edges.csv", nodes=out / "nodes.csv", label="digit")
+    edges, nodes = out / "edges.csv", out / "nodes.csv"
+    data = DataOptions(edges=[edges], nodes=[nodes], label="digit")
     summary = run_fit(data, ModelOptions(seed=seed, device=device), output, out)
 
     written = pl.read_csv(out / "predictions.csv", infer_schema=False)
     right = (written["prediction"] == truth).filter(written["given"].is_null())
     accuracy = float(right.sum()) / len(right)
-    flags = ["--edges", data.edges, "--nodes", data.nodes, "--label", data.label, "--out", out]
+    flags = ["--edges", edges, "--nodes", nodes, "--label", data.label, "--out", out]
     command = shlex.join(["hopstack", "fit", *map(str, flags + (["--seed", seed] if seed else []))])
     output.show(
         summary | {"true_accuracy": accuracy, "command": command},

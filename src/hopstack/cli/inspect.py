@@ -1,6 +1,6 @@
 """hopstack inspect"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -27,10 +27,26 @@ def inspect(data: DataOptions, analysis: AnalysisOptions, output: OutputOptions)
         graph = with_edges(graph, inputs.adjacency)
         found = analysis.run(nodes_of(graph), inputs)
     summary, columns = describe(graph), encoder.describe()
-    result = {"data": summary, "columns": columns, "notes": [asdict(said) for said in notes]}
+    origin: dict[str, Any] = {
+        "ids": graph.origin.ids,
+        "first_id": graph.ids[0],
+        "edges": graph.origin.edges,
+    }
+    result = {
+        "data": summary,
+        "taken": origin,
+        "columns": columns,
+        "notes": [asdict(said) for said in notes],
+    }
     output.show(
         result | ({"analysis": found} if found else {}),
-        [*_shape(summary), *_labels(summary), *_features(columns), *analysis.rows(found)],
+        [
+            *_shape(summary),
+            *_taken(**origin),
+            *_labels(summary),
+            *_features(columns),
+            *analysis.rows(found),
+        ],
     )
 
 
@@ -45,6 +61,12 @@ def _shape(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
     share = f"; the largest has {percent(largest / max(summary['nodes'], 1))} of the nodes"
     yield "Components", f"{components:,}" + (share if components > 1 and not graphs else "")
     yield "Degrees", _spread(summary["degrees"])
+
+
+def _taken(ids: str, first_id: str, edges: Sequence[str]) -> Iterator[tuple[str, str]]:
+    yield "Ids", f"{ids}, such as {first_id!r}"
+    for place, text in enumerate(edges):
+        yield "" if place else "Links", text
 
 
 def _spread(spread: dict[str, float]) -> str:

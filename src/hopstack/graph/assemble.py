@@ -1,106 +1,166 @@
 """Build a graph from tables. Files and data frames both come through here."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 from hopstack.graph.edges import EdgeList, build_adjacency
+from hopstack.graph.feature_file import FeatureFile, from_pairs
 from hopstack.graph.fields import GraphFields, row_numbers
-from hopstack.graph.label_column import read_supervision
-from hopstack.messages import InputError, counted, listed, muted_notes, note
-from hopstack.store.rows import Matrix
-from hopstack.tables.ids import distinct_rows, locate, required_ids, sample_of
-from hopstack.tables.roles import Roles, fitting_columns, id_column
+from hopstack.graph.joining import Joined, joined_columns, split_columns, take_supervision
+from hopstack.graph.node_tables import NodeTable, check_counting, match_ids, rows_of_nodes
+from hopstack.graph.origin import ROW_NUMBERS, Origin, id_type_of
+from hopstack.messages import InputError, counted, listed, note
+from hopstack.tables.edge_columns import two_kinds
+from hopstack.tables.guesses import Guess
+from hopstack.tables.ids import locate
+from hopstack.tables.roles import Roles, end_name, fitting_columns, is_called_like_ids, is_id_name
+from hopstack.tables.stacking import stacked_if_alike
 from hopstack.tables.table import Table
+
+_NO_VALUE_IDS = ("NA", "NaN", "nan", "null", "NULL", "None", "\\N")
 
 
 @dataclass(frozen=True, eq=False)
-class FeatureFile:
-    """Numeric features from a file. Without `ids`, its rows are those of the node table."""
+class Tables:
+    """All that describes one graph.
 
-    matrix: Matrix
-    name: str
-    ids: pl.Series | None = None
-
-
-def assemble_graph(
-    edges: Table | None,
-    nodes: Table | None,
-    roles: Roles,
-    features: FeatureFile | None = None,
-    more_columns: Sequence[Table] = (),
-    more_nodes: pl.Series | None = None,
-) -> GraphFields:
-    """The nodes of the node table in its order, then those that only the edges mention.
-
-    `more_columns` are joined by id. `more_nodes` are added if they are not there yet.
+    Attributes:
+        nodes: Joined by id. The first sets the nodes' order.
+        labels: The labels, if they are in a table of their own.
+        features: More about the nodes. Beside edges and a node table, it adds no node.
     """
-    if edges is None and nodes is None and features is None:
-        raise InputError("No data was given. Give the edges, the nodes or both.")
-    roles = roles.recalling(edges, nodes)
-    roles.check(edges, nodes, *more_columns)
-    reading = roles.reading()
-    links = None if edges is None else EdgeList.from_table(edges, roles, nodes)
-    if nodes is None:
-        if roles.needs_label or roles.group:
-            raise InputError("Labels and groups come from a table of nodes. Give one with --nodes.")
-        nodes = _implied_nodes(features)
-        roles = replace(roles, id="id", label=None, guess_label=False, split_column=None)
-    elif not len(nodes):
-        raise InputError(f"There are no nodes in {nodes.name}. Give it a row for each node.")
-    nodes = roles.usable(nodes)
-    named = (roles.label, roles.split_column, roles.group)
-    others = nodes.without(nodes.find(name) for name in named if name)
-    mentions = None if links is None else links.sample()
-    column = id_column(nodes if roles.id else others, roles.id, mentions)
-    ids = row_numbers(len(nodes)) if column is None else required_ids(nodes, column)
-    rows = distinct_rows(nodes, ids, ids)
-    by_position = None if features is None else aligned_matrix(features, nodes, ids)
-    if len(rows) < len(nodes):
-        nodes, ids = nodes.take(rows), ids.gather(rows)
-    supervising = read_supervision(nodes.without([column]), roles)
-    labels, used = supervising.labels, supervising.columns
-    columns = nodes.typed_columns([column, *used])
 
-    positions, added = np.zeros(0, dtype=np.int32), ids.clear()
+    edges: Sequence[Table] = ()
+    nodes: Sequence[Table] = ()
+    labels: Table | None = None
+    features: FeatureFile | Table | None = None
+
+    @property
+    def of_nodes(self) -> list[Table]:
+        tables = (*self.nodes, self.features, self.labels)
+        return [table for table in tables if isinstance(table, Table)]
+
+
+def assemble_graph(given: Tables, roles: Roles) -> GraphFields:
+    """The nodes of the node tables in their order, then those that only other files mention."""
+    roles = _checked_roles(given, roles)
+    tables, features = _node_tables_and_features(given, roles)
+    labels = None if given.labels is None else roles.usable(given.labels)
+    links = None
+    if given.edges:
+        links = EdgeList.from_tables(given.edges, roles, tables[0] if tables else labels)
+
+    # Labels that have a table of their own are no column of the others.
+    unlabelled = replace(roles, label=None, guess_label=False)
+    of_nodes = roles if labels is None else unlabelled
+    first = tables[0] if tables else _implied_nodes(features)
+    nodes = _Nodes(NodeTable.leading(first, of_nodes, None if links is None else links.sample()))
+    for table in tables[1:]:
+        nodes.add_table(table, of_nodes)
+    if isinstance(features, FeatureFile) and features.ids is None:
+        features = nodes.add_rows_of(features, first)
+    ends = np.zeros(0, dtype=np.int32)
     if links is not None:
-        positions, added = locate(links.ends, ids, links.table.name)
-        if len(ids) and len(added):
-            only_labels = labels is not None and not columns.width and by_position is None
-            check_missing_ends(links, nodes, column, positions, added, only_labels)
-    ids = pl.concat([ids, added]).alias("id")
-    if more_nodes is not None:
-        with muted_notes():  # Joining their columns says what there is to say.
-            ids = pl.concat([ids, locate(more_nodes, ids, "")[1]])
-    if ids.is_empty():
+        alone = labels is None and not (isinstance(features, FeatureFile) and features.ids is None)
+        ends = nodes.add_ends(links, only_labels=alone and _holds_only_labels(nodes.lead, roles))
+    feature_rows = nodes.add_features(features, unlabelled, lists_nodes=links is None)
+    apart = None if labels is None else nodes.add_labels(labels, roles)
+    if not (count := len(nodes.ids)):
         raise InputError("There are no edges and no nodes. Give at least one row of either.")
 
-    in_table = padded(np.arange(len(nodes)), len(ids))
-    columns = take_columns(columns, in_table)
-    for table in more_columns:
-        columns = _joined(columns, ids, roles.usable(table), roles.id, used)
-    matrix = None
-    if by_position is not None:
-        matrix = take_matrix(by_position, padded(rows, len(ids)))
-    elif features is not None and features.ids is not None:
-        matrix = take_matrix(features.matrix, _rows_for(ids, features.ids, features.name))
-    weights = None if links is None else links.weights
+    supervising, joined = take_supervision(nodes.joined, apart, count, roles)
+    if supervising.labels is None and tables:
+        roles.warn_if_given(["unlabelled", "label_separator"], "there are no labels")
+    columns, types = joined_columns(joined, count)
+    weights, origin = None if links is None else links.weights, _origin(given, nodes.lead, links)
     del links  # Its ends take more memory than the matrix will.
     return GraphFields(
-        adjacency=build_adjacency(
-            positions[0::2], positions[1::2], weights, len(ids), roles.directed
-        ),
-        ids=ids,
+        adjacency=build_adjacency(ends[0::2], ends[1::2], weights, count, roles.directed),
+        ids=nodes.ids.alias("id"),
         columns=columns,
-        features=matrix,
-        **supervising.fields(len(ids)),
+        features=features.take(padded(feature_rows, count))
+        if isinstance(features, FeatureFile)
+        else None,
+        **supervising.fields(count),
         directed=roles.directed,
-        link_nearest=edges is None,
-        reading=reading,
+        link_nearest=not given.edges,
+        reading=roles.reading() | ({} if labels is None else {"labels_apart": True}),
+        column_types=types,
+        origin=origin,
     )
+
+
+class _Nodes:
+    """The ids, which grow as one file after another is matched to them."""
+
+    def __init__(self, lead: NodeTable) -> None:
+        self.lead, self.ids = lead, lead.ids
+        self.joined = [Joined.of(lead, np.arange(len(lead.ids)))]
+
+    def add_table(self, table: Table, roles: Roles) -> None:
+        other = NodeTable.joining(table, roles, self.lead, self.ids)
+        _check_same_kind(self.lead, other)
+        positions, strays = match_ids(other.ids, self.ids, table.name)
+        self.ids = pl.concat([self.ids, strays])
+        self.joined.append(Joined.of(other, positions))
+
+    def add_rows_of(self, features: FeatureFile, table: Table) -> FeatureFile:
+        """A matrix without ids has the rows of the first table, or more if that lists only some."""
+        features = features.numbered_by(table, self.lead.ids) if self.lead.column else features
+        if features.ids is None:
+            features.check_aligned(table, self.lead.ids)
+        else:
+            self.ids = pl.concat([self.ids, locate(features.ids, self.ids, features.name)[1]])
+        return features
+
+    def add_ends(self, links: EdgeList, only_labels: bool) -> np.ndarray:
+        name, known, lead = links.table.name, len(self.ids), self.lead
+        ends, strays = locate(links.ends, self.ids, name)
+        if known and len(strays):
+            check_counting(self.ids, ends, strays, name)
+            check_missing_ends(links, lead.table, lead.column, ends, strays, known, only_labels)
+        if len(marks := strays.filter(strays.is_in(_NO_VALUE_IDS))):
+            Guess.MISSING_AS_ID.warn(mark=marks[0], file=name)
+        self.ids = pl.concat([self.ids, strays])
+        return ends
+
+    def add_features(
+        self, features: FeatureFile | Table | None, roles: Roles, lists_nodes: bool
+    ) -> np.ndarray:
+        """Join a table. Of a matrix, give the row of each node so far."""
+        if isinstance(features, Table):
+            other = NodeTable.joining(features, roles, self.lead, self.ids)
+            self.joined.append(Joined.of(other, self._match(other.ids, features.name, lists_nodes)))
+        elif features is not None and features.ids is not None:
+            positions = self._match(features.ids, features.name, lists_nodes)
+            return rows_of_nodes(positions, len(self.ids))
+        return self.lead.rows
+
+    def add_labels(self, labels: Table, roles: Roles) -> Joined:
+        other = NodeTable.joining(labels, roles, self.lead, self.ids)
+        positions, strays = match_ids(other.ids, self.ids, labels.name)
+        if len(strays) and len(self.ids):
+            _say_added(strays, labels.name, "the other data")
+        self.ids = pl.concat([self.ids, strays])
+        return Joined.of(other, positions)
+
+    def _match(self, keys: pl.Series, name: str, lists_nodes: bool) -> np.ndarray:
+        positions, strays = match_ids(keys, self.ids, name)
+        known = positions < len(self.ids)
+        if lacking := len(self.ids) - len(np.unique(positions[known])):
+            note(
+                "repaired", f"Found no features in {name} for {counted(lacking, 'node')}.", lacking
+            )
+        if lists_nodes:
+            self.ids = pl.concat([self.ids, strays])
+            return positions
+        if spare := len(strays):
+            note("repaired", f"Skipped {counted(spare, 'id')} of {name} with no node.", spare)
+        return np.where(known, positions, -1)
 
 
 def check_missing_ends(
@@ -109,10 +169,11 @@ def check_missing_ends(
     column: str | None,
     positions: np.ndarray,
     added: pl.Series,
+    num_known: int,
     only_labels: bool = False,
 ) -> None:
     """Count the nodes that only the edges mention, and refuse if they hold most edge ends."""
-    missing = positions >= len(nodes)
+    missing = positions >= num_known
     if column is None:
         raise InputError(
             f"{nodes.name} has no id column, and {added[0]!r} in {links.table.name} is not one of "
@@ -121,7 +182,7 @@ def check_missing_ends(
     if missing.mean() > 0.5:
         fitting = [name for name in fitting_columns(nodes, links.sample()) if name != column]
         # A list of just the labelled nodes is no mistake, if the edges do mention them.
-        mentioned = len(np.unique(positions[~missing])) / len(nodes)
+        mentioned = len(np.unique(positions[~missing])) / num_known
         if fitting or not (only_labels and mentioned >= 0.9):
             remedy = (
                 f"Column {fitting[0]!r} fits them: pass --id {fitting[0]!r}."
@@ -132,31 +193,7 @@ def check_missing_ends(
                 f"{missing.mean():.0%} of the edge ends in {links.table.name}, such as "
                 f"{added[0]!r}, are not in {nodes.place(column)}. {remedy}"
             )
-    note(
-        "repaired",
-        f"Added {counted(len(added), 'node')}, without features, found in {links.table.name} but "
-        f"not in {nodes.name}, such as {added[0]!r}.",
-        len(added),
-    )
-
-
-def aligned_matrix(features: FeatureFile, nodes: Table, ids: pl.Series) -> Matrix | None:
-    """The matrix, if it has no ids and so must have a row for each row of the node table."""
-    if features.ids is not None:
-        return None
-    if features.matrix.shape[0] != len(nodes):
-        raise InputError(
-            f"{features.name} has {features.matrix.shape[0]:,} rows and {nodes.name} has "
-            f"{len(nodes):,}. Give one row of features for each row of the table, in its order."
-        )
-    numbers = row_numbers(len(ids))
-    if not ids.equals(numbers) and ids.sort().equals(numbers.sort()):
-        note(
-            "warning",
-            f"The rows of {features.name} were matched to the rows of {nodes.name} in order, not "
-            "by id. If row 0 belongs to the node with id 0, sort the table by id.",
-        )
-    return features.matrix
+    _say_added(added, links.table.name, nodes.name)
 
 
 def padded(rows: np.ndarray, length: int) -> np.ndarray:
@@ -164,65 +201,91 @@ def padded(rows: np.ndarray, length: int) -> np.ndarray:
     return np.pad(rows, (0, length - len(rows)), constant_values=-1)
 
 
-def take_columns(columns: pl.DataFrame, rows: np.ndarray) -> pl.DataFrame:
-    if not columns.width:
-        return pl.DataFrame()
-    if np.array_equal(rows, np.arange(columns.height)):
-        return columns
-    if rows.min() >= 0:
-        return columns[rows]
-    return pl.concat([columns, columns.clear(1)])[np.where(rows < 0, columns.height, rows)]
+def _checked_roles(given: Tables, roles: Roles) -> Roles:
+    """With what a model remembers. Refuses or warns of what names nothing in these tables."""
+    tables = given.of_nodes
+    if not given.edges and not tables and given.features is None:
+        raise InputError("No data was given. Give the edges, the nodes or both.")
+    if not tables and (roles.needs_label or roles.group):
+        raise InputError(
+            "Labels and groups come from a table of nodes. Give one with --nodes or --labels."
+        )
+    if not given.edges:
+        roles.warn_if_given(["source", "target", "weight", "directed"], "there are no edges")
+    if not tables:
+        flags = ["id", "split_column", "unlabelled", "label_separator"]
+        roles.warn_if_given(flags, "there is no table of nodes")
+    roles = roles.recalling(given.edges, tables)
+    roles.check(given.edges, tables)
+    for table in (*given.nodes, *filter(None, [given.labels])):
+        if not len(table):
+            raise InputError(f"There are no nodes in {table.name}. Give it a row for each node.")
+    if roles.id and tables and not any(table.find(roles.id) for table in tables):
+        tables[0].require(roles.id)
+    # A column's number in the model's file of labels means nothing in the other tables.
+    numbered = roles.remembered.get("labels_apart") and re.match(r"column_\d+$", roles.label or "")
+    if numbered and given.labels is None and not roles.needs_label:
+        return replace(roles, label=None, guess_label=False)
+    return roles if tables else replace(roles, label=None, guess_label=False, split_column=None)
 
 
-def take_matrix(matrix: Matrix, rows: np.ndarray) -> Matrix:
-    """Row -1 is empty in a sparse matrix, and NaN in a dense one."""
-    if np.array_equal(rows, np.arange(matrix.shape[0])):
-        return matrix
-    if isinstance(matrix, np.ndarray):
-        taken = matrix[rows]
-        taken[rows < 0] = np.nan
-        return taken
-    empty = sparse.csr_array((1, matrix.shape[1]), dtype=matrix.dtype)
-    return sparse.vstack([matrix, empty], format="csr")[rows]
+def _node_tables_and_features(
+    given: Tables, roles: Roles
+) -> tuple[list[Table], FeatureFile | Table | None]:
+    """A table of features is a node table if it is the only one, or alone has the labels."""
+    tables, features = stacked_if_alike([roles.usable(t) for t in given.nodes]), given.features
+    if not isinstance(features, Table):
+        return tables, features
+    features, label = roles.usable(features), roles.label if given.labels is None else None
+    if label and features.find(label) and not any(table.find(label) for table in tables):
+        return [features, *tables], None
+    if tables or given.labels is not None or not roles.needs_label:
+        features = from_pairs(features, len(tables[0]) if tables else None)
+    if isinstance(features, Table) and not tables:
+        return [features], None
+    return tables, features
 
 
-def _implied_nodes(features: FeatureFile | None) -> Table:
-    if features is None:
+def _implied_nodes(features: FeatureFile | Table | None) -> Table:
+    if not isinstance(features, FeatureFile):
         return Table(pl.DataFrame(schema={"id": pl.String}), "the data")
     ids = row_numbers(features.matrix.shape[0]) if features.ids is None else features.ids
     return Table(pl.DataFrame({"id": ids}), features.name)
 
 
-def _rows_for(ids: pl.Series, keys: pl.Series, name: str) -> np.ndarray:
-    """Each node's row among features that have their own ids, or -1."""
-    positions, _ = locate(keys, ids, name)
-    matched = np.flatnonzero(positions < len(ids))
-    if len(matched) < max(1, min(len(ids), len(keys)) / 2):
-        raise InputError(
-            f"Only {len(matched):,} of the {len(keys):,} ids in {name} are ids of nodes, which "
-            f"look like {listed(ids.head(2))}. Use the same ids in both, or check --id."
-        )
-    rows = np.full(len(ids), -1)
-    rows[positions[matched]] = matched
-    if lacking := int((rows < 0).sum()):
-        note("repaired", f"Found no features in {name} for {counted(lacking, 'node')}.", lacking)
-    if spare := len(keys) - (len(ids) - lacking):
-        note("repaired", f"Skipped {counted(spare, 'id')} of {name} with no node.", spare)
-    return rows
+def _holds_only_labels(lead: NodeTable, roles: Roles) -> bool:
+    others = lead.others
+    group = roles.group and others.find(roles.group)
+    return len(others.without([others.index, group, *split_columns(others, roles)]).names) == 1
 
 
-def _joined(
-    columns: pl.DataFrame, ids: pl.Series, table: Table, id: str | None, used: list[str | None]
-) -> pl.DataFrame:
-    """Add another table's columns by id, but for those whose names the node table has too."""
-    column = id_column(table, id and table.find(id), sample_of(ids))
-    keys = row_numbers(len(table)) if column is None else required_ids(table, column)
-    rows = distinct_rows(table, keys, keys)
-    taken = [table.find(name) for name in (*columns.columns, *used) if name and table.has_header]
-    more = table.take(rows).typed_columns([column, *taken])
-    if not more.width:
-        return columns
-    more = take_columns(more, _rows_for(ids, keys.gather(rows), table.name))
-    return pl.DataFrame(
-        [*columns, *(c.alias(c.name + "_" * (c.name in columns.columns)) for c in more)]
+def _check_same_kind(lead: NodeTable, other: NodeTable) -> None:
+    """`user_id` and `item_id` may hold the same numbers, but they are not the same nodes."""
+    columns = [each.column for each in (lead, other) if each.column]
+    kinds = [
+        end_name(name) for name in columns if is_called_like_ids(name) and not is_id_name(name)
+    ]
+    numbered = not other.ids.cast(pl.Int64, strict=False).has_nulls()
+    if numbered and len(kinds) == 2 and kinds[0] not in kinds[1] and kinds[1] not in kinds[0]:
+        names = f"{lead.table.name} and {other.table.name}"
+        raise two_kinds(f"{names} number their rows in {listed(columns)}, not under one name")
+
+
+def _say_added(added: pl.Series, found_in: str, not_in: str) -> None:
+    note(
+        "repaired",
+        f"Added {counted(len(added), 'node')}, without features, found in {found_in} but not in "
+        f"{not_in}, such as {added[0]!r}.",
+        len(added),
     )
+
+
+def _origin(given: Tables, lead: NodeTable, links: EdgeList | None) -> Origin:
+    origin = ROW_NUMBERS
+    if links is not None and not len(lead.ids):
+        origin = Origin("the ends of the edges", id_type_of(links.ends))
+    elif lead.column is not None:
+        cells = lead.table.frame.get_column(lead.column)
+        origin = Origin(lead.table.place(lead.column), id_type_of(cells))
+    from_pandas = any(table.from_pandas for table in (*given.edges, *given.of_nodes))
+    return replace(origin, from_pandas=from_pandas, edges=links.taken if links else ())

@@ -1,39 +1,40 @@
 """Build many graphs from tables in which a column says which graph each row is part of."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from hopstack.graph.assemble import (
-    FeatureFile,
-    aligned_matrix,
-    check_missing_ends,
-    padded,
-    take_columns,
-    take_matrix,
-)
+from hopstack.graph.assemble import check_missing_ends, padded
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.edges import EdgeList, build_adjacency
+from hopstack.graph.feature_file import FeatureFile
 from hopstack.graph.fields import row_numbers
 from hopstack.graph.graph import Graph
 from hopstack.graph.label_column import read_supervision
+from hopstack.graph.node_tables import one_row_each
+from hopstack.graph.origin import Origin, id_type_of
 from hopstack.messages import InputError, counted, listed, muted_notes, note
+from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import distinct_rows, locate, positions_in, required_ids, sample_of
 from hopstack.tables.roles import Roles, graph_id_column, id_column
-from hopstack.tables.table import Table
+from hopstack.tables.stacking import stacked_if_alike
+from hopstack.tables.table import COLUMN_TYPES, Table, take_columns
 
 
 def assemble_collection(
     edges: Table,
-    nodes: Table | None,
+    node_tables: Sequence[Table],
     graph_labels: Table | None,
     roles: Roles,
     features: FeatureFile | None = None,
 ) -> GraphCollection:
     """The graphs in the order of the label table, then the others as they first appear."""
-    roles = roles.recalling(edges, nodes, graph_labels)
-    roles.check(edges, nodes, graph_labels)
+    others = [*node_tables, *([] if graph_labels is None else [graph_labels])]
+    roles = roles.recalling([edges], others)
+    roles.check([edges], others)
+    nodes = _as_one(stacked_if_alike([roles.usable(table) for table in node_tables]), roles)
     edge_graph = graph_id_column(edges, roles.graph_id)
     links = EdgeList.from_table(edges, roles, nodes, edge_graph)
     column: str | None
@@ -42,11 +43,11 @@ def assemble_collection(
         nodes = Table(pl.DataFrame(schema={"id": pl.String, "graph": pl.String}), edges.name)
         node_graph, column = "graph", "id"
     else:
-        nodes = roles.usable(nodes)
         node_graph = _graph_column(nodes, roles)
         column = id_column(nodes.without([node_graph]), roles.id, links.sample())
     ids = row_numbers(len(nodes)) if column is None else required_ids(nodes, column)
-    matrix = None if features is None else aligned_matrix(features, nodes, ids)
+    if features is not None:
+        features.check_aligned(nodes, ids)
 
     # A node is a pair of numbers, its graph's and its id's, packed into one key.
     owners = required_ids(nodes, node_graph)
@@ -69,7 +70,8 @@ def assemble_collection(
     positions = positions_in(end_keys, keys)
     graph_of, name_of = np.divmod(keys.to_numpy(), 1 << 32)
     if len(keys) > len(nodes) > 0:
-        check_missing_ends(links, nodes, column, positions, names.gather(name_of[len(nodes) :]))
+        added = names.gather(name_of[len(nodes) :])
+        check_missing_ends(links, nodes, column, positions, added, len(nodes))
 
     among_nodes = graph_labels is None
     if graph_labels is None:
@@ -79,7 +81,7 @@ def assemble_collection(
     supervising = read_supervision(table, roles)
     held = supervising.columns
     if unused := table.without([*held, table.index]).names:
-        note("guessed", f"Did not use {listed(unused)} in {table.name}.")
+        Guess.UNUSED.say(names=listed(unused), file=table.name)
 
     graph_order = np.concatenate([labelled, np.setdiff1d(np.arange(len(graph_ids)), labelled)])
     graph_of = graph_order.argsort()[graph_of]
@@ -93,16 +95,48 @@ def assemble_collection(
         ),
         ids=names.gather(name_of[order]).alias("id"),
         columns=take_columns(columns, padded(np.arange(len(nodes)), len(keys))[order]),
-        features=None if matrix is None else take_matrix(matrix, padded(rows, len(keys))[order]),
+        features=None if features is None else features.take(padded(rows, len(keys))[order]),
         directed=roles.directed,
         reading=roles.reading(),
+        column_types={name: kind for name, kind in nodes.types.items() if kind in COLUMN_TYPES},
     )
+    owning, owner = (nodes, node_graph) if len(nodes) else (edges, str(edge_graph))
     return GraphCollection(
         union=union,
         offsets=np.concatenate([[0], np.bincount(graph_of).cumsum()]),
         ids=graph_ids.gather(graph_order).alias("id"),
         **supervising.fields(len(graph_ids)),
+        origin=Origin(owning.place(owner), id_type_of(owning.frame[owner]), edges=links.taken),
     )
+
+
+def _as_one(tables: Sequence[Table], roles: Roles) -> Table | None:
+    """The first table of nodes, with the columns of the others, matched by graph and id."""
+
+    def keys_of(table: Table) -> tuple[pl.Series, list[str]]:
+        graph = _graph_column(table, roles)
+        column = id_column(table.without([graph]), roles.id, None)
+        if column is None:
+            raise InputError(f"{table.name} has no id column to join it by. Name one with --id.")
+        keys = required_ids(table, graph) + "\0" + required_ids(table, column)
+        return keys, [graph, column]
+
+    if not tables:
+        return None
+    first = tables[0]
+    for table in tables[1:]:
+        (keys, own), (wanted, _) = keys_of(table), keys_of(first)
+        rows = distinct_rows(table, keys, table.text(own[1]))
+        found = positions_in(wanted, keys.gather(rows))
+        if strays := len(rows) - len(np.unique(found[found >= 0])):
+            raise InputError(
+                f"{table.name} has {counted(strays, 'node')} that {first.name} lacks. List every "
+                "node in the first table."
+            )
+        more = table.take(np.where(found < 0, -1, rows[found]))
+        more = more.without([*own, table.index, *first.names])
+        first = replace(first.with_columns(more.frame), types={**more.types, **first.types})
+    return first
 
 
 def _packed(graphs: np.ndarray, names: np.ndarray) -> pl.Series:
@@ -118,7 +152,8 @@ def _graph_column(table: Table, roles: Roles) -> str:
             f"Cannot tell which column of {table.name} says which graph a row is part of: it has "
             f"{listed(table.names)}. Name it with --graph-id."
         )
-    note("guessed", f"The graphs' ids are {table.place(found)}.")
+    if not table.known:
+        Guess.GRAPH_IDS.say(place=table.place(found))
     return found
 
 
@@ -167,9 +202,10 @@ def _rows_of_graphs(table: Table, graph_ids: pl.Series, roles: Roles) -> tuple[T
     column = column or id_column(table, None, sample_of(graph_ids))
     keys = row_numbers(len(table)) if column is None else required_ids(table, column)
     graphs, strays = locate(keys, graph_ids, table.name)
-    table = table.without([column])
-    rows = distinct_rows(table, pl.Series(graphs), keys)
-    rows = rows[graphs[rows] < len(graph_ids)]
+    names = pl.concat([graph_ids, strays]).gather(graphs)
+    firsts, table = one_row_each(table.without([column]), None, names, roles)
+    graphs = graphs[firsts]
+    rows = np.flatnonzero(graphs < len(graph_ids))
     if len(strays):
         if len(rows) < min(len(graph_ids), len(keys)) / 2:
             raise InputError(

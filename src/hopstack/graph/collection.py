@@ -1,7 +1,7 @@
 """Many small graphs, stored as one."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from scipy import sparse
 from hopstack.graph.fields import row_numbers
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Groups, Labels, Split, checked_labels
+from hopstack.graph.origin import ROW_NUMBERS, Origin
 from hopstack.graph.side_by_side import stack_graphs
 from hopstack.messages import InputError
 
@@ -26,6 +27,7 @@ class GraphCollection:
         labels: The graphs' labels, if any.
         splits: The data's own splits of the graphs.
         groups: The graphs that stay in one fold, if any.
+        origin: Where the graphs' ids came from.
     """
 
     union: Graph
@@ -34,6 +36,7 @@ class GraphCollection:
     labels: Labels | None = None
     splits: tuple[Split, ...] = ()
     groups: Groups | None = None
+    origin: Origin = field(default_factory=Origin)
 
     @staticmethod
     def from_graphs(graphs: Any, labels: Any = None) -> "GraphCollection":
@@ -41,7 +44,9 @@ class GraphCollection:
         if not isinstance(graphs, GraphCollection):
             union, offsets, own = stack_graphs(graphs, with_labels=labels is None)
             ids = row_numbers(len(offsets) - 1)
-            graphs = GraphCollection(union=union, offsets=offsets, ids=ids, labels=own)
+            graphs = GraphCollection(
+                union=union, offsets=offsets, ids=ids, labels=own, origin=ROW_NUMBERS
+            )
         if labels is None:
             return graphs
         labels = labels if isinstance(labels, Labels) else checked_labels(labels)

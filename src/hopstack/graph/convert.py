@@ -8,12 +8,15 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from hopstack.graph.assemble import Tables
 from hopstack.graph.edges import build_adjacency, unusable_weights
 from hopstack.graph.fields import GraphFields, row_numbers
 from hopstack.graph.labels import Labels, Split, checked_labels
+from hopstack.graph.origin import ROW_NUMBERS, IdType, Origin
 from hopstack.messages import InputError, counted, listed, muted_notes, note
 from hopstack.store.rows import Matrix
 from hopstack.tables.cells import as_text
+from hopstack.tables.guesses import Guess
 from hopstack.tables.table import Table, series_of
 from hopstack.targets.categorical import categorical
 
@@ -61,6 +64,7 @@ def from_matrix(
         labels=None if labels is None else checked_labels(_from_tensor(labels), unlabelled),
         directed=directed,
         link_nearest=adjacency is None,
+        origin=ROW_NUMBERS if ids is None else Origin("the given ids", _id_type(ids)),
     )
     sizes = {
         "ids": len(graph.ids),
@@ -128,13 +132,13 @@ def to_pyg(graph: GraphFields) -> Any:
     return Data(**tensors, num_nodes=len(graph.ids))
 
 
-def networkx_tables(graph: Any, name: str, directed: bool) -> tuple[Table, Table]:
+def networkx_tables(graph: Any, name: str, directed: bool) -> Tables:
     """A graph's edges as `source`, `target` and their attributes; its nodes as `id` and theirs."""
     if not hasattr(graph, "is_multigraph"):
         raise InputError(f"Expected a NetworkX graph, not {type(graph).__name__}.")
     ids = _checked_ids([str(node) for node in graph])
     if graph.is_directed() and not directed:
-        note("guessed", f"Read {name} as undirected. Pass --directed to keep its directions.")
+        Guess.UNDIRECTED.say(file=name)
     # An undirected edge has no direction to keep: it goes both ways.
     both_ways = directed and not graph.is_directed()
     edges = list((graph.to_directed(as_view=True) if both_ways else graph).edges(data=True))
@@ -143,14 +147,16 @@ def networkx_tables(graph: Any, name: str, directed: bool) -> tuple[Table, Table
         "target": pl.Series([str(edge[1]) for edge in edges], dtype=pl.String),
     }
     links = attribute_table(ends, [edge[2] for edge in edges], f"the edges of {name}")
+    if _id_type(graph) == "int" and not (numbers := ids.cast(pl.Int64, strict=False)).has_nulls():
+        ids = numbers
     nodes = attribute_table({"id": ids}, list(graph.nodes.values()), f"the nodes of {name}")
-    return links.without(["id", "key"]), nodes
+    return Tables([links.without(["id", "key"])], [nodes])
 
 
 def attribute_table(keys: dict[str, pl.Series], rows: Sequence[dict], name: str) -> Table:
     """Dictionaries as a table. An attribute with the name of a key column gets an underscore."""
     attributes = dict.fromkeys(attribute for row in rows for attribute in row)
-    names = [f"{title}_" if title in keys else str(title) for title in attributes]
+    names = [f"{title}_" if str(title).strip() in keys else str(title) for title in attributes]
     columns = [series_of(row.get(attribute) for row in rows) for attribute in attributes]
     return Table.from_columns([*keys, *names], [*keys.values(), *columns], name)
 
@@ -172,6 +178,11 @@ def _adjacency(
             added,
         )
     return adjacency
+
+
+def _id_type(values: Any) -> IdType:
+    whole = (isinstance(v, int | np.integer) and not isinstance(v, bool) for v in values)
+    return "int" if all(whole) else "text"
 
 
 def _checked_ids(values: Any) -> pl.Series:

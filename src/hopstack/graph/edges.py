@@ -1,6 +1,7 @@
 """From a list of edges to the adjacency matrix."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,8 @@ from scipy import sparse
 from hopstack.messages import InputError, counted, listed, note
 from hopstack.store.rows import spans
 from hopstack.tables.cells import as_numbers, note_number_format
-from hopstack.tables.edge_columns import end_columns, weight_column
+from hopstack.tables.edge_columns import check_one_kind, end_columns, weight_column
+from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import sample_of
 from hopstack.tables.roles import Roles
 from hopstack.tables.table import Table
@@ -28,11 +30,34 @@ class EdgeList:
         ends: The first edge's source and target, then the second edge's, and so on. They are
             text, or whole numbers where the table has those, which take far less memory.
         weights: Each edge's weight, if the table has any.
+        taken: The columns that these came from, in words, for each table.
     """
 
     table: Table
     ends: pl.Series
     weights: np.ndarray | None
+    taken: tuple[str, ...] = ()
+
+    @classmethod
+    def from_tables(cls, tables: Sequence[Table], roles: Roles, nodes: Table | None) -> Self:
+        """The edges of them all. A column that the user names need only be in one."""
+        lists = [cls.from_table(table, _roles_in(table, tables, roles), nodes) for table in tables]
+        if len(lists) == 1:
+            return lists[0]
+        alike = len({each.ends.dtype for each in lists}) == 1
+        ends = [(each.ends if alike else each.ends.cast(pl.String)).alias("") for each in lists]
+        weighted = [each.table.name for each in lists if each.weights is not None]
+        bare = [each for each in lists if each.weights is None and len(each.ends)]
+        if weighted and bare:
+            names = listed(each.table.name for each in bare)
+            note("warning", f"{weighted[0]} has weights, so the edges of {names} each weigh 1.")
+        weights = [np.ones(len(e.ends) // 2) if e.weights is None else e.weights for e in lists]
+        return cls(
+            Table(pl.DataFrame(), " and ".join(table.name for table in tables)),
+            pl.concat(ends),
+            np.concatenate(weights) if weighted else None,
+            tuple(text for each in lists for text in each.taken),
+        )
 
     @classmethod
     def from_table(
@@ -45,8 +70,9 @@ class EdgeList:
         source, target = end_columns(candidates, roles, nodes)
         weight = weight_column(candidates.without([source, target]), roles)
         if unused := candidates.without([source, target, weight, table.index]).names:
-            advice = "" if weight else " If one holds the edges' weights, name it with --weight."
-            note("guessed", f"Did not use {listed(unused)} in {table.name}.{advice}")
+            (Guess.UNUSED if weight else Guess.NO_WEIGHTS).say(
+                names=listed(unused), file=table.name
+            )
 
         sources, targets = table.frame.get_column(source), table.frame.get_column(target)
         if not (sources.dtype == targets.dtype and sources.dtype in _WHOLE_NUMBERS):
@@ -67,12 +93,27 @@ class EdgeList:
             )
             rows = np.flatnonzero(complete)
             table, sources, targets = table.take(rows), sources.gather(rows), targets.gather(rows)
-        ends = _alternating(sources, targets)
-        return cls(table, ends, None if weight is None else _weights(table, weight))
+        if graph_id is None:
+            check_one_kind(table, source, target)
+        weights = None if weight is None else _weights(table, weight)
+        taken = f"from {source!r} to {target!r}" + (f", weighted by {weight!r}," if weight else "")
+        return cls(table, _alternating(sources, targets), weights, (f"{taken} in {table.name}",))
 
     def sample(self) -> pl.Series:
         """Some of the sources and as many of the targets."""
         return pl.concat([sample_of(self.ends), sample_of(self.ends.slice(1))])
+
+
+def _roles_in(table: Table, tables: Sequence[Table], roles: Roles) -> Roles:
+    """Without the names that are meant for the other tables."""
+
+    def here(name: str | None) -> str | None:
+        elsewhere = name and not table.find(name) and any(other.find(name) for other in tables)
+        return None if elsewhere else name
+
+    return replace(
+        roles, source=here(roles.source), target=here(roles.target), weight=here(roles.weight)
+    )
 
 
 def _alternating(sources: pl.Series, targets: pl.Series) -> pl.Series:

@@ -7,6 +7,7 @@ import polars as pl
 from scipy import sparse
 
 from hopstack.graph.labels import Groups, Labels, Split
+from hopstack.graph.origin import Origin
 from hopstack.store.rows import Matrix
 
 
@@ -24,6 +25,8 @@ class GraphFields:
     directed: bool = False
     link_nearest: bool = False
     reading: dict[str, Any] = field(default_factory=dict)
+    column_types: dict[str, str] = field(default_factory=dict)
+    origin: Origin = field(default_factory=Origin)
 
 
 def row_numbers(count: int) -> pl.Series:

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from scipy import sparse
 
-from hopstack.graph.assemble import assemble_graph
+from hopstack.graph.assemble import Tables, assemble_graph
 from hopstack.graph.convert import from_matrix, from_pyg, networkx_tables, to_pyg
 from hopstack.graph.fields import GraphFields
 from hopstack.tables.roles import Roles
@@ -31,6 +31,8 @@ class Graph(GraphFields):
         link_nearest: No edges were supplied, so an estimator links each node to its nearest
             neighbours by features.
         reading: The columns and values that the user named, for reading later files alike.
+        column_types: The type of each of `columns` that is not to be guessed.
+        origin: Where the ids and the edges came from, and in what form.
     """
 
     @staticmethod
@@ -63,6 +65,7 @@ class Graph(GraphFields):
         edges: Any = None,
         nodes: Any = None,
         *,
+        labels: Any = None,
         label: str | Literal[False] | None = None,
         id: str | None = None,
         source: str | None = None,
@@ -71,6 +74,7 @@ class Graph(GraphFields):
         split_column: str | None = None,
         group: str | None = None,
         ignore: Sequence[str] = (),
+        type: Sequence[str] = (),
         unlabelled: Any = None,
         label_separator: str | None = None,
         directed: bool = False,
@@ -78,6 +82,7 @@ class Graph(GraphFields):
         """Build a graph from pandas or polars frames, by the rules and arguments of `read_graph`.
 
         A pandas index may hold the ids. Labels that are numbers or booleans keep their type.
+        `edges` and `nodes` may each be a list of frames.
 
         >>> import polars as pl
         >>> edges = pl.DataFrame({"source": ["a", "b"], "target": ["b", "c"]})
@@ -86,9 +91,9 @@ class Graph(GraphFields):
         Graph(nodes=3, edges=2, labelled=2)
         """
         roles = Roles.from_arguments(locals())
-        edges = None if edges is None else Table.from_frame(edges, "the edge frame")
-        nodes = None if nodes is None else Table.from_frame(nodes, "the node frame")
-        return Graph(**vars(assemble_graph(edges, nodes, roles)))
+        apart = None if labels is None else Table.from_frame(labels, "the label frame")
+        tables = Tables(_frames(edges, "edge"), _frames(nodes, "node"), apart)
+        return Graph(**vars(assemble_graph(tables, roles)))
 
     @staticmethod
     def from_networkx(
@@ -99,13 +104,14 @@ class Graph(GraphFields):
         split_column: str | None = None,
         group: str | None = None,
         ignore: Sequence[str] = (),
+        type: Sequence[str] = (),
         unlabelled: Any = None,
         label_separator: str | None = None,
         directed: bool = False,
     ) -> "Graph":
         """Build a graph from NetworkX. Attributes are columns, named as in `read_graph`."""
         roles = Roles.from_arguments(locals() | {"id": "id"})
-        return Graph(**vars(assemble_graph(*networkx_tables(graph, "the graph", directed), roles)))
+        return Graph(**vars(assemble_graph(networkx_tables(graph, "the graph", directed), roles)))
 
     @staticmethod
     def from_pyg(data: Any, *, unlabelled: Any = None, directed: bool = False) -> "Graph":
@@ -153,3 +159,9 @@ class Graph(GraphFields):
     def __repr__(self) -> str:
         labelled = 0 if self.labels is None else int(self.labels.known.sum())
         return f"Graph(nodes={self.num_nodes}, edges={self.num_edges}, labelled={labelled})"
+
+
+def _frames(given: Any, role: str) -> list[Table]:
+    if isinstance(given, list) and given and all(hasattr(each, "columns") for each in given):
+        return [Table.from_frame(each, f"{role} frame {at}") for at, each in enumerate(given, 1)]
+    return [] if given is None else [Table.from_frame(given, f"the {role} frame")]

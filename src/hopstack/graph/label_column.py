@@ -10,7 +10,10 @@ import polars as pl
 from hopstack.graph.labels import Groups, Labels, Split, check_classes
 from hopstack.messages import InputError, counted, listed, note
 from hopstack.tables.cells import MISSING_MARKS, as_numbers, as_text
+from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import positions_in
+from hopstack.tables.lists import lists_in
+from hopstack.tables.masks import with_masks_as_split
 from hopstack.tables.roles import Roles, label_column, split_column, split_parts
 from hopstack.tables.table import Table
 from hopstack.targets.categorical import class_keys
@@ -39,13 +42,14 @@ class Supervising(NamedTuple):
 
 def read_supervision(others: Table, roles: Roles) -> Supervising:
     """From among the columns that have no other role."""
+    others, roles, masks = with_masks_as_split(others, roles)
     group = None if roles.group is None else others.require(roles.group)
     split = split_column(others.without([group]), roles)
     label = label_column(others.without([group, split]), roles)
     labels = None if label is None else read_labels(others, label, roles)
     splits = () if split is None else (_read_split(others, split, labels),)
     groups = None if group is None else _read_groups(others, group)
-    return Supervising(labels, splits, groups, [label, split, group])
+    return Supervising(labels, splits, groups, [label, split, group, *masks])
 
 
 def _read_groups(table: Table, column: str) -> Groups:
@@ -58,8 +62,8 @@ def _read_groups(table: Table, column: str) -> Groups:
 
 
 def read_labels(table: Table, column: str, roles: Roles) -> Labels:
-    cells, place = table.frame.get_column(column), table.place(column)
-    separator = roles.label_separator
+    place, separator = table.place(column), roles.label_separator
+    cells = _unpacked(table.frame.get_column(column), place, separator)
     if isinstance(cells.dtype, pl.List) and not cells.dtype.inner.is_nested():
         lists = cells.cast(pl.List(pl.String))
         letters = lists.list.join("")
@@ -101,6 +105,25 @@ def read_labels(table: Table, column: str, roles: Roles) -> Labels:
     if cells.dtype.is_float() and (originals % 1 == 0).all():  # pandas' integers with gaps
         originals = originals.cast(pl.Int64)
     return replace(labels, target=Classes(originals.to_numpy(), name=column))
+
+
+def _unpacked(cells: pl.Series, place: str, separator: str | None) -> pl.Series:
+    """Text such as ['a', 'b'] as lists. Lists such as [0, 1, 1] name their labels by position."""
+    lists = lists_in(as_text(cells)) if cells.dtype == pl.String and separator != "" else None
+    if lists is None:
+        return cells
+    lengths, entries = lists.list.len().drop_nulls(), as_numbers(lists.drop_nulls().explode())
+    if (
+        lengths.n_unique() == 1
+        and lengths[0] > 1
+        and entries.is_in([0.0, 1.0]).fill_null(False).all()
+    ):
+        ones = (pl.element().cast(pl.Float64) == 1).arg_true()
+        lists = lists.list.eval(ones.cast(pl.String))
+    if not separator and (lists.list.len() == 1).all():
+        return cells
+    Guess.JOINED_LABELS.say(place=place, how="as lists")
+    return lists
 
 
 def _classes(given: pl.Series, place: str, multilabel: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -157,21 +180,11 @@ def _unlabelled_keys(keys: pl.Series, place: str, unlabelled: Any) -> list[str]:
         marks += [] if on_a_scale else ["-1"]
     if marks:
         count = int(keys.is_in(marks).sum())
-        note(
-            "guessed",
-            f"Took {listed(marks)} for no label, in {counted(count, 'row')} of {place}. To make "
-            "it a class, pass --unlabelled ''.",
-            count,
-        )
+        Guess.NO_LABEL.say(count, marks=listed(marks), rows=counted(count, "row"), place=place)
     for doubtful in ("-1", "none", "unknown", "unlabelled", "unlabeled"):
         if doubtful in distinct and doubtful not in marks:
             count = int((keys == doubtful).sum())
-            note(
-                "guessed",
-                f"Took {doubtful!r} for a class, in {counted(count, 'row')} of {place}. If it "
-                f"means no label, pass --unlabelled={doubtful}.",
-                count,
-            )
+            Guess.A_CLASS.say(count, value=doubtful, rows=counted(count, "row"), place=place)
     return marks
 
 
@@ -187,18 +200,10 @@ def _guess_separator(given: pl.Series, place: str) -> str | None:
         parts = joined.str.split(separator).explode().str.strip_chars()
         recurring = parts.is_in(cells.implode()).any() or parts.n_unique() <= len(joined)
         if recurring and separator != ",":
-            note(
-                "guessed",
-                f"Cells of {place} hold several labels, joined by {separator!r}. To make each cell "
-                "one class, pass --label-separator ''.",
-            )
+            Guess.JOINED_LABELS.say(place=place, how=f"joined by {separator!r}")
             return separator
         if recurring or separator != ",":
-            note(
-                "guessed",
-                f"Took {joined[0]!r} in {place} for one class. If it is several labels, pass "
-                f"--label-separator {separator!r}.",
-            )
+            Guess.ONE_CLASS.say(value=joined[0], place=place, separator=separator)
     return None
 
 

@@ -81,7 +81,7 @@ def _union_of_networkx(graphs: list[Any]) -> Graph:
             (numbers[a], numbers[b], data) for a, b, data in graph.edges(data=True)
         )
     roles = Roles(id="id", guess_label=False)
-    union = assemble_graph(*networkx_tables(whole, "the graphs", directed=False), roles)
+    union = assemble_graph(networkx_tables(whole, "the graphs", directed=False), roles)
     return Graph(
         adjacency=union.adjacency, ids=pl.Series("id", ids, pl.String), columns=union.columns
     )
@@ -109,6 +109,7 @@ def _union(graphs: list[Graph]) -> Graph:
         else pl.DataFrame(),
         features=_stacked(matrices) if matrices else None,
         directed=graphs[0].directed,
+        column_types=graphs[0].column_types,
     )
 
 

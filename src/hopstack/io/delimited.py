@@ -25,24 +25,22 @@ MAX_LINE_BYTES = 16 << 20
 _SPACES = " "  # Stands for any run of spaces and tabs.
 _BLOCK_BYTES = 8 << 20
 _BLOCK_CELLS = 1 << 19
-_LEADING_COMMENTS = re.compile(rb"(?:[#%][ \t#%][^\n]*+\n|[#%]?\n)*+")
+_LEADING_COMMENTS = re.compile(rb"(?:[#%][ \t#%=*~_-][^\n]*+\n|[#%]?\n)*+")
 _NUMBER = re.compile(r"[+-]?[0-9]+([.,][0-9]+)?([eE][+-]?[0-9]+)?")
 
 Cells = tuple[pl.Series, np.ndarray, np.ndarray]
 
 
-def read_grid(file: File) -> Grid:
+def read_grid(file: File, separator: str | None = None) -> Grid:
     data = file.utf8()
     if b'"' in (comments := _LEADING_COMMENTS.match(data)[0]):  # type: ignore[index]
         data = comments.replace(b'"', b"") + data[len(comments) :]
     line_starts = _line_starts(data, file.name)
     marked = np.isin(np.frombuffer(data, np.uint8)[line_starts[:-1]], list(b"#%"))
-    separator = _separator(data, file.suffix)
+    separator = separator or _separator(data, file.suffix)
     cells = _split_quoted(data, separator, file.name) if b'"' in data else None
     grid = Grid.of(file.name, *(cells or _split_plain(data, line_starts, separator, file.name)))
     grid = _without_comments(replace(grid, separator=separator), marked[grid.lines - 1])
-    if data.startswith(b"%%MatrixMarket matrix coordinate"):
-        grid = grid.take(slice(1, None))  # Its first row is the matrix's size, not an edge.
     return replace(grid, cells=restore(grid.cells))
 
 

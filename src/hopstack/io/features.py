@@ -1,8 +1,6 @@
-"""Read a features file: a NumPy array, a SciPy sparse matrix, or JSON keyed by node id."""
+"""Read a features file: a NumPy array, a sparse matrix, or JSON keyed by node id."""
 
-import io
 import json
-import math
 from itertools import chain
 from typing import Any
 
@@ -10,74 +8,40 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from hopstack.graph.assemble import FeatureFile
 from hopstack.graph.convert import as_matrix
+from hopstack.graph.feature_file import MAX_FEATURES, FeatureFile
+from hopstack.io.arrays import read_arrays
 from hopstack.io.files import File
-from hopstack.messages import InputError, note
+from hopstack.messages import InputError
 from hopstack.store.rows import Matrix
+from hopstack.tables.guesses import Guess
 
-MAX_FEATURES = 10_000_000
 MAX_ROWS = 200_000_000
 
 
 def read_features(file: File) -> FeatureFile | None:
     """The file's matrix, or `None` if the file is to be read as a table."""
-    if file.suffix == ".npy" or file.data.startswith(b"\x93NUMPY"):
-        with file.parsing("a NumPy array"):
-            return _checked(_read_array(file.data, file.name), file.name)
-    if file.suffix == ".npz":
-        with file.parsing("a SciPy sparse matrix"):
-            return _checked(_read_archive(file), file.name)
+    if (arrays := read_arrays(file)) is not None:
+        if len(arrays) != 1:
+            raise InputError(
+                f"{file.name} holds {len(arrays)} arrays. Save the features alone, with numpy.save "
+                "or scipy.sparse.save_npz, or pass a file that holds the whole graph as --graph."
+            )
+        return checked_features(*arrays.values(), name=file.name)
     if file.suffix == ".json" or file.data[:100].lstrip().startswith(b"{"):
         with file.parsing("JSON"):
             return _read_json(file)
     return None
 
 
-def _checked(matrix: Any, name: str) -> FeatureFile:
+def checked_features(matrix: Any, name: str) -> FeatureFile:
     rows, columns = (*matrix.shape, 1, 1)[:2]
     if not (0 < rows <= MAX_ROWS and 0 < columns <= MAX_FEATURES):
         raise InputError(
             f"{name} has the shape {matrix.shape}. Give a row for each node (at most {MAX_ROWS:,}) "
             f"and from 1 to {MAX_FEATURES:,} columns."
         )
-    if hasattr(matrix, "check_format"):  # SciPy trusts stored indices unless it is asked not to.
-        matrix.check_format(full_check=True)
     return FeatureFile(as_matrix(matrix, name), name)
-
-
-def _read_array(data: bytes, name: str) -> np.ndarray:
-    _check_header(data, name)
-    return np.load(io.BytesIO(data), allow_pickle=False)
-
-
-def _check_header(data: bytes, name: str) -> None:
-    stream, layout = io.BytesIO(data), np.lib.format
-    first_version = layout.read_magic(stream) == (1, 0)
-    read_header = layout.read_array_header_1_0 if first_version else layout.read_array_header_2_0
-    shape, _, dtype = read_header(stream)
-    if dtype.hasobject:
-        raise InputError(
-            f"{name} holds pickled Python objects, which are never opened. Save plain numbers: "
-            "numpy.save(path, array.astype('float32'))."
-        )
-    if math.prod(shape) * dtype.itemsize > len(data) - stream.tell():
-        raise ValueError(f"it claims the shape {shape} but is too short for that")
-
-
-def _read_archive(file: File) -> Any:
-    with file.archive() as archive:
-        members = archive.namelist()
-        if len(members) == 1:
-            return _read_array(archive.read(members[0]), file.name)
-        if "format.npy" not in members:
-            raise InputError(
-                f"{file.name} holds {len(members)} arrays. Save the features alone, with "
-                "numpy.save or scipy.sparse.save_npz."
-            )
-        for member in members:
-            _check_header(archive.read(member), file.name)
-    return sparse.load_npz(io.BytesIO(file.data))
 
 
 def _read_json(file: File) -> FeatureFile:
@@ -107,7 +71,7 @@ def _matrix_of(entries: dict[str, list], name: str) -> Matrix:
         # Feature numbers are whole, and a node does not have the same one twice.
         repeating = sum(len(set(row)) < len(row) for row in rows)
         if (values < 0).any() or (values != values.round()).any() or repeating > len(rows) / 2:
-            note("guessed", f"Took the lists in {name} for {lengths[0]:,} values of features each.")
+            Guess.VALUES.say(file=name, count=lengths[0])
             return as_matrix(values.reshape(len(rows), -1), name)
     offsets = np.concatenate([[0], lengths.cumsum()])
     if wrong.any():

@@ -1,9 +1,11 @@
 """From a path to bytes, and from bytes to UTF-8, within the limits on size."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -14,7 +16,8 @@ from typing import Self
 
 import polars as pl
 
-from hopstack.messages import InputError, note, unknown_name
+from hopstack.messages import InputError, unknown_name
+from hopstack.tables.guesses import Guess
 
 MAX_BYTES = 8 << 30
 # A packed file may unpack to the larger of these two.
@@ -27,43 +30,49 @@ _MARKS_ALONE = ["\ufeff".encode(f"utf-{form}") for form in ("8", "16le", "16be",
 
 @dataclass(frozen=True)
 class File:
-    """A file's content, unpacked. `suffix` is in lower case, and is never a packer's."""
+    """A file's content, unpacked. `suffix` is in lower case, and is never a packer's.
+
+    Attributes:
+        encoding: That of its text, if the user named one and it is not UTF-8.
+    """
 
     name: str
     suffix: str
     data: bytes
+    encoding: str | None = None
 
     @classmethod
-    def read(cls, path: str | Path) -> Self:
-        if not isinstance(path, str | Path) and not hasattr(path, "__fspath__"):
-            raise InputError(
-                f"Expected a file's path, not a {type(path).__name__}. Graph.from_frames, "
-                "from_scipy, from_networkx and from_pyg take data that is already in memory."
-            )
-        path = Path(path)
+    def read(cls, path: Path, encoding: str | None = None) -> Self:
         data = _read_bytes(path)
         for magic, unpack in _PACKERS.items():
             if data.startswith(magic):
                 data = _unpacked(unpack(io.BytesIO(data)), len(data), str(path))  # type: ignore[operator]
                 break
         suffixes = [s.lower() for s in path.suffixes if s.lower() not in (".gz", ".bz2", ".xz")]
-        return cls(str(path), suffixes[-1] if suffixes else "", data)
+        return cls(str(path), suffixes[-1] if suffixes else "", data, encoding)
+
+    def starts_like(self, pattern: bytes) -> bool:
+        """Whether its first lines match, in any encoding that is ASCII but for its zeros."""
+        head = self.data[: 1 << 16].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff")
+        return re.match(pattern, head.replace(b"\r\n", b"\n").replace(b"\r", b"\n")) is not None
 
     def utf8(self) -> bytes:
         """The content as UTF-8 with no byte-order mark, and a line feed at the end of each line."""
-        data, encoding = _as_utf8(self.data)
+        data, encoding = _as_utf8(self.data, self.encoding)
         if b"\0" in data:
             raise InputError(
                 f"{self.name} holds zero bytes, so it is not text, is damaged, or is UTF-16 or "
-                "UTF-32 without a byte-order mark. Save it again as UTF-8, or as Parquet or xlsx "
-                "if it is a table."
+                "UTF-32 without a byte-order mark. Save it again as UTF-8, or name its encoding, "
+                "such as --encoding utf-16-le."
             )
         if encoding == "latin-1":
             raise InputError(
-                f"{self.name} is not UTF-8, UTF-16 or Windows-1252 text. Save it again as UTF-8."
+                f"{self.name} is not UTF-8, UTF-16 or {self.encoding or 'Windows-1252'} text. Save "
+                "it again as UTF-8, or name its encoding, such as --encoding shift_jis."
             )
-        if encoding == "cp1252":
-            note("guessed", f"{self.name} is not UTF-8, so it was read as Windows-1252.")
+        if encoding == "cp1252" and self.encoding is None:
+            word = re.search(rb"\w{0,20}[\x80-\xff][\w\x80-\xff]{0,40}", data)
+            Guess.ENCODING.warn(file=self.name, example=word and word[0].decode(errors="ignore"))
         return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
     def archive(self) -> zipfile.ZipFile:
@@ -91,17 +100,32 @@ class File:
             ) from error
 
 
-def _as_utf8(data: bytes) -> tuple[bytes, str | None]:
+def checked_encoding(name: str) -> str:
+    """Python's own name for an encoding of text."""
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise InputError(
+            f"There is no encoding {name!r}. Give --encoding a name such as cp1251, latin-1, "
+            "shift_jis, gbk or utf-16-le."
+        ) from None
+    return codecs.lookup(name).name
+
+
+def _as_utf8(data: bytes, named: str | None) -> tuple[bytes, str | None]:
     """The text in UTF-8 without its mark, and the encoding that it was in."""
     if data in _MARKS_ALONE:  # The library takes an empty text for a failure.
         return b"", None
-    if data.isascii():  # Spares the import, and a copy.
+    wide = named is not None and b"\0" in data  # UTF-16 may pass for UTF-8 with zeros in it.
+    if data.isascii() and not wide:  # Spares the import, and a copy.
         return data, None
     from bs4 import UnicodeDammit
 
     # Any bytes are Latin-1. So the library never goes on to guess by statistics or to replace
     # characters, either of which would misread a file.
-    text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"])
+    text = UnicodeDammit(
+        data, user_encodings=[*["utf-8"] * (not wide), named or "cp1252", "latin-1"]
+    )
     encoding = text.original_encoding
     return (text.markup if encoding == "utf-8" else str(text.unicode_markup).encode()), encoding
 

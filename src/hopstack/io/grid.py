@@ -58,6 +58,14 @@ class Grid:
             positions = positions.set(pl.Series(short), None)
         return self.cells.gather(positions)
 
+    def cells_from(self, place: int) -> tuple[np.ndarray, pl.Series]:
+        """The cells that are not empty from this place on, and the position of each one's row."""
+        counts = np.maximum(self.counts - place, 0)
+        rows = np.repeat(np.arange(len(self)), counts)
+        within = np.arange(len(rows)) - (counts.cumsum() - counts)[rows]
+        cells = self.cells.gather(self.starts[rows] + place + within).str.strip_chars()
+        return rows[cells.is_not_null().to_numpy()], cells.drop_nulls()
+
     def filled(self, beyond: int = 0) -> np.ndarray:
         """How many cells of each row are not empty, leaving out its first `beyond`."""
         skipped = np.minimum(self.counts, beyond)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -11,6 +11,7 @@ import polars as pl
 from hopstack.io.grid import Grid
 from hopstack.messages import InputError, counted, note
 from hopstack.tables.cells import MISSING_MARKS, as_numbers
+from hopstack.tables.guesses import Guess
 from hopstack.tables.roles import is_usual_name
 from hopstack.tables.table import Table
 
@@ -35,7 +36,7 @@ class Clues:
 
     def is_name(self, cell: str) -> bool:
         given = cell.casefold() in (name.strip().casefold() for name in self.names)
-        return len(cell) < 200 and _is_word(cell) and (given or is_usual_name(cell))
+        return len(cell) < 200 and is_word(cell) and (given or is_usual_name(cell))
 
     def recurs(self, cell: str) -> bool:
         """Values such as ids and classes come back, in this file or another. Headings do not."""
@@ -43,12 +44,12 @@ class Clues:
         return (own == cell).sum() > 1 or any((cells == cell).any() for cells in others)
 
     def are_headings(self, cells: Sequence[str]) -> bool:
-        return all(map(_is_word, cells)) and not any(map(self.recurs, cells[:_SAMPLE_WORDS]))
+        return all(map(is_word, cells)) and not any(map(self.recurs, cells[:_SAMPLE_WORDS]))
 
 
 def table_of(grid: Grid, clues: Clues) -> Table:
     grid = _without_footer(_without_title(grid, clues), clues)
-    width = _usual_width(grid)
+    width = usual_width(grid)
     comment = list(grid.commented_header) if len(grid.commented_header) == width else []
     in_comment = sum(map(clues.is_name, comment[:_SAMPLE_COLUMNS]))
     in_row = len(grid) > 0 and any(map(clues.is_name, grid.row(0)[:_SAMPLE_COLUMNS]))
@@ -56,14 +57,31 @@ def table_of(grid: Grid, clues: Clues) -> Table:
         names, grid = grid.row(0), _below_header(grid)
         one_short = grid.separator in (" ", "\t") and (grid.counts == len(names) + 1).all()
         if one_short and grid.filled(beyond=len(names)).any():
-            note(
-                "guessed",
-                f"The header of {grid.name} is one name short, so its first column was taken for "
-                "row names, as R writes them. If it is not, name every column.",
-            )
+            Guess.ROW_NAMES.say(file=grid.name)
             names.insert(0, "")
     else:
         names = comment if in_comment else [""] * width
+    return table_under(names, grid)
+
+
+def part_like(first: Table, grid: Grid, clues: Clues) -> Table:
+    """A further part of a table, which may repeat the header or go straight on."""
+    row = grid.row(0) if len(grid) else []
+    headings = {name.casefold() for name in first.names}
+    if first.has_header and any(cell.casefold() in headings for cell in row):
+        return table_of(grid, replace(clues, names=[*clues.names, *first.names]))
+    if (
+        not row
+        or usual_width(grid) != first.width
+        or (first.has_header and all(map(clues.is_name, row)))
+    ):
+        return table_of(grid, clues)
+    names = ["" if name == first.index else name for name in first.names]
+    return table_under(names if first.has_header else [""] * first.width, grid)
+
+
+def table_under(names: Sequence[str], grid: Grid) -> Table:
+    """The table in which every row of the grid is data."""
     _check_lengths(grid, len(names))
     columns = [grid.column(place) for place in range(len(names))]
     # An empty column of a file with no header keeps its place: it may be the labels.
@@ -97,13 +115,13 @@ def too_many_cells(name: str, rows: int, columns: int, limit: int) -> InputError
     )
 
 
-def _usual_width(grid: Grid) -> int:
+def usual_width(grid: Grid) -> int:
     """The commonest length of a row, leaving aside rows that are an id alone."""
     longer = grid.counts[grid.counts > 1]
     return int(np.bincount(longer).argmax()) if len(longer) else min(len(grid), 1)
 
 
-def _is_word(cell: str) -> bool:
+def is_word(cell: str) -> bool:
     return bool(re.search(r"[^\W\d]", cell)) and not re.fullmatch(r"[-+.,\d]+[eE][-+]?\d+", cell)
 
 
@@ -156,19 +174,19 @@ def _rows_above_named_header(grid: Grid, rows: list[list[str]], clues: Clues) ->
 
 def _rows_of_prose(grid: Grid, rows: list[list[str]], clues: Clues) -> int:
     """How many first rows are words that do not fit the table's columns, or stand above it."""
-    width = _usual_width(grid)
+    width = usual_width(grid)
     ids = {_shape(row[0]) for row in rows[len(rows) // 2 :]}
     for position, (cells, following) in enumerate(pairwise(rows)):
-        wordy = any(map(_is_word, cells)) or cells[0].startswith("`")
+        wordy = any(map(is_word, cells)) or cells[0].startswith("`")
         if not wordy or _shape(cells[0]) in ids or clues.recurs(cells[0]):
             return position
         phrase = bool(re.search(r"[\s:=`]", cells[0]))
         # One word alone could as well be a node that has no label, unless ids are numbers.
-        lone = len(cells) == 1 < width and (phrase or not any(map(_is_word, ids)))
+        lone = len(cells) == 1 < width and (phrase or not any(map(is_word, ids)))
         ragged = len(cells) > width if grid.separator == " " else grid.counts[position] < width - 1
         set_apart = grid.lines[position + 1] > grid.lines[position] + 1
         over_header = clues.are_headings(following) and (
-            set_apart or any(map(clues.is_name, following)) or not any(map(_is_word, ids))
+            set_apart or any(map(clues.is_name, following)) or not any(map(is_word, ids))
         )
         if not (lone or ragged or over_header or (set_apart and phrase)):
             return position
@@ -182,7 +200,7 @@ def _without_footer(grid: Grid, clues: Clues) -> Grid:
     lead, *rest = grid.row(len(grid) - 1)
     if re.fullmatch(r"\(\d+ rows?\)", whole := " ".join([lead, *rest]).strip()):  # from psql
         lead = whole
-    elif not _FOOTER.fullmatch(lead) or any(map(_is_word, rest)) or clues.recurs(lead):
+    elif not _FOOTER.fullmatch(lead) or any(map(is_word, rest)) or clues.recurs(lead):
         return grid
     note("repaired", f"Skipped the last row of {grid.name}, {lead!r}, as a footer.", 1)
     return grid.take(slice(-1))
@@ -190,7 +208,7 @@ def _without_footer(grid: Grid, clues: Clues) -> Grid:
 
 def _starts_with_header(grid: Grid, clues: Clues) -> bool:
     first, sample = grid.row(0)[:_SAMPLE_COLUMNS], grid.take(slice(1, _SAMPLE_ROWS))
-    words = [c for c in first if _is_word(c) and c.casefold() not in (*MISSING_MARKS, "inf")]
+    words = [c for c in first if is_word(c) and c.casefold() not in (*MISSING_MARKS, "inf")]
     all_words = len(words) == sum(map(bool, first))
     # pandas calls unnamed columns 0, 1, 2, …, and people call theirs 2021, 2022, ….
     numbers = pl.Series(first[1:], dtype=pl.String).cast(pl.Int64, strict=False)
@@ -220,11 +238,7 @@ def _starts_with_header(grid: Grid, clues: Clues) -> bool:
     else:
         guess = not numbered_alike and (all_words or (counting and len(numbers) > 2))
     if guess:
-        note(
-            "guessed",
-            f"Took the first row of {grid.name}, {', '.join(first[:4])[:80]!r}, for its header. If "
-            "it is data, put a row of column names above it.",
-        )
+        Guess.HEADER.say(file=grid.name, row=", ".join(first[:4])[:80])
     return bool(guess)
 
 

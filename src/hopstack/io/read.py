@@ -1,27 +1,35 @@
 """Read a graph, or many graphs, from a user's files."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
-from hopstack.graph.assemble import FeatureFile, assemble_graph
+from hopstack.graph.assemble import Tables, assemble_graph
 from hopstack.graph.assemble_many import assemble_collection
 from hopstack.graph.collection import GraphCollection
+from hopstack.graph.feature_file import FeatureFile
 from hopstack.graph.graph import Graph
-from hopstack.io.features import read_features
-from hopstack.io.files import File
-from hopstack.io.graph_files import read_graph_file
-from hopstack.io.tables import read_tables
+from hopstack.io.files import checked_encoding
+from hopstack.io.folders import Folder, folder_at
+from hopstack.io.naming import named
+from hopstack.io.network import Network
+from hopstack.io.parts import as_paths
+from hopstack.io.tables import Source, read_sources
 from hopstack.messages import InputError
 from hopstack.tables.roles import Roles
+from hopstack.tables.stacking import stacked
+from hopstack.tables.table import Table
 
 OptionalPath: TypeAlias = str | Path | None
+Paths: TypeAlias = OptionalPath | Sequence[str | Path]
 
 
 def read_graph(
-    edges: OptionalPath = None,
-    nodes: OptionalPath = None,
+    edges: Paths = None,
+    nodes: Paths = None,
     *,
+    labels: OptionalPath = None,
     features: OptionalPath = None,
     graph: OptionalPath = None,
     label: str | Literal[False] | None = None,
@@ -32,6 +40,8 @@ def read_graph(
     split_column: str | None = None,
     group: str | None = None,
     ignore: Sequence[str] = (),
+    type: Sequence[str] = (),
+    encoding: str | None = None,
     unlabelled: Any = None,
     label_separator: str | None = None,
     directed: bool = False,
@@ -39,12 +49,15 @@ def read_graph(
     """Read one graph. Columns that are not named are guessed where that is safe, and logged.
 
     Args:
-        edges: A table with a row for each edge: delimited text, Parquet or xlsx. Without it, an
-            estimator links each node to its nearest neighbours.
-        nodes: A table with a row for each node: its id, features and label.
+        edges: A table with a row for each edge (delimited text, Parquet or xlsx), a folder or
+            pattern of its parts, or a list of such tables. A matrix or an adjacency list will do
+            too. Without it, an estimator links each node to its nearest neighbours.
+        nodes: A table with a row for each node: its id, features and label. Those of a list are
+            joined by id.
+        labels: A table of ids and labels, and perhaps the split, if those are not in `nodes`.
         features: More features: `.npy` or SciPy `.npz` with the rows of `nodes`, JSON from id to a
             list of feature numbers, or another table with ids.
-        graph: A GraphML, GML or GEXF file, in place of `edges`.
+        graph: A GraphML, GEXF, GML, Pajek, node-link JSON or MATLAB file, in place of `edges`.
         label: The column of labels, in which an empty cell means no label. `False` says that there
             is none, so that no column is taken for it.
         id: The column of the nodes' ids.
@@ -55,6 +68,9 @@ def read_graph(
         group: A column, such as the patient, whose rows stay in one fold. It is no feature, and
             the estimate is then for new groups.
         ignore: Columns of any table to leave out.
+        type: Types that are not to be guessed, each as `"zip=category"`. The types are `number`,
+            `category`, `text` and `date`.
+        encoding: That of the text files that are not UTF-8, such as `"cp1251"`.
         unlabelled: The one label, besides an empty cell, that means no label.
         label_separator: What joins several labels in one cell; `""` if nothing does.
         directed: Whether to keep the direction of edges.
@@ -62,13 +78,17 @@ def read_graph(
     Raises:
         InputError: With the place, the cause and the remedy.
     """
-    return read_one(edges, nodes, features, graph, Roles.from_arguments(locals()))
+    roles = Roles.from_arguments(locals())
+    return Files.of(edges=edges, graph=graph, nodes=nodes, labels=labels, features=features).one(
+        roles
+    )
 
 
 def read_graphs(
-    edges: OptionalPath = None,
-    nodes: OptionalPath = None,
+    edges: Paths = None,
+    nodes: Paths = None,
     *,
+    labels: OptionalPath = None,
     graph_labels: OptionalPath = None,
     graph_id: str | None = None,
     features: OptionalPath = None,
@@ -80,6 +100,8 @@ def read_graphs(
     split_column: str | None = None,
     group: str | None = None,
     ignore: Sequence[str] = (),
+    type: Sequence[str] = (),
+    encoding: str | None = None,
     unlabelled: Any = None,
     label_separator: str | None = None,
     directed: bool = False,
@@ -87,64 +109,111 @@ def read_graphs(
     """Read many graphs from one table of edges and one of nodes. See `read_graph` for the rest.
 
     Args:
+        edges: Or the folder of a data set in the layout of TU or OGB.
+        labels: Another name for `graph_labels`.
         graph_labels: A table with a row for each graph. It holds `label`, `split_column` and
             `group`; without it they may be columns of `nodes`, the same throughout each graph.
         graph_id: The column, in each table, that says which graph a row is part of.
     """
-    return read_many(edges, nodes, features, graph_labels, Roles.from_arguments(locals()))
+    roles = Roles.from_arguments(locals())
+    given = {"labels": labels, "graph_labels": graph_labels, "features": features}
+    return Files.of(edges=edges, nodes=nodes, **given).many(roles)
 
 
-def read_one(
-    edges: OptionalPath,
-    nodes: OptionalPath,
-    features: OptionalPath,
-    graph: OptionalPath,
-    roles: Roles,
-) -> Graph:
-    if graph is not None and edges is not None:
-        raise InputError("--graph and --edges both give the edges. Pass one of them.")
-    files, matrix = _open(edges=edges, nodes=nodes, features=features)
-    if graph is None:
-        tables, declared = read_tables(files, roles.named()), None
-    else:
-        links, attributes = read_graph_file(File.read(graph), roles.directed)
-        declared = attributes.text("id")
-        tables = read_tables(files, roles.named(), [declared])
-        tables |= {"edges": links, "attributes": attributes}
-    # Of the tables that describe nodes, the first that has the label leads, and the rest join it.
-    described = [tables[role] for role in ("nodes", "attributes", "features") if role in tables]
-    if roles.label is not None and matrix is None:
-        described.sort(key=lambda table: table.find(str(roles.label)) is None)
-    leading = described[0] if described else None
-    fields = assemble_graph(tables.get("edges"), leading, roles, matrix, described[1:], declared)
-    return Graph(**vars(fields))
+@dataclass(frozen=True)
+class Files:
+    """The files of one data set, each with the flag that named it."""
+
+    sources: list[Source]
+
+    @classmethod
+    def of(cls, **given: Paths) -> Self:
+        paths = {flag: as_paths(each) for flag, each in given.items()}
+        for one, other, what in (("graph", "edges", "edges"), ("labels", "graph_labels", "labels")):
+            if paths.get(one) and paths.get(other):
+                flags = f"--{one} and --{other}".replace("_", "-")
+                raise InputError(f"{flags} both give the {what}. Pass one of them.")
+        for flag, each in paths.items():
+            if len(each) > 1 and flag not in ("edges", "nodes"):
+                raise InputError(f"Give {flag} one path: a file, a folder or a pattern.")
+        flags = {flag: flag.removeprefix("graph_") for flag in paths}
+        return cls([Source(flags[flag], path) for flag, each in paths.items() for path in each])
+
+    def holds_many(self) -> bool:
+        """Whether they name the folder of a data set of many graphs."""
+        folder = self._folder(by_its_file=False)
+        return folder is not None and folder.holds_many
+
+    def one(self, roles: Roles) -> Graph:
+        folder = self._folder(by_its_file=False)
+        if folder is not None and folder.holds_many:
+            raise InputError(f"{folder.name} holds many graphs. Read it with read_graphs.")
+        tables, named_by = self._read(folder, roles)
+        fields = assemble_graph(tables, roles)
+        reading = fields.reading | ({"named_by": named_by} if named_by else {})
+        return Graph(**vars(replace(fields, reading=reading)))
+
+    def many(self, roles: Roles) -> GraphCollection:
+        folder = self._folder(by_its_file=True)
+        if folder is not None:
+            roles = replace(roles, graph_id=None)
+        elif any(source.flag == "graph" for source in self.sources):
+            raise InputError("--graph holds one graph. Give many graphs as --edges and --nodes.")
+        elif not any(source.flag == "edges" for source in self.sources):
+            raise InputError("Whole graphs need a table of their edges. Give one with --edges.")
+        tables, _ = self._read(folder, roles, plain=True)
+        features = tables.features
+        if isinstance(features, Table) or (features is not None and features.ids is not None):
+            raise InputError(
+                f"{features.name} does not say which graph a node is part of. Give the features as "
+                "columns of a node table, or as .npy or .npz with a row for each of its rows."
+            )
+        edges = stacked(tables.edges, " and ".join(table.name for table in tables.edges))
+        return assemble_collection(edges, tables.nodes, tables.labels, roles, features)
+
+    def _folder(self, by_its_file: bool) -> Folder | None:
+        """A file of edges stands for its folder only beside no node table of the user's own."""
+        edges = [source.path for source in self.sources if source.role == "edges"]
+        if len(edges) != 1 or (folder := folder_at(edges[0])) is None:
+            return None
+        nodes = [source.path for source in self.sources if source.role == "nodes"]
+        if folder.has(edges[0]) and not (by_its_file and all(map(folder.has, nodes))):
+            return None
+        return folder
+
+    def _read(
+        self, folder: Folder | None, roles: Roles, plain: bool = False
+    ) -> tuple[Tables, str | None]:
+        """The tables, and the attribute that names a graph file's nodes, if one does."""
+        encoding = roles.encoding or roles.remembered.get("encoding")
+        roles = replace(roles, encoding=encoding and checked_encoding(encoding))
+        own, sources = Tables(), self.sources
+        if folder is not None:
+            own = folder.read()
+            sources = [s for s in sources if s.role != "edges" and not folder.has(s.path)]
+        found: dict[str, list[Any]] = {"edges": [], "nodes": [], "labels": [], "features": []}
+        for source, content in read_sources(sources, roles, plain):
+            found[source.role].append(content)
+        others = [*found["nodes"], *found["labels"], *found["features"]]
+        edges, nodes, named_by = list(own.edges), [*own.nodes, *found["nodes"]], None
+        features: FeatureFile | Table | None = next(iter(found["features"]), own.features)
+        for content in found["edges"]:
+            if not isinstance(content, Network):
+                edges.append(content)
+                continue
+            network, named_by = named(content, others, roles)
+            edges.append(network.edge_table(roles.directed))
+            if network.nodes is not None and len(network.nodes):
+                nodes = _with_nodes_of_file(nodes, network.nodes, roles, features)
+                features = features if features is not None else network.features_by_id()
+        labels = next(iter(found["labels"]), own.labels)
+        return Tables(edges, nodes, labels, features), named_by
 
 
-def read_many(
-    edges: OptionalPath,
-    nodes: OptionalPath,
-    features: OptionalPath,
-    graph_labels: OptionalPath,
-    roles: Roles,
-) -> GraphCollection:
-    if edges is None:
-        raise InputError("Whole graphs need a table of their edges. Give one with --edges.")
-    files, matrix = _open(edges=edges, nodes=nodes, features=features, labels=graph_labels)
-    if "features" in files or (matrix is not None and matrix.ids is not None):
-        raise InputError(
-            f"{features} does not say which graph a node is part of. Give the features as columns "
-            "of the node table, or as a .npy or .npz file with a row for each of its rows."
-        )
-    tables = read_tables(files, roles.named())
-    return assemble_collection(
-        tables["edges"], tables.get("nodes"), tables.get("labels"), roles, matrix
-    )
-
-
-def _open(**paths: OptionalPath) -> tuple[dict[str, File], FeatureFile | None]:
-    """The files that are tables, and the features if they are a matrix."""
-    files = {role: File.read(path) for role, path in paths.items() if path is not None}
-    matrix = read_features(files["features"]) if "features" in files else None
-    if matrix is not None:
-        del files["features"]
-    return files, matrix
+def _with_nodes_of_file(
+    tables: list[Table], own: Table, roles: Roles, features: FeatureFile | Table | None
+) -> list[Table]:
+    """They come first if they alone have the label, and no matrix follows another's rows."""
+    label, in_order = roles.label, isinstance(features, FeatureFile)
+    leads = label and own.find(label) and not in_order and not any(t.find(label) for t in tables)
+    return [own, *tables] if leads else [*tables, own]

@@ -5,6 +5,7 @@ from typing import Literal
 import polars as pl
 
 from hopstack.messages import note
+from hopstack.tables.guesses import Guess
 
 DecimalMark = Literal[".", ","]
 
@@ -92,7 +93,7 @@ def typed(cells: pl.Series, place: str, decimal_mark: DecimalMark = ".") -> pl.S
         lower = values.str.to_lowercase()
         if lower.drop_nulls().is_in(["true", "false"]).all():
             return lower == "true"
-    if not given.str.contains(_CODE).any():
+    if not are_codes(given):
         if given.str.contains(r"^[+-]?[0-9]+$").all():
             whole = values.cast(pl.Int64, strict=False)
             if whole.null_count() == values.null_count():
@@ -109,11 +110,8 @@ def note_number_format(text: pl.Series, numbers: pl.Series, place: str) -> None:
     unusual = plain.ne_missing(numbers) & text.str.contains("[.,]")
     if unusual.any() and decimal_mark_of(text) is None:
         row = int(unusual.arg_true()[0])
-        note(
-            "guessed",
-            f"In {place}, {text[row]!r} was read as {numbers[row]:g}. If that is wrong, save the "
-            "column with decimal points and no thousands separators.",
-            int(unusual.sum()),
+        Guess.NUMBER_FORMAT.say(
+            int(unusual.sum()), place=place, text=text[row], number=numbers[row]
         )
 
 
@@ -149,18 +147,23 @@ def _all_numbers(values: pl.Series, place: str, decimal_mark: DecimalMark) -> pl
     if as_numbers(values.drop_nulls().head(20), decimal_mark).is_null().all():
         return None
     numbers = as_numbers(values, decimal_mark)
-    others = values.filter(values.is_not_null() & numbers.is_null())
-    if others.is_empty():
-        note_number_format(values, numbers, place)
-        return numbers
-    if len(others) <= numbers.count() / 4:
-        note(
-            "warning",
-            f"Most of {place} is numbers, but it was read as text because of cells such as "
-            f"{others[0][:40]!r}. Correct or empty those cells to have it read as numbers.",
-            len(others),
-        )
-    return None
+    if numbers.count() < values.count():
+        return None
+    note_number_format(values, numbers, place)
+    return numbers
+
+
+def as_dates(cells: pl.Series, place: str) -> pl.Series | None:
+    """A column that the user calls dates, which may be 20240131 or a year alone too."""
+    values = _values(cells).str.replace(r"^([12][0-9]{3})$", "$1-01")
+    values = values.str.replace(r"^([12][0-9]{3}-[01][0-9])$", "$1-01")
+    values = values.str.replace(r"^([12][0-9]{3})([01][0-9])([0-3][0-9])$", "$1-$2-$3")
+    return _all_dates(values, place) if values.count() else values.cast(pl.Date)
+
+
+def are_codes(text: pl.Series) -> bool:
+    """Whether any cell starts as 007 does, which a quantity would not."""
+    return bool(text.str.contains(_CODE).any())
 
 
 def _all_dates(values: pl.Series, place: str) -> pl.Series | None:

@@ -10,7 +10,7 @@ from hopstack.tables.table import Table, is_plain
 def tidy(ids: pl.Series) -> pl.Series:
     """Ids without what saving a file does to them: outer spaces, 12.0 for 12, 1e+05 for 100000."""
     ids = ids.str.strip_chars().str.normalize("NFC").str.replace(r"^(-?[0-9]+)[.,]0+$", "$1")
-    scientific = ids.str.contains(r"^[1-9](\.[0-9]+)?[eE]\+(0?[0-9]|1[0-4])$")
+    scientific = ids.str.contains(r"^[0-9](\.[0-9]+)?[eE]\+(0?[0-9]|1[0-4])$")
     if not scientific.any():
         return ids
     numbers = ids.cast(pl.Float64, strict=False)
@@ -97,13 +97,31 @@ def share_found(mentions: pl.Series, table: Table, column: str) -> float:
     """The share of some mentions that a column holds, however they are spelt."""
     if mentions.is_empty() or not is_plain(table.frame.get_column(column)):
         return 0.0
-    held = loosen(table.text(column)).drop_nulls()
-    return float(loosen(mentions).is_in(held.implode()).sum() / len(mentions))
+    return share_among(mentions, table.text(column))
+
+
+def share_among(mentions: pl.Series, ids: pl.Series) -> float:
+    held = loosen(ids).drop_nulls()
+    return float(loosen(mentions).is_in(held.implode()).sum() / max(len(mentions), 1))
 
 
 def sample_of(cells: pl.Series, size: int = 2000) -> pl.Series:
     """Evenly spaced cells: enough to tell which column holds a table's ids."""
     return cells.gather_every(len(cells) // size + 1).drop_nulls().cast(pl.String)
+
+
+def counts_from(ids: pl.Series) -> int | None:
+    """0 or 1, if these distinct ids are the whole numbers from there on, in any order.
+
+    >>> counts_from(pl.Series(["2", "1"])), counts_from(pl.Series(["0", "2"]))
+    (1, None)
+    """
+    numbers = ids.cast(pl.Int64, strict=False)
+    if numbers.has_nulls() or numbers.is_empty():
+        return None
+    values = numbers.to_numpy()
+    first = int(values.min())
+    return first if first in (0, 1) and values.max() == first + len(values) - 1 else None
 
 
 def required_ids(table: Table, column: str) -> pl.Series:
@@ -117,7 +135,9 @@ def required_ids(table: Table, column: str) -> pl.Series:
     return ids
 
 
-def distinct_rows(table: Table, keys: pl.Series, ids: pl.Series) -> np.ndarray:
+def distinct_rows(
+    table: Table, keys: pl.Series, ids: pl.Series, remedy: str = "Keep one of them"
+) -> np.ndarray:
     """The first row of each key. Rows with one key merge if they agree, and are refused if not."""
     firsts = keys.is_first_distinct().to_numpy()
     kept, repeats = np.flatnonzero(firsts), np.flatnonzero(~firsts)
@@ -132,7 +152,7 @@ def distinct_rows(table: Table, keys: pl.Series, ids: pl.Series) -> np.ndarray:
             raise InputError(
                 f"Rows {table.row(first)} and {table.row(second)} of {table.name} both have the id "
                 f"{ids[first]!r} but differ in column {column.name!r} ({cells[first]!r} and "
-                f"{cells[second]!r}). Keep one of them."
+                f"{cells[second]!r}). {remedy}."
             )
     note(
         "repaired",

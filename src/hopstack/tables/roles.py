@@ -10,8 +10,9 @@ import polars as pl
 
 from hopstack.messages import InputError, listed, note, unknown_name
 from hopstack.tables.cells import as_numbers
+from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import share_found
-from hopstack.tables.table import Table, is_plain
+from hopstack.tables.table import COLUMN_TYPES, Table, is_plain
 
 ID_NAMES = ("id", "nodeid", "node", "vertexid", "vertex")
 _GRAPH_IDS = ("graphid", "graph")
@@ -34,7 +35,7 @@ END_NAMES = (
     ("u", "v"),
 )
 _REMEMBERED_COLUMNS = ("id", "source", "target", "weight", "graph_id", "group")
-_SPLIT_PARTS = {
+SPLIT_PARTS = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
     **dict.fromkeys(["test", "testing"], "test"),
@@ -48,6 +49,7 @@ class Roles:
     Attributes:
         guess_label: Whether to look for a label column when none is named.
         needs_label: Whether to refuse a table in which the label column is not found.
+        type: Each overridden type, as `COL=TYPE`.
         remembered: The `reading` of the files that a model was fitted on.
     """
 
@@ -62,6 +64,8 @@ class Roles:
     group: str | None = None
     graph_id: str | None = None
     ignore: Sequence[str] = ()
+    type: Sequence[str] = ()
+    encoding: str | None = None
     unlabelled: Any = None
     label_separator: str | None = None
     directed: bool = False
@@ -71,44 +75,62 @@ class Roles:
     def from_arguments(cls, arguments: Mapping[str, Any]) -> Self:
         """From the `locals()` of a public function: those that are named after a role.
 
-        `label=False` means that there is none, and `ignore` may be one name.
+        `label=False` means that there is none, and `ignore` and `type` may be one text.
         """
         given = {role.name: arguments[role.name] for role in fields(cls) if role.name in arguments}
         label, ignore = given.pop("label"), given.pop("ignore")
+        types = given.pop("type")
+        if isinstance(types, Mapping):
+            types = [f"{name}={kind}" for name, kind in types.items()]
         return cls(
             label=None if label is False else label,
             guess_label=label is None,
             needs_label=label is not None and label is not False,
             ignore=[ignore] if isinstance(ignore, str) else list(ignore),
+            type=[types] if isinstance(types, str) else list(types),
             **given,
         )
 
     def reading(self) -> dict[str, Any]:
         """What should also hold for later files, as JSON values."""
-        given = {role: getattr(self, role) for role in (*_REMEMBERED_COLUMNS, "unlabelled")}
+        roles = (*_REMEMBERED_COLUMNS, "unlabelled", "encoding")
+        given = {role: getattr(self, role) for role in roles}
         named = {role: str(value) for role, value in given.items() if value is not None}
-        return named | {"ignore": [str(name) for name in self.ignore]}
+        types = {"type": list(self.type)} if self.type else {}
+        return named | types | {"ignore": [str(name) for name in self.ignore]}
 
-    def recalling(self, edges: Table | None, *others: Table | None) -> Self:
+    @property
+    def types(self) -> dict[str, str]:
+        return dict(map(_name_and_type, self.type))
+
+    @property
+    def label_and_group(self) -> list[str]:
+        return [name for name in (self.label, self.group) if name]
+
+    def recalling(self, edges: Sequence[Table], others: Sequence[Table]) -> Self:
         """Fill in what the user left open from `remembered`, where those columns are there."""
         if not self.remembered:
             return self
 
-        def exists(name: str, tables: Sequence[Table | None]) -> bool:
-            return any(table is not None and table.find(name) for table in tables)
+        def exists(name: str, tables: Sequence[Table]) -> bool:
+            return any(table.find(name) for table in tables)
 
-        taken, tables = {name.casefold() for name in self._given()}, (edges, *others)
+        taken, tables = {name.casefold() for name in self._given()}, (*edges, *others)
         where = {"id": others, "group": others, "graph_id": tables}
         recalled = {
             role: name
             for role, name in self.remembered.items()
             if role in _REMEMBERED_COLUMNS and getattr(self, role) is None
-            if name.casefold() not in taken and exists(name, where.get(role, [edges]))
+            if name.casefold() not in taken and exists(name, where.get(role, edges))
         }
         if self.unlabelled is None:
             recalled["unlabelled"] = self.remembered.get("unlabelled")
         ignored = [name for name in self.remembered["ignore"] if name.casefold() not in taken]
         recalled["ignore"] = [*self.ignore, *(name for name in ignored if exists(name, tables))]
+        recalled["encoding"] = self.encoding or self.remembered.get("encoding")
+        typed = {text: _name_and_type(text)[0] for text in self.remembered.get("type", ())}
+        types = [text for text, name in typed.items() if name.casefold() not in taken]
+        recalled["type"] = [*(text for text in types if exists(typed[text], others)), *self.type]
         return replace(self, **recalled)
 
     def named(self) -> list[str]:
@@ -120,21 +142,38 @@ class Roles:
         names = (self.label, self.id, self.source, self.target, self.weight, self.split_column)
         return [
             str(name)
-            for name in (*names, self.group, self.graph_id, *self.ignore)
+            for name in (*names, self.group, self.graph_id, *self.ignore, *self.types)
             if name is not None
         ]
 
-    def usable(self, table: Table) -> Table:
-        """The table without its ignored columns."""
-        return table.without(table.find(name) for name in self.ignore)
+    def warn_if_given(self, roles: Sequence[str], reason: str) -> None:
+        """Of flags that have nothing to act on. Those that a model's own stand in for pass."""
+        for role in roles:
+            stands_in = self.remembered and role in ("directed", "label_separator")
+            if (
+                getattr(self, role) is not None
+                and getattr(self, role) is not False
+                and not stands_in
+            ):
+                note("warning", f"--{role.replace('_', '-')} does nothing, since {reason}.")
 
-    def check(self, *tables: Table | None) -> None:
-        """Refuse to ignore a column that no table has, and to give one column two roles."""
-        given = [table for table in tables if table is not None]
-        for name in self.ignore:
-            if not any(table.find(name) for table in given):
-                known = dict.fromkeys(column for table in given for column in table.names)
-                raise unknown_name("column to ignore called", name, known)
+    def usable(self, table: Table) -> Table:
+        """The table without its ignored columns, and with the types that the user gave."""
+        types = {found: kind for name, kind in self.types.items() if (found := table.find(name))}
+        table = table.without(table.find(name) for name in self.ignore)
+        return replace(table, types={**table.types, **types})
+
+    def check(self, edges: Sequence[Table], others: Sequence[Table]) -> None:
+        """Refuse to name a column that no table has, and to give one column two roles."""
+        given = [*edges, *others]
+        for names, tables, what in (
+            (self.ignore, given, "column to ignore called"),
+            (self.types, others, "column of the nodes for --type called"),
+        ):
+            for name in names:
+                if not any(table.find(name) for table in tables):
+                    known = dict.fromkeys(column for table in tables for column in table.names)
+                    raise unknown_name(what, name, known)
         for flags in (("id", "label", "split_column", "group"), ("source", "target", "weight")):
             named = [(flag, getattr(self, flag)) for flag in (*flags, "graph_id")]
             named += [("ignore", name) for name in set(self.ignore)]
@@ -144,6 +183,15 @@ class Roles:
                 if any(table.find(one) and table.find(one) == table.find(other) for table in given):
                     both = f"--{first} and --{second}".replace("_", "-")
                     raise InputError(f"{both} both name {one!r}. A column can have one role.")
+
+
+def _name_and_type(text: str) -> tuple[str, str]:
+    name, _, kind = str(text).rpartition("=")
+    if not name.strip():
+        raise InputError(f"--type takes COL=TYPE, as in zip=category, and not {text!r}.")
+    if kind.strip().lower() not in COLUMN_TYPES:
+        raise unknown_name("type of column", kind, COLUMN_TYPES)
+    return name.strip(), kind.strip().lower()
 
 
 def role_name(name: str) -> str:
@@ -167,7 +215,7 @@ def is_usual_name(name: str) -> bool:
         is_id_name(name)
         or role_name(name) in ("label", "labels", "class", "split", *WEIGHT_NAMES)
         or end_name(name) in ends
-        or bool(re.search(r"[a-z][_ ]id$|^(id|node)_?[12]$", name.strip().casefold()))
+        or bool(re.search(r"[a-z][_ ]id$|^(id|node|vertex)[_ ]?[12]$", name.strip().casefold()))
     )
 
 
@@ -175,6 +223,8 @@ def id_column(nodes: Table, wanted: str | None, mentions: pl.Series | None) -> s
     """The column of ids, given some that another table mentions. `None` stands for row numbers."""
     if wanted is not None:
         return nodes.require(wanted)
+    if known := nodes.known_as("id"):
+        return known
     found = column_called(nodes, ID_NAMES)
     if found is None and nodes.names:
         if mentions is None or mentions.is_empty():
@@ -182,9 +232,9 @@ def id_column(nodes: Table, wanted: str | None, mentions: pl.Series | None) -> s
         else:
             found = _id_column_by_content(nodes, mentions)
     if found is None:
-        note("guessed", f"{nodes.name} has no id column, so its rows are numbered from 0.")
+        Guess.ROW_NUMBERS.say(file=nodes.name)
     elif role_name(found) != "id":
-        note("guessed", f"The ids are {nodes.place(found)}. --id names another column.")
+        Guess.IDS.say(place=nodes.place(found))
     return found
 
 
@@ -206,13 +256,11 @@ def label_column(others: Table, roles: Roles) -> str | None:
     if not roles.guess_label:
         return None
     others = others.without([others.index])
-    roles_of = {name: role_name(name) for name in others.names}
-    # Beside an x, y is a coordinate.
-    usual = [role for role in _LABELS if role != "y" or "x" not in roles_of.values()]
-    named = [name for name, role in roles_of.items() if role in usual or len(roles_of) == 1]
+    usual, names = _usual_labels(others), others.names
+    named = [name for name in names if role_name(name) in usual or len(names) == 1]
     found = [name for name in named if _could_be_classes(others, name)]
     if len(found) == 1:
-        note("guessed", f"The labels are {others.place(found[0])}. --label names another column.")
+        Guess.LABELS.say(place=others.place(found[0]))
         return found[0]
     if roles.needs_label:
         likely = [name for name in others.names[:200] if _could_be_classes(others, name)]
@@ -222,6 +270,17 @@ def label_column(others: Table, roles: Roles) -> str | None:
             "--label."
         )
     return None
+
+
+def usual_label(table: Table) -> str | None:
+    """The column that is called like labels, if it could hold them."""
+    found = column_called(table, _usual_labels(table))
+    return found if found is not None and _could_be_classes(table, found) else None
+
+
+def _usual_labels(table: Table) -> list[str]:
+    """Beside an x, y is a coordinate."""
+    return [role for role in _LABELS if role != "y" or not column_called(table, ["x"])]
 
 
 def split_column(others: Table, roles: Roles) -> str | None:
@@ -236,14 +295,14 @@ def split_column(others: Table, roles: Roles) -> str | None:
         return None
     if split_parts(others, found).count() < max(1, others.text(found).count() / 2):
         return None
-    note("guessed", f"The split is {others.place(found)}. --ignore {found!r} drops it.")
+    Guess.SPLIT.say(place=others.place(found), column=found)
     return found
 
 
 def split_parts(table: Table, column: str) -> pl.Series:
     """Each row's part of the split as `train`, `val` or `test`, or null."""
     words = table.text(column).str.strip_chars().str.to_lowercase()
-    return words.replace_strict(_SPLIT_PARTS, default=None, return_dtype=pl.String)
+    return words.replace_strict(SPLIT_PARTS, default=None, return_dtype=pl.String)
 
 
 def _holds_parts(table: Table, column: str) -> bool:
@@ -252,7 +311,7 @@ def _holds_parts(table: Table, column: str) -> bool:
     if not is_plain(cells) or cells.dtype.is_numeric() or cells.head(1000).n_unique() > 20:
         return False
     words = table.text(column).drop_nulls().unique().str.strip_chars().str.to_lowercase()
-    parts = {_SPLIT_PARTS.get(word) for word in words if word}
+    parts = {SPLIT_PARTS.get(word) for word in words if word}
     return "train" in parts and len(parts) > 1 and None not in parts
 
 
@@ -265,33 +324,50 @@ def end_name(name: str) -> str:
     return re.sub(r"^(node|id)+|(node|id|name)+$", "", role_name(name))
 
 
+def is_called_like_ids(column: str) -> bool:
+    return is_id_name(column) or bool(re.search(r"(_id|I[dD])$", column))
+
+
 def _names_the_rows(nodes: Table, column: str) -> bool:
     """With no edges to go by: an index, a name such as `user_id`, or a word for each row."""
-    named = column == nodes.index or is_id_name(column) or re.search(r"(_id|I[dD])$", column)
-    if named or not nodes.has_header:
-        return _could_be_ids(nodes, column, numbers=True)
-    return _could_be_ids(nodes, column) and not nodes.text(column).str.contains(r"\S\s+\S").any()
+    if column == nodes.index or is_called_like_ids(column) or not nodes.has_header:
+        return could_be_ids(nodes, column, numbers=True)
+    return could_be_ids(nodes, column) and not nodes.text(column).str.contains(r"\S\s+\S").any()
 
 
 def _id_column_by_content(nodes: Table, mentions: pl.Series) -> str | None:
     fitting = fitting_columns(nodes, mentions)
+    rows = mentions.cast(pl.Int64, strict=False)
+    rows_fit = not rows.has_nulls() and rows.is_between(0, len(nodes) - 1).all()
+    if rows_fit:  # Any column of counts holds many of the row numbers too.
+        fitting = [name for name in fitting if _holds_every_id(nodes, name, mentions)]
     if len(fitting) > 1:
         fitting = [name for name in fitting if name != nodes.index]
-        fitting = [name for name in fitting if _could_be_ids(nodes, name, numbers=True)] or fitting
-    if len(fitting) == 1 or (fitting and not nodes.has_header and fitting[0] == nodes.names[0]):
+        fitting = [name for name in fitting if could_be_ids(nodes, name, numbers=True)] or fitting
+    copies = all(nodes.text(name).equals(nodes.text(fitting[0])) for name in fitting[1:])
+    if fitting and (copies or (not nodes.has_header and fitting[0] == nodes.names[0])):
         return fitting[0]
     if fitting:
         raise InputError(
             f"The ids of {nodes.name} could be {listed(fitting, 'or')}. Name the column with --id."
         )
-    candidates = [name for name in nodes.names[:200] if _could_be_ids(nodes, name, numbers=True)]
-    rows = mentions.cast(pl.Int64, strict=False)
-    if not candidates and not rows.has_nulls() and rows.is_between(0, len(nodes) - 1).all():
-        return None
+    candidates = [name for name in nodes.names[:200] if could_be_ids(nodes, name, numbers=True)]
+    reaches_the_end = rows_fit and (rows >= 0.9 * (len(nodes) - 1)).any()
+    if rows_fit and (not candidates or reaches_the_end):
+        return next(
+            (n for n in candidates if is_called_like_ids(n) and role_name(n) != "name"), None
+        )
     return (candidates or nodes.names)[0]
 
 
-def _could_be_ids(table: Table, column: str, numbers: bool = False) -> bool:
+def _holds_every_id(nodes: Table, column: str, mentions: pl.Series) -> bool:
+    if is_called_like_ids(column):
+        return True
+    distinct = column == nodes.names[0] or could_be_ids(nodes, column, numbers=True)
+    return distinct and share_found(mentions, nodes, column) > 0.95
+
+
+def could_be_ids(table: Table, column: str, numbers: bool = False) -> bool:
     """Whether every row has its own word here or, with `numbers`, its own whole number."""
     if not is_plain(table.frame.get_column(column)):
         return False

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 from typing import Any, Self
@@ -11,10 +11,15 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from hopstack.messages import InputError, listed, unknown_name
-from hopstack.tables.cells import DecimalMark, as_text, decimal_mark_of, typed
+from hopstack.messages import InputError, counted, listed, note, unknown_name
+from hopstack.tables.cells import DecimalMark, as_dates, as_numbers, as_text, decimal_mark_of, typed
+from hopstack.tables.guesses import Guess
+from hopstack.tables.lists import vectors_in
 
 MAX_COLUMNS = 100_000
+COLUMN_TYPES = ("number", "category", "text", "date")
+# The type of a column that says how a program draws the node.
+DRAWING = "drawing"
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +34,12 @@ class Table:
         index: An unnamed first column, which is how pandas and R save their row names.
         semicolons: Whether semicolons parted the cells, which hints at decimal commas.
         from_file: Labels from a file are always text; those from a frame keep their type.
+        from_pandas: Whether the user gave a pandas frame.
+        width: How many columns it came with, which is what their numbers count.
+        known: The column of a role, such as "id" or "weight", where the file's format says so.
+        types: The type of a column, where the format or the user says so.
+        parts: The files of a table that came in several.
+        part_of: Each row's position in `parts`.
     """
 
     frame: pl.DataFrame
@@ -38,6 +49,12 @@ class Table:
     index: str | None = None
     semicolons: bool = False
     from_file: bool = False
+    from_pandas: bool = False
+    width: int = 0
+    known: Mapping[str, str] = field(default_factory=dict)
+    types: Mapping[str, str] = field(default_factory=dict)
+    parts: Sequence[str] = ()
+    part_of: np.ndarray | None = None
 
     @classmethod
     def from_frame(cls, frame: Any, name: str) -> Self:
@@ -57,7 +74,7 @@ class Table:
                 if str(title) not in names:
                     names.insert(0, "" if title is None else str(title))
                     columns.insert(0, _from_pandas(frame.index.get_level_values(level)))
-        return cls.from_columns(names, columns, name)
+        return cls.from_columns(names, columns, name, from_pandas=True)
 
     @classmethod
     def from_columns(
@@ -78,7 +95,13 @@ class Table:
                 raise InputError(f"{name} has {count} columns called {title!r}. Rename them.")
         frame = pl.DataFrame(dict(zip(titles, columns, strict=True)))
         index = titles[0] if any(given) and not given[0] else None
-        return cls(frame, name, has_header=any(given), index=index, **details)
+        return cls(frame, name, has_header=any(given), index=index, width=len(titles), **details)
+
+    @classmethod
+    def of_file(cls, columns: Mapping[str, pl.Series], name: str, **details: Any) -> Self:
+        """Columns from a file that has no lines to point to. Its rows are counted from 1."""
+        table = cls.from_columns([*columns], [*columns.values()], name, from_file=True, **details)
+        return replace(table, lines=np.arange(1, len(table) + 1, dtype=np.uint32))
 
     def __len__(self) -> int:
         return self.frame.height
@@ -100,16 +123,21 @@ class Table:
             raise InputError(
                 f"In {self.name}, {wanted!r} could be {listed(found, 'or')}. Give the exact name."
             )
-        if not found and not self.has_header and f"column_{wanted}" in self.names:
-            return f"column_{wanted}"
+        if not found and not self.has_header and re.fullmatch(r"-?[0-9]{1,9}", wanted):
+            number = int(wanted) if int(wanted) >= 0 else self.width + 1 + int(wanted)
+            found = [name for name in self.names if name == f"column_{number}"]
         return found[0] if found else None
+
+    def known_as(self, role: str) -> str | None:
+        column = self.known.get(role)
+        return column if column in self.names else None
 
     def require(self, wanted: str) -> str:
         found = self.find(wanted)
         if found is None and not self.has_header:
             raise InputError(
                 f"{self.name} has no header, so no column {wanted!r}. Put a row of names above it, "
-                f"or give the column's number, from 1 to {len(self.names)}."
+                f"or give the column's number, from 1 to {self.width}, or -1 for the last."
             )
         if found is None:
             raise unknown_name(f"column in {self.name} called", wanted, self.names)
@@ -125,16 +153,28 @@ class Table:
             )
         return as_text(cells)
 
-    def row(self, position: int) -> int:
+    def row(self, position: int) -> str:
         """The number by which the user knows a row."""
-        return int(position if self.lines is None else self.lines[position])
+        number = int(position if self.lines is None else self.lines[position])
+        part = "" if self.part_of is None else f" (in {self.parts[self.part_of[position]]})"
+        return f"{number}{part}"
 
     def place(self, column: str) -> str:
         return f"column {column!r} of {self.name}"
 
     def take(self, rows: np.ndarray) -> Self:
-        lines = rows if self.lines is None else self.lines[rows]
-        return replace(self, frame=self.frame[rows] if self.names else self.frame, lines=lines)
+        """The rows at these positions. Row -1 is empty."""
+        return replace(
+            self,
+            frame=take_columns(self.frame, rows),
+            lines=rows if self.lines is None or not len(self.lines) else self.lines[rows],
+            part_of=None if self.part_of is None else self.part_of[rows],
+        )
+
+    def with_columns(self, columns: Iterable[pl.Series]) -> Self:
+        """With these added, or put in place of the columns of their names."""
+        named = {column.name: column for column in (*self.frame, *columns)}
+        return replace(self, frame=pl.DataFrame(named))
 
     def without(self, columns: Iterable[str | None]) -> Self:
         dropped = set(columns)
@@ -153,8 +193,53 @@ class Table:
 
     def typed_columns(self, leaving_out: Iterable[str | None] = ()) -> pl.DataFrame:
         """The feature columns: each is numbers, booleans, dates or text."""
-        columns = self.without([*leaving_out, self.index]).frame
-        return pl.DataFrame({part.name: part for column in columns for part in self._typed(column)})
+        kept = self.without([*leaving_out, self.index])
+        if drawing := [name for name in kept.names if self.types.get(name) == DRAWING]:
+            reason = "say how the nodes are drawn"
+            Guess.NO_FEATURES.say(
+                len(drawing), names=listed(drawing), file=self.name, reason=reason
+            )
+        parts = (
+            part
+            for cells in kept.without(drawing).frame
+            for part in (self._as_told if cells.name in self.types else self._typed)(cells)
+        )
+        return pl.DataFrame({part.name: part for part in parts})
+
+    def _as_told(self, cells: pl.Series) -> Iterator[pl.Series]:
+        kind, place = self.types[cells.name], self.place(cells.name)
+        if kind == "number" and not is_plain(cells):
+            yield from self._typed(cells)
+        elif kind == "number":
+            yield from self._as_numbers(cells)
+        elif kind != "date":
+            yield self.text(cells.name).str.strip_chars()
+        elif cells.dtype in (pl.Date, pl.Datetime):
+            yield cells
+        elif (dates := as_dates(self.text(cells.name), place)) is not None:
+            yield dates
+        else:
+            raise InputError(
+                f"Cannot read all of {place} as dates, as --type asks. Write them as 2024-01-31, "
+                "and leave a cell empty where there is none."
+            )
+
+    def _as_numbers(self, cells: pl.Series) -> Iterator[pl.Series]:
+        text, place = self.text(cells.name), self.place(cells.name)
+        if (vectors := vectors_in(text)) is not None:
+            yield from self._from_lists(vectors)
+            return
+        numbers = as_numbers(text if cells.dtype == pl.String else cells, self.decimal_mark)
+        words = text.filter(numbers.is_null()).drop_nulls()
+        if len(words) and not numbers.count():
+            raise InputError(
+                f"No cell of {place} is a number, as --type asks: it holds {words[0][:40]!r}. Give "
+                "it another type."
+            )
+        if count := len(words):
+            cause = f"{counted(count, 'cell')} of {place} with no number, such as {words[0][:40]!r}"
+            note("repaired", f"Emptied {cause}.", count)
+        yield numbers
 
     def _typed(self, cells: pl.Series) -> Iterator[pl.Series]:
         kind = cells.dtype
@@ -173,7 +258,18 @@ class Table:
         elif kind.is_numeric() or kind.is_temporal() or kind == pl.Boolean:
             yield cells
         else:
-            yield typed(cells.cast(pl.String), self.place(cells.name), self.decimal_mark)
+            yield from self._from_text(cells.cast(pl.String))
+
+    def _from_text(self, text: pl.Series) -> Iterator[pl.Series]:
+        place = self.place(text.name)
+        cells = typed(text, place, self.decimal_mark)
+        if cells.dtype == pl.String and (vectors := vectors_in(cells)) is not None:
+            Guess.VECTORS.say(
+                place=place, count=vectors.list.len().max(), override=f"{text.name}=text"
+            )
+            yield from self._from_lists(vectors)
+        else:
+            yield cells
 
     def _from_lists(self, cells: pl.Series) -> Iterator[pl.Series]:
         """Vectors of one length become a column for each entry; other lists become words."""
@@ -188,6 +284,17 @@ class Table:
                 yield cells.list.get(place, null_on_oob=True).alias(f"{cells.name}[{place}]")
         else:
             yield cells.cast(pl.List(pl.String)).list.join(" ")
+
+
+def take_columns(columns: pl.DataFrame, rows: np.ndarray) -> pl.DataFrame:
+    """The rows at these positions. Row -1 is empty."""
+    if not columns.width:
+        return pl.DataFrame()
+    if np.array_equal(rows, np.arange(columns.height)):
+        return columns
+    if rows.min(initial=0) >= 0:
+        return columns[rows]
+    return pl.concat([columns, columns.clear(1)])[np.where(rows < 0, columns.height, rows)]
 
 
 def is_plain(cells: pl.Series) -> bool:

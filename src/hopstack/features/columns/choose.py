@@ -1,6 +1,7 @@
 """Deciding, from its name and its cells, what a column is and how to encode it."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +20,8 @@ from hopstack.features.columns.scalers import (
 from hopstack.graph.graph import Graph
 from hopstack.store.codec import stored
 from hopstack.store.rows import Matrix
+from hopstack.tables.cells import are_codes
+from hopstack.tables.guesses import Guess
 
 MAX_CATEGORIES, MAX_WORDS = 5_000, 20_000
 _FEW_CATEGORIES = 50
@@ -27,7 +30,9 @@ _MIN_COUNT_COLUMNS = 50
 _NEARLY_ALL = 0.9
 # In fewer rows, distinct or consecutive numbers are no sign of an id.
 _MIN_COUNTER_ROWS = 20
-_CODE_WORDS = {"id", "uid", "uuid", "guid", "key", "code", "zip", "zipcode", "postcode"}
+# A column with more different numbers than this is no category, whatever words are among them.
+_FEW_NUMBERS, _MOSTLY = 10, 0.8
+_CODE_WORDS = {"id", "uid", "suid", "uuid", "guid", "key", "code", "zip", "zipcode", "postcode"}
 
 ID_LIKE, CONSTANT, EMPTY = "looks like an id", "constant", "empty"
 
@@ -66,7 +71,8 @@ def choose_encodings(graph: Graph, bags: Bags) -> tuple[list[Encoding], dict[str
             Encoding("features", [], "matrix", reader, fit_scaler(graph.features, bags))
         )
     columns = {name: readers.cells_of(graph, name) for name in graph.columns.columns}
-    counts = _count_columns(columns)
+    types = graph.column_types
+    counts = _count_columns({name: columns[name] for name in columns if name not in types})
     if counts:
         name, together = f"{counts[0]} … {counts[-1]}", readers.Counts(counts)
         encodings.append(
@@ -79,7 +85,7 @@ def choose_encodings(graph: Graph, bags: Bags) -> tuple[list[Encoding], dict[str
     for name in counts:
         del columns[name]
     for name, column in columns.items():
-        chosen = _choose(name, column, described)
+        chosen = _TOLD.get(types.get(name, ""), _choose)(name, column, described)
         if isinstance(chosen, str):
             dropped[name] = chosen
         else:
@@ -122,27 +128,57 @@ def _choose(name: str, column: pl.Series, described: np.ndarray) -> Choice:
         varying = [part.name for part in parts if part.n_unique() > 1]
         return ("date", readers.Date(name, varying)) if varying else CONSTANT
     if text.is_in([*convert.TRUTH]).all():
-        return _category(name, column, "boolean", described)
+        return _category(name, column, described, "boolean")
+    if _is_mostly_numbers(name, column):
+        return _quantity(name, column, described)
     return _category_or_text(name, column, described)
+
+
+def _is_mostly_numbers(name: str, column: pl.Series) -> bool:
+    """A few cells such as "about 5" make no text of a column of measurements."""
+    filled = column.filter(convert.is_filled(column)).cast(pl.String)
+    if not convert.as_quantities(filled.head(100)).count() or are_codes(filled) or _is_code(name):
+        return False
+    numbers = convert.as_quantities(filled)
+    words = filled.filter(numbers.is_null())
+    if not 0 < len(words) <= (1 - _MOSTLY) * len(filled) or numbers.n_unique() <= _FEW_NUMBERS:
+        return False
+    Guess.MOSTLY_NUMBERS.warn(
+        len(words), column=name, example=words[0][:40], override=f"{name}=category"
+    )
+    return True
+
+
+def _is_code(name: str) -> bool:
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", name)
+    return bool(words) and words[-1].lower() in _CODE_WORDS
 
 
 def _number(name: str, column: pl.Series, described: np.ndarray) -> Choice:
     values = convert.as_quantities(column).to_numpy()
-    finite = np.isfinite(values)
-    distinct, rows = np.unique(values[finite]), finite.sum()
-    flag_gaps = bool((described & ~finite).any())
-    if len(distinct) < (1 if flag_gaps else 2):
-        return CONSTANT if rows else EMPTY
-    if np.all(distinct == distinct.round()):
-        words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", name)
-        if words and words[-1].lower() in _CODE_WORDS:
+    finite = values[np.isfinite(values)]
+    distinct, rows = np.unique(finite), len(finite)
+    chosen = _quantity(name, column, described)
+    if not isinstance(chosen, str) and np.all(distinct == distinct.round()):
+        if _is_code(name):
             return (
                 ID_LIKE
                 if len(distinct) > _NEARLY_ALL * rows
-                else _category(name, column, "code", described)
+                else _category(name, column, described, "code")
             )
         if len(distinct) == rows >= _MIN_COUNTER_ROWS and distinct[-1] == distinct[0] + rows - 1:
             return ID_LIKE
+    return chosen
+
+
+def _quantity(name: str, column: pl.Series, described: np.ndarray) -> Choice:
+    values = convert.as_quantities(column).to_numpy()
+    finite = np.isfinite(values)
+    flag_gaps = bool((described & ~finite).any())
+    if not finite.any():
+        return EMPTY
+    if not flag_gaps and values[finite].min() == values[finite].max():
+        return CONSTANT
     return "number", readers.Number(name, flag_gaps)
 
 
@@ -153,10 +189,18 @@ def _category_or_text(name: str, column: pl.Series, described: np.ndarray) -> Ch
     few = distinct <= min(_FEW_CATEGORIES, rows / 2)
     short = len(words) < 1.5 * rows
     if few or distinct == 1 or (short and distinct <= _NEARLY_ALL * rows):
-        return _category(name, column, "category", described)
+        return _category(name, column, described)
     serial = values.str.contains(r"^[!-~]*\d[!-~]*$").sum() > _NEARLY_ALL * rows
     if distinct > _NEARLY_ALL * rows and serial:
         return ID_LIKE
+    return _words(name, words, rows)
+
+
+def _text(name: str, column: pl.Series, described: np.ndarray) -> Choice:
+    return _words(name, convert.as_words(column), column.count())
+
+
+def _words(name: str, words: pl.DataFrame, rows: int) -> Choice:
     # A word in one row cannot carry a label to another, and a word in all rows tells none apart.
     spread = _by_frequency(words.unique()["word"]).filter(pl.col("count").is_between(2, rows - 1))
     if spread.is_empty():
@@ -164,12 +208,18 @@ def _category_or_text(name: str, column: pl.Series, described: np.ndarray) -> Ch
     return "text", readers.Words(name, spread["value"].head(MAX_WORDS).sort())
 
 
-def _category(name: str, column: pl.Series, holds: str, described: np.ndarray) -> Choice:
+def _category(
+    name: str, column: pl.Series, described: np.ndarray, holds: str = "category"
+) -> Choice:
     values = convert.as_categories(column)
     seen = _by_frequency(values.drop_nulls())
+    if seen.is_empty():
+        return EMPTY
     if len(seen) == 1 and not (described & values.is_null().to_numpy()).any():
         return CONSTANT
     kept = seen.filter(pl.col("count") > 1) if len(seen) > _FEW_CATEGORIES else seen
+    if kept.is_empty():
+        return ID_LIKE
     written = column.cast(pl.String).str.strip_chars()
     spellings = pl.DataFrame({"value": values, "shown": written}).group_by("value").min()
     kept = kept.head(MAX_CATEGORIES).join(spellings, on="value").sort("value")
@@ -178,3 +228,11 @@ def _category(name: str, column: pl.Series, holds: str, described: np.ndarray) -
 
 def _by_frequency(values: pl.Series) -> pl.DataFrame:
     return values.alias("value").value_counts().sort(["count", "value"], descending=[True, False])
+
+
+# What chooses for a column whose type the user gave. Dates have their type already.
+_TOLD: dict[str, Callable[[str, pl.Series, np.ndarray], Choice]] = {
+    "number": _quantity,
+    "category": _category,
+    "text": _text,
+}

@@ -6,6 +6,7 @@ from scipy import sparse
 
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Labels, Split
+from hopstack.graph.origin import ROW_NUMBERS
 
 
 def numbered_ids(count: int, first: int = 0) -> pl.Series:
@@ -31,5 +32,10 @@ def numbered_graph(
     adjacency = sparse.csr_array((np.ones(len(ends[0]), np.float32), ends), shape=(size, size))
     adjacency.data[:] = 1
     return Graph(
-        adjacency=adjacency, ids=numbered_ids(size), features=features, labels=labels, splits=splits
+        adjacency=adjacency,
+        ids=numbered_ids(size),
+        features=features,
+        labels=labels,
+        splits=splits,
+        origin=ROW_NUMBERS,
     )

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.labels import Labels
+from hopstack.graph.origin import Origin
 from hopstack.io.datasets.numbered import numbered_graph, numbered_ids
 from hopstack.io.datasets.source import Source
 
@@ -67,6 +68,7 @@ def _read(name: str, folder: Path) -> GraphCollection:
         offsets=np.searchsorted(graph_of, np.arange(len(labels) + 1)),
         ids=numbered_ids(len(labels), first=1),
         labels=labels,
+        origin=Origin("the graphs' numbers, from 1", "int"),
     )
 
 

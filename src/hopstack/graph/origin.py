@@ -1,0 +1,43 @@
+"""Where a graph's ids and edges came from, for `inspect` and for answers in the user's own form."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+IdType = Literal["int", "text"]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What was taken for the ids and the edges.
+
+    Attributes:
+        ids: Their place, in words.
+        id_type: The type that they came in. Those of a text file are text, whatever they spell.
+        from_pandas: Whether the data came in pandas frames.
+        edges: The columns of each table of edges, in words.
+    """
+
+    ids: str = "as given"
+    id_type: IdType = "text"
+    from_pandas: bool = False
+    edges: tuple[str, ...] = ()
+
+    def typed(self, ids: pl.Series) -> pl.Series:
+        """A graph's ids, which are text, in the type that they came in if they all fit it.
+
+        >>> ROW_NUMBERS.typed(pl.Series(["0", "1"])).to_list()
+        [0, 1]
+        """
+        if self.id_type == "text":
+            return ids
+        numbers = ids.cast(pl.Int64, strict=False)
+        return numbers if numbers.cast(pl.String).equals(ids) else ids
+
+
+ROW_NUMBERS = Origin("the rows' numbers, from 0", "int")
+
+
+def id_type_of(cells: pl.Series) -> IdType:
+    return "int" if cells.dtype.is_integer() else "text"

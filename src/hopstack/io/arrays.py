@@ -1,0 +1,130 @@
+"""The named arrays in a file of NumPy, SciPy, MATLAB or Matrix Market, read by their libraries."""
+
+import io
+import math
+import re
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from hopstack.io.files import File
+from hopstack.messages import InputError
+
+# Name to array, dense or sparse. An array that is alone in its file may have the name "".
+Arrays = dict[str, Any]
+
+
+def read_arrays(file: File) -> Arrays | None:
+    """`None` if the file is of none of these formats."""
+    for kind in (NPY, NPZ, MATLAB, MATRIX_MARKET):
+        if kind.holds(file):
+            return kind.read(file)
+    return None
+
+
+class ArrayFormat(NamedTuple):
+    name: str
+    holds: Callable[[File], bool]
+    load: Callable[[File], Arrays]
+
+    def read(self, file: File) -> Arrays:
+        with file.parsing(self.name):
+            arrays = self.load(file)
+            for array in arrays.values():
+                if hasattr(array, "check_format"):  # Or SciPy would trust the stored indices.
+                    array.check_format(full_check=True)
+        return arrays
+
+
+def _load_npy(file: File) -> Arrays:
+    return {"": _array(file.data, file.name)}
+
+
+def _array(data: bytes, name: str) -> np.ndarray:
+    _check_header(data, name)
+    return np.load(io.BytesIO(data), allow_pickle=False)
+
+
+def _check_header(data: bytes, name: str) -> None:
+    stream, layout = io.BytesIO(data), np.lib.format
+    first_version = layout.read_magic(stream) == (1, 0)
+    read_header = layout.read_array_header_1_0 if first_version else layout.read_array_header_2_0
+    shape, _, dtype = read_header(stream)
+    if dtype.hasobject:
+        raise InputError(
+            f"{name} holds pickled Python objects, which are never opened. Save plain numbers: "
+            "numpy.save(path, array.astype('float32'))."
+        )
+    if math.prod(shape) * dtype.itemsize > len(data) - stream.tell():
+        raise ValueError(f"it claims the shape {shape} but is too short for that")
+
+
+def _is_npz(file: File) -> bool:
+    """A zip archive gives the name of its first member at byte 30."""
+    name = file.data[30 : 30 + int.from_bytes(file.data[26:28], "little")]
+    return file.suffix == ".npz" or (file.data.startswith(b"PK\x03\x04") and name.endswith(b".npy"))
+
+
+def _load_npz(file: File) -> Arrays:
+    with file.archive() as archive:
+        members = archive.namelist()
+        if "format.npy" not in members:
+            return {m.removesuffix(".npy"): _array(archive.read(m), file.name) for m in members}
+        for member in members:
+            _check_header(archive.read(member), file.name)
+    return {"": sparse.load_npz(io.BytesIO(file.data))}
+
+
+def _load_matlab(file: File) -> Arrays:
+    from scipy.io import loadmat
+
+    if file.data.startswith(b"MATLAB 7.3"):
+        raise InputError(
+            f"{file.name} is a MATLAB 7.3 file, which is not read. Save it again with "
+            "save(name, '-v7')."
+        )
+    with warnings.catch_warnings(
+        action="error"
+    ):  # It only warns of a variable that it cannot read.
+        variables = loadmat(io.BytesIO(file.data), simplify_cells=True)
+    arrays = {}
+    for (
+        name,
+        value,
+    ) in variables.items():  # The SuiteSparse collection keeps its matrix in a struct.
+        arrays |= value if isinstance(value, dict) else {name: value}
+    return {
+        name: value
+        for name, value in arrays.items()
+        if (isinstance(value, np.ndarray) or sparse.issparse(value)) and value.ndim
+    }
+
+
+def _load_matrix_market(file: File) -> Arrays:
+    from scipy.io import mminfo, mmread
+
+    # Some collections write the banner with one percent sign.
+    data = re.sub(rb"\A\s*%+\s*MatrixMarket", b"%%MatrixMarket", file.utf8(), flags=re.I) + b"\n"
+    rows, columns, entries, *_ = mminfo(io.BytesIO(data))
+    if not 0 <= entries <= len(data) or not rows or not columns:
+        raise ValueError(f"it claims {entries:,} entries in {rows:,} rows of {columns:,} columns")
+    return {"": mmread(io.BytesIO(data))}
+
+
+NPY = ArrayFormat(
+    "a NumPy array",
+    lambda file: file.suffix == ".npy" or file.data.startswith(b"\x93NUMPY"),
+    _load_npy,
+)
+NPZ = ArrayFormat("a SciPy or NumPy matrix", _is_npz, _load_npz)
+MATLAB = ArrayFormat(
+    "a MATLAB file", lambda file: file.starts_like(rb"MATLAB \d\.\d MAT-file"), _load_matlab
+)
+MATRIX_MARKET = ArrayFormat(
+    "a Matrix Market file",
+    lambda file: file.starts_like(rb"(?i)\s*%+\s*MatrixMarket\s+matrix"),
+    _load_matrix_market,
+)

@@ -1,0 +1,133 @@
+"""A graph as arrays: an adjacency matrix or a list of edges, and perhaps labels and features."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from hopstack.io import arrays
+from hopstack.io.features import checked_features
+from hopstack.io.files import File
+from hopstack.io.network import ENDS, Network, check_node_count, id_table, not_square
+from hopstack.messages import InputError, listed
+from hopstack.tables.guesses import Guess
+from hopstack.tables.table import Table, series_of
+
+_MATRIX_NAMES = re.compile(r"a|w|g|adj|adjacency(_matrix)?|net|network|graph", re.IGNORECASE)
+_EDGE_NAMES = re.compile(r"edges?|edge_?(index|list)", re.IGNORECASE)
+_FEATURE_NAMES = re.compile(r"x|(node_?)?(fea|feats?|features?|attrs?|attributes?)", re.IGNORECASE)
+_LABEL_NAMES = re.compile(r"y|gnd|groups?|class(es)?|(node_?)?labels?", re.IGNORECASE)
+_MOST_COLUMNS = 50
+
+
+def read_npy(file: File) -> Network:
+    return _network(arrays.NPY, file, first=0)
+
+
+def read_npz(file: File) -> Network:
+    return _network(arrays.NPZ, file, first=0)
+
+
+def read_matlab(file: File) -> Network:
+    return _network(arrays.MATLAB, file, first=1)
+
+
+def read_matrix_market(file: File) -> Network:
+    network = _network(arrays.MATRIX_MARKET, file, first=1)
+    edges, weight = network.edges, network.edges.known_as("weight")
+    if weight and (edges.frame[weight] < 0).any():  # A matrix of equations, not of weights.
+        known = {role: edges.known[role] for role in ENDS}
+        return replace(network, edges=replace(edges, known=known))
+    return network
+
+
+def _network(kind: arrays.ArrayFormat, file: File, first: int) -> Network:
+    named = kind.read(file)
+    name = _variable_of_edges(named, kind.name, file)
+    links = named.pop(name)
+    if named:
+        Guess.VARIABLE.say(role="edges", name=name, file=file.name)
+    if _lists_edges(name, links):
+        network = _of_ends(links.T if len(links) == 2 else links, named, file)
+    elif links.shape[0] != links.shape[1]:
+        raise not_square(file.name, kind.name, links.shape)
+    else:
+        check_node_count(links.shape[0], file)
+        network = Network.of_matrix(links, file.name, first=first)
+    return _with_node_data(network, named, file)
+
+
+def _variable_of_edges(named: arrays.Arrays, kind: str, file: File) -> str:
+    usable = [name for name, each in named.items() if each.ndim == 2 and each.dtype.kind in "biuf"]
+    called = [n for n in usable if _MATRIX_NAMES.fullmatch(n) or _EDGE_NAMES.fullmatch(n)]
+    square = [name for name in usable if named[name].shape[0] == named[name].shape[1]]
+    for found in (usable, called, square):
+        if len(found) == 1 and 0 not in named[found[0]].shape:
+            return found[0]
+    raise InputError(
+        f"{file.name} is {kind} with no one adjacency matrix of real numbers"
+        f"{f' among {listed(named)}' if any(named) else ''}. Save the matrix alone, or call it 'A'."
+    )
+
+
+def _lists_edges(name: str, links: Any) -> bool:
+    """Two rows or two columns of whole numbers, as PyG's `edge_index`."""
+    if sparse.issparse(links) or 2 not in links.shape:
+        return False
+    whole = bool((np.isfinite(links) & (links == np.round(links.astype(float)))).all())
+    return whole and (links.shape != (2, 2) or bool(_EDGE_NAMES.fullmatch(name)))
+
+
+def _of_ends(ends: np.ndarray, others: arrays.Arrays, file: File) -> Network:
+    columns = {
+        end: pl.Series(cells) for end, cells in zip(ENDS, ends.T.astype(np.int64), strict=True)
+    }
+    edges = Table.of_file(columns, file.name, known=ENDS)
+    described = [
+        a for n, a in others.items() if _FEATURE_NAMES.fullmatch(n) or _LABEL_NAMES.fullmatch(n)
+    ]
+    if not described or not described[0].ndim:
+        return Network(edges)
+    check_node_count(count := described[0].shape[0], file)
+    first = int(ends.min() > 0 and ends.max() == count)
+    return Network(edges, id_table(pl.int_range(first, first + count, eager=True), file.name))
+
+
+def _with_node_data(network: Network, named: arrays.Arrays, file: File) -> Network:
+    """Each array with a row for each node gives the features, or columns."""
+    nodes, columns, unused = network.nodes, [], []
+    for name, array in named.items():
+        if nodes is None or array.ndim not in (1, 2) or array.shape[0] != len(nodes):
+            unused.append(name)
+        elif _FEATURE_NAMES.fullmatch(name) and network.features is None:
+            Guess.VARIABLE.say(role="features", name=name, file=file.name)
+            network = replace(network, features=checked_features(array, file.name))
+        elif made := _columns("id_" if name == "id" else name, array):
+            columns += made
+        else:
+            unused.append(name)
+    if unused:
+        Guess.UNUSED.say(names=listed(unused), file=file.name)
+    return network if nodes is None else replace(network, nodes=nodes.with_columns(columns))
+
+
+def _columns(name: str, array: Any) -> list[pl.Series]:
+    if array.ndim == 1 and not sparse.issparse(array):
+        return [series_of(array).alias(name)] if array.dtype.kind in "biufUO" else []
+    if array.ndim == 1 or array.dtype.kind not in "biuf":
+        return []
+    if array.shape[1] > 1 and _LABEL_NAMES.fullmatch(name):
+        flags = sparse.csr_array(array != 0)
+        rows = [row.tolist() for row in np.split(flags.indices, flags.indptr[1:-1])]
+        lists = pl.Series(name, rows, pl.List(pl.Int64))
+        return [lists if np.diff(flags.indptr).max() > 1 else lists.list.first()]
+    if array.shape[1] > _MOST_COLUMNS:
+        return []
+    cells = (array.toarray() if sparse.issparse(array) else array).astype(np.float64)
+    names = (
+        [f"{name}[{place}]" for place in range(cells.shape[1])] if cells.shape[1] != 1 else [name]
+    )
+    return [pl.Series(title, column) for title, column in zip(names, cells.T, strict=True)]

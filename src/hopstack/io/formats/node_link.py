@@ -1,0 +1,111 @@
+"""Graphs in JSON: the node-link form of networkx and D3, and its kin."""
+
+import json
+from typing import Any
+
+from hopstack.io.files import File
+from hopstack.io.network import Listing, Network
+from hopstack.messages import InputError
+
+_IDS = ("id", "key", "name")
+_ENDS = (("source", "target"), ("from", "to"))
+# Where Cytoscape and graphology keep an element's attributes.
+_INNER = ("data", "attributes")
+_DRAWING = ("position", "selected", "classes", "style")
+
+
+def read_node_link(file: File) -> Network:
+    with file.parsing("JSON"):
+        whole = json.loads(file.utf8())
+        json.dumps(whole, ensure_ascii=False).encode()  # An escape can spell half a character.
+    listing, graph = Listing(file.name), _graph_in(whole, file.name)
+    options = graph.get("options")
+    directed = graph.get("directed") is True or options == {**_as_dict(options), "type": "directed"}
+    nodes = [_flat(node) for node in _elements(graph.get("nodes"), listing, "nodes")]
+    key = next((key for key in _IDS if nodes and all(key in node for node in nodes)), None)
+    key = "id" if any("id" in node for node in nodes) else key
+    for number, node in enumerate(nodes):
+        listing.add_node(_id(node.pop(key, None) if key else number), node, f"Node {number + 1}")
+
+    links = [
+        _flat(link) for link in _elements(_links(graph, list(listing.nodes)), listing, "edges")
+    ]
+    ends = [_ends(link) for link in links]
+    # D3 and early networkx give an end as the node's position in the list.
+    ids, mentions = list(listing.nodes), [end for pair in ends for end in pair]
+    positions = all(type(end) is int and 0 <= end < len(ids) for end in mentions)
+    by_position = positions and (key != "id" or not {*map(str, mentions)} <= listing.nodes.keys())
+    for number, (link, pair) in enumerate(zip(links, ends, strict=True), 1):
+        source, target = (ids[end] if by_position else _id(end) for end in pair)
+        one_way = directed and link.pop("undirected", None) is not True
+        listing.add_edge((source, target), one_way, link, f"Edge {number}")
+    return listing.network()
+
+
+def _graph_in(whole: Any, name: str) -> dict[str, Any]:
+    whole = _as_dict(whole)
+    for graph in (whole, _as_dict(whole.get("elements")), _as_dict(whole.get("graph"))):
+        if isinstance(graph.get("nodes"), list | dict) and {"links", "edges", "adjacency"} & {
+            *graph
+        }:
+            return {"directed": whole.get("directed"), **graph}
+    neighbours = [each for each in whole.values() if isinstance(each, list)]
+    if whole and len(neighbours) == len(whole):
+        links = [{"source": id, "target": other} for id, each in whole.items() for other in each]
+        if sum(_id(link["target"]) in whole for link in links) > len(links) / 2:
+            return {"nodes": [{"id": id} for id in whole], "edges": links, "directed": True}
+    raise InputError(
+        f"{name} is JSON, but no node-link graph, which has lists of 'nodes' and of 'edges' or "
+        "'links'. Pass features as --features, and tables as CSV."
+    )
+
+
+def _links(graph: dict[str, Any], ids: list[str]) -> Any:
+    rows = graph.get("adjacency")
+    if not isinstance(rows, list) or len(rows) != len(ids):
+        return graph.get("edges", graph.get("links"))
+    return [
+        {**_as_dict(link), "source": id, "target": _as_dict(link).get("id")}
+        for id, row in zip(ids, rows, strict=True)
+        for link in (row if isinstance(row, list) else [None])
+    ]
+
+
+def _elements(given: Any, listing: Listing, what: str) -> list[dict[str, Any]]:
+    """Objects as they are. A node may be its id alone, and an edge the pair of its ends."""
+    if isinstance(given, dict):
+        return [{**_as_dict(values), "id": id} for id, values in given.items()]
+    if not isinstance(given, list):
+        raise InputError(f"The {what} of {listing.name} are no list. Save it as node-link JSON.")
+
+    def spelt_out(each: Any) -> dict[str, Any]:
+        if what == "edges" and isinstance(each, list):
+            return dict(zip(("source", "target", "weight"), each, strict=False))
+        return {"id": each}
+
+    return [each if isinstance(each, dict) else spelt_out(each) for each in given]
+
+
+def _flat(element: dict[str, Any]) -> dict[str, Any]:
+    for inner in _INNER:
+        if isinstance(element.get(inner), dict):
+            outer = {name: value for name, value in element.items() if name not in _DRAWING}
+            return outer.pop(inner) | outer
+    return element
+
+
+def _ends(link: dict[str, Any]) -> tuple[Any, Any]:
+    names = next((pair for pair in _ENDS if pair[0] in link), _ENDS[0])
+    source, target = (link.pop(name, None) for name in names)
+    return source, target
+
+
+def _id(value: Any) -> str | None:
+    """A list was a tuple in networkx, and an object is the node itself in D3."""
+    if isinstance(value, dict):
+        value = value.get("id")
+    return None if value is None else str(tuple(value) if isinstance(value, list) else value)
+
+
+def _as_dict(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}

@@ -1,0 +1,56 @@
+"""Edges between names that hold spaces, in a file that parts its cells with spaces too."""
+
+import polars as pl
+
+from hopstack.io.grid import Grid
+from hopstack.io.header import usual_width
+from hopstack.io.network import Network
+from hopstack.messages import InputError
+from hopstack.tables.cells import as_numbers
+from hopstack.tables.guesses import Guess
+
+_SAMPLE_ROWS = 5000
+
+
+def names_of_several_words(grid: Grid) -> Network | None:
+    """Rows such as "Ada Xi Bo Yu", whose second half has the words of the first, place by place."""
+    width = int(grid.counts.max(initial=0))
+    if grid.separator != " " or width not in (4, 6) or (grid.counts != width).any():
+        return None
+    half, sample = width // 2, grid.take(slice(_SAMPLE_ROWS))
+    words = [set(sample.column(place)) for place in range(width)]
+    if not as_numbers(sample.column(0)).has_nulls():
+        return None
+    shared = [len(words[place] & words[place + half]) for place in range(half)]
+    if min(shared) <= len(words[0] & words[1]):
+        return None
+    Guess.SHAPE.say(file=grid.name, shape=f"edges between names of {half} words")
+    sources, targets = (
+        pl.DataFrame({str(at): grid.column(at) for at in range(start, start + half)})
+        .select(pl.concat_str(pl.all(), separator=" "))
+        .to_series()
+        for start in (0, half)
+    )
+    return Network(Network.of_ends(grid.name, sources, targets, sources[:0], grid.lines).edges)
+
+
+def refuse_spaces_in_names(grid: Grid) -> None:
+    """Rows of uneven length, whose later words are among the first two of other rows."""
+    if grid.separator != " ":
+        return
+    rows = grid.take(slice(1, _SAMPLE_ROWS))  # The first may be a title.
+    if len(set(rows.counts[rows.counts > 1])) < 2:
+        return
+    later = rows.cells_from(2)[1]
+    first_two = pl.concat([rows.column(0), rows.column(1)]).drop_nulls()
+    recurring = later.is_in(first_two.implode()) & as_numbers(later).is_null()
+    uneven = (rows.counts != usual_width(rows)).sum()
+    if recurring.sum() > len(later) / 2 and uneven > 1:
+        raise spaces_in_names(rows, int((rows.counts > 2).argmax()))
+
+
+def spaces_in_names(grid: Grid, row: int) -> InputError:
+    return InputError(
+        f"Line {grid.lines[row]} of {grid.name}, {' '.join(grid.row(row))[:60]!r}, does not have "
+        "two names, or its names hold spaces. Save the edges with commas or tabs between the ends."
+    )

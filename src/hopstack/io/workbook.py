@@ -1,0 +1,93 @@
+"""Read one sheet of an xlsx workbook."""
+
+import re
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from hopstack.io.files import File
+from hopstack.io.grid import Grid
+from hopstack.io.header import table_under, too_many_cells
+from hopstack.messages import InputError, listed
+from hopstack.tables.guesses import Guess
+from hopstack.tables.table import DRAWING, Table
+
+MAX_SHEET_CELLS = 50_000_000
+
+_SHEET_NAMES = {
+    "edges": ("edge", r"\b(link|relation|connection|tie|arc)"),
+    "nodes": ("node", r"\b(vertex|vertices|element|actor|attribute)"),
+    "features": ("feature",),
+    "labels": ("label", r"\bclass"),
+}
+_NODEXL_DRAWING = ("Visual Properties", "Labels", "Layout", "Do Not Edit")
+
+
+def read_sheet(file: File, role: str) -> Grid | Table:
+    """The sheet named after its role, or else the first that has several columns."""
+    import fastexcel
+
+    with file.archive() as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            raise InputError(
+                f"{file.name} is a zip archive but not an xlsx workbook. Unpack it, or save the "
+                "table as CSV or xlsx."
+            )
+        _check_sheets(archive, file.name)
+    book = fastexcel.read_excel(file.data)
+    names = book.sheet_names
+    called = [
+        name for word in _SHEET_NAMES[role] for name in names if re.search(word, name.casefold())
+    ]
+    tabular = (name for name in names if book.load_sheet(name, header_row=None).width > 1)
+    name = called[0] if called else names[0] if len(names) == 1 else next(tabular, names[0])
+    if len(names) > 1:
+        Guess.SHEET.say(role=role, sheet=name, file=file.name, sheets=listed(names))
+    frame, numbers = (
+        book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind).to_polars()
+        for kind in ("string", "float")
+    )
+    columns = [_exact(text, numbers[text.name]) for text in frame if text.count()]
+    by_row = np.arange(len(columns) * frame.height).reshape(len(columns), frame.height).T.ravel()
+    cells = pl.concat([pl.Series(dtype=pl.String), *columns]).gather(by_row)
+    counts = np.full(frame.height, len(columns))
+    grid = Grid.of(file.name, cells, counts, np.arange(1, frame.height + 1))
+    nodexl = len(grid) > 1 and not grid.row(0)[0] and grid.row(1)[0] in ("Vertex", "Vertex 1")
+    return _of_nodexl(grid) if nodexl else grid
+
+
+def _of_nodexl(grid: Grid) -> Table:
+    """A row above the header gives a title to each run of columns, and most runs are the look."""
+    table = table_under(grid.row(1), grid.take(slice(2, None)))
+    titles = pl.Series(grid.row(0)).replace("", None).forward_fill()
+    columns = zip(grid.row(1), titles, strict=True)
+    drawing = {name: DRAWING for name, title in columns if title in _NODEXL_DRAWING}
+    unfilled = (cells.name for cells in table.frame if cells.name in drawing and not cells.count())
+    return replace(table.without(unfilled), types=drawing)
+
+
+def _exact(text: pl.Series, numbers: pl.Series) -> pl.Series:
+    """fastexcel writes a number as text with only nine decimals, so 1e-12 would be 0."""
+    rounded = (text.cast(pl.Float64, strict=False) != numbers) & numbers.is_finite()
+    return numbers.cast(pl.String).zip_with(rounded.fill_null(False), text)
+
+
+def _check_sheets(archive: zipfile.ZipFile, name: str) -> None:
+    """A sheet is loaded as a full rectangle, so one far cell could ask for all the memory."""
+    for member in archive.namelist():
+        content = archive.read(member)
+        if b"<!ENTITY" in content:
+            raise InputError(f"{name} declares XML entities, which are not read. Save it again.")
+        if b"sheetData" in content:
+            letters = set(re.findall(rb"""\br\s*=\s*["']([A-Za-z]{1,7})[0-9]""", content))
+            digits = set(re.findall(rb"""\br\s*=\s*["'][A-Za-z]*([0-9]{1,12})""", content))
+            rows = max(map(int, digits), default=0)
+            columns = max(map(_column_number, letters), default=1)
+            if rows * columns > MAX_SHEET_CELLS:
+                raise too_many_cells(name, rows, columns, MAX_SHEET_CELLS)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((code - 64) * 26**place for place, code in enumerate(reversed(letters.upper())))

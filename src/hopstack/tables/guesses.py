@@ -1,0 +1,110 @@
+"""What each guess about the user's files says: what was taken, and how to have it otherwise."""
+
+from enum import Enum, unique
+from typing import Any
+
+from hopstack.messages import note
+
+
+@unique
+class Guess(Enum):
+    # Files
+    ENCODING = (
+        "{file} is not UTF-8, so it was read as Windows-1252, as in {example!r}. If that is wrong, "
+        "name its encoding, such as --encoding cp1251."
+    )
+    SHEET = (
+        "Read the {role} from sheet {sheet!r} of {file}, which has {sheets}. To choose another, "
+        "call it {role!r}."
+    )
+    HEADER = (
+        "Took the first row of {file}, {row!r}, for its header. If it is data, put a row of column "
+        "names above it."
+    )
+    ROW_NAMES = (
+        "The header of {file} is one name short, so its first column was taken for row names, as R "
+        "writes them. If it is not, name every column."
+    )
+    SHAPE = (
+        "Read {file} as {shape}. If it has a row for each edge, name the ends with --source and "
+        "--target."
+    )
+    VARIABLE = "The {role} are the variable {name!r} of {file}."
+    FOLDER = "Read {folder} as {layout}, from {files}."
+    UNUSED = "Did not use {names} in {file}."
+
+    # Ids
+    IDS = "The ids are {place}. --id names another column."
+    ROW_NUMBERS = "{file} has no id column, so its rows are numbered from 0."
+    NUMBERED = "The nodes of {file} have no names, so they are numbered from {first}."
+    IN_ORDER = "{file} has no ids, so its rows were matched to those of {other} in order."
+    ROWS_BY_ID = "{file} has more rows than {other}, whose ids were taken for its rows, from 0."
+    NAMES = (
+        "The ids are {place}, which fits the other files. To use the file's own ids, pass "
+        "--ignore {column!r}."
+    )
+    NAMES_UNUSED = "The nodes of {file} go by its own ids. --id {column!r} gives them their names."
+    GRAPH_IDS = "The graphs' ids are {place}."
+    ONE_KIND = (
+        "{source!r} and {target!r} of {file} both count their nodes, and equal numbers were taken "
+        "for one node. If they are two kinds of node, make their ids differ, as in u1 and i1."
+    )
+    MISSING_AS_ID = (
+        "Took {mark!r} in {file} for a node. If it means that an end is not known, empty those "
+        "cells."
+    )
+
+    # Edges
+    ENDS = "The edges of {file} go from {source!r} to {target!r}."
+    WEIGHTS = "The weights are {place}. --ignore {column!r} drops them."
+    NO_WEIGHTS = (
+        "Did not use {names} in {file}. If one holds the edges' weights, name it with --weight."
+    )
+    UNDIRECTED = "Read {file} as undirected. Pass --directed to keep its directions."
+
+    # Labels
+    LABELS = "The labels are {place}. --label names another column."
+    NO_LABEL = (
+        "Took {marks} for no label, in {rows} of {place}. To make it a class, pass --unlabelled ''."
+    )
+    A_CLASS = (
+        "Took {value!r} for a class, in {rows} of {place}. If it means no label, pass "
+        "--unlabelled={value}."
+    )
+    ONE_CLASS = (
+        "Took {value!r} in {place} for one class. If it is several labels, pass --label-separator "
+        "{separator!r}."
+    )
+    JOINED_LABELS = (
+        "Cells of {place} hold several labels, {how}. To make each cell one class, pass "
+        "--label-separator ''."
+    )
+    LABELS_IN_ROWS = "{file} has several rows for {ids}, which were taken for several labels."
+    LABELS_AFTER_ID = (
+        "Took all the cells after each id in {file} for its labels. If they are columns, put a row "
+        "of names above them."
+    )
+    SPLIT = "The split is {place}. --ignore {column!r} drops it."
+    MASKS = "The split is {names} in {file}. --ignore drops them."
+
+    # Features
+    NO_FEATURES = "Left out {names} in {file}, which {reason}. --type COL=number keeps one."
+    NUMBER_FORMAT = (
+        "In {place}, {text!r} was read as {number:g}. If that is wrong, save the column with "
+        "decimal points and no thousands separators."
+    )
+    MOSTLY_NUMBERS = (
+        "Most of column {column!r} is numbers, so cells such as {example!r} count as empty. "
+        "Correct them, or pass --type {override!r}."
+    )
+    VECTORS = "Took each cell of {place} for {count:,} numbers. --type {override!r} reads words."
+    VALUES = "Took the lists in {file} for {count:,} values of features each."
+    PAIRS = "Took each row of {file} for one feature of one node."
+    LATEST = "{names} in {file} changes over time, so each takes its latest value."
+
+    def say(self, how_many: int | None = None, /, **details: Any) -> None:
+        note("guessed", self.value.format(**details), how_many)
+
+    def warn(self, how_many: int | None = None, /, **details: Any) -> None:
+        """For a guess that spoils the result if it is wrong, and has little to go by."""
+        note("warning", self.value.format(**details), how_many)
