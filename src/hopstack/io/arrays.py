@@ -90,7 +90,7 @@ def _load_matlab(file: File) -> Arrays:
         action="error"
     ):  # It only warns of a variable that it cannot read.
         variables = loadmat(io.BytesIO(file.data), simplify_cells=True)
-    arrays = {}
+    arrays: Arrays = {}
     for (
         name,
         value,

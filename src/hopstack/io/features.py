@@ -27,7 +27,7 @@ def read_features(file: File) -> FeatureFile | None:
                 f"{file.name} holds {len(arrays)} arrays. Save the features alone, with numpy.save "
                 "or scipy.sparse.save_npz, or pass a file that holds the whole graph as --graph."
             )
-        return checked_features(*arrays.values(), name=file.name)
+        return checked_features(arrays.popitem()[1], file.name)
     if file.suffix == ".json" or file.data[:100].lstrip().startswith(b"{"):
         with file.parsing("JSON"):
             return _read_json(file)

@@ -139,7 +139,7 @@ class Listing:
                 note("repaired", f"{added} mention, such as {unlisted[0]!r}.", len(unlisted))
             self.nodes |= {id: {} for id in unlisted}
         nodes = self._table("nodes", {"id": list(self.nodes)}, list(self.nodes.values()))
-        keys = {end: [edge[place] for edge in self.edges] for place, end in enumerate(ENDS)}
+        keys = {"source": [e[0] for e in self.edges], "target": [e[1] for e in self.edges]}
         edges = self._table("edges", keys, [edge[3] for edge in self.edges])
         drawing = {
             name: DRAWING

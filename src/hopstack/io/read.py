@@ -136,8 +136,8 @@ class Files:
         for flag, each in paths.items():
             if len(each) > 1 and flag not in ("edges", "nodes"):
                 raise InputError(f"Give {flag} one path: a file, a folder or a pattern.")
-        flags = {flag: flag.removeprefix("graph_") for flag in paths}
-        return cls([Source(flags[flag], path) for flag, each in paths.items() for path in each])
+        pairs = ((flag.removeprefix("graph_"), path) for flag in paths for path in paths[flag])
+        return cls([Source(*pair) for pair in pairs])
 
     def holds_many(self) -> bool:
         """Whether they name the folder of a data set of many graphs."""
