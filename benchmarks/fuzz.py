@@ -1,6 +1,6 @@
 """Feed the readers damaged files. Each must give a sound graph or one refusal, within the caps.
 
-python benchmarks/fuzz.py [--parser gml] [--minutes 10] [--out fuzz]
+python benchmarks/fuzz.py [--parser gml] [--minutes 10] [--out DIR]
 
 A run goes on where the last one in `--out` stopped, until each parser has had its minutes. Input
 number n of a parser is always the same, and one that fails is kept in `--out` with its traceback.
@@ -194,7 +194,7 @@ def main() -> int:
     options = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     options.add_argument("--parser", choices=SEEDS, action="append", help="by default, each")
     options.add_argument("--minutes", type=float, default=10)
-    options.add_argument("--out", type=Path, default=Path("fuzz"))
+    options.add_argument("--out", type=Path, default=Path(__file__).parent / "results/fuzz")
     given = options.parse_args()
     given.out.mkdir(parents=True, exist_ok=True)
     for parser in given.parser or SEEDS:

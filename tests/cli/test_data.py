@@ -31,7 +31,7 @@ def test_dataclasses_become_flags():
 
     line = "m --edges e.csv --ignore a --ignore b --unlabelled -1 --directed --width 8 --seed 3"
     assert CliRunner().invoke(app, line.split()).exit_code == 0
-    data = DataOptions(edges=Path("e.csv"), ignore=["a", "b"], unlabelled="-1", directed=True)
+    data = DataOptions(edges=[Path("e.csv")], ignore=["a", "b"], unlabelled="-1", directed=True)
     assert calls == [(Path("m"), data, Sizes(8), 3)]
     assert data.paths() == [Path("e.csv")]
     assert "What it does" in CliRunner().invoke(app, ["--help"]).output
@@ -66,8 +66,32 @@ def test_a_graph_id_means_many_graphs(tmp_path):
         ({"dataset": "cora", "split_column": "s"}, "Leave out --split-column"),
         ({"graph": Path("g.gml"), "edges": Path("e.csv")}, "Pass one of them"),
         ({"graph": Path("g.gml"), "graph_id": "g"}, "holds one graph"),
+        ({"labels": Path("l.csv"), "graph_labels": Path("g.csv")}, "both give the labels"),
     ],
 )
 def test_flags_that_do_not_go_together(options, cause):
     with pytest.raises(InputError, match=cause):
         DataOptions(**options).load(labels_needed=False)
+
+
+def test_a_flag_that_takes_one_value_is_refused_a_second(run, files):
+    said = run("inspect", *files, "--features", "a.npy", "--features=b.npy", status=2).err
+    assert "--features was given more than once" in said
+
+
+def test_no_part_of_an_input_may_be_overwritten(tmp_path):
+    parts = [write(tmp_path, f"part-{number}.csv", PATH) for number in (2, 10)]
+    assert DataOptions(edges=[tmp_path]).paths() == parts
+
+
+def test_a_model_remembers_types_the_encoding_and_that_its_labels_were_apart(run, tmp_path):
+    rows = "".join(f"узел{n},2024010{1 + n % 2}\n" for n in range(20))
+    nodes = write(tmp_path, "nodes.csv", rows.encode("cp1251"))
+    labels = write(tmp_path, "labels.csv", "".join(f"узел{n},{'xy'[n % 2]}\n" for n in range(12)))
+    edges = write(tmp_path, "edges.csv", "".join(f"узел{n},узел{n + 2}\n" for n in range(18)))
+    data = ["--edges", edges, "--nodes", nodes]
+    told = ["--labels", labels, "--type", "2=date", "--encoding", "cp1251"]
+    run("fit", *data, *told, "--model", "label-propagation", "--no-report", "--out", tmp_path / "o")
+    run("predict", tmp_path / "o/model.safetensors", *data, "--out", tmp_path / "p.csv")
+    written = (tmp_path / "p.csv").read_text(encoding="utf-8").splitlines()[1:]
+    assert [row.split(",")[0] for row in written] == [f"узел{n}" for n in range(20)]

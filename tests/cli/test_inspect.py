@@ -32,6 +32,8 @@ def test_it_shows_what_was_understood_and_keeps_users_text_as_text(capsys, files
         "Edges       29, undirected",
         "Components  2; the largest has 96.8% of the nodes",
         "Degrees     0 to 2, median 2, mean 1.9",
+        f"Ids         column 'id' of {files[3]}, such as 'n0'",
+        f"Links       from 'source' to 'target' in {files[5]}",
         "Labels      'kind': 30 given, 1 not",
         "Classes     [red]cat[/red]  15  50.0%",
         "            犬\\x1b[2J       15  50.0%",

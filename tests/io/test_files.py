@@ -32,8 +32,9 @@ def test_utf8_is_not_copied():
 
 @pytest.mark.parametrize("mark", [b"", codecs.BOM_UTF8])
 def test_windows_1252_is_read_with_a_note(mark):
-    note = "nodes.csv is not UTF-8, so it was read as Windows-1252."
-    assert decoded(mark + TEXT.encode("cp1252")) == (TEXT, [note])
+    text, (said,) = decoded(mark + TEXT.encode("cp1252"))
+    assert text == TEXT
+    assert all(words in said for words in ("Windows-1252, as in 'zoë'", "--encoding"))
 
 
 @pytest.mark.parametrize(

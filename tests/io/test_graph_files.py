@@ -90,3 +90,66 @@ def test_graphml_defaults(tmp_path):
 def test_a_broken_file_is_refused(tmp_path, content, cause):
     with pytest.raises(InputError, match=cause):
         read_graph(graph=write(tmp_path, "g", content))
+
+
+def test_graphml_as_yed_writes_it(tmp_path):
+    keys = '<key id="g" for="node" yfiles.type="nodegraphics"/><key id="w" attr.name="weight"/>'
+    drawn = '<y:ShapeNode><y:Geometry x="1" y="2"/><y:NodeLabel>{}<y:Model/></y:NodeLabel></y:ShapeNode>'
+    a, b = (f'<data key="g">{drawn.format(name)}</data>' for name in ("Ann", "Bo"))
+    inner = (
+        f'<graph edgedefault="directed"><data key="w">9</data><node id="n0::n0">{b}</node></graph>'
+    )
+    nodes = f'<node id="n0">{a}<port name="p"><data key="w">8</data></port>{inner}</node>'
+    edge = '<edge source="n0" target="n0::n0"><data key="w">2</data></edge>'
+    path = write(tmp_path, "g", graphml(f"{keys}<graph>{nodes}{edge}</graph>"))
+    graph = read_graph(graph=path, id="label", directed=True)
+    assert (edges_of(graph), graph.columns.width) == ({("Ann", "Bo"): 2, ("Bo", "Ann"): 2}, 0)
+
+
+def test_gexf_with_mixed_directions_and_values_that_change(tmp_path):
+    values = '<attvalue for="0" value="new" start="10"/><attvalue for="0" value="old" start="9"/>'
+    content = f"""<gexf><graph defaultedgetype="directed"><attributes class="node">
+        <attribute id="0" title="team" type="string"><default>any</default></attribute></attributes>
+        <nodes><node id="a"><attvalues>{values}</attvalues><nodes><node id="b"/></nodes></node>
+        <node id="c"/></nodes><edges><edge source="a" target="b" weight="3"/>
+        <edge source="b" target="c" type="mutual"/></edges></graph></gexf>"""
+    graph, said = read(tmp_path, graph=write(tmp_path, "g", content), label="team", directed=True)
+    assert edges_of(graph) == {("a", "b"): 3, ("b", "c"): 1, ("c", "b"): 1}
+    assert labels_of(graph) == ["new", "any", "any"]
+    assert "latest value" in said
+
+
+def test_a_pajek_project(tmp_path):
+    content = """*Network n\n*Vertices 4\n1 "Ann Li" 0.1 0.2 box ic Red\n*Arcs :1 "r"\n1 2 0.5 c Red
+        *Edgeslist\n2 3 4\n*Partition team.clu\n*Vertices 4\n1\n2\n1\n2\n"""
+    graph = read_graph(graph=write(tmp_path, "g", content), label="team", directed=True)
+    both_ways = dict.fromkeys([("2", "3"), ("2", "4"), ("3", "2"), ("4", "2")], 1)
+    assert content_of(graph)[1:] == (
+        {("1", "2"): 0.5} | both_ways,
+        list("1212"),
+        {"label": ["Ann Li", None, None, None]},
+    )
+
+
+def test_d3_gives_ends_by_position(tmp_path):
+    content = '{"nodes": [{"name": "1"}, {"name": "0"}], "links": [{"source": 0, "target": 1}]'
+    path = write(tmp_path, "g", content + ', "directed": true}')
+    assert list(edges_of(read_graph(graph=path, directed=True))) == [("1", "0")]
+
+
+def test_names_that_are_numbers_beat_the_file_s_own_count_unless_ignored(tmp_path):
+    given = nx.Graph([(2, 0)])
+    given.add_node(1)
+    nx.write_gml(given, path := tmp_path / "g.gml")
+    graph, said = read(tmp_path, nodes="id\n0\n1\n2\n", graph=path)
+    assert (list(edges_of(graph)), graph.reading["named_by"]) == ([("0", "2")], "label")
+    assert "--ignore 'label'" in said
+    graph, _ = read(tmp_path, nodes="id\n0\n1\n2\n", graph=path, ignore="label")
+    assert list(edges_of(graph)) == [("0", "1")]
+
+
+def test_a_type_keeps_a_column_that_looks_like_gephi_s_drawing(tmp_path):
+    given = nx.Graph()
+    given.add_node("a", r=1, g=2, b=3, x=4.0, y=5.0, size=6.0)
+    nx.write_graphml(given, path := tmp_path / "g.graphml")
+    assert read_graph(graph=path, type="x=number").columns.columns == ["x"]

@@ -10,8 +10,10 @@ import pytest
 import xlsxwriter
 from reading import read, write
 
-from hopstack.io import files, read_graph, tables
+from hopstack.io import files, parquet, read_graph
 from hopstack.messages import InputError
+
+MARKET = "%%MatrixMarket matrix coordinate pattern general"
 
 
 @pytest.mark.parametrize(
@@ -52,7 +54,7 @@ def test_a_sheet_with_one_far_cell(tmp_path):
 
 
 def test_parquet_is_measured_before_it_is_read(tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_CELLS", 10)
+    monkeypatch.setattr(parquet, "MAX_CELLS", 10)
     pl.DataFrame({"id": range(11)}).write_parquet(tmp_path / "nodes.parquet")
     with pytest.raises(InputError, match="limit is 10 cells"):
         read_graph(nodes=tmp_path / "nodes.parquet")
@@ -64,10 +66,14 @@ def test_parquet_is_measured_before_it_is_read(tmp_path, monkeypatch):
         ('<!DOCTYPE g [<!ENTITY a "b">]><graphml>&a;</graphml>', "XML entity"),
         ("<graphml>" + "<a>" * 100_000, "nested more than 50 deep"),
         ("graph [ " + "a [ " * 100_000, "nested too deeply"),
+        ('<!DOCTYPE g SYSTEM "g.dtd"><graphml>&a;</graphml>', "XML entity"),
+        ("*Vertices 2000000000\n", "declares 2,000,000,000 nodes"),
+        (f"{MARKET}\n2000000000 2000000000 1\n1 2\n", "declares 2,000,000,000 nodes"),
+        (f"{MARKET}\n9 9 2000000000\n1 2\n", "claims 2,000,000,000 entries"),
     ],
-    ids=["entity", "XML", "GML"],
+    ids=["entity", "XML", "GML", "outer entity", "Pajek", "matrix", "entries"],
 )
-def test_entities_and_deep_nesting(tmp_path, content, cause):
+def test_entities_deep_nesting_and_declared_sizes(tmp_path, content, cause):
     with pytest.raises(InputError, match=cause):
         read_graph(graph=write(tmp_path, "g", content))
 

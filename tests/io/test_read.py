@@ -80,6 +80,24 @@ def test_conflicting_rows_are_refused_naming_both(tmp_path):
         read(tmp_path, PATH, NODES + "b,x\n", label="topic")
 
 
+def test_ids_that_r_wrote_as_missing(tmp_path):
+    graph, said = read(tmp_path, PATH + "d,NA\n", NODES + "NA,x\nNA,y\n", label="topic")
+    assert labels_of(graph) == ["x", "y", "x", None, None]
+    assert all(words in said for words in ("Skipped 2 rows", "Took 'NA'"))
+
+
+@pytest.mark.parametrize(("ids", "edges"), [("012", "1 2\n2 3\n"), ("123", "0 1\n1 2\n")])
+def test_edges_and_nodes_that_count_from_different_numbers_are_refused(tmp_path, ids, edges):
+    with pytest.raises(InputError, match=f"seems to count the nodes from {edges[0]}"):
+        read(tmp_path, edges, "\n".join(["id", *ids]))
+
+
+def test_a_column_of_counts_is_not_taken_for_the_ids(tmp_path):
+    nodes = "posts,topic\n" + "".join(f"{n},x\n" for n in (3, 0, 1, 2, 40))
+    graph, _ = read(tmp_path, "0 1\n1 2\n2 3\n3 4\n", nodes, label="topic")
+    assert (graph.ids.to_list(), graph.columns.columns) == (list("01234"), ["posts"])
+
+
 def test_an_empty_id_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"Row 6 of .* has no id"):
         read(tmp_path, PATH, NODES + ",x\n", label="topic")
@@ -230,8 +248,8 @@ def test_one_named_end_implies_the_other(tmp_path):
 @pytest.mark.parametrize("size", [3, 4, 8])
 def test_an_adjacency_matrix_is_not_read_as_edges(tmp_path, size):
     matrix = np.eye(size, k=1, dtype=int) + np.eye(size, k=-1, dtype=int)
-    with pytest.raises(InputError, match="a row for each edge"):
-        read(tmp_path, "\n".join(",".join(map(str, row)) for row in matrix))
+    graph, _ = read(tmp_path, "\n".join(",".join(map(str, row)) for row in matrix))
+    assert (graph.adjacency.toarray() == matrix).all()
 
 
 def test_an_edge_with_an_empty_end_is_skipped_and_counted(tmp_path):
@@ -277,7 +295,5 @@ def test_a_missing_file_is_refused_with_the_nearest(tmp_path):
     write(tmp_path, "edges.csv", PATH)
     with pytest.raises(InputError, match=r"There is no file .*Did you mean .*edges.csv"):
         read_graph(tmp_path / "edge.csv")
-    with pytest.raises(InputError, match="Give the path of a file"):
-        read_graph(tmp_path)
     with pytest.raises(InputError, match="No data was given"):
         read_graph()

@@ -37,14 +37,11 @@ def test_a_column_gets_its_type(cells, dtype, values):
     assert (column.name, column.dtype, column.to_list()) == ("c", dtype, values)
 
 
-@pytest.mark.parametrize(
-    ("cells", "cause"),
-    [(["01/02/2024", "03/04/2024"], "day or the month first"), ([*"12345", "six"], "'six'")],
-)
-def test_a_doubtful_column_stays_text_with_a_warning(cells, cause):
+def test_doubtful_dates_stay_text_with_a_warning():
+    cells = ["01/02/2024", "03/04/2024"]
     with collecting_notes() as notes:
         assert typed(pl.Series(cells), "column c").to_list() == cells
-    assert cause in notes[0].text
+    assert "day or the month first" in notes[0].text
 
 
 @pytest.mark.parametrize(

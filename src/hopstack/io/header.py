@@ -66,15 +66,12 @@ def table_of(grid: Grid, clues: Clues) -> Table:
 
 def part_like(first: Table, grid: Grid, clues: Clues) -> Table:
     """A further part of a table, which may repeat the header or go straight on."""
-    row = grid.row(0) if len(grid) else []
-    headings = {name.casefold() for name in first.names}
-    if first.has_header and any(cell.casefold() in headings for cell in row):
-        return table_of(grid, replace(clues, names=[*clues.names, *first.names]))
-    if (
-        not row
-        or usual_width(grid) != first.width
-        or (first.has_header and all(map(clues.is_name, row)))
-    ):
+    if not len(grid) or usual_width(grid) != first.width:
+        return table_of(grid, clues)
+    clues = replace(clues, names=[*clues.names, *first.names])
+    row, below = grid.row(0)[:_SAMPLE_COLUMNS], grid.row(min(1, len(grid) - 1))[:_SAMPLE_COLUMNS]
+    named = any(map(clues.is_name, row)) and _starts_with_header(grid, clues)
+    if named or (all(map(is_word, row)) and not any(map(is_word, below))):
         return table_of(grid, clues)
     names = ["" if name == first.index else name for name in first.names]
     return table_under(names if first.has_header else [""] * first.width, grid)

@@ -384,7 +384,7 @@ def _could_be_classes(table: Table, column: str) -> bool:
     if not is_plain(cells):
         return cells.dtype == pl.List
     given = table.text(column).drop_nulls()
-    numbers = as_numbers(given.unique())
+    numbers = as_numbers(given.unique()).drop_nans()
     if not numbers.has_nulls() and (numbers % 1 != 0).any():
         return False
     return given.n_unique() < 0.9 * len(table) or (len(table) <= 2 and len(given) > 0)

@@ -31,7 +31,9 @@ def adjacency_matrix(grid: Grid) -> Network | None:
     if len(header) not in (width, width - 1):  # R has no cell in the corner.
         return None
     columns = header[1 - width :]
-    network = _same_names(body, columns) if len(body) == width - 1 else None
+    # Distances too have the same first row and column, but those start with a number.
+    cornered = len(header) < width or not header[0] or is_word(header[0])
+    network = _same_names(body, columns) if cornered and len(body) == width - 1 else None
     if network is None and not of_edges and len(header) == width and header[0]:
         if len(grid) == width:
             network = _square(_numbers(grid, 0), grid.name, None)
@@ -39,7 +41,7 @@ def adjacency_matrix(grid: Grid) -> Network | None:
             network = _square(_numbers(body, 0), grid.name, names)
         elif width > _FEW and _are_flags(_numbers(grid.take(slice(_TITLE_ROWS)), 0)):
             raise not_square(grid.name, "a matrix", (len(grid), width))
-    if network is None and not of_edges:
+    if network is None and cornered and not of_edges:
         network = _other_names(body, columns)
     if network is not None:
         Guess.SHAPE.say(file=grid.name, shape="an adjacency matrix")

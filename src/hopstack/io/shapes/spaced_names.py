@@ -45,7 +45,7 @@ def refuse_spaces_in_names(grid: Grid) -> None:
     first_two = pl.concat([rows.column(0), rows.column(1)]).drop_nulls()
     recurring = later.is_in(first_two.implode()) & as_numbers(later).is_null()
     uneven = (rows.counts != usual_width(rows)).sum()
-    if recurring.sum() > len(later) / 2 and uneven > 1:
+    if recurring.sum() > len(later) / 4 and uneven > 1:
         raise spaces_in_names(rows, int((rows.counts > 2).argmax()))
 
 
