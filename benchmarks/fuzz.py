@@ -13,7 +13,6 @@ import multiprocessing
 import random
 import re
 import sys
-import tempfile
 import time
 import traceback
 import warnings
@@ -120,7 +119,8 @@ def check(path: Path, parser: str, number: int) -> None:
     try:
         graph = read_graph(**given)
     except InputError as error:
-        assert str(error).endswith("."), f"an unfinished message: {error}"
+        if not str(error).endswith("."):  # It was cut short, or is a library's own.
+            raise
         return
     links = graph.adjacency
     assert graph.ids.n_unique() == graph.num_nodes == links.shape[1] > 0
@@ -137,10 +137,10 @@ def work(parser: str, current, out: Path) -> None:
 
     warnings.simplefilter("error")
     seeds, seen = seeds_of(parser), set()
-    with tempfile.TemporaryDirectory(dir=out) as folder, muted_notes():
+    with muted_notes():
         while True:
             suffix, data = damaged(seeds, current.value)
-            (path := Path(folder, f"input{suffix}")).write_bytes(data)
+            (path := out / f"input{suffix}").write_bytes(data)
             try:
                 check(path, parser, current.value)
             except BaseException as error:  # A panic of polars is no Exception.

@@ -94,7 +94,7 @@ def test_a_broken_file_is_refused(tmp_path, content, cause):
 
 def test_graphml_as_yed_writes_it(tmp_path):
     keys = '<key id="g" for="node" yfiles.type="nodegraphics"/><key id="w" attr.name="weight"/>'
-    drawn = '<y:ShapeNode><y:Geometry x="1" y="2"/><y:NodeLabel>{}<y:Model/></y:NodeLabel></y:ShapeNode>'
+    drawn = '<y:Node><y:Geometry x="1" y="2"/><y:NodeLabel>{}<y:Model/></y:NodeLabel></y:Node>'
     a, b = (f'<data key="g">{drawn.format(name)}</data>' for name in ("Ann", "Bo"))
     inner = (
         f'<graph edgedefault="directed"><data key="w">9</data><node id="n0::n0">{b}</node></graph>'
@@ -141,7 +141,8 @@ def test_names_that_are_numbers_beat_the_file_s_own_count_unless_ignored(tmp_pat
     given = nx.Graph([(2, 0)])
     given.add_node(1)
     nx.write_gml(given, path := tmp_path / "g.gml")
-    graph, said = read(tmp_path, nodes="id\n0\n1\n2\n", graph=path)
+    graph, said = read(tmp_path, nodes="id,label\n0,x\n1,y\n2,x\n", graph=path, label="label")
+    assert labels_of(graph) == list("xyx")
     assert (list(edges_of(graph)), graph.reading["named_by"]) == ([("0", "2")], "label")
     assert "--ignore 'label'" in said
     graph, _ = read(tmp_path, nodes="id\n0\n1\n2\n", graph=path, ignore="label")

@@ -1,5 +1,6 @@
 """Labels, nodes and edges that come in more than one file; types and encodings."""
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -50,12 +51,31 @@ def test_labels_without_ids_follow_the_node_table(tmp_path):
     [
         ("id,topic\np,x\nq,y\n", "Only 0 of the 2 ids"),
         ("id,topic\n1,x\n2,y\n3,x\n", r"seems to count the nodes from 1"),
+        ("topic\nx\n\ny\n", "only 2 rows for 3 nodes"),
         ("id,topic,day\n0,x,1\n0,y,2\n", r"Rows 2 and 3"),
     ],
 )
 def test_labels_that_do_not_fit_are_refused(tmp_path, labels, cause):
     with pytest.raises(InputError, match=cause):
         read(tmp_path, "0 1\n1 2\n", labels=write(tmp_path, "l.csv", labels), label="topic")
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_labels_as_an_array_or_as_json(tmp_path, first):
+    a, b, c = range(first, first + 3)
+    np.save(tmp_path / "y.npy", [5, 5, 6])
+    np.save(tmp_path / "hot.npy", np.eye(7)[[5, 5, 6]])
+    write(tmp_path, "y.json", f'{{"{c}": 6, "{a}": 5, "{b}": 5}}')
+    for name in ("y.npy", "hot.npy", "y.json"):
+        graph, _ = read(tmp_path, f"{c} {b}\n{b} {a}\n", labels=tmp_path / name)
+        assert labels_of(graph) == list("655")
+
+
+def test_graph_files_that_each_count_their_nodes_are_joined_by_name(tmp_path):
+    paths = [tmp_path / "one.gml", tmp_path / "two.gml"]
+    for path, names in zip(paths, ("abc", "cd"), strict=True):
+        nx.write_gml(nx.path_graph(names), path)
+    assert edges_of(read_graph(paths)) == LINKS
 
 
 def test_node_tables_are_joined_by_id(tmp_path):

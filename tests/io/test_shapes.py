@@ -44,6 +44,7 @@ def test_another_shape_of_the_same_graph(tmp_path, suffix, edges):
         "1 2 3\n2 3 1\n3 4 2\n",
         "1 2 3\n2 3\n3 4 2\n",
         "1 2 1 1700\n2 3 1 1800\n3 4 2 1900\n",
+        "a b c\n1 2 3\n2 3\n3 4 2\n",
         ",0,1\n0,1,2\n1,2,3\n2,3,4\n",
         ",u,v,kind\n0,1,2,0\n1,2,3,0\n2,3,4,0\n",
         "source,target,kind\n1,2,0\n2,3,0\n3,4,0\n",
@@ -260,3 +261,17 @@ def test_the_folder_of_one_graph(tmp_path):
 def test_a_folder_whose_files_disagree(tmp_path, files, cause):
     with pytest.raises(InputError, match=cause):
         read_graphs(folder_of(tmp_path, files))
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "label"),
+    [
+        ("topic,topic_x,topic_y", ["x,1,0", "y,0,1", "z,0,0"], "topic"),
+        ("x,y,z", ["1,0,0", "0,1,0", "0,0,1"], "x"),
+    ],
+)
+def test_the_label_in_one_hot_form_is_no_feature(tmp_path, header, cells, label):
+    rows = (f"n{row},{cells[row % 3]},{row % 2}" for row in range(12))
+    graph, said = read(tmp_path, nodes="\n".join([f"id,{header},tidy", *rows]), label=label)
+    assert graph.columns.columns == ["tidy"]
+    assert "one-hot" in said

@@ -11,6 +11,8 @@ from hopstack.graph.edges import EdgeList, build_adjacency
 from hopstack.graph.feature_file import FeatureFile, from_pairs
 from hopstack.graph.fields import GraphFields, row_numbers
 from hopstack.graph.joining import Joined, joined_columns, split_columns, take_supervision
+from hopstack.graph.label_copies import one_hot_copies
+from hopstack.graph.labels import Labels
 from hopstack.graph.node_tables import NodeTable, check_counting, match_ids, rows_of_nodes
 from hopstack.graph.origin import ROW_NUMBERS, Origin, id_type_of
 from hopstack.messages import InputError, counted, listed, note
@@ -76,6 +78,8 @@ def assemble_graph(given: Tables, roles: Roles) -> GraphFields:
     if supervising.labels is None and tables:
         roles.warn_if_given(["unlabelled", "label_separator"], "there are no labels")
     columns, types = joined_columns(joined, count)
+    if supervising.labels is not None and not roles.remembered:  # A model knows what it uses.
+        columns = _without_copies(columns, types, supervising.labels)
     weights, origin = None if links is None else links.weights, _origin(given, nodes.lead, links)
     del links  # Its ends take more memory than the matrix will.
     return GraphFields(
@@ -104,7 +108,9 @@ class _Nodes:
     def add_table(self, table: Table, roles: Roles) -> None:
         other = NodeTable.joining(table, roles, self.lead, self.ids)
         _check_same_kind(self.lead, other)
-        positions, strays = match_ids(other.ids, self.ids, table.name)
+        # Files of graphs bring nodes of their own, and need have none in common.
+        match = locate if table.known and self.lead.table.known else match_ids
+        positions, strays = match(other.ids, self.ids, table.name)
         self.ids = pl.concat([self.ids, strays])
         self.joined.append(Joined.of(other, positions))
 
@@ -142,6 +148,11 @@ class _Nodes:
 
     def add_labels(self, labels: Table, roles: Roles) -> Joined:
         other = NodeTable.joining(labels, roles, self.lead, self.ids)
+        if other.column is None and len(other.ids) < (len(self.lead.ids) or len(self.ids)):
+            raise InputError(
+                f"{labels.name} has no id column, and only {counted(len(labels), 'row')} for "
+                f"{len(self.ids):,} nodes. Add the ids, or write NA where there is no label."
+            )
         positions, strays = match_ids(other.ids, self.ids, labels.name)
         if len(strays) and len(self.ids):
             _say_added(strays, labels.name, "the other data")
@@ -244,6 +255,12 @@ def _node_tables_and_features(
     if isinstance(features, Table) and not tables:
         return [features], None
     return tables, features
+
+
+def _without_copies(columns: pl.DataFrame, types: dict[str, str], labels: Labels) -> pl.DataFrame:
+    if copies := [name for name in one_hot_copies(columns, labels) if name not in types]:
+        Guess.LABEL_COPIES.say(len(copies), names=listed(copies), label=labels.name)
+    return columns.drop(copies)
 
 
 def _implied_nodes(features: FeatureFile | Table | None) -> Table:

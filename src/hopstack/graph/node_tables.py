@@ -1,6 +1,6 @@
 """Tables with a row for each node: find their ids, and match them to the graph's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -52,16 +52,17 @@ class NodeTable:
     @classmethod
     def leading(cls, table: Table, roles: Roles, mentions: pl.Series | None) -> Self:
         """The first table, given some ids that the edges mention."""
-        wanted = roles.id and table.find(roles.id)
-        column = wanted or id_column(_without_roles(table, roles), None, mentions)
+        column = _given_ids(table, roles) or id_column(_without_roles(table, roles), None, mentions)
         return cls._of(table, column, row_numbers(len(table)), roles)
 
     @classmethod
     def joining(cls, table: Table, roles: Roles, lead: "NodeTable", ids: pl.Series) -> Self:
         """A further table, given the ids so far."""
-        if wanted := roles.id and table.find(roles.id):
+        if wanted := _given_ids(table, roles):
             return cls._of(table, wanted, ids, roles)
         others = _without_roles(table, roles)
+        if not len(lead.ids) and len(table) == len(ids) and counts_from(ids) == 1:
+            lead = replace(lead, ids=row_numbers(len(ids) + 1)[1:])  # The edges count from 1.
         if len(table) != len(lead.ids) or _has_ids(others, ids):
             column = id_column(others, None, sample_of(ids))
             return cls._of(table, column, row_numbers(len(table)), roles)
@@ -154,6 +155,10 @@ def rows_of_nodes(positions: np.ndarray, num_nodes: int) -> np.ndarray:
     return rows
 
 
+def _given_ids(table: Table, roles: Roles) -> str | None:
+    return (roles.id and table.find(roles.id)) or table.known_as("id")
+
+
 def _without_roles(table: Table, roles: Roles) -> Table:
     named = (*roles.label_and_group, roles.split_column)
     return table.without(table.find(name) for name in named if name)
@@ -161,7 +166,7 @@ def _without_roles(table: Table, roles: Roles) -> Table:
 
 def _has_ids(table: Table, ids: pl.Series) -> bool:
     """A column of counts looks like numbered ids, but it repeats, or strays beyond them."""
-    if table.known_as("id") or column_called(table, ID_NAMES):
+    if column_called(table, ID_NAMES):
         return True
     for name in table.names[:200]:
         if not could_be_ids(table, name, numbers=True):

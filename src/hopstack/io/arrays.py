@@ -8,10 +8,15 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from scipy import sparse
 
 from hopstack.io.files import File
 from hopstack.messages import InputError
+from hopstack.tables.table import series_of
+
+LABEL_NAMES = re.compile(r"y|gnd|groups?|class(es)?|(node_?)?labels?", re.IGNORECASE)
+_MOST_COLUMNS = 50
 
 # Name to array, dense or sparse. An array that is alone in its file may have the name "".
 Arrays = dict[str, Any]
@@ -23,6 +28,26 @@ def read_arrays(file: File) -> Arrays | None:
         if kind.holds(file):
             return kind.read(file)
     return None
+
+
+def columns_of(name: str, array: Any) -> list[pl.Series]:
+    """An array as columns, if it can be. A matrix of labels gives each row's as their positions."""
+    if array.ndim == 1 and not sparse.issparse(array):
+        return [series_of(array).alias(name)] if array.dtype.kind in "biufUO" else []
+    if array.ndim != 2 or array.dtype.kind not in "biuf":
+        return []
+    if array.shape[1] > 1 and LABEL_NAMES.fullmatch(name):
+        flags = sparse.csr_array(array != 0)
+        rows = [row.tolist() for row in np.split(flags.indices, flags.indptr[1:-1])]
+        lists = pl.Series(name, rows, pl.List(pl.Int64))
+        return [lists if np.diff(flags.indptr).max(initial=0) > 1 else lists.list.first()]
+    if array.shape[1] > _MOST_COLUMNS:
+        return []
+    cells = (array.toarray() if sparse.issparse(array) else array).astype(np.float64)
+    names = (
+        [f"{name}[{place}]" for place in range(cells.shape[1])] if cells.shape[1] != 1 else [name]
+    )
+    return [pl.Series(title, column) for title, column in zip(names, cells.T, strict=True)]
 
 
 class ArrayFormat(NamedTuple):

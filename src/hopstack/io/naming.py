@@ -20,13 +20,16 @@ from hopstack.tables.roles import (
 from hopstack.tables.table import Table, is_plain
 
 # The attributes in which networkx, igraph, yEd and Cytoscape keep the user's own ids.
-_NAMES = ("name", "label", "id", "sharedname")
+_NAMES = ("label", "name", "id", "sharedname")
 
 
 def named(
-    network: Network, others: Sequence[Table | FeatureFile], roles: Roles
+    network: Network, others: Sequence[Table | FeatureFile], roles: Roles, alone: bool
 ) -> tuple[Network, str | None]:
-    """With the ids that the user asks for or that the other files use; and their attribute."""
+    """With the ids that the user asks for or that the other files use; and their attribute.
+
+    Unless the file is `alone` in giving edges, a count of its own would clash with the others'.
+    """
     nodes = network.nodes
     if nodes is None or not len(nodes):
         return network, None
@@ -35,9 +38,11 @@ def named(
     if wanted := roles.id and attributes.find(roles.id):
         return _with_ids(network, wanted, _checked_ids(nodes, wanted)), wanted
     mentions = [each for other in others for each in _possible_ids(other, roles)]
-    taken = [attributes.find(name) for name in (*roles.ignore, *roles.label_and_group)]
-    attributes = attributes.without(taken)
+    tables = [other for other in others if isinstance(other, Table)]
+    here = [name for name in roles.label_and_group if not any(t.find(name) for t in tables)]
+    attributes = attributes.without(attributes.find(name) for name in (*roles.ignore, *here))
     candidates = [name for name in attributes.names if _could_name(attributes, name)]
+    candidates.sort(key=lambda name: _NAMES.index(role_name(name)))
     remembered = [roles.remembered.get("named_by"), roles.remembered.get("id")]
     if earlier := next((name for name in remembered if name in candidates), None):
         return _with_ids(network, earlier, nodes.text(earlier)), earlier
@@ -52,10 +57,10 @@ def named(
         say = Guess.NAMES.warn if fit[best] == fit[own] else Guess.NAMES.say
         say(place=nodes.place(best), column=best)
         return _with_ids(network, best, nodes.text(best)), best
-    if fit[own] <= 0.5 and (best := network.name_column or "") in candidates:
-        return _with_ids(network, best, nodes.text(best)), best
     names = [name for name in candidates if not nodes.text(name).equals(nodes.text(own))]
-    if names and not mentions and _counts(nodes.text(own)):
+    if names and fit[own] <= 0.5 and _counts(nodes.text(own)):
+        if network.goes_by_name or not alone:
+            return _with_ids(network, names[0], nodes.text(names[0])), names[0]
         Guess.NAMES_UNUSED.say(file=nodes.name.removeprefix("the nodes of "), column=names[0])
     return network, None
 

@@ -39,7 +39,7 @@ class Network:
         one_way: Which edges have a direction, if the file says.
         features: A matrix with a row for each of `nodes`.
         first: The first number, if the nodes have nothing but their places in a matrix.
-        name_column: The column of `nodes` that is the better id, where nothing speaks against it.
+        goes_by_name: Whether the format's numbers are no ids of the user's, where there are names.
     """
 
     edges: Table
@@ -47,7 +47,7 @@ class Network:
     one_way: np.ndarray | None = None
     features: FeatureFile | None = None
     first: int | None = None
-    name_column: str | None = None
+    goes_by_name: bool = False
 
     @classmethod
     def of_ends(

@@ -201,9 +201,11 @@ class Files:
             if not isinstance(content, Network):
                 edges.append(content)
                 continue
-            network, named_by = named(content, others, roles)
+            network, named_by = named(content, others, roles, alone=len(found["edges"]) == 1)
             edges.append(network.edge_table(roles.directed))
-            if network.nodes is not None and len(network.nodes):
+            # A file that holds both may be given for both.
+            given = network.nodes is not None and any(network.nodes.name == t.name for t in nodes)
+            if network.nodes is not None and len(network.nodes) and not given:
                 nodes = _with_nodes_of_file(nodes, network.nodes, roles, features)
                 features = features if features is not None else network.features_by_id()
         labels = next(iter(found["labels"]), own.labels)

@@ -14,6 +14,7 @@ from hopstack.io.files import File
 from hopstack.io.formats import format_of
 from hopstack.io.grid import Grid
 from hopstack.io.header import Clues, likely_values, part_like, table_of
+from hopstack.io.label_files import read_label_file
 from hopstack.io.network import Network
 from hopstack.io.parquet import read_parquet
 from hopstack.io.parts import partition_of, parts_of
@@ -88,6 +89,8 @@ def _read(file: File, source: Source, alone: bool, plain: bool) -> Content | Gri
         if not alone:
             raise InputError(f"{source.path} has several matrices. Save the features as one.")
         return matrix
+    if role == "labels" and (labels := read_label_file(file)) is not None:
+        return labels
     if (kind := format_of(file)) is not None and role == "edges":
         return kind.read(file)
     if kind is not None and not kind.like_a_table:

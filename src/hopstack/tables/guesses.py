@@ -88,7 +88,14 @@ class Guess(Enum):
     MASKS = "The split is {names} in {file}. --ignore drops them."
 
     # Features
-    NO_FEATURES = "Left out {names} in {file}, which {reason}. --type COL=number keeps one."
+    DRAWING = (
+        "Left out {names} in {file}, which say how the nodes are drawn. --type COL=number keeps "
+        "one."
+    )
+    LABEL_COPIES = (
+        "Left out {names}, which are the label {label!r} in one-hot form. --type COL=number keeps "
+        "one."
+    )
     NUMBER_FORMAT = (
         "In {place}, {text!r} was read as {number:g}. If that is wrong, save the column with "
         "decimal points and no thousands separators."

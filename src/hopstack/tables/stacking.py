@@ -42,7 +42,7 @@ def stacked_if_alike(tables: Sequence[Table]) -> list[Table]:
     """Tables with the same header hold more rows, and not more columns."""
     alike: dict[object, list[Table]] = {}
     for table in tables:
-        key = _columns(table) if table.has_header and not table.known else id(table)
+        key = (_columns(table), bool(table.known)) if table.has_header else id(table)
         alike.setdefault(key, []).append(table)
     return [stacked(parts, " and ".join(part.name for part in parts)) for parts in alike.values()]
 

@@ -195,10 +195,7 @@ class Table:
         """The feature columns: each is numbers, booleans, dates or text."""
         kept = self.without([*leaving_out, self.index])
         if drawing := [name for name in kept.names if self.types.get(name) == DRAWING]:
-            reason = "say how the nodes are drawn"
-            Guess.NO_FEATURES.say(
-                len(drawing), names=listed(drawing), file=self.name, reason=reason
-            )
+            Guess.DRAWING.say(len(drawing), names=listed(drawing), file=self.name)
         parts = (
             part
             for cells in kept.without(drawing).frame

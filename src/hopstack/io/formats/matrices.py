@@ -14,13 +14,11 @@ from hopstack.io.files import File
 from hopstack.io.network import ENDS, Network, check_node_count, id_table, not_square
 from hopstack.messages import InputError, listed
 from hopstack.tables.guesses import Guess
-from hopstack.tables.table import Table, series_of
+from hopstack.tables.table import Table
 
 _MATRIX_NAMES = re.compile(r"a|w|g|adj|adjacency(_matrix)?|net|network|graph", re.IGNORECASE)
 _EDGE_NAMES = re.compile(r"edges?|edge_?(index|list)", re.IGNORECASE)
 _FEATURE_NAMES = re.compile(r"x|(node_?)?(fea|feats?|features?|attrs?|attributes?)", re.IGNORECASE)
-_LABEL_NAMES = re.compile(r"y|gnd|groups?|class(es)?|(node_?)?labels?", re.IGNORECASE)
-_MOST_COLUMNS = 50
 
 
 def read_npy(file: File) -> Network:
@@ -87,7 +85,9 @@ def _of_ends(ends: np.ndarray, others: arrays.Arrays, file: File) -> Network:
     }
     edges = Table.of_file(columns, file.name, known=ENDS)
     described = [
-        a for n, a in others.items() if _FEATURE_NAMES.fullmatch(n) or _LABEL_NAMES.fullmatch(n)
+        a
+        for n, a in others.items()
+        if _FEATURE_NAMES.fullmatch(n) or arrays.LABEL_NAMES.fullmatch(n)
     ]
     if not described or not described[0].ndim:
         return Network(edges)
@@ -105,29 +105,10 @@ def _with_node_data(network: Network, named: arrays.Arrays, file: File) -> Netwo
         elif _FEATURE_NAMES.fullmatch(name) and network.features is None:
             Guess.VARIABLE.say(role="features", name=name, file=file.name)
             network = replace(network, features=checked_features(array, file.name))
-        elif made := _columns("id_" if name == "id" else name, array):
+        elif made := arrays.columns_of("id_" if name == "id" else name, array):
             columns += made
         else:
             unused.append(name)
     if unused:
         Guess.UNUSED.say(names=listed(unused), file=file.name)
     return network if nodes is None else replace(network, nodes=nodes.with_columns(columns))
-
-
-def _columns(name: str, array: Any) -> list[pl.Series]:
-    if array.ndim == 1 and not sparse.issparse(array):
-        return [series_of(array).alias(name)] if array.dtype.kind in "biufUO" else []
-    if array.ndim == 1 or array.dtype.kind not in "biuf":
-        return []
-    if array.shape[1] > 1 and _LABEL_NAMES.fullmatch(name):
-        flags = sparse.csr_array(array != 0)
-        rows = [row.tolist() for row in np.split(flags.indices, flags.indptr[1:-1])]
-        lists = pl.Series(name, rows, pl.List(pl.Int64))
-        return [lists if np.diff(flags.indptr).max() > 1 else lists.list.first()]
-    if array.shape[1] > _MOST_COLUMNS:
-        return []
-    cells = (array.toarray() if sparse.issparse(array) else array).astype(np.float64)
-    names = (
-        [f"{name}[{place}]" for place in range(cells.shape[1])] if cells.shape[1] != 1 else [name]
-    )
-    return [pl.Series(title, column) for title, column in zip(names, cells.T, strict=True)]

@@ -47,7 +47,7 @@ def read_pajek(file: File) -> Network:
         elif section.kind not in _PASSED_OVER:
             cause = f"starts a section *{section.kind}, which is not read. Remove it"
             raise listing.refusal(section.place, cause)
-    return replace(listing.network(), name_column="label")
+    return replace(listing.network(), goes_by_name=True)
 
 
 def _sections(file: File) -> list[_Section]:

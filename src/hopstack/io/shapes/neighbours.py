@@ -32,13 +32,15 @@ def adjacency_list(grid: Grid) -> Network | None:
     nodes, (rows, neighbours), later = _owners(grid), grid.cells_from(1), grid.cells_from(2)[1]
     if nodes.has_nulls() or nodes.is_duplicated().any() or later.is_empty():
         return None
-    if any(map(is_usual_name, grid.row(0)[:50])) and not neighbours.is_in(nodes.implode()).all():
+    below = pl.concat([nodes[1:], neighbours.filter(pl.Series(rows > 0))])
+    if grid.counts[0] > 1 and not below.is_in(grid.row(0)).any():  # It is a header.
         return None
     lengths = set(grid.filled())
     known = later.is_in(pl.concat([nodes, grid.column(1)]).drop_nulls().implode()).sum() / len(
         later
     )
     repeats = pl.DataFrame([pl.Series("row", rows), neighbours.alias("to")]).is_duplicated().any()
+    repeats |= (nodes.gather(rows) == neighbours).any()
     numbers = not as_numbers(later).has_nulls()
     # Whole weights or types, in rows as long as a weighted edge's, could all be ids too.
     like_edges = numbers and max(lengths) <= 3 and 1 not in lengths
