@@ -3,6 +3,7 @@ from dataclasses import replace
 import generated
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scipy import sparse
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -156,3 +157,16 @@ def test_a_grid_search_can_vary_one_setting():
     assert best.settings == given | {"width": search.best_params_["settings__width"]}
     assert best.settings_["width"] in (3, 5)
     assert given == {"epochs": 1, "depth": 1}
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_the_frame_is_of_the_users_library_and_types(library):
+    nodes = library.DataFrame({"id": [10, 20, 30, 40], "kind": [7, None, None, 9]})
+    edges = library.DataFrame({"source": [10, 30], "target": [20, 40]})
+    graph = Graph.from_frames(edges, nodes, label="kind")
+    table = NodeClassifier("label-propagation").fit(graph).predict_frame(graph)
+    assert isinstance(table, library.DataFrame)
+    assert list(table.columns) == ["id", "prediction", "confidence", "given", "p_7", "p_9"]
+    assert table["id"].to_list() == [10, 20, 30, 40]
+    assert table["prediction"].to_list() == [7, 7, 9, 9]
+    assert table["given"].to_list()[::3] == [7, 9]

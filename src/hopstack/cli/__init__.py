@@ -10,6 +10,7 @@ from typing import NoReturn
 
 import typer
 
+from hopstack.cli.data import Command
 from hopstack.cli.demo import demo
 from hopstack.cli.evaluate import evaluate
 from hopstack.cli.explain import explain

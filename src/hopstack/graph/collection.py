@@ -1,7 +1,7 @@
 """Many small graphs, stored as one."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from scipy import sparse
 from hopstack.graph.fields import row_numbers
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Groups, Labels, Split, checked_labels
+from hopstack.graph.origin import ROW_NUMBERS, Origin
 from hopstack.graph.side_by_side import stack_graphs
 from hopstack.messages import InputError
 
@@ -26,6 +27,7 @@ class GraphCollection:
         labels: The graphs' labels, if any.
         splits: The data's own splits of the graphs.
         groups: The graphs that stay in one fold, if any.
+        origin: Where the graphs' ids came from.
     """
 
     union: Graph
@@ -34,6 +36,7 @@ class GraphCollection:
     labels: Labels | None = None
     splits: tuple[Split, ...] = ()
     groups: Groups | None = None
+    origin: Origin = field(default_factory=Origin)
 
     @staticmethod
     def from_graphs(graphs: Any, labels: Any = None) -> "GraphCollection":
@@ -52,7 +55,8 @@ class GraphCollection:
     @classmethod
     def gathered(cls, graphs: Any, own_labels: bool) -> Self:
         union, offsets, labels = stack_graphs(graphs, with_labels=own_labels)
-        return cls(union=union, offsets=offsets, ids=row_numbers(len(offsets) - 1), labels=labels)
+        ids = row_numbers(len(offsets) - 1)
+        return cls(union=union, offsets=offsets, ids=ids, labels=labels, origin=ROW_NUMBERS)
 
     def take(self, positions: Any) -> Self:
         """The graphs at these positions, in this order; or those where a mask is true."""

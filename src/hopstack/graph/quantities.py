@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hopstack.messages import InputError, counted, note
+from hopstack.messages import InputError, counted
 from hopstack.tables.cells import DecimalMark, as_numbers, note_number_format, without_marks
+from hopstack.tables.guesses import Guess
 
 _MOSTLY = 0.75
 # So many classes may be numbered from 0, or so many from 1, without looking like a quantity.
@@ -39,11 +40,8 @@ def hint_at_numbers(classes: pl.Series, place: str) -> None:
     codes = np.array_equal(numbers, numbers[0] + np.arange(count))
     if codes and count <= {0: _DIGITS, 1: _CODES, -1: 3}.get(numbers[0], 0):
         return
-    note(
-        "warning" if count > 20 and not numbers.is_in([0.0, 1.0]).any() else "guessed",
-        f"Took the {count:,} different numbers in {place} for classes, in no order. If they are a "
-        "measurement, pass --task regression, or use a regressor.",
-    )
+    guess, doubtful = Guess.NUMBERED_CLASSES, count > 20 and not numbers.is_in([0.0, 1.0]).any()
+    (guess.warn if doubtful else guess.say)(count=count, place=place)
 
 
 def holds_measurements(cells: pl.Series, decimal_mark: DecimalMark) -> bool:
@@ -95,12 +93,7 @@ def read_quantities(
             )
     values = numbers.to_numpy(writable=True)
     if unlabelled is None and (gaps := _minus_ones_for_gaps(values)).any():
-        note(
-            "guessed",
-            f"Took -1 for no label, in {counted(gaps.sum(), 'row')} of {place}. To keep it as a "
-            "number, pass --unlabelled ''.",
-            int(gaps.sum()),
-        )
+        Guess.MINUS_ONE.say(int(gaps.sum()), rows=counted(gaps.sum(), "row"), place=place)
         values[gaps] = np.nan
     return values
 

@@ -47,7 +47,7 @@ def by_hops(probe: Probe, rows: np.ndarray) -> dict[int, Shift]:
     `rows` are the nodes to ask about, in random order. As many of them are used as the limits
     allow, the same for every radius. A radius is left out if the graph is too dense for it.
     """
-    links, probabilities = probe.inputs.hops.undirected, probe.probabilities()
+    links, probabilities = probe.inputs.hops.undirected, probe.outputs()
     rows, shifts = rows[:_MOST_PROBED], {}
     for radius in reversed(_RADII):
         rounds = _pack(links, rows, radius)
@@ -64,14 +64,14 @@ def by_hops(probe: Probe, rows: np.ndarray) -> dict[int, Shift]:
 def by_fragments(probe: Probe, rows: np.ndarray) -> dict[int, Shift]:
     """For each radius, the shift when whole graphs are cut into pieces of at most that radius."""
     sample, _ = _sample(probe, rows)
-    links, before = sample.inputs.hops.undirected, sample.probabilities()
+    links, before = sample.inputs.hops.undirected, sample.outputs()
     shifts = {}
     for radius in _FRAGMENT_RADII:
         pieces = np.full(links.shape[0], -1)
         for centre in np.argsort(-np.diff(links.indptr), kind="stable"):
             if pieces[centre] < 0:
                 pieces[_ball(links, centre, radius, pieces < 0)] = centre
-        after = sample.cut_into(pieces).probabilities()
+        after = sample.cut_into(pieces).outputs()
         shifts[radius] = Shift.between(before, after, probe.labels.target)
     return shifts
 
@@ -90,9 +90,9 @@ def by_channel(probe: Probe, rows: np.ndarray) -> dict[str, Shift]:
         "high-pass": sample.with_features(features - low),
         "neither": sample.blanked(np.arange(features.shape[1])),
     }
-    before = sample.probabilities()[asked]
+    before = sample.outputs()[asked]
     return {
-        name: Shift.between(before, each.probabilities()[asked], probe.labels.target)
+        name: Shift.between(before, each.outputs()[asked], probe.labels.target)
         for name, each in changed.items()
     }
 
@@ -147,5 +147,5 @@ def _answers_alone(probe: Probe, balls: dict[int, np.ndarray]) -> np.ndarray:
     pieces = np.full(len(nodes), -1)
     for centre, ball in balls.items():
         pieces[np.searchsorted(nodes, ball)] = centre
-    answers = probe.within(nodes).cut_into(pieces).probabilities()
+    answers = probe.within(nodes).cut_into(pieces).outputs()
     return answers[np.searchsorted(nodes, list(balls))]

@@ -66,14 +66,13 @@ def user_columns(groups: Sequence[FeatureGroup], names: Sequence[str]) -> list[C
 def investigate(
     probe: Probe,
     node: int,
-    asked: int,
     columns: Sequence[Column],
     embeddings: np.ndarray,
     progress: Callable[[str, int, int], None],
 ) -> Findings:
-    """Measure what moves the probability that `node` is of the class at position `asked`."""
+    """Measure what moves the answer for `node`, of a probe that gives one number for each row."""
     inputs, rows = probe.inputs, probe.labels.rows
-    chances = probe.probabilities()[:, asked]
+    chances = probe.outputs()
     near = closeness(inputs, np.array([node]))
     hops = dijkstra(inputs.hops.undirected, indices=node, unweighted=True)
     directions = unit_rows(embeddings - embeddings.mean(axis=0))
@@ -90,16 +89,16 @@ def investigate(
     anchors = anchors[largest(near[anchors], len(anchors))]
     labelled = anchors if probe.reads_labels and len(rows) > 1 else rows[:0]
 
-    kept = _neighbourhood(probe, node, asked, chances[node], near, np.union1d(linked, anchors))
+    kept = _neighbourhood(probe, node, chances[node], near, np.union1d(linked, anchors))
     local, place = probe.within(kept), np.searchsorted(kept, np.arange(len(near)))
-    before = local.probability(place[node], asked)
+    before = local.output(place[node])
     work = len(kept) + local.inputs.adjacency.nnz / _EDGES_PER_NODE
     affordable = _MOST_WORK / work / max(len(neighbours) + len(shortlist) + len(labelled), 1)
 
     def effects(stage: str, items: np.ndarray, change: Callable[[int], Probe]) -> dict[int, float]:
         found, items = {}, items[: max(_FEWEST_OF_A_KIND, int(affordable * len(items)))]
         for done, item in enumerate(items.tolist(), 1):
-            effect = before - change(item).probability(place[node], asked)
+            effect = before - change(item).output(place[node])
             found[item] = effect if abs(effect) >= _NEGLIGIBLE else 0.0
             progress(stage, done, len(items))
         return dict(sorted(found.items(), key=lambda pair: -pair[1]))
@@ -116,13 +115,13 @@ def investigate(
 
 
 def _neighbourhood(
-    probe: Probe, node: int, asked: int, chance: float, near: np.ndarray, needed: np.ndarray
+    probe: Probe, node: int, chance: float, near: np.ndarray, needed: np.ndarray
 ) -> np.ndarray:
     """The fewest nodes near `node`, with the needed ones, that reproduce its probability."""
     size = max(_SMALLEST_NEIGHBOURHOOD, len(needed))
     while 2 * size < len(near):
         kept = np.union1d(largest(near, size), np.append(needed, node))
-        found = probe.within(kept).probability(int(np.searchsorted(kept, node)), asked)
+        found = probe.within(kept).output(int(np.searchsorted(kept, node)))
         if abs(found - chance) <= _TOLERANCE:
             return kept
         size *= 2

@@ -39,7 +39,7 @@ def explanation(
     figures, whole = asked.of(outputs), Probe.of(pipeline, blocks)
     # Effects are measured in this unit, so that what counts as slight suits any scale.
     unit = 1.0 if asked.label is not None else float(figures.std()) or 1.0
-    probe = replace(whole, answer=lambda *graph: asked.of(whole.answer(*graph))[:, None] / unit)
+    probe = replace(whole, answer=lambda *graph: asked.of(whole.answer(*graph)) / unit)
     columns = user_columns(blocks.inputs.groups, pipeline.encoder.feature_names())
     with muted_notes():
         embeddings = dense(pipeline.model.embeddings(blocks))

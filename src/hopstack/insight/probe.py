@@ -22,7 +22,7 @@ class Probe:
     """A model pointed at a graph. Each change returns another probe.
 
     Attributes:
-        answer: The model's probabilities for a graph, in which these training labels lie. They
+        answer: The model's outputs for a graph, in which these training labels lie. They
             are for the rows listed, or else for all.
         labels: The training labels of the graph's nodes. Empty when whole graphs are classified.
         reads_labels: Whether the model consults those labels when it predicts.
@@ -43,13 +43,13 @@ class Probe:
         known = pipeline.known.on(blocks.inputs, pipeline.target)
         return cls(answer, blocks.inputs, known, pipeline.model.reads_labels)
 
-    def probabilities(self) -> np.ndarray:
+    def outputs(self) -> np.ndarray:
         with muted_notes():
             return self.answer(self.inputs, self.labels, None)
 
-    def probability(self, row: int, column: int) -> float:
+    def output(self, row: int) -> float:
         with muted_notes():
-            return float(self.answer(self.inputs, self.labels, np.array([row]))[0, column])
+            return float(self.answer(self.inputs, self.labels, np.array([row]))[0])
 
     def with_edges(self, adjacency: sparse.csr_array) -> Self:
         return replace(self, inputs=replace(self.inputs, adjacency=adjacency))

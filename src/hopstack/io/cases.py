@@ -8,12 +8,14 @@ import polars as pl
 from hopstack.graph.cases import with_cases
 from hopstack.graph.graph import Graph
 from hopstack.io.files import File
-from hopstack.io.tables import read_tables
-from hopstack.messages import InputError, listed, muted_notes, note
+from hopstack.io.header import Clues, table_of
+from hopstack.io.tables import read_cells
+from hopstack.messages import InputError, listed, muted_notes
 from hopstack.tables.cells import as_text
+from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import loosen
 from hopstack.tables.roles import Roles, is_id_name, is_usual_name
-from hopstack.tables.table import is_plain
+from hopstack.tables.table import Table, is_plain
 
 _MOST_COLUMNS = 200
 _BINARY = (b"PAR1", b"PK\x03\x04")
@@ -25,17 +27,23 @@ def with_listed_cases(graph: Graph, path: str | Path | None, roles: Roles) -> Gr
         return graph
     if roles.needs_label or roles.task:
         raise InputError("--positives takes the place of labels. Leave out --label and --task.")
-    file, ids = File.read(path), loosen(graph.ids).implode()
+    file, ids = File.read(Path(path), roles.encoding), loosen(graph.ids).implode()
     readings = {} if file.data.startswith(_BINARY) else _as_a_list(file, ids)
     with muted_notes(), contextlib.suppress(*[InputError] if readings else []):
-        table = read_tables({"cases": file}, [roles.id] if roles.id else [], [graph.ids])["cases"]
+        table = _as_table(file, graph, roles)
         for column in filter(is_plain, table.frame.get_columns()[:_MOST_COLUMNS]):
             readings[column.name] = table.text(column.name).drop_nulls()
 
     chosen = _likeliest(readings, ids, roles.id, file.name)
     if chosen is not None and len(table.names) > 1:
-        note("guessed", f"Every row of {file.name} is a known case, with its id in {chosen!r}.")
+        Guess.CASES.say(file=file.name, column=chosen)
     return with_cases(graph, readings[chosen], file.name)
+
+
+def _as_table(file: File, graph: Graph, roles: Roles) -> Table:
+    if isinstance(cells := read_cells(file, "cases"), Table):
+        return cells
+    return table_of(cells, Clues([roles.id] if roles.id else [], [cells.cells, graph.ids]))
 
 
 def _likeliest(
@@ -65,7 +73,7 @@ def _as_a_list(file: File, ids: pl.Series) -> dict[str | None, pl.Series]:
     if len(lines) == 1 and not known[0]:
         return {None: lines.str.extract_all(r"[^,;\s\"]+").explode().drop_nulls()}
     if len(lines) > 1 and not known[0] and _is_heading(lines[0], lines[1:]):
-        note("guessed", f"Took the first line of {file.name}, {lines[0]!r}, for a heading.")
+        Guess.HEADER.say(file=file.name, row=lines[0])
         lines = lines[1:]
     return {None: lines}
 

@@ -136,7 +136,8 @@ class Answers:
         """The whole table, with ids and labels in the types that they came in."""
         table, target = pl.concat(self.batches()), self.pipeline.target
         labels = [target.native(table[name]) for name in ("prediction", "given") if name in table]
-        return table.with_columns(labels)
+        table = table.with_columns(self.data.origin.typed(table["id"]), *labels)
+        return _in_pandas(table) if self.data.origin.from_pandas else table
 
     def summary(self) -> dict[str, Any]:
         found: dict[str, Any] = {"prediction_sets": None}
@@ -177,3 +178,15 @@ def _open_rows(data: Data) -> np.ndarray:
     settled = np.zeros(len(data.ids), bool) if data.labels is None else data.labels.known
     settled = settled & ~data.splits[0].test if data.splits else settled
     return np.flatnonzero(~settled | settled.all())
+
+
+def _in_pandas(table: pl.DataFrame) -> Any:
+    """Without pyarrow, which polars' own conversion needs. Gaps leave integers as integers."""
+    import pandas as pd
+
+    def converted(column: pl.Series) -> Any:
+        if column.has_nulls() and (column.dtype.is_integer() or column.dtype == pl.Boolean):
+            return pd.array(column.to_list())
+        return column.to_numpy()
+
+    return pd.DataFrame({column.name: converted(column) for column in table})
