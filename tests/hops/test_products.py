@@ -51,10 +51,3 @@ def test_wide_sparse_features_stay_sparse_and_unstored():
     assert isinstance(x, SparseMatrix)
     assert products.stored_krylov_rows([hop] * 3, x) is None
     assert isinstance(products.compact(SparseMatrix.from_torch(torch.ones(3, 3))), torch.Tensor)
-
-
-def test_a_large_product_in_evaluation_is_the_same(monkeypatch):
-    monkeypatch.setattr("hopstack.hops.sparse._CACHE_BYTES", 0)
-    blocks, weights = torch.randn(2, 6, 3), torch.randn(2, 3, 4)
-    with torch.no_grad():
-        assert_close(products.block_product(blocks, weights, 5), (blocks @ weights).sum(0)[:5])

@@ -52,6 +52,6 @@ def test_mismatched_shapes_are_refused():
 
 
 def test_a_wide_product_in_strips_is_the_same(monkeypatch):
-    monkeypatch.setattr("hopstack.hops.sparse._CACHE_BYTES", 0)
+    monkeypatch.setattr("hopstack.hops.sparse.MOST_CACHED", 0)
     dense, x = random_matrix(0, 60, 5).float(), random_matrix(1, 5, 600).float()
     assert_close(SparseMatrix.from_torch(dense) @ x, dense @ x)

@@ -7,13 +7,16 @@ powers or Horner's rule. A cost counts dense multiply-adds for each column of th
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, TypeVar
 
 import torch
 from scipy import sparse
 from torch import Tensor
 
 from hopstack.hops.bases import next_block
-from hopstack.hops.sparse import SparseMatrix, is_large
+from hopstack.hops.dense import dense_product
+from hopstack.hops.plain import accumulate
+from hopstack.hops.sparse import SparseMatrix
 
 # Measured on a CPU: a sparse multiply-add takes about as long as this many dense ones.
 SPARSE_COST = 4
@@ -40,23 +43,25 @@ class Propagated:
 
     def __matmul__(self, weight: Tensor) -> Tensor:
         if isinstance(self.x, Tensor) and _hops_first([self.hop], self.x, weight.shape[1], 1):
-            return self._multiplied_out @ weight
-        return self.hop @ (self.x @ weight)
+            return product(self._multiplied_out, weight)
+        return self.hop @ product(self.x, weight)
 
 
 Operand = Features | Propagated
+_Operand = TypeVar("_Operand", bound=Any)
 
 
 def as_dense(x: Features) -> Tensor:
     return x if isinstance(x, Tensor) else x.to_dense()
 
 
-def head(matrix: Operand, count: int) -> Operand:
+def head(matrix: _Operand, count: int) -> _Operand:
     """The first rows."""
     if matrix.shape[0] == count:
         return matrix
     if isinstance(matrix, Propagated):
-        return Propagated(matrix.hop.head(count), matrix.x)
+        hop = matrix.hop.head(count).narrowed
+        return Propagated(hop, head(matrix.x, hop.shape[1]))
     return matrix[:count] if isinstance(matrix, Tensor) else matrix.head(count)
 
 
@@ -81,15 +86,26 @@ def mostly_kept(hop: SparseMatrix) -> bool:
     return 4 * hop.shape[0] >= 3 * hop.shape[1]
 
 
-def block_product(blocks: Sequence[Operand], weights: Sequence[Tensor], rows: int) -> Tensor:
-    """The first rows of [B₀ B₁ …]·W, without copying the blocks side by side."""
-    total = _product(head(blocks[0], rows), weights[0])
-    for whole, weight in zip(blocks[1:], weights[1:], strict=True):
-        block = head(whole, rows)
-        if isinstance(block, Tensor) and block.dtype == weight.dtype == total.dtype:
-            total.addmm_(block, weight)
+def product(block: Operand, weight: Tensor, addend: Tensor | None = None) -> Tensor:
+    """B·W, plus a row or a matrix."""
+    if isinstance(block, Tensor):
+        return dense_product([block], [weight], addend)
+    return block @ weight if addend is None else accumulate(block @ weight, addend)
+
+
+def block_product(
+    blocks: Sequence[Operand], weights: Sequence[Tensor], rows: int, bias: Tensor | None = None
+) -> Tensor:
+    """The first rows of [B₀ B₁ …]·W + b, without copying the blocks side by side."""
+    total, dense, dense_weights = bias, [], []
+    for whole, weight in zip(blocks, weights, strict=True):
+        if isinstance(block := head(whole, rows), Tensor):
+            dense.append(block)
+            dense_weights.append(weight)
         else:
-            total += block @ weight
+            total = product(block, weight, total)
+    total = dense_product(dense, dense_weights, total) if dense else total
+    assert total is not None
     return total
 
 
@@ -102,14 +118,14 @@ def krylov_product(
         return block_product(_krylov_blocks(hops, x, basis), weights, rows)
     # Horner's rule, h ← L·h + X·Wₖ, never forms a power of L times X.
     # For Chebyshev's basis the same loop is Clenshaw's rule, whose last step is not doubled.
-    total, earlier = x @ weights[-1], None
+    total, earlier = product(x, weights[-1]), None
     for degree, hop in zip(reversed(range(len(hops))), hops, strict=True):
-        product = hop @ total
+        moved = hop @ total
         if basis == "chebyshev":
-            product = 2 * product if degree else product
-            product = product if earlier is None else product - earlier[: len(product)]
+            moved = 2 * moved if degree else moved
+            moved = moved if earlier is None else moved - earlier[: len(moved)]
             earlier = total
-        total = product.add_(head(x, hop.shape[0]) @ weights[degree])
+        total = product(head(x, hop.shape[0]), weights[degree], moved)
     return total
 
 
@@ -122,8 +138,8 @@ def stored_propagation(hop: SparseMatrix, x: Features) -> Features | None:
         return None
     if isinstance(x, Tensor):
         return hop @ x
-    product: sparse.csr_array = hop.to_scipy() @ x.to_scipy()
-    stored = compact(SparseMatrix.from_scipy(product.sorted_indices()).to(x.values.device))
+    moved: sparse.csr_array = hop.to_scipy() @ x.to_scipy()
+    stored = compact(SparseMatrix.from_scipy(moved.sorted_indices()).to(x.values.device))
     return stored if cost(stored) < cost(Propagated(hop, x)) else None
 
 
@@ -148,16 +164,6 @@ def stored_krylov_rows(
         walks, earlier = next_block(basis, hop.T @ walks, earlier), _if_needed(basis, walks)
         blocks.append(_weigh_rows(walks, x))
     return blocks
-
-
-def _product(block: Operand, weight: Tensor) -> Tensor:
-    shape = block.shape[0], weight.shape[1]
-    if not isinstance(block, Tensor) or torch.is_grad_enabled() or not is_large(shape, block):
-        return block @ weight
-    # A 1 × 1 convolution is the same product, but runs on oneDNN. Measured on an AMD CPU, that is
-    # 1.7 times as fast as the BLAS in torch for a product this large, and no faster for small ones.
-    image = block.contiguous()[None, None].permute(0, 3, 1, 2)
-    return torch.conv2d(image, weight.T[:, :, None, None])[0, :, 0].T
 
 
 def _weigh_rows(walks: Tensor, x: Features) -> Features:

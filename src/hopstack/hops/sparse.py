@@ -1,7 +1,6 @@
 """torch's sparse product, for operators, sparse features, batches and pooling alike."""
 
 import warnings
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -11,9 +10,12 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from hopstack.hops.dense import MOST_CACHED, large_matrix
+from hopstack.hops.plain import needs_gradient, needs_plain, suits_cpu_kernels
+
 # A wide product is made a strip of columns at a time if its result overflows the cache, or if its
 # dense factor does and has its rows read many times. On 50 MB of weights that is 3 times faster.
-_CACHE_BYTES, _REREADS, _STRIP = 2**24, 8, 256
+_REREADS, _STRIP = 8, 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +28,7 @@ class Pattern:
     offsets: Tensor
     columns: Tensor
     num_columns: int
+    is_sorted: bool = False  # A promise that each row's columns rise, as torch's own CSR needs.
 
     @property
     def num_rows(self) -> int:
@@ -128,17 +131,6 @@ class SparseMatrix:
         """As a column."""
         return self @ self.values.new_ones(self.shape[1], 1)
 
-    @cached_property
-    def laplacian(self) -> "SparseMatrix":
-        """The row sums on the diagonal, less this square matrix."""
-        pattern = self.pattern
-        nodes = torch.arange(self.shape[0], dtype=torch.int32, device=self.values.device)
-        rows, columns = torch.cat([pattern.rows, nodes]), torch.cat([pattern.columns, nodes])
-        values = torch.cat([-self.values, self.row_sums[:, 0]])
-        return replace(
-            self.from_entries(rows, columns, values, self.shape), symmetric=self.symmetric
-        )
-
     def head(self, count: int) -> "SparseMatrix":
         """The first rows. They are remembered, so that their transpose is built only once."""
         if count == self.shape[0]:
@@ -146,9 +138,15 @@ class SparseMatrix:
         if count not in self._heads:
             offsets = self.pattern.offsets[: count + 1]
             end = int(offsets[-1])
-            pattern = Pattern(offsets, self.pattern.columns[:end], self.shape[1])
+            pattern = replace(self.pattern, offsets=offsets, columns=self.pattern.columns[:end])
             self._heads[count] = SparseMatrix(pattern, self.values[:end])
         return self._heads[count]
+
+    @cached_property
+    def narrowed(self) -> "SparseMatrix":
+        """Without the columns after the last that has an entry."""
+        reached = int(self.pattern.columns.max()) + 1 if self.nnz else 0
+        return SparseMatrix(replace(self.pattern, num_columns=reached), self.values)
 
     def __getitem__(self, rows: Tensor) -> "SparseMatrix":
         """These rows, each with its entries in the same order as here."""
@@ -160,7 +158,11 @@ class SparseMatrix:
     def __matmul__(self, dense: Tensor) -> Tensor:
         if dense.ndim != 2 or len(dense) != self.shape[1]:
             raise ValueError(f"Cannot multiply shape {self.shape} by shape {tuple(dense.shape)}.")
-        if torch.is_grad_enabled() and (dense.requires_grad or self.requires_grad):
+        if needs_plain():
+            messages = self.values.to(dense.dtype)[:, None] * dense[self.pattern.columns]
+            zeros = dense.new_zeros(self.shape[0], dense.shape[1])
+            return zeros.index_add(0, self.pattern.rows.long(), messages)
+        if needs_gradient(dense, self.values):
             return _Product.apply(self.values, dense, self)
         return _multiply(self, dense)
 
@@ -182,9 +184,15 @@ def ranges(starts: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
     return offsets, shifts + torch.arange(len(shifts), device=shifts.device)
 
 
-def is_large(shape: Sequence[int], like: Tensor) -> bool:
-    """Whether a float32 matrix of this shape overflows a CPU's cache."""
-    return like.is_cpu and like.dtype == torch.float32 and 4 * shape[0] * shape[1] > _CACHE_BYTES
+def row_products(left: Tensor, right: Tensor, pattern: Pattern) -> Tensor:
+    """The values of left·rightᵀ at a pattern's entries."""
+    if needs_gradient(left, right) or not suits_cpu_kernels(left) or not pattern.is_sorted:
+        return (left[pattern.rows] * right[pattern.columns]).sum(1)
+    parts = pattern.offsets, pattern.columns, left.new_zeros(len(pattern.columns))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+        places = torch.sparse_csr_tensor(*parts, (len(left), len(right)), check_invariants=False)
+    return torch.sparse.sampled_addmm(places, left, right.T, beta=0).values()
 
 
 def _multiply(matrix: SparseMatrix, dense: Tensor) -> Tensor:
@@ -192,10 +200,10 @@ def _multiply(matrix: SparseMatrix, dense: Tensor) -> Tensor:
         return dense.new_zeros(matrix.shape[0], dense.shape[1])
     dense = dense.detach()
     shape = matrix.shape[0], dense.shape[1]
-    reread = matrix.nnz > _REREADS * len(dense) and is_large(dense.shape, dense)
-    if shape[1] > 2 * _STRIP and (reread or is_large(shape, dense)):
-        # NumPy asks for huge pages. Faulting in torch's small ones can outlast the product.
-        out = torch.from_numpy(np.empty(shape, np.float32))
+    reread = matrix.nnz > _REREADS * len(dense) and dense.numel() > MOST_CACHED
+    overflows = reread or shape[0] * shape[1] > MOST_CACHED
+    if shape[1] > 2 * _STRIP and overflows and suits_cpu_kernels(dense):
+        out = large_matrix(*shape)
         for strip, result in zip(dense.split(_STRIP, 1), out.split(_STRIP, 1), strict=True):
             result.copy_(_multiply(matrix, strip))
         return out
@@ -227,7 +235,7 @@ class _Product(torch.autograd.Function):
         values_grad = dense_grad = None
         if ctx.needs_input_grad[0]:
             (dense,) = ctx.saved_tensors
-            values_grad = (grad[matrix.pattern.rows] * dense[matrix.pattern.columns]).sum(1)
+            values_grad = row_products(grad, dense, matrix.pattern)
             # A remembered transpose would hold on to this pass's autograd graph.
             matrix = matrix.with_values(matrix.values)
         if ctx.needs_input_grad[1]:

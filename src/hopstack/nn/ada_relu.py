@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from hopstack.hops.plain import in_torch_func, needs_plain
 from hopstack.messages import InputError, unknown_name
 
 
@@ -70,12 +71,26 @@ class AdaReLU(nn.Module):
         self.ceiling.fill_(unset if isinstance(self.threshold, str) else self.threshold)
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.training and isinstance(self.threshold, str) and len(x):
-            newest = THRESHOLDS[self.threshold](x.detach().to(self.ceiling.dtype))
-            unset = self.ceiling >= torch.finfo(torch.float32).max
-            # Not in place: an earlier pass may still need its own ceiling for its gradient.
-            self.ceiling = torch.where(unset, newest, self.ceiling.lerp(newest, self.momentum))
-        return _CappedLeakyReLU.apply(x, self.ceiling.to(x.dtype), self.negative_slope)
+        return self.capped(x, self.ceiling_after(x))
+
+    def ceiling_after(self, x: Tensor) -> Tensor:
+        """The threshold, once the running estimate has seen these rows."""
+        if not (self.training and isinstance(self.threshold, str) and len(x)):
+            return self.ceiling
+        newest = THRESHOLDS[self.threshold](x.detach().to(self.ceiling.dtype))
+        unset = self.ceiling >= torch.finfo(torch.float32).max
+        # Not in place: an earlier pass may still need its own ceiling for its gradient.
+        ceiling = torch.where(unset, newest, self.ceiling.lerp(newest, self.momentum))
+        if not in_torch_func():  # Whose tensors must not outlive it.
+            self.ceiling = ceiling
+        return ceiling
+
+    def capped(self, x: Tensor, ceiling: Tensor) -> Tensor:
+        ceiling = ceiling.to(x.dtype)
+        if not needs_plain():
+            return _CappedLeakyReLU.apply(x, ceiling, self.negative_slope)
+        out = nn.functional.leaky_relu(x, self.negative_slope)
+        return torch.where(out >= ceiling, ceiling, out)
 
     def extra_repr(self) -> str:
         return f"threshold={self.threshold!r}"

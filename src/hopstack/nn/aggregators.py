@@ -3,8 +3,10 @@
 import torch
 from torch import Tensor, nn
 
+from hopstack.hops.operators import MaskedOperator, is_neighbour
+from hopstack.hops.plain import needs_plain
 from hopstack.hops.reach import places_in_rows, shuffled_within_rows
-from hopstack.hops.sparse import SparseMatrix
+from hopstack.hops.sparse import Pattern, SparseMatrix, row_offsets
 from hopstack.messages import unknown_name
 
 AGGREGATORS = ("mean", "pool", "lstm")
@@ -21,10 +23,22 @@ class MaxPool(nn.Module):
     """The largest value of each column among the neighbours. Edge weights play no part."""
 
     def forward(self, x: Tensor, hop: SparseMatrix) -> Tensor:
-        columns, offsets = hop.pattern.columns, hop.pattern.offsets
-        return nn.functional.embedding_bag(
-            columns, x, offsets, mode="max", include_last_offset=True
-        )
+        pattern = hop.pattern
+        if not needs_plain() and not isinstance(hop, MaskedOperator):
+            return _max_of_rows(x, pattern)
+        read = is_neighbour(pattern.rows, pattern.columns, hop.values)[:, None]
+        messages = torch.where(read, _messages(x, hop), -torch.inf)
+        targets = pattern.rows.long()[:, None].expand_as(messages)
+        lowest = x.new_full((hop.shape[0], x.shape[1]), -torch.inf)
+        return lowest.scatter_reduce(0, targets, messages, "amax").nan_to_num(torch.nan, neginf=0)
+
+
+def _max_of_rows(x: Tensor, pattern: Pattern) -> Tensor:
+    # On CUDA this kernel has no backward pass in bfloat16.
+    wide = x.to(torch.promote_types(x.dtype, torch.float32))
+    return nn.functional.embedding_bag(
+        pattern.columns, wide, pattern.offsets, mode="max", include_last_offset=True
+    ).to(x.dtype)
 
 
 class NeighbourLSTM(nn.Module):
@@ -35,10 +49,12 @@ class NeighbourLSTM(nn.Module):
         self.lstm = nn.LSTM(channels, channels)
 
     def forward(self, x: Tensor, hop: SparseMatrix) -> Tensor:
-        pattern, own = hop.pattern, x[: hop.shape[0]]
-        columns = (
-            pattern.columns[shuffled_within_rows(pattern)] if self.training else pattern.columns
-        )
+        own, pattern = x[: hop.shape[0]], hop.pattern
+        entries = is_neighbour(pattern.rows, pattern.columns, hop.values).nonzero()[:, 0]
+        offsets = row_offsets(pattern.rows[entries], pattern.num_rows)
+        pattern = Pattern(offsets, pattern.columns[entries], pattern.num_columns)
+        if self.training:
+            entries = entries[shuffled_within_rows(pattern)]
         # A node that has only its own loop keeps its value, as it does under a mean or a maximum.
         has_neighbours = torch.zeros_like(pattern.lengths, dtype=torch.bool)
         has_neighbours[pattern.rows[pattern.rows != pattern.columns]] = True
@@ -49,9 +65,16 @@ class NeighbourLSTM(nn.Module):
         longest_first = pattern.lengths.argsort(descending=True, stable=True)
         rank, step = longest_first.argsort(), places_in_rows(pattern).long()
         order = (step * len(rank) + rank[pattern.rows]).argsort()
-        steps = nn.utils.rnn.PackedSequence(x[columns[order]], step.bincount().cpu())
+        messages = _messages(x, hop, entries[order])
+        steps = nn.utils.rnn.PackedSequence(messages, step.bincount().cpu())
         _, ((last,), _) = self.lstm(steps)
         return torch.where(has_neighbours[:, None], last[rank.clamp(max=len(last) - 1)], own)
+
+
+def _messages(x: Tensor, hop: SparseMatrix, entries: Tensor | slice = slice(None)) -> Tensor:
+    """The row that each entry reads, scaled by an explainer's mask if there is one."""
+    messages = x[hop.pattern.columns[entries]]
+    return messages * hop.shares[entries, None] if isinstance(hop, MaskedOperator) else messages
 
 
 def make_aggregator(name: str, channels: int) -> nn.Module:

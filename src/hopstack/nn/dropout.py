@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hopstack.hops.plain import needs_plain
 from hopstack.messages import InputError
 
 _LEVELS = 2**16
@@ -16,7 +17,7 @@ def dropout(x: Tensor, p: float, training: bool = True) -> Tensor:
     if not training or p == 0:
         return x
     dropped_levels = round(p * _LEVELS)
-    if not x.is_cpu or dropped_levels == _LEVELS:
+    if not x.is_cpu or dropped_levels == _LEVELS or needs_plain():
         return torch.nn.functional.dropout(x, p)
     # Seeded from torch, so `torch.manual_seed` still decides the mask.
     bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw((x.numel() + 3) // 4)

@@ -12,7 +12,7 @@ from hopstack.messages import InputError
 from hopstack.nn.activations import Activation
 from hopstack.nn.filter_bank_conv import FilterBankConv
 from hopstack.nn.linear import Linear
-from hopstack.nn.network import Network, Prepared, read_input
+from hopstack.nn.network import Network, Prepared
 from hopstack.nn.norms import make_norm
 
 
@@ -89,7 +89,7 @@ class FBSnowball(Network):
         if not isinstance(edge_index, Tensor):
             raise InputError("A directed FBSnowball builds two operators, so it needs the edges.")
         source, target, weight = edge_list(edge_index, edge_weight, x.shape[0], None)
-        _, reverse = read_input(x, torch.stack([target, source]), weight, self.operator)
+        _, reverse = self.read(x, torch.stack([target, source]), weight)
         return replace(prepared, reverse=reverse)
 
     def layer_outputs(self, prepared: Prepared) -> list[Tensor]:
@@ -101,6 +101,6 @@ class FBSnowball(Network):
             update = self.convs[index](x, hop)
             if prepared.reverse is not None:
                 update = update + self.reverse_convs[index](x, prepared.reverse)
-            hidden.append(h[: len(update)].lerp(hop @ h, gate).addcmul_(scale, update))
+            hidden.append(h[: len(update)].lerp(hop @ h, gate).addcmul(scale, update))
         every_layer = torch.cat([h[: len(hidden[-1])] for h in hidden], dim=1)
         return [*hidden, self.output(self.drop(every_layer)) / len(hidden) ** 0.5]

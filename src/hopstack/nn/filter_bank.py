@@ -3,26 +3,32 @@
 import inspect
 from typing import Any
 
+import torch
 from torch import Tensor, nn
+from torch_geometric.nn import MessagePassing
 
+from hopstack.hops.operators import edge_list, make_operator
 from hopstack.messages import InputError
 from hopstack.nn.activations import Activation, make_activation
 from hopstack.nn.filters import FilterPair, make_mix
-from hopstack.nn.network import read_input, reset_children
+from hopstack.nn.graph_layer import mask_of, reset_children
+
+# One width, or that of the sources and that of the targets. An unknown one is inferred.
+Widths = int | tuple[int, int] | None
 
 
-class FilterBank(nn.Module):
+class FilterBank(MessagePassing):
     """Takes a convolution as the low-pass channel, and adds the half that it leaves out.
 
         X' = C·conv(X) + (2 − C)·HP f(X W),  HP = (I − P)/(1 + γ)
 
     Args:
-        conv: Any module that is called as `conv(x, edge_index)`.
-        in_channels: The width of the input, if it cannot be read from `conv`.
+        conv: Any module that is called as `conv(x, edge_index, ...)`.
+        in_channels: The width of the input, if it cannot be read from `conv`. As in PyG, a pair
+            gives sources and targets a W each.
         out_channels: The width of `conv`'s output, likewise.
         act, threshold, operator, gamma, learn_gamma, mix, balance: As for `FilterBankConv`.
 
-    >>> import torch
     >>> from torch_geometric.nn import GATConv
     >>> conv = FilterBank(GATConv(3, 8, heads=2))
     >>> conv(torch.ones(2, 3), torch.tensor([[0, 1], [1, 0]])).shape
@@ -32,7 +38,7 @@ class FilterBank(nn.Module):
     def __init__(
         self,
         conv: nn.Module,
-        in_channels: int | None = None,
+        in_channels: Widths = None,
         out_channels: int | None = None,
         *,
         act: Activation = "adarelu",
@@ -43,48 +49,127 @@ class FilterBank(nn.Module):
         mix: str = "sum",
         balance: float = 1.0,
     ) -> None:
-        super().__init__()
+        super().__init__(flow=getattr(conv, "flow", "source_to_target"))
         found_in, found_out = _widths(conv)
         in_channels, out_channels = in_channels or found_in, out_channels or found_out
         if out_channels is None:
             raise InputError(f"{type(conv).__name__} does not show its width: pass out_channels.")
         self.conv, self.operator = conv, operator
-        self.conv_takes_weights = "edge_weight" in inspect.signature(conv.forward).parameters
-        self.linear = (
-            nn.Linear(in_channels, out_channels)
-            if in_channels is not None and in_channels > 0
-            else nn.LazyLinear(out_channels)
-        )
+        self.conv_arguments = _arguments(conv)
+        source, *target = in_channels if isinstance(in_channels, tuple) else [in_channels]
+        self.linear = _linear(source, out_channels)
+        apart = target and not operator.endswith("-sym")
+        self.target_linear = _linear(target[0], out_channels) if apart else None
         self.act = make_activation(act, out_channels, threshold)
         self.filters = FilterPair(gamma, learn_gamma)
         self.mix = make_mix(mix, out_channels, balance)
+
+    __repr__ = nn.Module.__repr__
+
+    @property
+    def add_self_loops(self) -> bool:
+        """`to_hetero` refuses a layer that would link two kinds of node by their numbers."""
+        return getattr(self.conv, "add_self_loops", False)
 
     def reset_parameters(self) -> None:
         reset_children(self)
 
     def forward(
-        self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None, **options: Any
-    ) -> Tensor:
-        """`options` go to the convolution, and so does `edge_weight` if it takes one."""
+        self,
+        x: Tensor | tuple[Tensor, Tensor],
+        edge_index: Tensor,
+        edge_weight: Any = None,
+        *arguments: Any,
+        **options: Any,
+    ) -> Any:
+        """Takes what the convolution takes, and returns what it returns.
+
+        Args:
+            x: The nodes' features, or a pair: those of the sources and those of the targets.
+            edge_index: A `(2, E)` tensor, or a sparse `adj_t`.
+            edge_weight: A weight for each edge, which the convolution gets too if it takes one.
+                Anything else in this place, such as rows of `edge_attr`, is only passed on.
+            *arguments, **options: Passed on.
+        """
         if not isinstance(edge_index, Tensor):
             raise InputError(
                 "FilterBank needs edge_index, which its convolution normalises itself."
             )
-        if self.conv_takes_weights and edge_weight is not None:
-            options["edge_weight"] = edge_weight
-        _, hop = read_input(x, edge_index, edge_weight, self.operator)
-        signal = self.act(self.linear(x))
-        return self.mix(
-            self.conv(x, edge_index, **options), self.filters.high(signal, hop @ signal)
+        weight = edge_weight if self._are_weights(edge_weight, options) else None
+        if arguments or weight is not edge_weight:
+            arguments = edge_weight, *arguments
+        elif weight is not None and "edge_weight" in self.conv_arguments:
+            options["edge_weight"] = weight
+        high = self._high_pass(x, edge_index, weight)
+        low = self.conv(x, edge_index, *arguments, **options)
+        if isinstance(low, tuple):  # With attention weights, say.
+            return self.mix(low[0], high), *low[1:]
+        return self.mix(low, high)
+
+    def _are_weights(self, third: Any, options: dict[str, Any]) -> bool:
+        are_types = self.conv_arguments[2:3] == ["edge_type"] and "edge_type" not in options
+        return isinstance(third, Tensor) and third.ndim == 1 and not are_types
+
+    def _high_pass(
+        self, x: Tensor | tuple[Tensor, Tensor], edge_index: Tensor, edge_weight: Tensor | None
+    ) -> Tensor:
+        two_sided = not isinstance(x, Tensor) or self.target_linear is not None
+        sources, targets = (x, x) if isinstance(x, Tensor) else x
+        if two_sided and (targets is None or self.operator.endswith("-sym")):
+            raise InputError(
+                "Two-sided input needs the targets' features, and an operator that is not "
+                "symmetric, such as 'affinity-rw'."
+            )
+        count = max(len(sources), len(targets))
+        source, target, weight = edge_list(edge_index, edge_weight, count, None)
+        if self.flow == "target_to_source":
+            source, target, sources, targets = target, source, targets, sources
+        signal = self.linear(sources)
+        if two_sided:
+            # The two sides make one graph, whose first nodes are the targets.
+            own = (self.target_linear or self.linear)(targets)
+            signal, source = torch.cat([own, signal]), source + len(targets)
+        hop = make_operator(
+            torch.stack([source, target]),
+            weight,
+            num_nodes=len(signal),
+            kind=self.operator,
+            dtype=sources.dtype,
+            edge_mask=mask_of(self),
         )
+        signal = self.act(signal)
+        return self.filters.high(signal, (hop @ signal)[: len(targets)])
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
+        """Weights that were saved before the targets had their own serve both sides."""
+        for name in ("weight", "bias"):
+            if self.target_linear and (shared := f"{prefix}linear.{name}") in state:
+                state.setdefault(f"{prefix}target_linear.{name}", state[shared])
+        super()._load_from_state_dict(state, prefix, *rest)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A module that was pickled before it was a `MessagePassing` gets what it lacks."""
+        if "conv_arguments" not in state:
+            lacking = {"target_linear": None, "conv_arguments": _arguments(state["_modules"]["conv"])}
+            state = vars(MessagePassing()) | lacking | state
+        super().__setstate__(state)
 
 
-def _widths(conv: nn.Module) -> tuple[int | None, int | None]:
+def _arguments(conv: nn.Module) -> list[str]:
+    return list(inspect.signature(conv.forward).parameters)
+
+
+def _linear(in_channels: int | None, out_channels: int) -> nn.Module:
+    known = in_channels is not None and in_channels > 0
+    return nn.Linear(in_channels, out_channels) if known else nn.LazyLinear(out_channels)
+
+
+def _widths(conv: nn.Module) -> tuple[Widths, int | None]:
     """A convolution's input and output widths: its own, or those of the perceptron inside it."""
     heads = getattr(conv, "heads", 1) if getattr(conv, "concat", False) else 1
     if isinstance(out := getattr(conv, "out_channels", None), int):
         own = getattr(conv, "in_channels", None)
-        return own if isinstance(own, int) else None, out * heads
+        return own if isinstance(own, int | tuple) else None, out * heads
     inputs, outputs = _sizes_within(conv, "in"), _sizes_within(conv, "out")
     # GIN's perceptron reads X. Others may read more (EdgeConv's does), so theirs is left to infer.
     reads_x = inputs and type(conv).__name__ == "GINConv"

@@ -10,8 +10,8 @@ from hopstack.hops.sparse import SparseMatrix
 from hopstack.nn.activations import Activation, make_activation
 from hopstack.nn.aggregators import make_aggregator
 from hopstack.nn.filters import FilterPair, WeightedSum, make_mix
+from hopstack.nn.graph_layer import GraphLayer
 from hopstack.nn.linear import Linear
-from hopstack.nn.network import read_input, reset_children
 
 # Called with the input and output widths, once for each channel.
 Extractor = Callable[[int, int], nn.Module]
@@ -39,7 +39,7 @@ class _Channel(nn.Module):
         return filtered if self.act_first else self.act(filtered)
 
 
-class FilterBankConv(nn.Module):
+class FilterBankConv(GraphLayer):
     """What a node shares with its neighbours, and how it differs.
 
         low = LP f(X W_L),  high = HP f(X W_H),  LP = (γI + P)/(1 + γ),  HP = I − LP
@@ -106,11 +106,8 @@ class FilterBankConv(nn.Module):
         self.high = channel() if high_pass else None
         self.mix = make_mix(mix, out_channels, balance) if high_pass else None
 
-    def reset_parameters(self) -> None:
-        reset_children(self)
-
     def forward(self, x: Features, edge_index: Edges, edge_weight: Tensor | None = None) -> Tensor:
-        x, hop = read_input(x, edge_index, edge_weight, self.operator)
+        x, hop = self.read(x, edge_index, edge_weight)
         if self.high is None or self.mix is None:
             return self.low(x, hop, self.filters.low)
         # Where few rows come out, it is cheaper to filter each channel and mix only those rows.

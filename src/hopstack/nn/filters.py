@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from hopstack.hops.normalisation import check_gamma
+from hopstack.hops.plain import needs_plain
 from hopstack.messages import InputError, unknown_name
 from hopstack.nn.linear import Linear
 
@@ -87,6 +88,8 @@ def make_mix(name: str, channels: int, balance: float) -> nn.Module:
 
 def weighted_sum(x: Tensor, alpha: Tensor | float, y: Tensor, beta: Tensor | float) -> Tensor:
     """α·x + β·y for scalars that may be learned, with half of autograd's passes over memory."""
+    if needs_plain():
+        return alpha * x + beta * y
     return _WeightedSum.apply(
         x, y, *(w if isinstance(w, Tensor) else x.new_full((), w) for w in (alpha, beta))
     )

@@ -38,7 +38,7 @@ class _SumAndDifference(nn.Module):
 
     def forward(self, x: Tensor, adjacency: SparseMatrix) -> Tensor:
         a, b = self.extract_low(x), self.extract_high(x)
-        return self.mix(self.low(a, adjacency), adjacency.laplacian @ b)
+        return self.mix(self.low(a, adjacency), adjacency.row_sums * b - adjacency @ b)
 
 
 class _GraphNetwork(Network):
@@ -68,11 +68,16 @@ class _GraphNetwork(Network):
         edge_index: Edges,
         edge_weight: Tensor | None = None,
         batch: Tensor | None = None,
+        batch_size: int | None = None,
     ) -> Tensor:
-        """The logits of every graph. `batch` gives each node's graph, as in PyG's batches."""
+        """The logits of every graph. As in PyG, `batch` gives each node's graph.
+
+        `batch_size`, the number of graphs, spares reading it back from `batch`.
+        """
         if batch is None and edge_weight is not None and not edge_weight.is_floating_point():
             raise TypeError("The third argument is edge_weight. Pass the graphs as batch=….")
-        return self.run(self.prepare(x, edge_index, edge_weight, batch=batch, store=False))
+        graphs: dict[str, Any] = {"batch": batch, "batch_size": batch_size}
+        return self.run(self.prepare(x, edge_index, edge_weight, store=False, **graphs))
 
     def prepare(
         self,
@@ -81,14 +86,17 @@ class _GraphNetwork(Network):
         edge_weight: Tensor | None = None,
         *,
         batch: Tensor | None = None,
+        batch_size: int | None = None,
         **options: Any,
     ) -> Prepared:
         """As for any network, except that `rows` picks graphs."""
         prepared = super().prepare(x, edge_index, edge_weight, **options)
         ones = prepared.hops[0].values.new_ones(x.shape[0])
         nodes = torch.arange(len(ones), device=ones.device)
-        batch = torch.zeros_like(nodes) if batch is None else batch
-        pooling = SparseMatrix.from_entries(batch, nodes, ones, (int(batch.max()) + 1, len(nodes)))
+        if batch is None:
+            batch, batch_size = torch.zeros_like(nodes), 1
+        shape = batch_size or int(batch.max()) + 1, len(nodes)
+        pooling = SparseMatrix.from_entries(batch, nodes, ones, shape)
         return replace(prepared, pooling=pooling)
 
     def layer_outputs(self, prepared: Prepared) -> list[Tensor]:

@@ -6,16 +6,18 @@ from torch import Tensor, nn
 
 from hopstack.hops.bases import check_basis
 from hopstack.hops.operators import Edges
+from hopstack.hops.plain import accumulate
 from hopstack.hops.products import Features, krylov_product, stored_krylov_rows
 from hopstack.hops.sparse import SparseMatrix
 from hopstack.messages import InputError
 from hopstack.nn.activations import Activation, make_activation
 from hopstack.nn.classifier import Classifier
+from hopstack.nn.graph_layer import GraphLayer
 from hopstack.nn.linear import BlockLinear
-from hopstack.nn.network import Network, Prepared, read_input, reset_children
+from hopstack.nn.network import Network, Prepared
 
 
-class KrylovConv(nn.Module):
+class KrylovConv(GraphLayer):
     """One truncated Krylov layer, before its activation.
 
         X' = [X, LX, …, Lᵐ⁻¹X] W + b
@@ -58,16 +60,14 @@ class KrylovConv(nn.Module):
         self.num_blocks, self.operator, self.basis = num_blocks, operator, basis
         self.linear = BlockLinear([in_channels] * num_blocks, out_channels, bias)
 
-    def reset_parameters(self) -> None:
-        reset_children(self)
-
     def forward(self, x: Features, edge_index: Edges, edge_weight: Tensor | None = None) -> Tensor:
-        x, hop = read_input(x, edge_index, edge_weight, self.operator)
+        x, hop = self.read(x, edge_index, edge_weight)
         return self.along(x, [hop] * (self.num_blocks - 1))
 
     def along(self, x: Features, hops: Sequence[SparseMatrix]) -> Tensor:
         """The layer, given the operator of each of its m − 1 products."""
-        return self.linear.add_bias(krylov_product(hops, x, list(self.linear.weights), self.basis))
+        out = krylov_product(hops, x, list(self.linear.weights), self.basis)
+        return out if self.linear.bias is None else accumulate(out, self.linear.bias)
 
 
 class TruncatedKrylov(Network):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from hopstack.hops.products import Operand, block_product
+from hopstack.hops.products import Operand, block_product, product
 from hopstack.messages import InputError
 
 
@@ -31,10 +31,7 @@ class BlockLinear(nn.Module):
 
     def forward(self, blocks: Sequence[Operand]) -> Tensor:
         """The result has as many rows as the last block. Earlier blocks may have more."""
-        return self.add_bias(block_product(blocks, list(self.weights), blocks[-1].shape[0]))
-
-    def add_bias(self, product: Tensor) -> Tensor:
-        return product if self.bias is None else product.add_(self.bias)
+        return block_product(blocks, list(self.weights), blocks[-1].shape[0], self.bias)
 
 
 class Linear(nn.Module):
@@ -53,11 +50,7 @@ class Linear(nn.Module):
             nn.init.zeros_(self.bias)
 
     def forward(self, x: Operand) -> Tensor:
-        if self.bias is None:
-            return x @ self.weight
-        if isinstance(x, Tensor):
-            return torch.addmm(self.bias, x, self.weight)
-        return (x @ self.weight).add_(self.bias)
+        return product(x, self.weight, self.bias)
 
 
 def check_channels(*channels: int) -> None:

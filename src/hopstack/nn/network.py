@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from hopstack.hops.operators import Edges, make_operator
+from hopstack.hops.operators import Edges, MaskedOperator
 from hopstack.hops.products import Features, Operand, Propagated, compact
 from hopstack.hops.reach import walk_back
 from hopstack.hops.sparse import SparseMatrix
 from hopstack.messages import InputError
 from hopstack.nn.dropout import dropout
+from hopstack.nn.graph_layer import GraphLayer
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,7 @@ class Prepared:
         )
 
 
-class Network(nn.Module):
+class Network(GraphLayer):
     """A network holds weights and never a graph, so it can be pointed at any graph.
 
     A subclass says how many sparse products it makes, and writes `layer_outputs`.
@@ -73,9 +74,6 @@ class Network(nn.Module):
             raise InputError(f"num_layers counts the output layer, so it cannot be {num_layers}.")
         self.num_layers, self.num_hops = num_layers, num_hops
         self.operator, self.dropout = operator, dropout
-
-    def reset_parameters(self) -> None:
-        reset_children(self)
 
     def forward(self, x: Features, edge_index: Edges, edge_weight: Tensor | None = None) -> Tensor:
         """The logits of every node.
@@ -109,9 +107,10 @@ class Network(nn.Module):
             store: Spend time now to make each run faster.
             generator: Draws the neighbours of `fan_out`. By default, torch's own.
         """
-        x, operator = read_input(x, edge_index, edge_weight, self.operator)
+        x, operator = self.read(x, edge_index, edge_weight)
         hops, picked = [operator] * self.num_hops, None
-        if fan_out is not None and not self.rowwise:
+        rowwise = self.rowwise and not isinstance(operator, MaskedOperator)
+        if fan_out is not None and not rowwise:
             raise InputError(f"This {type(self).__name__} needs every node, so it cannot sample.")
         if rows is None and fan_out is not None:
             rows = torch.arange(x.shape[0], device=operator.values.device)
@@ -119,7 +118,7 @@ class Network(nn.Module):
             rows = torch.as_tensor(rows, device=operator.values.device)
             rows = rows.nonzero().squeeze(1) if rows.dtype == torch.bool else rows
             distinct, repeats = rows.unique(return_inverse=True)
-            if not self.rowwise:
+            if not rowwise:
                 picked = rows
             else:
                 if len(distinct) < len(rows):
@@ -148,27 +147,6 @@ class Network(nn.Module):
 
     def drop(self, x: Tensor) -> Tensor:
         return dropout(x, self.dropout, self.training)
-
-
-def read_input(
-    x: Features, edge_index: Edges, edge_weight: Tensor | None, kind: str
-) -> tuple[Features, SparseMatrix]:
-    """The features and the operator, from any of the forms that a layer accepts."""
-    x = checked_features(x)
-    dtype = x.dtype if isinstance(x, Tensor) else x.values.dtype
-    return x, make_operator(edge_index, edge_weight, num_nodes=x.shape[0], kind=kind, dtype=dtype)
-
-
-def checked_features(x: Features) -> Features:
-    return SparseMatrix.from_torch(x) if isinstance(x, Tensor) and x.layout != torch.strided else x
-
-
-def reset_children(module: nn.Module) -> None:
-    for child in module.children():
-        if reset := getattr(child, "reset_parameters", None):
-            reset()
-        else:
-            reset_children(child)
 
 
 def layer_sizes(

@@ -16,11 +16,12 @@ from hopstack.hops.products import (
 from hopstack.messages import InputError
 from hopstack.nn.activations import Activation, make_activation
 from hopstack.nn.classifier import Classifier
+from hopstack.nn.graph_layer import GraphLayer, checked_features
 from hopstack.nn.linear import BlockLinear
-from hopstack.nn.network import Network, Prepared, checked_features, read_input, reset_children
+from hopstack.nn.network import Network, Prepared
 
 
-class SnowballConv(nn.Module):
+class SnowballConv(GraphLayer):
     """One Snowball layer, before its activation.
 
         X' = L [H₀ H₁ … Hₗ] W + b
@@ -53,14 +54,11 @@ class SnowballConv(nn.Module):
         widths = in_channels if isinstance(in_channels, Sequence) else [in_channels]
         self.linear = BlockLinear(widths, out_channels, bias)
 
-    def reset_parameters(self) -> None:
-        reset_children(self)
-
     def forward(
         self, x: Features | Sequence[Features], edge_index: Edges, edge_weight: Tensor | None = None
     ) -> Tensor:
         blocks = x if isinstance(x, Sequence) else [x]
-        _, hop = read_input(blocks[0], edge_index, edge_weight, self.operator)
+        _, hop = self.read(blocks[0], edge_index, edge_weight)
         return self.linear([Propagated(hop, checked_features(block)) for block in blocks])
 
 

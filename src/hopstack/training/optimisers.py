@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
 OPTIMISERS = ("adam", "rmsprop")
 
@@ -15,8 +16,8 @@ class Optimiser:
     """Takes the same steps as `torch.optim.Adam` and `torch.optim.RMSprop` with their defaults.
 
     RMSprop is Adam with no momentum and no bias correction, and the fused kernel does it seven
-    times faster than torch's own. Calling the kernel directly also spares the seconds that
-    `torch.optim` spends importing the compiler.
+    times faster than torch's own. Adam's functional form also spares the seconds that an
+    optimiser's class spends importing the compiler.
     """
 
     def __init__(self, name: str, parameters: Iterable[Tensor], weight_decay: float) -> None:
@@ -24,7 +25,9 @@ class Optimiser:
         self.momentum, self.smoothing = (0.9, 0.999) if name == "adam" else (0.0, 0.99)
         self.squares = [torch.zeros_like(parameter) for parameter in self.parameters]
         self.means = [torch.zeros_like(square) for square in self.squares if self.momentum]
-        self.steps = self.parameters[0].new_full((), 0 if self.momentum else _LONG_AGO).float()
+        taken, count = 0 if self.momentum else _LONG_AGO, len(self.parameters)
+        self.steps = self.parameters[0].new_full([count], taken, dtype=torch.float32)
+        self._steps_of_each = list(self.steps)
 
     def step(self, loss: Tensor, lr: float) -> None:
         self.apply(self.gradients(loss), lr)
@@ -35,16 +38,16 @@ class Optimiser:
         return [gradient.contiguous() for gradient in found]
 
     def apply(self, gradients: list[Tensor], lr: float) -> None:
-        self.steps += 1
         with torch.no_grad():
-            torch._fused_adam_(
+            adam(
                 self.parameters,
                 gradients,
                 # Without momentum the running mean is the gradient, so it can share its memory.
                 self.means or _unshared(gradients),
                 self.squares,
                 [],
-                [self.steps] * len(gradients),
+                self._steps_of_each,
+                fused=True,
                 lr=lr,
                 beta1=self.momentum,
                 beta2=self.smoothing,
