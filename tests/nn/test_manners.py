@@ -176,6 +176,7 @@ def test_gradients_for_each_sample_in_training_leave_the_network_usable():
 
 
 @every_layer
+@pytest.mark.filterwarnings("ignore:The .grad attribute")  # The compiler's own, at a graph break.
 def test_compiled_gives_the_same(name):
     torch.compiler.reset()
     layer = build(name).train(name in STATIC)

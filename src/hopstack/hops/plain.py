@@ -1,8 +1,13 @@
 """Says when the fast kernels cannot serve, and torch's plain operations must."""
 
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
+
+_Value = TypeVar("_Value")
 
 _PROBE = torch.zeros(0, device="cpu")
 # torch has no public name for this. Should it go, every pass is plain: slower, but still right.
@@ -36,3 +41,18 @@ def needs_gradient(*tensors: Tensor | None) -> bool:
 def accumulate(total: Tensor, addend: Tensor) -> Tensor:
     """Their sum, written over `total` unless `vmap` may have widened only the addend."""
     return total + addend if needs_plain() else total.add_(addend)
+
+
+class remembered(Generic[_Value]):  # noqa: N801
+    """A cached property that a compiler can follow, and that keeps none of a transform's tensors."""
+
+    def __init__(self, compute: Callable[[Any], _Value]) -> None:
+        self.compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, instance: Any, owner: type | None = None) -> _Value:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        value = self.compute(instance)
+        if not needs_plain():
+            vars(instance)[self.compute.__name__] = value
+        return value

@@ -6,7 +6,6 @@ powers or Horner's rule. A cost counts dense multiply-adds for each column of th
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, TypeVar
 
 import torch
@@ -15,7 +14,7 @@ from torch import Tensor
 
 from hopstack.hops.bases import next_block
 from hopstack.hops.dense import dense_product
-from hopstack.hops.plain import accumulate
+from hopstack.hops.plain import accumulate, remembered
 from hopstack.hops.sparse import SparseMatrix
 
 # Measured on a CPU: a sparse multiply-add takes about as long as this many dense ones.
@@ -37,7 +36,7 @@ class Propagated:
     def shape(self) -> tuple[int, int]:
         return self.hop.shape[0], self.x.shape[1]
 
-    @cached_property
+    @remembered
     def _multiplied_out(self) -> Tensor:
         return self.hop @ as_dense(self.x)
 

@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +10,7 @@ from scipy import sparse
 from torch import Tensor
 
 from hopstack.hops.dense import MOST_CACHED, large_matrix
-from hopstack.hops.plain import needs_gradient, needs_plain, suits_cpu_kernels
+from hopstack.hops.plain import needs_gradient, needs_plain, remembered, suits_cpu_kernels
 
 # A wide product is made a strip of columns at a time if its result overflows the cache, or if its
 # dense factor does and has its rows read many times. On 50 MB of weights that is 3 times faster.
@@ -34,17 +33,17 @@ class Pattern:
     def num_rows(self) -> int:
         return len(self.offsets) - 1
 
-    @cached_property
+    @remembered
     def lengths(self) -> Tensor:
         """How many entries each row has."""
         return self.offsets.diff()
 
-    @cached_property
+    @remembered
     def rows(self) -> Tensor:
         """The row of each entry."""
         return torch.repeat_interleave(self.lengths, output_size=len(self.columns))
 
-    @cached_property
+    @remembered
     def transposed(self) -> tuple["Pattern", Tensor]:
         """The pattern of the transpose, and the entry here that each of its entries comes from."""
         rows, order = self.columns.sort(stable=True)
@@ -118,7 +117,7 @@ class SparseMatrix:
     def requires_grad(self) -> bool:
         return self.values.requires_grad
 
-    @cached_property
+    @remembered
     def T(self) -> "SparseMatrix":  # noqa: N802
         pattern, order = self.pattern.transposed
         return SparseMatrix(pattern, self.values.index_select(0, order))
@@ -126,7 +125,7 @@ class SparseMatrix:
     def with_values(self, values: Tensor) -> "SparseMatrix":
         return SparseMatrix(self.pattern, values)
 
-    @cached_property
+    @remembered
     def row_sums(self) -> Tensor:
         """As a column."""
         return self @ self.values.new_ones(self.shape[1], 1)
@@ -142,7 +141,7 @@ class SparseMatrix:
             self._heads[count] = SparseMatrix(pattern, self.values[:end])
         return self._heads[count]
 
-    @cached_property
+    @remembered
     def narrowed(self) -> "SparseMatrix":
         """Without the columns after the last that has an entry."""
         reached = int(self.pattern.columns.max()) + 1 if self.nnz else 0

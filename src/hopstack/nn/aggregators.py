@@ -4,12 +4,13 @@ import torch
 from torch import Tensor, nn
 
 from hopstack.hops.operators import MaskedOperator, is_neighbour
-from hopstack.hops.plain import needs_plain
+from hopstack.hops.plain import needs_gradient, needs_plain
 from hopstack.hops.reach import places_in_rows, shuffled_within_rows
 from hopstack.hops.sparse import Pattern, SparseMatrix, row_offsets
 from hopstack.messages import unknown_name
 
 AGGREGATORS = ("mean", "pool", "lstm")
+_MAX_MODE = 2
 
 
 class Mean(nn.Module):
@@ -34,11 +35,14 @@ class MaxPool(nn.Module):
 
 
 def _max_of_rows(x: Tensor, pattern: Pattern) -> Tensor:
-    # On CUDA this kernel has no backward pass in bfloat16.
-    wide = x.to(torch.promote_types(x.dtype, torch.float32))
-    return nn.functional.embedding_bag(
-        pattern.columns, wide, pattern.offsets, mode="max", include_last_offset=True
-    ).to(x.dtype)
+    """The kernel only finds the rows. Its own backward pass lacks bfloat16 and a derivative."""
+    exact = x.detach().to(torch.promote_types(x.dtype, torch.float32))
+    largest, _, _, sources = torch.embedding_bag(
+        exact, pattern.columns, pattern.offsets, False, _MAX_MODE, False, None, True
+    )
+    if not needs_gradient(x):
+        return largest.to(x.dtype)
+    return x.gather(0, sources.long().clamp(min=0)) * (pattern.lengths > 0)[:, None]
 
 
 class NeighbourLSTM(nn.Module):
@@ -65,10 +69,19 @@ class NeighbourLSTM(nn.Module):
         longest_first = pattern.lengths.argsort(descending=True, stable=True)
         rank, step = longest_first.argsort(), places_in_rows(pattern).long()
         order = (step * len(rank) + rank[pattern.rows]).argsort()
-        messages = _messages(x, hop, entries[order])
-        steps = nn.utils.rnn.PackedSequence(messages, step.bincount().cpu())
-        _, ((last,), _) = self.lstm(steps)
+        last = self._last_states(_messages(x, hop, entries[order]), step.bincount().cpu())
         return torch.where(has_neighbours[:, None], last[rank.clamp(max=len(last) - 1)], own)
+
+    def _last_states(self, messages: Tensor, rows_in_step: Tensor) -> Tensor:
+        if not needs_plain():
+            return self.lstm(nn.utils.rnn.PackedSequence(messages, rows_in_step))[1][0][0]
+        state, finished = None, []
+        counts = rows_in_step.tolist()
+        for step, going_on in zip(messages.split(counts), [*counts[1:], 0], strict=True):
+            _, (hidden, cell) = self.lstm(step[None], state)
+            finished.append(hidden[0, going_on:])
+            state = hidden[:, :going_on], cell[:, :going_on]
+        return torch.cat(finished[::-1])
 
 
 def _messages(x: Tensor, hop: SparseMatrix, entries: Tensor | slice = slice(None)) -> Tensor:

@@ -5,19 +5,19 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch_geometric.nn import MessagePassing
 
 from hopstack.hops.operators import edge_list, make_operator
 from hopstack.messages import InputError
 from hopstack.nn.activations import Activation, make_activation
 from hopstack.nn.filters import FilterPair, make_mix
-from hopstack.nn.graph_layer import mask_of, reset_children
+from hopstack.nn.graph_layer import reset_children
+from hopstack.nn.mask_holder import MaskHolder
 
 # One width, or that of the sources and that of the targets. An unknown one is inferred.
 Widths = int | tuple[int, int] | None
 
 
-class FilterBank(MessagePassing):
+class FilterBank(MaskHolder):
     """Takes a convolution as the low-pass channel, and adds the half that it leaves out.
 
         X' = C·conv(X) + (2 − C)·HP f(X W),  HP = (I − P)/(1 + γ)
@@ -135,7 +135,7 @@ class FilterBank(MessagePassing):
             num_nodes=len(signal),
             kind=self.operator,
             dtype=sources.dtype,
-            edge_mask=mask_of(self),
+            edge_mask=self.edge_mask(),
         )
         signal = self.act(signal)
         return self.filters.high(signal, (hop @ signal)[: len(targets)])
@@ -151,7 +151,7 @@ class FilterBank(MessagePassing):
         """A module that was pickled before it was a `MessagePassing` gets what it lacks."""
         if "conv_arguments" not in state:
             lacking = {"target_linear": None, "conv_arguments": _arguments(state["_modules"]["conv"])}
-            state = vars(MessagePassing()) | lacking | state
+            state = vars(MaskHolder()) | lacking | state
         super().__setstate__(state)
 
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from hopstack.hops.operators import Edges, make_operator
+from hopstack.hops.plain import needs_plain
 from hopstack.hops.products import Features
 from hopstack.hops.sparse import SparseMatrix
 
@@ -16,7 +17,7 @@ class GraphLayer(nn.Module):
     """Builds its operator from the edges, under the mask of PyG's explainers if they set one."""
 
     operator: str
-    _listener: Any = None
+    mask_holder: Any = None
 
     def reset_parameters(self) -> None:
         reset_children(self)
@@ -27,29 +28,30 @@ class GraphLayer(nn.Module):
         """The features and the operator, from any of the forms that a layer accepts."""
         x = checked_features(x)
         dtype = x.dtype if isinstance(x, Tensor) else x.values.dtype
-        options: dict[str, Any] = {"num_nodes": x.shape[0], "kind": self.operator, "dtype": dtype}
-        return x, make_operator(edge_index, edge_weight, edge_mask=self.edge_mask(), **options)
+        return x, make_operator(
+            edge_index,
+            edge_weight,
+            num_nodes=x.shape[0],
+            kind=self.operator,
+            dtype=dtype,
+            edge_mask=None if self.mask_holder is None else self.mask_holder.edge_mask(),
+        )
 
-    def edge_mask(self) -> Tensor | None:
-        return None if self._listener is None else mask_of(self._listener)
-
-    def named_modules(self, *args: Any, **options: Any) -> Iterator[tuple[str, nn.Module]]:
-        """An explainer hands its mask to the `MessagePassing` modules that it finds here.
+    def named_modules(
+        self, memo: set[nn.Module] | None = None, prefix: str = "", remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, nn.Module]]:
+        """An explainer looks here for modules of PyG's kind to hand its mask to.
 
         Importing PyG takes seconds, so the layer gets one only once PyG has been imported.
         """
-        pyg = sys.modules.get("torch_geometric.nn")
-        if self._listener is None and pyg is not None and not torch.compiler.is_compiling():
-            vars(self)["_listener"] = self._modules["_listener"] = pyg.MessagePassing()
-        return super().named_modules(*args, **options)
+        yield from super().named_modules(memo, prefix, remove_duplicate)
+        if "torch_geometric.explain" in sys.modules and not needs_plain():
+            from hopstack.nn.mask_holder import MaskHolder
 
-
-def mask_of(module: Any) -> Tensor | None:
-    """The share of each edge's message that an explainer lets through a `MessagePassing`."""
-    if not module.explain:
-        return None
-    mask = module._edge_mask  # noqa: SLF001
-    return mask.sigmoid() if module._apply_sigmoid else mask  # noqa: SLF001
+            # Not a child, so that neither the state nor the printed layer depends on imports.
+            vars(self)["mask_holder"] = holder = self.mask_holder or MaskHolder()
+            name = f"{prefix}.mask_holder".removeprefix(".")
+            yield from holder.named_modules(memo, name, remove_duplicate)
 
 
 def checked_features(x: Features) -> Features:

@@ -167,8 +167,9 @@ class Snowball(Network):
         return torch.cat([terms[0], _add(ones, ones.new_zeros(len(terms[0]), 1, 1))], dim=1)
 
 
-def _bias(layer: nn.Module) -> Tensor:
-    return layer.get_parameter("bias")[None]
+def _bias(layer: BlockLinear) -> Tensor:
+    assert layer.bias is not None
+    return layer.bias[None]
 
 
 def _times_power(polynomial: Tensor, power: int) -> Tensor:
