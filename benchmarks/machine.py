@@ -50,8 +50,8 @@ class WorkCounter(TorchDispatchMode):
         name = function.overloadpacket.__name__
         if name in ("mm", "addmm", "addmm_"):
             self.work["flops"] += 2 * args[-2].numel() * args[-1].shape[1]
-        elif name in ("conv2d", "convolution"):  # Only 1 × 1, as a product.
-            self.work["flops"] += 2 * args[0].numel() * len(args[1])
+        elif name == "_linear_pointwise":
+            self.work["flops"] += 2 * args[0].numel() * result.shape[1]
         elif "embedding_bag" in name:
             self.work["flops"] += 2 * len(args[1]) * args[0].shape[1]
         if not function.is_view and "empty" not in name:

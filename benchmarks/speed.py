@@ -1,9 +1,11 @@
-"""Time one epoch, a training step and a validation pass, beside the same network in PyG.
+"""Time one epoch, a training step and a validation pass, beside the same network in other hands.
 
-    python benchmarks/speed.py [ROW ...] [--json] [--device cuda]
+    python benchmarks/speed.py [ROW ...] [--against BASELINE ...] [--json] [--device cuda]
 
-Each side has a process of its own, so that its peak memory is its own, and the two take turns.
-The exit status is 1 if a row misses its floor, needs more memory than PyG, or gives other outputs.
+The baselines are "pyg", as it is usually written; "expert", which is `expert_networks.py` on
+torch's usual kernels; and "tuned", the same on the fastest kernels that we found in torch.
+Each side has a process of its own, so that its peak memory is its own, and they take turns.
+The exit status is 1 if a floor is missed, we need more memory than PyG, or outputs differ.
 """
 
 import argparse
@@ -13,14 +15,18 @@ import statistics
 import sys
 import time
 import warnings
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
 
+import expert_networks
 import machine
 import numpy as np
 import pyg_networks
 import torch
+from scipy import sparse
 from torch.nn.functional import cross_entropy
 from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader
@@ -46,7 +52,7 @@ class Row:
     model: str
     dataset: str
     split: str
-    floor: float
+    floor_against_pyg: float
     settings: str
 
 
@@ -76,8 +82,9 @@ ROWS = {
         "batch_size=32 mix=sum activation=adarelu threshold=rms"),
 }
 # fmt: on
-GEOMETRIC_MEAN_FLOOR = 10
-WARM_UP, TOLERANCE = 1, 1e-4
+# The least speed-up of any row, where a row has no floor of its own, and of their geometric mean.
+FLOORS = {"pyg": (None, 10), "expert": (1.4, 2.5), "tuned": (1, 1)}
+WARM_UP, TURN_SECONDS, TOLERANCE = 1, 0.3, 1e-4
 
 
 class Side:
@@ -99,6 +106,13 @@ class Side:
 
     def timed(self, method: str) -> float:
         return machine.timed(getattr(self, method), self.device)
+
+    def turn(self) -> list[float]:
+        """Short epochs come several at once, as in training, or each would find the cache cold."""
+        epochs = [self.timed("epoch")]
+        while sum(epochs) < TURN_SECONDS:
+            epochs.append(self.timed("epoch"))
+        return epochs
 
     def outputs(self) -> np.ndarray:
         return self.validate().cpu().numpy()
@@ -193,68 +207,146 @@ class PyGOnGraphs(PyG):
         return self.network.eval()(self.val)
 
 
+class Expert(Side):
+    kernels_type = expert_networks.Kernels
+
+    def __init__(self, row: Row, device: str) -> None:
+        super().__init__(row, device)
+        self.network = expert_networks.with_plain_activations(self.network)
+        self.kernels = self.kernels_type(device)
+        options = {key: self.settings[key] for key in ("lr", "weight_decay")}
+        self.optimiser = expert_networks.fused_optimiser(
+            self.settings["optimizer"], list(self.network.parameters()), **options
+        )
+
+    def set_up(self) -> None:
+        train, val = self.labels.train, self.labels.val
+        self.val = self.batch(val.rows, val.values)
+        whole = not self.settings["batch_size"]
+        self.only = self.batch(train.rows, train.values) if whole else None
+
+    def batch(self, rows: np.ndarray, values: np.ndarray) -> tuple[Any, torch.Tensor]:
+        on_graphs = MODELS[self.row.model].task == "graphs"
+        return (self.graphs if on_graphs else self.nodes)(rows), self.kernels.tensor(values)
+
+    def nodes(self, rows: np.ndarray) -> expert_networks.Forward:
+        adjacency = self.inputs.adjacency
+        looped = adjacency + sparse.eye_array(adjacency.shape[0], dtype=np.float32)
+        walk = (sparse.diags_array(1 / looped.sum(axis=1)) @ looped).tocsr()
+        x = sparse.csr_array(self.inputs.features)
+        cut = expert_networks.sliced(walk, x, rows, self.network.num_hops)
+        return expert_networks.NETWORKS[self.row.model](self.network, self.kernels, *cut)
+
+    def graphs(self, rows: np.ndarray) -> expert_networks.Forward:
+        offsets = self.inputs.units.offsets
+        sizes = offsets[rows + 1] - offsets[rows]
+        shifts = np.repeat(offsets[rows] - (sizes.cumsum() - sizes), sizes)
+        nodes = np.arange(len(shifts)) + shifts
+        block, x = self.inputs.adjacency[nodes], self.inputs.features[nodes]
+        columns = block.indices - np.repeat(shifts, np.diff(block.indptr))
+        adjacency = sparse.csr_array((block.data, columns, block.indptr), (len(nodes),) * 2)
+        x = x.toarray() if sparse.issparse(x) else x
+        return expert_networks.fb_gin(self.network, self.kernels, adjacency, x, sizes)
+
+    def batches(self) -> Iterator[tuple[Any, torch.Tensor]]:
+        train = self.labels.train
+        if self.only:
+            yield self.only
+        else:
+            for part in torch.randperm(len(train)).split(self.settings["batch_size"]):
+                yield self.batch(train.rows[part.numpy()], train.values[part.numpy()])
+
+    def epoch(self) -> None:
+        self.network.train()
+        for forward, targets in self.batches():
+            cross_entropy(forward(), targets).backward()
+            self.optimiser.step()
+            self.optimiser.zero_grad()
+        (self.validate().argmax(1) == self.val[1]).sum().item()
+
+    @torch.no_grad()
+    def validate(self) -> torch.Tensor:
+        self.network.eval()
+        return self.val[0]()
+
+
+class TunedExpert(Expert):
+    kernels_type = expert_networks.TunedKernels
+
+
+def side_of(name: str, row: Row) -> type[Side]:
+    pyg = PyGOnGraphs if MODELS[row.model].task == "graphs" else PyG
+    return {"hopstack": Ours, "pyg": pyg, "expert": Expert, "tuned": TunedExpert}[name]
+
+
 _side: Side
 
 
-def _start(side: type[Side], row: Row, device: str) -> None:
+def _start(name: str, row: Row, device: str) -> None:
     global _side
-    _side = side(row, device)
+    _side = side_of(name, row)(row, device)
 
 
 def _call(method: str, *arguments: Any) -> Any:
     return getattr(_side, method)(*arguments)
 
 
-def measure(row: Row, device: str, seconds: float, limits: dict[str, float]) -> dict[str, Any]:
-    theirs = PyGOnGraphs if MODELS[row.model].task == "graphs" else PyG
+def measure(
+    row: Row, baselines: list[str], device: str, seconds: float, limits: dict[str, float]
+) -> dict[str, Any]:
     spawn = multiprocessing.get_context("spawn")
-    with (
-        ProcessPoolExecutor(1, spawn, _start, (Ours, row, device)) as ours,
-        ProcessPoolExecutor(1, spawn, _start, (theirs, row, device)) as pyg,
-    ):
+    with ExitStack() as stack:
+        sides = {
+            name: stack.enter_context(ProcessPoolExecutor(1, spawn, _start, (name, row, device)))
+            for name in ["hopstack", *baselines]
+        }
 
-        def each(*call: Any) -> list[Any]:
-            return [side.submit(_call, *call).result() for side in (ours, pyg)]
+        def each(*call: Any) -> dict[str, Any]:
+            return {name: side.submit(_call, *call).result() for name, side in sides.items()}
 
-        for started in [side.submit(_call, "peak_memory") for side in (ours, pyg)]:
+        for started in [side.submit(_call, "peak_memory") for side in sides.values()]:
             started.result()
         set_up, outputs = each("timed", "set_up"), each("outputs")
-        epochs: list[list[float]] = []
+        turns: list[dict[str, list[float]]] = []
         start = time.monotonic()
-        while len(epochs) < WARM_UP + 3 or time.monotonic() < start + seconds:
-            epochs.append(each("timed", "epoch"))
-        memory, work = each("peak_memory"), ours.submit(_call, "work").result()
+        while len(turns) < WARM_UP + 3 or time.monotonic() < start + seconds:
+            turns.append(each("turn"))
+        memory, work = each("peak_memory"), sides["hopstack"].submit(_call, "work").result()
 
-    epoch = [statistics.median(times[WARM_UP:]) for times in zip(*epochs, strict=True)]
-    difference = float(np.abs(outputs[0] - outputs[1]).max() / np.abs(outputs[1]).max())
-    speedup = epoch[1] / epoch[0]
-    return {
-        **{
-            side: {"epoch_s": epoch[k], "set_up_s": set_up[k], "peak_bytes": memory[k]}
-            for k, side in enumerate(["hopstack", "pyg"])
-        },
-        "epochs_timed": len(epochs) - WARM_UP,
-        "speedup": speedup,
-        "floor": row.floor,
-        "output_difference": difference,
-        "share_of_limit": {kind: work[kind] / epoch[0] / limits[kind] for kind in limits},
-        "holds": speedup >= row.floor and memory[0] <= memory[1] and difference < TOLERANCE,
-    }
+    found: dict[str, Any] = {}
+    for name in sides:
+        epochs = [epoch for turn in turns[WARM_UP:] for epoch in turn[name]]
+        found[name] = {
+            "epoch_s": statistics.median(epochs),
+            "epochs_timed": len(epochs),
+            "set_up_s": set_up[name],
+            "peak_bytes": memory[name],
+        }
+    ours = found["hopstack"]
+    ours["share_of_limit"] = {kind: work[kind] / ours["epoch_s"] / limits[kind] for kind in limits}
+    for name in baselines:
+        speedup, theirs = found[name]["epoch_s"] / ours["epoch_s"], outputs[name]
+        difference = float(np.abs(outputs["hopstack"] - theirs).max() / np.abs(theirs).max())
+        floor = FLOORS[name][0] or row.floor_against_pyg
+        lean = name != "pyg" or memory["hopstack"] <= memory[name]
+        holds = speedup >= floor and lean and difference < TOLERANCE
+        found[name] |= {"speedup": speedup, "output_difference": difference, "holds": holds}
+    return found
 
 
-def markdown(name: str, result: dict[str, Any]) -> str:
-    def both(key: str, unit: float, digits: int) -> str:
-        return " / ".join(f"{result[s][key] / unit:,.{digits}f}" for s in ("hopstack", "pyg"))
+def markdown(name: str, found: dict[str, Any]) -> str:
+    def of_each(key: str, unit: float, digits: int) -> str:
+        return " / ".join(f"{side[key] / unit:,.{digits}f}" for side in found.values())
 
+    ours, *baselines = found.values()
     cells = [
         name,
-        both("epoch_s", 1e-3, 1),
-        f"{result['speedup']:.1f}×" + ("" if result["holds"] else " (fails)"),
-        f"{result['floor']}×",
-        both("set_up_s", 1, 2),
-        both("peak_bytes", 1e9, 2),
-        " / ".join(f"{share:.0%}" for share in result["share_of_limit"].values()),
-        f"{result['output_difference']:.0e}",
+        of_each("epoch_s", 1e-3, 1),
+        *(f"{side['speedup']:.1f}×" + ("" if side["holds"] else " (fails)") for side in baselines),
+        of_each("set_up_s", 1, 2),
+        of_each("peak_bytes", 1e9, 2),
+        " / ".join(f"{share:.0%}" for share in ours["share_of_limit"].values()),
+        f"{max(side['output_difference'] for side in baselines):.0e}",
     ]
     return f"| {' | '.join(cells)} |"
 
@@ -262,6 +354,7 @@ def markdown(name: str, result: dict[str, Any]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of: {', '.join(ROWS)}")
+    parser.add_argument("--against", nargs="+", choices=list(FLOORS), default=list(FLOORS))
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--seconds", type=float, default=10, help="least time to spend on a row")
@@ -270,25 +363,33 @@ def main() -> None:
     if unknown := set(options.rows) - set(ROWS):
         parser.error(f"there is no row {unknown.pop()!r}")
 
-    device = choose_device(options.device)
+    device, baselines = choose_device(options.device), options.against
     limits, results = machine.limits(device), {}
     table = sys.stderr if options.json else sys.stdout
     print(f"{limits['flops'] / 1e9:.0f} GFLOP/s, {limits['bytes'] / 1e9:.0f} GB/s\n", file=table)
-    print(
-        "| Row | Epoch, ms (ours / PyG) | Speed-up | Floor | Set-up, s | Peak memory, GB "
-        f"| Share of the limit (products / memory) | Output difference |\n{'|---' * 8}|",
-        file=table,
-    )
+    header = [
+        "Row",
+        f"Epoch, ms (ours / {' / '.join(baselines)})",
+        *(f"Against {name}" for name in baselines),
+        *("Set-up, s", "Peak memory, GB", "Share of the limit (products / memory)"),
+        "Output difference",
+    ]
+    print(f"| {' | '.join(header)} |\n{'|---' * len(header)}|", file=table)
     for name in options.rows or ROWS:
         row = replace(ROWS[name], settings=f"{ROWS[name].settings} {options.set}")
-        results[name] = measure(row, device, options.seconds, limits)
+        results[name] = measure(row, baselines, device, options.seconds, limits)
         print(markdown(name, results[name]), file=table, flush=True)
-    mean = statistics.geometric_mean(result["speedup"] for result in results.values())
-    print(f"\nGeometric mean: {mean:.1f}×", file=table)
+    means = {
+        name: statistics.geometric_mean(found[name]["speedup"] for found in results.values())
+        for name in baselines
+    }
+    said = ", ".join(f"{mean:.2f}× against {name}" for name, mean in means.items())
+    print(f"\nGeometric mean: {said}", file=table)
     if options.json:
-        print(json.dumps({"device": device, "limits": limits, "rows": results, "mean": mean}))
-    mean_holds = bool(options.rows) or mean >= GEOMETRIC_MEAN_FLOOR
-    sys.exit(0 if mean_holds and all(result["holds"] for result in results.values()) else 1)
+        print(json.dumps({"device": device, "limits": limits, "rows": results, "means": means}))
+    means_hold = bool(options.rows) or all(means[name] >= FLOORS[name][1] for name in baselines)
+    rows_hold = all(found[name]["holds"] for found in results.values() for name in baselines)
+    sys.exit(0 if means_hold and rows_hold else 1)
 
 
 if __name__ == "__main__":

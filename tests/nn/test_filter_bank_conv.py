@@ -35,7 +35,7 @@ def test_the_pair_is_equation_5_and_sums_to_the_identity(kind, gamma, learn):
 
 @pytest.mark.parametrize("mix", ["sum", "concat"])
 @pytest.mark.parametrize("high_pass", [False, True])
-@pytest.mark.parametrize("act_first", [False, True])
+@pytest.mark.parametrize("act_first", [False, True, "both"])
 @pytest.mark.parametrize("act", ["relu", "adarelu"])
 @pytest.mark.parametrize(("gamma", "learn"), [(0.0, False), (-0.4, False), (1.0, True)])
 def test_layer_is_equations_9_and_10_under_every_switch(
@@ -55,13 +55,21 @@ def test_layer_is_equations_9_and_10_under_every_switch(
 
     def channel(filter_, weights):
         h = affine(weights.extract, x)
-        return filter_ @ f(h) if act_first else f(filter_ @ h)
+        filtered = filter_ @ (f(h) if act_first else h)
+        return filtered if act_first is True else f(filtered)
 
     expected = channel(low_pass, conv.low)
     if high_pass:
         expected = mixed(conv, expected, channel(IDENTITY - low_pass, conv.high))
     assert_close(conv(x, edges, weights), expected)
     assert dense.passes_gradcheck(conv, x, edges, weights)
+
+
+def test_concat_starts_as_the_weighted_sum():
+    low, high = torch.randn(2, NODES, WIDTH)
+    concat, weighted = (FilterBankConv(1, WIDTH, mix=m, balance=1.9) for m in ("concat", "sum"))
+    dense.randomised(concat).float().reset_parameters()
+    assert_close(concat.mix(low, high), weighted.mix(low, high))
 
 
 @pytest.mark.parametrize("aggr", ["mean", "pool", "lstm"])

@@ -8,7 +8,10 @@ from hopstack.training.optimisers import Optimiser
 @pytest.mark.parametrize(
     ("name", "reference"), [("adam", torch.optim.Adam), ("rmsprop", torch.optim.RMSprop)]
 )
-def test_takes_the_same_steps_as_torch(name, reference):
+@pytest.mark.parametrize("large", [1, 100], ids=["each in turn", "all at once"])
+def test_takes_the_same_steps_as_torch(name, reference, large, monkeypatch):
+    monkeypatch.setattr("hopstack.training.optimisers._LARGE", large)
+
     def weights():
         torch.manual_seed(0)
         return [torch.randn(4, 3, dtype=torch.float64, requires_grad=True) for _ in range(3)]

@@ -1,6 +1,6 @@
 """The dense product of networks, on oneDNN where that is faster than torch's default."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -8,12 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hopstack.hops.plain import accumulate, needs_gradient, suits_cpu_kernels
+from hopstack.hops.plain import accumulate, needs_gradient, needs_plain, suits_cpu_kernels
 
 # A float32 matrix of more values than this overflows a CPU's cache, and is worked on in parts.
 MOST_CACHED = 2**22
-# With fewer multiply-adds, or a thinner factor, the call to oneDNN costs more than it saves.
-_LEAST_WORK, _LEAST_SIDE = 2**22, 16
+# With fewer multiply-adds, or shorter sums, the call to oneDNN costs more than it saves. The default
+# takes as long for a result of a few columns as for one of 32.
+_LEAST_WORK, _SHORTEST_SUM, _FEWEST_COLUMNS = 2**21, 16, 32
+# oneDNN lays the weights out anew for each part of a product, which fewer rows would not repay.
+_FEWEST_ROWS = 256
 
 
 def dense_product(
@@ -26,14 +29,28 @@ def dense_product(
     """
     if not any(map(_suits_onednn, lefts, rights)):
         return _default_product(lefts, rights, addend)
-    if needs_gradient(*lefts, *rights, addend):
+    if not needs_gradient(*lefts, *rights, addend):
+        return _onednn_product(lefts, rights, addend)
+    if len(lefts[0]) >= len(rights[0]):
         return _Product.apply(addend, *lefts, *rights)
-    return _onednn_product(lefts, rights, addend)
+    # The weights outweigh the result. Taken apart, their gradients can be used up one by one.
+    for left, right in zip(lefts, rights, strict=True):
+        addend = _Product.apply(addend, left, right)
+    assert addend is not None
+    return addend
 
 
 def large_matrix(rows: int, columns: int) -> Tensor:
     """Unset. NumPy asks for huge pages, while faulting in torch's can outlast a product."""
     return torch.from_numpy(np.empty((rows, columns), np.float32))
+
+
+def in_strips(compute: Callable[[slice], Tensor], shape: tuple[int, int], width: int) -> Tensor:
+    """A matrix that is computed some columns at a time, so that the work stays in the cache."""
+    out = large_matrix(*shape)
+    for start in range(0, shape[1], width):
+        out[:, start : start + width] = compute(slice(start, start + width))
+    return out
 
 
 def transposed(matrix: Tensor) -> Tensor:
@@ -63,9 +80,11 @@ def _default_product(
 def _suits_onednn(left: Tensor, right: Tensor) -> bool:
     (rows, inner), columns = left.shape, right.shape[1]
     return (
-        suits_cpu_kernels(left)
-        and rows * inner * columns >= _LEAST_WORK
-        and min(rows, inner, columns) >= _LEAST_SIDE
+        not needs_plain()
+        and rows * inner * max(columns, _FEWEST_COLUMNS) >= _LEAST_WORK
+        and inner >= _SHORTEST_SUM
+        and columns > 0
+        and suits_cpu_kernels(left)
         and right.dtype == left.dtype
         and _has_onednn()
         and torch.backends.mkldnn.enabled
@@ -112,7 +131,7 @@ def _onednn_product(
     count, columns = len(lefts[0]), rights[0].shape[1]
     if count * columns <= MOST_CACHED:
         return part(slice(None))
-    out, step = large_matrix(count, columns), max(MOST_CACHED // (4 * columns), 256)
+    out, step = large_matrix(count, columns), max(MOST_CACHED // (4 * columns), _FEWEST_ROWS)
     for start in range(0, count, step):
         out[start : start + step] = part(slice(start, start + step))
     return out
@@ -135,21 +154,45 @@ class _Product(torch.autograd.Function):
             dense_product([grad], [right.T]) if needed else None
             for right, needed in zip(rights, for_lefts, strict=True)
         ]
-        right_grads = _inner_products(lefts, grad) if any(for_rights) else [None] * len(rights)
+        right_grads: Sequence[Tensor | None] = [None] * len(rights)
+        if any(for_rights):
+            right_grads = _right_gradients(lefts, grad, not rights[0].is_contiguous())
         addend_grad = None
         if ctx.needs_input_grad[0]:
             addend_grad = grad.sum(0) if ctx.adds_a_row else grad
         return addend_grad, *left_grads, *right_grads
 
 
-def _inner_products(lefts: Sequence[Tensor], grad: Tensor) -> list[Tensor]:
-    """Each leftᵀ·grad. oneDNN reads its first factor by rows, so the cheaper side is turned."""
+def _right_gradients(lefts: Sequence[Tensor], grad: Tensor, by_column: bool) -> list[Tensor]:
+    """Each leftᵀ·grad, laid out like its weights. oneDNN needs one of the factors turned."""
     (rows, columns), width = grad.shape, sum(left.shape[1] for left in lefts)
-    if rows * width <= (rows + width) * columns:
+    if not by_column and rows * width <= (rows + width) * columns:
         return [dense_product([transposed(left)], [grad]) for left in lefts]
     turned = transposed(grad)
-    return [transposed(dense_product([turned], [left])) for left in lefts]
+    products = [dense_product([turned], [left]) for left in lefts]
+    return [each.T if by_column else transposed(each) for each in products]
 
 
 def _halves(items: Sequence[Any]) -> tuple[Sequence[Any], Sequence[Any]]:
     return items[: len(items) // 2], items[len(items) // 2 :]
+
+
+def picked(matrix: Tensor, places: Tensor) -> Tensor:
+    """The values at some places of the flattened matrix."""
+    if suits_cpu_kernels(matrix):
+        return _Picked.apply(matrix, places)
+    return matrix.flatten()[places]
+
+
+class _Picked(torch.autograd.Function):
+    """torch's own backward pass would allocate the large gradient twice."""
+
+    @staticmethod
+    def forward(ctx: Any, matrix: Tensor, places: Tensor) -> Tensor:
+        ctx.places, ctx.shape = places, matrix.shape
+        return matrix.flatten().gather(0, places)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        zeros = large_matrix(*ctx.shape).zero_().flatten()
+        return zeros.scatter_add_(0, ctx.places, grad).view(ctx.shape), None

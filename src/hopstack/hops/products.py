@@ -6,6 +6,7 @@ powers or Horner's rule. A cost counts dense multiply-adds for each column of th
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, TypeVar
 
 import torch
@@ -13,12 +14,14 @@ from scipy import sparse
 from torch import Tensor
 
 from hopstack.hops.bases import next_block
-from hopstack.hops.dense import dense_product
-from hopstack.hops.plain import accumulate, remembered
-from hopstack.hops.sparse import SparseMatrix
+from hopstack.hops.dense import dense_product, in_strips, picked, transposed
+from hopstack.hops.plain import accumulate, needs_gradient, remembered
+from hopstack.hops.sparse import Pattern, SparseMatrix, row_products, strip_width
 
 # Measured on a CPU: a sparse multiply-add takes about as long as this many dense ones.
-SPARSE_COST = 4
+SPARSE_COST = 5
+# Likewise for a product that is wanted at single entries, and for moving a value to transpose it.
+_SAMPLED_COST, _TRANSPOSE_COST = 10, 30
 # Past this many values (1 GB), a product is recomputed on each pass and not stored.
 MOST_STORED = 2**28
 
@@ -108,15 +111,54 @@ def block_product(
     return total
 
 
+def sampled_product(
+    blocks: Sequence[Operand], weights: Sequence[Tensor], bias: Tensor | None, wanted: Pattern
+) -> Tensor:
+    """The values of `block_product` at some entries."""
+    rows, columns = wanted.num_rows, wanted.num_columns
+    parts = [] if bias is None else [bias.gather(0, wanted.columns.long())]
+    pays = _SAMPLED_COST * len(wanted.columns) < (rows - _TRANSPOSE_COST) * columns
+    whole, whole_weights = [], []
+    for block, weight in zip(blocks, weights, strict=True):
+        if pays and isinstance(block, Tensor):
+            parts.append(row_products(head(block, rows), transposed(weight), wanted))
+        else:
+            whole.append(block)
+            whole_weights.append(weight)
+    if whole:
+        parts.append(picked(block_product(whole, whole_weights, rows), wanted.places))
+    return reduce(torch.add, parts)
+
+
+def propagate(hop: SparseMatrix, x: Features) -> Operand:
+    """L·X for many products with weights. A sparse X would fill in, so it is left as a factor."""
+    return hop @ x if isinstance(x, Tensor) else Propagated(hop, x)
+
+
 def krylov_product(
     hops: Sequence[SparseMatrix], x: Features, weights: Sequence[Tensor], basis: str = "powers"
 ) -> Tensor:
     """[X, LX, L²X, …]·W in a basis, where `hops` are the products that lead to the wanted rows."""
-    if isinstance(x, Tensor) and _hops_first(hops, x, weights[0].shape[1], len(weights)):
-        rows = hops[-1].shape[0] if hops else len(x)
-        return block_product(_krylov_blocks(hops, x, basis), weights, rows)
-    # Horner's rule, h ← L·h + X·Wₖ, never forms a power of L times X.
-    # For Chebyshev's basis the same loop is Clenshaw's rule, whose last step is not doubled.
+    shape = hops[-1].shape[0] if hops else x.shape[0], weights[0].shape[1]
+    if isinstance(x, Tensor):
+        if _hops_first(hops, x, shape[1], len(weights)):
+            return block_product(_krylov_blocks(hops, x, basis), weights, shape[0])
+    elif not needs_gradient(x.values, *weights, *(hop.values for hop in hops)) and (
+        width := strip_width(x, weights[0])
+    ):
+        return in_strips(
+            lambda s: _horner(hops, x, [w[:, s] for w in weights], basis), shape, width
+        )
+    return _horner(hops, x, weights, basis)
+
+
+def _horner(
+    hops: Sequence[SparseMatrix], x: Features, weights: Sequence[Tensor], basis: str
+) -> Tensor:
+    """h ← L·h + X·Wₖ, which never forms a power of L times X.
+
+    For Chebyshev's basis the same loop is Clenshaw's rule, whose last step is not doubled.
+    """
     total, earlier = product(x, weights[-1]), None
     for degree, hop in zip(reversed(range(len(hops))), hops, strict=True):
         moved = hop @ total

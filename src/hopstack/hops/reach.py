@@ -47,6 +47,20 @@ def walk_back(
     return nodes, hops[::-1]
 
 
+def entry_by_entry(hop: SparseMatrix, wanted: Pattern) -> tuple[Tensor, SparseMatrix]:
+    """Cut L·X down to some entries of its result.
+
+    Returns:
+        The places in the flattened X that they read, starting with their own, and the matrix that
+        makes the entries from a column of the values at those places.
+    """
+    block, count = hop[wanted.rows], len(wanted.columns)
+    columns = wanted.columns.index_select(0, block.pattern.rows)
+    read = block.pattern.columns.long().mul_(wanted.num_columns).add_(columns)
+    pattern = Pattern(block.pattern.offsets, _count(count, len(read), columns), count + len(read))
+    return torch.cat([wanted.places, read]), SparseMatrix(pattern, block.values)
+
+
 def sample_entries(
     matrix: SparseMatrix, fan_out: int, generator: torch.Generator | None = None
 ) -> SparseMatrix:

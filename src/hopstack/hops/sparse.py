@@ -9,12 +9,12 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from hopstack.hops.dense import MOST_CACHED, large_matrix
+from hopstack.hops.dense import MOST_CACHED, in_strips
 from hopstack.hops.plain import needs_gradient, needs_plain, remembered, suits_cpu_kernels
 
-# A wide product is made a strip of columns at a time if its result overflows the cache, or if its
-# dense factor does and has its rows read many times. On 50 MB of weights that is 3 times faster.
-_REREADS, _STRIP = 8, 256
+# A wide product is made a strip of columns at a time if its result is large, or if its dense factor
+# overflows a core's own cache and has its rows read many times. That is up to twice as fast.
+_REREADS, _VALUES_NEAR_A_CORE, _NARROWEST, _WIDEST = 8, 2**18, 64, 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class Pattern:
 
     @property
     def num_rows(self) -> int:
-        return len(self.offsets) - 1
+        return self.offsets.shape[0] - 1
 
     @remembered
     def lengths(self) -> Tensor:
@@ -44,10 +44,22 @@ class Pattern:
         return torch.repeat_interleave(self.lengths, output_size=len(self.columns))
 
     @remembered
+    def places(self) -> Tensor:
+        """Where each entry lies in the flattened dense matrix."""
+        return self.rows.long().mul_(self.num_columns).add_(self.columns)
+
+    @remembered
     def transposed(self) -> tuple["Pattern", Tensor]:
         """The pattern of the transpose, and the entry here that each of its entries comes from."""
-        rows, order = self.columns.sort(stable=True)
-        return Pattern(row_offsets(rows, self.num_columns), self.rows[order], self.num_rows), order
+        if not self.columns.is_cpu or needs_plain():
+            rows, order = self.columns.sort(stable=True)
+            offsets = row_offsets(rows, self.num_columns)
+            return Pattern(offsets, self.rows[order], self.num_rows), order
+        # SciPy counts where torch sorts, which matters for a pattern that serves a single step.
+        parts = np.arange(len(self.columns)), self.columns.numpy(), self.offsets.numpy()
+        turned = sparse.csr_array(parts, (self.num_rows, self.num_columns)).tocsc()
+        offsets, columns = (torch.from_numpy(a).int() for a in (turned.indptr, turned.indices))
+        return Pattern(offsets, columns, self.num_rows), torch.from_numpy(turned.data)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +123,7 @@ class SparseMatrix:
 
     @property
     def nnz(self) -> int:
-        return len(self.values)
+        return self.values.shape[0]
 
     @property
     def requires_grad(self) -> bool:
@@ -155,7 +167,7 @@ class SparseMatrix:
         return SparseMatrix(pattern, self.values.index_select(0, entries))
 
     def __matmul__(self, dense: Tensor) -> Tensor:
-        if dense.ndim != 2 or len(dense) != self.shape[1]:
+        if dense.ndim != 2 or dense.shape[0] != self.pattern.num_columns:
             raise ValueError(f"Cannot multiply shape {self.shape} by shape {tuple(dense.shape)}.")
         if needs_plain():
             messages = self.values.to(dense.dtype)[:, None] * dense[self.pattern.columns]
@@ -185,37 +197,36 @@ def ranges(starts: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
 
 def row_products(left: Tensor, right: Tensor, pattern: Pattern) -> Tensor:
     """The values of left·rightᵀ at a pattern's entries."""
-    if needs_gradient(left, right) or not suits_cpu_kernels(left) or not pattern.is_sorted:
-        return (left[pattern.rows] * right[pattern.columns]).sum(1)
-    parts = pattern.offsets, pattern.columns, left.new_zeros(len(pattern.columns))
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
-        places = torch.sparse_csr_tensor(*parts, (len(left), len(right)), check_invariants=False)
-    return torch.sparse.sampled_addmm(places, left, right.T, beta=0).values()
+    if pattern.is_sorted and suits_cpu_kernels(left):
+        return _RowProducts.apply(left, right, pattern)
+    return (left[pattern.rows] * right[pattern.columns]).sum(1)
+
+
+def strip_width(matrix: SparseMatrix, dense: Tensor) -> int | None:
+    """How many columns of a product to compute at a time, if not all."""
+    if dense.shape[1] <= 3 * _WIDEST or not suits_cpu_kernels(dense):
+        return None
+    if matrix.nnz > _REREADS * len(dense) and dense.numel() > 2 * _VALUES_NEAR_A_CORE:
+        return _WIDEST if len(dense) * _WIDEST <= _VALUES_NEAR_A_CORE else _NARROWEST
+    return _WIDEST if matrix.shape[0] * dense.shape[1] > MOST_CACHED else None
 
 
 def _multiply(matrix: SparseMatrix, dense: Tensor) -> Tensor:
-    if matrix.nnz == 0 or dense.shape[1] == 0:
-        return dense.new_zeros(matrix.shape[0], dense.shape[1])
-    dense = dense.detach()
-    shape = matrix.shape[0], dense.shape[1]
-    reread = matrix.nnz > _REREADS * len(dense) and dense.numel() > MOST_CACHED
-    overflows = reread or shape[0] * shape[1] > MOST_CACHED
-    if shape[1] > 2 * _STRIP and overflows and suits_cpu_kernels(dense):
-        out = large_matrix(*shape)
-        for strip, result in zip(dense.split(_STRIP, 1), out.split(_STRIP, 1), strict=True):
-            result.copy_(_multiply(matrix, strip))
-        return out
-    # A weighted sum of embeddings is a CSR product, and the fastest one that torch has on a CPU.
-    # Detached inputs keep it from also building what its own, slower backward pass would need.
-    return torch.nn.functional.embedding_bag(
-        matrix.pattern.columns,
-        dense.contiguous(),
-        matrix.pattern.offsets,
-        mode="sum",
-        per_sample_weights=matrix.values.detach().to(dense.dtype),
-        include_last_offset=True,
-    )
+    pattern, columns = matrix.pattern, dense.shape[1]
+    if matrix.nnz == 0 or columns == 0:
+        return dense.new_zeros(pattern.num_rows, columns)
+    # Detached inputs keep the kernel from building what its own, slower backward pass would need.
+    dense, values = dense.detach(), matrix.values.detach().to(dense.dtype)
+
+    def multiply(part: Tensor) -> Tensor:
+        # A weighted sum of embeddings is a CSR product, and the fastest that torch has on a CPU.
+        bags = part.contiguous(), pattern.columns, pattern.offsets
+        return torch.embedding_bag(*bags, False, 0, False, values, True)[0]
+
+    if width := strip_width(matrix, dense):
+        shape = pattern.num_rows, columns
+        return in_strips(lambda strip: multiply(dense[:, strip]), shape, width)
+    return multiply(dense)
 
 
 class _Product(torch.autograd.Function):
@@ -240,6 +251,24 @@ class _Product(torch.autograd.Function):
         if ctx.needs_input_grad[1]:
             dense_grad = (matrix if matrix.symmetric else matrix.T) @ grad
         return values_grad, dense_grad, None
+
+
+class _RowProducts(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, left: Tensor, right: Tensor, pattern: Pattern) -> Tensor:
+        ctx.save_for_backward(left, right)
+        ctx.pattern, shape = pattern, (len(left), len(right))
+        parts = pattern.offsets, pattern.columns, left.new_zeros(len(pattern.columns))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+            places = torch.sparse_csr_tensor(*parts, shape, check_invariants=False)
+        return torch.sparse.sampled_addmm(places, left.contiguous(), right.contiguous().T).values()
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
+        (left, right), matrix = ctx.saved_tensors, SparseMatrix(ctx.pattern, grad.contiguous())
+        for_left, for_right, _ = ctx.needs_input_grad
+        return matrix @ right if for_left else None, matrix.T @ left if for_right else None, None
 
 
 def as_tensor(array: np.ndarray) -> torch.Tensor:

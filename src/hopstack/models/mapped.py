@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from scipy import sparse
-from torch import Tensor, nn
+from torch import nn
 
 from hopstack.features.inputs import Inputs
 from hopstack.graph.units import Nodes
@@ -59,7 +59,7 @@ class StackHead(Network):
         super().__init__(network.num_layers, 0, network.operator, network.dropout)
         self.network = network
 
-    def layer_outputs(self, prepared: Prepared) -> list[Tensor]:
+    def layer_outputs(self, prepared: Prepared) -> list[products.Features]:
         blocks = products.as_dense(prepared.x).tensor_split(self.network.num_blocks[0], dim=1)
         unread = [SparseMatrix.from_torch(torch.zeros(0, 0))] * self.network.num_hops
         return self.network.layer_outputs(Prepared(blocks[0], unread, stored=blocks))

@@ -46,6 +46,8 @@ def checked_settings(recipe: Recipe, given: Settings | None) -> dict[str, Any]:
 
 def _checked(name: str, value: Any, default: Any) -> Any:
     text = str(value).strip().lower()
+    if (name, text) == ("activation_first", "both"):
+        return text
     if isinstance(default, bool):
         if text not in _TRUTHS:
             raise InputError(f"The setting {name!r} is true or false, not {value!r}.")
@@ -96,7 +98,7 @@ def _choices() -> dict[str, tuple[str, ...]]:
         "operator": tuple(OPERATORS),
         "optimizer": OPTIMISERS,
         "scaling": get_args(Bags),
-        "stop_on": ("auto", "score", "clean-score", "loss"),
+        "stop_on": ("auto", "score", "clean-score", "last", "loss"),
         "threshold": tuple(THRESHOLDS),
         "weight_decay": ("auto",),
     }

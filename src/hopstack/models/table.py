@@ -89,7 +89,7 @@ _ROWS = [
         "krylov", {"weight_decay": 1.0},
         _FIRST_PAPER_SPACE | {"blocks": Range(1, 100, log=True)},
         **_FIRST_PAPER, activation="tanh", propagate_output=False, blocks=10, basis="powers",
-        width=64, depth=1, dropout=0.5, lr=0.005, epochs_after_fit=60,
+        width=64, depth=1, dropout=0.5, lr=0.005, epochs_after_fit=60, classifier_dropout=True,
     ),
     _network(
         "fb-gcn", {"weight_decay": 0.6},
@@ -109,7 +109,7 @@ _ROWS = [
     ),
     _network(
         "fb-gin", {}, _BANK_SPACE | {"learn_gamma": (False, True)}, "graphs",
-        **_FILTER_BANK | _WHOLE_GRAPHS,
+        **_FILTER_BANK | _WHOLE_GRAPHS | {"dropout": 0.5},
     ),
     _network(
         "gcn", {}, _SPACE | {"depth": Range(1, 3)},

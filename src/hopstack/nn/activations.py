@@ -2,10 +2,14 @@
 
 import copy
 from collections.abc import Callable
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hopstack.hops.dense import picked
+from hopstack.hops.plain import suits_cpu_kernels
 from hopstack.messages import unknown_name
 from hopstack.nn.ada_relu import AdaReLU
 
@@ -34,6 +38,42 @@ class _Function(nn.Module):
         return self.function(x)
 
 
+class _TanhInPlace(nn.Tanh):
+    def forward(self, x: Tensor) -> Tensor:
+        return _NumPyTanh.apply(x) if suits_cpu_kernels(x) else x.tanh_()
+
+
+class _NumPyTanh(torch.autograd.Function):
+    """Measured on an AMD CPU, NumPy's is ten times as fast as torch's."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        values = x.detach().numpy()
+        np.tanh(values, out=values)
+        ctx.mark_dirty(x)
+        ctx.save_for_backward(x)
+        return x
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        return torch.ops.aten.tanh_backward(grad, *ctx.saved_tensors)
+
+
+def is_elementwise(act: nn.Module) -> bool:
+    """Whether it is known to treat all values alike, whatever their row and column."""
+    return type(act) in (*_PLAIN.values(), _TanhInPlace)
+
+
+def activated_at(act: nn.Module, x: Tensor, places: Tensor) -> Tensor:
+    """The values of act(x) at some places of the flattened x."""
+    if isinstance(act, AdaReLU):
+        ceiling = act.ceiling_after(x).expand(x.shape[1]).gather(0, places % x.shape[1])
+        return act.capped(picked(x, places), ceiling)
+    if is_elementwise(act):
+        return act(picked(x, places))
+    return picked(act(x), places)
+
+
 def make_activation(
     act: Activation, channels: int, threshold: float | str = "rms", *, inplace: bool = False
 ) -> nn.Module:
@@ -42,11 +82,15 @@ def make_activation(
     `inplace` allows it to overwrite its input, which saves allocating a wide layer twice.
     """
     if inplace and act == "tanh":
-        return _Function(torch.tanh_)
+        return _TanhInPlace()
     if act is None:
         return nn.Identity()
     if not isinstance(act, str):
         return copy.deepcopy(act) if isinstance(act, nn.Module) else _Function(act)
     if act not in ACTIVATIONS:
         raise unknown_name("activation", act, ACTIVATIONS)
-    return AdaReLU(channels, threshold) if act == "adarelu" else _PLAIN[act]()
+    if act != "adarelu":
+        return _PLAIN[act]()
+    adaptive = AdaReLU(channels, threshold)
+    adaptive.inplace = inplace
+    return adaptive

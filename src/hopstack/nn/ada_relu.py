@@ -1,6 +1,7 @@
 """LeakyReLU with a ceiling that follows the signal."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import torch
@@ -9,10 +10,14 @@ from torch import Tensor, nn
 from hopstack.hops.plain import in_torch_func, needs_plain
 from hopstack.messages import InputError, unknown_name
 
+# The squares of so many values stay in a CPU's cache.
+_SQUARED_AT_ONCE = 2**18
+
 
 def _l2(x: Tensor) -> Tensor:
     # Several times faster than `vector_norm` down the columns of a CPU matrix.
-    return x.square().sum(0).sqrt()
+    parts = x.split(max(_SQUARED_AT_ONCE // max(x.shape[1], 1), 1)) if x.is_cpu else [x]
+    return reduce(torch.add, (part.square().sum(0) for part in parts)).sqrt()
 
 
 THRESHOLDS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -43,6 +48,7 @@ class AdaReLU(nn.Module):
     """
 
     ceiling: Tensor
+    inplace = False  # Whether it may overwrite its input.
 
     def __init__(
         self,
@@ -71,7 +77,7 @@ class AdaReLU(nn.Module):
         self.ceiling.fill_(unset if isinstance(self.threshold, str) else self.threshold)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.capped(x, self.ceiling_after(x))
+        return self.capped(x, self.ceiling_after(x), self.inplace)
 
     def ceiling_after(self, x: Tensor) -> Tensor:
         """The threshold, once the running estimate has seen these rows."""
@@ -85,10 +91,10 @@ class AdaReLU(nn.Module):
             self.ceiling = ceiling
         return ceiling
 
-    def capped(self, x: Tensor, ceiling: Tensor) -> Tensor:
+    def capped(self, x: Tensor, ceiling: Tensor, inplace: bool = False) -> Tensor:
         ceiling = ceiling.to(x.dtype)
         if not needs_plain():
-            return _CappedLeakyReLU.apply(x, ceiling, self.negative_slope)
+            return _CappedLeakyReLU.apply(x, ceiling, self.negative_slope, inplace)
         out = nn.functional.leaky_relu(x, self.negative_slope)
         return torch.where(out >= ceiling, ceiling, out)
 
@@ -100,15 +106,18 @@ class _CappedLeakyReLU(torch.autograd.Function):
     """Keeps one matrix for the backward pass, and avoids torch's slow masks on a CPU."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, ceiling: Tensor, slope: float) -> Tensor:
-        out = nn.functional.leaky_relu(x, slope)
+    def forward(ctx: Any, x: Tensor, ceiling: Tensor, slope: float, inplace: bool) -> Tensor:
+        out = nn.functional.leaky_relu(x, slope, inplace)
+        if inplace:
+            ctx.mark_dirty(x)
         torch.minimum(out, ceiling, out=out)
         ctx.save_for_backward(out, ceiling)
         ctx.slope = slope
         return out
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, None]:
         out, ceiling = ctx.saved_tensors
         below_ceiling = torch.ops.aten.threshold_backward(grad, ceiling - out, 0)
-        return torch.ops.aten.leaky_relu_backward(below_ceiling, out, ctx.slope, True), None, None
+        sloped = torch.ops.aten.leaky_relu_backward(below_ceiling, out, ctx.slope, True)
+        return sloped, None, None, None

@@ -1,13 +1,18 @@
-"""Dropout that draws 16 random bits for each value."""
+"""Dropout: 16 random bits for each value, or only the places of the few values that survive."""
+
+import math
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from hopstack.hops.plain import needs_plain
+from hopstack.hops.plain import needs_plain, suits_cpu_kernels
+from hopstack.hops.sparse import Pattern, SparseMatrix
 from hopstack.messages import InputError
 
 _LEVELS = 2**16
+# From this dropout and this many values, a layer is cheaper as a sparse matrix of its survivors.
+_SPARSE_FROM, _FEWEST_VALUES = 0.88, 2**16
 
 
 def dropout(x: Tensor, p: float, training: bool = True) -> Tensor:
@@ -19,8 +24,31 @@ def dropout(x: Tensor, p: float, training: bool = True) -> Tensor:
     dropped_levels = round(p * _LEVELS)
     if not x.is_cpu or dropped_levels == _LEVELS or needs_plain():
         return torch.nn.functional.dropout(x, p)
-    # Seeded from torch, so `torch.manual_seed` still decides the mask.
-    bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw((x.numel() + 3) // 4)
+    bits = _bits().random_raw((x.numel() + 3) // 4)
     kept = bits.view(np.uint16)[: x.numel()] >= dropped_levels
     mask = torch.from_numpy(kept.view(np.uint8)).to(x.dtype).view(x.shape)
     return x * mask.mul_(_LEVELS / (_LEVELS - dropped_levels))
+
+
+def survivors(rows: int, columns: int, p: float, like: Tensor) -> SparseMatrix | None:
+    """A dropout mask, if it keeps so few values that only those are worth computing."""
+    size = rows * columns
+    if not (_SPARSE_FROM <= p < 1 and suits_cpu_kernels(like) and size >= _FEWEST_VALUES):
+        return None
+    # The gaps between survivors are geometric, so nothing is drawn for a dropped value.
+    random, places = np.random.Generator(_bits()), np.array([-1])
+    while places[-1] < size:
+        waits = random.standard_exponential(int((size - places[-1]) * (1 - p) * 1.02) + 64)
+        gaps = (waits / -math.log(p)).astype(np.int64) + 1
+        places = np.concatenate([places, places[-1] + gaps.cumsum()])
+    starts = np.arange(rows + 1) * columns
+    offsets = places[1:].searchsorted(starts)
+    within = places[1 : offsets[-1] + 1] - starts[:-1].repeat(np.diff(offsets))
+    parts = (torch.from_numpy(each.astype(np.int32)) for each in (offsets, within))
+    pattern = Pattern(next(parts), next(parts), columns, is_sorted=True)
+    return SparseMatrix(pattern, like.new_full([len(within)], 1 / (1 - p)))
+
+
+def _bits() -> np.random.BitGenerator:
+    """Seeded from torch, so `torch.manual_seed` still decides the mask."""
+    return np.random.SFC64(int(torch.randint(2**62, ())))

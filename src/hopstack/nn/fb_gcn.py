@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from torch import Tensor, nn
+from torch import nn
 
+from hopstack.hops.products import Features
 from hopstack.nn.activations import Activation
 from hopstack.nn.filter_bank_conv import FilterBankConv
 from hopstack.nn.network import Network, Prepared, layer_sizes
@@ -49,10 +50,11 @@ class FBGCN(Network):
         self.convs = nn.ModuleList(FilterBankConv(*size, act=act, **options) for size in hidden)
         self.output = FilterBankConv(*last, act=None, **options)
 
-    def layer_outputs(self, prepared: Prepared) -> list[Tensor]:
+    def layer_outputs(self, prepared: Prepared) -> list[Features]:
         x, hidden = prepared.x, []
         for conv, hop in zip(self.convs, prepared.hops, strict=False):
-            x = self.drop(conv(x, hop))
+            assert isinstance(conv, FilterBankConv)
+            x = conv.dropped(x, hop, self.dropout)
             hidden.append(x)
         return [*hidden, self.output(x, prepared.hops[-1])]
 

@@ -150,7 +150,10 @@ class FilterBank(MaskHolder):
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A module that was pickled before it was a `MessagePassing` gets what it lacks."""
         if "conv_arguments" not in state:
-            lacking = {"target_linear": None, "conv_arguments": _arguments(state["_modules"]["conv"])}
+            lacking = {
+                "target_linear": None,
+                "conv_arguments": _arguments(state["_modules"]["conv"]),
+            }
             state = vars(MaskHolder()) | lacking | state
         super().__setstate__(state)
 

@@ -1,20 +1,32 @@
 """The filter-bank layer of "Complete the Missing Half" (Luan, Zhao, Hua, Chang, Precup, 2020)."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal
 
+import torch
 from torch import Tensor, nn
 
+from hopstack.hops.dense import in_strips
 from hopstack.hops.operators import Edges
-from hopstack.hops.products import Features, as_dense, mostly_kept
-from hopstack.hops.sparse import SparseMatrix
-from hopstack.nn.activations import Activation, make_activation
+from hopstack.hops.plain import needs_gradient
+from hopstack.hops.products import Features, as_dense, mostly_kept, product
+from hopstack.hops.reach import entry_by_entry
+from hopstack.hops.sparse import SparseMatrix, strip_width
+from hopstack.nn.activations import Activation, activated_at, is_elementwise, make_activation
+from hopstack.nn.ada_relu import AdaReLU
 from hopstack.nn.aggregators import make_aggregator
-from hopstack.nn.filters import FilterPair, WeightedSum, make_mix
+from hopstack.nn.dropout import dropout, survivors
+from hopstack.nn.filters import FilterPair, Concatenation, make_mix, weighted_sum
 from hopstack.nn.graph_layer import GraphLayer
 from hopstack.nn.linear import Linear
 
 # Called with the input and output widths, once for each channel.
 Extractor = Callable[[int, int], nn.Module]
+
+
+# A value that is gathered singly costs about as much as this many in a dense matrix.
+_GATHERED_COST = 8
 
 
 class _Channel(nn.Module):
@@ -26,17 +38,28 @@ class _Channel(nn.Module):
         super().__init__()
         self.extract, self.act, self.aggregate, self.act_first = extract, act, aggregate, act_first
 
+    def extracted(self, x: Features) -> Tensor:
+        return self.extract(x if isinstance(self.extract, Linear) else as_dense(x))
+
     def signal(self, x: Features) -> Tensor:
         """What the filter is applied to."""
-        extracted = self.extract(x if isinstance(self.extract, Linear) else as_dense(x))
-        return self.act(extracted) if self.act_first else extracted
+        return self.act(self.extracted(x)) if self.act_first else self.extracted(x)
+
+    def strip(self, x: Features, columns: slice) -> Tensor:
+        """Some columns of the signal, outside training."""
+        linear: Any = self.extract
+        out = product(x, linear.weight[:, columns], linear.bias[columns])
+        if not isinstance(self.act, AdaReLU):
+            return self.act(out)
+        return self.act.capped(out, self.act.ceiling.expand(len(linear.bias))[columns], True)
 
     def forward(
         self, x: Features, hop: SparseMatrix, apply_filter: Callable[[Tensor, Tensor], Tensor]
     ) -> Tensor:
         signal = self.signal(x)
         filtered = apply_filter(signal, self.aggregate(signal, hop))
-        return filtered if self.act_first else self.act(filtered)
+        after = getattr(self, "second_act", None) if self.act_first else self.act
+        return filtered if after is None else after(filtered)
 
 
 class FilterBankConv(GraphLayer):
@@ -53,7 +76,8 @@ class FilterBankConv(GraphLayer):
         out_channels: The width of the output.
         act: The activation f. An output layer has `None`.
         threshold: AdaReLU's threshold.
-        act_first: Whether f comes before the filter, or after it as in GCN.
+        act_first: Whether f comes before the filter, or after it as in GCN. With "both", it
+            comes on both sides, as in section 3.3.
         high_pass: Whether there is a second channel. Without it, X' = low.
         operator: Which P to build from the edges. See `make_operator`.
         aggr: "mean" multiplies by P. "pool" and "lstm" take its place, as in GraphSAGE.
@@ -61,6 +85,7 @@ class FilterBankConv(GraphLayer):
         learn_gamma: Whether γ is learned, starting from `gamma`.
         mix: "sum" or "concat".
         balance: Where the learned C starts, between 0 (all high) and 2 (all low).
+            The W of "concat" starts as that same sum.
         extractor: Builds a module from an input and an output width, to stand in for X·W.
 
     Shapes:
@@ -79,7 +104,7 @@ class FilterBankConv(GraphLayer):
         *,
         act: Activation = "adarelu",
         threshold: float | str = "rms",
-        act_first: bool = True,
+        act_first: bool | Literal["both"] = True,
         high_pass: bool = True,
         operator: str = "affinity-rw",
         aggr: str = "mean",
@@ -93,28 +118,78 @@ class FilterBankConv(GraphLayer):
         self.in_channels, self.out_channels, self.operator = in_channels, out_channels, operator
 
         def channel() -> _Channel:
-            return _Channel(
+            made = _Channel(
                 (extractor or Linear)(in_channels, out_channels),
-                make_activation(act, out_channels, threshold),
+                make_activation(act, out_channels, threshold, inplace=extractor is None),
                 make_aggregator(aggr, out_channels),
-                act_first,
+                bool(act_first),
             )
+            if act_first == "both":
+                made.second_act = make_activation(act, out_channels, threshold)
+            return made
 
         self.filters = FilterPair(gamma, learn_gamma)
-        self.linear_filters = act_first and aggr == "mean"
+        self.linear_filters = act_first not in (False, "both") and aggr == "mean"
         self.low = channel()
         self.high = channel() if high_pass else None
         self.mix = make_mix(mix, out_channels, balance) if high_pass else None
 
     def forward(self, x: Features, edge_index: Edges, edge_weight: Tensor | None = None) -> Tensor:
         x, hop = self.read(x, edge_index, edge_weight)
+        if self._is_one_filter:
+            if width := self._strip_width(x):
+                shape = hop.shape[0], self.out_channels
+                return in_strips(partial(self._strip, x, hop), shape, width)
+            return self._filtered([channel.signal(x) for channel in self._channels], hop)
+        low = self.low(x, hop, self.filters.low)
         if self.high is None or self.mix is None:
-            return self.low(x, hop, self.filters.low)
+            return low
+        return self.mix(low, self.high(x, hop, self.filters.high))
+
+    def dropped(self, x: Features, hop: SparseMatrix, p: float) -> Features:
+        """dropout(self(x, hop), p), of which only the values that survive are filtered."""
+        read = (1 - p) * (hop.shape[0] + hop.nnz)
+        pays = self.training and self._is_one_filter and _GATHERED_COST * read < hop.shape[1]
+        if pays and (mask := survivors(hop.shape[0], self.out_channels, p, hop.values)):
+            places, single = entry_by_entry(hop, mask.pattern)
+            signals = [activated_at(c.act, c.extracted(x), places) for c in self._channels]
+            filtered = self._filtered([signal[:, None] for signal in signals], single)
+            return mask.with_values(filtered[:, 0] * mask.values)
+        return dropout(self(x, hop), p, self.training)
+
+    @property
+    def _channels(self) -> list[_Channel]:
+        return [self.low] if self.high is None else [self.low, self.high]
+
+    @property
+    def _is_one_filter(self) -> bool:
+        """Whether all that follows the activation is linear, and keeps the columns apart."""
+        return self.linear_filters and not isinstance(self.mix, Concatenation)
+
+    def _strip_width(self, x: Features) -> int | None:
+        """Scoring a wide layer a few columns at a time keeps all its passes in the cache."""
+        extract, act = self.low.extract, self.low.act
+        if self.training or torch.is_grad_enabled() or isinstance(x, Tensor):
+            return None
+        by_column = (
+            type(extract) is Linear
+            and extract.bias is not None
+            and (is_elementwise(act) or type(act) is AdaReLU)
+        )
+        return strip_width(x, extract.weight) if by_column else None
+
+    def _strip(self, x: Features, hop: SparseMatrix, columns: slice) -> Tensor:
+        return self._filtered([channel.strip(x, columns) for channel in self._channels], hop)
+
+    def _filtered(self, signals: list[Tensor], hop: SparseMatrix) -> Tensor:
+        if self.mix is None:
+            return self.filters.low(signals[0], hop @ signals[0])
+        a, b = signals
         # Where few rows come out, it is cheaper to filter each channel and mix only those rows.
-        if self.linear_filters and isinstance(self.mix, WeightedSum) and mostly_kept(hop):
-            # One product does, since C·LP·a + (2 − C)·HP·b = C·a − HP·(C·a − (2 − C)·b).
-            balance = self.mix.balance
-            low = balance * self.low.signal(x)
-            difference = low.addcmul(balance - 2, self.high.signal(x))
-            return low[: hop.shape[0]] - self.filters.high(difference, hop @ difference)
-        return self.mix(self.low(x, hop, self.filters.low), self.high(x, hop, self.filters.high))
+        if needs_gradient(a, b) and not mostly_kept(hop):
+            return self.mix(self.filters.low(a, hop @ a), self.filters.high(b, hop @ b))
+        # One product does, since C·LP·a + (2 − C)·HP·b = LP·(C·a − (2 − C)·b) + (2 − C)·b.
+        balance = self.mix.balance
+        difference = weighted_sum(a, balance, b, balance - 2, isinstance(self.low.extract, Linear))
+        low = self.filters.low(difference, hop @ difference)
+        return weighted_sum(low, 1, b[: len(low)], 2 - balance, inplace=True)

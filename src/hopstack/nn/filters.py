@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from hopstack.hops.normalisation import check_gamma
-from hopstack.hops.plain import needs_plain
+from hopstack.hops.plain import needs_gradient, needs_plain
 from hopstack.messages import InputError, unknown_name
 from hopstack.nn.linear import Linear
 
@@ -70,11 +70,24 @@ class WeightedSum(nn.Module):
 
 
 class Concatenation(nn.Module):
-    """[low high]·W."""
+    """[low high]·W, which starts as the weighted sum.
 
-    def __init__(self, channels: int) -> None:
+    A random W would give the high-pass channel half the say, which learns a few labels by heart.
+    """
+
+    initial_balance = 1.0  # For a module that was pickled before it had one.
+
+    def __init__(self, channels: int, balance: float) -> None:
         super().__init__()
+        self.initial_balance = balance
         self.linear = Linear(2 * channels, channels, bias=False)
+        self.reset_parameters()
+
+    @torch.no_grad()
+    def reset_parameters(self) -> None:
+        low, high = self.linear.weight.zero_().chunk(2)
+        low.fill_diagonal_(self.initial_balance)
+        high.fill_diagonal_(2 - self.initial_balance)
 
     def forward(self, low: Tensor, high: Tensor) -> Tensor:
         return self.linear(torch.cat([low, high], dim=1))
@@ -83,16 +96,27 @@ class Concatenation(nn.Module):
 def make_mix(name: str, channels: int, balance: float) -> nn.Module:
     if name not in MIXES:
         raise unknown_name("mix", name, MIXES)
-    return WeightedSum(balance) if name == "sum" else Concatenation(channels)
+    return WeightedSum(balance) if name == "sum" else Concatenation(channels, balance)
 
 
-def weighted_sum(x: Tensor, alpha: Tensor | float, y: Tensor, beta: Tensor | float) -> Tensor:
-    """α·x + β·y for scalars that may be learned, with half of autograd's passes over memory."""
+def weighted_sum(
+    x: Tensor, alpha: Tensor | float, y: Tensor, beta: Tensor | float, inplace: bool = False
+) -> Tensor:
+    """α·x + β·y for scalars that may be learned, with half of autograd's passes over memory.
+
+    `inplace` allows it to overwrite x where no gradient is needed.
+    """
     if needs_plain():
         return alpha * x + beta * y
-    return _WeightedSum.apply(
-        x, y, *(w if isinstance(w, Tensor) else x.new_full((), w) for w in (alpha, beta))
-    )
+    alpha, beta = (w if isinstance(w, Tensor) else x.new_full((), w) for w in (alpha, beta))
+    if inplace and not needs_gradient(x, y, alpha, beta):
+        return x.mul_(alpha).addcmul_(beta, y)
+    return _WeightedSum.apply(x, y, alpha, beta)
+
+
+def inner(first: Tensor, second: Tensor) -> Tensor:
+    """The sum of two matrices' products, value by value."""
+    return first.flatten().dot(second.flatten().to(first.dtype))
 
 
 class _WeightedSum(torch.autograd.Function):
@@ -105,7 +129,7 @@ class _WeightedSum(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         x, y, alpha, beta = ctx.saved_tensors
         scalars = (
-            grad.flatten().dot(matrix.flatten().to(grad.dtype)) if needed else None
+            inner(grad, matrix) if needed else None
             for matrix, needed in zip((x, y), ctx.needs_input_grad[2:], strict=True)
         )
         return alpha * grad, beta * grad, *scalars

@@ -8,10 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from hopstack.hops.operators import Edges
-from hopstack.hops.products import Features, as_dense
+from hopstack.hops.plain import needs_plain
+from hopstack.hops.products import Features, as_dense, product
 from hopstack.hops.sparse import SparseMatrix
 from hopstack.nn.activations import Activation, make_activation
-from hopstack.nn.filters import FilterPair, make_mix, weighted_sum
+from hopstack.nn.filters import FilterPair, WeightedSum, inner, make_mix, weighted_sum
 from hopstack.nn.linear import Linear
 from hopstack.nn.network import Network, Prepared
 from hopstack.nn.norms import BatchNorm
@@ -38,7 +39,30 @@ class _SumAndDifference(nn.Module):
 
     def forward(self, x: Tensor, adjacency: SparseMatrix) -> Tensor:
         a, b = self.extract_low(x), self.extract_high(x)
+        if isinstance(self.mix, WeightedSum) and not needs_plain() and not adjacency.requires_grad:
+            balance = self.mix.balance
+            own = balance * (1 + self.low.filters.gamma)
+            return _MixedSums.apply(a, b, balance, 2 - balance, own, adjacency)
         return self.mix(self.low(a, adjacency), adjacency.row_sums * b - adjacency @ b)
+
+
+class _MixedSums(torch.autograd.Function):
+    """A·(α·a − β·b) + ε·a + β·D·b: both channels and their mix, in one product each way."""
+
+    @staticmethod
+    def forward(ctx: Any, *arguments: Any) -> Tensor:
+        a, b, alpha, beta, epsilon, ctx.adjacency = arguments
+        ctx.save_for_backward(*arguments[:-1])
+        gathered = ctx.adjacency @ (alpha * a).addcmul_(beta, b, value=-1)
+        return gathered.addcmul_(epsilon, a).addcmul_(beta * ctx.adjacency.row_sums, b)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (a, b, alpha, beta, epsilon), adjacency = ctx.saved_tensors, ctx.adjacency
+        spread = (adjacency if adjacency.symmetric else adjacency.T) @ grad
+        less_own = spread.addcmul(adjacency.row_sums.to(grad.dtype), grad, value=-1)
+        scalars = inner(spread, a), -inner(less_own, b), inner(grad, a)
+        return (alpha * spread).addcmul_(epsilon, grad), -beta * less_own, *scalars, None
 
 
 class _GraphNetwork(Network):
@@ -110,10 +134,15 @@ class _GraphNetwork(Network):
         return [*pooled, self.drop(torch.stack(votes)).sum(0)]
 
 
+class _Projection(nn.Linear):
+    def forward(self, x: Tensor) -> Tensor:
+        return product(x, self.weight.T, self.bias)
+
+
 def _perceptron(in_channels: int, width: int) -> nn.Module:
     return nn.Sequential(
-        *(nn.Linear(in_channels, width, bias=False), BatchNorm(width), nn.ReLU(inplace=True)),
-        *(nn.Linear(width, width, bias=False), BatchNorm(width), nn.ReLU(inplace=True)),
+        *(_Projection(in_channels, width, False), BatchNorm(width), nn.ReLU(inplace=True)),
+        *(_Projection(width, width, False), BatchNorm(width), nn.ReLU(inplace=True)),
     )
 
 
@@ -175,7 +204,7 @@ class FBGIN(_GraphNetwork):
     ) -> None:
         def gather(channels: int) -> _SumAndDifference:
             def extractor() -> nn.Module:
-                activation = make_activation(act, hidden_channels, threshold)
+                activation = make_activation(act, hidden_channels, threshold, inplace=True)
                 return nn.Sequential(Linear(channels, hidden_channels), activation)
 
             low = _Sum(hidden_channels, gamma, learn_gamma)

@@ -87,6 +87,7 @@ class TruncatedKrylov(Network):
         classifier_channels: The width of C. `None` makes C the identity on Hₙ.
         classifier_act: The activation g of a dense classifier.
         propagate_output: Whether p is 1.
+        classifier_dropout: Whether a dense classifier's output is dropped too.
         basis: "powers" or "chebyshev". See `KrylovConv`.
 
     >>> import torch
@@ -111,6 +112,7 @@ class TruncatedKrylov(Network):
         classifier_channels: int | None = None,
         classifier_act: Activation = "tanh",
         propagate_output: bool = False,
+        classifier_dropout: bool = True,
         basis: str = "powers",
     ) -> None:
         depth = num_layers - 1
@@ -128,20 +130,26 @@ class TruncatedKrylov(Network):
             make_activation(act, hidden_channels, inplace=True) for _ in range(depth)
         )
         self.classifier = Classifier(
-            widths[-1:], classifier_channels, out_channels, classifier_act, dropout
+            widths[-1:],
+            classifier_channels,
+            out_channels,
+            classifier_act,
+            dropout * classifier_dropout,
         )
 
     def first_input(self, prepared: Prepared) -> list[Features] | None:
         first_hops = prepared.hops[: self.num_blocks[0] - 1] if self.convs else []
         return stored_krylov_rows(first_hops, prepared.x, self.basis)
 
-    def layer_outputs(self, prepared: Prepared) -> list[Tensor]:
-        hidden: list[Tensor] = []
+    def layer_outputs(self, prepared: Prepared) -> list[Features]:
+        hidden: list[Features] = []
         x, remaining = prepared.x, iter(prepared.hops)
         for conv, act in zip(self.convs, self.acts, strict=True):
             assert isinstance(conv, KrylovConv)
             hops = [next(remaining) for _ in range(conv.num_blocks - 1)]
-            stored = None if hidden else prepared.stored
-            x = self.drop(act(conv.linear(stored) if stored else conv.along(x, hops)))
+            if prepared.stored and not hidden:
+                x = self.hidden_layer(conv.linear, prepared.stored, act)
+            else:
+                x = self.drop(act(conv.along(x, hops)))
             hidden.append(x)
         return [*hidden, self.classifier([x], next(remaining, None))]

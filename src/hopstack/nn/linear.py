@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from hopstack.hops.products import Operand, block_product, product
+from hopstack.hops.products import Operand, block_product, product, sampled_product
+from hopstack.hops.sparse import Pattern
 from hopstack.messages import InputError
 
 
@@ -32,6 +33,10 @@ class BlockLinear(nn.Module):
     def forward(self, blocks: Sequence[Operand]) -> Tensor:
         """The result has as many rows as the last block. Earlier blocks may have more."""
         return block_product(blocks, list(self.weights), blocks[-1].shape[0], self.bias)
+
+    def at(self, blocks: Sequence[Operand], entries: Pattern) -> Tensor:
+        """Some entries of the result."""
+        return sampled_product(blocks, list(self.weights), self.bias, entries)
 
 
 class Linear(nn.Module):

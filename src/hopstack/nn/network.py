@@ -5,15 +5,17 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from hopstack.hops.operators import Edges, MaskedOperator
-from hopstack.hops.products import Features, Operand, Propagated, compact
+from hopstack.hops.products import Features, Operand, Propagated, as_dense, compact
 from hopstack.hops.reach import walk_back
 from hopstack.hops.sparse import SparseMatrix
 from hopstack.messages import InputError
-from hopstack.nn.dropout import dropout
+from hopstack.nn.activations import is_elementwise
+from hopstack.nn.dropout import dropout, survivors
 from hopstack.nn.graph_layer import GraphLayer
+from hopstack.nn.linear import BlockLinear
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,23 +132,33 @@ class Network(GraphLayer):
 
     def run(self, prepared: Prepared) -> Tensor:
         """The logits of the prepared rows."""
-        return prepared.pick(self.layer_outputs(prepared)[-1])
+        return prepared.pick(as_dense(self.layer_outputs(prepared)[-1]))
 
     def embed(self, prepared: Prepared) -> Tensor:
         """What the last hidden layer makes of the prepared rows."""
         *hidden, logits = self.layer_outputs(prepared)
-        return prepared.pick(hidden[-1][: len(logits)] if hidden else logits)
+        return prepared.pick(as_dense(hidden[-1] if hidden else logits)[: logits.shape[0]])
 
     def first_input(self, prepared: Prepared) -> Sequence[Features] | None:
         """The blocks that the first layer's weights multiply, if they are worth storing."""
         return None
 
-    def layer_outputs(self, prepared: Prepared) -> list[Tensor]:
-        """Each hidden layer's output, and then the logits."""
+    def layer_outputs(self, prepared: Prepared) -> Sequence[Features]:
+        """Each hidden layer's output, which heavy dropout may leave sparse, and then the logits."""
         raise NotImplementedError
 
     def drop(self, x: Tensor) -> Tensor:
         return dropout(x, self.dropout, self.training)
+
+    def hidden_layer(
+        self, layer: BlockLinear, blocks: Sequence[Operand], act: nn.Module
+    ) -> Features:
+        """dropout(act(layer(blocks))), of which only the values that survive are computed."""
+        if self.training and is_elementwise(act):
+            shape = blocks[-1].shape[0], layer.out_channels
+            if mask := survivors(*shape, self.dropout, layer.weights[0]):
+                return mask.with_values(act(layer.at(blocks, mask.pattern)) * mask.values)
+        return self.drop(act(layer(blocks)))
 
 
 def layer_sizes(

@@ -11,6 +11,7 @@ from hopstack.hops.products import (
     Operand,
     Propagated,
     head,
+    propagate,
     stored_propagation,
 )
 from hopstack.messages import InputError
@@ -120,14 +121,14 @@ class Snowball(Network):
         stored = stored_propagation(prepared.hops[0], prepared.x) if self.layers else None
         return None if stored is None else [stored]
 
-    def layer_outputs(self, prepared: Prepared) -> list[Tensor]:
-        hidden: list[Tensor] = []
-        messages: list[
-            Operand
-        ] = []  # L·H₀, L·H₁, …: each is made once and read by all later layers
+    def layer_outputs(self, prepared: Prepared) -> list[Features]:
+        hidden: list[Features] = []
+        # L·H₀, L·H₁, …: each is made once and read by all later layers.
+        messages: list[Operand] = []
         for layer, act, hop in zip(self.layers, self.acts, prepared.hops, strict=False):
-            messages.append(hop @ hidden[-1] if hidden else prepared.propagated_x())
-            hidden.append(self.drop(act(layer(messages))))
+            assert isinstance(layer, BlockLinear)
+            messages.append(propagate(hop, hidden[-1]) if hidden else prepared.propagated_x())
+            hidden.append(self.hidden_layer(layer, messages, act))
         last_hop = prepared.hops[-1] if self.propagate_output else None
         return [*hidden, self.classifier([prepared.x, *hidden], last_hop, messages)]
 

@@ -1,6 +1,6 @@
 """Tables 2 and 3 of "Break the Ceiling" (Luan, Zhao, Chang and Precup, 2019)."""
 
-from hopstack.models.presets import NO_VALIDATION, find_preset
+from hopstack.models.presets import JUNE, NO_VALIDATION, find_preset, presets
 from hopstack.papers import expansion
 from hopstack.papers.baselines import BASELINES
 from hopstack.papers.experiment import Cell, Experiment, Measurement, read_published
@@ -11,7 +11,8 @@ NETWORKS = {
     "Snowball": "snowball",
     "Truncated Krylov": "krylov",
 }
-_RUNS = 10
+# The paper makes ten runs. With few labels, splits differ too much for that.
+_RUNS, _RUNS_WITH_FEW_LABELS, _FEW_LABELS = 10, 20, 0.01
 
 
 def experiments() -> list[Experiment]:
@@ -24,12 +25,34 @@ def experiments() -> list[Experiment]:
 def _table(name: str, title: str, validation: bool) -> Experiment:
     table = read_published(name)
     cells = (
-        Cell(f"{name}/{_method(row)}/{column}", measurement, _RUNS, row, column, {"score": figure})
+        Cell(
+            _name(name, row, column, validation),
+            measurement,
+            _runs(column),
+            row,
+            column,
+            {"score": figure},
+        )
         for row, figures in table.items()
         for column, figure in figures.items()
         if (measurement := _measurement(row, column, validation))
     )
     return Experiment(name, title, tuple(cells), table)
+
+
+def _name(table: str, row: str, column: str, validation: bool) -> str:
+    from_june = row in NETWORKS and _preset(row, column, validation).endswith(JUNE)
+    return f"{table}/{_method(row)}/{column}" + ("/june" if from_june else "")
+
+
+def _runs(column: str) -> int:
+    labels = column.partition("/")[2]
+    return _RUNS_WITH_FEW_LABELS if labels != "public" and float(labels) <= _FEW_LABELS else _RUNS
+
+
+def _preset(row: str, column: str, validation: bool) -> str:
+    name = f"{NETWORKS[row]}-{column.replace('/', '-')}{'' if validation else NO_VALIDATION}"
+    return name + JUNE if name + JUNE in presets() else name
 
 
 def _method(row: str) -> str:
@@ -41,8 +64,8 @@ def _measurement(row: str, column: str, validation: bool) -> Measurement | None:
     dataset, labels = column.split("/")
     split = labels if labels == "public" else f"rate:{labels}"
     if row in NETWORKS:
-        name = f"{NETWORKS[row]}-{dataset}-{labels}{'' if validation else NO_VALIDATION}"
-        return NodeMeasurement(dataset, split, validation, find_preset(name))
+        preset = find_preset(_preset(row, column, validation))
+        return NodeMeasurement(dataset, split, validation, preset)
     if row in BASELINES:
         return NodeMeasurement(dataset, split, validation, BASELINES[row])
     if row.lower() in expansion.METHODS:

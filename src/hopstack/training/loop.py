@@ -45,7 +45,8 @@ class Trainer:
         )
         self.optimiser = Optimiser(schedule.optimizer, network.parameters(), schedule.weight_decay)
         self.curves: dict[str, list[float]] = defaultdict(list)
-        self.best = [tensor.detach().clone() for tensor in self._weights()]
+        kept = [] if schedule.stop_on == "last" else self._weights()
+        self.best = [tensor.detach().clone() for tensor in kept]
 
     def train(self, stage: str, checkpoint: Checkpoint | None = None) -> int:
         """Train until the stopping rule says so. Restores the best epoch, and returns it."""
@@ -58,7 +59,8 @@ class Trainer:
             self.run.progress(stage, done, self.schedule.epochs)
             if self.run.on_epoch and len(self.labels.val):
                 self.run.on_epoch(done, self.curves["val_score"][-1])
-        copy_tensors(self.best, self._weights())
+        if self.best:
+            copy_tensors(self.best, self._weights())
         self.network.eval()
         return judge(self.curves, self.schedule).best_epoch
 
@@ -69,7 +71,8 @@ class Trainer:
         """Run epochs until finished, keeping the best weights, and pause after each."""
         while not self.finished():
             self.epoch()
-            if judge(self.curves, self.schedule).best_epoch == len(self.curves["train_loss"]) - 1:
+            best_epoch = judge(self.curves, self.schedule).best_epoch
+            if self.best and best_epoch == len(self.curves["train_loss"]) - 1:
                 copy_tensors(self._weights(), self.best)
             yield
 

@@ -1,6 +1,8 @@
 """Adam and RMSprop, both on torch's fused Adam kernel."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -10,6 +12,8 @@ OPTIMISERS = ("adam", "rmsprop")
 
 # So many steps that Adam's bias correction is exactly 1.
 _LONG_AGO = 1e6
+# A parameter of this many values is worth a call of its own to the kernel.
+_LARGE = 2**18
 
 
 class Optimiser:
@@ -28,38 +32,66 @@ class Optimiser:
         taken, count = 0 if self.momentum else _LONG_AGO, len(self.parameters)
         self.steps = self.parameters[0].new_full([count], taken, dtype=torch.float32)
         self._steps_of_each = list(self.steps)
+        self._large = [k for k, each in enumerate(self.parameters) if each.numel() >= _LARGE]
 
     def step(self, loss: Tensor, lr: float) -> None:
-        self.apply(self.gradients(loss), lr)
+        """A large parameter steps as soon as it has its gradient, which is then still in the cache
+        and need not wait in memory for the others.
+        """
+        if not self._large:
+            self.apply(self.gradients(loss), lr)
+            return
+        waiting = dict(enumerate(self.parameters))
+
+        def step_now(index: int, parameter: Tensor) -> None:
+            self._apply([index], [_taken_gradient(waiting.pop(index))], lr)
+
+        with ExitStack() as hooks:
+            for index in self._large:
+                hook = partial(step_now, index)
+                hooks.enter_context(waiting[index].register_post_accumulate_grad_hook(hook))
+            loss.backward(inputs=self.parameters)
+        self._apply(list(waiting), list(map(_taken_gradient, waiting.values())), lr)
 
     def gradients(self, loss: Tensor) -> list[Tensor]:
-        found = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
-        # The kernel walks raw memory, so each gradient must be laid out like its parameter.
-        return [gradient.contiguous() for gradient in found]
+        return list(torch.autograd.grad(loss, self.parameters, materialize_grads=True))
 
     def apply(self, gradients: list[Tensor], lr: float) -> None:
-        with torch.no_grad():
-            adam(
-                self.parameters,
-                gradients,
-                # Without momentum the running mean is the gradient, so it can share its memory.
-                self.means or _unshared(gradients),
-                self.squares,
-                [],
-                self._steps_of_each,
-                fused=True,
-                lr=lr,
-                beta1=self.momentum,
-                beta2=self.smoothing,
-                weight_decay=self.weight_decay,
-                eps=1e-8,
-                amsgrad=False,
-                maximize=False,
-            )
+        self._apply(range(len(gradients)), gradients, lr)
+
+    @torch.no_grad()
+    def _apply(self, indices: Sequence[int], gradients: list[Tensor], lr: float) -> None:
+        def of_these(tensors: list[Tensor]) -> list[Tensor]:
+            return [tensors[index] for index in indices]
+
+        # The kernel walks raw memory, so each gradient must be laid out like its parameter.
+        gradients = [gradient.contiguous() for gradient in gradients]
+        adam(
+            of_these(self.parameters),
+            gradients,
+            # Without momentum the running mean is the gradient, so it can share its memory.
+            of_these(self.means) if self.means else _unshared(gradients),
+            of_these(self.squares),
+            [],
+            of_these(self._steps_of_each),
+            fused=True,
+            lr=lr,
+            beta1=self.momentum,
+            beta2=self.smoothing,
+            weight_decay=self.weight_decay,
+            eps=1e-8,
+            amsgrad=False,
+            maximize=False,
+        )
 
     def tensors(self) -> list[Tensor]:
         """All that a checkpoint must hold."""
         return [self.steps, *self.squares, *self.means]
+
+
+def _taken_gradient(parameter: Tensor) -> Tensor:
+    gradient, parameter.grad = parameter.grad, None
+    return torch.zeros_like(parameter) if gradient is None else gradient
 
 
 def _unshared(gradients: list[Tensor]) -> list[Tensor]:

@@ -70,4 +70,4 @@ def judge(curves: dict[str, list[float]], schedule: Schedule) -> Decision:
         or 0 < schedule.patience <= waited
         or done >= fitted_at + schedule.epochs_after_fit
     )
-    return Decision(done - 1 - waited, stop)
+    return Decision(done - 1 - (0 if schedule.stop_on == "last" else waited), stop)

@@ -31,7 +31,9 @@ _FINISHED = (TrialState.COMPLETE, TrialState.PRUNED)
 # On Ray, so many trials are drawn together. The sampler's first ten are random in any case.
 _ROUND = 10
 # Settings that older studies lack, at the values that those studies ran with.
-_ADDED_LATER = [("basis", "powers")]
+_ADDED_LATER = [("basis", "powers"), ("classifier_dropout", True)]
+# Defaults that named older studies. Where a search varies them, they only seed its first trial.
+_FORMER_DEFAULTS = {"fb-gin": {"dropout": 0.0}}
 
 _Steps = Generator[None, None, None]
 
@@ -92,7 +94,10 @@ def _on_folds(objective: Objective, study: optuna.Study, folds: Folds) -> Object
 def _study_name(objective: Objective, groups: Groups | None) -> str:
     """Other data or options make another study in the same file, so scores are never mixed."""
     name, run, blocks = objective.recipe.name, objective.run, objective.blocks
-    start = sorted(item for item in objective.start.items() if item not in _ADDED_LATER)
+    former = {k: v for k, v in _FORMER_DEFAULTS.get(name, {}).items() if k in objective.space}
+    start = sorted(
+        item for item in {**objective.start, **former}.items() if item not in _ADDED_LATER
+    )
     recipe = name, start, sorted(objective.space.items()), run.seed, run.metric, run.effort
     grouped = () if groups is None else (hashlib.sha256(groups.codes.tobytes()).hexdigest(),)
     mapped = "-mapped" if blocks.store.mapped else ""

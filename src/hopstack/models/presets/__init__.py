@@ -14,7 +14,7 @@ from hopstack.messages import unknown_name
 from hopstack.models.settings import checked_settings
 from hopstack.models.table import MODELS
 
-NO_VALIDATION = "-no-validation"
+NO_VALIDATION, JUNE = "-no-validation", "-june"
 # Xu et al. (2019).
 GIN_SCHEDULE = {"epochs": 350, "batches_per_epoch": 50, "halve_lr_every": 50, "patience": 0}
 
@@ -66,9 +66,23 @@ def presets() -> dict[str, Preset]:
     found = {}
     for table, shared in _SHARED.items():
         for row in csv.DictReader((files(__name__) / f"{table}.csv").read_text().splitlines()):
-            name, model = row.pop("preset"), row.pop("model")
+            name, model, from_june = row.pop("preset"), row.pop("model"), row.pop("june", "")
             given = shared | {key: value for key, value in row.items() if value}
             if name.endswith(NO_VALIDATION):
                 given["patience"] = 0
             found[name] = Preset(model, checked_settings(MODELS[model], given))
+            if from_june:
+                found[name + JUNE] = _as_in_june(found[name])
     return found
+
+
+def _as_in_june(preset: Preset) -> Preset:
+    """As the authors' code of June 2019 trains, which is the version that found this setting."""
+    preset = preset.changed(stop_on="last", patience=100)
+    if preset.model != "krylov":
+        return preset
+    return preset.changed(
+        classifier_width=preset.settings["width"],
+        classifier_activation="tanh",
+        classifier_dropout=False,
+    )
