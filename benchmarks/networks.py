@@ -67,6 +67,8 @@ CASES = [
         for column, data in enumerate(["Cora", "CiteSeer", "PubMed"])
         for model, floors in CITATION_FLOORS.items()
     ),
+    Case("CiteSeer", "fb-gcn", 67.4, settings={"mix": "concat"}),
+    Case("CiteSeer", "fb-gcn", settings={"activation_first": "both"}),
     *(Case("Cora", "fb-snowball", 79.0, settings={"depth": depth}) for depth in (4, 32)),
     *(Case("Cora", "gcn", settings={"depth": depth}) for depth in (4, 32)),
     Case("texas", "fb-snowball"),

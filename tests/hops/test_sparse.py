@@ -51,7 +51,10 @@ def test_mismatched_shapes_are_refused():
         SparseMatrix.from_torch(torch.ones(2, 3)) @ torch.ones(4, 1)
 
 
-def test_a_wide_product_in_strips_is_the_same(monkeypatch):
-    monkeypatch.setattr("hopstack.hops.sparse.MOST_CACHED", 0)
-    dense, x = random_matrix(0, 60, 5).float(), random_matrix(1, 5, 600).float()
+@pytest.mark.parametrize("rows", [20, 600], ids=["in strips", "in bands"])
+def test_a_wide_product_in_parts_is_the_same(rows, monkeypatch):
+    for name in ("dense.MOST_CACHED", "sparse.MOST_CACHED", "sparse._VALUES_NEAR_A_CORE"):
+        monkeypatch.setattr(f"hopstack.hops.{name}", 0)
+    monkeypatch.setattr("hopstack.hops.sparse._REREADS", 1)
+    dense, x = random_matrix(0, rows, 20).float(), random_matrix(1, 20, 600).float()
     assert_close(SparseMatrix.from_torch(dense) @ x, dense @ x)

@@ -2,12 +2,13 @@ import generated
 import pytest
 
 from hopstack import InputError, NodeClassifier
-from hopstack.models.presets import find_preset, presets
+from hopstack.models.architectures import build_network
+from hopstack.models.presets import JUNE, find_preset, presets
 from hopstack.models.table import MODELS
 
 
 def test_every_published_setting_has_a_name():
-    models = [preset.model for preset in presets().values()]
+    models = [preset.model for name, preset in presets().items() if not name.endswith(JUNE)]
     assert [models.count(name) for name in ("linear-snowball", "snowball", "krylov")] == [27] * 3
     assert [models.count(name) for name in ("fb-gcn", "fb-sage", "gin", "fb-gin")] == [3, 3, 8, 8]
 
@@ -17,6 +18,21 @@ def test_a_preset_holds_the_printed_values_and_the_stopping_rule():
     printed = {"width": 128, "blocks": 18, "lr": 3.3276e-3, "optimizer": "rmsprop"}
     assert settings.items() >= (printed | {"patience": 0, "epochs_after_fit": 200}).items()
     assert find_preset("krylov-cora-0.005").settings["patience"] == 100
+
+
+def test_the_june_code_has_a_classifier_without_dropout_and_keeps_its_last_epoch():
+    june = [preset.model for name, preset in presets().items() if name.endswith(JUNE)]
+    assert (june.count("krylov"), len(june)) == (14, 22)
+    graph, _ = generated.labelled_graph()
+    preset = find_preset("krylov-cora-0.005-no-validation-june").changed(lr=0.3, patience=3)
+    model = NodeClassifier(preset.model, settings=preset.settings).fit(graph)
+    scores = model.history_["train_score"]
+    assert scores[-1] < max(scores)
+    assert model.details_["epoch_kept"] == len(scores)
+    classifier = build_network(
+        preset.model, MODELS["krylov"].defaults | preset.settings, (6, 3), False
+    ).classifier
+    assert (classifier.dense.out_channels, classifier.dropout) == (128, 0)
 
 
 def test_changing_what_was_found_leaves_the_preset_alone():

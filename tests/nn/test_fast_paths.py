@@ -40,7 +40,13 @@ NETWORKS = {
 def _small_counts_as_large(monkeypatch):
     for module, constants in {
         dense_kernels: {"MOST_CACHED": 2000, "_LEAST_WORK": 1, "_FEWEST_ROWS": 16},
-        sparse: {"MOST_CACHED": 0, "_NARROWEST": 8, "_WIDEST": 8},
+        sparse: {
+            "MOST_CACHED": 1000,
+            "_VALUES_NEAR_A_CORE": 400,
+            "_REREADS": 1,
+            "_NARROWEST": 4,
+            "_WIDEST": 8,
+        },
         products: {"_TRANSPOSE_COST": 0},
         dropout: {"_FEWEST_VALUES": 0},
         filter_bank_conv: {"_GATHERED_COST": 0},

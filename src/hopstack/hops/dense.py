@@ -45,6 +45,16 @@ def large_matrix(rows: int, columns: int) -> Tensor:
     return torch.from_numpy(np.empty((rows, columns), np.float32))
 
 
+def in_bands(compute: Callable[[slice], Tensor], shape: tuple[int, int]) -> Tensor:
+    """A matrix that is computed some rows at a time, if it is large."""
+    if shape[0] * shape[1] <= MOST_CACHED:
+        return compute(slice(0, shape[0]))
+    out, step = large_matrix(*shape), max(MOST_CACHED // (4 * shape[1]), _FEWEST_ROWS)
+    for start in range(0, shape[0], step):
+        out[start : start + step] = compute(slice(start, min(start + step, shape[0])))
+    return out
+
+
 def in_strips(compute: Callable[[slice], Tensor], shape: tuple[int, int], width: int) -> Tensor:
     """A matrix that is computed some columns at a time, so that the work stays in the cache."""
     out = large_matrix(*shape)
@@ -82,8 +92,8 @@ def _suits_onednn(left: Tensor, right: Tensor) -> bool:
     return (
         not needs_plain()
         and rows * inner * max(columns, _FEWEST_COLUMNS) >= _LEAST_WORK
-        and inner >= _SHORTEST_SUM
-        and columns > 0
+        and (inner >= _SHORTEST_SUM or rows * columns > MOST_CACHED)
+        and min(inner, columns) > 0
         and suits_cpu_kernels(left)
         and right.dtype == left.dtype
         and _has_onednn()
@@ -128,13 +138,7 @@ def _onednn_product(
         assert total is not None
         return total
 
-    count, columns = len(lefts[0]), rights[0].shape[1]
-    if count * columns <= MOST_CACHED:
-        return part(slice(None))
-    out, step = large_matrix(count, columns), max(MOST_CACHED // (4 * columns), _FEWEST_ROWS)
-    for start in range(0, count, step):
-        out[start : start + step] = part(slice(start, start + step))
-    return out
+    return in_bands(part, (len(lefts[0]), rights[0].shape[1]))
 
 
 class _Product(torch.autograd.Function):

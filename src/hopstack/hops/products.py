@@ -21,7 +21,7 @@ from hopstack.hops.sparse import Pattern, SparseMatrix, row_products, strip_widt
 # Measured on a CPU: a sparse multiply-add takes about as long as this many dense ones.
 SPARSE_COST = 5
 # Likewise for a product that is wanted at single entries, and for moving a value to transpose it.
-_SAMPLED_COST, _TRANSPOSE_COST = 10, 30
+_SAMPLED_COST, _TRANSPOSE_COST = 10, 200
 # Past this many values (1 GB), a product is recomputed on each pass and not stored.
 MOST_STORED = 2**28
 

@@ -9,11 +9,11 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from hopstack.hops.dense import MOST_CACHED, in_strips
+from hopstack.hops.dense import MOST_CACHED, in_bands, in_strips
 from hopstack.hops.plain import needs_gradient, needs_plain, remembered, suits_cpu_kernels
 
-# A wide product is made a strip of columns at a time if its result is large, or if its dense factor
-# overflows a core's own cache and has its rows read many times. That is up to twice as fast.
+# A wide product is made a strip of columns at a time if its dense factor overflows a core's own
+# cache and has its rows read many times. That is up to twice as fast.
 _REREADS, _VALUES_NEAR_A_CORE, _NARROWEST, _WIDEST = 8, 2**18, 64, 128
 
 
@@ -204,29 +204,42 @@ def row_products(left: Tensor, right: Tensor, pattern: Pattern) -> Tensor:
 
 def strip_width(matrix: SparseMatrix, dense: Tensor) -> int | None:
     """How many columns of a product to compute at a time, if not all."""
-    if dense.shape[1] <= 3 * _WIDEST or not suits_cpu_kernels(dense):
+    rows, columns = dense.shape
+    if columns <= 3 * _WIDEST or matrix.nnz <= _REREADS * rows or not suits_cpu_kernels(dense):
         return None
-    if matrix.nnz > _REREADS * len(dense) and dense.numel() > 2 * _VALUES_NEAR_A_CORE:
-        return _WIDEST if len(dense) * _WIDEST <= _VALUES_NEAR_A_CORE else _NARROWEST
-    return _WIDEST if matrix.shape[0] * dense.shape[1] > MOST_CACHED else None
+    if rows * columns <= 2 * _VALUES_NEAR_A_CORE:
+        return None
+    return _WIDEST if rows * _WIDEST <= _VALUES_NEAR_A_CORE else _NARROWEST
 
 
 def _multiply(matrix: SparseMatrix, dense: Tensor) -> Tensor:
-    pattern, columns = matrix.pattern, dense.shape[1]
-    if matrix.nnz == 0 or columns == 0:
-        return dense.new_zeros(pattern.num_rows, columns)
+    offsets, columns = matrix.pattern.offsets, matrix.pattern.columns
+    shape = matrix.pattern.num_rows, dense.shape[1]
+    if matrix.nnz == 0 or shape[1] == 0:
+        return dense.new_zeros(shape)
     # Detached inputs keep the kernel from building what its own, slower backward pass would need.
     dense, values = dense.detach(), matrix.values.detach().to(dense.dtype)
 
-    def multiply(part: Tensor) -> Tensor:
-        # A weighted sum of embeddings is a CSR product, and the fastest that torch has on a CPU.
-        bags = part.contiguous(), pattern.columns, pattern.offsets
-        return torch.embedding_bag(*bags, False, 0, False, values, True)[0]
+    def band(rows: slice) -> Tensor:
+        starts = offsets[rows.start : rows.stop + 1]
+        entries = slice(int(starts[0]), int(starts[-1]))
+        return _bags(starts - starts[0], columns[entries], values[entries], dense)
 
-    if width := strip_width(matrix, dense):
-        shape = pattern.num_rows, columns
-        return in_strips(lambda strip: multiply(dense[:, strip]), shape, width)
-    return multiply(dense)
+    # Writing strips costs more than it saves where the result outgrows the factor.
+    outgrows = shape[0] > dense.shape[0] and shape[0] * shape[1] > 2 * MOST_CACHED
+    if not outgrows and (width := strip_width(matrix, dense)):
+        return in_strips(lambda s: _bags(offsets, columns, values, dense[:, s]), shape, width)
+    if shape[1] > 3 * _WIDEST and suits_cpu_kernels(dense):
+        dense = dense.contiguous()
+        return in_bands(band, shape)
+    return _bags(offsets, columns, values, dense)
+
+
+def _bags(offsets: Tensor, columns: Tensor, values: Tensor, dense: Tensor) -> Tensor:
+    """A weighted sum of embeddings is a CSR product, and the fastest that torch has on a CPU."""
+    return torch.embedding_bag(dense.contiguous(), columns, offsets, False, 0, False, values, True)[
+        0
+    ]
 
 
 class _Product(torch.autograd.Function):
@@ -262,7 +275,11 @@ class _RowProducts(torch.autograd.Function):
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
             places = torch.sparse_csr_tensor(*parts, shape, check_invariants=False)
-        return torch.sparse.sampled_addmm(places, left.contiguous(), right.contiguous().T).values()
+        width = 2 * _WIDEST if right.numel() > MOST_CACHED // 2 else max(right.shape[1], 1)
+        for strips in zip(left.split(width, 1), right.split(width, 1), strict=True):
+            first, second = (strip.contiguous() for strip in strips)
+            places = torch.sparse.sampled_addmm(places, first, second.T)
+        return places.values()
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None, None]:

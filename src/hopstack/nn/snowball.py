@@ -11,6 +11,7 @@ from hopstack.hops.products import (
     Operand,
     Propagated,
     head,
+    product,
     propagate,
     stored_propagation,
 )
@@ -158,19 +159,25 @@ class Snowball(Network):
         ones = _bias(output)[None]
         if dense is not None:
             ones = _add(ones, _bias(dense) @ terms[0])
-            terms = [weight @ terms[0] for weight in dense.weights]
+            terms = [_times(weight, terms[0]) for weight in dense.weights]
         for layer in reversed(self.layers):
             assert isinstance(layer, BlockLinear)
             last = terms.pop()
             ones = _add(ones, _bias(layer) @ last)
             pairs = zip(terms, layer.weights, strict=True)
-            terms = [_add(term, _times_power(weight @ last, 1)) for term, weight in pairs]
+            terms = [_add(term, _times_power(_times(weight, last), 1)) for term, weight in pairs]
         return torch.cat([terms[0], _add(ones, ones.new_zeros(len(terms[0]), 1, 1))], dim=1)
 
 
 def _bias(layer: BlockLinear) -> Tensor:
     assert layer.bias is not None
     return layer.bias[None]
+
+
+def _times(matrix: Tensor, polynomial: Tensor) -> Tensor:
+    """A matrix times each coefficient of a polynomial, all in one product."""
+    side_by_side = product(matrix, polynomial.transpose(0, 1).flatten(1))
+    return side_by_side.unflatten(1, (len(polynomial), -1)).transpose(0, 1)
 
 
 def _times_power(polynomial: Tensor, power: int) -> Tensor:

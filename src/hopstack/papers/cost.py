@@ -7,11 +7,12 @@ weakest part, since it depends on when the stopping rule fires.
 import math
 import timeit
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import torch
 
+from hopstack.hops.dense import dense_product
 from hopstack.models.presets import Preset
 from hopstack.models.recipe import Settings
 from hopstack.validation.splits import VAL_ROWS
@@ -63,9 +64,9 @@ _SIZES = {
 _NODES_IN_A_GRAPH = {"mutag": 18, "proteins": 39, "ptc_mr": 14, "nci1": 30}
 
 # The reference core: operations a second in a dense product, and values a second in an addition.
-_FLOPS, _VALUES = 55e9, 1.5e9
+_FLOPS, _VALUES = 130e9, 1.5e9
 # Passes that an epoch makes over each weight, and over each value of a hidden layer.
-_PER_WEIGHT, _PER_HIDDEN_VALUE = 5, 12
+_PER_WEIGHT, _PER_HIDDEN_VALUE = 2, 8
 _SECONDS_A_LAYER = 1e-3
 
 
@@ -75,8 +76,10 @@ def node_run(dataset: str, split: str, validation: bool, preset: Preset) -> Work
     labels = size.public_labels if rate is None else size.nodes * rate + 3
     steps = math.ceil(labels / settings.get("batch_size", labels))
     # A step costs as much as three forward passes, or two if its input needs no gradient.
-    passes = (2 if preset.model == "krylov" else 3) + (settings.get("stop_on") == "clean-score")
-    epoch = _forward(preset, size, labels / steps) * passes * steps
+    passes = 2 if preset.model == "krylov" else 3
+    epoch = _forward(preset, size, labels / steps, training=True) * passes * steps
+    if settings.get("stop_on") == "clean-score" and preset.model != "linear-snowball":
+        epoch += _forward(preset, size, labels)
     epoch += Work(passes=_weights(preset, size) * _PER_WEIGHT / _VALUES)
     if validation and preset.model != "linear-snowball":  # Which is scored as one cheap filter.
         epoch += _forward(preset, size, VAL_ROWS)
@@ -105,7 +108,10 @@ def _epochs(settings: Settings) -> float:
 def _weights(preset: Preset, size: _Size) -> float:
     width, depth = preset.settings["width"], preset.settings["depth"]
     from_features = size.features * width * preset.settings.get("blocks", depth)
-    return _channels(preset) * from_features + width**2 * depth * (depth - 1) / 2
+    between = width**2 * depth * (depth - 1) / 2 + width * preset.settings.get(
+        "classifier_width", 0
+    )
+    return _channels(preset) * from_features + between
 
 
 def _channels(preset: Preset) -> int:
@@ -113,20 +119,23 @@ def _channels(preset: Preset) -> int:
     return 2 if banked else preset.settings.get("heads", 1)
 
 
-def _forward(preset: Preset, size: _Size, rows: float) -> Work:
+def _forward(preset: Preset, size: _Size, rows: float, training: bool = False) -> Work:
     """One pass that ends in this many rows."""
     settings = preset.settings
     width, depth = settings["width"] * _channels(preset), settings["depth"]
     work = Work(calls=(depth + 1) * _SECONDS_A_LAYER / 2)
     if preset.model == "krylov":
-        stored = Work(products=2 * rows * _weights(preset, size) / _FLOPS)
+        # With few rows, reading the weights takes longer than the arithmetic.
+        stored = Work(products=2 * max(rows, 40) * _weights(preset, size) / _FLOPS)
         horner = size.nodes * settings["blocks"] * width * (size.entries + size.degree) / 8
         return work + min(stored, Work(passes=horner / _VALUES), key=lambda w: w.reference_seconds)
     per_value = _PER_HIDDEN_VALUE / (1 if preset.model.startswith("fb-") else 3)
+    # A survivor of heavy dropout costs about as much as eight values of a dense layer.
+    computed = min(1, 8 * (1 - settings["dropout"])) if training else 1
     for layer in range(depth):
         hops = depth - layer if preset.model not in ("gat", "cheb") else 99
         reached = _reach(size, rows, hops)
-        dense_inputs = layer * width + (size.features if preset.model == "gat" else 0)
+        dense_inputs = computed * layer * width + (size.features if preset.model == "gat" else 0)
         work += Work(
             products=2 * reached * dense_inputs * width / _FLOPS,
             passes=reached * width * (per_value + size.entries / 8) / _VALUES,
@@ -145,6 +154,7 @@ def _speeds(device: str) -> tuple[float, float]:
     side = 768 if device == "cpu" else 4096
     square, long = torch.ones(side, side, device=device), torch.ones(32 * side**2, device=device)
     # Reading one value back makes a GPU finish.
-    product = min(timeit.repeat(lambda: (square @ square)[0, 0].item(), number=1, repeat=5))
+    multiply = partial(dense_product, [square], [square])
+    product = min(timeit.repeat(lambda: multiply()[0, 0].item(), number=1, repeat=5))
     addition = min(timeit.repeat(lambda: long.add_(1)[0].item(), number=1, repeat=5))
     return 2 * side**3 / product / _FLOPS, len(long) / addition / _VALUES

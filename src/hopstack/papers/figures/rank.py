@@ -26,14 +26,14 @@ if TYPE_CHECKING:
 
 NODES, EDGE_CHANCE, FEATURES, WIDTH, DEPTH = 1000, 0.01, 500, 128, 100
 ACTIVATIONS = ("relu", "tanh", "identity", "leaky-relu", "elu", "sigmoid", "adarelu")
-_RUNS = {"gcn": 10, "snowball": 3, "krylov": 10}
+_RUNS = 20
 _SECONDS = {"gcn": 0.6, "snowball": 6.5, "krylov": 0.9}
 
 _METHOD = f"""\
 The set-up of appendix B, at full size. Each run draws an Erdős–Rényi graph G({NODES:,}, \
 {EDGE_CHANCE}) and {FEATURES} standard normal features, whose rows are divided by their sums. It \
 passes them through {DEPTH} layers of width {WIDTH} with standard normal weights and no biases; a \
-Krylov layer has 3 blocks. Lines are means, and bands one standard deviation. The paper makes 20 \
+Krylov layer has 3 blocks. Lines are means, and bands one standard deviation. The paper makes {_RUNS} \
 runs; the table gives ours. It names no precision or tolerance. We compute in float64, and count \
 the singular values above {NODES:,} times the machine epsilon times the largest, as NumPy does. \
 Its text names only ReLU, tanh and the identity, so the other activations are our choice. AdaReLU \
@@ -129,9 +129,7 @@ FIGURE = PaperFigure(
     "Rank against depth (Break the Ceiling, Figures 1, 4 and 5)",
     _METHOD,
     tuple(
-        Part(
-            f"{network}/{name}", _RUNS[network], _SECONDS[network], partial(measure, network, name)
-        )
+        Part(f"{network}/{name}", _RUNS, _SECONDS[network], partial(measure, network, name))
         for network in NETWORKS
         for name in ACTIVATIONS
     ),

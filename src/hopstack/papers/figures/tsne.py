@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hopstack.analysis import plots
+from hopstack.models.presets import Preset, find_preset
+from hopstack.papers.cost import node_run
 from hopstack.papers.experiment import Result
 from hopstack.papers.figures.figure import (
     PaperFigure,
@@ -21,23 +23,37 @@ from hopstack.papers.measurements import paper_data, percent
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_TITLES = {
-    "input": "Input features",
-    "linear-snowball": "Linear Snowball, default setting",
-    "snowball": "Snowball, default setting",
-    "krylov": "Truncated Krylov, default setting",
+_NAMES = {
+    "linear-snowball": "Linear Snowball",
+    "snowball": "Snowball",
+    "krylov": "Truncated Krylov",
 }
-_SECONDS = {"input": 15, "linear-snowball": 25, "snowball": 25, "krylov": 20}
-_COMPONENTS, _NEIGHBOURS, _GRID = 50, 10, 500
+_PUBLISHED = "/published"
+_TITLES = {
+    **{model + _PUBLISHED: f"{name}, published setting" for model, name in _NAMES.items()},
+    "input": "Input features",
+    **{model: f"{name}, default setting" for model, name in _NAMES.items()},
+}
+_COMPONENTS, _NEIGHBOURS, _GRID, _SECONDS = 50, 10, 500, 20
 
 _METHOD = f"""\
 Every node of Cora, after training on the public split. The features are the last hidden layer's \
 output, cut to {_COMPONENTS} principal components and laid out by scikit-learn's t-SNE with \
-perplexity 30; the paper names neither its layer nor its t-SNE settings. **The networks have this \
-package's defaults, not the far costlier published settings:** 2 layers of 128 for the Snowballs \
-(published: 12 of 1,400 and 6 of 3,800), and 10 blocks at width 64 for Krylov (published: 30 at \
-500). The paper's remark that Krylov's features are the best is therefore not tested. The input, \
-with rows of unit length, is our addition. The picture is of the first run."""
+perplexity 30; the paper names neither its layer nor its t-SNE settings. The published settings \
+are Table 3's: 12 layers of 1,400 and 6 of 3,800 for the Snowballs, and 30 blocks at width 500 for \
+Krylov. This package's far cheaper defaults, and the input with rows of unit length, are our \
+additions. The picture is of the first run."""
+
+
+def _preset(name: str) -> Preset:
+    model = name.removesuffix(_PUBLISHED)
+    return Preset(model, {}) if model == name else find_preset(f"{model}-cora-public")
+
+
+def _seconds(name: str) -> float:
+    if not name.endswith(_PUBLISHED):
+        return _SECONDS
+    return _SECONDS + node_run("cora", "public", True, _preset(name)).reference_seconds
 
 
 def measure(name: str, seed: int, device: str) -> Result:
@@ -51,7 +67,8 @@ def measure(name: str, seed: int, device: str) -> Result:
     if name == "input":
         features = normalize(graph.features).toarray()
     else:
-        model, accuracy = trained("cora", name, {}, seed, device)
+        preset = _preset(name)
+        model, accuracy = trained("cora", preset.model, preset.settings, seed, device)
         features = model.transform(graph)
     reduced = PCA(min(_COMPONENTS, *features.shape), random_state=seed).fit_transform(features)
     points = TSNE(perplexity=30, random_state=seed).fit_transform(reduced)
@@ -68,12 +85,15 @@ def measure(name: str, seed: int, device: str) -> Result:
 
 
 def draw(results: Results) -> "Figure":
-    figure = plots.blank_figure(10.5, 10.5)
-    for axes, (name, title) in zip(
-        plots.add_panels(figure, 2, 2).flat, _TITLES.items(), strict=True
-    ):
+    drawn = {name: title for name, title in _TITLES.items() if results.get(name)}
+    rows = -(-len(drawn) // 3)
+    figure = plots.blank_figure(12, 4 * rows + 0.6)
+    panels = list(plots.add_panels(figure, rows, 3).flat)
+    for spare in panels[len(drawn) :]:
+        spare.remove()
+    for axes, (name, title) in zip(panels, drawn.items(), strict=False):
         axes.set(title=title, xlabel="t-SNE 1", ylabel="t-SNE 2", xticks=[], yticks=[])
-        for run in results.get(name, [])[:1]:
+        for run in results[name][:1]:
             for index, (x, y) in enumerate(run["points"]):
                 look = {"color": plots.COLOURS[index], "marker": plots.MARKERS[index]}
                 axes.plot(x, y, ls="", ms=4, mew=0.6, mfc="none", label=str(index), **look)
@@ -117,7 +137,7 @@ def findings(results: Results) -> list[str]:
 FIGURE = PaperFigure(
     "t-SNE of the learned features (Break the Ceiling, Figure 3)",
     _METHOD,
-    tuple(Part(name, 1, _SECONDS[name], partial(measure, name), "cora") for name in _TITLES),
+    tuple(Part(name, 1, _seconds(name), partial(measure, name), "cora") for name in _TITLES),
     draw,
     findings,
 )
