@@ -3,7 +3,7 @@ BIN := .venv/bin
 PRODUCT := .venv/.product
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint format install
+.PHONY: demo test lint format install gpu cells
 
 demo: $(PRODUCT)
 	$(BIN)/hopstack demo
@@ -26,6 +26,16 @@ format: $(INSTALLED)
 	$(BIN)/ruff check --fix .
 
 install: $(INSTALLED)
+
+# The papers' cells that are still missing, for so many minutes: first five runs of each, then all.
+MINUTES ?= 8
+DEVICE ?= cpu
+cells: $(INSTALLED)
+	$(BIN)/python benchmarks/pieces.py cells --device $(DEVICE) --minutes $(MINUTES)
+
+# The next piece of: the CUDA tests, the speed benchmark, the cells. Repeat it until it says "Done".
+gpu: $(INSTALLED)
+	$(BIN)/python benchmarks/pieces.py tests speed cells --device cuda --minutes $(MINUTES)
 
 # The product alone, with the torch that the tests use, so that `make test` need not fetch another.
 $(PRODUCT): pyproject.toml requirements-dev.txt

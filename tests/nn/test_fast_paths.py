@@ -57,7 +57,7 @@ def _small_counts_as_large(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _one_way_to_draw(monkeypatch):
-    """Dense dropout draws its masks as the sparse one does, so that one seed gives both the same."""
+    """Dense dropout draws its masks as the sparse one does, so one seed gives both the same."""
 
     def drop(x, p, training):
         return x * dropout.survivors(*x.shape, p, x).to_dense() if training and p else x

@@ -12,8 +12,8 @@ from hopstack.hops.plain import accumulate, needs_gradient, needs_plain, suits_c
 
 # A float32 matrix of more values than this overflows a CPU's cache, and is worked on in parts.
 MOST_CACHED = 2**22
-# With fewer multiply-adds, or shorter sums, the call to oneDNN costs more than it saves. The default
-# takes as long for a result of a few columns as for one of 32.
+# With fewer multiply-adds, or shorter sums, the call to oneDNN costs more than it saves. The
+# default takes as long for a result of a few columns as for one of 32.
 _LEAST_WORK, _SHORTEST_SUM, _FEWEST_COLUMNS = 2**21, 16, 32
 # oneDNN lays the weights out anew for each part of a product, which fewer rows would not repay.
 _FEWEST_ROWS = 256
@@ -97,7 +97,7 @@ def _suits_onednn(left: Tensor, right: Tensor) -> bool:
         and suits_cpu_kernels(left)
         and right.dtype == left.dtype
         and _has_onednn()
-        and torch.backends.mkldnn.enabled
+        and bool(torch.backends.mkldnn.enabled)
     )
 
 

@@ -19,7 +19,7 @@ def needs_plain() -> bool:
     return (
         torch.compiler.is_compiling()
         or in_torch_func()
-        or torch.jit.is_tracing()
+        or torch.jit.is_tracing()  # type: ignore[attr-defined]
         or forward_ad.unpack_dual(_PROBE).primal is not _PROBE
     )
 
@@ -44,7 +44,7 @@ def accumulate(total: Tensor, addend: Tensor) -> Tensor:
 
 
 class remembered(Generic[_Value]):  # noqa: N801
-    """A cached property that a compiler can follow, and that keeps none of a transform's tensors."""
+    """A cached property that a compiler can follow. It keeps none of a transform's tensors."""
 
     def __init__(self, compute: Callable[[Any], _Value]) -> None:
         self.compute, self.__doc__ = compute, compute.__doc__

@@ -7,7 +7,7 @@ powers or Horner's rule. A cost counts dense multiply-adds for each column of th
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, TypeVar
+from typing import overload
 
 import torch
 from scipy import sparse
@@ -50,14 +50,19 @@ class Propagated:
 
 
 Operand = Features | Propagated
-_Operand = TypeVar("_Operand", bound=Any)
 
 
 def as_dense(x: Features) -> Tensor:
     return x if isinstance(x, Tensor) else x.to_dense()
 
 
-def head(matrix: _Operand, count: int) -> _Operand:
+@overload
+def head(matrix: Tensor, count: int) -> Tensor: ...
+@overload
+def head(matrix: SparseMatrix, count: int) -> SparseMatrix: ...
+@overload
+def head(matrix: Propagated, count: int) -> Propagated: ...
+def head(matrix: Operand, count: int) -> Operand:
     """The first rows."""
     if matrix.shape[0] == count:
         return matrix

@@ -163,8 +163,9 @@ def _arguments(conv: nn.Module) -> list[str]:
 
 
 def _linear(in_channels: int | None, out_channels: int) -> nn.Module:
-    known = in_channels is not None and in_channels > 0
-    return nn.Linear(in_channels, out_channels) if known else nn.LazyLinear(out_channels)
+    if in_channels is None or in_channels < 1:
+        return nn.LazyLinear(out_channels)
+    return nn.Linear(in_channels, out_channels)
 
 
 def _widths(conv: nn.Module) -> tuple[Widths, int | None]:

@@ -17,7 +17,7 @@ from hopstack.nn.activations import Activation, activated_at, is_elementwise, ma
 from hopstack.nn.ada_relu import AdaReLU
 from hopstack.nn.aggregators import make_aggregator
 from hopstack.nn.dropout import dropout, survivors
-from hopstack.nn.filters import FilterPair, Concatenation, make_mix, weighted_sum
+from hopstack.nn.filters import Concatenation, FilterPair, WeightedSum, make_mix, weighted_sum
 from hopstack.nn.graph_layer import GraphLayer
 from hopstack.nn.linear import Linear
 
@@ -171,18 +171,16 @@ class FilterBankConv(GraphLayer):
         extract, act = self.low.extract, self.low.act
         if self.training or torch.is_grad_enabled() or isinstance(x, Tensor):
             return None
-        by_column = (
-            type(extract) is Linear
-            and extract.bias is not None
-            and (is_elementwise(act) or type(act) is AdaReLU)
-        )
+        if type(extract) is not Linear or extract.bias is None:
+            return None
+        by_column = is_elementwise(act) or type(act) is AdaReLU
         return strip_width(x, extract.weight) if by_column else None
 
     def _strip(self, x: Features, hop: SparseMatrix, columns: slice) -> Tensor:
         return self._filtered([channel.strip(x, columns) for channel in self._channels], hop)
 
     def _filtered(self, signals: list[Tensor], hop: SparseMatrix) -> Tensor:
-        if self.mix is None:
+        if not isinstance(self.mix, WeightedSum):
             return self.filters.low(signals[0], hop @ signals[0])
         a, b = signals
         # Where few rows come out, it is cheaper to filter each channel and mix only those rows.
