@@ -124,3 +124,19 @@ def test_half_of_the_data_is_enough_for_finite_answers(name, features):
     if features:
         graph = Graph.from_scipy(np.zeros((90, 90)), graph.features, [*"ab" * 5, *[None] * 80])
     assert np.isfinite(unfitted("nodes", name).fit(graph).predict_proba(graph)).all()
+
+
+@pytest.mark.parametrize("name", ["auto", "mlp", "label-propagation"])
+def test_sample_weights_settle_a_dispute_and_zero_is_no_label(name, tmp_path):
+    """The labels are noise, so only their weights can say which is likelier."""
+    adjacency, features, _ = generated.communities()
+    graph, labels = Graph.from_scipy(adjacency, features), np.arange(90) // 3 % 2
+    shown, model = np.arange(90) < 60, unfitted("nodes", name)
+    for heavy in (0, 1):
+        weights = np.where(labels == heavy, 20, 1) * shown
+        model.fit(graph, np.where(shown, labels, 7), sample_weight=weights).save(tmp_path / "model")
+        assert model.classes_.tolist() == [0, 1]
+        assert np.mean(load(tmp_path / "model").predict(graph)[~shown] == heavy) > 0.8
+    right = model.predict(graph) == labels
+    expected = np.average(right, weights=weights)
+    assert model.score(graph, labels, sample_weight=weights) == pytest.approx(expected, abs=0.005)

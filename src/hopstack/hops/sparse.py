@@ -1,9 +1,7 @@
 """torch's sparse product, for operators, sparse features, batches and pooling alike."""
 
 import warnings
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,9 +9,12 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-# A wide product is made a strip of columns at a time if its result overflows the cache, or if its
-# dense factor does and has its rows read many times. On 50 MB of weights that is 3 times faster.
-_CACHE_BYTES, _REREADS, _STRIP = 2**24, 8, 256
+from hopstack.hops.dense import MOST_CACHED, in_bands, in_strips
+from hopstack.hops.plain import needs_gradient, needs_plain, remembered, suits_cpu_kernels
+
+# A wide product is made a strip of columns at a time if its dense factor overflows a core's own
+# cache and has its rows read many times. That is up to twice as fast.
+_REREADS, _VALUES_NEAR_A_CORE, _NARROWEST, _WIDEST = 8, 2**18, 64, 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,26 +27,39 @@ class Pattern:
     offsets: Tensor
     columns: Tensor
     num_columns: int
+    is_sorted: bool = False  # A promise that each row's columns rise, as torch's own CSR needs.
 
     @property
     def num_rows(self) -> int:
-        return len(self.offsets) - 1
+        return self.offsets.shape[0] - 1
 
-    @cached_property
+    @remembered
     def lengths(self) -> Tensor:
         """How many entries each row has."""
         return self.offsets.diff()
 
-    @cached_property
+    @remembered
     def rows(self) -> Tensor:
         """The row of each entry."""
         return torch.repeat_interleave(self.lengths, output_size=len(self.columns))
 
-    @cached_property
+    @remembered
+    def places(self) -> Tensor:
+        """Where each entry lies in the flattened dense matrix."""
+        return self.rows.long().mul_(self.num_columns).add_(self.columns)
+
+    @remembered
     def transposed(self) -> tuple["Pattern", Tensor]:
         """The pattern of the transpose, and the entry here that each of its entries comes from."""
-        rows, order = self.columns.sort(stable=True)
-        return Pattern(row_offsets(rows, self.num_columns), self.rows[order], self.num_rows), order
+        if not self.columns.is_cpu or needs_plain():
+            rows, order = self.columns.sort(stable=True)
+            offsets = row_offsets(rows, self.num_columns)
+            return Pattern(offsets, self.rows[order], self.num_rows), order
+        # SciPy counts where torch sorts, which matters for a pattern that serves a single step.
+        parts = np.arange(len(self.columns)), self.columns.numpy(), self.offsets.numpy()
+        turned = sparse.csr_array(parts, (self.num_rows, self.num_columns)).tocsc()
+        offsets, columns = (torch.from_numpy(a).int() for a in (turned.indptr, turned.indices))
+        return Pattern(offsets, columns, self.num_rows), torch.from_numpy(turned.data)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,13 +123,13 @@ class SparseMatrix:
 
     @property
     def nnz(self) -> int:
-        return len(self.values)
+        return self.values.shape[0]
 
     @property
     def requires_grad(self) -> bool:
         return self.values.requires_grad
 
-    @cached_property
+    @remembered
     def T(self) -> "SparseMatrix":  # noqa: N802
         pattern, order = self.pattern.transposed
         return SparseMatrix(pattern, self.values.index_select(0, order))
@@ -123,21 +137,10 @@ class SparseMatrix:
     def with_values(self, values: Tensor) -> "SparseMatrix":
         return SparseMatrix(self.pattern, values)
 
-    @cached_property
+    @remembered
     def row_sums(self) -> Tensor:
         """As a column."""
         return self @ self.values.new_ones(self.shape[1], 1)
-
-    @cached_property
-    def laplacian(self) -> "SparseMatrix":
-        """The row sums on the diagonal, less this square matrix."""
-        pattern = self.pattern
-        nodes = torch.arange(self.shape[0], dtype=torch.int32, device=self.values.device)
-        rows, columns = torch.cat([pattern.rows, nodes]), torch.cat([pattern.columns, nodes])
-        values = torch.cat([-self.values, self.row_sums[:, 0]])
-        return replace(
-            self.from_entries(rows, columns, values, self.shape), symmetric=self.symmetric
-        )
 
     def head(self, count: int) -> "SparseMatrix":
         """The first rows. They are remembered, so that their transpose is built only once."""
@@ -146,9 +149,15 @@ class SparseMatrix:
         if count not in self._heads:
             offsets = self.pattern.offsets[: count + 1]
             end = int(offsets[-1])
-            pattern = Pattern(offsets, self.pattern.columns[:end], self.shape[1])
+            pattern = replace(self.pattern, offsets=offsets, columns=self.pattern.columns[:end])
             self._heads[count] = SparseMatrix(pattern, self.values[:end])
         return self._heads[count]
+
+    @remembered
+    def narrowed(self) -> "SparseMatrix":
+        """Without the columns after the last that has an entry."""
+        reached = int(self.pattern.columns.max()) + 1 if self.nnz else 0
+        return SparseMatrix(replace(self.pattern, num_columns=reached), self.values)
 
     def __getitem__(self, rows: Tensor) -> "SparseMatrix":
         """These rows, each with its entries in the same order as here."""
@@ -158,9 +167,13 @@ class SparseMatrix:
         return SparseMatrix(pattern, self.values.index_select(0, entries))
 
     def __matmul__(self, dense: Tensor) -> Tensor:
-        if dense.ndim != 2 or len(dense) != self.shape[1]:
+        if dense.ndim != 2 or dense.shape[0] != self.pattern.num_columns:
             raise ValueError(f"Cannot multiply shape {self.shape} by shape {tuple(dense.shape)}.")
-        if torch.is_grad_enabled() and (dense.requires_grad or self.requires_grad):
+        if needs_plain():
+            messages = self.values.to(dense.dtype)[:, None] * dense[self.pattern.columns]
+            zeros = dense.new_zeros(self.shape[0], dense.shape[1])
+            return zeros.index_add(0, self.pattern.rows.long(), messages)
+        if needs_gradient(dense, self.values):
             return _Product.apply(self.values, dense, self)
         return _multiply(self, dense)
 
@@ -182,33 +195,51 @@ def ranges(starts: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
     return offsets, shifts + torch.arange(len(shifts), device=shifts.device)
 
 
-def is_large(shape: Sequence[int], like: Tensor) -> bool:
-    """Whether a float32 matrix of this shape overflows a CPU's cache."""
-    return like.is_cpu and like.dtype == torch.float32 and 4 * shape[0] * shape[1] > _CACHE_BYTES
+def row_products(left: Tensor, right: Tensor, pattern: Pattern) -> Tensor:
+    """The values of left·rightᵀ at a pattern's entries."""
+    if pattern.is_sorted and suits_cpu_kernels(left):
+        return _RowProducts.apply(left, right, pattern)
+    return (left[pattern.rows] * right[pattern.columns]).sum(1)
+
+
+def strip_width(matrix: SparseMatrix, dense: Tensor) -> int | None:
+    """How many columns of a product to compute at a time, if not all."""
+    rows, columns = dense.shape
+    if columns <= 3 * _WIDEST or matrix.nnz <= _REREADS * rows or not suits_cpu_kernels(dense):
+        return None
+    if rows * columns <= 2 * _VALUES_NEAR_A_CORE:
+        return None
+    return _WIDEST if rows * _WIDEST <= _VALUES_NEAR_A_CORE else _NARROWEST
 
 
 def _multiply(matrix: SparseMatrix, dense: Tensor) -> Tensor:
-    if matrix.nnz == 0 or dense.shape[1] == 0:
-        return dense.new_zeros(matrix.shape[0], dense.shape[1])
-    dense = dense.detach()
-    shape = matrix.shape[0], dense.shape[1]
-    reread = matrix.nnz > _REREADS * len(dense) and is_large(dense.shape, dense)
-    if shape[1] > 2 * _STRIP and (reread or is_large(shape, dense)):
-        # NumPy asks for huge pages. Faulting in torch's small ones can outlast the product.
-        out = torch.from_numpy(np.empty(shape, np.float32))
-        for strip, result in zip(dense.split(_STRIP, 1), out.split(_STRIP, 1), strict=True):
-            result.copy_(_multiply(matrix, strip))
-        return out
-    # A weighted sum of embeddings is a CSR product, and the fastest one that torch has on a CPU.
-    # Detached inputs keep it from also building what its own, slower backward pass would need.
-    return torch.nn.functional.embedding_bag(
-        matrix.pattern.columns,
-        dense.contiguous(),
-        matrix.pattern.offsets,
-        mode="sum",
-        per_sample_weights=matrix.values.detach().to(dense.dtype),
-        include_last_offset=True,
-    )
+    offsets, columns = matrix.pattern.offsets, matrix.pattern.columns
+    shape = matrix.pattern.num_rows, dense.shape[1]
+    if matrix.nnz == 0 or shape[1] == 0:
+        return dense.new_zeros(shape)
+    # Detached inputs keep the kernel from building what its own, slower backward pass would need.
+    dense, values = dense.detach(), matrix.values.detach().to(dense.dtype)
+
+    def band(rows: slice) -> Tensor:
+        starts = offsets[rows.start : rows.stop + 1]
+        entries = slice(int(starts[0]), int(starts[-1]))
+        return _bags(starts - starts[0], columns[entries], values[entries], dense)
+
+    # Writing strips costs more than it saves where the result outgrows the factor.
+    outgrows = shape[0] > dense.shape[0] and shape[0] * shape[1] > 2 * MOST_CACHED
+    if not outgrows and (width := strip_width(matrix, dense)):
+        return in_strips(lambda s: _bags(offsets, columns, values, dense[:, s]), shape, width)
+    if shape[1] > 3 * _WIDEST and suits_cpu_kernels(dense):
+        dense = dense.contiguous()
+        return in_bands(band, shape)
+    return _bags(offsets, columns, values, dense)
+
+
+def _bags(offsets: Tensor, columns: Tensor, values: Tensor, dense: Tensor) -> Tensor:
+    """A weighted sum of embeddings is a CSR product, and the fastest that torch has on a CPU."""
+    return torch.embedding_bag(dense.contiguous(), columns, offsets, False, 0, False, values, True)[
+        0
+    ]
 
 
 class _Product(torch.autograd.Function):
@@ -227,12 +258,34 @@ class _Product(torch.autograd.Function):
         values_grad = dense_grad = None
         if ctx.needs_input_grad[0]:
             (dense,) = ctx.saved_tensors
-            values_grad = (grad[matrix.pattern.rows] * dense[matrix.pattern.columns]).sum(1)
+            values_grad = row_products(grad, dense, matrix.pattern)
             # A remembered transpose would hold on to this pass's autograd graph.
             matrix = matrix.with_values(matrix.values)
         if ctx.needs_input_grad[1]:
             dense_grad = (matrix if matrix.symmetric else matrix.T) @ grad
         return values_grad, dense_grad, None
+
+
+class _RowProducts(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, left: Tensor, right: Tensor, pattern: Pattern) -> Tensor:
+        ctx.save_for_backward(left, right)
+        ctx.pattern, shape = pattern, (len(left), len(right))
+        parts = pattern.offsets, pattern.columns, left.new_zeros(len(pattern.columns))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+            places = torch.sparse_csr_tensor(*parts, shape, check_invariants=False)
+        width = 2 * _WIDEST if right.numel() > MOST_CACHED // 2 else max(right.shape[1], 1)
+        for strips in zip(left.split(width, 1), right.split(width, 1), strict=True):
+            first, second = (strip.contiguous() for strip in strips)
+            places = torch.sparse.sampled_addmm(places, first, second.T)
+        return places.values()
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
+        (left, right), matrix = ctx.saved_tensors, SparseMatrix(ctx.pattern, grad.contiguous())
+        for_left, for_right, _ = ctx.needs_input_grad
+        return matrix @ right if for_left else None, matrix.T @ left if for_right else None, None
 
 
 def as_tensor(array: np.ndarray) -> torch.Tensor:

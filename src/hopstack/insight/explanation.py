@@ -43,7 +43,7 @@ def explanation(
     columns = user_columns(blocks.inputs.groups, pipeline.encoder.feature_names())
     with muted_notes():
         embeddings = dense(pipeline.model.embeddings(blocks))
-        found = investigate(probe, row, 0, columns, embeddings, space.progress)
+        found = investigate(probe, row, columns, embeddings, space.progress)
     given = dict(zip(blocks.known.rows.tolist(), target.text(blocks.known.values), strict=True))
     answers = pl.Series(figures) if asked.label is None else target.text(target.decide(outputs))
 

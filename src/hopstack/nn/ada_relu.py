@@ -1,17 +1,23 @@
 """LeakyReLU with a ceiling that follows the signal."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from hopstack.hops.plain import in_torch_func, needs_plain
 from hopstack.messages import InputError, unknown_name
+
+# The squares of so many values stay in a CPU's cache.
+_SQUARED_AT_ONCE = 2**18
 
 
 def _l2(x: Tensor) -> Tensor:
     # Several times faster than `vector_norm` down the columns of a CPU matrix.
-    return x.square().sum(0).sqrt()
+    parts = x.split(max(_SQUARED_AT_ONCE // max(x.shape[1], 1), 1)) if x.is_cpu else [x]
+    return reduce(torch.add, (part.square().sum(0) for part in parts)).sqrt()
 
 
 THRESHOLDS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -42,6 +48,7 @@ class AdaReLU(nn.Module):
     """
 
     ceiling: Tensor
+    inplace = False  # Whether it may overwrite its input.
 
     def __init__(
         self,
@@ -70,12 +77,26 @@ class AdaReLU(nn.Module):
         self.ceiling.fill_(unset if isinstance(self.threshold, str) else self.threshold)
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.training and isinstance(self.threshold, str) and len(x):
-            newest = THRESHOLDS[self.threshold](x.detach().to(self.ceiling.dtype))
-            unset = self.ceiling >= torch.finfo(torch.float32).max
-            # Not in place: an earlier pass may still need its own ceiling for its gradient.
-            self.ceiling = torch.where(unset, newest, self.ceiling.lerp(newest, self.momentum))
-        return _CappedLeakyReLU.apply(x, self.ceiling.to(x.dtype), self.negative_slope)
+        return self.capped(x, self.ceiling_after(x), self.inplace)
+
+    def ceiling_after(self, x: Tensor) -> Tensor:
+        """The threshold, once the running estimate has seen these rows."""
+        if not (self.training and isinstance(self.threshold, str) and len(x)):
+            return self.ceiling
+        newest = THRESHOLDS[self.threshold](x.detach().to(self.ceiling.dtype))
+        unset = self.ceiling >= torch.finfo(torch.float32).max
+        # Not in place: an earlier pass may still need its own ceiling for its gradient.
+        ceiling = torch.where(unset, newest, self.ceiling.lerp(newest, self.momentum))
+        if not in_torch_func():  # Whose tensors must not outlive it.
+            self.ceiling = ceiling
+        return ceiling
+
+    def capped(self, x: Tensor, ceiling: Tensor, inplace: bool = False) -> Tensor:
+        ceiling = ceiling.to(x.dtype)
+        if not needs_plain():
+            return _CappedLeakyReLU.apply(x, ceiling, self.negative_slope, inplace)
+        out = nn.functional.leaky_relu(x, self.negative_slope)
+        return torch.where(out >= ceiling, ceiling, out)
 
     def extra_repr(self) -> str:
         return f"threshold={self.threshold!r}"
@@ -85,15 +106,18 @@ class _CappedLeakyReLU(torch.autograd.Function):
     """Keeps one matrix for the backward pass, and avoids torch's slow masks on a CPU."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, ceiling: Tensor, slope: float) -> Tensor:
-        out = nn.functional.leaky_relu(x, slope)
+    def forward(ctx: Any, x: Tensor, ceiling: Tensor, slope: float, inplace: bool) -> Tensor:
+        out = nn.functional.leaky_relu(x, slope, inplace)
+        if inplace:
+            ctx.mark_dirty(x)
         torch.minimum(out, ceiling, out=out)
         ctx.save_for_backward(out, ceiling)
         ctx.slope = slope
         return out
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, None]:
         out, ceiling = ctx.saved_tensors
         below_ceiling = torch.ops.aten.threshold_backward(grad, ceiling - out, 0)
-        return torch.ops.aten.leaky_relu_backward(below_ceiling, out, ctx.slope, True), None, None
+        sloped = torch.ops.aten.leaky_relu_backward(below_ceiling, out, ctx.slope, True)
+        return sloped, None, None, None

@@ -3,11 +3,14 @@
 import torch
 from torch import Tensor, nn
 
+from hopstack.hops.operators import MaskedOperator, is_neighbour
+from hopstack.hops.plain import needs_gradient, needs_plain
 from hopstack.hops.reach import places_in_rows, shuffled_within_rows
-from hopstack.hops.sparse import SparseMatrix
+from hopstack.hops.sparse import Pattern, SparseMatrix, row_offsets
 from hopstack.messages import unknown_name
 
 AGGREGATORS = ("mean", "pool", "lstm")
+_MAX_MODE = 2
 
 
 class Mean(nn.Module):
@@ -21,10 +24,25 @@ class MaxPool(nn.Module):
     """The largest value of each column among the neighbours. Edge weights play no part."""
 
     def forward(self, x: Tensor, hop: SparseMatrix) -> Tensor:
-        columns, offsets = hop.pattern.columns, hop.pattern.offsets
-        return nn.functional.embedding_bag(
-            columns, x, offsets, mode="max", include_last_offset=True
-        )
+        pattern = hop.pattern
+        if not needs_plain() and not isinstance(hop, MaskedOperator):
+            return _max_of_rows(x, pattern)
+        read = is_neighbour(pattern.rows, pattern.columns, hop.values)[:, None]
+        messages = torch.where(read, _messages(x, hop), -torch.inf)
+        targets = pattern.rows.long()[:, None].expand_as(messages)
+        lowest = x.new_full((hop.shape[0], x.shape[1]), -torch.inf)
+        return lowest.scatter_reduce(0, targets, messages, "amax").nan_to_num(torch.nan, neginf=0)
+
+
+def _max_of_rows(x: Tensor, pattern: Pattern) -> Tensor:
+    """The kernel only finds the rows. Its own backward pass lacks bfloat16 and a derivative."""
+    exact = x.detach().to(torch.promote_types(x.dtype, torch.float32))
+    largest, _, _, sources = torch.embedding_bag(
+        exact, pattern.columns, pattern.offsets, False, _MAX_MODE, False, None, True
+    )
+    if not needs_gradient(x):
+        return largest.to(x.dtype)
+    return x.gather(0, sources.long().clamp(min=0)) * (pattern.lengths > 0)[:, None]
 
 
 class NeighbourLSTM(nn.Module):
@@ -35,10 +53,12 @@ class NeighbourLSTM(nn.Module):
         self.lstm = nn.LSTM(channels, channels)
 
     def forward(self, x: Tensor, hop: SparseMatrix) -> Tensor:
-        pattern, own = hop.pattern, x[: hop.shape[0]]
-        columns = (
-            pattern.columns[shuffled_within_rows(pattern)] if self.training else pattern.columns
-        )
+        own, pattern = x[: hop.shape[0]], hop.pattern
+        entries = is_neighbour(pattern.rows, pattern.columns, hop.values).nonzero()[:, 0]
+        offsets = row_offsets(pattern.rows[entries], pattern.num_rows)
+        pattern = Pattern(offsets, pattern.columns[entries], pattern.num_columns)
+        if self.training:
+            entries = entries[shuffled_within_rows(pattern)]
         # A node that has only its own loop keeps its value, as it does under a mean or a maximum.
         has_neighbours = torch.zeros_like(pattern.lengths, dtype=torch.bool)
         has_neighbours[pattern.rows[pattern.rows != pattern.columns]] = True
@@ -49,9 +69,25 @@ class NeighbourLSTM(nn.Module):
         longest_first = pattern.lengths.argsort(descending=True, stable=True)
         rank, step = longest_first.argsort(), places_in_rows(pattern).long()
         order = (step * len(rank) + rank[pattern.rows]).argsort()
-        steps = nn.utils.rnn.PackedSequence(x[columns[order]], step.bincount().cpu())
-        _, ((last,), _) = self.lstm(steps)
+        last = self._last_states(_messages(x, hop, entries[order]), step.bincount().cpu())
         return torch.where(has_neighbours[:, None], last[rank.clamp(max=len(last) - 1)], own)
+
+    def _last_states(self, messages: Tensor, rows_in_step: Tensor) -> Tensor:
+        if not needs_plain():
+            return self.lstm(nn.utils.rnn.PackedSequence(messages, rows_in_step))[1][0][0]
+        state, finished = None, []
+        counts = rows_in_step.tolist()
+        for step, going_on in zip(messages.split(counts), [*counts[1:], 0], strict=True):
+            _, (hidden, cell) = self.lstm(step[None], state)
+            finished.append(hidden[0, going_on:])
+            state = hidden[:, :going_on], cell[:, :going_on]
+        return torch.cat(finished[::-1])
+
+
+def _messages(x: Tensor, hop: SparseMatrix, entries: Tensor | slice = slice(None)) -> Tensor:
+    """The row that each entry reads, scaled by an explainer's mask if there is one."""
+    messages = x[hop.pattern.columns[entries]]
+    return messages * hop.shares[entries, None] if isinstance(hop, MaskedOperator) else messages
 
 
 def make_aggregator(name: str, channels: int) -> nn.Module:

@@ -6,16 +6,18 @@ from torch import Tensor, nn
 
 from hopstack.hops.bases import check_basis
 from hopstack.hops.operators import Edges
+from hopstack.hops.plain import accumulate
 from hopstack.hops.products import Features, krylov_product, stored_krylov_rows
 from hopstack.hops.sparse import SparseMatrix
 from hopstack.messages import InputError
 from hopstack.nn.activations import Activation, make_activation
 from hopstack.nn.classifier import Classifier
+from hopstack.nn.graph_layer import GraphLayer
 from hopstack.nn.linear import BlockLinear
-from hopstack.nn.network import Network, Prepared, read_input, reset_children
+from hopstack.nn.network import Network, Prepared
 
 
-class KrylovConv(nn.Module):
+class KrylovConv(GraphLayer):
     """One truncated Krylov layer, before its activation.
 
         X' = [X, LX, …, Lᵐ⁻¹X] W + b
@@ -58,16 +60,14 @@ class KrylovConv(nn.Module):
         self.num_blocks, self.operator, self.basis = num_blocks, operator, basis
         self.linear = BlockLinear([in_channels] * num_blocks, out_channels, bias)
 
-    def reset_parameters(self) -> None:
-        reset_children(self)
-
     def forward(self, x: Features, edge_index: Edges, edge_weight: Tensor | None = None) -> Tensor:
-        x, hop = read_input(x, edge_index, edge_weight, self.operator)
+        x, hop = self.read(x, edge_index, edge_weight)
         return self.along(x, [hop] * (self.num_blocks - 1))
 
     def along(self, x: Features, hops: Sequence[SparseMatrix]) -> Tensor:
         """The layer, given the operator of each of its m − 1 products."""
-        return self.linear.add_bias(krylov_product(hops, x, list(self.linear.weights), self.basis))
+        out = krylov_product(hops, x, list(self.linear.weights), self.basis)
+        return out if self.linear.bias is None else accumulate(out, self.linear.bias)
 
 
 class TruncatedKrylov(Network):
@@ -87,6 +87,7 @@ class TruncatedKrylov(Network):
         classifier_channels: The width of C. `None` makes C the identity on Hₙ.
         classifier_act: The activation g of a dense classifier.
         propagate_output: Whether p is 1.
+        classifier_dropout: Whether a dense classifier's output is dropped too.
         basis: "powers" or "chebyshev". See `KrylovConv`.
 
     >>> import torch
@@ -111,6 +112,7 @@ class TruncatedKrylov(Network):
         classifier_channels: int | None = None,
         classifier_act: Activation = "tanh",
         propagate_output: bool = False,
+        classifier_dropout: bool = True,
         basis: str = "powers",
     ) -> None:
         depth = num_layers - 1
@@ -128,20 +130,26 @@ class TruncatedKrylov(Network):
             make_activation(act, hidden_channels, inplace=True) for _ in range(depth)
         )
         self.classifier = Classifier(
-            widths[-1:], classifier_channels, out_channels, classifier_act, dropout
+            widths[-1:],
+            classifier_channels,
+            out_channels,
+            classifier_act,
+            dropout * classifier_dropout,
         )
 
     def first_input(self, prepared: Prepared) -> list[Features] | None:
         first_hops = prepared.hops[: self.num_blocks[0] - 1] if self.convs else []
         return stored_krylov_rows(first_hops, prepared.x, self.basis)
 
-    def layer_outputs(self, prepared: Prepared) -> list[Tensor]:
-        hidden: list[Tensor] = []
+    def layer_outputs(self, prepared: Prepared) -> list[Features]:
+        hidden: list[Features] = []
         x, remaining = prepared.x, iter(prepared.hops)
         for conv, act in zip(self.convs, self.acts, strict=True):
             assert isinstance(conv, KrylovConv)
             hops = [next(remaining) for _ in range(conv.num_blocks - 1)]
-            stored = None if hidden else prepared.stored
-            x = self.drop(act(conv.linear(stored) if stored else conv.along(x, hops)))
+            if prepared.stored and not hidden:
+                x = self.hidden_layer(conv.linear, prepared.stored, act)
+            else:
+                x = self.drop(act(conv.along(x, hops)))
             hidden.append(x)
         return [*hidden, self.classifier([x], next(remaining, None))]

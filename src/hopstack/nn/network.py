@@ -7,12 +7,15 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from hopstack.hops.operators import Edges, make_operator
-from hopstack.hops.products import Features, Operand, Propagated, compact
+from hopstack.hops.operators import Edges, MaskedOperator
+from hopstack.hops.products import Features, Operand, Propagated, as_dense, compact
 from hopstack.hops.reach import walk_back
 from hopstack.hops.sparse import SparseMatrix
 from hopstack.messages import InputError
-from hopstack.nn.dropout import dropout
+from hopstack.nn.activations import is_elementwise
+from hopstack.nn.dropout import dropout, survivors
+from hopstack.nn.graph_layer import GraphLayer
+from hopstack.nn.linear import BlockLinear
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +59,7 @@ class Prepared:
         )
 
 
-class Network(nn.Module):
+class Network(GraphLayer):
     """A network holds weights and never a graph, so it can be pointed at any graph.
 
     A subclass says how many sparse products it makes, and writes `layer_outputs`.
@@ -73,9 +76,6 @@ class Network(nn.Module):
             raise InputError(f"num_layers counts the output layer, so it cannot be {num_layers}.")
         self.num_layers, self.num_hops = num_layers, num_hops
         self.operator, self.dropout = operator, dropout
-
-    def reset_parameters(self) -> None:
-        reset_children(self)
 
     def forward(self, x: Features, edge_index: Edges, edge_weight: Tensor | None = None) -> Tensor:
         """The logits of every node.
@@ -109,9 +109,10 @@ class Network(nn.Module):
             store: Spend time now to make each run faster.
             generator: Draws the neighbours of `fan_out`. By default, torch's own.
         """
-        x, operator = read_input(x, edge_index, edge_weight, self.operator)
+        x, operator = self.read(x, edge_index, edge_weight)
         hops, picked = [operator] * self.num_hops, None
-        if fan_out is not None and not self.rowwise:
+        rowwise = self.rowwise and not isinstance(operator, MaskedOperator)
+        if fan_out is not None and not rowwise:
             raise InputError(f"This {type(self).__name__} needs every node, so it cannot sample.")
         if rows is None and fan_out is not None:
             rows = torch.arange(x.shape[0], device=operator.values.device)
@@ -119,7 +120,7 @@ class Network(nn.Module):
             rows = torch.as_tensor(rows, device=operator.values.device)
             rows = rows.nonzero().squeeze(1) if rows.dtype == torch.bool else rows
             distinct, repeats = rows.unique(return_inverse=True)
-            if not self.rowwise:
+            if not rowwise:
                 picked = rows
             else:
                 if len(distinct) < len(rows):
@@ -131,44 +132,33 @@ class Network(nn.Module):
 
     def run(self, prepared: Prepared) -> Tensor:
         """The logits of the prepared rows."""
-        return prepared.pick(self.layer_outputs(prepared)[-1])
+        return prepared.pick(as_dense(self.layer_outputs(prepared)[-1]))
 
     def embed(self, prepared: Prepared) -> Tensor:
         """What the last hidden layer makes of the prepared rows."""
         *hidden, logits = self.layer_outputs(prepared)
-        return prepared.pick(hidden[-1][: len(logits)] if hidden else logits)
+        return prepared.pick(as_dense(hidden[-1] if hidden else logits)[: logits.shape[0]])
 
     def first_input(self, prepared: Prepared) -> Sequence[Features] | None:
         """The blocks that the first layer's weights multiply, if they are worth storing."""
         return None
 
-    def layer_outputs(self, prepared: Prepared) -> list[Tensor]:
-        """Each hidden layer's output, and then the logits."""
+    def layer_outputs(self, prepared: Prepared) -> Sequence[Features]:
+        """Each hidden layer's output, which heavy dropout may leave sparse, and then the logits."""
         raise NotImplementedError
 
     def drop(self, x: Tensor) -> Tensor:
         return dropout(x, self.dropout, self.training)
 
-
-def read_input(
-    x: Features, edge_index: Edges, edge_weight: Tensor | None, kind: str
-) -> tuple[Features, SparseMatrix]:
-    """The features and the operator, from any of the forms that a layer accepts."""
-    x = checked_features(x)
-    dtype = x.dtype if isinstance(x, Tensor) else x.values.dtype
-    return x, make_operator(edge_index, edge_weight, num_nodes=x.shape[0], kind=kind, dtype=dtype)
-
-
-def checked_features(x: Features) -> Features:
-    return SparseMatrix.from_torch(x) if isinstance(x, Tensor) and x.layout != torch.strided else x
-
-
-def reset_children(module: nn.Module) -> None:
-    for child in module.children():
-        if reset := getattr(child, "reset_parameters", None):
-            reset()
-        else:
-            reset_children(child)
+    def hidden_layer(
+        self, layer: BlockLinear, blocks: Sequence[Operand], act: nn.Module
+    ) -> Features:
+        """dropout(act(layer(blocks))), of which only the values that survive are computed."""
+        if self.training and is_elementwise(act):
+            shape = blocks[-1].shape[0], layer.out_channels
+            if mask := survivors(*shape, self.dropout, layer.weights[0]):
+                return mask.with_values(act(layer.at(blocks, mask.pattern)) * mask.values)
+        return self.drop(act(layer(blocks)))
 
 
 def layer_sizes(

@@ -11,16 +11,19 @@ from hopstack.hops.products import (
     Operand,
     Propagated,
     head,
+    product,
+    propagate,
     stored_propagation,
 )
 from hopstack.messages import InputError
 from hopstack.nn.activations import Activation, make_activation
 from hopstack.nn.classifier import Classifier
+from hopstack.nn.graph_layer import GraphLayer, checked_features
 from hopstack.nn.linear import BlockLinear
-from hopstack.nn.network import Network, Prepared, checked_features, read_input, reset_children
+from hopstack.nn.network import Network, Prepared
 
 
-class SnowballConv(nn.Module):
+class SnowballConv(GraphLayer):
     """One Snowball layer, before its activation.
 
         X' = L [H₀ H₁ … Hₗ] W + b
@@ -53,14 +56,11 @@ class SnowballConv(nn.Module):
         widths = in_channels if isinstance(in_channels, Sequence) else [in_channels]
         self.linear = BlockLinear(widths, out_channels, bias)
 
-    def reset_parameters(self) -> None:
-        reset_children(self)
-
     def forward(
         self, x: Features | Sequence[Features], edge_index: Edges, edge_weight: Tensor | None = None
     ) -> Tensor:
         blocks = x if isinstance(x, Sequence) else [x]
-        _, hop = read_input(blocks[0], edge_index, edge_weight, self.operator)
+        _, hop = self.read(blocks[0], edge_index, edge_weight)
         return self.linear([Propagated(hop, checked_features(block)) for block in blocks])
 
 
@@ -122,14 +122,14 @@ class Snowball(Network):
         stored = stored_propagation(prepared.hops[0], prepared.x) if self.layers else None
         return None if stored is None else [stored]
 
-    def layer_outputs(self, prepared: Prepared) -> list[Tensor]:
-        hidden: list[Tensor] = []
-        messages: list[
-            Operand
-        ] = []  # L·H₀, L·H₁, …: each is made once and read by all later layers
+    def layer_outputs(self, prepared: Prepared) -> list[Features]:
+        hidden: list[Features] = []
+        # L·H₀, L·H₁, …: each is made once and read by all later layers.
+        messages: list[Operand] = []
         for layer, act, hop in zip(self.layers, self.acts, prepared.hops, strict=False):
-            messages.append(hop @ hidden[-1] if hidden else prepared.propagated_x())
-            hidden.append(self.drop(act(layer(messages))))
+            assert isinstance(layer, BlockLinear)
+            messages.append(propagate(hop, hidden[-1]) if hidden else prepared.propagated_x())
+            hidden.append(self.hidden_layer(layer, messages, act))
         last_hop = prepared.hops[-1] if self.propagate_output else None
         return [*hidden, self.classifier([prepared.x, *hidden], last_hop, messages)]
 
@@ -159,18 +159,25 @@ class Snowball(Network):
         ones = _bias(output)[None]
         if dense is not None:
             ones = _add(ones, _bias(dense) @ terms[0])
-            terms = [weight @ terms[0] for weight in dense.weights]
+            terms = [_times(weight, terms[0]) for weight in dense.weights]
         for layer in reversed(self.layers):
             assert isinstance(layer, BlockLinear)
             last = terms.pop()
             ones = _add(ones, _bias(layer) @ last)
             pairs = zip(terms, layer.weights, strict=True)
-            terms = [_add(term, _times_power(weight @ last, 1)) for term, weight in pairs]
+            terms = [_add(term, _times_power(_times(weight, last), 1)) for term, weight in pairs]
         return torch.cat([terms[0], _add(ones, ones.new_zeros(len(terms[0]), 1, 1))], dim=1)
 
 
-def _bias(layer: nn.Module) -> Tensor:
-    return layer.get_parameter("bias")[None]
+def _bias(layer: BlockLinear) -> Tensor:
+    assert layer.bias is not None
+    return layer.bias[None]
+
+
+def _times(matrix: Tensor, polynomial: Tensor) -> Tensor:
+    """A matrix times each coefficient of a polynomial, all in one product."""
+    side_by_side = product(matrix, polynomial.transpose(0, 1).flatten(1))
+    return side_by_side.unflatten(1, (len(polynomial), -1)).transpose(0, 1)
 
 
 def _times_power(polynomial: Tensor, power: int) -> Tensor:

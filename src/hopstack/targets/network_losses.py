@@ -21,8 +21,12 @@ class _WeightedLoss:
 class SoftmaxLoss(_WeightedLoss):
     """Each row counts for its class's weight."""
 
-    def __call__(self, scores: Tensor, values: Tensor) -> Tensor:
-        return functional.cross_entropy(scores, values, self._weights_beside(scores))
+    def __call__(self, scores: Tensor, values: Tensor, counts: Tensor | None = None) -> Tensor:
+        weights = self._weights_beside(scores)
+        if counts is None:
+            return functional.cross_entropy(scores, values, weights)
+        losses = functional.cross_entropy(scores, values, weights, reduction="none")
+        return (counts * losses).mean() / (1 if weights is None else weights[values].mean())
 
     def weight(self, values: Tensor) -> float:
         weights = self._weights_beside(values)
@@ -37,9 +41,11 @@ class SoftmaxLoss(_WeightedLoss):
 class SigmoidLoss(_WeightedLoss):
     """The weights are those of each class's positives. A gap adds nothing."""
 
-    def __call__(self, scores: Tensor, values: Tensor) -> Tensor:
+    def __call__(self, scores: Tensor, values: Tensor, counts: Tensor | None = None) -> Tensor:
         truth, weights = values.to(scores.dtype), self._weights_beside(scores)
         known = None if values.dtype == torch.bool else (values >= 0).to(scores.dtype)
+        if counts is not None:
+            known = counts[:, None] * (1 if known is None else known)
         return functional.binary_cross_entropy_with_logits(scores, truth, known, pos_weight=weights)
 
     def weight(self, values: Tensor) -> float:
@@ -57,10 +63,10 @@ class SquaredLoss:
     def __init__(self, centre: float, spread: float, knee: float) -> None:
         self.centre, self.spread, self.knee = centre, spread, knee
 
-    def __call__(self, scores: Tensor, values: Tensor) -> Tensor:
+    def __call__(self, scores: Tensor, values: Tensor, counts: Tensor | None = None) -> Tensor:
         bent = torch.asinh(values / self.knee) if self.knee else values
         truth = ((bent - self.centre) / self.spread).to(scores.dtype)
-        return functional.mse_loss(scores[:, 0], truth)
+        return ((1 if counts is None else counts) * (scores[:, 0] - truth).square()).mean()
 
     def weight(self, values: Tensor) -> float:
         return float(len(values))

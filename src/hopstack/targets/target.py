@@ -40,8 +40,8 @@ class Explained(NamedTuple):
 class NetworkLoss(Protocol):
     """What a network minimises, on torch's tensors."""
 
-    def __call__(self, scores: Any, values: Any) -> Any:
-        """The mean loss of these rows."""
+    def __call__(self, scores: Any, values: Any, counts: Any = None) -> Any:
+        """The mean loss of these rows, each times its sample weight in `counts`."""
 
     def weight(self, values: Any) -> float:
         """How much these rows count for in a mean over more."""

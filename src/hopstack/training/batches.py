@@ -22,6 +22,7 @@ class Batch:
 
     prepared: Prepared
     values: Tensor
+    weights: Tensor | None = None
 
 
 class Batches:
@@ -69,4 +70,6 @@ class Batches:
         rows = np.concatenate([examples.rows, unlabelled])
         prepared = self.feed.prepare(rows, self.schedule.fan_out or None, store, random)
         values = torch.tensor(examples.values).to(self.feed.device, non_blocking=True)
-        return Batch(prepared, values)
+        if examples.weights is None:
+            return Batch(prepared, values)
+        return Batch(prepared, values, torch.tensor(examples.weights).to(self.feed.device))

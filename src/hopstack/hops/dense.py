@@ -1,0 +1,202 @@
+"""The dense product of networks, on oneDNN where that is faster than torch's default."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hopstack.hops.plain import accumulate, needs_gradient, needs_plain, suits_cpu_kernels
+
+# A float32 matrix of more values than this overflows a CPU's cache, and is worked on in parts.
+MOST_CACHED = 2**22
+# With fewer multiply-adds, or shorter sums, the call to oneDNN costs more than it saves. The
+# default takes as long for a result of a few columns as for one of 32.
+_LEAST_WORK, _SHORTEST_SUM, _FEWEST_COLUMNS = 2**21, 16, 32
+# oneDNN lays the weights out anew for each part of a product, which fewer rows would not repay.
+_FEWEST_ROWS = 256
+
+
+def dense_product(
+    lefts: Sequence[Tensor], rights: Sequence[Tensor], addend: Tensor | None = None
+) -> Tensor:
+    """Σ leftᵢ·rightᵢ, plus a row or a matrix.
+
+    >>> dense_product([torch.ones(1, 2)], [torch.ones(2, 1)], torch.ones(1))
+    tensor([[3.]])
+    """
+    if not any(map(_suits_onednn, lefts, rights)):
+        return _default_product(lefts, rights, addend)
+    if not needs_gradient(*lefts, *rights, addend):
+        return _onednn_product(lefts, rights, addend)
+    if len(lefts[0]) >= len(rights[0]):
+        return _Product.apply(addend, *lefts, *rights)
+    # The weights outweigh the result. Taken apart, their gradients can be used up one by one.
+    for left, right in zip(lefts, rights, strict=True):
+        addend = _Product.apply(addend, left, right)
+    assert addend is not None
+    return addend
+
+
+def large_matrix(rows: int, columns: int) -> Tensor:
+    """Unset. NumPy asks for huge pages, while faulting in torch's can outlast a product."""
+    return torch.from_numpy(np.empty((rows, columns), np.float32))
+
+
+def in_bands(compute: Callable[[slice], Tensor], shape: tuple[int, int]) -> Tensor:
+    """A matrix that is computed some rows at a time, if it is large."""
+    if shape[0] * shape[1] <= MOST_CACHED:
+        return compute(slice(0, shape[0]))
+    out, step = large_matrix(*shape), max(MOST_CACHED // (4 * shape[1]), _FEWEST_ROWS)
+    for start in range(0, shape[0], step):
+        out[start : start + step] = compute(slice(start, min(start + step, shape[0])))
+    return out
+
+
+def in_strips(compute: Callable[[slice], Tensor], shape: tuple[int, int], width: int) -> Tensor:
+    """A matrix that is computed some columns at a time, so that the work stays in the cache."""
+    out = large_matrix(*shape)
+    for start in range(0, shape[1], width):
+        out[:, start : start + width] = compute(slice(start, start + width))
+    return out
+
+
+def transposed(matrix: Tensor) -> Tensor:
+    """`matrix.T.contiguous()`. Shuffling the channels of one pixel is that, 3 times as fast."""
+    if not (matrix.numel() and matrix.is_contiguous() and suits_cpu_kernels(matrix)):
+        return matrix.T.contiguous()
+    pixel = matrix.view(1, 1, 1, -1).permute(0, 3, 1, 2)
+    return torch.channel_shuffle(pixel, len(matrix)).view(matrix.shape[::-1])
+
+
+def _default_product(
+    lefts: Sequence[Tensor], rights: Sequence[Tensor], total: Tensor | None
+) -> Tensor:
+    for index, (left, right) in enumerate(zip(lefts, rights, strict=True)):
+        if total is None:
+            total = left @ right
+        elif index == 0:
+            total = torch.addmm(total, left, right)
+        elif suits_cpu_kernels(left):
+            total.addmm_(left, right)
+        else:
+            total = accumulate(total, left @ right)
+    assert total is not None
+    return total
+
+
+def _suits_onednn(left: Tensor, right: Tensor) -> bool:
+    (rows, inner), columns = left.shape, right.shape[1]
+    return (
+        not needs_plain()
+        and rows * inner * max(columns, _FEWEST_COLUMNS) >= _LEAST_WORK
+        and (inner >= _SHORTEST_SUM or rows * columns > MOST_CACHED)
+        and min(inner, columns) > 0
+        and suits_cpu_kernels(left)
+        and right.dtype == left.dtype
+        and _has_onednn()
+        and bool(torch.backends.mkldnn.enabled)
+    )
+
+
+@cache
+def _has_onednn() -> bool:
+    """On an AMD CPU with AVX-512, it is twice as fast as the MKL that torch multiplies with.
+
+    The operator is the one that `torch.compile` calls. It is not public, so it is tried first.
+    """
+    if torch.backends.cpu.get_cpu_capability() != "AVX512":
+        return False
+    square = torch.arange(4, dtype=torch.float32, device="cpu").view(2, 2)
+    try:
+        return all(
+            _onednn(square, square, addend).equal(square @ square + addend)
+            for addend in (square[0], square)
+        )
+    except (AttributeError, RuntimeError, TypeError):
+        return False
+
+
+def _onednn(left: Tensor, right: Tensor, addend: Tensor | None) -> Tensor:
+    # With gaps between the rows of this factor, oneDNN falls back on a loop 1,000 times slower.
+    weight = right.T if right.T.is_contiguous() else right.contiguous().T
+    linear = torch.ops.mkldnn._linear_pointwise  # noqa: SLF001
+    if addend is None or addend.ndim == 1:
+        return linear.default(left, weight, addend, "none", [], "")
+    return linear.binary(left, addend, weight, None, "add")
+
+
+def _onednn_product(
+    lefts: Sequence[Tensor], rights: Sequence[Tensor], addend: Tensor | None = None
+) -> Tensor:
+    def part(rows: slice) -> Tensor:
+        total = addend if addend is None or addend.ndim == 1 else addend[rows]
+        for left, right in zip(lefts, rights, strict=True):
+            total = _onednn(left[rows], right, total if total is None else total.contiguous())
+        assert total is not None
+        return total
+
+    return in_bands(part, (len(lefts[0]), rights[0].shape[1]))
+
+
+class _Product(torch.autograd.Function):
+    """The arguments are the addend, then every left factor, then every right one."""
+
+    @staticmethod
+    def forward(ctx: Any, addend: Tensor | None, *factors: Tensor) -> Tensor:
+        ctx.save_for_backward(*factors)
+        ctx.adds_a_row = addend is not None and addend.ndim == 1
+        return _onednn_product(*_halves(factors), addend)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (lefts, rights), grad = _halves(ctx.saved_tensors), grad.contiguous()
+        for_lefts, for_rights = _halves(ctx.needs_input_grad[1:])
+        left_grads = [
+            dense_product([grad], [right.T]) if needed else None
+            for right, needed in zip(rights, for_lefts, strict=True)
+        ]
+        right_grads: Sequence[Tensor | None] = [None] * len(rights)
+        if any(for_rights):
+            right_grads = _right_gradients(lefts, grad, not rights[0].is_contiguous())
+        addend_grad = None
+        if ctx.needs_input_grad[0]:
+            addend_grad = grad.sum(0) if ctx.adds_a_row else grad
+        return addend_grad, *left_grads, *right_grads
+
+
+def _right_gradients(lefts: Sequence[Tensor], grad: Tensor, by_column: bool) -> list[Tensor]:
+    """Each leftᵀ·grad, laid out like its weights. oneDNN needs one of the factors turned."""
+    (rows, columns), width = grad.shape, sum(left.shape[1] for left in lefts)
+    if not by_column and rows * width <= (rows + width) * columns:
+        return [dense_product([transposed(left)], [grad]) for left in lefts]
+    turned = transposed(grad)
+    products = [dense_product([turned], [left]) for left in lefts]
+    return [each.T if by_column else transposed(each) for each in products]
+
+
+def _halves(items: Sequence[Any]) -> tuple[Sequence[Any], Sequence[Any]]:
+    return items[: len(items) // 2], items[len(items) // 2 :]
+
+
+def picked(matrix: Tensor, places: Tensor) -> Tensor:
+    """The values at some places of the flattened matrix."""
+    if suits_cpu_kernels(matrix):
+        return _Picked.apply(matrix, places)
+    return matrix.flatten()[places]
+
+
+class _Picked(torch.autograd.Function):
+    """torch's own backward pass would allocate the large gradient twice."""
+
+    @staticmethod
+    def forward(ctx: Any, matrix: Tensor, places: Tensor) -> Tensor:
+        ctx.places, ctx.shape = places, matrix.shape
+        return matrix.flatten().gather(0, places)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        zeros = large_matrix(*ctx.shape).zero_().flatten()
+        return zeros.scatter_add_(0, ctx.places, grad).view(ctx.shape), None
