@@ -5,7 +5,7 @@ import numpy as np
 from hopstack.auto.learners.linear import LinearModel
 from hopstack.features.blocks import Blocks
 from hopstack.messages import note
-from hopstack.targets.categorical import categorical
+from hopstack.targets.categorical import Categorical, categorical
 from hopstack.training.run import Run
 from hopstack.validation.held_out import HeldOut
 
@@ -36,6 +36,8 @@ def constant_outputs(held_out: HeldOut, metric: str) -> np.ndarray:
 
 
 def warn_unless_better_than_constant(held_out: HeldOut, metric: str) -> None:
+    if not isinstance(held_out.examples.target, Categorical):  # Only those name a best constant.
+        return
     if advantage(metric, held_out, held_out.rival(constant_outputs(held_out, metric), metric)) < 1:
         note("warning", "The model is not clearly better than always giving the same answer.")
 
