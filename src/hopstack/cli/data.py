@@ -4,9 +4,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer.core import TyperCommand
-
-from hopstack.cli.options import panel
+from hopstack.cli.options import DATA_PANEL, panel
 from hopstack.messages import InputError
 
 if TYPE_CHECKING:
@@ -15,20 +13,7 @@ if TYPE_CHECKING:
     from hopstack.io.read import Files
 
 
-_PANEL = "Data"
-_option = panel(_PANEL, show_default=False)
-
-
-class Command(TyperCommand):
-    """Refuses a second value for a flag of the data that takes one, which would drop the first."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        _, _, given = self.make_parser(ctx).parse_args(list(args))
-        for flag in given:
-            of_data = getattr(flag, "rich_help_panel", None) == _PANEL
-            if of_data and given.count(flag) > 1 and not flag.multiple and flag.metavar:
-                raise InputError(f"{flag.opts[0]} was given more than once, and takes one value.")
-        return super().parse_args(ctx, args)
+_option = panel(DATA_PANEL, show_default=False)
 
 
 @dataclass(frozen=True)

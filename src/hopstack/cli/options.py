@@ -9,7 +9,9 @@ from typing import Any, get_type_hints
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from hopstack.messages import note
+from hopstack.messages import InputError, note
+
+DATA_PANEL = "Data"
 
 
 class _BareSwitches:
@@ -24,7 +26,15 @@ class _BareSwitches:
 
 
 class Command(_BareSwitches, TyperCommand):
-    pass
+    """Refuses a second value for a flag of the data that takes one, which would drop the first."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for flag in given:
+            of_data = getattr(flag, "rich_help_panel", None) == DATA_PANEL
+            if of_data and given.count(flag) > 1 and not flag.multiple and flag.metavar:
+                raise InputError(f"{flag.opts[0]} was given more than once, and takes one value.")
+        return super().parse_args(ctx, args)
 
 
 class Commands(_BareSwitches, TyperGroup):

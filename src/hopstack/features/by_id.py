@@ -66,18 +66,19 @@ class KnownLabels:
 
     ids: pl.Series
     values: np.ndarray
+    weights: np.ndarray | None = None
 
     @classmethod
     def of(cls, inputs: Inputs, labels: Examples) -> Self:
         kept = labels if inputs.units.share_ids else Examples.none(labels.target)
-        return cls(inputs.ids.gather(kept.rows), kept.values)
+        return cls(inputs.ids.gather(kept.rows), kept.values, kept.weights)
 
     def on(self, inputs: Inputs, target: Target) -> Examples:
         """The labels of the nodes that this graph shares with the training graph."""
         if not (len(self.ids) and inputs.same_nodes):
             return Examples.none(target)
         rows = find_ids(self.ids, inputs.ids)
-        return Examples(target, rows[rows >= 0], self.values[rows >= 0])
+        return Examples(target, rows, self.values, self.weights).take(rows >= 0)
 
 
 def find_ids(wanted: pl.Series, ids: pl.Series) -> np.ndarray:

@@ -156,7 +156,7 @@ def _all_numbers(values: pl.Series, place: str, decimal_mark: DecimalMark) -> pl
 
 def as_dates(cells: pl.Series, place: str) -> pl.Series | None:
     """A column that the user calls dates, which may be 20240131 or a year alone too."""
-    values = _values(cells).str.replace(r"^([12][0-9]{3})$", "$1-01")
+    values = without_marks(cells).str.replace(r"^([12][0-9]{3})$", "$1-01")
     values = values.str.replace(r"^([12][0-9]{3}-[01][0-9])$", "$1-01")
     values = values.str.replace(r"^([12][0-9]{3})([01][0-9])([0-3][0-9])$", "$1-$2-$3")
     return _all_dates(values, place) if values.count() else values.cast(pl.Date)

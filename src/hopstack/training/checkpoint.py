@@ -28,6 +28,7 @@ def fingerprint(inputs: Inputs, labels: Supervision, recipe: object) -> str:
     digest = hashlib.sha256(repr(recipe).encode())
     examples = labels.train.rows, labels.train.values, labels.val.rows, labels.val.values
     arrays: list[Any] = [inputs.adjacency, inputs.features, inputs.units.offsets, *examples]
+    arrays += [] if labels.train.weights is None else [labels.train.weights]
     for data in arrays:
         for part in (data.indptr, data.indices, data.data) if sparse.issparse(data) else (data,):
             digest.update(b"|" if part is None else np.ascontiguousarray(part).data)
