@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from hopstack.cli.options import DATA_PANEL, panel
+from hopstack.cli.options import DATA_PANELS, panel
 from hopstack.messages import InputError
 
 if TYPE_CHECKING:
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from hopstack.io.read import Files
 
 
-_option = panel(DATA_PANEL, show_default=False)
+_option, _link = (panel(title, show_default=False) for title in DATA_PANELS)
 
 
 @dataclass(frozen=True)
@@ -96,12 +96,39 @@ class DataOptions:
         str | None, _option("--label-separator", "TEXT", "What joins several labels in one cell.")
     ] = None
     directed: Annotated[bool, _option("--directed", None, "Keep the direction of edges.")] = False
+    database: Annotated[
+        Path | None,
+        _link(
+            "--database", "PATH", "A SQLite file or a folder. --nodes names the table to predict."
+        ),
+    ] = None
+    key: Annotated[
+        list[str] | None, _link("--key", "TABLE.COL=TABLE", "A foreign key. Can be repeated.")
+    ] = None
+    link_by: Annotated[
+        list[str] | None,
+        _link("--link-by", "COL[,COL]", "Link the rows that share a value. Can be repeated."),
+    ] = None
+    other_kind: Annotated[
+        list[str] | None,
+        _link("--other-kind", "COL", "Edge column of another kind of node. Can be repeated."),
+    ] = None
+    edge_type: Annotated[
+        str | None, _link("--edge-type", "COL", "Column that says which relation an edge is in.")
+    ] = None
+    edge_features: Annotated[
+        bool, _link("--edge-features", None, "Learn from the edges' other columns.")
+    ] = False
 
     def paths(self) -> list[Path]:
         """The input files, which no command may overwrite."""
         from hopstack.io.parts import parts_of
 
         given = [part for source in self._files().sources for part in parts_of(source.path)]
+        if self.database is not None:
+            from hopstack.io.database import files_of
+
+            given += files_of(self.database)
         return [*given, self.positives] if self.positives else given
 
     def load(
@@ -122,8 +149,10 @@ class DataOptions:
         """
         if self.dataset is not None:
             return self._load_dataset(self.dataset)
-        if not (files := self._files()).sources:
-            raise InputError("No data was given. Pass --edges and --nodes, --graph or --dataset.")
+        if not (files := self._files()).sources and self.database is None:
+            raise InputError(
+                "No data was given. Pass --edges and --nodes, --database or --dataset."
+            )
 
         from hopstack.io.cases import with_listed_cases
         from hopstack.tables.roles import Roles
@@ -147,14 +176,19 @@ class DataOptions:
             unlabelled=self.unlabelled,
             label_separator=self.label_separator,
             directed=self.directed,
+            edge_type=self.edge_type,
+            edge_features=self.edge_features,
+            other_kind=self.other_kind or (),
+            link_by=self.link_by or (),
+            key=self.key or (),
             remembered=remembered or {},
         )
         many = self.graph_labels or self.graph_id or whole_graphs or files.holds_many()
-        if many and self.positives is not None:
-            raise InputError("--positives lists nodes to rank, so it cannot go with whole graphs.")
+        if many and (self.positives or self.database):
+            raise InputError("--positives and --database are for nodes, and not for whole graphs.")
         if many:
             return files.many(roles)
-        return with_listed_cases(files.one(roles), self.positives, roles)
+        return with_listed_cases(files.one(roles, self.database), self.positives, roles)
 
     def _files(self) -> "Files":
         from hopstack.io.read import Files

@@ -11,7 +11,7 @@ from typer.core import TyperCommand, TyperGroup
 
 from hopstack.messages import InputError, note
 
-DATA_PANEL = "Data"
+DATA_PANELS = ("Data", "Several tables")
 
 
 class _BareSwitches:
@@ -31,7 +31,7 @@ class Command(_BareSwitches, TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         _, _, given = self.make_parser(ctx).parse_args(list(args))
         for flag in given:
-            of_data = getattr(flag, "rich_help_panel", None) == DATA_PANEL
+            of_data = getattr(flag, "rich_help_panel", None) in DATA_PANELS
             if of_data and given.count(flag) > 1 and not flag.multiple and flag.metavar:
                 raise InputError(f"{flag.opts[0]} was given more than once, and takes one value.")
         return super().parse_args(ctx, args)

@@ -233,7 +233,7 @@ class OfNodes(Estimator):
             return explanation(pipeline, graph, node, label, space)
 
     def _read(self, data: Any, own_labels: bool = True) -> Graph:
-        if hasattr(data, "edge_index"):
+        if hasattr(data, "node_types") or hasattr(data, "edge_index"):
             data = Graph.from_pyg(data)
         if not isinstance(data, Graph):
             raise InputError(

@@ -98,6 +98,11 @@ class Blocks(ABC):
             self._own[key] = make()
         return self._own[key]
 
+    @property
+    def union(self) -> "Blocks":
+        """The blocks of all the kinds of node as one graph, whose first rows are these."""
+        return self
+
     def featured(self) -> Inputs:
         """The inputs as a network reads them: with the `structure`, if they have no features."""
         if self.inputs.features.shape[1]:

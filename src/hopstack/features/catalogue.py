@@ -4,6 +4,7 @@ from hopstack.features.blocks import Basis, Blocks
 from hopstack.features.graph_blocks import GraphBlocks
 from hopstack.features.inputs import Inputs
 from hopstack.features.node_blocks import NodeBlocks
+from hopstack.features.path_blocks import PathBlocks
 from hopstack.graph.units import Task
 from hopstack.targets.examples import Examples, Supervision
 
@@ -12,8 +13,12 @@ _BLOCKS: dict[Task, type[Blocks]] = {"nodes": NodeBlocks, "graphs": GraphBlocks}
 
 def blocks_to_fit(inputs: Inputs, labels: Supervision, seed: int, device: str = "cpu") -> Blocks:
     """Blocks that learn their basis from these inputs."""
-    return _BLOCKS[inputs.units.task](inputs, labels, {}, seed, device)
+    return _kind_of(inputs)(inputs, labels, {}, seed, device)
 
 
 def blocks_to_score(inputs: Inputs, known: Examples, basis: Basis, device: str) -> Blocks:
-    return _BLOCKS[inputs.units.task](inputs, Supervision.only(known), basis, None, device)
+    return _kind_of(inputs)(inputs, Supervision.only(known), basis, None, device)
+
+
+def _kind_of(inputs: Inputs) -> type[Blocks]:
+    return _BLOCKS[inputs.units.task] if inputs.web is None else PathBlocks

@@ -2,29 +2,18 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
-from hopstack.graph.units import Units
+from hopstack.features.columns.groups import Encoded, FeatureGroup
+from hopstack.features.web import Web
+from hopstack.graph.units import Nodes, Units
 from hopstack.hops.hops import Hops
 from hopstack.store.rows import Matrix
 from hopstack.store.store import IN_MEMORY, Store
-
-
-@dataclass(frozen=True)
-class FeatureGroup:
-    """The encoded columns `start:stop`, which all come from one of the user's columns.
-
-    A "bag" is sparse and not negative, such as the words of a text. A "number" is standardised.
-    """
-
-    name: str
-    kind: Literal["number", "category", "bag"]
-    start: int
-    stop: int
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,6 +28,7 @@ class Inputs:
         units: What the answers are about.
         same_nodes: Whether an id that the training graph also has stands for the same node.
         store: Where these matrices live, and those that are made from them.
+        web: The other kinds of node and the named relations, if there are any.
     """
 
     adjacency: sparse.csr_array
@@ -49,6 +39,7 @@ class Inputs:
     directed: bool = False
     same_nodes: bool = True
     store: Store = IN_MEMORY
+    web: Web | None = None
 
     @property
     def num_rows(self) -> int:
@@ -63,6 +54,30 @@ class Inputs:
 
         return MappedHops(self.adjacency, self.directed, self.store)
 
+    @property
+    def has_other_kinds(self) -> bool:
+        return self.web is not None and bool(self.web.ids)
+
+    @cached_property
+    def reach(self) -> Hops:
+        """The operators among the nodes of all kinds, of which these are the first."""
+        return Hops(self.web.union, False, self.store) if self.web and self.web.ids else self.hops
+
+    def union(self) -> "Inputs":
+        """All the kinds as one plain graph, whose first nodes are these."""
+        if not (self.web and self.web.ids):
+            return self
+        # No id of a user's holds this separator.
+        others = (f"\x1f{name}\x1f" + ids for name, ids in self.web.ids.items())
+        ids = pl.concat([self.ids, *(each.alias(self.ids.name) for each in others)])
+        return Inputs(
+            adjacency=self.web.union,
+            **self.web.side_by_side(Encoded(self.features, self.groups))._asdict(),
+            ids=ids,
+            units=Nodes(len(ids)),
+            same_nodes=self.same_nodes,
+        )
+
     def within(self, nodes: np.ndarray) -> Self:
         """The subgraph of these nodes, whose positions ascend, in memory."""
         return replace(
@@ -72,4 +87,5 @@ class Inputs:
             ids=self.ids.gather(nodes),
             units=self.units.within(nodes),
             store=IN_MEMORY,
+            web=self.web and self.web.within(nodes),
         )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,8 @@ from hopstack.graph.fields import GraphFields, row_numbers
 from hopstack.graph.joining import Joined, joined_columns, split_columns, take_supervision
 from hopstack.graph.label_copies import one_hot_copies
 from hopstack.graph.labels import Labels
+from hopstack.graph.link_by import linked_by
+from hopstack.graph.linking import kind_described, relations_of, with_relations
 from hopstack.graph.node_tables import NodeTable, check_counting, match_ids, rows_of_nodes
 from hopstack.graph.origin import ROW_NUMBERS, Origin, id_type_of
 from hopstack.messages import InputError, counted, listed, note
@@ -22,6 +25,7 @@ from hopstack.tables.ids import locate
 from hopstack.tables.roles import Roles, end_name, fitting_columns, is_called_like_ids, is_id_name
 from hopstack.tables.stacking import stacked_if_alike
 from hopstack.tables.table import Table
+from hopstack.tables.words import singular
 
 _NO_VALUE_IDS = ("NA", "NaN", "nan", "null", "NULL", "None", "\\N")
 
@@ -34,12 +38,14 @@ class Tables:
         nodes: Joined by id. The first sets the nodes' order.
         labels: The labels, if they are in a table of their own.
         features: More about the nodes. Beside edges and a node table, it adds no node.
+        kind: What the predicted nodes are called, if the data says.
     """
 
     edges: Sequence[Table] = ()
     nodes: Sequence[Table] = ()
     labels: Table | None = None
     features: FeatureFile | Table | None = None
+    kind: str | None = None
 
     @property
     def of_nodes(self) -> list[Table]:
@@ -50,11 +56,12 @@ class Tables:
 def assemble_graph(given: Tables, roles: Roles) -> GraphFields:
     """The nodes of the node tables in their order, then those that only other files mention."""
     roles = _checked_roles(given, roles)
+    of_others = [table for table in given.nodes[1:] if kind_described(table, roles)]
+    given = replace(given, nodes=[table for table in given.nodes if table not in of_others])
     tables, features = _node_tables_and_features(given, roles)
     labels = None if given.labels is None else roles.usable(given.labels)
-    links = None
-    if given.edges:
-        links = EdgeList.from_tables(given.edges, roles, tables[0] if tables else labels)
+    lists = EdgeList.of_relations(given.edges, roles, tables[0] if tables else labels)
+    links = EdgeList.own_ends(lists) if lists else None
 
     # Labels that have a table of their own are no column of the others.
     unlabelled = replace(roles, label=None, guess_label=False)
@@ -81,8 +88,16 @@ def assemble_graph(given: Tables, roles: Roles) -> GraphFields:
     if supervising.labels is not None and not roles.remembered:  # A model knows what it uses.
         columns = _without_copies(columns, types, supervising.labels)
     weights, origin = None if links is None else links.weights, _origin(given, nodes.lead, links)
-    del links  # Its ends take more memory than the matrix will.
-    return GraphFields(
+    kind = given.kind or roles.remembered.get("kind") or _kind_of(nodes.lead, roles)
+    kinds, relations = {}, []
+    if len(lists) + bool(lists and roles.link_by) > 1 or not all(each.is_plain for each in lists):
+        kinds, relations = relations_of(lists, ends, of_others, kind, roles)
+        ends, weights = ends[:0], None
+    for group in roles.link_by:
+        name, kinds[name], relation = linked_by(_linking(joined, group, count, roles), kind)
+        relations.append(relation)
+    del links, lists  # Their ends take more memory than the matrix will.
+    graph = GraphFields(
         adjacency=build_adjacency(ends[0::2], ends[1::2], weights, count, roles.directed),
         ids=nodes.ids.alias("id"),
         columns=columns,
@@ -96,6 +111,32 @@ def assemble_graph(given: Tables, roles: Roles) -> GraphFields:
         column_types=types,
         origin=origin,
     )
+    if not relations:
+        return graph
+    return with_relations(
+        replace(graph, reading=graph.reading | {"kind": kind}), kind, kinds, relations
+    )
+
+
+def _kind_of(lead: NodeTable, roles: Roles) -> str:
+    """What the ids' column is called, or else the file, unless another kind has that name."""
+    column = None if lead.column is None or is_id_name(lead.column) else lead.column
+    file = PurePath(lead.table.name).name.partition(".")[0] if lead.table.from_file else None
+    name = singular(column if column and lead.table.has_header else file or "node")
+    return "node" if name in (*roles.other_kind, *roles.link_by) else name
+
+
+def _linking(joined: list[Joined], group: str, count: int, roles: Roles) -> list[pl.Series]:
+    """The raw cells, node by node, of the columns that one --link-by names."""
+
+    def cells(name: str) -> pl.Series:
+        if name.casefold() in map(str.casefold, roles.label_names):
+            raise InputError(f"--link-by {name!r} would link rows by their label. Leave it out.")
+        holder = next((each for each in joined if each.table.find(name)), joined[0])
+        return holder.by_node(count).frame.get_column(holder.table.require(name))
+
+    whole = any(each.table.find(group) for each in joined)
+    return [cells(name.strip()) for name in ([group] if whole else group.split(","))]
 
 
 class _Nodes:
@@ -222,7 +263,8 @@ def _checked_roles(given: Tables, roles: Roles) -> Roles:
             "Labels and groups come from a table of nodes. Give one with --nodes or --labels."
         )
     if not given.edges:
-        roles.warn_if_given(["source", "target", "weight", "directed"], "there are no edges")
+        flags = ["source", "target", "weight", "directed", "edge_type", "edge_features"]
+        roles.warn_if_given(flags, "there are no edges")
     if not tables:
         flags = ["id", "split_column", "unlabelled", "label_separator"]
         roles.warn_if_given(flags, "there is no table of nodes")

@@ -22,7 +22,7 @@ from hopstack.tables.table import Table, series_of
 
 def as_matrix(values: Any, name: str) -> Matrix:
     """Numbers as a float32 matrix. A sparse one stays sparse, and a vector becomes a column."""
-    values = _from_tensor(values)
+    values = from_tensor(values)
     try:
         matrix = values if sparse.issparse(values) else np.asarray(values)
         if matrix.dtype.kind not in "biufO":
@@ -60,7 +60,7 @@ def from_matrix(
         adjacency=_adjacency(edges.row, edges.col, edges.data, count, directed),
         ids=row_numbers(count) if ids is None else _checked_ids(ids),
         features=matrix if matrix is not None and matrix.shape[1] else None,
-        labels=None if labels is None else checked_labels(_from_tensor(labels), unlabelled),
+        labels=None if labels is None else checked_labels(from_tensor(labels), unlabelled),
         directed=directed,
         link_nearest=adjacency is None,
         origin=ROW_NUMBERS if ids is None else Origin("the given ids", _id_type(ids)),
@@ -80,12 +80,12 @@ def from_pyg(data: Any, unlabelled: Any, directed: bool, with_labels: bool = Tru
     if not hasattr(data, "to_dict") or hasattr(data, "node_types"):
         raise InputError(
             f"Expected a PyG Data, not {type(data).__name__}. Take one graph of a data set with "
-            "dataset[0], and merge the types of a HeteroData with to_homogeneous()."
+            "dataset[0]. A list of graphs cannot hold a HeteroData."
         )
     fields, count = data.to_dict(), data.num_nodes
-    weights = _from_tensor(fields.get("edge_weight"))
+    weights = from_tensor(fields.get("edge_weight"))
     if "edge_index" in fields:
-        sources, targets = ends = _from_tensor(fields["edge_index"])
+        sources, targets = ends = from_tensor(fields["edge_index"])
         if ((ends < 0) | (ends >= count)).any():
             raise InputError(f"edge_index mentions nodes outside 0 to {count - 1}. Set num_nodes.")
         weights = np.ones(len(sources)) if weights is None else weights.ravel()
@@ -94,7 +94,7 @@ def from_pyg(data: Any, unlabelled: Any, directed: bool, with_labels: bool = Tru
         # Not summed: an edge that is listed twice is still one edge.
         adjacency = _adjacency(sources, targets, weights, count, directed)
     else:
-        adjacency = _from_tensor(fields["adj_t"]).T if "adj_t" in fields else None
+        adjacency = from_tensor(fields["adj_t"]).T if "adj_t" in fields else None
     y = fields.get("y") if with_labels else None
     # A y of one entry is the label of the whole graph.
     of_nodes = y is not None and np.ndim(y) > 0 and (len(y) > 1 or count == 1)
@@ -193,7 +193,7 @@ def _checked_ids(values: Any) -> pl.Series:
     return ids
 
 
-def _from_tensor(values: Any) -> Any:
+def from_tensor(values: Any) -> Any:
     """A torch tensor as a NumPy or SciPy array, without importing torch. Anything else as it is."""
     if not hasattr(values, "detach"):
         return values
@@ -210,7 +210,7 @@ def _splits(fields: dict[str, Any], count: int, labels: Labels | None) -> tuple[
     names = ("train_mask", "val_mask", "test_mask")
     if not any(name in fields for name in names):
         return ()
-    masks = [np.asarray(_from_tensor(fields.get(name, np.zeros(count, bool)))) for name in names]
+    masks = [np.asarray(from_tensor(fields.get(name, np.zeros(count, bool)))) for name in names]
     for name, mask in zip(names, masks, strict=True):
         if len(mask) != count or not np.isin(mask, (0, 1)).all():
             raise InputError(f"{name} must hold true or false for each of the {count:,} nodes.")

@@ -1,8 +1,9 @@
 """From a list of edges to the adjacency matrix."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass, field, replace
+from pathlib import PurePath
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -11,12 +12,18 @@ from scipy import sparse
 from hopstack.messages import InputError, counted, listed, note
 from hopstack.store.rows import spans
 from hopstack.tables.cells import as_numbers, note_number_format
-from hopstack.tables.edge_columns import check_one_kind, end_columns, weight_column
+from hopstack.tables.edge_columns import (
+    check_one_kind,
+    end_columns,
+    ends_of_two_kinds,
+    weight_column,
+)
 from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import sample_of
 from hopstack.tables.roles import Roles
-from hopstack.tables.table import Table
+from hopstack.tables.table import Table, take_columns
 
+MAX_RELATIONS, AGAINST = 200, "against"
 _FLOAT32 = np.finfo(np.float32)
 _WHOLE_NUMBERS = (pl.Int32, pl.Int64, pl.UInt32, pl.UInt64)
 
@@ -31,45 +38,79 @@ class EdgeList:
             text, or whole numbers where the table has those, which take far less memory.
         weights: Each edge's weight, if the table has any.
         taken: The columns that these came from, in words, for each table.
+        name: Of the relation that they make.
+        kinds: The kind of the sources and of the targets. `None` is the predicted kind.
+        columns: The edges' features, if they are wanted.
     """
 
     table: Table
     ends: pl.Series
     weights: np.ndarray | None
     taken: tuple[str, ...] = ()
+    name: str = ""
+    kinds: tuple[str | None, str | None] = (None, None)
+    columns: pl.DataFrame = field(default_factory=pl.DataFrame)
 
     @classmethod
-    def from_tables(cls, tables: Sequence[Table], roles: Roles, nodes: Table | None) -> Self:
-        """The edges of them all. A column that the user names need only be in one."""
-        lists = [cls.from_table(table, _roles_in(table, tables, roles), nodes) for table in tables]
-        if len(lists) == 1:
-            return lists[0]
-        alike = len({each.ends.dtype for each in lists}) == 1
-        ends = [(each.ends if alike else each.ends.cast(pl.String)).alias("") for each in lists]
-        weighted = [each.table.name for each in lists if each.weights is not None]
-        bare = [each for each in lists if each.weights is None and len(each.ends)]
+    def of_relations(cls, tables: Sequence[Table], roles: Roles, nodes: Table | None) -> list[Self]:
+        """One for each table, each value of --edge-type, and each sign of the weights."""
+        found: dict[str, Self] = {}
+        for table in tables:
+            here = _roles_in(table, tables, roles)
+            for part in cls.from_table(table, here, nodes).by_type(here):
+                for each in part.by_sign(alone=len(tables) == 1 and not here.edge_type):
+                    name = each.name
+                    while name in found:
+                        name += "'"
+                    found[name] = replace(each, name=name)
+        weighted = [each.table.name for each in found.values() if each.weights is not None]
+        bare = [
+            e.table.name for e in found.values() if e.weights is None and e.kinds == (None, None)
+        ]
         if weighted and bare:
-            names = listed(each.table.name for each in bare)
-            note("warning", f"{weighted[0]} has weights, so the edges of {names} each weigh 1.")
-        weights = [np.ones(len(e.ends) // 2) if e.weights is None else e.weights for e in lists]
-        return cls(
-            Table(pl.DataFrame(), " and ".join(table.name for table in tables)),
-            pl.concat(ends),
-            np.concatenate(weights) if weighted else None,
-            tuple(text for each in lists for text in each.taken),
-        )
+            note(
+                "warning",
+                f"{weighted[0]} has weights, so the edges of {listed(bare)} each weigh 1.",
+            )
+        return list(found.values())
+
+    @classmethod
+    def own_ends(cls, lists: Sequence[Self]) -> Self:
+        """Every mention of the predicted kind, list by list, for finding its nodes."""
+        if len(lists) == 1 and lists[0].kinds == (None, None):
+            return lists[0]
+        ends = [
+            each.ends if each.kinds == (None, None) else each.side(each.kinds.index(None))
+            for each in lists
+            if None in each.kinds
+        ]
+        if not ends:
+            raise InputError(
+                "--other-kind names both ends of every edge. Leave out the one to predict."
+            )
+        alike = len({each.dtype for each in ends}) == 1
+        names = " and ".join(dict.fromkeys(each.table.name for each in lists))
+        taken = tuple(dict.fromkeys(text for each in lists for text in each.taken))
+        joined = pl.concat([(each if alike else each.cast(pl.String)).alias("") for each in ends])
+        return cls(Table(pl.DataFrame(), names), joined, None, taken)
 
     @classmethod
     def from_table(
         cls, table: Table, roles: Roles, nodes: Table | None, graph_id: str | None = None
     ) -> Self:
-        if not len(table):
+        name, candidates = _stem(table), roles.usable(table).without([graph_id])
+        candidates = candidates.without([roles.edge_type and table.require(roles.edge_type)])
+        others = {found: kind for kind in roles.other_kind if (found := table.find(kind))}
+        if not len(table) and not others:
             note("warning", f"There are no edges in {table.name}, so every node stands alone.")
-            return cls(table, pl.Series(dtype=pl.String), None)
-        candidates = roles.usable(table).without([graph_id])
-        source, target = end_columns(candidates, roles, nodes)
+            return cls(table, pl.Series(dtype=pl.String), None, name=name)
+        if others:
+            source, target = ends_of_two_kinds(candidates, [*others], roles, nodes)
+        else:
+            source, target = end_columns(candidates, roles, nodes)
         weight = weight_column(candidates.without([source, target]), roles)
-        if unused := candidates.without([source, target, weight, table.index]).names:
+        unused = candidates.without([source, target, weight, table.index]).names
+        if unused and not roles.edge_features:
             (Guess.UNUSED if weight else Guess.NO_WEIGHTS).say(
                 names=listed(unused), file=table.name
             )
@@ -93,11 +134,61 @@ class EdgeList:
             )
             rows = np.flatnonzero(complete)
             table, sources, targets = table.take(rows), sources.gather(rows), targets.gather(rows)
-        if graph_id is None:
+        if graph_id is None and not others:
             check_one_kind(table, source, target)
-        weights = None if weight is None else _weights(table, weight)
+        weights = None if weight is None else _weights(table, weight, signed=graph_id is None)
         taken = f"from {source!r} to {target!r}" + (f", weighted by {weight!r}," if weight else "")
-        return cls(table, _alternating(sources, targets), weights, (f"{taken} in {table.name}",))
+        found = cls(table, _alternating(sources, targets), weights, (f"{taken} in {table.name}",))
+        described = roles.usable(table).without(set(table.names) - set(unused))
+        columns = described.typed_columns() if roles.edge_features else pl.DataFrame()
+        return replace(
+            found, name=name, kinds=(others.get(source), others.get(target)), columns=columns
+        )
+
+    @property
+    def is_plain(self) -> bool:
+        return self.kinds == (None, None) and not self.columns.width
+
+    def side(self, which: int) -> pl.Series:
+        """The sources, or the targets."""
+        return self.ends.gather_every(2, which)
+
+    def take(self, edges: np.ndarray, name: str) -> Self:
+        return replace(
+            self,
+            name=name,
+            ends=self.ends.gather((2 * edges[:, None] + [0, 1]).ravel()),
+            weights=None if self.weights is None else self.weights[edges],
+            columns=take_columns(self.columns, edges),
+        )
+
+    def by_type(self, roles: Roles) -> list[Self]:
+        if not roles.edge_type or self.ends.is_empty():
+            return [self]
+        column = self.table.require(roles.edge_type)
+        types = self.table.text(column).str.strip_chars().fill_null("(no type)").alias("type")
+        if (count := types.n_unique()) > MAX_RELATIONS:
+            raise InputError(
+                f"There are {count:,} types in {self.table.place(column)}, and the limit is "
+                f"{MAX_RELATIONS}. Merge the rare ones, or use the column with --edge-features."
+            )
+        groups = (
+            types.to_frame().with_row_index().group_by("type", maintain_order=True).agg("index")
+        )
+        return [
+            self.take(rows.to_numpy().astype(np.int64), name)
+            for name, rows in zip(groups["type"], groups["index"], strict=True)
+        ]
+
+    def by_sign(self, alone: bool) -> list[Self]:
+        if self.weights is None or not (negative := self.weights < 0).any():
+            return [self]
+        name = AGAINST if alone else f"{self.name}, {AGAINST}"
+        Guess.AGAINST.say(
+            int(negative.sum()), edges=counted(negative.sum(), "edge"), file=self.table.name
+        )
+        against = replace(self, weights=-self.weights).take(np.flatnonzero(negative), name)
+        return [self.take(np.flatnonzero(~negative), self.name), against]
 
     def sample(self) -> pl.Series:
         """Some of the sources and as many of the targets."""
@@ -111,9 +202,16 @@ def _roles_in(table: Table, tables: Sequence[Table], roles: Roles) -> Roles:
         elsewhere = name and not table.find(name) and any(other.find(name) for other in tables)
         return None if elsewhere else name
 
-    return replace(
-        roles, source=here(roles.source), target=here(roles.target), weight=here(roles.weight)
-    )
+    flags = ("source", "target", "weight", "edge_type")
+    named: dict[str, Any] = {flag: here(getattr(roles, flag)) for flag in flags}
+    return replace(roles, **named)
+
+
+def _stem(table: Table) -> str:
+    """A file's or a folder's name without its suffixes. For a pattern, that of its folder."""
+    path = PurePath(table.name)
+    path = path.parent if "*" in path.name and path.parent.name else path
+    return path.name.partition(".")[0] if table.from_file else table.name
 
 
 def _alternating(sources: pl.Series, targets: pl.Series) -> pl.Series:
@@ -180,7 +278,7 @@ def build_adjacency(
     return matrix if directed else matrix + matrix.T
 
 
-def _weights(table: Table, column: str) -> np.ndarray:
+def _weights(table: Table, column: str, signed: bool) -> np.ndarray:
     cells = table.frame.get_column(column)
     if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
         cells = numbers = cells.cast(pl.Float64).fill_nan(None)
@@ -189,11 +287,11 @@ def _weights(table: Table, column: str) -> np.ndarray:
         numbers = as_numbers(cells, table.decimal_mark)
     empty = cells.is_null().to_numpy()
     weights = np.where(empty, 1.0, numbers.to_numpy())
-    if (wrong := np.flatnonzero(unusable_weights(weights))).size:
+    if (wrong := np.flatnonzero(unusable_weights(abs(weights) if signed else weights))).size:
         raise InputError(
             f"Row {table.row(wrong[0])} of {table.name} has the weight {cells[int(wrong[0])]!r}, "
-            "but a weight must be a finite number, zero or more. Correct it, or do without "
-            f"weights by passing --ignore {column!r}."
+            f"but a weight must be a finite number{'' if signed else ', zero or more'}. Correct "
+            f"it, or do without weights by passing --ignore {column!r}."
         )
     if cells.dtype == pl.String:
         note_number_format(cells, numbers, table.place(column))

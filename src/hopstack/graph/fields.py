@@ -8,6 +8,7 @@ from scipy import sparse
 
 from hopstack.graph.labels import Groups, Labels, Split
 from hopstack.graph.origin import Origin
+from hopstack.graph.relations import Kind, Relation
 from hopstack.store.rows import Matrix
 
 
@@ -27,6 +28,14 @@ class GraphFields:
     reading: dict[str, Any] = field(default_factory=dict)
     column_types: dict[str, str] = field(default_factory=dict)
     origin: Origin = field(default_factory=Origin)
+    kind: str = "node"
+    other_kinds: dict[str, Kind] = field(default_factory=dict)
+    relations: tuple[Relation, ...] = ()
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """How many nodes each kind has, the predicted kind first."""
+        return {self.kind: len(self.ids)} | {k: len(v.ids) for k, v in self.other_kinds.items()}
 
 
 def row_numbers(count: int) -> pl.Series:

@@ -1,6 +1,6 @@
 """One graph, with its raw node data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
@@ -10,6 +10,9 @@ from scipy import sparse
 from hopstack.graph.assemble import Tables, assemble_graph
 from hopstack.graph.convert import from_matrix, from_pyg, networkx_tables, to_pyg
 from hopstack.graph.fields import GraphFields
+from hopstack.graph.from_database import assemble_database, database_of_frames
+from hopstack.graph.hetero import from_hetero, to_hetero
+from hopstack.graph.relations import places_of
 from hopstack.tables.roles import Roles
 from hopstack.tables.table import Table
 
@@ -33,6 +36,10 @@ class Graph(GraphFields):
         reading: The columns and values that the user named, for reading later files alike.
         column_types: The type of each of `columns` that is not to be guessed.
         origin: Where the ids and the edges came from, and in what form.
+        kind: What these nodes, which are the ones to predict, are called.
+        other_kinds: The nodes of each other kind, by its name.
+        relations: The named sets of edges among all the kinds, if there is more than the plain
+            one. `adjacency` joins those that stay within `kind`.
     """
 
     @staticmethod
@@ -65,6 +72,7 @@ class Graph(GraphFields):
         edges: Any = None,
         nodes: Any = None,
         *,
+        database: Mapping[str, Any] | None = None,
         labels: Any = None,
         label: str | Sequence[str] | Literal[False] | None = None,
         task: str | None = None,
@@ -79,11 +87,17 @@ class Graph(GraphFields):
         unlabelled: Any = None,
         label_separator: str | None = None,
         directed: bool = False,
+        edge_type: str | None = None,
+        edge_features: bool = False,
+        other_kind: Sequence[str] = (),
+        link_by: Sequence[str] = (),
+        key: Sequence[str] = (),
     ) -> "Graph":
         """Build a graph from pandas or polars frames, by the rules and arguments of `read_graph`.
 
         A pandas index may hold the ids. Labels that are numbers or booleans keep their type.
-        `edges` and `nodes` may each be a list of frames.
+        `edges` and `nodes` may each be a list of frames, and `edges` a dict of relations. With a
+        `database`, which is a dict of frames, `nodes` is the name of the one to predict.
 
         >>> import polars as pl
         >>> edges = pl.DataFrame({"source": ["a", "b"], "target": ["b", "c"]})
@@ -93,6 +107,9 @@ class Graph(GraphFields):
         """
         roles = Roles.from_arguments(locals())
         apart = None if labels is None else Table.from_frame(labels, "the label frame")
+        if database is not None or (isinstance(edges, Mapping) and isinstance(nodes, str)):
+            frames = database_of_frames(edges if database is None else database)
+            return Graph(**vars(assemble_database(frames, nodes, roles, Tables(labels=apart))))
         tables = Tables(_frames(edges, "edge"), _frames(nodes, "node"), apart)
         return Graph(**vars(assemble_graph(tables, roles)))
 
@@ -116,29 +133,34 @@ class Graph(GraphFields):
         return Graph(**vars(assemble_graph(networkx_tables(graph, "the graph", directed), roles)))
 
     @staticmethod
-    def from_pyg(data: Any, *, unlabelled: Any = None, directed: bool = False) -> "Graph":
+    def from_pyg(
+        data: Any, *, unlabelled: Any = None, directed: bool = False, kind: str | None = None
+    ) -> "Graph":
         """Build a graph from a PyG `Data`: its `x`, `y`, `edge_index` and `edge_weight`.
 
         `train_mask`, `val_mask` and `test_mask` become the split; 2-D masks, one for each column.
+        Of a `HeteroData`, the type `kind` is predicted, or else the only one that has a `y`.
         """
+        if hasattr(data, "node_types"):
+            return Graph(**vars(from_hetero(data, kind, unlabelled, directed)))
         return Graph(**vars(from_pyg(data, unlabelled, directed)))
 
     def to_pyg(self) -> Any:
-        """This graph as a PyG `Data`.
+        """This graph as a PyG `Data`, or as a `HeteroData` if it has `relations`.
 
         `x` is `features` followed by the numeric columns, with NaN for empty cells. `y` is each
         node's position in `labels.classes`, and -1 (NaN for multi-label data) where it has none.
         """
-        return to_pyg(self)
+        return to_hetero(self) if self.relations else to_pyg(self)
 
     @property
     def num_nodes(self) -> int:
-        """How many nodes there are, with or without edges."""
+        """How many nodes of the predicted kind there are, with or without edges."""
         return self.adjacency.shape[0]
 
     @property
     def num_edges(self) -> int:
-        """How many edges there are. An undirected edge counts once."""
+        """How many edges there are among them. An undirected edge counts once."""
         return self.adjacency.nnz // (1 if self.directed else 2)
 
     def subgraph(self, nodes: np.ndarray) -> Self:
@@ -147,8 +169,10 @@ class Graph(GraphFields):
 
     def with_nodes(self, nodes: np.ndarray, adjacency: sparse.csr_array) -> Self:
         """The nodes at these positions, in this order, with the given edges."""
+        places = places_of(nodes, self.num_nodes) if self.relations else nodes
         return replace(
             self,
+            relations=tuple(each.moved(self.kind, places) for each in self.relations),
             adjacency=adjacency,
             ids=self.ids.gather(nodes),
             columns=self.columns[nodes] if self.columns.width else self.columns,
@@ -164,6 +188,8 @@ class Graph(GraphFields):
 
 
 def _frames(given: Any, role: str) -> list[Table]:
+    if isinstance(given, Mapping) and given and all(hasattr(x, "columns") for x in given.values()):
+        return [Table.from_frame(each, str(name)) for name, each in given.items()]
     if isinstance(given, list) and given and all(hasattr(each, "columns") for each in given):
         return [Table.from_frame(each, f"{role} frame {at}") for at, each in enumerate(given, 1)]
     return [] if given is None else [Table.from_frame(given, f"the {role} frame")]

@@ -1,6 +1,6 @@
 """Read a graph, or many graphs, from a user's files."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias
@@ -9,8 +9,10 @@ from hopstack.graph.assemble import Tables, assemble_graph
 from hopstack.graph.assemble_many import assemble_collection
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.feature_file import FeatureFile
+from hopstack.graph.from_database import assemble_database
 from hopstack.graph.graph import Graph
 from hopstack.io.cases import with_listed_cases
+from hopstack.io.database import read_database
 from hopstack.io.files import checked_encoding
 from hopstack.io.folders import Folder, folder_at
 from hopstack.io.naming import named
@@ -33,6 +35,7 @@ def read_graph(
     labels: OptionalPath = None,
     features: OptionalPath = None,
     graph: OptionalPath = None,
+    database: OptionalPath | Mapping[str, Any] = None,
     positives: OptionalPath = None,
     label: str | Sequence[str] | Literal[False] | None = None,
     task: str | None = None,
@@ -48,6 +51,11 @@ def read_graph(
     unlabelled: Any = None,
     label_separator: str | None = None,
     directed: bool = False,
+    edge_type: str | None = None,
+    edge_features: bool = False,
+    other_kind: Sequence[str] = (),
+    link_by: Sequence[str] = (),
+    key: Sequence[str] = (),
 ) -> Graph:
     """Read one graph. Columns that are not named are guessed where that is safe, and logged.
 
@@ -79,13 +87,20 @@ def read_graph(
         unlabelled: The one label, besides an empty cell, that means no label.
         label_separator: What joins several labels in one cell; `""` if nothing does.
         directed: Whether to keep the direction of edges.
+        database: A SQLite file, a folder of tables or a dict of data frames, in place of `edges`.
+            `nodes` is then the name of the table to predict.
+        edge_type: A column of the edges that says which relation each is in.
+        edge_features: Whether to learn from the edges' other columns.
+        other_kind: Columns of the edges whose ids name another kind of node.
+        link_by: Columns whose shared values link rows. Those joined by commas share their values.
+        key: Foreign keys that are not declared, each as `TABLE.COL=TABLE`.
 
     Raises:
         InputError: With the place, the cause and the remedy.
     """
     roles = Roles.from_arguments(locals())
     files = Files.of(edges=edges, graph=graph, nodes=nodes, labels=labels, features=features)
-    return with_listed_cases(files.one(roles), positives, roles)
+    return with_listed_cases(files.one(roles, database), positives, roles)
 
 
 def read_graphs(
@@ -149,7 +164,15 @@ class Files:
         folder = self._folder(by_its_file=False)
         return folder is not None and folder.holds_many
 
-    def one(self, roles: Roles) -> Graph:
+    def one(self, roles: Roles, database: Any = None) -> Graph:
+        if database is not None:
+            return self._of_database(database, roles)
+        if "table" in roles.remembered:
+            raise InputError(
+                "The model was fitted on a database. Give a copy of it with --database."
+            )
+        if roles.key:
+            raise InputError("--key links the tables of a database. Give one with --database.")
         folder = self._folder(by_its_file=False)
         if folder is not None and folder.holds_many:
             raise InputError(f"{folder.name} holds many graphs. Read it with read_graphs.")
@@ -158,7 +181,22 @@ class Files:
         reading = fields.reading | ({"named_by": named_by} if named_by else {})
         return Graph(**vars(replace(fields, reading=reading)))
 
+    def _of_database(self, database: Any, roles: Roles) -> Graph:
+        names = [str(source.path) for source in self.sources if source.role == "nodes"]
+        if len(names) > 1 or any(source.role == "edges" for source in self.sources):
+            raise InputError(
+                "--database holds all the tables and their links. Leave out --edges and --graph, "
+                "and name the one table to predict with --nodes."
+            )
+        more, _ = self._read(None, roles, plain=True, without="nodes")
+        tables = read_database(database, _with_encoding(roles))
+        return Graph(**vars(assemble_database(tables, next(iter(names), None), roles, more)))
+
     def many(self, roles: Roles) -> GraphCollection:
+        if roles.edge_type or roles.edge_features or roles.other_kind or roles.link_by or roles.key:
+            raise InputError(
+                "Whole graphs have one kind of node and one of edge, without features."
+            )
         folder = self._folder(by_its_file=True)
         if folder is not None:
             roles = replace(roles, graph_id=None)
@@ -187,12 +225,11 @@ class Files:
         return folder
 
     def _read(
-        self, folder: Folder | None, roles: Roles, plain: bool = False
+        self, folder: Folder | None, roles: Roles, plain: bool = False, without: str = ""
     ) -> tuple[Tables, str | None]:
         """The tables, and the attribute that names a graph file's nodes, if one does."""
-        encoding = roles.encoding or roles.remembered.get("encoding")
-        roles = replace(roles, encoding=encoding and checked_encoding(encoding))
-        own, sources = Tables(), self.sources
+        roles = _with_encoding(roles)
+        own, sources = Tables(), [source for source in self.sources if source.role != without]
         if folder is not None:
             own = folder.read()
             sources = [s for s in sources if s.role != "edges" and not folder.has(s.path)]
@@ -215,6 +252,11 @@ class Files:
                 features = features if features is not None else network.features_by_id()
         labels = next(iter(found["labels"]), own.labels)
         return Tables(edges, nodes, labels, features), named_by
+
+
+def _with_encoding(roles: Roles) -> Roles:
+    encoding = roles.encoding or roles.remembered.get("encoding")
+    return replace(roles, encoding=encoding and checked_encoding(encoding))
 
 
 def _with_nodes_of_file(

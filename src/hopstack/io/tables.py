@@ -37,7 +37,10 @@ _SUFFIXES_OF_EDGES = (".edgelist", ".edges", ".ncol")
 
 @dataclass(frozen=True)
 class Source:
-    """What the user gave to one flag: "edges", "graph", "nodes", "features" or "labels"."""
+    """What the user gave to one flag: "edges", "graph", "nodes", "features" or "labels".
+
+    A "table" is one of a database's.
+    """
 
     flag: str
     path: Path
@@ -132,7 +135,7 @@ def _as_table(
             clues = Clues(roles.named(), [part.cells, *others])
             first = next((table for table in tables if table.names), None)
             shaped = None
-            if source.role != "edges" and len(parts) == 1:
+            if source.role not in ("edges", "table") and len(parts) == 1:
                 shaped = shapes.nodes_in_grid(part, source.role, clues)
             if shaped is not None:
                 part = shaped

@@ -66,6 +66,30 @@ def end_columns(edges: Table, roles: Roles, nodes: Table | None) -> tuple[str, s
     return source, target
 
 
+def ends_of_two_kinds(
+    edges: Table, others: list[str], roles: Roles, nodes: Table | None
+) -> tuple[str, str]:
+    """The same for a table with `others`, the columns that name other kinds of node."""
+    named = [edges.require(name) for name in (roles.source, roles.target) if name]
+    ends = [*dict.fromkeys([*named, *others])]
+    rest = [
+        n for n in edges.without([*ends, edges.index]).names if role_name(n) not in WEIGHT_NAMES
+    ]
+    if len(ends) == 1 and len(rest) > 1 and nodes is not None:
+        called = [
+            name for name in rest if nodes.names and role_name(name) == role_name(nodes.names[0])
+        ]
+        rest = called or [name for name in rest if _holds_ids(edges, name, nodes)][:1] or rest
+    if len(ends := ends + rest[:1] * (len(ends) == 1)) != 2:
+        raise InputError(
+            f"Cannot tell which two columns of {edges.name} hold the ends of each edge: it has "
+            f"{listed(edges.names)}. Name them with --source and --target. A table that links "
+            "three kinds can be read with --database."
+        )
+    source, target = ends if len(named) == 2 else sorted(ends, key=edges.names.index)
+    return source, target
+
+
 def weight_column(others: Table, roles: Roles) -> str | None:
     """The weights, among the columns of an edge table that are not its ends."""
     if roles.weight is not None:
@@ -97,8 +121,8 @@ def check_one_kind(edges: Table, source: str, target: str) -> None:
 
 def two_kinds(sign: str) -> InputError:
     return InputError(
-        f"{sign}, so there are two kinds of node, and hopstack reads one. Give a table of edges "
-        "and one of nodes in which the kinds' ids differ, as u1 and i1 do."
+        f"{sign}, so there are two kinds of node. Name the edges' column of the kind that is not "
+        "predicted with --other-kind."
     )
 
 

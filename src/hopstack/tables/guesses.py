@@ -47,7 +47,7 @@ class Guess(Enum):
     GRAPH_IDS = "The graphs' ids are {place}."
     ONE_KIND = (
         "{source!r} and {target!r} of {file} both count their nodes, and equal numbers were taken "
-        "for one node. If they are two kinds of node, make their ids differ, as in u1 and i1."
+        "for one node. If they are two kinds of node, pass --other-kind {target!r}."
     )
     MISSING_AS_ID = (
         "Took {mark!r} in {file} for a node. If it means that an end is not known, empty those "
@@ -58,9 +58,20 @@ class Guess(Enum):
     ENDS = "The edges of {file} go from {source!r} to {target!r}."
     WEIGHTS = "The weights are {place}. --ignore {column!r} drops them."
     NO_WEIGHTS = (
-        "Did not use {names} in {file}. If one holds the edges' weights, name it with --weight."
+        "Did not use {names} in {file}. If one holds the edges' weights, name it with --weight. "
+        "--edge-features learns from them."
     )
     UNDIRECTED = "Read {file} as undirected. Pass --directed to keep its directions."
+    AGAINST = "Made a relation of its own, 'against', of {edges} of negative weight in {file}."
+    SEVERAL_VALUES = "Cells of {column!r} list several values, joined by {mark!r}. Each one links."
+
+    # Databases
+    TABLE = "The table to predict is {table!r}, which has the label. --nodes names another."
+    KEY = (
+        "Took {key} for a key to {target}. To change that, pass --key '{key}=TABLE', or "
+        "--key '{key}=' for none."
+    )
+    NOT_LINKED = "Did not use {tables}, which no key links to {table!r}. --key adds one."
 
     # Labels
     LABELS = "The labels are {place}. --label names another column."

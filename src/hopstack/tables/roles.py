@@ -35,7 +35,8 @@ END_NAMES = (
     ("start", "end"),
     ("u", "v"),
 )
-_REMEMBERED_COLUMNS = ("id", "source", "target", "weight", "graph_id", "group")
+_REMEMBERED_COLUMNS = ("id", "source", "target", "weight", "edge_type", "graph_id", "group")
+_REMEMBERED_LINKS = ("other_kind", "link_by", "edge_features")
 SPLIT_PARTS = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
@@ -74,6 +75,11 @@ class Roles:
     unlabelled: Any = None
     label_separator: str | None = None
     directed: bool = False
+    edge_type: str | None = None
+    edge_features: bool = False
+    other_kind: Sequence[str] = ()
+    link_by: Sequence[str] = ()
+    key: Sequence[str] = ()
     remembered: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -90,6 +96,8 @@ class Roles:
         label, ignore = given.pop("label"), given.pop("ignore")
         names = [*label] if isinstance(label, list | tuple) else [label]
         names = [name for name in names if name is not None and name is not False]
+        for role in {"other_kind", "link_by", "key"} & set(given):
+            given[role] = [given[role]] if isinstance(given[role], str) else list(given[role])
         types = given.pop("type")
         if isinstance(types, Mapping):
             types = [f"{name}={kind}" for name, kind in types.items()]
@@ -109,6 +117,7 @@ class Roles:
         given = {role: getattr(self, role) for role in roles}
         named = {role: str(value) for role, value in given.items() if value is not None}
         lists = {"type": list(self.type), "labels": self.label_names if self.more_labels else []}
+        lists |= {role: getattr(self, role) for role in _REMEMBERED_LINKS}
         named_lists = {key: names for key, names in lists.items() if names}
         return named | named_lists | {"ignore": [str(name) for name in self.ignore]}
 
@@ -119,6 +128,11 @@ class Roles:
     @property
     def label_names(self) -> list[str]:
         return [*dict.fromkeys([self.label, *self.more_labels])] if self.label else []
+
+    @property
+    def linking_columns(self) -> list[str]:
+        groups = self.link_by or self.remembered.get("link_by", ())
+        return [name.strip() for group in groups for name in group.split(",")]
 
     @property
     def label_and_group(self) -> list[str]:
@@ -142,6 +156,8 @@ class Roles:
         }
         if not self.needs_label and (several := self.remembered.get("labels")):
             recalled["label"], *recalled["more_labels"] = several
+        for role in _REMEMBERED_LINKS:
+            recalled[role] = getattr(self, role) or self.remembered.get(role, getattr(self, role))
         if self.unlabelled is None:
             recalled["unlabelled"] = self.remembered.get("unlabelled")
         ignored = [name for name in self.remembered["ignore"] if name.casefold() not in taken]
@@ -168,6 +184,7 @@ class Roles:
                 self.graph_id,
                 *self.ignore,
                 *self.types,
+                *self.other_kind,
             )
             if name is not None
         ]
@@ -194,7 +211,12 @@ class Roles:
         given = [*edges, *others]
         for names, tables, what in (
             (self.ignore, given, "column to ignore called"),
-            (self.types, others, "column of the nodes for --type called"),
+            (
+                self.types,
+                given if self.edge_features else others,
+                "column of the nodes for --type called",
+            ),
+            (self.other_kind, edges, "column of the edges for --other-kind called"),
         ):
             for name in names:
                 if not any(table.find(name) for table in tables):

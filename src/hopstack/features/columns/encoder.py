@@ -11,10 +11,11 @@ from scipy import sparse
 
 from hopstack.features.columns import readers, scalers
 from hopstack.features.columns.choose import Encoding, choose_encodings
+from hopstack.features.columns.groups import FeatureGroup
 from hopstack.features.columns.leaks import warn_of_leaks
 from hopstack.features.columns.nearest import link_nearest
 from hopstack.features.edge_weights import in_units_of, typical_weight
-from hopstack.features.inputs import FeatureGroup, Inputs
+from hopstack.features.inputs import Inputs
 from hopstack.graph.graph import Graph
 from hopstack.graph.units import Data, nodes_of, units_of
 from hopstack.messages import InputError, note, unknown_name
@@ -123,6 +124,11 @@ class Encoder:
         keys = ("column", "type", "encoding", "width")
         return [dict(zip(keys, row, strict=True)) for row in used + dropped]
 
+    @property
+    def sources(self) -> list[str]:
+        """The user's columns that it needs."""
+        return [name for encoding in self.encodings for name in encoding.sources]
+
     def feature_names(self) -> list[str]:
         """What each encoded column means, such as "age", "city = Oslo" or "title: graph"."""
         return [name for encoding in self.encodings for name in encoding.reader.names()]
@@ -131,8 +137,9 @@ class Encoder:
         """The columns that training used, under the names that they had then."""
         present = {column.name: column for column in table}
         loosely = {name.strip().casefold(): column for name, column in present.items()}
-        needed = [name for encoding in self.encodings for name in encoding.sources]
-        found = {name: present.get(name, loosely.get(name.strip().casefold())) for name in needed}
+        found = {
+            name: present.get(name, loosely.get(name.strip().casefold())) for name in self.sources
+        }
         if missing := [name for name, column in found.items() if column is None]:
             raise InputError(
                 f"The model was trained with the column(s) {_listed(missing)}, which this data "

@@ -1,0 +1,139 @@
+"""The encoders of a graph's other kinds of node, and of its edges."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from hopstack.features.columns.encoder import Encoder
+from hopstack.features.columns.groups import Encoded
+from hopstack.features.web import Web
+from hopstack.graph.fields import row_numbers
+from hopstack.graph.graph import Graph
+from hopstack.graph.label_copies_elsewhere import without_label_copies
+from hopstack.graph.relations import Kind, Relation
+from hopstack.messages import InputError, muted_notes, note
+from hopstack.store.codec import stored
+from hopstack.store.rows import MANY_ROWS
+
+
+@stored("web encoder")
+@dataclass(frozen=True, eq=False)
+class WebEncoder:
+    """Each kind's columns are encoded on their own.
+
+    Attributes:
+        kind: The name of the predicted kind.
+        relations: The source and the target of each that is used.
+        kinds, edges: The encoder of each other kind, and of each relation that has features.
+    """
+
+    kind: str
+    relations: dict[str, list[str]]
+    kinds: dict[str, Encoder]
+    edges: dict[str, Encoder]
+
+    @classmethod
+    def fit(cls, graph: Graph) -> Self | None:
+        if not graph.relations:
+            return None
+        kinds, relations = without_label_copies(graph)
+        with muted_notes():  # `describe` says what was made of each column.
+            encoders = {name: _fitted(kind) for name, kind in kinds.items()}
+            edges = {each.name: _fitted(_edges_of(each)) for each in relations}
+        ends = {each.name: [each.source, each.target] for each in relations}
+        return cls(graph.kind, ends, encoders, {k: v for k, v in edges.items() if v.encodings})
+
+    def transform(self, graph: Graph) -> Web:
+        kinds = {name: self._kind(graph, name) for name in self.kinds}
+        relations = self._matched(graph)
+        return Web(
+            self.kind,
+            graph.num_nodes,
+            {name: kind.ids for name, kind in kinds.items()},
+            {name: _encoded(self.kinds[name], kind, name) for name, kind in kinds.items()},
+            {name: replace(each, columns=pl.DataFrame()) for name, each in relations.items()},
+            {k: _encoded(each, _edges_of(relations[k]), k) for k, each in self.edges.items()},
+        )
+
+    def describe(self) -> list[dict[str, object]]:
+        """As `Encoder.describe`, with each column after its table's name."""
+        return [
+            row | {"column": f"{name}.{row['column']}"}
+            for name, encoder in (*self.kinds.items(), *self.edges.items())
+            for row in encoder.describe()
+        ]
+
+    def _kind(self, graph: Graph, name: str) -> Kind:
+        if name not in graph.other_kinds:
+            raise InputError(
+                f"The model was fitted with nodes of the kind {name!r}, which this data lacks. Give "
+                "the same files or tables as for the fit."
+            )
+        return graph.other_kinds[name]
+
+    def _matched(self, graph: Graph) -> dict[str, Relation]:
+        """By name, or else in order, since a later file seldom has the earlier one's name."""
+
+        def renamed(kind: str) -> str:
+            return self.kind if kind == graph.kind else kind
+
+        given = graph.relations or (
+            Relation.of_adjacency(graph.adjacency, self.kind, graph.directed),
+        )
+        left = {
+            e.name: replace(e, source=renamed(e.source), target=renamed(e.target)) for e in given
+        }
+        found = {name: left.pop(name) for name in self.relations if name in left}
+        for name, ends in self.relations.items():
+            alike = [key for key, each in left.items() if [each.source, each.target] == ends]
+            if name in found:
+                continue
+            if alike:
+                note(
+                    "guessed",
+                    f"Took the edges {alike[0]!r} for those that were {name!r} in the fit.",
+                )
+                found[name] = replace(left.pop(alike[0]), name=name)
+                continue
+            note(
+                "warning", f"The model was fitted with the edges {name!r}, and now there are none."
+            )
+            columns = self.edges[name].sources if name in self.edges else []
+            empty, none = pl.DataFrame(schema=dict.fromkeys(columns, pl.String)), np.zeros(0, int)
+            found[name] = Relation(
+                name,
+                ends[0],
+                ends[1],
+                none,
+                none,
+                None,
+                empty,
+                not graph.directed and ends[0] == ends[1],
+            )
+        return {name: found[name] for name in self.relations}
+
+
+def _edges_of(relation: Relation) -> Kind:
+    return Kind(row_numbers(len(relation) * bool(relation.columns.width)), relation.columns)
+
+
+def _as_graph(kind: Kind) -> Graph:
+    return Graph(adjacency=sparse.csr_array((len(kind.ids),) * 2, dtype=np.float32), **vars(kind))
+
+
+def _fitted(kind: Kind) -> Encoder:
+    graph = _as_graph(kind)
+    rows = np.arange(0, graph.num_nodes, 1 + graph.num_nodes // MANY_ROWS)
+    return Encoder.fit(graph.with_nodes(rows, sparse.csr_array((len(rows),) * 2)))
+
+
+def _encoded(encoder: Encoder, kind: Kind, name: str) -> Encoded:
+    try:
+        with muted_notes():
+            inputs = encoder.transform(_as_graph(kind))
+    except InputError as error:
+        raise InputError(f"In {name!r}: {error}") from error
+    return Encoded(inputs.features, inputs.groups)

@@ -1,0 +1,105 @@
+"""Graphs of several kinds, from and to PyG's `HeteroData`."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from hopstack.graph.convert import as_matrix, from_pyg, from_tensor, to_pyg
+from hopstack.graph.edges import unusable_weights
+from hopstack.graph.fields import GraphFields, row_numbers
+from hopstack.graph.linking import with_relations
+from hopstack.graph.relations import Kind, Relation
+from hopstack.messages import InputError, listed, unknown_name
+from hopstack.store.rows import dense
+
+
+def from_hetero(data: Any, kind: str | None, unlabelled: Any, directed: bool) -> GraphFields:
+    from torch_geometric.data import Data
+
+    labelled = [name for name in data.node_types if "y" in data[name]]
+    if kind is None and len(labelled) != 1:
+        choices = listed(labelled or data.node_types, "or")
+        raise InputError(f"Say which type to predict, with Graph.from_pyg(kind=…): {choices}.")
+    if (kind := kind or labelled[0]) not in data.node_types:
+        raise unknown_name("type of node", kind, data.node_types)
+    sizes = {name: data[name].num_nodes for name in data.node_types}
+    if unknown := [name for name, size in sizes.items() if size is None]:
+        raise InputError(f"Set num_nodes for {listed(unknown)}.")
+    fields = data[kind].to_dict() | {"num_nodes": sizes[kind], "edge_index": np.zeros((2, 0), int)}
+    kinds = {
+        name: Kind(
+            row_numbers(size), features=as_matrix(data[name].x, name) if "x" in data[name] else None
+        )
+        for name, size in sizes.items()
+        if name != kind
+    }
+    relations: list[Relation] = []
+    names = [name for _, name, _ in data.edge_types]
+    for edge_type in data.edge_types:
+        name = edge_type[1] if names.count(edge_type[1]) == 1 else " ".join(edge_type)
+        relation = _relation(data[edge_type], name, edge_type[::2], sizes, directed)
+        if not any(_reverses(relation, other, sizes) for other in relations):
+            relations.append(relation)
+    return with_relations(from_pyg(Data(**fields), unlabelled, directed), kind, kinds, relations)
+
+
+def to_hetero(graph: GraphFields) -> Any:
+    """Each relation goes one way, unless it is symmetric. `ToUndirected` adds the reverse."""
+    import torch
+    from torch_geometric.data import HeteroData
+
+    data, kinds = HeteroData(), {graph.kind: graph}
+    for name, kind in graph.other_kinds.items():
+        empty = sparse.csr_array((len(kind.ids),) * 2)
+        kinds[name] = GraphFields(adjacency=empty, **vars(kind))
+    for name, fields in kinds.items():
+        nodes = to_pyg(replace(fields, adjacency=sparse.csr_array(fields.adjacency.shape)))
+        data[name].update({key: value for key, value in nodes if key != "edge_index"})
+    for relation in graph.relations:
+        ends, copies = (
+            np.stack([relation.starts, relation.ends]).astype(np.int64),
+            1 + relation.symmetric,
+        )
+        found = {"edge_index": np.hstack([ends, ends[::-1]][:copies])}
+        if relation.weights is not None:
+            found["edge_weight"] = np.tile(relation.weights.astype(np.float32), copies)
+        if (numbers := relation.columns.select(pl.selectors.numeric())).width:
+            found["edge_attr"] = np.tile(numbers.cast(pl.Float32).to_numpy(), (copies, 1))
+        edge_type = relation.source, relation.name, relation.target
+        data[edge_type].update({key: torch.tensor(value) for key, value in found.items()})
+    return data
+
+
+def _relation(
+    store: Any, name: str, kinds: tuple[str, str], sizes: dict[str, int], directed: bool
+) -> Relation:
+    if "edge_index" not in store:
+        raise InputError(f"The edges {name!r} have no edge_index. Give them one.")
+    starts, ends = both = from_tensor(store.edge_index)
+    if any(
+        ((side < 0) | (side >= sizes[kind])).any() for side, kind in zip(both, kinds, strict=True)
+    ):
+        raise InputError(
+            f"The edge_index of {name!r} mentions nodes that are not there. Set num_nodes."
+        )
+    weights = from_tensor(store.edge_weight).ravel() if "edge_weight" in store else None
+    if weights is not None and (len(weights) != len(starts) or unusable_weights(weights).any()):
+        raise InputError(
+            f"The edge_weight of {name!r} needs a number, zero or more, for each edge."
+        )
+    columns = pl.DataFrame()
+    if "edge_attr" in store:
+        columns = pl.DataFrame(dense(as_matrix(store.edge_attr, name)), orient="row")
+    symmetric = kinds[0] == kinds[1] and not directed
+    relation = Relation(name, *kinds, starts, ends, weights, columns, symmetric)
+    return relation if weights is None else relation.take(np.flatnonzero(weights))
+
+
+def _reverses(one: Relation, other: Relation, sizes: dict[str, int]) -> bool:
+    """Whether it only repeats the other backwards, as `ToUndirected` makes PyG's data do."""
+    if (one.source, one.target, len(one)) != (other.target, other.source, len(other)):
+        return False
+    return one.source != one.target and not (one.matrix(sizes) != other.matrix(sizes).T).nnz

@@ -1,0 +1,66 @@
+"""Rows that share a value, linked through a node for that value."""
+
+import numpy as np
+import polars as pl
+
+from hopstack.graph.relations import Kind, Relation
+from hopstack.messages import counted, note
+from hopstack.tables.cells import as_text, without_marks
+from hopstack.tables.guesses import Guess
+from hopstack.tables.ids import positions_in, sample_of, tidy
+from hopstack.tables.lists import lists_in
+from hopstack.tables.words import words
+
+_PLACEHOLDER = (
+    r"^(unknown|undefined|unspecified|missing|not (available|applicable|known|given|provided)"
+    r"|tb[ad]|n\.a\.?|nil|anonymous|-1|\W+|x{3,}|[0\W]{3,}|9{4,})$"
+)
+
+
+def linked_by(columns: list[pl.Series], kind: str) -> tuple[str, Kind, Relation]:
+    """The name of the values' kind, the values, and the relation from the rows to them."""
+    pairs = pl.concat([_values_in(column) for column in columns]).unique(maintain_order=True)
+    empty = pairs["value"].str.contains(_PLACEHOLDER)
+    name = ",".join(column.name for column in columns)
+    if count := int(empty.sum()):
+        example = pairs["value"].filter(empty)[0]
+        text = (
+            f"Linked nothing by {counted(count, 'placeholder')} in {name!r}, such as {example!r}."
+        )
+        note("repaired", text, count)
+    # A value that one row has joins it to no other.
+    pairs = pairs.filter(~empty).filter(pl.col("value").is_duplicated())
+    if pairs.is_empty():
+        note("warning", f"No two rows share a value of {name!r}, so --link-by links nothing by it.")
+    ids = pairs["value"].unique(maintain_order=True)
+    starts, ends = pairs["row"].to_numpy().astype(np.int32), positions_in(pairs["value"], ids)
+    shared = [
+        word
+        for word in words(columns[0].name).split()
+        if all(word in words(c.name).split() for c in columns)
+    ]
+    noun = " ".join(shared) or " or ".join(words(column.name) for column in columns)
+    return name, Kind(ids), Relation(name, kind, name, starts, ends, noun=noun)
+
+
+def _values_in(column: pl.Series) -> pl.DataFrame:
+    """A row for each value of each cell, without case or extra spaces."""
+    lists = column if isinstance(column.dtype, pl.List) else _as_lists(as_text(column))
+    pairs = lists.to_frame("value").with_row_index("row")
+    pairs = pairs.explode("value") if isinstance(lists.dtype, pl.List) else pairs
+    values = tidy(without_marks(as_text(pairs["value"])).str.to_lowercase())
+    return pairs.with_columns(values.str.replace_all(r"\s+", " ")).drop_nulls()
+
+
+def _as_lists(cells: pl.Series) -> pl.Series:
+    """A comma is also found within names and addresses, so its parts must be seen on their own."""
+    if (lists := lists_in(cells)) is not None:
+        return lists
+    some = sample_of(cells).unique()
+    for mark in "|;,":
+        parts = some.filter(some.str.contains(mark, literal=True)).str.split(mark).explode()
+        alone = parts.str.strip_chars().is_in(some.implode())
+        if len(parts) and (mark != "," or alone.sum() > len(parts) / 10):
+            Guess.SEVERAL_VALUES.say(column=cells.name, mark=mark)
+            return cells.str.split(mark)
+    return cells

@@ -1,0 +1,127 @@
+"""From lists of edges, and the tables of other kinds of node, to a graph's relations."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import PurePath
+
+import numpy as np
+import polars as pl
+
+from hopstack.graph.edges import EdgeList, build_adjacency
+from hopstack.graph.fields import GraphFields
+from hopstack.graph.node_tables import NodeTable, rows_of_nodes
+from hopstack.graph.relations import Kind, Relation
+from hopstack.messages import counted, muted_notes, note
+from hopstack.tables.ids import locate
+from hopstack.tables.roles import ID_NAMES, Roles, column_called
+from hopstack.tables.table import Table, take_columns
+from hopstack.tables.words import singular
+
+
+def kind_described(table: Table, roles: Roles) -> tuple[str, str] | None:
+    """The other kind that a table of nodes describes, and its column of ids."""
+    own = column_called(table, ID_NAMES)
+    for kind in roles.other_kind:
+        if own and singular(PurePath(table.name).name.partition(".")[0]) == singular(kind):
+            return kind, own
+        first = next(iter(table.without([table.index]).names), None)
+        if first and own is None and singular(first) == singular(kind):
+            return kind, first
+    return None
+
+
+def relations_of(
+    lists: Sequence[EdgeList],
+    own_ends: np.ndarray,
+    tables: Sequence[Table],
+    kind: str,
+    roles: Roles,
+) -> tuple[dict[str, Kind], list[Relation]]:
+    """`own_ends` has the node of each of the lists' `own_ends`. `tables` describe other kinds."""
+    mentions = {
+        name: [
+            each.side(at).cast(pl.String)
+            for each in lists
+            for at in (0, 1)
+            if each.kinds[at] == name
+        ]
+        for name in roles.other_kind
+    }
+    found, kinds = {None: own_ends}, {}
+    for name, cells in mentions.items():
+        if cells:
+            describing = [
+                table for table in tables if (kind_described(table, roles) or [""])[0] == name
+            ]
+            kinds[name], found[name] = _kind(name, pl.concat(cells), describing, roles)
+
+    def next_ends(of: str | None, count: int) -> np.ndarray:
+        taken, found[of] = np.split(found[of], [count])
+        return taken
+
+    relations = []
+    for each in lists:
+        count, (source, target) = len(each.ends) // 2, each.kinds
+        if each.kinds == (None, None):
+            starts, ends = next_ends(None, 2 * count).reshape(-1, 2).T
+        else:
+            starts, ends = next_ends(source, count), next_ends(target, count)
+        symmetric = source == target and not roles.directed
+        ends_of = source or kind, target or kind, starts, ends
+        relation = Relation(each.name, *ends_of, each.weights, each.columns, symmetric)
+        relations.append(
+            relation if each.weights is None else relation.take(np.flatnonzero(each.weights))
+        )
+    return kinds, relations
+
+
+def with_relations(
+    graph: GraphFields, kind: str, kinds: Mapping[str, Kind], relations: Sequence[Relation]
+) -> GraphFields:
+    """With these beside its own. Those within the predicted kind also make its adjacency."""
+    relations, kinds = (*graph.relations, *relations), {**graph.other_kinds, **kinds}
+    if not relations:
+        return replace(graph, kind=kind)
+    adjacency = graph.adjacency
+    within = [each for each in relations if each.source == each.target == kind]
+    if within and not adjacency.nnz:
+        weighted = any(each.weights is not None for each in within)
+        parts = [
+            (e.starts, e.ends, np.ones(len(e)) if e.weights is None else e.weights) for e in within
+        ]
+        starts, ends, weights = map(np.concatenate, zip(*parts, strict=True))
+        adjacency = build_adjacency(
+            starts, ends, weights if weighted else None, len(graph.ids), graph.directed
+        )
+    return replace(
+        graph,
+        adjacency=adjacency,
+        link_nearest=False,
+        kind=kind,
+        other_kinds=kinds,
+        relations=relations,
+    )
+
+
+def _kind(
+    name: str, mentions: pl.Series, tables: Sequence[Table], roles: Roles
+) -> tuple[Kind, np.ndarray]:
+    """The nodes of its tables and then those that only edges mention, and each mention's node."""
+    ids, parts = pl.Series(dtype=pl.String), []
+    plain = Roles(guess_label=False)
+    for table in tables:
+        column = (kind_described(table, roles) or ("", None))[1]
+        nodes = NodeTable.leading(roles.usable(table), replace(plain, id=column), None)
+        with muted_notes():
+            positions, strays = locate(nodes.ids, ids, table.name)
+        ids = pl.concat([ids, strays.alias("")])
+        parts.append((nodes.others, positions))
+    positions, strays = locate(mentions, ids, f"the column {name!r}")
+    if tables and len(strays):
+        text = f"Added {counted(len(strays), 'node')} of {name!r} that {tables[0].name} lacks"
+        note("repaired", f"{text}, such as {strays[0]!r}.", len(strays))
+    ids = pl.concat([ids, strays.alias("")])
+    frames = [take_columns(t.typed_columns(), rows_of_nodes(at, len(ids))) for t, at in parts]
+    columns = pl.DataFrame({column.name: column for frame in frames for column in frame})
+    types = {column: kind for table, _ in parts for column, kind in table.types.items()}
+    return Kind(ids, columns, None, types), positions

@@ -1,0 +1,204 @@
+"""The keys of a set of tables: as declared, as the user gives them, or guessed."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
+
+import polars as pl
+
+from hopstack.messages import InputError, listed, unknown_name
+from hopstack.tables.cells import without_marks
+from hopstack.tables.guesses import Guess
+from hopstack.tables.ids import sample_of, tidy
+from hopstack.tables.table import Table, is_plain
+from hopstack.tables.words import singular, words
+
+# The share of a column's values that must be found: with a telling name, and without.
+_NAMED, _UNNAMED = 0.5, 0.95
+_FEWEST_UNNAMED, _MOST_COLUMNS = 10, 200
+_WITHIN_A_TABLE = re.compile(r"parent|manager|boss|supervisor|report|refer|reply|previous|mentor")
+_ID_WORDS = re.compile(r"(^|[\W_]|(?<=[a-z])(?=[A-Z]))(?i:id|key|code|no|number|uuid|sku)$")
+
+
+class Key(NamedTuple):
+    """The `columns` of `table` hold the values of `target_columns` in some row of `target`."""
+
+    table: str
+    columns: tuple[str, ...]
+    target: str
+    target_columns: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return f"{self.table}.{','.join(self.columns)}"
+
+
+@dataclass(frozen=True, eq=False)
+class Database:
+    """Tables by name, with the `primary` key of those that have one, and the foreign `keys`."""
+
+    name: str
+    tables: Mapping[str, Table]
+    primary: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    keys: Sequence[Key] = ()
+
+    def find(self, wanted: str) -> str | None:
+        """The table of this name, whatever its letter case or its file's suffix."""
+        folded = {name.casefold(): name for name in self.tables}
+        stem = wanted.replace("\\", "/").rpartition("/")[2].partition(".")[0]
+        loose = folded.get(wanted.casefold()) or folded.get(stem.casefold())
+        return wanted if wanted in self.tables else loose
+
+    def require(self, wanted: str) -> str:
+        if (found := self.find(wanted)) is None:
+            raise unknown_name(f"table in {self.name} called", wanted, self.tables)
+        return found
+
+    def column(self, text: str) -> tuple[str, str] | None:
+        """The table and the rest of `TABLE.COL`, where either may hold dots."""
+        for dot in re.finditer(r"\.", text):
+            table = {name.casefold(): name for name in self.tables}.get(
+                text[: dot.start()].casefold()
+            )
+            if table is not None:
+                return table, text[dot.end() :]
+        return None
+
+    def with_primary_keys(self) -> Self:
+        return replace(
+            self, primary={name: key for name in self.tables if (key := self._primary(name))}
+        )
+
+    def with_keys(self, given: Sequence[str], guess: bool) -> Self:
+        """With the user's keys in place of any on those columns, and then the guessed ones."""
+        told = [self._parsed(text) for text in given]
+        named = {(key.table, key.columns) for key in told}
+        keys = [key for key in self.keys if (key.table, key.columns) not in named] + told
+        taken = {(key.table, column) for key in keys for column in key.columns}
+        for key in self._guesses() if guess else ():
+            if not taken & {(key.table, column) for column in key.columns}:
+                taken |= {(key.table, column) for column in key.columns}
+                keys.append(key)
+                Guess.KEY.say(key=key.name, target=key.target)
+        return replace(self, keys=[key for key in keys if key.target])
+
+    def cells(self, table: str, columns: Sequence[str]) -> pl.Series:
+        """A key's value in each row, as text. It is null if any part is."""
+        parts = [self._part(table, column) for column in columns]
+        return (
+            parts[0]
+            if len(parts) == 1
+            else pl.select(pl.concat_str(parts, separator="|")).to_series()
+        )
+
+    def _part(self, table: str, column: str) -> pl.Series:
+        cells = self.tables[table].text(column)
+        return cells.set(cells.is_in(["\\N", "NULL", "null", "NaN"]).fill_null(False), None)
+
+    def _parsed(self, text: str) -> Key:
+        left, equals, target = text.rpartition("=")
+        if not equals or (found := self.column(left.strip())) is None:
+            raise InputError(
+                f"--key takes TABLE.COL=TABLE, not {text!r}. The tables are {listed(self.tables)}."
+            )
+        table, names = self.tables[found[0]], found[1]
+        columns = tuple(map(table.require, [names] if table.find(names) else names.split(",")))
+        if not (target := target.strip()):
+            return Key(found[0], columns, "", ())
+        if target not in self.tables and (aimed := self.column(target)):
+            theirs = map(self.tables[aimed[0]].require, aimed[1].split(","))
+            key = Key(found[0], columns, aimed[0], tuple(theirs))
+        else:
+            target = self.require(target)
+            key = Key(found[0], columns, target, self.primary.get(target, ()))
+        if len(key.columns) != len(key.target_columns):
+            raise InputError(
+                f"{key.target!r} has no key that fits --key {text}. Name its column too, as in "
+                f"{key.name}={key.target}.COL."
+            )
+        return key
+
+    def _primary(self, name: str) -> tuple[str, ...]:
+        """A column called after the table or like an id, or the first; or else the first two."""
+        if name in self.primary:
+            return self.primary[name]
+        table = self.tables[name]
+        plain = [each.name for each in table.without([table.index]).frame if is_plain(each)]
+        own = [each for each in plain if words(each) == "id" or singular(each) == singular(name)]
+        first = [
+            each for each in plain[:1] if _ID_WORDS.search(each) or not _is_number(table, each)
+        ]
+        pair = [tuple(plain[:2])] if len(plain) > 1 and _ID_WORDS.search(plain[0]) else []
+        for columns in [*((each,) for each in own + first), *pair]:
+            cells = self.cells(name, columns)
+            # A few rows that were exported twice leave a column that is called so the key.
+            least = 0.9 if columns[0] in own and len(columns) == 1 else 1
+            if not cells.has_nulls() and cells.n_unique() >= least * len(cells):
+                return columns
+        return ()
+
+    def _guesses(self) -> Iterator[Key]:
+        """The surest first: keys of two columns, then telling names, then values alone."""
+        pairs = [
+            Key(name, theirs, target, theirs)
+            for target, theirs in self.primary.items()
+            for name, table in self.tables.items()
+            if len(theirs) > 1 and set(theirs) <= set(table.names)
+            if name != target
+            and self.primary.get(name) != theirs
+            and len(table) > len(self.tables[target])
+        ]
+        singles = [
+            Key(name, (column.name,), target, theirs)
+            for name, table in self.tables.items()
+            for column in table.frame.get_columns()[:_MOST_COLUMNS]
+            for target, theirs in self.primary.items()
+            if len(theirs) == 1 and is_plain(column) and (name, column.name) != (target, theirs[0])
+        ]
+        yield from (key for key in pairs if self._share_found(key) >= _UNNAMED)
+        for key in sorted(singles, key=self._naming, reverse=True):
+            if naming := self._naming(key):
+                fits = self._share_found(key) >= (_NAMED if naming > 1 else _UNNAMED)
+            else:
+                fits = self._is_telling(key) and self._share_found(key) >= _UNNAMED
+            if fits:
+                yield key
+
+    def _naming(self, key: Key) -> int:
+        """How strongly a column's name points to a table, from 0 up."""
+        ours, theirs, table = (
+            words(key.columns[0]),
+            words(key.target_columns[0]),
+            singular(key.target),
+        )
+        if singular(ours) == table:
+            return 4
+        # Two tables that have one key are the same thing, which only a table's name can settle.
+        if self.primary.get(key.table) == key.columns or ours == "id":
+            return 0
+        if ours == theirs and _ID_WORDS.search(key.columns[0]):
+            return 3
+        if _ID_WORDS.search(key.columns[0]) and f" {table} " in f" {ours} ":
+            return 2
+        return int(key.table == key.target and bool(_WITHIN_A_TABLE.search(ours)))
+
+    def _is_telling(self, key: Key) -> bool:
+        """Small whole numbers fit any table that counts its rows. Words and codes do not."""
+        table, column = self.tables[key.table], key.columns[0]
+        if self.primary.get(key.table) == key.columns and len(table) >= len(
+            self.tables[key.target]
+        ):
+            return False
+        distinct = sample_of(table.text(column)).n_unique()
+        return distinct >= _FEWEST_UNNAMED and not _is_number(table, column)
+
+    def _share_found(self, key: Key) -> float:
+        ours = tidy(without_marks(sample_of(self.cells(key.table, key.columns))).drop_nulls())
+        theirs = self.cells(key.target, key.target_columns).drop_nulls().implode()
+        return float(ours.is_in(theirs).sum() / max(len(ours), 1))
+
+
+def _is_number(table: Table, column: str) -> bool:
+    cells = without_marks(sample_of(table.text(column))).drop_nulls()
+    return not cells.cast(pl.Float64, strict=False).has_nulls()

@@ -1,0 +1,31 @@
+"""The names of tables and columns as words, for matching keys and for describing paths."""
+
+import re
+
+
+def words(name: str) -> str:
+    """Without a final `id` or `key`.
+
+    >>> [words(name) for name in ("InvoiceLine", "support_rep_id", "raceId", "id")]
+    ['invoice line', 'support rep', 'race', 'id']
+    """
+    parts = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+", " ", name).lower().split() or [name]
+    return " ".join(parts[:-1] if len(parts) > 1 and parts[-1] in ("id", "key", "fk") else parts)
+
+
+def singular(name: str) -> str:
+    """
+    >>> [singular(name) for name in ("Categories", "addresses", "races", "status", "people")]
+    ['category', 'address', 'race', 'status', 'person']
+    """
+    for ending, stem in {"ies$": "y", "(ss|x|ch|sh|tus)es$": r"\1", "people$": "person"}.items():
+        if (found := re.sub(ending, stem, words(name))) != words(name):
+            return found
+    return re.sub("(?<=[^sui])s$", "", words(name))
+
+
+def plural(name: str) -> str:
+    one = singular(name)
+    if re.search("[^aeiou]y$", one):
+        return f"{one[:-1]}ies"
+    return f"{one}es" if re.search("(s|x|ch|sh)$", one) else f"{one}s"
