@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
 
 from hopstack import Graph
 from hopstack.features.columns import Encoder
+from hopstack.graph.labels import Labels
 from hopstack.messages import collecting_notes
 
 SORTED = np.arange(300) // 100
@@ -60,3 +63,25 @@ def test_a_number_in_another_unit_is_a_leak_and_a_mere_correlate_is_not():
         Encoder.fit(Graph.from_frames(nodes=nodes, label="price"))
     [warning] = [each.text for each in notes if each.kind == "warning"]
     assert "'cents' seems to COPY" in warning
+
+
+def warnings_of(graph):
+    with collecting_notes() as notes:
+        Encoder.fit(graph)
+    return [each.text for each in notes if each.kind == "warning"]
+
+
+def test_a_copy_of_the_known_cases_or_of_one_label_among_several_is_a_leak():
+    nodes = pl.DataFrame(
+        {"a": SHUFFLED == 0, "b": NOISE > 0, "copy": SHUFFLED == 0, "x": NOISE[::-1]}
+    )
+    [warning] = warnings_of(Graph.from_frames(nodes=nodes, label=["a", "b"]))
+    assert "'copy'" in warning
+    graph = Graph.from_frames(nodes=nodes["copy", "x"], label=False)
+    [warning] = warnings_of(replace(graph, labels=Labels.of_cases(SHUFFLED == 0)))
+    assert "'copy'" in warning
+
+
+def test_rows_that_are_copies_make_no_leak_of_their_columns():
+    nodes = pl.DataFrame({"label": SHUFFLED, "x": NOISE, "y": NOISE[::-1]})[np.arange(400) // 5]
+    assert warnings_of(Graph.from_frames(nodes=nodes, label="label")) == []

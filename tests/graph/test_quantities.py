@@ -93,3 +93,20 @@ def test_several_columns_that_cannot_work_say_why(read):
         read({"a": PRICES, "b": PRICES})
     with pytest.raises(InputError, match="regression"):
         read(PRICES, task="regresion")
+
+
+def test_codes_among_which_some_are_no_numbers_stay_classes(read):
+    labels, said = read([*[f"25{k}.1" for k in range(23)], "V45.1", "E849.0"] * 8)
+    assert len(labels.classes) == 25
+    assert "'E849.0' is not" in said
+
+
+def test_a_regressor_gets_the_numbers_that_the_task_would_give(read):
+    cells = [*range(-1, 9)] * 3
+    assert read(cells)[0].as_numbers().values.tolist() == cells
+    assert read(cells)[0].as_numbers().known.all()
+
+
+def test_minus_one_beside_a_no_is_a_gap(read):
+    labels, _ = read({"a": [1, 0, -1, 0], "b": [1, -1, -1, 1]})
+    assert labels.values.tolist() == [[1, 1], [0, 0], [-1, 0], [0, 1]]

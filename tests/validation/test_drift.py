@@ -83,3 +83,9 @@ def test_a_column_of_a_feature_matrix_is_named_by_its_number():
         model.predict(hopstack.Graph.from_scipy(None, x * [1, 100, 1]))
     (text,) = (note.text for note in notes if note.kind == "warning")
     assert "'feature 1'" in text
+
+
+def test_gaps_that_were_filled_with_zeros_are_noticed(model):
+    edges, nodes = shop(1)
+    [warning] = warnings(model, edges, nodes.with_columns(paid=pl.col("paid") * (ROW % 3 == 0)))
+    assert "'paid' has many more zeros" in warning

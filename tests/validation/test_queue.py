@@ -63,3 +63,15 @@ def test_a_gap_among_several_labels_is_not_a_no(model):
     assert fitted.fit(graph).predict_proba(graph)[:, 1].mean() == pytest.approx(2 / 3, abs=0.12)
     assert fitted.score(graph) > 0.9
     assert fitted.queue_outlook(graph)["precision"]["value"] > 0.85
+
+
+def test_a_rare_class_that_stands_out_can_be_had_at_a_high_precision():
+    truth = (np.arange(200) < 9).astype(int)
+    said = 0.05 + 0.8 * truth - np.arange(200) / 1e4
+    held_out = HeldOut(generated.examples(truth), np.column_stack([1 - said, said]), "a test")
+    assert 9 <= fill(Queue("1", None, 0.8), held_out, 1, said)["flagged"] <= 11
+
+
+def test_a_later_queue_keeps_what_it_does_not_name():
+    target = generated.examples([0, 1]).target
+    assert Queue.asked(target, 1, None, None, Queue("0", 20, None)) == Queue("1", 20, None)

@@ -34,17 +34,18 @@ class Finder(Model):
         blocks.learn_everything()
         folds = run.folds.split(blocks.known, _HIDINGS[run.effort], run.seed)
         others = other_rows(blocks, _OTHERS, np.random.default_rng(run.seed))
-        tables, hidden = [], []
+        tables, hidden, counts = [], [], []
         for done, (shown, asked) in enumerate(folds):
             run.progress("Hiding cases", done, len(folds))
             rows = np.append(blocks.known.rows[asked], others[done :: len(folds)])
             measures = nearness_to_cases(blocks, blocks.known.rows[shown], rows)
             tables.append(np.column_stack([*measures.values()]))
             hidden.append(np.arange(len(rows)) < len(asked))
+            counts += [blocks.known.row_weights()[asked], np.ones(len(rows) - len(asked))]
         table = np.vstack(tables)
         means, deviations = table.mean(axis=0), table.std(axis=0).clip(1e-6)
         found = LogisticRegression(C=1 / _PENALTY, max_iter=300)
-        found.fit((table - means) / deviations, np.concatenate(hidden))
+        found.fit((table - means) / deviations, np.concatenate(hidden), np.concatenate(counts))
         weights = found.coef_[0] / deviations
         model = cls(
             dict(zip(measures, weights.tolist(), strict=True)),

@@ -75,6 +75,8 @@ def evaluate(
             if name in result["scores"]
         ),
     ]
+    if by_degree := result.get("degree_only"):
+        rows.append(("Degree only", with_error(result["metric"], by_degree)))
     if delivered := result.get("queue"):
         found = [
             f"{k} {with_error(k, delivered[k])}" for k in ("precision", "recall") if delivered[k]

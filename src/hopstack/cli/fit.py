@@ -98,7 +98,7 @@ def _other_metrics(labels: dict[str, Any], metric: str) -> list[str]:
         names = ["r2", "mae", "rmse"] if "numbers" in labels else ["pr-auc", "roc-auc"]
         return [name for name in names if name != metric]
     rare = min(labels["classes"].values()) < _RARE * labels["labelled"]
-    return ["macro-f1", "pr-auc"] if rare or labels["multilabel"] else []
+    return [n for n in ("macro-f1", "pr-auc") if n != metric and (rare or labels["multilabel"])]
 
 
 def _estimate_rows(estimate: dict[str, Any], others: list[str]) -> list[tuple[str, str]]:

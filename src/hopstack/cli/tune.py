@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from hopstack.cli.data import DataOptions
+from hopstack.cli.extras import ExtraOptions
 from hopstack.cli.figures import score
 from hopstack.cli.fit import OutFolder, summary_rows
 from hopstack.cli.model import ModelOptions
@@ -23,6 +24,7 @@ def tune(
     resources: ResourceOptions,
     output: OutputOptions,
     queue: QueueOptions,
+    extras: ExtraOptions,
     out: OutFolder,
     trials: Annotated[int, typer.Option(metavar="N", min=1, help="How many settings to try.")] = 50,
     patience: Annotated[
@@ -38,9 +40,10 @@ def tune(
     from hopstack.workflows.fit import fit_to_folder
 
     check_output([out / name for name in (*RESULT_FILES, workflow.STUDY_FILE)], data.paths())
+    extras.check([out / name for name in RESULT_FILES], data.paths())
     with output.notes(), alone_in(out), resources.joined(model.device, output) as allowed:
         graph = data.load(labels_needed=True)
-        plan = model.plan(graph, queue, model.checks(graph))
+        plan = model.plan(graph, queue, model.checks(graph) or extras.coverage is not None)
         fixed = ", ".join(name for name in plan.recipe.space if name in plan.changed)
         if model.preset is not None:
             note("warning", f"--preset fixes {fixed}. To search those, give --model {plan.model}.")
@@ -51,7 +54,9 @@ def tune(
             search["flags"] = _flags(plan.model, search["settings"], model)
             note("warning", _OPTIMISTIC)
             plan = plan.with_settings(search["settings"])
-            summary = fit_to_folder(plan, graph, space, out, resume=True, extra={"tuning": search})
+            summary = fit_to_folder(
+                plan, graph, space, out, resume=True, extra={"tuning": search}, **vars(extras)
+            )
     best = f"{score(search['metric'], search['score'])} on {search['scored_on']}"
     searched = (
         "Search",

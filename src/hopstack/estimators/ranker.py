@@ -7,7 +7,8 @@ import polars as pl
 
 from hopstack.estimators.base import OfNodes
 from hopstack.graph.cases import with_cases
-from hopstack.graph.labels import Labels
+from hopstack.graph.label_columns import NO, YES
+from hopstack.graph.labels import Labels, label_array
 from hopstack.graph.units import Data, nodes_of
 from hopstack.messages import InputError
 from hopstack.tables.cells import as_text
@@ -40,11 +41,11 @@ class NodeRanker(OfNodes):
     def _with_labels(self, data: Data, y: Any) -> Data:
         if y is None:
             return self._labelled_with(data, None if data.labels is None else _cases(data.labels))
-        given = y.to_list() if hasattr(y, "to_list") else y.tolist() if hasattr(y, "tolist") else y
-        if isinstance(given, str) or not hasattr(given, "__iter__"):
+        if isinstance(y, str) or not hasattr(y, "__iter__"):
             raise InputError("Give the known cases as a list of ids, or a boolean for each node.")
+        given = label_array(y if hasattr(y, "shape") else list(y)).tolist()
         given = [None if each != each else each for each in given]
-        if len(given) == len(data.ids) > 2 and set(given) <= {0, 1, None}:
+        if len(given) > 2 and set(given) <= {0, 1, None}:
             return self._labelled_with(data, Labels.of_cases(np.equal(given, 1)))
         whole = [int(each) if isinstance(each, float) and each % 1 == 0 else each for each in given]
         ids = pl.Series([str(each) for each in whole if each is not None], dtype=pl.String)
@@ -57,8 +58,8 @@ def _cases(labels: Labels) -> Labels:
         return labels
     if isinstance(labels.target, Classes):
         keys = class_keys(pl.Series(labels.target.names, dtype=pl.String))
-        is_case = keys.is_in(["1", "true", "yes"]).to_numpy()
-        if len(keys) and (is_case | keys.is_in(["0", "false", "no"]).to_numpy()).all():
+        is_case = keys.is_in(YES).to_numpy()
+        if len(keys) and (is_case | keys.is_in(NO).to_numpy()).all():
             return Labels.of_cases(labels.known & is_case[labels.values])
     raise InputError(
         f"The labels in {labels.name!r} are no list of cases. Pass the cases' ids to fit, or read "

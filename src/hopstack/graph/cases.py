@@ -32,4 +32,6 @@ def with_cases(graph: Graph, mentions: pl.Series, where: str) -> Graph:
             f"which the graph lacks: {names}{', …' if len(absent) > _MOST_NAMED else '.'}",
             len(absent),
         )
+    if graph.splits:
+        note("warning", "Known cases have no split, so the data's own was not used.")
     return replace(graph, labels=Labels.of_cases(known), splits=())

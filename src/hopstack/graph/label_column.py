@@ -1,6 +1,7 @@
 """Read the labels, the split and the groups from a table's columns."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ import polars as pl
 from hopstack.graph.label_columns import joined_labels
 from hopstack.graph.labels import Groups, Labels, Split, check_classes
 from hopstack.graph.quantities import hint_at_numbers, holds_measurements, read_quantities
-from hopstack.messages import InputError, counted, listed, note
+from hopstack.messages import InputError, counted, listed, muted_notes, note
 from hopstack.tables.cells import MISSING_MARKS, as_numbers, as_text
 from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import positions_in
@@ -74,14 +75,24 @@ def read_labels(table: Table, column: str, roles: Roles) -> Labels:
     """As numbers or as classes, by the user's word or else by their look."""
     place = table.place(column)
     if roles.task == "regression":
-        return _read_numbers(table, column, roles)
+        try:
+            return _read_numbers(table, column, roles)
+        except InputError as error:
+            if roles.needs_label or not roles.remembered:
+                raise
+            note("warning", f"{error} A model needs no labels, so `given` is left empty.")
+            return Labels.of_numbers(np.full(len(table), np.nan), column)
     if roles.task is None and _holds_measurements(table, column, roles):
         labels = _read_numbers(table, column, roles)
         Guess.NUMBERS.say(place=place)
         return labels
     labels = _read_classes(table, column, roles)
     if roles.task is None and not labels.multilabel:
-        hint_at_numbers(pl.Series(labels.classes.astype(str), dtype=pl.String), place)
+        classes = pl.Series(labels.classes.astype(str), dtype=pl.String)
+        hint_at_numbers(classes, place)
+        if not as_numbers(classes).has_nulls():
+            with muted_notes(), suppress(InputError):
+                return replace(labels, numbers=_read_numbers(table, column, roles))
     return labels
 
 

@@ -28,12 +28,14 @@ class Labels:
         values: Each row's label in the target's form. It means nothing where `known` is false.
         known: Which rows have a label.
         weights: How much each label counts, if not all alike.
+        numbers: For classes that are written as numbers, the same column read as a quantity.
     """
 
     target: Target
     values: np.ndarray
     known: np.ndarray
     weights: np.ndarray | None = None
+    numbers: "Labels | None" = None
 
     @classmethod
     def from_values(cls, values: Any, unlabelled: Any = None) -> Self:
@@ -44,7 +46,7 @@ class Labels:
         >>> Labels.from_values(["b", None, "a"]).known
         array([ True, False,  True])
         """
-        array = _as_array(values)
+        array = label_array(values)
         missing = np.equal(array, None) | (array != array)  # type: ignore[call-overload]
         if unlabelled is not None:
             missing |= array == unlabelled
@@ -60,7 +62,7 @@ class Labels:
     @classmethod
     def from_numbers(cls, values: Any, unlabelled: Any = None) -> Self:
         """Read a sequence of numbers. `None`, NaN and `unlabelled` mean no label."""
-        if (array := _as_array(values)).ndim != 1:
+        if (array := label_array(values)).ndim != 1:
             raise InputError("Give one number for each row. For several, fit a model for each.")
         if array.dtype.kind not in "biuf":
             texts = [None if each is None else str(each) for each in array.tolist()]
@@ -87,10 +89,14 @@ class Labels:
             target, np.where(gaps, -1, flags).astype(np.int8) if gaps.any() else flags, known
         )
 
-    def as_numbers(self) -> Self:
+    def as_numbers(self) -> "Labels":
         """The quantities that were taken for classes."""
         if isinstance(self.target, Numbers):
             return self
+        if self.numbers is not None:
+            # A label that has been hidden since stays hidden, unless it was the mark for a gap.
+            known = self.numbers.known & (self.known | (self.numbers.values == -1))
+            return replace(self.numbers, known=known, weights=self.weights)
         if not isinstance(self.target, Classes):
             raise InputError(f"A regressor needs one number for each row, not {self.name!r}.")
         cells = self.target.text(self.values).set(pl.Series(~self.known), None)
@@ -146,11 +152,15 @@ class Labels:
 
     def take(self, rows: np.ndarray) -> Self:
         weights = None if self.weights is None else self.weights[rows]
-        return replace(self, values=self.values[rows], known=self.known[rows], weights=weights)
+        taken = replace(self, values=self.values[rows], known=self.known[rows], weights=weights)
+        return replace(taken, numbers=self.numbers and self.numbers.take(rows))
 
     def extended(self, length: int) -> Self:
         """With unlabelled rows added at the end."""
-        return replace(self, values=_padded(self.values, length), known=_padded(self.known, length))
+        values, known = _padded(self.values, length), _padded(self.known, length)
+        return replace(
+            self, values=values, known=known, numbers=self.numbers and self.numbers.extended(length)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -194,7 +204,7 @@ class Groups:
     @classmethod
     def from_values(cls, values: Any, length: int) -> Self:
         """`None` and NaN are no value."""
-        name, array = getattr(values, "name", None), _as_array(values)
+        name, array = getattr(values, "name", None), label_array(values)
         if array.shape != (length,):
             raise InputError(f"There are {len(array):,} groups for {length:,} rows. Give each one.")
         texts = [None if each is None or each != each else str(each) for each in array.tolist()]
@@ -244,7 +254,7 @@ def check_classes(classes: pl.Series, labelled: int | None, place: str) -> None:
         )
 
 
-def _as_array(values: Any) -> np.ndarray:
+def label_array(values: Any) -> np.ndarray:
     if hasattr(values, "isna"):  # pandas' own NA cannot be compared with anything.
         values = np.where(values.isna(), None, values.to_numpy(dtype=object))
     elif isinstance(values, pl.Series):

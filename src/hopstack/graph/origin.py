@@ -5,7 +5,9 @@ from typing import Literal
 
 import polars as pl
 
-IdType = Literal["int", "text"]
+from hopstack.tables.cells import as_text
+
+IdType = Literal["int", "float", "text"]
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,13 @@ class Origin:
         """
         if self.id_type == "text":
             return ids
-        numbers = ids.cast(pl.Int64, strict=False)
-        return numbers if numbers.cast(pl.String).equals(ids) else ids
+        kinds = (pl.Int64, pl.UInt64) if self.id_type == "int" else (pl.Float64,)
+        found = (ids.cast(kind, strict=False) for kind in kinds)
+        return next((numbers for numbers in found if as_text(numbers).equals(ids)), ids)
 
 
 ROW_NUMBERS = Origin("the rows' numbers, from 0", "int")
 
 
 def id_type_of(cells: pl.Series) -> IdType:
-    return "int" if cells.dtype.is_integer() else "text"
+    return "int" if cells.dtype.is_integer() else "float" if cells.dtype.is_float() else "text"

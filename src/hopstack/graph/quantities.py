@@ -34,8 +34,10 @@ def is_measurement(distinct: np.ndarray, labelled: int) -> bool:
 
 def hint_at_numbers(classes: pl.Series, place: str) -> None:
     """Say how to have classes read as numbers, if they look like a quantity."""
-    numbers = as_numbers(classes).sort()
-    if (count := len(numbers)) < 3 or numbers.has_nulls():
+    numbers = as_numbers(classes)
+    if numbers.has_nulls() and numbers.count() > max(20, _MOSTLY * len(classes)):
+        Guess.NUMBERS_AND_WORDS.warn(place=place, word=classes.filter(numbers.is_null())[0][:40])
+    if (count := len(numbers := numbers.sort())) < 3 or numbers.has_nulls():
         return
     codes = np.array_equal(numbers, numbers[0] + np.arange(count))
     if codes and count <= {0: _DIGITS, 1: _CODES, -1: 3}.get(numbers[0], 0):
@@ -56,7 +58,9 @@ def holds_measurements(cells: pl.Series, decimal_mark: DecimalMark) -> bool:
     values, gaps = numbers.unique().to_numpy(), 0
     if (values[values != -1] >= 0).all():
         values, gaps = values[values != -1], int((as_numbers(given) == -1).sum())
-    return is_measurement(values, len(given) - gaps)
+    # Codes such as 250.1 and V45.1 are classes. With a word among them, numbers have to be many.
+    plain = len(numbers) == len(distinct) or len(values) > max(20, len(given) / 2)
+    return plain and is_measurement(values, len(given) - gaps)
 
 
 def read_quantities(

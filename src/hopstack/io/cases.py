@@ -25,8 +25,8 @@ def with_listed_cases(graph: Graph, path: str | Path | None, roles: Roles) -> Gr
     """Of the ways to read the file, the one that names the most nodes counts."""
     if path is None:
         return graph
-    if roles.needs_label or roles.task:
-        raise InputError("--positives takes the place of labels. Leave out --label and --task.")
+    if roles.needs_label or roles.task or graph.reading.get("labels_apart"):
+        raise InputError("--positives takes the place of labels. Leave out the flags for those.")
     file, ids = File.read(Path(path), roles.encoding), loosen(graph.ids).implode()
     readings = {} if file.data.startswith(_BINARY) else _as_a_list(file, ids)
     with muted_notes(), contextlib.suppress(*[InputError] if readings else []):

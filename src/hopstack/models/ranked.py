@@ -46,6 +46,11 @@ class Ranked(Wrapper):
         return Cases().ranked(case - other, blocks.known.rows)[rows]
 
 
+def by_degree(blocks: Blocks) -> np.ndarray:
+    """Well-known nodes have many links and are likelier to be listed, so degree is the rival."""
+    return Cases().ranked(np.diff(blocks.inputs.hops.undirected.indptr), blocks.known.rows)
+
+
 def other_rows(blocks: Blocks, count: int, random: np.random.Generator) -> np.ndarray:
     """A random choice of the rows that are not known cases. Few of them will be cases."""
     cases = np.append(blocks.known.rows, blocks.labels.val.rows)
@@ -62,4 +67,8 @@ def _set_against_others(blocks: Blocks, seed: int) -> Blocks:
     count = max(min(wanted, (blocks.inputs.num_rows - len(cases)) // 2), 1)
     rows = np.append(cases, other_rows(blocks, count, np.random.default_rng(seed)))
     values = (np.arange(len(rows)) < len(cases)).astype(np.int64)
-    return blocks.supervised(Supervision.only(Examples(_CASE_OR_NOT, rows, values)))
+    weights = blocks.known.weights
+    weights = (
+        None if weights is None else np.pad(weights, (0, count), constant_values=1)[: len(rows)]
+    )
+    return blocks.supervised(Supervision.only(Examples(_CASE_OR_NOT, rows, values, weights)))

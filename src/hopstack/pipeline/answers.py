@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from hopstack.graph.units import Data
-from hopstack.messages import InputError, note
+from hopstack.messages import InputError, counted, note
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.store.rows import spans
 from hopstack.targets.categorical import Categorical, categorical
@@ -76,7 +76,8 @@ class _Queue(_Addition):
 
     @classmethod
     def of(cls, pipeline: Pipeline, data: Data, outputs: np.ndarray, queue: Queue) -> Self:
-        sought, rows = categorical(pipeline.target).position(queue.positive), _open_rows(data)
+        sought = categorical(pipeline.target).position(queue.positive)
+        rows = _open_rows(data, queue.positive)
         rows = rows[np.argsort(-outputs[rows, sought], kind="stable")]
         ranks = np.zeros(len(outputs), int)
         ranks[rows] = 1 + np.arange(len(rows))
@@ -113,9 +114,10 @@ class Answers:
         coverage: float | None = None,
         queue: Queue | None = None,
     ) -> Self:
-        """Without a `queue`, the fit's own is filled, if it had one."""
         additions = _covering(pipeline, coverage)
-        if queue := queue or pipeline.plan.queue:
+        if pipeline.plan.kind == "cases" and data.labels and not data.splits:
+            _warn_of_new_cases(int(np.sum(data.labels.known & (outputs[:, 1] > 0))))
+        if queue:
             additions.append(_Queue.of(pipeline, data, outputs, queue))
         return cls(pipeline, data, outputs, additions)
 
@@ -164,7 +166,9 @@ def _covering(pipeline: Pipeline, coverage: float | None) -> list[_Addition]:
     check_can_cover(pipeline.target, coverage)
     try:
         if isinstance(pipeline.target, Numbers):
-            coverage = coverage or DEFAULT_COVERAGE
+            coverage = (
+                (pipeline.plan.coverage or DEFAULT_COVERAGE) if coverage is None else coverage
+            )
             return [_Intervals(Intervals.covering(pipeline.held_out, coverage), coverage)]
         return [_Sets(Sets.covering(pipeline.held_out, coverage), coverage)] if coverage else []
     except TooFewLabelsError as error:
@@ -173,9 +177,19 @@ def _covering(pipeline: Pipeline, coverage: float | None) -> list[_Addition]:
         return []
 
 
-def _open_rows(data: Data) -> np.ndarray:
-    """Those without a label or in the test part, or all if there are none such."""
-    settled = np.zeros(len(data.ids), bool) if data.labels is None else data.labels.known
+def _warn_of_new_cases(count: int) -> None:
+    if count:
+        text = f"The model did not know {counted(count, 'listed case')}, and does not rank by those"
+        note("warning", f"{text}. Fit again to use them.", count)
+
+
+def _open_rows(data: Data, positive: str) -> np.ndarray:
+    """Those not known to have the class or not, and the test rows. All, if there are none such."""
+    settled, labels = np.zeros(len(data.ids), bool), data.labels
+    if labels is not None and isinstance(labels.target, Categorical):
+        observed = labels.target.observed(labels.values)
+        column = labels.target.positions([positive])[0] if observed.shape[1] > 1 else 0
+        settled = labels.known & observed[:, column] & (column >= 0)
     settled = settled & ~data.splits[0].test if data.splits else settled
     return np.flatnonzero(~settled | settled.all())
 

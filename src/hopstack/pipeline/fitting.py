@@ -14,6 +14,7 @@ from hopstack.models.banded import Banded
 from hopstack.models.calibrated import Calibrated
 from hopstack.models.cross_validation import FOLDS, cross_validate
 from hopstack.models.model import Fitted
+from hopstack.models.ranked import by_degree
 from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.workspace import Workspace
 from hopstack.targets.cases import Cases
@@ -69,14 +70,11 @@ def fit_and_estimate(
 
 
 def _beside_degree(blocks: Blocks, run: Run, /, fitted: Fitted, **settings: Any) -> Fitted:
-    """Well-known nodes have many links and are likelier to be listed, so degree is the rival."""
     if fitted.held_out is None:
         return fitted
-    degrees, target = np.diff(blocks.inputs.hops.undirected.indptr), Cases()
-    trials = run.folds.trials(blocks.labels, FOLDS[run.effort], run.seed)
     found = [
-        target.as_held_out(target.ranked(degrees, seen.train.rows)[held.rows])
-        for seen, held in trials
+        blocks.target.as_held_out(by_degree(blocks.supervised(seen))[held.rows])
+        for seen, held in run.folds.trials(blocks.labels, FOLDS[run.effort], run.seed)
     ]
     return replace(
         fitted, held_out=replace(fitted.held_out, baselines={"degree only": np.vstack(found)})

@@ -35,6 +35,7 @@ class Plan:
         settings: Every setting of the model.
         changed: Those that the user gave.
         kind: Of label, which decides the model's form and its defaults.
+        coverage: Of the intervals around numbers, unless another is asked for.
     """
 
     task: Task
@@ -48,6 +49,7 @@ class Plan:
     seed: int
     kind: Kind = "classes"
     queue: Queue | None = None
+    coverage: float | None = None
 
     @classmethod
     def of(

@@ -69,6 +69,11 @@ class Guess(Enum):
         "Took the {count:,} different numbers in {place} for classes, in no order. If they are a "
         "measurement, pass --task regression, or use a regressor."
     )
+    NUMBERS_AND_WORDS = (
+        "Most labels in {place} are numbers, but {word!r} is not, so they were taken for classes. "
+        "If they are a measurement, correct or empty such cells, and pass --task regression."
+    )
+    MINUS_ONE_IS_A_GAP = "Took -1 in {column!r} for unknown, since 0 is its no."
     MINUS_ONE = (
         "Took -1 for no label, in {rows} of {place}. To keep it as a number, pass --unlabelled ''."
     )

@@ -100,10 +100,7 @@ class Cases(Target):
         """A constant ranks nothing."""
 
     def caveats(self, held: np.ndarray) -> list[str]:
-        return [
-            "Every unlabelled row counted as a miss, though some are cases. Precision also "
-            f"depends on how many cases are left to find, and this supposes {len(held):,}."
-        ]
+        return ["Every unlabelled row counted as a miss, though some are cases."]
 
     def bands(self, outputs: np.ndarray) -> tuple[np.ndarray, list[str]]:
         return np.searchsorted([*_TOPS.values()], outputs[:, 1] / outputs[:, 2]), [*_TOPS]

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import polars as pl
 
-from hopstack.messages import InputError, unknown_name
+from hopstack.messages import InputError, listed, note, unknown_name
 from hopstack.tables.cells import as_text
 from hopstack.tables.ids import tidy
 from hopstack.targets.metrics import Curve, Tally, calibration_error, curve, pr_auc, roc_auc
@@ -218,6 +218,9 @@ class Categorical(Target):
                 "of a second class."
             )
         kept = self.counts(seen) > 0
+        if self.multilabel and not kept.all():
+            absent = listed(np.array(self.names)[~kept].tolist())
+            note("warning", f"No training label is a yes for {absent}, which is left out.")
         target = replace(self, classes=self.classes[kept])
         return target, self.moved(seen, np.where(kept, kept.cumsum() - 1, -1), target.width)
 

@@ -109,15 +109,15 @@ class Numbers(Target):
     def learned(self, train: np.ndarray, seen: np.ndarray) -> tuple[Self, np.ndarray]:
         if not self.is_enough(train):
             raise InputError(
-                f"Every training label in {self.name!r} is {amount(train[0])}, so there is nothing "
-                "to learn. Label some rows that differ."
+                f"Every training label in {self.name!r} is about {amount(train[0])}, so there is "
+                "nothing to learn. Label some rows that differ."
             )
         return self._standardising(train, knee=0.0), seen
 
     def alternatives(self, values: np.ndarray) -> list[Self]:
-        """A logarithm, if the values have a long tail."""
+        """A logarithm, if the values have a long tail that points away from zero."""
         skew = np.mean(((values - values.mean()) / values.std()) ** 3)
-        if len(values) < _FEWEST_FOR_A_TAIL or abs(skew) < _LONG_TAIL:
+        if len(values) < _FEWEST_FOR_A_TAIL or skew * np.sign(values.mean()) < _LONG_TAIL:
             return []
         if values.min() > 0:  # Far enough below them all, the knee leaves a plain logarithm.
             return [self._standardising(values, float(values.min()) / 100)]
@@ -141,10 +141,13 @@ class Numbers(Target):
         return self.matrix(np.array([np.median(values) if metric == "mae" else values.mean()]))[0]
 
     def is_enough(self, values: np.ndarray) -> bool:
-        return len(values) > 1 and bool(np.ptp(values))
+        return len(values) > 1 and bool(values.std() > 0 and np.ptp(values))
 
     def can_cross_validate(self, values: np.ndarray) -> bool:
         return len(values) > 2
+
+    def worth_holding_out(self, values: np.ndarray) -> np.ndarray:
+        return np.full(len(values), self.can_cross_validate(values))
 
     def strata(self, values: np.ndarray) -> np.ndarray:
         return np.argsort(np.argsort(values, kind="stable")) * _STRATA // max(len(values), 1)

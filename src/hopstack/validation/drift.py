@@ -93,6 +93,8 @@ class _Measure(NamedTuple):
 _FAULTS: dict[str, tuple[type[Share] | type[Spread], str]] = {
     "values": (Spread, "has other values than the model saw, perhaps in another unit"),
     "gaps": (Share, "has many more gaps"),
+    "zeros": (Share, "has many more zeros"),
+    "not zeros": (Share, "has many more values other than zero"),
     "categories": (Share, "has many categories that the model does not know"),
     "words": (Share, "has many words that the model does not know"),
 }
@@ -191,5 +193,7 @@ def _of_matrix(encoding: Encoding, raw: Matrix) -> Iterator[_Measure]:
 def _of_numbers(name: str, values: np.ndarray) -> Iterator[_Measure]:
     known = np.isfinite(values)
     yield _Measure(name, "gaps", ~known)
+    yield _Measure(name, "zeros", values[known] == 0)
+    yield _Measure(name, "not zeros", values[known] != 0)
     # Zero is the same in every unit, and many zeros would hide a change in the rest.
     yield _Measure(name, "values", values[known & (values != 0)].astype(np.float64))

@@ -88,8 +88,6 @@ class Imitation:
             ranks = comparison.ranks(folds, rows)
             nearness = np.array([isinstance(trait, Nearness) for trait in comparison.traits])
             weights, beyond = ranks.weights(), ranks.beyond(nearness)
-        if (given := held_out.examples.weights) is not None:
-            weights = given * (1 if weights is None else weights)
         grouped = groups.max(initial=-1) + 1 < len(rows)
         sample = Sample(
             unit=self.unit,

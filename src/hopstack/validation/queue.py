@@ -15,7 +15,8 @@ from hopstack.validation.estimate import share_interval
 from hopstack.validation.held_out import HeldOut
 
 # Held-out rows are pooled, since the very first few are all right or all wrong by chance.
-_LEAST_POOLED, _MOST_POOLS = 15, 200
+# A rare class's pools are smaller, or none of them could be mostly of that class.
+_POOL_SIZES, _POOLS_OF_POSITIVES, _MOST_POOLS = (3, 15), 3, 1000
 _CURVE_POINTS = 60
 
 
@@ -56,7 +57,7 @@ class Queue:
         ):
             raise InputError(f"--flag-precision takes a share, such as 0.8, not {precision!r}.")
         sought = target.position(earlier.positive if earlier and positive is None else positive)
-        wanted = (int(flag_top), None) if precision is None else (None, float(precision))
+        wanted = (int(top or 0), None) if precision is None else (None, float(precision))
         return cls(target.names[sought], *wanted)
 
 
@@ -85,7 +86,9 @@ class Outlook:
         said, right = said[order], right[seen][order]
         if not right.any():
             return None
-        count = int(np.clip(len(held_out.examples) * seen.mean() // _LEAST_POOLED, 1, _MOST_POOLS))
+        labels = len(held_out.examples) * seen.mean()
+        size = np.clip(labels * right.mean() // _POOLS_OF_POSITIVES, *_POOL_SIZES)
+        count = int(np.clip(labels // size, 1, _MOST_POOLS))
         pools = np.array_split(np.column_stack([said, right]), count)
         middles, shares = np.array([pool.mean(axis=0) for pool in pools]).T
         chances = np.interp(probabilities, middles, isotonic_regression(shares).x)
@@ -119,8 +122,11 @@ def fill(
     checked = held_out is not None and len(held_out.examples) and len(probabilities)
     outlook = Outlook.of(held_out, sought, probabilities) if held_out and checked else None
     if outlook is None:
-        text = f"No held-out label is {queue.positive!r}, so the queue's precision is unknown."
-        note("warning", text + " Nothing was flagged." * (queue.top is None))
+        cause = f"No held-out label is {queue.positive!r}"
+        if held_out is None:
+            cause = "The fit held out no labels (fit again with --positive)"
+        flagged = " Nothing was flagged." * (queue.top is None)
+        note("warning", f"{cause}, so the queue's precision is unknown.{flagged}")
     count = min(queue.top or 0, len(probabilities))
     if outlook and queue.precision:
         count = int(np.sum(outlook.precisions >= queue.precision - 1e-9))

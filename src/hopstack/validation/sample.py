@@ -45,7 +45,10 @@ class Sample:
 
     def text(self) -> str:
         if not self.sampled:
-            return "Known cases were hidden and sought again. The estimate is for cases like those."
+            return (
+                "Known cases were hidden and sought again. The estimate is for cases like those, "
+                "and its precision supposes that as many are left to find as are known."
+            )
         if self.flattered:
             return (
                 "The validation labels are more closely tied to the training labels than the "

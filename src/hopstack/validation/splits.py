@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from hopstack.graph.labels import Groups, Labels, Split
-from hopstack.messages import InputError, unknown_name
+from hopstack.messages import InputError, note, unknown_name
 from hopstack.targets.categorical import categorical
 from hopstack.targets.classes import Classes
 from hopstack.targets.examples import Examples
@@ -74,6 +74,15 @@ def make_splits(
                 f"{'testing' if split.train.any() else 'training'}. Try another, such as folds:5."
             )
     return [replace(split, val=split.val & validation) for split in splits]
+
+
+def warn_of_shared_groups(groups: Groups | None, split: Split) -> None:
+    if groups is not None and np.isin(groups.codes[split.test], groups.codes[split.train]).any():
+        note(
+            "warning",
+            f"Some {groups.noun} have both training and test rows, so the test score is too high "
+            "for new groups. The split group:5 of evaluate keeps them whole.",
+        )
 
 
 def _parse(spec: str) -> tuple[str, float]:

@@ -9,15 +9,19 @@ import numpy as np
 
 from hopstack.graph.labels import Split
 from hopstack.graph.units import Data
-from hopstack.messages import InputError, collecting_notes
+from hopstack.messages import InputError, collecting_notes, muted_notes, note
 from hopstack.models.presets import GIN_SCHEDULE
+from hopstack.models.ranked import by_degree
 from hopstack.parallel.workers import HERE
 from hopstack.pipeline.answers import Answers
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.plan import Plan, checked_seed
 from hopstack.pipeline.supervision import labels_of
 from hopstack.pipeline.workspace import Workspace
-from hopstack.validation.splits import make_splits
+from hopstack.validation.copies import unfair_copies
+from hopstack.validation.splits import make_splits, warn_of_shared_groups
+
+_MOST_COMPARED = 1000
 
 
 def evaluate(
@@ -39,6 +43,8 @@ def evaluate(
     if gin_protocol and not (plan.model in ("gin", "fb-gin") and split.startswith("folds:")):
         raise InputError("The GIN protocol needs the model gin or fb-gin, and a split into folds.")
     splits = make_splits(labels, data.splits, split, runs, plan.seed, validation, data.groups)
+    warn_of_shared_groups(data.groups, splits[0])
+    _warn_of_copies(plan, data, space)
 
     # A single run stays here, from where its parts can go to the workers.
     workers = space.store.within_reach(space.workers) if len(splits) > 1 else HERE
@@ -65,6 +71,8 @@ def evaluate(
         "scores": scores,
         "runs": list(results),
     }
+    if plan.kind == "cases":
+        outcome["degree_only"] = summarise([run["degree_only"] for run in results])
     if plan.queue:
         figures = {key: [run["queue"][key] for run in results] for key in results[0]["queue"]}
         known = {key: [x for x in found if x is not None] for key, found in figures.items()}
@@ -74,6 +82,22 @@ def evaluate(
         at_best = summarise([curve[best_epoch] for curve in curves])
         outcome["gin_protocol"] = at_best | {"epoch": best_epoch + 1, "optimistic": True}
     return outcome
+
+
+def _warn_of_copies(plan: Plan, data: Data, space: Workspace) -> None:
+    """The split is the user's choice, so it stays as it is."""
+    if data.groups is not None:
+        return
+    known, random = labels_of(data).known, np.random.default_rng(plan.seed)
+    with muted_notes():
+        blocks = plan.encode(replace(data, splits=()), space)[1]
+    rest = random.permutation(np.flatnonzero(~known))[:_MOST_COMPARED]
+    if unfair_copies(blocks, np.flatnonzero(known), rest, random) is not None:
+        note(
+            "warning",
+            "Some labelled rows are copies of each other, and the split may part them. If new rows "
+            "will be no copies, these scores are too high: keep them together with --group.",
+        )
 
 
 def _run(
@@ -104,8 +128,14 @@ def score_split(plan: Plan, data: Data, space: Workspace, split: Split) -> dict[
         "scores": pipeline.tested(labels_of(data), split.test, outputs).scores(),
         "seconds": round(time.perf_counter() - start, 2),
     }
+    if plan.kind == "cases":
+        found["degree_only"] = pipeline.tested(
+            labels_of(data), split.test, by_degree(blocks)
+        ).score(plan.metric)
     if plan.queue:
-        found["queue"] = Answers.of(pipeline, data, outputs).summary()["queue"]["test"]
+        found["queue"] = Answers.of(pipeline, data, outputs, queue=plan.queue).summary()["queue"][
+            "test"
+        ]
     return found
 
 

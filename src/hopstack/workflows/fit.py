@@ -4,7 +4,7 @@ import json
 import platform
 import shutil
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from hopstack.pipeline.supervision import labels_of
 from hopstack.pipeline.workspace import Workspace
 from hopstack.report.subject import Subject
 from hopstack.store.writing import whole_folder
+from hopstack.validation.splits import warn_of_shared_groups
 from hopstack.workflows.predictions import write_embeddings, write_predictions
 
 SUMMARY_VERSION = 1
@@ -46,10 +47,10 @@ def fit_to_folder(
     """
     check_can_cover(labels_of(data).target, coverage)
     with collecting_notes() as notes:
-        subject = _fit(plan, data, space, out, resume)
+        subject = _fit(replace(plan, coverage=coverage), data, space, out, resume)
         pipeline, blocks, summary = subject.pipeline, subject.blocks, subject.summary
         with whole_folder(out) as staging:
-            answers = Answers.of(pipeline, data, subject.outputs, coverage)
+            answers = Answers.of(pipeline, data, subject.outputs, coverage, plan.queue)
             write_predictions(answers, staging / "predictions.csv")
             pipeline.save(staging / "model.safetensors")
             summary |= answers.summary() | {"notes": [*map(asdict, notes)]} | (extra or {})
@@ -79,6 +80,8 @@ def _fit(plan: Plan, data: Data, space: Workspace, out: Path, resume: bool) -> S
     if held_out and len(held_out.examples):
         warn_unless_better_than_constant(held_out, plan.metric)
     labels = labels_of(data)
+    if data.splits:
+        warn_of_shared_groups(data.groups, data.splits[0])
     tested = data.splits and pipeline.tested(labels, data.splits[0].test, outputs)
     summary = {
         "format_version": SUMMARY_VERSION,

@@ -1,11 +1,13 @@
 """Noticing a column that gives the label away."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
 import polars as pl
 
+from hopstack.graph.labels import Labels
 from hopstack.graph.units import Data, units_of
 from hopstack.messages import note
 from hopstack.store.rows import Matrix, dense
@@ -17,7 +19,7 @@ _FALSE_ALARMS = 0.01
 _ERRORS_LEFT = 0.05
 # A table is sorted if its class changes from row to row at most this often, beside a shuffled one.
 _SORTED, _FEWEST_SORTED = 0.25, 12
-_MOST_NODES, _WIDEST_MATRIX = 50_000, 256
+_MOST_NODES, _WIDEST_MATRIX, _MOST_LABELS_ALONE, _FEWEST_DISTINCT = 50_000, 256, 12, 60
 
 
 def warn_of_leaks(data: Data, columns: dict[str, pl.Series], matrix: Matrix | None) -> None:
@@ -25,20 +27,24 @@ def warn_of_leaks(data: Data, columns: dict[str, pl.Series], matrix: Matrix | No
     labels = data.labels
     if labels is None:
         return
-    visible = labels.known & ~data.splits[0].test if data.splits else labels.known
+    # Known cases are set against all the other rows.
+    known = labels.known if labels.target.sampled else np.ones(len(labels), bool)
+    visible = known & ~data.splits[0].test if data.splits else known
     sizes = units_of(data).sizes
     rows = np.flatnonzero(visible)[:: 1 + sizes[visible].sum() // _MOST_NODES]
+    starts = sizes.cumsum() - sizes
+    if columns and len(firsts := _without_copies(columns, starts[rows])) >= _FEWEST_DISTINCT:
+        rows = rows[firsts] if sizes.max() == 1 else rows
     width = matrix.shape[1] if isinstance(matrix, np.ndarray) else 0
     width *= width <= _WIDEST_MATRIX
-    starts = (sizes.cumsum() - sizes)[rows]
-    seen: _Labelled | _Measured
-    if not labels.target.sampled or len(np.unique(labels.values[rows], axis=0)) < 2:
-        return
-    if isinstance(labels.target, Numbers):
-        seen = _Measured(labels.values[rows], starts)
-    else:
-        classes = np.unique(labels.values[rows], axis=0, return_inverse=True)[1].ravel()
-        seen = _Labelled(classes, starts, sizes[rows], len(columns) + width)
+    views: list[_Labelled | _Measured] = []
+    for values, some in _ways_to_see(labels, rows):
+        classes = np.unique(values, axis=0, return_inverse=True)[1].ravel()
+        if classes.any() and isinstance(labels.target, Numbers):
+            views.append(_Measured(values, starts[some]))
+        elif classes.any():
+            views.append(_Labelled(classes, starts[some], sizes[some], len(columns) + width))
+    is_sorted = any(view.is_sorted() for view in views)
     named = ((n, each, f"To leave it out, pass --ignore {n!r}.") for n, each in columns.items())
     numbered = (
         (f"feature {k}", pl.Series(dense(matrix)[:, k]), "Take it out of the feature matrix.")
@@ -46,20 +52,33 @@ def warn_of_leaks(data: Data, columns: dict[str, pl.Series], matrix: Matrix | No
         if matrix is not None
     )
     for name, column, remedy in chain(named, numbered):
-        if seen.is_sorted() and _counts_rows(column):
+        if is_sorted and _counts_rows(column):
             note(
                 "warning",
                 f"Column {name!r} seems to COUNT THE ROWS, and the table is sorted by "
                 f"{labels.name!r}, so it gives the label away. The accuracy shown will be false "
                 f"for new rows. {remedy}",
             )
-        elif seen.is_decided_by(column):
+        elif any(view.is_decided_by(column) for view in views):
             note(
                 "warning",
                 f"Column {name!r} seems to COPY THE LABEL {labels.name!r}: its value gives "
                 "the label of the labelled rows. The model will lean on it, and the accuracy "
                 f"shown will be false unless it is known for new rows too. {remedy}",
             )
+
+
+def _without_copies(columns: dict[str, pl.Series], nodes: np.ndarray) -> np.ndarray:
+    """Among rows that are copies, any column of measurements would seem to give the label."""
+    cells = pl.DataFrame({str(k): each.gather(nodes) for k, each in enumerate(columns.values())})
+    return cells.select(pl.struct(pl.all()).is_first_distinct()).to_series().arg_true().to_numpy()
+
+
+def _ways_to_see(labels: Labels, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The rows' labels and, of a few that go together, each alone in the rows that have it."""
+    yield (labels.values if labels.target.sampled else labels.known)[rows], rows
+    if labels.values.ndim == 2 and labels.values.shape[1] <= _MOST_LABELS_ALONE:
+        yield from ((each[each >= 0], rows[each >= 0]) for each in labels.values[rows].T)
 
 
 @dataclass(frozen=True, eq=False)
