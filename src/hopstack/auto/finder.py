@@ -31,14 +31,14 @@ class Finder(Model):
     def fit(cls, blocks: Blocks, run: Run) -> Fitted:
         from sklearn.linear_model import LogisticRegression
 
-        blocks.learn_everything()
+        blocks.union.learn_everything()
         folds = run.folds.split(blocks.known, _HIDINGS[run.effort], run.seed)
         others = other_rows(blocks, _OTHERS, np.random.default_rng(run.seed))
         tables, hidden, counts = [], [], []
         for done, (shown, asked) in enumerate(folds):
             run.progress("Hiding cases", done, len(folds))
             rows = np.append(blocks.known.rows[asked], others[done :: len(folds)])
-            measures = nearness_to_cases(blocks, blocks.known.rows[shown], rows)
+            measures = nearness_to_cases(blocks.union, blocks.known.rows[shown], rows)
             tables.append(np.column_stack([*measures.values()]))
             hidden.append(np.arange(len(rows)) < len(asked))
             counts += [blocks.known.row_weights()[asked], np.ones(len(rows) - len(asked))]
@@ -60,9 +60,9 @@ class Finder(Model):
                 "This graph has none of the known cases that the model ranks by. Fit again with "
                 "the cases of this graph."
             )
-        measures = nearness_to_cases(blocks, cases, np.arange(blocks.inputs.num_rows))
+        measures = nearness_to_cases(blocks.union, cases, np.arange(blocks.inputs.num_rows))
         terms = (weight * measures[name] for name, weight in self.weights.items())
         return Cases().ranked(sum(terms, np.array(self.intercept)), cases)[rows]
 
     def embeddings(self, blocks: Blocks) -> Tall:
-        return blocks["embedding"]
+        return blocks.union["embedding"][: blocks.inputs.num_rows]

@@ -10,11 +10,14 @@ from hopstack.auto.ensemble import Ensemble
 from hopstack.auto.learners.residuals import Residuals
 from hopstack.auto.learners.unweighted import Unweighted
 from hopstack.auto.node_candidates import node_candidates
+from hopstack.auto.path_candidates import with_paths
 from hopstack.auto.selection import Candidate, Correcting
 from hopstack.auto.trials import Trials
 from hopstack.features.blocks import Blocks
 from hopstack.features.node_blocks import NodeBlocks
+from hopstack.features.path_blocks import PathBlocks
 from hopstack.messages import note
+from hopstack.models.on_union import OnUnion
 from hopstack.store.codec import stored
 from hopstack.store.rows import Tall
 from hopstack.targets.examples import Examples
@@ -29,6 +32,8 @@ class NodeEnsemble(Ensemble):
     @classmethod
     def candidates(cls, blocks: NodeBlocks, trials: Trials, run: Run) -> list[Candidate]:
         found = node_candidates(blocks, len(trials.each), run)
+        if isinstance(blocks, PathBlocks):
+            return with_paths(blocks, found, len(trials.each), run)
         if blocks.unweighted_basis is None:
             return found
         return found + [
@@ -41,11 +46,11 @@ class NodeEnsemble(Ensemble):
 
     @classmethod
     def correcting(cls, blocks: Blocks) -> Correcting | None:
-        return (
-            _spreading
-            if isinstance(blocks.target, Numbers) and blocks.inputs.adjacency.nnz
-            else None
-        )
+        if not isinstance(blocks.target, Numbers):
+            return None
+        if isinstance(blocks, PathBlocks) and blocks.affords_union:
+            return _spreading_over_all_kinds
+        return _spreading if blocks.inputs.adjacency.nnz else None
 
     def blend_for(self, blocks: Blocks) -> Blend:
         if len(blocks.known):
@@ -78,3 +83,7 @@ def _spreading(residuals: Examples) -> list[Candidate]:
         )
         for name, carried in _RESIDUALS.items()
     ]
+
+
+def _spreading_over_all_kinds(residuals: Examples) -> list[Candidate]:
+    return [replace(each, fit=partial(OnUnion.fit, on=each.fit)) for each in _spreading(residuals)]

@@ -17,13 +17,13 @@ def inspect(data: DataOptions, analysis: AnalysisOptions, output: OutputOptions)
     Example: hopstack inspect --edges edges.csv --nodes nodes.csv --label topic
     """
     from hopstack.analysis import describe
-    from hopstack.features.columns import Encoder
+    from hopstack.features.columns.web_encoder import fit_encoder
     from hopstack.graph.units import nodes_of, with_edges
 
     analysis.check(data.paths())
     with output.notes() as notes:
         graph = data.load(labels_needed=False)
-        encoder = Encoder.fit(graph)
+        encoder = fit_encoder(graph)
         inputs = encoder.transform(graph)
         graph = with_edges(graph, inputs.adjacency)
         found = analysis.run(nodes_of(graph), inputs)

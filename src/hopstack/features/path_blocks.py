@@ -50,6 +50,10 @@ class PathBlocks(NodeBlocks):
         return found
 
     @learned
+    def unweighted_basis(self, seed: int) -> None:
+        """Each relation's weights are in a unit of their own already."""
+
+    @learned
     def union_basis(self, seed: int) -> Basis:
         """It is filled as the union's blocks are asked for."""
         return {}

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from hopstack.features.blocks import Blocks
 from hopstack.features.catalogue import blocks_to_fit
-from hopstack.features.columns.encoder import Encoder
+from hopstack.features.columns.web_encoder import fit_encoder
 from hopstack.features.degrees import degree_statistics
 from hopstack.features.inputs import Inputs
 from hopstack.graph.units import Data, Nodes, units_of
@@ -38,7 +38,7 @@ def suggestions(
     if count > (left := int(np.sum(~labelled))):
         note("warning", f"Only {left:,} {task} have no label, so all of them are suggested.")
     if fitted is None:
-        blocks, doubt = _unlabelled(Encoder.fit(data).transform(data), seed), None
+        blocks, doubt = _unlabelled(fit_encoder(data).transform(data), seed), None
     else:
         pipeline, blocks = fitted
         doubt = pipeline.target.uncertainty(pipeline.model.outputs(blocks))
@@ -77,7 +77,8 @@ def _unlabelled(inputs: Inputs, seed: int) -> Blocks:
 
 def node_points(blocks: Blocks, seed: int) -> np.ndarray:
     """The few-label embedding. It is learned from these nodes, which may be new to a model."""
-    return dense((_unlabelled(blocks.inputs, seed) if blocks.seed is None else blocks)["embedding"])
+    learning = _unlabelled(blocks.inputs, seed) if blocks.seed is None else blocks
+    return dense(learning.union["embedding"])[: blocks.inputs.num_rows]
 
 
 def graph_points(blocks: Blocks, seed: int) -> np.ndarray:

@@ -48,7 +48,8 @@ class Ranked(Wrapper):
 
 def by_degree(blocks: Blocks) -> np.ndarray:
     """Well-known nodes have many links and are likelier to be listed, so degree is the rival."""
-    return Cases().ranked(np.diff(blocks.inputs.hops.undirected.indptr), blocks.known.rows)
+    degrees = np.diff(blocks.inputs.reach.undirected.indptr)[: blocks.inputs.num_rows]
+    return Cases().ranked(degrees, blocks.known.rows)
 
 
 def other_rows(blocks: Blocks, count: int, random: np.random.Generator) -> np.ndarray:

@@ -62,6 +62,7 @@ class Job:
         return (
             _FOR_AN_ENTRY * graph.adjacency.nnz * (1 + graph.directed)
             + _FOR_A_VALUE * _values(graph)
+            + _FOR_AN_ENTRY * 2 * sum(map(len, graph.relations))
             + (for_a_node * self._readings(graph) + _STAYS_FOR_A_CLASS * self.width)
             * graph.num_nodes
         )
@@ -130,6 +131,8 @@ def _budget(memory: int | str | None) -> int:
 def _obstacle(data: Data) -> str | None:
     if not isinstance(data, Graph):
         return "Whole graphs cannot go through files. Raise --memory, or use fewer graphs."
+    if data.relations:
+        return "Several kinds or relations cannot go through files. Raise --memory."
     if data.link_nearest:
         return "Nearest neighbours cannot be found through files. Give --edges, or more memory."
     return None

@@ -2,6 +2,7 @@
 
 import numbers
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self, get_args
 
 import numpy as np
@@ -9,8 +10,10 @@ import numpy as np
 from hopstack.features.blocks import Blocks
 from hopstack.features.catalogue import blocks_to_fit
 from hopstack.features.columns.encoder import Encoder
-from hopstack.graph.units import Data, Task, units_of
-from hopstack.messages import InputError, unknown_name
+from hopstack.features.columns.web_encoder import fit_encoder
+from hopstack.graph.units import Data, Task, nodes_of, units_of
+from hopstack.messages import InputError, note, unknown_name
+from hopstack.models.on_union import OnUnion
 from hopstack.models.recipe import Recipe, Settings
 from hopstack.models.settings import checked_settings
 from hopstack.pipeline.budget import Job
@@ -36,6 +39,7 @@ class Plan:
         changed: Those that the user gave.
         kind: Of label, which decides the model's form and its defaults.
         coverage: Of the intervals around numbers, unless another is asked for.
+        on_union: Whether a named model reads several kinds of node as one graph.
     """
 
     task: Task
@@ -50,6 +54,7 @@ class Plan:
     kind: Kind = "classes"
     queue: Queue | None = None
     coverage: float | None = None
+    on_union: bool = False
 
     @classmethod
     def of(
@@ -76,7 +81,12 @@ class Plan:
         if effort not in get_args(Effort):
             raise unknown_name("effort", effort, get_args(Effort))
         queue = Queue.asked(target, positive, flag_top, flag_precision)
+        graph = nodes_of(data)
+        if graph.relations and model != "auto":
+            text = f"{model} reads the union of the relations, as one graph without edge features"
+            note("guessed", f"{text}. The model auto also follows each of them on its own.")
         return cls(
+            on_union=bool(graph.other_kinds) and model != "auto",
             task=task,
             model=model,
             settings={**recipe.defaults, **changes},
@@ -92,7 +102,10 @@ class Plan:
 
     @property
     def recipe(self) -> Recipe:
-        return suited(find_recipe(self.model, self.task), self.kind)
+        recipe = find_recipe(self.model, self.task)
+        if self.on_union:
+            recipe = replace(recipe, fit=partial(OnUnion.fit, on=recipe.fit))
+        return suited(recipe, self.kind)
 
     @property
     def changes(self) -> dict[str, Any]:
@@ -120,7 +133,7 @@ class Plan:
     def encode(self, data: Data, space: Workspace) -> tuple[Encoder, Blocks]:
         """An encoder fitted on the data, and the blocks that a model learns from."""
         labels = supervise(data, self.class_shares)
-        encoder = Encoder.fit(data, self.settings.get("scaling", "tfidf"))
+        encoder = fit_encoder(data, self.settings.get("scaling", "tfidf"))
         inputs = encoder.transform(data, space.store)
         return encoder, blocks_to_fit(inputs, labels, self.seed, space.device)
 

@@ -69,7 +69,7 @@ def _on_degree(subject: Subject, held_out: HeldOut, rivals: dict[str, HeldOut]) 
 
 
 def _on_the_graph(subject: Subject, held_out: HeldOut, rivals: dict[str, HeldOut]) -> Remark:
-    if not subject.inputs.adjacency.nnz:
+    if not subject.inputs.reach.adjacency.nnz:
         return Remark("There are no edges,", "so the answers come from the features alone.")
     if subject.summary["model"] == "mlp":
         return Remark("This model does not read the edges.", "Fit auto to see if they help.")

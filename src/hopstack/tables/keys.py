@@ -201,4 +201,4 @@ class Database:
 
 def _is_number(table: Table, column: str) -> bool:
     cells = without_marks(sample_of(table.text(column))).drop_nulls()
-    return not cells.cast(pl.Float64, strict=False).has_nulls()
+    return 2 * cells.cast(pl.Float64, strict=False).count() >= len(cells)

@@ -49,7 +49,7 @@ class Degree(Trait):
         return Links(self.blocks).applies()
 
     def values(self, questions: Sequence[Question]) -> list[np.ndarray]:
-        degrees = np.diff(self.blocks.inputs.hops.undirected.indptr)
+        degrees = np.diff(self.blocks.inputs.reach.undirected.indptr)
         return [degrees[asked] for _, asked in questions]
 
 
@@ -86,15 +86,15 @@ class Links(Nearness):
 
     def applies(self) -> bool:
         """No link joins one whole graph to another."""
-        return self.blocks.inputs.units.share_ids and self.blocks.inputs.adjacency.nnz > 0
+        return self.blocks.inputs.units.share_ids and self.blocks.inputs.reach.adjacency.nnz > 0
 
     def values(self, questions: Sequence[Question]) -> list[np.ndarray]:
         """How often a short random walk from the row is at a known one."""
         inputs = self.blocks.inputs
-        marks = np.zeros((inputs.num_rows, len(questions)), np.float32)
+        marks = np.zeros((inputs.reach.adjacency.shape[0], len(questions)), np.float32)
         for column, (known, _) in enumerate(questions):
             marks[known, column] = 1
-        found = dense(inputs.hops.filtered(inputs.hops.walk, marks, _STEPS, _RESTART))
+        found = dense(inputs.reach.filtered(inputs.reach.walk, marks, _STEPS, _RESTART))
         return [found[asked, column] for column, (_, asked) in enumerate(questions)]
 
     def hierarchy(self, rows: np.ndarray, anchors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -113,7 +113,7 @@ class Links(Nearness):
     def _nearest(self, rows: np.ndarray, anchors: np.ndarray) -> np.ndarray:
         from scipy.sparse.csgraph import dijkstra
 
-        links = self.blocks.inputs.hops.undirected
+        links = self.blocks.inputs.reach.undirected
         places = np.full(links.shape[0], -1)
         places[anchors] = np.arange(len(anchors))
         if len(anchors) == len(rows):
@@ -125,7 +125,7 @@ class Links(Nearness):
 
     def _around(self, rows: np.ndarray) -> sparse.csr_array:
         """Each row and its neighbours, of which a hub says the least. Rows have unit length."""
-        links = self.blocks.inputs.hops.undirected
+        links = self.blocks.inputs.reach.undirected
         own = sparse.csr_array(
             (np.ones(len(rows)), rows, np.arange(len(rows) + 1)), (len(rows), links.shape[1])
         )

@@ -1,7 +1,7 @@
 """The encoders of a graph's other kinds of node, and of its edges."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -9,20 +9,24 @@ from scipy import sparse
 
 from hopstack.features.columns.encoder import Encoder
 from hopstack.features.columns.groups import Encoded
+from hopstack.features.columns.scalers import Bags
+from hopstack.features.inputs import Inputs
 from hopstack.features.web import Web
 from hopstack.graph.fields import row_numbers
 from hopstack.graph.graph import Graph
 from hopstack.graph.label_copies_elsewhere import without_label_copies
 from hopstack.graph.relations import Kind, Relation
+from hopstack.graph.units import Data, nodes_of
 from hopstack.messages import InputError, muted_notes, note
 from hopstack.store.codec import stored
 from hopstack.store.rows import MANY_ROWS
+from hopstack.store.store import IN_MEMORY, Store
 
 
 @stored("web encoder")
-@dataclass(frozen=True, eq=False)
-class WebEncoder:
-    """Each kind's columns are encoded on their own.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class WebEncoder(Encoder):
+    """Beside the predicted kind's columns, each other kind's are encoded on their own.
 
     Attributes:
         kind: The name of the predicted kind.
@@ -36,17 +40,19 @@ class WebEncoder:
     edges: dict[str, Encoder]
 
     @classmethod
-    def fit(cls, graph: Graph) -> Self | None:
-        if not graph.relations:
-            return None
+    def around(cls, own: Encoder, graph: Graph) -> Self:
         kinds, relations = without_label_copies(graph)
         with muted_notes():  # `describe` says what was made of each column.
             encoders = {name: _fitted(kind) for name, kind in kinds.items()}
             edges = {each.name: _fitted(_edges_of(each)) for each in relations}
         ends = {each.name: [each.source, each.target] for each in relations}
-        return cls(graph.kind, ends, encoders, {k: v for k, v in edges.items() if v.encodings})
+        edges = {name: each for name, each in edges.items() if each.encodings}
+        return cls(**vars(own), kind=graph.kind, relations=ends, kinds=encoders, edges=edges)
 
-    def transform(self, graph: Graph) -> Web:
+    def transform(self, data: Data, store: Store = IN_MEMORY) -> Inputs:
+        return replace(super().transform(data, store), web=self._web(nodes_of(data)))
+
+    def _web(self, graph: Graph) -> Web:
         kinds = {name: self._kind(graph, name) for name in self.kinds}
         relations = self._matched(graph)
         return Web(
@@ -58,9 +64,9 @@ class WebEncoder:
             {k: _encoded(each, _edges_of(relations[k]), k) for k, each in self.edges.items()},
         )
 
-    def describe(self) -> list[dict[str, object]]:
-        """As `Encoder.describe`, with each column after its table's name."""
-        return [
+    def describe(self) -> list[dict[str, Any]]:
+        """The other kinds' columns follow, each after its table's name."""
+        return super().describe() + [
             row | {"column": f"{name}.{row['column']}"}
             for name, encoder in (*self.kinds.items(), *self.edges.items())
             for row in encoder.describe()
@@ -69,8 +75,8 @@ class WebEncoder:
     def _kind(self, graph: Graph, name: str) -> Kind:
         if name not in graph.other_kinds:
             raise InputError(
-                f"The model was fitted with nodes of the kind {name!r}, which this data lacks. Give "
-                "the same files or tables as for the fit."
+                f"The model was fitted with nodes of the kind {name!r}, which this data lacks. "
+                "Give the same files or tables as for the fit."
             )
         return graph.other_kinds[name]
 
@@ -114,6 +120,11 @@ class WebEncoder:
                 not graph.directed and ends[0] == ends[1],
             )
         return {name: found[name] for name in self.relations}
+
+
+def fit_encoder(data: Data, bags: Bags = "tfidf") -> Encoder:
+    own, graph = Encoder.fit(data, bags), nodes_of(data)
+    return WebEncoder.around(own, graph) if graph.relations else own
 
 
 def _edges_of(relation: Relation) -> Kind:

@@ -1,0 +1,59 @@
+"""The models that `auto` tries where there are several kinds of node or of link."""
+
+from dataclasses import replace
+from functools import partial
+
+from hopstack.auto.blend import Prior
+from hopstack.auto.learners.along_paths import Vote, linear_on_paths, trees_on_paths
+from hopstack.auto.learners.boosted import FEWEST_TO_BOOST, Boosted
+from hopstack.auto.learners.forest import Forest
+from hopstack.auto.node_candidates import node_candidates
+from hopstack.auto.selection import Candidate
+from hopstack.features.path_blocks import PathBlocks
+from hopstack.models.on_union import OnUnion
+from hopstack.training.run import Run
+
+# The paths' part of the prior. The rest is that of the graph as a whole.
+_PATHS_SHARE = 0.4
+_MOST_VOTES = 6
+
+
+def with_paths(blocks: PathBlocks, own: list[Candidate], trials: int, run: Run) -> list[Candidate]:
+    """`own` are the candidates of the predicted kind alone."""
+    whole = own
+    if blocks.affords_union:
+        blocks.union.learn_everything()
+        whole = [each for each in own if each.source == "features only"]
+        whole += [
+            replace(each, name=f"{each.name}, all kinds", fit=partial(OnUnion.fit, on=each.fit))
+            for each in node_candidates(blocks.union, trials, run)
+            if each.source != "features only" and not each.costly and each.name != "boosted trees"
+        ]
+    elif blocks.inputs.has_other_kinds and not blocks.inputs.adjacency.nnz:
+        whole = [each for each in own if each.source == "features only"]
+    paths = _on_paths(blocks) if blocks.paths else []
+    total = sum(each.prior.share for each in whole) * _PATHS_SHARE / (1 - _PATHS_SHARE) or 1
+    return (whole or own * (not paths)) + [
+        replace(each, prior=Prior(total / len(paths))) for each in paths
+    ]
+
+
+def _on_paths(blocks: PathBlocks) -> list[Candidate]:
+    returning = blocks.returning()
+    fits = {
+        "linear on paths": partial(linear_on_paths, votes=False),
+        "trees on paths": partial(trees_on_paths, learner=Forest, votes=False),
+    }
+    found = [Candidate(name, fit, "both") for name, fit in fits.items()]
+    if returning:
+        found += [
+            Candidate(f"{name} and labels", partial(fit, votes=True), "both", portable=False)
+            for name, fit in fits.items()
+        ]
+    if len(blocks.known) >= FEWEST_TO_BOOST:
+        boosted = partial(trees_on_paths, learner=Boosted, votes=bool(returning))
+        found.append(Candidate("boosted trees on paths", boosted, "both", portable=not returning))
+    return found + [
+        Candidate(f"vote of {name}", partial(Vote.fit, path=name), "graph only", portable=False)
+        for name in returning[:_MOST_VOTES]
+    ]

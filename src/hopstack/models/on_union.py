@@ -1,0 +1,34 @@
+"""Any model of a plain graph, on all the kinds of node and relations as one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hopstack.features.blocks import Blocks
+from hopstack.models.model import Fitted, Which, Wrapper
+from hopstack.store.codec import stored
+from hopstack.store.rows import Tall
+from hopstack.training.run import Run
+
+
+@stored("on the union")
+@dataclass(frozen=True, eq=False)
+class OnUnion(Wrapper):
+    """Only the predicted kind's rows, which come first, are kept."""
+
+    @classmethod
+    def fit(cls, blocks: Blocks, run: Run, /, on: Callable[..., Fitted], **settings: Any) -> Fitted:
+        """`on` is that model's fit."""
+        fitted = on(blocks.union, run, **settings)
+        return replace(fitted, model=cls(fitted.model))
+
+    def as_seen(self, blocks: Blocks) -> Blocks:
+        return blocks.union
+
+    def scores(self, blocks: Blocks, rows: Which) -> np.ndarray:
+        return self.model.scores(blocks.union, np.arange(blocks.inputs.num_rows)[rows])
+
+    def embeddings(self, blocks: Blocks) -> Tall:
+        return super().embeddings(blocks)[: blocks.inputs.num_rows]
