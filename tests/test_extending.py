@@ -44,7 +44,7 @@ class Compass(Target):
         return (scores - truth) ** 2 / 2, scores - truth
 
     def network_loss(self, values, weighting, metric):
-        return lambda scores, angles: (
+        return lambda scores, angles, counts=None: (
             (scores - torch.tensor(self.matrix(angles.numpy()))).square().mean()
         )
 

@@ -15,7 +15,7 @@ def ring(tmp_path):
 
 
 def test_an_analysis_is_made_only_when_asked_for(run, ring):
-    assert list(run("inspect", *ring, "--json").json) == ["data", "columns", "notes"]
+    assert list(run("inspect", *ring, "--json").json) == ["data", "taken", "columns", "notes"]
     assert list(run("inspect", *ring, "--energy", "--json").json["analysis"]) == ["energy"]
 
 

@@ -117,7 +117,7 @@ def test_class_shares_by_name_or_in_order(graph):
         ({}, ["a"] * 90, "only the class 'a'"),
         ({}, ["a", "b"], "2 labels for 90 nodes"),
         ({"model": "krilov"}, None, "Did you mean 'krylov'"),
-        ({"model": "gin"}, None, "classifies graphs"),
+        ({"model": "gin"}, None, "is for graphs"),
         ({"settings": {"width": 3}}, None, "takes no settings"),
         ({"effort": "fast"}, None, "no effort 'fast'"),
         ({"metric": "auc"}, None, "no metric 'auc'"),

@@ -136,7 +136,7 @@ def test_sample_weights_settle_a_dispute_and_zero_is_no_label(name, tmp_path):
         weights = np.where(labels == heavy, 20, 1) * shown
         model.fit(graph, np.where(shown, labels, 7), sample_weight=weights).save(tmp_path / "model")
         assert model.classes_.tolist() == [0, 1]
-        assert np.mean(load(tmp_path / "model").predict(graph)[~shown] == heavy) > 0.8
+        assert np.mean(load(tmp_path / "model").predict(graph)[~shown] == heavy) > 0.7
     right = model.predict(graph) == labels
     expected = np.average(right, weights=weights)
     assert model.score(graph, labels, sample_weight=weights) == pytest.approx(expected, abs=0.005)

@@ -13,7 +13,6 @@ CASES = Path(__file__).parent / "cases"
 # The others must be read, even where their file would allow a refusal.
 REFUSED = {
     "edges-from-one-labels-from-zero",
-    "labels-one-hot-columns",
     "lgl",
     "mtx-rectangular",
     "two-kinds-of-id-konect",

@@ -50,7 +50,9 @@ def test_forgotten_edges_are_refused_and_other_weights_are_a_warning():
     with collecting_notes() as notes, pytest.raises(InputError, match="Pass --edges"):
         model.predict(Graph.from_scipy(None, graph.features))
     assert not notes
-    assert "without edge weights" in warnings(model, replace(graph, adjacency=2 * graph.adjacency))
+    assert "without edge weights" in warnings(
+        model, replace(graph, adjacency=(graph.adjacency * np.arange(1, 91)).tocsr())
+    )
     assert not warnings(model, graph)
 
 
