@@ -1,4 +1,7 @@
-"""Gradient boosting on the target's own loss, with one tree a round for all of its scores."""
+"""Gradient boosting on the target's own loss, with one tree a round for all of its scores.
+
+Histogram trees need a tree for each class, and a loss of their own that allows for no gaps.
+"""
 
 from dataclasses import dataclass
 
@@ -18,8 +21,10 @@ FEWEST_TO_BOOST = 500
 _ROUNDS: dict[Effort, int] = {"quick": 50, "standard": 120, "thorough": 400}
 # The steps of all the rounds add up to this.
 _DISTANCE = 10.0
-_DEPTH, _LEAST_LEAF, _PENALTY = 6, 5, 3.0
-_ROW_SHARE, _MOST_ROWS_A_ROUND, _MOST_ROWS, _COLUMNS_TRIED = 0.7, 8000, 100_000, 24
+_DEPTH, _LEAST_LEAF, _PENALTY = 8, 10, 3.0
+_ROW_SHARE, _MOST_ROWS_A_ROUND, _MOST_ROWS = 0.7, 8000, 100_000
+# A split tries one random cut in each of these columns. Each score makes a try cost more.
+_TRIES, _FEWEST_COLUMNS_TRIED = 200, 24
 
 
 @stored("boosted")
@@ -46,7 +51,7 @@ class Boosted(Trees, RowwiseModel):
         grower = ExtraTreeRegressor(
             max_depth=_DEPTH,
             min_samples_leaf=_LEAST_LEAF,
-            max_features=min(table.shape[1], _COLUMNS_TRIED),
+            max_features=min(table.shape[1], max(_TRIES // target.width, _FEWEST_COLUMNS_TRIED)),
             random_state=np.random.RandomState(run.seed % 2**32),
         )
         with config_context(skip_parameter_validation=True):
