@@ -25,7 +25,7 @@ from hopstack.tables.ids import locate
 from hopstack.tables.roles import Roles, end_name, fitting_columns, is_called_like_ids, is_id_name
 from hopstack.tables.stacking import stacked_if_alike
 from hopstack.tables.table import Table
-from hopstack.tables.words import singular
+from hopstack.tables.words import plural, singular, words
 
 _NO_VALUE_IDS = ("NA", "NaN", "nan", "null", "NULL", "None", "\\N")
 
@@ -121,8 +121,9 @@ def assemble_graph(given: Tables, roles: Roles) -> GraphFields:
 def _kind_of(lead: NodeTable, roles: Roles) -> str:
     """What the ids' column is called, or else the file, unless another kind has that name."""
     column = None if lead.column is None or is_id_name(lead.column) else lead.column
-    file = PurePath(lead.table.name).name.partition(".")[0] if lead.table.from_file else None
-    name = singular(column if column and lead.table.has_header else file or "node")
+    file = PurePath(lead.table.name).name.partition(".")[0] if lead.table.from_file else ""
+    file = file if words(file) == plural(file) else "row"  # As films.csv is, and data.csv is not.
+    name = singular(column if column and lead.table.has_header else file)
     return "node" if name in (*roles.other_kind, *roles.link_by) else name
 
 

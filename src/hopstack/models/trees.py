@@ -10,7 +10,7 @@ from scipy import sparse
 from hopstack.parallel.threads import thread_count, threaded
 from hopstack.store.rows import Matrix, dense, reciprocal
 
-_MOST_COLUMNS, _CELLS_AT_ONCE = 256, 2**22
+MOST_COLUMNS, _CELLS_AT_ONCE = 256, 2**22
 _STEPS_BETWEEN_CHECKS = 4
 
 
@@ -66,9 +66,12 @@ class Trees:
         return sparse.csr_array((weights, reached, offsets), (len(table), len(self.columns)))
 
 
-def table_of(blocks: Sequence[Matrix], truth: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+def table_of(
+    blocks: Sequence[Matrix], truth: np.ndarray, most: Sequence[int] | None = None
+) -> tuple[np.ndarray, list[np.ndarray]]:
     """The columns to grow trees on, side by side, and which those are in each block."""
-    kept = [_telling_columns(block, truth) for block in blocks]
+    limits = most or [MOST_COLUMNS] * len(blocks)
+    kept = [_telling_columns(*pair, truth) for pair in zip(blocks, limits, strict=True)]
     parts = [dense(block[:, columns]) for block, columns in zip(blocks, kept, strict=True)]
     return np.hstack(parts, dtype=np.float32), kept
 
@@ -108,11 +111,11 @@ def extra_trees(
     return arrays_of([tree.tree_ for tree in grower.estimators_])
 
 
-def _telling_columns(block: Matrix, truth: np.ndarray) -> np.ndarray:
+def _telling_columns(block: Matrix, most: int, truth: np.ndarray) -> np.ndarray:
     """All of a narrow block. Of a wide one, the columns most correlated with the truth."""
-    if block.shape[1] <= _MOST_COLUMNS:
+    if block.shape[1] <= most:
         return np.arange(block.shape[1])
     covariances = block.T @ (truth - truth.mean(axis=0))
     variances = (block * block).mean(axis=0) - block.mean(axis=0) ** 2
     explained = covariances**2 @ reciprocal(truth.var(axis=0)) / variances.clip(1e-7)
-    return np.sort(np.argsort(-explained, kind="stable")[:_MOST_COLUMNS])
+    return np.sort(np.argsort(-explained, kind="stable")[:most])

@@ -9,12 +9,14 @@ from hopstack.auto.learners.linear import LinearModel
 from hopstack.features.blocks import Blocks
 from hopstack.features.path_blocks import MEANS, SUMMARY, VOTES, PathBlocks
 from hopstack.models.model import Fitted, RowwiseModel
+from hopstack.models.trees import MOST_COLUMNS
 from hopstack.store.codec import stored
 from hopstack.store.rows import Matrix, dense, reciprocal
 from hopstack.targets.target import Target
 from hopstack.training.run import Run
 
 _MOST_SUMMARIES, _MOST_VOTES, _MOST_JUDGES, _BEST_COLUMNS = 8, 6, 10_000, 3
+_SUMMARY_COLUMNS = 96
 # A block must explain this many times what the best columns of noise would.
 _BEYOND_NOISE = 1.2
 
@@ -48,8 +50,11 @@ def _use(blocks: Blocks, name: str) -> float:
 
 
 def trees_on_paths(blocks: Any, run: Run, learner: Any, votes: bool) -> Fitted:
-    reads = ["leading", *useful(blocks, SUMMARY), *(useful(blocks, VOTES) if votes else [])]
-    return learner.fit(blocks, run, reads)
+    """Trees lose their way among many weak columns, so each summary gives only its best."""
+    summaries, voting = useful(blocks, SUMMARY), useful(blocks, VOTES) if votes else []
+    most = dict.fromkeys(["leading", *voting], MOST_COLUMNS)
+    most |= dict.fromkeys(summaries, max(_SUMMARY_COLUMNS // len(summaries), 1))
+    return learner.fit(blocks, run, [*most], [*most.values()])
 
 
 def linear_on_paths(blocks: Any, run: Run, votes: bool) -> Fitted:

@@ -36,7 +36,9 @@ class Boosted(Trees, RowwiseModel):
     start: np.ndarray
 
     @classmethod
-    def fit(cls, blocks: Blocks, run: Run, reads: list[str]) -> Fitted:
+    def fit(
+        cls, blocks: Blocks, run: Run, reads: list[str], most: list[int] | None = None
+    ) -> Fitted:
         """A tree is grown on the gradients, and each leaf then takes a Newton step."""
         from sklearn import config_context
         from sklearn.tree import ExtraTreeRegressor
@@ -44,7 +46,7 @@ class Boosted(Trees, RowwiseModel):
         random, target, rounds = np.random.default_rng(run.seed), blocks.target, _ROUNDS[run.effort]
         known = blocks.known.take(np.sort(random.permutation(len(blocks.known))[:_MOST_ROWS]))
         truth, evidence = known.matrix(), known.evidence()
-        table, kept = table_of([blocks[name][known.rows] for name in reads], truth)
+        table, kept = table_of([blocks[name][known.rows] for name in reads], truth, most)
         start, grown, steps = target.baseline(truth).astype(np.float64), [], []
         scores = np.tile(start, (len(known), 1))
         size = min(_MOST_ROWS_A_ROUND, int(np.ceil(_ROW_SHARE * len(known))))

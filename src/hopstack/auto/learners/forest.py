@@ -26,10 +26,12 @@ class Forest(Trees, RowwiseModel):
     floor: float
 
     @classmethod
-    def fit(cls, blocks: Blocks, run: Run, reads: list[str]) -> Fitted:
+    def fit(
+        cls, blocks: Blocks, run: Run, reads: list[str], most: list[int] | None = None
+    ) -> Fitted:
         known = blocks.known.take(blocks.store.sample(np.arange(len(blocks.known))))
         truth, sampled = known.matrix(), len(known) > _MOST_ROWS
-        table, kept = table_of([blocks[name][known.rows] for name in reads], truth)
+        table, kept = table_of([blocks[name][known.rows] for name in reads], truth, most)
         # Squared error on the indicators is the Gini impurity, and also serves the other targets.
         arrays = extra_trees(
             table,
