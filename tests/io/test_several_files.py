@@ -51,6 +51,7 @@ def test_labels_without_ids_follow_the_node_table(tmp_path):
     [
         ("id,topic\np,x\nq,y\n", "Only 0 of the 2 ids"),
         ("id,topic\n1,x\n2,y\n3,x\n", r"seems to count the nodes from 1"),
+        ("", "There are no nodes in"),
         ("topic\nx\n\ny\n", "only 2 rows for 3 nodes"),
         ("id,topic,day\n0,x,1\n0,y,2\n", r"Rows 2 and 3"),
     ],
@@ -152,6 +153,20 @@ def test_many_graphs_from_several_files(tmp_path):
     graphs = read_graphs(edges, [atoms, masses], labels=labels, graph_id="g", label="toxic")
     assert (labels_of(graphs), [graph.num_edges for graph in graphs]) == (["1", "0"], [1, 1])
     assert graphs.union.columns.rows() == [("O", None), ("H", 1), ("C", 12), ("N", None)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        ("1.5 2.5 3.5 4.5 5.5 six", "number"),
+        ("1.5 2.5 ３.5", "number"),
+        ("1 2 1 2 1 3+", "category"),
+    ],
+)
+def test_a_word_among_numbers(tmp_path, cells, kind):
+    rows = (f"n{row},{cell}" for row, cell in enumerate(cells.split()))
+    graph, _ = read(tmp_path, nodes="\n".join(["id,size", *rows]), label=False)
+    assert Encoder.fit(graph).describe()[0]["type"] == kind
 
 
 def test_a_type_overrides_the_guess(tmp_path):

@@ -11,6 +11,7 @@ from scipy import sparse
 from hopstack import InputError, read_graph, read_graphs
 
 STAR = {("a", "b"): 1, ("a", "c"): 1, ("a", "d"): 1, ("b", "c"): 1}
+TOTALS = ",A,B,C,D,Sum,\na,0,1,1,1,3,\nb,0,0,1,0,1,\nc,0,0,0,0,0,\nd,0,0,0,0,0,\nSum,0,1,2,1,4,\n"
 
 
 @pytest.mark.parametrize(
@@ -26,6 +27,7 @@ STAR = {("a", "b"): 1, ("a", "c"): 1, ("a", "d"): 1, ("b", "c"): 1}
         (".sif", "a pp b c d\nb pd c\nd\n"),
         (".txt", "a likes b\na likes c\na knows d\nb likes c\nc likes a\nd likes a\n"),
         (".csv", "Our club\n,a,b,c,d\na,-,1,1,1\nb,,-,1,\nc,,,-,\nd,,,,-\n"),
+        (".csv", TOTALS),
         (".csv", "name,d,c,b,a\na,1,1,1,0\nb,0,1,0,0\nc,0,0,0,0\nd,0,0,0,0\n"),
         (".txt", '"a" "b" "c" "d"\n"a" 0 1 1 1\n"b" 1 0 1 0\n"c" 1 1 0 0\n"d" 1 0 0 0\n'),
         (".txt", "a,b,{}\na,c,{'kind': 'x, y'}\na,d,{'weight': np.float64(1.0)}\nb,c,{}\n"),
@@ -67,6 +69,20 @@ def test_the_rows_of_a_bare_matrix_follow_the_node_table(tmp_path, ids, said):
     graph, notes = read(tmp_path, "0 1 0\n0 0 0\n0 0 0\n", "\n".join(["id", *ids]), directed=True)
     assert list(edges_of(graph)) == [tuple(sorted(ids)[:2])]
     assert said in notes
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [("\nb,", "\nbe,", "row 3 is called 'be'"), ("\nc,0", "\nc,x", "Row 4")],
+)
+def test_a_slip_in_a_matrix_is_named(tmp_path, old, new, cause):
+    matrix = ",a,b,c,d,e,f" + "".join(f"\n{name},0,1,0,0,0,1" for name in "abcdef")
+    with pytest.raises(InputError, match=cause):
+        read(tmp_path, matrix.replace(old, new))
+
+
+def test_a_weight_in_a_dictionary_before_a_space(tmp_path):
+    assert edges_of(read(tmp_path, "a b {'weight': 2} \n")[0]) == {("a", "b"): 2}
 
 
 def test_a_matrix_as_r_writes_it(tmp_path):

@@ -174,6 +174,10 @@ def test_a_node_called_total_is_a_node(tmp_path):
     assert graph.ids.to_list() == ["a", "b", "Total"]
 
 
+def test_a_no_break_space_among_spaces_is_said(tmp_path):
+    assert "Line 2 of" in read(tmp_path, "1 2\n2 3\u00a04\n", suffix=".txt")[1]
+
+
 def test_stray_quotes_are_text(tmp_path):
     nodes = 'id\tname\na\t"Big" Al\nb\t5" disk\n'
     graph, _ = read(tmp_path, nodes=nodes, label=False)

@@ -228,11 +228,13 @@ def _checked_roles(given: Tables, roles: Roles) -> Roles:
         roles.warn_if_given(flags, "there is no table of nodes")
     roles = roles.recalling(given.edges, tables)
     roles.check(given.edges, tables)
-    for table in (*given.nodes, *filter(None, [given.labels])):
+    for table in tables:
         if not len(table):
             raise InputError(f"There are no nodes in {table.name}. Give it a row for each node.")
     if roles.id and tables and not any(table.find(roles.id) for table in tables):
         tables[0].require(roles.id)
+    if given.labels is not None and roles.guess_label:
+        roles = replace(roles, needs_label=True)
     # A column's number in the model's file of labels means nothing in the other tables.
     numbered = roles.remembered.get("labels_apart") and re.match(r"column_\d+$", roles.label or "")
     if numbered and given.labels is None and not roles.needs_label:

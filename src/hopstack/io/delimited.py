@@ -17,6 +17,7 @@ from hopstack.io.formulas import restore
 from hopstack.io.grid import Grid
 from hopstack.messages import InputError, counted, note
 from hopstack.tables.cells import as_numbers
+from hopstack.tables.guesses import Guess
 from hopstack.tables.roles import is_id_name
 from hopstack.tables.table import MAX_COLUMNS, too_many_columns
 
@@ -38,6 +39,8 @@ def read_grid(file: File, separator: str | None = None) -> Grid:
     line_starts = _line_starts(data, file.name)
     marked = np.isin(np.frombuffer(data, np.uint8)[line_starts[:-1]], list(b"#%"))
     separator = separator or _separator(data, file.suffix)
+    if separator == _SPACES and (at := data.find("\u00a0".encode())) >= 0:
+        Guess.NO_BREAK_SPACE.warn(line=np.searchsorted(line_starts, at, "right"), file=file.name)
     cells = _split_quoted(data, separator, file.name) if b'"' in data else None
     grid = Grid.of(file.name, *(cells or _split_plain(data, line_starts, separator, file.name)))
     grid = _without_comments(replace(grid, separator=separator), marked[grid.lines - 1])

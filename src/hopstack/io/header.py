@@ -19,7 +19,7 @@ MAX_CELLS = 500_000_000
 
 _TITLE_ROWS = 20
 _SAMPLE_ROWS, _SAMPLE_COLUMNS, _SAMPLE_WORDS = 200, 50, 5
-_FOOTER = re.compile(r"(grand )?totals?:?|sum:?|```", re.IGNORECASE)
+FOOTER = re.compile(r"(grand )?totals?:?|sum:?|```", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def likely_values(grid: Grid) -> pl.Series:
     """The cells but for the first row and a footer, which two files may well have in common."""
     if len(grid) < 2:
         return grid.cells.clear()
-    footer = _FOOTER.fullmatch(grid.row(len(grid) - 1)[0])
+    footer = FOOTER.fullmatch(grid.row(len(grid) - 1)[0])
     return grid.cells[int(grid.starts[1]) : int(grid.starts[-1]) if footer else None]
 
 
@@ -197,7 +197,7 @@ def _without_footer(grid: Grid, clues: Clues) -> Grid:
     lead, *rest = grid.row(len(grid) - 1)
     if re.fullmatch(r"\(\d+ rows?\)", whole := " ".join([lead, *rest]).strip()):  # from psql
         lead = whole
-    elif not _FOOTER.fullmatch(lead) or any(map(is_word, rest)) or clues.recurs(lead):
+    elif not FOOTER.fullmatch(lead) or any(map(is_word, rest)) or clues.recurs(lead):
         return grid
     note("repaired", f"Skipped the last row of {grid.name}, {lead!r}, as a footer.", 1)
     return grid.take(slice(-1))

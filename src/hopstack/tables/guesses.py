@@ -25,6 +25,10 @@ class Guess(Enum):
         "The header of {file} is one name short, so its first column was taken for row names, as R "
         "writes them. If it is not, name every column."
     )
+    NO_BREAK_SPACE = (
+        "Line {line} of {file} has a no-break space, which was taken for part of a cell. If it "
+        "parts two cells, write a plain space."
+    )
     SHAPE = (
         "Read {file} as {shape}. If it has a row for each edge, name the ends with --source and "
         "--target."

@@ -141,11 +141,13 @@ def _is_mostly_numbers(name: str, column: pl.Series) -> bool:
         return False
     numbers = convert.as_quantities(filled)
     words = filled.filter(numbers.is_null())
-    if not 0 < len(words) <= (1 - _MOSTLY) * len(filled) or numbers.n_unique() <= _FEW_NUMBERS:
+    varied = numbers.n_unique() > _FEW_NUMBERS or (numbers % 1 != 0).any()
+    too_long = filled.str.contains("^[0-9]{19}").any()  # For anything but ids.
+    if not varied or too_long or len(words) > (1 - _MOSTLY) * len(filled):
         return False
-    Guess.MOSTLY_NUMBERS.warn(
-        len(words), column=name, example=words[0][:40], override=f"{name}=category"
-    )
+    if len(words):
+        details = {"column": name, "example": words[0][:40], "override": f"{name}=category"}
+        Guess.MOSTLY_NUMBERS.warn(len(words), **details)
     return True
 
 

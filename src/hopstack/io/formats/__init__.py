@@ -61,7 +61,7 @@ def _refuse_bipartite(file: File) -> NoReturn:
 
 _XML = rb"(?s)\s*+(?=<).*?<(?:\w+:)?"
 _GML = rb'(?:\s*+(?:#[^\n]*+|(?!graph\b)[A-Za-z]\w*+[ \t]++(?:"[^"]*+"|\S++)))*+\s*+graph\s*+\['
-_DICT_OR_TUPLES = rb"""(?:[^\n{"]++(?<=[ \t,;])\{(?:'[^\n]*)?\}(?:\n|\Z)|\([^\n]*\)[ \t]\()"""
+_DICT_OR_TUPLES = rb"""(?:[^\n{"]++(?<=[ \t,;])\{(?:'[^\n]*)?\}[ \t]*(?:\n|\Z)|\([^\n]*\)[ \t]\()"""
 # Three nodes, each as a comment above its neighbours.
 _LGL = rb"(?:# \S++\n(?:[^\s#,;|]++\n)++(?:# \S++\n)*?){3}"
 
@@ -73,7 +73,7 @@ _FORMATS = (
     Format("GraphML", read_graphml, _XML + rb"graphml[\s>/]", ".graphml"),
     Format("GEXF", read_gexf, _XML + rb"gexf[\s>/]", ".gexf"),
     _refused("XML, but not GraphML or GEXF", rb"\s*<(?:[?!]|(?:html|graph|gxl)[\s>/])"),
-    Format("JSON", read_node_link, rb'\s*\{\s*"[^"\n]*"\s*:'),
+    Format("JSON", read_node_link, rb'\s*\{\s*"[^"\n]*"\s*:', ".json"),
     Format("GML", read_gml, _GML, ".gml"),
     Format("a Pajek file", read_pajek, rb"(?i)" + _COMMENTS + rb"\*(?:network|vertices)\s"),
     Format("an adjacency list", read_adjacency_list, rb"#.*\n# GMT .*\n#", ".adjlist"),

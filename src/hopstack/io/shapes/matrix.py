@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from hopstack.io.grid import Grid
-from hopstack.io.header import is_word
+from hopstack.io.header import FOOTER, is_word
 from hopstack.io.network import ENDS, Network, not_square
+from hopstack.messages import InputError
 from hopstack.tables.cells import MISSING_MARKS, as_numbers
 from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import positions_in
@@ -21,8 +22,7 @@ _TITLE_ROWS, _SAMPLE_ROWS = 20, 1000
 
 
 def adjacency_matrix(grid: Grid) -> Network | None:
-    titles = int((grid.take(slice(_TITLE_ROWS)).filled() > 1).argmax())
-    grid = grid.take(slice(titles, None))
+    grid = _without_margins(grid)
     if len(grid) < 3 or grid.counts[1] < 3 or (grid.counts[1:] != grid.counts[1]).any():
         return None
     header, body, width = grid.row(0), grid.take(slice(1, None)), int(grid.counts[1])
@@ -63,16 +63,46 @@ def edge_index(grid: Grid) -> Network | None:
     return Network(Table.of_file(columns, grid.name, known=ENDS))
 
 
+def _without_margins(grid: Grid) -> Grid:
+    """Without titles, totals, and the empty cell that a last separator leaves."""
+    titles = int((grid.take(slice(_TITLE_ROWS)).filled() > 1).argmax())
+    grid = grid.take(slice(titles, None))
+    for _ in range(2):
+        if len(grid) > 1 and FOOTER.fullmatch(grid.row(len(grid) - 1)[0]):
+            grid = grid.take(slice(-1))
+        last = grid.row(0)[-1]
+        if FOOTER.fullmatch(last) or not (last or grid.filled(int(grid.counts[0]) - 1).any()):
+            grid = replace(grid, counts=np.maximum(grid.counts - 1, 1))
+    return grid
+
+
 def _same_names(body: Grid, header: list[str]) -> Network | None:
     """With the rows' names above the columns, in any order, or as R respells them."""
     rows, columns = _names(_owners(body)), _names(header)
-    if rows is None or columns is None or (matrix := _numbers(body, 1)) is None:
+    if rows is None or columns is None:
         return None
-    if set(rows) == set(columns):
-        matrix = matrix[:, positions_in(rows, columns)]
-    elif [*map(_as_r_spells, rows)] != [*map(_as_r_spells, columns)]:
+    order = positions_in(rows, columns)
+    if (order < 0).any():
+        order = np.arange(len(rows))
+        unlike = [_respelt(a) != _respelt(b) for a, b in zip(rows, columns, strict=True)]
+        if sum(unlike) > len(rows) / 4 or (any(unlike) and not all(map(is_word, columns))):
+            return None
+        if any(unlike):
+            at = unlike.index(True)
+            raise InputError(
+                f"In the matrix {body.name}, row {body.lines[at]} is called {rows[at]!r} and its "
+                f"column {columns[at]!r}. Spell them alike."
+            )
+    if (matrix := _numbers(body, 1)) is not None:
+        return _of_matrix(matrix[:, order], body.name, rows)
+    if len(rows) <= _FEW:
         return None
-    return _of_matrix(matrix, body.name, rows)
+    at = next(
+        row for row in range(len(body)) if _numbers(body.take(slice(row, row + 1)), 1) is None
+    )
+    raise InputError(
+        f"Row {body.lines[at]} of the matrix {body.name} has a cell that is no number. Correct it."
+    )
 
 
 def _other_names(body: Grid, header: list[str]) -> Network | None:
@@ -134,6 +164,6 @@ def _names(cells: list[str]) -> pl.Series | None:
     return pl.Series(cells, dtype=pl.String) if all(cells) and len({*cells}) == len(cells) else None
 
 
-def _as_r_spells(name: str) -> str:
-    """R makes V1 or X1 of a column's number, and dots of its punctuation."""
-    return re.sub(r"^[VX](?=\d)|[\W_]", "", name)
+def _respelt(name: str) -> str:
+    """R makes V1 or X1 of a column's number, and dots of its punctuation. People add capitals."""
+    return re.sub(r"^[VX](?=\d)|[\W_]", "", name).casefold()
