@@ -67,7 +67,8 @@ def test_labels_as_an_array_or_as_json(tmp_path, first):
     np.save(tmp_path / "y.npy", [5, 5, 6])
     np.save(tmp_path / "hot.npy", np.eye(7)[[5, 5, 6]])
     write(tmp_path, "y.json", f'{{"{c}": 6, "{a}": 5, "{b}": 5}}')
-    for name in ("y.npy", "hot.npy", "y.json"):
+    write(tmp_path, "y.clu", "*Vertices 3\n5\n5\n6\n")
+    for name in ("y.npy", "hot.npy", "y.json", "y.clu")[: 3 + first]:
         graph, _ = read(tmp_path, f"{c} {b}\n{b} {a}\n", labels=tmp_path / name)
         assert labels_of(graph) == list("655")
 

@@ -1,7 +1,9 @@
 """Graphs, labels and features that are not one table with a row for each edge or node."""
 
 import gzip
+from functools import partial
 
+import networkx as nx
 import numpy as np
 import pytest
 import scipy.io
@@ -83,6 +85,38 @@ def test_a_slip_in_a_matrix_is_named(tmp_path, old, new, cause):
 
 def test_a_weight_in_a_dictionary_before_a_space(tmp_path):
     assert edges_of(read(tmp_path, "a b {'weight': 2} \n")[0]) == {("a", "b"): 2}
+
+
+def test_a_first_row_that_counts_the_nodes_and_edges_is_skipped(tmp_path):
+    graph, _ = read(tmp_path, "13 12\n" + "".join(f"0 {n}\n" for n in range(1, 13)))
+    assert (graph.num_nodes, graph.num_edges) == (13, 12)
+
+
+@pytest.mark.parametrize("writer", [nx.write_adjlist, partial(nx.write_edgelist, data=False)])
+def test_full_names_beside_short_ones_are_refused(tmp_path, writer):
+    writer(nx.davis_southern_women_graph(), tmp_path / "g.txt")
+    with pytest.raises(InputError, match="hold spaces"):
+        read_graph(tmp_path / "g.txt")
+
+
+@pytest.mark.parametrize(
+    ("edges", "name"),
+    [
+        ("# a\nb 2\n# b\nc 1\n# c\nd 5\n", "LGL"),
+        ("/* by us */\ndigraph {\n a -> b\n}", "DOT"),
+        ("c note\np edge 2 1\ne 1 2\n", "DIMACS"),
+    ],
+)
+def test_a_format_that_is_not_read_is_named(tmp_path, edges, name):
+    with pytest.raises(InputError, match=name):
+        read(tmp_path, edges)
+
+
+@pytest.mark.parametrize("nodes", [None, "id,label\n3,x\n2,x\n"])
+def test_a_matrix_of_features_counts_from_1_if_the_edges_do(tmp_path, nodes):
+    np.save(tmp_path / "x.npy", [10, 20, 30])
+    graph, _ = read(tmp_path, "1 2\n2 3\n", nodes, features=tmp_path / "x.npy")
+    assert graph.features.ravel().tolist() == [10 * int(id) for id in graph.ids]
 
 
 def test_a_matrix_as_r_writes_it(tmp_path):

@@ -9,7 +9,7 @@ import polars as pl
 
 from hopstack.graph.edges import EdgeList, build_adjacency
 from hopstack.graph.feature_file import FeatureFile, from_pairs
-from hopstack.graph.fields import GraphFields, row_numbers
+from hopstack.graph.fields import GraphFields
 from hopstack.graph.joining import Joined, joined_columns, split_columns, take_supervision
 from hopstack.graph.label_copies import one_hot_copies
 from hopstack.graph.labels import Labels
@@ -59,15 +59,18 @@ def assemble_graph(given: Tables, roles: Roles) -> GraphFields:
     # Labels that have a table of their own are no column of the others.
     unlabelled = replace(roles, label=None, guess_label=False)
     of_nodes = roles if labels is None else unlabelled
+    if not tables and isinstance(features, FeatureFile) and features.ids is None:
+        features = features.numbered(links)
     first = tables[0] if tables else _implied_nodes(features)
     nodes = _Nodes(NodeTable.leading(first, of_nodes, None if links is None else links.sample()))
     for table in tables[1:]:
         nodes.add_table(table, of_nodes)
     if isinstance(features, FeatureFile) and features.ids is None:
-        features = nodes.add_rows_of(features, first)
+        features = nodes.add_rows_of(features, first, links)
     ends = np.zeros(0, dtype=np.int32)
     if links is not None:
-        alone = labels is None and not (isinstance(features, FeatureFile) and features.ids is None)
+        alone = labels is None and bool(tables)
+        alone &= not (isinstance(features, FeatureFile) and features.ids is None)
         ends = nodes.add_ends(links, only_labels=alone and _holds_only_labels(nodes.lead, roles))
     feature_rows = nodes.add_features(features, unlabelled, lists_nodes=links is None)
     apart = None if labels is None else nodes.add_labels(labels, roles)
@@ -114,9 +117,13 @@ class _Nodes:
         self.ids = pl.concat([self.ids, strays])
         self.joined.append(Joined.of(other, positions))
 
-    def add_rows_of(self, features: FeatureFile, table: Table) -> FeatureFile:
+    def add_rows_of(
+        self, features: FeatureFile, table: Table, links: EdgeList | None
+    ) -> FeatureFile:
         """A matrix without ids has the rows of the first table, or more if that lists only some."""
-        features = features.numbered_by(table, self.lead.ids) if self.lead.column else features
+        features = (
+            features.numbered_by(table, self.lead.ids, links) if self.lead.column else features
+        )
         if features.ids is None:
             features.check_aligned(table, self.lead.ids)
         else:
@@ -127,7 +134,8 @@ class _Nodes:
         name, known, lead = links.table.name, len(self.ids), self.lead
         ends, strays = locate(links.ends, self.ids, name)
         if known and len(strays):
-            check_counting(self.ids, ends, strays, name)
+            if lead.column is not None:
+                check_counting(self.ids, ends, strays, name)
             check_missing_ends(links, lead.table, lead.column, ends, strays, known, only_labels)
         if len(marks := strays.filter(strays.is_in(_NO_VALUE_IDS))):
             Guess.MISSING_AS_ID.warn(mark=marks[0], file=name)
@@ -188,7 +196,8 @@ def check_missing_ends(
     if column is None:
         raise InputError(
             f"{nodes.name} has no id column, and {added[0]!r} in {links.table.name} is not one of "
-            f"its row numbers, 0 to {len(nodes) - 1}. Add a column of ids, or name it with --id."
+            f"its row numbers, 0 to {len(nodes) - 1}. Add a column of ids, as edges that count "
+            "from 1 need, or name it with --id."
         )
     if missing.mean() > 0.5:
         fitting = [name for name in fitting_columns(nodes, links.sample()) if name != column]
@@ -268,8 +277,7 @@ def _without_copies(columns: pl.DataFrame, types: dict[str, str], labels: Labels
 def _implied_nodes(features: FeatureFile | Table | None) -> Table:
     if not isinstance(features, FeatureFile):
         return Table(pl.DataFrame(schema={"id": pl.String}), "the data")
-    ids = row_numbers(features.matrix.shape[0]) if features.ids is None else features.ids
-    return Table(pl.DataFrame({"id": ids}), features.name)
+    return Table(pl.DataFrame({"id": features.ids}), features.name)
 
 
 def _holds_only_labels(lead: NodeTable, roles: Roles) -> bool:
@@ -303,6 +311,9 @@ def _origin(given: Tables, lead: NodeTable, links: EdgeList | None) -> Origin:
     origin = ROW_NUMBERS
     if links is not None and not len(lead.ids):
         origin = Origin("the ends of the edges", id_type_of(links.ends))
+    elif not given.nodes and isinstance(given.features, FeatureFile):
+        numbered = given.features.ids is None
+        origin = Origin(f"the rows of {given.features.name}", "int" if numbered else "text")
     elif lead.column is not None:
         cells = lead.table.frame.get_column(lead.column)
         origin = Origin(lead.table.place(lead.column), id_type_of(cells))

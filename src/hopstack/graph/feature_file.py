@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from hopstack.graph.edges import EdgeList
 from hopstack.graph.fields import row_numbers
 from hopstack.messages import InputError, note
 from hopstack.store.rows import Matrix
@@ -26,15 +27,25 @@ class FeatureFile:
     name: str
     ids: pl.Series | None = None
 
-    def numbered_by(self, nodes: Table, ids: pl.Series) -> "FeatureFile":
-        """With its row numbers for ids, if the table lists some of those and not every row."""
+    def numbered(self, links: EdgeList | None) -> "FeatureFile":
+        """With its row numbers for ids: from 0, unless the edges go from 1 to the last row."""
+        rows = self.matrix.shape[0]
+        ends = pl.Series([0]) if links is None else links.ends.cast(pl.Int64, strict=False)
+        if ends.min() != 1 or ends.max() != rows:
+            return replace(self, ids=row_numbers(rows))
+        Guess.NUMBERED.say(file=self.name, first=1)
+        return replace(self, ids=row_numbers(rows + 1)[1:])
+
+    def numbered_by(self, nodes: Table, ids: pl.Series, links: EdgeList | None) -> "FeatureFile":
+        """`numbered`, if the table lists some of those numbers and not every row."""
         rows, numbers = self.matrix.shape[0], ids.cast(pl.Int64, strict=False)
-        if self.ids is not None or len(nodes) >= rows or numbers.has_nulls():
+        if len(nodes) >= rows or numbers.has_nulls() or not numbers.is_between(0, rows).all():
             return self
-        if not numbers.is_between(0, rows - 1).all():
+        numbered = self.numbered(links)
+        if (positions_in(ids, pl.Series(numbered.ids)) < 0).any():
             return self
         Guess.ROWS_BY_ID.say(file=self.name, other=nodes.name)
-        return replace(self, ids=row_numbers(rows))
+        return numbered
 
     def check_aligned(self, nodes: Table, ids: pl.Series) -> None:
         """Without ids, it must have a row for each row of the node table."""

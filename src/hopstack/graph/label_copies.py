@@ -28,7 +28,11 @@ def one_hot_copies(columns: pl.DataFrame, labels: Labels) -> list[str]:
     }
     if binary:
         others = [name for name, marked in flags.items() if not marked[codes == 1].any()]
-        complete = len(others) > 1 and (sum(flags[name] for name in others) + codes == 1).all()
+        stem = labels.name.rpartition("_")[0]  # As in club_a and club_b, from get_dummies.
+        akin = len(others) > 1 or (bool(stem) and all(name.startswith(stem) for name in others))
+        complete = (
+            akin and len(others) > 0 and (sum(flags[name] for name in others) + codes == 1).all()
+        )
         return others if complete else []
     return [
         name

@@ -1,4 +1,4 @@
-"""Labels that are no table: an array with a row for each node, or JSON from id to label."""
+"""Labels that are no table: an array with a row for each node, JSON, or a partition of Pajek."""
 
 import json
 
@@ -20,6 +20,15 @@ def read_label_file(file: File) -> Table | None:
                 "Save the labels alone."
             )
         return Table.of_file({"label": columns[0]}, file.name)
+    if (
+        file.suffix == ".clu"
+    ):  # Pajek's partition: a line that counts the vertices, then a class each.
+        lines = (line.strip() for line in file.utf8().decode().split("\n"))
+        classes = pl.Series(
+            [line for line in lines if line and line[0] not in "*%"], dtype=pl.String
+        )
+        ids = pl.int_range(1, len(classes) + 1, eager=True)
+        return Table.of_file({"id": ids, "label": classes}, file.name)
     if not file.starts_like(rb"\s*\{"):
         return None
     with file.parsing("JSON"):

@@ -14,7 +14,7 @@ from hopstack.io.header import too_many_cells
 from hopstack.messages import InputError, counted, note
 from hopstack.tables.edge_columns import two_kinds
 from hopstack.tables.guesses import Guess
-from hopstack.tables.table import DRAWING, Table
+from hopstack.tables.table import Table
 
 MAX_DEPTH = 50
 MAX_ATTRIBUTE_CELLS = 100_000_000
@@ -22,11 +22,6 @@ MAX_ATTRIBUTE_CELLS = 100_000_000
 MAX_UNLISTED_NODES = 1_000_000
 
 ENDS = {"source": "source", "target": "target"}
-# Attributes that, where all of a set are there, are a program's colours and layout.
-_DRAWN_BY = {
-    "Gephi": ({"r", "g", "b", "x", "y", "size"}, {"z", "a", "alpha"}),
-    "D3": ({"x", "y", "vx", "vy"}, {"index", "fx", "fy"}),
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,15 +136,9 @@ class Listing:
         nodes = self._table("nodes", {"id": list(self.nodes)}, list(self.nodes.values()))
         keys = {"source": [e[0] for e in self.edges], "target": [e[1] for e in self.edges]}
         edges = self._table("edges", keys, [edge[3] for edge in self.edges])
-        drawing = {
-            name: DRAWING
-            for always, sometimes in _DRAWN_BY.values()
-            if always <= set(nodes.names)
-            for name in always | sometimes
-        }
         return Network(
             edges.without(["id", "key"]),
-            replace(nodes, types=drawing),
+            nodes,
             np.array([edge[2] for edge in self.edges], dtype=bool),
         )
 

@@ -99,9 +99,10 @@ def _read(file: File, source: Source, alone: bool, plain: bool) -> Content | Gri
             "and a matrix or JSON of features as --features."
         )
     cells = _read_cells(file, role)
-    any_shape = role == "edges" and alone and not plain
-    if any_shape and isinstance(cells, Grid) and (network := shapes.network_in_grid(cells)):
-        return network
+    if role == "edges" and alone and not plain and isinstance(cells, Grid):
+        cells = shapes.without_sizes(cells)
+        if (network := shapes.network_in_grid(cells)) is not None:
+            return network
     if source.flag == "graph" and file.suffix not in _SUFFIXES_OF_EDGES:
         raise InputError(
             f"{file.name} is in no format for graphs that is read, such as GraphML, GEXF, GML, "

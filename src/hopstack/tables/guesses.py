@@ -42,7 +42,7 @@ class Guess(Enum):
     ROW_NUMBERS = "{file} has no id column, so its rows are numbered from 0."
     NUMBERED = "The nodes of {file} have no names, so they are numbered from {first}."
     IN_ORDER = "{file} has no ids, so its rows were matched to those of {other} in order."
-    ROWS_BY_ID = "{file} has more rows than {other}, whose ids were taken for its rows, from 0."
+    ROWS_BY_ID = "{file} has more rows than {other}, whose ids were taken for its rows' numbers."
     NAMES = (
         "The ids are {place}, which fits the other files. To use the file's own ids, pass "
         "--ignore {column!r}."

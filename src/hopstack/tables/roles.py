@@ -338,8 +338,8 @@ def _names_the_rows(nodes: Table, column: str) -> bool:
 def _id_column_by_content(nodes: Table, mentions: pl.Series) -> str | None:
     fitting = fitting_columns(nodes, mentions)
     rows = mentions.cast(pl.Int64, strict=False)
-    rows_fit = not rows.has_nulls() and rows.is_between(0, len(nodes) - 1).all()
-    if rows_fit:  # Any column of counts holds many of the row numbers too.
+    rows_fit = not rows.has_nulls() and rows.is_between(0, len(nodes)).all()
+    if rows_fit:  # Any column of counts holds many of the row numbers, from 0 or 1.
         fitting = [name for name in fitting if _holds_every_id(nodes, name, mentions)]
     if len(fitting) > 1:
         fitting = [name for name in fitting if name != nodes.index]

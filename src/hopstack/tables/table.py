@@ -20,6 +20,12 @@ MAX_COLUMNS = 100_000
 COLUMN_TYPES = ("number", "category", "text", "date")
 # The type of a column that says how a program draws the node.
 DRAWING = "drawing"
+# Columns that, where all of the first set are there, are a program's colours and layout.
+_DRAWN_BY = {
+    "Gephi": ({"r", "g", "b", "x", "y", "size"}, {"z", "a", "alpha"}),
+    "Gephi, as a table": ({"X", "Y", "Size", "Color"}, {"Z"}),
+    "D3": ({"index", "x", "y", "vx", "vy"}, {"fx", "fy"}),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -194,7 +200,9 @@ class Table:
     def typed_columns(self, leaving_out: Iterable[str | None] = ()) -> pl.DataFrame:
         """The feature columns: each is numbers, booleans, dates or text."""
         kept = self.without([*leaving_out, self.index])
-        if drawing := [name for name in kept.names if self.types.get(name) == DRAWING]:
+        sets = [always | more for always, more in _DRAWN_BY.values() if always <= set(self.names)]
+        types = {name: DRAWING for names in sets for name in names} | dict(self.types)
+        if drawing := [name for name in kept.names if types.get(name) == DRAWING]:
             Guess.DRAWING.say(len(drawing), names=listed(drawing), file=self.name)
         parts = (
             part

@@ -63,7 +63,7 @@ _XML = rb"(?s)\s*+(?=<).*?<(?:\w+:)?"
 _GML = rb'(?:\s*+(?:#[^\n]*+|(?!graph\b)[A-Za-z]\w*+[ \t]++(?:"[^"]*+"|\S++)))*+\s*+graph\s*+\['
 _DICT_OR_TUPLES = rb"""(?:[^\n{"]++(?<=[ \t,;])\{(?:'[^\n]*)?\}[ \t]*(?:\n|\Z)|\([^\n]*\)[ \t]\()"""
 # Three nodes, each as a comment above its neighbours.
-_LGL = rb"(?:# \S++\n(?:[^\s#,;|]++\n)++(?:# \S++\n)*?){3}"
+_LGL = rb"(?:# \S++\n(?:[^\s#,;|]++(?: [-+.\de]++)?\n)++(?:# \S++\n)*?){3}"
 
 _FORMATS = (
     Format(arrays.NPY.name, read_npy, arrays.NPY.holds),
@@ -84,6 +84,11 @@ _FORMATS = (
     Format("a KONECT file", _refuse_bipartite, rb"%\s*bip\s"),
     _refused("in the LGL format", _LGL, ".lgl"),
     _refused("a UCINET DL file", rb"(?i)\s*dl[\s,]+(?:n[rcm]?\s*=|format\b)"),
-    _refused("a DOT file", rb"(?i)\s*(?:strict\s+)?(?:di)?graph\b[^\n{,;\t]*+\s*+\{"),
+    _refused(
+        "a DOT file",
+        rb"(?i)(?:\s*+(?:/\*.*\*/|//.*))*+\s*+(?:strict\s+)?(?:di)?graph\b[^\n{,;\t]*+\s*+\{",
+    ),
+    _refused("a LEDA file", _COMMENTS + rb"LEDA\.GRAPH"),
+    _refused("a DIMACS file", rb"(?:c\b.*\n)*+p [a-z]+ \d+ \d+\n"),
     _refused("a GDF file", rb"(?i)\s*nodedef>"),
 )

@@ -29,7 +29,19 @@ def read_adjacency_list(file: File) -> Network:
             f"{file.name} is a multi-line adjacency list, which is not read. Save the graph with "
             "write_adjlist, write_edgelist or write_graphml."
         )
-    return of_neighbours(_grid(file, _lines(data)))
+    grid = _grid(file, _lines(data))
+    network = of_neighbours(grid)
+    # networkx gives each node a line, so a word without one is a piece of a name.
+    if (
+        data.startswith(b"#\n# GMT ")
+        and network.nodes is not None
+        and len(network.nodes) != len(grid)
+    ):
+        raise InputError(
+            f"The names in {file.name} hold spaces, or lines are missing. Write it with "
+            "delimiter=',', or as GraphML."
+        )
+    return network
 
 
 def read_edge_list(file: File) -> Network:

@@ -35,11 +35,13 @@ def names_of_several_words(grid: Grid) -> Network | None:
 
 
 def refuse_spaces_in_names(grid: Grid) -> None:
-    """Rows of uneven length, whose later words are among the first two of other rows."""
+    """Such as rows of uneven length, whose later words are among the first two of other rows."""
     if grid.separator != " ":
         return
     rows = grid.take(slice(1, _SAMPLE_ROWS))  # The first may be a title.
     if len(set(rows.counts[rows.counts > 1])) < 2:
+        if len(rows) and _starts_with_a_full_name(rows):
+            raise spaces_in_names(rows, 0)
         return
     later = rows.cells_from(2)[1]
     first_two = pl.concat([rows.column(0), rows.column(1)]).drop_nulls()
@@ -47,6 +49,16 @@ def refuse_spaces_in_names(grid: Grid) -> None:
     uneven = (rows.counts != usual_width(rows)).sum()
     if recurring.sum() > len(later) / 4 and uneven > 1:
         raise spaces_in_names(rows, int((rows.counts > 2).argmax()))
+
+
+def _starts_with_a_full_name(rows: Grid) -> bool:
+    """Whether the first two of three words always come together, as no two ends of edges do."""
+    words = pl.DataFrame({str(place): rows.column(place) for place in range(3)})
+    if any(as_numbers(column).count() or column.has_nulls() for column in words):
+        return False
+    pairs = words.n_unique(["0", "1"])
+    alone = min(words["0"].n_unique(), words["1"].n_unique()) > 0.8 * pairs
+    return alone and 2 < pairs <= words.n_unique() / 2 and words["2"].n_unique() > 3
 
 
 def spaces_in_names(grid: Grid, row: int) -> InputError:
