@@ -25,6 +25,7 @@ MAX_CPU_SECONDS, MAX_MEMORY = 20, 2 << 30
 # Of a large seed, so many lines are kept at each end: it is their kinds that matter.
 HEAD, TAIL = 14, 8
 
+VALUE = rb'"[^"\n]*"|(?<=>)[^<\n]+|[0-9.]+'
 SEEDS = {
     "graphml": [
         "graphml-*/*.graphml",
@@ -93,10 +94,17 @@ def seeds_of(parser: str) -> list[tuple[str, bytes]]:
 
 
 def damaged(seeds: list[tuple[str, bytes]], number: int) -> tuple[str, bytes]:
-    """Most changes are to whole words or lines, so that the file gets past its first check."""
+    """Most changes are to values, words or lines, so that the file gets past its first check."""
     chance = random.Random(number)
     suffix, data = chance.choice(seeds)
+    only_values = chance.random() < 0.5
     for _ in range(chance.choice([1, 1, 2, 3, 6])):
+        if only_values and (values := list(re.finditer(VALUE, data))):
+            old, other = chance.choices(values, k=2)
+            new = chance.choice([other[0], chance.choice(ODD)]).strip(b'"<')
+            quoted = old[0].startswith(b'"')
+            data = data[: old.start()] + (b'"%s"' % new if quoted else new) + data[old.end() :]
+            continue
         cut = chance.choice([rb"[\w.+-]+|.", rb'"[^"]*"|[\w.+-]+|.', rb"[^\n]*\n|[^\n]+", rb"."])
         pieces = re.findall(cut, data, re.DOTALL) or [b""]
         words = [place for place, piece in enumerate(pieces) if len(piece) > 1 or piece.isalnum()]
