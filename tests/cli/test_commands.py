@@ -157,7 +157,7 @@ def contents(folder):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--label", "tre"], "'tree'"),
+        (["--group", "tre"], "'tree'"),
         (["--set", "width"], "KEY=VALUE"),
         (["--set", "dept=2"], "'depth'"),
         (["--set", "lr=1e30"], "diverged"),

@@ -77,6 +77,7 @@ def test_flags_that_do_not_go_together(options, cause):
 def test_a_flag_that_takes_one_value_is_refused_a_second(run, files):
     said = run("inspect", *files, "--features", "a.npy", "--features=b.npy", status=2).err
     assert "--features was given more than once" in said
+    run("inspect", *files, "--label", "tree", "--label=tree")
 
 
 def test_no_part_of_an_input_may_be_overwritten(tmp_path):

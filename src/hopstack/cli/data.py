@@ -1,13 +1,14 @@
 """The flags that say where the data is and what its columns mean."""
 
 from dataclasses import dataclass, fields
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer.core import TyperCommand
 
 from hopstack.cli.options import panel
-from hopstack.messages import InputError
+from hopstack.messages import InputError, listed
 
 if TYPE_CHECKING:
     from hopstack.graph.collection import GraphCollection
@@ -23,11 +24,21 @@ class Command(TyperCommand):
     """Refuses a second value for a flag of the data that takes one, which would drop the first."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        _, _, given = self.make_parser(ctx).parse_args(list(args))
-        for flag in given:
-            of_data = getattr(flag, "rich_help_panel", None) == _PANEL
-            if of_data and given.count(flag) > 1 and not flag.multiple and flag.metavar:
-                raise InputError(f"{flag.opts[0]} was given more than once, and takes one value.")
+        words = [word for arg in args for word in (arg.split("=", 1) if arg[:2] == "--" else [arg])]
+        for flag in self.params:
+            if (
+                getattr(flag, "rich_help_panel", None) == _PANEL
+                and flag.metavar
+                and not flag.multiple
+            ):
+                values = dict.fromkeys(
+                    value for word, value in pairwise(words) if word in flag.opts
+                )
+                if len(values) > 1:
+                    raise InputError(
+                        f"{flag.opts[0]} was given more than once, as {listed(values)}, and takes "
+                        "one value. Keep one."
+                    )
         return super().parse_args(ctx, args)
 
 
