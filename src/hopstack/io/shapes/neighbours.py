@@ -13,7 +13,8 @@ from hopstack.tables.lists import lists_in
 from hopstack.tables.roles import is_usual_name
 from hopstack.tables.table import Table, is_plain
 
-_SAMPLE_ROWS = 1000
+# Enough for a source to repeat in a shuffled list of edges, which is then spared the rest.
+_SAMPLE_ROWS = 50_000
 
 
 def of_neighbours(grid: Grid, first_neighbour: int = 1) -> Network:
