@@ -169,6 +169,14 @@ def test_a_matlab_file_with_labels_and_features(tmp_path):
     assert (graph.features.shape, graph.columns["year"].to_list()) == ((3, 3), [1, 2, 4])
 
 
+def test_a_matlab_file_that_would_crash_scipy_is_refused(tmp_path):
+    scipy.io.savemat(tmp_path / "g.mat", {"A": np.eye(3, k=1)})
+    data = bytearray((tmp_path / "g.mat").read_bytes())
+    data[176] = 0  # The type of the entries, which SciPy looks up unchecked.
+    with pytest.raises(InputError, match="as a MATLAB file"):
+        read_graph(graph=write(tmp_path, "g.mat", bytes(data)))
+
+
 def test_matrix_market_with_negative_entries_gives_its_pattern(tmp_path):
     edges = "%MatrixMarket matrix coordinate real general\n3 3 2\n1 2 -4\n2 3 0.5\n"
     graph, said = read(tmp_path, edges)

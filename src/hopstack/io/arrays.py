@@ -2,8 +2,10 @@
 
 import io
 import math
+import pickle
 import re
-import warnings
+import subprocess
+import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -17,6 +19,13 @@ from hopstack.tables.table import series_of
 
 LABEL_NAMES = re.compile(r"y|gnd|groups?|class(es)?|(node_?)?labels?", re.IGNORECASE)
 _MOST_COLUMNS = 50
+# SciPy only warns of a variable that it cannot read.
+_LOAD_MATLAB = """
+import io, pickle, sys, warnings, scipy.io
+warnings.filterwarnings("error", "Unreadable variable")
+variables = scipy.io.loadmat(io.BytesIO(sys.stdin.buffer.read()), simplify_cells=True)
+pickle.dump(variables, sys.stdout.buffer)
+"""
 
 # Name to array, dense or sparse. An array that is alone in its file may have the name "".
 Arrays = dict[str, Any]
@@ -104,17 +113,18 @@ def _load_npz(file: File) -> Arrays:
 
 
 def _load_matlab(file: File) -> Arrays:
-    from scipy.io import loadmat
-
+    """In a process of its own, since a damaged file can crash SciPy's reader."""
     if file.data.startswith(b"MATLAB 7.3"):
         raise InputError(
             f"{file.name} is a MATLAB 7.3 file, which is not read. Save it again with "
             "save(name, '-v7')."
         )
-    with warnings.catch_warnings(
-        action="error"
-    ):  # It only warns of a variable that it cannot read.
-        variables = loadmat(io.BytesIO(file.data), simplify_cells=True)
+    command = [sys.executable, "-P", "-c", _LOAD_MATLAB]
+    ran = subprocess.run(command, input=file.data, capture_output=True, check=False)
+    if ran.returncode:
+        said = ran.stderr.decode(errors="replace").strip().split("\n")
+        raise ValueError(said[-1].partition(": ")[2] if ran.returncode == 1 else "it is damaged")
+    variables = pickle.loads(ran.stdout)  # What that process made of the file, and not the file.
     arrays: Arrays = {}
     for (
         name,
