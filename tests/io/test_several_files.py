@@ -51,6 +51,7 @@ def test_labels_without_ids_follow_the_node_table(tmp_path):
     [
         ("id,topic\np,x\nq,y\n", "Only 0 of the 2 ids"),
         ("id,topic\n1,x\n2,y\n3,x\n", r"seems to count the nodes from 1"),
+        ("", "There are no nodes in"),
         ("topic\nx\n\ny\n", "only 2 rows for 3 nodes"),
         ("id,topic,day\n0,x,1\n0,y,2\n", r"Rows 2 and 3"),
     ],
@@ -66,7 +67,8 @@ def test_labels_as_an_array_or_as_json(tmp_path, first):
     np.save(tmp_path / "y.npy", [5, 5, 6])
     np.save(tmp_path / "hot.npy", np.eye(7)[[5, 5, 6]])
     write(tmp_path, "y.json", f'{{"{c}": 6, "{a}": 5, "{b}": 5}}')
-    for name in ("y.npy", "hot.npy", "y.json"):
+    write(tmp_path, "y.clu", "*Vertices 3\n5\n5\n6\n")
+    for name in ("y.npy", "hot.npy", "y.json", "y.clu")[: 3 + first]:
         graph, _ = read(tmp_path, f"{c} {b}\n{b} {a}\n", labels=tmp_path / name)
         assert labels_of(graph) == list("655")
 
@@ -152,6 +154,20 @@ def test_many_graphs_from_several_files(tmp_path):
     graphs = read_graphs(edges, [atoms, masses], labels=labels, graph_id="g", label="toxic")
     assert (labels_of(graphs), [graph.num_edges for graph in graphs]) == (["1", "0"], [1, 1])
     assert graphs.union.columns.rows() == [("O", None), ("H", 1), ("C", 12), ("N", None)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        ("1.5 2.5 3.5 4.5 5.5 six", "number"),
+        ("1.5 2.5 ３.5", "number"),
+        ("1 2 1 2 1 3+", "category"),
+    ],
+)
+def test_a_word_among_numbers(tmp_path, cells, kind):
+    rows = (f"n{row},{cell}" for row, cell in enumerate(cells.split()))
+    graph, _ = read(tmp_path, nodes="\n".join(["id,size", *rows]), label=False)
+    assert Encoder.fit(graph).describe()[0]["type"] == kind
 
 
 def test_a_type_overrides_the_guess(tmp_path):

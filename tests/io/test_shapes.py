@@ -1,7 +1,9 @@
 """Graphs, labels and features that are not one table with a row for each edge or node."""
 
 import gzip
+from functools import partial
 
+import networkx as nx
 import numpy as np
 import pytest
 import scipy.io
@@ -11,6 +13,7 @@ from scipy import sparse
 from hopstack import InputError, read_graph, read_graphs
 
 STAR = {("a", "b"): 1, ("a", "c"): 1, ("a", "d"): 1, ("b", "c"): 1}
+TOTALS = ",A,B,C,D,Sum,\na,0,1,1,1,3,\nb,0,0,1,0,1,\nc,0,0,0,0,0,\nd,0,0,0,0,0,\nSum,0,1,2,1,4,\n"
 
 
 @pytest.mark.parametrize(
@@ -26,6 +29,7 @@ STAR = {("a", "b"): 1, ("a", "c"): 1, ("a", "d"): 1, ("b", "c"): 1}
         (".sif", "a pp b c d\nb pd c\nd\n"),
         (".txt", "a likes b\na likes c\na knows d\nb likes c\nc likes a\nd likes a\n"),
         (".csv", "Our club\n,a,b,c,d\na,-,1,1,1\nb,,-,1,\nc,,,-,\nd,,,,-\n"),
+        (".csv", TOTALS),
         (".csv", "name,d,c,b,a\na,1,1,1,0\nb,0,1,0,0\nc,0,0,0,0\nd,0,0,0,0\n"),
         (".txt", '"a" "b" "c" "d"\n"a" 0 1 1 1\n"b" 1 0 1 0\n"c" 1 1 0 0\n"d" 1 0 0 0\n'),
         (".txt", "a,b,{}\na,c,{'kind': 'x, y'}\na,d,{'weight': np.float64(1.0)}\nb,c,{}\n"),
@@ -67,6 +71,52 @@ def test_the_rows_of_a_bare_matrix_follow_the_node_table(tmp_path, ids, said):
     graph, notes = read(tmp_path, "0 1 0\n0 0 0\n0 0 0\n", "\n".join(["id", *ids]), directed=True)
     assert list(edges_of(graph)) == [tuple(sorted(ids)[:2])]
     assert said in notes
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [("\nb,", "\nbe,", "row 3 is called 'be'"), ("\nc,0", "\nc,x", "Row 4")],
+)
+def test_a_slip_in_a_matrix_is_named(tmp_path, old, new, cause):
+    matrix = ",a,b,c,d,e,f" + "".join(f"\n{name},0,1,0,0,0,1" for name in "abcdef")
+    with pytest.raises(InputError, match=cause):
+        read(tmp_path, matrix.replace(old, new))
+
+
+def test_a_weight_in_a_dictionary_before_a_space(tmp_path):
+    assert edges_of(read(tmp_path, "a b {'weight': 2} \n")[0]) == {("a", "b"): 2}
+
+
+def test_a_first_row_that_counts_the_nodes_and_edges_is_skipped(tmp_path):
+    graph, _ = read(tmp_path, "13 12\n" + "".join(f"0 {n}\n" for n in range(1, 13)))
+    assert (graph.num_nodes, graph.num_edges) == (13, 12)
+
+
+@pytest.mark.parametrize("writer", [nx.write_adjlist, partial(nx.write_edgelist, data=False)])
+def test_full_names_beside_short_ones_are_refused(tmp_path, writer):
+    writer(nx.davis_southern_women_graph(), tmp_path / "g.txt")
+    with pytest.raises(InputError, match="hold spaces"):
+        read_graph(tmp_path / "g.txt")
+
+
+@pytest.mark.parametrize(
+    ("edges", "name"),
+    [
+        ("# a\nb 2\n# b\nc 1\n# c\nd 5\n", "LGL"),
+        ("/* by us */\ndigraph {\n a -> b\n}", "DOT"),
+        ("c note\np edge 2 1\ne 1 2\n", "DIMACS"),
+    ],
+)
+def test_a_format_that_is_not_read_is_named(tmp_path, edges, name):
+    with pytest.raises(InputError, match=name):
+        read(tmp_path, edges)
+
+
+@pytest.mark.parametrize("nodes", [None, "id,label\n3,x\n2,x\n"])
+def test_a_matrix_of_features_counts_from_1_if_the_edges_do(tmp_path, nodes):
+    np.save(tmp_path / "x.npy", [10, 20, 30])
+    graph, _ = read(tmp_path, "1 2\n2 3\n", nodes, features=tmp_path / "x.npy")
+    assert graph.features.ravel().tolist() == [10 * int(id) for id in graph.ids]
 
 
 def test_a_matrix_as_r_writes_it(tmp_path):
@@ -117,6 +167,14 @@ def test_a_matlab_file_with_labels_and_features(tmp_path):
     assert list(edges_of(graph)) == [("1", "2"), ("2", "3")]
     assert labels_of(graph) == [["0", "1"], ["1"], None]
     assert (graph.features.shape, graph.columns["year"].to_list()) == ((3, 3), [1, 2, 4])
+
+
+def test_a_matlab_file_that_would_crash_scipy_is_refused(tmp_path):
+    scipy.io.savemat(tmp_path / "g.mat", {"A": np.eye(3, k=1)})
+    data = bytearray((tmp_path / "g.mat").read_bytes())
+    data[176] = 0  # The type of the entries, which SciPy looks up unchecked.
+    with pytest.raises(InputError, match="as a MATLAB file"):
+        read_graph(graph=write(tmp_path, "g.mat", bytes(data)))
 
 
 def test_matrix_market_with_negative_entries_gives_its_pattern(tmp_path):
