@@ -45,6 +45,14 @@ def large_matrix(rows: int, columns: int) -> Tensor:
     return torch.from_numpy(np.empty((rows, columns), np.float32))
 
 
+def keep_freed_memory() -> None:
+    """Spare each step of training the page faults of memory that the step before gave back.
+
+    glibc keeps up to twice the largest block that it has seen freed, if that is under 32 MB.
+    """
+    torch.empty(31 * 2**20, dtype=torch.uint8, device="cpu")
+
+
 def in_bands(compute: Callable[[slice], Tensor], shape: tuple[int, int]) -> Tensor:
     """A matrix that is computed some rows at a time, if it is large."""
     if shape[0] * shape[1] <= MOST_CACHED:

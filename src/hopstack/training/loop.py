@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from hopstack.features.inputs import Inputs
+from hopstack.hops.dense import keep_freed_memory
 from hopstack.hops.sparse import SparseMatrix
 from hopstack.nn.dropout import dropout
 from hopstack.nn.network import Network, Prepared
@@ -37,6 +38,7 @@ class Trainer:
     ) -> None:
         self.network, self.labels, self.schedule, self.run = network, labels, schedule, run
         self.random = self.noise = random
+        keep_freed_memory()
         feed = Feed.of(network, inputs, run.device)
         self.batches = Batches(feed, labels.train, schedule)
         self.validation = feed.validation(labels.val.rows, schedule)

@@ -32,14 +32,13 @@ _SECONDS = {"gcn": 0.6, "snowball": 6.5, "krylov": 0.9}
 _METHOD = f"""\
 The set-up of appendix B, at full size. Each run draws an Erdős–Rényi graph G({NODES:,}, \
 {EDGE_CHANCE}) and {FEATURES} standard normal features, whose rows are divided by their sums. It \
-passes them through {DEPTH} layers of width {WIDTH} with standard normal weights and no biases; a \
-Krylov layer has 3 blocks. Lines are means, and bands one standard deviation. The paper makes {_RUNS} \
-runs; the table gives ours. It names no precision or tolerance. We compute in \
-float64, and count the singular values above {NODES:,} times the machine epsilon \
-times the largest, as NumPy does. \
-Its text names only ReLU, tanh and the identity, so the other activations are our choice. AdaReLU \
-is the second paper's, with the threshold ‖x‖₂/√N. We compare with the claims in its text, and not \
-with its plotted curves."""
+passes them through {DEPTH} layers of width {WIDTH} with standard normal weights and no biases; \
+a Krylov layer has 3 blocks. Lines are means, and bands one standard deviation. The paper makes \
+{_RUNS} runs; the table gives ours. It names no precision or tolerance. We compute in float64, \
+and count the singular values above {NODES:,} times the machine epsilon times the largest, as \
+NumPy does. Its text names only ReLU, tanh and the identity, so the other activations are our \
+choice. AdaReLU is the second paper's, with the threshold ‖x‖₂/√N. We compare with the claims in \
+its text, and not with its plotted curves."""
 
 
 def measure(network: Network, activation: str, seed: int, _device: str) -> Result:
