@@ -11,12 +11,14 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 
-def timed(work: Callable[[], Any], device: str) -> float:
-    start = time.perf_counter()
+def timed(
+    work: Callable[[], Any], device: str, clock: Callable[[], float] = time.perf_counter
+) -> float:
+    start = clock()
     work()
     if device != "cpu":
         torch.cuda.synchronize()
-    return time.perf_counter() - start
+    return clock() - start
 
 
 def limits(device: str) -> dict[str, float]:

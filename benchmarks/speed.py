@@ -90,6 +90,8 @@ WARM_UP, TURN_SECONDS, TOLERANCE = 1, 0.3, 1e-4
 class Side:
     """One contestant. It loads the data and draws the weights, neither of which is timed."""
 
+    clock = staticmethod(time.perf_counter)
+
     def __init__(self, row: Row, device: str) -> None:
         data = load_dataset(row.dataset)
         split = make_splits(data.labels, data.splits, row.split, 1, 0, validation=True)[0]
@@ -105,7 +107,7 @@ class Side:
         self.network = build_network(row.model, self.settings, sizes, False).to(device)
 
     def timed(self, method: str) -> float:
-        return machine.timed(getattr(self, method), self.device)
+        return machine.timed(getattr(self, method), self.device, self.clock)
 
     def turn(self) -> list[float]:
         """Short epochs come several at once, as in training, or each would find the cache cold."""
@@ -282,22 +284,22 @@ def side_of(name: str, row: Row) -> type[Side]:
 _side: Side
 
 
-def _start(name: str, row: Row, device: str) -> None:
+def _start(name: str, row: Row, options: argparse.Namespace) -> None:
     global _side
-    _side = side_of(name, row)(row, device)
+    _side = side_of(name, row)(row, options.device)
+    if options.cpu_time:
+        _side.clock = time.process_time
 
 
 def _call(method: str, *arguments: Any) -> Any:
     return getattr(_side, method)(*arguments)
 
 
-def measure(
-    row: Row, baselines: list[str], device: str, seconds: float, limits: dict[str, float]
-) -> dict[str, Any]:
-    spawn = multiprocessing.get_context("spawn")
+def measure(row: Row, options: argparse.Namespace, limits: dict[str, float]) -> dict[str, Any]:
+    spawn, baselines = multiprocessing.get_context("spawn"), options.against
     with ExitStack() as stack:
         sides = {
-            name: stack.enter_context(ProcessPoolExecutor(1, spawn, _start, (name, row, device)))
+            name: stack.enter_context(ProcessPoolExecutor(1, spawn, _start, (name, row, options)))
             for name in ["hopstack", *baselines]
         }
 
@@ -309,7 +311,7 @@ def measure(
         set_up, outputs = each("timed", "set_up"), each("outputs")
         turns: list[dict[str, list[float]]] = []
         start = time.monotonic()
-        while len(turns) < WARM_UP + 3 or time.monotonic() < start + seconds:
+        while len(turns) < WARM_UP + 3 or time.monotonic() < start + options.seconds:
             turns.append(each("turn"))
         memory, work = each("peak_memory"), sides["hopstack"].submit(_call, "work").result()
 
@@ -357,13 +359,15 @@ def main() -> None:
     parser.add_argument("--against", nargs="+", choices=list(FLOORS), default=list(FLOORS))
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--cpu-time", action="store_true", help="for one thread on a busy machine")
     parser.add_argument("--seconds", type=float, default=10, help="least time to spend on a row")
     parser.add_argument("--set", default="", metavar="KEY=VALUE", help="change the rows' settings")
     options = parser.parse_args()
     if unknown := set(options.rows) - set(ROWS):
         parser.error(f"there is no row {unknown.pop()!r}")
 
-    device, baselines = choose_device(options.device), options.against
+    device = options.device = choose_device(options.device)
+    baselines = options.against
     limits, results = machine.limits(device), {}
     table = sys.stderr if options.json else sys.stdout
     print(f"{limits['flops'] / 1e9:.0f} GFLOP/s, {limits['bytes'] / 1e9:.0f} GB/s\n", file=table)
@@ -377,7 +381,7 @@ def main() -> None:
     print(f"| {' | '.join(header)} |\n{'|---' * len(header)}|", file=table)
     for name in options.rows or ROWS:
         row = replace(ROWS[name], settings=f"{ROWS[name].settings} {options.set}")
-        results[name] = measure(row, baselines, device, options.seconds, limits)
+        results[name] = measure(row, options, limits)
         print(markdown(name, results[name]), file=table, flush=True)
     means = {
         name: statistics.geometric_mean(found[name]["speedup"] for found in results.values())

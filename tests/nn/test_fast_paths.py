@@ -39,7 +39,7 @@ NETWORKS = {
 @pytest.fixture(autouse=True)
 def _small_counts_as_large(monkeypatch):
     for module, constants in {
-        dense_kernels: {"MOST_CACHED": 2000, "_LEAST_WORK": 1, "_FEWEST_ROWS": 16},
+        dense_kernels: {"MOST_CACHED": 2000, "_LEAST_WORK": 1, "_NARROW": 4, "_FEWEST_ROWS": 16},
         sparse: {
             "MOST_CACHED": 1000,
             "_VALUES_NEAR_A_CORE": 400,

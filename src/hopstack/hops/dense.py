@@ -8,13 +8,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hopstack.hops.plain import accumulate, needs_gradient, needs_plain, suits_cpu_kernels
+from hopstack.hops.plain import accumulate, needs_gradient, suits_cpu_kernels
 
 # A float32 matrix of more values than this overflows a CPU's cache, and is worked on in parts.
 MOST_CACHED = 2**22
 # With fewer multiply-adds, or shorter sums, the call to oneDNN costs more than it saves. The
-# default takes as long for a result of a few columns as for one of 32.
-_LEAST_WORK, _SHORTEST_SUM, _FEWEST_COLUMNS = 2**21, 16, 32
+# default takes as long for a narrow result as for one of 32 columns.
+_LEAST_WORK, _SHORTEST_SUM, _NARROW = 2**22, 16, 32
+# oneDNN takes a millisecond to compile each new shape, and batches all differ in their rows. Below
+# this many multiply-adds, rows are padded to one of a few sizes, or left to the default if narrow.
+_WORTH_COMPILING = 2**26
 # oneDNN lays the weights out anew for each part of a product, which fewer rows would not repay.
 _FEWEST_ROWS = 256
 
@@ -27,7 +30,7 @@ def dense_product(
     >>> dense_product([torch.ones(1, 2)], [torch.ones(2, 1)], torch.ones(1))
     tensor([[3.]])
     """
-    if not any(map(_suits_onednn, lefts, rights)):
+    if not _suits_onednn(lefts, rights[0]):
         return _default_product(lefts, rights, addend)
     if not needs_gradient(*lefts, *rights, addend):
         return _onednn_product(lefts, rights, addend)
@@ -83,6 +86,8 @@ def _default_product(
     lefts: Sequence[Tensor], rights: Sequence[Tensor], total: Tensor | None
 ) -> Tensor:
     for index, (left, right) in enumerate(zip(lefts, rights, strict=True)):
+        if right.shape[1] < _NARROW <= right.shape[0] and left.is_cpu:
+            right = right.T.contiguous().T  # MKL is then twice as fast.
         if total is None:
             total = left @ right
         elif index == 0:
@@ -95,18 +100,42 @@ def _default_product(
     return total
 
 
-def _suits_onednn(left: Tensor, right: Tensor) -> bool:
-    (rows, inner), columns = left.shape, right.shape[1]
+def _suits_onednn(lefts: Sequence[Tensor], right: Tensor) -> bool:
+    rows, (inner, columns) = lefts[0].shape[0], right.shape
+    least = _LEAST_WORK if columns >= _NARROW else _WORTH_COMPILING // 2
     return (
-        not needs_plain()
-        and rows * inner * max(columns, _FEWEST_COLUMNS) >= _LEAST_WORK
+        not torch.compiler.is_compiling()
+        and _work(lefts, right) >= least
         and (inner >= _SHORTEST_SUM or rows * columns > MOST_CACHED)
-        and min(inner, columns) > 0
-        and suits_cpu_kernels(left)
-        and right.dtype == left.dtype
+        and all(map(suits_cpu_kernels, [*lefts, right]))
         and _has_onednn()
         and bool(torch.backends.mkldnn.enabled)
     )
+
+
+def _work(lefts: Sequence[Tensor], right: Tensor) -> int:
+    return sum(left.numel() for left in lefts) * max(right.shape[1], _NARROW)
+
+
+def _usual_rows(lefts: Sequence[Tensor], right: Tensor) -> int:
+    """The rows to compute: those of the product, or up to 6% more."""
+    rows = lefts[0].shape[0]
+    if rows < _FEWEST_ROWS or right.shape[1] < _NARROW or _work(lefts, right) >= _WORTH_COMPILING:
+        return rows
+    return rows + -rows % 2 ** (rows.bit_length() - 5)
+
+
+def _first_rows(matrix: Tensor, rows: int) -> Tensor:
+    """Not as a view, which autograd would neither let be overwritten nor add to in place."""
+    if matrix.shape[0] == rows:
+        return matrix
+    return matrix[:rows] if matrix.requires_grad else matrix.resize_(rows, matrix.shape[1])
+
+
+def _padded(matrix: Tensor, rows: int) -> Tensor:
+    if matrix.shape[0] == rows:
+        return matrix
+    return torch.cat([matrix, matrix.new_zeros(rows - matrix.shape[0], matrix.shape[1])])
 
 
 @cache
@@ -129,24 +158,38 @@ def _has_onednn() -> bool:
 
 def _onednn(left: Tensor, right: Tensor, addend: Tensor | None) -> Tensor:
     # With gaps between the rows of this factor, oneDNN falls back on a loop 1,000 times slower.
-    weight = right.T if right.T.is_contiguous() else right.contiguous().T
+    weight = right.t()
+    weight = weight if right.is_contiguous() else weight.contiguous()
     linear = torch.ops.mkldnn._linear_pointwise  # noqa: SLF001
     if addend is None or addend.ndim == 1:
         return linear.default(left, weight, addend, "none", [], "")
-    return linear.binary(left, addend, weight, None, "add")
+    return linear.binary(left, addend.contiguous(), weight, None, "add")
 
 
 def _onednn_product(
     lefts: Sequence[Tensor], rights: Sequence[Tensor], addend: Tensor | None = None
 ) -> Tensor:
-    def part(rows: slice) -> Tensor:
-        total = addend if addend is None or addend.ndim == 1 else addend[rows]
-        for left, right in zip(lefts, rights, strict=True):
-            total = _onednn(left[rows], right, total if total is None else total.contiguous())
-        assert total is not None
-        return total
+    shape = lefts[0].shape[0], rights[0].shape[1]
 
-    return in_bands(part, (len(lefts[0]), rights[0].shape[1]))
+    def part(rows: slice) -> Tensor:
+        some = addend if addend is None or addend.ndim == 1 else addend[rows]
+        return _onednn_sum([left[rows] for left in lefts], rights, some)
+
+    if shape[0] * shape[1] > MOST_CACHED:
+        return in_bands(part, shape)
+    usual = _usual_rows(lefts, rights[0])
+    if usual == shape[0]:
+        return _onednn_sum(lefts, rights, addend)
+    padded = addend if addend is None or addend.ndim == 1 else _padded(addend, usual)
+    out = _onednn_sum([_padded(left, usual) for left in lefts], rights, padded)
+    return _first_rows(out, shape[0])
+
+
+def _onednn_sum(lefts: Sequence[Tensor], rights: Sequence[Tensor], total: Tensor | None) -> Tensor:
+    for left, right in zip(lefts, rights, strict=True):
+        total = _onednn(left, right, total)
+    assert total is not None
+    return total
 
 
 class _Product(torch.autograd.Function):
@@ -162,13 +205,16 @@ class _Product(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (lefts, rights), grad = _halves(ctx.saved_tensors), grad.contiguous()
         for_lefts, for_rights = _halves(ctx.needs_input_grad[1:])
+        rows, usual = grad.shape[0], _usual_rows(lefts, rights[0])
+        padded = _padded(grad, usual)
         left_grads = [
-            dense_product([grad], [right.T]) if needed else None
+            _first_rows(dense_product([padded], [right.t()]), rows) if needed else None
             for right, needed in zip(rights, for_lefts, strict=True)
         ]
         right_grads: Sequence[Tensor | None] = [None] * len(rights)
         if any(for_rights):
-            right_grads = _right_gradients(lefts, grad, not rights[0].is_contiguous())
+            lefts = [_padded(left, usual) for left in lefts]
+            right_grads = _right_gradients(lefts, padded, not rights[0].is_contiguous())
         addend_grad = None
         if ctx.needs_input_grad[0]:
             addend_grad = grad.sum(0) if ctx.adds_a_row else grad

@@ -16,8 +16,9 @@ _SQUARED_AT_ONCE = 2**18
 
 def _l2(x: Tensor) -> Tensor:
     # Several times faster than `vector_norm` down the columns of a CPU matrix.
-    parts = x.split(max(_SQUARED_AT_ONCE // max(x.shape[1], 1), 1)) if x.is_cpu else [x]
-    return reduce(torch.add, (part.square().sum(0) for part in parts)).sqrt()
+    rows = max(_SQUARED_AT_ONCE // max(x.shape[1], 1), 1)
+    parts = x.split(rows) if x.is_cpu and x.shape[0] > rows else [x]
+    return reduce(torch.add, [(part * part).sum(0) for part in parts]).sqrt()
 
 
 THRESHOLDS: dict[str, Callable[[Tensor], Tensor]] = {

@@ -24,8 +24,7 @@ def dropout(x: Tensor, p: float, training: bool = True) -> Tensor:
     dropped_levels = round(p * _LEVELS)
     if not x.is_cpu or dropped_levels == _LEVELS or needs_plain():
         return torch.nn.functional.dropout(x, p)
-    bits = _bits().random_raw((x.numel() + 3) // 4)
-    kept = bits.view(np.uint16)[: x.numel()] >= dropped_levels
+    kept = _random_words((x.numel() + 3) // 4).view(np.uint16)[: x.numel()] >= dropped_levels
     mask = torch.from_numpy(kept.view(np.uint8)).to(x.dtype).view(x.shape)
     return x * mask.mul_(_LEVELS / (_LEVELS - dropped_levels))
 
@@ -47,6 +46,13 @@ def survivors(rows: int, columns: int, p: float, like: Tensor) -> SparseMatrix |
     parts = (torch.from_numpy(each.astype(np.int32)) for each in (offsets, within))
     pattern = Pattern(next(parts), next(parts), columns, is_sorted=True)
     return SparseMatrix(pattern, like.new_full([len(within)], 1 / (1 - p)))
+
+
+def _random_words(count: int) -> np.ndarray:
+    """Of 64 bits. NumPy draws them faster than torch, but takes longer to seed."""
+    if count >= _FEWEST_VALUES // 4:
+        return _bits().random_raw(count)
+    return torch.empty(count, dtype=torch.int64, device="cpu").random_(-(2**63), None).numpy()
 
 
 def _bits() -> np.random.BitGenerator:

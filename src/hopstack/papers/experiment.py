@@ -35,7 +35,7 @@ class Cell:
     Attributes:
         name: Runs are stored under it, so a cell whose setting changes needs a new name.
         row, column: Its place in the published table.
-        runs: As many as the paper made.
+        runs: As many as the paper made, or more where its means are too noisy.
         published: The measures to report, each with the paper's figure if there is one.
         folds: Whether the runs are the folds of one cross-validation, and so fixed in number.
     """
