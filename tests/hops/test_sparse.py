@@ -53,7 +53,7 @@ def test_mismatched_shapes_are_refused():
 
 @pytest.mark.parametrize("rows", [20, 600], ids=["in strips", "in bands"])
 def test_a_wide_product_in_parts_is_the_same(rows, monkeypatch):
-    for name in ("dense.MOST_CACHED", "sparse.MOST_CACHED", "sparse._VALUES_NEAR_A_CORE"):
+    for name in ("layout.MOST_CACHED", "sparse.MOST_CACHED", "sparse._VALUES_NEAR_A_CORE"):
         monkeypatch.setattr(f"hopstack.hops.{name}", 0)
     monkeypatch.setattr("hopstack.hops.sparse._REREADS", 1)
     dense, x = random_matrix(0, rows, 20).float(), random_matrix(1, 20, 600).float()

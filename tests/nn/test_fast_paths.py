@@ -9,7 +9,7 @@ import torch
 from torch.testing import assert_close
 
 from hopstack.hops import dense as dense_kernels
-from hopstack.hops import plain, products, sparse
+from hopstack.hops import layout, plain, products, sparse
 from hopstack.nn import (
     FBGCN,
     FBGIN,
@@ -39,7 +39,8 @@ NETWORKS = {
 @pytest.fixture(autouse=True)
 def _small_counts_as_large(monkeypatch):
     for module, constants in {
-        dense_kernels: {"MOST_CACHED": 2000, "_LEAST_WORK": 1, "_NARROW": 4, "_FEWEST_ROWS": 16},
+        dense_kernels: {"MOST_CACHED": 2000, "_LEAST_WORK": 1, "_NARROW": 4, "_FEWEST_PADDED": 16},
+        layout: {"MOST_CACHED": 2000, "_THINNEST_BAND": 16},
         sparse: {
             "MOST_CACHED": 1000,
             "_VALUES_NEAR_A_CORE": 400,

@@ -1,3 +1,4 @@
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -26,7 +27,10 @@ def evaluated(measurement, **options):
 
 
 def test_the_first_paper_has_81_settings_and_every_cell_a_cost(cells):
-    assert sum(cell.row in NETWORKS for cell in cells.values()) == 81
+    tables = Counter(cell.experiment for cell in cells.values() if cell.row in NETWORKS)
+    assert (tables["ceiling-2"] + tables["ceiling-3"], tables["ceiling-2-june"]) == (81, 22)
+    runs = [cells[f"ceiling-3/krylov/cora/{rate}"].runs for rate in ("0.01", "0.03", "public")]
+    assert runs == [20, 10, 10]
     assert all(0 < cell.measurement.work().reference_seconds < 1e6 for cell in cells.values())
 
 

@@ -30,6 +30,14 @@ def test_a_run_cell_is_shown_beside_the_paper_and_the_others_say_what_they_cost(
     assert "| M3S | quoted | 61.5 |" in text
 
 
+def test_a_cell_run_in_junes_way_stands_for_its_twin_from_five_runs(log, fill):
+    fill("ceiling-2/krylov/cora/0.005", [70.2] * 5)
+    fill("ceiling-2-june/krylov/cora/0.005", [71.2] * 5)
+    fill("ceiling-2/krylov/cora/0.01", [72.7] * 5)
+    fill("ceiling-2-june/krylov/cora/0.01", [0.0] * 4)
+    assert next(claims.first_paper(log)).evidence.startswith("−2.0 on average")
+
+
 def test_the_gin_protocol_takes_one_epoch_for_all_folds_and_needs_them_all(log, fill, cells):
     name = "missing-half-3/gin-0/mutag"
     folds = [{"score": 50, "curve": [100, 80]}, {"score": 60, "curve": [40, 70]}] * 5

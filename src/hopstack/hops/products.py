@@ -14,7 +14,8 @@ from scipy import sparse
 from torch import Tensor
 
 from hopstack.hops.bases import next_block
-from hopstack.hops.dense import dense_product, in_strips, picked, transposed
+from hopstack.hops.dense import dense_product
+from hopstack.hops.layout import in_strips, picked, transposed
 from hopstack.hops.plain import accumulate, needs_gradient, remembered
 from hopstack.hops.sparse import Pattern, SparseMatrix, row_products, strip_width
 

@@ -9,7 +9,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from hopstack.hops.dense import MOST_CACHED, in_bands, in_strips
+from hopstack.hops.layout import MOST_CACHED, in_bands, in_strips
 from hopstack.hops.plain import needs_gradient, needs_plain, remembered, suits_cpu_kernels
 
 # A wide product is made a strip of columns at a time if its dense factor overflows a core's own

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hopstack.hops.dense import picked
+from hopstack.hops.layout import picked
 from hopstack.hops.plain import suits_cpu_kernels
 from hopstack.messages import unknown_name
 from hopstack.nn.ada_relu import AdaReLU

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
-from hopstack.hops.dense import in_strips
+from hopstack.hops.layout import in_strips
 from hopstack.hops.operators import Edges
 from hopstack.hops.plain import needs_gradient
 from hopstack.hops.products import Features, as_dense, mostly_kept, product

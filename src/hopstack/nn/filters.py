@@ -70,21 +70,27 @@ class WeightedSum(nn.Module):
 
 
 class Concatenation(nn.Module):
-    """[low high]·W, which starts as the weighted sum.
+    """[low high]·W, which starts as the weighted sum, or at random without a `balance`.
 
-    A random W would give the high-pass channel half the say, which learns a few labels by heart.
+    A random W gives the high-pass channel half the say, which learns a few labels by heart.
     """
 
-    initial_balance = 1.0  # For a module that was pickled before it had one.
+    initial_balance: float | None = None  # For a module that was pickled before it had one.
 
-    def __init__(self, channels: int, balance: float) -> None:
+    def __init__(self, channels: int, balance: float | None) -> None:
         super().__init__()
         self.initial_balance = balance
         self.linear = Linear(2 * channels, channels, bias=False)
-        self.reset_parameters()
+        self._start_as_sum()
+
+    def reset_parameters(self) -> None:
+        self.linear.reset_parameters()
+        self._start_as_sum()
 
     @torch.no_grad()
-    def reset_parameters(self) -> None:
+    def _start_as_sum(self) -> None:
+        if self.initial_balance is None:
+            return
         low, high = self.linear.weight.zero_().chunk(2)
         low.fill_diagonal_(self.initial_balance)
         high.fill_diagonal_(2 - self.initial_balance)

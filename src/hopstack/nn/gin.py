@@ -12,7 +12,14 @@ from hopstack.hops.plain import needs_plain
 from hopstack.hops.products import Features, as_dense, product
 from hopstack.hops.sparse import SparseMatrix
 from hopstack.nn.activations import Activation, make_activation
-from hopstack.nn.filters import FilterPair, WeightedSum, inner, make_mix, weighted_sum
+from hopstack.nn.filters import (
+    Concatenation,
+    FilterPair,
+    WeightedSum,
+    inner,
+    make_mix,
+    weighted_sum,
+)
 from hopstack.nn.linear import Linear
 from hopstack.nn.network import Network, Prepared
 from hopstack.nn.norms import BatchNorm
@@ -180,7 +187,7 @@ class FBGIN(_GraphNetwork):
         dropout: The share of each layer's vote that is dropped in training.
         gamma: The self-loop weight γ, which GIN calls ε.
         learn_gamma: False for FB-GIN-0, true for FB-GIN-ε.
-        act, threshold, mix, balance: As for `FilterBankConv`.
+        act, threshold, mix, balance: As for `FilterBankConv`, but "concat" starts at random.
 
     >>> edge_index, batch = torch.tensor([[0, 1], [1, 0]]), torch.tensor([0, 0, 1])
     >>> FBGIN(3, 16, 5, 4)(torch.ones(3, 3), edge_index, batch=batch).shape
@@ -208,6 +215,8 @@ class FBGIN(_GraphNetwork):
                 return nn.Sequential(Linear(channels, hidden_channels), activation)
 
             low = _Sum(hidden_channels, gamma, learn_gamma)
+            if mix == "concat":
+                return _SumAndDifference(extractor, low, Concatenation(hidden_channels, None))
             return _SumAndDifference(extractor, low, make_mix(mix, hidden_channels, balance))
 
         super().__init__(in_channels, hidden_channels, num_layers, out_channels, dropout, gather)

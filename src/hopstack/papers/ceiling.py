@@ -1,5 +1,7 @@
 """Tables 2 and 3 of "Break the Ceiling" (Luan, Zhao, Chang and Precup, 2019)."""
 
+from dataclasses import replace
+
 from hopstack.models.presets import JUNE, NO_VALIDATION, find_preset, presets
 from hopstack.papers import expansion
 from hopstack.papers.baselines import BASELINES
@@ -13,11 +15,14 @@ NETWORKS = {
 }
 # The paper makes ten runs. With few labels, splits differ too much for that.
 _RUNS, _RUNS_WITH_FEW_LABELS, _FEW_LABELS = 10, 20, 0.01
+IN_JUNE = "ceiling-2-june"
 
 
 def experiments() -> list[Experiment]:
+    second = _table("ceiling-2", "Break the Ceiling, Table 2: without validation", validation=False)
     return [
-        _table("ceiling-2", "Break the Ceiling, Table 2: without validation", validation=False),
+        second,
+        _as_in_june(second),
         _table("ceiling-3", "Break the Ceiling, Table 3: with validation", validation=True),
     ]
 
@@ -26,7 +31,7 @@ def _table(name: str, title: str, validation: bool) -> Experiment:
     table = read_published(name)
     cells = (
         Cell(
-            _name(name, row, column, validation),
+            f"{name}/{_method(row)}/{column}",
             measurement,
             _runs(column),
             row,
@@ -40,9 +45,22 @@ def _table(name: str, title: str, validation: bool) -> Experiment:
     return Experiment(name, title, tuple(cells), table)
 
 
-def _name(table: str, row: str, column: str, validation: bool) -> str:
-    from_june = row in NETWORKS and _preset(row, column, validation).endswith(JUNE)
-    return f"{table}/{_method(row)}/{column}" + ("/june" if from_june else "")
+def _as_in_june(table: Experiment) -> Experiment:
+    """The cells whose settings an earlier version of the authors' code found, run in its way."""
+    cells = []
+    for cell in table.cells:
+        name = cell.row in NETWORKS and _preset(cell.row, cell.column, validation=False) + JUNE
+        if name and name in presets():
+            assert isinstance(cell.measurement, NodeMeasurement)
+            measurement = replace(cell.measurement, preset=find_preset(name))
+            key = cell.name.replace(table.name, IN_JUNE, 1)
+            cells.append(replace(cell, name=key, measurement=measurement))
+    published = {
+        row: {cell.column: table.table[row][cell.column] for cell in cells if cell.row == row}
+        for row in NETWORKS
+    }
+    title = "Break the Ceiling, Table 2: as the code of June 2019"
+    return Experiment(IN_JUNE, title, tuple(cells), published)
 
 
 def _runs(column: str) -> int:
@@ -51,8 +69,7 @@ def _runs(column: str) -> int:
 
 
 def _preset(row: str, column: str, validation: bool) -> str:
-    name = f"{NETWORKS[row]}-{column.replace('/', '-')}{'' if validation else NO_VALIDATION}"
-    return name + JUNE if name + JUNE in presets() else name
+    return f"{NETWORKS[row]}-{column.replace('/', '-')}{'' if validation else NO_VALIDATION}"
 
 
 def _method(row: str) -> str:

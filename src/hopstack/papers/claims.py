@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from hopstack.papers.catalogue import experiments
-from hopstack.papers.ceiling import NETWORKS
+from hopstack.papers.ceiling import IN_JUNE, NETWORKS
 from hopstack.papers.experiment import Cell
 from hopstack.papers.gain import FEWEST_RUNS, Gain
 from hopstack.papers.grids import heading, signed
 from hopstack.papers.readings import values
 from hopstack.papers.run_log import RunLog
 
-_MOST_NAMED = 4
+_MOST_NAMED, _RUNS_TO_STAND_IN = 4, 5
 
 Values = Mapping[int, float]
 
@@ -64,13 +64,22 @@ def paired(name: str, favoured: Values, other: Values) -> Gain:
     return Gain(name, [favoured[seed] - other[seed] for seed in favoured if seed in other])
 
 
+def network_cells(table: str, log: RunLog) -> list[Cell]:
+    """A table's cells for the three networks. One run in June's way stands for its twin."""
+    june = {cell.name.replace(IN_JUNE, "ceiling-2"): cell for cell in experiments()[IN_JUNE].cells}
+
+    def truest(cell: Cell) -> Cell:
+        twin = june.get(cell.name, cell)
+        return twin if len(log.runs(twin)) >= min(len(log.runs(cell)), _RUNS_TO_STAND_IN) else cell
+
+    return [truest(cell) for cell in experiments()[table].cells if cell.row in NETWORKS]
+
+
 def first_paper(log: RunLog) -> Iterator[Claim]:
     for table in ("2", "3"):
         experiment = experiments()[f"ceiling-{table}"]
         reached, over_quoted, over_ours = [], [], []
-        for cell in experiment.cells:
-            if cell.row not in NETWORKS:
-                continue
+        for cell in network_cells(experiment.name, log):
             name, ours = f"{cell.row} on {heading(cell.column)}", values(cell, log)
             reached.append(_against_figure(name, ours, experiment.table[cell.row][cell.column]))
             quoted = max(
@@ -139,9 +148,10 @@ def _few_label_leads(log: RunLog) -> Iterator[Gain]:
     """A network's lead at the lowest rate that was run, less its lead at the highest."""
     cells = _by_place("ceiling-2")
     leads: dict[str, list[Gain]] = {}
-    for (row, column), cell in cells.items():
+    for cell in network_cells("ceiling-2", log):
+        row, column = cell.row, cell.column
         lead = paired("", values(cell, log), values(cells["GCN", column], log))
-        if row in NETWORKS and len(lead.each) >= FEWEST_RUNS:
+        if len(lead.each) >= FEWEST_RUNS:
             leads.setdefault(f"{row} on {heading(column.partition('/')[0])}", []).append(lead)
     for name, (lowest, *higher) in leads.items():
         if higher:

@@ -11,7 +11,6 @@ import polars as pl
 from hopstack.io.output import write_table
 from hopstack.papers import claims
 from hopstack.papers.catalogue import experiments
-from hopstack.papers.ceiling import NETWORKS
 from hopstack.papers.experiment import Result
 from hopstack.papers.figures import FIGURES
 from hopstack.papers.grids import grids
@@ -52,7 +51,7 @@ def markdown(log: RunLog, page_folder: Path) -> str:
         keep_trailing_newline=True,
     )
     known = experiments()
-    cells = [c for n in ("ceiling-2", "ceiling-3") for c in known[n].cells if c.row in NETWORKS]
+    cells = [c for n in ("ceiling-2", "ceiling-3") for c in claims.network_cells(n, log)]
     left = sum(cell.reference_seconds(len(log.missing(cell, None))) for cell in cells)
     return environment.get_template("page.md.jinja").render(
         runs_link=_link(log.folder, page_folder),

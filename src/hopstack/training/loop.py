@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from hopstack.features.inputs import Inputs
-from hopstack.hops.dense import keep_freed_memory
+from hopstack.hops.layout import keep_freed_memory
 from hopstack.hops.sparse import SparseMatrix
 from hopstack.nn.dropout import dropout
 from hopstack.nn.network import Network, Prepared
