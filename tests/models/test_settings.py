@@ -20,6 +20,7 @@ from hopstack.nn import TruncatedKrylov
         ("fb-gcn", "threshold", "6", 6.0),
         ("fb-gcn", "threshold", "mean-abs", "mean-abs"),
         ("fb-gcn", "high_pass", "False", False),
+        ("fb-gcn", "activation_first", "Both", "both"),
         ("fb-gcn", "gamma", "-0.4", -0.4),
     ],
 )

@@ -49,7 +49,7 @@ class FilterBank(MaskHolder):
         mix: str = "sum",
         balance: float = 1.0,
     ) -> None:
-        super().__init__(flow=getattr(conv, "flow", "source_to_target"))
+        super().__init__(aggr=None, flow=getattr(conv, "flow", "source_to_target"))
         found_in, found_out = _widths(conv)
         in_channels, out_channels = in_channels or found_in, out_channels or found_out
         if out_channels is None:
