@@ -10,6 +10,8 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from hopstack.hops.dense import dense_product
+
 
 def timed(
     work: Callable[[], Any], device: str, clock: Callable[[], float] = time.perf_counter
@@ -22,11 +24,11 @@ def timed(
 
 
 def limits(device: str) -> dict[str, float]:
-    """The rate of torch's dense product in FLOP/s, and of a large copy in bytes touched."""
+    """The rate of our dense product in FLOP/s, and of a large copy in bytes touched."""
     side = 2048 if device == "cpu" else 8192
-    left, right, product = torch.rand(3, side, side, device=device)
+    left, right = torch.rand(2, side, side, device=device)
     source, copy = torch.ones(2, 2**26, device=device)
-    multiply = min(timed(lambda: torch.mm(left, right, out=product), device) for _ in range(5))
+    multiply = min(timed(lambda: dense_product([left], [right]), device) for _ in range(5))
     move = min(timed(lambda: copy.copy_(source), device) for _ in range(5))
     return {"flops": 2 * side**3 / multiply, "bytes": 2 * source.nbytes / move}
 
@@ -57,7 +59,7 @@ class WorkCounter(TorchDispatchMode):
         elif "embedding_bag" in name:
             self.work["flops"] += 2 * len(args[1]) * args[0].shape[1]
         if not function.is_view and "empty" not in name:
-            leaves = tree_leaves((args, result))
-            touched = {leaf.data_ptr(): leaf.nbytes for leaf in leaves if torch.is_tensor(leaf)}
+            tensors = filter(torch.is_tensor, tree_leaves((args, result)))
+            touched = {t.data_ptr(): t.nbytes for t in tensors if t.layout == torch.strided}
             self.work["bytes"] += sum(touched.values())
         return result
