@@ -9,7 +9,7 @@ from torch.testing import assert_close
 
 # A row of each kind, made small.
 ROWS = {
-    "snowball-cora": "depth=3",
+    "snowball-cora": "depth=7",
     "linear-snowball-cora": "depth=2",
     "krylov-cora": "blocks=4",
     "fb-gcn-cora": "",

@@ -61,3 +61,22 @@ def test_linear_snowball_is_one_krylov_filter(num_layers, p, classifier):
 def test_a_nonlinear_snowball_is_no_filter():
     with pytest.raises(InputError, match="act=None"):
         Snowball(FEATURES, WIDTH, 2, CLASSES).krylov_filter()
+
+
+@pytest.mark.parametrize("rows", [None, torch.tensor([5, 2])])
+def test_joining_narrow_blocks_changes_no_output_and_no_gradient(rows, monkeypatch):
+    graph = dense.small_graph(nodes=60, density=0.03)
+    model = dense.randomised(Snowball(dense.FEATURES, 4, 12, 3))
+
+    def found():
+        out = model.run(model.prepare(*graph, rows=rows))
+        return out, torch.autograd.grad(out.sin().sum(), list(model.parameters()))
+
+    joined = found()
+    monkeypatch.setattr("hopstack.nn.snowball.grouped", lambda blocks: blocks)
+    assert_close(joined, found())
+
+
+def test_a_layer_refuses_too_few_blocks():
+    with pytest.raises(ValueError, match="longer"):
+        SnowballConv([3, 3], 2)([torch.ones(2, 3)], torch.tensor([[0], [1]]))

@@ -23,6 +23,8 @@ from hopstack.hops.sparse import Pattern, SparseMatrix, row_products, strip_widt
 SPARSE_COST = 5
 # Likewise for a product that is wanted at single entries, and for moving a value to transpose it.
 _SAMPLED_COST, _TRANSPOSE_COST = 10, 200
+# So many blocks of at most this width are worth joining.
+_GROUP, _NARROW = 4, 128
 # Past this many values (1 GB), a product is recomputed on each pass and not stored.
 MOST_STORED = 2**28
 
@@ -139,6 +141,21 @@ def sampled_product(
 def propagate(hop: SparseMatrix, x: Features) -> Operand:
     """L·X for many products with weights. A sparse X would fill in, so it is left as a factor."""
     return hop @ x if isinstance(x, Tensor) else Propagated(hop, x)
+
+
+def grouped(blocks: list[Operand]) -> list[Operand]:
+    """The same blocks, with the last few side by side in one if they are dense and narrow.
+
+    Products with narrow blocks mostly move their sums through memory, so the one copy pays.
+    """
+    last = blocks[1:][-_GROUP:]
+    narrow = [
+        b for b in last if isinstance(b, Tensor) and b.shape[1] == last[-1].shape[1] <= _NARROW
+    ]
+    if len(narrow) < _GROUP:
+        return blocks
+    rows = narrow[-1].shape[0]
+    return [*blocks[:-_GROUP], torch.cat([head(block, rows) for block in narrow], dim=1)]
 
 
 def krylov_product(

@@ -33,11 +33,11 @@ class Classifier(nn.Module):
     def forward(
         self, blocks: Sequence[Features], hop: SparseMatrix | None, messages: Sequence[Operand] = ()
     ) -> Tensor:
-        """`hop` is `None` for p = 0. `messages` holds L times the first blocks, where known."""
+        """`hop` is `None` for p = 0. `messages` holds L times all blocks but the last, if known."""
         if self.dense is not None:
             hidden = dropout(self.act(self.dense(blocks)), self.dropout, self.training)
             blocks, messages = [hidden], ()
         if hop is None:
             return self.output(blocks)
-        rest = [Propagated(hop, block) for block in blocks[len(messages) :]]
+        rest = [Propagated(hop, block) for block in (blocks[-1:] if messages else blocks)]
         return self.output([*messages, *rest])

@@ -1,6 +1,7 @@
 """Linear maps whose input may be sparse, or several blocks side by side."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 import torch
 from torch import Tensor, nn
@@ -32,11 +33,23 @@ class BlockLinear(nn.Module):
 
     def forward(self, blocks: Sequence[Operand]) -> Tensor:
         """The result has as many rows as the last block. Earlier blocks may have more."""
-        return block_product(blocks, list(self.weights), blocks[-1].shape[0], self.bias)
+        return block_product(blocks, self._weights_of(blocks), blocks[-1].shape[0], self.bias)
 
     def at(self, blocks: Sequence[Operand], entries: Pattern) -> Tensor:
         """Some entries of the result."""
-        return sampled_product(blocks, list(self.weights), self.bias, entries)
+        return sampled_product(blocks, self._weights_of(blocks), self.bias, entries)
+
+    def _weights_of(self, blocks: Sequence[Operand]) -> list[Tensor]:
+        """A block that is several side by side gets their weights stacked."""
+        weights = list(self.weights)
+        if len(blocks) >= len(weights):
+            return weights
+        remaining, stacked = iter(weights), []
+        for block in blocks:
+            parts = [next(remaining)]
+            parts += islice(remaining, block.shape[1] // parts[0].shape[0] - 1)
+            stacked.append(torch.cat(parts) if len(parts) > 1 else parts[0])
+        return [*stacked, *remaining]  # Any that are left over make the product refuse.
 
 
 class Linear(nn.Module):

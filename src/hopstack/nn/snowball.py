@@ -10,6 +10,7 @@ from hopstack.hops.products import (
     Features,
     Operand,
     Propagated,
+    grouped,
     head,
     product,
     propagate,
@@ -129,6 +130,7 @@ class Snowball(Network):
         for layer, act, hop in zip(self.layers, self.acts, prepared.hops, strict=False):
             assert isinstance(layer, BlockLinear)
             messages.append(propagate(hop, hidden[-1]) if hidden else prepared.propagated_x())
+            messages = grouped(messages)
             hidden.append(self.hidden_layer(layer, messages, act))
         last_hop = prepared.hops[-1] if self.propagate_output else None
         return [*hidden, self.classifier([prepared.x, *hidden], last_hop, messages)]
