@@ -29,7 +29,7 @@ BLOCKS = ["features", "compact", "one hop", "two hops", "filter bank", "embeddin
 BLOCKS += ["neighbours' roles", "neighbours' labels"]
 QUICK = {
     "auto": {"effort": "quick"},
-    "krylov": {"settings": {"epochs": 30, "blocks": 3}},
+    "krylov": {"settings": {"epochs": 40, "blocks": 3}},
     "fb-sage": {"settings": {"epochs": 20, "lr": 0.02, "fan_out": 5, "batch_size": 32}},
 }
 
