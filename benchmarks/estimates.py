@@ -27,6 +27,8 @@ import hopstack
 
 GRAPHS = ("Cora", "CiteSeer", "PubMed", "facebook_pages", "email_eu_core", "airports_usa")
 DRAWS, MOST_LABELS, LABELLED_SHARE = 10, 300, 0.2
+# Earlier draws served to set the constants of the interval.
+FIRST_DRAW = 10
 RARE_SHARE, RARE_LABELS = 0.03, 1000
 BIAS, HELD, HELD_AT_RANDOM, COVERED, WIDTH, WIDTH_AT_RANDOM = 0.03, 0.8, 0.87, 0.85, 0.22, 1.5
 
@@ -132,7 +134,8 @@ def main() -> None:
         sys.exit(not rare_class(arguments.model))
     results = ResultsFile(f"estimates-{arguments.model}")
     done = [tuple(record["run"]) for record in results.records()]
-    runs = [(name, way, seed) for seed in range(arguments.draws) for name in GRAPHS for way in WAYS]
+    seeds = range(FIRST_DRAW, FIRST_DRAW + arguments.draws)
+    runs = [(name, way, seed) for seed in seeds for name in GRAPHS for way in WAYS]
     missing = [run for run in runs if run not in done]
     left = results.extend(partial(measure, arguments.model), missing, arguments.seconds)
 

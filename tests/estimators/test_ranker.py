@@ -55,3 +55,10 @@ def test_cases_drawn_by_chance_are_estimated_at_chance():
 def test_cases_that_cannot_rank_are_refused(cases, cause):
     with pytest.raises(InputError, match=cause):
         NodeRanker().fit(trees()[0], cases)
+
+
+def test_labels_of_another_question_are_not_taken_for_cases():
+    adjacency, features, truth = generated.communities(180)
+    graph = Graph.from_scipy(adjacency, features, truth)
+    table = NodeRanker("label-propagation").fit(graph, KNOWN).predict_frame(graph)
+    assert table["given"].is_not_null().arg_true().to_list() == KNOWN.tolist()

@@ -8,7 +8,9 @@ import json
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import hopstack
 from hopstack.pipeline.lookup import model_names
@@ -28,12 +30,16 @@ def test_a_stored_model_gives_its_stored_answers_and_so_does_its_copy(file, tmp_
     files = {key: STORED / name for key, name in case["files"].items()}
     read = hopstack.read_graphs if "graph_labels" in files else hopstack.read_graph
     data, model = read(**files, **case["options"]), hopstack.load(STORED / file, device="cpu")
-    assert model.classes_.tolist() == case["classes"]
-    np.testing.assert_allclose(model.predict_proba(data), case["probabilities"], atol=1e-3)
+    if "frame" in case:
+        answers, expected = model.predict_frame(data), pl.DataFrame(case["frame"])
+        assert_frame_equal(answers[expected.columns], expected, check_dtypes=False, abs_tol=1e-3)
+    else:
+        assert model.classes_.tolist() == case["classes"]
+        np.testing.assert_allclose(model.predict_proba(data), case["probabilities"], atol=1e-3)
 
     model.save(tmp_path / "copy")
     copy = hopstack.load(tmp_path / "copy", device="cpu")
-    np.testing.assert_array_equal(copy.predict_proba(data), model.predict_proba(data))
+    assert_frame_equal(copy.predict_frame(data), model.predict_frame(data), check_exact=True)
     assert copy.estimate_ == model.estimate_
 
 

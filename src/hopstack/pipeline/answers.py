@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from hopstack.graph.units import Data
 from hopstack.messages import InputError, counted, note
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.store.rows import spans
+from hopstack.targets.cases import Cases
 from hopstack.targets.categorical import Categorical, categorical
 from hopstack.targets.examples import Examples
 from hopstack.targets.numbers import Numbers
@@ -115,8 +116,12 @@ class Answers:
         queue: Queue | None = None,
     ) -> Self:
         additions = _covering(pipeline, coverage)
-        if pipeline.plan.kind == "cases" and data.labels and not data.splits:
-            _warn_of_new_cases(int(np.sum(data.labels.known & (outputs[:, 1] > 0))))
+        if isinstance(pipeline.target, Cases) and data.labels:
+            if not isinstance(data.labels.target, Cases):
+                # They answer another question, and are not given cases.
+                data = replace(data, labels=None)
+            elif not data.splits:
+                _warn_of_new_cases(int(np.sum(data.labels.known & (outputs[:, 1] > 0))))
         if queue:
             additions.append(_Queue.of(pipeline, data, outputs, queue))
         return cls(pipeline, data, outputs, additions)

@@ -20,6 +20,8 @@ _EXCESS, _EXCESS_DEVIATION = 0.5, 0.3
 _BEYOND, _BEYOND_DEVIATION = 0.1, 0.12
 # For each unit of the gap: a bias that neither the confidence nor the weights can show.
 _UNSEEN_DEVIATION = 0.06
+# And for each point by which the result differs from the plain held-out score.
+_DISAGREEMENT_DEVIATION = 0.16
 # That expectation moves what was measured by at most this many of its standard errors.
 _MOST_PULL = 2
 
@@ -48,4 +50,5 @@ def foresight(held_out: HeldOut, metric: str, rest: np.ndarray, sample: Sample) 
     pull, most = (1 - trust) * (-_EXCESS * gap * errors - measured), _MOST_PULL * noise**0.5
     value = hoped + measured + np.clip(pull, -most, most) - _BEYOND * sample.beyond
     unknown = (_UNSEEN_DEVIATION * gap) ** 2 + (_BEYOND_DEVIATION * sample.beyond) ** 2
+    unknown += (_DISAGREEMENT_DEVIATION * (value - held_out.score(metric))) ** 2
     return Foresight(float(np.clip(value, 0, 1)), trust * noise + unknown)
