@@ -1,14 +1,11 @@
 """The flags that say where the data is and what its columns mean."""
 
 from dataclasses import dataclass, fields
-from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer.core import TyperCommand
-
 from hopstack.cli.options import DATA_PANEL, panel
-from hopstack.messages import InputError, listed
+from hopstack.messages import InputError
 
 if TYPE_CHECKING:
     from hopstack.graph.collection import GraphCollection
@@ -17,28 +14,6 @@ if TYPE_CHECKING:
 
 
 _option = panel(DATA_PANEL, show_default=False)
-
-
-class Command(TyperCommand):
-    """Refuses a second value for a flag of the data that takes one, which would drop the first."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        words = [word for arg in args for word in (arg.split("=", 1) if arg[:2] == "--" else [arg])]
-        for flag in self.params:
-            if (
-                getattr(flag, "rich_help_panel", None) == DATA_PANEL
-                and flag.metavar
-                and not flag.multiple
-            ):
-                values = dict.fromkeys(
-                    value for word, value in pairwise(words) if word in flag.opts
-                )
-                if len(values) > 1:
-                    raise InputError(
-                        f"{flag.opts[0]} was given more than once, as {listed(values)}, and takes "
-                        "one value. Keep one."
-                    )
-        return super().parse_args(ctx, args)
 
 
 @dataclass(frozen=True)

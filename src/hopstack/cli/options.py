@@ -4,12 +4,13 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, get_type_hints
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from hopstack.messages import InputError, note
+from hopstack.messages import InputError, listed, note
 
 DATA_PANEL = "Data"
 
@@ -29,11 +30,15 @@ class Command(_BareSwitches, TyperCommand):
     """Refuses a second value for a flag of the data that takes one, which would drop the first."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        _, _, given = self.make_parser(ctx).parse_args(list(args))
-        for flag in given:
+        words = [word for arg in args for word in (arg.split("=", 1) if arg[:2] == "--" else [arg])]
+        for flag in self.params:
             of_data = getattr(flag, "rich_help_panel", None) == DATA_PANEL
-            if of_data and given.count(flag) > 1 and not flag.multiple and flag.metavar:
-                raise InputError(f"{flag.opts[0]} was given more than once, and takes one value.")
+            values = dict.fromkeys(value for word, value in pairwise(words) if word in flag.opts)
+            if of_data and flag.metavar and not flag.multiple and len(values) > 1:
+                raise InputError(
+                    f"{flag.opts[0]} was given more than once, as {listed(values)}, and takes one "
+                    "value. Keep one."
+                )
         return super().parse_args(ctx, args)
 
 
