@@ -4,13 +4,16 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+import polars as pl
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from hopstack.analysis.homophily import homophily, visible_labels
+from hopstack.analysis.schema import schema
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Labels, Split
+from hopstack.graph.relations import union_of
 from hopstack.graph.units import nodes_of
 from hopstack.targets.categorical import Categorical
 from hopstack.targets.numbers import Numbers
@@ -19,10 +22,14 @@ from hopstack.targets.numbers import Numbers
 def describe(data: Graph | GraphCollection) -> dict[str, Any]:
     """Counts, components, degrees, classes, the first split's sizes, and homophily.
 
-    `graphs`, `labels`, `split` and `homophily` are `None` where they do not apply. Homophily may
-    guide the choice of a model, so it does not look at test labels.
+    `graphs`, `schema`, `labels`, `split` and `homophily` are `None` where they do not apply. The
+    counts are of all the kinds of node as one graph. Homophily may guide the choice of a model, so
+    it does not look at test labels.
     """
-    graph = nodes_of(data)
+    own = graph = nodes_of(data)
+    if own.other_kinds:
+        union = union_of(own.relations, own.sizes)
+        graph = Graph(adjacency=union, ids=pl.repeat("", union.shape[0], eager=True))
     adjacency = graph.adjacency
     degrees = np.diff(adjacency.indptr)
     if graph.directed:
@@ -30,6 +37,7 @@ def describe(data: Graph | GraphCollection) -> dict[str, Any]:
     component_sizes = np.bincount(_components(graph))
     return {
         "graphs": _graphs(data) if isinstance(data, GraphCollection) else None,
+        "schema": schema(own) if own.relations else None,
         "nodes": graph.num_nodes,
         "edges": int(graph.num_edges),
         "directed": graph.directed,
@@ -78,6 +86,8 @@ def _split(splits: tuple[Split, ...]) -> dict[str, int]:
 
 
 def _homophily(graph: Graph) -> dict[str, Any] | None:
+    if graph.other_kinds and not graph.adjacency.nnz:
+        return None
     labels = visible_labels(graph)
     if labels is None or not isinstance(labels.target, Categorical | Numbers):
         return None

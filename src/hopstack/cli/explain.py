@@ -3,6 +3,7 @@
 import math
 import textwrap
 from collections.abc import Callable
+from operator import itemgetter
 from typing import Annotated, Any
 
 import typer
@@ -61,7 +62,12 @@ def explain(
             ("Node", found["id"] + ("" if found["given"] is None else f", {_state(found)}")),
             *_answer(found),
             *_section(found, "labelled", _labelled),
-            *_section(found, "neighbours", _neighbour),
+            *(_section(found, "paths", itemgetter("path")) if found["paths"] else ()),
+            *(
+                _section(found, "neighbours", _neighbour)
+                if found["neighbours"] or not found["paths"]
+                else ()
+            ),
             *_section(found, "columns", _column),
         ],
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from hopstack.cli.aligned import table
+from hopstack.cli.aligned import shortened, table
 from hopstack.cli.analyses import AnalysisOptions
 from hopstack.cli.data import DataOptions
 from hopstack.cli.figures import kind_of_labels
@@ -43,6 +43,7 @@ def inspect(data: DataOptions, analysis: AnalysisOptions, output: OutputOptions)
         result | ({"analysis": found} if found else {}),
         [
             *_shape(summary),
+            *(_tree(summary["schema"]) if summary["schema"] else ()),
             *_taken(**origin),
             *_labels(summary),
             *_features(columns),
@@ -62,6 +63,15 @@ def _shape(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
     share = f"; the largest has {percent(largest / max(summary['nodes'], 1))} of the nodes"
     yield "Components", f"{components:,}" + (share if components > 1 and not graphs else "")
     yield "Degrees", _spread(summary["degrees"])
+
+
+def _tree(schema: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    sizes, arrows = schema["kinds"], {"out": "--{}->", "in": "<-{}--", "both": "--{}--"}
+    yield "Schema", f"{shortened(schema['predicted'])} ({sizes[schema['predicted']]:,}), predicted"
+    for each in schema["relations"]:
+        arrow = arrows[each["direction"]].format(f" {shortened(each['name'])}: {each['edges']:,} ")
+        size = f" ({sizes[each['reaches']]:,})" if each["first"] else ""
+        yield "", f"{'|   ' * each['depth']}+ {arrow} {shortened(each['reaches'])}{size}"
 
 
 def _taken(ids: str, first_id: str, edges: Sequence[str]) -> Iterator[tuple[str, str]]:

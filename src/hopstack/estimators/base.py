@@ -224,8 +224,8 @@ class OfNodes(Estimator):
             label: The class to explain, if not the predicted one.
 
         Returns:
-            JSON values. `labelled`, `neighbours` and `columns` are lists, ranked by `effect`: how
-            far the answer falls without that one thing. `meanings` says how each was made.
+            JSON values. `labelled`, `neighbours`, `paths` and `columns` are lists, ranked by
+            `effect`: how far the answer falls without that thing. `meanings` says how each was made.
         """
         graph, pipeline = self._read(data), self._fitted()
         with progress_bar(self.verbose) as progress:

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
-from hopstack.features.web import Step, Web
+from hopstack.features.web import LONGEST_PATH, Step, Web
 from hopstack.store.codec import stored
 from hopstack.tables.words import plural, singular
 
-_LONGEST, _MOST_PATHS, _MOST_TRIED = 3, 48, 2000
+_MOST_PATHS, _MOST_TRIED = 48, 2000
 # The edges that all the paths together may cross, beside a web that is small.
 _MOST_CROSSINGS, _CROSSINGS_FOR_AN_EDGE = 2e7, 12
 
@@ -71,7 +71,7 @@ def _walks(web: Web) -> Iterator[list[Step]]:
     """Breadth first, and never straight back."""
     walks: list[list[Step]] = [[]]
     for walk in walks:
-        if len(walk) == _LONGEST or len(walks) > _MOST_TRIED:
+        if len(walk) == LONGEST_PATH or len(walks) > _MOST_TRIED:
             return
         for step in web.steps_from(web.ends_of(walk[-1])[1] if walk else web.kind):
             if len(web.relations[step[0]]) and not (walk and step == web.reverse(walk[-1])):

@@ -14,6 +14,7 @@ from hopstack.store.rows import Matrix, reciprocal
 
 # Along a relation of this name, and whether from its targets to its sources.
 Step = tuple[str, bool]
+LONGEST_PATH = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,14 +87,43 @@ class Web:
         described = {name: self.edges[name].take(kept[name]) for name in kept if name in self.edges}
         return replace(self, relations=self.relations | relations, edges=self.edges | described)
 
-    def within(self, nodes: np.ndarray) -> Self:
-        """With only these nodes of the predicted kind."""
-        places = places_of(nodes, self.count)
-        web = self.keeping(
-            {name: each.surviving(self.kind, places) for name, each in self.relations.items()}
-        )
-        moved = {name: each.moved(self.kind, places) for name, each in web.relations.items()}
-        return replace(web, count=len(nodes), relations=moved)
+    def within(self, nodes: np.ndarray, kind: str | None = None) -> Self:
+        """With only these nodes of one kind, or else of the predicted kind."""
+        kind = kind or self.kind
+        places = places_of(nodes, self.sizes[kind])
+        web = self.keeping({name: e.surviving(kind, places) for name, e in self.relations.items()})
+        web = replace(web, relations={k: e.moved(kind, places) for k, e in web.relations.items()})
+        if kind == self.kind:
+            return replace(web, count=len(nodes))
+        ids, features = self.ids[kind].gather(nodes), self.nodes[kind].take(nodes)
+        return replace(web, ids=self.ids | {kind: ids}, nodes=self.nodes | {kind: features})
+
+    def edges_of(self, step: Step, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Which of a step's edges leave the nodes of a mask, and the mask of those they reach."""
+        relation = self.relations[step[0]]
+        sides = [(relation.starts, relation.ends), (relation.ends, relation.starts)]
+        edges, reached = np.zeros(len(relation), bool), np.zeros(self.links(step).shape[1], bool)
+        for near, far in sides if relation.symmetric else [sides[step[1]]]:
+            edges |= nodes[near]
+            reached[far[nodes[near]]] = True
+        return edges, reached
+
+    def near(self) -> Self:
+        """Without the other kinds' nodes that no path from the predicted kind reaches."""
+        kept = {name: np.zeros(size, bool) for name, size in self.sizes.items()}
+        leaving = {step: np.ones(self.count, bool) for step in self.steps_from(self.kind)}
+        for _ in range(LONGEST_PATH):
+            onward: dict[Step, np.ndarray] = {}
+            for step, nodes in leaving.items():
+                end, reached = self.ends_of(step)[1], self.edges_of(step, nodes)[1]
+                kept[end] |= reached
+                for after in set(self.steps_from(end)) - {self.reverse(step)}:
+                    onward[after] = onward.get(after, False) | reached
+            leaving = onward
+        web = self
+        for name in self.ids:
+            web = web.within(np.flatnonzero(kept[name]), name)
+        return web
 
     def side_by_side(self, own: Encoded) -> Encoded:
         """The features of all the kinds' nodes, each kind in columns of its own."""

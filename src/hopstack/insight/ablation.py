@@ -14,7 +14,7 @@ _RADII, _FRAGMENT_RADII = range(3), range(5)
 _MOST_PROBED, _FEWEST_PROBED = 200, 12
 # Limits on the work: predictions, and the nodes and edges in all of them together.
 _MOST_ROUNDS, _MOST_ENTRIES = 20, 1_000_000
-_SAMPLED_NODES = 3000
+_SAMPLED_NODES, _MOST_RELATIONS = 3000, 12
 # A model that finds none of its labels in a graph changes its ways, so a few always come along.
 _ANCHORS = 10
 
@@ -95,6 +95,17 @@ def by_channel(probe: Probe, rows: np.ndarray) -> dict[str, Shift]:
         name: Shift.between(before, each.outputs()[asked], probe.labels.target)
         for name, each in changed.items()
     }
+
+
+def by_relation(probe: Probe, rows: np.ndarray) -> dict[str, Shift]:
+    """The shift when each relation is taken away, the greatest first."""
+    sample, asked = _sample(probe, rows)
+    assert sample.inputs.web is not None
+    before, shifts = sample.outputs()[asked], {}
+    for name, relation in [*sample.inputs.web.relations.items()][:_MOST_RELATIONS]:
+        after = sample.cutting(name, np.ones(len(relation), bool)).outputs()[asked]
+        shifts[name] = Shift.between(before, after, probe.labels.target)
+    return dict(sorted(shifts.items(), key=lambda pair: -pair[1].moved))
 
 
 def _sample(probe: Probe, rows: np.ndarray) -> tuple[Probe, np.ndarray]:

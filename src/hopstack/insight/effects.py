@@ -8,11 +8,12 @@ import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
 from hopstack.features.columns.groups import FeatureGroup
+from hopstack.insight.path_effects import reaches
 from hopstack.insight.probe import Probe, closeness, largest
 from hopstack.store.rows import unit_rows
 
 # Each measurement is a whole prediction, so only this many of each kind are made.
-_NEIGHBOURS, _COLUMNS, _NEAR_LABELS, _ALIKE_LABELS = 32, 40, 12, 5
+_NEIGHBOURS, _COLUMNS, _PATHS, _NEAR_LABELS, _ALIKE_LABELS = 32, 40, 16, 12, 5
 # Fewer still where each is costly, as around a hub. Work is counted in nodes, over all of them.
 _MOST_WORK, _EDGES_PER_NODE, _FEWEST_OF_A_KIND = 1e6, 20, 4
 # A neighbourhood stands in for the graph if it gives the node the same probability within this.
@@ -36,6 +37,7 @@ class Findings:
 
     Attributes:
         labelled: Effects of withholding a label. Empty if the model does not read labels.
+        paths: Effects of cutting a path of relations, by its name, of `num_paths` in all.
         alike: The labelled nodes whose representation is nearest the node's.
         similarity: The cosine between each node's centred representation and the node's.
         hops: Each node's distance from the node.
@@ -45,6 +47,8 @@ class Findings:
     neighbours: dict[int, float]
     columns: dict[int, float]
     labelled: dict[int, float]
+    paths: dict[str, float]
+    num_paths: int
     alike: list[int]
     similarity: np.ndarray
     hops: np.ndarray
@@ -74,7 +78,7 @@ def investigate(
     inputs, rows = probe.inputs, probe.labels.rows
     chances = probe.outputs()
     near = closeness(inputs, np.array([node]))
-    hops = dijkstra(inputs.hops.undirected, indices=node, unweighted=True)
+    hops = dijkstra(inputs.reach.undirected, indices=node, unweighted=True)[: inputs.num_rows]
     directions = unit_rows(embeddings - embeddings.mean(axis=0))
     similarity = directions @ directions[node]
 
@@ -92,8 +96,11 @@ def investigate(
     kept = _neighbourhood(probe, node, chances[node], near, np.union1d(linked, anchors))
     local, place = probe.within(kept), np.searchsorted(kept, np.arange(len(near)))
     before = local.output(place[node])
-    work = len(kept) + local.inputs.adjacency.nnz / _EDGES_PER_NODE
-    affordable = _MOST_WORK / work / max(len(neighbours) + len(shortlist) + len(labelled), 1)
+    web = local.inputs.web
+    paths = reaches(web, place[node]) if web else []
+    work = len(kept) + local.inputs.adjacency.nnz / _EDGES_PER_NODE + (web.size / 4 if web else 0)
+    asked = len(neighbours) + len(shortlist) + len(labelled) + len(paths[:_PATHS])
+    affordable = _MOST_WORK / work / max(asked, 1)
 
     def effects(stage: str, items: np.ndarray, change: Callable[[int], Probe]) -> dict[int, float]:
         found, items = {}, items[: max(_FEWEST_OF_A_KIND, int(affordable * len(items)))]
@@ -103,10 +110,16 @@ def investigate(
             progress(stage, done, len(items))
         return dict(sorted(found.items(), key=lambda pair: -pair[1]))
 
+    tried = np.arange(len(paths[:_PATHS]))
+    cut = effects(
+        "Cutting paths", tried, lambda k: local.cutting(paths[k].relation, paths[k].edges)
+    )
     return Findings(
         effects("Cutting edges", neighbours, lambda k: local.unlinked(place[node], place[[k]])),
         effects("Blanking columns", shortlist, lambda k: local.blanked(columns[k].positions)),
         effects("Withholding labels", labelled, lambda k: local.without_label(int(place[k]))),
+        {paths[k].name: effect for k, effect in cut.items()},
+        len(paths),
         alike.tolist(),
         similarity,
         hops,

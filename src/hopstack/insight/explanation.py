@@ -17,6 +17,7 @@ from hopstack.store.rows import dense
 _SLIGHT = 0.001
 _MEANINGS = {
     "neighbours": "How far the {} falls when the edge to this neighbour is cut.",
+    "paths": "How far the {} falls when this path is cut, and with it those that go on from it.",
     "columns": "How far the {} falls when this column is blanked for every node.",
     "labelled": (
         "How far the {} falls when this label is withheld. "
@@ -80,11 +81,13 @@ def explanation(
             {"column": columns[k].name, "value": value(columns[k].name), "effect": unit * effect}
             for k, effect in found.columns.items()
         ],
+        "paths": [{"path": name, "effect": unit * effect} for name, effect in found.paths.items()],
         "meanings": meanings,
         "totals": {
             "labelled": len(given),
             "neighbours": int(np.sum(found.hops == 1)),
             "columns": len(columns),
+            "paths": found.num_paths,
         },
         "measured_on": found.measured_on,
     }

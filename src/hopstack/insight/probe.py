@@ -9,6 +9,7 @@ from scipy import sparse
 
 from hopstack.features.blocks import Blocks
 from hopstack.features.inputs import Inputs
+from hopstack.graph.relations import union_of
 from hopstack.messages import muted_notes
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.store.rows import dense
@@ -61,7 +62,22 @@ class Probe:
         """The subgraph of these nodes, whose positions ascend."""
         labels = self.labels.take(np.flatnonzero(np.isin(self.labels.rows, nodes)))
         labels = replace(labels, rows=np.searchsorted(nodes, labels.rows))
-        return replace(self, inputs=self.inputs.within(nodes), labels=labels)
+        inputs = self.inputs.within(nodes)
+        return replace(
+            self, inputs=replace(inputs, web=inputs.web and inputs.web.near()), labels=labels
+        )
+
+    def cutting(self, relation: str, edges: np.ndarray) -> Self:
+        """Without a mask of one relation's edges, where there are several kinds or relations."""
+        assert self.inputs.web is not None
+        web = self.inputs.web.keeping({relation: np.flatnonzero(~edges)})
+        probe = replace(self, inputs=replace(self.inputs, web=web))
+        if set(web.ends_of((relation, False))) != {web.kind}:
+            return probe
+        # The adjacency joins the relations that stay within the predicted kind.
+        own = [each for each in web.relations.values() if each.source == each.target == web.kind]
+        left = union_of(own, {web.kind: web.count}) > 0
+        return probe.with_edges(sparse.csr_array(self.inputs.adjacency.multiply(left)))
 
     def cut_into(self, pieces: np.ndarray) -> Self:
         """With only the edges whose two ends are in the same piece. Piece −1 keeps none."""
@@ -70,11 +86,16 @@ class Probe:
 
     def unlinked(self, node: int, others: np.ndarray) -> Self:
         """Without the edges between a node and these others, in either direction."""
-        starts, ends = self.inputs.adjacency.tocoo().coords
-        cut = ((starts == node) & np.isin(ends, others)) | (
-            (ends == node) & np.isin(starts, others)
-        )
-        return self._keeping(~cut)
+
+        def joining(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+            outward = (starts == node) & np.isin(ends, others)
+            return outward | ((ends == node) & np.isin(starts, others))
+
+        probe, web = self._keeping(~joining(*self.inputs.adjacency.tocoo().coords)), self.inputs.web
+        for name, each in web.relations.items() if web else ():
+            if web and each.source == each.target == web.kind:
+                probe = probe.cutting(name, joining(each.starts, each.ends))
+        return probe
 
     def blanked(self, columns: np.ndarray) -> Self:
         """With zeros in these encoded columns: a typical number, no category, an absent word."""
@@ -101,11 +122,11 @@ class Probe:
 
 def closeness(inputs: Inputs, starts: np.ndarray) -> np.ndarray:
     """Personalised PageRank: how often short random walks from these nodes visit each node."""
-    home = np.bincount(starts, minlength=len(inputs.ids))[:, None] / len(starts)
-    walk = inputs.hops.walk
-    backwards = replace(walk, left=walk.right, right=walk.left)
+    hops = inputs.reach
+    home = np.bincount(starts, minlength=hops.adjacency.shape[0])[:, None] / len(starts)
+    backwards = replace(hops.walk, left=hops.walk.right, right=hops.walk.left)
     start: np.ndarray = home.astype(inputs.store.float_type)
-    return dense(inputs.hops.filtered(backwards, start, _STEPS, _RESTART))[:, 0]
+    return dense(hops.filtered(backwards, start, _STEPS, _RESTART))[: len(inputs.ids), 0]
 
 
 def largest(values: np.ndarray, count: int) -> np.ndarray:

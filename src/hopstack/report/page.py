@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from hopstack.insight.ablation import Shift, by_channel, by_radius
+from hopstack.insight.ablation import Shift, by_channel, by_radius, by_relation
 from hopstack.insight.probe import Probe
 from hopstack.messages import muted_notes, note
 from hopstack.progress import Callback, no_progress
@@ -39,11 +40,13 @@ def render(subject: Subject, progress: Callback = no_progress) -> str:
     held_out = subject.held_out
     optional: dict[str, Callable[[Subject], Any]] = {"map": draw_map}
     # A ranking's scores are relative to the whole graph, so those of a part of it do not compare.
-    if ablated := subject.target.sampled:
-        optional["hops"] = _hops
-    if ablated and subject.inputs.features.shape[1]:
-        optional["channels"] = _channels
-    sections, failed = dict.fromkeys(("map", "hops", "channels")), []
+    if (ablated := subject.target.sampled) and subject.inputs.web:
+        optional["relations"] = partial(_shifts, by_relation)
+    elif ablated:
+        optional["hops"] = partial(_shifts, by_radius)
+        if subject.inputs.features.shape[1]:
+            optional["channels"] = partial(_shifts, by_channel)
+    sections, failed = dict.fromkeys(("map", "hops", "channels", "relations")), []
     for done, (name, make) in enumerate(optional.items()):
         progress("Drawing the report", done, len(optional))
         try:
@@ -82,12 +85,8 @@ def render(subject: Subject, progress: Callback = no_progress) -> str:
     )
 
 
-def _hops(subject: Subject) -> dict[int, Shift]:
-    return by_radius(Probe.of(subject.pipeline, subject.blocks), subject.open_rows)
-
-
-def _channels(subject: Subject) -> dict[str, Shift]:
-    return by_channel(Probe.of(subject.pipeline, subject.blocks), subject.open_rows)
+def _shifts(measure: Callable[..., dict[Any, Shift]], subject: Subject) -> dict[Any, Shift]:
+    return measure(Probe.of(subject.pipeline, subject.blocks), subject.open_rows)
 
 
 def _environment(scale: Scale) -> Environment:
