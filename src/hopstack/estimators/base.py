@@ -225,7 +225,7 @@ class OfNodes(Estimator):
 
         Returns:
             JSON values. `labelled`, `neighbours`, `paths` and `columns` are lists, ranked by
-            `effect`: how far the answer falls without that thing. `meanings` says how each was made.
+            `effect`: how far the answer falls without that thing. `meanings` says how.
         """
         graph, pipeline = self._read(data), self._fitted()
         with progress_bar(self.verbose) as progress:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from hopstack.features.columns.groups import FeatureGroup
+from hopstack.features.groups import FeatureGroup
 from hopstack.features.inputs import Inputs
 from hopstack.hops.hops import Hops
 from hopstack.hops.multiply import multiply

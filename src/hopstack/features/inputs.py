@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from hopstack.features.columns.groups import Encoded, FeatureGroup
+from hopstack.features.groups import Encoded, FeatureGroup
 from hopstack.features.web import Web
 from hopstack.graph.units import Nodes, Units
 from hopstack.hops.hops import Hops

@@ -5,8 +5,8 @@ import polars as pl
 from scipy import sparse
 
 from hopstack.features.blocks import Basis, learned
-from hopstack.features.columns.groups import Encoded
 from hopstack.features.embedding import Compactor
+from hopstack.features.groups import Encoded
 from hopstack.features.inputs import Inputs
 from hopstack.features.node_blocks import NodeBlocks
 from hopstack.features.paths import Path, paths_in
@@ -42,7 +42,8 @@ class PathBlocks(NodeBlocks):
     @learned
     def paths(self, seed: int) -> dict[str, Path]:
         """Those whose blocks there is room for."""
-        found, cells = {}, 0
+        found: dict[str, Path] = {}
+        cells = 0
         for name, path in paths_in(self.web).items():
             width = self._leading(path.end(self.web), np.arange(1)).shape[1] * 2 + 2
             if (cells := cells + width * self.web.count) <= _MOST_CELLS or not found:

@@ -53,7 +53,8 @@ class Path:
 def paths_in(web: Web) -> dict[str, Path]:
     """By their descriptions, the shortest first, as many as are worth their cost."""
     edges = sum(map(len, web.relations.values()))
-    found, budget = {}, max(_MOST_CROSSINGS, _CROSSINGS_FOR_AN_EDGE * edges)
+    found: dict[str, Path] = {}
+    budget = max(_MOST_CROSSINGS, _CROSSINGS_FOR_AN_EDGE * edges)
     for steps in _walks(web):
         cost = sum(len(web.relations[name]) for name, _ in steps)
         # Nothing comes back but the node itself, unless something can be shared on the way.

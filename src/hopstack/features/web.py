@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from hopstack.features.columns.groups import Encoded, FeatureGroup
+from hopstack.features.groups import Encoded, FeatureGroup
 from hopstack.graph.relations import Relation, places_of, union_of
 from hopstack.store.rows import Matrix, reciprocal
 

@@ -18,6 +18,7 @@ from hopstack.graph.link_by import linked_by
 from hopstack.graph.linking import kind_described, relations_of, with_relations
 from hopstack.graph.node_tables import NodeTable, check_counting, match_ids, rows_of_nodes
 from hopstack.graph.origin import ROW_NUMBERS, Origin, id_type_of
+from hopstack.graph.relations import Kind, Relation
 from hopstack.messages import InputError, counted, listed, note
 from hopstack.tables.edge_columns import two_kinds
 from hopstack.tables.guesses import Guess
@@ -92,7 +93,8 @@ def assemble_graph(given: Tables, roles: Roles) -> GraphFields:
         columns = _without_copies(columns, types, supervising.labels)
     weights, origin = None if links is None else links.weights, _origin(given, nodes.lead, links)
     kind = given.kind or roles.remembered.get("kind") or _kind_of(nodes.lead, roles)
-    kinds, relations = {}, []
+    kinds: dict[str, Kind] = {}
+    relations: list[Relation] = []
     if len(lists) + bool(lists and roles.link_by) > 1 or not all(each.is_plain for each in lists):
         kinds, relations = relations_of(lists, ends, of_others, kind, roles)
         ends, weights = ends[:0], None

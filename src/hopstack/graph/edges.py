@@ -138,11 +138,11 @@ class EdgeList:
             check_one_kind(table, source, target)
         weights = None if weight is None else _weights(table, weight, signed=graph_id is None)
         taken = f"from {source!r} to {target!r}" + (f", weighted by {weight!r}," if weight else "")
-        found = cls(table, _alternating(sources, targets), weights, (f"{taken} in {table.name}",))
+        edges = cls(table, _alternating(sources, targets), weights, (f"{taken} in {table.name}",))
         described = roles.usable(table).without(set(table.names) - set(unused))
         columns = described.typed_columns() if roles.edge_features else pl.DataFrame()
         return replace(
-            found, name=name, kinds=(others.get(source), others.get(target)), columns=columns
+            edges, name=name, kinds=(others.get(source), others.get(target)), columns=columns
         )
 
     @property

@@ -123,8 +123,8 @@ def _keyed(database: Database, main: str, roles: Roles) -> Database:
 def _check_still_there(database: Database, key: str) -> None:
     for side in key.rpartition("=")[::2]:
         table, columns = database.column(side) or (None, "")
-        found = table and database.tables[table]
-        if table is None or not (found.find(columns) or all(map(found.find, columns.split(",")))):
+        found = database.tables[table] if table else None
+        if found is None or not (found.find(columns) or all(map(found.find, columns.split(",")))):
             gone = f"the column {side!r}" if table else f"the table {side.rpartition('.')[0]!r}"
             raise InputError(
                 f"The model was fitted with {gone}, which {database.name} lacks. Put it back, even "

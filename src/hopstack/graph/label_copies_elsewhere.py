@@ -93,7 +93,8 @@ def _linked(
                 some = pairs if to_one else pairs.unique("node", keep="first", maintain_order=True)
                 found = some.join(links, on="node", maintain_order="left")
                 found = found[random.permutation(len(found))[:_MOST_PAIRS]]
-                yield relation, end, *(found[name].to_numpy() for name in ("row", "edge", "far"))
+                ours, edges, theirs = (found[name].to_numpy() for name in ("row", "edge", "far"))
+                yield relation, end, ours, edges, theirs
                 if end != graph.kind:
                     walks.append((end, found.select("row", node="far"), length + 1))
 

@@ -47,7 +47,8 @@ def relations_of(
         ]
         for name in roles.other_kind
     }
-    found, kinds = {None: own_ends}, {}
+    found: dict[str | None, np.ndarray] = {None: own_ends}
+    kinds = {}
     for name, cells in mentions.items():
         if cells:
             describing = [

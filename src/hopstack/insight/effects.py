@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
-from hopstack.features.columns.groups import FeatureGroup
+from hopstack.features.groups import FeatureGroup
 from hopstack.insight.path_effects import reaches
 from hopstack.insight.probe import Probe, closeness, largest
 from hopstack.store.rows import unit_rows

@@ -11,10 +11,10 @@ from scipy import sparse
 
 from hopstack.features.columns import readers, scalers
 from hopstack.features.columns.choose import Encoding, choose_encodings
-from hopstack.features.columns.groups import FeatureGroup
 from hopstack.features.columns.leaks import warn_of_leaks
 from hopstack.features.columns.nearest import link_nearest
 from hopstack.features.edge_weights import in_units_of, typical_weight
+from hopstack.features.groups import FeatureGroup
 from hopstack.features.inputs import Inputs
 from hopstack.graph.graph import Graph
 from hopstack.graph.units import Data, nodes_of, units_of

@@ -8,8 +8,8 @@ import polars as pl
 from scipy import sparse
 
 from hopstack.features.columns.encoder import Encoder
-from hopstack.features.columns.groups import Encoded
 from hopstack.features.columns.scalers import Bags
+from hopstack.features.groups import Encoded
 from hopstack.features.inputs import Inputs
 from hopstack.features.web import Web
 from hopstack.graph.fields import row_numbers
