@@ -116,12 +116,12 @@ class Answers:
         queue: Queue | None = None,
     ) -> Self:
         additions = _covering(pipeline, coverage)
-        if isinstance(pipeline.target, Cases) and data.labels:
-            if not isinstance(data.labels.target, Cases):
+        if isinstance(pipeline.target, Cases) and (labels := data.labels):
+            if not isinstance(labels.target, Cases):
                 # They answer another question, and are not given cases.
                 data = replace(data, labels=None)
             elif not data.splits:
-                _warn_of_new_cases(int(np.sum(data.labels.known & (outputs[:, 1] > 0))))
+                _warn_of_new_cases(int(np.sum(labels.known & (outputs[:, 1] > 0))))
         if queue:
             additions.append(_Queue.of(pipeline, data, outputs, queue))
         return cls(pipeline, data, outputs, additions)
