@@ -4,6 +4,7 @@ club/        300 members and their friendships. 60 have said what their interest
              Some have said what they spend, and what they would join. A few are known to sing.
 club/later/  The same club with 20 newcomers, and no column of interests.
 teams/       60 small graphs of who talks to whom. 40 are known to be led or flat.
+shop/        A database of customers, orders and products. 80 customers are known to stay or leave.
 """
 
 import csv
@@ -15,6 +16,7 @@ from pathlib import Path
 HERE = Path(__file__).parent
 MEMBERS, NEWCOMERS, ASKED = 300, 20, 60
 TEAMS, KNOWN_TEAMS = 60, 40
+CUSTOMERS, KNOWN_CUSTOMERS, PRODUCTS = 200, 80, 24
 
 NAMES = "ada ben cleo dev eli fay gus hana ivo jo kai lena mo nia omar pia raj sam tao uma"
 TOWNS = ["Ashby", "Brook", "Carden", "Dunmore"]
@@ -102,6 +104,26 @@ def write_teams(rng: random.Random) -> None:
     write("teams/labels.csv", "team,style", labels)
 
 
+def write_shop(rng: random.Random) -> None:
+    """A household tends to leave together, and those who leave buy what is on offer."""
+    households = [rng.random() < 0.4 for _ in range(CUSTOMERS // 3)]
+    customers, orders = [], []
+    for number in range(CUSTOMERS):
+        home = rng.randrange(len(households))
+        leaves = households[home] != (rng.random() < 0.1)
+        status = ("leaves" if leaves else "stays") if number < KNOWN_CUSTOMERS else ""
+        customers.append([f"c{number + 1}", status, rng.randint(18, 80), f"{home + 1} Mill Lane"])
+        for _ in range(rng.randint(1, 5)):
+            on_offer = rng.random() < (0.75 if leaves else 0.25)
+            product = rng.randrange(2 - on_offer, PRODUCTS + 1, 2)
+            orders.append([len(orders) + 1, f"c{number + 1}", product, rng.randint(1, 4)])
+    products = [[k, "yes" if k % 2 else "no", rng.randint(2, 40)] for k in range(1, PRODUCTS + 1)]
+    write("shop/customers.csv", "customer_id,status,age,address", customers)
+    write("shop/orders.csv", "order_id,customer_id,product_id,quantity", orders)
+    write("shop/products.csv", "product_id,on_offer,price", products)
+
+
 if __name__ == "__main__":
     write_club(random.Random(0))
     write_teams(random.Random(0))
+    write_shop(random.Random(0))

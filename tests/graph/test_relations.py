@@ -1,0 +1,72 @@
+import numpy as np
+import polars as pl
+import shop
+
+from hopstack import Graph
+from hopstack.analysis import describe
+
+USERS = pl.DataFrame({"user": [1, 2, 3], "label": ["a", "b", None]})
+
+
+def edges_of(graph):
+    return {
+        each.name: sorted(zip(each.starts.tolist(), each.ends.tolist(), strict=True))
+        for each in graph.relations
+    }
+
+
+def test_two_kinds_that_both_count_from_one_stay_apart():
+    bought = pl.DataFrame({"user": [1, 2, 3], "item": [2, 2, 1], "paid": [5, 6, 7]})
+    items = pl.DataFrame({"item": [1, 2, 3], "price": [9, 8, 7]})
+    graph = Graph.from_frames(
+        {"bought": bought}, [USERS, items], other_kind=["item"], edge_features=True
+    )
+    assert graph.sizes == {"user": 3, "item": 3}
+    assert graph.other_kinds["item"].columns["price"].to_list() == [9, 8, 7]
+    assert edges_of(graph) == {"bought": [(0, 1), (1, 1), (2, 0)]}
+    assert graph.relations[0].columns["paid"].to_list() == [5, 6, 7]
+    assert (describe(graph)["nodes"], describe(graph)["edges"]) == (6, 3)
+    assert edges_of(graph.subgraph(np.array([2, 0]))) == {"bought": [(0, 0), (1, 1)]}
+
+
+def test_types_and_negative_weights_are_relations_and_a_plain_graph_has_none():
+    edges = pl.DataFrame({"source": [1, 2, 1], "target": [2, 3, 3], "weight": [2, -1, 1]})
+    signed = Graph.from_frames(edges, USERS)
+    assert edges_of(signed)["against"] == [(1, 2)]
+    assert signed.num_edges == 3
+    typed = edges.drop("weight").with_columns(how=pl.Series(["calls", "pays", "calls"]))
+    found = edges_of(Graph.from_frames(typed, USERS, edge_type="how"))
+    assert found == {"calls": [(0, 1), (0, 2)], "pays": [(1, 2)]}
+    assert not Graph.from_frames(edges.drop("weight"), USERS).relations
+
+
+def test_shared_values_link_through_a_node_and_placeholders_link_nothing():
+    rows = pl.DataFrame(
+        {
+            "id": [*"abcdefg"],
+            "home": ["Elm  St", "elm st ", "unknown", "unknown", None, "Oak Rd|Ash Way", "-"],
+            "work": [None, None, "Ash Way", None, None, None, "-"],
+        }
+    )
+    graph = Graph.from_frames(None, rows, label=False, link_by=["home,work"])
+    assert graph.other_kinds["home,work"].ids.to_list() == ["elm st", "ash way"]
+    assert edges_of(graph) == {"home,work": [(0, 0), (1, 0), (2, 1), (5, 1)]}
+
+
+def test_a_value_that_every_row_shares_costs_an_edge_a_row():
+    rows = pl.DataFrame({"id": np.arange(100_000), "town": "Ashby"})
+    assert (
+        describe(Graph.from_frames(None, rows, label=False, link_by=["town"]))["edges"] == 100_000
+    )
+
+
+def test_to_hetero_data_and_back():
+    from torch_geometric.transforms import ToUndirected
+
+    graph = Graph.from_frames(database=shop.frames()[0], nodes="customers", label="status")
+    data = graph.to_pyg()
+    assert data.validate()
+    assert data["customers", "orders", "products"].edge_attr.shape == (720, 1)
+    back = Graph.from_pyg(ToUndirected()(data))
+    assert (back.kind, back.sizes, edges_of(back)) == (graph.kind, graph.sizes, edges_of(graph))
+    assert back.labels.known.tolist() == graph.labels.known.tolist()

@@ -1,0 +1,105 @@
+import hashlib
+
+import polars as pl
+import pytest
+import shop
+
+from hopstack import Graph, InputError, read_graph
+from hopstack.analysis import describe
+from hopstack.messages import collecting_notes
+
+
+def links(graph, name):
+    """A relation's edges, by their ends' ids."""
+    [relation] = [each for each in graph.relations if each.name == name]
+    ids = {graph.kind: graph.ids} | {key: kind.ids for key, kind in graph.other_kinds.items()}
+    ends = ids[relation.source].gather(relation.starts), ids[relation.target].gather(relation.ends)
+    return sorted(zip(*ends, strict=True))
+
+
+def read(database, nodes, **options):
+    with collecting_notes() as notes:
+        graph = read_graph(database=database, nodes=nodes, **{"label": False} | options)
+    return graph, " ".join(each.text for each in notes)
+
+
+def test_a_folder_and_a_dict_of_frames_give_the_same_guessed_keys(tmp_path):
+    tables, _ = shop.frames()
+    graph, said = read(shop.write_folder(tmp_path / "shop", tables), "customers", label="status")
+    assert graph.sizes == {"customers": 240, "products": 30, "brands": 6}
+    assert graph.columns.columns == ["age"]
+    bought = tables["orders"].select(pl.col("customer_id", "product_id").cast(pl.String)).rows()
+    assert links(graph, "orders") == sorted(bought)
+    assert "--key products.brand_id=" in said
+    same = Graph.from_frames(database=tables, nodes="customers", label="status")
+    assert links(same, "orders") == links(graph, "orders")
+    assert describe(same)["schema"] == describe(graph)["schema"]
+
+
+def test_sqlite_keys_of_every_sort_under_awkward_names(tmp_path):
+    script = """
+        CREATE TABLE "staff""; DROP TABLE x;--" (no INTEGER PRIMARY KEY, "who's above" INTEGER
+            REFERENCES "staff""; DROP TABLE x;--", photo BLOB, shop TEXT, till INTEGER,
+            FOREIGN KEY (shop, till) REFERENCES "order");
+        CREATE TABLE "order" (shop TEXT, till INTEGER, size REAL, PRIMARY KEY (shop, till));
+        CREATE TABLE shifts (person INTEGER REFERENCES "staff""; DROP TABLE x;--"(no), hours REAL);
+        CREATE TABLE apart (a TEXT);
+        INSERT INTO "staff""; DROP TABLE x;--" VALUES
+            (1, NULL, x'00', 'a', 1), (2, 1, NULL, 'b', 1), (3, 9, NULL, 'a', 2);
+        INSERT INTO "order" VALUES ('a', 1, 2.5), ('a', 2, 1), ('b', 1, 'none');
+        INSERT INTO shifts VALUES (1, 8), (1, 8), (3, 4);
+    """
+    file, staff = shop.write_sqlite(tmp_path / "a b?#.db", script), 'staff"; DROP TABLE x;--'
+    before = hashlib.sha256(file.read_bytes()).digest()
+    graph, said = read(file, staff)
+    assert links(graph, f"{staff}.who's above") == [("2", "1")]
+    assert links(graph, f"{staff}.shop,till") == [("1", "a|1"), ("2", "b|1"), ("3", "a|2")]
+    assert [person for _, person in links(graph, "shifts.person")] == ["1", "1", "3"]
+    assert all(word in said for word in ("1 link", "'apart'", "'photo'"))
+    assert hashlib.sha256(file.read_bytes()).digest() == before
+    assert [each.name for each in tmp_path.iterdir()] == [file.name]
+
+
+def test_counts_that_merely_fit_another_tables_ids_are_no_key():
+    graph, _ = read(shop.frames()[0], "customers")
+    assert graph.reading["keys"] == [
+        "orders.customer_id=customers.customer_id",
+        "orders.product_id=products.product_id",
+        "products.brand_id=brands.brand_id",
+    ]
+
+
+def test_a_key_adds_a_link_and_an_empty_one_takes_a_guess_back():
+    tables, _ = shop.frames()
+    tables["orders"] = tables["orders"].rename({"customer_id": "who"})
+    assert not read(tables, "customers")[0].relations
+    graph, _ = read(tables, "customers", key=["orders.who=customers", "products.brand_id="])
+    assert [each.name for each in graph.relations] == ["orders"]
+
+
+def test_a_label_that_is_a_key_is_no_link():
+    graph, _ = read(shop.frames()[0], "products", label="brand_id")
+    assert "brands" not in graph.other_kinds
+    assert "brand_id" not in graph.columns
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"nodes": "custmers"}, "customers"),
+        ({"nodes": None}, "Name the table to predict"),
+        ({"key": ["orders.who=customers"]}, "who"),
+        ({"key": ["orders"]}, "TABLE.COL=TABLE"),
+        ({"ignore": ["nothing"]}, "nothing"),
+        ({"link_by": ["status"], "label": "status"}, "by their label"),
+    ],
+)
+def test_a_mistake_is_named(options, message):
+    with pytest.raises(InputError, match=message):
+        read(shop.frames()[0], **{"nodes": "customers"} | options)
+
+
+def test_a_file_that_is_no_database_is_refused(tmp_path):
+    (tmp_path / "dump.sql").write_text("CREATE TABLE t (a);\n" * 20)
+    with pytest.raises(InputError, match="as a SQLite database"):
+        read(tmp_path / "dump.sql", "t")
