@@ -97,9 +97,11 @@ def test_explain_names_paths_in_the_users_words():
 
 
 def test_a_named_network_reads_the_union_and_says_so(tmp_path):
-    _, graph, truth = fitted()
+    tables, truth = shop.frames()
+    tables["products"] = tables["products"].with_columns(on_offer=pl.col("product_id") % 2)
+    graph = graph_of(tables)
     with collecting_notes() as notes:
-        model = NodeClassifier("gcn", settings={"epochs": 60, "depth": 3}).fit(graph)
+        model = NodeClassifier("gcn", settings={"epochs": 60}).fit(graph)
     assert any("union of the relations" in each.text for each in notes)
     assert np.mean(model.predict(graph)[120:] == truth[120:]) > 0.7
     assert len(model.transform(graph)) == 240

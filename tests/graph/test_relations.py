@@ -67,6 +67,6 @@ def test_to_hetero_data_and_back():
     data = graph.to_pyg()
     assert data.validate()
     assert data["customers", "orders", "products"].edge_attr.shape == (720, 1)
-    back = Graph.from_pyg(ToUndirected()(data))
+    back = Graph.from_pyg(ToUndirected()(data), unlabelled=-1)
     assert (back.kind, back.sizes, edges_of(back)) == (graph.kind, graph.sizes, edges_of(graph))
     assert back.labels.known.tolist() == graph.labels.known.tolist()

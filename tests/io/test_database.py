@@ -30,7 +30,7 @@ def test_a_folder_and_a_dict_of_frames_give_the_same_guessed_keys(tmp_path):
     assert graph.columns.columns == ["age"]
     bought = tables["orders"].select(pl.col("customer_id", "product_id").cast(pl.String)).rows()
     assert links(graph, "orders") == sorted(bought)
-    assert "--key products.brand_id=" in said
+    assert "--key 'products.brand_id=" in said
     same = Graph.from_frames(database=tables, nodes="customers", label="status")
     assert links(same, "orders") == links(graph, "orders")
     assert describe(same)["schema"] == describe(graph)["schema"]

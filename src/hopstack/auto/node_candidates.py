@@ -39,12 +39,16 @@ _CONSISTENT = {"width": 16, "dropout": 0.2, "input_dropout": 0.0, "node_dropout"
 _CONSISTENT |= {"consistency": 1.0}
 
 
-def node_candidates(blocks: NodeBlocks, trials: int, run: Run) -> list[Candidate]:
+def node_candidates(
+    blocks: NodeBlocks, trials: int, run: Run, asked: NodeBlocks | None = None
+) -> list[Candidate]:
+    """`asked` are the blocks of the nodes to predict, if these also hold other kinds."""
     has_features, has_edges = blocks.inputs.features.shape[1] > 0, blocks.inputs.adjacency.nnz > 0
     # Self-training sharpens its guesses towards one class for each node.
     self_trains, favour = isinstance(blocks.target, Classes), 0.0
     if self_trains:
-        favour = _MOST_FAVOUR * float(np.interp(blocks.feature_agreement(), _AGREEMENTS, (0, 1)))
+        agreement = (asked or blocks).feature_agreement()
+        favour = _MOST_FAVOUR * float(np.interp(agreement, _AGREEMENTS, (0, 1)))
     few = len(blocks.known) < _FEW_PER_CLASS * blocks.target.width
 
     def linear(penalty: float, variances: dict[str, float]) -> partial[Fitted]:

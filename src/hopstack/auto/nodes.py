@@ -31,9 +31,9 @@ _RESIDUALS, _SLIGHT = {"near residuals": 0.6, "far residuals": 0.95}, Prior(0.03
 class NodeEnsemble(Ensemble):
     @classmethod
     def candidates(cls, blocks: NodeBlocks, trials: Trials, run: Run) -> list[Candidate]:
-        found = node_candidates(blocks, len(trials.each), run)
         if isinstance(blocks, PathBlocks):
-            return with_paths(blocks, found, len(trials.each), run)
+            return with_paths(blocks, len(trials.each), run)
+        found = node_candidates(blocks, len(trials.each), run)
         if blocks.unweighted_basis is None:
             return found
         return found + [

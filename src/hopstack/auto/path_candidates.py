@@ -14,23 +14,24 @@ from hopstack.models.on_union import OnUnion
 from hopstack.training.run import Run
 
 # The paths' part of the prior. The rest is that of the graph as a whole.
-_PATHS_SHARE = 0.4
+_PATHS_SHARE = 0.25
 _MOST_VOTES = 6
 
 
-def with_paths(blocks: PathBlocks, own: list[Candidate], trials: int, run: Run) -> list[Candidate]:
-    """`own` are the candidates of the predicted kind alone."""
-    whole = own
+def with_paths(blocks: PathBlocks, trials: int, run: Run) -> list[Candidate]:
+    whole = own = node_candidates(blocks, trials, run)
+    alone = [each for each in own if each.source == "features only"]
     if blocks.affords_union:
         blocks.union.learn_everything()
-        whole = [each for each in own if each.source == "features only"]
-        whole += [
+        whole = [
             replace(each, name=f"{each.name}, all kinds", fit=partial(OnUnion.fit, on=each.fit))
-            for each in node_candidates(blocks.union, trials, run)
+            for each in node_candidates(blocks.union, trials, run, asked=blocks)
             if each.source != "features only" and not each.costly and each.name != "boosted trees"
         ]
+        least = Prior(min((each.prior.share for each in whole), default=1))
+        whole = [replace(each, prior=least) for each in alone] + whole
     elif blocks.inputs.has_other_kinds and not blocks.inputs.adjacency.nnz:
-        whole = [each for each in own if each.source == "features only"]
+        whole = alone
     paths = _on_paths(blocks) if blocks.paths else []
     total = sum(each.prior.share for each in whole) * _PATHS_SHARE / (1 - _PATHS_SHARE) or 1
     return (whole or own * (not paths)) + [

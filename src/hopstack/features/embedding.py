@@ -38,9 +38,10 @@ class Embedding:
     @classmethod
     def fit(cls, inputs: Inputs, hops: Hops, seed: int) -> tuple[Self, np.ndarray]:
         """The embedding, and these nodes in it."""
+        steps, restart = _STEPS * inputs.stride, _RESTART / inputs.stride
 
         def smooth(columns: Tall) -> Tall:
-            return hops.smooth_features(columns, _STEPS, _RESTART)
+            return hops.smooth_features(columns, steps, restart)
 
         # L's rows grow with the root of the degree, so undivided the hubs would set the subspace.
         def between(columns: Tall) -> Tall:
@@ -50,7 +51,7 @@ class Embedding:
         projection = leading_subspace(inputs, column_scales(inputs), seed, between)
         directions = inputs.store.rowwise(unit_rows, smooth(_projected(inputs, projection)))
         centre, axes = principal_axes(directions)
-        embedding = cls(projection, _STEPS, _RESTART, centre, axes[:, :WIDTH])
+        embedding = cls(projection, steps, restart, centre, axes[:, :WIDTH])
         return embedding, embedding._placed(inputs.store, directions)
 
     def transform(self, inputs: Inputs, hops: Hops) -> np.ndarray:

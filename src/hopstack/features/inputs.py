@@ -29,6 +29,7 @@ class Inputs:
         same_nodes: Whether an id that the training graph also has stands for the same node.
         store: Where these matrices live, and those that are made from them.
         web: The other kinds of node and the named relations, if there are any.
+        stride: The edges between two nearest nodes of one kind, by which smoothing is stretched.
     """
 
     adjacency: sparse.csr_array
@@ -40,6 +41,7 @@ class Inputs:
     same_nodes: bool = True
     store: Store = IN_MEMORY
     web: Web | None = None
+    stride: int = 1
 
     @property
     def num_rows(self) -> int:
@@ -76,6 +78,7 @@ class Inputs:
             ids=ids,
             units=Nodes(len(ids)),
             same_nodes=self.same_nodes,
+            stride=1 if self.adjacency.nnz else 2,
         )
 
     def within(self, nodes: np.ndarray) -> Self:

@@ -132,14 +132,19 @@ class NodeBlocks(Blocks):
 
     def feature_agreement(self) -> float:
         """The correlation between linked nodes' features, along their main directions."""
-        compact, hops = self["compact"], self.inputs.hops
-        if not (compact.shape[1] and self.inputs.adjacency.nnz):
+        compact = self["compact"]
+        if not (compact.shape[1] and self.inputs.reach.adjacency.nnz):
             return 0.0
         mean, axes = principal_axes(compact)
         own = self.store.rowwise(lambda rows: (rows - mean) @ axes[:, :_MAIN_DIRECTIONS], compact)
-        linked = self.store.sample(np.flatnonzero(hops.counts(0)))
+        linked, theirs = self._of_neighbours(own)
         centred = own[linked] - own[linked].mean(axis=0)
-        return float(np.sum(centred * hops.step(0, own)[linked]) / max(np.sum(centred**2), 1e-12))
+        return float(np.sum(centred * theirs[linked]) / max(np.sum(centred**2), 1e-12))
+
+    def _of_neighbours(self, columns: Tall) -> tuple[np.ndarray, Tall]:
+        """Some rows that have neighbours, and for all the mean of their neighbours' columns."""
+        hops = self.inputs.hops
+        return self.store.sample(np.flatnonzero(hops.counts(0))), hops.step(0, columns)
 
     def _hop(self, channels: list[Tall]) -> Tall:
         return self.store.rowwise(

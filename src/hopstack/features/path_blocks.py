@@ -12,7 +12,7 @@ from hopstack.features.node_blocks import NodeBlocks
 from hopstack.features.paths import Path, paths_in
 from hopstack.features.web import Step, Web
 from hopstack.graph.units import Nodes
-from hopstack.store.rows import MANY_ROWS, Tall, reciprocal
+from hopstack.store.rows import MANY_ROWS, Tall, dense, reciprocal
 
 # The names of a path's blocks start with these.
 SUMMARY, MEANS, VOTES = "summary of ", "features of ", "labels of "
@@ -111,6 +111,16 @@ class PathBlocks(NodeBlocks):
     def has_many_columns(self, path: str) -> bool:
         """Whether its summary leaves out some of what its nodes' words say."""
         return self._compactor(self.paths[path].end(self.web)).components.shape[1] > 16
+
+    def _of_neighbours(self, columns: Tall) -> tuple[np.ndarray, Tall]:
+        """Where links go through other kinds, the neighbours are two steps away."""
+        if self.inputs.adjacency.nnz or not self.inputs.has_other_kinds:
+            return super()._of_neighbours(columns)
+        count, hops = self.web.count, self.inputs.reach
+        given = np.zeros((hops.adjacency.shape[0], columns.shape[1] + 1))
+        given[:count, :-1], given[:count, -1] = columns, 1
+        masses = dense(hops.near_and_next(0, given)[1])[:count]
+        return np.flatnonzero(masses[:, -1] > 1e-9), masses[:, :-1] * reciprocal(masses[:, -1:])
 
     def _compactor(self, kind: str) -> Compactor:
         return self.compactor if kind == self.web.kind else self.compactors[kind]

@@ -25,6 +25,7 @@ class Web:
         ids, nodes: Those of each other kind.
         relations: By name, without their raw columns.
         edges: The features of the relations that have any, with a row for each edge.
+        strengths: What an edge of each relation weighs in the union.
     """
 
     kind: str
@@ -33,6 +34,7 @@ class Web:
     nodes: dict[str, Encoded]
     relations: dict[str, Relation]
     edges: dict[str, Encoded]
+    strengths: dict[str, float]
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -46,7 +48,7 @@ class Web:
     @cached_property
     def union(self) -> sparse.csr_array:
         """The edges of all the relations, among the nodes of all the kinds."""
-        return union_of([*self.relations.values()], self.sizes)
+        return union_of([*self.relations.values()], self.sizes, self.strengths)
 
     def ends_of(self, step: Step) -> tuple[str, str]:
         """The kind that a step leaves, and the kind that it reaches."""

@@ -93,13 +93,17 @@ def places_of(nodes: np.ndarray, count: int) -> np.ndarray:
     return places
 
 
-def union_of(relations: Sequence[Relation], sizes: Mapping[str, int]) -> sparse.csr_array:
-    """One undirected graph of all the kinds, in the order of `sizes`."""
+def union_of(
+    relations: Sequence[Relation],
+    sizes: Mapping[str, int],
+    strengths: Mapping[str, float] | None = None,
+) -> sparse.csr_array:
+    """One undirected graph of all the kinds, in the order of `sizes`. `strengths` scale relations."""
     firsts = dict(zip(sizes, np.cumsum([0, *sizes.values()]).tolist(), strict=False))
     total = sum(sizes.values())
     union = sparse.csr_array((total, total), dtype=np.float32)
     for relation in relations:
-        part = relation.matrix(sizes).tocoo()
+        part = (relation.matrix(sizes) * (strengths or {}).get(relation.name, 1)).tocoo()
         starts, ends = part.row + firsts[relation.source], part.col + firsts[relation.target]
         apart = starts != ends
         where = starts[apart].astype(np.int32), ends[apart].astype(np.int32)

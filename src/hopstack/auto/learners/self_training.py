@@ -75,13 +75,14 @@ class SelfTrained(Model):
         moments = weighted.T @ (truth - 1 / classes)
         spread = points.T @ points / len(points)
         guess_weight = max(2 * len(truth), _LEAST_GUESS_WEIGHT)
+        steps, restart = _STEPS * blocks.inputs.stride, _RESTART / blocks.inputs.stride
 
         def scaled(weights: np.ndarray, offsets: np.ndarray) -> SelfTrained:
             deviation = np.sqrt(np.sum(weights * (spread @ weights)) / classes)
             weights = (weights / max(_TEMPERATURE * deviation, 1e-6)).astype(np.float32)
             wanted = target.offsets_towards(points @ weights + offsets, belief.shares)
             offsets = (offsets + belief.trust * wanted).astype(np.float32)
-            return cls(block, weights, offsets, _STEPS, _RESTART, floor=0.01 / classes)
+            return cls(block, weights, offsets, steps, restart, floor=0.01 / classes)
 
         model = scaled(np.linalg.solve(gram, moments), np.zeros(classes))
         for _ in range(_ROUNDS):

@@ -22,6 +22,9 @@ from hopstack.store.codec import stored
 from hopstack.store.rows import MANY_ROWS
 from hopstack.store.store import IN_MEMORY, Store
 
+# In the union, a small relation is lifted part of the way, lest the largest one drown it.
+_EVENING, _MOST_RATIO = 0.35, 100
+
 
 @stored("web encoder")
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -32,12 +35,14 @@ class WebEncoder(Encoder):
         kind: The name of the predicted kind.
         relations: The source and the target of each that is used.
         kinds, edges: The encoder of each other kind, and of each relation that has features.
+        strengths: As in `Web`.
     """
 
     kind: str
     relations: dict[str, list[str]]
     kinds: dict[str, Encoder]
     edges: dict[str, Encoder]
+    strengths: dict[str, float]
 
     @classmethod
     def around(cls, own: Encoder, graph: Graph) -> Self:
@@ -47,7 +52,16 @@ class WebEncoder(Encoder):
             edges = {each.name: _fitted(_edges_of(each)) for each in relations}
         ends = {each.name: [each.source, each.target] for each in relations}
         edges = {name: each for name, each in edges.items() if each.encodings}
-        return cls(**vars(own), kind=graph.kind, relations=ends, kinds=encoders, edges=edges)
+        most = max(map(len, relations), default=0)
+        strengths = {e.name: min(most / max(len(e), 1), _MOST_RATIO) ** _EVENING for e in relations}
+        return cls(
+            **vars(own),
+            kind=graph.kind,
+            relations=ends,
+            kinds=encoders,
+            edges=edges,
+            strengths=strengths,
+        )
 
     def transform(self, data: Data, store: Store = IN_MEMORY) -> Inputs:
         return replace(super().transform(data, store), web=self._web(nodes_of(data)))
@@ -62,6 +76,7 @@ class WebEncoder(Encoder):
             {name: _encoded(self.kinds[name], kind, name) for name, kind in kinds.items()},
             {name: replace(each, columns=pl.DataFrame()) for name, each in relations.items()},
             {k: _encoded(each, _edges_of(relations[k]), k) for k, each in self.edges.items()},
+            self.strengths,
         )
 
     def describe(self) -> list[dict[str, Any]]:
