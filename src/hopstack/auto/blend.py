@@ -25,10 +25,12 @@ class Prior(NamedTuple):
         share: Its part of the blend, relative to the others'.
         knows_sizes: Whether its scores allow for the classes' sizes in the whole graph. Others
             only echo the labels' counts, which a large weight would exaggerate, so are centred.
+        leeway: How far its weight is expected to stray from its share, relative to the usual.
     """
 
     share: float
     knows_sizes: bool = False
+    leeway: float = 1.0
 
 
 @stored("blend")
@@ -83,7 +85,8 @@ class Blend:
         # A rare class's offset is known less well. Scores that know the sizes need little.
         precision = (_OFFSET_DEVIATION * (1 - 0.7 * sizes_known + np.abs(usual))) ** -2
 
-        together, each = total * _TOTAL_DEVIATION, total * _DEVIATION
+        together = total * _TOTAL_DEVIATION
+        each = total * _DEVIATION * np.array([prior.leeway for prior in priors.values()])
 
         def objective(unknowns: np.ndarray) -> tuple[float, np.ndarray]:
             weights, offsets = unknowns[:count], unknowns[count:]
@@ -92,7 +95,7 @@ class Blend:
             strays = (weights - parts * weights.sum()) / each
             excess = (weights.sum() - total) / together
             loss += (strays @ strays + excess**2 + precision @ (offsets - usual) ** 2) / 2
-            pull = (strays - strays @ parts) / each + excess / together
+            pull = strays / each - strays / each @ parts + excess / together
             by_offset = errors.sum(axis=0) + precision * (offsets - usual)
             return loss, np.append(stack @ errors.ravel() + pull, by_offset)
 

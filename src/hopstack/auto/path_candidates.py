@@ -3,6 +3,8 @@
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from hopstack.auto.blend import Prior
 from hopstack.auto.learners.along_paths import Vote, linear_on_paths, trees_on_paths
 from hopstack.auto.learners.boosted import FEWEST_TO_BOOST, Boosted
@@ -14,7 +16,10 @@ from hopstack.models.on_union import OnUnion
 from hopstack.training.run import Run
 
 # The paths' part of the prior. The rest is that of the graph as a whole.
-_PATHS_SHARE = 0.25
+_PATHS_SHARE = 0.4
+# With fewer labels the paths' learners are weak, and the choice among so many candidates is mostly
+# noise. So the paths' part shrinks, and the blend keeps closer to the prior.
+_ENOUGH_LABELS, _LEAST_EVIDENCE = 500, 0.1
 _MOST_VOTES = 6
 
 
@@ -33,9 +38,13 @@ def with_paths(blocks: PathBlocks, trials: int, run: Run) -> list[Candidate]:
     elif blocks.inputs.has_other_kinds and not blocks.inputs.adjacency.nnz:
         whole = alone
     paths = _on_paths(blocks) if blocks.paths else []
-    total = sum(each.prior.share for each in whole) * _PATHS_SHARE / (1 - _PATHS_SHARE) or 1
-    return (whole or own * (not paths)) + [
-        replace(each, prior=Prior(total / len(paths))) for each in paths
+    evidence = float(np.clip(len(blocks.known) / _ENOUGH_LABELS, _LEAST_EVIDENCE, 1))
+    share = _PATHS_SHARE * evidence
+    total = sum(each.prior.share for each in whole) * share / (1 - share) or 1
+    paths = [replace(each, prior=Prior(total / len(paths))) for each in paths]
+    return [
+        replace(each, prior=each.prior._replace(leeway=evidence))
+        for each in (whole or own * (not paths)) + paths
     ]
 
 

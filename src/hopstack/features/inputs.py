@@ -60,6 +60,11 @@ class Inputs:
     def has_other_kinds(self) -> bool:
         return self.web is not None and bool(self.web.ids)
 
+    @property
+    def union_stride(self) -> int:
+        """Two, where all links go through other kinds."""
+        return 2 if self.has_other_kinds and not self.adjacency.nnz else 1
+
     @cached_property
     def reach(self) -> Hops:
         """The operators among the nodes of all kinds, of which these are the first."""
@@ -78,7 +83,7 @@ class Inputs:
             ids=ids,
             units=Nodes(len(ids)),
             same_nodes=self.same_nodes,
-            stride=1 if self.adjacency.nnz else 2,
+            stride=self.union_stride,
         )
 
     def within(self, nodes: np.ndarray) -> Self:

@@ -112,9 +112,12 @@ class PathBlocks(NodeBlocks):
         """Whether its summary leaves out some of what its nodes' words say."""
         return self._compactor(self.paths[path].end(self.web)).components.shape[1] > 16
 
+    def feature_agreement(self) -> float:
+        """For each edge, where it takes several to reach a neighbour."""
+        return max(super().feature_agreement(), 0) ** (1 / self.inputs.union_stride)
+
     def _of_neighbours(self, columns: Tall) -> tuple[np.ndarray, Tall]:
-        """Where links go through other kinds, the neighbours are two steps away."""
-        if self.inputs.adjacency.nnz or not self.inputs.has_other_kinds:
+        if self.inputs.union_stride == 1:
             return super()._of_neighbours(columns)
         count, hops = self.web.count, self.inputs.reach
         given = np.zeros((hops.adjacency.shape[0], columns.shape[1] + 1))

@@ -98,7 +98,7 @@ def union_of(
     sizes: Mapping[str, int],
     strengths: Mapping[str, float] | None = None,
 ) -> sparse.csr_array:
-    """One undirected graph of all the kinds, in the order of `sizes`. `strengths` scale relations."""
+    """One undirected graph of all the kinds, in the order of `sizes`. `strengths` scale them."""
     firsts = dict(zip(sizes, np.cumsum([0, *sizes.values()]).tolist(), strict=False))
     total = sum(sizes.values())
     union = sparse.csr_array((total, total), dtype=np.float32)

@@ -22,8 +22,7 @@ from hopstack.store.codec import stored
 from hopstack.store.rows import MANY_ROWS
 from hopstack.store.store import IN_MEMORY, Store
 
-# In the union, a small relation is lifted part of the way, lest the largest one drown it.
-_EVENING, _MOST_RATIO = 0.35, 100
+_CROWD, _STRONGEST = 5, 10
 
 
 @stored("web encoder")
@@ -53,7 +52,7 @@ class WebEncoder(Encoder):
         ends = {each.name: [each.source, each.target] for each in relations}
         edges = {name: each for name, each in edges.items() if each.encodings}
         most = max(map(len, relations), default=0)
-        strengths = {e.name: min(most / max(len(e), 1), _MOST_RATIO) ** _EVENING for e in relations}
+        strengths = {each.name: _strength(each, most) for each in relations}
         return cls(
             **vars(own),
             kind=graph.kind,
@@ -140,6 +139,14 @@ class WebEncoder(Encoder):
 def fit_encoder(data: Data, bags: Bags = "tfidf") -> Encoder:
     own, graph = Encoder.fit(data, bags), nodes_of(data)
     return WebEncoder.around(own, graph) if graph.relations else own
+
+
+def _strength(relation: Relation, most_edges: int) -> float:
+    """A small relation is lifted, lest the largest drown it. Hubs reach far already."""
+    fewest_ends = min(pl.Series(ends).n_unique() for ends in (relation.starts, relation.ends))
+    count = max(len(relation), 1)
+    crowding = max(count / max(fewest_ends, 1) / _CROWD, 1)
+    return float(np.clip((most_edges / count / crowding) ** 0.5, 1, _STRONGEST))
 
 
 def _edges_of(relation: Relation) -> Kind:
