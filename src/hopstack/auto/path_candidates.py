@@ -50,19 +50,18 @@ def with_paths(blocks: PathBlocks, trials: int, run: Run) -> list[Candidate]:
 
 def _on_paths(blocks: PathBlocks) -> list[Candidate]:
     returning = blocks.returning()
-    fits = {
-        "linear on paths": partial(linear_on_paths, votes=False),
-        "trees on paths": partial(trees_on_paths, learner=Forest, votes=False),
-    }
-    found = [Candidate(name, fit, "both") for name, fit in fits.items()]
-    if returning:
-        found += [
-            Candidate(f"{name} and labels", partial(fit, votes=True), "both", portable=False)
-            for name, fit in fits.items()
-        ]
+    linear, forest = partial(linear_on_paths), partial(trees_on_paths, learner=Forest)
+    blind = {"linear on paths": linear, "trees on paths": forest}
+    voting = {"linear on paths and labels": linear} if returning else {}
     if len(blocks.known) >= FEWEST_TO_BOOST:
-        boosted = partial(trees_on_paths, learner=Boosted, votes=bool(returning))
-        found.append(Candidate("boosted trees on paths", boosted, "both", portable=not returning))
+        voting["boosted trees on paths"] = partial(trees_on_paths, learner=Boosted)
+    elif returning:
+        voting["trees on paths and labels"] = forest
+    found = [Candidate(name, partial(fit, votes=False), "both") for name, fit in blind.items()]
+    found += [
+        Candidate(name, partial(fit, votes=bool(returning)), "both", portable=not returning)
+        for name, fit in voting.items()
+    ]
     return found + [
         Candidate(f"vote of {name}", partial(Vote.fit, path=name), "graph only", portable=False)
         for name in returning[:_MOST_VOTES]

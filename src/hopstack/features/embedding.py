@@ -85,7 +85,10 @@ class Compactor:
     def fit(cls, inputs: Inputs, seed: int) -> Self:
         scales = column_scales(inputs)
         narrow = [group for group in inputs.groups if group.stop - group.start <= _NARROW]
-        plain = _columns(narrow)[:_SUBSPACE]
+        # The narrowest first, so that a few categories do not crowd out the numbers.
+        plain = np.sort(
+            _columns(sorted(narrow, key=lambda each: each.stop - each.start))[:_SUBSPACE]
+        )
         rest = scales.copy()
         rest[plain] = 0
         if not rest.any():
