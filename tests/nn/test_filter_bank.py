@@ -126,3 +126,15 @@ def test_weights_saved_for_one_side_serve_both():
     both = dense.randomised(FilterBank(SAGEConv((FEATURES, FEATURES), WIDTH)), seed=1)
     both.load_state_dict(one.state_dict())
     assert_close(both(x, edges), one(x, edges))
+
+
+def test_gine_with_a_layer_for_its_edges_shows_the_width_of_its_perceptron():
+    x, edges, _ = dense.small_graph()
+    bank = FilterBank(GINEConv(torch.nn.Linear(FEATURES, 2), edge_dim=3)).double()
+    assert bank(x, edges, x.new_ones(edges.shape[1], 3)).shape == (NODES, 2)
+
+
+def test_one_attribute_for_each_edge_reaches_a_convolution_that_expects_it():
+    x, edges, weights = dense.small_graph()
+    bank = FilterBank(GATConv(FEATURES, WIDTH, edge_dim=1)).double().eval()
+    assert_close(bank(x, edges, -weights), bank(x, edges, edge_attr=-weights))

@@ -107,8 +107,11 @@ class FilterBank(MaskHolder):
         return self.mix(low, high)
 
     def _are_weights(self, third: Any, options: dict[str, Any]) -> bool:
-        are_types = self.conv_arguments[2:3] == ["edge_type"] and "edge_type" not in options
-        return isinstance(third, Tensor) and third.ndim == 1 and not are_types
+        needed = ["edge_type", *["edge_attr"] * (getattr(self.conv, "edge_dim", None) == 1)]
+        is_its_own = any(
+            name in needed and name not in options for name in self.conv_arguments[2:3]
+        )
+        return isinstance(third, Tensor) and third.ndim == 1 and not is_its_own
 
     def _high_pass(
         self, x: Tensor | tuple[Tensor, Tensor], edge_index: Tensor, edge_weight: Tensor | None
@@ -174,7 +177,9 @@ def _widths(conv: nn.Module) -> tuple[Widths, int | None]:
     if isinstance(out := getattr(conv, "out_channels", None), int):
         own = getattr(conv, "in_channels", None)
         return own if isinstance(own, int | tuple) else None, out * heads
-    inputs, outputs = _sizes_within(conv, "in"), _sizes_within(conv, "out")
+    # GINEConv has a further layer beside its perceptron, for the edges' attributes.
+    inner = dict(conv.named_children()).get("nn", conv)
+    inputs, outputs = _sizes_within(inner, "in"), _sizes_within(inner, "out")
     # GIN's perceptron reads X. Others may read more (EdgeConv's does), so theirs is left to infer.
     reads_x = inputs and type(conv).__name__ == "GINConv"
     return inputs[0] if reads_x else None, outputs[-1] if outputs else None
