@@ -70,7 +70,8 @@ def _checked(name: str, value: Any, default: Any) -> Any:
         return text
     if isinstance(default, bool):
         if text not in _TRUTHS:
-            raise InputError(f"The setting {name!r} is true or false, not {value!r}.")
+            words = "true, false or both" if name == "activation_first" else "true or false"
+            raise InputError(f"The setting {name!r} is {words}, not {value!r}.")
         return _TRUTHS[text]
     if name == "blocks" and ("," in text or isinstance(value, list | tuple)):
         each = text.split(",") if isinstance(value, str) else value
