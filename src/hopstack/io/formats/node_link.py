@@ -1,17 +1,23 @@
 """Graphs in JSON: the node-link form of networkx and D3, and its kin."""
 
 import json
+from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 from hopstack.io.files import File
 from hopstack.io.network import Listing, Network
 from hopstack.messages import InputError
+from hopstack.tables.roles import is_called_like_ids
+from hopstack.tables.table import DRAWING
 
 _IDS = ("id", "key", "name")
 _ENDS = (("source", "target"), ("from", "to"))
 # Where Cytoscape and graphology keep an element's attributes.
 _INNER = ("data", "attributes")
 _DRAWING = ("position", "selected", "classes", "style")
+# What Gephi and sigma.js give every node.
+_LAYOUT = {"x", "y", "size", "color"}
 
 
 def read_node_link(file: File) -> Network:
@@ -22,36 +28,66 @@ def read_node_link(file: File) -> Network:
     options = graph.get("options")
     directed = graph.get("directed") is True or options == {**_as_dict(options), "type": "directed"}
     nodes = [_flat(node) for node in _elements(graph.get("nodes"), listing, "nodes")]
-    key = next((key for key in _IDS if nodes and all(key in node for node in nodes)), None)
-    key = "id" if any("id" in node for node in nodes) else key
+    links = [_flat(link) for link in _elements(_links(graph, nodes), listing, "edges")]
+    ends = [_ends(link) for link in links]
+    mentions = [end for pair in ends for end in pair]
+    mentioned, key = set(map(_id, mentions)), _key_of_ids(nodes, mentions)
+    # D3 and early networkx give an end as the node's position in the list.
+    positions = all(type(end) is int and 0 <= end < len(nodes) for end in mentions)
+    only_titled = key == "name" and isinstance(nodes[0][key], str)
     for number, node in enumerate(nodes):
         listing.add_node(_id(node.pop(key, None) if key else number), node, f"Node {number + 1}")
-
-    links = [
-        _flat(link) for link in _elements(_links(graph, list(listing.nodes)), listing, "edges")
-    ]
-    ends = [_ends(link) for link in links]
-    # D3 and early networkx give an end as the node's position in the list.
-    ids, mentions = list(listing.nodes), [end for pair in ends for end in pair]
-    positions = all(type(end) is int and 0 <= end < len(ids) for end in mentions)
-    by_position = positions and (key != "id" or not {*map(str, mentions)} <= listing.nodes.keys())
+    ids, strays = list(listing.nodes), mentioned - {None, *listing.nodes}
+    by_position = positions and (only_titled or bool(strays))
+    if ids and strays and not positions and (key is None or strays == mentioned):
+        raise InputError(
+            f"The edges of {file.name} mention {min(map(str, strays))!r}, which is neither a "
+            "node's id nor its position from 0. Give each node the 'id' that the edges use."
+        )
     for number, (link, pair) in enumerate(zip(links, ends, strict=True), 1):
         source, target = (ids[end] if by_position else _id(end) for end in pair)
         one_way = directed and link.pop("undirected", None) is not True
         listing.add_edge((source, target), one_way, link, f"Edge {number}")
-    return listing.network()
+    return _with_drawing_marked(listing.network())
+
+
+def _with_drawing_marked(network: Network) -> Network:
+    if (nodes := network.nodes) is None or not set(nodes.names) >= _LAYOUT:
+        return network
+    return replace(network, nodes=replace(nodes, types=dict.fromkeys(_LAYOUT, DRAWING)))
+
+
+def _key_of_ids(nodes: list[dict[str, Any]], mentions: list[Any]) -> str | None:
+    """The attribute that the edges mention. Any count could hold numbers, so its name must fit."""
+    if any("id" in node for node in nodes):
+        return "id"
+    shared = [key for key in (nodes[0] if nodes else ()) if all(key in node for node in nodes)]
+    called = [key for key in _IDS if key in shared] + list(filter(is_called_like_ids, shared))
+    mentioned, numbers = set(map(_id, mentions)), all(type(end) is int for end in mentions)
+    for key in called if numbers else called + shared:
+        values = {_id(node[key]) for node in nodes}
+        if len(values) == len(nodes) and mentioned <= values:
+            return key
+    return next((key for key in _IDS if key in shared), None)
 
 
 def _graph_in(whole: Any, name: str) -> dict[str, Any]:
     whole = _as_dict(whole)
+    if isinstance(mixed := whole.get("elements"), list):  # Cytoscape.js takes one list of both.
+        edges = ["source" in _flat(_as_dict(each)) for each in mixed]
+        nodes = [each for each, is_edge in zip(mixed, edges, strict=True) if not is_edge]
+        return {"nodes": nodes, "edges": list(compress(mixed, edges))}
     for graph in (whole, _as_dict(whole.get("elements")), _as_dict(whole.get("graph"))):
         if isinstance(graph.get("nodes"), list | dict) and {"links", "edges", "adjacency"} & {
             *graph
         }:
             return {"directed": whole.get("directed"), **graph}
-    neighbours = [each for each in whole.values() if isinstance(each, list)]
-    if whole and len(neighbours) == len(whole):
-        links = [{"source": id, "target": other} for id, each in whole.items() for other in each]
+    if whole and all(isinstance(each, list | dict) for each in whole.values()):
+        links = [
+            _attributes_of_link(each, other) | {"source": id, "target": other}
+            for id, each in whole.items()
+            for other in each
+        ]
         if sum(_id(link["target"]) in whole for link in links) > len(links) / 2:
             return {"nodes": [{"id": id} for id in whole], "edges": links, "directed": True}
     raise InputError(
@@ -60,8 +96,15 @@ def _graph_in(whole: Any, name: str) -> dict[str, Any]:
     )
 
 
-def _links(graph: dict[str, Any], ids: list[str]) -> Any:
+def _attributes_of_link(neighbours: list | dict, other: Any) -> dict[str, Any]:
+    """An object gives each neighbour the edge's attributes, or its weight."""
+    value = neighbours[other] if isinstance(neighbours, dict) else None
+    return {"weight": value} if type(value) in (int, float) else _as_dict(value)
+
+
+def _links(graph: dict[str, Any], nodes: list[dict[str, Any]]) -> Any:
     rows = graph.get("adjacency")
+    ids = [node.get("id", number) for number, node in enumerate(nodes)]
     if not isinstance(rows, list) or len(rows) != len(ids):
         return graph.get("edges", graph.get("links"))
     return [
@@ -104,6 +147,8 @@ def _id(value: Any) -> str | None:
     """A list was a tuple in networkx, and an object is the node itself in D3."""
     if isinstance(value, dict):
         value = value.get("id")
+    if isinstance(value, float) and value.is_integer():  # As a row of pandas leaves a number.
+        value = int(value)
     return None if value is None else str(tuple(value) if isinstance(value, list) else value)
 
 
