@@ -10,6 +10,7 @@ import polars as pl
 from hopstack.io.files import File
 from hopstack.io.grid import Grid
 from hopstack.io.header import table_under, too_many_cells
+from hopstack.io.merged_cells import column_number, filled_down, spans_of
 from hopstack.messages import InputError, listed
 from hopstack.tables.guesses import Guess
 from hopstack.tables.table import DRAWING, Table
@@ -49,7 +50,10 @@ def read_sheet(file: File, role: str) -> Grid | Table:
         book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind).to_polars()
         for kind in ("string", "float")
     )
-    columns = [_exact(text, numbers[text.name]) for text in frame if text.count()]
+    with file.archive() as archive:
+        spans = spans_of(archive, name)
+    exact = [_exact(text, numbers[text.name]) for text in frame]
+    columns = [cells for cells in filled_down(exact, spans, file.name) if cells.count()]
     by_row = np.arange(len(columns) * frame.height).reshape(len(columns), frame.height).T.ravel()
     cells = pl.concat([pl.Series(dtype=pl.String), *columns]).gather(by_row)
     counts = np.full(frame.height, len(columns))
@@ -84,10 +88,6 @@ def _check_sheets(archive: zipfile.ZipFile, name: str) -> None:
             letters = set(re.findall(rb"""\br\s*=\s*["']([A-Za-z]{1,7})[0-9]""", content))
             digits = set(re.findall(rb"""\br\s*=\s*["'][A-Za-z]*([0-9]{1,12})""", content))
             rows = max(map(int, digits), default=0)
-            columns = max(map(_column_number, letters), default=1)
+            columns = max(map(column_number, letters), default=1)
             if rows * columns > MAX_SHEET_CELLS:
                 raise too_many_cells(name, rows, columns, MAX_SHEET_CELLS)
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((code - 64) * 26**place for place, code in enumerate(reversed(letters.upper())))
