@@ -161,6 +161,13 @@ class _Nodes:
                 f"{labels.name} has no id column, and only {counted(len(labels), 'row')} for "
                 f"{len(self.ids):,} nodes. Add the ids, or write NA where there is no label."
             )
+        one_more = other.column is None and len(other.ids) == len(self.ids) + 1
+        if one_more and not labels.has_header and labels.text(labels.names[0])[0] == "0":
+            raise InputError(
+                f"{labels.name} has {len(labels):,} rows for {len(self.ids):,} nodes, and its "
+                "first, 0, may be the name that pandas gives a column. If so, write 'label' in its "
+                "place. If it is a label, write 'label' above it."
+            )
         positions, strays = match_ids(other.ids, self.ids, labels.name)
         if len(strays) and len(self.ids):
             _say_added(strays, labels.name, "the other data")

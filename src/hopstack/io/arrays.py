@@ -106,10 +106,22 @@ def _load_npz(file: File) -> Arrays:
     with file.archive() as archive:
         members = archive.namelist()
         if "format.npy" not in members:
-            return {m.removesuffix(".npy"): _array(archive.read(m), file.name) for m in members}
+            arrays = {m.removesuffix(".npy"): _array(archive.read(m), file.name) for m in members}
+            return _with_sparse_joined(arrays)
         for member in members:
             _check_header(archive.read(member), file.name)
     return {"": sparse.load_npz(io.BytesIO(file.data))}
+
+
+def _with_sparse_joined(arrays: Arrays) -> Arrays:
+    """Benchmarks keep a CSR matrix as `adj_data`, `adj_indices`, `adj_indptr` and `adj_shape`."""
+    for stem in [name.removesuffix("indptr") for name in arrays if name.endswith("indptr")]:
+        names = [stem + part for part in ("data", "indices", "indptr", "shape")]
+        if set(names) <= arrays.keys():
+            *parts, shape = map(arrays.pop, names)
+            name = re.sub(r"(_matrix)?[_.]$", "", stem)
+            arrays[name] = sparse.csr_array(tuple(parts), shape=tuple(shape))
+    return arrays
 
 
 def _load_matlab(file: File) -> Arrays:

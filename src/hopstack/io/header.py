@@ -17,8 +17,10 @@ from hopstack.tables.table import Table
 
 MAX_CELLS = 500_000_000
 
-_TITLE_ROWS = 20
+_TITLE_ROWS, _FEWEST_UNLIKE = 20, 10
 _SAMPLE_ROWS, _SAMPLE_COLUMNS, _SAMPLE_WORDS = 200, 50, 5
+_BOX_LINE = r"\+[-+]+\+"
+_ROW_COUNT = r"\(\d+ rows?( affected)?\)|\d+ rows? selected\."  # From psql, sqlcmd and SQL*Plus.
 FOOTER = re.compile(r"(grand )?totals?:?|sum:?|```", re.IGNORECASE)
 
 
@@ -48,6 +50,7 @@ class Clues:
 
 
 def table_of(grid: Grid, clues: Clues) -> Table:
+    grid = _without_column_numbers(_without_box(grid))
     grid = _without_footer(_without_title(grid, clues), clues)
     width = usual_width(grid)
     comment = list(grid.commented_header) if len(grid.commented_header) == width else []
@@ -126,6 +129,16 @@ def _shape(cell: str) -> str:
     return re.sub(r"\d+", "0", cell)
 
 
+def _without_box(grid: Grid) -> Grid:
+    """Without the lines that the shells of MySQL, SQLite and Spark draw around a table."""
+    if grid.separator != "|" or not len(grid) or not re.fullmatch(_BOX_LINE, grid.row(0)[0]):
+        return grid
+    rows = grid.take(grid.counts > 2)
+    note("repaired", f"Skipped the lines around the table in {grid.name}.", len(grid) - len(rows))
+    cells = rows.cells.str.strip_chars()
+    return replace(rows, cells=cells, starts=rows.starts + 1, counts=rows.counts - 2)
+
+
 def _without_title(grid: Grid, clues: Clues) -> Grid:
     rows = [grid.row(position) for position in range(min(len(grid), _TITLE_ROWS + 1))]
     rows = [[cell for cell in row if cell] for row in rows]
@@ -195,7 +208,7 @@ def _without_footer(grid: Grid, clues: Clues) -> Grid:
     if len(grid) < 3:
         return grid
     lead, *rest = grid.row(len(grid) - 1)
-    if re.fullmatch(r"\(\d+ rows?\)", whole := " ".join([lead, *rest]).strip()):  # from psql
+    if re.fullmatch(_ROW_COUNT, whole := " ".join([lead, *rest]).strip()):
         lead = whole
     elif not FOOTER.fullmatch(lead) or any(map(is_word, rest)) or clues.recurs(lead):
         return grid
@@ -239,6 +252,23 @@ def _starts_with_header(grid: Grid, clues: Clues) -> bool:
     return bool(guess)
 
 
+def _without_column_numbers(grid: Grid) -> Grid:
+    """pandas calls unnamed columns 0, 1, 2, …, which shows if some column is unlike its number."""
+    first, sample = grid.row(0) if len(grid) > 1 else [""], grid.take(slice(1, _SAMPLE_ROWS))
+    if first != [*map(str, range(len(first)))] or (sample.counts != len(first)).any():
+        return grid
+    columns = [sample.column(at).drop_nulls() for at in range(min(len(first), _SAMPLE_COLUMNS))]
+    never_whole = any(
+        len(cells) >= _FEWEST_UNLIKE and not cells.str.contains(r"^\s*[-+]?\d+\s*$").any()
+        for cells in columns
+    )
+    # So many columns are features, and a first that repeats holds no ids.
+    if not never_whole and (len(first) < 5 or columns[0].n_unique() > len(columns[0]) / 2):
+        return grid
+    note("repaired", f"Skipped the first row of {grid.name}, which numbers its columns.", 1)
+    return grid.take(slice(1, None))
+
+
 def _copies_of_header(grid: Grid) -> np.ndarray:
     """The later rows that are the same as the first, as joining files leaves them."""
     header, copies = grid.row(0), np.arange(1, len(grid))
@@ -250,7 +280,10 @@ def _copies_of_header(grid: Grid) -> np.ndarray:
 
 
 def _below_header(grid: Grid) -> Grid:
-    ruled = len(grid) > 1 and all(re.fullmatch(r"(:?[-=+]{3,}:?)?", cell) for cell in grid.row(1))
+    # sqlcmd's rule is as long as each name, which may be `id` or `y`.
+    second = grid.row(1) if len(grid) > 1 else []
+    ruled = all(re.fullmatch(r"(:?[-=+]+:?)?", cell) for cell in second)
+    ruled &= any(len(cell) > 2 for cell in second)
     if count := len(copies := _copies_of_header(grid)):
         note("repaired", f"Skipped {counted(count, 'repeat')} of the header in {grid.name}.", count)
         grid = grid.take(np.delete(np.arange(len(grid)), copies))

@@ -19,8 +19,8 @@ from hopstack.tables.roles import (
 )
 from hopstack.tables.table import Table, is_plain
 
-# The attributes in which networkx, igraph, yEd and Cytoscape keep the user's own ids.
-_NAMES = ("label", "name", "id", "sharedname")
+# Where networkx, igraph, yEd, Cytoscape and files of arrays keep the user's own ids.
+_NAMES = ("label", "name", "id", "sharedname", "names", "nodenames", "ids", "nodeids")
 
 
 def named(
@@ -46,10 +46,10 @@ def named(
     remembered = [roles.remembered.get("named_by"), roles.remembered.get("id")]
     if earlier := next((name for name in remembered if name in candidates), None):
         return _with_ids(network, earlier, nodes.text(earlier)), earlier
-    if network.first is not None and not candidates:
+    fit = {name: _fit(mentions, nodes.text(name)) for name in (*candidates, own)}
+    if network.first is not None and all(fit[name] <= 0.5 for name in candidates):
         return _numbered(network, nodes, mentions, others), None
 
-    fit = {name: _fit(mentions, nodes.text(name)) for name in (*candidates, own)}
     best = max(fit, key=fit.__getitem__)  # Of equals, the name: a counter fits any small numbers.
     if best != own and fit[best] > 0.5 and not nodes.text(best).equals(nodes.text(own)):
         if fit[best] == fit[own] and not _counts(nodes.text(own)):

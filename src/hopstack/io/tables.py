@@ -30,6 +30,12 @@ _NOT_TABLES = {
     rb"\x80[\x02-\x05]": "a pickle, which is never opened. Save the table as CSV or Parquet",
     rb"\xd0\xcf\x11\xe0": "an old or encrypted Excel file. Save it as plain xlsx or CSV",
     rb"\x89HDF": "an HDF5 file. Save the table as CSV or Parquet",
+    rb"ARROW1": "a Feather file. Save the table as CSV or Parquet",
+    # Not a time of day, which has two digits after its colon.
+    rb"(?:[-+.,\d]++(?: \d++:(?!\d\d\s)[-+.\de]++)++ ?\n){3}": (
+        "in the LIBSVM format. Load it with scikit-learn's load_svmlight_file, and save the matrix "
+        "with scipy.sparse.save_npz"
+    ),
     rb"\s*\[\s*[\[{]": "JSON. Pass features as --features, and tables as CSV",
 }
 _SUFFIXES_OF_EDGES = (".edgelist", ".edges", ".ncol")

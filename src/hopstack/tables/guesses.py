@@ -33,6 +33,7 @@ class Guess(Enum):
         "Read {file} as {shape}. If it has a row for each edge, name the ends with --source and "
         "--target."
     )
+    WEIGHTED_ROWS = "Took each row of the array in {file} for an edge's two ends and its weight."
     VARIABLE = "The {role} are the variable {name!r} of {file}."
     FOLDER = "Read {folder} as {layout}, from {files}."
     UNUSED = "Did not use {names} in {file}."
@@ -123,6 +124,10 @@ class Guess(Enum):
         "Correct them, or pass --type {override!r}."
     )
     VECTORS = "Took each cell of {place} for {count:,} numbers. --type {override!r} reads words."
+    SHORTENED = (
+        "The cells of {place} were read as words, since they are arrays with '...' in place of "
+        "most numbers. Save the table as Parquet, or the arrays as .npy for --features."
+    )
     VALUES = "Took the lists in {file} for {count:,} values of features each."
     PAIRS = "Took each row of {file} for one feature of one node."
     LATEST = "{names} in {file} changes over time, so each takes its latest value."

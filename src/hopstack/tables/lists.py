@@ -9,17 +9,19 @@ _ENTRIES = rf"""(?:{_QUOTED}|[^\[\]{{}}])*"""
 _LIST = rf"""^(?:\[{_ENTRIES}\]|\{{{_ENTRIES}\}}|\((?:\s*(?:{_QUOTED}),?)*\)|set\(\))$"""
 _NUMBER = r"(?:[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[nN]a[nN])"
 _NUMBERS = rf"{_NUMBER}(?:(?:\s*[,;|]\s*|\s+){_NUMBER})*"
-_BRACKETED = rf"^(?:array\(|tensor\()?[\[({{]\s*{_NUMBERS}\s*[\])}}]\)?$"
+_R_VECTOR = rf"^c\(((?:{_QUOTED}|{_NUMBER})(?:,\s*(?:{_QUOTED}|{_NUMBER}))+)\)$"
+_BRACKETED = rf"^c?[\[({{]\s*{_NUMBERS}\s*[\])}}]$"
 # Fewer whole numbers, in no brackets, could be a date or a telephone number.
 _FEWEST_WHOLE = 4
 
 
 def lists_in(text: pl.Series) -> pl.Series | None:
-    """The entries, if every cell is a list as Python, NumPy, JSON or PostgreSQL writes one.
+    """The entries, if every cell is a list as Python, NumPy, JSON, PostgreSQL or R writes one.
 
     >>> lists_in(pl.Series(["['a, b', 'c']", "[1 2]", "{x y,z}", "[]"])).to_list()
     [['a, b', 'c'], ['1', '2'], ['x y', 'z'], []]
     """
+    text = _from_r(_unwrapped(text))
     if not _all_match(text, _LIST):
         return None
     inner = text.str.strip_chars().str.replace(r"^set\(\)$", "[]").str.slice(1).str.head(-1)
@@ -36,6 +38,7 @@ def vectors_in(text: pl.Series) -> pl.Series | None:
     >>> vectors_in(pl.Series(["[1, 2.5]", None])).to_list()
     [[1.0, 2.5], None]
     """
+    text = _unwrapped(text)
     bracketed = _all_match(text, _BRACKETED)
     if not bracketed and not _all_match(text, rf"^{_NUMBER}[,;|\s]+{_NUMBERS}$"):
         return None
@@ -47,6 +50,30 @@ def vectors_in(text: pl.Series) -> pl.Series | None:
     if bracketed or (plain and as_numbers(text).count() < text.count()):
         return vectors
     return None
+
+
+def are_shortened(text: pl.Series) -> bool:
+    """Whether the cells are long arrays as NumPy and torch print them, with dots for the middle."""
+    return _all_match(
+        text, rf"^(?:array\(|tensor\()?\[\s*{_NUMBERS},?\s+\.\.\.,?\s+{_NUMBERS}\s*\]"
+    )
+
+
+def _unwrapped(text: pl.Series) -> pl.Series:
+    """Without the types that NumPy and torch print: `[np.int64(1)]`, `tensor([1], device=…)`."""
+    if not text.drop_nulls().head(1000).str.contains(r"^(?:[\[({]np\.|array\(|tensor\()").any():
+        return text
+    bare = text.str.replace_all(rf"np\.\w+\(({_QUOTED}|[^()]*)\)", "$1")
+    return bare.str.replace(r"(?s)^(?:array|tensor)\((\[.*\])(?:,\s+\w+=[^\[\]]*)?\)$", "$1")
+
+
+def _from_r(text: pl.Series) -> pl.Series:
+    """R writes `c("a", "b")`, but one entry bare and none as `character(0)`."""
+    several = text.str.contains(_R_VECTOR) if text.str.starts_with("c(").any() else None
+    if several is None or not several.any():
+        return text
+    bare = ('["' + text + '"]').replace({'["character(0)"]': "[]", '["NA"]': None})
+    return text.str.replace(_R_VECTOR, "[$1]").zip_with(several.fill_null(False), bare)
 
 
 def _all_match(text: pl.Series, pattern: str) -> bool:

@@ -13,6 +13,7 @@ from hopstack.io.formats.networkx_lists import read_adjacency_list, read_edge_li
 from hopstack.io.formats.node_link import read_node_link
 from hopstack.io.formats.pajek import read_pajek
 from hopstack.io.formats.sif import read_sif
+from hopstack.io.formats.tgf import read_tgf
 from hopstack.io.network import Network
 from hopstack.messages import InputError
 from hopstack.tables.edge_columns import two_kinds
@@ -73,6 +74,7 @@ _FORMATS = (
     Format("GraphML", read_graphml, _XML + rb"graphml[\s>/]", ".graphml"),
     Format("GEXF", read_gexf, _XML + rb"gexf[\s>/]", ".gexf"),
     _refused("XML, but not GraphML or GEXF", rb"\s*<(?:[?!]|(?:html|graph|gxl)[\s>/])"),
+    _refused("JSON Lines", rb'\s*\{"[^\n]*+(?<=\})\n\{"'),
     Format("JSON", read_node_link, rb'\s*\{\s*"[^"\n]*"\s*:', ".json"),
     Format("GML", read_gml, _GML, ".gml"),
     Format("a Pajek file", read_pajek, rb"(?i)" + _COMMENTS + rb"\*(?:network|vertices)\s"),
@@ -81,6 +83,7 @@ _FORMATS = (
         "an edge list of networkx", read_edge_list, _COMMENTS + _DICT_OR_TUPLES, like_a_table=True
     ),
     Format("a SIF file", read_sif, suffix=".sif"),
+    Format("a TGF file", read_tgf, suffix=".tgf"),
     Format("a KONECT file", _refuse_bipartite, rb"%\s*bip\s"),
     _refused("in the LGL format", _LGL, ".lgl"),
     _refused("a UCINET DL file", rb"(?i)\s*dl[\s,]+(?:n[rcm]?\s*=|format\b)"),
@@ -90,5 +93,6 @@ _FORMATS = (
     ),
     _refused("a LEDA file", _COMMENTS + rb"LEDA\.GRAPH"),
     _refused("a DIMACS file", rb"(?:c\b.*\n)*+p [a-z]+ \d+ \d+\n"),
+    _refused("a VNA file", rb"(?i)\s*\*(?:node|tie) (?:data|properties)\s"),
     _refused("a GDF file", rb"(?i)\s*nodedef>"),
 )

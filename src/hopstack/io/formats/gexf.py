@@ -51,7 +51,10 @@ class _Gexf(XmlGraph):
             self.declaring = "edge" if attributes.get("class", "").lower() == "edge" else "node"
         elif tag == "attribute":
             id = attributes.get("id", "")
-            self.last_declared = attributes.get("title") or id, attributes.get("type", "string")
+            title = attributes.get("title") or id
+            if self.declaring == "edge" and id == title.lower() == "weight":
+                title = id  # Gephi's weight over time, which overrules the edge's own.
+            self.last_declared = title, attributes.get("type", "string")
             self.declared[self.declaring][id] = self.last_declared
         elif tag in _OWNERS:
             self._add(tag, attributes)

@@ -18,6 +18,7 @@ from hopstack.tables.table import Table
 
 _MATRIX_NAMES = re.compile(r"a|w|g|adj|adjacency(_matrix)?|net|network|graph", re.IGNORECASE)
 _EDGE_NAMES = re.compile(r"edges?|edge_?(index|list)", re.IGNORECASE)
+_WEIGHT_NAMES = re.compile(r"(edge_?)?weights?", re.IGNORECASE)
 _FEATURE_NAMES = re.compile(r"x|(node_?)?(fea|feats?|features?|attrs?|attributes?)", re.IGNORECASE)
 
 
@@ -50,6 +51,10 @@ def _network(kind: arrays.ArrayFormat, file: File, first: int) -> Network:
         Guess.VARIABLE.say(role="edges", name=name, file=file.name)
     if _lists_edges(name, links):
         network = _of_ends(links.T if len(links) == 2 else links, named, file)
+    elif _lists_weighted_edges(links):
+        Guess.WEIGHTED_ROWS.say(file=file.name)
+        named["weight"] = links[:, 2]
+        network = _of_ends(links[:, :2], named, file)
     elif links.shape[0] != links.shape[1]:
         raise not_square(file.name, kind.name, links.shape)
     else:
@@ -79,10 +84,25 @@ def _lists_edges(name: str, links: Any) -> bool:
     return whole and (links.shape != (2, 2) or bool(_EDGE_NAMES.fullmatch(name)))
 
 
+def _lists_weighted_edges(links: Any) -> bool:
+    """Three columns, of which the first two are numbers of nodes and no mere 0 and 1."""
+    tall = not sparse.issparse(links) and len(links) > links.shape[1] == 3
+    return (
+        tall
+        and _lists_edges("", links[:, :2])
+        and (links[:, :2] != 0).mean() > 2 / 3
+        and (links[:, :2].max() > 2)
+    )
+
+
 def _of_ends(ends: np.ndarray, others: arrays.Arrays, file: File) -> Network:
+    """The edges' weights are taken out of `others`."""
     columns = {
         end: pl.Series(cells) for end, cells in zip(ENDS, ends.T.astype(np.int64), strict=True)
     }
+    for name in list(filter(_WEIGHT_NAMES.fullmatch, others)):
+        if others[name].shape == (len(ends),) and others[name].dtype.kind in "iuf":
+            columns["weight"] = pl.Series(others.pop(name).astype(np.float64))
     edges = Table.of_file(columns, file.name, known=ENDS)
     described = [
         a

@@ -9,7 +9,7 @@ from hopstack.io.network import Network
 from hopstack.io.shapes.exports import of_apoc, of_cytoscape, without_apoc_edges
 from hopstack.io.shapes.label_lists import labels_after_id
 from hopstack.io.shapes.matrix import adjacency_matrix, edge_index
-from hopstack.io.shapes.neighbours import adjacency_list, lists_of_neighbours
+from hopstack.io.shapes.neighbours import adjacency_list, columns_of_neighbours, lists_of_neighbours
 from hopstack.io.shapes.sizes import without_sizes
 from hopstack.io.shapes.spaced_names import names_of_several_words, refuse_spaces_in_names
 from hopstack.io.shapes.word2vec import embedding
@@ -23,7 +23,7 @@ _GRIDS_OF_EDGES = (
     adjacency_list,
     refuse_spaces_in_names,
 )
-_TABLES_OF_EDGES = (of_apoc, of_cytoscape, lists_of_neighbours)
+_TABLES_OF_EDGES = (of_apoc, of_cytoscape, lists_of_neighbours, columns_of_neighbours)
 
 
 def network_in_grid(grid: Grid) -> Network | None:

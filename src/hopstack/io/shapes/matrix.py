@@ -19,6 +19,7 @@ from hopstack.tables.table import Table
 # A list of edges with no more columns than this could be square by chance.
 _FEW = 5
 _TITLE_ROWS, _SAMPLE_ROWS = 20, 1000
+_MARKS = {"true": 1.0, "false": 0.0, "x": 1.0}
 
 
 def adjacency_matrix(grid: Grid) -> Network | None:
@@ -97,9 +98,8 @@ def _same_names(body: Grid, header: list[str]) -> Network | None:
         return _of_matrix(matrix[:, order], body.name, rows)
     if len(rows) <= _FEW:
         return None
-    at = next(
-        row for row in range(len(body)) if _numbers(body.take(slice(row, row + 1)), 1) is None
-    )
+    each = (_numbers(body.take(slice(row, row + 1)), 1, marked=False) for row in range(len(body)))
+    at = next(row for row, numbers in enumerate(each) if numbers is None)
     raise InputError(
         f"Row {body.lines[at]} of the matrix {body.name} has a cell that is no number. Correct it."
     )
@@ -145,14 +145,17 @@ def _are_flags(matrix: np.ndarray | None) -> bool:
     return matrix is not None and bool(np.isin(matrix, (0, 1)).all())
 
 
-def _numbers(grid: Grid, skipped: int) -> np.ndarray | None:
+def _numbers(grid: Grid, skipped: int, marked: bool = True) -> np.ndarray | None:
     """Rows of one length without their first cells, if all are numbers. An empty cell is 0."""
     places = grid.starts[:, None] + np.arange(skipped, grid.counts[0])
     cells = grid.cells.gather(places.ravel())
     numbers = as_numbers(cells, "," if grid.separator == ";" else ".").fill_nan(None)
-    words = cells.filter(numbers.is_null()).drop_nulls().str.strip_chars().str.to_lowercase()
-    if not words.is_in(MISSING_MARKS).all():
+    at = (numbers.is_null() & cells.is_not_null()).arg_true()
+    words = cells.gather(at).str.strip_chars().str.to_lowercase()
+    marks = _MARKS if marked and not (numbers != 0).any() else {}  # Among numbers, x is a slip.
+    if not words.is_in([*MISSING_MARKS, *marks]).all():
         return None
+    numbers.scatter(at, words.replace_strict(_MARKS, default=0.0, return_dtype=numbers.dtype))
     return numbers.fill_null(0).to_numpy().reshape(places.shape)
 
 

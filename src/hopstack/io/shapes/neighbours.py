@@ -1,16 +1,19 @@
 """Adjacency lists: a row for each node, with its neighbours."""
 
+import re
 from dataclasses import replace
+from string import digits
 
 import numpy as np
 import polars as pl
 
 from hopstack.io.grid import Grid
 from hopstack.io.network import Network
-from hopstack.tables.cells import as_numbers
+from hopstack.messages import listed
+from hopstack.tables.cells import MISSING_MARKS, as_numbers
 from hopstack.tables.guesses import Guess
 from hopstack.tables.lists import lists_in
-from hopstack.tables.roles import is_usual_name
+from hopstack.tables.roles import is_usual_name, role_name
 from hopstack.tables.table import Table, is_plain
 
 # Enough for a source to repeat in a shuffled list of edges, which is then spared the rest.
@@ -70,6 +73,49 @@ def lists_of_neighbours(table: Table) -> Network | None:
     ids, lines = pl.concat([nodes, targets]), table.take(rows).lines
     network = Network.of_ends(table.name, nodes.gather(rows), targets, ids, rows)
     return replace(network, edges=replace(network.edges, lines=lines))
+
+
+def columns_of_neighbours(table: Table) -> Network | None:
+    """A survey's `name`, `friend1`, `friend2`, …, whose answers are mostly those who answered."""
+    names = table.without([table.index]).names
+    slots = [name for name in names[1:] if re.fullmatch(r"\D+\d+", name)]
+    if (
+        not table.has_header
+        or len(slots) < 2
+        or len({role_name(n).rstrip(digits) for n in slots}) > 1
+    ):
+        return None
+    if any(map(is_usual_name, names[1:])) or not all(
+        is_plain(table.frame[n]) for n in (names[0], *slots)
+    ):
+        return None
+    nodes = table.text(names[0]).str.strip_chars()
+    # Numbers before two numbered columns are more likely the ids of edges.
+    if (
+        nodes.is_duplicated().any()
+        or nodes.has_nulls()
+        or (len(slots) == 2 and as_numbers(nodes).count())
+    ):
+        return None
+    answers = pl.concat([table.text(name).str.strip_chars() for name in slots])
+    given = answers.is_not_null() & (
+        answers.is_in(nodes.implode()) | ~answers.str.to_lowercase().is_in(MISSING_MARKS)
+    )
+    rows, targets = given.arg_true().to_numpy() % len(table), answers.filter(given)
+    if (
+        targets.is_in(nodes.implode()).sum() <= len(targets) / 2
+        or targets.n_unique() < min(len(nodes), len(targets)) / 4
+    ):
+        return None
+    Guess.SHAPE.say(
+        file=table.name, shape=f"an adjacency list, from {names[0]!r} to {listed(slots)}"
+    )
+    if unused := table.without([table.index, names[0], *slots]).names:
+        Guess.UNUSED.say(names=listed(unused), file=table.name)
+    network = Network.of_ends(
+        table.name, nodes.gather(rows), targets, pl.concat([nodes, targets]), rows
+    )
+    return replace(network, edges=replace(network.edges, lines=table.take(rows).lines))
 
 
 def _as_lists(table: Table, column: str) -> pl.Series | None:
