@@ -96,3 +96,13 @@ def test_a_model_remembers_types_the_encoding_and_that_its_labels_were_apart(run
     run("predict", tmp_path / "o/model.safetensors", *data, "--out", tmp_path / "p.csv")
     written = (tmp_path / "p.csv").read_text(encoding="utf-8").splitlines()[1:]
     assert [row.split(",")[0] for row in written] == [f"узел{n}" for n in range(20)]
+
+
+def test_a_model_keeps_the_columns_that_a_guess_would_leave_out_or_take_apart(tmp_path):
+    header = "id,class,X,Y,Size,Color,train_mask,code\n"
+    rows = "".join(f"{id},1,{at},2,3,red,{at % 2},[1 {at}]\n" for at, id in enumerate("abcd"))
+    data = DataOptions(nodes=[write(tmp_path, "nodes.csv", header + rows)])
+    used = ["X", "train_mask", "code"]
+    graph = data.load(False, "class", {"ignore": [], "features": used})
+    assert graph.columns.columns == used
+    assert graph.columns.row(1) == (1, 1, "[1 1]")

@@ -75,4 +75,5 @@ def load_as_fitted(data: DataOptions, pipeline: "Pipeline") -> "Data":
             label_separator=data.label_separator or target.splits_cells_at,
             task=data.task or target.read_as,
         )
-    return data.load(False, target.name, graph.reading, pipeline.plan.task == "graphs")
+    remembered = graph.reading | {"features": pipeline.encoder.sources()}
+    return data.load(False, target.name, remembered, pipeline.plan.task == "graphs")

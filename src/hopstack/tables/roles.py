@@ -11,8 +11,8 @@ import polars as pl
 from hopstack.messages import InputError, listed, note, unknown_name
 from hopstack.tables.cells import as_numbers
 from hopstack.tables.guesses import Guess
-from hopstack.tables.ids import share_found
-from hopstack.tables.table import COLUMN_TYPES, Table, is_plain
+from hopstack.tables.ids import share_found, tidy
+from hopstack.tables.table import AS_FITTED, COLUMN_TYPES, Table, is_plain
 
 TASKS = ("classification", "regression")
 ID_NAMES = ("id", "nodeid", "node", "vertexid", "vertex")
@@ -53,7 +53,7 @@ class Roles:
         guess_label: Whether to look for a label column when none is named.
         needs_label: Whether to refuse a table in which the label column is not found.
         type: Each overridden type, as `COL=TYPE`.
-        remembered: The `reading` of the files that a model was fitted on.
+        remembered: The `reading` of the files that a model was fitted on, and its `features`.
     """
 
     label: str | None = None
@@ -187,6 +187,8 @@ class Roles:
         """The table without its ignored columns, and with the types that the user gave."""
         types = {found: kind for name, kind in self.types.items() if (found := table.find(name))}
         table = table.without(table.find(name) for name in self.ignore)
+        used = set(self.remembered.get("features", ())) - set(table.types)
+        types = {name: AS_FITTED for name in table.names if name in used} | types
         return replace(table, types={**table.types, **types})
 
     def check(self, edges: Sequence[Table], others: Sequence[Table]) -> None:
@@ -366,7 +368,7 @@ def _names_the_rows(nodes: Table, column: str) -> bool:
 
 def _id_column_by_content(nodes: Table, mentions: pl.Series) -> str | None:
     fitting = fitting_columns(nodes, mentions)
-    rows = mentions.cast(pl.Int64, strict=False)
+    rows = tidy(mentions).cast(pl.Int64, strict=False)
     rows_fit = not rows.has_nulls() and rows.is_between(0, len(nodes)).all()
     if rows_fit:  # Any column of counts holds many of the row numbers, from 0 or 1.
         fitting = [name for name in fitting if _holds_every_id(nodes, name, mentions)]

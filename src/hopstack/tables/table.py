@@ -14,16 +14,19 @@ import polars as pl
 from hopstack.messages import InputError, counted, listed, note, unknown_name
 from hopstack.tables.cells import DecimalMark, as_dates, as_numbers, as_text, decimal_mark_of, typed
 from hopstack.tables.guesses import Guess
-from hopstack.tables.lists import vectors_in
+from hopstack.tables.lists import are_shortened, vectors_in
 
 MAX_COLUMNS = 100_000
 COLUMN_TYPES = ("number", "category", "text", "date")
 # The type of a column that says how a program draws the node.
 DRAWING = "drawing"
+# That of a column which a model uses, so that no guess may leave it out or take it apart.
+AS_FITTED = "as fitted"
 # Columns that, where all of the first set are there, are a program's colours and layout.
 _DRAWN_BY = {
     "Gephi": ({"r", "g", "b", "x", "y", "size"}, {"z", "a", "alpha"}),
     "Gephi, as a table": ({"X", "Y", "Size", "Color"}, {"Z"}),
+    "Cytoscape": ({"SUID", "selected"}, set()),
     "D3": ({"index", "x", "y", "vx", "vy"}, {"fx", "fy"}),
 }
 
@@ -213,7 +216,9 @@ class Table:
 
     def _as_told(self, cells: pl.Series) -> Iterator[pl.Series]:
         kind, place = self.types[cells.name], self.place(cells.name)
-        if kind == "number" and not is_plain(cells):
+        if kind == AS_FITTED and cells.dtype == pl.String:
+            yield typed(cells, place, self.decimal_mark)
+        elif kind == AS_FITTED or (kind == "number" and not is_plain(cells)):
             yield from self._typed(cells)
         elif kind == "number":
             yield from self._as_numbers(cells)
@@ -273,8 +278,10 @@ class Table:
                 place=place, count=vectors.list.len().max(), override=f"{text.name}=text"
             )
             yield from self._from_lists(vectors)
-        else:
-            yield cells
+            return
+        if cells.dtype == pl.String and are_shortened(cells):
+            Guess.SHORTENED.warn(place=place)
+        yield cells
 
     def _from_lists(self, cells: pl.Series) -> Iterator[pl.Series]:
         """Vectors of one length become a column for each entry; other lists become words."""

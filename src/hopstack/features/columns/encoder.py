@@ -127,11 +127,15 @@ class Encoder:
         """What each encoded column means, such as "age", "city = Oslo" or "title: graph"."""
         return [name for encoding in self.encodings for name in encoding.reader.names()]
 
+    def sources(self) -> list[str]:
+        """The names of the columns that training used."""
+        return [name for encoding in self.encodings for name in encoding.sources]
+
     def matched(self, table: pl.DataFrame) -> pl.DataFrame:
         """The columns that training used, under the names that they had then."""
         present = {column.name: column for column in table}
         loosely = {name.strip().casefold(): column for name, column in present.items()}
-        needed = [name for encoding in self.encodings for name in encoding.sources]
+        needed = self.sources()
         found = {name: present.get(name, loosely.get(name.strip().casefold())) for name in needed}
         if missing := [name for name, column in found.items() if column is None]:
             raise InputError(
