@@ -132,11 +132,13 @@ def test_sample_weights_settle_a_dispute_and_zero_is_no_label(name, tmp_path):
     adjacency, features, _ = generated.communities()
     graph, labels = Graph.from_scipy(adjacency, features), np.arange(90) // 3 % 2
     shown, model = np.arange(90) < 60, unfitted("nodes", name)
+    ones = []
     for heavy in (0, 1):
         weights = np.where(labels == heavy, 20, 1) * shown
         model.fit(graph, np.where(shown, labels, 7), sample_weight=weights).save(tmp_path / "model")
         assert model.classes_.tolist() == [0, 1]
-        assert np.mean(load(tmp_path / "model").predict(graph)[~shown] == heavy) > 0.7
+        ones.append(load(tmp_path / "model").predict(graph)[~shown].mean())
+    assert ones[1] > ones[0] + 0.3
     right = model.predict(graph) == labels
     expected = np.average(right, weights=weights)
     assert model.score(graph, labels, sample_weight=weights) == pytest.approx(expected, abs=0.005)

@@ -19,7 +19,7 @@ _FALSE_ALARMS = 0.01
 _ERRORS_LEFT = 0.05
 # A table is sorted if its class changes from row to row at most this often, beside a shuffled one.
 _SORTED, _FEWEST_SORTED = 0.25, 12
-_MOST_NODES, _WIDEST_MATRIX, _MOST_LABELS_ALONE, _FEWEST_DISTINCT = 50_000, 256, 12, 30
+_MOST_NODES, _WIDEST_MATRIX, _MOST_LABELS_ALONE, _FEWEST_DISTINCT = 50_000, 256, 12, 15
 
 
 def warn_of_leaks(data: Data, columns: dict[str, pl.Series], matrix: Matrix | None) -> None:
