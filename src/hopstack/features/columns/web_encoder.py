@@ -121,7 +121,7 @@ class WebEncoder(Encoder):
             note(
                 "warning", f"The model was fitted with the edges {name!r}, and now there are none."
             )
-            columns = self.edges[name].sources if name in self.edges else []
+            columns = self.edges[name].sources() if name in self.edges else []
             empty, none = pl.DataFrame(schema=dict.fromkeys(columns, pl.String)), np.zeros(0, int)
             found[name] = Relation(
                 name,
