@@ -138,6 +138,8 @@ class NodeBlocks(Blocks):
         mean, axes = principal_axes(compact)
         own = self.store.rowwise(lambda rows: (rows - mean) @ axes[:, :_MAIN_DIRECTIONS], compact)
         linked, theirs = self._of_neighbours(own)
+        if not len(linked):
+            return 0.0
         centred = own[linked] - own[linked].mean(axis=0)
         return float(np.sum(centred * theirs[linked]) / max(np.sum(centred**2), 1e-12))
 
