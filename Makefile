@@ -45,5 +45,5 @@ $(PRODUCT): pyproject.toml requirements-dev.txt
 
 $(INSTALLED): pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --requirement requirements-dev.txt --editable '.[dev,ray]'
+	$(BIN)/pip install --quiet --requirement requirements-dev.txt --editable '.[dev,ray,molecules,text]'
 	touch $@ $(PRODUCT)

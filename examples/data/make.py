@@ -5,6 +5,7 @@ club/        300 members and their friendships. 60 have said what their interest
 club/later/  The same club with 20 newcomers, and no column of interests.
 teams/       60 small graphs of who talks to whom. 40 are known to be led or flat.
 shop/        A database of customers, orders and products. 80 customers are known to stay or leave.
+lab/         Eight rings with twelve side groups each. Six rings' activity is known.
 """
 
 import csv
@@ -28,6 +29,9 @@ WORDS = {
 ANYONES_WORDS = ["books", "cats", "coffee", "dogs", "films", "gardens", "puzzles", "travel"]
 TYPICAL_AGE = {"cooking": 46, "music": 40, "sport": 34}
 TYPICAL_SPEND = {"cooking": 900, "music": 400, "sport": 1500}
+RINGS = "c1ccccc1 c1ccncc1 C1CCCCC1 c1cscc1 c1cncnc1 C1CCOC1 c1ccc2[nH]ccc2c1 c1ccc2ccccc2c1"
+SIDE_GROUPS = "C CCC O OC CO C(=O)O F Cl C(F)(F)F N CN CCN"
+KNOWN_COMPOUNDS = 72
 
 
 def write(name: str, header: str, rows: list) -> None:
@@ -123,7 +127,21 @@ def write_shop(rng: random.Random) -> None:
     write("shop/products.csv", "product_id,on_offer,price", products)
 
 
+def write_lab(rng: random.Random) -> None:
+    """An amine makes a compound active, and so does a halogen on a ring with nitrogen."""
+    rows = []
+    for place, (ring, group) in enumerate(product(RINGS.split(), SIDE_GROUPS.split())):
+        active = group.endswith("N") or ("n" in ring and group.endswith(("F", "Cl", "F)F")))
+        label = "yes" if active != (rng.random() < 0.05) else "no"
+        rows.append([ring + group, label if place < KNOWN_COMPOUNDS else "", rng.choice("AB")])
+    # As in any real table: a salt of an earlier row, and a slip of the pen.
+    rows += [["Cl.NCc1ccccc1", "yes", "B"], ["c1ccccc1C(=O", "no", "A"]]
+    named = [[f"HS-{number:03}", *row] for number, row in enumerate(rows, 1)]
+    write("lab/compounds.csv", "compound,smiles,active,batch", named)
+
+
 if __name__ == "__main__":
     write_club(random.Random(0))
     write_teams(random.Random(0))
     write_shop(random.Random(0))
+    write_lab(random.Random(0))

@@ -10,7 +10,7 @@ from typing import Any, Literal, SupportsInt
 
 logger = logging.getLogger("hopstack")
 
-NoteKind = Literal["guessed", "repaired", "warning"]
+NoteKind = Literal["guessed", "repaired", "warning", "hint"]
 
 
 class InputError(ValueError):

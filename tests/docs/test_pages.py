@@ -20,14 +20,15 @@ from pathlib import Path
 import pytest
 import typer
 from markdown_it import MarkdownIt
+from text_model import write_text_model
 
 from hopstack.cli import app, main
 
 ROOT = Path(__file__).parents[2]
 TUTORIAL = ROOT / "docs" / "tutorial.md"
-CLUB = "examples/data/club"
+CLUB, LAB = "examples/data/club", "examples/data/lab"
 INPUTS = ("edges.csv", "nodes.csv", "labels.csv", "spending.csv", "survey.csv", "singers.txt")
-INPUTS += ("customers.csv", "orders.csv", "products.csv")
+INPUTS += ("customers.csv", "orders.csv", "products.csv", "compounds.csv")
 RESULTS = {"predictions.csv", "model.safetensors", "summary.json", "report.html"}
 
 
@@ -121,7 +122,7 @@ def row_names(printed):
 def after_tutorial(tmp_path_factory):
     """A root in which the tutorial has been followed. The other pages start from a copy."""
     root = tmp_path_factory.mktemp("tutorial")
-    for folder in (CLUB, f"{CLUB}/later", "examples/data/teams", "examples/data/shop"):
+    for folder in (CLUB, f"{CLUB}/later", "examples/data/teams", "examples/data/shop", LAB):
         (root / folder).mkdir(parents=True)
         for name in INPUTS:
             if (ROOT / folder / name).exists():
@@ -155,6 +156,10 @@ def test_a_page_runs(page, after_tutorial, tmp_path):
     shutil.copytree(after_tutorial, tmp_path, dirs_exist_ok=True)
     if page.name == "README.md":
         shutil.rmtree(tmp_path / CLUB / "results")
+    if page.name == "molecules.md":
+        pytest.importorskip("rdkit")
+    if page.name == "text.md":
+        write_text_model(tmp_path / CLUB / "my-model", [["jazz", "guitar"], ["tennis", "running"]])
     follow(page, tmp_path, "." if page.name == "README.md" else CLUB)
 
 

@@ -13,6 +13,7 @@ from hopstack.analysis.schema import schema
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Labels, Split
+from hopstack.graph.molecules import Molecules
 from hopstack.graph.relations import union_of
 from hopstack.graph.units import nodes_of
 from hopstack.targets.categorical import Categorical
@@ -49,7 +50,7 @@ def describe(data: Graph | GraphCollection) -> dict[str, Any]:
         "labels": None if data.labels is None else _labels(data.labels),
         "split": _split(data.splits) if data.splits else None,
         "homophily": _homophily(data) if isinstance(data, Graph) else None,
-    }
+    } | ({"molecules": data.summary()} if isinstance(data, Molecules) else {})
 
 
 def _components(graph: Graph) -> np.ndarray:

@@ -41,6 +41,7 @@ class Ensemble(Model):
 
     @classmethod
     def fit(cls, blocks: Blocks, run: Run) -> Fitted:
+        blocks.prepare(run.progress)
         run.progress("Stacking hops", 0, 1)
         blocks.learn_everything()
         run.progress("Stacking hops", 1, 1)

@@ -9,10 +9,12 @@ from hopstack.auto.learners.boosted import FEWEST_TO_BOOST, Boosted
 from hopstack.auto.learners.floored import Floored
 from hopstack.auto.learners.forest import Forest
 from hopstack.auto.learners.linear import LinearModel
+from hopstack.auto.molecule_candidates import with_chemistry
 from hopstack.auto.selection import Candidate
 from hopstack.auto.trials import Trials
 from hopstack.features.blocks import Blocks
 from hopstack.features.graph_blocks import GraphBlocks
+from hopstack.features.molecule_blocks import MoleculeBlocks
 from hopstack.models.model import Fitted
 from hopstack.store.codec import stored
 from hopstack.store.rows import dense
@@ -48,7 +50,7 @@ class GraphEnsemble(Ensemble):
         if run.effort == "thorough":
             network = partial(Floored.fit, name="fb-gin")
             found.append(Candidate("fb-gin", network, "both", costly=True))
-        return found
+        return with_chemistry(blocks, found) if isinstance(blocks, MoleculeBlocks) else found
 
     def embeddings(self, blocks: Blocks) -> np.ndarray:
         """The pooled features and roles, and beside them the blend's scores."""

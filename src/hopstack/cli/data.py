@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from hopstack.io.read import Files
 
 
-_option, _link = (panel(title, show_default=False) for title in DATA_PANELS)
+_option, _link, _extra = (panel(title, show_default=False) for title in DATA_PANELS)
 
 
 @dataclass(frozen=True)
@@ -119,12 +119,24 @@ class DataOptions:
     edge_features: Annotated[
         bool, _link("--edge-features", None, "Learn from the edges' other columns.")
     ] = False
+    molecules: Annotated[
+        Path | None,
+        _extra("--molecules", "FILE", "Table with a SMILES and a label in each row. Needs RDKit."),
+    ] = None
+    smiles: Annotated[str | None, _extra("--smiles", "COL", "Its column of SMILES.")] = None
+    text_model: Annotated[
+        str | None,
+        _extra(
+            "--text-model", "NAME", "Pretrained model for text: a hub name or a folder."
+        ),
+    ] = None
 
     def paths(self) -> list[Path]:
         """The input files, which no command may overwrite."""
         from hopstack.io.parts import parts_of
 
         given = [part for source in self._files().sources for part in parts_of(source.path)]
+        given += parts_of(self.molecules) if self.molecules else []
         if self.database is not None:
             from hopstack.io.database import files_of
 
@@ -149,9 +161,10 @@ class DataOptions:
         """
         if self.dataset is not None:
             return self._load_dataset(self.dataset)
-        if not (files := self._files()).sources and self.database is None:
+        of_molecules = self.molecules is not None or self.smiles is not None
+        if not (files := self._files()).sources and self.database is None and not of_molecules:
             raise InputError(
-                "No data was given. Pass --edges and --nodes, --database or --dataset."
+                "No data was given. Pass --edges and --nodes, --database, --molecules or --dataset."
             )
 
         from hopstack.io.cases import with_listed_cases
@@ -181,8 +194,14 @@ class DataOptions:
             other_kind=self.other_kind or (),
             link_by=self.link_by or (),
             key=self.key or (),
+            text_model=self.text_model,
             remembered=remembered or {},
         )
+        if of_molecules:
+            from hopstack.io.molecules import read_molecules
+
+            beside = bool(files.sources or self.database or self.positives)
+            return read_molecules(self.molecules, self.smiles, roles, beside)
         many = self.graph_labels or self.graph_id or whole_graphs or files.holds_many()
         if many and (self.positives or self.database):
             raise InputError("--positives and --database are for nodes, and not for whole graphs.")

@@ -15,7 +15,8 @@ from hopstack.messages import unknown_name
 
 _ALSO_SHOWN = ("macro-f1", "r2", "mae")
 _SPLITS = (
-    "public, rate:0.005, per-class:3, random:30, folds:10, or group:5 with --group. "
+    "public, rate:0.005, per-class:3, random:30, folds:10, group:5 with --group, or scaffold with "
+    "--molecules. "
     "By default the data's own split, or else ten folds."
 )
 
@@ -59,7 +60,7 @@ def evaluate(
                 validation=not no_validation,
                 gin_protocol=protocol == "gin",
             )
-        if no_validation and result["split"].startswith(("folds", "group")):
+        if no_validation and result["split"].startswith(("folds", "group", "scaffold")):
             warn_of_unused("--no-validation", "folds have no validation labels")
         if data.split_column is not None and result["split"] != "public":
             warn_of_unused("--split-column", f"the split is {result['split']}")

@@ -4,6 +4,7 @@ import math
 import textwrap
 from collections.abc import Callable
 from operator import itemgetter
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -27,10 +28,15 @@ def explain(
     model_file: ModelFile,
     data: DataOptions,
     output: OutputOptions,
-    node: Annotated[str, typer.Option("--node", metavar="ID", help="The node to explain.")],
+    node: Annotated[
+        str, typer.Option("--node", metavar="ID", help="The node or molecule to explain.")
+    ],
     class_name: Annotated[
         str | None,
         typer.Option("--class", metavar="NAME", help="Explain this class, not the likeliest."),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option("--out", metavar="FILE", help="Draw a molecule's, as .html.")
     ] = None,
     device: Device = "auto",
 ) -> None:
@@ -38,8 +44,10 @@ def explain(
 
     Example: hopstack explain results/model.safetensors --edges edges.csv --nodes nodes.csv --node alice
     """  # noqa: E501
+    from hopstack.graph.molecules import Molecules
     from hopstack.graph.units import nodes_of
     from hopstack.insight.explanation import explanation
+    from hopstack.insight.molecules import molecule_explanation
     from hopstack.pipeline.pipeline import Pipeline
     from hopstack.pipeline.workspace import Workspace
     from hopstack.training.device import checked_device
@@ -49,13 +57,21 @@ def explain(
             Workspace(checked_device(device), progress=progress),
             Pipeline.load(model_file),
         )
-        if pipeline.plan.task != "nodes":
+        if out is not None:
+            _check_page(out, [model_file, *data.paths()], pipeline.precedents is not None)
+        if pipeline.plan.task != "nodes" and not pipeline.precedents:
             raise InputError(
                 f"{model_file} labels whole graphs, and explain is for a node's label. The "
                 "report.html that fit wrote shows what this model relies on."
             )
-        graph = nodes_of(load_as_fitted(data, pipeline))
-        found = explanation(pipeline, graph, node, class_name, space)
+        graph = load_as_fitted(data, pipeline)
+        if pipeline.precedents and isinstance(graph, Molecules):
+            found = molecule_explanation(pipeline, graph, node, class_name, space)
+        else:
+            found = explanation(pipeline, nodes_of(graph), node, class_name, space)
+    if "smiles" in found:
+        _show_molecule(found, output, out)
+        return
     output.show(
         found,
         [
@@ -69,6 +85,38 @@ def explain(
                 else ()
             ),
             *_section(found, "columns", _column),
+        ],
+    )
+
+
+def _check_page(out: Path, inputs: list[Path], of_molecules: bool) -> None:
+    from hopstack.store.writing import check_output
+
+    if not of_molecules:
+        raise InputError("--out draws a molecule's explanation. For a node's, there is --json.")
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"Cannot write {out}: end its name in .html.")
+    check_output([out], inputs)
+
+
+def _show_molecule(found: dict[str, Any], output: OutputOptions, out: Path | None) -> None:
+    if out is not None:
+        from hopstack.report.page import render_explanation
+        from hopstack.store.writing import whole_file
+
+        with whole_file(out) as temporary:
+            temporary.write_text(render_explanation(found), encoding="utf-8")
+    output.show(
+        found,
+        [
+            ("Molecule", found["id"] + ("" if found["given"] is None else f", {_state(found)}")),
+            ("SMILES", found["smiles"]),
+            *_answer(found),
+            *_section(found, "parts", "{0[part]} by {0[replaced_by]}".format),
+            *(_section(found, "columns", _column) if found["columns"] else ()),
+            *_section(found, "labelled", lambda item: f"{_neighbour(item)} {item['smiles']}"),
+            ("", ""),
+            ("Drawing", str(out or "pass --out explanation.html for one")),
         ],
     )
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from hopstack.messages import counted
 from hopstack.targets.scales import amount, scale_of
 
 
@@ -31,3 +32,10 @@ def kind_of_labels(labels: dict[str, Any]) -> str:
     if "classes" in labels:
         return f"in {len(labels['classes']):,} classes"
     return "known cases" if "cases" in labels else "numbers"
+
+
+def molecules_read(found: dict[str, Any]) -> str:
+    distinct = f" ({found['distinct']:,} distinct)" if found["distinct"] < found["valid"] else ""
+    invalid = f"; {len(found['invalid']):,} invalid SMILES" if found["invalid"] else ""
+    scaffolds = counted(found["scaffolds"], "scaffold")
+    return f"{counted(found['valid'], 'molecule')}{distinct} on {scaffolds}{invalid}"

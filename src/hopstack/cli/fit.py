@@ -7,7 +7,7 @@ import typer
 
 from hopstack.cli.data import DataOptions
 from hopstack.cli.extras import ExtraOptions, addition_rows
-from hopstack.cli.figures import kind_of_labels, score, with_interval
+from hopstack.cli.figures import kind_of_labels, molecules_read, score, with_interval
 from hopstack.cli.model import ModelOptions
 from hopstack.cli.options import warn_of_unused
 from hopstack.cli.queue import NO_QUEUE, QueueOptions
@@ -74,8 +74,9 @@ def run_fit(
 def summary_rows(summary: dict[str, Any], out: Path) -> list[tuple[str, str]]:
     data, labels, estimate = summary["data"], summary["data"]["labels"], summary["estimate"]
     graphs = f"{data['graphs']['count']:,} graphs, " if data["graphs"] else ""
+    size = f"{graphs}{data['nodes']:,} nodes, {data['edges']:,} edges"
     rows = [
-        ("Data", f"{graphs}{data['nodes']:,} nodes, {data['edges']:,} edges"),
+        ("Data", molecules_read(data["molecules"]) if "molecules" in data else size),
         ("Labels", f"{labels['labelled']:,} {kind_of_labels(labels)}"),
         ("Model", f"{summary['model']}, fitted in {summary['seconds']['fit']:.1f} s"),
     ]

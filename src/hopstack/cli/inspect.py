@@ -7,8 +7,9 @@ from typing import Any
 from hopstack.cli.aligned import shortened, table
 from hopstack.cli.analyses import AnalysisOptions
 from hopstack.cli.data import DataOptions
-from hopstack.cli.figures import kind_of_labels
+from hopstack.cli.figures import kind_of_labels, molecules_read
 from hopstack.cli.terminal import Lines, OutputOptions, percent
+from hopstack.progress import progress_bar
 
 
 def inspect(data: DataOptions, analysis: AnalysisOptions, output: OutputOptions) -> None:
@@ -23,8 +24,9 @@ def inspect(data: DataOptions, analysis: AnalysisOptions, output: OutputOptions)
     analysis.check(data.paths())
     with output.notes() as notes:
         graph = data.load(labels_needed=False)
-        encoder = fit_encoder(graph)
-        inputs = encoder.transform(graph)
+        with progress_bar(not output.quiet) as progress:
+            encoder = fit_encoder(graph, progress=progress)
+            inputs = encoder.transform(graph, progress=progress)
         graph = with_edges(graph, inputs.adjacency)
         found = analysis.run(nodes_of(graph), inputs)
     summary, columns = describe(graph), encoder.describe()
@@ -53,6 +55,8 @@ def inspect(data: DataOptions, analysis: AnalysisOptions, output: OutputOptions)
 
 
 def _shape(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    if "molecules" in summary:
+        yield "Molecules", molecules_read(summary["molecules"])
     if graphs := summary["graphs"]:
         yield "Graphs", f"{graphs['count']:,}; nodes in each: {_spread(graphs['nodes'])}"
     isolated = summary["isolated_nodes"]

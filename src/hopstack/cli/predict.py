@@ -41,6 +41,7 @@ def predict(
     check_table(out, [model_file, *data.paths()])
     extras.check([out], [model_file, *data.paths()])
 
+    from hopstack.graph.units import answerable
     from hopstack.pipeline.answers import Answers
     from hopstack.pipeline.pipeline import Pipeline
     from hopstack.validation.queue import Queue
@@ -58,7 +59,7 @@ def predict(
             added = answers.summary()
             if extras.embeddings is not None:
                 write_embeddings(graph.ids, pipeline.model.embeddings(blocks), extras.embeddings)
-    labelled = f"{count:,} {pipeline.plan.task}"
+    labelled = f"{answerable(graph).sum():,} {blocks.inputs.noun}"
     output.show(
         {"rows": count, "out": str(out)} | added,
         [("Labelled", labelled), ("Results", str(out)), *addition_rows(added), *extras.rows()],

@@ -12,11 +12,14 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from hopstack.features.blocks import Blocks
+from hopstack.graph.assemble_molecules import are_smiles, from_smiles
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Groups, Labels
-from hopstack.graph.units import Data, Task
+from hopstack.graph.molecules import Molecules
+from hopstack.graph.units import Data, Task, answerable
 from hopstack.insight.explanation import explanation
+from hopstack.insight.molecules import molecule_explanation
 from hopstack.insight.suggest import suggestions
 from hopstack.messages import InputError, collecting_notes
 from hopstack.parallel.workers import workers_at
@@ -96,7 +99,7 @@ class Estimator(BaseEstimator):
         """Learn from the labels in `y`, or else from the data's own, honouring its split.
 
         Args:
-            data: A graph, or for whole graphs a sequence of them.
+            data: A graph, or for whole graphs a sequence of them, or of SMILES.
             y: A label for each node or graph. `None` and NaN mean no label.
             sample_weight: How much each label counts in learning. Zero is as good as no label.
             groups: A value for each, such as its patient. Those that share one stay in one fold.
@@ -189,14 +192,17 @@ class Estimator(BaseEstimator):
 
     def _answers(self, data: Any, coverage: float | None = None) -> Answers:
         data = self._read(data)
-        return Answers.of(self._fitted(), data, self._outputs(data), coverage, self._queue())
+        outputs = np.nan_to_num(self._outputs(data), copy=False)  # The table leaves its own gaps.
+        return Answers.of(self._fitted(), data, outputs, coverage, self._queue())
 
     def _outputs(self, data: Any) -> np.ndarray:
         return self._ask(self._fitted().model.outputs, data)
 
     def _ask(self, question: Callable[[Blocks], Tall], data: Any) -> np.ndarray:
         with self._workspace(self._pipeline.job(), self._read(data)) as (space, data):
-            return space.store.owned(dense(question(self._pipeline.blocks(data, space))))
+            found = space.store.owned(dense(question(self._pipeline.blocks(data, space))))
+        answered = answerable(data)
+        return found if answered.all() else np.where(answered[:, None], found, np.nan)
 
     @contextmanager
     def _workspace(self, job: Job, data: Data) -> Iterator[tuple[Workspace, Data]]:
@@ -246,6 +252,23 @@ class OfNodes(Estimator):
 class OfGraphs(Estimator):
     task = "graphs"
 
+    def explain(self, data: Any, molecule: Any, label: Any = None) -> dict[str, Any]:
+        """What moved one molecule's answer. Other whole graphs cannot be explained.
+
+        Args:
+            data: The molecules.
+            molecule: Its id. In a table without ids, that is its position.
+            label: The class to explain, if not the predicted one.
+
+        Returns:
+            JSON values. `parts` and `columns` are ranked by `effect`: how far the answer falls
+            without that thing. `labelled` are the most similar molecules, and `drawing` is SVG.
+        """
+        data, pipeline = self._read(data), self._fitted()
+        if not (pipeline.precedents and isinstance(data, Molecules)):
+            raise InputError("Of whole graphs, only molecules can be explained.")
+        return molecule_explanation(pipeline, data, molecule, label, Workspace(self.device))
+
     def _read(self, data: Any, own_labels: bool = True) -> GraphCollection:
         if isinstance(data, Graph):
             raise InputError(
@@ -254,6 +277,8 @@ class OfGraphs(Estimator):
             )
         if isinstance(data, GraphCollection):
             return data
+        if are_smiles(data):
+            return from_smiles(data)
         return GraphCollection.gathered(data, own_labels)
 
 

@@ -67,9 +67,16 @@ class BaseClassifier(ClassifierMixin, Estimator):
         return self._outputs(data)
 
     def predict(self, data: Any) -> np.ndarray:
-        """A label for each node or graph, or a row of booleans for multi-label data."""
-        target = categorical(self._fitted().target)
-        return target.labels(target.decide(self.predict_proba(data)))
+        """A label for each node or graph, or a row of booleans for multi-label data.
+
+        An invalid SMILES gets `None`, and NaN for its probabilities.
+        """
+        target, chances = categorical(self._fitted().target), self.predict_proba(data)
+        labels, lacking = target.labels(target.decide(chances)), np.isnan(chances[:, 0])
+        if lacking.any():
+            labels = labels.astype(object)
+            labels[lacking] = None
+        return labels
 
     def predict_sets(self, data: Any, coverage: float = 0.9) -> np.ndarray:
         """A row of booleans over `classes_`: labels that include the true one this often.
@@ -150,5 +157,5 @@ class GraphClassifier(OfGraphs, BaseClassifier):
     """Labels whole graphs. The arguments and attributes are those of `NodeClassifier`.
 
     It takes a sequence of `Graph`s, PyG `Data` or networkx graphs, or what `read_graphs` and
-    `load_dataset` return. Its models are "auto", "fb-gin" and "gin".
+    `load_dataset` return, or a sequence of SMILES. Its models are "auto", "fb-gin" and "gin".
     """

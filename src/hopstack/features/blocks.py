@@ -16,6 +16,7 @@ from hopstack.features.columns.scalers import Standardiser
 from hopstack.features.degrees import degree_statistics
 from hopstack.features.embedding import Compactor
 from hopstack.features.inputs import Inputs
+from hopstack.progress import Callback
 from hopstack.store.rows import Matrix, Tall, dense
 from hopstack.store.store import Store
 from hopstack.targets.examples import Examples, Supervision
@@ -108,6 +109,9 @@ class Blocks(ABC):
         if self.inputs.features.shape[1]:
             return self.inputs
         return self.shared("featured", lambda: replace(self.inputs, features=self.structure()))
+
+    def prepare(self, progress: Callback) -> None:  # noqa: B027
+        """Make ahead of `auto` what takes long enough to need a progress bar."""
 
     def release(self) -> None:
         for name in self.only_for_scoring:

@@ -3,6 +3,7 @@
 from hopstack.features.blocks import Basis, Blocks
 from hopstack.features.graph_blocks import GraphBlocks
 from hopstack.features.inputs import Inputs
+from hopstack.features.molecule_blocks import MoleculeBlocks
 from hopstack.features.node_blocks import NodeBlocks
 from hopstack.features.path_blocks import PathBlocks
 from hopstack.graph.units import Task
@@ -21,4 +22,6 @@ def blocks_to_score(inputs: Inputs, known: Examples, basis: Basis, device: str) 
 
 
 def _kind_of(inputs: Inputs) -> type[Blocks]:
+    if inputs.compounds is not None:
+        return MoleculeBlocks
     return _BLOCKS[inputs.units.task] if inputs.web is None else PathBlocks

@@ -118,7 +118,7 @@ def bag_columns(inputs: Inputs) -> np.ndarray:
 def column_scales(inputs: Inputs) -> np.ndarray:
     """Factors that make all the numbers and categories together weigh as much as one text."""
     scales = np.ones(inputs.features.shape[1], np.float32)
-    columns = _columns([group for group in inputs.groups if group.kind != "bag"])
+    columns = _columns([group for group in inputs.groups if group.kind in ("number", "category")])
     if len(columns):
         parts = inputs.store.rowwise(lambda rows: rows[:, columns], inputs.features)
         squares = inputs.store.total(lambda part: float((part * part).sum()), parts)

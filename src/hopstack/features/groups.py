@@ -13,10 +13,11 @@ class FeatureGroup:
     """The encoded columns `start:stop`, which all come from one of the user's columns.
 
     A "bag" is sparse and not negative, such as the words of a text. A "number" is standardised.
+    A "meaning" is a text's vector from a pretrained model, which has its weight already.
     """
 
     name: str
-    kind: Literal["number", "category", "bag"]
+    kind: Literal["number", "category", "bag", "meaning"]
     start: int
     stop: int
 

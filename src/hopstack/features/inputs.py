@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from hopstack.features.compounds import Compounds
 from hopstack.features.groups import Encoded, FeatureGroup
 from hopstack.features.web import Web
 from hopstack.graph.units import Nodes, Units
@@ -30,6 +31,7 @@ class Inputs:
         store: Where these matrices live, and those that are made from them.
         web: The other kinds of node and the named relations, if there are any.
         stride: The edges between two nearest nodes of one kind, by which smoothing is stretched.
+        compounds: If the graphs are molecules, their structures and other columns.
     """
 
     adjacency: sparse.csr_array
@@ -42,6 +44,12 @@ class Inputs:
     store: Store = IN_MEMORY
     web: Web | None = None
     stride: int = 1
+    compounds: Compounds | None = None
+
+    @property
+    def noun(self) -> str:
+        """What the units are called, in the plural."""
+        return "molecules" if self.compounds else self.units.task
 
     @property
     def num_rows(self) -> int:
@@ -90,6 +98,7 @@ class Inputs:
         """The subgraph of these nodes, whose positions ascend, in memory."""
         return replace(
             self,
+            compounds=self.compounds and self.compounds.take(self.units.owners(nodes)),
             adjacency=self.adjacency[nodes][:, nodes],
             features=self.features[nodes],
             ids=self.ids.gather(nodes),

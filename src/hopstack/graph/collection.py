@@ -69,8 +69,8 @@ class GraphCollection:
         rows = self.union.adjacency[nodes]
         columns = (rows.indices - np.repeat(shifts, np.diff(rows.indptr))).astype(rows.indptr.dtype)
         adjacency = sparse.csr_array((rows.data, columns, rows.indptr), shape=(len(nodes),) * 2)
-        return replace(
-            self,
+        return self.with_rows(
+            positions,
             union=self.union.with_nodes(nodes, adjacency),
             offsets=offsets,
             ids=self.ids.gather(positions),
@@ -78,6 +78,10 @@ class GraphCollection:
             splits=tuple(split.take(positions) for split in self.splits),
             groups=self.groups and self.groups.take(positions),
         )
+
+    def with_rows(self, positions: np.ndarray, **fields: Any) -> Self:
+        """With these fields, and whatever else a subclass holds for the graphs at `positions`."""
+        return replace(self, **fields)
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -92,6 +93,7 @@ class Graph(GraphFields):
         other_kind: Sequence[str] = (),
         link_by: Sequence[str] = (),
         key: Sequence[str] = (),
+        text_model: str | Path | None = None,
     ) -> "Graph":
         """Build a graph from pandas or polars frames, by the rules and arguments of `read_graph`.
 
@@ -127,6 +129,7 @@ class Graph(GraphFields):
         unlabelled: Any = None,
         label_separator: str | None = None,
         directed: bool = False,
+        text_model: str | Path | None = None,
     ) -> "Graph":
         """Build a graph from NetworkX. Attributes are columns, named as in `read_graph`."""
         roles = Roles.from_arguments(locals() | {"id": "id"})

@@ -39,6 +39,10 @@ class Units(ABC):
     def within(self, nodes: np.ndarray) -> "Units":
         """Those that are left in the subgraph of these nodes, whose positions ascend."""
 
+    def owners(self, nodes: np.ndarray) -> np.ndarray:
+        """The positions of those units."""
+        return np.unique(np.searchsorted(self.sizes.cumsum(), nodes, "right"))
+
 
 @dataclass(frozen=True)
 class Nodes(Units):
@@ -74,6 +78,11 @@ class WholeGraphs(Units):
 
 def units_of(data: Data) -> Units:
     return Nodes(data.num_nodes) if isinstance(data, Graph) else WholeGraphs(data.offsets)
+
+
+def answerable(data: Data) -> np.ndarray:
+    """Which rows get an answer. A graph without nodes, as of an invalid SMILES, gets none."""
+    return units_of(data).sizes > 0
 
 
 def nodes_of(data: Data) -> Graph:

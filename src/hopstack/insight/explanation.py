@@ -34,7 +34,7 @@ def explanation(
     pipeline: Pipeline, graph: Graph, node: Any, label: Any, space: Workspace
 ) -> dict[str, Any]:
     """See `NodeClassifier.explain`."""
-    row, blocks = _find_node(graph.ids, node), pipeline.blocks(graph, space)
+    row, blocks = find_row(graph.ids, node, "node"), pipeline.blocks(graph, space)
     target, outputs = pipeline.target, pipeline.model.outputs(blocks)
     asked = target.explained(outputs[row], label)
     figures, whole = asked.of(outputs), Probe.of(pipeline, blocks)
@@ -93,10 +93,10 @@ def explanation(
     }
 
 
-def _find_node(ids: pl.Series, node: Any) -> int:
+def find_row(ids: pl.Series, node: Any, noun: str) -> int:
     for candidates, wanted in ((ids, str(node)), (ids.str.strip_chars(), str(node).strip())):
         if (row := candidates.index_of(wanted)) is not None:
             return row
     alike = ids.filter(ids.str.to_lowercase().str.contains(str(node).lower(), literal=True))
     examples = ", ".join(map(repr, (alike if len(alike) else ids).head(3)))
-    raise InputError(f"There is no node with the id {str(node)!r}. Give one such as {examples}.")
+    raise InputError(f"There is no {noun} with the id {str(node)!r}. Give one such as {examples}.")

@@ -13,7 +13,7 @@ from hopstack.features.catalogue import blocks_to_fit
 from hopstack.features.columns.web_encoder import fit_encoder
 from hopstack.features.degrees import degree_statistics
 from hopstack.features.inputs import Inputs
-from hopstack.graph.units import Data, Nodes, units_of
+from hopstack.graph.units import Data, Nodes, answerable, units_of
 from hopstack.insight.probe import largest
 from hopstack.messages import InputError, note
 from hopstack.pipeline.pipeline import Pipeline
@@ -49,11 +49,11 @@ def suggestions(
 def settled_rows(data: Data) -> np.ndarray:
     """Which rows need no label. Refuses data in which that is all of them."""
     if data.labels is None:
-        return np.zeros(len(data.ids), bool)
-    known = data.labels.known
+        return ~answerable(data)
+    known = data.labels.known | ~answerable(data)
     if known.all() and data.splits:
         note("guessed", "Every row has a label, so chose among those outside train and val.")
-        known = data.splits[0].train | data.splits[0].val
+        known = data.splits[0].train | data.splits[0].val | ~answerable(data)
     if known.all():
         raise InputError(
             f"Every row already has a label in {data.labels.name!r}, so there is nothing to "

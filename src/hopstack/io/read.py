@@ -15,6 +15,7 @@ from hopstack.io.cases import with_listed_cases
 from hopstack.io.database import read_database
 from hopstack.io.files import checked_encoding
 from hopstack.io.folders import Folder, folder_at
+from hopstack.io.molecules import read_molecules
 from hopstack.io.naming import named
 from hopstack.io.network import Network
 from hopstack.io.parts import as_paths
@@ -56,6 +57,7 @@ def read_graph(
     other_kind: Sequence[str] = (),
     link_by: Sequence[str] = (),
     key: Sequence[str] = (),
+    text_model: OptionalPath = None,
 ) -> Graph:
     """Read one graph. Columns that are not named are guessed where that is safe, and logged.
 
@@ -94,6 +96,8 @@ def read_graph(
         other_kind: Columns of the edges whose ids name another kind of node.
         link_by: Columns whose shared values link rows. Those joined by commas share their values.
         key: Foreign keys that are not declared, each as `TABLE.COL=TABLE`.
+        text_model: A pretrained model for the text columns: a name on the Hugging Face hub, which
+            is downloaded if need be, or a folder. It needs the extra `text`.
 
     Raises:
         InputError: With the place, the cause and the remedy.
@@ -125,6 +129,9 @@ def read_graphs(
     unlabelled: Any = None,
     label_separator: str | None = None,
     directed: bool = False,
+    molecules: Any = None,
+    smiles: str | None = None,
+    text_model: OptionalPath = None,
 ) -> GraphCollection:
     """Read many graphs from one table of edges and one of nodes. See `read_graph` for the rest.
 
@@ -134,10 +141,16 @@ def read_graphs(
         graph_labels: A table with a row for each graph. It holds `label`, `split_column` and
             `group`; without it they may be columns of `nodes`, the same throughout each graph.
         graph_id: The column, in each table, that says which graph a row is part of.
+        molecules: In place of the other files, a file or data frame with a molecule to a row, and
+            its label and other columns. It needs the extra `molecules`.
+        smiles: Its column of SMILES.
     """
     roles = Roles.from_arguments(locals())
     given = {"labels": labels, "graph_labels": graph_labels, "features": features}
-    return Files.of(edges=edges, nodes=nodes, **given).many(roles)
+    files = Files.of(edges=edges, nodes=nodes, **given)
+    if molecules is not None or smiles is not None:
+        return read_molecules(molecules, smiles, roles, beside=bool(files.sources))
+    return files.many(roles)
 
 
 @dataclass(frozen=True)
@@ -193,6 +206,8 @@ class Files:
         return Graph(**vars(assemble_database(tables, next(iter(names), None), roles, more)))
 
     def many(self, roles: Roles) -> GraphCollection:
+        if "smiles" in roles.remembered:
+            raise InputError("The model was fitted on molecules. Give a table with --molecules.")
         if roles.edge_type or roles.edge_features or roles.other_kind or roles.link_by or roles.key:
             raise InputError(
                 "Whole graphs have one kind of node and one of edge, without features."

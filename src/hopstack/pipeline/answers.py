@@ -8,9 +8,11 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from hopstack.graph.units import Data
+from hopstack.graph.molecules import Molecules
+from hopstack.graph.units import Data, answerable
 from hopstack.messages import InputError, counted, note
 from hopstack.pipeline.pipeline import Pipeline
+from hopstack.pipeline.precedents import Precedents
 from hopstack.store.rows import spans
 from hopstack.targets.cases import Cases
 from hopstack.targets.categorical import Categorical, categorical
@@ -98,6 +100,30 @@ class _Queue(_Addition):
 
 
 @dataclass(frozen=True, eq=False)
+class _Nearest(_Addition):
+    """Each molecule as it was written, and the labelled one that is most like it."""
+
+    table: pl.DataFrame
+
+    @classmethod
+    def of(cls, precedents: Precedents, data: Molecules, target: Target) -> Self:
+        places, similarity = precedents.nearest(data)
+        found = {
+            "nearest": precedents.ids.gather(places),
+            "nearest_smiles": precedents.smiles.gather(places),
+            "nearest_given": target.text(precedents.values[places]),
+            "similarity": similarity.astype(np.float64).round(3),
+        }
+        return cls(pl.DataFrame({"smiles": data.written} | found))
+
+    def columns(self, rows: slice, outputs: np.ndarray) -> dict[str, Any]:
+        return self.table[rows].to_dict()
+
+    def summary(self, outputs: np.ndarray) -> dict[str, Any]:
+        return {}
+
+
+@dataclass(frozen=True, eq=False)
 class Answers:
     """A pipeline's outputs for some data, as the user is given them."""
 
@@ -124,6 +150,8 @@ class Answers:
                 _warn_of_new_cases(int(np.sum(labels.known & (outputs[:, 1] > 0))))
         if queue:
             additions.append(_Queue.of(pipeline, data, outputs, queue))
+        if pipeline.precedents and isinstance(data, Molecules):
+            additions.append(_Nearest.of(pipeline.precedents, data, pipeline.target))
         return cls(pipeline, data, outputs, additions)
 
     @property
@@ -131,18 +159,19 @@ class Answers:
         return any(isinstance(each, _Queue) for each in self.additions)
 
     def batches(self) -> Iterator[pl.DataFrame]:
-        target = self.pipeline.target
+        target, answered = self.pipeline.target, answerable(self.data)
         for rows in spans(len(self.outputs), target.width + _OTHER_CELLS):
             outputs = self.outputs[rows]
             columns = {"id": self.data.ids[rows]} | target.columns(outputs, self._given(rows))
             for addition in self.additions:
                 columns |= addition.columns(rows, outputs)
-            yield pl.DataFrame(columns)
+            yield _only_where(answered[rows], pl.DataFrame(columns))
 
     def frame(self) -> Any:
         """The whole table, with ids and labels in the types that they came in."""
         table, target = pl.concat(self.batches()), self.pipeline.target
-        labels = [target.native(table[name]) for name in ("prediction", "given") if name in table]
+        names = ("prediction", "given", "nearest_given")
+        labels = [target.native(table[name]) for name in names if name in table]
         table = table.with_columns(self.data.origin.typed(table["id"]), *labels)
         return _in_pandas(table) if self.data.origin.from_pandas else table
 
@@ -196,7 +225,17 @@ def _open_rows(data: Data, positive: str) -> np.ndarray:
         column = labels.target.positions([positive])[0] if observed.shape[1] > 1 else 0
         settled = labels.known & observed[:, column] & (column >= 0)
     settled = settled & ~data.splits[0].test if data.splits else settled
-    return np.flatnonzero(~settled | settled.all())
+    answered = answerable(data)
+    return np.flatnonzero((~settled | settled[answered].all()) & answered)
+
+
+def _only_where(answered: np.ndarray, table: pl.DataFrame) -> pl.DataFrame:
+    """The other rows keep what says which they are, and nothing else."""
+    if answered.all():
+        return table
+    empty = pl.Series(~answered).arg_true()
+    kept = ("id", "smiles", "flagged")
+    return pl.DataFrame({c.name: c if c.name in kept else c.scatter(empty, None) for c in table})
 
 
 def _in_pandas(table: pl.DataFrame) -> Any:

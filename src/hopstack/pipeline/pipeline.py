@@ -19,6 +19,7 @@ from hopstack.pipeline.fitting import fit_and_estimate, prepared
 from hopstack.pipeline.migrations import migrated
 from hopstack.pipeline.model_file import read_model, write_model
 from hopstack.pipeline.plan import Plan
+from hopstack.pipeline.precedents import Precedents
 from hopstack.pipeline.training_graph import TrainingGraph
 from hopstack.pipeline.workspace import Workspace
 from hopstack.store.codec import built, stored
@@ -41,6 +42,7 @@ class Pipeline:
         estimate: The score to expect, as JSON values.
         details, curves: As in `Fitted`.
         sketch: What the training data's columns and degrees were like. Older files have none.
+        precedents: The labelled rows, if they are molecules.
     """
 
     plan: Plan
@@ -55,6 +57,7 @@ class Pipeline:
     details: dict[str, Any]
     curves: dict[str, np.ndarray]
     sketch: Sketch | None = None
+    precedents: Precedents | None = None
 
     @classmethod
     def fit(
@@ -83,7 +86,8 @@ class Pipeline:
             estimate=expected,
             details=fitted.details,
             curves={name: np.array(curve) for name, curve in fitted.curves.items()},
-            sketch=Sketch.of(encoder, nodes_of(data)),
+            sketch=Sketch.of(encoder, encoder.rows(data)),
+            precedents=Precedents.of(data, blocks.labels),
         )
         return pipeline, blocks
 
@@ -113,11 +117,15 @@ class Pipeline:
         """Any data with the same columns, as the model sees it. Its labels are not looked at."""
         if not self.model.has_network():
             warn_of_idle_gpu(space.device, "this model has none")
-        self.graph.check_edges(nodes_of(data))
-        inputs = self.graph.reconcile(self.encoder.transform(data, space.store))
+        self.graph.check_edges(self.encoder.rows(data))
+        inputs = self.graph.reconcile(self.encoder.transform(data, space.store, space.progress))
         if self.sketch is not None:
-            self.sketch.warn_of_drift(self.encoder, nodes_of(data))
-        return blocks_to_score(inputs, self.known.on(inputs, self.target), self.basis, space.device)
+            self.sketch.warn_of_drift(self.encoder, self.encoder.rows(data))
+        known = self.known.on(inputs, self.target)
+        blocks = blocks_to_score(inputs, known, self.basis, space.device)
+        if self.plan.model == "auto":
+            blocks.prepare(space.progress)
+        return blocks
 
     def tested(self, labels: Labels, mask: np.ndarray, outputs: np.ndarray) -> HeldOut:
         """These rows' labels beside their outputs, in one form, for scoring."""

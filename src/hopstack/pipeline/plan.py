@@ -10,6 +10,7 @@ import numpy as np
 from hopstack.features.blocks import Blocks
 from hopstack.features.catalogue import blocks_to_fit
 from hopstack.features.columns.encoder import Encoder
+from hopstack.features.columns.meanings import advise_on_text_model
 from hopstack.features.columns.web_encoder import fit_encoder
 from hopstack.graph.units import Data, Task, nodes_of, units_of
 from hopstack.messages import InputError, note, unknown_name
@@ -133,8 +134,9 @@ class Plan:
     def encode(self, data: Data, space: Workspace) -> tuple[Encoder, Blocks]:
         """An encoder fitted on the data, and the blocks that a model learns from."""
         labels = supervise(data, self.class_shares)
-        encoder = fit_encoder(data, self.settings.get("scaling", "tfidf"))
-        inputs = encoder.transform(data, space.store)
+        encoder = fit_encoder(data, self.settings.get("scaling", "tfidf"), space.progress)
+        advise_on_text_model(encoder.rows(data), encoder.describe(), len(labels.train))
+        inputs = encoder.transform(data, space.store, space.progress)
         return encoder, blocks_to_fit(inputs, labels, self.seed, space.device)
 
 

@@ -14,6 +14,7 @@ from hopstack.progress import Callback, no_progress
 from hopstack.report.classes import class_sections
 from hopstack.report.curves import training_curves
 from hopstack.report.map import draw_map
+from hopstack.report.molecules import as_image, molecule_section, picture, smiles_by_id, worded
 from hopstack.report.numbers import number_sections
 from hopstack.report.rankings import case_sections
 from hopstack.report.subject import Subject
@@ -31,6 +32,7 @@ _KINDS: dict[type, tuple[str, Callable[[Subject], dict[str, Any]]]] = {
 }
 # Longer texts are cut, so that the page's size has a bound whatever the data holds.
 _LONGEST_NAME = 80
+_PARTS_SHOWN = 6
 # Control characters, and the marks that would turn the rest of a line round.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -39,14 +41,18 @@ def render(subject: Subject, progress: Callback = no_progress) -> str:
     """The page. A picture or a measurement that fails is left out, with a warning."""
     held_out = subject.held_out
     optional: dict[str, Callable[[Subject], Any]] = {"map": draw_map}
+    if of_molecules := subject.inputs.compounds is not None:
+        optional["molecules"] = molecule_section
+    # Fingerprints and descriptors would stay as they are when bonds were cut.
     # A ranking's scores are relative to the whole graph, so those of a part of it do not compare.
-    if (ablated := subject.target.sampled) and subject.inputs.web:
+    ablated = subject.target.sampled and not of_molecules
+    if ablated and subject.inputs.web:
         optional["relations"] = partial(_shifts, by_relation)
     elif ablated:
         optional["hops"] = partial(_shifts, by_radius)
         if subject.inputs.features.shape[1]:
             optional["channels"] = partial(_shifts, by_channel)
-    sections, failed = dict.fromkeys(("map", "hops", "channels", "relations")), []
+    sections, failed = dict.fromkeys(("map", "hops", "channels", "relations", "molecules")), []
     for done, (name, make) in enumerate(optional.items()):
         progress("Drawing the report", done, len(optional))
         try:
@@ -64,7 +70,7 @@ def render(subject: Subject, progress: Callback = no_progress) -> str:
         sections |= findings(subject)
     metric = subject.summary["metric"]
     return (
-        _environment(scale_of(metric))
+        _environment(scale_of(metric), smiles_by_id(subject))
         .get_template(page)
         .render(
             sections,
@@ -76,20 +82,27 @@ def render(subject: Subject, progress: Callback = no_progress) -> str:
             estimate=subject.summary["estimate"] if held_out else None,
             metric=spelt(metric),
             watched=spelt(subject.target.watched(metric)),
-            unit=subject.pipeline.plan.task.removesuffix("s"),
-            num_rows=subject.inputs.num_rows,
-            all_trained=len(subject.train) == subject.inputs.num_rows,
+            unit=subject.inputs.noun.removesuffix("s"),
+            num_rows=subject.num_answers,
+            all_trained=len(subject.train) == subject.num_answers,
             verdict=verdict(subject),
             curves=training_curves(subject),
         )
     )
 
 
+def render_explanation(found: dict[str, Any]) -> str:
+    """The page of one molecule's explanation."""
+    parts = sorted(found["parts"], key=lambda part: -abs(part["effect"]))[:_PARTS_SHOWN]
+    page = _environment(scale_of("accuracy"), {}).get_template("explanation.html")
+    return page.render(found=found, parts=parts, as_image=as_image, worded=worded)
+
+
 def _shifts(measure: Callable[..., dict[Any, Shift]], subject: Subject) -> dict[Any, Shift]:
     return measure(Probe.of(subject.pipeline, subject.blocks), subject.open_rows)
 
 
-def _environment(scale: Scale) -> Environment:
+def _environment(scale: Scale, smiles_of: dict[str, str]) -> Environment:
     environment = Environment(
         loader=PackageLoader("hopstack.report"),
         autoescape=True,
@@ -99,6 +112,7 @@ def _environment(scale: Scale) -> Environment:
     )
     environment.filters |= {"percent": percent, "count": "{:,}".format, "name": _name}
     environment.filters |= {"amount": amount, "score": scale.shown, "fill": scale.fill}
+    environment.globals |= {"picture": picture, "smiles_of": smiles_of}
     return environment
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from hopstack.features.blocks import Blocks
 from hopstack.features.inputs import Inputs
-from hopstack.graph.units import Data
+from hopstack.graph.units import Data, answerable
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.targets.examples import Examples
 from hopstack.targets.target import Target
@@ -45,17 +45,21 @@ class Subject:
         held_out = self.pipeline.held_out
         return held_out if held_out and len(held_out.examples) else None
 
+    @property
+    def num_answers(self) -> int:
+        return int(answerable(self.data).sum())
+
     @cached_property
     def open_rows(self) -> np.ndarray:
         """The rows that the model was not trained on, or all if there are none, shuffled."""
-        rows = np.random.default_rng(0).permutation(self.inputs.num_rows)
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(answerable(self.data)))
         untrained = rows[~np.isin(rows, self.train.rows)]
         return untrained if len(untrained) else rows
 
     @cached_property
     def unseen(self) -> tuple[np.ndarray, np.ndarray]:
         """Rows, with outputs that were made without their labels wherever that can be had."""
-        if len(self.train) == self.inputs.num_rows and self.held_out:
+        if len(self.train) == self.num_answers and self.held_out:
             return self.held_out.examples.rows, self.held_out.outputs
         rows = np.sort(self.open_rows)
         return rows, self.outputs[rows]

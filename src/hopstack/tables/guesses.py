@@ -78,6 +78,9 @@ class Guess(Enum):
     )
     NOT_LINKED = "Did not use {tables}, which no key links to {table!r}. --key adds one."
 
+    # Molecules
+    SMILES = "The molecules are {place}. --smiles names another column."
+
     # Labels
     LABELS = "The labels are {place}. --label names another column."
     NUMBERS = "The labels in {place} are numbers. --task classification changes that."

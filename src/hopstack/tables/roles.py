@@ -80,6 +80,7 @@ class Roles:
     other_kind: Sequence[str] = ()
     link_by: Sequence[str] = ()
     key: Sequence[str] = ()
+    text_model: Any = None
     remembered: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -113,7 +114,7 @@ class Roles:
 
     def reading(self) -> dict[str, Any]:
         """What should also hold for later files, as JSON values."""
-        roles = (*_REMEMBERED_COLUMNS, "unlabelled", "encoding")
+        roles = (*_REMEMBERED_COLUMNS, "unlabelled", "encoding", "text_model")
         given = {role: getattr(self, role) for role in roles}
         named = {role: str(value) for role, value in given.items() if value is not None}
         lists = {"type": list(self.type), "labels": self.label_names if self.more_labels else []}

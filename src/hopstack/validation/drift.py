@@ -161,6 +161,8 @@ def _measures(encoder: Encoder, graph: Graph) -> list[_Measure]:
 
 def _of_encoding(encoding: Encoding, graph: Graph) -> Iterator[_Measure]:
     name, reader = encoding.name, encoding.reader
+    if encoding.scaler.kind == "meaning":  # The same column's words speak for it.
+        return
     raw = reader.read(graph)
     match reader:
         case readers.Number():

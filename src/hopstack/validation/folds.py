@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from hopstack.targets.examples import Examples, Supervision
 
@@ -114,6 +115,16 @@ class GroupFolds(Folds):
 
     def name(self, count: int) -> str:
         return f"{super().name(count)} over {self.noun}"
+
+
+def merged_groups(group_of: np.ndarray, rows: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+    """The groups, made one wherever these rows of theirs share a cluster."""
+    from scipy.sparse.csgraph import connected_components
+
+    count = int(group_of.max()) + 1
+    size = count + int(clusters.max()) + 1
+    ties = sparse.coo_array((np.ones(len(rows)), (group_of[rows], count + clusters)), (size, size))
+    return connected_components(ties, directed=False)[1][group_of]
 
 
 def _folds(fold_of: np.ndarray) -> list[Fold]:

@@ -9,16 +9,16 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 
 from hopstack.features.blocks import Blocks
 from hopstack.graph.labels import Groups
 from hopstack.messages import InputError
 from hopstack.validation.comparison import Comparison
 from hopstack.validation.copies import unfair_copies
-from hopstack.validation.folds import BY_ROW, Folds, GroupFolds
+from hopstack.validation.folds import BY_ROW, Folds, GroupFolds, merged_groups
 from hopstack.validation.held_out import HeldOut
 from hopstack.validation.sample import Sample
+from hopstack.validation.scaffolds import KnownScaffold, ScaffoldFolds, molecule_traits, with_twins
 from hopstack.validation.traits import Nearness, traits_of
 
 _MOST_COMPARED, _MOST_ANCHORS, _FEWEST_TO_PREDICT = 1000, 2000, 20
@@ -49,24 +49,27 @@ class Imitation:
         labelled = np.append(labels.train.rows, labels.val.rows)
         group_of = np.arange(blocks.inputs.num_rows) if groups is None else groups.codes
         # With groups, the job is to predict the groups that have no label.
-        rest = _some(np.flatnonzero(~np.isin(group_of, group_of[labelled])), _MOST_COMPARED, random)
+        asked = ~np.isin(group_of, group_of[labelled])
+        if compounds := blocks.inputs.compounds:
+            asked &= compounds.structures.valid
+        rest = _some(np.flatnonzero(asked), _MOST_COMPARED, random)
         rest = rest if len(rest) >= _FEWEST_TO_PREDICT and labels.target.sampled else rest[:0]
         plain = BY_ROW if groups is None else _by_group(groups, labels.train.rows)
         copies = unfair_copies(blocks, labelled, rest, random) if labels.target.sampled else None
         if copies is not None:
             noun = "sets of copies" if groups is None else groups.noun
-            merged = GroupFolds(_merged(group_of, labelled, copies), noun)
+            merged = GroupFolds(merged_groups(group_of, labelled, copies), noun)
             plain = merged if len(np.unique(merged.groups(labels.train.rows))) > 1 else plain
+        plain = with_twins(plain, compounds.structures, labelled) if compounds else plain
 
-        comparison = Comparison(traits_of(blocks), labels, rest, seed)
-        overlap = np.isin(plain.groups(labels.val.rows), plain.groups(labels.train.rows)).any()
+        comparison = Comparison(molecule_traits(blocks) + traits_of(blocks), labels, rest, seed)
+        whole = _by_scaffold(comparison, plain, labelled, blocks)
+        overlap = np.isin(whole.groups(labels.val.rows), whole.groups(labels.train.rows)).any()
         val = _some(labels.val.rows, _MOST_COMPARED, random)
-        fair = not overlap and _too_near(comparison, plain, val) is None
-        dealing = replace(plain, fair_validation=fair)
+        fair = not overlap and _too_near(comparison, whole, val) is None
+        dealing = replace(whole, fair_validation=fair)
         folds = _clustered(comparison, dealing, blocks.inputs.num_rows, random)
-        return cls(
-            folds, plain, comparison, groups.name if groups else None, blocks.inputs.units.task
-        )
+        return cls(folds, plain, comparison, groups.name if groups else None, blocks.inputs.noun)
 
     def serves(self, held_out: HeldOut) -> bool:
         """Whether labels that a model held out on its own make a fair estimate, without folds."""
@@ -117,14 +120,17 @@ def _by_group(groups: Groups, train: np.ndarray) -> Folds:
     return GroupFolds(groups.codes, groups.noun)
 
 
-def _merged(group_of: np.ndarray, rows: np.ndarray, clusters: np.ndarray) -> np.ndarray:
-    """The groups, made one wherever these rows of theirs share a cluster."""
-    from scipy.sparse.csgraph import connected_components
-
-    count = int(group_of.max()) + 1
-    size = count + int(clusters.max()) + 1
-    ties = sparse.coo_array((np.ones(len(rows)), (group_of[rows], count + clusters)), (size, size))
-    return connected_components(ties, directed=False)[1][group_of]
+def _by_scaffold(
+    comparison: Comparison, plain: Folds, labelled: np.ndarray, blocks: Blocks
+) -> Folds:
+    """Folds of scaffolds, if the molecules to predict have new ones clearly more often."""
+    if (compounds := blocks.inputs.compounds) is None:
+        return plain
+    rows = _some(comparison.labels.train.rows, _MOST_COMPARED, np.random.default_rng(0))
+    if replace(comparison, traits=[KnownScaffold(blocks)]).clear_gaps(plain, rows)[0] <= 0:
+        return plain
+    folds = ScaffoldFolds.over(plain, compounds.structures, labelled)
+    return folds if len(np.unique(folds.groups(rows))) > 1 else plain
 
 
 def _too_near(comparison: Comparison, folds: Folds, rows: np.ndarray) -> Nearness | None:
@@ -145,7 +151,7 @@ def _clustered(
     alone = replace(comparison, traits=[nearness])
     group_of, tried = plain.groups(np.arange(num_rows)), []
     for clusters in _levels(nearness, rows, _some(rows, _MOST_ANCHORS, random)):
-        merged = _merged(group_of, rows, clusters)
+        merged = merged_groups(group_of, rows, clusters)
         if np.bincount(merged[rows]).max() > _LARGEST_CLUSTER * len(rows):
             break
         folds = GroupFolds(merged, nearness.clusters, fair_validation=plain.fair_validation)

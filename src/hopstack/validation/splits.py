@@ -5,16 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from hopstack.chemistry.structures import Structures
 from hopstack.graph.labels import Groups, Labels, Split
 from hopstack.messages import InputError, note, unknown_name
 from hopstack.targets.categorical import categorical
 from hopstack.targets.classes import Classes
 from hopstack.targets.examples import Examples
 from hopstack.validation.folds import BY_ROW, GroupFolds
+from hopstack.validation.scaffolds import ScaffoldFolds, with_twins
 
 VAL_ROWS, TEST_ROWS = 500, 1000
 _MOST_DRAWS = 100
-_FOLDED = ("folds", "group")
+_FOLDED = ("folds", "group", "scaffold")
+_SCAFFOLD_FOLDS = "5"
 
 _EXAMPLES = {
     "public": "public",
@@ -23,6 +26,7 @@ _EXAMPLES = {
     "random": "random:30",
     "folds": "folds:10",
     "group": "group:5",
+    "scaffold": "scaffold:5",
 }
 
 
@@ -34,6 +38,7 @@ def make_splits(
     seed: int,
     validation: bool,
     groups: Groups | None = None,
+    structures: Structures | None = None,
 ) -> list[Split]:
     """A split for each run, or for each fold of each run. Only labelled rows are in any part.
 
@@ -42,7 +47,8 @@ def make_splits(
             rounded up, `per-class:K` on K rows of each class, and `random:K` on any K rows. Of the
             other rows, these three test 1,000 and validate on 500, or two thirds and one third if
             there are fewer. `folds:K` is stratified cross-validation, with no validation part. It
-            keeps `groups` whole, and `group:K` is the same but insists on them.
+            keeps `groups` whole, and `group:K` is the same but insists on them. With the
+            `structures` of molecules it keeps twins together, and `scaffold:K` whole scaffolds.
         validation: Without it the validation part is empty, and the other two stay the same.
     """
     kind, amount = _parse(spec)
@@ -57,8 +63,14 @@ def make_splits(
         if kind == "group" and groups is None:
             raise InputError(f"The split {spec!r} needs groups. Name their column with --group.")
         folds = BY_ROW if groups is None else GroupFolds(groups.codes, groups.noun)
+        if structures is not None:
+            folds = (ScaffoldFolds.over if kind == "scaffold" else with_twins)(
+                folds, structures, rows
+            )
+        elif kind == "scaffold":
+            raise InputError(f"The split {spec!r} needs molecules. Give them with --molecules.")
         if amount > (count := len(np.unique(folds.groups(rows)))):
-            noun = "labels" if groups is None else f"labelled {groups.noun}"
+            noun = f"labelled {folds.noun}" if isinstance(folds, GroupFolds) else "labels"
             raise InputError(f"The split {spec!r} has more folds than the {count} {noun}.")
         splits = [
             _split(len(labels), rows[train], rows[:0], rows[held])
@@ -90,7 +102,7 @@ def _parse(spec: str) -> tuple[str, float]:
     if kind not in _EXAMPLES:
         raise unknown_name("split", spec, _EXAMPLES.values())
     try:
-        amount = float(text)
+        amount = float(text or (_SCAFFOLD_FOLDS if kind == "scaffold" else ""))
     except ValueError:
         amount = math.nan
     if kind == "public":

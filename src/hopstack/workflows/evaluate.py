@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hopstack.graph.labels import Split
+from hopstack.graph.molecules import Molecules
 from hopstack.graph.units import Data
 from hopstack.messages import InputError, collecting_notes, muted_notes, note
 from hopstack.models.presets import GIN_SCHEDULE
@@ -19,6 +20,7 @@ from hopstack.pipeline.plan import Plan, checked_seed
 from hopstack.pipeline.supervision import labels_of
 from hopstack.pipeline.workspace import Workspace
 from hopstack.validation.copies import unfair_copies
+from hopstack.validation.scaffolds import warn_of_parted_twins
 from hopstack.validation.splits import make_splits, warn_of_shared_groups
 
 _MOST_COMPARED = 1000
@@ -42,7 +44,9 @@ def evaluate(
     split = split or ("public" if data.splits and not gin_protocol else "folds:10")
     if gin_protocol and not (plan.model in ("gin", "fb-gin") and split.startswith("folds:")):
         raise InputError("The GIN protocol needs the model gin or fb-gin, and a split into folds.")
-    splits = make_splits(labels, data.splits, split, runs, plan.seed, validation, data.groups)
+    kept_whole = data.groups, data.structures if isinstance(data, Molecules) else None
+    splits = make_splits(labels, data.splits, split, runs, plan.seed, validation, *kept_whole)
+    warn_of_parted_twins(data, splits[0])
     warn_of_shared_groups(data.groups, splits[0])
     _warn_of_copies(plan, data, space)
 

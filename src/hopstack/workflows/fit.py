@@ -20,6 +20,7 @@ from hopstack.pipeline.supervision import labels_of
 from hopstack.pipeline.workspace import Workspace
 from hopstack.report.subject import Subject
 from hopstack.store.writing import whole_folder
+from hopstack.validation.scaffolds import warn_of_parted_twins
 from hopstack.validation.splits import warn_of_shared_groups
 from hopstack.workflows.predictions import write_embeddings, write_predictions
 
@@ -82,7 +83,9 @@ def _fit(plan: Plan, data: Data, space: Workspace, out: Path, resume: bool) -> S
     labels = labels_of(data)
     if data.splits:
         warn_of_shared_groups(data.groups, data.splits[0])
+        warn_of_parted_twins(data, data.splits[0])
     tested = data.splits and pipeline.tested(labels, data.splits[0].test, outputs)
+    packages = (*_PACKAGES, "rdkit") if blocks.inputs.compounds else _PACKAGES
     summary = {
         "format_version": SUMMARY_VERSION,
         "data": describe(with_edges(data, blocks.inputs.adjacency)),
@@ -98,7 +101,7 @@ def _fit(plan: Plan, data: Data, space: Workspace, out: Path, resume: bool) -> S
         "test_scores": tested.scores() if tested and len(tested.examples) else None,
         "prediction_sets": None,
         "seed": plan.seed,
-        "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
+        "versions": {"python": platform.python_version()} | {p: version(p) for p in packages},
         "seconds": seconds,
         "report": None,
     }

@@ -20,7 +20,7 @@ def write_predictions(answers: Answers, path: Path) -> None:
     def tables() -> Iterator[pl.DataFrame]:
         for table in answers.batches():
             if isinstance(target, Categorical):
-                given.update(table["prediction"].unique().head(2))
+                given.update(table["prediction"].drop_nulls().unique().head(2))
             yield table
 
     write_table(tables(), path)

@@ -12,6 +12,7 @@ from scipy import sparse
 from hopstack.features.columns import readers, scalers
 from hopstack.features.columns.choose import Encoding, choose_encodings
 from hopstack.features.columns.leaks import warn_of_leaks
+from hopstack.features.columns.meanings import embed_ahead, meanings_of
 from hopstack.features.columns.nearest import link_nearest
 from hopstack.features.edge_weights import in_units_of, typical_weight
 from hopstack.features.groups import FeatureGroup
@@ -19,6 +20,7 @@ from hopstack.features.inputs import Inputs
 from hopstack.graph.graph import Graph
 from hopstack.graph.units import Data, nodes_of, units_of
 from hopstack.messages import InputError, note, unknown_name
+from hopstack.progress import Callback, no_progress
 from hopstack.store.codec import stored
 from hopstack.store.rows import Matrix, Rows, Tall, row_cells, spans
 from hopstack.store.store import IN_MEMORY, Store
@@ -44,7 +46,9 @@ class Encoder:
     weight_unit: float | None = 1.0
 
     @classmethod
-    def fit(cls, data: Data, bags: scalers.Bags = "tfidf") -> Self:
+    def fit(
+        cls, data: Data, bags: scalers.Bags = "tfidf", progress: Callback = no_progress
+    ) -> Self:
         """Choose how to encode each column.
 
         Args:
@@ -55,6 +59,8 @@ class Encoder:
             raise unknown_name("scaling of words", bags, get_args(scalers.Bags))
         graph = nodes_of(data)
         encodings, dropped = choose_encodings(graph, bags)
+        meanings = meanings_of(graph, encodings, progress)
+        dropped = {k: v for k, v in dropped.items() if all(m.sources != [k] for m in meanings)}
         by_reason = defaultdict(list)
         for name, reason in dropped.items():
             by_reason[reason].append(name)
@@ -64,11 +70,18 @@ class Encoder:
         columns = {name: readers.cells_of(graph, name) for name in single}
         warn_of_leaks(data, columns, graph.features)
         unit = None if units_of(data).share_ids else typical_weight(graph.adjacency)
-        return cls(encodings, dropped, unit)
+        return cls(encodings + meanings, dropped, unit)
 
-    def transform(self, data: Data, store: Store = IN_MEMORY) -> Inputs:
+    def rows(self, data: Data) -> Graph:
+        """The nodes whose columns it encodes."""
+        return nodes_of(data)
+
+    def transform(
+        self, data: Data, store: Store = IN_MEMORY, progress: Callback = no_progress
+    ) -> Inputs:
         graph = nodes_of(data)
         graph = replace(graph, columns=self.matched(graph.columns))
+        embed_ahead(graph, self.encodings, progress)
         groups, start = [], 0
         for encoding in self.encodings:
             stop = start + len(encoding.reader.names())

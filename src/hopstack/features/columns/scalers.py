@@ -10,7 +10,7 @@ from hopstack.store.codec import stored
 from hopstack.store.rows import Matrix
 
 Bags = Literal["tfidf", "unit", "row-sum", "raw"]
-Kind = Literal["number", "category", "bag"]
+Kind = Literal["number", "category", "bag", "meaning"]
 
 # Up to this width a dense matrix is the faster, and small.
 _DENSE_WIDTH = 64

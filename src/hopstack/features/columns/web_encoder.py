@@ -1,6 +1,7 @@
 """The encoders of a graph's other kinds of node, and of its edges."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +9,7 @@ import polars as pl
 from scipy import sparse
 
 from hopstack.features.columns.encoder import Encoder
+from hopstack.features.columns.molecule_encoder import MoleculeEncoder
 from hopstack.features.columns.scalers import Bags
 from hopstack.features.groups import Encoded
 from hopstack.features.inputs import Inputs
@@ -15,9 +17,11 @@ from hopstack.features.web import Web
 from hopstack.graph.fields import row_numbers
 from hopstack.graph.graph import Graph
 from hopstack.graph.label_copies_elsewhere import without_label_copies
+from hopstack.graph.molecules import Molecules
 from hopstack.graph.relations import Kind, Relation
 from hopstack.graph.units import Data, nodes_of
 from hopstack.messages import InputError, muted_notes, note
+from hopstack.progress import Callback, no_progress
 from hopstack.store.codec import stored
 from hopstack.store.rows import MANY_ROWS
 from hopstack.store.store import IN_MEMORY, Store
@@ -44,11 +48,12 @@ class WebEncoder(Encoder):
     strengths: dict[str, float]
 
     @classmethod
-    def around(cls, own: Encoder, graph: Graph) -> Self:
+    def around(cls, own: Encoder, graph: Graph, progress: Callback = no_progress) -> Self:
         kinds, relations = without_label_copies(graph)
+        fitted = partial(_fitted, reading=graph.reading, progress=progress)
         with muted_notes():  # `describe` says what was made of each column.
-            encoders = {name: _fitted(kind) for name, kind in kinds.items()}
-            edges = {each.name: _fitted(_edges_of(each)) for each in relations}
+            encoders = {name: fitted(kind) for name, kind in kinds.items()}
+            edges = {each.name: fitted(_edges_of(each)) for each in relations}
         ends = {each.name: [each.source, each.target] for each in relations}
         edges = {name: each for name, each in edges.items() if each.encodings}
         most = max(map(len, relations), default=0)
@@ -62,19 +67,23 @@ class WebEncoder(Encoder):
             strengths=strengths,
         )
 
-    def transform(self, data: Data, store: Store = IN_MEMORY) -> Inputs:
-        return replace(super().transform(data, store), web=self._web(nodes_of(data)))
+    def transform(
+        self, data: Data, store: Store = IN_MEMORY, progress: Callback = no_progress
+    ) -> Inputs:
+        own = super().transform(data, store, progress)
+        return replace(own, web=self._web(nodes_of(data), progress))
 
-    def _web(self, graph: Graph) -> Web:
+    def _web(self, graph: Graph, progress: Callback) -> Web:
+        encoded = partial(_encoded, reading=graph.reading, progress=progress)
         kinds = {name: self._kind(graph, name) for name in self.kinds}
         relations = self._matched(graph)
         return Web(
             self.kind,
             graph.num_nodes,
             {name: kind.ids for name, kind in kinds.items()},
-            {name: _encoded(self.kinds[name], kind, name) for name, kind in kinds.items()},
+            {name: encoded(self.kinds[name], kind, name) for name, kind in kinds.items()},
             {name: replace(each, columns=pl.DataFrame()) for name, each in relations.items()},
-            {k: _encoded(each, _edges_of(relations[k]), k) for k, each in self.edges.items()},
+            {k: encoded(each, _edges_of(relations[k]), k) for k, each in self.edges.items()},
             self.strengths,
         )
 
@@ -136,9 +145,11 @@ class WebEncoder(Encoder):
         return {name: found[name] for name in self.relations}
 
 
-def fit_encoder(data: Data, bags: Bags = "tfidf") -> Encoder:
-    own, graph = Encoder.fit(data, bags), nodes_of(data)
-    return WebEncoder.around(own, graph) if graph.relations else own
+def fit_encoder(data: Data, bags: Bags = "tfidf", progress: Callback = no_progress) -> Encoder:
+    if isinstance(data, Molecules):
+        return MoleculeEncoder.of(data, bags, progress)
+    own, graph = Encoder.fit(data, bags, progress), nodes_of(data)
+    return WebEncoder.around(own, graph, progress) if graph.relations else own
 
 
 def _strength(relation: Relation, most_edges: int) -> float:
@@ -157,16 +168,20 @@ def _as_graph(kind: Kind) -> Graph:
     return Graph(adjacency=sparse.csr_array((len(kind.ids),) * 2, dtype=np.float32), **vars(kind))
 
 
-def _fitted(kind: Kind) -> Encoder:
-    graph = _as_graph(kind)
+def _fitted(kind: Kind, reading: dict[str, Any], progress: Callback) -> Encoder:
+    graph = replace(_as_graph(kind), reading=reading)
     rows = np.arange(0, graph.num_nodes, 1 + graph.num_nodes // MANY_ROWS)
-    return Encoder.fit(graph.with_nodes(rows, sparse.csr_array((len(rows),) * 2)))
+    return Encoder.fit(
+        graph.with_nodes(rows, sparse.csr_array((len(rows),) * 2)), progress=progress
+    )
 
 
-def _encoded(encoder: Encoder, kind: Kind, name: str) -> Encoded:
+def _encoded(
+    encoder: Encoder, kind: Kind, name: str, reading: dict[str, Any], progress: Callback
+) -> Encoded:
     try:
         with muted_notes():
-            inputs = encoder.transform(_as_graph(kind))
+            inputs = encoder.transform(replace(_as_graph(kind), reading=reading), progress=progress)
     except InputError as error:
         raise InputError(f"In {name!r}: {error}") from error
     return Encoded(inputs.features, inputs.groups)

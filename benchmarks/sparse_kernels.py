@@ -1,6 +1,6 @@
 """Time the ways to multiply a sparse matrix by a dense one, in milliseconds.
 
-python benchmarks/kernels.py [--device cuda]
+python benchmarks/sparse_kernels.py [--device cuda]
 """
 
 import argparse

@@ -1,0 +1,1 @@
+"""Molecules from SMILES, through RDKit, which is imported only when one is read."""

@@ -1,0 +1,72 @@
+"""From SMILES as people write them to one standard form for each molecule."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, NamedTuple
+
+from hopstack.extras import require_extra
+
+# Some descriptors take cubic time, and a protein is no job for them.
+MOST_ATOMS = 1000
+_PROBLEMS = {
+    "AtomValenceException": "an atom has too many bonds",
+    "AtomKekulizeException": "an aromatic atom is in no ring",
+    "KekulizeException": "an aromatic ring cannot be so, as when [nH] is written n",
+}
+
+
+class Parsed(NamedTuple):
+    """The canonical SMILES and whether parts were left out, or else what is wrong."""
+
+    smiles: str | None
+    stripped: bool = False
+    problem: str | None = None
+
+
+@contextmanager
+def rdkit() -> Iterator[Any]:
+    """RDKit's `Chem`, which meanwhile prints nothing of its own."""
+    require_extra("molecules")
+    from rdkit import Chem, rdBase
+
+    with rdBase.BlockLogs():
+        yield Chem
+
+
+def standardised(chem: Any, written: str | None) -> Parsed:
+    """The largest organic part, uncharged where it can be. What has no carbon stays whole."""
+    if not (text := (written or "").strip()):
+        return Parsed(None, problem="the cell is empty")
+    options, chooser, uncharger = _tools(chem)
+    # RDKit would stop at a strange letter or a line's end, and keep what came before it.
+    plain = text.isascii() and text.isprintable()
+    if not plain or (molecule := chem.MolFromSmiles(text, options)) is None:
+        return Parsed(None, problem="it is not SMILES")
+    if not 0 < molecule.GetNumAtoms() <= MOST_ATOMS:
+        return Parsed(None, problem=f"it needs from 1 to {MOST_ATOMS:,} atoms")
+    if problems := chem.DetectChemistryProblems(molecule):
+        return Parsed(None, problem=_PROBLEMS.get(problems[0].GetType(), "RDKit refuses it"))
+    molecule = chem.RemoveHs(molecule)
+    for atom in molecule.GetAtoms() if ":" in text else ():
+        atom.SetAtomMapNum(0)
+    stripped = "." in text and len(chem.GetMolFrags(molecule)) > 1
+    stripped = stripped and any(atom.GetAtomicNum() == 6 for atom in molecule.GetAtoms())
+    parent = uncharger.uncharge(chooser.choose(molecule) if stripped else molecule)
+    smiles = chem.MolToSmiles(parent)
+    # Everything later starts from this text, so it has to read back.
+    if chem.MolFromSmiles(smiles) is None:
+        return Parsed(None, problem="RDKit refuses it")
+    return Parsed(smiles, stripped)
+
+
+@cache
+def _tools(chem: Any) -> tuple[Any, Any, Any]:
+    from rdkit.Chem.MolStandardize import rdMolStandardize
+
+    options = chem.SmilesParserParams()
+    # With names allowed, "C C O" would be methane.
+    options.parseName = options.sanitize = options.removeHs = False
+    sizing = rdMolStandardize.CleanupParameters()
+    sizing.preferOrganic, sizing.largestFragmentChooserCountHeavyAtomsOnly = True, True
+    return options, rdMolStandardize.LargestFragmentChooser(sizing), rdMolStandardize.Uncharger()

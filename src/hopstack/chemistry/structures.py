@@ -1,0 +1,92 @@
+"""`Structures`: some molecules in standard form, and what follows from that alone."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from hopstack.chemistry.atoms import Atoms, atoms_of
+from hopstack.chemistry.descriptors import descriptors_of
+from hopstack.chemistry.fingerprints import fingerprints_of
+from hopstack.chemistry.parsing import Parsed, rdkit, standardised
+from hopstack.progress import Callback, no_progress
+
+
+@dataclass(frozen=True, eq=False)
+class Structures:
+    """Each thing is worked out once, for all the folds and runs that share these.
+
+    Attributes:
+        smiles: Canonical, and null where the row holds no molecule.
+    """
+
+    smiles: pl.Series
+    _described: dict[tuple[str, ...], np.ndarray] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def parse(cls, written: Sequence[str | None]) -> tuple[Self, list[Parsed]]:
+        with rdkit() as chem:
+            found = [standardised(chem, each) for each in written]
+        return cls(pl.Series("smiles", [each.smiles for each in found], pl.String)), found
+
+    def __len__(self) -> int:
+        return len(self.smiles)
+
+    def take(self, rows: np.ndarray) -> Self:
+        described = {names: values[rows] for names, values in self._described.items()}
+        return type(self)(self.smiles.gather(rows), described)
+
+    @cached_property
+    def valid(self) -> np.ndarray:
+        return self.smiles.is_not_null().to_numpy()
+
+    @cached_property
+    def twins(self) -> np.ndarray:
+        """A number for each row, which those of the same molecule share."""
+        return _codes(self.smiles)
+
+    @cached_property
+    def scaffolds(self) -> np.ndarray:
+        """Likewise for Bemis and Murcko's scaffold: the rings, and the chains that join them.
+
+        Molecules without a ring have nothing in common, so each is a scaffold of its own.
+        """
+        with rdkit():
+            from rdkit.Chem.Scaffolds.MurckoScaffold import MurckoScaffoldSmiles
+
+            cores = [each and MurckoScaffoldSmiles(mol=each) for each in self._molecules()]
+        return _codes(pl.Series(cores, dtype=pl.String).replace("", None).fill_null(self.smiles))
+
+    @cached_property
+    def fingerprints(self) -> sparse.csr_array:
+        with rdkit():
+            return fingerprints_of(self._molecules())
+
+    def atoms(self) -> Atoms:
+        return atoms_of(self._molecules())
+
+    def descriptors(self, names: Sequence[str], progress: Callback = no_progress) -> np.ndarray:
+        if (key := tuple(names)) not in self._described:
+            values = np.empty((len(self), len(names)))
+            for row, molecule in enumerate(self._molecules()):
+                values[row] = descriptors_of(molecule, names)
+                progress("Describing molecules", row + 1, len(self))
+            self._described[key] = values
+        return self._described[key]
+
+    def _molecules(self) -> Iterator[Any]:
+        """Parsed anew each time, since RDKit's objects take far more room than what they give."""
+        with rdkit() as chem:
+            for each in self.smiles:
+                yield None if each is None else chem.MolFromSmiles(each)
+
+
+def _codes(keys: pl.Series) -> np.ndarray:
+    """In order of first use, with a number of its own for each null."""
+    rows = pl.int_range(pl.len())
+    firsts = keys.to_frame("key").with_columns(row=rows).select(pl.col("row").min().over("key"))
+    return np.where(keys.is_null(), np.arange(len(keys)), firsts["row"])

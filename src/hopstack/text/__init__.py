@@ -1,0 +1,1 @@
+"""Vectors for texts from a pretrained model, whose libraries are imported only when it runs."""
