@@ -146,7 +146,7 @@ def test_pyg_repeated_edges_and_sparse_features():
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (HeteroData(), "to_homogeneous"),
+        (HeteroData(), "no nodes"),
         (Data(num_nodes=2, edge_index=torch.tensor([[0], [2]])), "outside 0 to 1"),
         (Data(x=torch.eye(2), train_mask=torch.ones(2), test_mask=torch.ones(2)), "two of"),
         (Data(x=torch.eye(2), y=torch.tensor([0, 1, 0])), "3 labels for 2 nodes"),

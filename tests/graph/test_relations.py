@@ -1,9 +1,11 @@
 import numpy as np
 import polars as pl
+import pytest
 import shop
 
-from hopstack import Graph
+from hopstack import Graph, InputError
 from hopstack.analysis import describe
+from hopstack.messages import collecting_notes
 
 USERS = pl.DataFrame({"user": [1, 2, 3], "label": ["a", "b", None]})
 
@@ -70,3 +72,13 @@ def test_to_hetero_data_and_back():
     back = Graph.from_pyg(ToUndirected()(data), unlabelled=-1)
     assert (back.kind, back.sizes, edges_of(back)) == (graph.kind, graph.sizes, edges_of(graph))
     assert back.labels.known.tolist() == graph.labels.known.tolist()
+
+
+@pytest.mark.parametrize(
+    ("store", "field"), [("brands", "x"), (("customers", "orders", "products"), "edge_attr")]
+)
+def test_hetero_data_with_too_few_rows_of_features_is_refused(store, field):
+    data = Graph.from_frames(database=shop.frames()[0], nodes="customers", label="status").to_pyg()
+    data[store][field] = data[store][field][:3]
+    with pytest.raises(InputError, match=f"The {field} of .* has 3 rows"):
+        Graph.from_pyg(data)

@@ -187,7 +187,7 @@ def test_self_loops_and_zero_weights_are_no_edges(tmp_path):
         assert repair in said
 
 
-@pytest.mark.parametrize("weight", ["-1", "inf", "nan", "heavy", "1e99"])
+@pytest.mark.parametrize("weight", ["-inf", "inf", "nan", "heavy", "1e99"])
 def test_a_bad_weight_is_refused_naming_the_row(tmp_path, weight):
     with pytest.raises(InputError, match=f"Row 4 of .*edges.csv has the weight '{weight}'"):
         read(tmp_path, f"source,target,weight\na,b,1\n\nb,c,{weight}\n")

@@ -6,7 +6,7 @@ import pytest
 from hopstack import Graph, read_graph, read_graphs
 from hopstack.tables.roles import Roles
 
-DATA = {"edges", "nodes", "features", "graph", "labels", "graph_labels", "positives"}
+DATA = {"database", "edges", "nodes", "features", "graph", "labels", "graph_labels", "positives"}
 
 
 @pytest.mark.parametrize(

@@ -13,12 +13,14 @@ from hopstack.graph.fields import GraphFields, row_numbers
 from hopstack.graph.linking import with_relations
 from hopstack.graph.relations import Kind, Relation
 from hopstack.messages import InputError, listed, unknown_name
-from hopstack.store.rows import dense
+from hopstack.store.rows import Matrix, dense
 
 
 def from_hetero(data: Any, kind: str | None, unlabelled: Any, directed: bool) -> GraphFields:
     from torch_geometric.data import Data
 
+    if not data.node_types:
+        raise InputError("This HeteroData has no nodes. Give each type its x or its num_nodes.")
     labelled = [name for name in data.node_types if "y" in data[name]]
     if kind is None and len(labelled) != 1:
         choices = listed(labelled or data.node_types, "or")
@@ -30,9 +32,7 @@ def from_hetero(data: Any, kind: str | None, unlabelled: Any, directed: bool) ->
         raise InputError(f"Set num_nodes for {listed(unknown)}.")
     fields = data[kind].to_dict() | {"num_nodes": sizes[kind], "edge_index": np.zeros((2, 0), int)}
     kinds = {
-        name: Kind(
-            row_numbers(size), features=as_matrix(data[name].x, name) if "x" in data[name] else None
-        )
+        name: Kind(row_numbers(size), features=_rows(data[name], "x", name, size))
         for name, size in sizes.items()
         if name != kind
     }
@@ -90,12 +90,19 @@ def _relation(
         raise InputError(
             f"The edge_weight of {name!r} needs a number, zero or more, for each edge."
         )
-    columns = pl.DataFrame()
-    if "edge_attr" in store:
-        columns = pl.DataFrame(dense(as_matrix(store.edge_attr, name)), orient="row")
+    features = _rows(store, "edge_attr", name, len(starts))
+    columns = pl.DataFrame() if features is None else pl.DataFrame(dense(features), orient="row")
     symmetric = kinds[0] == kinds[1] and not directed
     relation = Relation(name, *kinds, starts, ends, weights, columns, symmetric)
     return relation if weights is None else relation.take(np.flatnonzero(weights))
+
+
+def _rows(store: Any, field: str, name: str, count: int) -> Matrix | None:
+    if field not in store:
+        return None
+    if (matrix := as_matrix(store[field], name)).shape[0] != count:
+        raise InputError(f"The {field} of {name!r} has {matrix.shape[0]:,} rows, not {count:,}.")
+    return matrix
 
 
 def _reverses(one: Relation, other: Relation, sizes: dict[str, int]) -> bool:
