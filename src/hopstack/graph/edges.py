@@ -40,7 +40,7 @@ class EdgeList:
         taken: The columns that these came from, in words, for each table.
         name: Of the relation that they make.
         kinds: The kind of the sources and of the targets. `None` is the predicted kind.
-        columns: The edges' features, if they are wanted.
+        columns, column_types: The edges' features, if they are wanted, and their given types.
     """
 
     table: Table
@@ -50,6 +50,7 @@ class EdgeList:
     name: str = ""
     kinds: tuple[str | None, str | None] = (None, None)
     columns: pl.DataFrame = field(default_factory=pl.DataFrame)
+    column_types: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of_relations(cls, tables: Sequence[Table], roles: Roles, nodes: Table | None) -> list[Self]:
@@ -142,7 +143,11 @@ class EdgeList:
         described = roles.usable(table).without(set(table.names) - set(unused))
         columns = described.typed_columns() if roles.edge_features else pl.DataFrame()
         return replace(
-            edges, name=name, kinds=(others.get(source), others.get(target)), columns=columns
+            edges,
+            name=name,
+            kinds=(others.get(source), others.get(target)),
+            columns=columns,
+            column_types=described.types_of(columns),
         )
 
     @property

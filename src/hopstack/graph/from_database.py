@@ -216,6 +216,15 @@ def _ends(database: Database, key: Key, nodes: dict[str, np.ndarray]) -> np.ndar
 def _joining(database: Database, name: str, nodes: dict[str, np.ndarray]) -> Relation:
     first, second = (key for key in database.keys if key.table == name)
     starts, ends = (_ends(database, key, nodes) for key in (first, second))
-    columns = database.tables[name].typed_columns(_key_columns(database, name))
-    relation = Relation(name, first.target, second.target, starts, ends, columns=columns)
+    table = database.tables[name]
+    columns = table.typed_columns(_key_columns(database, name))
+    relation = Relation(
+        name,
+        first.target,
+        second.target,
+        starts,
+        ends,
+        columns=columns,
+        column_types=table.types_of(columns),
+    )
     return relation.take(np.flatnonzero((starts >= 0) & (ends >= 0)))

@@ -2,20 +2,37 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
 
 from hopstack.graph.graph import Graph
+from hopstack.graph.labels import Labels
 from hopstack.graph.relations import Kind, Relation
 from hopstack.messages import note
 from hopstack.tables.cells import as_numbers, as_text
 from hopstack.targets.numbers import Numbers
 
-_MOST_PAIRS, _FEWEST_PAIRS, _FURTHEST = 20_000, 10, 3
+_MOST_PAIRS, _FEWEST_PAIRS, _FURTHEST, _MOST_LABELS = 20_000, 10, 3, 12
+# In a tangled schema, no more walks than this end with one relation in one direction.
+_MOST_CROSSINGS = 8
 # A copy leaves no more than this part of a blind guess's errors, though a few cells are stale.
 _ERRORS_LEFT = 0.1
 _SAME_NUMBERS = 0.995
+
+_Described = TypeVar("_Described", Kind, Relation)
+
+
+class _Walks(NamedTuple):
+    """From each of some `rows`, by one of a relation's `edges`, to one of a kind's `nodes`."""
+
+    relation: str
+    kind: str
+    rows: np.ndarray
+    edges: np.ndarray
+    nodes: np.ndarray
 
 
 def without_label_copies(graph: Graph) -> tuple[dict[str, Kind], list[Relation]]:
@@ -28,90 +45,92 @@ def without_label_copies(graph: Graph) -> tuple[dict[str, Kind], list[Relation]]
         return kinds, [*relations.values()]
     known = labels.known if labels.target.sampled else np.ones(len(labels), bool)
     visible = np.flatnonzero(known & ~graph.splits[0].test if graph.splits else known)
-    truth = labels.values if labels.target.sampled else labels.known
-    numeric = isinstance(labels.target, Numbers)
 
-    def copies(
-        columns: pl.DataFrame, rows: np.ndarray, theirs: np.ndarray, table: str
-    ) -> list[str]:
-        found = [
-            c.name
-            for c in columns
-            if any(_repeats(c.gather(theirs), each, numeric) for each in _each_label(truth[rows]))
-        ]
-        for name in found:
-            note(
-                "warning",
-                f"Left out {f'{table}.{name}'!r}, which repeats the label {labels.name!r}.",
-            )
-        return found
+    def say(what: str) -> None:
+        note("warning", f"Left out {what}, which repeats the label {labels.name!r}.")
 
-    for relation, kind, rows, edges, nodes in _linked(graph, visible):
-        if relation.name not in relations:
-            continue
-        own = relations[relation.name]
-        relations[own.name] = replace(
-            own, columns=own.columns.drop(copies(own.columns, rows, edges, own.name))
-        )
-        if kind not in kinds:
-            continue
-        columns = kinds[kind].columns
-        free = columns.drop(set(kinds[kind].column_types) & set(columns.columns))
-        kinds[kind] = replace(kinds[kind], columns=columns.drop(copies(free, rows, nodes, kind)))
-        if not numeric and copies(
-            pl.DataFrame({"link": np.arange(len(kinds[kind].ids))}), rows, nodes, own.name
-        ):
-            del relations[own.name]
+    def cleaned(part: _Described, name: str, rows: np.ndarray, theirs: np.ndarray) -> _Described:
+        free = (column for column in part.columns if column.name not in part.column_types)
+        found = [column.name for column in free if _is_copy(column.gather(theirs), labels, rows)]
+        for column in found:
+            say(repr(f"{name}.{column}"))
+        return replace(part, columns=part.columns.drop(found))
+
+    for name, kind, rows, edges, nodes in _walks(graph, visible):
+        if name in relations:
+            relations[name] = cleaned(relations[name], name, rows, edges)
+        if kind in kinds:
+            kinds[kind] = cleaned(kinds[kind], kind, rows, nodes)
+            links = name in relations and not isinstance(labels.target, Numbers)
+            if links and _is_copy(pl.Series(nodes), labels, rows):
+                say(f"the relation {relations.pop(name).name!r}")
     return kinds, [*relations.values()]
 
 
-def _linked(
-    graph: Graph, rows: np.ndarray
-) -> Iterator[tuple[Relation, str, np.ndarray, np.ndarray, np.ndarray]]:
-    """For short walks from these rows: the last relation and kind, and each row, edge and node."""
+def _walks(graph: Graph, rows: np.ndarray) -> Iterator[_Walks]:
+    """Each short way from these rows, since an order's item has both a buyer and a seller."""
     random = np.random.default_rng(0)
-    walks = [(graph.kind, pl.DataFrame({"row": rows, "node": rows}), 0)]
-    crossed = set()
-    for kind, pairs, length in walks:
-        for relation in graph.relations if length < _FURTHEST else ():
-            sides = [(relation.source, relation.target, relation.starts, relation.ends)]
-            sides.append((relation.target, relation.source, relation.ends, relation.starts))
-            for side, (start, end, near, far) in enumerate(sides):
-                # A relation is crossed by the shortest walk only, and never back the other way.
-                if (
-                    start != kind
-                    or (relation.name, side) in crossed
-                    or (start != end and (relation.name, 1 - side) in crossed)
-                ):
-                    continue
-                crossed.add((relation.name, side))
-                links = pl.DataFrame(
-                    {"node": near.astype(np.int64), "far": far.astype(np.int64)}
-                ).with_row_index("edge")
-                # Where a node has many edges, one row stands for all that reached it.
-                to_one = len(np.unique(near)) == len(near)
-                some = pairs if to_one else pairs.unique("node", keep="first", maintain_order=True)
-                found = some.join(links, on="node", maintain_order="left")
-                found = found[random.permutation(len(found))[:_MOST_PAIRS]]
-                ours, edges, theirs = (found[name].to_numpy() for name in ("row", "edge", "far"))
-                yield relation, end, ours, edges, theirs
-                if end != graph.kind:
-                    walks.append((end, found.select("row", node="far"), length + 1))
+
+    @cache
+    def links(relation: Relation, backwards: bool) -> tuple[pl.DataFrame, bool]:
+        near, far = (relation.starts, relation.ends)[:: -1 if backwards else 1]
+        edges = pl.DataFrame({"node": near, "far": far}).cast(pl.Int64).with_row_index("edge")
+        return edges, edges["node"].n_unique() == len(edges)
+
+    steps = [(relation, backwards) for relation in graph.relations for backwards in (False, True)]
+    crossings = dict.fromkeys(steps, 0)
+    ways: list[tuple[str, pl.DataFrame, list[tuple[Relation, bool]]]]
+    ways = [(graph.kind, pl.DataFrame({"row": rows, "node": rows}), [])]
+    for kind, pairs, taken in ways:
+        for relation, backwards in steps if len(taken) < _FURTHEST else ():
+            step = relation, backwards
+            start, end = (relation.source, relation.target)[:: -1 if backwards else 1]
+            turns = taken[-1:] == [(relation, not backwards)]
+            if start != kind or turns or crossings[step] == _MOST_CROSSINGS:
+                continue
+            crossings[step] += 1
+            edges, to_one = links(*step)
+            # Where a node has many edges, one row stands for all that reached it.
+            some = pairs if to_one else pairs.unique("node", keep="first", maintain_order=True)
+            found = some.join(edges, on="node", maintain_order="left")
+            found = found[random.permutation(len(found))[:_MOST_PAIRS]]
+            yield _Walks(relation.name, end, *(found[k].to_numpy() for k in ("row", "edge", "far")))
+            if end != graph.kind:
+                ways.append((end, found.select("row", node="far"), [*taken, step]))
 
 
-def _each_label(truth: np.ndarray) -> list[np.ndarray]:
-    return [truth] if truth.ndim == 1 else [*truth.T[:12]]
+def _is_copy(cells: pl.Series, labels: Labels, rows: np.ndarray) -> bool:
+    """Of the labels of these rows; or, where a row can have several, of any one of them."""
+    truth = (labels.values if labels.target.sampled else labels.known)[rows]
+    if isinstance(labels.target, Numbers):
+        numbers = as_numbers(cells.to_physical())
+        return any(_follows(numbers, each) for each in np.atleast_2d(truth.T)[:_MOST_LABELS])
+    text = as_text(cells)
+    # An empty cell may be a label that is not known, or stand for one of the classes.
+    forms = [text, text.fill_null("")] if text.has_nulls() else [text]
+    if truth.ndim == 1:
+        return any(_repeats(form, truth) for form in forms)
+    return any(
+        _repeats(form, each)
+        for name, each in zip(labels.classes[:_MOST_LABELS], truth.T, strict=False)
+        for form in (*forms, text.str.contains(str(name), literal=True))
+    )
 
 
-def _repeats(cells: pl.Series, truth: np.ndarray, numeric: bool) -> bool:
-    """Whether the cells are the labels under whatever names, or the numbers in whatever unit."""
-    values = as_numbers(cells.to_physical()) if numeric else as_text(cells)
-    pairs = pl.DataFrame({"cell": values, "label": truth}).drop_nulls()
+def _follows(numbers: pl.Series, truth: np.ndarray) -> bool:
+    """Whether the numbers are the labels in whatever unit."""
+    pairs = pl.DataFrame({"cell": numbers, "label": truth}).drop_nulls()
     if len(pairs) < _FEWEST_PAIRS:
         return False
-    if numeric:
-        correlation = pairs.select(pl.corr("cell", "label", method="spearman").fill_nan(0)).item()
-        return abs(correlation or 0) >= _SAME_NUMBERS
+    correlation = pairs.select(pl.corr("cell", "label", method="spearman").fill_nan(0)).item()
+    return abs(correlation or 0) >= _SAME_NUMBERS
+
+
+def _repeats(cells: pl.Series, truth: np.ndarray) -> bool:
+    """Whether the cells are the classes under whatever names."""
+    pairs = pl.DataFrame({"cell": cells, "label": truth}).drop_nulls()
+    if len(pairs) < _FEWEST_PAIRS:
+        return False
     counts = pairs.group_by("cell", "label").len()
     blind = len(pairs) - pairs["label"].value_counts()["count"].to_numpy().max()
     # Both ways round, since an album settles a track's genre without being a copy of it.

@@ -69,7 +69,14 @@ def relations_of(
             starts, ends = next_ends(source, count), next_ends(target, count)
         symmetric = source == target and not roles.directed
         ends_of = source or kind, target or kind, starts, ends
-        relation = Relation(each.name, *ends_of, each.weights, each.columns, symmetric)
+        relation = Relation(
+            each.name,
+            *ends_of,
+            each.weights,
+            each.columns,
+            symmetric,
+            column_types=each.column_types,
+        )
         relations.append(
             relation if each.weights is None else relation.take(np.flatnonzero(each.weights))
         )

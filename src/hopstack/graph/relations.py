@@ -32,6 +32,7 @@ class Relation:
         columns: Raw features, with a row for each edge, if any.
         symmetric: Whether an edge within one kind goes both ways.
         noun: What its far end is to its near end, as "manager" is, if the kind does not say.
+        column_types: The type of each of `columns` that is not to be guessed.
     """
 
     name: str
@@ -43,6 +44,7 @@ class Relation:
     columns: pl.DataFrame = field(default_factory=pl.DataFrame)
     symmetric: bool = False
     noun: str | None = None
+    column_types: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of_adjacency(cls, adjacency: sparse.csr_array, kind: str, directed: bool) -> Self:

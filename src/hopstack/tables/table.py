@@ -200,6 +200,14 @@ class Table:
         shown = {decimal_mark_of(column) for column in sample[:200]} - {None}
         return "," if shown == {","} or (not shown and self.semicolons) else "."
 
+    def types_of(self, columns: pl.DataFrame) -> dict[str, str]:
+        """Those that the user gave for some of the feature columns."""
+        return {
+            name: kind
+            for name, kind in self.types.items()
+            if name in columns and kind in COLUMN_TYPES
+        }
+
     def typed_columns(self, leaving_out: Iterable[str | None] = ()) -> pl.DataFrame:
         """The feature columns: each is numbers, booleans, dates or text."""
         kept = self.without([*leaving_out, self.index])

@@ -150,7 +150,8 @@ def _strength(relation: Relation, most_edges: int) -> float:
 
 
 def _edges_of(relation: Relation) -> Kind:
-    return Kind(row_numbers(len(relation) * bool(relation.columns.width)), relation.columns)
+    ids = row_numbers(len(relation) * bool(relation.columns.width))
+    return Kind(ids, relation.columns, None, relation.column_types)
 
 
 def _as_graph(kind: Kind) -> Graph:
