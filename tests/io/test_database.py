@@ -1,4 +1,6 @@
 import hashlib
+import sqlite3
+from contextlib import closing
 
 import polars as pl
 import pytest
@@ -103,3 +105,26 @@ def test_a_file_that_is_no_database_is_refused(tmp_path):
     (tmp_path / "dump.sql").write_text("CREATE TABLE t (a);\n" * 20)
     with pytest.raises(InputError, match="as a SQLite database"):
         read(tmp_path / "dump.sql", "t")
+
+
+def test_a_file_in_wal_mode_is_read_whole_and_nothing_is_left_beside_it(tmp_path):
+    script = "PRAGMA journal_mode = WAL; CREATE TABLE t (id PRIMARY KEY); INSERT INTO t VALUES (1);"
+    file = shop.write_sqlite(tmp_path / "app.db", script)
+    assert read(file, "t")[0].ids.to_list() == ["1"]
+    assert list(tmp_path.iterdir()) == [file]
+    with closing(sqlite3.connect(file)) as writer:
+        writer.executescript("INSERT INTO t VALUES (2);")
+        assert read(file, "t")[0].ids.to_list() == ["1", "2"]
+
+
+def test_views_and_indexes_of_text_are_no_tables(tmp_path):
+    script = """
+        CREATE VIRTUAL TABLE docs USING fts5(body);
+        CREATE TABLE docs_authors (id PRIMARY KEY);
+        INSERT INTO docs_authors VALUES (1);
+        CREATE VIEW active AS SELECT * FROM docs_authors;
+    """
+    file = shop.write_sqlite(tmp_path / "app.db", script)
+    assert "Did not use" not in read(file, "docs_authors")[1]
+    with pytest.raises(InputError, match="is a view"):
+        read(file, "active")

@@ -1,6 +1,7 @@
 """Read a database: a SQLite file, a folder of tables, or a dict of data frames."""
 
 import os
+import re
 import sqlite3
 from collections.abc import Mapping
 from contextlib import closing
@@ -20,6 +21,20 @@ from hopstack.tables.roles import Roles
 from hopstack.tables.table import Table, series_of
 
 _SUFFIXES = {".csv", ".tsv", ".tab", ".parquet", ".pq", ".xlsx"}
+# The tables in which SQLite keeps a virtual one, such as an index of text, end in these.
+_SHADOWS = (
+    "data",
+    "idx",
+    "content",
+    "docsize",
+    "config",
+    "segments",
+    "segdir",
+    "stat",
+    "node",
+    "parent",
+    "rowid",
+)
 _ROWS_AT_ONCE = 100_000
 
 
@@ -48,7 +63,9 @@ def files_of(path: Path) -> list[Path]:
         return file.is_file() and bool(_SUFFIXES & {suffix.lower() for suffix in file.suffixes})
 
     shown = [each for each in sorted(path.iterdir()) if not each.name.startswith((".", "_", "~$"))]
-    # A folder with a model in it holds results, which are no table.
+    # A model comes with results, which are no table.
+    if any(path.glob("*.safetensors")):
+        shown = [each for each in shown if each.name != "predictions.csv"]
     return [
         each
         for each in shown
@@ -60,7 +77,7 @@ def files_of(path: Path) -> list[Path]:
 def _folder(path: Path, roles: Roles) -> Database:
     tables: dict[str, Table] = {}
     for file in files_of(path):
-        if (name := file.name.partition(".")[0]) in tables:
+        if (name := _name_of(file)) in tables:
             raise InputError(f"{path} has two tables called {name!r}. Remove or rename one.")
         [(_, table)] = read_sources([Source("table", file)], roles, plain=True)
         assert isinstance(table, Table)
@@ -68,24 +85,46 @@ def _folder(path: Path, roles: Roles) -> Database:
     return Database(str(path), tables)
 
 
+def _name_of(file: Path) -> str:
+    """Up to the suffix of its format, so that dbo.orders.csv.gz holds dbo.orders."""
+    suffixes = "|".join(map(re.escape, _SUFFIXES))
+    return re.split(rf"(?i)(?:{suffixes})\b", file.name)[0]
+
+
 def _sqlite(path: Path) -> Database:
     try:
-        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as connection:
-            connection.text_factory = lambda data: data.decode(errors="replace")
-            return _read(connection, str(path))
-    except sqlite3.Error as error:
+        # A reader would leave a log beside such a file, and fail where it may not write one.
+        if _is_at_rest_in_wal_mode(path):
+            changed = path.stat().st_mtime_ns
+            database = _opened(path, "immutable=1")
+            if path.stat().st_mtime_ns == changed:
+                return database
+        return _opened(path, "mode=ro")
+    except (sqlite3.Error, OSError) as error:
         raise InputError(
             f"Cannot read {path} as a SQLite database ({error}). For another kind, export its "
             "tables to a folder as CSV or Parquet."
         ) from error
 
 
+def _is_at_rest_in_wal_mode(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(19)[18:] == b"\x02" and not Path(f"{path.resolve()}-wal").exists()
+
+
+def _opened(path: Path, how: str) -> Database:
+    with closing(sqlite3.connect(f"{path.resolve().as_uri()}?{how}", uri=True)) as connection:
+        connection.text_factory = lambda data: data.decode(errors="replace")
+        connection.execute("BEGIN")  # All the tables as of one moment, though others write.
+        return _read(connection, str(path))
+
+
 def _read(connection: sqlite3.Connection, file: str) -> Database:
     listing = "SELECT name, sql FROM sqlite_master WHERE type = 'table' ORDER BY name"
     found = connection.execute(listing).fetchall()
     virtual = [name for name, sql in found if sql.upper().startswith("CREATE VIRTUAL")]
-    internal = ("sqlite_", *(f"{name}_" for name in virtual))
-    names = [name for name, _ in found if name not in virtual and not name.startswith(internal)]
+    internal = {*virtual, *(f"{name}_{ending}" for name in virtual for ending in _SHADOWS)}
+    names = [name for name, _ in found if name not in internal and not name.startswith("sqlite_")]
     database = Database(file, {name: _table(connection, name) for name in names})
     primary = {}
     for name, table in database.tables.items():
@@ -94,7 +133,8 @@ def _read(connection: sqlite3.Connection, file: str) -> Database:
         if columns and all(columns):
             primary[name] = tuple(map(str, columns))
     keys = [key for name in names for key in _declared(connection, name, database, primary)]
-    return Database(file, database.tables, primary, keys)
+    views = connection.execute("SELECT name FROM sqlite_master WHERE type = 'view'")
+    return Database(file, database.tables, primary, keys, [name for (name,) in views])
 
 
 def _declared(

@@ -36,12 +36,16 @@ class Key(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Database:
-    """Tables by name, with the `primary` key of those that have one, and the foreign `keys`."""
+    """Tables by name, with the `primary` key of those that have one, and the foreign `keys`.
+
+    `views` are not read, and are known only by name.
+    """
 
     name: str
     tables: Mapping[str, Table]
     primary: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     keys: Sequence[Key] = ()
+    views: Sequence[str] = ()
 
     def find(self, wanted: str) -> str | None:
         """The table of this name, whatever its letter case or its file's suffix."""
@@ -51,6 +55,11 @@ class Database:
         return wanted if wanted in self.tables else loose
 
     def require(self, wanted: str) -> str:
+        if wanted.casefold() in map(str.casefold, self.views):
+            raise InputError(
+                f"{wanted!r} is a view, and only tables are read. Name its table, or save its rows "
+                "as a table."
+            )
         if (found := self.find(wanted)) is None:
             raise unknown_name(f"table in {self.name} called", wanted, self.tables)
         return found
