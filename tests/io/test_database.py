@@ -8,7 +8,10 @@ import shop
 
 from hopstack import Graph, InputError, read_graph
 from hopstack.analysis import describe
+from hopstack.graph.assemble import Tables
+from hopstack.graph.from_database import assemble_database, database_of_frames
 from hopstack.messages import collecting_notes
+from hopstack.tables.roles import Roles
 
 
 def links(graph, name):
@@ -80,9 +83,68 @@ def test_a_key_adds_a_link_and_an_empty_one_takes_a_guess_back():
 
 
 def test_a_label_that_is_a_key_is_no_link():
-    graph, _ = read(shop.frames()[0], "products", label="brand_id")
+    graph, said = read(shop.frames()[0], "products", label="brand_id")
     assert "brands" not in graph.other_kinds
     assert "brand_id" not in graph.columns
+    assert "products.brand_id is the label" in said
+    assert "--key adds one" not in said
+
+
+def test_nor_is_a_label_that_is_guessed():
+    items = pl.DataFrame({"id": range(20), "label": [1, 2] * 10})
+    graph, _ = read({"items": items, "labels": pl.DataFrame({"id": [1, 2]})}, "items", label=None)
+    assert (graph.labels.name, graph.relations) == ("label", ())
+
+
+@pytest.mark.parametrize(
+    ("customers", "own", "orders", "key"),
+    [
+        ("customers", "customerid", "orders", "customerid"),
+        ("customer", "c_customerkey", "orders", "o_customerkey"),
+        ("shop_customer", "id", "shop_order", "customer_id"),
+        ("dbo.Customers", "ID", "dbo.Orders", "CustomerID"),
+        ("olist_customers_dataset", "customer_id", "olist_reviews", "customer_id"),
+    ],
+)
+def test_keys_are_guessed_as_other_programs_name_them(tmp_path, customers, own, orders, key):
+    tables = {customers: pl.DataFrame({own: [5, 6, 7]}), orders: pl.DataFrame({key: [7, 5]})}
+    graph, _ = read(shop.write_folder(tmp_path, tables), customers)
+    assert links(graph, f"{orders}.{key}") == [("5", "5"), ("7", "7")]
+
+
+def test_rows_that_were_exported_twice_count_once():
+    tables, _ = shop.frames()
+    twice = {name: pl.concat([table, table[: len(table) // 20]]) for name, table in tables.items()}
+    assert describe(read(twice, "products")[0]) == describe(read(tables, "products")[0])
+
+
+def test_one_missing_id_does_not_lose_a_tables_keys():
+    tables, _ = shop.frames()
+    tables["products"][0, "product_id"] = None
+    assert "products" in read(tables, "customers")[0].other_kinds
+    with pytest.raises(InputError, match="has no id"):
+        read(tables, "products")
+
+
+def test_a_table_is_ignored_in_any_letter_case():
+    assert "brands" not in read(shop.frames()[0], "customers", ignore=["Brands"])[0].other_kinds
+
+
+def test_a_later_copy_is_read_with_the_ids_and_keys_of_the_fit():
+    def later(tables, nodes=None):
+        roles = Roles(guess_label=False, remembered=fitted.reading)
+        return assemble_database(database_of_frames(tables), nodes, roles, Tables())
+
+    users = pl.DataFrame({"id": [1, 2]})
+    visits = pl.DataFrame({"page": ["home", "home", "cart"], "user_id": [1, 2, 2]})
+    fitted, _ = read({"users": users, "visits": visits}, "users")
+    assert later({"users": users, "visits": visits[1:]}).other_kinds["visits"].columns.columns == [
+        "page"
+    ]
+    with pytest.raises(InputError, match="predicts 'users', not 'visits'"):
+        later({"users": users, "visits": visits}, "visits")
+    with pytest.raises(InputError, match="fitted with the table 'users'"):
+        later({"visits": visits})
 
 
 @pytest.mark.parametrize(
@@ -93,6 +155,9 @@ def test_a_label_that_is_a_key_is_no_link():
         ({"key": ["orders.who=customers"]}, "who"),
         ({"key": ["orders"]}, "TABLE.COL=TABLE"),
         ({"ignore": ["nothing"]}, "nothing"),
+        ({"ignore": ["customers"]}, "the table to predict"),
+        ({"key": ["customers.age=brands"], "label": "age"}, "by their label"),
+        ({"key": ["brands.founded=customers.age"], "label": "age"}, "by their label"),
         ({"link_by": ["status"], "label": "status"}, "by their label"),
     ],
 )

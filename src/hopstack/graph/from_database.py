@@ -10,14 +10,18 @@ import polars as pl
 from hopstack.graph.assemble import Tables, assemble_graph
 from hopstack.graph.fields import GraphFields, row_numbers
 from hopstack.graph.linking import with_relations
+from hopstack.graph.origin import ROW_NUMBERS
 from hopstack.graph.relations import Kind, Relation
 from hopstack.messages import InputError, counted, listed, muted_notes, note, unknown_name
 from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import locate
 from hopstack.tables.keys import Database, Key
-from hopstack.tables.roles import Roles
+from hopstack.tables.roles import Roles, usual_label
 from hopstack.tables.table import Table
 from hopstack.tables.words import singular, words
+
+# The column that holds ids of several parts, or the rows' numbers.
+_MADE_IDS = "(id)"
 
 
 def database_of_frames(frames: Mapping[str, Any]) -> Database:
@@ -33,8 +37,12 @@ def assemble_database(
         ["source", "target", "weight", "edge_type"], "a database has keys for edges"
     )
     database, roles = _as_told(database, roles)
-    main = _predicted_table(database, predicted or roles.remembered.get("table"), roles)
-    database = _keyed(database.with_primary_keys(), main, roles)
+    main = _predicted_table(database, predicted, roles)
+    if "keys" in roles.remembered:
+        database = _keyed_as_fitted(database, main, roles)
+    else:
+        database = _keyed(database, main, roles, guess_label=more.labels is None)
+    database = database.without_repeated_rows()
     ids, reached = _ids(database, main, roles), _reached(database, main)
     keys = [key for key in database.keys if key.table in reached]
     junctions = [name for name in reached if name != main and _is_junction(name, keys)]
@@ -53,7 +61,13 @@ def assemble_database(
         relation = Relation(key.name, key.table, key.target, nodes[key.table], ends, noun=noun)
         relations.append(relation.take(np.flatnonzero(ends >= 0)))
     written = [f"{key.name}={key.target}.{','.join(key.target_columns)}" for key in keys]
-    reading = {"table": main, "keys": written, "ignore_all": roles.remembered.get("ignore_all", [])}
+    primary = {name: list(database.primary[name]) for name in reached if name in database.primary}
+    reading = {
+        "table": main,
+        "keys": written,
+        "primary": primary,
+        "ignore_all": roles.remembered["ignore_all"],
+    }
     graph = replace(graph, reading=graph.reading | reading)
     return with_relations(graph, main, kinds, relations)
 
@@ -64,8 +78,8 @@ def _as_told(database: Database, roles: Roles) -> tuple[Database, Roles]:
     earlier = roles.remembered.get("ignore_all", [])
     for name in [*roles.ignore, *earlier]:
         found = _columns_called(database, name)
-        if name in tables and not found:
-            del tables[name]
+        if not found and (table := database.find(name) or "").casefold() == name.casefold():
+            tables.pop(table, None)
         elif not found and name not in earlier:
             raise unknown_name("table or column to ignore called", name, database.tables)
         for table, column in found:
@@ -97,7 +111,15 @@ def _columns_called(database: Database, name: str) -> list[tuple[str, str]]:
 
 
 def _predicted_table(database: Database, wanted: str | None, roles: Roles) -> str:
+    if (fitted := roles.remembered.get("table")) is not None:
+        if (found := database.find(fitted)) is None:
+            raise _gone(f"the table {fitted!r}", database)
+        if wanted is not None and database.find(wanted) != found:
+            raise InputError(f"The model predicts {fitted!r}, not {wanted!r}. Leave out --nodes.")
+        return found
     if wanted is not None:
+        if database.find(wanted) is None and wanted in roles.remembered["ignore_all"]:
+            raise InputError(f"{wanted!r} is the table to predict, so --ignore cannot name it.")
         return database.require(wanted)
     holders = [name for name, t in database.tables.items() if roles.label and t.find(roles.label)]
     if len(holders) != 1:
@@ -108,28 +130,49 @@ def _predicted_table(database: Database, wanted: str | None, roles: Roles) -> st
     return holders[0]
 
 
-def _keyed(database: Database, main: str, roles: Roles) -> Database:
-    """A model keeps the keys of its fit. A label is never a link, though it may be a key."""
-    if (earlier := roles.remembered.get("keys")) is not None:
-        for text in earlier:
-            _check_still_there(database, text)
-        database = replace(database, keys=()).with_keys(earlier, guess=False)
-    else:
-        labels = filter(None, map(database.tables[main].find, roles.label_names))
-        database = database.with_keys([*roles.key, *(f"{main}.{x}=" for x in labels)], guess=True)
+def _keyed(database: Database, main: str, roles: Roles, guess_label: bool) -> Database:
+    """A label is never a link, though it may be a key."""
+    table = database.tables[main]
+    names = [table.find(name) for name in roles.label_names]
+    if guess_label and roles.guess_label and not names:
+        names = [usual_label(table)]
+    labels = [(main, name) for name in names if name]
+    database = database.with_primary_keys().with_keys(roles.key, guess=True, labels=labels)
+    for key in database.label_keys:
+        Guess.LABEL_IS_KEY.say(key=key.name, target=key.target)
     return database
 
 
-def _check_still_there(database: Database, key: str) -> None:
-    for side in key.rpartition("=")[::2]:
-        table, columns = database.column(side) or (None, "")
-        found = database.tables[table] if table else None
-        if found is None or not (found.find(columns) or all(map(found.find, columns.split(",")))):
-            gone = f"the column {side!r}" if table else f"the table {side.rpartition('.')[0]!r}"
-            raise InputError(
-                f"The model was fitted with {gone}, which {database.name} lacks. Put it back, even "
-                "if it is empty, or fit again."
-            )
+def _keyed_as_fitted(database: Database, main: str, roles: Roles) -> Database:
+    """Nothing is guessed again, since other rows could lead to other guesses."""
+    if roles.key:
+        note("warning", "--key does nothing, since a model keeps the keys of its fit.")
+    keys, primary = roles.remembered["keys"], {}
+    for side in (side for key in keys for side in key.rpartition("=")[::2]):
+        _check_still_there(database, side)
+    for name, columns in roles.remembered["primary"].items():
+        table = database.require(name)
+        found = [database.tables[table].find(column) for column in columns]
+        if all(found):
+            primary[table] = tuple(map(str, found))
+        elif table == main and not roles.id:
+            raise _gone(f"the id {listed(columns)} of {name!r}", database)
+    return replace(database, keys=(), primary=primary).with_keys(keys, guess=False)
+
+
+def _check_still_there(database: Database, side: str) -> None:
+    if (found := database.column(side)) is None:
+        raise _gone(f"the table {side.rpartition('.')[0]!r}", database)
+    table, columns = database.tables[found[0]], found[1]
+    if not (table.find(columns) or all(map(table.find, columns.split(",")))):
+        raise _gone(f"the column {side!r}", database)
+
+
+def _gone(what: str, database: Database) -> InputError:
+    return InputError(
+        f"The model was fitted with {what}, which {database.name} lacks. Put it back, even if it "
+        "is empty, or fit again."
+    )
 
 
 def _reached(database: Database, main: str) -> list[str]:
@@ -138,7 +181,8 @@ def _reached(database: Database, main: str) -> list[str]:
     for name in found:
         ends = [end for key in database.keys if name in key[::2] for end in key[::2]]
         found += [end for end in dict.fromkeys(ends) if end not in found]
-    if apart := [name for name in database.tables if name not in found]:
+    of_labels = [key.target for key in database.label_keys]
+    if apart := [name for name in database.tables if name not in (*found, *of_labels)]:
         Guess.NOT_LINKED.say(len(apart), tables=listed(apart), table=main)
     return found
 
@@ -167,7 +211,7 @@ def _own_graph(
 ) -> GraphFields:
     table = database.tables[main]
     spoken_for = {table.find(name) for name in (*roles.label_and_group, *roles.linking_columns)}
-    name = ids.name if ids.name in table.names and ids.equals(table.text(ids.name)) else "(id)"
+    name = ids.name if ids.name in table.names and ids.equals(table.text(ids.name)) else _MADE_IDS
     own = table.frame.get_column(name) if name in table.names else ids.alias(name)
     table = table.without(set(_key_columns(database, main)) - spoken_for).with_columns([own])
     table = replace(table, known={"id": name})
@@ -176,7 +220,12 @@ def _own_graph(
     alone = replace(alone, remembered=earlier if "table" in earlier else {})
     graph = assemble_graph(replace(more, nodes=[table], kind=main), alone)
     told = {"type": roles.remembered["type"]} | ({"id": roles.id} if roles.id else {})
-    return replace(graph, reading=graph.reading | told)
+    graph = replace(graph, reading=graph.reading | told)
+    if name != _MADE_IDS:
+        return graph
+    key = database.primary.get(main)
+    place = f"{listed(key)} of {table.name}" if key else ROW_NUMBERS.ids
+    return replace(graph, origin=replace(graph.origin, ids=place))
 
 
 def _kind(database: Database, name: str) -> tuple[Kind, np.ndarray]:

@@ -76,6 +76,7 @@ class Guess(Enum):
         "Took {key} for a key to {target}. To change that, pass --key '{key}=TABLE', or "
         "--key '{key}=' for none."
     )
+    LABEL_IS_KEY = "{key} is the label, so it is not used as a link to {target}."
     NOT_LINKED = "Did not use {tables}, which no key links to {table!r}. --key adds one."
 
     # Labels

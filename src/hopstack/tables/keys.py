@@ -1,24 +1,27 @@
 """The keys of a set of tables: as declared, as the user gives them, or guessed."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import polars as pl
 
-from hopstack.messages import InputError, listed, unknown_name
+from hopstack.messages import InputError, counted, listed, note, unknown_name
 from hopstack.tables.cells import without_marks
 from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import sample_of, tidy
 from hopstack.tables.table import Table, is_plain
-from hopstack.tables.words import singular, words
+from hopstack.tables.words import is_named_after, mentions, singular, words
 
 # The share of a column's values that must be found: with a telling name, and without.
 _NAMED, _UNNAMED = 0.5, 0.95
 _FEWEST_UNNAMED, _MOST_COLUMNS = 10, 200
 _WITHIN_A_TABLE = re.compile(r"parent|manager|boss|supervisor|report|refer|reply|previous|mentor")
 _ID_WORDS = re.compile(r"(^|[\W_]|(?<=[a-z])(?=[A-Z]))(?i:id|key|code|no|number|uuid|sku)$")
+
+# A table, and the name of one of its columns.
+Column = tuple[str, str]
 
 
 class Key(NamedTuple):
@@ -33,6 +36,10 @@ class Key(NamedTuple):
     def name(self) -> str:
         return f"{self.table}.{','.join(self.columns)}"
 
+    def touches(self, columns: Collection[Column]) -> bool:
+        sides = (self.table, self.columns), (self.target, self.target_columns)
+        return any((table, name) in columns for table, names in sides for name in names)
+
 
 @dataclass(frozen=True, eq=False)
 class Database:
@@ -46,6 +53,7 @@ class Database:
     primary: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     keys: Sequence[Key] = ()
     views: Sequence[str] = ()
+    label_keys: Sequence[Key] = ()
 
     def find(self, wanted: str) -> str | None:
         """The table of this name, whatever its letter case or its file's suffix."""
@@ -79,9 +87,31 @@ class Database:
             self, primary={name: key for name in self.tables if (key := self._primary(name))}
         )
 
-    def with_keys(self, given: Sequence[str], guess: bool) -> Self:
-        """With the user's keys in place of any on those columns, and then the guessed ones."""
+    def without_repeated_rows(self) -> Self:
+        """A row that was exported twice is one row, if it has an id to say so."""
+        tables = dict(self.tables)
+        for name, key in self.primary.items():
+            table = tables[name]
+            if table.frame.n_unique(key) == len(table):
+                continue
+            firsts = pl.struct(table.without([table.index]).names).is_first_distinct()
+            rows = table.frame.select(firsts).to_series().arg_true().to_numpy()
+            if count := len(table) - len(rows):
+                note("repaired", f"Merged {counted(count, 'repeated row')} of {table.name}.", count)
+                tables[name] = table.take(rows)
+        return replace(self, tables=tables)
+
+    def with_keys(self, given: Sequence[str], guess: bool, labels: Collection[Column] = ()) -> Self:
+        """With the user's keys in place of any on those columns, and then the guessed ones.
+
+        Those that touch the `labels` are set aside, in `label_keys`.
+        """
         told = [self._parsed(text) for text in given]
+        for key in told:
+            if key.target and key.touches(labels):
+                raise InputError(
+                    f"--key {key.name}={key.target} would link rows by their label. Leave it out."
+                )
         named = {(key.table, key.columns) for key in told}
         keys = [key for key in self.keys if (key.table, key.columns) not in named] + told
         taken = {(key.table, column) for key in keys for column in key.columns}
@@ -89,8 +119,13 @@ class Database:
             if not taken & {(key.table, column) for column in key.columns}:
                 taken |= {(key.table, column) for column in key.columns}
                 keys.append(key)
-                Guess.KEY.say(key=key.name, target=key.target)
-        return replace(self, keys=[key for key in keys if key.target])
+                if not key.touches(labels):
+                    Guess.KEY.say(key=key.name, target=key.target)
+        return replace(
+            self,
+            keys=[key for key in keys if key.target and not key.touches(labels)],
+            label_keys=[key for key in keys if key.target and key.touches(labels)],
+        )
 
     def cells(self, table: str, columns: Sequence[str]) -> pl.Series:
         """A key's value in each row, as text. It is null if any part is."""
@@ -134,16 +169,16 @@ class Database:
             return self.primary[name]
         table = self.tables[name]
         plain = [each.name for each in table.without([table.index]).frame if is_plain(each)]
-        own = [each for each in plain if words(each) == "id" or singular(each) == singular(name)]
+        own = [each for each in plain if words(each) == "id" or is_named_after(each, name)]
         first = [
             each for each in plain[:1] if _ID_WORDS.search(each) or not _is_number(table, each)
         ]
         pair = [tuple(plain[:2])] if len(plain) > 1 and _ID_WORDS.search(plain[0]) else []
         for columns in [*((each,) for each in own + first), *pair]:
             cells = self.cells(name, columns)
-            # A few rows that were exported twice leave a column that is called so the key.
+            # A column that is called so stays the key, though a few ids are repeated or missing.
             least = 0.9 if columns[0] in own and len(columns) == 1 else 1
-            if not cells.has_nulls() and cells.n_unique() >= least * len(cells):
+            if cells.drop_nulls().n_unique() >= least * len(cells):
                 return columns
         return ()
 
@@ -174,22 +209,24 @@ class Database:
             if fits:
                 yield key
 
-    def _naming(self, key: Key) -> int:
+    def _naming(self, key: Key) -> float:
         """How strongly a column's name points to a table, from 0 up."""
-        ours, theirs, table = (
-            words(key.columns[0]),
-            words(key.target_columns[0]),
-            singular(key.target),
-        )
-        if singular(ours) == table:
+        column, table = key.columns[0], singular(key.target)
+        ours, like_an_id = words(column), bool(_ID_WORDS.search(column))
+        if is_named_after(column, key.target):
+            return 5
+        alike = like_an_id and ours != "id" and ours == words(key.target_columns[0])
+        if alike and mentions(key.target, column) and not mentions(key.table, column):
             return 4
         # Two tables that have one key are the same thing, which only a table's name can settle.
         if self.primary.get(key.table) == key.columns or ours == "id":
             return 0
-        if ours == theirs and _ID_WORDS.search(key.columns[0]):
+        if alike:
             return 3
-        if _ID_WORDS.search(key.columns[0]) and f" {table} " in f" {ours} ":
+        if like_an_id and f" {table} " in f" {ours} ":
             return 2
+        if like_an_id and key.table != key.target and table.endswith(f" {ours}"):
+            return 1 + 1 / len(table.split())  # auth_group comes before auth_user_groups.
         return int(key.table == key.target and bool(_WITHIN_A_TABLE.search(ours)))
 
     def _is_telling(self, key: Key) -> bool:

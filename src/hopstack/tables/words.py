@@ -24,6 +24,25 @@ def singular(name: str) -> str:
     return re.sub("(?<=[^sui])s$", "", words(name))
 
 
+def is_named_after(column: str, table: str) -> bool:
+    """Also when run together, as PostgreSQL exports names, or after the table's initial.
+
+    >>> [is_named_after(name, "orders") for name in ("OrderID", "orderid", "l_orderkey", "border")]
+    [True, True, True, False]
+    """
+    joined = re.escape(singular(table).replace(" ", ""))
+    run_together = re.fullmatch(f"([a-z]{{1,2}}_)?{joined}(id|key)", column.lower())
+    return singular(column) == singular(table) or bool(run_together)
+
+
+def mentions(table: str, column: str) -> bool:
+    """
+    >>> mentions("olist_customers_dataset", "customer_id"), mentions("reviews", "customer_id")
+    (True, False)
+    """
+    return singular(column) in map(singular, words(table).split())
+
+
 def plural(name: str) -> str:
     one = singular(name)
     if re.search("[^aeiou]y$", one):
