@@ -82,3 +82,29 @@ def test_hetero_data_with_too_few_rows_of_features_is_refused(store, field):
     data[store][field] = data[store][field][:3]
     with pytest.raises(InputError, match=f"The {field} of .* has 3 rows"):
         Graph.from_pyg(data)
+
+
+def test_a_table_of_another_kind_is_not_silently_taken_for_the_predicted_one():
+    bought = pl.DataFrame({"user": [1, 2, 3], "item": [2, 2, 1]})
+    items = pl.DataFrame({"item": [1, 2, 3], "price": [9, 8, 7]})
+    with pytest.raises(InputError, match="describes the other kind 'item'"):
+        Graph.from_frames(bought, [items, USERS], other_kind=["item"])
+    with collecting_notes() as notes:
+        Graph.from_frames(bought, [USERS, items.rename({"item": "id"})], other_kind=["item"])
+    assert any("If it describes 'item'" in each.text for each in notes)
+
+
+def test_shared_values_stay_apart_from_a_table_of_their_name():
+    users = pl.DataFrame({"id": [1, 2, 3], "city": ["Ely", "Ely", "Rye"], "born": [7, 8, 9]})
+    tables = {"users": users, "city": pl.DataFrame({"id": [7, 8, 9]})}
+    options = {"key": ["users.born=city", "users.city="], "link_by": ["city"]}
+    graph = Graph.from_frames(database=tables, nodes="users", **options)
+    assert graph.sizes == {"users": 3, "city value": 1, "city": 3}
+
+
+def test_a_category_links_by_its_whole_cell_and_a_guessed_label_not_at_all():
+    rows = USERS.with_columns(agent=pl.Series(["X11; Linux", "X11; Linux", "X11; BSD"]))
+    graph = Graph.from_frames(None, rows, link_by=["agent"], type={"agent": "category"})
+    assert graph.other_kinds["agent"].ids.to_list() == ["x11; linux"]
+    with pytest.raises(InputError, match="by their label"):
+        Graph.from_frames(None, rows, link_by=["label"])

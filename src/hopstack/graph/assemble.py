@@ -15,7 +15,7 @@ from hopstack.graph.joining import Joined, joined_columns, split_columns, take_s
 from hopstack.graph.label_copies import one_hot_copies
 from hopstack.graph.labels import Labels
 from hopstack.graph.link_by import linked_by
-from hopstack.graph.linking import kind_described, relations_of, with_relations
+from hopstack.graph.linking import of_other_kinds, relations_of, with_relations
 from hopstack.graph.node_tables import NodeTable, check_counting, match_ids, rows_of_nodes
 from hopstack.graph.origin import ROW_NUMBERS, Origin, id_type_of
 from hopstack.graph.relations import Kind, Relation
@@ -40,6 +40,7 @@ class Tables:
         labels: The labels, if they are in a table of their own.
         features: More about the nodes. Beside edges and a node table, it adds no node.
         kind: What the predicted nodes are called, if the data says.
+        other_names: Those of the kinds and relations that will join the graph.
     """
 
     edges: Sequence[Table] = ()
@@ -47,6 +48,7 @@ class Tables:
     labels: Table | None = None
     features: FeatureFile | Table | None = None
     kind: str | None = None
+    other_names: Sequence[str] = ()
 
     @property
     def of_nodes(self) -> list[Table]:
@@ -57,7 +59,7 @@ class Tables:
 def assemble_graph(given: Tables, roles: Roles) -> GraphFields:
     """The nodes of the node tables in their order, then those that only other files mention."""
     roles = _checked_roles(given, roles)
-    of_others = [table for table in given.nodes[1:] if kind_described(table, roles)]
+    of_others = of_other_kinds(given.nodes, roles)
     given = replace(given, nodes=[table for table in given.nodes if table not in of_others])
     tables, features = _node_tables_and_features(given, roles)
     labels = None if given.labels is None else roles.usable(given.labels)
@@ -98,8 +100,12 @@ def assemble_graph(given: Tables, roles: Roles) -> GraphFields:
     if len(lists) + bool(lists and roles.link_by) > 1 or not all(each.is_plain for each in lists):
         kinds, relations = relations_of(lists, ends, of_others, kind, roles)
         ends, weights = ends[:0], None
+    guessed = [] if supervising.labels is None else [supervising.labels.name]
     for group in roles.link_by:
-        name, kinds[name], relation = linked_by(_linking(joined, group, count, roles), kind)
+        taken = [kind, *given.other_names, *kinds, *(each.name for each in relations)]
+        cells = _linking(joined, group, count, [*roles.label_names, *guessed])
+        values, relation = linked_by(cells, kind, types, taken)
+        kinds[relation.target] = values
         relations.append(relation)
     del links, lists  # Their ends take more memory than the matrix will.
     graph = GraphFields(
@@ -132,11 +138,13 @@ def _kind_of(lead: NodeTable, roles: Roles) -> str:
     return "node" if name in (*roles.other_kind, *roles.link_by) else name
 
 
-def _linking(joined: list[Joined], group: str, count: int, roles: Roles) -> list[pl.Series]:
+def _linking(
+    joined: list[Joined], group: str, count: int, labels: Sequence[str]
+) -> list[pl.Series]:
     """The raw cells, node by node, of the columns that one --link-by names."""
 
     def cells(name: str) -> pl.Series:
-        if name.casefold() in map(str.casefold, roles.label_names):
+        if name.casefold() in map(str.casefold, labels):
             raise InputError(f"--link-by {name!r} would link rows by their label. Leave it out.")
         holder = next((each for each in joined if each.table.find(name)), joined[0])
         return holder.by_node(count).frame.get_column(holder.table.require(name))

@@ -190,7 +190,10 @@ class EdgeList:
             return [self]
         name = AGAINST if alone else f"{self.name}, {AGAINST}"
         Guess.AGAINST.say(
-            int(negative.sum()), edges=counted(negative.sum(), "edge"), file=self.table.name
+            int(negative.sum()),
+            name=name,
+            edges=counted(negative.sum(), "edge"),
+            file=self.table.name,
         )
         against = replace(self, weights=-self.weights).take(np.flatnonzero(negative), name)
         return [self.take(np.flatnonzero(~negative), self.name), against]

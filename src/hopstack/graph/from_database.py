@@ -218,7 +218,9 @@ def _own_graph(
     earlier = {k: v for k, v in roles.remembered.items() if k not in ("ignore_all", "type")}
     alone = replace(roles, id=None, source=None, target=None, weight=None, edge_type=None)
     alone = replace(alone, remembered=earlier if "table" in earlier else {})
-    graph = assemble_graph(replace(more, nodes=[table], kind=main), alone)
+    graph = assemble_graph(
+        replace(more, nodes=[table], kind=main, other_names=[*database.tables]), alone
+    )
     told = {"type": roles.remembered["type"]} | ({"id": roles.id} if roles.id else {})
     graph = replace(graph, reading=graph.reading | told)
     if name != _MADE_IDS:

@@ -1,5 +1,7 @@
 """Rows that share a value, linked through a node for that value."""
 
+from collections.abc import Collection, Mapping
+
 import numpy as np
 import polars as pl
 
@@ -17,9 +19,12 @@ _PLACEHOLDER = (
 )
 
 
-def linked_by(columns: list[pl.Series], kind: str) -> tuple[str, Kind, Relation]:
-    """The name of the values' kind, the values, and the relation from the rows to them."""
-    pairs = pl.concat([_values_in(column) for column in columns]).unique(maintain_order=True)
+def linked_by(
+    columns: list[pl.Series], kind: str, types: Mapping[str, str], taken: Collection[str]
+) -> tuple[Kind, Relation]:
+    """The values, and the relation from the rows to them. Both get a name that is not `taken`."""
+    values = [_values_in(each, whole=types.get(each.name) == "category") for each in columns]
+    pairs = pl.concat(values).unique(maintain_order=True)
     empty = pairs["value"].str.contains(_PLACEHOLDER)
     name = ",".join(column.name for column in columns)
     if count := int(empty.sum()):
@@ -40,12 +45,14 @@ def linked_by(columns: list[pl.Series], kind: str) -> tuple[str, Kind, Relation]
         if all(word in words(c.name).split() for c in columns)
     ]
     noun = " ".join(shared) or " or ".join(words(column.name) for column in columns)
-    return name, Kind(ids), Relation(name, kind, name, starts, ends, noun=noun)
+    while name in taken:
+        name += " value"
+    return Kind(ids), Relation(name, kind, name, starts, ends, noun=noun)
 
 
-def _values_in(column: pl.Series) -> pl.DataFrame:
+def _values_in(column: pl.Series, whole: bool) -> pl.DataFrame:
     """A row for each value of each cell, without case or extra spaces."""
-    lists = column if isinstance(column.dtype, pl.List) else _as_lists(as_text(column))
+    lists = column if whole or isinstance(column.dtype, pl.List) else _as_lists(as_text(column))
     pairs = lists.to_frame("value").with_row_index("row")
     pairs = pairs.explode("value") if isinstance(lists.dtype, pl.List) else pairs
     values = tidy(without_marks(as_text(pairs["value"])).str.to_lowercase())

@@ -11,14 +11,29 @@ from hopstack.graph.edges import EdgeList, build_adjacency
 from hopstack.graph.fields import GraphFields
 from hopstack.graph.node_tables import NodeTable, rows_of_nodes
 from hopstack.graph.relations import Kind, Relation
-from hopstack.messages import counted, muted_notes, note
+from hopstack.messages import InputError, counted, muted_notes, note
+from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import locate
 from hopstack.tables.roles import ID_NAMES, Roles, column_called
 from hopstack.tables.table import Table, take_columns
 from hopstack.tables.words import singular
 
 
-def kind_described(table: Table, roles: Roles) -> tuple[str, str] | None:
+def of_other_kinds(tables: Sequence[Table], roles: Roles) -> list[Table]:
+    """The tables of nodes that describe a kind that is not predicted."""
+    described = {table: found[0] for table in tables if (found := _kind_described(table, roles))}
+    if tables and tables[0] in described:
+        raise InputError(
+            f"{tables[0].name} describes the other kind {described[tables[0]]!r}, but the first "
+            "table of nodes is the one to predict. Give that one first."
+        )
+    if bare := [kind for kind in roles.other_kind if kind not in described.values()]:
+        for table in (table for table in tables[1:] if table not in described):
+            Guess.JOINED_BY_ID.say(file=table.name, kind=bare[0])
+    return [*described]
+
+
+def _kind_described(table: Table, roles: Roles) -> tuple[str, str] | None:
     """The other kind that a table of nodes describes, and its column of ids."""
     own = column_called(table, ID_NAMES)
     for kind in roles.other_kind:
@@ -52,7 +67,7 @@ def relations_of(
     for name, cells in mentions.items():
         if cells:
             describing = [
-                table for table in tables if (kind_described(table, roles) or [""])[0] == name
+                table for table in tables if (_kind_described(table, roles) or [""])[0] == name
             ]
             kinds[name], found[name] = _kind(name, pl.concat(cells), describing, roles)
 
@@ -118,7 +133,7 @@ def _kind(
     ids, parts = pl.Series(dtype=pl.String), []
     plain = Roles(guess_label=False)
     for table in tables:
-        column = (kind_described(table, roles) or ("", None))[1]
+        column = (_kind_described(table, roles) or ("", None))[1]
         nodes = NodeTable.leading(roles.usable(table), replace(plain, id=column), None)
         with muted_notes():
             positions, strays = locate(nodes.ids, ids, table.name)

@@ -67,8 +67,15 @@ class Guess(Enum):
         "--edge-features learns from them."
     )
     UNDIRECTED = "Read {file} as undirected. Pass --directed to keep its directions."
-    AGAINST = "Made a relation of its own, 'against', of {edges} of negative weight in {file}."
-    SEVERAL_VALUES = "Cells of {column!r} list several values, joined by {mark!r}. Each one links."
+    AGAINST = "Made a relation of its own, {name!r}, of {edges} of negative weight in {file}."
+    SEVERAL_VALUES = (
+        "Cells of {column!r} list several values, joined by {mark!r}, and each one links. "
+        "--type '{column}=category' keeps them whole."
+    )
+    JOINED_BY_ID = (
+        "Joined {file} to the predicted nodes by id. If it describes {kind!r}, give its column of "
+        "ids that name, and put it first."
+    )
 
     # Databases
     TABLE = "The table to predict is {table!r}, which has the label. --nodes names another."
