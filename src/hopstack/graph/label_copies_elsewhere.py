@@ -41,8 +41,9 @@ def without_label_copies(graph: Graph) -> tuple[dict[str, Kind], list[Relation]]
     Test labels are not looked at. A column whose type the user gave is kept.
     """
     kinds, relations = dict(graph.other_kinds), {each.name: each for each in graph.relations}
-    if (labels := graph.labels) is None:
+    if graph.labels is None:
         return kinds, [*relations.values()]
+    labels = graph.labels
     known = labels.known if labels.target.sampled else np.ones(len(labels), bool)
     visible = np.flatnonzero(known & ~graph.splits[0].test if graph.splits else known)
 

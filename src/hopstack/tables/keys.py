@@ -218,16 +218,17 @@ class Database:
         alike = like_an_id and ours != "id" and ours == words(key.target_columns[0])
         if alike and mentions(key.target, column) and not mentions(key.table, column):
             return 4
+        # After a prefix, the shortest name wins: auth_group before auth_user_groups.
+        prefixed = like_an_id and key.table != key.target and table.endswith(f" {ours}")
+        by_ending = 1 + 1 / len(table.split()) if prefixed else 0
         # Two tables that have one key are the same thing, which only a table's name can settle.
         if self.primary.get(key.table) == key.columns or ours == "id":
-            return 0
+            return 0 if mentions(key.table, column) else by_ending
         if alike:
             return 3
         if like_an_id and f" {table} " in f" {ours} ":
             return 2
-        if like_an_id and key.table != key.target and table.endswith(f" {ours}"):
-            return 1 + 1 / len(table.split())  # auth_group comes before auth_user_groups.
-        return int(key.table == key.target and bool(_WITHIN_A_TABLE.search(ours)))
+        return by_ending or int(key.table == key.target and bool(_WITHIN_A_TABLE.search(ours)))
 
     def _is_telling(self, key: Key) -> bool:
         """Small whole numbers fit any table that counts its rows. Words and codes do not."""
