@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 import shop
 
-from hopstack import Graph, InputError
+from hopstack import Graph, InputError, NodeClassifier
 from hopstack.analysis import describe
 from hopstack.messages import collecting_notes
 
@@ -98,7 +98,7 @@ def test_shared_values_stay_apart_from_a_table_of_their_name():
     users = pl.DataFrame({"id": [1, 2, 3], "city": ["Ely", "Ely", "Rye"], "born": [7, 8, 9]})
     tables = {"users": users, "city": pl.DataFrame({"id": [7, 8, 9]})}
     options = {"key": ["users.born=city", "users.city="], "link_by": ["city"]}
-    graph = Graph.from_frames(database=tables, nodes="users", **options)
+    graph = Graph.from_frames(database=tables, nodes="users", label=False, **options)
     assert graph.sizes == {"users": 3, "city value": 1, "city": 3}
 
 
@@ -108,3 +108,26 @@ def test_a_category_links_by_its_whole_cell_and_a_guessed_label_not_at_all():
     assert graph.other_kinds["agent"].ids.to_list() == ["x11; linux"]
     with pytest.raises(InputError, match="by their label"):
         Graph.from_frames(None, rows, link_by=["label"])
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "options", "warning"),
+    [
+        (
+            {"how": ["calls", "pays"]},
+            {"how": ["calls", "sues"]},
+            {"edge_type": "how"},
+            "without the edges 'sues'",
+        ),
+        ({"weight": [1, 2]}, {"weight": [1, -2]}, {}, "even those of negative weight"),
+    ],
+)
+def test_a_model_warns_of_relations_that_it_never_saw(first, later, options, warning):
+    def graph(columns):
+        edges = pl.DataFrame({"source": [1, 2], "target": [3, 3]} | columns)
+        return Graph.from_frames(edges, USERS, **options)
+
+    model = NodeClassifier("label-propagation").fit(graph(first))
+    with collecting_notes() as notes:
+        model.predict(graph(later))
+    assert any(warning in each.text for each in notes)

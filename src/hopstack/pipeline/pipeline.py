@@ -12,7 +12,7 @@ from hopstack.features.catalogue import blocks_to_score
 from hopstack.features.columns.encoder import Encoder
 from hopstack.graph.labels import Labels
 from hopstack.graph.units import Data, nodes_of
-from hopstack.messages import InputError, collecting_notes
+from hopstack.messages import InputError, collecting_notes, note
 from hopstack.models.model import Model
 from hopstack.pipeline.budget import Job
 from hopstack.pipeline.fitting import fit_and_estimate, prepared
@@ -115,6 +115,12 @@ class Pipeline:
             warn_of_idle_gpu(space.device, "this model has none")
         self.graph.check_edges(nodes_of(data))
         inputs = self.graph.reconcile(self.encoder.transform(data, space.store))
+        if inputs.web is None and nodes_of(data).relations:
+            note(
+                "warning",
+                "The model was fitted on one kind of node and of edge. It passes over other kinds, "
+                "and takes all edges alike, even those of negative weight. Fit it again.",
+            )
         if self.sketch is not None:
             self.sketch.warn_of_drift(self.encoder, nodes_of(data))
         return blocks_to_score(inputs, self.known.on(inputs, self.target), self.basis, space.device)

@@ -12,12 +12,13 @@ from hopstack.features.columns.scalers import Bags
 from hopstack.features.groups import Encoded
 from hopstack.features.inputs import Inputs
 from hopstack.features.web import Web
+from hopstack.graph.edges import AGAINST
 from hopstack.graph.fields import row_numbers
 from hopstack.graph.graph import Graph
 from hopstack.graph.label_copies_elsewhere import without_label_copies
 from hopstack.graph.relations import Kind, Relation
 from hopstack.graph.units import Data, nodes_of
-from hopstack.messages import InputError, muted_notes, note
+from hopstack.messages import InputError, listed, muted_notes, note
 from hopstack.store.codec import stored
 from hopstack.store.rows import MANY_ROWS
 from hopstack.store.store import IN_MEMORY, Store
@@ -107,33 +108,39 @@ class WebEncoder(Encoder):
             e.name: replace(e, source=renamed(e.source), target=renamed(e.target)) for e in given
         }
         found = {name: left.pop(name) for name in self.relations if name in left}
+        # A type of edge or a key is no file, so another name there means another relation.
+        by_file = not {"edge_type", "table"} & graph.reading.keys()
         for name, ends in self.relations.items():
-            alike = [key for key, each in left.items() if [each.source, each.target] == ends]
             if name in found:
                 continue
-            if alike:
-                note(
-                    "guessed",
-                    f"Took the edges {alike[0]!r} for those that were {name!r} in the fit.",
-                )
+            alike = [
+                key
+                for key, each in left.items()
+                if [each.source, each.target] == ends
+                and key.endswith(AGAINST) == name.endswith(AGAINST)
+            ]
+            if alike and by_file:
+                text = f"Took the edges {alike[0]!r} for those that were {name!r} in the fit."
+                note("guessed", text)
                 found[name] = replace(left.pop(alike[0]), name=name)
-                continue
+            else:
+                text = f"The model was fitted with the edges {name!r}, and now there are none."
+                note("warning", text)
+                found[name] = self._empty(name, graph.directed)
+        fitted = self.relations.values()
+        if new := [key for key, each in left.items() if [each.source, each.target] in fitted]:
             note(
-                "warning", f"The model was fitted with the edges {name!r}, and now there are none."
-            )
-            columns = self.edges[name].sources() if name in self.edges else []
-            empty, none = pl.DataFrame(schema=dict.fromkeys(columns, pl.String)), np.zeros(0, int)
-            found[name] = Relation(
-                name,
-                ends[0],
-                ends[1],
-                none,
-                none,
-                None,
-                empty,
-                not graph.directed and ends[0] == ends[1],
+                "warning",
+                f"The model was fitted without the edges {listed(new)}. Fit it again.",
             )
         return {name: found[name] for name in self.relations}
+
+    def _empty(self, name: str, directed: bool) -> Relation:
+        (source, target), none = self.relations[name], np.zeros(0, int)
+        names = self.edges[name].sources() if name in self.edges else []
+        columns = pl.DataFrame(schema=dict.fromkeys(names, pl.String))
+        symmetric = source == target and not directed
+        return Relation(name, source, target, none, none, None, columns, symmetric)
 
 
 def fit_encoder(data: Data, bags: Bags = "tfidf") -> Encoder:
