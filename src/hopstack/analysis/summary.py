@@ -41,7 +41,9 @@ def describe(data: Graph | GraphCollection) -> dict[str, Any]:
         "nodes": graph.num_nodes,
         "edges": int(graph.num_edges),
         "directed": graph.directed,
-        "weighted": bool(np.any(adjacency.data != 1)),
+        "weighted": any(each.weights is not None for each in own.relations)
+        if own.other_kinds
+        else bool(np.any(adjacency.data != 1)),
         "components": len(component_sizes),
         "largest_component": int(component_sizes.max(initial=0)),
         "isolated_nodes": int(np.sum(degrees == 0)),
