@@ -125,7 +125,10 @@ def function_of(member: Any) -> Any:
 
 
 def is_ours(thing: Any) -> bool:
-    return thing.__module__.partition(".")[0] == "hopstack"
+    """PyG adds methods to a layer when one is first made, from a module that it names after it."""
+    return thing.__module__.partition(".")[0] == "hopstack" and not thing.__module__.endswith(
+        "_propagate"
+    )
 
 
 def signature(name: str, thing: Any) -> str:
