@@ -7,20 +7,21 @@ import numpy as np
 
 from hopstack.auto.blend import Prior
 from hopstack.auto.learners.along_paths import Vote, linear_on_paths, trees_on_paths
-from hopstack.auto.learners.boosted import FEWEST_TO_BOOST, Boosted
+from hopstack.auto.learners.boosted import FEWEST_TO_BOOST, Boosted, Pace
 from hopstack.auto.learners.forest import Forest
 from hopstack.auto.node_candidates import node_candidates
 from hopstack.auto.selection import Candidate
 from hopstack.features.path_blocks import PathBlocks
 from hopstack.models.on_union import OnUnion
+from hopstack.targets.numbers import Numbers
 from hopstack.training.run import Run
 
 # The paths' part of the prior. The rest is that of the graph as a whole.
 _PATHS_SHARE = 0.4
 # With fewer labels the paths' learners are weak, and the choice among so many candidates is mostly
 # noise. So the paths' part shrinks, and the blend keeps closer to the prior.
-_ENOUGH_LABELS, _LEAST_EVIDENCE = 500, 0.1
-_MOST_VOTES = 6
+_ENOUGH_LABELS, _LEAST_EVIDENCE = 200, 0.1
+_MOST_VOTES, _BOOSTED_COLUMNS, _PACE = 6, 32, Pace(rounds=2.5, tries=80)
 
 
 def with_paths(blocks: PathBlocks, trials: int, run: Run) -> list[Candidate]:
@@ -38,7 +39,9 @@ def with_paths(blocks: PathBlocks, trials: int, run: Run) -> list[Candidate]:
     elif blocks.inputs.has_other_kinds and not blocks.inputs.adjacency.nnz:
         whole = alone
     paths = _on_paths(blocks) if blocks.paths else []
-    evidence = float(np.clip(len(blocks.known) / _ENOUGH_LABELS, _LEAST_EVIDENCE, 1))
+    # A number says far more than a class does.
+    labels = len(blocks.known) * (3 if isinstance(blocks.target, Numbers) else 1)
+    evidence = float(np.clip((labels / _ENOUGH_LABELS) ** 2, _LEAST_EVIDENCE, 1))
     share = _PATHS_SHARE * evidence
     total = sum(each.prior.share for each in whole) * share / (1 - share) or 1
     paths = [replace(each, prior=Prior(total / len(paths))) for each in paths]
@@ -50,11 +53,13 @@ def with_paths(blocks: PathBlocks, trials: int, run: Run) -> list[Candidate]:
 
 def _on_paths(blocks: PathBlocks) -> list[Candidate]:
     returning = blocks.returning()
-    linear, forest = partial(linear_on_paths), partial(trees_on_paths, learner=Forest)
+    linear, forest = partial(linear_on_paths), partial(trees_on_paths, fit=Forest.fit)
     blind = {"linear on paths": linear, "trees on paths": forest}
     voting = {"linear on paths and labels": linear} if returning else {}
     if len(blocks.known) >= FEWEST_TO_BOOST:
-        voting["boosted trees on paths"] = partial(trees_on_paths, learner=Boosted)
+        voting["boosted trees on paths"] = partial(
+            trees_on_paths, fit=partial(Boosted.fit, pace=_PACE), columns=_BOOSTED_COLUMNS
+        )
     elif returning:
         voting["trees on paths and labels"] = forest
     found = [Candidate(name, partial(fit, votes=False), "both") for name, fit in blind.items()]

@@ -1,5 +1,6 @@
 """Learners on the paths of relations. Each fit picks the paths that its own labels find of use."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,12 +50,14 @@ def _use(blocks: Blocks, name: str) -> float:
     return float(np.sum(best - _BEYOND_NOISE * noise))
 
 
-def trees_on_paths(blocks: Any, run: Run, learner: Any, votes: bool) -> Fitted:
+def trees_on_paths(
+    blocks: Any, run: Run, fit: Callable[..., Fitted], votes: bool, columns: int = _SUMMARY_COLUMNS
+) -> Fitted:
     """Trees lose their way among many weak columns, so each summary gives only its best."""
     summaries, voting = useful(blocks, SUMMARY), useful(blocks, VOTES) if votes else []
     most = dict.fromkeys(["leading", *voting], MOST_COLUMNS)
-    most |= dict.fromkeys(summaries, max(_SUMMARY_COLUMNS // len(summaries), 1))
-    return learner.fit(blocks, run, [*most], [*most.values()])
+    most |= dict.fromkeys(summaries, max(columns // len(summaries), 1))
+    return fit(blocks, run, [*most], [*most.values()])
 
 
 def linear_on_paths(blocks: Any, run: Run, votes: bool) -> Fitted:

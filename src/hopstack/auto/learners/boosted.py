@@ -4,6 +4,7 @@ Histogram trees need a tree for each class, and a loss of their own that allows 
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -19,12 +20,26 @@ from hopstack.training.run import Effort, Run
 # With fewer labels than this, the forests do as well.
 FEWEST_TO_BOOST = 500
 _ROUNDS: dict[Effort, int] = {"quick": 50, "standard": 120, "thorough": 400}
-# The steps of all the rounds add up to this.
-_DISTANCE = 10.0
-_DEPTH, _LEAST_LEAF, _PENALTY = 8, 10, 3.0
+_LEAST_LEAF, _PENALTY, _FEWEST_COLUMNS_TRIED = 10, 3.0, 24
 _ROW_SHARE, _MOST_ROWS_A_ROUND, _MOST_ROWS = 0.7, 8000, 100_000
-# A split tries one random cut in each of these columns. Each score makes a try cost more.
-_TRIES, _FEWEST_COLUMNS_TRIED = 200, 24
+
+
+class Pace(NamedTuple):
+    """How the trees are grown.
+
+    Attributes:
+        rounds: Times as many as the effort usually gives.
+        distance: What the steps of all the rounds add up to.
+        tries: A split tries one random cut in so many columns, shared out among the scores.
+    """
+
+    rounds: float = 1.0
+    distance: float = 10.0
+    depth: int = 8
+    tries: int = 200
+
+
+_USUAL = Pace()
 
 
 @stored("boosted")
@@ -37,13 +52,22 @@ class Boosted(Trees, RowwiseModel):
 
     @classmethod
     def fit(
-        cls, blocks: Blocks, run: Run, reads: list[str], most: list[int] | None = None
+        cls,
+        blocks: Blocks,
+        run: Run,
+        reads: list[str],
+        most: list[int] | None = None,
+        pace: Pace = _USUAL,
     ) -> Fitted:
         """A tree is grown on the gradients, and each leaf then takes a Newton step."""
         from sklearn import config_context
         from sklearn.tree import ExtraTreeRegressor
 
-        random, target, rounds = np.random.default_rng(run.seed), blocks.target, _ROUNDS[run.effort]
+        random, target, rounds = (
+            np.random.default_rng(run.seed),
+            blocks.target,
+            round(_ROUNDS[run.effort] * pace.rounds),
+        )
         known = blocks.known.take(np.sort(random.permutation(len(blocks.known))[:_MOST_ROWS]))
         truth, evidence = known.matrix(), known.evidence()
         table, kept = table_of([blocks[name][known.rows] for name in reads], truth, most)
@@ -51,9 +75,11 @@ class Boosted(Trees, RowwiseModel):
         scores = np.tile(start, (len(known), 1))
         size = min(_MOST_ROWS_A_ROUND, int(np.ceil(_ROW_SHARE * len(known))))
         grower = ExtraTreeRegressor(
-            max_depth=_DEPTH,
+            max_depth=pace.depth,
             min_samples_leaf=_LEAST_LEAF,
-            max_features=min(table.shape[1], max(_TRIES // target.width, _FEWEST_COLUMNS_TRIED)),
+            max_features=min(
+                table.shape[1], max(pace.tries // target.width, _FEWEST_COLUMNS_TRIED)
+            ),
             random_state=np.random.RandomState(run.seed % 2**32),
         )
         with config_context(skip_parameter_validation=True):
@@ -66,7 +92,9 @@ class Boosted(Trees, RowwiseModel):
                     (np.ones(size), leaves[rows], np.arange(size + 1)), (tree.node_count, size)
                 )
                 curvatures = members @ (target.curvature(scores[rows]) * evidence[rows])
-                steps.append(-_DISTANCE / rounds * (members @ gradients) / (curvatures + _PENALTY))
+                steps.append(
+                    -pace.distance / rounds * (members @ gradients) / (curvatures + _PENALTY)
+                )
                 scores += steps[-1][leaves]
         return Fitted(cls(kept=kept, reads=reads, start=start, **arrays_of(grown, steps)))
 
