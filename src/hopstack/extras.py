@@ -14,4 +14,4 @@ _EXTRAS = {
 def require_extra(extra: str) -> None:
     module, need = _EXTRAS[extra]
     if find_spec(module) is None:
-        raise InputError(f"{need}. Install it with: pip install 'hopstack[{extra}]'")
+        raise InputError(f"{need}. In hopstack's folder, run: pip install '.[{extra}]'")

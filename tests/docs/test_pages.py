@@ -20,7 +20,6 @@ from pathlib import Path
 import pytest
 import typer
 from markdown_it import MarkdownIt
-from text_model import write_text_model
 
 from hopstack.cli import app, main
 
@@ -149,17 +148,17 @@ def test_the_outputs_page_names_every_key_of_the_summary(after_tutorial):
     assert {*summary, *summary["estimate"]} <= set(named)
 
 
+# tests/text follows text.md, so that only one file waits for its libraries to be imported.
 @pytest.mark.parametrize(
-    "page", [each for each in pages_with(["sh"], ["python"]) if each.id != TUTORIAL.name]
+    "page",
+    [each for each in pages_with(["sh"], ["python"]) if each.id not in (TUTORIAL.name, "text.md")],
 )
 def test_a_page_runs(page, after_tutorial, tmp_path):
+    if page.name == "molecules.md":
+        pytest.importorskip("rdkit")
     shutil.copytree(after_tutorial, tmp_path, dirs_exist_ok=True)
     if page.name == "README.md":
         shutil.rmtree(tmp_path / CLUB / "results")
-    if page.name == "molecules.md":
-        pytest.importorskip("rdkit")
-    if page.name == "text.md":
-        write_text_model(tmp_path / CLUB / "my-model", [["jazz", "guitar"], ["tennis", "running"]])
     follow(page, tmp_path, "." if page.name == "README.md" else CLUB)
 
 

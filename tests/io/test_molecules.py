@@ -1,0 +1,92 @@
+import pandas as pd
+import polars as pl
+import pytest
+from reading import labels_of, write
+
+from hopstack import InputError, read_graphs
+from hopstack.messages import collecting_notes
+
+pytest.importorskip("rdkit")
+
+# Each holds a character that means something else in a table.
+SMILES = ["N#CCO", r"C/C=C\C", "[Na+].CC([O-])=O", "C", "CO"]
+CANONICAL = ["N#CCO", r"C/C=C\C", "CC(=O)O", "C", "CO"]
+ROWS = [(f"m{k}", smiles, "yes" if k % 2 else "no") for k, smiles in enumerate(SMILES)]
+
+
+def read(folder, content, name="table.csv", **options):
+    with collecting_notes() as notes:
+        molecules = read_graphs(molecules=write(folder, name, content), **options)
+    return molecules, "\n".join(note.text for note in notes)
+
+
+def lines(header, row="{},{},{}"):
+    return "\n".join([*header, *(row.format(*each) for each in ROWS)]) + "\n"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        lines(["id,smiles,active"]),
+        lines(["Molecule ChEMBL ID;Smiles;active"], '"{}";"{}";"{}"'),
+        lines(["Screen of May", "", "name\tstructure\tactive"], "{}\t{} \t{}"),
+        lines(["active,canonical_smiles,cid"], "{2},{1},{0}").encode("utf-16"),
+    ],
+    ids=["plain", "chembl", "titled", "utf-16"],
+)
+def test_tables_as_they_are_saved_give_the_same_molecules(tmp_path, content):
+    molecules, _ = read(tmp_path, content, label="active")
+    assert molecules.structures.smiles.to_list() == CANONICAL
+    assert list(zip(molecules.ids, molecules.written, labels_of(molecules), strict=True)) == ROWS
+    assert molecules.table.columns.columns == []
+
+
+@pytest.mark.parametrize("row", ["{1} {0}", "{1}\t{0}", "{1}"])
+def test_a_smi_file_has_no_header(tmp_path, row):
+    molecules, _ = read(tmp_path, lines([], row), "library.smi")
+    assert molecules.structures.smiles.to_list() == CANONICAL
+    assert molecules.ids[1] == ("m1" if "0" in row else "1")
+    assert molecules.labels is None
+
+
+def test_invalid_rows_salts_and_twins_are_kept_and_named(tmp_path):
+    content = "smiles,active,dose\nCCO,yes,1\nC1CC,no,2\nOCC.Cl,no,3\n,yes,4\n[He],no,5\n"
+    molecules, said = read(tmp_path, content, label="active")
+    assert labels_of(molecules) == ["yes", None, "no", None, "no"]
+    assert molecules.table.columns["dose"].to_list() == [1, 2, 3, 4, 5]
+    assert "no valid SMILES in 2 rows of column 'smiles' of table.csv: 3, 5. Row 3 has 'C1CC'" in said
+    assert "salt or mixture in 1 row" in said
+    assert "row 4, which repeats row 2. Twins stay in one fold. The labels differ for 1" in said
+
+
+def test_a_counter_and_other_spellings_are_no_features(tmp_path):
+    rows = [f"{k},{smiles},InChI=1S/{k},{k % 2}" for k, smiles in enumerate(SMILES, 1)]
+    molecules, _ = read(tmp_path, "\n".join(["num,smiles,inchi,y", *rows]), label="y")
+    assert molecules.ids.to_list() == list("12345")
+    assert molecules.table.columns.columns == []
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_frame_is_read_like_a_file(library):
+    frame = library.DataFrame({"mol": [*SMILES, None], "active": list("NYNYNY")})
+    molecules = read_graphs(molecules=frame, label="active")
+    assert molecules.structures.smiles.to_list() == [*CANONICAL, None]
+    assert molecules.origin.from_pandas == (library is pd)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("name,active\naspirin,N\nurea,Y\n", {}, "No column of table.csv holds SMILES"),
+        ("name,active\naspirin,1\nurea,0\n", {"smiles": "name"}, "No cell of .* is a valid SMILES"),
+        ("smiles,active\n", {}, "no molecules"),
+        ("smiles\nCC\n", {"smiles": "smile"}, "Did you mean 'smiles'"),
+        ("smiles\nCC\n", {"directed": True}, "Leave out --directed"),
+        ("smiles\nCC\n", {"edges": "bonds.csv"}, "Leave out the other files"),
+        ("water\n  RDKit\n", {"name": "library.sdf"}, "Export it as CSV"),
+    ],
+    ids=range(7),
+)
+def test_a_refusal_names_the_cause(tmp_path, content, options, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, content, **options)

@@ -1,0 +1,173 @@
+"""All that runs a text model. It is a tiny one, built on the spot, and the hub is a stand-in."""
+
+import json
+import shutil
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from docs.test_pages import CLUB, ROOT, follow
+
+import hopstack
+from hopstack import Graph, InputError, NodeClassifier
+from hopstack.messages import collecting_notes
+from hopstack.text import model as finding
+from hopstack.text import vectors
+from hopstack.text.model import TextModel
+
+if find_spec("sentence_transformers") is None:
+    pytest.skip("needs the extra text", allow_module_level=True)
+
+TOPICS = {name: [f"{name}{k}" for k in range(30)] for name in ("music", "sport")}
+TRUTH = np.array([*TOPICS] * 30)
+STORED = Path(__file__).parents[1] / "estimators/stored/format-2/text"
+
+
+def write_text_model(folder):
+    """A BERT in which the words of one topic lie together."""
+    import torch
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *TOPICS["music"], *TOPICS["sport"]]
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "max_position_embeddings": 16}
+    with torch.random.fork_rng(), torch.no_grad():
+        torch.manual_seed(0)
+        bert = BertModel(BertConfig(len(words), num_hidden_layers=1, num_attention_heads=1, **sizes))
+        for each in TOPICS.values():
+            bert.embeddings.word_embeddings.weight[[*map(words.index, each)]] += torch.randn(8)
+    bert.save_pretrained(folder)
+    BertTokenizer(vocab={word: k for k, word in enumerate(words)}).save_pretrained(folder)
+    return folder
+
+
+def notes(text_model=None, **columns):
+    """No two rows share a word, and the edges say nothing. Ten rows have labels."""
+    texts = [" ".join([TOPICS[topic][row // 2]] * 3) for row, topic in enumerate(TRUTH)]
+    nodes = pl.DataFrame({"id": range(60), "note": texts, "topic": [*TRUTH[:10], *[None] * 50]})
+    edges = pl.DataFrame({"source": [0, 20], "target": [1, 23]})
+    nodes = nodes.with_columns(**columns)
+    return Graph.from_frames(edges, nodes, label="topic", type="note=text", text_model=text_model)
+
+
+def fitted(graph, **options):
+    return NodeClassifier(effort="quick", **options).fit(graph)
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    return write_text_model(tmp_path_factory.mktemp("text-model"))
+
+
+@pytest.fixture
+def folder(built, tmp_path):
+    return shutil.copytree(built, tmp_path / "my-model")
+
+
+@pytest.fixture
+def hub(built, tmp_path, monkeypatch):
+    """Has one model. Returns each name and revision that was downloaded."""
+    downloads = []
+
+    def snapshot(name, revision, local_files_only):
+        here = tmp_path / "hub" / "abc123"
+        if name != "sentence-transformers/tiny" or (local_files_only and not here.exists()):
+            raise OSError("not found")
+        if not local_files_only:
+            downloads.append((name, revision))
+            shutil.copytree(built, here)
+        return here
+
+    monkeypatch.setattr(finding, "_snapshot", snapshot)
+    return downloads
+
+
+def test_the_manuals_page_runs(built, tmp_path):
+    for name in ("edges.csv", "nodes.csv", "later/edges.csv", "later/nodes.csv"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        shutil.copy(ROOT / CLUB / name, tmp_path / name)
+    shutil.copytree(built, tmp_path / "my-model")
+    follow(ROOT / "docs/text.md", tmp_path, ".")
+    columns = json.loads((tmp_path / "with-text/summary.json").read_text())["columns"]
+    assert {"bio", "bio (meaning)"} <= {each["column"] for each in columns}
+
+
+def test_it_knows_words_that_no_label_has_and_embeds_each_text_once(folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOPSTACK_CACHE", str(tmp_path / "cache"))
+    shown = []
+
+    def watch(stage, done, total):
+        shown.extend([(done, total)] * (stage == "Embedding text"))
+
+    graph = notes(folder)
+    model = fitted(graph, verbose=watch)
+    assert model.predict(graph).tolist() == TRUTH.tolist()
+    assert model.explain(graph, 40)["columns"][0]["column"] == "note (meaning)"
+    assert shown == [(0, 60), (60, 60)]
+
+    changed = pl.col("note").replace({"music9 music9 music9": "sport1 sport2", TOPICS["sport"][0]: None})
+    assert model.predict(notes(note=changed))[18] == "sport"
+    assert shown[2:] == [(0, 1), (1, 1)]
+    monkeypatch.setattr(vectors, "loaded", None)
+    np.testing.assert_array_equal(fitted(graph).predict_proba(graph), model.predict_proba(graph))
+
+
+def test_a_saved_model_takes_a_copy_of_its_text_model_and_no_other(folder, tmp_path):
+    fitted(notes(folder)).save(tmp_path / "saved")
+    model, moved = hopstack.load(tmp_path / "saved"), folder.rename(tmp_path / "moved")
+    with pytest.raises(InputError, match=r"my-model at revision \w+, which is not on this machine"):
+        model.predict(notes())
+    assert model.predict(notes(moved)).tolist() == TRUTH.tolist()
+    (moved / "config.json").write_text("{}")
+    with pytest.raises(InputError, match="moved are not those"):
+        model.predict(notes(moved))
+
+
+def test_only_the_flag_downloads_and_then_the_recorded_revision(hub, tmp_path):
+    model = fitted(notes("tiny"))
+    model.predict(notes())
+    assert hub == [("sentence-transformers/tiny", None)]
+    shutil.rmtree(tmp_path / "hub")
+    with pytest.raises(InputError, match="Pass --text-model sentence-transformers/tiny to download"):
+        model.predict(notes())
+    model.predict(notes("tiny"))
+    assert hub[1:] == [("sentence-transformers/tiny", "abc123")]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("tinny", "could not be downloaded"), ("./gone", "neither a folder nor")]
+)
+def test_a_model_that_cannot_be_had_is_refused(hub, name, message):
+    with pytest.raises(InputError, match=message):
+        TextModel.named(name)
+
+
+def test_a_models_own_code_is_not_run(folder):
+    (folder / "own.py").write_text("raise SystemExit('it was run')")
+    (folder / "modules.json").write_text('[{"idx": 0, "name": "0", "path": "", "type": "own.Own"}]')
+    with pytest.raises(InputError, match="code of its own"):
+        fitted(notes(folder))
+
+    (folder / "modules.json").unlink()
+    config = {"model_type": "own", "auto_map": {"AutoConfig": "own.Own", "AutoModel": "own.Own"}}
+    (folder / "config.json").write_text(json.dumps(config))
+    with pytest.raises(InputError, match="code of its own"):
+        fitted(notes(folder))
+
+    (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
+    with pytest.raises(InputError, match="pickles"):
+        fitted(notes(folder))
+
+
+def test_the_hint_is_given_once_and_only_without_the_flag(folder):
+    for text_model, count in ((None, 1), (folder, 0)):
+        with collecting_notes() as said:
+            fitted(notes(text_model, note=pl.col("note") + " and so on"))
+        assert sum("--text-model" in each.text for each in said) == count
+
+
+def test_a_stored_model_gives_its_stored_answers():
+    """As in test_stored.py: never regenerate these files."""
+    answers = hopstack.load(STORED / "auto.safetensors").predict_proba(notes(STORED / "text-model"))
+    np.testing.assert_allclose(answers, json.loads((STORED / "answers.json").read_text()), atol=1e-3)

@@ -1,0 +1,63 @@
+import numpy as np
+import polars as pl
+import pytest
+from compounds import compounds
+
+from hopstack import InputError, read_graphs
+from hopstack.pipeline.plan import Plan
+from hopstack.pipeline.workspace import Workspace
+from hopstack.validation.imitation import Imitation
+from hopstack.validation.splits import make_splits
+
+pytest.importorskip("rdkit")
+
+ROWS = pl.int_range(pl.len())
+
+
+def read(table, shown=True):
+    table = table.select("smiles", pl.when(shown).then("active"))
+    return read_graphs(molecules=table, label="active")
+
+
+def folds_of(molecules):
+    blocks = Plan.of(molecules).encode(molecules, Workspace())[1]
+    trials = Imitation.of(blocks, None, 0).folds.trials(blocks.labels, 4, 0)
+    return [(seen.train.rows, held.rows) for seen, held in trials]
+
+
+def parted(kinds, folds):
+    assert len(folds) > 1
+    return any(np.isin(kinds[held], kinds[seen]).any() for seen, held in folds)
+
+
+@pytest.mark.parametrize(("shown", "new"), [(ROWS < 40, True), (ROWS % 3 > 0, False)], ids=str)
+def test_the_folds_have_new_scaffolds_if_the_rows_to_predict_have(shown, new):
+    molecules = read(compounds(), shown)
+    assert parted(molecules.structures.scaffolds, folds_of(molecules)) != new
+
+
+def test_twins_stay_in_one_fold():
+    salts = compounds().with_columns(pl.col("smiles") + ".Cl").head(20)
+    molecules = read(pl.concat([compounds(), salts]))
+    assert not parted(molecules.structures.twins, folds_of(molecules))
+
+
+@pytest.mark.parametrize(
+    ("spec", "count", "whole"), [("scaffold", 5, "scaffolds"), ("folds:3", 3, "twins")]
+)
+def test_evaluates_splits_test_each_valid_row_once(spec, count, whole):
+    table = pl.concat([compounds()] * 2).with_columns(pl.col("smiles").replace("C1CC1C", "?"))
+    molecules = read(table)
+    structures = molecules.structures
+    splits = make_splits(molecules.labels, (), spec, 1, 0, True, None, structures)
+    assert len(splits) == count
+    assert np.array_equal(sum(split.test for split in splits), structures.valid)
+    assert not parted(getattr(structures, whole), [(s.train, s.test) for s in splits])
+
+
+def test_a_split_by_scaffold_needs_enough_of_them():
+    molecules = read(compounds().head(16))
+    with pytest.raises(InputError, match="more folds than the 2 labelled scaffolds"):
+        make_splits(molecules.labels, (), "scaffold", 1, 0, True, None, molecules.structures)
+    with pytest.raises(InputError, match="needs molecules"):
+        make_splits(molecules.labels, (), "scaffold", 1, 0, True)
