@@ -43,7 +43,8 @@ $(PRODUCT): pyproject.toml requirements-dev.txt
 	$(BIN)/pip install --quiet --constraint requirements-dev.txt --editable .
 	touch $@
 
+# Compiling every module takes pip longer than installing it, and few of them are ever imported.
 $(INSTALLED): pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --requirement requirements-dev.txt --editable '.[dev,ray]'
+	$(BIN)/pip install --quiet --no-compile --requirement requirements-dev.txt --editable '.[dev,ray]'
 	touch $@ $(PRODUCT)
