@@ -44,6 +44,8 @@ $(PRODUCT): pyproject.toml requirements-dev.txt
 	touch $@
 
 # Compiling every module takes pip longer than installing it, and few of them are ever imported.
+# Those few are compiled on first use, and must be kept, or each new process would do it again.
+unexport PYTHONDONTWRITEBYTECODE
 $(INSTALLED): pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-compile --requirement requirements-dev.txt --editable '.[dev,ray]'
