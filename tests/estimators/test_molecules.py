@@ -42,7 +42,8 @@ def test_the_other_columns_are_features():
     molecules = hopstack.read_graphs(molecules=table.to_pandas(), label="melts")
     model = hopstack.GraphClassifier(effort="quick").fit(molecules)
     assert model.estimate_["value"] > 0.9
-    assert model.explain(molecules, 0)["columns"][0]["effect"] > 0.1
+    found = model.explain(molecules, 0)
+    assert found["columns"][0]["effect"] > max(abs(part["effect"]) for part in found["parts"])
     with pytest.raises(hopstack.InputError, match="room"):
         model.predict(["CCO"])
 

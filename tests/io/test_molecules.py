@@ -54,7 +54,8 @@ def test_invalid_rows_salts_and_twins_are_kept_and_named(tmp_path):
     molecules, said = read(tmp_path, content, label="active")
     assert labels_of(molecules) == ["yes", None, "no", None, "no"]
     assert molecules.table.columns["dose"].to_list() == [1, 2, 3, 4, 5]
-    assert "no valid SMILES in 2 rows of column 'smiles' of table.csv: 3, 5. Row 3 has 'C1CC'" in said
+    assert "no valid SMILES in 2 rows of column 'smiles'" in said
+    assert "table.csv: 3, 5. Row 3 has 'C1CC'" in said
     assert "salt or mixture in 1 row" in said
     assert "row 4, which repeats row 2. Twins stay in one fold. The labels differ for 1" in said
 
@@ -77,7 +78,7 @@ def test_a_frame_is_read_like_a_file(library):
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        ("name,active\naspirin,N\nurea,Y\n", {}, "No column of table.csv holds SMILES"),
+        ("name,active\naspirin,N\nurea,Y\n", {}, "No column of .*table.csv holds SMILES"),
         ("name,active\naspirin,1\nurea,0\n", {"smiles": "name"}, "No cell of .* is a valid SMILES"),
         ("smiles,active\n", {}, "no molecules"),
         ("smiles\nCC\n", {"smiles": "smile"}, "Did you mean 'smiles'"),

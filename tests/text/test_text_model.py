@@ -32,9 +32,10 @@ def write_text_model(folder):
 
     words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *TOPICS["music"], *TOPICS["sport"]]
     sizes = {"hidden_size": 8, "intermediate_size": 8, "max_position_embeddings": 16}
+    sizes["vocab_size"] = len(words)
     with torch.random.fork_rng(), torch.no_grad():
         torch.manual_seed(0)
-        bert = BertModel(BertConfig(len(words), num_hidden_layers=1, num_attention_heads=1, **sizes))
+        bert = BertModel(BertConfig(num_hidden_layers=1, num_attention_heads=1, **sizes))
         for each in TOPICS.values():
             bert.embeddings.word_embeddings.weight[[*map(words.index, each)]] += torch.randn(8)
     bert.save_pretrained(folder)

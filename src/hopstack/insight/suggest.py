@@ -89,10 +89,8 @@ def graph_points(blocks: Blocks, seed: int) -> np.ndarray:
     )
     parts = [np.log1p(sizes)[:, None], means @ degree_statistics(inputs.adjacency, inputs.directed)]
     if inputs.features.shape[1]:
-        parts.append(
-            means
-            @ node_points(_unlabelled(replace(inputs, units=Nodes(len(inputs.ids))), seed), seed)
-        )
+        nodes = replace(inputs, units=Nodes(len(inputs.ids)), compounds=None)
+        parts.append(means @ node_points(_unlabelled(nodes, seed), seed))
     centred = [part - part.mean(axis=0) for part in parts]
     return np.hstack([part / max(np.sqrt(part.var(axis=0).sum()), 1e-6) for part in centred])
 
