@@ -70,7 +70,7 @@ def test_inspect_suggest_evaluate_and_tune(run, tmp_path):
     small = [*file, *labels, "--model", "fb-gin", "--set", "epochs=2", "--effort", "quick", "--json"]
     scored = run("evaluate", *small, "--split", "scaffold:2").json
     assert sorted(each["labels"]["test"] for each in scored["runs"]) == [8, 16]
-    run("tune", *small, "--trials", 1, "--no-report", "--out", tmp_path / "tuned")
+    run("tune", *small, "--trials", 1, "--out", tmp_path / "tuned")
     assert pl.read_csv(tmp_path / "tuned/predictions.csv")["prediction"].null_count() == 1
 
 

@@ -28,7 +28,9 @@ EXPECTED = {
 def test_a_stored_model_gives_its_stored_answers_and_so_does_its_copy(file, tmp_path):
     case = EXPECTED[file]
     files = {key: STORED / name for key, name in case["files"].items()}
-    read = hopstack.read_graphs if "graph_labels" in files else hopstack.read_graph
+    if "molecules" in files:
+        pytest.importorskip("rdkit")
+    read = hopstack.read_graphs if {"graph_labels", "molecules"} & {*files} else hopstack.read_graph
     data, model = read(**files, **case["options"]), hopstack.load(STORED / file, device="cpu")
     if "frame" in case:
         answers, expected = model.predict_frame(data), pl.DataFrame(case["frame"])

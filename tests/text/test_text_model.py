@@ -164,7 +164,7 @@ def test_a_models_own_code_is_not_run(folder):
 def test_the_hint_is_given_once_and_only_without_the_flag(folder):
     for text_model, count in ((None, 1), (folder, 0)):
         with collecting_notes() as said:
-            fitted(notes(text_model, note=pl.col("note") + " and so on"))
+            fitted(notes(text_model, note=pl.format("{} on day {}", "note", pl.col("id") % 7)))
         assert sum("--text-model" in each.text for each in said) == count
 
 

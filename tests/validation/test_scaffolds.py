@@ -1,11 +1,12 @@
 import numpy as np
 import polars as pl
 import pytest
-from compounds import compounds
+from compounds import RINGS, compounds
 
 from hopstack import InputError, read_graphs
 from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.workspace import Workspace
+from hopstack.validation.held_out import HeldOut
 from hopstack.validation.imitation import Imitation
 from hopstack.validation.splits import make_splits
 
@@ -19,8 +20,12 @@ def read(table, shown=True):
     return read_graphs(molecules=table, label="active")
 
 
+def blocks_of(molecules):
+    return Plan.of(molecules).encode(molecules, Workspace())[1]
+
+
 def folds_of(molecules):
-    blocks = Plan.of(molecules).encode(molecules, Workspace())[1]
+    blocks = blocks_of(molecules)
     trials = Imitation.of(blocks, None, 0).folds.trials(blocks.labels, 4, 0)
     return [(seen.train.rows, held.rows) for seen, held in trials]
 
@@ -30,10 +35,27 @@ def parted(kinds, folds):
     return any(np.isin(kinds[held], kinds[seen]).any() for seen, held in folds)
 
 
-@pytest.mark.parametrize(("shown", "new"), [(ROWS < 40, True), (ROWS % 3 > 0, False)], ids=str)
+@pytest.mark.parametrize(("shown", "new"), [(ROWS < 40, True), (ROWS % 3 > 0, False)], ids=["new", "old"])
 def test_the_folds_have_new_scaffolds_if_the_rows_to_predict_have(shown, new):
     molecules = read(compounds(), shown)
     assert parted(molecules.structures.scaffolds, folds_of(molecules)) != new
+
+
+def test_held_out_relatives_and_like_answers_count_for_more():
+    """The last 48 rows are one series, of which the first half have labels."""
+    series = [f"c1ccc2nc({ring})ccc2c1" for ring in ("C3CC3", "C3CCC3", "C3CCCC3")]
+    series += [each.replace("C3C", "C3O") for each in series]
+    blocks = blocks_of(read(compounds(RINGS + series), ROWS < 88))
+    imitation, rows = Imitation.of(blocks, None, 0), np.arange(88)
+
+    def weights(held, rest):
+        held_out = HeldOut(blocks.known, np.c_[held, 1 - held], "")
+        return imitation.judged(held_out, lambda: np.tile([rest, 1 - rest], (112, 1)))[0].weights
+
+    even = weights(np.full(88, 0.5), 0.5)
+    assert even[rows >= 64].sum() > 0.8 * even.sum()
+    tilted = weights(np.where(rows % 2, 0.9, 0.5), 0.5)
+    assert tilted[::2].mean() > 3 * tilted[1::2].mean()
 
 
 def test_twins_stay_in_one_fold():

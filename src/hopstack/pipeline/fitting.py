@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,7 @@ def fit_and_estimate(
     if not served and plan.cross_validate and train.target.can_cross_validate(train.values):
         *_, held_out = held_out, *cross_validate(plan.recipe, blocks, plan.settings, run)
     if held_out:
-        held_out, sample = imitation.judged(held_out)
+        held_out, sample = imitation.judged(held_out, partial(fitted.model.outputs, blocks))
     fitted = replace(fitted, held_out=held_out)
     for kind, finish in _FINISHES.items():
         if isinstance(blocks.target, kind):

@@ -1,7 +1,7 @@
 """Held-out rows beside the rows to predict, trait by trait."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -23,6 +23,13 @@ class Ranks(NamedTuple):
     below: np.ndarray
     above: np.ndarray
 
+    @classmethod
+    def among(cls, own: np.ndarray, theirs: np.ndarray) -> Self:
+        """Of one trait's values, among those of the rows to predict."""
+        theirs = np.sort(theirs)
+        below = np.searchsorted(theirs, own, "left") / len(theirs)
+        return cls(below, 1 - np.searchsorted(theirs, own, "right") / len(theirs))
+
     @property
     def centred(self) -> np.ndarray:
         """From −½ to ½. Rows that are like the rest have a mean of zero."""
@@ -32,19 +39,19 @@ class Ranks(NamedTuple):
     def gaps(self) -> np.ndarray:
         return self.centred.mean(axis=0)
 
-    def weights(self) -> np.ndarray:
-        """The most even weights that close the gaps (entropy balancing, with a ridge)."""
+    def weights(self, start: np.ndarray | float = 1.0) -> np.ndarray:
+        """The weights nearest `start` that close the gaps (entropy balancing, with a ridge)."""
         from scipy.optimize import minimize
         from scipy.special import logsumexp, softmax
 
-        ranks = self.centred
+        ranks, base = self.centred, np.log(start)
 
         def objective(slopes: np.ndarray) -> tuple[float, np.ndarray]:
-            tilts, pull = ranks @ slopes, _EVENNESS * slopes
+            tilts, pull = base + ranks @ slopes, _EVENNESS * slopes
             return logsumexp(tilts) + pull @ slopes / 2, softmax(tilts) @ ranks + pull
 
         slopes = minimize(objective, np.zeros(ranks.shape[1]), jac=True).x
-        return (len(ranks) * softmax(ranks @ slopes)).clip(max=_MOST_WEIGHT)
+        return (len(ranks) * softmax(base + ranks @ slopes)).clip(max=_MOST_WEIGHT)
 
     def beyond(self, nearness: np.ndarray) -> float:
         """The share of the rows to predict that lie outside all but a few stray rows.
@@ -81,9 +88,8 @@ class Comparison:
         below, above = np.full((2, len(rows), len(self.traits)), 0.5)
         for column, trait in enumerate(self.traits if questions else []):
             for (_, places), values in zip(asked, trait.values(questions), strict=True):
-                own, theirs = values[: len(places)], np.sort(values[len(places) :])
-                below[places, column] = np.searchsorted(theirs, own, "left") / len(theirs)
-                above[places, column] = 1 - np.searchsorted(theirs, own, "right") / len(theirs)
+                found = Ranks.among(values[: len(places)], values[len(places) :])
+                below[places, column], above[places, column] = found
         return Ranks(below, above)
 
     def clear_gaps(self, folds: Folds, rows: np.ndarray) -> np.ndarray:

@@ -4,21 +4,23 @@ Spatial statistics calls this nearest-neighbour distance matching. What folds ca
 the degrees, is made up by weighing the held-out rows.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from hopstack.features.blocks import Blocks
+from hopstack.features.compounds import Compounds
 from hopstack.graph.labels import Groups
 from hopstack.messages import InputError
-from hopstack.validation.comparison import Comparison
+from hopstack.validation.comparison import Comparison, Ranks
 from hopstack.validation.copies import unfair_copies
 from hopstack.validation.folds import BY_ROW, Folds, GroupFolds, merged_groups
 from hopstack.validation.held_out import HeldOut
 from hopstack.validation.sample import Sample
 from hopstack.validation.scaffolds import KnownScaffold, ScaffoldFolds, molecule_traits, with_twins
+from hopstack.validation.series import neighbourly, with_answers
 from hopstack.validation.traits import Nearness, traits_of
 
 _MOST_COMPARED, _MOST_ANCHORS, _FEWEST_TO_PREDICT = 1000, 2000, 20
@@ -42,6 +44,7 @@ class Imitation:
     comparison: Comparison
     groups: str | None
     unit: str
+    compounds: Compounds | None
 
     @classmethod
     def of(cls, blocks: Blocks, groups: Groups | None, seed: int) -> Self:
@@ -69,7 +72,8 @@ class Imitation:
         fair = not overlap and _too_near(comparison, whole, val) is None
         dealing = replace(whole, fair_validation=fair)
         folds = _clustered(comparison, dealing, blocks.inputs.num_rows, random)
-        return cls(folds, plain, comparison, groups.name if groups else None, blocks.inputs.noun)
+        name = groups.name if groups else None
+        return cls(folds, plain, comparison, name, blocks.inputs.noun, compounds)
 
     def serves(self, held_out: HeldOut) -> bool:
         """Whether labels that a model held out on its own make a fair estimate, without folds."""
@@ -78,8 +82,12 @@ class Imitation:
             return self.folds.fair_validation
         return len(np.unique(self.folds.groups(rows))) == len(rows)
 
-    def judged(self, held_out: HeldOut) -> tuple[HeldOut, Sample]:
-        """With the groups and weights that make it stand for the job, and an account of that."""
+    def judged(self, held_out: HeldOut, outputs: Callable[[], np.ndarray]) -> tuple[HeldOut, Sample]:
+        """With the groups and weights that make it stand for the job, and an account of that.
+
+        Args:
+            outputs: Gives the model's, for every row.
+        """
         comparison, rows = self.comparison, held_out.examples.rows
         only_val = np.isin(rows, comparison.labels.val.rows).all()
         folds = replace(self.folds, fair_validation=True) if only_val else self.folds
@@ -90,7 +98,7 @@ class Imitation:
         if gaps.any():
             ranks = comparison.ranks(folds, rows)
             nearness = np.array([isinstance(trait, Nearness) for trait in comparison.traits])
-            weights, beyond = ranks.weights(), ranks.beyond(nearness)
+            weights, beyond = self._weights(ranks, held_out, outputs), ranks.beyond(nearness)
         grouped = groups.max(initial=-1) + 1 < len(rows)
         sample = Sample(
             unit=self.unit,
@@ -105,6 +113,15 @@ class Imitation:
         )
         held_out = replace(held_out, examples=replace(held_out.examples, weights=None))
         return replace(held_out, groups=groups if grouped else None, weights=weights), sample
+
+    def _weights(
+        self, ranks: Ranks, held_out: HeldOut, outputs: Callable[[], np.ndarray]
+    ) -> np.ndarray:
+        if self.compounds is None:
+            return ranks.weights()
+        fingerprints, rest = self.compounds.structures.fingerprints, self.comparison.rest
+        start = neighbourly(fingerprints[held_out.examples.rows], fingerprints[rest])
+        return with_answers(ranks, held_out.outputs, outputs()[rest]).weights(start)
 
 
 def _some(rows: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
