@@ -32,7 +32,9 @@ def test_fit_and_then_predict_and_explain(run, job, tmp_path):
     shown = run("fit", *file, *labels, "--effort", "quick", "--out", out)
     assert "34 molecules (33 distinct) on 5 scaffolds; 1 invalid SMILES" in shown.out
     assert "Row 36 has 'C1CC'" in " ".join(shown.err.split())
-    assert json.loads((out / "summary.json").read_text())["data"]["molecules"]["invalid"] == ["slip"]
+    assert json.loads((out / "summary.json").read_text())["data"]["molecules"]["invalid"] == [
+        "slip"
+    ]
 
     table, given = pl.read_csv(out / "predictions.csv"), pl.read_csv(file[1])
     assert table.columns[-5:] == NEAREST
@@ -67,7 +69,17 @@ def test_inspect_suggest_evaluate_and_tune(run, tmp_path):
     assert len(chosen.json["ids"]) == 10
     assert "slip" not in chosen.json["ids"]
 
-    small = [*file, *labels, "--model", "fb-gin", "--set", "epochs=2", "--effort", "quick", "--json"]
+    small = [
+        *file,
+        *labels,
+        "--model",
+        "fb-gin",
+        "--set",
+        "epochs=2",
+        "--effort",
+        "quick",
+        "--json",
+    ]
     scored = run("evaluate", *small, "--split", "scaffold:2").json
     assert sorted(each["labels"]["test"] for each in scored["runs"]) == [8, 16]
     run("tune", *small, "--trials", 1, "--out", tmp_path / "tuned")

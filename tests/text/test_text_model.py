@@ -107,7 +107,9 @@ def test_it_knows_words_that_no_label_has_and_embeds_each_text_once(folder, tmp_
     assert model.explain(graph, 40)["columns"][0]["column"] == "note (meaning)"
     assert shown == [(0, 60), (60, 60)]
 
-    changed = pl.col("note").replace({"music9 music9 music9": "sport1 sport2", TOPICS["sport"][0]: None})
+    changed = pl.col("note").replace(
+        {"music9 music9 music9": "sport1 sport2", TOPICS["sport"][0]: None}
+    )
     assert model.predict(notes(note=changed))[18] == "sport"
     assert shown[2:] == [(0, 1), (1, 1)]
     monkeypatch.setattr(vectors, "loaded", None)
@@ -130,7 +132,9 @@ def test_only_the_flag_downloads_and_then_the_recorded_revision(hub, tmp_path):
     model.predict(notes())
     assert hub == [("sentence-transformers/tiny", None)]
     shutil.rmtree(tmp_path / "hub")
-    with pytest.raises(InputError, match="Pass --text-model sentence-transformers/tiny to download"):
+    with pytest.raises(
+        InputError, match="Pass --text-model sentence-transformers/tiny to download"
+    ):
         model.predict(notes())
     model.predict(notes("tiny"))
     assert hub[1:] == [("sentence-transformers/tiny", "abc123")]
@@ -171,4 +175,6 @@ def test_the_hint_is_given_once_and_only_without_the_flag(folder):
 def test_a_stored_model_gives_its_stored_answers():
     """As in test_stored.py: never regenerate these files."""
     answers = hopstack.load(STORED / "auto.safetensors").predict_proba(notes(STORED / "text-model"))
-    np.testing.assert_allclose(answers, json.loads((STORED / "answers.json").read_text()), atol=1e-3)
+    np.testing.assert_allclose(
+        answers, json.loads((STORED / "answers.json").read_text()), atol=1e-3
+    )

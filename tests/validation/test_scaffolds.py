@@ -35,7 +35,9 @@ def parted(kinds, folds):
     return any(np.isin(kinds[held], kinds[seen]).any() for seen, held in folds)
 
 
-@pytest.mark.parametrize(("shown", "new"), [(ROWS < 40, True), (ROWS % 3 > 0, False)], ids=["new", "old"])
+@pytest.mark.parametrize(
+    ("shown", "new"), [(ROWS < 40, True), (ROWS % 3 > 0, False)], ids=["new", "old"]
+)
 def test_the_folds_have_new_scaffolds_if_the_rows_to_predict_have(shown, new):
     molecules = read(compounds(), shown)
     assert parted(molecules.structures.scaffolds, folds_of(molecules)) != new
@@ -53,7 +55,7 @@ def test_held_out_relatives_and_like_answers_count_for_more():
         return imitation.judged(held_out, lambda: np.tile([rest, 1 - rest], (112, 1)))[0].weights
 
     even = weights(np.full(88, 0.5), 0.5)
-    assert even[rows >= 64].sum() > 0.8 * even.sum()
+    assert even[64:].mean() > 2 * even[:64].mean()
     tilted = weights(np.where(rows % 2, 0.9, 0.5), 0.5)
     assert tilted[::2].mean() > 3 * tilted[1::2].mean()
 

@@ -126,9 +126,7 @@ class DataOptions:
     smiles: Annotated[str | None, _extra("--smiles", "COL", "Its column of SMILES.")] = None
     text_model: Annotated[
         str | None,
-        _extra(
-            "--text-model", "NAME", "Pretrained model for text: a hub name or a folder."
-        ),
+        _extra("--text-model", "NAME", "Pretrained model for text: a hub name or a folder."),
     ] = None
 
     def paths(self) -> list[Path]:

@@ -48,8 +48,8 @@ class Molecules(GraphCollection):
             features=atoms.features,
             reading=table.reading,
         )
-        parts = {"structures": structures, "table": table, "ids": table.ids}
-        return cls(union=union, offsets=atoms.offsets, **parts, **fields)
+        fields |= {"structures": structures, "table": table, "ids": table.ids}
+        return cls(union=union, offsets=atoms.offsets, **fields)
 
     def variants(self, row: int, structures: Structures) -> Self:
         """Other molecules, each with this row's other columns."""

@@ -82,7 +82,9 @@ class Imitation:
             return self.folds.fair_validation
         return len(np.unique(self.folds.groups(rows))) == len(rows)
 
-    def judged(self, held_out: HeldOut, outputs: Callable[[], np.ndarray]) -> tuple[HeldOut, Sample]:
+    def judged(
+        self, held_out: HeldOut, outputs: Callable[[], np.ndarray]
+    ) -> tuple[HeldOut, Sample]:
         """With the groups and weights that make it stand for the job, and an account of that.
 
         Args:
