@@ -18,7 +18,9 @@ def fingerprints_of(molecules: Iterable[Any]) -> sparse.csr_array:
     from rdkit.Chem.rdFingerprintGenerator import GetMorganGenerator
 
     count = GetMorganGenerator(radius=_RADIUS, includeChirality=True).GetSparseCountFingerprint
-    found: list[dict[int, int]] = [{} if each is None else count(each).GetNonzeroElements() for each in molecules]
+    found: list[dict[int, int]] = [
+        {} if each is None else count(each).GetNonzeroElements() for each in molecules
+    ]
     columns = np.array([key % WIDTH for each in found for key in each], np.int32)
     values = np.array([value for each in found for value in each.values()], np.float32)
     starts = np.cumsum([0, *map(len, found)], dtype=np.int32)

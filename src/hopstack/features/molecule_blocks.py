@@ -51,7 +51,9 @@ class MoleculeBlocks(GraphBlocks):
     @learned
     def fragments(self, seed: int) -> np.ndarray:
         """The columns of the fingerprints that the most molecules have."""
-        found, counts = np.unique(self.compounds.structures.fingerprints.indices, return_counts=True)
+        found, counts = np.unique(
+            self.compounds.structures.fingerprints.indices, return_counts=True
+        )
         return np.sort(found[np.argsort(-counts, kind="stable")[:_COMMON_FRAGMENTS]])
 
     @learned

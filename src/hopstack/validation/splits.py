@@ -11,7 +11,7 @@ from hopstack.messages import InputError, note, unknown_name
 from hopstack.targets.categorical import categorical
 from hopstack.targets.classes import Classes
 from hopstack.targets.examples import Examples
-from hopstack.validation.folds import BY_ROW, GroupFolds
+from hopstack.validation.folds import BY_ROW, Folds, GroupFolds
 from hopstack.validation.scaffolds import ScaffoldFolds, with_twins
 
 VAL_ROWS, TEST_ROWS = 500, 1000
@@ -62,7 +62,7 @@ def make_splits(
     elif kind in _FOLDED:
         if kind == "group" and groups is None:
             raise InputError(f"The split {spec!r} needs groups. Name their column with --group.")
-        folds = BY_ROW if groups is None else GroupFolds(groups.codes, groups.noun)
+        folds: Folds = BY_ROW if groups is None else GroupFolds(groups.codes, groups.noun)
         if structures is not None:
             folds = (ScaffoldFolds.over if kind == "scaffold" else with_twins)(
                 folds, structures, rows
