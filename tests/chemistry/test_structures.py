@@ -25,6 +25,7 @@ def structures(*written):
         ("CO", "[H]OC([H])([H])[H]"),
         ("CCO", "[CH3:1][CH2:2]O"),
         ("CC(=O)O", "[Na+].CC([O-])=O"),
+        ("c1cc[cH-]c1", "[Fe+2].c1cc[cH-]c1.c1cc[cH-]c1"),
         ("CN", "C[NH3+].[O-]S(=O)(=O)O"),
     ],
 )

@@ -60,9 +60,9 @@ def test_invalid_rows_salts_and_twins_are_kept_and_named(tmp_path):
     assert "row 4, which repeats row 2. Twins stay in one fold. The labels differ for 1" in said
 
 
-def test_a_counter_and_other_spellings_are_no_features(tmp_path):
-    rows = [f"{k},{smiles},InChI=1S/{k},{k % 2}" for k, smiles in enumerate(SMILES, 1)]
-    molecules, _ = read(tmp_path, "\n".join(["num,smiles,inchi,y", *rows]), label="y")
+def test_a_counter_a_name_and_other_spellings_are_no_features(tmp_path):
+    rows = [f"{k},acid {k},{smiles},InChI=1S/{k},{k % 2}" for k, smiles in enumerate(SMILES, 1)]
+    molecules, _ = read(tmp_path, "\n".join(["num,name,smiles,inchi,y", *rows]), label="y")
     assert molecules.ids.to_list() == list("12345")
     assert molecules.table.columns.columns == []
 

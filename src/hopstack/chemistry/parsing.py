@@ -52,12 +52,13 @@ def standardised(chem: Any, written: str | None) -> Parsed:
         atom.SetAtomMapNum(0)
     stripped = "." in text and len(chem.GetMolFrags(molecule)) > 1
     stripped = stripped and any(atom.GetAtomicNum() == 6 for atom in molecule.GetAtoms())
-    parent = uncharger.uncharge(chooser.choose(molecule) if stripped else molecule)
-    smiles = chem.MolToSmiles(parent)
-    # Everything later starts from this text, so it has to read back.
-    if chem.MolFromSmiles(smiles) is None:
-        return Parsed(None, problem="RDKit refuses it")
-    return Parsed(smiles, stripped)
+    parent = chooser.choose(molecule) if stripped else molecule
+    # Everything later starts from this text, so it has to read back. A ring that is aromatic only
+    # by its charge, as in ferrocene, does not once it is neutral.
+    for smiles in map(chem.MolToSmiles, (uncharger.uncharge(parent), parent)):
+        if chem.MolFromSmiles(smiles) is not None:
+            return Parsed(smiles, stripped)
+    return Parsed(None, problem="RDKit refuses it")
 
 
 @cache

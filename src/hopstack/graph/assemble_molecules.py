@@ -1,6 +1,5 @@
 """Build molecules from a table that has a column of SMILES."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -18,7 +17,7 @@ from hopstack.graph.molecules import Molecules, no_edges
 from hopstack.graph.origin import ROW_NUMBERS, Origin, id_type_of
 from hopstack.messages import InputError, counted, listed, note
 from hopstack.tables.guesses import Guess
-from hopstack.tables.molecule_columns import molecule_id_column
+from hopstack.tables.molecule_columns import molecule_id_column, naming_columns
 from hopstack.tables.roles import Roles
 from hopstack.tables.table import COLUMN_TYPES, Table, is_plain
 
@@ -47,7 +46,7 @@ def assemble_molecules(table: Table, smiles: str | None, roles: Roles) -> Molecu
     rows = Graph(
         adjacency=no_edges(len(table)),
         ids=ids,
-        columns=table.typed_columns([*used, *_other_spellings(table.without(used), roles)]),
+        columns=table.typed_columns([*used, *_other_names(table.without(used), roles)]),
         reading=roles.reading() | {"smiles": column},
         column_types={name: kind for name, kind in table.types.items() if kind in COLUMN_TYPES},
     )
@@ -109,14 +108,10 @@ def _share_read(table: Table, column: str) -> float:
     return Structures.parse(sample.to_list())[0].valid.sum() / max(len(sample), min(len(table), 5))
 
 
-def _other_spellings(others: Table, roles: Roles) -> list[str]:
-    """Columns that write the structure again, whose letters would be taken for words."""
-    found = [
-        name
-        for name in others.names
-        if re.search("smiles|inchi", name.casefold()) and name not in others.types
-        if others.frame.get_column(name).n_unique() > len(others) / 2
-    ]
+def _other_names(others: Table, roles: Roles) -> list[str]:
+    """Columns that say again which molecule it is. New molecules would have to bring them too."""
+    wanted = {*others.types, *roles.remembered.get("features", ())}
+    found = [name for name in naming_columns(others) if name not in wanted]
     if found and not roles.remembered:
         Guess.UNUSED.say(names=listed(found), file=others.name)
     return found

@@ -49,6 +49,9 @@ def molecule_section(subject: Subject) -> dict[str, Any]:
     order = largest(similarity, len(rows))
     # Twins would fill the table with pairs of the same picture.
     order = order[similarity[order] < 1] if (similarity < 1).any() else order
+    # Two that are each other's nearest would be shown twice.
+    pairs = {frozenset((data.ids[int(rows[k])], known.ids[int(places[k])])): k for k in order}
+    order = np.array([*pairs.values()])
 
     def pair(k: int) -> Pair:
         row, place = int(rows[k]), int(places[k])

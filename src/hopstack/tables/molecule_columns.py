@@ -7,7 +7,8 @@ from hopstack.tables.guesses import Guess
 from hopstack.tables.roles import ID_NAMES, column_called, is_called_like_ids, role_name
 from hopstack.tables.table import Table, is_plain
 
-_NAMES = r"(mol(ecule)?|compound|cmpd|drug|chemical|ligand)?(name|title)?|cid|cas(rn|number)?"
+_MOLECULE = "(mol(ecule)?|compound|cmpd|drug|chemical|ligand)"
+_NAMES = f"{_MOLECULE}(name|title)?|(iupac)?name|title|cid|cas(rn|number)?"
 _COUNTERS = ("num", "no", "nr", "number", "index", "idx", "row")
 # The same molecule may be listed again, under the same id.
 _LEAST_DISTINCT = 0.5
@@ -31,6 +32,13 @@ def molecule_id_column(others: Table, whole: Table, wanted: str | None) -> str |
     if found is not None and role_name(found) != "id":
         Guess.IDS.say(place=others.place(found))
     return found
+
+
+def naming_columns(table: Table) -> list[str]:
+    """Those that hold each molecule's name, its number in a registry, or its structure."""
+    pattern = f"{_NAMES}|.*(smiles|inchi).*"
+    called = [name for name in table.names if re.fullmatch(pattern, role_name(name))]
+    return [name for name in called if _tells_apart(table, name)]
 
 
 def _tells_apart(table: Table, column: str) -> bool:
