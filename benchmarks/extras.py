@@ -8,22 +8,16 @@ The last downloads that model. Results gather in benchmarks/results/extras-NAME.
 be resumed. Delete it after changing the model. Exits with 1 if a target is missed.
 """
 
-import argparse
-import logging
-import math
 import os
-import sys
 import time
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
-from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
-from results_file import Record, ResultsFile
+from results_file import Record, run_job
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.metrics import roc_auc_score, root_mean_squared_error
 
@@ -58,7 +52,7 @@ def forest(table: pl.DataFrame, numbers: bool, seed: int) -> np.ndarray:
     return model.predict(counts[tested]) if numbers else model.predict_proba(counts[tested])[:, 1]
 
 
-def measure_scaffolds(seed: int, name: str) -> Record:
+def measure_scaffolds(name: str, seed: int) -> Record:
     (table, molecules), metric = ogb(name), OGB[name][0]
     numbers, tested = metric == "rmse", (table["split"] == "test").to_numpy()
     kind = hopstack.GraphRegressor if numbers else hopstack.GraphClassifier
@@ -67,7 +61,7 @@ def measure_scaffolds(seed: int, name: str) -> Record:
     seconds, truth = time.process_time() - start, table[:, 1].to_numpy()[tested]
     score = root_mean_squared_error if numbers else roc_auc_score
     return {
-        "run": [seed, name],
+        "run": [name, seed],
         "auto": score(truth, said[tested]),
         "forest": score(truth, forest(table, numbers, seed)),
         **{key: model.estimate_[key] for key in ("value", "low", "high", "method")},
@@ -80,7 +74,7 @@ def report_scaffolds(records: list[Record]) -> bool:
     print("|---" * 7 + "|")
     met = []
     for name, (metric, wanted) in OGB.items():
-        if runs := [each for each in records if each["run"][1] == name]:
+        if runs := [each for each in records if each["run"][0] == name]:
             auto, value, low, high, seconds = (
                 np.mean([each[key] for each in runs])
                 for key in ("auto", "value", "low", "high", "seconds")
@@ -93,14 +87,14 @@ def report_scaffolds(records: list[Record]) -> bool:
     return all(met)
 
 
-def measure_tables(seed: int, name: str) -> Record:
+def measure_tables(name: str, seed: int) -> Record:
     path, start = DATA / "molecules" / name, time.process_time()
     labels = "p_np" if name == "BBBP.csv" else pl.read_csv(path, n_rows=1).columns[:12]
     molecules = hopstack.read_graphs(molecules=path, label=labels)
     model = hopstack.GraphClassifier(metric="roc-auc", random_state=seed).fit(molecules)
     answers = model.predict_frame(molecules)
     return {
-        "run": [seed, name],
+        "run": [name, seed],
         "in_order": answers["smiles"].equals(pl.read_csv(path)["smiles"].str.strip_chars()),
         "rows": len(answers),
         "empty": answers["prediction"].null_count(),
@@ -121,8 +115,8 @@ def papers(text_model: str | None) -> hopstack.Graph:
     return hopstack.read_graph(*files, label="field", text_model=text_model)
 
 
-def measure_text(draw: int, labels: int) -> Record:
-    found: Record = {"run": [draw, labels]}
+def measure_text(labels: int, draw: int) -> Record:
+    found: Record = {"run": [labels, draw]}
     embedded = [0]
 
     def watch(stage: str, done: int, total: int) -> None:
@@ -141,7 +135,7 @@ def report_text(records: list[Record]) -> bool:
     print(f"| Labels | Draws | With {TEXT_MODEL} | Word counts alone |\n|---|---|---|---|")
     met = []
     for labels, wanted in ACCURACY.items():
-        if runs := [each for each in records if each["run"][1] == labels]:
+        if runs := [each for each in records if each["run"][0] == labels]:
             scores = " | ".join(spread([each[k] for each in runs]) for k in ("model", "words"))
             print(f"| {labels} | {len(runs)} | {scores} |")
             met.append(np.mean([each["model"] for each in runs]) >= wanted)
@@ -155,29 +149,12 @@ def spread(values: list[float]) -> str:
     return f"{np.mean(values):.3f}{error}"
 
 
-JOBS: dict[str, tuple[Callable[..., Record], Callable[[list[Record]], bool], int, list]] = {
-    "scaffolds": (measure_scaffolds, report_scaffolds, SEEDS, [*OGB]),
-    "tables": (measure_tables, report_tables, 1, ["BBBP.csv", "tox21.csv"]),
-    "text": (measure_text, report_text, DRAWS, [*ACCURACY]),
+JOBS = {
+    "scaffolds": (measure_scaffolds, report_scaffolds, [*OGB], SEEDS),
+    "tables": (measure_tables, report_tables, ["BBBP.csv", "tox21.csv"], 1),
+    "text": (measure_text, report_text, [*ACCURACY], DRAWS),
 }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("job", choices=JOBS)
-    parser.add_argument("--seconds", type=float, default=math.inf, help="start no run after this")
-    arguments = parser.parse_args()
-    logging.getLogger("hopstack").setLevel(logging.ERROR)
-    measure, report, seeds, subjects = JOBS[arguments.job]
-    results = ResultsFile(f"extras-{arguments.job}")
-    done = [tuple(record["run"]) for record in results.records()]
-    missing = [run for run in product(range(seeds), subjects) if run not in done]
-    left = results.extend(measure, missing, arguments.seconds)
-    print(f"{left} runs are left.", file=sys.stderr)
-    sys.exit(not report(results.records()))
-
-
 if __name__ == "__main__":
-    main()
+    run_job("extras", __doc__, JOBS)

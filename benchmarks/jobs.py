@@ -8,20 +8,15 @@ Results gather in benchmarks/results/jobs-NAME.jsonl, so a run can be resumed. D
 changing the model. Exits with 1 if a target is missed.
 """
 
-import argparse
-import logging
-import math
 import os
-import sys
 import time
 from dataclasses import replace
 from functools import cache
-from itertools import product
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from results_file import Record, ResultsFile
+from results_file import Record, run_job
 from scipy import sparse
 from sklearn.metrics import average_precision_score, r2_score
 
@@ -163,22 +158,5 @@ JOBS = {
 }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("job", choices=JOBS)
-    parser.add_argument("--seconds", type=float, default=math.inf, help="start no run after this")
-    arguments = parser.parse_args()
-    logging.getLogger("hopstack").setLevel(logging.ERROR)
-    measure, report, subjects, seeds = JOBS[arguments.job]
-    results = ResultsFile(f"jobs-{arguments.job}")
-    done = [tuple(record["run"]) for record in results.records()]
-    missing = [run for run in product(subjects, range(seeds)) if run not in done]
-    left = results.extend(measure, missing, arguments.seconds)
-    print(f"{left} runs are left.", file=sys.stderr)
-    sys.exit(not report(results.records()))
-
-
 if __name__ == "__main__":
-    main()
+    run_job("jobs", __doc__, JOBS)

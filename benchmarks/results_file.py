@@ -1,8 +1,13 @@
 """A benchmark's runs, each kept as a line of JSON, so that a later call goes on from there."""
 
+import argparse
 import json
+import logging
+import math
+import sys
 import time
 from collections.abc import Callable, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -28,3 +33,21 @@ class ResultsFile:
             with self.path.open("a") as file:
                 print(line, file=file)
         return 0
+
+
+def run_job(script: str, description: str, jobs: dict[str, tuple]) -> None:
+    """The one that the command names. Each has a measure, a report, subjects and so many seeds."""
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("job", choices=jobs)
+    parser.add_argument("--seconds", type=float, default=math.inf, help="start no run after this")
+    arguments = parser.parse_args()
+    logging.getLogger("hopstack").setLevel(logging.ERROR)
+    measure, report, subjects, seeds = jobs[arguments.job]
+    results = ResultsFile(f"{script}-{arguments.job}")
+    done = [tuple(record["run"]) for record in results.records()]
+    missing = [run for run in product(subjects, range(seeds)) if run not in done]
+    left = results.extend(measure, missing, arguments.seconds)
+    print(f"{left} runs are left.", file=sys.stderr)
+    sys.exit(not report(results.records()))

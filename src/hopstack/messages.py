@@ -82,6 +82,11 @@ def unknown_name(what: str, name: str, valid: Iterable[str]) -> InputError:
     return InputError(f"There is no {what} {name!r}.{hint} The choices are: {listed}.")
 
 
+def cause_of(error: Exception) -> str:
+    """The start of another library's message, to quote within one of ours."""
+    return str(error).strip().partition("\n")[0][:160]
+
+
 def counted(count: SupportsInt, noun: str) -> str:
     """A number and its noun.
 

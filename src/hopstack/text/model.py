@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from hopstack.extras import require_extra
-from hopstack.messages import InputError
+from hopstack.messages import InputError, cause_of
 from hopstack.store.codec import stored
 
 # Settings, vocabularies and weights. Neither code nor a pickle is ever fetched.
@@ -101,7 +101,7 @@ def _downloaded(name: str, revision: str | None) -> Path:
         return _snapshot(name, revision, local_files_only=False)
     # The hub's client passes on the errors of whichever library carries its requests.
     except Exception as error:
-        cause = str(error).strip().partition("\n")[0][:160]
+        cause = cause_of(error)
         raise InputError(
             f"The text model {name} is no folder, and could not be downloaded ({cause}). Check the "
             "name and the connection, or give --text-model a folder that holds a copy."

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hopstack.messages import InputError
+from hopstack.messages import InputError, cause_of
 
 Embed = Callable[[Sequence[str]], np.ndarray]
 
@@ -31,7 +31,7 @@ def loaded(folder: Path, digest: str) -> Embed:
         raise
     # A folder can be wrong in as many ways as there are steps in loading it.
     except Exception as error:
-        cause = str(error).strip().partition("\n")[0][:160]
+        cause = cause_of(error)
         raise InputError(
             f"The text model in {folder} cannot be loaded ({cause}). Choose one that "
             "sentence-transformers reads without code of its own, such as all-MiniLM-L6-v2."
