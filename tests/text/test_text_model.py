@@ -9,10 +9,13 @@ import numpy as np
 import polars as pl
 import pytest
 from docs.test_pages import CLUB, ROOT, follow
+from shop import frames, write_folder
 
 import hopstack
 from hopstack import Graph, InputError, NodeClassifier
+from hopstack.features.columns.web_encoder import fit_encoder
 from hopstack.messages import collecting_notes
+from hopstack.store.rows import dense
 from hopstack.text import model as finding
 from hopstack.text import vectors
 from hopstack.text.model import TextModel
@@ -115,6 +118,18 @@ def test_it_knows_words_that_no_label_has_and_embeds_each_text_once(folder, tmp_
     assert shown[2:] == [(0, 1), (1, 1)]
     monkeypatch.setattr(vectors, "loaded", None)
     fitted(notes(folder))
+
+
+def test_the_text_of_another_table_is_read_too(folder, tmp_path):
+    tables = frames()[0]
+    blurbs = [TOPICS[topic][row // 2] for row, topic in enumerate(TRUTH[:30])]
+    tables["products"] = tables["products"].with_columns(blurb=pl.Series(blurbs))
+    shop = {"database": write_folder(tmp_path / "shop", tables), "nodes": "customers"}
+    graph = hopstack.read_graph(**shop, label="status", type="blurb=text", text_model=folder)
+    products = fit_encoder(graph).transform(graph).web.nodes["products"]
+    (meaning,) = (group for group in products.groups if group.name == "blurb (meaning)")
+    music = dense(products.features)[:, meaning.start] > 0
+    assert len({*zip(music, TRUTH, strict=False)}) == 2
 
 
 def test_a_saved_model_takes_a_copy_of_its_text_model_and_no_other(folder, tmp_path):
