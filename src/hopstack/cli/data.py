@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from hopstack.io.read import Files
 
 
-_option, _link = (panel(title, show_default=False) for title in DATA_PANELS)
+_option, _link, _when = (panel(title, show_default=False) for title in DATA_PANELS)
 
 
 @dataclass(frozen=True)
@@ -119,6 +119,14 @@ class DataOptions:
     edge_features: Annotated[
         bool, _link("--edge-features", None, "Learn from the edges' other columns.")
     ] = False
+    time: Annotated[
+        list[str] | None,
+        _when("--time", "COL", "Column that dates a row, in any table. Can be repeated."),
+    ] = None
+    horizon: Annotated[
+        str | None, _when("--horizon", "SPAN", "How long a label takes to be known, such as 90d.")
+    ] = None
+    at: Annotated[str | None, _when("--at", "DATE", "Ask about every node as of this date.")] = None
 
     def paths(self) -> list[Path]:
         """The input files, which no command may overwrite."""
@@ -181,6 +189,9 @@ class DataOptions:
             other_kind=self.other_kind or (),
             link_by=self.link_by or (),
             key=self.key or (),
+            time=self.time or (),
+            horizon=self.horizon,
+            at=self.at,
             remembered=remembered or {},
         )
         many = self.graph_labels or self.graph_id or whole_graphs or files.holds_many()

@@ -15,8 +15,8 @@ from hopstack.messages import unknown_name
 
 _ALSO_SHOWN = ("macro-f1", "r2", "mae")
 _SPLITS = (
-    "public, rate:0.005, per-class:3, random:30, folds:10, or group:5 with --group. "
-    "By default the data's own split, or else ten folds."
+    "public, rate:0.005, per-class:3, random:30, folds:10, group:5 with --group, or time:4 with "
+    "--time. By default the data's own split, or else ten folds or four periods."
 )
 
 

@@ -12,7 +12,7 @@ from typer.core import TyperCommand, TyperGroup
 
 from hopstack.messages import InputError, listed, note
 
-DATA_PANELS = ("Data", "Several tables")
+DATA_PANELS = ("Data", "Several tables", "Time")
 
 
 class _BareSwitches:

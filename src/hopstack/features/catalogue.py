@@ -5,6 +5,7 @@ from hopstack.features.graph_blocks import GraphBlocks
 from hopstack.features.inputs import Inputs
 from hopstack.features.node_blocks import NodeBlocks
 from hopstack.features.path_blocks import PathBlocks
+from hopstack.features.question_blocks import QuestionBlocks
 from hopstack.graph.units import Task
 from hopstack.targets.examples import Examples, Supervision
 
@@ -21,4 +22,6 @@ def blocks_to_score(inputs: Inputs, known: Examples, basis: Basis, device: str) 
 
 
 def _kind_of(inputs: Inputs) -> type[Blocks]:
+    if inputs.times is not None:
+        return QuestionBlocks
     return _BLOCKS[inputs.units.task] if inputs.web is None else PathBlocks

@@ -30,6 +30,8 @@ class Inputs:
         store: Where these matrices live, and those that are made from them.
         web: The other kinds of node and the named relations, if there are any.
         stride: The edges between two nearest nodes of one kind, by which smoothing is stretched.
+        times: For questions, each one's date. Their features are their history as of then.
+        own_columns: How many of a question's features, the first, are not of its history.
     """
 
     adjacency: sparse.csr_array
@@ -42,6 +44,8 @@ class Inputs:
     store: Store = IN_MEMORY
     web: Web | None = None
     stride: int = 1
+    times: np.ndarray | None = None
+    own_columns: int = 0
 
     @property
     def num_rows(self) -> int:
@@ -96,4 +100,5 @@ class Inputs:
             units=self.units.within(nodes),
             store=IN_MEMORY,
             web=self.web and self.web.within(nodes),
+            times=None if self.times is None else self.times[nodes],
         )

@@ -22,6 +22,7 @@ from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import sample_of
 from hopstack.tables.roles import Roles
 from hopstack.tables.table import Table, take_columns
+from hopstack.tables.times import TIME
 
 MAX_RELATIONS, AGAINST = 200, "against"
 _FLOAT32 = np.finfo(np.float32)
@@ -98,7 +99,7 @@ class EdgeList:
     def from_table(
         cls, table: Table, roles: Roles, nodes: Table | None, graph_id: str | None = None
     ) -> Self:
-        name, candidates = _stem(table), roles.usable(table).without([graph_id])
+        name, candidates = _stem(table), roles.usable(table).without([graph_id, TIME])
         candidates = candidates.without([roles.edge_type and table.require(roles.edge_type)])
         others = {found: kind for kind in roles.other_kind if (found := table.find(kind))}
         if not len(table) and not others:
@@ -139,8 +140,8 @@ class EdgeList:
         weights = None if weight is None else _weights(table, weight, signed=graph_id is None)
         taken = f"from {source!r} to {target!r}" + (f", weighted by {weight!r}," if weight else "")
         edges = cls(table, _alternating(sources, targets), weights, (f"{taken} in {table.name}",))
-        described = roles.usable(table).without(set(table.names) - set(unused))
-        columns = described.typed_columns() if roles.edge_features else pl.DataFrame()
+        wanted = {TIME, *(unused if roles.edge_features else ())}
+        columns = roles.usable(table).without(set(table.names) - wanted).typed_columns()
         return replace(
             edges, name=name, kinds=(others.get(source), others.get(target)), columns=columns
         )

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 from scipy import sparse
 
+from hopstack.graph.history import History
 from hopstack.graph.labels import Groups, Labels, Split
 from hopstack.graph.origin import Origin
 from hopstack.graph.relations import Kind, Relation
@@ -31,6 +32,7 @@ class GraphFields:
     kind: str = "node"
     other_kinds: dict[str, Kind] = field(default_factory=dict)
     relations: tuple[Relation, ...] = ()
+    history: History | None = None
 
     @property
     def sizes(self) -> dict[str, int]:

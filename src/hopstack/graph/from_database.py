@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from hopstack.graph.assemble import Tables, assemble_graph
+from hopstack.graph.dating import before, with_inherited_dates
 from hopstack.graph.fields import GraphFields, row_numbers
 from hopstack.graph.linking import with_relations
 from hopstack.graph.relations import Kind, Relation
@@ -26,15 +27,28 @@ def database_of_frames(frames: Mapping[str, Any]) -> Database:
 
 
 def assemble_database(
-    database: Database, predicted: str | None, roles: Roles, more: Tables
+    database: Database,
+    predicted: str | None,
+    roles: Roles,
+    more: Tables,
+    cutoff: float | None = None,
 ) -> GraphFields:
-    """The graph of the table that is `predicted`. `more` has its labels or features, if apart."""
+    """The graph of the table that is `predicted`. `more` has its labels or features, if apart.
+
+    With a `cutoff` the tables are dated, and keys are guessed from the rows before it.
+    """
     roles.warn_if_given(
         ["source", "target", "weight", "edge_type"], "a database has keys for edges"
     )
     database, roles = _as_told(database, roles)
     main = _predicted_table(database, predicted or roles.remembered.get("table"), roles)
-    database = _keyed(database.with_primary_keys(), main, roles)
+    if cutoff is None:
+        database = _keyed(database, main, roles)
+    else:
+        with muted_notes():  # It takes keys to tell which rows are early.
+            tables = with_inherited_dates(_keyed(database, main, roles)).tables
+        early = _keyed(before(replace(database, tables=tables), cutoff), main, roles)
+        database = with_inherited_dates(replace(early, tables=database.tables))
     ids, reached = _ids(database, main, roles), _reached(database, main)
     keys = [key for key in database.keys if key.table in reached]
     junctions = [name for name in reached if name != main and _is_junction(name, keys)]
@@ -110,6 +124,7 @@ def _predicted_table(database: Database, wanted: str | None, roles: Roles) -> st
 
 def _keyed(database: Database, main: str, roles: Roles) -> Database:
     """A model keeps the keys of its fit. A label is never a link, though it may be a key."""
+    database = database.with_primary_keys()
     if (earlier := roles.remembered.get("keys")) is not None:
         for text in earlier:
             _check_still_there(database, text)

@@ -10,9 +10,11 @@ from scipy import sparse
 from hopstack.graph.assemble import Tables, assemble_graph
 from hopstack.graph.convert import from_matrix, from_pyg, networkx_tables, to_pyg
 from hopstack.graph.fields import GraphFields
-from hopstack.graph.from_database import assemble_database, database_of_frames
+from hopstack.graph.from_database import database_of_frames
 from hopstack.graph.hetero import from_hetero, to_hetero
+from hopstack.graph.questions import assemble
 from hopstack.graph.relations import places_of
+from hopstack.messages import InputError
 from hopstack.tables.roles import Roles
 from hopstack.tables.table import Table
 
@@ -40,6 +42,8 @@ class Graph(GraphFields):
         other_kinds: The nodes of each other kind, by its name.
         relations: The named sets of edges among all the kinds, if there is more than the plain
             one. `adjacency` joins those that stay within `kind`.
+        history: With dates, all the nodes and edges. The rows here are then the questions, whose
+            `ids` are their nodes' and may repeat.
     """
 
     @staticmethod
@@ -92,6 +96,9 @@ class Graph(GraphFields):
         other_kind: Sequence[str] = (),
         link_by: Sequence[str] = (),
         key: Sequence[str] = (),
+        time: Sequence[str] = (),
+        horizon: Any = None,
+        at: Any = None,
     ) -> "Graph":
         """Build a graph from pandas or polars frames, by the rules and arguments of `read_graph`.
 
@@ -109,9 +116,9 @@ class Graph(GraphFields):
         apart = None if labels is None else Table.from_frame(labels, "the label frame")
         if database is not None or (isinstance(edges, Mapping) and isinstance(nodes, str)):
             frames = database_of_frames(edges if database is None else database)
-            return Graph(**vars(assemble_database(frames, nodes, roles, Tables(labels=apart))))
+            return Graph(**vars(assemble(Tables(labels=apart), roles, frames, nodes)))
         tables = Tables(_frames(edges, "edge"), _frames(nodes, "node"), apart)
-        return Graph(**vars(assemble_graph(tables, roles)))
+        return Graph(**vars(assemble(tables, roles)))
 
     @staticmethod
     def from_networkx(
@@ -151,6 +158,10 @@ class Graph(GraphFields):
         `x` is `features` followed by the numeric columns, with NaN for empty cells. `y` is each
         node's position in `labels.classes`, and -1 (NaN for multi-label data) where it has none.
         """
+        if self.history is not None:
+            raise InputError(
+                "PyG's Data has no dates, so it would show the future. Read without time."
+            )
         return to_hetero(self) if self.relations else to_pyg(self)
 
     @property
@@ -180,6 +191,7 @@ class Graph(GraphFields):
             labels=None if self.labels is None else self.labels.take(nodes),
             splits=tuple(split.take(nodes) for split in self.splits),
             groups=self.groups and self.groups.take(nodes),
+            history=self.history and self.history.take(nodes),
         )
 
     def __repr__(self) -> str:

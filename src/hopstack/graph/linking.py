@@ -15,6 +15,7 @@ from hopstack.messages import counted, muted_notes, note
 from hopstack.tables.ids import locate
 from hopstack.tables.roles import ID_NAMES, Roles, column_called
 from hopstack.tables.table import Table, take_columns
+from hopstack.tables.times import TIME
 from hopstack.tables.words import singular
 
 
@@ -85,7 +86,8 @@ def with_relations(
         return replace(graph, kind=kind)
     adjacency = graph.adjacency
     within = [each for each in relations if each.source == each.target == kind]
-    if within and not adjacency.nnz:
+    # Dated edges are read one by one, and never as a matrix.
+    if within and not adjacency.nnz and not any(TIME in each.columns for each in within):
         weighted = any(each.weights is not None for each in within)
         parts = [
             (e.starts, e.ends, np.ones(len(e)) if e.weights is None else e.weights) for e in within

@@ -32,6 +32,7 @@ class Relation:
         columns: Raw features, with a row for each edge, if any.
         symmetric: Whether an edge within one kind goes both ways.
         noun: What its far end is to its near end, as "manager" is, if the kind does not say.
+        times: Each edge's date, in a graph that has a `History`.
     """
 
     name: str
@@ -43,6 +44,7 @@ class Relation:
     columns: pl.DataFrame = field(default_factory=pl.DataFrame)
     symmetric: bool = False
     noun: str | None = None
+    times: np.ndarray | None = None
 
     @classmethod
     def of_adjacency(cls, adjacency: sparse.csr_array, kind: str, directed: bool) -> Self:
@@ -60,6 +62,7 @@ class Relation:
             ends=self.ends[edges],
             weights=None if self.weights is None else self.weights[edges],
             columns=take_columns(self.columns, edges),
+            times=None if self.times is None else self.times[edges],
         )
 
     def surviving(self, kind: str, places: np.ndarray) -> np.ndarray:

@@ -43,7 +43,8 @@ class Units(ABC):
 @dataclass(frozen=True)
 class Nodes(Units):
     count: int
-    task, share_ids, offsets = "nodes", True, None
+    share_ids: ClassVar[bool] = True
+    task, offsets = "nodes", None
 
     @property
     def sizes(self) -> np.ndarray:
@@ -54,6 +55,15 @@ class Nodes(Units):
 
     def within(self, nodes: np.ndarray) -> Units:
         return Nodes(len(nodes))
+
+
+class Questions(Nodes):
+    """Each is a node as of a date, so an id does not tell one from another."""
+
+    share_ids = False
+
+    def within(self, nodes: np.ndarray) -> Units:
+        return Questions(len(nodes))
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +83,9 @@ class WholeGraphs(Units):
 
 
 def units_of(data: Data) -> Units:
-    return Nodes(data.num_nodes) if isinstance(data, Graph) else WholeGraphs(data.offsets)
+    if isinstance(data, GraphCollection):
+        return WholeGraphs(data.offsets)
+    return Questions(data.num_nodes) if data.history else Nodes(data.num_nodes)
 
 
 def nodes_of(data: Data) -> Graph:

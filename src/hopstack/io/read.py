@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias
 
-from hopstack.graph.assemble import Tables, assemble_graph
+from hopstack.graph.assemble import Tables
 from hopstack.graph.assemble_many import assemble_collection
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.feature_file import FeatureFile
-from hopstack.graph.from_database import assemble_database
 from hopstack.graph.graph import Graph
+from hopstack.graph.questions import assemble
 from hopstack.io.cases import with_listed_cases
 from hopstack.io.database import read_database
 from hopstack.io.files import checked_encoding
@@ -56,6 +56,9 @@ def read_graph(
     other_kind: Sequence[str] = (),
     link_by: Sequence[str] = (),
     key: Sequence[str] = (),
+    time: Sequence[str] = (),
+    horizon: Any = None,
+    at: Any = None,
 ) -> Graph:
     """Read one graph. Columns that are not named are guessed where that is safe, and logged.
 
@@ -94,6 +97,10 @@ def read_graph(
         other_kind: Columns of the edges whose ids name another kind of node.
         link_by: Columns whose shared values link rows. Those joined by commas share their values.
         key: Foreign keys that are not declared, each as `TABLE.COL=TABLE`.
+        time: The columns that date a row, in whichever tables have them. Each row of the result is
+            then a question: a node, as of a date.
+        horizon: How long after its date a label becomes known, as "90d" or a `timedelta`.
+        at: A date as of which to ask about every node.
 
     Raises:
         InputError: With the place, the cause and the remedy.
@@ -177,7 +184,7 @@ class Files:
         if folder is not None and folder.holds_many:
             raise InputError(f"{folder.name} holds many graphs. Read it with read_graphs.")
         tables, named_by = self._read(folder, roles)
-        fields = assemble_graph(tables, roles)
+        fields = assemble(tables, roles)
         reading = fields.reading | ({"named_by": named_by} if named_by else {})
         return Graph(**vars(replace(fields, reading=reading)))
 
@@ -190,9 +197,11 @@ class Files:
             )
         more, _ = self._read(None, roles, plain=True, without="nodes")
         tables = read_database(database, _with_encoding(roles))
-        return Graph(**vars(assemble_database(tables, next(iter(names), None), roles, more)))
+        return Graph(**vars(assemble(more, roles, tables, next(iter(names), None))))
 
     def many(self, roles: Roles) -> GraphCollection:
+        if roles.time or roles.horizon or roles.at:
+            raise InputError("--time is for questions about nodes, and not for whole graphs.")
         if roles.edge_type or roles.edge_features or roles.other_kind or roles.link_by or roles.key:
             raise InputError(
                 "Whole graphs have one kind of node and one of edge, without features."

@@ -8,10 +8,11 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from hopstack.graph.units import Data
+from hopstack.graph.units import Data, nodes_of
 from hopstack.messages import InputError, counted, note
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.store.rows import spans
+from hopstack.tables.times import as_moments
 from hopstack.targets.cases import Cases
 from hopstack.targets.categorical import Categorical, categorical
 from hopstack.targets.examples import Examples
@@ -131,10 +132,14 @@ class Answers:
         return any(isinstance(each, _Queue) for each in self.additions)
 
     def batches(self) -> Iterator[pl.DataFrame]:
-        target = self.pipeline.target
+        target, keys = self.pipeline.target, {"id": self.data.ids}
+        if history := nodes_of(self.data).history:
+            keys["time"] = as_moments(history.times)
         for rows in spans(len(self.outputs), target.width + _OTHER_CELLS):
             outputs = self.outputs[rows]
-            columns = {"id": self.data.ids[rows]} | target.columns(outputs, self._given(rows))
+            columns = {name: each[rows] for name, each in keys.items()} | target.columns(
+                outputs, self._given(rows)
+            )
             for addition in self.additions:
                 columns |= addition.columns(rows, outputs)
             yield pl.DataFrame(columns)

@@ -131,8 +131,8 @@ def _budget(memory: int | str | None) -> int:
 def _obstacle(data: Data) -> str | None:
     if not isinstance(data, Graph):
         return "Whole graphs cannot go through files. Raise --memory, or use fewer graphs."
-    if data.relations:
-        return "Several kinds or relations cannot go through files. Raise --memory."
+    if data.relations or data.history:
+        return "Dates, or several kinds or relations, cannot go through files. Raise --memory."
     if data.link_nearest:
         return "Nearest neighbours cannot be found through files. Give --edges, or more memory."
     return None

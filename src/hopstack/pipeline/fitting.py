@@ -8,7 +8,7 @@ import numpy as np
 
 from hopstack.auto.forms import in_best_form
 from hopstack.features.blocks import Blocks
-from hopstack.graph.units import Data
+from hopstack.graph.units import Data, nodes_of
 from hopstack.messages import note
 from hopstack.models.banded import Banded
 from hopstack.models.calibrated import Calibrated
@@ -23,20 +23,27 @@ from hopstack.targets.numbers import Numbers
 from hopstack.training.run import Run
 from hopstack.validation.estimate import estimate
 from hopstack.validation.foresight import foresight
+from hopstack.validation.forward import Forward, Outlook, TimeFolds
 from hopstack.validation.imitation import Imitation
+from hopstack.validation.sample import Sample
 
 
 def prepared(
     plan: Plan, data: Data, blocks: Blocks, space: Workspace
-) -> tuple[Blocks, Run, Imitation]:
+) -> tuple[Blocks, Run, Imitation | Forward]:
     """The blocks with their labels in the form to learn, and a run on folds that suit them."""
-    imitation = Imitation.of(blocks, data.groups, plan.seed)
+    history = nodes_of(data).history
+    imitation = (
+        Imitation.of(blocks, data.groups, plan.seed)
+        if history is None
+        else Forward(TimeFolds.of(history, blocks.known.rows))
+    )
     run = replace(plan.run(space), folds=imitation.folds)
     return in_best_form(blocks, run), run, imitation
 
 
 def fit_and_estimate(
-    plan: Plan, blocks: Blocks, run: Run, imitation: Imitation
+    plan: Plan, blocks: Blocks, run: Run, imitation: Imitation | Forward
 ) -> tuple[Fitted, dict[str, Any] | None]:
     """The finished fit, and the score to expect of it if any label could be held out."""
     fitted = plan.recipe.fit(blocks, run, **plan.settings)
@@ -61,10 +68,12 @@ def fit_and_estimate(
         return fitted, None
     held_out = fitted.held_out.decided_by(target)
     foreseen = None
-    if sample.gaps:
+    if isinstance(imitation, Imitation) and isinstance(sample, Sample) and sample.gaps:
         rest = fitted.model.outputs(blocks)[imitation.comparison.rest]
         foreseen = foresight(held_out, plan.metric, rest, sample)
     expected = estimate(held_out, plan.metric, foreseen)
+    if isinstance(sample, Outlook) and len(held_out.examples):
+        expected = sample.next_period(held_out, expected)
     expected["sample"] = sample.summary() if len(held_out.examples) else None
     return replace(fitted, held_out=held_out), expected
 

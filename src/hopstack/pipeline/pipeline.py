@@ -83,7 +83,7 @@ class Pipeline:
             estimate=expected,
             details=fitted.details,
             curves={name: np.array(curve) for name, curve in fitted.curves.items()},
-            sketch=Sketch.of(encoder, nodes_of(data)),
+            sketch=None if plan.dated else Sketch.of(encoder, nodes_of(data)),
         )
         return pipeline, blocks
 

@@ -7,6 +7,7 @@ from typing import Any, Self, get_args
 
 import numpy as np
 
+from hopstack.auto.questions import QuestionEnsemble
 from hopstack.features.blocks import Blocks
 from hopstack.features.catalogue import blocks_to_fit
 from hopstack.features.columns.encoder import Encoder
@@ -40,6 +41,7 @@ class Plan:
         kind: Of label, which decides the model's form and its defaults.
         coverage: Of the intervals around numbers, unless another is asked for.
         on_union: Whether a named model reads several kinds of node as one graph.
+        dated: Whether the rows are questions, each as of a date.
     """
 
     task: Task
@@ -55,6 +57,7 @@ class Plan:
     queue: Queue | None = None
     coverage: float | None = None
     on_union: bool = False
+    dated: bool = False
 
     @classmethod
     def of(
@@ -82,11 +85,18 @@ class Plan:
             raise unknown_name("effort", effort, get_args(Effort))
         queue = Queue.asked(target, positive, flag_top, flag_precision)
         graph = nodes_of(data)
+        if graph.history is not None and (model != "auto" or kind == "cases"):
+            what = "A ranking of known cases" if kind == "cases" else f"The model {model}"
+            raise InputError(
+                f"{what} cannot keep to dates, and would see the future. With --time, fit the model "
+                "auto to labels."
+            )
         if graph.relations and model != "auto":
             text = f"{model} reads the union of the relations, as one graph without edge features"
             note("guessed", f"{text}. The model auto also follows each of them on its own.")
         return cls(
             on_union=bool(graph.other_kinds) and model != "auto",
+            dated=graph.history is not None,
             task=task,
             model=model,
             settings={**recipe.defaults, **changes},
@@ -103,6 +113,8 @@ class Plan:
     @property
     def recipe(self) -> Recipe:
         recipe = find_recipe(self.model, self.task)
+        if self.dated:
+            recipe = replace(recipe, fit=QuestionEnsemble.fit, networks_at=())
         if self.on_union:
             recipe = replace(recipe, fit=partial(OnUnion.fit, on=recipe.fit))
         return suited(recipe, self.kind)

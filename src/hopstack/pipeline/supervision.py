@@ -2,9 +2,12 @@
 
 import numpy as np
 
+from hopstack.graph.dating import cutoff_and_training
+from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Labels
-from hopstack.graph.units import Data
-from hopstack.messages import InputError
+from hopstack.graph.units import Data, nodes_of
+from hopstack.messages import InputError, counted, note
+from hopstack.tables.times import written
 from hopstack.targets.categorical import ClassShares, categorical
 from hopstack.targets.examples import Examples, Supervision
 
@@ -24,6 +27,8 @@ def supervise(data: Data, class_shares: ClassShares | None = None) -> Supervisio
     train, val = labels.known, np.zeros_like(labels.known)
     if data.splits:
         train, val = data.splits[0].train & labels.known, data.splits[0].val & labels.known
+    if nodes_of(data).history is not None:
+        train, val = _known_in_time(nodes_of(data), train | val), np.zeros_like(val)
     if not train.any():
         raise InputError(
             "No labelled row is in the split's 'train' part, so nothing can be learned."
@@ -37,3 +42,21 @@ def supervise(data: Data, class_shares: ClassShares | None = None) -> Supervisio
     if class_shares is not None:
         shares = categorical(labels.target).shares(class_shares, categorical(target))
     return Supervision(seen.take(train[rows]), seen.take(val[rows]), shares)
+
+
+def _known_in_time(graph: Graph, offered: np.ndarray) -> np.ndarray:
+    """Folds go forward in time, so validation labels are learned like any others."""
+    cutoff, trained = cutoff_and_training(graph)
+    if offered.any() and not trained.any():
+        raise InputError(
+            f"No label is known before {written(cutoff)}, the date of the questions to answer. Give "
+            "earlier labels, or check --horizon."
+        )
+    if late := int(np.sum(offered & ~trained)):
+        text = f"Did not learn from {counted(late, 'label')} not yet known on {written(cutoff)}"
+        note("guessed", f"{text}, the date of the first question to answer.", late)
+    assert graph.history is not None
+    if early := int(np.sum(~labels_of(graph).known & (graph.history.times < cutoff))):
+        text = f"The model learned from labels that came after {counted(early, 'question')}"
+        note("warning", f"{text} without one, so the estimate is not for those.", early)
+    return trained

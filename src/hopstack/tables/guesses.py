@@ -117,6 +117,16 @@ class Guess(Enum):
     SPLIT = "The split is {place}. --ignore {column!r} drops it."
     MASKS = "The split is {names} in {file}. --ignore drops them."
 
+    # Time
+    TIMES = "Took the numbers in {place} for {unit}, the first being {first}."
+    NO_HORIZON = (
+        "Took each label to be known right after its date. If it tells of what happened later, say "
+        "how much with --horizon, or the model will see the future."
+    )
+    AT_THE_END = (
+        "Asked about every node as of {date}, the end of the data. --at gives another date."
+    )
+
     # Features
     DRAWING = (
         "Left out {names} in {file}, which say how the nodes are drawn. --type COL=number keeps "

@@ -80,6 +80,9 @@ class Roles:
     other_kind: Sequence[str] = ()
     link_by: Sequence[str] = ()
     key: Sequence[str] = ()
+    time: Sequence[str] = ()
+    horizon: Any = None
+    at: Any = None
     remembered: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -96,7 +99,7 @@ class Roles:
         label, ignore = given.pop("label"), given.pop("ignore")
         names = [*label] if isinstance(label, list | tuple) else [label]
         names = [name for name in names if name is not None and name is not False]
-        for role in {"other_kind", "link_by", "key"} & set(given):
+        for role in {"other_kind", "link_by", "key", "time"} & set(given):
             given[role] = [given[role]] if isinstance(given[role], str) else list(given[role])
         types = given.pop("type")
         if isinstance(types, Mapping):

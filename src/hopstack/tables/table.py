@@ -22,6 +22,8 @@ COLUMN_TYPES = ("number", "category", "text", "date")
 DRAWING = "drawing"
 # That of a column which a model uses, so that no guess may leave it out or take it apart.
 AS_FITTED = "as fitted"
+# That of text which is left as it is, to be typed from some of its rows.
+RAW = "raw"
 # Columns that, where all of the first set are there, are a program's colours and layout.
 _DRAWN_BY = {
     "Gephi": ({"r", "g", "b", "x", "y", "size"}, {"z", "a", "alpha"}),
@@ -216,7 +218,9 @@ class Table:
 
     def _as_told(self, cells: pl.Series) -> Iterator[pl.Series]:
         kind, place = self.types[cells.name], self.place(cells.name)
-        if kind == AS_FITTED and cells.dtype == pl.String:
+        if kind == RAW:
+            yield cells
+        elif kind == AS_FITTED and cells.dtype == pl.String:
             yield typed(cells, place, self.decimal_mark)
         elif kind == AS_FITTED or (kind == "number" and not is_plain(cells)):
             yield from self._typed(cells)

@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from hopstack.graph.history import History
 from hopstack.graph.labels import Groups, Labels, Split
 from hopstack.messages import InputError, note, unknown_name
 from hopstack.targets.categorical import categorical
 from hopstack.targets.classes import Classes
 from hopstack.targets.examples import Examples
 from hopstack.validation.folds import BY_ROW, GroupFolds
+from hopstack.validation.forward import forward_splits
 
 VAL_ROWS, TEST_ROWS = 500, 1000
 _MOST_DRAWS = 100
@@ -23,6 +25,7 @@ _EXAMPLES = {
     "random": "random:30",
     "folds": "folds:10",
     "group": "group:5",
+    "time": "time:4",
 }
 
 
@@ -34,6 +37,7 @@ def make_splits(
     seed: int,
     validation: bool,
     groups: Groups | None = None,
+    history: History | None = None,
 ) -> list[Split]:
     """A split for each run, or for each fold of each run. Only labelled rows are in any part.
 
@@ -42,7 +46,8 @@ def make_splits(
             rounded up, `per-class:K` on K rows of each class, and `random:K` on any K rows. Of the
             other rows, these three test 1,000 and validate on 500, or two thirds and one third if
             there are fewer. `folds:K` is stratified cross-validation, with no validation part. It
-            keeps `groups` whole, and `group:K` is the same but insists on them.
+            keeps `groups` whole, and `group:K` is the same but insists on them. `time:N` tests each
+            of the last N periods of a `history`, which takes no other split but its own.
         validation: Without it the validation part is empty, and the other two stay the same.
     """
     kind, amount = _parse(spec)
@@ -51,8 +56,16 @@ def make_splits(
     examples = labels.examples(labels.known)
     rows = examples.rows
     generators = np.random.default_rng(seed).spawn(runs)
+    if kind == "time" and history is None:
+        raise InputError(f"The split {spec!r} needs dates. Name their column with --time.")
     if kind == "public":
         splits = _cycle(own_splits, labels.known, runs)
+    elif history is not None:
+        if kind != "time":
+            raise InputError(
+                f"The split {spec!r} would train on the future. With --time, use time:4."
+            )
+        splits = forward_splits(history, labels.known, int(amount)) * runs
     elif kind in _FOLDED:
         if kind == "group" and groups is None:
             raise InputError(f"The split {spec!r} needs groups. Name their column with --group.")

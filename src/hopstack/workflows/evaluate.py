@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hopstack.graph.labels import Split
-from hopstack.graph.units import Data
+from hopstack.graph.units import Data, nodes_of
 from hopstack.messages import InputError, collecting_notes, muted_notes, note
 from hopstack.models.presets import GIN_SCHEDULE
 from hopstack.models.ranked import by_degree
@@ -39,10 +39,14 @@ def evaluate(
     Run `k` has the plan's seed plus `k`. The default split is the data's own, or else ten folds.
     """
     labels = labels_of(data)
-    split = split or ("public" if data.splits and not gin_protocol else "folds:10")
+    history = nodes_of(data).history
+    usual = "folds:10" if history is None else "time:4"
+    split = split or ("public" if data.splits and not gin_protocol else usual)
     if gin_protocol and not (plan.model in ("gin", "fb-gin") and split.startswith("folds:")):
         raise InputError("The GIN protocol needs the model gin or fb-gin, and a split into folds.")
-    splits = make_splits(labels, data.splits, split, runs, plan.seed, validation, data.groups)
+    splits = make_splits(
+        labels, data.splits, split, runs, plan.seed, validation, data.groups, history
+    )
     warn_of_shared_groups(data.groups, splits[0])
     _warn_of_copies(plan, data, space)
 
@@ -86,7 +90,7 @@ def evaluate(
 
 def _warn_of_copies(plan: Plan, data: Data, space: Workspace) -> None:
     """The split is the user's choice, so it stays as it is."""
-    if data.groups is not None:
+    if data.groups is not None or plan.dated:
         return
     known, random = labels_of(data).known, np.random.default_rng(plan.seed)
     with muted_notes():

@@ -68,6 +68,10 @@ class Encoder:
 
     def transform(self, data: Data, store: Store = IN_MEMORY) -> Inputs:
         graph = nodes_of(data)
+        if graph.history is not None:
+            raise InputError(
+                "The model was fitted without dates, and cannot keep to them. Fit again with --time."
+            )
         graph = replace(graph, columns=self.matched(graph.columns))
         groups, start = [], 0
         for encoding in self.encodings:

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from hopstack.features.columns.encoder import Encoder
 from hopstack.features.columns.scalers import Bags
+from hopstack.features.columns.time_encoder import TimeEncoder
 from hopstack.features.groups import Encoded
 from hopstack.features.inputs import Inputs
 from hopstack.features.web import Web
@@ -137,7 +138,9 @@ class WebEncoder(Encoder):
 
 
 def fit_encoder(data: Data, bags: Bags = "tfidf") -> Encoder:
-    own, graph = Encoder.fit(data, bags), nodes_of(data)
+    if (graph := nodes_of(data)).history is not None:
+        return TimeEncoder.of(graph)
+    own = Encoder.fit(data, bags)
     return WebEncoder.around(own, graph) if graph.relations else own
 
 

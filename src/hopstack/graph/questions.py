@@ -1,0 +1,301 @@
+"""Dated data as a graph whose rows are questions: each is a node, as of a date."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from hopstack.graph.assemble import Tables, assemble_graph
+from hopstack.graph.dating import history_of, times_in, with_nodes
+from hopstack.graph.fields import GraphFields
+from hopstack.graph.from_database import assemble_database
+from hopstack.graph.history import EarlierLabels, History, cutoff_of
+from hopstack.graph.label_column import Supervising, read_supervision
+from hopstack.graph.node_tables import match_ids
+from hopstack.graph.origin import id_type_of
+from hopstack.graph.relations import Kind, Relation
+from hopstack.messages import InputError, counted, note, unknown_name
+from hopstack.tables.guesses import Guess
+from hopstack.tables.ids import locate, sample_of
+from hopstack.tables.keys import Database
+from hopstack.tables.roles import ID_NAMES, Roles, column_called
+from hopstack.tables.table import Table, is_plain, take_columns
+from hopstack.tables.times import ALWAYS, DAY, TIME, dated, moment_of, span_of, time_column, written
+from hopstack.tables.words import singular
+
+
+def assemble(
+    given: Tables, roles: Roles, database: Database | None = None, predicted: str | None = None
+) -> GraphFields:
+    """Any one graph: from tables or a database, and with or without --time."""
+
+    def nodes(tables: Tables, roles: Roles, cutoff: float | None = None) -> GraphFields:
+        if database is None:
+            return assemble_graph(tables, roles)
+        return assemble_database(database, predicted, roles, tables, cutoff)
+
+    if not (names := roles.time or roles.remembered.get("time", ())):
+        roles.warn_if_given(["horizon", "at"], "no --time says when each row is known")
+        return nodes(given, roles)
+    if roles.group:
+        raise InputError("With --time, folds go forward in time. Leave out --group.")
+    everything = [*given.edges, *given.of_nodes, *(database.tables.values() if database else ())]
+    for name in roles.time or names:
+        found = any(time_column(table, [name]) for table in everything)
+        if not found and (roles.time or not any(time_column(t, names) for t in everything)):
+            raise unknown_name(
+                "column for --time called", name, {c: 0 for t in everything for c in t.names}
+            )
+    if database is not None:
+        tables = {name: dated(table, names) for name, table in database.tables.items()}
+        database = replace(database, tables=tables)
+    given = replace(
+        given,
+        edges=[dated(table, names) for table in given.edges],
+        nodes=[dated(table, names) for table in given.nodes],
+        labels=None if given.labels is None else dated(given.labels, names),
+    )
+    horizon = span_of(
+        roles.remembered.get("horizon", 0) if roles.horizon is None else roles.horizon
+    )
+    if roles.horizon is None and not roles.remembered:
+        Guess.NO_HORIZON.warn()
+    graph = _with_moment(_questions(given, roles, horizon, nodes), roles)
+    return replace(graph, reading=graph.reading | {"time": [*names], "horizon": f"{horizon:f}s"})
+
+
+def _questions(
+    given: Tables, roles: Roles, horizon: float, nodes: Callable[..., GraphFields]
+) -> GraphFields:
+    """They are the rows of the dated table of labels, or of a node table, or else the nodes."""
+    remembered = roles.remembered.get("questions")
+    repeating = [table for table in given.nodes if _repeats_nodes(table, roles, remembered)]
+    given = replace(given, nodes=[table for table in given.nodes if table not in repeating])
+    asking = given.labels if given.labels is not None and TIME in given.labels.names else None
+    layout = "labels" if asking is not None else remembered or "nodes"
+    if asking is None and repeating and given.labels is None and remembered != "labels":
+        asking, layout = repeating[0], "repeated nodes"
+    if layout == "nodes":
+        return _of_own_rows(nodes(given, roles, np.inf), horizon)
+
+    tables = [*repeating, *([] if asking is None else [asking])]
+    rest = _for_the_rest(roles, tables, given)
+    if asking is None:
+        supervising, times = Supervising(None, (), None, []), np.zeros(0)
+    else:
+        asking = roles.usable(asking)
+        times, others = times_in(asking.frame, len(asking)), asking.without([TIME])
+        supervising = read_supervision(others.without([_named_id(others, roles)]), roles)
+    if not (given.edges or given.nodes) and repeating:
+        ids = (
+            repeating[0]
+            .text(_named_id(repeating[0], roles) or "")
+            .drop_nulls()
+            .unique(maintain_order=True)
+        )
+        given = replace(given, nodes=[Table(ids.to_frame("id"), repeating[0].name)])
+    graph = nodes(replace(given, labels=None), rest, _cutoff(times, supervising, roles))
+    history = history_of(graph, horizon, own_rows=False)
+    for table in repeating:
+        history = _with_rows(history, roles.usable(table).without(supervising.columns), roles)
+    graph = replace(
+        graph, reading=graph.reading | {"questions": layout, "listed": bool(given.nodes)}
+    )
+    if asking is None:
+        return _asking(graph, history, pl.DataFrame(), supervising)
+    history, rows, column = _placed(history, asking.without([*supervising.columns, TIME]), roles)
+    own = asking.typed_columns([column, TIME, *filter(None, supervising.columns)])
+    origin = replace(graph.origin, id_type=id_type_of(asking.frame.get_column(column)))
+    graph = replace(graph, origin=origin, column_types=dict(asking.types))
+    return _asking(graph, replace(history, nodes=rows, times=times), own, supervising)
+
+
+def _of_own_rows(graph: GraphFields, horizon: float) -> GraphFields:
+    if TIME not in graph.columns:
+        raise InputError(
+            "With --time, each label needs a date. Give --labels a table of ids, dates and labels, "
+            "or put the date in the table of the nodes."
+        )
+    history = history_of(graph, horizon, own_rows=True)
+    history = replace(history, nodes=np.arange(len(graph.ids)), times=history.dates[graph.kind])
+    graph = replace(graph, reading=graph.reading | {"questions": "nodes", "listed": True})
+    return _asking(
+        graph, history, pl.DataFrame(), Supervising(graph.labels, graph.splits, None, [])
+    )
+
+
+def _asking(
+    graph: GraphFields, history: History, own: pl.DataFrame, supervising: Supervising
+) -> GraphFields:
+    """One that has no date is asked at the end of the data, and its label cannot be used."""
+    labels, undated = supervising.labels, history.times == ALWAYS
+    if count := int(undated.sum()):
+        history = replace(history, times=np.where(undated, _end_of(history), history.times))
+        labels = labels and replace(labels, known=labels.known & ~undated)
+        text = f"Asked {counted(count, 'question')} with no date as of the end of the data"
+        note("warning", f"{text}, and did not learn from any label there.", count)
+    splits = tuple(replace(each, test=each.test & ~undated) for each in supervising.splits)
+    return _rows_of(replace(graph, labels=labels, splits=splits, columns=own), history)
+
+
+def _rows_of(graph: GraphFields, history: History) -> GraphFields:
+    return replace(
+        graph,
+        adjacency=sparse.csr_array((len(history.nodes),) * 2, dtype=np.float32),
+        ids=history.node_ids.alias("id"),
+        features=None,
+        link_nearest=False,
+        other_kinds={},
+        relations=(),
+        history=history,
+    )
+
+
+def _with_moment(graph: GraphFields, roles: Roles) -> GraphFields:
+    """With a question for each node as of --at, or at the end if no other is left to answer."""
+    history, labels = graph.history, graph.labels
+    assert history is not None
+    unanswered = len(graph.ids) > (0 if labels is None else labels.known.sum())
+    if roles.at is None and (unanswered or any(split.test.any() for split in graph.splits)):
+        return graph
+    moment = _end_of(history) if roles.at is None else moment_of(roles.at)
+    nodes = np.flatnonzero(
+        _existing(history, moment, graph.reading["listed"] or "table" in graph.reading)
+    )
+    if not len(nodes):
+        raise InputError(f"No node is known before {written(moment)}. Give --at a later date.")
+    if roles.at is None:
+        Guess.AT_THE_END.say(date=written(moment))
+    kept = np.arange(0 if roles.remembered and roles.at is not None else len(graph.ids))
+    if labels is not None and not len(kept):
+        rows = np.flatnonzero(labels.known)
+        texts = labels.target.text(labels.values[rows]).cast(pl.String)
+        history = replace(
+            history, earlier=EarlierLabels(graph.ids.gather(rows), history.times[rows], texts)
+        )
+    count = len(kept) + len(nodes)
+    history = replace(
+        history,
+        nodes=np.append(history.nodes[kept], nodes),
+        times=np.append(history.times[kept], np.full(len(nodes), moment)),
+    )
+    graph = replace(
+        graph,
+        columns=take_columns(graph.columns, np.append(kept, np.full(len(nodes), -1))),
+        labels=labels and labels.take(kept).extended(count),
+        splits=tuple(split.take(kept).extended(count) for split in graph.splits),
+    )
+    return _rows_of(graph, history)
+
+
+def _end_of(history: History) -> float:
+    """The midnight after the last thing that is known."""
+    last = max(history.last_event, history.times.max(initial=ALWAYS))
+    if last == ALWAYS:
+        raise InputError("No row has a date. Check the columns that --time names.")
+    return float(last // DAY + 1) * DAY
+
+
+def _existing(history: History, moment: float, listed: bool) -> np.ndarray:
+    """Where no table lists the nodes, one exists from when it is first mentioned."""
+    if listed:
+        return history.dates[history.kind] < moment
+    found = np.zeros(history.sizes[history.kind], bool)
+    found[history.nodes[history.times < moment]] = True
+    for each in history.relations:
+        for kind, ends in ((each.source, each.starts), (each.target, each.ends)):
+            found[ends[(history.times_of(each) < moment) & (kind == history.kind)]] = True
+    return found
+
+
+def _cutoff(times: np.ndarray, supervising: Supervising, roles: Roles) -> float:
+    known = np.zeros(len(times), bool) if supervising.labels is None else supervising.labels.known
+    if roles.at is not None:
+        times, known = np.append(times, moment_of(roles.at)), np.append(known, False)
+    test = supervising.splits[0].extended(len(times)).test if supervising.splits else None
+    return cutoff_of(times, known, test)
+
+
+def _for_the_rest(roles: Roles, taken: Sequence[Table], given: Tables) -> Roles:
+    """The roles that are left for the other tables, once these have been read apart."""
+
+    def is_left(name: str) -> bool:
+        others = [*given.edges, *given.nodes]
+        return not any(t.find(name) for t in taken) or any(t.find(name) for t in others)
+
+    return replace(
+        roles,
+        label=None,
+        more_labels=(),
+        guess_label=False,
+        needs_label=False,
+        split_column=None,
+        unlabelled=None,
+        label_separator=None,
+        id=roles.id if roles.id and is_left(roles.id) else None,
+        ignore=[name for name in roles.ignore if is_left(name)],
+        type=[text for text, name in zip(roles.type, roles.types, strict=False) if is_left(name)],
+    )
+
+
+def _named_id(table: Table, roles: Roles) -> str | None:
+    wanted = roles.id or roles.remembered.get("id")
+    first = [
+        name
+        for name in table.without([TIME, table.index]).names[:1]
+        if singular(name) != name.lower()
+    ]
+    return (
+        (wanted and table.find(wanted)) or column_called(table, ID_NAMES) or next(iter(first), None)
+    )
+
+
+def _repeats_nodes(table: Table, roles: Roles, remembered: str | None) -> bool:
+    """Whether a table of nodes has a row for each node and date."""
+    column = _named_id(table, roles) if TIME in table.names and remembered != "nodes" else None
+    return column is not None and (
+        remembered == "repeated nodes" or table.text(column).drop_nulls().is_duplicated().any()
+    )
+
+
+def _placed(history: History, table: Table, roles: Roles) -> tuple[History, np.ndarray, str]:
+    """With any nodes that the table adds; each of its rows' node; and the column that said."""
+    ids = history.kinds[history.kind].ids
+    shares = {
+        each.name: sample_of(table.text(each.name)).unique().is_in(ids.implode()).sum()
+        for each in table.without([TIME, table.index]).frame
+        if is_plain(each)
+    }
+    if (column := _named_id(table, roles)) is None:
+        if not any(shares.values()):
+            raise InputError(
+                f"No column of {table.name} holds the ids of nodes. Name it with --id."
+            )
+        Guess.IDS.say(place=table.place(column := max(shares, key=lambda name: shares[name])))
+    cells = table.text(column)
+    if cells.has_nulls():
+        row = table.row(cells.is_null().arg_true()[0])
+        raise InputError(f"Row {row} of {table.name} has no id. Give it one, or remove it.")
+    match_ids(cells.unique(maintain_order=True), ids, table.name)
+    rows, strays = locate(cells, ids, table.name)
+    return with_nodes(history, strays), rows, column
+
+
+def _with_rows(history: History, table: Table, roles: Roles) -> History:
+    """A table with several dated rows for each node is a kind of its own."""
+    history, nodes, column = _placed(history, table, roles)
+    name, rows = f"earlier rows of {table.name}", np.arange(len(table))
+    kind = Kind(
+        pl.Series(rows).cast(pl.String),
+        table.typed_columns([column, TIME]),
+        None,
+        dict(table.types),
+    )
+    return replace(
+        history,
+        kinds=history.kinds | {name: kind},
+        dates=history.dates | {name: times_in(table.frame, len(table))},
+        relations=(*history.relations, Relation(name, name, history.kind, rows, nodes)),
+    )
