@@ -29,7 +29,7 @@ class Stream(NamedTuple):
 
     events: Events
     far: np.ndarray
-    values: Callable[[], Named]
+    values: Callable[[int], Named]
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ class Hindsight:
         asked, found = asked[found >= 0], found[found >= 0]
         shares = 1 / np.bincount(asked, minlength=self.count).clip(1).astype(np.float32)
         then, now = stream.events.times[found], self.times[asked]
-        values, names = stream.values()
+        values, names = stream.values(look.far_columns)
         parts, titles = [], []
 
         def add(columns: np.ndarray, *called: str) -> None:
@@ -106,7 +106,9 @@ class Hindsight:
         keys = keys[self.labelled, 0]
         rows = np.flatnonzero(keys >= 0)
         events = Events.of(keys[rows], self.times[self.labelled[rows]] + self.history.horizon)
-        return Stream(events, keys[:0], lambda: _counted([(self.labels, rows[events.order], None)]))
+        return Stream(
+            events, keys[:0], lambda _: _counted([(self.labels, rows[events.order], None)])
+        )
 
     def _edges(self, step: Step, first: bool) -> Stream:
         relation, dates = self.relations[step[0]], self.history.dates
@@ -132,13 +134,15 @@ class Hindsight:
         events = Events.of(near, dates[kind][far] if own else times)
         far = far[events.order].astype(np.int32)
 
-        def values() -> Named:
+        def values(far_columns: int) -> Named:
+            theirs = self.of_kinds[kind]
+            theirs = Named(theirs.values[:, :far_columns], theirs.names[:far_columns])
             # A node that is dated after its edge had no columns yet.
             there = dates[kind][far] <= events.times
             return _counted(
                 [
                     (self.of_edges[step[0]], edges[events.order], None),
-                    (self.of_kinds[kind], far, there),
+                    (theirs, far, there),
                 ]
             )
 

@@ -1,7 +1,7 @@
 """Looks into the past: which paths of relations are summed up for a question, over what spans."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
@@ -12,30 +12,37 @@ from hopstack.features.web import Step, Web
 from hopstack.graph.history import History
 from hopstack.store.codec import stored
 from hopstack.tables.times import ALWAYS
+from hopstack.tables.words import plural, singular
 
 _MOST_OF_EDGES, _MOST_OF_LABELS, _MOST_WAYS, _SPANS = 24, 6, 500, 3
 # So many of a node's latest edges are followed onwards, in the first step that has several.
 _FOLLOWED = 4
+# An edge that is a row's key stands for that whole row. Any other says less of its far end.
+_OF_A_ROW, _OF_A_FAR_END = 16, 4
+
+Sight = Literal["edges", "theirs", "shared", "all"]
 
 
 @stored("look")
 @dataclass(frozen=True)
 class Look:
-    """From the question's node along a `way`, and there at the "edges" of a `last` step, or at labels.
+    """From the question's node along a `way`, and there `at` the edges of a `last` step, or labels.
 
-    Labels are "theirs", those of the nodes reached; "shared", those of questions whose way led to
-    the same nodes; or those of "all".
+    The labels are "theirs", those of the nodes reached; "shared", those of questions whose way led
+    to the same node; or those of "all".
 
     Attributes:
         followed: How many edges each step of the way follows.
         spans: In seconds. An event's weight falls by a factor of e over each.
+        far_columns: How many columns of the node at an edge's far end count as the edge's.
     """
 
-    at: Literal["edges", "theirs", "shared", "all"]
+    at: Sight
     way: Path
     followed: list[int]
     last: Path
     spans: list[float]
+    far_columns: int
 
 
 class Past(Web):
@@ -52,61 +59,92 @@ class Past(Web):
         return cls(history.kind, history.sizes[history.kind], others, {}, relations, {}, {})
 
     def is_to_one(self, step: Step) -> bool:
-        relation = self.relations[step[0]]
-        near = relation.ends if step[1] else relation.starts
-        return not relation.symmetric and bool(np.bincount(near).max() <= 1)
+        return self._to_one[step]
 
     def is_dated(self, step: Step) -> bool:
         times = self.relations[step[0]].times
         return times is not None and bool((times > ALWAYS).any())
 
+    def end_of(self, way: list[Step]) -> str:
+        return self.ends_of(way[-1])[1] if way else self.kind
+
+    def onward(self, way: list[Step]) -> list[Step]:
+        """Not straight back, where that can only return to where it came from."""
+        back = self.reverse(way[-1]) if way else None
+        steps = self.steps_from(self.end_of(way))
+        return [each for each in steps if not (each == back and self.is_to_one(each))]
+
+    def reached(self, way: list[Step]) -> str:
+        """In the user's words, such as "the team of its latest results"."""
+        if not way:
+            return "it"
+        if self.is_to_one(way[-1]) or self.is_to_one(self.reverse(way[-1])):
+            return self.edges_at(way, latest=True)
+        return f"the {plural(self.end_of(way))} in {self.edges_at(way, latest=True)}"
+
+    def edges_at(self, way: list[Step], latest: bool = False) -> str:
+        """Those of its last step, likewise."""
+        step, owner = way[-1], self.reached(way[:-1])
+        relation, noun, joint = self.relations[step[0]], step[0], "of"
+        if self.is_to_one(step):
+            noun, latest = relation.noun or singular(self.end_of(way)), False
+        elif self.is_to_one(self.reverse(step)):
+            noun = plural(self.end_of(way)) + (f" by {relation.noun}" if relation.noun else "")
+        elif relation.source == relation.target and not relation.symmetric:
+            joint = "to" if step[1] else "from"
+        noun = f"latest {noun}" if latest and self.is_dated(step) else noun
+        return f"its {noun}" if (joint, owner) == ("of", "it") else f"the {noun} {joint} {owner}"
+
+    @cached_property
+    def _to_one(self) -> dict[Step, bool]:
+        return {
+            (name, back): not each.symmetric and bool(np.bincount(near).max() <= 1)
+            for name, each in self.relations.items()
+            for back, near in ((False, each.starts), (True, each.ends))
+        }
+
 
 def looks_of(past: Past, history: History, asked: np.ndarray, cutoff: float) -> dict[str, Look]:
-    """By their descriptions. `asked` are the training questions."""
+    """By their descriptions, the most promising first. `asked` are the training questions."""
     spans = _spans(past, history, asked)
-    to_one = {step: past.is_to_one(step) for kind in past.sizes for step in past.steps_from(kind)}
+    # What lasts, such as a customer or a team, has more of a history than a dated row does.
+    passing = {k: ((dates > ALWAYS) & (dates < cutoff)).any() for k, dates in history.dates.items()}
 
-    def end(way: list[Step]) -> str:
-        return past.ends_of(way[-1])[1] if way else past.kind
-
-    def onward(way: list[Step]) -> Iterator[Step]:
-        """Not straight back, where that can only return to where it came from."""
-        steps = past.steps_from(end(way))
-        return (
-            each for each in steps if not (way and each == past.reverse(way[-1]) and to_one[each])
-        )
-
-    def look(
-        at: Literal["edges", "theirs", "shared", "all"], way: list[Step], last: list[Step]
-    ) -> Look:
-        several = next((place for place, step in enumerate(way) if not to_one[step]), None)
-        followed = [_FOLLOWED if place == several else 1 for place in range(len(way))]
-        timed = all(past.is_dated(step) and not to_one[step] for step in last)
+    def look(at: Sight, way: list[Step], *last: Step) -> Look:
+        several = next((k for k, step in enumerate(way) if not past.is_to_one(step)), None)
+        followed = [_FOLLOWED if k == several else 1 for k in range(len(way))]
+        timed = all(past.is_dated(step) and not past.is_to_one(step) for step in last)
         chosen = (spans[1:3] if way else spans) if timed else [np.inf]
-        return Look(at, Path.of(way), followed, Path.of(last), chosen)
+        keyed = any(past.is_to_one(each) or past.is_to_one(past.reverse(each)) for each in last)
+        far_columns = _OF_A_ROW if keyed or not timed else _OF_A_FAR_END
+        return Look(at, Path.of(way), followed, Path.of([*last]), chosen, far_columns)
 
     ways: list[list[Step]] = [[]]
     for way in ways:
-        ways += [[*way, step] for step in onward(way) if len(way) < 2 and len(ways) < _MOST_WAYS]
-    # What lasts, such as a customer or a team, has more of a history than a dated row does.
-    passing = {
-        name: bool(((dates > ALWAYS) & (dates < cutoff)).any())
-        for name, dates in history.dates.items()
-    }
-    ways.sort(key=lambda way: (bool(way) and passing[end(way)], len(way)))
-    of_edges = [
-        (Path.of([*way, step]).described(past), look("edges", way, [step]))
-        for way in ways
-        for step in onward(way)
-    ]
-    of_labels = [("earlier labels of all", look("all", [], []))]
+        # A second step to many would pick among them by chance.
+        steps = [
+            each
+            for each in past.onward(way)
+            if not way or past.is_to_one(way[0]) or past.is_to_one(each)
+        ]
+        ways += [[*way, step] for step in steps if len(way) < 2 and len(ways) < _MOST_WAYS]
+    ways.sort(key=lambda way: (bool(way) and passing[past.end_of(way)], len(way)))
+    of_labels = [("earlier labels of all", look("all", []))]
+    of_edges = []
     for way in ways:
-        if end(way) == past.kind and not (history.own_rows and not way):
-            whose = f" of {Path.of(way).described(past)}" if way else ""
-            of_labels.append((f"earlier labels{whose or ' of its own'}", look("theirs", way, [])))
-        elif way and not passing[end(way)]:
-            whose = Path.of(way, echoes=True).described(past)
-            of_labels.append((f"earlier labels of {whose}", look("shared", way, [])))
+        end, who = past.end_of(way), past.reached(way)
+        if end == past.kind and (way or not history.own_rows):
+            of_labels.append(
+                (f"earlier labels of {who}" if way else "its earlier labels", look("theirs", way))
+            )
+        elif way and not passing[end]:
+            of_labels.append((f"earlier labels of those that share {who}", look("shared", way)))
+        steps = [
+            each
+            for each in past.onward(way)
+            if not (way and passing[end] and end != past.kind) or past.is_to_one(each)
+        ]
+        of_edges += [(past.edges_at([*way, step]), look("edges", way, step)) for step in steps]
     found: dict[str, Look] = {}
     for name, each in of_labels[:_MOST_OF_LABELS] + of_edges[:_MOST_OF_EDGES]:
         while name in found:

@@ -20,10 +20,9 @@ from hopstack.messages import InputError, counted, note, unknown_name
 from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import locate, sample_of
 from hopstack.tables.keys import Database
-from hopstack.tables.roles import ID_NAMES, Roles, column_called
+from hopstack.tables.roles import ID_NAMES, Roles, column_called, is_called_like_ids
 from hopstack.tables.table import Table, is_plain, take_columns
 from hopstack.tables.times import ALWAYS, DAY, TIME, dated, moment_of, span_of, time_column, written
-from hopstack.tables.words import singular
 
 
 def assemble(
@@ -243,9 +242,7 @@ def _for_the_rest(roles: Roles, taken: Sequence[Table], given: Tables) -> Roles:
 def _named_id(table: Table, roles: Roles) -> str | None:
     wanted = roles.id or roles.remembered.get("id")
     first = [
-        name
-        for name in table.without([TIME, table.index]).names[:1]
-        if singular(name) != name.lower()
+        name for name in table.without([TIME, table.index]).names[:1] if is_called_like_ids(name)
     ]
     return (
         (wanted and table.find(wanted)) or column_called(table, ID_NAMES) or next(iter(first), None)

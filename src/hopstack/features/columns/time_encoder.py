@@ -71,7 +71,7 @@ class TimeEncoder(Encoder):
             return Narrow.fit(kind, early, _OF_AN_EVENT, _RAREST_IN_EVENTS, dates=False)
 
         def of_its_own(kind: Kind, early: np.ndarray) -> Narrow:
-            return Narrow.fit(kind, early, _OF_ITS_OWN, 0, dates=True)
+            return Narrow.fit(kind, early, _OF_ITS_OWN, _RAREST_IN_EVENTS / 2, dates=True)
 
         numeric = graph.labels is not None and isinstance(graph.labels.target, Numbers)
         labels = Kind(
