@@ -1,5 +1,6 @@
 """Giving every row of a database, and every node and edge of a graph, its date."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import polars as pl
 from hopstack.graph.fields import GraphFields
 from hopstack.graph.history import History, cutoff_of
 from hopstack.graph.relations import Kind, Relation
-from hopstack.messages import counted, listed, note
+from hopstack.messages import counted, listed, muted_notes, note
 from hopstack.tables.ids import positions_in, tidy
 from hopstack.tables.keys import Database
 from hopstack.tables.table import take_columns
@@ -19,7 +20,22 @@ def times_in(columns: pl.DataFrame, count: int) -> np.ndarray:
     return columns[TIME].fill_null(ALWAYS).to_numpy() if TIME in columns else np.full(count, ALWAYS)
 
 
-def with_inherited_dates(database: Database) -> Database:
+def keyed_by_the_past(
+    database: Database, keyed: Callable[[Database], Database], cutoff: float
+) -> Database:
+    """With the keys that its rows before the cutoff suggest, and with every row dated."""
+    with muted_notes():  # It takes keys to tell which rows are early.
+        tables = _with_inherited_dates(keyed(database)).tables
+    early = {
+        name: table.take(np.flatnonzero(times_in(table.frame, len(table)) < cutoff))
+        for name, table in tables.items()
+    }
+    return _with_inherited_dates(
+        replace(keyed(replace(database, tables=early)), tables=database.tables)
+    )
+
+
+def _with_inherited_dates(database: Database) -> Database:
     """A row without a date takes the latest date of the rows that it points to."""
     own = {name: times_in(table.frame, len(table)) for name, table in database.tables.items()}
     pointing = []
@@ -44,14 +60,6 @@ def with_inherited_dates(database: Database) -> Database:
         if np.isfinite(times[name]).any()
     }
     return replace(database, tables={**database.tables, **tables})
-
-
-def before(database: Database, cutoff: float) -> Database:
-    tables = {
-        name: table.take(np.flatnonzero(times_in(table.frame, len(table)) < cutoff))
-        for name, table in database.tables.items()
-    }
-    return replace(database, tables=tables)
 
 
 def history_of(graph: GraphFields, horizon: float, own_rows: bool) -> History:

@@ -94,7 +94,9 @@ class TimeEncoder(Encoder):
                 )
             },
             edges={
-                name: of_events(Kind(_NO_IDS, each.columns), np.ones(len(each), bool))
+                name: of_events(
+                    Kind(_NO_IDS, each.columns, None, each.column_types), np.ones(len(each), bool)
+                )
                 for name, each in past.relations.items()
             },
             labels=Narrow.fit(
