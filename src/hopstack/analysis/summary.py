@@ -12,9 +12,11 @@ from hopstack.analysis.homophily import homophily, visible_labels
 from hopstack.analysis.schema import schema
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.graph import Graph
+from hopstack.graph.history import History
 from hopstack.graph.labels import Labels, Split
 from hopstack.graph.relations import union_of
 from hopstack.graph.units import nodes_of
+from hopstack.tables.times import span_in_words, written
 from hopstack.targets.categorical import Categorical
 from hopstack.targets.numbers import Numbers
 
@@ -22,12 +24,14 @@ from hopstack.targets.numbers import Numbers
 def describe(data: Graph | GraphCollection) -> dict[str, Any]:
     """Counts, components, degrees, classes, the first split's sizes, and homophily.
 
-    `graphs`, `schema`, `labels`, `split` and `homophily` are `None` where they do not apply. The
+    `graphs`, `schema`, `time`, `labels`, `split` and `homophily` are `None` where they do not apply. The
     counts are of all the kinds of node as one graph. Homophily may guide the choice of a model, so
     it does not look at test labels.
     """
     own = graph = nodes_of(data)
-    if own.other_kinds:
+    if (history := own.history) is not None:
+        own = graph = _as_nodes(history)
+    if own.other_kinds or (history and own.relations):
         union = union_of(own.relations, own.sizes)
         graph = Graph(adjacency=union, ids=pl.repeat("", union.shape[0], eager=True))
     adjacency = graph.adjacency
@@ -38,6 +42,7 @@ def describe(data: Graph | GraphCollection) -> dict[str, Any]:
     return {
         "graphs": _graphs(data) if isinstance(data, GraphCollection) else None,
         "schema": schema(own) if own.relations else None,
+        "time": history and _time(history),
         "nodes": graph.num_nodes,
         "edges": int(graph.num_edges),
         "directed": graph.directed,
@@ -51,6 +56,31 @@ def describe(data: Graph | GraphCollection) -> dict[str, Any]:
         "labels": None if data.labels is None else _labels(data.labels),
         "split": _split(data.splits) if data.splits else None,
         "homophily": _homophily(data) if isinstance(data, Graph) else None,
+    }
+
+
+def _as_nodes(history: History) -> Graph:
+    """All that the questions are about, whatever its date."""
+    others = dict(history.kinds)
+    ids = others.pop(history.kind).ids
+    return Graph(
+        adjacency=sparse.csr_array((len(ids),) * 2),
+        ids=ids,
+        kind=history.kind,
+        other_kinds=others,
+        relations=history.relations,
+    )
+
+
+def _time(history: History) -> dict[str, Any]:
+    last = history.last_event
+    return {
+        "questions": len(history.times),
+        "dates": len(np.unique(history.times)),
+        "first": written(history.times.min()),
+        "last": written(history.times.max()),
+        "horizon": span_in_words(history.horizon),
+        "last_event": written(last) if np.isfinite(last) else None,
     }
 
 
@@ -88,7 +118,7 @@ def _split(splits: tuple[Split, ...]) -> dict[str, int]:
 
 
 def _homophily(graph: Graph) -> dict[str, Any] | None:
-    if graph.other_kinds and not graph.adjacency.nnz:
+    if (graph.other_kinds or graph.history) and not graph.adjacency.nnz:
         return None
     labels = visible_labels(graph)
     if labels is None or not isinstance(labels.target, Categorical | Numbers):

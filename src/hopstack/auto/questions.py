@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from hopstack.auto.blend import Prior
 from hopstack.auto.ensemble import Ensemble
-from hopstack.auto.learners.boosted import FEWEST_TO_BOOST, Boosted
+from hopstack.auto.learners.boosted import FEWEST_TO_BOOST, Boosted, Pace
 from hopstack.auto.learners.forest import Forest
 from hopstack.auto.learners.linear import LinearModel
 from hopstack.auto.selection import Candidate
@@ -21,6 +22,12 @@ from hopstack.training.run import Run
 _MOST_LEARNED = 50_000
 # The latest label weighs e to this power times as much as the earliest.
 _RECENCY = 1.0
+_VARIANCES, _TREES_COLUMNS = (
+    {"own": 0.3, "near": 1, "far": 0.5},
+    {"own": 32, "near": 128, "far": 48},
+)
+# What held in one period holds less in the next, so small trees and short steps do best.
+_PACE = Pace(distance=4, depth=4, tries=60)
 
 
 @stored("question ensemble")
@@ -29,18 +36,25 @@ class QuestionEnsemble(Ensemble):
 
     @classmethod
     def candidates(cls, blocks: Blocks, trials: Trials, run: Run) -> list[Candidate]:
+        present = [name for name, columns in blocks.inputs.sections.items() if len(columns)]
+        linear = partial(LinearModel.fit, variances={name: _VARIANCES[name] for name in present})
+        trees: dict[str, Any] = {
+            "reads": present,
+            "most": [_TREES_COLUMNS[name] for name in present],
+        }
         fits = {
-            "linear on history": partial(LinearModel.fit, variances={"features": 1}, penalty=1.0),
-            "trees on history": partial(Forest.fit, reads=["features"]),
+            "cautious linear on history": partial(linear, penalty=8.0),
+            "linear on history": partial(linear, penalty=0.5),
+            "trees on history": partial(Forest.fit, **trees),
         }
         if len(blocks.known) >= FEWEST_TO_BOOST:
-            fits["boosted trees on history"] = partial(Boosted.fit, reads=["features"])
+            fits["boosted trees on history"] = partial(Boosted.fit, **trees, pace=_PACE)
         found = [Candidate(name, partial(_lately, fit=fit), "both") for name, fit in fits.items()]
-        if blocks.inputs.own_columns:
-            own = partial(Forest.fit, reads=[blocks.own_features])
-            found.append(
-                Candidate("trees on its own columns", partial(_lately, fit=own), "features only")
+        if "own" in present:
+            own = partial(
+                _lately, fit=partial(Forest.fit, reads=["own"], most=[_TREES_COLUMNS["own"]])
             )
+            found.append(Candidate("trees on its own columns", own, "features only", Prior(0.2)))
         return found
 
     def embeddings(self, blocks: Blocks) -> Tall:

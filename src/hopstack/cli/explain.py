@@ -60,17 +60,19 @@ def explain(
         found,
         [
             ("Node", found["id"] + ("" if found["given"] is None else f", {_state(found)}")),
+            *([("As of", found["time"])] if "time" in found else ()),
             *_answer(found),
-            *_section(found, "labelled", _labelled),
-            *(_section(found, "paths", itemgetter("path")) if found["paths"] else ()),
-            *(
-                _section(found, "neighbours", _neighbour)
-                if found["neighbours"] or not found["paths"]
-                else ()
-            ),
-            *_section(found, "columns", _column),
+            *(row for kind in _lists(found) for row in _section(found, kind, _NAMES[kind])),
         ],
     )
+
+
+def _lists(found: dict[str, Any]) -> list[str]:
+    """Those that apply to this kind of data."""
+    if "time" in found:
+        return ["columns"]
+    linked = [kind for kind in ("paths", "neighbours") if found[kind]] or ["neighbours"]
+    return ["labelled", *linked, "columns"]
 
 
 def _answer(found: dict[str, Any]) -> Lines:
@@ -129,3 +131,11 @@ def _neighbour(item: Item) -> str:
 
 def _column(item: Item) -> str:
     return item["column"] + ("" if item["value"] is None else f" (here {item['value']})")
+
+
+_NAMES: dict[str, Callable[[Item], str]] = {
+    "labelled": _labelled,
+    "paths": itemgetter("path"),
+    "neighbours": _neighbour,
+    "columns": _column,
+}

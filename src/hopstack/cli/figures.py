@@ -31,3 +31,8 @@ def kind_of_labels(labels: dict[str, Any]) -> str:
     if "classes" in labels:
         return f"in {len(labels['classes']):,} classes"
     return "known cases" if "cases" in labels else "numbers"
+
+
+def time_rows(time: dict[str, Any] | None) -> list[tuple[str, str]]:
+    text = "{questions:,} on {dates:,} dates from {first} to {last}; a label takes {horizon}"
+    return [("Questions", text.format(**time))] if time else []

@@ -7,7 +7,7 @@ import typer
 
 from hopstack.cli.data import DataOptions
 from hopstack.cli.extras import ExtraOptions, addition_rows
-from hopstack.cli.figures import kind_of_labels, score, with_interval
+from hopstack.cli.figures import kind_of_labels, score, time_rows, with_interval
 from hopstack.cli.model import ModelOptions
 from hopstack.cli.options import warn_of_unused
 from hopstack.cli.queue import NO_QUEUE, QueueOptions
@@ -76,6 +76,7 @@ def summary_rows(summary: dict[str, Any], out: Path) -> list[tuple[str, str]]:
     graphs = f"{data['graphs']['count']:,} graphs, " if data["graphs"] else ""
     rows = [
         ("Data", f"{graphs}{data['nodes']:,} nodes, {data['edges']:,} edges"),
+        *time_rows(data["time"]),
         ("Labels", f"{labels['labelled']:,} {kind_of_labels(labels)}"),
         ("Model", f"{summary['model']}, fitted in {summary['seconds']['fit']:.1f} s"),
     ]

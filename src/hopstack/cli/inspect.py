@@ -7,7 +7,7 @@ from typing import Any
 from hopstack.cli.aligned import shortened, table
 from hopstack.cli.analyses import AnalysisOptions
 from hopstack.cli.data import DataOptions
-from hopstack.cli.figures import kind_of_labels
+from hopstack.cli.figures import kind_of_labels, time_rows
 from hopstack.cli.terminal import Lines, OutputOptions, percent
 
 
@@ -45,6 +45,7 @@ def inspect(data: DataOptions, analysis: AnalysisOptions, output: OutputOptions)
             *_shape(summary),
             *(_tree(summary["schema"]) if summary["schema"] else ()),
             *_taken(**origin),
+            *time_rows(summary["time"]),
             *_labels(summary),
             *_features(columns),
             *analysis.rows(found),

@@ -58,7 +58,7 @@ def predict(
             added = answers.summary()
             if extras.embeddings is not None:
                 write_embeddings(graph.ids, pipeline.model.embeddings(blocks), extras.embeddings)
-    labelled = f"{count:,} {pipeline.plan.task}"
+    labelled = f"{count:,} {pipeline.plan.rows}"
     output.show(
         {"rows": count, "out": str(out)} | added,
         [("Labelled", labelled), ("Results", str(out)), *addition_rows(added), *extras.rows()],

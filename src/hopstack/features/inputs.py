@@ -1,6 +1,6 @@
 """`Inputs`: all that a model may read, but for the labels."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -31,7 +31,7 @@ class Inputs:
         web: The other kinds of node and the named relations, if there are any.
         stride: The edges between two nearest nodes of one kind, by which smoothing is stretched.
         times: For questions, each one's date. Their features are their history as of then.
-        own_columns: How many of a question's features, the first, are not of its history.
+        sections: For questions, the columns that are their "own", "near" and "far" history.
     """
 
     adjacency: sparse.csr_array
@@ -45,7 +45,7 @@ class Inputs:
     web: Web | None = None
     stride: int = 1
     times: np.ndarray | None = None
-    own_columns: int = 0
+    sections: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def num_rows(self) -> int:

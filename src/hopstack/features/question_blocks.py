@@ -7,20 +7,20 @@ from hopstack.store.rows import Matrix, Tall
 
 
 class QuestionBlocks(Blocks):
-    own_features = "own columns"
+    own_features = "own"
 
     def learn_everything(self) -> None:
         pass
 
     def compute(self, name: str) -> Tall:
         features = self.inputs.features
-        return {"features": features, "own columns": features[:, : self.inputs.own_columns]}[name]
+        return features if name == "features" else features[:, self.inputs.sections[name]]
 
     def structure(self) -> Matrix:
         return self.inputs.features
 
     def overview(self) -> list[str]:
-        return ["features"]
+        return [name for name in ("own", "near") if len(self.inputs.sections[name])] or ["far"]
 
     def points(self, rows: np.ndarray) -> Matrix:
         return self.inputs.features[rows]

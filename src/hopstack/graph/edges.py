@@ -142,7 +142,8 @@ class EdgeList:
         taken = f"from {source!r} to {target!r}" + (f", weighted by {weight!r}," if weight else "")
         edges = cls(table, _alternating(sources, targets), weights, (f"{taken} in {table.name}",))
         wanted = {TIME, *(unused if roles.edge_features else ())}
-        columns = roles.usable(table).without(set(table.names) - wanted).typed_columns()
+        described = roles.usable(table).without(set(table.names) - wanted)
+        columns = described.typed_columns()
         return replace(
             edges,
             name=name,

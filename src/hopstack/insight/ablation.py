@@ -17,6 +17,7 @@ _MOST_ROUNDS, _MOST_ENTRIES = 20, 1_000_000
 _SAMPLED_NODES, _MOST_RELATIONS = 3000, 12
 # A model that finds none of its labels in a graph changes its ways, so a few always come along.
 _ANCHORS = 10
+_MOST_PARTS = 60
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,16 @@ def by_relation(probe: Probe, rows: np.ndarray) -> dict[str, Shift]:
         after = sample.cutting(name, np.ones(len(relation), bool)).outputs()[asked]
         shifts[name] = Shift.between(before, after, probe.labels.target)
     return dict(sorted(shifts.items(), key=lambda pair: -pair[1].moved))
+
+
+def by_history(probe: Probe, rows: np.ndarray) -> dict[str, Shift]:
+    """The shift when each part of a question's history, or column, is blanked, the greatest first."""
+    sample = probe.within(np.sort(rows[:_MOST_PROBED]))
+    before, shifts = sample.outputs(), {}
+    for group in sample.inputs.groups[-_MOST_PARTS:]:
+        after = sample.blanked(np.arange(group.start, group.stop)).outputs()
+        shifts[group.name] = Shift.between(before, after, probe.labels.target)
+    return dict(sorted(shifts.items(), key=lambda pair: -pair[1].moved)[:_MOST_RELATIONS])
 
 
 def _sample(probe: Probe, rows: np.ndarray) -> tuple[Probe, np.ndarray]:

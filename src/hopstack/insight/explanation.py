@@ -13,6 +13,7 @@ from hopstack.messages import InputError, muted_notes
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.workspace import Workspace
 from hopstack.store.rows import dense
+from hopstack.tables.times import written
 
 _SLIGHT = 0.001
 _MEANINGS = {
@@ -35,6 +36,8 @@ def explanation(
 ) -> dict[str, Any]:
     """See `NodeClassifier.explain`."""
     row, blocks = _find_node(graph.ids, node), pipeline.blocks(graph, space)
+    if graph.history is not None:  # Of the node's questions, the latest.
+        row = int(np.where(graph.ids == graph.ids[row], graph.history.times, -np.inf).argmax())
     target, outputs = pipeline.target, pipeline.model.outputs(blocks)
     asked = target.explained(outputs[row], label)
     figures, whole = asked.of(outputs), Probe.of(pipeline, blocks)
@@ -69,28 +72,39 @@ def explanation(
     if all(abs(effect) < _SLIGHT for effect in found.labelled.values()):
         labelled = [precedent(other, None) for other in found.alike]
         meanings["labelled"] = (_UNMOVED if probe.reads_labels else _LEARNED) if given else _ABSENT
-    return about(row) | {
-        "class": asked.label,
-        "explains": asked.noun,
-        asked.noun: float(figures[row]),
-        "labelled": labelled,
-        "neighbours": [
-            about(k) | {"effect": unit * effect} for k, effect in found.neighbours.items()
-        ],
-        "columns": [
-            {"column": columns[k].name, "value": value(columns[k].name), "effect": unit * effect}
-            for k, effect in found.columns.items()
-        ],
-        "paths": [{"path": name, "effect": unit * effect} for name, effect in found.paths.items()],
-        "meanings": meanings,
-        "totals": {
-            "labelled": len(given),
-            "neighbours": int(np.sum(found.hops == 1)),
-            "columns": len(columns),
-            "paths": found.num_paths,
-        },
-        "measured_on": found.measured_on,
-    }
+    when = {"time": written(graph.history.times[row])} if graph.history else {}
+    return (
+        about(row)
+        | when
+        | {
+            "class": asked.label,
+            "explains": asked.noun,
+            asked.noun: float(figures[row]),
+            "labelled": labelled,
+            "neighbours": [
+                about(k) | {"effect": unit * effect} for k, effect in found.neighbours.items()
+            ],
+            "columns": [
+                {
+                    "column": columns[k].name,
+                    "value": value(columns[k].name),
+                    "effect": unit * effect,
+                }
+                for k, effect in found.columns.items()
+            ],
+            "paths": [
+                {"path": name, "effect": unit * effect} for name, effect in found.paths.items()
+            ],
+            "meanings": meanings,
+            "totals": {
+                "labelled": len(given),
+                "neighbours": int(np.sum(found.hops == 1)),
+                "columns": len(columns),
+                "paths": found.num_paths,
+            },
+            "measured_on": found.measured_on,
+        }
+    )
 
 
 def _find_node(ids: pl.Series, node: Any) -> int:

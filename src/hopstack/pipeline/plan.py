@@ -120,6 +120,11 @@ class Plan:
         return suited(recipe, self.kind)
 
     @property
+    def rows(self) -> str:
+        """What they are called."""
+        return "questions" if self.dated else self.task
+
+    @property
     def changes(self) -> dict[str, Any]:
         return {name: self.settings[name] for name in self.changed}
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from hopstack.insight.ablation import Shift, by_channel, by_radius, by_relation
+from hopstack.insight.ablation import Shift, by_channel, by_history, by_radius, by_relation
 from hopstack.insight.probe import Probe
 from hopstack.messages import muted_notes, note
 from hopstack.progress import Callback, no_progress
@@ -42,6 +42,8 @@ def render(subject: Subject, progress: Callback = no_progress) -> str:
     # A ranking's scores are relative to the whole graph, so those of a part of it do not compare.
     if (ablated := subject.target.sampled) and subject.inputs.web:
         optional["relations"] = partial(_shifts, by_relation)
+    elif subject.pipeline.plan.dated:
+        optional["relations"] = partial(_shifts, by_history)
     elif ablated:
         optional["hops"] = partial(_shifts, by_radius)
         if subject.inputs.features.shape[1]:
@@ -76,7 +78,7 @@ def render(subject: Subject, progress: Callback = no_progress) -> str:
             estimate=subject.summary["estimate"] if held_out else None,
             metric=spelt(metric),
             watched=spelt(subject.target.watched(metric)),
-            unit=subject.pipeline.plan.task.removesuffix("s"),
+            unit=subject.pipeline.plan.rows.removesuffix("s"),
             num_rows=subject.inputs.num_rows,
             all_trained=len(subject.train) == subject.inputs.num_rows,
             verdict=verdict(subject),

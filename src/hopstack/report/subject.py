@@ -8,8 +8,9 @@ import numpy as np
 
 from hopstack.features.blocks import Blocks
 from hopstack.features.inputs import Inputs
-from hopstack.graph.units import Data
+from hopstack.graph.units import Data, nodes_of
 from hopstack.pipeline.pipeline import Pipeline
+from hopstack.tables.times import written
 from hopstack.targets.examples import Examples
 from hopstack.targets.target import Target
 from hopstack.validation.held_out import HeldOut
@@ -61,4 +62,5 @@ class Subject:
         return rows, self.outputs[rows]
 
     def id_of(self, row: int) -> str:
-        return self.data.ids[int(row)]
+        history, name = nodes_of(self.data).history, self.data.ids[int(row)]
+        return f"{name} on {written(history.times[row])}" if history else name

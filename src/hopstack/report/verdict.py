@@ -10,9 +10,9 @@ from hopstack.validation.held_out import HeldOut
 
 _CONSTANT, _DEGREE = "Always the same answer", "Degree only"
 _OUTCOMES = {
-    1: "The graph helped.",
-    0: "The graph made no clear difference.",
-    -1: "The graph did not help.",
+    1: "The {} helped.",
+    0: "The {} made no clear difference.",
+    -1: "The {} did not help.",
 }
 _NOTICEABLE = 0.02
 
@@ -51,6 +51,7 @@ def _rivals(subject: Subject, held_out: HeldOut) -> dict[str, HeldOut]:
         subject.target.sampled
         and "Features only" not in rivals
         and subject.inputs.features.shape[1]
+        and not subject.pipeline.plan.dated
     ):
         scores = linear_on_features(subject.blocks, held_out)
         rivals = {"Linear, features only": scores} | rivals
@@ -69,7 +70,8 @@ def _on_degree(subject: Subject, held_out: HeldOut, rivals: dict[str, HeldOut]) 
 
 
 def _on_the_graph(subject: Subject, held_out: HeldOut, rivals: dict[str, HeldOut]) -> Remark:
-    if not subject.inputs.reach.adjacency.nnz:
+    dated = subject.pipeline.plan.dated
+    if not (dated or subject.inputs.reach.adjacency.nnz):
         return Remark("There are no edges,", "so the answers come from the features alone.")
     if subject.summary["model"] == "mlp":
         return Remark("This model does not read the edges.", "Fit auto to see if they help.")
@@ -85,7 +87,8 @@ def _on_the_graph(subject: Subject, held_out: HeldOut, rivals: dict[str, HeldOut
         scale.perfect or theirs
     )
     figures = f"{scale.shown(theirs, 0)} instead of {scale.shown(ours, 0)}"
+    lead = "The {} seems to have helped, but it may be chance." if unproven else _OUTCOMES[outcome]
     return Remark(
-        "The graph seems to have helped, but it may be chance." if unproven else _OUTCOMES[outcome],
+        lead.format("history" if dated else "graph"),
         f"{beginnings[name]}, {spelt(metric)} is {figures}.",
     )

@@ -31,6 +31,7 @@ from hopstack.targets.numbers import Numbers
 _OF_AN_EVENT, _OF_ITS_OWN, _RAREST_IN_EVENTS = 16, 200, 0.02
 _MOST_MEASURED, _MOST_CELLS = 5000, 150_000_000
 _NO_IDS = pl.Series(dtype=pl.String)
+_DATE, _USUAL = "the date", (0.005, 0.995)
 
 
 @stored("time encoder")
@@ -42,7 +43,8 @@ class TimeEncoder(Encoder):
         kinds, edges, labels: The columns of each kind's nodes, each relation's edges, and a label.
         relations: The source and the target of each.
         earlier: The labels of the fit, which later questions may see.
-        names, sizes: Of all the columns, and how many belong to each of the user's or to each look.
+        bounds: The least and the most of each column. A history drifts, and a line that was fitted
+            to it must not be followed beyond what was seen.
         patience: How long after the last event a question is still like those of the fit.
     """
 
@@ -55,8 +57,9 @@ class TimeEncoder(Encoder):
     looks: dict[str, Look]
     earlier: EarlierLabels
     patience: float
-    scaler: Standardiser | None = None
-    names: list[str] | None = None
+    scaler: Standardiser
+    bounds: np.ndarray
+    names: list[str]
 
     @classmethod
     def of(cls, graph: Graph) -> Self:
@@ -106,6 +109,9 @@ class TimeEncoder(Encoder):
             looks=looks,
             earlier=earlier,
             patience=max(2 * history.horizon, 3 * min(spans, default=DAY), DAY),
+            scaler=Standardiser.fit(np.zeros((0, 0))),
+            bounds=np.zeros((2, 0)),
+            names=[],
         )
         return encoder._measured(
             graph.subgraph(asked[:: 1 + len(asked) // _MOST_MEASURED]), len(asked)
@@ -117,7 +123,6 @@ class TimeEncoder(Encoder):
             raise InputError(
                 "The model was fitted on dated data. Read this with its time columns too."
             )
-        assert self.scaler is not None and self.names is not None
         self._warn_if_stale(graph.history)
         features, groups, start = np.empty((graph.num_nodes, len(self.names)), np.float32), [], 0
         for name, (values, _) in self._parts(graph):
@@ -125,7 +130,10 @@ class TimeEncoder(Encoder):
             features[:, start : (start := groups[-1].stop)] = values
         for first in range(0, len(features), _MOST_MEASURED):
             part = features[first : first + _MOST_MEASURED]
-            part[:] = self.scaler.scale(part)
+            part[:] = self.scaler.scale(part.clip(*self.bounds))
+        sections = np.repeat(
+            [self._section(g.name) for g in groups], [g.stop - g.start for g in groups]
+        )
         return Inputs(
             adjacency=sparse.csr_array((graph.num_nodes,) * 2, dtype=np.float32),
             features=features,
@@ -133,7 +141,7 @@ class TimeEncoder(Encoder):
             ids=graph.ids,
             units=Questions(graph.num_nodes),
             times=graph.history.times,
-            own_columns=len(self.question.kept) + len(self.node.kept),
+            sections={name: np.flatnonzero(sections == name) for name in ("own", "near", "far")},
         )
 
     def describe(self) -> list[dict[str, Any]]:
@@ -154,7 +162,13 @@ class TimeEncoder(Encoder):
         return rows
 
     def feature_names(self) -> list[str]:
-        return self.names or []
+        return self.names
+
+    def _section(self, name: str) -> str:
+        if (look := self.looks.get(name)) is None:
+            return "far" if name == _DATE else "own"
+        # What a question's row points to, such as its customer, is as near as its node.
+        return "near" if look.at != "all" and sum(look.followed) == len(look.followed) else "far"
 
     def _measured(self, sample: Graph, asked: int) -> Self:
         """With the scale of each column, and only the looks that there is room for."""
@@ -167,10 +181,16 @@ class TimeEncoder(Encoder):
             ):
                 break
             parts.append((name, part))
+        table = np.hstack([part.values for _, part in parts])
+        assert sample.history is not None
+        later = table[sample.history.times >= np.median(sample.history.times)]
+        bounds = np.quantile(later, _USUAL, axis=0)
+        bounds[:, : len(self.question.kept) + len(self.node.kept)] = [[-np.inf], [np.inf]]
         return replace(
             self,
             looks={name: self.looks[name] for name, _ in parts if name in self.looks},
-            scaler=Standardiser.fit(np.hstack([part.values for _, part in parts])),
+            scaler=Standardiser.fit(table.clip(*bounds)),
+            bounds=bounds.astype(np.float32),
             names=[
                 f"{name}: {each}" if name in self.looks else each
                 for name, part in parts
@@ -194,7 +214,7 @@ class TimeEncoder(Encoder):
         yield from _by_column(self.node, of_nodes)
         ages = np.where(seen & (dates > ALWAYS), history.times - dates, 0) / DAY
         yield (
-            "the date",
+            _DATE,
             Named(
                 np.column_stack([history.times / DAY, np.log1p(ages)]),
                 ["the date", "the date, since the node's"],
