@@ -5,18 +5,20 @@ club/        300 members and their friendships. 60 have said what their interest
 club/later/  The same club with 20 newcomers, and no column of interests.
 teams/       60 small graphs of who talks to whom. 40 are known to be led or flat.
 shop/        A database of customers, orders and products. 80 customers are known to stay or leave.
+market/      A year of payments between accounts, and each month, whether they failed in the next.
 """
 
 import csv
 import random
 from datetime import date, timedelta
-from itertools import combinations, product
+from itertools import combinations, pairwise, product
 from pathlib import Path
 
 HERE = Path(__file__).parent
 MEMBERS, NEWCOMERS, ASKED = 300, 20, 60
 TEAMS, KNOWN_TEAMS = 60, 40
 CUSTOMERS, KNOWN_CUSTOMERS, PRODUCTS = 200, 80, 24
+ACCOUNTS, MONTHS = 60, 12
 
 NAMES = "ada ben cleo dev eli fay gus hana ivo jo kai lena mo nia omar pia raj sam tao uma"
 TOWNS = ["Ashby", "Brook", "Carden", "Dunmore"]
@@ -123,7 +125,29 @@ def write_shop(rng: random.Random) -> None:
     write("shop/products.csv", "product_id,on_offer,price", products)
 
 
+def write_market(rng: random.Random) -> None:
+    """An account in trouble pays late, and tends to fail a month later. Trouble spreads."""
+    firsts = [date(2024 + month // 12, month % 12 + 1, 1) for month in range(MONTHS + 1)]
+    suppliers = [rng.sample(range(ACCOUNTS), 3) for _ in range(ACCOUNTS)]
+    troubled, payments, failures = set(), [], []
+    for start, end in pairwise(firsts):
+        exposed = {other for each in troubled for other in suppliers[each]}
+        troubled = {k for k in range(ACCOUNTS) if rng.random() < (0.3 if k in exposed else 0.1)}
+        for account in range(ACCOUNTS):
+            for payee in rng.sample(suppliers[account], 2):
+                late = max(0, round(rng.gauss(14 if account in troubled else 4, 5)))
+                day = start + timedelta(rng.randrange((end - start).days))
+                payments.append([f"a{account + 1}", f"a{payee + 1}", day, late])
+            fails = rng.random() < (0.8 if account in troubled else 0.03)
+            known = ("yes" if fails else "no") if end < firsts[-1] else ""
+            failures.append([f"a{account + 1}", end, known])
+    payments.sort(key=lambda payment: payment[2])
+    write("market/payments.csv", "source,target,date,days_late", payments)
+    write("market/failures.csv", "id,date,fails", failures)
+
+
 if __name__ == "__main__":
     write_club(random.Random(0))
     write_teams(random.Random(0))
     write_shop(random.Random(0))
+    write_market(random.Random(0))

@@ -26,8 +26,9 @@ from hopstack.cli import app, main
 ROOT = Path(__file__).parents[2]
 TUTORIAL = ROOT / "docs" / "tutorial.md"
 CLUB = "examples/data/club"
+FOLDERS = ("club", "club/later", "teams", "shop", "market")
 INPUTS = ("edges.csv", "nodes.csv", "labels.csv", "spending.csv", "survey.csv", "singers.txt")
-INPUTS += ("customers.csv", "orders.csv", "products.csv")
+INPUTS += ("customers.csv", "orders.csv", "products.csv", "payments.csv", "failures.csv")
 RESULTS = {"predictions.csv", "model.safetensors", "summary.json", "report.html"}
 
 
@@ -121,7 +122,7 @@ def row_names(printed):
 def after_tutorial(tmp_path_factory):
     """A root in which the tutorial has been followed. The other pages start from a copy."""
     root = tmp_path_factory.mktemp("tutorial")
-    for folder in (CLUB, f"{CLUB}/later", "examples/data/teams", "examples/data/shop"):
+    for folder in (f"examples/data/{name}" for name in FOLDERS):
         (root / folder).mkdir(parents=True)
         for name in INPUTS:
             if (ROOT / folder / name).exists():

@@ -24,9 +24,9 @@ from hopstack.targets.numbers import Numbers
 def describe(data: Graph | GraphCollection) -> dict[str, Any]:
     """Counts, components, degrees, classes, the first split's sizes, and homophily.
 
-    `graphs`, `schema`, `time`, `labels`, `split` and `homophily` are `None` where they do not apply. The
-    counts are of all the kinds of node as one graph. Homophily may guide the choice of a model, so
-    it does not look at test labels.
+    `graphs`, `schema`, `time`, `labels`, `split` and `homophily` are `None` where they do not
+    apply. The counts are of all the kinds of node as one graph. Homophily may guide the choice of a
+    model, so it does not look at test labels.
     """
     own = graph = nodes_of(data)
     if (history := own.history) is not None:

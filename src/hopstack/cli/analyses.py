@@ -70,7 +70,9 @@ class AnalysisOptions:
         if not self.wanted:
             return {}
         from hopstack.analysis import inspection
+        from hopstack.graph.history import refuse_dates
 
+        refuse_dates(graph.history, f"--{self.wanted[0]}", "Leave out --time to measure the whole")
         features = inputs.features
         columns = {group.name: slice(group.start, group.stop) for group in inputs.groups}
         measures = {

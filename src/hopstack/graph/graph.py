@@ -12,9 +12,9 @@ from hopstack.graph.convert import from_matrix, from_pyg, networkx_tables, to_py
 from hopstack.graph.fields import GraphFields
 from hopstack.graph.from_database import database_of_frames
 from hopstack.graph.hetero import from_hetero, to_hetero
+from hopstack.graph.history import refuse_dates
 from hopstack.graph.questions import assemble
 from hopstack.graph.relations import places_of
-from hopstack.messages import InputError
 from hopstack.tables.roles import Roles
 from hopstack.tables.table import Table
 
@@ -158,10 +158,7 @@ class Graph(GraphFields):
         `x` is `features` followed by the numeric columns, with NaN for empty cells. `y` is each
         node's position in `labels.classes`, and -1 (NaN for multi-label data) where it has none.
         """
-        if self.history is not None:
-            raise InputError(
-                "PyG's Data has no dates, so it would show the future. Read without time."
-            )
+        refuse_dates(self.history, "PyG's Data", "Read the data without `time`")
         return to_hetero(self) if self.relations else to_pyg(self)
 
     @property

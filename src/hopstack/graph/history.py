@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from hopstack.graph.relations import Kind, Relation
+from hopstack.messages import InputError
 from hopstack.store.codec import stored
 from hopstack.tables.times import ALWAYS
 
@@ -90,3 +91,9 @@ def cutoff_of(times: np.ndarray, known: np.ndarray, test: np.ndarray | None) -> 
         return np.inf
     asked = times[~known]
     return float(asked[asked >= times[known].max(initial=ALWAYS)].min(initial=asked.max()))
+
+
+def refuse_dates(history: History | None, what: str, instead: str) -> None:
+    """For whatever would see the future."""
+    if history is not None:
+        raise InputError(f"{what} cannot keep to dates, and would see the future. {instead}.")

@@ -29,6 +29,7 @@ from hopstack.tables.roles import (
     usual_label,
 )
 from hopstack.tables.table import Table, is_plain
+from hopstack.tables.time_hints import likely_time_column
 
 # Fewer ids than this with a second label are more likely slips than several labels.
 _FEWEST_WITH_SEVERAL, _LEAST_SHARE_WITH_SEVERAL = 3, 0.05
@@ -96,8 +97,11 @@ def one_row_each(
 ) -> tuple[np.ndarray, Table]:
     """Each id's first row, and the table of those, with all its labels if it has a row for each."""
     label = _label_that_could_vary(table.without([column, table.index]), roles)
+    when = likely_time_column(table) if ids.is_duplicated().any() else None
+    remedy = "Keep one of them"
+    or_by_time = f", or pass --time {when!r} if each row is of its date" if when else ""
     if label is None:
-        rows = distinct_rows(table, ids, ids)
+        rows = distinct_rows(table, ids, ids, remedy + or_by_time)
         return rows, table.take(rows)
     cells = pl.DataFrame({"id": ids, "label": table.text(label).str.strip_chars()})
     distinct = pl.col("label").drop_nulls().unique(maintain_order=True)
@@ -112,10 +116,9 @@ def one_row_each(
             rows = distinct_rows(table, ids, ids)
         Guess.LABELS_IN_ROWS.say(several, file=table.name, ids=counted(several, "id"))
     else:
-        remedy = "Keep one of them"
         if several:
             remedy += ", or pass --label-separator ';' if an id can have several labels"
-        rows = distinct_rows(table, ids, ids, remedy)
+        rows = distinct_rows(table, ids, ids, remedy + or_by_time)
     return rows, table.take(rows)
 
 

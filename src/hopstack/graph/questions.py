@@ -22,7 +22,17 @@ from hopstack.tables.ids import locate, sample_of
 from hopstack.tables.keys import Database
 from hopstack.tables.roles import ID_NAMES, Roles, column_called, is_called_like_ids
 from hopstack.tables.table import Table, is_plain, take_columns
-from hopstack.tables.times import ALWAYS, DAY, TIME, dated, moment_of, span_of, time_column, written
+from hopstack.tables.time_hints import say_that_time_is_ignored
+from hopstack.tables.times import (
+    ALWAYS,
+    DAY,
+    TIME,
+    dated,
+    moment_of,
+    span_of,
+    time_column,
+    written,
+)
 
 
 def assemble(
@@ -35,12 +45,15 @@ def assemble(
             return assemble_graph(tables, roles)
         return assemble_database(database, predicted, roles, tables, cutoff)
 
+    everything = [*given.edges, *given.of_nodes, *(database.tables.values() if database else ())]
     if not (names := roles.time or roles.remembered.get("time", ())):
         roles.warn_if_given(["horizon", "at"], "no --time says when each row is known")
-        return nodes(given, roles)
+        graph = nodes(given, roles)
+        if graph.labels is not None and not roles.remembered:
+            say_that_time_is_ignored(everything)
+        return graph
     if roles.group:
         raise InputError("With --time, folds go forward in time. Leave out --group.")
-    everything = [*given.edges, *given.of_nodes, *(database.tables.values() if database else ())]
     for name in roles.time or names:
         found = any(time_column(table, [name]) for table in everything)
         if not found and (roles.time or not any(time_column(t, names) for t in everything)):
@@ -112,10 +125,14 @@ def _questions(
 
 
 def _of_own_rows(graph: GraphFields, horizon: float) -> GraphFields:
+    if TIME not in graph.columns and graph.labels is None:
+        graph = replace(graph, reading=graph.reading | {"questions": "labels", "listed": False})
+        return _rows_of(graph, history_of(graph, horizon, own_rows=False))
     if TIME not in graph.columns:
         raise InputError(
             "With --time, each label needs a date. Give --labels a table of ids, dates and labels, "
-            "or put the date in the table of the nodes."
+            "or put the date in the table of the nodes. If the labels hold at all times, leave out "
+            "--time."
         )
     history = history_of(graph, horizon, own_rows=True)
     history = replace(history, nodes=np.arange(len(graph.ids)), times=history.dates[graph.kind])

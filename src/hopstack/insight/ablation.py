@@ -110,7 +110,7 @@ def by_relation(probe: Probe, rows: np.ndarray) -> dict[str, Shift]:
 
 
 def by_history(probe: Probe, rows: np.ndarray) -> dict[str, Shift]:
-    """The shift when each part of a question's history, or column, is blanked, the greatest first."""
+    """The shift when each column, or part of the history, is blanked, the greatest first."""
     sample = probe.within(np.sort(rows[:_MOST_PROBED]))
     before, shifts = sample.outputs(), {}
     for group in sample.inputs.groups[-_MOST_PARTS:]:

@@ -72,39 +72,29 @@ def explanation(
     if all(abs(effect) < _SLIGHT for effect in found.labelled.values()):
         labelled = [precedent(other, None) for other in found.alike]
         meanings["labelled"] = (_UNMOVED if probe.reads_labels else _LEARNED) if given else _ABSENT
-    when = {"time": written(graph.history.times[row])} if graph.history else {}
-    return (
-        about(row)
-        | when
-        | {
-            "class": asked.label,
-            "explains": asked.noun,
-            asked.noun: float(figures[row]),
-            "labelled": labelled,
-            "neighbours": [
-                about(k) | {"effect": unit * effect} for k, effect in found.neighbours.items()
-            ],
-            "columns": [
-                {
-                    "column": columns[k].name,
-                    "value": value(columns[k].name),
-                    "effect": unit * effect,
-                }
-                for k, effect in found.columns.items()
-            ],
-            "paths": [
-                {"path": name, "effect": unit * effect} for name, effect in found.paths.items()
-            ],
-            "meanings": meanings,
-            "totals": {
-                "labelled": len(given),
-                "neighbours": int(np.sum(found.hops == 1)),
-                "columns": len(columns),
-                "paths": found.num_paths,
-            },
-            "measured_on": found.measured_on,
-        }
-    )
+    head = about(row) | ({"time": written(graph.history.times[row])} if graph.history else {})
+    return head | {
+        "class": asked.label,
+        "explains": asked.noun,
+        asked.noun: float(figures[row]),
+        "labelled": labelled,
+        "neighbours": [
+            about(k) | {"effect": unit * effect} for k, effect in found.neighbours.items()
+        ],
+        "columns": [
+            {"column": columns[k].name, "value": value(columns[k].name), "effect": unit * effect}
+            for k, effect in found.columns.items()
+        ],
+        "paths": [{"path": name, "effect": unit * effect} for name, effect in found.paths.items()],
+        "meanings": meanings,
+        "totals": {
+            "labelled": len(given),
+            "neighbours": int(np.sum(found.hops == 1)),
+            "columns": len(columns),
+            "paths": found.num_paths,
+        },
+        "measured_on": found.measured_on,
+    }
 
 
 def _find_node(ids: pl.Series, node: Any) -> int:

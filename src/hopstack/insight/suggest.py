@@ -13,7 +13,8 @@ from hopstack.features.catalogue import blocks_to_fit
 from hopstack.features.columns.web_encoder import fit_encoder
 from hopstack.features.degrees import degree_statistics
 from hopstack.features.inputs import Inputs
-from hopstack.graph.units import Data, Nodes, units_of
+from hopstack.graph.history import refuse_dates
+from hopstack.graph.units import Data, Nodes, nodes_of, units_of
 from hopstack.insight.probe import largest
 from hopstack.messages import InputError, note
 from hopstack.pipeline.pipeline import Pipeline
@@ -48,6 +49,7 @@ def suggestions(
 
 def settled_rows(data: Data) -> np.ndarray:
     """Which rows need no label. Refuses data in which that is all of them."""
+    refuse_dates(nodes_of(data).history, "Suggesting", "For rows to review, fit with --flag-top")
     if data.labels is None:
         return np.zeros(len(data.ids), bool)
     known = data.labels.known

@@ -7,6 +7,7 @@ import polars as pl
 
 from hopstack.graph.cases import with_cases
 from hopstack.graph.graph import Graph
+from hopstack.graph.history import refuse_dates
 from hopstack.io.files import File
 from hopstack.io.header import Clues, table_of
 from hopstack.io.tables import read_cells
@@ -25,6 +26,7 @@ def with_listed_cases(graph: Graph, path: str | Path | None, roles: Roles) -> Gr
     """Of the ways to read the file, the one that names the most nodes counts."""
     if path is None:
         return graph
+    refuse_dates(graph.history, "A list of known cases", "Give dated labels, with --flag-top")
     if roles.needs_label or roles.task or graph.reading.get("labels_apart"):
         raise InputError("--positives takes the place of labels. Leave out the flags for those.")
     file, ids = File.read(Path(path), roles.encoding), loosen(graph.ids).implode()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,11 +22,8 @@ from hopstack.targets.cases import Cases
 from hopstack.targets.categorical import Categorical
 from hopstack.targets.numbers import Numbers
 from hopstack.training.run import Run
-from hopstack.validation.estimate import estimate
-from hopstack.validation.foresight import foresight
-from hopstack.validation.forward import Forward, Outlook, TimeFolds
+from hopstack.validation.forward import Forward, TimeFolds
 from hopstack.validation.imitation import Imitation
-from hopstack.validation.sample import Sample
 
 
 def prepared(
@@ -67,13 +65,7 @@ def fit_and_estimate(
     if not (fitted.held_out and sample):
         return fitted, None
     held_out = fitted.held_out.decided_by(target)
-    foreseen = None
-    if isinstance(imitation, Imitation) and isinstance(sample, Sample) and sample.gaps:
-        rest = fitted.model.outputs(blocks)[imitation.comparison.rest]
-        foreseen = foresight(held_out, plan.metric, rest, sample)
-    expected = estimate(held_out, plan.metric, foreseen)
-    if isinstance(sample, Outlook) and len(held_out.examples):
-        expected = sample.next_period(held_out, expected)
+    expected = sample.estimate(held_out, plan.metric, partial(fitted.model.outputs, blocks))
     expected["sample"] = sample.summary() if len(held_out.examples) else None
     return replace(fitted, held_out=held_out), expected
 

@@ -12,6 +12,7 @@ from hopstack.features.blocks import Blocks
 from hopstack.features.catalogue import blocks_to_fit
 from hopstack.features.columns.encoder import Encoder
 from hopstack.features.columns.web_encoder import fit_encoder
+from hopstack.graph.history import refuse_dates
 from hopstack.graph.units import Data, Task, nodes_of, units_of
 from hopstack.messages import InputError, note, unknown_name
 from hopstack.models.on_union import OnUnion
@@ -85,12 +86,8 @@ class Plan:
             raise unknown_name("effort", effort, get_args(Effort))
         queue = Queue.asked(target, positive, flag_top, flag_precision)
         graph = nodes_of(data)
-        if graph.history is not None and (model != "auto" or kind == "cases"):
-            what = "A ranking of known cases" if kind == "cases" else f"The model {model}"
-            raise InputError(
-                f"{what} cannot keep to dates, and would see the future. With --time, fit the model "
-                "auto to labels."
-            )
+        if model != "auto":
+            refuse_dates(graph.history, f"The model {model}", "With --time, use the model auto")
         if graph.relations and model != "auto":
             text = f"{model} reads the union of the relations, as one graph without edge features"
             note("guessed", f"{text}. The model auto also follows each of them on its own.")

@@ -49,8 +49,8 @@ def _known_in_time(graph: Graph, offered: np.ndarray) -> np.ndarray:
     cutoff, trained = cutoff_and_training(graph)
     if offered.any() and not trained.any():
         raise InputError(
-            f"No label is known before {written(cutoff)}, the date of the questions to answer. Give "
-            "earlier labels, or check --horizon."
+            f"No label is known before {written(cutoff)}, the date of the questions to answer. "
+            "Give earlier labels, or check --horizon."
         )
     if late := int(np.sum(offered & ~trained)):
         text = f"Did not learn from {counted(late, 'label')} not yet known on {written(cutoff)}"

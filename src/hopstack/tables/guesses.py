@@ -127,6 +127,14 @@ class Guess(Enum):
 
     # Time
     TIMES = "Took the numbers in {place} for {unit}, the first being {first}."
+    SHORT_YEARS = (
+        "In {place}, {text!r} was read as {date}. If that is wrong, give the format, as in --time "
+        "'COL=%y/%m/%d'."
+    )
+    TIME_IGNORED = (
+        "There are dates in {place}, but the estimate ignores time. If you want to know what "
+        "happens next, it is too high: pass --time {column!r}."
+    )
     NO_HORIZON = (
         "Took each label to be known right after its date. If it tells of what happened later, say "
         "how much with --horizon, or the model will see the future."

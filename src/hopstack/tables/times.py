@@ -31,7 +31,16 @@ _COUNTS = {
     "Unix nanoseconds": (1e17, 1e19, 1e-9, 0),
 }
 _SPELT = r"^[12][0-9]{3}((0[1-9]|1[0-2])([0-3][0-9])?)?$"
-_EITHER_WAY = r"^[01]?[0-9][-/][01]?[0-9][-/][0-9]{2,4}\b"
+_EITHER_WAY = r"^(0?[1-9]|1[0-2])[-/](0?[1-9]|1[0-2])[-/][0-9]{2,4}\b"
+_DAY_AND_MONTH = r"^([0-9]{1,2}[-/. ](?:[0-9]{1,2}|[A-Za-z]{3,9})[-/. ])"
+# Other spellings, and what the reader of dates takes in their place.
+_RESPELT = {
+    r" ?(UTC|GMT)$": "",
+    r"([ T][0-9]{1,2}:[0-9]{2}) ?(Z|[+-][0-9]{2}:?[0-9]{0,2})$": "$1:00$2",
+    r"(:[0-9.]+) ([+-][0-9]{2}:?[0-9]{0,2})$": "$1$2",
+    _DAY_AND_MONTH + r"(69|[7-9][0-9])( |$)": "${1}19$2$3",
+    _DAY_AND_MONTH + r"([0-9]{2})( |$)": "${1}20$2$3",
+}
 
 
 def time_column(table: Table, names: Sequence[str]) -> tuple[str, str | None] | None:
@@ -160,10 +169,14 @@ def _from_text(text: pl.Series, place: str, form: str | None) -> pl.Series:
         )
 
     def read(cells: pl.Series) -> pl.Series | None:
+        for spelling, usual in _RESPELT.items():
+            cells = cells.str.replace(spelling, usual)
         with muted_notes():
             return as_dates(cells, place)
 
     if (found := read(text)) is not None:
+        if re.match(_DAY_AND_MONTH + r"[0-9]{2}( |$)", text[0]):
+            Guess.SHORT_YEARS.say(place=place, text=text[0], date=found[0])
         return found
     remedy = "Write them as 2024-01-31, or give their format, as in --time 'COL=%d/%m/%Y'."
     if text.str.contains(_EITHER_WAY).all():

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from hopstack.validation.held_out import HeldOut
-from hopstack.validation.sample import Sample
 
 # The constants are from gathered labels on six graphs, in draws that the benchmark does not use.
 # Before any label is held out, errors are expected to exceed the model's own count by this part
@@ -31,7 +30,9 @@ class Foresight(NamedTuple):
     variance: float
 
 
-def foresight(held_out: HeldOut, metric: str, rest: np.ndarray, sample: Sample) -> Foresight | None:
+def foresight(
+    held_out: HeldOut, metric: str, rest: np.ndarray, gap: float, beyond: float
+) -> Foresight | None:
     """From the outputs of some of the `rest`. `None` if they foretell nothing of the metric."""
     target = held_out.examples.target
     if held_out.weights is None or (hoped := target.foreseen(metric, rest)) is None:
@@ -44,11 +45,11 @@ def foresight(held_out: HeldOut, metric: str, rest: np.ndarray, sample: Sample) 
         return evener.score(metric, positions) - foreseen
 
     measured, noise = surprise(evener.typical), evener.variance(surprise) + held_out.picking
-    gap, errors = max(abs(gap) for _, gap in sample.gaps), 1 - hoped - min(measured, 0) / 2
+    errors = 1 - hoped - min(measured, 0) / 2
     spread = (_EXCESS_DEVIATION * errors) ** 2
     trust = spread / (spread + noise) if noise else 1.0
     pull, most = (1 - trust) * (-_EXCESS * gap * errors - measured), _MOST_PULL * noise**0.5
-    value = hoped + measured + np.clip(pull, -most, most) - _BEYOND * sample.beyond
-    unknown = (_UNSEEN_DEVIATION * gap) ** 2 + (_BEYOND_DEVIATION * sample.beyond) ** 2
+    value = hoped + measured + np.clip(pull, -most, most) - _BEYOND * beyond
+    unknown = (_UNSEEN_DEVIATION * gap) ** 2 + (_BEYOND_DEVIATION * beyond) ** 2
     unknown += (_DISAGREEMENT_DEVIATION * (value - held_out.score(metric))) ** 2
     return Foresight(float(np.clip(value, 0, 1)), trust * noise + unknown)

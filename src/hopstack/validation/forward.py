@@ -1,6 +1,7 @@
 """Folds that go forward in time, and an estimate for the period that comes next."""
 
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -11,13 +12,17 @@ from hopstack.graph.labels import Split
 from hopstack.messages import InputError
 from hopstack.tables.times import written
 from hopstack.targets.examples import Supervision
-from hopstack.targets.scales import scale_of
+from hopstack.targets.scales import Scale, scale_of
+from hopstack.validation.estimate import estimate
 from hopstack.validation.folds import GroupFolds, Seed, Trial
 from hopstack.validation.held_out import HeldOut
 
 _PERIODS, _HELD_SHARE, _MOST_HELD = 5, 0.5, 10_000
 # A period counts this much beside the next one.
 _FADING = 0.7
+# As a logarithm. Two periods alone would give an interval without meaning.
+_WIDEST = 4
+_ONE_PERIOD = "Only one period could be scored, so the interval allows for no change in time."
 
 
 def periods_of(times: np.ndarray, count: int, horizon: float) -> np.ndarray:
@@ -32,10 +37,9 @@ def periods_of(times: np.ndarray, count: int, horizon: float) -> np.ndarray:
     shares = 1 - _HELD_SHARE * np.arange(count, 0, -1) / count
     places = np.searchsorted(dates, np.quantile(times, shares, method="higher"))
     # Each moves back as far as it must to be a date of its own.
-    places = np.minimum(places, len(dates) - np.arange(count, 0, -1))
-    places = np.minimum.accumulate((places - np.arange(count))[::-1])[::-1].clip(0) + np.arange(
-        count
-    )
+    turns = np.arange(count)
+    places = np.minimum(places - turns, len(dates) - count)
+    places = np.minimum.accumulate(places[::-1])[::-1].clip(0) + turns
     return dates[places]
 
 
@@ -44,8 +48,8 @@ def forward_splits(history: History, known: np.ndarray, count: int) -> list[Spli
     starts = periods_of(history.times[known], count, history.horizon)
     if len(starts) < count:
         raise InputError(
-            f"Only {len(starts)} of the labels' dates come over a horizon after the first, so there "
-            f"cannot be {count} periods."
+            f"Only {len(starts)} of the labels' dates come over a horizon after the first, so "
+            f"there cannot be {count} periods."
         )
     period, none = np.searchsorted(starts, history.times, "right"), np.zeros_like(known)
     return [Split(known & (period < k), none, known & (period == k)) for k in range(1, count + 1)]
@@ -121,48 +125,52 @@ class Outlook:
             "beyond": 0.0,
         }
 
-    def next_period(self, held_out: HeldOut, found: dict[str, Any]) -> dict[str, Any]:
-        """The estimate with each period's score, and an interval for one more of them."""
-        from scipy.special import expit, logit, stdtrit
-
-        metric, groups, periods = found["metric"], self.folds.groups(self.rows), []
-        for period in np.unique(groups):
-            places = np.flatnonzero(groups == period)
-            times, values = self.folds.times[self.rows[places]], held_out.examples.values[places]
-            score = (
-                held_out.score(metric, places)
-                if held_out.examples.target.is_enough(values)
-                else None
-            )
-            dates = {"from": written(times.min()), "to": written(times.max())}
-            periods.append(dates | {"labels": len(places), "score": score})
+    def estimate(
+        self, held_out: HeldOut, metric: str, outputs: Callable[[], np.ndarray]
+    ) -> dict[str, Any]:
+        """With each period's score, and an interval for one more of them."""
+        found = estimate(held_out, metric)
+        if not (periods := list(self._periods(held_out, metric))):
+            return found
+        found["periods"] = periods
         scores = np.array([each["score"] for each in periods if each["score"] is not None])
         if len(scores) < 2:
-            caveat = (
-                "Only one period could be held out, so the interval allows for no change in time."
-            )
-            return found | {"periods": periods, "caveats": [*found["caveats"], caveat]}
+            return found | {"caveats": [*found["caveats"], _ONE_PERIOD]}
 
-        # A share varies on the scale of its odds, and an error by a factor.
-        scale, least = scale_of(metric), 0.5 / max(each["labels"] for each in periods)
-        errors = np.abs(scale.perfect - scores)
-        bent = (
-            logit(scores.clip(least, 1 - least)) if scale.is_share else np.log(errors.clip(1e-300))
-        )
-        weights = _FADING ** np.arange(len(scores))[::-1]
-        weights /= weights.sum()
-        reach = stdtrit(len(scores) - 1, 0.95) * bent.std(ddof=1) * math.sqrt(1 + weights @ weights)
-        ends = weights @ bent + np.array([-1, 1]) * min(reach, 4)
-        ends = expit(ends) if scale.is_share else scale.perfect - scale.sign * np.exp(ends)
-        value = float(weights @ scores)
+        scale, pooled = scale_of(metric), found["value"]
+        value, ends = _next_score(scores, scale, max(each["labels"] for each in periods))
         # It is never narrower than sampling alone would make it.
-        low = min(ends.min(), value - (found["value"] - found["low"]))
-        high = max(ends.max(), value + (found["high"] - found["value"]))
-        low, high = np.clip([low, high], 0, 1) if scale.is_share else (low, high)
-        return found | {
-            "value": value,
-            "low": float(low),
-            "high": float(high),
-            "held_out": found["value"],
-            "periods": periods,
-        }
+        ends = np.append(ends, value + np.array([found["low"], found["high"]]) - pooled)
+        ends = ends.clip(0, 1) if scale.is_share else ends
+        low, high = float(ends.min()), float(ends.max())
+        return found | {"value": value, "low": low, "high": high, "held_out": pooled}
+
+    def _periods(self, held_out: HeldOut, metric: str) -> Iterator[dict[str, Any]]:
+        groups, examples = self.folds.groups(self.rows), held_out.examples
+        for period in np.unique(groups):
+            places = np.flatnonzero(groups == period)
+            times = self.folds.times[self.rows[places]]
+            varied = examples.target.is_enough(examples.values[places])
+            yield {
+                "from": written(times.min()),
+                "to": written(times.max()),
+                "labels": len(places),
+                "score": held_out.score(metric, places) if varied else None,
+            }
+
+
+def _next_score(scores: np.ndarray, scale: Scale, labels: int) -> tuple[float, np.ndarray]:
+    """A mean in which later scores count for more, and Student's 90% interval for one more."""
+    from scipy.special import expit, logit, stdtrit
+
+    # A share varies on the scale of its odds, and an error by a factor.
+    if scale.is_share:
+        bent = logit(scores.clip(0.5 / labels, 1 - 0.5 / labels))
+    else:
+        bent = np.log(np.abs(scale.perfect - scores).clip(1e-300))
+    weights = _FADING ** np.arange(len(scores))[::-1]
+    weights /= weights.sum()
+    reach = stdtrit(len(scores) - 1, 0.95) * bent.std(ddof=1) * math.sqrt(1 + weights @ weights)
+    ends = weights @ bent + np.array([-1, 1]) * min(reach, _WIDEST)
+    ends = expit(ends) if scale.is_share else scale.perfect - scale.sign * np.exp(ends)
+    return float(weights @ scores), ends

@@ -99,6 +99,7 @@ class Imitation:
             new_groups=self.groups,
             flattered=bool(len(rows) and only_val and not self.folds.fair_validation),
             beyond=beyond,
+            rest=comparison.rest,
         )
         held_out = replace(held_out, examples=replace(held_out.examples, weights=None))
         return replace(held_out, groups=groups if grouped else None, weights=weights), sample

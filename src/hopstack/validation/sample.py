@@ -1,14 +1,20 @@
 """What kind of sample the labels are, and so what the estimate is for, in a plain line."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from hopstack.validation.estimate import estimate
+from hopstack.validation.foresight import foresight
+from hopstack.validation.held_out import HeldOut
 from hopstack.validation.traits import Trait
 
 _WORTH_SAYING = 0.05
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Sample:
     """The held-out labels, beside the rows to predict.
 
@@ -22,6 +28,7 @@ class Sample:
         new_groups: The column of groups that the user named.
         flattered: Whether the labels are validation labels that lie too near the training labels.
         beyond: The share of the rows to predict that no held-out row stands for.
+        rest: Some of the rows to predict.
     """
 
     unit: str
@@ -33,6 +40,16 @@ class Sample:
     new_groups: str | None
     flattered: bool
     beyond: float
+    rest: np.ndarray
+
+    def estimate(
+        self, held_out: HeldOut, metric: str, outputs: Callable[[], np.ndarray]
+    ) -> dict[str, Any]:
+        """`outputs` gives the model's for every row, and is called only if they are needed."""
+        foreseen = None
+        if gap := max((abs(gap) for _, gap in self.gaps), default=0):
+            foreseen = foresight(held_out, metric, outputs()[self.rest], gap, self.beyond)
+        return estimate(held_out, metric, foreseen)
 
     def summary(self) -> dict[str, Any]:
         return {

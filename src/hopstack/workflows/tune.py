@@ -13,8 +13,9 @@ from typing import Any
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
+from hopstack.graph.history import refuse_dates
 from hopstack.graph.labels import Groups
-from hopstack.graph.units import Data
+from hopstack.graph.units import Data, nodes_of
 from hopstack.messages import InputError, note
 from hopstack.parallel.tasks import WorkersLostError
 from hopstack.pipeline.fitting import prepared
@@ -51,6 +52,7 @@ def tune(
     Returns:
         JSON values, with the best settings under "settings".
     """
+    refuse_dates(nodes_of(data).history, "Tuning", "Use fit, whose model auto needs none")
     if not (recipe := plan.recipe).space:
         names = ", ".join(model_names(plan.task)[1:])
         raise InputError(f"{plan.model!r} has nothing to tune. Pass --model with one of: {names}.")

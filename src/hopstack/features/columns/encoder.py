@@ -70,7 +70,7 @@ class Encoder:
         graph = nodes_of(data)
         if graph.history is not None:
             raise InputError(
-                "The model was fitted without dates, and cannot keep to them. Fit again with --time."
+                "The model was fitted without dates. Leave out --time, or fit again with it."
             )
         graph = replace(graph, columns=self.matched(graph.columns))
         groups, start = [], 0

@@ -22,7 +22,7 @@ _ROWS_AT_ONCE = 1_000_000
 @stored("narrow")
 @dataclass(frozen=True, eq=False)
 class Narrow:
-    """The columns of an `encoder` that are `kept`: numbers first, then the commonest of the rest."""
+    """The columns of an `encoder` that are `kept`: numbers first, then the commonest others."""
 
     encoder: Encoder
     kept: np.ndarray

@@ -277,9 +277,9 @@ class TimeEncoder(Encoder):
         if last > ALWAYS and (count := int(np.sum(history.times > last + self.patience))):
             note(
                 "warning",
-                f"The last event is of {written(last)}, and {counted(count, 'question')} lie up to "
-                f"{span_in_words(history.times.max() - last)} after it. Their nodes will seem to have "
-                "gone quiet. Give later data, or an earlier date.",
+                f"The last event is of {written(last)}, up to "
+                f"{span_in_words(history.times.max() - last)} before {counted(count, 'question')}. "
+                "Their nodes will seem to have gone quiet. Give later data, or an earlier date.",
                 count,
             )
 
@@ -311,6 +311,6 @@ def _relation(history: History, name: str, ends: list[str]) -> Relation:
     if len(alike := [each for each in alike if each.name.endswith(AGAINST) == against]) == 1:
         return alike[0]
     raise InputError(
-        f"The model was fitted with the edges {name!r}, which this data lacks. Give the same files or "
-        "tables as for the fit, under the same names."
+        f"The model was fitted with the edges {name!r}, which this data lacks. Give the same files "
+        "or tables as for the fit, under the same names."
     )
