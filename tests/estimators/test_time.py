@@ -78,4 +78,6 @@ def test_dates_without_time_draw_a_note_and_other_columns_none():
 
 def test_repeated_ids_with_dates_point_to_time():
     with pytest.raises(InputError, match="--time 'date'"):
-        hopstack.Graph.from_frames(nodes=market.tables()["questions"], label="calls")
+        hopstack.Graph.from_frames(
+            nodes=market.tables()["questions"], id="account_id", label="calls"
+        )

@@ -62,7 +62,8 @@ class Hindsight:
         shares = 1 / np.bincount(asked, minlength=self.count).clip(1).astype(np.float32)
         then, now = stream.events.times[found], self.times[asked]
         values, names = stream.values(look.far_columns)
-        parts, titles = [], []
+        parts: list[np.ndarray] = []
+        titles: list[str] = []
 
         def add(columns: np.ndarray, *called: str) -> None:
             parts.extend(

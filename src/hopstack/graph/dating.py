@@ -1,6 +1,6 @@
 """Giving every row of a database, and every node and edge of a graph, its date."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,12 +12,24 @@ from hopstack.graph.relations import Kind, Relation
 from hopstack.messages import counted, listed, muted_notes, note
 from hopstack.tables.ids import positions_in, tidy
 from hopstack.tables.keys import Database
-from hopstack.tables.table import take_columns
+from hopstack.tables.table import Table, take_columns
 from hopstack.tables.times import ALWAYS, TIME
 
 
 def times_in(columns: pl.DataFrame, count: int) -> np.ndarray:
     return columns[TIME].fill_null(ALWAYS).to_numpy() if TIME in columns else np.full(count, ALWAYS)
+
+
+def say_which_rows_lack_a_date(tables: Sequence[Table]) -> None:
+    for table in tables:
+        if TIME in table.names and (count := table.frame[TIME].null_count()):
+            first = table.row(table.frame[TIME].is_null().arg_true()[0])
+            note(
+                "warning",
+                f"There is no date in {counted(count, 'row')} of {table.name}, such as row "
+                f"{first}. Each takes the date of what it points to, which may be too early.",
+                count,
+            )
 
 
 def keyed_by_the_past(

@@ -97,11 +97,11 @@ def one_row_each(
 ) -> tuple[np.ndarray, Table]:
     """Each id's first row, and the table of those, with all its labels if it has a row for each."""
     label = _label_that_could_vary(table.without([column, table.index]), roles)
-    when = likely_time_column(table) if ids.is_duplicated().any() else None
     remedy = "Keep one of them"
-    or_by_time = f", or pass --time {when!r} if each row is of its date" if when else ""
+    if when := likely_time_column(table):
+        remedy += f", or pass --time {when!r} if each row is as of its date"
     if label is None:
-        rows = distinct_rows(table, ids, ids, remedy + or_by_time)
+        rows = distinct_rows(table, ids, ids, remedy)
         return rows, table.take(rows)
     cells = pl.DataFrame({"id": ids, "label": table.text(label).str.strip_chars()})
     distinct = pl.col("label").drop_nulls().unique(maintain_order=True)
@@ -113,12 +113,12 @@ def one_row_each(
             [lists.gather(positions_in(ids, ids.unique(maintain_order=True))).alias(label)]
         )
         with muted_notes():
-            rows = distinct_rows(table, ids, ids)
+            rows = distinct_rows(table, ids, ids, remedy)
         Guess.LABELS_IN_ROWS.say(several, file=table.name, ids=counted(several, "id"))
     else:
         if several:
             remedy += ", or pass --label-separator ';' if an id can have several labels"
-        rows = distinct_rows(table, ids, ids, remedy + or_by_time)
+        rows = distinct_rows(table, ids, ids, remedy)
     return rows, table.take(rows)
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from scipy import sparse
 
 from hopstack.graph.assemble import Tables, assemble_graph
-from hopstack.graph.dating import history_of, times_in, with_nodes
+from hopstack.graph.dating import history_of, say_which_rows_lack_a_date, times_in, with_nodes
 from hopstack.graph.fields import GraphFields
 from hopstack.graph.from_database import assemble_database
 from hopstack.graph.history import EarlierLabels, History, cutoff_of
@@ -69,6 +69,7 @@ def assemble(
         nodes=[dated(table, names) for table in given.nodes],
         labels=None if given.labels is None else dated(given.labels, names),
     )
+    say_which_rows_lack_a_date([*given.edges, *(database.tables.values() if database else ())])
     horizon = span_of(
         roles.remembered.get("horizon", 0) if roles.horizon is None else roles.horizon
     )

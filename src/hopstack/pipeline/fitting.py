@@ -22,8 +22,9 @@ from hopstack.targets.cases import Cases
 from hopstack.targets.categorical import Categorical
 from hopstack.targets.numbers import Numbers
 from hopstack.training.run import Run
-from hopstack.validation.forward import Forward, TimeFolds
+from hopstack.validation.forward import Forward, Outlook, TimeFolds
 from hopstack.validation.imitation import Imitation
+from hopstack.validation.sample import Sample
 
 
 def prepared(
@@ -45,7 +46,8 @@ def fit_and_estimate(
 ) -> tuple[Fitted, dict[str, Any] | None]:
     """The finished fit, and the score to expect of it if any label could be held out."""
     fitted = plan.recipe.fit(blocks, run, **plan.settings)
-    held_out, train, sample = fitted.held_out, blocks.known, None
+    held_out, train = fitted.held_out, blocks.known
+    sample: Sample | Outlook | None = None
     served = held_out and (fitted.model.calibrated or imitation.serves(held_out))
     if not served and plan.cross_validate and train.target.can_cross_validate(train.values):
         *_, held_out = held_out, *cross_validate(plan.recipe, blocks, plan.settings, run)

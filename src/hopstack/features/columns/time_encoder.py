@@ -22,7 +22,7 @@ from hopstack.graph.graph import Graph
 from hopstack.graph.history import EarlierLabels, History
 from hopstack.graph.relations import Kind, Relation
 from hopstack.graph.units import Data, Questions, nodes_of
-from hopstack.messages import InputError, counted, note
+from hopstack.messages import InputError, counted, listed, note
 from hopstack.store.codec import stored
 from hopstack.store.store import IN_MEMORY, Store
 from hopstack.tables.times import ALWAYS, DAY, span_in_words, written
@@ -65,7 +65,7 @@ class TimeEncoder(Encoder):
     def of(cls, graph: Graph) -> Self:
         history, (cutoff, trained) = graph.history, cutoff_and_training(graph)
         assert history is not None
-        asked = np.flatnonzero(trained if trained.any() else graph.history.times <= cutoff)
+        asked = np.flatnonzero(trained if trained.any() else history.times <= cutoff)
         past = Past.of(history, cutoff)
         looks = looks_of(past, history, asked[:: 1 + len(asked) // _MOST_MEASURED], cutoff)
         earlier = _labels_of(graph, trained)
@@ -119,11 +119,12 @@ class TimeEncoder(Encoder):
 
     def transform(self, data: Data, store: Store = IN_MEMORY) -> Inputs:
         graph = nodes_of(data)
-        if graph.history is None:
+        if (history := graph.history) is None:
             raise InputError(
                 "The model was fitted on dated data. Read this with its time columns too."
             )
-        self._warn_if_stale(graph.history)
+        self._warn_if_stale(history)
+        graph = self._with_own_columns(graph)
         features, groups, start = np.empty((graph.num_nodes, len(self.names)), np.float32), [], 0
         for name, (values, _) in self._parts(graph):
             groups.append(FeatureGroup(name, "number", start, start + values.shape[1]))
@@ -140,7 +141,7 @@ class TimeEncoder(Encoder):
             groups=tuple(groups),
             ids=graph.ids,
             units=Questions(graph.num_nodes),
-            times=graph.history.times,
+            times=history.times,
             sections={name: np.flatnonzero(sections == name) for name in ("own", "near", "far")},
         )
 
@@ -172,7 +173,8 @@ class TimeEncoder(Encoder):
 
     def _measured(self, sample: Graph, asked: int) -> Self:
         """With the scale of each column, and only the looks that there is room for."""
-        parts, cells = [], 0
+        parts: list[tuple[str, Named]] = []
+        cells = 0
         for name, part in self._parts(sample):
             if (
                 (cells := cells + asked * len(part.names)) > _MOST_CELLS
@@ -221,7 +223,8 @@ class TimeEncoder(Encoder):
             ),
         )
 
-        hindsight, direct = self._hindsight(graph, history), {}
+        hindsight = self._hindsight(graph, history)
+        direct: dict[str, np.ndarray] = {}
         for name, look in self.looks.items():
             values, names = hindsight.columns(look)
             means = {
@@ -271,6 +274,23 @@ class TimeEncoder(Encoder):
                 for k, each in relations.items()
             },
         )
+
+    def _with_own_columns(self, graph: Graph) -> Graph:
+        """A question that --at makes has no row, and so none of the columns of one."""
+        if not (names := [each.name for each in self.question.encoder.encodings]):
+            return graph
+        if not graph.columns.width:
+            empty = pl.repeat(None, graph.num_nodes, dtype=pl.String, eager=True)
+            graph = replace(graph, columns=pl.DataFrame(dict.fromkeys(names, empty)))
+        blank = graph.columns.select(pl.all_horizontal(pl.all().is_null())).to_series().to_numpy()
+        asked = blank if graph.labels is None else blank[~graph.labels.known]
+        if len(asked) and asked.all():
+            note(
+                "warning",
+                f"The model learned from {listed(names)}, which the open questions lack, so it may "
+                "do worse than its estimate. Give those questions rows, or fit with --ignore.",
+            )
+        return graph
 
     def _warn_if_stale(self, history: History) -> None:
         last = history.last_event
