@@ -134,11 +134,11 @@ def write_market(rng: random.Random) -> None:
         exposed = {other for each in troubled for other in suppliers[each]}
         troubled = {k for k in range(ACCOUNTS) if rng.random() < (0.3 if k in exposed else 0.1)}
         for account in range(ACCOUNTS):
-            for payee in rng.sample(suppliers[account], 2):
-                late = max(0, round(rng.gauss(14 if account in troubled else 4, 5)))
+            for payee in suppliers[account]:
+                late = max(0, round(rng.gauss(18 if account in troubled else 4, 4)))
                 day = start + timedelta(rng.randrange((end - start).days))
                 payments.append([f"a{account + 1}", f"a{payee + 1}", day, late])
-            fails = rng.random() < (0.8 if account in troubled else 0.03)
+            fails = rng.random() < (0.85 if account in troubled else 0.02)
             known = ("yes" if fails else "no") if end < firsts[-1] else ""
             failures.append([f"a{account + 1}", end, known])
     payments.sort(key=lambda payment: payment[2])

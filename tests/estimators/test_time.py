@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import hopstack
+from hopstack.analysis import describe
 from hopstack.messages import InputError, collecting_notes
 from hopstack.targets.examples import Supervision
 from hopstack.validation.forward import TimeFolds, periods_of
@@ -81,3 +82,9 @@ def test_repeated_ids_with_dates_point_to_time():
         hopstack.Graph.from_frames(
             nodes=market.tables()["questions"], id="account_id", label="calls"
         )
+
+
+def test_every_dated_edge_counts_even_with_a_weight_of_zero():
+    frames = market.tables()
+    frames["payments"] = frames["payments"].with_columns(pl.col("amount") // 10)
+    assert describe(market.read(frames, weight="amount"))["edges"] == len(frames["payments"])

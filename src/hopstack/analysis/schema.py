@@ -24,14 +24,10 @@ def schema(graph: Graph) -> dict[str, Any]:
             found += [end] * (end not in found)
 
     def row(relation: Relation, end: str, first: bool, depth: int) -> dict[str, Any]:
-        edges = relation.matrix(sizes)
-        count = (
-            (edges.nnz + (edges.diagonal() != 0).sum()) // 2 if relation.symmetric else edges.nnz
-        )
         ends = {"source": relation.source, "target": relation.target}
         way = "both" if relation.symmetric else "out" if end == relation.target else "in"
         place = {"depth": depth, "direction": way, "reaches": end, "first": first}
-        return {"name": relation.name, **ends, "edges": int(count), **place}
+        return {"name": relation.name, **ends, "edges": edges_in(relation, sizes), **place}
 
     def below(kind: str, depth: int) -> Iterator[dict[str, Any]]:
         for relation, end, first in branches[kind]:
@@ -40,3 +36,13 @@ def schema(graph: Graph) -> dict[str, Any]:
 
     apart = [row(each, each.target, False, 0) for each in left]
     return {"predicted": graph.kind, "kinds": sizes, "relations": [*below(graph.kind, 0), *apart]}
+
+
+def edges_in(relation: Relation, sizes: dict[str, int]) -> int:
+    """A pair of nodes counts once, unless each of its edges has a date."""
+    if relation.times is not None:
+        return len(relation)
+    edges = relation.matrix(sizes)
+    return int(
+        (edges.nnz + (edges.diagonal() != 0).sum()) // 2 if relation.symmetric else edges.nnz
+    )

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from hopstack.analysis.homophily import homophily, visible_labels
-from hopstack.analysis.schema import schema
+from hopstack.analysis.schema import edges_in, schema
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.graph import Graph
 from hopstack.graph.history import History
@@ -31,7 +31,7 @@ def describe(data: Graph | GraphCollection) -> dict[str, Any]:
     own = graph = nodes_of(data)
     if (history := own.history) is not None:
         own = graph = _as_nodes(history)
-    if own.other_kinds or (history and own.relations):
+    if joined := own.other_kinds or (history and own.relations):
         union = union_of(own.relations, own.sizes)
         graph = Graph(adjacency=union, ids=pl.repeat("", union.shape[0], eager=True))
     adjacency = graph.adjacency
@@ -44,10 +44,12 @@ def describe(data: Graph | GraphCollection) -> dict[str, Any]:
         "schema": schema(own) if own.relations else None,
         "time": history and _time(history),
         "nodes": graph.num_nodes,
-        "edges": int(graph.num_edges),
-        "directed": graph.directed,
+        "edges": sum(edges_in(each, own.sizes) for each in own.relations)
+        if history
+        else int(graph.num_edges),
+        "directed": graph.directed or any(each.times is not None for each in own.relations),
         "weighted": any(each.weights is not None for each in own.relations)
-        if own.other_kinds
+        if joined
         else bool(np.any(adjacency.data != 1)),
         "components": len(component_sizes),
         "largest_component": int(component_sizes.max(initial=0)),

@@ -16,7 +16,7 @@ from hopstack.auto.trials import Trials
 from hopstack.features.blocks import Blocks
 from hopstack.models.model import Fitted
 from hopstack.store.codec import stored
-from hopstack.store.rows import Tall
+from hopstack.store.rows import Tall, dense
 from hopstack.training.run import Run
 
 _MOST_LEARNED = 50_000
@@ -58,7 +58,12 @@ class QuestionEnsemble(Ensemble):
         return found
 
     def embeddings(self, blocks: Blocks) -> Tall:
-        return blocks["features"]
+        """The near history and the scores. The far history would sort the questions by date."""
+        near = [dense(blocks[name]) for name in blocks.overview()]
+        weight = np.sqrt(sum(each.shape[1] for each in near))
+        return np.hstack(
+            [*(each / weight for each in near), self.scores(blocks, slice(None))], dtype=np.float32
+        )
 
 
 def _lately(blocks: Blocks, run: Run, fit: Any) -> Fitted:

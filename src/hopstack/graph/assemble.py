@@ -94,7 +94,8 @@ def assemble_graph(given: Tables, roles: Roles) -> GraphFields:
     if supervising.labels is not None and not roles.remembered:  # A model knows what it uses.
         columns = _without_copies(columns, types, supervising.labels)
     weights, origin = None if links is None else links.weights, _origin(given, nodes.lead, links)
-    kind = given.kind or roles.remembered.get("kind") or _kind_of(nodes.lead, roles)
+    kind = given.kind or roles.remembered.get("kind")
+    kind = kind or (_kind_of(nodes.lead, roles) if tables else "node")
     kinds: dict[str, Kind] = {}
     relations: list[Relation] = []
     if len(lists) + bool(lists and roles.link_by) > 1 or not all(each.is_plain for each in lists):

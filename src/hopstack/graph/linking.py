@@ -93,9 +93,10 @@ def relations_of(
             symmetric,
             column_types=each.column_types,
         )
-        relations.append(
-            relation if each.weights is None else relation.take(np.flatnonzero(each.weights))
-        )
+        # A weight of 0 is no edge, but at a date it still is an event.
+        if each.weights is not None and TIME not in each.columns:
+            relation = relation.take(np.flatnonzero(each.weights))
+        relations.append(relation)
     return kinds, relations
 
 

@@ -78,7 +78,9 @@ def _on_the_graph(subject: Subject, held_out: HeldOut, rivals: dict[str, HeldOut
     beginnings = {
         "Features only": "From the features alone",
         "Linear, features only": "With a linear model on the features alone",
-        _CONSTANT: "There are no features, and with one answer for all",
+        _CONSTANT: "With one answer for all"
+        if dated
+        else "There are no features, and with one answer for all",
     }
     name, metric = next(name for name in beginnings if name in rivals), subject.summary["metric"]
     scale, theirs, ours = scale_of(metric), rivals[name].score(metric), held_out.score(metric)
