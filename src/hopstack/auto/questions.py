@@ -17,17 +17,20 @@ from hopstack.features.blocks import Blocks
 from hopstack.models.model import Fitted
 from hopstack.store.codec import stored
 from hopstack.store.rows import Tall, dense
+from hopstack.targets.numbers import Numbers
 from hopstack.training.run import Run
 
-_MOST_LEARNED = 50_000
+_MOST_LEARNED, _LEAST_LEAF = 50_000, 15
 # The latest label weighs e to this power times as much as the earliest.
 _RECENCY = 1.0
 _VARIANCES, _TREES_COLUMNS = (
-    {"own": 0.3, "near": 1, "far": 0.5},
+    {"own": 0.3, "near": 1, "far": 0.25},
     {"own": 32, "near": 128, "far": 48},
 )
 # What held in one period holds less in the next, so small trees and short steps do best.
 _PACE = Pace(distance=4, depth=4, tries=60)
+# A number says more than a class does, so there is more to learn from it.
+_PACE_OF_NUMBERS = _PACE._replace(rounds=2.5, distance=8)
 
 
 @stored("question ensemble")
@@ -45,10 +48,13 @@ class QuestionEnsemble(Ensemble):
         fits = {
             "cautious linear on history": partial(linear, penalty=8.0),
             "linear on history": partial(linear, penalty=0.5),
-            "trees on history": partial(Forest.fit, **trees),
+            "trees on history": partial(
+                Forest.fit, **trees, least_leaf=_least_leaf(len(blocks.known))
+            ),
         }
         if len(blocks.known) >= FEWEST_TO_BOOST:
-            fits["boosted trees on history"] = partial(Boosted.fit, **trees, pace=_PACE)
+            pace = _PACE_OF_NUMBERS if isinstance(blocks.target, Numbers) else _PACE
+            fits["boosted trees on history"] = partial(Boosted.fit, **trees, pace=pace)
         found = [Candidate(name, partial(_lately, fit=fit), "both") for name, fit in fits.items()]
         if "own" in present:
             own = partial(
@@ -78,3 +84,8 @@ def _lately(blocks: Blocks, run: Run, fit: Any) -> Fitted:
     return fit(
         blocks.knowing(replace(known, weights=(weights / weights.mean()).astype(np.float32))), run
     )
+
+
+def _least_leaf(labels: int) -> int:
+    """What comes next is mostly chance, which small leaves would learn by heart."""
+    return min(_LEAST_LEAF, 1 + labels // 200)

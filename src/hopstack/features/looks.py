@@ -9,12 +9,14 @@ import numpy as np
 from hopstack.features.events import Events
 from hopstack.features.paths import Path
 from hopstack.features.web import Step, Web
+from hopstack.graph.edges import AGAINST
 from hopstack.graph.history import History
 from hopstack.store.codec import stored
 from hopstack.tables.times import ALWAYS
 from hopstack.tables.words import plural, singular
 
 _MOST_OF_EDGES, _MOST_OF_LABELS, _MOST_WAYS, _SPANS = 24, 6, 500, 3
+_BURST = 8
 # So many of a node's latest edges are followed onwards, in the first step that has several.
 _FOLLOWED = 4
 # An edge that is a row's key stands for that whole row. Any other says less of its far end.
@@ -85,7 +87,7 @@ class Past(Web):
     def edges_at(self, way: list[Step], latest: bool = False) -> str:
         """Those of its last step, likewise."""
         step, owner = way[-1], self.reached(way[:-1])
-        relation, noun, joint = self.relations[step[0]], step[0], "of"
+        relation, noun, joint = self.relations[step[0]], _called(step[0]), "of"
         if self.is_to_one(step):
             noun, latest = relation.noun or singular(self.end_of(way)), False
         elif self.is_to_one(self.reverse(step)):
@@ -114,7 +116,7 @@ def looks_of(past: Past, history: History, asked: np.ndarray, cutoff: float) -> 
         several = next((k for k, step in enumerate(way) if not past.is_to_one(step)), None)
         followed = [_FOLLOWED if k == several else 1 for k in range(len(way))]
         timed = all(past.is_dated(step) and not past.is_to_one(step) for step in last)
-        chosen = (spans[1:3] if way else spans) if timed else [np.inf]
+        chosen = (spans[-3:-1] if way else spans) if timed else [np.inf]
         keyed = any(past.is_to_one(each) or past.is_to_one(past.reverse(each)) for each in last)
         far_columns = _OF_A_ROW if keyed or not timed else _OF_A_FAR_END
         return Look(at, Path.of(way), followed, Path.of([*last]), chosen, far_columns)
@@ -154,7 +156,7 @@ def looks_of(past: Past, history: History, asked: np.ndarray, cutoff: float) -> 
 
 
 def _spans(past: Past, history: History, asked: np.ndarray) -> list[float]:
-    """From the age of a question's latest event to that of its first, and then without end."""
+    """A burst's, then from the age of a question's latest event to its first's, then no end."""
     nodes, times = history.nodes[asked], history.times[asked]
     recent, oldest = [times[:0]], []
     for name, backwards in past.steps_from(past.kind):
@@ -168,5 +170,17 @@ def _spans(past: Past, history: History, asked: np.ndarray) -> list[float]:
         oldest.append((times - events.firsts()[found])[found >= 0] if some.any() else times[:0])
     ages, whole = np.concatenate([times[:0], *oldest]), max(np.ptp(times), history.horizon, 1)
     longest = np.quantile(ages, 0.5) if len(ages) else whole / 4
-    shortest = np.quantile(np.concatenate(recent), 0.2) if len(ages) else longest / 30
-    return [*np.geomspace(min(shortest, longest / 4), longest, _SPANS).tolist(), np.inf]
+    usual = np.quantile(np.concatenate(recent), 0.2) if len(ages) else longest / 30
+    spans = np.geomspace(min(usual, longest / 4), longest, _SPANS).tolist()
+    return [spans[0] / _BURST, *spans, np.inf]
+
+
+def _called(relation: str) -> str:
+    """Its edges, as a noun that can follow "the".
+
+    >>> [_called(name) for name in ("ratings", "ratings, against", "against", "the edge frame")]
+    ['ratings', 'negative ratings', 'negative edges', 'edges']
+    """
+    if relation.endswith(AGAINST):
+        return f"negative {_called(relation.removesuffix(AGAINST).removesuffix(', '))}"
+    return relation if relation and not relation.startswith("the ") else "edges"

@@ -18,6 +18,8 @@ _LONG_TAIL, _FEWEST_FOR_A_TAIL, _KNEE_QUANTILE = 1.0, 20, 0.05
 _STRATA = 10
 # In deviations. It keeps a wild score from overflowing on the way back from a logarithm.
 _FURTHEST = 12
+# In deviations. Below it, even an absolute error is treated as a squared one.
+_SMALL_ERROR = 0.2
 
 
 def _r2(target: "Numbers", values: np.ndarray, outputs: np.ndarray) -> float:
@@ -82,6 +84,10 @@ class Numbers(Target):
 
     def curvature(self, scores: np.ndarray) -> np.ndarray:
         return np.full_like(scores, _PRECISION)
+
+    def emphasis(self, scores: np.ndarray, truth: np.ndarray, metric: str) -> np.ndarray | float:
+        """Weighted so, squared errors lead to the median."""
+        return 1 / np.hypot(1, (scores - truth) / _SMALL_ERROR) if metric == "mae" else 1.0
 
     def network_loss(self, values: np.ndarray, weighting: str, metric: str) -> NetworkLoss:
         from hopstack.targets.network_losses import SquaredLoss

@@ -146,6 +146,10 @@ class Target(ABC):
         """The second derivatives of `loss`."""
         return np.ones_like(scores)
 
+    def emphasis(self, scores: np.ndarray, truth: np.ndarray, metric: str) -> np.ndarray | float:
+        """Weights on the loss at these scores, under which a step serves the metric better."""
+        return 1.0
+
     def observed(self, values: np.ndarray) -> np.ndarray:
         """For each row, which entries of `matrix` are known, or one column if all are."""
         return np.ones((len(values), 1), bool)

@@ -85,13 +85,14 @@ class Boosted(Trees, RowwiseModel):
         with config_context(skip_parameter_validation=True):
             for _ in range(rounds):
                 rows = np.sort(random.choice(len(known), size, replace=False))
-                gradients = target.loss(scores[rows], truth[rows])[1] * evidence[rows]
+                weights = evidence[rows] * target.emphasis(scores[rows], truth[rows], run.metric)
+                gradients = target.loss(scores[rows], truth[rows])[1] * weights
                 grown.append(tree := grower.fit(table[rows], gradients, check_input=False).tree_)
                 leaves = tree.apply(table)
                 members = sparse.csc_array(
                     (np.ones(size), leaves[rows], np.arange(size + 1)), (tree.node_count, size)
                 )
-                curvatures = members @ (target.curvature(scores[rows]) * evidence[rows])
+                curvatures = members @ (target.curvature(scores[rows]) * weights)
                 steps.append(
                     -pace.distance / rounds * (members @ gradients) / (curvatures + _PENALTY)
                 )

@@ -27,7 +27,12 @@ class Forest(Trees, RowwiseModel):
 
     @classmethod
     def fit(
-        cls, blocks: Blocks, run: Run, reads: list[str], most: list[int] | None = None
+        cls,
+        blocks: Blocks,
+        run: Run,
+        reads: list[str],
+        most: list[int] | None = None,
+        least_leaf: int = 1,
     ) -> Fitted:
         known = blocks.known.take(blocks.store.sample(np.arange(len(blocks.known))))
         truth, sampled = known.matrix(), len(known) > _MOST_ROWS
@@ -40,7 +45,7 @@ class Forest(Trees, RowwiseModel):
             run.seed,
             n_estimators=_TREES[run.effort],
             max_features=min(table.shape[1], round(2 * table.shape[1] ** 0.5)),
-            min_samples_leaf=max(1, round(min(len(truth), _MOST_ROWS) / _MOST_LEAVES)),
+            min_samples_leaf=max(least_leaf, round(min(len(truth), _MOST_ROWS) / _MOST_LEAVES)),
             bootstrap=sampled,
             max_samples=_MOST_ROWS if sampled else None,
         )
