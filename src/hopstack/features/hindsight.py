@@ -15,8 +15,8 @@ from hopstack.tables.times import ALWAYS, span_in_words
 
 # The weight of an imagined typical event, towards which a faded history's means return.
 _IMAGINED = 0.05
-# In seconds, about three centuries.
-_OLDEST = 1e10
+# An event that is this many of the longest span old is as good as none.
+_OLDEST = 8
 
 
 class Named(NamedTuple):
@@ -79,8 +79,9 @@ class Hindsight:
             add(np.log1p(sums[:, :1]), f"count{over}")
             add(sums[:, 1:] / (sums[:, :1] + _IMAGINED), *(f"mean {name}{over}" for name in names))
         if len(look.spans) > 1:
-            add(_freshness(then, now), "recency")
-            add(_freshness(stream.events.firsts()[found], now), "newness")
+            oldest = _OLDEST * max(span for span in look.spans if span < np.inf)
+            add(_freshness(then, now, oldest), "recency")
+            add(_freshness(stream.events.firsts()[found], now, oldest), "newness")
             if not look.followed:
                 add(values[found, 1:], *(f"latest {name}" for name in names))
         return Named(np.column_stack(parts), titles)
@@ -162,7 +163,7 @@ def _counted(parts: list[tuple[Named, np.ndarray, np.ndarray | None]]) -> Named:
     return Named(values, names)
 
 
-def _freshness(then: np.ndarray, now: np.ndarray) -> np.ndarray:
+def _freshness(then: np.ndarray, now: np.ndarray, oldest: float) -> np.ndarray:
     """Minus the logarithm of the age, from zero for what is very old or has no date."""
-    ages = np.subtract(now, then, out=np.full(len(then), _OLDEST), where=then > ALWAYS)
-    return np.log(_OLDEST / ages.clip(1, _OLDEST))[:, None]
+    ages = np.subtract(now, then, out=np.full(len(then), oldest), where=then > ALWAYS)
+    return np.log(oldest / ages.clip(min(1, oldest), oldest))[:, None]
