@@ -9,13 +9,15 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from hopstack.analysis.homophily import homophily, visible_labels
-from hopstack.analysis.schema import schema
+from hopstack.analysis.schema import edges_in, schema
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.graph import Graph
+from hopstack.graph.history import History
 from hopstack.graph.labels import Labels, Split
 from hopstack.graph.molecules import Molecules
 from hopstack.graph.relations import union_of
 from hopstack.graph.units import nodes_of
+from hopstack.tables.times import span_in_words, written
 from hopstack.targets.categorical import Categorical
 from hopstack.targets.numbers import Numbers
 
@@ -23,12 +25,14 @@ from hopstack.targets.numbers import Numbers
 def describe(data: Graph | GraphCollection) -> dict[str, Any]:
     """Counts, components, degrees, classes, the first split's sizes, and homophily.
 
-    `graphs`, `schema`, `labels`, `split` and `homophily` are `None` where they do not apply. The
-    counts are of all the kinds of node as one graph. Homophily may guide the choice of a model, so
-    it does not look at test labels.
+    `graphs`, `schema`, `time`, `labels`, `split` and `homophily` are `None` where they do not
+    apply. The counts are of all the kinds of node as one graph. Homophily may guide the choice of a
+    model, so it does not look at test labels.
     """
     own = graph = nodes_of(data)
-    if own.other_kinds:
+    if (history := own.history) is not None:
+        own = graph = _as_nodes(history)
+    if joined := own.other_kinds or (history and own.relations):
         union = union_of(own.relations, own.sizes)
         graph = Graph(adjacency=union, ids=pl.repeat("", union.shape[0], eager=True))
     adjacency = graph.adjacency
@@ -39,11 +43,14 @@ def describe(data: Graph | GraphCollection) -> dict[str, Any]:
     return {
         "graphs": _graphs(data) if isinstance(data, GraphCollection) else None,
         "schema": schema(own) if own.relations else None,
+        "time": history and _time(history),
         "nodes": graph.num_nodes,
-        "edges": int(graph.num_edges),
-        "directed": graph.directed,
+        "edges": sum(edges_in(each, own.sizes) for each in own.relations)
+        if history
+        else int(graph.num_edges),
+        "directed": graph.directed or any(each.times is not None for each in own.relations),
         "weighted": any(each.weights is not None for each in own.relations)
-        if own.other_kinds
+        if joined
         else bool(np.any(adjacency.data != 1)),
         "components": len(component_sizes),
         "largest_component": int(component_sizes.max(initial=0)),
@@ -53,6 +60,31 @@ def describe(data: Graph | GraphCollection) -> dict[str, Any]:
         "split": _split(data.splits) if data.splits else None,
         "homophily": _homophily(data) if isinstance(data, Graph) else None,
     } | ({"molecules": data.summary()} if isinstance(data, Molecules) else {})
+
+
+def _as_nodes(history: History) -> Graph:
+    """All that the questions are about, whatever its date."""
+    others = dict(history.kinds)
+    ids = others.pop(history.kind).ids
+    return Graph(
+        adjacency=sparse.csr_array((len(ids),) * 2),
+        ids=ids,
+        kind=history.kind,
+        other_kinds=others,
+        relations=history.relations,
+    )
+
+
+def _time(history: History) -> dict[str, Any]:
+    last = history.last_event
+    return {
+        "questions": len(history.times),
+        "dates": len(np.unique(history.times)),
+        "first": written(history.times.min()),
+        "last": written(history.times.max()),
+        "horizon": span_in_words(history.horizon),
+        "last_event": written(last) if np.isfinite(last) else None,
+    }
 
 
 def _components(graph: Graph) -> np.ndarray:
@@ -89,7 +121,7 @@ def _split(splits: tuple[Split, ...]) -> dict[str, int]:
 
 
 def _homophily(graph: Graph) -> dict[str, Any] | None:
-    if graph.other_kinds and not graph.adjacency.nnz:
+    if (graph.other_kinds or graph.history) and not graph.adjacency.nnz:
         return None
     labels = visible_labels(graph)
     if labels is None or not isinstance(labels.target, Categorical | Numbers):

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from hopstack.io.read import Files
 
 
-_option, _link, _extra = (panel(title, show_default=False) for title in DATA_PANELS)
+_option, _link, _when, _extra = (panel(title, show_default=False) for title in DATA_PANELS)
 
 
 @dataclass(frozen=True)
@@ -128,6 +128,14 @@ class DataOptions:
         str | None,
         _extra("--text-model", "NAME", "Pretrained model for text: a hub name or a folder."),
     ] = None
+    time: Annotated[
+        list[str] | None,
+        _when("--time", "COL", "Column that dates a row, in any table. Can be repeated."),
+    ] = None
+    horizon: Annotated[
+        str | None, _when("--horizon", "SPAN", "How long a label takes to be known, such as 90d.")
+    ] = None
+    at: Annotated[str | None, _when("--at", "DATE", "Ask about every node as of this date.")] = None
 
     def paths(self) -> list[Path]:
         """The input files, which no command may overwrite."""
@@ -193,6 +201,9 @@ class DataOptions:
             link_by=self.link_by or (),
             key=self.key or (),
             text_model=self.text_model,
+            time=self.time or (),
+            horizon=self.horizon,
+            at=self.at,
             remembered=remembered or {},
         )
         if of_molecules:

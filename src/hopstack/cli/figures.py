@@ -39,3 +39,8 @@ def molecules_read(found: dict[str, Any]) -> str:
     invalid = f"; {len(found['invalid']):,} invalid SMILES" if found["invalid"] else ""
     scaffolds = counted(found["scaffolds"], "scaffold")
     return f"{counted(found['valid'], 'molecule')}{distinct} on {scaffolds}{invalid}"
+
+
+def time_rows(time: dict[str, Any] | None) -> list[tuple[str, str]]:
+    text = "{questions:,} on {dates:,} dates from {first} to {last}; a label takes {horizon}"
+    return [("Questions", text.format(**time))] if time else []

@@ -6,6 +6,7 @@ from hopstack.features.inputs import Inputs
 from hopstack.features.molecule_blocks import MoleculeBlocks
 from hopstack.features.node_blocks import NodeBlocks
 from hopstack.features.path_blocks import PathBlocks
+from hopstack.features.question_blocks import QuestionBlocks
 from hopstack.graph.units import Task
 from hopstack.targets.examples import Examples, Supervision
 
@@ -24,4 +25,6 @@ def blocks_to_score(inputs: Inputs, known: Examples, basis: Basis, device: str) 
 def _kind_of(inputs: Inputs) -> type[Blocks]:
     if inputs.compounds is not None:
         return MoleculeBlocks
+    if inputs.times is not None:
+        return QuestionBlocks
     return _BLOCKS[inputs.units.task] if inputs.web is None else PathBlocks

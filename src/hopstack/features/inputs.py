@@ -1,6 +1,6 @@
 """`Inputs`: all that a model may read, but for the labels."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -32,6 +32,8 @@ class Inputs:
         web: The other kinds of node and the named relations, if there are any.
         stride: The edges between two nearest nodes of one kind, by which smoothing is stretched.
         compounds: If the graphs are molecules, their structures and other columns.
+        times: For questions, each one's date. Their features are their history as of then.
+        sections: For questions, the columns that are their "own", "near" and "far" history.
     """
 
     adjacency: sparse.csr_array
@@ -45,10 +47,14 @@ class Inputs:
     web: Web | None = None
     stride: int = 1
     compounds: Compounds | None = None
+    times: np.ndarray | None = None
+    sections: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def noun(self) -> str:
         """What the units are called, in the plural."""
+        if self.times is not None:
+            return "questions"
         return "molecules" if self.compounds else self.units.task
 
     @property
@@ -105,4 +111,5 @@ class Inputs:
             units=self.units.within(nodes),
             store=IN_MEMORY,
             web=self.web and self.web.within(nodes),
+            times=None if self.times is None else self.times[nodes],
         )

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from hopstack.graph.assemble import Tables, assemble_graph
+from hopstack.graph.dating import keyed_by_the_past
 from hopstack.graph.fields import GraphFields, row_numbers
 from hopstack.graph.linking import with_relations
 from hopstack.graph.origin import ROW_NUMBERS
@@ -30,18 +31,28 @@ def database_of_frames(frames: Mapping[str, Any]) -> Database:
 
 
 def assemble_database(
-    database: Database, predicted: str | None, roles: Roles, more: Tables
+    database: Database,
+    predicted: str | None,
+    roles: Roles,
+    more: Tables,
+    cutoff: float | None = None,
 ) -> GraphFields:
-    """The graph of the table that is `predicted`. `more` has its labels or features, if apart."""
+    """The graph of the table that is `predicted`. `more` has its labels or features, if apart.
+
+    With a `cutoff` the tables are dated, and keys are guessed from the rows before it.
+    """
     roles.warn_if_given(
         ["source", "target", "weight", "edge_type"], "a database has keys for edges"
     )
     database, roles = _as_told(database, roles)
     main = _predicted_table(database, predicted, roles)
-    if "keys" in roles.remembered:
-        database = _keyed_as_fitted(database, main, roles)
-    else:
-        database = _keyed(database, main, roles, guess_label=more.labels is None)
+
+    def keyed(tables: Database) -> Database:
+        if "keys" in roles.remembered:
+            return _keyed_as_fitted(tables, main, roles)
+        return _keyed(tables, main, roles, guess_label=more.labels is None)
+
+    database = keyed(database) if cutoff is None else keyed_by_the_past(database, keyed, cutoff)
     database = database.without_repeated_rows()
     ids, reached = _ids(database, main, roles), _reached(database, main)
     keys = [key for key in database.keys if key.table in reached]
@@ -87,7 +98,8 @@ def _as_told(database: Database, roles: Roles) -> tuple[Database, Roles]:
     recalled = replace(roles, type=[*roles.remembered.get("type", ()), *roles.type])
     for name, kind in recalled.types.items():
         if not (found := _columns_called(database, name)) and name in roles.types:
-            raise unknown_name("column for --type called", name, [])
+            columns = {column: 0 for table in tables.values() for column in table.names}
+            raise unknown_name("column for --type called", name, columns)
         for table, column in (pair for pair in found if pair[0] in tables):
             tables[table] = replace(tables[table], types={**tables[table].types, column: kind})
 

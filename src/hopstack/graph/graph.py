@@ -11,8 +11,10 @@ from scipy import sparse
 from hopstack.graph.assemble import Tables, assemble_graph
 from hopstack.graph.convert import from_matrix, from_pyg, networkx_tables, to_pyg
 from hopstack.graph.fields import GraphFields
-from hopstack.graph.from_database import assemble_database, database_of_frames
+from hopstack.graph.from_database import database_of_frames
 from hopstack.graph.hetero import from_hetero, to_hetero
+from hopstack.graph.history import refuse_dates
+from hopstack.graph.questions import assemble
 from hopstack.graph.relations import places_of
 from hopstack.tables.roles import Roles
 from hopstack.tables.table import Table
@@ -41,6 +43,8 @@ class Graph(GraphFields):
         other_kinds: The nodes of each other kind, by its name.
         relations: The named sets of edges among all the kinds, if there is more than the plain
             one. `adjacency` joins those that stay within `kind`.
+        history: With dates, all the nodes and edges. The rows here are then the questions, whose
+            `ids` are their nodes' and may repeat.
     """
 
     @staticmethod
@@ -94,6 +98,9 @@ class Graph(GraphFields):
         link_by: Sequence[str] = (),
         key: Sequence[str] = (),
         text_model: str | Path | None = None,
+        time: Sequence[str] = (),
+        horizon: Any = None,
+        at: Any = None,
     ) -> "Graph":
         """Build a graph from pandas or polars frames, by the rules and arguments of `read_graph`.
 
@@ -111,9 +118,9 @@ class Graph(GraphFields):
         apart = None if labels is None else Table.from_frame(labels, "the label frame")
         if database is not None or (isinstance(edges, Mapping) and isinstance(nodes, str)):
             frames = database_of_frames(edges if database is None else database)
-            return Graph(**vars(assemble_database(frames, nodes, roles, Tables(labels=apart))))
+            return Graph(**vars(assemble(Tables(labels=apart), roles, frames, nodes)))
         tables = Tables(_frames(edges, "edge"), _frames(nodes, "node"), apart)
-        return Graph(**vars(assemble_graph(tables, roles)))
+        return Graph(**vars(assemble(tables, roles)))
 
     @staticmethod
     def from_networkx(
@@ -154,6 +161,7 @@ class Graph(GraphFields):
         `x` is `features` followed by the numeric columns, with NaN for empty cells. `y` is each
         node's position in `labels.classes`, and -1 (NaN for multi-label data) where it has none.
         """
+        refuse_dates(self.history, "PyG's Data", "Read the data without `time`")
         return to_hetero(self) if self.relations else to_pyg(self)
 
     @property
@@ -183,6 +191,7 @@ class Graph(GraphFields):
             labels=None if self.labels is None else self.labels.take(nodes),
             splits=tuple(split.take(nodes) for split in self.splits),
             groups=self.groups and self.groups.take(nodes),
+            history=self.history and self.history.take(nodes),
         )
 
     def __repr__(self) -> str:

@@ -33,6 +33,7 @@ class Relation:
         symmetric: Whether an edge within one kind goes both ways.
         noun: What its far end is to its near end, as "manager" is, if the kind does not say.
         column_types: The type of each of `columns` that is not to be guessed.
+        times: Each edge's date, in a graph that has a `History`.
     """
 
     name: str
@@ -45,6 +46,7 @@ class Relation:
     symmetric: bool = False
     noun: str | None = None
     column_types: dict[str, str] = field(default_factory=dict)
+    times: np.ndarray | None = None
 
     @classmethod
     def of_adjacency(cls, adjacency: sparse.csr_array, kind: str, directed: bool) -> Self:
@@ -62,6 +64,7 @@ class Relation:
             ends=self.ends[edges],
             weights=None if self.weights is None else self.weights[edges],
             columns=take_columns(self.columns, edges),
+            times=None if self.times is None else self.times[edges],
         )
 
     def surviving(self, kind: str, places: np.ndarray) -> np.ndarray:

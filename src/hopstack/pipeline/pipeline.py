@@ -86,7 +86,7 @@ class Pipeline:
             estimate=expected,
             details=fitted.details,
             curves={name: np.array(curve) for name, curve in fitted.curves.items()},
-            sketch=Sketch.of(encoder, encoder.rows(data)),
+            sketch=None if plan.dated else Sketch.of(encoder, encoder.rows(data)),
             precedents=Precedents.of(data, blocks.labels),
         )
         return pipeline, blocks

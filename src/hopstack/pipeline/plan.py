@@ -7,11 +7,13 @@ from typing import Any, Self, get_args
 
 import numpy as np
 
+from hopstack.auto.questions import QuestionEnsemble
 from hopstack.features.blocks import Blocks
 from hopstack.features.catalogue import blocks_to_fit
 from hopstack.features.columns.encoder import Encoder
 from hopstack.features.columns.meanings import advise_on_text_model
 from hopstack.features.columns.web_encoder import fit_encoder
+from hopstack.graph.history import refuse_dates
 from hopstack.graph.units import Data, Task, nodes_of, units_of
 from hopstack.messages import InputError, note, unknown_name
 from hopstack.models.on_union import OnUnion
@@ -41,6 +43,7 @@ class Plan:
         kind: Of label, which decides the model's form and its defaults.
         coverage: Of the intervals around numbers, unless another is asked for.
         on_union: Whether a named model reads several kinds of node as one graph.
+        dated: Whether the rows are questions, each as of a date.
     """
 
     task: Task
@@ -56,6 +59,7 @@ class Plan:
     queue: Queue | None = None
     coverage: float | None = None
     on_union: bool = False
+    dated: bool = False
 
     @classmethod
     def of(
@@ -83,11 +87,14 @@ class Plan:
             raise unknown_name("effort", effort, get_args(Effort))
         queue = Queue.asked(target, positive, flag_top, flag_precision)
         graph = nodes_of(data)
+        if model != "auto":
+            refuse_dates(graph.history, f"The model {model}", "With --time, use the model auto")
         if graph.relations and model != "auto":
             text = f"{model} reads the union of the relations, as one graph without edge features"
             note("guessed", f"{text}. The model auto also follows each of them on its own.")
         return cls(
             on_union=bool(graph.other_kinds) and model != "auto",
+            dated=graph.history is not None,
             task=task,
             model=model,
             settings={**recipe.defaults, **changes},
@@ -104,6 +111,8 @@ class Plan:
     @property
     def recipe(self) -> Recipe:
         recipe = find_recipe(self.model, self.task)
+        if self.dated:
+            recipe = replace(recipe, fit=QuestionEnsemble.fit, networks_at=())
         if self.on_union:
             recipe = replace(recipe, fit=partial(OnUnion.fit, on=recipe.fit))
         return suited(recipe, self.kind)

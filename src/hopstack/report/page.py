@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from hopstack.insight.ablation import Shift, by_channel, by_radius, by_relation
+from hopstack.insight.ablation import Shift, by_channel, by_history, by_radius, by_relation
 from hopstack.insight.probe import Probe
 from hopstack.messages import muted_notes, note
 from hopstack.progress import Callback, no_progress
@@ -48,6 +48,8 @@ def render(subject: Subject, progress: Callback = no_progress) -> str:
     ablated = subject.target.sampled and not of_molecules
     if ablated and subject.inputs.web:
         optional["relations"] = partial(_shifts, by_relation)
+    elif subject.pipeline.plan.dated:
+        optional["relations"] = partial(_shifts, by_history)
     elif ablated:
         optional["hops"] = partial(_shifts, by_radius)
         if subject.inputs.features.shape[1]:

@@ -6,12 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from hopstack.chemistry.structures import Structures
+from hopstack.graph.history import History
 from hopstack.graph.labels import Groups, Labels, Split
 from hopstack.messages import InputError, note, unknown_name
 from hopstack.targets.categorical import categorical
 from hopstack.targets.classes import Classes
 from hopstack.targets.examples import Examples
 from hopstack.validation.folds import BY_ROW, Folds, GroupFolds
+from hopstack.validation.forward import forward_splits
 from hopstack.validation.scaffolds import ScaffoldFolds, with_twins
 
 VAL_ROWS, TEST_ROWS = 500, 1000
@@ -27,6 +29,7 @@ _EXAMPLES = {
     "folds": "folds:10",
     "group": "group:5",
     "scaffold": "scaffold:5",
+    "time": "time:4",
 }
 
 
@@ -39,6 +42,7 @@ def make_splits(
     validation: bool,
     groups: Groups | None = None,
     structures: Structures | None = None,
+    history: History | None = None,
 ) -> list[Split]:
     """A split for each run, or for each fold of each run. Only labelled rows are in any part.
 
@@ -49,6 +53,8 @@ def make_splits(
             there are fewer. `folds:K` is stratified cross-validation, with no validation part. It
             keeps `groups` whole, and `group:K` is the same but insists on them. With the
             `structures` of molecules it keeps twins together, and `scaffold:K` whole scaffolds.
+            `time:N` tests each of the last N periods of a `history`, which takes no other split but
+            its own.
         validation: Without it the validation part is empty, and the other two stay the same.
     """
     kind, amount = _parse(spec)
@@ -57,8 +63,16 @@ def make_splits(
     examples = labels.examples(labels.known)
     rows = examples.rows
     generators = np.random.default_rng(seed).spawn(runs)
+    if kind == "time" and history is None:
+        raise InputError(f"The split {spec!r} needs dates. Name their column with --time.")
     if kind == "public":
         splits = _cycle(own_splits, labels.known, runs)
+    elif history is not None:
+        if kind != "time":
+            raise InputError(
+                f"The split {spec!r} would train on the future. With --time, use time:4."
+            )
+        splits = forward_splits(history, labels.known, int(amount)) * runs
     elif kind in _FOLDED:
         if kind == "group" and groups is None:
             raise InputError(f"The split {spec!r} needs groups. Name their column with --group.")

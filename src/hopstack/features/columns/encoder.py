@@ -80,6 +80,10 @@ class Encoder:
         self, data: Data, store: Store = IN_MEMORY, progress: Callback = no_progress
     ) -> Inputs:
         graph = nodes_of(data)
+        if graph.history is not None:
+            raise InputError(
+                "The model was fitted without dates. Leave out --time, or fit again with it."
+            )
         graph = replace(graph, columns=self.matched(graph.columns))
         embed_ahead(graph, self.encodings, progress)
         groups, start = [], 0

@@ -11,6 +11,7 @@ from scipy import sparse
 from hopstack.features.columns.encoder import Encoder
 from hopstack.features.columns.molecule_encoder import MoleculeEncoder
 from hopstack.features.columns.scalers import Bags
+from hopstack.features.columns.time_encoder import TimeEncoder
 from hopstack.features.groups import Encoded
 from hopstack.features.inputs import Inputs
 from hopstack.features.web import Web
@@ -155,7 +156,9 @@ class WebEncoder(Encoder):
 def fit_encoder(data: Data, bags: Bags = "tfidf", progress: Callback = no_progress) -> Encoder:
     if isinstance(data, Molecules):
         return MoleculeEncoder.of(data, bags, progress)
-    own, graph = Encoder.fit(data, bags, progress), nodes_of(data)
+    if (graph := nodes_of(data)).history is not None:
+        return TimeEncoder.of(graph)
+    own = Encoder.fit(data, bags, progress)
     return WebEncoder.around(own, graph, progress) if graph.relations else own
 
 
