@@ -12,7 +12,7 @@ from hopstack.features.web import Step, Web
 from hopstack.graph.edges import AGAINST
 from hopstack.graph.history import History
 from hopstack.store.codec import stored
-from hopstack.tables.times import ALWAYS
+from hopstack.tables.times import ALWAYS, DAY
 from hopstack.tables.words import plural, singular
 
 _MOST_OF_EDGES, _MOST_OF_LABELS, _MOST_WAYS, _SPANS = 24, 6, 500, 3
@@ -109,8 +109,7 @@ class Past(Web):
 def looks_of(past: Past, history: History, asked: np.ndarray, cutoff: float) -> dict[str, Look]:
     """By their descriptions, the most promising first. `asked` are the training questions."""
     spans = _spans(past, history, asked)
-    # What lasts, such as a customer or a team, has more of a history than a dated row does.
-    passing = {k: ((dates > ALWAYS) & (dates < cutoff)).any() for k, dates in history.dates.items()}
+    passing = {kind: _passes(kind, past, dates, cutoff) for kind, dates in history.dates.items()}
 
     def look(at: Sight, way: list[Step], *last: Step) -> Look:
         several = next((k for k, step in enumerate(way) if not past.is_to_one(step)), None)
@@ -153,6 +152,19 @@ def looks_of(past: Past, history: History, asked: np.ndarray, cutoff: float) -> 
             name += " again"
         found[name] = each
     return found
+
+
+def _passes(kind: str, past: Past, dates: np.ndarray, cutoff: float) -> bool:
+    """Whether its rows are events, such as races. A customer has a date too, but lasts."""
+    if not ((dates > ALWAYS) & (dates < cutoff)).any():
+        return False
+    for name, backwards in past.steps_from(kind):
+        relation = past.relations[name]
+        assert relation.times is not None
+        born = dates[relation.ends if backwards else relation.starts]
+        if np.mean(relation.times > born + DAY) > 0.5:
+            return False
+    return True
 
 
 def _spans(past: Past, history: History, asked: np.ndarray) -> list[float]:
