@@ -78,6 +78,17 @@ def decimal_mark_of(cells: pl.Series) -> DecimalMark | None:
     return None if point == comma else "." if point else ","
 
 
+def with_decimal_points(cells: pl.Series) -> pl.Series:
+    """Text in which numbers with a decimal comma are respelt, so that each can be read alone.
+
+    >>> with_decimal_points(pl.Series(["1.234", "2,5", "007", "a, b"])).to_list()
+    ['1234.0', '2.5', '007', 'a, b']
+    """
+    numbers = _numbers_with(cells.str.strip_chars(), ",")
+    respelt = (numbers.is_not_null() & cells.str.contains("[.,]")).fill_null(False)
+    return numbers.cast(pl.String).zip_with(respelt, cells).alias(cells.name)
+
+
 def typed(cells: pl.Series, place: str, decimal_mark: DecimalMark = ".") -> pl.Series:
     """A column of text as integers, floats, booleans or dates if all its cells are; else as it is.
 

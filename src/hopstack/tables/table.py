@@ -12,7 +12,15 @@ import numpy as np
 import polars as pl
 
 from hopstack.messages import InputError, counted, listed, note, unknown_name
-from hopstack.tables.cells import DecimalMark, as_dates, as_numbers, as_text, decimal_mark_of, typed
+from hopstack.tables.cells import (
+    DecimalMark,
+    as_dates,
+    as_numbers,
+    as_text,
+    decimal_mark_of,
+    typed,
+    with_decimal_points,
+)
 from hopstack.tables.guesses import Guess
 from hopstack.tables.lists import are_shortened, vectors_in
 
@@ -227,7 +235,7 @@ class Table:
     def _as_told(self, cells: pl.Series) -> Iterator[pl.Series]:
         kind, place = self.types[cells.name], self.place(cells.name)
         if kind == RAW:
-            yield cells
+            yield with_decimal_points(cells) if self.decimal_mark == "," else cells
         elif kind == AS_FITTED and cells.dtype == pl.String:
             yield typed(cells, place, self.decimal_mark)
         elif kind == AS_FITTED or (kind == "number" and not is_plain(cells)):

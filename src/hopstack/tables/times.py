@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -84,10 +85,11 @@ def seconds_of(cells: pl.Series, place: str, form: str | None = None) -> pl.Seri
 def moment_of(given: Any) -> float:
     """The date given to --at."""
     cells = pl.Series([given if isinstance(given, str | int | float) else str(given)])
-    with muted_notes():
+    seconds = None
+    with muted_notes(), suppress(InputError):
         seconds = seconds_of(cells, "--at")[0]
     if seconds is None:
-        raise InputError(f"--at takes a date, such as 2024-01-31, and not {given!r}.")
+        raise InputError(f"--at takes a date, written as 2024-01-31, and not {given!r}.")
     return float(seconds)
 
 
@@ -164,6 +166,9 @@ def _from_text(text: pl.Series, place: str, form: str | None) -> pl.Series:
             raise InputError(f"Cannot use {form!r} as the format of {place}: {error}") from error
         if not dates.has_nulls():
             return dates
+        if not dates.count():  # The format may be meant for another table's column of this name.
+            with suppress(InputError):
+                return _from_text(text, place, None)
         raise InputError(
             f"In {place}, {text.filter(dates.is_null())[0]!r} is not as {form!r} says."
         )
