@@ -6,10 +6,17 @@ import numpy as np
 import polars as pl
 
 import hopstack
+from hopstack.messages import collecting_notes
 
 START, STEP, DATES, ACCOUNTS = date(2023, 1, 1), 20, 9, 40
 HORIZON = timedelta(STEP // 2)
 LAST = START + timedelta(STEP * DATES)
+
+
+def said_by(action, *arguments, **options):
+    with collecting_notes() as notes:
+        result = action(*arguments, **options)
+    return result, " ".join(each.text for each in notes)
 
 
 def days(numbers):

@@ -4,18 +4,13 @@ import market
 import numpy as np
 import polars as pl
 import pytest
+from market import said_by
 
 import hopstack
 from hopstack.analysis import describe
-from hopstack.messages import InputError, collecting_notes
+from hopstack.messages import InputError
 from hopstack.targets.examples import Supervision
 from hopstack.validation.forward import TimeFolds, periods_of
-
-
-def said_by(action, *arguments, **options):
-    with collecting_notes() as notes:
-        result = action(*arguments, **options)
-    return result, " ".join(each.text for each in notes)
 
 
 @pytest.mark.parametrize("layout", market.LAYOUTS[:3])

@@ -105,7 +105,7 @@ def assemble_graph(given: Tables, roles: Roles) -> GraphFields:
     for group in roles.link_by:
         taken = [kind, *given.other_names, *kinds, *(each.name for each in relations)]
         cells = _linking(joined, group, count, [*roles.label_names, *guessed])
-        values, relation = linked_by(cells, kind, types, taken)
+        values, relation = linked_by(cells, kind, types, taken, roles.is_dated)
         kinds[relation.target] = values
         relations.append(relation)
     del links, lists  # Their ends take more memory than the matrix will.

@@ -10,6 +10,7 @@ from hopstack.graph.fields import GraphFields
 from hopstack.graph.history import History, cutoff_of
 from hopstack.graph.relations import Kind, Relation
 from hopstack.messages import counted, listed, muted_notes, note
+from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import positions_in, tidy
 from hopstack.tables.keys import Database
 from hopstack.tables.table import Table, take_columns
@@ -71,6 +72,8 @@ def _with_inherited_dates(database: Database) -> Database:
         for name, table in database.tables.items()
         if np.isfinite(times[name]).any()
     }
+    if heirs := [name for name in tables if TIME not in database.tables[name].names]:
+        Guess.INHERITED_DATES.say(tables=listed(heirs))
     return replace(database, tables={**database.tables, **tables})
 
 
@@ -99,7 +102,7 @@ def cutoff_and_training(graph: GraphFields) -> tuple[float, np.ndarray]:
     history, split = graph.history, next(iter(graph.splits), None)
     assert history is not None
     known = np.zeros(len(graph.ids), bool) if graph.labels is None else graph.labels.known
-    cutoff = cutoff_of(history.times, known, split.test if split else None)
+    cutoff = min(cutoff_of(history.times, known, split.test if split else None), history.moment)
     offered = known & (split.train | split.val) if split else known
     return cutoff, offered & (history.times + history.horizon < cutoff)
 

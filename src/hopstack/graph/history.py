@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from hopstack.graph.labels import Labels
 from hopstack.graph.relations import Kind, Relation
 from hopstack.messages import InputError
 from hopstack.store.codec import stored
@@ -20,6 +21,12 @@ class EarlierLabels:
     ids: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.String))
     times: np.ndarray = field(default_factory=lambda: np.zeros(0))
     labels: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.String))
+
+    @classmethod
+    def of(cls, labels: Labels, mask: np.ndarray, ids: pl.Series, times: np.ndarray) -> Self:
+        rows = np.flatnonzero(mask)
+        texts = labels.target.text(labels.values[rows]).cast(pl.String)
+        return cls(ids.gather(rows), times[rows], texts)
 
     def then(self, others: "EarlierLabels") -> "EarlierLabels":
         """These, and those of the others that answer another question."""
@@ -41,6 +48,7 @@ class History:
         horizon: How long after a question its label becomes known.
         kinds, dates: Every kind of node, and when each of its nodes became known.
         own_rows: Whether each node's row is its question, and so is seen although it is no earlier.
+        moment: The date of --at. No model for it may learn from anything later.
     """
 
     nodes: np.ndarray
@@ -52,6 +60,7 @@ class History:
     relations: tuple[Relation, ...]
     own_rows: bool
     earlier: EarlierLabels = field(default_factory=EarlierLabels)
+    moment: float = np.inf
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -63,9 +72,16 @@ class History:
         return self.kinds[self.kind].ids.gather(self.nodes)
 
     @property
+    def first_event(self) -> float:
+        return min(float(each.min(initial=np.inf, where=each > ALWAYS)) for each in self._events)
+
+    @property
     def last_event(self) -> float:
-        times = [*self.dates.values(), *map(self.times_of, self.relations)]
-        return max(float(each.max(initial=ALWAYS)) for each in times)
+        return max(float(each.max(initial=ALWAYS)) for each in self._events)
+
+    @property
+    def _events(self) -> list[np.ndarray]:
+        return [*self.dates.values(), *map(self.times_of, self.relations)]
 
     def times_of(self, relation: Relation) -> np.ndarray:
         """An edge without a date of its own is as late as the later of its ends."""
@@ -83,7 +99,7 @@ class History:
 def cutoff_of(times: np.ndarray, known: np.ndarray, test: np.ndarray | None) -> float:
     """The date as of which a model is fitted: that of the first question that it has to answer.
 
-    A few labels that are missing in the past do not hold it back.
+    Labels that are missing in the past do not hold it back beyond the latest open question.
     """
     if test is not None and test.any():
         return float(times[test].min())

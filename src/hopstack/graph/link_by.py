@@ -20,7 +20,11 @@ _PLACEHOLDER = (
 
 
 def linked_by(
-    columns: list[pl.Series], kind: str, types: Mapping[str, str], taken: Collection[str]
+    columns: list[pl.Series],
+    kind: str,
+    types: Mapping[str, str],
+    taken: Collection[str],
+    dated: bool,
 ) -> tuple[Kind, Relation]:
     """The values, and the relation from the rows to them. Both get a name that is not `taken`."""
     values = [_values_in(each, whole=types.get(each.name) == "category") for each in columns]
@@ -33,9 +37,12 @@ def linked_by(
             f"Linked nothing by {counted(count, 'placeholder')} in {name!r}, such as {example!r}."
         )
         note("repaired", text, count)
-    # A value that one row has joins it to no other.
-    pairs = pairs.filter(~empty).filter(pl.col("value").is_duplicated())
-    if pairs.is_empty():
+    pairs = pairs.filter(~empty)
+    repeated = pairs["value"].is_duplicated()
+    # A value that one row has joins it to no other. With dates it stays, or a link would tell of a
+    # row that is yet to come.
+    pairs = pairs if dated else pairs.filter(repeated)
+    if not repeated.any():
         note("warning", f"No two rows share a value of {name!r}, so --link-by links nothing by it.")
     ids = pairs["value"].unique(maintain_order=True)
     starts, ends = pairs["row"].to_numpy().astype(np.int32), positions_in(pairs["value"], ids)

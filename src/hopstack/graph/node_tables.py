@@ -30,6 +30,7 @@ from hopstack.tables.roles import (
 )
 from hopstack.tables.table import Table, is_plain
 from hopstack.tables.time_hints import likely_time_column
+from hopstack.tables.times import TIME
 
 # Fewer ids than this with a second label are more likely slips than several labels.
 _FEWEST_WITH_SEVERAL, _LEAST_SHARE_WITH_SEVERAL = 3, 0.05
@@ -98,7 +99,9 @@ def one_row_each(
     """Each id's first row, and the table of those, with all its labels if it has a row for each."""
     label = _label_that_could_vary(table.without([column, table.index]), roles)
     remedy = "Keep one of them"
-    if when := likely_time_column(table):
+    if TIME in table.names and column and not (roles.id or table.known):
+        remedy += f", or pass --id {column!r} if each row is as of its date"
+    elif when := likely_time_column(table):
         remedy += f", or pass --time {when!r} if each row is as of its date"
     if label is None:
         rows = distinct_rows(table, ids, ids, remedy)
@@ -163,7 +166,7 @@ def _given_ids(table: Table, roles: Roles) -> str | None:
 
 
 def _without_roles(table: Table, roles: Roles) -> Table:
-    named = (*roles.label_and_group, roles.split_column)
+    named = (*roles.label_and_group, roles.split_column, *roles.linking_columns)
     return table.without(table.find(name) for name in named if name)
 
 

@@ -1,6 +1,7 @@
 """Dated data as a graph whose rows are questions: each is a node, as of a date."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -13,10 +14,11 @@ from hopstack.graph.fields import GraphFields
 from hopstack.graph.from_database import assemble_database
 from hopstack.graph.history import EarlierLabels, History, cutoff_of
 from hopstack.graph.label_column import Supervising, read_supervision
+from hopstack.graph.leaks import as_early_labels_suggest, warn_of_unnamed_dates, without_the_labels
 from hopstack.graph.node_tables import match_ids
 from hopstack.graph.origin import id_type_of
 from hopstack.graph.relations import Kind, Relation
-from hopstack.messages import InputError, counted, note, unknown_name
+from hopstack.messages import InputError, counted, muted_notes, note, unknown_name
 from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import locate, sample_of
 from hopstack.tables.keys import Database
@@ -40,15 +42,10 @@ def assemble(
 ) -> GraphFields:
     """Any one graph: from tables or a database, and with or without --time."""
 
-    def nodes(tables: Tables, roles: Roles, cutoff: float | None = None) -> GraphFields:
-        if database is None:
-            return assemble_graph(tables, roles)
-        return assemble_database(database, predicted, roles, tables, cutoff)
-
     everything = [*given.edges, *given.of_nodes, *(database.tables.values() if database else ())]
     if not (names := roles.time or roles.remembered.get("time", ())):
         roles.warn_if_given(["horizon", "at"], "no --time says when each row is known")
-        graph = nodes(given, roles)
+        graph = _nodes(given, roles, database, predicted)
         if graph.labels is not None and not roles.remembered:
             say_that_time_is_ignored(everything)
         return graph
@@ -69,18 +66,40 @@ def assemble(
         nodes=[dated(table, names) for table in given.nodes],
         labels=None if given.labels is None else dated(given.labels, names),
     )
-    say_which_rows_lack_a_date([*given.edges, *(database.tables.values() if database else ())])
+    events = [*given.edges, *(database.tables.values() if database else ())]
+    say_which_rows_lack_a_date(events)
+    if not roles.remembered:
+        # A date of the nodes, such as that of birth, is seldom when they became known.
+        main = database.tables.get(database.find(predicted or "") or "") if database else None
+        warn_of_unnamed_dates([table for table in events if table is not main], roles)
     horizon = span_of(
         roles.remembered.get("horizon", 0) if roles.horizon is None else roles.horizon
     )
     if roles.horizon is None and not roles.remembered:
         Guess.NO_HORIZON.warn()
-    graph = _with_moment(_questions(given, roles, horizon, nodes), roles)
+    graph = _with_moment(_questions(given, roles, horizon, database, predicted), roles)
+    if again := as_early_labels_suggest(graph, roles):
+        with suppress(InputError):  # Later labels that cannot be of that kind settle it.
+            with muted_notes():
+                graph = _with_moment(_questions(given, again, horizon, database, predicted), roles)
+            note("guessed", "Read the labels again, as the kind that the early ones are.")
     return replace(graph, reading=graph.reading | {"time": [*names], "horizon": f"{horizon:f}s"})
 
 
+def _nodes(
+    given: Tables,
+    roles: Roles,
+    database: Database | None,
+    predicted: str | None,
+    cutoff: float | None = None,
+) -> GraphFields:
+    if database is None:
+        return assemble_graph(given, roles)
+    return assemble_database(database, predicted, roles, given, cutoff)
+
+
 def _questions(
-    given: Tables, roles: Roles, horizon: float, nodes: Callable[..., GraphFields]
+    given: Tables, roles: Roles, horizon: float, database: Database | None, predicted: str | None
 ) -> GraphFields:
     """They are the rows of the dated table of labels, or of a node table, or else the nodes."""
     remembered = roles.remembered.get("questions")
@@ -91,16 +110,22 @@ def _questions(
     if asking is None and repeating and given.labels is None and remembered != "labels":
         asking, layout = repeating[0], "repeated nodes"
     if layout == "nodes":
-        return _of_own_rows(nodes(given, roles, np.inf), horizon)
+        return _of_own_rows(_nodes(given, roles, database, predicted, np.inf), horizon)
 
     tables = [*repeating, *([] if asking is None else [asking])]
     rest = _for_the_rest(roles, tables, given)
     if asking is None:
         supervising, times = Supervising(None, (), None, []), np.zeros(0)
     else:
-        asking = roles.usable(asking)
+        if not len(asking := roles.usable(asking)):
+            raise InputError(f"There are no questions in {asking.name}. Give it a row for each.")
         times, others = times_in(asking.frame, len(asking)), asking.without([TIME])
         supervising = read_supervision(others.without([_named_id(others, roles)]), roles)
+        if database is not None and supervising.labels is not None:
+            names = roles.label_names or [supervising.labels.name]
+            database = without_the_labels(
+                database, asking, [*filter(None, map(asking.find, names))]
+            )
     if not (given.edges or given.nodes) and repeating:
         ids = (
             repeating[0]
@@ -109,7 +134,8 @@ def _questions(
             .unique(maintain_order=True)
         )
         given = replace(given, nodes=[Table(ids.to_frame("id"), repeating[0].name)])
-    graph = nodes(replace(given, labels=None), rest, _cutoff(times, supervising, roles))
+    cutoff = _cutoff(times, supervising, roles)
+    graph = _nodes(replace(given, labels=None), rest, database, predicted, cutoff)
     history = history_of(graph, horizon, own_rows=False)
     for table in repeating:
         history = _with_rows(history, roles.usable(table).without(supervising.columns), roles)
@@ -175,8 +201,12 @@ def _with_moment(graph: GraphFields, roles: Roles) -> GraphFields:
     history, labels = graph.history, graph.labels
     assert history is not None
     unanswered = len(graph.ids) > (0 if labels is None else labels.known.sum())
-    if roles.at is None and (unanswered or any(split.test.any() for split in graph.splits)):
+    tested = any(split.test.any() for split in graph.splits)
+    if roles.at is None and (unanswered or tested or history.own_rows):
         return graph
+    if history.own_rows:
+        text = "Each row is learned as of its own date, so the estimate is not for --at"
+        note("warning", f"{text}. To ask about new rows, add them without a label.")
     moment = _end_of(history) if roles.at is None else moment_of(roles.at)
     nodes = np.flatnonzero(
         _existing(history, moment, graph.reading["listed"] or "table" in graph.reading)
@@ -187,16 +217,14 @@ def _with_moment(graph: GraphFields, roles: Roles) -> GraphFields:
         Guess.AT_THE_END.say(date=written(moment))
     kept = np.arange(0 if roles.remembered and roles.at is not None else len(graph.ids))
     if labels is not None and not len(kept):
-        rows = np.flatnonzero(labels.known)
-        texts = labels.target.text(labels.values[rows]).cast(pl.String)
-        history = replace(
-            history, earlier=EarlierLabels(graph.ids.gather(rows), history.times[rows], texts)
-        )
+        earlier = EarlierLabels.of(labels, labels.known, graph.ids, history.times)
+        history = replace(history, earlier=earlier)
     count = len(kept) + len(nodes)
     history = replace(
         history,
         nodes=np.append(history.nodes[kept], nodes),
         times=np.append(history.times[kept], np.full(len(nodes), moment)),
+        moment=moment,
     )
     graph = replace(
         graph,
@@ -229,10 +257,12 @@ def _existing(history: History, moment: float, listed: bool) -> np.ndarray:
 
 def _cutoff(times: np.ndarray, supervising: Supervising, roles: Roles) -> float:
     known = np.zeros(len(times), bool) if supervising.labels is None else supervising.labels.known
+    moment = np.inf if roles.at is None else moment_of(roles.at)
     if roles.at is not None:
-        times, known = np.append(times, moment_of(roles.at)), np.append(known, False)
+        times, known = np.append(times, moment), np.append(known, False)
     test = supervising.splits[0].extended(len(times)).test if supervising.splits else None
-    return cutoff_of(times, known, test)
+    undated = times == ALWAYS  # These are asked at the end.
+    return min(cutoff_of(np.where(undated, np.inf, times), known & ~undated, test), moment)
 
 
 def _for_the_rest(roles: Roles, taken: Sequence[Table], given: Tables) -> Roles:
@@ -242,6 +272,12 @@ def _for_the_rest(roles: Roles, taken: Sequence[Table], given: Tables) -> Roles:
         others = [*given.edges, *given.nodes]
         return not any(t.find(name) for t in taken) or any(t.find(name) for t in others)
 
+    if gone := [name for name in roles.linking_columns if not is_left(name)]:
+        raise InputError(
+            f"--link-by {gone[0]!r} needs one value for each node, but {taken[0].name} has a row "
+            "for each node and date. Give it in a table of its own with --nodes, or give each row "
+            "an id of its own and link by the node's id too."
+        )
     return replace(
         roles,
         label=None,
@@ -270,9 +306,9 @@ def _named_id(table: Table, roles: Roles) -> str | None:
 def _repeats_nodes(table: Table, roles: Roles, remembered: str | None) -> bool:
     """Whether a table of nodes has a row for each node and date."""
     column = _named_id(table, roles) if TIME in table.names and remembered != "nodes" else None
-    return column is not None and (
-        remembered == "repeated nodes" or table.text(column).drop_nulls().is_duplicated().any()
-    )
+    if column is None or column in map(table.find, roles.linking_columns):
+        return False
+    return remembered == "repeated nodes" or table.text(column).drop_nulls().is_duplicated().any()
 
 
 def _placed(history: History, table: Table, roles: Roles) -> tuple[History, np.ndarray, str]:
@@ -293,15 +329,22 @@ def _placed(history: History, table: Table, roles: Roles) -> tuple[History, np.n
     if cells.has_nulls():
         row = table.row(cells.is_null().arg_true()[0])
         raise InputError(f"Row {row} of {table.name} has no id. Give it one, or remove it.")
-    match_ids(cells.unique(maintain_order=True), ids, table.name)
     rows, strays = locate(cells, ids, table.name)
+    # A saved model may well be asked mostly about newcomers.
+    if not (roles.remembered and (rows < len(ids)).any()):
+        match_ids(cells.unique(maintain_order=True), ids, table.name)
+    if count := len(strays):
+        text = f"Found nothing else about {counted(count, 'node')} of {table.name}"
+        note("repaired", f"{text}, such as {strays[0]!r}.", count)
     return with_nodes(history, strays), rows, column
 
 
 def _with_rows(history: History, table: Table, roles: Roles) -> History:
     """A table with several dated rows for each node is a kind of its own."""
     history, nodes, column = _placed(history, table, roles)
-    name, rows = f"earlier rows of {table.name}", np.arange(len(table))
+    name, rows = "earlier rows", np.arange(len(table))
+    while name in history.kinds:  # Not the file's name, since a later copy has another.
+        name = f"other {name}"
     kind = Kind(
         pl.Series(rows).cast(pl.String),
         table.typed_columns([column, TIME]),

@@ -11,6 +11,9 @@ from hopstack.tables.times import written
 from hopstack.targets.categorical import ClassShares, categorical
 from hopstack.targets.examples import Examples, Supervision
 
+_GAPS = " If its empty labels are only gaps, remove those rows, or give --at a later date."
+_LATEST_TESTED = "With --time, the test rows of a split must be the latest. Check --horizon too."
+
 
 def labels_of(data: Data) -> Labels:
     if data.labels is None or not data.labels.known.any():
@@ -46,17 +49,18 @@ def supervise(data: Data, class_shares: ClassShares | None = None) -> Supervisio
 
 def _known_in_time(graph: Graph, offered: np.ndarray) -> np.ndarray:
     """Folds go forward in time, so validation labels are learned like any others."""
-    cutoff, trained = cutoff_and_training(graph)
+    history, (cutoff, trained) = graph.history, cutoff_and_training(graph)
+    assert history is not None
+    chosen = graph.splits or cutoff == history.moment
+    overtaken = not chosen and bool((history.times[offered] > cutoff).any())
     if offered.any() and not trained.any():
         raise InputError(
             f"No label is known before {written(cutoff)}, the date of the questions to answer. "
-            "Give earlier labels, or check --horizon."
+            + (_LATEST_TESTED if graph.splits else "Give earlier labels, or check --horizon.")
+            + _GAPS * overtaken
         )
     if late := int(np.sum(offered & ~trained)):
         text = f"Did not learn from {counted(late, 'label')} not yet known on {written(cutoff)}"
-        note("guessed", f"{text}, the date of the first question to answer.", late)
-    assert graph.history is not None
-    if early := int(np.sum(~labels_of(graph).known & (graph.history.times < cutoff))):
-        text = f"The model learned from labels that came after {counted(early, 'question')}"
-        note("warning", f"{text} without one, so the estimate is not for those.", early)
+        text += f", the date of the first question to answer.{_GAPS * overtaken}"
+        note("warning" if overtaken else "guessed", text, late)
     return trained

@@ -139,6 +139,10 @@ class Guess(Enum):
         "Took each label to be known right after its date. If it tells of what happened later, say "
         "how much with --horizon, or the model will see the future."
     )
+    INHERITED_DATES = (
+        "Dated each row of {tables} by the rows that it points to. If it came later than those, "
+        "name its own date with --time, or --ignore the table."
+    )
     AT_THE_END = (
         "Asked about every node as of {date}, the end of the data. --at gives another date."
     )

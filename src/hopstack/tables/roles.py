@@ -138,6 +138,10 @@ class Roles:
         return [name.strip() for group in groups for name in group.split(",")]
 
     @property
+    def is_dated(self) -> bool:
+        return bool(self.time or self.remembered.get("time"))
+
+    @property
     def label_and_group(self) -> list[str]:
         return [name for name in (*self.label_names, self.group) if name]
 

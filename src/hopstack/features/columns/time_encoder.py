@@ -20,6 +20,7 @@ from hopstack.graph.dating import cutoff_and_training
 from hopstack.graph.edges import AGAINST
 from hopstack.graph.graph import Graph
 from hopstack.graph.history import EarlierLabels, History
+from hopstack.graph.labels import Labels
 from hopstack.graph.relations import Kind, Relation
 from hopstack.graph.units import Data, Questions, nodes_of
 from hopstack.messages import InputError, counted, listed, note
@@ -123,7 +124,7 @@ class TimeEncoder(Encoder):
             raise InputError(
                 "The model was fitted on dated data. Read this with its time columns too."
             )
-        self._warn_if_stale(history)
+        self._warn_of_dates(history, graph.labels)
         graph = self._with_own_columns(graph)
         features, groups, start = np.empty((graph.num_nodes, len(self.names)), np.float32), [], 0
         for name, (values, _) in self._parts(graph):
@@ -244,6 +245,8 @@ class TimeEncoder(Encoder):
     def _hindsight(self, graph: Graph, history: History) -> Hindsight:
         given = _labels_of(graph, None).then(history.earlier).then(self.earlier)
         nodes = find_ids(given.ids, history.kinds[history.kind].ids)
+        if history.own_rows:  # Ids may be the rows' numbers, which another file gives to others.
+            nodes = np.where(history.dates[history.kind][nodes] == given.times, nodes, -1)
         # In one order, wherever they came from, so that their sums are rounded alike.
         order = (
             pl.DataFrame({"time": given.times, "id": given.ids})
@@ -252,7 +255,7 @@ class TimeEncoder(Encoder):
             .to_numpy()
         )
         labels = Kind(_NO_IDS, given.labels.gather(order).to_frame("label"))
-        relations = {name: _relation(history, name, ends) for name, ends in self.relations.items()}
+        relations = self._relations(history)
 
         def named(narrow: Narrow, kind: Kind, count: int, name: str) -> Named:
             return Named(
@@ -275,6 +278,19 @@ class TimeEncoder(Encoder):
             },
         )
 
+    def _relations(self, history: History) -> dict[str, Relation]:
+        found = {name: _relation(history, name, self.relations) for name in self.relations}
+        timed = (look.last.outward for look in self.looks.values() if len(look.spans) > 1)
+        for name in sorted({step[0] for steps in timed for step in steps}):
+            if len(found[name]) and history.times_of(found[name]).max() == ALWAYS:
+                raise InputError(
+                    f"The model was fitted with a date for each of the edges {name!r}, which this "
+                    "data lacks. Give that column under the same name, or name it with --time."
+                )
+        if new := [e.name for e in history.relations if len(e) and e not in found.values()]:
+            note("warning", f"Passed over the edges {listed(new)}: there were none to learn from.")
+        return found
+
     def _with_own_columns(self, graph: Graph) -> Graph:
         """A question that --at makes has no row, and so none of the columns of one."""
         if not (names := [each.name for each in self.question.encoder.encodings]):
@@ -292,7 +308,19 @@ class TimeEncoder(Encoder):
             )
         return graph
 
-    def _warn_if_stale(self, history: History) -> None:
+    def _warn_of_dates(self, history: History, labels: Labels | None) -> None:
+        """Where the questions, or their history, lie too early or too late for this fit."""
+        learned = self.earlier.times.max(initial=ALWAYS)
+        asked = history.times if labels is None else history.times[~labels.known]
+        if count := int(np.sum(asked <= learned + history.horizon)):
+            text = f"The model learned from labels that came after {counted(count, 'question')}"
+            note("warning", f"{text} without one, so the estimate is not for those.", count)
+        if self.relations and ALWAYS < learned < (first := history.first_event) < np.inf:
+            note(
+                "warning",
+                f"The data begins on {written(first)}, after the last label of the fit, so its "
+                "nodes will seem to have no past. Give the earlier rows too.",
+            )
         last = history.last_event
         if last > ALWAYS and (count := int(np.sum(history.times > last + self.patience))):
             note(
@@ -317,19 +345,23 @@ def _by_column(narrow: Narrow, values: np.ndarray) -> Iterator[tuple[str, Named]
 def _labels_of(graph: Graph, mask: np.ndarray | None) -> EarlierLabels:
     if (labels := graph.labels) is None or graph.history is None:
         return EarlierLabels()
-    rows = np.flatnonzero(labels.known if mask is None else mask)
-    texts = labels.target.text(labels.values[rows]).cast(pl.String)
-    return EarlierLabels(graph.ids.gather(rows), graph.history.times[rows], texts)
+    mask = labels.known if mask is None else mask
+    return EarlierLabels.of(labels, mask, graph.ids, graph.history.times)
 
 
-def _relation(history: History, name: str, ends: list[str]) -> Relation:
-    """By name, or else the only one that joins the same kinds, as a later file's would."""
-    alike = [each for each in history.relations if [each.source, each.target] == ends]
-    if found := [each for each in alike if each.name == name]:
-        return found[0]
-    against = name.endswith(AGAINST)
-    if len(alike := [each for each in alike if each.name.endswith(AGAINST) == against]) == 1:
-        return alike[0]
+def _relation(history: History, name: str, fitted: dict[str, list[str]]) -> Relation:
+    """By name, or else the one that has taken its place, as a later file's would."""
+
+    def is_alike(other: str, ends: list[str]) -> bool:
+        return ends == fitted[name] and other.endswith(AGAINST) == name.endswith(AGAINST)
+
+    here = {e.name: e for e in history.relations if is_alike(e.name, [e.source, e.target])}
+    if name in here:
+        return here[name]
+    gone = [each for each, ends in fitted.items() if is_alike(each, ends) and each not in here]
+    new = [each for each in here if each not in fitted]
+    if len(gone) == len(new) == 1:
+        return here[new[0]]
     raise InputError(
         f"The model was fitted with the edges {name!r}, which this data lacks. Give the same files "
         "or tables as for the fit, under the same names."
