@@ -11,8 +11,10 @@ from market import said_by
 import hopstack
 from hopstack.features.columns.time_encoder import TimeEncoder
 from hopstack.graph.dating import cutoff_and_training
+from hopstack.io.read import Files
 from hopstack.messages import InputError
 from hopstack.pipeline.supervision import supervise
+from hopstack.tables.roles import Roles
 
 FRAMES = market.tables()
 QUESTIONS, PAYMENTS = FRAMES["questions"], FRAMES["payments"]
@@ -110,6 +112,32 @@ def test_a_later_table_of_nodes_and_dates_may_have_another_name(tmp_path):
     graphs = [hopstack.read_graph(nodes=tmp_path / f"{n}.csv", **DATED) for n in ("may", "june")]
     encoder = TimeEncoder.of(graphs[0])
     np.testing.assert_array_equal(*(encoder.transform(each).features for each in graphs))
+
+
+def test_dated_nodes_stay_nodes_beside_a_later_table_of_nodes_and_dates(tmp_path):
+    market.write(tmp_path, FRAMES)
+    files = Files.of(nodes=[tmp_path / "nodes.csv", tmp_path / "labels.csv"])
+    first = files.one(Roles(label="state", time=["date"], horizon="10d"))
+    later = files.one(Roles(label="state", remembered=first.reading))
+    assert later.history.sizes == first.history.sizes
+    np.testing.assert_array_equal(later.history.times, first.history.times)
+
+
+def test_a_file_for_each_date_makes_one_table():
+    graph = hopstack.Graph.from_frames(nodes=QUESTIONS.partition_by("date"), **DATED)
+    assert graph.ids.to_list() == QUESTIONS["account_id"].to_list()
+
+
+@pytest.mark.parametrize("flag", ["nodes", "features"])
+def test_a_second_table_of_the_nodes_keeps_its_own_dates(flag, tmp_path):
+    market.write(tmp_path, FRAMES)
+    closed = FRAMES["accounts"].select("account_id", date=pl.lit(market.LAST), debt=1.5)
+    closed.write_csv(tmp_path / "closed.csv")
+    files = {"nodes": [tmp_path / "nodes.csv"], "features": []}
+    files[flag].append(tmp_path / "closed.csv")
+    history = hopstack.read_graph(**files, labels=tmp_path / "labels.csv", **DATED).history
+    assert history.kinds[history.kind].columns.columns == ["region"]
+    assert (history.dates["earlier rows"] == history.times.max()).all()
 
 
 def test_later_edges_are_matched_to_those_of_the_fit():

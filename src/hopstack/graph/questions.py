@@ -15,6 +15,7 @@ from hopstack.graph.from_database import assemble_database
 from hopstack.graph.history import EarlierLabels, History, cutoff_of
 from hopstack.graph.label_column import Supervising, read_supervision
 from hopstack.graph.leaks import as_early_labels_suggest, warn_of_unnamed_dates, without_the_labels
+from hopstack.graph.linking import of_other_kinds
 from hopstack.graph.node_tables import match_ids
 from hopstack.graph.origin import id_type_of
 from hopstack.graph.relations import Kind, Relation
@@ -23,6 +24,7 @@ from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import locate, sample_of
 from hopstack.tables.keys import Database
 from hopstack.tables.roles import ID_NAMES, Roles, column_called, is_called_like_ids
+from hopstack.tables.stacking import stacked_if_alike
 from hopstack.tables.table import Table, is_plain, take_columns
 from hopstack.tables.time_hints import say_that_time_is_ignored
 from hopstack.tables.times import (
@@ -60,6 +62,8 @@ def assemble(
     if database is not None:
         tables = {name: dated(table, names) for name, table in database.tables.items()}
         database = replace(database, tables=tables)
+    if isinstance(given.features, Table) and time_column(given.features, names):
+        given = replace(given, nodes=[*given.nodes, given.features], features=None)
     given = replace(
         given,
         edges=[dated(table, names) for table in given.edges],
@@ -103,10 +107,10 @@ def _questions(
 ) -> GraphFields:
     """They are the rows of the dated table of labels, or of a node table, or else the nodes."""
     remembered = roles.remembered.get("questions")
-    repeating = [table for table in given.nodes if _repeats_nodes(table, roles, remembered)]
-    given = replace(given, nodes=[table for table in given.nodes if table not in repeating])
     asking = given.labels if given.labels is not None and TIME in given.labels.names else None
     layout = "labels" if asking is not None else remembered or "nodes"
+    nodes, repeating = _nodes_and_rows(given.nodes, roles, labels_apart=layout == "labels")
+    given = replace(given, nodes=nodes)
     if asking is None and repeating and given.labels is None and remembered != "labels":
         asking, layout = repeating[0], "repeated nodes"
     if layout == "nodes":
@@ -303,12 +307,29 @@ def _named_id(table: Table, roles: Roles) -> str | None:
     )
 
 
-def _repeats_nodes(table: Table, roles: Roles, remembered: str | None) -> bool:
-    """Whether a table of nodes has a row for each node and date."""
-    column = _named_id(table, roles) if TIME in table.names and remembered != "nodes" else None
+def _nodes_and_rows(
+    tables: Sequence[Table], roles: Roles, labels_apart: bool
+) -> tuple[list[Table], list[Table]]:
+    """The tables that describe nodes, and those whose rows each are of a node and a date."""
+    with muted_notes():
+        others = of_other_kinds(tables, roles.recalling([], tables))
+    own = stacked_if_alike([table for table in tables if table not in others])
+    ids = {table: _ids_of_dated_rows(table, roles) for table in own}
+    rows = [table for table, each in ids.items() if each.is_duplicated().any()]
+    if not rows and roles.remembered.get("questions") == "repeated nodes":  # Of one date only.
+        rows = [table for table, each in ids.items() if len(each)][:1]
+    if labels_apart or rows:  # A node has one date, so a second dated table cannot be joined to it.
+        rows += [table for table in own if TIME in table.names and table not in rows][1:]
+    return [table for table in (*own, *others) if table not in rows], rows
+
+
+def _ids_of_dated_rows(table: Table, roles: Roles) -> pl.Series:
+    """None at all where each row is a node of its own."""
+    own_rows = roles.remembered.get("questions") == "nodes"
+    column = _named_id(table, roles) if TIME in table.names and not own_rows else None
     if column is None or column in map(table.find, roles.linking_columns):
-        return False
-    return remembered == "repeated nodes" or table.text(column).drop_nulls().is_duplicated().any()
+        return pl.Series(dtype=pl.String)
+    return table.text(column).drop_nulls()
 
 
 def _placed(history: History, table: Table, roles: Roles) -> tuple[History, np.ndarray, str]:
