@@ -193,7 +193,9 @@ def commands_page() -> Iterator[str]:
             some = [row[0] for row in rows if (panel, row) in taken]
             if some:
                 which = "all" if len(some) == len(rows) else ", ".join(some)
-                groups.append(f"- [{panel} flags](#{panel.lower()}-flags): {which}")
+                groups.append(
+                    f"- [{panel} flags](#{panel.lower().replace(' ', '-')}-flags): {which}"
+                )
         yield "\n".join(groups)
     for panel, rows in shared.items():
         yield from (f"## {panel} flags", table(header, rows))
