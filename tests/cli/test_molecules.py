@@ -86,6 +86,13 @@ def test_inspect_suggest_evaluate_and_tune(run, tmp_path):
     assert pl.read_csv(tmp_path / "tuned/predictions.csv")["prediction"].null_count() == 1
 
 
+@pytest.mark.parametrize("flag", ["--time=batch", "--horizon=90d", "--at=2024-01-01"])
+def test_the_flags_of_time_are_refused(run, flag, tmp_path):
+    file, labels = table_for("classes", tmp_path)
+    refusal = " ".join(run("inspect", *file, *labels, flag, status=2).err.split())
+    assert f"not for molecules. Leave out {flag.partition('=')[0]}." in refusal
+
+
 @pytest.mark.parametrize("extra", ["molecules", "text"])
 def test_a_missing_extra_says_how_to_install_it(run, extra, tmp_path, monkeypatch):
     (tmp_path / "table.csv").write_text("id,smiles,note\n1,C,one gas\n2,CO,one drink\n")

@@ -41,6 +41,14 @@ def test_a_folder_and_a_dict_of_frames_give_the_same_guessed_keys(tmp_path):
     assert describe(same)["schema"] == describe(graph)["schema"]
 
 
+def test_a_table_of_a_folder_may_be_a_workbook(tmp_path):
+    (tmp_path / "orders.csv").write_text("id,customer_id\n1,a\n2,b\n3,b\n")
+    customers = pl.DataFrame({"id": ["a", "b"], "status": ["gone", "here"]})
+    customers.to_pandas().to_excel(tmp_path / "customers.xlsx", index=False)
+    graph = read_graph(database=tmp_path, nodes="customers", label="status")
+    assert graph.ids.to_list()[:2] == ["a", "b"]
+
+
 def test_sqlite_keys_of_every_sort_under_awkward_names(tmp_path):
     script = """
         CREATE TABLE "staff""; DROP TABLE x;--" (no INTEGER PRIMARY KEY, "who's above" INTEGER

@@ -49,6 +49,42 @@ def test_a_smi_file_has_no_header(tmp_path, row):
     assert molecules.labels is None
 
 
+@pytest.mark.parametrize(
+    ("content", "ids", "smiles"),
+    [
+        ("CCO ethyl alcohol\nC methane\nCCN\n", ["ethyl alcohol", "methane", ""], "CCO C CCN"),
+        ("OCCO 1,2-diol\nOCCCO 1,3-diol\n", ["1,2-diol", "1,3-diol"], "OCCO OCCCO"),
+        ("# From May\nCCO 702\nCC#N 6342\n", ["702", "6342"], "CCO CC#N"),
+        ("C[C@H](N)O |&1:1| a\nCCO b\n", ["a", "b"], "C[C@H](N)O CCO"),
+        ("C1CC a\nCCO b\nCCN c\nCCC d\nCO e\n", [*"abcde"], "- CCO CCN CCC CO"),
+        ("CCO a\nC1CC b\nCCN c\nCCC d\nCO e\n", [*"abcde"], "CCO - CCN CCC CO"),
+        ("SMILES Name\nCCO a\nCCN b\n", ["a", "b"], "CCO CCN"),
+        ("CCO,a\nCCN,b\n", ["a", "b"], "CCO CCN"),
+    ],
+    ids=["spaces", "commas", "numbers", "extended", "bad first", "bad second", "header", "csv"],
+)
+def test_a_smi_file_keeps_every_line_and_its_name(tmp_path, content, ids, smiles):
+    molecules, _ = read(tmp_path, content, "library.smi")
+    assert molecules.ids.to_list() == ids
+    assert molecules.structures.smiles.fill_null("-").to_list() == smiles.split()
+    assert molecules.table.columns.columns == []
+
+
+def test_a_heading_that_reads_as_smiles_is_still_a_heading(tmp_path):
+    molecules, _ = read(tmp_path, "structure,S,y\nCCO,N,1\nCCN,Y,0\nCCC,N,0\n", label="y")
+    assert molecules.written.to_list() == ["CCO", "CCN", "CCC"]
+    assert molecules.table.columns.columns == ["S"]
+
+
+def test_a_workbook_is_read_from_its_sheet_of_compounds(tmp_path):
+    with pd.ExcelWriter(tmp_path / "screen.xlsx") as book:
+        pd.DataFrame({"who": ["Ann"], "when": ["May"]}).to_excel(book, sheet_name="Notes")
+        frame = pd.DataFrame(ROWS, columns=["id", "smiles", "active"])
+        frame.to_excel(book, sheet_name="Compounds", index=False)
+    molecules = read_graphs(molecules=tmp_path / "screen.xlsx", label="active")
+    assert list(zip(molecules.ids, molecules.written, labels_of(molecules), strict=True)) == ROWS
+
+
 def test_invalid_rows_salts_and_twins_are_kept_and_named(tmp_path):
     content = "smiles,active,dose\nCCO,yes,1\nC1CC,no,2\nOCC.Cl,no,3\n,yes,4\n[He],no,5\n"
     molecules, said = read(tmp_path, content, label="active")
@@ -58,6 +94,13 @@ def test_invalid_rows_salts_and_twins_are_kept_and_named(tmp_path):
     assert "table.csv: 3, 5. Row 3 has 'C1CC'" in said
     assert "salt or mixture in 1 row" in said
     assert "row 4, which repeats row 2. Twins stay in one fold. The labels differ for 1" in said
+
+
+def test_rdkits_own_column_of_molecules_is_no_feature():
+    from rdkit.Chem import MolFromSmiles
+
+    frame = pd.DataFrame({"smiles": SMILES, "ROMol": [*map(MolFromSmiles, SMILES)]})
+    assert read_graphs(molecules=frame).table.columns.columns == []
 
 
 def test_a_counter_a_name_and_other_spellings_are_no_features(tmp_path):

@@ -1,5 +1,6 @@
 """Read a table of molecules from a file or a data frame."""
 
+import re
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -13,14 +14,23 @@ from hopstack.io.files import File, checked_encoding
 from hopstack.io.grid import Grid
 from hopstack.io.header import Clues, part_like, table_of, table_under, usual_width
 from hopstack.io.parts import parts_of
+from hopstack.io.smiles_lines import read_smiles_lines
 from hopstack.io.tables import read_cells
 from hopstack.messages import InputError
 from hopstack.tables.roles import Roles
 from hopstack.tables.stacking import stacked
 from hopstack.tables.table import Table
 
-_OF_GRAPHS = ("source", "target", "weight", "graph_id", "edge_type", "edge_features")
-_OF_GRAPHS_TOO = ("other_kind", "link_by", "key")
+# The flags that mean nothing here, after the reason.
+_REFUSED = {
+    "A molecule's edges are its bonds": (
+        *("source", "target", "weight", "directed", "graph_id"),
+        *("edge_type", "edge_features", "other_kind", "link_by", "key"),
+    ),
+    "Dates are for questions about nodes, and not for molecules": ("time", "horizon", "at"),
+}
+_SPELLED_LIKE_SMILES = r"(?=.*[A-Za-z])(\[[^\]]*\]|Cl|Br|[BCNOPSFIbcnops\d()=#/\\%.*:-])+"
+_SAMPLED_ROWS, _SAMPLED_COLUMNS = 20, 50
 _STRUCTURE_FILES = (".sdf", ".sd", ".mol", ".mol2", ".pdb")
 
 
@@ -34,10 +44,9 @@ def read_molecules(given: Any, smiles: str | None, roles: Roles, beside: bool) -
             "Leave out the other files."
         )
     require_extra("molecules")
-    for role in (*_OF_GRAPHS, *_OF_GRAPHS_TOO, "directed"):
-        if getattr(roles, role):
-            flag = role.replace("_", "-")
-            raise InputError(f"A molecule's edges are its bonds. Leave out --{flag}.")
+    for reason, refused in _REFUSED.items():
+        if flags := [f"--{role.replace('_', '-')}" for role in refused if getattr(roles, role)]:
+            raise InputError(f"{reason}. Leave out {' and '.join(flags)}.")
     if not isinstance(given, str | PathLike):
         return assemble_molecules(Table.from_frame(given, "the frame"), smiles, roles)
     encoding = roles.encoding or roles.remembered.get("encoding")
@@ -55,7 +64,8 @@ def _table(file: File, names: list[str], earlier: list[Table]) -> Table:
             f"{file.name} holds coordinates, and --molecules takes a table of SMILES. Export it as "
             "CSV, as RDKit's PandasTools.LoadSDF(path, smilesName='smiles') does."
         )
-    if not isinstance(cells := read_cells(file, "molecules"), Grid):
+    cells = read_smiles_lines(file) or read_cells(file, "molecules")
+    if not isinstance(cells, Grid):
         return cells
     if _starts_with_a_molecule(cells):
         return table_under([""] * usual_width(cells), cells)
@@ -64,8 +74,17 @@ def _table(file: File, names: list[str], earlier: list[Table]) -> Table:
 
 
 def _starts_with_a_molecule(grid: Grid) -> bool:
-    """A SMILES is made of letters, and would pass for a heading. So might a heading such as NO."""
-    if len(grid) < 2:
-        return len(grid) == 1 and bool(Structures.parse(grid.row(0))[0].valid.any())
-    first, second = (Structures.parse(grid.row(k)[:50])[0].valid for k in (0, 1))
-    return any(one and other for one, other in zip(first, second, strict=False))
+    """A SMILES is made of letters, and would pass for a heading.
+
+    Only the column with the most molecules counts, since a heading such as NO is a SMILES too.
+    """
+    if not len(grid):
+        return False
+    first, sample = grid.row(0)[:_SAMPLED_COLUMNS], grid.take(slice(_SAMPLED_ROWS))
+    # By its spelling, so that a slip in the first molecule does not make it a heading.
+    spelled = [bool(re.fullmatch(_SPELLED_LIKE_SMILES, cell.split(" |")[0])) for cell in first]
+    if not any(spelled):
+        return False
+    columns = (sample.column(place).unique().to_list() for place in range(len(first)))
+    lengths = [Structures.parse(cells)[0].smiles.str.len_chars().sum() for cells in columns]
+    return max(lengths) > 0 and spelled[lengths.index(max(lengths))]

@@ -22,6 +22,7 @@ _SHEET_NAMES = {
     "nodes": ("node", r"\b(vertex|vertices|element|actor|attribute)"),
     "features": ("feature",),
     "labels": ("label", r"\bclass"),
+    "molecules": ("molecule", r"\b(compound|smiles|structure)"),
 }
 _NODEXL_DRAWING = ("Visual Properties", "Labels", "Layout", "Do Not Edit")
 
@@ -39,9 +40,8 @@ def read_sheet(file: File, role: str) -> Grid | Table:
         _check_sheets(archive, file.name)
     book = fastexcel.read_excel(file.data)
     names = book.sheet_names
-    called = [
-        name for word in _SHEET_NAMES[role] for name in names if re.search(word, name.casefold())
-    ]
+    words = _SHEET_NAMES.get(role, [role])
+    called = [name for word in words for name in names if re.search(word, name.casefold())]
     tabular = (name for name in names if book.load_sheet(name, header_row=None).width > 1)
     name = called[0] if called else names[0] if len(names) == 1 else next(tabular, names[0])
     if len(names) > 1:

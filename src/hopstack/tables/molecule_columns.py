@@ -4,7 +4,7 @@ import re
 
 from hopstack.tables.cells import as_numbers
 from hopstack.tables.guesses import Guess
-from hopstack.tables.roles import ID_NAMES, column_called, is_called_like_ids, role_name
+from hopstack.tables.roles import ID_NAMES, column_called, could_be_ids, is_called_like_ids, role_name
 from hopstack.tables.table import Table, is_plain
 
 _MOLECULE = "(mol(ecule)?|compound|cmpd|drug|chemical|ligand)"
@@ -27,6 +27,7 @@ def molecule_id_column(others: Table, whole: Table, wanted: str | None) -> str |
         *(name for name in names if re.fullmatch(_NAMES, role_name(name))),
         *(name for name in names if name == others.index),
         *(name for name in names if not others.has_header and _holds_words(others, name)),
+        *(name for name in names if not others.has_header and could_be_ids(others, name, True)),
     ]
     found = column_called(others, ID_NAMES) or next(iter(likely), None)
     if found is not None and role_name(found) != "id":
@@ -36,7 +37,7 @@ def molecule_id_column(others: Table, whole: Table, wanted: str | None) -> str |
 
 def naming_columns(table: Table) -> list[str]:
     """Those that hold each molecule's name, its number in a registry, or its structure."""
-    pattern = f"{_NAMES}|.*(smiles|inchi).*"
+    pattern = f"{_NAMES}|romol|.*(smiles|inchi).*"
     called = [name for name in table.names if re.fullmatch(pattern, role_name(name))]
     return [name for name in called if _tells_apart(table, name)]
 
