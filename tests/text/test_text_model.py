@@ -153,12 +153,19 @@ def test_only_the_flag_downloads_and_then_the_recorded_revision(hub, tmp_path):
         InputError, match="Pass --text-model sentence-transformers/tiny to download"
     ):
         model.predict(notes())
-    model.predict(notes("tiny"))
+    answers = model.predict_proba(notes("tiny"))
     assert hub[1:] == [("sentence-transformers/tiny", "abc123")]
+    (tmp_path / "hub/abc123/fetched_by_another_program.json").write_text("{}")
+    np.testing.assert_array_equal(model.predict_proba(notes()), answers)
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("tinny", "could not be downloaded"), ("./gone", "neither a folder nor")]
+    ("name", "message"),
+    [
+        ("tinny", "could not be downloaded"),
+        ("./gone", "neither a folder nor"),
+        ("", "neither a folder nor"),
+    ],
 )
 def test_a_model_that_cannot_be_had_is_refused(hub, name, message):
     with pytest.raises(InputError, match=message):
@@ -180,6 +187,19 @@ def test_a_models_own_code_is_not_run(folder):
     (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
     with pytest.raises(InputError, match="pickles"):
         fitted(notes(folder))
+
+
+def test_a_layers_pickle_is_not_opened(folder, tmp_path):
+    import torch
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.base.modules import Dense
+
+    whole = SentenceTransformer(str(folder)).append(layer := Dense(8, 4))
+    whole.save(str(tmp_path / "whole"), create_model_card=False)
+    (tmp_path / "whole/2_Dense/model.safetensors").unlink()
+    torch.save(layer.state_dict(), tmp_path / "whole/2_Dense/pytorch_model.bin")
+    with pytest.raises(InputError, match=r"pytorch_model\.bin is a pickle"):
+        fitted(notes(tmp_path / "whole"))
 
 
 def test_the_hint_is_given_once_and_only_without_the_flag(folder):

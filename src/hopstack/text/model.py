@@ -37,17 +37,17 @@ class TextModel:
     def named(cls, name: str) -> Self:
         """The user's own choice, which may be downloaded."""
         require_extra("text")
-        if (folder := Path(name).expanduser()).is_dir():
+        if folder := _own_folder(name):
             return cls(str(folder.resolve()), None, _digest(folder))
         name = _hub_name(name)
         folder = _on_this_machine(name, None) or _downloaded(name, None)
         return cls(name, folder.name, _digest(folder))
 
-    def folder(self, asked: str | None) -> Path:
-        """Where its files are. Nothing is downloaded unless the user has `asked` for a model."""
+    def files(self, asked: str | None) -> tuple[Path, str]:
+        """Their folder and digest. Nothing is downloaded unless the user has `asked` for it."""
         require_extra("text")
-        if asked is not None and (own := Path(asked).expanduser()).is_dir():
-            found: Path | None = own
+        if copied := _own_folder(asked):
+            found: Path | None = copied
         elif asked is not None:
             name = _hub_name(asked)
             revision = self.revision if name == self.name else None
@@ -57,7 +57,7 @@ class TextModel:
         elif self.revision is not None:
             found = _on_this_machine(self.name, self.revision)
         else:
-            found = Path(self.name) if Path(self.name).is_dir() else None
+            found = _own_folder(self.name)
         if found is None:
             download = f"Pass --text-model {self.name} to download it, or name"
             raise InputError(
@@ -65,9 +65,10 @@ class TextModel:
                 f"{download if self.revision else 'With --text-model, name'} a folder that holds a "
                 "copy. In Python, read the data with text_model."
             )
-        if _digest(found) != self.digest:
+        # The hub's cache holds more or fewer of a revision's files, by who fetched them.
+        if (digest := _digest(found)) != self.digest and (copied or self.revision is None):
             raise self._another(asked or self.name)
-        return found
+        return found, digest
 
     def __str__(self) -> str:
         return f"{self.name} at revision {(self.revision or self.digest)[:12]}"
@@ -77,6 +78,11 @@ class TextModel:
             f"The model was fitted with the text model {self}, and the files of {name} are not "
             "those. Name a copy of that one with --text-model, or fit again."
         )
+
+
+def _own_folder(name: str | None) -> Path | None:
+    """An empty name, as from a variable that was never set, is not the current folder."""
+    return folder if name and (folder := Path(name).expanduser()).is_dir() else None
 
 
 def _hub_name(name: str) -> str:

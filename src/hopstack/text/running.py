@@ -21,6 +21,7 @@ def loaded(folder: Path, digest: str) -> Embed:
     logging.disable_progress_bar()
     try:
         _check_modules(folder)
+        _check_weights(folder)
         model = SentenceTransformer(
             str(folder),
             trust_remote_code=False,
@@ -47,4 +48,14 @@ def _check_modules(folder: Path) -> None:
             raise InputError(
                 f"The text model in {folder} needs code of its own, {module['type']!r}, which is "
                 "never run. Choose another, such as all-MiniLM-L6-v2."
+            )
+
+
+def _check_weights(folder: Path) -> None:
+    """A layer in a folder of its own falls back on a pickle, whatever the library is told."""
+    for pickle in folder.rglob("pytorch_model.bin"):
+        if not pickle.with_name("model.safetensors").exists():
+            raise InputError(
+                f"{pickle} is a pickle, which can run code and is never opened. Choose a text "
+                "model whose weights are all .safetensors, such as all-MiniLM-L6-v2."
             )

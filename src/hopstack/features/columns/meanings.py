@@ -123,5 +123,5 @@ def _texts(graph: Graph, column: str) -> pl.Series:
 
 
 def _vectors(graph: Graph, texts: pl.Series, model: TextModel, progress: Callback) -> np.ndarray:
-    folder = model.folder(graph.reading.get("text_model"))
-    return vectors_of(texts.to_list(), folder, model.digest, progress)
+    folder, digest = model.files(graph.reading.get("text_model"))
+    return vectors_of(texts.to_list(), folder, digest, progress)
