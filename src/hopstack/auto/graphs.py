@@ -16,8 +16,10 @@ from hopstack.features.blocks import Blocks
 from hopstack.features.graph_blocks import GraphBlocks
 from hopstack.features.molecule_blocks import MoleculeBlocks
 from hopstack.models.model import Fitted
+from hopstack.models.table import MODELS, for_numbers
 from hopstack.store.codec import stored
 from hopstack.store.rows import dense
+from hopstack.targets.numbers import Numbers
 from hopstack.training.run import Run
 
 
@@ -48,7 +50,8 @@ class GraphEnsemble(Ensemble):
         if len(blocks.subtrees.discrete):
             found.append(Candidate("linear on subtrees", linear("subtrees", 0.02), "both"))
         if run.effort == "thorough":
-            network = partial(Floored.fit, name="fb-gin")
+            changes = for_numbers(MODELS["fb-gin"]) if isinstance(blocks.target, Numbers) else {}
+            network = partial(Floored.fit, name="fb-gin", **changes)
             found.append(Candidate("fb-gin", network, "both", costly=True))
         return with_chemistry(blocks, found) if isinstance(blocks, MoleculeBlocks) else found
 

@@ -20,7 +20,7 @@ _SHARE: _Limit = (lambda value: 0 <= value < 1, "at least 0 and below 1")
 _NOT_NEGATIVE: _Limit = (lambda value: value >= 0, "0 or more")
 _LIMITS: dict[str, _Limit] = {
     **dict.fromkeys(["width", "blocks", "heads", "epochs", "steps"], _POSITIVE),
-    **dict.fromkeys(["lr", "norm_eps", "threshold", "sharpening"], _POSITIVE),
+    **dict.fromkeys(["lr", "norm_eps", "threshold", "sharpening", "readout_scale"], _POSITIVE),
     **dict.fromkeys(["dropout", "input_dropout", "node_dropout", "holdout", "alpha"], _SHARE),
     "gamma": (lambda value: value > -1, "above -1"),
     "balance": (lambda value: 0 < value < 2, "between 0 and 2"),

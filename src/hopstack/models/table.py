@@ -58,6 +58,7 @@ _SAMPLED: dict[str, Any] = {"aggregator": "mean", "batch_size": 512, "fan_out": 
 _WHOLE_GRAPHS: dict[str, Any] = {
     "width": 32, "depth": 4, "dropout": 0.0, "gamma": 0.0, "learn_gamma": False, "batch_size": 64,
     "lr": 0.01, "weight_decay": 0.0, "epochs": 80, "patience": 0, "halve_lr_every": 15,
+    "readout_scale": 1.0,
     # By training loss, an epoch so early might be kept that batch norm has no statistics yet.
     "holdout": 0.1, "stop_on": "score",
 }
@@ -148,3 +149,16 @@ _ROWS = [
 # fmt: on
 
 MODELS = {model.name: model for model in _ROWS}
+
+# A class survives the loss of half its evidence. A number is shrunk by it towards the mean.
+_FOR_NUMBERS: dict[str, Any] = {"input_dropout": 0.0, "dropout": 0.1, "lr": 0.01}
+# Sums over a graph's nodes swing by many times the labels' spread in one step, and a few labels
+# give too few steps to come back. They also magnify any lag in batch norm's statistics, which only
+# a clean pass shows.
+_FOR_SUMS = _FOR_NUMBERS | {"readout_scale": 0.01, "stop_on": "clean-score"}
+
+
+def for_numbers(recipe: Recipe) -> dict[str, Any]:
+    """The defaults that differ when the labels are numbers."""
+    changes = {"nodes": _FOR_NUMBERS, "graphs": _FOR_SUMS}[recipe.task]
+    return {key: value for key, value in changes.items() if key in recipe.defaults}

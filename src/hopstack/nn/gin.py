@@ -84,6 +84,7 @@ class _GraphNetwork(Network):
         num_layers: int,
         out_channels: int,
         dropout: float,
+        readout_scale: float,
         gather: Callable[[int], _Sum | _SumAndDifference],
     ) -> None:
         super().__init__(num_layers, 1, "adjacency", dropout)
@@ -92,6 +93,7 @@ class _GraphNetwork(Network):
         self.gathers = nn.ModuleList(gathers)
         self.perceptrons = nn.ModuleList(_perceptron(g.out_channels, width) for g in gathers)
         self.readouts = nn.ModuleList(nn.Linear(channels, out_channels) for channels in widths)
+        self.readout_scale = readout_scale
 
     def forward(
         self,
@@ -138,7 +140,7 @@ class _GraphNetwork(Network):
             x = perceptron(gather(x, prepared.hops[0]))
             pooled.append(prepared.pooling @ x)
         votes = [readout(sums) for readout, sums in zip(self.readouts, pooled, strict=True)]
-        return [*pooled, self.drop(torch.stack(votes)).sum(0)]
+        return [*pooled, self.readout_scale * self.drop(torch.stack(votes)).sum(0)]
 
 
 class _Projection(nn.Linear):
@@ -166,9 +168,12 @@ class GIN(_GraphNetwork):
         dropout: float = 0.0,
         gamma: float = 0.0,
         learn_gamma: bool = False,
+        readout_scale: float = 1.0,
     ) -> None:
         sizes = in_channels, hidden_channels, num_layers, out_channels
-        super().__init__(*sizes, dropout, lambda channels: _Sum(channels, gamma, learn_gamma))
+        super().__init__(
+            *sizes, dropout, readout_scale, lambda channels: _Sum(channels, gamma, learn_gamma)
+        )
 
 
 class FBGIN(_GraphNetwork):
@@ -187,6 +192,8 @@ class FBGIN(_GraphNetwork):
         dropout: The share of each layer's vote that is dropped in training.
         gamma: The self-loop weight γ, which GIN calls ε.
         learn_gamma: False for FB-GIN-0, true for FB-GIN-ε.
+        readout_scale: A factor on the logits. Sums over nodes are large, so about 0.01 suits a
+            standardised number.
         act, threshold, mix, balance: As for `FilterBankConv`, but "concat" starts at random.
 
     >>> edge_index, batch = torch.tensor([[0, 1], [1, 0]]), torch.tensor([0, 0, 1])
@@ -204,6 +211,7 @@ class FBGIN(_GraphNetwork):
         dropout: float = 0.0,
         gamma: float = 0.0,
         learn_gamma: bool = False,
+        readout_scale: float = 1.0,
         act: Activation = "adarelu",
         threshold: float | str = "rms",
         mix: str = "sum",
@@ -219,4 +227,5 @@ class FBGIN(_GraphNetwork):
                 return _SumAndDifference(extractor, low, Concatenation(hidden_channels, None))
             return _SumAndDifference(extractor, low, make_mix(mix, hidden_channels, balance))
 
-        super().__init__(in_channels, hidden_channels, num_layers, out_channels, dropout, gather)
+        sizes = in_channels, hidden_channels, num_layers, out_channels
+        super().__init__(*sizes, dropout, readout_scale, gather)

@@ -11,12 +11,10 @@ from hopstack.graph.units import Task
 from hopstack.messages import InputError, unknown_name
 from hopstack.models.ranked import Ranked
 from hopstack.models.recipe import Recipe
-from hopstack.models.table import MODELS
+from hopstack.models.table import MODELS, for_numbers
 
 Kind = Literal["classes", "numbers", "cases"]
 
-# A class survives the loss of half its evidence. A number is shrunk by it towards the mean.
-_FOR_NUMBERS = {"input_dropout": 0.0, "dropout": 0.1, "lr": 0.01}
 _AUTO = {
     "nodes": Recipe(name="auto", fit=NodeEnsemble.fit, networks_at=("thorough",)),
     "graphs": Recipe(name="auto", task="graphs", fit=GraphEnsemble.fit, networks_at=("thorough",)),
@@ -30,8 +28,7 @@ def model_names(task: Task) -> list[str]:
 def suited(recipe: Recipe, kind: Kind) -> Recipe:
     """The model's form for this kind of label."""
     if kind == "numbers":
-        changes = {key: value for key, value in _FOR_NUMBERS.items() if key in recipe.defaults}
-        return replace(recipe, defaults={**recipe.defaults, **changes})
+        return replace(recipe, defaults={**recipe.defaults, **for_numbers(recipe)})
     if kind == "classes":
         return recipe
     if recipe.task != "nodes":

@@ -35,7 +35,7 @@ _FINISHED = (TrialState.COMPLETE, TrialState.PRUNED)
 # On Ray, so many trials are drawn together. The sampler's first ten are random in any case.
 _ROUND = 10
 # Settings that older studies lack, at the values that those studies ran with.
-_ADDED_LATER = [("basis", "powers"), ("classifier_dropout", True)]
+_ADDED_LATER = [("basis", "powers"), ("classifier_dropout", True), ("readout_scale", 1.0)]
 # Defaults that named older studies. Where a search varies them, they only seed its first trial.
 _FORMER_DEFAULTS = {"fb-gin": {"dropout": 0.0}}
 
