@@ -51,7 +51,8 @@ def test_fit_and_then_predict_and_explain(run, job, tmp_path):
         assert chances.filter(truth["active"]).min() > chances.filter(~truth["active"]).max()
 
     model = out / "model.safetensors"
-    run("predict", model, *file, "--out", tmp_path / "again.csv")
+    said = run("predict", model, *file, "--text-model", "any", "--out", tmp_path / "again.csv").err
+    assert "--text-model has no effect" in said
     assert pl.read_csv(tmp_path / "again.csv").equals(table)
     run("explain", model, *file, "--node", MARKUP, "--out", tmp_path / "why.html")
     for page in (out / "report.html", tmp_path / "why.html"):
@@ -68,6 +69,9 @@ def test_inspect_suggest_evaluate_and_tune(run, tmp_path):
     chosen = run("suggest", *file, *labels, "--count", 10, "--out", tmp_path / "next.csv", "--json")
     assert len(chosen.json["ids"]) == 10
     assert "slip" not in chosen.json["ids"]
+    shown = run("suggest", *file, "--count", 40, "--out", tmp_path / "next.csv")
+    assert "0 of 34 molecules" in shown.out
+    assert "Only 34 molecules" in shown.err
 
     small = [
         *file,

@@ -46,7 +46,7 @@ def _cuts(chem: Any, molecule: Any) -> Iterator[Edit]:
 
 def _swaps(chem: Any, molecule: Any) -> Iterator[Edit]:
     for atom in molecule.GetAtoms():
-        if atom.GetAtomicNum() != 6:
+        if atom.GetAtomicNum() != 6 and atom.GetDegree():
             changed = chem.RWMol(molecule)
             carbon = chem.Atom(6)
             carbon.SetIsAromatic(atom.GetIsAromatic())

@@ -9,6 +9,7 @@ import typer
 from hopstack.cli.data import DataOptions
 from hopstack.cli.extras import ExtraOptions, addition_rows
 from hopstack.cli.model import Device
+from hopstack.cli.options import warn_of_unused
 from hopstack.cli.queue import QueueOptions
 from hopstack.cli.resources import ResourceOptions
 from hopstack.cli.terminal import OutputOptions
@@ -69,6 +70,8 @@ def predict(
 def load_as_fitted(data: DataOptions, pipeline: "Pipeline") -> "Data":
     """Read files as the model's own were read: the same columns, separator and direction."""
     target, graph = pipeline.target, pipeline.graph
+    if data.text_model is not None and "text_model" not in graph.reading:
+        warn_of_unused("--text-model", "the model was fitted without one")
     if data.dataset is None:
         data = replace(
             data,

@@ -30,7 +30,7 @@ def suggest(
     with output.notes():
         graph = data.load(labels_needed=False)
 
-        from hopstack.graph.units import units_of
+        from hopstack.graph.units import answerable, noun_of
         from hopstack.insight.suggest import can_learn, settled_rows, suggestions
         from hopstack.pipeline.pipeline import Pipeline
         from hopstack.pipeline.plan import Plan, checked_seed
@@ -38,7 +38,8 @@ def suggest(
         from hopstack.training.device import checked_device, warn_of_idle_gpu
 
         warn_of_idle_gpu(checked_device(device), "suggest trains none")
-        labelled = int(settled_rows(graph).sum())
+        answered = answerable(graph)
+        labelled = int(settled_rows(graph)[answered].sum())
         if can_learn(graph):
             basis = "typical of the parts that a model fitted on the labels is unsure of"
             plan = Plan.of(graph, effort="quick", seed=seed)
@@ -53,7 +54,7 @@ def suggest(
     output.show(
         {"ids": ids, "labelled": labelled, "out": str(out)},
         [
-            ("Labelled", f"{labelled:,} of {len(graph.ids):,} {units_of(graph).task}"),
+            ("Labelled", f"{labelled:,} of {answered.sum():,} {noun_of(graph)}"),
             ("Suggested", f"{len(ids):,}, {basis}"),
             ("Start with", ", ".join(ids[:_SHOWN])),
             ("Results", str(out)),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -30,6 +30,7 @@ class GraphCollection:
         origin: Where the graphs' ids came from.
     """
 
+    noun: ClassVar[str] = "graphs"
     union: Graph
     offsets: np.ndarray
     ids: pl.Series

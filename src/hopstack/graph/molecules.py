@@ -1,7 +1,7 @@
 """A table with a molecule to a row, as a collection of graphs of atoms."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -24,6 +24,7 @@ class Molecules(GraphCollection):
         stripped: Which rows lost a smaller part, such as a salt's counter-ion.
     """
 
+    noun: ClassVar[str] = "molecules"
     structures: Structures
     written: pl.Series
     table: Graph

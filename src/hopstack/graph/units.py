@@ -92,6 +92,11 @@ def units_of(data: Data) -> Units:
     return Questions(data.num_nodes) if data.history else Nodes(data.num_nodes)
 
 
+def noun_of(data: Data) -> str:
+    """What the rows are called, in the plural."""
+    return data.noun if isinstance(data, GraphCollection) else "nodes"
+
+
 def answerable(data: Data) -> np.ndarray:
     """Which rows get an answer. A graph without nodes, as of an invalid SMILES, gets none."""
     return units_of(data).sizes > 0

@@ -14,7 +14,7 @@ from hopstack.graph.molecules import Molecules
 from hopstack.insight.effects import user_columns
 from hopstack.insight.explanation import find_row
 from hopstack.insight.probe import largest
-from hopstack.messages import InputError, muted_notes
+from hopstack.messages import InputError, muted_notes, note
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.workspace import Workspace
 from hopstack.store.rows import dense
@@ -33,6 +33,9 @@ def molecule_explanation(
 ) -> dict[str, Any]:
     """See `GraphClassifier.explain`."""
     one = data.take([find_row(data.ids, molecule, "molecule")])
+    if (count := int((data.ids == one.ids[0]).sum())) > 1:
+        text = f"{count:,} rows have the id {one.ids[0]!r}, and this is the first."
+        note("warning", f"{text} For another, name a column that tells them apart with --id.")
     if (smiles := one.structures.smiles[0]) is None:
         raise InputError(f"{one.ids[0]!r} has no valid SMILES, so there is nothing to explain.")
     with muted_notes():  # One row would seem to have drifted from all the training rows.

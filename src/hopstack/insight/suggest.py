@@ -14,7 +14,7 @@ from hopstack.features.columns.web_encoder import fit_encoder
 from hopstack.features.degrees import degree_statistics
 from hopstack.features.inputs import Inputs
 from hopstack.graph.history import refuse_dates
-from hopstack.graph.units import Data, Nodes, answerable, nodes_of, units_of
+from hopstack.graph.units import Data, Nodes, answerable, nodes_of, noun_of, units_of
 from hopstack.insight.probe import largest
 from hopstack.messages import InputError, note
 from hopstack.pipeline.pipeline import Pipeline
@@ -37,7 +37,8 @@ def suggestions(
         raise InputError(f"The count must be a whole number from 1 up, not {count!r}.")
     labelled, task = settled_rows(data), units_of(data).task
     if count > (left := int(np.sum(~labelled))):
-        note("warning", f"Only {left:,} {task} have no label, so all of them are suggested.")
+        noun = noun_of(data)
+        note("warning", f"Only {left:,} {noun} have no label, so all of them are suggested.")
     if fitted is None:
         blocks, doubt = _unlabelled(fit_encoder(data).transform(data), seed), None
     else:

@@ -115,7 +115,10 @@ class _Nearest(_Addition):
             "nearest_given": target.text(precedents.values[places]),
             "similarity": similarity.astype(np.float64).round(3),
         }
-        return cls(pl.DataFrame({"smiles": data.written} | found))
+        # With no fragment in common, any labelled molecule would be as near.
+        named = pl.when(pl.Series(similarity > 0)).then(pl.exclude("smiles", "similarity"))
+        table = pl.DataFrame({"smiles": data.written} | found)
+        return cls(table.with_columns(named.name.keep(), pl.col("similarity").clip(0)))
 
     def columns(self, rows: slice, outputs: np.ndarray) -> dict[str, Any]:
         return self.table[rows].to_dict()

@@ -95,7 +95,9 @@ def render(subject: Subject, progress: Callback = no_progress) -> str:
 
 def render_explanation(found: dict[str, Any]) -> str:
     """The page of one molecule's explanation."""
-    parts = sorted(found["parts"], key=lambda part: -abs(part["effect"]))[:_PARTS_SHOWN]
+    # Parts that mirror each other, as a sulphonyl's two oxygens do, leave the same molecule.
+    distinct = {part["result"]: part for part in found["parts"]}.values()
+    parts = sorted(distinct, key=lambda part: -abs(part["effect"]))[:_PARTS_SHOWN]
     page = _environment(scale_of("accuracy"), {}).get_template("explanation.html")
     return page.render(found=found, parts=parts, as_image=as_image, worded=worded)
 

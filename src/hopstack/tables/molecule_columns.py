@@ -4,7 +4,13 @@ import re
 
 from hopstack.tables.cells import as_numbers
 from hopstack.tables.guesses import Guess
-from hopstack.tables.roles import ID_NAMES, column_called, could_be_ids, is_called_like_ids, role_name
+from hopstack.tables.roles import (
+    ID_NAMES,
+    column_called,
+    could_be_ids,
+    is_called_like_ids,
+    role_name,
+)
 from hopstack.tables.table import Table, is_plain
 
 _MOLECULE = "(mol(ecule)?|compound|cmpd|drug|chemical|ligand)"
