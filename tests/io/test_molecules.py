@@ -58,7 +58,7 @@ def test_a_smi_file_has_no_header(tmp_path, row):
         ("C[C@H](N)O |&1:1| a\nCCO b\n", ["a", "b"], "C[C@H](N)O CCO"),
         ("C1CC a\nCCO b\nCCN c\nCCC d\nCO e\n", [*"abcde"], "- CCO CCN CCC CO"),
         ("CCO a\nC1CC b\nCCN c\nCCC d\nCO e\n", [*"abcde"], "CCO - CCN CCC CO"),
-        ("SMILES Name\nCCO a\nCCN b\n", ["a", "b"], "CCO CCN"),
+        ("SMILES Name\nCCO a\nCCN b c\n", ["a", "b c"], "CCO CCN"),
         ("CCO,a\nCCN,b\n", ["a", "b"], "CCO CCN"),
     ],
     ids=["spaces", "commas", "numbers", "extended", "bad first", "bad second", "header", "csv"],
@@ -68,6 +68,12 @@ def test_a_smi_file_keeps_every_line_and_its_name(tmp_path, content, ids, smiles
     assert molecules.ids.to_list() == ids
     assert molecules.structures.smiles.fill_null("-").to_list() == smiles.split()
     assert molecules.table.columns.columns == []
+
+
+def test_a_smi_file_with_tabs_keeps_its_empty_cells(tmp_path):
+    content = "CCO\tethyl alcohol\tyes\nCCN\t\tno\nCCC\tpropane\tno\n"
+    molecules, _ = read(tmp_path, content, "library.smi", label="column_3")
+    assert labels_of(molecules) == ["yes", "no", "no"]
 
 
 def test_a_heading_that_reads_as_smiles_is_still_a_heading(tmp_path):

@@ -9,7 +9,7 @@ from hopstack.io.grid import Grid
 
 _SUFFIXES = (".smi", ".smiles", ".cxsmiles")
 # CXSMILES go on after a space, between bars.
-_FIRST_CELL = re.compile(rb"(?m)^[ \t]*+([^\s#]\S*+(?: \|[^|\n]*\|)?+)[ \t]*")
+_FIRST_CELL = re.compile(rb"(?m)^[ \t]*+([^\s#]\S*+(?: \|[^|\n]*\|)?+) *\t?")
 
 
 def read_smiles_lines(file: File) -> Grid | None:
@@ -18,7 +18,9 @@ def read_smiles_lines(file: File) -> Grid | None:
         return None
     data = file.utf8()
     lines = [words for line in data.splitlines() if (words := line.split()) and line[:1] != b"#"]
-    if not lines or re.search(rb'[,;"|]', lines[0][0]) or b"smiles" in map(bytes.lower, lines[0]):
+    if not lines or re.search(rb'[,;"|]', lines[0][0]):
+        return None
+    if len(lines[0]) > 2 and b"smiles" in map(bytes.lower, lines[0]):
         return None
     file = replace(file, data=data, encoding=None)
     # As many words on each line are columns, such as a name and a label.
