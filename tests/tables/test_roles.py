@@ -7,6 +7,7 @@ from hopstack import Graph, read_graph, read_graphs
 from hopstack.tables.roles import Roles
 
 DATA = {"database", "edges", "nodes", "features", "graph", "labels", "graph_labels", "positives"}
+DATA |= {"molecules", "smiles"}  # `read_molecules` takes these itself.
 
 
 @pytest.mark.parametrize(
