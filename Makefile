@@ -3,16 +3,18 @@ BIN := .venv/bin
 PRODUCT := .venv/.product
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint format install gpu cells
+.PHONY: demo test test-cluster lint format install gpu cells
 
 demo: $(PRODUCT)
 	$(BIN)/hopstack demo
 
 # The tests are small, so two processes of one thread beat one process of two. The Ray
-# cluster needs both cores to itself.
+# cluster needs more than they leave, so it goes first.
 CLUSTER := tests/parallel/test_on_ray.py
-test: $(INSTALLED)
+test: test-cluster
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist worksteal --ignore $(CLUSTER)
+
+test-cluster: $(INSTALLED)
 	$(BIN)/pytest -q $(CLUSTER)
 
 lint: $(INSTALLED)
