@@ -11,6 +11,7 @@ from hopstack.features.inputs import Inputs
 from hopstack.features.node_blocks import NodeBlocks
 from hopstack.features.paths import Path, paths_in
 from hopstack.features.web import Step, Web
+from hopstack.graph.edges import no_edges
 from hopstack.graph.units import Nodes
 from hopstack.store.rows import MANY_ROWS, Tall, dense, reciprocal
 
@@ -221,7 +222,7 @@ def _as_inputs(part: Encoded) -> Inputs:
     """Some of the rows, which are enough to find their main directions."""
     features = part.features[:: 1 + part.features.shape[0] // MANY_ROWS]
     count = features.shape[0]
-    alone = sparse.csr_array((count, count), dtype=np.float32)
+    alone = no_edges(count)
     return Inputs(
         adjacency=alone, features=features, groups=part.groups, ids=pl.Series(), units=Nodes(count)
     )

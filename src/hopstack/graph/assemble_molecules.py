@@ -9,11 +9,12 @@ import polars as pl
 
 from hopstack.chemistry.parsing import Parsed
 from hopstack.chemistry.structures import Structures
+from hopstack.graph.edges import no_edges
 from hopstack.graph.fields import row_numbers
 from hopstack.graph.graph import Graph
 from hopstack.graph.label_column import read_supervision
 from hopstack.graph.labels import Labels, label_array
-from hopstack.graph.molecules import Molecules, no_edges
+from hopstack.graph.molecules import Molecules
 from hopstack.graph.origin import ROW_NUMBERS, Origin, id_type_of
 from hopstack.messages import InputError, counted, listed, note
 from hopstack.tables.guesses import Guess

@@ -237,6 +237,10 @@ def unusable_weights(weights: np.ndarray) -> np.ndarray:
     return ~((weights >= 0) & (weights <= _FLOAT32.max))
 
 
+def no_edges(count: int) -> sparse.csr_array:
+    return sparse.csr_array((count, count), dtype=np.float32)
+
+
 def build_adjacency(
     sources: np.ndarray,
     targets: np.ndarray,

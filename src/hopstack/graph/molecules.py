@@ -5,10 +5,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 from hopstack.chemistry.structures import Structures
 from hopstack.graph.collection import GraphCollection
+from hopstack.graph.edges import no_edges
 from hopstack.graph.fields import row_numbers
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Split
@@ -81,10 +81,6 @@ class Molecules(GraphCollection):
 
     def __repr__(self) -> str:
         return f"Molecules(rows={len(self)}, atoms={self.union.num_nodes})"
-
-
-def no_edges(count: int) -> sparse.csr_array:
-    return sparse.csr_array((count, count), dtype=np.float32)
 
 
 def _rows(table: Graph, rows: np.ndarray) -> Graph:

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 from hopstack.graph.assemble import Tables, assemble_graph
 from hopstack.graph.dating import history_of, say_which_rows_lack_a_date, times_in, with_nodes
+from hopstack.graph.edges import no_edges
 from hopstack.graph.fields import GraphFields
 from hopstack.graph.from_database import assemble_database
 from hopstack.graph.history import EarlierLabels, History, cutoff_of
@@ -192,7 +192,7 @@ def _asking(
 def _rows_of(graph: GraphFields, history: History) -> GraphFields:
     return replace(
         graph,
-        adjacency=sparse.csr_array((len(history.nodes),) * 2, dtype=np.float32),
+        adjacency=no_edges(len(history.nodes)),
         ids=history.node_ids.alias("id"),
         features=None,
         link_nearest=False,
@@ -337,12 +337,12 @@ def _ids_of_dated_rows(table: Table, roles: Roles) -> pl.Series:
 def _placed(history: History, table: Table, roles: Roles) -> tuple[History, np.ndarray, str]:
     """With any nodes that the table adds; each of its rows' node; and the column that said."""
     ids = history.kinds[history.kind].ids
-    shares = {
-        each.name: sample_of(table.text(each.name)).unique().is_in(ids.implode()).sum()
-        for each in table.without([TIME, table.index]).frame
-        if is_plain(each)
-    }
     if (column := _named_id(table, roles)) is None:
+        shares = {
+            each.name: sample_of(table.text(each.name)).unique().is_in(ids.implode()).sum()
+            for each in table.without([TIME, table.index]).frame
+            if is_plain(each)
+        }
         if not any(shares.values()):
             raise InputError(
                 f"No column of {table.name} holds the ids of nodes. Name it with --id."

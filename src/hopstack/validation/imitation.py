@@ -19,7 +19,7 @@ from hopstack.validation.copies import unfair_copies
 from hopstack.validation.folds import BY_ROW, Folds, GroupFolds, merged_groups
 from hopstack.validation.held_out import HeldOut
 from hopstack.validation.sample import Sample
-from hopstack.validation.scaffolds import KnownScaffold, ScaffoldFolds, molecule_traits, with_twins
+from hopstack.validation.scaffolds import KnownScaffold, ScaffoldFolds, Similarity, with_twins
 from hopstack.validation.series import neighbourly, with_answers
 from hopstack.validation.traits import Nearness, traits_of
 
@@ -65,7 +65,7 @@ class Imitation:
             plain = merged if len(np.unique(merged.groups(labels.train.rows))) > 1 else plain
         plain = with_twins(plain, compounds.structures, labelled) if compounds else plain
 
-        comparison = Comparison(molecule_traits(blocks) + traits_of(blocks), labels, rest, seed)
+        comparison = Comparison(traits_of(blocks, KnownScaffold, Similarity), labels, rest, seed)
         whole = _by_scaffold(comparison, plain, labelled, blocks)
         overlap = np.isin(whole.groups(labels.val.rows), whole.groups(labels.train.rows)).any()
         val = _some(labels.val.rows, _MOST_COMPARED, random)

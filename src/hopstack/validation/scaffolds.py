@@ -88,10 +88,6 @@ class Similarity(Nearness):
         return _structures(self.blocks).fingerprints[rows]
 
 
-def molecule_traits(blocks: Blocks) -> list[Trait]:
-    return [trait for kind in (KnownScaffold, Similarity) if (trait := kind(blocks)).applies()]
-
-
 def _structures(blocks: Blocks) -> Structures:
     assert blocks.inputs.compounds is not None
     return blocks.inputs.compounds.structures

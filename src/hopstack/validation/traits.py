@@ -175,5 +175,7 @@ def _squared_distances(these: Matrix, those: Matrix) -> np.ndarray:
     return apart.clip(0, out=apart)
 
 
-def traits_of(blocks: Blocks) -> list[Trait]:
-    return [trait for kind in (Links, Features, Degree, Size) if (trait := kind(blocks)).applies()]
+def traits_of(blocks: Blocks, *first: type[Trait]) -> list[Trait]:
+    """Those that apply, of the kinds that go `first` and those of any graph."""
+    kinds: tuple[type[Trait], ...] = (*first, Links, Features, Degree, Size)
+    return [trait for kind in kinds if (trait := kind(blocks)).applies()]

@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 from hopstack.features.columns.choose import Encoding
 from hopstack.features.columns.encoder import Encoder
+from hopstack.graph.edges import no_edges
 from hopstack.graph.graph import Graph
 from hopstack.graph.relations import Kind
 from hopstack.messages import InputError, muted_notes
@@ -94,7 +94,7 @@ def _as_graph(kind: Kind, rows: np.ndarray, typed: bool = True) -> Graph:
         guessed = Table(pl.DataFrame(texts), "", types=kind.column_types).typed_columns()
         columns = pl.DataFrame([guessed.get_column(c.name, default=c) for c in columns])
     return Graph(
-        adjacency=sparse.csr_array((len(rows),) * 2, dtype=np.float32),
+        adjacency=no_edges(len(rows)),
         ids=pl.repeat("", len(rows), eager=True),
         columns=columns,
         features=None if kind.features is None else kind.features[rows],

@@ -6,6 +6,7 @@ scikit-learn is imported late, because it takes a second to load and most data h
 import numpy as np
 from scipy import sparse
 
+from hopstack.graph.edges import no_edges
 from hopstack.store.rows import Matrix
 
 NEIGHBOURS = 10
@@ -25,7 +26,7 @@ def link_nearest(features: Matrix) -> sparse.csr_array:
         rows = np.flatnonzero(np.diff(sparse.csr_array(features).indptr))
     points = features[rows]
     if len(rows) < 2:
-        return sparse.csr_array((size, size), dtype=np.float32)
+        return no_edges(size)
     if len(rows) > _FEW_ROWS:
         points = _reduced(points)
     everyone = np.arange(len(rows))

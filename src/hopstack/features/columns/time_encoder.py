@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 from hopstack.features.by_id import find_ids
 from hopstack.features.columns.encoder import Encoder
@@ -17,7 +16,7 @@ from hopstack.features.hindsight import Hindsight, Named
 from hopstack.features.inputs import Inputs
 from hopstack.features.looks import Look, Past, looks_of
 from hopstack.graph.dating import cutoff_and_training
-from hopstack.graph.edges import AGAINST
+from hopstack.graph.edges import AGAINST, no_edges
 from hopstack.graph.graph import Graph
 from hopstack.graph.history import EarlierLabels, History
 from hopstack.graph.labels import Labels
@@ -69,7 +68,8 @@ class TimeEncoder(Encoder):
         assert history is not None
         asked = np.flatnonzero(trained if trained.any() else history.times <= cutoff)
         past = Past.of(history, cutoff)
-        looks = looks_of(past, history, asked[:: 1 + len(asked) // _MOST_MEASURED], cutoff)
+        measured = asked[:: 1 + len(asked) // _MOST_MEASURED]
+        looks = looks_of(past, history, measured, cutoff)
         earlier = _labels_of(graph, trained)
 
         def of_events(kind: Kind, early: np.ndarray) -> Narrow:
@@ -115,9 +115,7 @@ class TimeEncoder(Encoder):
             bounds=np.zeros((2, 0)),
             names=[],
         )
-        return encoder._measured(
-            graph.subgraph(asked[:: 1 + len(asked) // _MOST_MEASURED]), len(asked)
-        )
+        return encoder._measured(graph.subgraph(measured), len(asked))
 
     def transform(
         self, data: Data, store: Store = IN_MEMORY, progress: Callback = no_progress
@@ -140,7 +138,7 @@ class TimeEncoder(Encoder):
             [self._section(g.name) for g in groups], [g.stop - g.start for g in groups]
         )
         return Inputs(
-            adjacency=sparse.csr_array((graph.num_nodes,) * 2, dtype=np.float32),
+            adjacency=no_edges(graph.num_nodes),
             features=features,
             groups=tuple(groups),
             ids=graph.ids,

@@ -15,7 +15,7 @@ from hopstack.features.columns.time_encoder import TimeEncoder
 from hopstack.features.groups import Encoded
 from hopstack.features.inputs import Inputs
 from hopstack.features.web import Web
-from hopstack.graph.edges import AGAINST
+from hopstack.graph.edges import AGAINST, no_edges
 from hopstack.graph.fields import row_numbers
 from hopstack.graph.graph import Graph
 from hopstack.graph.label_copies_elsewhere import without_label_copies
@@ -176,7 +176,7 @@ def _edges_of(relation: Relation) -> Kind:
 
 
 def _as_graph(kind: Kind) -> Graph:
-    return Graph(adjacency=sparse.csr_array((len(kind.ids),) * 2, dtype=np.float32), **vars(kind))
+    return Graph(adjacency=no_edges(len(kind.ids)), **vars(kind))
 
 
 def _fitted(kind: Kind, reading: dict[str, Any], progress: Callback) -> Encoder:
