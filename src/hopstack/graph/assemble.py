@@ -23,7 +23,8 @@ from hopstack.messages import InputError, counted, listed, note
 from hopstack.tables.edge_columns import two_kinds
 from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import locate
-from hopstack.tables.roles import Roles, end_name, fitting_columns, is_called_like_ids, is_id_name
+from hopstack.tables.role_columns import end_name, fitting_columns, is_called_like_ids, is_id_name
+from hopstack.tables.roles import Roles
 from hopstack.tables.stacking import stacked_if_alike
 from hopstack.tables.table import Table
 from hopstack.tables.words import plural, singular, words

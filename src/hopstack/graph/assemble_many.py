@@ -18,7 +18,8 @@ from hopstack.graph.origin import Origin, id_type_of
 from hopstack.messages import InputError, counted, listed, muted_notes, note
 from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import distinct_rows, locate, positions_in, required_ids, sample_of
-from hopstack.tables.roles import Roles, graph_id_column, id_column
+from hopstack.tables.role_columns import graph_id_column, id_column
+from hopstack.tables.roles import Roles
 from hopstack.tables.stacking import stacked_if_alike
 from hopstack.tables.table import COLUMN_TYPES, Table, take_columns
 

@@ -13,7 +13,7 @@ from hopstack.store.rows import Matrix
 from hopstack.tables.cells import as_numbers
 from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import positions_in
-from hopstack.tables.roles import is_called_like_ids
+from hopstack.tables.role_columns import is_called_like_ids
 from hopstack.tables.table import Table, is_plain
 
 MAX_FEATURES = 10_000_000

@@ -17,7 +17,8 @@ from hopstack.messages import InputError, counted, listed, muted_notes, note, un
 from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import locate
 from hopstack.tables.keys import Database, Key
-from hopstack.tables.roles import Roles, usual_label
+from hopstack.tables.role_columns import usual_label
+from hopstack.tables.roles import Roles
 from hopstack.tables.table import Table
 from hopstack.tables.words import singular, words
 

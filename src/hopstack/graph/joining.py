@@ -11,7 +11,8 @@ from hopstack.graph.node_tables import NodeTable, rows_of_nodes
 from hopstack.messages import listed, muted_notes
 from hopstack.tables.guesses import Guess
 from hopstack.tables.masks import mask_columns
-from hopstack.tables.roles import Roles, split_column, usual_label
+from hopstack.tables.role_columns import split_column, usual_label
+from hopstack.tables.roles import Roles
 from hopstack.tables.table import COLUMN_TYPES, Table, take_columns
 
 

@@ -17,7 +17,8 @@ from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import positions_in
 from hopstack.tables.lists import lists_in
 from hopstack.tables.masks import with_masks_as_split
-from hopstack.tables.roles import Roles, label_column, split_column, split_parts
+from hopstack.tables.role_columns import label_column, split_column, split_parts
+from hopstack.tables.roles import Roles
 from hopstack.tables.table import Table, is_plain
 from hopstack.targets.categorical import class_keys
 from hopstack.targets.classes import Classes

@@ -14,7 +14,8 @@ from hopstack.graph.relations import Kind, Relation
 from hopstack.messages import InputError, counted, muted_notes, note
 from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import locate
-from hopstack.tables.roles import ID_NAMES, Roles, column_called
+from hopstack.tables.role_columns import ID_NAMES, column_called
+from hopstack.tables.roles import Roles
 from hopstack.tables.table import Table, take_columns
 from hopstack.tables.times import TIME
 from hopstack.tables.words import singular

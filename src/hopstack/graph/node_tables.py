@@ -19,15 +19,15 @@ from hopstack.tables.ids import (
     sample_of,
     share_among,
 )
-from hopstack.tables.roles import (
+from hopstack.tables.role_columns import (
     ID_NAMES,
-    Roles,
     column_called,
     could_be_ids,
     id_column,
     is_called_like_ids,
     usual_label,
 )
+from hopstack.tables.roles import Roles
 from hopstack.tables.table import Table, is_plain
 from hopstack.tables.time_hints import likely_time_column
 from hopstack.tables.times import TIME

@@ -9,13 +9,13 @@ import polars as pl
 
 from hopstack.graph.assemble import Tables, assemble_graph
 from hopstack.graph.dating import history_of, say_which_rows_lack_a_date, times_in, with_nodes
-from hopstack.graph.edges import no_edges
 from hopstack.graph.fields import GraphFields
 from hopstack.graph.from_database import assemble_database
-from hopstack.graph.history import EarlierLabels, History, cutoff_of
+from hopstack.graph.history import History, cutoff_of
 from hopstack.graph.label_column import Supervising, read_supervision
 from hopstack.graph.leaks import as_early_labels_suggest, warn_of_unnamed_dates, without_the_labels
 from hopstack.graph.linking import of_other_kinds
+from hopstack.graph.moment import as_questions, end_of, with_moment
 from hopstack.graph.node_tables import match_ids
 from hopstack.graph.origin import id_type_of
 from hopstack.graph.relations import Kind, Relation
@@ -23,19 +23,18 @@ from hopstack.messages import InputError, counted, muted_notes, note, unknown_na
 from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import locate, sample_of
 from hopstack.tables.keys import Database
-from hopstack.tables.roles import ID_NAMES, Roles, column_called, is_called_like_ids
+from hopstack.tables.role_columns import ID_NAMES, column_called, is_called_like_ids
+from hopstack.tables.roles import Roles
 from hopstack.tables.stacking import stacked_if_alike
-from hopstack.tables.table import Table, is_plain, take_columns
+from hopstack.tables.table import Table, is_plain
 from hopstack.tables.time_hints import say_that_time_is_ignored
 from hopstack.tables.times import (
     ALWAYS,
-    DAY,
     TIME,
     dated,
     moment_of,
     span_of,
     time_column,
-    written,
 )
 
 
@@ -83,11 +82,11 @@ def assemble(
     )
     if roles.horizon is None and not roles.remembered:
         Guess.NO_HORIZON.warn()
-    graph = _with_moment(_questions(given, roles, horizon, database, predicted), roles)
+    graph = with_moment(_questions(given, roles, horizon, database, predicted), roles)
     if again := as_early_labels_suggest(graph, roles):
         with suppress(InputError):  # Later labels that cannot be of that kind settle it.
             with muted_notes():
-                graph = _with_moment(_questions(given, again, horizon, database, predicted), roles)
+                graph = with_moment(_questions(given, again, horizon, database, predicted), roles)
             note("guessed", "Read the labels again, as the kind that the early ones are.")
     return replace(graph, reading=graph.reading | {"time": [*names], "horizon": f"{horizon:f}s"})
 
@@ -160,7 +159,7 @@ def _questions(
 def _of_own_rows(graph: GraphFields, horizon: float) -> GraphFields:
     if TIME not in graph.columns and graph.labels is None:
         graph = replace(graph, reading=graph.reading | {"questions": "labels", "listed": False})
-        return _rows_of(graph, history_of(graph, horizon, own_rows=False))
+        return as_questions(graph, history_of(graph, horizon, own_rows=False))
     if TIME not in graph.columns:
         raise InputError(
             "With --time, each label needs a date. Give --labels a table of ids, dates and labels, "
@@ -181,84 +180,12 @@ def _asking(
     """One that has no date is asked at the end of the data, and its label cannot be used."""
     labels, undated = supervising.labels, history.times == ALWAYS
     if count := int(undated.sum()):
-        history = replace(history, times=np.where(undated, _end_of(history), history.times))
+        history = replace(history, times=np.where(undated, end_of(history), history.times))
         labels = labels and replace(labels, known=labels.known & ~undated)
         text = f"Asked {counted(count, 'question')} with no date as of the end of the data"
         note("warning", f"{text}, and did not learn from any label there.", count)
     splits = tuple(replace(each, test=each.test & ~undated) for each in supervising.splits)
-    return _rows_of(replace(graph, labels=labels, splits=splits, columns=own), history)
-
-
-def _rows_of(graph: GraphFields, history: History) -> GraphFields:
-    return replace(
-        graph,
-        adjacency=no_edges(len(history.nodes)),
-        ids=history.node_ids.alias("id"),
-        features=None,
-        link_nearest=False,
-        other_kinds={},
-        relations=(),
-        history=history,
-    )
-
-
-def _with_moment(graph: GraphFields, roles: Roles) -> GraphFields:
-    """With a question for each node as of --at, or at the end if no other is left to answer."""
-    history, labels = graph.history, graph.labels
-    assert history is not None
-    unanswered = len(graph.ids) > (0 if labels is None else labels.known.sum())
-    tested = any(split.test.any() for split in graph.splits)
-    if roles.at is None and (unanswered or tested or history.own_rows):
-        return graph
-    if history.own_rows:
-        text = "Each row is learned as of its own date, so the estimate is not for --at"
-        note("warning", f"{text}. To ask about new rows, add them without a label.")
-    moment = _end_of(history) if roles.at is None else moment_of(roles.at)
-    nodes = np.flatnonzero(
-        _existing(history, moment, graph.reading["listed"] or "table" in graph.reading)
-    )
-    if not len(nodes):
-        raise InputError(f"No node is known before {written(moment)}. Give --at a later date.")
-    if roles.at is None:
-        Guess.AT_THE_END.say(date=written(moment))
-    kept = np.arange(0 if roles.remembered and roles.at is not None else len(graph.ids))
-    if labels is not None and not len(kept):
-        earlier = EarlierLabels.of(labels, labels.known, graph.ids, history.times)
-        history = replace(history, earlier=earlier)
-    count = len(kept) + len(nodes)
-    history = replace(
-        history,
-        nodes=np.append(history.nodes[kept], nodes),
-        times=np.append(history.times[kept], np.full(len(nodes), moment)),
-        moment=moment,
-    )
-    graph = replace(
-        graph,
-        columns=take_columns(graph.columns, np.append(kept, np.full(len(nodes), -1))),
-        labels=labels and labels.take(kept).extended(count),
-        splits=tuple(split.take(kept).extended(count) for split in graph.splits),
-    )
-    return _rows_of(graph, history)
-
-
-def _end_of(history: History) -> float:
-    """The midnight after the last thing that is known."""
-    last = max(history.last_event, history.times.max(initial=ALWAYS))
-    if last == ALWAYS:
-        raise InputError("No row has a date. Check the columns that --time names.")
-    return float(last // DAY + 1) * DAY
-
-
-def _existing(history: History, moment: float, listed: bool) -> np.ndarray:
-    """Where no table lists the nodes, one exists from when it is first mentioned."""
-    if listed:
-        return history.dates[history.kind] < moment
-    found = np.zeros(history.sizes[history.kind], bool)
-    found[history.nodes[history.times < moment]] = True
-    for each in history.relations:
-        for kind, ends in ((each.source, each.starts), (each.target, each.ends)):
-            found[ends[(history.times_of(each) < moment) & (kind == history.kind)]] = True
-    return found
+    return as_questions(replace(graph, labels=labels, splits=splits, columns=own), history)
 
 
 def _cutoff(times: np.ndarray, supervising: Supervising, roles: Roles) -> float:

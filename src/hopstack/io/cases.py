@@ -15,7 +15,8 @@ from hopstack.messages import InputError, listed, muted_notes
 from hopstack.tables.cells import as_text
 from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import loosen
-from hopstack.tables.roles import Roles, is_id_name, is_usual_name
+from hopstack.tables.role_columns import is_id_name, is_usual_name
+from hopstack.tables.roles import Roles
 from hopstack.tables.table import Table, is_plain
 
 _MOST_COLUMNS = 200

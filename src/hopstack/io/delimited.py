@@ -18,7 +18,7 @@ from hopstack.io.grid import Grid
 from hopstack.messages import InputError, counted, note
 from hopstack.tables.cells import as_numbers
 from hopstack.tables.guesses import Guess
-from hopstack.tables.roles import is_id_name
+from hopstack.tables.role_columns import is_id_name
 from hopstack.tables.table import MAX_COLUMNS, too_many_columns
 
 MAX_LINE_BYTES = 16 << 20

@@ -12,7 +12,7 @@ from hopstack.io.grid import Grid
 from hopstack.messages import InputError, counted, note
 from hopstack.tables.cells import MISSING_MARKS, as_numbers
 from hopstack.tables.guesses import Guess
-from hopstack.tables.roles import is_usual_name
+from hopstack.tables.role_columns import is_usual_name
 from hopstack.tables.table import Table
 
 MAX_CELLS = 500_000_000

@@ -10,13 +10,8 @@ from hopstack.io.network import ENDS, Network
 from hopstack.messages import InputError
 from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import positions_in, required_ids, sample_of, share_among
-from hopstack.tables.roles import (
-    ID_NAMES,
-    Roles,
-    column_called,
-    could_be_ids,
-    role_name,
-)
+from hopstack.tables.role_columns import ID_NAMES, column_called, could_be_ids, role_name
+from hopstack.tables.roles import Roles
 from hopstack.tables.table import Table, is_plain
 
 # Where networkx, igraph, yEd, Cytoscape and files of arrays keep the user's own ids.

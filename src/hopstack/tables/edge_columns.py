@@ -10,15 +10,15 @@ from hopstack.messages import InputError, listed
 from hopstack.tables.cells import as_numbers
 from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import counts_from, sample_of, share_found
-from hopstack.tables.roles import (
+from hopstack.tables.role_columns import (
     END_NAMES,
     ID_NAMES,
     WEIGHT_NAMES,
-    Roles,
     column_called,
     end_name,
     role_name,
 )
+from hopstack.tables.roles import Roles
 from hopstack.tables.table import Table, is_plain
 
 # Words for a part that a node plays, which make no other kind of node.

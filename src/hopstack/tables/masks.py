@@ -7,7 +7,8 @@ import polars as pl
 
 from hopstack.messages import InputError, listed
 from hopstack.tables.guesses import Guess
-from hopstack.tables.roles import SPLIT_PARTS, Roles, role_name
+from hopstack.tables.role_columns import SPLIT_PARTS, role_name
+from hopstack.tables.roles import Roles
 from hopstack.tables.table import Table, is_plain
 
 _MASK = re.compile(rf"(is|in|mask)?({'|'.join(SPLIT_PARTS)})(masks?|set|split)?[0-9]*")

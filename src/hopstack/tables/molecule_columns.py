@@ -4,7 +4,7 @@ import re
 
 from hopstack.tables.cells import as_numbers
 from hopstack.tables.guesses import Guess
-from hopstack.tables.roles import (
+from hopstack.tables.role_columns import (
     ID_NAMES,
     column_called,
     could_be_ids,

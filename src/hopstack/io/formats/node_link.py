@@ -8,7 +8,7 @@ from typing import Any
 from hopstack.io.files import File
 from hopstack.io.network import Listing, Network
 from hopstack.messages import InputError
-from hopstack.tables.roles import is_called_like_ids
+from hopstack.tables.role_columns import is_called_like_ids
 from hopstack.tables.table import DRAWING
 
 _IDS = ("id", "key", "name")

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hopstack.io.network import ENDS, Network
-from hopstack.tables.roles import END_NAMES, end_name
+from hopstack.tables.role_columns import END_NAMES, end_name
 from hopstack.tables.table import Table, is_plain
 
 _APOC = {"_id", "_start", "_end"}

@@ -13,7 +13,7 @@ from hopstack.messages import InputError
 from hopstack.tables.cells import MISSING_MARKS, as_numbers
 from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import positions_in
-from hopstack.tables.roles import END_NAMES, end_name
+from hopstack.tables.role_columns import END_NAMES, end_name
 from hopstack.tables.table import Table
 
 # A list of edges with no more columns than this could be square by chance.

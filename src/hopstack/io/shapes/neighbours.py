@@ -13,7 +13,7 @@ from hopstack.messages import listed
 from hopstack.tables.cells import MISSING_MARKS, as_numbers
 from hopstack.tables.guesses import Guess
 from hopstack.tables.lists import lists_in
-from hopstack.tables.roles import is_usual_name, role_name
+from hopstack.tables.role_columns import is_usual_name, role_name
 from hopstack.tables.table import Table, is_plain
 
 # Enough for a source to repeat in a shuffled list of edges, which is then spared the rest.
