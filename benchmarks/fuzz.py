@@ -12,11 +12,13 @@ import json
 import multiprocessing
 import random
 import re
+import shutil
 import sys
 import time
 import traceback
 import warnings
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -26,6 +28,7 @@ MAX_CPU_SECONDS, MAX_MEMORY = 20, 2 << 30
 HEAD, TAIL = 14, 8
 
 VALUE = rb'"[^"\n]*"|(?<=>)[^<\n]+|[0-9.]+'
+# A seed is a file's content, a pattern of files in CASES, or the named files of a folder.
 SEEDS = {
     "graphml": [
         "graphml-*/*.graphml",
@@ -66,7 +69,42 @@ SEEDS = {
         b'node,friends\na,"b;c"\nb,a\nc,\n',
     ],
     "arrays": ["*/*.mat", "*/*.mtx", "*/*.npz"],
+    "tgf": [{"graph.tgf": b"1 a b\n2 c\n3\n#\n1 2 knows well\n2 3\n"}],
+    "ogb": [
+        {
+            "edge.csv": b"0,1\n1,2\n2,3\n",
+            "num-node-list.csv": b"4\n",
+            "num-edge-list.csv": b"3\n",
+            "node-feat.csv": b"0.5,1\n1,2\n0,0\n3,1\n",
+            "node-label.csv": b"0\n1\n0\n1\n",
+        }
+    ],
+    "collections": [
+        {
+            "own_A.txt": b"1, 2\n2, 1\n3, 4\n5, 6\n",
+            "own_graph_indicator.txt": b"1\n1\n2\n2\n3\n3\n",
+            "own_graph_labels.txt": b"1\n-1\n1\n",
+            "own_node_labels.txt": b"0\n1\n0\n2\n1\n1\n",
+            "own_node_attributes.txt": b"0.5\n1\n2\n0\n1\n3\n",
+        },
+        {
+            "edge.csv": b"0,1\n1,2\n0,1\n",
+            "num-node-list.csv": b"3\n2\n",
+            "num-edge-list.csv": b"2\n1\n",
+            "node-feat.csv": b"1\n2\n0\n3\n1\n",
+            "graph-label.csv": b"0,1\n1,\n",
+        },
+    ],
+    "smiles": [
+        {"named.smi": b"# note\nCCO ethyl alcohol\nc1ccccc1 |c:0| benzene, dry\n[Na+].[Cl-]\n"},
+        {"columns.smi": b"CCO a 1\nCCN b 0\nCC(=O)O c 1\n"},
+        {"headed.smi": b"smiles name label\nCCO a 1\nC1CC1 b 0\n"},
+        {"table.csv": b"CCO,0.5\nCCN,1.5\nc1ccccc1,\n"},
+    ],
 }
+# The arguments that a parser's files are given as, where that is not `read_graph`'s `graph`.
+ROLES = {"text": ["edges", "edges", "nodes", "features", "labels"], "ogb": ["edges"]}
+MANY_GRAPHS = {"collections": "edges", "smiles": "molecules"}
 ODD = [
     *(b"", b" ", b"\n", b"\t", b",", b";", b'"', b"'", b"#", b"*", b"[", b"]", b"{", b"}", b"<"),
     *(b"0", b"1", b"-1", b"0.5", b"1e999", b"nan", b"null", b"true", b"9" * 12, b"9" * 30),
@@ -75,9 +113,25 @@ ODD = [
 ]
 
 
-def seeds_of(parser: str) -> list[tuple[str, bytes]]:
-    """Each seed's suffix and content."""
-    seeds = [("", seed) for seed in SEEDS[parser] if isinstance(seed, bytes)]
+class Input(NamedTuple):
+    name: str
+    data: bytes
+    beside: dict[str, bytes]
+
+    def write(self, folder: Path) -> Path:
+        """Returns the file to give the reader, which is a folder's first."""
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        files = self.beside | {self.name: self.data}
+        for name, data in files.items():
+            (folder / name).write_bytes(data)
+        return folder / next(iter(files))
+
+
+def seeds_of(parser: str) -> list[Input]:
+    seeds = [Input("input", seed, {}) for seed in SEEDS[parser] if isinstance(seed, bytes)]
+    for files in (seed for seed in SEEDS[parser] if isinstance(seed, dict)):
+        seeds += [Input(name, data, files) for name, data in files.items()]
     for pattern in (seed for seed in SEEDS[parser] if isinstance(seed, str)):
         for path in sorted(CASES.glob(pattern)):
             lines = path.read_bytes().splitlines(keepends=True)
@@ -89,14 +143,14 @@ def seeds_of(parser: str) -> list[tuple[str, bytes]]:
                 lines = [line for n, line in enumerate(lines) if n not in dropped]
             elif parser == "text" and len(lines) > HEAD + TAIL:
                 lines = lines[:HEAD] + lines[-TAIL:]
-            seeds.append((path.suffix, b"".join(lines)))
+            seeds.append(Input(f"input{path.suffix}", b"".join(lines), {}))
     return seeds
 
 
-def damaged(seeds: list[tuple[str, bytes]], number: int) -> tuple[str, bytes]:
+def damaged(seeds: list[Input], number: int) -> Input:
     """Most changes are to values, words or lines, so that the file gets past its first check."""
     chance = random.Random(number)
-    suffix, data = chance.choice(seeds)
+    name, data, beside = chance.choice(seeds)
     only_values = chance.random() < 0.5
     for _ in range(chance.choice([1, 1, 2, 3, 6])):
         if only_values and (values := list(re.finditer(VALUE, data))):
@@ -113,26 +167,37 @@ def damaged(seeds: list[tuple[str, bytes]], number: int) -> tuple[str, bytes]:
         odd = b'"%s"' % odd if pieces[place].startswith(b'"') and chance.random() < 0.8 else odd
         pieces[place] = chance.choice([odd, odd, other, other, b"", pieces[place] * 2, other + odd])
         data = b"".join(pieces[:place] if chance.random() < 0.03 else pieces)
-    return suffix, data
+    return Input(name, data, beside)
+
+
+def read(path: Path, parser: str, number: int):
+    from hopstack import read_graph, read_graphs
+
+    if parser in MANY_GRAPHS:
+        return read_graphs(**{MANY_GRAPHS[parser]: path})
+    role = ROLES.get(parser, ["graph"])
+    given = {role[number % len(role)]: path, "directed": number % 2 == 0}
+    if "labels" in given or "features" in given or number % 7 == 0:
+        given["nodes"] = CASES / "adjacency-list/nodes.csv"
+    return read_graph(**given)
 
 
 def check(path: Path, parser: str, number: int) -> None:
     """Raises unless the file gives a sound graph or a refusal."""
-    from hopstack import InputError, read_graph
+    from hopstack import InputError
 
-    roles = ["edges", "edges", "nodes", "features", "labels"] if parser == "text" else ["graph"]
-    given = {roles[number % len(roles)]: path, "directed": number % 2 == 0}
-    if "labels" in given or "features" in given or number % 7 == 0:
-        given["nodes"] = CASES / "adjacency-list/nodes.csv"
     try:
-        graph = read_graph(**given)
+        data = read(path, parser, number)
     except InputError as error:
         if not str(error).endswith("."):  # It was cut short, or is a library's own.
             raise
         return
+    graph = data.union if parser in MANY_GRAPHS else data
     links = graph.adjacency
-    assert graph.ids.n_unique() == graph.num_nodes == links.shape[1] > 0
-    assert not graph.ids.has_nulls()
+    # A table of molecules keeps its rows, even where their ids repeat.
+    assert parser == "smiles" or data.ids.is_unique().all()
+    assert not data.ids.has_nulls()
+    assert len(graph.ids) == graph.num_nodes == links.shape[1] > 0
     assert graph.columns.height in (0, graph.num_nodes)
     assert not links.diagonal().any()
     assert (links.data > 0).all()
@@ -147,8 +212,7 @@ def work(parser: str, current, out: Path) -> None:
     seeds, seen = seeds_of(parser), set()
     with muted_notes():
         while True:
-            suffix, data = damaged(seeds, current.value)
-            (path := out / f"input{suffix}").write_bytes(data)
+            path = damaged(seeds, current.value).write(out / "input")
             try:
                 check(path, parser, current.value)
             except BaseException as error:  # A panic of polars is no Exception.
@@ -162,8 +226,7 @@ def work(parser: str, current, out: Path) -> None:
 
 
 def keep(parser: str, number: int, cause: str, out: Path) -> None:
-    suffix, data = damaged(seeds_of(parser), number)
-    (out / f"{parser}-{number}{suffix}").write_bytes(data)
+    damaged(seeds_of(parser), number).write(out / f"{parser}-{number}")
     (out / f"{parser}-{number}.fault").write_text(cause)
 
 
