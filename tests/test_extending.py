@@ -16,12 +16,18 @@ from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.workspace import Workspace
 from hopstack.store.codec import stored
-from hopstack.targets.target import Target
+from hopstack.targets.target import NetworkLoss, Target
 from hopstack.workflows.fit import fit_to_folder
 
 
 def closeness(target, angles, directions):
     return (1 + np.cos(np.radians(target.decide(directions) - angles)).mean()) / 2
+
+
+class ChordLoss(NetworkLoss):
+    def __call__(self, scores, values, counts=None):
+        radians = values.deg2rad().float()
+        return (scores - torch.stack([radians.cos(), radians.sin()], dim=1)).square().mean()
 
 
 @stored("test compass")
@@ -44,9 +50,7 @@ class Compass(Target):
         return (scores - truth) ** 2 / 2, scores - truth
 
     def network_loss(self, values, weighting, metric):
-        return lambda scores, angles, counts=None: (
-            (scores - torch.tensor(self.matrix(angles.numpy()))).square().mean()
-        )
+        return ChordLoss()
 
     def baseline(self, truth):
         return truth.sum(axis=0) / (len(truth) + 1)
@@ -90,8 +94,8 @@ def with_bearings():
     return replace(graph, labels=Labels(Compass(), angles, graph.labels.known)), angles
 
 
-def fitted_saved_and_loaded(model, graph, folder):
-    plan = Plan.of(graph, model, effort="quick", cross_validate=True)
+def fitted_saved_and_loaded(model, graph, folder, **settings):
+    plan = Plan.of(graph, model, settings=settings, effort="quick", cross_validate=True)
     fitted, blocks = Pipeline.fit(plan, graph, Workspace())
     fit_to_folder(plan, graph, Workspace(), folder, report=False)
     loaded = Pipeline.load(folder / "model.safetensors")
@@ -103,7 +107,8 @@ def fitted_saved_and_loaded(model, graph, folder):
 @pytest.mark.parametrize("model", ["nearest", "auto", "gcn", "label-propagation"])
 def test_the_new_target_works_with_the_new_learner_and_the_others(model, tmp_path):
     graph, angles = with_bearings()
-    pipeline, outputs = fitted_saved_and_loaded(model, graph, tmp_path)
+    settings = {"consistency": 0.1} if model == "gcn" else {}
+    pipeline, outputs = fitted_saved_and_loaded(model, graph, tmp_path, **settings)
     everything = Labels(Compass(), angles, np.ones(len(angles), bool))
     assert pipeline.tested(everything, ~graph.labels.known, outputs).score("closeness") > 0.9
     assert pipeline.estimate["value"] > 0.85

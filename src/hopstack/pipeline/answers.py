@@ -202,7 +202,7 @@ class Answers:
 
 def check_can_cover(target: Target, coverage: float | None) -> None:
     if coverage is not None and not isinstance(target, Categorical | Numbers):
-        raise InputError("A ranking has no sets or intervals. Leave out --coverage.")
+        raise InputError("Only classes have sets, and numbers intervals. Leave out --coverage.")
 
 
 def _covering(pipeline: Pipeline, coverage: float | None) -> list[_Addition]:

@@ -79,7 +79,7 @@ class Plan:
     ) -> Self:
         task = units_of(data).task
         recipe, target = find_recipe(model, task), labels_of(data).target
-        kind = _KINDS.get(type(target), "classes")
+        kind: Kind = next((k for of, k in _KINDS.items() if isinstance(target, of)), "classes")
         changes = checked_settings(recipe := suited(recipe, kind), settings)
         if class_shares is not None and model != "auto":
             raise InputError(f"Only the model 'auto' uses class shares, not {model!r}.")

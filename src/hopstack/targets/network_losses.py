@@ -5,8 +5,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from hopstack.targets.target import NetworkLoss
 
-class _WeightedLoss:
+
+class _WeightedLoss(NetworkLoss):
     def __init__(self, weights: np.ndarray | None) -> None:
         self._weights = None if weights is None else torch.tensor(weights, dtype=torch.float32)
         self._copies: dict[torch.device, Tensor] = {}
@@ -48,16 +50,13 @@ class SigmoidLoss(_WeightedLoss):
             known = counts[:, None] * (1 if known is None else known)
         return functional.binary_cross_entropy_with_logits(scores, truth, known, pos_weight=weights)
 
-    def weight(self, values: Tensor) -> float:
-        return float(len(values))
-
     def inconsistency(self, passes: Tensor, temperature: float) -> Tensor:
         each = passes.sigmoid()
         sharpened = (each.detach().mean(0).logit(eps=1e-7) / temperature).sigmoid()
         return (each - sharpened).square().mean()
 
 
-class SquaredLoss:
+class SquaredLoss(NetworkLoss):
     """On the values as `Numbers.scaled` gives them."""
 
     def __init__(self, centre: float, spread: float, knee: float) -> None:
@@ -67,9 +66,3 @@ class SquaredLoss:
         bent = torch.asinh(values / self.knee) if self.knee else values
         truth = ((bent - self.centre) / self.spread).to(scores.dtype)
         return ((1 if counts is None else counts) * (scores[:, 0] - truth).square()).mean()
-
-    def weight(self, values: Tensor) -> float:
-        return float(len(values))
-
-    def inconsistency(self, passes: Tensor, temperature: float) -> Tensor:
-        return (passes - passes.detach().mean(0)).square().mean()

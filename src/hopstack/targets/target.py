@@ -7,7 +7,7 @@ up, `width` numbers to a row. *Outputs* are scores through the link, such as pro
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -37,17 +37,20 @@ class Explained(NamedTuple):
     of: Callable[[np.ndarray], np.ndarray]
 
 
-class NetworkLoss(Protocol):
+class NetworkLoss(ABC):
     """What a network minimises, on torch's tensors."""
 
+    @abstractmethod
     def __call__(self, scores: Any, values: Any, counts: Any = None) -> Any:
         """The mean loss of these rows, each times its sample weight in `counts`."""
 
     def weight(self, values: Any) -> float:
         """How much these rows count for in a mean over more."""
+        return float(len(values))
 
     def inconsistency(self, passes: Any, temperature: float) -> Any:
         """How far the scores of noisy passes, `(passes, rows, width)`, are from agreeing."""
+        return (passes - passes.detach().mean(0)).square().mean()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

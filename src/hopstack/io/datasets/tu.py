@@ -1,4 +1,8 @@
-"""The graph classification sets collected at TU Dortmund by Morris et al. (2020)."""
+"""The graph classification sets collected at TU Dortmund by Morris et al. (2020).
+
+They are read as the published results read them. A user's own folder, whose columns have to be
+guessed and named, goes through `io/folders/tu.py`.
+"""
 
 from dataclasses import replace
 from functools import partial
