@@ -15,7 +15,7 @@ from torch.func import functional_call, grad, jacfwd, jacrev, vmap
 from torch.testing import assert_close
 from torch_geometric.explain import Explainer, GNNExplainer
 from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
-from torch_geometric.nn import GCNConv
+from torch_geometric.nn import GCNConv, HeteroConv
 
 import hopstack.nn
 from hopstack import InputError
@@ -92,6 +92,32 @@ def test_an_edge_mask_changes_the_output_unless_it_is_all_ones(name):
     assert not layer(X, EDGES, WEIGHTS).allclose(expected)
     clear_masks(model)
     assert_close(layer(X, EDGES, WEIGHTS), expected)
+
+
+def test_a_mask_reaches_the_high_pass_channel_of_a_filter_bank():
+    bank = build("FilterBank")
+
+    def high_pass():
+        return bank(X, EDGES) - bank.mix.balance * bank.conv(X, EDGES)
+
+    unmasked = high_pass()
+    set_masks(torch.nn.ModuleList([bank]), torch.zeros_like(WEIGHTS), EDGES)
+    assert not high_pass().allclose(unmasked)
+
+
+def test_a_mask_changes_only_its_own_graph_of_a_batch():
+    layer, edges = build("FBGIN"), torch.cat([EDGES, EDGES + NODES], dim=1)
+    graphs = partial(layer, X.repeat(2, 1), edges, batch=torch.arange(2).repeat_interleave(NODES))
+    before, ones = graphs(), torch.ones_like(WEIGHTS)
+    set_masks(layer, torch.cat([ones, ones / 2]), edges, apply_sigmoid=False)
+    assert graphs().isclose(before).all(dim=1).tolist() == [True, False]
+
+
+@pytest.mark.parametrize("name", ["KrylovConv", "SnowballConv", "FilterBankConv"])
+def test_a_convolution_sums_over_relations_in_hetero_conv(name):
+    layer, edges = build(name), {("a", "to", "a"): EDGES, ("a", "from", "a"): EDGES.flip(0)}
+    found = HeteroConv(dict.fromkeys(edges, layer))({"a": X}, edges)
+    assert_close(found["a"], layer(X, EDGES) + layer(X, EDGES.flip(0)))
 
 
 def test_a_mask_scales_each_message_as_in_gcnconv():
@@ -186,3 +212,18 @@ def test_compiled_gives_the_same(name):
     assert_close(out, expected)
     assert_close(gradients(twin, out), gradients(layer, expected))
     assert_close(twin.state_dict(), layer.state_dict())
+
+
+@pytest.mark.gpu
+@every_layer
+def test_masks_and_derivatives_on_a_gpu_are_those_on_the_cpu(name):
+    def derivatives(device):
+        layer, edges = build(name).to(device), EDGES.to(device)
+        x, mask = (each.to(device, copy=True).requires_grad_() for each in (X, WEIGHTS))
+        by_func = grad(lambda x: layer(x, edges).sin().sum())(x.detach())
+        set_masks(torch.nn.ModuleList([layer]), mask, edges)
+        (first,) = torch.autograd.grad(layer(x, edges).sin().sum(), x, create_graph=True)
+        second = torch.autograd.grad(first.square().sum(), x)[0]
+        return [each.cpu() for each in (by_func, first, second)]
+
+    assert_close(derivatives("cuda"), derivatives("cpu"))

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 from safetensors import SafetensorError
+from scipy import sparse
 from sklearn.base import clone
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -147,11 +148,13 @@ class Waits(TorchDispatchMode):
 
 
 @pytest.mark.parametrize("network", [Snowball, TruncatedKrylov, FBGCN])
-def test_an_epoch_reads_back_only_its_two_losses(graph, network):
-    blocks = generated.blocks_of(graph)
-    trainer = Trainer(
-        network(6, 8, 3, 3), blocks.inputs, blocks.labels, Schedule(), Run(), Randomness(0)
-    )
+@pytest.mark.parametrize("noise", [0, 0.5])
+def test_an_epoch_reads_back_only_its_two_losses(graph, network, noise):
+    blocks, schedule = generated.blocks_of(graph), Schedule(node_dropout=noise)
+    inputs = replace(blocks.inputs, features=sparse.eye_array(graph.num_nodes, dtype="f").tocsr())
+    labels = replace(blocks.labels, train=blocks.labels.train.take(np.arange(2)))
+    network = network(graph.num_nodes, 8, 3, 3)
+    trainer = Trainer(network, inputs, labels, schedule, Run(), Randomness(0))
     trainer.epoch()
     with Waits() as waits:
         trainer.epoch()

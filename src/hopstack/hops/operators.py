@@ -81,7 +81,7 @@ def make_operator(
     rows, order = rows.sort(stable=True)
     # A compiler and `vmap` need shapes that do not depend on the values, so they keep empty loops.
     if not needs_plain():
-        kept = is_neighbour(rows, columns[order], values[order])
+        kept = is_neighbour(rows, columns[order], values[order]).nonzero()[:, 0]
         rows, order = rows[kept], order[kept]
     pattern = Pattern(row_offsets(rows, num_nodes), columns[order], num_nodes)
     if edge_mask is None:
@@ -112,7 +112,8 @@ def edge_list(
         )
     source, target = edge_index[0].long(), edge_index[1].long()
     checkable = len(source) and not torch.compiler.is_compiling()
-    if checkable and not 0 <= edge_index.min() <= edge_index.max() < num_nodes:
+    # One truth value, since the host waits for a GPU at each.
+    if checkable and (edge_index.min() < 0) | (edge_index.max() >= num_nodes):
         raise InputError(f"edge_index names nodes outside 0 to {num_nodes - 1}.")
     if edge_weight is None:
         edge_weight = torch.ones(len(source), device=source.device)

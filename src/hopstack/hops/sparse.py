@@ -49,6 +49,17 @@ class Pattern:
         return self.rows.long().mul_(self.num_columns).add_(self.columns)
 
     @remembered
+    def _heads(self) -> dict[int, "Pattern"]:
+        return {}
+
+    def head(self, count: int) -> "Pattern":
+        """The first rows. They are remembered, since dropout gives each step new values."""
+        if count not in (heads := self._heads):
+            offsets = self.offsets[: count + 1]
+            heads[count] = replace(self, offsets=offsets, columns=self.columns[: int(offsets[-1])])
+        return heads[count]
+
+    @remembered
     def transposed(self) -> tuple["Pattern", Tensor]:
         """The pattern of the transpose, and the entry here that each of its entries comes from."""
         if not self.columns.is_cpu or needs_plain():
@@ -147,10 +158,8 @@ class SparseMatrix:
         if count == self.shape[0]:
             return self
         if count not in self._heads:
-            offsets = self.pattern.offsets[: count + 1]
-            end = int(offsets[-1])
-            pattern = replace(self.pattern, offsets=offsets, columns=self.pattern.columns[:end])
-            self._heads[count] = SparseMatrix(pattern, self.values[:end])
+            pattern = self.pattern.head(count)
+            self._heads[count] = SparseMatrix(pattern, self.values[: len(pattern.columns)])
         return self._heads[count]
 
     @remembered

@@ -1,7 +1,10 @@
 """GraphSAGE's three ways to summarise a node's neighbours."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import linear
 
 from hopstack.hops.operators import MaskedOperator, is_neighbour
 from hopstack.hops.plain import needs_gradient, needs_plain
@@ -73,14 +76,20 @@ class NeighbourLSTM(nn.Module):
         return torch.where(has_neighbours[:, None], last[rank.clamp(max=len(last) - 1)], own)
 
     def _last_states(self, messages: Tensor, rows_in_step: Tensor) -> Tensor:
-        if not needs_plain():
+        """cuDNN's LSTM has no second derivative, and in evaluation no first, so a GPU loops."""
+        if messages.is_cpu and not needs_plain():
             return self.lstm(nn.utils.rnn.PackedSequence(messages, rows_in_step))[1][0][0]
-        state, finished = None, []
-        counts = rows_in_step.tolist()
-        for step, going_on in zip(messages.split(counts), [*counts[1:], 0], strict=True):
-            _, (hidden, cell) = self.lstm(step[None], state)
-            finished.append(hidden[0, going_on:])
-            state = hidden[:, :going_on], cell[:, :going_on]
+        lstm: Any = self.lstm
+        counts, finished = rows_in_step.tolist(), []
+        steps = linear(messages, lstm.weight_ih_l0, lstm.bias_ih_l0).split(counts)
+        hidden = cell = messages.new_zeros(counts[0], lstm.hidden_size)
+        for step, going_on in zip(steps, [*counts[1:], 0], strict=True):
+            gates = step + linear(hidden, lstm.weight_hh_l0, lstm.bias_hh_l0)
+            enter, keep, new, show = gates.chunk(4, dim=1)
+            cell = keep.sigmoid() * cell + enter.sigmoid() * new.tanh()
+            hidden = show.sigmoid() * cell.tanh()
+            finished.append(hidden[going_on:])
+            hidden, cell = hidden[:going_on], cell[:going_on]
         return torch.cat(finished[::-1])
 
 
