@@ -39,7 +39,10 @@ def step(name: str, device: str) -> Record:
     ran = python("benchmarks/speed.py", name, "--json", "--device", device)
     if not ran.stdout:
         sys.exit(f"The row {name} could not be timed.")
-    return {"step": name, **json.loads(ran.stdout)}
+    found = json.loads(ran.stdout)
+    if not all(side.get("agrees", True) for side in found["rows"][name].values()):
+        sys.exit(f"The outputs of {name} differ from a baseline's, so nothing more was run.")
+    return {"step": name, **found}
 
 
 def steps_left(names: list[str], device: str, seconds: float) -> int:

@@ -331,8 +331,9 @@ def measure(row: Row, options: argparse.Namespace, limits: dict[str, float]) -> 
         difference = float(np.abs(outputs["hopstack"] - theirs).max() / np.abs(theirs).max())
         floor = FLOORS[name][0] or row.floor_against_pyg
         lean = name != "pyg" or memory["hopstack"] <= memory[name]
-        holds = speedup >= floor and lean and difference < TOLERANCE
-        found[name] |= {"speedup": speedup, "output_difference": difference, "holds": holds}
+        agrees = difference < TOLERANCE
+        found[name] |= {"speedup": speedup, "output_difference": difference, "agrees": agrees}
+        found[name]["holds"] = speedup >= floor and lean and agrees
     return found
 
 

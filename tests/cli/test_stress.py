@@ -58,11 +58,16 @@ def no_space(*_):
     raise OSError(28, "No space left on device")
 
 
+def full_gpu(*_):
+    raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB.")
+
+
 @pytest.mark.parametrize(
     ("failing", "message"),
     [
         (lambda *_: np.empty(2**60, np.uint8), "memory ran out"),
         (lambda *_: torch.empty(2**60, dtype=torch.uint8), "memory ran out"),
+        (full_gpu, "--device cpu"),
         (no_space, "No space left"),
     ],
 )

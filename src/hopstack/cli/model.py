@@ -25,7 +25,7 @@ _option = panel("Model")
 
 
 Device = Annotated[str, _option("--device", "NAME", "Where networks run: auto, cpu or cuda.")]
-Seed = Annotated[int, _option("--seed", "N", "The same seed gives the same result.")]
+Seed = Annotated[int, _option("--seed", "N", "The same seed gives the same result on a CPU.")]
 
 
 @dataclass(frozen=True)

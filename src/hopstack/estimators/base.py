@@ -104,7 +104,7 @@ class Estimator(BaseEstimator):
             sample_weight: How much each label counts in learning. Zero is as good as no label.
             groups: A value for each, such as its patient. Those that share one stay in one fold.
             checkpoints: A folder where long training saves its state now and then.
-            resume: Go on from that state, to the same result as an unbroken run.
+            resume: Go on from that state, to the same result as an unbroken run on a CPU.
         """
         data = self._labelled(data, y, sample_weight)
         if groups is not None:

@@ -15,7 +15,7 @@ from hopstack.papers.measurements import FoldMeasurement, NodeMeasurement, paper
 class ChannelCostMeasurement:
     one_channel: NodeMeasurement | FoldMeasurement
     two_channels: Preset
-    trains = True
+    trains = False  # The claim is about time on a CPU.
 
     @property
     def dataset(self) -> str:

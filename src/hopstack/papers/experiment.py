@@ -23,7 +23,7 @@ class Measurement(Protocol):
 
     @property
     def trains(self) -> bool:
-        """Whether it trains a network, and so has a use for a GPU."""
+        """Whether it trains a network that may run on a GPU."""
 
     def measure(self, seed: int, device: str) -> Result:
         """Make one run."""
