@@ -17,6 +17,7 @@ import sys
 import time
 import traceback
 import warnings
+import zipfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,7 +29,8 @@ MAX_CPU_SECONDS, MAX_MEMORY = 20, 2 << 30
 HEAD, TAIL = 14, 8
 
 VALUE = rb'"[^"\n]*"|(?<=>)[^<\n]+|[0-9.]+'
-# A seed is a file's content, a pattern of files in CASES, or the named files of a folder.
+BOOK = "xl/workbook.xml"
+# A seed is a file's content, a pattern of files in CASES, or the parts of a folder or a workbook.
 SEEDS = {
     "graphml": [
         "graphml-*/*.graphml",
@@ -101,9 +103,27 @@ SEEDS = {
         {"headed.smi": b"smiles name label\nCCO a 1\nC1CC1 b 0\n"},
         {"table.csv": b"CCO,0.5\nCCN,1.5\nc1ccccc1,\n"},
     ],
+    "workbook": [
+        {
+            BOOK: b'<workbook xmlns="m" xmlns:r="r"><sheets><sheet name="edges" sheetId="1" '
+            b'r:id="s"/></sheets></workbook>',
+            "xl/_rels/workbook.xml.rels": b'<Relationships><Relationship Id="s" Type="http://'
+            b'schemas.openxmlformats.org/officeDocument/2006/relationships/worksheet" '
+            b'Target="worksheets/one.xml"/></Relationships>',
+            "_rels/.rels": b'<Relationships><Relationship Id="b" Type="http://schemas.'
+            b'openxmlformats.org/officeDocument/2006/relationships/officeDocument" '
+            b'Target="xl/workbook.xml"/></Relationships>',
+            "xl/worksheets/one.xml": b'<worksheet><sheetData>\n<row r="1"><c r="B1" t="str"><v>'
+            b'source</v></c><c r="C1" t="str"><v>target</v></c></row>\n<row r="2"><c r="B2"><v>1'
+            b'</v></c><c r="C2"><v>2</v></c></row>\n<row r="3"><c r="B3"/><c r="C3"><v>3</v></c>'
+            b'</row>\n</sheetData><mergeCells>\n<mergeCell ref="B2:B3"/>\n</mergeCells>'
+            b"</worksheet>",
+        }
+    ],
 }
 # The arguments that a parser's files are given as, where that is not `read_graph`'s `graph`.
 ROLES = {"text": ["edges", "edges", "nodes", "features", "labels"], "ogb": ["edges"]}
+ROLES["workbook"] = ["edges", "edges", "nodes"]
 MANY_GRAPHS = {"collections": "edges", "smiles": "molecules"}
 ODD = [
     *(b"", b" ", b"\n", b"\t", b",", b";", b'"', b"'", b"#", b"*", b"[", b"]", b"{", b"}", b"<"),
@@ -123,6 +143,11 @@ class Input(NamedTuple):
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         files = self.beside | {self.name: self.data}
+        if BOOK in files:
+            with zipfile.ZipFile(folder / "input.xlsx", "w") as archive:
+                for name, data in files.items():
+                    archive.writestr(name, data)
+            return folder / "input.xlsx"
         for name, data in files.items():
             (folder / name).write_bytes(data)
         return folder / next(iter(files))
