@@ -38,6 +38,7 @@ NETWORKS = {
 
 @pytest.fixture(autouse=True)
 def _small_counts_as_large(monkeypatch):
+    monkeypatch.setattr(dense_kernels, "_is_intel", lambda: False)
     for module, constants in {
         dense_kernels: {"MOST_CACHED": 2000, "_LEAST_WORK": 1, "_NARROW": 4, "_FEWEST_PADDED": 16},
         layout: {"MOST_CACHED": 2000, "_THINNEST_BAND": 16},

@@ -66,6 +66,7 @@ def _suits_onednn(lefts: Sequence[Tensor], right: Tensor) -> bool:
         and _work(lefts, right) >= least
         and (inner >= _SHORTEST_SUM or rows * columns > MOST_CACHED)
         and all(map(suits_cpu_kernels, [*lefts, right]))
+        and not _is_intel()
         and _has_onednn()
         and bool(torch.backends.mkldnn.enabled)
     )
@@ -94,6 +95,12 @@ def _padded(matrix: Tensor, rows: int) -> Tensor:
     if matrix.shape[0] == rows:
         return matrix
     return torch.cat([matrix, matrix.new_zeros(rows - matrix.shape[0], matrix.shape[1])])
+
+
+@cache
+def _is_intel() -> bool:
+    """There MKL is the faster. A torch that is too old to say is taken not to be on one."""
+    return "Intel" in str(getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name"))
 
 
 @cache
