@@ -45,7 +45,7 @@ class Banded(Wrapper):
         table, kept = table_of(columns, errors)
         floor, judges, sizes = max(_FLOOR * float(errors.mean()), 1e-6), [], np.zeros(errors.shape)
         leaf = max(_LEAST_LEAF, len(held) // _MOST_LEAVES)
-        options = {"n_estimators": _TREES, "min_samples_leaf": leaf, "max_features": 1.0}
+        options = {"count": _TREES, "min_samples_leaf": leaf, "max_features": 1.0}
         for seen, asked in held_out.folds().split(held, _FOLDS, run.seed):
             arrays = extra_trees(table[seen], errors[seen], None, run.seed, **options)
             judges.append(ErrorSizes(kept=kept, **arrays))

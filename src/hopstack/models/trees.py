@@ -1,6 +1,6 @@
 """Decision trees on blocks of columns. scikit-learn grows them; plain arrays keep them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ from hopstack.parallel.threads import thread_count, threaded
 from hopstack.store.rows import Matrix, dense, reciprocal
 
 MOST_COLUMNS, _CELLS_AT_ONCE = 256, 2**22
-_STEPS_BETWEEN_CHECKS = 4
+_STEPS_BETWEEN_CHECKS, _CELLS_FOR_THREADS = 4, 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,33 +82,60 @@ def arrays_of(grown: Sequence[Any], said: Sequence[np.ndarray] | None = None) ->
     roots = np.cumsum([0, *sizes[:-1]])
     children = np.vstack([np.c_[tree.children_left, tree.children_right] for tree in grown])
     is_leaf, own = children[:, :1] < 0, np.arange(len(children))[:, None]
-    shares = [
-        sparse.csr_array(values * (tree.children_left < 0)[:, None])
-        for tree, values in zip(grown, said or [t.value[:, :, 0] for t in grown], strict=True)
+    values = said or [tree.value[:, :, 0] for tree in grown]
+    places = [
+        np.nonzero((each != 0) & (tree.children_left < 0)[:, None])
+        for tree, each in zip(grown, values, strict=True)
     ]
+    filled = np.concatenate([each[at] for each, at in zip(values, places, strict=True)])
+    nodes = np.concatenate([at[0] + root for at, root in zip(places, roots, strict=True)])
+    where = nodes.astype(np.int32), np.concatenate([at[1] for at in places], dtype=np.int32)
     children = np.where(is_leaf, own, children + np.repeat(roots, sizes)[:, None])
     return {
         "roots": roots.astype(np.int32),
         "columns": np.concatenate([tree.feature for tree in grown]).clip(0).astype(np.int32),
         "thresholds": np.concatenate([tree.threshold for tree in grown]).astype(np.float32),
         "children": children.astype(np.int32),
-        "shares": sparse.vstack(shares, format="csr", dtype=np.float32),
+        "shares": sparse.csr_array((filled, where), (len(own), values[0].shape[1]), np.float32),
     }
 
 
 def extra_trees(
-    table: np.ndarray, truth: np.ndarray, weights: np.ndarray | None, seed: int, **options: Any
+    table: np.ndarray,
+    truth: np.ndarray,
+    weights: np.ndarray | None,
+    seed: int,
+    count: int,
+    drawn: int | None = None,
+    **options: Any,
 ) -> dict[str, Any]:
-    """Extremely randomised trees, as `arrays_of` gives them. The options are scikit-learn's."""
-    from joblib import parallel_config
-    from sklearn import config_context
-    from sklearn.ensemble import ExtraTreesRegressor
+    """Extremely randomised trees, as `arrays_of` gives them. The options are scikit-learn's.
 
-    jobs = thread_count() if table.size > 1e5 else 1
-    grower = ExtraTreesRegressor(random_state=seed % 2**32, n_jobs=jobs, **options)
-    with config_context(skip_parameter_validation=True), parallel_config("threading"):
-        grower.fit(table, truth if truth.shape[1] > 1 else truth[:, 0], weights)
-    return arrays_of([tree.tree_ for tree in grower.estimators_])
+    Its own forest takes longer to set a small tree up than to grow it.
+
+    Args:
+        drawn: How many rows each tree draws at random, if it does not learn from all.
+    """
+    from sklearn import config_context
+    from sklearn.tree import ExtraTreeRegressor
+
+    table, truth = np.asarray(table, np.float32), np.ascontiguousarray(truth, np.float64)
+    chances = None if weights is None else weights / weights.sum()
+
+    def grow(seeds: np.ndarray) -> Iterator[Any]:
+        grower = ExtraTreeRegressor(random_state=(random := np.random.RandomState()), **options)
+        with config_context(skip_parameter_validation=True):
+            for each in seeds:
+                random.seed(each)
+                counts = weights
+                if drawn:
+                    rows = np.random.RandomState(each).choice(len(table), drawn, p=chances)
+                    counts = np.bincount(rows, minlength=len(table))
+                yield grower.fit(table, truth, counts, check_input=False).tree_
+
+    seeds = np.random.RandomState(seed % 2**32).randint(2**31 - 1, size=count)
+    shares = np.array_split(seeds, thread_count() if table.size > _CELLS_FOR_THREADS else 1)
+    return arrays_of([tree for some in threaded(list, [*map(grow, shares)]) for tree in some])
 
 
 def _telling_columns(block: Matrix, most: int, truth: np.ndarray) -> np.ndarray:

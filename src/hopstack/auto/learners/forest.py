@@ -43,11 +43,10 @@ class Forest(Trees, RowwiseModel):
             truth,
             known.weights,
             run.seed,
-            n_estimators=_TREES[run.effort],
+            count=_TREES[run.effort],
             max_features=min(table.shape[1], round(2 * table.shape[1] ** 0.5)),
             min_samples_leaf=max(least_leaf, round(min(len(truth), _MOST_ROWS) / _MOST_LEAVES)),
-            bootstrap=sampled,
-            max_samples=_MOST_ROWS if sampled else None,
+            drawn=_MOST_ROWS if sampled else None,
         )
         return Fitted(cls(kept=kept, reads=reads, floor=0.05 / blocks.target.width, **arrays))
 
