@@ -1,3 +1,4 @@
+import gc
 import os
 import pickle
 import socket
@@ -15,6 +16,12 @@ from hopstack.parallel.tasks import as_task
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+def pytest_collection_finish():
+    """Or each full collection would go through all that the libraries have imported."""
+    gc.freeze()
+    gc.set_threshold(10_000)
 
 
 @pytest.fixture(scope="session")
