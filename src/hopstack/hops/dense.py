@@ -100,7 +100,8 @@ def _padded(matrix: Tensor, rows: int) -> Tensor:
 @cache
 def _is_intel() -> bool:
     """There MKL is the faster. A torch that is too old to say is taken not to be on one."""
-    return "Intel" in str(getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name"))
+    says = hasattr(torch.cpu, "get_capabilities")
+    return says and "Intel" in torch.cpu.get_capabilities().get("cpu_name", "")
 
 
 @cache

@@ -1,6 +1,7 @@
 """A model of numbers, with the size of each row's likely error beside its answer."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -45,9 +46,9 @@ class Banded(Wrapper):
         table, kept = table_of(columns, errors)
         floor, judges, sizes = max(_FLOOR * float(errors.mean()), 1e-6), [], np.zeros(errors.shape)
         leaf = max(_LEAST_LEAF, len(held) // _MOST_LEAVES)
-        options = {"count": _TREES, "min_samples_leaf": leaf, "max_features": 1.0}
+        grow = partial(extra_trees, count=_TREES, min_samples_leaf=leaf, max_features=1.0)
         for seen, asked in held_out.folds().split(held, _FOLDS, run.seed):
-            arrays = extra_trees(table[seen], errors[seen], None, run.seed, **options)
+            arrays = grow(table[seen], errors[seen], None, run.seed)
             judges.append(ErrorSizes(kept=kept, **arrays))
             sizes[asked] = floor + judges[-1].mean_vote([each[asked] for each in columns])
         held_out = replace(held_out, outputs=np.hstack([answers, sizes]))
