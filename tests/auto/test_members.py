@@ -44,19 +44,15 @@ def test_linear_agrees_with_scikit_learn(planted, monkeypatch, few_rows, form):
 
 
 def test_stored_trees_agree_with_scikit_learn(planted, monkeypatch):
-    grown = []
-
-    def recorded(*arguments, **options):
-        grown.append(ExtraTreesRegressor(*arguments, **options))
-        return grown[0]
-
-    monkeypatch.setattr("sklearn.ensemble.ExtraTreesRegressor", recorded)
     monkeypatch.setattr("hopstack.models.trees._CELLS_AT_ONCE", 5000)
     graph, truth = planted()
     blocks = blocks_of(encode(graph), truth)
     trees = forest.Forest.fit(blocks, Run(effort="quick"), ["features"]).model
     votes = np.exp(trees.scores(blocks, slice(None))) - trees.floor
-    np.testing.assert_allclose(votes, grown[0].predict(blocks["features"]), atol=1e-5)
+    table = blocks["features"]
+    theirs = ExtraTreesRegressor(32, max_features=round(2 * table.shape[1] ** 0.5), random_state=0)
+    theirs.fit(table[:100], blocks.known.matrix())
+    np.testing.assert_allclose(votes, theirs.predict(table), atol=1e-5)
 
 
 @pytest.mark.parametrize("directed", [False, True])
