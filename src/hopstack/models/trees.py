@@ -111,7 +111,7 @@ def extra_trees(
 ) -> dict[str, Any]:
     """Extremely randomised trees, as `arrays_of` gives them. The options are scikit-learn's.
 
-    Its own forest takes longer to set a small tree up than to grow it.
+    Its forest class is not used, since that takes longer to set a small tree up than to grow it.
 
     Args:
         drawn: How many rows each tree draws at random, if it does not learn from all.
@@ -134,8 +134,9 @@ def extra_trees(
                 yield grower.fit(table, truth, counts, check_input=False).tree_
 
     seeds = np.random.RandomState(seed % 2**32).randint(2**31 - 1, size=count)
-    shares = np.array_split(seeds, thread_count() if table.size > _CELLS_FOR_THREADS else 1)
-    return arrays_of([tree for some in threaded(list, [*map(grow, shares)]) for tree in some])
+    by_thread = np.array_split(seeds, thread_count() if table.size > _CELLS_FOR_THREADS else 1)
+    grown = threaded(list, [*map(grow, by_thread)])
+    return arrays_of([tree for some in grown for tree in some])
 
 
 def _telling_columns(block: Matrix, most: int, truth: np.ndarray) -> np.ndarray:
