@@ -8,7 +8,9 @@ import numpy as np
 
 from hopstack.auto.batched import summed_scores
 from hopstack.auto.blend import Blend
-from hopstack.auto.selection import Candidate, Correcting, select
+from hopstack.auto.candidate import Candidate
+from hopstack.auto.contest import Contest
+from hopstack.auto.selection import Correcting, Field, select
 from hopstack.auto.trials import Trials
 from hopstack.features.blocks import Blocks
 from hopstack.models.model import Fitted, Model, Which
@@ -35,6 +37,15 @@ class Ensemble(Model):
         """What is worth trying on these blocks."""
 
     @classmethod
+    def field(cls, contest: Contest) -> Field:
+        """The candidates, with all that they need of the basis learned."""
+        blocks, run = contest.blocks, contest.run
+        run.progress("Stacking hops", 0, 1)
+        blocks.learn_everything()
+        run.progress("Stacking hops", 1, 1)
+        return Field(cls.candidates(blocks, contest.trials, run))
+
+    @classmethod
     def correcting(cls, blocks: Blocks) -> Correcting | None:
         """What may learn from those candidates' errors."""
         return None
@@ -42,12 +53,10 @@ class Ensemble(Model):
     @classmethod
     def fit(cls, blocks: Blocks, run: Run) -> Fitted:
         blocks.prepare(run.progress)
-        run.progress("Stacking hops", 0, 1)
-        blocks.learn_everything()
-        run.progress("Stacking hops", 1, 1)
         correcting = cls.correcting(blocks)
         trials = Trials.plan(blocks.labels, run, every_label=correcting is not None)
-        chosen = select(blocks, cls.candidates(blocks, trials, run), trials, run, correcting)
+        contest = Contest(blocks, trials, run)
+        chosen = select(contest, cls.field(contest), correcting)
         ensemble = cls(chosen.members, chosen.blend, chosen.portable)
         if (shares := blocks.labels.class_shares) is not None:
             scores = ensemble.scores(blocks, slice(None))

@@ -4,13 +4,13 @@ from functools import partial
 
 import numpy as np
 
+from hopstack.auto.candidate import Candidate
 from hopstack.auto.ensemble import Ensemble
 from hopstack.auto.learners.boosted import FEWEST_TO_BOOST, Boosted
 from hopstack.auto.learners.floored import Floored
 from hopstack.auto.learners.forest import Forest
 from hopstack.auto.learners.linear import LinearModel
 from hopstack.auto.molecule_candidates import with_chemistry
-from hopstack.auto.selection import Candidate
 from hopstack.auto.trials import Trials
 from hopstack.features.blocks import Blocks
 from hopstack.features.graph_blocks import GraphBlocks

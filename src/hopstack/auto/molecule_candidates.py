@@ -4,10 +4,10 @@ from dataclasses import replace
 from functools import partial
 
 from hopstack.auto.blend import Prior
+from hopstack.auto.candidate import Candidate
 from hopstack.auto.learners.boosted import FEWEST_TO_BOOST, Boosted
 from hopstack.auto.learners.forest import Forest
 from hopstack.auto.learners.kernel import KernelModel
-from hopstack.auto.selection import Candidate
 from hopstack.features.molecule_blocks import MoleculeBlocks
 from hopstack.models.trees import MOST_COLUMNS
 

@@ -1,11 +1,14 @@
 """The models that `auto` tries on nodes, and what the graph alone says of them."""
 
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from hopstack.auto.blend import Prior
+from hopstack.auto.candidate import Candidate, Source
 from hopstack.auto.learners.boosted import FEWEST_TO_BOOST, Boosted
 from hopstack.auto.learners.floored import Floored
 from hopstack.auto.learners.forest import Forest
@@ -13,15 +16,17 @@ from hopstack.auto.learners.linear import LinearModel
 from hopstack.auto.learners.nearest_label import NearestLabel, labels_lie_far
 from hopstack.auto.learners.propagation import Propagation
 from hopstack.auto.learners.self_training import Belief, SelfTrained
-from hopstack.auto.selection import Candidate, Source
+from hopstack.auto.learners.unweighted import Unweighted
 from hopstack.features.node_blocks import NodeBlocks
 from hopstack.models.model import Fitted
 from hopstack.models.recipe import Settings
+from hopstack.store.batched import Batched
 from hopstack.targets.classes import Classes
 from hopstack.targets.numbers import Numbers
 from hopstack.training.run import Effort, Run
 
 _COMMUNITIES = "self-trained communities"
+_LABELS = "neighbours' labels"
 # Between these correlations of linked nodes' features, the filter's prior rises to its most.
 _AGREEMENTS, _MOST_FAVOUR = (0.2, 0.4), 0.9
 _COMMUNITY_FAVOUR = 0.3
@@ -40,87 +45,125 @@ _CONSISTENT |= {"consistency": 1.0}
 
 
 def node_candidates(
-    blocks: NodeBlocks, trials: int, run: Run, asked: NodeBlocks | None = None
+    blocks: NodeBlocks,
+    trials: int,
+    run: Run,
+    asked: NodeBlocks | None = None,
+    without: Collection[str] = (),
 ) -> list[Candidate]:
-    """`asked` are the blocks of the nodes to predict, if these also hold other kinds."""
+    """Those that have something to read.
+
+    Args:
+        asked: The blocks of the nodes to predict, if these also hold other kinds.
+        without: Positions or roles, if no candidate is to read them.
+    """
     has_features, has_edges = blocks.inputs.features.shape[1] > 0, blocks.inputs.adjacency.nnz > 0
     # Self-training sharpens its guesses towards one class for each node.
     self_trains, favour = isinstance(blocks.target, Classes), 0.0
     if self_trains:
-        agreement = (asked or blocks).feature_agreement()
+        asked = asked or blocks
+        agreement = asked.shared("agreement", asked.feature_agreement)
         favour = _MOST_FAVOUR * float(np.interp(agreement, _AGREEMENTS, (0, 1)))
     few = len(blocks.known) < _FEW_PER_CLASS * blocks.target.width
 
-    def linear(penalty: float, variances: dict[str, float]) -> partial[Fitted]:
-        return partial(LinearModel.fit, variances=variances, penalty=penalty)
+    def reading(name: str, source: Source, fit: partial[Fitted], reads: list[str]) -> Candidate:
+        portable = not {"positions", _LABELS} & {*reads}
+        return Candidate(name, fit, source, portable=portable, reads=tuple(reads))
 
-    def trees(*reads: str) -> partial[Fitted]:
-        return partial(Forest.fit, reads=list(reads))
+    def left(reads: Iterable[str]) -> list[str]:
+        return [name for name in reads if name.removeprefix("neighbours' ") not in without]
+
+    def linear(name: str, source: Source, penalty: float, given: dict[str, float]) -> Candidate:
+        variances = {name: given[name] for name in left(given)}
+        fit = partial(LinearModel.fit, variances=variances, penalty=penalty)
+        return reading(name, source, fit, [*variances])
+
+    def trees(name: str, source: Source, *reads: str, kind: Any = Forest) -> Candidate:
+        return reading(name, source, partial(kind.fit, reads=left(reads)), left(reads))
+
+    def by_id(name: str, fit: Callable[..., Fitted], **settings: float) -> Candidate:
+        return Candidate(name, partial(fit, **settings), "graph only", portable=False)
 
     def self_trained(name: str, block: str) -> Candidate:
         fit = partial(SelfTrained.fit, block=block, belief=Belief.of(blocks.labels, run.folds))
-        prior, portable = Prior(1, knows_sizes=True), block != "positions"
-        return Candidate(name, fit, "both" if portable else "graph only", prior, portable)
+        found = reading(name, "graph only" if block == "positions" else "both", fit, [block])
+        return replace(found, prior=Prior(1, knows_sizes=True))
 
-    labels, roles = "neighbours' labels", ("roles", "neighbours' roles")
+    roles = "roles", "neighbours' roles"
     filters = {"self-trained filter": "embedding"}
     if blocks.presence is not None:
         filters["self-trained filter on presence"] = "presence"
     found = []
     if has_features:
         found += [
-            Candidate("linear on features", linear(0.1, {"features": 1}), "features only"),
-            Candidate("trees on features", trees("features"), "features only"),
+            linear("linear on features", "features only", 0.1, {"features": 1}),
+            trees("trees on features", "features only", "features"),
         ]
         if blocks.compactor.components.size:
-            fit = linear(0.1, {"leading": 1})
-            found.append(Candidate("linear on components", fit, "features only"))
+            found.append(linear("linear on components", "features only", 0.1, {"leading": 1}))
     else:
-        found.append(Candidate("trees on roles", trees(*roles), "graph only"))
+        found.append(trees("trees on roles", "graph only", *roles))
     if has_edges:
-        by_id: dict[str, partial] = {
-            "label propagation": partial(Propagation.fit, steps=20, restart=0.1),
-            "short label propagation": partial(Propagation.fit, steps=3, restart=0.5),
-            "linear on positions": linear(0.1, {"positions": 1}),
-            "linear on structure": linear(0.2, {"positions": 1, "roles": 1, labels: 1}),
-            "trees on structure": trees("positions", *roles, labels),
-        }
-        if labels_lie_far(blocks):
-            by_id["nearest label"] = partial(NearestLabel.fit)
-        found += [Candidate(name, fit, "graph only", portable=False) for name, fit in by_id.items()]
-        if self_trains:
+        structure = {"positions": 1.0, "roles": 1, _LABELS: 1}
+        found += [
+            by_id("label propagation", Propagation.fit, steps=20, restart=0.1),
+            by_id("short label propagation", Propagation.fit, steps=3, restart=0.5),
+        ]
+        if "positions" not in without:
+            found.append(linear("linear on positions", "graph only", 0.1, {"positions": 1}))
+        found += [
+            linear("linear on structure", "graph only", 0.2, structure),
+            trees("trees on structure", "graph only", "positions", *roles, _LABELS),
+        ]
+        if blocks.once("far", partial(labels_lie_far, blocks)):
+            found.append(by_id("nearest label", NearestLabel.fit))
+        if self_trains and "positions" not in without:
             found.append(self_trained(_COMMUNITIES, "positions"))
     if has_features and has_edges:
         stack = {"features": 1, "one hop": 1, "two hops": 1, "roles": 0.3}
         smoothed = {"embedding": 1, "positions": 0.5, "features": 0.5}
         found += [
-            Candidate("linear on hop stack", linear(0.2, stack), "both"),
-            Candidate("linear on smoothed", linear(0.2, smoothed), "both", portable=False),
+            linear("linear on hop stack", "both", 0.2, stack),
+            linear("linear on smoothed", "both", 0.2, smoothed),
         ]
         if self_trains:
             found += [self_trained(name, block) for name, block in filters.items()]
         # A few labels could not lift these above a filter that the graph speaks for.
         if not (few and favour > 0.5) or run.effort == "thorough":
-            everything = trees("filter bank", "roles", "positions", labels)
             found += [
-                Candidate("trees on filter bank", trees("filter bank", "roles"), "both"),
-                Candidate("trees on everything", everything, "both", portable=False),
+                trees("trees on filter bank", "both", "filter bank", "roles"),
+                trees("trees on everything", "both", "filter bank", "roles", "positions", _LABELS),
             ]
         found += _networks(blocks, trials, run)
     if len(blocks.known) >= FEWEST_TO_BOOST:
-        reads = ["filter bank", "roles"] if has_features else [*roles]
+        reads = ("filter bank", "roles") if has_features else roles
         source: Source = "both" if has_features else "graph only"
-        found.append(Candidate("boosted trees", partial(Boosted.fit, reads=reads), source))
+        found.append(trees("boosted trees", source, *reads, kind=Boosted))
     if has_features:
         return _favouring(found, list(filters), favour)
     return _favouring(found, [_COMMUNITIES], _COMMUNITY_FAVOUR)
+
+
+def also_unweighted(
+    blocks: NodeBlocks, candidates: Callable[[NodeBlocks], list[Candidate]]
+) -> list[Candidate]:
+    """Where uneven weights may hide the graph, those that read it are tried without them too."""
+    found = candidates(blocks)
+    if blocks.unweighted_basis is None:
+        return found
+    return found + [
+        replace(each, name=f"{each.name}, unweighted", fit=partial(Unweighted.fit, fit=each.fit))
+        for each in candidates(blocks.unweighted)
+        if each.source != "features only" and not each.costly
+    ]
 
 
 def _networks(blocks: NodeBlocks, trials: int, run: Run) -> list[Candidate]:
     """With many labels a deep filter bank; with fewer, small networks kept consistent."""
     inputs = blocks.inputs
     extra = inputs.adjacency.nnz / _EDGES_PER_NODE + inputs.features.size / _VALUES_PER_NODE
-    if inputs.store.mapped or trials * (inputs.num_rows + extra) > _MOST_WORK[run.effort]:
+    work = trials * (inputs.num_rows + extra)
+    if isinstance(inputs.store, Batched) or work > _MOST_WORK[run.effort]:
         return []
     # For numbers, the spread residuals gain as much in a sixth of the time.
     if isinstance(blocks.target, Numbers) and run.effort != "thorough":

@@ -6,12 +6,14 @@ from functools import partial
 import numpy as np
 
 from hopstack.auto.blend import Blend, Prior
+from hopstack.auto.candidate import Candidate
+from hopstack.auto.contest import Contest
 from hopstack.auto.ensemble import Ensemble
 from hopstack.auto.learners.residuals import Residuals
-from hopstack.auto.learners.unweighted import Unweighted
-from hopstack.auto.node_candidates import node_candidates
+from hopstack.auto.node_candidates import also_unweighted, node_candidates
 from hopstack.auto.path_candidates import with_paths
-from hopstack.auto.selection import Candidate, Correcting
+from hopstack.auto.race import is_worth_racing, raced
+from hopstack.auto.selection import Correcting, Field
 from hopstack.auto.trials import Trials
 from hopstack.features.blocks import Blocks
 from hopstack.features.node_blocks import NodeBlocks
@@ -33,16 +35,14 @@ class NodeEnsemble(Ensemble):
     def candidates(cls, blocks: NodeBlocks, trials: Trials, run: Run) -> list[Candidate]:
         if isinstance(blocks, PathBlocks):
             return with_paths(blocks, len(trials.each), run)
-        found = node_candidates(blocks, len(trials.each), run)
-        if blocks.unweighted_basis is None:
-            return found
-        return found + [
-            replace(
-                each, name=f"{each.name}, unweighted", fit=partial(Unweighted.fit, fit=each.fit)
-            )
-            for each in node_candidates(blocks.unweighted, len(trials.each), run)
-            if each.source != "features only" and not each.costly
-        ]
+        return also_unweighted(blocks, partial(node_candidates, trials=len(trials.each), run=run))
+
+    @classmethod
+    def field(cls, contest: Contest) -> Field:
+        blocks = contest.blocks
+        if type(blocks) is NodeBlocks and is_worth_racing(blocks, contest.run):
+            return raced(blocks, contest)
+        return super().field(contest)
 
     @classmethod
     def correcting(cls, blocks: Blocks) -> Correcting | None:

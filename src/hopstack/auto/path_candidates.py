@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 
 from hopstack.auto.blend import Prior
+from hopstack.auto.candidate import Candidate
 from hopstack.auto.learners.along_paths import Vote, linear_on_paths, trees_on_paths
 from hopstack.auto.learners.boosted import FEWEST_TO_BOOST, Boosted, Pace
 from hopstack.auto.learners.forest import Forest
 from hopstack.auto.node_candidates import node_candidates
-from hopstack.auto.selection import Candidate
 from hopstack.features.path_blocks import PathBlocks
 from hopstack.models.on_union import OnUnion
 from hopstack.targets.numbers import Numbers

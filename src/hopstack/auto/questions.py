@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from hopstack.auto.blend import Prior
+from hopstack.auto.candidate import Candidate
 from hopstack.auto.ensemble import Ensemble
 from hopstack.auto.learners.boosted import FEWEST_TO_BOOST, Boosted, Pace
 from hopstack.auto.learners.forest import Forest
 from hopstack.auto.learners.linear import LinearModel
-from hopstack.auto.selection import Candidate
 from hopstack.auto.trials import Trials
 from hopstack.features.blocks import Blocks
 from hopstack.models.model import Fitted

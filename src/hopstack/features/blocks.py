@@ -4,7 +4,7 @@ Model files name these blocks, so what a name means must never change.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -134,11 +134,11 @@ class Blocks(ABC):
         """Other data, seen through the same basis."""
         return type(self)(inputs, Supervision.only(known), self.basis, None, self.device)
 
-    def learn_everything(self) -> None:
+    def learn_everything(self, but: Collection[str] = ()) -> None:
         """Before the blocks are sent to workers, whose learning would not come back."""
         for cls in type(self).__mro__:
             for part in vars(cls).values():
-                if isinstance(part, learned):
+                if isinstance(part, learned) and part.name not in but:
                     getattr(self, part.name)
 
     @property

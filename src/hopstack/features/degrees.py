@@ -6,11 +6,12 @@ import numpy as np
 from scipy import sparse
 
 from hopstack.parallel.threads import threaded
-from hopstack.store.rows import CELLS_AT_ONCE, entry_spans, strip
+from hopstack.store.rows import CELLS_AT_ONCE, Rows, dense, entry_spans, strip
 
 _PAGERANK_STEPS, _PAGERANK_DAMPING = 30, 0.85
 _PATHS_ALWAYS, _PATHS_PER_EDGE = 1e8, 20
 _ROWS_AT_ONCE, _MOST_BATCHES = 2**13, 200
+_SAMPLED_PAIRS = 64
 
 
 def degree_statistics(adjacency: sparse.csr_array, directed: bool) -> np.ndarray:
@@ -29,6 +30,26 @@ def degree_statistics(adjacency: sparse.csr_array, directed: bool) -> np.ndarray
         columns += [*_one_way(back), returned / np.maximum(np.diff(adjacency.indptr), 1)]
         adjacency = adjacency.maximum(back)
     return np.stack([*columns, _clustering(adjacency)], axis=1, dtype=np.float32)
+
+
+def sampled_roles(links: sparse.csr_array) -> Rows:
+    """Like the roles, at a cost for each row asked. They come from a sample of its neighbours."""
+    degrees = np.diff(links.indptr)
+
+    def measured(nodes: np.ndarray) -> np.ndarray:
+        own, counts = links[nodes], degrees[nodes, None]
+        draws = np.random.default_rng(0).random((2, 1, _SAMPLED_PAIRS))
+        first, second = np.append(own.indices, 0)[
+            own.indptr[:-1, None] + (draws * counts).astype(int)
+        ]
+        closed = dense(links[first.ravel(), second.ravel()]).reshape(first.shape) > 0
+        clustering = closed.sum(axis=1) / np.maximum((first != second).sum(axis=1), 1)
+        theirs = np.log1p(degrees[first])
+        around = [each(theirs, axis=1) for each in (np.mean, np.std, np.min, np.max)]
+        found = np.column_stack([counts, own.sum(axis=1), *around, clustering])
+        return (found * (counts > 0)).astype(np.float32)
+
+    return Rows(measured, np.arange(len(degrees)))
 
 
 def _strips(matrix: sparse.csr_array) -> Iterator[tuple[slice, sparse.csr_array]]:

@@ -13,6 +13,7 @@ from hopstack.features.groups import Encoded, FeatureGroup
 from hopstack.features.web import Web
 from hopstack.graph.units import Nodes, Units
 from hopstack.hops.hops import Hops
+from hopstack.store.batched import Batched
 from hopstack.store.rows import Matrix
 from hopstack.store.store import IN_MEMORY, Store
 
@@ -64,7 +65,7 @@ class Inputs:
 
     @cached_property
     def hops(self) -> Hops:
-        if not self.store.mapped:
+        if not isinstance(self.store, Batched):
             return Hops(self.adjacency, self.directed, self.store)
         from hopstack.hops.mapped import MappedHops
 

@@ -1,11 +1,13 @@
 """The blocks of columns that have a row for each node."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 
 from hopstack.features.blocks import Basis, Blocks, learned
 from hopstack.features.by_id import KeptById
+from hopstack.features.degrees import sampled_roles
 from hopstack.features.edge_weights import are_uneven, without_weights
 from hopstack.features.embedding import WIDTH, Embedding, principal_axes
 from hopstack.features.positions import positions_of
@@ -44,11 +46,12 @@ class NodeBlocks(Blocks):
     @learned
     def unweighted_basis(self, seed: int) -> Basis | None:
         """Where uneven weights may hide the graph, what the blocks learn without them."""
-        if not are_uneven(self.inputs.hops.undirected):
-            return None
-        blocks = self._without_weights({"compactor": self.compactor})
-        blocks.learn_everything()
-        return blocks.basis
+        return {"compactor": self.compactor} if are_uneven(self.inputs.hops.undirected) else None
+
+    def learn_everything(self, but: Collection[str] = ()) -> None:
+        super().learn_everything(but)
+        if self.unweighted_basis is not None:
+            self.unweighted.learn_everything(but)
 
     @property
     def unweighted(self) -> "NodeBlocks":
@@ -100,6 +103,8 @@ class NodeBlocks(Blocks):
                 return self.positions.on(inputs)
             case "roles":
                 return self.store.rowwise(self.roles.scale, self._degrees())
+            case "sampled roles":
+                return sampled_roles(inputs.hops.undirected)
             case "neighbours' roles":
                 return self._hop([self["roles"] for _ in channels])
             case "neighbours' labels":
@@ -149,24 +154,25 @@ class NodeBlocks(Blocks):
         return self.store.sample(np.flatnonzero(hops.counts(0))), hops.step(0, columns)
 
     def _hop(self, channels: list[Tall]) -> Tall:
-        return self.store.rowwise(
-            joined, *map(self.inputs.hops.step, self.inputs.hops.channels, channels)
-        )
+        each = [*map(self.inputs.hops.step, self.inputs.hops.channels, channels)]
+        return each[0] if len(each) == 1 else self.store.rowwise(joined, *each)
 
     def _channel(self, name: str, channel: int) -> Tall:
-        count = len(self.inputs.hops.channels)
+        if (count := len(self.inputs.hops.channels)) == 1:
+            return self[name]
         return self.store.rowwise(lambda rows: np.hsplit(rows, count)[channel], self[name])
 
     def _filter_bank(self) -> Tall:
         """For trees, which cannot form them: X, then PX, X − PX, P²X and the neighbours' sum."""
-        own = self["leading"]
+        own, hops = self["leading"], self.inputs.hops
         bank = [own]
-        for channel in self.inputs.hops.channels:
-            low = self.inputs.hops.step(channel, own)
-            degrees = self.inputs.hops.counts(channel).astype(np.float32)[:, None]
-            bank.append(
-                self.store.rowwise(_bands, own, low, self.inputs.hops.step(channel, low), degrees)
-            )
+        for channel in hops.channels:
+            if own.shape == self["compact"].shape:
+                low, lower = (self._channel(name, channel) for name in ("one hop", "two hops"))
+            else:
+                lower = hops.step(channel, low := hops.step(channel, own))
+            degrees = hops.counts(channel).astype(np.float32)[:, None]
+            bank.append(self.store.rowwise(_bands, own, low, lower, degrees))
         return self.store.rowwise(joined, *bank)
 
     def _neighbours_labels(self) -> Tall:

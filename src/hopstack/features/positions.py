@@ -1,5 +1,6 @@
 """Each node's place in the graph, from the leading eigenvectors of its adjacency."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -8,10 +9,11 @@ import numpy as np
 from hopstack.features.inputs import Inputs
 from hopstack.hops.multiply import multiply
 from hopstack.hops.scaled import Scaled, row_totals
-from hopstack.store.rows import Rows, Tall, batches, dense, joined, moments, spans
-from hopstack.store.work_folder import WorkFolder
+from hopstack.store.batched import Batched
+from hopstack.store.rows import Rows, Tall, batches, dense, joined, moments
 
 _FILTER_ROUNDS, _FILTER_DEGREE, _SPARE_VECTORS = 4, 10, 8
+_ROUNDS_FROM_MARKS, _MOST_MARKS = 2, 15
 
 
 def positions_of(inputs: Inputs, count: int, seed: int) -> np.ndarray:
@@ -21,20 +23,46 @@ def positions_of(inputs: Inputs, count: int, seed: int) -> np.ndarray:
     small components and dangling chains from taking every vector. Each row has unit length, or is
     zero where no vector reaches. The work is fixed, so close eigenvalues cost no extra time.
     """
-    store, links = inputs.store, inputs.hops.undirected
-    if not (links.nnz and count):
-        return np.zeros((links.shape[0], count), np.float32)
+    store, size = inputs.store, len(inputs.ids)
+    if not (inputs.adjacency.nnz and count):
+        return np.zeros((size, count), np.float32)
 
     def make() -> Tall:
-        matrix = Scaled.of_kind(links, "affinity-sym", row_totals(links).mean()).without_loops()
-        if isinstance(store, WorkFolder):
-            vectors: Tall = _eigenvectors_in_blocks(store, matrix, count, seed)
-        else:
-            vectors = _eigenvectors(matrix, count, seed)
-        longest = max(np.linalg.norm(batch, axis=1).max() for batch in batches(vectors))
-        return store.rowwise(partial(_directions, longest=longest, count=count), vectors)
+        random, width = np.random.default_rng(seed), min(size, count + _SPARE_VECTORS)
+        shapes = ((rows.stop - rows.start, width) for rows in store.spans(size, width))
+        start = (random.standard_normal(shape, np.float32) for shape in shapes)
+        return _placed(inputs, start, _FILTER_ROUNDS, count)
 
     return store.owned(store.block(make, "positions", inputs.adjacency, count, seed))
+
+
+def positions_from(inputs: Inputs, marks: np.ndarray, seed: int) -> Tall:
+    """Rough positions along these columns, such as labels, in a fifth of the time.
+
+    Labels lie far closer than noise does to the eigenvectors that bear on them.
+    """
+    random, count = np.random.default_rng(seed), min(marks.shape[1], _MOST_MARKS)
+    mixing = random.standard_normal((marks.shape[1], count), np.float32)
+
+    def start(rows: np.ndarray) -> np.ndarray:
+        # Ones take up the first eigenvector. The noise keeps the columns independent.
+        columns = np.hstack([np.ones((len(rows), 1), np.float32), rows @ mixing])
+        return columns + 1e-4 * random.standard_normal(columns.shape, np.float32)
+
+    parts = (start(marks[rows]) for rows in inputs.store.spans(*marks.shape))
+    return _placed(inputs, parts, _ROUNDS_FROM_MARKS, count + 1)
+
+
+def _placed(inputs: Inputs, start: Iterable[np.ndarray], rounds: int, count: int) -> Tall:
+    """`start` is the first basis, in batches of rows."""
+    store, links = inputs.store, inputs.hops.undirected
+    matrix = Scaled.of_kind(links, "affinity-sym", row_totals(links).mean()).without_loops()
+    if isinstance(store, Batched):
+        vectors: Tall = _eigenvectors_in_blocks(store, matrix, store.stacked(start), rounds, count)
+    else:
+        vectors = _eigenvectors(matrix, np.vstack([*start]), rounds, count)
+    longest = max(np.linalg.norm(batch, axis=1).max() for batch in batches(vectors))
+    return store.rowwise(partial(_directions, longest=longest, count=count), vectors)
 
 
 def _directions(vectors: np.ndarray, longest: float, count: int) -> np.ndarray:
@@ -45,7 +73,7 @@ def _directions(vectors: np.ndarray, longest: float, count: int) -> np.ndarray:
     return positions
 
 
-def _eigenvectors(matrix: Scaled, count: int, seed: int) -> np.ndarray:
+def _eigenvectors(matrix: Scaled, basis: np.ndarray, rounds: int, count: int) -> np.ndarray:
     """The leading ones of a symmetric matrix of norm at most 1, each times its eigenvalue's root.
 
     This is subspace iteration with Chebyshev filters. ARPACK can stall on repeated eigenvalues,
@@ -53,11 +81,8 @@ def _eigenvectors(matrix: Scaled, count: int, seed: int) -> np.ndarray:
     """
     from scipy.linalg import qr
 
-    size, whole = len(matrix.left), matrix.matrix()
-    shape = size, min(size, count + _SPARE_VECTORS)
-    basis = np.random.default_rng(seed).standard_normal(shape, dtype=np.float32)
-    values = np.zeros(1)
-    for _ in range(_FILTER_ROUNDS):
+    whole, values = matrix.matrix(), np.zeros(1)
+    for _ in range(rounds):
         twice = _twice_shifted(matrix, values[0]).matrix()
         previous, basis = basis, multiply(twice, basis) / 2
         for _ in range(_FILTER_DEGREE - 1):
@@ -75,17 +100,15 @@ def _twice_shifted(matrix: Scaled, least: float) -> Scaled:
     return replace(matrix, left=4 * matrix.left / (1 + cut), diagonal=shift)
 
 
-def _eigenvectors_in_blocks(work: WorkFolder, matrix: Scaled, count: int, seed: int) -> Rows:
-    """The same iteration from the same start, with no step that needs the vectors whole."""
+def _eigenvectors_in_blocks(
+    work: Batched, matrix: Scaled, basis: Tall, rounds: int, count: int
+) -> Rows:
+    """The same iteration, with no step that needs the vectors whole."""
     from hopstack.hops.mapped import chebyshev_filter, one_hop, propagate
 
-    size, random = len(matrix.left), np.random.default_rng(seed)
-    width = min(size, count + _SPARE_VECTORS)
-    shapes = ((rows.stop - rows.start, width) for rows in spans(size, width))
-    basis: Tall = work.stacked(random.standard_normal(shape, np.float32) for shape in shapes)
-    values = np.zeros(1)
-    for done in range(_FILTER_ROUNDS):
-        work.progress("Placing the nodes", done, _FILTER_ROUNDS)
+    width, values = basis.shape[1], np.zeros(1)
+    for done in range(rounds):
+        work.progress("Placing the nodes", done, rounds)
         twice = _twice_shifted(matrix, values[0])
         basis = propagate(work, chebyshev_filter, basis, twice, _FILTER_DEGREE)
         basis = work.stored(_times(basis, _whitening(moments(basis)[1])))

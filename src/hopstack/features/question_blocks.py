@@ -1,5 +1,7 @@
 """The blocks of dated questions. They learn nothing, since later questions are among the rows."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from hopstack.features.blocks import Blocks
@@ -9,7 +11,7 @@ from hopstack.store.rows import Matrix, Tall
 class QuestionBlocks(Blocks):
     own_features = "own"
 
-    def learn_everything(self) -> None:
+    def learn_everything(self, but: Collection[str] = ()) -> None:
         pass
 
     def compute(self, name: str) -> Tall:

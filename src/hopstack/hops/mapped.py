@@ -9,9 +9,8 @@ import torch
 from hopstack.hops.hops import Hops
 from hopstack.hops.scaled import Scaled
 from hopstack.hops.sparse import as_sparse, as_tensor
-from hopstack.store.digest import digest
+from hopstack.store.batched import Batched
 from hopstack.store.rows import Rows, Tall, dense, entry_spans, joined, strip
-from hopstack.store.work_folder import WorkFolder
 
 # A row of a block is one cache line. It does not follow the budget, so any run can reuse a block.
 BLOCK_WIDTH = 16
@@ -20,7 +19,7 @@ BLOCK_WIDTH = 16
 class MappedHops(Hops):
     """No operator is multiplied out, and the columns go through it a block at a time."""
 
-    store: WorkFolder
+    store: Batched
 
     def filtered(
         self,
@@ -93,7 +92,7 @@ def chebyshev_filter(block: np.ndarray, twice: Scaled, degree: int) -> np.ndarra
 
 
 def propagate(
-    work: WorkFolder,
+    work: Batched,
     kernel: Callable[..., np.ndarray],
     columns: Tall,
     operator: Scaled,
@@ -109,7 +108,7 @@ def propagate(
 
     def missing() -> Iterator[tuple[int, str, np.ndarray]]:
         for place, block in enumerate(map(np.ascontiguousarray, blocks)):
-            name = digest(kernel.__name__, block, operator.name, arguments) if stage else ""
+            name = work.name_for(kernel.__name__, block, operator.name, arguments) if stage else ""
             if stage and (found := work.find(name)) is not None:
                 results[place] = found
             else:
@@ -125,11 +124,11 @@ def propagate(
     return Rows(joined, *(results[place] for place in range(len(blocks))))
 
 
-def one_hop(work: WorkFolder, columns: Tall, operator: Scaled, stage: str | None = None) -> Rows:
+def one_hop(work: Batched, columns: Tall, operator: Scaled, stage: str | None = None) -> Rows:
     return propagate(work, krylov_filter, columns, operator, 1, 0.0, stage=stage)
 
 
-def _column_blocks(work: WorkFolder, columns: Tall) -> list[np.ndarray]:
+def _column_blocks(work: Batched, columns: Tall) -> list[np.ndarray]:
     """Views of files or of memory, with at least one block even if there are no columns."""
     parts = columns.parts if isinstance(columns, Rows) and columns.function is joined else [columns]
     arrays = [p if isinstance(p, np.ndarray) else dense(work.stored(Rows(dense, p))) for p in parts]

@@ -14,10 +14,13 @@ from hopstack.models.recipe import Settings
 from hopstack.store.memory import available_memory, parse_memory, total_memory
 from hopstack.store.work_folder import WorkFolder
 
-# The default is a small share, since the estimates are rough and the work folder costs little. The
-# floor keeps a busy machine from changing how a small graph is worked on. In a small container the
-# floor is a share of all the memory, since the libraries and the data as read need the rest.
-_DEFAULT_SHARE, _LEAST_DEFAULT, _MOST_FOR_THE_FLOOR = 0.2, 2 * 10**9, 1 / 3
+# The default leaves room for the estimates to be wrong. The floor keeps a busy machine from changing
+# how a small graph is worked on. In a small container the floor is a share of all the memory.
+_DEFAULT_SHARE, _LEAST_DEFAULT, _MOST_FOR_THE_FLOOR = 0.6, 2 * 10**9, 1 / 3
+# Past this, whole blocks are no faster than blocks made in pieces.
+_LARGEST_WHOLE = 2 * 10**9
+# What the libraries take, and the batches in hand.
+_LIBRARIES = 8 * 10**8
 # Bytes at the peak of a fit in memory, from measurements.
 _FOR_AN_ENTRY, _FOR_A_VALUE, _FOR_AN_AUTO_NODE, _FOR_A_HIDDEN_VALUE = 80, 16, 3500, 24
 # Bytes that stay in memory past the budget, and that go to disk for each node of `auto`.
@@ -42,7 +45,8 @@ class Job:
     def maps(self, data: Data, memory: int | str | None) -> bool:
         """Whether it goes through files. If it cannot, it is refused past a given budget."""
         graph = nodes_of(data)
-        if (needed := self._in_memory(graph)) <= (budget := _budget(memory)):
+        needed = self._in_pieces(graph) if self.in_pieces(data, memory) else self._in_memory(graph)
+        if needed <= (budget := _budget(memory)):
             return False
         obstacle = _obstacle(data) or self.obstacle
         if obstacle is not None and memory is not None:
@@ -55,6 +59,15 @@ class Job:
             wordy = sparse.issparse(graph.features) or pl.String in graph.columns.dtypes
             return obstacle is None and not wordy
         return obstacle is None
+
+    def in_pieces(self, data: Data, memory: int | str | None) -> bool:
+        """Whether, in memory, only the costly blocks are held, and the rest are made on demand."""
+        if self.model != "auto" or _obstacle(data) or self.obstacle:
+            return False
+        return self._in_memory(nodes_of(data)) > min(_LARGEST_WHOLE, _budget(memory))
+
+    def _in_pieces(self, graph: Graph) -> int:
+        return _LIBRARIES + self.on_disk(graph) // 2
 
     def _in_memory(self, graph: Graph) -> int:
         hidden = self.settings.get("width", 0) * self.settings.get("depth", 0)

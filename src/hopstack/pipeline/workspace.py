@@ -11,6 +11,7 @@ from hopstack.messages import InputError, note
 from hopstack.parallel.workers import HERE, Workers
 from hopstack.pipeline.budget import Job, mapped_copy
 from hopstack.progress import Callback, no_progress, progress_bar
+from hopstack.store.batched import InPieces
 from hopstack.store.store import IN_MEMORY, Store
 from hopstack.store.work_folder import WorkFolder, work_folder
 from hopstack.training.device import checked_device
@@ -44,7 +45,8 @@ class Resources:
         """Past the budget the data is a copy in mapped files, so the original can be let go."""
         device = checked_device(self.device, self.workers)
         with progress_bar(self.verbose) as progress, ExitStack() as stack:
-            store: Store = IN_MEMORY
+            in_pieces = job.in_pieces(data, self.memory)
+            store = InPieces(self.workers, progress) if in_pieces else IN_MEMORY
             if job.maps(data, self.memory) and (work := self._folder(job, data, progress, stack)):
                 job.announce(nodes_of(data), self.memory, work)
                 store, data = work, mapped_copy(nodes_of(data), work)

@@ -7,7 +7,7 @@ import shutil
 import sys
 import tempfile
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, Self
@@ -18,11 +18,11 @@ from scipy import sparse
 from hopstack.messages import InputError, note
 from hopstack.parallel.workers import HERE, Workers
 from hopstack.progress import Callback, no_progress
+from hopstack.store.batched import Batched
 from hopstack.store.cache import cache_folder
 from hopstack.store.digest import digest
 from hopstack.store.locks import locked
-from hopstack.store.rows import MANY_ROWS, Matrix, Rows, Tall, batches, row_cells, spans
-from hopstack.store.store import Store
+from hopstack.store.rows import Matrix, Rows
 
 # Each user of a shared disk has a folder of their own.
 NAME = "hopstack-work" + ("" if sys.platform == "win32" else f"-{os.getuid()}")
@@ -30,10 +30,10 @@ _UNFINISHED, _RUNNING = "hopstack-unfinished-", "hopstack-running-"
 _BLOCK = re.compile(r"[0-9a-f]{32}\.npy")
 
 
-class WorkFolder(Store):
+class WorkFolder(Batched):
     """Blocks have names, and outlive a kill. Scratch arrays vanish with their last reference."""
 
-    mapped, float_type = True, np.float32
+    mapped = True
 
     def __init__(
         self, path: Path, workers: Workers = HERE, progress: Callback = no_progress
@@ -42,33 +42,11 @@ class WorkFolder(Store):
         self.path = path
         self._mappings: weakref.WeakKeyDictionary[Any, Path] = weakref.WeakKeyDictionary()
 
-    def rowwise(self, function: Callable[..., Matrix], *parts: Tall) -> Tall:
-        return Rows(function, *parts)
-
-    def total(self, function: Callable[..., Any], *parts: Tall) -> Any:
-        each = spans(parts[0].shape[0], row_cells(parts))
-        return sum(function(*(part[rows] for part in parts)) for rows in each)
-
-    def stored(self, matrix: Tall) -> Matrix:
-        return self.stacked(batches(matrix))
-
-    def block(self, make: Callable[[], Tall], *made_from: Any) -> np.ndarray:
-        found = self.find(name := digest(*made_from))
-        return self.keep(name, batches(make())) if found is None else found
-
-    def spans(self, count: int, width: int) -> Iterable[slice]:
-        return spans(count, width)
-
-    def sample(self, rows: np.ndarray) -> np.ndarray:
-        if len(rows) <= MANY_ROWS:
-            return rows
-        return np.sort(np.random.default_rng(0).choice(rows, MANY_ROWS, replace=False))
+    def name_for(self, *made_from: Any) -> str:
+        return digest(*made_from)
 
     def owned(self, array: np.ndarray) -> np.ndarray:
         return np.require(array, requirements="O")
-
-    def within_reach(self, workers: Workers) -> Workers:
-        return HERE
 
     def blocks(self) -> list[Path]:
         return [file for file in self.path.iterdir() if _BLOCK.fullmatch(file.name)]
@@ -113,7 +91,6 @@ class WorkFolder(Store):
         self.path.rmdir()
 
     def stacked(self, parts: Iterable[Matrix]) -> Matrix:
-        """Batches of rows, all dense or all sparse, as one scratch matrix."""
         with self._writing(), ExitStack() as files:
             values, columns = (
                 ArrayFile(files.enter_context(tempfile.TemporaryFile(dir=self.path))) for _ in "ab"

@@ -31,32 +31,37 @@ class LinearModel(RowwiseModel):
 
     @classmethod
     def fit(cls, blocks: Blocks, run: Run, variances: dict[str, float], penalty: float) -> Fitted:
-        """Each block is scaled to the total variance given for it, however many columns it has.
-
-        scikit-learn's solver would need the blocks joined, all sparse or all dense, and cannot fit
-        several labels at once or a class that a fold lacks.
-        """
-        parts = [_Part(blocks.labelled(name), variance) for name, variance in variances.items()]
-        if len(known := blocks.known) <= _FEW_ROWS:
-            values, vectors = np.linalg.eigh(sum(part.gram() for part in parts))
-            values = values.clip(1e-4)
-            # Scaled by the curvature, so that a few iterations are enough.
-            steps = (values / 8 + penalty) ** -0.5
-            rotated = _Part(vectors * np.sqrt(values) * steps)
-            (solution,), intercept = _solve([rotated], known, penalty * steps**2)
-            dual = vectors @ (solution * (steps / np.sqrt(values))[:, None])
-            solutions = [part.back(dual) for part in parts]
-        else:
-            solutions, intercept = _solve(parts, known, penalty)
-        weights = [part.scale * solution for part, solution in zip(parts, solutions, strict=True)]
-        intercept -= sum(part.mean @ weight for part, weight in zip(parts, weights, strict=True))
-        return Fitted(
-            cls(list(variances), [each.astype(np.float32) for each in weights], intercept)
-        )
+        columns = [(blocks.labelled(name), variance) for name, variance in variances.items()]
+        return Fitted(cls(list(variances), *regression(columns, blocks.known, penalty)))
 
     def scores_of(self, columns: list[Matrix], target: Target) -> np.ndarray:
         pairs = zip(columns, self.weights, strict=True)
         return sum((block @ weights for block, weights in pairs), self.intercept)
+
+
+def regression(
+    columns: list[tuple[Matrix, float]], known: Examples, penalty: float
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Each block is scaled to the total variance given for it, however many columns it has.
+
+    scikit-learn's solver would need the blocks joined, all sparse or all dense, and cannot fit
+    several labels at once or a class that a fold lacks.
+    """
+    parts = [_Part(*each) for each in columns]
+    if len(known) <= _FEW_ROWS:
+        values, vectors = np.linalg.eigh(sum(part.gram() for part in parts))
+        values = values.clip(1e-4)
+        # Scaled by the curvature, so that a few iterations are enough.
+        steps = (values / 8 + penalty) ** -0.5
+        rotated = _Part(vectors * np.sqrt(values) * steps)
+        (solution,), intercept = _solve([rotated], known, penalty * steps**2)
+        dual = vectors @ (solution * (steps / np.sqrt(values))[:, None])
+        solutions = [part.back(dual) for part in parts]
+    else:
+        solutions, intercept = _solve(parts, known, penalty)
+    weights = [part.scale * solution for part, solution in zip(parts, solutions, strict=True)]
+    intercept -= sum(part.mean @ weight for part, weight in zip(parts, weights, strict=True))
+    return [each.astype(np.float32) for each in weights], intercept
 
 
 class _Part:

@@ -21,10 +21,10 @@ from hopstack.graph.graph import Graph
 from hopstack.graph.units import Data, nodes_of, units_of
 from hopstack.messages import InputError, note, unknown_name
 from hopstack.progress import Callback, no_progress
+from hopstack.store.batched import Batched
 from hopstack.store.codec import stored
 from hopstack.store.rows import Matrix, Rows, Tall, row_cells, spans
 from hopstack.store.store import IN_MEMORY, Store
-from hopstack.store.work_folder import WorkFolder
 
 # A sparse column of categories or numbers may come out dense, and up to about this wide.
 _DENSE_CELLS = 256
@@ -100,7 +100,7 @@ class Encoder:
                 parts.append(encoding.scaler.scale(raw))
             return _side_by_side(parts, rows)
 
-        if not isinstance(store, WorkFolder):
+        if not isinstance(store, Batched):
             features = encode(
                 (encoding.reader.read(graph) for encoding in self.encodings), graph.num_nodes
             )
@@ -164,7 +164,7 @@ class Encoder:
         return pl.DataFrame(found)
 
 
-def _read_for_batches(reader: readers.Reader, graph: Graph, work: WorkFolder) -> Tall:
+def _read_for_batches(reader: readers.Reader, graph: Graph, work: Batched) -> Tall:
     """Plain numbers are read on demand. The rest is read whole, so its notes count all rows."""
     if isinstance(reader, readers.Number):
         column = graph.columns.get_column(reader.column)

@@ -1,0 +1,62 @@
+"""On a large graph, only the work that pays: cheap scouts say which costly blocks to compute."""
+
+from functools import partial
+
+from hopstack.auto.blend import Prior
+from hopstack.auto.candidate import Candidate
+from hopstack.auto.contest import Contest
+from hopstack.auto.learners.collective import WIDEST, Collective
+from hopstack.auto.node_candidates import also_unweighted, node_candidates
+from hopstack.auto.scouts import scouts
+from hopstack.auto.selection import Field
+from hopstack.features.node_blocks import NodeBlocks
+from hopstack.training.run import Run
+
+# A graph is large from so many nodes. So many ends of edges count as one more.
+_LARGE, _ENTRIES_PER_NODE = 100_000, 50
+# With fewer, the held-out labels could not tell a small gain from none.
+_FEWEST_LABELS = 1000
+_COSTLY = frozenset({"positions", "roles"})
+
+
+def is_worth_racing(blocks: NodeBlocks, run: Run) -> bool:
+    """Without features, the costly blocks are all that there is to read."""
+    inputs, labels = blocks.inputs, blocks.labels
+    return (
+        run.effort != "thorough"
+        and inputs.num_rows + inputs.adjacency.nnz / _ENTRIES_PER_NODE >= _LARGE
+        and bool(inputs.features.shape[1] and inputs.adjacency.nnz)
+        and len(labels.train) + len(labels.val) >= _FEWEST_LABELS
+    )
+
+
+def raced(blocks: NodeBlocks, contest: Contest) -> Field:
+    """A block is skipped unless its scout improves on the candidates that do without it."""
+    run = contest.run
+
+    def candidates(without: frozenset[str]) -> list[Candidate]:
+        run.progress("Stacking hops", 0, 1)
+        blocks.learn_everything(without)
+        run.progress("Stacking hops", 1, 1)
+        return also_unweighted(blocks, partial(_of_large, contest=contest, without=without))
+
+    cheap = candidates(_COSTLY)
+    ahead = scouts(_least_of(cheap))
+    heat = [*cheap, *ahead.values()]
+    judge = contest.enter(heat)
+    skipped = [block for block, scout in ahead.items() if not judge.needs(scout, heat)]
+    final = candidates(frozenset(skipped))
+    reads = {each.name: each.reads for each in final}
+    contest.withdraw([each for each in cheap if reads[each.name] != each.reads])
+    return Field(final, skipped, tuple(ahead[block] for block in skipped))
+
+
+def _of_large(blocks: NodeBlocks, contest: Contest, without: frozenset[str]) -> list[Candidate]:
+    found = node_candidates(blocks, len(contest.trials.each), contest.run, without=without)
+    if blocks.target.width > WIDEST:
+        return found
+    return [*found, Candidate("neighbours' guesses", Collective.fit, "both", _least_of(found))]
+
+
+def _least_of(others: list[Candidate]) -> Prior:
+    return Prior(min(each.prior.share for each in others))
