@@ -2,6 +2,7 @@
 
 import difflib
 import logging
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -26,11 +27,8 @@ class Note:
     count: int | None = None
 
 
-class _Muted(list[Note]):
-    """Takes every note for one that has been said already."""
-
-    def __contains__(self, said: object) -> bool:
-        return True
+class _Held(list[Note]):
+    """Notes that are not said."""
 
 
 _collected: ContextVar[list[Note] | None] = ContextVar("collected", default=None)
@@ -43,7 +41,19 @@ def note(kind: NoteKind, text: str, count: int | None = None) -> None:
         return
     if collected is not None:
         collected.append(said)
-    logger.warning("%s: %s", kind.capitalize(), text)
+    if not isinstance(collected, _Held):
+        logger.warning("%s: %s", kind.capitalize(), text)
+
+
+def note_together(notes: Iterable[Note]) -> None:
+    """Say once what was said of many pieces of a file, in other numbers each time."""
+    alike: dict[str, list[Note]] = {}
+    for each in notes:
+        alike.setdefault(re.sub(r"\d[\d,]*|s\b", "", each.text), []).append(each)
+    for first, *others in alike.values():
+        more = sum(each.count or 0 for each in others)
+        text = first.text + f" The same holds for {more:,} more, further on." * bool(more)
+        note(first.kind, text, first.count and first.count + more)
 
 
 @contextmanager
@@ -59,13 +69,30 @@ def collecting_notes() -> Iterator[list[Note]]:
 
 
 @contextmanager
-def muted_notes() -> Iterator[None]:
-    """Drop the notes of a block whose input is our own, such as one fold of the user's data."""
-    token = _collected.set(_Muted())
+def held_notes() -> Iterator[list[Note]]:
+    """Gather the notes of a block without saying them."""
+    token = _collected.set(held := _Held())
     try:
-        yield
+        yield held
     finally:
         _collected.reset(token)
+
+
+@contextmanager
+def guesses_alone() -> Iterator[None]:
+    """Drop the repairs of a block that reads the start of a file, which is then read in full."""
+    with held_notes() as notes:
+        yield
+    for each in notes:
+        if each.kind != "repaired":
+            note(each.kind, each.text, each.count)
+
+
+@contextmanager
+def muted_notes() -> Iterator[None]:
+    """Drop the notes of a block whose input is our own, such as one fold of the user's data."""
+    with held_notes():
+        yield
 
 
 def unknown_name(what: str, name: str, valid: Iterable[str]) -> InputError:

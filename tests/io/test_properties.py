@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from reading import labels_of, read
 
-from hopstack.graph.edges import build_adjacency
+from hopstack.graph.adjacency import build_adjacency
 from hopstack.io import read_graph
 from hopstack.io.formulas import neutralise, restore
 from hopstack.io.output import write_table

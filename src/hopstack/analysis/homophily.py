@@ -13,6 +13,8 @@ from hopstack.targets.numbers import Numbers
 
 # Below this, the standard error of the adjusted figure is wider than the bands of `meaning`.
 _MIN_EDGES = 20
+# Where the labelled nodes have more edges than this, a sample of them is asked.
+_MOST_ENTRIES = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class Correlation(Homophily):
 def homophily(adjacency: sparse.csr_array, labels: Labels) -> Homophily:
     """Weights and directions are ignored, and a pair of nodes counts once."""
     rows = np.flatnonzero(labels.known)
+    if (step := int(np.diff(adjacency.indptr)[rows].sum()) // _MOST_ENTRIES + 1) > 1:
+        rows = np.sort(np.random.default_rng(0).choice(rows, len(rows) // step, replace=False))
     among = adjacency[rows][:, rows]
     pairs = sparse.triu(among + among.T, k=1, format="coo")
     if not pairs.nnz:

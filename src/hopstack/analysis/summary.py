@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from hopstack.analysis.homophily import homophily, visible_labels
 from hopstack.analysis.schema import edges_in, schema
@@ -17,6 +16,7 @@ from hopstack.graph.labels import Labels, Split
 from hopstack.graph.molecules import Molecules
 from hopstack.graph.relations import union_of
 from hopstack.graph.units import nodes_of
+from hopstack.store.links import components, in_degrees, weight_range
 from hopstack.tables.times import span_in_words, written
 from hopstack.targets.categorical import Categorical
 from hopstack.targets.numbers import Numbers
@@ -38,8 +38,8 @@ def describe(data: Graph | GraphCollection) -> dict[str, Any]:
     adjacency = graph.adjacency
     degrees = np.diff(adjacency.indptr)
     if graph.directed:
-        degrees = degrees + np.bincount(adjacency.indices, minlength=graph.num_nodes)
-    component_sizes = np.bincount(_components(graph))
+        degrees = degrees + in_degrees(adjacency)
+    component_sizes = np.bincount(components(adjacency, graph.directed))
     return {
         "graphs": _graphs(data) if isinstance(data, GraphCollection) else None,
         "schema": schema(own) if own.relations else None,
@@ -51,7 +51,7 @@ def describe(data: Graph | GraphCollection) -> dict[str, Any]:
         "directed": graph.directed or any(each.times is not None for each in own.relations),
         "weighted": any(each.weights is not None for each in own.relations)
         if joined
-        else bool(np.any(adjacency.data != 1)),
+        else weight_range(adjacency) != (1, 1),
         "components": len(component_sizes),
         "largest_component": int(component_sizes.max(initial=0)),
         "isolated_nodes": int(np.sum(degrees == 0)),
@@ -85,15 +85,6 @@ def _time(history: History) -> dict[str, Any]:
         "horizon": span_in_words(history.horizon),
         "last_event": written(last) if np.isfinite(last) else None,
     }
-
-
-def _components(graph: Graph) -> np.ndarray:
-    """SciPy would copy the weights to float64, and for weak components transpose the matrix."""
-    links = graph.adjacency
-    pattern = sparse.csr_array(
-        (np.broadcast_to(1.0, links.nnz), links.indices, links.indptr), links.shape
-    )
-    return connected_components(pattern, connection="weak" if graph.directed else "strong")[1]
 
 
 def _spread(counts: np.ndarray) -> dict[str, float]:

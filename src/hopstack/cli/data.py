@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from hopstack.graph.collection import GraphCollection
     from hopstack.graph.graph import Graph
     from hopstack.io.read import Files
+    from hopstack.store.room import Room
 
 
 _option, _link, _when, _extra = (panel(title, show_default=False) for title in DATA_PANELS)
@@ -155,6 +156,7 @@ class DataOptions:
         label: str | None = None,
         remembered: dict[str, Any] | None = None,
         whole_graphs: bool = False,
+        room: "Room | None" = None,
     ) -> "Graph | GraphCollection":
         """Read the data.
 
@@ -164,6 +166,7 @@ class DataOptions:
                 there, and no other column is taken for the labels.
             remembered: The other columns that were named for that fit, which stand in for flags.
             whole_graphs: Whether that model labels whole graphs.
+            room: What reading may take. Without it, the default budget holds.
         """
         if self.dataset is not None:
             return self._load_dataset(self.dataset)
@@ -174,6 +177,7 @@ class DataOptions:
             )
 
         from hopstack.io.cases import with_listed_cases
+        from hopstack.store.room import Room
         from hopstack.tables.roles import Roles
 
         roles = Roles(
@@ -216,7 +220,7 @@ class DataOptions:
             raise InputError("--positives and --database are for nodes, and not for whole graphs.")
         if many:
             return files.many(roles)
-        return with_listed_cases(files.one(roles, self.database), self.positives, roles)
+        return with_listed_cases(files.one(roles, self.database, room or Room()), self.positives, roles)
 
     def _files(self) -> "Files":
         from hopstack.io.read import Files

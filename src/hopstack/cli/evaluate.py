@@ -44,7 +44,7 @@ def evaluate(
     if protocol not in (None, "gin"):
         raise unknown_name("protocol", str(protocol), ["gin"])
     with output.notes(), resources.joined(model.device, output) as allowed:
-        graph = data.load(labels_needed=True)
+        graph = data.load(labels_needed=True, room=allowed)
         from hopstack.workflows import evaluate as workflow
 
         plan = model.plan(graph, queue)

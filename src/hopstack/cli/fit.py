@@ -60,7 +60,7 @@ def run_fit(
     check_output(results, data.paths())
     extras.check(results, data.paths())
     with output.notes(), alone_in(out), resources.joined(model.device, output) as allowed:
-        graph = data.load(labels_needed=True)
+        graph = data.load(labels_needed=True, room=allowed)
         from hopstack.workflows.fit import CHECKPOINTS, fit_to_folder
 
         if resume and not any((out / CHECKPOINTS).glob("*")):

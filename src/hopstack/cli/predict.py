@@ -17,6 +17,7 @@ from hopstack.cli.terminal import OutputOptions
 if TYPE_CHECKING:
     from hopstack.graph.units import Data
     from hopstack.pipeline.pipeline import Pipeline
+    from hopstack.store.room import Room
 
 ModelFile = Annotated[
     Path, typer.Argument(metavar="MODEL_FILE", help="The model.safetensors that fit wrote.")
@@ -51,7 +52,7 @@ def predict(
     with output.notes(), resources.joined(device, output) as allowed:
         pipeline = Pipeline.load(model_file)
         asked = Queue.asked(pipeline.target, earlier=pipeline.plan.queue, **vars(queue))
-        graph = load_as_fitted(data, pipeline)
+        graph = load_as_fitted(data, pipeline, allowed)
         with allowed.open(pipeline.job(), graph) as (space, graph):
             blocks, count = pipeline.blocks(graph, space), len(graph.ids)
             outputs = pipeline.model.outputs(blocks)
@@ -67,7 +68,7 @@ def predict(
     )
 
 
-def load_as_fitted(data: DataOptions, pipeline: "Pipeline") -> "Data":
+def load_as_fitted(data: DataOptions, pipeline: "Pipeline", room: "Room | None" = None) -> "Data":
     """Read files as the model's own were read: the same columns, separator and direction."""
     target, graph = pipeline.target, pipeline.graph
     if data.text_model is not None and "text_model" not in graph.reading:
@@ -80,4 +81,4 @@ def load_as_fitted(data: DataOptions, pipeline: "Pipeline") -> "Data":
             task=data.task or target.read_as,
         )
     remembered = graph.reading | {"features": pipeline.encoder.sources()}
-    return data.load(False, target.name, remembered, pipeline.plan.task == "graphs")
+    return data.load(False, target.name, remembered, pipeline.plan.task == "graphs", room)

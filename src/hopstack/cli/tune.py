@@ -42,7 +42,7 @@ def tune(
     check_output([out / name for name in (*RESULT_FILES, workflow.STUDY_FILE)], data.paths())
     extras.check([out / name for name in RESULT_FILES], data.paths())
     with output.notes(), alone_in(out), resources.joined(model.device, output) as allowed:
-        graph = data.load(labels_needed=True)
+        graph = data.load(labels_needed=True, room=allowed)
         plan = model.plan(graph, queue, model.checks(graph) or extras.coverage is not None)
         fixed = ", ".join(name for name in plan.recipe.space if name in plan.changed)
         if model.preset is not None:

@@ -175,5 +175,5 @@ class Blocks(ABC):
     def _degrees(self) -> np.ndarray:
         """Each node's `degree_statistics`."""
         graph = self.inputs.adjacency, self.inputs.directed
-        make = partial(degree_statistics, *graph)
+        make = partial(degree_statistics, *graph, self.store)
         return dense(self.shared("degrees", lambda: self.store.block(make, "roles", *graph)))

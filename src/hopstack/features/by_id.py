@@ -1,6 +1,7 @@
 """Vectors and labels that belong to particular nodes, and find them again in another graph."""
 
 from dataclasses import dataclass
+from operator import matmul
 from typing import Self
 
 import numpy as np
@@ -8,6 +9,7 @@ import polars as pl
 
 from hopstack.features.inputs import Inputs
 from hopstack.store.codec import stored
+from hopstack.store.links import by_rows
 from hopstack.targets.examples import Examples
 from hopstack.targets.target import Target
 
@@ -35,12 +37,12 @@ class KeptById:
         reached = positions >= 0
         vectors = np.zeros((len(positions), *self.vectors.shape[1:]), self.vectors.dtype)
         vectors[reached] = self.vectors[positions[reached]]
-        if reached.all():
+        if reached.all() or not reached.any():
             return vectors
         adjacency = inputs.hops.undirected
         for _ in range(_HOPS):
             waiting = np.flatnonzero(~reached)
-            weights = adjacency[waiting] @ reached.astype(np.float64)
+            weights = by_rows(adjacency, matmul, reached.astype(np.float64))[waiting]
             nodes, weights = waiting[weights > 0], weights[weights > 0]
             if not len(nodes):
                 break

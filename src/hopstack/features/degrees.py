@@ -1,20 +1,18 @@
 """Each node's role in the graph: its degree, its neighbours' degrees, and its triangles."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from scipy import sparse
 
-from hopstack.parallel.threads import threaded
-from hopstack.store.rows import CELLS_AT_ONCE, Rows, dense, entry_spans, strip
+from hopstack.features.triangles import clustering
+from hopstack.store.links import Links, both_ways, by_rows, by_strips, transposed
+from hopstack.store.rows import Rows, dense
+from hopstack.store.store import IN_MEMORY, Store
 
 _PAGERANK_STEPS, _PAGERANK_DAMPING = 30, 0.85
-_PATHS_ALWAYS, _PATHS_PER_EDGE = 1e8, 20
-_ROWS_AT_ONCE, _MOST_BATCHES = 2**13, 200
 _SAMPLED_PAIRS = 64
 
 
-def degree_statistics(adjacency: sparse.csr_array, directed: bool) -> np.ndarray:
+def degree_statistics(adjacency: Links, directed: bool, store: Store = IN_MEMORY) -> np.ndarray:
     """Unscaled float32 columns on each node's role, in time linear in the edges.
 
     They are the logarithms of 1 plus: the degree, the weighted degree, the sum of the neighbours'
@@ -25,14 +23,15 @@ def degree_statistics(adjacency: sparse.csr_array, directed: bool) -> np.ndarray
     """
     columns = _one_way(adjacency)
     if directed:
-        back = adjacency.T.tocsr()
-        returned = np.diff(adjacency.minimum(back).indptr)
-        columns += [*_one_way(back), returned / np.maximum(np.diff(adjacency.indptr), 1)]
-        adjacency = adjacency.maximum(back)
-    return np.stack([*columns, _clustering(adjacency)], axis=1, dtype=np.float32)
+        back = transposed(adjacency, store)
+        both = both_ways(adjacency, back, store)
+        out, into, either = (np.diff(each.indptr) for each in (adjacency, back, both))
+        columns += [*_one_way(back), (out + into - either) / np.maximum(out, 1)]
+        adjacency = both
+    return np.stack([*columns, clustering(adjacency)], axis=1, dtype=np.float32)
 
 
-def sampled_roles(links: sparse.csr_array) -> Rows:
+def sampled_roles(links: Links) -> Rows:
     """Like the roles, at a cost for each row asked. They come from a sample of its neighbours."""
     degrees = np.diff(links.indptr)
 
@@ -43,96 +42,48 @@ def sampled_roles(links: sparse.csr_array) -> Rows:
             own.indptr[:-1, None] + (draws * counts).astype(int)
         ]
         closed = dense(links[first.ravel(), second.ravel()]).reshape(first.shape) > 0
-        clustering = closed.sum(axis=1) / np.maximum((first != second).sum(axis=1), 1)
+        share = closed.sum(axis=1) / np.maximum((first != second).sum(axis=1), 1)
         theirs = np.log1p(degrees[first])
         around = [each(theirs, axis=1) for each in (np.mean, np.std, np.min, np.max)]
-        found = np.column_stack([counts, own.sum(axis=1), *around, clustering])
+        found = np.column_stack([counts, own.sum(axis=1), *around, share])
         return (found * (counts > 0)).astype(np.float32)
 
     return Rows(measured, np.arange(len(degrees)))
 
 
-def _strips(matrix: sparse.csr_array) -> Iterator[tuple[slice, sparse.csr_array]]:
-    """Batches of rows with ones for weights, so that a large graph is never copied whole."""
-    for rows in entry_spans(matrix.indptr):
-        links = strip(matrix, rows)
-        links.data = np.ones(links.nnz)
-        yield rows, links if links.has_sorted_indices else links.sorted_indices()
-
-
-def _one_way(adjacency: sparse.csr_array) -> list[np.ndarray]:
+def _one_way(adjacency: Links) -> list[np.ndarray]:
     degrees = np.diff(adjacency.indptr)
-    logs, divisors = np.log1p(degrees), np.maximum(degrees, 1)
-    sums = np.zeros((len(degrees), 3))
-    totals, least, greatest = np.zeros((3, len(degrees)))
-    summed = np.column_stack([logs, logs**2, degrees])
-    for rows, links in _strips(adjacency):
-        sums[rows] = links @ summed
-        totals[rows] = strip(adjacency, rows).sum(axis=1, dtype=np.float64)
-        linked, theirs = degrees[rows] > 0, logs[links.indices]
-        least[rows][linked] = np.minimum.reduceat(theirs, links.indptr[:-1][linked])
-        greatest[rows][linked] = np.maximum.reduceat(theirs, links.indptr[:-1][linked])
-    mean = sums[:, 0] / divisors
-    deviation = np.sqrt(np.maximum(sums[:, 1] / divisors - mean**2, 0).round(10))
+    around = by_rows(adjacency, _around, np.log1p(degrees), degrees)
+    totals, theirs, *spread = around.T
+    sizes = degrees, totals, theirs, _pagerank(adjacency, np.maximum(degrees, 1))
+    return [*(np.log1p(each).astype(np.float32) for each in sizes), *np.float32(spread)]
 
-    # The rank that reaches a dead end is let go, since sharing it out would couple the components.
-    rank = np.ones(len(degrees))
 
-    def backwards() -> Iterator[tuple[slice, sparse.csc_array]]:
-        return ((rows, links.T) for rows, links in _strips(adjacency))
+def _around(part: sparse.csr_array, logs: np.ndarray, degrees: np.ndarray) -> np.ndarray:
+    """The weighted degree, the neighbours' degrees summed, and the spread of their logarithms."""
+    counts, theirs = np.diff(part.indptr), logs[part.indices]
 
-    kept = list(backwards()) if adjacency.nnz < CELLS_AT_ONCE else None
+    def reduced(how: np.ufunc, values: np.ndarray) -> np.ndarray:
+        found = np.zeros(len(counts))
+        found[counts > 0] = how.reduceat(values, part.indptr[:-1][counts > 0], dtype=np.float64)
+        return found
+
+    mean, square = (reduced(np.add, each) / np.maximum(counts, 1) for each in (theirs, theirs**2))
+    deviation = np.sqrt(np.maximum(square - mean**2, 0).round(10))
+    sums = (reduced(np.add, each) for each in (part.data, degrees[part.indices]))
+    extremes = (reduced(how, theirs) for how in (np.minimum, np.maximum))
+    return np.column_stack([*sums, mean, deviation, *extremes])
+
+
+def _pagerank(adjacency: Links, divisors: np.ndarray) -> np.ndarray:
+    """The rank that reaches a dead end is let go, since sharing it would couple the components."""
+
+    def passed_on(part: sparse.csr_array, rows: slice, shares: np.ndarray) -> np.ndarray:
+        given = np.repeat(shares[rows], np.diff(part.indptr))
+        return np.bincount(part.indices, given, minlength=len(shares))
+
+    rank = np.ones(len(divisors))
     for _ in range(_PAGERANK_STEPS):
-        shares = rank / divisors
-        received = np.zeros(len(degrees))
-        for rows, links in kept or backwards():
-            received += links @ shares[rows]
+        received = sum(each for _, each in by_strips(adjacency, passed_on, rank / divisors))
         rank = 1 - _PAGERANK_DAMPING + _PAGERANK_DAMPING * received
-    sizes = degrees, totals, sums[:, 2], rank
-    return [*map(np.log1p, sizes), mean, deviation, least, greatest]
-
-
-def _clustering(links: sparse.csr_array) -> np.ndarray:
-    """The share of a node's pairs of neighbours that are linked."""
-    degrees = np.diff(links.indptr).astype(np.int64)
-    # Each edge points to its end with more neighbours, so that hubs do not multiply the paths.
-    order = np.argsort(degrees, kind="stable")
-    up = _upwards(links, order)
-    paths = np.square(np.diff(up.indptr), dtype=np.float64).sum()
-    # In a very dense graph, count on a sample of the edges and scale up.
-    kept = min(1, np.sqrt((_PATHS_ALWAYS + _PATHS_PER_EDGE * up.nnz) / max(paths, 1)))
-    if kept < 1:
-        up.data *= np.random.default_rng(0).random(up.nnz) < kept
-        up.eliminate_zeros()
-    triangles = np.zeros(len(degrees))
-    down = up.T.tocsr()
-
-    def closed(rows: slice) -> list[sparse.coo_array]:
-        return [(first[rows] @ up).multiply(up[rows]).tocoo() for first in (up, down)]
-
-    # SciPy's product first clears arrays as long as a row, so a large graph has larger batches.
-    step = max(_ROWS_AT_ONCE, len(degrees) // _MOST_BATCHES)
-    parts = [slice(start, start + step) for start in range(0, len(degrees), step)]
-    for rows, (by_lowest, by_middle) in zip(parts, threaded(closed, parts), strict=True):
-        np.add.at(triangles, by_lowest.col, by_lowest.data.astype(float))
-        for found in (by_lowest, by_middle):
-            np.add.at(triangles[rows], found.row, found.data.astype(float))
-    triangles[order] = triangles.copy()
-    return np.minimum(triangles / kept**3 / np.maximum(degrees * (degrees - 1) / 2, 1), 1)
-
-
-def _upwards(links: sparse.csr_array, order: np.ndarray) -> sparse.csr_array:
-    """With the nodes renumbered in this order, a one for each edge to a later node."""
-    place = np.argsort(order).astype(links.indices.dtype)
-    parts = []
-    for rows, part in _strips(links):
-        columns = place[part.indices]
-        later = columns > np.repeat(place[rows], np.diff(part.indptr))
-        offsets = np.append(0, later.cumsum())[part.indptr].astype(columns.dtype)
-        ones = np.ones(offsets[-1], np.float32)
-        parts.append(sparse.csr_array((ones, columns[later], offsets), part.shape))
-    up = sparse.vstack(parts, format="csr")
-    parts.clear()
-    up = up[order]
-    up.sort_indices()
-    return up
+    return rank

@@ -12,7 +12,7 @@ from hopstack.features.compounds import Compounds
 from hopstack.features.embedding import Compactor
 from hopstack.features.graph_blocks import GraphBlocks
 from hopstack.features.inputs import Inputs
-from hopstack.graph.edges import no_edges
+from hopstack.graph.adjacency import no_edges
 from hopstack.graph.fields import row_numbers
 from hopstack.graph.units import Nodes
 from hopstack.progress import Callback

@@ -8,11 +8,12 @@ import numpy as np
 from hopstack.features.blocks import Basis, Blocks, learned
 from hopstack.features.by_id import KeptById
 from hopstack.features.degrees import sampled_roles
-from hopstack.features.edge_weights import are_uneven, without_weights
+from hopstack.features.edge_weights import are_uneven
 from hopstack.features.embedding import WIDTH, Embedding, principal_axes
 from hopstack.features.positions import positions_of
 from hopstack.features.presence import PresenceEmbedding
 from hopstack.messages import note
+from hopstack.store.links import reweighted
 from hopstack.store.rows import Matrix, Tall, joined, reciprocal
 
 _MAIN_DIRECTIONS, _PARTS = 16, 8
@@ -62,7 +63,7 @@ class NodeBlocks(Blocks):
 
     def _without_weights(self, basis: Basis) -> "NodeBlocks":
         if "unweighted" not in self._shared:
-            links = without_weights(self.inputs.adjacency, self.store)
+            links = reweighted(self.inputs.adjacency, np.ones_like, self.store)
             inputs = replace(self.inputs, adjacency=links)
             made = NodeBlocks(inputs, self.labels, basis, self.seed, self.device)
             self._shared["unweighted"] = made

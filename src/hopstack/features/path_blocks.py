@@ -11,7 +11,7 @@ from hopstack.features.inputs import Inputs
 from hopstack.features.node_blocks import NodeBlocks
 from hopstack.features.paths import Path, paths_in
 from hopstack.features.web import Step, Web
-from hopstack.graph.edges import no_edges
+from hopstack.graph.adjacency import no_edges
 from hopstack.graph.units import Nodes
 from hopstack.store.rows import MANY_ROWS, Tall, dense, reciprocal
 

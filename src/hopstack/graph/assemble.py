@@ -8,7 +8,8 @@ from pathlib import PurePath
 import numpy as np
 import polars as pl
 
-from hopstack.graph.edges import EdgeList, build_adjacency
+from hopstack.graph.adjacency import no_edges
+from hopstack.graph.edges import EdgeList
 from hopstack.graph.feature_file import FeatureFile, from_pairs
 from hopstack.graph.fields import GraphFields
 from hopstack.graph.joining import Joined, joined_columns, split_columns, take_supervision
@@ -19,7 +20,9 @@ from hopstack.graph.linking import of_other_kinds, relations_of, with_relations
 from hopstack.graph.node_tables import NodeTable, check_counting, match_ids, rows_of_nodes
 from hopstack.graph.origin import ROW_NUMBERS, Origin, id_type_of
 from hopstack.graph.relations import Kind, Relation
-from hopstack.messages import InputError, counted, listed, note
+from hopstack.graph.streamed_edges import StreamedEdges
+from hopstack.tables.head import Head
+from hopstack.messages import InputError, counted, guesses_alone, listed, note
 from hopstack.tables.edge_columns import two_kinds
 from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import locate
@@ -64,7 +67,7 @@ def assemble_graph(given: Tables, roles: Roles) -> GraphFields:
     given = replace(given, nodes=[table for table in given.nodes if table not in of_others])
     tables, features = _node_tables_and_features(given, roles)
     labels = None if given.labels is None else roles.usable(given.labels)
-    lists = EdgeList.of_relations(given.edges, roles, tables[0] if tables else labels)
+    lists = _edge_lists(given.edges, roles, tables[0] if tables else labels)
     links = EdgeList.own_ends(lists) if lists else None
 
     # Labels that have a table of their own are no column of the others.
@@ -94,14 +97,14 @@ def assemble_graph(given: Tables, roles: Roles) -> GraphFields:
     columns, types = joined_columns(joined, count)
     if supervising.labels is not None and not roles.remembered:  # A model knows what it uses.
         columns = _without_copies(columns, types, supervising.labels)
-    weights, origin = None if links is None else links.weights, _origin(given, nodes.lead, links)
+    build, origin = links and links.builder(), _origin(given, nodes.lead, links)
     kind = given.kind or roles.remembered.get("kind")
     kind = kind or (_kind_of(nodes.lead, roles) if tables else "node")
     kinds: dict[str, Kind] = {}
     relations: list[Relation] = []
     if len(lists) + bool(lists and roles.link_by) > 1 or not all(each.is_plain for each in lists):
         kinds, relations = relations_of(lists, ends, of_others, kind, roles)
-        ends, weights = ends[:0], None
+        build = None
     guessed = [] if supervising.labels is None else [supervising.labels.name]
     for group in roles.link_by:
         taken = [kind, *given.other_names, *kinds, *(each.name for each in relations)]
@@ -111,7 +114,7 @@ def assemble_graph(given: Tables, roles: Roles) -> GraphFields:
         relations.append(relation)
     del links, lists  # Their ends take more memory than the matrix will.
     graph = GraphFields(
-        adjacency=build_adjacency(ends[0::2], ends[1::2], weights, count, roles.directed),
+        adjacency=build(ends, count, roles.directed) if build else no_edges(count),
         ids=nodes.ids.alias("id"),
         columns=columns,
         features=features.take(padded(feature_rows, count))
@@ -129,6 +132,14 @@ def assemble_graph(given: Tables, roles: Roles) -> GraphFields:
     return with_relations(
         replace(graph, reading=graph.reading | {"kind": kind}), kind, kinds, relations
     )
+
+
+def _edge_lists(tables: Sequence[Table], roles: Roles, nodes: Table | None) -> list[EdgeList]:
+    if not tables or not isinstance(head := tables[0], Head):
+        return EdgeList.of_relations(tables, roles, nodes)
+    with guesses_alone():
+        first = EdgeList.from_table(head, roles, nodes)
+    return [StreamedEdges.of(first, head)]
 
 
 def _kind_of(lead: NodeTable, roles: Roles) -> str:
@@ -260,7 +271,7 @@ def check_missing_ends(
             f"its row numbers, 0 to {len(nodes) - 1}. Add a column of ids, as edges that count "
             "from 1 need, or name it with --id."
         )
-    if missing.mean() > 0.5:
+    if (share := np.average(missing, weights=links.mentions)) > 0.5:
         fitting = [name for name in fitting_columns(nodes, links.sample()) if name != column]
         # A list of just the labelled nodes is no mistake, if the edges do mention them.
         mentioned = len(np.unique(positions[~missing])) / num_known
@@ -271,7 +282,7 @@ def check_missing_ends(
                 else "Check --id, --source and --target, or list every node in the node table."
             )
             raise InputError(
-                f"{missing.mean():.0%} of the edge ends in {links.table.name}, such as "
+                f"{share:.0%} of the edge ends in {links.table.name}, such as "
                 f"{added[0]!r}, are not in {nodes.place(column)}. {remedy}"
             )
     _say_added(added, links.table.name, nodes.name)
@@ -380,4 +391,6 @@ def _origin(given: Tables, lead: NodeTable, links: EdgeList | None) -> Origin:
         cells = lead.table.frame.get_column(lead.column)
         origin = Origin(lead.table.place(lead.column), id_type_of(cells))
     from_pandas = any(table.from_pandas for table in (*given.edges, *given.of_nodes))
-    return replace(origin, from_pandas=from_pandas, edges=links.taken if links else ())
+    in_files = all(table.store.mapped for table in (*given.edges, *given.nodes))
+    taken = links.taken if links else ()
+    return replace(origin, from_pandas=from_pandas, edges=taken, in_files=in_files and bool(taken))

@@ -9,7 +9,7 @@ import polars as pl
 
 from hopstack.chemistry.parsing import Parsed
 from hopstack.chemistry.structures import Structures
-from hopstack.graph.edges import no_edges
+from hopstack.graph.adjacency import no_edges
 from hopstack.graph.fields import row_numbers
 from hopstack.graph.graph import Graph
 from hopstack.graph.label_column import read_supervision

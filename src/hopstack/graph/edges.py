@@ -1,17 +1,17 @@
-"""From a list of edges to the adjacency matrix."""
+"""The lists of edges that tables hold, one for each relation."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 from hopstack.messages import InputError, counted, listed, note
-from hopstack.store.rows import spans
-from hopstack.tables.cells import as_numbers, note_number_format
+from hopstack.graph.adjacency import build_adjacency
+from hopstack.graph.edge_rows import EdgeRows
+from hopstack.store.links import Links
 from hopstack.tables.edge_columns import (
     check_one_kind,
     end_columns,
@@ -25,8 +25,6 @@ from hopstack.tables.table import Table, take_columns
 from hopstack.tables.times import TIME
 
 MAX_RELATIONS, AGAINST = 200, "against"
-_FLOAT32 = np.finfo(np.float32)
-_WHOLE_NUMBERS = (pl.Int32, pl.Int64, pl.UInt32, pl.UInt64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +37,8 @@ class EdgeList:
             text, or whole numbers where the table has those, which take far less memory.
         weights: Each edge's weight, if the table has any.
         taken: The columns that these came from, in words, for each table.
+        names: Those of the sources, the targets and the weights.
+        mentions: How many ends each of `ends` stands for, if not one.
         name: Of the relation that they make.
         kinds: The kind of the sources and of the targets. `None` is the predicted kind.
         columns, column_types: The edges' features, if they are wanted, and their given types.
@@ -48,6 +48,8 @@ class EdgeList:
     ends: pl.Series
     weights: np.ndarray | None
     taken: tuple[str, ...] = ()
+    names: tuple[str, str, str | None] = ("", "", None)
+    mentions: np.ndarray | None = None
     name: str = ""
     kinds: tuple[str | None, str | None] = (None, None)
     columns: pl.DataFrame = field(default_factory=pl.DataFrame)
@@ -117,36 +119,19 @@ class EdgeList:
                 names=listed(unused), file=table.name
             )
 
-        sources, targets = table.frame.get_column(source), table.frame.get_column(target)
-        if not (sources.dtype == targets.dtype and sources.dtype in _WHOLE_NUMBERS):
-            sources, targets = table.text(source), table.text(target)
-        complete = (sources.is_not_null() & targets.is_not_null()).to_numpy()
-        if broken := int((~complete).sum()):
-            first = table.row(int(complete.argmin()))
-            if broken > len(table) / 2:
-                raise InputError(
-                    f"Most rows of {table.name}, such as row {first}, have nothing in {source!r} "
-                    f"or {target!r}. Name the edges' ends with --source and --target."
-                )
-            note(
-                "repaired",
-                f"Skipped {counted(broken, 'row')} of {table.name} with an empty end, such as row "
-                f"{first}.",
-                broken,
-            )
-            rows = np.flatnonzero(complete)
-            table, sources, targets = table.take(rows), sources.gather(rows), targets.gather(rows)
+        rows = EdgeRows.of(table, source, target, weight, signed=graph_id is None)
+        table = rows.table
         if graph_id is None and not others:
             check_one_kind(table, source, target)
-        weights = None if weight is None else _weights(table, weight, signed=graph_id is None)
         taken = f"from {source!r} to {target!r}" + (f", weighted by {weight!r}," if weight else "")
-        edges = cls(table, _alternating(sources, targets), weights, (f"{taken} in {table.name}",))
+        edges = cls(table, rows.ends, rows.weights, (f"{taken} in {table.name}",))
         wanted = {TIME, *(unused if roles.edge_features else ())}
         described = roles.usable(table).without(set(table.names) - wanted)
         columns = described.typed_columns()
         return replace(
             edges,
             name=name,
+            names=(source, target, weight),
             kinds=(others.get(source), others.get(target)),
             columns=columns,
             column_types=described.types_of(columns),
@@ -200,6 +185,11 @@ class EdgeList:
         against = replace(self, weights=-self.weights).take(np.flatnonzero(negative), name)
         return [self.take(np.flatnonzero(~negative), self.name), against]
 
+    def builder(self) -> Callable[[np.ndarray, int, bool], Links]:
+        """From the node of each end, the number of nodes and `directed`. It lets the ends go."""
+        weights = self.weights
+        return lambda nodes, *rest: build_adjacency(nodes[0::2], nodes[1::2], weights, *rest)
+
     def sample(self) -> pl.Series:
         """Some of the sources and as many of the targets."""
         return pl.concat([sample_of(self.ends), sample_of(self.ends.slice(1))])
@@ -222,93 +212,3 @@ def _stem(table: Table) -> str:
     path = PurePath(table.name)
     path = path.parent if "*" in path.name and path.parent.name else path
     return path.name.partition(".")[0] if table.from_file else table.name
-
-
-def _alternating(sources: pl.Series, targets: pl.Series) -> pl.Series:
-    """Made in pieces, so that no more than the result is held beside the two columns."""
-    pieces = []
-    for rows in spans(len(sources), 2):
-        order = np.arange(2 * (rows.stop - rows.start), dtype=np.uint32).reshape(2, -1).T.ravel()
-        pieces.append(pl.concat([sources[rows], targets[rows]]).gather(order))
-    return pl.concat(pieces, rechunk=False)
-
-
-def unusable_weights(weights: np.ndarray) -> np.ndarray:
-    return ~((weights >= 0) & (weights <= _FLOAT32.max))
-
-
-def no_edges(count: int) -> sparse.csr_array:
-    return sparse.csr_array((count, count), dtype=np.float32)
-
-
-def build_adjacency(
-    sources: np.ndarray,
-    targets: np.ndarray,
-    weights: np.ndarray | None,
-    num_nodes: int,
-    directed: bool,
-) -> sparse.csr_array:
-    """The matrix of these edges, without self-loops and edges of weight zero.
-
-    An edge that is listed more than once keeps its largest weight, so listing every edge in both
-    directions gives the same graph as listing it once.
-    """
-    kept = sources != targets
-    if loops := int((~kept).sum()):
-        note("repaired", f"Dropped {counted(loops, 'edge')} from a node to itself.", loops)
-    if weights is not None:
-        if zeros := int((weights[kept] == 0).sum()):
-            note("repaired", f"Dropped {counted(zeros, 'edge')} of weight zero.", zeros)
-        kept &= weights > 0
-        weights = weights[kept].clip(_FLOAT32.tiny).astype(np.float32)
-    keys = (sources if directed else np.minimum(sources, targets))[kept].astype(np.int64)
-    keys *= num_nodes
-    keys += (targets if directed else np.maximum(sources, targets))[kept].astype(np.int32)
-    if weights is None:
-        keys.sort()
-    else:
-        order = keys.argsort()
-        keys, weights = keys[order], weights[order]
-    firsts = np.append(True, keys[1:] != keys[:-1])[: len(keys)]
-    if repeats := len(keys) - int(firsts.sum()):
-        note(
-            "repaired",
-            f"Merged {counted(repeats, 'repeated edge')}"
-            + ("" if directed else ", in either direction (--directed keeps directions apart)")
-            + ("." if weights is None else ". Each keeps its largest weight."),
-            repeats,
-        )
-        keys = keys[firsts]
-    values = (
-        np.ones(len(keys), np.float32)
-        if weights is None
-        else np.maximum.reduceat(weights, np.flatnonzero(firsts))
-    )
-    index = sparse.get_index_dtype(maxval=len(keys))
-    offsets = np.searchsorted(keys, np.arange(num_nodes + 1) * num_nodes).astype(index)
-    keys %= max(num_nodes, 1)
-    matrix = sparse.csr_array((values, keys.astype(index), offsets), shape=(num_nodes, num_nodes))
-    del keys
-    return matrix if directed else matrix + matrix.T
-
-
-def _weights(table: Table, column: str, signed: bool) -> np.ndarray:
-    cells = table.frame.get_column(column)
-    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
-        cells = numbers = cells.cast(pl.Float64).fill_nan(None)
-    else:
-        cells = table.text(column)
-        numbers = as_numbers(cells, table.decimal_mark)
-    empty = cells.is_null().to_numpy()
-    weights = np.where(empty, 1.0, numbers.to_numpy())
-    if (wrong := np.flatnonzero(unusable_weights(abs(weights) if signed else weights))).size:
-        raise InputError(
-            f"Row {table.row(wrong[0])} of {table.name} has the weight {cells[int(wrong[0])]!r}, "
-            f"but a weight must be a finite number{'' if signed else ', zero or more'}. Correct "
-            f"it, or do without weights by passing --ignore {column!r}."
-        )
-    if cells.dtype == pl.String:
-        note_number_format(cells, numbers, table.place(column))
-    if count := int(empty.sum()):
-        note("repaired", f"Took {counted(count, 'empty weight')} in {table.name} for 1.", count)
-    return weights

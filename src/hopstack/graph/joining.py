@@ -81,7 +81,7 @@ def joined_columns(joined: Sequence[Joined], num_nodes: int) -> tuple[pl.DataFra
             Guess.UNUSED.say(names=f"the second {listed(repeated)}", file=table.name)
         taken |= {name.casefold() for name in table.names if name != table.index}
         rows = rows_of_nodes(each.positions, num_nodes)
-        for column in take_columns(table.typed_columns(repeated), rows):
+        for column in take_columns(table.typed_columns(repeated), rows, table.store):
             name = column.name
             while name in columns:
                 name += "_"

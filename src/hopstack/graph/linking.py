@@ -7,7 +7,8 @@ from pathlib import PurePath
 import numpy as np
 import polars as pl
 
-from hopstack.graph.edges import EdgeList, build_adjacency
+from hopstack.graph.adjacency import build_adjacency
+from hopstack.graph.edges import EdgeList
 from hopstack.graph.fields import GraphFields
 from hopstack.graph.node_tables import NodeTable, rows_of_nodes
 from hopstack.graph.relations import Kind, Relation

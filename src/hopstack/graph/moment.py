@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hopstack.graph.edges import no_edges
+from hopstack.graph.adjacency import no_edges
 from hopstack.graph.fields import GraphFields
 from hopstack.graph.history import EarlierLabels, History
 from hopstack.messages import InputError, note

@@ -16,15 +16,18 @@ class Origin:
 
     Attributes:
         ids: Their place, in words.
+        in_files: Whether the tables were read in pieces, into the work folder.
         id_type: The type that they came in. Those of a text file are text, whatever they spell.
         from_pandas: Whether the data came in pandas frames.
         edges: The columns of each table of edges, in words.
+        in_files: Whether the tables were read in pieces, into the work folder.
     """
 
     ids: str = "as given"
     id_type: IdType = "text"
     from_pandas: bool = False
     edges: tuple[str, ...] = ()
+    in_files: bool = False
 
     def typed(self, ids: pl.Series) -> pl.Series:
         """A graph's ids, which are text, in the type that they came in if they all fit it.

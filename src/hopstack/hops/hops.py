@@ -7,7 +7,8 @@ from scipy import sparse
 
 from hopstack.hops.multiply import multiply
 from hopstack.hops.scaled import Scaled, row_totals
-from hopstack.store.rows import Tall, dense, entry_spans, reciprocal, strip
+from hopstack.store.links import Links, both_ways, by_rows, of_strips, transposed
+from hopstack.store.rows import Tall, dense, reciprocal
 from hopstack.store.store import Store
 
 
@@ -18,17 +19,21 @@ class Hops:
         channels: The ways to walk: one, or in a directed graph along the edges and against them.
     """
 
-    def __init__(self, adjacency: sparse.csr_array, directed: bool, store: Store) -> None:
+    def __init__(self, adjacency: Links, directed: bool, store: Store) -> None:
         self.adjacency, self.directed, self.store = adjacency, directed, store
         self.channels = range(2 if directed else 1)
         self._matrices: dict[tuple[Scaled, float, np.dtype], sparse.csr_array] = {}
 
     @cached_property
-    def undirected(self) -> sparse.csr_array:
+    def undirected(self) -> Links:
         """The adjacency, with each edge both ways."""
         if not self.directed:
             return self.adjacency
-        return self.store.stored(self.adjacency.maximum(self.adjacency.T).tocsr())
+        return both_ways(self.adjacency, self.backwards, self.store)
+
+    @cached_property
+    def backwards(self) -> Links:
+        return transposed(self.adjacency, self.store) if self.directed else self.adjacency
 
     @cached_property
     def degrees(self) -> np.ndarray:
@@ -46,9 +51,7 @@ class Hops:
     @cached_property
     def walks(self) -> list[Scaled]:
         """For each channel P = D⁻¹A, the mean over neighbours. It is zero where there are none."""
-        channels = [self.adjacency]
-        if self.directed:
-            channels.append(self.store.stored(self.adjacency.T.tocsr()))
+        channels = [self.adjacency, self.backwards][: len(self.channels)]
         return [Scaled.of_kind(links, "affinity-rw").without_loops() for links in channels]
 
     @cached_property
@@ -107,14 +110,17 @@ class Hops:
         """For each channel, the chance that a step and a step back end where they began."""
         chances = []
         for walk, back in zip(self.walks, self.walks[::-1], strict=True):
-            strips = (strip(back.adjacency, rows) for rows in entry_spans(back.adjacency.indptr))
-            squares = (part.astype(np.float64).power(2) @ walk.left for part in strips)
-            chances.append((back.left * np.concatenate(list(squares)))[:, None])
+            chances.append((back.left * by_rows(back.adjacency, _squares, walk.left))[:, None])
         return chances
 
     @cached_property
     def _typical_weight(self) -> float:
-        return float(self.undirected.data.mean(dtype=np.float64)) if self.undirected.nnz else 1.0
+        total = sum(of_strips(self.undirected, lambda part: part.data.sum(dtype=np.float64)))
+        return float(total / self.undirected.nnz) if self.undirected.nnz else 1.0
+
+
+def _squares(part: sparse.csr_array, factors: np.ndarray) -> np.ndarray:
+    return part.astype(np.float64).power(2) @ factors
 
 
 def _without_returns(reached: np.ndarray, returning: np.ndarray, given: np.ndarray) -> np.ndarray:

@@ -1,16 +1,18 @@
-"""Propagation through the work folder. A task is one block of columns, here or on Ray."""
+"""Propagation on a large graph, whose edges may be in mapped files or on a Ray cluster."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
+from scipy import sparse
 
 from hopstack.hops.hops import Hops
 from hopstack.hops.scaled import Scaled
 from hopstack.hops.sparse import as_sparse, as_tensor
 from hopstack.store.batched import Batched
-from hopstack.store.rows import Rows, Tall, dense, entry_spans, joined, strip
+from hopstack.store.links import by_strips
+from hopstack.store.rows import Rows, Tall, dense, joined
 
 # A row of a block is one cache line. It does not follow the budget, so any run can reuse a block.
 BLOCK_WIDTH = 16
@@ -45,20 +47,21 @@ def stepper(operator: Scaled, like: np.ndarray) -> Callable[[np.ndarray, np.ndar
     width = like.shape[1]
     scaled = _cache_lines(len(like), width, like.dtype)
 
-    def gathered(rows: slice) -> torch.Tensor:
-        if like.dtype == np.float64:  # For which SciPy has the faster product.
-            return torch.from_numpy(strip(operator.adjacency, rows) @ scaled.numpy())
-        return as_sparse(operator.adjacency, rows) @ scaled
-
     def step(block: np.ndarray, out: np.ndarray, keep: float) -> None:
         own, result = as_tensor(block), torch.from_numpy(out)
         torch.mul(own, right, out=scaled[:, :width])
-        for rows in entry_spans(operator.adjacency.indptr, 4):
-            product = gathered(rows)[:, :width].mul_(left[rows])
+        for rows, gathered in by_strips(operator.adjacency, _gathered, scaled.numpy(), width=4):
+            product = torch.from_numpy(gathered)[:, :width].mul_(left[rows])
             product.addcmul_(diagonal[rows], own[rows])
             torch.add(product, result[rows], alpha=keep, out=result[rows])
 
     return step
+
+
+def _gathered(part: sparse.csr_array, _: slice, columns: np.ndarray) -> np.ndarray:
+    if columns.dtype == np.float64:  # For which SciPy has the faster product.
+        return part @ columns
+    return (as_sparse(part, slice(0, part.shape[0])) @ as_tensor(columns)).numpy()
 
 
 def _cache_lines(rows: int, width: int, dtype: np.dtype) -> torch.Tensor:
@@ -103,25 +106,16 @@ def propagate(
 
     The results of a named `stage` are kept, and those that the folder has are not computed again.
     """
-    blocks = _column_blocks(work, columns)
-    results: dict[int, Any] = {}
-
-    def missing() -> Iterator[tuple[int, str, np.ndarray]]:
-        for place, block in enumerate(map(np.ascontiguousarray, blocks)):
-            name = work.name_for(kernel.__name__, block, operator.name, arguments) if stage else ""
-            if stage and (found := work.find(name)) is not None:
-                results[place] = found
-            else:
-                yield place, name, block
-
-    def run(task: tuple[int, str, np.ndarray], *shared: Any) -> np.ndarray:
-        return kernel(task[-1], *shared)
-
-    for (place, name, _), result in work.workers.run(run, missing(), operator, *arguments):
-        results[place] = work.keep(name, [result]) if stage else work.stored(result)
-        if stage:
-            work.progress(stage, len(results), len(blocks))
-    return Rows(joined, *(results[place] for place in range(len(blocks))))
+    blocks, results = _column_blocks(work, columns), []
+    for block in map(np.ascontiguousarray, blocks):
+        if not stage:
+            results.append(work.stored(kernel(block, operator, *arguments)))
+            continue
+        name = work.name_for(kernel.__name__, block, operator.name if work.mapped else "", arguments)
+        found = work.find(name)
+        results.append(work.keep(name, [kernel(block, operator, *arguments)]) if found is None else found)
+        work.progress(stage, len(results), len(blocks))
+    return Rows(joined, *results)
 
 
 def one_hop(work: Batched, columns: Tall, operator: Scaled, stage: str | None = None) -> Rows:

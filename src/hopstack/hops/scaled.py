@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import matmul
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy import sparse
 from hopstack.hops.normalisation import normalised
 from hopstack.hops.stretch import stretching_gamma
 from hopstack.store.digest import digest
+from hopstack.store.links import Links, by_rows
 from hopstack.store.rows import entry_spans, strip
 
 
@@ -18,13 +20,13 @@ from hopstack.store.rows import entry_spans, strip
 class Scaled:
     """diag(left)·A·diag(right) + diag(diagonal), with no self-loops in A."""
 
-    adjacency: sparse.csr_array
+    adjacency: Links
     left: np.ndarray
     right: np.ndarray
     diagonal: np.ndarray
 
     @classmethod
-    def of_kind(cls, adjacency: sparse.csr_array, kind: str, loops: Any = 0.0) -> Self:
+    def of_kind(cls, adjacency: Links, kind: str, loops: Any = 0.0) -> Self:
         """What `make_operator` builds, given these self-loops."""
         totals = row_totals(adjacency)
         loops = np.broadcast_to(loops, totals.shape)
@@ -39,8 +41,7 @@ class Scaled:
         return replace(self, diagonal=np.zeros_like(self.diagonal))
 
     def times(self, vector: np.ndarray) -> np.ndarray:
-        scaled, parts = self.right * vector, entry_spans(self.adjacency.indptr)
-        gathered = np.concatenate([strip(self.adjacency, rows) @ scaled for rows in parts])
+        gathered = by_rows(self.adjacency, matmul, self.right * vector)
         return self.left * gathered + self.diagonal * vector
 
     @cached_property
@@ -60,7 +61,6 @@ class Scaled:
         return sparse.vstack(list(self.strips(dtype)), format="csr")
 
 
-def row_totals(adjacency: sparse.csr_array) -> np.ndarray:
+def row_totals(adjacency: Links) -> np.ndarray:
     """In float64, without a copy of the matrix in it."""
-    strips = (strip(adjacency, rows) for rows in entry_spans(adjacency.indptr))
-    return np.concatenate([part.astype(np.float64).sum(axis=1) for part in strips])
+    return by_rows(adjacency, lambda part: part.astype(np.float64).sum(axis=1))

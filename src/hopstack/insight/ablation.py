@@ -139,7 +139,7 @@ def _ball(links: sparse.csr_array, centre: int, radius: int, free: np.ndarray) -
     """The nodes within `radius` hops of the centre, by way of free nodes."""
     ball = np.array([centre])
     for _ in range(radius):
-        reached = np.concatenate([links.indices[slice(*links.indptr[k : k + 2])] for k in ball])
+        reached = links[ball].indices
         ball = np.union1d(ball, reached[free[reached]])
     return ball
 

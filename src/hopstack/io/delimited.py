@@ -36,18 +36,20 @@ def read_grid(file: File, separator: str | None = None) -> Grid:
     data = file.utf8()
     if b'"' in (comments := _LEADING_COMMENTS.match(data)[0]):  # type: ignore[index]
         data = comments.replace(b'"', b"") + data[len(comments) :]
-    line_starts = _line_starts(data, file.name)
+    line_starts = _line_starts(data, file)
     marked = np.isin(np.frombuffer(data, np.uint8)[line_starts[:-1]], list(b"#%"))
     separator = separator or _separator(data, file.suffix)
     if separator == _SPACES and (at := data.find("\u00a0".encode())) >= 0:
-        Guess.NO_BREAK_SPACE.warn(line=np.searchsorted(line_starts, at, "right"), file=file.name)
-    cells = _split_quoted(data, separator, file.name) if b'"' in data else None
+        line = file.lines_before + np.searchsorted(line_starts, at, "right")
+        Guess.NO_BREAK_SPACE.warn(line=line, file=file.name)
+    cells = _split_quoted(data, separator, file) if b'"' in data else None
     grid = Grid.of(file.name, *(cells or _split_plain(data, line_starts, separator, file.name)))
-    grid = _without_comments(replace(grid, separator=separator), marked[grid.lines - 1])
+    numbered = replace(grid, separator=separator, lines=grid.lines + file.lines_before)
+    grid = _without_comments(numbered, marked[grid.lines - 1])
     return replace(grid, cells=restore(grid.cells))
 
 
-def _line_starts(data: bytes, name: str) -> np.ndarray:
+def _line_starts(data: bytes, file: File) -> np.ndarray:
     """Where each line starts, and where the last one ends."""
     buffer = np.frombuffer(data, np.uint8)
     breaks = [
@@ -58,8 +60,8 @@ def _line_starts(data: bytes, name: str) -> np.ndarray:
     starts = np.concatenate([[0], *breaks, np.array(unfinished, dtype=np.int64)])
     if (long := np.flatnonzero(np.diff(starts) > MAX_LINE_BYTES)).size:
         raise InputError(
-            f"Line {long[0] + 1} of {name} is over the limit of {MAX_LINE_BYTES >> 20} MB. Check "
-            "that the file is a table, with a line for each row."
+            f"Line {file.lines_before + long[0] + 1} of {file.name} is over the limit of "
+            f"{MAX_LINE_BYTES >> 20} MB. Check that the file is a table, with a line for each row."
         )
     return starts
 
@@ -116,7 +118,7 @@ def _split_plain(data: bytes, line_starts: np.ndarray, separator: str, name: str
     return pl.concat(cells, rechunk=True), np.concatenate(counts), numbers
 
 
-def _split_quoted(data: bytes, separator: str, name: str) -> Cells | None:
+def _split_quoted(data: bytes, separator: str, file: File) -> Cells | None:
     """Text with quotes, strictly. `None` if they turn out to be ordinary characters."""
     lines: Iterable[str] = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="\n")
     if separator == _SPACES:
@@ -135,7 +137,7 @@ def _split_quoted(data: bytes, separator: str, name: str) -> Cells | None:
                 blocks.append(pl.Series(block, dtype=pl.String))
                 block = []
             if len(row) > MAX_COLUMNS:
-                raise too_many_columns(name, len(row))
+                raise too_many_columns(file.name, len(row))
     except csv.Error as error:
         if separator == "\t":  # Many programs write TSV without quoting anything.
             return None
@@ -145,8 +147,8 @@ def _split_quoted(data: bytes, separator: str, name: str) -> Cells | None:
             else "a quote that is not closed at the end of its cell"
         )
         raise InputError(
-            f"Row {last_lines[-1] + 1} of {name} has {cause}. Put such a cell in quotes and double "
-            "the quotes inside it, or save the table as Parquet."
+            f"Row {file.lines_before + last_lines[-1] + 1} of {file.name} has {cause}. Put such a "
+            "cell in quotes and double the quotes inside it, or save the table as Parquet."
         ) from error
     cells = pl.concat([*blocks, pl.Series(block, dtype=pl.String)], rechunk=True)
     return cells, np.array(counts), np.array(last_lines)[:-1] + 1

@@ -34,12 +34,14 @@ class File:
 
     Attributes:
         encoding: That of its text, if the user named one and it is not UTF-8.
+        lines_before: If the content is a piece of the file, how many lines come before it.
     """
 
     name: str
     suffix: str
     data: bytes
     encoding: str | None = None
+    lines_before: int = 0
 
     @classmethod
     def read(cls, path: Path, encoding: str | None = None) -> Self:
@@ -48,6 +50,10 @@ class File:
             if data.startswith(magic):
                 data = _unpacked(unpack(io.BytesIO(data)), len(data), str(path))  # type: ignore[operator]
                 break
+        return cls.named(path, data, encoding)
+
+    @classmethod
+    def named(cls, path: Path, data: bytes = b"", encoding: str | None = None) -> Self:
         suffixes = [s.lower() for s in path.suffixes if s.lower() not in (".gz", ".bz2", ".xz")]
         return cls(str(path), suffixes[-1] if suffixes else "", data, encoding)
 
@@ -79,7 +85,7 @@ class File:
         """The zip archive that an xlsx or npz file is, once its sizes are known to be true."""
         archive = zipfile.ZipFile(io.BytesIO(self.data))
         if sum(member.file_size for member in archive.infolist()) > _allowance(len(self.data)):
-            raise _too_packed(self.name, len(self.data))
+            raise _too_packed(self.name, _allowance(len(self.data)))
         if damaged := archive.testzip():
             raise zipfile.BadZipFile(f"its part {damaged} is damaged")
         return archive
@@ -98,6 +104,26 @@ class File:
                 f"Cannot read {self.name} as {kind}: {cause}. Check that the file is whole, or "
                 "save it again."
             ) from error
+
+
+def is_packed(path: Path) -> bool:
+    return next(blocks_of(path, 8, unpacked=False), b"").startswith(tuple(_PACKERS))
+
+
+def blocks_of(path: Path, size: int, unpacked: bool = True) -> Iterator[bytes]:
+    """A regular file's content, so many bytes at a time."""
+    try:
+        with path.open("rb") as file:
+            packers = (unpack for magic, unpack in _PACKERS.items() if file.peek().startswith(magic))
+            stream = next(packers)(file) if unpacked and is_packed(path) else file  # type: ignore[operator]
+            allowed = max(UNPACKED_ALLOWANCE, UNPACKED_RATIO * path.stat().st_size)
+            while block := stream.read(size):
+                if stream.tell() > allowed:
+                    raise _too_packed(str(path), allowed)
+                yield block
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"Cannot read {path}: {cause}. Check the file, or copy it again.") from error
 
 
 def checked_encoding(name: str) -> str:
@@ -165,7 +191,7 @@ def _unpacked(stream: io.BufferedIOBase, packed_size: int, name: str) -> bytes:
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise InputError(f"Cannot unpack {name}: {error}. Copy or pack the file again.") from error
     if data is None:
-        raise _too_packed(name, packed_size)
+        raise _too_packed(name, _allowance(packed_size))
     return data
 
 
@@ -177,8 +203,8 @@ def _too_large(path: Path) -> InputError:
     return InputError(f"{path} is over the limit of {MAX_BYTES >> 30} GB. Save it as Parquet.")
 
 
-def _too_packed(name: str, packed_size: int) -> InputError:
+def _too_packed(name: str, allowed: int) -> InputError:
     return InputError(
-        f"{name} unpacks to more than {_allowance(packed_size) >> 20:,} MB, the limit for a file "
+        f"{name} unpacks to more than {allowed >> 20:,} MB, the limit for a file "
         "of its size. If that is right, save it without compression."
     )

@@ -80,6 +80,17 @@ def part_like(first: Table, grid: Grid, clues: Clues) -> Table:
     return table_under(names if first.has_header else [""] * first.width, grid)
 
 
+def continued(above: Table, grid: Grid, is_last: bool) -> Table:
+    """More rows of a file, under the columns that its start has."""
+    if is_last:
+        grid = _without_footer(grid, Clues(above.names, [grid.cells]))
+    if above.has_header:
+        grid = _without_copies_of(["" if n == above.index else n for n in above.names], grid)
+    _check_lengths(grid, len(above.names))
+    columns = {name: grid.column(place) for place, name in enumerate(above.names)}
+    return replace(above, frame=pl.DataFrame(columns), lines=grid.lines)
+
+
 def table_under(names: Sequence[str], grid: Grid) -> Table:
     """The table in which every row of the grid is data."""
     _check_lengths(grid, len(names))
@@ -269,14 +280,17 @@ def _without_column_numbers(grid: Grid) -> Grid:
     return grid.take(slice(1, None))
 
 
-def _copies_of_header(grid: Grid) -> np.ndarray:
-    """The later rows that are the same as the first, as joining files leaves them."""
-    header, copies = grid.row(0), np.arange(1, len(grid))
+def _without_copies_of(header: Sequence[str], grid: Grid) -> Grid:
+    """Without the rows that are the header again, as joining files leaves them."""
+    copies = np.arange(len(grid) if len(header) > 1 else 0)
     for place, name in enumerate(header):
         if len(copies):
             cells = grid.take(copies).column(place).str.strip_chars().fill_null("")
             copies = copies[(cells == name).to_numpy()]
-    return copies if len(header) > 1 else copies[:0]
+    if not (count := len(copies)):
+        return grid
+    note("repaired", f"Skipped {counted(count, 'repeat')} of the header in {grid.name}.", count)
+    return grid.take(np.delete(np.arange(len(grid)), copies))
 
 
 def _below_header(grid: Grid) -> Grid:
@@ -284,10 +298,7 @@ def _below_header(grid: Grid) -> Grid:
     second = grid.row(1) if len(grid) > 1 else []
     ruled = all(re.fullmatch(r"(:?[-=+]+:?)?", cell) for cell in second)
     ruled &= any(len(cell) > 2 for cell in second)
-    if count := len(copies := _copies_of_header(grid)):
-        note("repaired", f"Skipped {counted(count, 'repeat')} of the header in {grid.name}.", count)
-        grid = grid.take(np.delete(np.arange(len(grid)), copies))
-    return grid.take(slice(1 + ruled, None))
+    return _without_copies_of(grid.row(0), grid.take(slice(1 + ruled, None)))
 
 
 def _check_lengths(grid: Grid, width: int) -> None:

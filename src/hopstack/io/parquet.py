@@ -2,12 +2,14 @@
 
 import io
 import json
+from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from hopstack.io.files import File
+from hopstack.io.files import File, blocks_of
 from hopstack.io.header import MAX_CELLS, too_many_cells
 from hopstack.tables.table import Table
 
@@ -16,18 +18,44 @@ _SPARK_VECTOR = ["type", "size", "indices", "values"]
 
 
 def read_parquet(file: File) -> Table:
-    scan = pl.scan_parquet(io.BytesIO(file.data))
-    rows, columns = scan.select(pl.len()).collect().item(), len(scan.collect_schema())
-    if rows * columns > MAX_CELLS:
-        raise too_many_cells(file.name, rows, columns, MAX_CELLS)
-    frame = scan.collect()
+    return _table(lambda: io.BytesIO(file.data), file, slice(None))
+
+
+def read_parquet_rows(path: Path, name: str, rows: slice) -> Table:
+    with (file := File(name, path.suffix, b"")).parsing("Parquet"):
+        return _table(lambda: path, file, rows)
+
+
+def shape_of_parquet(path: Path) -> tuple[int, int] | None:
+    """The rows and the columns of a regular file, if it is Parquet."""
+    if next(blocks_of(path, 4, unpacked=False), b"") != b"PAR1":
+        return None
+    with File.named(path).parsing("Parquet"):
+        return _shape(_scan(path))
+
+
+def _scan(source: Path | io.BytesIO) -> pl.LazyFrame:
+    return pl.scan_parquet(source, glob=False, hive_partitioning=False)
+
+
+def _shape(scan: pl.LazyFrame) -> tuple[int, int]:
+    return scan.select(pl.len()).collect().item(), len(scan.collect_schema())
+
+
+def _table(source: Callable[[], Path | io.BytesIO], file: File, wanted: slice) -> Table:
+    count, columns = _shape(scan := _scan(source()))
+    rows = range(count)[wanted]
+    if len(rows) * columns > MAX_CELLS:
+        raise too_many_cells(file.name, len(rows), columns, MAX_CELLS)
+    frame = scan.slice(rows.start, len(rows)).collect()
     frame = frame.with_columns(_spelt_out(each, file) for each in frame if _is_sparse_vector(each))
-    ranges = [each for each in _ranges(file, rows) if each.name not in frame.columns]
+    ranges = [each for each in _ranges(source(), count, wanted) if each.name not in frame.columns]
     cells = sorted([*ranges, *frame], key=lambda column: column.name != _UNNAMED_INDEX)
     names = ["" if column.name == _UNNAMED_INDEX else column.name for column in cells]
     table = Table.from_columns(names, cells, file.name, from_file=True)
     index = table.names[0] if ranges else table.index
-    return replace(table, lines=np.arange(1, rows + 1, dtype=np.uint32), index=index)
+    lines = np.arange(rows.start + 1, rows.stop + 1, dtype=np.uint32)
+    return replace(table, lines=lines, index=index)
 
 
 def _is_sparse_vector(cells: pl.Series) -> bool:
@@ -50,13 +78,14 @@ def _spelt_out(vectors: pl.Series, file: File) -> pl.Series:
     return pl.Series(vectors.name, matrix)
 
 
-def _ranges(file: File, rows: int) -> list[pl.Series]:
+def _ranges(source: Path | io.BytesIO, rows: int, wanted: slice) -> list[pl.Series]:
     """An evenly spaced index is only described. One that just counts the rows says nothing."""
-    described = json.loads(pl.read_parquet_metadata(io.BytesIO(file.data)).get("pandas", "{}"))
+    described = json.loads(pl.read_parquet_metadata(source).get("pandas", "{}"))
     found = []
     for index in described.get("index_columns", []):
         if isinstance(index, dict) and index.get("kind") == "range":
             name, numbers = index["name"], range(index["start"], index["stop"], index["step"])
             if len(numbers) == rows and (name is not None or numbers != range(rows)):
-                found.append(pl.Series(_UNNAMED_INDEX if name is None else str(name), numbers))
+                title = _UNNAMED_INDEX if name is None else str(name)
+                found.append(pl.Series(title, numbers[wanted]))
     return found

@@ -7,7 +7,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+import polars as pl
+
 from hopstack.messages import InputError
+from hopstack.tables.table import Table
 
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
@@ -38,7 +41,13 @@ def parts_of(path: Path) -> list[Path]:
     return sorted(files, key=lambda part: re.sub(r"\d+", lambda run: run[0].zfill(30), str(part)))
 
 
-def partition_of(part: Path, whole: Path) -> dict[str, str | None]:
+def with_partition(table: Table, whole: Path) -> Table:
+    values = _partition_of(Path(table.name), whole)
+    columns = [pl.repeat(value, len(table), dtype=pl.String, eager=True).alias(name) for name, value in values.items()]
+    return table.with_columns(columns) if columns else table
+
+
+def _partition_of(part: Path, whole: Path) -> dict[str, str | None]:
     """The columns that Spark and Hive keep in the names of folders, as in `split=train`."""
     folders = [name for name in part.parent.parts if "=" in name[1:] and name not in whole.parts]
     pairs = (folder.split("=", 1) for folder in folders)

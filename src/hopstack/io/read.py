@@ -18,9 +18,12 @@ from hopstack.io.folders import Folder, folder_at
 from hopstack.io.molecules import read_molecules
 from hopstack.io.naming import named
 from hopstack.io.network import Network
-from hopstack.io.parts import as_paths
+from hopstack.io.parts import as_paths, parts_of
+from hopstack.io.pieces import memory_to_read
 from hopstack.io.tables import Source, read_sources
 from hopstack.messages import InputError
+from hopstack.store.room import ANY_ROOM, Room
+from hopstack.store.store import IN_MEMORY, Store
 from hopstack.tables.roles import Roles
 from hopstack.tables.stacking import stacked
 from hopstack.tables.table import Table
@@ -61,6 +64,8 @@ def read_graph(
     time: Sequence[str] = (),
     horizon: Any = None,
     at: Any = None,
+    memory: int | str | None = None,
+    work_folder: OptionalPath = None,
 ) -> Graph:
     """Read one graph. Columns that are not named are guessed where that is safe, and logged.
 
@@ -105,13 +110,17 @@ def read_graph(
             then a question: a node, as of a date.
         horizon: How long after its date a label becomes known, as "90d" or a `timedelta`.
         at: A date as of which to ask about every node.
+        memory: Such as "8G". Tables that would take more are read in pieces, into mapped files. By
+            default, a share of what is free.
+        work_folder: Where those files go.
 
     Raises:
         InputError: With the place, the cause and the remedy.
     """
     roles = Roles.from_arguments(locals())
     files = Files.of(edges=edges, graph=graph, nodes=nodes, labels=labels, features=features)
-    return with_listed_cases(files.one(roles, database), positives, roles)
+    found = files.one(roles, database, Room(memory=memory, work_folder=work_folder))
+    return with_listed_cases(found, positives, roles)
 
 
 def read_graphs(
@@ -184,7 +193,7 @@ class Files:
         folder = self._folder(by_its_file=False)
         return folder is not None and folder.holds_many
 
-    def one(self, roles: Roles, database: Any = None) -> Graph:
+    def one(self, roles: Roles, database: Any = None, room: Room = ANY_ROOM) -> Graph:
         if database is not None:
             return self._of_database(database, roles)
         if "table" in roles.remembered:
@@ -196,8 +205,10 @@ class Files:
         folder = self._folder(by_its_file=False)
         if folder is not None and folder.holds_many:
             raise InputError(f"{folder.name} holds many graphs. Read it with read_graphs.")
-        tables, named_by = self._read(folder, roles)
-        fields = assemble(tables, roles)
+        need = sum(memory_to_read(part) for each in self.sources for part in parts_of(each.path))
+        with room.for_reading(need) as store:
+            tables, named_by = self._read(folder, roles, store=store)
+            fields = assemble(tables, roles)
         reading = fields.reading | ({"named_by": named_by} if named_by else {})
         return Graph(**vars(replace(fields, reading=reading)))
 
@@ -249,7 +260,12 @@ class Files:
         return folder
 
     def _read(
-        self, folder: Folder | None, roles: Roles, plain: bool = False, without: str = ""
+        self,
+        folder: Folder | None,
+        roles: Roles,
+        plain: bool = False,
+        without: str = "",
+        store: Store = IN_MEMORY,
     ) -> tuple[Tables, str | None]:
         """The tables, and the attribute that names a graph file's nodes, if one does."""
         roles = _with_encoding(roles)
@@ -258,7 +274,7 @@ class Files:
             own = folder.read()
             sources = [s for s in sources if s.role != "edges" and not folder.has(s.path)]
         found: dict[str, list[Any]] = {"edges": [], "nodes": [], "labels": [], "features": []}
-        for source, content in read_sources(sources, roles, plain):
+        for source, content in read_sources(sources, roles, plain, store):
             found[source.role].append(content)
         others = [*found["nodes"], *found["labels"], *found["features"]]
         edges, nodes, named_by = list(own.edges), [*own.nodes, *found["nodes"]], None

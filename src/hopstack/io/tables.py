@@ -1,6 +1,7 @@
 """Read the files of one data set, in formats that are told apart by their content."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,14 +18,18 @@ from hopstack.io.header import Clues, likely_values, part_like, table_of
 from hopstack.io.label_files import read_label_file
 from hopstack.io.network import Network
 from hopstack.io.parquet import read_parquet
-from hopstack.io.parts import partition_of, parts_of
+from hopstack.io.parts import parts_of, with_partition
+from hopstack.io.pieces import ParquetFile, TextFile, is_worth_cutting
 from hopstack.io.workbook import read_sheet
-from hopstack.messages import InputError
+from hopstack.messages import InputError, guesses_alone
+from hopstack.store.store import IN_MEMORY, Store
+from hopstack.tables.head import Head
 from hopstack.tables.roles import Roles
 from hopstack.tables.stacking import stacked
 from hopstack.tables.table import Table
 
 Content = Table | Network | FeatureFile
+LargeFile = ParquetFile | TextFile
 
 _NOT_TABLES = {
     rb"\x80[\x02-\x05]": "a pickle, which is never opened. Save the table as CSV or Parquet",
@@ -57,16 +62,21 @@ class Source:
 
 
 def read_sources(
-    sources: Sequence[Source], roles: Roles, plain: bool
+    sources: Sequence[Source], roles: Roles, plain: bool, store: Store = IN_MEMORY
 ) -> list[tuple[Source, Content]]:
     """What each holds. They are read together since each tells whether another has a header.
 
     `plain` says that edges come as a table with a row for each, as they do if both ends are named.
+    With a mapped store, large tables are read in pieces, and of the edges only the `Head`.
     """
     plain |= bool(roles.source and roles.target)
     contents: list[tuple[Source, Content]] = []
     pending: dict[int, list[Grid | Table]] = {}
+    large = _opened(sources, roles, plain) if store.mapped else {}
     for place, source in enumerate(sources):
+        if place in large:
+            pending[place] = [each.start for each in large[place]]
+            continue
         parts = parts_of(source.path)
         for path in parts:
             content = _read(File.read(path, roles.encoding), source, len(parts) == 1, plain)
@@ -82,12 +92,19 @@ def read_sources(
             *own[1:],
             *(p for ps in pending.values() for p in ps),
         ]
-        table = _as_table(own, source, roles, [cells for each in others for cells in _values(each)])
-        del own, others
+        values = [cells for each in others for cells in _values(each)]
+        if place not in large:
+            table = _stacked(_tables(own, source, roles, values), source)
+        elif (found := _in_pieces(large[place], source, roles, values, plain, store)) is not None:
+            table = found
+        else:
+            contents += read_sources([source], roles, plain)
+            continue
+        del own, others, values
         if source.role != "edges":
             contents.append((source, shapes.without_apoc_edges(table)))
         else:
-            network = None if plain else shapes.network_in_table(table)
+            network = None if plain or place in large else shapes.network_in_table(table)
             contents.append((source, network or table))
     return sorted(contents, key=lambda content: sources.index(content[0]))
 
@@ -133,9 +150,59 @@ def read_cells(file: File, role: str) -> Table | Grid:
     return read_grid(file)
 
 
-def _as_table(
-    parts: list[Grid | Table], source: Source, roles: Roles, others: list[pl.Series]
-) -> Table:
+def _opened(sources: Sequence[Source], roles: Roles, plain: bool) -> dict[int, list[LargeFile]]:
+    """The starts of the large tables, by their places. Relations and dates are read whole."""
+    found, edges = {}, sum(source.role == "edges" for source in sources)
+    for place, source in enumerate(sources):
+        paths = parts_of(source.path)
+        if edges < 2 and roles.is_plain and source.flag != "graph" and is_worth_cutting(paths):
+            files = [_start_of(path, source, roles, len(paths), plain) for path in paths]
+            if all(files):
+                found[place] = [each for each in files if each]
+    return found
+
+
+def _start_of(path: Path, source: Source, roles: Roles, files: int, plain: bool) -> LargeFile | None:
+    if parquet := ParquetFile.open(path, source.path, files):
+        return parquet
+    file = TextFile.first_lines(path, roles.encoding, files)
+    # What is wrong with the start of a file may be right with the whole, which will tell.
+    with suppress(InputError), guesses_alone():
+        if file and not format_of(file):
+            cells = _read(file, source, files == 1, plain)
+            return TextFile(path, source.path, file, cells) if isinstance(cells, Grid) else None
+    return None
+
+
+def _in_pieces(
+    files: list[LargeFile],
+    source: Source,
+    roles: Roles,
+    others: list[pl.Series],
+    plain: bool,
+    store: Store,
+) -> Table | None:
+    """`None` for a shape that only the whole shows."""
+    with guesses_alone():
+        heads = _tables([each.start for each in files], source, roles, others)
+        first = _stacked(heads, source)
+        other_shape = source.role == "edges" and not plain and shapes.network_in_table(first)
+    if other_shape or not len(first) or shapes.without_apoc_edges(first) is not first:
+        return None
+    pieces = [each.pieces(head, store) for each, head in zip(files, heads, strict=True)]
+    if None in pieces:
+        return None
+    head = Head.of(first, [piece for each in pieces for piece in each or ()], store)
+    return head if source.role == "edges" else head.whole(roles)
+
+
+def _stacked(tables: list[Table], source: Source) -> Table:
+    return stacked([with_partition(table, source.path) for table in tables], str(source.path))
+
+
+def _tables(
+    parts: Sequence[Grid | Table], source: Source, roles: Roles, others: list[pl.Series]
+) -> list[Table]:
     tables: list[Table] = []
     for part in parts:
         if isinstance(part, Grid):
@@ -149,13 +216,7 @@ def _as_table(
             else:
                 part = table_of(part, clues) if first is None else part_like(first, part, clues)
         tables.append(part)
-    return stacked([_with_partition(table, source.path) for table in tables], str(source.path))
-
-
-def _with_partition(table: Table, whole: Path) -> Table:
-    values = partition_of(Path(table.name), whole)
-    columns = [pl.Series(name, [value] * len(table), pl.String) for name, value in values.items()]
-    return table.with_columns(columns) if columns else table
+    return tables
 
 
 def _values(content: Content | Grid) -> list[pl.Series]:

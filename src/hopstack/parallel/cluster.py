@@ -42,7 +42,7 @@ def run_remotely(
 ) -> Generator[tuple[Any, Outcome], None, None]:
     stored = [ray.put(each) for each in shared]
     # Without max_calls, each task on a GPU would get a new worker, which imports torch again.
-    remotes = [ray.remote(num_gpus=n, max_retries=RETRIES, max_calls=0)(_call) for n in (0, 1)]
+    remotes = [ray.remote(num_gpus=n, max_retries=RETRIES, max_calls=0)(call) for n in (0, 1)]
     waiting = iter(tasks)
     running: dict[Any, Any] = {}
     try:
@@ -60,12 +60,10 @@ def run_remotely(
                 outcome = pickle.loads(ray.get(done))
             yield running.pop(done), outcome
     finally:
-        # After an error, this may run once the connection is closed. Ray would then open another.
-        if running and ray.is_initialized():
-            _stop(list(running))
+        stop(list(running))
 
 
-def _stop(running: list[Any]) -> None:
+def stop(running: list[Any]) -> None:
     """Return once these tasks have ended, since a team would wait for the CPUs that they hold.
 
     Short tasks are left to finish, because Ray aborts this process if a request to cancel meets a
@@ -73,6 +71,9 @@ def _stop(running: list[Any]) -> None:
     worker just as its task does, and native code does not heed it. Force comes last, as a new
     worker has to import torch again.
     """
+    # After an error, this may run once the connection is closed. Ray would then open another.
+    if not running or not ray.is_initialized():
+        return
     for force in chain([False], repeat(True)):
         _, running = ray.wait(
             running, num_returns=len(running), timeout=_SECONDS_TO_STOP, fetch_local=False
@@ -91,6 +92,8 @@ def explained_failures() -> Iterator[None]:
     except _DEATHS as error:
         raise workers_lost(str(error).strip().partition("\n")[0].partition(". ")[0]) from error
     except exceptions.RayTaskError as error:
+        if isinstance(error.cause, InputError):
+            raise error.cause from None
         if "No module named" not in str(error):
             raise
         missing = str(error).rpartition("No module named")[2].split()[0]
@@ -108,6 +111,6 @@ def workers_lost(reason: str) -> WorkersLostError:
     )
 
 
-def _call(function: Callable[..., Any], *arguments: Any) -> bytes:
+def call(function: Callable[..., Any], *arguments: Any) -> bytes:
     """As bytes, so that the result's arrays are writable, and outlive Ray's shared memory."""
     return cloudpickle.dumps(as_task(function, *arguments))

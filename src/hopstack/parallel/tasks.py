@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from hopstack.messages import InputError, Note, collecting_notes, logger, note
+from hopstack.messages import InputError, Note, held_notes, note
 
 Result = TypeVar("Result")
 
@@ -31,11 +31,8 @@ class Outcome(Generic[Result]):
 
 def as_task(function: Callable[..., Result], *arguments: Any) -> Outcome[Result]:
     """Call a function on a worker, keeping what it has to tell the user for `Outcome.deliver`."""
-    was_disabled, logger.disabled = logger.disabled, True
-    try:
-        with collecting_notes() as notes:
+    with held_notes() as notes:
+        try:
             return Outcome(notes, function(*arguments))
-    except InputError as refusal:
-        return Outcome(notes, refusal)
-    finally:
-        logger.disabled = was_disabled
+        except InputError as refusal:
+            return Outcome(notes, refusal)

@@ -1,9 +1,11 @@
 """Who runs tasks: this process, or a Ray cluster. This file works without Ray installed."""
 
+import os
 import sys
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, redirect_stdout
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, TypeVar
 
 from hopstack.messages import InputError
@@ -28,6 +30,10 @@ class Workers:
     def has_gpu(self) -> bool:
         """Whether a task can be given one elsewhere."""
         return False
+
+    def can_read(self, paths: Sequence[Path]) -> bool:
+        """Whether every machine has these very files."""
+        return True
 
     def run(
         self,
@@ -69,6 +75,12 @@ class _Cluster(Workers):
 
         return has_gpu()
 
+    def can_read(self, paths: Sequence[Path]) -> bool:
+        from hopstack.parallel.shards import on_every_machine
+
+        here = _stamps(paths)
+        return all(theirs == here for theirs in on_every_machine(_stamps, paths))
+
     def run(
         self,
         function: Callable[..., Result],
@@ -81,6 +93,11 @@ class _Cluster(Workers):
         self.used, needs_gpu = True, gpu if callable(gpu) else lambda _: bool(gpu)
         with closing(run_remotely(function, tasks, shared, needs_gpu)) as finished:
             yield from ((task, outcome.deliver()) for task, outcome in finished)
+
+
+def _stamps(paths: Sequence[Path]) -> list[tuple[int, int]]:
+    found = (path.stat() for path in paths if os.access(path, os.R_OK))
+    return [(each.st_size, each.st_mtime_ns) for each in found]
 
 
 @contextmanager

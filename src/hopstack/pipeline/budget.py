@@ -1,6 +1,7 @@
 """Whether work fits the memory budget, and what it takes to go through files if not."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -11,21 +12,27 @@ from hopstack.graph.graph import Graph
 from hopstack.graph.units import Data, nodes_of
 from hopstack.messages import InputError, note
 from hopstack.models.recipe import Settings
-from hopstack.store.memory import available_memory, parse_memory, total_memory
+from hopstack.store.room import LIBRARIES, Room
 from hopstack.store.work_folder import WorkFolder
 
-# The default leaves room for the estimates to be wrong. The floor keeps a busy machine from changing
-# how a small graph is worked on. In a small container the floor is a share of all the memory.
-_DEFAULT_SHARE, _LEAST_DEFAULT, _MOST_FOR_THE_FLOOR = 0.6, 2 * 10**9, 1 / 3
 # Past this, whole blocks are no faster than blocks made in pieces.
 _LARGEST_WHOLE = 2 * 10**9
-# What the libraries take, and the batches in hand.
-_LIBRARIES = 8 * 10**8
 # Bytes at the peak of a fit in memory, from measurements.
 _FOR_AN_ENTRY, _FOR_A_VALUE, _FOR_AN_AUTO_NODE, _FOR_A_HIDDEN_VALUE = 80, 16, 3500, 24
 # Bytes that stay in memory past the budget, and that go to disk for each node of `auto`.
 _STAYS_FOR_AN_ENTRY, _STAYS_FOR_A_NODE, _STAYS_FOR_A_CLASS = 12, 500, 40
 _DISK_FOR_A_NODE, _DISK_FOR_A_COLUMN, _DISK_FOR_A_CLASS, _MOST_COLUMNS = 800, 28, 48, 256
+
+
+class Budget(NamedTuple):
+    """In bytes, and whether it is the user's own."""
+
+    size: int
+    given: bool
+
+    @classmethod
+    def of(cls, room: Room) -> Self:
+        return cls(room.budget(), room.memory is not None)
 
 
 @dataclass(frozen=True)
@@ -42,32 +49,37 @@ class Job:
     width: int
     obstacle: str | None
 
-    def maps(self, data: Data, memory: int | str | None) -> bool:
+    @property
+    def partitions(self) -> bool:
+        """Whether the edges can lie apart on a cluster. Sampling neighbours needs them all."""
+        return self.model in ("auto", "krylov")
+
+    def maps(self, data: Data, budget: Budget) -> bool:
         """Whether it goes through files. If it cannot, it is refused past a given budget."""
         graph = nodes_of(data)
-        needed = self._in_pieces(graph) if self.in_pieces(data, memory) else self._in_memory(graph)
-        if needed <= (budget := _budget(memory)):
+        needed = self._in_pieces(graph) if self.in_pieces(data, budget) else self._in_memory(graph)
+        if needed <= budget.size:
             return False
         obstacle = _obstacle(data) or self.obstacle
-        if obstacle is not None and memory is not None:
+        if obstacle is not None and budget.given:
             raise InputError(
-                f"This needs about {_size(needed)} of memory, and the budget is {_size(budget)}. "
+                f"This needs about {_size(needed)} of memory, and the budget is {_size(budget.size)}. "
                 f"{obstacle}"
             )
-        if memory is None and self.model == "krylov":
+        if not budget.given and self.model == "krylov":
             # In memory words stay sparse. Their hop stack would be dense, and vast.
             wordy = sparse.issparse(graph.features) or pl.String in graph.columns.dtypes
             return obstacle is None and not wordy
         return obstacle is None
 
-    def in_pieces(self, data: Data, memory: int | str | None) -> bool:
+    def in_pieces(self, data: Data, budget: Budget) -> bool:
         """Whether, in memory, only the costly blocks are held, and the rest are made on demand."""
         if self.model != "auto" or _obstacle(data) or self.obstacle:
             return False
-        return self._in_memory(nodes_of(data)) > min(_LARGEST_WHOLE, _budget(memory))
+        return self._in_memory(nodes_of(data)) > min(_LARGEST_WHOLE, budget.size)
 
     def _in_pieces(self, graph: Graph) -> int:
-        return _LIBRARIES + self.on_disk(graph) // 2
+        return LIBRARIES + self.on_disk(graph) // 2
 
     def _in_memory(self, graph: Graph) -> int:
         hidden = self.settings.get("width", 0) * self.settings.get("depth", 0)
@@ -96,49 +108,17 @@ class Job:
         copies = (3 if graph.directed else 1) * self._readings(graph)
         return once + copies * (16 * graph.adjacency.nnz + for_a_node * graph.num_nodes)
 
-    def announce(self, graph: Graph, memory: int | str | None, work: WorkFolder) -> None:
-        budget = _budget(memory)
+    def announce(self, graph: Graph, budget: Budget, work: WorkFolder) -> None:
         note(
             "guessed",
             f"In memory this would need about {_size(self._in_memory(graph))}, and the budget is "
-            f"{_size(budget)}, so it goes through files in {work.path}.",
+            f"{_size(budget.size)}, so it goes through files in {work.path}.",
         )
         for_a_node = _STAYS_FOR_A_NODE + _STAYS_FOR_A_CLASS * self.width
         entries = graph.adjacency.nnz * (4 if graph.directed else 1)
         least = _STAYS_FOR_AN_ENTRY * entries + for_a_node * graph.num_nodes
-        if memory is not None and least > budget:
+        if budget.given and least > budget.size:
             note("warning", f"Even so it may take about {_size(least)}, which is over the budget.")
-
-
-def mapped_copy(graph: Graph, work: WorkFolder) -> Graph:
-    """With its edges, its feature matrix and its columns of numbers without gaps in files."""
-    columns = {column.name: column for column in graph.columns}
-    # One file for each type, since each mapping holds a file open.
-    for kind in {each.dtype for each in columns.values()} & {
-        pl.Float32,
-        pl.Float64,
-        pl.Int32,
-        pl.Int64,
-    }:
-        names = [
-            name for name, each in columns.items() if each.dtype == kind and not each.has_nulls()
-        ]
-        if names:
-            table = work.stacked(columns[name].to_numpy()[np.newaxis] for name in names)
-            columns |= {name: pl.Series(name, row) for name, row in zip(names, table, strict=True)}
-    return replace(
-        graph,
-        adjacency=work.stored(graph.adjacency),
-        columns=pl.DataFrame(columns),
-        features=None if graph.features is None else work.stored(graph.features),
-    )
-
-
-def _budget(memory: int | str | None) -> int:
-    if memory is not None:
-        return parse_memory(memory)
-    floor = min(_LEAST_DEFAULT, _MOST_FOR_THE_FLOOR * total_memory())
-    return int(max(floor, _DEFAULT_SHARE * available_memory()))
 
 
 def _obstacle(data: Data) -> str | None:

@@ -11,6 +11,7 @@ from hopstack.features.inputs import Inputs
 from hopstack.graph.graph import Graph
 from hopstack.messages import InputError, note
 from hopstack.store.codec import stored
+from hopstack.store.links import weight_range
 
 _SAMPLED_EDGES, _FEWEST_EDGES, _LEAST_SURVIVING = 200, 5, 0.2
 
@@ -114,8 +115,11 @@ def _sample_edges(inputs: Inputs) -> np.ndarray:
             break
         count *= 2
     chosen = np.union1d(spread, np.flatnonzero(later_end <= cut)[: 2 * _SAMPLED_EDGES])
-    return np.stack([np.searchsorted(links.indptr, chosen, "right") - 1, links.indices[chosen]])
+    starts = np.searchsorted(links.indptr, chosen, "right") - 1
+    rows, each = np.unique(starts, return_inverse=True)
+    own = links[rows]
+    return np.stack([starts, own.indices[own.indptr[each] + chosen - links.indptr[starts]]])
 
 
 def _is_weighted(inputs: Inputs) -> bool:
-    return bool((inputs.adjacency.data != 1).any())
+    return weight_range(inputs.adjacency) != (1, 1)

@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any
 
+import polars as pl
+
+from hopstack.graph.graph import Graph
 from hopstack.graph.units import Data, nodes_of
-from hopstack.messages import InputError, note
 from hopstack.parallel.workers import HERE, Workers
-from hopstack.pipeline.budget import Job, mapped_copy
+from hopstack.pipeline.budget import Budget, Job
 from hopstack.progress import Callback, no_progress, progress_bar
 from hopstack.store.batched import InPieces
+from hopstack.store.partitioned import Partitioned
+from hopstack.store.room import Room
+from hopstack.store.spilling import spilled
 from hopstack.store.store import IN_MEMORY, Store
-from hopstack.store.work_folder import WorkFolder, work_folder
 from hopstack.training.device import checked_device
 
 
@@ -31,38 +34,38 @@ class Workspace:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Resources:
-    """The estimators' arguments of the same names, with Ray already joined."""
-
+class Resources(Room):
     device: str = "auto"
-    memory: int | str | None = None
-    work_folder: str | Path | None = None
-    workers: Workers = HERE
-    verbose: bool | Callback = False
 
     @contextmanager
     def open(self, job: Job, data: Data) -> Iterator[tuple[Workspace, Data]]:
-        """Past the budget the data is a copy in mapped files, so the original can be let go."""
-        device = checked_device(self.device, self.workers)
+        """The data comes back where the work needs it, so the original can be let go."""
+        device, budget = checked_device(self.device, self.workers), Budget.of(self)
         with progress_bar(self.verbose) as progress, ExitStack() as stack:
-            in_pieces = job.in_pieces(data, self.memory)
-            store = InPieces(self.workers, progress) if in_pieces else IN_MEMORY
-            if job.maps(data, self.memory) and (work := self._folder(job, data, progress, stack)):
-                job.announce(nodes_of(data), self.memory, work)
-                store, data = work, mapped_copy(nodes_of(data), work)
+            store = InPieces(self.workers, progress) if job.in_pieces(data, budget) else IN_MEMORY
+            graph = nodes_of(data)
+            if job.maps(data, budget) and (work := self.folder(job.on_disk(graph), progress, stack)):
+                job.announce(graph, budget, work)
+                store = work
+            if graph is data:
+                data = placed(graph, store, job.partitions)
             yield Workspace(device, store, self.workers, progress), data
 
-    def _folder(
-        self, job: Job, data: Data, progress: Callback, stack: ExitStack
-    ) -> WorkFolder | None:
-        """The work folder, if it has room. The default budget does without one that has not."""
-        try:
-            work = stack.enter_context(work_folder(self.work_folder, self.workers, progress))
-            work.require(job.on_disk(nodes_of(data)))
-        except InputError as error:
-            if self.memory is not None:
-                raise
-            stack.close()
-            note("warning", f"{error} For now, the work is done in memory.")
-            return None
-        return work
+
+def placed(graph: Graph, store: Store, partitions: bool) -> Graph:
+    """With its edges on the cluster or in the store, and in a mapped store its features too."""
+    links, workers = graph.adjacency, store.workers.count() * partitions
+    to_files = store.mapped and not graph.origin.in_files
+    if isinstance(links, Partitioned):
+        links = links if workers else store.stacked(links[rows] for rows in links.parts)
+    elif workers:
+        links, store.workers.used = Partitioned.of(links, workers), True
+    elif to_files:
+        links = store.stored(links)
+    if links is not graph.adjacency:
+        graph = replace(graph, adjacency=links)
+    if to_files:
+        graph = replace(graph, columns=pl.DataFrame({c.name: c for c in spilled(graph.columns, store)}))
+    if store.mapped and graph.features is not None:
+        graph = replace(graph, features=store.stored(graph.features))
+    return graph

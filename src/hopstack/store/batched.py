@@ -1,11 +1,9 @@
 """Stores for a large graph, which make a matrix's rows a batch at a time, as they are asked for."""
 
-from abc import abstractmethod
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from hopstack.parallel.workers import HERE, Workers
 from hopstack.store.rows import MANY_ROWS, Matrix, Rows, Tall, batches, dense, row_cells, spans
@@ -16,10 +14,6 @@ class Batched(Store):
     """Only what is costly to make is held. The kinds differ in where, and agree bit for bit."""
 
     float_type = np.float32
-
-    @abstractmethod
-    def stacked(self, parts: Iterable[Matrix]) -> Matrix:
-        """Batches of rows, all dense or all sparse, as one scratch matrix."""
 
     def name_for(self, *made_from: Any) -> str:
         """The name under which to `find` and `keep` a block."""
@@ -63,18 +57,6 @@ class InPieces(Batched):
     """In memory."""
 
     mapped = False
-
-    def stacked(self, parts: Iterable[Matrix]) -> Matrix:
-        waiting = list(parts)
-        if not isinstance(first := waiting[0], np.ndarray):
-            return sparse.vstack(waiting, format="csr")
-        # Each batch is let go once it is copied, so the rows are never held twice.
-        whole = np.empty((stop := sum(map(len, waiting)), *first.shape[1:]), first.dtype)
-        while waiting:
-            part = waiting.pop()
-            whole[stop - len(part) : stop] = part
-            stop -= len(part)
-        return whole
 
     def stored(self, matrix: Tall) -> Matrix:
         return super().stored(matrix) if isinstance(matrix, Rows) else matrix

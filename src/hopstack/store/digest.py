@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from hopstack.store.partitioned import Partitioned
 from hopstack.store.rows import Rows, batches
 
 
@@ -32,6 +33,8 @@ def _pieces(value: Any) -> Iterator[Any]:
             yield from _pieces(batch)
     elif sparse.issparse(value):
         yield from _pieces([value.shape, value.indptr, value.indices, value.data])
+    elif isinstance(value, Partitioned):
+        yield from _pieces([name for _, name in value.each(digest)])
     elif isinstance(value, pl.Series):
         yield from _pieces([pl.__version__, value.hash().to_numpy()])
     elif is_dataclass(value):

@@ -82,8 +82,11 @@ def strip(matrix: sparse.csr_array, rows: slice) -> sparse.csr_array:
     """`matrix[rows]` for reading only. It is faster, since SciPy need not test each column."""
     offsets = matrix.indptr[rows.start : rows.stop + 1]
     entries = slice(offsets[0], offsets[-1])
-    parts = matrix.data[entries], matrix.indices[entries], offsets - offsets[0]
-    return sparse.csr_array(parts, shape=(len(offsets) - 1, matrix.shape[1]))
+    # Given to the constructor, views of so much larger arrays would be copied.
+    part = sparse.csr_array((len(offsets) - 1, matrix.shape[1]), dtype=matrix.dtype)
+    part.data, part.indices = matrix.data[entries], matrix.indices[entries]
+    part.indptr = offsets - offsets[0]
+    return part
 
 
 def moments(matrix: Tall) -> tuple[np.ndarray, np.ndarray]:

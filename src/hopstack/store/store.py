@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, cast
 
 import numpy as np
+from scipy import sparse
 
 from hopstack.parallel.workers import HERE, Workers
 from hopstack.progress import Callback, no_progress
@@ -38,6 +39,19 @@ class Store(ABC):
     @abstractmethod
     def total(self, function: Callable[..., Any], *parts: Tall) -> Any:
         """`function(*parts)`, which is a sum over the rows."""
+
+    def stacked(self, parts: Iterable[Matrix]) -> Matrix:
+        """Batches of rows, all dense or all sparse, as one matrix."""
+        waiting = list(parts)
+        if not isinstance(first := waiting[0], np.ndarray):
+            return sparse.vstack(waiting, format="csr")
+        # Each batch is let go once it is copied, so the rows are never held twice.
+        whole = np.empty((stop := sum(map(len, waiting)), *first.shape[1:]), first.dtype)
+        while waiting:
+            part = waiting.pop()
+            whole[stop - len(part) : stop] = part
+            stop -= len(part)
+        return whole
 
     @abstractmethod
     def stored(self, matrix: Tall) -> Matrix:

@@ -155,11 +155,15 @@ class ArrayFile:
 
 @contextmanager
 def work_folder(
-    parent: str | Path | None, workers: Workers = HERE, progress: Callback = no_progress
+    parent: str | Path | None,
+    workers: Workers = HERE,
+    progress: Callback = no_progress,
+    is_last_step: bool = True,
 ) -> Iterator[WorkFolder]:
     """Our own folder in `parent`. Runs share it, and the last to end removes it.
 
-    A run that does not finish leaves its blocks for the next. Others' files are never removed.
+    A run that does not finish leaves its blocks for the next, and so does a step that is not its
+    last. Others' files are never removed.
     """
     path = Path(cache_folder() if parent is None else parent).expanduser() / NAME
     work, finished = WorkFolder(path, workers, progress), False
@@ -183,7 +187,7 @@ def work_folder(
                 if not finished and work.blocks():
                     note("warning", f"The finished blocks stay in {path}, for the next run.")
                 if not any(map(_is_alive, list(path.glob(f"{_RUNNING}*")))):
-                    work.remove(blocks=finished)
+                    work.remove(blocks=finished and is_last_step)
 
 
 def _is_alive(run: Path) -> bool:

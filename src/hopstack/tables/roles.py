@@ -11,6 +11,7 @@ from hopstack.tables.table import AS_FITTED, COLUMN_TYPES, Table
 TASKS = ("classification", "regression")
 _REMEMBERED_COLUMNS = ("id", "source", "target", "weight", "edge_type", "graph_id", "group")
 _REMEMBERED_LINKS = ("other_kind", "link_by", "edge_features")
+_NOT_PLAIN = (*_REMEMBERED_LINKS, "edge_type", "time")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,6 +111,12 @@ class Roles:
     @property
     def is_dated(self) -> bool:
         return bool(self.time or self.remembered.get("time"))
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether there is one kind of node and one of edge, without features or dates."""
+        named = (getattr(self, role) or self.remembered.get(role) for role in _NOT_PLAIN)
+        return not any(named)
 
     @property
     def label_and_group(self) -> list[str]:

@@ -7,34 +7,40 @@ import numpy as np
 import polars as pl
 
 from hopstack.messages import InputError, listed
+from hopstack.store.spilling import spilled
+from hopstack.store.store import IN_MEMORY, Store
 from hopstack.tables.cells import as_text
 from hopstack.tables.table import Table, is_plain
 
 
-def stacked(parts: Sequence[Table], name: str) -> Table:
+def stacked(parts: Sequence[Table], name: str, store: Store = IN_MEMORY) -> Table:
     """The rows of them all. Columns are matched by name, and a part with no rows is passed over."""
     filled = [part for part in parts if len(part)] or parts[:1]
     first = filled[0]
+    store = store if store.mapped else first.store
     if len(filled) == 1:
-        return first
+        return replace(first, store=store)
     for part in filled:
         if _columns(part) != _columns(first):
             raise InputError(
                 f"{first.name} has the columns {listed(first.names)}, and {part.name} has "
                 f"{listed(part.names)}. The parts of one table must have the same columns."
             )
-    columns = [
+    each = (
         _stacked_column([part.frame.get_column(part.require(column)) for part in filled], name)
         for column in first.names
-    ]
+    )
+    files = {file: at for at, file in enumerate(dict.fromkeys(part.name for part in filled))}
+    part_of = np.repeat(np.int32([files[part.name] for part in filled]), [*map(len, filled)])
     lines = [np.arange(len(part)) if part.lines is None else part.lines for part in filled]
     return replace(
         first,
-        frame=pl.DataFrame(dict(zip(first.names, columns, strict=True))),
+        frame=pl.DataFrame(dict(zip(first.names, spilled(each, store), strict=True))),
         name=name,
         lines=np.concatenate(lines),
-        parts=[part.name for part in filled],
-        part_of=np.repeat(np.arange(len(filled), dtype=np.int32), [len(part) for part in filled]),
+        parts=list(files),
+        part_of=part_of if len(files) > 1 else None,
+        store=store,
     )
 
 

@@ -12,6 +12,8 @@ import numpy as np
 import polars as pl
 
 from hopstack.messages import InputError, counted, listed, note, unknown_name
+from hopstack.store.spilling import spilled
+from hopstack.store.store import IN_MEMORY, Store
 from hopstack.tables.cells import (
     DecimalMark,
     as_dates,
@@ -59,6 +61,7 @@ class Table:
         types: The type of a column, where the format or the user says so.
         parts: The files of a table that came in several.
         part_of: Each row's position in `parts`.
+        store: Where its columns of numbers are.
     """
 
     frame: pl.DataFrame
@@ -74,6 +77,7 @@ class Table:
     types: Mapping[str, str] = field(default_factory=dict)
     parts: Sequence[str] = ()
     part_of: np.ndarray | None = None
+    store: Store = IN_MEMORY
 
     @classmethod
     def from_frame(cls, frame: Any, name: str) -> Self:
@@ -185,7 +189,7 @@ class Table:
         """The rows at these positions. Row -1 is empty."""
         return replace(
             self,
-            frame=take_columns(self.frame, rows),
+            frame=take_columns(self.frame, rows, self.store),
             lines=rows if self.lines is None or not len(self.lines) else self.lines[rows],
             part_of=None if self.part_of is None else self.part_of[rows],
         )
@@ -318,12 +322,16 @@ class Table:
             yield cells.cast(pl.List(pl.String)).list.join(" ")
 
 
-def take_columns(columns: pl.DataFrame, rows: np.ndarray) -> pl.DataFrame:
+def take_columns(columns: pl.DataFrame, rows: np.ndarray, store: Store = IN_MEMORY) -> pl.DataFrame:
     """The rows at these positions. Row -1 is empty."""
     if not columns.width:
         return pl.DataFrame()
     if np.array_equal(rows, np.arange(columns.height)):
         return columns
+    if store.mapped:
+        places = pl.Series(rows).set(pl.Series(rows < 0), None)
+        taken = spilled((column.gather(places) for column in columns), store)
+        return pl.DataFrame(dict(zip(columns.columns, taken, strict=True)))
     if rows.min(initial=0) >= 0:
         return columns[rows]
     return pl.concat([columns, columns.clear(1)])[np.where(rows < 0, columns.height, rows)]

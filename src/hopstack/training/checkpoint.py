@@ -3,18 +3,18 @@
 import hashlib
 import json
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
-from scipy import sparse
 from torch import Tensor
 
 from hopstack.features.inputs import Inputs
 from hopstack.messages import InputError, note
+from hopstack.store.links import Links, of_strips
 from hopstack.store.writing import whole_file
 from hopstack.targets.examples import Supervision
 
@@ -30,9 +30,15 @@ def fingerprint(inputs: Inputs, labels: Supervision, recipe: object) -> str:
     arrays: list[Any] = [inputs.adjacency, inputs.features, inputs.units.offsets, *examples]
     arrays += [] if labels.train.weights is None else [labels.train.weights]
     for data in arrays:
-        for part in (data.indptr, data.indices, data.data) if sparse.issparse(data) else (data,):
+        for part in _arrays_of(data) if hasattr(data, "indptr") else (data,):
             digest.update(b"|" if part is None else np.ascontiguousarray(part).data)
     return digest.hexdigest()[:32]
+
+
+def _arrays_of(matrix: Links) -> Iterator[np.ndarray]:
+    yield matrix.indptr
+    for name in ("indices", "data"):
+        yield from of_strips(matrix, getattr, name)
 
 
 class Checkpoint:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from hopstack.features.blocks import Blocks
+from hopstack.store.links import nearest_source
 from hopstack.store.rows import Matrix, dense, spans
 
 # Rows whose labels are known, and rows that are asked about.
@@ -111,16 +112,12 @@ class Links(Nearness):
         return nearest, linkage(1 - likeness / max(likeness.max(), 1e-30), "average")
 
     def _nearest(self, rows: np.ndarray, anchors: np.ndarray) -> np.ndarray:
-        from scipy.sparse.csgraph import dijkstra
-
         links = self.blocks.inputs.reach.undirected
         places = np.full(links.shape[0], -1)
         places[anchors] = np.arange(len(anchors))
         if len(anchors) == len(rows):
             return places[rows]
-        *_, sources = dijkstra(
-            links, indices=anchors, return_predecessors=True, unweighted=True, min_only=True
-        )
+        sources = nearest_source(links, anchors)
         return np.where(sources[rows] < 0, -1, places[sources[rows].clip(0)])
 
     def _around(self, rows: np.ndarray) -> sparse.csr_array:

@@ -7,6 +7,7 @@ import numpy as np
 from hopstack.features.blocks import Blocks
 from hopstack.models.model import Fitted, Model, Which
 from hopstack.store.codec import stored
+from hopstack.store.links import nearest_source
 from hopstack.store.rows import dense
 from hopstack.training.run import Run
 
@@ -48,16 +49,8 @@ class NearestLabel(Model):
         return Fitted(cls(_STEPS, blocks.known.matrix().mean(axis=0), 0.01 / blocks.target.width))
 
     def scores(self, blocks: Blocks, rows: Which) -> np.ndarray:
-        from scipy.sparse.csgraph import dijkstra
-
         hops = blocks.inputs.hops
-        *_, nearest = dijkstra(
-            hops.undirected,
-            indices=blocks.known.rows,
-            return_predecessors=True,
-            unweighted=True,
-            min_only=True,
-        )
+        nearest = nearest_source(hops.undirected, blocks.known.rows)
         taken = blocks.label_matrix(np.float32)[nearest.clip(0)]
         taken[nearest < 0] = np.append(self.background, 1)
         mass = hops.smooth(taken, self.steps, 0)[rows]

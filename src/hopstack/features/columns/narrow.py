@@ -8,7 +8,7 @@ import polars as pl
 
 from hopstack.features.columns.choose import Encoding
 from hopstack.features.columns.encoder import Encoder
-from hopstack.graph.edges import no_edges
+from hopstack.graph.adjacency import no_edges
 from hopstack.graph.graph import Graph
 from hopstack.graph.relations import Kind
 from hopstack.messages import InputError, muted_notes

@@ -6,7 +6,7 @@ scikit-learn is imported late, because it takes a second to load and most data h
 import numpy as np
 from scipy import sparse
 
-from hopstack.graph.edges import no_edges
+from hopstack.graph.adjacency import no_edges
 from hopstack.store.rows import Matrix
 
 NEIGHBOURS = 10

@@ -15,7 +15,8 @@ from hopstack.features.columns.time_encoder import TimeEncoder
 from hopstack.features.groups import Encoded
 from hopstack.features.inputs import Inputs
 from hopstack.features.web import Web
-from hopstack.graph.edges import AGAINST, no_edges
+from hopstack.graph.adjacency import no_edges
+from hopstack.graph.edges import AGAINST
 from hopstack.graph.fields import row_numbers
 from hopstack.graph.graph import Graph
 from hopstack.graph.label_copies_elsewhere import without_label_copies

@@ -18,3 +18,12 @@ def without_sizes(grid: Grid) -> Grid:
         return grid
     note("repaired", f"Skipped the first row of {grid.name}, which counts its nodes and edges.", 1)
     return edges
+
+
+def may_start_with_sizes(start: Grid) -> bool:
+    """Whether, of a longer file, the first row has two numbers that no other comes up to."""
+    if len(start) < 2 or start.counts[0] != 2:
+        return False
+    first, second = (start.column(place).cast(pl.Int64, strict=False) for place in range(2))
+    numbers = pl.concat([first, second[1:]])
+    return not second.has_nulls() and numbers.max() == first[0] and second[0] >= len(start) - 1

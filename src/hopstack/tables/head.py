@@ -1,0 +1,109 @@
+"""A table that is too large to read at once: its first rows, and how to read it all in pieces."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Self
+
+import polars as pl
+
+from hopstack.messages import held_notes, note_together
+from hopstack.store.spilling import spilled
+from hopstack.store.store import Store
+from hopstack.tables.cells import DecimalMark, decimal_mark_of, typed
+from hopstack.tables.role_columns import is_called_like_ids, is_usual_name
+from hopstack.tables.roles import Roles
+from hopstack.tables.stacking import stacked
+from hopstack.tables.table import Table
+
+
+class Piece(ABC):
+    """Some rows, which can be read apart from the others.
+
+    Attributes:
+        path: The file that another machine would need for that, if any.
+    """
+
+    path: Path | None
+
+    @abstractmethod
+    def table(self) -> Table:
+        """They have the columns of the head."""
+
+
+@dataclass(frozen=True, eq=False)
+class _InHand(Piece):
+    rows: Table
+    path = None
+
+    def table(self) -> Table:
+        return self.rows
+
+
+@dataclass(frozen=True, eq=False)
+class Head(Table):
+    """Every guess is made from these rows. The `pieces` hold them again, and all the others."""
+
+    pieces: Sequence[Piece] = ()
+
+    @classmethod
+    def of(cls, first: Table, pieces: Sequence[Piece], store: Store) -> Self:
+        own = {each.name: getattr(first, each.name) for each in fields(first)}
+        return cls(**own | {"pieces": pieces, "store": store})
+
+    def tasks(self) -> Iterator[Piece]:
+        """The pieces for the store's workers. This process reads those that they could not."""
+        paths = list(dict.fromkeys(piece.path for piece in self.pieces if piece.path))
+        if self.store.workers.can_read(paths):
+            return iter(self.pieces)
+        return (_InHand(piece.table()) for piece in self.pieces)
+
+    def mark_of(self, column: str) -> DecimalMark:
+        cells = self.frame.get_column(column)
+        return (cells.dtype == pl.String and decimal_mark_of(cells)) or self.decimal_mark
+
+    def whole(self, roles: Roles) -> Table:
+        """All the rows, with the columns of numbers in the store."""
+        named = {self.find(name) for name in roles.named()}
+        marks = {
+            name: self.mark_of(name)
+            for name in self.names[2:]  # The first ones may be ids and labels under any name.
+            if name not in named and not is_usual_name(name) and not is_called_like_ids(name)
+        }
+        while True:
+            with held_notes() as notes:
+                parts, kinds = self._read(marks)
+            # Numbers in one piece and words in another make a column of text.
+            mixed = [name for name in marks if len(kinds[name]) > 1]
+            if not mixed:
+                break
+            marks = {name: mark for name, mark in marks.items() if name not in mixed}
+        note_together(notes)
+        return stacked(parts, self.name, self.store)
+
+    def _read(self, marks: dict[str, DecimalMark]) -> tuple[list[Table], dict[str, set[bool]]]:
+        """The pieces, and for each column whether its text was numbers in them."""
+        parts: list[Table] = []
+        kinds: dict[str, set[bool]] = defaultdict(set)
+
+        def columns() -> Iterator[pl.Series]:
+            for done, piece in enumerate(self.pieces):
+                self.store.progress(f"Reading {self.name}", done, len(self.pieces))
+                table = piece.table()
+                parts.append(replace(table, frame=table.frame.clear()))
+                for cells in table.frame:
+                    if cells.dtype == pl.String and cells.name in marks:
+                        with held_notes():
+                            read = typed(cells, "", marks[cells.name])
+                        if not read.count():
+                            read = read.cast(pl.Int32)
+                        else:
+                            kinds[cells.name].add(read.dtype.is_numeric())
+                        cells = read if read.dtype.is_numeric() else cells
+                    yield cells
+
+        kept = iter(spilled(columns(), self.store))
+        frames = (pl.DataFrame({name: next(kept) for name in part.names}) for part in parts)
+        return [replace(part, frame=frame) for part, frame in zip(parts, frames, strict=True)], kinds

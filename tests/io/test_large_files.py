@@ -1,0 +1,167 @@
+"""A file that is read in pieces gives the graph that it gives when it is read whole."""
+
+import gzip
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from hopstack import InputError, read_graph
+from hopstack.io import pieces
+from hopstack.messages import collecting_notes
+from hopstack.store import room
+
+NODES, EDGES = 900, 6000
+
+
+@pytest.fixture(autouse=True)
+def _small_pieces(monkeypatch):
+    monkeypatch.setattr(pieces, "BYTES_IN_A_PIECE", 8192)
+    monkeypatch.setattr(pieces, "CELLS_IN_A_PIECE", 1024)
+    monkeypatch.setattr(room, "_SMALL", 0)
+
+
+def tables(text_ids=False, weighted=False, strays=0):
+    random = np.random.default_rng(0)
+    ends = random.integers(NODES + strays, size=(2, EDGES))
+    edges = pl.DataFrame({"source": ends[0], "target": ends[1]})
+    nodes = pl.DataFrame(
+        {
+            "id": random.permutation(NODES),
+            "label": random.choice(["a", "b", ""], NODES),
+            "size": random.normal(size=NODES),
+            "count": random.integers(9, size=NODES),
+            "city": random.choice(["Oslo", "Lima, Perú"], NODES),
+        }
+    )
+    nodes = nodes.with_columns(pl.col("label").replace("", None), late=pl.when(pl.int_range(NODES) > 700).then("count"))
+    if weighted:
+        edges = edges.with_columns(weight=random.integers(5, size=EDGES) / 2)
+    if text_ids:
+        edges = edges.with_columns(pl.col("source", "target").cast(pl.String) + "-node")
+        nodes = nodes.with_columns(pl.col("id").cast(pl.String) + "-node")
+    return edges, nodes
+
+
+def as_parts(frame, path):
+    path.mkdir()
+    for number, part in enumerate(frame.iter_slices(len(frame) // 3 + 1)):
+        part.select(part.columns[:: -1 if number else 1]).write_csv(path / f"part-{number}.csv")
+
+
+WRITERS = {
+    "parquet": lambda frame, path: frame.write_parquet(path, row_group_size=700),
+    "csv": lambda frame, path: frame.write_csv(path),
+    "tsv": lambda frame, path: frame.write_csv(path, separator="\t"),
+    "csv.gz": lambda frame, path: path.write_bytes(gzip.compress(frame.write_csv().encode())),
+    "quoted.csv": lambda frame, path: frame.write_csv(path, quote_style="always"),
+    "excel.csv": lambda frame, path: frame.write_csv(
+        path, separator=";", decimal_comma=True, include_bom=True, line_terminator="\r\n"
+    ),
+    "pandas.csv": lambda frame, path: frame.to_pandas().to_csv(path),
+    "parts": as_parts,
+}
+
+
+def both_ways(*files, in_files=True, **options):
+    """The graph read in pieces, and the notes on it, once it is known to be the whole one."""
+    whole = read_graph(*files, **options)
+    with collecting_notes() as notes:
+        graph = read_graph(*files, **options, memory="1k")
+    assert graph.origin.in_files == in_files
+    assert graph.ids.equals(whole.ids)
+    assert graph.adjacency.has_canonical_format
+    assert graph.adjacency.dtype == whole.adjacency.dtype
+    assert (graph.adjacency != whole.adjacency).nnz == 0
+    assert_frame_equal(graph.columns, whole.columns)
+    if whole.labels is not None:
+        assert graph.labels.classes == whole.labels.classes
+        np.testing.assert_array_equal(graph.labels.values, whole.labels.values)
+    return graph, {each.text: each.count for each in notes}
+
+
+@pytest.mark.parametrize("form", WRITERS)
+@pytest.mark.parametrize("hard", [False, True])
+def test_every_form_of_file(tmp_path, form, hard):
+    files = [tmp_path / f"{name}.{form}" for name in ("edges", "nodes")]
+    for frame, path in zip(tables(hard, hard, 30 * hard), files, strict=True):
+        WRITERS[form](frame, path)
+    graph, _ = both_ways(*files, directed=hard)
+    assert graph.num_nodes == NODES + 30 * hard
+
+
+def test_edges_alone_and_beside_a_matrix_that_counts_from_one(tmp_path):
+    edges = tables()[0] + 1
+    edges.write_csv(path := tmp_path / "edges.txt", separator=" ", include_header=False)
+    path.write_text("# Made by a program\n# FromNodeId ToNodeId\n" + path.read_text())
+    assert both_ways(path)[0].ids[0] == str(edges[0, 0])
+    np.save(tmp_path / "x.npy", np.ones((NODES, 2)))
+    assert both_ways(path, features=tmp_path / "x.npy")[0].ids[0] == "1"
+
+
+def test_repairs_are_counted_over_all_the_pieces(tmp_path):
+    lines = tables()[0].write_csv().splitlines()
+    for place in (5000, 3000, 1000):
+        lines[place:place] = ["7,", "8,8", lines[0]]
+    (path := tmp_path / "edges.csv").write_text("\n".join([*lines, "(6009 rows)"]))
+    with collecting_notes() as notes:
+        read_graph(path)
+    _, said = both_ways(path)
+    assert sorted(said.values()) == sorted(each.count for each in notes)
+    assert any("such as row 1001. The same holds for 2 more" in text for text in said)
+
+
+def test_a_refusal_names_the_line_in_the_file(tmp_path):
+    lines = tables(weighted=True)[0].write_csv().splitlines()
+    for line, cause in (("1,2,heavy", "the weight 'heavy'"), ('1,"2"x,3', "a quote"), ("1,2,3,4", "4 cells")):
+        (path := tmp_path / "edges.csv").write_text("\n".join([*lines[:4000], line, *lines[4000:]]))
+        with pytest.raises(InputError, match=f"Row 4001 of .*edges.csv has {cause}"):
+            read_graph(path, memory="1k")
+
+
+def test_a_column_is_typed_by_all_its_cells(tmp_path):
+    edges, nodes = tables()
+    row = pl.int_range(NODES)
+    nodes = nodes.with_columns(
+        code=pl.when(row == 800).then(pl.lit("007")).otherwise(row.cast(pl.String)),
+        price=pl.when(row == 800).then(pl.lit("0.5")).otherwise(row.cast(pl.String)),
+        gap=pl.when(row == 800).then(pl.lit("NA")).otherwise(row.cast(pl.String)),
+        story=pl.lit('Line one,\n"two"\n\nand three'),
+        empty=pl.lit(None, pl.String),
+    )
+    edges.write_csv(tmp_path / "edges.csv")
+    nodes.write_csv(tmp_path / "nodes.csv")
+    columns = both_ways(tmp_path / "edges.csv", tmp_path / "nodes.csv")[0].columns
+    assert columns.select("code", "price", "gap").dtypes == [pl.String, pl.Float64, pl.Int64]
+
+
+def test_an_index_that_pandas_only_describes(tmp_path):
+    edges, nodes = tables()
+    frame = nodes.drop("id").to_pandas().set_index(pd.RangeIndex(1, NODES + 1, name="id"))
+    frame.to_parquet(tmp_path / "nodes.parquet")
+    (edges + 1).write_parquet(tmp_path / "edges.parquet")
+    assert both_ways(tmp_path / "edges.parquet", tmp_path / "nodes.parquet")[0].ids[-1] == "900"
+
+
+@pytest.mark.parametrize("above", [f"{NODES} {EDGES}\n", "Who knows whom, as of May\n\nfrom to\n"])
+def test_a_file_that_is_not_rows_from_top_to_bottom_is_read_whole(tmp_path, above):
+    text = (tables()[0] + 1).write_csv(separator=" ", include_header=False)
+    (path := tmp_path / "edges.txt").write_text(above + text)
+    assert both_ways(path, in_files=False)[0].num_nodes == NODES
+
+
+def test_negative_weights_are_refused_with_the_remedy(tmp_path):
+    edges = tables(weighted=True)[0].with_columns(pl.col("weight") - 1)
+    edges.write_parquet(path := tmp_path / "edges.parquet")
+    with pytest.raises(InputError, match="negative weights.*Raise --memory"):
+        read_graph(path, memory="1k")
+
+
+def test_reading_leaves_no_file_behind(tmp_path):
+    tables()[0].write_csv(path := tmp_path / "edges.csv")
+    graph = read_graph(path, memory="1k", work_folder=tmp_path / "work")
+    assert graph.origin.in_files
+    assert not [each for each in (tmp_path / "work").rglob("*") if each.suffix != ".lock"]
+    assert graph.adjacency.sum() == graph.adjacency.nnz > EDGES
