@@ -1,13 +1,14 @@
-"""Time, memory and accuracy of `hopstack fit` on generated graphs, with PyG's GCN beside it.
+"""Time, memory and accuracy of `hopstack fit` on generated graphs, with two rivals beside it.
 
-python benchmarks/scale.py million    1 million nodes and a tenth of that, with default flags
+python benchmarks/scale.py million    two graphs of 1 million nodes, beside plain_script.py
 python benchmarks/scale.py gcn        PyG's full-batch GCN on the same million
-python benchmarks/scale.py budget     5 million nodes with --memory 8G
+python benchmarks/scale.py budget     10 million nodes and a tenth of that, with --memory 8G
+python benchmarks/scale.py classes    300 classes on 3,000 nodes
 python benchmarks/scale.py agreement  100,000 nodes, in memory and mapped
-python benchmarks/scale.py fit [--nodes N] [FLAGS FOR hopstack fit]
+python benchmarks/scale.py fit [--nodes N] [--graph NAME] [--seed N] [FLAGS FOR hopstack fit]
 
 Each run is a process of its own, from Parquet to predictions. Needs Linux. Exits with 1 if a target
-is missed.
+is missed. cluster.py has the runs on Ray.
 """
 
 import argparse
@@ -29,7 +30,12 @@ from block_model import BlockModel
 
 from hopstack.store.work_folder import NAME, work_folder
 
-SECONDS, GIGABYTES, GROWTH, BUDGET = 300, 6, 12, 8
+GIGABYTES, BUDGET, SECONDS_FOR_CLASSES = 3, 8, 15
+GRAPHS = {
+    "homophilous": {},
+    "heterophilous": {"homophily": 0.03},
+    "classes": {"classes": 300, "labelled": 0.5, "homophily": 0.6, "signal": 3.0},
+}
 FLOAT32_ROUNDING, NOISE = 1e-5, 0.01
 GCN_WIDTH, GCN_EPOCHS, GCN_EPOCHS_BETWEEN_CHECKS, GCN_PATIENCE = 64, 200, 5, 15
 
@@ -45,11 +51,11 @@ class Measured:
     accuracy: float
 
 
-def graph(root: Path, nodes: int) -> Path:
+def graph(root: Path, nodes: int, kind: str = "homophilous", seed: int = 0) -> Path:
     """Made in another process, since a child's peak memory would start from this one's."""
-    folder = root / str(nodes)
+    folder = root / f"{kind}-{nodes}-{seed}"
     if not (folder / "truth.npy").exists():
-        write = BlockModel(nodes, 10 * nodes).write
+        write = BlockModel(nodes, 10 * nodes, seed=seed, **GRAPHS[kind]).write
         process = multiprocessing.get_context("spawn").Process(target=write, args=[folder])
         process.start()
         process.join()
@@ -78,7 +84,7 @@ def measure(name: str, command: list[str | Path], folder: Path, out: Path) -> Me
     accuracy = (answers == np.load(folder / "truth.npy"))[unlabelled.to_numpy()].mean()
     found = Measured(seconds, *peaks.values(), accuracy)
     print(
-        f"{name}, {len(answers):,} nodes: {seconds:.0f} s, {found.resident:.2f} GB resident, "
+        f"{name}, {folder.name}: {seconds:.0f} s, {found.resident:.2f} GB resident, "
         f"{found.anonymous:.2f} GB anonymous, {found.disk:.1f} GB of disk, accuracy {accuracy:.2%}",
         flush=True,
     )
@@ -95,10 +101,9 @@ def work_files(process: int, out: Path) -> int:
     return sum(sizes.values())
 
 
-def fit(root: Path, nodes: int, *flags: str) -> Measured:
-    folder = graph(root, nodes)
+def fit(folder: Path, *flags: str) -> Measured:
     data = ["--edges", folder / "edges.parquet", "--nodes", folder / "nodes.parquet"]
-    with tempfile.TemporaryDirectory(dir=root) as name:
+    with tempfile.TemporaryDirectory(dir=folder) as name:
         out = Path(name)
         command = ["-m", "hopstack", "fit", *data, "--out", out, "--work-folder", out, "--quiet"]
         found = measure(" ".join(["hopstack fit", *flags]), [*command, *flags], folder, out)
@@ -108,9 +113,14 @@ def fit(root: Path, nodes: int, *flags: str) -> Measured:
     return found
 
 
-def gcn(root: Path, nodes: int) -> Measured:
-    folder = graph(root, nodes)
-    with tempfile.TemporaryDirectory(dir=root) as out:
+def plain_script(folder: Path) -> Measured:
+    with tempfile.TemporaryDirectory(dir=folder) as out:
+        script = Path(__file__).with_name("plain_script.py")
+        return measure("The plain script", [script, folder, out], folder, Path(out))
+
+
+def gcn(folder: Path) -> Measured:
+    with tempfile.TemporaryDirectory(dir=folder) as out:
         code = f"import scale; scale.train_gcn({str(folder)!r}, {out!r})"
         os.environ["PYTHONPATH"] = str(Path(__file__).parent)
         return measure("PyG GCN", ["-W", "ignore", "-c", code], folder, Path(out))
@@ -167,7 +177,7 @@ def train_gcn(folder: str, out: str) -> None:
             break
 
 
-def stack_difference(root: Path, nodes: int) -> float:
+def stack_difference(folder: Path) -> float:
     """How far ten blocks in memory and mapped lie apart, relative to a block's largest value."""
     import torch
 
@@ -177,13 +187,12 @@ def stack_difference(root: Path, nodes: int) -> float:
     from hopstack.models.mapped import hop_stack
     from hopstack.nn import TruncatedKrylov
 
-    folder = graph(root, nodes)
     data = read_graph(folder / "edges.parquet", folder / "nodes.parquet", label="label")
     encoder, network = Encoder.fit(data), TruncatedKrylov(1, 1, 2, 1, num_blocks=10)
     edges = torch.tensor(np.stack(data.adjacency.nonzero()))
-    operator = make_operator(edges, num_nodes=nodes, kind=network.operator)
+    operator = make_operator(edges, num_nodes=data.num_nodes, kind=network.operator)
     hop, differences = torch.tensor(encoder.transform(data).features), []
-    with work_folder(root) as work:
+    with work_folder(folder) as work:
         for block in hop_stack(work, encoder.transform(data, work), network).parts:
             differences.append(np.abs(block[:] - hop.numpy()).max() / float(hop.abs().max()))
             hop = operator @ hop
@@ -191,44 +200,47 @@ def stack_difference(root: Path, nodes: int) -> float:
     return max(differences)
 
 
-def targets(part: str, root: Path, nodes: int | None, flags: list[str]) -> dict[str, bool]:
-    if part == "million":
-        small, large = (fit(root, (nodes or 10**6) // share, *flags) for share in (10, 1))
-        slower, larger = large.seconds / small.seconds, large.resident / small.resident
-        print(f"Ten times the size takes {slower:.1f} times the time, {larger:.1f} the memory.")
-        return {
-            "time": large.seconds < SECONDS,
-            "memory": large.resident < GIGABYTES,
-            "growth": max(slower, larger) <= GROWTH,
-        }
-    if part == "budget":
-        return {
-            "budget": fit(root, nodes or 5 * 10**6, "--memory", f"{BUDGET}G").anonymous < BUDGET
-        }
-    if part == "agreement":
-        whole, mapped = (fit(root, nodes or 10**5, *flags, "--memory", m) for m in ("1T", "200M"))
-        return {
-            "accuracy": abs(whole.accuracy - mapped.accuracy) < NOISE,
-            "hop stack": stack_difference(root, nodes or 10**5) < FLOAT32_ROUNDING,
-        }
-    if part == "gcn":
-        gcn(root, nodes or 10**6)
-    else:
-        fit(root, nodes or 10**6, *flags)
-    return {}
+def targets(options: argparse.Namespace, root: Path, flags: list[str]) -> dict[str, bool]:
+    def made(nodes: int, kind: str = options.graph, share: int = 1) -> Path:
+        return graph(root, (options.nodes or nodes) // share, kind, options.seed)
+
+    met = {}
+    match options.part:
+        case "million":
+            for kind in ("homophilous", "heterophilous"):
+                theirs, ours = plain_script(made(10**6, kind)), fit(made(10**6, kind), *flags)
+                met[f"{kind} time"] = ours.seconds <= theirs.seconds
+                met[f"{kind} memory"] = ours.resident < GIGABYTES
+        case "budget":
+            small, large = (fit(made(10**7, share=k), f"--memory={BUDGET}G") for k in (10, 1))
+            print(f"Ten times the size takes {large.seconds / small.seconds:.1f} times the time.")
+            met["budget"] = large.anonymous < BUDGET
+        case "classes":
+            met["time"] = fit(made(3000, "classes"), *flags).seconds < SECONDS_FOR_CLASSES
+        case "agreement":
+            whole, mapped = (fit(made(10**5), *flags, "--memory", m) for m in ("1T", "200M"))
+            met["accuracy"] = abs(whole.accuracy - mapped.accuracy) < NOISE
+            met["hop stack"] = stack_difference(made(10**5)) < FLOAT32_ROUNDING
+        case "gcn":
+            gcn(made(10**6))
+        case _:
+            fit(made(10**6), *flags)
+    return met
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter, allow_abbrev=False
     )
-    parser.add_argument("part", choices=["million", "gcn", "budget", "agreement", "fit"])
+    parser.add_argument("part", choices=["million", "gcn", "budget", "classes", "agreement", "fit"])
     parser.add_argument("--nodes", type=int, help="another size, with ten edges for each node")
+    parser.add_argument("--graph", choices=list(GRAPHS), default="homophilous")
+    parser.add_argument("--seed", type=int, default=0, help="of the graph")
     parser.add_argument("--folder", type=Path, help="where to keep the graphs for later runs")
     options, flags = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as temporary:
         root = (options.folder or Path(temporary)).resolve()
-        met = targets(options.part, root, options.nodes, flags)
+        met = targets(options, root, flags)
     if missed := [name for name in met if not met[name]]:
         sys.exit(f"Missed: {', '.join(missed)}.")
 

@@ -36,7 +36,9 @@ def tables(text_ids=False, weighted=False, strays=0):
             "city": random.choice(["Oslo", "Lima, Perú"], NODES),
         }
     )
-    nodes = nodes.with_columns(pl.col("label").replace("", None), late=pl.when(pl.int_range(NODES) > 700).then("count"))
+    nodes = nodes.with_columns(
+        pl.col("label").replace("", None), late=pl.when(pl.int_range(NODES) > 700).then("count")
+    )
     if weighted:
         edges = edges.with_columns(weight=random.integers(5, size=EDGES) / 2)
     if text_ids:
@@ -77,7 +79,7 @@ def both_ways(*files, in_files=True, **options):
     assert (graph.adjacency != whole.adjacency).nnz == 0
     assert_frame_equal(graph.columns, whole.columns)
     if whole.labels is not None:
-        assert graph.labels.classes == whole.labels.classes
+        np.testing.assert_array_equal(graph.labels.classes, whole.labels.classes)
         np.testing.assert_array_equal(graph.labels.values, whole.labels.values)
     return graph, {each.text: each.count for each in notes}
 
@@ -115,7 +117,11 @@ def test_repairs_are_counted_over_all_the_pieces(tmp_path):
 
 def test_a_refusal_names_the_line_in_the_file(tmp_path):
     lines = tables(weighted=True)[0].write_csv().splitlines()
-    for line, cause in (("1,2,heavy", "the weight 'heavy'"), ('1,"2"x,3', "a quote"), ("1,2,3,4", "4 cells")):
+    for line, cause in (
+        ("1,2,heavy", "the weight 'heavy'"),
+        ('1,"2"x,3', "a quote"),
+        ("1,2,3,4", "4 cells"),
+    ):
         (path := tmp_path / "edges.csv").write_text("\n".join([*lines[:4000], line, *lines[4000:]]))
         with pytest.raises(InputError, match=f"Row 4001 of .*edges.csv has {cause}"):
             read_graph(path, memory="1k")
@@ -155,7 +161,7 @@ def test_a_file_that_is_not_rows_from_top_to_bottom_is_read_whole(tmp_path, abov
 def test_negative_weights_are_refused_with_the_remedy(tmp_path):
     edges = tables(weighted=True)[0].with_columns(pl.col("weight") - 1)
     edges.write_parquet(path := tmp_path / "edges.parquet")
-    with pytest.raises(InputError, match="negative weights.*Raise --memory"):
+    with pytest.raises(InputError, match=r"negative weights.*Raise --memory"):
         read_graph(path, memory="1k")
 
 

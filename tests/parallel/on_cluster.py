@@ -7,6 +7,7 @@ import json
 import os
 import signal
 import time
+from dataclasses import replace
 from importlib import import_module
 
 import generated
@@ -21,6 +22,7 @@ from torch import distributed
 from hopstack import Graph, GraphClassifier, InputError, NodeClassifier
 from hopstack.cli import main
 from hopstack.hops.operators import make_operator
+from hopstack.io import pieces
 from hopstack.messages import collecting_notes, note
 from hopstack.models.mapped import hop_stack
 from hopstack.nn import TruncatedKrylov
@@ -28,6 +30,8 @@ from hopstack.papers import catalogue
 from hopstack.papers.run_log import RunLog
 from hopstack.parallel.tasks import WorkersLostError
 from hopstack.parallel.workers import workers_at
+from hopstack.store import room
+from hopstack.store.partitioned import Partitioned
 from hopstack.store.rows import dense
 from hopstack.store.work_folder import work_folder
 from hopstack.training import data_parallel
@@ -294,7 +298,7 @@ def test_reproduce_stores_the_same_runs(address, watch, command, tmp_path):
     assert stored[1] == cell.measurement.measure(1, "cpu")
 
 
-def test_the_hop_stack_agrees_in_memory_mapped_and_on_ray(address, watch, tmp_path):
+def test_the_hop_stack_agrees_in_memory_mapped_and_on_ray(ray, workers, tmp_path):
     adjacency = generated.communities(2000)[0]
     x = np.random.default_rng(0).normal(size=(2000, 40))
     inputs = generated.blocks_of(Graph.from_scipy(adjacency, x, np.arange(2000) % 2)).inputs
@@ -306,17 +310,24 @@ def test_the_hop_stack_agrees_in_memory_mapped_and_on_ray(address, watch, tmp_pa
     for _ in range(3):
         blocks.append(operator @ blocks[-1])
 
-    def stack(ray):
-        with workers_at(ray) as workers, work_folder(tmp_path, workers) as work:
-            return dense(hop_stack(work, inputs, network))
-
-    mapped = stack(None)
+    with work_folder(tmp_path) as work:
+        mapped = dense(hop_stack(work, inputs, network))
     np.testing.assert_allclose(mapped, torch.hstack(blocks), atol=1e-6)
-    np.testing.assert_array_equal(stack(address), mapped)
-    assert len(watch.ran()) == 3 * 3
+
+    parted = Partitioned.of(inputs.adjacency, workers.count())
+    with work_folder(tmp_path, workers) as work:
+        on_ray = hop_stack(work, replace(inputs, adjacency=parted), network)
+        np.testing.assert_array_equal(dense(on_ray), mapped)
+    machines = [at for _, at in parted.each(lambda *_: ray.get_runtime_context().get_node_id())]
+    assert machines == machines[:2] * 3
+    assert len(set(machines)) == 2
 
 
-def test_fit_and_predict_agree_in_memory_mapped_and_on_ray(address, watch, command, tmp_path):
+def test_fit_and_predict_agree_in_memory_mapped_and_on_ray(
+    address, watch, command, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(pieces, "BYTES_IN_A_PIECE", 8192)
+    monkeypatch.setattr(room, "_SMALL", 0)
     files, truth = generated.write_tables(tmp_path, 600, 90)
     on_ray, mapped = ["--ray", address], ["--memory=100K", "--work-folder", tmp_path]
 
@@ -336,7 +347,7 @@ def test_fit_and_predict_agree_in_memory_mapped_and_on_ray(address, watch, comma
     model, out = tmp_path / "both/model.safetensors", tmp_path / "again.csv"
     command("predict", model, *files, "--out", out, *mapped, *on_ray)
     assert pl.read_csv(out)["prediction"].equals(in_files["prediction"])
-    assert {"run", "_score"} == set(watch.ran())
+    assert {"_mentions", "_score"} == set(watch.ran())
 
 
 @pytest.mark.parametrize(

@@ -39,10 +39,21 @@ def test_the_typical_weight_is_the_lower_median(matrix, spread):
 
 
 def test_spilled_columns_keep_their_gaps_and_are_no_copies(tmp_path):
-    columns = [pl.Series("a", [1.5, None, np.nan]), pl.Series("b", ["x"]), pl.Series("c", [3, None])]
+    columns = [
+        pl.Series("a", [1.5, None, np.nan]),
+        pl.Series("b", ["x"]),
+        pl.Series("c", [3, None]),
+    ]
     with work_folder(tmp_path) as work:
         kept = spilled(columns, work)
-    assert all(one.equals(other, check_dtypes=True, check_names=True) for one, other in zip(kept, columns, strict=True))
+    assert all(
+        one.equals(other, check_dtypes=True, check_names=True)
+        for one, other in zip(kept, columns, strict=True)
+    )
     address = kept[0].head(1).to_arrow().buffers()[1].address
-    regions = (each.addr.split("-") for each in psutil.Process().memory_maps(False) if str(tmp_path) in each.path)
+    regions = (
+        each.addr.split("-")
+        for each in psutil.Process().memory_maps(False)
+        if str(tmp_path) in each.path
+    )
     assert any(int(start, 16) <= address < int(stop, 16) for start, stop in regions)

@@ -220,7 +220,9 @@ class DataOptions:
             raise InputError("--positives and --database are for nodes, and not for whole graphs.")
         if many:
             return files.many(roles)
-        return with_listed_cases(files.one(roles, self.database, room or Room()), self.positives, roles)
+        return with_listed_cases(
+            files.one(roles, self.database, room or Room()), self.positives, roles
+        )
 
     def _files(self) -> "Files":
         from hopstack.io.read import Files

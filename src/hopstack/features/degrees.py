@@ -1,5 +1,7 @@
 """Each node's role in the graph: its degree, its neighbours' degrees, and its triangles."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
@@ -56,7 +58,7 @@ def _one_way(adjacency: Links) -> list[np.ndarray]:
     around = by_rows(adjacency, _around, np.log1p(degrees), degrees)
     totals, theirs, *spread = around.T
     sizes = degrees, totals, theirs, _pagerank(adjacency, np.maximum(degrees, 1))
-    return [*(np.log1p(each).astype(np.float32) for each in sizes), *np.float32(spread)]
+    return [*(np.log1p(each).astype(np.float32) for each in sizes), *np.array(spread, np.float32)]
 
 
 def _around(part: sparse.csr_array, logs: np.ndarray, degrees: np.ndarray) -> np.ndarray:
@@ -82,7 +84,7 @@ def _pagerank(adjacency: Links, divisors: np.ndarray) -> np.ndarray:
         given = np.repeat(shares[rows], np.diff(part.indptr))
         return np.bincount(part.indices, given, minlength=len(shares))
 
-    rank = np.ones(len(divisors))
+    rank: Any = np.ones(len(divisors))
     for _ in range(_PAGERANK_STEPS):
         received = sum(each for _, each in by_strips(adjacency, passed_on, rank / divisors))
         rank = 1 - _PAGERANK_DAMPING + _PAGERANK_DAMPING * received

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from hopstack.store.links import Links, of_strips, reweighted, weight_range
+from hopstack.store.links import Links, reweighted, total_of_strips, weight_range
 from hopstack.store.rows import reciprocal
 from hopstack.store.store import Store
 
@@ -20,10 +20,10 @@ def typical_weight(adjacency: Links) -> float:
     # Positive floats have the order of their bits, so two counts find it without a copy.
     rank, upper = (adjacency.nnz - 1) // 2, None
     for _ in range(2):
-        below = np.append(0, sum(of_strips(adjacency, _count_halves, upper)).cumsum())
+        below = np.append(0, total_of_strips(adjacency, _count_halves, upper).cumsum())
         half = int(np.searchsorted(below, rank, "right")) - 1
         rank, upper = rank - below[half], half + (upper or 0) * _HALF
-    return float(np.uint32(upper).view(np.float32))
+    return float(np.array(upper, np.uint32).view(np.float32))
 
 
 def _count_halves(part: sparse.csr_array, upper: int | None) -> np.ndarray:
@@ -51,4 +51,6 @@ def are_uneven(adjacency: Links) -> bool:
         return part.sum(axis=1) ** 2 @ reciprocal(part.power(2).sum(axis=1))
 
     least, greatest = weight_range(adjacency)
-    return least < greatest and bool(sum(of_strips(adjacency, left)) < _EVEN_ENOUGH * adjacency.nnz)
+    return least < greatest and bool(
+        total_of_strips(adjacency, left) < _EVEN_ENOUGH * adjacency.nnz
+    )

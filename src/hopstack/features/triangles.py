@@ -53,7 +53,7 @@ def _in_parts(links: Partitioned, order: np.ndarray) -> np.ndarray:
     """One part after another visits all the parts, to close the paths that lead through it."""
     up = links.changed(_upwards, np.argsort(order))
     visits = (up.each(_closed_through, up[middle], middle) for middle in up.parts)
-    return sum(counts for visit in visits for _, counts in visit)
+    return sum((counts for visit in visits for _, counts in visit), np.zeros(len(order)))
 
 
 def _closed_through(

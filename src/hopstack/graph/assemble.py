@@ -21,10 +21,10 @@ from hopstack.graph.node_tables import NodeTable, check_counting, match_ids, row
 from hopstack.graph.origin import ROW_NUMBERS, Origin, id_type_of
 from hopstack.graph.relations import Kind, Relation
 from hopstack.graph.streamed_edges import StreamedEdges
-from hopstack.tables.head import Head
 from hopstack.messages import InputError, counted, guesses_alone, listed, note
 from hopstack.tables.edge_columns import two_kinds
 from hopstack.tables.guesses import Guess
+from hopstack.tables.head import Head
 from hopstack.tables.ids import locate
 from hopstack.tables.role_columns import end_name, fitting_columns, is_called_like_ids, is_id_name
 from hopstack.tables.roles import Roles

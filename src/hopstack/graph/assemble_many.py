@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from hopstack.graph.adjacency import build_adjacency
 from hopstack.graph.assemble import check_missing_ends, padded
 from hopstack.graph.collection import GraphCollection
-from hopstack.graph.adjacency import build_adjacency
 from hopstack.graph.edges import EdgeList
 from hopstack.graph.feature_file import FeatureFile
 from hopstack.graph.fields import row_numbers

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from hopstack.graph.assemble import Tables
 from hopstack.graph.adjacency import build_adjacency, unusable_weights
+from hopstack.graph.assemble import Tables
 from hopstack.graph.fields import GraphFields, row_numbers
 from hopstack.graph.labels import Labels, Split, checked_labels
 from hopstack.graph.origin import ROW_NUMBERS, IdType, Origin

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from hopstack.messages import InputError, counted, listed, note
 from hopstack.graph.adjacency import build_adjacency
 from hopstack.graph.edge_rows import EdgeRows
+from hopstack.messages import InputError, counted, listed, note
 from hopstack.store.links import Links
 from hopstack.tables.edge_columns import (
     check_one_kind,

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from hopstack.graph.convert import as_matrix, from_pyg, from_tensor, to_pyg
 from hopstack.graph.adjacency import unusable_weights
+from hopstack.graph.convert import as_matrix, from_pyg, from_tensor, to_pyg
 from hopstack.graph.fields import GraphFields, row_numbers
 from hopstack.graph.linking import with_relations
 from hopstack.graph.relations import Kind, Relation

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from hopstack.chemistry.structures import Structures
-from hopstack.graph.collection import GraphCollection
 from hopstack.graph.adjacency import no_edges
+from hopstack.graph.collection import GraphCollection
 from hopstack.graph.fields import row_numbers
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Split

@@ -1,7 +1,7 @@
 """Edges that are too many to hold. They are read twice: for their ids, and into the adjacency."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Self
 
@@ -108,8 +108,8 @@ class StreamedEdges(EdgeList):
 
         ids = _summed(counts())
         note_together(notes)
-        found = {"ends": ids["id"], "mentions": ids["count"].to_numpy(), "table": head}
-        return cls(**vars(first) | found, chosen=chosen)
+        counted = replace(first, ends=ids["id"], mentions=ids["count"].to_numpy(), table=head)
+        return cls(**vars(counted), chosen=chosen)
 
     def builder(self) -> Callable[[np.ndarray, int, bool], Links]:
         return self._adjacency

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from hopstack.hops.multiply import multiply
 from hopstack.hops.scaled import Scaled, row_totals
-from hopstack.store.links import Links, both_ways, by_rows, of_strips, transposed
+from hopstack.store.links import Links, both_ways, by_rows, total_of_strips, transposed
 from hopstack.store.rows import Tall, dense, reciprocal
 from hopstack.store.store import Store
 
@@ -115,7 +115,7 @@ class Hops:
 
     @cached_property
     def _typical_weight(self) -> float:
-        total = sum(of_strips(self.undirected, lambda part: part.data.sum(dtype=np.float64)))
+        total = total_of_strips(self.undirected, lambda part: part.data.sum(dtype=np.float64))
         return float(total / self.undirected.nnz) if self.undirected.nnz else 1.0
 
 

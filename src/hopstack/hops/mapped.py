@@ -111,9 +111,13 @@ def propagate(
         if not stage:
             results.append(work.stored(kernel(block, operator, *arguments)))
             continue
-        name = work.name_for(kernel.__name__, block, operator.name if work.mapped else "", arguments)
+        name = work.name_for(
+            kernel.__name__, block, operator.name if work.mapped else "", arguments
+        )
         found = work.find(name)
-        results.append(work.keep(name, [kernel(block, operator, *arguments)]) if found is None else found)
+        results.append(
+            work.keep(name, [kernel(block, operator, *arguments)]) if found is None else found
+        )
         work.progress(stage, len(results), len(blocks))
     return Rows(joined, *results)
 

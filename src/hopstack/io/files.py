@@ -114,7 +114,9 @@ def blocks_of(path: Path, size: int, unpacked: bool = True) -> Iterator[bytes]:
     """A regular file's content, so many bytes at a time."""
     try:
         with path.open("rb") as file:
-            packers = (unpack for magic, unpack in _PACKERS.items() if file.peek().startswith(magic))
+            packers = (
+                unpack for magic, unpack in _PACKERS.items() if file.peek().startswith(magic)
+            )
             stream = next(packers)(file) if unpacked and is_packed(path) else file  # type: ignore[operator]
             allowed = max(UNPACKED_ALLOWANCE, UNPACKED_RATIO * path.stat().st_size)
             while block := stream.read(size):
@@ -123,7 +125,9 @@ def blocks_of(path: Path, size: int, unpacked: bool = True) -> Iterator[bytes]:
                 yield block
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         cause = getattr(error, "strerror", None) or error
-        raise InputError(f"Cannot read {path}: {cause}. Check the file, or copy it again.") from error
+        raise InputError(
+            f"Cannot read {path}: {cause}. Check the file, or copy it again."
+        ) from error
 
 
 def checked_encoding(name: str) -> str:

@@ -249,7 +249,7 @@ def _starts_with_header(grid: Grid, clues: Clues) -> bool:
     recurring = list(filter(clues.recurs, tried))
     if names and (not recurring or len(set(names) - set(recurring)) > 1):
         return True
-    if all_words and (any(over_numbers) or (names and len(_copies_of_header(grid)))):
+    if all_words and (any(over_numbers) or (names and len(_copies_of(grid.row(0), grid)[1:]))):
         return True
 
     numbered_alike = re.search(r"\d", first[0]) and _shape(first[0]) in map(_shape, below[0])
@@ -280,14 +280,18 @@ def _without_column_numbers(grid: Grid) -> Grid:
     return grid.take(slice(1, None))
 
 
-def _without_copies_of(header: Sequence[str], grid: Grid) -> Grid:
-    """Without the rows that are the header again, as joining files leaves them."""
+def _copies_of(header: Sequence[str], grid: Grid) -> np.ndarray:
+    """The rows that are the header again, as joining files leaves them."""
     copies = np.arange(len(grid) if len(header) > 1 else 0)
     for place, name in enumerate(header):
         if len(copies):
             cells = grid.take(copies).column(place).str.strip_chars().fill_null("")
             copies = copies[(cells == name).to_numpy()]
-    if not (count := len(copies)):
+    return copies
+
+
+def _without_copies_of(header: Sequence[str], grid: Grid) -> Grid:
+    if not (count := len(copies := _copies_of(header, grid))):
         return grid
     note("repaired", f"Skipped {counted(count, 'repeat')} of the header in {grid.name}.", count)
     return grid.take(np.delete(np.arange(len(grid)), copies))

@@ -43,7 +43,10 @@ def parts_of(path: Path) -> list[Path]:
 
 def with_partition(table: Table, whole: Path) -> Table:
     values = _partition_of(Path(table.name), whole)
-    columns = [pl.repeat(value, len(table), dtype=pl.String, eager=True).alias(name) for name, value in values.items()]
+    columns = [
+        pl.repeat(value, len(table), dtype=pl.String, eager=True).alias(name)
+        for name, value in values.items()
+    ]
     return table.with_columns(columns) if columns else table
 
 

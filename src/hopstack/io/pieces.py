@@ -109,7 +109,9 @@ class TextFile:
         size = max(BYTES_IN_A_PIECE // (_HEAD_SHARE * files), BYTES_IN_A_PIECE >> 10)
         data = next(blocks_of(path, size), b"")
         whole_lines = data if len(data) < size else data[: _last_break(data)]
-        return File.named(path, whole_lines, encoding) if whole_lines and b"\0" not in data else None
+        return (
+            File.named(path, whole_lines, encoding) if whole_lines and b"\0" not in data else None
+        )
 
     def pieces(self, head: Table, store: Store) -> list[Piece] | None:
         """`None` unless the file is rows from top to bottom, all under the columns of its head."""

@@ -162,7 +162,9 @@ def _opened(sources: Sequence[Source], roles: Roles, plain: bool) -> dict[int, l
     return found
 
 
-def _start_of(path: Path, source: Source, roles: Roles, files: int, plain: bool) -> LargeFile | None:
+def _start_of(
+    path: Path, source: Source, roles: Roles, files: int, plain: bool
+) -> LargeFile | None:
     if parquet := ParquetFile.open(path, source.path, files):
         return parquet
     file = TextFile.first_lines(path, roles.encoding, files)

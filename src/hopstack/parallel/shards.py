@@ -42,7 +42,7 @@ class Shards:
         )
 
     def changed(self, function: Callable[..., Any], own: Sequence[Any], other: Any) -> "Shards":
-        """`function(shard, own, other)` for each. Of other shards, it gets the one beside its own."""
+        """`function(shard, own, other)` for each. Of other shards, it gets the matching one."""
         if not isinstance(other, Shards):
             shared = ray.put(other)
             other = Shards([shared] * len(own), self.machines, [shared])
@@ -121,13 +121,15 @@ def results(running: list[Any]) -> Iterator[Any]:
 def _at(machine: str, function: Callable[..., Any], *arguments: Any, values: int = 1) -> Any:
     """Start a task that waits for this machine, and goes to another only if it is gone."""
     there = NodeAffinitySchedulingStrategy(machine, soft=True)
-    task = _apply.options(scheduling_strategy=there, num_returns=values)
+    task = _REMOTE.options(scheduling_strategy=there, num_returns=values)
     return task.remote(function, *arguments)
 
 
-@ray.remote(max_retries=RETRIES)
 def _apply(function: Callable[..., Any], *arguments: Any) -> Any:
     return function(*arguments)
+
+
+_REMOTE: Any = ray.remote(max_retries=RETRIES)(_apply)
 
 
 def _same(value: Any) -> Any:

@@ -63,8 +63,8 @@ class Job:
         obstacle = _obstacle(data) or self.obstacle
         if obstacle is not None and budget.given:
             raise InputError(
-                f"This needs about {_size(needed)} of memory, and the budget is {_size(budget.size)}. "
-                f"{obstacle}"
+                f"This needs about {_size(needed)} of memory, and the budget is "
+                f"{_size(budget.size)}. {obstacle}"
             )
         if not budget.given and self.model == "krylov":
             # In memory words stay sparse. Their hop stack would be dense, and vast.

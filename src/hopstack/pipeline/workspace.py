@@ -13,6 +13,7 @@ from hopstack.parallel.workers import HERE, Workers
 from hopstack.pipeline.budget import Budget, Job
 from hopstack.progress import Callback, no_progress, progress_bar
 from hopstack.store.batched import InPieces
+from hopstack.store.links import in_hand
 from hopstack.store.partitioned import Partitioned
 from hopstack.store.room import Room
 from hopstack.store.spilling import spilled
@@ -42,9 +43,13 @@ class Resources(Room):
         """The data comes back where the work needs it, so the original can be let go."""
         device, budget = checked_device(self.device, self.workers), Budget.of(self)
         with progress_bar(self.verbose) as progress, ExitStack() as stack:
-            store = InPieces(self.workers, progress) if job.in_pieces(data, budget) else IN_MEMORY
+            store: Store = IN_MEMORY
+            if job.in_pieces(data, budget):
+                store = InPieces(self.workers, progress)
             graph = nodes_of(data)
-            if job.maps(data, budget) and (work := self.folder(job.on_disk(graph), progress, stack)):
+            if job.maps(data, budget) and (
+                work := self.folder(job.on_disk(graph), progress, stack)
+            ):
                 job.announce(graph, budget, work)
                 store = work
             if graph is data:
@@ -57,7 +62,7 @@ def placed(graph: Graph, store: Store, partitions: bool) -> Graph:
     links, workers = graph.adjacency, store.workers.count() * partitions
     to_files = store.mapped and not graph.origin.in_files
     if isinstance(links, Partitioned):
-        links = links if workers else store.stacked(links[rows] for rows in links.parts)
+        links = links if workers else in_hand(links, store)
     elif workers:
         links, store.workers.used = Partitioned.of(links, workers), True
     elif to_files:
@@ -65,7 +70,9 @@ def placed(graph: Graph, store: Store, partitions: bool) -> Graph:
     if links is not graph.adjacency:
         graph = replace(graph, adjacency=links)
     if to_files:
-        graph = replace(graph, columns=pl.DataFrame({c.name: c for c in spilled(graph.columns, store)}))
+        graph = replace(
+            graph, columns=pl.DataFrame({c.name: c for c in spilled(graph.columns, store)})
+        )
     if store.mapped and graph.features is not None:
         graph = replace(graph, features=store.stored(graph.features))
     return graph

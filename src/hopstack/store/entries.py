@@ -33,7 +33,7 @@ class Entries:
         keys = rows.astype(np.int64)
         keys *= width
         keys += columns.astype(np.int32, copy=False)
-        return cls(keys, weights, slice(0, width), width)._sorted()
+        return cls(keys, weights, slice(0, width), width).in_order()
 
     def dealt(self, parts: Sequence[slice]) -> list[Self]:
         """Those in each of these runs of rows, which follow each other."""
@@ -54,16 +54,20 @@ class Entries:
             values = np.maximum.reduceat(whole.weights, np.flatnonzero(firsts))
         index = sparse.get_index_dtype(maxval=len(keys))
         starts = np.arange(self.rows.start, self.rows.stop + 1) * self.width
-        columns = np.remainder(keys, max(self.width, 1), out=np.empty(len(keys), index), casting="unsafe")
+        columns = np.remainder(
+            keys, max(self.width, 1), out=np.empty(len(keys), index), casting="unsafe"
+        )
         offsets = np.searchsorted(keys, starts).astype(index)
         return sparse.csr_array((values, columns, offsets), shape=(len(starts) - 1, self.width))
 
     def _joined(self, more: Sequence[Self]) -> Self:
         keys = np.concatenate([each.keys for each in (self, *more)])
         weights = [each.weights for each in (self, *more) if each.weights is not None]
-        return replace(self, keys=keys, weights=np.concatenate(weights) if weights else None)._sorted()
+        return replace(
+            self, keys=keys, weights=np.concatenate(weights) if weights else None
+        ).in_order()
 
-    def _sorted(self) -> Self:
+    def in_order(self) -> Self:
         if self.weights is not None:
             return self._take(self.keys.argsort())
         self.keys.sort()
@@ -86,5 +90,7 @@ def through_store(
     arrays = (each for piece in pieces for each in (piece.keys, piece.weights))
     kept, width = iter(in_one_file(arrays, store)), parts[-1].stop
     # One iterator twice, which gives pairs.
-    dealt = [Entries(*pair, slice(0, width), width).dealt(parts) for pair in zip(kept, kept)]
+    dealt = [
+        Entries(*pair, slice(0, width), width).dealt(parts) for pair in zip(kept, kept, strict=True)
+    ]
     return store.stacked(Entries.matrix(*each) for each in zip(*dealt, strict=True))

@@ -32,14 +32,23 @@ def of_strips(links: Links, function: Callable[..., Any], *shared: Any) -> Itera
     return (each for _, each in by_strips(links, lambda part, _, *r: function(part, *r), *shared))
 
 
+def total_of_strips(links: Links, function: Callable[..., Any], *shared: Any) -> Any:
+    return sum(of_strips(links, function, *shared))
+
+
 def by_rows(links: Links, function: Callable[..., np.ndarray], *shared: Any) -> np.ndarray:
     """The same for a function that gives something for each row."""
     return np.concatenate([*of_strips(links, function, *shared)])
 
 
-def reweighted(
-    links: Links, weights: Callable[[np.ndarray], np.ndarray], store: Store
-) -> Links:
+def in_hand(links: Links, store: Store) -> sparse.csr_array:
+    """For work that needs every edge on this machine."""
+    if isinstance(links, Partitioned):
+        return store.stacked(links[rows] for rows in links.parts)
+    return links
+
+
+def reweighted(links: Links, weights: Callable[[np.ndarray], np.ndarray], store: Store) -> Links:
     def changed(rows: sparse.csr_array, *_: Any) -> sparse.csr_array:
         return sparse.csr_array((weights(rows.data), rows.indices, rows.indptr), rows.shape)
 
@@ -72,7 +81,7 @@ def both_ways(links: Links, back: Links, store: Store) -> Links:
 
 
 def in_degrees(links: Links) -> np.ndarray:
-    return sum(of_strips(links, lambda part: np.bincount(part.indices, minlength=part.shape[1])))
+    return total_of_strips(links, lambda part: np.bincount(part.indices, minlength=part.shape[1]))
 
 
 def components(links: Links, directed: bool) -> np.ndarray:

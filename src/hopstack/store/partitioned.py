@@ -87,7 +87,9 @@ class Partitioned:
         found = self.shards.each(function, dict(enumerate(self.parts)), *shared)
         return zip(self.parts, found, strict=True)
 
-    def changed(self, function: Callable[..., sparse.csr_array], other: Any = None) -> "Partitioned":
+    def changed(
+        self, function: Callable[..., sparse.csr_array], other: Any = None
+    ) -> "Partitioned":
         """With `function(part, rows, other)` for each. Of another such matrix, it gets the part."""
         other = other.shards if isinstance(other, Partitioned) else other
         return Partitioned(self.shards.changed(function, self.parts, other), self.parts)

@@ -14,8 +14,8 @@ from hopstack.store.work_folder import WorkFolder, work_folder
 
 # What the libraries take, and the batches in hand.
 LIBRARIES = 8 * 10**8
-# The default leaves room for the estimates to be wrong. The floor keeps a busy machine from changing
-# how a small graph is worked on. In a small container the floor is a share of all the memory.
+# The default leaves room for the estimates to be wrong. The floor keeps a busy machine from
+# changing how a small graph is worked on. In a small container it is a share of all the memory.
 _DEFAULT_SHARE, _LEAST_DEFAULT, _MOST_FOR_THE_FLOOR = 0.6, 2 * 10**9, 1 / 3
 # Files that take less than this to read are never worth a work folder.
 _SMALL = 10**8
@@ -46,10 +46,14 @@ class Room:
                 work = self.folder(need // 2, progress, stack, is_last_step=False)
             yield work or IN_MEMORY
 
-    def folder(self, disk: int, progress: Callback, stack: ExitStack, is_last_step: bool = True) -> WorkFolder | None:
+    def folder(
+        self, disk: int, progress: Callback, stack: ExitStack, is_last_step: bool = True
+    ) -> WorkFolder | None:
         """The work folder, if it has room. The default budget does without one that has not."""
         try:
-            work = stack.enter_context(work_folder(self.work_folder, self.workers, progress, is_last_step))
+            work = stack.enter_context(
+                work_folder(self.work_folder, self.workers, progress, is_last_step)
+            )
             work.require(disk)
         except InputError as error:
             if self.memory is not None:

@@ -21,7 +21,9 @@ def in_one_file(arrays: Iterable[np.ndarray | None], store: Store) -> list[Any]:
     def padded() -> Iterator[np.ndarray]:
         yield np.zeros(start := _WORD, np.uint8)  # An empty file cannot be mapped.
         for array in arrays:
-            places.append(None if array is None else (slice(start, start + array.nbytes), array.dtype))
+            places.append(
+                None if array is None else (slice(start, start + array.nbytes), array.dtype)
+            )
             if array is not None:
                 yield np.ascontiguousarray(array).view(np.uint8)
                 yield np.zeros(-array.nbytes % _WORD, np.uint8)

@@ -51,7 +51,7 @@ class Head(Table):
     @classmethod
     def of(cls, first: Table, pieces: Sequence[Piece], store: Store) -> Self:
         own = {each.name: getattr(first, each.name) for each in fields(first)}
-        return cls(**own | {"pieces": pieces, "store": store})
+        return replace(cls(**own), pieces=pieces, store=store)
 
     def tasks(self) -> Iterator[Piece]:
         """The pieces for the store's workers. This process reads those that they could not."""
@@ -70,13 +70,14 @@ class Head(Table):
         marks = {
             name: self.mark_of(name)
             for name in self.names[2:]  # The first ones may be ids and labels under any name.
+            if self.frame.schema[name] == pl.String
             if name not in named and not is_usual_name(name) and not is_called_like_ids(name)
         }
         while True:
             with held_notes() as notes:
                 parts, kinds = self._read(marks)
-            # Numbers in one piece and words in another make a column of text.
-            mixed = [name for name in marks if len(kinds[name]) > 1]
+            # Numbers in one piece and words in another make a column of text, as no cell does.
+            mixed = [name for name in marks if len(kinds[name]) != 1]
             if not mixed:
                 break
             marks = {name: mark for name, mark in marks.items() if name not in mixed}
@@ -106,4 +107,6 @@ class Head(Table):
 
         kept = iter(spilled(columns(), self.store))
         frames = (pl.DataFrame({name: next(kept) for name in part.names}) for part in parts)
-        return [replace(part, frame=frame) for part, frame in zip(parts, frames, strict=True)], kinds
+        return [
+            replace(part, frame=frame) for part, frame in zip(parts, frames, strict=True)
+        ], kinds

@@ -31,7 +31,7 @@ def stacked(parts: Sequence[Table], name: str, store: Store = IN_MEMORY) -> Tabl
         for column in first.names
     )
     files = {file: at for at, file in enumerate(dict.fromkeys(part.name for part in filled))}
-    part_of = np.repeat(np.int32([files[part.name] for part in filled]), [*map(len, filled)])
+    numbers = np.array([files[part.name] for part in filled], np.int32)
     lines = [np.arange(len(part)) if part.lines is None else part.lines for part in filled]
     return replace(
         first,
@@ -39,7 +39,7 @@ def stacked(parts: Sequence[Table], name: str, store: Store = IN_MEMORY) -> Tabl
         name=name,
         lines=np.concatenate(lines),
         parts=list(files),
-        part_of=part_of if len(files) > 1 else None,
+        part_of=np.repeat(numbers, [*map(len, filled)]) if len(files) > 1 else None,
         store=store,
     )
 

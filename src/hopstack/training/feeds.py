@@ -16,6 +16,7 @@ from hopstack.hops.scaled import Scaled
 from hopstack.hops.sparse import Pattern, SparseMatrix, as_sparse, as_tensor, ranges
 from hopstack.messages import InputError
 from hopstack.nn.network import Network, Prepared
+from hopstack.store.links import in_hand
 from hopstack.store.work_folder import WorkFolder
 from hopstack.training.schedule import Schedule
 
@@ -43,7 +44,8 @@ class Feed:
     def edges(self) -> tuple[Edges, Tensor | None]:
         """With their weights, unless they are a finished operator."""
         network, inputs = self.network, self.inputs
-        edges = (inputs.adjacency if network.directed else inputs.hops.undirected).tocoo()
+        links = inputs.adjacency if network.directed else inputs.hops.undirected
+        edges = in_hand(links, inputs.store).tocoo()
         pairs, weights = (
             torch.from_numpy(np.stack([edges.row, edges.col])),
             torch.tensor(edges.data),

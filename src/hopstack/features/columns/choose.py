@@ -26,6 +26,8 @@ from hopstack.tables.guesses import Guess
 MAX_CATEGORIES, MAX_WORDS = 5_000, 20_000
 _FEW_CATEGORIES = 50
 _MIN_COUNT_COLUMNS = 50
+# So many cells usually show that a column has fractions.
+_GLANCE = 1000
 # With a greater share of distinct values than this, a column may be an id.
 _NEARLY_ALL = 0.9
 # In fewer rows, distinct or consecutive numbers are no sign of an id.
@@ -108,10 +110,10 @@ def _count_columns(columns: dict[str, pl.Series]) -> list[str]:
     """The columns of a table that has one for each word, or none if it is not such a table."""
     densities = {}
     for name, column in columns.items():
-        if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+        if column.dtype == pl.Boolean or (column.dtype.is_numeric() and not (column < 0).any()):
             values = np.nan_to_num(column.cast(pl.Float64).to_numpy())
             density = np.count_nonzero(values) / max(len(values), 1)
-            if density < 0.5 and np.all(values >= 0):
+            if density < 0.5:
                 densities[name] = density
     enough = len(densities) >= _MIN_COUNT_COLUMNS
     return list(densities) if enough and 0 < np.mean([*densities.values()]) <= BAG_DENSITY else []
@@ -158,10 +160,10 @@ def _is_code(name: str) -> bool:
 
 def _number(name: str, column: pl.Series, described: np.ndarray) -> Choice:
     values = convert.as_quantities(column).to_numpy()
-    finite = values[np.isfinite(values)]
-    distinct, rows = np.unique(finite), len(finite)
     chosen = _quantity(name, column, described)
-    if not isinstance(chosen, str) and np.all(distinct == distinct.round()):
+    if not isinstance(chosen, str) and all(map(_are_whole, (values[:_GLANCE], values))):
+        finite = values[np.isfinite(values)]
+        distinct, rows = np.unique(finite), len(finite)
         if _is_code(name):
             return (
                 ID_LIKE
@@ -173,13 +175,17 @@ def _number(name: str, column: pl.Series, described: np.ndarray) -> Choice:
     return chosen
 
 
+def _are_whole(values: np.ndarray) -> bool:
+    return bool(np.all((values == values.round()) | np.isnan(values)))
+
+
 def _quantity(name: str, column: pl.Series, described: np.ndarray) -> Choice:
     values = convert.as_quantities(column).to_numpy()
     finite = np.isfinite(values)
     flag_gaps = bool((described & ~finite).any())
     if not finite.any():
         return EMPTY
-    if not flag_gaps and values[finite].min() == values[finite].max():
+    if not flag_gaps and np.all((values == values[finite.argmax()]) | ~finite):
         return CONSTANT
     return "number", readers.Number(name, flag_gaps)
 

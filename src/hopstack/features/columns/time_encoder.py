@@ -15,8 +15,8 @@ from hopstack.features.groups import FeatureGroup
 from hopstack.features.hindsight import Hindsight, Named
 from hopstack.features.inputs import Inputs
 from hopstack.features.looks import Look, Past, looks_of
-from hopstack.graph.dating import cutoff_and_training
 from hopstack.graph.adjacency import no_edges
+from hopstack.graph.dating import cutoff_and_training
 from hopstack.graph.edges import AGAINST
 from hopstack.graph.graph import Graph
 from hopstack.graph.history import EarlierLabels, History
