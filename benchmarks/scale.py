@@ -4,6 +4,7 @@ python benchmarks/scale.py million    two graphs of 1 million nodes, beside plai
 python benchmarks/scale.py gcn        PyG's full-batch GCN on the same million
 python benchmarks/scale.py budget     10 million nodes and a tenth of that, with --memory 8G
 python benchmarks/scale.py classes    300 classes on 3,000 nodes
+python benchmarks/scale.py small      Cora and facebook_pages, beside the source tree --against
 python benchmarks/scale.py agreement  100,000 nodes, in memory and mapped
 python benchmarks/scale.py fit [--nodes N] [--graph NAME] [--seed N] [FLAGS FOR hopstack fit]
 
@@ -22,6 +23,7 @@ import tempfile
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +32,9 @@ from block_model import BlockModel
 
 from hopstack.store.work_folder import NAME, work_folder
 
-GIGABYTES, BUDGET, SECONDS_FOR_CLASSES = 3, 8, 15
+PARTS = ["million", "gcn", "budget", "classes", "small", "agreement", "fit"]
+SOURCE = Path(__file__).resolve().parents[1] / "src"
+GIGABYTES, BUDGET, SECONDS_FOR_CLASSES, TURNS = 3, 8, 15, 3
 GRAPHS = {
     "homophilous": {},
     "heterophilous": {"homophily": 0.03},
@@ -111,6 +115,34 @@ def fit(folder: Path, *flags: str) -> Measured:
         size = (out / "model.safetensors").stat().st_size
         print(f"  stages: {summary['seconds']}; model file {size / 1e6:.0f} MB")
     return found
+
+
+def small_jobs(root: Path) -> dict[str, list[str | Path]]:
+    """The flags for each. facebook_pages is in $HOPSTACK_DATA/tables, and keeps 2% of its labels."""
+    folder = Path(os.environ.get("HOPSTACK_DATA", "."), "tables", "facebook_pages").resolve()
+    pages = pl.read_csv(folder / "facebook_target.csv")
+    kept = pl.int_range(pl.len()).shuffle(seed=0) < len(pages) // 50
+    pages.with_columns(pl.when(kept).then("page_type")).write_csv(root / "pages.csv")
+    files = {"--edges": "facebook_edges.csv", "--features": "facebook_features.json"}
+    flags = [each for flag, name in files.items() for each in (flag, folder / name)]
+    return {
+        "Cora": ["--dataset", "cora"],
+        "facebook_pages": [*flags, "--nodes", root / "pages.csv", "--label", "page_type"],
+    }
+
+
+def share_of_time(name: str, flags: list[str | Path], against: Path) -> float:
+    """Of the whole command, beside another source tree's. The two take turns."""
+    seconds: dict[Path, list[float]] = {SOURCE: [], against: []}
+    for _, source in product(range(TURNS), seconds):
+        with tempfile.TemporaryDirectory() as out:
+            command = [sys.executable, "-m", "hopstack", "fit", *flags, "--out", out, "--quiet"]
+            start, environment = time.perf_counter(), os.environ | {"PYTHONPATH": str(source)}
+            subprocess.run(command, env=environment, stdout=subprocess.DEVNULL, check=True)
+            seconds[source].append(time.perf_counter() - start)
+    ours, theirs = map(np.median, seconds.values())
+    print(f"{name}: {ours:.1f} s against {theirs:.1f} s, which is {ours / theirs:.0%}", flush=True)
+    return ours / theirs
 
 
 def plain_script(folder: Path) -> Measured:
@@ -217,6 +249,9 @@ def targets(options: argparse.Namespace, root: Path, flags: list[str]) -> dict[s
             met["budget"] = large.anonymous < BUDGET
         case "classes":
             met["time"] = fit(made(3000, "classes"), *flags).seconds < SECONDS_FOR_CLASSES
+        case "small":
+            for name, job in small_jobs(root).items():
+                met[name] = share_of_time(name, job, options.against.resolve()) <= 0.5
         case "agreement":
             whole, mapped = (fit(made(10**5), *flags, "--memory", m) for m in ("1T", "200M"))
             met["accuracy"] = abs(whole.accuracy - mapped.accuracy) < NOISE
@@ -232,12 +267,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter, allow_abbrev=False
     )
-    parser.add_argument("part", choices=["million", "gcn", "budget", "classes", "agreement", "fit"])
+    parser.add_argument("part", choices=PARTS)
     parser.add_argument("--nodes", type=int, help="another size, with ten edges for each node")
     parser.add_argument("--graph", choices=list(GRAPHS), default="homophilous")
     parser.add_argument("--seed", type=int, default=0, help="of the graph")
     parser.add_argument("--folder", type=Path, help="where to keep the graphs for later runs")
+    parser.add_argument("--against", type=Path, help="the src folder of another version")
     options, flags = parser.parse_known_args()
+    if options.part == "small" and options.against is None:
+        parser.error("small needs --against")
     with tempfile.TemporaryDirectory() as temporary:
         root = (options.folder or Path(temporary)).resolve()
         met = targets(options, root, flags)

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from hopstack.parallel.minimise import minimise
 from hopstack.store.codec import stored
 from hopstack.targets.examples import Examples
 
@@ -14,6 +15,8 @@ Scores = dict[str, np.ndarray]
 # expected to stray, and how far each weight from its part of that.
 _TOTAL_DEVIATION, _DEVIATION = 2 / 3, 0.2
 _OFFSET_DEVIATION = 0.5
+# Scores mostly move together, so a weight bends the loss by about this part of their own bends.
+_WEIGHTS_BEND = 0.05
 # A candidate with less of the blend than this is not worth refitting and storing.
 _LEAST_SHARE = 0.03
 
@@ -57,17 +60,17 @@ class Blend:
         """
         total = sum(prior.share for prior in priors.values())
         shares = {name: prior.share / total for name, prior in priors.items()}
-        shares = cls._fit(scores, held, priors, shares).shares
-        least = min(_LEAST_SHARE, max(shares.values()))
-        kept = {name: prior for name, prior in priors.items() if shares[name] >= least}
-        return cls._fit(scores, held, kept, shares)
+        first = cls._fit(scores, held, priors, shares)
+        least = min(_LEAST_SHARE, max(first.shares.values()))
+        kept = {name: prior for name, prior in priors.items() if first.shares[name] >= least}
+        if kept == priors and (len(kept) == 1 or not any(p.knows_sizes for p in kept.values())):
+            return first
+        return cls._fit(scores, held, kept, first.shares)
 
     @classmethod
     def _fit(
         cls, scores: Scores, held: Examples, priors: dict[str, Prior], shares: dict[str, float]
     ) -> Self:
-        from scipy import optimize
-
         target, count = held.target, len(priors)
         stack = np.stack([scores[name] for name in priors], dtype=np.float64)
         _, rows, classes = stack.shape
@@ -88,10 +91,12 @@ class Blend:
         together = total * _TOTAL_DEVIATION
         each = total * _DEVIATION * np.array([prior.leeway for prior in priors.values()])
 
+        def blended(unknowns: np.ndarray) -> np.ndarray:
+            return (unknowns[:count] @ stack).reshape(truth.shape) + unknowns[count:]
+
         def objective(unknowns: np.ndarray) -> tuple[float, np.ndarray]:
             weights, offsets = unknowns[:count], unknowns[count:]
-            blended = (weights @ stack).reshape(truth.shape) + offsets
-            loss, errors = losses(blended)
+            loss, errors = losses(blended(unknowns))
             strays = (weights - parts * weights.sum()) / each
             excess = (weights.sum() - total) / together
             loss += (strays @ strays + excess**2 + precision @ (offsets - usual) ** 2) / 2
@@ -99,10 +104,18 @@ class Blend:
             by_offset = errors.sum(axis=0) + precision * (offsets - usual)
             return loss, np.append(stack @ errors.ravel() + pull, by_offset)
 
+        # Weights bend the loss far more than offsets do. In these units, the search is short.
         start = np.append(total * parts, usual)
+        bends = target.curvature(blended(start)) * held.evidence()
+        by_weight = _WEIGHTS_BEND * stack**2 @ bends.ravel() + each**-2
+        units = np.append(by_weight, bends.sum(axis=0) + precision) ** -0.5
+
+        def in_units(steps: np.ndarray) -> tuple[float, np.ndarray]:
+            loss, gradient = objective(steps * units)
+            return loss, gradient * units
+
         bounds = [(0, None)] * count + [(None, None)] * classes
-        options = {"ftol": 1e-7, "maxiter": 100}
-        found = optimize.minimize(objective, start, jac=True, bounds=bounds, options=options).x
+        found = units * minimise(in_units, start / units, bounds, ftol=1e-7, maxiter=100)
         # Where no candidate is of any use, the prior still breaks the ties.
         weights = found[:count] + 1e-3 * parts
         return cls(

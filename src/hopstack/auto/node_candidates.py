@@ -17,6 +17,7 @@ from hopstack.auto.learners.nearest_label import NearestLabel, labels_lie_far
 from hopstack.auto.learners.propagation import Propagation
 from hopstack.auto.learners.self_training import Belief, SelfTrained
 from hopstack.auto.learners.unweighted import Unweighted
+from hopstack.auto.many_classes import for_many_classes, has_many_classes
 from hopstack.features.node_blocks import NodeBlocks
 from hopstack.models.model import Fitted
 from hopstack.models.recipe import Settings
@@ -135,6 +136,8 @@ def node_candidates(
                 trees("trees on everything", "both", "filter bank", "roles", "positions", _LABELS),
             ]
         found += _networks(blocks, trials, run)
+    if has_many_classes(blocks, run):
+        return for_many_classes(blocks, found)
     if len(blocks.known) >= FEWEST_TO_BOOST:
         reads = ("filter bank", "roles") if has_features else roles
         source: Source = "both" if has_features else "graph only"

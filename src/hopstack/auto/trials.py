@@ -12,6 +12,8 @@ from hopstack.validation.folds import Trial
 _FOLDS: dict[Effort, int] = {"quick": 3, "standard": 5, "thorough": 10}
 # Once this many labels have been held out, more folds would hardly change the blend.
 _ENOUGH: dict[Effort, int] = {"quick": 300, "standard": 1000, "thorough": 3000}
+# A blend's cost grows with the labels times their scores, so with hundreds of those, fewer do.
+_ENOUGH_SCORES: dict[Effort, int] = {"quick": 150_000, "standard": 150_000, "thorough": 10**7}
 _ENOUGH_VALIDATION, _MOST_HELD_OUT = 300, 20_000
 
 
@@ -36,10 +38,11 @@ class Trials:
         count = max(_FOLDS[run.effort], 0 if every_label else len(dealt) // _MOST_HELD_OUT)
         trials, folds, held_so_far = run.folds.trials(labels, count, run.seed), [], validated
         informative = dealt.rows[dealt.target.worth_holding_out(dealt.values)]
+        enough = min(_ENOUGH[run.effort], _ENOUGH_SCORES[run.effort] // dealt.target.width)
         for seen, held in trials:
             telling = np.isin(held.rows, informative)
             # Rows of one group say much the same, so it is the groups that have to be enough.
-            if (every_label or held_so_far < _ENOUGH[run.effort]) and telling.any():
+            if (every_label or held_so_far < max(enough, _ENOUGH_VALIDATION)) and telling.any():
                 folds.append(Trial(seen, held.take(telling)))
                 held_so_far += len(np.unique(run.folds.groups(held.rows)))
         if not folds:

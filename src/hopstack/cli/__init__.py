@@ -45,6 +45,8 @@ def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         _spare_the_collector()
         _keep_to_the_quota(sys.argv)
+        # OpenBLAS's idle threads spin for 2 to this power cycles, on cores that other work needs.
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A label that the terminal's encoding lacks is spelt out, as it is on standard error.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -18,6 +18,8 @@ from hopstack.store.store import Store
 WIDTH = 32
 _SUBSPACE, _POWER_ROUNDS, _NARROW = 128, 2, 64
 _STEPS, _RESTART = 10, 0.25
+# Enough to find which directions of the features are smooth.
+_ROUGH_STEPS = 4
 
 
 @stored("embedding")
@@ -40,13 +42,13 @@ class Embedding:
         """The embedding, and these nodes in it."""
         steps, restart = _STEPS * inputs.stride, _RESTART / inputs.stride
 
-        def smooth(columns: Tall) -> Tall:
+        def smooth(columns: Tall, steps: int = steps) -> Tall:
             return hops.smooth_features(columns, steps, restart)
 
         # L's rows grow with the root of the degree, so undivided the hubs would set the subspace.
         def between(columns: Tall) -> Tall:
-            degrees = hops.degrees[:, None].astype(np.float32)
-            return smooth(inputs.store.rowwise(np.divide, smooth(columns), degrees))
+            degrees, few = hops.degrees[:, None].astype(np.float32), _ROUGH_STEPS * inputs.stride
+            return smooth(inputs.store.rowwise(np.divide, smooth(columns, few), degrees), few)
 
         projection = leading_subspace(inputs, column_scales(inputs), seed, between)
         directions = inputs.store.rowwise(unit_rows, smooth(_projected(inputs, projection)))
@@ -103,6 +105,8 @@ class Compactor:
         return sparse.csr_array(features @ sparse.diags_array(self.scales))
 
     def transform(self, features: Matrix, components: int | None = None) -> np.ndarray:
+        if len(self.plain) == len(self.scales):
+            return dense(features) * self.scales
         plain = dense(features[:, self.plain]) * self.scales[self.plain]
         return np.hstack([plain, multiply(features, self.components[:, :components])])
 
@@ -120,7 +124,9 @@ def column_scales(inputs: Inputs) -> np.ndarray:
     scales = np.ones(inputs.features.shape[1], np.float32)
     columns = _columns([group for group in inputs.groups if group.kind in ("number", "category")])
     if len(columns):
-        parts = inputs.store.rowwise(lambda rows: rows[:, columns], inputs.features)
+        parts = inputs.features
+        if len(columns) < len(scales):
+            parts = inputs.store.rowwise(lambda rows: rows[:, columns], parts)
         squares = inputs.store.total(lambda part: float((part * part).sum()), parts)
         scales[columns] = max(squares / parts.shape[0], 1) ** -0.5
     return scales

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from hopstack.hops.multiply import multiply
+from hopstack.hops.multiply import repeated
 from hopstack.hops.scaled import Scaled, row_totals
 from hopstack.store.links import Links, both_ways, by_rows, total_of_strips, transposed
 from hopstack.store.rows import Tall, dense, reciprocal
@@ -73,15 +73,10 @@ class Hops:
 
         The result has the type of the columns. `keep` says that it is worth keeping through a kill.
         """
-        current = start = dense(columns)
+        start = dense(columns)
         if (key := (operator, restart, start.dtype)) not in self._matrices:
             self._matrices[key] = (1 - restart) * operator.matrix(start.dtype)
-        restarted = restart * start if restart else None
-        for _ in range(steps):
-            current = multiply(self._matrices[key], current)
-            if restarted is not None:
-                current += restarted
-        return current
+        return repeated(self._matrices[key], start, steps, restart)
 
     def smooth(self, columns: np.ndarray, steps: int, restart: float) -> np.ndarray:
         """A few columns, diffused."""

@@ -1,8 +1,11 @@
 """A matrix times dense columns, outside networks. The kernel is chosen here, by size alone."""
 
+from collections.abc import Callable
 from itertools import pairwise
+from operator import matmul
 
 import numpy as np
+from scipy import sparse
 
 from hopstack.parallel.threads import thread_count, threaded
 from hopstack.store.rows import Matrix, strip
@@ -13,6 +16,8 @@ from hopstack.store.rows import Matrix, strip
 _ENTRIES_FOR_TORCH = 2**20
 # Multiply-adds that are worth starting a thread for.
 _WORK_FOR_A_THREAD = 2**21
+# So many columns stay in the cache through all the steps of a filter.
+_NARROW = 32
 
 
 def multiply(matrix: Matrix, columns: np.ndarray) -> np.ndarray:
@@ -20,7 +25,7 @@ def multiply(matrix: Matrix, columns: np.ndarray) -> np.ndarray:
     if isinstance(matrix, np.ndarray):
         return matrix @ columns.astype(np.float32, copy=False)
     columns = np.ascontiguousarray(columns, matrix.dtype)
-    if matrix.nnz >= _ENTRIES_FOR_TORCH and matrix.dtype == np.float32:
+    if _is_for_torch(matrix):
         from hopstack.hops.sparse import as_sparse, as_tensor
 
         return (as_sparse(matrix.tocsr(), slice(0, matrix.shape[0])) @ as_tensor(columns)).numpy()
@@ -30,6 +35,28 @@ def multiply(matrix: Matrix, columns: np.ndarray) -> np.ndarray:
     cuts = np.searchsorted(matrix.indptr, np.arange(1, parts) * matrix.nnz // parts).tolist()
     strips = [strip(matrix, slice(*rows)) for rows in pairwise([0, *cuts, matrix.shape[0]])]
     return np.vstack(list(threaded(lambda part: part @ columns, strips)))
+
+
+def repeated(matrix: sparse.csr_array, start: np.ndarray, steps: int, share: float) -> np.ndarray:
+    """Repeat h ← matrix·h + share·start."""
+
+    def of(columns: np.ndarray, times: Callable[..., np.ndarray] = matmul) -> np.ndarray:
+        current = np.ascontiguousarray(columns)
+        added = share * current if share else None
+        for _ in range(steps):
+            current = times(matrix, current)
+            if added is not None:
+                current += added
+        return current
+
+    parts = min(start.shape[1] // _NARROW, matrix.nnz * start.shape[1] // _WORK_FOR_A_THREAD)
+    if parts < 2 or _is_for_torch(matrix):
+        return of(start, multiply)
+    return np.hstack([*threaded(of, np.array_split(start, parts, axis=1))])
+
+
+def _is_for_torch(matrix: sparse.csr_array) -> bool:
+    return bool(matrix.nnz >= _ENTRIES_FOR_TORCH and matrix.dtype == np.float32)
 
 
 def transposed(matrix: Matrix) -> Matrix:

@@ -11,9 +11,9 @@ from hopstack.insight.probe import Probe, closeness, largest
 from hopstack.targets.target import Target
 
 _RADII, _FRAGMENT_RADII = range(3), range(5)
-_MOST_PROBED, _FEWEST_PROBED = 200, 12
+_MOST_PROBED, _FEWEST_PROBED, _MOST_ASKED = 200, 12, 1000
 # Limits on the work: predictions, and the nodes and edges in all of them together.
-_MOST_ROUNDS, _MOST_ENTRIES = 20, 1_000_000
+_MOST_ROUNDS, _MOST_ENTRIES = 20, 500_000
 _SAMPLED_NODES, _MOST_RELATIONS = 3000, 12
 # A model that finds none of its labels in a graph changes its ways, so a few always come along.
 _ANCHORS = 10
@@ -93,7 +93,7 @@ def by_channel(probe: Probe, rows: np.ndarray) -> dict[str, Shift]:
     }
     before = sample.outputs()[asked]
     return {
-        name: Shift.between(before, each.outputs()[asked], probe.labels.target)
+        name: Shift.between(before, each.outputs(asked), probe.labels.target)
         for name, each in changed.items()
     }
 
@@ -104,7 +104,7 @@ def by_relation(probe: Probe, rows: np.ndarray) -> dict[str, Shift]:
     assert sample.inputs.web is not None
     before, shifts = sample.outputs()[asked], {}
     for name, relation in [*sample.inputs.web.relations.items()][:_MOST_RELATIONS]:
-        after = sample.cutting(name, np.ones(len(relation), bool)).outputs()[asked]
+        after = sample.cutting(name, np.ones(len(relation), bool)).outputs(asked)
         shifts[name] = Shift.between(before, after, probe.labels.target)
     return dict(sorted(shifts.items(), key=lambda pair: -pair[1].moved))
 
@@ -128,7 +128,7 @@ def _sample(probe: Probe, rows: np.ndarray) -> tuple[Probe, np.ndarray]:
         graphs = [np.arange(offsets[row], offsets[row + 1]) for row in np.sort(filled[:count])]
         return probe.within(np.concatenate(graphs)), np.arange(len(graphs))
     if probe.inputs.num_rows <= _SAMPLED_NODES:
-        return probe, rows
+        return probe, rows[:_MOST_ASKED]
     rows = rows[:_MOST_PROBED]
     nearest = largest(closeness(probe.inputs, rows), _SAMPLED_NODES)
     nodes = np.unique(np.concatenate([nearest, rows, probe.labels.rows[:_ANCHORS]]))
@@ -169,5 +169,4 @@ def _answers_alone(probe: Probe, balls: dict[int, np.ndarray]) -> np.ndarray:
     pieces = np.full(len(nodes), -1)
     for centre, ball in balls.items():
         pieces[np.searchsorted(nodes, ball)] = centre
-    answers = probe.within(nodes).cut_into(pieces).outputs()
-    return answers[np.searchsorted(nodes, list(balls))]
+    return probe.within(nodes).cut_into(pieces).outputs(np.searchsorted(nodes, list(balls)))

@@ -44,13 +44,12 @@ class Probe:
         known = pipeline.known.on(blocks.inputs, pipeline.target)
         return cls(answer, blocks.inputs, known, pipeline.model.reads_labels)
 
-    def outputs(self) -> np.ndarray:
+    def outputs(self, rows: np.ndarray | None = None) -> np.ndarray:
         with muted_notes():
-            return self.answer(self.inputs, self.labels, None)
+            return self.answer(self.inputs, self.labels, rows)
 
     def output(self, row: int) -> float:
-        with muted_notes():
-            return float(self.answer(self.inputs, self.labels, np.array([row]))[0])
+        return float(self.outputs(np.array([row]))[0])
 
     def with_edges(self, adjacency: sparse.csr_array) -> Self:
         return replace(self, inputs=replace(self.inputs, adjacency=adjacency))

@@ -7,6 +7,7 @@ import numpy as np
 
 from hopstack.features.blocks import Blocks
 from hopstack.models.model import Fitted, Which, Wrapper
+from hopstack.parallel.minimise import minimise
 from hopstack.store.codec import stored
 from hopstack.targets.categorical import categorical
 from hopstack.targets.target import Target
@@ -55,8 +56,6 @@ class Calibrated(Wrapper):
 
     def refined(self, held_out: HeldOut, with_offsets: bool) -> "Calibrated":
         """The most probable scale and offsets, given the held-out labels."""
-        from scipy.optimize import minimize
-
         held, target = held_out.examples.take(held_out.typical), held_out.examples.target
         scores = target.unlink(held_out.outputs[held_out.typical].astype(np.float64), self.floor)
         losses, evidence = held.objective(), len(held_out.examples) / len(held)
@@ -74,5 +73,5 @@ class Calibrated(Wrapper):
             return evidence * loss + strays @ strays / 2, evidence * gradient + strays
 
         start, bounds = np.zeros(len(deviations)), [(-8, 8)] * len(deviations)
-        scale, offsets = unpacked(minimize(objective, start, jac=True, bounds=bounds).x)
+        scale, offsets = unpacked(minimise(objective, start, bounds))
         return replace(self, scale=scale, offsets=offsets)

@@ -11,7 +11,9 @@ from hopstack.parallel.threads import thread_count, threaded
 from hopstack.store.rows import Matrix, dense, reciprocal
 
 MOST_COLUMNS, _CELLS_AT_ONCE = 256, 2**22
-_STEPS_BETWEEN_CHECKS, _CELLS_FOR_THREADS = 4, 100_000
+_STEPS_BETWEEN_CHECKS, _CELLS_FOR_THREADS = 4, 25_000
+# With more outputs than the first, each tree is grown on so many random mixtures of them.
+_MANY_OUTPUTS, _MIXTURES = 64, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,16 +39,16 @@ class Trees:
     def mean_vote(self, blocks: Sequence[Matrix]) -> np.ndarray:
         """For some rows of each block, the mean over the trees of what their leaves say."""
         step = max(1, _CELLS_AT_ONCE // max(sum(map(len, self.kept)), 8 * len(self.roots)))
-        shares = self.shares.toarray()
+        shares = self.shares if self.shares.shape[1] > _MANY_OUTPUTS else self.shares.toarray()
 
         def votes(start: int) -> np.ndarray:
             pairs = zip(blocks, self.kept, strict=True)
             parts = [dense(block[start : start + step][:, kept]) for block, kept in pairs]
-            return self._leaves(np.hstack(parts, dtype=np.float32)) @ shares
+            return dense(self.leaves(np.hstack(parts, dtype=np.float32)) @ shares)
 
         return np.vstack(list(threaded(votes, range(0, max(blocks[0].shape[0], 1), step))))
 
-    def _leaves(self, table: np.ndarray) -> sparse.csr_array:
+    def leaves(self, table: np.ndarray) -> sparse.csr_array:
         """For each row, an equal weight on the leaf that it reaches in each tree."""
         count, values, children = len(self.roots), table.ravel(), self.children.ravel()
         reached = np.tile(self.roots, len(table))
@@ -121,6 +123,7 @@ def extra_trees(
 
     table, truth = np.asarray(table, np.float32), np.ascontiguousarray(truth, np.float64)
     chances = None if weights is None else weights / weights.sum()
+    wide = sparse.csr_array(truth) if truth.shape[1] > _MANY_OUTPUTS else None
 
     def grow(seeds: np.ndarray) -> Iterator[Any]:
         grower = ExtraTreeRegressor(random_state=(random := np.random.RandomState()), **options)
@@ -131,12 +134,19 @@ def extra_trees(
                 if drawn:
                     rows = np.random.RandomState(each).choice(len(table), drawn, p=chances)
                     counts = np.bincount(rows, minlength=len(table))
-                yield grower.fit(table, truth, counts, check_input=False).tree_
+                taught = truth if wide is None else wide @ random.randn(wide.shape[1], _MIXTURES)
+                yield grower.fit(table, taught, counts, check_input=False).tree_
 
     seeds = np.random.RandomState(seed % 2**32).randint(2**31 - 1, size=count)
     by_thread = np.array_split(seeds, thread_count() if table.size > _CELLS_FOR_THREADS else 1)
     grown = threaded(list, [*map(grow, by_thread)])
-    return arrays_of([tree for some in grown for tree in some])
+    arrays = arrays_of([tree for some in grown for tree in some])
+    if wide is not None:
+        members = Trees([], **arrays).leaves(table).T.tocsr()
+        members = members if weights is None else members @ sparse.diags_array(weights)
+        means = sparse.diags_array(reciprocal(members.sum(axis=1))) @ members @ wide
+        arrays["shares"] = sparse.csr_array(means, dtype=np.float32)
+    return arrays
 
 
 def _telling_columns(block: Matrix, most: int, truth: np.ndarray) -> np.ndarray:

@@ -5,16 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from sklearn.manifold import TSNE
-from sklearn.utils.extmath import randomized_svd
 
 from hopstack.insight.probe import largest
 from hopstack.report.subject import Subject
+from hopstack.report.tsne import tsne
 from hopstack.store.rows import dense
 
 # The template has this many pairs of a shape and a colour, and then one for all other classes.
 STYLES = 10
-_POINTS, _FEWEST_POINTS, _COMPONENTS, _ITERATIONS = 800, 8, 30, 400
+_POINTS, _FEWEST_POINTS, _COMPONENTS = 600, 8, 30
 # A name's height and the width of one of its letters, as shares of the map's side.
 _NAME_HEIGHT, _LETTER_WIDTH, _LONGEST_NAME = 0.045, 0.02, 16
 
@@ -67,14 +66,14 @@ def draw_map(subject: Subject) -> Map | None:
 
 
 def _places(vectors: np.ndarray) -> np.ndarray:
-    left, strengths, _ = randomized_svd(vectors, min(_COMPONENTS, *vectors.shape), random_state=0)
-    reduced = left * strengths / (left[:, 0].std() * strengths[0])
+    wide = vectors.shape[1] > len(vectors)
+    squares, axes = np.linalg.eigh(vectors @ vectors.T if wide else vectors.T @ vectors)
+    reduced = (axes * np.sqrt(squares.clip(0)) if wide else vectors @ axes)[:, ::-1]
+    reduced = reduced[:, :_COMPONENTS] / reduced[:, 0].std()
     # Starting from the principal components, with a little noise so that equal rows can part.
     start = np.random.default_rng(0).normal(scale=1e-6, size=(len(vectors), 2))
     start[:, : reduced.shape[1]] += 1e-4 * reduced[:, :2]
-    perplexity = min(30, (len(vectors) - 1) / 3)
-    tsne = TSNE(perplexity=perplexity, max_iter=_ITERATIONS, init=start, angle=0.7, random_state=0)
-    places = tsne.fit_transform(reduced)
+    places = tsne(reduced, start)
     return (places - places.min(axis=0)) / np.ptp(places, axis=0).clip(1e-12)
 
 

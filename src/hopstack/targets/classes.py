@@ -16,6 +16,7 @@ _RARE = 0.1
 # Past this share for one class, always answering it is hard for a network to beat without weights.
 _LOPSIDED = 0.9
 _FOR_SMALL_CLASSES = ("balanced-accuracy", "macro-f1")
+_SHORT_ROW = 32
 
 
 @stored("classes")
@@ -60,8 +61,7 @@ class Classes(Categorical):
         return positions[values]
 
     def link(self, scores: np.ndarray) -> np.ndarray:
-        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+        return _softmax(scores)[0]
 
     def unlink(self, outputs: np.ndarray, floor: float) -> np.ndarray:
         return np.log(outputs + floor)
@@ -76,11 +76,9 @@ class Classes(Categorical):
         return self._favoured(outputs).argmax(axis=1)
 
     def loss(self, scores: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        greatest = scores.max(axis=1, keepdims=True)
-        odds = np.exp(scores - greatest)
-        sums = odds.sum(axis=1, keepdims=True)
+        chances, log_total = _softmax(scores)
         true = np.einsum("ij,ij->i", scores, truth)[:, None]
-        return greatest + np.log(sums) - true, odds / sums - truth
+        return log_total - true, np.subtract(chances, truth, out=chances)
 
     def network_loss(self, values: np.ndarray, weighting: str, metric: str) -> NetworkLoss:
         from hopstack.targets.network_losses import SoftmaxLoss
@@ -179,3 +177,14 @@ class Classes(Categorical):
 
     def _mean_per_factor(self, odds: np.ndarray, factors: np.ndarray) -> np.ndarray:
         return 1 / (odds @ factors) @ odds / len(odds)
+
+
+def _softmax(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Also the logarithm of each row's summed odds."""
+    # NumPy is slow along short rows, so those are laid out by column.
+    order: Any = "F" if scores.shape[1] < _SHORT_ROW else "C"
+    odds = np.array(scores, np.result_type(scores, np.float32), order=order)
+    odds -= (greatest := odds.max(axis=1, keepdims=True))
+    np.exp(odds, out=odds)
+    odds /= (sums := odds.sum(axis=1, keepdims=True))
+    return np.ascontiguousarray(odds), greatest + np.log(sums)

@@ -57,10 +57,13 @@ class Examples:
     def objective(self) -> Callable[[np.ndarray], tuple[float, np.ndarray]]:
         """From these rows' scores to their summed loss and its gradient."""
         truth, evidence = self.matrix(), self.evidence()
+        even = bool(np.all(evidence == 1))
 
         def loss(scores: np.ndarray) -> tuple[float, np.ndarray]:
             losses, gradients = self.target.loss(scores, truth)
-            return float((losses * evidence).sum(dtype=np.float64)), gradients * evidence
+            if not even:
+                losses, gradients = losses * evidence, gradients * evidence
+            return float(losses.sum(dtype=np.float64)), gradients
 
         return loss
 

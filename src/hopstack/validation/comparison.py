@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from hopstack.parallel.minimise import minimise
 from hopstack.targets.examples import Supervision
 from hopstack.validation.folds import Folds
 from hopstack.validation.traits import Question, Trait
@@ -41,7 +42,6 @@ class Ranks(NamedTuple):
 
     def weights(self, start: np.ndarray | float = 1.0) -> np.ndarray:
         """The weights nearest `start` that close the gaps (entropy balancing, with a ridge)."""
-        from scipy.optimize import minimize
         from scipy.special import logsumexp, softmax
 
         ranks, base = self.centred, np.log(start)
@@ -50,7 +50,7 @@ class Ranks(NamedTuple):
             tilts, pull = base + ranks @ slopes, _EVENNESS * slopes
             return logsumexp(tilts) + pull @ slopes / 2, softmax(tilts) @ ranks + pull
 
-        slopes = minimize(objective, np.zeros(ranks.shape[1]), jac=True).x
+        slopes = minimise(objective, np.zeros(ranks.shape[1]))
         return (len(ranks) * softmax(base + ranks @ slopes)).clip(max=_MOST_WEIGHT)
 
     def beyond(self, nearness: np.ndarray) -> float:

@@ -7,6 +7,8 @@ as wide as the scores go along the edges, which makes it cheap on a large graph.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +16,9 @@ from hopstack.auto.batched import summed_scores
 from hopstack.auto.learners.linear import LinearModel
 from hopstack.features.blocks import Blocks
 from hopstack.models.model import Fitted, Model, Which
+from hopstack.parallel.minimise import minimise
 from hopstack.store.codec import stored
-from hopstack.store.rows import Tall, dense
+from hopstack.store.rows import Rows, Tall, dense
 from hopstack.targets.examples import Examples
 from hopstack.training.run import Run
 
@@ -94,8 +97,9 @@ def _revised(
         # since a node's answer must not depend on far parts of the graph.
         guesses -= link(np.zeros((1, start.shape[1])))
         heard = [hops.filtered(walk, guesses) for walk in hops.walks]
-        evidence = store.rowwise(_evidence, start, earlier, *heard, *roots)
-        scores = store.rowwise(partial(_linear, *regression_for(number, evidence)), evidence)
+        parts = start, earlier, *heard, *roots
+        regression = regression_for(number, Rows(_evidence, *parts))
+        scores = store.rowwise(partial(_weighed, *regression), *parts)
         earlier = guesses
     return scores
 
@@ -111,14 +115,24 @@ def _evidence(own: np.ndarray, earlier: np.ndarray, *each: np.ndarray) -> np.nda
     return np.hstack(columns, dtype=np.float32)
 
 
+def _weighed(
+    weights: np.ndarray, intercept: np.ndarray, own: np.ndarray, earlier: np.ndarray, *each: Any
+) -> np.ndarray:
+    """`_linear` of the `_evidence`, in half the time that making it would take."""
+    squares = iter(weights.reshape(-1, len(intercept), len(intercept)))
+    total = own.astype(np.float32, copy=False) @ next(squares) + intercept
+    for mean, root in zip(each[: len(each) // 2], each[len(each) // 2 :], strict=True):
+        plain, rooted, summed, echo = islice(squares, 4)
+        total += mean @ plain + root * (mean @ rooted + earlier @ echo + root * (mean @ summed))
+    return total
+
+
 def _linear(weights: np.ndarray, intercept: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return columns @ weights + intercept
 
 
 def _regression(evidence: np.ndarray, known: Examples) -> Regression:
     """Each square of weights is a multiple of the identity, plus a small matrix."""
-    from scipy import optimize
-
     width, losses = known.target.width, known.objective()
     count, means = evidence.shape[1] // width, evidence.mean(axis=0)
     scales = np.repeat(1 / (evidence.std(axis=0).reshape(count, -1).mean(axis=1) + 1e-6), width)
@@ -137,9 +151,7 @@ def _regression(evidence: np.ndarray, known: Examples) -> Regression:
         gradient = np.concatenate([alike, errors.sum(axis=0), across.ravel()])
         return loss + pull @ unknowns / 2, gradient + pull
 
-    options = {"maxiter": 60, "ftol": 1e-5}
-    start = np.zeros(len(penalties))
-    found = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
-    weights, intercept = unpacked(found.x)
+    found = minimise(objective, np.zeros(len(penalties)), maxiter=60, ftol=1e-5)
+    weights, intercept = unpacked(found)
     weights *= scales[:, None]
     return weights, intercept - means @ weights

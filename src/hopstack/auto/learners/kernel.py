@@ -8,6 +8,7 @@ import numpy as np
 from hopstack.chemistry.fingerprints import tanimoto
 from hopstack.features.blocks import Blocks
 from hopstack.models.model import Fitted, RowwiseModel
+from hopstack.parallel.minimise import minimise
 from hopstack.store.codec import stored
 from hopstack.store.rows import Matrix, spans
 from hopstack.targets.examples import Examples
@@ -75,7 +76,7 @@ def _alike(names: Sequence[str], these: Sequence[Matrix], those: Sequence[Matrix
 
 def _solve(alike: np.ndarray, known: Examples, start: np.ndarray, penalty: float) -> np.ndarray:
     """The landmarks are the first rows. The unknowns are scaled by the curvature at the start."""
-    from scipy import linalg, optimize
+    from scipy import linalg
 
     alike, count, losses = alike.astype(np.float64), alike.shape[1], known.objective()
     among = alike[:count] + _JITTER * np.eye(count)
@@ -93,7 +94,5 @@ def _solve(alike: np.ndarray, known: Examples, start: np.ndarray, penalty: float
         back = linalg.solve_triangular(root, gradient, "T", check_finite=False)
         return loss + np.vdot(pull, weights) / 2, back.ravel()
 
-    options = {"maxiter": _ITERATIONS, "ftol": _TOLERANCE}
     first = np.zeros(count * known.target.width)
-    found = optimize.minimize(objective, first, jac=True, method="L-BFGS-B", options=options)
-    return weights_of(found.x)
+    return weights_of(minimise(objective, first, maxiter=_ITERATIONS, ftol=_TOLERANCE))

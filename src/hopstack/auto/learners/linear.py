@@ -7,6 +7,7 @@ import numpy as np
 from hopstack.features.blocks import Blocks
 from hopstack.hops.multiply import multiply, transposed
 from hopstack.models.model import Fitted, RowwiseModel
+from hopstack.parallel.minimise import minimise
 from hopstack.store.codec import stored
 from hopstack.store.rows import MANY_ROWS, Matrix, batches, dense
 from hopstack.targets.examples import Examples
@@ -93,8 +94,6 @@ def _solve(
     parts: list[_Part], known: Examples, penalty: float | np.ndarray
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """Each part's weights, and the intercept. `penalty` may have a value for each column."""
-    from scipy import optimize
-
     ends = np.cumsum([len(part.mean) for part in parts])
     shape, losses = (ends[-1] + 1, known.target.width), known.objective()
     step = (len(known) / 8) ** -0.5
@@ -109,8 +108,7 @@ def _solve(
         pull = penalties * unknowns
         return loss + np.vdot(pull, unknowns) / 2, (gradient + pull).ravel()
 
-    options = {"maxiter": _ITERATIONS, "ftol": _TOLERANCE, "maxcor": 5}
     start = np.zeros(shape).ravel()
-    found = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
-    *weights, intercept = np.split(found.x.reshape(shape), ends)
+    found = minimise(objective, start, maxiter=_ITERATIONS, ftol=_TOLERANCE, maxcor=5)
+    *weights, intercept = np.split(found.reshape(shape), ends)
     return weights, step * intercept[0]

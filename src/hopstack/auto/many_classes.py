@@ -1,0 +1,44 @@
+"""With many classes, only the candidates whose cost hardly grows with their number."""
+
+from dataclasses import replace
+from functools import partial
+
+from hopstack.auto.candidate import Candidate
+from hopstack.auto.learners.discriminant import fit_discriminant
+from hopstack.auto.learners.forest import Forest
+from hopstack.features.blocks import Blocks
+from hopstack.features.node_blocks import NodeBlocks
+from hopstack.models.model import Fitted
+from hopstack.targets.classes import Classes
+from hopstack.training.run import Run
+
+_MANY = 64
+# The neighbours' labels have two columns for each class, and a solve grows as the cube of those.
+_MOST_FOR_LABELS = 1000
+_KEPT = ("label propagation", "short label propagation", "nearest label")
+
+
+def has_many_classes(blocks: NodeBlocks, run: Run) -> bool:
+    target = blocks.target
+    return isinstance(target, Classes) and target.width > _MANY and run.effort != "thorough"
+
+
+def for_many_classes(blocks: NodeBlocks, usual: list[Candidate]) -> list[Candidate]:
+    """One forest, the propagation of labels, and discriminants in place of the regressions."""
+    found = [each for each in usual if each.name in _KEPT]
+    forest = [each for each in usual if each.name.startswith("trees")][-1]
+    reads = [name for name in forest.reads if name not in blocks.made_from_labels]
+    found.append(replace(forest, fit=partial(_quick_forest, reads=reads)))
+    for each in usual:
+        if each.name == "linear on features" and blocks.compactor.components.size:
+            found.append(each)  # Words are too many to solve for.
+        elif each.name.startswith("linear"):
+            reads = ["compact" if name == "features" else name for name in each.reads]
+            if blocks.target.width > _MOST_FOR_LABELS:
+                reads = [name for name in reads if name not in blocks.made_from_labels]
+            found += [replace(each, fit=partial(fit_discriminant, reads=reads))] * bool(reads)
+    return found
+
+
+def _quick_forest(blocks: Blocks, run: Run, reads: list[str]) -> Fitted:
+    return Forest.fit(blocks, replace(run, effort="quick"), reads)
