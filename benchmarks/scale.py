@@ -118,7 +118,7 @@ def fit(folder: Path, *flags: str) -> Measured:
 
 
 def small_jobs(root: Path) -> dict[str, list[str | Path]]:
-    """The flags for each. facebook_pages is in $HOPSTACK_DATA/tables, and keeps 2% of its labels."""
+    """The flags for each. facebook_pages, from $HOPSTACK_DATA/tables, keeps 2% of its labels."""
     folder = Path(os.environ.get("HOPSTACK_DATA", "."), "tables", "facebook_pages").resolve()
     pages = pl.read_csv(folder / "facebook_target.csv")
     kept = pl.int_range(pl.len()).shuffle(seed=0) < len(pages) // 50

@@ -7,11 +7,12 @@ import pytest
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
-from hopstack import Graph, NodeClassifier
+from hopstack import Graph, NodeClassifier, read_graph
 from hopstack.cli import main
 from hopstack.features.degrees import degree_statistics, sampled_roles
 from hopstack.features.edge_weights import typical_weight
 from hopstack.io import pieces
+from hopstack.messages import collecting_notes
 from hopstack.parallel import workers
 from hopstack.store import links, room
 from hopstack.store.partitioned import Partitioned
@@ -88,3 +89,18 @@ def test_a_model_that_samples_neighbours_keeps_all_the_edges(pretend_ray):
     settings = {"epochs": 1, "batch_size": 8, "fan_out": 3}
     NodeClassifier("fb-sage", settings=settings, memory="1k", ray="local").fit(graph)
     assert "on a shard" not in pretend_ray
+
+
+@pytest.mark.parametrize(
+    ("name", "link_by", "said"), [("auto", ["side"], "several kinds"), ("mlp", [], "mlp")]
+)
+def test_what_cannot_be_partitioned_says_so(tmp_path, monkeypatch, name, link_by, said):
+    monkeypatch.setattr("hopstack.pipeline.budget._LARGEST_WHOLE", 0)
+    generated.write_tables(tmp_path)
+    nodes = pl.read_csv(tmp_path / "nodes.csv").with_columns(side=pl.int_range(pl.len()) % 9)
+    nodes.write_csv(tmp_path / "nodes.csv")
+    files = tmp_path / "edges.csv", tmp_path / "nodes.csv"
+    graph = read_graph(*files, label="tree", link_by=link_by)
+    with collecting_notes() as notes:
+        NodeClassifier(name, effort="quick", ray="local").fit(graph)
+    assert any(said in each.text and "partitioned" in each.text for each in notes)

@@ -26,11 +26,12 @@ def has_many_classes(blocks: NodeBlocks, run: Run) -> bool:
 def for_many_classes(blocks: NodeBlocks, usual: list[Candidate]) -> list[Candidate]:
     """One forest, the propagation of labels, and discriminants in place of the regressions."""
     found = [each for each in usual if each.name in _KEPT]
-    forest = [each for each in usual if each.name.startswith("trees")][-1]
-    reads = [name for name in forest.reads if name not in blocks.made_from_labels]
-    found.append(replace(forest, fit=partial(_quick_forest, reads=reads)))
+    widest = [each for each in usual if each.name.startswith("trees")][-1]
     for each in usual:
-        if each.name == "linear on features" and blocks.compactor.components.size:
+        if each is widest or each.name == "trees on roles":  # Which alone may serve a new graph.
+            reads = [name for name in each.reads if name not in blocks.made_from_labels]
+            found.append(replace(each, fit=partial(_quick_forest, reads=reads)))
+        elif each.name == "linear on features" and blocks.compactor.components.size:
             found.append(each)  # Words are too many to solve for.
         elif each.name.startswith("linear"):
             reads = ["compact" if name == "features" else name for name in each.reads]

@@ -12,8 +12,6 @@ from hopstack.auto.selection import Field
 from hopstack.features.node_blocks import NodeBlocks
 from hopstack.training.run import Run
 
-# A graph is large from so many nodes. So many ends of edges count as one more.
-_LARGE, _ENTRIES_PER_NODE = 100_000, 50
 # With fewer, the held-out labels could not tell a small gain from none.
 _FEWEST_LABELS = 1000
 _COSTLY = frozenset({"positions", "roles"})
@@ -24,7 +22,7 @@ def is_worth_racing(blocks: NodeBlocks, run: Run) -> bool:
     inputs, labels = blocks.inputs, blocks.labels
     return (
         run.effort != "thorough"
-        and inputs.num_rows + inputs.adjacency.nnz / _ENTRIES_PER_NODE >= _LARGE
+        and blocks.is_large
         and bool(inputs.features.shape[1] and inputs.adjacency.nnz)
         and len(labels.train) + len(labels.val) >= _FEWEST_LABELS
     )

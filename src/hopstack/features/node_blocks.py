@@ -17,6 +17,8 @@ from hopstack.store.links import reweighted
 from hopstack.store.rows import Matrix, Tall, joined, reciprocal
 
 _MAIN_DIRECTIONS, _PARTS = 16, 8
+# A graph is large from so many nodes. So many ends of edges count as one more.
+_LARGE, _ENTRIES_PER_NODE = 100_000, 50
 
 
 class NodeBlocks(Blocks):
@@ -122,8 +124,15 @@ class NodeBlocks(Blocks):
             )
         return self.store.stored(self.store.rowwise(_structure, self["roles"], self["positions"]))
 
+    @property
+    def is_large(self) -> bool:
+        """Whether positions and roles are costly."""
+        return self.inputs.num_rows + self.inputs.adjacency.nnz / _ENTRIES_PER_NODE >= _LARGE
+
     def overview(self) -> list[str]:
-        return ["filter bank", "roles"] if self.inputs.features.shape[1] else ["roles"]
+        if not self.inputs.features.shape[1]:
+            return ["roles"]
+        return ["filter bank"] if self.is_large else ["filter bank", "roles"]
 
     def points(self, rows: np.ndarray) -> Matrix:
         return self.inputs.features[rows]

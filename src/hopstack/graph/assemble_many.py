@@ -7,16 +7,18 @@ import numpy as np
 import polars as pl
 
 from hopstack.graph.adjacency import build_adjacency
-from hopstack.graph.assemble import check_missing_ends, padded
+from hopstack.graph.assemble import padded
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.edges import EdgeList
 from hopstack.graph.feature_file import FeatureFile
 from hopstack.graph.fields import row_numbers
 from hopstack.graph.graph import Graph
 from hopstack.graph.label_column import read_supervision
+from hopstack.graph.matched_nodes import check_missing_ends
 from hopstack.graph.node_tables import one_row_each
 from hopstack.graph.origin import Origin, id_type_of
 from hopstack.messages import InputError, counted, listed, muted_notes, note
+from hopstack.tables.feature_columns import typed_columns
 from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import distinct_rows, locate, positions_in, required_ids, sample_of
 from hopstack.tables.role_columns import graph_id_column, id_column
@@ -90,7 +92,7 @@ def assemble_collection(
     order = graph_of.argsort(kind="stable")
     positions = order.argsort()[positions]
     copies = [nodes.find(name) for name in held if name and (table.has_header or among_nodes)]
-    columns = nodes.typed_columns([column, node_graph, *copies])
+    columns = typed_columns(nodes, [column, node_graph, *copies])
     union = Graph(
         adjacency=build_adjacency(
             positions[0::2], positions[1::2], links.weights, len(keys), roles.directed

@@ -17,6 +17,7 @@ from hopstack.graph.labels import Labels, label_array
 from hopstack.graph.molecules import Molecules
 from hopstack.graph.origin import ROW_NUMBERS, Origin, id_type_of
 from hopstack.messages import InputError, counted, listed, note
+from hopstack.tables.feature_columns import typed_columns
 from hopstack.tables.guesses import Guess
 from hopstack.tables.molecule_columns import molecule_id_column, naming_columns
 from hopstack.tables.roles import Roles
@@ -47,7 +48,7 @@ def assemble_molecules(table: Table, smiles: str | None, roles: Roles) -> Molecu
     rows = Graph(
         adjacency=no_edges(len(table)),
         ids=ids,
-        columns=table.typed_columns([*used, *_other_names(table.without(used), roles)]),
+        columns=typed_columns(table, [*used, *_other_names(table.without(used), roles)]),
         reading=roles.reading() | {"smiles": column},
         column_types={name: kind for name, kind in table.types.items() if kind in COLUMN_TYPES},
     )

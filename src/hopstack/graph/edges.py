@@ -18,6 +18,7 @@ from hopstack.tables.edge_columns import (
     ends_of_two_kinds,
     weight_column,
 )
+from hopstack.tables.feature_columns import typed_columns
 from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import sample_of
 from hopstack.tables.roles import Roles
@@ -127,7 +128,7 @@ class EdgeList:
         edges = cls(table, rows.ends, rows.weights, (f"{taken} in {table.name}",))
         wanted = {TIME, *(unused if roles.edge_features else ())}
         described = roles.usable(table).without(set(table.names) - wanted)
-        columns = described.typed_columns()
+        columns = typed_columns(described)
         return replace(
             edges,
             name=name,

@@ -14,6 +14,7 @@ from hopstack.graph.linking import with_relations
 from hopstack.graph.origin import ROW_NUMBERS
 from hopstack.graph.relations import Kind, Relation
 from hopstack.messages import InputError, counted, listed, muted_notes, note, unknown_name
+from hopstack.tables.feature_columns import typed_columns
 from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import locate
 from hopstack.tables.keys import Database, Key
@@ -254,7 +255,7 @@ def _kind(database: Database, name: str) -> tuple[Kind, np.ndarray]:
         cells["id"] if cells["id"].n_unique() == len(table) else cells.select(numbered).to_series()
     )
     types = {column: kind for column, kind in table.types.items() if column not in used}
-    return Kind(ids, table.typed_columns(used), None, types), np.arange(len(table), dtype=np.int32)
+    return Kind(ids, typed_columns(table, used), None, types), np.arange(len(table), dtype=np.int32)
 
 
 def _ends(database: Database, key: Key, nodes: dict[str, np.ndarray]) -> np.ndarray:
@@ -281,7 +282,7 @@ def _joining(database: Database, name: str, nodes: dict[str, np.ndarray]) -> Rel
     first, second = (key for key in database.keys if key.table == name)
     starts, ends = (_ends(database, key, nodes) for key in (first, second))
     table = database.tables[name]
-    columns = table.typed_columns(_key_columns(database, name))
+    columns = typed_columns(table, _key_columns(database, name))
     relation = Relation(
         name,
         first.target,

@@ -9,6 +9,7 @@ import polars as pl
 from hopstack.graph.label_column import Supervising, read_supervision
 from hopstack.graph.node_tables import NodeTable, rows_of_nodes
 from hopstack.messages import listed, muted_notes
+from hopstack.tables.feature_columns import typed_columns
 from hopstack.tables.guesses import Guess
 from hopstack.tables.masks import mask_columns
 from hopstack.tables.role_columns import split_column, usual_label
@@ -81,7 +82,7 @@ def joined_columns(joined: Sequence[Joined], num_nodes: int) -> tuple[pl.DataFra
             Guess.UNUSED.say(names=f"the second {listed(repeated)}", file=table.name)
         taken |= {name.casefold() for name in table.names if name != table.index}
         rows = rows_of_nodes(each.positions, num_nodes)
-        for column in take_columns(table.typed_columns(repeated), rows, table.store):
+        for column in take_columns(typed_columns(table, repeated), rows, table.store):
             name = column.name
             while name in columns:
                 name += "_"

@@ -13,6 +13,7 @@ from hopstack.graph.fields import GraphFields
 from hopstack.graph.node_tables import NodeTable, rows_of_nodes
 from hopstack.graph.relations import Kind, Relation
 from hopstack.messages import InputError, counted, muted_notes, note
+from hopstack.tables.feature_columns import typed_columns
 from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import locate
 from hopstack.tables.role_columns import ID_NAMES, column_called
@@ -149,7 +150,7 @@ def _kind(
         text = f"Added {counted(len(strays), 'node')} of {name!r} that {tables[0].name} lacks"
         note("repaired", f"{text}, such as {strays[0]!r}.", len(strays))
     ids = pl.concat([ids, strays.alias("")])
-    frames = [take_columns(t.typed_columns(), rows_of_nodes(at, len(ids))) for t, at in parts]
+    frames = [take_columns(typed_columns(t), rows_of_nodes(at, len(ids))) for t, at in parts]
     columns = pl.DataFrame({column.name: column for frame in frames for column in frame})
     types = {column: kind for table, _ in parts for column, kind in table.types.items()}
     return Kind(ids, columns, None, types), positions

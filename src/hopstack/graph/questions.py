@@ -20,6 +20,7 @@ from hopstack.graph.node_tables import match_ids
 from hopstack.graph.origin import id_type_of
 from hopstack.graph.relations import Kind, Relation
 from hopstack.messages import InputError, counted, muted_notes, note, unknown_name
+from hopstack.tables.feature_columns import typed_columns
 from hopstack.tables.guesses import Guess
 from hopstack.tables.ids import locate, sample_of
 from hopstack.tables.keys import Database
@@ -150,7 +151,7 @@ def _questions(
     if asking is None:
         return _asking(graph, history, pl.DataFrame(), supervising)
     history, rows, column = _placed(history, asking.without([*supervising.columns, TIME]), roles)
-    own = asking.typed_columns([column, TIME, *filter(None, supervising.columns)])
+    own = typed_columns(asking, [column, TIME, *filter(None, supervising.columns)])
     origin = replace(graph.origin, id_type=id_type_of(asking.frame.get_column(column)))
     graph = replace(graph, origin=origin, column_types=dict(asking.types))
     return _asking(graph, replace(history, nodes=rows, times=times), own, supervising)
@@ -297,7 +298,7 @@ def _with_rows(history: History, table: Table, roles: Roles) -> History:
         name = f"other {name}"
     kind = Kind(
         pl.Series(rows).cast(pl.String),
-        table.typed_columns([column, TIME]),
+        typed_columns(table, [column, TIME]),
         None,
         dict(table.types),
     )

@@ -54,6 +54,16 @@ class Job:
         """Whether the edges can lie apart on a cluster. Sampling neighbours needs them all."""
         return self.model in ("auto", "krylov")
 
+    def say_if_copied(self, data: Data) -> None:
+        """On a cluster, warn of large data that cannot be parted among its machines."""
+        if self._in_memory(nodes_of(data)) <= _LARGEST_WHOLE:
+            return
+        if what := _unfit_for_files(data) or ("" if self.partitions else self.model):
+            text = (
+                f"{what} cannot yet be partitioned on Ray, so each machine must hold all the data."
+            )
+            note("warning", text)
+
     def maps(self, data: Data, budget: Budget) -> bool:
         """Whether it goes through files. If it cannot, it is refused past a given budget."""
         graph = nodes_of(data)
@@ -121,14 +131,17 @@ class Job:
             note("warning", f"Even so it may take about {_size(least)}, which is over the budget.")
 
 
-def _obstacle(data: Data) -> str | None:
+def _unfit_for_files(data: Data) -> str | None:
     if not isinstance(data, Graph):
-        return "Whole graphs cannot go through files. Raise --memory, or use fewer graphs."
+        return "Whole graphs"
     if data.relations or data.history:
-        return "Dates, or several kinds or relations, cannot go through files. Raise --memory."
-    if data.link_nearest:
-        return "Nearest neighbours cannot be found through files. Give --edges, or more memory."
-    return None
+        return "Dates, or several kinds or relations,"
+    return "Nearest neighbours, for want of --edges," if data.link_nearest else None
+
+
+def _obstacle(data: Data) -> str | None:
+    what = _unfit_for_files(data)
+    return what and f"{what} cannot go through files, or be partitioned on Ray. Raise --memory."
 
 
 def _values(graph: Graph) -> int:

@@ -52,6 +52,8 @@ class Resources(Room):
             ):
                 job.announce(graph, budget, work)
                 store = work
+            if self.workers.count():
+                job.say_if_copied(data)
             if graph is data:
                 data = placed(graph, store, job.partitions)
             yield Workspace(device, store, self.workers, progress), data

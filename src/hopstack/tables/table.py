@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
@@ -11,20 +11,14 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from hopstack.messages import InputError, counted, listed, note, unknown_name
+from hopstack.messages import InputError, listed, unknown_name
 from hopstack.store.spilling import spilled
 from hopstack.store.store import IN_MEMORY, Store
 from hopstack.tables.cells import (
     DecimalMark,
-    as_dates,
-    as_numbers,
     as_text,
     decimal_mark_of,
-    typed,
-    with_decimal_points,
 )
-from hopstack.tables.guesses import Guess
-from hopstack.tables.lists import are_shortened, vectors_in
 
 MAX_COLUMNS = 100_000
 COLUMN_TYPES = ("number", "category", "text", "date")
@@ -34,13 +28,6 @@ DRAWING = "drawing"
 AS_FITTED = "as fitted"
 # That of text which is left as it is, to be typed from some of its rows.
 RAW = "raw"
-# Columns that, where all of the first set are there, are a program's colours and layout.
-_DRAWN_BY = {
-    "Gephi": ({"r", "g", "b", "x", "y", "size"}, {"z", "a", "alpha"}),
-    "Gephi, as a table": ({"X", "Y", "Size", "Color"}, {"Z"}),
-    "Cytoscape": ({"SUID", "selected"}, set()),
-    "D3": ({"index", "x", "y", "vx", "vy"}, {"fx", "fy"}),
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -221,105 +208,6 @@ class Table:
             for name, kind in self.types.items()
             if name in columns and kind in COLUMN_TYPES
         }
-
-    def typed_columns(self, leaving_out: Iterable[str | None] = ()) -> pl.DataFrame:
-        """The feature columns: each is numbers, booleans, dates or text."""
-        kept = self.without([*leaving_out, self.index])
-        sets = [always | more for always, more in _DRAWN_BY.values() if always <= set(self.names)]
-        types = {name: DRAWING for names in sets for name in names} | dict(self.types)
-        if drawing := [name for name in kept.names if types.get(name) == DRAWING]:
-            Guess.DRAWING.say(len(drawing), names=listed(drawing), file=self.name)
-        parts = (
-            part
-            for cells in kept.without(drawing).frame
-            for part in (self._as_told if cells.name in self.types else self._typed)(cells)
-        )
-        return pl.DataFrame({part.name: part for part in parts})
-
-    def _as_told(self, cells: pl.Series) -> Iterator[pl.Series]:
-        kind, place = self.types[cells.name], self.place(cells.name)
-        if kind == RAW:
-            yield with_decimal_points(cells) if self.decimal_mark == "," else cells
-        elif kind == AS_FITTED and cells.dtype == pl.String:
-            yield typed(cells, place, self.decimal_mark)
-        elif kind == AS_FITTED or (kind == "number" and not is_plain(cells)):
-            yield from self._typed(cells)
-        elif kind == "number":
-            yield from self._as_numbers(cells)
-        elif kind != "date":
-            yield self.text(cells.name).str.strip_chars()
-        elif cells.dtype in (pl.Date, pl.Datetime):
-            yield cells
-        elif (dates := as_dates(self.text(cells.name), place)) is not None:
-            yield dates
-        else:
-            raise InputError(
-                f"Cannot read all of {place} as dates, as --type asks. Write them as 2024-01-31, "
-                "and leave a cell empty where there is none."
-            )
-
-    def _as_numbers(self, cells: pl.Series) -> Iterator[pl.Series]:
-        text, place = self.text(cells.name), self.place(cells.name)
-        if (vectors := vectors_in(text)) is not None:
-            yield from self._from_lists(vectors)
-            return
-        numbers = as_numbers(text if cells.dtype == pl.String else cells, self.decimal_mark)
-        words = text.filter(numbers.is_null()).drop_nulls()
-        if len(words) and not numbers.count():
-            raise InputError(
-                f"No cell of {place} is a number, as --type asks: it holds {words[0][:40]!r}. Give "
-                "it another type."
-            )
-        if count := len(words):
-            cause = f"{counted(count, 'cell')} of {place} with no number, such as {words[0][:40]!r}"
-            note("repaired", f"Emptied {cause}.", count)
-        yield numbers
-
-    def _typed(self, cells: pl.Series) -> Iterator[pl.Series]:
-        kind = cells.dtype
-        if isinstance(kind, pl.Struct):
-            for part in cells.struct.unnest():
-                yield from self._typed(part.alias(f"{cells.name}.{part.name}"))
-        elif isinstance(kind, pl.List | pl.Array):
-            yield from self._from_lists(cells.arr.to_list() if kind == pl.Array else cells)
-        elif kind in (pl.Binary, pl.Object):
-            raise InputError(
-                f"In {self.place(cells.name)}, cells are of type {kind}. Leave the column out "
-                f"with --ignore {cells.name!r}."
-            )
-        elif kind in (pl.Duration, pl.Time, pl.Decimal):
-            yield cells.cast(pl.Float64)
-        elif kind.is_numeric() or kind.is_temporal() or kind == pl.Boolean:
-            yield cells
-        else:
-            yield from self._from_text(cells.cast(pl.String))
-
-    def _from_text(self, text: pl.Series) -> Iterator[pl.Series]:
-        place = self.place(text.name)
-        cells = typed(text, place, self.decimal_mark)
-        if cells.dtype == pl.String and (vectors := vectors_in(cells)) is not None:
-            Guess.VECTORS.say(
-                place=place, count=vectors.list.len().max(), override=f"{text.name}=text"
-            )
-            yield from self._from_lists(vectors)
-            return
-        if cells.dtype == pl.String and are_shortened(cells):
-            Guess.SHORTENED.warn(place=place)
-        yield cells
-
-    def _from_lists(self, cells: pl.Series) -> Iterator[pl.Series]:
-        """Vectors of one length become a column for each entry; other lists become words."""
-        inner = cells.dtype.inner  # type: ignore[attr-defined]
-        lengths = cells.list.len().drop_nulls().unique()
-        if inner.is_nested() or inner == pl.Binary:
-            yield from self._typed(pl.Series(cells.name, dtype=pl.Binary))
-        elif inner.is_numeric() and len(lengths) == 1:
-            if lengths[0] > MAX_COLUMNS:
-                raise too_many_columns(self.place(cells.name), lengths[0])
-            for place in range(lengths[0]):
-                yield cells.list.get(place, null_on_oob=True).alias(f"{cells.name}[{place}]")
-        else:
-            yield cells.cast(pl.List(pl.String)).list.join(" ")
 
 
 def take_columns(columns: pl.DataFrame, rows: np.ndarray, store: Store = IN_MEMORY) -> pl.DataFrame:

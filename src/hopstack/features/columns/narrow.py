@@ -14,6 +14,7 @@ from hopstack.graph.relations import Kind
 from hopstack.messages import InputError, muted_notes
 from hopstack.store.codec import stored
 from hopstack.store.rows import MANY_ROWS, dense
+from hopstack.tables.feature_columns import typed_columns
 from hopstack.tables.table import COLUMN_TYPES, Table, take_columns
 
 _ROWS_AT_ONCE = 1_000_000
@@ -91,7 +92,7 @@ def _as_graph(kind: Kind, rows: np.ndarray, typed: bool = True) -> Graph:
     columns = take_columns(kind.columns, rows)
     if typed:
         texts = [each for each in columns if each.dtype == pl.String]
-        guessed = Table(pl.DataFrame(texts), "", types=kind.column_types).typed_columns()
+        guessed = typed_columns(Table(pl.DataFrame(texts), "", types=kind.column_types))
         columns = pl.DataFrame([guessed.get_column(c.name, default=c) for c in columns])
     return Graph(
         adjacency=no_edges(len(rows)),
