@@ -48,14 +48,17 @@ def run_cells(
 
     def tasks() -> Iterator[tuple[Cell, int]]:
         reachable: dict[str | None, bool] = {None: True}
-        for cell in sorted(cells, key=lambda cell: seconds_left([cell], log, runs, here)):
-            for seed in log.missing(cell, runs):
-                if time.monotonic() + seconds_a_run(cell, log, here) > deadline:
-                    break
-                if (name := cell.measurement.dataset) and name not in reachable:
-                    reachable[name] = _can_load(name)
-                if reachable[name]:
-                    yield cell, seed
+        waiting = [(cell, [*log.missing(cell, runs)]) for cell in cells]
+        while waiting := [(cell, seeds) for cell, seeds in waiting if seeds]:
+            # Chosen anew each time, since a first run can show a cell to cost ten times its guess.
+            cell, seeds = min(waiting, key=lambda c: seconds_a_run(c[0], log, here) * len(c[1]))
+            in_time = time.monotonic() + seconds_a_run(cell, log, here) <= deadline
+            if in_time and (name := cell.measurement.dataset) not in reachable:
+                reachable[name] = _can_load(str(name))
+            if in_time and reachable[name]:
+                yield cell, seeds.pop(0)
+            else:
+                seeds.clear()
 
     with closing(workers.run(_run, tasks(), device, gpu=trains_on_gpu)) as finished:
         for (cell, _), run in finished:
