@@ -29,7 +29,7 @@ from hopstack.store.partitioned import Partitioned
 from hopstack.store.rows import dense
 from hopstack.tables.roles import Roles
 
-MACHINES, MOST_HELD, BUDGET = 4, 0.4, "1G"
+MACHINES, MOST_HELD, BUDGET = 4, 0.4, "200M"
 
 
 def shares_held(links: Partitioned) -> list[float]:

@@ -11,6 +11,7 @@ import hopstack
 from hopstack import Graph, NodeClassifier, NodeRegressor
 from hopstack.auto import race
 from hopstack.auto.learners import collective
+from hopstack.messages import collecting_notes
 from hopstack.training.run import Run
 
 SIZE, LABELS = 900, 450
@@ -30,7 +31,7 @@ def fitted(graph, **options):
 def test_blocks_that_add_nothing_are_never_computed(planted, monkeypatch, tmp_path, options):
     for name in ("node_blocks.positions_of", "blocks.degree_statistics"):
         monkeypatch.setattr(f"hopstack.features.{name}", lambda *_: pytest.fail("computed"))
-    graph, truth = planted(SIZE, alike=1 / 3, signal=1.5, labels=LABELS, seed=1)
+    graph, truth = planted(SIZE, alike=1 / 3, signal=1.5, labels=LABELS)
     model = fitted(graph, work_folder=tmp_path, **options)
     assert model.details_["skipped"] == ["positions", "roles"]
     assert len(model.details_["blend"]) <= 2
@@ -88,3 +89,18 @@ def test_the_scores_of_a_round_are_those_that_its_regression_was_taught(planted)
     expected = collective._evidence(*parts) @ model.weights[0] + model.intercepts[0]
     found = collective._weighed(model.weights[0], model.intercepts[0], *parts)
     np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def test_a_new_graph_is_not_left_to_guesses_that_were_taught_among_labels(planted):
+    model = fitted(planted(SIZE, alike=0.8, signal=0.3, labels=LABELS)[0])
+    assert "neighbours' guesses" in model.details_["blend"]
+    other, truth = planted(SIZE, alike=0.8, signal=0.3, labels=0, seed=1)
+    with collecting_notes() as notes:
+        chances = model.predict_proba(other)
+    assert any("none of the labelled nodes" in each.text for each in notes)
+    assert chances.max(axis=1).mean() < np.mean(chances.argmax(axis=1) == truth) + 0.15
+
+
+def test_many_classes_with_few_labels_each(planted):
+    graph, truth = planted(400, 66, signal=8, columns=66, labels=300)
+    assert np.mean(fitted(graph).predict(graph)[300:] == truth[300:]) > 0.9

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from scipy import sparse
 
-from hopstack.features import degrees
+from hopstack.features import triangles
 from hopstack.features.by_id import KeptById
 from hopstack.features.catalogue import blocks_to_fit, blocks_to_score
 from hopstack.features.degrees import degree_statistics
@@ -51,7 +51,7 @@ def structure_of(inputs, blocks):
 
 
 def test_degree_statistics_match_networkx(monkeypatch):
-    monkeypatch.setattr(degrees, "_ROWS_AT_ONCE", 7)
+    monkeypatch.setattr(triangles, "_ROWS_AT_ONCE", 7)
     graph = nx.karate_club_graph()
     statistics = degree_statistics(adjacency_of(graph), directed=False)
     ranks = np.array([*nx.pagerank(graph, weight=None).values()]) * len(graph)
@@ -64,7 +64,7 @@ def test_degree_statistics_match_networkx(monkeypatch):
 
 
 def test_clustering_of_a_dense_graph_is_estimated(monkeypatch):
-    monkeypatch.setattr(degrees, "_PATHS_ALWAYS", 0)
+    monkeypatch.setattr(triangles, "_PATHS_ALWAYS", 0)
     adjacency = adjacency_of(nx.gnp_random_graph(300, 0.5, seed=0))
     assert degree_statistics(adjacency, False)[:, -1].mean() == pytest.approx(0.5, abs=0.03)
 

@@ -15,8 +15,8 @@ from hopstack.hops.products import stored_krylov_rows
 from hopstack.hops.scaled import Scaled
 from hopstack.models.mapped import hop_stack
 from hopstack.nn import TruncatedKrylov
-from hopstack.parallel.workers import workers_at
 from hopstack.store import rows
+from hopstack.store.partitioned import Partitioned
 from hopstack.store.work_folder import work_folder
 from hopstack.training.feeds import mapped_operator
 from hopstack.training.refusals import TooLargeError
@@ -88,10 +88,8 @@ def test_a_stack_too_large_for_the_disk_is_an_error_that_a_search_skips(work):
         hop_stack(work, weighted_inputs(), network)
 
 
-def test_blocks_may_finish_in_any_order_elsewhere(work, pretend_ray, tmp_path):
+def test_a_partitioned_operator_gives_the_same_hop(work, pretend_ray):
     inputs = weighted_inputs()
-    operator = Scaled.of_kind(inputs.adjacency, "affinity-rw")
-    here = one_hop(work, inputs.features, operator)[:]
-    with workers_at("local") as workers, work_folder(tmp_path, workers) as apart:
-        assert np.array_equal(one_hop(apart, inputs.features, operator)[:], here)
-    assert len(pretend_ray) == 3
+    here = one_hop(work, inputs.features, Scaled.of_kind(inputs.adjacency, "affinity-rw"))[:]
+    parted = Scaled.of_kind(Partitioned.of(inputs.adjacency, 2), "affinity-rw")
+    assert np.array_equal(one_hop(work, inputs.features, parted)[:], here)

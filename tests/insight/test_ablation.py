@@ -28,7 +28,7 @@ def probe_on(graph, logits):
     )
 
     def answer(inputs, labels, rows):
-        return special.softmax(3 * logits(inputs), axis=1)
+        return special.softmax(3 * logits(inputs), axis=1)[slice(None) if rows is None else rows]
 
     return Probe(answer, inputs, Examples.none(Classes(np.arange(3))), reads_labels=False)
 

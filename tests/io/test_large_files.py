@@ -10,8 +10,10 @@ from polars.testing import assert_frame_equal
 
 from hopstack import InputError, read_graph
 from hopstack.io import pieces
+from hopstack.io.read import Files
 from hopstack.messages import collecting_notes
 from hopstack.store import room
+from hopstack.tables.roles import Roles
 
 NODES, EDGES = 900, 6000
 
@@ -155,14 +157,65 @@ def test_an_index_that_pandas_only_describes(tmp_path):
 def test_a_file_that_is_not_rows_from_top_to_bottom_is_read_whole(tmp_path, above):
     text = (tables()[0] + 1).write_csv(separator=" ", include_header=False)
     (path := tmp_path / "edges.txt").write_text(above + text)
-    assert both_ways(path, in_files=False)[0].num_nodes == NODES
+    graph, said = both_ways(path, in_files=False)
+    assert graph.num_nodes == NODES
+    assert any("cannot go in pieces" in text for text in said)
 
 
-def test_negative_weights_are_refused_with_the_remedy(tmp_path):
-    edges = tables(weighted=True)[0].with_columns(pl.col("weight") - 1)
-    edges.write_parquet(path := tmp_path / "edges.parquet")
-    with pytest.raises(InputError, match=r"negative weights.*Raise --memory"):
-        read_graph(path, memory="1k")
+@pytest.mark.parametrize(
+    ("late", "header", "reason"),
+    [
+        (["-1"], True, "negative weights"),
+        (["1,250", "0,5"], True, "a decimal mark"),
+        (["0.5"], False, "weights that its first rows do not show"),
+    ],
+)
+def test_late_weights_that_belie_the_first_have_the_file_read_whole(tmp_path, late, header, reason):
+    weights = np.repeat(["1", *late], EDGES // (1 + len(late)))
+    edges = tables()[0].with_columns(weight=weights)
+    edges.write_csv(path := tmp_path / "edges.tsv", separator="\t", include_header=header)
+    said = both_ways(path, in_files=False)[1]
+    assert any(reason in text and "It may take about" in text for text in said)
+
+
+@pytest.mark.parametrize(
+    ("spelling", "in_files"), [("{}", True), ("+44{}", True), ("1501.{:04}", False)]
+)
+def test_ids_in_a_later_column_keep_their_spelling(tmp_path, spelling, in_files):
+    edges, nodes = tables()
+    spelt = pl.all().map_elements(spelling.format, return_dtype=pl.String)
+    edges.select(spelt).write_csv(tmp_path / "edges.csv")
+    paper = nodes.select("id").select(spelt)["id"]
+    nodes.select("size", "label", paper=paper).write_csv(tmp_path / "nodes.csv")
+    graph, _ = both_ways(tmp_path / "edges.csv", tmp_path / "nodes.csv", in_files=in_files)
+    assert graph.ids.equals(paper)
+
+
+def test_a_doubtful_number_is_settled_by_the_whole_column(tmp_path):
+    edges, nodes = tables()
+    edges.write_csv(tmp_path / "edges.csv")
+    nodes = nodes.select("id", "label", price=np.repeat(["1", "1,250", "0,5"], NODES // 3))
+    nodes.write_csv(tmp_path / "nodes.tsv", separator="\t")
+    graph, _ = both_ways(tmp_path / "edges.csv", tmp_path / "nodes.tsv")
+    assert graph.columns["price"].max() == 1.25
+
+
+def test_a_column_that_was_fitted_as_a_category_stays_one(tmp_path):
+    edges, nodes = tables()
+    edges.write_csv(tmp_path / "edges.csv")
+    nodes = nodes.select("id", "label", code=np.tile(["250.10", "250.1"], NODES // 2))
+    nodes.write_csv(tmp_path / "nodes.csv")
+    files = Files.of(edges=tmp_path / "edges.csv", nodes=tmp_path / "nodes.csv")
+    roles = Roles(remembered=Roles(type=["code=category"]).reading())
+    graph = files.one(roles, room=room.Room(memory="1k"))
+    assert graph.origin.in_files
+    assert set(graph.columns["code"]) == {"250.10", "250.1"}
+
+
+def test_an_empty_part_is_passed_over(tmp_path):
+    as_parts(tables()[0], folder := tmp_path / "edges")
+    (folder / "part-9.csv").touch()
+    both_ways(folder)
 
 
 def test_reading_leaves_no_file_behind(tmp_path):

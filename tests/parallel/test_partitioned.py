@@ -74,6 +74,7 @@ def test_from_files_to_the_report_the_driver_never_has_the_edges(
         options = ["--label=tree", "--effort=quick", "--directed", "--memory=1k", *flags]
         with pytest.raises(SystemExit, match="0"):
             main([*map(str, ["fit", *files, *options, "--out", tmp_path / out])])
+        assert "report lacks" not in (tmp_path / out / "summary.json").read_text()
         assert (tmp_path / out / "report.html").exists()
         return pl.read_csv(tmp_path / out / "predictions.csv")
 

@@ -111,7 +111,7 @@ def test_past_the_budget_runs_trials_and_candidates_stay_here(pretend_ray, tmp_p
     )
     assert apart["scores"] == here["scores"]
     mapped("local", tune, krylov, out=tmp_path, trials=1)
-    assert set(pretend_ray) == {"run", "_score", "_run_head"}
+    assert set(pretend_ray) == {"on a shard", "_score", "_run_head"}
 
 
 def test_only_tasks_that_train_networks_ask_for_the_clusters_gpus(pretend_ray, monkeypatch):

@@ -18,9 +18,8 @@ from hopstack.features.catalogue import blocks_to_fit
 from hopstack.features.columns import Encoder
 from hopstack.insight.comparison import linear_on_features
 from hopstack.messages import collecting_notes
-from hopstack.pipeline import budget
 from hopstack.pipeline.workspace import Workspace
-from hopstack.store import rows
+from hopstack.store import room, rows
 from hopstack.store.work_folder import WorkFolder, work_folder
 from hopstack.validation.held_out import HeldOut
 
@@ -122,7 +121,7 @@ def test_a_mapped_model_labels_new_nodes(tmp_path):
 
 def test_many_labels_are_worked_through_in_batches(tmp_path, monkeypatch):
     for limit in (
-        "store.work_folder.MANY_ROWS",
+        "store.batched.MANY_ROWS",
         "auto.learners.linear.MANY_ROWS",
         "models.mapped.BATCH_SIZE",
     ):
@@ -174,7 +173,7 @@ def test_whole_graphs_are_refused_past_the_budget():
 
 def test_the_default_budget_maps_but_never_refuses(monkeypatch):
     graph = graph_of("plain")
-    monkeypatch.setattr(budget, "available_memory", lambda: 0)
+    monkeypatch.setattr(room, "available_memory", lambda: 0)
 
     def is_mapped(name):
         with collecting_notes() as notes:
@@ -182,14 +181,14 @@ def test_the_default_budget_maps_but_never_refuses(monkeypatch):
         return any("goes through files" in note.text for note in notes)
 
     assert not is_mapped("krylov")
-    monkeypatch.setattr(budget, "_LEAST_DEFAULT", 1000)
+    monkeypatch.setattr(room, "_LEAST_DEFAULT", 1000)
     assert is_mapped("krylov")
     assert not is_mapped("gcn")
 
 
 def test_the_default_budget_does_without_files_where_they_would_fail(monkeypatch, tmp_path):
-    monkeypatch.setattr(budget, "_LEAST_DEFAULT", 1000)
-    monkeypatch.setattr(budget, "available_memory", lambda: 0)
+    monkeypatch.setattr(room, "_LEAST_DEFAULT", 1000)
+    monkeypatch.setattr(room, "available_memory", lambda: 0)
     monkeypatch.setattr(WorkFolder, "stacked", pytest.fail)
     model = NodeClassifier("krylov", settings={"epochs": 1}, work_folder=tmp_path)
     model.fit(graph_of("words")).fit(graph_of("columns"))
@@ -225,7 +224,7 @@ def test_probabilities_belong_to_the_caller():
 
 
 def test_a_sample_of_labels_has_no_rhythm(tmp_path, monkeypatch):
-    monkeypatch.setattr("hopstack.store.work_folder.MANY_ROWS", 80)
+    monkeypatch.setattr("hopstack.store.batched.MANY_ROWS", 80)
     with work_folder(tmp_path) as work:
         sample = work.sample(np.arange(SIZE))
     assert (len(sample), set(sample % 3)) == (80, {0, 1, 2})

@@ -8,6 +8,7 @@ from hopstack.tables.roles import Roles
 
 DATA = {"database", "edges", "nodes", "features", "graph", "labels", "graph_labels", "positives"}
 DATA |= {"molecules", "smiles"}  # `read_molecules` takes these itself.
+DATA |= {"memory", "work_folder"}  # And these make a `Room`.
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,8 @@ from hopstack.validation.held_out import HeldOut
 _BLEND_FOLDS = 5
 # A share of the held-out loss that is not worth a pass over a large graph.
 _NEGLIGIBLE = 0.004
+# One weight seldom gains by chance what so many do on average.
+_BEYOND_CHANCE = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +57,7 @@ class Judge:
     def needs(self, one: Candidate, candidates: list[Candidate]) -> bool:
         """Whether the blend of these is clearly worse without this one."""
         others = [each for each in candidates if each is not one]
-        return self._loss(others) > self._tolerated(1) * self._loss(candidates)
+        return self._loss(others) > self._tolerated(self._loss(candidates), _BEYOND_CHANCE)
 
     def fewest(self, candidates: list[Candidate]) -> list[Candidate]:
         """Without those that add nothing. The least in the blend are the first to go."""
@@ -63,7 +65,7 @@ class Judge:
         kept = tried = [each for each in candidates if each.name in shares]
         for leaving in sorted(tried, key=lambda each: shares[each.name])[:-1]:
             others = [each for each in kept if each is not leaving]
-            if self._loss(others) <= self._tolerated(len(tried) - len(others)) * least:
+            if self._loss(others) <= self._tolerated(least, len(tried) - len(others)):
                 kept = others
         return kept
 
@@ -72,9 +74,9 @@ class Judge:
         scores = self.blend(candidates).scores(self._of(candidates, rows))
         return self.held.take(rows).objective()(scores)[0]
 
-    def _tolerated(self, fewer: int) -> float:
-        """Each weight lowers the loss of the rows that chose it by about one row's, for nothing."""
-        return 1 + _NEGLIGIBLE + fewer / max(len(self.held), 1)
+    def _tolerated(self, loss: float, fewer: int) -> float:
+        """Each weight lowers the loss of the rows that chose it for nothing, as Akaike showed."""
+        return (1 + _NEGLIGIBLE) * loss + fewer * max(loss / max(len(self.held), 1), 1)
 
     def _score(self, blend: Blend) -> float:
         target, metric = self.held.target, self.run.metric

@@ -25,18 +25,20 @@ def has_many_classes(blocks: NodeBlocks, run: Run) -> bool:
 
 def for_many_classes(blocks: NodeBlocks, usual: list[Candidate]) -> list[Candidate]:
     """One forest, the propagation of labels, and discriminants in place of the regressions."""
+
+    def without_labels(candidate: Candidate) -> list[str]:
+        return [name for name in candidate.reads if name not in blocks.made_from_labels]
+
     found = [each for each in usual if each.name in _KEPT]
-    widest = [each for each in usual if each.name.startswith("trees")][-1]
+    forests = [each for each in usual if each.name.startswith("trees") and without_labels(each)]
     for each in usual:
-        if each is widest or each.name == "trees on roles":  # Which alone may serve a new graph.
-            reads = [name for name in each.reads if name not in blocks.made_from_labels]
-            found.append(replace(each, fit=partial(_quick_forest, reads=reads)))
+        if each is forests[-1] or each.name == "trees on roles":  # Which alone serves a new graph.
+            found.append(replace(each, fit=partial(_quick_forest, reads=without_labels(each))))
         elif each.name == "linear on features" and blocks.compactor.components.size:
             found.append(each)  # Words are too many to solve for.
         elif each.name.startswith("linear"):
-            reads = ["compact" if name == "features" else name for name in each.reads]
-            if blocks.target.width > _MOST_FOR_LABELS:
-                reads = [name for name in reads if name not in blocks.made_from_labels]
+            reads = without_labels(each) if blocks.target.width > _MOST_FOR_LABELS else each.reads
+            reads = ["compact" if name == "features" else name for name in reads]
             found += [replace(each, fit=partial(fit_discriminant, reads=reads))] * bool(reads)
     return found
 

@@ -53,7 +53,9 @@ def _of_large(blocks: NodeBlocks, contest: Contest, without: frozenset[str]) -> 
     found = node_candidates(blocks, len(contest.trials.each), contest.run, without=without)
     if blocks.target.width > WIDEST:
         return found
-    return [*found, Candidate("neighbours' guesses", Collective.fit, "both", _least_of(found))]
+    # Taught among known labels, it would be too sure of itself in a graph that has none.
+    prior = _least_of(found)
+    return [*found, Candidate("neighbours' guesses", Collective.fit, "both", prior, portable=False)]
 
 
 def _least_of(others: list[Candidate]) -> Prior:

@@ -137,7 +137,7 @@ def _edge_lists(tables: Sequence[Table], roles: Roles, nodes: Table | None) -> l
         return EdgeList.of_relations(tables, roles, nodes)
     with guesses_alone():
         first = EdgeList.from_table(head, roles, nodes)
-    return [StreamedEdges.of(first, head)]
+    return [StreamedEdges.of(first, head, roles)]
 
 
 def _kind_of(lead: NodeTable, roles: Roles) -> str:

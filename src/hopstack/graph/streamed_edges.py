@@ -15,23 +15,44 @@ from hopstack.messages import InputError, Note, held_notes, muted_notes, note_to
 from hopstack.store.entries import Entries, through_store
 from hopstack.store.links import Links
 from hopstack.store.partitioned import Partitioned, even_parts
-from hopstack.tables.cells import DecimalMark
+from hopstack.tables.cells import DecimalMark, decimal_mark_of
+from hopstack.tables.edge_columns import weight_column
 from hopstack.tables.head import Head, Piece
+from hopstack.tables.roles import Roles
+from hopstack.tables.table import OnlyWholeError
 
 
 @dataclass(frozen=True)
 class _Columns:
-    """Those that the head showed to be the ends and the weight."""
+    """Those that the head showed to be the ends and the weight.
+
+    Attributes:
+        guessed: Whether a third column is known only by its values.
+    """
 
     source: str
     target: str
     weight: str | None
     mark: DecimalMark
+    guessed: bool
 
     def read(self, piece: Piece) -> EdgeRows:
         table = piece.table()
         ends = table.require(self.source), table.require(self.target)
         return EdgeRows.of(table, *ends, self.weight and table.require(self.weight), mark=self.mark)
+
+    def surprise_in(self, rows: EdgeRows) -> str | None:
+        """What a piece has that the head did not prepare for."""
+        if self.weight is None:
+            with muted_notes():
+                late = weight_column(rows.table.without([self.source, self.target]), Roles())
+            return "weights that its first rows do not show" if late and self.guessed else None
+        if rows.weights is not None and (rows.weights < 0).any():
+            return "negative weights, which make a second relation"
+        cells = rows.table.frame.get_column(rows.table.require(self.weight))
+        if cells.dtype == pl.String and decimal_mark_of(cells) not in (None, self.mark):
+            return "a decimal mark that its first rows do not show"
+        return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,10 +108,11 @@ class StreamedEdges(EdgeList):
     chosen: _Columns
 
     @classmethod
-    def of(cls, first: EdgeList, head: Head) -> Self:
+    def of(cls, first: EdgeList, head: Head, roles: Roles) -> Self:
         """From the list of the head's edges."""
         source, target, weight = first.names
-        chosen = _Columns(source, target, weight, head.mark_of(weight) if weight else ".")
+        guessed = not head.has_header and len(roles.usable(head).names) == 3
+        chosen = _Columns(source, target, weight, head.mark_of(weight) if weight else ".", guessed)
         notes: list[Note] = []
 
         def counts() -> Iterator[pl.DataFrame]:
@@ -142,11 +164,8 @@ class StreamedEdges(EdgeList):
 def _mentions(task: tuple[int, Piece], chosen: _Columns) -> tuple[pl.DataFrame, list[Note]]:
     with held_notes() as notes:
         rows = chosen.read(task[1])
-    if rows.weights is not None and (rows.weights < 0).any():
-        raise InputError(
-            f"{rows.table.name} has negative weights, which make a second relation, and that "
-            "cannot go through files. Raise --memory, or leave those edges out."
-        )
+    if surprise := chosen.surprise_in(rows):
+        raise OnlyWholeError(f"{rows.table.name} has {surprise}")
     counts = rows.ends.to_frame("id").group_by("id", maintain_order=True).len("count")
     return counts.cast({"count": pl.Int64}), list(notes)
 

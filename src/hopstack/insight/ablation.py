@@ -8,6 +8,7 @@ from scipy import sparse
 
 from hopstack.hops.scaled import Scaled
 from hopstack.insight.probe import Probe, closeness, largest
+from hopstack.store.links import in_hand
 from hopstack.targets.target import Target
 
 _RADII, _FRAGMENT_RADII = range(3), range(5)
@@ -84,7 +85,8 @@ def by_channel(probe: Probe, rows: np.ndarray) -> dict[str, Shift]:
     """
     sample, asked = _sample(probe, rows)
     features = sample.inputs.features
-    step = Scaled.of_kind(sample.inputs.hops.undirected, "affinity-rw").matrix()
+    links = in_hand(sample.inputs.hops.undirected, sample.inputs.store)
+    step = Scaled.of_kind(links, "affinity-rw").matrix()
     low = ((features + step @ features) / 2).astype(np.float32)
     changed = {
         "low-pass": sample.with_features(low),
@@ -102,7 +104,7 @@ def by_relation(probe: Probe, rows: np.ndarray) -> dict[str, Shift]:
     """The shift when each relation is taken away, the greatest first."""
     sample, asked = _sample(probe, rows)
     assert sample.inputs.web is not None
-    before, shifts = sample.outputs()[asked], {}
+    before, shifts = sample.outputs(asked), {}
     for name, relation in [*sample.inputs.web.relations.items()][:_MOST_RELATIONS]:
         after = sample.cutting(name, np.ones(len(relation), bool)).outputs(asked)
         shifts[name] = Shift.between(before, after, probe.labels.target)

@@ -21,7 +21,7 @@ from hopstack.tables.table import Table
 
 BYTES_IN_A_PIECE, CELLS_IN_A_PIECE = 16 << 20, 1 << 22
 # Bytes of memory that reading a file whole takes at its peak, from measurements.
-_FOR_A_BYTE_OF_TEXT, _FOR_A_PARQUET_CELL = 10, 24
+_FOR_A_BYTE_OF_TEXT, _FOR_A_BYTE_OF_ARRAYS, _FOR_A_PARQUET_CELL = 10, 3, 24
 _USUAL_PACKING = 4
 _HEAD_SHARE, _FEWEST_ROWS = 16, 3
 
@@ -32,6 +32,8 @@ def memory_to_read(path: Path) -> int:
         return 0
     if shape := shape_of_parquet(path):
         return _FOR_A_PARQUET_CELL * shape[0] * shape[1]
+    if path.suffix in (".npy", ".npz"):
+        return _FOR_A_BYTE_OF_ARRAYS * path.stat().st_size
     return _FOR_A_BYTE_OF_TEXT * path.stat().st_size * (_USUAL_PACKING if is_packed(path) else 1)
 
 

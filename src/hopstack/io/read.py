@@ -26,7 +26,7 @@ from hopstack.store.room import ANY_ROOM, Room
 from hopstack.store.store import IN_MEMORY, Store
 from hopstack.tables.roles import Roles
 from hopstack.tables.stacking import stacked
-from hopstack.tables.table import Table
+from hopstack.tables.table import OnlyWholeError, Table
 
 OptionalPath: TypeAlias = str | Path | None
 Paths: TypeAlias = OptionalPath | Sequence[str | Path]
@@ -206,8 +206,13 @@ class Files:
         if folder is not None and folder.holds_many:
             raise InputError(f"{folder.name} holds many graphs. Read it with read_graphs.")
         need = sum(memory_to_read(part) for each in self.sources for part in parts_of(each.path))
-        with room.for_reading(need) as store:
-            tables, named_by = self._read(folder, roles, store=store)
+        try:
+            with room.for_reading(need) as store:
+                tables, named_by = self._read(folder, roles, store=store, room=room)
+                fields = assemble(tables, roles)
+        except OnlyWholeError as reason:
+            room.warn_if_over(need, str(reason))
+            tables, named_by = self._read(folder, roles)
             fields = assemble(tables, roles)
         reading = fields.reading | ({"named_by": named_by} if named_by else {})
         return Graph(**vars(replace(fields, reading=reading)))
@@ -266,6 +271,7 @@ class Files:
         plain: bool = False,
         without: str = "",
         store: Store = IN_MEMORY,
+        room: Room = ANY_ROOM,
     ) -> tuple[Tables, str | None]:
         """The tables, and the attribute that names a graph file's nodes, if one does."""
         roles = _with_encoding(roles)
@@ -274,7 +280,7 @@ class Files:
             own = folder.read()
             sources = [s for s in sources if s.role != "edges" and not folder.has(s.path)]
         found: dict[str, list[Any]] = {"edges": [], "nodes": [], "labels": [], "features": []}
-        for source, content in read_sources(sources, roles, plain, store):
+        for source, content in read_sources(sources, roles, plain, store, room):
             found[source.role].append(content)
         others = [*found["nodes"], *found["labels"], *found["features"]]
         edges, nodes, named_by = list(own.edges), [*own.nodes, *found["nodes"]], None

@@ -19,9 +19,10 @@ from hopstack.io.label_files import read_label_file
 from hopstack.io.network import Network
 from hopstack.io.parquet import read_parquet
 from hopstack.io.parts import parts_of, with_partition
-from hopstack.io.pieces import ParquetFile, TextFile, is_worth_cutting
+from hopstack.io.pieces import ParquetFile, TextFile, is_worth_cutting, memory_to_read
 from hopstack.io.workbook import read_sheet
 from hopstack.messages import InputError, guesses_alone
+from hopstack.store.room import ANY_ROOM, Room
 from hopstack.store.store import IN_MEMORY, Store
 from hopstack.tables.head import Head
 from hopstack.tables.roles import Roles
@@ -62,7 +63,11 @@ class Source:
 
 
 def read_sources(
-    sources: Sequence[Source], roles: Roles, plain: bool, store: Store = IN_MEMORY
+    sources: Sequence[Source],
+    roles: Roles,
+    plain: bool,
+    store: Store = IN_MEMORY,
+    room: Room = ANY_ROOM,
 ) -> list[tuple[Source, Content]]:
     """What each holds. They are read together since each tells whether another has a header.
 
@@ -73,6 +78,8 @@ def read_sources(
     contents: list[tuple[Source, Content]] = []
     pending: dict[int, list[Grid | Table]] = {}
     large = _opened(sources, roles, plain) if store.mapped else {}
+    if store.mapped and (whole := [s for place, s in enumerate(sources) if place not in large]):
+        _warn_of_reading_whole(whole, room)
     for place, source in enumerate(sources):
         if place in large:
             pending[place] = [each.start for each in large[place]]
@@ -98,6 +105,7 @@ def read_sources(
         elif (found := _in_pieces(large[place], source, roles, values, plain, store)) is not None:
             table = found
         else:
+            _warn_of_reading_whole([source], room)
             contents += read_sources([source], roles, plain)
             continue
         del own, others, values
@@ -107,6 +115,12 @@ def read_sources(
             network = None if plain or place in large else shapes.network_in_table(table)
             contents.append((source, network or table))
     return sorted(contents, key=lambda content: sources.index(content[0]))
+
+
+def _warn_of_reading_whole(sources: Sequence[Source], room: Room) -> None:
+    needs = {each.path: sum(map(memory_to_read, parts_of(each.path))) for each in sources}
+    largest = max(needs, key=lambda path: needs[path])
+    room.warn_if_over(sum(needs.values()), f"{largest} is no plain table of one undated graph")
 
 
 def _read(file: File, source: Source, alone: bool, plain: bool) -> Content | Grid:
@@ -154,7 +168,9 @@ def _opened(sources: Sequence[Source], roles: Roles, plain: bool) -> dict[int, l
     """The starts of the large tables, by their places. Relations and dates are read whole."""
     found, edges = {}, sum(source.role == "edges" for source in sources)
     for place, source in enumerate(sources):
-        paths = parts_of(source.path)
+        paths = [
+            path for path in parts_of(source.path) if not path.is_file() or path.stat().st_size
+        ]
         if edges < 2 and roles.is_plain and source.flag != "graph" and is_worth_cutting(paths):
             files = [_start_of(path, source, roles, len(paths), plain) for path in paths]
             if all(files):

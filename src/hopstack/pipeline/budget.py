@@ -12,6 +12,7 @@ from hopstack.graph.graph import Graph
 from hopstack.graph.units import Data, nodes_of
 from hopstack.messages import InputError, note
 from hopstack.models.recipe import Settings
+from hopstack.store.memory import size_in_words
 from hopstack.store.room import LIBRARIES, Room
 from hopstack.store.work_folder import WorkFolder
 
@@ -73,8 +74,8 @@ class Job:
         obstacle = _obstacle(data) or self.obstacle
         if obstacle is not None and budget.given:
             raise InputError(
-                f"This needs about {_size(needed)} of memory, and the budget is "
-                f"{_size(budget.size)}. {obstacle}"
+                f"This needs about {size_in_words(needed)} of memory, and the budget is "
+                f"{size_in_words(budget.size)}. {obstacle}"
             )
         if not budget.given and self.model == "krylov":
             # In memory words stay sparse. Their hop stack would be dense, and vast.
@@ -121,14 +122,17 @@ class Job:
     def announce(self, graph: Graph, budget: Budget, work: WorkFolder) -> None:
         note(
             "guessed",
-            f"In memory this would need about {_size(self._in_memory(graph))}, and the budget is "
-            f"{_size(budget.size)}, so it goes through files in {work.path}.",
+            f"In memory this would need about {size_in_words(self._in_memory(graph))}, and the budget is "
+            f"{size_in_words(budget.size)}, so it goes through files in {work.path}.",
         )
         for_a_node = _STAYS_FOR_A_NODE + _STAYS_FOR_A_CLASS * self.width
         entries = graph.adjacency.nnz * (4 if graph.directed else 1)
         least = _STAYS_FOR_AN_ENTRY * entries + for_a_node * graph.num_nodes
         if budget.given and least > budget.size:
-            note("warning", f"Even so it may take about {_size(least)}, which is over the budget.")
+            note(
+                "warning",
+                f"Even so it may take about {size_in_words(least)}, which is over the budget.",
+            )
 
 
 def _unfit_for_files(data: Data) -> str | None:
@@ -147,7 +151,3 @@ def _obstacle(data: Data) -> str | None:
 def _values(graph: Graph) -> int:
     cells = graph.columns.width * graph.num_nodes
     return cells + (0 if graph.features is None else graph.features.size)
-
-
-def _size(count: int) -> str:
-    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:.3g} MB"

@@ -28,6 +28,10 @@ def parse_memory(memory: int | str) -> int:
     raise InputError(f"The memory budget must be a size such as 8G or 500M, not {memory!r}.")
 
 
+def size_in_words(count: int) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:.3g} MB"
+
+
 def available_memory() -> int:
     """In bytes. A container may be allowed less than its host has free."""
     left = [max(limit - used, 0) for limit, used in memory_limits()]

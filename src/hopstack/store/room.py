@@ -8,7 +8,7 @@ from pathlib import Path
 from hopstack.messages import InputError, note
 from hopstack.parallel.workers import HERE, Workers
 from hopstack.progress import Callback, progress_bar
-from hopstack.store.memory import available_memory, parse_memory, total_memory
+from hopstack.store.memory import available_memory, parse_memory, size_in_words, total_memory
 from hopstack.store.store import IN_MEMORY, Store
 from hopstack.store.work_folder import WorkFolder, work_folder
 
@@ -41,10 +41,23 @@ class Room:
         """Given what reading whole would take. What is read into the folder outlives this block."""
         with ExitStack() as stack:
             work = None
-            if need > _SMALL and LIBRARIES + need > self.budget():
+            if self._is_over(need):
                 progress = stack.enter_context(progress_bar(self.verbose))
                 work = self.folder(need // 2, progress, stack, is_last_step=False)
             yield work or IN_MEMORY
+
+    def warn_if_over(self, need: int, reason: str) -> None:
+        """Before files are read whole, for this reason, although they are large."""
+        if self._is_over(need):
+            note(
+                "warning",
+                f"Reading cannot go in pieces, since {reason}. It may take about "
+                f"{size_in_words(LIBRARIES + need)}, and the budget is "
+                f"{size_in_words(self.budget())}.",
+            )
+
+    def _is_over(self, need: int) -> bool:
+        return need > _SMALL and LIBRARIES + need > self.budget()
 
     def folder(
         self, disk: int, progress: Callback, stack: ExitStack, is_last_step: bool = True

@@ -72,6 +72,7 @@ class Head(Table):
             for name in self.names[2:]  # The first ones may be ids and labels under any name.
             if self.frame.schema[name] == pl.String
             if name not in named and not is_usual_name(name) and not is_called_like_ids(name)
+            if not _may_be_ids(self.frame.get_column(name))
         }
         while True:
             with held_notes() as notes:
@@ -82,7 +83,8 @@ class Head(Table):
                 break
             marks = {name: mark for name, mark in marks.items() if name not in mixed}
         note_together(notes)
-        return stacked(parts, self.name, self.store)
+        respelt = [name for name in marks if True in kinds[name]]
+        return replace(stacked(parts, self.name, self.store), respelt=respelt)
 
     def _read(self, marks: dict[str, DecimalMark]) -> tuple[list[Table], dict[str, set[bool]]]:
         """The pieces, and for each column whether its text was numbers in them."""
@@ -96,13 +98,9 @@ class Head(Table):
                 parts.append(replace(table, frame=table.frame.clear()))
                 for cells in table.frame:
                     if cells.dtype == pl.String and cells.name in marks:
-                        with held_notes():
-                            read = typed(cells, "", marks[cells.name])
-                        if not read.count():
-                            read = read.cast(pl.Int32)
-                        else:
-                            kinds[cells.name].add(read.dtype.is_numeric())
-                        cells = read if read.dtype.is_numeric() else cells
+                        cells = _as_plain_numbers(cells, marks[cells.name])
+                        if cells.count():
+                            kinds[cells.name].add(cells.dtype.is_numeric())
                     yield cells
 
         kept = iter(spilled(columns(), self.store))
@@ -110,3 +108,17 @@ class Head(Table):
         return [
             replace(part, frame=frame) for part, frame in zip(parts, frames, strict=True)
         ], kinds
+
+
+def _may_be_ids(cells: pl.Series) -> bool:
+    numbers = cells.cast(pl.Int64, strict=False)
+    return not numbers.has_nulls() and numbers.n_unique() == len(numbers)
+
+
+def _as_plain_numbers(cells: pl.Series, mark: DecimalMark) -> pl.Series:
+    """Text stays as it is unless its piece alone shows how to read it."""
+    with held_notes() as doubts:
+        read = typed(cells, "", mark)
+    if not read.count():
+        return read.cast(pl.Int32)
+    return read if read.dtype.is_numeric() and not doubts else cells

@@ -155,7 +155,8 @@ class Roles:
     def named(self) -> list[str]:
         """Every column name that the user gave, now or for the fit."""
         earlier = [self.remembered[role] for role in _REMEMBERED_COLUMNS if role in self.remembered]
-        return [*self._given(), *earlier]
+        typed = [_name_and_type(text)[0] for text in self.remembered.get("type", ())]
+        return [*self._given(), *earlier, *typed, *self.remembered.get("labels", ())]
 
     def _given(self) -> list[str]:
         names = (self.label, self.id, self.source, self.target, self.weight, self.split_column)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
@@ -30,6 +30,10 @@ AS_FITTED = "as fitted"
 RAW = "raw"
 
 
+class OnlyWholeError(InputError):
+    """Reading in pieces has met something that it would get wrong, which its message names."""
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """Raw cells under their column names.
@@ -49,6 +53,7 @@ class Table:
         parts: The files of a table that came in several.
         part_of: Each row's position in `parts`.
         store: Where its columns of numbers are.
+        respelt: Columns that were text, and became numbers as the table was read in pieces.
     """
 
     frame: pl.DataFrame
@@ -65,6 +70,7 @@ class Table:
     parts: Sequence[str] = ()
     part_of: np.ndarray | None = None
     store: Store = IN_MEMORY
+    respelt: Collection[str] = ()
 
     @classmethod
     def from_frame(cls, frame: Any, name: str) -> Self:
