@@ -20,8 +20,9 @@ from hopstack.store.work_folder import WorkFolder
 _LARGEST_WHOLE = 2 * 10**9
 # Bytes at the peak of a fit in memory, from measurements.
 _FOR_AN_ENTRY, _FOR_A_VALUE, _FOR_AN_AUTO_NODE, _FOR_A_HIDDEN_VALUE = 80, 16, 3500, 24
+_FOR_A_CLASS = 40
 # Bytes that stay in memory past the budget, and that go to disk for each node of `auto`.
-_STAYS_FOR_AN_ENTRY, _STAYS_FOR_A_NODE, _STAYS_FOR_A_CLASS = 12, 500, 40
+_STAYS, _STAYS_FOR_AN_ENTRY, _STAYS_FOR_A_NODE, _STAYS_FOR_A_CLASS = 4 * 10**8, 9, 130, 24
 _DISK_FOR_A_NODE, _DISK_FOR_A_COLUMN, _DISK_FOR_A_CLASS, _MOST_COLUMNS = 800, 28, 48, 256
 
 
@@ -60,10 +61,7 @@ class Job:
         if self._in_memory(nodes_of(data)) <= _LARGEST_WHOLE:
             return
         if what := _unfit_for_files(data) or ("" if self.partitions else self.model):
-            text = (
-                f"{what} cannot yet be partitioned on Ray, so each machine must hold all the data."
-            )
-            note("warning", text)
+            note("warning", f"{what} cannot yet be partitioned on Ray, so each machine holds all.")
 
     def maps(self, data: Data, budget: Budget) -> bool:
         """Whether it goes through files. If it cannot, it is refused past a given budget."""
@@ -99,8 +97,7 @@ class Job:
             _FOR_AN_ENTRY * graph.adjacency.nnz * (1 + graph.directed)
             + _FOR_A_VALUE * _values(graph)
             + _FOR_AN_ENTRY * 2 * sum(map(len, graph.relations))
-            + (for_a_node * self._readings(graph) + _STAYS_FOR_A_CLASS * self.width)
-            * graph.num_nodes
+            + (for_a_node * self._readings(graph) + _FOR_A_CLASS * self.width) * graph.num_nodes
         )
 
     def _readings(self, graph: Graph) -> int:
@@ -120,19 +117,18 @@ class Job:
         return once + copies * (16 * graph.adjacency.nnz + for_a_node * graph.num_nodes)
 
     def announce(self, graph: Graph, budget: Budget, work: WorkFolder) -> None:
+        whole, allowed = size_in_words(self._in_memory(graph)), size_in_words(budget.size)
         note(
             "guessed",
-            f"In memory this would need about {size_in_words(self._in_memory(graph))}, and the budget is "
-            f"{size_in_words(budget.size)}, so it goes through files in {work.path}.",
+            f"In memory this would need about {whole}, and the budget is {allowed}, so it goes "
+            f"through files in {work.path}.",
         )
         for_a_node = _STAYS_FOR_A_NODE + _STAYS_FOR_A_CLASS * self.width
-        entries = graph.adjacency.nnz * (4 if graph.directed else 1)
-        least = _STAYS_FOR_AN_ENTRY * entries + for_a_node * graph.num_nodes
-        if budget.given and least > budget.size:
-            note(
-                "warning",
-                f"Even so it may take about {size_in_words(least)}, which is over the budget.",
-            )
+        entries = graph.adjacency.nnz * (1 + graph.directed)
+        need = _STAYS + _STAYS_FOR_AN_ENTRY * entries + for_a_node * graph.num_nodes
+        if budget.given and need > budget.size:
+            text = f"Even so it may take about {size_in_words(need)}, which is over the budget."
+            note("warning", text)
 
 
 def _unfit_for_files(data: Data) -> str | None:
