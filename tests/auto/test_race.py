@@ -10,7 +10,9 @@ from scipy import sparse
 import hopstack
 from hopstack import Graph, NodeClassifier, NodeRegressor
 from hopstack.auto import race
+from hopstack.auto.judge import Judge
 from hopstack.auto.learners import collective
+from hopstack.features.node_blocks import NodeBlocks
 from hopstack.messages import collecting_notes
 from hopstack.training.run import Run
 
@@ -104,3 +106,12 @@ def test_a_new_graph_is_not_left_to_guesses_that_were_taught_among_labels(plante
 def test_many_classes_with_few_labels_each(planted):
     graph, truth = planted(400, 66, signal=8, columns=66, labels=300)
     assert np.mean(fitted(graph).predict(graph)[300:] == truth[300:]) > 0.9
+
+
+def test_a_scout_may_change_which_forest_serves_many_classes(planted, monkeypatch):
+    monkeypatch.setattr(Judge, "needs", lambda *_: True)
+    monkeypatch.setattr(NodeBlocks, "feature_agreement", lambda _: 1.0)
+    graph, truth = planted(400, 66, signal=8, columns=66, labels=300)
+    model = fitted(graph)
+    assert "trees on structure" in model.details_["candidates"]
+    assert np.mean(model.predict(graph)[300:] == truth[300:]) > 0.9

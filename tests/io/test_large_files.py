@@ -167,7 +167,7 @@ def test_a_file_that_is_not_rows_from_top_to_bottom_is_read_whole(tmp_path, abov
     [
         (["-1"], True, "negative weights"),
         (["1,250", "0,5"], True, "a decimal mark"),
-        (["0.5"], False, "weights that its first rows do not show"),
+        (["0.5"], False, "look like weights"),
     ],
 )
 def test_late_weights_that_belie_the_first_have_the_file_read_whole(tmp_path, late, header, reason):
@@ -198,6 +198,67 @@ def test_a_doubtful_number_is_settled_by_the_whole_column(tmp_path):
     nodes.write_csv(tmp_path / "nodes.tsv", separator="\t")
     graph, _ = both_ways(tmp_path / "edges.csv", tmp_path / "nodes.tsv")
     assert graph.columns["price"].max() == 1.25
+
+
+@pytest.mark.parametrize("odd", ["20000", "NA", None])
+def test_one_late_cell_shows_that_a_third_column_holds_no_weights(tmp_path, odd):
+    third = pl.when(pl.int_range(EDGES) == 5000).then(pl.lit(odd)).otherwise(pl.lit("0.5"))
+    edges = tables()[0].with_columns(third=third, note=pl.lit("x"))
+    edges.write_csv(path := tmp_path / "edges.csv", include_header=False)
+    assert 0.5 not in both_ways(path, in_files=False, ignore=["column_4"])[0].adjacency.data
+
+
+def test_a_late_decimal_comma_settles_the_earlier_points(tmp_path):
+    edges, nodes = tables()
+    edges.write_csv(tmp_path / "edges.csv")
+    nodes = nodes.select("id", "label", price=np.repeat(["1.250", "1.250", "0,5"], NODES // 3))
+    nodes.write_csv(tmp_path / "nodes.tsv", separator="\t")
+    graph, _ = both_ways(tmp_path / "edges.csv", tmp_path / "nodes.tsv")
+    assert set(graph.columns["price"]) == {1250, 0.5}
+
+
+def test_a_small_table_above_a_large_one_is_read_as_that_is(tmp_path):
+    edges, nodes = tables()
+    edges.write_csv(tmp_path / "edges.csv")
+    nodes = nodes.select("id", "label", price=pl.lit("1.250,5"), size="size")
+    files = [tmp_path / "few.csv", tmp_path / "many.csv"]
+    nodes[:10].write_csv(files[0])
+    nodes[10:].write_csv(files[1])
+    graph, _ = both_ways(tmp_path / "edges.csv", files, in_files=False)
+    assert set(graph.columns["price"]) == {1250.5}
+
+
+@pytest.mark.parametrize(("classes", "in_files"), [(["+1", "-1"], False), (["0", "1"], True)])
+def test_a_guessed_label_keeps_its_spelling(tmp_path, classes, in_files):
+    edges, nodes = tables()
+    edges.write_csv(tmp_path / "edges.csv")
+    labels = nodes.select("id", note=pl.lit("some words"), vote=np.tile(classes, NODES // 2))
+    labels.write_csv(path := tmp_path / "labels.csv")
+    graph, _ = both_ways(tmp_path / "edges.csv", labels=path, ignore=["note"], in_files=in_files)
+    assert set(graph.labels.classes) == set(classes)
+
+
+def test_empty_ends_that_were_sorted_to_the_top_are_skipped(tmp_path):
+    edges = tables()[0].with_columns(target=pl.when(pl.int_range(EDGES) > 200).then("target"))
+    edges.write_csv(path := tmp_path / "edges.csv")
+    assert 201 in both_ways(path, in_files=False)[1].values()
+
+
+def test_what_is_read_whole_is_warned_of_by_its_size_in_memory(tmp_path):
+    edges, nodes = tables()
+    edges[:20].write_csv(tmp_path / "edges.csv")
+    nodes.write_csv(tmp_path / "nodes.csv")
+    np.savez_compressed(tmp_path / "x.npz", x=np.zeros((NODES, 200)))
+
+    def warnings(**files):
+        with collecting_notes() as notes:
+            read_graph(**files, memory="1k")
+        return [each.text for each in notes if "cannot go in pieces" in each.text]
+
+    files = {"edges": tmp_path / "edges.csv", "nodes": tmp_path / "nodes.csv"}
+    assert not warnings(**files)
+    assert "x.npz" in warnings(**files, features=tmp_path / "x.npz")[0]
+    assert "a database" in warnings(database=tmp_path, nodes="nodes", label="label")[0]
 
 
 def test_a_column_that_was_fitted_as_a_category_stays_one(tmp_path):

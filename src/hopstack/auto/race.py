@@ -45,7 +45,7 @@ def raced(blocks: NodeBlocks, contest: Contest) -> Field:
     skipped = [block for block, scout in ahead.items() if not judge.needs(scout, heat)]
     final = candidates(frozenset(skipped))
     reads = {each.name: each.reads for each in final}
-    contest.withdraw([each for each in cheap if reads[each.name] != each.reads])
+    contest.withdraw([each for each in cheap if reads.get(each.name) != each.reads])
     return Field(final, skipped, tuple(ahead[block] for block in skipped))
 
 

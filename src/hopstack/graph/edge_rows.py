@@ -10,7 +10,8 @@ from hopstack.graph.adjacency import unusable_weights
 from hopstack.messages import InputError, counted, note
 from hopstack.store.rows import spans
 from hopstack.tables.cells import DecimalMark, as_numbers, note_number_format
-from hopstack.tables.table import Table
+from hopstack.tables.head import Head
+from hopstack.tables.table import OnlyWholeError, Table
 
 _WHOLE_NUMBERS = (pl.Int32, pl.Int64, pl.UInt32, pl.UInt64)
 
@@ -40,6 +41,8 @@ class EdgeRows:
         complete = (sources.is_not_null() & targets.is_not_null()).to_numpy()
         if broken := int((~complete).sum()):
             first = table.row(int(complete.argmin()))
+            if broken > len(table) / 2 and isinstance(table, Head):
+                raise OnlyWholeError(f"most of the first rows of {table.name} have an empty end")
             if broken > len(table) / 2 and mark is None:
                 raise InputError(
                     f"Most rows of {table.name}, such as row {first}, have nothing in {source!r} "

@@ -132,7 +132,7 @@ def _read_classes(table: Table, column: str, roles: Roles) -> Labels:
         separator = separator or next(unused, "\t")
         text = as_text(lists.list.join(separator))
     else:
-        text = table.text(column)
+        text = table.as_written(column)
     spellings = text.unique()
     keys = class_keys(spellings).gather(positions_in(text.fill_null(""), spellings.fill_null("")))
     blank = keys.is_in(_unlabelled_keys(keys, place, roles.unlabelled)).fill_null(True)

@@ -15,11 +15,11 @@ from hopstack.messages import InputError, Note, held_notes, muted_notes, note_to
 from hopstack.store.entries import Entries, through_store
 from hopstack.store.links import Links
 from hopstack.store.partitioned import Partitioned, even_parts
-from hopstack.tables.cells import DecimalMark, decimal_mark_of
-from hopstack.tables.edge_columns import weight_column
+from hopstack.tables.cells import DecimalMark, shows_other_mark
+from hopstack.tables.edge_columns import looks_like_weights
 from hopstack.tables.head import Head, Piece
 from hopstack.tables.roles import Roles
-from hopstack.tables.table import OnlyWholeError
+from hopstack.tables.table import OnlyWholeError, Table
 
 
 @dataclass(frozen=True)
@@ -27,32 +27,33 @@ class _Columns:
     """Those that the head showed to be the ends and the weight.
 
     Attributes:
-        guessed: Whether a third column is known only by its values.
+        guessed: A third column of which only the values say whether it holds weights.
     """
 
     source: str
     target: str
     weight: str | None
     mark: DecimalMark
-    guessed: bool
+    guessed: str | None
 
-    def read(self, piece: Piece) -> EdgeRows:
-        table = piece.table()
+    def read(self, table: Table) -> EdgeRows:
         ends = table.require(self.source), table.require(self.target)
         return EdgeRows.of(table, *ends, self.weight and table.require(self.weight), mark=self.mark)
 
-    def surprise_in(self, rows: EdgeRows) -> str | None:
-        """What a piece has that the head did not prepare for."""
-        if self.weight is None:
-            with muted_notes():
-                late = weight_column(rows.table.without([self.source, self.target]), Roles())
-            return "weights that its first rows do not show" if late and self.guessed else None
-        if rows.weights is not None and (rows.weights < 0).any():
-            return "negative weights, which make a second relation"
-        cells = rows.table.frame.get_column(rows.table.require(self.weight))
-        if cells.dtype == pl.String and decimal_mark_of(cells) not in (None, self.mark):
-            return "a decimal mark that its first rows do not show"
-        return None
+    def checked(self, table: Table) -> EdgeRows:
+        """Unless the piece has what the head did not prepare for."""
+        weighted = self.weight is not None
+        if self.guessed and looks_like_weights(table, self.guessed, weighted) != weighted:
+            raise OnlyWholeError(f"only some rows of {table.place(self.guessed)} look like weights")
+        rows = self.read(table)
+        if self.weight is None or rows.weights is None:
+            return rows
+        if (rows.weights < 0).any():
+            raise OnlyWholeError(f"{table.name} has negative weights, which make a second relation")
+        cells = rows.table.frame.get_column(table.require(self.weight))
+        if cells.dtype == pl.String and shows_other_mark(cells, self.mark):
+            raise OnlyWholeError(f"{table.name} has a decimal mark that its first rows do not show")
+        return rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +92,7 @@ class _Dealing:
 
     def entries(self, piece: Piece) -> tuple[Dropped, Entries]:
         with muted_notes():
-            rows = self.columns.read(piece)
+            rows = self.columns.read(piece.table())
         nodes = self.places(rows.ends, rows.table.name)
         starts, ends, weights, dropped = usable_edges(nodes[0::2], nodes[1::2], rows.weights)
         if not self.directed:
@@ -111,7 +112,8 @@ class StreamedEdges(EdgeList):
     def of(cls, first: EdgeList, head: Head, roles: Roles) -> Self:
         """From the list of the head's edges."""
         source, target, weight = first.names
-        guessed = not head.has_header and len(roles.usable(head).names) == 3
+        others = roles.usable(head).without([source, target]).names
+        guessed = others[0] if len(others) == 1 and not (head.has_header or roles.weight) else None
         chosen = _Columns(source, target, weight, head.mark_of(weight) if weight else ".", guessed)
         notes: list[Note] = []
 
@@ -163,9 +165,7 @@ class StreamedEdges(EdgeList):
 
 def _mentions(task: tuple[int, Piece], chosen: _Columns) -> tuple[pl.DataFrame, list[Note]]:
     with held_notes() as notes:
-        rows = chosen.read(task[1])
-    if surprise := chosen.surprise_in(rows):
-        raise OnlyWholeError(f"{rows.table.name} has {surprise}")
+        rows = chosen.checked(task[1].table())
     counts = rows.ends.to_frame("id").group_by("id", maintain_order=True).len("count")
     return counts.cast({"count": pl.Int64}), list(notes)
 

@@ -1,9 +1,11 @@
 """Cut a large Parquet or text file into pieces that are read one at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
@@ -12,7 +14,7 @@ from hopstack.io.files import File, blocks_of, is_packed
 from hopstack.io.grid import Grid
 from hopstack.io.header import continued, usual_width
 from hopstack.io.parquet import read_parquet_rows, shape_of_parquet
-from hopstack.io.parts import with_partition
+from hopstack.io.parts import parts_of, with_partition
 from hopstack.io.shapes.sizes import may_start_with_sizes
 from hopstack.messages import muted_notes
 from hopstack.store.store import Store
@@ -32,9 +34,17 @@ def memory_to_read(path: Path) -> int:
         return 0
     if shape := shape_of_parquet(path):
         return _FOR_A_PARQUET_CELL * shape[0] * shape[1]
-    if path.suffix in (".npy", ".npz"):
+    if path.suffix == ".npz":
+        with suppress(BadZipFile), ZipFile(path) as arrays:
+            return _FOR_A_BYTE_OF_ARRAYS * sum(each.file_size for each in arrays.infolist())
+    if path.suffix == ".npy":
         return _FOR_A_BYTE_OF_ARRAYS * path.stat().st_size
     return _FOR_A_BYTE_OF_TEXT * path.stat().st_size * (_USUAL_PACKING if is_packed(path) else 1)
+
+
+def memory_to_read_all(paths: Iterable[Path]) -> int:
+    """Each may be a folder or a pattern."""
+    return sum(memory_to_read(part) for path in paths for part in parts_of(path))
 
 
 def is_worth_cutting(paths: list[Path]) -> bool:

@@ -12,14 +12,14 @@ from hopstack.graph.feature_file import FeatureFile
 from hopstack.graph.graph import Graph
 from hopstack.graph.questions import assemble
 from hopstack.io.cases import with_listed_cases
-from hopstack.io.database import read_database
+from hopstack.io.database import files_of, read_database
 from hopstack.io.files import checked_encoding
 from hopstack.io.folders import Folder, folder_at
 from hopstack.io.molecules import read_molecules
 from hopstack.io.naming import named
 from hopstack.io.network import Network
-from hopstack.io.parts import as_paths, parts_of
-from hopstack.io.pieces import memory_to_read
+from hopstack.io.parts import as_paths
+from hopstack.io.pieces import memory_to_read_all
 from hopstack.io.tables import Source, read_sources
 from hopstack.messages import InputError
 from hopstack.store.room import ANY_ROOM, Room
@@ -195,7 +195,7 @@ class Files:
 
     def one(self, roles: Roles, database: Any = None, room: Room = ANY_ROOM) -> Graph:
         if database is not None:
-            return self._of_database(database, roles)
+            return self._of_database(database, roles, room)
         if "table" in roles.remembered:
             raise InputError(
                 "The model was fitted on a database. Give a copy of it with --database."
@@ -205,7 +205,7 @@ class Files:
         folder = self._folder(by_its_file=False)
         if folder is not None and folder.holds_many:
             raise InputError(f"{folder.name} holds many graphs. Read it with read_graphs.")
-        need = sum(memory_to_read(part) for each in self.sources for part in parts_of(each.path))
+        need = memory_to_read_all(each.path for each in self.sources)
         try:
             with room.for_reading(need) as store:
                 tables, named_by = self._read(folder, roles, store=store, room=room)
@@ -217,13 +217,15 @@ class Files:
         reading = fields.reading | ({"named_by": named_by} if named_by else {})
         return Graph(**vars(replace(fields, reading=reading)))
 
-    def _of_database(self, database: Any, roles: Roles) -> Graph:
+    def _of_database(self, database: Any, roles: Roles, room: Room) -> Graph:
         names = [str(source.path) for source in self.sources if source.role == "nodes"]
         if len(names) > 1 or any(source.role == "edges" for source in self.sources):
             raise InputError(
                 "--database holds all the tables and their links. Leave out --edges and --graph, "
                 "and name the one table to predict with --nodes."
             )
+        if isinstance(database, str | Path):
+            room.warn_if_over(memory_to_read_all(files_of(Path(database))), "this is a database")
         more, _ = self._read(None, roles, plain=True, without="nodes")
         tables = read_database(database, _with_encoding(roles))
         return Graph(**vars(assemble(more, roles, tables, next(iter(names), None))))

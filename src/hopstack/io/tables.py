@@ -19,7 +19,7 @@ from hopstack.io.label_files import read_label_file
 from hopstack.io.network import Network
 from hopstack.io.parquet import read_parquet
 from hopstack.io.parts import parts_of, with_partition
-from hopstack.io.pieces import ParquetFile, TextFile, is_worth_cutting, memory_to_read
+from hopstack.io.pieces import ParquetFile, TextFile, is_worth_cutting, memory_to_read_all
 from hopstack.io.workbook import read_sheet
 from hopstack.messages import InputError, guesses_alone
 from hopstack.store.room import ANY_ROOM, Room
@@ -118,9 +118,11 @@ def read_sources(
 
 
 def _warn_of_reading_whole(sources: Sequence[Source], room: Room) -> None:
-    needs = {each.path: sum(map(memory_to_read, parts_of(each.path))) for each in sources}
+    needs = {each.path: memory_to_read_all([each.path]) for each in sources}
     largest = max(needs, key=lambda path: needs[path])
-    room.warn_if_over(sum(needs.values()), f"{largest} is no plain table of one undated graph")
+    if is_worth_cutting(parts_of(largest)):
+        reason = f"{largest} is no plain table, or is part of a graph with relations or dates"
+        room.warn_if_over(sum(needs.values()), reason)
 
 
 def _read(file: File, source: Source, alone: bool, plain: bool) -> Content | Grid:

@@ -78,6 +78,12 @@ def decimal_mark_of(cells: pl.Series) -> DecimalMark | None:
     return None if point == comma else "." if point else ","
 
 
+def shows_other_mark(cells: pl.Series, mark: DecimalMark) -> bool:
+    """Whether this text can be read as numbers, but only with the other decimal mark."""
+    may = mark != "." or cells.str.contains(r",|\..*\.").any()
+    return may and decimal_mark_of(cells) not in (None, mark)
+
+
 def with_decimal_points(cells: pl.Series) -> pl.Series:
     """Text in which numbers with a decimal comma are respelt, so that each can be read alone.
 

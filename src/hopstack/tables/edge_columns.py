@@ -96,17 +96,17 @@ def weight_column(others: Table, roles: Roles) -> str | None:
         return others.require(roles.weight)
     found = others.known_as("weight") or column_called(others, WEIGHT_NAMES)
     if not found and not others.has_header and len(others.names) == 1:
-        # Whole numbers could be types or times; small fractions are hardly anything but weights.
-        numbers = as_numbers(others.text(others.names[0]), others.decimal_mark)
-        if (
-            not numbers.has_nulls()
-            and numbers.is_between(0, 1e4).all()
-            and (numbers % 1 != 0).any()
-        ):
-            found = others.names[0]
+        found = others.names[0] if looks_like_weights(others, others.names[0]) else None
     if found:
         Guess.WEIGHTS.say(place=others.place(found), column=found)
     return found
+
+
+def looks_like_weights(table: Table, column: str, seen_fractions: bool = False) -> bool:
+    """Whole numbers could be types or times; small fractions are hardly anything but weights."""
+    numbers = as_numbers(table.text(column), table.decimal_mark)
+    small = not numbers.has_nulls() and numbers.is_between(0, 1e4).all()
+    return small and (seen_fractions or (numbers % 1 != 0).any())
 
 
 def check_one_kind(edges: Table, source: str, target: str) -> None:

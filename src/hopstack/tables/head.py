@@ -12,7 +12,7 @@ import polars as pl
 from hopstack.messages import held_notes, note_together
 from hopstack.store.spilling import spilled
 from hopstack.store.store import Store
-from hopstack.tables.cells import DecimalMark, decimal_mark_of, typed
+from hopstack.tables.cells import DecimalMark, decimal_mark_of, shows_other_mark, typed
 from hopstack.tables.role_columns import is_called_like_ids, is_usual_name
 from hopstack.tables.roles import Roles
 from hopstack.tables.stacking import stacked
@@ -76,20 +76,22 @@ class Head(Table):
         }
         while True:
             with held_notes() as notes:
-                parts, kinds = self._read(marks)
+                parts, kinds, respelt = self._read(marks)
             # Numbers in one piece and words in another make a column of text, as no cell does.
             mixed = [name for name in marks if len(kinds[name]) != 1]
             if not mixed:
                 break
             marks = {name: mark for name, mark in marks.items() if name not in mixed}
         note_together(notes)
-        respelt = [name for name in marks if True in kinds[name]]
-        return replace(stacked(parts, self.name, self.store), respelt=respelt)
+        return replace(stacked(parts, self.name, self.store), respelt=frozenset(respelt))
 
-    def _read(self, marks: dict[str, DecimalMark]) -> tuple[list[Table], dict[str, set[bool]]]:
-        """The pieces, and for each column whether its text was numbers in them."""
+    def _read(
+        self, marks: dict[str, DecimalMark]
+    ) -> tuple[list[Table], dict[str, set[bool]], set[str]]:
+        """The pieces; whether each column's text was numbers in them; and the columns respelt."""
         parts: list[Table] = []
         kinds: dict[str, set[bool]] = defaultdict(set)
+        respelt: set[str] = set()
 
         def columns() -> Iterator[pl.Series]:
             for done, piece in enumerate(self.pieces):
@@ -98,16 +100,17 @@ class Head(Table):
                 parts.append(replace(table, frame=table.frame.clear()))
                 for cells in table.frame:
                     if cells.dtype == pl.String and cells.name in marks:
-                        cells = _as_plain_numbers(cells, marks[cells.name])
+                        text, cells = cells, _as_plain_numbers(cells, marks[cells.name])
                         if cells.count():
                             kinds[cells.name].add(cells.dtype.is_numeric())
+                        if cells.dtype.is_float() or not cells.cast(pl.String).equals(text):
+                            respelt.add(cells.name)
                     yield cells
 
         kept = iter(spilled(columns(), self.store))
         frames = (pl.DataFrame({name: next(kept) for name in part.names}) for part in parts)
-        return [
-            replace(part, frame=frame) for part, frame in zip(parts, frames, strict=True)
-        ], kinds
+        filled = [replace(part, frame=frame) for part, frame in zip(parts, frames, strict=True)]
+        return filled, kinds, respelt
 
 
 def _may_be_ids(cells: pl.Series) -> bool:
@@ -121,4 +124,5 @@ def _as_plain_numbers(cells: pl.Series, mark: DecimalMark) -> pl.Series:
         read = typed(cells, "", mark)
     if not read.count():
         return read.cast(pl.Int32)
-    return read if read.dtype.is_numeric() and not doubts else cells
+    is_plain = read.dtype.is_numeric() and not doubts and not shows_other_mark(cells, mark)
+    return read if is_plain else cells

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from hopstack.messages import InputError, counted, note
-from hopstack.tables.table import OnlyWholeError, Table, is_plain
+from hopstack.tables.table import Table, is_plain
 
 
 def tidy(ids: pl.Series) -> pl.Series:
@@ -126,9 +126,7 @@ def counts_from(ids: pl.Series) -> int | None:
 
 def required_ids(table: Table, column: str) -> pl.Series:
     """A column as text, in which no cell may be empty."""
-    if column in table.respelt:
-        raise OnlyWholeError(f"the ids in {table.place(column)} look like quantities")
-    ids = table.text(column)
+    ids = table.as_written(column)
     if ids.has_nulls():
         raise InputError(
             f"Row {table.row(ids.is_null().arg_true()[0])} of {table.name} has no id in column "

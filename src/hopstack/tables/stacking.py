@@ -10,7 +10,7 @@ from hopstack.messages import InputError, listed
 from hopstack.store.spilling import spilled
 from hopstack.store.store import IN_MEMORY, Store
 from hopstack.tables.cells import as_text
-from hopstack.tables.table import Table, is_plain
+from hopstack.tables.table import OnlyWholeError, Table, is_plain
 
 
 def stacked(parts: Sequence[Table], name: str, store: Store = IN_MEMORY) -> Table:
@@ -26,6 +26,8 @@ def stacked(parts: Sequence[Table], name: str, store: Store = IN_MEMORY) -> Tabl
                 f"{first.name} has the columns {listed(first.names)}, and {part.name} has "
                 f"{listed(part.names)}. The parts of one table must have the same columns."
             )
+        if part.respelt != first.respelt:
+            raise OnlyWholeError(f"the numbers of {name} have to be read together")
     each = (
         _stacked_column([part.frame.get_column(part.require(column)) for part in filled], name)
         for column in first.names

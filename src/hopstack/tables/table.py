@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
@@ -53,7 +53,7 @@ class Table:
         parts: The files of a table that came in several.
         part_of: Each row's position in `parts`.
         store: Where its columns of numbers are.
-        respelt: Columns that were text, and became numbers as the table was read in pieces.
+        respelt: Columns that became numbers as they were read in pieces, and lost their spelling.
     """
 
     frame: pl.DataFrame
@@ -70,7 +70,7 @@ class Table:
     parts: Sequence[str] = ()
     part_of: np.ndarray | None = None
     store: Store = IN_MEMORY
-    respelt: Collection[str] = ()
+    respelt: frozenset[str] = frozenset()
 
     @classmethod
     def from_frame(cls, frame: Any, name: str) -> Self:
@@ -168,6 +168,12 @@ class Table:
                 "are needed. Choose another column."
             )
         return as_text(cells)
+
+    def as_written(self, column: str) -> pl.Series:
+        """The text of names, such as ids and classes, where 1.10 is not 1.1."""
+        if column in self.respelt:
+            raise OnlyWholeError(f"the names in {self.place(column)} look like quantities")
+        return self.text(column)
 
     def row(self, position: int) -> str:
         """The number by which the user knows a row."""
