@@ -66,6 +66,13 @@ def test_a_random_sample_keeps_the_folds_of_single_rows():
     assert "look like a random sample" in estimate["sample"]["text"]
 
 
+def test_a_random_sample_of_many_small_classes_is_taken_for_one():
+    village = np.arange(2000) // HOUSES
+    links = sparse.csr_array(1.0 * (village[:, None] == village))
+    graph = Graph.from_scipy(links, None, np.where(at_random(800, 2000), village, np.nan))
+    assert isinstance(Imitation.of(generated.blocks_of(graph), None, 0).folds, RowFolds)
+
+
 def with_validation(val):
     graph, _ = villages(np.ones(len(VILLAGE), bool))
     train = (VILLAGE < 24) & (np.arange(len(VILLAGE)) % 2 == 0)

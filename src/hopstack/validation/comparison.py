@@ -1,6 +1,6 @@
 """Held-out rows beside the rows to predict, trait by trait."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -96,6 +96,7 @@ class Comparison:
         """Each trait's gap, or zero where chance could explain it."""
         if not (len(rows) and len(self.rest)):
             return np.zeros(len(self.traits))
-        gaps = self.ranks(folds, rows).gaps
+        # Stratified, a row of a small class is held out alone, and so lies nearer its own kind.
+        gaps = self.ranks(replace(folds, stratified=False), rows).gaps
         error = np.sqrt((1 / len(rows) + 1 / len(self.rest)) / 12)
         return gaps * (np.abs(gaps) > max(_LEAST_GAP, _SURE * error))

@@ -29,9 +29,11 @@ class Folds(ABC):
     Attributes:
         fair_validation: Whether the validation labels are as far from the training labels as the
             rows to predict are. If not, they are dealt into the folds too.
+        stratified: Whether each of the target's strata is shared out evenly.
     """
 
     fair_validation: bool = True
+    stratified: bool = True
 
     @abstractmethod
     def split(self, examples: Examples, count: int, seed: Seed) -> list[Fold]:
@@ -63,12 +65,15 @@ class Folds(ABC):
             trials.append(Trial(seen, dealt.take(held)))
         return [trial for trial in trials if len(trial.seen.train)]
 
+    def _strata(self, examples: Examples) -> np.ndarray:
+        return examples.target.strata(examples.values) * self.stratified
+
 
 class RowFolds(Folds):
     """Rows are dealt out by the target's strata, so a class with two is in every training part."""
 
     def split(self, examples: Examples, count: int, seed: Seed) -> list[Fold]:
-        strata = examples.target.strata(examples.values)
+        strata = self._strata(examples)
         shuffled = np.random.default_rng(seed).permutation(len(examples))
         dealt = shuffled[np.argsort(strata[shuffled], kind="stable")]
         fold_of = np.empty_like(dealt)
@@ -99,7 +104,7 @@ class GroupFolds(Folds):
         _, firsts, members, sizes = np.unique(
             self.groups(examples.rows), return_index=True, return_inverse=True, return_counts=True
         )
-        strata = examples.target.strata(examples.values)[firsts]
+        strata = self._strata(examples)[firsts]
         # Large groups go first, or the last one could swell a fold that is full already.
         large = sizes * (sizes > len(examples) / count / 2)
         order = np.lexsort((np.random.default_rng(seed).random(len(sizes)), strata, -large))
