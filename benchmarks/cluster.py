@@ -103,7 +103,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("--nodes", type=int, default=10**6, help="with ten edges for each")
+    parser.add_argument("--nodes", type=int, default=10**5, help="with ten edges for each")
     parser.add_argument("--folder", type=Path, help="where to keep the graph for later runs")
     options = parser.parse_args()
     if any(state.isup for name, state in psutil.net_if_stats().items() if name != "lo"):
