@@ -15,6 +15,7 @@ from hopstack.nn import (
     FBGIN,
     Snowball,
     TruncatedKrylov,
+    activations,
     classifier,
     dropout,
     filter_bank_conv,
@@ -36,9 +37,15 @@ NETWORKS = {
 }
 
 
+@pytest.fixture(params=[True, False], ids=["AVX-512", "AVX2"])
+def _each_cpu(request, monkeypatch):
+    monkeypatch.setattr(dense_kernels, "_is_intel", lambda: False)
+    for module in (dense_kernels, activations):
+        monkeypatch.setattr(module, "has_avx512", lambda: request.param)
+
+
 @pytest.fixture(autouse=True)
 def _small_counts_as_large(monkeypatch):
-    monkeypatch.setattr(dense_kernels, "_is_intel", lambda: False)
     for module, constants in {
         dense_kernels: {"MOST_CACHED": 2000, "_LEAST_WORK": 1, "_NARROW": 4, "_FEWEST_PADDED": 16},
         layout: {"MOST_CACHED": 2000, "_THINNEST_BAND": 16},
@@ -80,6 +87,7 @@ def step_and_score(model, prepared):
 @pytest.mark.parametrize("name", NETWORKS)
 @pytest.mark.parametrize("rows", [None, torch.arange(0, 40, 2)], ids=["all rows", "some rows"])
 @pytest.mark.parametrize("density", [0.1, 1])
+@pytest.mark.usefixtures("_each_cpu")
 def test_outputs_and_gradients_are_those_of_plain_operations(name, rows, density, monkeypatch):
     torch.manual_seed(0)
     x = torch.randn(NODES, FEATURES) * (torch.rand(NODES, FEATURES) < density)
@@ -102,6 +110,7 @@ def test_outputs_and_gradients_are_those_of_plain_operations(name, rows, density
 
 
 @pytest.mark.parametrize("name", ["snowball", "krylov", "fb-gcn", "fb-gin"])
+@pytest.mark.usefixtures("_each_cpu")
 def test_second_derivatives_are_those_of_plain_operations(name, monkeypatch):
     torch.manual_seed(0)
     graph = torch.randn(NODES, FEATURES), dense.small_graph(nodes=NODES, density=0.03)[1]
@@ -124,6 +133,7 @@ def test_second_derivatives_are_those_of_plain_operations(name, monkeypatch):
     assert_close(found, curvature(model), rtol=1e-3, atol=1e-4)
 
 
+@pytest.mark.usefixtures("_each_cpu")
 def test_a_torch_without_the_onednn_operator_multiplies_as_usual(monkeypatch):
     monkeypatch.setattr(torch.ops, "mkldnn", object())
     monkeypatch.setattr(dense_kernels, "_has_onednn", dense_kernels._has_onednn.__wrapped__)

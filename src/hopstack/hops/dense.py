@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from hopstack.hops.layout import MOST_CACHED, in_bands, transposed
-from hopstack.hops.plain import accumulate, needs_gradient, suits_cpu_kernels
+from hopstack.hops.plain import accumulate, has_avx512, needs_gradient, suits_cpu_kernels
 
 # With fewer multiply-adds, or shorter sums, the call to oneDNN costs more than it saves. The
 # default takes as long for a narrow result as for one of 32 columns.
@@ -66,6 +66,7 @@ def _suits_onednn(lefts: Sequence[Tensor], right: Tensor) -> bool:
         and _work(lefts, right) >= least
         and (inner >= _SHORTEST_SUM or rows * columns > MOST_CACHED)
         and all(map(suits_cpu_kernels, [*lefts, right]))
+        and has_avx512()
         and not _is_intel()
         and _has_onednn()
         and bool(torch.backends.mkldnn.enabled)
@@ -110,8 +111,6 @@ def _has_onednn() -> bool:
 
     The operator is the one that `torch.compile` calls. It is not public, so it is tried first.
     """
-    if torch.backends.cpu.get_cpu_capability() != "AVX512":
-        return False
     square = torch.arange(4, dtype=torch.float32, device="cpu").view(2, 2)
     try:
         return all(

@@ -34,6 +34,11 @@ def suits_cpu_kernels(tensor: Tensor) -> bool:
     )
 
 
+def has_avx512() -> bool:
+    """Without it, torch's usual kernels are as fast as any others."""
+    return torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
 def needs_gradient(*tensors: Tensor | None) -> bool:
     return torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in tensors)
 

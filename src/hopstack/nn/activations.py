@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from hopstack.hops.layout import picked
-from hopstack.hops.plain import suits_cpu_kernels
+from hopstack.hops.plain import has_avx512, suits_cpu_kernels
 from hopstack.messages import unknown_name
 from hopstack.nn.ada_relu import AdaReLU
 
@@ -40,11 +40,11 @@ class _Function(nn.Module):
 
 class _TanhInPlace(nn.Tanh):
     def forward(self, x: Tensor) -> Tensor:
-        return _NumPyTanh.apply(x) if suits_cpu_kernels(x) else x.tanh_()
+        return _NumPyTanh.apply(x) if suits_cpu_kernels(x) and has_avx512() else x.tanh_()
 
 
 class _NumPyTanh(torch.autograd.Function):
-    """Measured on an AMD CPU, NumPy's is ten times as fast as torch's."""
+    """Measured on an AMD CPU with AVX-512, NumPy's is ten times as fast as torch's."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor) -> Tensor:
