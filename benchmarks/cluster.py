@@ -21,13 +21,13 @@ from scale import FLOAT32_ROUNDING, graph
 
 from hopstack.hops.mapped import one_hop
 from hopstack.io.read import Files
-from hopstack.parallel.workers import HERE, Workers, workers_at
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.workspace import Resources
-from hopstack.store.partitioned import Partitioned
-from hopstack.store.rows import dense
-from hopstack.tables.roles import Roles
+from hopstack.runtime.parallel.workers import HERE, Workers, workers_at
+from hopstack.runtime.store.partitioned import Partitioned
+from hopstack.runtime.store.rows import dense
+from hopstack.schema.roles import Roles
 
 MACHINES, MOST_HELD, BUDGET = 4, 0.4, "200M"
 

@@ -231,7 +231,7 @@ def check(path: Path, parser: str, number: int) -> None:
 
 def work(parser: str, current, out: Path) -> None:
     """Go through the inputs from `current`, which is shared with the process that watches."""
-    from hopstack.messages import muted_notes
+    from hopstack.runtime.messages import muted_notes
 
     warnings.simplefilter("error")
     seeds, seen = seeds_of(parser), set()

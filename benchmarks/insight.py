@@ -22,7 +22,7 @@ from scipy import sparse
 
 import hopstack
 from hopstack import Graph, NodeClassifier
-from hopstack.insight.doubts import suspects
+from hopstack.analysis.explain.doubts import suspects
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.workspace import Workspace

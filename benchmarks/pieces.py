@@ -73,7 +73,7 @@ def main() -> None:
     from speed import ROWS
 
     from hopstack import InputError
-    from hopstack.training.device import choose_device
+    from hopstack.models.training.device import choose_device
 
     try:
         choose_device(options.device)

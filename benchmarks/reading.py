@@ -18,7 +18,7 @@ import numpy as np
 import polars as pl
 
 from hopstack.io import read_graph
-from hopstack.messages import muted_notes
+from hopstack.runtime.messages import muted_notes
 
 SECONDS, GIGABYTES = 30, 3
 # Ten times the edges may cost this many times more; the slack is for sorting and cache misses.

@@ -30,7 +30,7 @@ import numpy as np
 import polars as pl
 from block_model import BlockModel
 
-from hopstack.store.work_folder import NAME, work_folder
+from hopstack.runtime.store.work_folder import NAME, work_folder
 
 PARTS = ["million", "gcn", "budget", "classes", "small", "agreement", "fit"]
 SOURCE = Path(__file__).resolve().parents[1] / "src"

@@ -37,13 +37,13 @@ from hopstack.features.columns import Encoder
 from hopstack.graph.labels import Split
 from hopstack.models.architectures import build_network
 from hopstack.models.table import MODELS
+from hopstack.models.training.device import choose_device
+from hopstack.models.training.loop import Trainer
+from hopstack.models.training.randomness import Randomness
+from hopstack.models.training.run import Run
+from hopstack.models.training.schedule import Schedule
 from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.supervision import supervise
-from hopstack.training.device import choose_device
-from hopstack.training.loop import Trainer
-from hopstack.training.randomness import Randomness
-from hopstack.training.run import Run
-from hopstack.training.schedule import Schedule
 from hopstack.validation.splits import make_splits
 
 

@@ -13,8 +13,8 @@ from unittest.mock import patch
 import pytest
 from hypothesis import settings
 
-from hopstack.parallel import workers
-from hopstack.parallel.tasks import as_task
+from hopstack.runtime.parallel import workers
+from hopstack.runtime.parallel.tasks import as_task
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -90,13 +90,13 @@ def pretend_ray(monkeypatch):
     cluster.call = lambda *arguments: pickle.dumps(as_task(*arguments))
     cluster.explained_failures, cluster.stop = nullcontext, len
     cluster.has_gpu = lambda: ran.has_gpu
-    monkeypatch.setitem(sys.modules, "hopstack.parallel.cluster", cluster)
+    monkeypatch.setitem(sys.modules, "hopstack.runtime.parallel.cluster", cluster)
     with patch.dict(sys.modules, {"ray": ray, "ray.util.scheduling_strategies": strategies}):
-        spec = find_spec("hopstack.parallel.shards")
+        spec = find_spec("hopstack.runtime.parallel.shards")
         spec.loader.exec_module(shards := module_from_spec(spec))
     monkeypatch.setitem(sys.modules, spec.name, shards)
     connection = SimpleNamespace(connected=nullcontext)
-    monkeypatch.setitem(sys.modules, "hopstack.parallel.connection", connection)
+    monkeypatch.setitem(sys.modules, "hopstack.runtime.parallel.connection", connection)
     monkeypatch.setattr(workers, "find_spec", lambda name: True)
     return ran
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 import hopstack
-from hopstack.messages import collecting_notes
+from hopstack.runtime.messages import collecting_notes
 
 START, STEP, DATES, ACCOUNTS = date(2023, 1, 1), 20, 9, 40
 HORIZON = timedelta(STEP // 2)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hopstack.io import read_graph
-from hopstack.messages import collecting_notes
+from hopstack.runtime.messages import collecting_notes
 
 PATH = "source,target\na,b\nb,c\nc,d\n"
 

@@ -15,7 +15,7 @@ from hopstack.models.table import MODELS
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.workspace import Workspace
-from hopstack.store.codec import stored
+from hopstack.runtime.store.codec import stored
 from hopstack.targets.target import NetworkLoss, Target
 from hopstack.workflows.fit import fit_to_folder
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     )
     from hopstack.graph import Graph
     from hopstack.io import load_dataset, read_graph, read_graphs
-    from hopstack.messages import InputError
+    from hopstack.runtime.messages import InputError
 
 __all__ = [
     "Graph",
@@ -35,7 +35,7 @@ _HOMES = {
     "Graph": "graph",
     "GraphClassifier": "estimators",
     "GraphRegressor": "estimators",
-    "InputError": "messages",
+    "InputError": "runtime.messages",
     "NodeClassifier": "estimators",
     "NodeRanker": "estimators",
     "NodeRegressor": "estimators",

@@ -8,7 +8,7 @@ from hopstack.chemistry.atoms import WIDTHS
 from hopstack.chemistry.edits import edits_of
 from hopstack.chemistry.fingerprints import nearest, tanimoto
 from hopstack.chemistry.structures import Structures
-from hopstack.messages import InputError
+from hopstack.runtime.messages import InputError
 
 Chem = pytest.importorskip("rdkit.Chem")
 

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from hopstack.cli.data import DataOptions
 from hopstack.cli.options import with_options
-from hopstack.messages import InputError
+from hopstack.runtime.messages import InputError
 
 NODES = "id,class,topic\na,1,x\nb,2,y\nc,1,x\nd,2,y\n"
 

@@ -4,7 +4,7 @@ import polars.selectors as cs
 import pytest
 from polars.testing import assert_frame_equal
 
-from hopstack.store import rows
+from hopstack.runtime.store import rows
 
 
 @pytest.fixture

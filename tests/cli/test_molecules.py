@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from compounds import RINGS, compounds
 
-from hopstack import extras
+from hopstack.runtime import extras
 
 pytest.importorskip("rdkit")
 

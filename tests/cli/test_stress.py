@@ -11,7 +11,7 @@ import torch
 
 from hopstack.cli import main
 from hopstack.pipeline.pipeline import Pipeline
-from hopstack.store import writing
+from hopstack.runtime.store import writing
 
 PROPAGATE = ["--label", "tree", "--model", "label-propagation"]
 PRESET = ["--label", "tree", "--preset", "fb-gcn-citeseer", "--set", "epochs=1", "--set", "width=2"]
@@ -21,7 +21,7 @@ QUICK, OUT = ["--effort", "quick"], ["--out", "out"]
 @pytest.fixture(autouse=True)
 def _in_a_folder_and_without_a_page(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("hopstack.report.page.render", lambda *_: "")
+    monkeypatch.setattr("hopstack.analysis.report.page.render", lambda *_: "")
 
 
 @pytest.fixture

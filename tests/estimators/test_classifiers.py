@@ -10,11 +10,11 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 
 from hopstack import Graph, GraphClassifier, InputError, NodeClassifier, load
 from hopstack.graph.labels import Split
-from hopstack.messages import collecting_notes
+from hopstack.models.training import feeds
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.workspace import Workspace
-from hopstack.training import feeds
+from hopstack.runtime.messages import collecting_notes
 
 QUICK = {"epochs": 25}
 

@@ -4,8 +4,8 @@ import pytest
 from compounds import RINGS, compounds
 
 import hopstack
-from hopstack.messages import collecting_notes
-from hopstack.report.page import render_explanation
+from hopstack.analysis.report.page import render_explanation
+from hopstack.runtime.messages import collecting_notes
 
 pytest.importorskip("rdkit")
 

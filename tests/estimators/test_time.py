@@ -8,9 +8,9 @@ from market import said_by
 
 import hopstack
 from hopstack.analysis import describe
-from hopstack.messages import InputError
+from hopstack.domains.temporal.splitter import ForwardSplitter, periods_of
+from hopstack.runtime.messages import InputError
 from hopstack.targets.examples import Supervision
-from hopstack.validation.forward import TimeFolds, periods_of
 
 
 @pytest.mark.parametrize("layout", market.LAYOUTS[:3])
@@ -32,7 +32,7 @@ def test_a_queue_is_filled_from_the_open_questions():
 def test_folds_train_only_on_what_was_known_before_their_period():
     graph = market.read(market.tables(), horizon=f"{market.STEP}d")
     examples, history = graph.labels.examples(graph.labels.known), graph.history
-    trials = TimeFolds.of(history, examples.rows).trials(Supervision.only(examples), 5, 0)
+    trials = ForwardSplitter.of(history, examples.rows).trials(Supervision.only(examples), 5, 0)
     assert len(trials) == 5
     for seen, held in trials:
         gap = history.times[held.rows].min() - history.times[seen.train.rows].max()

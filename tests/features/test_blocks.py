@@ -7,7 +7,7 @@ from scipy import sparse
 
 from hopstack import Graph
 from hopstack.features import blocks, graph_blocks, node_blocks
-from hopstack.features.embedding import Compactor, Embedding
+from hopstack.features.embedding import Embedding, Pca
 from hopstack.graph.collection import GraphCollection
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.plan import Plan
@@ -36,7 +36,7 @@ def calls(monkeypatch):
     count(graph_blocks.GraphBlocks, "_tokens", lambda _, name, *rest: f"tokens of {name}")
     count(node_blocks, "positions_of", lambda *_: "positions_of")
     count(blocks, "degree_statistics", lambda *_: "degree_statistics")
-    count(Compactor, "fit", lambda *_: "Compactor.fit")
+    count(Pca, "fit", lambda *_: "Compactor.fit")
     # The embedding of which words are present has no groups.
     for name in ("fit", "transform"):
         at = int(name == "transform")

@@ -9,12 +9,12 @@ import pytest
 from market import said_by
 
 import hopstack
-from hopstack.features.columns.time_encoder import TimeEncoder
+from hopstack.domains.temporal.featurizer import TimeEncoder
 from hopstack.graph.dating import cutoff_and_training
 from hopstack.io.read import Files
-from hopstack.messages import InputError
 from hopstack.pipeline.supervision import supervise
-from hopstack.tables.roles import Roles
+from hopstack.runtime.messages import InputError
+from hopstack.schema.roles import Roles
 
 FRAMES = market.tables()
 QUESTIONS, PAYMENTS = FRAMES["questions"], FRAMES["payments"]

@@ -12,9 +12,9 @@ from hopstack.features.columns import Encoder, nearest
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Labels, Split
-from hopstack.messages import InputError, collecting_notes
 from hopstack.pipeline.model_file import read_model, write_model
-from hopstack.store.codec import built
+from hopstack.runtime.messages import InputError, collecting_notes
+from hopstack.runtime.store.codec import built
 
 RANDOM = np.random.default_rng(0)
 WORDS = (RANDOM.random((40, 80)) < 0.1) * RANDOM.integers(1, 4, (40, 80))

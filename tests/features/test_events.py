@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from hopstack.features.events import Events
+from hopstack.domains.temporal.events import Events
 
 
 @pytest.mark.parametrize("span", [3.0, np.inf])

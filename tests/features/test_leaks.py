@@ -7,7 +7,7 @@ import pytest
 from hopstack import Graph
 from hopstack.features.columns import Encoder
 from hopstack.graph.labels import Labels
-from hopstack.messages import collecting_notes
+from hopstack.runtime.messages import collecting_notes
 
 SORTED = np.arange(300) // 100
 RANDOM = np.random.default_rng(0)
@@ -78,7 +78,7 @@ def test_a_copy_of_the_known_cases_or_of_one_label_among_several_is_a_leak():
     [warning] = warnings_of(Graph.from_frames(nodes=nodes, label=["a", "b"]))
     assert "'copy'" in warning
     graph = Graph.from_frames(nodes=nodes["copy", "x"], label=False)
-    [warning] = warnings_of(replace(graph, labels=Labels.of_cases(SHUFFLED == 0)))
+    [warning] = warnings_of(replace(graph, labels=Labels.of_positives(SHUFFLED == 0)))
     assert "'copy'" in warning
 
 

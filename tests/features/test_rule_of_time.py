@@ -9,10 +9,10 @@ import polars as pl
 import pytest
 
 import hopstack
+from hopstack.domains.temporal.events import Events
+from hopstack.domains.temporal.featurizer import TimeEncoder
+from hopstack.domains.temporal.point_in_time import PointInTimeJoin
 from hopstack.features.columns.narrow import Narrow
-from hopstack.features.columns.time_encoder import TimeEncoder
-from hopstack.features.events import Events
-from hopstack.features.hindsight import Hindsight
 
 layouts = pytest.mark.parametrize("layout", market.LAYOUTS)
 WATCHED = [f"a{k}" for k in range(0, market.ACCOUNTS, 2)]
@@ -113,12 +113,12 @@ def see_ties(patch):
 
 
 def forget_the_horizon(patch):
-    stream = Hindsight._stream_of
+    stream = PointInTimeJoin._stream_of
 
     def hasty(self, look):
         return stream(replace(self, history=replace(self.history, horizon=-1.0)), look)
 
-    patch.setattr(Hindsight, "_stream_of", hasty)
+    patch.setattr(PointInTimeJoin, "_stream_of", hasty)
 
 
 def scale_by_all_rows(patch):

@@ -8,7 +8,7 @@ from torch_geometric.data import Data
 
 from hopstack.graph import Graph
 from hopstack.graph.collection import GraphCollection
-from hopstack.messages import InputError
+from hopstack.runtime.messages import InputError
 
 
 def path(size, width=2):

@@ -11,7 +11,7 @@ from scipy import sparse
 from torch_geometric.data import Data, HeteroData
 
 from hopstack.graph import Graph
-from hopstack.messages import InputError, collecting_notes
+from hopstack.runtime.messages import InputError, collecting_notes
 
 PATH = np.eye(3, k=1) + np.eye(3, k=-1)
 

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from reading import labels_of, read
 
-from hopstack.messages import InputError
+from hopstack.runtime.messages import InputError
 from hopstack.targets.categorical import class_keys
 
 

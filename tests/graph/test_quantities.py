@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from hopstack import Graph, InputError, read_graph
-from hopstack.messages import collecting_notes
+from hopstack.runtime.messages import collecting_notes
 from hopstack.targets.classes import Classes
 from hopstack.targets.numbers import Numbers
 

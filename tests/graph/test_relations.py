@@ -5,7 +5,7 @@ import shop
 
 from hopstack import Graph, InputError, NodeClassifier
 from hopstack.analysis import describe
-from hopstack.messages import collecting_notes
+from hopstack.runtime.messages import collecting_notes
 
 USERS = pl.DataFrame({"user": [1, 2, 3], "label": ["a", "b", None]})
 

@@ -14,12 +14,12 @@ from hopstack.hops.operators import make_operator
 from hopstack.hops.products import stored_krylov_rows
 from hopstack.hops.scaled import Scaled
 from hopstack.models.mapped import hop_stack
+from hopstack.models.training.feeds import mapped_operator
+from hopstack.models.training.refusals import TooLargeError
 from hopstack.nn import TruncatedKrylov
-from hopstack.store import rows
-from hopstack.store.partitioned import Partitioned
-from hopstack.store.work_folder import work_folder
-from hopstack.training.feeds import mapped_operator
-from hopstack.training.refusals import TooLargeError
+from hopstack.runtime.store import rows
+from hopstack.runtime.store.partitioned import Partitioned
+from hopstack.runtime.store.work_folder import work_folder
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from scipy import sparse
 from hopstack.hops.normalisation import OPERATORS
 from hopstack.hops.operators import make_operator
 from hopstack.hops.scaled import Scaled
-from hopstack.store import rows
+from hopstack.runtime.store import rows
 
 
 @pytest.mark.parametrize("looped", [False, True], ids=["no loops", "loops"])

@@ -10,8 +10,8 @@ from hopstack import Graph, InputError, read_graph
 from hopstack.analysis import describe
 from hopstack.graph.assemble import Tables
 from hopstack.graph.from_database import assemble_database, database_of_frames
-from hopstack.messages import collecting_notes
-from hopstack.tables.roles import Roles
+from hopstack.runtime.messages import collecting_notes
+from hopstack.schema.roles import Roles
 
 
 def links(graph, name):

@@ -19,8 +19,8 @@ from platformdirs.windows import Windows
 
 from hopstack.io import download
 from hopstack.io.datasets import heterophilous, load_dataset, planetoid, ppi, source, tu
-from hopstack.messages import InputError
-from hopstack.store.cache import cache_folder
+from hopstack.runtime.messages import InputError
+from hopstack.runtime.store.cache import cache_folder
 
 TOY_TU = {
     "A": "1, 2\n2, 1\n2, 3\n3, 3\n",

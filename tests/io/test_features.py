@@ -3,7 +3,7 @@ import pytest
 from reading import PATH, read, write
 from scipy import sparse
 
-from hopstack.messages import InputError
+from hopstack.runtime.messages import InputError
 
 NODES = "id\nc\nb\na\n"
 MATRIX = np.array([[0, 1], [2, 0], [3, 4]])

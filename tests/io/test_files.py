@@ -6,7 +6,7 @@ import pytest
 from reading import PATH, write
 
 from hopstack.io.files import File
-from hopstack.messages import InputError, collecting_notes
+from hopstack.runtime.messages import InputError, collecting_notes
 
 TEXT = "id,town\nzoë,Málaga – €\n"
 UNICODE = ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]

@@ -5,7 +5,7 @@ import pytest
 from reading import content_of, edges_of, labels_of, read, write
 
 from hopstack.io import read_graph
-from hopstack.messages import InputError
+from hopstack.runtime.messages import InputError
 
 GML = """Creator "a graph [ in a title"
 graph [ directed 1

@@ -3,7 +3,7 @@ from itertools import pairwise
 import pytest
 
 from hopstack import InputError, read_graph
-from hopstack.messages import collecting_notes
+from hopstack.runtime.messages import collecting_notes
 
 NAMES = ["Ann Lee", "bo", "cy", "dee", "eve"]
 

@@ -9,11 +9,11 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from hopstack import InputError, read_graph
-from hopstack.io import pieces
+from hopstack.io import chunks as pieces
 from hopstack.io.read import Files
-from hopstack.messages import collecting_notes
-from hopstack.store import room
-from hopstack.tables.roles import Roles
+from hopstack.runtime.messages import collecting_notes
+from hopstack.runtime.store import budget as room
+from hopstack.schema.roles import Roles
 
 NODES, EDGES = 900, 6000
 
@@ -268,7 +268,7 @@ def test_a_column_that_was_fitted_as_a_category_stays_one(tmp_path):
     nodes.write_csv(tmp_path / "nodes.csv")
     files = Files.of(edges=tmp_path / "edges.csv", nodes=tmp_path / "nodes.csv")
     roles = Roles(remembered=Roles(type=["code=category"]).reading())
-    graph = files.one(roles, room=room.Room(memory="1k"))
+    graph = files.one(roles, room=room.MemoryBudget(memory="1k"))
     assert graph.origin.in_files
     assert set(graph.columns["code"]) == {"250.10", "250.1"}
 

@@ -11,7 +11,7 @@ import xlsxwriter
 from reading import read, write
 
 from hopstack.io import files, parquet, read_graph
-from hopstack.messages import InputError
+from hopstack.runtime.messages import InputError
 
 MARKET = "%%MatrixMarket matrix coordinate pattern general"
 

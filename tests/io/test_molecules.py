@@ -4,7 +4,7 @@ import pytest
 from reading import labels_of, write
 
 from hopstack import InputError, read_graphs
-from hopstack.messages import collecting_notes
+from hopstack.runtime.messages import collecting_notes
 
 pytest.importorskip("rdkit")
 

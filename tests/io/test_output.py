@@ -5,7 +5,7 @@ import pytest
 from reading import write
 
 from hopstack.io.output import write_table
-from hopstack.messages import InputError
+from hopstack.runtime.messages import InputError
 
 
 def test_formulas_are_neutralised_in_cells_and_headers(tmp_path):

@@ -12,7 +12,7 @@ from hopstack.graph.adjacency import build_adjacency
 from hopstack.io import read_graph
 from hopstack.io.formulas import neutralise, restore
 from hopstack.io.output import write_table
-from hopstack.messages import InputError
+from hopstack.runtime.messages import InputError
 from hopstack.targets.categorical import class_keys
 
 awkward = st.text("ab01 .,;|\t\n\"'#%=+-@é中", min_size=1, max_size=5).filter(str.strip)

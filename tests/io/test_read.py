@@ -5,7 +5,7 @@ import pytest
 from reading import PATH, edges_of, labels_of, read, write
 
 from hopstack.io import read_graph
-from hopstack.messages import InputError, collecting_notes
+from hopstack.runtime.messages import InputError, collecting_notes
 
 NODES = "id,topic\na,x\nb,y\nc,x\nd,\n"
 

@@ -3,7 +3,7 @@ import pytest
 from reading import edges_of, labels_of, write
 
 from hopstack.io import read_graphs
-from hopstack.messages import InputError
+from hopstack.runtime.messages import InputError
 
 EDGES = "mol,source,target\nm1,0,1\nm2,0,1\nm2,1,2\n"
 NODES = "mol,id,atom\nm2,0,C\nm1,0,O\nm2,1,N\nm1,1,H\nm2,2,C\nm3,0,He\n"

@@ -12,7 +12,7 @@ import xlsxwriter
 from reading import PATH, content_of, edges_of, labels_of, read, write
 
 from hopstack.io import read_graph
-from hopstack.messages import InputError
+from hopstack.runtime.messages import InputError
 
 EDGES = [["source", "target", "weight"], ["zoë", "007", 1.5], ["007", "7", 2], ["7", "al b", 0.25]]
 NODES = [

@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 
 from hopstack import Graph
-from hopstack.messages import collecting_notes
-from hopstack.store import rows
+from hopstack.runtime.messages import collecting_notes
+from hopstack.runtime.store import rows
 
 
 @pytest.mark.parametrize(

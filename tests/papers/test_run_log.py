@@ -1,8 +1,8 @@
 import pytest
 
 from hopstack import InputError
-from hopstack.messages import collecting_notes
 from hopstack.papers.run_log import RunLog, StoredRun
+from hopstack.runtime.messages import collecting_notes
 
 NAME = "ceiling-2/krylov/cora/0.005"
 # As format 1 wrote it. It must open in every later release.

@@ -3,12 +3,12 @@ from dataclasses import dataclass
 import pytest
 
 from hopstack import InputError
-from hopstack.messages import collecting_notes
 from hopstack.papers.cost import Work
 from hopstack.papers.experiment import Cell
 from hopstack.papers.run_log import RunLog
 from hopstack.papers.runner import run_cells
-from hopstack.parallel.workers import workers_at
+from hopstack.runtime.messages import collecting_notes
+from hopstack.runtime.parallel.workers import workers_at
 
 
 @dataclass(frozen=True)

@@ -22,20 +22,20 @@ from torch import distributed
 from hopstack import Graph, GraphClassifier, InputError, NodeClassifier
 from hopstack.cli import main
 from hopstack.hops.operators import make_operator
-from hopstack.io import pieces
-from hopstack.messages import collecting_notes, note
+from hopstack.io import chunks as pieces
 from hopstack.models.mapped import hop_stack
+from hopstack.models.training import data_parallel
+from hopstack.models.training.refusals import DivergedError
 from hopstack.nn import TruncatedKrylov
 from hopstack.papers import catalogue
 from hopstack.papers.run_log import RunLog
-from hopstack.parallel.tasks import WorkersLostError
-from hopstack.parallel.workers import workers_at
-from hopstack.store import room
-from hopstack.store.partitioned import Partitioned
-from hopstack.store.rows import dense
-from hopstack.store.work_folder import work_folder
-from hopstack.training import data_parallel
-from hopstack.training.refusals import DivergedError
+from hopstack.runtime.messages import collecting_notes, note
+from hopstack.runtime.parallel.tasks import WorkersLostError
+from hopstack.runtime.parallel.workers import workers_at
+from hopstack.runtime.store import budget as room
+from hopstack.runtime.store.partitioned import Partitioned
+from hopstack.runtime.store.rows import dense
+from hopstack.runtime.store.work_folder import work_folder
 
 SAMPLED = {"epochs": 12, "batch_size": 64, "fan_out": 5, "lr": 0.02}
 
@@ -51,7 +51,7 @@ def address(ray):
     """Two nodes with a CPU each. One connection serves all, so workers import torch only once."""
     from ray.cluster_utils import Cluster
 
-    from hopstack.parallel.connection import connected
+    from hopstack.runtime.parallel.connection import connected
 
     os.environ["RAY_TRAIN_HEALTH_CHECK_INTERVAL_S"] = "0.2"
     cluster = Cluster()
@@ -96,7 +96,7 @@ class Watch:
 
 @pytest.fixture
 def watch(address, tmp_path, monkeypatch):
-    from hopstack.parallel import cluster
+    from hopstack.runtime.parallel import cluster
 
     watch, run_remotely = Watch(tmp_path), cluster.run_remotely
     report = watch.reporter()
@@ -166,7 +166,7 @@ def team_of_tasks(workers, tmp_path, monkeypatch):
         yield dict(workers.run(member, range(size), meeting, job, *arguments))[0]
 
     def begin():
-        monkeypatch.setattr("hopstack.parallel.team.run_as_team", run_as_team)
+        monkeypatch.setattr("hopstack.runtime.parallel.team.run_as_team", run_as_team)
         return teams
 
     return begin
@@ -392,7 +392,7 @@ def test_killing_a_ray_train_worker_changes_no_result(address, watch, team_of_ta
     report, shown = watch.reporter(), []
 
     def watched(*arguments):
-        from hopstack.training.data_parallel import train_share
+        from hopstack.models.training.data_parallel import train_share
 
         for tensors, curves in train_share(*arguments):
             epoch = len(curves["train_loss"])

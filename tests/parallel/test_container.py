@@ -3,9 +3,9 @@ import os
 import pytest
 
 from hopstack import cli
-from hopstack.parallel import container, threads
-from hopstack.store.memory import available_memory
-from hopstack.store.room import Room
+from hopstack.runtime.parallel import container, threads
+from hopstack.runtime.store.budget import MemoryBudget
+from hopstack.runtime.store.memory import available_memory
 
 MB = 10**6
 USED = "{0}active_anon 60000000\n{0}inactive_anon 40000000\n{0}active_file 450000000\n"
@@ -41,7 +41,7 @@ def within(tmp_path, monkeypatch):
 def test_a_containers_limits_hold_and_its_mapped_pages_count_as_free(within, kind, monkeypatch):
     within(*LIMITED[kind])
     assert available_memory() == 500 * MB
-    assert Room().budget() == 300 * MB
+    assert MemoryBudget().budget() == 300 * MB
     monkeypatch.setattr(threads, "threadpool_info", lambda: [{"num_threads": 64}])
     assert threads.thread_count.__wrapped__() == 1
 

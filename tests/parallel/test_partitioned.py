@@ -11,12 +11,12 @@ from hopstack import Graph, NodeClassifier, read_graph
 from hopstack.cli import main
 from hopstack.features.degrees import degree_statistics, sampled_roles
 from hopstack.features.edge_weights import typical_weight
-from hopstack.io import pieces
-from hopstack.messages import collecting_notes
-from hopstack.parallel import workers
-from hopstack.store import links, room
-from hopstack.store.partitioned import Partitioned
-from hopstack.store.store import IN_MEMORY
+from hopstack.io import chunks as pieces
+from hopstack.runtime.messages import collecting_notes
+from hopstack.runtime.parallel import workers
+from hopstack.runtime.store import links, room
+from hopstack.runtime.store.partitioned import Partitioned
+from hopstack.runtime.store.store import IN_MEMORY
 
 pytestmark = pytest.mark.usefixtures("pretend_ray")
 

@@ -9,13 +9,13 @@ import pytest
 import torch
 
 from hopstack import GraphClassifier, InputError, NodeClassifier
-from hopstack.auto import node_candidates
+from hopstack.domains.graphs import node_candidates
 from hopstack.graph.labels import Split
-from hopstack.messages import collecting_notes, muted_notes, note
-from hopstack.parallel.workers import workers_at
+from hopstack.models.training.refusals import DivergedError
 from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.workspace import Resources, Workspace
-from hopstack.training.refusals import DivergedError
+from hopstack.runtime.messages import collecting_notes, muted_notes, note
+from hopstack.runtime.parallel.workers import workers_at
 from hopstack.workflows.evaluate import evaluate
 from hopstack.workflows.tune import tune
 

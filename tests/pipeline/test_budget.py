@@ -14,13 +14,13 @@ from scipy import sparse
 
 import hopstack
 from hopstack import Graph, GraphClassifier, InputError, NodeClassifier
+from hopstack.analysis.explain.comparison import linear_on_features
 from hopstack.features.catalogue import blocks_to_fit
 from hopstack.features.columns import Encoder
-from hopstack.insight.comparison import linear_on_features
-from hopstack.messages import collecting_notes
 from hopstack.pipeline.workspace import Workspace
-from hopstack.store import room, rows
-from hopstack.store.work_folder import WorkFolder, work_folder
+from hopstack.runtime.messages import collecting_notes
+from hopstack.runtime.store import room, rows
+from hopstack.runtime.store.work_folder import WorkFolder, work_folder
 from hopstack.validation.held_out import HeldOut
 
 SIZE = 240
@@ -224,7 +224,7 @@ def test_probabilities_belong_to_the_caller():
 
 
 def test_a_sample_of_labels_has_no_rhythm(tmp_path, monkeypatch):
-    monkeypatch.setattr("hopstack.store.batched.MANY_ROWS", 80)
+    monkeypatch.setattr("hopstack.runtime.store.batched.MANY_ROWS", 80)
     with work_folder(tmp_path) as work:
         sample = work.sample(np.arange(SIZE))
     assert (len(sample), set(sample % 3)) == (80, {0, 1, 2})

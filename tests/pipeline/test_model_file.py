@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from hopstack.messages import InputError
 from hopstack.pipeline import model_file
 from hopstack.pipeline.model_file import read_model, write_model
+from hopstack.runtime.messages import InputError
 
 MARKERS = st.sampled_from(
     ["dict", "array", "csr", "text", "float", "record", "labels", "0", "__metadata__"]

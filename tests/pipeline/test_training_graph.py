@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from hopstack import Graph, InputError, NodeClassifier
-from hopstack.messages import collecting_notes
+from hopstack.runtime.messages import collecting_notes
 
 
 def fitted(graph, model="gcn"):

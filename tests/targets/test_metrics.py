@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as reference
 
-from hopstack.messages import InputError
+from hopstack.runtime.messages import InputError
 from hopstack.targets.classes import Classes
 from hopstack.targets.label_sets import LabelSets
 

@@ -13,9 +13,9 @@ from shop import frames, write_folder
 
 import hopstack
 from hopstack import Graph, InputError, NodeClassifier
-from hopstack.features.columns.web_encoder import fit_encoder
-from hopstack.messages import collecting_notes
-from hopstack.store.rows import dense
+from hopstack.domains.relational.featurizer import fit_encoder
+from hopstack.runtime.messages import collecting_notes
+from hopstack.runtime.store.rows import dense
 from hopstack.text import model as finding
 from hopstack.text import vectors
 from hopstack.text.model import TextModel

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import hopstack
-from hopstack.messages import collecting_notes
+from hopstack.runtime.messages import collecting_notes
 
 
 def shop(seed, size=300, degree=4):

@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 from hopstack import InputError
 from hopstack.graph.labels import Groups, Labels
 from hopstack.targets.examples import Supervision
-from hopstack.validation.folds import GroupFolds
 from hopstack.validation.splits import make_splits
+from hopstack.validation.splitter import GroupSplitter
 
 
 @given(st.lists(st.integers(0, 9), min_size=2, max_size=60), st.integers(2, 6))
 def test_each_row_is_held_out_once_and_no_group_is_divided(groups, count):
     groups = np.array(groups)
-    folds = GroupFolds(groups, "groups").split(examples(np.arange(len(groups)) % 2), count, 0)
+    folds = GroupSplitter(groups, "groups").split(examples(np.arange(len(groups)) % 2), count, 0)
     assert len(folds) == min(count, len(set(groups)))
     assert sorted(np.concatenate([held for _, held in folds])) == list(range(len(groups)))
     assert not any(set(groups[kept]) & set(groups[held]) for kept, held in folds)
@@ -23,14 +23,14 @@ def test_each_row_is_held_out_once_and_no_group_is_divided(groups, count):
 
 def test_a_large_group_gets_a_fold_to_itself():
     groups = np.append(np.arange(1, 41), np.zeros(20, int))
-    folds = GroupFolds(groups, "groups").split(examples(np.arange(60) >= 40, 2), 3, 0)
+    folds = GroupSplitter(groups, "groups").split(examples(np.arange(60) >= 40, 2), 3, 0)
     assert [len(held) for _, held in folds] == [20, 20, 20]
 
 
 def test_unfair_validation_labels_are_held_out_with_their_groups_and_never_trained_on():
     everything, groups = examples(np.arange(40) % 2), np.arange(40) % 10
     labels = Supervision(everything.take(np.arange(20)), everything.take(np.arange(20, 40)))
-    trials = GroupFolds(groups, "groups", fair_validation=False).trials(labels, 5, 0)
+    trials = GroupSplitter(groups, "groups", fair_validation=False).trials(labels, 5, 0)
     assert sorted(np.concatenate([held.rows for _, held in trials])) == list(range(40))
     for seen, held in trials:
         assert seen.train.rows.max() < 20 <= seen.val.rows.min()

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from hopstack import Graph, InputError, NodeClassifier
-from hopstack.messages import collecting_notes
+from hopstack.runtime.messages import collecting_notes
 from hopstack.validation.held_out import HeldOut
 from hopstack.validation.queue import Queue, fill
 

@@ -6,8 +6,8 @@ from compounds import RINGS, compounds
 from hopstack import InputError, read_graphs
 from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.workspace import Workspace
+from hopstack.validation.distance_matching import DistanceMatching
 from hopstack.validation.held_out import HeldOut
-from hopstack.validation.imitation import Imitation
 from hopstack.validation.splits import make_splits
 
 pytest.importorskip("rdkit")
@@ -26,7 +26,7 @@ def blocks_of(molecules):
 
 def folds_of(molecules):
     blocks = blocks_of(molecules)
-    trials = Imitation.of(blocks, None, 0).folds.trials(blocks.labels, 4, 0)
+    trials = DistanceMatching.of(blocks, None, 0).folds.trials(blocks.labels, 4, 0)
     return [(seen.train.rows, held.rows) for seen, held in trials]
 
 
@@ -48,7 +48,7 @@ def test_held_out_relatives_and_like_answers_count_for_more():
     series = [f"c1ccc2nc({ring})ccc2c1" for ring in ("C3CC3", "C3CCC3", "C3CCCC3")]
     series += [each.replace("C3C", "C3O") for each in series]
     blocks = blocks_of(read(compounds(RINGS + series), ROWS < 88))
-    imitation, rows = Imitation.of(blocks, None, 0), np.arange(88)
+    imitation, rows = DistanceMatching.of(blocks, None, 0), np.arange(88)
 
     def weights(held, rest):
         held_out = HeldOut(blocks.known, np.c_[held, 1 - held], "")

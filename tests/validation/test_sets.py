@@ -4,7 +4,7 @@ import pytest
 
 import hopstack
 from hopstack import InputError, NodeClassifier
-from hopstack.messages import collecting_notes
+from hopstack.runtime.messages import collecting_notes
 from hopstack.targets.classes import Classes
 from hopstack.targets.examples import Examples
 from hopstack.targets.label_sets import LabelSets

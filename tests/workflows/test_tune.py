@@ -9,10 +9,10 @@ import pytest
 from hopstack import InputError
 from hopstack.graph.labels import Labels, Split
 from hopstack.models import memory
-from hopstack.parallel.tasks import WorkersLostError
-from hopstack.parallel.workers import Workers, workers_at
 from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.workspace import Workspace
+from hopstack.runtime.parallel.tasks import WorkersLostError
+from hopstack.runtime.parallel.workers import Workers, workers_at
 from hopstack.workflows.tune import STUDY_FILE, tune
 
 PART = np.arange(90) // 30

@@ -10,7 +10,7 @@ from hopstack.analysis.matrices import operator_matrix
 from hopstack.graph.graph import Graph
 from hopstack.hops.bases import within_unit_interval
 from hopstack.hops.block_krylov import krylov_blocks
-from hopstack.messages import InputError
+from hopstack.runtime.messages import InputError
 
 # Bins are centred on the multiples of 0.05, since real graphs repeat 0, ±½ and ±1 many times.
 CENTRES = np.linspace(-1, 1, 41).round(2)

@@ -9,8 +9,8 @@ from scipy import sparse
 from hopstack.analysis.homophily import visible_labels
 from hopstack.analysis.matrices import operator_matrix, signal_of
 from hopstack.graph.graph import Graph
-from hopstack.messages import InputError
-from hopstack.store.rows import Matrix
+from hopstack.runtime.messages import InputError
+from hopstack.runtime.store.rows import Matrix
 
 _VALUES_AT_ONCE = 2**24
 # A column that keeps less than this share of its energy once it is centred is a constant.

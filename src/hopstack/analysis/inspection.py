@@ -14,8 +14,8 @@ from hopstack.analysis.matrices import operator_matrix
 from hopstack.analysis.rank import NETWORKS, rank_by_depth
 from hopstack.graph.graph import Graph
 from hopstack.hops.lanczos import block_lanczos
-from hopstack.messages import note
-from hopstack.store.rows import Matrix
+from hopstack.runtime.messages import note
+from hopstack.runtime.store.rows import Matrix
 
 # The most blocks that a Krylov layer is tuned over, and a basis of 270 MB.
 _MOST_BLOCKS, _MOST_BASIS_VALUES = 100, 2**25

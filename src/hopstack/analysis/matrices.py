@@ -8,8 +8,8 @@ from scipy import sparse
 
 from hopstack.graph.graph import Graph
 from hopstack.hops.block_krylov import as_block
-from hopstack.messages import InputError, listed, note
-from hopstack.store.rows import Matrix
+from hopstack.runtime.messages import InputError, listed, note
+from hopstack.runtime.store.rows import Matrix
 
 
 def operator_matrix(graph: Graph, kind: str = "renormalised-sym") -> sparse.csr_array:

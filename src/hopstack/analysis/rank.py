@@ -9,8 +9,8 @@ from scipy import sparse
 
 from hopstack.analysis.matrices import operator_matrix, signal_of
 from hopstack.graph.graph import Graph
-from hopstack.messages import InputError, unknown_name
-from hopstack.store.rows import Matrix
+from hopstack.runtime.messages import InputError, unknown_name
+from hopstack.runtime.store.rows import Matrix
 
 Network = Literal["gcn", "snowball", "krylov"]
 NETWORKS: tuple[Network, ...] = get_args(Network)

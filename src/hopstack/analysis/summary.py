@@ -16,8 +16,8 @@ from hopstack.graph.labels import Labels, Split
 from hopstack.graph.molecules import Molecules
 from hopstack.graph.relations import union_of
 from hopstack.graph.units import nodes_of
-from hopstack.store.links import components, in_degrees, weight_range
-from hopstack.tables.times import span_in_words, written
+from hopstack.runtime.store.adjacency import components, in_degrees, weight_range
+from hopstack.schema.times import span_in_words, written
 from hopstack.targets.categorical import Categorical
 from hopstack.targets.numbers import Numbers
 

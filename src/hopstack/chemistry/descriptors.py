@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hopstack.messages import InputError
+from hopstack.runtime.messages import InputError
 
 # These take a third of the time of all, and the last two overflow on large molecules.
 _LEFT_OUT = ("qed", "BCUT2D", "Ipc", "AvgIpc")

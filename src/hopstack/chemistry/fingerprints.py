@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from hopstack.store.rows import spans
+from hopstack.runtime.store.rows import spans
 
 # Wide enough that two fragments hardly ever share a column.
 WIDTH = 2**20

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, NamedTuple
 
-from hopstack.extras import require_extra
+from hopstack.runtime.extras import require_extra
 
 # Some descriptors take cubic time, and a protein is no job for them.
 MOST_ATOMS = 1000

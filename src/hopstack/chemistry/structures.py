@@ -13,7 +13,7 @@ from hopstack.chemistry.atoms import Atoms, atoms_of
 from hopstack.chemistry.descriptors import descriptors_of
 from hopstack.chemistry.fingerprints import fingerprints_of
 from hopstack.chemistry.parsing import Parsed, rdkit, standardised
-from hopstack.progress import Callback, no_progress
+from hopstack.runtime.progress import Callback, no_progress
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,9 +21,9 @@ from hopstack.cli.reproduce import reproduce
 from hopstack.cli.suggest import suggest
 from hopstack.cli.terminal import printable
 from hopstack.cli.tune import tune
-from hopstack.messages import InputError
-from hopstack.parallel.container import cpu_quota
-from hopstack.training.refusals import memory_may_run_out
+from hopstack.models.training.refusals import memory_may_run_out
+from hopstack.runtime.messages import InputError
+from hopstack.runtime.parallel.container import cpu_quota
 
 __all__ = ["main"]
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from hopstack.cli.aligned import MOST_LINES, shortened, table
 from hopstack.cli.options import panel
 from hopstack.cli.terminal import percent
-from hopstack.messages import InputError, note
+from hopstack.runtime.messages import InputError, note
 
 if TYPE_CHECKING:
     from hopstack.features.inputs import Inputs
@@ -58,7 +58,7 @@ class AnalysisOptions:
 
     def check(self, inputs: Sequence[Path]) -> None:
         """Refuse a folder that cannot be written, before any long work."""
-        from hopstack.store.writing import check_output
+        from hopstack.runtime.store.writing import check_output
 
         try:
             check_output(self.files.values(), inputs)
@@ -133,7 +133,7 @@ def _grade(grade: dict[str, Any] | None) -> str:
 
 def _draw(name: str, found: dict[str, Any], path: Path) -> None:
     from hopstack.analysis import inspection
-    from hopstack.store.writing import whole_file
+    from hopstack.runtime.store.writing import whole_file
 
     if name == "energy":
         shown = [(shortened(signal), low) for signal, low in _low_shares(found)[:MOST_LINES]]

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from hopstack.cli.options import DATA_PANELS, panel
-from hopstack.messages import InputError
+from hopstack.runtime.messages import InputError
 
 if TYPE_CHECKING:
     from hopstack.graph.collection import GraphCollection
     from hopstack.graph.graph import Graph
     from hopstack.io.read import Files
-    from hopstack.store.room import Room
+    from hopstack.runtime.store.budget import MemoryBudget
 
 
 _option, _link, _when, _extra = (panel(title, show_default=False) for title in DATA_PANELS)
@@ -156,7 +156,7 @@ class DataOptions:
         label: str | None = None,
         remembered: dict[str, Any] | None = None,
         whole_graphs: bool = False,
-        room: "Room | None" = None,
+        room: "MemoryBudget | None" = None,
     ) -> "Graph | GraphCollection":
         """Read the data.
 
@@ -176,9 +176,9 @@ class DataOptions:
                 "No data was given. Pass --edges and --nodes, --database, --molecules or --dataset."
             )
 
-        from hopstack.io.cases import with_listed_cases
-        from hopstack.store.room import Room
-        from hopstack.tables.roles import Roles
+        from hopstack.io.positives import with_listed_positives
+        from hopstack.runtime.store.budget import MemoryBudget
+        from hopstack.schema.roles import Roles
 
         roles = Roles(
             label=self.label[0] if self.label else label,
@@ -220,8 +220,8 @@ class DataOptions:
             raise InputError("--positives and --database are for nodes, and not for whole graphs.")
         if many:
             return files.many(roles)
-        return with_listed_cases(
-            files.one(roles, self.database, room or Room()), self.positives, roles
+        return with_listed_positives(
+            files.one(roles, self.database, room or MemoryBudget()), self.positives, roles
         )
 
     def _files(self) -> "Files":

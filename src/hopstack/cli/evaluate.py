@@ -11,7 +11,7 @@ from hopstack.cli.options import warn_of_unused
 from hopstack.cli.queue import QueueOptions
 from hopstack.cli.resources import ResourceOptions
 from hopstack.cli.terminal import OutputOptions
-from hopstack.messages import unknown_name
+from hopstack.runtime.messages import unknown_name
 
 _ALSO_SHOWN = ("macro-f1", "r2", "mae")
 _SPLITS = (

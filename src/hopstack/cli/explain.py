@@ -13,8 +13,8 @@ from hopstack.cli.data import DataOptions
 from hopstack.cli.model import Device
 from hopstack.cli.predict import ModelFile, load_as_fitted
 from hopstack.cli.terminal import Lines, OutputOptions, percent
-from hopstack.messages import InputError
-from hopstack.progress import progress_bar
+from hopstack.runtime.messages import InputError
+from hopstack.runtime.progress import progress_bar
 from hopstack.targets.scales import amount
 
 Item = dict[str, Any]
@@ -44,13 +44,13 @@ def explain(
 
     Example: hopstack explain results/model.safetensors --edges edges.csv --nodes nodes.csv --node alice
     """  # noqa: E501
+    from hopstack.analysis.explain.explanation import explanation
+    from hopstack.analysis.explain.molecules import molecule_explanation
     from hopstack.graph.molecules import Molecules
     from hopstack.graph.units import nodes_of
-    from hopstack.insight.explanation import explanation
-    from hopstack.insight.molecules import molecule_explanation
+    from hopstack.models.training.device import checked_device
     from hopstack.pipeline.pipeline import Pipeline
     from hopstack.pipeline.workspace import Workspace
-    from hopstack.training.device import checked_device
 
     with output.notes(), progress_bar(not output.quiet) as progress:
         space, pipeline = (
@@ -84,7 +84,7 @@ def explain(
 
 
 def _check_page(out: Path, inputs: list[Path], of_molecules: bool) -> None:
-    from hopstack.store.writing import check_output
+    from hopstack.runtime.store.writing import check_output
 
     if not of_molecules:
         raise InputError("--out draws a molecule's explanation. For a node's, there is --json.")
@@ -95,8 +95,8 @@ def _check_page(out: Path, inputs: list[Path], of_molecules: bool) -> None:
 
 def _show_molecule(found: dict[str, Any], output: OutputOptions, out: Path | None) -> None:
     if out is not None:
-        from hopstack.report.page import render_explanation
-        from hopstack.store.writing import whole_file
+        from hopstack.analysis.report.page import render_explanation
+        from hopstack.runtime.store.writing import whole_file
 
         with whole_file(out) as temporary:
             temporary.write_text(render_explanation(found), encoding="utf-8")

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from hopstack.cli.options import panel
 from hopstack.cli.queue import queue_rows
 from hopstack.cli.terminal import Lines
-from hopstack.messages import InputError
+from hopstack.runtime.messages import InputError
 from hopstack.targets.scales import amount
 
 _EMBEDDING_SUFFIXES = (".csv", ".tsv", ".parquet", ".npy")
@@ -32,7 +32,7 @@ class ExtraOptions:
 
     def check(self, results: Sequence[Path], inputs: Sequence[Path]) -> None:
         """Refuse what cannot be done, before any long work."""
-        from hopstack.store.writing import check_output
+        from hopstack.runtime.store.writing import check_output
 
         if self.coverage is not None:
             from hopstack.validation.sets import check_coverage

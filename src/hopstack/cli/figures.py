@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hopstack.messages import counted
+from hopstack.runtime.messages import counted
 from hopstack.targets.scales import amount, scale_of
 
 

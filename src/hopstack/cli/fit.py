@@ -54,7 +54,7 @@ def run_fit(
     resources: ResourceOptions = _DEFAULT_RESOURCES,
     queue: QueueOptions = NO_QUEUE,
 ) -> dict[str, Any]:
-    from hopstack.store.writing import RESULT_FILES, alone_in, check_output
+    from hopstack.runtime.store.writing import RESULT_FILES, alone_in, check_output
 
     results = [out / name for name in RESULT_FILES]
     check_output(results, data.paths())

@@ -9,7 +9,7 @@ from hopstack.cli.analyses import AnalysisOptions
 from hopstack.cli.data import DataOptions
 from hopstack.cli.figures import kind_of_labels, molecules_read, time_rows
 from hopstack.cli.terminal import Lines, OutputOptions, percent
-from hopstack.progress import progress_bar
+from hopstack.runtime.progress import progress_bar
 
 
 def inspect(data: DataOptions, analysis: AnalysisOptions, output: OutputOptions) -> None:
@@ -18,7 +18,7 @@ def inspect(data: DataOptions, analysis: AnalysisOptions, output: OutputOptions)
     Example: hopstack inspect --edges edges.csv --nodes nodes.csv --label topic
     """
     from hopstack.analysis import describe
-    from hopstack.features.columns.web_encoder import fit_encoder
+    from hopstack.domains.relational.featurizer import fit_encoder
     from hopstack.graph.units import nodes_of, with_edges
 
     analysis.check(data.paths())

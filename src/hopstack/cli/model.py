@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from hopstack.cli.options import panel, warn_of_unused
 from hopstack.cli.queue import QueueOptions
-from hopstack.messages import InputError
+from hopstack.runtime.messages import InputError
 
 if TYPE_CHECKING:
     from hopstack.graph.units import Data

@@ -10,7 +10,7 @@ from typing import Any, get_type_hints
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from hopstack.messages import InputError, listed, note
+from hopstack.runtime.messages import InputError, listed, note
 
 DATA_PANELS = ("Data", "Several tables", "Time", "Molecules and text")
 

@@ -17,7 +17,7 @@ from hopstack.cli.terminal import OutputOptions
 if TYPE_CHECKING:
     from hopstack.graph.units import Data
     from hopstack.pipeline.pipeline import Pipeline
-    from hopstack.store.room import Room
+    from hopstack.runtime.store.budget import MemoryBudget
 
 ModelFile = Annotated[
     Path, typer.Argument(metavar="MODEL_FILE", help="The model.safetensors that fit wrote.")
@@ -68,7 +68,9 @@ def predict(
     )
 
 
-def load_as_fitted(data: DataOptions, pipeline: "Pipeline", room: "Room | None" = None) -> "Data":
+def load_as_fitted(
+    data: DataOptions, pipeline: "Pipeline", room: "MemoryBudget | None" = None
+) -> "Data":
     """Read files as the model's own were read: the same columns, separator and direction."""
     target, graph = pipeline.target, pipeline.graph
     if data.text_model is not None and "text_model" not in graph.reading:

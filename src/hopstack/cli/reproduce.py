@@ -47,9 +47,9 @@ def reproduce(
 
     Example: hopstack reproduce ceiling-2 --only krylov --runs 5 --minutes 10
     """
+    from hopstack.models.training.device import choose_device
     from hopstack.papers.catalogue import select
     from hopstack.papers.run_log import RunLog
-    from hopstack.training.device import choose_device
 
     with output.notes():
         cells, log = select(experiment, only or []), RunLog(job.out)
@@ -94,7 +94,7 @@ def _run(
     from hopstack.papers.page import PAGE, TABLE, write_results
     from hopstack.papers.readings import duration, readings
     from hopstack.papers.runner import run_cells, seconds_left
-    from hopstack.store.writing import check_output
+    from hopstack.runtime.store.writing import check_output
 
     def remaining() -> str:
         count = sum(len(log.missing(cell, job.runs)) for cell in cells)

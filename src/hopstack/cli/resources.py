@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from hopstack.cli.options import panel, warn_of_unused
 from hopstack.cli.terminal import OutputOptions
-from hopstack.parallel.workers import Workers, workers_at
+from hopstack.runtime.parallel.workers import Workers, workers_at
 
 if TYPE_CHECKING:
     from hopstack.pipeline.workspace import Resources

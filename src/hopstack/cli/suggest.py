@@ -30,12 +30,12 @@ def suggest(
     with output.notes():
         graph = data.load(labels_needed=False)
 
+        from hopstack.analysis.explain.suggest import can_learn, settled_rows, suggestions
         from hopstack.graph.units import answerable, noun_of
-        from hopstack.insight.suggest import can_learn, settled_rows, suggestions
+        from hopstack.models.training.device import checked_device, warn_of_idle_gpu
         from hopstack.pipeline.pipeline import Pipeline
         from hopstack.pipeline.plan import Plan, checked_seed
         from hopstack.pipeline.workspace import Resources
-        from hopstack.training.device import checked_device, warn_of_idle_gpu
 
         warn_of_idle_gpu(checked_device(device), "suggest trains none")
         answered = answerable(graph)

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
-from hopstack.messages import Note, collecting_notes, logger
+from hopstack.runtime.messages import Note, collecting_notes, logger
 
 # The second set changes the direction of a line, or breaks it.
 _CONTROL = re.compile(

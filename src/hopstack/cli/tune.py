@@ -13,7 +13,7 @@ from hopstack.cli.options import warn_of_unused
 from hopstack.cli.queue import QueueOptions
 from hopstack.cli.resources import ResourceOptions
 from hopstack.cli.terminal import OutputOptions
-from hopstack.messages import counted, note
+from hopstack.runtime.messages import counted, note
 
 _OPTIMISTIC = "The estimate uses the labels that chose the settings, so it is optimistic."
 
@@ -35,7 +35,7 @@ def tune(
 
     Example: hopstack tune --dataset cora --model krylov --trials 50 --out tuned
     """
-    from hopstack.store.writing import RESULT_FILES, alone_in, check_output
+    from hopstack.runtime.store.writing import RESULT_FILES, alone_in, check_output
     from hopstack.workflows import tune as workflow
     from hopstack.workflows.fit import fit_to_folder
 

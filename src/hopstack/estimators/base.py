@@ -11,6 +11,9 @@ import polars as pl
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from hopstack.analysis.explain.explanation import explanation
+from hopstack.analysis.explain.molecules import molecule_explanation
+from hopstack.analysis.explain.suggest import suggestions
 from hopstack.features.blocks import Blocks
 from hopstack.graph.assemble_molecules import are_smiles, from_smiles
 from hopstack.graph.collection import GraphCollection
@@ -18,21 +21,18 @@ from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Groups, Labels
 from hopstack.graph.molecules import Molecules
 from hopstack.graph.units import Data, Task, answerable
-from hopstack.insight.explanation import explanation
-from hopstack.insight.molecules import molecule_explanation
-from hopstack.insight.suggest import suggestions
-from hopstack.messages import InputError, collecting_notes
-from hopstack.parallel.workers import workers_at
+from hopstack.models.training.device import checked_device
+from hopstack.models.training.run import Effort
 from hopstack.pipeline.answers import Answers
 from hopstack.pipeline.budget import Job
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.plan import Plan, checked_seed
 from hopstack.pipeline.workspace import Resources, Workspace
-from hopstack.progress import Callback, progress_bar
-from hopstack.store.rows import Tall, dense
+from hopstack.runtime.messages import InputError, collecting_notes
+from hopstack.runtime.parallel.workers import workers_at
+from hopstack.runtime.progress import Callback, progress_bar
+from hopstack.runtime.store.rows import Tall, dense
 from hopstack.targets.target import Target
-from hopstack.training.device import checked_device
-from hopstack.training.run import Effort
 from hopstack.validation.queue import Queue
 
 # The arguments of an estimator that `Plan.of` takes under the same name.

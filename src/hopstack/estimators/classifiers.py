@@ -10,11 +10,11 @@ from sklearn.base import ClassifierMixin
 from hopstack.estimators.base import Estimator, OfGraphs, OfNodes
 from hopstack.graph.labels import Labels, checked_labels
 from hopstack.graph.units import Data
-from hopstack.messages import InputError
+from hopstack.models.training.run import Effort
 from hopstack.pipeline.pipeline import Pipeline
-from hopstack.progress import Callback
+from hopstack.runtime.messages import InputError
+from hopstack.runtime.progress import Callback
 from hopstack.targets.categorical import Categorical, ClassShares, categorical
-from hopstack.training.run import Effort
 from hopstack.validation.queue import Queue
 from hopstack.validation.sets import Sets
 

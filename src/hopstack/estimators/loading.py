@@ -7,9 +7,9 @@ from hopstack.estimators.base import around
 from hopstack.estimators.classifiers import GraphClassifier, NodeClassifier
 from hopstack.estimators.ranker import NodeRanker
 from hopstack.estimators.regressors import GraphRegressor, NodeRegressor
-from hopstack.messages import InputError
+from hopstack.models.training.device import checked_device
 from hopstack.pipeline.pipeline import Pipeline
-from hopstack.training.device import checked_device
+from hopstack.runtime.messages import InputError
 
 _FACES = (NodeClassifier, GraphClassifier, NodeRegressor, GraphRegressor, NodeRanker)
 

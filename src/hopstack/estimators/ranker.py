@@ -6,15 +6,15 @@ import numpy as np
 import polars as pl
 
 from hopstack.estimators.base import OfNodes
-from hopstack.graph.cases import with_cases
 from hopstack.graph.label_columns import NO, YES
 from hopstack.graph.labels import Labels, label_array
+from hopstack.graph.positives import with_positives
 from hopstack.graph.units import Data, nodes_of
-from hopstack.messages import InputError
-from hopstack.tables.cells import as_text
-from hopstack.targets.cases import Cases
+from hopstack.runtime.messages import InputError
+from hopstack.schema.cells import as_text
 from hopstack.targets.categorical import class_keys
 from hopstack.targets.classes import Classes
+from hopstack.targets.positives import Positives
 
 
 class NodeRanker(OfNodes):
@@ -32,7 +32,7 @@ class NodeRanker(OfNodes):
     1
     """
 
-    predicts = Cases
+    predicts = Positives
 
     def predict(self, data: Any) -> np.ndarray:
         """A score for each node, higher for the likelier. It is no probability."""
@@ -46,21 +46,21 @@ class NodeRanker(OfNodes):
         given = label_array(y if hasattr(y, "shape") else list(y)).tolist()
         given = [None if each != each else each for each in given]
         if len(given) > 2 and set(given) <= {0, 1, None}:
-            return self._labelled_with(data, Labels.of_cases(np.equal(given, 1)))
+            return self._labelled_with(data, Labels.of_positives(np.equal(given, 1)))
         whole = [int(each) if isinstance(each, float) and each % 1 == 0 else each for each in given]
         ids = pl.Series([str(each) for each in whole if each is not None], dtype=pl.String)
-        return with_cases(nodes_of(data), as_text(ids), "the list")
+        return with_positives(nodes_of(data), as_text(ids), "the list")
 
 
 def _cases(labels: Labels) -> Labels:
     """Labels that are all 1 or true, or else 0 or false, name the cases too."""
-    if isinstance(labels.target, Cases):
+    if isinstance(labels.target, Positives):
         return labels
     if isinstance(labels.target, Classes):
         keys = class_keys(pl.Series(labels.target.names, dtype=pl.String))
         is_case = keys.is_in(YES).to_numpy()
         if len(keys) and (is_case | keys.is_in(NO).to_numpy()).all():
-            return Labels.of_cases(labels.known & is_case[labels.values])
+            return Labels.of_positives(labels.known & is_case[labels.values])
     raise InputError(
         f"The labels in {labels.name!r} are no list of cases. Pass the cases' ids to fit, or read "
         "them with read_graph(positives=…)."

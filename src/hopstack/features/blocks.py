@@ -14,11 +14,11 @@ import numpy as np
 
 from hopstack.features.columns.scalers import Standardiser
 from hopstack.features.degrees import degree_statistics
-from hopstack.features.embedding import Compactor
+from hopstack.features.embedding import Pca
 from hopstack.features.inputs import Inputs
-from hopstack.progress import Callback
-from hopstack.store.rows import Matrix, Tall, dense
-from hopstack.store.store import Store
+from hopstack.runtime.progress import Callback
+from hopstack.runtime.store.rows import Matrix, Tall, dense
+from hopstack.runtime.store.store import Store
 from hopstack.targets.examples import Examples, Supervision
 from hopstack.targets.target import Target
 
@@ -165,8 +165,8 @@ class Blocks(ABC):
         return self.store.stored(self.store.rowwise(self[name].__getitem__, self.known.rows))
 
     @learned
-    def compactor(self, seed: int) -> Compactor:
-        return Compactor.fit(self.inputs, seed)
+    def compactor(self, seed: int) -> Pca:
+        return Pca.fit(self.inputs, seed)
 
     @learned
     def roles(self, seed: int) -> Standardiser:

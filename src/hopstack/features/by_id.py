@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from hopstack.features.inputs import Inputs
-from hopstack.store.codec import stored
-from hopstack.store.links import by_rows
+from hopstack.runtime.store.adjacency import by_rows
+from hopstack.runtime.store.codec import stored
 from hopstack.targets.examples import Examples
 from hopstack.targets.target import Target
 

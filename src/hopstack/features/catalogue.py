@@ -1,12 +1,12 @@
 """The blocks that each kind of unit has."""
 
+from hopstack.domains.graphs.collection_blocks import GraphBlocks
+from hopstack.domains.graphs.node_blocks import NodeBlocks
+from hopstack.domains.molecules.blocks import MoleculeBlocks
+from hopstack.domains.relational.blocks import MetapathBlocks
+from hopstack.domains.temporal.blocks import TemporalBlocks
 from hopstack.features.blocks import Basis, Blocks
-from hopstack.features.graph_blocks import GraphBlocks
 from hopstack.features.inputs import Inputs
-from hopstack.features.molecule_blocks import MoleculeBlocks
-from hopstack.features.node_blocks import NodeBlocks
-from hopstack.features.path_blocks import PathBlocks
-from hopstack.features.question_blocks import QuestionBlocks
 from hopstack.graph.units import Task
 from hopstack.targets.examples import Examples, Supervision
 
@@ -26,5 +26,5 @@ def _kind_of(inputs: Inputs) -> type[Blocks]:
     if inputs.compounds is not None:
         return MoleculeBlocks
     if inputs.times is not None:
-        return QuestionBlocks
-    return _BLOCKS[inputs.units.task] if inputs.web is None else PathBlocks
+        return TemporalBlocks
+    return _BLOCKS[inputs.units.task] if inputs.web is None else MetapathBlocks

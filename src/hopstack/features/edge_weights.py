@@ -3,16 +3,16 @@
 import numpy as np
 from scipy import sparse
 
-from hopstack.store.links import Links, reweighted, total_of_strips, weight_range
-from hopstack.store.rows import reciprocal
-from hopstack.store.store import Store
+from hopstack.runtime.store.adjacency import Adjacency, reweighted, total_of_strips, weight_range
+from hopstack.runtime.store.rows import reciprocal
+from hopstack.runtime.store.store import Store
 
 _FLOAT32, _HALF = np.finfo(np.float32), 2**16
 # Weights drawn evenly from 0 to 1 leave three quarters of the edges, and exponential ones a half.
 _EVEN_ENOUGH = 2 / 3
 
 
-def typical_weight(adjacency: Links) -> float:
+def typical_weight(adjacency: Adjacency) -> float:
     """The lower median, which a few vast weights do not move."""
     least, greatest = weight_range(adjacency)
     if least == greatest:
@@ -32,7 +32,7 @@ def _count_halves(part: sparse.csr_array, upper: int | None) -> np.ndarray:
     return np.bincount(high if upper is None else low[high == upper], minlength=_HALF)
 
 
-def in_units_of(unit: float, adjacency: Links, store: Store) -> Links:
+def in_units_of(unit: float, adjacency: Adjacency, store: Store) -> Adjacency:
     def divided(weights: np.ndarray) -> np.ndarray:
         exact = weights.astype(np.float64) / unit
         return exact.clip(_FLOAT32.tiny, _FLOAT32.max).astype(np.float32)
@@ -40,7 +40,7 @@ def in_units_of(unit: float, adjacency: Links, store: Store) -> Links:
     return adjacency if unit == 1 else reweighted(adjacency, divided, store)
 
 
-def are_uneven(adjacency: Links) -> bool:
+def are_uneven(adjacency: Adjacency) -> bool:
     """Whether a node's heavy edges drown out many of its others.
 
     A weighted mean over neighbours is as steady as a plain one over (Σw)²/Σw² of them.

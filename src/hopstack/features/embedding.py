@@ -11,9 +11,9 @@ from hopstack.features.groups import FeatureGroup
 from hopstack.features.inputs import Inputs
 from hopstack.hops.hops import Hops
 from hopstack.hops.multiply import multiply
-from hopstack.store.codec import stored
-from hopstack.store.rows import Matrix, Rows, Tall, dense, moments, unit_rows
-from hopstack.store.store import Store
+from hopstack.runtime.store.codec import stored
+from hopstack.runtime.store.rows import Matrix, Rows, Tall, dense, moments, unit_rows
+from hopstack.runtime.store.store import Store
 
 WIDTH = 32
 _SUBSPACE, _POWER_ROUNDS, _NARROW = 128, 2, 64
@@ -70,7 +70,7 @@ class Embedding:
 
 @stored("compactor")
 @dataclass(frozen=True, eq=False)
-class Compactor:
+class Pca:
     """Makes any features few and dense: narrow groups stay as they are, and the rest are projected.
 
     Attributes:

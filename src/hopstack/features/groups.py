@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from hopstack.store.rows import Matrix
+from hopstack.runtime.store.rows import Matrix
 
 
 @dataclass(frozen=True)

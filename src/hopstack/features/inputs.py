@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from hopstack.domains.relational.hetero_graph import HeteroGraph
 from hopstack.features.compounds import Compounds
 from hopstack.features.groups import Encoded, FeatureGroup
-from hopstack.features.web import Web
 from hopstack.graph.units import Nodes, Units
 from hopstack.hops.hops import Hops
-from hopstack.store.batched import Batched
-from hopstack.store.rows import Matrix
-from hopstack.store.store import IN_MEMORY, Store
+from hopstack.runtime.store.batched import Batched
+from hopstack.runtime.store.rows import Matrix
+from hopstack.runtime.store.store import IN_MEMORY, Store
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -45,7 +45,7 @@ class Inputs:
     directed: bool = False
     same_nodes: bool = True
     store: Store = IN_MEMORY
-    web: Web | None = None
+    web: HeteroGraph | None = None
     stride: int = 1
     compounds: Compounds | None = None
     times: np.ndarray | None = None

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from hopstack.features.inputs import Inputs
-from hopstack.store.links import in_hand
-from hopstack.store.rows import Matrix
+from hopstack.runtime.store.adjacency import in_hand
+from hopstack.runtime.store.rows import Matrix
 
 
 def first_colours(features: Matrix) -> np.ndarray:

@@ -3,15 +3,15 @@
 import numpy as np
 from scipy import sparse
 
-from hopstack.parallel.threads import threaded
-from hopstack.store.links import Links, by_strips
-from hopstack.store.partitioned import Partitioned
+from hopstack.runtime.parallel.threads import threaded
+from hopstack.runtime.store.adjacency import Adjacency, by_strips
+from hopstack.runtime.store.partitioned import Partitioned
 
 _PATHS_ALWAYS, _PATHS_PER_EDGE = 1e8, 20
 _ROWS_AT_ONCE, _MOST_BATCHES = 2**13, 200
 
 
-def clustering(links: Links) -> np.ndarray:
+def clustering(links: Adjacency) -> np.ndarray:
     """The share of a node's pairs of neighbours that are linked."""
     degrees = np.diff(links.indptr).astype(np.int64)
     # Each edge points to its end with more neighbours, so that hubs do not multiply the paths.

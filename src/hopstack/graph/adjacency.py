@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from hopstack.messages import counted, note
-from hopstack.store.entries import Entries
+from hopstack.runtime.messages import counted, note
+from hopstack.runtime.store.entries import Entries
 
 _FLOAT32 = np.finfo(np.float32)
 

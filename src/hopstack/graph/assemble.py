@@ -22,14 +22,14 @@ from hopstack.graph.node_tables import NodeTable
 from hopstack.graph.origin import ROW_NUMBERS, Origin, id_type_of
 from hopstack.graph.relations import Kind, Relation
 from hopstack.graph.streamed_edges import StreamedEdges
-from hopstack.messages import InputError, guesses_alone, listed
-from hopstack.tables.guesses import Guess
-from hopstack.tables.head import Head
-from hopstack.tables.role_columns import is_id_name
-from hopstack.tables.roles import Roles
-from hopstack.tables.stacking import stacked_if_alike
-from hopstack.tables.table import Table
-from hopstack.tables.words import plural, singular, words
+from hopstack.runtime.messages import InputError, guesses_alone, listed
+from hopstack.schema.guesses import Guess
+from hopstack.schema.role_columns import is_id_name
+from hopstack.schema.roles import Roles
+from hopstack.schema.stacking import stacked_if_alike
+from hopstack.schema.table import Table
+from hopstack.schema.table_sample import TableSample
+from hopstack.schema.words import plural, singular, words
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +133,7 @@ def assemble_graph(given: Tables, roles: Roles) -> GraphFields:
 
 
 def _edge_lists(tables: Sequence[Table], roles: Roles, nodes: Table | None) -> list[EdgeList]:
-    if not tables or not isinstance(head := tables[0], Head):
+    if not tables or not isinstance(head := tables[0], TableSample):
         return EdgeList.of_relations(tables, roles, nodes)
     with guesses_alone():
         first = EdgeList.from_table(head, roles, nodes)

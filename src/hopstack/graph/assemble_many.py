@@ -17,14 +17,14 @@ from hopstack.graph.label_column import read_supervision
 from hopstack.graph.matched_nodes import check_missing_ends
 from hopstack.graph.node_tables import one_row_each
 from hopstack.graph.origin import Origin, id_type_of
-from hopstack.messages import InputError, counted, listed, muted_notes, note
-from hopstack.tables.feature_columns import typed_columns
-from hopstack.tables.guesses import Guess
-from hopstack.tables.ids import distinct_rows, locate, positions_in, required_ids, sample_of
-from hopstack.tables.role_columns import graph_id_column, id_column
-from hopstack.tables.roles import Roles
-from hopstack.tables.stacking import stacked_if_alike
-from hopstack.tables.table import COLUMN_TYPES, Table, take_columns
+from hopstack.runtime.messages import InputError, counted, listed, muted_notes, note
+from hopstack.schema.feature_columns import typed_columns
+from hopstack.schema.guesses import Guess
+from hopstack.schema.ids import distinct_rows, locate, positions_in, required_ids, sample_of
+from hopstack.schema.role_columns import graph_id_column, id_column
+from hopstack.schema.roles import Roles
+from hopstack.schema.stacking import stacked_if_alike
+from hopstack.schema.table import COLUMN_TYPES, Table, take_columns
 
 
 def assemble_collection(

@@ -16,12 +16,12 @@ from hopstack.graph.label_column import read_supervision
 from hopstack.graph.labels import Labels, label_array
 from hopstack.graph.molecules import Molecules
 from hopstack.graph.origin import ROW_NUMBERS, Origin, id_type_of
-from hopstack.messages import InputError, counted, listed, note
-from hopstack.tables.feature_columns import typed_columns
-from hopstack.tables.guesses import Guess
-from hopstack.tables.molecule_columns import molecule_id_column, naming_columns
-from hopstack.tables.roles import Roles
-from hopstack.tables.table import COLUMN_TYPES, Table, is_plain
+from hopstack.runtime.messages import InputError, counted, listed, note
+from hopstack.schema.feature_columns import typed_columns
+from hopstack.schema.guesses import Guess
+from hopstack.schema.molecule_columns import molecule_id_column, naming_columns
+from hopstack.schema.roles import Roles
+from hopstack.schema.table import COLUMN_TYPES, Table, is_plain
 
 _SAMPLED, _MOST_COLUMNS, _MOST_NAMED = 50, 200, 20
 

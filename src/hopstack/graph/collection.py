@@ -13,7 +13,7 @@ from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Groups, Labels, Split, checked_labels
 from hopstack.graph.origin import ROW_NUMBERS, Origin
 from hopstack.graph.side_by_side import stack_graphs
-from hopstack.messages import InputError
+from hopstack.runtime.messages import InputError
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

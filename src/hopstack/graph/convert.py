@@ -13,11 +13,11 @@ from hopstack.graph.assemble import Tables
 from hopstack.graph.fields import GraphFields, row_numbers
 from hopstack.graph.labels import Labels, Split, checked_labels
 from hopstack.graph.origin import ROW_NUMBERS, IdType, Origin
-from hopstack.messages import InputError, counted, listed, muted_notes, note
-from hopstack.store.rows import Matrix
-from hopstack.tables.cells import as_text
-from hopstack.tables.guesses import Guess
-from hopstack.tables.table import Table, series_of
+from hopstack.runtime.messages import InputError, counted, listed, muted_notes, note
+from hopstack.runtime.store.rows import Matrix
+from hopstack.schema.cells import as_text
+from hopstack.schema.guesses import Guess
+from hopstack.schema.table import Table, series_of
 
 
 def as_matrix(values: Any, name: str) -> Matrix:

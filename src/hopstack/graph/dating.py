@@ -9,12 +9,12 @@ import polars as pl
 from hopstack.graph.fields import GraphFields
 from hopstack.graph.history import History, cutoff_of
 from hopstack.graph.relations import Kind, Relation
-from hopstack.messages import counted, listed, muted_notes, note
-from hopstack.tables.guesses import Guess
-from hopstack.tables.ids import positions_in, tidy
-from hopstack.tables.keys import Database
-from hopstack.tables.table import Table, take_columns
-from hopstack.tables.times import ALWAYS, TIME
+from hopstack.runtime.messages import counted, listed, muted_notes, note
+from hopstack.schema.guesses import Guess
+from hopstack.schema.ids import positions_in, tidy
+from hopstack.schema.keys import Database
+from hopstack.schema.table import Table, take_columns
+from hopstack.schema.times import ALWAYS, TIME
 
 
 def times_in(columns: pl.DataFrame, count: int) -> np.ndarray:

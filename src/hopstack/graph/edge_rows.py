@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from hopstack.graph.adjacency import unusable_weights
-from hopstack.messages import InputError, counted, note
-from hopstack.store.rows import spans
-from hopstack.tables.cells import DecimalMark, as_numbers, note_number_format
-from hopstack.tables.head import Head
-from hopstack.tables.table import OnlyWholeError, Table
+from hopstack.runtime.messages import InputError, counted, note
+from hopstack.runtime.store.rows import spans
+from hopstack.schema.cells import DecimalMark, as_numbers, note_number_format
+from hopstack.schema.table import OnlyWholeError, Table
+from hopstack.schema.table_sample import TableSample
 
 _WHOLE_NUMBERS = (pl.Int32, pl.Int64, pl.UInt32, pl.UInt64)
 
@@ -41,7 +41,7 @@ class EdgeRows:
         complete = (sources.is_not_null() & targets.is_not_null()).to_numpy()
         if broken := int((~complete).sum()):
             first = table.row(int(complete.argmin()))
-            if broken > len(table) / 2 and isinstance(table, Head):
+            if broken > len(table) / 2 and isinstance(table, TableSample):
                 raise OnlyWholeError(f"most of the first rows of {table.name} have an empty end")
             if broken > len(table) / 2 and mark is None:
                 raise InputError(

@@ -10,20 +10,20 @@ import polars as pl
 
 from hopstack.graph.adjacency import build_adjacency
 from hopstack.graph.edge_rows import EdgeRows
-from hopstack.messages import InputError, counted, listed, note
-from hopstack.store.links import Links
-from hopstack.tables.edge_columns import (
+from hopstack.runtime.messages import InputError, counted, listed, note
+from hopstack.runtime.store.adjacency import Adjacency
+from hopstack.schema.edge_columns import (
     check_one_kind,
     end_columns,
     ends_of_two_kinds,
     weight_column,
 )
-from hopstack.tables.feature_columns import typed_columns
-from hopstack.tables.guesses import Guess
-from hopstack.tables.ids import sample_of
-from hopstack.tables.roles import Roles
-from hopstack.tables.table import Table, take_columns
-from hopstack.tables.times import TIME
+from hopstack.schema.feature_columns import typed_columns
+from hopstack.schema.guesses import Guess
+from hopstack.schema.ids import sample_of
+from hopstack.schema.roles import Roles
+from hopstack.schema.table import Table, take_columns
+from hopstack.schema.times import TIME
 
 MAX_RELATIONS, AGAINST = 200, "against"
 
@@ -186,7 +186,7 @@ class EdgeList:
         against = replace(self, weights=-self.weights).take(np.flatnonzero(negative), name)
         return [self.take(np.flatnonzero(~negative), self.name), against]
 
-    def builder(self) -> Callable[[np.ndarray, int, bool], Links]:
+    def builder(self) -> Callable[[np.ndarray, int, bool], Adjacency]:
         """From the node of each end, the number of nodes and `directed`. It lets the ends go."""
         weights = self.weights
         return lambda nodes, *rest: build_adjacency(nodes[0::2], nodes[1::2], weights, *rest)

@@ -8,13 +8,13 @@ from scipy import sparse
 
 from hopstack.graph.edges import EdgeList
 from hopstack.graph.fields import row_numbers
-from hopstack.messages import InputError, note
-from hopstack.store.rows import Matrix
-from hopstack.tables.cells import as_numbers
-from hopstack.tables.guesses import Guess
-from hopstack.tables.ids import positions_in
-from hopstack.tables.role_columns import is_called_like_ids
-from hopstack.tables.table import Table, is_plain
+from hopstack.runtime.messages import InputError, note
+from hopstack.runtime.store.rows import Matrix
+from hopstack.schema.cells import as_numbers
+from hopstack.schema.guesses import Guess
+from hopstack.schema.ids import positions_in
+from hopstack.schema.role_columns import is_called_like_ids
+from hopstack.schema.table import Table, is_plain
 
 MAX_FEATURES = 10_000_000
 

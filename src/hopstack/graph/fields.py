@@ -10,7 +10,7 @@ from hopstack.graph.history import History
 from hopstack.graph.labels import Groups, Labels, Split
 from hopstack.graph.origin import Origin
 from hopstack.graph.relations import Kind, Relation
-from hopstack.store.rows import Matrix
+from hopstack.runtime.store.rows import Matrix
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

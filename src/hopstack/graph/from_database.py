@@ -13,15 +13,15 @@ from hopstack.graph.fields import GraphFields, row_numbers
 from hopstack.graph.linking import with_relations
 from hopstack.graph.origin import ROW_NUMBERS
 from hopstack.graph.relations import Kind, Relation
-from hopstack.messages import InputError, counted, listed, muted_notes, note, unknown_name
-from hopstack.tables.feature_columns import typed_columns
-from hopstack.tables.guesses import Guess
-from hopstack.tables.ids import locate
-from hopstack.tables.keys import Database, Key
-from hopstack.tables.role_columns import usual_label
-from hopstack.tables.roles import Roles
-from hopstack.tables.table import Table
-from hopstack.tables.words import singular, words
+from hopstack.runtime.messages import InputError, counted, listed, muted_notes, note, unknown_name
+from hopstack.schema.feature_columns import typed_columns
+from hopstack.schema.guesses import Guess
+from hopstack.schema.ids import locate
+from hopstack.schema.keys import Database, Key
+from hopstack.schema.role_columns import usual_label
+from hopstack.schema.roles import Roles
+from hopstack.schema.table import Table
+from hopstack.schema.words import singular, words
 
 # The column that holds ids of several parts, or the rows' numbers.
 _MADE_IDS = "(id)"

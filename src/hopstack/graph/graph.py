@@ -16,8 +16,8 @@ from hopstack.graph.hetero import from_hetero, to_hetero
 from hopstack.graph.history import refuse_dates
 from hopstack.graph.questions import assemble
 from hopstack.graph.relations import places_of
-from hopstack.tables.roles import Roles
-from hopstack.tables.table import Table
+from hopstack.schema.roles import Roles
+from hopstack.schema.table import Table
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

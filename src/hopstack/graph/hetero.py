@@ -12,8 +12,8 @@ from hopstack.graph.convert import as_matrix, from_pyg, from_tensor, to_pyg
 from hopstack.graph.fields import GraphFields, row_numbers
 from hopstack.graph.linking import with_relations
 from hopstack.graph.relations import Kind, Relation
-from hopstack.messages import InputError, listed, unknown_name
-from hopstack.store.rows import Matrix, dense
+from hopstack.runtime.messages import InputError, listed, unknown_name
+from hopstack.runtime.store.rows import Matrix, dense
 
 
 def from_hetero(data: Any, kind: str | None, unlabelled: Any, directed: bool) -> GraphFields:

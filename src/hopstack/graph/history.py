@@ -8,9 +8,9 @@ import polars as pl
 
 from hopstack.graph.labels import Labels
 from hopstack.graph.relations import Kind, Relation
-from hopstack.messages import InputError
-from hopstack.store.codec import stored
-from hopstack.tables.times import ALWAYS
+from hopstack.runtime.messages import InputError
+from hopstack.runtime.store.codec import stored
+from hopstack.schema.times import ALWAYS
 
 
 @stored("earlier labels")

@@ -8,13 +8,13 @@ import polars as pl
 
 from hopstack.graph.label_column import Supervising, read_supervision
 from hopstack.graph.node_tables import NodeTable, rows_of_nodes
-from hopstack.messages import listed, muted_notes
-from hopstack.tables.feature_columns import typed_columns
-from hopstack.tables.guesses import Guess
-from hopstack.tables.masks import mask_columns
-from hopstack.tables.role_columns import split_column, usual_label
-from hopstack.tables.roles import Roles
-from hopstack.tables.table import COLUMN_TYPES, Table, take_columns
+from hopstack.runtime.messages import listed, muted_notes
+from hopstack.schema.feature_columns import typed_columns
+from hopstack.schema.guesses import Guess
+from hopstack.schema.masks import mask_columns
+from hopstack.schema.role_columns import split_column, usual_label
+from hopstack.schema.roles import Roles
+from hopstack.schema.table import COLUMN_TYPES, Table, take_columns
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,15 +11,15 @@ import polars as pl
 from hopstack.graph.label_columns import joined_labels
 from hopstack.graph.labels import Groups, Labels, Split, check_classes
 from hopstack.graph.quantities import hint_at_numbers, holds_measurements, read_quantities
-from hopstack.messages import InputError, counted, listed, muted_notes, note
-from hopstack.tables.cells import MISSING_MARKS, as_numbers, as_text
-from hopstack.tables.guesses import Guess
-from hopstack.tables.ids import positions_in
-from hopstack.tables.lists import lists_in
-from hopstack.tables.masks import with_masks_as_split
-from hopstack.tables.role_columns import label_column, split_column, split_parts
-from hopstack.tables.roles import Roles
-from hopstack.tables.table import Table, is_plain
+from hopstack.runtime.messages import InputError, counted, listed, muted_notes, note
+from hopstack.schema.cells import MISSING_MARKS, as_numbers, as_text
+from hopstack.schema.guesses import Guess
+from hopstack.schema.ids import positions_in
+from hopstack.schema.lists import lists_in
+from hopstack.schema.masks import with_masks_as_split
+from hopstack.schema.role_columns import label_column, split_column, split_parts
+from hopstack.schema.roles import Roles
+from hopstack.schema.table import Table, is_plain
 from hopstack.targets.categorical import class_keys
 from hopstack.targets.classes import Classes
 from hopstack.targets.label_sets import LabelSets

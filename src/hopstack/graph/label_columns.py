@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from hopstack.graph.labels import Labels
-from hopstack.messages import note
-from hopstack.tables.guesses import Guess
+from hopstack.runtime.messages import note
+from hopstack.schema.guesses import Guess
 from hopstack.targets.categorical import class_keys
 from hopstack.targets.label_sets import LabelSets
 

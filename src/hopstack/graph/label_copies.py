@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from hopstack.graph.labels import Labels
-from hopstack.tables.role_columns import role_name
+from hopstack.schema.role_columns import role_name
 from hopstack.targets.classes import Classes
 
 # Among fewer labelled rows, fair features could agree with the labels by chance.

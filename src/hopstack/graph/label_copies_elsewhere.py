@@ -11,8 +11,8 @@ import polars as pl
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Labels
 from hopstack.graph.relations import Kind, Relation
-from hopstack.messages import note
-from hopstack.tables.cells import as_numbers, as_text
+from hopstack.runtime.messages import note
+from hopstack.schema.cells import as_numbers, as_text
 from hopstack.targets.numbers import Numbers
 
 _MOST_PAIRS, _FEWEST_PAIRS, _FURTHEST, _MOST_LABELS = 20_000, 10, 3, 12

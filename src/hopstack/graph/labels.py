@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 
 from hopstack.graph.quantities import is_measurement, read_quantities
-from hopstack.messages import InputError, note
-from hopstack.targets.cases import Cases
+from hopstack.runtime.messages import InputError, note
 from hopstack.targets.categorical import categorical
 from hopstack.targets.classes import Classes
 from hopstack.targets.examples import Examples
 from hopstack.targets.label_sets import LabelSets
 from hopstack.targets.numbers import Numbers
+from hopstack.targets.positives import Positives
 from hopstack.targets.target import Target
 
 MAX_CLASSES = 10_000
@@ -78,8 +78,8 @@ class Labels:
         return cls(Numbers(name=name), np.nan_to_num(numbers), ~np.isnan(numbers))
 
     @classmethod
-    def of_cases(cls, known: np.ndarray) -> Self:
-        return cls(Cases(name="known cases"), np.ones(len(known), bool), known)
+    def of_positives(cls, known: np.ndarray) -> Self:
+        return cls(Positives(name="known cases"), np.ones(len(known), bool), known)
 
     @classmethod
     def of_flags(cls, target: LabelSets, flags: np.ndarray, gaps: np.ndarray) -> Self:

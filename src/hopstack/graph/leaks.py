@@ -9,12 +9,12 @@ import polars as pl
 from hopstack.graph.dating import cutoff_and_training
 from hopstack.graph.fields import GraphFields
 from hopstack.graph.label_column import read_labels
-from hopstack.messages import muted_notes, note
-from hopstack.tables.keys import Database
-from hopstack.tables.roles import Roles
-from hopstack.tables.table import Table
-from hopstack.tables.time_hints import likely_time_column
-from hopstack.tables.times import TIME
+from hopstack.runtime.messages import muted_notes, note
+from hopstack.schema.keys import Database
+from hopstack.schema.roles import Roles
+from hopstack.schema.table import Table
+from hopstack.schema.time_hints import likely_time_column
+from hopstack.schema.times import TIME
 from hopstack.targets.label_sets import LabelSets
 from hopstack.targets.numbers import Numbers
 

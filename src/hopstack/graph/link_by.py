@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 
 from hopstack.graph.relations import Kind, Relation
-from hopstack.messages import counted, note
-from hopstack.tables.cells import as_text, without_marks
-from hopstack.tables.guesses import Guess
-from hopstack.tables.ids import positions_in, sample_of, tidy
-from hopstack.tables.lists import lists_in
-from hopstack.tables.words import words
+from hopstack.runtime.messages import counted, note
+from hopstack.schema.cells import as_text, without_marks
+from hopstack.schema.guesses import Guess
+from hopstack.schema.ids import positions_in, sample_of, tidy
+from hopstack.schema.lists import lists_in
+from hopstack.schema.words import words
 
 _PLACEHOLDER = (
     r"^(unknown|undefined|unspecified|missing|not (available|applicable|known|given|provided)"

@@ -12,15 +12,15 @@ from hopstack.graph.edges import EdgeList
 from hopstack.graph.fields import GraphFields
 from hopstack.graph.node_tables import NodeTable, rows_of_nodes
 from hopstack.graph.relations import Kind, Relation
-from hopstack.messages import InputError, counted, muted_notes, note
-from hopstack.tables.feature_columns import typed_columns
-from hopstack.tables.guesses import Guess
-from hopstack.tables.ids import locate
-from hopstack.tables.role_columns import ID_NAMES, column_called
-from hopstack.tables.roles import Roles
-from hopstack.tables.table import Table, take_columns
-from hopstack.tables.times import TIME
-from hopstack.tables.words import singular
+from hopstack.runtime.messages import InputError, counted, muted_notes, note
+from hopstack.schema.feature_columns import typed_columns
+from hopstack.schema.guesses import Guess
+from hopstack.schema.ids import locate
+from hopstack.schema.role_columns import ID_NAMES, column_called
+from hopstack.schema.roles import Roles
+from hopstack.schema.table import Table, take_columns
+from hopstack.schema.times import TIME
+from hopstack.schema.words import singular
 
 
 def of_other_kinds(tables: Sequence[Table], roles: Roles) -> list[Table]:

@@ -7,13 +7,13 @@ from hopstack.graph.edges import EdgeList
 from hopstack.graph.feature_file import FeatureFile
 from hopstack.graph.joining import Joined
 from hopstack.graph.node_tables import NodeTable, check_counting, match_ids, rows_of_nodes
-from hopstack.messages import InputError, counted, listed, note
-from hopstack.tables.edge_columns import two_kinds
-from hopstack.tables.guesses import Guess
-from hopstack.tables.ids import locate
-from hopstack.tables.role_columns import end_name, fitting_columns, is_called_like_ids, is_id_name
-from hopstack.tables.roles import Roles
-from hopstack.tables.table import Table
+from hopstack.runtime.messages import InputError, counted, listed, note
+from hopstack.schema.edge_columns import two_kinds
+from hopstack.schema.guesses import Guess
+from hopstack.schema.ids import locate
+from hopstack.schema.role_columns import end_name, fitting_columns, is_called_like_ids, is_id_name
+from hopstack.schema.roles import Roles
+from hopstack.schema.table import Table
 
 _NO_VALUE_IDS = ("NA", "NaN", "nan", "null", "NULL", "None", "\\N")
 

@@ -7,11 +7,11 @@ import numpy as np
 from hopstack.graph.adjacency import no_edges
 from hopstack.graph.fields import GraphFields
 from hopstack.graph.history import EarlierLabels, History
-from hopstack.messages import InputError, note
-from hopstack.tables.guesses import Guess
-from hopstack.tables.roles import Roles
-from hopstack.tables.table import take_columns
-from hopstack.tables.times import (
+from hopstack.runtime.messages import InputError, note
+from hopstack.schema.guesses import Guess
+from hopstack.schema.roles import Roles
+from hopstack.schema.table import take_columns
+from hopstack.schema.times import (
     ALWAYS,
     DAY,
     moment_of,

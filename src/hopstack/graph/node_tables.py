@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from hopstack.graph.fields import row_numbers
-from hopstack.messages import InputError, counted, listed, muted_notes, note
-from hopstack.tables.cells import MISSING_MARKS
-from hopstack.tables.guesses import Guess
-from hopstack.tables.ids import (
+from hopstack.runtime.messages import InputError, counted, listed, muted_notes, note
+from hopstack.schema.cells import MISSING_MARKS
+from hopstack.schema.guesses import Guess
+from hopstack.schema.ids import (
     counts_from,
     distinct_rows,
     locate,
@@ -19,7 +19,7 @@ from hopstack.tables.ids import (
     sample_of,
     share_among,
 )
-from hopstack.tables.role_columns import (
+from hopstack.schema.role_columns import (
     ID_NAMES,
     column_called,
     could_be_ids,
@@ -27,10 +27,10 @@ from hopstack.tables.role_columns import (
     is_called_like_ids,
     usual_label,
 )
-from hopstack.tables.roles import Roles
-from hopstack.tables.table import Table, is_plain
-from hopstack.tables.time_hints import likely_time_column
-from hopstack.tables.times import TIME
+from hopstack.schema.roles import Roles
+from hopstack.schema.table import Table, is_plain
+from hopstack.schema.time_hints import likely_time_column
+from hopstack.schema.times import TIME
 
 # Fewer ids than this with a second label are more likely slips than several labels.
 _FEWEST_WITH_SEVERAL, _LEAST_SHARE_WITH_SEVERAL = 3, 0.05

@@ -5,7 +5,7 @@ from typing import Literal
 
 import polars as pl
 
-from hopstack.tables.cells import as_text
+from hopstack.schema.cells import as_text
 
 IdType = Literal["int", "float", "text"]
 

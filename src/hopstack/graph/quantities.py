@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hopstack.messages import InputError, counted
-from hopstack.tables.cells import DecimalMark, as_numbers, note_number_format, without_marks
-from hopstack.tables.guesses import Guess
+from hopstack.runtime.messages import InputError, counted
+from hopstack.schema.cells import DecimalMark, as_numbers, note_number_format, without_marks
+from hopstack.schema.guesses import Guess
 
 _MOSTLY = 0.75
 # So many classes may be numbered from 0, or so many from 1, without looking like a quantity.

@@ -19,17 +19,17 @@ from hopstack.graph.moment import as_questions, end_of, with_moment
 from hopstack.graph.node_tables import match_ids
 from hopstack.graph.origin import id_type_of
 from hopstack.graph.relations import Kind, Relation
-from hopstack.messages import InputError, counted, muted_notes, note, unknown_name
-from hopstack.tables.feature_columns import typed_columns
-from hopstack.tables.guesses import Guess
-from hopstack.tables.ids import locate, sample_of
-from hopstack.tables.keys import Database
-from hopstack.tables.role_columns import ID_NAMES, column_called, is_called_like_ids
-from hopstack.tables.roles import Roles
-from hopstack.tables.stacking import stacked_if_alike
-from hopstack.tables.table import Table, is_plain
-from hopstack.tables.time_hints import say_that_time_is_ignored
-from hopstack.tables.times import (
+from hopstack.runtime.messages import InputError, counted, muted_notes, note, unknown_name
+from hopstack.schema.feature_columns import typed_columns
+from hopstack.schema.guesses import Guess
+from hopstack.schema.ids import locate, sample_of
+from hopstack.schema.keys import Database
+from hopstack.schema.role_columns import ID_NAMES, column_called, is_called_like_ids
+from hopstack.schema.roles import Roles
+from hopstack.schema.stacking import stacked_if_alike
+from hopstack.schema.table import Table, is_plain
+from hopstack.schema.time_hints import say_that_time_is_ignored
+from hopstack.schema.times import (
     ALWAYS,
     TIME,
     dated,

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from hopstack.store.rows import Matrix
-from hopstack.tables.table import take_columns
+from hopstack.runtime.store.rows import Matrix
+from hopstack.schema.table import take_columns
 
 
 @dataclass(frozen=True, eq=False)

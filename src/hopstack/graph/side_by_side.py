@@ -11,9 +11,9 @@ from hopstack.graph.assemble import assemble_graph
 from hopstack.graph.convert import from_pyg, networkx_tables
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Labels, checked_labels
-from hopstack.messages import InputError, muted_notes
-from hopstack.store.rows import Matrix
-from hopstack.tables.roles import Roles
+from hopstack.runtime.messages import InputError, muted_notes
+from hopstack.runtime.store.rows import Matrix
+from hopstack.schema.roles import Roles
 
 
 def stack_graphs(graphs: Any, with_labels: bool) -> tuple[Graph, np.ndarray, Labels | None]:

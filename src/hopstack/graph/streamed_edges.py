@@ -11,15 +11,15 @@ import polars as pl
 from hopstack.graph.adjacency import Dropped, usable_edges
 from hopstack.graph.edge_rows import EdgeRows
 from hopstack.graph.edges import EdgeList
-from hopstack.messages import InputError, Note, held_notes, muted_notes, note_together
-from hopstack.store.entries import Entries, through_store
-from hopstack.store.links import Links
-from hopstack.store.partitioned import Partitioned, even_parts
-from hopstack.tables.cells import DecimalMark, shows_other_mark
-from hopstack.tables.edge_columns import looks_like_weights
-from hopstack.tables.head import Head, Piece
-from hopstack.tables.roles import Roles
-from hopstack.tables.table import OnlyWholeError, Table
+from hopstack.runtime.messages import InputError, Note, held_notes, muted_notes, note_together
+from hopstack.runtime.store.adjacency import Adjacency
+from hopstack.runtime.store.entries import Entries, through_store
+from hopstack.runtime.store.partitioned import Partitioned, even_parts
+from hopstack.schema.cells import DecimalMark, shows_other_mark
+from hopstack.schema.edge_columns import looks_like_weights
+from hopstack.schema.roles import Roles
+from hopstack.schema.table import OnlyWholeError, Table
+from hopstack.schema.table_sample import Chunk, TableSample
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class _Dealing:
     num_nodes: int
     directed: bool
 
-    def entries(self, piece: Piece) -> tuple[Dropped, Entries]:
+    def entries(self, piece: Chunk) -> tuple[Dropped, Entries]:
         with muted_notes():
             rows = self.columns.read(piece.table())
         nodes = self.places(rows.ends, rows.table.name)
@@ -105,11 +105,11 @@ class _Dealing:
 class StreamedEdges(EdgeList):
     """Here `ends` has each id once, in the order of the file, and `mentions` says how often."""
 
-    table: Head
+    table: TableSample
     chosen: _Columns
 
     @classmethod
-    def of(cls, first: EdgeList, head: Head, roles: Roles) -> Self:
+    def of(cls, first: EdgeList, head: TableSample, roles: Roles) -> Self:
         """From the list of the head's edges."""
         source, target, weight = first.names
         others = roles.usable(head).without([source, target]).names
@@ -135,10 +135,10 @@ class StreamedEdges(EdgeList):
         counted = replace(first, ends=ids["id"], mentions=ids["count"].to_numpy(), table=head)
         return cls(**vars(counted), chosen=chosen)
 
-    def builder(self) -> Callable[[np.ndarray, int, bool], Links]:
+    def builder(self) -> Callable[[np.ndarray, int, bool], Adjacency]:
         return self._adjacency
 
-    def _adjacency(self, nodes: np.ndarray, num_nodes: int, directed: bool) -> Links:
+    def _adjacency(self, nodes: np.ndarray, num_nodes: int, directed: bool) -> Adjacency:
         store, pieces = self.table.store, self.table.pieces
         dealing = _Dealing(self.chosen, _Places.of(self.ends, nodes), num_nodes, directed)
         degrees = np.bincount(nodes, self.mentions, num_nodes)
@@ -152,7 +152,7 @@ class StreamedEdges(EdgeList):
                 store.progress("Linking the nodes", len(reports), len(pieces))
                 yield entries
 
-        links: Links
+        links: Adjacency
         if store.workers.count():
             store.workers.used = True
             links, reports = Partitioned.dealt(_Dealing.entries, self.table.tasks(), dealing, parts)
@@ -163,7 +163,7 @@ class StreamedEdges(EdgeList):
         return links
 
 
-def _mentions(task: tuple[int, Piece], chosen: _Columns) -> tuple[pl.DataFrame, list[Note]]:
+def _mentions(task: tuple[int, Chunk], chosen: _Columns) -> tuple[pl.DataFrame, list[Note]]:
     with held_notes() as notes:
         rows = chosen.checked(task[1].table())
     counts = rows.ends.to_frame("id").group_by("id", maintain_order=True).len("count")

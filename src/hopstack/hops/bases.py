@@ -2,7 +2,7 @@
 
 from typing import Any, TypeVar
 
-from hopstack.messages import InputError, unknown_name
+from hopstack.runtime.messages import InputError, unknown_name
 
 BASES = ("powers", "chebyshev")
 

@@ -12,8 +12,8 @@ import numpy as np
 from scipy import sparse
 
 from hopstack.hops.bases import check_basis, next_block
-from hopstack.messages import InputError, unknown_name
-from hopstack.store.rows import Matrix
+from hopstack.runtime.messages import InputError, unknown_name
+from hopstack.runtime.store.rows import Matrix
 
 Inner = Literal["classical", "global", "loop-interchange"]
 

@@ -11,8 +11,8 @@ from numpy.polynomial import Chebyshev
 from scipy import linalg
 
 from hopstack.hops.block_krylov import Inner, check_count, check_inner, inner_product, signal_on
-from hopstack.messages import InputError
-from hopstack.store.rows import Matrix
+from hopstack.runtime.messages import InputError
+from hopstack.runtime.store.rows import Matrix
 
 Filter = Callable[[np.ndarray], np.ndarray]
 

@@ -10,9 +10,9 @@ from scipy import sparse
 from hopstack.hops.hops import Hops
 from hopstack.hops.scaled import Scaled
 from hopstack.hops.sparse import as_sparse, as_tensor
-from hopstack.store.batched import Batched
-from hopstack.store.links import by_strips
-from hopstack.store.rows import Rows, Tall, dense, joined
+from hopstack.runtime.store.adjacency import by_strips
+from hopstack.runtime.store.batched import Batched
+from hopstack.runtime.store.rows import Rows, Tall, dense, joined
 
 # A row of a block is one cache line. It does not follow the budget, so any run can reuse a block.
 BLOCK_WIDTH = 16

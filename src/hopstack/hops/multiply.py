@@ -7,8 +7,8 @@ from operator import matmul
 import numpy as np
 from scipy import sparse
 
-from hopstack.parallel.threads import thread_count, threaded
-from hopstack.store.rows import Matrix, strip
+from hopstack.runtime.parallel.threads import thread_count, threaded
+from hopstack.runtime.store.rows import Matrix, strip
 
 # torch's kernel is several times faster than SciPy's, but takes seconds to import. The products of
 # a fit win those back from about this many entries. Whether torch happens to be imported already

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from hopstack.messages import InputError, unknown_name
+from hopstack.runtime.messages import InputError, unknown_name
 
 
 class _Recipe(NamedTuple):

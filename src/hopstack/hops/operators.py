@@ -10,7 +10,7 @@ from hopstack.hops.normalisation import Factors, normalised
 from hopstack.hops.plain import needs_plain
 from hopstack.hops.scaled import Scaled
 from hopstack.hops.sparse import Pattern, SparseMatrix, row_offsets
-from hopstack.messages import InputError
+from hopstack.runtime.messages import InputError
 
 # PyG's `edge_index`, a torch sparse matrix with a row for each target, or a finished operator.
 Edges = Tensor | SparseMatrix

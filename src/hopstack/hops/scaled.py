@@ -11,22 +11,22 @@ from scipy import sparse
 
 from hopstack.hops.normalisation import normalised
 from hopstack.hops.stretch import stretching_gamma
-from hopstack.store.digest import digest
-from hopstack.store.links import Links, by_rows
-from hopstack.store.rows import entry_spans, strip
+from hopstack.runtime.store.adjacency import Adjacency, by_rows
+from hopstack.runtime.store.digest import digest
+from hopstack.runtime.store.rows import entry_spans, strip
 
 
 @dataclass(frozen=True, eq=False)
 class Scaled:
     """diag(left)·A·diag(right) + diag(diagonal), with no self-loops in A."""
 
-    adjacency: Links
+    adjacency: Adjacency
     left: np.ndarray
     right: np.ndarray
     diagonal: np.ndarray
 
     @classmethod
-    def of_kind(cls, adjacency: Links, kind: str, loops: Any = 0.0) -> Self:
+    def of_kind(cls, adjacency: Adjacency, kind: str, loops: Any = 0.0) -> Self:
         """What `make_operator` builds, given these self-loops."""
         totals = row_totals(adjacency)
         loops = np.broadcast_to(loops, totals.shape)
@@ -61,6 +61,6 @@ class Scaled:
         return sparse.vstack(list(self.strips(dtype)), format="csr")
 
 
-def row_totals(adjacency: Links) -> np.ndarray:
+def row_totals(adjacency: Adjacency) -> np.ndarray:
     """In float64, without a copy of the matrix in it."""
     return by_rows(adjacency, lambda part: part.astype(np.float64).sum(axis=1))

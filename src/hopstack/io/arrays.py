@@ -14,8 +14,8 @@ import polars as pl
 from scipy import sparse
 
 from hopstack.io.files import File
-from hopstack.messages import InputError
-from hopstack.tables.table import series_of
+from hopstack.runtime.messages import InputError
+from hopstack.schema.table import series_of
 
 LABEL_NAMES = re.compile(r"y|gnd|groups?|class(es)?|(node_?)?labels?", re.IGNORECASE)
 _MOST_COLUMNS = 50

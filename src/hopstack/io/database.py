@@ -14,11 +14,11 @@ import polars as pl
 
 from hopstack.graph.from_database import database_of_frames
 from hopstack.io.tables import Source, read_sources
-from hopstack.messages import InputError, listed
-from hopstack.tables.guesses import Guess
-from hopstack.tables.keys import Database, Key
-from hopstack.tables.roles import Roles
-from hopstack.tables.table import Table, series_of
+from hopstack.runtime.messages import InputError, listed
+from hopstack.schema.guesses import Guess
+from hopstack.schema.keys import Database, Key
+from hopstack.schema.roles import Roles
+from hopstack.schema.table import Table, series_of
 
 _SUFFIXES = {".csv", ".tsv", ".tab", ".parquet", ".pq", ".xlsx"}
 # The tables in which SQLite keeps a virtual one, such as an index of text, end in these.

@@ -15,11 +15,11 @@ import polars as pl
 from hopstack.io.files import File
 from hopstack.io.formulas import restore
 from hopstack.io.grid import Grid
-from hopstack.messages import InputError, counted, note
-from hopstack.tables.cells import as_numbers
-from hopstack.tables.guesses import Guess
-from hopstack.tables.role_columns import is_id_name
-from hopstack.tables.table import MAX_COLUMNS, too_many_columns
+from hopstack.runtime.messages import InputError, counted, note
+from hopstack.schema.cells import as_numbers
+from hopstack.schema.guesses import Guess
+from hopstack.schema.role_columns import is_id_name
+from hopstack.schema.table import MAX_COLUMNS, too_many_columns
 
 MAX_LINE_BYTES = 16 << 20
 

@@ -12,9 +12,9 @@ from hopstack.graph.convert import as_matrix
 from hopstack.graph.feature_file import MAX_FEATURES, FeatureFile
 from hopstack.io.arrays import read_arrays
 from hopstack.io.files import File
-from hopstack.messages import InputError
-from hopstack.store.rows import Matrix
-from hopstack.tables.guesses import Guess
+from hopstack.runtime.messages import InputError
+from hopstack.runtime.store.rows import Matrix
+from hopstack.schema.guesses import Guess
 
 MAX_ROWS = 200_000_000
 

@@ -16,8 +16,8 @@ from typing import Self
 
 import polars as pl
 
-from hopstack.messages import InputError, unknown_name
-from hopstack.tables.guesses import Guess
+from hopstack.runtime.messages import InputError, unknown_name
+from hopstack.schema.guesses import Guess
 
 MAX_BYTES = 8 << 30
 # A packed file may unpack to the larger of these two.

@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from hopstack.io.grid import Grid
-from hopstack.messages import InputError, counted, note
-from hopstack.tables.cells import MISSING_MARKS, as_numbers
-from hopstack.tables.guesses import Guess
-from hopstack.tables.role_columns import is_usual_name
-from hopstack.tables.table import Table
+from hopstack.runtime.messages import InputError, counted, note
+from hopstack.schema.cells import MISSING_MARKS, as_numbers
+from hopstack.schema.guesses import Guess
+from hopstack.schema.role_columns import is_usual_name
+from hopstack.schema.table import Table
 
 MAX_CELLS = 500_000_000
 

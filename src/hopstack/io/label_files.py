@@ -6,8 +6,8 @@ import polars as pl
 
 from hopstack.io.arrays import columns_of, read_arrays
 from hopstack.io.files import File
-from hopstack.messages import InputError
-from hopstack.tables.table import Table, series_of
+from hopstack.runtime.messages import InputError
+from hopstack.schema.table import Table, series_of
 
 
 def read_label_file(file: File) -> Table | None:

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 import numpy as np
 import polars as pl
 
-from hopstack.messages import counted, note
-from hopstack.tables.role_columns import is_usual_name
+from hopstack.runtime.messages import counted, note
+from hopstack.schema.role_columns import is_usual_name
 
 # Its column, and its first and last row, all from 0.
 Span = tuple[int, int, int]

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from hopstack.chemistry.structures import Structures
-from hopstack.extras import require_extra
 from hopstack.graph.assemble_molecules import assemble_molecules
 from hopstack.graph.molecules import Molecules
 from hopstack.io.files import File, checked_encoding
@@ -16,10 +15,11 @@ from hopstack.io.header import Clues, part_like, table_of, table_under, usual_wi
 from hopstack.io.parts import parts_of
 from hopstack.io.smiles_lines import read_smiles_lines
 from hopstack.io.tables import read_cells
-from hopstack.messages import InputError
-from hopstack.tables.roles import Roles
-from hopstack.tables.stacking import stacked
-from hopstack.tables.table import Table
+from hopstack.runtime.extras import require_extra
+from hopstack.runtime.messages import InputError
+from hopstack.schema.roles import Roles
+from hopstack.schema.stacking import stacked
+from hopstack.schema.table import Table
 
 # The flags that mean nothing here, after the reason.
 _REFUSED = {

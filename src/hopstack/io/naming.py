@@ -7,12 +7,12 @@ import polars as pl
 
 from hopstack.graph.feature_file import FeatureFile
 from hopstack.io.network import ENDS, Network
-from hopstack.messages import InputError
-from hopstack.tables.guesses import Guess
-from hopstack.tables.ids import positions_in, required_ids, sample_of, share_among
-from hopstack.tables.role_columns import ID_NAMES, column_called, could_be_ids, role_name
-from hopstack.tables.roles import Roles
-from hopstack.tables.table import Table, is_plain
+from hopstack.runtime.messages import InputError
+from hopstack.schema.guesses import Guess
+from hopstack.schema.ids import positions_in, required_ids, sample_of, share_among
+from hopstack.schema.role_columns import ID_NAMES, column_called, could_be_ids, role_name
+from hopstack.schema.roles import Roles
+from hopstack.schema.table import Table, is_plain
 
 # Where networkx, igraph, yEd, Cytoscape and files of arrays keep the user's own ids.
 _NAMES = ("label", "name", "id", "sharedname", "names", "nodenames", "ids", "nodeids")

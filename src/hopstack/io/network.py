@@ -11,10 +11,10 @@ from hopstack.graph.convert import attribute_table
 from hopstack.graph.feature_file import FeatureFile
 from hopstack.io.files import File
 from hopstack.io.header import too_many_cells
-from hopstack.messages import InputError, counted, note
-from hopstack.tables.edge_columns import two_kinds
-from hopstack.tables.guesses import Guess
-from hopstack.tables.table import Table
+from hopstack.runtime.messages import InputError, counted, note
+from hopstack.schema.edge_columns import two_kinds
+from hopstack.schema.guesses import Guess
+from hopstack.schema.table import Table
 
 MAX_DEPTH = 50
 MAX_ATTRIBUTE_CELLS = 100_000_000

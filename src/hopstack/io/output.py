@@ -8,8 +8,8 @@ from typing import IO
 import polars as pl
 
 from hopstack.io.formulas import neutralise
-from hopstack.messages import InputError
-from hopstack.store.writing import check_output, whole_file
+from hopstack.runtime.messages import InputError
+from hopstack.runtime.store.writing import check_output, whole_file
 
 _PARQUET, _TSV = (".parquet", ".pq"), (".tsv", ".tab")
 # All but the first promise no format of their own.

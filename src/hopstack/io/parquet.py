@@ -11,7 +11,7 @@ import polars as pl
 
 from hopstack.io.files import File, blocks_of
 from hopstack.io.header import MAX_CELLS, too_many_cells
-from hopstack.tables.table import Table
+from hopstack.schema.table import Table
 
 _UNNAMED_INDEX = "__index_level_0__"
 _SPARK_VECTOR = ["type", "size", "indices", "values"]

@@ -9,8 +9,8 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from hopstack.messages import InputError
-from hopstack.tables.table import Table
+from hopstack.runtime.messages import InputError
+from hopstack.schema.table import Table
 
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 

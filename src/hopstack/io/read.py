@@ -11,7 +11,7 @@ from hopstack.graph.collection import GraphCollection
 from hopstack.graph.feature_file import FeatureFile
 from hopstack.graph.graph import Graph
 from hopstack.graph.questions import assemble
-from hopstack.io.cases import with_listed_cases
+from hopstack.io.chunks import memory_to_read_all
 from hopstack.io.database import files_of, read_database
 from hopstack.io.files import checked_encoding
 from hopstack.io.folders import Folder, folder_at
@@ -19,14 +19,14 @@ from hopstack.io.molecules import read_molecules
 from hopstack.io.naming import named
 from hopstack.io.network import Network
 from hopstack.io.parts import as_paths
-from hopstack.io.pieces import memory_to_read_all
+from hopstack.io.positives import with_listed_positives
 from hopstack.io.tables import Source, read_sources
-from hopstack.messages import InputError
-from hopstack.store.room import ANY_ROOM, Room
-from hopstack.store.store import IN_MEMORY, Store
-from hopstack.tables.roles import Roles
-from hopstack.tables.stacking import stacked
-from hopstack.tables.table import OnlyWholeError, Table
+from hopstack.runtime.messages import InputError
+from hopstack.runtime.store.budget import DEFAULT_BUDGET, MemoryBudget
+from hopstack.runtime.store.store import IN_MEMORY, Store
+from hopstack.schema.roles import Roles
+from hopstack.schema.stacking import stacked
+from hopstack.schema.table import OnlyWholeError, Table
 
 OptionalPath: TypeAlias = str | Path | None
 Paths: TypeAlias = OptionalPath | Sequence[str | Path]
@@ -119,8 +119,8 @@ def read_graph(
     """
     roles = Roles.from_arguments(locals())
     files = Files.of(edges=edges, graph=graph, nodes=nodes, labels=labels, features=features)
-    found = files.one(roles, database, Room(memory=memory, work_folder=work_folder))
-    return with_listed_cases(found, positives, roles)
+    found = files.one(roles, database, MemoryBudget(memory=memory, work_folder=work_folder))
+    return with_listed_positives(found, positives, roles)
 
 
 def read_graphs(
@@ -193,7 +193,7 @@ class Files:
         folder = self._folder(by_its_file=False)
         return folder is not None and folder.holds_many
 
-    def one(self, roles: Roles, database: Any = None, room: Room = ANY_ROOM) -> Graph:
+    def one(self, roles: Roles, database: Any = None, room: MemoryBudget = DEFAULT_BUDGET) -> Graph:
         if database is not None:
             return self._of_database(database, roles, room)
         if "table" in roles.remembered:
@@ -217,7 +217,7 @@ class Files:
         reading = fields.reading | ({"named_by": named_by} if named_by else {})
         return Graph(**vars(replace(fields, reading=reading)))
 
-    def _of_database(self, database: Any, roles: Roles, room: Room) -> Graph:
+    def _of_database(self, database: Any, roles: Roles, room: MemoryBudget) -> Graph:
         names = [str(source.path) for source in self.sources if source.role == "nodes"]
         if len(names) > 1 or any(source.role == "edges" for source in self.sources):
             raise InputError(
@@ -273,7 +273,7 @@ class Files:
         plain: bool = False,
         without: str = "",
         store: Store = IN_MEMORY,
-        room: Room = ANY_ROOM,
+        room: MemoryBudget = DEFAULT_BUDGET,
     ) -> tuple[Tables, str | None]:
         """The tables, and the attribute that names a graph file's nodes, if one does."""
         roles = _with_encoding(roles)

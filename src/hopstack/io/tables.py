@@ -9,6 +9,7 @@ import polars as pl
 
 from hopstack.graph.feature_file import FeatureFile
 from hopstack.io import shapes
+from hopstack.io.chunks import ParquetFile, TextFile, is_worth_cutting, memory_to_read_all
 from hopstack.io.delimited import read_grid
 from hopstack.io.features import read_features
 from hopstack.io.files import File
@@ -19,15 +20,14 @@ from hopstack.io.label_files import read_label_file
 from hopstack.io.network import Network
 from hopstack.io.parquet import read_parquet
 from hopstack.io.parts import parts_of, with_partition
-from hopstack.io.pieces import ParquetFile, TextFile, is_worth_cutting, memory_to_read_all
 from hopstack.io.workbook import read_sheet
-from hopstack.messages import InputError, guesses_alone
-from hopstack.store.room import ANY_ROOM, Room
-from hopstack.store.store import IN_MEMORY, Store
-from hopstack.tables.head import Head
-from hopstack.tables.roles import Roles
-from hopstack.tables.stacking import stacked
-from hopstack.tables.table import Table
+from hopstack.runtime.messages import InputError, guesses_alone
+from hopstack.runtime.store.budget import DEFAULT_BUDGET, MemoryBudget
+from hopstack.runtime.store.store import IN_MEMORY, Store
+from hopstack.schema.roles import Roles
+from hopstack.schema.stacking import stacked
+from hopstack.schema.table import Table
+from hopstack.schema.table_sample import TableSample
 
 Content = Table | Network | FeatureFile
 LargeFile = ParquetFile | TextFile
@@ -67,12 +67,12 @@ def read_sources(
     roles: Roles,
     plain: bool,
     store: Store = IN_MEMORY,
-    room: Room = ANY_ROOM,
+    room: MemoryBudget = DEFAULT_BUDGET,
 ) -> list[tuple[Source, Content]]:
     """What each holds. They are read together since each tells whether another has a header.
 
     `plain` says that edges come as a table with a row for each, as they do if both ends are named.
-    With a mapped store, large tables are read in pieces, and of the edges only the `Head`.
+    With a mapped store, large tables are read in pieces, and of the edges only the `TableSample`.
     """
     plain |= bool(roles.source and roles.target)
     contents: list[tuple[Source, Content]] = []
@@ -102,7 +102,7 @@ def read_sources(
         values = [cells for each in others for cells in _values(each)]
         if place not in large:
             table = _stacked(_tables(own, source, roles, values), source)
-        elif (found := _in_pieces(large[place], source, roles, values, plain, store)) is not None:
+        elif (found := _in_chunks(large[place], source, roles, values, plain, store)) is not None:
             table = found
         else:
             _warn_of_reading_whole([source], room)
@@ -117,7 +117,7 @@ def read_sources(
     return sorted(contents, key=lambda content: sources.index(content[0]))
 
 
-def _warn_of_reading_whole(sources: Sequence[Source], room: Room) -> None:
+def _warn_of_reading_whole(sources: Sequence[Source], room: MemoryBudget) -> None:
     needs = {each.path: memory_to_read_all([each.path]) for each in sources}
     largest = max(needs, key=lambda path: needs[path])
     if is_worth_cutting(parts_of(largest)):
@@ -194,7 +194,7 @@ def _start_of(
     return None
 
 
-def _in_pieces(
+def _in_chunks(
     files: list[LargeFile],
     source: Source,
     roles: Roles,
@@ -212,7 +212,7 @@ def _in_pieces(
     pieces = [each.pieces(head, store) for each, head in zip(files, heads, strict=True)]
     if None in pieces:
         return None
-    head = Head.of(first, [piece for each in pieces for piece in each or ()], store)
+    head = TableSample.of(first, [piece for each in pieces for piece in each or ()], store)
     return head if source.role == "edges" else head.whole(roles)
 
 

@@ -11,9 +11,9 @@ from hopstack.io.files import File
 from hopstack.io.grid import Grid
 from hopstack.io.header import table_under, too_many_cells
 from hopstack.io.merged_cells import column_number, filled_down, spans_of
-from hopstack.messages import InputError, listed
-from hopstack.tables.guesses import Guess
-from hopstack.tables.table import DRAWING, Table
+from hopstack.runtime.messages import InputError, listed
+from hopstack.schema.guesses import Guess
+from hopstack.schema.table import DRAWING, Table
 
 MAX_SHEET_CELLS = 50_000_000
 

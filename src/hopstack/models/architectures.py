@@ -6,12 +6,12 @@ from functools import partial
 
 from hopstack.models.pyg import GAT, ChebNet
 from hopstack.models.recipe import Settings
+from hopstack.models.training.schedule import Schedule
 from hopstack.nn import FBGCN, FBGIN, FBGraphSAGE, FBSnowball, Snowball, TruncatedKrylov
 from hopstack.nn.gcn import GCN
 from hopstack.nn.gin import GIN
 from hopstack.nn.network import Network
 from hopstack.nn.sage import GraphSAGE
-from hopstack.training.schedule import Schedule
 
 _MODULES: dict[str, Callable[..., Network]] = {
     "snowball": Snowball,

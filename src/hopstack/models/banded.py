@@ -8,10 +8,10 @@ import numpy as np
 
 from hopstack.features.blocks import Blocks
 from hopstack.models.model import Fitted, Which, Wrapper
+from hopstack.models.training.run import Run
 from hopstack.models.trees import Trees, extra_trees, table_of
-from hopstack.store.codec import stored
-from hopstack.store.rows import Matrix, row_cells
-from hopstack.training.run import Run
+from hopstack.runtime.store.codec import stored
+from hopstack.runtime.store.rows import Matrix, row_cells
 
 _FOLDS, _TREES, _LEAST_LEAF, _MOST_LEAVES, _FEWEST_LABELS = 3, 24, 12, 200, 60
 # This part of the mean error is added to each size, so that no interval shrinks to nothing.
@@ -59,5 +59,5 @@ class Banded(Wrapper):
         sizes = np.empty_like(answers)
         for part in blocks.store.spans(len(answers), row_cells(read)):
             columns = [answers[part], *(block[part] for block in read)]
-            sizes[part] = np.mean([judge.mean_vote(columns) for judge in self.judges], axis=0)
+            sizes[part] = np.mean([scorer.mean_vote(columns) for scorer in self.judges], axis=0)
         return np.hstack([answers, sizes + self.floor])[rows]

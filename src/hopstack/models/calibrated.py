@@ -7,11 +7,11 @@ import numpy as np
 
 from hopstack.features.blocks import Blocks
 from hopstack.models.model import Fitted, Which, Wrapper
-from hopstack.parallel.minimise import minimise
-from hopstack.store.codec import stored
+from hopstack.models.training.run import Run
+from hopstack.runtime.parallel.minimise import minimise
+from hopstack.runtime.store.codec import stored
 from hopstack.targets.categorical import categorical
 from hopstack.targets.target import Target
-from hopstack.training.run import Run
 from hopstack.validation.held_out import HeldOut
 
 _FLOOR = 1e-6

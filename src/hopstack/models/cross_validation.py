@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from hopstack.features.blocks import Blocks
-from hopstack.messages import muted_notes
 from hopstack.models.recipe import Recipe, Settings
+from hopstack.models.training.run import Run
+from hopstack.runtime.messages import muted_notes
 from hopstack.targets.examples import Examples
-from hopstack.training.run import Run
-from hopstack.validation.folds import Trial
 from hopstack.validation.held_out import HeldOut
+from hopstack.validation.splitter import Trial
 
 FOLDS = {"quick": 2, "standard": 3, "thorough": 5}
 

@@ -18,16 +18,25 @@ from hopstack.hops.mapped import one_hop
 from hopstack.hops.reach import walk_back
 from hopstack.hops.scaled import Scaled
 from hopstack.hops.sparse import SparseMatrix
-from hopstack.messages import InputError
+from hopstack.models.training.device import asks_for_gpu, choose_device
+from hopstack.models.training.feeds import as_features, mapped_operator
+from hopstack.models.training.refusals import TooLargeError
 from hopstack.nn.fb_gcn import FBGraphSAGE
 from hopstack.nn.krylov import TruncatedKrylov
 from hopstack.nn.network import Network, Prepared
-from hopstack.store.rows import Matrix, Rows, Tall, dense, entry_spans, joined, row_cells, spans
-from hopstack.store.work_folder import WorkFolder
+from hopstack.runtime.messages import InputError
+from hopstack.runtime.store.rows import (
+    Matrix,
+    Rows,
+    Tall,
+    dense,
+    entry_spans,
+    joined,
+    row_cells,
+    spans,
+)
+from hopstack.runtime.store.work_folder import WorkFolder
 from hopstack.targets.examples import Supervision
-from hopstack.training.device import asks_for_gpu, choose_device
-from hopstack.training.feeds import as_features, mapped_operator
-from hopstack.training.refusals import TooLargeError
 
 # For a network on the hop stack whose `batch_size` is 0, which would mean every label at once.
 BATCH_SIZE = 4096

@@ -7,11 +7,11 @@ import torch
 from hopstack.features.inputs import Inputs
 from hopstack.models.pyg import GAT
 from hopstack.models.recipe import Settings
+from hopstack.models.training.feeds import Feed
+from hopstack.models.training.refusals import TooLargeError
+from hopstack.models.training.schedule import Schedule
 from hopstack.nn.network import Network
-from hopstack.store.memory import available_memory
-from hopstack.training.feeds import Feed
-from hopstack.training.refusals import TooLargeError
-from hopstack.training.schedule import Schedule
+from hopstack.runtime.store.memory import available_memory
 
 # Matrices of a layer's size that are alive at once: its output, a mask, and what backward needs.
 _COPIES_IN_A_LAYER, _COPIES_IN_A_BANK = 6, 18

@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hopstack.features.blocks import Blocks
-from hopstack.store.rows import Matrix, Tall
+from hopstack.models.training.run import Run
+from hopstack.runtime.store.rows import Matrix, Tall
 from hopstack.targets.target import Target
-from hopstack.training.run import Run
 from hopstack.validation.held_out import HeldOut
 
 # Which rows to score.

@@ -10,24 +10,24 @@ import numpy as np
 import torch
 
 from hopstack.features.inputs import Inputs
-from hopstack.messages import InputError
 from hopstack.models import mapped
 from hopstack.models.architectures import KEEP_DIRECTIONS, build_network
 from hopstack.models.memory import check_memory, without_weights
 from hopstack.models.recipe import Settings, warn_of_lost_direction
+from hopstack.models.training.checkpoint import Checkpoint, fingerprint
+from hopstack.models.training.data_parallel import make_trainer
+from hopstack.models.training.device import choose_device
+from hopstack.models.training.feeds import Feed
+from hopstack.models.training.randomness import Randomness
+from hopstack.models.training.refusals import memory_may_run_out
+from hopstack.models.training.run import Run
+from hopstack.models.training.schedule import Schedule
 from hopstack.nn.krylov import TruncatedKrylov
 from hopstack.nn.network import Network
-from hopstack.store.rows import dense
-from hopstack.store.work_folder import WorkFolder
+from hopstack.runtime.messages import InputError
+from hopstack.runtime.store.rows import dense
+from hopstack.runtime.store.work_folder import WorkFolder
 from hopstack.targets.examples import Supervision
-from hopstack.training.checkpoint import Checkpoint, fingerprint
-from hopstack.training.data_parallel import make_trainer
-from hopstack.training.device import choose_device
-from hopstack.training.feeds import Feed
-from hopstack.training.randomness import Randomness
-from hopstack.training.refusals import memory_may_run_out
-from hopstack.training.run import Run
-from hopstack.training.schedule import Schedule
 from hopstack.validation.held_out import HeldOut
 
 # With fewer labels than this to choose on, the choice of epoch would be noise.

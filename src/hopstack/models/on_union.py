@@ -8,9 +8,9 @@ import numpy as np
 
 from hopstack.features.blocks import Blocks
 from hopstack.models.model import Fitted, Which, Wrapper
-from hopstack.store.codec import stored
-from hopstack.store.rows import Tall
-from hopstack.training.run import Run
+from hopstack.models.training.run import Run
+from hopstack.runtime.store.codec import stored
+from hopstack.runtime.store.rows import Tall
 
 
 @stored("on the union")

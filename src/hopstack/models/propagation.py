@@ -7,14 +7,14 @@ import numpy as np
 from hopstack.features.blocks import Blocks
 from hopstack.features.by_id import KeptById
 from hopstack.hops.scaled import Scaled
-from hopstack.messages import InputError
 from hopstack.models.model import Fitted, Model, Which
 from hopstack.models.obstacles import obstacle_of
 from hopstack.models.recipe import warn_of_lost_direction
-from hopstack.store.codec import stored
-from hopstack.store.rows import dense
-from hopstack.training.device import warn_of_idle_gpu
-from hopstack.training.run import Run
+from hopstack.models.training.device import warn_of_idle_gpu
+from hopstack.models.training.run import Run
+from hopstack.runtime.messages import InputError
+from hopstack.runtime.store.codec import stored
+from hopstack.runtime.store.rows import dense
 
 # A node that no label reaches gets the labels' own class shares. Any other outweighs this.
 _PRIOR_WEIGHT = 1e-30

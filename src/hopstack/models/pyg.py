@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from hopstack.hops.normalisation import normalised
 from hopstack.hops.products import Features, as_dense, krylov_product
 from hopstack.hops.sparse import SparseMatrix
-from hopstack.messages import InputError
 from hopstack.nn.network import Network, Prepared, layer_sizes
+from hopstack.runtime.messages import InputError
 
 
 class _PyGStack(Network):

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from hopstack.features.blocks import Blocks
-from hopstack.messages import InputError
 from hopstack.models.model import Fitted, Which, Wrapper
-from hopstack.store.codec import stored
-from hopstack.targets.cases import Cases
+from hopstack.models.training.run import Run
+from hopstack.runtime.messages import InputError
+from hopstack.runtime.store.codec import stored
 from hopstack.targets.classes import Classes
 from hopstack.targets.examples import Examples, Supervision
-from hopstack.training.run import Run
+from hopstack.targets.positives import Positives
 
 _CASE_OR_NOT = Classes(np.arange(2))
 _OTHERS_FOR_A_CASE, _FEWEST_OTHERS = 10, 500
@@ -43,13 +43,13 @@ class Ranked(Wrapper):
 
     def scores(self, blocks: Blocks, rows: Which) -> np.ndarray:
         other, case = self.model.scores(self.as_seen(blocks), slice(None)).T
-        return Cases().ranked(case - other, blocks.known.rows)[rows]
+        return Positives().ranked(case - other, blocks.known.rows)[rows]
 
 
 def by_degree(blocks: Blocks) -> np.ndarray:
     """Well-known nodes have many links and are likelier to be listed, so degree is the rival."""
     degrees = np.diff(blocks.inputs.reach.undirected.indptr)[: blocks.inputs.num_rows]
-    return Cases().ranked(degrees, blocks.known.rows)
+    return Positives().ranked(degrees, blocks.known.rows)
 
 
 def other_rows(blocks: Blocks, count: int, random: np.random.Generator) -> np.ndarray:

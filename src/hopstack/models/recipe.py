@@ -6,10 +6,10 @@ from typing import Any
 
 from hopstack.features.inputs import Inputs
 from hopstack.graph.units import Task
-from hopstack.messages import note
 from hopstack.models.model import Fitted
-from hopstack.training.device import asks_for_gpu
-from hopstack.training.run import Effort, Run
+from hopstack.models.training.device import asks_for_gpu
+from hopstack.models.training.run import Effort, Run
+from hopstack.runtime.messages import note
 
 Settings = Mapping[str, Any]
 

@@ -9,8 +9,8 @@ from typing import Any, get_args
 from hopstack.features.columns.scalers import Bags
 from hopstack.hops.bases import BASES
 from hopstack.hops.normalisation import OPERATORS
-from hopstack.messages import InputError, unknown_name
 from hopstack.models.recipe import Recipe, Settings
+from hopstack.runtime.messages import InputError, unknown_name
 
 _WORD_OR_NUMBER = ("norm_eps", "threshold", "weight_decay")
 
@@ -100,12 +100,12 @@ def _number(name: str, value: Any, whole: bool) -> int | float:
 @cache
 def _choices() -> dict[str, tuple[str, ...]]:
     """For the settings that are words. Only networks have any, so only they import torch."""
+    from hopstack.models.training.optimisers import OPTIMISERS
     from hopstack.nn.activations import ACTIVATIONS
     from hopstack.nn.ada_relu import THRESHOLDS
     from hopstack.nn.aggregators import AGGREGATORS
     from hopstack.nn.filters import MIXES
     from hopstack.nn.norms import NORMS
-    from hopstack.training.optimisers import OPTIMISERS
 
     return {
         "activation": ACTIVATIONS,

@@ -9,8 +9,8 @@ from hopstack.models.obstacles import obstacle_of
 from hopstack.models.propagation import PropagatedLabels
 from hopstack.models.recipe import Range, Recipe, Space
 from hopstack.models.trained_network import TrainedNetwork
-from hopstack.training.run import Effort
-from hopstack.training.schedule import Schedule
+from hopstack.models.training.run import Effort
+from hopstack.models.training.schedule import Schedule
 
 
 def _network(

@@ -10,9 +10,9 @@ import numpy as np
 from hopstack.features.blocks import Blocks
 from hopstack.models.model import Fitted, Model, Which
 from hopstack.models.obstacles import obstacle_of
-from hopstack.store.codec import stored
-from hopstack.training.refusals import DivergedError
-from hopstack.training.run import Run
+from hopstack.models.training.refusals import DivergedError
+from hopstack.models.training.run import Run
+from hopstack.runtime.store.codec import stored
 
 
 @stored("network")

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from hopstack.parallel.threads import thread_count, threaded
-from hopstack.store.rows import Matrix, dense, reciprocal
+from hopstack.runtime.parallel.threads import thread_count, threaded
+from hopstack.runtime.store.rows import Matrix, dense, reciprocal
 
 MOST_COLUMNS, _CELLS_AT_ONCE = 256, 2**22
 _STEPS_BETWEEN_CHECKS, _CELLS_FOR_THREADS = 4, 25_000

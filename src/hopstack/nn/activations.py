@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from hopstack.hops.layout import picked
 from hopstack.hops.plain import has_avx512, suits_cpu_kernels
-from hopstack.messages import unknown_name
 from hopstack.nn.ada_relu import AdaReLU
+from hopstack.runtime.messages import unknown_name
 
 # A name, any pointwise function or module, or `None` for the identity.
 Activation = str | Callable[[Tensor], Tensor] | None

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from hopstack.hops.plain import in_torch_func, needs_plain
-from hopstack.messages import InputError, unknown_name
+from hopstack.runtime.messages import InputError, unknown_name
 
 # The squares of so many values stay in a CPU's cache.
 _SQUARED_AT_ONCE = 2**18

@@ -10,7 +10,7 @@ from hopstack.hops.operators import MaskedOperator, is_neighbour
 from hopstack.hops.plain import needs_gradient, needs_plain
 from hopstack.hops.reach import places_in_rows, shuffled_within_rows
 from hopstack.hops.sparse import Pattern, SparseMatrix, row_offsets
-from hopstack.messages import unknown_name
+from hopstack.runtime.messages import unknown_name
 
 AGGREGATORS = ("mean", "pool", "lstm")
 _MAX_MODE = 2

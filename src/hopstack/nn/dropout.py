@@ -8,7 +8,7 @@ from torch import Tensor
 
 from hopstack.hops.plain import needs_plain, suits_cpu_kernels
 from hopstack.hops.sparse import Pattern, SparseMatrix
-from hopstack.messages import InputError
+from hopstack.runtime.messages import InputError
 
 _LEVELS = 2**16
 # From this dropout and this many values, a layer is cheaper as a sparse matrix of its survivors.

@@ -8,12 +8,12 @@ from torch import Tensor, nn
 
 from hopstack.hops.operators import Edges, edge_list
 from hopstack.hops.products import Features
-from hopstack.messages import InputError
 from hopstack.nn.activations import Activation
 from hopstack.nn.filter_bank_conv import FilterBankConv
 from hopstack.nn.linear import Linear
 from hopstack.nn.network import Network, Prepared
 from hopstack.nn.norms import make_norm
+from hopstack.runtime.messages import InputError
 
 
 class FBSnowball(Network):

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 
 from hopstack.hops.operators import edge_list, make_operator
-from hopstack.messages import InputError
 from hopstack.nn.activations import Activation, make_activation
 from hopstack.nn.filters import FilterPair, make_mix
 from hopstack.nn.graph_layer import reset_children
 from hopstack.nn.mask_holder import MaskHolder
+from hopstack.runtime.messages import InputError
 
 # One width, or that of the sources and that of the targets. An unknown one is inferred.
 Widths = int | tuple[int, int] | None

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from hopstack.hops.normalisation import check_gamma
 from hopstack.hops.plain import needs_gradient, needs_plain
-from hopstack.messages import InputError, unknown_name
 from hopstack.nn.linear import Linear
+from hopstack.runtime.messages import InputError, unknown_name
 
 MIXES = ("sum", "concat")
 

@@ -9,12 +9,12 @@ from hopstack.hops.operators import Edges
 from hopstack.hops.plain import accumulate
 from hopstack.hops.products import Features, krylov_product, stored_krylov_rows
 from hopstack.hops.sparse import SparseMatrix
-from hopstack.messages import InputError
 from hopstack.nn.activations import Activation, make_activation
 from hopstack.nn.classifier import Classifier
 from hopstack.nn.graph_layer import GraphLayer
 from hopstack.nn.linear import BlockLinear
 from hopstack.nn.network import Network, Prepared
+from hopstack.runtime.messages import InputError
 
 
 class KrylovConv(GraphLayer):

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from hopstack.hops.products import Operand, block_product, product, sampled_product
 from hopstack.hops.sparse import Pattern
-from hopstack.messages import InputError
+from hopstack.runtime.messages import InputError
 
 
 class BlockLinear(nn.Module):

@@ -11,11 +11,11 @@ from hopstack.hops.operators import Edges, MaskedOperator
 from hopstack.hops.products import Features, Operand, Propagated, as_dense, compact
 from hopstack.hops.reach import walk_back
 from hopstack.hops.sparse import SparseMatrix
-from hopstack.messages import InputError
 from hopstack.nn.activations import is_elementwise
 from hopstack.nn.dropout import dropout, survivors
 from hopstack.nn.graph_layer import GraphLayer
 from hopstack.nn.linear import BlockLinear
+from hopstack.runtime.messages import InputError
 
 
 @dataclass(frozen=True, eq=False)

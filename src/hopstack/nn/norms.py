@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from hopstack.messages import unknown_name
+from hopstack.runtime.messages import unknown_name
 
 NORMS = ("batch", "layer", "none")
 

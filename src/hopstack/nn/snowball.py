@@ -16,12 +16,12 @@ from hopstack.hops.products import (
     propagate,
     stored_propagation,
 )
-from hopstack.messages import InputError
 from hopstack.nn.activations import Activation, make_activation
 from hopstack.nn.classifier import Classifier
 from hopstack.nn.graph_layer import GraphLayer, checked_features
 from hopstack.nn.linear import BlockLinear
 from hopstack.nn.network import Network, Prepared
+from hopstack.runtime.messages import InputError
 
 
 class SnowballConv(GraphLayer):

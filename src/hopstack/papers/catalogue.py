@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 
-from hopstack.messages import InputError, unknown_name
 from hopstack.papers import ceiling, missing_half
 from hopstack.papers.experiment import Cell, Experiment
 from hopstack.papers.figures import FIGURES
+from hopstack.runtime.messages import InputError, unknown_name
 
 
 @cache

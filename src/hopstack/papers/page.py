@@ -17,7 +17,7 @@ from hopstack.papers.grids import grids
 from hopstack.papers.missing_half import SHORT_SCHEDULE
 from hopstack.papers.readings import duration, readings
 from hopstack.papers.run_log import RunLog
-from hopstack.store.writing import whole_file
+from hopstack.runtime.store.writing import whole_file
 
 PAGE, TABLE, PICTURES = "reproduction.md", "reproduction.csv", "figures"
 

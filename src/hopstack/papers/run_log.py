@@ -6,8 +6,8 @@ from collections import defaultdict
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from hopstack.messages import InputError, note
 from hopstack.papers.experiment import Cell, Result
+from hopstack.runtime.messages import InputError, note
 
 FORMAT_VERSION = 1
 

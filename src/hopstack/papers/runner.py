@@ -9,12 +9,12 @@ from statistics import fmean
 
 import torch
 
-from hopstack.messages import InputError, note
+from hopstack.models.training.device import asks_for_gpu, checked_device, choose_device
 from hopstack.papers.experiment import Cell
 from hopstack.papers.measurements import paper_data
 from hopstack.papers.run_log import RunLog, StoredRun
-from hopstack.parallel.workers import HERE, Workers
-from hopstack.training.device import asks_for_gpu, checked_device, choose_device
+from hopstack.runtime.messages import InputError, note
+from hopstack.runtime.parallel.workers import HERE, Workers
 
 
 def seconds_a_run(cell: Cell, log: RunLog, device: str) -> float:

@@ -8,17 +8,17 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from hopstack.domains.molecules.nearest import LabelledMolecules
 from hopstack.graph.molecules import Molecules
 from hopstack.graph.units import Data, answerable, nodes_of
-from hopstack.messages import InputError, counted, note
 from hopstack.pipeline.pipeline import Pipeline
-from hopstack.pipeline.precedents import Precedents
-from hopstack.store.rows import spans
-from hopstack.tables.times import as_moments
-from hopstack.targets.cases import Cases
+from hopstack.runtime.messages import InputError, counted, note
+from hopstack.runtime.store.rows import spans
+from hopstack.schema.times import as_moments
 from hopstack.targets.categorical import Categorical, categorical
 from hopstack.targets.examples import Examples
 from hopstack.targets.numbers import Numbers
+from hopstack.targets.positives import Positives
 from hopstack.targets.target import Target
 from hopstack.validation.queue import Queue, delivered, fill
 from hopstack.validation.sets import Intervals, Sets, TooFewLabelsError
@@ -107,7 +107,7 @@ class _Nearest(_Addition):
     table: pl.DataFrame
 
     @classmethod
-    def of(cls, precedents: Precedents, data: Molecules, target: Target) -> Self:
+    def of(cls, precedents: LabelledMolecules, data: Molecules, target: Target) -> Self:
         places, similarity = precedents.nearest(data)
         found = {
             "nearest": precedents.ids.gather(places),
@@ -146,8 +146,8 @@ class Answers:
         queue: Queue | None = None,
     ) -> Self:
         additions = _covering(pipeline, coverage)
-        if isinstance(pipeline.target, Cases) and (labels := data.labels):
-            if not isinstance(labels.target, Cases):
+        if isinstance(pipeline.target, Positives) and (labels := data.labels):
+            if not isinstance(labels.target, Positives):
                 # They answer another question, and are not given cases.
                 data = replace(data, labels=None)
             elif not data.splits:

@@ -10,11 +10,11 @@ from scipy import sparse
 from hopstack.features.edge_weights import are_uneven
 from hopstack.graph.graph import Graph
 from hopstack.graph.units import Data, nodes_of
-from hopstack.messages import InputError, note
 from hopstack.models.recipe import Settings
-from hopstack.store.memory import size_in_words
-from hopstack.store.room import LIBRARIES, Room
-from hopstack.store.work_folder import WorkFolder
+from hopstack.runtime.messages import InputError, note
+from hopstack.runtime.store.budget import LIBRARIES, MemoryBudget
+from hopstack.runtime.store.memory import size_in_words
+from hopstack.runtime.store.work_folder import WorkFolder
 
 # Past this, whole blocks are no faster than blocks made in pieces.
 _LARGEST_WHOLE = 2 * 10**9
@@ -33,7 +33,7 @@ class Budget(NamedTuple):
     given: bool
 
     @classmethod
-    def of(cls, room: Room) -> Self:
+    def of(cls, room: MemoryBudget) -> Self:
         return cls(room.budget(), room.memory is not None)
 
 
@@ -66,7 +66,7 @@ class Job:
     def maps(self, data: Data, budget: Budget) -> bool:
         """Whether it goes through files. If it cannot, it is refused past a given budget."""
         graph = nodes_of(data)
-        needed = self._in_pieces(graph) if self.in_pieces(data, budget) else self._in_memory(graph)
+        needed = self._in_chunks(graph) if self.in_chunks(data, budget) else self._in_memory(graph)
         if needed <= budget.size:
             return False
         obstacle = _obstacle(data) or self.obstacle
@@ -81,13 +81,13 @@ class Job:
             return obstacle is None and not wordy
         return obstacle is None
 
-    def in_pieces(self, data: Data, budget: Budget) -> bool:
+    def in_chunks(self, data: Data, budget: Budget) -> bool:
         """Whether, in memory, only the costly blocks are held, and the rest are made on demand."""
         if self.model != "auto" or _obstacle(data) or self.obstacle:
             return False
         return self._in_memory(nodes_of(data)) > min(_LARGEST_WHOLE, budget.size)
 
-    def _in_pieces(self, graph: Graph) -> int:
+    def _in_chunks(self, graph: Graph) -> int:
         return LIBRARIES + self.on_disk(graph) // 2
 
     def _in_memory(self, graph: Graph) -> int:

@@ -7,47 +7,47 @@ from typing import Any
 
 import numpy as np
 
-from hopstack.auto.forms import in_best_form
+from hopstack.domains.temporal.splitter import Forward, ForwardSplitter, Outlook
 from hopstack.features.blocks import Blocks
 from hopstack.graph.units import Data, nodes_of
-from hopstack.messages import note
 from hopstack.models.banded import Banded
 from hopstack.models.calibrated import Calibrated
 from hopstack.models.cross_validation import FOLDS, cross_validate
 from hopstack.models.model import Fitted
 from hopstack.models.ranked import by_degree
+from hopstack.models.selection.forms import in_best_form
+from hopstack.models.training.run import Run
 from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.workspace import Workspace
-from hopstack.targets.cases import Cases
+from hopstack.runtime.messages import note
 from hopstack.targets.categorical import Categorical
 from hopstack.targets.numbers import Numbers
-from hopstack.training.run import Run
-from hopstack.validation.forward import Forward, Outlook, TimeFolds
-from hopstack.validation.imitation import Imitation
-from hopstack.validation.sample import Sample
+from hopstack.targets.positives import Positives
+from hopstack.validation.distance_matching import DistanceMatching
+from hopstack.validation.sample import LabelSample
 
 
 def prepared(
     plan: Plan, data: Data, blocks: Blocks, space: Workspace
-) -> tuple[Blocks, Run, Imitation | Forward]:
+) -> tuple[Blocks, Run, DistanceMatching | Forward]:
     """The blocks with their labels in the form to learn, and a run on folds that suit them."""
     history = nodes_of(data).history
     imitation = (
-        Imitation.of(blocks, data.groups, plan.seed)
+        DistanceMatching.of(blocks, data.groups, plan.seed)
         if history is None
-        else Forward(TimeFolds.of(history, blocks.known.rows))
+        else Forward(ForwardSplitter.of(history, blocks.known.rows))
     )
     run = replace(plan.run(space), folds=imitation.folds)
     return in_best_form(blocks, run), run, imitation
 
 
 def fit_and_estimate(
-    plan: Plan, blocks: Blocks, run: Run, imitation: Imitation | Forward
+    plan: Plan, blocks: Blocks, run: Run, imitation: DistanceMatching | Forward
 ) -> tuple[Fitted, dict[str, Any] | None]:
     """The finished fit, and the score to expect of it if any label could be held out."""
     fitted = plan.recipe.fit(blocks, run, **plan.settings)
     held_out, train = fitted.held_out, blocks.known
-    sample: Sample | Outlook | None = None
+    sample: LabelSample | Outlook | None = None
     served = held_out and (fitted.model.calibrated or imitation.serves(held_out))
     if not served and plan.cross_validate and train.target.can_cross_validate(train.values):
         *_, held_out = held_out, *cross_validate(plan.recipe, blocks, plan.settings, run)
@@ -88,5 +88,5 @@ def _beside_degree(blocks: Blocks, run: Run, /, fitted: Fitted, **settings: Any)
 _FINISHES: dict[type, Callable[..., Fitted]] = {
     Categorical: Calibrated.fit,
     Numbers: Banded.fit,
-    Cases: _beside_degree,
+    Positives: _beside_degree,
 }

@@ -4,14 +4,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Literal
 
-from hopstack.auto.finder import Finder
-from hopstack.auto.graphs import GraphEnsemble
-from hopstack.auto.nodes import NodeEnsemble
+from hopstack.domains.graphs.collection_ensemble import GraphEnsemble
+from hopstack.domains.graphs.finder import Finder
+from hopstack.domains.graphs.node_ensemble import NodeEnsemble
 from hopstack.graph.units import Task
-from hopstack.messages import InputError, unknown_name
 from hopstack.models.ranked import Ranked
 from hopstack.models.recipe import Recipe
 from hopstack.models.table import MODELS, for_numbers
+from hopstack.runtime.messages import InputError, unknown_name
 
 Kind = Literal["classes", "numbers", "cases"]
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hopstack.store.codec import Record
+from hopstack.runtime.store.codec import Record
 
 State = dict[str, Any]
 

@@ -10,9 +10,9 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from hopstack.messages import InputError
-from hopstack.store.codec import Tensors, flatten, unflatten
-from hopstack.store.writing import whole_file
+from hopstack.runtime.messages import InputError
+from hopstack.runtime.store.codec import Tensors, flatten, unflatten
+from hopstack.runtime.store.writing import whole_file
 
 FORMAT, VERSION = "hopstack-model", 2
 MAX_HEADER_BYTES = 2**26

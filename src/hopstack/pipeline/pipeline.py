@@ -6,26 +6,26 @@ from typing import Any, Self
 
 import numpy as np
 
+from hopstack.domains.molecules.nearest import LabelledMolecules
 from hopstack.features.blocks import Basis, Blocks
 from hopstack.features.by_id import KnownLabels
 from hopstack.features.catalogue import blocks_to_score
 from hopstack.features.columns.encoder import Encoder
 from hopstack.graph.labels import Labels
 from hopstack.graph.units import Data, nodes_of
-from hopstack.messages import InputError, collecting_notes, note
 from hopstack.models.model import Model
+from hopstack.models.training.device import warn_of_idle_gpu
 from hopstack.pipeline.budget import Job
 from hopstack.pipeline.fitting import fit_and_estimate, prepared
 from hopstack.pipeline.migrations import migrated
 from hopstack.pipeline.model_file import read_model, write_model
 from hopstack.pipeline.plan import Plan
-from hopstack.pipeline.precedents import Precedents
 from hopstack.pipeline.training_graph import TrainingGraph
 from hopstack.pipeline.workspace import Workspace
-from hopstack.store.codec import built, stored
+from hopstack.runtime.messages import InputError, collecting_notes, note
+from hopstack.runtime.store.codec import built, stored
 from hopstack.targets.examples import Examples
 from hopstack.targets.target import Target
-from hopstack.training.device import warn_of_idle_gpu
 from hopstack.validation.drift import Sketch
 from hopstack.validation.held_out import HeldOut
 
@@ -57,7 +57,7 @@ class Pipeline:
     details: dict[str, Any]
     curves: dict[str, np.ndarray]
     sketch: Sketch | None = None
-    precedents: Precedents | None = None
+    precedents: LabelledMolecules | None = None
 
     @classmethod
     def fit(
@@ -87,7 +87,7 @@ class Pipeline:
             details=fitted.details,
             curves={name: np.array(curve) for name, curve in fitted.curves.items()},
             sketch=None if plan.dated else Sketch.of(encoder, encoder.rows(data)),
-            precedents=Precedents.of(data, blocks.labels),
+            precedents=LabelledMolecules.of(data, blocks.labels),
         )
         return pipeline, blocks
 

@@ -7,29 +7,29 @@ from typing import Any, Self, get_args
 
 import numpy as np
 
-from hopstack.auto.questions import QuestionEnsemble
+from hopstack.domains.relational.featurizer import fit_encoder
+from hopstack.domains.temporal.ensemble import TemporalEnsemble
 from hopstack.features.blocks import Blocks
 from hopstack.features.catalogue import blocks_to_fit
 from hopstack.features.columns.encoder import Encoder
-from hopstack.features.columns.meanings import advise_on_text_model
-from hopstack.features.columns.web_encoder import fit_encoder
+from hopstack.features.columns.text_embedding import advise_on_text_model
 from hopstack.graph.history import refuse_dates
 from hopstack.graph.units import Data, Task, nodes_of, units_of
-from hopstack.messages import InputError, note, unknown_name
 from hopstack.models.on_union import OnUnion
 from hopstack.models.recipe import Recipe, Settings
 from hopstack.models.settings import checked_settings
+from hopstack.models.training.run import Effort, Run
 from hopstack.pipeline.budget import Job
 from hopstack.pipeline.lookup import Kind, find_recipe, suited
 from hopstack.pipeline.supervision import labels_of, supervise
 from hopstack.pipeline.workspace import Workspace
-from hopstack.store.codec import stored
-from hopstack.targets.cases import Cases
+from hopstack.runtime.messages import InputError, note, unknown_name
+from hopstack.runtime.store.codec import stored
 from hopstack.targets.numbers import Numbers
-from hopstack.training.run import Effort, Run
+from hopstack.targets.positives import Positives
 from hopstack.validation.queue import Queue
 
-_KINDS: dict[type, Kind] = {Numbers: "numbers", Cases: "cases"}
+_KINDS: dict[type, Kind] = {Numbers: "numbers", Positives: "cases"}
 
 
 @stored("plan")
@@ -112,7 +112,7 @@ class Plan:
     def recipe(self) -> Recipe:
         recipe = find_recipe(self.model, self.task)
         if self.dated:
-            recipe = replace(recipe, fit=QuestionEnsemble.fit, networks_at=())
+            recipe = replace(recipe, fit=TemporalEnsemble.fit, networks_at=())
         if self.on_union:
             recipe = replace(recipe, fit=partial(OnUnion.fit, on=recipe.fit))
         return suited(recipe, self.kind)

@@ -6,8 +6,8 @@ from hopstack.graph.dating import cutoff_and_training
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Labels
 from hopstack.graph.units import Data, nodes_of
-from hopstack.messages import InputError, counted, note
-from hopstack.tables.times import written
+from hopstack.runtime.messages import InputError, counted, note
+from hopstack.schema.times import written
 from hopstack.targets.categorical import ClassShares, categorical
 from hopstack.targets.examples import Examples, Supervision
 

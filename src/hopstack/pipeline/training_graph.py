@@ -9,9 +9,9 @@ import polars as pl
 from hopstack.features.by_id import find_ids
 from hopstack.features.inputs import Inputs
 from hopstack.graph.graph import Graph
-from hopstack.messages import InputError, note
-from hopstack.store.codec import stored
-from hopstack.store.links import weight_range
+from hopstack.runtime.messages import InputError, note
+from hopstack.runtime.store.adjacency import weight_range
+from hopstack.runtime.store.codec import stored
 
 _SAMPLED_EDGES, _FEWEST_EDGES, _LEAST_SURVIVING = 200, 5, 0.2
 

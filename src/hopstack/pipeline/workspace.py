@@ -9,16 +9,16 @@ import polars as pl
 
 from hopstack.graph.graph import Graph
 from hopstack.graph.units import Data, nodes_of
-from hopstack.parallel.workers import HERE, Workers
+from hopstack.models.training.device import checked_device
 from hopstack.pipeline.budget import Budget, Job
-from hopstack.progress import Callback, no_progress, progress_bar
-from hopstack.store.batched import InPieces
-from hopstack.store.links import in_hand
-from hopstack.store.partitioned import Partitioned
-from hopstack.store.room import Room
-from hopstack.store.spilling import spilled
-from hopstack.store.store import IN_MEMORY, Store
-from hopstack.training.device import checked_device
+from hopstack.runtime.parallel.workers import HERE, Workers
+from hopstack.runtime.progress import Callback, no_progress, progress_bar
+from hopstack.runtime.store.adjacency import in_hand
+from hopstack.runtime.store.batched import InChunks
+from hopstack.runtime.store.budget import MemoryBudget
+from hopstack.runtime.store.partitioned import Partitioned
+from hopstack.runtime.store.spilling import spilled
+from hopstack.runtime.store.store import IN_MEMORY, Store
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Workspace:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Resources(Room):
+class Resources(MemoryBudget):
     device: str = "auto"
 
     @contextmanager
@@ -44,8 +44,8 @@ class Resources(Room):
         device, budget = checked_device(self.device, self.workers), Budget.of(self)
         with progress_bar(self.verbose) as progress, ExitStack() as stack:
             store: Store = IN_MEMORY
-            if job.in_pieces(data, budget):
-                store = InPieces(self.workers, progress)
+            if job.in_chunks(data, budget):
+                store = InChunks(self.workers, progress)
             graph = nodes_of(data)
             if job.maps(data, budget) and (
                 work := self.folder(job.on_disk(graph), progress, stack)

@@ -9,9 +9,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import polars as pl
 
-from hopstack.messages import InputError, listed, note, unknown_name
-from hopstack.tables.cells import as_text
-from hopstack.tables.ids import tidy
+from hopstack.runtime.messages import InputError, listed, note, unknown_name
+from hopstack.schema.cells import as_text
+from hopstack.schema.ids import tidy
 from hopstack.targets.metrics import Curve, Tally, calibration_error, curve, pr_auc, roc_auc
 from hopstack.targets.target import Explained, Metric, Target
 

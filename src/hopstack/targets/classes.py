@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from hopstack.store.codec import stored
+from hopstack.runtime.store.codec import stored
 from hopstack.targets.categorical import Categorical, ClassShares
 from hopstack.targets.target import NetworkLoss
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from hopstack.store.codec import stored
+from hopstack.runtime.store.codec import stored
 from hopstack.targets.target import Target
 
 

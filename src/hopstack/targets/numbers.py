@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import polars as pl
 
-from hopstack.messages import InputError
-from hopstack.store.codec import stored
+from hopstack.runtime.messages import InputError
+from hopstack.runtime.store.codec import stored
 from hopstack.targets.scales import amount
 from hopstack.targets.target import Metric, NetworkLoss, Target
 

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from hopstack.messages import InputError, unknown_name
+from hopstack.runtime.messages import InputError, unknown_name
 from hopstack.targets.scales import scale_of
 
 # Scores outputs against the true values. `scales.py` says how to read the figure.

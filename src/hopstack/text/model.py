@@ -8,9 +8,9 @@ from functools import cache
 from pathlib import Path
 from typing import Self
 
-from hopstack.extras import require_extra
-from hopstack.messages import InputError, cause_of
-from hopstack.store.codec import stored
+from hopstack.runtime.extras import require_extra
+from hopstack.runtime.messages import InputError, cause_of
+from hopstack.runtime.store.codec import stored
 
 # Settings, vocabularies and weights. Neither code nor a pickle is ever fetched.
 _FILES = ["*.json", "*.txt", "*.model", "*.safetensors"]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hopstack.messages import InputError, cause_of
+from hopstack.runtime.messages import InputError, cause_of
 
 Embed = Callable[[Sequence[str]], np.ndarray]
 

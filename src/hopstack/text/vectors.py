@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from hopstack.messages import InputError
-from hopstack.progress import Callback
-from hopstack.store.cache import cache_folder
+from hopstack.runtime.messages import InputError
+from hopstack.runtime.progress import Callback
+from hopstack.runtime.store.cache import cache_folder
 from hopstack.text.running import loaded
 
 # Each batch is saved as it is done, so a run that is stopped loses only one.

@@ -5,10 +5,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from hopstack.parallel.minimise import minimise
+from hopstack.runtime.parallel.minimise import minimise
 from hopstack.targets.examples import Supervision
-from hopstack.validation.folds import Folds
-from hopstack.validation.traits import Question, Trait
+from hopstack.validation.covariates import Covariate, Question
+from hopstack.validation.splitter import Splitter
 
 _FOLDS = 5
 # A gap counts from this many standard errors, and from this size.
@@ -71,12 +71,12 @@ class Comparison:
         rest: A sample of the rows to predict.
     """
 
-    traits: list[Trait]
+    covariates: list[Covariate]
     labels: Supervision
     rest: np.ndarray
     seed: int
 
-    def ranks(self, folds: Folds, rows: np.ndarray) -> Ranks:
+    def ranks(self, folds: Splitter, rows: np.ndarray) -> Ranks:
         """Of these labelled rows, when they are held out."""
         trials = folds.trials(self.labels, _FOLDS, self.seed)
         parts: list[Question] = [(seen.train.rows, held.rows) for seen, held in trials]
@@ -85,17 +85,17 @@ class Comparison:
         asked = [(known, np.flatnonzero(np.isin(rows, held))) for known, held in parts]
         asked = [(known, places) for known, places in asked if len(places)]
         questions = [(known, np.append(rows[places], self.rest)) for known, places in asked]
-        below, above = np.full((2, len(rows), len(self.traits)), 0.5)
-        for column, trait in enumerate(self.traits if questions else []):
-            for (_, places), values in zip(asked, trait.values(questions), strict=True):
+        below, above = np.full((2, len(rows), len(self.covariates)), 0.5)
+        for column, covariate in enumerate(self.covariates if questions else []):
+            for (_, places), values in zip(asked, covariate.values(questions), strict=True):
                 found = Ranks.among(values[: len(places)], values[len(places) :])
                 below[places, column], above[places, column] = found
         return Ranks(below, above)
 
-    def clear_gaps(self, folds: Folds, rows: np.ndarray) -> np.ndarray:
+    def clear_gaps(self, folds: Splitter, rows: np.ndarray) -> np.ndarray:
         """Each trait's gap, or zero where chance could explain it."""
         if not (len(rows) and len(self.rest)):
-            return np.zeros(len(self.traits))
+            return np.zeros(len(self.covariates))
         # Stratified, a row of a small class is held out alone, and so lies nearer its own kind.
         gaps = self.ranks(replace(folds, stratified=False), rows).gaps
         error = np.sqrt((1 / len(rows) + 1 / len(self.rest)) / 12)

@@ -12,9 +12,9 @@ from hopstack.features.columns import convert, readers
 from hopstack.features.columns.choose import Encoding
 from hopstack.features.columns.encoder import Encoder
 from hopstack.graph.graph import Graph
-from hopstack.messages import muted_notes, note
-from hopstack.store.codec import stored
-from hopstack.store.rows import Matrix, dense
+from hopstack.runtime.messages import muted_notes, note
+from hopstack.runtime.store.codec import stored
+from hopstack.runtime.store.rows import Matrix, dense
 
 _MOST_ROWS, _MOST_MATRIX_COLUMNS, _MOST_NAMED = 5000, 100, 3
 # A change has to pass this many standard errors, and then a margin, since data always moves a bit.

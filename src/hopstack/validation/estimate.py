@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any
 
 from hopstack.targets.scales import scale_of
-from hopstack.validation.foresight import Foresight
 from hopstack.validation.held_out import HeldOut
+from hopstack.validation.shift_correction import ShiftCorrection
 
 # Held-out predictions share their training labels, so their errors are correlated and the usual
 # interval is too narrow. Hence three tenths more.
@@ -14,7 +14,9 @@ _WIDER = 1.3
 _FEW_LABELS, _FEW_GROUPS = 50, 10
 
 
-def estimate(held_out: HeldOut, metric: str, foreseen: Foresight | None = None) -> dict[str, Any]:
+def estimate(
+    held_out: HeldOut, metric: str, foreseen: ShiftCorrection | None = None
+) -> dict[str, Any]:
     """The expected score with a 90% interval, as JSON values.
 
     The keys are `metric`, `value`, `low`, `high`, `labels` (how many were held out), `method`,

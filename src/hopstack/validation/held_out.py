@@ -7,11 +7,11 @@ from typing import Self
 
 import numpy as np
 
-from hopstack.store.codec import stored
+from hopstack.runtime.store.codec import stored
 from hopstack.targets.examples import Examples
 from hopstack.targets.scales import scale_of
 from hopstack.targets.target import Target
-from hopstack.validation.folds import BY_ROW, Folds, GroupFolds
+from hopstack.validation.splitter import BY_ROW, GroupSplitter, Splitter
 
 _RESAMPLES, _MOST_RESAMPLED, _FEWEST_GROUPS_DRAWN = 200, 5000, 200
 # A weight becomes a number of repeats, and few rows are repeated enough to make that exact.
@@ -48,13 +48,13 @@ class HeldOut:
     def independent(self) -> int:
         return len(self.examples) if self.groups is None else int(self.groups.max()) + 1
 
-    def folds(self) -> Folds:
+    def folds(self) -> Splitter:
         """For trying another model on these rows, with their groups kept whole."""
         if self.groups is None:
             return BY_ROW
         group_of = np.zeros(self.examples.rows.max() + 1, int)
         group_of[self.examples.rows] = self.groups
-        return GroupFolds(group_of, "groups")
+        return GroupSplitter(group_of, "groups")
 
     def score(self, metric: str, positions: np.ndarray | None = None) -> float:
         positions = self.typical if positions is None else positions

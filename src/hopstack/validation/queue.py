@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from hopstack.messages import InputError, note
-from hopstack.store.codec import stored
+from hopstack.runtime.messages import InputError, note
+from hopstack.runtime.store.codec import stored
 from hopstack.targets.categorical import Categorical, categorical
 from hopstack.targets.examples import Examples
 from hopstack.targets.scales import percent

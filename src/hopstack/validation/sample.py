@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from hopstack.validation.covariates import Covariate
 from hopstack.validation.estimate import estimate
-from hopstack.validation.foresight import foresight
 from hopstack.validation.held_out import HeldOut
-from hopstack.validation.traits import Trait
+from hopstack.validation.shift_correction import shift_correction
 
 _WORTH_SAYING = 0.05
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Sample:
+class LabelSample:
     """The held-out labels, beside the rows to predict.
 
     Attributes:
@@ -34,7 +34,7 @@ class Sample:
     unit: str
     sampled: bool
     compared: bool
-    gaps: list[tuple[Trait, float]]
+    gaps: list[tuple[Covariate, float]]
     together: str | None
     independent: int
     new_groups: str | None
@@ -48,13 +48,13 @@ class Sample:
         """`outputs` gives the model's for every row, and is called only if they are needed."""
         foreseen = None
         if gap := max((abs(gap) for _, gap in self.gaps), default=0):
-            foreseen = foresight(held_out, metric, outputs()[self.rest], gap, self.beyond)
+            foreseen = shift_correction(held_out, metric, outputs()[self.rest], gap, self.beyond)
         return estimate(held_out, metric, foreseen)
 
     def summary(self) -> dict[str, Any]:
         return {
             "text": self.text(),
-            "differs_in": {trait.name: round(gap, 3) for trait, gap in self.gaps},
+            "differs_in": {covariate.name: round(gap, 3) for covariate, gap in self.gaps},
             "held_out_together": self.together,
             "independent": self.independent,
             "beyond": round(self.beyond, 3),
@@ -86,7 +86,9 @@ class Sample:
 
     def _finding(self) -> str:
         if self.gaps:
-            *firsts, last = (trait.higher if gap > 0 else trait.lower for trait, gap in self.gaps)
+            *firsts, last = (
+                covariate.higher if gap > 0 else covariate.lower for covariate, gap in self.gaps
+            )
             ways = f"{', '.join(firsts)} and {last}" if firsts else last
             return f"The labelled {self.unit} are no random sample: they {ways}."
         if self.together and not self.new_groups:

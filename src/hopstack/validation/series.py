@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from hopstack.chemistry.fingerprints import tanimoto
-from hopstack.store.rows import spans
+from hopstack.runtime.store.rows import spans
 from hopstack.validation.comparison import Ranks
 
 # What is nobody's neighbour keeps this much of the mean weight.

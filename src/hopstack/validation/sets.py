@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from hopstack.messages import InputError, note
+from hopstack.runtime.messages import InputError, note
 from hopstack.targets.categorical import Categorical, categorical
 from hopstack.targets.numbers import Numbers
 from hopstack.validation.held_out import HeldOut

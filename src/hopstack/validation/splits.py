@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from hopstack.chemistry.structures import Structures
+from hopstack.domains.molecules.splitter import ScaffoldSplitter, with_twins
+from hopstack.domains.temporal.splitter import forward_splits
 from hopstack.graph.history import History
 from hopstack.graph.labels import Groups, Labels, Split
-from hopstack.messages import InputError, note, unknown_name
+from hopstack.runtime.messages import InputError, note, unknown_name
 from hopstack.targets.categorical import categorical
 from hopstack.targets.classes import Classes
 from hopstack.targets.examples import Examples
-from hopstack.validation.folds import BY_ROW, Folds, GroupFolds
-from hopstack.validation.forward import forward_splits
-from hopstack.validation.scaffolds import ScaffoldFolds, with_twins
+from hopstack.validation.splitter import BY_ROW, GroupSplitter, Splitter
 
 VAL_ROWS, TEST_ROWS = 500, 1000
 _MOST_DRAWS = 100
@@ -76,15 +76,15 @@ def make_splits(
     elif kind in _FOLDED:
         if kind == "group" and groups is None:
             raise InputError(f"The split {spec!r} needs groups. Name their column with --group.")
-        folds: Folds = BY_ROW if groups is None else GroupFolds(groups.codes, groups.noun)
+        folds: Splitter = BY_ROW if groups is None else GroupSplitter(groups.codes, groups.noun)
         if structures is not None:
-            folds = (ScaffoldFolds.over if kind == "scaffold" else with_twins)(
+            folds = (ScaffoldSplitter.over if kind == "scaffold" else with_twins)(
                 folds, structures, rows
             )
         elif kind == "scaffold":
             raise InputError(f"The split {spec!r} needs molecules. Give them with --molecules.")
         if amount > (count := len(np.unique(folds.groups(rows)))):
-            noun = f"labelled {folds.noun}" if isinstance(folds, GroupFolds) else "labels"
+            noun = f"labelled {folds.noun}" if isinstance(folds, GroupSplitter) else "labels"
             raise InputError(f"The split {spec!r} has more folds than the {count} {noun}.")
         splits = [
             _split(len(labels), rows[train], rows[:0], rows[held])

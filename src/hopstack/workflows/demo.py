@@ -7,8 +7,8 @@ import polars as pl
 from sklearn.datasets import load_digits
 from sklearn.neighbors import kneighbors_graph
 
-from hopstack.messages import InputError
-from hopstack.store.writing import whole_file
+from hopstack.runtime.messages import InputError
+from hopstack.runtime.store.writing import whole_file
 
 NEIGHBOURS, LABELS_PER_CLASS = 10, 5
 

@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from hopstack.domains.molecules.splitter import warn_of_parted_twins
 from hopstack.graph.labels import Split
 from hopstack.graph.molecules import Molecules
 from hopstack.graph.units import Data, nodes_of
-from hopstack.messages import InputError, collecting_notes, muted_notes, note
 from hopstack.models.presets import GIN_SCHEDULE
 from hopstack.models.ranked import by_degree
-from hopstack.parallel.workers import HERE
 from hopstack.pipeline.answers import Answers
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.plan import Plan, checked_seed
 from hopstack.pipeline.supervision import labels_of
 from hopstack.pipeline.workspace import Workspace
+from hopstack.runtime.messages import InputError, collecting_notes, muted_notes, note
+from hopstack.runtime.parallel.workers import HERE
 from hopstack.validation.copies import unfair_copies
-from hopstack.validation.scaffolds import warn_of_parted_twins
 from hopstack.validation.splits import make_splits, warn_of_shared_groups
 
 _MOST_COMPARED = 1000

@@ -9,18 +9,18 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from hopstack.analysis.explain.comparison import warn_unless_better_than_constant
+from hopstack.analysis.report.subject import Subject
 from hopstack.analysis.summary import describe
+from hopstack.domains.molecules.splitter import warn_of_parted_twins
 from hopstack.graph.units import Data, with_edges
-from hopstack.insight.comparison import warn_unless_better_than_constant
-from hopstack.messages import collecting_notes, note
 from hopstack.pipeline.answers import Answers, check_can_cover
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.supervision import labels_of
 from hopstack.pipeline.workspace import Workspace
-from hopstack.report.subject import Subject
-from hopstack.store.writing import whole_folder
-from hopstack.validation.scaffolds import warn_of_parted_twins
+from hopstack.runtime.messages import collecting_notes, note
+from hopstack.runtime.store.writing import whole_folder
 from hopstack.validation.splits import warn_of_shared_groups
 from hopstack.workflows.predictions import write_embeddings, write_predictions
 
@@ -111,7 +111,7 @@ def _fit(plan: Plan, data: Data, space: Workspace, out: Path, resume: bool) -> S
 def _add_report(subject: Subject, space: Workspace, out: Path) -> dict[str, Any]:
     """Write report.html, and the summary again to say so."""
     start = time.perf_counter()
-    from hopstack.report.page import render
+    from hopstack.analysis.report.page import render
 
     with collecting_notes() as notes:
         page, summary = render(subject, space.progress), subject.summary

@@ -7,12 +7,12 @@ from typing import Any
 import optuna
 
 from hopstack.features.blocks import Blocks
-from hopstack.messages import muted_notes
 from hopstack.models.cross_validation import cross_validate
 from hopstack.models.recipe import Range, Recipe, Settings, Space
+from hopstack.models.training.refusals import DivergedError, TooLargeError
+from hopstack.models.training.run import Run
+from hopstack.runtime.messages import muted_notes
 from hopstack.targets.scales import scale_of
-from hopstack.training.refusals import DivergedError, TooLargeError
-from hopstack.training.run import Run
 from hopstack.validation.held_out import HeldOut
 
 _EPOCHS_BETWEEN_REPORTS = 20

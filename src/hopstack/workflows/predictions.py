@@ -6,11 +6,11 @@ from pathlib import Path
 import polars as pl
 
 from hopstack.io.output import write_table
-from hopstack.messages import note
 from hopstack.pipeline.answers import Answers
-from hopstack.store.rows import Tall, dense, spans
-from hopstack.store.work_folder import ArrayFile
-from hopstack.store.writing import whole_file
+from hopstack.runtime.messages import note
+from hopstack.runtime.store.rows import Tall, dense, spans
+from hopstack.runtime.store.work_folder import ArrayFile
+from hopstack.runtime.store.writing import whole_file
 from hopstack.targets.categorical import Categorical
 
 

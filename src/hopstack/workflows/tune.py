@@ -16,16 +16,16 @@ from optuna.trial import FrozenTrial, TrialState
 from hopstack.graph.history import refuse_dates
 from hopstack.graph.labels import Groups
 from hopstack.graph.units import Data, nodes_of
-from hopstack.messages import InputError, note
-from hopstack.parallel.tasks import WorkersLostError
+from hopstack.models.training.checkpoint import fingerprint
 from hopstack.pipeline.fitting import prepared
 from hopstack.pipeline.lookup import model_names
 from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.workspace import Workspace
-from hopstack.progress import no_progress
+from hopstack.runtime.messages import InputError, note
+from hopstack.runtime.parallel.tasks import WorkersLostError
+from hopstack.runtime.progress import no_progress
 from hopstack.targets.scales import scale_of
-from hopstack.training.checkpoint import fingerprint
-from hopstack.validation.folds import Folds
+from hopstack.validation.splitter import Splitter
 from hopstack.workflows.objective import Objective
 
 STUDY_FILE = "study.sqlite"
@@ -90,7 +90,7 @@ def tune(
     }
 
 
-def _on_folds(objective: Objective, study: optuna.Study, folds: Folds) -> Objective:
+def _on_folds(objective: Objective, study: optuna.Study, folds: Splitter) -> Objective:
     """A study that began on folds of single rows goes on with those, so that its scores compare."""
     if not study.get_trials(False, _FINISHED):
         study.set_user_attr(_IMITATES, True)

@@ -18,10 +18,10 @@ from hopstack.features.columns.scalers import (
     fit_scaler,
 )
 from hopstack.graph.graph import Graph
-from hopstack.store.codec import stored
-from hopstack.store.rows import Matrix
-from hopstack.tables.cells import are_codes
-from hopstack.tables.guesses import Guess
+from hopstack.runtime.store.codec import stored
+from hopstack.runtime.store.rows import Matrix
+from hopstack.schema.cells import are_codes
+from hopstack.schema.guesses import Guess
 
 MAX_CATEGORIES, MAX_WORDS = 5_000, 20_000
 _FEW_CATEGORIES = 50

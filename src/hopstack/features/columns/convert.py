@@ -7,7 +7,7 @@ cannot read.
 
 import polars as pl
 
-from hopstack.tables import cells
+from hopstack.schema import cells
 
 TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 

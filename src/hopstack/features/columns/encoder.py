@@ -12,19 +12,19 @@ from scipy import sparse
 from hopstack.features.columns import readers, scalers
 from hopstack.features.columns.choose import Encoding, choose_encodings
 from hopstack.features.columns.leaks import warn_of_leaks
-from hopstack.features.columns.meanings import embed_ahead, meanings_of
 from hopstack.features.columns.nearest import link_nearest
+from hopstack.features.columns.text_embedding import embed_ahead, meanings_of
 from hopstack.features.edge_weights import in_units_of, typical_weight
 from hopstack.features.groups import FeatureGroup
 from hopstack.features.inputs import Inputs
 from hopstack.graph.graph import Graph
 from hopstack.graph.units import Data, nodes_of, units_of
-from hopstack.messages import InputError, note, unknown_name
-from hopstack.progress import Callback, no_progress
-from hopstack.store.batched import Batched
-from hopstack.store.codec import stored
-from hopstack.store.rows import Matrix, Rows, Tall, row_cells, spans
-from hopstack.store.store import IN_MEMORY, Store
+from hopstack.runtime.messages import InputError, note, unknown_name
+from hopstack.runtime.progress import Callback, no_progress
+from hopstack.runtime.store.batched import Batched
+from hopstack.runtime.store.codec import stored
+from hopstack.runtime.store.rows import Matrix, Rows, Tall, row_cells, spans
+from hopstack.runtime.store.store import IN_MEMORY, Store
 
 # A sparse column of categories or numbers may come out dense, and up to about this wide.
 _DENSE_CELLS = 256

@@ -9,8 +9,8 @@ import polars as pl
 
 from hopstack.graph.labels import Labels
 from hopstack.graph.units import Data, units_of
-from hopstack.messages import note
-from hopstack.store.rows import Matrix, dense
+from hopstack.runtime.messages import note
+from hopstack.runtime.store.rows import Matrix, dense
 from hopstack.targets.numbers import Numbers
 
 # How rarely a table of unrelated columns may raise the alarm, roughly.

@@ -11,11 +11,11 @@ from hopstack.features.columns.encoder import Encoder
 from hopstack.graph.adjacency import no_edges
 from hopstack.graph.graph import Graph
 from hopstack.graph.relations import Kind
-from hopstack.messages import InputError, muted_notes
-from hopstack.store.codec import stored
-from hopstack.store.rows import MANY_ROWS, dense
-from hopstack.tables.feature_columns import typed_columns
-from hopstack.tables.table import COLUMN_TYPES, Table, take_columns
+from hopstack.runtime.messages import InputError, muted_notes
+from hopstack.runtime.store.codec import stored
+from hopstack.runtime.store.rows import MANY_ROWS, dense
+from hopstack.schema.feature_columns import typed_columns
+from hopstack.schema.table import COLUMN_TYPES, Table, take_columns
 
 _ROWS_AT_ONCE = 1_000_000
 

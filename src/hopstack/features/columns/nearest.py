@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from hopstack.graph.adjacency import no_edges
-from hopstack.store.rows import Matrix
+from hopstack.runtime.store.rows import Matrix
 
 NEIGHBOURS = 10
 # Wide features are reduced, unless the rows are so few that it saves nothing.

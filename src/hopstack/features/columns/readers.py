@@ -10,9 +10,9 @@ from scipy import sparse
 
 from hopstack.features.columns import convert
 from hopstack.graph.graph import Graph
-from hopstack.messages import InputError, note
-from hopstack.store.codec import stored
-from hopstack.store.rows import Matrix
+from hopstack.runtime.messages import InputError, note
+from hopstack.runtime.store.codec import stored
+from hopstack.runtime.store.rows import Matrix
 
 # The empty columns of a matrix cost little if it is this narrow, or has values in this share.
 _NARROW_MATRIX, _MOSTLY_USED = 4096, 0.5

@@ -6,8 +6,8 @@ from typing import ClassVar, Literal, Protocol, Self
 import numpy as np
 from scipy import sparse
 
-from hopstack.store.codec import stored
-from hopstack.store.rows import Matrix
+from hopstack.runtime.store.codec import stored
+from hopstack.runtime.store.rows import Matrix
 
 Bags = Literal["tfidf", "unit", "row-sum", "raw"]
 Kind = Literal["number", "category", "bag", "meaning"]

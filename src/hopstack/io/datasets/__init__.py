@@ -6,7 +6,7 @@ from hopstack.graph.collection import GraphCollection
 from hopstack.graph.graph import Graph
 from hopstack.io.datasets import heterophilous, planetoid, ppi, tu
 from hopstack.io.datasets.source import Source, data_folders
-from hopstack.messages import InputError, unknown_name
+from hopstack.runtime.messages import InputError, unknown_name
 
 __all__ = ["load_dataset"]
 

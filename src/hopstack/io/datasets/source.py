@@ -10,8 +10,8 @@ from pathlib import Path
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.graph import Graph
 from hopstack.io.download import DownloadError, download, unpack
-from hopstack.messages import InputError, logger
-from hopstack.store.cache import cache_folder
+from hopstack.runtime.messages import InputError, logger
+from hopstack.runtime.store.cache import cache_folder
 
 Dataset = Graph | GraphCollection
 

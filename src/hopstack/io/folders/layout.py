@@ -14,8 +14,8 @@ import polars as pl
 from hopstack.graph.assemble import Tables
 from hopstack.graph.feature_file import FeatureFile
 from hopstack.io.files import File
-from hopstack.messages import InputError, listed
-from hopstack.tables.guesses import Guess
+from hopstack.runtime.messages import InputError, listed
+from hopstack.schema.guesses import Guess
 
 
 @dataclass(frozen=True)

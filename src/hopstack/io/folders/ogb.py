@@ -9,8 +9,8 @@ from hopstack.graph.assemble import Tables
 from hopstack.io.files import File
 from hopstack.io.folders.layout import Folder, existing, folders_near
 from hopstack.io.network import ENDS, check_node_count
-from hopstack.messages import InputError
-from hopstack.tables.table import Table
+from hopstack.runtime.messages import InputError
+from hopstack.schema.table import Table
 
 _PARTS = ("edge", "num-node-list", "num-edge-list", "node-feat", "node-label", "graph-label")
 _SPLIT = ("train", "valid", "test")

@@ -8,8 +8,8 @@ import polars as pl
 from hopstack.graph.assemble import Tables
 from hopstack.io.folders.layout import Folder, existing, folders_near
 from hopstack.io.network import ENDS
-from hopstack.messages import InputError
-from hopstack.tables.table import Table
+from hopstack.runtime.messages import InputError
+from hopstack.schema.table import Table
 
 _PARTS = (
     "A",

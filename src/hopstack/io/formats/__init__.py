@@ -15,8 +15,8 @@ from hopstack.io.formats.pajek import read_pajek
 from hopstack.io.formats.sif import read_sif
 from hopstack.io.formats.tgf import read_tgf
 from hopstack.io.network import Network
-from hopstack.messages import InputError
-from hopstack.tables.edge_columns import two_kinds
+from hopstack.runtime.messages import InputError
+from hopstack.schema.edge_columns import two_kinds
 
 _COMMENTS = rb"(?:[ \t]*+(?:[#%][^\n]*+)?\n)*+[ \t]*+"
 

@@ -6,8 +6,8 @@ from typing import Any
 from hopstack.io.files import File
 from hopstack.io.formats.xml_graph import XmlGraph, value_of
 from hopstack.io.network import Network
-from hopstack.messages import listed
-from hopstack.tables.guesses import Guess
+from hopstack.runtime.messages import listed
+from hopstack.schema.guesses import Guess
 
 _OWNERS = ("node", "edge")
 _TIMES = ("start", "startopen", "timestamp")

@@ -7,7 +7,7 @@ from typing import Any
 
 from hopstack.io.files import File
 from hopstack.io.network import MAX_DEPTH, Listing, Network
-from hopstack.messages import InputError
+from hopstack.runtime.messages import InputError
 
 _TOKEN = re.compile(r'"[^"]*"|[\[\]"]|#[^\n]*|[^\s\[\]"]+')
 _WHOLE = re.compile(r"[+-]?[0-9]{1,300}")

@@ -12,9 +12,9 @@ from hopstack.io import arrays
 from hopstack.io.features import checked_features
 from hopstack.io.files import File
 from hopstack.io.network import ENDS, Network, check_node_count, id_table, not_square
-from hopstack.messages import InputError, listed
-from hopstack.tables.guesses import Guess
-from hopstack.tables.table import Table
+from hopstack.runtime.messages import InputError, listed
+from hopstack.schema.guesses import Guess
+from hopstack.schema.table import Table
 
 _MATRIX_NAMES = re.compile(r"a|w|g|adj|adjacency(_matrix)?|net|network|graph", re.IGNORECASE)
 _EDGE_NAMES = re.compile(r"edges?|edge_?(index|list)", re.IGNORECASE)

@@ -14,8 +14,8 @@ from hopstack.io.grid import Grid
 from hopstack.io.network import ENDS, Network
 from hopstack.io.shapes.neighbours import of_neighbours
 from hopstack.io.shapes.spaced_names import names_of_several_words, spaces_in_names
-from hopstack.messages import InputError
-from hopstack.tables.table import Table
+from hopstack.runtime.messages import InputError
+from hopstack.schema.table import Table
 
 _MOST_ATTRIBUTES = 100
 _DICTIONARY = r"[ \t,;](\{(?:'.*)?\})\s*$"

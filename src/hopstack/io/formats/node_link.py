@@ -7,9 +7,9 @@ from typing import Any
 
 from hopstack.io.files import File
 from hopstack.io.network import Listing, Network
-from hopstack.messages import InputError
-from hopstack.tables.role_columns import is_called_like_ids
-from hopstack.tables.table import DRAWING
+from hopstack.runtime.messages import InputError
+from hopstack.schema.role_columns import is_called_like_ids
+from hopstack.schema.table import DRAWING
 
 _IDS = ("id", "key", "name")
 _ENDS = (("source", "target"), ("from", "to"))

@@ -4,7 +4,7 @@ from hopstack.io.delimited import read_grid
 from hopstack.io.files import File
 from hopstack.io.network import Network
 from hopstack.io.shapes.neighbours import of_neighbours
-from hopstack.messages import InputError
+from hopstack.runtime.messages import InputError
 
 
 def read_sif(file: File) -> Network:

@@ -6,7 +6,7 @@ from xml.parsers import expat
 
 from hopstack.io.files import File
 from hopstack.io.network import MAX_DEPTH, Listing, Network
-from hopstack.messages import InputError
+from hopstack.runtime.messages import InputError
 
 _TRUTH = {"true": True, "1": True, "false": False, "0": False}
 _WHOLE = ("int", "integer", "long", "short", "byte", "biginteger")

@@ -13,7 +13,7 @@ from hopstack.io.shapes.neighbours import adjacency_list, columns_of_neighbours,
 from hopstack.io.shapes.sizes import without_sizes
 from hopstack.io.shapes.spaced_names import names_of_several_words, refuse_spaces_in_names
 from hopstack.io.shapes.word2vec import embedding
-from hopstack.tables.table import Table
+from hopstack.schema.table import Table
 
 # Each gives `None` for cells of another shape. The first that does not is taken.
 _GRIDS_OF_EDGES = (

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from hopstack.io.network import ENDS, Network
-from hopstack.tables.role_columns import END_NAMES, end_name
-from hopstack.tables.table import Table, is_plain
+from hopstack.schema.role_columns import END_NAMES, end_name
+from hopstack.schema.table import Table, is_plain
 
 _APOC = {"_id", "_start", "_end"}
 _INTERACTION = r"^(?P<source>.+?) \([^()]*\) (?P<target>.+)$"

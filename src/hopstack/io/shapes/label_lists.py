@@ -4,8 +4,8 @@ import polars as pl
 
 from hopstack.io.grid import Grid
 from hopstack.io.header import Clues
-from hopstack.tables.guesses import Guess
-from hopstack.tables.table import Table
+from hopstack.schema.guesses import Guess
+from hopstack.schema.table import Table
 
 _SAMPLE_ROWS = 2000
 

@@ -9,12 +9,12 @@ import polars as pl
 from hopstack.io.grid import Grid
 from hopstack.io.header import FOOTER, is_word
 from hopstack.io.network import ENDS, Network, not_square
-from hopstack.messages import InputError
-from hopstack.tables.cells import MISSING_MARKS, as_numbers
-from hopstack.tables.guesses import Guess
-from hopstack.tables.ids import positions_in
-from hopstack.tables.role_columns import END_NAMES, end_name
-from hopstack.tables.table import Table
+from hopstack.runtime.messages import InputError
+from hopstack.schema.cells import MISSING_MARKS, as_numbers
+from hopstack.schema.guesses import Guess
+from hopstack.schema.ids import positions_in
+from hopstack.schema.role_columns import END_NAMES, end_name
+from hopstack.schema.table import Table
 
 # A list of edges with no more columns than this could be square by chance.
 _FEW = 5

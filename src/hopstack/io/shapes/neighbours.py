@@ -9,12 +9,12 @@ import polars as pl
 
 from hopstack.io.grid import Grid
 from hopstack.io.network import Network
-from hopstack.messages import listed
-from hopstack.tables.cells import MISSING_MARKS, as_numbers
-from hopstack.tables.guesses import Guess
-from hopstack.tables.lists import lists_in
-from hopstack.tables.role_columns import is_usual_name, role_name
-from hopstack.tables.table import Table, is_plain
+from hopstack.runtime.messages import listed
+from hopstack.schema.cells import MISSING_MARKS, as_numbers
+from hopstack.schema.guesses import Guess
+from hopstack.schema.lists import lists_in
+from hopstack.schema.role_columns import is_usual_name, role_name
+from hopstack.schema.table import Table, is_plain
 
 # Enough for a source to repeat in a shuffled list of edges, which is then spared the rest.
 _SAMPLE_ROWS = 50_000

@@ -3,7 +3,7 @@
 import polars as pl
 
 from hopstack.io.grid import Grid
-from hopstack.messages import note
+from hopstack.runtime.messages import note
 
 # Above fewer edges, the first edge could have those two numbers by chance.
 _FEWEST_EDGES = 10

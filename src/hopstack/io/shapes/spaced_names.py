@@ -5,9 +5,9 @@ import polars as pl
 from hopstack.io.grid import Grid
 from hopstack.io.header import usual_width
 from hopstack.io.network import Network
-from hopstack.messages import InputError
-from hopstack.tables.cells import as_numbers
-from hopstack.tables.guesses import Guess
+from hopstack.runtime.messages import InputError
+from hopstack.schema.cells import as_numbers
+from hopstack.schema.guesses import Guess
 
 _SAMPLE_ROWS = 5000
 

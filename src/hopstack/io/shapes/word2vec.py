@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from hopstack.io.grid import Grid
 from hopstack.io.header import table_under
-from hopstack.tables.table import Table
+from hopstack.schema.table import Table
 
 
 def embedding(grid: Grid) -> Table | None:

@@ -10,9 +10,9 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from hopstack.messages import unknown_name
 from hopstack.models.settings import checked_settings
 from hopstack.models.table import MODELS
+from hopstack.runtime.messages import unknown_name
 
 NO_VALIDATION, JUNE = "-no-validation", "-june"
 # Xu et al. (2019).

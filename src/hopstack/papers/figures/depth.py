@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from hopstack.analysis import plots
-from hopstack.messages import counted
 from hopstack.papers.experiment import Result
 from hopstack.papers.figures.figure import (
     PaperFigure,
@@ -20,6 +19,7 @@ from hopstack.papers.figures.figure import (
     verdict,
 )
 from hopstack.papers.figures.public_split import trained
+from hopstack.runtime.messages import counted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,7 +9,6 @@ import numpy as np
 from hopstack.analysis import plots
 from hopstack.analysis.rank import NETWORKS, Network, numerical_ranks, singular_values_by_depth
 from hopstack.graph.graph import Graph
-from hopstack.messages import counted
 from hopstack.papers.experiment import Result
 from hopstack.papers.figures.figure import (
     PaperFigure,
@@ -20,6 +19,7 @@ from hopstack.papers.figures.figure import (
     table,
     verdict,
 )
+from hopstack.runtime.messages import counted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,0 +1,141 @@
+"""Why one node got its answer: take things away one at a time, and ask the model again."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse.csgraph import dijkstra
+
+from hopstack.analysis.explain.path_effects import reaches
+from hopstack.analysis.explain.probe import Probe, closeness, largest
+from hopstack.features.groups import FeatureGroup
+from hopstack.runtime.store.rows import unit_rows
+
+# Each measurement is a whole prediction, so only this many of each kind are made.
+_NEIGHBOURS, _COLUMNS, _PATHS, _NEAR_LABELS, _ALIKE_LABELS = 32, 40, 16, 12, 5
+# Fewer still where each is costly, as around a hub. Work is counted in nodes, over all of them.
+_MOST_WORK, _EDGES_PER_NODE, _FEWEST_OF_A_KIND = 1e6, 20, 4
+# A neighbourhood stands in for the graph if it gives the node the same probability within this.
+_SMALLEST_NEIGHBOURHOOD, _TOLERANCE = 300, 0.005
+# Effects below this are rounding errors.
+_NEGLIGIBLE = 1e-5
+
+
+class Column(NamedTuple):
+    """One of the user's columns, or one word of it, and the encoded columns that hold it."""
+
+    name: str
+    positions: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """Each dict maps a node's or column's position to its effect, the greatest first.
+
+    An effect is how far the node's probability falls when that one thing is taken away.
+
+    Attributes:
+        labelled: Effects of withholding a label. Empty if the model does not read labels.
+        paths: Effects of cutting a path of relations, by its name, of `num_paths` in all.
+        alike: The labelled nodes whose representation is nearest the node's.
+        similarity: The cosine between each node's centred representation and the node's.
+        hops: Each node's distance from the node.
+        measured_on: How many nodes the graph had on which the effects were measured.
+    """
+
+    neighbours: dict[int, float]
+    columns: dict[int, float]
+    labelled: dict[int, float]
+    paths: dict[str, float]
+    num_paths: int
+    alike: list[int]
+    similarity: np.ndarray
+    hops: np.ndarray
+    measured_on: int
+
+
+def user_columns(groups: Sequence[FeatureGroup], names: Sequence[str]) -> list[Column]:
+    """A number, date or category is taken whole. Words and a matrix's columns go one by one."""
+    columns = []
+    for group in groups:
+        positions = range(group.start, group.stop)
+        if group.kind != "bag" and all(names[each].startswith(group.name) for each in positions):
+            columns.append(Column(group.name, np.array(positions)))
+        else:
+            columns += [Column(names[each], np.array([each])) for each in positions]
+    return columns
+
+
+def investigate(
+    probe: Probe,
+    node: int,
+    columns: Sequence[Column],
+    embeddings: np.ndarray,
+    progress: Callable[[str, int, int], None],
+) -> Findings:
+    """Measure what moves the answer for `node`, of a probe that gives one number for each row."""
+    inputs, rows = probe.inputs, probe.labels.rows
+    chances = probe.outputs()
+    near = closeness(inputs, np.array([node]))
+    hops = dijkstra(inputs.reach.undirected, indices=node, unweighted=True)[: inputs.num_rows]
+    directions = unit_rows(embeddings - embeddings.mean(axis=0))
+    similarity = directions @ directions[node]
+
+    # What is near, and goes with a high or a low probability, is likeliest to matter.
+    leaning = chances - chances.mean()
+    linked = np.flatnonzero(hops == 1)
+    neighbours = linked[largest(near[linked] * np.abs(leaning[linked]), _NEIGHBOURS)]
+    promise = np.abs((near @ inputs.features) * (leaning @ inputs.features))
+    shortlist = largest(np.array([promise[each.positions].sum() for each in columns]), _COLUMNS)
+    alike = rows[largest(similarity[rows], _ALIKE_LABELS)]
+    anchors = np.union1d(rows[largest(near[rows], _NEAR_LABELS)], alike)
+    anchors = anchors[largest(near[anchors], len(anchors))]
+    labelled = anchors if probe.reads_labels and len(rows) > 1 else rows[:0]
+
+    kept = _neighbourhood(probe, node, chances[node], near, np.union1d(linked, anchors))
+    local, place = probe.within(kept), np.searchsorted(kept, np.arange(len(near)))
+    before = local.output(place[node])
+    web = local.inputs.web
+    paths = reaches(web, place[node]) if web else []
+    work = len(kept) + local.inputs.adjacency.nnz / _EDGES_PER_NODE + (web.size / 4 if web else 0)
+    asked = len(neighbours) + len(shortlist) + len(labelled) + len(paths[:_PATHS])
+    affordable = _MOST_WORK / work / max(asked, 1)
+
+    def effects(stage: str, items: np.ndarray, change: Callable[[int], Probe]) -> dict[int, float]:
+        found, items = {}, items[: max(_FEWEST_OF_A_KIND, int(affordable * len(items)))]
+        for done, item in enumerate(items.tolist(), 1):
+            effect = before - change(item).output(place[node])
+            found[item] = effect if abs(effect) >= _NEGLIGIBLE else 0.0
+            progress(stage, done, len(items))
+        return dict(sorted(found.items(), key=lambda pair: -pair[1]))
+
+    tried = np.arange(len(paths[:_PATHS]))
+    cut = effects(
+        "Cutting paths", tried, lambda k: local.cutting(paths[k].relation, paths[k].edges)
+    )
+    return Findings(
+        effects("Cutting edges", neighbours, lambda k: local.unlinked(place[node], place[[k]])),
+        effects("Blanking columns", shortlist, lambda k: local.blanked(columns[k].positions)),
+        effects("Withholding labels", labelled, lambda k: local.without_label(int(place[k]))),
+        {paths[k].name: effect for k, effect in cut.items()},
+        len(paths),
+        alike.tolist(),
+        similarity,
+        hops,
+        len(kept),
+    )
+
+
+def _neighbourhood(
+    probe: Probe, node: int, chance: float, near: np.ndarray, needed: np.ndarray
+) -> np.ndarray:
+    """The fewest nodes near `node`, with the needed ones, that reproduce its probability."""
+    size = max(_SMALLEST_NEIGHBOURHOOD, len(needed))
+    while 2 * size < len(near):
+        kept = np.union1d(largest(near, size), np.append(needed, node))
+        found = probe.within(kept).output(int(np.searchsorted(kept, node)))
+        if abs(found - chance) <= _TOLERANCE:
+            return kept
+        size *= 2
+    return np.arange(len(near))

@@ -1,0 +1,128 @@
+"""One molecule's explanation: change a part of it at a time, and ask the model again."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hopstack.analysis.explain.effects import user_columns
+from hopstack.analysis.explain.explanation import find_row
+from hopstack.analysis.explain.probe import largest
+from hopstack.chemistry.drawing import drawing
+from hopstack.chemistry.edits import Edit, edits_of
+from hopstack.chemistry.fingerprints import tanimoto
+from hopstack.chemistry.structures import Structures
+from hopstack.domains.molecules.blocks import MoleculeBlocks
+from hopstack.graph.molecules import Molecules
+from hopstack.pipeline.pipeline import Pipeline
+from hopstack.pipeline.workspace import Workspace
+from hopstack.runtime.messages import InputError, muted_notes, note
+from hopstack.runtime.store.rows import dense
+from hopstack.targets.target import Explained
+
+_NEAREST, _MOST_EDITS, _MOST_COLUMNS, _SIZE = 5, 100, 40, (520, 340)
+_MEANINGS = {
+    "labelled": "The labelled molecules of most similar structure: precedents, not causes.",
+    "parts": "How far the {} falls when this part of the molecule is replaced.",
+    "columns": "How far the {} falls when this column is blanked.",
+}
+
+
+def molecule_explanation(
+    pipeline: Pipeline, data: Molecules, molecule: Any, label: Any, space: Workspace
+) -> dict[str, Any]:
+    """See `GraphClassifier.explain`."""
+    one = data.take([find_row(data.ids, molecule, "molecule")])
+    if (count := int((data.ids == one.ids[0]).sum())) > 1:
+        text = f"{count:,} rows have the id {one.ids[0]!r}, and this is the first."
+        note("warning", f"{text} For another, name a column that tells them apart with --id.")
+    if (smiles := one.structures.smiles[0]) is None:
+        raise InputError(f"{one.ids[0]!r} has no valid SMILES, so there is nothing to explain.")
+    with muted_notes():  # One row would seem to have drifted from all the training rows.
+        blocks = pipeline.blocks(one, space)
+        assert isinstance(blocks, MoleculeBlocks)
+        target, outputs = pipeline.target, pipeline.model.outputs(blocks)
+        asked = target.explained(outputs[0], label)
+        figure = float(asked.of(outputs)[0])
+        edits, left = _edits(smiles)
+        after = _figures(pipeline, one.variants(0, left), asked, space) if edits else np.zeros(0)
+        columns = _columns(pipeline, one, blocks, asked, figure)
+    parts = [
+        edit._asdict() | {"atoms": list(edit.atoms), "effect": figure - float(changed)}
+        for edit, changed in zip(edits, after, strict=True)
+    ]
+    labels, labelled = one.labels, _nearest(pipeline, one)
+    return {
+        "id": one.ids[0],
+        "smiles": smiles,
+        "given": labels.target.text(labels.values)[0] if labels and labels.known[0] else None,
+        "prediction": figure if asked.label is None else target.text(target.decide(outputs))[0],
+        "class": asked.label,
+        "explains": asked.noun,
+        asked.noun: figure,
+        "labelled": labelled,
+        "parts": sorted(parts, key=lambda part: -part["effect"]),
+        "columns": sorted(columns, key=lambda column: -column["effect"]),
+        "meanings": {kind: text.format(asked.noun) for kind, text in _MEANINGS.items()},
+        "totals": {"labelled": len(labelled), "parts": len(parts), "columns": len(columns)},
+        "drawing": drawing(smiles, _SIZE, _shades(parts)),
+    }
+
+
+def _edits(smiles: str) -> tuple[list[Edit], Structures]:
+    """Those that leave a valid molecule, the smallest first, and what they leave."""
+    edits = edits_of(smiles)[:_MOST_EDITS]
+    left = Structures.parse([edit.result for edit in edits])[0]
+    kept = np.flatnonzero(left.valid)
+    return [edits[k]._replace(result=left.smiles[k]) for k in kept.tolist()], left.take(kept)
+
+
+def _figures(pipeline: Pipeline, data: Molecules, asked: Explained, space: Workspace) -> np.ndarray:
+    return asked.of(pipeline.model.outputs(pipeline.blocks(data, space)))
+
+
+def _columns(
+    pipeline: Pipeline, one: Molecules, blocks: MoleculeBlocks, asked: Explained, figure: float
+) -> list[dict[str, Any]]:
+    encoded, table, found = blocks.compounds.columns, one.table.columns, []
+    values = dense(encoded.features)
+    columns = user_columns(encoded.groups, pipeline.encoder.feature_names())
+    filled = [each for each in columns if values[0, each.positions].any()]
+    for name, positions in filled[:_MOST_COLUMNS]:
+        blanked = values.copy()
+        blanked[0, positions] = 0
+        compounds = replace(blocks.compounds, columns=encoded._replace(features=blanked))
+        changed = blocks.on(replace(blocks.inputs, compounds=compounds), blocks.known)
+        cell = table.get_column(name)[0] if name in table else None
+        effect = figure - float(asked.of(pipeline.model.outputs(changed))[0])
+        value = None if cell is None else str(cell)
+        found.append({"column": name, "value": value, "effect": effect})
+    return found
+
+
+def _nearest(pipeline: Pipeline, one: Molecules) -> list[dict[str, Any]]:
+    known = pipeline.precedents
+    assert known is not None
+    alike, own = tanimoto(one.structures.fingerprints, known.fingerprints)[0], known.own_places(one)
+    places = [k for k in largest(alike, _NEAREST + 1).tolist() if k != own[0]][:_NEAREST]
+    return [
+        {
+            "id": known.ids[place],
+            "smiles": known.smiles[place],
+            "given": given,
+            "similarity": round(float(alike[place]), 3),
+            "effect": None,
+        }
+        for place, given in zip(places, pipeline.target.text(known.values[places]), strict=True)
+    ]
+
+
+def _shades(parts: list[dict[str, Any]]) -> dict[int, float]:
+    """Each atom gets its share of the smallest part that holds it, beside the greatest share."""
+    shares = {
+        atom: part["effect"] / len(part["atoms"])
+        for part in sorted(parts, key=lambda part: -len(part["atoms"]))
+        for atom in part["atoms"]
+    }
+    greatest = max(map(abs, shares.values()), default=0) or 1
+    return {atom: share / greatest for atom, share in shares.items()}

@@ -1,0 +1,133 @@
+"""Asks a trained model what it would answer if the graph were different."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from hopstack.features.blocks import Blocks
+from hopstack.features.inputs import Inputs
+from hopstack.graph.relations import union_of
+from hopstack.pipeline.pipeline import Pipeline
+from hopstack.runtime.messages import muted_notes
+from hopstack.runtime.store.rows import dense
+from hopstack.targets.examples import Examples
+
+_STEPS, _RESTART = 20, 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """A model pointed at a graph. Each change returns another probe.
+
+    Attributes:
+        answer: The model's outputs for a graph, in which these training labels lie. They
+            are for the rows listed, or else for all.
+        labels: The training labels of the graph's nodes. Empty when whole graphs are classified.
+        reads_labels: Whether the model consults those labels when it predicts.
+    """
+
+    answer: Callable[[Inputs, Examples, np.ndarray | None], np.ndarray]
+    inputs: Inputs
+    labels: Examples
+    reads_labels: bool
+
+    @classmethod
+    def of(cls, pipeline: Pipeline, blocks: Blocks) -> Self:
+        def answer(inputs: Inputs, labels: Examples, rows: np.ndarray | None) -> np.ndarray:
+            seen = blocks if inputs is blocks.inputs else blocks.on(inputs, labels)
+            model = pipeline.model.afresh(seen)
+            return model.outputs(seen) if rows is None else model.outputs_of(seen, rows)
+
+        known = pipeline.known.on(blocks.inputs, pipeline.target)
+        return cls(answer, blocks.inputs, known, pipeline.model.reads_labels)
+
+    def outputs(self, rows: np.ndarray | None = None) -> np.ndarray:
+        with muted_notes():
+            return self.answer(self.inputs, self.labels, rows)
+
+    def output(self, row: int) -> float:
+        return float(self.outputs(np.array([row]))[0])
+
+    def with_edges(self, adjacency: sparse.csr_array) -> Self:
+        return replace(self, inputs=replace(self.inputs, adjacency=adjacency))
+
+    def with_features(self, features: np.ndarray | sparse.csr_array) -> Self:
+        return replace(self, inputs=replace(self.inputs, features=features))
+
+    def within(self, nodes: np.ndarray) -> Self:
+        """The subgraph of these nodes, whose positions ascend."""
+        labels = self.labels.take(np.flatnonzero(np.isin(self.labels.rows, nodes)))
+        labels = replace(labels, rows=np.searchsorted(nodes, labels.rows))
+        inputs = self.inputs.within(nodes)
+        return replace(
+            self, inputs=replace(inputs, web=inputs.web and inputs.web.near()), labels=labels
+        )
+
+    def cutting(self, relation: str, edges: np.ndarray) -> Self:
+        """Without a mask of one relation's edges, where there are several kinds or relations."""
+        assert self.inputs.web is not None
+        web = self.inputs.web.keeping({relation: np.flatnonzero(~edges)})
+        probe = replace(self, inputs=replace(self.inputs, web=web))
+        if set(web.ends_of((relation, False))) != {web.kind}:
+            return probe
+        # The adjacency joins the relations that stay within the predicted kind.
+        own = [each for each in web.relations.values() if each.source == each.target == web.kind]
+        left = union_of(own, {web.kind: web.count}) > 0
+        return probe.with_edges(sparse.csr_array(self.inputs.adjacency.multiply(left)))
+
+    def cut_into(self, pieces: np.ndarray) -> Self:
+        """With only the edges whose two ends are in the same piece. Piece −1 keeps none."""
+        starts, ends = self.inputs.adjacency.tocoo().coords
+        return self._keeping((pieces[starts] == pieces[ends]) & (pieces[starts] >= 0))
+
+    def unlinked(self, node: int, others: np.ndarray) -> Self:
+        """Without the edges between a node and these others, in either direction."""
+
+        def joining(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+            outward = (starts == node) & np.isin(ends, others)
+            return outward | ((ends == node) & np.isin(starts, others))
+
+        probe, web = self._keeping(~joining(*self.inputs.adjacency.tocoo().coords)), self.inputs.web
+        for name, each in web.relations.items() if web else ():
+            if web and each.source == each.target == web.kind:
+                probe = probe.cutting(name, joining(each.starts, each.ends))
+        return probe
+
+    def blanked(self, columns: np.ndarray) -> Self:
+        """With zeros in these encoded columns: a typical number, no category, an absent word."""
+        features = self.inputs.features.copy()
+        if isinstance(features, np.ndarray):
+            features[:, columns] = 0
+        else:
+            features.data[np.isin(features.indices, columns)] = 0
+            features.eliminate_zeros()
+        return self.with_features(features)
+
+    def without_label(self, node: int) -> Self:
+        """Models keep labels by id, so under a new id the node stays and its label is gone."""
+        ids = self.inputs.ids.clone().scatter(node, f"\0{self.inputs.ids[node]}")
+        others = self.labels.take(np.flatnonzero(self.labels.rows != node))
+        return replace(self, inputs=replace(self.inputs, ids=ids), labels=others)
+
+    def _keeping(self, entries: np.ndarray) -> Self:
+        adjacency = self.inputs.adjacency.copy()
+        adjacency.data[~entries] = 0
+        adjacency.eliminate_zeros()
+        return self.with_edges(adjacency)
+
+
+def closeness(inputs: Inputs, starts: np.ndarray) -> np.ndarray:
+    """Personalised PageRank: how often short random walks from these nodes visit each node."""
+    hops = inputs.reach
+    home = np.bincount(starts, minlength=hops.adjacency.shape[0])[:, None] / len(starts)
+    backwards = replace(hops.walk, left=hops.walk.right, right=hops.walk.left)
+    start: np.ndarray = home.astype(inputs.store.float_type)
+    return dense(hops.filtered(backwards, start, _STEPS, _RESTART))[: len(inputs.ids), 0]
+
+
+def largest(values: np.ndarray, count: int) -> np.ndarray:
+    """The positions of the largest values, the largest first, and ties in their own order."""
+    return np.argsort(-values, kind="stable")[:count]

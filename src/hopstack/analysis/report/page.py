@@ -1,0 +1,133 @@
+"""Gathers the sections, and fills in the template."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from hopstack.analysis.explain.ablation import Shift, by_channel, by_history, by_radius, by_relation
+from hopstack.analysis.explain.probe import Probe
+from hopstack.analysis.report.classes import class_sections
+from hopstack.analysis.report.curves import training_curves
+from hopstack.analysis.report.map import draw_map
+from hopstack.analysis.report.molecules import (
+    as_image,
+    molecule_section,
+    picture,
+    smiles_by_id,
+    worded,
+)
+from hopstack.analysis.report.numbers import number_sections
+from hopstack.analysis.report.rankings import case_sections
+from hopstack.analysis.report.subject import Subject
+from hopstack.analysis.report.verdict import verdict
+from hopstack.runtime.messages import muted_notes, note
+from hopstack.runtime.progress import Callback, no_progress
+from hopstack.targets.categorical import Categorical
+from hopstack.targets.numbers import Numbers
+from hopstack.targets.positives import Positives
+from hopstack.targets.scales import Scale, amount, percent, scale_of, spelt
+
+# The template for each kind of target, which extends report.html, and what fills its sections.
+_KINDS: dict[type, tuple[str, Callable[[Subject], dict[str, Any]]]] = {
+    Categorical: ("classes.html", class_sections),
+    Numbers: ("numbers.html", number_sections),
+    Positives: ("cases.html", case_sections),
+}
+# Longer texts are cut, so that the page's size has a bound whatever the data holds.
+_LONGEST_NAME = 80
+_PARTS_SHOWN = 6
+# Control characters, and the marks that would turn the rest of a line round.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def render(subject: Subject, progress: Callback = no_progress) -> str:
+    """The page. A picture or a measurement that fails is left out, with a warning."""
+    held_out = subject.held_out
+    optional: dict[str, Callable[[Subject], Any]] = {"map": draw_map}
+    if of_molecules := subject.inputs.compounds is not None:
+        optional["molecules"] = molecule_section
+    # Fingerprints and descriptors would stay as they are when bonds were cut.
+    # A ranking's scores are relative to the whole graph, so those of a part of it do not compare.
+    ablated = subject.target.sampled and not of_molecules
+    if ablated and subject.inputs.web:
+        optional["relations"] = partial(_shifts, by_relation)
+    elif subject.pipeline.plan.dated:
+        optional["relations"] = partial(_shifts, by_history)
+    elif ablated:
+        optional["hops"] = partial(_shifts, by_radius)
+        if subject.inputs.features.shape[1]:
+            optional["channels"] = partial(_shifts, by_channel)
+    sections, failed = dict.fromkeys(("map", "hops", "channels", "relations", "molecules")), []
+    for done, (name, make) in enumerate(optional.items()):
+        progress("Drawing the report", done, len(optional))
+        try:
+            with muted_notes():
+                sections[name] = make(subject)
+        except Exception as error:
+            note("warning", f"The report lacks its section on the {name} ({error!r}).")
+            failed.append(name)
+
+    page, findings = next(
+        (found for kind, found in _KINDS.items() if isinstance(subject.target, kind)),
+        ("report.html", lambda subject: {}),
+    )
+    with muted_notes():
+        sections |= findings(subject)
+    metric = subject.summary["metric"]
+    return (
+        _environment(scale_of(metric), smiles_by_id(subject))
+        .get_template(page)
+        .render(
+            sections,
+            failed=failed,
+            ablated=ablated,
+            summary=subject.summary,
+            data=subject.summary["data"],
+            labels=subject.summary["data"]["labels"],
+            estimate=subject.summary["estimate"] if held_out else None,
+            metric=spelt(metric),
+            watched=spelt(subject.target.watched(metric)),
+            unit=subject.inputs.noun.removesuffix("s"),
+            num_rows=subject.num_answers,
+            all_trained=len(subject.train) == subject.num_answers,
+            verdict=verdict(subject),
+            curves=training_curves(subject),
+        )
+    )
+
+
+def render_explanation(found: dict[str, Any]) -> str:
+    """The page of one molecule's explanation."""
+    # Parts that mirror each other, as a sulphonyl's two oxygens do, leave the same molecule.
+    distinct = {part["result"]: part for part in found["parts"]}.values()
+    parts = sorted(distinct, key=lambda part: -abs(part["effect"]))[:_PARTS_SHOWN]
+    page = _environment(scale_of("accuracy"), {}).get_template("explanation.html")
+    return page.render(found=found, parts=parts, as_image=as_image, worded=worded)
+
+
+def _shifts(measure: Callable[..., dict[Any, Shift]], subject: Subject) -> dict[Any, Shift]:
+    return measure(Probe.of(subject.pipeline, subject.blocks), subject.open_rows)
+
+
+def _environment(scale: Scale, smiles_of: dict[str, str]) -> Environment:
+    environment = Environment(
+        loader=PackageLoader("hopstack.analysis.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"percent": percent, "count": "{:,}".format, "name": _name}
+    environment.filters |= {"amount": amount, "score": scale.shown, "fill": scale.fill}
+    environment.globals |= {"picture": picture, "smiles_of": smiles_of}
+    return environment
+
+
+def _name(text: object, longest: int = _LONGEST_NAME) -> str:
+    """A user's text, cut short, and with whatever cannot be printed spelt out."""
+    text = str(text)
+    text = text if len(text) <= longest else text[: longest - 1] + "…"
+    return _UNPRINTABLE.sub(lambda found: repr(found[0])[1:-1], text)

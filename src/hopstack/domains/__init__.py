@@ -1,0 +1,1 @@
+"""Each kind of data, with its featurizers, blocks, splitter and candidates."""

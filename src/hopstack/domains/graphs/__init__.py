@@ -1,0 +1,1 @@
+"""Plain graphs: the nodes of one, or many whole ones."""

@@ -1,0 +1,73 @@
+"""Ways in which a node can be near a set of known cases.
+
+Model files name these measures, so what a name means must never change.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from hopstack.features.blocks import Blocks
+from hopstack.hops.scaled import Scaled
+from hopstack.runtime.store.rows import Tall, dense, moments
+
+_HOPS, _WALK_STEPS = 3, 12
+# Added to a measure's multiple of its mean, before the logarithm.
+_BACKGROUND = 0.3
+_MOST_CASES_COMPARED, _SHRINKAGE = 2000, 0.1
+
+
+def nearness_to_positives(
+    blocks: Blocks, cases: np.ndarray, rows: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Each measure for these rows. It hardly depends on how many of the cases are given."""
+    found = _along_links(blocks, cases, rows)
+    for name in ("positions", "embedding", "compact", "roles"):
+        found[f"like the cases in {name}"] = _likeness(blocks, name, cases, rows)
+    return found
+
+
+def _along_links(blocks: Blocks, cases: np.ndarray, rows: np.ndarray) -> dict[str, np.ndarray]:
+    hops, size = blocks.inputs.hops, blocks.inputs.num_rows
+    degrees = np.diff(hops.undirected.indptr)
+    marks = np.bincount(cases, minlength=size)[:, None].astype(np.float32)
+    both = blocks.shared(
+        "symmetric walk", lambda: Scaled.of_kind(hops.undirected, "affinity-sym").without_loops()
+    )
+    spread: dict[str, Tall] = {}
+    for name, operator in {"mean": hops.walk, "balanced": both}.items():
+        hop: Tall = marks
+        for count in range(1, _HOPS + 1):
+            hop = spread[f"{name} of hop {count}"] = hops.filtered(operator, hop)
+    spread["long walk"] = hops.filtered(both, marks, _WALK_STEPS, 0.15)
+    found = {"degree": np.log1p(degrees[rows])}
+    for name, column in spread.items():
+        values = dense(column)[:, 0]
+        found[name] = np.log(values[rows] / max(values.mean(), 1e-12) + _BACKGROUND)
+    linked = dense(spread["mean of hop 1"])[rows, 0] * degrees[rows]
+    by_chance = degrees[rows] * degrees[cases].sum() / max(degrees.sum(), 1)
+    found["neighbours that are cases"] = np.log1p(linked)
+    found["more of them than by chance"] = np.arcsinh(
+        (linked - by_chance) / (by_chance + 0.5) ** 0.5
+    )
+    return found
+
+
+def _likeness(blocks: Blocks, name: str, cases: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """How far a row lies from the mean row towards the cases' mean, by linear discriminants."""
+    block = blocks[name]
+    if not block.shape[1]:
+        return np.zeros(len(rows))
+    mean, whitening = blocks.shared(f"whitened {name}", partial(_whitening, block))
+    towards = dense(block[cases[:: 1 + len(cases) // _MOST_CASES_COMPARED]]).mean(axis=0) - mean
+    direction = whitening @ towards
+    direction /= max(np.sqrt(direction @ towards), 1e-9)
+    parts = blocks.store.spans(len(rows), block.shape[1])
+    return np.concatenate([(dense(block[rows[part]]) - mean) @ direction for part in parts])
+
+
+def _whitening(block: Tall) -> tuple[np.ndarray, np.ndarray]:
+    mean, products = moments(block)
+    covariance = products / block.shape[0] - np.outer(mean, mean)
+    ridge = _SHRINKAGE * np.trace(covariance) / len(mean) + 1e-9
+    return mean, np.linalg.inv(covariance + ridge * np.eye(len(mean)))

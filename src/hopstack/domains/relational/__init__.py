@@ -1,0 +1,1 @@
+"""Heterogeneous graphs and databases, read along metapaths."""

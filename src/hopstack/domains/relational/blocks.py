@@ -1,0 +1,228 @@
+"""The blocks of a graph with several kinds or relations: a stack for each path."""
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from hopstack.domains.graphs.node_blocks import NodeBlocks
+from hopstack.domains.relational.hetero_graph import HeteroGraph, Step
+from hopstack.domains.relational.metapaths import Path, paths_in
+from hopstack.features.blocks import Basis, learned
+from hopstack.features.embedding import Pca
+from hopstack.features.groups import Encoded
+from hopstack.features.inputs import Inputs
+from hopstack.graph.adjacency import no_edges
+from hopstack.graph.units import Nodes
+from hopstack.runtime.store.rows import MANY_ROWS, Tall, dense, reciprocal
+
+# The names of a path's blocks start with these.
+SUMMARY, MEANS, VOTES = "summary of ", "features of ", "labels of "
+# A label is hidden from its own row together with a part of the others.
+_PARTS, _PARTS_OF_MANY, _MANY_LABELS = 10, 4, 20_000
+# Imagined labels at the mean, which temper the vote of a few real ones.
+_IMAGINED = 1.0
+# Past this many nodes and edges, `auto` does without the union.
+_LARGEST_UNION = 1_000_000
+_MOST_CELLS = 120_000_000
+
+
+class MetapathBlocks(NodeBlocks):
+    """Beside the predicted kind's own blocks, three for each path, and those of the `union`."""
+
+    @property
+    def web(self) -> HeteroGraph:
+        assert self.inputs.web is not None
+        return self.inputs.web
+
+    @learned
+    def compactors(self, seed: int) -> dict[str, Pca]:
+        """For the columns of each other kind, and of each relation's edges."""
+        parts = self.web.nodes | {_of_edges(name): each for name, each in self.web.edges.items()}
+        return {name: Pca.fit(_as_inputs(part), seed) for name, part in parts.items()}
+
+    @learned
+    def paths(self, seed: int) -> dict[str, Path]:
+        """Those whose blocks there is room for."""
+        found: dict[str, Path] = {}
+        cells = 0
+        for name, path in paths_in(self.web).items():
+            width = self._leading(path.end(self.web), np.arange(1)).shape[1] * 2 + 2
+            if (cells := cells + width * self.web.count) <= _MOST_CELLS or not found:
+                found[name] = path
+        return found
+
+    @learned
+    def unweighted_basis(self, seed: int) -> None:
+        """Each relation's weights are in a unit of their own already."""
+
+    @learned
+    def union_basis(self, seed: int) -> Basis:
+        """It is filled as the union's blocks are asked for."""
+        return {}
+
+    @property
+    def union(self) -> NodeBlocks:
+        """All the kinds as one graph. Its first rows are ours, so the labels are the same."""
+        if not self.inputs.has_other_kinds:
+            return self
+
+        def made() -> NodeBlocks:
+            return NodeBlocks(
+                self.inputs.union(), self.labels, self.union_basis, self.seed, self.device
+            )
+
+        return self.once("union", lambda: self.shared("union", made).supervised(self.labels))
+
+    @property
+    def affords_union(self) -> bool:
+        return self.inputs.has_other_kinds and self.web.size <= _LARGEST_UNION
+
+    def release(self) -> None:
+        super().release()
+        if "union" in self._shared:
+            self._shared["union"].release()
+
+    def returning(self) -> list[str]:
+        """The paths that arrive at the predicted kind, and so bring labels."""
+        return [name for name, path in self.paths.items() if path.end(self.web) == self.web.kind]
+
+    def overview(self) -> list[str]:
+        direct = [
+            name
+            for name, path in self.paths.items()
+            if len(path.relations) == 1 and not path.echoes
+        ]
+        return [*super().overview(), *(SUMMARY + name for name in direct)]
+
+    def __getitem__(self, name: str) -> Tall:
+        if name.startswith(VOTES):
+            return self.once(name, lambda: self._votes(self.paths[name.removeprefix(VOTES)]))
+        if name == "embedding" and "positions" in self.union_basis:
+            return self.union[name][: self.web.count]
+        return super().__getitem__(name)
+
+    def compute(self, name: str) -> Tall:
+        if name.startswith(SUMMARY):
+            return self._summary(self.paths[name.removeprefix(SUMMARY)])
+        if name.startswith(MEANS):
+            path = self.paths[name.removeprefix(MEANS)]
+            return self._carried(path, self._compact(path.end(self.web)))
+        return super().compute(name)
+
+    def has_many_columns(self, path: str) -> bool:
+        """Whether its summary leaves out some of what its nodes' words say."""
+        return self._compactor(self.paths[path].end(self.web)).components.shape[1] > 16
+
+    def feature_agreement(self) -> float:
+        """For each edge, where it takes several to reach a neighbour."""
+        return max(super().feature_agreement(), 0) ** (1 / self.inputs.union_stride)
+
+    def _of_neighbours(self, columns: Tall) -> tuple[np.ndarray, Tall]:
+        if self.inputs.union_stride == 1:
+            return super()._of_neighbours(columns)
+        count, hops = self.web.count, self.inputs.reach
+        given = np.zeros((hops.adjacency.shape[0], columns.shape[1] + 1))
+        given[:count, :-1], given[:count, -1] = columns, 1
+        masses = dense(hops.near_and_next(0, given)[1])[:count]
+        return np.flatnonzero(masses[:, -1] > 1e-9), masses[:, :-1] * reciprocal(masses[:, -1:])
+
+    def _compactor(self, kind: str) -> Pca:
+        return self.compactor if kind == self.web.kind else self.compactors[kind]
+
+    def _features(self, kind: str) -> np.ndarray | sparse.csr_array:
+        return self.inputs.features if kind == self.web.kind else self.web.nodes[kind].features
+
+    def _compact(self, kind: str) -> np.ndarray:
+        return self._compactor(kind).transform(self._features(kind))
+
+    def _leading(self, kind: str, rows: np.ndarray | None = None) -> np.ndarray:
+        compactor, features = self._compactor(kind), self._features(kind)
+        if rows is not None:
+            return compactor.leading(features[rows[: features.shape[0]]])
+        return self.shared(f"leading columns of {kind}", lambda: compactor.leading(features))
+
+    def _carried(self, path: Path, columns: np.ndarray) -> np.ndarray:
+        return self._means([*path.outward, *path.homeward(self.web)], columns)
+
+    def _means(self, steps: list[Step], columns: np.ndarray) -> np.ndarray:
+        """Over the walks that arrive. The columns are those of the nodes at their end."""
+        carried = np.column_stack([columns, np.ones(len(columns), np.float32)])
+        for step in reversed(steps):
+            carried = self.web.mean(step, carried)
+        return (carried[:, :-1] * reciprocal(carried[:, -1:])).astype(np.float32)
+
+    def _summary(self, path: Path) -> np.ndarray:
+        """How many walks there are, the mean of where they arrive, and of their last edges.
+
+        A path that returns also gives the high half: how the node differs from that mean.
+        """
+        web, steps = self.web, [*path.outward, *path.homeward(self.web)]
+        theirs = self._leading(end := path.end(web))
+        counts = np.ones(len(theirs))
+        for step in reversed(steps):
+            counts = web.links(step) @ counts
+        parts = [np.log1p(counts)[:, None], low := self._carried(path, theirs)]
+        if end == web.kind:
+            parts.append(theirs - low)
+        if steps[-1][0] in web.edges and not path.echoes:
+            parts.append(self._means(steps[:-1], self._of_edges(steps[-1])))
+        return np.hstack(parts, dtype=np.float32)
+
+    def _of_edges(self, step: Step) -> np.ndarray:
+        """For each node that a step leaves, its edges' mean, total and greatest features."""
+        relation, count = self.web.relations[step[0]], self.web.links(step).shape[0]
+        features = self.compactors[_of_edges(step[0])].leading(self.web.edges[step[0]].features)
+        owners = relation.ends if step[1] else relation.starts
+        if relation.symmetric:
+            owners, features = np.append(owners, relation.ends), np.vstack([features, features])
+        members = sparse.csr_array(
+            (np.ones(len(owners)), (owners, np.arange(len(owners)))), (count, len(owners))
+        )
+        totals, degrees = members @ features, np.diff(members.indptr)
+        greatest = np.zeros_like(totals)
+        if len(owners):
+            starts = members.indptr[:-1][degrees > 0]
+            greatest[degrees > 0] = np.maximum.reduceat(features[members.indices], starts)
+        return np.hstack([totals * reciprocal(degrees)[:, None], np.arcsinh(totals), greatest])
+
+    def _votes(self, path: Path) -> np.ndarray:
+        """How the labels along a path differ from the mean label, and then how many there are.
+
+        A labelled row gets the vote of the labels outside its own part. Merely taking its own label
+        out would let trees read that label from what is missing.
+        """
+        known, given = self.known, self.label_matrix(np.float32)
+        if len(known):
+            given[known.rows, :-1] -= known.matrix().mean(axis=0) * given[known.rows, -1:]
+        votes = self._vote(path, given)
+        count = _PARTS if len(known) < _MANY_LABELS else _PARTS_OF_MANY
+        for part in range(min(count, len(known))):
+            rows, hidden = known.rows[part::count], given.copy()
+            hidden[rows] = 0
+            votes[rows] = self._vote(path, hidden)[rows]
+        return votes
+
+    def _vote(self, path: Path, given: np.ndarray) -> np.ndarray:
+        """Labels add up where the path turns, and the means of those places come home."""
+        web = self.web
+        there, back = (path.outward, path.homeward(web)) if path.echoes else ([], path.outward)
+        for step in reversed(back):
+            given = web.links(step) @ given
+        votes = given / (given[:, -1:] + _IMAGINED)
+        for step in reversed(there):
+            votes = web.mean(step, votes)
+        return votes
+
+
+def _of_edges(relation: str) -> str:
+    return f"the edges of {relation}"
+
+
+def _as_inputs(part: Encoded) -> Inputs:
+    """Some of the rows, which are enough to find their main directions."""
+    features = part.features[:: 1 + part.features.shape[0] // MANY_ROWS]
+    count = features.shape[0]
+    alone = no_edges(count)
+    return Inputs(
+        adjacency=alone, features=features, groups=part.groups, ids=pl.Series(), units=Nodes(count)
+    )

@@ -1,0 +1,1 @@
+"""Dated data, aggregated as of each entity's cutoff time."""

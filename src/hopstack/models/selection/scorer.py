@@ -1,0 +1,87 @@
+"""What the held-out labels say of the candidates, alone and blended."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hopstack.models.selection.candidate import Candidate
+from hopstack.models.selection.stacking import Scores, Stacking
+from hopstack.models.training.run import Run
+from hopstack.targets.examples import Examples
+from hopstack.validation.held_out import HeldOut
+
+_BLEND_FOLDS = 5
+# A share of the held-out loss that is not worth a pass over a large graph.
+_NEGLIGIBLE = 0.004
+# One weight seldom gains by chance what so many do on average.
+_BEYOND_CHANCE = 2
+
+
+@dataclass(frozen=True, eq=False)
+class OutOfFoldScorer:
+    """Fits blends to the candidates' held-out scores."""
+
+    scores: Scores
+    held: Examples
+    learnable: np.ndarray
+    run: Run
+
+    def blend(self, candidates: list[Candidate], rows: np.ndarray | None = None) -> Stacking:
+        """The blend that these held-out rows choose."""
+        rows = np.flatnonzero(self.learnable) if rows is None else rows[self.learnable[rows]]
+        priors = {each.name: each.prior for each in candidates}
+        held = self.held.take(rows)
+        held = replace(held, weights=held.row_weights() * self.run.folds.worth(held.rows))
+        return Stacking.fit(self._of(candidates, rows), held, priors)
+
+    def cross_fitted(self, candidates: list[Candidate]) -> tuple[np.ndarray, list[Stacking]]:
+        """Each row's outputs from a blend that was chosen without its group, and those blends."""
+        blended, blends = np.zeros(self.scores[candidates[0].name].shape), []
+        # Another seed than the trials', so that each blend is chosen on rows from every trial.
+        for choosing, scored in self.run.folds.split(self.held, _BLEND_FOLDS, self.run.seed + 1):
+            blends.append(self.blend(candidates, choosing))
+            blended[scored] = blends[-1].scores(self._of(candidates, scored))
+        return self.held.target.link(blended), blends
+
+    def picking(self, blends: list[Stacking]) -> float:
+        """How much the score varies with the labels that happened to choose the blend."""
+        if len(blends) < 2:
+            return 0.0
+        # A jackknife: the blends share most of their labels, which hides that much of the variance.
+        return (len(blends) - 1) * float(np.var([self._score(blend) for blend in blends]))
+
+    def alone(self, candidate: Candidate) -> float | None:
+        """A candidate's own held-out score, once calibrated."""
+        return self._score(self.blend([candidate])) if len(self.held) else None
+
+    def needs(self, one: Candidate, candidates: list[Candidate]) -> bool:
+        """Whether the blend of these is clearly worse without this one."""
+        others = [each for each in candidates if each is not one]
+        return self._loss(others) > self._tolerated(self._loss(candidates), _BEYOND_CHANCE)
+
+    def fewest(self, candidates: list[Candidate]) -> list[Candidate]:
+        """Without those that add nothing. The least in the blend are the first to go."""
+        shares, least = self.blend(candidates).shares, self._loss(candidates)
+        kept = tried = [each for each in candidates if each.name in shares]
+        for leaving in sorted(tried, key=lambda each: shares[each.name])[:-1]:
+            others = [each for each in kept if each is not leaving]
+            if self._loss(others) <= self._tolerated(least, len(tried) - len(others)):
+                kept = others
+        return kept
+
+    def _loss(self, candidates: list[Candidate]) -> float:
+        rows = np.flatnonzero(self.learnable)
+        scores = self.blend(candidates).scores(self._of(candidates, rows))
+        return self.held.take(rows).objective()(scores)[0]
+
+    def _tolerated(self, loss: float, fewer: int) -> float:
+        """Each weight lowers the loss of the rows that chose it for nothing, as Akaike showed."""
+        return (1 + _NEGLIGIBLE) * loss + fewer * max(loss / max(len(self.held), 1), 1)
+
+    def _score(self, blend: Stacking) -> float:
+        target, metric = self.held.target, self.run.metric
+        outputs = target.link(blend.scores(self.scores))
+        return HeldOut(self.held, outputs, "").rival(outputs, metric).score(metric)
+
+    def _of(self, candidates: list[Candidate], rows: np.ndarray) -> Scores:
+        return {candidate.name: self.scores[candidate.name][rows] for candidate in candidates}

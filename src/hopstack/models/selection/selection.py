@@ -1,0 +1,77 @@
+"""Blends the candidates by their held-out scores, and says how well the blend does."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hopstack.models.model import Model
+from hopstack.models.selection.candidate import Candidate
+from hopstack.models.selection.model_selection import ModelSelection
+from hopstack.models.selection.stacking import Stacking
+from hopstack.models.training.device import warn_of_idle_gpu
+from hopstack.targets.examples import Examples
+from hopstack.validation.held_out import HeldOut
+
+# Further candidates, given the held-out errors of those that read no labels.
+Correcting = Callable[[Examples], list[Candidate]]
+
+
+class Field(NamedTuple):
+    """The candidates for a blend.
+
+    Attributes:
+        skipped: Present after a race: the costly blocks that did not earn their place. Candidates
+            then have to earn theirs too.
+        scouts: Those of the skipped blocks. They count towards what the graph alone can do.
+    """
+
+    candidates: list[Candidate]
+    skipped: list[str] | None = None
+    scouts: tuple[Candidate, ...] = ()
+
+
+class Selection(NamedTuple):
+    """The trained members and the blends of `Ensemble`, then the rest of `Fitted`."""
+
+    members: dict[str, list[Model]]
+    blend: Stacking
+    portable: Stacking
+    held_out: HeldOut
+    details: dict[str, Any]
+
+
+def select(selection: ModelSelection, field: Field, correcting: Correcting | None) -> Selection:
+    candidates = field.candidates
+    if not any(candidate.costly for candidate in candidates):
+        warn_of_idle_gpu(selection.run.device, "auto tries none on this data at this effort")
+    scorer = selection.enter(candidates)
+    portable = [candidate for candidate in candidates if candidate.portable]
+    if correcting and len(held := scorer.held):
+        errors = held.matrix() - scorer.cross_fitted(portable)[0].astype(np.float32)
+        candidates = candidates + correcting(replace(held, values=errors))
+        scorer = selection.enter(candidates)
+    by_source = {
+        source: [each for each in (*candidates, *field.scouts) if each.source == source]
+        for source in ("features only", "graph only")
+    }
+    baselines = {source: scorer.cross_fitted(some)[0] for source, some in by_source.items() if some}
+
+    if field.skipped is not None:
+        candidates, portable = scorer.fewest(candidates), scorer.fewest(portable)
+    blend = scorer.blend(candidates)
+    fallback = blend if portable == candidates else scorer.blend(portable)
+    chosen = [each for each in candidates if each.name in {*blend.weights, *fallback.weights}]
+    chosen += [each for each in portable if each.name in fallback.weights and each not in chosen]
+
+    method = (
+        f"{selection.trials.method}, with each part scored by a blend chosen on the other parts"
+    )
+    outputs, blends = scorer.cross_fitted(candidates)
+    held_out = HeldOut(scorer.held, outputs, method, baselines, picking=scorer.picking(blends))
+    details = {
+        "blend": dict(sorted(blend.shares.items(), key=lambda pair: -pair[1])),
+        "candidates": {each.name: scorer.alone(each) for each in field.candidates},
+    } | ({} if field.skipped is None else {"skipped": field.skipped})
+    return Selection(selection.members(chosen), blend, fallback, held_out, details)

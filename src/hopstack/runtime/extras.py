@@ -1,0 +1,17 @@
+"""The optional libraries, and what to say when one is missing."""
+
+from importlib.util import find_spec
+
+from hopstack.runtime.messages import InputError
+
+# For each extra: the module that shows it to be there, and the start of the refusal.
+_EXTRAS = {
+    "molecules": ("rdkit", "Molecules need RDKit"),
+    "text": ("sentence_transformers", "A text model needs sentence-transformers"),
+}
+
+
+def require_extra(extra: str) -> None:
+    module, need = _EXTRAS[extra]
+    if find_spec(module) is None:
+        raise InputError(f"{need}. In hopstack's folder, run: pip install '.[{extra}]'")

@@ -1,0 +1,96 @@
+"""A sparse square matrix from entries that come in any order, and in pieces if they are many."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from hopstack.runtime.store.spilling import in_one_file
+from hopstack.runtime.store.store import Store
+
+
+@dataclass(frozen=True, eq=False)
+class Entries:
+    """Some of those in a run of rows.
+
+    Attributes:
+        keys: Each one's row times `width` plus its column, in ascending order.
+        weights: As float32. `None` stands for ones.
+    """
+
+    keys: np.ndarray
+    weights: np.ndarray | None
+    rows: slice
+    width: int
+
+    @classmethod
+    def at(
+        cls, rows: np.ndarray, columns: np.ndarray, weights: np.ndarray | None, width: int
+    ) -> Self:
+        keys = rows.astype(np.int64)
+        keys *= width
+        keys += columns.astype(np.int32, copy=False)
+        return cls(keys, weights, slice(0, width), width).in_order()
+
+    def dealt(self, parts: Sequence[slice]) -> list[Self]:
+        """Those in each of these runs of rows, which follow each other."""
+        cuts = np.searchsorted(self.keys, [0, *(rows.stop * self.width for rows in parts)])
+        return [
+            replace(self._take(slice(*own)), rows=rows)
+            for rows, own in zip(parts, pairwise(cuts), strict=True)
+        ]
+
+    def matrix(self, *more: Self) -> sparse.csr_array:
+        """The rows, with more of their entries. One that is repeated keeps its largest weight."""
+        whole = self._joined(more) if more else self
+        firsts = np.append(True, whole.keys[1:] != whole.keys[:-1])[: len(whole.keys)]
+        keys = whole.keys if firsts.all() else whole.keys[firsts]
+        if whole.weights is None:
+            values = np.ones(len(keys), np.float32)
+        else:
+            values = np.maximum.reduceat(whole.weights, np.flatnonzero(firsts))
+        index = sparse.get_index_dtype(maxval=len(keys))
+        starts = np.arange(self.rows.start, self.rows.stop + 1) * self.width
+        columns = np.remainder(
+            keys, max(self.width, 1), out=np.empty(len(keys), index), casting="unsafe"
+        )
+        offsets = np.searchsorted(keys, starts).astype(index)
+        return sparse.csr_array((values, columns, offsets), shape=(len(starts) - 1, self.width))
+
+    def _joined(self, more: Sequence[Self]) -> Self:
+        keys = np.concatenate([each.keys for each in (self, *more)])
+        weights = [each.weights for each in (self, *more) if each.weights is not None]
+        return replace(
+            self, keys=keys, weights=np.concatenate(weights) if weights else None
+        ).in_order()
+
+    def in_order(self) -> Self:
+        if self.weights is not None:
+            return self._take(self.keys.argsort())
+        self.keys.sort()
+        return self
+
+    def _take(self, which: np.ndarray | slice) -> Self:
+        weights = None if self.weights is None else self.weights[which]
+        return replace(self, keys=self.keys[which], weights=weights)
+
+
+def turned(part: sparse.csr_array, rows: slice) -> Entries:
+    """What these rows of a matrix give to its transpose."""
+    return Entries.at(part.indices, part.tocoo().row + rows.start, part.data, part.shape[1])
+
+
+def through_store(
+    pieces: Iterable[Entries], parts: Sequence[slice], store: Store
+) -> sparse.csr_array:
+    """The whole matrix, with no more in memory than one of the pieces, or one of the parts."""
+    arrays = (each for piece in pieces for each in (piece.keys, piece.weights))
+    kept, width = iter(in_one_file(arrays, store)), parts[-1].stop
+    # One iterator twice, which gives pairs.
+    dealt = [
+        Entries(*pair, slice(0, width), width).dealt(parts) for pair in zip(kept, kept, strict=True)
+    ]
+    return store.stacked(Entries.matrix(*each) for each in zip(*dealt, strict=True))

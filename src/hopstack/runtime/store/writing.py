@@ -1,0 +1,213 @@
+"""Write files whole or not at all."""
+
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from hopstack.runtime.messages import InputError, note
+from hopstack.runtime.store.locks import locked
+
+RESULT_FILES = ("predictions.csv", "model.safetensors", "summary.json", "report.html")
+
+_WORK_PREFIX = ".hopstack-writing-"
+_LOCK, _TURN = f"{_WORK_PREFIX}lock", ".hopstack-running"
+# Ends the name of the lock beside a work folder, which its run holds for as long as it lives.
+_ALIVE = "-lock"
+# In a work folder: the new files, the one of them that lands first, and the files they replace.
+_NEW, _FIRST, _ASIDE = "new", "first", "aside"
+
+
+def check_output(paths: Iterable[str | Path], inputs: Iterable[str | Path] = ()) -> None:
+    """Refuse, before any long work, files that cannot be written or that are among the inputs."""
+    existing_inputs = [Path(path) for path in inputs if Path(path).exists()]
+    for path in map(Path, paths):
+        with _explaining_failure(path):
+            if path.exists() and not path.is_file():
+                raise InputError(f"{path} is not a file, so it cannot be replaced. Change --out.")
+            if path.exists() and any(path.samefile(given) for given in existing_inputs):
+                raise InputError(f"{path} is an input and would be overwritten. Change --out.")
+            folder = next(parent for parent in path.resolve().parents if parent.exists())
+            if not folder.is_dir():
+                raise InputError(f"Cannot write {path}: {folder} is not a folder. Change --out.")
+            tempfile.TemporaryFile(dir=folder).close()
+
+
+@contextmanager
+def alone_in(out: Path) -> Iterator[None]:
+    """Wait until no other run is fitting into `out`, where they would share checkpoints too."""
+    with ExitStack() as stack:
+        with _explaining_failure(out):
+            stack.enter_context(_made(out))
+        if stack.enter_context(locked(out / _TURN, wait=False)) is False:
+            note("warning", f"Another run is writing to {out}. This one waits, then replaces that.")
+            stack.enter_context(locked(out / _TURN))
+        yield
+
+
+@contextmanager
+def whole_file(path: str | Path) -> Iterator[Path]:
+    """Yield a temporary path, with the same suffix, that replaces `path` if the block succeeds."""
+    check_output([path])
+    with _explaining_failure(path):
+        _clear_up(Path(path).parent)  # First, since `path` may be a link into what a kill left.
+        final = Path(path).resolve()
+        with _work_folder(final.parent) as work:
+            temporary = work / f"file{final.suffix}"
+            yield temporary
+            _flush(temporary)
+            temporary.replace(final)
+
+
+@contextmanager
+def whole_folder(
+    out: str | Path,
+    results: Iterable[str] = RESULT_FILES,
+    only_beside: Mapping[str, bytes] | None = None,
+) -> Iterator[Path]:
+    """Yield an empty folder. If the block succeeds, its files land in `out` all together.
+
+    Files of two runs are never side by side. A kill during the last few renames can leave some
+    files of one run hidden, until the next write to `out` puts them in place.
+
+    Args:
+        results: Files that are removed in the same step if the block did not write them. No other
+            file in `out` is touched.
+        only_beside: For files that join a set that landed earlier: the content of some of that
+            set, by name. If another run has replaced it since, they are refused.
+    """
+    folder = Path(out).resolve()
+    with _explaining_failure(out), _work_folder(folder) as work:
+        staging = work / _NEW
+        staging.mkdir()
+        yield staging
+        written = sorted(file.name for file in staging.iterdir())
+        for name in written:
+            _flush(staging / name)
+        check_output(folder / name for name in written)
+        with _locked(folder):
+            for name, content in (only_beside or {}).items():
+                if not (folder / name).is_file() or (folder / name).read_bytes() != content:
+                    raise InputError(
+                        f"Another run has replaced the results in {out}. Give each its own --out."
+                    )
+            try:
+                _land(work, written, results)
+            finally:
+                _settle(work)
+
+
+def _land(work: Path, written: list[str], results: Iterable[str]) -> None:
+    """Set aside all the old files but one, replace that one, and move the other new files in.
+
+    One rename is all that a file system does atomically, so that replacement decides which run's
+    set stands. By the order of names it is the model's, which therefore is never missing.
+    """
+    folder = work.parent
+    old = {name for name in (*written, *results) if (folder / name).is_file()}
+    first = min(old.intersection(written) or written)
+    (work / _NEW / first).replace(work / _FIRST)
+    (work / _ASIDE).mkdir()
+    for name in old - {first}:
+        (folder / name).replace(work / _ASIDE / name)
+    (work / _FIRST).replace(folder / first)
+    _move_files(work / _NEW, folder)
+
+
+def _settle(work: Path) -> None:
+    """Complete the set that stands, wherever `_land` was stopped, and remove the work folder."""
+    if _is_landing(work):
+        if (work / _FIRST).exists():
+            _move_files(work / _ASIDE, work.parent)
+            (work / _ASIDE).rmdir()  # Before `first` goes, or the new set would seem to stand.
+        else:
+            _move_files(work / _NEW, work.parent)
+    shutil.rmtree(work, ignore_errors=True)
+
+
+def _is_landing(work: Path) -> bool:
+    return (work / _ASIDE).is_dir()
+
+
+def _move_files(source: Path, target: Path) -> None:
+    for file in list(source.glob("*")):
+        file.replace(target / file.name)
+
+
+@contextmanager
+def _work_folder(folder: Path) -> Iterator[Path]:
+    """A hidden folder in `folder`, so on the same disk."""
+    work = folder / f"{_WORK_PREFIX}{secrets.token_hex(8)}"
+    with _made(folder):
+        _clear_up(folder)
+        with locked(folder / f"{work.name}{_ALIVE}"):
+            work.mkdir()
+            try:
+                yield work
+            finally:
+                if not _is_landing(work):  # Otherwise it holds results, for the next to settle.
+                    shutil.rmtree(work, ignore_errors=True)
+
+
+@contextmanager
+def _made(folder: Path) -> Iterator[None]:
+    """Make a folder, and take it away again if nothing was put in it."""
+    created = [path for path in (folder, *folder.parents) if not path.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        yield
+    finally:
+        for path in created:
+            with suppress(OSError):
+                path.rmdir()
+
+
+def _clear_up(folder: Path) -> None:
+    if any(folder.glob(f"{_WORK_PREFIX}*")):
+        with _locked(folder):
+            pass
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Take turns with other runs, and begin by settling what killed ones have left."""
+    with locked(folder / _LOCK):
+        left = folder.glob(f"{_WORK_PREFIX}[0-9a-f]*")
+        for name in {path.name.removesuffix(_ALIVE) for path in left}:
+            _replace_links_into(work := folder / name)
+            with locked(folder / f"{name}{_ALIVE}", wait=False) as abandoned:
+                # A live run lands only under the folder's lock.
+                if abandoned or _is_landing(work):
+                    _settle(work)
+        yield
+
+
+def _replace_links_into(work: Path) -> None:
+    """Version 0.1 landed its results as links through `current`, and a kill could leave those."""
+    if not (work / "current").is_symlink():
+        return
+    for link in list(work.parent.iterdir()):
+        if link.is_symlink() and link.readlink().parts[:1] == (work.name,):
+            if link.exists():
+                link.resolve().replace(link)
+            else:
+                link.unlink()
+    shutil.rmtree(work, ignore_errors=True)
+
+
+def _flush(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def _explaining_failure(path: str | Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror or error}. Make room there, or change --out."
+        ) from error

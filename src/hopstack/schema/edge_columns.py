@@ -1,0 +1,174 @@
+"""Which columns of an edge table are the ends and the weight."""
+
+import re
+from collections.abc import Sequence
+from itertools import combinations
+
+import polars as pl
+
+from hopstack.runtime.messages import InputError, listed
+from hopstack.schema.cells import as_numbers
+from hopstack.schema.guesses import Guess
+from hopstack.schema.ids import counts_from, sample_of, share_found
+from hopstack.schema.role_columns import (
+    END_NAMES,
+    ID_NAMES,
+    WEIGHT_NAMES,
+    column_called,
+    end_name,
+    role_name,
+)
+from hopstack.schema.roles import Roles
+from hopstack.schema.table import Table, is_plain
+
+# Words for a part that a node plays, which make no other kind of node.
+_PARTS_PLAYED = re.compile(
+    "friend|follow|parent|child|manager|boss|neighbo|other|partner|contact|peer|cit|refer|buyer"
+    "|seller|source|target|src|dst|from|^to"
+)
+_FEWEST_TO_JUDGE = 20
+
+
+def end_columns(edges: Table, roles: Roles, nodes: Table | None) -> tuple[str, str]:
+    """The columns of the edges' sources and targets."""
+    source, target = (
+        None if name is None else edges.require(name) for name in (roles.source, roles.target)
+    )
+    if source and target:
+        return source, target
+    known = edges.known_as("source"), edges.known_as("target")
+    if known[0] and known[1] and not source and not target:
+        return known[0], known[1]
+    weight = None if roles.weight is None else edges.require(roles.weight)
+    names = [name for name in edges.names if name != weight and role_name(name) not in WEIGHT_NAMES]
+    if len(names) > 2:
+        names = [name for name in names if name != edges.index]
+    by_name = {end_name(name): name for name in reversed(names)}
+    usual = [(by_name[a], by_name[b]) for a, b in END_NAMES if a in by_name and b in by_name]
+    pair: Sequence[str] = usual[0] if usual else names
+    if len(pair) > 2 and edges.has_header:
+        twins = [(a, b) for a, b in combinations(names[:20], 2) if _are_twins(a, b)]
+        pair = twins[0] if len(twins) == 1 else pair
+    if 2 < len(pair) <= 20 and nodes is not None:
+        fitting = [name for name in names if _holds_ids(edges, name, nodes)]
+        pair = fitting if len(fitting) == 2 else pair
+    if 2 < len(pair) <= 5 and not edges.has_header:
+        pair = names[:3:2] if _is_relation(edges, *names[:3]) else names[:2]
+    if len(pair) != 2 or (source or target or pair[0]) not in pair:
+        raise InputError(
+            f"Cannot tell which two columns of {edges.name} hold the ends of each edge: it has "
+            f"{listed(edges.names) or 'none'}. It needs a row for each edge; name the columns with "
+            "--source and --target."
+        )
+    source, target = pair[::-1] if source == pair[1] or target == pair[0] else pair
+    if (role_name(source), role_name(target)) != ("source", "target"):
+        Guess.ENDS.say(file=edges.name, source=source, target=target)
+    return source, target
+
+
+def ends_of_two_kinds(
+    edges: Table, others: list[str], roles: Roles, nodes: Table | None
+) -> tuple[str, str]:
+    """The same for a table with `others`, the columns that name other kinds of node."""
+    named = [edges.require(name) for name in (roles.source, roles.target) if name]
+    ends = [*dict.fromkeys([*named, *others])]
+    rest = [
+        n for n in edges.without([*ends, edges.index]).names if role_name(n) not in WEIGHT_NAMES
+    ]
+    if len(ends) == 1 and len(rest) > 1 and nodes is not None:
+        called = [
+            name for name in rest if nodes.names and role_name(name) == role_name(nodes.names[0])
+        ]
+        rest = called or [name for name in rest if _holds_ids(edges, name, nodes)][:1] or rest
+    if len(ends := ends + rest[:1] * (len(ends) == 1)) != 2:
+        raise InputError(
+            f"Cannot tell which two columns of {edges.name} hold the ends of each edge: it has "
+            f"{listed(edges.names)}. Name them with --source and --target. A table that links "
+            "three kinds can be read with --database."
+        )
+    source, target = ends if len(named) == 2 else sorted(ends, key=edges.names.index)
+    return source, target
+
+
+def weight_column(others: Table, roles: Roles) -> str | None:
+    """The weights, among the columns of an edge table that are not its ends."""
+    if roles.weight is not None:
+        return others.require(roles.weight)
+    found = others.known_as("weight") or column_called(others, WEIGHT_NAMES)
+    if not found and not others.has_header and len(others.names) == 1:
+        found = others.names[0] if looks_like_weights(others, others.names[0]) else None
+    if found:
+        Guess.WEIGHTS.say(place=others.place(found), column=found)
+    return found
+
+
+def looks_like_weights(table: Table, column: str, seen_fractions: bool = False) -> bool:
+    """Whole numbers could be types or times; small fractions are hardly anything but weights."""
+    numbers = as_numbers(table.text(column), table.decimal_mark)
+    small = not numbers.has_nulls() and numbers.is_between(0, 1e4).all()
+    return small and (seen_fractions or (numbers % 1 != 0).any())
+
+
+def check_one_kind(edges: Table, source: str, target: str) -> None:
+    """Two kinds of node that each count from 1 would be merged into one."""
+    spaces = [re.search(r"_ID\((.+)\)", name, re.IGNORECASE) for name in (source, target)]
+    if spaces[0] and spaces[1] and spaces[0][1] != spaces[1][1]:  # Neo4j's id spaces
+        if edges.text(source).is_in(edges.text(target).drop_nulls().implode()).any():
+            raise two_kinds(f"{source!r} and {target!r} of {edges.name} have ids in common")
+    elif _could_be_two_kinds(edges, source, target):
+        Guess.ONE_KIND.warn(file=edges.name, source=source, target=target)
+
+
+def two_kinds(sign: str) -> InputError:
+    return InputError(
+        f"{sign}, so there are two kinds of node. Name the edges' column of the kind that is not "
+        "predicted with --other-kind."
+    )
+
+
+def _could_be_two_kinds(edges: Table, source: str, target: str) -> bool:
+    names = end_name(source), end_name(target)
+    one_kind = names in END_NAMES or names[::-1] in END_NAMES or _are_twins(source, target)
+    one_kind |= names[0] in names[1] or names[1] in names[0]
+    if edges.known or (edges.has_header and (one_kind or any(map(_PARTS_PLAYED.search, names)))):
+        return False
+    samples = [sample_of(edges.frame.get_column(name)) for name in (source, target)]
+    numbers = [sample.cast(pl.Int64, strict=False).drop_nulls().to_numpy() for sample in samples]
+    if not all(0 < len(each) == len(sample) for each, sample in zip(numbers, samples, strict=True)):
+        return False
+    if max(each.min() for each in numbers) > min(each.max() for each in numbers):
+        return False
+    if all(role_name(name).endswith("id") for name in (source, target)):
+        return True
+    fewer, more = sorted(int(each.max()) for each in numbers)
+    if len(edges) < _FEWEST_TO_JUDGE or fewer > 0.8 * more:
+        return False
+    return {counts_from(edges.text(name).drop_nulls().unique()) for name in (source, target)} in (
+        {0},
+        {1},
+    )
+
+
+def _are_twins(first: str, second: str) -> bool:
+    a, b = role_name(first), role_name(second)
+    return a[:-1] == b[:-1] and a[-1:] + b[-1:] in ("12", "01", "ab")
+
+
+def _is_relation(edges: Table, first: str, middle: str, last: str) -> bool:
+    """Whether rows read "ann likes bo": a few words in the middle, which are no node's."""
+    heads, words, tails = (sample_of(edges.text(name)).unique() for name in (first, middle, last))
+    if not len(words) < len(tails) or as_numbers(words).count():
+        return False
+    apart = not words.is_in(pl.concat([heads, tails]).implode()).any()
+    return (
+        apart
+        and (as_numbers(tails).has_nulls() or not as_numbers(heads).has_nulls())
+        and (tails.is_in(edges.text(first).drop_nulls().implode()).sum() > len(words))
+    )
+
+
+def _holds_ids(edges: Table, column: str, nodes: Table) -> bool:
+    if not nodes.names or not is_plain(edges.frame.get_column(column)):
+        return False
+    ids = nodes.known_as("id") or column_called(nodes, ID_NAMES) or nodes.names[0]
+    return share_found(sample_of(edges.text(column)), nodes, ids) > 0.5

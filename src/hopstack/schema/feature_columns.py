@@ -1,0 +1,130 @@
+"""A table's raw cells as feature columns, each of one type."""
+
+from collections.abc import Iterable, Iterator
+
+import polars as pl
+
+from hopstack.runtime.messages import InputError, counted, listed, note
+from hopstack.schema.cells import as_dates, as_numbers, typed, with_decimal_points
+from hopstack.schema.guesses import Guess
+from hopstack.schema.lists import are_shortened, vectors_in
+from hopstack.schema.table import (
+    AS_FITTED,
+    DRAWING,
+    MAX_COLUMNS,
+    RAW,
+    Table,
+    is_plain,
+    too_many_columns,
+)
+
+# Columns that, where all of the first set are there, are a program's colours and layout.
+_DRAWN_BY = {
+    "Gephi": ({"r", "g", "b", "x", "y", "size"}, {"z", "a", "alpha"}),
+    "Gephi, as a table": ({"X", "Y", "Size", "Color"}, {"Z"}),
+    "Cytoscape": ({"SUID", "selected"}, set()),
+    "D3": ({"index", "x", "y", "vx", "vy"}, {"fx", "fy"}),
+}
+
+
+def typed_columns(table: Table, leaving_out: Iterable[str | None] = ()) -> pl.DataFrame:
+    """Each is numbers, booleans, dates or text."""
+    kept = table.without([*leaving_out, table.index])
+    sets = [always | more for always, more in _DRAWN_BY.values() if always <= set(table.names)]
+    types = {name: DRAWING for names in sets for name in names} | dict(table.types)
+    if drawing := [name for name in kept.names if types.get(name) == DRAWING]:
+        Guess.DRAWING.say(len(drawing), names=listed(drawing), file=table.name)
+    parts = (
+        part
+        for cells in kept.without(drawing).frame
+        for part in (_as_told if cells.name in table.types else _typed)(table, cells)
+    )
+    return pl.DataFrame({part.name: part for part in parts})
+
+
+def _as_told(table: Table, cells: pl.Series) -> Iterator[pl.Series]:
+    kind, place = table.types[cells.name], table.place(cells.name)
+    if kind == RAW:
+        yield with_decimal_points(cells) if table.decimal_mark == "," else cells
+    elif kind == AS_FITTED and cells.dtype == pl.String:
+        yield typed(cells, place, table.decimal_mark)
+    elif kind == AS_FITTED or (kind == "number" and not is_plain(cells)):
+        yield from _typed(table, cells)
+    elif kind == "number":
+        yield from _as_numbers(table, cells)
+    elif kind != "date":
+        yield table.text(cells.name).str.strip_chars()
+    elif cells.dtype in (pl.Date, pl.Datetime):
+        yield cells
+    elif (dates := as_dates(table.text(cells.name), place)) is not None:
+        yield dates
+    else:
+        raise InputError(
+            f"Cannot read all of {place} as dates, as --type asks. Write them as 2024-01-31, "
+            "and leave a cell empty where there is none."
+        )
+
+
+def _as_numbers(table: Table, cells: pl.Series) -> Iterator[pl.Series]:
+    text, place = table.text(cells.name), table.place(cells.name)
+    if (vectors := vectors_in(text)) is not None:
+        yield from _from_lists(table, vectors)
+        return
+    numbers = as_numbers(text if cells.dtype == pl.String else cells, table.decimal_mark)
+    words = text.filter(numbers.is_null()).drop_nulls()
+    if len(words) and not numbers.count():
+        raise InputError(
+            f"No cell of {place} is a number, as --type asks: it holds {words[0][:40]!r}. Give "
+            "it another type."
+        )
+    if count := len(words):
+        cause = f"{counted(count, 'cell')} of {place} with no number, such as {words[0][:40]!r}"
+        note("repaired", f"Emptied {cause}.", count)
+    yield numbers
+
+
+def _typed(table: Table, cells: pl.Series) -> Iterator[pl.Series]:
+    kind = cells.dtype
+    if isinstance(kind, pl.Struct):
+        for part in cells.struct.unnest():
+            yield from _typed(table, part.alias(f"{cells.name}.{part.name}"))
+    elif isinstance(kind, pl.List | pl.Array):
+        yield from _from_lists(table, cells.arr.to_list() if kind == pl.Array else cells)
+    elif kind in (pl.Binary, pl.Object):
+        raise InputError(
+            f"In {table.place(cells.name)}, cells are of type {kind}. Leave the column out "
+            f"with --ignore {cells.name!r}."
+        )
+    elif kind in (pl.Duration, pl.Time, pl.Decimal):
+        yield cells.cast(pl.Float64)
+    elif kind.is_numeric() or kind.is_temporal() or kind == pl.Boolean:
+        yield cells
+    else:
+        yield from _from_text(table, cells.cast(pl.String))
+
+
+def _from_text(table: Table, text: pl.Series) -> Iterator[pl.Series]:
+    place = table.place(text.name)
+    cells = typed(text, place, table.decimal_mark)
+    if cells.dtype == pl.String and (vectors := vectors_in(cells)) is not None:
+        Guess.VECTORS.say(place=place, count=vectors.list.len().max(), override=f"{text.name}=text")
+        yield from _from_lists(table, vectors)
+        return
+    if cells.dtype == pl.String and are_shortened(cells):
+        Guess.SHORTENED.warn(place=place)
+    yield cells
+
+
+def _from_lists(table: Table, cells: pl.Series) -> Iterator[pl.Series]:
+    """Vectors of one length become a column for each entry; other lists become words."""
+    inner = cells.dtype.inner  # type: ignore[attr-defined]
+    lengths = cells.list.len().drop_nulls().unique()
+    if inner.is_nested() or inner == pl.Binary:
+        yield from _typed(table, pl.Series(cells.name, dtype=pl.Binary))
+    elif inner.is_numeric() and len(lengths) == 1:
+        if lengths[0] > MAX_COLUMNS:
+            raise too_many_columns(table.place(cells.name), lengths[0])
+        for place in range(lengths[0]):
+            yield cells.list.get(place, null_on_oob=True).alias(f"{cells.name}[{place}]")
+    else:
+        yield cells.cast(pl.List(pl.String)).list.join(" ")

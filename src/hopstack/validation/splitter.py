@@ -1,0 +1,139 @@
+"""Kinds of fold: which labels are held out together."""
+
+import heapq
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from hopstack.targets.examples import Examples, Supervision
+
+Seed = int | np.random.Generator
+# Positions among some examples: those to train on, and those to hold out.
+Fold = tuple[np.ndarray, np.ndarray]
+
+
+class Trial(NamedTuple):
+    """The labels that a fit sees, and those that it is then scored on."""
+
+    seen: Supervision
+    held: Examples
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Splitter(ABC):
+    """A way to hold labels out. A new kind is a subclass, which `imitation.py` then chooses.
+
+    Attributes:
+        fair_validation: Whether the validation labels are as far from the training labels as the
+            rows to predict are. If not, they are dealt into the folds too.
+        stratified: Whether each of the target's strata is shared out evenly.
+    """
+
+    fair_validation: bool = True
+    stratified: bool = True
+
+    @abstractmethod
+    def split(self, examples: Examples, count: int, seed: Seed) -> list[Fold]:
+        """At most `count` folds. No row is held out twice."""
+
+    @abstractmethod
+    def groups(self, rows: np.ndarray) -> np.ndarray:
+        """A number for each row. Rows that share one tend to be right or wrong together."""
+
+    def worth(self, rows: np.ndarray) -> np.ndarray:
+        """How much each row says, from 0 to 1. A group of n is taken to be worth √n rows."""
+        _, members, sizes = np.unique(self.groups(rows), return_inverse=True, return_counts=True)
+        return (sizes[members] ** -0.5).astype(np.float32)
+
+    def name(self, count: int) -> str:
+        """Words that finish "estimated by …"."""
+        return f"{count}-fold cross-validation"
+
+    def dealt(self, labels: Supervision) -> Examples:
+        """The labels that go into folds."""
+        return labels.train if self.fair_validation else Examples.joined([labels.train, labels.val])
+
+    def trials(self, labels: Supervision, count: int, seed: Seed) -> list[Trial]:
+        """One for each fold that leaves something to train on."""
+        dealt, trained, trials = self.dealt(labels), len(labels.train), []
+        for kept, held in self.split(dealt, count, seed):
+            val = labels.val if self.fair_validation else dealt.take(kept[kept >= trained])
+            seen = replace(labels, train=dealt.take(kept[kept < trained]), val=val)
+            trials.append(Trial(seen, dealt.take(held)))
+        return [trial for trial in trials if len(trial.seen.train)]
+
+    def _strata(self, examples: Examples) -> np.ndarray:
+        return examples.target.strata(examples.values) * self.stratified
+
+
+class RandomSplitter(Splitter):
+    """Rows are dealt out by the target's strata, so a class with two is in every training part."""
+
+    def split(self, examples: Examples, count: int, seed: Seed) -> list[Fold]:
+        strata = self._strata(examples)
+        shuffled = np.random.default_rng(seed).permutation(len(examples))
+        dealt = shuffled[np.argsort(strata[shuffled], kind="stable")]
+        fold_of = np.empty_like(dealt)
+        fold_of[dealt] = np.arange(len(dealt)) % count
+        return _folds(fold_of)
+
+    def groups(self, rows: np.ndarray) -> np.ndarray:
+        return rows
+
+
+BY_ROW = RandomSplitter()
+
+
+@dataclass(frozen=True, eq=False)
+class GroupSplitter(Splitter):
+    """A group is never divided.
+
+    Attributes:
+        group_of: A number for each row of the data.
+        noun: What the groups are, in the plural.
+    """
+
+    group_of: np.ndarray
+    noun: str
+
+    def split(self, examples: Examples, count: int, seed: Seed) -> list[Fold]:
+        """Stratum by stratum, each group goes to the fold that has the fewest rows so far."""
+        _, firsts, members, sizes = np.unique(
+            self.groups(examples.rows), return_index=True, return_inverse=True, return_counts=True
+        )
+        strata = self._strata(examples)[firsts]
+        # Large groups go first, or the last one could swell a fold that is full already.
+        large = sizes * (sizes > len(examples) / count / 2)
+        order = np.lexsort((np.random.default_rng(seed).random(len(sizes)), strata, -large))
+        loads, fold_of = [(0, fold) for fold in range(count)], np.empty_like(sizes)
+        for group, size in zip(order.tolist(), sizes[order].tolist(), strict=True):
+            load, fold = loads[0]
+            heapq.heapreplace(loads, (load + size, fold))
+            fold_of[group] = fold
+        return _folds(fold_of[members])
+
+    def groups(self, rows: np.ndarray) -> np.ndarray:
+        return self.group_of[rows]
+
+    def name(self, count: int) -> str:
+        return f"{super().name(count)} over {self.noun}"
+
+
+def merged_groups(group_of: np.ndarray, rows: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+    """The groups, made one wherever these rows of theirs share a cluster."""
+    from scipy.sparse.csgraph import connected_components
+
+    count = int(group_of.max()) + 1
+    size = count + int(clusters.max()) + 1
+    ties = sparse.coo_array((np.ones(len(rows)), (group_of[rows], count + clusters)), (size, size))
+    return connected_components(ties, directed=False)[1][group_of]
+
+
+def _folds(fold_of: np.ndarray) -> list[Fold]:
+    return [
+        (np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold))
+        for fold in np.unique(fold_of)
+    ]
