@@ -55,7 +55,7 @@ class FilterBank(MaskHolder):
         if out_channels is None:
             raise InputError(f"{type(conv).__name__} does not show its width: pass out_channels.")
         self.conv, self.operator = conv, operator
-        self.conv_arguments = _arguments(conv)
+        self.conv_arguments = list(inspect.signature(conv.forward).parameters)
         source, *target = in_channels if isinstance(in_channels, tuple) else [in_channels]
         self.linear = _linear(source, out_channels)
         apart = target and not operator.endswith("-sym")
@@ -149,20 +149,6 @@ class FilterBank(MaskHolder):
             if self.target_linear and (shared := f"{prefix}linear.{name}") in state:
                 state.setdefault(f"{prefix}target_linear.{name}", state[shared])
         super()._load_from_state_dict(state, prefix, *rest)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """A module that was pickled before it was a `MessagePassing` gets what it lacks."""
-        if "conv_arguments" not in state:
-            lacking = {
-                "target_linear": None,
-                "conv_arguments": _arguments(state["_modules"]["conv"]),
-            }
-            state = vars(MaskHolder()) | lacking | state
-        super().__setstate__(state)
-
-
-def _arguments(conv: nn.Module) -> list[str]:
-    return list(inspect.signature(conv.forward).parameters)
 
 
 def _linear(in_channels: int | None, out_channels: int) -> nn.Module:

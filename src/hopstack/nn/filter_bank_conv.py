@@ -37,6 +37,7 @@ class _Channel(nn.Module):
     ) -> None:
         super().__init__()
         self.extract, self.act, self.aggregate, self.act_first = extract, act, aggregate, act_first
+        self.second_act: nn.Module | None = None
 
     def extracted(self, x: Features) -> Tensor:
         return self.extract(x if isinstance(self.extract, Linear) else as_dense(x))
@@ -58,7 +59,7 @@ class _Channel(nn.Module):
     ) -> Tensor:
         signal = self.signal(x)
         filtered = apply_filter(signal, self.aggregate(signal, hop))
-        after = getattr(self, "second_act", None) if self.act_first else self.act
+        after = self.second_act if self.act_first else self.act
         return filtered if after is None else after(filtered)
 
 

@@ -78,8 +78,6 @@ class Concatenation(nn.Module):
     A random W gives the high-pass channel half the say, which learns a few labels by heart.
     """
 
-    initial_balance: float | None = None  # For a module that was pickled before it had one.
-
     def __init__(self, channels: int, balance: float | None) -> None:
         super().__init__()
         self.initial_balance = balance

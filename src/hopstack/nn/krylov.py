@@ -40,8 +40,6 @@ class KrylovConv(GraphLayer):
     torch.Size([2, 8])
     """
 
-    basis = "powers"  # For a module that was pickled before there was a choice.
-
     def __init__(
         self,
         in_channels: int,
@@ -95,8 +93,6 @@ class TruncatedKrylov(Network):
     >>> model(torch.ones(5, 3), torch.tensor([[0, 1], [1, 0]])).shape
     torch.Size([5, 2])
     """
-
-    basis = KrylovConv.basis
 
     def __init__(
         self,
