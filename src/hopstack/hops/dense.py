@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hopstack.hops.layout import MOST_CACHED, in_bands, transposed
+from hopstack.hops.layout import MOST_CACHED, in_bands
 from hopstack.hops.plain import accumulate, has_avx512, needs_gradient, suits_cpu_kernels
 
 # With fewer multiply-adds, or shorter sums, the call to oneDNN costs more than it saves. The
@@ -190,10 +190,10 @@ def _right_gradients(lefts: Sequence[Tensor], grad: Tensor, by_column: bool) -> 
     """Each leftᵀ·grad, laid out like its weights. oneDNN needs one of the factors turned."""
     (rows, columns), width = grad.shape, sum(left.shape[1] for left in lefts)
     if not by_column and rows * width <= (rows + width) * columns:
-        return [dense_product([transposed(left)], [grad]) for left in lefts]
-    turned = transposed(grad)
+        return [dense_product([left.T.contiguous()], [grad]) for left in lefts]
+    turned = grad.T.contiguous()
     products = [dense_product([turned], [left]) for left in lefts]
-    return [each.T if by_column else transposed(each) for each in products]
+    return [each.T if by_column else each.T.contiguous() for each in products]
 
 
 def _halves(items: Sequence[Any]) -> tuple[Sequence[Any], Sequence[Any]]:

@@ -1,13 +1,10 @@
 """Large dense matrices on a CPU: where they lie, and filling and reading them in parts."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-
-from hopstack.hops.plain import suits_cpu_kernels
 
 # A float32 matrix of more values than this overflows a CPU's cache, and is worked on in parts.
 MOST_CACHED = 2**22
@@ -46,30 +43,6 @@ def in_strips(compute: Callable[[slice], Tensor], shape: tuple[int, int], width:
     return out
 
 
-def transposed(matrix: Tensor) -> Tensor:
-    """`matrix.T.contiguous()`. Shuffling the channels of one pixel is that, 3 times as fast."""
-    if not (matrix.numel() and matrix.is_contiguous() and suits_cpu_kernels(matrix)):
-        return matrix.T.contiguous()
-    pixel = matrix.view(1, 1, 1, -1).permute(0, 3, 1, 2)
-    return torch.channel_shuffle(pixel, len(matrix)).view(matrix.shape[::-1])
-
-
 def picked(matrix: Tensor, places: Tensor) -> Tensor:
     """The values at some places of the flattened matrix."""
-    if suits_cpu_kernels(matrix):
-        return _Picked.apply(matrix, places)
-    return matrix.flatten()[places]
-
-
-class _Picked(torch.autograd.Function):
-    """torch's own backward pass would allocate the large gradient twice."""
-
-    @staticmethod
-    def forward(ctx: Any, matrix: Tensor, places: Tensor) -> Tensor:
-        ctx.places, ctx.shape = places, matrix.shape
-        return matrix.flatten().gather(0, places)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        zeros = large_matrix(*ctx.shape).zero_().flatten()
-        return zeros.scatter_add_(0, ctx.places, grad).view(ctx.shape), None
+    return matrix.flatten().gather(0, places)

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from hopstack.hops.bases import next_block
 from hopstack.hops.dense import dense_product
-from hopstack.hops.layout import in_strips, picked, transposed
+from hopstack.hops.layout import in_strips, picked
 from hopstack.hops.plain import accumulate, needs_gradient, remembered
 from hopstack.hops.sparse import Pattern, SparseMatrix, row_products, strip_width
 
@@ -129,7 +129,7 @@ def sampled_product(
     whole, whole_weights = [], []
     for block, weight in zip(blocks, weights, strict=True):
         if pays and isinstance(block, Tensor):
-            parts.append(row_products(head(block, rows), transposed(weight), wanted))
+            parts.append(row_products(head(block, rows), weight.T.contiguous(), wanted))
         else:
             whole.append(block)
             whole_weights.append(weight)

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 from hopstack.hops.layout import MOST_CACHED, in_bands, in_strips
 from hopstack.hops.plain import needs_gradient, needs_plain, remembered, suits_cpu_kernels
@@ -246,9 +247,10 @@ def _multiply(matrix: SparseMatrix, dense: Tensor) -> Tensor:
 
 def _bags(offsets: Tensor, columns: Tensor, values: Tensor, dense: Tensor) -> Tensor:
     """A weighted sum of embeddings is a CSR product, and the fastest that torch has on a CPU."""
-    return torch.embedding_bag(dense.contiguous(), columns, offsets, False, 0, False, values, True)[
-        0
-    ]
+    dense = dense.contiguous()
+    return embedding_bag(
+        columns, dense, offsets, mode="sum", per_sample_weights=values, include_last_offset=True
+    )
 
 
 class _Product(torch.autograd.Function):
