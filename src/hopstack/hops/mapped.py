@@ -9,7 +9,7 @@ from scipy import sparse
 
 from hopstack.hops.hops import Hops
 from hopstack.hops.scaled import Scaled
-from hopstack.hops.sparse import as_sparse, as_tensor
+from hopstack.hops.sparse import SparseMatrix, as_tensor
 from hopstack.runtime.store.adjacency import by_strips
 from hopstack.runtime.store.batched import Batched
 from hopstack.runtime.store.rows import Rows, Tall, dense, joined
@@ -61,7 +61,7 @@ def stepper(operator: Scaled, like: np.ndarray) -> Callable[[np.ndarray, np.ndar
 def _gathered(part: sparse.csr_array, _: slice, columns: np.ndarray) -> np.ndarray:
     if columns.dtype == np.float64:  # For which SciPy has the faster product.
         return part @ columns
-    return (as_sparse(part, slice(0, part.shape[0])) @ as_tensor(columns)).numpy()
+    return (SparseMatrix.from_scipy(part) @ as_tensor(columns)).numpy()
 
 
 def _cache_lines(rows: int, width: int, dtype: np.dtype) -> torch.Tensor:

@@ -26,9 +26,9 @@ def multiply(matrix: Matrix, columns: np.ndarray) -> np.ndarray:
         return matrix @ columns.astype(np.float32, copy=False)
     columns = np.ascontiguousarray(columns, matrix.dtype)
     if _is_for_torch(matrix):
-        from hopstack.hops.sparse import as_sparse, as_tensor
+        from hopstack.hops.sparse import SparseMatrix, as_tensor
 
-        return (as_sparse(matrix.tocsr(), slice(0, matrix.shape[0])) @ as_tensor(columns)).numpy()
+        return (SparseMatrix.from_scipy(matrix) @ as_tensor(columns)).numpy()
     parts = matrix.nnz * columns.shape[1] // _WORK_FOR_A_THREAD
     if parts < 2 or matrix.format != "csr" or (parts := min(parts, thread_count())) < 2:
         return matrix @ columns

@@ -100,9 +100,10 @@ class SparseMatrix:
 
     @classmethod
     def from_scipy(cls, matrix: sparse.sparray) -> Self:
+        """Without a copy of a CSR matrix's entries, which may be in a mapped file."""
         csr = matrix.tocsr()
-        offsets, columns = (torch.tensor(a, dtype=torch.int32) for a in (csr.indptr, csr.indices))
-        return cls(Pattern(offsets, columns, csr.shape[1]), torch.tensor(csr.data))
+        offsets, columns = as_tensor(csr.indptr).int(), as_tensor(csr.indices).int()
+        return cls(Pattern(offsets, columns, csr.shape[1]), as_tensor(csr.data))
 
     @classmethod
     def from_torch(cls, matrix: Tensor) -> Self:
@@ -306,12 +307,3 @@ def as_tensor(array: np.ndarray) -> torch.Tensor:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The given NumPy array is not writable")
         return torch.from_numpy(array)
-
-
-def as_sparse(matrix: sparse.csr_array, rows: slice) -> SparseMatrix:
-    """These rows, without a copy of their entries."""
-    offsets = matrix.indptr[rows.start : rows.stop + 1]
-    entries = slice(offsets[0], offsets[-1])
-    columns = as_tensor(matrix.indices[entries]).int()
-    pattern = Pattern(as_tensor(offsets - offsets[0]).int(), columns, matrix.shape[1])
-    return SparseMatrix(pattern, as_tensor(matrix.data[entries]))

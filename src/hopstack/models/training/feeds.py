@@ -13,7 +13,7 @@ from hopstack.graph.units import Task
 from hopstack.hops.operators import Edges, make_operator
 from hopstack.hops.products import Features, as_dense, compact
 from hopstack.hops.scaled import Scaled
-from hopstack.hops.sparse import Pattern, SparseMatrix, as_sparse, as_tensor, ranges
+from hopstack.hops.sparse import Pattern, SparseMatrix, as_tensor, ranges
 from hopstack.models.training.schedule import Schedule
 from hopstack.nn.network import Network, Prepared
 from hopstack.runtime.messages import InputError
@@ -164,7 +164,7 @@ class _Afresh:
 def as_features(features: np.ndarray | sparse.csr_array) -> Features:
     if isinstance(features, np.ndarray):
         return as_tensor(np.require(features, np.float32, "C"))
-    return as_sparse(features, slice(0, features.shape[0]))
+    return SparseMatrix.from_scipy(features)
 
 
 def mapped_operator(inputs: Inputs, kind: str) -> SparseMatrix:
@@ -173,4 +173,4 @@ def mapped_operator(inputs: Inputs, kind: str) -> SparseMatrix:
     assert isinstance(work, WorkFolder)
     if links.nnz + inputs.num_rows > np.iinfo(np.int32).max:
         raise InputError("Neighbours can be sampled among at most a billion edges. Use auto.")
-    return as_sparse(work.stacked(Scaled.of_kind(links, kind).strips()), slice(0, inputs.num_rows))
+    return SparseMatrix.from_scipy(work.stacked(Scaled.of_kind(links, kind).strips()))
