@@ -10,10 +10,12 @@ import numpy as np
 from scipy import sparse
 
 from hopstack.hops.normalisation import normalised
-from hopstack.hops.stretch import stretching_gamma
 from hopstack.runtime.store.adjacency import Adjacency, by_rows
 from hopstack.runtime.store.digest import digest
 from hopstack.runtime.store.rows import entry_spans, strip
+
+# Lanczos nears the least eigenvalue from above, within about 1/steps² where they lie densest.
+_STEPS, _MARGIN = 100, 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +36,28 @@ class Scaled:
         return cls(adjacency, *factors)
 
     def gamma(self) -> float:
-        """The γ that would stretch it over [−1, 1]. It must be symmetric."""
-        return stretching_gamma(self.times, len(self.left))
+        """The γ with which (γI + L)/(1 + γ) has its least eigenvalue just above −1.
+
+        Its spectrum then fills [−1, 1], where Chebyshev's basis is well conditioned. L must be
+        symmetric, with 1 for its greatest eigenvalue.
+        """
+        return -(1 + min(self._least_eigenvalue(), 0) - _MARGIN) / 2
+
+    def _least_eigenvalue(self) -> float:
+        """By the bare recurrence, which keeps three vectors where SciPy's `eigsh` keeps twenty."""
+        from scipy.linalg import eigvalsh_tridiagonal
+
+        size = len(self.left)
+        residual, vector = np.random.default_rng(0).standard_normal(size), np.zeros(size)
+        diagonal: list[float] = []
+        lengths: list[float] = []
+        while len(diagonal) < _STEPS and (length := float(np.linalg.norm(residual))) > 1e-6:
+            vector, earlier = residual / length, vector
+            residual = self.times(vector) - length * earlier
+            diagonal.append(float(vector @ residual))
+            lengths.append(length)
+            residual -= diagonal[-1] * vector
+        return float(eigvalsh_tridiagonal(diagonal, lengths[1:])[0]) if diagonal else 0
 
     def without_loops(self) -> Self:
         return replace(self, diagonal=np.zeros_like(self.diagonal))
