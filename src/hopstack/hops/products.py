@@ -193,18 +193,18 @@ def _horner(
     return total
 
 
-def stored_propagation(hop: SparseMatrix, x: Features) -> Features | None:
-    """L·X multiplied out, if that makes every later product with weights cheaper."""
+def stored_propagation(hop: SparseMatrix, x: Features) -> list[Features] | None:
+    """The one block L·X, if multiplying it out makes every later product with weights cheaper."""
     most = hop.shape[0] * x.shape[1]
     if isinstance(x, SparseMatrix):
         most = min(most, int(x.pattern.lengths[hop.pattern.columns].sum()))
     if x.requires_grad or hop.requires_grad or most > MOST_STORED:
         return None
     if isinstance(x, Tensor):
-        return hop @ x
+        return [hop @ x]
     moved: sparse.csr_array = hop.to_scipy() @ x.to_scipy()
     stored = compact(SparseMatrix.from_scipy(moved.sorted_indices()).to(x.values.device))
-    return stored if cost(stored) < cost(Propagated(hop, x)) else None
+    return [stored] if cost(stored) < cost(Propagated(hop, x)) else None
 
 
 def stored_krylov_rows(

@@ -16,12 +16,8 @@ class FBGCN(Network):
     The last layer has no activation.
 
     Args:
-        in_channels: The number of features.
-        hidden_channels: The width of each hidden layer.
-        num_layers: The hidden layers and the output layer.
-        out_channels: The number of classes.
+        in_channels, hidden_channels, num_layers, out_channels, dropout: As for `Snowball`.
         act: The activation of the hidden layers.
-        dropout: The share of each hidden layer's output that is dropped in training.
         operator: Which P to build from the edges. See `make_operator`.
         balance: Where each layer's C starts. From 1, accuracy with few labels can collapse.
         **options: The other arguments of `FilterBankConv`.
@@ -68,7 +64,7 @@ class FBGraphSAGE(FBGCN):
     call `run(prepare(x, edge_index, rows=batch, fan_out=25))`.
 
     Args:
-        in_channels, hidden_channels, num_layers, out_channels: As for `FBGCN`.
+        in_channels, hidden_channels, num_layers, out_channels: As for `Snowball`.
         aggr: The summary AGG, which is "mean", "pool" (a maximum) or "lstm".
         **options: The other arguments of `FBGCN`, except `operator`.
     """

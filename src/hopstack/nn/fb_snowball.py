@@ -25,10 +25,7 @@ class FBSnowball(Network):
     network starts as a Krylov filter of lazy walks, and the filter banks come in as labels allow.
 
     Args:
-        in_channels: The number of features.
-        hidden_channels: The width of each hidden layer.
-        num_layers: The n filter-bank layers and the output layer.
-        out_channels: The number of classes.
+        in_channels, hidden_channels, num_layers, out_channels: As for `Snowball`.
         act: The activation inside each channel.
         dropout: The share of each layer's input that is dropped in training.
         norm: "batch", "layer" or "none". Batch norm needs every row, so none can be skipped.

@@ -30,8 +30,7 @@ class GCN(Network):
         self.acts = nn.ModuleList(make_activation(act, hidden_channels) for _ in sizes[1:])
 
     def first_input(self, prepared: Prepared) -> list[Features] | None:
-        stored = stored_propagation(prepared.hops[0], prepared.x) if prepared.hops else None
-        return None if stored is None else [stored]
+        return stored_propagation(prepared.hops[0], prepared.x) if prepared.hops else None
 
     def layer_outputs(self, prepared: Prepared) -> list[Tensor]:
         hops, hidden = prepared.hops, []

@@ -72,26 +72,34 @@ class _MixedSums(torch.autograd.Function):
         return (alpha * spread).addcmul_(epsilon, grad), -beta * less_own, *scalars, None
 
 
-class _GraphNetwork(Network):
-    """Each layer gathers and then applies a perceptron. Every layer is summed into the logits."""
+class GIN(Network):
+    """The one-channel baseline: hᵢ' = MLP((1 + γ)·hᵢ + Σhⱼ). Every layer is summed into the logits.
+
+    The arguments are `FBGIN`'s. `gather` builds what stands in for the sum, from its input's width.
+    """
 
     rowwise = False
 
     def __init__(
         self,
         in_channels: int,
-        width: int,
+        hidden_channels: int,
         num_layers: int,
         out_channels: int,
-        dropout: float,
-        readout_scale: float,
-        gather: Callable[[int], _Sum | _SumAndDifference],
+        *,
+        dropout: float = 0.0,
+        gamma: float = 0.0,
+        learn_gamma: bool = False,
+        readout_scale: float = 1.0,
+        gather: Callable[[int], _SumAndDifference] | None = None,
     ) -> None:
         super().__init__(num_layers, 1, "adjacency", dropout)
-        widths = [in_channels] + [width] * (num_layers - 1)
-        gathers = [gather(channels) for channels in widths[:-1]]
+        widths = [in_channels] + [hidden_channels] * (num_layers - 1)
+        gathers = [gather(w) if gather else _Sum(w, gamma, learn_gamma) for w in widths[:-1]]
         self.gathers = nn.ModuleList(gathers)
-        self.perceptrons = nn.ModuleList(_perceptron(g.out_channels, width) for g in gathers)
+        self.perceptrons = nn.ModuleList(
+            _perceptron(each.out_channels, hidden_channels) for each in gathers
+        )
         self.readouts = nn.ModuleList(nn.Linear(channels, out_channels) for channels in widths)
         self.readout_scale = readout_scale
 
@@ -155,28 +163,7 @@ def _perceptron(in_channels: int, width: int) -> nn.Module:
     )
 
 
-class GIN(_GraphNetwork):
-    """The one-channel baseline: hᵢ' = MLP((1 + γ)·hᵢ + Σhⱼ). The arguments are `FBGIN`'s."""
-
-    def __init__(
-        self,
-        in_channels: int,
-        hidden_channels: int,
-        num_layers: int,
-        out_channels: int,
-        *,
-        dropout: float = 0.0,
-        gamma: float = 0.0,
-        learn_gamma: bool = False,
-        readout_scale: float = 1.0,
-    ) -> None:
-        sizes = in_channels, hidden_channels, num_layers, out_channels
-        super().__init__(
-            *sizes, dropout, readout_scale, lambda channels: _Sum(channels, gamma, learn_gamma)
-        )
-
-
-class FBGIN(_GraphNetwork):
+class FBGIN(GIN):
     """GIN with a second channel, from "Complete the Missing Half" (Luan et al., 2020).
 
         low = (1 + γ)·aᵢ + Σaⱼ,  high = Σ(bᵢ − bⱼ),  a = f(h W_L),  b = f(h W_H)
@@ -185,10 +172,8 @@ class FBGIN(_GraphNetwork):
     The paper gives no equation for this network, so this is our reading of it.
 
     Args:
-        in_channels: The number of node features.
-        hidden_channels: The width of each hidden layer.
+        in_channels, hidden_channels, out_channels: As for `Snowball`.
         num_layers: The hidden layers and the output layer. GIN's "5 layers" is 5.
-        out_channels: The number of classes.
         dropout: The share of each layer's vote that is dropped in training.
         gamma: The self-loop weight γ, which GIN calls ε.
         learn_gamma: False for FB-GIN-0, true for FB-GIN-ε.
@@ -228,4 +213,4 @@ class FBGIN(_GraphNetwork):
             return _SumAndDifference(extractor, low, make_mix(mix, hidden_channels, balance))
 
         sizes = in_channels, hidden_channels, num_layers, out_channels
-        super().__init__(*sizes, dropout, readout_scale, gather)
+        super().__init__(*sizes, dropout=dropout, readout_scale=readout_scale, gather=gather)

@@ -74,17 +74,10 @@ class TruncatedKrylov(Network):
         H₀ = X,  Hₗ₊₁ = f([Hₗ, LHₗ, …, Lᵐ⁻¹Hₗ] Wₗ),  C = g(Hₙ Wₙ),  logits = Lᵖ C W
 
     Args:
-        in_channels: The number of features.
-        hidden_channels: The width of each hidden layer.
-        num_layers: The n hidden layers and the output layer.
-        out_channels: The number of classes.
+        in_channels, hidden_channels, num_layers, out_channels: As for `Snowball`.
         num_blocks: The number of blocks m, for all hidden layers or for each.
-        act: The activation f.
-        dropout: The share of each hidden layer's output that is dropped in training.
-        operator: Which L to build from the edges. See `make_operator`.
+        act, dropout, operator, classifier_act, propagate_output: As for `Snowball`.
         classifier_channels: The width of C. `None` makes C the identity on Hₙ.
-        classifier_act: The activation g of a dense classifier.
-        propagate_output: Whether p is 1.
         classifier_dropout: Whether a dense classifier's output is dropped too.
         basis: "powers" or "chebyshev". See `KrylovConv`.
 

@@ -120,8 +120,7 @@ class Snowball(Network):
         return all(isinstance(act, nn.Identity) for act in [*self.acts, self.classifier.act])
 
     def first_input(self, prepared: Prepared) -> list[Features] | None:
-        stored = stored_propagation(prepared.hops[0], prepared.x) if self.layers else None
-        return None if stored is None else [stored]
+        return stored_propagation(prepared.hops[0], prepared.x) if self.layers else None
 
     def layer_outputs(self, prepared: Prepared) -> list[Features]:
         hidden: list[Features] = []
