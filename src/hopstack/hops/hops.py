@@ -49,16 +49,17 @@ class Hops:
     @cached_property
     def diffusion(self) -> Scaled:
         """L = D̃^-½ Ã D̃^-½, which ignores direction."""
-        links, totals = self.undirected, row_totals(self.undirected)
+        totals = row_totals(self.undirected)
         # A loop as heavy as the node's mean edge makes the unit of the weights irrelevant.
-        means = totals * reciprocal(np.diff(links.indptr))
-        return Scaled.of_kind(links, "affinity-sym", np.where(means, means, self._typical_weight))
+        means = totals * reciprocal(np.diff(self.undirected.indptr))
+        loops = np.where(means, means, self._typical_weight)
+        return Scaled.of_kind(self.undirected, "affinity-sym", loops)
 
     @cached_property
     def walks(self) -> list[Scaled]:
         """For each channel P = D⁻¹A, the mean over neighbours. It is zero where there are none."""
         channels = [self.adjacency, self.backwards][: len(self.channels)]
-        return [Scaled.of_kind(links, "affinity-rw").without_loops() for links in channels]
+        return [Scaled.of_kind(each, "affinity-rw").without_loops() for each in channels]
 
     @cached_property
     def walk(self) -> Scaled:

@@ -70,8 +70,9 @@ def make_operator(
 
     def stretch(factors: Factors) -> float:
         places = target.numpy(force=True), source.numpy(force=True)
-        links = sparse.csr_array((weight.numpy(force=True), places), (num_nodes, num_nodes))
-        return Scaled((links + links.T) / 2, *(each.numpy(force=True) for each in factors)).gamma()
+        adjacency = sparse.csr_array((weight.numpy(force=True), places), (num_nodes, num_nodes))
+        arrays = (each.numpy(force=True) for each in factors)
+        return Scaled((adjacency + adjacency.T) / 2, *arrays).gamma()
 
     totals = zeros.index_add(0, target, weight)
     left, right, diagonal = normalised(kind, totals, loops, gamma, stretch)

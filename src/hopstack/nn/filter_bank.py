@@ -68,7 +68,7 @@ class FilterBank(MaskHolder):
 
     @property
     def add_self_loops(self) -> bool:
-        """`to_hetero` refuses a layer that would link two kinds of node by their numbers."""
+        """`to_hetero` refuses a layer that would link two node types by their numbers."""
         return getattr(self.conv, "add_self_loops", False)
 
     def reset_parameters(self) -> None:

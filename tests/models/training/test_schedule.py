@@ -1,6 +1,6 @@
 import pytest
 
-from hopstack.models.training.schedule import Decision, Schedule, scorer
+from hopstack.models.training.schedule import Decision, Schedule, early_stopping
 
 TRAIN = {"train_loss": [4.0, 1.0, 2.0, 3.0], "train_score": [0.2, 0.5, 1.0, 0.9]}
 BOTH = TRAIN | {"val_loss": [1.0, 2.0, 3.0, 4.0], "val_score": [0.7, 0.6, 0.7, 0.1]}
@@ -21,7 +21,7 @@ BOTH = TRAIN | {"val_loss": [1.0, 2.0, 3.0, 4.0], "val_score": [0.7, 0.6, 0.7, 0
     ],
 )
 def test_stopping_rules(curves, settings, verdict):
-    assert scorer(curves, Schedule(**settings)) == verdict
+    assert early_stopping(curves, Schedule(**settings)) == verdict
 
 
 def test_the_learning_rate_halves():

@@ -77,7 +77,7 @@ class Checkpoint:
             note(
                 "warning",
                 f"A checkpoint could not be written to {self.path.parent}, whose disk may be full. "
-                "The fit goes on, but make room for its results.",
+                "The fit goes on, but free some space for its results.",
             )
         taken = time.monotonic() - start
         self._due = start + max(SECONDS_BETWEEN, SECONDS_BETWEEN and taken / _MOST_TIME_SAVING)

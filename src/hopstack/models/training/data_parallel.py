@@ -39,11 +39,11 @@ def make_trainer(
     size = min(run.workers.count(), schedule.batch_size // _SMALLEST_SHARE)
     shares = size > 1 and schedule.batch_size < len(labels.train)
     if shares and run.device == "cpu" and run.on_epoch is None:
-        return TeamTrainer(size, network, inputs, labels, schedule, run, random)
+        return DataParallelTrainer(size, network, inputs, labels, schedule, run, random)
     return Trainer(network, inputs, labels, schedule, run, random)
 
 
-class TeamTrainer(Trainer):
+class DataParallelTrainer(Trainer):
     """Has the workers run the epochs, and mirrors their state for checkpoints and progress."""
 
     def __init__(self, size: int, network: Network, inputs: Inputs, *rest: Any) -> None:
@@ -71,13 +71,13 @@ def train_share(
     if mapped:
         # The work folder may be on another machine. Training only makes files that have no name.
         inputs = replace(inputs, store=WorkFolder(Path(tempfile.gettempdir())))
-    trainer = _Member(network, inputs, *rest)
+    trainer = _WorkerTrainer(network, inputs, *rest)
     trainer.resume(*start)
     for _ in trainer.epochs():
         yield trainer.checkpointed(), trainer.curves
 
 
-class _Member(Trainer):
+class _WorkerTrainer(Trainer):
     """Steps by the gradient of the whole batch, and records the scores of all the rows."""
 
     def __init__(

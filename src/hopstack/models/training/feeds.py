@@ -9,7 +9,6 @@ from scipy import sparse
 from torch import Tensor
 
 from hopstack.features.inputs import Inputs
-from hopstack.graph.units import Task
 from hopstack.hops.operators import Edges, make_operator
 from hopstack.hops.products import Features, as_dense, compact
 from hopstack.hops.scaled import Scaled
@@ -33,8 +32,8 @@ class Feed:
 
     @staticmethod
     def of(network: Network, inputs: Inputs, device: str) -> "Feed":
-        kind = _MappedFeed if inputs.store.mapped else _FEEDS[inputs.units.task]
-        return kind(network, inputs, device)
+        in_memory = _GraphFeed if inputs.units.task == "graphs" else Feed
+        return (_MappedFeed if inputs.store.mapped else in_memory)(network, inputs, device)
 
     @cached_property
     def x(self) -> Features:
@@ -44,12 +43,10 @@ class Feed:
     def edges(self) -> tuple[Edges, Tensor | None]:
         """With their weights, unless they are a finished operator."""
         network, inputs = self.network, self.inputs
-        links = inputs.adjacency if network.directed else inputs.hops.undirected
-        edges = in_hand(links, inputs.store).tocoo()
-        pairs, weights = (
-            torch.from_numpy(np.stack([edges.row, edges.col])),
-            torch.tensor(edges.data),
-        )
+        adjacency = inputs.adjacency if network.directed else inputs.hops.undirected
+        edges = in_hand(adjacency, inputs.store).tocoo()
+        pairs = torch.from_numpy(np.stack([edges.row, edges.col]))
+        weights = torch.tensor(edges.data)
         if network.directed:
             return pairs, weights
         return make_operator(pairs, weights, num_nodes=len(inputs.ids), kind=network.operator), None
@@ -137,7 +134,7 @@ class _MappedFeed(Feed):
         return mapped_operator(self.inputs, self.network.operator), None
 
     def validation(self, rows: np.ndarray, schedule: Schedule) -> Iterable[Prepared]:
-        return _Afresh(self, rows, schedule)
+        return _LazyValidation(self, rows, schedule)
 
     def nodes_in_a_batch(self, schedule: Schedule, depth: int) -> int:
         if schedule.fan_out:
@@ -145,10 +142,7 @@ class _MappedFeed(Feed):
         return min(self.num_rows, schedule.batch_size)
 
 
-_FEEDS: dict[Task, type[Feed]] = {"nodes": Feed, "graphs": _GraphFeed}
-
-
-class _Afresh:
+class _LazyValidation:
     """Rows for scoring, too many to hold prepared. Each pass samples the same neighbours."""
 
     def __init__(self, feed: Feed, rows: np.ndarray, schedule: Schedule) -> None:
@@ -169,8 +163,8 @@ def as_features(features: np.ndarray | sparse.csr_array) -> Features:
 
 def mapped_operator(inputs: Inputs, kind: str) -> SparseMatrix:
     """What `make_operator` builds, in the work folder."""
-    work, links = inputs.store, inputs.hops.undirected
+    work, adjacency = inputs.store, inputs.hops.undirected
     assert isinstance(work, WorkFolder)
-    if links.nnz + inputs.num_rows > np.iinfo(np.int32).max:
+    if adjacency.nnz + inputs.num_rows > np.iinfo(np.int32).max:
         raise InputError("Neighbours can be sampled among at most a billion edges. Use auto.")
-    return SparseMatrix.from_scipy(work.stacked(Scaled.of_kind(links, kind).strips()))
+    return SparseMatrix.from_scipy(work.stacked(Scaled.of_kind(adjacency, kind).strips()))

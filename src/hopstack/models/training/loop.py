@@ -18,7 +18,7 @@ from hopstack.models.training.optimisers import Optimiser
 from hopstack.models.training.randomness import Randomness
 from hopstack.models.training.refusals import DivergedError
 from hopstack.models.training.run import Run
-from hopstack.models.training.schedule import Schedule, scorer
+from hopstack.models.training.schedule import Schedule, early_stopping
 from hopstack.nn.dropout import dropout
 from hopstack.nn.network import Network, Prepared
 from hopstack.targets.examples import Supervision
@@ -64,16 +64,16 @@ class Trainer:
         if self.best:
             copy_tensors(self.best, self._weights())
         self.network.eval()
-        return scorer(self.curves, self.schedule).best_epoch
+        return early_stopping(self.curves, self.schedule).best_epoch
 
     def finished(self) -> bool:
-        return bool(self.curves) and scorer(self.curves, self.schedule).stop
+        return bool(self.curves) and early_stopping(self.curves, self.schedule).stop
 
     def epochs(self) -> Iterator[None]:
         """Run epochs until finished, keeping the best weights, and pause after each."""
         while not self.finished():
             self.epoch()
-            best_epoch = scorer(self.curves, self.schedule).best_epoch
+            best_epoch = early_stopping(self.curves, self.schedule).best_epoch
             if self.best and best_epoch == len(self.curves["train_loss"]) - 1:
                 copy_tensors(self._weights(), self.best)
             yield

@@ -50,10 +50,10 @@ class Decision:
     stop: bool
 
 
-def scorer(curves: dict[str, list[float]], schedule: Schedule) -> Decision:
+def early_stopping(curves: dict[str, list[float]], schedule: Schedule) -> Decision:
     """Apply the stopping rule to the epochs so far. Ties go to the later epoch.
 
-    >>> judge({"train_loss": [3.0, 1.0, 1.0, 2.0], "train_score": [0.0] * 4}, Schedule(patience=1))
+    >>> early_stopping({"train_loss": [3.0, 1.0, 1.0, 2.0]}, Schedule(patience=1))
     Decision(best_epoch=2, stop=True)
     """
     part = "val" if "val_score" in curves else "train"
