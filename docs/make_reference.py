@@ -31,6 +31,20 @@ RETURN_OBJECTS = [
     analysis.channel_energy,
     analysis.block_lanczos,
 ]
+# The methods and properties that the reference shows, and so promises to keep. Others are internal.
+MEMBERS = (
+    # Estimators
+    *("fit", "predict", "predict_proba", "predict_frame", "predict_sets", "predict_interval"),
+    *("transform", "score", "explain", "suggest", "queue_outlook", "save", "set_params"),
+    # Graphs
+    *("from_frames", "from_scipy", "from_networkx", "from_pyg", "from_graphs", "to_pyg"),
+    *("num_nodes", "num_edges", "sizes", "subgraph", "with_nodes", "take"),
+    # Layers and networks
+    *("forward", "prepare", "run", "embed", "krylov_filter", "reset_parameters"),
+    # Results of hopstack.analysis
+    *("negative", "near_zero", "near_one", "low_share", "high_share"),
+    *("basis", "tridiagonal", "filter"),
+)
 LINE = 100
 
 
@@ -102,17 +116,16 @@ def description(name: str, thing: Any, owners: dict[Any, str]) -> Iterator[str]:
 
 
 def members(thing: Any) -> dict[str, tuple[str, Any]]:
-    """Our public methods and properties, each with its call and the function that documents it."""
-    found: dict[str, tuple[str, Any]] = {}
-    for base in filter(is_ours, reversed(getattr(thing, "__mro__", ()))):
-        for name, member in vars(base).items():
-            function = function_of(member)
-            if name.startswith("_") or not (inspect.isfunction(function) and is_ours(function)):
-                continue
-            is_property = isinstance(member, property | cached_property)
-            call = name if is_property else signature(name, getattr(thing, name))
-            overrides_silently = name in found and not function.__doc__
-            found[name] = call, found[name][1] if overrides_silently else function
+    """Those of `MEMBERS` that it has, each with its call and the function that documents it."""
+    ours = [
+        base for base in getattr(thing, "__mro__", ()) if base.__module__.startswith("hopstack")
+    ]
+    found = {}
+    for name in MEMBERS:
+        versions = [function_of(vars(base).get(name)) for base in ours]
+        if functions := list(filter(inspect.isfunction, versions)):
+            call = signature(name, member) if callable(member := getattr(thing, name)) else name
+            found[name] = call, next((each for each in functions if each.__doc__), functions[0])
     return found
 
 
@@ -122,13 +135,6 @@ def function_of(member: Any) -> Any:
     if isinstance(member, cached_property):
         return member.func
     return getattr(member, "__func__", member)
-
-
-def is_ours(thing: Any) -> bool:
-    """PyG adds methods to a layer when one is first made, from a module that it names after it."""
-    return thing.__module__.partition(".")[0] == "hopstack" and not thing.__module__.endswith(
-        "_propagate"
-    )
 
 
 def signature(name: str, thing: Any) -> str:

@@ -13,8 +13,8 @@ from hopstack.hops.plain import accumulate, has_avx512, needs_gradient, suits_cp
 # With fewer multiply-adds, or shorter sums, the call to oneDNN costs more than it saves. The
 # default takes as long for a narrow result as for one of 32 columns.
 _LEAST_WORK, _SHORTEST_SUM, _NARROW = 2**22, 16, 32
-# oneDNN takes a millisecond to compile each new shape, and batches all differ in their rows. Below
-# this many multiply-adds, rows are padded to one of a few sizes, or left to the default if narrow.
+# oneDNN compiles and keeps each new shape, and batches all differ in their rows. Below this many
+# multiply-adds, rows are padded to one of a few sizes, or left to the default if narrow.
 _WORTH_COMPILING = 2**26
 _FEWEST_PADDED = 256
 

@@ -42,7 +42,7 @@ class GraphLayer(nn.Module):
     ) -> Iterator[tuple[str, nn.Module]]:
         """An explainer looks here for modules of PyG's kind to hand its mask to.
 
-        Importing PyG takes seconds, so the layer gets one only once PyG has been imported.
+        Importing PyG would triple the start-up, so the layer gets one only once PyG is imported.
         """
         yield from super().named_modules(memo, prefix, remove_duplicate)
         if "torch_geometric.explain" in sys.modules and not needs_plain():
