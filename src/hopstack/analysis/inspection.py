@@ -1,14 +1,12 @@
-"""The analyses that `hopstack inspect` offers, as JSON values and as pictures of those."""
+"""The analyses that `hopstack inspect` offers, as JSON values."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
-from hopstack.analysis import plots
-from hopstack.analysis.eigenvalues import Spectrum, spectrum
+from hopstack.analysis.eigenvalues import spectrum
 from hopstack.analysis.energy import ChannelEnergy, channel_energy, label_energy
 from hopstack.analysis.matrices import operator_matrix
 from hopstack.analysis.rank import NETWORKS, rank_by_depth
@@ -75,33 +73,6 @@ def inspect_rank(graph: Graph, features: Matrix) -> dict[str, Any]:
         for network in NETWORKS
     }
     return {"depth": _DEPTH, "width": _WIDTH, "ranks": ranks}
-
-
-def spectrum_picture(found: dict[str, Any]) -> Figure:
-    figure, [[axes]] = plots.panels(1, 1, height=3.5)
-    centres, shares = np.array(found["centres"]), np.array(found["shares"])
-    plots.draw_spectrum(axes, Spectrum(centres, shares, found["exact"]))
-    axes.set_title("Spectrum of the renormalised adjacency matrix")
-    plots.add_legend(figure, 1)
-    return figure
-
-
-def energy_picture(low_shares: list[tuple[str, float]]) -> Figure:
-    figure, [[axes]] = plots.panels(1, 1, height=1.2 + 0.3 * len(low_shares))
-    plots.draw_energy(axes, low_shares)
-    axes.set_title("Energy in the two channels")
-    plots.add_legend(figure, 3)
-    return figure
-
-
-def rank_picture(found: dict[str, Any]) -> Figure:
-    figure, [row] = plots.panels(1, len(NETWORKS), sharey=True)
-    for axes, (network, ranks) in zip(row, found["ranks"].items(), strict=True):
-        runs = {activation: [layers] for activation, layers in ranks.items()}
-        plots.draw_ranks(axes, runs, _ACTIVATIONS, found["width"])
-        axes.set_title(plots.name_of(network))
-    plots.add_legend(figure, len(_ACTIVATIONS))
-    return figure
 
 
 def _shares(energy: ChannelEnergy) -> dict[str, Any] | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,13 +11,14 @@ from hopstack.analysis.eigenvalues import Spectrum
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure, SubFigure
+    from matplotlib.figure import Figure as Figure
+    from matplotlib.figure import SubFigure
 
 COLOURS = ("#000000", "#d55e00", "#0072b2", "#009e73", "#aa4499", "#997700", "#332288")
 MARKERS = ("o", "s", "^", "x", "D", "v", "+")
 _DASHES = ("-", "--", "-.", ":", (0, (6, 2)), (0, (3, 1, 1, 1, 1, 1)), (0, (1, 3)))
 
-NAMES = {
+_NAMES = {
     "gcn": "GCN",
     "snowball": "Snowball",
     "linear-snowball": "Linear Snowball",
@@ -35,13 +36,7 @@ NAMES = {
 
 def name_of(key: str) -> str:
     """A network, an activation or a dataset, as the papers write it."""
-    return NAMES.get(key, key)
-
-
-def panels(rows: int, columns: int, height: float = 3.0, **shared: Any) -> tuple[Figure, Any]:
-    """A figure, and its axes as a two-dimensional array."""
-    figure = blank_figure(max(3.7 * columns, 6.5), height * rows + 0.5)
-    return figure, add_panels(figure, rows, columns, **shared)
+    return _NAMES.get(key, key)
 
 
 def blank_figure(width: float, height: float) -> Figure:
@@ -50,15 +45,26 @@ def blank_figure(width: float, height: float) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 
-def add_panels(figure: Figure | SubFigure, rows: int, columns: int, **shared: Any) -> Any:
-    grid = figure.subplots(rows, columns, squeeze=False, **shared)
-    for axes in grid.flat:
+def add_panels(figure: Figure | SubFigure, titles: Collection[str], columns: int) -> list[Axes]:
+    """A panel under each title, row by row."""
+    grid = figure.add_gridspec(-(-len(titles) // columns), columns)
+    panels = [figure.add_subplot(grid[place], title=title) for place, title in enumerate(titles)]
+    for axes in panels:
         axes.spines[["top", "right"]].set_visible(False)
-    return grid
+    return panels
+
+
+def log_ticks(axes: Axes, values: Sequence[int]) -> None:
+    """A logarithmic x axis, marked at these values only."""
+    axes.set_xscale("log")
+    axes.set_xticks(values, map(str, values))
+    axes.minorticks_off()
 
 
 def draw_runs(axes: Axes, x: Sequence[float], runs: Any, label: str, style: int) -> None:
-    """The mean of the rows of `runs`, in a band of one standard deviation."""
+    """The mean of the rows of `runs`, if there are any, in a band of one standard deviation."""
+    if not len(runs):
+        return
     mean, colour = np.mean(runs, axis=0), COLOURS[style]
     # Staggered, so that lines which coincide still show their markers.
     every = len(x) // 5 if len(x) > 20 else 1
@@ -98,34 +104,52 @@ def add_legend(figure: Figure | SubFigure, columns: int, title: str | None = Non
         )
 
 
-def draw_spectrum(axes: Axes, spectrum: Spectrum) -> None:
-    """Bars for counted eigenvalues, and dots for estimated ones."""
-    if spectrum.exact:
-        width = spectrum.centres[1] - spectrum.centres[0]
-        axes.bar(spectrum.centres, spectrum.shares, width, fc="0.8", ec="0.45", label="counted")
-    else:
-        axes.plot(spectrum.centres, spectrum.shares, "k.:", linewidth=1, label="estimated")
-    axes.set(xlabel="Eigenvalue", ylabel="Share of the eigenvalues", xticks=np.linspace(-1, 1, 5))
-    axes.yaxis.set_major_formatter(_percent)
+def spectrum_figure(spectra: Mapping[str, Sequence[Spectrum]]) -> Figure:
+    """A panel for each title, with bars for counted eigenvalues and dots for estimated ones."""
+    figure = blank_figure(max(3.7 * len(spectra), 6.5), 3.5)
+    for axes, found in zip(
+        add_panels(figure, spectra, len(spectra)), spectra.values(), strict=True
+    ):
+        for each in found:
+            if each.exact:
+                width = each.centres[1] - each.centres[0]
+                axes.bar(each.centres, each.shares, width, fc="0.8", ec="0.45", label="counted")
+            else:
+                axes.plot(each.centres, each.shares, "k.:", linewidth=1, label="estimated")
+        axes.set(xlabel="Eigenvalue", xticks=np.linspace(-1, 1, 5))
+        axes.set(ylabel="Share of the eigenvalues", ylim=(0, None))
+        axes.yaxis.set_major_formatter(_percent)
+    add_legend(figure, 2)
+    return figure
 
 
-def draw_energy(axes: Axes, low_shares: Sequence[tuple[str, float]]) -> None:
-    """A bar for each named signal, divided between the channels."""
-    rows, low = np.arange(len(low_shares)), np.array([share for _, share in low_shares])
-    axes.barh(rows, low, fc="0.75", ec="0.3", label="low channel")
-    axes.barh(rows, 1 - low, left=low, fc="white", ec="0.3", hatch="///", label="high channel")
-    axes.axvline(0.5, color="black", linestyle="--", label="noise")
-    axes.set_yticks(rows, [name for name, _ in low_shares], parse_math=False)
-    axes.set(xlabel="Share of the energy", xlim=(0, 1), ylim=(max(len(rows), 1) - 0.4, -0.6))
-    axes.xaxis.set_major_formatter(_percent)
+def energy_figure(signals: Mapping[str, Sequence[tuple[str, float]]]) -> Figure:
+    """A panel for each title, in which a named signal's bar is divided at its low share."""
+    figure = blank_figure(3 + 3.5 * len(signals), 1.7 + 0.3 * max(map(len, signals.values())))
+    for axes, bars in zip(add_panels(figure, signals, len(signals)), signals.values(), strict=True):
+        rows, low = np.arange(len(bars)), np.array([share for _, share in bars])
+        axes.barh(rows, low, fc="0.75", ec="0.3", label="low channel")
+        axes.barh(rows, 1 - low, left=low, fc="white", ec="0.3", hatch="///", label="high channel")
+        axes.axvline(0.5, color="black", linestyle="--", label="noise")
+        axes.set_yticks(rows, [name for name, _ in bars], parse_math=False)
+        axes.set(xlabel="Share of the energy", xlim=(0, 1), ylim=(max(len(rows), 1) - 0.4, -0.6))
+        axes.xaxis.set_major_formatter(_percent)
+    add_legend(figure, 3)
+    return figure
 
 
-def draw_ranks(axes: Axes, runs: Mapping[str, Any], order: Sequence[str], width: int) -> None:
-    """A line for each name in `order` that has runs. Its place there sets its style."""
-    for style, key in enumerate(order):
-        if len(ranks := runs.get(key, ())):
-            draw_runs(axes, range(1, len(ranks[0]) + 1), ranks, name_of(key), style)
-    axes.set(xlabel="Layer", ylabel="Rank", ylim=(-0.03 * width, 1.05 * width))
+def draw_ranks(
+    figure: Figure | SubFigure, ranks: Mapping[str, Mapping[str, Any]], width: int
+) -> None:
+    """A panel for each outer key and a line for each inner one, of a run's ranks or of several."""
+    panels = add_panels(figure, [*map(name_of, ranks)], min(len(ranks), 4))
+    for axes, lines in zip(panels, ranks.values(), strict=True):
+        for style, (key, runs) in enumerate(lines.items()):
+            if len(runs):
+                layers = range(1, np.shape(runs)[-1] + 1)
+                draw_runs(axes, layers, np.atleast_2d(runs), name_of(key), style)
+        axes.set(xlabel="Layer", ylabel="Rank", ylim=(-0.03 * width, 1.05 * width))
+    add_legend(figure, len(MARKERS))
 
 
 def _percent(share: float, _position: float) -> str:

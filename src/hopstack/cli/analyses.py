@@ -132,15 +132,23 @@ def _grade(grade: dict[str, Any] | None) -> str:
 
 
 def _draw(name: str, found: dict[str, Any], path: Path) -> None:
-    from hopstack.analysis import inspection
+    import numpy as np
+
+    from hopstack.analysis import plots
+    from hopstack.analysis.eigenvalues import CENTRES, Spectrum
     from hopstack.runtime.store.writing import whole_file
 
     if name == "energy":
         shown = [(shortened(signal), low) for signal, low in _low_shares(found)[:MOST_LINES]]
-        figure = inspection.energy_picture(shown)
+        figure = plots.energy_figure({"Energy in the two channels": shown})
+    elif name == "spectrum":
+        spectrum = Spectrum(CENTRES, np.array(found["shares"]), found["exact"])
+        figure = plots.spectrum_figure(
+            {"Spectrum of the renormalised adjacency matrix": [spectrum]}
+        )
     else:
-        draw = inspection.rank_picture if name == "rank" else inspection.spectrum_picture
-        figure = draw(found)
+        figure = plots.blank_figure(11, 3.5)
+        plots.draw_ranks(figure, found["ranks"], found["width"])
     with whole_file(path) as temporary, warnings.catch_warnings(record=True) as missing:
         warnings.filterwarnings("always", "Glyph .* missing")
         figure.savefig(temporary, dpi=150)

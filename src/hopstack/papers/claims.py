@@ -7,14 +7,12 @@ from statistics import fmean
 from hopstack.papers.catalogue import experiments
 from hopstack.papers.ceiling import IN_JUNE, NETWORKS
 from hopstack.papers.experiment import Cell
-from hopstack.papers.gain import FEWEST_RUNS, Gain
+from hopstack.papers.gain import Gain, verdict
 from hopstack.papers.grids import heading, signed
 from hopstack.papers.readings import values
 from hopstack.papers.run_log import RunLog
 
 _MOST_NAMED, _RUNS_TO_STAND_IN = 4, 5
-
-Values = Mapping[int, float]
 
 
 @dataclass(frozen=True)
@@ -38,30 +36,14 @@ def judge_reach(text: str, gains: Iterable[Gain]) -> Claim:
 def _tally(
     text: str, gains: Iterable[Gain], outcome: Callable[[Gain], int], words: tuple[str, str, str]
 ) -> Claim:
-    tested = [gain for gain in gains if len(gain.each) >= FEWEST_RUNS]
-    if not tested:
-        return Claim(text, "Not run", "")
-    groups = [[gain for gain in tested if outcome(gain) == sign] for sign in (1, 0, -1)]
-    parts = [f"{signed(fmean(fmean(gain.each) for gain in tested))} on average."]
-    for word, group in zip(words, groups, strict=True):
-        named = ", ".join(f"{gain.name} ({signed(fmean(gain.each))})" for gain in group)
-        if group:
+    tested = [gain for gain in gains if gain.tested]
+    parts = [f"{signed(fmean(gain.mean for gain in tested))} on average."] if tested else []
+    for word, sign in zip(words, (1, 0, -1), strict=True):
+        if group := [gain for gain in tested if outcome(gain) == sign]:
+            named = ", ".join(f"{gain.name} ({signed(gain.mean)})" for gain in group)
             listed = f": {named}" if len(group) <= _MOST_NAMED else ""
             parts.append(f"{word} in {len(group)} of {len(tested)}{listed}.")
-    return Claim(text, _verdict(len(groups[0]), len(groups[-1]), len(tested)), " ".join(parts))
-
-
-def _verdict(holding: int, failing: int, tested: int) -> str:
-    if failing > holding:
-        return "Did not hold"
-    if holding == tested:
-        return "Held"
-    return f"Held in {holding} of {tested}" if holding else "Not shown"
-
-
-def paired(name: str, favoured: Values, other: Values) -> Gain:
-    """Runs with the same seed share their split, so their difference has less noise."""
-    return Gain(name, [favoured[seed] - other[seed] for seed in favoured if seed in other])
+    return Claim(text, verdict(*map(outcome, tested)), " ".join(parts))
 
 
 def network_cells(table: str, log: RunLog) -> list[Cell]:
@@ -80,7 +62,7 @@ def first_paper(log: RunLog) -> Iterator[Claim]:
         experiment = experiments()[f"ceiling-{table}"]
         reached, over_quoted, over_ours = [], [], []
         for cell in network_cells(experiment.name, log):
-            name, ours = f"{cell.row} on {heading(cell.column)}", values(cell, log)
+            name, ours = _title(cell), values(cell, log)
             reached.append(_against_figure(name, ours, experiment.table[cell.row][cell.column]))
             quoted = max(
                 figures.get(cell.column, 0.0)
@@ -89,12 +71,12 @@ def first_paper(log: RunLog) -> Iterator[Claim]:
             )
             over_quoted.append(_against_figure(name, ours, quoted))
             rivals = (
-                paired(name, ours, values(rival, log))
+                Gain.paired(ours, values(rival, log), name)
                 for rival in experiment.cells
                 if rival.column == cell.column and rival.row not in NETWORKS
             )
-            tested = [gain for gain in rivals if len(gain.each) >= FEWEST_RUNS]
-            over_ours += sorted(tested, key=lambda gain: fmean(gain.each))[:1]
+            tested = [gain for gain in rivals if gain.tested]
+            over_ours += sorted(tested, key=lambda gain: gain.mean)[:1]
         start = f"Table {table}: the three networks"
         yield judge_reach(f"{start} reach their published figures", reached)
         yield judge(f"{start} beat the best rival's published figure", over_quoted)
@@ -109,23 +91,17 @@ def second_paper(log: RunLog) -> Iterator[Claim]:
         effects = (_effect(ablation, log, position, column) for column in ("cora", "ppi"))
         yield judge(f"Table 1: {switch} helps", effects)
     over_the_rest = (
-        paired(
-            f"{row} on {heading(column)}",
-            values(ablation["2 Y Y", column], log),
-            values(cell, log),
-        )
+        Gain.paired(values(ablation["2 Y Y", column], log), values(cell, log), _title(cell))
         for (row, column), cell in ablation.items()
         if row != "2 Y Y"
     )
     yield judge("Table 1: all three together beat every other row", over_the_rest)
-    yield judge_reach(
-        "Table 2: the filter-bank networks reach their published figures",
-        (
-            _against_figure(f"{row} on {heading(column)}", values(cell, log), figure)
-            for (row, column), cell in _by_place("missing-half-2").items()
-            if row.startswith("FB-") and (figure := cell.published["score"])
-        ),
+    reached = (
+        _against_figure(_title(cell), values(cell, log), figure)
+        for cell in experiments()["missing-half-2"].cells
+        if cell.row.startswith("FB-") and (figure := cell.published["score"])
     )
+    yield judge_reach("Table 2: the filter-bank networks reach their published figures", reached)
     over_baseline = _banks("missing-half-2", log)
     yield judge("Table 2: they beat GCN and GraphSAGE, at those baselines' settings", over_baseline)
     for name, title in (("missing-half-3", "Table 3"), ("missing-half-3-short", "Short Table 3")):
@@ -140,7 +116,11 @@ def _by_place(experiment: str) -> dict[tuple[str, str], Cell]:
     return {(cell.row, cell.column): cell for cell in experiments()[experiment].cells}
 
 
-def _against_figure(name: str, ours: Values, figure: float) -> Gain:
+def _title(cell: Cell) -> str:
+    return f"{cell.row} on {heading(cell.column)}"
+
+
+def _against_figure(name: str, ours: Mapping[int, float], figure: float) -> Gain:
     return Gain(name, [value - figure for value in ours.values()])
 
 
@@ -150,12 +130,12 @@ def _few_label_leads(log: RunLog) -> Iterator[Gain]:
     leads: dict[str, list[Gain]] = {}
     for cell in network_cells("ceiling-2", log):
         row, column = cell.row, cell.column
-        lead = paired("", values(cell, log), values(cells["GCN", column], log))
-        if len(lead.each) >= FEWEST_RUNS:
+        lead = Gain.paired(values(cell, log), values(cells["GCN", column], log))
+        if lead.tested:
             leads.setdefault(f"{row} on {heading(column.partition('/')[0])}", []).append(lead)
     for name, (lowest, *higher) in leads.items():
         if higher:
-            yield paired(name, dict(enumerate(lowest.each)), dict(enumerate(higher[-1].each)))
+            yield Gain.paired(lowest.each, higher[-1].each, name)
 
 
 def _effect(cells: dict[tuple[str, str], Cell], log: RunLog, position: int, column: str) -> Gain:
@@ -171,7 +151,7 @@ def _banks(experiment: str, log: RunLog, measure: str = "score") -> Iterator[Gai
     for (row, column), cell in cells.items():
         if row.startswith("FB-"):
             plain = values(cells[row.removeprefix("FB-"), column], log, measure)
-            yield paired(f"{row} on {heading(column)}", values(cell, log, measure), plain)
+            yield Gain.paired(values(cell, log, measure), plain, _title(cell))
 
 
 def _doubling(log: RunLog, measure: str, what: str) -> Claim:
@@ -182,8 +162,5 @@ def _doubling(log: RunLog, measure: str, what: str) -> Claim:
         for cell in experiments()["missing-half-cost"].cells
     )
     ratios = [fmean(each) for each in measured if each]
-    if not ratios:
-        return Claim(text, "Not run", "")
-    holding = sum(1.5 <= ratio <= 2.5 for ratio in ratios)
-    spread = f"The ratios run from {min(ratios):.2f} to {max(ratios):.2f}."
-    return Claim(text, _verdict(holding, len(ratios) - holding, len(ratios)), spread)
+    spread = f"The ratios run from {min(ratios):.2f} to {max(ratios):.2f}." if ratios else ""
+    return Claim(text, verdict(*(1 if 1.5 <= ratio <= 2.5 else -1 for ratio in ratios)), spread)

@@ -89,3 +89,17 @@ class FoldMeasurement:
     def classifier(self, seed: int, device: str) -> GraphClassifier:
         model, settings = self.preset.model, self.preset.settings
         return GraphClassifier(model, settings=settings, device=device, random_state=seed)
+
+
+def trained(
+    dataset: str,
+    model: str,
+    settings: dict[str, Any],
+    seed: int,
+    device: str,
+    metric: str = "accuracy",
+) -> tuple[NodeClassifier, float]:
+    """The model, trained and validated on the public split, and its test score in percent."""
+    measurement = NodeMeasurement(dataset, "public", True, Preset(model, settings))
+    classifier = measurement.classifier(seed, device).set_params(metric=metric)
+    return classifier, measurement.tested(classifier, seed)

@@ -1,11 +1,8 @@
 """The papers' figures, and some of our own. Only drawing them loads matplotlib."""
 
 from hopstack.papers.figures import basis, depth, energy, rank, spectrum, tsne
-from hopstack.papers.figures.figure import PaperFigure
 
-__all__ = ["FIGURES", "PaperFigure"]
-
-FIGURES: dict[str, PaperFigure] = {
+FIGURES = {
     "rank": rank.FIGURE,
     "depth": depth.FIGURE,
     "tsne": tsne.FIGURE,

@@ -1,36 +1,24 @@
 """Chebyshev's basis against plain powers: how well conditioned each is, and how accurate."""
 
+from collections.abc import Iterator
 from functools import partial
 from itertools import islice, product
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hopstack.analysis import operator_matrix, plots
 from hopstack.hops.block_krylov import krylov_blocks
 from hopstack.papers.experiment import Result
-from hopstack.papers.figures.figure import (
-    PaperFigure,
-    Part,
-    Results,
-    field,
-    lead,
-    mean_and_error,
-    table,
-)
-from hopstack.papers.figures.public_split import trained
-from hopstack.papers.measurements import paper_data
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+from hopstack.papers.figures.figure import PaperFigure, Part, Results, field, table
+from hopstack.papers.gain import Gain, mean_and_error
+from hopstack.papers.measurements import paper_data, trained
+from hopstack.targets.scales import spelt
 
 BLOCKS = (3, 10, 30)
 _MIXTURES = 16
 _DEFAULT, _STRETCHED = "powers/renormalised-sym", "chebyshev/stretched-sym"
 _VARIANTS = {name: name.split("/") for name in (_DEFAULT, "chebyshev/renormalised-sym", _STRETCHED)}
 _METRICS = {"cora": "accuracy", "chameleon_filtered": "accuracy", "minesweeper": "roc-auc"}
-_METRIC_NAMES = {"accuracy": "accuracy", "roc-auc": "ROC AUC"}
 _FLOAT32_DIGITS = -np.log10(np.finfo(np.float32).eps)
 
 _METHOD = f"""\
@@ -63,26 +51,20 @@ def measure_scores(dataset: str, variant: str, seed: int, device: str) -> Result
     return {"scores": [trained(dataset, "krylov", s, seed, device, metric)[1] for s in settings]}
 
 
-def draw(results: Results) -> "Figure":
-    figure, grid = plots.panels(2, len(_METRICS))
-    for (upper, lower), dataset in zip(grid.T, _METRICS, strict=True):
-        _draw_dataset(upper, lower, results, dataset)
+def draw(results: Results) -> "plots.Figure":
+    figure, count = plots.blank_figure(11.1, 6.5), len(_METRICS)
+    panels = plots.add_panels(figure, [*map(plots.name_of, _METRICS), *[""] * count], count)
+    for dataset, upper, lower in zip(_METRICS, panels[:count], panels[count:], strict=True):
+        for style, variant in enumerate(_VARIANTS):
+            digits, label = _digits(results, dataset, variant), _label(variant)
+            plots.draw_runs(upper, range(1, digits.shape[-1] + 1), digits, label, style)
+            plots.draw_runs(lower, BLOCKS, _scores(results, dataset, variant), label, style)
+        upper.axhline(_FLOAT32_DIGITS, color="0.6", linewidth=0.7)
+        upper.set(xlabel="Blocks", ylabel="log₁₀ of the condition number", ylim=(0, 17))
+        lower.set(xlabel="Blocks", ylabel=f"Test {spelt(_METRICS[dataset])} (%)")
+        plots.log_ticks(lower, BLOCKS)
     plots.add_legend(figure, len(_VARIANTS))
     return figure
-
-
-def _draw_dataset(upper: "Axes", lower: "Axes", results: Results, dataset: str) -> None:
-    for style, variant in enumerate(_VARIANTS):
-        if len(digits := _digits(results, dataset, variant)):
-            plots.draw_runs(upper, range(1, digits.shape[1] + 1), digits, _label(variant), style)
-        if len(scores := _scores(results, dataset, variant)):
-            plots.draw_runs(lower, BLOCKS, scores, _label(variant), style)
-    upper.axhline(_FLOAT32_DIGITS, color="0.6", linewidth=0.7)
-    upper.set(title=plots.name_of(dataset), xlabel="Blocks", ylabel="log₁₀ of the condition number")
-    upper.set_ylim(0, 17)
-    lower.set(xscale="log", xlabel="Blocks", ylabel=f"Test {_METRIC_NAMES[_METRICS[dataset]]} (%)")
-    lower.set_xticks(BLOCKS, map(str, BLOCKS))
-    lower.minorticks_off()
 
 
 def findings(results: Results) -> list[str]:
@@ -94,19 +76,16 @@ def findings(results: Results) -> list[str]:
             names = [plots.name_of(dataset), _label(variant), condition, str(len(scores))]
             rows.append([*names, *map(mean_and_error, scores.T)])
     header = ["", "", f"Condition, {BLOCKS[-1]} blocks", "Runs", *(f"{m} blocks" for m in BLOCKS)]
-    outcomes = [text for dataset in _METRICS if (text := _outcome(results, dataset))]
-    if outcomes:
+    found = table(header, rows)
+    if outcomes := [text for dataset in _METRICS if (text := _outcome(results, dataset))]:
         rule = "Against the default, by the 95% interval of the paired difference"
-        return [
-            *table(header, rows),
-            f"{rule}, Chebyshev's basis on `stretched-sym` is {'; '.join(outcomes)}.",
-        ]
-    return table(header, rows)
+        found.append(f"{rule}, Chebyshev's basis on `stretched-sym` is {'; '.join(outcomes)}.")
+    return found
 
 
 def _outcome(results: Results, dataset: str) -> str | None:
     chebyshev, powers = (_scores(results, dataset, name).T for name in (_STRETCHED, _DEFAULT))
-    signs = [gain[0] for pair in zip(chebyshev, powers, strict=False) if (gain := lead(*pair))]
+    signs = [gain.sign for gain in map(Gain.paired, chebyshev, powers) if gain.tested]
     if not signs:
         return None
     counts = f"ahead in {signs.count(1)} and behind in {signs.count(-1)} of {len(signs)}"
@@ -126,34 +105,15 @@ def _label(variant: str) -> str:
     return f"{plots.name_of(basis)}, {kind}"
 
 
-def _parts(dataset: str) -> list[Part]:
-    runs, seconds = (3, 13) if dataset == "minesweeper" else (5, 5)
-    return [
-        Part(
-            f"{dataset}/conditioning",
-            3,
-            0.5,
-            partial(measure_conditioning, dataset),
-            dataset,
-            trains=False,
-        ),
-        *(
-            Part(
-                f"{dataset}/{variant}",
-                runs,
-                seconds,
-                partial(measure_scores, dataset, variant),
-                dataset,
-            )
-            for variant in _VARIANTS
-        ),
-    ]
+def _parts() -> Iterator[Part]:
+    for dataset in _METRICS:
+        conditioning = partial(measure_conditioning, dataset)
+        yield Part(f"{dataset}/conditioning", 3, 0.5, conditioning, dataset, trains=False)
+        runs, seconds = (3, 13) if dataset == "minesweeper" else (5, 5)
+        for variant in _VARIANTS:
+            scores = partial(measure_scores, dataset, variant)
+            yield Part(f"{dataset}/{variant}", runs, seconds, scores, dataset)
 
 
-FIGURE = PaperFigure(
-    "Chebyshev's basis against plain powers",
-    _METHOD,
-    tuple(part for dataset in _METRICS for part in _parts(dataset)),
-    draw,
-    findings,
-)
+_TITLE = "Chebyshev's basis against plain powers"
+FIGURE = PaperFigure(_TITLE, _METHOD, [*_parts()], draw, findings)

@@ -2,27 +2,16 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hopstack.analysis import plots
 from hopstack.papers.experiment import Result
-from hopstack.papers.figures.figure import (
-    PaperFigure,
-    Part,
-    Results,
-    field,
-    lead,
-    mean_and_error,
-    table,
-    verdict,
-)
-from hopstack.papers.figures.public_split import trained
+from hopstack.papers.figures.figure import PaperFigure, Part, Results, field, table
+from hopstack.papers.gain import Gain, mean_and_error, verdict
+from hopstack.papers.measurements import trained
 from hopstack.runtime.messages import counted
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 class _Line(NamedTuple):
@@ -68,14 +57,13 @@ def measure(name: str, seed: int, device: str) -> Result:
     return {"accuracy": [trained("cora", line.model, s, seed, device)[1] for s in settings]}
 
 
-def draw(results: Results) -> "Figure":
-    figure, [[axes]] = plots.panels(1, 1, height=4)
+def draw(results: Results) -> "plots.Figure":
+    figure = plots.blank_figure(6.5, 4.5)
+    [axes] = plots.add_panels(figure, [""], 1)
     for style, (name, line) in enumerate(_LINES.items()):
-        if len(runs := field(results, name, "accuracy")):
-            plots.draw_runs(axes, DEPTHS, runs, line.label, style)
-    axes.set(xscale="log", xlabel="Hidden layers", ylabel="Test accuracy on Cora (%)")
-    axes.set_xticks(DEPTHS, map(str, DEPTHS))
-    axes.minorticks_off()
+        plots.draw_runs(axes, DEPTHS, field(results, name, "accuracy"), line.label, style)
+    axes.set(xlabel="Hidden layers", ylabel="Test accuracy on Cora (%)")
+    plots.log_ticks(axes, DEPTHS)
     plots.add_legend(figure, 2)
     return figure
 
@@ -94,29 +82,22 @@ def findings(results: Results) -> list[str]:
 
 def _claims(runs: dict[str, np.ndarray]) -> Iterator[list[str]]:
     deepest = f"at {DEPTHS[-1]} layers"
-    if "gcn-relu" in runs:
-        plain = runs["gcn-relu"]
-        if gain := lead(plain[:, -1], plain[:, 0]):
-            yield ["A deep GCN fails", verdict(-gain[0]), f"{gain[1]} {deepest}, against one"]
-        for name in ("gcn-tanh", "snowball", "krylov"):
-            if name in runs and (gain := lead(runs[name][:, -1], plain[:, -1])):
-                claim = f"{_LINES[name].label} bears depth better than a GCN with ReLU"
-                # Of two networks that both get most nodes wrong, neither has borne the depth.
-                failed = max(runs[name][:, -1].mean(), plain[:, -1].mean()) < 50
-                evidence = f"{gain[1]} {deepest}" + (", but both are under 50%" if failed else "")
-                yield [claim, verdict(0 if failed else gain[0]), evidence]
+    shallow, deep = ({name: each[:, end] for name, each in runs.items()} for end in (0, -1))
+    by_depth = {name: Gain.paired(deep.get(name, []), shallow.get(name, [])) for name in _LINES}
+    if (gain := by_depth["gcn-relu"]).tested:
+        yield ["A deep GCN fails", verdict(-gain.sign), f"{gain} {deepest}, against one"]
+    for name in ("gcn-tanh", "snowball", "krylov"):
+        if (gain := Gain.paired(deep.get(name, []), deep.get("gcn-relu", []))).tested:
+            claim = f"{_LINES[name].label} bears depth better than a GCN with ReLU"
+            # Of two networks that both get most nodes wrong, neither has borne the depth.
+            failed = max(deep[name].mean(), deep["gcn-relu"].mean()) < 50
+            evidence = f"{gain} {deepest}" + (", but both are under 50%" if failed else "")
+            yield [claim, verdict(0 if failed else gain.sign), evidence]
     for name in ("snowball", "krylov"):
-        if name in runs and (gain := lead(runs[name][:, -1], runs[name][:, 0], parity=True)):
+        if (gain := by_depth[name]).tested:
             claim = f"{_LINES[name].label} loses nothing by depth"
-            yield [claim, verdict(gain[0]), f"{gain[1]} {deepest}, against one"]
+            yield [claim, verdict(gain.parity), f"{gain} {deepest}, against one"]
 
 
-FIGURE = PaperFigure(
-    "Trained accuracy against depth",
-    _METHOD,
-    tuple(
-        Part(name, 3, line.seconds, partial(measure, name), "cora") for name, line in _LINES.items()
-    ),
-    draw,
-    findings,
-)
+_PARTS = [Part(key, 3, line.seconds, partial(measure, key), "cora") for key, line in _LINES.items()]
+FIGURE = PaperFigure("Trained accuracy against depth", _METHOD, _PARTS, draw, findings)

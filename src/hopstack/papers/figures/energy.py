@@ -2,18 +2,15 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from hopstack.analysis import channel_energy, label_energy, plots
 from hopstack.papers.experiment import Result
 from hopstack.papers.figures.figure import PaperFigure, Part, Results
 from hopstack.papers.measurements import paper_data
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 _CITATIONS = ("cora", "citeseer", "pubmed")
 _OTHERS = ("tolokers", "chameleon_filtered", "minesweeper", "actor", "cornell", "texas")
+_DATASETS = (*_CITATIONS, *_OTHERS)
 _SIGNALS = ("features", "labels")
 
 _METHOD = """\
@@ -31,14 +28,9 @@ def measure(dataset: str, _seed: int, _device: str) -> Result:
     return {signal: round(energy.low_share or 0, 4) for signal, energy in energies.items()}
 
 
-def draw(results: Results) -> "Figure":
-    figure = plots.blank_figure(10, 4.2)
-    for axes, signal in zip(plots.add_panels(figure, 1, 2).flat, _SIGNALS, strict=True):
-        shares = _low_shares(results, (*_CITATIONS, *_OTHERS), signal)
-        plots.draw_energy(axes, [(plots.name_of(name), share) for name, share in shares.items()])
-        axes.set_title(signal.capitalize())
-    plots.add_legend(figure, 3)
-    return figure
+def draw(results: Results) -> "plots.Figure":
+    signals = {s.capitalize(): _low_shares(results, _DATASETS, s) for s in _SIGNALS}
+    return plots.energy_figure(signals)
 
 
 def findings(results: Results) -> list[str]:
@@ -53,22 +45,14 @@ def findings(results: Results) -> list[str]:
     return [" ".join([*sentences, "Noise would put 50% there."])] if sentences else []
 
 
-def _low_shares(results: Results, names: tuple[str, ...], signal: str) -> dict[str, float]:
-    return {name: results[name][0][signal] for name in names if results.get(name)}
+def _low_shares(results: Results, names: tuple[str, ...], signal: str) -> list[tuple[str, float]]:
+    return [(plots.name_of(name), results[name][0][signal]) for name in names if results.get(name)]
 
 
-def _high_range(low_shares: dict[str, float]) -> str:
-    ends = (f"{1 - end(low_shares.values()):.0%}" for end in (max, min))
+def _high_range(low_shares: list[tuple[str, float]]) -> str:
+    ends = (f"{1 - end(share for _, share in low_shares):.0%}" for end in (max, min))
     return " to ".join(dict.fromkeys(ends))
 
 
-FIGURE = PaperFigure(
-    "Energy in the low and the high channel",
-    _METHOD,
-    tuple(
-        Part(name, 1, 0.2, partial(measure, name), name, trains=False)
-        for name in (*_CITATIONS, *_OTHERS)
-    ),
-    draw,
-    findings,
-)
+_PARTS = [Part(name, 1, 0.2, partial(measure, name), name, trains=False) for name in _DATASETS]
+FIGURE = PaperFigure("Energy in the low and the high channel", _METHOD, _PARTS, draw, findings)

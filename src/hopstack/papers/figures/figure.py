@@ -1,19 +1,14 @@
-"""What a figure is made of, and the ways of summing up runs that the figures share."""
+"""What a figure is made of."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from hopstack.analysis import plots
 from hopstack.papers.cost import Work
 from hopstack.papers.experiment import Result
-from hopstack.papers.gain import FEWEST_RUNS, Gain
 from hopstack.papers.grids import markdown_table
-from hopstack.workflows.evaluate import summarise
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 # Each part's runs, by its name. A part that has not been run is missing.
 Results = Mapping[str, list[Result]]
@@ -54,42 +49,14 @@ class PaperFigure:
 
     title: str
     method: str
-    parts: tuple[Part, ...]
-    draw: Callable[[Results], "Figure"]
+    parts: Sequence[Part]
+    draw: Callable[[Results], "plots.Figure"]
     findings: Callable[[Results], list[str]]
 
 
 def field(results: Results, part: str, key: str) -> np.ndarray:
     """One value of each of a part's runs, stacked. It is empty if there are none."""
     return np.array([run[key] for run in results.get(part, [])])
-
-
-def mean_and_error(values: np.ndarray) -> str:
-    """
-    >>> mean_and_error(np.array([1.0, 3.0])), mean_and_error(np.array([]))
-    ('2.0 ± 1.0', 'not run')
-    """
-    if len(values) < 2:
-        return f"{values[0]:.1f}" if len(values) else "not run"
-    return "{mean:.1f} ± {standard_error:.1f}".format_map(summarise(values.tolist()))
-
-
-def lead(ahead: np.ndarray, behind: np.ndarray, parity: bool = False) -> tuple[int, str] | None:
-    """Whether the first runs beat those with the same seeds (1), lose (−1) or neither, and by what.
-
-    With `parity`, 1 means that they are hardly behind. Too few runs give `None`.
-    """
-    count = min(len(ahead), len(behind))
-    if count < FEWEST_RUNS:
-        return None
-    gains = ahead[:count] - behind[:count]
-    text = ("+" if gains.mean() >= 0 else "") + mean_and_error(gains).replace("-", "−")
-    gain = Gain("", gains.tolist())
-    return (gain.parity if parity else gain.sign), text
-
-
-def verdict(sign: int) -> str:
-    return {1: "Held", 0: "Not shown", -1: "Did not hold"}[sign]
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:

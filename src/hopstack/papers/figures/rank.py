@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,24 +9,14 @@ from hopstack.analysis import plots
 from hopstack.analysis.rank import NETWORKS, Network, numerical_ranks, singular_values_by_depth
 from hopstack.graph.graph import Graph
 from hopstack.papers.experiment import Result
-from hopstack.papers.figures.figure import (
-    PaperFigure,
-    Part,
-    Results,
-    field,
-    lead,
-    table,
-    verdict,
-)
+from hopstack.papers.figures.figure import PaperFigure, Part, Results, field, table
+from hopstack.papers.gain import Gain, verdict
 from hopstack.runtime.messages import counted
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 NODES, EDGE_CHANCE, FEATURES, WIDTH, DEPTH = 1000, 0.01, 500, 128, 100
 ACTIVATIONS = ("relu", "tanh", "identity", "leaky-relu", "elu", "sigmoid", "adarelu")
 _RUNS = 20
-_SECONDS = {"gcn": 0.6, "snowball": 6.5, "krylov": 0.9}
+_SECONDS: dict[Network, float] = {"gcn": 0.6, "snowball": 6.5, "krylov": 0.9}
 
 _METHOD = f"""\
 The set-up of appendix B, at full size. Each run draws an Erdős–Rényi graph G({NODES:,}, \
@@ -55,26 +44,15 @@ def measure(network: Network, activation: str, seed: int, _device: str) -> Resul
     }
 
 
-def draw(results: Results) -> "Figure":
+def draw(results: Results) -> "plots.Figure":
     figure = plots.blank_figure(11, 9.5)
-    upper, lower = figure.subfigures(
-        2, 1, squeeze=False, height_ratios=[4.3, 5.2], hspace=0.03
-    ).flat
+    upper, lower = figure.subfigures(2, squeeze=False, height_ratios=[4.3, 5.2], hspace=0.03).flat
     upper.suptitle("Each network under every activation", fontweight="bold")
-    for axes, network in zip(plots.add_panels(upper, 1, 3).flat, NETWORKS, strict=True):
-        runs = {name: _ranks(results, network, name) for name in ACTIVATIONS}
-        plots.draw_ranks(axes, runs, ACTIVATIONS, WIDTH)
-        axes.set_title(plots.name_of(network))
-    plots.add_legend(upper, len(ACTIVATIONS))
-
+    ranks: dict[str, dict[str, np.ndarray]]
+    ranks = {n: {a: _ranks(results, n, a) for a in ACTIVATIONS} for n in NETWORKS}
+    plots.draw_ranks(upper, ranks, WIDTH)
     lower.suptitle("Each activation in every network", fontweight="bold")
-    *grid, spare = plots.add_panels(lower, 2, 4).flat
-    spare.remove()
-    for axes, activation in zip(grid, ACTIVATIONS, strict=True):
-        by_network: dict[str, np.ndarray] = {n: _ranks(results, n, activation) for n in NETWORKS}
-        plots.draw_ranks(axes, by_network, NETWORKS, WIDTH)
-        axes.set_title(plots.name_of(activation))
-    plots.add_legend(lower, len(NETWORKS))
+    plots.draw_ranks(lower, {a: {n: ranks[n][a] for n in NETWORKS} for a in ACTIVATIONS}, WIDTH)
     return figure
 
 
@@ -109,9 +87,9 @@ def _claims(results: Results) -> Iterator[list[str]]:
     ]
     for claim, network, activation in comparisons:
         favoured = _ranks(results, network, activation)
-        if len(favoured) and len(relu) and (gain := lead(favoured.mean(1), relu.mean(1))):
+        if (gain := Gain.paired(map(np.mean, favoured), map(np.mean, relu))).tested:
             ends = f"{favoured[:, -1].mean():.1f} against {relu[:, -1].mean():.1f} at the last"
-            yield [claim, verdict(gain[0]), f"{gain[1]} averaged over the layers; {ends}"]
+            yield [claim, verdict(gain.sign), f"{gain} averaged over the layers; {ends}"]
 
 
 def _ranks(results: Results, network: str, activation: str) -> np.ndarray:
@@ -125,20 +103,10 @@ def _last_layer(results: Results, network: str, activation: str) -> str:
     return f"{ranks[:, -1].mean():.1f} / {coarse:.1f} ({counted(len(ranks), 'run')})"
 
 
-FIGURE = PaperFigure(
-    "Rank against depth (Break the Ceiling, Figures 1, 4 and 5)",
-    _METHOD,
-    tuple(
-        Part(
-            f"{network}/{name}",
-            _RUNS,
-            _SECONDS[network],
-            partial(measure, network, name),
-            trains=False,
-        )
-        for network in NETWORKS
-        for name in ACTIVATIONS
-    ),
-    draw,
-    findings,
-)
+_PARTS = [
+    Part(f"{network}/{name}", _RUNS, seconds, partial(measure, network, name), trains=False)
+    for network, seconds in _SECONDS.items()
+    for name in ACTIVATIONS
+]
+_TITLE = "Rank against depth (Break the Ceiling, Figures 1, 4 and 5)"
+FIGURE = PaperFigure(_TITLE, _METHOD, _PARTS, draw, findings)

@@ -1,18 +1,15 @@
 """The eigenvalues of the citation graphs' operator."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hopstack.analysis import plots
 from hopstack.analysis.eigenvalues import CENTRES, Spectrum, spectrum
 from hopstack.papers.experiment import Result
-from hopstack.papers.figures.figure import PaperFigure, Part, Results, field, table, verdict
+from hopstack.papers.figures.figure import PaperFigure, Part, Results, field, table
+from hopstack.papers.gain import verdict
 from hopstack.papers.measurements import paper_data
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _DATASETS = ("cora", "citeseer", "pubmed")
 _WAYS = {"counted": True, "estimated": False}
@@ -24,20 +21,13 @@ is only estimated, and CiteSeer is without its 15 unlabelled nodes."""
 
 
 def measure(dataset: str, exact: bool, seed: int, _device: str) -> Result:
-    return {
-        "shares": spectrum(paper_data(dataset), exact=exact, seed=seed).shares.round(5).tolist()
-    }
+    found = spectrum(paper_data(dataset), exact=exact, seed=seed)
+    return {"shares": found.shares.round(5).tolist()}
 
 
-def draw(results: Results) -> "Figure":
-    figure, [row] = plots.panels(1, len(_DATASETS))
-    for axes, dataset in zip(row, _DATASETS, strict=True):
-        axes.set_title(plots.name_of(dataset))
-        for found in _spectra(results, dataset):
-            plots.draw_spectrum(axes, found)
-        axes.set_ylim(bottom=0)
-    plots.add_legend(figure, len(_WAYS))
-    return figure
+def draw(results: Results) -> "plots.Figure":
+    spectra = {plots.name_of(dataset): _spectra(results, dataset) for dataset in _DATASETS}
+    return plots.spectrum_figure(spectra)
 
 
 def findings(results: Results) -> list[str]:
@@ -73,22 +63,11 @@ def _rank_for_nine_tenths(found: Spectrum) -> float:
     return float(np.interp(0.9 * squares[-1], squares, shares))
 
 
-FIGURE = PaperFigure(
-    "The operator's spectrum (Break the Ceiling, Figure 6)",
-    _METHOD,
-    tuple(
-        Part(
-            f"{dataset}/{way}",
-            1,
-            3 if exact else 0.3,
-            partial(measure, dataset, exact),
-            dataset,
-            trains=False,
-        )
-        for dataset in _DATASETS
-        for way, exact in _WAYS.items()
-        if not (exact and dataset == "pubmed")
-    ),
-    draw,
-    findings,
-)
+_PARTS = [
+    Part(f"{name}/{way}", 1, 3 if exact else 0.3, partial(measure, name, exact), name, trains=False)
+    for name in _DATASETS
+    for way, exact in _WAYS.items()
+    if not (exact and name == "pubmed")
+]
+_TITLE = "The operator's spectrum (Break the Ceiling, Figure 6)"
+FIGURE = PaperFigure(_TITLE, _METHOD, _PARTS, draw, findings)

@@ -1,7 +1,8 @@
 """t-SNE of what the first paper's three networks make of Cora."""
 
 from functools import partial
-from typing import TYPE_CHECKING
+from statistics import median
+from typing import Any
 
 import numpy as np
 
@@ -9,25 +10,11 @@ from hopstack.analysis import plots
 from hopstack.models.presets import Preset, find_preset
 from hopstack.papers.cost import node_run
 from hopstack.papers.experiment import Result
-from hopstack.papers.figures.figure import (
-    PaperFigure,
-    Part,
-    Results,
-    field,
-    table,
-    verdict,
-)
-from hopstack.papers.figures.public_split import trained
-from hopstack.papers.measurements import paper_data, percent
+from hopstack.papers.figures.figure import PaperFigure, Part, Results, field, table
+from hopstack.papers.gain import verdict
+from hopstack.papers.measurements import paper_data, percent, trained
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-_NAMES = {
-    "linear-snowball": "Linear Snowball",
-    "snowball": "Snowball",
-    "krylov": "Truncated Krylov",
-}
+_NAMES = {model: plots.name_of(model) for model in ("linear-snowball", "snowball", "krylov")}
 _PUBLISHED = "/published"
 _TITLES = {
     **{model + _PUBLISHED: f"{name}, published setting" for model, name in _NAMES.items()},
@@ -84,24 +71,17 @@ def measure(name: str, seed: int, device: str) -> Result:
     }
 
 
-def draw(results: Results) -> "Figure":
+def draw(results: Results) -> "plots.Figure":
     drawn = {name: title for name, title in _TITLES.items() if results.get(name)}
-    rows = -(-len(drawn) // 3)
-    figure = plots.blank_figure(12, 4 * rows + 0.6)
-    panels = list(plots.add_panels(figure, rows, 3).flat)
-    for spare in panels[len(drawn) :]:
-        spare.remove()
-    for axes, (name, title) in zip(panels, drawn.items(), strict=False):
-        axes.set(title=title, xlabel="t-SNE 1", ylabel="t-SNE 2", xticks=[], yticks=[])
-        for run in results[name][:1]:
-            for index, (x, y) in enumerate(run["points"]):
-                look = {"color": plots.COLOURS[index], "marker": plots.MARKERS[index]}
-                axes.plot(x, y, ls="", ms=4, mew=0.6, mfc="none", label=str(index), **look)
-                if name != "input":
-                    box = {"boxstyle": "circle", "facecolor": "white"}
-                    axes.text(
-                        np.median(x), np.median(y), str(index), ha="center", va="center", bbox=box
-                    )
+    figure = plots.blank_figure(12, 4 * -(-len(drawn) // 3) + 0.6)
+    ring = {"boxstyle": "circle", "facecolor": "white"}
+    for axes, name in zip(plots.add_panels(figure, drawn.values(), 3), drawn, strict=True):
+        axes.set(xlabel="t-SNE 1", ylabel="t-SNE 2", xticks=[], yticks=[])
+        for index, (x, y) in enumerate(results[name][0]["points"]):
+            style: dict[str, Any] = {"color": plots.COLOURS[index], "marker": plots.MARKERS[index]}
+            axes.plot(x, y, ls="", ms=4, mew=0.6, mfc="none", label=str(index), **style)
+            if name != "input":
+                axes.text(median(x), median(y), str(index), ha="center", va="center", bbox=ring)
     plots.add_legend(figure, len(plots.MARKERS), "Class. A ringed number is at the class's median")
     for legend in figure.legends:
         for line in legend.get_lines():
@@ -134,10 +114,6 @@ def findings(results: Results) -> list[str]:
     return found
 
 
-FIGURE = PaperFigure(
-    "t-SNE of the learned features (Break the Ceiling, Figure 3)",
-    _METHOD,
-    tuple(Part(name, 1, _seconds(name), partial(measure, name), "cora") for name in _TITLES),
-    draw,
-    findings,
-)
+_PARTS = [Part(name, 1, _seconds(name), partial(measure, name), "cora") for name in _TITLES]
+_TITLE = "t-SNE of the learned features (Break the Ceiling, Figure 3)"
+FIGURE = PaperFigure(_TITLE, _METHOD, _PARTS, draw, findings)
