@@ -108,9 +108,8 @@ def _epochs(settings: Settings) -> float:
 def _weights(preset: Preset, size: _Size) -> float:
     width, depth = preset.settings["width"], preset.settings["depth"]
     from_features = size.features * width * preset.settings.get("blocks", depth)
-    between = width**2 * depth * (depth - 1) / 2 + width * preset.settings.get(
-        "classifier_width", 0
-    )
+    classifier = width * preset.settings.get("classifier_width", 0)
+    between = width**2 * depth * (depth - 1) / 2 + classifier
     return _channels(preset) * from_features + between
 
 

@@ -2,14 +2,19 @@
 claim that a second channel doubles the cost.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from hopstack.models.presets import Preset, find_preset
 from hopstack.papers.baselines import BASELINES
-from hopstack.papers.channel_cost import ChannelCostMeasurement
-from hopstack.papers.experiment import Cell, Experiment, read_published
-from hopstack.papers.measurements import FOLDS, FoldMeasurement, NodeMeasurement
+from hopstack.papers.experiment import Cell, Experiment, Measurement, read_published
+from hopstack.papers.measurements import (
+    FOLDS,
+    ChannelCostMeasurement,
+    FoldMeasurement,
+    NodeMeasurement,
+)
 
 # A fiftieth of the published steps, with the same six halvings of the learning rate.
 SHORT_SCHEDULE = {"epochs": 35, "batches_per_epoch": 10, "halve_lr_every": 5}
@@ -29,65 +34,56 @@ _PPI: dict[str, Any] = {
 
 
 def experiments() -> list[Experiment]:
+    short = partial(_graphs, **SHORT_SCHEDULE)
     return [
-        _ablation(),
-        _nodes(),
-        _graphs("missing-half-3", "Table 3: whole graphs", {}),
-        _graphs("missing-half-3-short", "Table 3 on a short schedule", SHORT_SCHEDULE),
+        _table("missing-half-1", "Table 1: the ablation", _ablation),
+        _table("missing-half-2", "Table 2: nodes", _nodes),
+        _table("missing-half-3", "Table 3: whole graphs", _graphs),
+        _table("missing-half-3-short", "Table 3 on a short schedule", short),
         Experiment("missing-half-cost", f"{_TITLE}: what two channels cost", tuple(_cost_cells())),
     ]
 
 
-def _ablation() -> Experiment:
-    name = "missing-half-1"
-    table, cells = read_published(name), []
+def _table(name: str, title: str, measured: Callable[[str, str], Measurement]) -> Experiment:
+    """`measured` gives the work of a method's cell in a column."""
+    table, cells = read_published(name.removesuffix("-short")), []
     for row, figures in table.items():
-        channels, first, adaptive = row.split()
-        switches = {
-            "high_pass": channels == "2",
-            "activation_first": first == "Y",
-            "activation": "adarelu" if adaptive == "Y" else "relu",
-            # Rows that sum to 1 never reach the preset's constant, which would leave LeakyReLU.
-            "threshold": "rms",
-        }
+        method = _MODELS.get(row) or row.lower().replace(" ", "-").replace("ε", "eps")
         for column, figure in figures.items():
-            base = Preset("fb-sage", _PPI) if column == "ppi" else find_preset("fb-gcn-cora")
-            measurement = NodeMeasurement(column, "public", True, base.changed(**switches))
-            key = f"{name}/{row.lower().replace(' ', '-')}/{column}"
-            cells.append(Cell(key, measurement, _RUNS, row, column, {"score": figure}))
-    return Experiment(name, f"{_TITLE}, Table 1: the ablation", tuple(cells), table)
-
-
-def _nodes() -> Experiment:
-    name = "missing-half-2"
-    table, cells = read_published(name), []
-    for row, figures in table.items():
-        model = _MODELS[row]
-        for column, figure in figures.items():
-            dataset, _, aggregator = column.partition("/")
-            if aggregator:
-                preset = Preset(model, _PPI).changed(aggregator=aggregator)
-            else:
-                preset = BASELINES.get(row) or find_preset(f"{model}-{dataset}")
-            measurement, key = (
-                NodeMeasurement(dataset, "public", True, preset),
-                f"{name}/{model}/{column}",
-            )
-            cells.append(Cell(key, measurement, _RUNS, row, column, {"score": figure}))
-    return Experiment(name, f"{_TITLE}, Table 2: nodes", tuple(cells), table)
-
-
-def _graphs(name: str, title: str, schedule: dict[str, int]) -> Experiment:
-    table, cells = read_published("missing-half-3"), []
-    for row, figures in table.items():
-        method = row.lower().replace("ε", "eps")
-        for column, figure in figures.items():
-            preset = find_preset(f"{method}-{column}").changed(**schedule)
-            measurement = FoldMeasurement(_TU_NAMES.get(column, column), preset)
-            published = {"gin-protocol": figure, "score": None}
-            key = f"{name}/{method}/{column}"
-            cells.append(Cell(key, measurement, FOLDS, row, column, published, folds=True))
+            key, measurement = f"{name}/{method}/{column}", measured(method, column)
+            folds = isinstance(measurement, FoldMeasurement)
+            published = {"gin-protocol": figure, "score": None} if folds else {"score": figure}
+            runs = FOLDS if folds else _RUNS
+            cells.append(Cell(key, measurement, runs, row, column, published, folds))
     return Experiment(name, f"{_TITLE}, {title}", tuple(cells), table)
+
+
+def _ablation(method: str, dataset: str) -> NodeMeasurement:
+    channels, first, adaptive = method.split("-")
+    base = Preset("fb-sage", _PPI) if dataset == "ppi" else find_preset("fb-gcn-cora")
+    preset = base.changed(
+        high_pass=channels == "2",
+        activation_first=first == "y",
+        activation="adarelu" if adaptive == "y" else "relu",
+        # Rows that sum to 1 never reach the preset's constant, which would leave LeakyReLU.
+        threshold="rms",
+    )
+    return NodeMeasurement(dataset, "public", True, preset)
+
+
+def _nodes(model: str, column: str) -> NodeMeasurement:
+    dataset, _, aggregator = column.partition("/")
+    if aggregator:
+        preset = Preset(model, _PPI).changed(aggregator=aggregator)
+    else:
+        baselines = {each.model: each for each in BASELINES.values()}
+        preset = baselines.get(model) or find_preset(f"{model}-{dataset}")
+    return NodeMeasurement(dataset, "public", True, preset)
+
+
+def _graphs(method: str, column: str, **schedule: int) -> FoldMeasurement:
+    preset = find_preset(f"{method}-{column}").changed(**schedule)
+    return FoldMeasurement(_TU_NAMES.get(column, column), preset)
 
 
 def _cost_cells() -> Iterator[Cell]:
@@ -99,9 +95,8 @@ def _cost_cells() -> Iterator[Cell]:
     for row in ("FB-GCN", "FB-GraphSAGE"):
         for dataset in _CITATIONS:
             two = find_preset(f"{_MODELS[row]}-{dataset}").changed(epochs=20)
-            yield cell(
-                row, NodeMeasurement(dataset, "public", True, two.changed(high_pass=False)), two
-            )
+            one = NodeMeasurement(dataset, "public", True, two.changed(high_pass=False))
+            yield cell(row, one, two)
     for dataset in ("mutag", "proteins", "nci1"):
         # GIN's own settings on both sides, since the published widths differ.
         gin = find_preset(f"gin-0-{dataset}").changed(epochs=8, batches_per_epoch=5)
