@@ -95,9 +95,9 @@ def confusion(target: Categorical, held_out: HeldOut) -> Confusion:
     """Beyond a dozen classes, the smaller ones share a row and a column."""
     truth, names = held_out.examples.values, target.names
     answers = target.decide(held_out.outputs)
-    room = _CONFUSED if len(names) <= _CONFUSED else _CONFUSED - 1
-    kept = np.sort(largest(np.bincount(truth, minlength=len(names)), room))
-    shown = [names[k] for k in kept] + [f"{len(names) - room:,} others"] * (len(names) > room)
+    most = _CONFUSED if len(names) <= _CONFUSED else _CONFUSED - 1
+    kept = np.sort(largest(np.bincount(truth, minlength=len(names)), most))
+    shown = [names[k] for k in kept] + [f"{len(names) - most:,} others"] * (len(names) > most)
     places = np.full(len(names), len(kept))
     places[kept] = np.arange(len(kept))
     counts = np.zeros((len(shown), len(shown)), int)

@@ -43,7 +43,8 @@ def molecule_section(subject: Subject) -> dict[str, Any]:
     data, known, target = subject.data, subject.pipeline.precedents, subject.target
     assert isinstance(data, Molecules)
     assert known is not None
-    rows = np.setdiff1d(subject.open_rows, subject.blocks.labels.val.rows)
+    validated = subject.blocks.labels.val.rows
+    rows = np.setdiff1d(subject.open_rows, validated)
     rows = rows if len(rows) else np.sort(subject.open_rows)
     places, similarity = (each[rows] for each in known.nearest(data))
     order = largest(similarity, len(rows))
@@ -64,9 +65,7 @@ def molecule_section(subject: Subject) -> dict[str, Any]:
     counts = np.histogram(similarity, _BANDS)[0]
     return {
         "rows": len(rows),
-        "labelled": bool(
-            np.isin(rows, [*subject.train.rows, *subject.blocks.labels.val.rows]).any()
-        ),
+        "labelled": bool(np.isin(rows, [*subject.train.rows, *validated]).any()),
         "bands": [*zip(_BANDS, _BANDS[1:], counts / len(rows), strict=False)][::-1],
         "closest": [pair(k) for k in order[:_PAIRS]],
         "furthest": [pair(k) for k in order[_PAIRS:][::-1][:_PAIRS]],

@@ -1,12 +1,11 @@
 """The sections on numbers: predicted against true, the residuals, and the intervals."""
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hopstack.analysis.explain.probe import largest
-from hopstack.analysis.report.axes import Axis, Line, line
+from hopstack.analysis.report.charts import Axis, Chart, line
 from hopstack.analysis.report.subject import Subject
 from hopstack.targets.numbers import Numbers
 from hopstack.validation.held_out import HeldOut
@@ -14,14 +13,6 @@ from hopstack.validation.sets import Intervals
 
 _MOST_DOTS, _LISTED, _LABELS_PER_PART = 700, 12, 40
 _PARTS = ("The narrowest third", "The middle third", "The widest third")
-
-
-@dataclass(frozen=True)
-class Scatter:
-    across: Axis
-    up: Axis
-    dots: Line
-    guide: Line
 
 
 class Ranged(NamedTuple):
@@ -75,7 +66,7 @@ def number_sections(subject: Subject) -> dict[str, Any]:
     }
 
 
-def _charts(target: Numbers, held_out: HeldOut) -> dict[str, Scatter]:
+def _charts(target: Numbers, held_out: HeldOut) -> dict[str, Any]:
     """Where a long tail spans powers of ten, so do the axes, and a residual is a ratio."""
     shown = np.random.default_rng(0).permutation(len(held_out.examples))[:_MOST_DOTS]
     true, said = held_out.examples.values[shown], target.decide(held_out.outputs[shown])
@@ -83,9 +74,9 @@ def _charts(target: Numbers, held_out: HeldOut) -> dict[str, Scatter]:
     misses, exact = (true / said, 1.0) if both.logarithmic else (true - said, 0.0)
     missing = Axis.around(np.append(misses, exact), both.logarithmic)
     level, across = float(missing.place(np.array(exact))), both.place(said)
+    fit, off = line(across, both.place(true)), line(across, missing.place(misses))
     return {
-        "fit": Scatter(both, both, line(across, both.place(true)), [(0, 0), (1, 1)]),
-        "residuals": Scatter(
-            both, missing, line(across, missing.place(misses)), [(0, level), (1, level)]
-        ),
+        "fit": Chart(both.ticks, both.ticks, {"guide": [(0, 0), (1, 1)]}, fit),
+        "residuals": Chart(both.ticks, missing.ticks, {"guide": [(0, level), (1, level)]}, off),
+        "logarithmic": both.logarithmic,
     }

@@ -5,12 +5,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hopstack.analysis.explain.ablation import Shift, by_channel, by_history, by_radius, by_relation
 from hopstack.analysis.explain.probe import Probe
+from hopstack.analysis.report.charts import SHARES, Axis, Chart, line, upright
 from hopstack.analysis.report.classes import class_sections
-from hopstack.analysis.report.curves import training_curves
 from hopstack.analysis.report.map import draw_map
 from hopstack.analysis.report.molecules import (
     as_image,
@@ -20,7 +21,7 @@ from hopstack.analysis.report.molecules import (
     worded,
 )
 from hopstack.analysis.report.numbers import number_sections
-from hopstack.analysis.report.rankings import case_sections
+from hopstack.analysis.report.rankings import ranking_sections
 from hopstack.analysis.report.subject import Subject
 from hopstack.analysis.report.verdict import verdict
 from hopstack.runtime.messages import muted_notes, note
@@ -34,11 +35,11 @@ from hopstack.targets.scales import Scale, amount, percent, scale_of, spelt
 _KINDS: dict[type, tuple[str, Callable[[Subject], dict[str, Any]]]] = {
     Categorical: ("classes.html", class_sections),
     Numbers: ("numbers.html", number_sections),
-    Positives: ("cases.html", case_sections),
+    Positives: ("positives.html", ranking_sections),
 }
 # Longer texts are cut, so that the page's size has a bound whatever the data holds.
 _LONGEST_NAME = 80
-_PARTS_SHOWN = 6
+_PARTS_SHOWN, _EPOCHS_SHOWN = 6, 300
 # Control characters, and the marks that would turn the rest of a line round.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -94,7 +95,8 @@ def render(subject: Subject, progress: Callback = no_progress) -> str:
             num_rows=subject.num_answers,
             all_trained=len(subject.train) == subject.num_answers,
             verdict=verdict(subject),
-            curves=training_curves(subject),
+            curves=_training_curves(subject),
+            epochs=len(subject.pipeline.curves.get("train_loss", ())),
         )
     )
 
@@ -106,6 +108,23 @@ def render_explanation(found: dict[str, Any]) -> str:
     parts = sorted(distinct, key=lambda part: -abs(part["effect"]))[:_PARTS_SHOWN]
     page = _environment(scale_of("accuracy"), {}).get_template("explanation.html")
     return page.render(found=found, parts=parts, as_image=as_image, worded=worded)
+
+
+def _training_curves(subject: Subject) -> dict[str, Chart]:
+    """The loss and the score by epoch. Empty for a model that has no epochs."""
+    history, charts = subject.pipeline.curves, {}
+    for kind in ("loss", "score"):
+        series = {p: history[key] for p in ("train", "val") if (key := f"{p}_{kind}") in history}
+        if not series:
+            continue
+        epochs = len(series["train"])
+        shown = np.unique(np.linspace(0, epochs - 1, _EPOCHS_SHOWN).round().astype(int))
+        top = 1 if kind == "score" else max(each.max() for each in series.values())
+        up, last = Axis.around(np.array([0, top])), max(epochs - 1, 1)
+        lines = {"guide": upright((subject.pipeline.details.get("epoch_kept", epochs) - 1) / last)}
+        lines |= {part: line(shown / last, up.place(each[shown])) for part, each in series.items()}
+        charts[kind] = Chart(("1", f"{epochs:,}"), SHARES if kind == "score" else up.ticks, lines)
+    return charts
 
 
 def _shifts(measure: Callable[..., dict[Any, Shift]], subject: Subject) -> dict[Any, Shift]:
@@ -122,7 +141,7 @@ def _environment(scale: Scale, smiles_of: dict[str, str]) -> Environment:
     )
     environment.filters |= {"percent": percent, "count": "{:,}".format, "name": _name}
     environment.filters |= {"amount": amount, "score": scale.shown, "fill": scale.fill}
-    environment.globals |= {"picture": picture, "smiles_of": smiles_of}
+    environment.globals |= {"picture": picture, "smiles_of": smiles_of, "shares": SHARES}
     return environment
 
 

@@ -1,27 +1,17 @@
 """The sections on a list to work down: the gains of a ranking, and the precision of a queue."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from hopstack.analysis.report.axes import Axis, Line, line
+from hopstack.analysis.report.charts import SHARES, Axis, Chart, Line, line, upright
 from hopstack.analysis.report.subject import Subject
 from hopstack.validation.held_out import HeldOut
 
 _POINTS, _LISTED, _MOST_DEPTHS = 80, 15, 4
 
 
-@dataclass(frozen=True)
-class Curves:
-    """Shares against the length of a list. `marked` is the place of the chosen length."""
-
-    across: Axis
-    lines: dict[str, Line]
-    marked: float | None = None
-
-
-def case_sections(subject: Subject) -> dict[str, Any]:
+def ranking_sections(subject: Subject) -> dict[str, Any]:
     outputs, held_out = subject.outputs, subject.held_out
     ranked = np.flatnonzero((outputs[:, 1] > 0) & (outputs[:, 1] <= _LISTED))
     first = ranked[np.argsort(outputs[ranked, 1])]
@@ -29,7 +19,7 @@ def case_sections(subject: Subject) -> dict[str, Any]:
     return found | (_gains(held_out) if held_out else {"gains": None})
 
 
-def queue_chart(queue: dict[str, Any] | None) -> Curves | None:
+def queue_chart(queue: dict[str, Any] | None) -> Chart | None:
     if not (queue and (curve := queue["curve"])):
         return None
     lengths = np.array([point["length"] for point in curve])
@@ -40,11 +30,13 @@ def queue_chart(queue: dict[str, Any] | None) -> Curves | None:
 
     band = along("precision", "low") + along("precision", "high")[::-1]
     lines = {"band": band, "train": along("recall"), "val": along("precision")}
-    return Curves(axis, lines, float(axis.place(queue["flagged"])) if queue["flagged"] else None)
+    if queue["flagged"]:
+        lines["guide"] = upright(float(axis.place(queue["flagged"])))
+    return Chart(axis.ticks, SHARES, lines)
 
 
 def _gains(held_out: HeldOut) -> dict[str, Any]:
-    """The share of the hidden cases that lay above each rank: ours, by degree, and by chance."""
+    """The share of the hidden positives that lay above each rank: ours, by degree, and by chance."""
     size = held_out.outputs[:, 2].mean()
     axis = Axis.around(np.array([1, size]), logarithmic=True)
 
@@ -59,4 +51,4 @@ def _gains(held_out: HeldOut) -> dict[str, Any]:
     depths = 10 ** np.arange(1, 1 + min(int(np.log10(size)), _MOST_DEPTHS))
     lines = {name: line(axis.place(lengths), shares) for name, shares in found(lengths).items()}
     table = list(zip(depths.tolist(), *found(depths).values(), strict=True))
-    return {"gains": Curves(axis, lines), "depths": table}
+    return {"gains": Chart(axis.ticks, SHARES, lines), "depths": table}

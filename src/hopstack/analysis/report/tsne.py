@@ -1,4 +1,4 @@
-"""Exact t-SNE for some hundreds of points, for which it is faster than the tree-based kind."""
+"""Exact t-SNE for some hundreds of points, for which it is faster than scikit-learn's."""
 
 import numpy as np
 from scipy.spatial.distance import cdist

@@ -1,20 +1,31 @@
-"""A chart's axis, with round ticks at even steps."""
+"""Charts, scaled to the unit square for the template to draw."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 Line = list[tuple[float, float]]
 
+SHARES = ("0%", "25%", "50%", "75%", "100%")
 _MOST_STEPS, _WIDE_SPAN = 5, 30
 _SUFFIXES = {"T": 1e12, "G": 1e9, "M": 1e6, "k": 1e3}
 
 
+class Chart(NamedTuple):
+    """The ticks of both axes, at even steps, and each line under the name of its style."""
+
+    across: Sequence[str]
+    up: Sequence[str]
+    lines: dict[str, Line]
+    dots: Line | None = None
+
+
 @dataclass(frozen=True)
 class Axis:
-    """`marks` are the ticks' values or, on a `logarithmic` axis, their powers of ten."""
+    """`marks` are the round values of its ticks or, if it is `logarithmic`, their powers of ten."""
 
     marks: np.ndarray
     logarithmic: bool
@@ -26,9 +37,8 @@ class Axis:
         (['0', '10', '20', '30', '40'], ['1', '10', '100', '1k'])
         """
         logarithmic = logarithmic and bool(0 < _WIDE_SPAN * values.min() < values.max())
-        low, high = (
-            np.log10([values.min(), values.max()]) if logarithmic else (min(values), max(values))
-        )
+        ends = [values.min(), values.max()]
+        low, high = np.log10(ends) if logarithmic else ends
         rough = max((high - low) / _MOST_STEPS or abs(high) / 10 or 1, logarithmic)
         power = 10.0 ** math.floor(math.log10(rough))
         step = next(each * power for each in (1, 2, 5, 10) if each * power >= rough)
@@ -47,6 +57,10 @@ class Axis:
 
 def line(across: np.ndarray, up: np.ndarray) -> Line:
     return list(zip(across.tolist(), up.tolist(), strict=True))
+
+
+def upright(place: float) -> Line:
+    return [(place, 0), (place, 1)]
 
 
 def _short(value: float) -> str:
