@@ -1,3 +1,1 @@
 """`Model`, and the named models: how each is built, its defaults, and what a search may vary."""
-
-__all__: list[str] = []

@@ -17,14 +17,8 @@ def summed_scores(
     blocks: Blocks, weighted: list[tuple[float, Model]], offsets: np.ndarray, rows: Which
 ) -> np.ndarray:
     """Rows that are listed are few, and are scored at once."""
-    if isinstance(rows, slice):
-        return _of_all_rows(blocks, weighted, offsets)[rows]
-    return sum((weight * model.scores(blocks, rows) for weight, model in weighted), offsets)
-
-
-def _of_all_rows(
-    blocks: Blocks, weighted: list[tuple[float, Model]], offsets: np.ndarray
-) -> np.ndarray:
+    if not isinstance(rows, slice):
+        return sum((weight * model.scores(blocks, rows) for weight, model in weighted), offsets)
     store, count = blocks.store, blocks.inputs.num_rows
     total: np.ndarray = np.tile(offsets.astype(store.float_type), (count, 1))
     rowwise = []
@@ -35,17 +29,17 @@ def _of_all_rows(
             total += weight * model.scores(blocks, slice(None))
     read = {name: blocks[name] for _, model in rowwise for name in model.reads}
     if not read:
-        return total
+        return total[rows]
     tasks = (
-        (rows, {name: block[rows] for name, block in read.items()})
-        for rows in store.spans(count, row_cells([*read.values()]) // _LARGER)
+        (batch, {name: block[batch] for name, block in read.items()})
+        for batch in store.spans(count, row_cells([*read.values()]) // _LARGER)
     )
     done = 0
-    for (rows, _), scores in store.workers.run(_score, tasks, rowwise, blocks.target):
-        total[rows] += scores
+    for (batch, _), scores in store.workers.run(_score, tasks, rowwise, blocks.target):
+        total[batch] += scores
         done += len(scores)
         store.progress("Predicting", done, count)
-    return total
+    return total[rows]
 
 
 def _score(

@@ -1,10 +1,9 @@
 """A named network at work, on torch: training it, rebuilding it, and running it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
-from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,6 +12,7 @@ from hopstack.features.inputs import Inputs
 from hopstack.models import mapped
 from hopstack.models.architectures import KEEP_DIRECTIONS, build_network
 from hopstack.models.memory import check_memory, without_weights
+from hopstack.models.model import Fitted, Model
 from hopstack.models.recipe import Settings, warn_of_lost_direction
 from hopstack.models.training.checkpoint import Checkpoint, fingerprint
 from hopstack.models.training.data_parallel import make_trainer
@@ -34,16 +34,6 @@ from hopstack.validation.held_out import HeldOut
 _FEWEST_HELD_OUT = 30
 
 
-class Trained(NamedTuple):
-    """`settings` has a number for each that was "auto". The last three are as in `Fitted`."""
-
-    network: Network
-    settings: Settings
-    held_out: HeldOut | None
-    details: dict[str, Any]
-    curves: dict[str, list[float]]
-
-
 @memory_may_run_out()
 def train_network(
     name: str,
@@ -52,7 +42,9 @@ def train_network(
     settings: Settings,
     priors: Mapping[str, float],
     run: Run,
-) -> Trained:
+    keep: Callable[[Network, Settings], Model],
+) -> Fitted:
+    """`keep` makes the model, given the settings with a number for each that was "auto"."""
     run, work = replace(run, device=choose_device(run.device)), _work_folder(inputs)
     labels = _with_holdout(labels, settings["holdout"], run)
     chosen = {k: prior / len(labels.train) for k, prior in priors.items() if settings[k] == "auto"}
@@ -90,7 +82,7 @@ def train_network(
         "epoch_kept": best_epoch + 1,
         "weights": sum(parameter.numel() for parameter in network.parameters()),
     }
-    return Trained(network, settings, held_out, details | chosen, dict(trainer.curves))
+    return Fitted(keep(network, settings), held_out, details | chosen, dict(trainer.curves))
 
 
 def rebuilt_network(

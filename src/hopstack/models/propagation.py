@@ -8,8 +8,7 @@ from hopstack.features.blocks import Blocks
 from hopstack.features.by_id import KeptById
 from hopstack.hops.scaled import Scaled
 from hopstack.models.model import Fitted, Model, Which
-from hopstack.models.obstacles import obstacle_of
-from hopstack.models.recipe import warn_of_lost_direction
+from hopstack.models.recipe import obstacle_of, warn_of_lost_direction
 from hopstack.models.training.device import warn_of_idle_gpu
 from hopstack.models.training.run import Run
 from hopstack.runtime.messages import InputError

@@ -5,9 +5,8 @@ from functools import partial
 from typing import Any, get_args
 
 from hopstack.graph.units import Task
-from hopstack.models.obstacles import obstacle_of
 from hopstack.models.propagation import PropagatedLabels
-from hopstack.models.recipe import Range, Recipe, Space
+from hopstack.models.recipe import Range, Recipe, Space, obstacle_of
 from hopstack.models.trained_network import TrainedNetwork
 from hopstack.models.training.run import Effort
 from hopstack.models.training.schedule import Schedule

@@ -9,7 +9,7 @@ import numpy as np
 
 from hopstack.features.blocks import Blocks
 from hopstack.models.model import Fitted, Model, Which
-from hopstack.models.obstacles import obstacle_of
+from hopstack.models.recipe import obstacle_of
 from hopstack.models.training.refusals import DivergedError
 from hopstack.models.training.run import Run
 from hopstack.runtime.store.codec import stored
@@ -56,11 +56,13 @@ class TrainedNetwork(Model):
         from hopstack.models.networks import train_network
 
         inputs = blocks.featured()
-        trained = train_network(name, inputs, blocks.labels, settings, priors, run)
-        weights = {k: each.numpy(force=True) for k, each in trained.network.state_dict().items()}
         sizes = [inputs.features.shape[1], blocks.target.width]
-        model = cls(name, dict(trained.settings), sizes, trained.network.directed, weights)
-        return Fitted(model, trained.held_out, trained.details, trained.curves)
+
+        def keep(network: Any, chosen: Mapping[str, Any]) -> Model:
+            weights = {k: each.numpy(force=True) for k, each in network.state_dict().items()}
+            return cls(name, dict(chosen), sizes, network.directed, weights)
+
+        return train_network(name, inputs, blocks.labels, settings, priors, run, keep)
 
     def scores(self, blocks: Blocks, rows: Which) -> np.ndarray:
         logits = self._run(blocks, embed=False)

@@ -1,3 +1,1 @@
 """The two papers' experiments, and their published figures. `hopstack reproduce` runs them."""
-
-__all__: list[str] = []

@@ -1,3 +1,1 @@
 """What is predicted: `Target`, its kinds, and their metrics."""
-
-__all__: list[str] = []

@@ -93,7 +93,7 @@ class Categorical(Target):
     def forecasts(
         self, values: np.ndarray, probabilities: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The chances that calibration is judged by, and whether each came true."""
+        """The chances that calibration is scored by, and whether each came true."""
 
     @abstractmethod
     def support(self, values: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
@@ -145,16 +145,16 @@ class Categorical(Target):
         """No label has a say, so scoring the decision on the same rows does not flatter it."""
         outputs = outputs[:: 1 + len(outputs) // _MOST_FORESEEN]
         expected = outputs.sum(axis=0, dtype=np.float64)
-        direction, judged_by = self._towards_rare((expected + 1) / (len(outputs) + 2), metric)
+        direction, aim = self._towards_rare((expected + 1) / (len(outputs) + 2), metric)
         plain = replace(self, favour=None)
         if not (direction.any() and len(outputs)):
             return plain
-        if judged_by == "balanced-accuracy":  # Its best decision is known: undo the shares wholly.
+        if aim == "balanced-accuracy":  # Its best decision is known: undo the shares wholly.
             return replace(self, favour=direction)
 
         choices = [plain, *(replace(self, favour=each * direction) for each in _STRENGTHS[1:])]
-        scores = np.array([each.foreseen(judged_by, outputs) for each in choices])
-        scores[0] += 0 if judged_by == metric else _LEAST_GAIN
+        scores = np.array([each.foreseen(aim, outputs) for each in choices])
+        scores[0] += 0 if aim == metric else _LEAST_GAIN
         return choices[scores.argmax()]
 
     def foreseen(self, metric: str, outputs: np.ndarray) -> float | None:
@@ -287,10 +287,8 @@ class Categorical(Target):
 
     def curves(self, values: np.ndarray, probabilities: np.ndarray) -> list[Curve]:
         flags = self.flags(values)
-        seen, sought = (
-            np.broadcast_to(self.observed(values), flags.shape),
-            self._sought(self.counts(values)),
-        )
+        seen = np.broadcast_to(self.observed(values), flags.shape)
+        sought = self._sought(self.counts(values))
         return [curve(flags[seen[:, k], k], probabilities[seen[:, k], k]) for k in sought]
 
     def _sought(self, counts: np.ndarray) -> np.ndarray:

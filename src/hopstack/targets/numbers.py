@@ -22,9 +22,17 @@ _FURTHEST = 12
 _SMALL_ERROR = 0.2
 
 
+def _mse(target: "Numbers", values: np.ndarray, outputs: np.ndarray) -> float:
+    return np.mean((target.decide(outputs) - values) ** 2)
+
+
 def _r2(target: "Numbers", values: np.ndarray, outputs: np.ndarray) -> float:
-    errors, spread = np.mean((target.decide(outputs) - values) ** 2), values.var()
+    errors, spread = _mse(target, values, outputs), values.var()
     return float(1 - errors / spread if spread else not errors)
+
+
+def _bent(values: np.ndarray, knee: float) -> np.ndarray:
+    return np.arcsinh(values / knee) if knee else values
 
 
 @stored("numbers")
@@ -53,15 +61,11 @@ class Numbers(Target):
     metrics: ClassVar[Mapping[str, Metric]] = {
         "r2": _r2,
         "mae": lambda target, values, outputs: np.abs(target.decide(outputs) - values).mean(),
-        "rmse": lambda target, values, outputs: (
-            np.mean((target.decide(outputs) - values) ** 2) ** 0.5
-        ),
+        "rmse": lambda target, values, outputs: _mse(target, values, outputs) ** 0.5,
     }
 
     def scaled(self, values: np.ndarray) -> np.ndarray:
-        return (
-            (np.arcsinh(values / self.knee) if self.knee else values) - self.centre
-        ) / self.spread
+        return (_bent(values, self.knee) - self.centre) / self.spread
 
     def unscaled(self, scores: np.ndarray) -> np.ndarray:
         scores = scores.astype(np.float64)
@@ -72,12 +76,6 @@ class Numbers(Target):
 
     def matrix(self, values: np.ndarray) -> np.ndarray:
         return self.scaled(values)[:, None].astype(np.float32)
-
-    def link(self, scores: np.ndarray) -> np.ndarray:
-        return scores
-
-    def unlink(self, outputs: np.ndarray, floor: float) -> np.ndarray:
-        return outputs
 
     def loss(self, scores: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return _PRECISION / 2 * (scores - truth) ** 2, _PRECISION * (scores - truth)
@@ -166,9 +164,6 @@ class Numbers(Target):
         return sizes / sizes.max()
 
     def _standardising(self, values: np.ndarray, knee: float) -> Self:
-        bent, least = (
-            np.arcsinh(values / knee) if knee else values,
-            0 if values.min() >= 0 else -np.inf,
-        )
+        bent, least = _bent(values, knee), 0.0 if values.min() >= 0 else -np.inf
         centre, spread = float(bent.mean()), float(bent.std())
-        return replace(self, centre=centre, spread=spread, knee=knee, least=float(least))
+        return replace(self, centre=centre, spread=spread, knee=knee, least=least)

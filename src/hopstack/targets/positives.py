@@ -38,12 +38,6 @@ class Positives(Target):
     def matrix(self, values: np.ndarray) -> np.ndarray:
         return values[:, None].astype(np.float32)
 
-    def link(self, scores: np.ndarray) -> np.ndarray:
-        return scores
-
-    def unlink(self, outputs: np.ndarray, floor: float) -> np.ndarray:
-        return outputs
-
     def loss(self, *arguments: Any, **named: Any) -> NoReturn:
         raise TypeError("Cases alone have no loss. A model sets them against other rows.")
 

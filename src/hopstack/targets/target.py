@@ -19,7 +19,6 @@ from hopstack.targets.scales import scale_of
 # Scores outputs against the true values. `scales.py` says how to read the figure.
 Metric = Callable[[Any, np.ndarray, np.ndarray], float]
 
-
 _ABOUT_THE_SAME = 0.25
 _FIFTHS = ("Lowest fifth", "Second fifth", "Middle fifth", "Fourth fifth", "Highest fifth")
 
@@ -85,14 +84,6 @@ class Target(ABC):
         """The outputs of a model that is always right, in float32."""
 
     @abstractmethod
-    def link(self, scores: np.ndarray) -> np.ndarray:
-        """Outputs from scores."""
-
-    @abstractmethod
-    def unlink(self, outputs: np.ndarray, floor: float) -> np.ndarray:
-        """Scores from outputs. `floor` keeps a certain answer's score finite."""
-
-    @abstractmethod
     def loss(self, scores: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The losses against a `matrix`, with a row each, and their gradients by the scores."""
 
@@ -111,6 +102,14 @@ class Target(ABC):
     @abstractmethod
     def text(self, values: np.ndarray) -> pl.Series:
         """Values as the user would write them."""
+
+    def link(self, scores: np.ndarray) -> np.ndarray:
+        """Outputs from scores. By default they are the same."""
+        return scores
+
+    def unlink(self, outputs: np.ndarray, floor: float) -> np.ndarray:
+        """Scores from outputs. `floor` keeps a certain answer's score finite."""
+        return outputs
 
     @property
     def splits_cells_at(self) -> str | None:
@@ -195,7 +194,7 @@ class Target(ABC):
         """For each row, from 0 to 1, how much a label would be worth."""
         return np.ones(len(outputs))
 
-    def explained(self, outputs: np.ndarray, label: Any) -> "Explained":
+    def explained(self, outputs: np.ndarray, label: Any) -> Explained:
         """What to explain of a row that has these outputs. `label` is the user's choice."""
         if label is not None:
             raise InputError(f"{self.name!r} has no classes, so there is none to choose.")

@@ -1,3 +1,1 @@
 """report.html: one self-contained page, without scripts, that says what to trust."""
-
-__all__: list[str] = []

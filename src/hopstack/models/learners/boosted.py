@@ -63,11 +63,8 @@ class Boosted(Trees, RowwiseModel):
         from sklearn import config_context
         from sklearn.tree import ExtraTreeRegressor
 
-        random, target, rounds = (
-            np.random.default_rng(run.seed),
-            blocks.target,
-            round(_ROUNDS[run.effort] * pace.rounds),
-        )
+        random, target = np.random.default_rng(run.seed), blocks.target
+        rounds = round(_ROUNDS[run.effort] * pace.rounds)
         known = blocks.known.take(np.sort(random.permutation(len(blocks.known))[:_MOST_ROWS]))
         truth, evidence = known.matrix(), known.evidence()
         table, kept = table_of([blocks[name][known.rows] for name in reads], truth, most)

@@ -118,17 +118,13 @@ def _evidence(own: np.ndarray, earlier: np.ndarray, *each: np.ndarray) -> np.nda
 def _weighed(
     weights: np.ndarray, intercept: np.ndarray, own: np.ndarray, earlier: np.ndarray, *each: Any
 ) -> np.ndarray:
-    """`_linear` of the `_evidence`, in half the time that making it would take."""
+    """The regression on the `_evidence`, in half the time that making that would take."""
     squares = iter(weights.reshape(-1, len(intercept), len(intercept)))
     total = own.astype(np.float32, copy=False) @ next(squares) + intercept
     for mean, root in zip(each[: len(each) // 2], each[len(each) // 2 :], strict=True):
         plain, rooted, summed, echo = islice(squares, 4)
         total += mean @ plain + root * (mean @ rooted + earlier @ echo + root * (mean @ summed))
     return total
-
-
-def _linear(weights: np.ndarray, intercept: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    return columns @ weights + intercept
 
 
 def _regression(evidence: np.ndarray, known: Examples) -> Regression:
@@ -145,7 +141,8 @@ def _regression(evidence: np.ndarray, known: Examples) -> Regression:
         return weights.astype(np.float32), intercept.astype(np.float32)
 
     def objective(unknowns: np.ndarray) -> tuple[float, np.ndarray]:
-        loss, errors = losses(_linear(*unpacked(unknowns), table))
+        weights, intercept = unpacked(unknowns)
+        loss, errors = losses(table @ weights + intercept)
         across, pull = table.T @ errors, penalties * unknowns
         alike = np.einsum("kii->k", across.reshape(count, width, width))
         gradient = np.concatenate([alike, errors.sum(axis=0), across.ravel()])

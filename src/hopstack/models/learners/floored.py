@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hopstack.features.blocks import Blocks
-from hopstack.models.model import Fitted, Model, Which
+from hopstack.models.model import Fitted, Which, Wrapper
 from hopstack.models.table import MODELS
 from hopstack.models.training.run import Run
 from hopstack.runtime.store.codec import stored
@@ -16,10 +16,9 @@ _FLOOR = 1e-4
 
 @stored("floored")
 @dataclass(frozen=True, eq=False)
-class Floored(Model):
+class Floored(Wrapper):
     """A model whose outputs are kept off zero, so that it rules nothing out for the whole blend."""
 
-    model: Model
     floor: float
 
     @classmethod
@@ -32,9 +31,6 @@ class Floored(Model):
 
     def scores(self, blocks: Blocks, rows: Which) -> np.ndarray:
         return blocks.target.unlink(self.model.outputs(blocks)[rows], self.floor)
-
-    def has_network(self) -> bool:
-        return self.model.has_network()
 
     def obstacle(self) -> str | None:
         return (

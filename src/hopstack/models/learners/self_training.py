@@ -61,11 +61,8 @@ class SelfTrained(Model):
     @classmethod
     def fit(cls, blocks: Blocks, run: Run, block: str, belief: Belief) -> Fitted:
         """Ridge regression on the labels, then in rounds on its own sharpened guesses as well."""
-        points, truth, target = (
-            dense(blocks[block]),
-            blocks.known.matrix(),
-            categorical(blocks.target),
-        )
+        points, truth = dense(blocks[block]), blocks.known.matrix()
+        target = categorical(blocks.target)
         labelled, classes = points[blocks.known.rows], blocks.target.width
         # Each class counts alike here. Its size comes in through the offsets.
         weighted = (

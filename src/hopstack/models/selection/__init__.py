@@ -1,3 +1,1 @@
 """The default model: many cheap candidates, blended by how they do on held-out labels."""
-
-__all__: list[str] = []

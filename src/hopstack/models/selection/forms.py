@@ -28,11 +28,9 @@ def in_best_form(blocks: Blocks, run: Run) -> Blocks:
 
     def error(target: Target) -> float:
         tried = [*cross_validate(recipe, formed(target), {"reads": blocks.overview()}, quick)]
-        found = (
-            abs(perfect - tried[-1].rival(tried[-1].outputs, run.metric).score(run.metric))
-            if tried
-            else 0
-        )
+        if not tried:
+            return 0
+        found = abs(perfect - tried[-1].rival(tried[-1].outputs, run.metric).score(run.metric))
         return found * (_BENEFIT if target is labels.target else 1)
 
     return formed(min([labels.target, *others], key=error))

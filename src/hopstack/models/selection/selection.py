@@ -65,9 +65,7 @@ def select(selection: ModelSelection, field: Field, correcting: Correcting | Non
     chosen = [each for each in candidates if each.name in {*blend.weights, *fallback.weights}]
     chosen += [each for each in portable if each.name in fallback.weights and each not in chosen]
 
-    method = (
-        f"{selection.trials.method}, with each part scored by a blend chosen on the other parts"
-    )
+    method = f"{selection.trials.method}, with each part scored by stacking fitted on the others"
     outputs, blends = scorer.cross_fitted(candidates)
     held_out = HeldOut(scorer.held, outputs, method, baselines, picking=scorer.picking(blends))
     details = {
