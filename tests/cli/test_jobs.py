@@ -9,7 +9,7 @@ from scipy import sparse
 SIZE = 120
 SECTIONS = {
     "numbers": ["Predicted against true", "Residual", "explain about"],
-    "cases": ["Hidden cases found", "degree alone", "no probability"],
+    "cases": ["Hidden positives found", "degree alone", "no probability"],
     "queue": ["Precision against the queue"],
     "gaps": ["Rightly left"],
 }

@@ -26,7 +26,7 @@ class ErrorSizes(Trees):
 @stored("banded")
 @dataclass(frozen=True, eq=False)
 class Banded(Wrapper):
-    """The sizes are the mean of what each of `judges` says, plus `floor`."""
+    """The sizes are the mean of what the forests in `judges` say, plus `floor`."""
 
     reads: list[str]
     judges: list[ErrorSizes]
@@ -44,20 +44,21 @@ class Banded(Wrapper):
         errors, reads = np.abs(answers - held.matrix()), blocks.overview()
         columns: list[Matrix] = [answers, *(blocks[name][held.rows] for name in reads)]
         table, kept = table_of(columns, errors)
-        floor, judges, sizes = max(_FLOOR * float(errors.mean()), 1e-6), [], np.zeros(errors.shape)
+        floor = max(_FLOOR * float(errors.mean()), 1e-6)
+        forests, sizes = [], np.zeros(errors.shape)
         leaf = max(_LEAST_LEAF, len(held) // _MOST_LEAVES)
         grow = partial(extra_trees, count=_TREES, min_samples_leaf=leaf, max_features=1.0)
         for seen, asked in held_out.folds().split(held, _FOLDS, run.seed):
             arrays = grow(table[seen], errors[seen], None, run.seed)
-            judges.append(ErrorSizes(kept=kept, **arrays))
-            sizes[asked] = floor + judges[-1].mean_vote([each[asked] for each in columns])
+            forests.append(ErrorSizes(kept=kept, **arrays))
+            sizes[asked] = floor + forests[-1].mean_vote([each[asked] for each in columns])
         held_out = replace(held_out, outputs=np.hstack([answers, sizes]))
-        return replace(fitted, model=cls(fitted.model, reads, judges, floor), held_out=held_out)
+        return replace(fitted, model=cls(fitted.model, reads, forests, floor), held_out=held_out)
 
     def scores(self, blocks: Blocks, rows: Which) -> np.ndarray:
         answers, read = self.model.outputs(blocks), [blocks[name] for name in self.reads]
         sizes = np.empty_like(answers)
         for part in blocks.store.spans(len(answers), row_cells(read)):
             columns = [answers[part], *(block[part] for block in read)]
-            sizes[part] = np.mean([scorer.mean_vote(columns) for scorer in self.judges], axis=0)
+            sizes[part] = np.mean([trees.mean_vote(columns) for trees in self.judges], axis=0)
         return np.hstack([answers, sizes + self.floor])[rows]

@@ -1,4 +1,4 @@
-"""`Model`: what a learner, a network and a blend all are."""
+"""`Model`: what a learner, a network and an ensemble all are."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
@@ -22,7 +22,7 @@ class Fitted:
 
     Attributes:
         held_out: Present when the fit made such predictions on its way.
-        details: JSON values for the summary, such as the epoch kept or the blend's weights.
+        details: JSON values for the summary, such as the epoch kept or the stacking weights.
         curves: Named series with a value for each epoch.
         target: Present when the fit chose how its outputs are decided on.
     """

@@ -1,4 +1,4 @@
-"""Any model of a plain graph, on all the kinds of node and relations as one."""
+"""Any model of a plain graph, on a heterogeneous graph with all its types merged."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ from hopstack.runtime.store.rows import Tall
 @stored("on the union")
 @dataclass(frozen=True, eq=False)
 class OnUnion(Wrapper):
-    """Only the predicted kind's rows, which come first, are kept."""
+    """Only the predicted node type's rows, which come first, are kept."""
 
     @classmethod
     def fit(cls, blocks: Blocks, run: Run, /, on: Callable[..., Fitted], **settings: Any) -> Fitted:

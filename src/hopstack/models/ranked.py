@@ -1,4 +1,4 @@
-"""A ranking from known cases alone, by any model of classes or by one of its own."""
+"""A ranking from known positives alone, by any model of classes or by one of its own."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -15,14 +15,14 @@ from hopstack.targets.classes import Classes
 from hopstack.targets.examples import Examples, Supervision
 from hopstack.targets.positives import Positives
 
-_CASE_OR_NOT = Classes(np.arange(2))
-_OTHERS_FOR_A_CASE, _FEWEST_OTHERS = 10, 500
+_POSITIVE_OR_NOT = Classes(np.arange(2))
+_OTHERS_PER_POSITIVE, _FEWEST_OTHERS = 10, 500
 
 
 @stored("ranked")
 @dataclass(frozen=True, eq=False)
 class Ranked(Wrapper):
-    """The log odds of a model that tells the cases from a random choice of other rows."""
+    """The log odds of a model that tells the positives from a random choice of other rows."""
 
     seed: int
 
@@ -42,8 +42,8 @@ class Ranked(Wrapper):
         )
 
     def scores(self, blocks: Blocks, rows: Which) -> np.ndarray:
-        other, case = self.model.scores(self.as_seen(blocks), slice(None)).T
-        return Positives().ranked(case - other, blocks.known.rows)[rows]
+        other, positive = self.model.scores(self.as_seen(blocks), slice(None)).T
+        return Positives().ranked(positive - other, blocks.known.rows)[rows]
 
 
 def by_degree(blocks: Blocks) -> np.ndarray:
@@ -53,23 +53,21 @@ def by_degree(blocks: Blocks) -> np.ndarray:
 
 
 def other_rows(blocks: Blocks, count: int, random: np.random.Generator) -> np.ndarray:
-    """A random choice of the rows that are not known cases. Few of them will be cases."""
-    cases = np.append(blocks.known.rows, blocks.labels.val.rows)
-    others = np.setdiff1d(np.arange(blocks.inputs.num_rows), cases)
+    """A random choice of the rows that are not known positives. Few of them will be positives."""
+    positives = np.append(blocks.known.rows, blocks.labels.val.rows)
+    others = np.setdiff1d(np.arange(blocks.inputs.num_rows), positives)
     if not len(others):
-        raise InputError("Every row is a known case, so there are none to rank. Add the others.")
+        raise InputError("Every row is a known positive, so there are none to rank. Add others.")
     return np.sort(random.permutation(others)[:count])
 
 
 def _set_against_others(blocks: Blocks, seed: int) -> Blocks:
     """At most half of the others are taken, so that most are never called negatives."""
-    cases = blocks.known.rows
-    wanted = max(_FEWEST_OTHERS, _OTHERS_FOR_A_CASE * len(cases))
-    count = max(min(wanted, (blocks.inputs.num_rows - len(cases)) // 2), 1)
-    rows = np.append(cases, other_rows(blocks, count, np.random.default_rng(seed)))
-    values = (np.arange(len(rows)) < len(cases)).astype(np.int64)
-    weights = blocks.known.weights
-    weights = (
-        None if weights is None else np.pad(weights, (0, count), constant_values=1)[: len(rows)]
-    )
-    return blocks.supervised(Supervision.only(Examples(_CASE_OR_NOT, rows, values, weights)))
+    positives = blocks.known.rows
+    wanted = max(_FEWEST_OTHERS, _OTHERS_PER_POSITIVE * len(positives))
+    count = max(min(wanted, (blocks.inputs.num_rows - len(positives)) // 2), 1)
+    rows = np.append(positives, other_rows(blocks, count, np.random.default_rng(seed)))
+    values = (np.arange(len(rows)) < len(positives)).astype(np.int64)
+    if (weights := blocks.known.weights) is not None:
+        weights = np.pad(weights, (0, len(rows) - len(weights)), constant_values=1)
+    return blocks.supervised(Supervision.only(Examples(_POSITIVE_OR_NOT, rows, values, weights)))

@@ -78,7 +78,7 @@ class Supervision:
 
     Attributes:
         train: The labels to learn from. A class may be missing from them.
-        val: Labels for choosing an epoch or a blend, never for fitting. May be empty.
+        val: Labels for choosing an epoch or for stacking, never for fitting. May be empty.
         class_shares: Each class's true share of all rows, when the user knows it.
     """
 

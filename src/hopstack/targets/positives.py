@@ -1,4 +1,4 @@
-"""Known cases, and nothing else. A row without a label is no negative: it may be a case too."""
+"""Positive and unlabelled rows. A row without a label is no negative: it may be a positive too."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from hopstack.runtime.store.codec import stored
 from hopstack.targets.target import Explained, Metric, Target
 
 _FEWEST = 2
-_TOPS = {"Known cases": 0, "Top 1%": 0.01, "Top 5%": 0.05, "Top 20%": 0.2, "The rest": 1.0}
+_TOPS = {"Known positives": 0, "Top 1%": 0.01, "Top 5%": 0.05, "Top 20%": 0.2, "The rest": 1.0}
 
 
 def _average_precision(target: Target, values: np.ndarray, outputs: np.ndarray) -> float:
@@ -25,8 +25,8 @@ def _average_precision(target: Target, values: np.ndarray, outputs: np.ndarray) 
 class Positives(Target):
     """Every value is true. The outputs are a score, a rank, and how many rows were ranked.
 
-    The rank counts from 1 among the rows that are not known cases, and is 0 for those that are. A
-    held-out case has instead the number of unlabelled rows that were ranked above it.
+    The rank counts from 1 among the rows that are not known positives, and is 0 for those that are.
+    A held-out positive has instead the number of unlabelled rows that were ranked above it.
     """
 
     width, default_metric, sampled, needs_held_out = 1, "pr-auc", False, True
@@ -39,7 +39,7 @@ class Positives(Target):
         return values[:, None].astype(np.float32)
 
     def loss(self, *arguments: Any, **named: Any) -> NoReturn:
-        raise TypeError("Cases alone have no loss. A model sets them against other rows.")
+        raise TypeError("Positives alone have no loss. A model sets them against other rows.")
 
     network_loss = baseline = loss
 
@@ -61,7 +61,7 @@ class Positives(Target):
     def as_held_out(self, outputs: np.ndarray) -> np.ndarray:
         if not outputs[:, 1].all():
             raise InputError(
-                "The model knew some of these cases. Score it on ones that it did not."
+                "The model knew some of these positives. Score it on ones that it did not."
             )
         held = outputs.copy()
         held[:, 1] = (outputs[:, 1] - 1 - np.argsort(np.argsort(outputs[:, 1]))).clip(0)
@@ -79,8 +79,8 @@ class Positives(Target):
     def learned(self, train: np.ndarray, seen: np.ndarray) -> tuple[Self, np.ndarray]:
         if not self.is_enough(train):
             raise InputError(
-                "One known case is too few: the model learns by hiding some and finding them from "
-                "the others. List two at least, and ten or more for a ranking to rely on."
+                "One known positive is too few: the model learns by hiding some and finding them "
+                "from the others. List two at least, and ten or more for a ranking to rely on."
             )
         return self, seen
 
@@ -94,13 +94,13 @@ class Positives(Target):
         """A constant ranks nothing."""
 
     def caveats(self, held: np.ndarray) -> list[str]:
-        return ["Every unlabelled row counted as a miss, though some are cases."]
+        return ["Every unlabelled row counted as a miss, though some are positives."]
 
     def bands(self, outputs: np.ndarray) -> tuple[np.ndarray, list[str]]:
         return np.searchsorted([*_TOPS.values()], outputs[:, 1] / outputs[:, 2]), [*_TOPS]
 
     def uncertainty(self, outputs: np.ndarray) -> np.ndarray:
-        """A look is best spent on the likeliest rows."""
+        """A label is best spent on the likeliest rows."""
         return 1 / outputs[:, 1].clip(1) ** 0.5
 
     def explained(self, outputs: np.ndarray, label: Any) -> Explained:

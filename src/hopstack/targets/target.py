@@ -58,8 +58,8 @@ class Target(ABC):
 
     Attributes:
         name: The column that the labels came from.
-        metrics: The scores that it can be judged by.
-        total_weight: What `auto`'s blend expects its weights to add up to, in units of a
+        metrics: The metrics that apply to it.
+        total_weight: What `auto`'s stacking expects its weights to add up to, in units of a
             candidate's spread of scores.
         sampled: Whether the labelled rows are meant to stand for the rest.
         needs_held_out: Whether its answers are incomplete without held-out labels.

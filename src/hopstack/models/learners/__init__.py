@@ -1,1 +1,1 @@
-"""The models that `auto` blends. Each reads a few blocks."""
+"""The models that `auto` stacks. Each reads a few blocks."""

@@ -17,7 +17,7 @@ _FLOOR = 1e-4
 @stored("floored")
 @dataclass(frozen=True, eq=False)
 class Floored(Wrapper):
-    """A model whose outputs are kept off zero, so that it rules nothing out for the whole blend."""
+    """A model whose outputs are kept off zero, so that it rules nothing out for the ensemble."""
 
     floor: float
 
@@ -25,7 +25,7 @@ class Floored(Wrapper):
     def fit(cls, blocks: Blocks, run: Run, /, name: str, **settings: Any) -> Fitted:
         """The held-out labels play no part, so that the network's scores on them stay honest."""
         recipe = MODELS[name]
-        # The blend sees to rare classes, and wants probabilities that are not tilted already.
+        # Stacking sees to rare classes, and wants probabilities that are not tilted already.
         settings = {**recipe.defaults, "class_weights": "none", **settings}
         return Fitted(cls(recipe.fit(blocks.knowing(blocks.known), run, **settings).model, _FLOOR))
 
@@ -34,6 +34,6 @@ class Floored(Wrapper):
 
     def obstacle(self) -> str | None:
         return (
-            "This blend holds a network that cannot work through files. Raise --memory, or fit "
+            "This ensemble holds a network that cannot work through files. Raise --memory, or fit "
             "auto again with this budget."
         )

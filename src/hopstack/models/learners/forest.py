@@ -13,7 +13,7 @@ from hopstack.runtime.store.rows import Matrix
 from hopstack.targets.target import Target
 
 _TREES: dict[Effort, int] = {"quick": 32, "standard": 64, "thorough": 256}
-# These bound the time to grow a tree, and the room that it takes in a model file.
+# These bound the time to grow a tree, and the space that it takes in a model file.
 _MOST_ROWS, _MOST_LEAVES = 50_000, 1000
 
 

@@ -24,6 +24,6 @@ class Unweighted(Model):
         return Fitted(cls(fit(blocks.unweighted, run).model))
 
     def scores(self, blocks: Any, rows: Which) -> np.ndarray:
-        """As a blend of one, which takes the rows in batches."""
+        """As an ensemble of one, which takes the rows in batches."""
         no_offsets = np.zeros(blocks.target.width)
         return summed_scores(blocks.unweighted, [(1, self.model)], no_offsets, rows)

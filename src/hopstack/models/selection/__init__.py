@@ -1,1 +1,1 @@
-"""The default model: many cheap candidates, blended by how they do on held-out labels."""
+"""The default model: many cheap candidates, stacked by how they do on held-out labels."""

@@ -1,4 +1,4 @@
-"""A model that may join the blend."""
+"""A model that may join the ensemble."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

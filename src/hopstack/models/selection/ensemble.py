@@ -1,4 +1,4 @@
-"""The trained candidates with their blend."""
+"""The trained candidates and their stacking."""
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
@@ -23,7 +23,8 @@ class Ensemble(Model):
     """Members by name. Where a name has several, their scores are averaged.
 
     Attributes:
-        portable: The blend for a graph that has none of the training graph's nodes.
+        blend: How their scores are stacked.
+        portable: The stacking for a graph that has none of the training graph's nodes.
     """
 
     members: dict[str, list[Model]]
@@ -57,7 +58,7 @@ class Ensemble(Model):
         trials = Trials.plan(blocks.labels, run, every_label=correcting is not None)
         selection = ModelSelection(blocks, trials, run)
         chosen = select(selection, cls.field(selection), correcting)
-        ensemble = cls(chosen.members, chosen.blend, chosen.portable)
+        ensemble = cls(chosen.members, chosen.stacking, chosen.portable)
         if (shares := blocks.labels.class_shares) is not None:
             scores = ensemble.scores(blocks, slice(None))
             wanted = categorical(blocks.target).offsets_towards(scores, shares)
@@ -68,13 +69,13 @@ class Ensemble(Model):
         return Fitted(ensemble, chosen.held_out, details, target=target)
 
     def scores(self, blocks: Blocks, rows: Which) -> np.ndarray:
-        blend = self.blend_for(blocks)
+        stacking = self.blend_for(blocks)
         weighted = [
             (weight / len(self.members[name]), member)
-            for name, weight in blend.weights.items()
+            for name, weight in stacking.weights.items()
             for member in self.members[name]
         ]
-        return summed_scores(blocks, weighted, blend.offsets, rows)
+        return summed_scores(blocks, weighted, stacking.offsets, rows)
 
     def blend_for(self, blocks: Blocks) -> Stacking:
         return self.blend

@@ -16,7 +16,7 @@ from hopstack.runtime.messages import muted_notes
 
 
 class ModelSelection:
-    """Candidates may enter in several heats. None is tried twice."""
+    """Candidates may enter in several rounds. None is tried twice."""
 
     def __init__(self, blocks: Blocks, trials: Trials, run: Run) -> None:
         self.blocks, self.trials, self.run = blocks, trials, run
@@ -26,7 +26,7 @@ class ModelSelection:
         self._serving: dict[str, list[Model]] = {}
 
     def enter(self, candidates: list[Candidate]) -> OutOfFoldScorer:
-        """Try those whose names are new. The judge knows all that have entered so far."""
+        """Try those whose names are new. The scorer knows all that have entered so far."""
         new = [each for each in candidates if each.name not in self._scores]
         numbers, run = range(len(self._views)), self.run
         # A worker computes the blocks anew for each task, so only a costly trial is its own task.

@@ -1,4 +1,4 @@
-"""What the held-out labels say of the candidates, alone and blended."""
+"""What the held-out labels say of the candidates, alone and stacked."""
 
 from dataclasses import dataclass, replace
 
@@ -10,7 +10,7 @@ from hopstack.models.training.run import Run
 from hopstack.targets.examples import Examples
 from hopstack.validation.held_out import HeldOut
 
-_BLEND_FOLDS = 5
+_STACKING_FOLDS = 5
 # A share of the held-out loss that is not worth a pass over a large graph.
 _NEGLIGIBLE = 0.004
 # One weight seldom gains by chance what so many do on average.
@@ -19,15 +19,15 @@ _BEYOND_CHANCE = 2
 
 @dataclass(frozen=True, eq=False)
 class OutOfFoldScorer:
-    """Fits blends to the candidates' held-out scores."""
+    """Stacks the candidates' out-of-fold scores."""
 
     scores: Scores
     held: Examples
     learnable: np.ndarray
     run: Run
 
-    def blend(self, candidates: list[Candidate], rows: np.ndarray | None = None) -> Stacking:
-        """The blend that these held-out rows choose."""
+    def stack(self, candidates: list[Candidate], rows: np.ndarray | None = None) -> Stacking:
+        """The stacking that these held-out rows choose."""
         rows = np.flatnonzero(self.learnable) if rows is None else rows[self.learnable[rows]]
         priors = {each.name: each.prior for each in candidates}
         held = self.held.take(rows)
@@ -35,33 +35,35 @@ class OutOfFoldScorer:
         return Stacking.fit(self._of(candidates, rows), held, priors)
 
     def cross_fitted(self, candidates: list[Candidate]) -> tuple[np.ndarray, list[Stacking]]:
-        """Each row's outputs from a blend that was chosen without its group, and those blends."""
-        blended, blends = np.zeros(self.scores[candidates[0].name].shape), []
-        # Another seed than the trials', so that each blend is chosen on rows from every trial.
-        for choosing, scored in self.run.folds.split(self.held, _BLEND_FOLDS, self.run.seed + 1):
-            blends.append(self.blend(candidates, choosing))
-            blended[scored] = blends[-1].scores(self._of(candidates, scored))
-        return self.held.target.link(blended), blends
+        """Each row's outputs from a stacking fitted without its group, and those stackings."""
+        stacked, stackings = np.zeros(self.scores[candidates[0].name].shape), []
+        # Another seed than the trials', so that each stacking is fitted on rows from every trial.
+        for choosing, scored in self.run.folds.split(self.held, _STACKING_FOLDS, self.run.seed + 1):
+            stackings.append(self.stack(candidates, choosing))
+            stacked[scored] = stackings[-1].scores(self._of(candidates, scored))
+        return self.held.target.link(stacked), stackings
 
-    def picking(self, blends: list[Stacking]) -> float:
-        """How much the score varies with the labels that happened to choose the blend."""
-        if len(blends) < 2:
+    def picking(self, stackings: list[Stacking]) -> float:
+        """How much the score varies with the labels that happened to choose the stacking."""
+        if len(stackings) < 2:
             return 0.0
-        # A jackknife: the blends share most of their labels, which hides that much of the variance.
-        return (len(blends) - 1) * float(np.var([self._score(blend) for blend in blends]))
+        # A jackknife: the fits share most of their labels, which hides that much of the variance.
+        return (len(stackings) - 1) * float(
+            np.var([self._score(stacking) for stacking in stackings])
+        )
 
     def alone(self, candidate: Candidate) -> float | None:
         """A candidate's own held-out score, once calibrated."""
-        return self._score(self.blend([candidate])) if len(self.held) else None
+        return self._score(self.stack([candidate])) if len(self.held) else None
 
     def needs(self, one: Candidate, candidates: list[Candidate]) -> bool:
-        """Whether the blend of these is clearly worse without this one."""
+        """Whether the stacking of these is clearly worse without this one."""
         others = [each for each in candidates if each is not one]
         return self._loss(others) > self._tolerated(self._loss(candidates), _BEYOND_CHANCE)
 
     def fewest(self, candidates: list[Candidate]) -> list[Candidate]:
-        """Without those that add nothing. The least in the blend are the first to go."""
-        shares, least = self.blend(candidates).shares, self._loss(candidates)
+        """Without those that add nothing. Those with the least share are the first to go."""
+        shares, least = self.stack(candidates).shares, self._loss(candidates)
         kept = tried = [each for each in candidates if each.name in shares]
         for leaving in sorted(tried, key=lambda each: shares[each.name])[:-1]:
             others = [each for each in kept if each is not leaving]
@@ -71,16 +73,16 @@ class OutOfFoldScorer:
 
     def _loss(self, candidates: list[Candidate]) -> float:
         rows = np.flatnonzero(self.learnable)
-        scores = self.blend(candidates).scores(self._of(candidates, rows))
+        scores = self.stack(candidates).scores(self._of(candidates, rows))
         return self.held.take(rows).objective()(scores)[0]
 
     def _tolerated(self, loss: float, fewer: int) -> float:
         """Each weight lowers the loss of the rows that chose it for nothing, as Akaike showed."""
         return (1 + _NEGLIGIBLE) * loss + fewer * max(loss / max(len(self.held), 1), 1)
 
-    def _score(self, blend: Stacking) -> float:
+    def _score(self, stacking: Stacking) -> float:
         target, metric = self.held.target, self.run.metric
-        outputs = target.link(blend.scores(self.scores))
+        outputs = target.link(stacking.scores(self.scores))
         return HeldOut(self.held, outputs, "").rival(outputs, metric).score(metric)
 
     def _of(self, candidates: list[Candidate], rows: np.ndarray) -> Scores:

@@ -1,4 +1,4 @@
-"""Blends the candidates by their held-out scores, and says how well the blend does."""
+"""Stacks the candidates by their out-of-fold scores, and says how well the ensemble does."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -19,24 +19,24 @@ Correcting = Callable[[Examples], list[Candidate]]
 
 
 class Field(NamedTuple):
-    """The candidates for a blend.
+    """The candidates for an ensemble.
 
     Attributes:
         skipped: Present after a race: the costly blocks that did not earn their place. Candidates
             then have to earn theirs too.
-        scouts: Those of the skipped blocks. They count towards what the graph alone can do.
+        proxies: Proxy models of the skipped blocks. They count towards the graph-only baseline.
     """
 
     candidates: list[Candidate]
     skipped: list[str] | None = None
-    scouts: tuple[Candidate, ...] = ()
+    proxies: tuple[Candidate, ...] = ()
 
 
 class Selection(NamedTuple):
-    """The trained members and the blends of `Ensemble`, then the rest of `Fitted`."""
+    """The trained members and the stackings of `Ensemble`, then the rest of `Fitted`."""
 
     members: dict[str, list[Model]]
-    blend: Stacking
+    stacking: Stacking
     portable: Stacking
     held_out: HeldOut
     details: dict[str, Any]
@@ -53,23 +53,23 @@ def select(selection: ModelSelection, field: Field, correcting: Correcting | Non
         candidates = candidates + correcting(replace(held, values=errors))
         scorer = selection.enter(candidates)
     by_source = {
-        source: [each for each in (*candidates, *field.scouts) if each.source == source]
+        source: [each for each in (*candidates, *field.proxies) if each.source == source]
         for source in ("features only", "graph only")
     }
     baselines = {source: scorer.cross_fitted(some)[0] for source, some in by_source.items() if some}
 
     if field.skipped is not None:
         candidates, portable = scorer.fewest(candidates), scorer.fewest(portable)
-    blend = scorer.blend(candidates)
-    fallback = blend if portable == candidates else scorer.blend(portable)
-    chosen = [each for each in candidates if each.name in {*blend.weights, *fallback.weights}]
+    stacking = scorer.stack(candidates)
+    fallback = stacking if portable == candidates else scorer.stack(portable)
+    chosen = [each for each in candidates if each.name in {*stacking.weights, *fallback.weights}]
     chosen += [each for each in portable if each.name in fallback.weights and each not in chosen]
 
     method = f"{selection.trials.method}, with each part scored by stacking fitted on the others"
-    outputs, blends = scorer.cross_fitted(candidates)
-    held_out = HeldOut(scorer.held, outputs, method, baselines, picking=scorer.picking(blends))
+    outputs, stackings = scorer.cross_fitted(candidates)
+    held_out = HeldOut(scorer.held, outputs, method, baselines, picking=scorer.picking(stackings))
     details = {
-        "blend": dict(sorted(blend.shares.items(), key=lambda pair: -pair[1])),
+        "blend": dict(sorted(stacking.shares.items(), key=lambda pair: -pair[1])),
         "candidates": {each.name: scorer.alone(each) for each in field.candidates},
     } | ({} if field.skipped is None else {"skipped": field.skipped})
-    return Selection(selection.members(chosen), blend, fallback, held_out, details)
+    return Selection(selection.members(chosen), stacking, fallback, held_out, details)

@@ -17,7 +17,7 @@ _TOTAL_DEVIATION, _DEVIATION = 2 / 3, 0.2
 _OFFSET_DEVIATION = 0.5
 # Scores mostly move together, so a weight bends the loss by about this part of their own bends.
 _WEIGHTS_BEND = 0.05
-# A candidate with less of the blend than this is not worth refitting and storing.
+# A candidate with a smaller share than this is not worth refitting and storing.
 _LEAST_SHARE = 0.03
 
 
@@ -25,7 +25,7 @@ class Prior(NamedTuple):
     """What is believed of a candidate before any label is held out.
 
     Attributes:
-        share: Its part of the blend, relative to the others'.
+        share: Its part of the ensemble, relative to the others'.
         knows_sizes: Whether its scores allow for the classes' sizes in the whole graph. Others
             only echo the labels' counts, which a large weight would exaggerate, so are centred.
         leeway: How far its weight is expected to stray from its share, relative to the usual.
@@ -42,10 +42,10 @@ class Stacking:
     """A weighted sum of scores, plus an offset for each class.
 
     Summing logits lets independent evidence add up, and the weights' total is a temperature, so one
-    fit both blends and calibrates.
+    fit both combines and calibrates.
 
     Attributes:
-        shares: How much of the blend each candidate is, for people to read.
+        shares: How much of the ensemble each candidate is, for people to read.
     """
 
     weights: dict[str, float]
@@ -54,7 +54,7 @@ class Stacking:
 
     @classmethod
     def fit(cls, scores: Scores, held: Examples, priors: dict[str, Prior]) -> Self:
-        """The most probable blend of the candidates in `priors`, given their held-out scores.
+        """The most probable weights of the candidates in `priors`, given their held-out scores.
 
         The labels' evidence grows with their number, so a few of them barely move the prior.
         """
@@ -91,12 +91,12 @@ class Stacking:
         together = total * _TOTAL_DEVIATION
         each = total * _DEVIATION * np.array([prior.leeway for prior in priors.values()])
 
-        def blended(unknowns: np.ndarray) -> np.ndarray:
+        def stacked(unknowns: np.ndarray) -> np.ndarray:
             return (unknowns[:count] @ stack).reshape(truth.shape) + unknowns[count:]
 
         def objective(unknowns: np.ndarray) -> tuple[float, np.ndarray]:
             weights, offsets = unknowns[:count], unknowns[count:]
-            loss, errors = losses(blended(unknowns))
+            loss, errors = losses(stacked(unknowns))
             strays = (weights - parts * weights.sum()) / each
             excess = (weights.sum() - total) / together
             loss += (strays @ strays + excess**2 + precision @ (offsets - usual) ** 2) / 2
@@ -106,7 +106,7 @@ class Stacking:
 
         # Weights bend the loss far more than offsets do. In these units, the search is short.
         start = np.append(total * parts, usual)
-        bends = target.curvature(blended(start)) * held.evidence()
+        bends = target.curvature(stacked(start)) * held.evidence()
         by_weight = _WEIGHTS_BEND * stack**2 @ bends.ravel() + each**-2
         units = np.append(by_weight, bends.sum(axis=0) + precision) ** -0.5
 

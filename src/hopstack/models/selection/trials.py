@@ -10,9 +10,9 @@ from hopstack.targets.examples import Examples, Supervision
 from hopstack.validation.splitter import Trial
 
 _FOLDS: dict[Effort, int] = {"quick": 3, "standard": 5, "thorough": 10}
-# Once this many labels have been held out, more folds would hardly change the blend.
+# Once this many labels have been held out, more folds would hardly change the stacking.
 _ENOUGH: dict[Effort, int] = {"quick": 300, "standard": 1000, "thorough": 3000}
-# A blend's cost grows with the labels times their scores, so with hundreds of those, fewer do.
+# Stacking's cost grows with the labels times their scores, so with hundreds of those, fewer do.
 _ENOUGH_SCORES: dict[Effort, int] = {"quick": 150_000, "standard": 150_000, "thorough": 10**7}
 _ENOUGH_VALIDATION, _MOST_HELD_OUT = 300, 20_000
 

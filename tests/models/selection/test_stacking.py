@@ -20,15 +20,15 @@ def evidence(rows):
 
 def test_many_labels_recover_the_true_weights_against_the_prior():
     scores, held = evidence(5000)
-    blend = Stacking.fit(scores, held, {"first": Prior(1), "second": Prior(1), "noise": Prior(20)})
-    assert blend.weights == pytest.approx({"first": 0.2, "second": 2}, rel=0.1)
+    fitted = Stacking.fit(scores, held, {"first": Prior(1), "second": Prior(1), "noise": Prior(20)})
+    assert fitted.weights == pytest.approx({"first": 0.2, "second": 2}, rel=0.1)
 
 
 @pytest.mark.parametrize("rows", [0, 4])
 def test_few_labels_leave_the_prior_in_charge(rows):
     scores, held = evidence(rows)
-    blend = Stacking.fit(scores, held, {"first": Prior(1), "second": Prior(1), "noise": Prior(20)})
-    assert blend.shares["noise"] > 0.5
+    fitted = Stacking.fit(scores, held, {"first": Prior(1), "second": Prior(1), "noise": Prior(20)})
+    assert fitted.shares["noise"] > 0.5
 
 
 @pytest.mark.parametrize("kind", [Classes, LabelSets])
