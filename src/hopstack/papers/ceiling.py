@@ -2,17 +2,14 @@
 
 from functools import partial
 
+from hopstack.analysis.plots import name_of
 from hopstack.models.presets import JUNE, NO_VALIDATION, find_preset, presets
 from hopstack.papers import expansion
 from hopstack.papers.baselines import BASELINES
 from hopstack.papers.experiment import Cell, Experiment, Measurement, Published, read_published
 from hopstack.papers.measurements import NodeMeasurement
 
-NETWORKS = {
-    "Linear Snowball": "linear-snowball",
-    "Snowball": "snowball",
-    "Truncated Krylov": "krylov",
-}
+NETWORKS = {name_of(model): model for model in ("linear-snowball", "snowball", "krylov")}
 # The paper makes ten runs. With few labels, splits differ too much for that.
 _RUNS, _RUNS_WITH_FEW_LABELS, _FEW_LABELS = 10, 20, 0.01
 IN_JUNE = "ceiling-2-june"

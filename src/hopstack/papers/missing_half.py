@@ -34,11 +34,11 @@ _PPI: dict[str, Any] = {
 
 
 def experiments() -> list[Experiment]:
-    short = partial(_graphs, **SHORT_SCHEDULE)
+    full, short = partial(_graphs, {}), partial(_graphs, SHORT_SCHEDULE)
     return [
         _table("missing-half-1", "Table 1: the ablation", _ablation),
         _table("missing-half-2", "Table 2: nodes", _nodes),
-        _table("missing-half-3", "Table 3: whole graphs", _graphs),
+        _table("missing-half-3", "Table 3: whole graphs", full),
         _table("missing-half-3-short", "Table 3 on a short schedule", short),
         Experiment("missing-half-cost", f"{_TITLE}: what two channels cost", tuple(_cost_cells())),
     ]
@@ -81,7 +81,7 @@ def _nodes(model: str, column: str) -> NodeMeasurement:
     return NodeMeasurement(dataset, "public", True, preset)
 
 
-def _graphs(method: str, column: str, **schedule: int) -> FoldMeasurement:
+def _graphs(schedule: dict[str, int], method: str, column: str) -> FoldMeasurement:
     preset = find_preset(f"{method}-{column}").changed(**schedule)
     return FoldMeasurement(_TU_NAMES.get(column, column), preset)
 

@@ -1,7 +1,7 @@
 """The trained candidates and their stacking."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,6 @@ from hopstack.models.selection.selection import Correcting, Field, select
 from hopstack.models.selection.stacking import Stacking
 from hopstack.models.selection.trials import Trials
 from hopstack.models.training.run import Run
-from hopstack.targets.categorical import categorical
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,16 +56,7 @@ class Ensemble(Model):
         correcting = cls.correcting(blocks)
         trials = Trials.plan(blocks.labels, run, every_label=correcting is not None)
         selection = ModelSelection(blocks, trials, run)
-        chosen = select(selection, cls.field(selection), correcting)
-        ensemble = cls(chosen.members, chosen.stacking, chosen.portable)
-        if (shares := blocks.labels.class_shares) is not None:
-            scores = ensemble.scores(blocks, slice(None))
-            wanted = categorical(blocks.target).offsets_towards(scores, shares)
-            ensemble = replace(ensemble, blend=ensemble.blend.shifted(wanted))
-        held_out = chosen.held_out
-        target = blocks.target.deciding(held_out.examples.values, held_out.outputs, run.metric)
-        details = chosen.details | {"tilted": target.favours}
-        return Fitted(ensemble, chosen.held_out, details, target=target)
+        return select(selection, cls.field(selection), correcting, cls)
 
     def scores(self, blocks: Blocks, rows: Which) -> np.ndarray:
         stacking = self.blend_for(blocks)

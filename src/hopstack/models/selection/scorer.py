@@ -48,9 +48,7 @@ class OutOfFoldScorer:
         if len(stackings) < 2:
             return 0.0
         # A jackknife: the fits share most of their labels, which hides that much of the variance.
-        return (len(stackings) - 1) * float(
-            np.var([self._score(stacking) for stacking in stackings])
-        )
+        return (len(stackings) - 1) * float(np.var([self._score(each) for each in stackings]))
 
     def alone(self, candidate: Candidate) -> float | None:
         """A candidate's own held-out score, once calibrated."""

@@ -6,16 +6,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hopstack.models.model import Model
+from hopstack.models.model import Fitted, Model
 from hopstack.models.selection.candidate import Candidate
 from hopstack.models.selection.model_selection import ModelSelection
 from hopstack.models.selection.stacking import Stacking
 from hopstack.models.training.device import warn_of_idle_gpu
+from hopstack.targets.categorical import categorical
 from hopstack.targets.examples import Examples
 from hopstack.validation.held_out import HeldOut
 
 # Further candidates, given the held-out errors of those that read no labels.
 Correcting = Callable[[Examples], list[Candidate]]
+# An ensemble, given its trained members, their stacking, and the portable ones' stacking.
+Builder = Callable[[dict[str, list[Model]], Stacking, Stacking], Model]
 
 
 class Field(NamedTuple):
@@ -32,17 +35,10 @@ class Field(NamedTuple):
     proxies: tuple[Candidate, ...] = ()
 
 
-class Selection(NamedTuple):
-    """The trained members and the stackings of `Ensemble`, then the rest of `Fitted`."""
-
-    members: dict[str, list[Model]]
-    stacking: Stacking
-    portable: Stacking
-    held_out: HeldOut
-    details: dict[str, Any]
-
-
-def select(selection: ModelSelection, field: Field, correcting: Correcting | None) -> Selection:
+def select(
+    selection: ModelSelection, field: Field, correcting: Correcting | None, build: Builder
+) -> Fitted:
+    """The ensemble of the candidates that earn a weight."""
     candidates = field.candidates
     if not any(candidate.costly for candidate in candidates):
         warn_of_idle_gpu(selection.run.device, "auto tries none on this data at this effort")
@@ -68,8 +64,14 @@ def select(selection: ModelSelection, field: Field, correcting: Correcting | Non
     method = f"{selection.trials.method}, with each part scored by stacking fitted on the others"
     outputs, stackings = scorer.cross_fitted(candidates)
     held_out = HeldOut(scorer.held, outputs, method, baselines, picking=scorer.picking(stackings))
-    details = {
+    blocks, members = selection.blocks, selection.members(chosen)
+    target = blocks.target.deciding(scorer.held.values, outputs, selection.run.metric)
+    details: dict[str, Any] = {
         "blend": dict(sorted(stacking.shares.items(), key=lambda pair: -pair[1])),
         "candidates": {each.name: scorer.alone(each) for each in field.candidates},
     } | ({} if field.skipped is None else {"skipped": field.skipped})
-    return Selection(selection.members(chosen), stacking, fallback, held_out, details)
+    if (shares := blocks.labels.class_shares) is not None:
+        scores = build(members, stacking, fallback).scores(blocks, slice(None))
+        stacking = stacking.shifted(categorical(blocks.target).offsets_towards(scores, shares))
+    details["tilted"] = target.favours
+    return Fitted(build(members, stacking, fallback), held_out, details, target=target)

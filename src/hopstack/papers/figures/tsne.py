@@ -8,18 +8,18 @@ import numpy as np
 
 from hopstack.analysis import plots
 from hopstack.models.presets import Preset, find_preset
+from hopstack.papers.ceiling import NETWORKS
 from hopstack.papers.cost import node_run
 from hopstack.papers.experiment import Result
 from hopstack.papers.figures.figure import PaperFigure, Part, Results, field, table
 from hopstack.papers.gain import verdict
 from hopstack.papers.measurements import paper_data, percent, trained
 
-_NAMES = {model: plots.name_of(model) for model in ("linear-snowball", "snowball", "krylov")}
 _PUBLISHED = "/published"
 _TITLES = {
-    **{model + _PUBLISHED: f"{name}, published setting" for model, name in _NAMES.items()},
+    **{model + _PUBLISHED: f"{name}, published setting" for name, model in NETWORKS.items()},
     "input": "Input features",
-    **{model: f"{name}, default setting" for model, name in _NAMES.items()},
+    **{model: f"{name}, default setting" for name, model in NETWORKS.items()},
 }
 _COMPONENTS, _NEIGHBOURS, _GRID, _SECONDS = 50, 10, 500, 20
 
