@@ -36,7 +36,7 @@ def queue_chart(queue: dict[str, Any] | None) -> Chart | None:
 
 
 def _gains(held_out: HeldOut) -> dict[str, Any]:
-    """The share of the hidden positives that lay above each rank: ours, by degree, and by chance."""
+    """The share of the hidden positives above each rank: ours, by degree, and by chance."""
     size = held_out.outputs[:, 2].mean()
     axis = Axis.around(np.array([1, size]), logarithmic=True)
 

@@ -1,4 +1,7 @@
-"""Exact t-SNE for some hundreds of points, for which it is faster than scikit-learn's."""
+"""Exact t-SNE for some hundreds of points, for which it is faster than scikit-learn's.
+
+That one takes two to five times as long, and a fit of a named model would have to import it.
+"""
 
 import numpy as np
 from scipy.spatial.distance import cdist
