@@ -31,8 +31,8 @@ def fitted(graph, **options):
 
 @pytest.mark.parametrize("options", [{}, {"memory": "1K"}], ids=["in memory", "mapped"])
 def test_blocks_that_add_nothing_are_never_computed(planted, monkeypatch, tmp_path, options):
-    for name in ("node_blocks.positions_of", "blocks.degree_statistics"):
-        monkeypatch.setattr(f"hopstack.features.{name}", lambda *_: pytest.fail("computed"))
+    for name in ("domains.graphs.node_blocks.positions_of", "features.blocks.degree_statistics"):
+        monkeypatch.setattr(f"hopstack.{name}", lambda *_: pytest.fail("computed"))
     graph, truth = planted(SIZE, alike=1 / 3, signal=1.5, labels=LABELS)
     model = fitted(graph, work_folder=tmp_path, **options)
     assert model.details_["skipped"] == ["positions", "roles"]
