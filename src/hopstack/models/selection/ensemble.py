@@ -1,7 +1,7 @@
-"""The trained candidates with their blend."""
+"""The trained candidates and their stacking."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,6 @@ from hopstack.models.selection.selection import Correcting, Field, select
 from hopstack.models.selection.stacking import Stacking
 from hopstack.models.selection.trials import Trials
 from hopstack.models.training.run import Run
-from hopstack.targets.categorical import categorical
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +22,8 @@ class Ensemble(Model):
     """Members by name. Where a name has several, their scores are averaged.
 
     Attributes:
-        portable: The blend for a graph that has none of the training graph's nodes.
+        blend: How their scores are stacked.
+        portable: The stacking for a graph that has none of the training graph's nodes.
     """
 
     members: dict[str, list[Model]]
@@ -56,25 +56,16 @@ class Ensemble(Model):
         correcting = cls.correcting(blocks)
         trials = Trials.plan(blocks.labels, run, every_label=correcting is not None)
         selection = ModelSelection(blocks, trials, run)
-        chosen = select(selection, cls.field(selection), correcting)
-        ensemble = cls(chosen.members, chosen.blend, chosen.portable)
-        if (shares := blocks.labels.class_shares) is not None:
-            scores = ensemble.scores(blocks, slice(None))
-            wanted = categorical(blocks.target).offsets_towards(scores, shares)
-            ensemble = replace(ensemble, blend=ensemble.blend.shifted(wanted))
-        held_out = chosen.held_out
-        target = blocks.target.deciding(held_out.examples.values, held_out.outputs, run.metric)
-        details = chosen.details | {"tilted": target.favours}
-        return Fitted(ensemble, chosen.held_out, details, target=target)
+        return select(selection, cls.field(selection), correcting, cls)
 
     def scores(self, blocks: Blocks, rows: Which) -> np.ndarray:
-        blend = self.blend_for(blocks)
+        stacking = self.blend_for(blocks)
         weighted = [
             (weight / len(self.members[name]), member)
-            for name, weight in blend.weights.items()
+            for name, weight in stacking.weights.items()
             for member in self.members[name]
         ]
-        return summed_scores(blocks, weighted, blend.offsets, rows)
+        return summed_scores(blocks, weighted, stacking.offsets, rows)
 
     def blend_for(self, blocks: Blocks) -> Stacking:
         return self.blend
