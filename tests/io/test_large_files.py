@@ -9,10 +9,10 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from hopstack import InputError, read_graph
-from hopstack.io import chunks as pieces
+from hopstack.io import chunks
 from hopstack.io.read import Files
 from hopstack.runtime.messages import collecting_notes
-from hopstack.runtime.store import budget as room
+from hopstack.runtime.store import budget
 from hopstack.schema.roles import Roles
 
 NODES, EDGES = 900, 6000
@@ -20,9 +20,9 @@ NODES, EDGES = 900, 6000
 
 @pytest.fixture(autouse=True)
 def _small_pieces(monkeypatch):
-    monkeypatch.setattr(pieces, "BYTES_IN_A_PIECE", 8192)
-    monkeypatch.setattr(pieces, "CELLS_IN_A_PIECE", 1024)
-    monkeypatch.setattr(room, "_SMALL", 0)
+    monkeypatch.setattr(chunks, "BYTES_IN_A_PIECE", 8192)
+    monkeypatch.setattr(chunks, "CELLS_IN_A_PIECE", 1024)
+    monkeypatch.setattr(budget, "_SMALL", 0)
 
 
 def tables(text_ids=False, weighted=False, strays=0):
@@ -268,7 +268,7 @@ def test_a_column_that_was_fitted_as_a_category_stays_one(tmp_path):
     nodes.write_csv(tmp_path / "nodes.csv")
     files = Files.of(edges=tmp_path / "edges.csv", nodes=tmp_path / "nodes.csv")
     roles = Roles(remembered=Roles(type=["code=category"]).reading())
-    graph = files.one(roles, room=room.MemoryBudget(memory="1k"))
+    graph = files.one(roles, room=budget.MemoryBudget(memory="1k"))
     assert graph.origin.in_files
     assert set(graph.columns["code"]) == {"250.10", "250.1"}
 

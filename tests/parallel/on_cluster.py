@@ -22,7 +22,7 @@ from torch import distributed
 from hopstack import Graph, GraphClassifier, InputError, NodeClassifier
 from hopstack.cli import main
 from hopstack.hops.operators import make_operator
-from hopstack.io import chunks as pieces
+from hopstack.io import chunks
 from hopstack.models.mapped import hop_stack
 from hopstack.models.training import data_parallel
 from hopstack.models.training.refusals import DivergedError
@@ -32,7 +32,7 @@ from hopstack.papers.run_log import RunLog
 from hopstack.runtime.messages import collecting_notes, note
 from hopstack.runtime.parallel.tasks import WorkersLostError
 from hopstack.runtime.parallel.workers import workers_at
-from hopstack.runtime.store import budget as room
+from hopstack.runtime.store import budget
 from hopstack.runtime.store.partitioned import Partitioned
 from hopstack.runtime.store.rows import dense
 from hopstack.runtime.store.work_folder import work_folder
@@ -326,8 +326,8 @@ def test_the_hop_stack_agrees_in_memory_mapped_and_on_ray(ray, workers, tmp_path
 def test_fit_and_predict_agree_in_memory_mapped_and_on_ray(
     address, watch, command, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(pieces, "BYTES_IN_A_PIECE", 8192)
-    monkeypatch.setattr(room, "_SMALL", 0)
+    monkeypatch.setattr(chunks, "BYTES_IN_A_PIECE", 8192)
+    monkeypatch.setattr(budget, "_SMALL", 0)
     files, truth = generated.write_tables(tmp_path, 600, 90)
     on_ray, mapped = ["--ray", address], ["--memory=100K", "--work-folder", tmp_path]
 

@@ -11,10 +11,10 @@ from hopstack import Graph, NodeClassifier, read_graph
 from hopstack.cli import main
 from hopstack.features.degrees import degree_statistics, sampled_roles
 from hopstack.features.edge_weights import typical_weight
-from hopstack.io import chunks as pieces
+from hopstack.io import chunks
 from hopstack.runtime.messages import collecting_notes
 from hopstack.runtime.parallel import workers
-from hopstack.runtime.store import links, room
+from hopstack.runtime.store import adjacency, budget
 from hopstack.runtime.store.partitioned import Partitioned
 from hopstack.runtime.store.store import IN_MEMORY
 
@@ -45,16 +45,16 @@ def test_roles_weights_and_components(graph):
     np.testing.assert_allclose(degree_statistics(parted, graph.directed), expected, rtol=1e-6)
     np.testing.assert_array_equal(sampled_roles(parted)[:], sampled_roles(whole)[:])
     assert typical_weight(parted) == typical_weight(whole)
-    doubled = links.reweighted(parted, lambda weights: 2 * weights, IN_MEMORY)
+    doubled = adjacency.reweighted(parted, lambda weights: 2 * weights, IN_MEMORY)
     assert (doubled[:] != 2 * whole).nnz == 0
-    ours, theirs = (links.components(each, graph.directed) for each in (parted, whole))
+    ours, theirs = (adjacency.components(each, graph.directed) for each in (parted, whole))
     assert 1 < len(set(ours)) == len(set(theirs)) == len(set(zip(ours, theirs, strict=True)))
 
 
 def test_the_nearest_source_is_as_near_as_any(graph):
     sources = np.array([30, 90, 150])
     distances = dijkstra(graph.adjacency, indices=sources, unweighted=True)
-    nearest = links.nearest_source(Partitioned.of(graph.adjacency, 2), sources)
+    nearest = adjacency.nearest_source(Partitioned.of(graph.adjacency, 2), sources)
     reached = np.flatnonzero(np.isfinite(distances.min(axis=0)))
     assert np.array_equal(np.flatnonzero(nearest >= 0), reached)
     found = distances[np.searchsorted(sources, nearest[reached]), reached]
@@ -65,9 +65,9 @@ def test_the_nearest_source_is_as_near_as_any(graph):
 def test_from_files_to_the_report_the_driver_never_has_the_edges(
     tmp_path, monkeypatch, shared_disk
 ):
-    monkeypatch.setattr(pieces, "BYTES_IN_A_PIECE", 2048)
-    monkeypatch.setattr(pieces, "CELLS_IN_A_PIECE", 256)
-    monkeypatch.setattr(room, "_SMALL", 0)
+    monkeypatch.setattr(chunks, "BYTES_IN_A_PIECE", 2048)
+    monkeypatch.setattr(chunks, "CELLS_IN_A_PIECE", 256)
+    monkeypatch.setattr(budget, "_SMALL", 0)
     files, _ = generated.write_tables(tmp_path, 400, 60)
 
     def fit(out, *flags):

@@ -6,7 +6,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from hopstack.features.edge_weights import typical_weight
-from hopstack.runtime.store import links, partitioned, rows
+from hopstack.runtime.store import adjacency, partitioned, rows
 from hopstack.runtime.store.spilling import spilled
 from hopstack.runtime.store.work_folder import work_folder
 
@@ -20,15 +20,15 @@ def matrix(monkeypatch):
 
 def test_turning_and_joining_through_files(matrix, tmp_path):
     with work_folder(tmp_path) as work:
-        back = links.transposed(matrix, work)
-        both = links.both_ways(matrix, back, work)
+        back = adjacency.transposed(matrix, work)
+        both = adjacency.both_ways(matrix, back, work)
     np.testing.assert_array_equal(back.toarray(), matrix.toarray().T)
     np.testing.assert_array_equal(both.toarray(), np.maximum(back.toarray(), matrix.toarray()))
 
 
 def test_weak_components_by_strips(matrix):
     count, expected = connected_components(matrix, connection="weak")
-    found = links.components(matrix, directed=True)
+    found = adjacency.components(matrix, directed=True)
     assert 1 < count == len(set(found)) == len(set(zip(found, expected, strict=True)))
 
 
