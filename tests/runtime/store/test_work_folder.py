@@ -16,7 +16,7 @@ from hopstack.io.output import write_table
 from hopstack.runtime.parallel.tasks import WorkersLostError
 from hopstack.runtime.store import rows
 from hopstack.runtime.store.digest import digest
-from hopstack.runtime.store.store import InMemory
+from hopstack.runtime.store.store import Store
 from hopstack.runtime.store.work_folder import ArrayFile, work_folder
 
 TABLE = np.arange(60, dtype=np.float32).reshape(20, 3)
@@ -151,7 +151,7 @@ def test_a_file_is_no_work_folder(tmp_path):
 
 def test_the_folder_is_not_sent_to_other_processes(tmp_path):
     with work_folder(tmp_path) as work:
-        assert type(pickle.loads(pickle.dumps(work))) is InMemory
+        assert type(pickle.loads(pickle.dumps(work))) is Store
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out[1].parquet"])

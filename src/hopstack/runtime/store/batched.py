@@ -20,7 +20,7 @@ from hopstack.runtime.store.store import Store
 
 
 class Batched(Store):
-    """Only what is costly to make is held. The kinds differ in where, and agree bit for bit."""
+    """Only what is costly to make is held. The subclasses differ in where, and agree bit for bit."""
 
     float_type = np.float32
 
@@ -65,10 +65,5 @@ class Batched(Store):
 class InChunks(Batched):
     """In memory."""
 
-    mapped = False
-
     def stored(self, matrix: Tall) -> Matrix:
         return super().stored(matrix) if isinstance(matrix, Rows) else matrix
-
-    def owned(self, array: np.ndarray) -> np.ndarray:
-        return array

@@ -1,6 +1,5 @@
 """`Store`: where a matrix lives. Work is written once, and the store decides how it is cut up."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, cast
 
@@ -12,8 +11,8 @@ from hopstack.runtime.progress import Callback, no_progress
 from hopstack.runtime.store.rows import Matrix, Tall, dense
 
 
-class Store(ABC):
-    """Memory, or past the memory budget the work folder.
+class Store:
+    """Holds everything whole, in memory. A large graph has a `Batched` store instead.
 
     Attributes:
         mapped: Whether matrices are in mapped files, and too large to be held whole.
@@ -22,23 +21,23 @@ class Store(ABC):
         progress: Told of that work.
     """
 
-    mapped: ClassVar[bool]
-    float_type: ClassVar[type]
+    mapped: ClassVar[bool] = False
+    float_type: ClassVar[type] = np.float64
 
     def __init__(self, workers: Workers = HERE, progress: Callback = no_progress) -> None:
         self.workers, self.progress = workers, progress
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process gets its matrices as copies, and may be far from any folder of ours."""
-        return InMemory, ()
+        return Store, ()
 
-    @abstractmethod
     def rowwise(self, function: Callable[..., Matrix], *parts: Tall) -> Tall:
         """`function(*parts)`, which treats each row alone. Its rows may come on demand."""
+        return function(*parts)
 
-    @abstractmethod
     def total(self, function: Callable[..., Any], *parts: Tall) -> Any:
         """`function(*parts)`, which is a sum over the rows."""
+        return function(*parts)
 
     def stacked(self, parts: Iterable[Matrix]) -> Matrix:
         """Batches of rows, all dense or all sparse, as one matrix."""
@@ -53,59 +52,29 @@ class Store(ABC):
             stop -= len(part)
         return whole
 
-    @abstractmethod
     def stored(self, matrix: Tall) -> Matrix:
         """All the rows, computed once."""
-
-    @abstractmethod
-    def block(self, make: Callable[[], Tall], *made_from: Any) -> np.ndarray:
-        """A dense matrix that is worth keeping through a kill. `made_from` decides its values."""
-
-    @abstractmethod
-    def spans(self, count: int, width: int) -> Iterable[slice]:
-        """Batches of `count` rows, each of which has `width` cells."""
-
-    @abstractmethod
-    def sample(self, rows: np.ndarray) -> np.ndarray:
-        """These rows, or a random choice of as many as there is room to learn from."""
-
-    @abstractmethod
-    def owned(self, array: np.ndarray) -> np.ndarray:
-        """The same values, in an array that outlives the store."""
-
-    @abstractmethod
-    def within_reach(self, workers: Workers) -> Workers:
-        """Who can run a task that reads whole matrices: these workers, or only this process."""
-
-
-class InMemory(Store):
-    """Everything is whole, and computed at once."""
-
-    mapped, float_type = False, np.float64
-
-    def rowwise(self, function: Callable[..., Matrix], *parts: Tall) -> Tall:
-        return function(*parts)
-
-    def total(self, function: Callable[..., Any], *parts: Tall) -> Any:
-        return function(*parts)
-
-    def stored(self, matrix: Tall) -> Matrix:
         return cast(Matrix, matrix)
 
     def block(self, make: Callable[[], Tall], *made_from: Any) -> np.ndarray:
+        """A dense matrix that is worth keeping through a kill. `made_from` decides its values."""
         return dense(make())
 
     def spans(self, count: int, width: int) -> Iterable[slice]:
+        """Batches of `count` rows, each of which has `width` cells."""
         return [slice(0, count)]
 
     def sample(self, rows: np.ndarray) -> np.ndarray:
+        """These rows, or a random choice of as many as there is memory to learn from."""
         return rows
 
     def owned(self, array: np.ndarray) -> np.ndarray:
+        """The same values, in an array that outlives the store."""
         return array
 
     def within_reach(self, workers: Workers) -> Workers:
+        """Who can run a task that reads whole matrices: these workers, or only this process."""
         return workers
 
 
-IN_MEMORY = InMemory()
+IN_MEMORY = Store()
