@@ -229,36 +229,13 @@ def test_a_disk_that_cannot_lock_still_gets_results(tmp_path, monkeypatch):
     assert_plain(tmp_path, NEW)
 
 
-def killed_in_the_first_release(folder, current):
-    """Each result is a link through `current`, which points at the old set or at the new."""
-    work = folder / f".hopstack-writing-{os.getpid()}-0123abcd"
-    work.mkdir(parents=True)
-    write(folder, "mine.txt", "x")
-    (work / "current").symlink_to(current)
-    for side, files in {"old": OLD, "new": NEW}.items():
-        (work / side).mkdir()
-        for name in files.keys() - {"mine.txt"}:
-            write(work / side, name, side)
-    for name in (OLD | NEW).keys() - {"mine.txt"}:
-        (folder / name).symlink_to(Path(work.name, "current", name))
-    return folder
-
-
 @pytest.mark.skipif(sys.platform == "win32", reason="needs symbolic links")
-@pytest.mark.parametrize(("current", "whole"), [("old", OLD), ("new", NEW)])
-def test_the_links_of_the_first_release_become_files(tmp_path, monkeypatch, current, whole):
-    out = killed_in_the_first_release(tmp_path / "one", current)
-    with whole_file(out / "summary.json") as temporary:
-        temporary.write_text("later")
-    assert_plain(out, whole | {"summary.json": "later"})
-
-    out = killed_in_the_first_release(tmp_path / "all", current)
-    states = states_during(write_new_results, out, monkeypatch)
-    assert_plain(out, NEW)
-    for state in states:
-        standing = assert_one_set(state)
-        write_another_file(state)
-        assert_plain(state, standing | {"later.csv": "later"})
+def test_results_that_the_first_release_left_as_links_stay_readable(tmp_path):
+    work = tmp_path / ".hopstack-writing-4194304-0123abcd"
+    work.mkdir()
+    (tmp_path / "predictions.csv").symlink_to(write(work, "predictions.csv", "old"))
+    write_another_file(tmp_path)
+    assert shown(tmp_path) == {"predictions.csv": "old", "later.csv": "later"}
 
 
 def test_bad_places_are_refused_and_nothing_is_made(tmp_path):

@@ -13,7 +13,7 @@ from hopstack.runtime.store.locks import locked
 
 RESULT_FILES = ("predictions.csv", "model.safetensors", "summary.json", "report.html")
 
-_WORK_PREFIX = ".hopstack-writing-"
+_WORK_PREFIX, _TOKEN_BYTES = ".hopstack-writing-", 8
 _LOCK, _TURN = f"{_WORK_PREFIX}lock", ".hopstack-running"
 # Ends the name of the lock beside a work folder, which its run holds for as long as it lives.
 _ALIVE = "-lock"
@@ -53,7 +53,6 @@ def whole_file(path: str | Path) -> Iterator[Path]:
     """Yield a temporary path, with the same suffix, that replaces `path` if the block succeeds."""
     check_output([path])
     with _explaining_failure(path):
-        _clear_up(Path(path).parent)  # First, since `path` may be a link into what a kill left.
         final = Path(path).resolve()
         with _work_folder(final.parent) as work:
             temporary = work / f"file{final.suffix}"
@@ -140,9 +139,11 @@ def _move_files(source: Path, target: Path) -> None:
 @contextmanager
 def _work_folder(folder: Path) -> Iterator[Path]:
     """A hidden folder in `folder`, so on the same disk."""
-    work = folder / f"{_WORK_PREFIX}{secrets.token_hex(8)}"
+    work = folder / f"{_WORK_PREFIX}{secrets.token_hex(_TOKEN_BYTES)}"
     with _made(folder):
-        _clear_up(folder)
+        if any(folder.glob(f"{_WORK_PREFIX}*")):
+            with _locked(folder):  # Which clears up after killed runs.
+                pass
         with locked(folder / f"{work.name}{_ALIVE}"):
             work.mkdir()
             try:
@@ -165,37 +166,18 @@ def _made(folder: Path) -> Iterator[None]:
                 path.rmdir()
 
 
-def _clear_up(folder: Path) -> None:
-    if any(folder.glob(f"{_WORK_PREFIX}*")):
-        with _locked(folder):
-            pass
-
-
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
     """Take turns with other runs, and begin by settling what killed ones have left."""
     with locked(folder / _LOCK):
-        left = folder.glob(f"{_WORK_PREFIX}[0-9a-f]*")
+        left = folder.glob(f"{_WORK_PREFIX}{'[0-9a-f]' * 2 * _TOKEN_BYTES}*")
         for name in {path.name.removesuffix(_ALIVE) for path in left}:
-            _replace_links_into(work := folder / name)
+            work = folder / name
             with locked(folder / f"{name}{_ALIVE}", wait=False) as abandoned:
                 # A live run lands only under the folder's lock.
                 if abandoned or _is_landing(work):
                     _settle(work)
         yield
-
-
-def _replace_links_into(work: Path) -> None:
-    """Version 0.1 landed its results as links through `current`, and a kill could leave those."""
-    if not (work / "current").is_symlink():
-        return
-    for link in list(work.parent.iterdir()):
-        if link.is_symlink() and link.readlink().parts[:1] == (work.name,):
-            if link.exists():
-                link.resolve().replace(link)
-            else:
-                link.unlink()
-    shutil.rmtree(work, ignore_errors=True)
 
 
 def _flush(path: Path) -> None:
