@@ -1,3 +1,1 @@
 """Run tasks here, or on a Ray cluster. Ray does all the scheduling, transport and retrying."""
-
-__all__: list[str] = []

@@ -81,7 +81,9 @@ class _Keeper:
 
 
 def _work(keeper: Any, stored: list[Any]) -> None:
-    first = ray.train.get_context().get_world_rank() == 0
+    from ray import train
+
+    first = train.get_context().get_world_rank() == 0
 
     def follow() -> None:
         _, start = ray.get(keeper.state_after.remote(-1))

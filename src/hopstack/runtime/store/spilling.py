@@ -1,7 +1,6 @@
 """Many arrays or columns in one mapped file, since each mapping holds a file open."""
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -37,20 +36,19 @@ def spilled(columns: Iterable[pl.Series], store: Store) -> list[pl.Series]:
     """The same columns. If the store is mapped, those of numbers are in it."""
     if not store.mapped:
         return list(columns)
-    restorers: list[Callable[[Any], pl.Series]] = []
+    # Each column as it is, or the name and the filled cells of one whose values are in the file.
+    kept: list[pl.Series | tuple[str, pl.Series | None]] = []
 
-    def values() -> Iterator[np.ndarray | None]:
+    def values() -> Iterator[np.ndarray]:
         for column in columns:
             if column.dtype in _MAPPABLE:
-                filled = column.is_not_null() if column.has_nulls() else None
-                restorers.append(partial(_column, column.name, filled))
+                kept.append((column.name, column.is_not_null() if column.has_nulls() else None))
                 yield column.fill_null(0).to_numpy()
             else:
-                restorers.append(partial(lambda whole, _: whole, column))
-                yield None
+                kept.append(column)
 
-    arrays = in_one_file(values(), store)
-    return [restore(array) for restore, array in zip(restorers, arrays, strict=True)]
+    arrays = iter(in_one_file(values(), store))
+    return [_column(*each, next(arrays)) if isinstance(each, tuple) else each for each in kept]
 
 
 def _column(name: str, filled: pl.Series | None, values: np.ndarray) -> pl.Series:

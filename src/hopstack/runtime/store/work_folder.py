@@ -63,13 +63,13 @@ class WorkFolder(Batched):
 
     def find(self, name: str) -> np.ndarray | None:
         """The block whose name is this digest, read-only, unless it is missing or cut short."""
-        with self._writing(), suppress(FileNotFoundError, EOFError, ValueError):
+        with _writing(self.path), suppress(FileNotFoundError, EOFError, ValueError):
             return self._mapped(self.path / f"{name}.npy")
         return None
 
     def keep(self, name: str, parts: Iterable[np.ndarray]) -> np.ndarray:
         """Write a block from batches of its rows. It gets its name only once it is whole."""
-        with self._writing():
+        with _writing(self.path):
             descriptor, unfinished = tempfile.mkstemp(prefix=_UNFINISHED, dir=self.path)
             with os.fdopen(descriptor, "wb") as file:
                 ArrayFile(file).write(parts)
@@ -91,7 +91,7 @@ class WorkFolder(Batched):
         self.path.rmdir()
 
     def stacked(self, parts: Iterable[Matrix]) -> Matrix:
-        with self._writing(), ExitStack() as files:
+        with _writing(self.path), ExitStack() as files:
             values, columns = (
                 ArrayFile(files.enter_context(tempfile.TemporaryFile(dir=self.path))) for _ in "ab"
             )
@@ -116,13 +116,6 @@ class WorkFolder(Batched):
         block = np.load(file, mmap_mode="r")
         self._mappings[block.base] = file
         return np.asarray(block)
-
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise _unwritable(self.path, error) from error
 
 
 class ArrayFile:
@@ -170,14 +163,12 @@ def work_folder(
     # Runs come and go one at a time, so that none removes the folder as another enters it.
     door = path.with_name(f"{NAME}.lock")
     with ExitStack() as running:
-        try:
+        with _writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             with locked(door):
                 path.mkdir(mode=0o700, exist_ok=True)
                 tempfile.TemporaryFile(dir=path).close()
                 running.enter_context(locked(path / f"{_RUNNING}{secrets.token_hex(8)}"))
-        except OSError as error:
-            raise _unwritable(path, error) from error
         try:
             yield work
             finished = True
@@ -202,8 +193,12 @@ def _remove(file: Path, folder_too: bool = False) -> None:
             file.parent.rmdir()
 
 
-def _unwritable(path: Path, error: OSError) -> InputError:
-    return InputError(
-        f"Cannot write to the work folder {path}: {error.strerror or error}. Make room there, or "
-        "name another with --work-folder."
-    )
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to the work folder {path}: {error.strerror or error}. Make room there, "
+            "or name another with --work-folder."
+        ) from error
