@@ -8,11 +8,11 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import polars as pl
 
@@ -46,10 +46,8 @@ class File:
     @classmethod
     def read(cls, path: Path, encoding: str | None = None) -> Self:
         data = _read_bytes(path)
-        for magic, unpack in _PACKERS.items():
-            if data.startswith(magic):
-                data = _unpacked(unpack(io.BytesIO(data)), len(data), str(path))  # type: ignore[operator]
-                break
+        if unpack := _unpacker(data):
+            data = _unpacked(unpack(io.BytesIO(data)), len(data), str(path))
         return cls.named(path, data, encoding)
 
     @classmethod
@@ -114,10 +112,7 @@ def blocks_of(path: Path, size: int, unpacked: bool = True) -> Iterator[bytes]:
     """A regular file's content, so many bytes at a time."""
     try:
         with path.open("rb") as file:
-            packers = (
-                unpack for magic, unpack in _PACKERS.items() if file.peek().startswith(magic)
-            )
-            stream = next(packers)(file) if unpacked and is_packed(path) else file  # type: ignore[operator]
+            stream = unpack(file) if unpacked and (unpack := _unpacker(file.peek())) else file
             allowed = max(UNPACKED_ALLOWANCE, UNPACKED_RATIO * path.stat().st_size)
             while block := stream.read(size):
                 if stream.tell() > allowed:
@@ -158,6 +153,10 @@ def _as_utf8(data: bytes, named: str | None) -> tuple[bytes, str | None]:
     )
     encoding = text.original_encoding
     return (text.markup if encoding == "utf-8" else str(text.unicode_markup).encode()), encoding
+
+
+def _unpacker(start: bytes) -> Callable[..., Any] | None:
+    return next((unpack for magic, unpack in _PACKERS.items() if start.startswith(magic)), None)
 
 
 def _read_bytes(path: Path) -> bytes:

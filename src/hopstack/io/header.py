@@ -76,8 +76,7 @@ def part_like(first: Table, grid: Grid, clues: Clues) -> Table:
     named = any(map(clues.is_name, row)) and _starts_with_header(grid, clues)
     if named or (all(map(is_word, row)) and not any(map(is_word, below))):
         return table_of(grid, clues)
-    names = ["" if name == first.index else name for name in first.names]
-    return table_under(names if first.has_header else [""] * first.width, grid)
+    return table_under(_headings(first) if first.has_header else [""] * first.width, grid)
 
 
 def continued(above: Table, grid: Grid, is_last: bool) -> Table:
@@ -85,7 +84,7 @@ def continued(above: Table, grid: Grid, is_last: bool) -> Table:
     if is_last:
         grid = _without_footer(grid, Clues(above.names, [grid.cells]))
     if above.has_header:
-        grid = _without_copies_of(["" if n == above.index else n for n in above.names], grid)
+        grid = _without_copies_of(_headings(above), grid)
     _check_lengths(grid, len(above.names))
     columns = {name: grid.column(place) for place, name in enumerate(above.names)}
     return replace(above, frame=pl.DataFrame(columns), lines=grid.lines)
@@ -119,11 +118,12 @@ def likely_values(grid: Grid) -> pl.Series:
     return grid.cells[int(grid.starts[1]) : int(grid.starts[-1]) if footer else None]
 
 
-def too_many_cells(name: str, rows: int, columns: int, limit: int) -> InputError:
-    return InputError(
-        f"{name} has {rows:,} rows of {columns:,} columns, and the limit is {limit:,} cells. Keep "
-        "fewer columns, or give features as a sparse .npz file with --features."
-    )
+def check_cell_count(name: str, rows: int, columns: int, limit: int) -> None:
+    if rows * columns > limit:
+        raise InputError(
+            f"{name} has {rows:,} rows of {columns:,} columns, and the limit is {limit:,} cells. "
+            "Keep fewer columns, or give features as a sparse .npz file with --features."
+        )
 
 
 def usual_width(grid: Grid) -> int:
@@ -134,6 +134,11 @@ def usual_width(grid: Grid) -> int:
 
 def is_word(cell: str) -> bool:
     return bool(re.search(r"[^\W\d]", cell)) and not re.fullmatch(r"[-+.,\d]+[eE][-+]?\d+", cell)
+
+
+def _headings(table: Table) -> list[str]:
+    """Its names as the file has them."""
+    return ["" if name == table.index else name for name in table.names]
 
 
 def _shape(cell: str) -> str:
@@ -306,8 +311,7 @@ def _below_header(grid: Grid) -> Grid:
 
 
 def _check_lengths(grid: Grid, width: int) -> None:
-    if len(grid) * width > MAX_CELLS:
-        raise too_many_cells(grid.name, len(grid), width, MAX_CELLS)
+    check_cell_count(grid.name, len(grid), width, MAX_CELLS)
     if (long := np.flatnonzero(grid.filled(beyond=width))).size:
         quoting = f"put quotes around a cell that holds {grid.separator!r}, or " * bool(
             grid.separator

@@ -10,7 +10,7 @@ from scipy import sparse
 from hopstack.graph.convert import attribute_table
 from hopstack.graph.feature_file import FeatureFile
 from hopstack.io.files import File
-from hopstack.io.header import too_many_cells
+from hopstack.io.header import check_cell_count
 from hopstack.runtime.messages import InputError, counted, note
 from hopstack.schema.edge_columns import two_kinds
 from hopstack.schema.guesses import Guess
@@ -145,8 +145,7 @@ class Listing:
     def _table(self, what: str, keys: dict[str, list[str]], rows: list[dict[str, Any]]) -> Table:
         name = f"the {what} of {self.name}"
         width = len({attribute for row in rows for attribute in row})
-        if len(rows) * width > MAX_ATTRIBUTE_CELLS:
-            raise too_many_cells(name, len(rows), width, MAX_ATTRIBUTE_CELLS)
+        check_cell_count(name, len(rows), width, MAX_ATTRIBUTE_CELLS)
         columns = {key: pl.Series(cells, dtype=pl.String) for key, cells in keys.items()}
         table = attribute_table(columns, rows, name)
         known, lines = {key: key for key in keys}, np.arange(1, len(rows) + 1)

@@ -1,8 +1,6 @@
 """Read a Parquet file, with the index that pandas keeps in or beside its columns."""
 
-import io
 import json
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from hopstack.io.files import File, blocks_of
-from hopstack.io.header import MAX_CELLS, too_many_cells
+from hopstack.io.header import MAX_CELLS, check_cell_count
 from hopstack.schema.table import Table
 
 _UNNAMED_INDEX = "__index_level_0__"
@@ -18,12 +16,12 @@ _SPARK_VECTOR = ["type", "size", "indices", "values"]
 
 
 def read_parquet(file: File) -> Table:
-    return _table(lambda: io.BytesIO(file.data), file, slice(None))
+    return _table(file.data, file.name, slice(None))
 
 
 def read_parquet_rows(path: Path, name: str, rows: slice) -> Table:
-    with (file := File(name, path.suffix, b"")).parsing("Parquet"):
-        return _table(lambda: path, file, rows)
+    with File(name, path.suffix, b"").parsing("Parquet"):
+        return _table(path, name, rows)
 
 
 def shape_of_parquet(path: Path) -> tuple[int, int] | None:
@@ -34,7 +32,7 @@ def shape_of_parquet(path: Path) -> tuple[int, int] | None:
         return _shape(_scan(path))
 
 
-def _scan(source: Path | io.BytesIO) -> pl.LazyFrame:
+def _scan(source: Path | bytes) -> pl.LazyFrame:
     return pl.scan_parquet(source, glob=False, hive_partitioning=False)
 
 
@@ -42,17 +40,16 @@ def _shape(scan: pl.LazyFrame) -> tuple[int, int]:
     return scan.select(pl.len()).collect().item(), len(scan.collect_schema())
 
 
-def _table(source: Callable[[], Path | io.BytesIO], file: File, wanted: slice) -> Table:
-    count, columns = _shape(scan := _scan(source()))
+def _table(source: Path | bytes, name: str, wanted: slice) -> Table:
+    count, columns = _shape(scan := _scan(source))
     rows = range(count)[wanted]
-    if len(rows) * columns > MAX_CELLS:
-        raise too_many_cells(file.name, len(rows), columns, MAX_CELLS)
+    check_cell_count(name, len(rows), columns, MAX_CELLS)
     frame = scan.slice(rows.start, len(rows)).collect()
-    frame = frame.with_columns(_spelt_out(each, file) for each in frame if _is_sparse_vector(each))
-    ranges = [each for each in _ranges(source(), count, wanted) if each.name not in frame.columns]
+    frame = frame.with_columns(_spelt_out(each, name) for each in frame if _is_sparse_vector(each))
+    ranges = [each for each in _ranges(source, count, wanted) if each.name not in frame.columns]
     cells = sorted([*ranges, *frame], key=lambda column: column.name != _UNNAMED_INDEX)
     names = ["" if column.name == _UNNAMED_INDEX else column.name for column in cells]
-    table = Table.from_columns(names, cells, file.name, from_file=True)
+    table = Table.from_columns(names, cells, name, from_file=True)
     index = table.names[0] if ranges else table.index
     lines = np.arange(rows.start + 1, rows.stop + 1, dtype=np.uint32)
     return replace(table, lines=lines, index=index)
@@ -65,10 +62,9 @@ def _is_sparse_vector(cells: pl.Series) -> bool:
     return cells.struct.field("size").count() > 0
 
 
-def _spelt_out(vectors: pl.Series, file: File) -> pl.Series:
+def _spelt_out(vectors: pl.Series, name: str) -> pl.Series:
     parts, width = vectors.struct.unnest(), vectors.struct.field("size").sort().drop_nulls()[-1]
-    if len(parts) * width > MAX_CELLS:
-        raise too_many_cells(file.name, len(parts), width, MAX_CELLS)
+    check_cell_count(name, len(parts), width, MAX_CELLS)
     places = pl.col("indices").fill_null(pl.int_ranges(pl.col("values").list.len()))
     filled = parts.with_row_index().filter(pl.col("values").list.len() > 0)
     entries = filled.select("index", places, "values").explode("indices", "values")
@@ -78,7 +74,7 @@ def _spelt_out(vectors: pl.Series, file: File) -> pl.Series:
     return pl.Series(vectors.name, matrix)
 
 
-def _ranges(source: Path | io.BytesIO, rows: int, wanted: slice) -> list[pl.Series]:
+def _ranges(source: Path | bytes, rows: int, wanted: slice) -> list[pl.Series]:
     """An evenly spaced index is only described. One that just counts the rows says nothing."""
     described = json.loads(pl.read_parquet_metadata(source).get("pandas", "{}"))
     found = []

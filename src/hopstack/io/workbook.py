@@ -9,7 +9,7 @@ import polars as pl
 
 from hopstack.io.files import File
 from hopstack.io.grid import Grid
-from hopstack.io.header import table_under, too_many_cells
+from hopstack.io.header import check_cell_count, table_under
 from hopstack.io.merged_cells import column_number, filled_down, spans_of
 from hopstack.runtime.messages import InputError, listed
 from hopstack.schema.guesses import Guess
@@ -31,13 +31,13 @@ def read_sheet(file: File, role: str) -> Grid | Table:
     """The sheet named after its role, or else the first that has several columns."""
     import fastexcel
 
-    with file.archive() as archive:
-        if "xl/workbook.xml" not in archive.namelist():
-            raise InputError(
-                f"{file.name} is a zip archive but not an xlsx workbook. Unpack it, or save the "
-                "table as CSV or xlsx."
-            )
-        _check_sheets(archive, file.name)
+    archive = file.archive()  # It is in memory, so there is nothing to close.
+    if "xl/workbook.xml" not in archive.namelist():
+        raise InputError(
+            f"{file.name} is a zip archive but not an xlsx workbook. Unpack it, or save the table "
+            "as CSV or xlsx."
+        )
+    _check_sheets(archive, file.name)
     book = fastexcel.read_excel(file.data)
     names = book.sheet_names
     words = _SHEET_NAMES.get(role, [role])
@@ -50,8 +50,7 @@ def read_sheet(file: File, role: str) -> Grid | Table:
         book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind).to_polars()
         for kind in ("string", "float")
     )
-    with file.archive() as archive:
-        spans = spans_of(archive, name)
+    spans = spans_of(archive, name)
     exact = [_exact(text, numbers[text.name]) for text in frame]
     columns = [cells for cells in filled_down(exact, spans, file.name) if cells.count()]
     by_row = np.arange(len(columns) * frame.height).reshape(len(columns), frame.height).T.ravel()
@@ -89,5 +88,4 @@ def _check_sheets(archive: zipfile.ZipFile, name: str) -> None:
             digits = set(re.findall(rb"""\br\s*=\s*["'][A-Za-z]*([0-9]{1,12})""", content))
             rows = max(map(int, digits), default=0)
             columns = max(map(column_number, letters), default=1)
-            if rows * columns > MAX_SHEET_CELLS:
-                raise too_many_cells(name, rows, columns, MAX_SHEET_CELLS)
+            check_cell_count(name, rows, columns, MAX_SHEET_CELLS)

@@ -10,7 +10,7 @@ from pathlib import Path
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.graph import Graph
 from hopstack.io.download import DownloadError, download, unpack
-from hopstack.runtime.messages import InputError, logger
+from hopstack.runtime.messages import InputError, cause_of, logger
 from hopstack.runtime.store.cache import cache_folder
 
 Dataset = Graph | GraphCollection
@@ -104,4 +104,4 @@ def known_checksums() -> dict[str, str]:
 
 
 def _cause(error: Exception) -> str:
-    return str(error).partition("\n")[0][:200] or type(error).__name__
+    return cause_of(error) or type(error).__name__
