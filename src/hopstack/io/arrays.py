@@ -33,10 +33,7 @@ Arrays = dict[str, Any]
 
 def read_arrays(file: File) -> Arrays | None:
     """`None` if the file is of none of these formats."""
-    for kind in (NPY, NPZ, MATLAB, MATRIX_MARKET):
-        if kind.holds(file):
-            return kind.read(file)
-    return None
+    return next((kind.read(file) for kind in FORMATS if kind.holds(file)), None)
 
 
 def columns_of(name: str, array: Any) -> list[pl.Series]:
@@ -60,9 +57,12 @@ def columns_of(name: str, array: Any) -> list[pl.Series]:
 
 
 class ArrayFormat(NamedTuple):
+    """`first` is the number that the format's users give to a matrix's first row."""
+
     name: str
     holds: Callable[[File], bool]
     load: Callable[[File], Arrays]
+    first: int
 
     def read(self, file: File) -> Arrays:
         with file.parsing(self.name):
@@ -71,6 +71,10 @@ class ArrayFormat(NamedTuple):
                 if hasattr(array, "check_format"):  # Or SciPy would trust the stored indices.
                     array.check_format(full_check=True)
         return arrays
+
+
+def _is_npy(file: File) -> bool:
+    return file.suffix == ".npy" or file.data.startswith(b"\x93NUMPY")
 
 
 def _load_npy(file: File) -> Arrays:
@@ -124,6 +128,10 @@ def _with_sparse_joined(arrays: Arrays) -> Arrays:
     return arrays
 
 
+def _is_matlab(file: File) -> bool:
+    return file.starts_like(rb"MATLAB \d\.\d MAT-file")
+
+
 def _load_matlab(file: File) -> Arrays:
     """In a process of its own, since a damaged file can crash SciPy's reader."""
     if file.data.startswith(b"MATLAB 7.3"):
@@ -138,16 +146,17 @@ def _load_matlab(file: File) -> Arrays:
         raise ValueError(said[-1].partition(": ")[2] if ran.returncode == 1 else "it is damaged")
     variables = pickle.loads(ran.stdout)  # What that process made of the file, and not the file.
     arrays: Arrays = {}
-    for (
-        name,
-        value,
-    ) in variables.items():  # The SuiteSparse collection keeps its matrix in a struct.
+    for name, value in variables.items():  # SuiteSparse keeps its matrix in a struct.
         arrays |= value if isinstance(value, dict) else {name: value}
     return {
         name: value
         for name, value in arrays.items()
         if (isinstance(value, np.ndarray) or sparse.issparse(value)) and value.ndim
     }
+
+
+def _is_matrix_market(file: File) -> bool:
+    return file.starts_like(rb"(?i)\s*%+\s*MatrixMarket\s+matrix")
 
 
 def _load_matrix_market(file: File) -> Arrays:
@@ -161,17 +170,10 @@ def _load_matrix_market(file: File) -> Arrays:
     return {"": mmread(io.BytesIO(data))}
 
 
-NPY = ArrayFormat(
-    "a NumPy array",
-    lambda file: file.suffix == ".npy" or file.data.startswith(b"\x93NUMPY"),
-    _load_npy,
-)
-NPZ = ArrayFormat("a SciPy or NumPy matrix", _is_npz, _load_npz)
-MATLAB = ArrayFormat(
-    "a MATLAB file", lambda file: file.starts_like(rb"MATLAB \d\.\d MAT-file"), _load_matlab
-)
-MATRIX_MARKET = ArrayFormat(
-    "a Matrix Market file",
-    lambda file: file.starts_like(rb"(?i)\s*%+\s*MatrixMarket\s+matrix"),
-    _load_matrix_market,
+MATRIX_MARKET = ArrayFormat("a Matrix Market file", _is_matrix_market, _load_matrix_market, first=1)
+FORMATS = (
+    ArrayFormat("a NumPy array", _is_npy, _load_npy, first=0),
+    ArrayFormat("a SciPy or NumPy matrix", _is_npz, _load_npz, first=0),
+    ArrayFormat("a MATLAB file", _is_matlab, _load_matlab, first=1),
+    MATRIX_MARKET,
 )

@@ -20,13 +20,10 @@ def read_label_file(file: File) -> Table | None:
                 "Save the labels alone."
             )
         return Table.of_file({"label": columns[0]}, file.name)
-    if (
-        file.suffix == ".clu"
-    ):  # Pajek's partition: a line that counts the vertices, then a class each.
+    if file.suffix == ".clu":  # Pajek's: a line that counts the vertices, then a class for each.
         lines = (line.strip() for line in file.utf8().decode().split("\n"))
-        classes = pl.Series(
-            [line for line in lines if line and line[0] not in "*%"], dtype=pl.String
-        )
+        rows = [line for line in lines if line and line[0] not in "*%"]
+        classes = pl.Series(rows, dtype=pl.String)
         ids = pl.int_range(1, len(classes) + 1, eager=True)
         return Table.of_file({"id": ids, "label": classes}, file.name)
     if not file.starts_like(rb"\s*\{"):

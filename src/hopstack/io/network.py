@@ -22,6 +22,7 @@ MAX_ATTRIBUTE_CELLS = 100_000_000
 MAX_UNLISTED_NODES = 1_000_000
 
 ENDS = {"source": "source", "target": "target"}
+Lines = np.ndarray | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +47,10 @@ class Network:
 
     @classmethod
     def of_ends(
-        cls, name: str, sources: pl.Series, targets: pl.Series, ids: pl.Series, lines: np.ndarray
+        cls, name: str, sources: pl.Series, targets: pl.Series, ids: pl.Series, lines: Lines
     ) -> Self:
         """From the lines of a text file. `ids` may repeat."""
-        ends = {"source": sources, "target": targets}
-        edges = replace(Table.of_file(ends, name, known=ENDS), lines=lines)
+        edges = replace(ends_table(name, sources, targets), lines=lines)
         return cls(edges, id_table(ids.drop_nulls().unique(maintain_order=True), name))
 
     @classmethod
@@ -89,11 +89,9 @@ class Network:
         count, (source, target) = len(self.edges), (self.edges.known[end] for end in ENDS)
         both = self.edges.take(np.append(np.arange(count), np.flatnonzero(~self.one_way)))
         starts, ends = both.frame.get_column(source), both.frame.get_column(target)
-        turned = (
-            pl.concat([starts[:count], ends[count:]]),
-            pl.concat([ends[:count], starts[count:]]),
-        )
-        return both.with_columns([turned[0].alias(source), turned[1].alias(target)])
+        sources = pl.concat([starts[:count], ends[count:]]).alias(source)
+        targets = pl.concat([ends[:count], starts[count:]]).alias(target)
+        return both.with_columns([sources, targets])
 
 
 @dataclass
@@ -136,11 +134,8 @@ class Listing:
         nodes = self._table("nodes", {"id": list(self.nodes)}, list(self.nodes.values()))
         keys = {"source": [e[0] for e in self.edges], "target": [e[1] for e in self.edges]}
         edges = self._table("edges", keys, [edge[3] for edge in self.edges])
-        return Network(
-            edges.without(["id", "key"]),
-            nodes,
-            np.array([edge[2] for edge in self.edges], dtype=bool),
-        )
+        one_way = np.array([edge[2] for edge in self.edges], dtype=bool)
+        return Network(edges.without(["id", "key"]), nodes, one_way)
 
     def _table(self, what: str, keys: dict[str, list[str]], rows: list[dict[str, Any]]) -> Table:
         name = f"the {what} of {self.name}"
@@ -150,6 +145,12 @@ class Listing:
         table = attribute_table(columns, rows, name)
         known, lines = {key: key for key in keys}, np.arange(1, len(rows) + 1)
         return replace(table, from_file=True, lines=lines, known=known)
+
+
+def ends_table(name: str, sources: Any, targets: Any, /, **columns: pl.Series) -> Table:
+    """A table of edges, from their ends as arrays or as series."""
+    ends = {"source": pl.Series(sources), "target": pl.Series(targets)}
+    return Table.of_file(ends | columns, name, known=ENDS)
 
 
 def id_table(ids: pl.Series, name: str) -> Table:

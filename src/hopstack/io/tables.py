@@ -20,6 +20,8 @@ from hopstack.io.label_files import read_label_file
 from hopstack.io.network import Network
 from hopstack.io.parquet import read_parquet
 from hopstack.io.parts import parts_of, with_partition
+from hopstack.io.shapes.exports import without_apoc_edges
+from hopstack.io.shapes.sizes import without_sizes
 from hopstack.io.workbook import read_sheet
 from hopstack.runtime.messages import InputError, guesses_alone
 from hopstack.runtime.store.budget import DEFAULT_BUDGET, MemoryBudget
@@ -110,7 +112,7 @@ def read_sources(
             continue
         del own, others, values
         if source.role != "edges":
-            contents.append((source, shapes.without_apoc_edges(table)))
+            contents.append((source, without_apoc_edges(table)))
         else:
             network = None if plain or place in large else shapes.network_in_table(table)
             contents.append((source, network or table))
@@ -142,7 +144,7 @@ def _read(file: File, source: Source, alone: bool, plain: bool) -> Content | Gri
         )
     cells = read_cells(file, role)
     if role == "edges" and alone and not plain and isinstance(cells, Grid):
-        cells = shapes.without_sizes(cells)
+        cells = without_sizes(cells)
         if (network := shapes.network_in_grid(cells)) is not None:
             return network
     if source.flag == "graph" and file.suffix not in _SUFFIXES_OF_EDGES:
@@ -207,7 +209,7 @@ def _in_chunks(
         heads = _tables([each.start for each in files], source, roles, others)
         first = _stacked(heads, source)
         other_shape = source.role == "edges" and not plain and shapes.network_in_table(first)
-    if other_shape or not len(first) or shapes.without_apoc_edges(first) is not first:
+    if other_shape or not len(first) or without_apoc_edges(first) is not first:
         return None
     pieces = [each.pieces(head, store) for each, head in zip(files, heads, strict=True)]
     if None in pieces:

@@ -8,8 +8,6 @@ from hopstack.io.datasets import heterophilous, planetoid, ppi, tu
 from hopstack.io.datasets.source import Source, data_folders
 from hopstack.runtime.messages import InputError, unknown_name
 
-__all__ = ["load_dataset"]
-
 
 def load_dataset(name: str) -> Graph | GraphCollection:
     """Load a dataset from `$HOPSTACK_DATA`, or from the user's cache, or else download it.

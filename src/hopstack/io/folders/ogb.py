@@ -8,7 +8,7 @@ import polars as pl
 from hopstack.graph.assemble import Tables
 from hopstack.io.files import File
 from hopstack.io.folders.layout import Folder, existing, folders_near
-from hopstack.io.network import ENDS, check_node_count
+from hopstack.io.network import check_node_count, ends_table
 from hopstack.runtime.messages import InputError
 from hopstack.schema.table import Table
 
@@ -47,7 +47,7 @@ class _OgbFolder(Folder):
                 f"{self.files['edge']} mentions more nodes than {self.files['num-node-list']} "
                 "gives a graph. Number each graph's nodes from 0."
             )
-        edges = dict(zip(ENDS, map(pl.Series, ends.T), strict=True))
+        edges: dict[str, pl.Series] = {}
         nodes = {"id": pl.Series(np.arange(count) - np.repeat(sizes.cumsum() - sizes, sizes))}
         labels = None
         if len(sizes) == 1:
@@ -58,7 +58,7 @@ class _OgbFolder(Folder):
                 columns = {"graph": pl.Series(graphs)} | given | self._split(len(sizes))
                 labels = Table.of_file(columns, str(self.files["graph-label"]))
         return Tables(
-            [Table.of_file(edges, str(self.files["edge"]), known=ENDS)],
+            [ends_table(str(self.files["edge"]), *ends.T, **edges)],
             [Table.of_file(nodes, f"the nodes of {self.name}", known={"id": "id"})],
             labels,
             self.features("node-feat", count),
@@ -70,7 +70,5 @@ class _OgbFolder(Folder):
             rows = self.numbers(part)[:, 0]
             if (rows >= count).any():
                 raise InputError(f"{self.files[part]} goes past the {count:,} rows. Correct it.")
-            parts = parts.zip_with(
-                pl.Series(~np.isin(np.arange(count), rows)), pl.repeat(part, count, eager=True)
-            )
+            parts.scatter(rows, part)
         return {"split": parts} if parts.count() else {}

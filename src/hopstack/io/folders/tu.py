@@ -7,18 +7,12 @@ import polars as pl
 
 from hopstack.graph.assemble import Tables
 from hopstack.io.folders.layout import Folder, existing, folders_near
-from hopstack.io.network import ENDS
+from hopstack.io.network import ends_table
 from hopstack.runtime.messages import InputError
 from hopstack.schema.table import Table
 
-_PARTS = (
-    "A",
-    "graph_indicator",
-    "graph_labels",
-    "graph_attributes",
-    "node_labels",
-    "node_attributes",
-)
+_LABELS = ("graph_labels", "graph_attributes")
+_PARTS = ("A", "graph_indicator", *_LABELS, "node_labels", "node_attributes")
 
 
 def find(path: Path) -> Folder | None:
@@ -46,14 +40,13 @@ class _TuFolder(Folder):
                 f"The TU layout counts graphs from 1, and nodes from 1 to the {count:,} rows of "
                 f"{self.files['graph_indicator']}. Number those in {self.name} so."
             )
-        kinds = self.columns("node_labels", "node_label", count)
+        tags = self.columns("node_labels", "node_label", count)
         keys = {"graph": pl.Series(graphs), "id": pl.int_range(1, count + 1, eager=True)}
-        name, types = str(self.files["graph_indicator"]), dict.fromkeys(kinds, "category")
-        nodes = Table.of_file(keys | kinds, name, known={"id": "id"}, types=types)
-        columns = dict(zip(ENDS, map(pl.Series, ends.T), strict=True))
-        edges = Table.of_file(columns, str(self.files["A"]), known=ENDS)
+        name, types = str(self.files["graph_indicator"]), dict.fromkeys(tags, "category")
+        nodes = Table.of_file(keys | tags, name, known={"id": "id"}, types=types)
+        edges = ends_table(str(self.files["A"]), *ends.T)
         labels = None
-        if part := next((each for each in _PARTS[2:4] if each in self.files), None):
+        if part := next((each for each in _LABELS if each in self.files), None):
             values = self.columns(part, "label", int(graphs.max()))
             numbers = {"graph": pl.int_range(1, int(graphs.max()) + 1, eager=True)}
             labels = Table.of_file(numbers | values, str(self.files[part]))

@@ -1,6 +1,7 @@
 """The formats that hold a whole graph. To add one, write its file and give it a row here."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple, NoReturn
 
 from hopstack.io import arrays
@@ -8,7 +9,7 @@ from hopstack.io.files import File
 from hopstack.io.formats.gexf import read_gexf
 from hopstack.io.formats.gml import read_gml
 from hopstack.io.formats.graphml import read_graphml
-from hopstack.io.formats.matrices import read_matlab, read_matrix_market, read_npy, read_npz
+from hopstack.io.formats.matrices import read_matrices
 from hopstack.io.formats.networkx_lists import read_adjacency_list, read_edge_list
 from hopstack.io.formats.node_link import read_node_link
 from hopstack.io.formats.pajek import read_pajek
@@ -67,10 +68,7 @@ _DICT_OR_TUPLES = rb"""(?:[^\n{"]++(?<=[ \t,;])\{(?:'[^\n]*)?\}[ \t]*(?:\n|\Z)|\
 _LGL = rb"(?:# \S++\n(?:[^\s#,;|]++(?: [-+.\de]++)?\n)++(?:# \S++\n)*?){3}"
 
 _FORMATS = (
-    Format(arrays.NPY.name, read_npy, arrays.NPY.holds),
-    Format(arrays.NPZ.name, read_npz, arrays.NPZ.holds),
-    Format(arrays.MATLAB.name, read_matlab, arrays.MATLAB.holds),
-    Format(arrays.MATRIX_MARKET.name, read_matrix_market, arrays.MATRIX_MARKET.holds),
+    *(Format(each.name, partial(read_matrices, each), each.holds) for each in arrays.FORMATS),
     Format("GraphML", read_graphml, _XML + rb"graphml[\s>/]", ".graphml"),
     Format("GEXF", read_gexf, _XML + rb"gexf[\s>/]", ".gexf"),
     _refused("XML, but not GraphML or GEXF", rb"\s*<(?:[?!]|(?:html|graph|gxl)[\s>/])"),

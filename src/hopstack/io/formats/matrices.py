@@ -11,10 +11,9 @@ from scipy import sparse
 from hopstack.io import arrays
 from hopstack.io.features import checked_features
 from hopstack.io.files import File
-from hopstack.io.network import ENDS, Network, check_node_count, id_table, not_square
+from hopstack.io.network import ENDS, Network, check_node_count, ends_table, id_table, not_square
 from hopstack.runtime.messages import InputError, listed
 from hopstack.schema.guesses import Guess
-from hopstack.schema.table import Table
 
 _MATRIX_NAMES = re.compile(r"a|w|g|adj|adjacency(_matrix)?|net|network|graph", re.IGNORECASE)
 _EDGE_NAMES = re.compile(r"edges?|edge_?(index|list)", re.IGNORECASE)
@@ -22,28 +21,16 @@ _WEIGHT_NAMES = re.compile(r"(edge_?)?weights?", re.IGNORECASE)
 _FEATURE_NAMES = re.compile(r"x|(node_?)?(fea|feats?|features?|attrs?|attributes?)", re.IGNORECASE)
 
 
-def read_npy(file: File) -> Network:
-    return _network(arrays.NPY, file, first=0)
-
-
-def read_npz(file: File) -> Network:
-    return _network(arrays.NPZ, file, first=0)
-
-
-def read_matlab(file: File) -> Network:
-    return _network(arrays.MATLAB, file, first=1)
-
-
-def read_matrix_market(file: File) -> Network:
-    network = _network(arrays.MATRIX_MARKET, file, first=1)
+def read_matrices(kind: arrays.ArrayFormat, file: File) -> Network:
+    network = _network(kind, file)
     edges, weight = network.edges, network.edges.known_as("weight")
-    if weight and (edges.frame[weight] < 0).any():  # A matrix of equations, not of weights.
-        known = {role: edges.known[role] for role in ENDS}
+    if kind is arrays.MATRIX_MARKET and weight and (edges.frame[weight] < 0).any():
+        known = {role: edges.known[role] for role in ENDS}  # Those are equations, not weights.
         return replace(network, edges=replace(edges, known=known))
     return network
 
 
-def _network(kind: arrays.ArrayFormat, file: File, first: int) -> Network:
+def _network(kind: arrays.ArrayFormat, file: File) -> Network:
     named = kind.read(file)
     name = _variable_of_edges(named, kind.name, file)
     links = named.pop(name)
@@ -59,7 +46,7 @@ def _network(kind: arrays.ArrayFormat, file: File, first: int) -> Network:
         raise not_square(file.name, kind.name, links.shape)
     else:
         check_node_count(links.shape[0], file)
-        network = Network.of_matrix(links, file.name, first=first)
+        network = Network.of_matrix(links, file.name, first=kind.first)
     return _with_node_data(network, named, file)
 
 
@@ -86,29 +73,21 @@ def _lists_edges(name: str, links: Any) -> bool:
 
 def _lists_weighted_edges(links: Any) -> bool:
     """Three columns, of which the first two are numbers of nodes and no mere 0 and 1."""
-    tall = not sparse.issparse(links) and len(links) > links.shape[1] == 3
-    return (
-        tall
-        and _lists_edges("", links[:, :2])
-        and (links[:, :2] != 0).mean() > 2 / 3
-        and (links[:, :2].max() > 2)
-    )
+    if sparse.issparse(links) or not len(links) > links.shape[1] == 3:
+        return False
+    ends = links[:, :2]
+    return _lists_edges("", ends) and (ends != 0).mean() > 2 / 3 and ends.max() > 2
 
 
 def _of_ends(ends: np.ndarray, others: arrays.Arrays, file: File) -> Network:
     """The edges' weights are taken out of `others`."""
-    columns = {
-        end: pl.Series(cells) for end, cells in zip(ENDS, ends.T.astype(np.int64), strict=True)
-    }
+    columns = {}
     for name in list(filter(_WEIGHT_NAMES.fullmatch, others)):
         if others[name].shape == (len(ends),) and others[name].dtype.kind in "iuf":
             columns["weight"] = pl.Series(others.pop(name).astype(np.float64))
-    edges = Table.of_file(columns, file.name, known=ENDS)
-    described = [
-        a
-        for n, a in others.items()
-        if _FEATURE_NAMES.fullmatch(n) or arrays.LABEL_NAMES.fullmatch(n)
-    ]
+    edges = ends_table(file.name, *ends.T.astype(np.int64), **columns)
+    of_nodes = (_FEATURE_NAMES, arrays.LABEL_NAMES)
+    described = [others[name] for name in others if any(each.fullmatch(name) for each in of_nodes)]
     if not described or not described[0].ndim:
         return Network(edges)
     check_node_count(count := described[0].shape[0], file)

@@ -31,12 +31,9 @@ def read_adjacency_list(file: File) -> Network:
         )
     grid = _grid(file, _lines(data))
     network = of_neighbours(grid)
-    # networkx gives each node a line, so a word without one is a piece of a name.
-    if (
-        data.startswith(b"#\n# GMT ")
-        and network.nodes is not None
-        and len(network.nodes) != len(grid)
-    ):
+    # networkx gives each node a line, so a word without one is part of a name.
+    by_networkx = data.startswith(b"#\n# GMT ")
+    if by_networkx and network.nodes is not None and len(network.nodes) != len(grid):
         raise InputError(
             f"The names in {file.name} hold spaces, or lines are missing. Write it with "
             "delimiter=',', or as GraphML."

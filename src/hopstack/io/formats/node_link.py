@@ -78,9 +78,8 @@ def _graph_in(whole: Any, name: str) -> dict[str, Any]:
         nodes = [each for each, is_edge in zip(mixed, edges, strict=True) if not is_edge]
         return {"nodes": nodes, "edges": list(compress(mixed, edges))}
     for graph in (whole, _as_dict(whole.get("elements")), _as_dict(whole.get("graph"))):
-        if isinstance(graph.get("nodes"), list | dict) and {"links", "edges", "adjacency"} & {
-            *graph
-        }:
+        has_edges = {"links", "edges", "adjacency"} & graph.keys()
+        if has_edges and isinstance(graph.get("nodes"), list | dict):
             return {"directed": whole.get("directed"), **graph}
     if whole and all(isinstance(each, list | dict) for each in whole.values()):
         links = [

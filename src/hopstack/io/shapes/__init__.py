@@ -6,11 +6,10 @@ To add one, write its file and give it a row here.
 from hopstack.io.grid import Grid
 from hopstack.io.header import Clues
 from hopstack.io.network import Network
-from hopstack.io.shapes.exports import of_apoc, of_cytoscape, without_apoc_edges
+from hopstack.io.shapes.exports import of_apoc, of_cytoscape
 from hopstack.io.shapes.label_lists import labels_after_id
 from hopstack.io.shapes.matrix import adjacency_matrix, edge_index
 from hopstack.io.shapes.neighbours import adjacency_list, columns_of_neighbours, lists_of_neighbours
-from hopstack.io.shapes.sizes import without_sizes
 from hopstack.io.shapes.spaced_names import names_of_several_words, refuse_spaces_in_names
 from hopstack.io.shapes.word2vec import embedding
 from hopstack.schema.table import Table
@@ -42,12 +41,3 @@ def nodes_in_grid(grid: Grid, role: str, clues: Clues) -> Table | None:
         return None
     found = embedding(grid)
     return labels_after_id(grid, clues) if found is None and role != "features" else found
-
-
-__all__ = [
-    "network_in_grid",
-    "network_in_table",
-    "nodes_in_grid",
-    "without_apoc_edges",
-    "without_sizes",
-]

@@ -8,13 +8,12 @@ import polars as pl
 
 from hopstack.io.grid import Grid
 from hopstack.io.header import FOOTER, is_word
-from hopstack.io.network import ENDS, Network, not_square
+from hopstack.io.network import Network, ends_table, not_square
 from hopstack.runtime.messages import InputError
 from hopstack.schema.cells import MISSING_MARKS, as_numbers
 from hopstack.schema.guesses import Guess
 from hopstack.schema.ids import positions_in
 from hopstack.schema.role_columns import END_NAMES, end_name
-from hopstack.schema.table import Table
 
 # A list of edges with no more columns than this could be square by chance.
 _FEW = 5
@@ -60,8 +59,7 @@ def edge_index(grid: Grid) -> Network | None:
     if ends is None or not (np.abs(ends) < 2**53).all() or (ends % 1).any():
         return None
     Guess.SHAPE.say(file=grid.name, shape="two rows, of sources and of targets")
-    columns = dict(zip(ENDS, map(pl.Series, ends.astype(np.int64)), strict=True))
-    return Network(Table.of_file(columns, grid.name, known=ENDS))
+    return Network(ends_table(grid.name, *ends.astype(np.int64)))
 
 
 def _without_margins(grid: Grid) -> Grid:

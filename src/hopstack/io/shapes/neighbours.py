@@ -1,7 +1,6 @@
 """Adjacency lists: a row for each node, with its neighbours."""
 
 import re
-from dataclasses import replace
 from string import digits
 
 import numpy as np
@@ -40,9 +39,8 @@ def adjacency_list(grid: Grid) -> Network | None:
     if grid.counts[0] > 1 and not below.is_in(grid.row(0)).any():  # It is a header.
         return None
     lengths = set(grid.filled())
-    known = later.is_in(pl.concat([nodes, grid.column(1)]).drop_nulls().implode()).sum() / len(
-        later
-    )
+    ends = pl.concat([nodes, grid.column(1)]).drop_nulls()
+    known = later.is_in(ends.implode()).sum() / len(later)
     repeats = pl.DataFrame([pl.Series("row", rows), neighbours.alias("to")]).is_duplicated().any()
     repeats |= (nodes.gather(rows) == neighbours).any()
     numbers = not as_numbers(later).has_nulls()
@@ -71,51 +69,36 @@ def lists_of_neighbours(table: Table) -> Network | None:
     targets = lists.filter(lists.list.len() > 0).explode().cast(pl.String).head(len(rows))
     Guess.SHAPE.say(file=table.name, shape="an adjacency list")
     ids, lines = pl.concat([nodes, targets]), table.take(rows).lines
-    network = Network.of_ends(table.name, nodes.gather(rows), targets, ids, rows)
-    return replace(network, edges=replace(network.edges, lines=lines))
+    return Network.of_ends(table.name, nodes.gather(rows), targets, ids, lines)
 
 
 def columns_of_neighbours(table: Table) -> Network | None:
     """A survey's `name`, `friend1`, `friend2`, …, whose answers are mostly those who answered."""
     names = table.without([table.index]).names
     slots = [name for name in names[1:] if re.fullmatch(r"\D+\d+", name)]
-    if (
-        not table.has_header
-        or len(slots) < 2
-        or len({role_name(n).rstrip(digits) for n in slots}) > 1
-    ):
+    stems = {role_name(name).rstrip(digits) for name in slots}
+    if not table.has_header or len(slots) < 2 or len(stems) > 1:
         return None
-    if any(map(is_usual_name, names[1:])) or not all(
-        is_plain(table.frame[n]) for n in (names[0], *slots)
-    ):
+    plain = all(is_plain(table.frame[name]) for name in (names[0], *slots))
+    if any(map(is_usual_name, names[1:])) or not plain:
         return None
     nodes = table.text(names[0]).str.strip_chars()
     # Numbers before two numbered columns are more likely the ids of edges.
-    if (
-        nodes.is_duplicated().any()
-        or nodes.has_nulls()
-        or (len(slots) == 2 and as_numbers(nodes).count())
-    ):
+    of_edges = len(slots) == 2 and as_numbers(nodes).count()
+    if of_edges or nodes.is_duplicated().any() or nodes.has_nulls():
         return None
     answers = pl.concat([table.text(name).str.strip_chars() for name in slots])
-    given = answers.is_not_null() & (
-        answers.is_in(nodes.implode()) | ~answers.str.to_lowercase().is_in(MISSING_MARKS)
-    )
+    known = answers.is_in(nodes.implode())
+    given = answers.is_not_null() & (known | ~answers.str.to_lowercase().is_in(MISSING_MARKS))
     rows, targets = given.arg_true().to_numpy() % len(table), answers.filter(given)
-    if (
-        targets.is_in(nodes.implode()).sum() <= len(targets) / 2
-        or targets.n_unique() < min(len(nodes), len(targets)) / 4
-    ):
+    if known.sum() <= len(targets) / 2 or targets.n_unique() < min(len(nodes), len(targets)) / 4:
         return None
-    Guess.SHAPE.say(
-        file=table.name, shape=f"an adjacency list, from {names[0]!r} to {listed(slots)}"
-    )
+    shape = f"an adjacency list, from {names[0]!r} to {listed(slots)}"
+    Guess.SHAPE.say(file=table.name, shape=shape)
     if unused := table.without([table.index, names[0], *slots]).names:
         Guess.UNUSED.say(names=listed(unused), file=table.name)
-    network = Network.of_ends(
-        table.name, nodes.gather(rows), targets, pl.concat([nodes, targets]), rows
-    )
-    return replace(network, edges=replace(network.edges, lines=table.take(rows).lines))
+    ids, lines = pl.concat([nodes, targets]), table.take(rows).lines
+    return Network.of_ends(table.name, nodes.gather(rows), targets, ids, lines)
 
 
 def _as_lists(table: Table, column: str) -> pl.Series | None:

@@ -1,10 +1,12 @@
 """Edges between names that hold spaces, in a file that parts its cells with spaces too."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from hopstack.io.grid import Grid
 from hopstack.io.header import usual_width
-from hopstack.io.network import Network
+from hopstack.io.network import Network, ends_table
 from hopstack.runtime.messages import InputError
 from hopstack.schema.cells import as_numbers
 from hopstack.schema.guesses import Guess
@@ -31,7 +33,7 @@ def names_of_several_words(grid: Grid) -> Network | None:
         .to_series()
         for start in (0, half)
     )
-    return Network(Network.of_ends(grid.name, sources, targets, sources[:0], grid.lines).edges)
+    return Network(replace(ends_table(grid.name, sources, targets), lines=grid.lines))
 
 
 def refuse_spaces_in_names(grid: Grid) -> None:
