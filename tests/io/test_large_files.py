@@ -1,4 +1,4 @@
-"""A file that is read in pieces gives the graph that it gives when it is read whole."""
+"""A file that is read in chunks gives the graph that it gives when it is read whole."""
 
 import gzip
 
@@ -19,9 +19,9 @@ NODES, EDGES = 900, 6000
 
 
 @pytest.fixture(autouse=True)
-def _small_pieces(monkeypatch):
-    monkeypatch.setattr(chunks, "BYTES_IN_A_PIECE", 8192)
-    monkeypatch.setattr(chunks, "CELLS_IN_A_PIECE", 1024)
+def _small_chunks(monkeypatch):
+    monkeypatch.setattr(chunks, "BYTES_IN_A_CHUNK", 8192)
+    monkeypatch.setattr(chunks, "CELLS_IN_A_CHUNK", 1024)
     monkeypatch.setattr(budget, "_SMALL", 0)
 
 
@@ -70,7 +70,7 @@ WRITERS = {
 
 
 def both_ways(*files, in_files=True, **options):
-    """The graph read in pieces, and the notes on it, once it is known to be the whole one."""
+    """The graph read in chunks, and the notes on it, once it is known to be the whole one."""
     whole = read_graph(*files, **options)
     with collecting_notes() as notes:
         graph = read_graph(*files, **options, memory="1k")
@@ -105,7 +105,7 @@ def test_edges_alone_and_beside_a_matrix_that_counts_from_one(tmp_path):
     assert both_ways(path, features=tmp_path / "x.npy")[0].ids[0] == "1"
 
 
-def test_repairs_are_counted_over_all_the_pieces(tmp_path):
+def test_repairs_are_counted_over_all_the_chunks(tmp_path):
     lines = tables()[0].write_csv().splitlines()
     for place in (5000, 3000, 1000):
         lines[place:place] = ["7,", "8,8", lines[0]]
@@ -159,7 +159,7 @@ def test_a_file_that_is_not_rows_from_top_to_bottom_is_read_whole(tmp_path, abov
     (path := tmp_path / "edges.txt").write_text(above + text)
     graph, said = both_ways(path, in_files=False)
     assert graph.num_nodes == NODES
-    assert any("cannot go in pieces" in text for text in said)
+    assert any("cannot go in chunks" in text for text in said)
 
 
 @pytest.mark.parametrize(
@@ -253,7 +253,7 @@ def test_what_is_read_whole_is_warned_of_by_its_size_in_memory(tmp_path):
     def warnings(**files):
         with collecting_notes() as notes:
             read_graph(**files, memory="1k")
-        return [each.text for each in notes if "cannot go in pieces" in each.text]
+        return [each.text for each in notes if "cannot go in chunks" in each.text]
 
     files = {"edges": tmp_path / "edges.csv", "nodes": tmp_path / "nodes.csv"}
     assert not warnings(**files)

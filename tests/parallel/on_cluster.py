@@ -326,7 +326,7 @@ def test_the_hop_stack_agrees_in_memory_mapped_and_on_ray(ray, workers, tmp_path
 def test_fit_and_predict_agree_in_memory_mapped_and_on_ray(
     address, watch, command, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(chunks, "BYTES_IN_A_PIECE", 8192)
+    monkeypatch.setattr(chunks, "BYTES_IN_A_CHUNK", 8192)
     monkeypatch.setattr(budget, "_SMALL", 0)
     files, truth = generated.write_tables(tmp_path, 600, 90)
     on_ray, mapped = ["--ray", address], ["--memory=100K", "--work-folder", tmp_path]

@@ -65,8 +65,8 @@ def test_the_nearest_source_is_as_near_as_any(graph):
 def test_from_files_to_the_report_the_driver_never_has_the_edges(
     tmp_path, monkeypatch, shared_disk
 ):
-    monkeypatch.setattr(chunks, "BYTES_IN_A_PIECE", 2048)
-    monkeypatch.setattr(chunks, "CELLS_IN_A_PIECE", 256)
+    monkeypatch.setattr(chunks, "BYTES_IN_A_CHUNK", 2048)
+    monkeypatch.setattr(chunks, "CELLS_IN_A_CHUNK", 256)
     monkeypatch.setattr(budget, "_SMALL", 0)
     files, _ = generated.write_tables(tmp_path, 400, 60)
 

@@ -1,4 +1,4 @@
-"""Cut a large Parquet or text file into pieces that are read one at a time."""
+"""Cut a large Parquet or text file into chunks that are read one at a time."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -21,11 +21,11 @@ from hopstack.runtime.store.store import Store
 from hopstack.schema.table import Table
 from hopstack.schema.table_sample import Chunk
 
-BYTES_IN_A_PIECE, CELLS_IN_A_PIECE = 16 << 20, 1 << 22
+BYTES_IN_A_CHUNK, CELLS_IN_A_CHUNK = 16 << 20, 1 << 22
 # Bytes of memory that reading a file whole takes at its peak, from measurements.
 _FOR_A_BYTE_OF_TEXT, _FOR_A_BYTE_OF_ARRAYS, _FOR_A_PARQUET_CELL = 10, 3, 24
 _USUAL_PACKING = 4
-_HEAD_SHARE, _FEWEST_ROWS = 16, 3
+_SAMPLE_SHARE, _FEWEST_ROWS = 16, 3
 
 
 def memory_to_read(path: Path) -> int:
@@ -48,8 +48,8 @@ def memory_to_read_all(paths: Iterable[Path]) -> int:
 
 
 def is_worth_cutting(paths: list[Path]) -> bool:
-    in_a_piece = min(_FOR_A_BYTE_OF_TEXT * BYTES_IN_A_PIECE, _FOR_A_PARQUET_CELL * CELLS_IN_A_PIECE)
-    return all(path.is_file() for path in paths) and sum(map(memory_to_read, paths)) > in_a_piece
+    in_a_chunk = min(_FOR_A_BYTE_OF_TEXT * BYTES_IN_A_CHUNK, _FOR_A_PARQUET_CELL * CELLS_IN_A_CHUNK)
+    return all(path.is_file() for path in paths) and sum(map(memory_to_read, paths)) > in_a_chunk
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,11 +95,11 @@ class ParquetFile:
     def open(cls, path: Path, whole: Path, files: int) -> Self | None:
         if (shape := shape_of_parquet(path)) is None:
             return None
-        first = max(CELLS_IN_A_PIECE // (_HEAD_SHARE * files * max(shape[1], 1)), _FEWEST_ROWS)
+        first = max(CELLS_IN_A_CHUNK // (_SAMPLE_SHARE * files * max(shape[1], 1)), _FEWEST_ROWS)
         return cls(path, whole, read_parquet_rows(path, str(path), slice(0, first)), shape[0])
 
-    def pieces(self, head: Table, store: Store) -> list[Chunk] | None:
-        step = max(CELLS_IN_A_PIECE // max(len(head.names), 1), 1)
+    def chunks(self, sample: Table, store: Store) -> list[Chunk] | None:
+        step = max(CELLS_IN_A_CHUNK // max(len(sample.names), 1), 1)
         return [
             _ParquetRows(self.path.absolute(), str(self.path), self.whole, slice(at, at + step))
             for at in range(0, self.rows, step)
@@ -118,30 +118,34 @@ class TextFile:
     @classmethod
     def first_lines(cls, path: Path, encoding: str | None, files: int) -> File | None:
         """`None` where a line feed is no byte of its own."""
-        size = max(BYTES_IN_A_PIECE // (_HEAD_SHARE * files), BYTES_IN_A_PIECE >> 10)
+        size = max(BYTES_IN_A_CHUNK // (_SAMPLE_SHARE * files), BYTES_IN_A_CHUNK >> 10)
         data = next(blocks_of(path, size), b"")
         whole_lines = data if len(data) < size else data[: _last_break(data)]
         return (
             File.named(path, whole_lines, encoding) if whole_lines and b"\0" not in data else None
         )
 
-    def pieces(self, head: Table, store: Store) -> list[Chunk] | None:
-        """`None` unless the file is rows from top to bottom, all under the columns of its head."""
+    def chunks(self, sample: Table, store: Store) -> list[Chunk] | None:
+        """`None` unless the file is rows from top to bottom, all under its sample's columns."""
         grid = self.start
-        if not len(head):
+        if not len(sample):
             return [] if len(self.file.data) == self.path.stat().st_size else None
-        if head.lines is None or grid.counts[0] != usual_width(grid) or may_start_with_sizes(grid):
+        if (
+            sample.lines is None
+            or grid.counts[0] != usual_width(grid)
+            or may_start_with_sizes(grid)
+        ):
             return None
-        above = replace(head, frame=head.frame.clear(), lines=None)
+        above = replace(sample, frame=sample.frame.clear(), lines=None)
         with muted_notes():
-            again = continued(above, grid.take(grid.lines >= head.lines[0]), is_last=True)
-        if not again.frame.equals(head.frame):
+            again = continued(above, grid.take(grid.lines >= sample.lines[0]), is_last=True)
+        if not again.frame.equals(sample.frame):
             return None
 
         packed = is_packed(self.path)
-        blocks = (np.frombuffer(each, np.uint8) for each in blocks_of(self.path, BYTES_IN_A_PIECE))
+        blocks = (np.frombuffer(each, np.uint8) for each in blocks_of(self.path, BYTES_IN_A_CHUNK))
         data = store.stacked(blocks) if packed else np.memmap(self.path, mode="r")
-        lines_before = int(head.lines[0]) - 1
+        lines_before = int(sample.lines[0]) - 1
         start = sum(map(len, self.file.data.splitlines(keepends=True)[:lines_before]))
         return [
             _Lines(
@@ -161,10 +165,10 @@ class TextFile:
 def _runs_of_lines(data: np.ndarray, start: int, lines: int) -> Iterator[tuple[slice, int]]:
     """Each with the number of lines before it. The last is long enough to tell a footer by."""
     while start < len(data):
-        size, block = BYTES_IN_A_PIECE, b""
+        size, block = BYTES_IN_A_CHUNK, b""
         while not block:
             block = bytes(data[start : start + size])
-            if start + size + size // _HEAD_SHARE >= len(data):
+            if start + size + size // _SAMPLE_SHARE >= len(data):
                 block = bytes(data[start:])
             else:
                 block, size = block[: _last_break(block)], 2 * size

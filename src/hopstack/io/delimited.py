@@ -68,10 +68,10 @@ def _line_starts(data: bytes, file: File) -> np.ndarray:
 
 def _separator(data: bytes, suffix: str) -> str:
     """The separator that gives the most lines the same number of cells."""
-    head = data[_LEADING_COMMENTS.match(data).end() :][: 1 << 20]  # type: ignore[union-attr]
-    if declared := re.match(rb'"?sep=([,;|\t])', head):
+    start = data[_LEADING_COMMENTS.match(data).end() :][: 1 << 20]  # type: ignore[union-attr]
+    if declared := re.match(rb'"?sep=([,;|\t])', start):
         return declared[1].decode()
-    sample = re.sub(r'"[^"]*"', "q", head.decode(errors="ignore")).split("\n", 1000)[:1000]
+    sample = re.sub(r'"[^"]*"', "q", start.decode(errors="ignore")).split("\n", 1000)[:1000]
     lines = [line for line in sample if line.strip()]
     lines = [line for line in lines if line[0] not in "#%"] or lines
     usual = {".csv": ",", ".tsv": "\t"}.get(suffix, _SPACES)

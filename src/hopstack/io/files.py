@@ -34,7 +34,7 @@ class File:
 
     Attributes:
         encoding: That of its text, if the user named one and it is not UTF-8.
-        lines_before: If the content is a piece of the file, how many lines come before it.
+        lines_before: If the content is a chunk of the file, how many lines come before it.
     """
 
     name: str
@@ -57,8 +57,8 @@ class File:
 
     def starts_like(self, pattern: bytes) -> bool:
         """Whether its first lines match, in any encoding that is ASCII but for its zeros."""
-        head = self.data[: 1 << 16].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff")
-        return re.match(pattern, head.replace(b"\r\n", b"\n").replace(b"\r", b"\n")) is not None
+        start = self.data[: 1 << 16].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff")
+        return re.match(pattern, start.replace(b"\r\n", b"\n").replace(b"\r", b"\n")) is not None
 
     def utf8(self) -> bytes:
         """The content as UTF-8 with no byte-order mark, and a line feed at the end of each line."""

@@ -42,18 +42,18 @@ def write_table(table: pl.DataFrame | Iterable[pl.DataFrame], path: str | Path) 
 
 def _write_parquet(frames: Iterable[pl.DataFrame], path: Path) -> None:
     """polars cannot append to a file, so each batch gets its own, and those are then joined."""
-    pieces = []
+    chunks = []
     for number, frame in enumerate(frames):
         content = io.BytesIO()  # polars would report a full disk as a damaged file.
         frame.write_parquet(content)
-        pieces.append(path.with_name(f"piece-{number}"))
-        with pieces[-1].open("wb") as file:
+        chunks.append(path.with_name(f"chunk-{number}"))
+        with chunks[-1].open("wb") as file:
             file.write(content.getbuffer())
-    if len(pieces) == 1:
-        pieces[0].replace(path)
+    if len(chunks) == 1:
+        chunks[0].replace(path)
         return
     try:
-        pl.scan_parquet(pieces, glob=False, hive_partitioning=False).sink_parquet(path)
+        pl.scan_parquet(chunks, glob=False, hive_partitioning=False).sink_parquet(path)
     except pl.exceptions.PolarsError as error:
         raise OSError(str(error).partition("\n")[0]) from error
 

@@ -69,19 +69,19 @@ def read_sources(
     roles: Roles,
     plain: bool,
     store: Store = IN_MEMORY,
-    room: MemoryBudget = DEFAULT_BUDGET,
+    budget: MemoryBudget = DEFAULT_BUDGET,
 ) -> list[tuple[Source, Content]]:
     """What each holds. They are read together since each tells whether another has a header.
 
     `plain` says that edges come as a table with a row for each, as they do if both ends are named.
-    With a mapped store, large tables are read in pieces, and of the edges only the `TableSample`.
+    With a mapped store, large tables are read in chunks, and of the edges only the `TableSample`.
     """
     plain |= bool(roles.source and roles.target)
     contents: list[tuple[Source, Content]] = []
     pending: dict[int, list[Grid | Table]] = {}
     large = _opened(sources, roles, plain) if store.mapped else {}
     if store.mapped and (whole := [s for place, s in enumerate(sources) if place not in large]):
-        _warn_of_reading_whole(whole, room)
+        _warn_of_reading_whole(whole, budget)
     for place, source in enumerate(sources):
         if place in large:
             pending[place] = [each.start for each in large[place]]
@@ -107,7 +107,7 @@ def read_sources(
         elif (found := _in_chunks(large[place], source, roles, values, plain, store)) is not None:
             table = found
         else:
-            _warn_of_reading_whole([source], room)
+            _warn_of_reading_whole([source], budget)
             contents += read_sources([source], roles, plain)
             continue
         del own, others, values
@@ -119,12 +119,12 @@ def read_sources(
     return sorted(contents, key=lambda content: sources.index(content[0]))
 
 
-def _warn_of_reading_whole(sources: Sequence[Source], room: MemoryBudget) -> None:
+def _warn_of_reading_whole(sources: Sequence[Source], budget: MemoryBudget) -> None:
     needs = {each.path: memory_to_read_all([each.path]) for each in sources}
     largest = max(needs, key=lambda path: needs[path])
     if is_worth_cutting(parts_of(largest)):
         reason = f"{largest} is no plain table, or is part of a graph with relations or dates"
-        room.warn_if_over(sum(needs.values()), reason)
+        budget.warn_if_over(sum(needs.values()), reason)
 
 
 def _read(file: File, source: Source, alone: bool, plain: bool) -> Content | Grid:
@@ -206,16 +206,16 @@ def _in_chunks(
 ) -> Table | None:
     """`None` for a shape that only the whole shows."""
     with guesses_alone():
-        heads = _tables([each.start for each in files], source, roles, others)
-        first = _stacked(heads, source)
+        samples = _tables([each.start for each in files], source, roles, others)
+        first = _stacked(samples, source)
         other_shape = source.role == "edges" and not plain and shapes.network_in_table(first)
     if other_shape or not len(first) or without_apoc_edges(first) is not first:
         return None
-    pieces = [each.pieces(head, store) for each, head in zip(files, heads, strict=True)]
-    if None in pieces:
+    chunks = [each.chunks(sample, store) for each, sample in zip(files, samples, strict=True)]
+    if None in chunks:
         return None
-    head = TableSample.of(first, [piece for each in pieces for piece in each or ()], store)
-    return head if source.role == "edges" else head.whole(roles)
+    sample = TableSample.of(first, [chunk for each in chunks for chunk in each or ()], store)
+    return sample if source.role == "edges" else sample.whole(roles)
 
 
 def _stacked(tables: list[Table], source: Source) -> Table:

@@ -1,4 +1,4 @@
-"""A table that is too large to read at once: its first rows, and how to read it all in pieces."""
+"""A table that is too large to read at once: its first rows, and how to read it all in chunks."""
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -30,7 +30,7 @@ class Chunk(ABC):
 
     @abstractmethod
     def table(self) -> Table:
-        """They have the columns of the head."""
+        """They have the columns of the sample."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,11 +54,11 @@ class TableSample(Table):
         return replace(cls(**own), pieces=pieces, store=store)
 
     def tasks(self) -> Iterator[Chunk]:
-        """The pieces for the store's workers. This process reads those that they could not."""
-        paths = list(dict.fromkeys(piece.path for piece in self.pieces if piece.path))
+        """The chunks for the store's workers. This process reads those that they could not."""
+        paths = list(dict.fromkeys(chunk.path for chunk in self.pieces if chunk.path))
         if self.store.workers.can_read(paths):
             return iter(self.pieces)
-        return (_InHand(piece.table()) for piece in self.pieces)
+        return (_InHand(chunk.table()) for chunk in self.pieces)
 
     def mark_of(self, column: str) -> DecimalMark:
         cells = self.frame.get_column(column)
@@ -76,9 +76,9 @@ class TableSample(Table):
         }
         while True:
             with held_notes() as notes:
-                parts, kinds, respelt = self._read(marks)
-            # Numbers in one piece and words in another make a column of text, as no cell does.
-            mixed = [name for name in marks if len(kinds[name]) != 1]
+                parts, numeric, respelt = self._read(marks)
+            # Numbers in one chunk and words in another make a column of text, as no cell does.
+            mixed = [name for name in marks if len(numeric[name]) != 1]
             if not mixed:
                 break
             marks = {name: mark for name, mark in marks.items() if name not in mixed}
@@ -88,21 +88,21 @@ class TableSample(Table):
     def _read(
         self, marks: dict[str, DecimalMark]
     ) -> tuple[list[Table], dict[str, set[bool]], set[str]]:
-        """The pieces; whether each column's text was numbers in them; and the columns respelt."""
+        """The chunks; whether each column's text was numbers in them; and the columns respelt."""
         parts: list[Table] = []
-        kinds: dict[str, set[bool]] = defaultdict(set)
+        numeric: dict[str, set[bool]] = defaultdict(set)
         respelt: set[str] = set()
 
         def columns() -> Iterator[pl.Series]:
-            for done, piece in enumerate(self.pieces):
+            for done, chunk in enumerate(self.pieces):
                 self.store.progress(f"Reading {self.name}", done, len(self.pieces))
-                table = piece.table()
+                table = chunk.table()
                 parts.append(replace(table, frame=table.frame.clear()))
                 for cells in table.frame:
                     if cells.dtype == pl.String and cells.name in marks:
                         text, cells = cells, _as_plain_numbers(cells, marks[cells.name])
                         if cells.count():
-                            kinds[cells.name].add(cells.dtype.is_numeric())
+                            numeric[cells.name].add(cells.dtype.is_numeric())
                         if cells.dtype.is_float() or not cells.cast(pl.String).equals(text):
                             respelt.add(cells.name)
                     yield cells
@@ -110,7 +110,7 @@ class TableSample(Table):
         kept = iter(spilled(columns(), self.store))
         frames = (pl.DataFrame({name: next(kept) for name in part.names}) for part in parts)
         filled = [replace(part, frame=frame) for part, frame in zip(parts, frames, strict=True)]
-        return filled, kinds, respelt
+        return filled, numeric, respelt
 
 
 def _may_be_ids(cells: pl.Series) -> bool:
@@ -119,7 +119,7 @@ def _may_be_ids(cells: pl.Series) -> bool:
 
 
 def _as_plain_numbers(cells: pl.Series, mark: DecimalMark) -> pl.Series:
-    """Text stays as it is unless its piece alone shows how to read it."""
+    """Text stays as it is unless its chunk alone shows how to read it."""
     with held_notes() as doubts:
         read = typed(cells, "", mark)
     if not read.count():

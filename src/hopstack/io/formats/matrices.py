@@ -33,20 +33,20 @@ def read_matrices(kind: arrays.ArrayFormat, file: File) -> Network:
 def _network(kind: arrays.ArrayFormat, file: File) -> Network:
     named = kind.read(file)
     name = _variable_of_edges(named, kind.name, file)
-    links = named.pop(name)
+    array = named.pop(name)
     if named:
         Guess.VARIABLE.say(role="edges", name=name, file=file.name)
-    if _lists_edges(name, links):
-        network = _of_ends(links.T if len(links) == 2 else links, named, file)
-    elif _lists_weighted_edges(links):
+    if _lists_edges(name, array):
+        network = _of_ends(array.T if len(array) == 2 else array, named, file)
+    elif _lists_weighted_edges(array):
         Guess.WEIGHTED_ROWS.say(file=file.name)
-        named["weight"] = links[:, 2]
-        network = _of_ends(links[:, :2], named, file)
-    elif links.shape[0] != links.shape[1]:
-        raise not_square(file.name, kind.name, links.shape)
+        named["weight"] = array[:, 2]
+        network = _of_ends(array[:, :2], named, file)
+    elif array.shape[0] != array.shape[1]:
+        raise not_square(file.name, kind.name, array.shape)
     else:
-        check_node_count(links.shape[0], file)
-        network = Network.of_matrix(links, file.name, first=kind.first)
+        check_node_count(array.shape[0], file)
+        network = Network.of_matrix(array, file.name, first=kind.first)
     return _with_node_data(network, named, file)
 
 
@@ -63,19 +63,19 @@ def _variable_of_edges(named: arrays.Arrays, kind: str, file: File) -> str:
     )
 
 
-def _lists_edges(name: str, links: Any) -> bool:
+def _lists_edges(name: str, array: Any) -> bool:
     """Two rows or two columns of whole numbers, as PyG's `edge_index`."""
-    if sparse.issparse(links) or 2 not in links.shape:
+    if sparse.issparse(array) or 2 not in array.shape:
         return False
-    whole = bool((np.isfinite(links) & (links == np.round(links.astype(float)))).all())
-    return whole and (links.shape != (2, 2) or bool(_EDGE_NAMES.fullmatch(name)))
+    whole = bool((np.isfinite(array) & (array == np.round(array.astype(float)))).all())
+    return whole and (array.shape != (2, 2) or bool(_EDGE_NAMES.fullmatch(name)))
 
 
-def _lists_weighted_edges(links: Any) -> bool:
+def _lists_weighted_edges(array: Any) -> bool:
     """Three columns, of which the first two are numbers of nodes and no mere 0 and 1."""
-    if sparse.issparse(links) or not len(links) > links.shape[1] == 3:
+    if sparse.issparse(array) or not len(array) > array.shape[1] == 3:
         return False
-    ends = links[:, :2]
+    ends = array[:, :2]
     return _lists_edges("", ends) and (ends != 0).mean() > 2 / 3 and ends.max() > 2
 
 

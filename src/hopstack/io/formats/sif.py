@@ -1,4 +1,4 @@
-"""Cytoscape's SIF: a node, a kind of relation, and any number of nodes that it is related to."""
+"""Cytoscape's SIF: a node, an edge type, and any number of nodes that it is related to."""
 
 from hopstack.io.delimited import read_grid
 from hopstack.io.files import File

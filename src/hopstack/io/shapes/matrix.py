@@ -105,11 +105,11 @@ def _same_names(body: Grid, header: list[str]) -> Network | None:
 
 def _other_names(body: Grid, header: list[str]) -> Network | None:
     """Such as people by clubs, in which most cells are zero."""
-    head = body.take(slice(_SAMPLE_ROWS))
-    sample = None if _names(_owners(head)) is None else _numbers(head, 1)
+    top = body.take(slice(_SAMPLE_ROWS))
+    sample = None if _names(_owners(top)) is None else _numbers(top, 1)
     if sample is None or sample.shape[1] < 3 or (sample == 0).mean() < 0.3:
         return None
-    numbered = not any(map(is_word, _owners(head)))
+    numbered = not any(map(is_word, _owners(top)))
     if numbered and sample.shape[1] <= _FEW and not _are_flags(sample):
         return None
     rows, columns, matrix = _names(_owners(body)), _names(header), _numbers(body, 1)

@@ -59,8 +59,8 @@ def lists_of_neighbours(table: Table) -> Network | None:
     names = table.without([table.index]).names
     if len(names) != 2 or not is_plain(table.frame[names[0]]):
         return None
-    head = table.frame[names[0]].head(_SAMPLE_ROWS)
-    if head.is_duplicated().any() and table.frame[names[1]].dtype != pl.List:
+    sample = table.frame[names[0]].head(_SAMPLE_ROWS)
+    if sample.is_duplicated().any() and table.frame[names[1]].dtype != pl.List:
         return None
     nodes, lists = table.text(names[0]), _as_lists(table, names[1])
     if lists is None:

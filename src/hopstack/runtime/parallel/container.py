@@ -9,7 +9,7 @@ from typing import NamedTuple
 _MEMBERSHIP, _MOUNT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # For versions 2 and 1: the file with the limit, and the prefix in memory.stat that counts children.
 _MEMORY_FILES = {"memory.max": "", "memory.limit_in_bytes": "total_"}
-# The rest is pages of files, mapped ones too, which the kernel drops when it needs the room.
+# The rest is pages of files, mapped ones too, which the kernel drops when it needs the memory.
 _HELD = ("active_anon", "inactive_anon", "unevictable")
 # For versions 2 and 1: the files that hold the time allowed, and then the period.
 _QUOTA_FILES = (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"])

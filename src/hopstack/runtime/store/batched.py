@@ -20,7 +20,7 @@ from hopstack.runtime.store.store import Store
 
 
 class Batched(Store):
-    """Only what is costly to make is held. The subclasses differ in where, and agree bit for bit."""
+    """Only what is costly to make is held. Subclasses differ in where, and agree bit for bit."""
 
     float_type = np.float32
 

@@ -19,7 +19,7 @@ from hopstack.runtime.store.work_folder import WorkFolder, work_folder
 
 # What the libraries take, and the batches in hand.
 LIBRARIES = 8 * 10**8
-# The default leaves room for the estimates to be wrong. The floor keeps a busy machine from
+# The default allows for the estimates to be wrong. The floor keeps a busy machine from
 # changing how a small graph is worked on. In a small container it is a share of all the memory.
 _DEFAULT_SHARE, _LEAST_DEFAULT, _MOST_FOR_THE_FLOOR = 0.6, 2 * 10**9, 1 / 3
 # Files that take less than this to read are never worth a work folder.
@@ -56,7 +56,7 @@ class MemoryBudget:
         if self._is_over(need):
             note(
                 "warning",
-                f"Reading cannot go in pieces, since {reason}. It may take about "
+                f"Reading cannot go in chunks, since {reason}. It may take about "
                 f"{size_in_words(LIBRARIES + need)}, and the budget is "
                 f"{size_in_words(self.budget())}.",
             )
@@ -67,7 +67,7 @@ class MemoryBudget:
     def folder(
         self, disk: int, progress: Callback, stack: ExitStack, is_last_step: bool = True
     ) -> WorkFolder | None:
-        """The work folder, if it has room. The default budget does without one that has not."""
+        """The work folder, if the disk has space. If not, the default budget does without."""
         try:
             work = stack.enter_context(
                 work_folder(self.work_folder, self.workers, progress, is_last_step)

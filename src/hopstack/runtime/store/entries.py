@@ -1,4 +1,4 @@
-"""A sparse square matrix from entries that come in any order, and in pieces if they are many."""
+"""A sparse square matrix from entries that come in any order, and in chunks if they are many."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -84,10 +84,10 @@ def turned(part: sparse.csr_array, rows: slice) -> Entries:
 
 
 def through_store(
-    pieces: Iterable[Entries], parts: Sequence[slice], store: Store
+    chunks: Iterable[Entries], parts: Sequence[slice], store: Store
 ) -> sparse.csr_array:
-    """The whole matrix, with no more in memory than one of the pieces, or one of the parts."""
-    arrays = (each for piece in pieces for each in (piece.keys, piece.weights))
+    """The whole matrix, with no more in memory than one of the chunks, or one of the parts."""
+    arrays = (each for chunk in chunks for each in (chunk.keys, chunk.weights))
     kept, width = iter(in_one_file(arrays, store)), parts[-1].stop
     # One iterator twice, which gives pairs.
     dealt = [

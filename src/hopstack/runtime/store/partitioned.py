@@ -34,7 +34,7 @@ def even_parts(offsets: np.ndarray, workers: int) -> list[slice]:
 
 @dataclass(frozen=True, eq=False)
 class Partitioned:
-    """Like a `csr_array`, as far as that needs no one to hold its entries. See `store.links`.
+    """Like a `csr_array`, as far as that needs no one to hold its entries. See `adjacency.py`.
 
     Attributes:
         parts: The rows of each of the `shards`.
