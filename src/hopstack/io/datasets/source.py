@@ -39,12 +39,9 @@ class Source:
     url: str
     read: Callable[[Path], Dataset]
 
-    def find(self) -> Path | None:
-        folders = (root / self.folder for root in data_folders())
-        return next((folder for folder in folders if self._is_in(folder)), None)
-
     def load(self) -> Dataset:
-        folder = self.find()
+        folders = (root / self.folder for root in data_folders())
+        folder = next(filter(self._is_in, folders), None)
         if folder is None:
             return self._fetch()
         try:

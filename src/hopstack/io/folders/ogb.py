@@ -70,5 +70,5 @@ class _OgbFolder(Folder):
             rows = self.numbers(part)[:, 0]
             if (rows >= count).any():
                 raise InputError(f"{self.files[part]} goes past the {count:,} rows. Correct it.")
-            parts.scatter(rows, part)
+            parts.scatter(np.unique(rows), part)
         return {"split": parts} if parts.count() else {}

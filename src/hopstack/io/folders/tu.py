@@ -27,10 +27,7 @@ def find(path: Path) -> Folder | None:
 
 class _TuFolder(Folder):
     layout = "the TU layout"
-
-    @property
-    def holds_many(self) -> bool:
-        return True
+    holds_many = True
 
     def tables(self) -> Tables:
         graphs, ends = self.numbers("graph_indicator")[:, 0], self.numbers("A", 2)
