@@ -130,11 +130,8 @@ class TextFile:
         grid = self.start
         if not len(sample):
             return [] if len(self.file.data) == self.path.stat().st_size else None
-        if (
-            sample.lines is None
-            or grid.counts[0] != usual_width(grid)
-            or may_start_with_sizes(grid)
-        ):
+        has_preamble = grid.counts[0] != usual_width(grid) or may_start_with_sizes(grid)
+        if sample.lines is None or has_preamble:
             return None
         above = replace(sample, frame=sample.frame.clear(), lines=None)
         with muted_notes():

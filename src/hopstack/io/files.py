@@ -24,7 +24,12 @@ MAX_BYTES = 8 << 30
 UNPACKED_ALLOWANCE = 256 << 20
 UNPACKED_RATIO = 100
 
-_PACKERS = {b"\x1f\x8b": gzip.open, b"BZh91AY": bz2.open, b"\xfd7zXZ": lzma.open}
+_Open = Callable[..., Any]
+_PACKERS: dict[bytes, _Open] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh91AY": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
 _MARKS_ALONE = ["\ufeff".encode(f"utf-{form}") for form in ("8", "16le", "16be", "32le", "32be")]
 
 
@@ -155,7 +160,7 @@ def _as_utf8(data: bytes, named: str | None) -> tuple[bytes, str | None]:
     return (text.markup if encoding == "utf-8" else str(text.unicode_markup).encode()), encoding
 
 
-def _unpacker(start: bytes) -> Callable[..., Any] | None:
+def _unpacker(start: bytes) -> _Open | None:
     return next((unpack for magic, unpack in _PACKERS.items() if start.startswith(magic)), None)
 
 
