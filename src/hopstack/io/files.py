@@ -8,11 +8,11 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import polars as pl
 
@@ -24,7 +24,12 @@ MAX_BYTES = 8 << 30
 UNPACKED_ALLOWANCE = 256 << 20
 UNPACKED_RATIO = 100
 
-_PACKERS = {b"\x1f\x8b": gzip.open, b"BZh91AY": bz2.open, b"\xfd7zXZ": lzma.open}
+_Open = Callable[..., Any]
+_PACKERS: dict[bytes, _Open] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh91AY": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
 _MARKS_ALONE = ["\ufeff".encode(f"utf-{form}") for form in ("8", "16le", "16be", "32le", "32be")]
 
 
@@ -34,7 +39,7 @@ class File:
 
     Attributes:
         encoding: That of its text, if the user named one and it is not UTF-8.
-        lines_before: If the content is a piece of the file, how many lines come before it.
+        lines_before: If the content is a chunk of the file, how many lines come before it.
     """
 
     name: str
@@ -46,10 +51,8 @@ class File:
     @classmethod
     def read(cls, path: Path, encoding: str | None = None) -> Self:
         data = _read_bytes(path)
-        for magic, unpack in _PACKERS.items():
-            if data.startswith(magic):
-                data = _unpacked(unpack(io.BytesIO(data)), len(data), str(path))  # type: ignore[operator]
-                break
+        if unpack := _unpacker(data):
+            data = _unpacked(unpack(io.BytesIO(data)), len(data), str(path))
         return cls.named(path, data, encoding)
 
     @classmethod
@@ -59,8 +62,8 @@ class File:
 
     def starts_like(self, pattern: bytes) -> bool:
         """Whether its first lines match, in any encoding that is ASCII but for its zeros."""
-        head = self.data[: 1 << 16].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff")
-        return re.match(pattern, head.replace(b"\r\n", b"\n").replace(b"\r", b"\n")) is not None
+        start = self.data[: 1 << 16].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff")
+        return re.match(pattern, start.replace(b"\r\n", b"\n").replace(b"\r", b"\n")) is not None
 
     def utf8(self) -> bytes:
         """The content as UTF-8 with no byte-order mark, and a line feed at the end of each line."""
@@ -114,10 +117,7 @@ def blocks_of(path: Path, size: int, unpacked: bool = True) -> Iterator[bytes]:
     """A regular file's content, so many bytes at a time."""
     try:
         with path.open("rb") as file:
-            packers = (
-                unpack for magic, unpack in _PACKERS.items() if file.peek().startswith(magic)
-            )
-            stream = next(packers)(file) if unpacked and is_packed(path) else file  # type: ignore[operator]
+            stream = unpack(file) if unpacked and (unpack := _unpacker(file.peek())) else file
             allowed = max(UNPACKED_ALLOWANCE, UNPACKED_RATIO * path.stat().st_size)
             while block := stream.read(size):
                 if stream.tell() > allowed:
@@ -158,6 +158,10 @@ def _as_utf8(data: bytes, named: str | None) -> tuple[bytes, str | None]:
     )
     encoding = text.original_encoding
     return (text.markup if encoding == "utf-8" else str(text.unicode_markup).encode()), encoding
+
+
+def _unpacker(start: bytes) -> _Open | None:
+    return next((unpack for magic, unpack in _PACKERS.items() if start.startswith(magic)), None)
 
 
 def _read_bytes(path: Path) -> bytes:

@@ -10,7 +10,7 @@ from pathlib import Path
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.graph import Graph
 from hopstack.io.download import DownloadError, download, unpack
-from hopstack.runtime.messages import InputError, logger
+from hopstack.runtime.messages import InputError, cause_of, logger
 from hopstack.runtime.store.cache import cache_folder
 
 Dataset = Graph | GraphCollection
@@ -39,12 +39,9 @@ class Source:
     url: str
     read: Callable[[Path], Dataset]
 
-    def find(self) -> Path | None:
-        folders = (root / self.folder for root in data_folders())
-        return next((folder for folder in folders if self._is_in(folder)), None)
-
     def load(self) -> Dataset:
-        folder = self.find()
+        folders = (root / self.folder for root in data_folders())
+        folder = next(filter(self._is_in, folders), None)
         if folder is None:
             return self._fetch()
         try:
@@ -104,4 +101,4 @@ def known_checksums() -> dict[str, str]:
 
 
 def _cause(error: Exception) -> str:
-    return str(error).partition("\n")[0][:200] or type(error).__name__
+    return cause_of(error) or type(error).__name__

@@ -11,10 +11,9 @@ from scipy import sparse
 from hopstack.io import arrays
 from hopstack.io.features import checked_features
 from hopstack.io.files import File
-from hopstack.io.network import ENDS, Network, check_node_count, id_table, not_square
+from hopstack.io.network import ENDS, Network, check_node_count, ends_table, id_table, not_square
 from hopstack.runtime.messages import InputError, listed
 from hopstack.schema.guesses import Guess
-from hopstack.schema.table import Table
 
 _MATRIX_NAMES = re.compile(r"a|w|g|adj|adjacency(_matrix)?|net|network|graph", re.IGNORECASE)
 _EDGE_NAMES = re.compile(r"edges?|edge_?(index|list)", re.IGNORECASE)
@@ -22,44 +21,32 @@ _WEIGHT_NAMES = re.compile(r"(edge_?)?weights?", re.IGNORECASE)
 _FEATURE_NAMES = re.compile(r"x|(node_?)?(fea|feats?|features?|attrs?|attributes?)", re.IGNORECASE)
 
 
-def read_npy(file: File) -> Network:
-    return _network(arrays.NPY, file, first=0)
-
-
-def read_npz(file: File) -> Network:
-    return _network(arrays.NPZ, file, first=0)
-
-
-def read_matlab(file: File) -> Network:
-    return _network(arrays.MATLAB, file, first=1)
-
-
-def read_matrix_market(file: File) -> Network:
-    network = _network(arrays.MATRIX_MARKET, file, first=1)
+def read_matrices(kind: arrays.ArrayFormat, file: File) -> Network:
+    network = _network(kind, file)
     edges, weight = network.edges, network.edges.known_as("weight")
-    if weight and (edges.frame[weight] < 0).any():  # A matrix of equations, not of weights.
-        known = {role: edges.known[role] for role in ENDS}
+    if kind is arrays.MATRIX_MARKET and weight and (edges.frame[weight] < 0).any():
+        known = {role: edges.known[role] for role in ENDS}  # Those are equations, not weights.
         return replace(network, edges=replace(edges, known=known))
     return network
 
 
-def _network(kind: arrays.ArrayFormat, file: File, first: int) -> Network:
+def _network(kind: arrays.ArrayFormat, file: File) -> Network:
     named = kind.read(file)
     name = _variable_of_edges(named, kind.name, file)
-    links = named.pop(name)
+    array = named.pop(name)
     if named:
         Guess.VARIABLE.say(role="edges", name=name, file=file.name)
-    if _lists_edges(name, links):
-        network = _of_ends(links.T if len(links) == 2 else links, named, file)
-    elif _lists_weighted_edges(links):
+    if _lists_edges(name, array):
+        network = _of_ends(array.T if len(array) == 2 else array, named, file)
+    elif _lists_weighted_edges(array):
         Guess.WEIGHTED_ROWS.say(file=file.name)
-        named["weight"] = links[:, 2]
-        network = _of_ends(links[:, :2], named, file)
-    elif links.shape[0] != links.shape[1]:
-        raise not_square(file.name, kind.name, links.shape)
+        named["weight"] = array[:, 2]
+        network = _of_ends(array[:, :2], named, file)
+    elif array.shape[0] != array.shape[1]:
+        raise not_square(file.name, kind.name, array.shape)
     else:
-        check_node_count(links.shape[0], file)
-        network = Network.of_matrix(links, file.name, first=first)
+        check_node_count(array.shape[0], file)
+        network = Network.of_matrix(array, file.name, first=kind.first)
     return _with_node_data(network, named, file)
 
 
@@ -76,39 +63,31 @@ def _variable_of_edges(named: arrays.Arrays, kind: str, file: File) -> str:
     )
 
 
-def _lists_edges(name: str, links: Any) -> bool:
+def _lists_edges(name: str, array: Any) -> bool:
     """Two rows or two columns of whole numbers, as PyG's `edge_index`."""
-    if sparse.issparse(links) or 2 not in links.shape:
+    if sparse.issparse(array) or 2 not in array.shape:
         return False
-    whole = bool((np.isfinite(links) & (links == np.round(links.astype(float)))).all())
-    return whole and (links.shape != (2, 2) or bool(_EDGE_NAMES.fullmatch(name)))
+    whole = bool((np.isfinite(array) & (array == np.round(array.astype(float)))).all())
+    return whole and (array.shape != (2, 2) or bool(_EDGE_NAMES.fullmatch(name)))
 
 
-def _lists_weighted_edges(links: Any) -> bool:
+def _lists_weighted_edges(array: Any) -> bool:
     """Three columns, of which the first two are numbers of nodes and no mere 0 and 1."""
-    tall = not sparse.issparse(links) and len(links) > links.shape[1] == 3
-    return (
-        tall
-        and _lists_edges("", links[:, :2])
-        and (links[:, :2] != 0).mean() > 2 / 3
-        and (links[:, :2].max() > 2)
-    )
+    if sparse.issparse(array) or not len(array) > array.shape[1] == 3:
+        return False
+    ends = array[:, :2]
+    return _lists_edges("", ends) and (ends != 0).mean() > 2 / 3 and ends.max() > 2
 
 
 def _of_ends(ends: np.ndarray, others: arrays.Arrays, file: File) -> Network:
     """The edges' weights are taken out of `others`."""
-    columns = {
-        end: pl.Series(cells) for end, cells in zip(ENDS, ends.T.astype(np.int64), strict=True)
-    }
+    columns = {}
     for name in list(filter(_WEIGHT_NAMES.fullmatch, others)):
         if others[name].shape == (len(ends),) and others[name].dtype.kind in "iuf":
             columns["weight"] = pl.Series(others.pop(name).astype(np.float64))
-    edges = Table.of_file(columns, file.name, known=ENDS)
-    described = [
-        a
-        for n, a in others.items()
-        if _FEATURE_NAMES.fullmatch(n) or arrays.LABEL_NAMES.fullmatch(n)
-    ]
+    edges = ends_table(file.name, *ends.T.astype(np.int64), **columns)
+    of_nodes = (_FEATURE_NAMES, arrays.LABEL_NAMES)
+    described = [others[name] for name in others if any(each.fullmatch(name) for each in of_nodes)]
     if not described or not described[0].ndim:
         return Network(edges)
     check_node_count(count := described[0].shape[0], file)
