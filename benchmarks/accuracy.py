@@ -34,7 +34,7 @@ from hopstack.graph.collection import GraphCollection
 from hopstack.graph.labels import Split
 from hopstack.hops.sparse import SparseMatrix
 from hopstack.nn.dropout import dropout
-from hopstack.validation.splits import make_splits
+from hopstack.pipeline.splits import make_splits
 
 RESULTS = ResultsFile("accuracy")
 SEED = 0
@@ -137,7 +137,7 @@ def measure(case: Case, method: str, run: int) -> dict[str, Any]:
         device="cpu",
         random_state=SEED + run,
     )
-    seen = replace(data, splits=(replace(split, val=split.val & (method != UNAIDED)),))
+    seen = data.with_task(splits=(replace(split, val=split.val & (method != UNAIDED)),))
     if whole_graphs:
         seen = data.take(np.flatnonzero(split.train))
     elif method == UNSEEN:

@@ -40,7 +40,7 @@ def gathered(name: str, way: str, seed: int) -> tuple[hopstack.Graph, np.ndarray
     rows = WAYS[way](graph.adjacency, count, np.random.default_rng(seed))
     known = np.bincount(rows, minlength=graph.num_nodes) > 0
     labels = replace(graph.labels, known=known & graph.labels.known)
-    return replace(graph, labels=labels, splits=()), ~known & graph.labels.known
+    return graph.with_task(labels=labels, splits=()), ~known & graph.labels.known
 
 
 def measure(model: str, name: str, way: str, seed: int) -> Record:

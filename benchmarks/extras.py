@@ -126,7 +126,7 @@ def measure_text(labels: int, draw: int) -> Record:
         shown = np.random.default_rng(draw).permutation(graph.num_nodes) < labels
         truth = graph.labels.classes[graph.labels.values]
         model = hopstack.NodeClassifier(random_state=draw, verbose=watch)
-        model.fit(replace(graph, labels=replace(graph.labels, known=shown)))
+        model.fit(graph.with_task(labels=replace(graph.labels, known=shown)))
         found[name] = float(np.mean((model.predict(graph) == truth)[~shown]))
     return found | {"embedded": max(embedded)}
 

@@ -49,7 +49,7 @@ def load(name: str) -> Graph:
 def only(graph: Graph, rows: np.ndarray) -> Graph:
     """The graph with every label but these hidden."""
     known = np.isin(np.arange(graph.num_nodes), rows) & graph.labels.known
-    return replace(graph, labels=replace(graph.labels, known=known))
+    return graph.with_task(labels=replace(graph.labels, known=known))
 
 
 def drawn(graph: Graph, count: int, seed: int) -> np.ndarray:
@@ -76,7 +76,7 @@ def suggest(seed: int, on: list[str] | None) -> Results:
     for name in on or ("cora", "citeseer", "pubmed"):
         graph, chosen, random = load(name), [], []
         for run in range(seed, seed + 10):
-            ids = NodeClassifier(random_state=run).suggest(replace(graph, labels=None), 30)["id"]
+            ids = NodeClassifier(random_state=run).suggest(graph.with_task(labels=None), 30)["id"]
             chosen.append(accuracy(graph, [graph.ids.index_of(each) for each in ids], run))
             random.append(accuracy(graph, drawn(graph, 30, run), run))
         gains.append(np.subtract(chosen, random))
@@ -106,8 +106,10 @@ def flipped(seed: int, on: list[str] | None) -> Results:
             rows, targets = drawn(graph, 640, run), labels.targets.copy()
             wrong = rows[:64]
             targets[wrong] += np.random.default_rng([run, 1]).integers(1, classes, len(wrong))
-            noisy = only(replace(graph, labels=replace(labels, values=targets % classes)), rows)
-            held_out = Pipeline.fit(Plan.of(noisy, seed=run), noisy, Workspace())[0].held_out
+            noisy = only(graph.with_task(labels=replace(labels, values=targets % classes)), rows)
+            held_out = Pipeline.fit(Plan.of(noisy, random_state=run), noisy, Workspace())[
+                0
+            ].held_out
             shares.append(np.isin(held_out.examples.rows[suspects(held_out, 30)], wrong).sum() / 30)
         text = f"{name}: {spread(shares)}% of the top 30 (worst run {min(shares):.0%}; target: 80)"
         yield text, np.mean(shares) >= 0.8
@@ -199,7 +201,7 @@ def report(seed: int, on: list[str] | None) -> Results:
                 data = hopstack.load_dataset(name)
             else:
                 data = only(load(name), drawn(load(name), load(name).num_nodes // 50, seed))
-            plan = Plan.of(data, seed=0 if name == "mutag" else seed)
+            plan = Plan.of(data, random_state=0 if name == "mutag" else seed)
             seconds = fit_to_folder(plan, data, Workspace(), out)["seconds"]["report"]
             size = (out / "report.html").stat().st_size
         yield f"{name}: {seconds:.1f} s, {size / 1e3:.0f} kB (target: under 5 MB)", size < 5e6

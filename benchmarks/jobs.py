@@ -10,7 +10,6 @@ changing the model. Exits with 1 if a target is missed.
 
 import os
 import time
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -41,7 +40,7 @@ def quantities(column: str) -> tuple[hopstack.Graph, np.ndarray]:
         more = {"id": "fips", "label": column}
     graph = hopstack.read_graph(*files, **more, task="regression")
     truth = np.where(graph.labels.known, graph.labels.values, np.nan)
-    return replace(graph, labels=None), np.log(truth) if column == "traffic" else truth
+    return graph.with_task(labels=None), np.log(truth) if column == "traffic" else truth
 
 
 def measure_numbers(column: str, seed: int) -> Record:
@@ -121,7 +120,7 @@ def report_ranking(records: list[Record]) -> bool:
 def measure_queue(split: int, seed: int) -> Record:
     """One fit serves every precision, since a queue is a decision on its probabilities."""
     graph = hopstack.load_dataset("tolokers")
-    graph = replace(graph, splits=(graph.splits[split],))
+    graph = graph.with_task(splits=(graph.splits[split],))
     model = hopstack.NodeClassifier(positive=1, flag_top=1, random_state=seed).fit(graph)
     found = {}
     for precision in PRECISIONS:

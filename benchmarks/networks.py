@@ -29,8 +29,8 @@ from results_file import ResultsFile
 
 import hopstack
 from hopstack.pipeline.plan import Plan
+from hopstack.pipeline.splits import make_splits
 from hopstack.pipeline.workspace import Workspace
-from hopstack.validation.splits import make_splits
 from hopstack.workflows.evaluate import score_split, summarise
 
 RESULTS = ResultsFile("networks")
@@ -98,7 +98,7 @@ def measure(case: Case, run: int) -> dict[str, Any]:
     data = load(case.data)
     spec, runs = (f"folds:{FOLDS}", 1) if case.whole_graphs else ("public", RUNS)
     split = make_splits(data.labels, data.splits, spec, runs, seed=0, validation=True)[run]
-    plan = Plan.of(data, case.model, settings=case.settings, metric=case.metric, seed=run)
+    plan = Plan.of(data, case.model, settings=case.settings, metric=case.metric, random_state=run)
     scores = score_split(plan, data, Workspace(), split)["scores"]
     return {"case": case.name, "run": run, "scores": scores}
 

@@ -43,8 +43,8 @@ from hopstack.models.training.randomness import Randomness
 from hopstack.models.training.run import Run
 from hopstack.models.training.schedule import Schedule
 from hopstack.pipeline.plan import Plan
+from hopstack.pipeline.splits import make_splits
 from hopstack.pipeline.supervision import supervise
-from hopstack.validation.splits import make_splits
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class Side:
         self.row, self.device = row, device
         self.settings = Plan.of(data, row.model, settings=given).settings
         self.inputs = Encoder.fit(data, self.settings["scaling"]).transform(data)
-        self.labels = supervise(replace(data, splits=(split,)))
+        self.labels = supervise(data.with_task(splits=(split,)))
         torch.manual_seed(0)
         sizes = self.inputs.features.shape[1], self.labels.target.width
         self.network = build_network(row.model, self.settings, sizes, False).to(device)
@@ -184,7 +184,7 @@ class PyG(Side):
 
 class PyGOnGraphs(PyG):
     def set_up(self) -> None:
-        offsets, size = self.inputs.units.offsets, self.settings["batch_size"]
+        offsets, size = self.inputs.entities.offsets, self.settings["batch_size"]
         edge_offsets = self.inputs.adjacency.indptr[offsets]
 
         def graph(index: int, target: int) -> Data:
@@ -240,7 +240,7 @@ class Expert(Side):
         return expert_networks.NETWORKS[self.row.model](self.network, self.kernels, *cut)
 
     def graphs(self, rows: np.ndarray) -> expert_networks.Forward:
-        offsets = self.inputs.units.offsets
+        offsets = self.inputs.entities.offsets
         sizes = offsets[rows + 1] - offsets[rows]
         shifts = np.repeat(offsets[rows] - (sizes.cumsum() - sizes), sizes)
         nodes = np.arange(len(shifts)) + shifts

@@ -45,7 +45,7 @@ def shapes(count=40, seed=0):
 
 def blocks_of(data, seed=0):
     """What a model's `fit` takes."""
-    return Plan.of(data, seed=seed).encode(data, Workspace("cpu"))[1]
+    return Plan.of(data, random_state=seed).encode(data, Workspace("cpu"))[1]
 
 
 def write_tables(folder, size=90, labelled=30):

@@ -1,6 +1,6 @@
 """A new kind of target and a new learner, each of which needs no change anywhere else."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import generated
 import numpy as np
@@ -91,7 +91,7 @@ def with_bearings():
     graph, trees = generated.labelled_graph()
     noise = np.random.default_rng(0).normal(scale=5, size=len(trees))
     angles = (120 * np.searchsorted(generated.NAMES, trees) + noise) % 360
-    return replace(graph, labels=Labels(Compass(), angles, graph.labels.known)), angles
+    return graph.with_task(labels=Labels(Compass(), angles, graph.labels.known)), angles
 
 
 def fitted_saved_and_loaded(model, graph, folder, **settings):

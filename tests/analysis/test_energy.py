@@ -55,7 +55,7 @@ def test_labels_that_alternate_are_all_high_and_labels_by_component_all_low():
 def test_missing_and_test_labels_are_not_looked_at():
     graph = Graph.from_scipy(RING, labels=["a", "b"] * 3 + [None] * 2 + ["a"] * 4)
     test = np.arange(12) >= 8
-    hidden = label_energy(replace(graph, splits=(Split(~test, test & ~test, test),)))
+    hidden = label_energy(graph.with_task(splits=(Split(~test, test & ~test, test),)))
     assert (hidden.nodes, hidden.high_share) == (6, 1)
     assert label_energy(graph).high_share < 0.9
 

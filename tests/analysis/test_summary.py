@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import networkx as nx
 import numpy as np
@@ -63,7 +62,7 @@ def test_a_graph_is_described_in_json_without_its_test_labels():
     assert summary["labels"]["classes"] == {"a": 2, "b": 2}
     assert summary["split"] == {"train": 2, "val": 1, "test": 2, "count": 1}
     assert (summary["homophily"]["edges"], summary["homophily"]["edge"]) == (2, 0.5)
-    assert describe(replace(graph, labels=None))["homophily"] is None
+    assert describe(graph.with_task(labels=None))["homophily"] is None
 
 
 def test_a_collection_is_described():

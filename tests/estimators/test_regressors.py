@@ -1,5 +1,4 @@
 import pickle
-from dataclasses import replace
 from functools import cache
 
 import generated
@@ -55,7 +54,7 @@ def test_every_model_learns_and_is_saved_pickled_and_cloned(task, name, tmp_path
 def test_the_same_seed_gives_the_same_file_whatever_the_test_labels(tmp_path):
     graph, _, heights = data("nodes")
     part = np.random.default_rng(0).integers(3, size=len(heights))
-    graph = replace(graph, splits=(Split(part == 0, part == 1, part == 2),))
+    graph = graph.with_task(splits=(Split(part == 0, part == 1, part == 2),))
     for name, labels in {"a": heights, "b": np.where(part == 2, 1e9, heights)}.items():
         clone(fitted()).fit(graph, labels).save(tmp_path / name)
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()

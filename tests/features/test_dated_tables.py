@@ -10,7 +10,7 @@ from market import said_by
 
 import hopstack
 from hopstack.domains.temporal.featurizer import TimeEncoder
-from hopstack.graph.dating import cutoff_and_training
+from hopstack.graph.assembly.dating import cutoff_and_training
 from hopstack.io.read import Files
 from hopstack.pipeline.supervision import supervise
 from hopstack.runtime.messages import InputError

@@ -181,7 +181,7 @@ def test_any_cells_give_finite_features(data):
 def test_a_copy_of_the_label_is_warned_of_and_encoded_as_ever(as_classes):
     classes = np.arange(40) % 3
     graph = graph_of(MIXED | {"copy": [as_classes(value) for value in classes]})
-    labelled = replace(graph, labels=Labels.from_values(classes))
+    labelled = graph.with_task(labels=Labels.from_values(classes))
     (said,) = notes_of(Encoder.fit, labelled)
     assert said.kind == "warning"
     assert "'copy' seems to COPY THE LABEL" in said.text
@@ -202,7 +202,7 @@ def test_a_rare_class_or_test_labels_raise_no_alarm():
     hidden = Split(*np.eye(3, dtype=bool)[:, [2] * 1000])
     graph = graph_of({"x": rare.values}, labels=rare)
     assert notes_of(Encoder.fit, graph)
-    assert not notes_of(Encoder.fit, replace(graph, splits=(hidden,)))
+    assert not notes_of(Encoder.fit, graph.with_task(splits=(hidden,)))
 
 
 def test_a_collection_is_encoded_node_by_node():

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 import pytest
@@ -78,7 +76,7 @@ def test_a_copy_of_the_known_cases_or_of_one_label_among_several_is_a_leak():
     [warning] = warnings_of(Graph.from_frames(nodes=nodes, label=["a", "b"]))
     assert "'copy'" in warning
     graph = Graph.from_frames(nodes=nodes["copy", "x"], label=False)
-    [warning] = warnings_of(replace(graph, labels=Labels.of_positives(SHUFFLED == 0)))
+    [warning] = warnings_of(graph.with_task(labels=Labels.of_positives(SHUFFLED == 0)))
     assert "'copy'" in warning
 
 

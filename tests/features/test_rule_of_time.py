@@ -11,8 +11,8 @@ import pytest
 import hopstack
 from hopstack.domains.temporal.events import Events
 from hopstack.domains.temporal.featurizer import TimeEncoder
+from hopstack.domains.temporal.narrow import Narrow
 from hopstack.domains.temporal.point_in_time import PointInTimeJoin
-from hopstack.features.columns.narrow import Narrow
 
 layouts = pytest.mark.parametrize("layout", market.LAYOUTS)
 WATCHED = [f"a{k}" for k in range(0, market.ACCOUNTS, 2)]

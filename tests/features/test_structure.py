@@ -7,11 +7,11 @@ from scipy import sparse
 from hopstack.domains.graphs.positions import positions_of
 from hopstack.features import triangles
 from hopstack.features.by_id import KeptById
-from hopstack.features.catalogue import blocks_to_fit, blocks_to_score
 from hopstack.features.degrees import degree_statistics
 from hopstack.features.embedding import WIDTH
 from hopstack.features.inputs import Inputs
-from hopstack.graph.units import Nodes, WholeGraphs
+from hopstack.graph.entities import Nodes, WholeGraphs
+from hopstack.pipeline.domains import blocks_to_fit, blocks_to_score
 from hopstack.runtime.messages import collecting_notes
 from hopstack.runtime.store.codec import built, flatten, unflatten
 from hopstack.targets.classes import Classes

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from hopstack import Graph
-from hopstack.graph.label_copies_elsewhere import without_label_copies
+from hopstack.graph.leaks.linked_tables import without_label_copies
 
 RANDOM = np.random.default_rng(0)
 STATUS = RANDOM.choice(["leaves", "stays"], 60)

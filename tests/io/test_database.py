@@ -8,8 +8,8 @@ import shop
 
 from hopstack import Graph, InputError, read_graph
 from hopstack.analysis import describe
-from hopstack.graph.assemble import Tables
-from hopstack.graph.from_database import assemble_database, database_of_frames
+from hopstack.graph.assembly.database import assemble_database, database_of_frames
+from hopstack.graph.assembly.files import Tables
 from hopstack.runtime.messages import collecting_notes
 from hopstack.schema.roles import Roles
 

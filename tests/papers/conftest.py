@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import generated
 import numpy as np
 import pytest
@@ -23,7 +21,7 @@ def small_data(monkeypatch):
             return GraphCollection.from_graphs(*generated.shapes())
         adjacency, features, truth = generated.communities()
         graph = Graph.from_scipy(adjacency, features, [*truth[:-1], None])
-        return replace(graph, splits=(Split(*np.repeat(np.eye(3, dtype=bool), 30, axis=1)),))
+        return graph.with_task(splits=(Split(*np.repeat(np.eye(3, dtype=bool), 30, axis=1)),))
 
     monkeypatch.setattr(measurements, "load_dataset", load)
     measurements.paper_data.cache_clear()

@@ -3,7 +3,6 @@ import json
 import pickle
 import subprocess
 import sys
-from dataclasses import replace
 
 import generated
 import numpy as np
@@ -22,7 +21,7 @@ def small(monkeypatch):
     adjacency, features, classes = generated.communities(60)
     graph = Graph.from_scipy(adjacency, sparse.csr_array(features), classes)
     part = np.arange(60) // 20
-    graph = replace(graph, splits=(Split(part == 0, part == 1, part == 2),))
+    graph = graph.with_task(splits=(Split(part == 0, part == 1, part == 2),))
     monkeypatch.setattr("hopstack.papers.measurements.load_dataset", lambda _name: graph)
     monkeypatch.setattr(
         "hopstack.papers.measurements.NodeMeasurement.classifier",

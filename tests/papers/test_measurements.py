@@ -99,6 +99,6 @@ def test_each_expansion_learns_from_the_training_labels_alone(method, cells, mon
 
     # Were any other label read, the answers would follow it when it changes.
     shifted = np.where(split.train, graph.labels.values, (graph.labels.values + 1) % 3)
-    altered = replace(graph, labels=replace(graph.labels, values=shifted))
+    altered = graph.with_task(labels=replace(graph.labels, values=shifted))
     monkeypatch.setattr(expansion, "paper_data", lambda name: altered)
     assert measurement.measure(0, "cpu")["score"] <= 100.01 - honest["score"]

@@ -1,7 +1,6 @@
 """The seam, and the work that goes through it. None of this needs Ray."""
 
 import sys
-from dataclasses import replace
 
 import generated
 import numpy as np
@@ -61,7 +60,7 @@ def test_auto_on_nodes_gives_the_same_result_from_tasks(pretend_ray, monkeypatch
     graph, _ = generated.labelled_graph(labelled=60)
     if split:
         part = np.arange(90) // 30
-        graph = replace(graph, splits=(Split(part == 0, part == 1, part == 2),))
+        graph = graph.with_task(splits=(Split(part == 0, part == 1, part == 2),))
     here = NodeClassifier(device="cpu").fit(graph)
     apart = NodeClassifier(device="cpu", ray="local").fit(graph)
     assert "fb-snowball" in apart.details_["candidates"]

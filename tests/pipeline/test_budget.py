@@ -15,8 +15,8 @@ from scipy import sparse
 import hopstack
 from hopstack import Graph, GraphClassifier, InputError, NodeClassifier
 from hopstack.analysis.explain.comparison import linear_on_features
-from hopstack.features.catalogue import blocks_to_fit
 from hopstack.features.columns import Encoder
+from hopstack.pipeline.domains import blocks_to_fit
 from hopstack.pipeline.workspace import Workspace
 from hopstack.runtime.messages import collecting_notes
 from hopstack.runtime.store import room, rows

@@ -2,10 +2,10 @@ from datetime import UTC, date, datetime, timedelta
 
 import polars as pl
 import pytest
+from hopstack.schema.time_hints import likely_time_column
 
 from hopstack.runtime.messages import InputError
 from hopstack.schema.table import Table
-from hopstack.schema.time_hints import likely_time_column
 from hopstack.schema.times import DAY, TIME, dated, seconds_of, span_of
 
 MIDNIGHT = datetime(2024, 1, 31, tzinfo=UTC).timestamp()

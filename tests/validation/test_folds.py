@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from hopstack import InputError
 from hopstack.graph.labels import Groups, Labels
+from hopstack.pipeline.splits import make_splits
 from hopstack.targets.examples import Supervision
-from hopstack.validation.splits import make_splits
 from hopstack.validation.splitter import GroupSplitter
 
 

@@ -80,7 +80,7 @@ def test_a_random_sample_of_many_small_classes_is_taken_for_one():
 def with_validation(val):
     graph, _ = villages(np.ones(len(VILLAGE), bool))
     train = (VILLAGE < 24) & (np.arange(len(VILLAGE)) % 2 == 0)
-    return replace(graph, splits=(Split(train, val & ~train, ~val & ~train),))
+    return graph.with_task(splits=(Split(train, val & ~train, ~val & ~train),))
 
 
 def test_validation_labels_beside_the_training_labels_are_not_taken_at_their_word():
@@ -155,7 +155,7 @@ def test_noise_without_copies_draws_no_word_of_them():
 
 def test_copies_may_part_if_the_rows_to_predict_have_them_too():
     graph = noise(4)
-    graph = replace(graph, labels=replace(graph.labels, known=at_random(300, 400)))
+    graph = graph.with_task(labels=replace(graph.labels, known=at_random(300, 400)))
     estimate = fit(graph).estimate_
     assert estimate["value"] > 0.8
     assert estimate["sample"]["held_out_together"] is None

@@ -5,10 +5,10 @@ from compounds import RINGS, compounds
 
 from hopstack import InputError, read_graphs
 from hopstack.pipeline.plan import Plan
+from hopstack.pipeline.splits import make_splits
 from hopstack.pipeline.workspace import Workspace
 from hopstack.validation.distance_matching import DistanceMatching
 from hopstack.validation.held_out import HeldOut
-from hopstack.validation.splits import make_splits
 
 pytest.importorskip("rdkit")
 

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hopstack.graph.labels import Labels, Split
+from hopstack.pipeline.splits import make_splits
 from hopstack.runtime.messages import InputError
 from hopstack.targets.classes import Classes
 from hopstack.targets.examples import Examples
-from hopstack.validation.splits import make_splits
 from hopstack.validation.splitter import BY_ROW
 
 LABELS = Labels.from_values(np.repeat([0, 1, 2, -1], [2000, 350, 100, 50]), unlabelled=-1)

@@ -1,5 +1,4 @@
 import sqlite3
-from dataclasses import replace
 
 import generated
 import numpy as np
@@ -24,7 +23,7 @@ def noisy_graph(test_label=None):
     labels = np.where(np.arange(90) % 4 == 0, "ash", truth)
     labels = labels if test_label is None else np.where(PART == 2, test_label, labels)
     split = Split(PART == 0, PART == 1, PART == 2)
-    return replace(graph, labels=Labels.from_values(labels), splits=(split,))
+    return graph.with_task(labels=Labels.from_values(labels), splits=(split,))
 
 
 def search(data, out, trials, patience=None, model="mlp", **space):

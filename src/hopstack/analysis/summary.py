@@ -5,51 +5,44 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 from hopstack.analysis.homophily import homophily, visible_labels
 from hopstack.analysis.schema import edges_in, schema
-from hopstack.graph.collection import GraphCollection
+from hopstack.graph.data import Data
+from hopstack.graph.dataset import Dataset
+from hopstack.graph.entities import DatedNodes, Molecules, WholeGraphs
 from hopstack.graph.graph import Graph
-from hopstack.graph.history import History
 from hopstack.graph.labels import Labels, Split
-from hopstack.graph.molecules import Molecules
-from hopstack.graph.relations import union_of
-from hopstack.graph.units import nodes_of
 from hopstack.runtime.store.adjacency import components, in_degrees, weight_range
 from hopstack.schema.times import span_in_words, written
 from hopstack.targets.categorical import Categorical
 from hopstack.targets.numbers import Numbers
 
 
-def describe(data: Graph | GraphCollection) -> dict[str, Any]:
+def describe(data: Data) -> dict[str, Any]:
     """Counts, components, degrees, classes, the first split's sizes, and homophily.
 
     `graphs`, `schema`, `time`, `labels`, `split` and `homophily` are `None` where they do not
-    apply. The counts are of all the kinds of node as one graph. Homophily may guide the choice of a
+    apply. The counts are of all the node types as one graph. Homophily may guide the choice of a
     model, so it does not look at test labels.
     """
-    own = graph = nodes_of(data)
-    if (history := own.history) is not None:
-        own = graph = _as_nodes(history)
-    if joined := own.other_kinds or (history and own.relations):
-        union = union_of(own.relations, own.sizes)
-        graph = Graph(adjacency=union, ids=pl.repeat("", union.shape[0], eager=True))
-    adjacency = graph.adjacency
-    degrees = np.diff(adjacency.indptr)
-    if graph.directed:
-        degrees = degrees + in_degrees(adjacency)
-    component_sizes = np.bincount(components(adjacency, graph.directed))
+    dataset, entities, dated = data.dataset, data.task.entities, data.task.dated
+    edge_types = dataset.edge_types.values()
+    joined = bool(dataset.other_node_types or (dated is not None and edge_types))
+    adjacency, directed = (dataset.union(), False) if joined else (dataset.matrix, dataset.directed)
+    degrees = np.diff(adjacency.indptr) + (in_degrees(adjacency) if directed else 0)
+    component_sizes = np.bincount(components(adjacency, directed))
+    edges = adjacency.nnz // (1 if directed else 2)
     return {
-        "graphs": _graphs(data) if isinstance(data, GraphCollection) else None,
-        "schema": schema(own) if own.relations else None,
-        "time": history and _time(history),
-        "nodes": graph.num_nodes,
-        "edges": sum(edges_in(each, own.sizes) for each in own.relations)
-        if history
-        else int(graph.num_edges),
-        "directed": graph.directed or any(each.times is not None for each in own.relations),
-        "weighted": any(each.weights is not None for each in own.relations)
+        "graphs": _graphs(entities) if isinstance(entities, WholeGraphs) else None,
+        "schema": schema(dataset) if edge_types else None,
+        "time": None if dated is None else _time(dated, dataset),
+        "nodes": adjacency.shape[0],
+        "edges": int(edges)
+        if dated is None
+        else sum(edges_in(e, dataset.sizes) for e in edge_types),
+        "directed": directed or any(each.times is not None for each in edge_types),
+        "weighted": any(each.weights is not None for each in edge_types)
         if joined
         else weight_range(adjacency) != (1, 1),
         "components": len(component_sizes),
@@ -58,31 +51,30 @@ def describe(data: Graph | GraphCollection) -> dict[str, Any]:
         "degrees": _spread(degrees),
         "labels": None if data.labels is None else _labels(data.labels),
         "split": _split(data.splits) if data.splits else None,
-        "homophily": _homophily(data) if isinstance(data, Graph) else None,
-    } | ({"molecules": data.summary()} if isinstance(data, Molecules) else {})
+        "homophily": _homophily(Graph.of(data)) if entities.level == "nodes" else None,
+    } | ({"molecules": _molecules(entities, data.ids)} if isinstance(entities, Molecules) else {})
 
 
-def _as_nodes(history: History) -> Graph:
-    """All that the questions are about, whatever its date."""
-    others = dict(history.kinds)
-    ids = others.pop(history.kind).ids
-    return Graph(
-        adjacency=sparse.csr_array((len(ids),) * 2),
-        ids=ids,
-        kind=history.kind,
-        other_kinds=others,
-        relations=history.relations,
-    )
-
-
-def _time(history: History) -> dict[str, Any]:
-    last = history.last_event
+def _molecules(molecules: Molecules, ids: pl.Series) -> dict[str, Any]:
+    structures, valid = molecules.structures, molecules.structures.valid
     return {
-        "questions": len(history.times),
-        "dates": len(np.unique(history.times)),
-        "first": written(history.times.min()),
-        "last": written(history.times.max()),
-        "horizon": span_in_words(history.horizon),
+        "column": molecules.written.name,
+        "valid": int(valid.sum()),
+        "invalid": ids.filter(~valid).to_list(),
+        "distinct": len(np.unique(structures.twins[valid])),
+        "scaffolds": len(np.unique(structures.scaffolds[valid])),
+        "stripped": int(molecules.stripped.sum()),
+    }
+
+
+def _time(entities: DatedNodes, dataset: Dataset) -> dict[str, Any]:
+    last = dataset.period[1]
+    return {
+        "questions": len(entities.times),
+        "dates": len(np.unique(entities.times)),
+        "first": written(entities.times.min()),
+        "last": written(entities.times.max()),
+        "horizon": span_in_words(entities.horizon),
         "last_event": written(last) if np.isfinite(last) else None,
     }
 
@@ -97,8 +89,8 @@ def _spread(counts: np.ndarray) -> dict[str, float]:
     }
 
 
-def _graphs(collection: GraphCollection) -> dict[str, Any]:
-    return {"count": len(collection), "nodes": _spread(np.diff(collection.offsets))}
+def _graphs(collection: WholeGraphs) -> dict[str, Any]:
+    return {"count": len(collection), "nodes": _spread(collection.sizes)}
 
 
 def _labels(labels: Labels) -> dict[str, Any]:
@@ -112,7 +104,7 @@ def _split(splits: tuple[Split, ...]) -> dict[str, int]:
 
 
 def _homophily(graph: Graph) -> dict[str, Any] | None:
-    if (graph.other_kinds or graph.history) and not graph.adjacency.nnz:
+    if (graph.other_kinds or graph.task.dated is not None) and not graph.adjacency.nnz:
         return None
     labels = visible_labels(graph)
     if labels is None or not isinstance(labels.target, Categorical | Numbers):

@@ -29,6 +29,12 @@ def fingerprints_of(molecules: Iterable[Any]) -> sparse.csr_array:
     return counts
 
 
+def commonest_fragments(fingerprints: sparse.csr_array, most: int = 2048) -> np.ndarray:
+    """The columns that the most molecules have."""
+    found, counts = np.unique(fingerprints.indices, return_counts=True)
+    return np.sort(found[np.argsort(-counts, kind="stable")[:most]])
+
+
 def tanimoto(these: sparse.csr_array, those: sparse.csr_array) -> np.ndarray:
     """For each pair of rows, the sum of the lesser counts over that of the greater.
 

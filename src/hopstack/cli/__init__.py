@@ -18,11 +18,12 @@ from hopstack.cli.inspect import inspect
 from hopstack.cli.options import Command, Commands, with_options
 from hopstack.cli.predict import predict
 from hopstack.cli.reproduce import reproduce
+from hopstack.cli.spelling import with_flags
 from hopstack.cli.suggest import suggest
 from hopstack.cli.terminal import printable
 from hopstack.cli.tune import tune
 from hopstack.models.training.refusals import memory_may_run_out
-from hopstack.runtime.messages import InputError
+from hopstack.runtime.messages import InputError, spelling
 from hopstack.runtime.parallel.container import cpu_quota
 
 __all__ = ["main"]
@@ -50,15 +51,18 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A label that the terminal's encoding lacks is spelt out, as it is on standard error.
         sys.stdout.reconfigure(errors="backslashreplace")
+    token = spelling.set(with_flags)
     try:
         with memory_may_run_out():
             app(arguments, prog_name="hopstack")
     except InputError as error:
-        _refuse(str(error))
+        _refuse(with_flags(str(error)))
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
         _refuse(f"Cannot write {error.filename or 'the output'}: {error.strerror}. Make room.")
+    finally:
+        spelling.reset(token)
 
 
 def _refuse(message: str) -> NoReturn:

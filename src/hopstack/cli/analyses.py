@@ -13,7 +13,7 @@ from hopstack.runtime.messages import InputError, note
 
 if TYPE_CHECKING:
     from hopstack.features.inputs import Inputs
-    from hopstack.graph.graph import Graph
+    from hopstack.graph.data import Data
 
 _DRAWN = ("spectrum", "energy", "rank")
 _SHOWN_LAYERS = (1, 5, 10, 25, 50)
@@ -63,17 +63,17 @@ class AnalysisOptions:
         try:
             check_output(self.files.values(), inputs)
         except InputError as error:
-            raise InputError(str(error).replace("hange --out", "hange --figures")) from error
+            raise InputError(str(error).replace("`out`", "`figures`")) from error
 
-    def run(self, graph: "Graph", inputs: "Inputs") -> dict[str, Any]:
+    def run(self, data: "Data", inputs: "Inputs") -> dict[str, Any]:
         """Measure what is wanted on the encoded features, and write the figures."""
         if not self.wanted:
             return {}
         from hopstack.analysis import inspection
-        from hopstack.graph.history import refuse_dates
+        from hopstack.graph.graph import Graph
 
-        refuse_dates(graph.history, f"--{self.wanted[0]}", "Leave out --time to measure the whole")
-        features = inputs.features
+        data.task.refuse_dates(f"--{self.wanted[0]}", "Leave out --time to measure the whole")
+        graph, features = Graph.of(data), inputs.features
         columns = {group.name: slice(group.start, group.stop) for group in inputs.groups}
         measures = {
             "spectrum": lambda: inspection.inspect_spectrum(graph),

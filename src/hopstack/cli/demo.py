@@ -3,17 +3,18 @@
 import shlex
 from pathlib import Path
 
-from hopstack.cli.data import DataOptions
+from hopstack.cli.data import DataFlags
 from hopstack.cli.fit import OutFolder, run_fit, summary_rows
-from hopstack.cli.model import Device, ModelOptions, Seed
+from hopstack.cli.model import ModelFlags
 from hopstack.cli.terminal import OutputOptions, percent
+from hopstack.options.model import DeviceOptions, ResourceOptions, SeedOptions
 
 
 def demo(
+    seeded: SeedOptions,
+    where: DeviceOptions,
     output: OutputOptions,
     out: OutFolder = Path("hopstack-demo"),
-    seed: Seed = 0,
-    device: Device = "auto",
 ) -> None:
     """Label 1,797 handwritten digits from 50 examples. Needs no download.
 
@@ -25,8 +26,11 @@ def demo(
 
     truth = write_digits(out)
     edges, nodes = out / "edges.csv", out / "nodes.csv"
-    data = DataOptions(edges=[edges], nodes=[nodes], label=["digit"])
-    summary = run_fit(data, ModelOptions(seed=seed, device=device), output, out)
+    data = DataFlags(edges=[edges], nodes=[nodes], label=["digit"])
+    seed = seeded.random_state
+    summary = run_fit(
+        data, ModelFlags(random_state=seed), ResourceOptions(**vars(where)), output, out
+    )
 
     written = pl.read_csv(out / "predictions.csv", infer_schema=False)
     right = (written["prediction"] == truth).filter(written["given"].is_null())

@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
-from hopstack.cli.data import DataOptions
+from hopstack.cli.data import DataFlags
 from hopstack.cli.figures import with_error
-from hopstack.cli.model import ModelOptions
+from hopstack.cli.model import ModelFlags
 from hopstack.cli.options import warn_of_unused
-from hopstack.cli.queue import QueueOptions
-from hopstack.cli.resources import ResourceOptions
+from hopstack.cli.resources import joined
 from hopstack.cli.terminal import OutputOptions
+from hopstack.options.model import ResourceOptions
 from hopstack.runtime.messages import unknown_name
 
 _ALSO_SHOWN = ("macro-f1", "r2", "mae")
@@ -22,11 +22,10 @@ _SPLITS = (
 
 
 def evaluate(
-    data: DataOptions,
-    model: ModelOptions,
+    data: DataFlags,
+    model: ModelFlags,
     resources: ResourceOptions,
     output: OutputOptions,
-    queue: QueueOptions,
     split: Annotated[str | None, typer.Option("--split", metavar="SPLIT", help=_SPLITS)] = None,
     runs: Annotated[int, typer.Option(metavar="N", min=1, help="How many seeds or splits.")] = 1,
     no_validation: Annotated[
@@ -43,12 +42,12 @@ def evaluate(
     """
     if protocol not in (None, "gin"):
         raise unknown_name("protocol", str(protocol), ["gin"])
-    with output.notes(), resources.joined(model.device, output) as allowed:
-        graph = data.load(labels_needed=True, room=allowed)
+    with output.notes(), joined(resources, output) as allowed:
+        graph = data.load(to_fit=True, budget=allowed)
         from hopstack.workflows import evaluate as workflow
 
-        plan = model.plan(graph, queue)
-        if plan.effort != ModelOptions.effort and plan.model != "auto":
+        plan = model.plan(graph)
+        if plan.effort != ModelFlags.effort and plan.model != "auto":
             warn_of_unused("--effort", f"evaluate fits {plan.model} once for each split")
         with allowed.open(plan.job(graph), graph) as (space, graph):
             result = workflow.evaluate(

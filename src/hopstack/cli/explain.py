@@ -9,10 +9,10 @@ from typing import Annotated, Any
 
 import typer
 
-from hopstack.cli.data import DataOptions
-from hopstack.cli.model import Device
-from hopstack.cli.predict import ModelFile, load_as_fitted
+from hopstack.cli.data import DataFlags
+from hopstack.cli.predict import ModelFile
 from hopstack.cli.terminal import Lines, OutputOptions, percent
+from hopstack.options.model import DeviceOptions
 from hopstack.runtime.messages import InputError
 from hopstack.runtime.progress import progress_bar
 from hopstack.targets.scales import amount
@@ -26,7 +26,8 @@ _LEAST_EFFECT = 0.0005
 
 def explain(
     model_file: ModelFile,
-    data: DataOptions,
+    data: DataFlags,
+    where: DeviceOptions,
     output: OutputOptions,
     node: Annotated[
         str, typer.Option("--node", metavar="ID", help="The node or molecule to explain.")
@@ -38,37 +39,35 @@ def explain(
     out: Annotated[
         Path | None, typer.Option("--out", metavar="FILE", help="Draw a molecule's, as .html.")
     ] = None,
-    device: Device = "auto",
 ) -> None:
     """Show which labelled nodes, neighbours and columns moved one node's answer.
 
-    Example: hopstack explain results/model.safetensors --edges edges.csv --nodes nodes.csv --node alice
-    """  # noqa: E501
+    Example: hopstack explain results/model.safetensors --edges edges.csv --nodes nodes.csv --node
+    alice
+    """
     from hopstack.analysis.explain.explanation import explanation
     from hopstack.analysis.explain.molecules import molecule_explanation
-    from hopstack.graph.molecules import Molecules
-    from hopstack.graph.units import nodes_of
     from hopstack.models.training.device import checked_device
     from hopstack.pipeline.pipeline import Pipeline
     from hopstack.pipeline.workspace import Workspace
 
     with output.notes(), progress_bar(not output.quiet) as progress:
         space, pipeline = (
-            Workspace(checked_device(device), progress=progress),
+            Workspace(checked_device(where.device), progress=progress),
             Pipeline.load(model_file),
         )
         if out is not None:
-            _check_page(out, [model_file, *data.paths()], pipeline.precedents is not None)
-        if pipeline.plan.task != "nodes" and not pipeline.precedents:
+            _check_page(out, [model_file, *data.paths()], pipeline.molecules is not None)
+        if pipeline.plan.level != "nodes" and not pipeline.molecules:
             raise InputError(
                 f"{model_file} labels whole graphs, and explain is for a node's label. The "
                 "report.html that fit wrote shows what this model relies on."
             )
-        graph = load_as_fitted(data, pipeline)
-        if pipeline.precedents and isinstance(graph, Molecules):
+        graph = data.load_for(pipeline)
+        if pipeline.molecules:
             found = molecule_explanation(pipeline, graph, node, class_name, space)
         else:
-            found = explanation(pipeline, nodes_of(graph), node, class_name, space)
+            found = explanation(pipeline, graph, node, class_name, space)
     if "smiles" in found:
         _show_molecule(found, output, out)
         return
@@ -161,7 +160,7 @@ def _effects(items: list[Item], name: Callable[[Item], str], in_points: bool) ->
 
 def _state(item: Item) -> str:
     if item["given"] is True:
-        return "a known case"
+        return "a known positive"
     source, label = ("predicted", "prediction") if item["given"] is None else ("given", "given")
     value = item[label]
     return f"{source} {amount(value) if isinstance(value, float) else value or 'no label'}"

@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from hopstack.cli.options import panel
-from hopstack.cli.queue import queue_rows
 from hopstack.cli.terminal import Lines
 from hopstack.runtime.messages import InputError
-from hopstack.targets.scales import amount
 
 _EMBEDDING_SUFFIXES = (".csv", ".tsv", ".parquet", ".npy")
 
@@ -48,19 +46,7 @@ class ExtraOptions:
         try:
             check_output([path], inputs)
         except InputError as error:
-            raise InputError(str(error).replace("hange --out", "hange --embeddings")) from error
+            raise InputError(str(error).replace("`out`", "`embeddings`")) from error
 
     def rows(self) -> Lines:
         return [] if self.embeddings is None else [("Embeddings", str(self.embeddings))]
-
-
-def addition_rows(summary: dict[str, Any]) -> Lines:
-    """On the sets, the intervals and the queue, where there are any."""
-    rows = []
-    if sets := summary["prediction_sets"]:
-        size = f"{sets['mean_size']:.2f} labels on average"
-        rows.append(("Sets", f"{100 * sets['coverage']:g}% coverage, with {size}"))
-    if ranges := summary.get("intervals"):
-        width = f"typically {amount(ranges['median_width'])} wide"
-        rows.append(("Intervals", f"{100 * ranges['coverage']:g}% coverage, {width}"))
-    return [*rows, *queue_rows(summary.get("queue"))]

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from hopstack.cli.terminal import Lines, percent
 from hopstack.runtime.messages import counted
 from hopstack.targets.scales import amount, scale_of
 
@@ -31,7 +32,7 @@ def kind_of_labels(labels: dict[str, Any]) -> str:
         return "numbers from {min} to {max}, median {median}, mean {mean}".format(**shown)
     if "classes" in labels:
         return f"in {len(labels['classes']):,} classes"
-    return "known cases" if "cases" in labels else "numbers"
+    return "known positives" if "cases" in labels else "numbers"
 
 
 def molecules_read(found: dict[str, Any]) -> str:
@@ -42,5 +43,30 @@ def molecules_read(found: dict[str, Any]) -> str:
 
 
 def time_rows(time: dict[str, Any] | None) -> list[tuple[str, str]]:
-    text = "{questions:,} on {dates:,} dates from {first} to {last}; a label takes {horizon}"
-    return [("Questions", text.format(**time))] if time else []
+    text = "{questions:,} at {dates:,} dates from {first} to {last}; a label takes {horizon}"
+    return [("Rows", text.format(**time))] if time else []
+
+
+def queue_rows(queue: dict[str, Any] | None) -> Lines:
+    if queue is None:
+        return []
+    rows = [("Queue", "{flagged:,} of {ranked:,} flagged as {positive!r}".format(**queue))]
+    for name in ("precision", "recall"):
+        if queue[name]:
+            rows.append(("", f"expect {name} {with_interval(name, queue[name])}"))
+    if (test := queue["test"]) and test["precision"] is not None:
+        found = f"precision {percent(test['precision'])} on {test['flagged']:,} flagged test rows"
+        rows.append(("", found))
+    return rows
+
+
+def addition_rows(summary: dict[str, Any]) -> Lines:
+    """On the sets, the intervals and the queue, where there are any."""
+    rows = []
+    if sets := summary["prediction_sets"]:
+        size = f"{sets['mean_size']:.2f} labels on average"
+        rows.append(("Sets", f"{100 * sets['coverage']:g}% coverage, with {size}"))
+    if ranges := summary.get("intervals"):
+        width = f"typically {amount(ranges['median_width'])} wide"
+        rows.append(("Intervals", f"{100 * ranges['coverage']:g}% coverage, {width}"))
+    return [*rows, *queue_rows(summary.get("queue"))]

@@ -5,29 +5,35 @@ from typing import Annotated, Any
 
 import typer
 
-from hopstack.cli.data import DataOptions
-from hopstack.cli.extras import ExtraOptions, addition_rows
-from hopstack.cli.figures import kind_of_labels, molecules_read, score, time_rows, with_interval
-from hopstack.cli.model import ModelOptions
+from hopstack.cli.data import DataFlags
+from hopstack.cli.extras import ExtraOptions
+from hopstack.cli.figures import (
+    addition_rows,
+    kind_of_labels,
+    molecules_read,
+    score,
+    time_rows,
+    with_interval,
+)
+from hopstack.cli.model import ModelFlags
 from hopstack.cli.options import warn_of_unused
-from hopstack.cli.queue import NO_QUEUE, QueueOptions
-from hopstack.cli.resources import ResourceOptions
+from hopstack.cli.resources import joined
 from hopstack.cli.terminal import OutputOptions
+from hopstack.options.model import ResourceOptions
 from hopstack.targets.scales import scale_of
 
 OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="Folder for the results.")]
 
 # Below this share for the rarest class, accuracy alone would hide that it is never found.
 _RARE = 0.1
-_NO_EXTRAS, _DEFAULT_RESOURCES = ExtraOptions(), ResourceOptions()
+_NO_EXTRAS = ExtraOptions()
 
 
 def fit(
-    data: DataOptions,
-    model: ModelOptions,
+    data: DataFlags,
+    model: ModelFlags,
     resources: ResourceOptions,
     output: OutputOptions,
-    queue: QueueOptions,
     extras: ExtraOptions,
     out: OutFolder,
     resume: Annotated[
@@ -39,33 +45,32 @@ def fit(
 
     Example: hopstack fit --edges edges.csv --nodes nodes.csv --label topic --out results
     """
-    summary = run_fit(data, model, output, out, resume, not no_report, extras, resources, queue)
+    summary = run_fit(data, model, resources, output, out, resume, not no_report, extras)
     output.show(summary, [*summary_rows(summary, out), *extras.rows()])
 
 
 def run_fit(
-    data: DataOptions,
-    model: ModelOptions,
+    data: DataFlags,
+    model: ModelFlags,
+    resources: ResourceOptions,
     output: OutputOptions,
     out: Path,
     resume: bool = False,
     report: bool = True,
     extras: ExtraOptions = _NO_EXTRAS,
-    resources: ResourceOptions = _DEFAULT_RESOURCES,
-    queue: QueueOptions = NO_QUEUE,
 ) -> dict[str, Any]:
     from hopstack.runtime.store.writing import RESULT_FILES, alone_in, check_output
 
     results = [out / name for name in RESULT_FILES]
     check_output(results, data.paths())
     extras.check(results, data.paths())
-    with output.notes(), alone_in(out), resources.joined(model.device, output) as allowed:
-        graph = data.load(labels_needed=True, room=allowed)
+    with output.notes(), alone_in(out), joined(resources, output) as allowed:
+        graph = data.load(to_fit=True, budget=allowed)
         from hopstack.workflows.fit import CHECKPOINTS, fit_to_folder
 
         if resume and not any((out / CHECKPOINTS).glob("*")):
             warn_of_unused("--resume", f"no run has left a checkpoint in {out}")
-        plan = model.plan(graph, queue, model.checks(graph) or extras.coverage is not None)
+        plan = model.plan(graph, model.checks(graph) or extras.coverage is not None)
         options: dict[str, Any] = {"resume": resume, "report": report} | vars(extras)
         with allowed.open(plan.job(graph), graph) as (space, graph):
             return fit_to_folder(plan, graph, space, out, **options)

@@ -6,30 +6,29 @@ from typing import Any
 
 from hopstack.cli.aligned import shortened, table
 from hopstack.cli.analyses import AnalysisOptions
-from hopstack.cli.data import DataOptions
+from hopstack.cli.data import DataFlags
 from hopstack.cli.figures import kind_of_labels, molecules_read, time_rows
 from hopstack.cli.terminal import Lines, OutputOptions, percent
 from hopstack.runtime.progress import progress_bar
 
 
-def inspect(data: DataOptions, analysis: AnalysisOptions, output: OutputOptions) -> None:
+def inspect(data: DataFlags, analysis: AnalysisOptions, output: OutputOptions) -> None:
     """Show what was read, and what kind of graph it is.
 
     Example: hopstack inspect --edges edges.csv --nodes nodes.csv --label topic
     """
     from hopstack.analysis import describe
-    from hopstack.domains.relational.featurizer import fit_encoder
-    from hopstack.graph.units import nodes_of, with_edges
+    from hopstack.features.setup import Setup
+    from hopstack.pipeline.domains import featurize
 
     analysis.check(data.paths())
     with output.notes() as notes:
-        graph = data.load(labels_needed=False)
+        graph = data.load(to_fit=False)
         with progress_bar(not output.quiet) as progress:
-            encoder = fit_encoder(graph, progress=progress)
-            inputs = encoder.transform(graph, progress=progress)
-        graph = with_edges(graph, inputs.adjacency)
-        found = analysis.run(nodes_of(graph), inputs)
-    summary, columns = describe(graph), encoder.describe()
+            featurizers, inputs = featurize(graph, Setup(graph.schema, progress=progress))
+        graph = inputs.linking(graph)
+        found = analysis.run(graph, inputs)
+    summary, columns = describe(graph), featurizers.describe()
     origin: dict[str, Any] = {
         "ids": graph.origin.ids,
         "first_id": graph.ids[0],

@@ -4,67 +4,35 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 from hopstack.cli.options import panel, warn_of_unused
-from hopstack.cli.queue import QueueOptions
+from hopstack.options.declare import values_of
+from hopstack.options.model import FitOptions
 from hopstack.runtime.messages import InputError
 
 if TYPE_CHECKING:
-    from hopstack.graph.units import Data
+    from hopstack.graph.data import Data
     from hopstack.pipeline.plan import Plan
 
-_MODELS = (
-    "auto (the default), snowball, linear-snowball, krylov, fb-gcn, fb-sage, fb-snowball or "
-    "fb-gin. Baselines: gcn, sage, gin, cheb, gat, mlp, label-propagation."
-)
 _PRESETS = "A model at a published setting, such as krylov-cora-public or fb-gcn-citeseer."
-_METRICS = (
-    "accuracy, balanced-accuracy, macro-f1, micro-f1, roc-auc or pr-auc. Numbers: r2, mae or rmse."
-)
 
 
-_option = panel("Model")
+@dataclass(eq=False)
+class ModelFlags(FitOptions):
+    """The model of every command that trains. Its settings and class shares are still text."""
 
+    preset: Annotated[str | None, panel("Model")("--preset", "NAME", _PRESETS)] = None
 
-Device = Annotated[str, _option("--device", "NAME", "Where networks run: auto, cpu or cuda.")]
-Seed = Annotated[int, _option("--seed", "N", "The same seed gives the same result on a CPU.")]
-
-
-@dataclass(frozen=True)
-class ModelOptions:
-    """The MODEL of every command that trains."""
-
-    model: Annotated[str | None, _option("--model", "NAME", _MODELS)] = None
-    preset: Annotated[str | None, _option("--preset", "NAME", _PRESETS)] = None
-    settings: Annotated[
-        list[str] | None, _option("--set", "KEY=VALUE", "Change a setting. Can be repeated.")
-    ] = None
-    effort: Annotated[str, _option("--effort", "LEVEL", "quick, standard or thorough.")] = (
-        "standard"
-    )
-    metric: Annotated[str | None, _option("--metric", "NAME", _METRICS)] = None
-    class_shares: Annotated[
-        str | None,
-        _option("--class-shares", "SHARES", "The classes' true shares, as a=0.7,b=0.3 or 0.7,0.3."),
-    ] = None
-    seed: Seed = 0
-    device: Device = "auto"
-
-    def plan(self, data: "Data", queue: QueueOptions, cross_validate: bool = False) -> "Plan":
+    def plan(self, data: "Data", cross_validate: bool = False) -> "Plan":
         from hopstack.models.settings import idle_settings
         from hopstack.pipeline.plan import Plan
 
         model, published = self._start()
         given = dict(_setting(text) for text in self.settings or [])
-        plan = Plan.of(
-            data,
-            model,
-            settings=published | given,
-            effort=self.effort,
-            metric=self.metric,
-            class_shares=None if self.class_shares is None else _shares(self.class_shares),
-            cross_validate=cross_validate,
-            seed=self.seed,
-            **vars(queue),
-        )
+        parsed: dict[str, Any] = {
+            "model": model,
+            "settings": published | given,
+            "class_shares": None if self.class_shares is None else _shares(self.class_shares),
+        }
+        plan = Plan.of(data, cross_validate=cross_validate, **values_of(self, FitOptions) | parsed)
         for name, cause in idle_settings(plan.settings).items():
             if name in given:
                 warn_of_unused(f"--set {name}", f"{cause} is {plan.settings[cause]}")
@@ -77,8 +45,8 @@ class ModelOptions:
     def _start(self) -> tuple[str, dict[str, Any]]:
         """The model's name, and the settings that --set changes."""
         if self.preset is None:
-            return ("auto" if self.model is None else self.model.strip().lower()), {}
-        if self.model is not None:
+            return self.model.strip().lower(), {}
+        if self.model != "auto":
             raise InputError("A preset names its own model. Give --model or --preset, not both.")
         from hopstack.models.presets import find_preset
 

@@ -5,14 +5,14 @@ import functools
 import inspect
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Any, get_type_hints
+from typing import Annotated, Any, get_type_hints
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
+from hopstack.cli.spelling import OPTIONS, flag_of, with_flags
+from hopstack.options.data import SECTIONS
 from hopstack.runtime.messages import InputError, listed, note
-
-DATA_PANELS = ("Data", "Several tables", "Time", "Molecules and text")
 
 
 class _BareSwitches:
@@ -32,7 +32,7 @@ class Command(_BareSwitches, TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         words = [word for arg in args for word in (arg.split("=", 1) if arg[:2] == "--" else [arg])]
         for flag in self.params:
-            of_data = getattr(flag, "rich_help_panel", None) in DATA_PANELS
+            of_data = getattr(flag, "rich_help_panel", None) in SECTIONS
             values = dict.fromkeys(value for word, value in pairwise(words) if word in flag.opts)
             if of_data and flag.metavar and not flag.multiple and len(values) > 1:
                 raise InputError(
@@ -58,10 +58,13 @@ def with_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for name, parameter in inspect.signature(command).parameters.items():
         if dataclasses.is_dataclass(hints[name]):
             groups[name] = hints[name]
+            OPTIONS.update(field.name for field in dataclasses.fields(hints[name]))
             types = get_type_hints(hints[name], include_extras=True)
             flags += [_flag(field, types[field.name]) for field in dataclasses.fields(hints[name])]
         else:
             flags.append(parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=hints[name]))
+
+    OPTIONS.update(flag.name for flag in flags)
 
     @functools.wraps(command)
     def expanded(**values: Any) -> Any:
@@ -78,6 +81,17 @@ def with_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def _flag(field: dataclasses.Field, annotation: Any) -> inspect.Parameter:
     default = inspect.Parameter.empty if field.default is dataclasses.MISSING else field.default
+    if option := field.metadata.get("option"):
+        kind = list[option.parse] if option.repeats else option.parse  # type: ignore[name-defined]
+        flag = typer.Option(
+            flag_of(field.name),
+            metavar=option.value,
+            help=with_flags(option.help) + " Can be repeated." * option.repeats,
+            rich_help_panel=option.section,
+            show_default=option.value is not None,
+        )
+        annotation = Annotated[kind | None if option.value else bool, flag]
+        default = None if option.repeats else default
     return inspect.Parameter(
         field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
     )

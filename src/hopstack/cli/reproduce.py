@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from hopstack.cli.model import Device
 from hopstack.cli.options import warn_of_unused
-from hopstack.cli.resources import Ray, joined_to
+from hopstack.cli.resources import joined
 from hopstack.cli.terminal import OutputOptions
+from hopstack.options.model import DeviceOptions, RayOptions
 
 if TYPE_CHECKING:
     from hopstack.papers.experiment import Cell
@@ -22,16 +22,14 @@ _MINUTES = "Start no run that would end later. With 0, only write the page again
 _PAGE = "Where the page and its pictures go instead, to keep them apart from the runs."
 
 
-@dataclass(frozen=True)
-class JobOptions:
+@dataclass(eq=False)
+class JobOptions(RayOptions, DeviceOptions):
     runs: Annotated[int | None, typer.Option(metavar="N", min=1, help=_RUNS)] = None
     minutes: Annotated[float | None, typer.Option(metavar="N", min=0, help=_MINUTES)] = None
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="Where the runs and the page are kept.")
     ] = Path("reproduction")
     page: Annotated[Path | None, typer.Option(metavar="DIR", help=_PAGE)] = None
-    device: Device = "auto"
-    ray: Ray = None
 
 
 def reproduce(
@@ -109,8 +107,8 @@ def _run(
     check_output([page, job.out / TABLE])
     say(f"To do: {remaining()}. Ctrl-C keeps every finished run.")
     try:
-        with joined_to(job.ray) as workers:
-            for run in run_cells(cells, log, job.runs, job.minutes, job.device, workers):
+        with joined(job, output) as allowed:
+            for run in run_cells(cells, log, job.runs, job.minutes, job.device, allowed.workers):
                 say(f"Stored run {run.seed + 1} of {run.cell}.")
     finally:
         log.refresh()

@@ -4,26 +4,26 @@ from typing import Annotated, Any
 
 import typer
 
-from hopstack.cli.data import DataOptions
+from hopstack.cli.data import DataFlags
 from hopstack.cli.extras import ExtraOptions
 from hopstack.cli.figures import score
 from hopstack.cli.fit import OutFolder, summary_rows
-from hopstack.cli.model import ModelOptions
+from hopstack.cli.model import ModelFlags
 from hopstack.cli.options import warn_of_unused
-from hopstack.cli.queue import QueueOptions
-from hopstack.cli.resources import ResourceOptions
+from hopstack.cli.resources import joined
+from hopstack.cli.spelling import flag_of
 from hopstack.cli.terminal import OutputOptions
+from hopstack.options.model import ResourceOptions
 from hopstack.runtime.messages import counted, note
 
 _OPTIMISTIC = "The estimate uses the labels that chose the settings, so it is optimistic."
 
 
 def tune(
-    data: DataOptions,
-    model: ModelOptions,
+    data: DataFlags,
+    model: ModelFlags,
     resources: ResourceOptions,
     output: OutputOptions,
-    queue: QueueOptions,
     extras: ExtraOptions,
     out: OutFolder,
     trials: Annotated[int, typer.Option(metavar="N", min=1, help="How many settings to try.")] = 50,
@@ -41,9 +41,9 @@ def tune(
 
     check_output([out / name for name in (*RESULT_FILES, workflow.STUDY_FILE)], data.paths())
     extras.check([out / name for name in RESULT_FILES], data.paths())
-    with output.notes(), alone_in(out), resources.joined(model.device, output) as allowed:
-        graph = data.load(labels_needed=True, room=allowed)
-        plan = model.plan(graph, queue, model.checks(graph) or extras.coverage is not None)
+    with output.notes(), alone_in(out), joined(resources, output) as allowed:
+        graph = data.load(to_fit=True, budget=allowed)
+        plan = model.plan(graph, model.checks(graph) or extras.coverage is not None)
         fixed = ", ".join(name for name in plan.recipe.space if name in plan.changed)
         if model.preset is not None:
             note("warning", f"--preset fixes {fixed}. To search those, give --model {plan.model}.")
@@ -65,10 +65,10 @@ def tune(
     output.show(summary, [searched, *summary_rows(summary, out), ("Repeat with", search["flags"])])
 
 
-def _flags(name: str, settings: dict[str, Any], model: ModelOptions) -> str:
+def _flags(name: str, settings: dict[str, Any], model: ModelFlags) -> str:
     flags = [f"--model {name}", *(f"--set {k}={_typed(v)}" for k, v in settings.items())]
-    others = {option: getattr(model, option) for option in ("metric", "effort", "seed")}
-    flags += [f"--{k} {v}" for k, v in others.items() if v != getattr(ModelOptions, k)]
+    others = {option: getattr(model, option) for option in ("metric", "effort", "random_state")}
+    flags += [f"{flag_of(k)} {v}" for k, v in others.items() if v != getattr(ModelFlags, k)]
     return " ".join(flags)
 
 

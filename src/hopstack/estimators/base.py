@@ -1,8 +1,8 @@
 """What every estimator shares: scikit-learn's face on a `Pipeline`."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -15,69 +15,35 @@ from hopstack.analysis.explain.explanation import explanation
 from hopstack.analysis.explain.molecules import molecule_explanation
 from hopstack.analysis.explain.suggest import suggestions
 from hopstack.features.blocks import Blocks
-from hopstack.graph.assemble_molecules import are_smiles, from_smiles
-from hopstack.graph.collection import GraphCollection
+from hopstack.graph.assembly.molecules import are_smiles, from_smiles
+from hopstack.graph.data import Data
+from hopstack.graph.entities import Level, Molecules
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Groups, Labels
-from hopstack.graph.molecules import Molecules
-from hopstack.graph.units import Data, Task, answerable
+from hopstack.graph.side_by_side import stack_graphs
 from hopstack.models.training.device import checked_device
-from hopstack.models.training.run import Effort
+from hopstack.options.declare import values_of
+from hopstack.options.model import FitOptions, ModelOptions, ResourceOptions
 from hopstack.pipeline.answers import Answers
 from hopstack.pipeline.budget import Job
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.plan import Plan, checked_seed
 from hopstack.pipeline.workspace import Resources, Workspace
 from hopstack.runtime.messages import InputError, collecting_notes
-from hopstack.runtime.parallel.workers import workers_at
 from hopstack.runtime.progress import Callback, progress_bar
 from hopstack.runtime.store.rows import Tall, dense
 from hopstack.targets.target import Target
 from hopstack.validation.queue import Queue
 
-# The arguments of an estimator that `Plan.of` takes under the same name.
-_PLANNED = (
-    *("model", "settings", "effort", "metric", "cross_validate"),
-    *("class_shares", "positive", "flag_top", "flag_precision"),
-)
 
-
-class Estimator(BaseEstimator):
+@dataclass(eq=False, repr=False, kw_only=True)
+class Estimator(ModelOptions, ResourceOptions, BaseEstimator):
     """A face is one of these for a kind of target, with `OfNodes` or `OfGraphs`."""
 
-    task: ClassVar[Task]
+    task: ClassVar[Level]
     predicts: ClassVar[type[Target]]
-    # These three can be read from the class itself, as in every release.
-    memory: int | str | None = None
-    work_folder: str | Path | None = None
-    ray: str | None = None
-
-    def __init__(
-        self,
-        model: str = "auto",
-        *,
-        settings: Mapping[str, Any] | None = None,
-        effort: Effort = "standard",
-        metric: str | None = None,
-        cross_validate: bool = True,
-        device: str = "auto",
-        random_state: int | None = 0,
-        verbose: bool | Callback = False,
-        memory: int | str | None = None,
-        work_folder: str | Path | None = None,
-        ray: str | None = None,
-    ) -> None:
-        self.model = model
-        self.settings = settings
-        self.effort = effort
-        self.metric = metric
-        self.cross_validate = cross_validate
-        self.device = device
-        self.random_state = random_state
-        self.verbose = verbose
-        self.memory = memory
-        self.work_folder = work_folder
-        self.ray = ray
+    cross_validate: bool = True
+    verbose: bool | Callback = False
 
     def set_params(self, **params: Any) -> Self:
         """As in scikit-learn. `settings__width=128` changes one setting, as a grid search does."""
@@ -106,11 +72,10 @@ class Estimator(BaseEstimator):
             checkpoints: A folder where long training saves its state now and then.
             resume: Go on from that state, to the same result as an unbroken run on a CPU.
         """
-        data = self._labelled(data, y, sample_weight)
+        data = self._labelled(self._read(data, own_labels=y is None), y, sample_weight)
         if groups is not None:
-            data = replace(data, groups=Groups.from_values(groups, len(data.ids)))
-        asked = {name: value for name, value in vars(self).items() if name in _PLANNED}
-        plan = Plan.of(data, seed=self.random_state, **asked)
+            data = data.with_task(groups=Groups.from_values(groups, len(data.ids)))
+        plan = Plan.of(data, cross_validate=self.cross_validate, **values_of(self, FitOptions))
         folder = None if checkpoints is None else Path(checkpoints)
         with collecting_notes(), self._workspace(plan.job(data), data) as (space, data):
             return self._adopt(Pipeline.fit(plan, data, space, folder, resume)[0])
@@ -118,7 +83,7 @@ class Estimator(BaseEstimator):
     def predict_frame(self, data: Any, coverage: float | None = None) -> Any:
         """The table of predictions.csv: in pandas if the data came from pandas, else in polars.
 
-        Ids and labels keep the type that they came in. `coverage` is as `--coverage`.
+        Ids and labels keep the type that they came in. `coverage` is as `coverage`.
         """
         return self._answers(data, coverage).frame()
 
@@ -128,10 +93,10 @@ class Estimator(BaseEstimator):
         It needs neither labels nor a fit. A fitted model also favours the rows that it doubts.
         """
         seed, space = checked_seed(self.random_state), Workspace(checked_device(self.device))
-        data, fitted = self._read(data), None
-        if hasattr(self, "metric_"):
-            fitted = self._pipeline, self._pipeline.blocks(data, space)
-        return suggestions(data, count, seed, fitted)
+        if not hasattr(self, "metric_"):
+            return suggestions(self._read(data), count, seed)
+        data = self._to_score(data)
+        return suggestions(data, count, seed, (self._pipeline, self._pipeline.blocks(data, space)))
 
     def transform(self, data: Any) -> np.ndarray:
         """The learned representation, with a row for each node or graph."""
@@ -142,7 +107,7 @@ class Estimator(BaseEstimator):
 
         An error such as "mae" is negated, since scikit-learn takes more to be better.
         """
-        data = self._labelled(data, y, sample_weight)
+        data = self._labelled(self._to_score(data, own_labels=y is None), y, sample_weight)
         if data.labels is None:
             raise InputError("There are no labels to score against.")
         rows = data.splits[0].test if data.splits else data.labels.known
@@ -158,15 +123,19 @@ class Estimator(BaseEstimator):
         """The data in our own types."""
         raise NotImplementedError
 
+    def _to_score(self, data: Any, own_labels: bool = True) -> Data:
+        """The same, as the fit's schema reads it."""
+        return self._read(data, own_labels).read_by(self._fitted().schema)
+
     def _with_labels(self, data: Data, y: Any) -> Data:
         """With `y` as its labels if that is given, and in any case with labels of our kind."""
         raise NotImplementedError
 
-    def _labelled(self, data: Any, y: Any, weights: Any) -> Data:
-        data = self._with_labels(self._read(data, own_labels=y is None), y)
+    def _labelled(self, data: Data, y: Any, weights: Any) -> Data:
+        data = self._with_labels(data, y)
         if weights is None or data.labels is None:
             return data
-        return replace(data, labels=data.labels.weighted(weights))
+        return data.with_task(labels=data.labels.weighted(weights))
 
     def _labelled_with(self, data: Data, labels: Labels | None) -> Data:
         if labels is not None and len(labels) != len(data.ids):
@@ -174,10 +143,10 @@ class Estimator(BaseEstimator):
                 f"There are {len(labels):,} labels for {len(data.ids):,} {self.task}. Give one for "
                 "each."
             )
-        return replace(data, labels=labels)
+        return data.with_task(labels=labels)
 
     def _adopt(self, pipeline: Pipeline) -> Self:
-        self._pipeline = pipeline
+        self._pipeline, self.schema_ = pipeline, pipeline.schema
         self.settings_, self.metric_ = pipeline.plan.settings, pipeline.plan.metric
         self.estimate_, self.details_ = pipeline.estimate, pipeline.details
         self.history_ = {name: curve.tolist() for name, curve in pipeline.curves.items()}
@@ -191,7 +160,7 @@ class Estimator(BaseEstimator):
         return None
 
     def _answers(self, data: Any, coverage: float | None = None) -> Answers:
-        data = self._read(data)
+        data = self._to_score(data)
         outputs = np.nan_to_num(self._outputs(data), copy=False)  # The table leaves its own gaps.
         return Answers.of(self._fitted(), data, outputs, coverage, self._queue())
 
@@ -199,23 +168,16 @@ class Estimator(BaseEstimator):
         return self._ask(self._fitted().model.outputs, data)
 
     def _ask(self, question: Callable[[Blocks], Tall], data: Any) -> np.ndarray:
-        with self._workspace(self._pipeline.job(), self._read(data)) as (space, data):
+        with self._workspace(self._pipeline.job(), self._to_score(data)) as (space, data):
             found = space.store.owned(dense(question(self._pipeline.blocks(data, space))))
-        answered = answerable(data)
+        answered = data.task.entities.answerable
         return found if answered.all() else np.where(answered[:, None], found, np.nan)
 
     @contextmanager
     def _workspace(self, job: Job, data: Data) -> Iterator[tuple[Workspace, Data]]:
-        with workers_at(self.ray) as workers:
-            resources = Resources(
-                device=self.device,
-                memory=self.memory,
-                work_folder=self.work_folder,
-                workers=workers,
-                verbose=self.verbose,
-            )
-            with resources.open(job, data) as (space, data):
-                yield space, data
+        with Resources.joined(self, self.verbose) as resources, resources.open(job, data) as opened:
+            del data
+            yield opened
 
 
 class OfNodes(Estimator):
@@ -233,15 +195,15 @@ class OfNodes(Estimator):
             JSON values. `labelled`, `neighbours`, `paths` and `columns` are lists, ranked by
             `effect`: how far the answer falls without that thing. `meanings` says how.
         """
-        graph, pipeline = self._read(data), self._fitted()
+        graph, pipeline = self._to_score(data), self._fitted()
         with progress_bar(self.verbose) as progress:
             space = Workspace(self.device, progress=progress)
             return explanation(pipeline, graph, node, label, space)
 
-    def _read(self, data: Any, own_labels: bool = True) -> Graph:
+    def _read(self, data: Any, own_labels: bool = True) -> Data:
         if hasattr(data, "node_types") or hasattr(data, "edge_index"):
             data = Graph.from_pyg(data)
-        if not isinstance(data, Graph):
+        if not isinstance(data, Data) or data.task.entities.level != "nodes":
             raise InputError(
                 f"This model labels the nodes of one Graph, but it was given a "
                 f"{type(data).__name__}. Build one with read_graph or a Graph.from_… constructor."
@@ -264,31 +226,29 @@ class OfGraphs(Estimator):
             JSON values. `parts` and `columns` are ranked by `effect`: how far the answer falls
             without that thing. `labelled` are the most similar molecules, and `drawing` is SVG.
         """
-        data, pipeline = self._read(data), self._fitted()
-        if not (pipeline.precedents and isinstance(data, Molecules)):
+        data, pipeline = self._to_score(data), self._fitted()
+        if not (pipeline.molecules and isinstance(data.task.entities, Molecules)):
             raise InputError("Of whole graphs, only molecules can be explained.")
         return molecule_explanation(pipeline, data, molecule, label, Workspace(self.device))
 
-    def _read(self, data: Any, own_labels: bool = True) -> GraphCollection:
-        if isinstance(data, Graph):
+    def _read(self, data: Any, own_labels: bool = True) -> Data:
+        if isinstance(data, Data) and data.task.entities.level == "nodes":
             raise InputError(
                 "This model labels whole graphs, but it was given one Graph. Pass a list of them, "
-                "or say which graph each row belongs to with --graph-id."
+                "or say which graph each row belongs to with `graph_id`."
             )
-        if isinstance(data, GraphCollection):
+        if isinstance(data, Data):
             return data
         if are_smiles(data):
             return from_smiles(data)
-        return GraphCollection.gathered(data, own_labels)
+        return stack_graphs(data, own_labels)
 
 
 def around(kind: type[Estimator], pipeline: Pipeline, device: str) -> Estimator:
     """An estimator of this kind, as if it had fitted the pipeline."""
-    face, plan = kind(device=device, random_state=pipeline.plan.seed), pipeline.plan
-    asked = {name: getattr(plan, name) for name in ("model", "settings", "effort", "metric")}
-    if plan.class_shares is not None:
-        asked["class_shares"] = plan.class_shares
-    if queue := plan.queue:
+    plan, queue = pipeline.plan, pipeline.plan.queue
+    asked = {name: each for name, each in values_of(plan, FitOptions).items() if each is not None}
+    if queue:
         asked |= {"positive": queue.positive, "flag_top": queue.top}
         asked |= {"flag_precision": queue.precision}
-    return face.set_params(**asked)._adopt(pipeline)
+    return kind(device=device, random_state=plan.seed, **asked)._adopt(pipeline)

@@ -1,66 +1,30 @@
 """The classifiers of nodes and of whole graphs."""
 
-from collections.abc import Mapping
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 
 from hopstack.estimators.base import Estimator, OfGraphs, OfNodes
+from hopstack.graph.data import Data
 from hopstack.graph.labels import Labels, checked_labels
-from hopstack.graph.units import Data
-from hopstack.models.training.run import Effort
+from hopstack.options.declare import with_help
+from hopstack.options.model import ClassOptions
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.runtime.messages import InputError
-from hopstack.runtime.progress import Callback
-from hopstack.targets.categorical import Categorical, ClassShares, categorical
+from hopstack.targets.categorical import Categorical, categorical
 from hopstack.validation.queue import Queue
 from hopstack.validation.sets import Sets
 
 
-class BaseClassifier(ClassifierMixin, Estimator):
+@dataclass(eq=False, repr=False, kw_only=True)
+class BaseClassifier(ClassifierMixin, ClassOptions, Estimator):
     """See `NodeClassifier` for the arguments and attributes."""
 
     predicts = Categorical
     score = Estimator.score
-
-    def __init__(
-        self,
-        model: str = "auto",
-        *,
-        settings: Mapping[str, Any] | None = None,
-        effort: Effort = "standard",
-        metric: str | None = None,
-        class_shares: ClassShares | None = None,
-        cross_validate: bool = False,
-        positive: Any = None,
-        flag_top: int | None = None,
-        flag_precision: float | None = None,
-        device: str = "auto",
-        random_state: int | None = 0,
-        verbose: bool | Callback = False,
-        memory: int | str | None = None,
-        work_folder: str | Path | None = None,
-        ray: str | None = None,
-    ) -> None:
-        super().__init__(
-            model,
-            settings=settings,
-            effort=effort,
-            metric=metric,
-            cross_validate=cross_validate,
-            device=device,
-            random_state=random_state,
-            verbose=verbose,
-            memory=memory,
-            work_folder=work_folder,
-            ray=ray,
-        )
-        self.class_shares = class_shares
-        self.positive = positive
-        self.flag_top = flag_top
-        self.flag_precision = flag_precision
+    cross_validate: bool = False
 
     def predict_proba(self, data: Any) -> np.ndarray:
         """A row for each node or graph, and a column for each of `classes_`."""
@@ -103,8 +67,8 @@ class BaseClassifier(ClassifierMixin, Estimator):
         if labels is not None and not isinstance(labels.target, Categorical):
             raise InputError(
                 f"The labels in {labels.name!r} are no classes. For a measurement use a regressor, "
-                "such as NodeRegressor, and for known cases NodeRanker. To make numbers classes, "
-                "give them as text, or read them with task='classification'."
+                "such as NodeRegressor, and for known positives NodeRanker. To make numbers "
+                "classes, give them as text, or read them with task='classification'."
             )
         return self._labelled_with(data, labels)
 
@@ -114,34 +78,21 @@ class BaseClassifier(ClassifierMixin, Estimator):
         return super()._adopt(pipeline)
 
 
+@with_help
 class NodeClassifier(OfNodes, BaseClassifier):
     """Labels the nodes of a graph from the labels of a few.
 
-    Args:
-        model: "auto", or a name such as "krylov" or "fb-snowball". See docs/models.md.
-        settings: Changes to that model's defaults, such as `{"width": 128}`.
-        effort: "quick", "standard" or "thorough": how much `auto` tries, and how many folds a
-            cross-validation has.
-        metric: The score to choose by and to estimate. By default "accuracy", or "micro-f1" for
-            multi-label data.
-        class_shares: Each class's true share of all nodes, by name or in class order, for `auto`.
-        cross_validate: If the fit holds out no labels itself, refit on folds for `estimate_`.
-        positive: The class of a queue to review. `predict_frame` then has `rank` and `flagged`.
-        flag_top, flag_precision: Flag this many, or as many as keep this precision.
-        device: "auto", "cpu" or "cuda".
-        random_state: The seed. `None` draws one.
-        verbose: Show progress on standard error, or report it to `verbose(stage, done, total)`.
-        memory: A budget such as "8G", or in bytes. Work that needs more goes through mapped files.
-            By default, a share of what is free. See docs/scaling.md.
-        work_folder: Where those files go. By default, hopstack's cache folder.
-        ray: "local", "auto" or the "HOST:PORT" of a Ray cluster to share the work out on.
+    `settings` is a dict, such as `{"width": 128}`, and `class_shares` a dict or a list. With
+    `cross_validate`, a fit that holds out no labels itself is repeated on folds, for `estimate_`.
+    `verbose` shows progress on standard error, or reports it to `verbose(stage, done, total)`.
 
     Attributes:
         classes_: The labels, in the order of `predict_proba`'s columns.
         multilabel_: Whether a node can have several labels.
         estimate_: The expected score and its 90% interval, or `None` if no label was held out.
+        schema_: How the training data was read. Data to predict for is read by it.
         settings_, metric_: What was used, defaults included.
-        details_: What the fit chose, such as the epoch or the blend.
+        details_: What the fit chose, such as the epoch or the stacking's weights.
         history_: A network's loss and score in each epoch.
 
     >>> import networkx as nx

@@ -22,6 +22,6 @@ def load(path: str | Path, *, device: str = "auto") -> Any:
     checked_device(device)
     pipeline = Pipeline.load(path)
     for face in _FACES:
-        if face.task == pipeline.plan.task and isinstance(pipeline.target, face.predicts):
+        if face.task == pipeline.plan.level and isinstance(pipeline.target, face.predicts):
             return around(face, pipeline, device)
     raise InputError(f"No estimator predicts the kind of target that {path} holds.")

@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from hopstack.estimators.base import Estimator, OfGraphs, OfNodes
+from hopstack.graph.data import Data
 from hopstack.graph.labels import Labels
-from hopstack.graph.units import Data
 from hopstack.targets.numbers import Numbers
 from hopstack.validation.sets import Intervals
 

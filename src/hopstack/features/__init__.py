@@ -1,3 +1,1 @@
-"""What a model reads: encoded `Inputs`, and the named `Blocks` that are made from them."""
-
-__all__: list[str] = []
+"""What a model reads: the `Inputs` that featurizers make, and the `Blocks` made from those."""

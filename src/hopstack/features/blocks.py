@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
+from hopstack.features.block import Feature
 from hopstack.features.columns.scalers import Standardiser
 from hopstack.features.degrees import degree_statistics
 from hopstack.features.embedding import Pca
@@ -40,13 +41,13 @@ class learned(Generic[Made]):  # noqa: N801
 
 
 class Blocks(ABC):
-    """A block has a row for each unit, and is computed when it is first asked for.
+    """A block has a row for each entity, and is computed when it is first asked for.
 
     Attributes:
         labels: Those that a model may read. Once it is fitted, those that it finds again by id.
         seed: For learning the basis. It is `None` once the model is fitted.
         device: Where a network is to score them.
-        own_features: The block that holds each unit's features, and nothing of its edges.
+        own_features: The block that holds each entity's features, and nothing of its edges.
         made_from_labels: The blocks that change with the labels.
         only_for_scoring: The wide blocks, which nothing reads once the outputs are made.
     """
@@ -82,6 +83,11 @@ class Blocks(ABC):
     def parts(self) -> list[int]:
         """Where to cut those columns into parts that could vary apart, from 0 to their number."""
 
+    def columns(self, name: str) -> list[Feature]:
+        """What each column of a block means. By default it is of the graph, and of no column."""
+        table = self.inputs.node_type
+        return [Feature(f"{name} {k}", table, None, name) for k in range(self[name].shape[1])]
+
     def __getitem__(self, name: str) -> Tall:
         if name in self.made_from_labels:
             return self.once(name, lambda: self.compute(name))
@@ -101,7 +107,7 @@ class Blocks(ABC):
 
     @property
     def union(self) -> "Blocks":
-        """The blocks of all the kinds of node as one graph, whose first rows are these."""
+        """The blocks of all the node types as one graph, whose first rows are these."""
         return self
 
     def featured(self) -> Inputs:
@@ -154,7 +160,7 @@ class Blocks(ABC):
         return self.inputs.store
 
     def label_matrix(self, dtype: type) -> np.ndarray:
-        """The known labels' `matrix` and then a one, in a row for each unit. The rest is zero."""
+        """The known labels' `matrix` and then a one, in a row for each entity. The rest is zero."""
         given: np.ndarray = np.zeros((self.inputs.num_rows, self.target.width + 1), dtype)
         given[self.known.rows, :-1], given[self.known.rows, -1] = self.known.matrix(), 1
         given[self.known.rows] *= self.known.row_weights()[:, None]
@@ -165,7 +171,7 @@ class Blocks(ABC):
         return self.store.stored(self.store.rowwise(self[name].__getitem__, self.known.rows))
 
     @learned
-    def compactor(self, seed: int) -> Pca:
+    def pca(self, seed: int) -> Pca:
         return Pca.fit(self.inputs, seed)
 
     @learned

@@ -72,7 +72,7 @@ class KnownLabels:
 
     @classmethod
     def of(cls, inputs: Inputs, labels: Examples) -> Self:
-        kept = labels if inputs.units.share_ids else Examples.none(labels.target)
+        kept = labels if inputs.entities.share_ids else Examples.none(labels.target)
         return cls(inputs.ids.gather(kept.rows), kept.values, kept.weights)
 
     def on(self, inputs: Inputs, target: Target) -> Examples:

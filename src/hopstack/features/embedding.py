@@ -1,13 +1,13 @@
 """Short dense descriptions of nodes, learned without labels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from hopstack.features.groups import FeatureGroup
+from hopstack.features.block import Feature, FeatureGroup
 from hopstack.features.inputs import Inputs
 from hopstack.hops.hops import Hops
 from hopstack.hops.multiply import multiply
@@ -15,7 +15,7 @@ from hopstack.runtime.store.codec import stored
 from hopstack.runtime.store.rows import Matrix, Rows, Tall, dense, moments, unit_rows
 from hopstack.runtime.store.store import Store
 
-WIDTH = 32
+WIDTH, _LEADING = 32, 16
 _SUBSPACE, _POWER_ROUNDS, _NARROW = 128, 2, 64
 _STEPS, _RESTART = 10, 0.25
 # Enough to find which directions of the features are smooth.
@@ -68,7 +68,7 @@ class Embedding:
         return dense(store.stored(store.rowwise(place, directions)))
 
 
-@stored("compactor")
+@stored("pca")
 @dataclass(frozen=True, eq=False)
 class Pca:
     """Makes any features few and dense: narrow groups stay as they are, and the rest are projected.
@@ -112,7 +112,15 @@ class Pca:
 
     def leading(self, features: Matrix) -> np.ndarray:
         """With only the first 16 components, since trees lose their way among many weak ones."""
-        return self.transform(features, 16)
+        return self.transform(features, _LEADING)
+
+    def columns(self, given: Sequence[Feature], leading: bool = False) -> list[Feature]:
+        """What its own columns mean, given what the features do."""
+        count = min(self.components.shape[1], _LEADING if leading else _SUBSPACE)
+        mixed = {given[k].column for k in np.flatnonzero(self.components.any(axis=1)).tolist()}
+        source = mixed.pop() if len(mixed) == 1 else None
+        components = [Feature(f"component {k}", given[0].table, source) for k in range(count)]
+        return [*(given[k] for k in self.plain), *components]
 
 
 def bag_columns(inputs: Inputs) -> np.ndarray:

@@ -27,7 +27,7 @@ def occurrences(inputs: Inputs, colours: np.ndarray, rounds: int) -> tuple[np.nd
     the optimal assignment kernel.
     """
     channels = [in_hand(walk.adjacency, inputs.store) for walk in inputs.hops.walks]
-    graphs = np.repeat(np.arange(inputs.num_rows), inputs.units.sizes)
+    graphs = np.repeat(np.arange(inputs.num_rows), inputs.entities.sizes)
     tokens = [_numbered(colours, graphs)]
     for _ in range(rounds):
         around = [_row_sums(links.indptr, colours[links.indices]) for links in channels]

@@ -1,4 +1,4 @@
-"""`Graph` and collections of graphs: their assembly from tables, and conversion."""
+"""The data model: `Dataset` and `Task`, their assembly from tables, and `Graph`, their face."""
 
 from hopstack.graph.graph import Graph
 

@@ -26,7 +26,7 @@ class Dropped(NamedTuple):
             note(
                 "repaired",
                 f"Merged {counted(repeats, 'repeated edge')}"
-                + ("" if directed else ", in either direction (--directed keeps directions apart)")
+                + ("" if directed else ", in either direction (`directed` keeps directions apart)")
                 + (". Each keeps its largest weight." if weighted else "."),
                 repeats,
             )

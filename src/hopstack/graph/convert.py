@@ -1,7 +1,6 @@
 """Graphs from and to the objects of SciPy, NetworkX and PyTorch Geometric."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +8,15 @@ import polars as pl
 from scipy import sparse
 
 from hopstack.graph.adjacency import build_adjacency, unusable_weights
-from hopstack.graph.assemble import Tables
-from hopstack.graph.fields import GraphFields, row_numbers
+from hopstack.graph.assembly.given import Tables
+from hopstack.graph.data import Data
+from hopstack.graph.dataset import Dataset
 from hopstack.graph.labels import Labels, Split, checked_labels
 from hopstack.graph.origin import ROW_NUMBERS, IdType, Origin
+from hopstack.graph.tables import NodeType, row_numbers
+from hopstack.graph.task import Task
 from hopstack.runtime.messages import InputError, counted, listed, muted_notes, note
-from hopstack.runtime.store.rows import Matrix
+from hopstack.runtime.store.rows import Matrix, dense
 from hopstack.schema.cells import as_text
 from hopstack.schema.guesses import Guess
 from hopstack.schema.table import Table, series_of
@@ -42,7 +44,7 @@ def as_matrix(values: Any, name: str) -> Matrix:
 
 def from_matrix(
     adjacency: Any, features: Any, labels: Any, unlabelled: Any, ids: Any, directed: bool
-) -> GraphFields:
+) -> Data:
     matrix = None if features is None else as_matrix(features, "the features")
     if adjacency is None:
         if matrix is None:
@@ -56,27 +58,23 @@ def from_matrix(
             f"The adjacency matrix has the shape {edges.shape}. It must be square and not empty; "
             "for a list of edges use Graph.from_frames."
         )
-    graph = GraphFields(
-        adjacency=_adjacency(edges.row, edges.col, edges.data, count, directed),
-        ids=row_numbers(count) if ids is None else _checked_ids(ids),
-        features=matrix if matrix is not None and matrix.shape[1] else None,
-        labels=None if labels is None else checked_labels(from_tensor(labels), unlabelled),
-        directed=directed,
-        link_nearest=adjacency is None,
-        origin=ROW_NUMBERS if ids is None else Origin("the given ids", _id_type(ids)),
-    )
-    sizes = {
-        "ids": len(graph.ids),
-        "labels": len(graph.labels) if graph.labels is not None else count,
-    }
+    names = row_numbers(count) if ids is None else _checked_ids(ids)
+    labels = None if labels is None else checked_labels(from_tensor(labels), unlabelled)
+    sizes = {"ids": len(names), "labels": count if labels is None else len(labels)}
     sizes["rows of features"] = count if matrix is None else matrix.shape[0]
     for what, size in sizes.items():
         if size != count:
             raise InputError(f"There are {size:,} {what} for {count:,} nodes. Give one for each.")
-    return graph
+    nodes = NodeType(names, features=matrix if matrix is not None and matrix.shape[1] else None)
+    links = _adjacency(edges.row, edges.col, edges.data, count, directed)
+    return Data(
+        Dataset({"node": nodes}, links, directed=directed, link_nearest=adjacency is None),
+        Task.of_nodes(names, labels),
+        origin=ROW_NUMBERS if ids is None else Origin("the given ids", _id_type(ids)),
+    )
 
 
-def from_pyg(data: Any, unlabelled: Any, directed: bool, with_labels: bool = True) -> GraphFields:
+def from_pyg(data: Any, unlabelled: Any, directed: bool, with_labels: bool = True) -> Data:
     if not hasattr(data, "to_dict") or hasattr(data, "node_types"):
         raise InputError(
             f"Expected a PyG Data, not {type(data).__name__}. Take one graph of a data set with "
@@ -101,34 +99,41 @@ def from_pyg(data: Any, unlabelled: Any, directed: bool, with_labels: bool = Tru
     graph = from_matrix(
         adjacency, fields.get("x"), y if of_nodes else None, unlabelled, None, directed
     )
-    return replace(graph, splits=_splits(fields, count, graph.labels) if with_labels else ())
+    return graph.with_task(splits=_splits(fields, count, graph.labels) if with_labels else ())
 
 
-def to_pyg(graph: GraphFields) -> Any:
-    import torch
-    from torch_geometric.data import Data
+def to_pyg(data: Data) -> Any:
+    from torch_geometric.data import Data as PygData
 
-    edges = graph.adjacency.tocoo()
+    edges = data.dataset.matrix.tocoo()
     fields = {"edge_index": np.stack([edges.row, edges.col]).astype(np.int64)}
     if (edges.data != 1).any():
         fields["edge_weight"] = edges.data
-    numeric = [c for c in graph.columns if c.dtype.is_numeric() or c.dtype == pl.Boolean]
-    if left_out := [
-        name for name in graph.columns.columns if name not in {c.name for c in numeric}
-    ]:
+    return PygData(**as_tensors(fields), **pyg_nodes(data.dataset.nodes, data.task))
+
+
+def pyg_nodes(nodes: NodeType, task: Task | None) -> dict[str, Any]:
+    """What PyG keeps of one node type. The predicted one has a `task`."""
+    fields = {}
+    numeric = [c for c in nodes.columns if c.dtype.is_numeric() or c.dtype == pl.Boolean]
+    if left_out := nodes.without([column.name for column in numeric]).columns.columns:
         note("warning", f"Only numbers go into x, so it lacks {listed(left_out)}.", len(left_out))
     blocks = [column.cast(pl.Float32).to_numpy()[:, None] for column in numeric]
-    if (features := graph.features) is not None:
-        blocks.insert(0, features if isinstance(features, np.ndarray) else features.toarray())
-    if blocks:
+    if blocks := blocks if nodes.features is None else [dense(nodes.features), *blocks]:
         fields["x"] = np.hstack(blocks, dtype=np.float32)
-    if (labels := graph.labels) is not None:
+    if task and (labels := task.labels) is not None:
         fields["y"] = labels.target.with_gaps(labels.values, labels.known)
-    for part in ("train", "val", "test") if graph.splits else ():
-        masks = np.stack([getattr(split, part) for split in graph.splits], axis=1)
-        fields[f"{part}_mask"] = masks[:, 0] if len(graph.splits) == 1 else masks
-    tensors = {name: torch.tensor(array) for name, array in fields.items()}
-    return Data(**tensors, num_nodes=len(graph.ids))
+    splits = task.splits if task else ()
+    for part in ("train", "val", "test") if splits else ():
+        masks = np.stack([getattr(split, part) for split in splits], axis=1)
+        fields[f"{part}_mask"] = masks[:, 0] if len(splits) == 1 else masks
+    return as_tensors(fields) | {"num_nodes": len(nodes)}
+
+
+def as_tensors(arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+    import torch
+
+    return {name: torch.tensor(array) for name, array in arrays.items()}
 
 
 def networkx_tables(graph: Any, name: str, directed: bool) -> Tables:

@@ -1,51 +1,59 @@
-"""One graph, with its raw node data."""
+"""`Graph`: the public face of a `Dataset` and a `Task` about its nodes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any, Literal, Self
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
+import polars as pl
 from scipy import sparse
 
-from hopstack.graph.assemble import Tables, assemble_graph
+from hopstack.graph.assembly.assemble import assemble
+from hopstack.graph.assembly.given import Tables
 from hopstack.graph.convert import from_matrix, from_pyg, networkx_tables, to_pyg
-from hopstack.graph.fields import GraphFields
-from hopstack.graph.from_database import database_of_frames
+from hopstack.graph.data import Data
+from hopstack.graph.dataset import Dataset
 from hopstack.graph.hetero import from_hetero, to_hetero
-from hopstack.graph.history import refuse_dates
-from hopstack.graph.questions import assemble
-from hopstack.graph.relations import places_of
+from hopstack.graph.labels import Groups, Labels, Split
+from hopstack.graph.leaks.check import without_leaks
+from hopstack.graph.origin import Origin
+from hopstack.graph.tables import EdgeType, NodeType
+from hopstack.graph.task import Task
+from hopstack.options.data import OF_FRAMES, OF_NETWORKX, DataOptions
+from hopstack.options.declare import takes
+from hopstack.runtime.store.rows import Matrix
 from hopstack.schema.roles import Roles
-from hopstack.schema.table import Table
+from hopstack.schema.schema import Schema
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Graph(GraphFields):
-    """A graph and what is known about its nodes. Build one with a `from_…` constructor.
+class Graph(Data):
+    """A graph and what is known about its nodes. Build one with a `from_…` constructor."""
 
-    Attributes:
-        adjacency: Entry (i, j) is the weight of the edge from i to j, as float32. Weights are
-            positive, the diagonal is empty, and the matrix is symmetric unless `directed`.
-        ids: Each node's id, as text.
-        columns: The raw feature columns, if any. An estimator encodes them.
-        features: A numeric matrix with a row for each node, if any.
-        labels: The labels, if any.
-        splits: The data's own splits. `fit` honours the first.
-        groups: The nodes that stay in one fold, if any.
-        directed: Whether an edge's direction matters.
-        link_nearest: No edges were supplied, so an estimator links each node to its nearest
-            neighbours by features.
-        reading: The columns and values that the user named, for reading later files alike.
-        column_types: The type of each of `columns` that is not to be guessed.
-        origin: Where the ids and the edges came from, and in what form.
-        kind: What these nodes, which are the ones to predict, are called.
-        other_kinds: The nodes of each other kind, by its name.
-        relations: The named sets of edges among all the kinds, if there is more than the plain
-            one. `adjacency` joins those that stay within `kind`.
-        history: With dates, all the nodes and edges. The rows here are then the questions, whose
-            `ids` are their nodes' and may repeat.
-    """
+    def __init__(
+        self,
+        *,
+        adjacency: sparse.csr_array,
+        ids: pl.Series,
+        columns: pl.DataFrame = pl.DataFrame(),  # noqa: B008
+        features: Matrix | None = None,
+        labels: Labels | None = None,
+        splits: tuple[Split, ...] = (),
+        groups: Groups | None = None,
+        directed: bool = False,
+        link_nearest: bool = False,
+        column_types: Mapping[str, str] = {},
+        origin: Origin = Origin(),  # noqa: B008
+        kind: str = "node",
+        other_kinds: Mapping[str, NodeType] = {},
+        relations: Sequence[EdgeType] = (),
+    ) -> None:
+        nodes = NodeType(ids, columns=columns, features=features, column_types=dict(column_types))
+        edge_types = {each.name: each for each in relations}
+        dataset = Dataset(
+            {kind: nodes, **other_kinds}, adjacency, edge_types, directed, link_nearest
+        )
+        super().__init__(dataset, Task.of_nodes(ids, labels, splits, groups), origin=origin)
 
     @staticmethod
     def from_scipy(
@@ -70,37 +78,12 @@ class Graph(GraphFields):
         >>> Graph.from_scipy(np.eye(3, k=1), labels=[0, -1, 1], unlabelled=-1)
         Graph(nodes=3, edges=2, labelled=2)
         """
-        return Graph(**vars(from_matrix(adjacency, features, labels, unlabelled, ids, directed)))
+        return Graph.of(from_matrix(adjacency, features, labels, unlabelled, ids, directed))
 
     @staticmethod
+    @takes(DataOptions, OF_FRAMES)
     def from_frames(
-        edges: Any = None,
-        nodes: Any = None,
-        *,
-        database: Mapping[str, Any] | None = None,
-        labels: Any = None,
-        label: str | Sequence[str] | Literal[False] | None = None,
-        task: str | None = None,
-        id: str | None = None,
-        source: str | None = None,
-        target: str | None = None,
-        weight: str | None = None,
-        split_column: str | None = None,
-        group: str | None = None,
-        ignore: Sequence[str] = (),
-        type: Sequence[str] = (),
-        unlabelled: Any = None,
-        label_separator: str | None = None,
-        directed: bool = False,
-        edge_type: str | None = None,
-        edge_features: bool = False,
-        other_kind: Sequence[str] = (),
-        link_by: Sequence[str] = (),
-        key: Sequence[str] = (),
-        text_model: str | Path | None = None,
-        time: Sequence[str] = (),
-        horizon: Any = None,
-        at: Any = None,
+        edges: Any = None, nodes: Any = None, *, schema: Schema | None = None, **options: Any
     ) -> "Graph":
         """Build a graph from pandas or polars frames, by the rules and arguments of `read_graph`.
 
@@ -114,33 +97,18 @@ class Graph(GraphFields):
         >>> Graph.from_frames(edges, nodes, label="topic")
         Graph(nodes=3, edges=2, labelled=2)
         """
-        roles = Roles.from_arguments(locals())
-        apart = None if labels is None else Table.from_frame(labels, "the label frame")
-        if database is not None or (isinstance(edges, Mapping) and isinstance(nodes, str)):
-            frames = database_of_frames(edges if database is None else database)
-            return Graph(**vars(assemble(Tables(labels=apart), roles, frames, nodes)))
-        tables = Tables(_frames(edges, "edge"), _frames(nodes, "node"), apart)
-        return Graph(**vars(assemble(tables, roles)))
+        database = options.pop("database", None)
+        if database is None and isinstance(edges, Mapping) and isinstance(nodes, str):
+            database, edges = edges, None
+        tables = Tables.of_frames(edges, nodes, options.pop("labels", None), database)
+        return _assembled(tables, DataOptions(**options), schema)
 
     @staticmethod
-    def from_networkx(
-        graph: Any,
-        *,
-        label: str | Sequence[str] | Literal[False] | None = None,
-        task: str | None = None,
-        weight: str | None = None,
-        split_column: str | None = None,
-        group: str | None = None,
-        ignore: Sequence[str] = (),
-        type: Sequence[str] = (),
-        unlabelled: Any = None,
-        label_separator: str | None = None,
-        directed: bool = False,
-        text_model: str | Path | None = None,
-    ) -> "Graph":
+    @takes(DataOptions, OF_NETWORKX)
+    def from_networkx(graph: Any, **options: Any) -> "Graph":
         """Build a graph from NetworkX. Attributes are columns, named as in `read_graph`."""
-        roles = Roles.from_arguments(locals() | {"id": "id"})
-        return Graph(**vars(assemble_graph(networkx_tables(graph, "the graph", directed), roles)))
+        given = DataOptions(id="id", **options)
+        return _assembled(networkx_tables(graph, "the graph", given.directed), given, None)
 
     @staticmethod
     def from_pyg(
@@ -152,8 +120,8 @@ class Graph(GraphFields):
         Of a `HeteroData`, the type `kind` is predicted, or else the only one that has a `y`.
         """
         if hasattr(data, "node_types"):
-            return Graph(**vars(from_hetero(data, kind, unlabelled, directed)))
-        return Graph(**vars(from_pyg(data, unlabelled, directed)))
+            return Graph.of(from_hetero(data, kind, unlabelled, directed))
+        return Graph.of(from_pyg(data, unlabelled, directed))
 
     def to_pyg(self) -> Any:
         """This graph as a PyG `Data`, or as a `HeteroData` if it has `relations`.
@@ -161,47 +129,90 @@ class Graph(GraphFields):
         `x` is `features` followed by the numeric columns, with NaN for empty cells. `y` is each
         node's position in `labels.classes`, and -1 (NaN for multi-label data) where it has none.
         """
-        refuse_dates(self.history, "PyG's Data", "Read the data without `time`")
-        return to_hetero(self) if self.relations else to_pyg(self)
+        self.task.refuse_dates("PyG's Data", "Read the data without `time`")
+        data = without_leaks(self)
+        return to_hetero(data) if self.relations else to_pyg(data)
+
+    @property
+    def adjacency(self) -> sparse.csr_array:
+        """Entry (i, j) is the weight of the edge from i to j, as float32.
+
+        Weights are positive, the diagonal is empty, and it is symmetric unless `directed`. It joins
+        the `relations` that stay within `kind`, but for dated ones.
+        """
+        return self.dataset.matrix
+
+    @property
+    def columns(self) -> pl.DataFrame:
+        """The raw feature columns, if any. An estimator encodes them."""
+        return self.rows.columns
+
+    @property
+    def column_types(self) -> dict[str, str]:
+        """The type of each of `columns` that is not to be guessed."""
+        return self.rows.column_types
+
+    @property
+    def features(self) -> Matrix | None:
+        """A numeric matrix with a row for each node, if any."""
+        return self.rows.features
+
+    @property
+    def directed(self) -> bool:
+        """Whether an edge's direction matters."""
+        return self.dataset.directed
+
+    @property
+    def link_nearest(self) -> bool:
+        """No edges were given, so an estimator links each node to its nearest by features."""
+        return self.dataset.link_nearest
+
+    @property
+    def kind(self) -> str:
+        """The name of the node type that is predicted."""
+        return self.dataset.predicted
+
+    @property
+    def other_kinds(self) -> dict[str, NodeType]:
+        """The other node types, by name."""
+        return self.dataset.other_node_types
+
+    @property
+    def relations(self) -> tuple[EdgeType, ...]:
+        """The edge types, if there is more than one plain set of edges."""
+        return tuple(self.dataset.edge_types.values())
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """How many nodes each type has, the predicted one first."""
+        return self.dataset.sizes
 
     @property
     def num_nodes(self) -> int:
-        """How many nodes of the predicted kind there are, with or without edges."""
-        return self.adjacency.shape[0]
+        """How many nodes of the predicted type there are, with or without edges."""
+        return len(self.dataset.nodes)
 
     @property
     def num_edges(self) -> int:
-        """How many edges there are among them. An undirected edge counts once."""
+        """How many edges there are among them, or with dates in all. Undirected ones count once."""
+        if self.task.dated is not None:
+            return sum(map(len, self.relations))
         return self.adjacency.nnz // (1 if self.directed else 2)
 
     def subgraph(self, nodes: np.ndarray) -> Self:
         """The nodes at these positions, in this order, and the edges between them."""
-        return self.with_nodes(nodes, self.adjacency[nodes][:, nodes])
+        return self.select(np.asarray(nodes))
 
     def with_nodes(self, nodes: np.ndarray, adjacency: sparse.csr_array) -> Self:
         """The nodes at these positions, in this order, with the given edges."""
-        places = places_of(nodes, self.num_nodes) if self.relations else nodes
-        return replace(
-            self,
-            relations=tuple(each.moved(self.kind, places) for each in self.relations),
-            adjacency=adjacency,
-            ids=self.ids.gather(nodes),
-            columns=self.columns[nodes] if self.columns.width else self.columns,
-            features=None if self.features is None else self.features[nodes],
-            labels=None if self.labels is None else self.labels.take(nodes),
-            splits=tuple(split.take(nodes) for split in self.splits),
-            groups=self.groups and self.groups.take(nodes),
-            history=self.history and self.history.take(nodes),
-        )
+        return self.subgraph(nodes).with_dataset(matrix=adjacency)
 
     def __repr__(self) -> str:
-        labelled = 0 if self.labels is None else int(self.labels.known.sum())
-        return f"Graph(nodes={self.num_nodes}, edges={self.num_edges}, labelled={labelled})"
+        rows = "" if self.task.dated is None else f"rows={len(self.task)}, "
+        sizes = f"nodes={self.num_nodes}, edges={self.num_edges}"
+        return f"Graph({sizes}, {rows}labelled={self.task.known.sum()})"
 
 
-def _frames(given: Any, role: str) -> list[Table]:
-    if isinstance(given, Mapping) and given and all(hasattr(x, "columns") for x in given.values()):
-        return [Table.from_frame(each, str(name)) for name, each in given.items()]
-    if isinstance(given, list) and given and all(hasattr(each, "columns") for each in given):
-        return [Table.from_frame(each, f"{role} frame {at}") for at, each in enumerate(given, 1)]
-    return [] if given is None else [Table.from_frame(given, f"the {role} frame")]
+def _assembled(tables: Tables, options: DataOptions, schema: Schema | None) -> Graph:
+    data = assemble(tables, Roles.of(options, schema))
+    return Graph.of(replace(data, reader=None if schema else partial(_assembled, tables, options)))

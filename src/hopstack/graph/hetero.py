@@ -1,23 +1,21 @@
 """Graphs of several kinds, from and to PyG's `HeteroData`."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 from hopstack.graph.adjacency import unusable_weights
-from hopstack.graph.convert import as_matrix, from_pyg, from_tensor, to_pyg
-from hopstack.graph.fields import GraphFields, row_numbers
-from hopstack.graph.linking import with_relations
-from hopstack.graph.relations import Kind, Relation
+from hopstack.graph.assembly.linking import with_edge_types
+from hopstack.graph.convert import as_matrix, as_tensors, from_pyg, from_tensor, pyg_nodes
+from hopstack.graph.data import Data
+from hopstack.graph.tables import EdgeType, NodeType, row_numbers
 from hopstack.runtime.messages import InputError, listed, unknown_name
 from hopstack.runtime.store.rows import Matrix, dense
 
 
-def from_hetero(data: Any, kind: str | None, unlabelled: Any, directed: bool) -> GraphFields:
-    from torch_geometric.data import Data
+def from_hetero(data: Any, kind: str | None, unlabelled: Any, directed: bool) -> Data:
+    from torch_geometric.data import Data as PygData
 
     if not data.node_types:
         raise InputError("This HeteroData has no nodes. Give each type its x or its num_nodes.")
@@ -32,33 +30,30 @@ def from_hetero(data: Any, kind: str | None, unlabelled: Any, directed: bool) ->
         raise InputError(f"Set num_nodes for {listed(unknown)}.")
     fields = data[kind].to_dict() | {"num_nodes": sizes[kind], "edge_index": np.zeros((2, 0), int)}
     kinds = {
-        name: Kind(row_numbers(size), features=_rows(data[name], "x", name, size))
+        name: NodeType(row_numbers(size), features=_rows(data[name], "x", name, size))
         for name, size in sizes.items()
         if name != kind
     }
-    relations: list[Relation] = []
+    relations: list[EdgeType] = []
     names = [name for _, name, _ in data.edge_types]
     for edge_type in data.edge_types:
         name = edge_type[1] if names.count(edge_type[1]) == 1 else " ".join(edge_type)
         relation = _relation(data[edge_type], name, edge_type[::2], sizes, directed)
         if not any(_reverses(relation, other, sizes) for other in relations):
             relations.append(relation)
-    return with_relations(from_pyg(Data(**fields), unlabelled, directed), kind, kinds, relations)
+    return with_edge_types(
+        from_pyg(PygData(**fields), unlabelled, directed), kind, kinds, relations
+    )
 
 
-def to_hetero(graph: GraphFields) -> Any:
-    """Each relation goes one way, unless it is symmetric. `ToUndirected` adds the reverse."""
-    import torch
+def to_hetero(given: Data) -> Any:
+    """Each edge type goes one way, unless it is symmetric. `ToUndirected` adds the reverse."""
     from torch_geometric.data import HeteroData
 
-    data, kinds = HeteroData(), {graph.kind: graph}
-    for name, kind in graph.other_kinds.items():
-        empty = sparse.csr_array((len(kind.ids),) * 2)
-        kinds[name] = GraphFields(adjacency=empty, **vars(kind))
-    for name, fields in kinds.items():
-        nodes = to_pyg(replace(fields, adjacency=sparse.csr_array(fields.adjacency.shape)))
-        data[name].update({key: value for key, value in nodes if key != "edge_index"})
-    for relation in graph.relations:
+    data, dataset = HeteroData(), given.dataset
+    for name, nodes in dataset.node_types.items():
+        data[name].update(pyg_nodes(nodes, given.task if name == dataset.predicted else None))
+    for relation in dataset.edge_types.values():
         ends, copies = (
             np.stack([relation.starts, relation.ends]).astype(np.int64),
             1 + relation.symmetric,
@@ -69,13 +64,13 @@ def to_hetero(graph: GraphFields) -> Any:
         if (numbers := relation.columns.select(pl.selectors.numeric())).width:
             found["edge_attr"] = np.tile(numbers.cast(pl.Float32).to_numpy(), (copies, 1))
         edge_type = relation.source, relation.name, relation.target
-        data[edge_type].update({key: torch.tensor(value) for key, value in found.items()})
+        data[edge_type].update(as_tensors(found))
     return data
 
 
 def _relation(
     store: Any, name: str, kinds: tuple[str, str], sizes: dict[str, int], directed: bool
-) -> Relation:
+) -> EdgeType:
     if "edge_index" not in store:
         raise InputError(f"The edges {name!r} have no edge_index. Give them one.")
     starts, ends = both = from_tensor(store.edge_index)
@@ -93,7 +88,7 @@ def _relation(
     features = _rows(store, "edge_attr", name, len(starts))
     columns = pl.DataFrame() if features is None else pl.DataFrame(dense(features), orient="row")
     symmetric = kinds[0] == kinds[1] and not directed
-    relation = Relation(name, *kinds, starts, ends, weights, columns, symmetric)
+    relation = EdgeType(name, *kinds, starts, ends, weights, symmetric, columns=columns)
     return relation if weights is None else relation.take(np.flatnonzero(weights))
 
 
@@ -105,7 +100,7 @@ def _rows(store: Any, field: str, name: str, count: int) -> Matrix | None:
     return matrix
 
 
-def _reverses(one: Relation, other: Relation, sizes: dict[str, int]) -> bool:
+def _reverses(one: EdgeType, other: EdgeType, sizes: dict[str, int]) -> bool:
     """Whether it only repeats the other backwards, as `ToUndirected` makes PyG's data do."""
     if (one.source, one.target, len(one)) != (other.target, other.source, len(other)):
         return False

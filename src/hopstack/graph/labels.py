@@ -1,6 +1,6 @@
 """The labels of nodes or of whole graphs, their groups, and their division into a split."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +8,7 @@ import polars as pl
 
 from hopstack.graph.quantities import is_measurement, read_quantities
 from hopstack.runtime.messages import InputError, note
+from hopstack.runtime.store.codec import stored
 from hopstack.targets.categorical import categorical
 from hopstack.targets.classes import Classes
 from hopstack.targets.examples import Examples
@@ -150,6 +151,11 @@ class Labels:
         weights = None if self.weights is None else self.weights[rows]
         return Examples(self.target, rows, self.values[rows], weights)
 
+    def only(self, mask: np.ndarray) -> Self:
+        """Without the labels outside a mask."""
+        numbers = self.numbers and self.numbers.only(mask)
+        return replace(self, known=self.known & mask, numbers=numbers)
+
     def take(self, rows: np.ndarray) -> Self:
         weights = None if self.weights is None else self.weights[rows]
         taken = replace(self, values=self.values[rows], known=self.known[rows], weights=weights)
@@ -161,6 +167,35 @@ class Labels:
         return replace(
             self, values=values, known=known, numbers=self.numbers and self.numbers.extended(length)
         )
+
+
+@stored("label history")
+@dataclass(frozen=True, eq=False)
+class LabelHistory:
+    """Labels at past cutoffs: each one's node, its cutoff time, and the label as text."""
+
+    ids: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.String))
+    times: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    labels: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.String))
+
+    @classmethod
+    def of(cls, labels: Labels, mask: np.ndarray, ids: pl.Series, times: np.ndarray) -> Self:
+        rows = np.flatnonzero(mask)
+        texts = labels.target.text(labels.values[rows]).cast(pl.String)
+        return cls(ids.gather(rows), times[rows], texts)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(self.ids.gather(rows), self.times[rows], self.labels.gather(rows))
+
+    def then(self, others: "LabelHistory") -> "LabelHistory":
+        """These, and those of the others that are of another node or time."""
+        ours, theirs = (
+            pl.DataFrame({"id": each.ids, "time": each.times, "label": each.labels})
+            for each in (self, others)
+        )
+        new = theirs.join(ours, on=["id", "time"], how="anti", maintain_order="left")
+        both = pl.concat([ours, new])
+        return LabelHistory(both["id"], both["time"].to_numpy(), both["label"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -245,12 +280,13 @@ def check_classes(classes: pl.Series, labelled: int | None, place: str) -> None:
     if labelled is not None and count > max(100, 0.9 * labelled):
         raise InputError(
             f"Nearly every row has its own value in {place} ({', '.join(classes.sort().head(3))}, "
-            "…), so these are names or ids, not classes. Choose another column with --label."
+            "…), so these are names or ids, not classes. Choose another column with `label`."
         )
     if count > MAX_CLASSES:
         raise InputError(
             f"There are {count:,} classes in {place}, and the limit is {MAX_CLASSES:,}. Merge the "
-            "rare ones, or choose another column with --label. For numbers, pass --task regression."
+            "rare ones, or choose another column with `label`. For numbers, pass "
+            "`task='regression'`."
         )
 
 

@@ -16,7 +16,6 @@ class Origin:
 
     Attributes:
         ids: Their place, in words.
-        in_files: Whether the tables were read in pieces, into the work folder.
         id_type: The type that they came in. Those of a text file are text, whatever they spell.
         from_pandas: Whether the data came in pandas frames.
         edges: The columns of each table of edges, in words.

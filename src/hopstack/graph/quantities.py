@@ -92,8 +92,8 @@ def read_quantities(
             more = f" So it is with {counted(len(rows) - 1, 'more row')}." if rows[1:].len() else ""
             raise InputError(
                 f"The label {str(cells[rows[0]])[:40]!r} in row {row_name(rows[0])} of {place} "
-                f"{fault}.{more} Correct it or empty the cell, or name it with --unlabelled. If "
-                "the labels are classes, pass --task classification."
+                f"{fault}.{more} Correct it or empty the cell, or name it with `unlabelled`. If "
+                "the labels are classes, pass `task='classification'`."
             )
     values = numbers.to_numpy(writable=True)
     if unlabelled is None and (gaps := _minus_ones_for_gaps(values)).any():

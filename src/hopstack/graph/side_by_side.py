@@ -7,17 +7,22 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from hopstack.graph.assemble import assemble_graph
+from hopstack.graph.assembly.assemble import assemble
 from hopstack.graph.convert import from_pyg, networkx_tables
+from hopstack.graph.data import Data
+from hopstack.graph.entities import WholeGraphs
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Labels, checked_labels
+from hopstack.graph.origin import ROW_NUMBERS
+from hopstack.graph.tables import NodeType, row_numbers
+from hopstack.graph.task import Task
 from hopstack.runtime.messages import InputError, muted_notes
 from hopstack.runtime.store.rows import Matrix
 from hopstack.schema.roles import Roles
 
 
-def stack_graphs(graphs: Any, with_labels: bool) -> tuple[Graph, np.ndarray, Labels | None]:
-    """The `union`, `offsets` and `labels` of their collection."""
+def stack_graphs(graphs: Any, with_labels: bool) -> Data:
+    """As one dataset, with a task about each whole graph."""
     if _is_graph(graphs) or not (isinstance(graphs, Iterable) or hasattr(graphs, "__getitem__")):
         raise InputError(f"Expected a sequence of graphs, not one {type(graphs).__name__}.")
     given = list(graphs)
@@ -38,7 +43,9 @@ def stack_graphs(graphs: Any, with_labels: bool) -> tuple[Graph, np.ndarray, Lab
         raise InputError(f"Graph {sizes.index(0)} has no nodes. Leave it out.")
     ys = [getattr(graph, "y", None) for graph in given]
     labelled = with_labels and all(y is not None for y in ys)
-    return union, np.concatenate([[0], np.cumsum(sizes)]), _labels_of(ys) if labelled else None
+    entities, labels = WholeGraphs(np.cumsum([0, *sizes])), _labels_of(ys) if labelled else None
+    task = Task(entities, NodeType(row_numbers(len(sizes))), labels)
+    return Data(union.dataset, task, origin=ROW_NUMBERS)
 
 
 def _is_graph(graph: Any) -> bool:
@@ -62,7 +69,7 @@ def _as_graph(graph: Any, position: int) -> Graph:
         with muted_notes():
             if hasattr(graph, "is_multigraph"):
                 return Graph.from_networkx(graph, label=False)
-            return Graph(**vars(from_pyg(graph, None, directed=False, with_labels=False)))
+            return Graph.of(from_pyg(graph, None, directed=False, with_labels=False))
     except InputError as error:
         raise InputError(f"Graph {position}: {error}") from error
 
@@ -81,7 +88,7 @@ def _union_of_networkx(graphs: list[Any]) -> Graph:
             (numbers[a], numbers[b], data) for a, b, data in graph.edges(data=True)
         )
     roles = Roles(id="id", guess_label=False)
-    union = assemble_graph(networkx_tables(whole, "the graphs", directed=False), roles)
+    union = Graph.of(assemble(networkx_tables(whole, "the graphs", directed=False), roles))
     return Graph(
         adjacency=union.adjacency, ids=pl.Series("id", ids, pl.String), columns=union.columns
     )

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hopstack.graph.from_database import database_of_frames
 from hopstack.io.tables import Source, read_sources
 from hopstack.runtime.messages import InputError, listed
 from hopstack.schema.guesses import Guess
@@ -40,7 +39,7 @@ _ROWS_AT_ONCE = 100_000
 
 def read_database(given: Any, roles: Roles) -> Database:
     if isinstance(given, Mapping):
-        return database_of_frames(given)
+        return Database.of_frames(given)
     if not isinstance(given, str | os.PathLike):
         raise InputError(
             "A database is a SQLite file, a folder of tables or a dict of data frames."

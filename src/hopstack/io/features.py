@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from hopstack.graph.assembly.feature_file import MAX_FEATURES, FeatureFile
 from hopstack.graph.convert import as_matrix
-from hopstack.graph.feature_file import MAX_FEATURES, FeatureFile
 from hopstack.io.arrays import read_arrays
 from hopstack.io.files import File
 from hopstack.runtime.messages import InputError
@@ -25,7 +25,7 @@ def read_features(file: File) -> FeatureFile | None:
         if len(arrays) != 1:
             raise InputError(
                 f"{file.name} holds {len(arrays)} arrays. Save the features alone, with numpy.save "
-                "or scipy.sparse.save_npz, or pass a file that holds the whole graph as --graph."
+                "or scipy.sparse.save_npz, or pass a file that holds the whole graph as `graph`."
             )
         return checked_features(arrays.popitem()[1], file.name)
     if file.suffix == ".json" or file.data[:100].lstrip().startswith(b"{"):

@@ -72,12 +72,12 @@ class File:
             raise InputError(
                 f"{self.name} holds zero bytes, so it is not text, is damaged, or is UTF-16 or "
                 "UTF-32 without a byte-order mark. Save it again as UTF-8, or name its encoding, "
-                "such as --encoding utf-16-le."
+                "such as `encoding` utf-16-le."
             )
         if encoding == "latin-1":
             raise InputError(
                 f"{self.name} is not UTF-8, UTF-16 or {self.encoding or 'Windows-1252'} text. Save "
-                "it again as UTF-8, or name its encoding, such as --encoding shift_jis."
+                "it again as UTF-8, or name its encoding, such as `encoding` shift_jis."
             )
         if encoding == "cp1252" and self.encoding is None:
             word = re.search(rb"\w{0,20}[\x80-\xff][\w\x80-\xff]{0,40}", data)
@@ -136,7 +136,7 @@ def checked_encoding(name: str) -> str:
         "a".encode(name)
     except (LookupError, ValueError):
         raise InputError(
-            f"There is no encoding {name!r}. Give --encoding a name such as cp1251, latin-1, "
+            f"There is no encoding {name!r}. Give `encoding` a name such as cp1251, latin-1, "
             "shift_jis, gbk or utf-16-le."
         ) from None
     return codecs.lookup(name).name

@@ -21,7 +21,7 @@ _TITLE_ROWS, _FEWEST_UNLIKE = 20, 10
 _SAMPLE_ROWS, _SAMPLE_COLUMNS, _SAMPLE_WORDS = 200, 50, 5
 _BOX_LINE = r"\+[-+]+\+"
 _ROW_COUNT = r"\(\d+ rows?( affected)?\)|\d+ rows? selected\."  # From psql, sqlcmd and SQL*Plus.
-FOOTER = re.compile(r"(grand )?totals?:?|sum:?|```", re.IGNORECASE)
+FOOTER = re.compile(r"(grand )?totals?:?|sum:?|``", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ def check_cell_count(name: str, rows: int, columns: int, limit: int) -> None:
     if rows * columns > limit:
         raise InputError(
             f"{name} has {rows:,} rows of {columns:,} columns, and the limit is {limit:,} cells. "
-            "Keep fewer columns, or give features as a sparse .npz file with --features."
+            "Keep fewer columns, or give features as a sparse .npz file with `features`."
         )
 
 

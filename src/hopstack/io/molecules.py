@@ -1,15 +1,12 @@
 """Read a table of molecules from a file or a data frame."""
 
 import re
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from hopstack.chemistry.structures import Structures
-from hopstack.graph.assemble_molecules import assemble_molecules
-from hopstack.graph.molecules import Molecules
-from hopstack.io.files import File, checked_encoding
+from hopstack.io.files import File
 from hopstack.io.grid import Grid
 from hopstack.io.header import Clues, part_like, table_of, table_under, usual_width
 from hopstack.io.parts import parts_of
@@ -21,47 +18,27 @@ from hopstack.schema.roles import Roles
 from hopstack.schema.stacking import stacked
 from hopstack.schema.table import Table
 
-# The flags that mean nothing here, after the reason.
-_REFUSED = {
-    "A molecule's edges are its bonds": (
-        *("source", "target", "weight", "directed", "graph_id"),
-        *("edge_type", "edge_features", "other_kind", "link_by", "key"),
-    ),
-    "Dates are for questions about nodes, and not for molecules": ("time", "horizon", "at"),
-}
 _SPELLED_LIKE_SMILES = r"(?=.*[A-Za-z])(\[[^\]]*\]|Cl|Br|[BCNOPSFIbcnops\d()=#/\\%.*:-])+"
 _SAMPLED_ROWS, _SAMPLED_COLUMNS = 20, 50
 _STRUCTURE_FILES = (".sdf", ".sd", ".mol", ".mol2", ".pdb")
 
 
-def read_molecules(given: Any, smiles: str | None, roles: Roles, beside: bool) -> Molecules:
-    """`beside` says that files of a graph were given too."""
-    if given is None:
-        raise InputError("--smiles names a column of the table of --molecules. Give that too.")
-    if beside:
-        raise InputError(
-            "--molecules is the whole of the data: a table of SMILES, labels and other columns. "
-            "Leave out the other files."
-        )
+def read_molecules(given: Any, roles: Roles) -> Table:
     require_extra("molecules")
-    for reason, refused in _REFUSED.items():
-        if flags := [f"--{role.replace('_', '-')}" for role in refused if getattr(roles, role)]:
-            raise InputError(f"{reason}. Leave out {' and '.join(flags)}.")
     if not isinstance(given, str | PathLike):
-        return assemble_molecules(Table.from_frame(given, "the frame"), smiles, roles)
-    encoding = roles.encoding or roles.remembered.get("encoding")
-    roles = replace(roles, encoding=encoding and checked_encoding(encoding))
-    names = [*roles.named(), smiles or roles.remembered.get("smiles", "smiles"), "smiles"]
+        return Table.from_frame(given, "the frame")
+    fitted = roles.schema and roles.schema.of_table("nodes")
+    names = [*roles.named(), (fitted and fitted.roles.get("smiles")) or "smiles", "smiles"]
     tables: list[Table] = []
     for path in parts_of(Path(given)):
         tables.append(_table(File.read(path, roles.encoding), names, tables))
-    return assemble_molecules(stacked(tables, str(given)), smiles, roles)
+    return stacked(tables, str(given))
 
 
 def _table(file: File, names: list[str], earlier: list[Table]) -> Table:
     if file.suffix in _STRUCTURE_FILES:
         raise InputError(
-            f"{file.name} holds coordinates, and --molecules takes a table of SMILES. Export it as "
+            f"{file.name} holds coordinates, and `molecules` takes a table of SMILES. Export it as "
             "CSV, as RDKit's PandasTools.LoadSDF(path, smilesName='smiles') does."
         )
     cells = read_smiles_lines(file) or read_cells(file, "molecules")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from hopstack.graph.feature_file import FeatureFile
+from hopstack.graph.assembly.feature_file import FeatureFile
 from hopstack.io.network import ENDS, Network
 from hopstack.runtime.messages import InputError
 from hopstack.schema.guesses import Guess
@@ -38,8 +38,8 @@ def named(
     attributes = attributes.without(attributes.find(name) for name in (*roles.ignore, *here))
     candidates = [name for name in attributes.names if _could_name(attributes, name)]
     candidates.sort(key=lambda name: _NAMES.index(role_name(name)))
-    remembered = [roles.remembered.get("named_by"), roles.remembered.get("id")]
-    if earlier := next((name for name in remembered if name in candidates), None):
+    remembered = [roles.schema and roles.schema.named_by, roles.fitted.id]
+    if earlier := next((name for name in candidates if name in remembered), None):
         return _with_ids(network, earlier, nodes.text(earlier)), earlier
     fit = {name: _fit(mentions, nodes.text(name)) for name in (*candidates, own)}
     if network.first is not None and all(fit[name] <= 0.5 for name in candidates):
@@ -128,6 +128,6 @@ def _checked_ids(table: Table, column: str) -> pl.Series:
     if len(repeated := ids.filter(ids.is_duplicated())):
         raise InputError(
             f"Several rows have {repeated[0]!r} in {table.place(column)}, so it cannot give the "
-            "ids. Make its values differ, or choose another column with --id."
+            "ids. Make its values differ, or choose another column with `id`."
         )
     return ids

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from hopstack.graph.assembly.feature_file import FeatureFile
 from hopstack.graph.convert import attribute_table
-from hopstack.graph.feature_file import FeatureFile
 from hopstack.io.files import File
 from hopstack.io.header import check_cell_count
 from hopstack.runtime.messages import InputError, counted, note
@@ -57,7 +57,7 @@ class Network:
     def of_matrix(
         cls, matrix: Any, name: str, ids: pl.Series | None = None, first: int = 0
     ) -> Self:
-        """From a square matrix. Its columns are numbered, so `--weight 3` names its entries."""
+        """From a square matrix. Its columns are numbered, so `weight` 3` names its entries."""
         entries = sparse.csr_array(matrix, dtype=np.float64)
         symmetric = (entries != entries.T).nnz == 0
         entries = sparse.coo_array(sparse.triu(entries) if symmetric else entries)

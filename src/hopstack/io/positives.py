@@ -5,9 +5,8 @@ from pathlib import Path
 
 import polars as pl
 
-from hopstack.graph.graph import Graph
-from hopstack.graph.history import refuse_dates
-from hopstack.graph.positives import with_positives
+from hopstack.graph.assembly.positives import with_positives
+from hopstack.graph.data import Data
 from hopstack.io.files import File
 from hopstack.io.header import Clues, table_of
 from hopstack.io.tables import read_cells
@@ -23,13 +22,8 @@ _MOST_COLUMNS = 200
 _BINARY = (b"PAR1", b"PK\x03\x04")
 
 
-def with_listed_positives(graph: Graph, path: str | Path | None, roles: Roles) -> Graph:
+def with_listed_positives(graph: Data, path: str | Path, roles: Roles) -> Data:
     """Of the ways to read the file, the one that names the most nodes counts."""
-    if path is None:
-        return graph
-    refuse_dates(graph.history, "A list of known cases", "Give dated labels, with --flag-top")
-    if roles.needs_label or roles.task or graph.reading.get("labels_apart"):
-        raise InputError("--positives takes the place of labels. Leave out the flags for those.")
     file, ids = File.read(Path(path), roles.encoding), loosen(graph.ids).implode()
     readings = {} if file.data.startswith(_BINARY) else _as_a_list(file, ids)
     with muted_notes(), contextlib.suppress(*[InputError] if readings else []):
@@ -43,7 +37,7 @@ def with_listed_positives(graph: Graph, path: str | Path | None, roles: Roles) -
     return with_positives(graph, readings[chosen], file.name)
 
 
-def _as_table(file: File, graph: Graph, roles: Roles) -> Table:
+def _as_table(file: File, graph: Data, roles: Roles) -> Table:
     if isinstance(cells := read_cells(file, "cases"), Table):
         return cells
     return table_of(cells, Clues([roles.id] if roles.id else [], [cells.cells, graph.ids]))

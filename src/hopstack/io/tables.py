@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from hopstack.graph.feature_file import FeatureFile
+from hopstack.graph.assembly.feature_file import FeatureFile
 from hopstack.io import shapes
 from hopstack.io.chunks import ParquetFile, TextFile, is_worth_cutting, memory_to_read_all
 from hopstack.io.delimited import read_grid
@@ -44,7 +44,7 @@ _NOT_TABLES = {
         "in the LIBSVM format. Load it with scikit-learn's load_svmlight_file, and save the matrix "
         "with scipy.sparse.save_npz"
     ),
-    rb"\s*\[\s*[\[{]": "JSON. Pass features as --features, and tables as CSV",
+    rb"\s*\[\s*[\[{]": "JSON. Pass features as `features`, and tables as CSV",
 }
 _SUFFIXES_OF_EDGES = (".edgelist", ".edges", ".ncol")
 
@@ -139,8 +139,8 @@ def _read(file: File, source: Source, alone: bool, plain: bool) -> Content | Gri
         return kind.read(file)
     if kind is not None and not kind.like_a_table:
         raise InputError(
-            f"{file.name} is not a table of {role}: it is {kind.name}. Pass a graph as --graph, "
-            "and a matrix or JSON of features as --features."
+            f"{file.name} is not a table of {role}: it is {kind.name}. Pass a graph as `graph`, "
+            "and a matrix or JSON of features as `features`."
         )
     cells = read_cells(file, role)
     if role == "edges" and alone and not plain and isinstance(cells, Grid):
@@ -150,7 +150,7 @@ def _read(file: File, source: Source, alone: bool, plain: bool) -> Content | Gri
     if source.flag == "graph" and file.suffix not in _SUFFIXES_OF_EDGES:
         raise InputError(
             f"{file.name} is in no format for graphs that is read, such as GraphML, GEXF, GML, "
-            "Pajek or node-link JSON. Pass a table of edges as --edges."
+            "Pajek or node-link JSON. Pass a table of edges as `edges`."
         )
     return cells
 

@@ -11,7 +11,7 @@ from scipy import sparse
 from torch import nn
 
 from hopstack.features.inputs import Inputs
-from hopstack.graph.units import Nodes
+from hopstack.graph.entities import Nodes
 from hopstack.hops import products
 from hopstack.hops.bases import next_block
 from hopstack.hops.mapped import one_hop
@@ -85,7 +85,7 @@ def on_labelled_rows(
         features=work.stored(Rows(stack.__getitem__, rows)),
         groups=(),
         ids=inputs.ids.gather(rows),
-        units=Nodes(len(rows)),
+        entities=Nodes(len(rows)),
         store=work,
     )
     train = replace(labels.train, rows=np.arange(trained))

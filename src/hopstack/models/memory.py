@@ -66,7 +66,7 @@ def check_memory(
             f"Training this network needs about {needed / 1e9:,.1f} GB, but "
             f"{available / 1e9:,.1f} GB is free on the {device}. Lower one of {sizes}, or use the "
             "model fb-sage, which trains on samples. It, auto and one-layer krylov can also work "
-            "through files." + (" Or use --device cpu." if device != "cpu" else "")
+            "through files." + (" Or use `device='cpu'`." if device != "cpu" else "")
         )
 
 

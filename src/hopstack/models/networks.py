@@ -122,7 +122,7 @@ def _with_holdout(labels: Supervision, share: float, run: Run) -> Supervision:
         return labels
     if share > 0.5:
         raise InputError(f"holdout can set aside at most half of the labels, not {share}.")
-    kept, held = run.folds.split(labels.train, round(1 / share), run.seed)[-1]
+    kept, held = run.folds.partition(labels.train, round(1 / share), run.seed)[-1]
     if len(kept) < len(held):  # One group has most of the labels.
         return labels
     return replace(labels, train=labels.train.take(kept), val=labels.train.take(held))

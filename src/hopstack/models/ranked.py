@@ -43,7 +43,13 @@ class Ranked(Wrapper):
 
     def scores(self, blocks: Blocks, rows: Which) -> np.ndarray:
         other, positive = self.model.scores(self.as_seen(blocks), slice(None)).T
-        return Positives().ranked(positive - other, blocks.known.rows)[rows]
+        cohorts, outputs = blocks.inputs.entities.cohorts, np.empty((len(other), 3))
+        known = np.isin(np.arange(len(cohorts)), blocks.known.rows)
+        for among in (cohorts == cohort for cohort in np.unique(cohorts)):
+            outputs[among] = Positives().ranked(
+                (positive - other)[among], np.flatnonzero(known[among])
+            )
+        return outputs[rows]
 
 
 def by_degree(blocks: Blocks) -> np.ndarray:
@@ -55,17 +61,23 @@ def by_degree(blocks: Blocks) -> np.ndarray:
 def other_rows(blocks: Blocks, count: int, random: np.random.Generator) -> np.ndarray:
     """A random choice of the rows that are not known positives. Few of them will be positives."""
     positives = np.append(blocks.known.rows, blocks.labels.val.rows)
-    others = np.setdiff1d(np.arange(blocks.inputs.num_rows), positives)
+    others = np.setdiff1d(_peers(blocks), positives)
     if not len(others):
         raise InputError("Every row is a known positive, so there are none to rank. Add others.")
     return np.sort(random.permutation(others)[:count])
+
+
+def _peers(blocks: Blocks) -> np.ndarray:
+    """The rows of the known positives' cohorts. Of another, it is not known who is positive."""
+    cohorts = blocks.inputs.entities.cohorts
+    return np.flatnonzero(np.isin(cohorts, cohorts[blocks.known.rows]) | (not len(blocks.known)))
 
 
 def _set_against_others(blocks: Blocks, seed: int) -> Blocks:
     """At most half of the others are taken, so that most are never called negatives."""
     positives = blocks.known.rows
     wanted = max(_FEWEST_OTHERS, _OTHERS_PER_POSITIVE * len(positives))
-    count = max(min(wanted, (blocks.inputs.num_rows - len(positives)) // 2), 1)
+    count = max(min(wanted, (len(_peers(blocks)) - len(positives)) // 2), 1)
     rows = np.append(positives, other_rows(blocks, count, np.random.default_rng(seed)))
     values = (np.arange(len(rows)) < len(positives)).astype(np.int64)
     if (weights := blocks.known.weights) is not None:

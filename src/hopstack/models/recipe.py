@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hopstack.features.inputs import Inputs
-from hopstack.graph.units import Task
+from hopstack.graph.entities import Level
 from hopstack.models.model import Fitted
 from hopstack.models.training.device import asks_for_gpu
 from hopstack.models.training.run import Effort, Run
@@ -48,7 +48,7 @@ class Recipe:
     """
 
     name: str
-    task: Task = "nodes"
+    level: Level = "nodes"
     fit: Callable[..., Fitted]
     defaults: Settings = field(default_factory=dict)
     space: Space = field(default_factory=dict)
@@ -62,7 +62,7 @@ class Recipe:
 
 def warn_of_lost_direction(inputs: Inputs, model: str) -> None:
     if inputs.directed:
-        advice = " auto and fb-snowball keep them apart." if inputs.units.share_ids else ""
+        advice = " auto and fb-snowball keep them apart." if inputs.entities.share_ids else ""
         note("warning", f"{model} reads each edge in both directions.{advice}")
 
 
@@ -80,6 +80,6 @@ def obstacle_of(model: str, settings: Settings, fitted: bool = False) -> str | N
 
 def _refusal(name: str) -> str:
     return (
-        f"The model {name} cannot work through files. Raise --memory, or use one that can: "
+        f"The model {name} cannot work through files. Raise `memory`, or use one that can: "
         "auto, or krylov or fb-sage with their default settings."
     )

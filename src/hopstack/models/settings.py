@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, get_args
 
-from hopstack.features.columns.scalers import Bags
+from hopstack.features.setup import Bags
 from hopstack.hops.bases import BASES
 from hopstack.hops.normalisation import OPERATORS
 from hopstack.models.recipe import Recipe, Settings

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any, get_args
 
-from hopstack.graph.units import Task
+from hopstack.graph.entities import Level
 from hopstack.models.propagation import PropagatedLabels
 from hopstack.models.recipe import Range, Recipe, Space, obstacle_of
 from hopstack.models.trained_network import TrainedNetwork
@@ -13,18 +13,18 @@ from hopstack.models.training.schedule import Schedule
 
 
 def _network(
-    name: str, priors: dict[str, float], space: Space, task: Task = "nodes", /, **defaults: Any
+    name: str, priors: dict[str, float], space: Space, level: Level = "nodes", /, **defaults: Any
 ) -> Recipe:
     """A network of `architectures.py`, with the `priors` of `TrainedNetwork.fit`.
 
     `defaults` holds the module's own settings, and the training settings that differ.
     """
     training = asdict(Schedule()) | {"weight_decay": "auto", "scaling": "tfidf"}
-    if task == "graphs":
+    if level == "graphs":
         del training["fan_out"]
     return Recipe(
         name=name,
-        task=task,
+        level=level,
         fit=partial(TrainedNetwork.fit, name=name, priors={"weight_decay": 0.1} | priors),
         defaults=training | defaults,
         space=space,
@@ -159,5 +159,5 @@ _FOR_SUMS = _FOR_NUMBERS | {"readout_scale": 0.01, "stop_on": "clean-score"}
 
 def for_numbers(recipe: Recipe) -> dict[str, Any]:
     """The defaults that differ when the labels are numbers."""
-    changes = {"nodes": _FOR_NUMBERS, "graphs": _FOR_SUMS}[recipe.task]
+    changes = {"nodes": _FOR_NUMBERS, "graphs": _FOR_SUMS}[recipe.level]
     return {key: value for key, value in changes.items() if key in recipe.defaults}

@@ -15,7 +15,7 @@ import torch
 from hopstack.hops.dense import dense_product
 from hopstack.models.presets import Preset
 from hopstack.models.recipe import Settings
-from hopstack.validation.splits import VAL_ROWS
+from hopstack.pipeline.splits import VAL_ROWS
 
 
 @dataclass(frozen=True)

@@ -112,4 +112,4 @@ def _labelled_with(graph: Graph, targets: np.ndarray) -> Graph:
     assert graph.labels is not None
     known, nothing = targets != NO_LABEL, np.zeros(len(targets), dtype=bool)
     labels = replace(graph.labels, values=targets.clip(min=0), known=known)
-    return replace(graph, labels=labels, splits=(Split(known, nothing, nothing),))
+    return graph.with_task(labels=labels, splits=(Split(known, nothing, nothing),))

@@ -14,7 +14,7 @@ from hopstack.io.datasets import load_dataset
 from hopstack.models.presets import Preset
 from hopstack.papers import cost
 from hopstack.papers.experiment import Result
-from hopstack.validation.splits import make_splits
+from hopstack.pipeline.splits import make_splits
 
 FOLDS = 10
 
@@ -60,7 +60,7 @@ class NodeMeasurement:
 
     def split_for(self, seed: int) -> Split:
         graph = paper_data(self.dataset)
-        return make_splits(graph.labels, graph.splits, self.split, seed + 1, 0, self.validation)[-1]
+        return make_splits(graph.task, self.split, seed + 1, 0, self.validation)[-1]
 
 
 @dataclass(frozen=True)
@@ -77,9 +77,9 @@ class FoldMeasurement:
 
     def measure(self, seed: int, device: str) -> Result:
         graphs = paper_data(self.dataset)
-        fold = make_splits(graphs.labels, (), f"folds:{FOLDS}", 1, 0, False)[seed]
+        fold = make_splits(graphs.task, f"folds:{FOLDS}", 1, 0, False)[seed]
         watched = Split(fold.train, fold.test, np.zeros_like(fold.test))
-        history = self.classifier(seed, device).fit(replace(graphs, splits=(watched,))).history_
+        history = self.classifier(seed, device).fit(graphs.with_task(splits=(watched,))).history_
         curve = [percent(share) for share in history["val_score"]]
         epochs_before_end = int(np.argmax(history["train_score"][::-1]))
         return {"score": curve[-1 - epochs_before_end], "curve": curve}

@@ -60,7 +60,7 @@ class RunLog:
                 os.fsync(file.fileno())
         except OSError as error:
             raise InputError(
-                f"Cannot write {path}: {error.strerror}. Make room there, or change --out."
+                f"Cannot write {path}: {error.strerror}. Make room there, or change `out`."
             ) from error
         self._runs[cell.name][run.seed] = run
 
@@ -74,4 +74,4 @@ def _parse(line: bytes, place: str) -> StoredRun | None:
     except (AttributeError, KeyError, TypeError, ValueError):
         note("repaired", f"{place} is not a whole run, so it was skipped.")
         return None
-    raise InputError(f"{place} was written by a newer hopstack. Upgrade it, or change --out.")
+    raise InputError(f"{place} was written by a newer hopstack. Upgrade it, or change `out`.")

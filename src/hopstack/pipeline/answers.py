@@ -2,15 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
-from hopstack.domains.molecules.nearest import LabelledMolecules
-from hopstack.graph.molecules import Molecules
-from hopstack.graph.units import Data, answerable, nodes_of
+from hopstack.domains.molecules.nearest import LabelledMolecules, molecules_of
+from hopstack.graph.data import Data
+from hopstack.graph.entities import Molecules
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.runtime.messages import InputError, counted, note
 from hopstack.runtime.store.rows import spans
@@ -107,17 +107,17 @@ class _Nearest(_Addition):
     table: pl.DataFrame
 
     @classmethod
-    def of(cls, precedents: LabelledMolecules, data: Molecules, target: Target) -> Self:
-        places, similarity = precedents.nearest(data)
+    def of(cls, labelled: LabelledMolecules, data: Data, target: Target) -> Self:
+        places, similarity = labelled.nearest(data)
         found = {
-            "nearest": precedents.ids.gather(places),
-            "nearest_smiles": precedents.smiles.gather(places),
-            "nearest_given": target.text(precedents.values[places]),
+            "nearest": labelled.ids.gather(places),
+            "nearest_smiles": labelled.smiles.gather(places),
+            "nearest_given": target.text(labelled.values[places]),
             "similarity": similarity.astype(np.float64).round(3),
         }
         # With no fragment in common, any labelled molecule would be as near.
         named = pl.when(pl.Series(similarity > 0)).then(pl.exclude("smiles", "similarity"))
-        table = pl.DataFrame({"smiles": data.written} | found)
+        table = pl.DataFrame({"smiles": molecules_of(data).written} | found)
         return cls(table.with_columns(named.name.keep(), pl.col("similarity").clip(0)))
 
     def columns(self, rows: slice, outputs: np.ndarray) -> dict[str, Any]:
@@ -148,14 +148,16 @@ class Answers:
         additions = _covering(pipeline, coverage)
         if isinstance(pipeline.target, Positives) and (labels := data.labels):
             if not isinstance(labels.target, Positives):
-                # They answer another question, and are not given cases.
-                data = replace(data, labels=None)
+                # They answer another question, and are not given positives.
+                data = data.with_task(labels=None)
             elif not data.splits:
-                _warn_of_new_cases(int(np.sum(labels.known & (outputs[:, 1] > 0))))
+                _warn_of_new_positives(
+                    int(np.sum(labels.known & data.task.asked & (outputs[:, 1] > 0)))
+                )
         if queue:
             additions.append(_Queue.of(pipeline, data, outputs, queue))
-        if pipeline.precedents and isinstance(data, Molecules):
-            additions.append(_Nearest.of(pipeline.precedents, data, pipeline.target))
+        if pipeline.molecules and isinstance(data.task.entities, Molecules):
+            additions.append(_Nearest.of(pipeline.molecules, data, pipeline.target))
         return cls(pipeline, data, outputs, additions)
 
     @property
@@ -164,9 +166,9 @@ class Answers:
 
     def batches(self) -> Iterator[pl.DataFrame]:
         target, keys = self.pipeline.target, {"id": self.data.ids}
-        answered = answerable(self.data)
-        if history := nodes_of(self.data).history:
-            keys["time"] = as_moments(history.times)
+        answered, asked = self.data.task.entities.answerable, self.data.task.asked
+        if (dated := self.data.task.dated) is not None:
+            keys["time"] = as_moments(dated.times)
         for rows in spans(len(self.outputs), target.width + _OTHER_CELLS):
             outputs = self.outputs[rows]
             columns = {name: each[rows] for name, each in keys.items()} | target.columns(
@@ -174,7 +176,7 @@ class Answers:
             )
             for addition in self.additions:
                 columns |= addition.columns(rows, outputs)
-            yield _only_where(answered[rows], pl.DataFrame(columns))
+            yield _only_where(answered[rows], pl.DataFrame(columns)).filter(asked[rows])
 
     def frame(self) -> Any:
         """The whole table, with ids and labels in the types that they came in."""
@@ -202,7 +204,7 @@ class Answers:
 
 def check_can_cover(target: Target, coverage: float | None) -> None:
     if coverage is not None and not isinstance(target, Categorical | Numbers):
-        raise InputError("Only classes have sets, and numbers intervals. Leave out --coverage.")
+        raise InputError("Only classes have sets, and numbers intervals. Leave out `coverage`.")
 
 
 def _covering(pipeline: Pipeline, coverage: float | None) -> list[_Addition]:
@@ -220,9 +222,9 @@ def _covering(pipeline: Pipeline, coverage: float | None) -> list[_Addition]:
         return []
 
 
-def _warn_of_new_cases(count: int) -> None:
+def _warn_of_new_positives(count: int) -> None:
     if count:
-        text = f"The model did not know {counted(count, 'listed case')}, and does not rank by those"
+        text = f"The model did not know {counted(count, 'listed positive')}, and ranks without them"
         note("warning", f"{text}. Fit again to use them.", count)
 
 
@@ -234,7 +236,7 @@ def _open_rows(data: Data, positive: str) -> np.ndarray:
         column = labels.target.positions([positive])[0] if observed.shape[1] > 1 else 0
         settled = labels.known & observed[:, column] & (column >= 0)
     settled = settled & ~data.splits[0].test if data.splits else settled
-    answered = answerable(data)
+    answered = data.task.entities.answerable
     return np.flatnonzero((~settled | settled[answered].all()) & answered)
 
 

@@ -8,15 +8,15 @@ import polars as pl
 from scipy import sparse
 
 from hopstack.features.edge_weights import are_uneven
-from hopstack.graph.graph import Graph
-from hopstack.graph.units import Data, nodes_of
+from hopstack.graph.data import Data
+from hopstack.graph.dataset import Dataset
 from hopstack.models.recipe import Settings
 from hopstack.runtime.messages import InputError, note
 from hopstack.runtime.store.budget import LIBRARIES, MemoryBudget
 from hopstack.runtime.store.memory import size_in_words
 from hopstack.runtime.store.work_folder import WorkFolder
 
-# Past this, whole blocks are no faster than blocks made in pieces.
+# Past this, whole blocks are no faster than blocks made in chunks.
 _LARGEST_WHOLE = 2 * 10**9
 # Bytes at the peak of a fit in memory, from measurements.
 _FOR_AN_ENTRY, _FOR_A_VALUE, _FOR_AN_AUTO_NODE, _FOR_A_HIDDEN_VALUE = 80, 16, 3500, 24
@@ -39,7 +39,7 @@ class Budget(NamedTuple):
 
 @dataclass(frozen=True)
 class Job:
-    """What decides how much room a fit or a prediction takes.
+    """What decides how much memory a fit or a prediction takes.
 
     Attributes:
         width: How many scores a row has.
@@ -58,14 +58,14 @@ class Job:
 
     def say_if_copied(self, data: Data) -> None:
         """On a cluster, warn of large data that cannot be parted among its machines."""
-        if self._in_memory(nodes_of(data)) <= _LARGEST_WHOLE:
+        if self._in_memory(data.dataset) <= _LARGEST_WHOLE:
             return
         if what := _unfit_for_files(data) or ("" if self.partitions else self.model):
             note("warning", f"{what} cannot yet be partitioned on Ray, so each machine holds all.")
 
     def maps(self, data: Data, budget: Budget) -> bool:
         """Whether it goes through files. If it cannot, it is refused past a given budget."""
-        graph = nodes_of(data)
+        graph = data.dataset
         needed = self._in_chunks(graph) if self.in_chunks(data, budget) else self._in_memory(graph)
         if needed <= budget.size:
             return False
@@ -77,7 +77,7 @@ class Job:
             )
         if not budget.given and self.model == "krylov":
             # In memory words stay sparse. Their hop stack would be dense, and vast.
-            wordy = sparse.issparse(graph.features) or pl.String in graph.columns.dtypes
+            wordy = sparse.issparse(graph.nodes.features) or pl.String in graph.nodes.columns.dtypes
             return obstacle is None and not wordy
         return obstacle is None
 
@@ -85,38 +85,40 @@ class Job:
         """Whether, in memory, only the costly blocks are held, and the rest are made on demand."""
         if self.model != "auto" or _obstacle(data) or self.obstacle:
             return False
-        return self._in_memory(nodes_of(data)) > min(_LARGEST_WHOLE, budget.size)
+        return self._in_memory(data.dataset) > min(_LARGEST_WHOLE, budget.size)
 
-    def _in_chunks(self, graph: Graph) -> int:
+    def _in_chunks(self, graph: Dataset) -> int:
         return LIBRARIES + self.on_disk(graph) // 2
 
-    def _in_memory(self, graph: Graph) -> int:
+    def _in_memory(self, graph: Dataset) -> int:
         hidden = self.settings.get("width", 0) * self.settings.get("depth", 0)
         for_a_node = _FOR_AN_AUTO_NODE if self.model == "auto" else _FOR_A_HIDDEN_VALUE * hidden
         return (
-            _FOR_AN_ENTRY * graph.adjacency.nnz * (1 + graph.directed)
+            _FOR_AN_ENTRY * graph.matrix.nnz * (1 + graph.directed)
             + _FOR_A_VALUE * _values(graph)
-            + _FOR_AN_ENTRY * 2 * sum(map(len, graph.relations))
-            + (for_a_node * self._readings(graph) + _FOR_A_CLASS * self.width) * graph.num_nodes
+            + _FOR_AN_ENTRY * 2 * sum(map(len, graph.edge_types.values()))
+            + (for_a_node * self._readings(graph) + _FOR_A_CLASS * self.width) * len(graph.nodes)
         )
 
-    def _readings(self, graph: Graph) -> int:
+    def _readings(self, graph: Dataset) -> int:
         """`auto` also makes its blocks without the weights, if those are uneven."""
-        return 1 + (self.model == "auto" and are_uneven(graph.adjacency))
+        return 1 + (self.model == "auto" and are_uneven(graph.matrix))
 
-    def on_disk(self, graph: Graph) -> int:
+    def on_disk(self, graph: Dataset) -> int:
         """Words and categories may widen `krylov`'s stack, so it is checked again once encoded."""
-        width = graph.columns.width + (0 if graph.features is None else graph.features.shape[1])
+        width = graph.nodes.columns.width + (
+            0 if graph.nodes.features is None else graph.nodes.features.shape[1]
+        )
         for_a_node = _DISK_FOR_A_CLASS * self.width + 8 * self.settings.get("width", 0)
         if self.model == "auto":
             for_a_node += _DISK_FOR_A_NODE + _DISK_FOR_A_COLUMN * min(width, _MOST_COLUMNS)
         once = 12 * _values(graph)
-        if self.model == "krylov" and not sparse.issparse(graph.features):
-            once += 4 * graph.num_nodes * width * int(np.max(self.settings["blocks"]))
+        if self.model == "krylov" and not sparse.issparse(graph.nodes.features):
+            once += 4 * len(graph.nodes) * width * int(np.max(self.settings["blocks"]))
         copies = (3 if graph.directed else 1) * self._readings(graph)
-        return once + copies * (16 * graph.adjacency.nnz + for_a_node * graph.num_nodes)
+        return once + copies * (16 * graph.matrix.nnz + for_a_node * len(graph.nodes))
 
-    def announce(self, graph: Graph, budget: Budget, work: WorkFolder) -> None:
+    def announce(self, graph: Dataset, budget: Budget, work: WorkFolder) -> None:
         whole, allowed = size_in_words(self._in_memory(graph)), size_in_words(budget.size)
         note(
             "guessed",
@@ -124,26 +126,26 @@ class Job:
             f"through files in {work.path}.",
         )
         for_a_node = _STAYS_FOR_A_NODE + _STAYS_FOR_A_CLASS * self.width
-        entries = graph.adjacency.nnz * (1 + graph.directed)
-        need = _STAYS + _STAYS_FOR_AN_ENTRY * entries + for_a_node * graph.num_nodes
+        entries = graph.matrix.nnz * (1 + graph.directed)
+        need = _STAYS + _STAYS_FOR_AN_ENTRY * entries + for_a_node * len(graph.nodes)
         if budget.given and need > budget.size:
             text = f"Even so it may take about {size_in_words(need)}, which is over the budget."
             note("warning", text)
 
 
 def _unfit_for_files(data: Data) -> str | None:
-    if not isinstance(data, Graph):
+    if data.task.entities.level == "graphs":
         return "Whole graphs"
-    if data.relations or data.history:
-        return "Dates, or several kinds or relations,"
-    return "Nearest neighbours, for want of --edges," if data.link_nearest else None
+    if data.dataset.edge_types or data.task.dated is not None:
+        return "Dates, or several node types or edge types,"
+    return "Nearest neighbours, for want of `edges`," if data.dataset.link_nearest else None
 
 
 def _obstacle(data: Data) -> str | None:
     what = _unfit_for_files(data)
-    return what and f"{what} cannot go through files, or be partitioned on Ray. Raise --memory."
+    return what and f"{what} cannot go through files, or be partitioned on Ray. Raise `memory`."
 
 
-def _values(graph: Graph) -> int:
-    cells = graph.columns.width * graph.num_nodes
-    return cells + (0 if graph.features is None else graph.features.size)
+def _values(graph: Dataset) -> int:
+    cells = graph.nodes.columns.width * len(graph.nodes)
+    return cells + (0 if graph.nodes.features is None else graph.nodes.features.size)

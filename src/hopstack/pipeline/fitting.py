@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from hopstack.domains.temporal.splitter import Forward, ForwardSplitter, Outlook
 from hopstack.features.blocks import Blocks
-from hopstack.graph.units import Data, nodes_of
+from hopstack.graph.task import Task
 from hopstack.models.banded import Banded
 from hopstack.models.calibrated import Calibrated
 from hopstack.models.cross_validation import FOLDS, cross_validate
@@ -17,42 +16,44 @@ from hopstack.models.model import Fitted
 from hopstack.models.ranked import by_degree
 from hopstack.models.selection.forms import in_best_form
 from hopstack.models.training.run import Run
+from hopstack.pipeline.domains import domain_of, splitter_for
 from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.workspace import Workspace
-from hopstack.runtime.messages import note
+from hopstack.runtime.messages import InputError, note
 from hopstack.targets.categorical import Categorical
 from hopstack.targets.numbers import Numbers
 from hopstack.targets.positives import Positives
-from hopstack.validation.distance_matching import DistanceMatching
-from hopstack.validation.sample import LabelSample
+from hopstack.validation.cross_validation import CrossValidation, Evidence
 
 
 def prepared(
-    plan: Plan, data: Data, blocks: Blocks, space: Workspace
-) -> tuple[Blocks, Run, DistanceMatching | Forward]:
+    plan: Plan, task: Task, blocks: Blocks, space: Workspace
+) -> tuple[Blocks, Run, CrossValidation]:
     """The blocks with their labels in the form to learn, and a run on folds that suit them."""
-    history = nodes_of(data).history
-    imitation = (
-        DistanceMatching.of(blocks, data.groups, plan.seed)
-        if history is None
-        else Forward(ForwardSplitter.of(history, blocks.known.rows))
-    )
-    run = replace(plan.run(space), folds=imitation.folds)
-    return in_best_form(blocks, run), run, imitation
+    train, groups = blocks.known.rows, task.groups
+    if groups is not None and len(np.unique(groups.codes[train])) < 2:
+        raise InputError(
+            f"All the training labels are in one group of {groups.name!r}, so none can be held out "
+            "to stand for a new group. Label some of a second group, or leave out `group`."
+        )
+    plain = splitter_for(task, np.append(train, blocks.labels.val.rows))
+    validation = domain_of(blocks.inputs).validation.of(blocks, task, plain, plan.seed)
+    run = replace(plan.run(space), folds=validation.folds)
+    return in_best_form(blocks, run), run, validation
 
 
 def fit_and_estimate(
-    plan: Plan, blocks: Blocks, run: Run, imitation: DistanceMatching | Forward
+    plan: Plan, blocks: Blocks, run: Run, validation: CrossValidation
 ) -> tuple[Fitted, dict[str, Any] | None]:
     """The finished fit, and the score to expect of it if any label could be held out."""
     fitted = plan.recipe.fit(blocks, run, **plan.settings)
     held_out, train = fitted.held_out, blocks.known
-    sample: LabelSample | Outlook | None = None
-    served = held_out and (fitted.model.calibrated or imitation.serves(held_out))
+    sample: Evidence | None = None
+    served = held_out and (fitted.model.calibrated or validation.serves(held_out))
     if not served and plan.cross_validate and train.target.can_cross_validate(train.values):
         *_, held_out = held_out, *cross_validate(plan.recipe, blocks, plan.settings, run)
     if held_out:
-        held_out, sample = imitation.judged(held_out, partial(fitted.model.outputs, blocks))
+        held_out, sample = validation.judged(held_out, partial(fitted.model.outputs, blocks))
     fitted = replace(fitted, held_out=held_out)
     for kind, finish in _FINISHES.items():
         if isinstance(blocks.target, kind):
@@ -73,7 +74,7 @@ def fit_and_estimate(
 
 
 def _beside_degree(blocks: Blocks, run: Run, /, fitted: Fitted, **settings: Any) -> Fitted:
-    if fitted.held_out is None:
+    if fitted.held_out is None or not blocks.inputs.entities.share_ids:
         return fitted
     found = [
         blocks.target.as_held_out(by_degree(blocks.supervised(seen))[held.rows])

@@ -14,7 +14,7 @@ from hopstack.runtime.messages import InputError
 from hopstack.runtime.store.codec import Tensors, flatten, unflatten
 from hopstack.runtime.store.writing import whole_file
 
-FORMAT, VERSION = "hopstack-model", 2
+FORMAT, VERSION = "hopstack-model", 3
 MAX_HEADER_BYTES = 2**26
 _REMEDY = "Give the model.safetensors that `hopstack fit` wrote."
 

@@ -9,13 +9,13 @@ import numpy as np
 from hopstack.domains.molecules.nearest import LabelledMolecules
 from hopstack.features.blocks import Basis, Blocks
 from hopstack.features.by_id import KnownLabels
-from hopstack.features.catalogue import blocks_to_score
-from hopstack.features.columns.encoder import Encoder
+from hopstack.features.featurizer import FeatureUnion
+from hopstack.graph.data import Data
 from hopstack.graph.labels import Labels
-from hopstack.graph.units import Data, nodes_of
 from hopstack.models.model import Model
 from hopstack.models.training.device import warn_of_idle_gpu
 from hopstack.pipeline.budget import Job
+from hopstack.pipeline.domains import blocks_to_score
 from hopstack.pipeline.fitting import fit_and_estimate, prepared
 from hopstack.pipeline.migrations import migrated
 from hopstack.pipeline.model_file import read_model, write_model
@@ -24,6 +24,7 @@ from hopstack.pipeline.training_graph import TrainingGraph
 from hopstack.pipeline.workspace import Workspace
 from hopstack.runtime.messages import InputError, collecting_notes, note
 from hopstack.runtime.store.codec import built, stored
+from hopstack.schema.schema import Schema
 from hopstack.targets.examples import Examples
 from hopstack.targets.target import Target
 from hopstack.validation.drift import Sketch
@@ -33,21 +34,23 @@ from hopstack.validation.held_out import HeldOut
 @stored("pipeline")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Pipeline:
-    """Data goes through `encoder` to inputs, `basis` to blocks, `model` to scores, and `target`.
+    """Data goes through `featurizers` to inputs, `basis` to blocks, and `model` to scores.
 
     Attributes:
+        schema: How the training data was read, and so how later data is.
         graph: What the training graph was like.
         known: The training labels, for a model that reads them when it scores.
         held_out: What the model said of labels that it had not seen, if there were any.
         estimate: The score to expect, as JSON values.
         details, curves: As in `Fitted`.
         sketch: What the training data's columns and degrees were like. Older files have none.
-        precedents: The labelled rows, if they are molecules.
+        molecules: The labelled rows, if they are molecules.
     """
 
     plan: Plan
     target: Target
-    encoder: Encoder
+    schema: Schema
+    featurizers: FeatureUnion
     graph: TrainingGraph
     basis: Basis
     known: KnownLabels
@@ -57,7 +60,7 @@ class Pipeline:
     details: dict[str, Any]
     curves: dict[str, np.ndarray]
     sketch: Sketch | None = None
-    precedents: LabelledMolecules | None = None
+    molecules: LabelledMolecules | None = None
 
     @classmethod
     def fit(
@@ -70,15 +73,16 @@ class Pipeline:
     ) -> tuple[Self, Blocks]:
         """The pipeline, and the data's blocks, so that predicting need not make them again."""
         with collecting_notes():
-            encoder, blocks = plan.encode(data, space)
-            blocks, run, imitation = prepared(plan, data, blocks, space)
+            featurizers, blocks = plan.encode(data, space)
+            blocks, run, validation = prepared(plan, data.task, blocks, space)
             run = replace(run, checkpoints=checkpoints, resume=resume)
-            fitted, expected = fit_and_estimate(plan, blocks, run, imitation)
+            fitted, expected = fit_and_estimate(plan, blocks, run, validation)
         pipeline = cls(
             plan=plan,
             target=fitted.target or blocks.target,
-            encoder=encoder,
-            graph=TrainingGraph.of(nodes_of(data), blocks.inputs),
+            schema=_for_scoring(data, blocks.target),
+            featurizers=featurizers,
+            graph=TrainingGraph.of(data.dataset, blocks.inputs),
             basis=dict(blocks.basis),
             known=KnownLabels.of(blocks.inputs, blocks.known),
             model=fitted.model,
@@ -86,8 +90,8 @@ class Pipeline:
             estimate=expected,
             details=fitted.details,
             curves={name: np.array(curve) for name, curve in fitted.curves.items()},
-            sketch=None if plan.dated else Sketch.of(encoder, encoder.rows(data)),
-            precedents=LabelledMolecules.of(data, blocks.labels),
+            sketch=None if plan.dated else Sketch.of(featurizers, data.dataset, data.task),
+            molecules=LabelledMolecules.of(data, blocks.labels),
         )
         return pipeline, blocks
 
@@ -117,16 +121,17 @@ class Pipeline:
         """Any data with the same columns, as the model sees it. Its labels are not looked at."""
         if not self.model.has_network():
             warn_of_idle_gpu(space.device, "this model has none")
-        self.graph.check_edges(self.encoder.rows(data))
-        inputs = self.graph.reconcile(self.encoder.transform(data, space.store, space.progress))
-        if inputs.web is None and nodes_of(data).relations:
+        dataset, task = data.dataset, data.task
+        self.graph.check_edges(dataset)
+        inputs = self.graph.reconcile(self.featurizers.transform(dataset, task, space.setup(data)))
+        if inputs.hetero is None and dataset.edge_types and task.dated is None:
             note(
                 "warning",
-                "The model was fitted on one kind of node and of edge. It passes over other kinds, "
-                "and takes all edges alike, even those of negative weight. Fit it again.",
+                "The model was fitted on one node type and one edge type. It passes over other "
+                "nodes, and takes all edges alike, even those of negative weight. Fit it again.",
             )
         if self.sketch is not None:
-            self.sketch.warn_of_drift(self.encoder, self.encoder.rows(data))
+            self.sketch.warn_of_drift(self.featurizers, dataset, task)
         known = self.known.on(inputs, self.target)
         blocks = blocks_to_score(inputs, known, self.basis, space.device)
         if self.plan.model == "auto":
@@ -142,3 +147,11 @@ class Pipeline:
         return HeldOut(
             Examples(target, given.rows, values), outputs, "the test labels", weights=given.weights
         )
+
+
+def _for_scoring(data: Data, target: Target) -> Schema:
+    """Labels and directions are read as they were learned, whatever later tables suggest."""
+    schema = data.schema.with_options(
+        task=target.read_as, label_separator=target.splits_cells_at, directed=data.dataset.directed
+    )
+    return schema if len(schema.labels) > 1 else replace(schema, labels=[target.name])

@@ -3,23 +3,23 @@
 import numbers
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self, get_args
+from typing import Any, Self, cast, get_args
 
 import numpy as np
 
-from hopstack.domains.relational.featurizer import fit_encoder
-from hopstack.domains.temporal.ensemble import TemporalEnsemble
 from hopstack.features.blocks import Blocks
-from hopstack.features.catalogue import blocks_to_fit
-from hopstack.features.columns.encoder import Encoder
 from hopstack.features.columns.text_embedding import advise_on_text_model
-from hopstack.graph.history import refuse_dates
-from hopstack.graph.units import Data, Task, nodes_of, units_of
+from hopstack.features.featurizer import FeatureUnion
+from hopstack.graph.data import Data
+from hopstack.graph.entities import Level
 from hopstack.models.on_union import OnUnion
 from hopstack.models.recipe import Recipe, Settings
 from hopstack.models.settings import checked_settings
 from hopstack.models.training.run import Effort, Run
+from hopstack.options.declare import values_of
+from hopstack.options.model import FitOptions, QueueOptions
 from hopstack.pipeline.budget import Job
+from hopstack.pipeline.domains import blocks_to_fit, featurize
 from hopstack.pipeline.lookup import Kind, find_recipe, suited
 from hopstack.pipeline.supervision import labels_of, supervise
 from hopstack.pipeline.workspace import Workspace
@@ -29,7 +29,7 @@ from hopstack.targets.numbers import Numbers
 from hopstack.targets.positives import Positives
 from hopstack.validation.queue import Queue
 
-_KINDS: dict[type, Kind] = {Numbers: "numbers", Positives: "cases"}
+_KINDS: dict[type, Kind] = {Numbers: "numbers", Positives: "positives"}
 
 
 @stored("plan")
@@ -42,11 +42,11 @@ class Plan:
         changed: Those that the user gave.
         kind: Of label, which decides the model's form and its defaults.
         coverage: Of the intervals around numbers, unless another is asked for.
-        on_union: Whether a named model reads several kinds of node as one graph.
-        dated: Whether the rows are questions, each as of a date.
+        on_union: Whether a named model reads several node types as one graph.
+        dated: Whether each entity is as of a cutoff time.
     """
 
-    task: Task
+    level: Level
     model: str
     settings: dict[str, Any]
     changed: list[str]
@@ -63,59 +63,47 @@ class Plan:
 
     @classmethod
     def of(
-        cls,
-        data: Data,
-        model: str = "auto",
-        *,
-        settings: Settings | None = None,
-        effort: Any = "standard",
-        metric: str | None = None,
-        class_shares: Any = None,
-        cross_validate: bool = False,
-        seed: int | None = 0,
-        positive: Any = None,
-        flag_top: int | None = None,
-        flag_precision: float | None = None,
+        cls, data: Data, model: str = "auto", cross_validate: bool = False, **options: Any
     ) -> Self:
-        task = units_of(data).task
-        recipe, target = find_recipe(model, task), labels_of(data).target
+        """`options` are the other `FitOptions`."""
+        asked, task, dataset = FitOptions(model=model, **options), data.task, data.dataset
+        recipe, target = find_recipe(model, task.entities.level), labels_of(data).target
         kind: Kind = next((k for of, k in _KINDS.items() if isinstance(target, of)), "classes")
-        changes = checked_settings(recipe := suited(recipe, kind), settings)
-        if class_shares is not None and model != "auto":
+        changes = checked_settings(recipe := suited(recipe, kind), asked.settings)
+        if (shares := asked.class_shares) is not None and model != "auto":
             raise InputError(f"Only the model 'auto' uses class shares, not {model!r}.")
-        if effort not in get_args(Effort):
-            raise unknown_name("effort", effort, get_args(Effort))
-        queue = Queue.asked(target, positive, flag_top, flag_precision)
-        graph = nodes_of(data)
+        if asked.effort not in get_args(Effort):
+            raise unknown_name("effort", asked.effort, get_args(Effort))
+        queue = Queue.asked(target, **values_of(asked, QueueOptions))
         if model != "auto":
-            refuse_dates(graph.history, f"The model {model}", "With --time, use the model auto")
-        if graph.relations and model != "auto":
-            text = f"{model} reads the union of the relations, as one graph without edge features"
+            task.refuse_dates(f"The model {model}", "With `time`, use the model auto")
+        if dataset.edge_types and model != "auto":
+            text = f"{model} reads the union of the edge types, as one graph without edge features"
             note("guessed", f"{text}. The model auto also follows each of them on its own.")
         return cls(
-            on_union=bool(graph.other_kinds) and model != "auto",
-            dated=graph.history is not None,
-            task=task,
+            level=task.entities.level,
             model=model,
             settings={**recipe.defaults, **changes},
             changed=list(changes),
-            effort=effort,
-            metric=target.checked_metric(metric),
-            class_shares=None if class_shares is None else _plain_shares(class_shares),
+            effort=cast(Effort, asked.effort),
+            metric=target.checked_metric(asked.metric),
+            class_shares=None if shares is None else _plain_shares(shares),
             cross_validate=bool(cross_validate or queue),
-            seed=checked_seed(seed),
+            seed=checked_seed(asked.random_state),
             kind=kind,
             queue=queue,
+            on_union=bool(dataset.other_node_types) and model != "auto",
+            dated=task.dated is not None,
         )
 
     @property
     def recipe(self) -> Recipe:
-        recipe = find_recipe(self.model, self.task)
+        recipe = find_recipe(self.model, self.level)
         if self.dated:
-            recipe = replace(recipe, fit=TemporalEnsemble.fit, networks_at=())
+            recipe = replace(recipe, networks_at=())
         if self.on_union:
             recipe = replace(recipe, fit=partial(OnUnion.fit, on=recipe.fit))
-        return suited(recipe, self.kind)
+        return suited(recipe, self.kind, self.dated)
 
     @property
     def changes(self) -> dict[str, Any]:
@@ -140,13 +128,13 @@ class Plan:
             progress=space.progress,
         )
 
-    def encode(self, data: Data, space: Workspace) -> tuple[Encoder, Blocks]:
-        """An encoder fitted on the data, and the blocks that a model learns from."""
+    def encode(self, data: Data, space: Workspace) -> tuple[FeatureUnion, Blocks]:
+        """Featurizers fitted on the data, and the blocks that a model learns from."""
         labels = supervise(data, self.class_shares)
-        encoder = fit_encoder(data, self.settings.get("scaling", "tfidf"), space.progress)
-        advise_on_text_model(encoder.rows(data), encoder.describe(), len(labels.train))
-        inputs = encoder.transform(data, space.store, space.progress)
-        return encoder, blocks_to_fit(inputs, labels, self.seed, space.device)
+        setup = replace(space.setup(data), bags=self.settings.get("scaling", "tfidf"))
+        featurizers, inputs = featurize(data, setup)
+        advise_on_text_model(data, featurizers.describe(), len(labels.train))
+        return featurizers, blocks_to_fit(inputs, labels, self.seed, space.device)
 
 
 def checked_seed(seed: int | None) -> int:

@@ -2,24 +2,23 @@
 
 import numpy as np
 
-from hopstack.graph.dating import cutoff_and_training
-from hopstack.graph.graph import Graph
+from hopstack.graph.data import Data
 from hopstack.graph.labels import Labels
-from hopstack.graph.units import Data, nodes_of
+from hopstack.graph.task import Task
 from hopstack.runtime.messages import InputError, counted, note
 from hopstack.schema.times import written
 from hopstack.targets.categorical import ClassShares, categorical
 from hopstack.targets.examples import Examples, Supervision
 
-_GAPS = " If its empty labels are only gaps, remove those rows, or give --at a later date."
-_LATEST_TESTED = "With --time, the test rows of a split must be the latest. Check --horizon too."
+_GAPS = " If its empty labels are only gaps, remove those rows, or give `at` a later date."
+_LATEST_TESTED = "With `time`, the test rows of a split must be the latest. Check `horizon` too."
 
 
 def labels_of(data: Data) -> Labels:
     if data.labels is None or not data.labels.known.any():
         raise InputError(
             "There are no labels to learn from. Label a few examples of each class, and name "
-            "their column with --label."
+            "their column with `label`."
         )
     return data.labels
 
@@ -30,8 +29,8 @@ def supervise(data: Data, class_shares: ClassShares | None = None) -> Supervisio
     train, val = labels.known, np.zeros_like(labels.known)
     if data.splits:
         train, val = data.splits[0].train & labels.known, data.splits[0].val & labels.known
-    if nodes_of(data).history is not None:
-        train, val = _known_in_time(nodes_of(data), train | val), np.zeros_like(val)
+    if data.task.dated is not None:
+        train, val = _known_in_time(data.task, train | val), np.zeros_like(val)
     if not train.any():
         raise InputError(
             "No labelled row is in the split's 'train' part, so nothing can be learned."
@@ -47,20 +46,20 @@ def supervise(data: Data, class_shares: ClassShares | None = None) -> Supervisio
     return Supervision(seen.take(train[rows]), seen.take(val[rows]), shares)
 
 
-def _known_in_time(graph: Graph, offered: np.ndarray) -> np.ndarray:
+def _known_in_time(task: Task, offered: np.ndarray) -> np.ndarray:
     """Folds go forward in time, so validation labels are learned like any others."""
-    history, (cutoff, trained) = graph.history, cutoff_and_training(graph)
-    assert history is not None
-    chosen = graph.splits or cutoff == history.moment
-    overtaken = not chosen and bool((history.times[offered] > cutoff).any())
+    entities, cutoff, trained = task.dated, task.cutoff, task.trainable
+    assert entities is not None
+    chosen = task.splits or cutoff == entities.at
+    overtaken = not chosen and bool((entities.times[offered] > cutoff).any())
     if offered.any() and not trained.any():
         raise InputError(
-            f"No label is known before {written(cutoff)}, the date of the questions to answer. "
-            + (_LATEST_TESTED if graph.splits else "Give earlier labels, or check --horizon.")
+            f"No label is known before {written(cutoff)}, the date of the rows to predict. "
+            + (_LATEST_TESTED if task.splits else "Give earlier labels, or check `horizon`.")
             + _GAPS * overtaken
         )
     if late := int(np.sum(offered & ~trained)):
         text = f"Did not learn from {counted(late, 'label')} not yet known on {written(cutoff)}"
-        text += f", the date of the first question to answer.{_GAPS * overtaken}"
+        text += f", the date of the first row to predict.{_GAPS * overtaken}"
         note("warning" if overtaken else "guessed", text, late)
     return trained

@@ -1,14 +1,14 @@
 """What a pipeline remembers of its training graph, to notice when another does not fit it."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
 
 from hopstack.features.by_id import find_ids
 from hopstack.features.inputs import Inputs
-from hopstack.graph.graph import Graph
+from hopstack.graph.dataset import Dataset
 from hopstack.runtime.messages import InputError, note
 from hopstack.runtime.store.adjacency import weight_range
 from hopstack.runtime.store.codec import stored
@@ -19,10 +19,9 @@ _SAMPLED_EDGES, _FEWEST_EDGES, _LEAST_SURVIVING = 200, 5, 0.2
 @stored("training graph")
 @dataclass(frozen=True, eq=False)
 class TrainingGraph:
-    """Its kind, its size, and how it was read.
+    """Its kind and its size.
 
     Attributes:
-        reading: The columns and values that the user named when the graph was read.
         numbered: Whether the ids merely count the nodes, as those of unrelated graphs do too.
         edge_starts, edge_ends: A sample of the edges of a numbered graph, which tells them apart.
     """
@@ -31,38 +30,36 @@ class TrainingGraph:
     directed: bool
     weighted: bool
     link_nearest: bool
-    reading: dict[str, Any]
     numbered: bool
     edge_starts: pl.Series
     edge_ends: pl.Series
 
     @classmethod
-    def of(cls, graph: Graph, inputs: Inputs) -> Self:
+    def of(cls, dataset: Dataset, inputs: Inputs) -> Self:
         ids = inputs.ids
-        numbered = inputs.units.share_ids and _merely_counts(ids)
+        numbered = inputs.entities.share_ids and _merely_counts(ids)
         starts, ends = _sample_edges(inputs) if numbered else np.zeros((2, 0), int)
         return cls(
             num_nodes=len(ids),
             directed=inputs.directed,
             weighted=_is_weighted(inputs),
-            link_nearest=graph.link_nearest,
-            reading=dict(graph.reading),
+            link_nearest=dataset.link_nearest,
             numbered=numbered,
             edge_starts=ids.gather(starts),
             edge_ends=ids.gather(ends),
         )
 
-    def check_edges(self, graph: Graph) -> None:
+    def check_edges(self, dataset: Dataset) -> None:
         """Before the encoder links the nearest rows of a graph that came without edges."""
-        if graph.link_nearest and not self.link_nearest:
+        if dataset.link_nearest and not self.link_nearest:
             raise InputError(
                 "The model was fitted on a graph with edges, but none were given now. Pass "
-                "--edges; a file with only its header says that there are none."
+                "`edges`; a file with only its header says that there are none."
             )
-        if graph.link_nearest and 2 * graph.num_nodes < self.num_nodes:
+        if dataset.link_nearest and 2 * len(dataset.nodes) < self.num_nodes:
             note(
                 "warning",
-                f"Rows are linked to the nearest of these {graph.num_nodes:,} only, not of the "
+                f"Rows are linked to the nearest of these {len(dataset.nodes):,} only, not of the "
                 f"{self.num_nodes:,} that the model was fitted on. That can cost much accuracy, so "
                 "add the new rows to the old ones and predict them together.",
             )

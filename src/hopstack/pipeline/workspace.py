@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import polars as pl
 
-from hopstack.graph.graph import Graph
-from hopstack.graph.units import Data, nodes_of
+from hopstack.features.setup import Setup
+from hopstack.graph.data import Data
 from hopstack.models.training.device import checked_device
+from hopstack.options.declare import values_of
+from hopstack.options.model import RayOptions, ResourceOptions
 from hopstack.pipeline.budget import Budget, Job
-from hopstack.runtime.parallel.workers import HERE, Workers
+from hopstack.runtime.parallel.workers import HERE, Workers, workers_at
 from hopstack.runtime.progress import Callback, no_progress, progress_bar
 from hopstack.runtime.store.adjacency import in_hand
 from hopstack.runtime.store.batched import InChunks
@@ -30,6 +32,9 @@ class Workspace:
     workers: Workers = HERE
     progress: Callback = no_progress
 
+    def setup(self, data: Data) -> Setup:
+        return Setup(data.schema, store=self.store, progress=self.progress)
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"progress": no_progress}
 
@@ -37,6 +42,14 @@ class Workspace:
 @dataclass(frozen=True, kw_only=True)
 class Resources(MemoryBudget):
     device: str = "auto"
+
+    @classmethod
+    @contextmanager
+    def joined(cls, options: RayOptions, verbose: bool | Callback) -> Iterator[Self]:
+        """Join Ray, if it is asked for. That comes first, since it may be refused."""
+        others = values_of(options, ResourceOptions)
+        with workers_at(others.pop("ray")) as workers:
+            yield cls(workers=workers, verbose=verbose, **others)
 
     @contextmanager
     def open(self, job: Job, data: Data) -> Iterator[tuple[Workspace, Data]]:
@@ -46,35 +59,34 @@ class Resources(MemoryBudget):
             store: Store = IN_MEMORY
             if job.in_chunks(data, budget):
                 store = InChunks(self.workers, progress)
-            graph = nodes_of(data)
             if job.maps(data, budget) and (
-                work := self.folder(job.on_disk(graph), progress, stack)
+                work := self.folder(job.on_disk(data.dataset), progress, stack)
             ):
-                job.announce(graph, budget, work)
+                job.announce(data.dataset, budget, work)
                 store = work
             if self.workers.count():
                 job.say_if_copied(data)
-            if graph is data:
-                data = placed(graph, store, job.partitions)
+            if data.task.entities.level == "nodes":
+                data = placed(data, store, job.partitions)
             yield Workspace(device, store, self.workers, progress), data
 
 
-def placed(graph: Graph, store: Store, partitions: bool) -> Graph:
+def placed(data: Data, store: Store, partitions: bool) -> Data:
     """With its edges on the cluster or in the store, and in a mapped store its features too."""
-    links, workers = graph.adjacency, store.workers.count() * partitions
-    to_files = store.mapped and not graph.origin.in_files
+    links, nodes = data.dataset.matrix, data.dataset.nodes
+    workers, to_files = (
+        store.workers.count() * partitions,
+        store.mapped and not data.origin.in_files,
+    )
     if isinstance(links, Partitioned):
         links = links if workers else in_hand(links, store)
     elif workers:
         links, store.workers.used = Partitioned.of(links, workers), True
     elif to_files:
         links = store.stored(links)
-    if links is not graph.adjacency:
-        graph = replace(graph, adjacency=links)
     if to_files:
-        graph = replace(
-            graph, columns=pl.DataFrame({c.name: c for c in spilled(graph.columns, store)})
-        )
-    if store.mapped and graph.features is not None:
-        graph = replace(graph, features=store.stored(graph.features))
-    return graph
+        columns = pl.DataFrame({each.name: each for each in spilled(nodes.columns, store)})
+        nodes = replace(nodes, columns=columns)
+    if store.mapped and nodes.features is not None:
+        nodes = replace(nodes, features=store.stored(nodes.features))
+    return data.changed(dataset=replace(data.dataset.with_nodes(nodes), matrix=links))

@@ -3,7 +3,7 @@
 import difflib
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -34,8 +34,14 @@ class _Held(list[Note]):
 _collected: ContextVar[list[Note] | None] = ContextVar("collected", default=None)
 
 
+# A message names an option as Python takes it, in backticks: `task='regression'`, or `id` alone.
+# Another interface sets this to put it in its own way.
+spelling: ContextVar[Callable[[str], str]] = ContextVar("spelling", default=str)
+
+
 def note(kind: NoteKind, text: str, count: int | None = None) -> None:
     """Say something on standard error, and only once within `collecting_notes`."""
+    text = spelling.get()(text)
     said, collected = Note(kind, text, count), _collected.get()
     if collected is not None and said in collected:
         return

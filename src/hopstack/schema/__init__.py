@@ -1,3 +1,1 @@
-"""A user's tables: cells, column types, ids, and which column is which."""
-
-__all__: list[str] = []
+"""Raw tables, and the `Schema`: which column is which, of what type, and in what format."""

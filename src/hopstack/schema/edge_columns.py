@@ -1,7 +1,8 @@
 """Which columns of an edge table are the ends and the weight."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import combinations
 
 import polars as pl
@@ -27,6 +28,7 @@ _PARTS_PLAYED = re.compile(
     "|seller|source|target|src|dst|from|^to"
 )
 _FEWEST_TO_JUDGE = 20
+_ENDS = ("source", "target")
 
 
 def end_columns(edges: Table, roles: Roles, nodes: Table | None) -> tuple[str, str]:
@@ -39,6 +41,22 @@ def end_columns(edges: Table, roles: Roles, nodes: Table | None) -> tuple[str, s
     known = edges.known_as("source"), edges.known_as("target")
     if known[0] and known[1] and not source and not target:
         return known[0], known[1]
+    guess = partial(_guessed_ends, edges, source, target, roles, nodes)
+    return guess() if source or target else _inferred_ends(edges, guess)
+
+
+def _inferred_ends(edges: Table, guess: Callable[[], tuple[str, str]]) -> tuple[str, str]:
+    """Both are the fit's, or else both are guessed."""
+    names = [edges.fitted.roles.get(role) for role in _ENDS] if edges.fitted else [None, None]
+    source, target = (name and edges.find(name) for name in names)
+    ends = (source, target) if source and target else guess()
+    edges.schema.roles.update(zip(_ENDS, ends, strict=True))
+    return ends
+
+
+def _guessed_ends(
+    edges: Table, source: str | None, target: str | None, roles: Roles, nodes: Table | None
+) -> tuple[str, str]:
     weight = None if roles.weight is None else edges.require(roles.weight)
     names = [name for name in edges.names if name != weight and role_name(name) not in WEIGHT_NAMES]
     if len(names) > 2:
@@ -58,7 +76,7 @@ def end_columns(edges: Table, roles: Roles, nodes: Table | None) -> tuple[str, s
         raise InputError(
             f"Cannot tell which two columns of {edges.name} hold the ends of each edge: it has "
             f"{listed(edges.names) or 'none'}. It needs a row for each edge; name the columns with "
-            "--source and --target."
+            "`source` and `target`."
         )
     source, target = pair[::-1] if source == pair[1] or target == pair[0] else pair
     if (role_name(source), role_name(target)) != ("source", "target"):
@@ -69,7 +87,14 @@ def end_columns(edges: Table, roles: Roles, nodes: Table | None) -> tuple[str, s
 def ends_of_two_kinds(
     edges: Table, others: list[str], roles: Roles, nodes: Table | None
 ) -> tuple[str, str]:
-    """The same for a table with `others`, the columns that name other kinds of node."""
+    """The same for a table with `others`, the columns that name other node types."""
+    guess = partial(_guessed_ends_of_two, edges, others, roles, nodes)
+    return guess() if roles.source or roles.target else _inferred_ends(edges, guess)
+
+
+def _guessed_ends_of_two(
+    edges: Table, others: list[str], roles: Roles, nodes: Table | None
+) -> tuple[str, str]:
     named = [edges.require(name) for name in (roles.source, roles.target) if name]
     ends = [*dict.fromkeys([*named, *others])]
     rest = [
@@ -83,8 +108,8 @@ def ends_of_two_kinds(
     if len(ends := ends + rest[:1] * (len(ends) == 1)) != 2:
         raise InputError(
             f"Cannot tell which two columns of {edges.name} hold the ends of each edge: it has "
-            f"{listed(edges.names)}. Name them with --source and --target. A table that links "
-            "three kinds can be read with --database."
+            f"{listed(edges.names)}. Name them with `source` and `target`. A table that links "
+            "three kinds can be read with `database`."
         )
     source, target = ends if len(named) == 2 else sorted(ends, key=edges.names.index)
     return source, target
@@ -94,6 +119,10 @@ def weight_column(others: Table, roles: Roles) -> str | None:
     """The weights, among the columns of an edge table that are not its ends."""
     if roles.weight is not None:
         return others.require(roles.weight)
+    return others.column_for("weight", partial(_guessed_weight, others))
+
+
+def _guessed_weight(others: Table) -> str | None:
     found = others.known_as("weight") or column_called(others, WEIGHT_NAMES)
     if not found and not others.has_header and len(others.names) == 1:
         found = others.names[0] if looks_like_weights(others, others.names[0]) else None
@@ -122,7 +151,7 @@ def check_one_kind(edges: Table, source: str, target: str) -> None:
 def two_kinds(sign: str) -> InputError:
     return InputError(
         f"{sign}, so there are two kinds of node. Name the edges' column of the kind that is not "
-        "predicted with --other-kind."
+        "predicted with `other_kind`."
     )
 
 

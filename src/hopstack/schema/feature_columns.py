@@ -5,11 +5,13 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 from hopstack.runtime.messages import InputError, counted, listed, note
-from hopstack.schema.cells import as_dates, as_numbers, typed, with_decimal_points
+from hopstack.schema.cells import DecimalMark, as_numbers, decimal_mark_of, with_decimal_points
+from hopstack.schema.column_types import apply_type, as_days_if_whole, infer_type
+from hopstack.schema.dates import in_iso, read_dates
 from hopstack.schema.guesses import Guess
 from hopstack.schema.lists import are_shortened, vectors_in
+from hopstack.schema.schema import ColumnType
 from hopstack.schema.table import (
-    AS_FITTED,
     DRAWING,
     MAX_COLUMNS,
     RAW,
@@ -32,37 +34,43 @@ def typed_columns(table: Table, leaving_out: Iterable[str | None] = ()) -> pl.Da
     kept = table.without([*leaving_out, table.index])
     sets = [always | more for always, more in _DRAWN_BY.values() if always <= set(table.names)]
     types = {name: DRAWING for names in sets for name in names} | dict(table.types)
+    types = {name: kind for name, kind in types.items() if not table.type_of(name)}
     if drawing := [name for name in kept.names if types.get(name) == DRAWING]:
         Guess.DRAWING.say(len(drawing), names=listed(drawing), file=table.name)
-    parts = (
-        part
-        for cells in kept.without(drawing).frame
-        for part in (_as_told if cells.name in table.types else _typed)(table, cells)
-    )
+    parts = (part for cells in kept.without(drawing).frame for part in _read(table, cells))
     return pl.DataFrame({part.name: part for part in parts})
 
 
-def _as_told(table: Table, cells: pl.Series) -> Iterator[pl.Series]:
-    kind, place = table.types[cells.name], table.place(cells.name)
-    if kind == RAW:
-        yield with_decimal_points(cells) if table.decimal_mark == "," else cells
-    elif kind == AS_FITTED and cells.dtype == pl.String:
-        yield typed(cells, place, table.decimal_mark)
-    elif kind == AS_FITTED or (kind == "number" and not is_plain(cells)):
+def _read(table: Table, cells: pl.Series) -> Iterator[pl.Series]:
+    """By the type that the user gave, or else that of the fit, or else as the cells suggest."""
+    told, fitted = table.types.get(cells.name), table.type_of(cells.name)
+    place, told = table.place(cells.name), None if told == DRAWING else told
+    if told == RAW:
+        yield _respelt(table, cells)
+    elif told is None and fitted and cells.dtype == pl.String:
+        yield apply_type(cells, place, fitted, table.decimal_mark)
+    elif told is None or (told == "number" and not is_plain(cells)):
         yield from _typed(table, cells)
-    elif kind == "number":
+    elif told == "number":
         yield from _as_numbers(table, cells)
-    elif kind != "date":
+    elif told != "date":
         yield table.text(cells.name).str.strip_chars()
     elif cells.dtype in (pl.Date, pl.Datetime):
         yield cells
-    elif (dates := as_dates(table.text(cells.name), place)) is not None:
-        yield dates
     else:
-        raise InputError(
-            f"Cannot read all of {place} as dates, as --type asks. Write them as 2024-01-31, "
-            "and leave a cell empty where there is none."
-        )
+        dates = read_dates(table.text(cells.name), place, fitted=fitted.format if fitted else None)
+        table.schema.columns[cells.name] = ColumnType("date", dates.format)
+        yield as_days_if_whole(dates.values)
+
+
+def _respelt(table: Table, cells: pl.Series) -> pl.Series:
+    """Still text, but with numbers and dates in forms that can be read cell by cell."""
+    fitted = table.type_of(cells.name)
+    known = fitted.format if fitted else None
+    cells, form = in_iso(cells, known if fitted and fitted.kind == "date" else None)
+    mark = known if known in (".", ",") else table.decimal_mark
+    table.schema.columns[cells.name] = ColumnType("date" if form else "value", form or mark)
+    return with_decimal_points(cells) if mark == "," and not form else cells
 
 
 def _as_numbers(table: Table, cells: pl.Series) -> Iterator[pl.Series]:
@@ -70,11 +78,14 @@ def _as_numbers(table: Table, cells: pl.Series) -> Iterator[pl.Series]:
     if (vectors := vectors_in(text)) is not None:
         yield from _from_lists(table, vectors)
         return
-    numbers = as_numbers(text if cells.dtype == pl.String else cells, table.decimal_mark)
+    fitted = table.type_of(cells.name)
+    mark: DecimalMark = "," if fitted and fitted.format == "," else table.decimal_mark
+    numbers = as_numbers(text if cells.dtype == pl.String else cells, mark)
+    table.schema.columns[cells.name] = ColumnType("number", decimal_mark_of(text) or mark)
     words = text.filter(numbers.is_null()).drop_nulls()
     if len(words) and not numbers.count():
         raise InputError(
-            f"No cell of {place} is a number, as --type asks: it holds {words[0][:40]!r}. Give "
+            f"No cell of {place} is a number, as `type` asks: it holds {words[0][:40]!r}. Give "
             "it another type."
         )
     if count := len(words):
@@ -93,11 +104,12 @@ def _typed(table: Table, cells: pl.Series) -> Iterator[pl.Series]:
     elif kind in (pl.Binary, pl.Object):
         raise InputError(
             f"In {table.place(cells.name)}, cells are of type {kind}. Leave the column out "
-            f"with --ignore {cells.name!r}."
+            f"with `ignore={cells.name!r}`."
         )
     elif kind in (pl.Duration, pl.Time, pl.Decimal):
         yield cells.cast(pl.Float64)
     elif kind.is_numeric() or kind.is_temporal() or kind == pl.Boolean:
+        table.schema.columns[cells.name] = ColumnType("value")
         yield cells
     else:
         yield from _from_text(table, cells.cast(pl.String))
@@ -105,13 +117,14 @@ def _typed(table: Table, cells: pl.Series) -> Iterator[pl.Series]:
 
 def _from_text(table: Table, text: pl.Series) -> Iterator[pl.Series]:
     place = table.place(text.name)
-    cells = typed(text, place, table.decimal_mark)
+    cells, found = infer_type(text, place, table.decimal_mark)
     if cells.dtype == pl.String and (vectors := vectors_in(cells)) is not None:
         Guess.VECTORS.say(place=place, count=vectors.list.len().max(), override=f"{text.name}=text")
         yield from _from_lists(table, vectors)
         return
     if cells.dtype == pl.String and are_shortened(cells):
         Guess.SHORTENED.warn(place=place)
+    table.schema.columns[text.name] = found
     yield cells
 
 

@@ -11,7 +11,7 @@ class Guess(Enum):
     # Files
     ENCODING = (
         "{file} is not UTF-8, so it was read as Windows-1252, as in {example!r}. If that is wrong, "
-        "name its encoding, such as --encoding cp1251."
+        "name its encoding, such as `encoding='cp1251'`."
     )
     SHEET = (
         "Read the {role} from sheet {sheet!r} of {file}, which has {sheets}. To choose another, "
@@ -30,8 +30,8 @@ class Guess(Enum):
         "parts two cells, write a plain space."
     )
     SHAPE = (
-        "Read {file} as {shape}. If it has a row for each edge, name the ends with --source and "
-        "--target."
+        "Read {file} as {shape}. If it has a row for each edge, name the ends with `source` and "
+        "`target`."
     )
     WEIGHTED_ROWS = "Took each row of the array in {file} for an edge's two ends and its weight."
     VARIABLE = "The {role} are the variable {name!r} of {file}."
@@ -39,20 +39,20 @@ class Guess(Enum):
     UNUSED = "Did not use {names} in {file}."
 
     # Ids
-    IDS = "The ids are {place}. --id names another column."
+    IDS = "The ids are {place}. `id` names another column."
     ROW_NUMBERS = "{file} has no id column, so its rows are numbered from 0."
     NUMBERED = "The nodes of {file} have no names, so they are numbered from {first}."
     IN_ORDER = "{file} has no ids, so its rows were matched to those of {other} in order."
     ROWS_BY_ID = "{file} has more rows than {other}, whose ids were taken for its rows' numbers."
     NAMES = (
         "The ids are {place}, which fits the other files. To use the file's own ids, pass "
-        "--ignore {column!r}."
+        "`ignore={column!r}`."
     )
-    NAMES_UNUSED = "The nodes of {file} go by its own ids. --id {column!r} gives them their names."
+    NAMES_UNUSED = "The nodes of {file} go by its own ids. `id={column!r}` gives them their names."
     GRAPH_IDS = "The graphs' ids are {place}."
     ONE_KIND = (
         "{source!r} and {target!r} of {file} both count their nodes, and equal numbers were taken "
-        "for one node. If they are two kinds of node, pass --other-kind {target!r}."
+        "for one node. If they are two node types, pass `other_kind={target!r}`."
     )
     MISSING_AS_ID = (
         "Took {mark!r} in {file} for a node. If it means that an end is not known, empty those "
@@ -61,16 +61,16 @@ class Guess(Enum):
 
     # Edges
     ENDS = "The edges of {file} go from {source!r} to {target!r}."
-    WEIGHTS = "The weights are {place}. --ignore {column!r} drops them."
+    WEIGHTS = "The weights are {place}. `ignore={column!r}` drops them."
     NO_WEIGHTS = (
-        "Did not use {names} in {file}. If one holds the edges' weights, name it with --weight. "
-        "--edge-features learns from them."
+        "Did not use {names} in {file}. If one holds the edges' weights, name it with `weight`. "
+        "`edge_features` learns from them."
     )
-    UNDIRECTED = "Read {file} as undirected. Pass --directed to keep its directions."
-    AGAINST = "Made a relation of its own, {name!r}, of {edges} of negative weight in {file}."
+    UNDIRECTED = "Read {file} as undirected. Pass `directed` to keep its directions."
+    AGAINST = "Made an edge type of its own, {name!r}, of {edges} of negative weight in {file}."
     SEVERAL_VALUES = (
         "Cells of {column!r} list several values, joined by {mark!r}, and each one links. "
-        "--type '{column}=category' keeps them whole."
+        "`type={override!r}` keeps them whole."
     )
     JOINED_BY_ID = (
         "Joined {file} to the predicted nodes by id. If it describes {kind!r}, give its column of "
@@ -78,86 +78,86 @@ class Guess(Enum):
     )
 
     # Databases
-    TABLE = "The table to predict is {table!r}, which has the label. --nodes names another."
+    TABLE = "The table to predict is {table!r}, which has the label. `nodes` names another."
     KEY = (
-        "Took {key} for a key to {target}. To change that, pass --key '{key}=TABLE', or "
-        "--key '{key}=' for none."
+        "Took {key} for a key to {target}. To change that, pass `key={other!r}`, or "
+        "`key={none!r}` for none."
     )
     LABEL_IS_KEY = "{key} is the label, so it is not used as a link to {target}."
-    NOT_LINKED = "Did not use {tables}, which no key links to {table!r}. --key adds one."
+    NOT_LINKED = "Did not use {tables}, which no key links to {table!r}. `key` adds one."
 
     # Molecules
-    SMILES = "The molecules are {place}. --smiles names another column."
+    SMILES = "The molecules are {place}. `smiles` names another column."
 
     # Labels
-    LABELS = "The labels are {place}. --label names another column."
-    NUMBERS = "The labels in {place} are numbers. --task classification changes that."
+    LABELS = "The labels are {place}. `label` names another column."
+    NUMBERS = "The labels in {place} are numbers. `task='classification'` changes that."
     NUMBERED_CLASSES = (
         "Took the {count:,} different numbers in {place} for classes, in no order. If they are a "
-        "measurement, pass --task regression, or use a regressor."
+        "measurement, pass `task='regression'`, or use a regressor."
     )
     NUMBERS_AND_WORDS = (
         "Most labels in {place} are numbers, but {word!r} is not, so they were taken for classes. "
-        "If they are a measurement, correct or empty such cells, and pass --task regression."
+        "If they are a measurement, correct or empty such cells, and pass `task='regression'`."
     )
     MINUS_ONE_IS_A_GAP = "Took -1 in {column!r} for unknown, since 0 is its no."
     MINUS_ONE = (
-        "Took -1 for no label, in {rows} of {place}. To keep it as a number, pass --unlabelled ''."
+        "Took -1 for no label, in {rows} of {place}. To keep it as a number, pass `unlabelled=''`."
     )
-    CASES = "Every row of {file} is a known case, with its id in {column!r}."
+    CASES = "Every row of {file} is a known positive, with its id in {column!r}."
     NO_LABEL = (
-        "Took {marks} for no label, in {rows} of {place}. To make it a class, pass --unlabelled ''."
+        "Took {marks} for no label, in {rows} of {place}. To make it a class, pass `unlabelled=''`."
     )
     A_CLASS = (
         "Took {value!r} for a class, in {rows} of {place}. If it means no label, pass "
-        "--unlabelled={value}."
+        "`unlabelled={value!r}`."
     )
     ONE_CLASS = (
-        "Took {value!r} in {place} for one class. If it is several labels, pass --label-separator "
-        "{separator!r}."
+        "Took {value!r} in {place} for one class. If it is several labels, pass "
+        "`label_separator={separator!r}`."
     )
     JOINED_LABELS = (
         "Cells of {place} hold several labels, {how}. To make each cell one class, pass "
-        "--label-separator ''."
+        "`label_separator=''`."
     )
     LABELS_IN_ROWS = "{file} has several rows for {ids}, which were taken for several labels."
     LABELS_AFTER_ID = (
         "Took all the cells after each id in {file} for its labels. If they are columns, put a row "
         "of names above them."
     )
-    SPLIT = "The split is {place}. --ignore {column!r} drops it."
-    MASKS = "The split is {names} in {file}. --ignore drops them."
+    SPLIT = "The split is {place}. `ignore={column!r}` drops it."
+    MASKS = "The split is {names} in {file}. `ignore` drops them."
 
     # Time
     TIMES = "Took the numbers in {place} for {unit}, the first being {first}."
     SHORT_YEARS = (
-        "In {place}, {text!r} was read as {date}. If that is wrong, give the format, as in --time "
-        "'COL=%y/%m/%d'."
+        "In {place}, {text!r} was read as {date}. If that is wrong, give the format, as in "
+        "`time='COL=%y/%m/%d'`."
     )
     TIME_IGNORED = (
         "There are dates in {place}, but the estimate ignores time. If you want to know what "
-        "happens next, it is too high: pass --time {column!r}."
+        "happens next, it is too high: pass `time={column!r}`."
     )
     NO_HORIZON = (
         "Took each label to be known right after its date. If it tells of what happened later, say "
-        "how much with --horizon, or the model will see the future."
+        "how much with `horizon`, or the model will see the future."
     )
     INHERITED_DATES = (
         "Dated each row of {tables} by the rows that it points to. If it came later than those, "
-        "name its own date with --time, or --ignore the table."
+        "name its own date with `time`, or `ignore` the table."
     )
     AT_THE_END = (
-        "Asked about every node as of {date}, the end of the data. --at gives another date."
+        "Predicted for every node as of {date}, the end of the data. `at` gives another date."
     )
 
     # Features
     DRAWING = (
-        "Left out {names} in {file}, which say how the nodes are drawn. --type COL=number keeps "
+        "Left out {names} in {file}, which say how the nodes are drawn. `type='COL=number'` keeps "
         "one."
     )
     LABEL_COPIES = (
-        "Left out {names}, which are the label {label!r} in one-hot form. --type COL=number keeps "
-        "one."
+        "Left out {names}, which are the label {label!r} in one-hot form. `type='COL=number'` "
+        "keeps one."
     )
     NUMBER_FORMAT = (
         "In {place}, {text!r} was read as {number:g}. If that is wrong, save the column with "
@@ -165,12 +165,12 @@ class Guess(Enum):
     )
     MOSTLY_NUMBERS = (
         "Most of column {column!r} is numbers, so cells such as {example!r} count as empty. "
-        "Correct them, or pass --type {override!r}."
+        "Correct them, or pass `type={override!r}`."
     )
-    VECTORS = "Took each cell of {place} for {count:,} numbers. --type {override!r} reads words."
+    VECTORS = "Took each cell of {place} for {count:,} numbers. `type={override!r}` reads words."
     SHORTENED = (
         "The cells of {place} were read as words, since they are arrays with '...' in place of "
-        "most numbers. Save the table as Parquet, or the arrays as .npy for --features."
+        "most numbers. Save the table as Parquet, or the arrays as .npy for `features`."
     )
     VALUES = "Took the lists in {file} for {count:,} values of features each."
     PAIRS = "Took each row of {file} for one feature of one node."

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import polars as pl
 
@@ -54,6 +54,11 @@ class Database:
     keys: Sequence[Key] = ()
     views: Sequence[str] = ()
     label_keys: Sequence[Key] = ()
+
+    @classmethod
+    def of_frames(cls, frames: Mapping[str, Any]) -> Self:
+        tables = {str(k): Table.from_frame(each, f"table {k!r}") for k, each in frames.items()}
+        return cls("the database", tables)
 
     def find(self, wanted: str) -> str | None:
         """The table of this name, whatever its letter case or its file's suffix."""
@@ -110,7 +115,7 @@ class Database:
         for key in told:
             if key.target and key.touches(labels):
                 raise InputError(
-                    f"--key {key.name}={key.target} would link rows by their label. Leave it out."
+                    f"`key` {key.name}={key.target} would link rows by their label. Leave it out."
                 )
         named = {(key.table, key.columns) for key in told}
         keys = [key for key in self.keys if (key.table, key.columns) not in named] + told
@@ -120,7 +125,12 @@ class Database:
                 taken |= {(key.table, column) for column in key.columns}
                 keys.append(key)
                 if not key.touches(labels):
-                    Guess.KEY.say(key=key.name, target=key.target)
+                    Guess.KEY.say(
+                        key=key.name,
+                        target=key.target,
+                        other=f"{key.name}=TABLE",
+                        none=f"{key.name}=",
+                    )
         return replace(
             self,
             keys=[key for key in keys if key.target and not key.touches(labels)],
@@ -144,7 +154,7 @@ class Database:
         left, equals, target = text.rpartition("=")
         if not equals or (found := self.column(left.strip())) is None:
             raise InputError(
-                f"--key takes TABLE.COL=TABLE, not {text!r}. The tables are {listed(self.tables)}."
+                f"`key` takes TABLE.COL=TABLE, not {text!r}. The tables are {listed(self.tables)}."
             )
         table, names = self.tables[found[0]], found[1]
         columns = tuple(map(table.require, [names] if table.find(names) else names.split(",")))
@@ -158,7 +168,7 @@ class Database:
             key = Key(found[0], columns, target, self.primary.get(target, ()))
         if len(key.columns) != len(key.target_columns):
             raise InputError(
-                f"{key.target!r} has no key that fits --key {text}. Name its column too, as in "
+                f"{key.target!r} has no key that fits `key` {text}. Name its column too, as in "
                 f"{key.name}={key.target}.COL."
             )
         return key

@@ -24,6 +24,10 @@ def molecule_id_column(others: Table, whole: Table, wanted: str | None) -> str |
     """Among the columns that have no other role. `None` stands for the rows' numbers."""
     if wanted is not None:
         return whole.require(wanted)
+    return others.column_for("id", lambda: _guessed_ids(others))
+
+
+def _guessed_ids(others: Table) -> str | None:
     names = [name for name in others.names[:200] if _tells_apart(others, name)]
     likely = [
         *(name for name in names if is_called_like_ids(name) and role_name(name) != "name"),

@@ -70,6 +70,10 @@ def id_column(nodes: Table, wanted: str | None, mentions: pl.Series | None) -> s
         return nodes.require(wanted)
     if known := nodes.known_as("id"):
         return known
+    return nodes.column_for("id", lambda: guess_id_column(nodes, mentions))
+
+
+def guess_id_column(nodes: Table, mentions: pl.Series | None) -> str | None:
     found = column_called(nodes, ID_NAMES)
     if found is None and nodes.names:
         if mentions is None or mentions.is_empty():
@@ -114,7 +118,7 @@ def label_column(others: Table, roles: Roles) -> str | None:
         choices = f" It could be {listed(likely or others.names, 'or')}." if others.names else ""
         raise InputError(
             f"Cannot tell which column of {others.name} holds the labels.{choices} Name it with "
-            "--label."
+            "`label`."
         )
     return None
 
@@ -179,6 +183,8 @@ def _names_the_rows(nodes: Table, column: str) -> bool:
     """With no edges to go by: an index, a name such as `user_id`, or a word for each row."""
     if column == nodes.index or is_called_like_ids(column) or not nodes.has_header:
         return could_be_ids(nodes, column, numbers=True)
+    if "smiles" in column.casefold():  # They tell the rows apart, but are a feature.
+        return False
     return could_be_ids(nodes, column) and not nodes.text(column).str.contains(r"\S\s+\S").any()
 
 
@@ -196,7 +202,7 @@ def _id_column_by_content(nodes: Table, mentions: pl.Series) -> str | None:
         return fitting[0]
     if fitting:
         raise InputError(
-            f"The ids of {nodes.name} could be {listed(fitting, 'or')}. Name the column with --id."
+            f"The ids of {nodes.name} could be {listed(fitting, 'or')}. Name the column with `id`."
         )
     candidates = [name for name in nodes.names[:200] if could_be_ids(nodes, name, numbers=True)]
     reaches_the_end = rows_fit and (rows >= 0.9 * (len(nodes) - 1)).any()

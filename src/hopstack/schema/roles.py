@@ -1,103 +1,89 @@
-"""What the user said about which column is which."""
+"""Which column is which: by the user's options, and where they are silent by a model's schema."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any, Self
 
+from hopstack.options.data import ColumnOptions, DataOptions
+from hopstack.options.declare import values_of
 from hopstack.runtime.messages import InputError, note, unknown_name
-from hopstack.schema.table import AS_FITTED, COLUMN_TYPES, Table
+from hopstack.schema.schema import Schema
+from hopstack.schema.table import COLUMN_TYPES, Table
 
 TASKS = ("classification", "regression")
-_REMEMBERED_COLUMNS = ("id", "source", "target", "weight", "edge_type", "graph_id", "group")
-_REMEMBERED_LINKS = ("other_kind", "link_by", "edge_features")
-_NOT_PLAIN = (*_REMEMBERED_LINKS, "edge_type", "time")
+# A schema's options hold for later data: these always, and those where the column is still there.
+_ALWAYS_HELD = (
+    *("task", "encoding", "unlabelled", "label_separator", "directed"),
+    *("link_by", "other_kind", "edge_features", "time", "horizon"),
+)
+_HELD_IF_THERE = ("id", "source", "target", "weight", "edge_type", "graph_id", "group", "smiles")
+_NOTHING_SAID = ColumnOptions()
 
 
 @dataclass(frozen=True, kw_only=True)
-class Roles:
-    """What the user said about the columns. A name that is `None` is guessed.
+class Roles(ColumnOptions):
+    """The options of one reading. A column that is `None` is the schema's, or else is guessed.
 
     Attributes:
         more_labels: The label columns after `label`, if there are several.
-        task: One of `TASKS`, which says whether the labels are classes or numbers.
         guess_label: Whether to look for a label column when none is named.
         needs_label: Whether to refuse a table in which the label column is not found.
-        type: Each overridden type, as `COL=TYPE`.
-        remembered: The `reading` of the files that a model was fitted on, and its `features`.
+        schema: That of a model, if the data is read for one.
     """
 
     label: str | None = None
     more_labels: Sequence[str] = ()
-    task: str | None = None
     guess_label: bool = True
     needs_label: bool = False
-    id: str | None = None
-    source: str | None = None
-    target: str | None = None
-    weight: str | None = None
-    split_column: str | None = None
-    group: str | None = None
-    graph_id: str | None = None
-    ignore: Sequence[str] = ()
-    type: Sequence[str] = ()
-    encoding: str | None = None
-    unlabelled: Any = None
-    label_separator: str | None = None
-    directed: bool = False
-    edge_type: str | None = None
-    edge_features: bool = False
-    other_kind: Sequence[str] = ()
-    link_by: Sequence[str] = ()
-    key: Sequence[str] = ()
-    text_model: Any = None
-    time: Sequence[str] = ()
-    horizon: Any = None
-    at: Any = None
-    remembered: Mapping[str, Any] = field(default_factory=dict)
+    schema: Schema | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.task is not None and self.task not in TASKS:
             raise unknown_name("task", self.task, TASKS)
 
     @classmethod
-    def from_arguments(cls, arguments: Mapping[str, Any]) -> Self:
-        """From the `locals()` of a public function: those that are named after a role.
-
-        `label=False` means that there is none, and `ignore` and `type` may be one text.
-        """
-        given = {role.name: arguments[role.name] for role in fields(cls) if role.name in arguments}
-        label, ignore = given.pop("label"), given.pop("ignore")
+    def of(cls, options: DataOptions, schema: Schema | None = None, to_fit: bool = False) -> Self:
+        """`label=False` says that there is none. Data that is read `to_fit` must have labels."""
+        label, listed = options.label, options.positives is not None
         names = [*label] if isinstance(label, list | tuple) else [label]
         names = [name for name in names if name is not None and name is not False]
-        for role in {"other_kind", "link_by", "key", "time"} & set(given):
-            given[role] = [given[role]] if isinstance(given[role], str) else list(given[role])
-        types = given.pop("type")
-        if isinstance(types, Mapping):
-            types = [f"{name}={kind}" for name, kind in types.items()]
+        told = values_of(options, ColumnOptions)
+        for name in _ALWAYS_HELD if schema else ():
+            if schema and told[name] == getattr(_NOTHING_SAID, name):
+                told[name] = getattr(schema.options, name)
+        first, *more = names or (schema and label is not False and schema.labels) or [None]
         return cls(
-            label=names[0] if names else None,
-            more_labels=names[1:],
-            guess_label=label is None and arguments.get("positives") is None,
-            needs_label=bool(names),
-            ignore=[ignore] if isinstance(ignore, str) else list(ignore),
-            type=[types] if isinstance(types, str) else list(types),
-            **given,
+            label=first,
+            more_labels=more,
+            guess_label=not (names or label is False or listed or schema),
+            needs_label=bool(names) or (to_fit and not listed),
+            schema=schema,
+            **told,
         )
 
-    def reading(self) -> dict[str, Any]:
-        """What should also hold for later files, as JSON values."""
-        roles = (*_REMEMBERED_COLUMNS, "unlabelled", "encoding", "text_model")
-        given = {role: getattr(self, role) for role in roles}
-        named = {role: str(value) for role, value in given.items() if value is not None}
-        lists = {"type": list(self.type), "labels": self.label_names if self.more_labels else []}
-        lists |= {role: getattr(self, role) for role in _REMEMBERED_LINKS}
-        named_lists = {key: names for key, names in lists.items() if names}
-        return named | named_lists | {"ignore": [str(name) for name in self.ignore]}
+    @property
+    def fitted(self) -> ColumnOptions:
+        """The options of the model's fit. Without a model, none was given."""
+        return self.schema.options if self.schema else _NOTHING_SAID
+
+    def kept(self) -> ColumnOptions:
+        """What should also hold for later data, in the form that a model file can store."""
+        told: dict[str, Any] = values_of(self, ColumnOptions) | dict.fromkeys(
+            ("at", "horizon", "split_column", "key")
+        )
+        texts: dict[str, Any] = {
+            k: str(told[k]) for k in ("unlabelled", "text_model") if told[k] is not None
+        }
+        return ColumnOptions(**told | texts)
 
     @property
     def types(self) -> dict[str, str]:
-        return dict(map(_name_and_type, self.type))
+        """Those that the user gave, by column."""
+        return dict(map(_name_and_type, self.type)) | (
+            {self.smiles: "smiles"} if self.smiles else {}
+        )
 
     @property
     def label_names(self) -> list[str]:
@@ -105,126 +91,101 @@ class Roles:
 
     @property
     def linking_columns(self) -> list[str]:
-        groups = self.link_by or self.remembered.get("link_by", ())
-        return [name.strip() for group in groups for name in group.split(",")]
-
-    @property
-    def is_dated(self) -> bool:
-        return bool(self.time or self.remembered.get("time"))
+        return [name.strip() for group in self.link_by for name in group.split(",")]
 
     @property
     def is_plain(self) -> bool:
-        """Whether there is one kind of node and one of edge, without features or dates."""
-        named = (getattr(self, role) or self.remembered.get(role) for role in _NOT_PLAIN)
-        return not any(named)
+        """Whether there is one node type and one edge type, without features or dates."""
+        typed = self.edge_type or self.fitted.edge_type
+        return not (typed or self.other_kind or self.link_by or self.edge_features or self.time)
 
     @property
     def label_and_group(self) -> list[str]:
         return [name for name in (*self.label_names, self.group) if name]
 
     def recalling(self, edges: Sequence[Table], others: Sequence[Table]) -> Self:
-        """Fill in what the user left open from `remembered`, where those columns are there."""
-        if not self.remembered:
-            return self
-
-        def exists(name: str, tables: Sequence[Table]) -> bool:
-            return any(table.find(name) for table in tables)
-
+        """With the columns that the fit named, where the user is silent and they are there."""
         taken, tables = {name.casefold() for name in self._given()}, (*edges, *others)
-        where = {"id": others, "group": others, "graph_id": tables}
-        recalled = {
+
+        def holds(name: str | None, tables: Sequence[Table]) -> bool:
+            return name is not None and name.casefold() not in taken and _exists(name, tables)
+
+        where = {"id": others, "group": others, "smiles": others, "graph_id": tables}
+        recalled: dict[str, Any] = {
             role: name
-            for role, name in self.remembered.items()
-            if role in _REMEMBERED_COLUMNS and getattr(self, role) is None
-            if name.casefold() not in taken and exists(name, where.get(role, edges))
+            for role in _HELD_IF_THERE
+            if getattr(self, role) is None
+            if holds(name := getattr(self.fitted, role), where.get(role, edges))
         }
-        if not self.needs_label and (several := self.remembered.get("labels")):
-            recalled["label"], *recalled["more_labels"] = several
-        for role in _REMEMBERED_LINKS:
-            recalled[role] = getattr(self, role) or self.remembered.get(role, getattr(self, role))
-        if self.unlabelled is None:
-            recalled["unlabelled"] = self.remembered.get("unlabelled")
-        ignored = [name for name in self.remembered["ignore"] if name.casefold() not in taken]
-        recalled["ignore"] = [*self.ignore, *(name for name in ignored if exists(name, tables))]
-        recalled["encoding"] = self.encoding or self.remembered.get("encoding")
-        typed = {text: _name_and_type(text)[0] for text in self.remembered.get("type", ())}
-        types = [text for text, name in typed.items() if name.casefold() not in taken]
-        recalled["type"] = [*(text for text in types if exists(typed[text], others)), *self.type]
-        return replace(self, **recalled)
+        ignored = [name for name in self.fitted.ignore if holds(name, tables)]
+        types = [text for text in self.fitted.type if holds(_name_and_type(text)[0], others)]
+        return replace(self, **recalled, ignore=[*self.ignore, *ignored], type=[*types, *self.type])
 
     def named(self) -> list[str]:
         """Every column name that the user gave, now or for the fit."""
-        earlier = [self.remembered[role] for role in _REMEMBERED_COLUMNS if role in self.remembered]
-        typed = [_name_and_type(text)[0] for text in self.remembered.get("type", ())]
-        return [*self._given(), *earlier, *typed, *self.remembered.get("labels", ())]
+        earlier = (getattr(self.fitted, role) for role in _HELD_IF_THERE)
+        typed = (_name_and_type(text)[0] for text in self.fitted.type)
+        return [*self._given(), *filter(None, earlier), *typed]
 
     def _given(self) -> list[str]:
-        names = (self.label, self.id, self.source, self.target, self.weight, self.split_column)
-        return [
-            str(name)
-            for name in (
-                *names,
-                *self.more_labels,
-                self.group,
-                self.graph_id,
-                *self.ignore,
-                *self.types,
-                *self.other_kind,
-            )
-            if name is not None
-        ]
+        roles = self.label, self.id, self.source, self.target, self.weight, self.split_column
+        names = (
+            *roles,
+            self.group,
+            self.graph_id,
+            *self.more_labels,
+            *self.ignore,
+            *self.types,
+            *self.other_kind,
+        )
+        return [str(name) for name in names if name is not None]
 
-    def warn_if_given(self, roles: Sequence[str], reason: str) -> None:
-        """Of flags that have nothing to act on. Those that a model's own stand in for pass."""
-        for role in roles:
-            stands_in = self.remembered and role in ("directed", "label_separator")
-            if (
-                getattr(self, role) is not None
-                and getattr(self, role) is not False
-                and not stands_in
-            ):
-                note("warning", f"--{role.replace('_', '-')} does nothing, since {reason}.")
+    def warn_if_given(self, options: Sequence[str], reason: str) -> None:
+        """Of options that have nothing to act on. Those that are a model's own pass."""
+        for name in options:
+            if getattr(self, name) not in (None, False, getattr(self.fitted, name)):
+                note("warning", f"`{name}` does nothing, since {reason}.")
 
     def usable(self, table: Table) -> Table:
         """The table without its ignored columns, and with the types that the user gave."""
         types = {found: kind for name, kind in self.types.items() if (found := table.find(name))}
         table = table.without(table.find(name) for name in self.ignore)
-        used = set(self.remembered.get("features", ())) - set(table.types)
-        types = {name: AS_FITTED for name in table.names if name in used} | types
         return replace(table, types={**table.types, **types})
 
     def check(self, edges: Sequence[Table], others: Sequence[Table]) -> None:
         """Refuse to name a column that no table has, and to give one column two roles."""
         given = [*edges, *others]
+        typed = given if self.edge_features else others
         for names, tables, what in (
             (self.ignore, given, "column to ignore called"),
-            (
-                self.types,
-                given if self.edge_features else others,
-                "column of the nodes for --type called",
-            ),
-            (self.other_kind, edges, "column of the edges for --other-kind called"),
+            ([self.smiles] if self.smiles else [], typed, "column for `smiles` called"),
+            (self.types, typed, "column of the nodes for `type` called"),
+            (self.other_kind, edges, "column of the edges for `other_kind` called"),
         ):
-            for name in names:
-                if not any(table.find(name) for table in tables):
-                    known = dict.fromkeys(column for table in tables for column in table.names)
-                    raise unknown_name(what, name, known)
-        for flags in (("id", "label", "split_column", "group"), ("source", "target", "weight")):
-            named = [(flag, getattr(self, flag)) for flag in (*flags, "graph_id")]
-            named += [("label", name) for name in self.more_labels if "label" in flags]
+            for name in (name for name in names if not _exists(name, tables)):
+                known = dict.fromkeys(column for table in tables for column in table.names)
+                raise unknown_name(what, name, known)
+        for roles in (("id", "label", "split_column", "group"), ("source", "target", "weight")):
+            named = [(role, getattr(self, role)) for role in (*roles, "graph_id")]
+            named += [("label", name) for name in self.more_labels if "label" in roles]
             named += [("ignore", name) for name in set(self.ignore)]
             for (first, one), (second, other) in combinations(named, 2):
                 if first == second or one is None or other is None:
                     continue
                 if any(table.find(one) and table.find(one) == table.find(other) for table in given):
-                    both = f"--{first} and --{second}".replace("_", "-")
-                    raise InputError(f"{both} both name {one!r}. A column can have one role.")
+                    raise InputError(
+                        f"`{first}` and `{second}` both name {one!r}. A column can have one role."
+                    )
+
+
+def _exists(name: str, tables: Sequence[Table]) -> bool:
+    return any(table.find(name) for table in tables)
 
 
 def _name_and_type(text: str) -> tuple[str, str]:
     name, _, kind = str(text).rpartition("=")
     if not name.strip():
-        raise InputError(f"--type takes COL=TYPE, as in zip=category, and not {text!r}.")
+        raise InputError(f"`type` takes COL=TYPE, as in zip=category, and not {text!r}.")
     if kind.strip().lower() not in COLUMN_TYPES:
         raise unknown_name("type of column", kind, COLUMN_TYPES)
     return name.strip(), kind.strip().lower()

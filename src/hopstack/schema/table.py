@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
@@ -19,13 +19,12 @@ from hopstack.schema.cells import (
     as_text,
     decimal_mark_of,
 )
+from hopstack.schema.schema import ColumnType, TableSchema
 
 MAX_COLUMNS = 100_000
-COLUMN_TYPES = ("number", "category", "text", "date")
+COLUMN_TYPES = ("number", "category", "text", "date", "smiles")
 # The type of a column that says how a program draws the node.
 DRAWING = "drawing"
-# That of a column which a model uses, so that no guess may leave it out or take it apart.
-AS_FITTED = "as fitted"
 # That of text which is left as it is, to be typed from some of its rows.
 RAW = "raw"
 
@@ -54,6 +53,8 @@ class Table:
         part_of: Each row's position in `parts`.
         store: Where its columns of numbers are.
         respelt: Columns that became numbers as they were read in pieces, and lost their spelling.
+        schema: What has been inferred of it so far. The tables that are made from it share this.
+        fitted: What a model's fit inferred of the table in its place, which holds for this too.
     """
 
     frame: pl.DataFrame
@@ -71,6 +72,8 @@ class Table:
     part_of: np.ndarray | None = None
     store: Store = IN_MEMORY
     respelt: frozenset[str] = frozenset()
+    schema: TableSchema = field(default_factory=TableSchema)
+    fitted: TableSchema | None = None
 
     @classmethod
     def from_frame(cls, frame: Any, name: str) -> Self:
@@ -147,6 +150,21 @@ class Table:
     def known_as(self, role: str) -> str | None:
         column = self.known.get(role)
         return column if column in self.names else None
+
+    def column_for(self, role: str, guess: Callable[[], str | None]) -> str | None:
+        """The column that had this role in the fit. Only in another layout is it guessed."""
+        if self.fitted is not None and role in self.fitted.roles:
+            name = self.fitted.roles[role]
+            if name is None and set(self.names) <= set(self.fitted.names):
+                return None
+            if found := name and self.find(name):
+                return found
+        self.schema.roles[role] = found = guess()
+        return found
+
+    def type_of(self, column: str) -> ColumnType | None:
+        """What the column was in the fit."""
+        return self.fitted.columns.get(column) if self.fitted else None
 
     def require(self, wanted: str) -> str:
         found = self.find(wanted)
@@ -245,7 +263,7 @@ def is_plain(cells: pl.Series) -> bool:
 def too_many_columns(name: str, count: int) -> InputError:
     return InputError(
         f"{name} has {count:,} columns, and the limit is {MAX_COLUMNS:,}. Give wide features as a "
-        "sparse .npz file with --features."
+        "sparse .npz file with `features`."
     )
 
 

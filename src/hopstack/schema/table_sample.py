@@ -12,7 +12,8 @@ import polars as pl
 from hopstack.runtime.messages import held_notes, note_together
 from hopstack.runtime.store.spilling import spilled
 from hopstack.runtime.store.store import Store
-from hopstack.schema.cells import DecimalMark, decimal_mark_of, shows_other_mark, typed
+from hopstack.schema.cells import DecimalMark, decimal_mark_of, shows_other_mark
+from hopstack.schema.column_types import typed
 from hopstack.schema.role_columns import is_called_like_ids, is_usual_name
 from hopstack.schema.roles import Roles
 from hopstack.schema.stacking import stacked
@@ -44,21 +45,21 @@ class _InHand(Chunk):
 
 @dataclass(frozen=True, eq=False)
 class TableSample(Table):
-    """Every guess is made from these rows. The `pieces` hold them again, and all the others."""
+    """Every guess is made from these rows. The `chunks` hold them again, and all the others."""
 
-    pieces: Sequence[Chunk] = ()
+    chunks: Sequence[Chunk] = ()
 
     @classmethod
-    def of(cls, first: Table, pieces: Sequence[Chunk], store: Store) -> Self:
+    def of(cls, first: Table, chunks: Sequence[Chunk], store: Store) -> Self:
         own = {each.name: getattr(first, each.name) for each in fields(first)}
-        return replace(cls(**own), pieces=pieces, store=store)
+        return replace(cls(**own), chunks=chunks, store=store)
 
     def tasks(self) -> Iterator[Chunk]:
         """The chunks for the store's workers. This process reads those that they could not."""
-        paths = list(dict.fromkeys(chunk.path for chunk in self.pieces if chunk.path))
+        paths = list(dict.fromkeys(chunk.path for chunk in self.chunks if chunk.path))
         if self.store.workers.can_read(paths):
-            return iter(self.pieces)
-        return (_InHand(chunk.table()) for chunk in self.pieces)
+            return iter(self.chunks)
+        return (_InHand(chunk.table()) for chunk in self.chunks)
 
     def mark_of(self, column: str) -> DecimalMark:
         cells = self.frame.get_column(column)
@@ -94,8 +95,8 @@ class TableSample(Table):
         respelt: set[str] = set()
 
         def columns() -> Iterator[pl.Series]:
-            for done, chunk in enumerate(self.pieces):
-                self.store.progress(f"Reading {self.name}", done, len(self.pieces))
+            for done, chunk in enumerate(self.chunks):
+                self.store.progress(f"Reading {self.name}", done, len(self.chunks))
                 table = chunk.table()
                 parts.append(replace(table, frame=table.frame.clear()))
                 for cells in table.frame:

@@ -20,7 +20,7 @@ def _average_precision(target: Target, values: np.ndarray, outputs: np.ndarray) 
     return float(np.mean(found / (found + np.sort(outputs[:, 1]))))
 
 
-@stored("cases")
+@stored("positives")
 @dataclass(frozen=True, eq=False)
 class Positives(Target):
     """Every value is true. The outputs are a score, a rank, and how many rows were ranked.

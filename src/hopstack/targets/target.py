@@ -63,7 +63,7 @@ class Target(ABC):
             candidate's spread of scores.
         sampled: Whether the labelled rows are meant to stand for the rest.
         needs_held_out: Whether its answers are incomplete without held-out labels.
-        read_as: The `--task` that reads a column as such labels.
+        read_as: The `task` that reads a column as such labels.
     """
 
     name: str = "label"

@@ -59,11 +59,11 @@ class TextModel:
         else:
             found = _own_folder(self.name)
         if found is None:
-            download = f"Pass --text-model {self.name} to download it, or name"
+            download = f"Pass `text_model={self.name!r}` to download it, or name"
             raise InputError(
                 f"The model was fitted with the text model {self}, which is not on this machine. "
-                f"{download if self.revision else 'With --text-model, name'} a folder that holds a "
-                "copy. In Python, read the data with text_model."
+                f"{download if self.revision else 'With `text_model`, name'} a folder that holds a "
+                "copy."
             )
         # The hub's cache holds more or fewer of a revision's files, by who fetched them.
         if (digest := _digest(found)) != self.digest and (copied or self.revision is None):
@@ -76,7 +76,7 @@ class TextModel:
     def _another(self, name: str) -> InputError:
         return InputError(
             f"The model was fitted with the text model {self}, and the files of {name} are not "
-            "those. Name a copy of that one with --text-model, or fit again."
+            "those. Name a copy of that one with `text_model`, or fit again."
         )
 
 
@@ -89,7 +89,7 @@ def _hub_name(name: str) -> str:
     if not re.fullmatch(_HUB_NAME, name):
         raise InputError(
             f"The text model {name!r} is neither a folder nor a name on the Hugging Face hub, such "
-            "as all-MiniLM-L6-v2. Check --text-model."
+            "as all-MiniLM-L6-v2. Check `text_model`."
         )
     return name if "/" in name else f"{USUAL_OWNER}/{name}"
 
@@ -110,7 +110,7 @@ def _downloaded(name: str, revision: str | None) -> Path:
         cause = cause_of(error)
         raise InputError(
             f"The text model {name} is no folder, and could not be downloaded ({cause}). Check the "
-            "name and the connection, or give --text-model a folder that holds a copy."
+            "name and the connection, or give `text_model` a folder that holds a copy."
         ) from error
 
 
@@ -129,7 +129,7 @@ def _digest(folder: Path) -> str:
     if not any(name.endswith(".safetensors") for name in names):
         raise InputError(
             f"{folder} holds no text model with weights as .safetensors. Others are pickles, which "
-            "can run code and are never opened. Check --text-model."
+            "can run code and are never opened. Check `text_model`."
         )
     state = hashlib.sha256()
     for name in names:

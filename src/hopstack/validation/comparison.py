@@ -7,7 +7,7 @@ import numpy as np
 
 from hopstack.runtime.parallel.minimise import minimise
 from hopstack.targets.examples import Supervision
-from hopstack.validation.covariates import Covariate, Question
+from hopstack.validation.covariates import Covariate, Query
 from hopstack.validation.splitter import Splitter
 
 _FOLDS = 5
@@ -79,15 +79,15 @@ class Comparison:
     def ranks(self, folds: Splitter, rows: np.ndarray) -> Ranks:
         """Of these labelled rows, when they are held out."""
         trials = folds.trials(self.labels, _FOLDS, self.seed)
-        parts: list[Question] = [(seen.train.rows, held.rows) for seen, held in trials]
+        parts: list[Query] = [(seen.train.rows, held.rows) for seen, held in trials]
         if folds.fair_validation:
             parts.append((self.labels.train.rows, self.labels.val.rows))
         asked = [(known, np.flatnonzero(np.isin(rows, held))) for known, held in parts]
         asked = [(known, places) for known, places in asked if len(places)]
-        questions = [(known, np.append(rows[places], self.rest)) for known, places in asked]
+        queries = [(known, np.append(rows[places], self.rest)) for known, places in asked]
         below, above = np.full((2, len(rows), len(self.covariates)), 0.5)
-        for column, covariate in enumerate(self.covariates if questions else []):
-            for (_, places), values in zip(asked, covariate.values(questions), strict=True):
+        for column, covariate in enumerate(self.covariates if queries else []):
+            for (_, places), values in zip(asked, covariate.values(queries), strict=True):
                 found = Ranks.among(values[: len(places)], values[len(places) :])
                 below[places, column], above[places, column] = found
         return Ranks(below, above)

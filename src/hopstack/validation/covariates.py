@@ -13,7 +13,7 @@ from hopstack.runtime.store.adjacency import nearest_source
 from hopstack.runtime.store.rows import Matrix, dense, spans
 
 # Rows whose labels are known, and rows that are asked about.
-Question = tuple[np.ndarray, np.ndarray]
+Query = tuple[np.ndarray, np.ndarray]
 
 # Each hop counts for about a third of the one before.
 _STEPS, _RESTART = 4, 0.7
@@ -34,13 +34,13 @@ class Covariate(ABC):
     higher: ClassVar[str]
     lower: ClassVar[str]
 
-    @abstractmethod
     def applies(self) -> bool:
         """Whether this data has it."""
+        return True
 
     @abstractmethod
-    def values(self, questions: Sequence[Question]) -> list[np.ndarray]:
-        """For each question, a value for each asked row."""
+    def values(self, queries: Sequence[Query]) -> list[np.ndarray]:
+        """For each query, a value for each asked row."""
 
 
 class Degree(Covariate):
@@ -49,19 +49,19 @@ class Degree(Covariate):
     def applies(self) -> bool:
         return GraphProximity(self.blocks).applies()
 
-    def values(self, questions: Sequence[Question]) -> list[np.ndarray]:
+    def values(self, queries: Sequence[Query]) -> list[np.ndarray]:
         degrees = np.diff(self.blocks.inputs.reach.undirected.indptr)
-        return [degrees[asked] for _, asked in questions]
+        return [degrees[asked] for _, asked in queries]
 
 
 class Size(Covariate):
     name, higher, lower = "size", "are larger", "are smaller"
 
     def applies(self) -> bool:
-        return bool(np.ptp(self.blocks.inputs.units.sizes))
+        return bool(np.ptp(self.blocks.inputs.entities.sizes))
 
-    def values(self, questions: Sequence[Question]) -> list[np.ndarray]:
-        return [self.blocks.inputs.units.sizes[asked] for _, asked in questions]
+    def values(self, queries: Sequence[Query]) -> list[np.ndarray]:
+        return [self.blocks.inputs.entities.sizes[asked] for _, asked in queries]
 
 
 class Nearness(Covariate):
@@ -87,16 +87,16 @@ class GraphProximity(Nearness):
 
     def applies(self) -> bool:
         """No link joins one whole graph to another."""
-        return self.blocks.inputs.units.share_ids and self.blocks.inputs.reach.adjacency.nnz > 0
+        return self.blocks.inputs.entities.share_ids and self.blocks.inputs.reach.adjacency.nnz > 0
 
-    def values(self, questions: Sequence[Question]) -> list[np.ndarray]:
+    def values(self, queries: Sequence[Query]) -> list[np.ndarray]:
         """How often a short random walk from the row is at a known one."""
         inputs = self.blocks.inputs
-        marks = np.zeros((inputs.reach.adjacency.shape[0], len(questions)), np.float32)
-        for column, (known, _) in enumerate(questions):
+        marks = np.zeros((inputs.reach.adjacency.shape[0], len(queries)), np.float32)
+        for column, (known, _) in enumerate(queries):
             marks[known, column] = 1
         found = dense(inputs.reach.filtered(inputs.reach.walk, marks, _STEPS, _RESTART))
-        return [found[asked, column] for column, (_, asked) in enumerate(questions)]
+        return [found[asked, column] for column, (_, asked) in enumerate(queries)]
 
     def hierarchy(self, rows: np.ndarray, anchors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """By shared neighbours. A row with many others around counts for less, to keep it even."""
@@ -139,11 +139,11 @@ class Features(Nearness):
     def applies(self) -> bool:
         return self.blocks.points(np.arange(1)).shape[1] > 0
 
-    def values(self, questions: Sequence[Question]) -> list[np.ndarray]:
+    def values(self, queries: Sequence[Query]) -> list[np.ndarray]:
         """Minus the squared distance to the nearest."""
         return [
             -self._search(asked, known[:: 1 + len(known) // _MOST_COMPARED])[1]
-            for known, asked in questions
+            for known, asked in queries
         ]
 
     def hierarchy(self, rows: np.ndarray, anchors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -170,9 +170,3 @@ def _squared_distances(these: Matrix, those: Matrix) -> np.ndarray:
     apart += (those * those).sum(axis=1)
     apart += (these * these).sum(axis=1)[:, None]
     return apart.clip(0, out=apart)
-
-
-def covariates_of(blocks: Blocks, *first: type[Covariate]) -> list[Covariate]:
-    """Those that apply, of the kinds that go `first` and those of any graph."""
-    kinds: tuple[type[Covariate], ...] = (*first, GraphProximity, Features, Degree, Size)
-    return [covariate for kind in kinds if (covariate := kind(blocks)).applies()]

@@ -6,12 +6,15 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 
 from hopstack.features.columns import convert, readers
-from hopstack.features.columns.choose import Encoding
-from hopstack.features.columns.encoder import Encoder
-from hopstack.graph.graph import Graph
+from hopstack.features.columns.encoding import Encoding
+from hopstack.features.featurizer import FeatureUnion
+from hopstack.features.setup import Setup
+from hopstack.graph.dataset import Dataset
+from hopstack.graph.entities import Molecules
+from hopstack.graph.tables import FeatureTable
+from hopstack.graph.task import Task
 from hopstack.runtime.messages import muted_notes, note
 from hopstack.runtime.store.codec import stored
 from hopstack.runtime.store.rows import Matrix, dense
@@ -116,16 +119,16 @@ class Sketch:
     nodes: int
 
     @classmethod
-    def of(cls, encoder: Encoder, graph: Graph) -> Self:
+    def of(cls, featurizers: FeatureUnion, dataset: Dataset, task: Task) -> Self:
         columns: dict[str, dict[str, Share | Spread]] = {fault: {} for fault in _FAULTS}
-        for column, fault, values in _measures(encoder, graph):
+        for column, fault, values in _measures(featurizers, dataset, task):
             columns[fault][column] = _FAULTS[fault][0].of(values)
-        degrees = np.diff(graph.adjacency.indptr)
+        degrees = np.diff(dataset.matrix.indptr)
         return cls(columns, float(degrees.mean()), float(degrees.var()), len(degrees))
 
-    def warn_of_drift(self, encoder: Encoder, graph: Graph) -> None:
+    def warn_of_drift(self, featurizers: FeatureUnion, dataset: Dataset, task: Task) -> None:
         changes = defaultdict(list)
-        for column, fault, values in _measures(encoder, graph):
+        for column, fault, values in _measures(featurizers, dataset, task):
             then = self.columns.get(fault, {}).get(column)
             if then and (change := then.change(values)):
                 changes[fault].append(f"Column {column!r} {_FAULTS[fault][1]}: {change}.")
@@ -133,12 +136,12 @@ class Sketch:
             more = len(texts) - _MOST_NAMED
             texts[_MOST_NAMED:] = [f"So it is with {more:,} more."] if more > 0 else []
             note("warning", " ".join([*texts, _REMEDY]))
-        if self.degree and not graph.link_nearest:
-            self._warn_of_degrees(graph)
+        if self.degree and not (dataset.link_nearest or isinstance(task.entities, Molecules)):
+            self._warn_of_degrees(dataset)
 
-    def _warn_of_degrees(self, graph: Graph) -> None:
-        now = graph.adjacency.nnz / graph.num_nodes
-        error = _SURE * np.sqrt(self.degree_variance * (1 / self.nodes + 1 / graph.num_nodes))
+    def _warn_of_degrees(self, dataset: Dataset) -> None:
+        now = dataset.matrix.nnz / len(dataset.nodes)
+        error = _SURE * np.sqrt(self.degree_variance * (1 / self.nodes + 1 / len(dataset.nodes)))
         low, high = sorted([now, self.degree])
         if high > _DENSER * low and high - low > error:
             note(
@@ -149,33 +152,37 @@ class Sketch:
             )
 
 
-def _measures(encoder: Encoder, graph: Graph) -> list[_Measure]:
-    rows = np.arange(graph.num_nodes)
-    if len(rows) > _MOST_ROWS:
-        rows = np.sort(np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False))
-    graph = replace(graph, columns=encoder.matched(graph.columns))
-    some = graph.with_nodes(rows, sparse.csr_array((len(rows), len(rows))))
-    with muted_notes():
-        return [each for encoding in encoder.encodings for each in _of_encoding(encoding, some)]
+def _measures(featurizers: FeatureUnion, dataset: Dataset, task: Task) -> list[_Measure]:
+    found: list[_Measure] = []
+    for encoder, table in filter(None, (f.watched(dataset, task) for f in featurizers.featurizers)):
+        rows = np.arange(len(table))
+        if len(rows) > _MOST_ROWS:
+            rows = np.sort(np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False))
+        some = replace(table, columns=encoder.matched(table.columns)).take(rows)
+        with muted_notes():
+            found += [
+                each for encoding in encoder.encodings for each in _of_encoding(encoding, some)
+            ]
+    return found
 
 
-def _of_encoding(encoding: Encoding, graph: Graph) -> Iterator[_Measure]:
+def _of_encoding(encoding: Encoding, table: FeatureTable) -> Iterator[_Measure]:
     name, reader = encoding.name, encoding.reader
-    if encoding.scaler.kind == "meaning":  # The same column's words speak for it.
+    if encoding.scaler.kind == "embedding":  # The same column's words or fragments speak for it.
         return
-    raw = reader.read(graph)
+    raw = reader.read(table, Setup())
     match reader:
         case readers.Number():
             yield from _of_numbers(name, dense(raw)[:, 0])
         case readers.Date():  # Later dates are what new data is expected to have.
             yield _Measure(name, "gaps", np.isnan(dense(raw)[:, 0]))
         case readers.Category():
-            filled = convert.as_categories(readers.cells_of(graph, name)).is_not_null().to_numpy()
+            filled = convert.as_categories(readers.cells_of(table, name)).is_not_null().to_numpy()
             yield _Measure(name, "gaps", ~filled)
             yield _Measure(name, "categories", raw.sum(axis=1)[filled] == 0)
         case readers.Words():
-            owners = convert.as_words(readers.cells_of(graph, name))["row"].to_numpy()
-            words = np.bincount(owners, minlength=graph.num_nodes)
+            owners = convert.as_words(readers.cells_of(table, name))["row"].to_numpy()
+            words = np.bincount(owners, minlength=len(table))
             yield _Measure(name, "gaps", words == 0)
             yield _Measure(name, "words", 1 - raw.sum(axis=1)[words > 0] / words[words > 0])
         case _:

@@ -47,15 +47,15 @@ class Queue:
         if earlier and top is None and precision is None:
             top, precision = earlier.top, earlier.precision
         if positive is None and not earlier:
-            raise InputError(f"Say which class to flag, as in --positive {target.names[-1]!r}.")
+            raise InputError(f"Say which class to flag, as in `positive={target.names[-1]!r}`.")
         if (top is None) == (precision is None):
-            raise InputError("A queue takes one of --flag-top N and --flag-precision P.")
+            raise InputError("A queue takes one of `flag_top` N and `flag_precision` P.")
         if top is not None and not (isinstance(top, int | np.integer) and top > 0):
-            raise InputError(f"--flag-top takes a whole number from 1 up, not {top!r}.")
+            raise InputError(f"`flag_top` takes a whole number from 1 up, not {top!r}.")
         if precision is not None and not (
             isinstance(precision, int | float | np.floating) and 0 < precision <= 1
         ):
-            raise InputError(f"--flag-precision takes a share, such as 0.8, not {precision!r}.")
+            raise InputError(f"`flag_precision` takes a share, such as 0.8, not {precision!r}.")
         sought = target.position(earlier.positive if earlier and positive is None else positive)
         wanted = (int(top or 0), None) if precision is None else (None, float(precision))
         return cls(target.names[sought], *wanted)
@@ -124,7 +124,7 @@ def fill(
     if outlook is None:
         cause = f"No held-out label is {queue.positive!r}"
         if held_out is None:
-            cause = "The fit held out no labels (fit again with --positive)"
+            cause = "The fit held out no labels (fit again with `positive`)"
         flagged = " Nothing was flagged." * (queue.top is None)
         note("warning", f"{cause}, so the queue's precision is unknown.{flagged}")
     count = min(queue.top or 0, len(probabilities))
@@ -135,7 +135,7 @@ def fill(
                 "warning",
                 f"A precision of {100 * queue.precision:g}% cannot be had: even of the likeliest "
                 f"rows, expect only {percent(outlook.chances[0])} to be {queue.positive!r}. "
-                "Nothing was flagged. Ask for less, or use --flag-top.",
+                "Nothing was flagged. Ask for less, or use `flag_top`.",
             )
     expected = outlook.at(count) if outlook and count else {"precision": None, "recall": None}
     asked = {"positive": queue.positive, "flag_top": queue.top, "flag_precision": queue.precision}

@@ -84,7 +84,7 @@ def _enough(held_out: HeldOut | None, coverage: float, things: str) -> HeldOut:
         needed = math.ceil(round(coverage / (1 - coverage), 9))
         remedy = "Label more rows, or ask for less coverage."
         if held_out is None:
-            remedy = "Fit again with --coverage, or in Python with cross_validate=True."
+            remedy = "Fit again with `coverage`, or in Python with cross_validate=True."
         raise TooFewLabelsError(
             f"There are too few labels to promise {100 * coverage:g}% coverage: that takes "
             f"{needed:,} held-out labels, and the fit had {count:,}. {remedy}"

@@ -1,13 +1,14 @@
-"""Kinds of fold: which labels are held out together."""
+"""`Splitter`: which labels are held out together. Every fold is made by one."""
 
 import heapq
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from hopstack.graph.task import Task
 from hopstack.targets.examples import Examples, Supervision
 
 Seed = int | np.random.Generator
@@ -24,16 +25,33 @@ class Trial(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Splitter(ABC):
-    """A way to hold labels out. A new kind is a subclass, which `imitation.py` then chooses.
+    """A way to hold labels out. A new one is a subclass with a row in `SPLITTERS`.
 
     Attributes:
         fair_validation: Whether the validation labels are as far from the training labels as the
             rows to predict are. If not, they are dealt into the folds too.
         stratified: Whether each of the target's strata is shared out evenly.
+        always: Whether every job that it applies to uses it, or only one that names it.
+        by_groups: Whether its `groups` say all there is to it, so that they may be merged.
+        needs: Words that finish "this split needs …", for a task that it does not apply to.
+        usual_count: How many folds `evaluate` makes, if its name is given without a number.
     """
 
     fair_validation: bool = True
     stratified: bool = True
+    always: ClassVar[bool] = True
+    by_groups: ClassVar[bool] = False
+    needs: ClassVar[str] = "other data"
+    usual_count: ClassVar[int | None] = None
+    noun = "labels"
+
+    @classmethod
+    @abstractmethod
+    def of(cls, task: Task, rows: np.ndarray, base: "Splitter", count: int) -> "Splitter | None":
+        """For about `count` folds of these labelled rows, or `None` if it does not apply.
+
+        `base` is that of the rows before its own in `SPLITTERS`, whose groups it has to keep whole.
+        """
 
     @abstractmethod
     def split(self, examples: Examples, count: int, seed: Seed) -> list[Fold]:
@@ -42,6 +60,13 @@ class Splitter(ABC):
     @abstractmethod
     def groups(self, rows: np.ndarray) -> np.ndarray:
         """A number for each row. Rows that share one tend to be right or wrong together."""
+
+    def partition(self, examples: Examples, count: int, seed: Seed) -> list[Fold]:
+        """For a choice within a fit: every row is held out once, with the rest of its group."""
+        if self.by_groups:
+            return self.split(examples, count, seed)
+        group_of = self.groups(np.arange(examples.rows.max(initial=0) + 1))
+        return GroupSplitter(group_of, stratified=self.stratified).split(examples, count, seed)
 
     def worth(self, rows: np.ndarray) -> np.ndarray:
         """How much each row says, from 0 to 1. A group of n is taken to be worth √n rows."""
@@ -72,6 +97,12 @@ class Splitter(ABC):
 class RandomSplitter(Splitter):
     """Rows are dealt out by the target's strata, so a class with two is in every training part."""
 
+    by_groups = True
+
+    @classmethod
+    def of(cls, task: Task, rows: np.ndarray, base: Splitter, count: int) -> Splitter:
+        return base
+
     def split(self, examples: Examples, count: int, seed: Seed) -> list[Fold]:
         strata = self._strata(examples)
         shuffled = np.random.default_rng(seed).permutation(len(examples))
@@ -97,7 +128,12 @@ class GroupSplitter(Splitter):
     """
 
     group_of: np.ndarray
-    noun: str
+    noun: str = "groups"
+    by_groups, needs = True, "groups. Name their column with `group`"
+
+    @classmethod
+    def of(cls, task: Task, rows: np.ndarray, base: Splitter, count: int) -> Splitter | None:
+        return None if task.groups is None else cls(task.groups.codes, task.groups.noun)
 
     def split(self, examples: Examples, count: int, seed: Seed) -> list[Fold]:
         """Stratum by stratum, each group goes to the fold that has the fewest rows so far."""

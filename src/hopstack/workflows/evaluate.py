@@ -8,20 +8,19 @@ from typing import Any
 import numpy as np
 
 from hopstack.domains.molecules.splitter import warn_of_parted_twins
+from hopstack.graph.data import Data
 from hopstack.graph.labels import Split
-from hopstack.graph.molecules import Molecules
-from hopstack.graph.units import Data, nodes_of
 from hopstack.models.presets import GIN_SCHEDULE
 from hopstack.models.ranked import by_degree
 from hopstack.pipeline.answers import Answers
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.plan import Plan, checked_seed
+from hopstack.pipeline.splits import make_splits, warn_of_shared_groups
 from hopstack.pipeline.supervision import labels_of
 from hopstack.pipeline.workspace import Workspace
 from hopstack.runtime.messages import InputError, collecting_notes, muted_notes, note
 from hopstack.runtime.parallel.workers import HERE
 from hopstack.validation.copies import unfair_copies
-from hopstack.validation.splits import make_splits, warn_of_shared_groups
 
 _MOST_COMPARED = 1000
 
@@ -41,14 +40,12 @@ def evaluate(
     Run `k` has the plan's seed plus `k`. The default split is the data's own, or else ten folds.
     """
     labels = labels_of(data)
-    history = nodes_of(data).history
-    usual = "folds:10" if history is None else "time:4"
+    usual = "folds:10" if data.task.dated is None else "time:4"
     split = split or ("public" if data.splits and not gin_protocol else usual)
     if gin_protocol and not (plan.model in ("gin", "fb-gin") and split.startswith("folds:")):
         raise InputError("The GIN protocol needs the model gin or fb-gin, and a split into folds.")
-    kept_whole = data.groups, data.structures if isinstance(data, Molecules) else None, history
-    splits = make_splits(labels, data.splits, split, runs, plan.seed, validation, *kept_whole)
-    warn_of_parted_twins(data, splits[0])
+    splits = make_splits(data.task, split, runs, plan.seed, validation)
+    warn_of_parted_twins(data.task, splits[0])
     warn_of_shared_groups(data.groups, splits[0])
     _warn_of_copies(plan, data, space)
 
@@ -77,7 +74,7 @@ def evaluate(
         "scores": scores,
         "runs": list(results),
     }
-    if plan.kind == "cases":
+    if plan.kind == "positives" and not plan.dated:
         outcome["degree_only"] = summarise([run["degree_only"] for run in results])
     if plan.queue:
         figures = {key: [run["queue"][key] for run in results] for key in results[0]["queue"]}
@@ -96,13 +93,13 @@ def _warn_of_copies(plan: Plan, data: Data, space: Workspace) -> None:
         return
     known, random = labels_of(data).known, np.random.default_rng(plan.seed)
     with muted_notes():
-        blocks = plan.encode(replace(data, splits=()), space)[1]
+        blocks = plan.encode(data.with_task(splits=()), space)[1]
     rest = random.permutation(np.flatnonzero(~known))[:_MOST_COMPARED]
     if unfair_copies(blocks, np.flatnonzero(known), rest, random) is not None:
         note(
             "warning",
             "Some labelled rows are copies of each other, and the split may part them. If new rows "
-            "will be no copies, these scores are too high: keep them together with --group.",
+            "will be no copies, these scores are too high: keep them together with `group`.",
         )
 
 
@@ -125,7 +122,7 @@ def _run(
 def score_split(plan: Plan, data: Data, space: Workspace, split: Split) -> dict[str, Any]:
     """Fit on one split, and score its test part."""
     start = time.perf_counter()
-    data = replace(data, splits=(split,))
+    data = data.with_task(splits=(split,))
     pipeline, blocks = Pipeline.fit(plan, data, space)
     outputs = pipeline.model.outputs(blocks)
     found = {
@@ -134,7 +131,7 @@ def score_split(plan: Plan, data: Data, space: Workspace, split: Split) -> dict[
         "scores": pipeline.tested(labels_of(data), split.test, outputs).scores(),
         "seconds": round(time.perf_counter() - start, 2),
     }
-    if plan.kind == "cases":
+    if plan.kind == "positives" and not plan.dated:
         found["degree_only"] = pipeline.tested(
             labels_of(data), split.test, by_degree(blocks)
         ).score(plan.metric)
@@ -154,5 +151,5 @@ def _held_out_curve(plan: Plan, data: Data, space: Workspace, split: Split) -> l
     """The score of the held-out fold after each epoch. Choosing an epoch by it is optimistic."""
     plan = plan.with_settings(GIN_SCHEDULE | plan.changes | {"patience": 0, "epochs_after_fit": 0})
     watched = Split(split.train, split.test, np.zeros_like(split.test))
-    pipeline, _ = Pipeline.fit(plan, replace(data, splits=(watched,)), space)
+    pipeline, _ = Pipeline.fit(plan, data.with_task(splits=(watched,)), space)
     return pipeline.curves["val_score"].tolist()

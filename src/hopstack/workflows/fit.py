@@ -13,15 +13,15 @@ from hopstack.analysis.explain.comparison import warn_unless_better_than_constan
 from hopstack.analysis.report.subject import Subject
 from hopstack.analysis.summary import describe
 from hopstack.domains.molecules.splitter import warn_of_parted_twins
-from hopstack.graph.units import Data, with_edges
+from hopstack.graph.data import Data
 from hopstack.pipeline.answers import Answers, check_can_cover
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.plan import Plan
+from hopstack.pipeline.splits import warn_of_shared_groups
 from hopstack.pipeline.supervision import labels_of
 from hopstack.pipeline.workspace import Workspace
 from hopstack.runtime.messages import collecting_notes, note
 from hopstack.runtime.store.writing import whole_folder
-from hopstack.validation.splits import warn_of_shared_groups
 from hopstack.workflows.predictions import write_embeddings, write_predictions
 
 SUMMARY_VERSION = 1
@@ -83,13 +83,13 @@ def _fit(plan: Plan, data: Data, space: Workspace, out: Path, resume: bool) -> S
     labels = labels_of(data)
     if data.splits:
         warn_of_shared_groups(data.groups, data.splits[0])
-        warn_of_parted_twins(data, data.splits[0])
+        warn_of_parted_twins(data.task, data.splits[0])
     tested = data.splits and pipeline.tested(labels, data.splits[0].test, outputs)
-    packages = (*_PACKAGES, "rdkit") if blocks.inputs.compounds else _PACKAGES
+    packages = (*_PACKAGES, "rdkit") if pipeline.molecules else _PACKAGES
     summary = {
         "format_version": SUMMARY_VERSION,
-        "data": describe(with_edges(data, blocks.inputs.adjacency)),
-        "columns": pipeline.encoder.describe(),
+        "data": describe(blocks.inputs.linking(data)),
+        "columns": pipeline.featurizers.describe(),
         "notes": [],
         "model": plan.model,
         "settings": plan.settings,

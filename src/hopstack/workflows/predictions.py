@@ -28,7 +28,7 @@ def write_predictions(answers: Answers, path: Path) -> None:
         note(
             "warning",
             f"Every prediction is {given.pop()!r}. The other classes may need more labels, or "
-            "choose by --metric macro-f1, or make a queue of one with --positive.",
+            "choose by `metric='macro-f1'`, or make a queue of one with `positive`.",
         )
 
 

@@ -13,9 +13,8 @@ from typing import Any
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
-from hopstack.graph.history import refuse_dates
+from hopstack.graph.data import Data
 from hopstack.graph.labels import Groups
-from hopstack.graph.units import Data, nodes_of
 from hopstack.models.training.checkpoint import fingerprint
 from hopstack.pipeline.fitting import prepared
 from hopstack.pipeline.lookup import model_names
@@ -52,13 +51,13 @@ def tune(
     Returns:
         JSON values, with the best settings under "settings".
     """
-    refuse_dates(nodes_of(data).history, "Tuning", "Use fit, whose model auto needs none")
+    data.task.refuse_dates("Tuning", "Use fit, whose model auto needs none")
     if not (recipe := plan.recipe).space:
-        names = ", ".join(model_names(plan.task)[1:])
-        raise InputError(f"{plan.model!r} has nothing to tune. Pass --model with one of: {names}.")
+        names = ", ".join(model_names(plan.level)[1:])
+        raise InputError(f"{plan.model!r} has nothing to tune. Pass `model` with one of: {names}.")
     quiet = replace(space, progress=no_progress)
-    blocks, imitating, _ = prepared(plan, data, plan.encode(data, space)[1], quiet)
-    labels, run, folds = blocks.labels, plan.run(quiet), imitating.folds
+    blocks, on_folds, _ = prepared(plan, data.task, plan.encode(data, space)[1], quiet)
+    labels, run, folds = blocks.labels, plan.run(quiet), on_folds.folds
     if not len(labels.val) and not labels.target.can_cross_validate(labels.train.values):
         raise InputError("Tuning needs validation labels, or two labels in some class. Add more.")
     varied = {key: choices for key, choices in recipe.space.items() if key not in plan.changed}
@@ -209,7 +208,7 @@ def _open_study(path: Path, name: str) -> Iterator[optuna.Study]:
         reason = getattr(error, "orig", None) or getattr(error.__cause__, "orig", error)
         remedy = "Make room there" if "full" in str(reason) else "Move it away"
         raise InputError(
-            f"The study {path} cannot be used ({reason}). {remedy}, or change --out."
+            f"The study {path} cannot be used ({reason}). {remedy}, or change `out`."
         ) from error
     finally:
         if storage is not None:

@@ -11,7 +11,7 @@ from scipy import sparse, special
 from hopstack.analysis.explain.ablation import by_channel, by_fragments, by_hops
 from hopstack.analysis.explain.probe import Probe
 from hopstack.features.inputs import Inputs
-from hopstack.graph.units import Nodes, WholeGraphs
+from hopstack.graph.entities import Nodes, WholeGraphs
 from hopstack.hops.scaled import Scaled
 from hopstack.targets.classes import Classes
 from hopstack.targets.examples import Examples
@@ -68,7 +68,7 @@ def test_a_model_of_differences_relies_on_the_high_pass_half(size):
 
 def test_whole_graphs_settle_once_their_pieces_are_whole():
     def edges(inputs):
-        counts = np.diff(inputs.adjacency.indptr[inputs.units.offsets])
+        counts = np.diff(inputs.adjacency.indptr[inputs.entities.offsets])
         return np.c_[counts - 7, np.zeros(len(counts))]
 
     # Each graph's hub is two hops from its far end.

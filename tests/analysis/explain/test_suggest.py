@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import generated
 import numpy as np
 import pytest
@@ -52,7 +50,7 @@ def test_data_that_is_all_labelled_is_refused_unless_it_has_a_split():
     with pytest.raises(InputError, match="nothing to suggest"):
         NodeClassifier().suggest(graph, 5)
     split = Split(rows < 40, (rows >= 40) & (rows < 80), rows >= 80)
-    assert NodeClassifier().suggest(replace(graph, splits=(split,)), 5)["id"].cast(int).min() >= 80
+    assert NodeClassifier().suggest(graph.with_task(splits=(split,)), 5)["id"].cast(int).min() >= 80
 
 
 @pytest.mark.parametrize("count", [0, 2.5])

@@ -12,12 +12,12 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score
 
-from hopstack.features.catalogue import blocks_to_fit
 from hopstack.features.columns import Encoder
 from hopstack.features.subtrees import first_colours, occurrences
 from hopstack.graph.collection import GraphCollection
 from hopstack.models.learners import forest, linear
 from hopstack.models.training.run import Run
+from hopstack.pipeline.domains import blocks_to_fit
 from hopstack.targets.examples import Supervision
 
 

@@ -24,7 +24,7 @@ def accuracy(model, graph, truth):
 
 
 def labelled(graph, truth, rows):
-    return replace(graph, labels=replace(Labels.from_values(truth), known=rows))
+    return graph.with_task(labels=replace(Labels.from_values(truth), known=rows))
 
 
 def reloaded(model, folder):
@@ -70,7 +70,9 @@ def test_changing_the_test_labels_changes_no_prediction(planted):
     position = np.arange(len(truth))
     split = Split(position < 20, (position >= 20) & (position < 40), position >= 40)
     answers = [
-        fit(replace(graph, labels=Labels.from_values(labels), splits=(split,))).predict_proba(graph)
+        fit(graph.with_task(labels=Labels.from_values(labels), splits=(split,))).predict_proba(
+            graph
+        )
         for labels in (truth, np.where(split.test, position % 4, truth))
     ]
     np.testing.assert_array_equal(*answers)
@@ -211,7 +213,7 @@ def test_thorough_effort_tries_networks_and_saves_them(planted, tmp_path, monkey
     graph, truth = planted(size=90)
     position = np.arange(90)
     split = Split(position < 20, (position >= 20) & (position < 60), position >= 60)
-    graph = replace(graph, labels=Labels.from_values(truth), splits=(split,))
+    graph = graph.with_task(labels=Labels.from_values(truth), splits=(split,))
     monkeypatch.setattr("hopstack.models.selection.trials._ENOUGH_VALIDATION", 1)
     monkeypatch.setattr("hopstack.models.selection.stacking._LEAST_SHARE", 0)
     monkeypatch.setitem(forest._TREES, "thorough", 8)

@@ -71,7 +71,7 @@ def test_random_labels_score_at_chance(copied):
 def test_a_rows_own_label_never_moves_its_votes():
     from hopstack.domains.relational.blocks import VOTES
     from hopstack.domains.relational.featurizer import fit_encoder
-    from hopstack.features.catalogue import blocks_to_fit
+    from hopstack.pipeline.domains import blocks_to_fit
     from hopstack.pipeline.supervision import supervise
 
     def votes(first):

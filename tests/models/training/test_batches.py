@@ -5,7 +5,7 @@ from torch.testing import assert_close
 
 from hopstack.features.inputs import Inputs
 from hopstack.graph.collection import GraphCollection
-from hopstack.graph.units import WholeGraphs
+from hopstack.graph.entities import WholeGraphs
 from hopstack.models.training.batches import Batches
 from hopstack.models.training.feeds import Feed
 from hopstack.models.training.schedule import Schedule

@@ -40,7 +40,7 @@ class Shift:
 
 def by_radius(probe: Probe, rows: np.ndarray) -> dict[int, Shift]:
     """For each radius, the shift when the model can see no further along the edges."""
-    return {"nodes": by_hops, "graphs": by_fragments}[probe.inputs.units.task](probe, rows)
+    return {"nodes": by_hops, "graphs": by_fragments}[probe.inputs.entities.level](probe, rows)
 
 
 def by_hops(probe: Probe, rows: np.ndarray) -> dict[int, Shift]:
@@ -103,9 +103,9 @@ def by_channel(probe: Probe, rows: np.ndarray) -> dict[str, Shift]:
 def by_relation(probe: Probe, rows: np.ndarray) -> dict[str, Shift]:
     """The shift when each relation is taken away, the greatest first."""
     sample, asked = _sample(probe, rows)
-    assert sample.inputs.web is not None
+    assert sample.inputs.hetero is not None
     before, shifts = sample.outputs(asked), {}
-    for name, relation in [*sample.inputs.web.relations.items()][:_MOST_RELATIONS]:
+    for name, relation in [*sample.inputs.hetero.edge_types.items()][:_MOST_RELATIONS]:
         after = sample.cutting(name, np.ones(len(relation), bool)).outputs(asked)
         shifts[name] = Shift.between(before, after, probe.labels.target)
     return dict(sorted(shifts.items(), key=lambda pair: -pair[1].moved))
@@ -123,7 +123,7 @@ def by_history(probe: Probe, rows: np.ndarray) -> dict[str, Shift]:
 
 def _sample(probe: Probe, rows: np.ndarray) -> tuple[Probe, np.ndarray]:
     """A few thousand nodes that hold the first of `rows`, and where those rows are among them."""
-    offsets = probe.inputs.units.offsets
+    offsets = probe.inputs.entities.offsets
     if offsets is not None:
         filled = rows[np.diff(offsets)[rows] > 0]
         count = np.searchsorted(np.diff(offsets)[filled].cumsum(), _SAMPLED_NODES) + 1

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from hopstack.analysis.explain.path_effects import reaches
 from hopstack.analysis.explain.probe import Probe, closeness, largest
-from hopstack.features.groups import FeatureGroup
+from hopstack.features.block import Block
 from hopstack.runtime.store.rows import unit_rows
 
 # Each measurement is a whole prediction, so only this many of each kind are made.
@@ -55,10 +55,10 @@ class Findings:
     measured_on: int
 
 
-def user_columns(groups: Sequence[FeatureGroup], names: Sequence[str]) -> list[Column]:
+def user_columns(block: Block) -> list[Column]:
     """A number, date or category is taken whole. Words and a matrix's columns go one by one."""
-    columns = []
-    for group in groups:
+    columns, names = [], [each.name for each in block.columns]
+    for group in block.groups:
         positions = range(group.start, group.stop)
         if group.kind != "bag" and all(names[each].startswith(group.name) for each in positions):
             columns.append(Column(group.name, np.array(positions)))
@@ -96,9 +96,13 @@ def investigate(
     kept = _neighbourhood(probe, node, chances[node], near, np.union1d(linked, anchors))
     local, place = probe.within(kept), np.searchsorted(kept, np.arange(len(near)))
     before = local.output(place[node])
-    web = local.inputs.web
-    paths = reaches(web, place[node]) if web else []
-    work = len(kept) + local.inputs.adjacency.nnz / _EDGES_PER_NODE + (web.size / 4 if web else 0)
+    hetero = local.inputs.hetero
+    paths = reaches(hetero, place[node]) if hetero else []
+    work = (
+        len(kept)
+        + local.inputs.adjacency.nnz / _EDGES_PER_NODE
+        + (hetero.size / 4 if hetero else 0)
+    )
     asked = len(neighbours) + len(shortlist) + len(labelled) + len(paths[:_PATHS])
     affordable = _MOST_WORK / work / max(asked, 1)
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from hopstack.analysis.explain.effects import investigate, user_columns
 from hopstack.analysis.explain.probe import Probe
-from hopstack.graph.graph import Graph
+from hopstack.graph.data import Data
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.workspace import Workspace
 from hopstack.runtime.messages import InputError, muted_notes
@@ -32,19 +32,19 @@ _ABSENT = "This graph has none of the labelled nodes that the model was trained 
 
 
 def explanation(
-    pipeline: Pipeline, graph: Graph, node: Any, label: Any, space: Workspace
+    pipeline: Pipeline, graph: Data, node: Any, label: Any, space: Workspace
 ) -> dict[str, Any]:
     """See `NodeClassifier.explain`."""
     row, blocks = find_row(graph.ids, node, "node"), pipeline.blocks(graph, space)
-    if graph.history is not None:  # Of the node's questions, the latest.
-        row = int(np.where(graph.ids == graph.ids[row], graph.history.times, -np.inf).argmax())
+    if (dated := graph.task.dated) is not None:  # Of the node's cutoffs, the latest.
+        row = int(np.where(graph.ids == graph.ids[row], dated.times, -np.inf).argmax())
     target, outputs = pipeline.target, pipeline.model.outputs(blocks)
     asked = target.explained(outputs[row], label)
     figures, whole = asked.of(outputs), Probe.of(pipeline, blocks)
     # Effects are measured in this unit, so that what counts as slight suits any scale.
     unit = 1.0 if asked.label is not None else float(figures.std()) or 1.0
     probe = replace(whole, answer=lambda *graph: asked.of(whole.answer(*graph)) / unit)
-    columns = user_columns(blocks.inputs.groups, pipeline.encoder.feature_names())
+    columns = user_columns(blocks.inputs)
     with muted_notes():
         embeddings = dense(pipeline.model.embeddings(blocks))
         found = investigate(probe, row, columns, embeddings, space.progress)
@@ -64,7 +64,7 @@ def explanation(
         return about(other) | {"hops": hops, "similarity": similarity, "effect": effect}
 
     def value(name: str) -> str | None:
-        cell = graph.columns.get_column(name)[row] if name in graph.columns else None
+        cell = graph.rows.columns.get_column(name)[row] if name in graph.rows.columns else None
         return None if cell is None else str(cell)
 
     meanings = {kind: text.format(asked.noun) for kind, text in _MEANINGS.items()}
@@ -72,7 +72,7 @@ def explanation(
     if all(abs(effect) < _SLIGHT for effect in found.labelled.values()):
         labelled = [precedent(other, None) for other in found.alike]
         meanings["labelled"] = (_UNMOVED if probe.reads_labels else _LEARNED) if given else _ABSENT
-    head = about(row) | ({"time": written(graph.history.times[row])} if graph.history else {})
+    head = about(row) | ({"time": written(dated.times[row])} if dated is not None else {})
     return head | {
         "class": asked.label,
         "explains": asked.noun,

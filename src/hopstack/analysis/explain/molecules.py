@@ -13,7 +13,10 @@ from hopstack.chemistry.edits import Edit, edits_of
 from hopstack.chemistry.fingerprints import tanimoto
 from hopstack.chemistry.structures import Structures
 from hopstack.domains.molecules.blocks import MoleculeBlocks
-from hopstack.graph.molecules import Molecules
+from hopstack.domains.molecules.nearest import molecules_of
+from hopstack.graph.assembly.molecules import of_structures
+from hopstack.graph.data import Data
+from hopstack.graph.task import Task
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.workspace import Workspace
 from hopstack.runtime.messages import InputError, muted_notes, note
@@ -29,14 +32,14 @@ _MEANINGS = {
 
 
 def molecule_explanation(
-    pipeline: Pipeline, data: Molecules, molecule: Any, label: Any, space: Workspace
+    pipeline: Pipeline, data: Data, molecule: Any, label: Any, space: Workspace
 ) -> dict[str, Any]:
     """See `GraphClassifier.explain`."""
-    one = data.take([find_row(data.ids, molecule, "molecule")])
+    one = data.select(np.array([find_row(data.ids, molecule, "molecule")]))
     if (count := int((data.ids == one.ids[0]).sum())) > 1:
         text = f"{count:,} rows have the id {one.ids[0]!r}, and this is the first."
-        note("warning", f"{text} For another, name a column that tells them apart with --id.")
-    if (smiles := one.structures.smiles[0]) is None:
+        note("warning", f"{text} For another, name a column that tells them apart with `id`.")
+    if (smiles := molecules_of(one).structures.smiles[0]) is None:
         raise InputError(f"{one.ids[0]!r} has no valid SMILES, so there is nothing to explain.")
     with muted_notes():  # One row would seem to have drifted from all the training rows.
         blocks = pipeline.blocks(one, space)
@@ -45,7 +48,7 @@ def molecule_explanation(
         asked = target.explained(outputs[0], label)
         figure = float(asked.of(outputs)[0])
         edits, left = _edits(smiles)
-        after = _figures(pipeline, one.variants(0, left), asked, space) if edits else np.zeros(0)
+        after = _figures(pipeline, _variants(one, left), asked, space) if edits else np.zeros(0)
         columns = _columns(pipeline, one, blocks, asked, figure)
     parts = [
         edit._asdict() | {"atoms": list(edit.atoms), "effect": figure - float(changed)}
@@ -77,22 +80,29 @@ def _edits(smiles: str) -> tuple[list[Edit], Structures]:
     return [edits[k]._replace(result=left.smiles[k]) for k in kept.tolist()], left.take(kept)
 
 
-def _figures(pipeline: Pipeline, data: Molecules, asked: Explained, space: Workspace) -> np.ndarray:
+def _variants(one: Data, structures: Structures) -> Data:
+    """Other molecules, each with this one's other columns."""
+    dataset, molecules = of_structures(structures, structures.smiles, [False] * len(structures))
+    rows = one.task.table.take(np.zeros(len(structures), int))
+    return one.changed(dataset=dataset, task=Task(molecules, rows))
+
+
+def _figures(pipeline: Pipeline, data: Data, asked: Explained, space: Workspace) -> np.ndarray:
     return asked.of(pipeline.model.outputs(pipeline.blocks(data, space)))
 
 
 def _columns(
-    pipeline: Pipeline, one: Molecules, blocks: MoleculeBlocks, asked: Explained, figure: float
+    pipeline: Pipeline, one: Data, blocks: MoleculeBlocks, asked: Explained, figure: float
 ) -> list[dict[str, Any]]:
-    encoded, table, found = blocks.compounds.columns, one.table.columns, []
+    encoded, table, found = blocks.of_graphs, one.task.table.columns, []
     values = dense(encoded.features)
-    columns = user_columns(encoded.groups, pipeline.encoder.feature_names())
+    columns = user_columns(encoded)
     filled = [each for each in columns if values[0, each.positions].any()]
     for name, positions in filled[:_MOST_COLUMNS]:
         blanked = values.copy()
         blanked[0, positions] = 0
-        compounds = replace(blocks.compounds, columns=encoded._replace(features=blanked))
-        changed = blocks.on(replace(blocks.inputs, compounds=compounds), blocks.known)
+        inputs = replace(blocks.inputs, of_graphs=replace(encoded, features=blanked))
+        changed = blocks.on(inputs, blocks.known)
         cell = table.get_column(name)[0] if name in table else None
         effect = figure - float(asked.of(pipeline.model.outputs(changed))[0])
         value = None if cell is None else str(cell)
@@ -100,10 +110,13 @@ def _columns(
     return found
 
 
-def _nearest(pipeline: Pipeline, one: Molecules) -> list[dict[str, Any]]:
-    known = pipeline.precedents
+def _nearest(pipeline: Pipeline, one: Data) -> list[dict[str, Any]]:
+    known = pipeline.molecules
     assert known is not None
-    alike, own = tanimoto(one.structures.fingerprints, known.fingerprints)[0], known.own_places(one)
+    alike, own = (
+        tanimoto(molecules_of(one).structures.fingerprints, known.fingerprints)[0],
+        known.own_places(one),
+    )
     places = [k for k in largest(alike, _NEAREST + 1).tolist() if k != own[0]][:_NEAREST]
     return [
         {

@@ -1,11 +1,12 @@
-"""The paths of relations that lead from one node, and how to cut each."""
+"""The metapaths that lead from one node, and how to cut each."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from hopstack.domains.relational.hetero_graph import HeteroGraph
-from hopstack.domains.relational.metapaths import Path, paths_in
+from hopstack.domains.relational.metapaths import metapaths_in
+from hopstack.graph.dataset import Dataset
+from hopstack.graph.metapaths import Metapath
 
 
 class Reach(NamedTuple):
@@ -16,18 +17,18 @@ class Reach(NamedTuple):
     edges: np.ndarray
 
 
-def reaches(web: HeteroGraph, node: int) -> list[Reach]:
+def reaches(hetero: Dataset, node: int) -> list[Reach]:
     """The shortest first. One that turns back is cut where its outward half is, and names both."""
-    named = {tuple(path.outward): (name, path) for name, path in paths_in(web).items()}
+    named = {tuple(path.outward): (name, path) for name, path in metapaths_in(hetero).items()}
     found = [
-        Reach(name, path.relations[-1], _last_edges(web, path, node))
+        Reach(name, path.edge_types[-1], _last_edges(hetero, path, node))
         for name, path in named.values()
     ]
     return [each for each in found if each.edges.any()]
 
 
-def _last_edges(web: HeteroGraph, path: Path, node: int) -> np.ndarray:
-    nodes = np.arange(web.count) == node
+def _last_edges(hetero: Dataset, path: Metapath, node: int) -> np.ndarray:
+    nodes = np.arange(len(hetero.nodes)) == node
     for step in path.outward:
-        edges, nodes = web.edges_of(step, nodes)
+        edges, nodes = hetero.follow(step, nodes)
     return edges

@@ -9,7 +9,8 @@ from scipy import sparse
 
 from hopstack.features.blocks import Blocks
 from hopstack.features.inputs import Inputs
-from hopstack.graph.relations import union_of
+from hopstack.graph.dataset import Dataset
+from hopstack.graph.metapaths import LONGEST
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.runtime.messages import muted_notes
 from hopstack.runtime.store.rows import dense
@@ -62,20 +63,20 @@ class Probe:
         labels = self.labels.take(np.flatnonzero(np.isin(self.labels.rows, nodes)))
         labels = replace(labels, rows=np.searchsorted(nodes, labels.rows))
         inputs = self.inputs.within(nodes)
-        return replace(
-            self, inputs=replace(inputs, web=inputs.web and inputs.web.near()), labels=labels
-        )
+        near = inputs.hetero and inputs.hetero.neighbourhood(np.arange(len(nodes)), LONGEST)
+        return replace(self, inputs=replace(inputs, hetero=near), labels=labels)
 
-    def cutting(self, relation: str, edges: np.ndarray) -> Self:
-        """Without a mask of one relation's edges, where there are several kinds or relations."""
-        assert self.inputs.web is not None
-        web = self.inputs.web.keeping({relation: np.flatnonzero(~edges)})
-        probe = replace(self, inputs=replace(self.inputs, web=web))
-        if set(web.ends_of((relation, False))) != {web.kind}:
+    def cutting(self, edge_type: str, edges: np.ndarray) -> Self:
+        """Without a mask of one type's edges, where there are several node types or edge types."""
+        graph = self.inputs.hetero
+        assert graph is not None
+        graph = graph.with_edge_types(graph.edge_types[edge_type].take(np.flatnonzero(~edges)))
+        probe, predicted = replace(self, inputs=replace(self.inputs, hetero=graph)), graph.predicted
+        if set(graph.ends_of((edge_type, False))) != {predicted}:
             return probe
-        # The adjacency joins the relations that stay within the predicted kind.
-        own = [each for each in web.relations.values() if each.source == each.target == web.kind]
-        left = union_of(own, {web.kind: web.count}) > 0
+        # The adjacency joins the edge types that stay within the predicted node type.
+        own = {k: e for k, e in graph.edge_types.items() if e.source == e.target == predicted}
+        left = Dataset({predicted: graph.nodes}, graph.matrix, own).union() > 0
         return probe.with_edges(sparse.csr_array(self.inputs.adjacency.multiply(left)))
 
     def cut_into(self, pieces: np.ndarray) -> Self:
@@ -90,9 +91,12 @@ class Probe:
             outward = (starts == node) & np.isin(ends, others)
             return outward | ((ends == node) & np.isin(starts, others))
 
-        probe, web = self._keeping(~joining(*self.inputs.adjacency.tocoo().coords)), self.inputs.web
-        for name, each in web.relations.items() if web else ():
-            if web and each.source == each.target == web.kind:
+        probe, hetero = (
+            self._keeping(~joining(*self.inputs.adjacency.tocoo().coords)),
+            self.inputs.hetero,
+        )
+        for name, each in hetero.edge_types.items() if hetero else ():
+            if hetero and each.source == each.target == hetero.predicted:
                 probe = probe.cutting(name, joining(each.starts, each.ends))
         return probe
 

@@ -9,13 +9,13 @@ import polars as pl
 from scipy import sparse
 
 from hopstack.analysis.explain.probe import largest
-from hopstack.domains.relational.featurizer import fit_encoder
 from hopstack.features.blocks import Blocks
-from hopstack.features.catalogue import blocks_to_fit
 from hopstack.features.degrees import degree_statistics
 from hopstack.features.inputs import Inputs
-from hopstack.graph.history import refuse_dates
-from hopstack.graph.units import Data, Nodes, answerable, nodes_of, noun_of, units_of
+from hopstack.features.setup import Setup
+from hopstack.graph.data import Data
+from hopstack.graph.entities import Nodes
+from hopstack.pipeline.domains import blocks_to_fit, featurize
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.supervision import supervise
 from hopstack.runtime.messages import InputError, note
@@ -35,32 +35,32 @@ def suggestions(
     """See `NodeClassifier.suggest`. `fitted` is a pipeline, with its blocks of this data."""
     if not isinstance(count, numbers.Integral) or count < 1:
         raise InputError(f"The count must be a whole number from 1 up, not {count!r}.")
-    labelled, task = settled_rows(data), units_of(data).task
+    labelled, level = settled_rows(data), data.task.entities.level
     if count > (left := int(np.sum(~labelled))):
-        noun = noun_of(data)
+        noun = data.task.entities.noun
         note("warning", f"Only {left:,} {noun} have no label, so all of them are suggested.")
     if fitted is None:
-        blocks, doubt = _unlabelled(fit_encoder(data).transform(data), seed), None
+        blocks, doubt = _unlabelled(featurize(data, Setup(data.schema))[1], seed), None
     else:
         pipeline, blocks = fitted
         doubt = pipeline.target.uncertainty(pipeline.model.outputs(blocks))
-    rows, sizes = choose(_POINTS[task](blocks, seed), labelled, doubt, min(count, left), seed)
+    rows, sizes = choose(_POINTS[level](blocks, seed), labelled, doubt, min(count, left), seed)
     return pl.DataFrame({"id": data.ids.gather(rows), "stands_for": sizes})
 
 
 def settled_rows(data: Data) -> np.ndarray:
     """Which rows need no label. Refuses data in which that is all of them."""
-    refuse_dates(nodes_of(data).history, "Suggesting", "For rows to review, fit with --flag-top")
+    data.task.refuse_dates("Suggesting", "For rows to review, fit with `flag_top`")
     if data.labels is None:
-        return ~answerable(data)
-    known = data.labels.known | ~answerable(data)
+        return ~data.task.entities.answerable
+    known = data.labels.known | ~data.task.entities.answerable
     if known.all() and data.splits:
         note("guessed", "Every row has a label, so chose among those outside train and val.")
-        known = data.splits[0].train | data.splits[0].val | ~answerable(data)
+        known = data.splits[0].train | data.splits[0].val | ~data.task.entities.answerable
     if known.all():
         raise InputError(
             f"Every row already has a label in {data.labels.name!r}, so there is nothing to "
-            "suggest. If that is the wrong column, name the right one with --label."
+            "suggest. If that is the wrong column, name the right one with `label`."
         )
     return known
 
@@ -86,13 +86,13 @@ def node_points(blocks: Blocks, seed: int) -> np.ndarray:
 
 def graph_points(blocks: Blocks, seed: int) -> np.ndarray:
     """Each graph's size, and the mean of its nodes' roles and points."""
-    inputs, sizes = blocks.inputs, blocks.inputs.units.sizes
+    inputs, sizes = blocks.inputs, blocks.inputs.entities.sizes
     means = sparse.csr_array(
-        (np.repeat(reciprocal(sizes), sizes), range(sizes.sum()), inputs.units.offsets)
+        (np.repeat(reciprocal(sizes), sizes), range(sizes.sum()), inputs.entities.offsets)
     )
     parts = [np.log1p(sizes)[:, None], means @ degree_statistics(inputs.adjacency, inputs.directed)]
     if inputs.features.shape[1]:
-        nodes = replace(inputs, units=Nodes(len(inputs.ids)), compounds=None)
+        nodes = replace(inputs, entities=Nodes(len(inputs.ids)), of_graphs=None)
         parts.append(means @ node_points(_unlabelled(nodes, seed), seed))
     centred = [part - part.mean(axis=0) for part in parts]
     return np.hstack([part / max(np.sqrt(part.var(axis=0).sum()), 1e-6) for part in centred])

@@ -8,7 +8,7 @@ import numpy as np
 from hopstack.analysis.explain.probe import largest
 from hopstack.analysis.report.subject import Subject
 from hopstack.chemistry.drawing import drawing
-from hopstack.graph.molecules import Molecules
+from hopstack.domains.molecules.nearest import molecules_of
 from hopstack.targets.scales import amount
 
 _SIZE, _PAIRS = (300, 170), 4
@@ -40,8 +40,7 @@ def picture(smiles: str) -> str:
 
 def molecule_section(subject: Subject) -> dict[str, Any]:
     """Of the rows that were not learned from, or of all if there are none such."""
-    data, known, target = subject.data, subject.pipeline.precedents, subject.target
-    assert isinstance(data, Molecules)
+    data, known, target = subject.data, subject.pipeline.molecules, subject.target
     assert known is not None
     validated = subject.blocks.labels.val.rows
     rows = np.setdiff1d(subject.open_rows, validated)
@@ -58,7 +57,7 @@ def molecule_section(subject: Subject) -> dict[str, Any]:
         row, place = int(rows[k]), int(places[k])
         said = target.text(target.decide(subject.outputs[[row]]))[0]
         given = target.text(known.values[[place]])[0]
-        own = Shown(data.ids[row], data.structures.smiles[row], worded(said))
+        own = Shown(data.ids[row], molecules_of(data).structures.smiles[row], worded(said))
         other = Shown(known.ids[place], known.smiles[place], worded(given))
         return Pair(own, other, float(similarity[k]))
 
@@ -74,9 +73,15 @@ def molecule_section(subject: Subject) -> dict[str, Any]:
 
 def smiles_by_id(subject: Subject) -> dict[str, str]:
     """For drawing the rows that other sections name. An id with two molecules has no picture."""
-    if not isinstance(data := subject.data, Molecules):
+    if subject.pipeline.molecules is None:
         return {}
-    pairs = data.ids.to_frame("id").with_columns(data.structures.smiles).unique().drop_nulls()
+    data = subject.data
+    pairs = (
+        data.ids.to_frame("id")
+        .with_columns(molecules_of(data).structures.smiles)
+        .unique()
+        .drop_nulls()
+    )
     return dict(pairs.filter(pairs["id"].is_unique()).iter_rows())
 
 

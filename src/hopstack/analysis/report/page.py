@@ -48,12 +48,12 @@ def render(subject: Subject, progress: Callback = no_progress) -> str:
     """The page. A picture or a measurement that fails is left out, with a warning."""
     held_out = subject.held_out
     optional: dict[str, Callable[[Subject], Any]] = {"map": draw_map}
-    if of_molecules := subject.inputs.compounds is not None:
+    if of_molecules := subject.pipeline.molecules is not None:
         optional["molecules"] = molecule_section
     # Fingerprints and descriptors would stay as they are when bonds were cut.
     # A ranking's scores are relative to the whole graph, so those of a part of it do not compare.
     ablated = subject.target.sampled and not of_molecules
-    if ablated and subject.inputs.web:
+    if ablated and subject.inputs.hetero:
         optional["relations"] = partial(_shifts, by_relation)
     elif subject.pipeline.plan.dated:
         optional["relations"] = partial(_shifts, by_history)
@@ -91,7 +91,7 @@ def render(subject: Subject, progress: Callback = no_progress) -> str:
             estimate=subject.summary["estimate"] if held_out else None,
             metric=spelt(metric),
             watched=spelt(subject.target.watched(metric)),
-            unit=subject.inputs.noun.removesuffix("s"),
+            unit=subject.inputs.entities.noun.removesuffix("s"),
             num_rows=subject.num_answers,
             all_trained=len(subject.train) == subject.num_answers,
             verdict=verdict(subject),

@@ -8,7 +8,7 @@ import numpy as np
 
 from hopstack.features.blocks import Blocks
 from hopstack.features.inputs import Inputs
-from hopstack.graph.units import Data, answerable, nodes_of
+from hopstack.graph.data import Data
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.schema.times import written
 from hopstack.targets.examples import Examples
@@ -48,12 +48,12 @@ class Subject:
 
     @property
     def num_answers(self) -> int:
-        return int(answerable(self.data).sum())
+        return int(self._answered.sum())
 
     @cached_property
     def open_rows(self) -> np.ndarray:
         """The rows that the model was not trained on, or all if there are none, shuffled."""
-        rows = np.random.default_rng(0).permutation(np.flatnonzero(answerable(self.data)))
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(self._answered))
         untrained = rows[~np.isin(rows, self.train.rows)]
         return untrained if len(untrained) else rows
 
@@ -66,5 +66,9 @@ class Subject:
         return rows, self.outputs[rows]
 
     def id_of(self, row: int) -> str:
-        history, name = nodes_of(self.data).history, self.data.ids[int(row)]
-        return f"{name} on {written(history.times[row])}" if history else name
+        dated, name = self.data.task.dated, self.data.ids[int(row)]
+        return name if dated is None else f"{name} on {written(dated.times[row])}"
+
+    @property
+    def _answered(self) -> np.ndarray:
+        return self.data.task.entities.answerable & self.data.task.asked

@@ -1,11 +1,14 @@
 """The blocks of columns that have a row for each whole graph."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
+from hopstack.features.block import Block, Feature, aggregated, side_by_side
 from hopstack.features.blocks import Blocks, learned
+from hopstack.features.embedding import Pca
+from hopstack.features.inputs import Inputs
 from hopstack.features.subtrees import first_colours, occurrences
 from hopstack.runtime.store.codec import stored
 from hopstack.runtime.store.rows import Matrix, dense, reciprocal
@@ -14,6 +17,7 @@ _ROUNDS, _HOPS = 5, 3
 # A column with more values than this is a measurement, and would give each node its own colour.
 _MOST_VALUES = 16
 _MOST_TOKENS = 200_000
+_POOLINGS = ("total", "mean", "deviation", "greatest")
 _SUBTREES = ("subtrees", "bare subtrees")
 
 
@@ -36,6 +40,19 @@ class GraphBlocks(Blocks):
     """One collection's blocks."""
 
     own_features = "pooled features"
+
+    @property
+    def of_graphs(self) -> Block:
+        """The graphs' own columns, which join the pooled features."""
+        return self.inputs.of_graphs or Block(np.zeros((self.inputs.num_rows, 0), np.float32))
+
+    @property
+    def has_columns(self) -> bool:
+        return bool(self.of_graphs.columns)
+
+    @learned
+    def column_pca(self, seed: int) -> Pca:
+        return Pca.fit(Inputs.of_rows(self.of_graphs), seed)
 
     @learned
     def depth(self, seed: int) -> int:
@@ -61,13 +78,16 @@ class GraphBlocks(Blocks):
     def compute(self, name: str) -> Matrix:
         match name:
             case "nodes' features":
-                return self.compactor.leading(self.inputs.features)
+                return self.pca.leading(self.inputs.features)
+            case "columns":
+                return self.column_pca.transform(self.of_graphs.features)
             case "pooled features":
-                return self._pooled(dense(self["nodes' features"]))
+                pooled = self._pooled(dense(self["nodes' features"]))
+                return np.hstack([pooled, dense(self["columns"])]) if self.has_columns else pooled
             case "pooled hops":
                 return self._pooled_hops()
             case "pooled roles":
-                sizes = self.inputs.units.sizes[:, None].astype(np.float32)
+                sizes = self.inputs.entities.sizes[:, None].astype(np.float32)
                 return np.hstack([np.log1p(sizes), self._pooled(self._degrees())])
             case "profile":
                 pooled = np.hstack(
@@ -78,6 +98,26 @@ class GraphBlocks(Blocks):
                 found = self._tokens(name, self.subtrees.discrete, self.subtrees.rounds)
                 return self._marked(self.subtrees.vocabularies[name], *found)
         raise KeyError(name)
+
+    def columns(self, name: str) -> list[Feature]:
+        if name == "columns":
+            return self.column_pca.columns(self.of_graphs.columns)
+        if name not in ("pooled features", "pooled hops"):
+            return super().columns(name)
+        own = self.pca.columns(self.inputs.columns, leading=True)
+        pooled = [each for how in _POOLINGS for each in aggregated(own, how)]
+        if name == "pooled hops":
+            return pooled * (2 * self.depth * len(self.inputs.hops.channels))
+        return pooled + (self.columns("columns") if self.has_columns else [])
+
+    def featured(self) -> Inputs:
+        """Each node also carries its graph's own columns."""
+        inputs = super().featured()
+        if not self.has_columns:
+            return inputs
+        owners = np.repeat(np.arange(inputs.num_rows), inputs.entities.sizes)
+        parts = [inputs.features, self.of_graphs.features[owners]]
+        return self.shared("with columns", lambda: replace(inputs, features=side_by_side(parts, 0)))
 
     def structure(self) -> Matrix:
         """Roles alone, since a position means nothing in another graph."""
@@ -94,7 +134,7 @@ class GraphBlocks(Blocks):
 
     def _pooled(self, columns: np.ndarray) -> np.ndarray:
         """Each graph's sum (compressed), mean, deviation and greatest value of each column."""
-        sizes = self.inputs.units.sizes
+        sizes = self.inputs.entities.sizes
         filled = sizes > 0
         starts, sizes = (sizes.cumsum() - sizes)[filled], sizes[filled, None]
         pooled = np.zeros((len(filled), 4 * columns.shape[1]), np.float32)

@@ -5,8 +5,6 @@ from functools import partial
 import numpy as np
 
 from hopstack.domains.graphs.collection_blocks import GraphBlocks
-from hopstack.domains.molecules.blocks import MoleculeBlocks
-from hopstack.domains.molecules.ensemble import with_chemistry
 from hopstack.features.blocks import Blocks
 from hopstack.models.learners.boosted import FEWEST_TO_BOOST, Boosted
 from hopstack.models.learners.floored import Floored
@@ -53,7 +51,7 @@ class GraphEnsemble(Ensemble):
             changes = for_numbers(MODELS["fb-gin"]) if isinstance(blocks.target, Numbers) else {}
             network = partial(Floored.fit, name="fb-gin", **changes)
             found.append(Candidate("fb-gin", network, "both", costly=True))
-        return with_chemistry(blocks, found) if isinstance(blocks, MoleculeBlocks) else found
+        return found
 
     def embeddings(self, blocks: Blocks) -> np.ndarray:
         """The pooled features and roles, and beside them the blend's scores."""

@@ -32,7 +32,7 @@ class Finder(Model):
         from sklearn.linear_model import LogisticRegression
 
         blocks.union.learn_everything()
-        folds = run.folds.split(blocks.known, _HIDINGS[run.effort], run.seed)
+        folds = run.folds.partition(blocks.known, _HIDINGS[run.effort], run.seed)
         others = other_rows(blocks, _OTHERS, np.random.default_rng(run.seed))
         tables, hidden, counts = [], [], []
         for done, (shown, asked) in enumerate(folds):

@@ -34,7 +34,7 @@ def for_many_classes(blocks: NodeBlocks, usual: list[Candidate]) -> list[Candida
     for each in usual:
         if each is forests[-1] or each.name == "trees on roles":  # Which alone serves a new graph.
             found.append(replace(each, fit=partial(_quick_forest, reads=without_labels(each))))
-        elif each.name == "linear on features" and blocks.compactor.components.size:
+        elif each.name == "linear on features" and blocks.pca.components.size:
             found.append(each)  # Words are too many to solve for.
         elif each.name.startswith("linear"):
             reads = without_labels(each) if blocks.target.width > _MOST_FOR_LABELS else each.reads

@@ -7,6 +7,7 @@ import numpy as np
 
 from hopstack.domains.graphs.positions import positions_of
 from hopstack.domains.graphs.presence import PresenceEmbedding
+from hopstack.features.block import Feature, aggregated
 from hopstack.features.blocks import Basis, Blocks, learned
 from hopstack.features.by_id import KeptById
 from hopstack.features.degrees import sampled_roles
@@ -17,6 +18,13 @@ from hopstack.runtime.store.adjacency import reweighted
 from hopstack.runtime.store.rows import Matrix, Tall, joined, reciprocal
 
 _MAIN_DIRECTIONS, _PARTS = 16, 8
+_OF_HOPS = {"one hop": "neighbours' mean", "two hops": "two-hop mean"}
+_BANDS = (
+    _OF_HOPS["one hop"],
+    "own less neighbours' mean",
+    _OF_HOPS["two hops"],
+    "neighbours' total",
+)
 # A graph is large from so many nodes. So many ends of edges count as one more.
 _LARGE, _ENTRIES_PER_NODE = 100_000, 50
 
@@ -49,7 +57,7 @@ class NodeBlocks(Blocks):
     @learned
     def unweighted_basis(self, seed: int) -> Basis | None:
         """Where uneven weights may hide the graph, what the blocks learn without them."""
-        return {"compactor": self.compactor} if are_uneven(self.inputs.hops.undirected) else None
+        return {"pca": self.pca} if are_uneven(self.inputs.hops.undirected) else None
 
     def learn_everything(self, but: Collection[str] = ()) -> None:
         super().learn_everything(but)
@@ -85,11 +93,11 @@ class NodeBlocks(Blocks):
         inputs, channels = self.inputs, self.inputs.hops.channels
         match name:
             case "features":
-                return self.store.rowwise(self.compactor.scaled, inputs.features)
+                return self.store.rowwise(self.pca.scaled, inputs.features)
             case "compact":
-                return self.store.rowwise(self.compactor.transform, inputs.features)
+                return self.store.rowwise(self.pca.transform, inputs.features)
             case "leading":
-                return self.store.rowwise(self.compactor.leading, inputs.features)
+                return self.store.rowwise(self.pca.leading, inputs.features)
             case "one hop":
                 return self._hop([self["compact"] for _ in channels])
             case "two hops":
@@ -113,6 +121,20 @@ class NodeBlocks(Blocks):
             case "neighbours' labels":
                 return self._neighbours_labels()
         raise KeyError(name)
+
+    def columns(self, name: str) -> list[Feature]:
+        own, channels = [*self.inputs.columns], len(self.inputs.hops.channels)
+        match name:
+            case "features":
+                return own
+            case "compact" | "leading":
+                return self.pca.columns(own, leading=name == "leading")
+            case "one hop" | "two hops":
+                return aggregated(self.columns("compact"), _OF_HOPS[name]) * channels
+            case "filter bank":
+                leading = self.columns("leading")
+                return leading + [c for how in _BANDS for c in aggregated(leading, how)] * channels
+        return super().columns(name)
 
     def structure(self) -> Matrix:
         """Roles, then positions."""

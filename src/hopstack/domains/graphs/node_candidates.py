@@ -100,7 +100,7 @@ def node_candidates(
             linear("linear on features", "features only", 0.1, {"features": 1}),
             trees("trees on features", "features only", "features"),
         ]
-        if blocks.compactor.components.size:
+        if blocks.pca.components.size:
             found.append(linear("linear on components", "features only", 0.1, {"leading": 1}))
     else:
         found.append(trees("trees on roles", "graph only", *roles))

@@ -1,6 +1,5 @@
 """`auto` for nodes."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,11 +7,8 @@ import numpy as np
 from hopstack.domains.graphs.node_blocks import NodeBlocks
 from hopstack.domains.graphs.node_candidates import also_unweighted, node_candidates
 from hopstack.domains.graphs.race import is_worth_racing, raced
-from hopstack.domains.relational.blocks import MetapathBlocks
-from hopstack.domains.relational.ensemble import with_paths
 from hopstack.features.blocks import Blocks
 from hopstack.models.learners.residuals import Residuals
-from hopstack.models.on_union import OnUnion
 from hopstack.models.selection.candidate import Candidate
 from hopstack.models.selection.ensemble import Ensemble
 from hopstack.models.selection.model_selection import ModelSelection
@@ -33,8 +29,6 @@ _RESIDUALS, _SLIGHT = {"near residuals": 0.6, "far residuals": 0.95}, Prior(0.03
 class NodeEnsemble(Ensemble):
     @classmethod
     def candidates(cls, blocks: NodeBlocks, trials: Trials, run: Run) -> list[Candidate]:
-        if isinstance(blocks, MetapathBlocks):
-            return with_paths(blocks, len(trials.each), run)
         return also_unweighted(blocks, partial(node_candidates, trials=len(trials.each), run=run))
 
     @classmethod
@@ -46,11 +40,8 @@ class NodeEnsemble(Ensemble):
 
     @classmethod
     def correcting(cls, blocks: Blocks) -> Correcting | None:
-        if not isinstance(blocks.target, Numbers):
-            return None
-        if isinstance(blocks, MetapathBlocks) and blocks.affords_union:
-            return _spreading_over_all_kinds
-        return _spreading if blocks.inputs.adjacency.nnz else None
+        linked = isinstance(blocks.target, Numbers) and blocks.inputs.adjacency.nnz
+        return spreading if linked else None
 
     def blend_for(self, blocks: Blocks) -> Stacking:
         if len(blocks.known):
@@ -72,7 +63,7 @@ def _embedding(smoothed: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     return np.hstack([smoothed, np.sign(outputs) * np.sqrt(np.abs(outputs))], dtype=np.float32)
 
 
-def _spreading(residuals: Examples) -> list[Candidate]:
+def spreading(residuals: Examples) -> list[Candidate]:
     return [
         Candidate(
             name,
@@ -83,7 +74,3 @@ def _spreading(residuals: Examples) -> list[Candidate]:
         )
         for name, carried in _RESIDUALS.items()
     ]
-
-
-def _spreading_over_all_kinds(residuals: Examples) -> list[Candidate]:
-    return [replace(each, fit=partial(OnUnion.fit, on=each.fit)) for each in _spreading(residuals)]

@@ -26,7 +26,7 @@ class _RoughPositions(Model):
 
     @classmethod
     def fit(cls, blocks: Blocks, run: Run) -> Fitted:
-        shown, asked = map(blocks.known.take, run.folds.split(blocks.known, 2, run.seed)[0])
+        shown, asked = map(blocks.known.take, run.folds.partition(blocks.known, 2, run.seed)[0])
         marks = blocks.knowing(shown).label_matrix(np.float32)[:, :-1]
         positions = positions_from(blocks.inputs, marks, run.seed)
         (weights,), intercept = regression([(positions[asked.rows], 1)], asked, 0.1)

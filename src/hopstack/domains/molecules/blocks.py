@@ -1,25 +1,20 @@
-"""The blocks of whole graphs, and those that only molecules have."""
+"""The blocks that molecules have, beside those of any whole graphs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from hopstack.chemistry.descriptors import descriptor_names
+from hopstack.chemistry.fingerprints import commonest_fragments
+from hopstack.chemistry.structures import Structures
 from hopstack.domains.graphs.collection_blocks import GraphBlocks
-from hopstack.features.blocks import learned
+from hopstack.features.block import Feature
+from hopstack.features.blocks import Blocks, learned
 from hopstack.features.columns.scalers import Standardiser
-from hopstack.features.compounds import Compounds
-from hopstack.features.embedding import Pca
-from hopstack.features.inputs import Inputs
-from hopstack.graph.adjacency import no_edges
-from hopstack.graph.fields import row_numbers
-from hopstack.graph.units import Nodes
+from hopstack.graph.entities import Molecules
 from hopstack.runtime.progress import Callback
 from hopstack.runtime.store.codec import stored
-from hopstack.runtime.store.rows import Matrix, dense
-
-_COMMON_FRAGMENTS = 2048
+from hopstack.runtime.store.rows import Matrix
 
 
 @stored("descriptors")
@@ -32,50 +27,21 @@ class Descriptors:
 
 
 class MoleculeBlocks(GraphBlocks):
-    """The table's other columns join the pooled features."""
-
-    @property
-    def compounds(self) -> Compounds:
-        assert self.inputs.compounds is not None
-        return self.inputs.compounds
-
-    @property
-    def has_columns(self) -> bool:
-        return bool(self.compounds.columns.features.shape[1])
-
     @learned
     def descriptors(self, seed: int) -> Descriptors:
         names = descriptor_names()
-        return Descriptors(names, Standardiser.fit(self.compounds.structures.descriptors(names)))
+        return Descriptors(names, Standardiser.fit(structures_of(self).descriptors(names)))
 
     @learned
     def fragments(self, seed: int) -> np.ndarray:
-        """The columns of the fingerprints that the most molecules have."""
-        found, counts = np.unique(
-            self.compounds.structures.fingerprints.indices, return_counts=True
-        )
-        return np.sort(found[np.argsort(-counts, kind="stable")[:_COMMON_FRAGMENTS]])
-
-    @learned
-    def column_compactor(self, seed: int) -> Pca:
-        count, (features, groups) = self.inputs.num_rows, self.compounds.columns
-        rows = Inputs(
-            adjacency=no_edges(count),
-            features=features,
-            groups=groups,
-            ids=row_numbers(count),
-            units=Nodes(count),
-        )
-        return Pca.fit(rows, seed)
+        return commonest_fragments(structures_of(self).fingerprints)
 
     def prepare(self, progress: Callback) -> None:
         known = self.basis.get("descriptors")
-        self.compounds.structures.descriptors(
-            known.names if known else descriptor_names(), progress
-        )
+        structures_of(self).descriptors(known.names if known else descriptor_names(), progress)
 
     def compute(self, name: str) -> Matrix:
-        structures = self.compounds.structures
+        structures = structures_of(self)
         match name:
             case "descriptors":
                 return self.descriptors.scaler.scale(structures.descriptors(self.descriptors.names))
@@ -83,27 +49,23 @@ class MoleculeBlocks(GraphBlocks):
                 return structures.fingerprints
             case "common fragments":
                 return structures.fingerprints[:, self.fragments]
-            case "columns":
-                return self.column_compactor.transform(self.compounds.columns.features)
-            case "pooled features" if self.has_columns:
-                return np.hstack([super().compute(name), dense(self["columns"])])
         return super().compute(name)
 
-    def featured(self) -> Inputs:
-        """Each atom also carries its molecule's other columns."""
-        return self.shared("featured", self._with_columns) if self.has_columns else self.inputs
+    def columns(self, name: str) -> list[Feature]:
+        if name != "descriptors":
+            return super().columns(name)
+        atoms = self.inputs.columns[0]
+        return [atoms._replace(name=each) for each in self.descriptors.names]
 
     def points(self, rows: np.ndarray) -> Matrix:
-        """The other columns alone. How alike the molecules are is a trait of its own."""
-        return self.compounds.columns.features[rows]
+        """The other columns alone. How alike the molecules are is a covariate of its own."""
+        return self.of_graphs.features[rows]
 
     def parts(self) -> list[int]:
         """None, since copies are known by their structure and need not be guessed."""
         return [0]
 
-    def _with_columns(self) -> Inputs:
-        owners = np.repeat(np.arange(self.inputs.num_rows), self.inputs.units.sizes)
-        parts = [self.inputs.features, self.compounds.columns.features[owners]]
-        if not sparse.issparse(parts[1]):
-            return replace(self.inputs, features=np.hstack(parts))
-        return replace(self.inputs, features=sparse.hstack([*map(sparse.csr_array, parts)], "csr"))
+
+def structures_of(blocks: Blocks) -> Structures:
+    assert isinstance(blocks.inputs.entities, Molecules)
+    return blocks.inputs.entities.structures

@@ -10,13 +10,18 @@ from scipy import sparse
 
 from hopstack.chemistry.fingerprints import nearest
 from hopstack.chemistry.structures import Structures
-from hopstack.graph.molecules import Molecules
-from hopstack.graph.units import Data
+from hopstack.graph.data import Data
+from hopstack.graph.entities import Molecules
 from hopstack.runtime.store.codec import stored
 from hopstack.targets.examples import Examples, Supervision
 
 
-@stored("precedents")
+def molecules_of(data: Data) -> Molecules:
+    assert isinstance(data.task.entities, Molecules)
+    return data.task.entities
+
+
+@stored("labelled molecules")
 @dataclass(frozen=True, eq=False)
 class LabelledMolecules:
     """The training and validation rows, with their labels in the target's form."""
@@ -27,24 +32,28 @@ class LabelledMolecules:
 
     @classmethod
     def of(cls, data: Data, labels: Supervision) -> Self | None:
-        if not isinstance(data, Molecules):
+        if not isinstance(data.task.entities, Molecules):
             return None
         seen = Examples.joined([labels.train, labels.val])
         return cls(
-            data.ids.gather(seen.rows), data.structures.smiles.gather(seen.rows), seen.values
+            data.ids.gather(seen.rows),
+            molecules_of(data).structures.smiles.gather(seen.rows),
+            seen.values,
         )
 
     @cached_property
     def fingerprints(self) -> sparse.csr_array:
         return Structures(self.smiles).fingerprints
 
-    def own_places(self, data: Molecules) -> np.ndarray:
+    def own_places(self, data: Data) -> np.ndarray:
         """For a labelled row that is itself one of these, which. For any other, −1."""
         places = {pair: k for k, pair in enumerate(zip(self.ids, self.smiles, strict=True))}
-        pairs = zip(data.ids, data.structures.smiles, strict=True)
+        pairs = zip(data.ids, molecules_of(data).structures.smiles, strict=True)
         found = np.array([places.get(pair, -1) for pair in pairs])
-        return np.where(data.labels is not None and data.labels.known, found, -1)
+        return np.where(data.task.known, found, -1)
 
-    def nearest(self, data: Molecules) -> tuple[np.ndarray, np.ndarray]:
+    def nearest(self, data: Data) -> tuple[np.ndarray, np.ndarray]:
         """For each row, the most similar of these but for itself, and how similar."""
-        return nearest(data.structures.fingerprints, self.fingerprints, self.own_places(data))
+        return nearest(
+            molecules_of(data).structures.fingerprints, self.fingerprints, self.own_places(data)
+        )

@@ -1,18 +1,17 @@
-"""The blocks of a graph with several kinds or relations: a stack for each path."""
+"""The blocks of a graph with several node types or edge types: a stack for each metapath."""
 
 import numpy as np
-import polars as pl
 from scipy import sparse
 
 from hopstack.domains.graphs.node_blocks import NodeBlocks
-from hopstack.domains.relational.hetero_graph import HeteroGraph, Step
-from hopstack.domains.relational.metapaths import Path, paths_in
+from hopstack.domains.relational.metapaths import metapaths_in
+from hopstack.features.block import Block, Feature, aggregated
 from hopstack.features.blocks import Basis, learned
 from hopstack.features.embedding import Pca
-from hopstack.features.groups import Encoded
+from hopstack.features.hetero_graph import HeteroGraph
 from hopstack.features.inputs import Inputs
-from hopstack.graph.adjacency import no_edges
-from hopstack.graph.units import Nodes
+from hopstack.graph.dataset import Step
+from hopstack.graph.metapaths import Metapath
 from hopstack.runtime.store.rows import MANY_ROWS, Tall, dense, reciprocal
 
 # The names of a path's blocks start with these.
@@ -27,33 +26,35 @@ _MOST_CELLS = 120_000_000
 
 
 class MetapathBlocks(NodeBlocks):
-    """Beside the predicted kind's own blocks, three for each path, and those of the `union`."""
+    """Beside the predicted nodes' own blocks, three for each metapath, and those of the `union`."""
 
     @property
-    def web(self) -> HeteroGraph:
-        assert self.inputs.web is not None
-        return self.inputs.web
+    def graph(self) -> HeteroGraph:
+        assert self.inputs.hetero is not None
+        return self.inputs.hetero
 
     @learned
-    def compactors(self, seed: int) -> dict[str, Pca]:
-        """For the columns of each other kind, and of each relation's edges."""
-        parts = self.web.nodes | {_of_edges(name): each for name, each in self.web.edges.items()}
+    def pcas(self, seed: int) -> dict[str, Pca]:
+        """For the columns of each other node type, and of each edge type."""
+        graph = self.graph
+        parts = {name: graph.node_block(name) for name in graph.node_layouts}
+        parts |= {_of_edges(name): graph.edge_block(name) for name in graph.edge_layouts}
         return {name: Pca.fit(_as_inputs(part), seed) for name, part in parts.items()}
 
     @learned
-    def paths(self, seed: int) -> dict[str, Path]:
+    def paths(self, seed: int) -> dict[str, Metapath]:
         """Those whose blocks there is room for."""
-        found: dict[str, Path] = {}
+        found: dict[str, Metapath] = {}
         cells = 0
-        for name, path in paths_in(self.web).items():
-            width = self._leading(path.end(self.web), np.arange(1)).shape[1] * 2 + 2
-            if (cells := cells + width * self.web.count) <= _MOST_CELLS or not found:
+        for name, path in metapaths_in(self.graph).items():
+            width = self._leading(path.end(self.graph), np.arange(1)).shape[1] * 2 + 2
+            if (cells := cells + width * self.inputs.num_rows) <= _MOST_CELLS or not found:
                 found[name] = path
         return found
 
     @learned
     def unweighted_basis(self, seed: int) -> None:
-        """Each relation's weights are in a unit of their own already."""
+        """Each edge type's weights are in a unit of their own already."""
 
     @learned
     def union_basis(self, seed: int) -> Basis:
@@ -62,8 +63,8 @@ class MetapathBlocks(NodeBlocks):
 
     @property
     def union(self) -> NodeBlocks:
-        """All the kinds as one graph. Its first rows are ours, so the labels are the same."""
-        if not self.inputs.has_other_kinds:
+        """All the node types as one graph. Its first rows are ours, so the labels are the same."""
+        if not self.inputs.has_other_types:
             return self
 
         def made() -> NodeBlocks:
@@ -75,7 +76,7 @@ class MetapathBlocks(NodeBlocks):
 
     @property
     def affords_union(self) -> bool:
-        return self.inputs.has_other_kinds and self.web.size <= _LARGEST_UNION
+        return self.inputs.has_other_types and self.graph.size <= _LARGEST_UNION
 
     def release(self) -> None:
         super().release()
@@ -83,14 +84,18 @@ class MetapathBlocks(NodeBlocks):
             self._shared["union"].release()
 
     def returning(self) -> list[str]:
-        """The paths that arrive at the predicted kind, and so bring labels."""
-        return [name for name, path in self.paths.items() if path.end(self.web) == self.web.kind]
+        """The paths that arrive at the predicted node type, and so bring labels."""
+        return [
+            name
+            for name, path in self.paths.items()
+            if path.end(self.graph) == self.graph.predicted
+        ]
 
     def overview(self) -> list[str]:
         direct = [
             name
             for name, path in self.paths.items()
-            if len(path.relations) == 1 and not path.echoes
+            if len(path.edge_types) == 1 and not path.returns
         ]
         return [*super().overview(), *(SUMMARY + name for name in direct)]
 
@@ -98,7 +103,7 @@ class MetapathBlocks(NodeBlocks):
         if name.startswith(VOTES):
             return self.once(name, lambda: self._votes(self.paths[name.removeprefix(VOTES)]))
         if name == "embedding" and "positions" in self.union_basis:
-            return self.union[name][: self.web.count]
+            return self.union[name][: self.inputs.num_rows]
         return super().__getitem__(name)
 
     def compute(self, name: str) -> Tall:
@@ -106,12 +111,28 @@ class MetapathBlocks(NodeBlocks):
             return self._summary(self.paths[name.removeprefix(SUMMARY)])
         if name.startswith(MEANS):
             path = self.paths[name.removeprefix(MEANS)]
-            return self._carried(path, self._compact(path.end(self.web)))
+            return self._carried(path, self._compact(path.end(self.graph)))
         return super().compute(name)
+
+    def columns(self, name: str) -> list[Feature]:
+        prefix = next((each for each in (SUMMARY, MEANS) if name.startswith(each)), None)
+        if prefix is None:
+            return super().columns(name)
+        graph, path = self.graph, self.paths[name.removeprefix(prefix)]
+        end, last = path.end(graph), path.edge_types[-1]
+        theirs = self._pca(end).columns(self._block(end).columns, leading=prefix == SUMMARY)
+        if prefix == MEANS:
+            return aggregated(theirs, "mean")
+        found = [Feature("count", end, None, "count"), *aggregated(theirs, "mean")]
+        found += aggregated(theirs, "own less mean") if end == graph.predicted else []
+        if last in graph.edge_layouts and not path.returns:
+            edges = self.pcas[_of_edges(last)].columns(graph.edge_layouts[last].columns, True)
+            found += [c for how in ("mean", "total", "greatest") for c in aggregated(edges, how)]
+        return found
 
     def has_many_columns(self, path: str) -> bool:
         """Whether its summary leaves out some of what its nodes' words say."""
-        return self._compactor(self.paths[path].end(self.web)).components.shape[1] > 16
+        return self._pca(self.paths[path].end(self.graph)).components.shape[1] > 16
 
     def feature_agreement(self) -> float:
         """For each edge, where it takes several to reach a neighbour."""
@@ -120,58 +141,60 @@ class MetapathBlocks(NodeBlocks):
     def _of_neighbours(self, columns: Tall) -> tuple[np.ndarray, Tall]:
         if self.inputs.union_stride == 1:
             return super()._of_neighbours(columns)
-        count, hops = self.web.count, self.inputs.reach
+        count, hops = self.inputs.num_rows, self.inputs.reach
         given = np.zeros((hops.adjacency.shape[0], columns.shape[1] + 1))
         given[:count, :-1], given[:count, -1] = columns, 1
         masses = dense(hops.near_and_next(0, given)[1])[:count]
         return np.flatnonzero(masses[:, -1] > 1e-9), masses[:, :-1] * reciprocal(masses[:, -1:])
 
-    def _compactor(self, kind: str) -> Pca:
-        return self.compactor if kind == self.web.kind else self.compactors[kind]
+    def _pca(self, node_type: str) -> Pca:
+        return self.pca if node_type == self.graph.predicted else self.pcas[node_type]
 
-    def _features(self, kind: str) -> np.ndarray | sparse.csr_array:
-        return self.inputs.features if kind == self.web.kind else self.web.nodes[kind].features
+    def _block(self, node_type: str) -> Block:
+        return (
+            self.inputs if node_type == self.graph.predicted else self.graph.node_block(node_type)
+        )
 
-    def _compact(self, kind: str) -> np.ndarray:
-        return self._compactor(kind).transform(self._features(kind))
+    def _compact(self, node_type: str) -> np.ndarray:
+        return self._pca(node_type).transform(self._block(node_type).features)
 
-    def _leading(self, kind: str, rows: np.ndarray | None = None) -> np.ndarray:
-        compactor, features = self._compactor(kind), self._features(kind)
+    def _leading(self, node_type: str, rows: np.ndarray | None = None) -> np.ndarray:
+        pca, features = self._pca(node_type), self._block(node_type).features
         if rows is not None:
-            return compactor.leading(features[rows[: features.shape[0]]])
-        return self.shared(f"leading columns of {kind}", lambda: compactor.leading(features))
+            return pca.leading(features[rows[: features.shape[0]]])
+        return self.shared(f"leading columns of {node_type}", lambda: pca.leading(features))
 
-    def _carried(self, path: Path, columns: np.ndarray) -> np.ndarray:
-        return self._means([*path.outward, *path.homeward(self.web)], columns)
+    def _carried(self, path: Metapath, columns: np.ndarray) -> np.ndarray:
+        return self._means([*path.outward, *path.homeward(self.graph)], columns)
 
     def _means(self, steps: list[Step], columns: np.ndarray) -> np.ndarray:
         """Over the walks that arrive. The columns are those of the nodes at their end."""
         carried = np.column_stack([columns, np.ones(len(columns), np.float32)])
         for step in reversed(steps):
-            carried = self.web.mean(step, carried)
+            carried = self.graph.mean(step, carried)
         return (carried[:, :-1] * reciprocal(carried[:, -1:])).astype(np.float32)
 
-    def _summary(self, path: Path) -> np.ndarray:
+    def _summary(self, path: Metapath) -> np.ndarray:
         """How many walks there are, the mean of where they arrive, and of their last edges.
 
         A path that returns also gives the high half: how the node differs from that mean.
         """
-        web, steps = self.web, [*path.outward, *path.homeward(self.web)]
-        theirs = self._leading(end := path.end(web))
+        graph, steps = self.graph, [*path.outward, *path.homeward(self.graph)]
+        theirs = self._leading(end := path.end(graph))
         counts = np.ones(len(theirs))
         for step in reversed(steps):
-            counts = web.links(step) @ counts
+            counts = graph.adjacency(step) @ counts
         parts = [np.log1p(counts)[:, None], low := self._carried(path, theirs)]
-        if end == web.kind:
+        if end == graph.predicted:
             parts.append(theirs - low)
-        if steps[-1][0] in web.edges and not path.echoes:
+        if steps[-1][0] in graph.edge_layouts and not path.returns:
             parts.append(self._means(steps[:-1], self._of_edges(steps[-1])))
         return np.hstack(parts, dtype=np.float32)
 
     def _of_edges(self, step: Step) -> np.ndarray:
         """For each node that a step leaves, its edges' mean, total and greatest features."""
-        relation, count = self.web.relations[step[0]], self.web.links(step).shape[0]
-        features = self.compactors[_of_edges(step[0])].leading(self.web.edges[step[0]].features)
+        relation, count = self.graph.edge_types[step[0]], self.graph.adjacency(step).shape[0]
+        features = self.pcas[_of_edges(step[0])].leading(self.graph.edge_block(step[0]).features)
         owners = relation.ends if step[1] else relation.starts
         if relation.symmetric:
             owners, features = np.append(owners, relation.ends), np.vstack([features, features])
@@ -185,7 +208,7 @@ class MetapathBlocks(NodeBlocks):
             greatest[degrees > 0] = np.maximum.reduceat(features[members.indices], starts)
         return np.hstack([totals * reciprocal(degrees)[:, None], np.arcsinh(totals), greatest])
 
-    def _votes(self, path: Path) -> np.ndarray:
+    def _votes(self, path: Metapath) -> np.ndarray:
         """How the labels along a path differ from the mean label, and then how many there are.
 
         A labelled row gets the vote of the labels outside its own part. Merely taking its own label
@@ -202,15 +225,15 @@ class MetapathBlocks(NodeBlocks):
             votes[rows] = self._vote(path, hidden)[rows]
         return votes
 
-    def _vote(self, path: Path, given: np.ndarray) -> np.ndarray:
+    def _vote(self, path: Metapath, given: np.ndarray) -> np.ndarray:
         """Labels add up where the path turns, and the means of those places come home."""
-        web = self.web
-        there, back = (path.outward, path.homeward(web)) if path.echoes else ([], path.outward)
+        graph = self.graph
+        there, back = (path.outward, path.homeward(graph)) if path.returns else ([], path.outward)
         for step in reversed(back):
-            given = web.links(step) @ given
+            given = graph.adjacency(step) @ given
         votes = given / (given[:, -1:] + _IMAGINED)
         for step in reversed(there):
-            votes = web.mean(step, votes)
+            votes = graph.mean(step, votes)
         return votes
 
 
@@ -218,11 +241,7 @@ def _of_edges(relation: str) -> str:
     return f"the edges of {relation}"
 
 
-def _as_inputs(part: Encoded) -> Inputs:
+def _as_inputs(part: Block) -> Inputs:
     """Some of the rows, which are enough to find their main directions."""
-    features = part.features[:: 1 + part.features.shape[0] // MANY_ROWS]
-    count = features.shape[0]
-    alone = no_edges(count)
-    return Inputs(
-        adjacency=alone, features=features, groups=part.groups, ids=pl.Series(), units=Nodes(count)
-    )
+    count = part.features.shape[0]
+    return Inputs.of_rows(part.take(np.arange(0, count, 1 + count // MANY_ROWS)))

@@ -2,18 +2,24 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from hopstack.domains.graphs.node_candidates import node_candidates
+from hopstack.domains.graphs.node_ensemble import NodeEnsemble, spreading
 from hopstack.domains.relational.blocks import MetapathBlocks
 from hopstack.domains.relational.learners import Vote, linear_on_paths, trees_on_paths
 from hopstack.models.learners.boosted import FEWEST_TO_BOOST, Boosted, Pace
 from hopstack.models.learners.forest import Forest
 from hopstack.models.on_union import OnUnion
 from hopstack.models.selection.candidate import Candidate
+from hopstack.models.selection.selection import Correcting
 from hopstack.models.selection.stacking import Prior
+from hopstack.models.selection.trials import Trials
 from hopstack.models.training.run import Run
+from hopstack.runtime.store.codec import stored
+from hopstack.targets.examples import Examples
 from hopstack.targets.numbers import Numbers
 
 # The paths' part of the prior. The rest is that of the graph as a whole.
@@ -24,7 +30,24 @@ _ENOUGH_LABELS, _LEAST_EVIDENCE = 200, 0.1
 _MOST_VOTES, _BOOSTED_COLUMNS, _PACE = 6, 32, Pace(rounds=2.5, tries=80)
 
 
-def with_paths(blocks: MetapathBlocks, trials: int, run: Run) -> list[Candidate]:
+@stored("metapath ensemble")
+class MetapathEnsemble(NodeEnsemble):
+    @classmethod
+    def candidates(cls, blocks: Any, trials: Trials, run: Run) -> list[Candidate]:
+        return _with_paths(blocks, len(trials.each), run)
+
+    @classmethod
+    def correcting(cls, blocks: Any) -> Correcting | None:
+        if isinstance(blocks.target, Numbers) and blocks.affords_union:
+            return _spreading_over_all_types
+        return super().correcting(blocks)
+
+
+def _spreading_over_all_types(residuals: Examples) -> list[Candidate]:
+    return [replace(each, fit=partial(OnUnion.fit, on=each.fit)) for each in spreading(residuals)]
+
+
+def _with_paths(blocks: MetapathBlocks, trials: int, run: Run) -> list[Candidate]:
     whole = own = node_candidates(blocks, trials, run)
     alone = [each for each in own if each.source == "features only"]
     if blocks.affords_union:
@@ -36,7 +59,7 @@ def with_paths(blocks: MetapathBlocks, trials: int, run: Run) -> list[Candidate]
         ]
         least = Prior(min((each.prior.share for each in whole), default=1))
         whole = [replace(each, prior=least) for each in alone] + whole
-    elif blocks.inputs.has_other_kinds and not blocks.inputs.adjacency.nnz:
+    elif blocks.inputs.has_other_types and not blocks.inputs.adjacency.nnz:
         whole = alone
     paths = _on_paths(blocks) if blocks.paths else []
     # A number says far more than a class does.

@@ -1,4 +1,4 @@
-"""`auto` for dated questions."""
+"""`auto` for dated entities."""
 
 from dataclasses import replace
 from functools import partial
@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from hopstack.domains.temporal.blocks import TemporalBlocks
 from hopstack.features.blocks import Blocks
+from hopstack.graph.entities import DatedNodes
 from hopstack.models.learners.boosted import FEWEST_TO_BOOST, Boosted, Pace
 from hopstack.models.learners.forest import Forest
 from hopstack.models.learners.linear import LinearModel
@@ -33,13 +35,13 @@ _PACE = Pace(distance=4, depth=4, tries=60)
 _PACE_OF_NUMBERS = _PACE._replace(rounds=2.5, distance=8)
 
 
-@stored("question ensemble")
+@stored("temporal ensemble")
 class TemporalEnsemble(Ensemble):
     reads_labels = False
 
     @classmethod
-    def candidates(cls, blocks: Blocks, trials: Trials, run: Run) -> list[Candidate]:
-        present = [name for name, columns in blocks.inputs.sections.items() if len(columns)]
+    def candidates(cls, blocks: TemporalBlocks, trials: Trials, run: Run) -> list[Candidate]:
+        present = [name for name, columns in blocks.sections.items() if len(columns)]
         linear = partial(LinearModel.fit, variances={name: _VARIANCES[name] for name in present})
         trees: dict[str, Any] = {
             "reads": present,
@@ -64,7 +66,7 @@ class TemporalEnsemble(Ensemble):
         return found
 
     def embeddings(self, blocks: Blocks) -> Tall:
-        """The near history and the scores. The far history would sort the questions by date."""
+        """The near history and the scores. The far history would sort the entities by date."""
         near = [dense(blocks[name]) for name in blocks.overview()]
         weight = np.sqrt(sum(each.shape[1] for each in near))
         return np.hstack(
@@ -74,8 +76,8 @@ class TemporalEnsemble(Ensemble):
 
 def _lately(blocks: Blocks, run: Run, fit: Any) -> Fitted:
     """A fit to the latest labels, of which the later count for more."""
-    assert blocks.inputs.times is not None
-    times = blocks.inputs.times[blocks.known.rows]
+    assert isinstance(blocks.inputs.entities, DatedNodes)
+    times = blocks.inputs.entities.times[blocks.known.rows]
     latest = np.sort(np.argsort(times, kind="stable")[-_MOST_LEARNED:])
     known, times = blocks.known.take(latest), times[latest]
     weights = known.row_weights() * np.exp(

@@ -1,28 +1,16 @@
-"""Folds that go forward in time, and an estimate for the period that comes next."""
+"""The splitter that goes forward in time."""
 
-import math
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Self
 
 import numpy as np
 
-from hopstack.graph.history import History
-from hopstack.graph.labels import Split
-from hopstack.runtime.messages import InputError
-from hopstack.schema.times import written
-from hopstack.targets.examples import Supervision
-from hopstack.targets.scales import Scale, scale_of
-from hopstack.validation.estimate import estimate
-from hopstack.validation.held_out import HeldOut
-from hopstack.validation.splitter import GroupSplitter, Seed, Trial
+from hopstack.graph.task import Task
+from hopstack.targets.examples import Examples, Supervision
+from hopstack.validation.splitter import BY_ROW, Fold, Seed, Splitter, Trial
 
-_PERIODS, _HELD_SHARE, _MOST_HELD = 5, 0.5, 10_000
-# A period counts this much beside the next one.
-_FADING = 0.7
-# As a logarithm. Two periods alone would give an interval without meaning.
-_WIDEST = 4
-_ONE_PERIOD = "Only one period could be scored, so the interval allows for no change in time."
+_HELD_SHARE, _MOST_HELD = 0.5, 10_000
+# Where groups last from one period to the next, each period holds out one of so many parts of them.
+_PARTS_OF_GROUPS = 3
 
 
 def periods_of(times: np.ndarray, count: int, horizon: float) -> np.ndarray:
@@ -43,136 +31,62 @@ def periods_of(times: np.ndarray, count: int, horizon: float) -> np.ndarray:
     return dates[places]
 
 
-def forward_splits(history: History, known: np.ndarray, count: int) -> list[Split]:
-    """Each of the last periods is tested, after training on what was known by then."""
-    starts = periods_of(history.times[known], count, history.horizon)
-    if len(starts) < count:
-        raise InputError(
-            f"Only {len(starts)} of the labels' dates come over a horizon after the first, so "
-            f"there cannot be {count} periods."
-        )
-    period, none = np.searchsorted(starts, history.times, "right"), np.zeros_like(known)
-    return [Split(known & (period < k), none, known & (period == k)) for k in range(1, count + 1)]
-
-
 @dataclass(frozen=True, eq=False)
-class ForwardSplitter(GroupSplitter):
-    """The groups are periods. Group 0 is all that comes before the first, and is never held out."""
+class ForwardSplitter(Splitter):
+    """Each period is held out, after training on the labels that were known before it began.
 
+    Attributes:
+        period: Of each entity. Period 0 is all that comes before the first, and is never held out.
+        within: No group of this splitter is both trained on and held out.
+    """
+
+    period: np.ndarray
     times: np.ndarray
     horizon: float
+    within: Splitter
+    needs, noun = "dates. Name their column with `time`", "periods"
 
     @classmethod
-    def of(cls, history: History, labelled: np.ndarray) -> Self:
-        starts = periods_of(history.times[labelled], _PERIODS, history.horizon)
-        period = np.searchsorted(starts, history.times, "right")
-        return cls(period, "periods", history.times, history.horizon)
+    def of(cls, task: Task, rows: np.ndarray, base: Splitter, count: int) -> Splitter | None:
+        if (entities := task.dated) is None:
+            return None
+        starts = periods_of(entities.times[rows], count, entities.horizon)
+        period = np.searchsorted(starts, entities.times, "right")
+        return cls(period, entities.times, entities.horizon, base)
+
+    def split(self, examples: Examples, count: int, seed: Seed) -> list[Fold]:
+        """The earliest first. Their number was settled with the periods."""
+        times, periods = self.times[examples.rows], self.groups(examples.rows)
+        groups, parts, folds = self.within.groups(examples.rows), None, []
+        for period in np.unique(periods[periods > 0]):
+            held = np.flatnonzero(periods == period)
+            seen = np.flatnonzero(times + self.horizon < times[held].min())
+            if np.isin(groups[held], groups[seen]).any():
+                parts = parts or self.within.split(examples, _PARTS_OF_GROUPS, seed)
+                held = np.intersect1d(held, parts[period % len(parts)][1])
+                seen = seen[~np.isin(groups[seen], groups[held])]
+            folds += [(seen, held)] if len(held) else []
+        return folds
 
     def trials(self, labels: Supervision, count: int, seed: Seed) -> list[Trial]:
-        """The latest first. Each trains on the labels that were known before its period."""
-        train, trials = labels.train, []
-        times, periods = self.times[train.rows], self.groups(train.rows)
-        for period in np.unique(periods[periods > 0])[::-1]:
-            held = np.flatnonzero(periods == period)
-            seen = train.take(np.flatnonzero(times + self.horizon < times[held].min()))
-            if len(seen) and labels.target.is_enough(seen.values):
-                some = train.take(held[:: 1 + len(held) // _MOST_HELD])
-                trials.append(Trial(replace(labels, train=seen), some))
-        return trials
+        """The latest first."""
+        train = labels.train
+        return [
+            Trial(
+                replace(labels, train=train.take(seen)),
+                train.take(held[:: 1 + len(held) // _MOST_HELD]),
+            )
+            for seen, held in reversed(self.split(train, count, seed))
+            if len(seen) and labels.target.is_enough(train.values[seen])
+        ]
+
+    def groups(self, rows: np.ndarray) -> np.ndarray:
+        return self.period[rows]
 
     def worth(self, rows: np.ndarray) -> np.ndarray:
         """A node that is asked about again and again says less each time."""
         return np.full(len(rows), 0.5, np.float32)
 
     def name(self, count: int) -> str:
-        return f"predicting each of the last {count} periods from those before it"
-
-
-@dataclass(frozen=True, eq=False)
-class Forward:
-    """What `DistanceMatching` is to other data."""
-
-    folds: ForwardSplitter
-
-    def serves(self, held_out: HeldOut) -> bool:
-        return False
-
-    def judged(
-        self, held_out: HeldOut, outputs: Callable[[], np.ndarray]
-    ) -> tuple[HeldOut, "Outlook"]:
-        held_out = replace(held_out, examples=replace(held_out.examples, weights=None))
-        return held_out, Outlook(self.folds, held_out.examples.rows)
-
-
-@dataclass(frozen=True, eq=False)
-class Outlook:
-    """What `LabelSample` is to other data."""
-
-    folds: ForwardSplitter
-    rows: np.ndarray
-
-    def summary(self) -> dict[str, Any]:
-        times = self.folds.times[self.rows]
-        text = (
-            f"The questions from {written(times.min())} to {written(times.max())} were answered as "
-            "they came, each period from the labels that were known by then. The estimate is for "
-            "the next period, if it is no more unlike these than they are unlike each other."
-        )
-        periods = len(np.unique(self.folds.groups(self.rows)))
-        return {
-            "text": text,
-            "differs_in": {},
-            "held_out_together": "periods",
-            "independent": periods,
-            "beyond": 0.0,
-        }
-
-    def estimate(
-        self, held_out: HeldOut, metric: str, outputs: Callable[[], np.ndarray]
-    ) -> dict[str, Any]:
-        """With each period's score, and an interval for one more of them."""
-        found = estimate(held_out, metric)
-        if not (periods := list(self._periods(held_out, metric))):
-            return found
-        found["periods"] = periods
-        scores = np.array([each["score"] for each in periods if each["score"] is not None])
-        if len(scores) < 2:
-            return found | {"caveats": [*found["caveats"], _ONE_PERIOD]}
-
-        scale, pooled = scale_of(metric), found["value"]
-        value, ends = _next_score(scores, scale, max(each["labels"] for each in periods))
-        # It is never narrower than sampling alone would make it.
-        ends = np.append(ends, value + np.array([found["low"], found["high"]]) - pooled)
-        ends = ends.clip(0, 1) if scale.is_share else ends
-        low, high = float(ends.min()), float(ends.max())
-        return found | {"value": value, "low": low, "high": high, "held_out": pooled}
-
-    def _periods(self, held_out: HeldOut, metric: str) -> Iterator[dict[str, Any]]:
-        groups, examples = self.folds.groups(self.rows), held_out.examples
-        for period in np.unique(groups):
-            places = np.flatnonzero(groups == period)
-            times = self.folds.times[self.rows[places]]
-            varied = examples.target.is_enough(examples.values[places])
-            yield {
-                "from": written(times.min()),
-                "to": written(times.max()),
-                "labels": len(places),
-                "score": held_out.score(metric, places) if varied else None,
-            }
-
-
-def _next_score(scores: np.ndarray, scale: Scale, labels: int) -> tuple[float, np.ndarray]:
-    """A mean in which later scores count for more, and Student's 90% interval for one more."""
-    from scipy.special import expit, logit, stdtrit
-
-    # A share varies on the scale of its odds, and an error by a factor.
-    if scale.is_share:
-        bent = logit(scores.clip(0.5 / labels, 1 - 0.5 / labels))
-    else:
-        bent = np.log(np.abs(scale.perfect - scores).clip(1e-300))
-    weights = _FADING ** np.arange(len(scores))[::-1]
-    weights /= weights.sum()
-    reach = stdtrit(len(scores) - 1, 0.95) * bent.std(ddof=1) * math.sqrt(1 + weights @ weights)
-    ends = weights @ bent + np.array([-1, 1]) * min(reach, _WIDEST)
-    ends = expit(ends) if scale.is_share else scale.perfect - scale.sign * np.exp(ends)
-    return float(weights @ scores), ends
+        apart = "" if self.within.noun == BY_ROW.noun else f", on new {self.within.noun}"
+        return f"predicting each of the last {count} periods from those before it{apart}"

@@ -1,5 +1,1 @@
-"""From the user's raw columns to the numbers that a model reads."""
-
-from hopstack.features.columns.encoder import Encoder
-
-__all__ = ["Encoder"]
+"""The one column encoder: from the raw columns of any table to the numbers that a model reads."""

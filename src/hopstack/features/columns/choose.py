@@ -2,24 +2,24 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from hopstack.features.columns import convert, readers
+from hopstack.features.columns.encoding import Encoding
 from hopstack.features.columns.scalers import (
     BAG_DENSITY,
     Bag,
-    Bags,
     OneHot,
     Scaler,
     Standardiser,
     fit_scaler,
 )
-from hopstack.graph.graph import Graph
-from hopstack.runtime.store.codec import stored
-from hopstack.runtime.store.rows import Matrix
+from hopstack.features.columns.smiles import holds_smiles, molecule_encodings
+from hopstack.features.setup import Setup
+from hopstack.graph.tables import FeatureTable
+from hopstack.runtime.messages import muted_notes
 from hopstack.schema.cells import are_codes
 from hopstack.schema.guesses import Guess
 
@@ -42,74 +42,64 @@ ID_LIKE, CONSTANT, EMPTY = "looks like an id", "constant", "empty"
 Choice = tuple[str, readers.Reader] | str
 
 
-@stored("encoding")
-@dataclass(frozen=True)
-class Encoding:
-    """Encoded columns that share an origin.
-
-    Attributes:
-        sources: The user's columns that `reader` needs.
-        type: What the user is told that they hold.
-    """
-
-    name: str
-    sources: list[str]
-    type: str
-    reader: readers.Reader
-    scaler: Scaler
-
-    def count_gaps(self, raw: Matrix) -> int:
-        """How many of the user's cells are empty or unusable, given the reader's matrix."""
-        gaps = ~np.isfinite(raw if isinstance(raw, np.ndarray) else raw.data)
-        return int(gaps.any(axis=1).sum() if isinstance(self.reader, readers.Date) else gaps.sum())
-
-
-def choose_encodings(graph: Graph, bags: Bags) -> tuple[list[Encoding], dict[str, str]]:
-    """The encodings that encode a graph's data, and why each other column is dropped."""
+def choose_encodings(table: FeatureTable, setup: Setup) -> tuple[list[Encoding], dict[str, str]]:
+    """The encodings of a table's data, and why each other column is dropped."""
     encodings, dropped = [], {}
-    if graph.features is not None and graph.features.shape[1]:
-        reader = readers.matrix_reader(graph.features)
-        encodings.append(
-            Encoding("features", [], "matrix", reader, fit_scaler(reader.read(graph), bags))
-        )
-    columns = {name: readers.cells_of(graph, name) for name in graph.columns.columns}
-    types = graph.column_types
-    counts = _count_columns({name: columns[name] for name in columns if name not in types})
-    if counts:
-        name, together = f"{counts[0]} … {counts[-1]}", readers.Counts(counts)
-        encodings.append(
-            Encoding(name, counts, "counts", together, fit_scaler(together.read(graph), bags))
-        )
+
+    def together(name: str, sources: list[str], holds: str, reader: readers.Reader) -> None:
+        scaler = fit_scaler(reader.read(table, setup), setup.bags)
+        encodings.append(Encoding(name, sources, holds, reader, scaler))
+
+    if table.features is not None and table.features.shape[1]:
+        together("features", [], "matrix", readers.matrix_reader(table.features))
+    if counts := _count_columns(table):
+        together(f"{counts[0]} … {counts[-1]}", counts, "counts", readers.Counts(counts))
+
     # A node that was added for an edge's sake has a gap in every column, which says nothing more.
-    described = np.full(graph.num_nodes, graph.columns.width < 2)
-    for column in columns.values():
+    described = np.full(len(table), table.columns.width < 2)
+    for column in table.columns:
         described |= column.is_not_null().to_numpy()
-    for name in counts:
-        del columns[name]
-    for name, column in columns.items():
-        chosen = _TOLD.get(types.get(name, ""), _choose)(name, column, described)
-        if isinstance(chosen, str):
+    for name in table.without(counts).columns.columns:
+        if holds_smiles(table, name):
+            encodings += molecule_encodings(table, name, setup)
+        elif isinstance(chosen := _choice(table, name, described), str):
             dropped[name] = chosen
         else:
-            encodings.append(_block(graph, name, *chosen, bags))
+            encodings.append(_encoding(table, name, *chosen, setup))
     return encodings, dropped
 
 
-def _block(graph: Graph, name: str, holds: str, reader: readers.Reader, bags: Bags) -> Encoding:
+def single_features(table: FeatureTable) -> list[str]:
+    """The columns that would each be encoded on their own, as far as their first rows show."""
+    some, described = table.take(np.arange(min(len(table), _GLANCE))), np.ones(1, bool)
+    with muted_notes():
+        names = table.without(_count_columns(table)).columns.columns
+        return [name for name in names if _choice(some, name, described) != ID_LIKE]
+
+
+def _choice(table: FeatureTable, name: str, described: np.ndarray) -> Choice:
+    choose = _TOLD.get(table.column_types.get(name, ""), _choose)
+    return choose(name, readers.cells_of(table, name), described)
+
+
+def _encoding(
+    table: FeatureTable, name: str, holds: str, reader: readers.Reader, setup: Setup
+) -> Encoding:
     scaler: Scaler
     if isinstance(reader, readers.Category):
         scaler = OneHot()
     elif isinstance(reader, readers.Words):
-        scaler = Bag.fit(reader.read(graph), bags)
+        scaler = Bag.fit(reader.read(table, setup), setup.bags)
     else:
-        scaler = Standardiser.fit(reader.read(graph))
+        scaler = Standardiser.fit(reader.read(table, setup))
     return Encoding(name, [name], holds, reader, scaler)
 
 
-def _count_columns(columns: dict[str, pl.Series]) -> list[str]:
+def _count_columns(table: FeatureTable) -> list[str]:
     """The columns of a table that has one for each word, or none if it is not such a table."""
     densities = {}
-    for name, column in columns.items():
+    for name in table.without([*table.column_types]).columns.columns:
+        column = readers.cells_of(table, name)
         if column.dtype == pl.Boolean or (column.dtype.is_numeric() and not (column < 0).any()):
             values = np.nan_to_num(column.cast(pl.Float64).to_numpy())
             density = np.count_nonzero(values) / max(len(values), 1)

@@ -8,6 +8,7 @@ cannot read.
 import polars as pl
 
 from hopstack.schema import cells
+from hopstack.schema.dates import ISO, parse_dates
 
 TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
@@ -38,9 +39,7 @@ def as_times(column: pl.Series) -> pl.Series:
         return column.dt.replace_time_zone(None).dt.cast_time_unit("ms")
     if column.dtype == pl.Date:
         return column.cast(pl.Datetime("ms"))
-    text = folded_text(column).str.replace("t", " ").str.extract(r"^(\d{4}-\d\d-\d\d( \d\d:\d\d)?)")
-    timed = (text + " 00:00").str.head(16)
-    return timed.str.to_datetime("%Y-%m-%d %H:%M", time_unit="ms", strict=False)
+    return parse_dates(column.cast(pl.String).str.strip_chars(), ISO).dt.cast_time_unit("ms")
 
 
 def as_categories(column: pl.Series) -> pl.Series:

@@ -1,4 +1,4 @@
-"""Each reader turns some of a graph's raw data into a matrix, with NaN for a gap."""
+"""Each reader turns some of a table's raw data into a matrix, with NaN for a gap."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,7 +9,8 @@ import polars as pl
 from scipy import sparse
 
 from hopstack.features.columns import convert
-from hopstack.graph.graph import Graph
+from hopstack.features.setup import Setup
+from hopstack.graph.tables import FeatureTable
 from hopstack.runtime.messages import InputError, note
 from hopstack.runtime.store.codec import stored
 from hopstack.runtime.store.rows import Matrix
@@ -19,7 +20,7 @@ _NARROW_MATRIX, _MOSTLY_USED = 4096, 0.5
 
 
 class Reader(Protocol):
-    def read(self, graph: Graph) -> Matrix: ...
+    def read(self, table: FeatureTable, setup: Setup) -> Matrix: ...
 
     def names(self) -> list[str]:
         """What each column of the matrix means, in the user's terms."""
@@ -33,8 +34,8 @@ class Number:
     column: str
     flag_gaps: bool
 
-    def read(self, graph: Graph) -> Matrix:
-        values = _numbers(graph, self.column)
+    def read(self, table: FeatureTable, setup: Setup) -> Matrix:
+        values = _numbers(table, self.column)
         return np.column_stack([values, ~np.isfinite(values)] if self.flag_gaps else [values])
 
     def names(self) -> list[str]:
@@ -48,14 +49,14 @@ class Counts:
 
     columns: list[str]
 
-    def read(self, graph: Graph) -> Matrix:
+    def read(self, table: FeatureTable, setup: Setup) -> Matrix:
         rows, values = [], []
         for name in self.columns:
-            numbers = _numbers(graph, name)
+            numbers = _numbers(table, name)
             rows.append(np.flatnonzero(numbers))
             values.append(numbers[rows[-1]])
         parts = np.concatenate(values), np.concatenate(rows), np.cumsum([0, *map(len, rows)])
-        return sparse.csc_array(parts, shape=(graph.num_nodes, len(self.columns))).tocsr()
+        return sparse.csc_array(parts, shape=(len(table), len(self.columns))).tocsr()
 
     def names(self) -> list[str]:
         return self.columns
@@ -83,8 +84,8 @@ class Date:
     column: str
     parts: list[str]
 
-    def read(self, graph: Graph) -> Matrix:
-        times = _converted(graph, self.column, convert.as_times, "dates such as 2024-01-31")
+    def read(self, table: FeatureTable, setup: Setup) -> Matrix:
+        times = _converted(table, self.column, convert.as_times, "dates such as 2024-01-31")
         return date_parts(times)[self.parts].to_numpy()
 
     def names(self) -> list[str]:
@@ -106,8 +107,8 @@ class Category:
     shown: pl.Series
     complete: bool
 
-    def read(self, graph: Graph) -> Matrix:
-        found = convert.as_categories(cells_of(graph, self.column))
+    def read(self, table: FeatureTable, setup: Setup) -> Matrix:
+        found = convert.as_categories(cells_of(table, self.column))
         matrix = _count(found.to_frame("word").with_row_index("row"), self.values, len(found))
         if self.complete and (unseen := found.count() - matrix.nnz):
             text = (
@@ -128,10 +129,8 @@ class Words:
     column: str
     vocabulary: pl.Series
 
-    def read(self, graph: Graph) -> Matrix:
-        return _count(
-            convert.as_words(cells_of(graph, self.column)), self.vocabulary, graph.num_nodes
-        )
+    def read(self, table: FeatureTable, setup: Setup) -> Matrix:
+        return _count(convert.as_words(cells_of(table, self.column)), self.vocabulary, len(table))
 
     def names(self) -> list[str]:
         return [f"{self.column}: {word}" for word in self.vocabulary]
@@ -140,16 +139,16 @@ class Words:
 @stored("matrix")
 @dataclass(frozen=True)
 class FeatureMatrix:
-    """The graph's `features`."""
+    """The table's `features`."""
 
     width: int
 
-    def read(self, graph: Graph) -> Matrix:
-        features = graph.features
+    def read(self, table: FeatureTable, setup: Setup) -> Matrix:
+        features = table.features
         if features is None:
             raise InputError(
                 f"The model was trained with a matrix of {self.width:,} features, and this graph "
-                "has none. Give one with --features."
+                "has none. Give one with `features`."
             )
         if features.shape[1] == self.width:
             return features
@@ -161,7 +160,7 @@ class FeatureMatrix:
         # A list of feature numbers is only as wide as the highest number in it.
         resized = sparse.csr_array(features, copy=True)
         before = resized.nnz
-        resized.resize(graph.num_nodes, self.width)
+        resized.resize(len(table), self.width)
         if lost := before - resized.nnz:
             text = f"Left out {lost:,} value(s) of features numbered {self.width:,} or higher"
             note("repaired", f"{text}, which training never saw.", lost)
@@ -178,13 +177,13 @@ class UsedFeatures(FeatureMatrix):
 
     used: np.ndarray
 
-    def read(self, graph: Graph) -> Matrix:
+    def read(self, table: FeatureTable, setup: Setup) -> Matrix:
         # SciPy's own indexing would allocate for each declared column.
-        entries = sparse.coo_array(super().read(graph))
+        entries = sparse.coo_array(super().read(table, setup))
         places = np.searchsorted(self.used, entries.col).clip(max=len(self.used) - 1)
         seen = self.used[places] == entries.col
         where = entries.row[seen], places[seen].astype(entries.row.dtype)
-        return sparse.csr_array((entries.data[seen], where), (graph.num_nodes, len(self.used)))
+        return sparse.csr_array((entries.data[seen], where), (len(table), len(self.used)))
 
     def names(self) -> list[str]:
         return [f"feature {position}" for position in self.used]
@@ -199,20 +198,20 @@ def matrix_reader(features: Matrix) -> FeatureMatrix:
     return FeatureMatrix(width)
 
 
-def cells_of(graph: Graph, name: str) -> pl.Series:
+def cells_of(table: FeatureTable, name: str) -> pl.Series:
     """A column without its name, which polars would take for a pattern if it were like ^this$."""
-    return graph.columns.get_column(name).alias("")
+    return table.columns.get_column(name).alias("")
 
 
-def _numbers(graph: Graph, name: str) -> np.ndarray:
-    return _converted(graph, name, convert.as_quantities, "numbers").to_numpy()
+def _numbers(table: FeatureTable, name: str) -> np.ndarray:
+    return _converted(table, name, convert.as_quantities, "numbers").to_numpy()
 
 
 def _converted(
-    graph: Graph, name: str, parse: Callable[[pl.Series], pl.Series], expected: str
+    table: FeatureTable, name: str, parse: Callable[[pl.Series], pl.Series], expected: str
 ) -> pl.Series:
     """A few cells that cannot be read are gaps. If most cannot, this is some other column."""
-    raw = cells_of(graph, name)
+    raw = cells_of(table, name)
     read = parse(raw)
     if read.count() < raw.count():
         unread = raw.filter(convert.is_filled(raw) & read.is_null())

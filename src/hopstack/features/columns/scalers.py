@@ -1,16 +1,15 @@
 """Each scaler brings a reader's matrix to finite float32 values of about unit size."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal, Protocol, Self
+from typing import ClassVar, Protocol, Self
 
 import numpy as np
 from scipy import sparse
 
+from hopstack.features.block import FeatureKind
+from hopstack.features.setup import Bags
 from hopstack.runtime.store.codec import stored
 from hopstack.runtime.store.rows import Matrix
-
-Bags = Literal["tfidf", "unit", "row-sum", "raw"]
-Kind = Literal["number", "category", "bag", "meaning"]
 
 # Up to this width a dense matrix is the faster, and small.
 _DENSE_WIDTH = 64
@@ -25,7 +24,7 @@ _CELLS_AT_ONCE = 2**23
 
 
 class Scaler(Protocol):
-    kind: ClassVar[Kind]
+    kind: ClassVar[FeatureKind]
 
     def scale(self, matrix: Matrix) -> Matrix: ...
 
@@ -51,7 +50,7 @@ def fit_scaler(matrix: Matrix, bags: Bags) -> Scaler:
 @stored("one-hot")
 @dataclass(frozen=True)
 class OneHot:
-    kind: ClassVar[Kind] = "category"
+    kind: ClassVar[FeatureKind] = "category"
 
     def scale(self, matrix: Matrix) -> Matrix:
         entries = _entries(matrix).astype(np.float32)
@@ -66,7 +65,7 @@ class OneHot:
 class Bag:
     """TF-IDF is log(1 + count) × (1 + log((1 + rows)/(1 + rows with the word))), in unit rows."""
 
-    kind: ClassVar[Kind] = "bag"
+    kind: ClassVar[FeatureKind] = "bag"
     mode: Bags
     rarity: np.ndarray
 
@@ -103,7 +102,7 @@ class Bag:
 class SparseNumbers:
     """Signed and mostly zero. Centring would fill the matrix in, so it is only scaled."""
 
-    kind: ClassVar[Kind] = "number"
+    kind: ClassVar[FeatureKind] = "number"
     sizes: np.ndarray
 
     @classmethod
@@ -132,7 +131,7 @@ class Standardiser:
             compressed logarithmically. Zero for other columns.
     """
 
-    kind: ClassVar[Kind] = "number"
+    kind: ClassVar[FeatureKind] = "number"
     medians: np.ndarray
     knees: np.ndarray
     means: np.ndarray

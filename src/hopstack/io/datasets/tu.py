@@ -12,8 +12,11 @@ import numpy as np
 from scipy import sparse
 
 from hopstack.graph.collection import GraphCollection
+from hopstack.graph.entities import WholeGraphs
 from hopstack.graph.labels import Labels
 from hopstack.graph.origin import Origin
+from hopstack.graph.tables import NodeType
+from hopstack.graph.task import Task
 from hopstack.io.datasets.numbered import numbered_graph, numbered_ids
 from hopstack.io.datasets.source import Source
 
@@ -67,13 +70,11 @@ def _read(name: str, folder: Path) -> GraphCollection:
         features = table("node_attributes", np.float32)
 
     union = numbered_graph(len(graph_of), edges, features)
-    return GraphCollection(
-        union=replace(union, ids=numbered_ids(len(graph_of), first=1)),
-        offsets=np.searchsorted(graph_of, np.arange(len(labels) + 1)),
-        ids=numbered_ids(len(labels), first=1),
-        labels=labels,
-        origin=Origin("the graphs' numbers, from 1", "int"),
-    )
+    nodes = replace(union.dataset.nodes, ids=numbered_ids(len(graph_of), first=1))
+    graphs = WholeGraphs(np.searchsorted(graph_of, np.arange(len(labels) + 1)))
+    task = Task(graphs, NodeType(numbered_ids(len(labels), first=1)), labels)
+    origin = Origin("the graphs' numbers, from 1", "int")
+    return GraphCollection(union.dataset.with_nodes(nodes), task, origin=origin)
 
 
 def _one_hot(values: np.ndarray) -> sparse.csr_array:

@@ -11,8 +11,8 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
-from hopstack.graph.assemble import Tables
-from hopstack.graph.feature_file import FeatureFile
+from hopstack.graph.assembly.feature_file import FeatureFile
+from hopstack.graph.assembly.given import Tables
 from hopstack.io.files import File
 from hopstack.runtime.messages import InputError, listed
 from hopstack.schema.guesses import Guess

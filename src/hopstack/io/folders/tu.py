@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from hopstack.graph.assemble import Tables
+from hopstack.graph.assembly.given import Tables
 from hopstack.io.folders.layout import Folder, existing, folders_near
 from hopstack.io.network import ends_table
 from hopstack.runtime.messages import InputError

@@ -91,7 +91,7 @@ def _graph_in(whole: Any, name: str) -> dict[str, Any]:
             return {"nodes": [{"id": id} for id in whole], "edges": links, "directed": True}
     raise InputError(
         f"{name} is JSON, but no node-link graph, which has lists of 'nodes' and of 'edges' or "
-        "'links'. Pass features as --features, and tables as CSV."
+        "'links'. Pass features as `features`, and tables as CSV."
     )
 
 

@@ -51,7 +51,7 @@ class Collective(Model):
         """The labels that teach the rounds are hidden from them, or each would find its echo."""
         known, own = blocks.known, _own(blocks, run)
         start, teaching = _scores_of(own, blocks), np.zeros(len(known), bool)
-        for kept, held in run.folds.split(known, _FOLDS, run.seed)[:_TEACHING_FOLDS]:
+        for kept, held in run.folds.partition(known, _FOLDS, run.seed)[:_TEACHING_FOLDS]:
             teaching[held], rows = True, known.rows[held]
             if len(kept):
                 start[rows] = _own(blocks.knowing(known.take(kept)), run).scores(blocks, rows)

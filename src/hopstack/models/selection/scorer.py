@@ -38,7 +38,9 @@ class OutOfFoldScorer:
         """Each row's outputs from a stacking fitted without its group, and those stackings."""
         stacked, stackings = np.zeros(self.scores[candidates[0].name].shape), []
         # Another seed than the trials', so that each stacking is fitted on rows from every trial.
-        for choosing, scored in self.run.folds.split(self.held, _STACKING_FOLDS, self.run.seed + 1):
+        for choosing, scored in self.run.folds.partition(
+            self.held, _STACKING_FOLDS, self.run.seed + 1
+        ):
             stackings.append(self.stack(candidates, choosing))
             stacked[scored] = stackings[-1].scores(self._of(candidates, scored))
         return self.held.target.link(stacked), stackings

@@ -36,7 +36,7 @@ class Prior(NamedTuple):
     leeway: float = 1.0
 
 
-@stored("blend")
+@stored("stacking")
 @dataclass(frozen=True, eq=False)
 class Stacking:
     """A weighted sum of scores, plus an offset for each class.

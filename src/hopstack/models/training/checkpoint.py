@@ -27,7 +27,7 @@ def fingerprint(inputs: Inputs, labels: Supervision, recipe: object) -> str:
     """A digest of the data, the labels and whatever else decides the result of a fit."""
     digest = hashlib.sha256(repr(recipe).encode())
     examples = labels.train.rows, labels.train.values, labels.val.rows, labels.val.values
-    arrays: list[Any] = [inputs.adjacency, inputs.features, inputs.units.offsets, *examples]
+    arrays: list[Any] = [inputs.adjacency, inputs.features, inputs.entities.offsets, *examples]
     arrays += [] if labels.train.weights is None else [labels.train.weights]
     for data in arrays:
         for part in _arrays_of(data) if hasattr(data, "indptr") else (data,):
@@ -52,7 +52,7 @@ class Checkpoint:
         if not self.path.exists():
             return None
         if not resume:
-            note("warning", "An earlier run of this fit left a checkpoint. --resume would use it.")
+            note("warning", "An earlier run of this fit left a checkpoint. `resume` would use it.")
             return None
         try:
             with safe_open(self.path, framework="pt") as file:

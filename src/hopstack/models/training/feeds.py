@@ -32,7 +32,7 @@ class Feed:
 
     @staticmethod
     def of(network: Network, inputs: Inputs, device: str) -> "Feed":
-        in_memory = _GraphFeed if inputs.units.task == "graphs" else Feed
+        in_memory = _GraphFeed if inputs.entities.level == "graphs" else Feed
         return (_MappedFeed if inputs.store.mapped else in_memory)(network, inputs, device)
 
     @cached_property
@@ -95,7 +95,7 @@ class _GraphFeed(Feed):
 
     @cached_property
     def offsets(self) -> Tensor:
-        return torch.tensor(self.inputs.units.offsets)
+        return torch.tensor(self.inputs.entities.offsets)
 
     def prepare(
         self,

@@ -29,9 +29,9 @@ def memory_may_run_out() -> Iterator[None]:
         if not (isinstance(error, MemoryError) or numbered or _NO_MEMORY.search(str(error))):
             raise
         if "CUDA" in str(error):
-            text = "The GPU's memory ran out. Use a smaller model, or --device cpu."
+            text = "The GPU's memory ran out. Use a smaller model, or `device='cpu'`."
             raise TooLargeError(text) from error
         raise TooLargeError(
-            "The memory ran out. Give a low --memory, so that the work goes through files, or use "
+            "The memory ran out. Give a low `memory`, so that the work goes through files, or use "
             "a smaller model or a machine with more."
         ) from error

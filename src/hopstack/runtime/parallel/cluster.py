@@ -105,8 +105,8 @@ def explained_failures() -> Iterator[None]:
 
 def workers_lost(reason: str) -> WorkersLostError:
     return WorkersLostError(
-        f"Ray gave up after losing its workers ({reason}). They may lack memory: lower --memory, "
-        "or start Ray with a lower --num-cpus. Its logs are in ray/session_latest/logs, under "
+        f"Ray gave up after losing its workers ({reason}). They may lack memory: lower `memory`, "
+        "or start Ray with a lower `num_cpus`. Its logs are in ray/session_latest/logs, under "
         "each machine's temporary folder."
     )
 

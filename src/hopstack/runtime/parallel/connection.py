@@ -15,7 +15,7 @@ from hopstack.runtime.messages import InputError
 _SECONDS_TO_ANSWER = 10
 _REMEDY = (
     "Run hopstack on one of the cluster's machines, with the HOST:PORT that `ray start --head` "
-    "printed, or pass --ray local."
+    "printed, or pass `ray='local'`."
 )
 
 
@@ -45,7 +45,7 @@ def _connect(address: str) -> None:
     except (OSError, RuntimeError, ValueError) as error:
         reason = " ".join(str(error).split()).rstrip(".")
         if address == "local":
-            raise InputError(f"Ray could not start here: {reason}. Leave out --ray.") from error
+            raise InputError(f"Ray could not start here: {reason}. Leave out `ray`.") from error
         # Ray's own message about a token has its remedy.
         remedy = "" if isinstance(error, AuthenticationError) else f" {_REMEDY}"
         raise InputError(f"Ray could not join {address!r}: {reason}.{remedy}") from error
@@ -55,7 +55,7 @@ def _check_answers(address: str) -> None:
     """Ray itself would go on trying for minutes."""
     host, _, port = address.rpartition(":")
     if "/" in host or not (host and port.isdecimal() and int(port) < 2**16):
-        raise InputError(f"--ray takes HOST:PORT, auto or local, not {address!r}. {_REMEDY}")
+        raise InputError(f"`ray` takes HOST:PORT, auto or local, not {address!r}. {_REMEDY}")
     try:
         socket.create_connection((host.strip("[]"), int(port)), _SECONDS_TO_ANSWER).close()
     except (OSError, UnicodeError) as error:

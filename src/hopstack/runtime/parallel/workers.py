@@ -107,7 +107,7 @@ def workers_at(ray: str | None) -> Iterator[Workers]:
         yield HERE
         return
     if find_spec("ray") is None:
-        raise InputError("--ray needs Ray. Install it with: pip install 'hopstack[ray]'")
+        raise InputError("`ray` needs Ray. Install it with: pip install 'hopstack[ray]'")
     from hopstack.runtime.parallel.connection import connected
 
     # Ray announces a worker's death on standard output, which is for results.

@@ -58,7 +58,7 @@ class WorkFolder(Batched):
             raise InputError(
                 f"This work needs about {size / 1e9:,.1f} GB of disk in {self.path}, but "
                 f"{free / 1e9:,.1f} GB is free. Make room, or name another disk with "
-                "--work-folder."
+                "`work_folder`."
             )
 
     def find(self, name: str) -> np.ndarray | None:
@@ -200,5 +200,5 @@ def _writing(path: Path) -> Iterator[None]:
     except OSError as error:
         raise InputError(
             f"Cannot write to the work folder {path}: {error.strerror or error}. Make room there, "
-            "or name another with --work-folder."
+            "or name another with `work_folder`."
         ) from error

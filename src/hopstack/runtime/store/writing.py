@@ -27,12 +27,12 @@ def check_output(paths: Iterable[str | Path], inputs: Iterable[str | Path] = ())
     for path in map(Path, paths):
         with _explaining_failure(path):
             if path.exists() and not path.is_file():
-                raise InputError(f"{path} is not a file, so it cannot be replaced. Change --out.")
+                raise InputError(f"{path} is not a file, so it cannot be replaced. Change `out`.")
             if path.exists() and any(path.samefile(given) for given in existing_inputs):
-                raise InputError(f"{path} is an input and would be overwritten. Change --out.")
+                raise InputError(f"{path} is an input and would be overwritten. Change `out`.")
             folder = next(parent for parent in path.resolve().parents if parent.exists())
             if not folder.is_dir():
-                raise InputError(f"Cannot write {path}: {folder} is not a folder. Change --out.")
+                raise InputError(f"Cannot write {path}: {folder} is not a folder. Change `out`.")
             tempfile.TemporaryFile(dir=folder).close()
 
 
@@ -91,7 +91,7 @@ def whole_folder(
             for name, content in (only_beside or {}).items():
                 if not (folder / name).is_file() or (folder / name).read_bytes() != content:
                     raise InputError(
-                        f"Another run has replaced the results in {out}. Give each its own --out."
+                        f"Another run has replaced the results in {out}. Give each its own `out`."
                     )
             try:
                 _land(work, written, results)
@@ -191,5 +191,5 @@ def _explaining_failure(path: str | Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(
-            f"Cannot write {path}: {error.strerror or error}. Make room there, or change --out."
+            f"Cannot write {path}: {error.strerror or error}. Make room there, or change `out`."
         ) from error

@@ -1,0 +1,118 @@
+"""The estimate for the period that comes next."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from hopstack.domains.temporal.splitter import ForwardSplitter
+from hopstack.features.blocks import Blocks
+from hopstack.graph.task import Task
+from hopstack.runtime.messages import counted
+from hopstack.schema.times import written
+from hopstack.targets.scales import Scale, scale_of
+from hopstack.validation.cross_validation import CrossValidation
+from hopstack.validation.estimate import estimate
+from hopstack.validation.held_out import HeldOut
+from hopstack.validation.splitter import Splitter
+
+# A period counts this much beside the next one.
+_FADING = 0.7
+# As a logarithm. Two periods alone would give an interval without meaning.
+_WIDEST = 4
+_ONE_PERIOD = "Only one period could be scored, so the interval allows for no change in time."
+
+
+@dataclass(frozen=True, eq=False)
+class ForwardValidation(CrossValidation):
+    folds: ForwardSplitter
+
+    @classmethod
+    def of(cls, blocks: Blocks, task: Task, plain: Splitter, seed: int) -> Self:
+        assert isinstance(plain, ForwardSplitter)
+        return cls(plain)
+
+    def serves(self, held_out: HeldOut) -> bool:
+        return False
+
+    def judged(
+        self, held_out: HeldOut, outputs: Callable[[], np.ndarray]
+    ) -> tuple[HeldOut, "Outlook"]:
+        held_out = replace(held_out, examples=replace(held_out.examples, weights=None))
+        return held_out, Outlook(self.folds, held_out.examples.rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Outlook:
+    """The held-out labels of some periods."""
+
+    folds: ForwardSplitter
+    rows: np.ndarray
+
+    def summary(self) -> dict[str, Any]:
+        times = self.folds.times[self.rows]
+        periods = len(np.unique(self.folds.groups(self.rows)))
+        text = (
+            f"The rows from {written(times.min())} to {written(times.max())} were predicted in "
+            "turn, each period from the labels that were known by then. The estimate assumes that "
+            f"the next period resembles the {counted(periods, 'period')} tested."
+        )
+        return {
+            "text": text,
+            "differs_in": {},
+            "held_out_together": "periods",
+            "independent": periods,
+            "beyond": 0.0,
+        }
+
+    def estimate(
+        self, held_out: HeldOut, metric: str, outputs: Callable[[], np.ndarray]
+    ) -> dict[str, Any]:
+        """With each period's score, and an interval for one more of them."""
+        found = estimate(held_out, metric)
+        if not (periods := list(self._periods(held_out, metric))):
+            return found
+        found["periods"] = periods
+        scores = np.array([each["score"] for each in periods if each["score"] is not None])
+        if len(scores) < 2:
+            return found | {"caveats": [*found["caveats"], _ONE_PERIOD]}
+
+        scale, pooled = scale_of(metric), found["value"]
+        value, ends = _next_score(scores, scale, max(each["labels"] for each in periods))
+        # It is never narrower than sampling alone would make it.
+        ends = np.append(ends, value + np.array([found["low"], found["high"]]) - pooled)
+        ends = ends.clip(0, 1) if scale.is_share else ends
+        low, high = float(ends.min()), float(ends.max())
+        return found | {"value": value, "low": low, "high": high, "held_out": pooled}
+
+    def _periods(self, held_out: HeldOut, metric: str) -> Iterator[dict[str, Any]]:
+        groups, examples = self.folds.groups(self.rows), held_out.examples
+        for period in np.unique(groups):
+            places = np.flatnonzero(groups == period)
+            times = self.folds.times[self.rows[places]]
+            varied = examples.target.is_enough(examples.values[places])
+            yield {
+                "from": written(times.min()),
+                "to": written(times.max()),
+                "labels": len(places),
+                "score": held_out.score(metric, places) if varied else None,
+            }
+
+
+def _next_score(scores: np.ndarray, scale: Scale, labels: int) -> tuple[float, np.ndarray]:
+    """A mean in which later scores count for more, and Student's 90% interval for one more."""
+    from scipy.special import expit, logit, stdtrit
+
+    # A share varies on the scale of its odds, and an error by a factor.
+    if scale.is_share:
+        bent = logit(scores.clip(0.5 / labels, 1 - 0.5 / labels))
+    else:
+        bent = np.log(np.abs(scale.perfect - scores).clip(1e-300))
+    weights = _FADING ** np.arange(len(scores))[::-1]
+    weights /= weights.sum()
+    reach = stdtrit(len(scores) - 1, 0.95) * bent.std(ddof=1) * math.sqrt(1 + weights @ weights)
+    ends = weights @ bent + np.array([-1, 1]) * min(reach, _WIDEST)
+    ends = expit(ends) if scale.is_share else scale.perfect - scale.sign * np.exp(ends)
+    return float(weights @ scores), ends

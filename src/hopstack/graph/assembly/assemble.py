@@ -1,0 +1,78 @@
+"""The assembler: tables go in, and a `Dataset`, a `Task` and their `Schema` come out."""
+
+from dataclasses import replace
+
+from hopstack.graph.assembly.database import assemble_nodes
+from hopstack.graph.assembly.dated import assemble_dated
+from hopstack.graph.assembly.given import Tables
+from hopstack.graph.assembly.molecules import assemble_molecules
+from hopstack.graph.assembly.whole_graphs import assemble_graphs
+from hopstack.graph.data import Data
+from hopstack.runtime.messages import InputError
+from hopstack.schema.guesses import Guess
+from hopstack.schema.roles import Roles
+from hopstack.schema.schema import TableSchema
+from hopstack.schema.table import Table
+from hopstack.schema.times import likely_time_column
+
+_OF_TIME = ("time", "horizon", "at")
+_OF_TYPES = ("edge_type", "edge_features", "other_kind", "link_by", "key")
+# The options that mean nothing for such entities, after the reason.
+_REFUSED = {
+    "nodes": {},
+    "graphs": {
+        "Dates are for nodes, and not for whole graphs": _OF_TIME,
+        "Whole graphs have one node type and one edge type, without features": _OF_TYPES,
+    },
+    "molecules": {
+        "A molecule's edges are its bonds": (
+            *("source", "target", "weight", "directed", "graph_id"),
+            *_OF_TYPES,
+        ),
+        "Dates are for nodes, and not for molecules": _OF_TIME,
+    },
+}
+
+
+def assemble(given: Tables, roles: Roles) -> Data:
+    """What `roles.schema` says of a table is applied to it. The rest is inferred, and kept."""
+    check_options(given.about, roles)
+    inferred: dict[str, TableSchema] = {}
+
+    def with_schema(place: str, table: Table) -> Table:
+        inferred[place] = TableSchema(table.names)
+        fitted = roles.schema.of_table(place) if roles.schema else None
+        return replace(table, schema=inferred[place], fitted=fitted)
+
+    data = _ASSEMBLERS[given.about](given.map(with_schema), roles)
+    labels = roles.label_names if roles.more_labels else [data.labels.name] if data.labels else []
+    options = roles.kept()
+    if (dated := data.task.dated) is not None:
+        options = replace(options, horizon=f"{dated.horizon:f}s")
+    return data.changed(
+        schema=replace(data.schema, options=options, tables=inferred, labels=labels)
+    )
+
+
+def check_options(about: str, roles: Roles) -> None:
+    for reason, refused in _REFUSED[about].items():
+        if names := [name for name in refused if getattr(roles, name)]:
+            raise InputError(f"{reason}. Leave out {' and '.join(f'`{name}`' for name in names)}.")
+
+
+def _of_nodes(given: Tables, roles: Roles) -> Data:
+    if roles.time:
+        return assemble_dated(given, roles)
+    roles.warn_if_given(["horizon", "at"], "no `time` says when each row is known")
+    data = assemble_nodes(given, roles)
+    if data.labels is not None and roles.schema is None:
+        # Of the last that has dates, since the labels come last.
+        database = given.database.tables.values() if given.database else ()
+        for table in reversed([*given.edges, *given.of_nodes, *database]):
+            if (column := likely_time_column(table)) is not None:
+                Guess.TIME_IGNORED.say(place=table.place(column), column=column)
+                break
+    return data
+
+
+_ASSEMBLERS = {"nodes": _of_nodes, "graphs": assemble_graphs, "molecules": assemble_molecules}

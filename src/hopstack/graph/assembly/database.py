@@ -1,0 +1,281 @@
+"""A database as a graph: rows are nodes, and foreign keys are relations."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from hopstack.graph.assembly.dating import keyed_by_the_past
+from hopstack.graph.assembly.files import assemble_files
+from hopstack.graph.assembly.given import Tables
+from hopstack.graph.assembly.linking import with_edge_types
+from hopstack.graph.data import Data
+from hopstack.graph.origin import ROW_NUMBERS
+from hopstack.graph.tables import EdgeType, NodeType, row_numbers
+from hopstack.runtime.messages import InputError, counted, listed, muted_notes, note, unknown_name
+from hopstack.schema.feature_columns import typed_columns
+from hopstack.schema.guesses import Guess
+from hopstack.schema.ids import locate
+from hopstack.schema.keys import Database, Key
+from hopstack.schema.role_columns import usual_label
+from hopstack.schema.roles import Roles
+from hopstack.schema.schema import Schema
+from hopstack.schema.words import singular, words
+
+# The column that holds ids of several parts, or the rows' numbers.
+_MADE_IDS = "(id)"
+
+
+def assemble_nodes(given: Tables, roles: Roles, cutoff: float | None = None) -> Data:
+    """One graph, from a database or else from tables of nodes and edges.
+
+    With a `cutoff` the tables are dated, and keys are guessed from the rows before it.
+    """
+    if (database := given.database) is None:
+        return assemble_files(given, roles)
+    roles.warn_if_given(
+        ["source", "target", "weight", "edge_type"], "a database has keys for edges"
+    )
+    database = _as_told(database, roles)
+    main = _predicted_table(database, given.predicted, roles)
+
+    def keyed(tables: Database) -> Database:
+        if roles.schema and roles.schema.table:
+            return _keyed_as_fitted(tables, main, roles, roles.schema)
+        return _keyed(tables, main, roles, guess_label=given.labels is None)
+
+    database = keyed(database) if cutoff is None else keyed_by_the_past(database, keyed, cutoff)
+    database = database.without_repeated_rows()
+    ids, reached = _ids(database, main, roles), _reached(database, main)
+    keys = [key for key in database.keys if key.table in reached]
+    junctions = [name for name in reached if name != main and _is_junction(name, keys)]
+    graph = _own_graph(database, main, ids, roles, given)
+
+    # For each table, the node that each of its rows became.
+    with muted_notes():
+        nodes, kinds = {main: locate(ids, graph.ids, main)[0]}, {}
+    for name in reached[1:]:
+        if name not in junctions:
+            kinds[name], nodes[name] = _kind(database, name)
+    relations = [_joining(database, name, nodes) for name in junctions]
+    for key in (key for key in keys if key.table not in junctions):
+        ends = _ends(database, key, nodes)
+        noun = None if singular(key.columns[0]) == singular(key.target) else words(key.columns[0])
+        relation = EdgeType(key.name, key.table, key.target, nodes[key.table], ends, noun=noun)
+        relations.append(relation.take(np.flatnonzero(ends >= 0)))
+    schema = replace(
+        graph.schema,
+        table=main,
+        foreign_keys=[f"{key.name}={key.target}.{','.join(key.target_columns)}" for key in keys],
+        primary_keys={
+            name: [*database.primary[name]] for name in reached if name in database.primary
+        },
+    )
+    return with_edge_types(graph.changed(schema=schema), main, kinds, relations)
+
+
+def _as_told(database: Database, roles: Roles) -> Database:
+    """With `ignore` and `type` applied to every table. Either may name a column as TABLE.COL."""
+    tables = dict(database.tables)
+    for name in [*roles.ignore, *roles.fitted.ignore]:
+        found = _columns_called(database, name)
+        if not found and (table := database.find(name) or "").casefold() == name.casefold():
+            tables.pop(table, None)
+        elif not found and name not in roles.fitted.ignore:
+            raise unknown_name("table or column to ignore called", name, database.tables)
+        for table, column in found:
+            tables[table] = tables[table].without([column]) if table in tables else tables[table]
+    for name, kind in (Roles(**vars(roles.fitted)).types | roles.types).items():
+        if not (found := _columns_called(database, name)) and name in roles.types:
+            columns = {column: 0 for table in tables.values() for column in table.names}
+            raise unknown_name("column for `type` called", name, columns)
+        for table, column in (pair for pair in found if pair[0] in tables):
+            tables[table] = replace(tables[table], types={**tables[table].types, column: kind})
+
+    def stands(table: str, columns: Sequence[str]) -> bool:
+        return table in tables and set(columns) <= set(tables[table].names)
+
+    keys = [k for k in database.keys if stands(k.table, k.columns) and stands(*k[2:])]
+    primary = {name: key for name, key in database.primary.items() if stands(name, key)}
+    return replace(database, tables=tables, keys=keys, primary=primary)
+
+
+def _columns_called(database: Database, name: str) -> list[tuple[str, str]]:
+    within = database.column(name)
+    wanted = [within] if within else [(table, name) for table in database.tables]
+    return [
+        (table, found) for table, each in wanted if (found := database.tables[table].find(each))
+    ]
+
+
+def _predicted_table(database: Database, wanted: str | None, roles: Roles) -> str:
+    if roles.schema and (fitted := roles.schema.table):
+        if (found := database.find(fitted)) is None:
+            raise _gone(f"the table {fitted!r}", database)
+        if wanted is not None and database.find(wanted) != found:
+            raise InputError(f"The model predicts {fitted!r}, not {wanted!r}. Leave out `nodes`.")
+        return found
+    if wanted is not None:
+        if database.find(wanted) is None and wanted in roles.ignore:
+            raise InputError(f"{wanted!r} is the table to predict, so `ignore` cannot name it.")
+        return database.require(wanted)
+    holders = [name for name, t in database.tables.items() if roles.label and t.find(roles.label)]
+    if len(holders) != 1:
+        raise InputError(
+            f"Name the table to predict with `nodes`: {listed(holders or database.tables, 'or')}."
+        )
+    Guess.TABLE.say(table=holders[0])
+    return holders[0]
+
+
+def _keyed(database: Database, main: str, roles: Roles, guess_label: bool) -> Database:
+    """A label is never a link, though it may be a key."""
+    table = database.tables[main]
+    names = [table.find(name) for name in roles.label_names]
+    if guess_label and roles.guess_label and not names:
+        names = [usual_label(table)]
+    labels = [(main, name) for name in names if name]
+    database = database.with_primary_keys().with_keys(roles.key, guess=True, labels=labels)
+    for key in database.label_keys:
+        Guess.LABEL_IS_KEY.say(key=key.name, target=key.target)
+    return database
+
+
+def _keyed_as_fitted(database: Database, main: str, roles: Roles, schema: Schema) -> Database:
+    """Nothing is guessed again, since other rows could lead to other guesses."""
+    if roles.key:
+        note("warning", "`key` does nothing, since a model keeps the keys of its fit.")
+    keys, primary = schema.foreign_keys, {}
+    for side in (side for key in keys for side in key.rpartition("=")[::2]):
+        _check_still_there(database, side)
+    for name, columns in schema.primary_keys.items():
+        table = database.require(name)
+        found = [database.tables[table].find(column) for column in columns]
+        if all(found):
+            primary[table] = tuple(map(str, found))
+        elif table == main and not roles.id:
+            raise _gone(f"the id {listed(columns)} of {name!r}", database)
+    return replace(database, keys=(), primary=primary).with_keys(keys, guess=False)
+
+
+def _check_still_there(database: Database, side: str) -> None:
+    if (found := database.column(side)) is None:
+        raise _gone(f"the table {side.rpartition('.')[0]!r}", database)
+    table, columns = database.tables[found[0]], found[1]
+    if not (table.find(columns) or all(map(table.find, columns.split(",")))):
+        raise _gone(f"the column {side!r}", database)
+
+
+def _gone(what: str, database: Database) -> InputError:
+    return InputError(
+        f"The model was fitted with {what}, which {database.name} lacks. Put it back, even if it "
+        "is empty, or fit again."
+    )
+
+
+def _reached(database: Database, main: str) -> list[str]:
+    """The tables that keys lead to, the nearest first."""
+    found = [main]
+    for name in found:
+        ends = [end for key in database.keys if name in key[::2] for end in key[::2]]
+        found += [end for end in dict.fromkeys(ends) if end not in found]
+    of_labels = [key.target for key in database.label_keys]
+    if apart := [name for name in database.tables if name not in (*found, *of_labels)]:
+        Guess.NOT_LINKED.say(len(apart), tables=listed(apart), table=main)
+    return found
+
+
+def _is_junction(name: str, keys: Sequence[Key]) -> bool:
+    """Two keys, and nothing points to it: each of its rows is an edge."""
+    return sum(k.table == name for k in keys) == 2 and all(key.target != name for key in keys)
+
+
+def _ids(database: Database, main: str, roles: Roles) -> pl.Series:
+    table = database.tables[main]
+    named = roles.id or roles.fitted.id
+    columns = [table.require(named)] if named else database.primary.get(main)
+    return database.cells(main, columns) if columns else row_numbers(len(table))
+
+
+def _key_columns(database: Database, name: str) -> list[str]:
+    """Those that say which row it is or links to. A part of a composite id may still be a trait."""
+    primary = database.primary.get(name, ())
+    linking = [column for key in database.keys if key.table == name for column in key.columns]
+    return [*linking, *(primary if len(primary) == 1 else ())]
+
+
+def _own_graph(database: Database, main: str, ids: pl.Series, roles: Roles, more: Tables) -> Data:
+    table = database.tables[main]
+    spoken_for = {table.find(name) for name in (*roles.label_and_group, *roles.linking_columns)}
+    name = ids.name if ids.name in table.names and ids.equals(table.text(ids.name)) else _MADE_IDS
+    own = table.frame.get_column(name) if name in table.names else ids.alias(name)
+    table = table.without(set(_key_columns(database, main)) - spoken_for).with_columns([own])
+    table = replace(table, known={"id": name})
+    # What they say has been applied to the database, or is about edge tables.
+    done: dict[str, Any] = dict.fromkeys(
+        ("id", "source", "target", "weight", "edge_type", "smiles")
+    )
+    done |= {"ignore": (), "type": ()}
+    alone = replace(roles, **done, schema=roles.schema and roles.schema.with_options(**done))
+    own_tables = replace(more, nodes=[table], database=None, predicted=main)
+    graph = assemble_files(own_tables, alone, [*database.tables])
+    if name != _MADE_IDS:
+        return graph
+    key = database.primary.get(main)
+    place = f"{listed(key)} of {table.name}" if key else ROW_NUMBERS.ids
+    return graph.changed(origin=replace(graph.origin, ids=place))
+
+
+def _kind(database: Database, name: str) -> tuple[NodeType, np.ndarray]:
+    """Each row is a node. One with no key of its own is known by the rows that it points to."""
+    table, used = database.tables[name], _key_columns(database, name)
+    naming = database.primary.get(name) or used
+    cells = database.cells(name, naming).fill_null("").to_frame("id")
+    repeat = pl.int_range(pl.len()).over("id")
+    numbered = pl.when(repeat > 0).then(pl.format("{}#{}", "id", repeat)).otherwise("id")
+    ids = (
+        cells["id"] if cells["id"].n_unique() == len(table) else cells.select(numbered).to_series()
+    )
+    types = {column: kind for column, kind in table.types.items() if column not in used}
+    return NodeType(ids, columns=typed_columns(table, used), column_types=types), np.arange(
+        len(table), dtype=np.int32
+    )
+
+
+def _ends(database: Database, key: Key, nodes: dict[str, np.ndarray]) -> np.ndarray:
+    """The node that each row's key names, or −1."""
+    cells, theirs = database.cells(key.table, key.columns), database.cells(*key[2:])
+    rows, given = (
+        (theirs.is_first_distinct() & theirs.is_not_null()).arg_true(),
+        cells.is_not_null(),
+    )
+    found, strays = locate(cells.drop_nulls(), theirs.gather(rows), key.name)
+    if dangling := int(np.sum(found >= len(rows))):
+        note(
+            "warning" if dangling > len(found) / 2 else "repaired",
+            f"Left out {counted(dangling, 'link')} of {key.name} to no row of {key.target}, such "
+            f"as {strays[0]!r}.",
+            dangling,
+        )
+    ends = np.full(len(cells), -1, np.int32)
+    ends[given.to_numpy()] = np.append(nodes[key.target][rows], -1)[found.clip(max=len(rows))]
+    return ends
+
+
+def _joining(database: Database, name: str, nodes: dict[str, np.ndarray]) -> EdgeType:
+    first, second = (key for key in database.keys if key.table == name)
+    starts, ends = (_ends(database, key, nodes) for key in (first, second))
+    table = database.tables[name]
+    columns = typed_columns(table, _key_columns(database, name))
+    relation = EdgeType(
+        name,
+        first.target,
+        second.target,
+        starts,
+        ends,
+        columns=columns,
+        column_types=table.types_of(columns),
+    )
+    return relation.take(np.flatnonzero((starts >= 0) & (ends >= 0)))

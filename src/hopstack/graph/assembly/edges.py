@@ -1,0 +1,215 @@
+"""The lists of edges that tables hold, one for each relation."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import PurePath
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from hopstack.graph.adjacency import build_adjacency
+from hopstack.graph.assembly.edge_rows import EdgeRows
+from hopstack.runtime.messages import InputError, counted, listed, note
+from hopstack.runtime.store.adjacency import Adjacency
+from hopstack.schema.edge_columns import (
+    check_one_kind,
+    end_columns,
+    ends_of_two_kinds,
+    weight_column,
+)
+from hopstack.schema.feature_columns import typed_columns
+from hopstack.schema.guesses import Guess
+from hopstack.schema.ids import sample_of
+from hopstack.schema.roles import Roles
+from hopstack.schema.table import Table, take_columns
+from hopstack.schema.times import TIME
+
+MAX_RELATIONS, AGAINST = 200, "against"
+
+
+@dataclass(frozen=True, eq=False)
+class EdgeList:
+    """The usable rows of an edge table.
+
+    Attributes:
+        table: Those rows.
+        ends: The first edge's source and target, then the second edge's, and so on. They are
+            text, or whole numbers where the table has those, which take far less memory.
+        weights: Each edge's weight, if the table has any.
+        taken: The columns that these came from, in words, for each table.
+        names: Those of the sources, the targets and the weights.
+        mentions: How many ends each of `ends` stands for, if not one.
+        name: Of the relation that they make.
+        kinds: The kind of the sources and of the targets. `None` is the predicted kind.
+        columns, column_types: The edges' features, if they are wanted, and their given types.
+    """
+
+    table: Table
+    ends: pl.Series
+    weights: np.ndarray | None
+    taken: tuple[str, ...] = ()
+    names: tuple[str, str, str | None] = ("", "", None)
+    mentions: np.ndarray | None = None
+    name: str = ""
+    kinds: tuple[str | None, str | None] = (None, None)
+    columns: pl.DataFrame = field(default_factory=pl.DataFrame)
+    column_types: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of_relations(cls, tables: Sequence[Table], roles: Roles, nodes: Table | None) -> list[Self]:
+        """One for each table, each value of `edge_type`, and each sign of the weights."""
+        found: dict[str, Self] = {}
+        for table in tables:
+            here = _roles_in(table, tables, roles)
+            for part in cls.from_table(table, here, nodes).by_type(here):
+                for each in part.by_sign(alone=len(tables) == 1 and not here.edge_type):
+                    name = each.name
+                    while name in found:
+                        name += "'"
+                    found[name] = replace(each, name=name)
+        weighted = [each.table.name for each in found.values() if each.weights is not None]
+        bare = [
+            e.table.name for e in found.values() if e.weights is None and e.kinds == (None, None)
+        ]
+        if weighted and bare:
+            note(
+                "warning",
+                f"{weighted[0]} has weights, so the edges of {listed(bare)} each weigh 1.",
+            )
+        return list(found.values())
+
+    @classmethod
+    def own_ends(cls, lists: Sequence[Self]) -> Self:
+        """Every mention of the predicted kind, list by list, for finding its nodes."""
+        if len(lists) == 1 and lists[0].kinds == (None, None):
+            return lists[0]
+        ends = [
+            each.ends if each.kinds == (None, None) else each.side(each.kinds.index(None))
+            for each in lists
+            if None in each.kinds
+        ]
+        if not ends:
+            raise InputError(
+                "`other_kind` names both ends of every edge. Leave out the one to predict."
+            )
+        alike = len({each.dtype for each in ends}) == 1
+        names = " and ".join(dict.fromkeys(each.table.name for each in lists))
+        taken = tuple(dict.fromkeys(text for each in lists for text in each.taken))
+        joined = pl.concat([(each if alike else each.cast(pl.String)).alias("") for each in ends])
+        return cls(Table(pl.DataFrame(), names), joined, None, taken)
+
+    @classmethod
+    def from_table(
+        cls, table: Table, roles: Roles, nodes: Table | None, graph_id: str | None = None
+    ) -> Self:
+        name, candidates = _stem(table), roles.usable(table).without([graph_id, TIME])
+        candidates = candidates.without([roles.edge_type and table.require(roles.edge_type)])
+        others = {found: kind for kind in roles.other_kind if (found := table.find(kind))}
+        if not len(table) and not others:
+            note("warning", f"There are no edges in {table.name}, so every node stands alone.")
+            return cls(table, pl.Series(dtype=pl.String), None, name=name)
+        if others:
+            source, target = ends_of_two_kinds(candidates, [*others], roles, nodes)
+        else:
+            source, target = end_columns(candidates, roles, nodes)
+        weight = weight_column(candidates.without([source, target]), roles)
+        unused = candidates.without([source, target, weight, table.index]).names
+        if unused and not roles.edge_features:
+            (Guess.UNUSED if weight else Guess.NO_WEIGHTS).say(
+                names=listed(unused), file=table.name
+            )
+
+        rows = EdgeRows.of(table, source, target, weight, signed=graph_id is None)
+        table = rows.table
+        if graph_id is None and not others:
+            check_one_kind(table, source, target)
+        taken = f"from {source!r} to {target!r}" + (f", weighted by {weight!r}," if weight else "")
+        edges = cls(table, rows.ends, rows.weights, (f"{taken} in {table.name}",))
+        wanted = {TIME, *(unused if roles.edge_features else ())}
+        described = roles.usable(table).without(set(table.names) - wanted)
+        columns = typed_columns(described)
+        return replace(
+            edges,
+            name=name,
+            names=(source, target, weight),
+            kinds=(others.get(source), others.get(target)),
+            columns=columns,
+            column_types=described.types_of(columns),
+        )
+
+    @property
+    def is_plain(self) -> bool:
+        return self.kinds == (None, None) and not self.columns.width
+
+    def side(self, which: int) -> pl.Series:
+        """The sources, or the targets."""
+        return self.ends.gather_every(2, which)
+
+    def take(self, edges: np.ndarray, name: str) -> Self:
+        return replace(
+            self,
+            name=name,
+            ends=self.ends.gather((2 * edges[:, None] + [0, 1]).ravel()),
+            weights=None if self.weights is None else self.weights[edges],
+            columns=take_columns(self.columns, edges),
+        )
+
+    def by_type(self, roles: Roles) -> list[Self]:
+        if not roles.edge_type or self.ends.is_empty():
+            return [self]
+        column = self.table.require(roles.edge_type)
+        types = self.table.text(column).str.strip_chars().fill_null("(no type)").alias("type")
+        if (count := types.n_unique()) > MAX_RELATIONS:
+            raise InputError(
+                f"There are {count:,} types in {self.table.place(column)}, and the limit is "
+                f"{MAX_RELATIONS}. Merge the rare ones, or use the column with `edge_features`."
+            )
+        groups = (
+            types.to_frame().with_row_index().group_by("type", maintain_order=True).agg("index")
+        )
+        return [
+            self.take(rows.to_numpy().astype(np.int64), name)
+            for name, rows in zip(groups["type"], groups["index"], strict=True)
+        ]
+
+    def by_sign(self, alone: bool) -> list[Self]:
+        if self.weights is None or not (negative := self.weights < 0).any():
+            return [self]
+        name = AGAINST if alone else f"{self.name}, {AGAINST}"
+        Guess.AGAINST.say(
+            int(negative.sum()),
+            name=name,
+            edges=counted(negative.sum(), "edge"),
+            file=self.table.name,
+        )
+        against = replace(self, weights=-self.weights).take(np.flatnonzero(negative), name)
+        return [self.take(np.flatnonzero(~negative), self.name), against]
+
+    def builder(self) -> Callable[[np.ndarray, int, bool], Adjacency]:
+        """From the node of each end, the number of nodes and `directed`. It lets the ends go."""
+        weights = self.weights
+        return lambda nodes, *rest: build_adjacency(nodes[0::2], nodes[1::2], weights, *rest)
+
+    def sample(self) -> pl.Series:
+        """Some of the sources and as many of the targets."""
+        return pl.concat([sample_of(self.ends), sample_of(self.ends.slice(1))])
+
+
+def _roles_in(table: Table, tables: Sequence[Table], roles: Roles) -> Roles:
+    """Without the names that are meant for the other tables."""
+
+    def here(name: str | None) -> str | None:
+        elsewhere = name and not table.find(name) and any(other.find(name) for other in tables)
+        return None if elsewhere else name
+
+    flags = ("source", "target", "weight", "edge_type")
+    named: dict[str, Any] = {flag: here(getattr(roles, flag)) for flag in flags}
+    return replace(roles, **named)
+
+
+def _stem(table: Table) -> str:
+    """A file's or a folder's name without its suffixes. For a pattern, that of its folder."""
+    path = PurePath(table.name)
+    path = path.parent if "*" in path.name and path.parent.name else path
+    return path.name.partition(".")[0] if table.from_file else table.name

@@ -1,0 +1,77 @@
+"""`Tables`: all the raw tables of one data set, by the part that each plays."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+from hopstack.graph.assembly.feature_file import FeatureFile
+from hopstack.schema.keys import Database
+from hopstack.schema.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    """From files or from data frames.
+
+    Attributes:
+        nodes: Joined by id. The first sets the nodes' order.
+        labels: The labels, if they are in a table of their own.
+        features: More about the nodes. Beside edges and a node table, it adds no node.
+        database: In place of `edges` and `nodes`.
+        predicted: What the predicted node type is called, if the data or the user says.
+        about: What the labels are of: one graph's "nodes", whole "graphs", or "molecules".
+        lists_positives: Whether `labels` has no column of labels, and lists known positives.
+    """
+
+    edges: Sequence[Table] = ()
+    nodes: Sequence[Table] = ()
+    labels: Table | None = None
+    features: FeatureFile | Table | None = None
+    database: Database | None = None
+    predicted: str | None = None
+    about: Literal["nodes", "graphs", "molecules"] = "nodes"
+    lists_positives: bool = False
+
+    @classmethod
+    def of_frames(cls, edges: Any, nodes: Any, labels: Any, database: Any) -> Self:
+        """With a `database`, `nodes` is the name of the table to predict."""
+        apart = None if labels is None else Table.from_frame(labels, "the label frame")
+        if database is not None:
+            return cls(labels=apart, database=Database.of_frames(database), predicted=nodes)
+        return cls(_frames(edges, "edge"), _frames(nodes, "node"), apart)
+
+    @property
+    def of_nodes(self) -> list[Table]:
+        tables = (*self.nodes, self.features, self.labels)
+        return [table for table in tables if isinstance(table, Table)]
+
+    @property
+    def of_events(self) -> list[Table]:
+        return [*self.edges, *(self.database.tables.values() if self.database else ())]
+
+    def map(self, change: Callable[[str, Table], Table]) -> Self:
+        """`change` is given each table and its place, which a later file's name does not alter."""
+
+        def numbered(place: str, tables: Sequence[Table]) -> list[Table]:
+            return [change(f"{place} {k}".removesuffix(" 1"), t) for k, t in enumerate(tables, 1)]
+
+        features, database = self.features, self.database
+        if database is not None:
+            tables = {k: change(f"table {k.casefold()}", t) for k, t in database.tables.items()}
+            database = replace(database, tables=tables)
+        return replace(
+            self,
+            edges=numbered("edges", self.edges),
+            nodes=numbered("nodes", self.nodes),
+            labels=None if self.labels is None else change("labels", self.labels),
+            features=change("features", features) if isinstance(features, Table) else features,
+            database=database,
+        )
+
+
+def _frames(given: Any, role: str) -> list[Table]:
+    if isinstance(given, Mapping) and given and all(hasattr(x, "columns") for x in given.values()):
+        return [Table.from_frame(each, str(name)) for name, each in given.items()]
+    if isinstance(given, list) and given and all(hasattr(each, "columns") for each in given):
+        return [Table.from_frame(each, f"{role} frame {at}") for at, each in enumerate(given, 1)]
+    return [] if given is None else [Table.from_frame(given, f"the {role} frame")]

@@ -1,0 +1,152 @@
+"""From lists of edges, and the tables of other kinds of node, to a graph's relations."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import PurePath
+
+import numpy as np
+import polars as pl
+
+from hopstack.graph.adjacency import build_adjacency
+from hopstack.graph.assembly.edges import EdgeList
+from hopstack.graph.assembly.node_tables import NodeTable, rows_of_nodes
+from hopstack.graph.data import Data
+from hopstack.graph.tables import EdgeType, NodeType
+from hopstack.runtime.messages import InputError, counted, muted_notes, note
+from hopstack.schema.feature_columns import typed_columns
+from hopstack.schema.guesses import Guess
+from hopstack.schema.ids import locate
+from hopstack.schema.role_columns import ID_NAMES, column_called
+from hopstack.schema.roles import Roles
+from hopstack.schema.table import Table, take_columns
+from hopstack.schema.times import TIME
+from hopstack.schema.words import singular
+
+
+def of_other_kinds(tables: Sequence[Table], roles: Roles) -> list[Table]:
+    """The tables of nodes that describe a kind that is not predicted."""
+    described = {table: found[0] for table in tables if (found := _kind_described(table, roles))}
+    if tables and tables[0] in described:
+        raise InputError(
+            f"{tables[0].name} describes the other kind {described[tables[0]]!r}, but the first "
+            "table of nodes is the one to predict. Give that one first."
+        )
+    if bare := [kind for kind in roles.other_kind if kind not in described.values()]:
+        for table in (table for table in tables[1:] if table not in described):
+            Guess.JOINED_BY_ID.say(file=table.name, kind=bare[0])
+    return [*described]
+
+
+def _kind_described(table: Table, roles: Roles) -> tuple[str, str] | None:
+    """The other kind that a table of nodes describes, and its column of ids."""
+    own = column_called(table, ID_NAMES)
+    for kind in roles.other_kind:
+        if own and singular(PurePath(table.name).name.partition(".")[0]) == singular(kind):
+            return kind, own
+        first = next(iter(table.without([table.index]).names), None)
+        if first and own is None and singular(first) == singular(kind):
+            return kind, first
+    return None
+
+
+def relations_of(
+    lists: Sequence[EdgeList],
+    own_ends: np.ndarray,
+    tables: Sequence[Table],
+    kind: str,
+    roles: Roles,
+) -> tuple[dict[str, NodeType], list[EdgeType]]:
+    """`own_ends` has the node of each of the lists' `own_ends`. `tables` describe other kinds."""
+    mentions = {
+        name: [
+            each.side(at).cast(pl.String)
+            for each in lists
+            for at in (0, 1)
+            if each.kinds[at] == name
+        ]
+        for name in roles.other_kind
+    }
+    found: dict[str | None, np.ndarray] = {None: own_ends}
+    kinds = {}
+    for name, cells in mentions.items():
+        if cells:
+            describing = [
+                table for table in tables if (_kind_described(table, roles) or [""])[0] == name
+            ]
+            kinds[name], found[name] = _kind(name, pl.concat(cells), describing, roles)
+
+    def next_ends(of: str | None, count: int) -> np.ndarray:
+        taken, found[of] = np.split(found[of], [count])
+        return taken
+
+    relations = []
+    for each in lists:
+        count, (source, target) = len(each.ends) // 2, each.kinds
+        if each.kinds == (None, None):
+            starts, ends = next_ends(None, 2 * count).reshape(-1, 2).T
+        else:
+            starts, ends = next_ends(source, count), next_ends(target, count)
+        symmetric = source == target and not roles.directed
+        ends_of = source or kind, target or kind, starts, ends
+        relation = EdgeType(
+            each.name,
+            *ends_of,
+            each.weights,
+            symmetric,
+            columns=each.columns,
+            column_types=each.column_types,
+        )
+        # A weight of 0 is no edge, but at a date it still is an event.
+        if each.weights is not None and TIME not in each.columns:
+            relation = relation.take(np.flatnonzero(each.weights))
+        relations.append(relation)
+    return kinds, relations
+
+
+def with_edge_types(
+    data: Data, predicted: str, node_types: Mapping[str, NodeType], added: Sequence[EdgeType]
+) -> Data:
+    """With these beside its own. Those within the predicted type also make its matrix."""
+    dataset = data.dataset.with_edge_types(*added)
+    matrix = dataset.matrix
+    within = [e for e in dataset.edge_types.values() if e.source == e.target == predicted]
+    # Dated edges are read one by one, and never as a matrix.
+    if within and not matrix.nnz and not any(TIME in each.columns for each in within):
+        weighted = any(each.weights is not None for each in within)
+        parts = [
+            (e.starts, e.ends, np.ones(len(e)) if e.weights is None else e.weights) for e in within
+        ]
+        starts, ends, weights = map(np.concatenate, zip(*parts, strict=True))
+        matrix = build_adjacency(
+            starts, ends, weights if weighted else None, len(dataset.nodes), dataset.directed
+        )
+    return data.with_dataset(
+        node_types={predicted: dataset.nodes, **dataset.other_node_types, **node_types},
+        edge_types=dataset.edge_types,
+        matrix=matrix,
+        link_nearest=dataset.link_nearest and not dataset.edge_types,
+    )
+
+
+def _kind(
+    name: str, mentions: pl.Series, tables: Sequence[Table], roles: Roles
+) -> tuple[NodeType, np.ndarray]:
+    """The nodes of its tables and then those that only edges mention, and each mention's node."""
+    ids, parts = pl.Series(dtype=pl.String), []
+    plain = Roles(guess_label=False)
+    for table in tables:
+        column = (_kind_described(table, roles) or ("", None))[1]
+        nodes = NodeTable.leading(roles.usable(table), replace(plain, id=column), None)
+        with muted_notes():
+            positions, strays = locate(nodes.ids, ids, table.name)
+        ids = pl.concat([ids, strays.alias("")])
+        parts.append((nodes.others, positions))
+    positions, strays = locate(mentions, ids, f"the column {name!r}")
+    if tables and len(strays):
+        text = f"Added {counted(len(strays), 'node')} of {name!r} that {tables[0].name} lacks"
+        note("repaired", f"{text}, such as {strays[0]!r}.", len(strays))
+    ids = pl.concat([ids, strays.alias("")])
+    frames = [take_columns(typed_columns(t), rows_of_nodes(at, len(ids))) for t, at in parts]
+    columns = pl.DataFrame({column.name: column for frame in frames for column in frame})
+    types = {column: kind for table, _ in parts for column, kind in table.types.items()}
+    return NodeType(ids, columns=columns, column_types=types), positions

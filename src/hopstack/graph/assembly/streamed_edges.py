@@ -1,0 +1,186 @@
+"""Edges that are too many to hold. They are read twice: for their ids, and into the adjacency."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from hopstack.graph.adjacency import Dropped, usable_edges
+from hopstack.graph.assembly.edge_rows import EdgeRows
+from hopstack.graph.assembly.edges import EdgeList
+from hopstack.runtime.messages import InputError, Note, held_notes, muted_notes, note_together
+from hopstack.runtime.store.adjacency import Adjacency
+from hopstack.runtime.store.entries import Entries, through_store
+from hopstack.runtime.store.partitioned import Partitioned, even_parts
+from hopstack.schema.cells import DecimalMark, shows_other_mark
+from hopstack.schema.edge_columns import looks_like_weights
+from hopstack.schema.roles import Roles
+from hopstack.schema.table import OnlyWholeError, Table
+from hopstack.schema.table_sample import Chunk, TableSample
+
+
+@dataclass(frozen=True)
+class _Columns:
+    """Those that the head showed to be the ends and the weight.
+
+    Attributes:
+        guessed: A third column of which only the values say whether it holds weights.
+    """
+
+    source: str
+    target: str
+    weight: str | None
+    mark: DecimalMark
+    guessed: str | None
+
+    def read(self, table: Table) -> EdgeRows:
+        ends = table.require(self.source), table.require(self.target)
+        return EdgeRows.of(table, *ends, self.weight and table.require(self.weight), mark=self.mark)
+
+    def checked(self, table: Table) -> EdgeRows:
+        """Unless the piece has what the head did not prepare for."""
+        weighted = self.weight is not None
+        if self.guessed and looks_like_weights(table, self.guessed, weighted) != weighted:
+            raise OnlyWholeError(f"only some rows of {table.place(self.guessed)} look like weights")
+        rows = self.read(table)
+        if self.weight is None or rows.weights is None:
+            return rows
+        if (rows.weights < 0).any():
+            raise OnlyWholeError(f"{table.name} has negative weights, which make a second relation")
+        cells = rows.table.frame.get_column(table.require(self.weight))
+        if cells.dtype == pl.String and shows_other_mark(cells, self.mark):
+            raise OnlyWholeError(f"{table.name} has a decimal mark that its first rows do not show")
+        return rows
+
+
+@dataclass(frozen=True, eq=False)
+class _Places:
+    """The node that each id of the edges stands for. Ids are known by a hash that none share."""
+
+    hashes: np.ndarray
+    nodes: np.ndarray
+    seed: int
+    dtype: pl.DataType
+
+    @classmethod
+    def of(cls, ids: pl.Series, nodes: np.ndarray) -> Self:
+        for seed in count():
+            order = (hashes := ids.hash(seed).to_numpy()).argsort()
+            if np.diff(hashes := hashes[order]).all():
+                break
+        return cls(hashes, nodes[order], seed, ids.dtype)
+
+    def __call__(self, ends: pl.Series, file: str) -> np.ndarray:
+        hashes = ends.cast(self.dtype).hash(self.seed).to_numpy()
+        order = hashes.argsort()  # In order, the search stays in the cache.
+        found = np.empty(len(ends), np.int64)
+        found[order] = np.searchsorted(self.hashes, hashes[order]).clip(max=len(self.hashes) - 1)
+        if not np.array_equal(self.hashes[found], hashes):
+            raise InputError(f"{file} changed while it was being read. Run the command again.")
+        return self.nodes[found]
+
+
+@dataclass(frozen=True, eq=False)
+class _Dealing:
+    columns: _Columns
+    places: _Places
+    num_nodes: int
+    directed: bool
+
+    def entries(self, chunk: Chunk) -> tuple[Dropped, Entries]:
+        with muted_notes():
+            rows = self.columns.read(chunk.table())
+        nodes = self.places(rows.ends, rows.table.name)
+        starts, ends, weights, dropped = usable_edges(nodes[0::2], nodes[1::2], rows.weights)
+        if not self.directed:
+            starts, ends = np.append(starts, ends), np.append(ends, starts)
+            weights = None if weights is None else np.tile(weights, 2)
+        return dropped, Entries.at(starts, ends, weights, self.num_nodes)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class StreamedEdges(EdgeList):
+    """Here `ends` has each id once, in the order of the file, and `mentions` says how often."""
+
+    table: TableSample
+    chosen: _Columns
+
+    @classmethod
+    def of(cls, first: EdgeList, head: TableSample, roles: Roles) -> Self:
+        """From the list of the head's edges."""
+        source, target, weight = first.names
+        others = roles.usable(head).without([source, target]).names
+        guessed = others[0] if len(others) == 1 and not (head.has_header or roles.weight) else None
+        chosen = _Columns(source, target, weight, head.mark_of(weight) if weight else ".", guessed)
+        notes: list[Note] = []
+
+        def counts() -> Iterator[pl.DataFrame]:
+            finished = head.store.workers.run(_mentions, enumerate(head.tasks()), chosen)
+            waiting: dict[int, tuple[pl.DataFrame, list[Note]]] = {}
+            done = 0
+            for (number, _), found in finished:
+                waiting[number] = found
+                while done in waiting:  # In order, which decides that of the nodes.
+                    counted, said = waiting.pop(done)
+                    notes.extend(said)
+                    yield counted
+                    done += 1
+                    head.store.progress(f"Reading {head.name}", done, len(head.chunks))
+
+        ids = _summed(counts())
+        note_together(notes)
+        counted = replace(first, ends=ids["id"], mentions=ids["count"].to_numpy(), table=head)
+        return cls(**vars(counted), chosen=chosen)
+
+    def builder(self) -> Callable[[np.ndarray, int, bool], Adjacency]:
+        return self._adjacency
+
+    def _adjacency(self, nodes: np.ndarray, num_nodes: int, directed: bool) -> Adjacency:
+        store, chunks = self.table.store, self.table.chunks
+        dealing = _Dealing(self.chosen, _Places.of(self.ends, nodes), num_nodes, directed)
+        degrees = np.bincount(nodes, self.mentions, num_nodes)
+        parts = even_parts(np.append(0, degrees.cumsum()), store.workers.count())
+        reports: list[Dropped] = []
+
+        def each() -> Iterator[Entries]:
+            for chunk in chunks:
+                dropped, entries = dealing.entries(chunk)
+                reports.append(dropped)
+                store.progress("Linking the nodes", len(reports), len(chunks))
+                yield entries
+
+        links: Adjacency
+        if store.workers.count():
+            store.workers.used = True
+            links, reports = Partitioned.dealt(_Dealing.entries, self.table.tasks(), dealing, parts)
+        else:
+            links = through_store(each(), parts, store)
+        total = Dropped(*map(sum, zip(*reports, strict=True)))
+        total.say(links.nnz // (1 if directed else 2), directed, self.weights is not None)
+        return links
+
+
+def _mentions(task: tuple[int, Chunk], chosen: _Columns) -> tuple[pl.DataFrame, list[Note]]:
+    with held_notes() as notes:
+        rows = chosen.checked(task[1].table())
+    counts = rows.ends.to_frame("id").group_by("id", maintain_order=True).len("count")
+    return counts.cast({"count": pl.Int64}), list(notes)
+
+
+def _summed(counts: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """They wait until they outnumber the ids so far, so that those are seldom gone through."""
+    waiting: list[pl.DataFrame] = []
+    for each in counts:
+        waiting.append(each)
+        if sum(map(len, waiting[1:])) > len(waiting[0]):
+            waiting = [_merged(waiting)]
+    return _merged(waiting)
+
+
+def _merged(counts: list[pl.DataFrame]) -> pl.DataFrame:
+    if len({each["id"].dtype for each in counts}) > 1:
+        counts = [each.cast({"id": pl.String}) for each in counts]
+    return pl.concat(counts).group_by("id", maintain_order=True).sum()

@@ -1,0 +1,107 @@
+"""`Data`: a `Dataset` and a `Task`, with the `Schema` that they were read by."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from hopstack.graph.dataset import Dataset
+from hopstack.graph.entities import WholeGraphs
+from hopstack.graph.labels import Groups, Labels, Split
+from hopstack.graph.origin import Origin
+from hopstack.graph.tables import NodeType
+from hopstack.graph.task import Task
+from hopstack.runtime.messages import held_notes, note
+from hopstack.schema.schema import Schema
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Data:
+    """What a fit or a prediction is given. `Graph` and `GraphCollection` are its public faces.
+
+    Attributes:
+        origin: Where the ids and the edges came from, and in what form.
+        reader: Reads the same tables again by a model's schema, if they can still be had.
+    """
+
+    dataset: Dataset
+    task: Task
+    schema: Schema = field(default_factory=Schema)
+    origin: Origin = field(default_factory=Origin)
+    reader: "Callable[[Schema], Data | None] | None" = None
+
+    @classmethod
+    def of(cls, data: "Data") -> Self:
+        face = cls.__new__(cls)
+        Data.__init__(face, **vars(data))
+        return face
+
+    @property
+    def ids(self) -> pl.Series:
+        """The id of each row, as text. With dates a row is a node as of a time, so they repeat."""
+        return self.task.table.ids
+
+    @property
+    def labels(self) -> Labels | None:
+        """The labels, if there are any."""
+        return self.task.labels
+
+    @property
+    def splits(self) -> tuple[Split, ...]:
+        """The data's own splits. `fit` honours the first."""
+        return self.task.splits
+
+    @property
+    def groups(self) -> Groups | None:
+        """The rows that stay in one fold, if any."""
+        return self.task.groups
+
+    def changed(self, **parts: Any) -> Self:
+        """It is then no longer what its tables say, and is not read again."""
+        parts.setdefault("reader", None)
+        return self.of(Data(**vars(self) | parts))
+
+    def with_task(self, **changes: Any) -> Self:
+        return self.changed(task=replace(self.task, **changes))
+
+    def with_dataset(self, **changes: Any) -> Self:
+        return self.changed(dataset=replace(self.dataset, **changes))
+
+    @property
+    def rows(self) -> NodeType:
+        """The table that has a row for each entity."""
+        return self.dataset.nodes if self.task.entities.share_ids else self.task.table
+
+    def select(self, rows: np.ndarray) -> Self:
+        """These entities, in this order. Dated ones keep all of the history."""
+        dataset, entities = self.dataset, self.task.entities
+        if isinstance(entities, WholeGraphs):
+            dataset = _of_graphs(dataset, entities.nodes_of(rows))
+        elif entities.share_ids:
+            dataset = dataset.subgraph(rows)
+        return self.changed(dataset=dataset, task=self.task.take(rows))
+
+    def read_by(self, schema: Schema) -> Self:
+        """As a model's schema reads its tables, where that differs from what was guessed."""
+        if self.reader is None or self.schema.agrees_with(schema):
+            return self
+        with held_notes() as notes:
+            again = self.reader(schema)
+        if again is None:
+            text = "The files have changed since they were read, so what was guessed of them stands"
+            note("warning", f"{text}. Read them with schema=model.schema_.")
+            return self
+        for each in (each for each in notes if each.kind == "warning"):
+            note(each.kind, each.text, each.count)
+        return self.of(again)
+
+
+def _of_graphs(dataset: Dataset, nodes: np.ndarray) -> Dataset:
+    """Shifted rather than indexed, so that a graph taken twice is not linked to its copy."""
+    rows, shifts = dataset.matrix[nodes], nodes - np.arange(len(nodes))
+    columns = (rows.indices - np.repeat(shifts, np.diff(rows.indptr))).astype(rows.indptr.dtype)
+    matrix = sparse.csr_array((rows.data, columns, rows.indptr), shape=(len(nodes),) * 2)
+    return replace(dataset.with_nodes(dataset.nodes.take(nodes)), matrix=matrix)

@@ -1,0 +1,1 @@
+"""The leak check: what would give the labels away."""

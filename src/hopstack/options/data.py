@@ -1,0 +1,115 @@
+"""The options that say where the data is, and what its columns mean."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from hopstack.options.declare import section
+
+SECTIONS = ("Data", "Several tables", "Time", "Molecules and text")
+_data, _tables, _time, _extras = map(section, SECTIONS)
+File = str | Path | None
+Files = File | Sequence[str | Path]
+
+
+@dataclass(frozen=True)
+class ColumnOptions:
+    """What the columns mean. What is not given is inferred, and a model remembers both."""
+
+    task: str | None = _data(None, "NAME", "classification or regression, if the guess is wrong.")
+    id: str | None = _data(None, "COL", "Column of the nodes' ids.")
+    source: str | None = _data(None, "COL", "Column where edges start.")
+    target: str | None = _data(None, "COL", "Column where edges end.")
+    weight: str | None = _data(None, "COL", "Column of edge weights.")
+    graph_id: str | None = _data(None, "COL", "Column that says which graph a row is part of.")
+    split_column: str | None = _data(None, "COL", "Column that holds train, val or test.")
+    group: str | None = _data(
+        None,
+        "COL",
+        "Rows that share this, as a patient's do, stay in one fold. It is no feature, and the "
+        "estimate is for new groups.",
+    )
+    ignore: Sequence[str] = _data((), "COL", "Column of any table to leave out.", repeats=True)
+    type: Sequence[str] = _data(
+        (), "COL=TYPE", "A column is a number, category, text, date or smiles.", repeats=True
+    )
+    encoding: str | None = _data(None, "NAME", "That of files that are not UTF-8, as cp1251.")
+    unlabelled: Any = _data(None, "VALUE", "The label that means no label, such as -1.")
+    label_separator: str | None = _data(
+        None, "TEXT", "What joins several labels in one cell. Empty if nothing does."
+    )
+    directed: bool = _data(False, None, "Keep the direction of edges.")
+
+    key: Sequence[str] = _tables((), "TABLE.COL=TABLE", "A foreign key.", repeats=True)
+    link_by: Sequence[str] = _tables(
+        (), "COL[,COL]", "Link the rows that share a value in these columns.", repeats=True
+    )
+    other_kind: Sequence[str] = _tables(
+        (), "COL", "Column of the edges whose ids are of another node type.", repeats=True
+    )
+    edge_type: str | None = _tables(None, "COL", "Column that holds each edge's type.")
+    edge_features: bool = _tables(False, None, "Learn from the edges' other columns.")
+
+    time: Sequence[str] = _time((), "COL", "Column that dates a row, in any table.", repeats=True)
+    horizon: Any = _time(None, "SPAN", "How long a label takes to be known, such as 90d.")
+    at: Any = _time(None, "DATE", "Predict for every node as of this date.")
+
+    smiles: str | None = _extras(None, "COL", "Column of SMILES. Needs the extra 'molecules'.")
+    text_model: Any = _extras(
+        None, "NAME", "Pretrained model for text: a hub name or a folder. Needs the extra 'text'."
+    )
+
+    def __post_init__(self) -> None:
+        """One text stands for a list of one, and a mapping for COL=TYPE."""
+        for each in (each for each in fields(ColumnOptions) if each.metadata["option"].repeats):
+            given = getattr(self, each.name) or ()
+            if isinstance(given, Mapping):
+                given = [f"{name}={value}" for name, value in given.items()]
+            texts = (given,) if isinstance(given, str) else tuple(map(str, given))
+            object.__setattr__(self, each.name, texts)
+
+
+@dataclass(frozen=True)
+class SourceOptions:
+    """Where the data and its labels are."""
+
+    edges: Files = _data(
+        None,
+        "FILE",
+        "Table with a row for each edge, or a folder of its parts. Without it, each node is linked "
+        "to its nearest neighbours.",
+        Path,
+        repeats=True,
+    )
+    nodes: Files = _data(
+        None, "FILE", "Table of the nodes' ids, features and labels.", Path, repeats=True
+    )
+    label: Any = _data(None, "COL", "Column to predict. An empty cell has no label.", repeats=True)
+    labels: File = _data(None, "FILE", "Table of ids and labels, if they are apart.", Path)
+    positives: File = _data(None, "FILE", "Known positives, an id to a line. Ranks the rest.", Path)
+    features: File = _data(None, "FILE", "More features: .npy, .npz, JSON or a table.", Path)
+    graph: File = _data(
+        None, "FILE", "GraphML, GEXF, GML, Pajek, JSON or MATLAB, in place of `edges`.", Path
+    )
+    dataset: str | None = _data(None, "NAME", "A named data set, such as cora or mutag.")
+    graph_labels: File = _data(None, "FILE", "Table of the labels of whole graphs.", Path)
+    database: Any = _tables(
+        None, "PATH", "A SQLite file or a folder. `nodes` names the table to predict.", Path
+    )
+    molecules: Any = _extras(None, "FILE", "Table with a SMILES and a label in each row.", Path)
+
+
+@dataclass(frozen=True)
+class DataOptions(ColumnOptions, SourceOptions):
+    """The data of every command."""
+
+
+_ALL = {each.name for each in fields(DataOptions)} - {"dataset"}
+_OF_LINKED = {"key", "link_by", "other_kind", "edge_type", "edge_features", "time", "horizon", "at"}
+# The keywords of each function that reads data.
+OF_A_GRAPH = _ALL - {"graph_id", "graph_labels", "molecules"}
+OF_GRAPHS = _ALL - _OF_LINKED - {"graph", "database", "positives"}
+OF_FRAMES = OF_A_GRAPH - {"graph", "features", "positives", "encoding"}
+OF_NETWORKX = OF_FRAMES - _OF_LINKED - {"edges", "nodes", "labels", "database"}
+OF_NETWORKX -= {"id", "source", "target"}

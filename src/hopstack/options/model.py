@@ -1,0 +1,83 @@
+"""The options that say which model to train, how, and where."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hopstack.options.declare import section
+
+_model, _queue, _resources = map(section, ("Model", "Queue", "Resources"))
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class DeviceOptions:
+    device: str = _model("auto", "NAME", "Where networks run: auto, cpu or cuda.")
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class RayOptions:
+    ray: str | None = _resources(
+        None,
+        "ADDRESS",
+        "Run on the Ray cluster at HOST:PORT, on this machine's (auto), or on a new one (local).",
+    )
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class SeedOptions:
+    random_state: int | None = _model(0, "N", "The same seed gives the same result on a CPU.", int)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ModelOptions(SeedOptions):
+    model: str = _model(
+        "auto",
+        "NAME",
+        "auto, snowball, linear-snowball, krylov, fb-gcn, fb-sage, fb-snowball or fb-gin. "
+        "Baselines: gcn, sage, gin, cheb, gat, mlp, label-propagation.",
+        kw_only=False,
+    )
+    settings: Mapping[str, Any] | None = _model(
+        None, "KEY=VALUE", "Change one of the model's settings, such as its width.", repeats=True
+    )
+    effort: str = _model(
+        "standard", "LEVEL", "quick, standard or thorough: how much auto tries, on how many folds."
+    )
+    metric: str | None = _model(
+        None,
+        "NAME",
+        "The score to choose by and to estimate: accuracy, balanced-accuracy, macro-f1, micro-f1, "
+        "roc-auc or pr-auc. Numbers: r2, mae or rmse.",
+    )
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class QueueOptions:
+    positive: Any = _queue(None, "CLASS", "Rank the rows by their chance of this class.")
+    flag_top: int | None = _queue(None, "N", "Flag this many of the likeliest.", int)
+    flag_precision: float | None = _queue(
+        None, "P", "Flag as many as keep this precision, such as 0.8.", float
+    )
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ClassOptions(QueueOptions):
+    class_shares: Any = _model(
+        None, "SHARES", "Each class's true share of all rows, as in a=0.7,b=0.3 or in class order."
+    )
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class FitOptions(ClassOptions, ModelOptions):
+    """All that decides the result of a fit."""
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ResourceOptions(RayOptions, DeviceOptions):
+    memory: int | str | None = _resources(
+        None,
+        "SIZE",
+        "Such as 8G. Work that needs more goes through files. By default, a share of what is free.",
+    )
+    work_folder: str | Path | None = _resources(None, "DIR", "Where those files go.", Path)

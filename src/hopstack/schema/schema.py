@@ -1,0 +1,101 @@
+"""`Schema`: all that was told or inferred about some tables. Later tables are read by it."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
+
+from hopstack.options.data import ColumnOptions
+from hopstack.runtime.store.codec import stored
+
+stored("column options")(ColumnOptions)
+# The schema under this name is for any table that has none of its own.
+ANY_TABLE = "*"
+
+
+@stored("column type")
+@dataclass(frozen=True)
+class ColumnType:
+    """`format` is a number's decimal mark or a date's format, if the cells were text.
+
+    Of a "value", it is known only that it is one feature, and no list of them.
+    """
+
+    kind: Literal["number", "date", "text", "value"]
+    format: str | None = None
+
+
+@stored("table schema")
+@dataclass(frozen=True)
+class TableSchema:
+    """It is filled while a table is read, by the first guess about each thing.
+
+    Attributes:
+        names: Of all its columns.
+        roles: The column of each role, such as "id" or "weight". `None` says that it has none.
+    """
+
+    names: list[str] = field(default_factory=list)
+    roles: dict[str, str | None] = field(default_factory=dict)
+    columns: dict[str, ColumnType] = field(default_factory=dict)
+
+    def agrees_with(self, other: Self) -> bool:
+        pairs = (self.roles, other.roles), (self.columns, other.columns)
+        lost = set(self.names) & set(other.columns) - set(self.columns)
+        return not lost and all(a[key] == b[key] for a, b in pairs for key in a.keys() & b.keys())
+
+
+@stored("schema")
+@dataclass(frozen=True, kw_only=True)
+class Schema:
+    """How one data set's tables are read. A model keeps that of its fit.
+
+    Attributes:
+        options: What the user said of the columns.
+        tables: What was inferred of each, by its place: "nodes", "edges 2" or "table orders".
+        labels: The columns that hold the labels.
+        labels_apart: Whether those are in a table of their own.
+        node_type: What the predicted nodes are called, where there are several types.
+        named_by: The attribute that names the nodes of a graph file.
+        table: The table of a database that is predicted.
+        primary_keys, foreign_keys: A database's. The latter are written as the option `key` is.
+        entities: With dates, where the rows to predict are: in the table of "labels", in a table
+            of "repeated nodes", or in that of the "nodes", each as of its own date.
+        molecules: Whether each row is a molecule, and so a whole graph.
+    """
+
+    options: ColumnOptions = field(default_factory=ColumnOptions)
+    tables: dict[str, TableSchema] = field(default_factory=dict)
+    labels: list[str] = field(default_factory=list)
+    labels_apart: bool = False
+    node_type: str | None = None
+    named_by: str | None = None
+    table: str | None = None
+    primary_keys: dict[str, list[str]] = field(default_factory=dict)
+    foreign_keys: list[str] = field(default_factory=list)
+    entities: Literal["labels", "repeated nodes", "nodes"] | None = None
+    molecules: bool = False
+
+    @property
+    def features(self) -> set[str]:
+        """The columns that were read as features, in whichever table."""
+        return {name for table in self.tables.values() for name in table.columns}
+
+    def of_table(self, place: str) -> TableSchema | None:
+        return self.tables.get(place) or self.tables.get(ANY_TABLE)
+
+    def with_options(self, **changes: object) -> Self:
+        return replace(self, options=replace(self.options, **changes))  # type: ignore[arg-type]
+
+    def agrees_with(self, fitted: Self) -> bool:
+        """Whether tables that gave this schema would be read the same by a model's."""
+
+        def layout(schema: Self) -> Self:
+            """Without what says only how the labels are spelt, or where a text model is."""
+            plain = schema.with_options(task=None, label_separator=None, text_model=None)
+            return replace(plain, tables={}, labels=[], labels_apart=False)
+
+        shared = self.tables.keys() & fitted.tables.keys()
+        return (
+            layout(self) == layout(fitted)
+            and self.labels in ([], fitted.labels)
+            and all(self.tables[place].agrees_with(fitted.tables[place]) for place in shared)
+        )
