@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 
 import hopstack
+from hopstack.domains.temporal.featurizer import History
+from hopstack.features.setup import Setup
 from hopstack.runtime.messages import collecting_notes
 
 START, STEP, DATES, ACCOUNTS = date(2023, 1, 1), 20, 9, 40
@@ -92,6 +94,16 @@ LAYOUTS = [with_labels_apart, with_repeated_nodes, as_database, as_own_rows]
 def read(frames, layout=with_labels_apart, **more):
     options = {"label": "state", "time": "date", "horizon": HORIZON} | layout(frames) | more
     return hopstack.Graph.from_frames(**options)
+
+
+class Fitted:
+    """The history's featurizer, fitted on one graph."""
+
+    def __init__(self, graph):
+        self.history = History.fit(graph.dataset, graph.task, Setup())
+
+    def transform(self, graph):
+        return self.history.transform(graph.dataset, graph.task, Setup())
 
 
 def write(folder, frames):

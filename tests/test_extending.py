@@ -1,22 +1,31 @@
-"""A new kind of target and a new learner, each of which needs no change anywhere else."""
+"""A new target, learner, featurizer and splitter, none of which needs a change anywhere else."""
 
 from dataclasses import dataclass
 
 import generated
+import market
 import numpy as np
 import polars as pl
 import pytest
 import torch
 
-from hopstack.graph.labels import Labels
+import hopstack
+from hopstack.features.block import Block, Feature
+from hopstack.features.featurizer import Featurizer
+from hopstack.graph.collection import GraphCollection
+from hopstack.graph.labels import Groups, Labels
 from hopstack.models.model import Fitted, RowwiseModel
 from hopstack.models.recipe import Recipe
 from hopstack.models.table import MODELS
+from hopstack.pipeline import domains
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.plan import Plan
+from hopstack.pipeline.splits import make_splits
 from hopstack.pipeline.workspace import Workspace
 from hopstack.runtime.store.codec import stored
 from hopstack.targets.target import NetworkLoss, Target
+from hopstack.validation.splitter import Splitter
+from hopstack.workflows.evaluate import evaluate
 from hopstack.workflows.fit import fit_to_folder
 
 
@@ -122,3 +131,92 @@ def test_the_new_learner_works_with_classes(tmp_path):
     graph, trees = generated.labelled_graph()
     pipeline, outputs = fitted_saved_and_loaded("nearest", graph, tmp_path)
     assert np.mean(pipeline.target.labels(pipeline.target.decide(outputs)) == trees) > 0.9
+
+
+@stored("test last digit")
+@dataclass(frozen=True, eq=False)
+class LastDigit(Featurizer):
+    """The last digit of each entity's id, about the mean of those that the fit saw."""
+
+    mean: float
+
+    @classmethod
+    def fit(cls, dataset, task, setup):
+        return cls(float(digits(task).mean()))
+
+    def transform(self, dataset, task, setup):
+        column = Feature("last digit", dataset.predicted, "id")
+        return Block.of((digits(task)[:, None] - self.mean) / 3, [column])
+
+    def reads(self):
+        return {}
+
+
+def digits(task):
+    return task.table.ids.str.slice(-1).cast(int).to_numpy()
+
+
+def nodes_by_digit():
+    graph = generated.labelled_graph(300)[0]
+    return hopstack.NodeClassifier, graph, np.arange(300) < 200
+
+
+def graphs_by_digit():
+    graphs = GraphCollection.from_graphs(generated.shapes(1)[0] * 200)
+    return hopstack.GraphClassifier, graphs, np.arange(200) < 120
+
+
+def dated_by_digit():
+    graph = market.read(market.tables())
+    return hopstack.NodeClassifier, graph, graph.labels.known
+
+
+@pytest.mark.parametrize("job", [nodes_by_digit, graphs_by_digit, dated_by_digit])
+def test_the_new_featurizer_joins_every_job_and_is_saved_with_it(job, monkeypatch, tmp_path):
+    estimator, data, known = job()
+    truth = np.where(digits(data.task) < 5, "low", "high")
+    labels = np.where(known, truth, None)
+    if data.task.dated is not None:  # Or each node's earlier labels would tell.
+        data = data.with_task(groups=Groups.of("account", data.ids))
+
+    def accuracy():
+        estimator(effort="quick").fit(data, labels).save(tmp_path / "model")
+        return np.mean((hopstack.load(tmp_path / "model").predict(data) == truth)[~known])
+
+    assert accuracy() < 0.9
+    monkeypatch.setattr(domains, "FEATURIZERS", [*domains.FEATURIZERS, LastDigit])
+    assert accuracy() == 1
+
+
+@dataclass(frozen=True, eq=False)
+class InOrder(Splitter):
+    """Each fold is a run of rows, as the table has them."""
+
+    noun = "runs of rows"
+
+    @classmethod
+    def of(cls, task, rows, base, count):
+        return cls()
+
+    def split(self, examples, count, seed):
+        order = np.argsort(examples.rows)
+        return [(np.setdiff1d(order, held), held) for held in np.array_split(order, count)]
+
+    def groups(self, rows):
+        return rows
+
+    def name(self, count):
+        return f"holding out each of {count} runs of rows"
+
+
+def test_the_new_splitter_makes_the_folds_of_a_fit_and_of_evaluate(monkeypatch):
+    monkeypatch.setitem(domains.SPLITTERS, "order", InOrder)
+    graph = generated.labelled_graph(labelled=60)[0]
+    plan = Plan.of(graph, "nearest", effort="quick", cross_validate=True)
+    pipeline = Pipeline.fit(plan, graph, Workspace())[0]
+    assert pipeline.estimate["method"] == "holding out each of 2 runs of rows"
+    assert pipeline.held_out.examples.rows.tolist() == [*range(60)]
+
+    tested = [split.test.nonzero()[0] for split in make_splits(graph.task, "order:3", 1, 0, False)]
+    np.testing.assert_array_equal(tested, np.arange(60).reshape(3, 20))
+    assert evaluate(plan, graph, Workspace(), split="order:3")["mean"] > 0.8

@@ -40,7 +40,7 @@ def test_a_saved_model_answers_as_of_a_date_without_the_labels(fitted, run, tmp_
     model, later = out / "model.safetensors", tmp_path / "later.csv"
     said = run("predict", model, *files[:-2], "--at", market.LAST, "--out", later)
     assert "gone quiet" not in said.err
-    assert "'calls', which the open questions lack" in said.err
+    assert "'calls', which the rows to predict lack" in said.err
     answers = pl.read_csv(later)
     assert answers["time"].to_list() == [str(market.LAST)] * market.ACCOUNTS
     fit = pl.read_csv(out / "predictions.csv").tail(market.ACCOUNTS)
@@ -68,7 +68,6 @@ def test_evaluate_goes_forward(fitted, run):
     ("command", "remedy"),
     [
         ("fit --model gcn --out {}", "use the model auto"),
-        ("fit --group region --out {}", "Leave out --group"),
         ("tune --out {}", "Use fit"),
         ("suggest --out {}.csv", "fit with --flag-top"),
         ("inspect --spectrum", "Leave out --time"),

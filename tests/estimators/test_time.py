@@ -8,7 +8,8 @@ from market import said_by
 
 import hopstack
 from hopstack.analysis import describe
-from hopstack.domains.temporal.splitter import ForwardSplitter, periods_of
+from hopstack.domains.temporal.splitter import periods_of
+from hopstack.pipeline.domains import splitter_for
 from hopstack.runtime.messages import InputError
 from hopstack.targets.examples import Supervision
 
@@ -31,8 +32,8 @@ def test_a_queue_is_filled_from_the_open_questions():
 
 def test_folds_train_only_on_what_was_known_before_their_period():
     graph = market.read(market.tables(), horizon=f"{market.STEP}d")
-    examples, history = graph.labels.examples(graph.labels.known), graph.history
-    trials = ForwardSplitter.of(history, examples.rows).trials(Supervision.only(examples), 5, 0)
+    examples, history = graph.labels.examples(graph.labels.known), graph.task.dated
+    trials = splitter_for(graph.task, examples.rows).trials(Supervision.only(examples), 5, 0)
     assert len(trials) == 5
     for seen, held in trials:
         gap = history.times[held.rows].min() - history.times[seen.train.rows].max()
@@ -48,7 +49,7 @@ def test_with_no_question_left_every_node_is_asked_about_at_the_end():
     frames = market.tables()
     graph = market.read(frames | {"questions": frames["questions"].drop_nulls()})
     end = frames["payments"]["date"].max() + timedelta(1)
-    asked = pl.from_epoch(pl.Series(graph.history.times[~graph.labels.known]).cast(int))
+    asked = pl.from_epoch(pl.Series(graph.task.dated.times[~graph.labels.known]).cast(int))
     assert asked.dt.date().to_list() == [end] * market.ACCOUNTS
 
 
@@ -59,7 +60,7 @@ def test_rows_without_a_date_are_counted():
         frames[name] = frames[name].with_columns(late)
     graph, said = said_by(market.read, frames)
     assert "3 rows" in said
-    assert "2 questions with no date" in said
+    assert "2 rows with no date" in said
     assert not graph.labels.known[:2].any()
 
 
@@ -73,7 +74,7 @@ def test_dates_without_time_draw_a_note_and_other_columns_none():
 
 
 def test_repeated_ids_with_dates_point_to_time():
-    with pytest.raises(InputError, match="--time 'date'"):
+    with pytest.raises(InputError, match="`time='date'`"):
         hopstack.Graph.from_frames(
             nodes=market.tables()["questions"], id="account_id", label="calls"
         )

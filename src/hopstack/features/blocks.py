@@ -110,6 +110,10 @@ class Blocks(ABC):
         """The blocks of all the node types as one graph, whose first rows are these."""
         return self
 
+    def degrees(self) -> np.ndarray:
+        """For each entity, a number that rises with how many edges it has."""
+        return np.diff(self.inputs.reach.undirected.indptr)[: self.inputs.num_rows]
+
     def featured(self) -> Inputs:
         """The inputs as a network reads them: with the `structure`, if they have no features."""
         if self.inputs.features.shape[1]:

@@ -34,7 +34,7 @@ class Ranked(Wrapper):
         fitted = inner(
             _set_against_others(blocks, run.seed), replace(run, on_epoch=None), **settings
         )
-        return replace(fitted, model=cls(fitted.model, run.seed), held_out=None)
+        return replace(fitted, model=cls(fitted.model, run.seed), held_out=None, target=None)
 
     def as_seen(self, blocks: Blocks) -> Blocks:
         return blocks.once(
@@ -43,19 +43,21 @@ class Ranked(Wrapper):
 
     def scores(self, blocks: Blocks, rows: Which) -> np.ndarray:
         other, positive = self.model.scores(self.as_seen(blocks), slice(None)).T
-        cohorts, outputs = blocks.inputs.entities.cohorts, np.empty((len(other), 3))
-        known = np.isin(np.arange(len(cohorts)), blocks.known.rows)
-        for among in (cohorts == cohort for cohort in np.unique(cohorts)):
-            outputs[among] = Positives().ranked(
-                (positive - other)[among], np.flatnonzero(known[among])
-            )
-        return outputs[rows]
+        return _ranked(blocks, positive - other)[rows]
 
 
 def by_degree(blocks: Blocks) -> np.ndarray:
     """Well-known nodes have many links and are likelier to be listed, so degree is the rival."""
-    degrees = np.diff(blocks.inputs.reach.undirected.indptr)[: blocks.inputs.num_rows]
-    return Positives().ranked(degrees, blocks.known.rows)
+    return _ranked(blocks, blocks.degrees())
+
+
+def _ranked(blocks: Blocks, scores: np.ndarray) -> np.ndarray:
+    """Each row within its cohort."""
+    cohorts, outputs = blocks.inputs.entities.cohorts, np.empty((len(scores), 3))
+    known = np.isin(np.arange(len(cohorts)), blocks.known.rows)
+    for among in (cohorts == cohort for cohort in np.unique(cohorts)):
+        outputs[among] = Positives().ranked(scores[among], np.flatnonzero(known[among]))
+    return outputs
 
 
 def other_rows(blocks: Blocks, count: int, random: np.random.Generator) -> np.ndarray:

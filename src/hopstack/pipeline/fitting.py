@@ -74,7 +74,7 @@ def fit_and_estimate(
 
 
 def _beside_degree(blocks: Blocks, run: Run, /, fitted: Fitted, **settings: Any) -> Fitted:
-    if fitted.held_out is None or not blocks.inputs.entities.share_ids:
+    if fitted.held_out is None:
         return fitted
     found = [
         blocks.target.as_held_out(by_degree(blocks.supervised(seen))[held.rows])

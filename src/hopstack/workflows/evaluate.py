@@ -74,7 +74,7 @@ def evaluate(
         "scores": scores,
         "runs": list(results),
     }
-    if plan.kind == "positives" and not plan.dated:
+    if plan.kind == "positives":
         outcome["degree_only"] = summarise([run["degree_only"] for run in results])
     if plan.queue:
         figures = {key: [run["queue"][key] for run in results] for key in results[0]["queue"]}
@@ -131,7 +131,7 @@ def score_split(plan: Plan, data: Data, space: Workspace, split: Split) -> dict[
         "scores": pipeline.tested(labels_of(data), split.test, outputs).scores(),
         "seconds": round(time.perf_counter() - start, 2),
     }
-    if plan.kind == "positives" and not plan.dated:
+    if plan.kind == "positives":
         found["degree_only"] = pipeline.tested(
             labels_of(data), split.test, by_degree(blocks)
         ).score(plan.metric)

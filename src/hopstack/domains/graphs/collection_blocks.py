@@ -117,7 +117,9 @@ class GraphBlocks(Blocks):
             return inputs
         owners = np.repeat(np.arange(inputs.num_rows), inputs.entities.sizes)
         parts = [inputs.features, self.of_graphs.features[owners]]
-        return self.shared("with columns", lambda: replace(inputs, features=side_by_side(parts, 0)))
+        return self.shared(
+            "with columns", lambda: replace(inputs, features=side_by_side(parts, len(owners)))
+        )
 
     def structure(self) -> Matrix:
         """Roles alone, since a position means nothing in another graph."""

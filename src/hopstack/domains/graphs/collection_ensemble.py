@@ -35,7 +35,7 @@ class GraphEnsemble(Ensemble):
             Candidate("trees on roles", trees("pooled roles"), "graph only"),
             Candidate("linear on bare subtrees", linear("bare subtrees", 0.1), "graph only"),
         ]
-        if blocks.inputs.features.shape[1]:
+        if blocks.inputs.columns or blocks.has_columns:
             stack = trees("pooled features", "pooled hops", "pooled roles")
             found += [
                 Candidate("trees on features", trees("pooled features"), "features only"),

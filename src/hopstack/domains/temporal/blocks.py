@@ -31,6 +31,12 @@ class TemporalBlocks(Blocks):
         features = self.inputs.features
         return features if name == "features" else features[:, self.sections[name]]
 
+    def degrees(self) -> np.ndarray:
+        """As of its cutoff."""
+        columns = self.columns("near")
+        ever = [(c.aggregate, c.span) == ("count", np.inf) and c.table != "labels" for c in columns]
+        return self["near"][:, ever].sum(axis=1)
+
     def structure(self) -> Matrix:
         return self.inputs.features
 

@@ -47,6 +47,8 @@ class Narrow:
             encoder = Encoder.fit(table, setup)
         if not dates:
             encoder = _only(encoder, [each.type != "date" for each in encoder.encodings])
+        if not encoder.encodings:
+            return cls(encoder, np.zeros(0, int))
         block = encoder.apart(table, "", setup)
         shares = np.ravel((block.features != 0).mean(axis=0))
         owners = np.zeros(len(shares), int)

@@ -9,12 +9,9 @@ import pytest
 from market import said_by
 
 import hopstack
-from hopstack.domains.temporal.featurizer import TimeEncoder
-from hopstack.graph.assembly.dating import cutoff_and_training
-from hopstack.io.read import Files
+from hopstack.graph.leaks.check import without_leaks
 from hopstack.pipeline.supervision import supervise
 from hopstack.runtime.messages import InputError
-from hopstack.schema.roles import Roles
 
 FRAMES = market.tables()
 QUESTIONS, PAYMENTS = FRAMES["questions"], FRAMES["payments"]
@@ -32,15 +29,16 @@ def test_a_link_does_not_tell_that_a_later_row_shares_its_value():
         hopstack.Graph.from_frames(nodes=each, id="id", link_by="card", **DATED)
         for each in (rows, rows.head(300))
     ]
-    encoder = TimeEncoder.of(graphs[0])
+    encoder = market.Fitted(graphs[0])
     np.testing.assert_array_equal(*(encoder.transform(each).features[:300] for each in graphs))
 
 
 def test_labels_that_are_also_a_table_of_the_database_are_no_events():
     database = market.as_database(FRAMES)["edges"] | {"checks": QUESTIONS}
     graph, said = said_by(market.read, FRAMES, market.as_database, edges=database)
-    assert graph.history.kinds["checks"].columns.columns == ["calls"]
-    assert "repeats the labels" in said
+    checked, more = said_by(without_leaks, graph)
+    assert checked.dataset.node_types["checks"].columns.columns == ["calls"]
+    assert "'checks.state', which repeats the labels" in more
     assert "Dated each row of 'receipts' by the rows that it points to" in said
 
 
@@ -64,7 +62,7 @@ def test_later_labels_do_not_decide_the_kind_of_label(early, late):
 
 def test_at_holds_the_fit_back_even_beside_later_open_questions():
     graph = market.read(FRAMES, at=market.START + timedelta(3 * market.STEP))
-    assert cutoff_and_training(graph)[1].sum() == 2 * market.ACCOUNTS
+    assert graph.task.trainable.sum() == 2 * market.ACCOUNTS
 
 
 def test_a_gap_that_holds_the_fit_back_is_named():
@@ -76,13 +74,15 @@ def test_a_gap_that_holds_the_fit_back_is_named():
 
 def test_dates_that_time_does_not_name_draw_a_warning():
     options = {"edges": EDGES.rename({"date": "paid"})}
-    assert "add --time 'paid'" in said_by(market.read, FRAMES, **options)[1]
-    assert "add --time" not in said_by(market.read, FRAMES, **options, ignore="paid")[1]
+    assert "add `time='paid'`" in said_by(market.read, FRAMES, **options)[1]
+    assert "add `time" not in said_by(market.read, FRAMES, **options, ignore="paid")[1]
 
 
 def test_a_row_sees_the_history_of_a_customer_that_has_a_date():
     database = market.as_database(FRAMES)["edges"] | {"checks": QUESTIONS}
-    looks = TimeEncoder.of(hopstack.Graph.from_frames(database, "checks", **DATED)).looks
+    looks = market.Fitted(
+        hopstack.Graph.from_frames(database, "checks", **DATED)
+    ).history.aggregations
     assert {"the payments of its account", "earlier labels of those that share its account"} <= {
         *looks
     }
@@ -91,7 +91,7 @@ def test_a_row_sees_the_history_of_a_customer_that_has_a_date():
 def test_rows_that_begin_with_what_links_them_are_each_asked_about_once():
     rows = QUESTIONS.drop_nulls()
     graph = hopstack.Graph.from_frames(nodes=rows, link_by="account_id", **DATED)
-    assert graph.history.own_rows
+    assert graph.task.dated.own_rows
     assert graph.num_nodes == len(rows)
 
 
@@ -99,9 +99,9 @@ def test_a_label_of_the_fit_stays_off_another_row_of_its_number():
     def read(rows):
         return hopstack.Graph.from_frames(nodes=rows, link_by="account_id", **DATED)
 
-    encoder = TimeEncoder.of(read(QUESTIONS))
+    encoder = market.Fitted(read(QUESTIONS))
     inputs, said = said_by(encoder.transform, read(QUESTIONS.tail(market.ACCOUNTS)))
-    shared = [name.startswith("earlier labels of those") for name in encoder.names]
+    shared = [name.startswith("earlier labels of those") for name in encoder.history.names]
     assert not np.ptp(inputs.features[:, shared], axis=0).any()
     assert "will seem to have no past" in said
 
@@ -110,17 +110,17 @@ def test_a_later_table_of_nodes_and_dates_may_have_another_name(tmp_path):
     for name in ("may", "june"):
         QUESTIONS.write_csv(tmp_path / f"{name}.csv")
     graphs = [hopstack.read_graph(nodes=tmp_path / f"{n}.csv", **DATED) for n in ("may", "june")]
-    encoder = TimeEncoder.of(graphs[0])
+    encoder = market.Fitted(graphs[0])
     np.testing.assert_array_equal(*(encoder.transform(each).features for each in graphs))
 
 
 def test_dated_nodes_stay_nodes_beside_a_later_table_of_nodes_and_dates(tmp_path):
     market.write(tmp_path, FRAMES)
-    files = Files.of(nodes=[tmp_path / "nodes.csv", tmp_path / "labels.csv"])
-    first = files.one(Roles(label="state", time=["date"], horizon="10d"))
-    later = files.one(Roles(label="state", remembered=first.reading))
-    assert later.history.sizes == first.history.sizes
-    np.testing.assert_array_equal(later.history.times, first.history.times)
+    files = [tmp_path / "nodes.csv", tmp_path / "labels.csv"]
+    first = hopstack.read_graph(nodes=files, **DATED)
+    later = hopstack.read_graph(nodes=files, schema=first.schema)
+    assert later.sizes == first.sizes
+    np.testing.assert_array_equal(later.task.dated.times, first.task.dated.times)
 
 
 def test_a_file_for_each_date_makes_one_table():
@@ -135,16 +135,16 @@ def test_a_second_table_of_the_nodes_keeps_its_own_dates(flag, tmp_path):
     closed.write_csv(tmp_path / "closed.csv")
     files = {"nodes": [tmp_path / "nodes.csv"], "features": []}
     files[flag].append(tmp_path / "closed.csv")
-    history = hopstack.read_graph(**files, labels=tmp_path / "labels.csv", **DATED).history
-    assert history.kinds[history.kind].columns.columns == ["region"]
-    assert (history.dates["earlier rows"] == history.times.max()).all()
+    graph = hopstack.read_graph(**files, labels=tmp_path / "labels.csv", **DATED)
+    assert graph.dataset.nodes.columns.columns == ["region"]
+    assert (graph.dataset.dates("earlier rows") == graph.task.dated.times.max()).all()
 
 
 def test_later_edges_are_matched_to_those_of_the_fit():
     def read(edges, **more):
         return market.read(FRAMES, edges=edges, edge_type="method", **more)
 
-    encoder = TimeEncoder.of(read(EDGES))
+    encoder = market.Fitted(read(EDGES))
     with pytest.raises(InputError, match="the edges 'cash', which this data lacks"):
         encoder.transform(read(EDGES.filter(method="card")))
     with pytest.raises(InputError, match="a date for each of the edges"):
@@ -154,10 +154,10 @@ def test_later_edges_are_matched_to_those_of_the_fit():
 
 
 def test_a_question_from_before_the_fits_labels_draws_a_warning():
-    encoder, words = TimeEncoder.of(graph := market.read(FRAMES)), "labels that came after"
+    encoder, words = market.Fitted(graph := market.read(FRAMES)), "labels that came after"
     assert words not in said_by(encoder.transform, graph)[1]
     early = market.read(FRAMES, at=market.START + timedelta(50))
-    assert f"{words} 40 questions" in said_by(encoder.transform, early)[1]
+    assert f"{words} 40 rows" in said_by(encoder.transform, early)[1]
 
 
 def test_decimal_commas_and_a_format_for_one_of_two_files(tmp_path):
@@ -166,17 +166,17 @@ def test_decimal_commas_and_a_format_for_one_of_two_files(tmp_path):
     )
     (tmp_path / "l.csv").write_text("id,date,state\na,01/02/2024,bad\nb,01/02/2024,good\n")
     files = {"edges": tmp_path / "e.csv", "labels": tmp_path / "l.csv", "edge_features": True}
-    history = hopstack.read_graph(**files, **DATED | {"time": "date=%d/%m/%Y"}).history
-    assert history.relations[0].columns["amount"].cast(float).to_list() == [1250, 950]
-    assert history.times[0] - history.first_event == timedelta(31).total_seconds()
+    graph = hopstack.read_graph(**files, **DATED | {"time": "date=%d/%m/%Y"})
+    assert graph.relations[0].columns["amount"].cast(float).to_list() == [1250, 950]
+    assert graph.task.dated.times[0] - graph.dataset.period[0] == timedelta(31).total_seconds()
 
 
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"labels": QUESTIONS.clear()}, "no questions in"),
+        ({"labels": QUESTIONS.clear()}, "no rows in"),
         ({"labels": QUESTIONS, "at": "01/07/2023"}, "written as 2024-01-31"),
-        ({"nodes": QUESTIONS.rename({"account_id": "who"})}, "--id 'who' if each row"),
+        ({"nodes": QUESTIONS.rename({"account_id": "who"})}, "`id='who'` if each row"),
         ({"nodes": QUESTIONS, "link_by": "calls"}, "needs one value for each node"),
     ],
 )

@@ -10,9 +10,8 @@ import pytest
 
 import hopstack
 from hopstack.domains.temporal.events import Events
-from hopstack.domains.temporal.featurizer import TimeEncoder
-from hopstack.domains.temporal.narrow import Narrow
 from hopstack.domains.temporal.point_in_time import PointInTimeJoin
+from hopstack.graph.dataset import Dataset
 
 layouts = pytest.mark.parametrize("layout", market.LAYOUTS)
 WATCHED = [f"a{k}" for k in range(0, market.ACCOUNTS, 2)]
@@ -62,7 +61,7 @@ def rows_of(graph, moment, asked=WATCHED):
     """Those of the questions that were asked at the moment, by account."""
     times = market.days([0]).dt.epoch("s")[0] + (moment - market.START).total_seconds()
     accounts = graph.ids.str.extract(r"^(\w+)").to_numpy()
-    rows = np.flatnonzero((graph.history.times == times) & np.isin(accounts, asked))
+    rows = np.flatnonzero((graph.task.dated.times == times) & np.isin(accounts, asked))
     assert len(rows) == len(asked)
     return rows[np.argsort(accounts[rows])]
 
@@ -73,7 +72,7 @@ def check_features(layout, seed):
     moment = market.START + timedelta(market.STEP * (5 + seed % 4))
     early = {"at": market.START + timedelta(3 * market.STEP + 1)}
     questions = frames["questions"].filter(pl.col("date") < early["at"])
-    encoder = TimeEncoder.of(market.read(frames | {"questions": questions}, layout, **early))
+    encoder = market.Fitted(market.read(frames | {"questions": questions}, layout, **early))
     before, after = (market.read(each, layout) for each in (frames, tampered(frames, moment, seed)))
     features = [encoder.transform(each).features[rows_of(each, moment)] for each in (before, after)]
     assert np.ptp(features[0], axis=0).any()
@@ -116,14 +115,14 @@ def forget_the_horizon(patch):
     stream = PointInTimeJoin._stream_of
 
     def hasty(self, look):
-        return stream(replace(self, history=replace(self.history, horizon=-1.0)), look)
+        return stream(replace(self, entities=replace(self.entities, horizon=-1.0)), look)
 
     patch.setattr(PointInTimeJoin, "_stream_of", hasty)
 
 
 def scale_by_all_rows(patch):
-    fit = Narrow.fit
-    patch.setattr(Narrow, "fit", lambda kind, early, *a, **k: fit(kind, early | True, *a, **k))
+    as_of = Dataset.as_of
+    patch.setattr(Dataset, "as_of", lambda self, time: as_of(self, np.inf))
 
 
 @pytest.mark.parametrize(
@@ -148,5 +147,5 @@ def test_a_label_is_seen_only_once_its_horizon_has_passed(horizon, seen):
         market.read(frames | {"questions": each}, horizon=f"{horizon}d")
         for each in (frames["questions"], frames["questions"].with_columns(state=state))
     ]
-    before, after = (TimeEncoder.of(each).transform(each).features[-1] for each in graphs)
+    before, after = (market.Fitted(each).transform(each).features[-1] for each in graphs)
     assert np.array_equal(before, after) != seen
