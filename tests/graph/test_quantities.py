@@ -39,7 +39,7 @@ def test_measurements_are_read_as_people_type_them(read, cells, expected):
     labels, said = read([*cells, "", "n/a", "#DIV/0!"])
     assert isinstance(labels.target, Numbers)
     np.testing.assert_allclose(labels.values[labels.known], expected)
-    assert "--task classification" in said
+    assert "`task='classification'`" in said
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_measurements_are_read_as_people_type_them(read, cells, expected):
 def test_what_may_be_classes_stays_so_unless_told(read, cells, hinted):
     labels, said = read([*cells] * 3)
     assert isinstance(labels.target, Classes)
-    assert ("--task regression" in said) == hinted
+    assert ("`task='regression'`" in said) == hinted
     assert read([*cells] * 3, task="regression")[0].values.tolist() == [*cells] * 3
 
 

@@ -8,10 +8,7 @@ import shop
 
 from hopstack import Graph, InputError, read_graph
 from hopstack.analysis import describe
-from hopstack.graph.assembly.database import assemble_database, database_of_frames
-from hopstack.graph.assembly.files import Tables
 from hopstack.runtime.messages import collecting_notes
-from hopstack.schema.roles import Roles
 
 
 def links(graph, name):
@@ -35,7 +32,7 @@ def test_a_folder_and_a_dict_of_frames_give_the_same_guessed_keys(tmp_path):
     assert graph.columns.columns == ["age"]
     bought = tables["orders"].select(pl.col("customer_id", "product_id").cast(pl.String)).rows()
     assert links(graph, "orders") == sorted(bought)
-    assert "--key 'products.brand_id=" in said
+    assert "`key='products.brand_id=" in said
     same = Graph.from_frames(database=tables, nodes="customers", label="status")
     assert links(same, "orders") == links(graph, "orders")
     assert describe(same)["schema"] == describe(graph)["schema"]
@@ -75,7 +72,7 @@ def test_sqlite_keys_of_every_sort_under_awkward_names(tmp_path):
 
 def test_counts_that_merely_fit_another_tables_ids_are_no_key():
     graph, _ = read(shop.frames()[0], "customers")
-    assert graph.reading["keys"] == [
+    assert graph.schema.foreign_keys == [
         "orders.customer_id=customers.customer_id",
         "orders.product_id=products.product_id",
         "products.brand_id=brands.brand_id",
@@ -95,7 +92,7 @@ def test_a_label_that_is_a_key_is_no_link():
     assert "brands" not in graph.other_kinds
     assert "brand_id" not in graph.columns
     assert "products.brand_id is the label" in said
-    assert "--key adds one" not in said
+    assert "`key` adds one" not in said
 
 
 def test_nor_is_a_label_that_is_guessed():
@@ -140,8 +137,7 @@ def test_a_table_is_ignored_in_any_letter_case():
 
 def test_a_later_copy_is_read_with_the_ids_and_keys_of_the_fit():
     def later(tables, nodes=None):
-        roles = Roles(guess_label=False, remembered=fitted.reading)
-        return assemble_database(database_of_frames(tables), nodes, roles, Tables())
+        return read_graph(database=tables, nodes=nodes, schema=fitted.schema)
 
     users = pl.DataFrame({"id": [1, 2]})
     visits = pl.DataFrame({"page": ["home", "home", "cart"], "user_id": [1, 2, 2]})

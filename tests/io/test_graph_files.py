@@ -49,7 +49,7 @@ def test_gml_with_repeated_edges_and_directions(tmp_path):
         ["0", "1", None],
         {"label": ["Zoë", None, None]},
     )
-    assert "Pass --directed" in said
+    assert "Pass `directed`" in said
     assert read_graph(graph=path, directed=True).adjacency.nnz == 1
 
 
@@ -84,7 +84,7 @@ def test_graphml_defaults(tmp_path):
         (graphml("<graph>"), "as XML"),
         ("<html/>", "not GraphML or GEXF"),
         ("graph [ node [ id 1 ] edge [ source 1 target 2 ] ]", "undefined target 2"),
-        ("a,b\n", "--edges"),
+        ("a,b\n", "`edges`"),
     ],
 )
 def test_a_broken_file_is_refused(tmp_path, content, cause):
@@ -143,8 +143,8 @@ def test_names_that_are_numbers_beat_the_file_s_own_count_unless_ignored(tmp_pat
     nx.write_gml(given, path := tmp_path / "g.gml")
     graph, said = read(tmp_path, nodes="id,label\n0,x\n1,y\n2,x\n", graph=path, label="label")
     assert labels_of(graph) == list("xyx")
-    assert (list(edges_of(graph)), graph.reading["named_by"]) == ([("0", "2")], "label")
-    assert "--ignore 'label'" in said
+    assert (list(edges_of(graph)), graph.schema.named_by) == ([("0", "2")], "label")
+    assert "`ignore='label'`" in said
     graph, _ = read(tmp_path, nodes="id\n0\n1\n2\n", graph=path, ignore="label")
     assert list(edges_of(graph)) == [("0", "1")]
 

@@ -10,10 +10,9 @@ from polars.testing import assert_frame_equal
 
 from hopstack import InputError, read_graph
 from hopstack.io import chunks
-from hopstack.io.read import Files
 from hopstack.runtime.messages import collecting_notes
 from hopstack.runtime.store import budget
-from hopstack.schema.roles import Roles
+from hopstack.schema.schema import Schema
 
 NODES, EDGES = 900, 6000
 
@@ -266,9 +265,8 @@ def test_a_column_that_was_fitted_as_a_category_stays_one(tmp_path):
     edges.write_csv(tmp_path / "edges.csv")
     nodes = nodes.select("id", "label", code=np.tile(["250.10", "250.1"], NODES // 2))
     nodes.write_csv(tmp_path / "nodes.csv")
-    files = Files.of(edges=tmp_path / "edges.csv", nodes=tmp_path / "nodes.csv")
-    roles = Roles(remembered=Roles(type=["code=category"]).reading())
-    graph = files.one(roles, room=budget.MemoryBudget(memory="1k"))
+    schema = Schema().with_options(type=["code=category"])
+    graph = read_graph(tmp_path / "edges.csv", tmp_path / "nodes.csv", schema=schema, memory="1k")
     assert graph.origin.in_files
     assert set(graph.columns["code"]) == {"250.10", "250.1"}
 

@@ -36,15 +36,18 @@ def lines(header, row="{},{},{}"):
 )
 def test_tables_as_they_are_saved_give_the_same_molecules(tmp_path, content):
     molecules, _ = read(tmp_path, content, label="active")
-    assert molecules.structures.smiles.to_list() == CANONICAL
-    assert list(zip(molecules.ids, molecules.written, labels_of(molecules), strict=True)) == ROWS
-    assert molecules.table.columns.columns == []
+    assert molecules.task.entities.structures.smiles.to_list() == CANONICAL
+    assert (
+        list(zip(molecules.ids, molecules.task.entities.written, labels_of(molecules), strict=True))
+        == ROWS
+    )
+    assert molecules.task.table.columns.columns == []
 
 
 @pytest.mark.parametrize("row", ["{1} {0}", "{1}\t{0}", "{1}"])
 def test_a_smi_file_has_no_header(tmp_path, row):
     molecules, _ = read(tmp_path, lines([], row), "library.smi")
-    assert molecules.structures.smiles.to_list() == CANONICAL
+    assert molecules.task.entities.structures.smiles.to_list() == CANONICAL
     assert molecules.ids[1] == ("m1" if "0" in row else "1")
     assert molecules.labels is None
 
@@ -66,8 +69,8 @@ def test_a_smi_file_has_no_header(tmp_path, row):
 def test_a_smi_file_keeps_every_line_and_its_name(tmp_path, content, ids, smiles):
     molecules, _ = read(tmp_path, content, "library.smi")
     assert molecules.ids.to_list() == ids
-    assert molecules.structures.smiles.fill_null("-").to_list() == smiles.split()
-    assert molecules.table.columns.columns == []
+    assert molecules.task.entities.structures.smiles.fill_null("-").to_list() == smiles.split()
+    assert molecules.task.table.columns.columns == []
 
 
 def test_a_smi_file_with_tabs_keeps_its_empty_cells(tmp_path):
@@ -78,8 +81,8 @@ def test_a_smi_file_with_tabs_keeps_its_empty_cells(tmp_path):
 
 def test_a_heading_that_reads_as_smiles_is_still_a_heading(tmp_path):
     molecules, _ = read(tmp_path, "structure,S,y\nCCO,N,1\nCCN,Y,0\nCCC,N,0\n", label="y")
-    assert molecules.written.to_list() == ["CCO", "CCN", "CCC"]
-    assert molecules.table.columns.columns == ["S"]
+    assert molecules.task.entities.written.to_list() == ["CCO", "CCN", "CCC"]
+    assert molecules.task.table.columns.columns == ["S"]
 
 
 def test_a_workbook_is_read_from_its_sheet_of_compounds(tmp_path):
@@ -88,14 +91,17 @@ def test_a_workbook_is_read_from_its_sheet_of_compounds(tmp_path):
         frame = pd.DataFrame(ROWS, columns=["id", "smiles", "active"])
         frame.to_excel(book, sheet_name="Compounds", index=False)
     molecules = read_graphs(molecules=tmp_path / "screen.xlsx", label="active")
-    assert list(zip(molecules.ids, molecules.written, labels_of(molecules), strict=True)) == ROWS
+    assert (
+        list(zip(molecules.ids, molecules.task.entities.written, labels_of(molecules), strict=True))
+        == ROWS
+    )
 
 
 def test_invalid_rows_salts_and_twins_are_kept_and_named(tmp_path):
     content = "smiles,active,dose\nCCO,yes,1\nC1CC,no,2\nOCC.Cl,no,3\n,yes,4\n[He],no,5\n"
     molecules, said = read(tmp_path, content, label="active")
     assert labels_of(molecules) == ["yes", None, "no", None, "no"]
-    assert molecules.table.columns["dose"].to_list() == [1, 2, 3, 4, 5]
+    assert molecules.task.table.columns["dose"].to_list() == [1, 2, 3, 4, 5]
     assert "no valid SMILES in 2 rows of column 'smiles'" in said
     assert "table.csv: 3, 5. Row 3 has 'C1CC'" in said
     assert "salt or mixture in 1 row" in said
@@ -106,21 +112,21 @@ def test_rdkits_own_column_of_molecules_is_no_feature():
     from rdkit.Chem import MolFromSmiles
 
     frame = pd.DataFrame({"smiles": SMILES, "ROMol": [*map(MolFromSmiles, SMILES)]})
-    assert read_graphs(molecules=frame).table.columns.columns == []
+    assert read_graphs(molecules=frame).task.table.columns.columns == []
 
 
 def test_a_counter_a_name_and_other_spellings_are_no_features(tmp_path):
     rows = [f"{k},acid {k},{smiles},InChI=1S/{k},{k % 2}" for k, smiles in enumerate(SMILES, 1)]
     molecules, _ = read(tmp_path, "\n".join(["num,name,smiles,inchi,y", *rows]), label="y")
     assert molecules.ids.to_list() == list("12345")
-    assert molecules.table.columns.columns == []
+    assert molecules.task.table.columns.columns == []
 
 
 @pytest.mark.parametrize("library", [pd, pl])
 def test_a_frame_is_read_like_a_file(library):
     frame = library.DataFrame({"mol": [*SMILES, None], "active": list("NYNYNY")})
     molecules = read_graphs(molecules=frame, label="active")
-    assert molecules.structures.smiles.to_list() == [*CANONICAL, None]
+    assert molecules.task.entities.structures.smiles.to_list() == [*CANONICAL, None]
     assert molecules.origin.from_pandas == (library is pd)
 
 
@@ -131,7 +137,7 @@ def test_a_frame_is_read_like_a_file(library):
         ("name,active\naspirin,1\nurea,0\n", {"smiles": "name"}, "No cell of .* is a valid SMILES"),
         ("smiles,active\n", {}, "no molecules"),
         ("smiles\nCC\n", {"smiles": "smile"}, "Did you mean 'smiles'"),
-        ("smiles\nCC\n", {"directed": True}, "Leave out --directed"),
+        ("smiles\nCC\n", {"directed": True}, "Leave out `directed`"),
         ("smiles\nCC\n", {"edges": "bonds.csv"}, "Leave out the other files"),
         ("water\n  RDKit\n", {"name": "library.sdf"}, "Export it as CSV"),
     ],

@@ -114,13 +114,13 @@ def test_a_node_missing_from_the_table_is_added_and_counted(tmp_path):
 
 def test_the_wrong_id_column_is_refused_naming_the_right_one(tmp_path):
     nodes = "id,handle,topic\n1,a,x\n2,b,y\n3,c,x\n4,d,y\n"
-    with pytest.raises(InputError, match=r"100% of the edge ends .* pass --id 'handle'"):
+    with pytest.raises(InputError, match=r"100% of the edge ends .* pass `id='handle'`"):
         read(tmp_path, PATH, nodes, label="topic")
     assert read(tmp_path, PATH, nodes, id="handle")[0].ids.to_list() == list("abcd")
 
 
 def test_unrelated_ids_are_refused(tmp_path):
-    with pytest.raises(InputError, match="Check --id, --source and --target"):
+    with pytest.raises(InputError, match="Check `id`, `source` and `target`"):
         read(tmp_path, PATH, "id,topic\np,x\nq,y\n", label="topic")
 
 
@@ -137,7 +137,7 @@ def test_the_id_column_is_found_by_its_content(tmp_path):
 
 
 def test_two_columns_that_could_be_the_ids_are_refused(tmp_path):
-    with pytest.raises(InputError, match=r"could be 'me' or 'boss'.*--id"):
+    with pytest.raises(InputError, match=r"could be 'me' or 'boss'.*`id`"):
         read(tmp_path, PATH, "me,boss\na,b\nb,c\nc,d\nd,a\n")
 
 
@@ -146,7 +146,7 @@ def test_row_numbers_are_ids_only_if_they_cover_the_edges(tmp_path):
     graph, said = read(tmp_path, "source,target\n0,1\n1,2\n", nodes, label="topic")
     assert graph.ids.to_list() == ["0", "1", "2"]
     assert "numbered from 0" in said
-    with pytest.raises(InputError, match="--id"):
+    with pytest.raises(InputError, match="`id`"):
         read(tmp_path, "source,target\n1,2\n2,3\n", nodes, label="topic")
 
 
@@ -205,7 +205,7 @@ def test_a_bad_weight_is_refused_naming_the_row(tmp_path, weight):
 def test_a_time_or_a_type_is_not_a_weight(tmp_path, edges):
     graph, said = read(tmp_path, edges)
     assert edges_of(graph) == {("a", "b"): 1, ("b", "c"): 1}
-    assert "name it with --weight" in said
+    assert "name it with `weight`" in said
 
 
 def test_weights_can_be_named_guessed_or_ignored(tmp_path):
@@ -234,7 +234,7 @@ def test_the_ends_are_found(tmp_path, edges):
 
 def test_unclear_ends_are_asked_for(tmp_path):
     edges = "year,buyer,seller\n2020,a,b\n"
-    with pytest.raises(InputError, match="--source and --target"):
+    with pytest.raises(InputError, match="`source` and `target`"):
         read(tmp_path, edges)
     graph, _ = read(tmp_path, edges, source="seller", target="buyer", directed=True)
     assert edges_of(graph) == {("b", "a"): 1}
@@ -279,9 +279,9 @@ def test_a_misspelt_name_is_refused_with_the_nearest(tmp_path, option):
 
 
 def test_a_column_has_one_role(tmp_path):
-    with pytest.raises(InputError, match="--id and --label both name 'topic'"):
+    with pytest.raises(InputError, match="`id` and `label` both name 'topic'"):
         read(tmp_path, PATH, NODES, id="topic", label="topic")
-    with pytest.raises(InputError, match="--source and --target both name"):
+    with pytest.raises(InputError, match="`source` and `target` both name"):
         read(tmp_path, PATH, source="source", target="SOURCE")
 
 

@@ -79,8 +79,8 @@ def test_a_label_column_in_both_tables_is_not_a_feature(tmp_path):
         ({"graph_labels": "mol,toxic\nx,yes\ny,no\n"}, "Most graphs .* have no nodes"),
         ({"nodes": NODES + "m1,0,N\n"}, "Rows 3 and 8"),
         ({"graph_id": "moll"}, "Did you mean 'mol'"),
-        ({"graph_id": None}, "--graph-id"),
-        ({"edges": None}, "--edges"),
+        ({"graph_id": None}, "`graph_id`"),
+        ({"edges": None}, "`edges`"),
     ],
 )
 def test_refusals(tmp_path, change, cause):

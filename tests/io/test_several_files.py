@@ -8,7 +8,8 @@ import pytest
 from reading import PATH, edges_of, labels_of, read, write
 
 from hopstack import Graph, InputError, read_graph, read_graphs
-from hopstack.features.columns import Encoder
+from hopstack.features.columns.encoder import Encoder
+from hopstack.features.setup import Setup
 
 NODES = "id,age\nd,40\nc,30\nb,20\na,10\nlone,5\n"
 LINKS = {("a", "b"): 1, ("b", "c"): 1, ("c", "d"): 1}
@@ -104,7 +105,7 @@ def test_node_tables_with_the_same_columns_are_more_rows(tmp_path):
     [("user_id,age\n1,5\n2,6\n", "item_id,price\n1,9\n2,8\n"), (NODES, "id,p\nx,1\ny,2\n")],
 )
 def test_tables_of_two_kinds_of_node_are_refused(tmp_path, tables):
-    with pytest.raises(InputError, match="two kinds of node"):
+    with pytest.raises(InputError, match="two node types"):
         read_graph(nodes=files(tmp_path, *tables))
 
 
@@ -167,7 +168,7 @@ def test_many_graphs_from_several_files(tmp_path):
 def test_a_word_among_numbers(tmp_path, cells, kind):
     rows = (f"n{row},{cell}" for row, cell in enumerate(cells.split()))
     graph, _ = read(tmp_path, nodes="\n".join(["id,size", *rows]), label=False)
-    assert Encoder.fit(graph).describe()[0]["type"] == kind
+    assert Encoder.fit(graph.dataset.nodes, Setup()).describe()[0]["type"] == kind
 
 
 def test_a_type_overrides_the_guess(tmp_path):
@@ -177,7 +178,10 @@ def test_a_type_overrides_the_guess(tmp_path):
 
     def types(**options):
         graph, _ = read(tmp_path, nodes=nodes, label=False, **options)
-        return {each["column"]: each["type"] for each in Encoder.fit(graph).describe()}
+        return {
+            each["column"]: each["type"]
+            for each in Encoder.fit(graph.dataset.nodes, Setup()).describe()
+        }
 
     assert types(type=[f"{name.upper()}={kind}" for name, kind in told.items()]) == told
     assert not types().items() & told.items()
@@ -214,11 +218,11 @@ def test_an_unknown_encoding_is_refused(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("given", "flag"),
     [
-        ({"nodes": NODES, "weight": "age"}, "--weight"),
-        ({"nodes": NODES, "directed": True}, "--directed"),
-        ({"edges": PATH, "id": "x"}, "--id"),
-        ({"edges": PATH, "split_column": "x"}, "--split-column"),
-        ({"nodes": NODES, "unlabelled": 0, "label": False}, "--unlabelled"),
+        ({"nodes": NODES, "weight": "age"}, "`weight`"),
+        ({"nodes": NODES, "directed": True}, "`directed`"),
+        ({"edges": PATH, "id": "x"}, "`id`"),
+        ({"edges": PATH, "split_column": "x"}, "`split_column`"),
+        ({"nodes": NODES, "unlabelled": 0, "label": False}, "`unlabelled`"),
     ],
 )
 def test_a_flag_with_nothing_to_act_on_is_warned_of(tmp_path, given, flag):

@@ -11,6 +11,8 @@ from reading import PATH, edges_of, labels_of, read, write
 from scipy import sparse
 
 from hopstack import InputError, read_graph, read_graphs
+from hopstack.graph.leaks.check import without_leaks
+from hopstack.runtime.messages import collecting_notes
 
 STAR = {("a", "b"): 1, ("a", "c"): 1, ("a", "d"): 1, ("b", "c"): 1}
 TOTALS = ",A,B,C,D,Sum,\na,0,1,1,1,3,\nb,0,0,1,0,1,\nc,0,0,0,0,0,\nd,0,0,0,0,0,\nSum,0,1,2,1,4,\n"
@@ -133,7 +135,7 @@ def test_a_matrix_as_r_writes_it(tmp_path):
     ],
 )
 def test_two_kinds_of_numbered_node_are_refused(tmp_path, edges):
-    with pytest.raises(InputError, match="two kinds of node"):
+    with pytest.raises(InputError, match="two node types"):
         read(tmp_path, edges)
 
 
@@ -143,7 +145,7 @@ def test_two_kinds_of_numbered_node_are_refused(tmp_path, edges):
 )
 def test_ends_that_could_be_two_kinds_are_warned_of(tmp_path, header, warned):
     rows = "".join(f"{1 + row % 12},{1 + row % 5}\n" for row in range(30))
-    assert ("two kinds of node" in read(tmp_path, header + rows)[1]) == warned
+    assert ("two node types" in read(tmp_path, header + rows)[1]) == warned
 
 
 @pytest.mark.parametrize("ends", [[[0, 1, 2], [1, 2, 3]], [[0, 1], [1, 2], [2, 3]]])
@@ -181,7 +183,7 @@ def test_matrix_market_with_negative_entries_gives_its_pattern(tmp_path):
     edges = "%MatrixMarket matrix coordinate real general\n3 3 2\n1 2 -4\n2 3 0.5\n"
     graph, said = read(tmp_path, edges)
     assert edges_of(graph) == {("1", "2"): 1, ("2", "3"): 1}
-    assert "--weight" in said
+    assert "`weight`" in said
 
 
 SEVERAL = [["x", "y"], ["x"], ["y", "z"], ["x", "z"], ["z"], ["x"], ["x"]]
@@ -214,7 +216,7 @@ def test_lists_of_zeros_and_ones_name_labels_by_position(tmp_path):
 
 def test_one_id_with_two_labels_is_several_only_if_the_user_says_so(tmp_path):
     nodes = "id,topic\na,x\nb,y\nc,x\nd,y\nd,x\n"
-    with pytest.raises(InputError, match="--label-separator ';'"):
+    with pytest.raises(InputError, match="`label_separator=';'`"):
         read(tmp_path, PATH, nodes, label="topic")
     graph, _ = read(tmp_path, PATH, nodes, label="topic", label_separator=";")
     assert labels_of(graph)[3] == ["x", "y"]
@@ -330,6 +332,7 @@ def test_a_folder_whose_files_disagree(tmp_path, files, cause):
 )
 def test_the_label_in_one_hot_form_is_no_feature(tmp_path, header, cells, label):
     rows = (f"n{row},{cells[row % 3]},{row % 2}" for row in range(12))
-    graph, said = read(tmp_path, nodes="\n".join([f"id,{header},tidy", *rows]), label=label)
-    assert graph.columns.columns == ["tidy"]
-    assert "one-hot" in said
+    graph, _ = read(tmp_path, nodes="\n".join([f"id,{header},tidy", *rows]), label=label)
+    with collecting_notes() as notes:
+        assert without_leaks(graph).columns.columns == ["tidy"]
+    assert any("one-hot" in each.text for each in notes)

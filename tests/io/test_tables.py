@@ -203,7 +203,7 @@ def test_quotes_after_a_space(tmp_path):
         (workbook({"Sheet1": NODES})[:-200], "as an xlsx workbook"),
         (b"\x80\x04\x95", "pickle"),
         ('{"a": [1]}', "JSON"),
-        ('<?xml version="1.0"?><graphml/>', "--graph"),
+        ('<?xml version="1.0"?><graphml/>', "`graph`"),
     ],
     ids=lambda value: value if isinstance(value, str) else "bytes",
 )

@@ -139,13 +139,13 @@ def test_too_little_disk_is_refused(tmp_path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(ArrayFile, "write", full)
-    with pytest.raises(InputError, match=r"No space.*--work-folder"), work_folder(tmp_path) as work:
+    with pytest.raises(InputError, match=r"No space.*`work_folder`"), work_folder(tmp_path) as work:
         work.stored(TABLE)
 
 
 def test_a_file_is_no_work_folder(tmp_path):
     (tmp_path / "file").touch()
-    with pytest.raises(InputError, match="--work-folder"), work_folder(tmp_path / "file"):
+    with pytest.raises(InputError, match="`work_folder`"), work_folder(tmp_path / "file"):
         pass
 
 

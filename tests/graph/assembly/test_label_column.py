@@ -48,10 +48,10 @@ def test_class_keys_match_across_types():
         (["a", "b", "-1"], ["a", "b", None], "Took '-1' for no label"),
         (["0", "1", "-1", "-1", "-1"], ["0", "1", None, None, None], "for no label"),
         (["-1", "1"], ["-1", "1"], "Took '-1' for a class"),
-        (["-1", "0", "1"], ["-1", "0", "1"], "--unlabelled=-1"),
+        (["-1", "0", "1"], ["-1", "0", "1"], "`unlabelled='-1'`"),
         (["-2", "-1", "1"], ["-2", "-1", "1"], "for a class"),
         (["+", "-"], ["+", "-"], ""),
-        (["a", "unknown"], ["a", "unknown"], "--unlabelled=unknown"),
+        (["a", "unknown"], ["a", "unknown"], "`unlabelled='unknown'`"),
     ],
 )
 def test_the_reading_of_a_mark_for_no_label_is_said(tmp_path, labels, expected, reading):
@@ -92,14 +92,14 @@ def test_several_labels_in_a_cell(tmp_path):
     graph, said = labelled(tmp_path, ["a|b", "b", "", "B | c|"])
     assert labels_of(graph) == [["a", "b"], ["b"], None, ["b", "c"]]
     assert graph.labels.separator == "|"
-    assert "--label-separator ''" in said
+    assert "`label_separator=''`" in said
     assert labels_of(labelled(tmp_path, ["a|b", "b"], label_separator="")[0]) == ["a|b", "b"]
 
 
 def test_a_comma_separates_labels_only_when_asked(tmp_path):
     graph, said = labelled(tmp_path, ["a, b", "b"])
     assert labels_of(graph) == ["a, b", "b"]
-    assert "--label-separator ','" in said
+    assert "`label_separator=','`" in said
     graph, _ = labelled(tmp_path, ["a, b", "b"], label_separator=",")
     assert labels_of(graph) == [["a", "b"], ["b"]]
 

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from hopstack import Graph
-from hopstack.graph.leaks.linked_tables import without_label_copies
+from hopstack.graph.leaks.check import without_leaks
 
 RANDOM = np.random.default_rng(0)
 STATUS = RANDOM.choice(["leaves", "stays"], 60)
@@ -15,10 +15,9 @@ NOISE = RANDOM.choice(["x", "y", "z"], 200)
 def kept(labels, tables, **options):
     tables = {"users": {"id": np.arange(60), "label": labels}} | tables
     frames = {name: pl.DataFrame(columns) for name, columns in tables.items()}
-    kinds, relations = without_label_copies(
-        Graph.from_frames(database=frames, nodes="users", label="label", **options)
-    )
-    return [name for part in (*kinds.values(), *relations) for name in part.columns.columns]
+    graph = Graph.from_frames(database=frames, nodes="users", label="label", **options)
+    _, *others = without_leaks(graph).dataset.tables
+    return [name for _, table in others for name in table.columns.columns]
 
 
 @pytest.mark.parametrize(

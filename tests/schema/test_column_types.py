@@ -5,7 +5,7 @@ import pytest
 from reading import edges_of, read
 
 from hopstack.runtime.messages import collecting_notes
-from hopstack.schema.cells import typed
+from hopstack.schema.column_types import typed
 
 INF = float("inf")
 

@@ -2,13 +2,17 @@ from datetime import UTC, date, datetime, timedelta
 
 import polars as pl
 import pytest
-from hopstack.schema.time_hints import likely_time_column
 
 from hopstack.runtime.messages import InputError
+from hopstack.schema.dates import read_dates
 from hopstack.schema.table import Table
-from hopstack.schema.times import DAY, TIME, dated, seconds_of, span_of
+from hopstack.schema.times import DAY, TIME, as_seconds, dated, likely_time_column, span_of
 
 MIDNIGHT = datetime(2024, 1, 31, tzinfo=UTC).timestamp()
+
+
+def seconds_of(cells):
+    return as_seconds(read_dates(cells, "").values)
 
 
 @pytest.mark.parametrize(
@@ -37,12 +41,12 @@ MIDNIGHT = datetime(2024, 1, 31, tzinfo=UTC).timestamp()
     ],
 )
 def test_a_date_as_people_have_it(cell, hours):
-    assert seconds_of(pl.Series([cell, None]), "").to_list() == [MIDNIGHT + 3600 * hours, None]
+    assert seconds_of(pl.Series([cell, None])).to_list() == [MIDNIGHT + 3600 * hours, None]
 
 
 def test_one_cell_settles_the_order_of_day_and_month_for_all():
     for cells in (["01/02/2024", "31/01/2024"], ["02/01/2024", "01/31/2024"]):
-        assert seconds_of(pl.Series(cells), "").to_list() == [MIDNIGHT + DAY, MIDNIGHT]
+        assert seconds_of(pl.Series(cells)).to_list() == [MIDNIGHT + DAY, MIDNIGHT]
 
 
 @pytest.mark.parametrize(
@@ -59,7 +63,7 @@ def test_one_cell_settles_the_order_of_day_and_month_for_all():
 )
 def test_an_unclear_column_gets_a_message(cells, words):
     with pytest.raises(InputError, match=words):
-        seconds_of(pl.Series(cells), "")
+        seconds_of(pl.Series(cells))
 
 
 def test_a_format_is_the_remedy():
