@@ -66,9 +66,9 @@ def from_matrix(
         if size != count:
             raise InputError(f"There are {size:,} {what} for {count:,} nodes. Give one for each.")
     nodes = NodeType(names, features=matrix if matrix is not None and matrix.shape[1] else None)
-    links = _adjacency(edges.row, edges.col, edges.data, count, directed)
+    built = _adjacency(edges.row, edges.col, edges.data, count, directed)
     return Data(
-        Dataset({"node": nodes}, links, directed=directed, link_nearest=adjacency is None),
+        Dataset({"node": nodes}, built, directed=directed, link_nearest=adjacency is None),
         Task.of_nodes(names, labels),
         origin=ROW_NUMBERS if ids is None else Origin("the given ids", _id_type(ids)),
     )
@@ -150,11 +150,11 @@ def networkx_tables(graph: Any, name: str, directed: bool) -> Tables:
         "source": pl.Series([str(edge[0]) for edge in edges], dtype=pl.String),
         "target": pl.Series([str(edge[1]) for edge in edges], dtype=pl.String),
     }
-    links = attribute_table(ends, [edge[2] for edge in edges], f"the edges of {name}")
+    table = attribute_table(ends, [edge[2] for edge in edges], f"the edges of {name}")
     if _id_type(graph) == "int" and not (numbers := ids.cast(pl.Int64, strict=False)).has_nulls():
         ids = numbers
     nodes = attribute_table({"id": ids}, list(graph.nodes.values()), f"the nodes of {name}")
-    return Tables([links.without(["id", "key"])], [nodes])
+    return Tables([table.without(["id", "key"])], [nodes])
 
 
 def attribute_table(keys: dict[str, pl.Series], rows: Sequence[dict], name: str) -> Table:

@@ -88,7 +88,7 @@ class Graph(Data):
         """Build a graph from pandas or polars frames, by the rules and arguments of `read_graph`.
 
         A pandas index may hold the ids. Labels that are numbers or booleans keep their type.
-        `edges` and `nodes` may each be a list of frames, and `edges` a dict of relations. With a
+        `edges` and `nodes` may each be a list of frames, and `edges` a dict of edge types. With a
         `database`, which is a dict of frames, `nodes` is the name of the one to predict.
 
         >>> import polars as pl

@@ -1,4 +1,4 @@
-"""Graphs of several kinds, from and to PyG's `HeteroData`."""
+"""Graphs of several node types or edge types, from and to PyG's `HeteroData`."""
 
 from typing import Any
 
@@ -14,35 +14,38 @@ from hopstack.runtime.messages import InputError, listed, unknown_name
 from hopstack.runtime.store.rows import Matrix, dense
 
 
-def from_hetero(data: Any, kind: str | None, unlabelled: Any, directed: bool) -> Data:
+def from_hetero(data: Any, predicted: str | None, unlabelled: Any, directed: bool) -> Data:
     from torch_geometric.data import Data as PygData
 
     if not data.node_types:
         raise InputError("This HeteroData has no nodes. Give each type its x or its num_nodes.")
     labelled = [name for name in data.node_types if "y" in data[name]]
-    if kind is None and len(labelled) != 1:
+    if predicted is None and len(labelled) != 1:
         choices = listed(labelled or data.node_types, "or")
         raise InputError(f"Say which type to predict, with Graph.from_pyg(kind=…): {choices}.")
-    if (kind := kind or labelled[0]) not in data.node_types:
-        raise unknown_name("type of node", kind, data.node_types)
+    if (predicted := predicted or labelled[0]) not in data.node_types:
+        raise unknown_name("node type", predicted, data.node_types)
     sizes = {name: data[name].num_nodes for name in data.node_types}
     if unknown := [name for name, size in sizes.items() if size is None]:
         raise InputError(f"Set num_nodes for {listed(unknown)}.")
-    fields = data[kind].to_dict() | {"num_nodes": sizes[kind], "edge_index": np.zeros((2, 0), int)}
-    kinds = {
+    fields = data[predicted].to_dict() | {
+        "num_nodes": sizes[predicted],
+        "edge_index": np.zeros((2, 0), int),
+    }
+    node_types = {
         name: NodeType(row_numbers(size), features=_rows(data[name], "x", name, size))
         for name, size in sizes.items()
-        if name != kind
+        if name != predicted
     }
-    relations: list[EdgeType] = []
+    edge_types: list[EdgeType] = []
     names = [name for _, name, _ in data.edge_types]
-    for edge_type in data.edge_types:
-        name = edge_type[1] if names.count(edge_type[1]) == 1 else " ".join(edge_type)
-        relation = _relation(data[edge_type], name, edge_type[::2], sizes, directed)
-        if not any(_reverses(relation, other, sizes) for other in relations):
-            relations.append(relation)
+    for triple in data.edge_types:
+        name = triple[1] if names.count(triple[1]) == 1 else " ".join(triple)
+        edge_type = _edge_type(data[triple], name, triple[::2], sizes, directed)
+        if not any(_reverses(edge_type, other, sizes) for other in edge_types):
+            edge_types.append(edge_type)
     return with_edge_types(
-        from_pyg(PygData(**fields), unlabelled, directed), kind, kinds, relations
+        from_pyg(PygData(**fields), unlabelled, directed), predicted, node_types, edge_types
     )
 
 
@@ -53,29 +56,29 @@ def to_hetero(given: Data) -> Any:
     data, dataset = HeteroData(), given.dataset
     for name, nodes in dataset.node_types.items():
         data[name].update(pyg_nodes(nodes, given.task if name == dataset.predicted else None))
-    for relation in dataset.edge_types.values():
+    for edge_type in dataset.edge_types.values():
         ends, copies = (
-            np.stack([relation.starts, relation.ends]).astype(np.int64),
-            1 + relation.symmetric,
+            np.stack([edge_type.starts, edge_type.ends]).astype(np.int64),
+            1 + edge_type.symmetric,
         )
         found = {"edge_index": np.hstack([ends, ends[::-1]][:copies])}
-        if relation.weights is not None:
-            found["edge_weight"] = np.tile(relation.weights.astype(np.float32), copies)
-        if (numbers := relation.columns.select(pl.selectors.numeric())).width:
+        if edge_type.weights is not None:
+            found["edge_weight"] = np.tile(edge_type.weights.astype(np.float32), copies)
+        if (numbers := edge_type.columns.select(pl.selectors.numeric())).width:
             found["edge_attr"] = np.tile(numbers.cast(pl.Float32).to_numpy(), (copies, 1))
-        edge_type = relation.source, relation.name, relation.target
-        data[edge_type].update(as_tensors(found))
+        data[edge_type.source, edge_type.name, edge_type.target].update(as_tensors(found))
     return data
 
 
-def _relation(
-    store: Any, name: str, kinds: tuple[str, str], sizes: dict[str, int], directed: bool
+def _edge_type(
+    store: Any, name: str, node_types: tuple[str, str], sizes: dict[str, int], directed: bool
 ) -> EdgeType:
     if "edge_index" not in store:
         raise InputError(f"The edges {name!r} have no edge_index. Give them one.")
     starts, ends = both = from_tensor(store.edge_index)
     if any(
-        ((side < 0) | (side >= sizes[kind])).any() for side, kind in zip(both, kinds, strict=True)
+        ((side < 0) | (side >= sizes[end])).any()
+        for side, end in zip(both, node_types, strict=True)
     ):
         raise InputError(
             f"The edge_index of {name!r} mentions nodes that are not there. Set num_nodes."
@@ -87,9 +90,9 @@ def _relation(
         )
     features = _rows(store, "edge_attr", name, len(starts))
     columns = pl.DataFrame() if features is None else pl.DataFrame(dense(features), orient="row")
-    symmetric = kinds[0] == kinds[1] and not directed
-    relation = EdgeType(name, *kinds, starts, ends, weights, symmetric, columns=columns)
-    return relation if weights is None else relation.take(np.flatnonzero(weights))
+    symmetric = node_types[0] == node_types[1] and not directed
+    edge_type = EdgeType(name, *node_types, starts, ends, weights, symmetric, columns=columns)
+    return edge_type if weights is None else edge_type.take(np.flatnonzero(weights))
 
 
 def _rows(store: Any, field: str, name: str, count: int) -> Matrix | None:

@@ -19,7 +19,7 @@ class Origin:
         id_type: The type that they came in. Those of a text file are text, whatever they spell.
         from_pandas: Whether the data came in pandas frames.
         edges: The columns of each table of edges, in words.
-        in_files: Whether the tables were read in pieces, into the work folder.
+        in_files: Whether the tables were read in chunks, into the work folder.
     """
 
     ids: str = "as given"

@@ -162,15 +162,15 @@ def _declared(
 def _table(connection: sqlite3.Connection, name: str) -> Table:
     quoted = name.replace('"', '""')
     cursor = connection.execute(f'SELECT * FROM "{quoted}"')
-    pieces: dict[str, list[pl.Series]] = {column[0]: [] for column in cursor.description}
+    chunks: dict[str, list[pl.Series]] = {column[0]: [] for column in cursor.description}
     while rows := cursor.fetchmany(_ROWS_AT_ONCE):
-        for parts, cells in zip(pieces.values(), zip(*rows, strict=True), strict=True):
+        for parts, cells in zip(chunks.values(), zip(*rows, strict=True), strict=True):
             parts.append(_column(cells))
     if blobs := [
-        name for name, parts in pieces.items() if any(p.dtype == pl.Binary for p in parts)
+        name for name, parts in chunks.items() if any(p.dtype == pl.Binary for p in parts)
     ]:
         Guess.UNUSED.say(names=f"the binary {listed(blobs)}", file=f"table {name!r}")
-    columns = {key: _joined(parts) for key, parts in pieces.items() if key not in blobs}
+    columns = {key: _joined(parts) for key, parts in chunks.items() if key not in blobs}
     return Table.of_file(columns, f"table {name!r}")
 
 

@@ -12,7 +12,7 @@ from hopstack.graph.convert import attribute_table
 from hopstack.io.files import File
 from hopstack.io.header import check_cell_count
 from hopstack.runtime.messages import InputError, counted, note
-from hopstack.schema.edge_columns import two_kinds
+from hopstack.schema.edge_columns import two_node_types
 from hopstack.schema.guesses import Guess
 from hopstack.schema.table import Table
 
@@ -168,4 +168,4 @@ def check_node_count(count: int, file: File) -> None:
 
 
 def not_square(name: str, kind: str, shape: tuple[int, ...]) -> InputError:
-    return two_kinds(f"{name} is {kind} of {shape[0]:,} rows and {shape[1]:,} columns")
+    return two_node_types(f"{name} is {kind} of {shape[0]:,} rows and {shape[1]:,} columns")

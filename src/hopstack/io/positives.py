@@ -1,4 +1,4 @@
-"""Read a list of known cases."""
+"""Read a list of known positives."""
 
 import contextlib
 from pathlib import Path
@@ -33,12 +33,12 @@ def with_listed_positives(graph: Data, path: str | Path, roles: Roles) -> Data:
 
     chosen = _likeliest(readings, ids, roles.id, file.name)
     if chosen is not None and len(table.names) > 1:
-        Guess.CASES.say(file=file.name, column=chosen)
+        Guess.POSITIVES.say(file=file.name, column=chosen)
     return with_positives(graph, readings[chosen], file.name)
 
 
 def _as_table(file: File, graph: Data, roles: Roles) -> Table:
-    if isinstance(cells := read_cells(file, "cases"), Table):
+    if isinstance(cells := read_cells(file, "positives"), Table):
         return cells
     return table_of(cells, Clues([roles.id] if roles.id else [], [cells.cells, graph.ids]))
 
@@ -55,7 +55,7 @@ def _likeliest(
     named = [name for name in fitting if name == id_name or is_id_name(name)]
     if len(named or fitting) > 1:
         raise InputError(
-            f"The known cases in {where} could be {listed(fitting, 'or')}. Call that column id, or "
+            f"The positives in {where} could be {listed(fitting, 'or')}. Call that column id, or "
             "remove the others."
         )
     return (named or fitting)[0]

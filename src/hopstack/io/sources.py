@@ -52,9 +52,9 @@ class Files:
     def of_graphs(self, roles: Roles) -> tuple[Tables, Roles]:
         if (folder := self._folder(by_its_file=True)) is not None:
             roles = replace(roles, graph_id=None)
-        elif any(source.flag == "graph" for source in self.sources):
+        elif any(source.option == "graph" for source in self.sources):
             raise InputError("`graph` holds one graph. Give many graphs as `edges` and `nodes`.")
-        elif not any(source.flag == "edges" for source in self.sources):
+        elif not any(source.option == "edges" for source in self.sources):
             raise InputError("Whole graphs need a table of their edges. Give one with `edges`.")
         return replace(self._read(folder, roles, plain=True)[0], about="graphs"), roles
 

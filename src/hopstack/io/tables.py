@@ -51,17 +51,17 @@ _SUFFIXES_OF_EDGES = (".edgelist", ".edges", ".ncol")
 
 @dataclass(frozen=True)
 class Source:
-    """What the user gave to one flag: "edges", "graph", "nodes", "features" or "labels".
+    """What the user gave to one option: "edges", "graph", "nodes", "features" or "labels".
 
     A "table" is one of a database's.
     """
 
-    flag: str
+    option: str
     path: Path
 
     @property
     def role(self) -> str:
-        return "edges" if self.flag == "graph" else self.flag
+        return "edges" if self.option == "graph" else self.option
 
 
 def read_sources(
@@ -123,7 +123,7 @@ def _warn_of_reading_whole(sources: Sequence[Source], budget: MemoryBudget) -> N
     needs = {each.path: memory_to_read_all([each.path]) for each in sources}
     largest = max(needs, key=lambda path: needs[path])
     if is_worth_cutting(parts_of(largest)):
-        reason = f"{largest} is no plain table, or is part of a graph with relations or dates"
+        reason = f"{largest} is no plain table, or its graph has several types or dates"
         budget.warn_if_over(sum(needs.values()), reason)
 
 
@@ -147,7 +147,7 @@ def _read(file: File, source: Source, alone: bool, plain: bool) -> Content | Gri
         cells = without_sizes(cells)
         if (network := shapes.network_in_grid(cells)) is not None:
             return network
-    if source.flag == "graph" and file.suffix not in _SUFFIXES_OF_EDGES:
+    if source.option == "graph" and file.suffix not in _SUFFIXES_OF_EDGES:
         raise InputError(
             f"{file.name} is in no format for graphs that is read, such as GraphML, GEXF, GML, "
             "Pajek or node-link JSON. Pass a table of edges as `edges`."
@@ -169,13 +169,13 @@ def read_cells(file: File, role: str) -> Table | Grid:
 
 
 def _opened(sources: Sequence[Source], roles: Roles, plain: bool) -> dict[int, list[LargeFile]]:
-    """The starts of the large tables, by their places. Relations and dates are read whole."""
+    """The starts of the large tables, by their places. Edge types and dates are read whole."""
     found, edges = {}, sum(source.role == "edges" for source in sources)
     for place, source in enumerate(sources):
         paths = [
             path for path in parts_of(source.path) if not path.is_file() or path.stat().st_size
         ]
-        if edges < 2 and roles.is_plain and source.flag != "graph" and is_worth_cutting(paths):
+        if edges < 2 and roles.is_plain and source.option != "graph" and is_worth_cutting(paths):
             files = [_start_of(path, source, roles, len(paths), plain) for path in paths]
             if all(files):
                 found[place] = [each for each in files if each]

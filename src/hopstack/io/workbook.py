@@ -22,6 +22,7 @@ _SHEET_NAMES = {
     "nodes": ("node", r"\b(vertex|vertices|element|actor|attribute)"),
     "features": ("feature",),
     "labels": ("label", r"\bclass"),
+    "positives": ("cases", "positive"),
     "molecules": ("molecule", r"\b(compound|smiles|structure)"),
 }
 _NODEXL_DRAWING = ("Visual Properties", "Labels", "Layout", "Do Not Edit")

@@ -52,7 +52,7 @@ def note(kind: NoteKind, text: str, count: int | None = None) -> None:
 
 
 def note_together(notes: Iterable[Note]) -> None:
-    """Say once what was said of many pieces of a file, in other numbers each time."""
+    """Say once what was said of many chunks of a file, in other numbers each time."""
     alike: dict[str, list[Note]] = {}
     for each in notes:
         alike.setdefault(re.sub(r"\d[\d,]*|s\b", "", each.text), []).append(each)

@@ -22,7 +22,7 @@ from hopstack.schema.role_columns import (
 from hopstack.schema.roles import Roles
 from hopstack.schema.table import Table, is_plain
 
-# Words for a part that a node plays, which make no other kind of node.
+# Words for a part that a node plays, which make no other node type.
 _PARTS_PLAYED = re.compile(
     "friend|follow|parent|child|manager|boss|neighbo|other|partner|contact|peer|cit|refer|buyer"
     "|seller|source|target|src|dst|from|^to"
@@ -71,7 +71,7 @@ def _guessed_ends(
         fitting = [name for name in names if _holds_ids(edges, name, nodes)]
         pair = fitting if len(fitting) == 2 else pair
     if 2 < len(pair) <= 5 and not edges.has_header:
-        pair = names[:3:2] if _is_relation(edges, *names[:3]) else names[:2]
+        pair = names[:3:2] if _are_triples(edges, *names[:3]) else names[:2]
     if len(pair) != 2 or (source or target or pair[0]) not in pair:
         raise InputError(
             f"Cannot tell which two columns of {edges.name} hold the ends of each edge: it has "
@@ -84,7 +84,7 @@ def _guessed_ends(
     return source, target
 
 
-def ends_of_two_kinds(
+def ends_of_two_types(
     edges: Table, others: list[str], roles: Roles, nodes: Table | None
 ) -> tuple[str, str]:
     """The same for a table with `others`, the columns that name other node types."""
@@ -109,7 +109,7 @@ def _guessed_ends_of_two(
         raise InputError(
             f"Cannot tell which two columns of {edges.name} hold the ends of each edge: it has "
             f"{listed(edges.names)}. Name them with `source` and `target`. A table that links "
-            "three kinds can be read with `database`."
+            "three node types can be read with `database`."
         )
     source, target = ends if len(named) == 2 else sorted(ends, key=edges.names.index)
     return source, target
@@ -138,28 +138,28 @@ def looks_like_weights(table: Table, column: str, seen_fractions: bool = False) 
     return small and (seen_fractions or (numbers % 1 != 0).any())
 
 
-def check_one_kind(edges: Table, source: str, target: str) -> None:
-    """Two kinds of node that each count from 1 would be merged into one."""
+def check_one_type(edges: Table, source: str, target: str) -> None:
+    """Two node types that each count from 1 would be merged into one."""
     spaces = [re.search(r"_ID\((.+)\)", name, re.IGNORECASE) for name in (source, target)]
     if spaces[0] and spaces[1] and spaces[0][1] != spaces[1][1]:  # Neo4j's id spaces
         if edges.text(source).is_in(edges.text(target).drop_nulls().implode()).any():
-            raise two_kinds(f"{source!r} and {target!r} of {edges.name} have ids in common")
-    elif _could_be_two_kinds(edges, source, target):
-        Guess.ONE_KIND.warn(file=edges.name, source=source, target=target)
+            raise two_node_types(f"{source!r} and {target!r} of {edges.name} have ids in common")
+    elif _could_be_two_types(edges, source, target):
+        Guess.ONE_TYPE.warn(file=edges.name, source=source, target=target)
 
 
-def two_kinds(sign: str) -> InputError:
+def two_node_types(sign: str) -> InputError:
     return InputError(
-        f"{sign}, so there are two kinds of node. Name the edges' column of the kind that is not "
+        f"{sign}, so there are two node types. Name the edges' column of the one that is not "
         "predicted with `other_kind`."
     )
 
 
-def _could_be_two_kinds(edges: Table, source: str, target: str) -> bool:
+def _could_be_two_types(edges: Table, source: str, target: str) -> bool:
     names = end_name(source), end_name(target)
-    one_kind = names in END_NAMES or names[::-1] in END_NAMES or _are_twins(source, target)
-    one_kind |= names[0] in names[1] or names[1] in names[0]
-    if edges.known or (edges.has_header and (one_kind or any(map(_PARTS_PLAYED.search, names)))):
+    one_type = names in END_NAMES or names[::-1] in END_NAMES or _are_twins(source, target)
+    one_type |= names[0] in names[1] or names[1] in names[0]
+    if edges.known or (edges.has_header and (one_type or any(map(_PARTS_PLAYED.search, names)))):
         return False
     samples = [sample_of(edges.frame.get_column(name)) for name in (source, target)]
     numbers = [sample.cast(pl.Int64, strict=False).drop_nulls().to_numpy() for sample in samples]
@@ -183,7 +183,7 @@ def _are_twins(first: str, second: str) -> bool:
     return a[:-1] == b[:-1] and a[-1:] + b[-1:] in ("12", "01", "ab")
 
 
-def _is_relation(edges: Table, first: str, middle: str, last: str) -> bool:
+def _are_triples(edges: Table, first: str, middle: str, last: str) -> bool:
     """Whether rows read "ann likes bo": a few words in the middle, which are no node's."""
     heads, words, tails = (sample_of(edges.text(name)).unique() for name in (first, middle, last))
     if not len(words) < len(tails) or as_numbers(words).count():

@@ -50,7 +50,7 @@ class Guess(Enum):
     )
     NAMES_UNUSED = "The nodes of {file} go by its own ids. `id={column!r}` gives them their names."
     GRAPH_IDS = "The graphs' ids are {place}."
-    ONE_KIND = (
+    ONE_TYPE = (
         "{source!r} and {target!r} of {file} both count their nodes, and equal numbers were taken "
         "for one node. If they are two node types, pass `other_kind={target!r}`."
     )
@@ -73,8 +73,8 @@ class Guess(Enum):
         "`type={override!r}` keeps them whole."
     )
     JOINED_BY_ID = (
-        "Joined {file} to the predicted nodes by id. If it describes {kind!r}, give its column of "
-        "ids that name, and put it first."
+        "Joined {file} to the predicted nodes by id. If it describes {node_type!r}, give its "
+        "column of ids that name, and put it first."
     )
 
     # Databases
@@ -104,7 +104,7 @@ class Guess(Enum):
     MINUS_ONE = (
         "Took -1 for no label, in {rows} of {place}. To keep it as a number, pass `unlabelled=''`."
     )
-    CASES = "Every row of {file} is a known positive, with its id in {column!r}."
+    POSITIVES = "Every row of {file} is a known positive, with its id in {column!r}."
     NO_LABEL = (
         "Took {marks} for no label, in {rows} of {place}. To make it a class, pass `unlabelled=''`."
     )

@@ -59,14 +59,14 @@ def _columns(table: Table) -> tuple[str, ...]:
     return tuple(sorted(name.casefold() for name in table.names))
 
 
-def _stacked_column(pieces: list[pl.Series], name: str) -> pl.Series:
-    kinds = {piece.dtype for piece in pieces}
-    if len(kinds) > 1 and all(map(is_plain, pieces)) and not all(k.is_numeric() for k in kinds):
-        pieces = [as_text(piece) for piece in pieces]
+def _stacked_column(parts: list[pl.Series], name: str) -> pl.Series:
+    kinds = {part.dtype for part in parts}
+    if len(kinds) > 1 and all(map(is_plain, parts)) and not all(k.is_numeric() for k in kinds):
+        parts = [as_text(part) for part in parts]
     try:
-        frames = [piece.to_frame("cells") for piece in pieces]
+        frames = [part.to_frame("cells") for part in parts]
         return pl.concat(frames, how="vertical_relaxed", rechunk=True).to_series()
     except pl.exceptions.PolarsError as error:
         raise InputError(
-            f"Column {pieces[0].name!r} differs in type among the parts of {name}. Save it alike."
+            f"Column {parts[0].name!r} differs in type among the parts of {name}. Save it alike."
         ) from error

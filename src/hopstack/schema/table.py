@@ -30,7 +30,7 @@ RAW = "raw"
 
 
 class OnlyWholeError(InputError):
-    """Reading in pieces has met something that it would get wrong, which its message names."""
+    """Reading in chunks has met something that it would get wrong, which its message names."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class Table:
         parts: The files of a table that came in several.
         part_of: Each row's position in `parts`.
         store: Where its columns of numbers are.
-        respelt: Columns that became numbers as they were read in pieces, and lost their spelling.
+        respelt: Columns that became numbers as they were read in chunks, and lost their spelling.
         schema: What has been inferred of it so far. The tables that are made from it share this.
         fitted: What a model's fit inferred of the table in its place, which holds for this too.
     """

@@ -1,4 +1,4 @@
-"""A database as a graph: rows are nodes, and foreign keys are relations."""
+"""A database as a graph: rows are nodes, and foreign keys are edge types."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -55,16 +55,16 @@ def assemble_nodes(given: Tables, roles: Roles, cutoff: float | None = None) -> 
 
     # For each table, the node that each of its rows became.
     with muted_notes():
-        nodes, kinds = {main: locate(ids, graph.ids, main)[0]}, {}
+        nodes, node_types = {main: locate(ids, graph.ids, main)[0]}, {}
     for name in reached[1:]:
         if name not in junctions:
-            kinds[name], nodes[name] = _kind(database, name)
-    relations = [_joining(database, name, nodes) for name in junctions]
+            node_types[name], nodes[name] = _node_type(database, name)
+    edge_types = [_joining(database, name, nodes) for name in junctions]
     for key in (key for key in keys if key.table not in junctions):
         ends = _ends(database, key, nodes)
         noun = None if singular(key.columns[0]) == singular(key.target) else words(key.columns[0])
-        relation = EdgeType(key.name, key.table, key.target, nodes[key.table], ends, noun=noun)
-        relations.append(relation.take(np.flatnonzero(ends >= 0)))
+        edge_type = EdgeType(key.name, key.table, key.target, nodes[key.table], ends, noun=noun)
+        edge_types.append(edge_type.take(np.flatnonzero(ends >= 0)))
     schema = replace(
         graph.schema,
         table=main,
@@ -73,7 +73,7 @@ def assemble_nodes(given: Tables, roles: Roles, cutoff: float | None = None) -> 
             name: [*database.primary[name]] for name in reached if name in database.primary
         },
     )
-    return with_edge_types(graph.changed(schema=schema), main, kinds, relations)
+    return with_edge_types(graph.changed(schema=schema), main, node_types, edge_types)
 
 
 def _as_told(database: Database, roles: Roles) -> Database:
@@ -200,7 +200,7 @@ def _ids(database: Database, main: str, roles: Roles) -> pl.Series:
 
 
 def _key_columns(database: Database, name: str) -> list[str]:
-    """Those that say which row it is or links to. A part of a composite id may still be a trait."""
+    """Those that say which row it is or links to. A part of a composite id stays a feature."""
     primary = database.primary.get(name, ())
     linking = [column for key in database.keys if key.table == name for column in key.columns]
     return [*linking, *(primary if len(primary) == 1 else ())]
@@ -228,7 +228,7 @@ def _own_graph(database: Database, main: str, ids: pl.Series, roles: Roles, more
     return graph.changed(origin=replace(graph.origin, ids=place))
 
 
-def _kind(database: Database, name: str) -> tuple[NodeType, np.ndarray]:
+def _node_type(database: Database, name: str) -> tuple[NodeType, np.ndarray]:
     """Each row is a node. One with no key of its own is known by the rows that it points to."""
     table, used = database.tables[name], _key_columns(database, name)
     naming = database.primary.get(name) or used
@@ -269,7 +269,7 @@ def _joining(database: Database, name: str, nodes: dict[str, np.ndarray]) -> Edg
     starts, ends = (_ends(database, key, nodes) for key in (first, second))
     table = database.tables[name]
     columns = typed_columns(table, _key_columns(database, name))
-    relation = EdgeType(
+    edge_type = EdgeType(
         name,
         first.target,
         second.target,
@@ -278,4 +278,4 @@ def _joining(database: Database, name: str, nodes: dict[str, np.ndarray]) -> Edg
         columns=columns,
         column_types=table.types_of(columns),
     )
-    return relation.take(np.flatnonzero((starts >= 0) & (ends >= 0)))
+    return edge_type.take(np.flatnonzero((starts >= 0) & (ends >= 0)))

@@ -34,7 +34,7 @@ class EdgeRows:
         signed: bool = True,
         mark: DecimalMark | None = None,
     ) -> Self:
-        """A `mark` is given for a piece of a table, whose head has been found to hold edges."""
+        """A `mark` is given for a chunk of a table, whose sample has been found to hold edges."""
         sources, targets = table.frame.get_column(source), table.frame.get_column(target)
         if not (sources.dtype == targets.dtype and sources.dtype in _WHOLE_NUMBERS):
             sources, targets = table.text(source), table.text(target)
@@ -61,12 +61,12 @@ class EdgeRows:
 
 
 def _alternating(sources: pl.Series, targets: pl.Series) -> pl.Series:
-    """Made in pieces, so that no more than the result is held beside the two columns."""
-    pieces = []
+    """Made in chunks, so that no more than the result is held beside the two columns."""
+    chunks = []
     for rows in spans(len(sources), 2):
         order = np.arange(2 * (rows.stop - rows.start), dtype=np.uint32).reshape(2, -1).T.ravel()
-        pieces.append(pl.concat([sources[rows], targets[rows]]).gather(order))
-    return pl.concat(pieces, rechunk=False)
+        chunks.append(pl.concat([sources[rows], targets[rows]]).gather(order))
+    return pl.concat(chunks, rechunk=False)
 
 
 def _weights(table: Table, column: str, signed: bool, mark: DecimalMark | None) -> np.ndarray:

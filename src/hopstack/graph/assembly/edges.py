@@ -1,4 +1,4 @@
-"""The lists of edges that tables hold, one for each relation."""
+"""The lists of edges that tables hold, one for each edge type."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,9 +13,9 @@ from hopstack.graph.assembly.edge_rows import EdgeRows
 from hopstack.runtime.messages import InputError, counted, listed, note
 from hopstack.runtime.store.adjacency import Adjacency
 from hopstack.schema.edge_columns import (
-    check_one_kind,
+    check_one_type,
     end_columns,
-    ends_of_two_kinds,
+    ends_of_two_types,
     weight_column,
 )
 from hopstack.schema.feature_columns import typed_columns
@@ -25,7 +25,7 @@ from hopstack.schema.roles import Roles
 from hopstack.schema.table import Table, take_columns
 from hopstack.schema.times import TIME
 
-MAX_RELATIONS, AGAINST = 200, "against"
+MAX_EDGE_TYPES, AGAINST = 200, "against"
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +40,8 @@ class EdgeList:
         taken: The columns that these came from, in words, for each table.
         names: Those of the sources, the targets and the weights.
         mentions: How many ends each of `ends` stands for, if not one.
-        name: Of the relation that they make.
-        kinds: The kind of the sources and of the targets. `None` is the predicted kind.
+        name: Of the edge type that they make.
+        node_types: Those of the sources and of the targets. `None` is the predicted one.
         columns, column_types: The edges' features, if they are wanted, and their given types.
     """
 
@@ -52,12 +52,14 @@ class EdgeList:
     names: tuple[str, str, str | None] = ("", "", None)
     mentions: np.ndarray | None = None
     name: str = ""
-    kinds: tuple[str | None, str | None] = (None, None)
+    node_types: tuple[str | None, str | None] = (None, None)
     columns: pl.DataFrame = field(default_factory=pl.DataFrame)
     column_types: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of_relations(cls, tables: Sequence[Table], roles: Roles, nodes: Table | None) -> list[Self]:
+    def of_edge_types(
+        cls, tables: Sequence[Table], roles: Roles, nodes: Table | None
+    ) -> list[Self]:
         """One for each table, each value of `edge_type`, and each sign of the weights."""
         found: dict[str, Self] = {}
         for table in tables:
@@ -70,7 +72,9 @@ class EdgeList:
                     found[name] = replace(each, name=name)
         weighted = [each.table.name for each in found.values() if each.weights is not None]
         bare = [
-            e.table.name for e in found.values() if e.weights is None and e.kinds == (None, None)
+            e.table.name
+            for e in found.values()
+            if e.weights is None and e.node_types == (None, None)
         ]
         if weighted and bare:
             note(
@@ -81,13 +85,13 @@ class EdgeList:
 
     @classmethod
     def own_ends(cls, lists: Sequence[Self]) -> Self:
-        """Every mention of the predicted kind, list by list, for finding its nodes."""
-        if len(lists) == 1 and lists[0].kinds == (None, None):
+        """Every mention of the predicted node type, list by list, for finding its nodes."""
+        if len(lists) == 1 and lists[0].node_types == (None, None):
             return lists[0]
         ends = [
-            each.ends if each.kinds == (None, None) else each.side(each.kinds.index(None))
+            each.ends if each.node_types == (None, None) else each.side(each.node_types.index(None))
             for each in lists
-            if None in each.kinds
+            if None in each.node_types
         ]
         if not ends:
             raise InputError(
@@ -105,12 +109,12 @@ class EdgeList:
     ) -> Self:
         name, candidates = _stem(table), roles.usable(table).without([graph_id, TIME])
         candidates = candidates.without([roles.edge_type and table.require(roles.edge_type)])
-        others = {found: kind for kind in roles.other_kind if (found := table.find(kind))}
+        others = {found: each for each in roles.other_kind if (found := table.find(each))}
         if not len(table) and not others:
             note("warning", f"There are no edges in {table.name}, so every node stands alone.")
             return cls(table, pl.Series(dtype=pl.String), None, name=name)
         if others:
-            source, target = ends_of_two_kinds(candidates, [*others], roles, nodes)
+            source, target = ends_of_two_types(candidates, [*others], roles, nodes)
         else:
             source, target = end_columns(candidates, roles, nodes)
         weight = weight_column(candidates.without([source, target]), roles)
@@ -123,7 +127,7 @@ class EdgeList:
         rows = EdgeRows.of(table, source, target, weight, signed=graph_id is None)
         table = rows.table
         if graph_id is None and not others:
-            check_one_kind(table, source, target)
+            check_one_type(table, source, target)
         taken = f"from {source!r} to {target!r}" + (f", weighted by {weight!r}," if weight else "")
         edges = cls(table, rows.ends, rows.weights, (f"{taken} in {table.name}",))
         wanted = {TIME, *(unused if roles.edge_features else ())}
@@ -133,14 +137,14 @@ class EdgeList:
             edges,
             name=name,
             names=(source, target, weight),
-            kinds=(others.get(source), others.get(target)),
+            node_types=(others.get(source), others.get(target)),
             columns=columns,
             column_types=described.types_of(columns),
         )
 
     @property
     def is_plain(self) -> bool:
-        return self.kinds == (None, None) and not self.columns.width
+        return self.node_types == (None, None) and not self.columns.width
 
     def side(self, which: int) -> pl.Series:
         """The sources, or the targets."""
@@ -160,10 +164,10 @@ class EdgeList:
             return [self]
         column = self.table.require(roles.edge_type)
         types = self.table.text(column).str.strip_chars().fill_null("(no type)").alias("type")
-        if (count := types.n_unique()) > MAX_RELATIONS:
+        if (count := types.n_unique()) > MAX_EDGE_TYPES:
             raise InputError(
                 f"There are {count:,} types in {self.table.place(column)}, and the limit is "
-                f"{MAX_RELATIONS}. Merge the rare ones, or use the column with `edge_features`."
+                f"{MAX_EDGE_TYPES}. Merge the rare ones, or use the column with `edge_features`."
             )
         groups = (
             types.to_frame().with_row_index().group_by("type", maintain_order=True).agg("index")
@@ -203,8 +207,8 @@ def _roles_in(table: Table, tables: Sequence[Table], roles: Roles) -> Roles:
         elsewhere = name and not table.find(name) and any(other.find(name) for other in tables)
         return None if elsewhere else name
 
-    flags = ("source", "target", "weight", "edge_type")
-    named: dict[str, Any] = {flag: here(getattr(roles, flag)) for flag in flags}
+    options = ("source", "target", "weight", "edge_type")
+    named: dict[str, Any] = {name: here(getattr(roles, name)) for name in options}
     return replace(roles, **named)
 
 

@@ -27,21 +27,23 @@ class FeatureFile:
     name: str
     ids: pl.Series | None = None
 
-    def numbered(self, links: EdgeList | None) -> "FeatureFile":
+    def numbered(self, edge_list: EdgeList | None) -> "FeatureFile":
         """With its row numbers for ids: from 0, unless the edges go from 1 to the last row."""
         rows = self.matrix.shape[0]
-        ends = pl.Series([0]) if links is None else links.ends.cast(pl.Int64, strict=False)
+        ends = pl.Series([0]) if edge_list is None else edge_list.ends.cast(pl.Int64, strict=False)
         if ends.min() != 1 or ends.max() != rows:
             return replace(self, ids=row_numbers(rows))
         Guess.NUMBERED.say(file=self.name, first=1)
         return replace(self, ids=row_numbers(rows + 1)[1:])
 
-    def numbered_by(self, nodes: Table, ids: pl.Series, links: EdgeList | None) -> "FeatureFile":
+    def numbered_by(
+        self, nodes: Table, ids: pl.Series, edge_list: EdgeList | None
+    ) -> "FeatureFile":
         """`numbered`, if the table lists some of those numbers and not every row."""
         rows, numbers = self.matrix.shape[0], ids.cast(pl.Int64, strict=False)
         if len(nodes) >= rows or numbers.has_nulls() or not numbers.is_between(0, rows).all():
             return self
-        numbered = self.numbered(links)
+        numbered = self.numbered(edge_list)
         if (positions_in(ids, pl.Series(numbered.ids)) < 0).any():
             return self
         Guess.ROWS_BY_ID.say(file=self.name, other=nodes.name)

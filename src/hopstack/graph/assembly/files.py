@@ -14,7 +14,7 @@ from hopstack.graph.assembly.feature_file import FeatureFile, from_pairs
 from hopstack.graph.assembly.given import Tables
 from hopstack.graph.assembly.joining import Joined, joined_columns, split_columns, take_supervision
 from hopstack.graph.assembly.link_by import linked_by
-from hopstack.graph.assembly.linking import of_other_kinds, relations_of, with_edge_types
+from hopstack.graph.assembly.linking import edge_types_of, of_other_node_types, with_edge_types
 from hopstack.graph.assembly.matched_nodes import MatchedNodes
 from hopstack.graph.assembly.node_tables import NodeTable
 from hopstack.graph.assembly.streamed_edges import StreamedEdges
@@ -39,31 +39,33 @@ def assemble_files(given: Tables, roles: Roles, taken_names: Sequence[str] = ())
     `taken_names` are those of the node types and edge types that will join the result.
     """
     roles = _checked_roles(given, roles)
-    of_others = of_other_kinds(given.nodes, roles)
+    of_others = of_other_node_types(given.nodes, roles)
     given = replace(given, nodes=[table for table in given.nodes if table not in of_others])
     tables, features = _node_tables_and_features(given, roles)
     labels = None if given.labels is None else roles.usable(given.labels)
     lists = _edge_lists(given.edges, roles, tables[0] if tables else labels)
-    links = EdgeList.own_ends(lists) if lists else None
+    edge_list = EdgeList.own_ends(lists) if lists else None
 
     # Labels that have a table of their own are no column of the others.
     unlabelled = replace(roles, label=None, guess_label=False)
     of_nodes = roles if labels is None else unlabelled
     if not tables and isinstance(features, FeatureFile) and features.ids is None:
-        features = features.numbered(links)
+        features = features.numbered(edge_list)
     first = tables[0] if tables else _implied_nodes(features)
-    sample = None if links is None else links.sample()
+    sample = None if edge_list is None else edge_list.sample()
     nodes = MatchedNodes(NodeTable.leading(first, of_nodes, sample))
     for table in tables[1:]:
         nodes.add_table(table, of_nodes)
     if isinstance(features, FeatureFile) and features.ids is None:
-        features = nodes.add_rows_of(features, first, links)
+        features = nodes.add_rows_of(features, first, edge_list)
     ends = np.zeros(0, dtype=np.int32)
-    if links is not None:
+    if edge_list is not None:
         alone = labels is None and bool(tables)
         alone &= not (isinstance(features, FeatureFile) and features.ids is None)
-        ends = nodes.add_ends(links, only_labels=alone and _holds_only_labels(nodes.lead, roles))
-    feature_rows = nodes.add_features(features, unlabelled, lists_nodes=links is None)
+        ends = nodes.add_ends(
+            edge_list, only_labels=alone and _holds_only_labels(nodes.lead, roles)
+        )
+    feature_rows = nodes.add_features(features, unlabelled, lists_nodes=edge_list is None)
     apart = None if labels is None else nodes.add_labels(labels, roles)
     if not (count := len(nodes.ids)):
         raise InputError("There are no edges and no nodes. Give at least one row of either.")
@@ -72,22 +74,22 @@ def assemble_files(given: Tables, roles: Roles, taken_names: Sequence[str] = ())
     if supervising.labels is None and tables:
         roles.warn_if_given(["unlabelled", "label_separator"], "there are no labels")
     columns, types = joined_columns(joined, count)
-    build, origin = links and links.builder(), _origin(given, nodes.lead, links)
-    kind = given.predicted or (roles.schema and roles.schema.node_type)
-    kind = kind or (_kind_of(nodes.lead, roles) if tables else "node")
-    kinds: dict[str, NodeType] = {}
-    relations: list[EdgeType] = []
+    build, origin = edge_list and edge_list.builder(), _origin(given, nodes.lead, edge_list)
+    predicted = given.predicted or (roles.schema and roles.schema.node_type)
+    predicted = predicted or (_node_type_of(nodes.lead, roles) if tables else "node")
+    node_types: dict[str, NodeType] = {}
+    edge_types: list[EdgeType] = []
     if len(lists) + bool(lists and roles.link_by) > 1 or not all(each.is_plain for each in lists):
-        kinds, relations = relations_of(lists, ends, of_others, kind, roles)
+        node_types, edge_types = edge_types_of(lists, ends, of_others, predicted, roles)
         build = None
     guessed = [] if supervising.labels is None else [supervising.labels.name]
     for group in roles.link_by:
-        taken = [kind, *taken_names, *kinds, *(each.name for each in relations)]
+        taken = [predicted, *taken_names, *node_types, *(each.name for each in edge_types)]
         cells = _linking(joined, group, count, [*roles.label_names, *guessed])
-        values, relation = linked_by(cells, kind, types, taken, bool(roles.time))
-        kinds[relation.target] = values
-        relations.append(relation)
-    del links, lists  # Their ends take more memory than the matrix will.
+        values, edge_type = linked_by(cells, predicted, types, taken, bool(roles.time))
+        node_types[edge_type.target] = values
+        edge_types.append(edge_type)
+    del edge_list, lists  # Their ends take more memory than the matrix will.
     matrix = (
         features.take(padded(feature_rows, count)) if isinstance(features, FeatureFile) else None
     )
@@ -96,22 +98,22 @@ def assemble_files(given: Tables, roles: Roles, taken_names: Sequence[str] = ())
     data = Data(
         Dataset({"node": own}, adjacency, directed=roles.directed, link_nearest=not given.edges),
         Task.of_nodes(own.ids, **supervising.fields(count)),
-        Schema(labels_apart=labels is not None, node_type=kind if relations else None),
+        Schema(labels_apart=labels is not None, node_type=predicted if edge_types else None),
         origin,
     )
-    return with_edge_types(data, kind, kinds, relations) if relations else data
+    return with_edge_types(data, predicted, node_types, edge_types) if edge_types else data
 
 
 def _edge_lists(tables: Sequence[Table], roles: Roles, nodes: Table | None) -> list[EdgeList]:
-    if not tables or not isinstance(head := tables[0], TableSample):
-        return EdgeList.of_relations(tables, roles, nodes)
+    if not tables or not isinstance(sample := tables[0], TableSample):
+        return EdgeList.of_edge_types(tables, roles, nodes)
     with guesses_alone():
-        first = EdgeList.from_table(head, roles, nodes)
-    return [StreamedEdges.of(first, head, roles)]
+        first = EdgeList.from_table(sample, roles, nodes)
+    return [StreamedEdges.of(first, sample, roles)]
 
 
-def _kind_of(lead: NodeTable, roles: Roles) -> str:
-    """What the ids' column is called, or else the file, unless another kind has that name."""
+def _node_type_of(lead: NodeTable, roles: Roles) -> str:
+    """What the ids' column is called, or else the file, unless another node type has that name."""
     column = None if lead.column is None or is_id_name(lead.column) else lead.column
     file = PurePath(lead.table.name).name.partition(".")[0] if lead.table.from_file else ""
     file = file if words(file) == plural(file) else "row"  # As films.csv is, and data.csv is not.
@@ -149,11 +151,11 @@ def _checked_roles(given: Tables, roles: Roles) -> Roles:
             "Labels and groups come from a table of nodes. Give one with `nodes` or `labels`."
         )
     if not given.edges:
-        flags = ["source", "target", "weight", "directed", "edge_type", "edge_features"]
-        roles.warn_if_given(flags, "there are no edges")
+        options = ["source", "target", "weight", "directed", "edge_type", "edge_features"]
+        roles.warn_if_given(options, "there are no edges")
     if not tables:
-        flags = ["id", "split_column", "unlabelled", "label_separator"]
-        roles.warn_if_given(flags, "there is no table of nodes")
+        options = ["id", "split_column", "unlabelled", "label_separator"]
+        roles.warn_if_given(options, "there is no table of nodes")
     roles = roles.recalling(given.edges, tables)
     roles.check(given.edges, tables)
     for table in tables:
@@ -200,10 +202,10 @@ def _holds_only_labels(lead: NodeTable, roles: Roles) -> bool:
     return len(others.without([others.index, group, *split_columns(others, roles)]).names) == 1
 
 
-def _origin(given: Tables, lead: NodeTable, links: EdgeList | None) -> Origin:
+def _origin(given: Tables, lead: NodeTable, edge_list: EdgeList | None) -> Origin:
     origin = ROW_NUMBERS
-    if links is not None and not len(lead.ids):
-        origin = Origin("the ends of the edges", id_type_of(links.ends))
+    if edge_list is not None and not len(lead.ids):
+        origin = Origin("the ends of the edges", id_type_of(edge_list.ends))
     elif not given.nodes and isinstance(given.features, FeatureFile):
         numbered = given.features.ids is None
         origin = Origin(f"the rows of {given.features.name}", "int" if numbered else "text")
@@ -212,5 +214,5 @@ def _origin(given: Tables, lead: NodeTable, links: EdgeList | None) -> Origin:
         origin = Origin(lead.table.place(lead.column), id_type_of(cells))
     from_pandas = any(table.from_pandas for table in (*given.edges, *given.of_nodes))
     in_files = all(table.store.mapped for table in (*given.edges, *given.nodes))
-    taken = links.taken if links else ()
+    taken = edge_list.taken if edge_list else ()
     return replace(origin, from_pandas=from_pandas, edges=taken, in_files=in_files and bool(taken))

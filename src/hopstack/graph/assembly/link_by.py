@@ -21,12 +21,12 @@ _PLACEHOLDER = (
 
 def linked_by(
     columns: list[pl.Series],
-    kind: str,
+    node_type: str,
     types: Mapping[str, str],
     taken: Collection[str],
     dated: bool,
 ) -> tuple[NodeType, EdgeType]:
-    """The values, and the relation from the rows to them. Both get a name that is not `taken`."""
+    """The values, and the edge type from the rows to them. Neither gets a name that is `taken`."""
     values = [_values_in(each, whole=types.get(each.name) == "category") for each in columns]
     pairs = pl.concat(values).unique(maintain_order=True)
     empty = pairs["value"].str.contains(_PLACEHOLDER)
@@ -54,7 +54,7 @@ def linked_by(
     noun = " ".join(shared) or " or ".join(words(column.name) for column in columns)
     while name in taken:
         name += " value"
-    return NodeType(ids), EdgeType(name, kind, name, starts, ends, noun=noun)
+    return NodeType(ids), EdgeType(name, node_type, name, starts, ends, noun=noun)
 
 
 def _values_in(column: pl.Series, whole: bool) -> pl.DataFrame:

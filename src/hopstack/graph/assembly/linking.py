@@ -1,4 +1,4 @@
-"""From lists of edges, and the tables of other kinds of node, to a graph's relations."""
+"""From lists of edges, and the tables of other node types, to a graph's edge types."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -23,72 +23,75 @@ from hopstack.schema.times import TIME
 from hopstack.schema.words import singular
 
 
-def of_other_kinds(tables: Sequence[Table], roles: Roles) -> list[Table]:
-    """The tables of nodes that describe a kind that is not predicted."""
-    described = {table: found[0] for table in tables if (found := _kind_described(table, roles))}
+def of_other_node_types(tables: Sequence[Table], roles: Roles) -> list[Table]:
+    """The tables of nodes that describe a node type that is not predicted."""
+    described = {table: found[0] for table in tables if (found := _type_described(table, roles))}
     if tables and tables[0] in described:
         raise InputError(
-            f"{tables[0].name} describes the other kind {described[tables[0]]!r}, but the first "
-            "table of nodes is the one to predict. Give that one first."
+            f"{tables[0].name} describes the other node type {described[tables[0]]!r}, but the "
+            "first table of nodes is the one to predict. Give that one first."
         )
-    if bare := [kind for kind in roles.other_kind if kind not in described.values()]:
+    if bare := [name for name in roles.other_kind if name not in described.values()]:
         for table in (table for table in tables[1:] if table not in described):
-            Guess.JOINED_BY_ID.say(file=table.name, kind=bare[0])
+            Guess.JOINED_BY_ID.say(file=table.name, node_type=bare[0])
     return [*described]
 
 
-def _kind_described(table: Table, roles: Roles) -> tuple[str, str] | None:
-    """The other kind that a table of nodes describes, and its column of ids."""
+of_other_kinds = of_other_node_types  # As dated.py imports it.
+
+
+def _type_described(table: Table, roles: Roles) -> tuple[str, str] | None:
+    """The other node type that a table of nodes describes, and its column of ids."""
     own = column_called(table, ID_NAMES)
-    for kind in roles.other_kind:
-        if own and singular(PurePath(table.name).name.partition(".")[0]) == singular(kind):
-            return kind, own
+    for name in roles.other_kind:
+        if own and singular(PurePath(table.name).name.partition(".")[0]) == singular(name):
+            return name, own
         first = next(iter(table.without([table.index]).names), None)
-        if first and own is None and singular(first) == singular(kind):
-            return kind, first
+        if first and own is None and singular(first) == singular(name):
+            return name, first
     return None
 
 
-def relations_of(
+def edge_types_of(
     lists: Sequence[EdgeList],
     own_ends: np.ndarray,
     tables: Sequence[Table],
-    kind: str,
+    predicted: str,
     roles: Roles,
 ) -> tuple[dict[str, NodeType], list[EdgeType]]:
-    """`own_ends` has the node of each of the lists' `own_ends`. `tables` describe other kinds."""
+    """`own_ends` has the node of each of the lists' `own_ends`. `tables` are of other types."""
     mentions = {
         name: [
             each.side(at).cast(pl.String)
             for each in lists
             for at in (0, 1)
-            if each.kinds[at] == name
+            if each.node_types[at] == name
         ]
         for name in roles.other_kind
     }
     found: dict[str | None, np.ndarray] = {None: own_ends}
-    kinds = {}
+    node_types = {}
     for name, cells in mentions.items():
         if cells:
             describing = [
-                table for table in tables if (_kind_described(table, roles) or [""])[0] == name
+                table for table in tables if (_type_described(table, roles) or [""])[0] == name
             ]
-            kinds[name], found[name] = _kind(name, pl.concat(cells), describing, roles)
+            node_types[name], found[name] = _node_type(name, pl.concat(cells), describing, roles)
 
     def next_ends(of: str | None, count: int) -> np.ndarray:
         taken, found[of] = np.split(found[of], [count])
         return taken
 
-    relations = []
+    edge_types = []
     for each in lists:
-        count, (source, target) = len(each.ends) // 2, each.kinds
-        if each.kinds == (None, None):
+        count, (source, target) = len(each.ends) // 2, each.node_types
+        if each.node_types == (None, None):
             starts, ends = next_ends(None, 2 * count).reshape(-1, 2).T
         else:
             starts, ends = next_ends(source, count), next_ends(target, count)
         symmetric = source == target and not roles.directed
-        ends_of = source or kind, target or kind, starts, ends
-        relation = EdgeType(
+        ends_of = source or predicted, target or predicted, starts, ends
+        edge_type = EdgeType(
             each.name,
             *ends_of,
             each.weights,
@@ -98,9 +101,9 @@ def relations_of(
         )
         # A weight of 0 is no edge, but at a date it still is an event.
         if each.weights is not None and TIME not in each.columns:
-            relation = relation.take(np.flatnonzero(each.weights))
-        relations.append(relation)
-    return kinds, relations
+            edge_type = edge_type.take(np.flatnonzero(each.weights))
+        edge_types.append(edge_type)
+    return node_types, edge_types
 
 
 def with_edge_types(
@@ -128,14 +131,14 @@ def with_edge_types(
     )
 
 
-def _kind(
+def _node_type(
     name: str, mentions: pl.Series, tables: Sequence[Table], roles: Roles
 ) -> tuple[NodeType, np.ndarray]:
     """The nodes of its tables and then those that only edges mention, and each mention's node."""
     ids, parts = pl.Series(dtype=pl.String), []
     plain = Roles(guess_label=False)
     for table in tables:
-        column = (_kind_described(table, roles) or ("", None))[1]
+        column = (_type_described(table, roles) or ("", None))[1]
         nodes = NodeTable.leading(roles.usable(table), replace(plain, id=column), None)
         with muted_notes():
             positions, strays = locate(nodes.ids, ids, table.name)
@@ -148,5 +151,5 @@ def _kind(
     ids = pl.concat([ids, strays.alias("")])
     frames = [take_columns(typed_columns(t), rows_of_nodes(at, len(ids))) for t, at in parts]
     columns = pl.DataFrame({column.name: column for frame in frames for column in frame})
-    types = {column: kind for table, _ in parts for column, kind in table.types.items()}
+    types = {column: told for table, _ in parts for column, told in table.types.items()}
     return NodeType(ids, columns=columns, column_types=types), positions

@@ -8,7 +8,7 @@ from hopstack.graph.assembly.feature_file import FeatureFile
 from hopstack.graph.assembly.joining import Joined
 from hopstack.graph.assembly.node_tables import NodeTable, check_counting, match_ids, rows_of_nodes
 from hopstack.runtime.messages import InputError, counted, listed, note
-from hopstack.schema.edge_columns import two_kinds
+from hopstack.schema.edge_columns import two_node_types
 from hopstack.schema.guesses import Guess
 from hopstack.schema.ids import locate
 from hopstack.schema.role_columns import end_name, fitting_columns, is_called_like_ids, is_id_name
@@ -27,7 +27,7 @@ class MatchedNodes:
 
     def add_table(self, table: Table, roles: Roles) -> None:
         other = NodeTable.joining(table, roles, self.lead, self.ids)
-        _check_same_kind(self.lead, other)
+        _check_same_type(self.lead, other)
         # Files of graphs bring nodes of their own, and need have none in common.
         match = locate if table.known and self.lead.table.known else match_ids
         positions, strays = match(other.ids, self.ids, table.name)
@@ -35,11 +35,11 @@ class MatchedNodes:
         self.joined.append(Joined.of(other, positions))
 
     def add_rows_of(
-        self, features: FeatureFile, table: Table, links: EdgeList | None
+        self, features: FeatureFile, table: Table, edge_list: EdgeList | None
     ) -> FeatureFile:
         """A matrix without ids has the rows of the first table, or more if that lists only some."""
         features = (
-            features.numbered_by(table, self.lead.ids, links) if self.lead.column else features
+            features.numbered_by(table, self.lead.ids, edge_list) if self.lead.column else features
         )
         if features.ids is None:
             features.check_aligned(table, self.lead.ids)
@@ -47,13 +47,13 @@ class MatchedNodes:
             self.ids = pl.concat([self.ids, locate(features.ids, self.ids, features.name)[1]])
         return features
 
-    def add_ends(self, links: EdgeList, only_labels: bool) -> np.ndarray:
-        name, known, lead = links.table.name, len(self.ids), self.lead
-        ends, strays = locate(links.ends, self.ids, name)
+    def add_ends(self, edge_list: EdgeList, only_labels: bool) -> np.ndarray:
+        name, known, lead = edge_list.table.name, len(self.ids), self.lead
+        ends, strays = locate(edge_list.ends, self.ids, name)
         if known and len(strays):
             if lead.column is not None:
                 check_counting(self.ids, ends, strays, name)
-            check_missing_ends(links, lead.table, lead.column, ends, strays, known, only_labels)
+            check_missing_ends(edge_list, lead.table, lead.column, ends, strays, known, only_labels)
         if len(marks := strays.filter(strays.is_in(_NO_VALUE_IDS))):
             Guess.MISSING_AS_ID.warn(mark=marks[0], file=name)
         self.ids = pl.concat([self.ids, strays])
@@ -107,7 +107,7 @@ class MatchedNodes:
 
 
 def check_missing_ends(
-    links: EdgeList,
+    edge_list: EdgeList,
     nodes: Table,
     column: str | None,
     positions: np.ndarray,
@@ -119,12 +119,12 @@ def check_missing_ends(
     missing = positions >= num_known
     if column is None:
         raise InputError(
-            f"{nodes.name} has no id column, and {added[0]!r} in {links.table.name} is not one of "
-            f"its row numbers, 0 to {len(nodes) - 1}. Add a column of ids, as edges that count "
-            "from 1 need, or name it with `id`."
+            f"{nodes.name} has no id column, and {added[0]!r} in {edge_list.table.name} is not "
+            f"one of its row numbers, 0 to {len(nodes) - 1}. Add a column of ids, as edges that "
+            "count from 1 need, or name it with `id`."
         )
-    if (share := np.average(missing, weights=links.mentions)) > 0.5:
-        fitting = [name for name in fitting_columns(nodes, links.sample()) if name != column]
+    if (share := np.average(missing, weights=edge_list.mentions)) > 0.5:
+        fitting = [name for name in fitting_columns(nodes, edge_list.sample()) if name != column]
         # A list of just the labelled nodes is no mistake, if the edges do mention them.
         mentioned = len(np.unique(positions[~missing])) / num_known
         if fitting or not (only_labels and mentioned >= 0.9):
@@ -134,22 +134,22 @@ def check_missing_ends(
                 else "Check `id`, `source` and `target`, or list every node in the node table."
             )
             raise InputError(
-                f"{share:.0%} of the edge ends in {links.table.name}, such as "
+                f"{share:.0%} of the edge ends in {edge_list.table.name}, such as "
                 f"{added[0]!r}, are not in {nodes.place(column)}. {remedy}"
             )
-    _say_added(added, links.table.name, nodes.name)
+    _say_added(added, edge_list.table.name, nodes.name)
 
 
-def _check_same_kind(lead: NodeTable, other: NodeTable) -> None:
+def _check_same_type(lead: NodeTable, other: NodeTable) -> None:
     """`user_id` and `item_id` may hold the same numbers, but they are not the same nodes."""
     columns = [each.column for each in (lead, other) if each.column]
-    kinds = [
+    types = [
         end_name(name) for name in columns if is_called_like_ids(name) and not is_id_name(name)
     ]
     numbered = not other.ids.cast(pl.Int64, strict=False).has_nulls()
-    if numbered and len(kinds) == 2 and kinds[0] not in kinds[1] and kinds[1] not in kinds[0]:
+    if numbered and len(types) == 2 and types[0] not in types[1] and types[1] not in types[0]:
         names = f"{lead.table.name} and {other.table.name}"
-        raise two_kinds(f"{names} number their rows in {listed(columns)}, not under one name")
+        raise two_node_types(f"{names} number their rows in {listed(columns)}, not under one name")
 
 
 def _say_added(added: pl.Series, found_in: str, not_in: str) -> None:

@@ -137,7 +137,7 @@ def match_ids(keys: pl.Series, ids: pl.Series, name: str) -> tuple[np.ndarray, p
         raise InputError(
             f"Only {matched:,} of the {len(keys):,} ids in {name} are ids of nodes, which look "
             f"like {listed(ids.head(2))}. Use the same ids in both, or check `id`. If they are two "
-            "kinds of node, name the edges' column of the second with `other_kind`."
+            "node types, name the edges' column of the second with `other_kind`."
         )
     check_counting(ids, positions, strays, name)
     return positions, strays

@@ -1,4 +1,4 @@
-"""Known cases, named by their ids, as a graph's labels."""
+"""Known positives, named by their ids, as a graph's labels."""
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,7 @@ _MOST_NAMED = 20
 
 
 def with_positives(graph: Data, mentions: pl.Series, where: str) -> Data:
-    """The graph with these cases in place of its labels and its split."""
+    """The graph with these positives in place of its labels and its split."""
     graph.task.refuse_dates(
         "A list of positives without dates", "Give each id its date, in a table"
     )
@@ -23,16 +23,16 @@ def with_positives(graph: Data, mentions: pl.Series, where: str) -> Data:
         found = f"such as {listed(mentions.head(2))}" if len(mentions) else "since it is empty"
         raise InputError(
             f"No id in {where} is a node's, {found}. The nodes' ids look like "
-            f"{listed(graph.ids.head(2))}. List the known cases by those, one to a line."
+            f"{listed(graph.ids.head(2))}. List the known positives by those, one to a line."
         )
     if len(absent):
         names = ", ".join(map(repr, absent.head(_MOST_NAMED)))
         note(
             "warning",
-            f"Left out {counted(len(absent), 'known case')} of the {len(mentions):,} in {where}, "
-            f"which the graph lacks: {names}{', …' if len(absent) > _MOST_NAMED else '.'}",
+            f"Left out {counted(len(absent), 'known positive')} of the {len(mentions):,} in "
+            f"{where}, which the graph lacks: {names}{', …' if len(absent) > _MOST_NAMED else '.'}",
             len(absent),
         )
     if graph.splits:
-        note("warning", "Known cases have no split, so the data's own was not used.")
+        note("warning", "Known positives have no split, so the data's own was not used.")
     return graph.with_task(labels=Labels.of_positives(known), splits=())

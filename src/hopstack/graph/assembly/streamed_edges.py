@@ -24,7 +24,7 @@ from hopstack.schema.table_sample import Chunk, TableSample
 
 @dataclass(frozen=True)
 class _Columns:
-    """Those that the head showed to be the ends and the weight.
+    """Those that the sample showed to be the ends and the weight.
 
     Attributes:
         guessed: A third column of which only the values say whether it holds weights.
@@ -41,7 +41,7 @@ class _Columns:
         return EdgeRows.of(table, *ends, self.weight and table.require(self.weight), mark=self.mark)
 
     def checked(self, table: Table) -> EdgeRows:
-        """Unless the piece has what the head did not prepare for."""
+        """Unless the chunk has what the sample did not prepare for."""
         weighted = self.weight is not None
         if self.guessed and looks_like_weights(table, self.guessed, weighted) != weighted:
             raise OnlyWholeError(f"only some rows of {table.place(self.guessed)} look like weights")
@@ -49,7 +49,7 @@ class _Columns:
         if self.weight is None or rows.weights is None:
             return rows
         if (rows.weights < 0).any():
-            raise OnlyWholeError(f"{table.name} has negative weights, which make a second relation")
+            raise OnlyWholeError(f"{table.name} has negative weights, which make an edge type")
         cells = rows.table.frame.get_column(table.require(self.weight))
         if cells.dtype == pl.String and shows_other_mark(cells, self.mark):
             raise OnlyWholeError(f"{table.name} has a decimal mark that its first rows do not show")
@@ -109,16 +109,20 @@ class StreamedEdges(EdgeList):
     chosen: _Columns
 
     @classmethod
-    def of(cls, first: EdgeList, head: TableSample, roles: Roles) -> Self:
-        """From the list of the head's edges."""
+    def of(cls, first: EdgeList, sample: TableSample, roles: Roles) -> Self:
+        """From the list of the sample's edges."""
         source, target, weight = first.names
-        others = roles.usable(head).without([source, target]).names
-        guessed = others[0] if len(others) == 1 and not (head.has_header or roles.weight) else None
-        chosen = _Columns(source, target, weight, head.mark_of(weight) if weight else ".", guessed)
+        others = roles.usable(sample).without([source, target]).names
+        guessed = (
+            others[0] if len(others) == 1 and not (sample.has_header or roles.weight) else None
+        )
+        chosen = _Columns(
+            source, target, weight, sample.mark_of(weight) if weight else ".", guessed
+        )
         notes: list[Note] = []
 
         def counts() -> Iterator[pl.DataFrame]:
-            finished = head.store.workers.run(_mentions, enumerate(head.tasks()), chosen)
+            finished = sample.store.workers.run(_mentions, enumerate(sample.tasks()), chosen)
             waiting: dict[int, tuple[pl.DataFrame, list[Note]]] = {}
             done = 0
             for (number, _), found in finished:
@@ -128,11 +132,11 @@ class StreamedEdges(EdgeList):
                     notes.extend(said)
                     yield counted
                     done += 1
-                    head.store.progress(f"Reading {head.name}", done, len(head.chunks))
+                    sample.store.progress(f"Reading {sample.name}", done, len(sample.chunks))
 
         ids = _summed(counts())
         note_together(notes)
-        counted = replace(first, ends=ids["id"], mentions=ids["count"].to_numpy(), table=head)
+        counted = replace(first, ends=ids["id"], mentions=ids["count"].to_numpy(), table=sample)
         return cls(**vars(counted), chosen=chosen)
 
     def builder(self) -> Callable[[np.ndarray, int, bool], Adjacency]:
@@ -152,15 +156,17 @@ class StreamedEdges(EdgeList):
                 store.progress("Linking the nodes", len(reports), len(chunks))
                 yield entries
 
-        links: Adjacency
+        adjacency: Adjacency
         if store.workers.count():
             store.workers.used = True
-            links, reports = Partitioned.dealt(_Dealing.entries, self.table.tasks(), dealing, parts)
+            adjacency, reports = Partitioned.dealt(
+                _Dealing.entries, self.table.tasks(), dealing, parts
+            )
         else:
-            links = through_store(each(), parts, store)
+            adjacency = through_store(each(), parts, store)
         total = Dropped(*map(sum, zip(*reports, strict=True)))
-        total.say(links.nnz // (1 if directed else 2), directed, self.weights is not None)
-        return links
+        total.say(adjacency.nnz // (1 if directed else 2), directed, self.weights is not None)
+        return adjacency
 
 
 def _mentions(task: tuple[int, Chunk], chosen: _Columns) -> tuple[pl.DataFrame, list[Note]]:

@@ -43,7 +43,7 @@ def assemble_graphs(given: Tables, roles: Roles) -> Data:
     roles.check([edges], others)
     nodes = _as_one(stacked_if_alike([roles.usable(table) for table in node_tables]), roles)
     edge_graph = graph_id_column(edges, roles.graph_id)
-    links = EdgeList.from_table(edges, roles, nodes, edge_graph)
+    edge_list = EdgeList.from_table(edges, roles, nodes, edge_graph)
     column: str | None
     if nodes is None:
         edge_graph = _graph_column(edges, roles)
@@ -51,7 +51,7 @@ def assemble_graphs(given: Tables, roles: Roles) -> Data:
         node_graph, column = "graph", "id"
     else:
         node_graph = _graph_column(nodes, roles)
-        column = id_column(nodes.without([node_graph]), roles.id, links.sample())
+        column = id_column(nodes.without([node_graph]), roles.id, edge_list.sample())
     ids = row_numbers(len(nodes)) if column is None else required_ids(nodes, column)
     if features is not None:
         features.check_aligned(nodes, ids)
@@ -62,14 +62,14 @@ def assemble_graphs(given: Tables, roles: Roles) -> Data:
     keys = _packed(positions_in(owners, graph_ids), positions_in(ids, names))
     rows = distinct_rows(nodes, keys, ids)
     nodes, keys = nodes.take(rows), keys.gather(rows)
-    end_names, new_names = locate(links.ends, names, edges.name)
+    end_names, new_names = locate(edge_list.ends, names, edges.name)
     names = pl.concat([names, new_names])
     if edge_graph is not None:
-        edge_owners = required_ids(links.table, edge_graph)
+        edge_owners = required_ids(edge_list.table, edge_graph)
         end_graphs, new_graphs = locate(edge_owners, graph_ids, edges.name)
         graph_ids = pl.concat([graph_ids, new_graphs])
     else:
-        end_graphs = _graphs_of_edges(links, end_names, keys, node_graph)
+        end_graphs = _graphs_of_edges(edge_list, end_names, keys, node_graph)
     end_keys = _packed(np.repeat(end_graphs, 2), end_names)
     keys = pl.concat([keys, end_keys]).unique(maintain_order=True)
     if keys.is_empty():
@@ -78,7 +78,7 @@ def assemble_graphs(given: Tables, roles: Roles) -> Data:
     graph_of, name_of = np.divmod(keys.to_numpy(), 1 << 32)
     if len(keys) > len(nodes) > 0:
         added = names.gather(name_of[len(nodes) :])
-        check_missing_ends(links, nodes, column, positions, added, len(nodes))
+        check_missing_ends(edge_list, nodes, column, positions, added, len(nodes))
 
     among_nodes = graph_labels is None
     if graph_labels is None:
@@ -103,7 +103,7 @@ def assemble_graphs(given: Tables, roles: Roles) -> Data:
         column_types=nodes.types_of(columns),
     )
     matrix = build_adjacency(
-        positions[0::2], positions[1::2], links.weights, len(keys), roles.directed
+        positions[0::2], positions[1::2], edge_list.weights, len(keys), roles.directed
     )
     graphs = WholeGraphs(np.append(0, np.bincount(graph_of).cumsum()))
     ids = graph_ids.gather(graph_order).alias("id")
@@ -111,7 +111,7 @@ def assemble_graphs(given: Tables, roles: Roles) -> Data:
     return Data(
         Dataset({"node": own}, matrix, directed=roles.directed),
         Task(graphs, NodeType(ids), **supervising.fields(len(ids))),
-        origin=Origin(owning.place(owner), id_type_of(owning.frame[owner]), edges=links.taken),
+        origin=Origin(owning.place(owner), id_type_of(owning.frame[owner]), edges=edge_list.taken),
     )
 
 
@@ -163,7 +163,7 @@ def _graph_column(table: Table, roles: Roles) -> str:
 
 
 def _graphs_of_edges(
-    links: EdgeList, end_names: np.ndarray, keys: pl.Series, graph_column: str
+    edge_list: EdgeList, end_names: np.ndarray, keys: pl.Series, graph_column: str
 ) -> np.ndarray:
     """Edges need not say their graph if no two graphs share a node id."""
     graph_of, name_of = np.divmod(keys.to_numpy(), 1 << 32)
@@ -171,15 +171,15 @@ def _graphs_of_edges(
     if (rows < 0).any():
         end = int((rows < 0).argmax())
         raise InputError(
-            f"Row {links.table.row(end // 2)} of {links.table.name} mentions "
-            f"{str(links.ends[end])!r}, which is a node of several graphs or of none. "
+            f"Row {edge_list.table.row(end // 2)} of {edge_list.table.name} mentions "
+            f"{str(edge_list.ends[end])!r}, which is a node of several graphs or of none. "
             f"Add the column {graph_column!r} there."
         )
     graphs = graph_of[rows]
     if (crossing := np.flatnonzero(graphs[0::2] != graphs[1::2])).size:
         raise InputError(
-            f"Row {links.table.row(crossing[0])} of {links.table.name} links nodes of two "
-            "different graphs. Remove it, or put both nodes in one graph."
+            f"Row {edge_list.table.row(crossing[0])} of {edge_list.table.name} links nodes of "
+            "two different graphs. Remove it, or put both nodes in one graph."
         )
     return graphs[0::2]
 

@@ -18,7 +18,7 @@ from hopstack.schema.cells import as_numbers, as_text
 from hopstack.targets.numbers import Numbers
 
 _MOST_PAIRS, _FEWEST_PAIRS, _MOST_LABELS = 20_000, 10, 12
-# In a tangled schema, no more walks than this end with one relation in one direction.
+# In a tangled schema, no more walks than this end with one edge type in one direction.
 _MOST_CROSSINGS = 8
 # A copy leaves no more than this part of a blind guess's errors, though a few cells are stale.
 _ERRORS_LEFT = 0.1
@@ -28,10 +28,10 @@ _Described = TypeVar("_Described", NodeType, EdgeType)
 
 
 class _Walks(NamedTuple):
-    """From each of some `rows`, by one of a relation's `edges`, to one of a kind's `nodes`."""
+    """From each of some `rows`, by one of an edge type's `edges`, to one of `nodes`."""
 
-    relation: str
-    kind: str
+    edge_type: str
+    node_type: str
     rows: np.ndarray
     edges: np.ndarray
     nodes: np.ndarray
@@ -39,7 +39,7 @@ class _Walks(NamedTuple):
 
 def without_label_copies(dataset: Dataset, labels: Labels, visible: np.ndarray) -> Dataset:
     """Less the columns and the keys of other tables that repeat these rows' labels."""
-    kinds, relations = dataset.other_node_types, dict(dataset.edge_types)
+    node_types, edge_types = dataset.other_node_types, dict(dataset.edge_types)
 
     def say(what: str) -> None:
         note("warning", f"Left out {what}, which repeats the label {labels.name!r}.")
@@ -51,15 +51,15 @@ def without_label_copies(dataset: Dataset, labels: Labels, visible: np.ndarray) 
             say(repr(f"{name}.{column}"))
         return part.without(found)
 
-    for name, kind, rows, edges, nodes in _walks(dataset, visible):
-        if name in relations:
-            relations[name] = cleaned(relations[name], name, rows, edges)
-        if kind in kinds:
-            kinds[kind] = cleaned(kinds[kind], kind, rows, nodes)
-            links = name in relations and not isinstance(labels.target, Numbers)
-            if links and _is_copy(pl.Series(nodes), labels, rows):
-                say(f"the relation {relations.pop(name).name!r}")
-    return replace(dataset, node_types=dataset.node_types | kinds, edge_types=relations)
+    for name, node_type, rows, edges, nodes in _walks(dataset, visible):
+        if name in edge_types:
+            edge_types[name] = cleaned(edge_types[name], name, rows, edges)
+        if node_type in node_types:
+            node_types[node_type] = cleaned(node_types[node_type], node_type, rows, nodes)
+            may_copy = name in edge_types and not isinstance(labels.target, Numbers)
+            if may_copy and _is_copy(pl.Series(nodes), labels, rows):
+                say(f"the edge type {edge_types.pop(name).name!r}")
+    return replace(dataset, node_types=dataset.node_types | node_types, edge_types=edge_types)
 
 
 def _walks(dataset: Dataset, rows: np.ndarray) -> Iterator[_Walks]:
@@ -75,14 +75,14 @@ def _walks(dataset: Dataset, rows: np.ndarray) -> Iterator[_Walks]:
         return not (ended or turns or crossings[step] == _MOST_CROSSINGS)
 
     @cache
-    def links(step: Step) -> tuple[pl.DataFrame, bool]:
+    def edges_along(step: Step) -> tuple[pl.DataFrame, bool]:
         near, far = dataset.edge_types[step[0]].sides(step[1])
         edges = pl.DataFrame({"node": near, "far": far}).cast(pl.Int64).with_row_index("edge")
         return edges, edges["node"].n_unique() == len(edges)
 
     reached: dict[tuple[Step, ...], pl.DataFrame] = {(): pl.DataFrame({"row": rows, "node": rows})}
     for steps in walk(dataset, follows):
-        pairs, (edges, to_one) = reached[tuple(steps[:-1])], links(steps[-1])
+        pairs, (edges, to_one) = reached[tuple(steps[:-1])], edges_along(steps[-1])
         crossings[steps[-1]] += 1
         # Where a node has many edges, one row stands for all that reached it.
         some = pairs if to_one else pairs.unique("node", keep="first", maintain_order=True)

@@ -17,7 +17,7 @@ from hopstack.io.formats.sif import read_sif
 from hopstack.io.formats.tgf import read_tgf
 from hopstack.io.network import Network
 from hopstack.runtime.messages import InputError
-from hopstack.schema.edge_columns import two_kinds
+from hopstack.schema.edge_columns import two_node_types
 
 _COMMENTS = rb"(?:[ \t]*+(?:[#%][^\n]*+)?\n)*+[ \t]*+"
 
@@ -58,7 +58,7 @@ def _refused(name: str, start: bytes, suffix: str | None = None) -> Format:
 
 
 def _refuse_bipartite(file: File) -> NoReturn:
-    raise two_kinds(f"The first line of {file.name} says 'bip'")
+    raise two_node_types(f"The first line of {file.name} says 'bip'")
 
 
 _XML = rb"(?s)\s*+(?=<).*?<(?:\w+:)?"
