@@ -95,7 +95,7 @@ class Dataset:
         """From the nodes that a step, or an edge type, leaves to those that it reaches."""
         name, backwards = step = (step, False) if isinstance(step, str) else step
         if step not in self._matrices:
-            forwards = self.edge_types[name].matrix(self.sizes)
+            forwards = self.listed_edge_types()[name].matrix(self.sizes)
             self._matrices[step] = forwards.T.tocsr() if backwards else forwards
         return self._matrices[step]
 
@@ -146,7 +146,10 @@ class Dataset:
         )
 
     def neighbourhood(self, nodes: np.ndarray, hops: int) -> Self:
-        """These predicted nodes, and those of any type that are within so many steps of them."""
+        """These predicted nodes, and those of any type that metapaths of up to `hops` steps reach.
+
+        A metapath does not turn straight back, as from a user's items to their other users.
+        """
         linked = replace(self, edge_types=self.listed_edge_types())
         kept = {name: np.zeros(size, bool) for name, size in self.sizes.items()}
         kept[self.predicted][nodes] = True
@@ -193,8 +196,13 @@ class Dataset:
             times = self.times_of(edges)
             return replace(edges, times=times).take(np.flatnonzero(times < time))
 
+        matrix = self.matrix
+        if matrix.nnz and not (early := self.dates(self.predicted) < time).all():
+            only_early = sparse.diags_array(early, dtype=matrix.dtype)
+            matrix = (only_early @ matrix @ only_early).tocsr()
         return replace(
             self,
+            matrix=matrix,
             node_types={name: early_nodes(each) for name, each in self.node_types.items()},
             edge_types={name: early_edges(each) for name, each in self.edge_types.items()},
         )
