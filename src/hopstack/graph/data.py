@@ -91,9 +91,12 @@ class Data:
         with held_notes() as notes:
             again = self.reader(schema)
         if again is None:
-            text = "The files have changed since they were read, so what was guessed of them stands"
-            note("warning", f"{text}. Read them with schema=model.schema_.")
-            return self
+            note(
+                "warning",
+                "The files have changed or cannot be read again, so what was guessed of them "
+                "stands. Read them with schema=model.schema_.",
+            )
+            return self.changed()
         for each in (each for each in notes if each.kind == "warning"):
             note(each.kind, each.text, each.count)
         return self.of(again)

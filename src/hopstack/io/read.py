@@ -1,6 +1,8 @@
 """Read a graph, or many graphs, from a user's files."""
 
+from collections.abc import Mapping
 from contextlib import suppress
+from copy import copy
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
@@ -114,7 +116,9 @@ def read(
 
 def paths_of(options: DataOptions) -> list[Path]:
     """All the files that would be read."""
-    given = [source.path for source in Files.of(options).sources]
+    # With a database, `nodes` is the name of a table.
+    files = Files.of(options if options.database is None else replace(options, nodes=None))
+    given = [source.path for source in files.sources]
     given += [Path(x) for x in (options.molecules, options.positives) if isinstance(x, str | Path)]
     database = files_of(Path(options.database)) if isinstance(options.database, str | Path) else []
     return [*(part for path in given for part in parts_of(path)), *database]
@@ -158,8 +162,12 @@ def _for_python(
 ) -> Data:
     """A program reads its data before it names the model, which may have to read it again."""
     data = read(options, schema, level, budget)
-    again = partial(_read_again, options, level, budget, _state_of(options))
-    return data if schema else data.changed(reader=again)
+    if schema:
+        return data
+    if isinstance(options.database, Mapping):  # The caller may go on to change its frames.
+        options = replace(options, database={k: copy(v) for k, v in options.database.items()})
+    options = replace(options, molecules=copy(options.molecules))
+    return data.changed(reader=partial(_read_again, options, level, budget, _state_of(options)))
 
 
 def _read_again(
