@@ -87,7 +87,7 @@ def test_hetero_data_with_too_few_rows_of_features_is_refused(store, field):
 def test_a_table_of_another_kind_is_not_silently_taken_for_the_predicted_one():
     bought = pl.DataFrame({"user": [1, 2, 3], "item": [2, 2, 1]})
     items = pl.DataFrame({"item": [1, 2, 3], "price": [9, 8, 7]})
-    with pytest.raises(InputError, match="describes the other kind 'item'"):
+    with pytest.raises(InputError, match="describes the other node type 'item'"):
         Graph.from_frames(bought, [items, USERS], other_kind=["item"])
     with collecting_notes() as notes:
         Graph.from_frames(bought, [USERS, items.rename({"item": "id"})], other_kind=["item"])

@@ -34,7 +34,7 @@ def test_utf8_is_not_copied():
 def test_windows_1252_is_read_with_a_note(mark):
     text, (said,) = decoded(mark + TEXT.encode("cp1252"))
     assert text == TEXT
-    assert all(words in said for words in ("Windows-1252, as in 'zoë'", "`encoding`"))
+    assert all(words in said for words in ("Windows-1252, as in 'zoë'", "`encoding="))
 
 
 @pytest.mark.parametrize(

@@ -143,9 +143,7 @@ def networkx_tables(graph: Any, name: str, directed: bool) -> Tables:
     ids = _checked_ids([str(node) for node in graph])
     if graph.is_directed() and not directed:
         Guess.UNDIRECTED.say(file=name)
-    # An undirected edge has no direction to keep: it goes both ways.
-    both_ways = directed and not graph.is_directed()
-    edges = list((graph.to_directed(as_view=True) if both_ways else graph).edges(data=True))
+    edges = list(graph.edges(data=True))
     ends = {
         "source": pl.Series([str(edge[0]) for edge in edges], dtype=pl.String),
         "target": pl.Series([str(edge[1]) for edge in edges], dtype=pl.String),
@@ -154,7 +152,7 @@ def networkx_tables(graph: Any, name: str, directed: bool) -> Tables:
     if _id_type(graph) == "int" and not (numbers := ids.cast(pl.Int64, strict=False)).has_nulls():
         ids = numbers
     nodes = attribute_table({"id": ids}, list(graph.nodes.values()), f"the nodes of {name}")
-    return Tables([table.without(["id", "key"])], [nodes])
+    return Tables([table.without(["id", "key"])], [nodes], symmetric=not graph.is_directed())
 
 
 def attribute_table(keys: dict[str, pl.Series], rows: Sequence[dict], name: str) -> Table:

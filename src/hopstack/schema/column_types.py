@@ -14,7 +14,7 @@ from hopstack.schema.cells import (
     with_decimal_points,
     without_marks,
 )
-from hopstack.schema.dates import guess_dates
+from hopstack.schema.dates import guess_dates, in_iso
 from hopstack.schema.schema import ColumnType
 
 _VALUE, _TEXT = ColumnType("value"), ColumnType("text")
@@ -29,7 +29,7 @@ def typed(cells: pl.Series, place: str, decimal_mark: DecimalMark = ".") -> pl.S
 
 
 def infer_type(
-    cells: pl.Series, place: str, decimal_mark: DecimalMark, date_format: str | None = None
+    cells: pl.Series, place: str, decimal_mark: DecimalMark
 ) -> tuple[pl.Series, ColumnType]:
     """As `typed`, with what it found."""
     if decimal_mark == "." and (plain := _plain_numbers(cells)) is not None:
@@ -51,7 +51,7 @@ def infer_type(
             as_marked = numbers.equals(numbers_with(values, decimal_mark))
             other_mark = "," if decimal_mark == "." else "."
             return numbers, ColumnType("number", decimal_mark if as_marked else other_mark)
-    if (dates := guess_dates(values, place, date_format)) is None:
+    if (dates := guess_dates(values, place)) is None:
         return _as_text(cells), _TEXT
     return as_days_if_whole(dates.values), ColumnType("date", dates.format)
 
@@ -65,9 +65,12 @@ def apply_type(cells: pl.Series, place: str, fitted: ColumnType, mark: DecimalMa
         return _as_text(cells)
     if fitted.format is None:
         return typed(cells, place, mark)
+    if fitted.kind == "date":
+        if (dates := guess_dates(without_marks(cells), place, fitted.format)) is not None:
+            return as_days_if_whole(dates.values)
+        return in_iso(_as_text(cells), place, fitted.format).values
     with muted_notes():
-        cells = with_decimal_points(cells) if fitted.format == "," else cells
-        return infer_type(cells, place, ".", fitted.format)[0]
+        return typed(with_decimal_points(cells) if fitted.format == "," else cells, place)
 
 
 def as_days_if_whole(times: pl.Series) -> pl.Series:

@@ -66,10 +66,15 @@ def parse_dates(text: pl.Series, form: str) -> pl.Series:
     found = pl.repeat(None, len(cells), dtype=pl.Datetime("us"), eager=True)
     for spelling, usual in _RESPELT.items():
         cells = cells.str.replace(spelling, usual)
-    for time in _TIMES:
+
+    def read(cells: pl.Series, time: str) -> pl.Series:
+        dates = cells.str.to_datetime(form + time, time_unit="us", strict=False, cache=False)
+        return dates.dt.replace_time_zone(None)
+
+    # Mostly the first cell's time of day is in the form of all, and one pass is enough.
+    for time in sorted(_TIMES, key=lambda time: read(cells.head(1), time).has_nulls()):
         if found.has_nulls():
-            read = cells.str.to_datetime(form + time, time_unit="us", strict=False)
-            found = found.fill_null(read.dt.replace_time_zone(None))
+            found = found.fill_null(read(cells, time))
     return text.replace_strict(distinct, found, default=None, return_dtype=found.dtype)
 
 
@@ -82,9 +87,10 @@ def look_like_dates(cells: pl.Series, counts: bool = False) -> bool:
 
 def guess_dates(text: pl.Series, place: str, fitted: str | None = None) -> Dates | None:
     """A column of text as dates, if all its cells are, with years in full."""
-    if not (look_like_dates(text) and text.head(_GLANCE).str.contains(_WHOLE_YEAR).all()):
+    first = text.drop_nulls().head(_GLANCE)
+    if not (look_like_dates(first) and first.str.contains(_WHOLE_YEAR).all()):
         return None
-    readings = _readings(text, fitted)
+    readings = _readings(text, place, fitted)
     if len(readings) > 1:
         note(
             "warning",
@@ -115,20 +121,29 @@ def read_dates(
     return _of_text(cells, place, fitted)
 
 
-def _readings(text: pl.Series, fitted: str | None) -> list[Dates]:
+def _readings(text: pl.Series, place: str, fitted: str | None) -> list[Dates]:
     """By each format that reads every cell. Those that give the same dates count once."""
 
     def read(cells: pl.Series, form: str) -> pl.Series | None:
         found = parse_dates(cells, form)
         return found if found.count() == cells.count() else None
 
-    if fitted in _DAYS and (found := read(text, fitted)) is not None:
-        return [Dates(found, fitted)]
+    as_fitted = parse_dates(text, fitted) if fitted in _DAYS else None
+    if as_fitted is not None and as_fitted.count() == text.count():
+        return [Dates(as_fitted, fitted)]
     first, readings = text.drop_nulls().head(5), list[Dates]()
     for form in (form for form in _DAYS if read(first, form) is not None):
         found = read(text, form)
         if found is not None and not any(found.equals(other.values) for other in readings):
             readings.append(Dates(found, form))
+    if as_fitted is None or len(readings) != 1:
+        return readings
+    if len(changed := text.filter(as_fitted != readings[0].values)):
+        note(
+            "warning",
+            f"The dates in {place} are not all {fitted}, as in the fit, so cells such as "
+            f"{changed[0]!r} were read as {readings[0].format}. Write them as 2024-01-31.",
+        )
     return readings
 
 
@@ -137,7 +152,7 @@ def _doubtful(text: pl.Series, readings: list[Dates]) -> str:
 
 
 def _of_text(text: pl.Series, place: str, fitted: str | None) -> Dates:
-    if len(readings := _readings(text, fitted)) > 1:
+    if len(readings := _readings(text, place, fitted)) > 1:
         doubt = f"{_doubtful(text, readings)!r} could have the day or the month first"
         raise InputError(f"In {place}, {doubt}. {_REMEDY}")
     given = text.drop_nulls()
@@ -190,17 +205,18 @@ def _of_numbers(numbers: pl.Series, place: str, fitted: str | None) -> Dates:
     )
 
 
-def in_iso(text: pl.Series, fitted: str | None) -> Dates:
+def in_iso(text: pl.Series, place: str, fitted: str | None) -> Dates:
     """Text in which the dates are respelt, so that each can be read alone. Other cells stay."""
     if fitted is None and not look_like_dates(text):
         return Dates(text, None)
     dated = text.filter(text.str.contains(_LIKE_A_DATE) & text.str.contains(_WHOLE_YEAR))
-    if len(readings := _readings(dated, fitted)) != 1 or not len(dated):
+    dated = dated.unique(maintain_order=True)
+    if len(dated) and len(readings := _readings(dated, place, fitted)) == 1:
+        dates, form = readings[0]
+    elif fitted in _DAYS:
+        dates, form = parse_dates(dated, fitted), fitted
+    else:
         return Dates(text, None)
-    if (form := readings[0].format) == ISO:
+    if form == ISO:
         return Dates(text, form)
-    return Dates(text.replace(dated.unique(maintain_order=True), _iso(readings[0], dated)), form)
-
-
-def _iso(dates: Dates, text: pl.Series) -> pl.Series:
-    return dates.values.filter(text.is_first_distinct()).cast(pl.String)
+    return Dates(text.replace(dated, dates.cast(pl.String).fill_null(dated)), form)

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 from hopstack.runtime.messages import InputError, counted, listed, note
-from hopstack.schema.cells import DecimalMark, as_numbers, decimal_mark_of, with_decimal_points
+from hopstack.schema.cells import as_numbers, decimal_mark_of, with_decimal_points
 from hopstack.schema.column_types import apply_type, as_days_if_whole, infer_type
 from hopstack.schema.dates import in_iso, read_dates
 from hopstack.schema.guesses import Guess
-from hopstack.schema.lists import are_shortened, vectors_in
+from hopstack.schema.lists import are_shortened, numbers_in, vectors_in
 from hopstack.schema.schema import ColumnType
 from hopstack.schema.table import (
     DRAWING,
@@ -47,7 +47,10 @@ def _read(table: Table, cells: pl.Series) -> Iterator[pl.Series]:
     place, told = table.place(cells.name), None if told == DRAWING else told
     if told == RAW:
         yield _respelt(table, cells)
+    elif told is None and fitted and fitted.kind == "vector" and is_plain(cells):
+        yield from _as_vectors(table, table.text(cells.name), fitted)
     elif told is None and fitted and cells.dtype == pl.String:
+        table.schema.columns[cells.name] = fitted
         yield apply_type(cells, place, fitted, table.decimal_mark)
     elif told is None or (told == "number" and not is_plain(cells)):
         yield from _typed(table, cells)
@@ -65,10 +68,9 @@ def _read(table: Table, cells: pl.Series) -> Iterator[pl.Series]:
 
 def _respelt(table: Table, cells: pl.Series) -> pl.Series:
     """Still text, but with numbers and dates in forms that can be read cell by cell."""
-    fitted = table.type_of(cells.name)
-    known = fitted.format if fitted else None
-    cells, form = in_iso(cells, known if fitted and fitted.kind == "date" else None)
-    mark = known if known in (".", ",") else table.decimal_mark
+    fitted, place = table.type_of(cells.name), table.place(cells.name)
+    cells, form = in_iso(cells, place, fitted.format if fitted and fitted.kind == "date" else None)
+    mark = table.mark_for(cells.name)
     table.schema.columns[cells.name] = ColumnType("date" if form else "value", form or mark)
     return with_decimal_points(cells) if mark == "," and not form else cells
 
@@ -78,8 +80,7 @@ def _as_numbers(table: Table, cells: pl.Series) -> Iterator[pl.Series]:
     if (vectors := vectors_in(text)) is not None:
         yield from _from_lists(table, vectors)
         return
-    fitted = table.type_of(cells.name)
-    mark: DecimalMark = "," if fitted and fitted.format == "," else table.decimal_mark
+    mark = table.mark_for(cells.name)
     numbers = as_numbers(text if cells.dtype == pl.String else cells, mark)
     table.schema.columns[cells.name] = ColumnType("number", decimal_mark_of(text) or mark)
     words = text.filter(numbers.is_null()).drop_nulls()
@@ -92,6 +93,23 @@ def _as_numbers(table: Table, cells: pl.Series) -> Iterator[pl.Series]:
         cause = f"{counted(count, 'cell')} of {place} with no number, such as {words[0][:40]!r}"
         note("repaired", f"Emptied {cause}.", count)
     yield numbers
+
+
+def _as_vectors(table: Table, text: pl.Series, fitted: ColumnType) -> Iterator[pl.Series]:
+    """Of the fit's length, though every cell be empty."""
+    vectors, length = numbers_in(text), int(fitted.format or 0)
+    if len(wrong := (~vectors.list.len().is_in([0, length])).arg_true()):
+        raise InputError(
+            f"In the fit, each cell of {table.place(text.name)} held {length:,} numbers, but row "
+            f"{table.row(wrong[0])} has {text[wrong[0]][:40]!r}. Correct it, or leave it empty."
+        )
+    table.schema.columns[text.name] = fitted
+    return _entries(vectors, length)
+
+
+def _entries(vectors: pl.Series, length: int) -> Iterator[pl.Series]:
+    for place in range(length):
+        yield vectors.list.get(place, null_on_oob=True).alias(f"{vectors.name}[{place}]")
 
 
 def _typed(table: Table, cells: pl.Series) -> Iterator[pl.Series]:
@@ -119,7 +137,9 @@ def _from_text(table: Table, text: pl.Series) -> Iterator[pl.Series]:
     place = table.place(text.name)
     cells, found = infer_type(text, place, table.decimal_mark)
     if cells.dtype == pl.String and (vectors := vectors_in(cells)) is not None:
-        Guess.VECTORS.say(place=place, count=vectors.list.len().max(), override=f"{text.name}=text")
+        length = vectors.list.len().drop_nulls()[0]
+        Guess.VECTORS.say(place=place, count=length, override=f"{text.name}=text")
+        table.schema.columns[text.name] = ColumnType("vector", str(length))
         yield from _from_lists(table, vectors)
         return
     if cells.dtype == pl.String and are_shortened(cells):
@@ -137,7 +157,6 @@ def _from_lists(table: Table, cells: pl.Series) -> Iterator[pl.Series]:
     elif inner.is_numeric() and len(lengths) == 1:
         if lengths[0] > MAX_COLUMNS:
             raise too_many_columns(table.place(cells.name), lengths[0])
-        for place in range(lengths[0]):
-            yield cells.list.get(place, null_on_oob=True).alias(f"{cells.name}[{place}]")
+        yield from _entries(cells, lengths[0])
     else:
         yield cells.cast(pl.List(pl.String)).list.join(" ")

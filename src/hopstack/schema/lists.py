@@ -42,7 +42,7 @@ def vectors_in(text: pl.Series) -> pl.Series | None:
     bracketed = _all_match(text, _BRACKETED)
     if not bracketed and not _all_match(text, rf"^{_NUMBER}[,;|\s]+{_NUMBERS}$"):
         return None
-    vectors = text.str.extract_all(_NUMBER).cast(pl.List(pl.Float64), strict=False)
+    vectors = numbers_in(text)
     lengths = vectors.list.len().drop_nulls().unique()
     if len(lengths) != 1:
         return None
@@ -50,6 +50,11 @@ def vectors_in(text: pl.Series) -> pl.Series | None:
     if bracketed or (plain and as_numbers(text).count() < text.count()):
         return vectors
     return None
+
+
+def numbers_in(text: pl.Series) -> pl.Series:
+    """A list of them for each cell."""
+    return _unwrapped(text).str.extract_all(_NUMBER).cast(pl.List(pl.Float64), strict=False)
 
 
 def are_shortened(text: pl.Series) -> bool:

@@ -21,7 +21,8 @@ def mask_columns(table: Table) -> dict[str, str]:
     found = {
         name: match
         for name, match in named.items()
-        if match and name not in table.types and _as_mask(table, name) is not None
+        if match and name not in table.types and not table.type_of(name)
+        if _as_mask(table, name) is not None
     }
     parts = {name: SPLIT_PARTS[match[2]] for name, match in found.items()}
     outright = any(
@@ -45,7 +46,8 @@ def with_masks_as_split(table: Table, roles: Roles) -> tuple[Table, Roles, list[
         )
     rest = "train" if "train" not in firsts else "test" if len(firsts) == 1 else None
     words = pl.coalesce(*(pl.when(part).then(pl.lit(part)) for part in firsts), pl.lit(rest))
-    Guess.MASKS.say(names=listed(sorted(firsts.values(), key=list(parts).index)), file=table.name)
+    if table.new(names := sorted(firsts.values(), key=list(parts).index)):
+        Guess.MASKS.say(names=listed(names), file=table.name)
     column = next(iter(parts))
     frame = pl.DataFrame([*table.without(parts).frame, masks.select(words.alias(column))[column]])
     return replace(table, frame=frame), replace(roles, split_column=column), list(parts)

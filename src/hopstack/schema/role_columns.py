@@ -137,6 +137,7 @@ def _usual_labels(table: Table) -> list[str]:
 def split_column(others: Table, roles: Roles) -> str | None:
     if roles.split_column is not None:
         return others.require(roles.split_column)
+    others = others.without(name for name in others.names if others.type_of(name))
     found = column_called(others, ("split", "set", "subset", "partition"))
     # Under any other name too, since training on test labels would spoil every score unseen.
     found = found or next((name for name in others.names[:200] if _holds_parts(others, name)), None)
@@ -146,7 +147,8 @@ def split_column(others: Table, roles: Roles) -> str | None:
         return None
     if split_parts(others, found).count() < max(1, others.text(found).count() / 2):
         return None
-    Guess.SPLIT.say(place=others.place(found), column=found)
+    if others.new([found]):
+        Guess.SPLIT.say(place=others.place(found), column=found)
     return found
 
 

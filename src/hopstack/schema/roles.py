@@ -73,6 +73,9 @@ class Roles(ColumnOptions):
         told: dict[str, Any] = values_of(self, ColumnOptions) | dict.fromkeys(
             ("at", "horizon", "split_column", "key")
         )
+        told |= {role: told[role] or getattr(self.fitted, role) for role in _HELD_IF_THERE}
+        for name in ("ignore", "type"):
+            told[name] = [*dict.fromkeys([*getattr(self.fitted, name), *told[name]])]
         texts: dict[str, Any] = {
             k: str(told[k]) for k in ("unlabelled", "text_model") if told[k] is not None
         }
@@ -143,7 +146,8 @@ class Roles(ColumnOptions):
     def warn_if_given(self, options: Sequence[str], reason: str) -> None:
         """Of options that have nothing to act on. Those that are a model's own pass."""
         for name in options:
-            if getattr(self, name) not in (None, False, getattr(self.fitted, name)):
+            given = getattr(self, name)
+            if given is not None and given is not False and given != getattr(self.fitted, name):
                 note("warning", f"`{name}` does nothing, since {reason}.")
 
     def usable(self, table: Table) -> Table:

@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from hopstack.options.data import ColumnOptions
 from hopstack.runtime.store.codec import stored
+from hopstack.schema.cells import DecimalMark
 
 stored("column options")(ColumnOptions)
 # The schema under this name is for any table that has none of its own.
@@ -14,13 +15,17 @@ ANY_TABLE = "*"
 @stored("column type")
 @dataclass(frozen=True)
 class ColumnType:
-    """`format` is a number's decimal mark or a date's format, if the cells were text.
+    """`format` is a number's decimal mark, a date's format or a vector's length, if it was text.
 
     Of a "value", it is known only that it is one feature, and no list of them.
     """
 
-    kind: Literal["number", "date", "text", "value"]
+    kind: Literal["number", "date", "text", "vector", "value"]
     format: str | None = None
+
+    @property
+    def decimal_mark(self) -> DecimalMark | None:
+        return "," if self.format == "," else "." if self.format == "." else None
 
 
 @stored("table schema")
@@ -74,11 +79,6 @@ class Schema:
     entities: Literal["labels", "repeated nodes", "nodes"] | None = None
     molecules: bool = False
 
-    @property
-    def features(self) -> set[str]:
-        """The columns that were read as features, in whichever table."""
-        return {name for table in self.tables.values() for name in table.columns}
-
     def of_table(self, place: str) -> TableSchema | None:
         return self.tables.get(place) or self.tables.get(ANY_TABLE)
 
@@ -93,9 +93,9 @@ class Schema:
             plain = schema.with_options(task=None, label_separator=None, text_model=None)
             return replace(plain, tables={}, labels=[], labels_apart=False)
 
-        shared = self.tables.keys() & fitted.tables.keys()
+        pairs = ((table, fitted.of_table(place)) for place, table in self.tables.items())
         return (
             layout(self) == layout(fitted)
             and self.labels in ([], fitted.labels)
-            and all(self.tables[place].agrees_with(fitted.tables[place]) for place in shared)
+            and all(ours.agrees_with(theirs) for ours, theirs in pairs if theirs is not None)
         )

@@ -153,14 +153,16 @@ class Table:
 
     def column_for(self, role: str, guess: Callable[[], str | None]) -> str | None:
         """The column that had this role in the fit. Only in another layout is it guessed."""
-        if self.fitted is not None and role in self.fitted.roles:
-            name = self.fitted.roles[role]
-            if name is None and set(self.names) <= set(self.fitted.names):
-                return None
-            if found := name and self.find(name):
-                return found
-        self.schema.roles[role] = found = guess()
+        fitted = self.fitted.roles if self.fitted else {}
+        found = (name := fitted.get(role)) and self.find(name)
+        had_none = role in fitted and name is None and not self.new(self.names)
+        self.schema.roles[role] = found = found or (None if had_none else guess())
         return found
+
+    def new(self, columns: Iterable[str]) -> list[str]:
+        """Those of these that the fit's table did not have. Without a fit, all."""
+        earlier = set(self.fitted.names if self.fitted else ())
+        return [name for name in columns if name not in earlier]
 
     def type_of(self, column: str) -> ColumnType | None:
         """What the column was in the fit."""
@@ -230,6 +232,11 @@ class Table:
             return "."
         shown = {decimal_mark_of(column) for column in sample[:200]} - {None}
         return "," if shown == {","} or (not shown and self.semicolons) else "."
+
+    def mark_for(self, column: str) -> DecimalMark:
+        """The decimal mark that a column had in the fit, or else the table's."""
+        fitted = self.type_of(column)
+        return (fitted and fitted.decimal_mark) or self.decimal_mark
 
     def types_of(self, columns: pl.DataFrame) -> dict[str, str]:
         """Those that the user gave for some of the feature columns."""

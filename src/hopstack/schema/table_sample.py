@@ -63,13 +63,16 @@ class TableSample(Table):
 
     def mark_of(self, column: str) -> DecimalMark:
         cells = self.frame.get_column(column)
-        return (cells.dtype == pl.String and decimal_mark_of(cells)) or self.decimal_mark
+        return (cells.dtype == pl.String and decimal_mark_of(cells)) or self.mark_for(column)
 
     def whole(self, roles: Roles) -> Table:
         """All the rows, with the columns of numbers in the store."""
         named = {self.find(name) for name in roles.named()}
+        tables = roles.schema.tables.values() if roles.schema else ()
+        fitted = {name: each for table in tables for name, each in table.columns.items()}
+        named |= {name for name, each in fitted.items() if each.kind == "text"}
         marks = {
-            name: self.mark_of(name)
+            name: (name in fitted and fitted[name].decimal_mark) or self.mark_of(name)
             for name in self.names[2:]  # The first ones may be ids and labels under any name.
             if self.frame.schema[name] == pl.String
             if name not in named and not is_usual_name(name) and not is_called_like_ids(name)

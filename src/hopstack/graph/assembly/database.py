@@ -48,7 +48,7 @@ def assemble_nodes(given: Tables, roles: Roles, cutoff: float | None = None) -> 
 
     database = keyed(database) if cutoff is None else keyed_by_the_past(database, keyed, cutoff)
     database = database.without_repeated_rows()
-    ids, reached = _ids(database, main, roles), _reached(database, main)
+    ids, reached = _ids(database, main, roles), _reached(database, main, roles)
     keys = [key for key in database.keys if key.table in reached]
     junctions = [name for name in reached if name != main and _is_junction(name, keys)]
     graph = _own_graph(database, main, ids, roles, given)
@@ -175,14 +175,15 @@ def _gone(what: str, database: Database) -> InputError:
     )
 
 
-def _reached(database: Database, main: str) -> list[str]:
+def _reached(database: Database, main: str, roles: Roles) -> list[str]:
     """The tables that keys lead to, the nearest first."""
     found = [main]
     for name in found:
         ends = [end for key in database.keys if name in key[::2] for end in key[::2]]
         found += [end for end in dict.fromkeys(ends) if end not in found]
     of_labels = [key.target for key in database.label_keys]
-    if apart := [name for name in database.tables if name not in (*found, *of_labels)]:
+    apart = [name for name in database.tables if name not in (*found, *of_labels)]
+    if apart and roles.schema is None:  # A model keeps the keys of its fit.
         Guess.NOT_LINKED.say(len(apart), tables=listed(apart), table=main)
     return found
 

@@ -9,7 +9,8 @@ import polars as pl
 from hopstack.graph.adjacency import unusable_weights
 from hopstack.runtime.messages import InputError, counted, note
 from hopstack.runtime.store.rows import spans
-from hopstack.schema.cells import DecimalMark, as_numbers, note_number_format
+from hopstack.schema.cells import DecimalMark, as_numbers, decimal_mark_of, note_number_format
+from hopstack.schema.schema import ColumnType
 from hopstack.schema.table import OnlyWholeError, Table
 from hopstack.schema.table_sample import TableSample
 
@@ -75,7 +76,8 @@ def _weights(table: Table, column: str, signed: bool, mark: DecimalMark | None) 
         cells = numbers = cells.cast(pl.Float64).fill_nan(None)
     else:
         cells = table.text(column)
-        numbers = as_numbers(cells, mark or table.decimal_mark)
+        numbers = as_numbers(cells, mark := mark or table.mark_for(column))
+        table.schema.columns[column] = ColumnType("number", decimal_mark_of(cells[:200]) or mark)
     empty = cells.is_null().to_numpy()
     weights = np.where(empty, 1.0, numbers.to_numpy())
     if (wrong := np.flatnonzero(unusable_weights(abs(weights) if signed else weights))).size:
@@ -84,7 +86,7 @@ def _weights(table: Table, column: str, signed: bool, mark: DecimalMark | None) 
             f"but a weight must be a finite number{'' if signed else ', zero or more'}. Correct "
             f"it, or do without weights by passing `ignore={column!r}`."
         )
-    if cells.dtype == pl.String:
+    if cells.dtype == pl.String and not table.type_of(column):
         note_number_format(cells, numbers, table.place(column))
     if count := int(empty.sum()):
         note("repaired", f"Took {counted(count, 'empty weight')} in {table.name} for 1.", count)

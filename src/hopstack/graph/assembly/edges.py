@@ -119,7 +119,7 @@ class EdgeList:
             source, target = end_columns(candidates, roles, nodes)
         weight = weight_column(candidates.without([source, target]), roles)
         unused = candidates.without([source, target, weight, table.index]).names
-        if unused and not roles.edge_features:
+        if table.new(unused) and not roles.edge_features:
             (Guess.UNUSED if weight else Guess.NO_WEIGHTS).say(
                 names=listed(unused), file=table.name
             )

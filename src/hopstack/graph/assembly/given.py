@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
+import polars as pl
+
 from hopstack.graph.assembly.feature_file import FeatureFile
 from hopstack.schema.keys import Database
 from hopstack.schema.table import Table
@@ -21,6 +23,7 @@ class Tables:
         predicted: What the predicted node type is called, if the data or the user says.
         about: What the labels are of: one graph's "nodes", whole "graphs", or "molecules".
         lists_positives: Whether `labels` has no column of labels, and lists known positives.
+        symmetric: Whether each edge goes both ways, from its `source` and from its `target`.
     """
 
     edges: Sequence[Table] = ()
@@ -31,6 +34,7 @@ class Tables:
     predicted: str | None = None
     about: Literal["nodes", "graphs", "molecules"] = "nodes"
     lists_positives: bool = False
+    symmetric: bool = False
 
     @classmethod
     def of_frames(cls, edges: Any, nodes: Any, labels: Any, database: Any) -> Self:
@@ -48,6 +52,16 @@ class Tables:
     @property
     def of_events(self) -> list[Table]:
         return [*self.edges, *(self.database.tables.values() if self.database else ())]
+
+    def both_ways(self) -> Self:
+        """With the reverse of each edge, for reading `symmetric` edges as directed ones."""
+
+        def doubled(table: Table) -> Table:
+            back = table.frame.with_columns(source="target", target="source")
+            back = back.filter(pl.col("source") != pl.col("target"))
+            return replace(table, frame=pl.concat([table.frame, back]))
+
+        return replace(self, edges=[*map(doubled, self.edges)], symmetric=False)
 
     def map(self, change: Callable[[str, Table], Table]) -> Self:
         """`change` is given each table and its place, which a later file's name does not alter."""

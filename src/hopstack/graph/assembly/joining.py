@@ -60,7 +60,7 @@ def take_supervision(
             )
     supervising = read_supervision(table, roles)
     used = [name for name in supervising.columns if name]
-    if apart is not None and (unused := apart.table.without([*used, table.index]).names):
+    if apart and (unused := apart.table.new(apart.table.without([*used, table.index]).names)):
         Guess.UNUSED.say(names=listed(unused), file=table.name)
 
     def without_supervision(each: Joined) -> Joined:
@@ -78,7 +78,7 @@ def joined_columns(joined: Sequence[Joined], num_nodes: int) -> tuple[pl.DataFra
     for each in joined:
         table = each.table
         repeated = [name for name in table.names if table.has_header and name.casefold() in taken]
-        if repeated:
+        if table.new(repeated):
             Guess.UNUSED.say(names=f"the second {listed(repeated)}", file=table.name)
         taken |= {name.casefold() for name in table.names if name != table.index}
         rows = rows_of_nodes(each.positions, num_nodes)

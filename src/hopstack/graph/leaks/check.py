@@ -28,8 +28,8 @@ def without_leaks(
 ) -> Data:
     """Without the columns and the edge types that repeat the labels.
 
-    Test labels are not looked at, and a column whose type the user gave is kept. `features` names
-    the columns of a table that would each be a feature, which are the ones to warn of.
+    A column whose type the user gave is kept. `features` names the columns of a table that would
+    each be a feature, which are the ones to warn of. Test labels cause no warning.
     """
     task, dataset = data.task, data.dataset
     if (labels := task.labels) is None:
