@@ -9,7 +9,8 @@ import polars as pl
 from hopstack.graph.adjacency import unusable_weights
 from hopstack.runtime.messages import InputError, counted, note
 from hopstack.runtime.store.rows import spans
-from hopstack.schema.cells import DecimalMark, as_numbers, note_number_format
+from hopstack.schema.cells import DecimalMark, as_numbers, decimal_mark_of, note_number_format
+from hopstack.schema.schema import ColumnType
 from hopstack.schema.table import OnlyWholeError, Table
 from hopstack.schema.table_sample import TableSample
 
@@ -34,7 +35,7 @@ class EdgeRows:
         signed: bool = True,
         mark: DecimalMark | None = None,
     ) -> Self:
-        """A `mark` is given for a piece of a table, whose head has been found to hold edges."""
+        """A `mark` is given for a chunk of a table, whose sample has been found to hold edges."""
         sources, targets = table.frame.get_column(source), table.frame.get_column(target)
         if not (sources.dtype == targets.dtype and sources.dtype in _WHOLE_NUMBERS):
             sources, targets = table.text(source), table.text(target)
@@ -61,12 +62,12 @@ class EdgeRows:
 
 
 def _alternating(sources: pl.Series, targets: pl.Series) -> pl.Series:
-    """Made in pieces, so that no more than the result is held beside the two columns."""
-    pieces = []
+    """Made in chunks, so that no more than the result is held beside the two columns."""
+    chunks = []
     for rows in spans(len(sources), 2):
         order = np.arange(2 * (rows.stop - rows.start), dtype=np.uint32).reshape(2, -1).T.ravel()
-        pieces.append(pl.concat([sources[rows], targets[rows]]).gather(order))
-    return pl.concat(pieces, rechunk=False)
+        chunks.append(pl.concat([sources[rows], targets[rows]]).gather(order))
+    return pl.concat(chunks, rechunk=False)
 
 
 def _weights(table: Table, column: str, signed: bool, mark: DecimalMark | None) -> np.ndarray:
@@ -75,7 +76,8 @@ def _weights(table: Table, column: str, signed: bool, mark: DecimalMark | None) 
         cells = numbers = cells.cast(pl.Float64).fill_nan(None)
     else:
         cells = table.text(column)
-        numbers = as_numbers(cells, mark or table.decimal_mark)
+        numbers = as_numbers(cells, mark := mark or table.mark_for(column))
+        table.schema.columns[column] = ColumnType("number", decimal_mark_of(cells[:200]) or mark)
     empty = cells.is_null().to_numpy()
     weights = np.where(empty, 1.0, numbers.to_numpy())
     if (wrong := np.flatnonzero(unusable_weights(abs(weights) if signed else weights))).size:
@@ -84,7 +86,7 @@ def _weights(table: Table, column: str, signed: bool, mark: DecimalMark | None) 
             f"but a weight must be a finite number{'' if signed else ', zero or more'}. Correct "
             f"it, or do without weights by passing `ignore={column!r}`."
         )
-    if cells.dtype == pl.String:
+    if cells.dtype == pl.String and not table.type_of(column):
         note_number_format(cells, numbers, table.place(column))
     if count := int(empty.sum()):
         note("repaired", f"Took {counted(count, 'empty weight')} in {table.name} for 1.", count)
