@@ -30,7 +30,7 @@ __all__ = [
     "read_graphs",
 ]
 
-# Imported on first use, so that `hopstack `help` does not wait for torch.
+# Imported on first use, so that `hopstack --help` does not wait for torch.
 _HOMES = {
     "Graph": "graph",
     "GraphClassifier": "estimators",

@@ -16,7 +16,7 @@ from hopstack.graph.assembly.dating import (
 )
 from hopstack.graph.assembly.given import Tables
 from hopstack.graph.assembly.label_column import Supervising, read_labels, read_supervision
-from hopstack.graph.assembly.linking import of_other_kinds
+from hopstack.graph.assembly.linking import of_other_node_types
 from hopstack.graph.assembly.moment import end_of, task_of_positives, with_moment
 from hopstack.graph.assembly.node_tables import match_ids
 from hopstack.graph.data import Data
@@ -218,7 +218,7 @@ def _nodes_and_rows(
 ) -> tuple[list[Table], list[Table]]:
     """The tables that describe nodes, and those whose rows each are of a node and a date."""
     with muted_notes():
-        others = of_other_kinds(tables, roles.recalling([], tables))
+        others = of_other_node_types(tables, roles.recalling([], tables))
     own = stacked_if_alike([table for table in tables if table not in others])
     ids = {table: _ids_of_dated_rows(table, roles) for table in own}
     rows = [table for table, each in ids.items() if each.is_duplicated().any()]

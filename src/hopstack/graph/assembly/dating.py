@@ -72,7 +72,8 @@ def _with_inherited_dates(database: Database) -> Database:
         for name, table in database.tables.items()
         if np.isfinite(times[name]).any()
     }
-    if heirs := [name for name in tables if TIME not in database.tables[name].names]:
+    given = database.tables
+    if heirs := [k for k in tables if TIME not in given[k].names and given[k].fitted is None]:
         Guess.INHERITED_DATES.say(tables=listed(heirs))
     return replace(database, tables={**database.tables, **tables})
 

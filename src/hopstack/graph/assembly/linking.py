@@ -37,9 +37,6 @@ def of_other_node_types(tables: Sequence[Table], roles: Roles) -> list[Table]:
     return [*described]
 
 
-of_other_kinds = of_other_node_types  # As dated.py imports it.
-
-
 def _type_described(table: Table, roles: Roles) -> tuple[str, str] | None:
     """The other node type that a table of nodes describes, and its column of ids."""
     own = column_called(table, ID_NAMES)
