@@ -38,6 +38,8 @@ MEMBERS = (
     *("transform", "score", "explain", "suggest", "queue_outlook", "save", "set_params"),
     # Graphs
     *("from_frames", "from_scipy", "from_networkx", "from_pyg", "from_graphs", "to_pyg"),
+    *("adjacency", "union", "offsets", "ids", "columns", "column_types", "features", "labels"),
+    *("splits", "groups", "directed", "link_nearest", "kind", "other_kinds", "relations"),
     *("num_nodes", "num_edges", "sizes", "subgraph", "with_nodes", "take"),
     # Layers and networks
     *("forward", "prepare", "run", "embed", "krylov_filter", "reset_parameters"),
@@ -45,6 +47,8 @@ MEMBERS = (
     *("negative", "near_zero", "near_one", "low_share", "high_share"),
     *("basis", "tridiagonal", "filter"),
 )
+# Likewise the fields that a class inherits from an internal one, whose docstring describes them.
+FIELDS = ("origin",)
 LINE = 100
 
 
@@ -95,24 +99,40 @@ def exported(module: Any) -> dict[str, Any]:
 
 
 def description(name: str, thing: Any, owners: dict[Any, str]) -> Iterator[str]:
-    """The docstring and the methods. `owners` says under which class a method already stands."""
+    """The docstring and the members. `owners` says under which class a method already stands."""
     yield from markdown(thing.__doc__)
+    found = members(thing)
+    if listed := attributes(thing, found):
+        if "Attributes:" not in thing.__doc__:
+            yield "*Attributes*"
+        yield "\n".join(f"- `{each}`: {' '.join(text.split())}" for each, text in listed.items())
     inherited: dict[str, list[str]] = {}
     bare = []
-    for member, (call, documented) in members(thing).items():
+    for member, (call, documented) in found.items():
+        if member in listed:
+            continue
         if not documented.__doc__:
             bare.append(f"`{call}`")
         elif owners.setdefault(documented, name) != name:
             inherited.setdefault(owners[documented], []).append(f"`{member}`")
         else:
-            yield f"#### {name}.{member}"
-            if call != member:
-                yield fenced(call)
+            yield from (f"#### {name}.{member}", fenced(call))
             yield from markdown(documented.__doc__)
     for owner, names in inherited.items():
         yield f"As for {link(owner)}: {', '.join(names)}."
     if bare:
         yield f"Also: {', '.join(bare)}."
+
+
+def attributes(thing: Any, found: dict[str, tuple[str, Any]]) -> dict[str, str]:
+    """The properties among its members, and its `FIELDS`, each with its description."""
+    listed = {
+        name: prose(documented.__doc__)
+        for name, (call, documented) in found.items()
+        if call == name and documented.__doc__
+    }
+    inherited = "\n".join(base.__doc__ or "" for base in getattr(thing, "__mro__", ())[1:])
+    return listed | dict(re.findall(rf"^ +({'|'.join(FIELDS)}): (.+)", inherited, re.M))
 
 
 def members(thing: Any) -> dict[str, tuple[str, Any]]:
@@ -141,17 +161,28 @@ def signature(name: str, thing: Any) -> str:
     if inspect.isclass(thing) and issubclass(thing, Exception):
         return f"class {name}({thing.__base__.__name__})"
     parameters = [
-        each.replace(annotation=each.empty)
+        each.replace(annotation=each.empty, default=shown_default(each.default))
         for each in inspect.signature(thing).parameters.values()
         if each.name != "self"
     ]
-    call = name + str(inspect.Signature(parameters)).replace("<factory>", "…")
+    call = name + str(inspect.Signature(parameters)).replace("Ellipsis", "…")
     return textwrap.fill(call, LINE, subsequent_indent="    ", break_on_hyphens=False)
+
+
+def shown_default(value: Any) -> Any:
+    """An object, such as an empty data frame, is not spelt out."""
+    plain = value is None or isinstance(value, str | int | float | tuple | dict)
+    return value if plain or value is inspect.Parameter.empty else ...
 
 
 def markdown(docstring: str | None) -> Iterator[str]:
     """The paragraphs of a docstring: prose, indented equations, sections and examples."""
-    for paragraph in inspect.cleandoc(docstring or "").split("\n\n"):
+    paragraphs = inspect.cleandoc(docstring or "").split("\n\n")
+    # The help of declared options is appended to a docstring, but belongs before these.
+    later = [k for k, each in enumerate(paragraphs) if each.startswith(("Attributes:", ">>>"))]
+    if later and paragraphs[-1].startswith("Args:"):
+        paragraphs.insert(later[0], paragraphs.pop())
+    for paragraph in paragraphs:
         title, _, body = paragraph.partition("\n")
         if title.startswith((">>>", " ")):
             yield fenced(textwrap.dedent(paragraph))
@@ -191,7 +222,7 @@ def commands_page() -> Iterator[str]:
     header = ("Flag", "Default", "Meaning")
     for name, command in commands.items():
         summary, _, example = inspect.cleandoc(command.help).partition("\n\nExample: ")
-        yield from (f"## {name}", summary, example and fenced(example, "sh"))
+        yield from (f"## {name}", summary, example and fenced(" ".join(example.split()), "sh"))
         taken = flags(command)
         yield table(header, [row for panel, row in taken if row not in shared.get(panel, [])])
         groups = []
