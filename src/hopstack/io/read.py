@@ -46,6 +46,9 @@ def read_graph(
     An option that can be repeated takes a list. `label=False` says that there is no label, and
     `database` may be a dict of data frames. With a model's `schema_` as `schema`, the files are
     read as its own were. `memory` and `work_folder` are as for an estimator.
+
+    Raises:
+        InputError: With the place, the cause and the remedy.
     """
     given = DataOptions(edges=edges, nodes=nodes, **options)
     budget = MemoryBudget(memory=memory, work_folder=work_folder)

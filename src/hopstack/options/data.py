@@ -32,7 +32,10 @@ class ColumnOptions:
     )
     ignore: Sequence[str] = _data((), "COL", "Column of any table to leave out.", repeats=True)
     type: Sequence[str] = _data(
-        (), "COL=TYPE", "A column is a number, category, text, date or smiles.", repeats=True
+        (),
+        "COL=TYPE",
+        "A column's type, as in zip=category: number, category, text, date or smiles.",
+        repeats=True,
     )
     encoding: str | None = _data(None, "NAME", "That of files that are not UTF-8, as cp1251.")
     unlabelled: Any = _data(None, "VALUE", "The label that means no label, such as -1.")
@@ -41,7 +44,12 @@ class ColumnOptions:
     )
     directed: bool = _data(False, None, "Keep the direction of edges.")
 
-    key: Sequence[str] = _tables((), "TABLE.COL=TABLE", "A foreign key.", repeats=True)
+    key: Sequence[str] = _tables(
+        (),
+        "TABLE.COL=TABLE",
+        "A foreign key that is not declared, as in orders.buyer=customers.",
+        repeats=True,
+    )
     link_by: Sequence[str] = _tables(
         (), "COL[,COL]", "Link the rows that share a value in these columns.", repeats=True
     )
@@ -87,15 +95,27 @@ class SourceOptions:
     )
     label: Any = _data(None, "COL", "Column to predict. An empty cell has no label.", repeats=True)
     labels: File = _data(None, "FILE", "Table of ids and labels, if they are apart.", Path)
-    positives: File = _data(None, "FILE", "Known positives, an id to a line. Ranks the rest.", Path)
+    positives: File = _data(
+        None,
+        "FILE",
+        "Known positives, an id to a line, or with `time` a table of ids and dates. Ranks the "
+        "rest.",
+        Path,
+    )
     features: File = _data(None, "FILE", "More features: .npy, .npz, JSON or a table.", Path)
     graph: File = _data(
         None, "FILE", "GraphML, GEXF, GML, Pajek, JSON or MATLAB, in place of `edges`.", Path
     )
     dataset: str | None = _data(None, "NAME", "A named data set, such as cora or mutag.")
-    graph_labels: File = _data(None, "FILE", "Table of the labels of whole graphs.", Path)
+    graph_labels: File = _data(
+        None, "FILE", "Table of the labels of whole graphs. `labels` is the same.", Path
+    )
     database: Any = _tables(
-        None, "PATH", "A SQLite file or a folder. `nodes` names the table to predict.", Path
+        None,
+        "PATH",
+        "A SQLite file, a folder of tables or a dict of frames. `nodes` names the table to "
+        "predict.",
+        Path,
     )
     molecules: Any = _extras(None, "FILE", "Table with a SMILES and a label in each row.", Path)
 

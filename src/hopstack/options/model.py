@@ -48,7 +48,8 @@ class ModelOptions(SeedOptions):
         None,
         "NAME",
         "The score to choose by and to estimate: accuracy, balanced-accuracy, macro-f1, micro-f1, "
-        "roc-auc or pr-auc. Numbers: r2, mae or rmse.",
+        "roc-auc or pr-auc, and for numbers r2, mae or rmse. By default the first that applies, "
+        "or micro-f1 for several labels.",
     )
 
 

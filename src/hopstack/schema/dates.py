@@ -45,7 +45,9 @@ _LIKE_A_DATE = (
 )
 _UNIX_TIME = r"^[0-9]{9,10}([0-9]{3}|\.[0-9]*)?$"
 _WHOLE_YEAR = r"\b[12][0-9]{3}\b"
-_REMEDY = "Write them as 2024-01-31, or give their format, as in `time='COL=%d/%m/%Y'`."
+_REMEDY = (
+    "Write them as 2024-01-31. If they date the rows, a format will do: `time='COL=%d/%m/%Y'`."
+)
 _GLANCE = 20
 
 

@@ -131,8 +131,8 @@ class Guess(Enum):
     # Time
     TIMES = "Took the numbers in {place} for {unit}, the first being {first}."
     SHORT_YEARS = (
-        "In {place}, {text!r} was read as {date}. If that is wrong, give the format, as in "
-        "`time='COL=%y/%m/%d'`."
+        "In {place}, {text!r} was read as {date}. If that is wrong, write years in full, or for "
+        "the rows' dates give `time='COL=%y/%m/%d'`."
     )
     TIME_IGNORED = (
         "There are dates in {place}, but the estimate ignores time. If you want to know what "

@@ -7,7 +7,7 @@ import numpy as np
 
 from hopstack.features.block import Feature
 from hopstack.features.blocks import Blocks
-from hopstack.runtime.store.rows import Matrix, Tall
+from hopstack.runtime.store.rows import Matrix, Tall, dense
 
 
 class TemporalBlocks(Blocks):
@@ -35,7 +35,7 @@ class TemporalBlocks(Blocks):
         """As of its cutoff."""
         columns = self.columns("near")
         ever = [(c.aggregate, c.span) == ("count", np.inf) and c.table != "labels" for c in columns]
-        return self["near"][:, ever].sum(axis=1)
+        return dense(self["near"])[:, ever].sum(axis=1)
 
     def structure(self) -> Matrix:
         return self.inputs.features

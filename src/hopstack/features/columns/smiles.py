@@ -37,7 +37,7 @@ class Fingerprint:
         structures, rows = _molecules(texts := texts_of(table, self.column))
         if count := int(np.sum(~structures.valid[rows] & texts.is_not_null().to_numpy())):
             text = f"Found no valid SMILES in {counted(count, 'cell')} of column {self.column!r}"
-            note("warning", f"{text}, which count as empty.", count)
+            note("warning", f"{text}. Such a cell counts as empty.", count)
         return sparse.csr_array(structures.fingerprints[:, self.fragments][rows])
 
     def names(self) -> list[str]:
