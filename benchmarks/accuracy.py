@@ -29,11 +29,12 @@ from sklearn.linear_model import LogisticRegression
 from torch.nn import functional
 
 import hopstack
-from hopstack.features.columns import Encoder
+from hopstack.features.setup import Setup
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.labels import Split
 from hopstack.hops.sparse import SparseMatrix
 from hopstack.nn.dropout import dropout
+from hopstack.pipeline.domains import featurize
 from hopstack.pipeline.splits import make_splits
 
 RESULTS = ResultsFile("accuracy")
@@ -113,7 +114,7 @@ def split_of(case: Case, run: int) -> Split:
     """Only the published splits have validation labels."""
     data, published = load(case.data), case.split == "public"
     runs = 1 if case.split.startswith("folds") else case.runs
-    return make_splits(data.labels, data.splits, case.split, runs, SEED, published)[run]
+    return make_splits(data.task, case.split, runs, SEED, published)[run]
 
 
 def score(case: Case, rows: np.ndarray, probabilities: np.ndarray) -> float:
@@ -164,7 +165,7 @@ def measure(case: Case, method: str, run: int) -> dict[str, Any]:
 @cache
 def encoded(name: str) -> sparse.csr_array:
     """The features that `auto` gets. A graph without any has a column for each node."""
-    features = Encoder.fit(load(name)).transform(load(name)).features
+    features = featurize(load(name), Setup(load(name).schema))[1].features
     identity = sparse.eye_array(features.shape[0], dtype=np.float32)
     return sparse.csr_array(features if features.shape[1] else identity)
 
@@ -313,12 +314,11 @@ def print_honesty(results: dict) -> None:
 
 def print_times() -> None:
     for case in (Case("Cora", "public"), Case("facebook_pages", "random:449")):
-        graph = replace(load(case.data), splits=(split_of(case, 0),))
+        split = split_of(case, 0)
         if case.data == "Cora":
             # Validation labels would spare it the cross-validation.
-            graph = replace(
-                graph, splits=(replace(graph.splits[0], val=np.zeros(graph.num_nodes, bool)),)
-            )
+            split = replace(split, val=np.zeros_like(split.val))
+        graph = load(case.data).with_task(splits=(split,))
         start = time.perf_counter()
         model = hopstack.NodeClassifier(device="cpu").fit(graph)
         fitted = time.perf_counter()

@@ -20,14 +20,14 @@ import psutil
 from scale import FLOAT32_ROUNDING, graph
 
 from hopstack.hops.mapped import one_hop
-from hopstack.io.read import Files
+from hopstack.io.read import read
+from hopstack.options.data import DataOptions
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.workspace import Resources
 from hopstack.runtime.parallel.workers import HERE, Workers, workers_at
 from hopstack.runtime.store.partitioned import Partitioned
 from hopstack.runtime.store.rows import dense
-from hopstack.schema.roles import Roles
 
 MACHINES, MOST_HELD, BUDGET = 4, 0.4, "200M"
 
@@ -54,8 +54,8 @@ def run(
             waiting.pop()()
 
     allowed = Resources(memory=BUDGET, work_folder=folder, workers=workers, verbose=progress)
-    files = Files.of(edges=folder / "edges.parquet", nodes=folder / "nodes.parquet")
-    data = files.one(Roles(label="label"), room=allowed)
+    files = {name: folder / f"{name}.parquet" for name in ("edges", "nodes")}
+    data = read(DataOptions(**files, label="label"), budget=allowed)
     plan = Plan.of(data)
     with allowed.open(plan.job(data), data) as (space, data):
         pipeline, blocks = Pipeline.fit(plan, data, space)

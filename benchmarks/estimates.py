@@ -108,7 +108,7 @@ def rare_class(model: str) -> bool:
         rare = graph.labels.values == 0
         count = round(RARE_SHARE / (1 - RARE_SHARE) * np.sum(~rare))
         kept = np.union1d(np.flatnonzero(~rare), random.choice(np.flatnonzero(rare), count, False))
-        graph, rare = replace(graph.subgraph(kept), splits=()), rare[kept]
+        graph, rare = graph.subgraph(kept).with_task(splits=()), rare[kept]
         known = random.permutation(len(kept)) < RARE_LABELS
         fitted = hopstack.NodeClassifier(model, metric="macro-f1", cross_validate=True)
         fitted.fit(graph, np.where(known, rare, np.nan))

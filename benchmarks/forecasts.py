@@ -15,7 +15,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import replace
 from datetime import date, timedelta
 from functools import cache
 from pathlib import Path
@@ -79,15 +78,15 @@ def ratings() -> tuple[hopstack.Graph, pl.DataFrame]:
 
 
 def measure_quarter(quarter: str, seed: int) -> Record:
-    (graph, questions), start = ratings(), time.process_time()
+    (graph, rows), start = ratings(), time.process_time()
     dates, truth, day = (
-        questions["date"],
-        questions["flagged"].to_numpy(),
+        rows["date"],
+        rows["flagged"].to_numpy(),
         date.fromisoformat(quarter),
     )
     train, test = (dates + HORIZON < day).to_numpy(), (dates == day).to_numpy()
     split = Split(train, np.zeros_like(test), test)
-    graph = replace(graph.subgraph(np.arange(len(truth))), splits=(split,))
+    graph = graph.subgraph(np.arange(len(truth))).with_task(splits=(split,))
     model = hopstack.NodeClassifier(metric="pr-auc", random_state=seed).fit(graph)
     score = average_precision_score(truth[test], model.predict_proba(graph)[test, 1])
     seconds, table = time.process_time() - start, by_hand()

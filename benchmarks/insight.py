@@ -36,7 +36,7 @@ Results = Iterator[tuple[str, bool]]
 @cache
 def load(name: str) -> Graph:
     if name != "facebook_pages":
-        return replace(hopstack.load_dataset(name), splits=())
+        return hopstack.load_dataset(name).with_task(splits=())
     folder = Path(os.environ["HOPSTACK_DATA"], "tables", name)
     return hopstack.read_graph(
         edges=folder / "facebook_edges.csv",
@@ -117,12 +117,14 @@ def flipped(seed: int, on: list[str] | None) -> Results:
 
 def without_edge(graph: Graph, node: int, other: int) -> Graph:
     edge = sparse.csr_array(([1, 1], ([node, other], [other, node])), graph.adjacency.shape)
-    return replace(graph, adjacency=(graph.adjacency - graph.adjacency * edge).astype(np.float32))
+    return graph.with_dataset(matrix=(graph.adjacency - graph.adjacency * edge).astype(np.float32))
 
 
 def without_column(graph: Graph, column: int) -> Graph:
     kept = (np.arange(graph.features.shape[1]) != column).astype(np.float32)
-    return replace(graph, features=sparse.csr_array(graph.features @ sparse.diags_array(kept)))
+    features = sparse.csr_array(graph.features @ sparse.diags_array(kept))
+    nodes = replace(graph.dataset.nodes, features=features)
+    return graph.changed(dataset=graph.dataset.with_nodes(nodes))
 
 
 def falls(model: NodeClassifier, graph: Graph, node: int, seed: int) -> dict[str, list[float]]:

@@ -97,7 +97,7 @@ def load(name: str) -> Any:
 def measure(case: Case, run: int) -> dict[str, Any]:
     data = load(case.data)
     spec, runs = (f"folds:{FOLDS}", 1) if case.whole_graphs else ("public", RUNS)
-    split = make_splits(data.labels, data.splits, spec, runs, seed=0, validation=True)[run]
+    split = make_splits(data.task, spec, runs, seed=0, validation=True)[run]
     plan = Plan.of(data, case.model, settings=case.settings, metric=case.metric, random_state=run)
     scores = score_split(plan, data, Workspace(), split)["scores"]
     return {"case": case.name, "run": run, "scores": scores}

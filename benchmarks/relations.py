@@ -18,7 +18,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -57,7 +56,7 @@ def load(name: str) -> hopstack.Graph:
 
 
 def measure(name: str, seed: int) -> Record:
-    graph, random = replace(load(name), splits=()), np.random.default_rng(seed)
+    graph, random = load(name).with_task(splits=()), np.random.default_rng(seed)
     truth, order = graph.labels.values, random.permutation(graph.num_nodes)
     if name in ("acm", "freebase_films"):
         rows = np.concatenate([order[truth[order] == k][:PER_CLASS] for k in np.unique(truth)])
@@ -115,7 +114,7 @@ def keys() -> bool:
         for column, target in targets.items()
         if column in pl.read_csv(file, n_rows=1, infer_schema=False).columns and file.stem != target
     }
-    found = set(graph.reading["keys"])
+    found = set(graph.schema.foreign_keys)
     print(
         f"{len(found & true)} of {len(true)} keys were guessed, and {len(found - true)} false ones."
     )

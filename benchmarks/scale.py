@@ -214,18 +214,21 @@ def stack_difference(folder: Path) -> float:
     import torch
 
     from hopstack import read_graph
-    from hopstack.features.columns import Encoder
+    from hopstack.features.setup import Setup
     from hopstack.hops.operators import make_operator
     from hopstack.models.mapped import hop_stack
     from hopstack.nn import TruncatedKrylov
+    from hopstack.pipeline.domains import featurize
 
     data = read_graph(folder / "edges.parquet", folder / "nodes.parquet", label="label")
-    encoder, network = Encoder.fit(data), TruncatedKrylov(1, 1, 2, 1, num_blocks=10)
+    featurizers, inputs = featurize(data, Setup(data.schema))
+    network = TruncatedKrylov(1, 1, 2, 1, num_blocks=10)
     edges = torch.tensor(np.stack(data.adjacency.nonzero()))
     operator = make_operator(edges, num_nodes=data.num_nodes, kind=network.operator)
-    hop, differences = torch.tensor(encoder.transform(data).features), []
+    hop, differences = torch.tensor(inputs.features), []
     with work_folder(folder) as work:
-        for block in hop_stack(work, encoder.transform(data, work), network).parts:
+        mapped = featurizers.transform(data.dataset, data.task, Setup(data.schema, store=work))
+        for block in hop_stack(work, mapped, network).parts:
             differences.append(np.abs(block[:] - hop.numpy()).max() / float(hop.abs().max()))
             hop = operator @ hop
     print(f"The hop stacks differ by at most {max(differences):.1e} of a hop's largest value.")

@@ -33,7 +33,7 @@ from torch_geometric.loader import DataLoader
 from torch_geometric.utils import degree, to_torch_csr_tensor
 
 from hopstack import load_dataset
-from hopstack.features.columns import Encoder
+from hopstack.features.setup import Setup
 from hopstack.graph.labels import Split
 from hopstack.models.architectures import build_network
 from hopstack.models.table import MODELS
@@ -42,6 +42,7 @@ from hopstack.models.training.loop import Trainer
 from hopstack.models.training.randomness import Randomness
 from hopstack.models.training.run import Run
 from hopstack.models.training.schedule import Schedule
+from hopstack.pipeline.domains import featurize
 from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.splits import make_splits
 from hopstack.pipeline.supervision import supervise
@@ -94,13 +95,13 @@ class Side:
 
     def __init__(self, row: Row, device: str) -> None:
         data = load_dataset(row.dataset)
-        split = make_splits(data.labels, data.splits, row.split, 1, 0, validation=True)[0]
+        split = make_splits(data.task, row.split, 1, 0, validation=True)[0]
         if not split.val.any():
             split = Split(split.train, split.test, split.val)
         given = dict(pair.split("=") for pair in row.settings.split())
         self.row, self.device = row, device
         self.settings = Plan.of(data, row.model, settings=given).settings
-        self.inputs = Encoder.fit(data, self.settings["scaling"]).transform(data)
+        self.inputs = featurize(data, Setup(data.schema, self.settings["scaling"]))[1]
         self.labels = supervise(data.with_task(splits=(split,)))
         torch.manual_seed(0)
         sizes = self.inputs.features.shape[1], self.labels.target.width
@@ -228,7 +229,7 @@ class Expert(Side):
         self.only = self.batch(train.rows, train.values) if whole else None
 
     def batch(self, rows: np.ndarray, values: np.ndarray) -> tuple[Any, torch.Tensor]:
-        on_graphs = MODELS[self.row.model].task == "graphs"
+        on_graphs = MODELS[self.row.model].level == "graphs"
         return (self.graphs if on_graphs else self.nodes)(rows), self.kernels.tensor(values)
 
     def nodes(self, rows: np.ndarray) -> expert_networks.Forward:
@@ -277,7 +278,7 @@ class TunedExpert(Expert):
 
 
 def side_of(name: str, row: Row) -> type[Side]:
-    pyg = PyGOnGraphs if MODELS[row.model].task == "graphs" else PyG
+    pyg = PyGOnGraphs if MODELS[row.model].level == "graphs" else PyG
     return {"hopstack": Ours, "pyg": pyg, "expert": Expert, "tuned": TunedExpert}[name]
 
 

@@ -1,10 +1,16 @@
 """Small generated data that a model can learn in a moment."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 from scipy import sparse
 
 from hopstack import Graph
+from hopstack.features.setup import Setup
+from hopstack.graph.tables import row_numbers
+from hopstack.graph.task import Task
+from hopstack.pipeline.domains import domain_of, featurize, splitter_for
 from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.workspace import Workspace
 from hopstack.targets.classes import Classes
@@ -43,9 +49,32 @@ def shapes(count=40, seed=0):
     return graphs, np.array(["ring", "star"])[np.arange(count) % 2]
 
 
+def with_nodes(data, **changes):
+    """With other `ids`, `columns` or `features` in the table of its nodes."""
+    nodes = replace(data.dataset.nodes, **changes)
+    data = data.changed(dataset=data.dataset.with_nodes(nodes))
+    return data.with_task(table=replace(data.task.table, ids=nodes.ids))
+
+
+def task_of(labels, splits=(), groups=None):
+    return Task.of_nodes(row_numbers(len(labels)), labels, splits, groups)
+
+
+def inputs_of(data, **setup):
+    """What the featurizers make of the data that they are fitted on."""
+    return featurize(data, Setup(data.schema, **setup))[1]
+
+
 def blocks_of(data, seed=0):
     """What a model's `fit` takes."""
     return Plan.of(data, random_state=seed).encode(data, Workspace("cpu"))[1]
+
+
+def validation_of(data):
+    """The cross-validation that a fit would choose."""
+    blocks = blocks_of(data)
+    plain = splitter_for(data.task, np.append(blocks.labels.train.rows, blocks.labels.val.rows))
+    return domain_of(blocks.inputs).validation.of(blocks, data.task, plain, 0)
 
 
 def write_tables(folder, size=90, labelled=30):

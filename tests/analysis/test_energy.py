@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import generated
 import networkx as nx
 import numpy as np
@@ -62,7 +60,9 @@ def test_missing_and_test_labels_are_not_looked_at():
 
 def test_the_default_signal_is_the_features_and_the_columns_of_numbers(caplog):
     columns = {"age": np.arange(12), "name": ["x"] * 12, "gaps": [None, 1.0] * 6}
-    graph = replace(Graph.from_scipy(RING, sparse.csr_array(RING)), columns=pl.DataFrame(columns))
+    graph = generated.with_nodes(
+        Graph.from_scipy(RING, sparse.csr_array(RING)), columns=pl.DataFrame(columns)
+    )
     expected = channel_energy(graph, np.column_stack([RING, columns["age"]]))
     assert_allclose(channel_energy(graph).low, expected.low)
     assert "not 'name' and 'gaps'" in caplog.text

@@ -66,11 +66,8 @@ def test_a_graph_is_described_in_json_without_its_test_labels():
 
 
 def test_a_collection_is_described():
-    graphs = GraphCollection(
-        union=graph_of(nx.disjoint_union(nx.path_graph(3), nx.empty_graph(1))),
-        offsets=np.array([0, 3, 4]),
-        ids=pl.Series(["g", "h"]),
-        labels=Labels.from_values([True, False]),
+    graphs = GraphCollection.from_graphs(
+        [graph_of(nx.path_graph(3)), graph_of(nx.empty_graph(1))], [True, False]
     )
     summary = describe(graphs)
     assert summary["graphs"] == {"count": 2, "nodes": {"min": 1, "median": 2, "mean": 2, "max": 3}}

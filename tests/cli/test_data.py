@@ -7,9 +7,11 @@ import typer
 from reading import PATH, write
 from typer.testing import CliRunner
 
-from hopstack.cli.data import DataOptions
+from hopstack.cli.data import DataFlags
 from hopstack.cli.options import with_options
+from hopstack.io.read import read
 from hopstack.runtime.messages import InputError
+from hopstack.schema.schema import ANY_TABLE, ColumnType, Schema, TableSchema
 
 NODES = "id,class,topic\na,1,x\nb,2,y\nc,1,x\nd,2,y\n"
 
@@ -25,45 +27,45 @@ def test_dataclasses_become_flags():
 
     @app.command()
     @with_options
-    def command(model: Path, data: DataOptions, sizes: Sizes, seed: int = 0):
+    def command(model: Path, data: DataFlags, sizes: Sizes, seed: int = 0):
         """What it does."""
         calls.append((model, data, sizes, seed))
 
     line = "m --edges e.csv --ignore a --ignore b --unlabelled -1 --directed --width 8 --seed 3"
     assert CliRunner().invoke(app, line.split()).exit_code == 0
-    data = DataOptions(edges=[Path("e.csv")], ignore=["a", "b"], unlabelled="-1", directed=True)
+    data = DataFlags(edges=[Path("e.csv")], ignore=["a", "b"], unlabelled="-1", directed=True)
     assert calls == [(Path("m"), data, Sizes(8), 3)]
     assert data.paths() == [Path("e.csv")]
     assert "What it does" in CliRunner().invoke(app, ["--help"]).output
 
 
 def test_a_model_s_label_column_is_used_if_present_and_nothing_else_is_guessed(tmp_path):
-    data = DataOptions(nodes=write(tmp_path, "nodes.csv", NODES))
-    assert data.load(labels_needed=False, label="Topic").labels.name == "topic"
-    graph = data.load(labels_needed=False, label="absent")
+    data = DataFlags(nodes=write(tmp_path, "nodes.csv", NODES))
+    assert read(data, Schema(labels=["Topic"])).labels.name == "topic"
+    graph = read(data, Schema(labels=["absent"]))
     assert graph.labels is None
-    assert graph.columns.columns == ["class", "topic"]
+    assert graph.rows.columns.columns == ["class", "topic"]
 
 
 def test_labels_that_are_needed_are_asked_for(tmp_path):
-    data = DataOptions(nodes=write(tmp_path, "nodes.csv", NODES.replace("class", "size")))
-    with pytest.raises(InputError, match=r"could be 'size' or 'topic'.*--label"):
-        data.load(labels_needed=True)
-    assert data.load(labels_needed=False).labels is None
-    with pytest.raises(InputError, match="--nodes"):
-        DataOptions(edges=write(tmp_path, "edges.csv", PATH)).load(labels_needed=True)
+    data = DataFlags(nodes=write(tmp_path, "nodes.csv", NODES.replace("class", "size")))
+    with pytest.raises(InputError, match=r"could be 'size' or 'topic'.*`label"):
+        data.load(to_fit=True)
+    assert data.load(to_fit=False).labels is None
+    with pytest.raises(InputError, match="`nodes`"):
+        DataFlags(edges=write(tmp_path, "edges.csv", PATH)).load(to_fit=True)
 
 
 def test_a_graph_id_means_many_graphs(tmp_path):
     edges = write(tmp_path, "edges.csv", "g,source,target\nx,0,1\ny,0,1\n")
-    assert len(DataOptions(edges=edges, graph_id="g").load(False, label="toxic")) == 2
+    assert len(read(DataFlags(edges=edges, graph_id="g"), Schema(labels=["toxic"])).task) == 2
 
 
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
         ({}, "No data was given"),
-        ({"dataset": "cora", "split_column": "s"}, "Leave out --split-column"),
+        ({"dataset": "cora", "split_column": "s"}, "Leave out `split_column`"),
         ({"graph": Path("g.gml"), "edges": Path("e.csv")}, "Pass one of them"),
         ({"graph": Path("g.gml"), "graph_id": "g"}, "holds one graph"),
         ({"labels": Path("l.csv"), "graph_labels": Path("g.csv")}, "both give the labels"),
@@ -71,7 +73,7 @@ def test_a_graph_id_means_many_graphs(tmp_path):
 )
 def test_flags_that_do_not_go_together(options, cause):
     with pytest.raises(InputError, match=cause):
-        DataOptions(**options).load(labels_needed=False)
+        DataFlags(**options).load(to_fit=False)
 
 
 def test_a_flag_that_takes_one_value_is_refused_a_second(run, files):
@@ -82,7 +84,7 @@ def test_a_flag_that_takes_one_value_is_refused_a_second(run, files):
 
 def test_no_part_of_an_input_may_be_overwritten(tmp_path):
     parts = [write(tmp_path, f"part-{number}.csv", PATH) for number in (2, 10)]
-    assert DataOptions(edges=[tmp_path]).paths() == parts
+    assert DataFlags(edges=[tmp_path]).paths() == parts
 
 
 def test_a_model_remembers_types_the_encoding_and_that_its_labels_were_apart(run, tmp_path):
@@ -101,8 +103,9 @@ def test_a_model_remembers_types_the_encoding_and_that_its_labels_were_apart(run
 def test_a_model_keeps_the_columns_that_a_guess_would_leave_out_or_take_apart(tmp_path):
     header = "id,class,X,Y,Size,Color,train_mask,code\n"
     rows = "".join(f"{id},1,{at},2,3,red,{at % 2},[1 {at}]\n" for at, id in enumerate("abcd"))
-    data = DataOptions(nodes=[write(tmp_path, "nodes.csv", header + rows)])
+    data = DataFlags(nodes=[write(tmp_path, "nodes.csv", header + rows)])
     used = ["X", "train_mask", "code"]
-    graph = data.load(False, "class", {"ignore": [], "features": used})
-    assert graph.columns.columns == used
-    assert graph.columns.row(1) == (1, 1, "[1 1]")
+    table = TableSchema(columns=dict.fromkeys(used, ColumnType("value")))
+    graph = read(data, Schema(labels=["class"], tables={ANY_TABLE: table}))
+    assert graph.rows.columns.columns == used
+    assert graph.rows.columns.row(1) == (1, 1, "[1 1]")

@@ -102,7 +102,7 @@ def test_a_missing_extra_says_how_to_install_it(run, extra, tmp_path, monkeypatc
     (tmp_path / "table.csv").write_text("id,smiles,note\n1,C,one gas\n2,CO,one drink\n")
     flags = {
         "molecules": ["--molecules"],
-        "text": ["--text-model", "any", "--type", "note=text", "--nodes"],
+        "text": ["--text-model", "any", "--type", "note=text", "--type", "smiles=text", "--nodes"],
     }
     monkeypatch.setattr(extras, "find_spec", lambda name: None)
     refusal = run("inspect", *flags[extra], tmp_path / "table.csv", status=2).err

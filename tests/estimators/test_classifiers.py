@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import generated
 import numpy as np
 import pandas as pd
@@ -71,7 +69,7 @@ def test_fb_sage_trains_on_some_graphs_and_labels_others():
     features, truth = (np.concatenate([part[k] for part in parts]) for k in (1, 2))
     wanted, which = np.column_stack([truth != "ash", truth == "birch"]), np.arange(270) // 90
     union = Graph.from_scipy(adjacency, features, wanted)
-    union = replace(union, splits=(Split(which == 0, which == 1, which == 2),))
+    union = union.with_task(splits=(Split(which == 0, which == 1, which == 2),))
     model = NodeClassifier("fb-sage", settings=QUICK | {"batch_size": 32, "fan_out": 3}).fit(union)
     assert model.score(union) > 0.9
     alone = Graph.from_scipy(*parts[2][:2], ids=[f"other{k}" for k in range(90)])
@@ -100,7 +98,7 @@ def test_other_networks_say_that_they_ignore_direction():
 def test_label_propagation_refuses_a_graph_that_shares_no_ids(graph):
     model = NodeClassifier("label-propagation").fit(graph)
     with pytest.raises(InputError, match="shares no nodes"):
-        model.predict(replace(graph, ids="x" + graph.ids))
+        model.predict(generated.with_nodes(graph, ids="x" + graph.ids))
 
 
 def test_class_shares_by_name_or_in_order(graph):

@@ -1,7 +1,6 @@
 """One suite over every name in the table of models."""
 
 import pickle
-from dataclasses import replace
 from functools import cache
 
 import generated
@@ -89,7 +88,7 @@ def test_scores_nodes_added_after_training(name):
     graph, truth = generated.labelled_graph()
     model = unfitted("nodes", name).fit(graph.subgraph(np.arange(60)))
     order = np.random.default_rng(0).permutation(90)
-    predicted = model.predict(replace(graph.subgraph(order), labels=None))[order.argsort()]
+    predicted = model.predict(graph.subgraph(order).with_task(labels=None))[order.argsort()]
     assert np.mean(predicted[60:] == truth[60:]) > 0.7
 
 
@@ -100,7 +99,7 @@ def test_test_labels_change_nothing(name):
     splits = (Split(part == 0, part == 1, part == 2),)
     results = []
     for labels in (truth, np.where(part == 2, "a class of its own", truth)):
-        graph = replace(Graph.from_scipy(adjacency, features, labels), splits=splits)
+        graph = Graph.from_scipy(adjacency, features, labels).with_task(splits=splits)
         results.append(unfitted("nodes", name).fit(graph).predict_proba(graph))
     assert np.array_equal(*results)
 

@@ -6,7 +6,8 @@ import pytest
 from scipy import sparse
 
 from hopstack import Graph
-from hopstack.features import blocks, graph_blocks, node_blocks
+from hopstack.domains.graphs import collection_blocks, node_blocks
+from hopstack.features import blocks
 from hopstack.features.embedding import Embedding, Pca
 from hopstack.graph.collection import GraphCollection
 from hopstack.pipeline.pipeline import Pipeline
@@ -32,11 +33,11 @@ def calls(monkeypatch):
         return (name, blocks.known.rows.tobytes()) if name in blocks.made_from_labels else name
 
     count(node_blocks.NodeBlocks, "compute", block)
-    count(graph_blocks.GraphBlocks, "compute", block)
-    count(graph_blocks.GraphBlocks, "_tokens", lambda _, name, *rest: f"tokens of {name}")
+    count(collection_blocks.GraphBlocks, "compute", block)
+    count(collection_blocks.GraphBlocks, "_tokens", lambda _, name, *rest: f"tokens of {name}")
     count(node_blocks, "positions_of", lambda *_: "positions_of")
     count(blocks, "degree_statistics", lambda *_: "degree_statistics")
-    count(Pca, "fit", lambda *_: "Compactor.fit")
+    count(Pca, "fit", lambda *_: "Pca.fit")
     # The embedding of which words are present has no groups.
     for name in ("fit", "transform"):
         at = int(name == "transform")
@@ -65,8 +66,8 @@ def fit_and_predict(data, **resources):
 @pytest.mark.parametrize(
     ("graph", "expected"),
     [
-        (generated.labelled_graph()[0], {"two hops", ("embedded", 1), "Compactor.fit"}),
-        (with_words(), {"two hops", ("embedded", 1), ("embedded", 0), "Compactor.fit"}),
+        (generated.labelled_graph()[0], {"two hops", ("embedded", 1), "Pca.fit"}),
+        (with_words(), {"two hops", ("embedded", 1), ("embedded", 0), "Pca.fit"}),
         (generated.labelled_graph(features=False)[0], {"neighbours' roles"}),
     ],
     ids=["numbers", "words", "no features"],
@@ -89,7 +90,7 @@ def test_a_fitted_model_learns_nothing_and_makes_each_block_once(calls):
     blocks = pipeline.blocks(graph, Workspace("cpu"))
     pipeline.model.outputs(blocks)
     pipeline.model.embeddings(blocks)
-    assert not calls.keys() & {"positions_of", "Compactor.fit"}
+    assert not calls.keys() & {"positions_of", "Pca.fit"}
     assert set(calls.values()) == {1}, calls
 
 

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import generated
 import numpy as np
 import pytest
@@ -19,7 +17,7 @@ def weighted(draw, size=90, labelled=30, features=True, **options):
 
 
 def scaled(graph, factor):
-    return replace(graph, adjacency=graph.adjacency * np.float32(factor))
+    return graph.with_dataset(matrix=graph.adjacency * np.float32(factor))
 
 
 @pytest.mark.parametrize(
@@ -57,7 +55,7 @@ def test_only_weights_that_drown_edges_are_uneven():
 
 def test_auto_sees_through_wild_weights(tmp_path):
     graph, truth = weighted(lambda random, count: random.lognormal(0, 4, count), 600, 60, False)
-    plain = replace(graph, adjacency=graph.adjacency.sign())
+    plain = graph.with_dataset(matrix=graph.adjacency.sign())
     model = NodeClassifier(effort="quick")
     unhindered = np.mean(model.fit(plain).predict(plain) == truth)
     assert not any("unweighted" in name for name in model.details_["candidates"])

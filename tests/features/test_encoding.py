@@ -1,17 +1,20 @@
 import datetime as dt
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
+from generated import inputs_of
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from hopstack.features.columns import Encoder, nearest
+from hopstack.features.columns import nearest
+from hopstack.features.columns.encoder import Encoder
+from hopstack.features.setup import Setup
 from hopstack.graph.collection import GraphCollection
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Labels, Split
+from hopstack.pipeline.domains import featurize
 from hopstack.pipeline.model_file import read_model, write_model
 from hopstack.runtime.messages import InputError, collecting_notes
 from hopstack.runtime.store.codec import built
@@ -45,7 +48,19 @@ def dense(inputs):
 
 
 def encoded(graph, bags="tfidf"):
-    return Encoder.fit(graph, bags).transform(graph)
+    return inputs_of(graph, bags=bags)
+
+
+def fitted(graph, bags="tfidf"):
+    return Encoder.fit(graph.dataset.nodes, Setup(bags=bags))
+
+
+def applied(encoder, graph):
+    return encoder.transform(graph.dataset.nodes, "node", Setup())
+
+
+def names_in(block):
+    return [column.name for column in block.columns]
 
 
 def notes_of(action, *arguments):
@@ -56,8 +71,8 @@ def notes_of(action, *arguments):
 
 def test_mixed_columns_are_each_encoded_suitably():
     graph = graph_of(MIXED)
-    encoder = Encoder.fit(graph)
-    inputs = encoder.transform(graph)
+    encoder = fitted(graph)
+    inputs = applied(encoder, graph)
     assert [(row["column"], row["type"], row["width"]) for row in encoder.describe()] == [
         ("age", "number", 1),
         ("city", "category", 2),
@@ -65,7 +80,7 @@ def test_mixed_columns_are_each_encoded_suitably():
         ("joined", "date", 4),
         ("bio", "text", 2),
     ]
-    named = dict(zip(encoder.feature_names(), dense(inputs).T, strict=True))
+    named = dict(zip(names_in(inputs), dense(inputs).T, strict=True))
     assert named["city = Oslo"][:4].tolist() == [1, 1, 0, 0]
     assert named["bio: jazz"][:2].tolist() == [0, 1]
     assert np.all(np.diff(named["joined (time)"]) > 0)
@@ -93,9 +108,9 @@ def test_mixed_columns_are_each_encoded_suitably():
 )
 def test_types_are_recognised(cells, expected):
     graph = graph_of({"x": cells})
-    encoder = Encoder.fit(graph)
+    encoder = fitted(graph)
     assert encoder.describe()[0]["type"] == expected
-    assert dense(encoder.transform(graph)).std(axis=0).max() > 0.1
+    assert dense(applied(encoder, graph)).std(axis=0).max() > 0.1
 
 
 @pytest.mark.parametrize(
@@ -109,7 +124,7 @@ def test_types_are_recognised(cells, expected):
 )
 def test_text_in_any_script(phrase, word):
     cells = [f"{phrase if row % 2 else 'other thing'} x{row}" for row in range(10)]
-    assert f"x: {word}" in Encoder.fit(graph_of({"x": cells})).feature_names()
+    assert f"x: {word}" in names_in(encoded(graph_of({"x": cells})))
 
 
 @pytest.mark.parametrize(
@@ -129,11 +144,11 @@ def test_text_in_any_script(phrase, word):
 )
 def test_useless_columns_are_dropped_and_not_needed_later(name, cells, reason):
     with collecting_notes() as notes:
-        encoder = Encoder.fit(graph_of({name: cells}))
+        encoder = fitted(graph_of({name: cells}))
     (said,) = notes
     assert f"({reason}): {name!r}" in said.text
     assert encoder.describe()[0]["encoding"] == reason
-    assert encoder.transform(graph_of({"other": [1, 2]})).features.shape == (2, 0)
+    assert applied(encoder, graph_of({"other": [1, 2]})).features.shape == (2, 0)
 
 
 def test_a_name_is_not_taken_for_a_pattern():
@@ -141,8 +156,8 @@ def test_a_name_is_not_taken_for_a_pattern():
 
 
 def test_a_repeating_code_is_a_category():
-    encoder = Encoder.fit(graph_of({"country_id": [47, 51] * 5, "paid": [47, 51] * 5}))
-    assert encoder.feature_names() == ["country_id = 47", "country_id = 51", "paid"]
+    inputs = encoded(graph_of({"country_id": [47, 51] * 5, "paid": [47, 51] * 5}))
+    assert names_in(inputs) == ["country_id = 47", "country_id = 51", "paid"]
 
 
 def test_gaps_are_filled_counted_and_flagged():
@@ -156,7 +171,7 @@ def test_gaps_are_filled_counted_and_flagged():
 
 def test_a_node_without_any_data_adds_no_flags():
     graph = graph_of({"x": [1, 5, None], "y": [2, 0, None]})
-    assert Encoder.fit(graph).feature_names() == ["x", "y"]
+    assert names_in(encoded(graph)) == ["x", "y"]
 
 
 def test_an_outlier_does_not_flatten_the_other_values():
@@ -171,10 +186,9 @@ def test_any_cells_give_finite_features(data):
     kinds = [st.floats(), st.text(), st.integers(-(2**63), 2**63 - 1), st.booleans(), st.dates()]
     cells = st.lists(st.none() | data.draw(st.sampled_from(kinds)), min_size=1, max_size=12)
     graph = graph_of({"x": data.draw(cells)})
-    encoder = Encoder.fit(graph)
-    features = dense(encoder.transform(graph))
+    features = dense(inputs := encoded(graph))
     assert np.isfinite(features).all()
-    assert features.shape == (graph.num_nodes, len(encoder.feature_names()))
+    assert features.shape == (graph.num_nodes, len(inputs.columns))
 
 
 @pytest.mark.parametrize("as_classes", [str, int, lambda value: value * 0.5])
@@ -182,7 +196,7 @@ def test_a_copy_of_the_label_is_warned_of_and_encoded_as_ever(as_classes):
     classes = np.arange(40) % 3
     graph = graph_of(MIXED | {"copy": [as_classes(value) for value in classes]})
     labelled = graph.with_task(labels=Labels.from_values(classes))
-    (said,) = notes_of(Encoder.fit, labelled)
+    (said,) = notes_of(encoded, labelled)
     assert said.kind == "warning"
     assert "'copy' seems to COPY THE LABEL" in said.text
     assert np.array_equal(dense(encoded(labelled)), dense(encoded(graph)))
@@ -191,44 +205,41 @@ def test_a_copy_of_the_label_is_warned_of_and_encoded_as_ever(as_classes):
 def test_a_copy_is_noticed_with_few_labels_but_not_by_chance():
     labels = Labels.from_values([0, 1, 2] * 3 + [None] * 31)
     noise = {f"x{k}": np.random.default_rng(k).integers(1, 4, 40) for k in range(300)}
-    assert not notes_of(Encoder.fit, graph_of(noise, labels=labels))
+    assert not notes_of(encoded, graph_of(noise, labels=labels))
     copy = {"copy": np.arange(40) % 3} | dict(list(noise.items())[:4])
-    assert len(notes_of(Encoder.fit, graph_of(copy, labels=labels))) == 1
+    assert len(notes_of(encoded, graph_of(copy, labels=labels))) == 1
 
 
 def test_a_rare_class_or_test_labels_raise_no_alarm():
     rare = Labels.from_values(np.arange(1000) < 10)
-    assert not notes_of(Encoder.fit, graph_of({"x": np.arange(1000) % 2}, labels=rare))
+    assert not notes_of(encoded, graph_of({"x": np.arange(1000) % 2}, labels=rare))
     hidden = Split(*np.eye(3, dtype=bool)[:, [2] * 1000])
     graph = graph_of({"x": rare.values}, labels=rare)
-    assert notes_of(Encoder.fit, graph)
-    assert not notes_of(Encoder.fit, graph.with_task(splits=(hidden,)))
+    assert notes_of(encoded, graph)
+    assert not notes_of(encoded, graph.with_task(splits=(hidden,)))
 
 
 def test_a_collection_is_encoded_node_by_node():
-    graphs = GraphCollection(
-        union=graph_of({"kind": ["a", "a", "b", "b"] * 10}),
-        offsets=np.arange(0, 41, 2),
-        ids=pl.Series(list(map(str, range(20)))),
-        labels=Labels.from_values([0, 1] * 10),
+    graphs = GraphCollection.from_graphs(
+        [graph_of({"kind": [kind] * 2}) for kind in "ab" * 10], [0, 1] * 10
     )
     inputs = encoded(graphs)
     assert (inputs.num_rows, inputs.features.shape) == (20, (40, 2))
-    assert "COPY THE LABEL" in notes_of(Encoder.fit, graphs)[0].text
+    assert "COPY THE LABEL" in notes_of(encoded, graphs)[0].text
 
 
 def test_rows_and_columns_may_be_shuffled_renamed_in_case_or_added():
     graph = graph_of(MIXED)
     table = graph.columns.reverse()[graph.columns.columns[::-1]].rename({"age": " AGE"})
-    later = Encoder.fit(graph).transform(graph_of(table.with_columns(extra=1)))
+    later = applied(fitted(graph), graph_of(table.with_columns(extra=1)))
     assert np.array_equal(dense(later)[::-1], dense(encoded(graph)))
 
 
 def test_unseen_categories_count_as_empty():
-    encoder = Encoder.fit(graph_of({"city": MIXED["city"]}))
+    encoder = fitted(graph_of({"city": MIXED["city"]}))
     later = graph_of({"city": ["Paris", "LIMA", None]})
-    assert encoder.transform(later).features.tolist() == [[0, 0], [1, 0], [0, 0]]
-    assert [said.count for said in notes_of(encoder.transform, later)] == [1]
+    assert applied(encoder, later).features.tolist() == [[0, 0], [1, 0], [0, 0]]
+    assert [said.count for said in notes_of(applied, encoder, later)] == [1]
 
 
 @pytest.mark.parametrize(
@@ -245,12 +256,12 @@ def test_unseen_categories_count_as_empty():
 )
 def test_a_column_may_come_back_as_another_type(first, later):
     graph = graph_of({"x": first * 4})
-    features = Encoder.fit(graph).transform(graph_of({"x": later})).features
+    features = applied(fitted(graph), graph_of({"x": later})).features
     assert np.array_equal(features, encoded(graph).features[: len(later)])
 
 
 def test_columns_may_come_back_empty():
-    inputs = Encoder.fit(graph_of(MIXED)).transform(graph_of({name: [None] for name in MIXED}))
+    inputs = applied(fitted(graph_of(MIXED)), graph_of({name: [None] for name in MIXED}))
     assert inputs.features.shape == (1, 11)
     assert np.isfinite(dense(inputs)).all()
 
@@ -258,13 +269,13 @@ def test_columns_may_come_back_empty():
 @pytest.mark.parametrize("name", ["age", "joined"])
 def test_a_column_that_holds_something_else_is_refused(name):
     with pytest.raises(InputError, match=f"Column '{name}' held"):
-        Encoder.fit(graph_of(MIXED)).transform(graph_of(MIXED | {name: ["word"] * 40}))
+        applied(fitted(graph_of(MIXED)), graph_of(MIXED | {name: ["word"] * 40}))
 
 
 def test_a_missing_column_is_refused_by_name():
     graph = graph_of(MIXED)
     with pytest.raises(InputError, match=r"column\(s\) 'city', which this data lacks"):
-        Encoder.fit(graph).transform(graph_of(graph.columns.drop("city")))
+        applied(fitted(graph), graph_of(graph.columns.drop("city")))
 
 
 def test_bags_match_their_definitions():
@@ -309,29 +320,29 @@ def test_a_table_with_a_column_for_each_word_is_a_bag():
 
 
 def test_a_sparse_matrix_may_come_back_narrower_or_wider():
-    encoder = Encoder.fit(graph_of(features=sparse.csr_array(WORDS)), "raw")
-    narrower = encoder.transform(graph_of(features=sparse.csr_array(WORDS[:, :50])))
+    encoder = fitted(graph_of(features=sparse.csr_array(WORDS)), "raw")
+    narrower = applied(encoder, graph_of(features=sparse.csr_array(WORDS[:, :50])))
     wider = graph_of(features=sparse.csr_array(np.hstack([WORDS, np.ones((40, 1))])))
     assert np.array_equal(dense(narrower), WORDS * (np.arange(80) < 50))
-    assert np.array_equal(dense(encoder.transform(wider)), WORDS)
-    assert notes_of(encoder.transform, wider)[0].count == 40
+    assert np.array_equal(dense(applied(encoder, wider)), WORDS)
+    assert notes_of(applied, encoder, wider)[0].count == 40
 
 
 @pytest.mark.parametrize("features", [None, WORDS[:, :50]])
 def test_a_missing_or_other_dense_matrix_is_refused(features):
     with pytest.raises(InputError, match="80 features"):
-        Encoder.fit(graph_of(features=WORDS)).transform(graph_of(MIXED, features))
+        applied(fitted(graph_of(features=WORDS)), graph_of(MIXED, features))
 
 
 def test_an_encoder_survives_a_model_file(tmp_path):
     table = pl.DataFrame(MIXED).hstack(pl.DataFrame(WORDS)).with_columns(same=-1)
     graph = graph_of(table, WORDS * -1.0)
-    encoder = Encoder.fit(graph, "row-sum")
+    encoder = fitted(graph, "row-sum")
     write_model(tmp_path / "model", encoder)
     restored = built(read_model(tmp_path / "model")[1])
-    assert np.array_equal(dense(restored.transform(graph)), dense(encoder.transform(graph)))
+    assert np.array_equal(dense(applied(restored, graph)), dense(applied(encoder, graph)))
     assert restored.describe() == encoder.describe()
-    assert restored.feature_names() == encoder.feature_names()
+    assert applied(restored, graph).columns == applied(encoder, graph).columns
 
 
 @pytest.mark.parametrize("exact_rows", [1000, 10])
@@ -348,7 +359,7 @@ def test_without_edges_the_nearest_rows_are_linked(monkeypatch, exact_rows):
     assert np.diff(adjacency.indptr).min() >= 10
     assert (adjacency != adjacency.T).nnz == 0
     assert notes_of(encoded, graph)[0].count == adjacency.nnz // 2
-    assert encoded(replace(graph, link_nearest=False)).adjacency.nnz == 0
+    assert encoded(graph.with_dataset(link_nearest=False)).adjacency.nnz == 0
 
 
 def test_wide_sparse_rows_are_reduced_and_empty_ones_left_alone(monkeypatch):
@@ -364,10 +375,9 @@ def test_wide_sparse_rows_are_reduced_and_empty_ones_left_alone(monkeypatch):
 
 
 def test_a_single_row_has_no_nearest():
-    encoder = Encoder.fit(graph_of(MIXED, link_nearest=True))
-    assert (
-        encoder.transform(graph_of(pl.DataFrame(MIXED)[:1], link_nearest=True)).adjacency.nnz == 0
-    )
+    featurizers, _ = featurize(graph_of(MIXED, link_nearest=True), Setup())
+    row = graph_of(pl.DataFrame(MIXED)[:1], link_nearest=True)
+    assert featurizers.transform(row.dataset, row.task, Setup()).adjacency.nnz == 0
 
 
 @pytest.mark.parametrize("width", [2**20, 2**31 - 1])
@@ -377,9 +387,9 @@ def test_a_hashed_matrix_costs_by_its_entries(width):
         return Graph.from_scipy(np.eye(120, k=1), sparse.csr_array(entries, (120, width)))
 
     columns = np.sort(np.random.default_rng(0).choice(width // 2, (120, 3)), axis=1) * 2
-    encoder = Encoder.fit(hashed(columns))
-    features, names = encoder.transform(hashed(columns)).features, encoder.feature_names()
+    encoder = fitted(hashed(columns))
+    features, names = applied(encoder, hashed(columns)).features, names_in(encoded(hashed(columns)))
     assert features.shape[1] <= features.nnz + 1 == 361
     assert [names[k] for k in features[[7]].indices] == [f"feature {k}" for k in columns[7]]
-    unseen = encoder.transform(hashed(columns + np.array([0, 0, 1]))).features
+    unseen = applied(encoder, hashed(columns + np.array([0, 0, 1]))).features
     assert np.array_equal(unseen[[7]].indices, features[[7]].indices[:2])

@@ -1,9 +1,9 @@
 import numpy as np
 import polars as pl
 import pytest
+from generated import inputs_of
 
 from hopstack import Graph
-from hopstack.features.columns import Encoder
 from hopstack.graph.labels import Labels
 from hopstack.runtime.messages import collecting_notes
 
@@ -14,7 +14,7 @@ SHUFFLED, NOISE = RANDOM.permutation(SORTED), RANDOM.normal(size=300)
 
 def warnings(graph):
     with collecting_notes() as notes:
-        Encoder.fit(graph)
+        inputs_of(graph)
     return " ".join(note.text for note in notes if note.kind == "warning")
 
 
@@ -58,14 +58,14 @@ def test_a_number_in_another_unit_is_a_leak_and_a_mere_correlate_is_not():
     columns = {"cents": price * 100, "area": price * random.lognormal(0, 0.3, 200)}
     nodes = pl.DataFrame({"price": price, "noise": random.random(200)} | columns)
     with collecting_notes() as notes:
-        Encoder.fit(Graph.from_frames(nodes=nodes, label="price"))
+        inputs_of(Graph.from_frames(nodes=nodes, label="price"))
     [warning] = [each.text for each in notes if each.kind == "warning"]
     assert "'cents' seems to COPY" in warning
 
 
 def warnings_of(graph):
     with collecting_notes() as notes:
-        Encoder.fit(graph)
+        inputs_of(graph)
     return [each.text for each in notes if each.kind == "warning"]
 
 

@@ -30,7 +30,7 @@ def inputs_of(graph, **fields):
         features=np.empty((len(graph), 0), np.float32),
         groups=(),
         ids=pl.Series([str(node) for node in graph]),
-        **{"units": Nodes(len(graph))} | fields,
+        **{"entities": Nodes(len(graph))} | fields,
     )
 
 
@@ -119,7 +119,7 @@ def test_a_graph_with_other_ids_keeps_the_degree_part_and_warns():
 
 
 def test_whole_graphs_get_no_positions():
-    inputs = inputs_of(nx.path_graph(4), units=WholeGraphs(np.array([0, 4])))
+    inputs = inputs_of(nx.path_graph(4), entities=WholeGraphs(np.array([0, 4])))
     assert structure_of(inputs, fitted(inputs)).shape == (4, 9)
 
 

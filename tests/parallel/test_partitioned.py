@@ -93,7 +93,7 @@ def test_a_model_that_samples_neighbours_keeps_all_the_edges(pretend_ray):
 
 
 @pytest.mark.parametrize(
-    ("name", "link_by", "said"), [("auto", ["side"], "several kinds"), ("mlp", [], "mlp")]
+    ("name", "link_by", "said"), [("auto", ["side"], "several node types"), ("mlp", [], "mlp")]
 )
 def test_what_cannot_be_partitioned_says_so(tmp_path, monkeypatch, name, link_by, said):
     monkeypatch.setattr("hopstack.pipeline.budget._LARGEST_WHOLE", 0)

@@ -1,8 +1,10 @@
+import gc
 import pickle
 import shutil
 import signal
 import subprocess
 import sys
+import weakref
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -15,11 +17,11 @@ from scipy import sparse
 import hopstack
 from hopstack import Graph, GraphClassifier, InputError, NodeClassifier
 from hopstack.analysis.explain.comparison import linear_on_features
-from hopstack.features.columns import Encoder
 from hopstack.pipeline.domains import blocks_to_fit
+from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.workspace import Workspace
 from hopstack.runtime.messages import collecting_notes
-from hopstack.runtime.store import room, rows
+from hopstack.runtime.store import budget, rows
 from hopstack.runtime.store.work_folder import WorkFolder, work_folder
 from hopstack.validation.held_out import HeldOut
 
@@ -58,7 +60,9 @@ def graph_of(kind):
             "gaps": [None, *x[1:, 1]],
             "kind": np.where(x[:, 2] > 1, "a", "b"),
         }
-        return replace(Graph.from_scipy(adjacency, None, labels), columns=pl.DataFrame(columns))
+        return generated.with_nodes(
+            Graph.from_scipy(adjacency, None, labels), columns=pl.DataFrame(columns)
+        )
     if kind == "no edges":
         return Graph.from_scipy(sparse.csr_array(adjacency.shape), x, labels)
     return Graph.from_scipy(adjacency, None if kind == "no features" else x, labels)
@@ -74,7 +78,7 @@ def test_the_blocks_of_auto_are_those_in_memory(kind, tmp_path):
     one = generated.blocks_of(graph)
     one.learn_everything()
     with work_folder(tmp_path) as work:
-        large = Encoder.fit(graph).transform(graph, work)
+        large = generated.inputs_of(graph, store=work)
         other = one.on(large, one.known)
         for name in BLOCKS + ["presence"] * (kind == "words"):
             expected, found = rows.dense(one[name]), rows.dense(other[name])
@@ -121,8 +125,8 @@ def test_a_mapped_model_labels_new_nodes(tmp_path):
 
 def test_many_labels_are_worked_through_in_batches(tmp_path, monkeypatch):
     for limit in (
-        "store.batched.MANY_ROWS",
-        "auto.learners.linear.MANY_ROWS",
+        "runtime.store.batched.MANY_ROWS",
+        "models.learners.linear.MANY_ROWS",
         "models.mapped.BATCH_SIZE",
     ):
         monkeypatch.setattr(f"hopstack.{limit}", 40)
@@ -173,7 +177,7 @@ def test_whole_graphs_are_refused_past_the_budget():
 
 def test_the_default_budget_maps_but_never_refuses(monkeypatch):
     graph = graph_of("plain")
-    monkeypatch.setattr(room, "available_memory", lambda: 0)
+    monkeypatch.setattr(budget, "available_memory", lambda: 0)
 
     def is_mapped(name):
         with collecting_notes() as notes:
@@ -181,14 +185,14 @@ def test_the_default_budget_maps_but_never_refuses(monkeypatch):
         return any("goes through files" in note.text for note in notes)
 
     assert not is_mapped("krylov")
-    monkeypatch.setattr(room, "_LEAST_DEFAULT", 1000)
+    monkeypatch.setattr(budget, "_LEAST_DEFAULT", 1000)
     assert is_mapped("krylov")
     assert not is_mapped("gcn")
 
 
 def test_the_default_budget_does_without_files_where_they_would_fail(monkeypatch, tmp_path):
-    monkeypatch.setattr(room, "_LEAST_DEFAULT", 1000)
-    monkeypatch.setattr(room, "available_memory", lambda: 0)
+    monkeypatch.setattr(budget, "_LEAST_DEFAULT", 1000)
+    monkeypatch.setattr(budget, "available_memory", lambda: 0)
     monkeypatch.setattr(WorkFolder, "stacked", pytest.fail)
     model = NodeClassifier("krylov", settings={"epochs": 1}, work_folder=tmp_path)
     model.fit(graph_of("words")).fit(graph_of("columns"))
@@ -285,3 +289,16 @@ def test_finished_blocks_survive_a_kill(tmp_path, monkeypatch):
     assert len(made) == 2
     assert model.fit(graph).history_ == resumed
     assert len(made) == 2 + 5
+
+
+@pytest.mark.parametrize("kind", ["plain", "columns"])
+def test_mapped_work_lets_go_of_the_data_that_it_was_given(kind, tmp_path):
+    data = graph_of(kind)
+    nodes, plan = data.dataset.nodes, Plan.of(data)
+    held = [data.adjacency, nodes.columns if nodes.features is None else nodes.features]
+    held = [*map(weakref.ref, held)]
+    del nodes
+    with small_budget("auto", tmp_path)._workspace(plan.job(data), data) as (space, data):
+        gc.collect()
+        assert space.store.mapped
+        assert [each() is None for each in held] == [True, True]

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import generated
 import numpy as np
 import pytest
@@ -25,7 +23,10 @@ def test_an_unrelated_graph_that_is_also_numbered_inherits_nothing(size):
     adjacency, features, _ = generated.communities(size, seed=1)
     order = np.random.default_rng(0).permutation(size)
     other = Graph.from_scipy(adjacency[order][:, order], features[order])
-    model, renamed = fitted(graph, "auto"), replace(other, ids="other" + other.ids + "x")
+    model, renamed = (
+        fitted(graph, "auto"),
+        generated.with_nodes(other, ids="other" + other.ids + "x"),
+    )
     assert np.array_equal(model.predict_proba(other), model.predict_proba(renamed))
     with pytest.raises(InputError, match="shares no nodes"):
         fitted(graph, "label-propagation").predict(other)
@@ -47,11 +48,11 @@ def test_names_are_trusted_even_if_every_edge_is_new():
 def test_forgotten_edges_are_refused_and_other_weights_are_a_warning():
     graph, _ = generated.labelled_graph()
     model = fitted(graph)
-    with collecting_notes() as notes, pytest.raises(InputError, match="Pass --edges"):
+    with collecting_notes() as notes, pytest.raises(InputError, match="Pass `edges`"):
         model.predict(Graph.from_scipy(None, graph.features))
     assert not notes
     assert "without edge weights" in warnings(
-        model, replace(graph, adjacency=(graph.adjacency * np.arange(1, 91)).tocsr())
+        model, graph.with_dataset(matrix=(graph.adjacency * np.arange(1, 91)).tocsr())
     )
     assert not warnings(model, graph)
 

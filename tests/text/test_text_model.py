@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 import pytest
 from docs.test_pages import CLUB, ROOT, follow
+from generated import inputs_of
 from shop import frames, write_folder
 
 import hopstack
 from hopstack import Graph, InputError, NodeClassifier
-from hopstack.domains.relational.featurizer import fit_encoder
 from hopstack.runtime.messages import collecting_notes
 from hopstack.runtime.store.rows import dense
 from hopstack.text import model as finding
@@ -126,7 +126,7 @@ def test_the_text_of_another_table_is_read_too(folder, tmp_path):
     tables["products"] = tables["products"].with_columns(blurb=pl.Series(blurbs))
     shop = {"database": write_folder(tmp_path / "shop", tables), "nodes": "customers"}
     graph = hopstack.read_graph(**shop, label="status", type="blurb=text", text_model=folder)
-    products = fit_encoder(graph).transform(graph).web.nodes["products"]
+    products = inputs_of(graph).hetero.node_block("products")
     (meaning,) = (group for group in products.groups if group.name == "blurb (meaning)")
     music = dense(products.features)[:, meaning.start] > 0
     assert len({*zip(music, TRUTH, strict=False)}) == 2
@@ -150,7 +150,7 @@ def test_only_the_flag_downloads_and_then_the_recorded_revision(hub, tmp_path):
     assert hub == [("sentence-transformers/tiny", None)]
     shutil.rmtree(tmp_path / "hub")
     with pytest.raises(
-        InputError, match="Pass --text-model sentence-transformers/tiny to download"
+        InputError, match="Pass `text_model='sentence-transformers/tiny'` to download"
     ):
         model.predict(notes())
     answers = model.predict_proba(notes("tiny"))
@@ -206,7 +206,7 @@ def test_the_hint_is_given_once_and_only_without_the_flag(folder):
     for text_model, count in ((None, 1), (folder, 0)):
         with collecting_notes() as said:
             fitted(notes(text_model, note=pl.format("{} on day {}", "note", pl.col("id") % 7)))
-        assert sum("--text-model" in each.text for each in said) == count
+        assert sum("`text_model" in each.text for each in said) == count
 
 
 def test_a_stored_model_gives_its_stored_answers():

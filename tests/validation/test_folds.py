@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from generated import examples
+from generated import examples, task_of
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -40,7 +40,9 @@ def test_unfair_validation_labels_are_held_out_with_their_groups_and_never_train
 @pytest.mark.parametrize("spec", ["group:4", "folds:4"])
 def test_a_split_into_folds_keeps_groups_whole(spec):
     groups = Groups.of("ward", pl.Series(np.arange(40) // 5))
-    splits = make_splits(Labels.from_values(np.arange(40) % 2), (), spec, 1, 0, True, groups)
+    splits = make_splits(
+        task_of(Labels.from_values(np.arange(40) % 2), (), groups), spec, 1, 0, True
+    )
     assert sum(split.test for split in splits).tolist() == [1] * 40
     for split in splits:
         assert not set(groups.codes[split.train]) & set(groups.codes[split.test])
@@ -48,7 +50,7 @@ def test_a_split_into_folds_keeps_groups_whole(spec):
 
 def test_a_split_by_group_needs_enough_groups():
     labels, groups = Labels.from_values([0, 1] * 4), Groups.of("ward", pl.Series([0, 0, 1, 1] * 2))
-    with pytest.raises(InputError, match="--group"):
-        make_splits(labels, (), "group:2", 1, 0, True)
+    with pytest.raises(InputError, match="`group`"):
+        make_splits(task_of(labels), "group:2", 1, 0, True)
     with pytest.raises(InputError, match="more folds than the 2 labelled groups of 'ward'"):
-        make_splits(labels, (), "group:3", 1, 0, True, groups)
+        make_splits(task_of(labels, (), groups), "group:3", 1, 0, True)

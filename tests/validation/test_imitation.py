@@ -10,7 +10,6 @@ from scipy import sparse
 
 from hopstack import Graph, GraphClassifier, InputError, NodeClassifier
 from hopstack.graph.labels import Split
-from hopstack.validation.distance_matching import DistanceMatching
 from hopstack.validation.splitter import RandomSplitter
 
 VILLAGES, HOUSES = 60, 10
@@ -58,9 +57,7 @@ def test_labels_from_a_few_neighbourhoods_do_not_promise_too_much(model):
 
 def test_a_random_sample_keeps_the_folds_of_single_rows():
     graph, _ = villages(at_random(240))
-    assert isinstance(
-        DistanceMatching.of(generated.blocks_of(graph), None, 0).folds, RandomSplitter
-    )
+    assert isinstance(generated.validation_of(graph).folds, RandomSplitter)
     estimate = fit(graph).estimate_
     assert estimate["value"] > 0.85
     assert estimate["sample"]["differs_in"] == {}
@@ -72,9 +69,7 @@ def test_a_random_sample_of_many_small_classes_is_taken_for_one():
     village = np.arange(2000) // HOUSES
     links = sparse.csr_array(1.0 * (village[:, None] == village))
     graph = Graph.from_scipy(links, None, np.where(at_random(800, 2000), village, np.nan))
-    assert isinstance(
-        DistanceMatching.of(generated.blocks_of(graph), None, 0).folds, RandomSplitter
-    )
+    assert isinstance(generated.validation_of(graph).folds, RandomSplitter)
 
 
 def with_validation(val):
@@ -165,8 +160,7 @@ def test_rows_that_are_equal_only_because_columns_have_few_values_are_no_copies(
     random = np.random.default_rng(0)
     columns = {name: random.choice(list("abcd"), 400) for name in ("city", "plan", "shop")}
     nodes = pl.DataFrame({"label": random.integers(2, size=400)} | columns)
-    blocks = generated.blocks_of(Graph.from_frames(nodes=nodes))
-    assert isinstance(DistanceMatching.of(blocks, None, 0).folds, RandomSplitter)
+    assert isinstance(generated.validation_of(Graph.from_frames(nodes=nodes)).folds, RandomSplitter)
 
 
 def visits():

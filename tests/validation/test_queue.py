@@ -41,7 +41,7 @@ def test_a_precision_that_cannot_be_had_flags_nothing_and_says_so():
 @pytest.mark.parametrize(
     ("asked", "cause"),
     [
-        ({"positive": "ash"}, "one of --flag-top"),
+        ({"positive": "ash"}, "one of `flag_top`"),
         ({"flag_top": 3}, "which class"),
         ({"positive": "oak", "flag_top": 3}, "oak"),
         ({"positive": "ash", "flag_top": 0}, "whole number"),

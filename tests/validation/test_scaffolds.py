@@ -2,12 +2,10 @@ import numpy as np
 import polars as pl
 import pytest
 from compounds import RINGS, compounds
+from generated import blocks_of, task_of, validation_of
 
 from hopstack import InputError, read_graphs
-from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.splits import make_splits
-from hopstack.pipeline.workspace import Workspace
-from hopstack.validation.distance_matching import DistanceMatching
 from hopstack.validation.held_out import HeldOut
 
 pytest.importorskip("rdkit")
@@ -20,13 +18,12 @@ def read(table, shown=True):
     return read_graphs(molecules=table, label="active")
 
 
-def blocks_of(molecules):
-    return Plan.of(molecules).encode(molecules, Workspace())[1]
+def structures_of(molecules):
+    return molecules.task.entities.structures
 
 
 def folds_of(molecules):
-    blocks = blocks_of(molecules)
-    trials = DistanceMatching.of(blocks, None, 0).folds.trials(blocks.labels, 4, 0)
+    trials = validation_of(molecules).folds.trials(blocks_of(molecules).labels, 4, 0)
     return [(seen.train.rows, held.rows) for seen, held in trials]
 
 
@@ -40,19 +37,19 @@ def parted(kinds, folds):
 )
 def test_the_folds_have_new_scaffolds_if_the_rows_to_predict_have(shown, new):
     molecules = read(compounds(), shown)
-    assert parted(molecules.structures.scaffolds, folds_of(molecules)) != new
+    assert parted(structures_of(molecules).scaffolds, folds_of(molecules)) != new
 
 
 def test_held_out_relatives_and_like_answers_count_for_more():
     """The last 48 rows are one series, of which the first half have labels."""
     series = [f"c1ccc2nc({ring})ccc2c1" for ring in ("C3CC3", "C3CCC3", "C3CCCC3")]
     series += [each.replace("C3C", "C3O") for each in series]
-    blocks = blocks_of(read(compounds(RINGS + series), ROWS < 88))
-    imitation, rows = DistanceMatching.of(blocks, None, 0), np.arange(88)
+    molecules = read(compounds(RINGS + series), ROWS < 88)
+    blocks, matching, rows = blocks_of(molecules), validation_of(molecules), np.arange(88)
 
     def weights(held, rest):
         held_out = HeldOut(blocks.known, np.c_[held, 1 - held], "")
-        return imitation.judged(held_out, lambda: np.tile([rest, 1 - rest], (112, 1)))[0].weights
+        return matching.judged(held_out, lambda: np.tile([rest, 1 - rest], (112, 1)))[0].weights
 
     even = weights(np.full(88, 0.5), 0.5)
     assert even[64:].mean() > 2 * even[:64].mean()
@@ -63,7 +60,7 @@ def test_held_out_relatives_and_like_answers_count_for_more():
 def test_twins_stay_in_one_fold():
     salts = compounds().with_columns(pl.col("smiles") + ".Cl").head(20)
     molecules = read(pl.concat([compounds(), salts]))
-    assert not parted(molecules.structures.twins, folds_of(molecules))
+    assert not parted(structures_of(molecules).twins, folds_of(molecules))
 
 
 @pytest.mark.parametrize(
@@ -72,8 +69,8 @@ def test_twins_stay_in_one_fold():
 def test_evaluates_splits_test_each_valid_row_once(spec, count, whole):
     table = pl.concat([compounds()] * 2).with_columns(pl.col("smiles").replace("C1CC1C", "?"))
     molecules = read(table)
-    structures = molecules.structures
-    splits = make_splits(molecules.labels, (), spec, 1, 0, True, None, structures)
+    structures = structures_of(molecules)
+    splits = make_splits(molecules.task, spec, 1, 0, True)
     assert len(splits) == count
     assert np.array_equal(sum(split.test for split in splits), structures.valid)
     assert not parted(getattr(structures, whole), [(s.train, s.test) for s in splits])
@@ -82,6 +79,6 @@ def test_evaluates_splits_test_each_valid_row_once(spec, count, whole):
 def test_a_split_by_scaffold_needs_enough_of_them():
     molecules = read(compounds().head(16))
     with pytest.raises(InputError, match="more folds than the 2 labelled scaffolds"):
-        make_splits(molecules.labels, (), "scaffold", 1, 0, True, None, molecules.structures)
+        make_splits(molecules.task, "scaffold", 1, 0, True)
     with pytest.raises(InputError, match="needs molecules"):
-        make_splits(molecules.labels, (), "scaffold", 1, 0, True)
+        make_splits(task_of(molecules.labels), "scaffold", 1, 0, True)

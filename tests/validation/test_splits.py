@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from generated import task_of
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -15,7 +16,7 @@ MULTILABEL = Labels.from_values(np.random.default_rng(0).random((300, 4)) < [0.5
 
 
 def draw(spec, labels=LABELS, own=(), runs=1, seed=0, validation=True):
-    return make_splits(labels, own, spec, runs, seed, validation)
+    return make_splits(task_of(labels, own), spec, runs, seed, validation)
 
 
 def sizes(split):

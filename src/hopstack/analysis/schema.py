@@ -17,21 +17,21 @@ def schema(graph: Dataset) -> dict[str, Any]:
     found = [graph.predicted]
     for node_type in found:
         branches[node_type] = []
-        for relation in [each for each in left if node_type in (each.source, each.target)]:
-            left.remove(relation)
-            end = relation.target if relation.source == node_type else relation.source
-            branches[node_type].append((relation, end, end not in found))
+        for edge_type in [each for each in left if node_type in (each.source, each.target)]:
+            left.remove(edge_type)
+            end = edge_type.target if edge_type.source == node_type else edge_type.source
+            branches[node_type].append((edge_type, end, end not in found))
             found += [end] * (end not in found)
 
-    def row(relation: EdgeType, end: str, first: bool, depth: int) -> dict[str, Any]:
-        ends = {"source": relation.source, "target": relation.target}
-        way = "both" if relation.symmetric else "out" if end == relation.target else "in"
+    def row(edge_type: EdgeType, end: str, first: bool, depth: int) -> dict[str, Any]:
+        ends = {"source": edge_type.source, "target": edge_type.target}
+        way = "both" if edge_type.symmetric else "out" if end == edge_type.target else "in"
         place = {"depth": depth, "direction": way, "reaches": end, "first": first}
-        return {"name": relation.name, **ends, "edges": edges_in(relation, sizes), **place}
+        return {"name": edge_type.name, **ends, "edges": edges_in(edge_type, sizes), **place}
 
     def below(node_type: str, depth: int) -> Iterator[dict[str, Any]]:
-        for relation, end, first in branches[node_type]:
-            yield row(relation, end, first, depth)
+        for edge_type, end, first in branches[node_type]:
+            yield row(edge_type, end, first, depth)
             yield from below(end, depth + 1) if first else ()
 
     apart = [row(each, each.target, False, 0) for each in left]
@@ -42,11 +42,11 @@ def schema(graph: Dataset) -> dict[str, Any]:
     }
 
 
-def edges_in(relation: EdgeType, sizes: dict[str, int]) -> int:
+def edges_in(edge_type: EdgeType, sizes: dict[str, int]) -> int:
     """A pair of nodes counts once, unless each of its edges has a date."""
-    if relation.times is not None:
-        return len(relation)
-    edges = relation.matrix(sizes)
+    if edge_type.times is not None:
+        return len(edge_type)
+    edges = edge_type.matrix(sizes)
     return int(
-        (edges.nnz + (edges.diagonal() != 0).sum()) // 2 if relation.symmetric else edges.nnz
+        (edges.nnz + (edges.diagonal() != 0).sum()) // 2 if edge_type.symmetric else edges.nnz
     )

@@ -70,10 +70,12 @@ class AnalysisOptions:
         if not self.wanted:
             return {}
         from hopstack.analysis import inspection
+        from hopstack.graph.collection import GraphCollection
         from hopstack.graph.graph import Graph
 
         data.task.refuse_dates(f"--{self.wanted[0]}", "Leave out --time to measure the whole")
-        graph, features = Graph.of(data), inputs.features
+        of_nodes, features = data.task.entities.level == "nodes", inputs.features
+        graph = Graph.of(data) if of_nodes else GraphCollection.of(data).union
         columns = {group.name: slice(group.start, group.stop) for group in inputs.groups}
         measures = {
             "spectrum": lambda: inspection.inspect_spectrum(graph),

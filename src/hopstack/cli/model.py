@@ -46,8 +46,6 @@ class ModelFlags(FitOptions):
         """The model's name, and the settings that --set changes."""
         if self.preset is None:
             return self.model.strip().lower(), {}
-        if self.model != "auto":
-            raise InputError("A preset names its own model. Give --model or --preset, not both.")
         from hopstack.models.presets import find_preset
 
         preset = find_preset(self.preset)

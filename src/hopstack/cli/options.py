@@ -27,10 +27,12 @@ class _BareSwitches:
 
 
 class Command(_BareSwitches, TyperCommand):
-    """Refuses a second value for a flag of the data that takes one, which would drop the first."""
+    """Refuses what would drop a value: a second for a flag of the data, or a second model."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         words = [word for arg in args for word in (arg.split("=", 1) if arg[:2] == "--" else [arg])]
+        if {"--model", "--preset"} <= set(words):
+            raise InputError("A preset names its own model. Give --model or --preset, not both.")
         for flag in self.params:
             of_data = getattr(flag, "rich_help_panel", None) in SECTIONS
             values = dict.fromkeys(value for word, value in pairwise(words) if word in flag.opts)

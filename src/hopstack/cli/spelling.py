@@ -4,7 +4,7 @@ import ast
 import re
 import shlex
 
-_RENAMED = {"random_state": "seed", "settings": "set"}
+_RENAMED = {"random_state": "seed", "settings": "set", "list_cells": "list"}
 _NAMED = re.compile(
     r"""(?<![\w'"])`([a-z_]+)(?:=('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[\w.-]+))?`"""
 )

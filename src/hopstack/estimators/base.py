@@ -167,9 +167,9 @@ class Estimator(ModelOptions, ResourceOptions, BaseEstimator):
     def _outputs(self, data: Any) -> np.ndarray:
         return self._ask(self._fitted().model.outputs, data)
 
-    def _ask(self, question: Callable[[Blocks], Tall], data: Any) -> np.ndarray:
+    def _ask(self, compute: Callable[[Blocks], Tall], data: Any) -> np.ndarray:
         with self._workspace(self._pipeline.job(), self._to_score(data)) as (space, data):
-            found = space.store.owned(dense(question(self._pipeline.blocks(data, space))))
+            found = space.store.owned(dense(compute(self._pipeline.blocks(data, space))))
         answered = data.task.entities.answerable
         return found if answered.all() else np.where(answered[:, None], found, np.nan)
 

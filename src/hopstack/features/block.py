@@ -1,6 +1,6 @@
 """`Block`: columns of numbers, each of which knows where it came from."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self
 
@@ -30,8 +30,13 @@ class Feature(NamedTuple):
     span: float | None = None
 
 
-def aggregated(columns: Iterable[Feature], aggregate: str) -> list[Feature]:
-    return [each._replace(name=f"{aggregate} {each.name}", aggregate=aggregate) for each in columns]
+def aggregated(columns: Sequence[Feature], *aggregates: str) -> list[Feature]:
+    """All the columns under the first aggregate, then all under the next."""
+    return [
+        each._replace(name=f"{how} {each.name}", aggregate=how)
+        for how in aggregates
+        for each in columns
+    ]
 
 
 @dataclass(frozen=True)

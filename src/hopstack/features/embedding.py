@@ -116,11 +116,15 @@ class Pca:
 
     def columns(self, given: Sequence[Feature], leading: bool = False) -> list[Feature]:
         """What its own columns mean, given what the features do."""
-        count = min(self.components.shape[1], _LEADING if leading else _SUBSPACE)
-        mixed = {given[k].column for k in np.flatnonzero(self.components.any(axis=1)).tolist()}
-        source = mixed.pop() if len(mixed) == 1 else None
-        components = [Feature(f"component {k}", given[0].table, source) for k in range(count)]
-        return [*(given[k] for k in self.plain), *components]
+        found = [given[k] for k in self.plain]
+        if count := min(self.components.shape[1], _LEADING if leading else _SUBSPACE):
+            mixed = np.flatnonzero(self.components.any(axis=1)).tolist()
+            sources = {(given[k].table, given[k].column) for k in mixed}
+            tables = {table for table, _ in sources}
+            table = tables.pop() if len(tables) == 1 else given[0].table
+            column = sources.pop()[1] if len(sources) == 1 else None
+            found += [Feature(f"component {k}", table, column) for k in range(count)]
+        return found
 
 
 def bag_columns(inputs: Inputs) -> np.ndarray:

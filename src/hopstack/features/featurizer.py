@@ -1,4 +1,4 @@
-"""`Featurizer`: what a new kind of feature implements. A job runs a list of them."""
+"""`Featurizer`: what a new made of feature implements. A job runs a list of them."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -68,8 +68,10 @@ class FeatureUnion:
     weight_unit: float | None
 
     @classmethod
-    def fit(cls, kinds: list[type[Featurizer]], dataset: Dataset, task: Task, setup: Setup) -> Self:
-        fitted = [each for kind in kinds if (each := kind.fit(dataset, task, setup)) is not None]
+    def fit(
+        cls, classes: list[type[Featurizer]], dataset: Dataset, task: Task, setup: Setup
+    ) -> Self:
+        fitted = [each for one in classes if (each := one.fit(dataset, task, setup)) is not None]
         return cls(fitted, None if task.entities.share_ids else typical_weight(dataset.matrix))
 
     def transform(self, dataset: Dataset, task: Task, setup: Setup) -> Inputs:

@@ -93,6 +93,7 @@ class Inputs(Block):
             adjacency=graph.weighted_union,
             ids=ids,
             entities=Nodes(len(ids)),
+            node_type=self.node_type,
             same_nodes=self.same_nodes,
             stride=self.union_stride,
         )

@@ -16,11 +16,11 @@ def clustering(links: Adjacency) -> np.ndarray:
     degrees = np.diff(links.indptr).astype(np.int64)
     # Each edge points to its end with more neighbours, so that hubs do not multiply the paths.
     order = np.argsort(degrees, kind="stable")
-    count = _in_parts if isinstance(links, Partitioned) else _in_one_piece
+    count = _in_parts if isinstance(links, Partitioned) else _all_at_once
     return np.minimum(count(links, order) / np.maximum(degrees * (degrees - 1) / 2, 1), 1)
 
 
-def _in_one_piece(links: sparse.csr_array, order: np.ndarray) -> np.ndarray:
+def _all_at_once(links: sparse.csr_array, order: np.ndarray) -> np.ndarray:
     place = np.argsort(order).astype(links.indices.dtype)
     up = sparse.vstack([part for _, part in by_strips(links, _upwards, place)], format="csr")
     up = up[order]

@@ -36,7 +36,7 @@ def select(experiment: str | None, filters: Sequence[str] = ()) -> list[Cell]:
         if not any(_passes(cell, words) for cell in cells):
             raise InputError(
                 f"No cell matches `only={words!r}`. Give parts of a name such as "
-                f"{cells[-1].name}. `list` shows the names."
+                f"{cells[-1].name}. `list_cells` shows the names."
             )
     return [cell for cell in cells if not filters or any(_passes(cell, f) for f in filters)]
 

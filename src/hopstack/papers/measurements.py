@@ -48,7 +48,7 @@ class NodeMeasurement:
 
     def tested(self, model: NodeClassifier, seed: int) -> float:
         """Fit the model on this run's split, and return its test score in percent."""
-        graph = replace(paper_data(self.dataset), splits=(self.split_for(seed),))
+        graph = paper_data(self.dataset).with_task(splits=(self.split_for(seed),))
         return percent(model.fit(graph).score(graph))
 
     def work(self) -> cost.Work:

@@ -33,8 +33,8 @@ class Budget(NamedTuple):
     given: bool
 
     @classmethod
-    def of(cls, room: MemoryBudget) -> Self:
-        return cls(room.budget(), room.memory is not None)
+    def of(cls, allowed: MemoryBudget) -> Self:
+        return cls(allowed.budget(), allowed.memory is not None)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from hopstack.runtime.messages import InputError, note, unknown_name
 from hopstack.targets.categorical import categorical
 from hopstack.targets.classes import Classes
 from hopstack.targets.examples import Examples
+from hopstack.validation.splitter import GroupSplitter
 
 VAL_ROWS, TEST_ROWS = 500, 1000
 _MOST_DRAWS = 100
@@ -22,6 +23,7 @@ _DRAWN = {
     "per-class": "per-class:3",
     "random": "random:30",
 }
+_EXAMPLE_COUNTS = {"folds": 10, "time": 4}
 
 
 def make_splits(task: Task, spec: str, runs: int, seed: int, validation: bool) -> list[Split]:
@@ -51,9 +53,9 @@ def make_splits(task: Task, spec: str, runs: int, seed: int, validation: bool) -
         splitter = splitter_for(task, rows, kind, int(amount))
         runs_of_folds = [splitter.split(examples, int(amount), random) for random in generators]
         if (count := len(runs_of_folds[0])) < amount:
+            noun = "labelled " * isinstance(splitter, GroupSplitter) + splitter.noun
             raise InputError(
-                f"The split {spec!r} has more folds than the {count} {splitter.noun} that can be "
-                "held out."
+                f"The split {spec!r} has more folds than the {count} {noun} that can be held out."
             )
         pairs = (fold for folds in runs_of_folds for fold in folds)
         splits = [_split(len(labels), rows[train], rows[:0], rows[held]) for train, held in pairs]
@@ -78,7 +80,7 @@ def warn_of_shared_groups(groups: Groups | None, split: Split) -> None:
 
 def _parse(spec: str) -> tuple[str, float]:
     kind, _, text = spec.strip().lower().partition(":")
-    examples = _DRAWN | {name: f"{name}:5" for name in SPLITTERS}
+    examples = _DRAWN | {name: f"{name}:{_EXAMPLE_COUNTS.get(name, 5)}" for name in SPLITTERS}
     if kind not in examples:
         raise unknown_name("split", spec, examples.values())
     try:

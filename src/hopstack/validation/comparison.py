@@ -1,4 +1,4 @@
-"""Held-out rows beside the rows to predict, trait by trait."""
+"""Held-out rows beside the rows to predict, covariate by covariate."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
@@ -19,14 +19,14 @@ _STRAYS = 0.02
 
 
 class Ranks(NamedTuple):
-    """For each row and trait, the shares of the rows to predict that are below it and above it."""
+    """For each row and covariate, the shares of the rows to predict below it and above it."""
 
     below: np.ndarray
     above: np.ndarray
 
     @classmethod
     def among(cls, own: np.ndarray, theirs: np.ndarray) -> Self:
-        """Of one trait's values, among those of the rows to predict."""
+        """Of one covariate's values, among those of the rows to predict."""
         theirs = np.sort(theirs)
         below = np.searchsorted(theirs, own, "left") / len(theirs)
         return cls(below, 1 - np.searchsorted(theirs, own, "right") / len(theirs))
@@ -57,7 +57,7 @@ class Ranks(NamedTuple):
         """The share of the rows to predict that lie outside all but a few stray rows.
 
         Args:
-            nearness: The traits of which more does no harm.
+            nearness: The covariates of which more does no harm.
         """
         below, above = (np.quantile(side, _STRAYS, axis=0) - _STRAYS for side in self)
         return float(np.max(below.clip(0) + above.clip(0) * ~nearness))
@@ -93,7 +93,7 @@ class Comparison:
         return Ranks(below, above)
 
     def clear_gaps(self, folds: Splitter, rows: np.ndarray) -> np.ndarray:
-        """Each trait's gap, or zero where chance could explain it."""
+        """Each covariate's gap, or zero where chance could explain it."""
         if not (len(rows) and len(self.rest)):
             return np.zeros(len(self.covariates))
         # Stratified, a row of a small class is held out alone, and so lies nearer its own kind.

@@ -104,7 +104,7 @@ class DistanceMatching(CrossValidation):
             weights, beyond = self.weights(ranks, held_out, outputs), ranks.beyond(nearness)
         grouped = groups.max(initial=-1) + 1 < len(rows)
         sample = LabelSample(
-            unit=self.noun,
+            noun=self.noun,
             sampled=comparison.labels.target.sampled,
             compared=len(comparison.rest) > 0,
             gaps=[

@@ -49,7 +49,7 @@ class Queue:
         if positive is None and not earlier:
             raise InputError(f"Say which class to flag, as in `positive={target.names[-1]!r}`.")
         if (top is None) == (precision is None):
-            raise InputError("A queue takes one of `flag_top` N and `flag_precision` P.")
+            raise InputError("A queue takes one of `flag_top` and `flag_precision`.")
         if top is not None and not (isinstance(top, int | np.integer) and top > 0):
             raise InputError(f"`flag_top` takes a whole number from 1 up, not {top!r}.")
         if precision is not None and not (

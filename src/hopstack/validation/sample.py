@@ -19,10 +19,10 @@ class LabelSample:
     """The held-out labels, beside the rows to predict.
 
     Attributes:
-        unit: What the rows are, in the plural.
+        noun: What the rows are, in the plural.
         sampled: As in `Target`.
         compared: Whether there were enough rows to predict for a comparison.
-        gaps: The traits in which the two clearly differ, each with its gap in rank.
+        gaps: The covariates in which the two clearly differ, each with its gap in rank.
         together: What was held out whole, if not single rows.
         independent: How many of those were held out.
         new_groups: The column of groups that the user named.
@@ -31,7 +31,7 @@ class LabelSample:
         rest: Some of the rows to predict.
     """
 
-    unit: str
+    noun: str
     sampled: bool
     compared: bool
     gaps: list[tuple[Covariate, float]]
@@ -63,13 +63,13 @@ class LabelSample:
     def text(self) -> str:
         if not self.sampled:
             return (
-                "Known cases were hidden and sought again. The estimate is for cases like those, "
-                "and its precision supposes that as many are left to find as are known."
+                "Known positives were hidden and sought again. The estimate is for positives like "
+                "those, and its precision supposes that as many are left to find as are known."
             )
         if self.flattered:
             return (
                 "The validation labels are more closely tied to the training labels than the "
-                f"{self.unit} to predict are, so the estimate is probably too high. Cross-validate "
+                f"{self.noun} to predict are, so the estimate is probably too high. Cross-validate "
                 "for one that allows for this."
             )
         done = (
@@ -90,15 +90,15 @@ class LabelSample:
                 covariate.higher if gap > 0 else covariate.lower for covariate, gap in self.gaps
             )
             ways = f"{', '.join(firsts)} and {last}" if firsts else last
-            return f"The labelled {self.unit} are no random sample: they {ways}."
+            return f"The labelled {self.noun} are no random sample: they {ways}."
         if self.together and not self.new_groups:
-            return f"Some labelled {self.unit} are copies of each other."
-        others = f"{self.unit} in unlabelled groups" if self.new_groups else f"other {self.unit}"
+            return f"Some labelled {self.noun} are copies of each other."
+        others = f"{self.noun} in unlabelled groups" if self.new_groups else f"other {self.noun}"
         if self.compared:
-            return f"The labelled {self.unit} look like a random sample."
+            return f"The labelled {self.noun} look like a random sample."
         return f"There are too few {others} to compare the labelled ones with."
 
     def _job(self) -> str:
         if self.new_groups:
             return f"new groups of {self.new_groups!r}"
-        return f"the other {self.unit}" if self.compared else f"new {self.unit} like these"
+        return f"the other {self.noun}" if self.compared else f"new {self.noun} like these"

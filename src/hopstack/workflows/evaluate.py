@@ -132,13 +132,11 @@ def score_split(plan: Plan, data: Data, space: Workspace, split: Split) -> dict[
         "seconds": round(time.perf_counter() - start, 2),
     }
     if plan.kind == "positives" and not plan.dated:
-        found["degree_only"] = pipeline.tested(
-            labels_of(data), split.test, by_degree(blocks)
-        ).score(plan.metric)
+        ranked = pipeline.tested(labels_of(data), split.test, by_degree(blocks))
+        found["degree_only"] = ranked.score(plan.metric)
     if plan.queue:
-        found["queue"] = Answers.of(pipeline, data, outputs, queue=plan.queue).summary()["queue"][
-            "test"
-        ]
+        answers = Answers.of(pipeline, data, outputs, queue=plan.queue)
+        found["queue"] = answers.summary()["queue"]["test"]
     return found
 
 

@@ -24,7 +24,7 @@ def probe_on(graph, logits):
         features=np.random.default_rng(0).normal(size=(size, 3)).astype(np.float32),
         groups=(),
         ids=pl.Series([str(k) for k in range(size)]),
-        units=Nodes(size),
+        entities=Nodes(size),
     )
 
     def answer(inputs, labels, rows):
@@ -75,6 +75,6 @@ def test_whole_graphs_settle_once_their_pieces_are_whole():
     probe = probe_on(
         nx.disjoint_union_all([nx.Graph([(0, 1), (0, 2), (0, 3), (3, 4)])] * 10), edges
     )
-    probe = replace(probe, inputs=replace(probe.inputs, units=WholeGraphs(np.arange(0, 51, 5))))
+    probe = replace(probe, inputs=replace(probe.inputs, entities=WholeGraphs(np.arange(0, 51, 5))))
     shifts = by_fragments(probe, np.arange(10))
     assert [shift.same for shift in shifts.values()] == [0, 0, 1, 1, 1]

@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import generated
 import numpy as np
@@ -22,7 +21,7 @@ def fitted(name, graph):
 def cut(graph, node, other):
     adjacency = graph.adjacency.toarray()
     adjacency[node, other] = adjacency[other, node] = 0
-    return replace(graph, adjacency=sparse.csr_array(adjacency))
+    return graph.with_dataset(matrix=sparse.csr_array(adjacency))
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +82,7 @@ def test_auto_notices_a_withheld_label_and_a_network_says_that_it_cannot(graph):
     assert (first["id"], first["hops"]) == ("0", 0)
     assert first["effect"] > 0.001
     found = fitted("gcn", graph).explain(graph, 50)
-    assert "precedents, not causes" in found["meanings"]["labelled"]
+    assert "likenesses, not causes" in found["meanings"]["labelled"]
     assert {(item["effect"], item["given"]) for item in found["labelled"]} == {(None, "cedar")}
 
 

@@ -5,24 +5,19 @@ from dataclasses import replace
 import networkx as nx
 import numpy as np
 import pytest
-from generated import examples
+from generated import examples, inputs_of
 from scipy import sparse, special
 from sklearn.cluster import KMeans
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score
 
-from hopstack.features.columns import Encoder
 from hopstack.features.subtrees import first_colours, occurrences
 from hopstack.graph.collection import GraphCollection
 from hopstack.models.learners import forest, linear
 from hopstack.models.training.run import Run
 from hopstack.pipeline.domains import blocks_to_fit
 from hopstack.targets.examples import Supervision
-
-
-def encode(graph):
-    return Encoder.fit(graph).transform(graph)
 
 
 def blocks_of(inputs, truth, labels=100):
@@ -34,7 +29,7 @@ def blocks_of(inputs, truth, labels=100):
 def test_linear_agrees_with_scikit_learn(planted, monkeypatch, few_rows, form):
     monkeypatch.setattr(linear, "_FEW_ROWS", few_rows)
     graph, truth = planted()
-    inputs = encode(graph)
+    inputs = inputs_of(graph)
     blocks = blocks_of(replace(inputs, features=form(inputs.features + 1)), truth)
     model = linear.LinearModel.fit(blocks, Run(), {"features": 1}, penalty=0.5).model
     scores = model.scores(blocks, slice(None))
@@ -46,7 +41,7 @@ def test_linear_agrees_with_scikit_learn(planted, monkeypatch, few_rows, form):
 def test_stored_trees_agree_with_scikit_learn(planted, monkeypatch):
     monkeypatch.setattr("hopstack.models.trees._CELLS_AT_ONCE", 5000)
     graph, truth = planted()
-    blocks = blocks_of(encode(graph), truth)
+    blocks = blocks_of(inputs_of(graph), truth)
     trees = forest.Forest.fit(blocks, Run(effort="quick"), ["features"]).model
     votes = np.exp(trees.scores(blocks, slice(None))) - trees.floor
     table = blocks["features"]
@@ -62,7 +57,7 @@ def test_the_neighbours_labels_never_hold_a_nodes_own(planted, directed):
     weighted = graph.adjacency.copy()
     weighted.data = random.uniform(0.1, 3, weighted.nnz).astype(np.float32)
     adjacency = weighted if directed else sparse.csr_array(weighted + weighted.T)
-    blocks = blocks_of(replace(encode(graph), adjacency=adjacency, directed=directed), truth)
+    blocks = blocks_of(replace(inputs_of(graph), adjacency=adjacency, directed=directed), truth)
     for node in range(5):
         without = blocks.knowing(blocks.known.take(np.delete(np.arange(100), node)))
         both = blocks["neighbours' labels"], without["neighbours' labels"]
@@ -73,7 +68,7 @@ def test_the_neighbours_labels_never_hold_a_nodes_own(planted, directed):
 @pytest.mark.parametrize("columns", [8, 200])
 def test_the_embedding_separates_communities_whatever_the_unit_of_the_weights(planted, columns):
     graph, truth = planted(columns=columns)
-    inputs = encode(graph)
+    inputs = inputs_of(graph)
     points = blocks_of(inputs, truth)["embedding"]
     assert adjusted_rand_score(truth, KMeans(3, n_init=3, random_state=0).fit_predict(points)) > 0.8
     heavier = blocks_of(replace(inputs, adjacency=inputs.adjacency * 1024), truth)["embedding"]
@@ -82,14 +77,14 @@ def test_the_embedding_separates_communities_whatever_the_unit_of_the_weights(pl
 
 def test_features_agree_only_where_linked_nodes_are_alike(planted):
     alike, unrelated = (planted(signal=3, alike=share) for share in (0.9, 1 / 3))
-    assert blocks_of(encode(alike[0]), alike[1]).feature_agreement() > 0.4
-    assert abs(blocks_of(encode(unrelated[0]), unrelated[1]).feature_agreement()) < 0.1
+    assert blocks_of(inputs_of(alike[0]), alike[1]).feature_agreement() > 0.4
+    assert abs(blocks_of(inputs_of(unrelated[0]), unrelated[1]).feature_agreement()) < 0.1
 
 
 def test_shared_tokens_count_the_nodes_that_can_be_matched():
     tree = nx.random_labeled_tree(9, seed=0)
     renumbered = nx.Graph(sorted(nx.relabel_nodes(tree, lambda node: node * 2 % 9).edges))
-    inputs = encode(
+    inputs = inputs_of(
         GraphCollection.from_graphs([tree, renumbered, nx.path_graph(4), nx.path_graph(6)])
     )
     tokens, graphs = occurrences(inputs, first_colours(inputs.features), rounds=2)

@@ -106,7 +106,7 @@ def test_labels_overrule_a_misleading_prior(planted):
     graph, _ = planted(signal=3)
     column = np.random.default_rng(2).normal(size=graph.num_nodes)
     truth = (column > 0).astype(int)
-    graph = replace(graph, features=np.column_stack([graph.features, column]))
+    graph = generated.with_nodes(graph, features=np.column_stack([graph.features, column]))
     graph = labelled(graph, truth, np.arange(graph.num_nodes) < 50)
     assert accuracy(fit(graph), graph, truth) > 0.85
 
@@ -131,7 +131,7 @@ def test_new_nodes_are_scored_without_retraining(planted, columns):
 def test_another_graph_gets_the_parts_that_carry_over_even_if_ids_collide(planted, caplog, prefix):
     model = fit(planted(signal=0.7, labels=120)[0])
     other, truth = planted(signal=0.7, seed=1)
-    other = replace(other, ids=pl.Series([prefix + name for name in other.ids]))
+    other = generated.with_nodes(other, ids=pl.Series([prefix + name for name in other.ids]))
     assert np.mean(model.predict(other) == truth) > 0.85
     assert "none of the labelled nodes" in caplog.text
 
@@ -157,7 +157,7 @@ def test_several_labels_on_a_node(planted, tmp_path):
 def test_a_rare_class_is_still_found(planted):
     graph, _ = planted(size=1500, alike=1 / 3, signal=0, columns=2)
     truth = (np.arange(1500) % 50 == 0).astype(int)
-    graph = replace(graph, features=graph.features + 1.3 * truth[:, None])
+    graph = generated.with_nodes(graph, features=graph.features + 1.3 * truth[:, None])
     graph = labelled(graph, truth, np.arange(1500) < 800)
     found = fit(graph).predict(graph)[800:]
     assert found[truth[800:] == 1].mean() > 0.2
@@ -203,7 +203,7 @@ def test_word_counts_get_a_second_filter_on_presence(planted, tmp_path):
     random = np.random.default_rng(0)
     present = random.random((240, 300)) < np.where(truth[:, None] == np.arange(300) % 3, 0.15, 0.02)
     counts = present * np.ceil(random.lognormal(0, 2, present.shape))
-    graph = replace(graph, features=sparse.csr_array(counts))
+    graph = generated.with_nodes(graph, features=sparse.csr_array(counts))
     model = reloaded(fit(graph), tmp_path)
     assert "self-trained filter on presence" in model.details_["blend"]
     assert accuracy(model, graph, truth) > 0.95

@@ -1,11 +1,13 @@
 from functools import cache
 
+import generated
 import numpy as np
 import polars as pl
 import pytest
 import shop
 
 from hopstack import Graph, InputError, NodeClassifier, NodeRanker, NodeRegressor, load
+from hopstack.domains.relational.blocks import VOTES
 from hopstack.runtime.messages import collecting_notes
 
 
@@ -69,16 +71,10 @@ def test_random_labels_score_at_chance(copied):
 
 
 def test_a_rows_own_label_never_moves_its_votes():
-    from hopstack.domains.relational.blocks import VOTES
-    from hopstack.domains.relational.featurizer import fit_encoder
-    from hopstack.pipeline.domains import blocks_to_fit
-    from hopstack.pipeline.supervision import supervise
-
     def votes(first):
         tables, _ = shop.frames()
         tables["customers"][0, "status"] = first
-        graph = graph_of(tables)
-        blocks = blocks_to_fit(fit_encoder(graph).transform(graph), supervise(graph, None), 0)
+        blocks = generated.blocks_of(graph_of(tables))
         return np.hstack([blocks[VOTES + name] for name in blocks.returning()])
 
     leaves, stays = votes("leaves"), votes("stays")
@@ -102,7 +98,7 @@ def test_a_named_network_reads_the_union_and_says_so(tmp_path):
     graph = graph_of(tables)
     with collecting_notes() as notes:
         model = NodeClassifier("gcn", settings={"epochs": 60}).fit(graph)
-    assert any("union of the relations" in each.text for each in notes)
+    assert any("union of the edge types" in each.text for each in notes)
     assert np.mean(model.predict(graph)[120:] == truth[120:]) > 0.7
     assert len(model.transform(graph)) == 240
     model.save(tmp_path / "model")

@@ -1,7 +1,5 @@
 """On a large graph, costly blocks have to earn their place. Small ones stand in for it here."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from generated import blocks_of
@@ -84,7 +82,7 @@ def test_neighbours_guesses_help_whether_or_not_linked_nodes_are_alike(planted, 
 
 
 def test_the_scores_of_a_round_are_those_that_its_regression_was_taught(planted):
-    blocks = blocks_of(replace(planted()[0], directed=True))
+    blocks = blocks_of(planted()[0].with_dataset(directed=True))
     model = collective.Collective.fit(blocks, Run()).model
     random = np.random.default_rng(0)
     parts = *random.random((4, 50, 3), np.float32), *random.random((2, 50, 1), np.float32)
@@ -108,7 +106,7 @@ def test_many_classes_with_few_labels_each(planted):
     assert np.mean(fitted(graph).predict(graph)[300:] == truth[300:]) > 0.9
 
 
-def test_a_scout_may_change_which_forest_serves_many_classes(planted, monkeypatch):
+def test_a_proxy_model_may_change_which_forest_serves_many_classes(planted, monkeypatch):
     monkeypatch.setattr(OutOfFoldScorer, "needs", lambda *_: True)
     monkeypatch.setattr(NodeBlocks, "feature_agreement", lambda _: 1.0)
     graph, truth = planted(400, 66, signal=8, columns=66, labels=300)

@@ -21,7 +21,7 @@ def test_a_batch_cut_from_the_collection_equals_its_graphs_alone():
         features=x.numpy(),
         groups=(),
         ids=stack.union.ids,
-        units=WholeGraphs(stack.offsets),
+        entities=WholeGraphs(stack.offsets),
     )
     network, chosen = FBGIN(3, 4, 3, 2).eval(), [4, 1, 2]
     together = network.run(Feed.of(network, inputs, "cpu").prepare(np.array(chosen)))

@@ -96,7 +96,7 @@ def test_a_filter_bank_on_two_sides(device):
 
 
 def training_losses(name, settings, device):
-    on_graphs = MODELS[name].task == "graphs"
+    on_graphs = MODELS[name].level == "graphs"
     data = (
         GraphCollection.from_graphs(*generated.shapes())
         if on_graphs

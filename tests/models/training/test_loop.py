@@ -28,7 +28,7 @@ from hopstack.runtime.messages import collecting_notes
 def graph():
     part = np.arange(90) // 30
     whole, _ = generated.labelled_graph(labelled=90)
-    return replace(whole, splits=(Split(part == 0, part == 1, part == 2),))
+    return whole.with_task(splits=(Split(part == 0, part == 1, part == 2),))
 
 
 def fitted(graph, model="krylov", **settings):

@@ -15,7 +15,7 @@ _RADII, _FRAGMENT_RADII = range(3), range(5)
 _MOST_PROBED, _FEWEST_PROBED, _MOST_ASKED = 200, 12, 1000
 # Limits on the work: predictions, and the nodes and edges in all of them together.
 _MOST_ROUNDS, _MOST_ENTRIES = 20, 500_000
-_SAMPLED_NODES, _MOST_RELATIONS = 3000, 12
+_SAMPLED_NODES, _MOST_EDGE_TYPES = 3000, 12
 # A model that finds none of its labels in a graph changes its ways, so a few always come along.
 _ANCHORS = 10
 _MOST_PARTS = 60
@@ -100,13 +100,13 @@ def by_channel(probe: Probe, rows: np.ndarray) -> dict[str, Shift]:
     }
 
 
-def by_relation(probe: Probe, rows: np.ndarray) -> dict[str, Shift]:
-    """The shift when each relation is taken away, the greatest first."""
+def by_edge_type(probe: Probe, rows: np.ndarray) -> dict[str, Shift]:
+    """The shift when each edge type is taken away, the greatest first."""
     sample, asked = _sample(probe, rows)
     assert sample.inputs.hetero is not None
     before, shifts = sample.outputs(asked), {}
-    for name, relation in [*sample.inputs.hetero.edge_types.items()][:_MOST_RELATIONS]:
-        after = sample.cutting(name, np.ones(len(relation), bool)).outputs(asked)
+    for name, edge_type in [*sample.inputs.hetero.edge_types.items()][:_MOST_EDGE_TYPES]:
+        after = sample.cutting(name, np.ones(len(edge_type), bool)).outputs(asked)
         shifts[name] = Shift.between(before, after, probe.labels.target)
     return dict(sorted(shifts.items(), key=lambda pair: -pair[1].moved))
 
@@ -118,7 +118,7 @@ def by_history(probe: Probe, rows: np.ndarray) -> dict[str, Shift]:
     for group in sample.inputs.groups[-_MOST_PARTS:]:
         after = sample.blanked(np.arange(group.start, group.stop)).outputs()
         shifts[group.name] = Shift.between(before, after, probe.labels.target)
-    return dict(sorted(shifts.items(), key=lambda pair: -pair[1].moved)[:_MOST_RELATIONS])
+    return dict(sorted(shifts.items(), key=lambda pair: -pair[1].moved)[:_MOST_EDGE_TYPES])
 
 
 def _sample(probe: Probe, rows: np.ndarray) -> tuple[Probe, np.ndarray]:

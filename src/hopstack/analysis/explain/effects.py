@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
-from hopstack.analysis.explain.path_effects import reaches
+from hopstack.analysis.explain.metapath_effects import reaches
 from hopstack.analysis.explain.probe import Probe, closeness, largest
 from hopstack.features.block import Block
 from hopstack.runtime.store.rows import unit_rows
 
 # Each measurement is a whole prediction, so only this many of each kind are made.
-_NEIGHBOURS, _COLUMNS, _PATHS, _NEAR_LABELS, _ALIKE_LABELS = 32, 40, 16, 12, 5
+_NEIGHBOURS, _COLUMNS, _METAPATHS, _NEAR_LABELS, _ALIKE_LABELS = 32, 40, 16, 12, 5
 # Fewer still where each is costly, as around a hub. Work is counted in nodes, over all of them.
 _MOST_WORK, _EDGES_PER_NODE, _FEWEST_OF_A_KIND = 1e6, 20, 4
 # A neighbourhood stands in for the graph if it gives the node the same probability within this.
@@ -37,7 +37,7 @@ class Findings:
 
     Attributes:
         labelled: Effects of withholding a label. Empty if the model does not read labels.
-        paths: Effects of cutting a path of relations, by its name, of `num_paths` in all.
+        metapaths: Effects of cutting a metapath, by its name, of `num_metapaths` in all.
         alike: The labelled nodes whose representation is nearest the node's.
         similarity: The cosine between each node's centred representation and the node's.
         hops: Each node's distance from the node.
@@ -47,8 +47,8 @@ class Findings:
     neighbours: dict[int, float]
     columns: dict[int, float]
     labelled: dict[int, float]
-    paths: dict[str, float]
-    num_paths: int
+    metapaths: dict[str, float]
+    num_metapaths: int
     alike: list[int]
     similarity: np.ndarray
     hops: np.ndarray
@@ -97,13 +97,13 @@ def investigate(
     local, place = probe.within(kept), np.searchsorted(kept, np.arange(len(near)))
     before = local.output(place[node])
     hetero = local.inputs.hetero
-    paths = reaches(hetero, place[node]) if hetero else []
+    metapaths = reaches(hetero, place[node]) if hetero else []
     work = (
         len(kept)
         + local.inputs.adjacency.nnz / _EDGES_PER_NODE
         + (hetero.size / 4 if hetero else 0)
     )
-    asked = len(neighbours) + len(shortlist) + len(labelled) + len(paths[:_PATHS])
+    asked = len(neighbours) + len(shortlist) + len(labelled) + len(metapaths[:_METAPATHS])
     affordable = _MOST_WORK / work / max(asked, 1)
 
     def effects(stage: str, items: np.ndarray, change: Callable[[int], Probe]) -> dict[int, float]:
@@ -114,16 +114,18 @@ def investigate(
             progress(stage, done, len(items))
         return dict(sorted(found.items(), key=lambda pair: -pair[1]))
 
-    tried = np.arange(len(paths[:_PATHS]))
+    tried = np.arange(len(metapaths[:_METAPATHS]))
     cut = effects(
-        "Cutting paths", tried, lambda k: local.cutting(paths[k].relation, paths[k].edges)
+        "Cutting metapaths",
+        tried,
+        lambda k: local.cutting(metapaths[k].edge_type, metapaths[k].edges),
     )
     return Findings(
         effects("Cutting edges", neighbours, lambda k: local.unlinked(place[node], place[[k]])),
         effects("Blanking columns", shortlist, lambda k: local.blanked(columns[k].positions)),
         effects("Withholding labels", labelled, lambda k: local.without_label(int(place[k]))),
-        {paths[k].name: effect for k, effect in cut.items()},
-        len(paths),
+        {metapaths[k].name: effect for k, effect in cut.items()},
+        len(metapaths),
         alike.tolist(),
         similarity,
         hops,

@@ -18,14 +18,14 @@ from hopstack.schema.times import written
 _SLIGHT = 0.001
 _MEANINGS = {
     "neighbours": "How far the {} falls when the edge to this neighbour is cut.",
-    "paths": "How far the {} falls when this path is cut, and with it those that go on from it.",
+    "paths": "How far the {} falls when this metapath is cut, with those that go on from it.",
     "columns": "How far the {} falls when this column is blanked for every node.",
     "labelled": (
         "How far the {} falls when this label is withheld. "
         "What the label taught the weights in training stays."
     ),
 }
-_ALIKE = "These are the training examples that it sees as most alike: precedents, not causes."
+_ALIKE = "These are the training examples that it sees as most alike: likenesses, not causes."
 _LEARNED = f"This model reads no labels when it predicts; they shaped its weights. {_ALIKE}"
 _UNMOVED = f"Withholding any one nearby label hardly moves the answer. {_ALIKE}"
 _ABSENT = "This graph has none of the labelled nodes that the model was trained on."
@@ -58,7 +58,7 @@ def explanation(
             "prediction": answers[other],
         }
 
-    def precedent(other: int, effect: float | None) -> dict[str, Any]:
+    def example(other: int, effect: float | None) -> dict[str, Any]:
         hops = int(found.hops[other]) if np.isfinite(found.hops[other]) else None
         similarity = round(float(found.similarity[other]), 6)
         return about(other) | {"hops": hops, "similarity": similarity, "effect": effect}
@@ -68,9 +68,9 @@ def explanation(
         return None if cell is None else str(cell)
 
     meanings = {kind: text.format(asked.noun) for kind, text in _MEANINGS.items()}
-    labelled = [precedent(other, unit * effect) for other, effect in found.labelled.items()]
+    labelled = [example(other, unit * effect) for other, effect in found.labelled.items()]
     if all(abs(effect) < _SLIGHT for effect in found.labelled.values()):
-        labelled = [precedent(other, None) for other in found.alike]
+        labelled = [example(other, None) for other in found.alike]
         meanings["labelled"] = (_UNMOVED if probe.reads_labels else _LEARNED) if given else _ABSENT
     head = about(row) | ({"time": written(dated.times[row])} if dated is not None else {})
     return head | {
@@ -85,13 +85,15 @@ def explanation(
             {"column": columns[k].name, "value": value(columns[k].name), "effect": unit * effect}
             for k, effect in found.columns.items()
         ],
-        "paths": [{"path": name, "effect": unit * effect} for name, effect in found.paths.items()],
+        "paths": [
+            {"path": name, "effect": unit * effect} for name, effect in found.metapaths.items()
+        ],
         "meanings": meanings,
         "totals": {
             "labelled": len(given),
             "neighbours": int(np.sum(found.hops == 1)),
             "columns": len(columns),
-            "paths": found.num_paths,
+            "paths": found.num_metapaths,
         },
         "measured_on": found.measured_on,
     }

@@ -25,7 +25,7 @@ from hopstack.targets.target import Explained
 
 _NEAREST, _MOST_EDITS, _MOST_COLUMNS, _SIZE = 5, 100, 40, (520, 340)
 _MEANINGS = {
-    "labelled": "The labelled molecules of most similar structure: precedents, not causes.",
+    "labelled": "The nearest labelled molecules, by structure: likenesses, not causes.",
     "parts": "How far the {} falls when this part of the molecule is replaced.",
     "columns": "How far the {} falls when this column is blanked.",
 }

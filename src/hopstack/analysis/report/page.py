@@ -8,7 +8,13 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from hopstack.analysis.explain.ablation import Shift, by_channel, by_history, by_radius, by_relation
+from hopstack.analysis.explain.ablation import (
+    Shift,
+    by_channel,
+    by_edge_type,
+    by_history,
+    by_radius,
+)
 from hopstack.analysis.explain.probe import Probe
 from hopstack.analysis.report.charts import SHARES, Axis, Chart, line, upright
 from hopstack.analysis.report.classes import class_sections
@@ -24,7 +30,7 @@ from hopstack.analysis.report.numbers import number_sections
 from hopstack.analysis.report.rankings import ranking_sections
 from hopstack.analysis.report.subject import Subject
 from hopstack.analysis.report.verdict import verdict
-from hopstack.runtime.messages import muted_notes, note
+from hopstack.runtime.messages import muted_notes, note, spelling
 from hopstack.runtime.progress import Callback, no_progress
 from hopstack.targets.categorical import Categorical
 from hopstack.targets.numbers import Numbers
@@ -54,7 +60,7 @@ def render(subject: Subject, progress: Callback = no_progress) -> str:
     # A ranking's scores are relative to the whole graph, so those of a part of it do not compare.
     ablated = subject.target.sampled and not of_molecules
     if ablated and subject.inputs.hetero:
-        optional["relations"] = partial(_shifts, by_relation)
+        optional["relations"] = partial(_shifts, by_edge_type)
     elif subject.pipeline.plan.dated:
         optional["relations"] = partial(_shifts, by_history)
     elif ablated:
@@ -84,6 +90,7 @@ def render(subject: Subject, progress: Callback = no_progress) -> str:
         .render(
             sections,
             failed=failed,
+            as_typed=spelling.get(),
             ablated=ablated,
             summary=subject.summary,
             data=subject.summary["data"],
@@ -91,7 +98,7 @@ def render(subject: Subject, progress: Callback = no_progress) -> str:
             estimate=subject.summary["estimate"] if held_out else None,
             metric=spelt(metric),
             watched=spelt(subject.target.watched(metric)),
-            unit=subject.inputs.entities.noun.removesuffix("s"),
+            entity=subject.inputs.entities.noun.removesuffix("s"),
             num_rows=subject.num_answers,
             all_trained=len(subject.train) == subject.num_answers,
             verdict=verdict(subject),

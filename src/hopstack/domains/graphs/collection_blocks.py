@@ -1,5 +1,6 @@
 """The blocks of columns that have a row for each whole graph."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,6 +19,7 @@ _ROUNDS, _HOPS = 5, 3
 _MOST_VALUES = 16
 _MOST_TOKENS = 200_000
 _POOLINGS = ("total", "mean", "deviation", "greatest")
+_BANDS = ("of hop", "distance from hop")
 _SUBTREES = ("subtrees", "bare subtrees")
 
 
@@ -75,6 +77,9 @@ class GraphBlocks(Blocks):
             self._shared[name] = self._marked(vocabularies[name], tokens, graphs)
         return Subtrees(discrete, _ROUNDS, vocabularies)
 
+    def learn_everything(self, but: Collection[str] = ()) -> None:
+        super().learn_everything(but if self.has_columns else {*but, "column_pca"})
+
     def compute(self, name: str) -> Matrix:
         match name:
             case "nodes' features":
@@ -100,15 +105,21 @@ class GraphBlocks(Blocks):
         raise KeyError(name)
 
     def columns(self, name: str) -> list[Feature]:
-        if name == "columns":
-            return self.column_pca.columns(self.of_graphs.columns)
-        if name not in ("pooled features", "pooled hops"):
-            return super().columns(name)
-        own = self.pca.columns(self.inputs.columns, leading=True)
-        pooled = [each for how in _POOLINGS for each in aggregated(own, how)]
-        if name == "pooled hops":
-            return pooled * (2 * self.depth * len(self.inputs.hops.channels))
-        return pooled + (self.columns("columns") if self.has_columns else [])
+        match name:
+            case "nodes' features":
+                return self.pca.columns(self.inputs.columns, leading=True)
+            case "columns":
+                return self.column_pca.columns(self.of_graphs.columns)
+            case "pooled features":
+                pooled = aggregated(self.columns("nodes' features"), *_POOLINGS)
+                return pooled + (self.columns("columns") if self.has_columns else [])
+            case "pooled hops":
+                hops = [f"{band} {k + 1}" for k in range(self.depth) for band in _BANDS]
+                aggregates = [f"{how} {hop}" for hop in hops for how in _POOLINGS]
+                return aggregated(self.columns("nodes' features"), *self.each_way(aggregates))
+            case "profile":
+                return self.columns("pooled features") + self.columns("pooled roles")
+        return super().columns(name)
 
     def featured(self) -> Inputs:
         """Each node also carries its graph's own columns."""
@@ -117,7 +128,9 @@ class GraphBlocks(Blocks):
             return inputs
         owners = np.repeat(np.arange(inputs.num_rows), inputs.entities.sizes)
         parts = [inputs.features, self.of_graphs.features[owners]]
-        return self.shared("with columns", lambda: replace(inputs, features=side_by_side(parts, 0)))
+        return self.shared(
+            "with columns", lambda: replace(inputs, features=side_by_side(parts, len(owners)))
+        )
 
     def structure(self) -> Matrix:
         """Roles alone, since a position means nothing in another graph."""

@@ -54,6 +54,6 @@ class GraphEnsemble(Ensemble):
         return found
 
     def embeddings(self, blocks: Blocks) -> np.ndarray:
-        """The pooled features and roles, and beside them the blend's scores."""
+        """The pooled features and roles, and beside them the stacked scores."""
         pooled = [dense(blocks["pooled features"]), dense(blocks["pooled roles"])]
         return np.hstack([*pooled, self.scores(blocks, slice(None))], dtype=np.float32)

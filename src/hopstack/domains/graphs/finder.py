@@ -1,4 +1,4 @@
-"""`auto` for known cases: hide some, and learn what sets the hidden apart from other nodes."""
+"""`auto` for known positives: hide some, and learn what sets the hidden apart from other nodes."""
 
 from dataclasses import dataclass
 
@@ -36,7 +36,7 @@ class Finder(Model):
         others = other_rows(blocks, _OTHERS, np.random.default_rng(run.seed))
         tables, hidden, counts = [], [], []
         for done, (shown, asked) in enumerate(folds):
-            run.progress("Hiding cases", done, len(folds))
+            run.progress("Hiding positives", done, len(folds))
             rows = np.append(blocks.known.rows[asked], others[done :: len(folds)])
             measures = nearness_to_positives(blocks.union, blocks.known.rows[shown], rows)
             tables.append(np.column_stack([*measures.values()]))
@@ -55,14 +55,14 @@ class Finder(Model):
         return Fitted(model, details={"evidence": evidence})
 
     def scores(self, blocks: Blocks, rows: Which) -> np.ndarray:
-        if not len(cases := blocks.known.rows):
+        if not len(positives := blocks.known.rows):
             raise InputError(
-                "This graph has none of the known cases that the model ranks by. Fit again with "
-                "the cases of this graph."
+                "This graph has none of the known positives that the model ranks by. Fit again "
+                "with the positives of this graph."
             )
-        measures = nearness_to_positives(blocks.union, cases, np.arange(blocks.inputs.num_rows))
+        measures = nearness_to_positives(blocks.union, positives, np.arange(blocks.inputs.num_rows))
         terms = (weight * measures[name] for name, weight in self.weights.items())
-        return Positives().ranked(sum(terms, np.array(self.intercept)), cases)[rows]
+        return Positives().ranked(sum(terms, np.array(self.intercept)), positives)[rows]
 
     def embeddings(self, blocks: Blocks) -> Tall:
         return blocks.union["embedding"][: blocks.inputs.num_rows]

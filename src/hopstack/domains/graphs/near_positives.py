@@ -1,4 +1,4 @@
-"""Ways in which a node can be near a set of known cases.
+"""Ways in which a node can be near a set of known positives.
 
 Model files name these measures, so what a name means must never change.
 """
@@ -14,23 +14,23 @@ from hopstack.runtime.store.rows import Tall, dense, moments
 _HOPS, _WALK_STEPS = 3, 12
 # Added to a measure's multiple of its mean, before the logarithm.
 _BACKGROUND = 0.3
-_MOST_CASES_COMPARED, _SHRINKAGE = 2000, 0.1
+_MOST_COMPARED, _SHRINKAGE = 2000, 0.1
 
 
 def nearness_to_positives(
-    blocks: Blocks, cases: np.ndarray, rows: np.ndarray
+    blocks: Blocks, positives: np.ndarray, rows: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """Each measure for these rows. It hardly depends on how many of the cases are given."""
-    found = _along_links(blocks, cases, rows)
+    """Each measure for these rows. It hardly depends on how many of the positives are given."""
+    found = _along_links(blocks, positives, rows)
     for name in ("positions", "embedding", "compact", "roles"):
-        found[f"like the cases in {name}"] = _likeness(blocks, name, cases, rows)
+        found[f"like the cases in {name}"] = _likeness(blocks, name, positives, rows)
     return found
 
 
-def _along_links(blocks: Blocks, cases: np.ndarray, rows: np.ndarray) -> dict[str, np.ndarray]:
+def _along_links(blocks: Blocks, positives: np.ndarray, rows: np.ndarray) -> dict[str, np.ndarray]:
     hops, size = blocks.inputs.hops, blocks.inputs.num_rows
     degrees = np.diff(hops.undirected.indptr)
-    marks = np.bincount(cases, minlength=size)[:, None].astype(np.float32)
+    marks = np.bincount(positives, minlength=size)[:, None].astype(np.float32)
     both = blocks.shared(
         "symmetric walk", lambda: Scaled.of_kind(hops.undirected, "affinity-sym").without_loops()
     )
@@ -45,7 +45,7 @@ def _along_links(blocks: Blocks, cases: np.ndarray, rows: np.ndarray) -> dict[st
         values = dense(column)[:, 0]
         found[name] = np.log(values[rows] / max(values.mean(), 1e-12) + _BACKGROUND)
     linked = dense(spread["mean of hop 1"])[rows, 0] * degrees[rows]
-    by_chance = degrees[rows] * degrees[cases].sum() / max(degrees.sum(), 1)
+    by_chance = degrees[rows] * degrees[positives].sum() / max(degrees.sum(), 1)
     found["neighbours that are cases"] = np.log1p(linked)
     found["more of them than by chance"] = np.arcsinh(
         (linked - by_chance) / (by_chance + 0.5) ** 0.5
@@ -53,13 +53,13 @@ def _along_links(blocks: Blocks, cases: np.ndarray, rows: np.ndarray) -> dict[st
     return found
 
 
-def _likeness(blocks: Blocks, name: str, cases: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """How far a row lies from the mean row towards the cases' mean, by linear discriminants."""
+def _likeness(blocks: Blocks, name: str, positives: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """How far a row lies from the mean row towards the positives' mean, by linear discriminants."""
     block = blocks[name]
     if not block.shape[1]:
         return np.zeros(len(rows))
     mean, whitening = blocks.shared(f"whitened {name}", partial(_whitening, block))
-    towards = dense(block[cases[:: 1 + len(cases) // _MOST_CASES_COMPARED]]).mean(axis=0) - mean
+    towards = dense(block[positives[:: 1 + len(positives) // _MOST_COMPARED]]).mean(axis=0) - mean
     direction = whitening @ towards
     direction /= max(np.sqrt(direction @ towards), 1e-9)
     parts = blocks.store.spans(len(rows), block.shape[1])

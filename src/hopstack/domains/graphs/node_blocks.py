@@ -123,17 +123,19 @@ class NodeBlocks(Blocks):
         raise KeyError(name)
 
     def columns(self, name: str) -> list[Feature]:
-        own, channels = [*self.inputs.columns], len(self.inputs.hops.channels)
+        own = [*self.inputs.columns]
         match name:
             case "features":
                 return own
             case "compact" | "leading":
                 return self.pca.columns(own, leading=name == "leading")
             case "one hop" | "two hops":
-                return aggregated(self.columns("compact"), _OF_HOPS[name]) * channels
+                return aggregated(self.columns("compact"), *self.each_way([_OF_HOPS[name]]))
             case "filter bank":
                 leading = self.columns("leading")
-                return leading + [c for how in _BANDS for c in aggregated(leading, how)] * channels
+                return leading + aggregated(leading, *self.each_way(_BANDS))
+            case "neighbours' labels":
+                return self.numbered(name, self.inputs.node_type, self.target.name)
         return super().columns(name)
 
     def structure(self) -> Matrix:

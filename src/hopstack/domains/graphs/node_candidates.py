@@ -55,7 +55,7 @@ def node_candidates(
     """Those that have something to read.
 
     Args:
-        asked: The blocks of the nodes to predict, if these also hold other kinds.
+        asked: The blocks of the nodes to predict, if these also hold other node types.
         without: Positions or roles, if no candidate is to read them.
     """
     has_features, has_edges = blocks.inputs.features.shape[1] > 0, blocks.inputs.adjacency.nnz > 0

@@ -43,7 +43,7 @@ class NodeEnsemble(Ensemble):
         linked = isinstance(blocks.target, Numbers) and blocks.inputs.adjacency.nnz
         return spreading if linked else None
 
-    def blend_for(self, blocks: Blocks) -> Stacking:
+    def stacking_for(self, blocks: Blocks) -> Stacking:
         if len(blocks.known):
             return self.blend
         if self.blend.weights != self.portable.weights:

@@ -1,4 +1,4 @@
-"""Cheap foretastes of the costly blocks. They are judged like candidates, and never kept."""
+"""Proxy models for the costly blocks. They are scored like candidates, and never kept."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -36,10 +36,10 @@ class _RoughPositions(Model):
         return dense(self.positions[rows]) @ self.weights + self.intercept
 
 
-def scouts(prior: Prior) -> dict[str, Candidate]:
+def proxy_models(prior: Prior) -> dict[str, Candidate]:
     """By the block that each stands for."""
     fits = {"positions": _RoughPositions.fit, "roles": partial(Forest.fit, reads=["sampled roles"])}
     return {
-        block: Candidate(f"scout for {block}", fit, "graph only", prior)  # type: ignore[arg-type]
+        block: Candidate(f"proxy model for {block}", fit, "graph only", prior)  # type: ignore[arg-type]
         for block, fit in fits.items()
     }

@@ -1,10 +1,10 @@
-"""On a large graph, only the work that pays: cheap scouts say which costly blocks to compute."""
+"""On a large graph, only the work that pays: proxy models say which costly blocks to make."""
 
 from functools import partial
 
 from hopstack.domains.graphs.node_blocks import NodeBlocks
 from hopstack.domains.graphs.node_candidates import also_unweighted, node_candidates
-from hopstack.domains.graphs.proxies import scouts
+from hopstack.domains.graphs.proxies import proxy_models
 from hopstack.models.learners.collective import WIDEST, Collective
 from hopstack.models.selection.candidate import Candidate
 from hopstack.models.selection.model_selection import ModelSelection
@@ -29,7 +29,7 @@ def is_worth_racing(blocks: NodeBlocks, run: Run) -> bool:
 
 
 def raced(blocks: NodeBlocks, selection: ModelSelection) -> Field:
-    """A block is skipped unless its scout improves on the candidates that do without it."""
+    """A block is skipped unless its proxy model improves on the candidates that do without it."""
     run = selection.run
 
     def candidates(without: frozenset[str]) -> list[Candidate]:
@@ -39,10 +39,10 @@ def raced(blocks: NodeBlocks, selection: ModelSelection) -> Field:
         return also_unweighted(blocks, partial(_of_large, selection=selection, without=without))
 
     cheap = candidates(_COSTLY)
-    ahead = scouts(_least_of(cheap))
+    ahead = proxy_models(_least_of(cheap))
     heat = [*cheap, *ahead.values()]
     scorer = selection.enter(heat)
-    skipped = [block for block, scout in ahead.items() if not scorer.needs(scout, heat)]
+    skipped = [block for block, proxy in ahead.items() if not scorer.needs(proxy, heat)]
     final = candidates(frozenset(skipped))
     reads = {each.name: each.reads for each in final}
     selection.withdraw([each for each in cheap if reads.get(each.name) != each.reads])

@@ -54,8 +54,12 @@ class MoleculeBlocks(GraphBlocks):
     def columns(self, name: str) -> list[Feature]:
         if name != "descriptors":
             return super().columns(name)
-        atoms = self.inputs.columns[0]
-        return [atoms._replace(name=each) for each in self.descriptors.names]
+        return [Feature(each, *self.source) for each in self.descriptors.names]
+
+    @property
+    def source(self) -> tuple[str, str | None]:
+        """The column of molecules, from which the atoms' features come too."""
+        return self.inputs.columns[0].table, self.inputs.columns[0].column
 
     def points(self, rows: np.ndarray) -> Matrix:
         """The other columns alone. How alike the molecules are is a covariate of its own."""

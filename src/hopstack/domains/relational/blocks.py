@@ -14,7 +14,7 @@ from hopstack.graph.dataset import Step
 from hopstack.graph.metapaths import Metapath
 from hopstack.runtime.store.rows import MANY_ROWS, Tall, dense, reciprocal
 
-# The names of a path's blocks start with these.
+# The names of a metapath's blocks start with these.
 SUMMARY, MEANS, VOTES = "summary of ", "features of ", "labels of "
 # A label is hidden from its own row together with a part of the others.
 _PARTS, _PARTS_OF_MANY, _MANY_LABELS = 10, 4, 20_000
@@ -43,13 +43,13 @@ class MetapathBlocks(NodeBlocks):
 
     @learned
     def paths(self, seed: int) -> dict[str, Metapath]:
-        """Those whose blocks there is room for."""
+        """Those whose blocks fit in memory."""
         found: dict[str, Metapath] = {}
         cells = 0
-        for name, path in metapaths_in(self.graph).items():
-            width = self._leading(path.end(self.graph), np.arange(1)).shape[1] * 2 + 2
+        for name, metapath in metapaths_in(self.graph).items():
+            width = self._leading(metapath.end(self.graph), np.arange(1)).shape[1] * 2 + 2
             if (cells := cells + width * self.inputs.num_rows) <= _MOST_CELLS or not found:
-                found[name] = path
+                found[name] = metapath
         return found
 
     @learned
@@ -84,18 +84,18 @@ class MetapathBlocks(NodeBlocks):
             self._shared["union"].release()
 
     def returning(self) -> list[str]:
-        """The paths that arrive at the predicted node type, and so bring labels."""
+        """The metapaths that arrive at the predicted node type, and so bring labels."""
         return [
             name
-            for name, path in self.paths.items()
-            if path.end(self.graph) == self.graph.predicted
+            for name, metapath in self.paths.items()
+            if metapath.end(self.graph) == self.graph.predicted
         ]
 
     def overview(self) -> list[str]:
         direct = [
             name
-            for name, path in self.paths.items()
-            if len(path.edge_types) == 1 and not path.returns
+            for name, metapath in self.paths.items()
+            if len(metapath.edge_types) == 1 and not metapath.returns
         ]
         return [*super().overview(), *(SUMMARY + name for name in direct)]
 
@@ -110,29 +110,31 @@ class MetapathBlocks(NodeBlocks):
         if name.startswith(SUMMARY):
             return self._summary(self.paths[name.removeprefix(SUMMARY)])
         if name.startswith(MEANS):
-            path = self.paths[name.removeprefix(MEANS)]
-            return self._carried(path, self._compact(path.end(self.graph)))
+            metapath = self.paths[name.removeprefix(MEANS)]
+            return self._carried(metapath, self._compact(metapath.end(self.graph)))
         return super().compute(name)
 
     def columns(self, name: str) -> list[Feature]:
+        if name.startswith(VOTES):
+            return self.numbered(name, self.graph.predicted, self.target.name)
         prefix = next((each for each in (SUMMARY, MEANS) if name.startswith(each)), None)
         if prefix is None:
             return super().columns(name)
-        graph, path = self.graph, self.paths[name.removeprefix(prefix)]
-        end, last = path.end(graph), path.edge_types[-1]
+        graph, metapath = self.graph, self.paths[name.removeprefix(prefix)]
+        end, last = metapath.end(graph), metapath.edge_types[-1]
         theirs = self._pca(end).columns(self._block(end).columns, leading=prefix == SUMMARY)
         if prefix == MEANS:
             return aggregated(theirs, "mean")
         found = [Feature("count", end, None, "count"), *aggregated(theirs, "mean")]
         found += aggregated(theirs, "own less mean") if end == graph.predicted else []
-        if last in graph.edge_layouts and not path.returns:
+        if last in graph.edge_layouts and not metapath.returns:
             edges = self.pcas[_of_edges(last)].columns(graph.edge_layouts[last].columns, True)
-            found += [c for how in ("mean", "total", "greatest") for c in aggregated(edges, how)]
+            found += aggregated(edges, "mean", "total", "greatest")
         return found
 
-    def has_many_columns(self, path: str) -> bool:
+    def has_many_columns(self, metapath: str) -> bool:
         """Whether its summary leaves out some of what its nodes' words say."""
-        return self._pca(self.paths[path].end(self.graph)).components.shape[1] > 16
+        return self._pca(self.paths[metapath].end(self.graph)).components.shape[1] > 16
 
     def feature_agreement(self) -> float:
         """For each edge, where it takes several to reach a neighbour."""
@@ -164,8 +166,8 @@ class MetapathBlocks(NodeBlocks):
             return pca.leading(features[rows[: features.shape[0]]])
         return self.shared(f"leading columns of {node_type}", lambda: pca.leading(features))
 
-    def _carried(self, path: Metapath, columns: np.ndarray) -> np.ndarray:
-        return self._means([*path.outward, *path.homeward(self.graph)], columns)
+    def _carried(self, metapath: Metapath, columns: np.ndarray) -> np.ndarray:
+        return self._means([*metapath.outward, *metapath.homeward(self.graph)], columns)
 
     def _means(self, steps: list[Step], columns: np.ndarray) -> np.ndarray:
         """Over the walks that arrive. The columns are those of the nodes at their end."""
@@ -174,30 +176,30 @@ class MetapathBlocks(NodeBlocks):
             carried = self.graph.mean(step, carried)
         return (carried[:, :-1] * reciprocal(carried[:, -1:])).astype(np.float32)
 
-    def _summary(self, path: Metapath) -> np.ndarray:
+    def _summary(self, metapath: Metapath) -> np.ndarray:
         """How many walks there are, the mean of where they arrive, and of their last edges.
 
-        A path that returns also gives the high half: how the node differs from that mean.
+        A metapath that returns also gives the high half: how the node differs from that mean.
         """
-        graph, steps = self.graph, [*path.outward, *path.homeward(self.graph)]
-        theirs = self._leading(end := path.end(graph))
+        graph, steps = self.graph, [*metapath.outward, *metapath.homeward(self.graph)]
+        theirs = self._leading(end := metapath.end(graph))
         counts = np.ones(len(theirs))
         for step in reversed(steps):
             counts = graph.adjacency(step) @ counts
-        parts = [np.log1p(counts)[:, None], low := self._carried(path, theirs)]
+        parts = [np.log1p(counts)[:, None], low := self._carried(metapath, theirs)]
         if end == graph.predicted:
             parts.append(theirs - low)
-        if steps[-1][0] in graph.edge_layouts and not path.returns:
+        if steps[-1][0] in graph.edge_layouts and not metapath.returns:
             parts.append(self._means(steps[:-1], self._of_edges(steps[-1])))
         return np.hstack(parts, dtype=np.float32)
 
     def _of_edges(self, step: Step) -> np.ndarray:
         """For each node that a step leaves, its edges' mean, total and greatest features."""
-        relation, count = self.graph.edge_types[step[0]], self.graph.adjacency(step).shape[0]
+        edge_type, count = self.graph.edge_types[step[0]], self.graph.adjacency(step).shape[0]
         features = self.pcas[_of_edges(step[0])].leading(self.graph.edge_block(step[0]).features)
-        owners = relation.ends if step[1] else relation.starts
-        if relation.symmetric:
-            owners, features = np.append(owners, relation.ends), np.vstack([features, features])
+        owners = edge_type.ends if step[1] else edge_type.starts
+        if edge_type.symmetric:
+            owners, features = np.append(owners, edge_type.ends), np.vstack([features, features])
         members = sparse.csr_array(
             (np.ones(len(owners)), (owners, np.arange(len(owners)))), (count, len(owners))
         )
@@ -208,8 +210,8 @@ class MetapathBlocks(NodeBlocks):
             greatest[degrees > 0] = np.maximum.reduceat(features[members.indices], starts)
         return np.hstack([totals * reciprocal(degrees)[:, None], np.arcsinh(totals), greatest])
 
-    def _votes(self, path: Metapath) -> np.ndarray:
-        """How the labels along a path differ from the mean label, and then how many there are.
+    def _votes(self, metapath: Metapath) -> np.ndarray:
+        """How the labels along a metapath differ from the mean label, and then how many there are.
 
         A labelled row gets the vote of the labels outside its own part. Merely taking its own label
         out would let trees read that label from what is missing.
@@ -217,18 +219,22 @@ class MetapathBlocks(NodeBlocks):
         known, given = self.known, self.label_matrix(np.float32)
         if len(known):
             given[known.rows, :-1] -= known.matrix().mean(axis=0) * given[known.rows, -1:]
-        votes = self._vote(path, given)
+        votes = self._vote(metapath, given)
         count = _PARTS if len(known) < _MANY_LABELS else _PARTS_OF_MANY
         for part in range(min(count, len(known))):
             rows, hidden = known.rows[part::count], given.copy()
             hidden[rows] = 0
-            votes[rows] = self._vote(path, hidden)[rows]
+            votes[rows] = self._vote(metapath, hidden)[rows]
         return votes
 
-    def _vote(self, path: Metapath, given: np.ndarray) -> np.ndarray:
-        """Labels add up where the path turns, and the means of those places come home."""
+    def _vote(self, metapath: Metapath, given: np.ndarray) -> np.ndarray:
+        """Labels add up where the metapath turns, and the means of those places come home."""
         graph = self.graph
-        there, back = (path.outward, path.homeward(graph)) if path.returns else ([], path.outward)
+        there, back = (
+            (metapath.outward, metapath.homeward(graph))
+            if metapath.returns
+            else ([], metapath.outward)
+        )
         for step in reversed(back):
             given = graph.adjacency(step) @ given
         votes = given / (given[:, -1:] + _IMAGINED)
@@ -237,8 +243,8 @@ class MetapathBlocks(NodeBlocks):
         return votes
 
 
-def _of_edges(relation: str) -> str:
-    return f"the edges of {relation}"
+def _of_edges(edge_type: str) -> str:
+    return f"the edges of {edge_type}"
 
 
 def _as_inputs(part: Block) -> Inputs:

@@ -1,4 +1,4 @@
-"""The models that `auto` tries where there are several kinds of node or of link."""
+"""The models that `auto` tries where there are several node types or edge types."""
 
 from dataclasses import replace
 from functools import partial
@@ -9,7 +9,7 @@ import numpy as np
 from hopstack.domains.graphs.node_candidates import node_candidates
 from hopstack.domains.graphs.node_ensemble import NodeEnsemble, spreading
 from hopstack.domains.relational.blocks import MetapathBlocks
-from hopstack.domains.relational.learners import Vote, linear_on_paths, trees_on_paths
+from hopstack.domains.relational.learners import Vote, linear_on_metapaths, trees_on_metapaths
 from hopstack.models.learners.boosted import FEWEST_TO_BOOST, Boosted, Pace
 from hopstack.models.learners.forest import Forest
 from hopstack.models.on_union import OnUnion
@@ -22,10 +22,10 @@ from hopstack.runtime.store.codec import stored
 from hopstack.targets.examples import Examples
 from hopstack.targets.numbers import Numbers
 
-# The paths' part of the prior. The rest is that of the graph as a whole.
-_PATHS_SHARE = 0.4
-# With fewer labels the paths' learners are weak, and the choice among so many candidates is mostly
-# noise. So the paths' part shrinks, and the blend keeps closer to the prior.
+# The metapaths' part of the prior. The rest is that of the graph as a whole.
+_METAPATHS_SHARE = 0.4
+# With fewer labels the metapaths' learners are weak, and the choice among so many candidates is
+# mostly noise. So the metapaths' part shrinks, and the stacking keeps closer to the prior.
 _ENOUGH_LABELS, _LEAST_EVIDENCE = 200, 0.1
 _MOST_VOTES, _BOOSTED_COLUMNS, _PACE = 6, 32, Pace(rounds=2.5, tries=80)
 
@@ -34,7 +34,7 @@ _MOST_VOTES, _BOOSTED_COLUMNS, _PACE = 6, 32, Pace(rounds=2.5, tries=80)
 class MetapathEnsemble(NodeEnsemble):
     @classmethod
     def candidates(cls, blocks: Any, trials: Trials, run: Run) -> list[Candidate]:
-        return _with_paths(blocks, len(trials.each), run)
+        return _with_metapaths(blocks, len(trials.each), run)
 
     @classmethod
     def correcting(cls, blocks: Any) -> Correcting | None:
@@ -47,7 +47,7 @@ def _spreading_over_all_types(residuals: Examples) -> list[Candidate]:
     return [replace(each, fit=partial(OnUnion.fit, on=each.fit)) for each in spreading(residuals)]
 
 
-def _with_paths(blocks: MetapathBlocks, trials: int, run: Run) -> list[Candidate]:
+def _with_metapaths(blocks: MetapathBlocks, trials: int, run: Run) -> list[Candidate]:
     whole = own = node_candidates(blocks, trials, run)
     alone = [each for each in own if each.source == "features only"]
     if blocks.affords_union:
@@ -61,27 +61,27 @@ def _with_paths(blocks: MetapathBlocks, trials: int, run: Run) -> list[Candidate
         whole = [replace(each, prior=least) for each in alone] + whole
     elif blocks.inputs.has_other_types and not blocks.inputs.adjacency.nnz:
         whole = alone
-    paths = _on_paths(blocks) if blocks.paths else []
+    metapaths = _on_metapaths(blocks) if blocks.paths else []
     # A number says far more than a class does.
     labels = len(blocks.known) * (3 if isinstance(blocks.target, Numbers) else 1)
     evidence = float(np.clip((labels / _ENOUGH_LABELS) ** 2, _LEAST_EVIDENCE, 1))
-    share = _PATHS_SHARE * evidence
+    share = _METAPATHS_SHARE * evidence
     total = sum(each.prior.share for each in whole) * share / (1 - share) or 1
-    paths = [replace(each, prior=Prior(total / len(paths))) for each in paths]
+    metapaths = [replace(each, prior=Prior(total / len(metapaths))) for each in metapaths]
     return [
         replace(each, prior=each.prior._replace(leeway=evidence))
-        for each in (whole or own * (not paths)) + paths
+        for each in (whole or own * (not metapaths)) + metapaths
     ]
 
 
-def _on_paths(blocks: MetapathBlocks) -> list[Candidate]:
+def _on_metapaths(blocks: MetapathBlocks) -> list[Candidate]:
     returning = blocks.returning()
-    linear, forest = partial(linear_on_paths), partial(trees_on_paths, fit=Forest.fit)
+    linear, forest = partial(linear_on_metapaths), partial(trees_on_metapaths, fit=Forest.fit)
     blind = {"linear on paths": linear, "trees on paths": forest}
     voting = {"linear on paths and labels": linear} if returning else {}
     if len(blocks.known) >= FEWEST_TO_BOOST:
         voting["boosted trees on paths"] = partial(
-            trees_on_paths, fit=partial(Boosted.fit, pace=_PACE), columns=_BOOSTED_COLUMNS
+            trees_on_metapaths, fit=partial(Boosted.fit, pace=_PACE), columns=_BOOSTED_COLUMNS
         )
     elif returning:
         voting["trees on paths and labels"] = forest
@@ -91,6 +91,6 @@ def _on_paths(blocks: MetapathBlocks) -> list[Candidate]:
         for name, fit in voting.items()
     ]
     return found + [
-        Candidate(f"vote of {name}", partial(Vote.fit, path=name), "graph only", portable=False)
+        Candidate(f"vote of {name}", partial(Vote.fit, metapath=name), "graph only", portable=False)
         for name in returning[:_MOST_VOTES]
     ]

@@ -144,9 +144,9 @@ class LinkedTables(Featurizer):
         return EdgeType(name, source, target, none, none, None, symmetric, columns=columns)
 
 
-def _strength(relation: EdgeType, most_edges: int) -> float:
+def _strength(edge_type: EdgeType, most_edges: int) -> float:
     """A small edge type is lifted, lest the largest drown it. Hubs reach far already."""
-    fewest_ends = min(pl.Series(ends).n_unique() for ends in (relation.starts, relation.ends))
-    count = max(len(relation), 1)
+    fewest_ends = min(pl.Series(ends).n_unique() for ends in (edge_type.starts, edge_type.ends))
+    count = max(len(edge_type), 1)
     crowding = max(count / max(fewest_ends, 1) / _CROWD, 1)
     return float(np.clip((most_edges / count / crowding) ** 0.5, 1, _STRONGEST))

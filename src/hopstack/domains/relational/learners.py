@@ -1,4 +1,4 @@
-"""Learners on the paths of relations. Each fit picks the paths that its own labels find of use."""
+"""Learners on metapaths. Each fit picks the metapaths that its own labels find of use."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,18 +16,18 @@ from hopstack.runtime.store.codec import stored
 from hopstack.runtime.store.rows import Matrix, dense, reciprocal
 from hopstack.targets.target import Target
 
-_MOST_SUMMARIES, _MOST_VOTES, _MOST_JUDGES, _BEST_COLUMNS = 8, 6, 10_000, 3
+_MOST_SUMMARIES, _MOST_VOTES, _MOST_SCORED, _BEST_COLUMNS = 8, 6, 10_000, 3
 _SUMMARY_COLUMNS = 96
 # A block must explain this many times what the best columns of noise would.
 _BEYOND_NOISE = 1.2
 
 
 def useful(blocks: MetapathBlocks, family: str) -> list[str]:
-    """The blocks of one family whose columns go most with the labels, in the paths' order."""
+    """The blocks of one family whose columns go most with the labels, in the metapaths' order."""
 
     def chosen() -> list[str]:
-        paths = blocks.returning() if family == VOTES else [*blocks.paths]
-        use = {family + name: _use(blocks, family + name) for name in paths}
+        metapaths = blocks.returning() if family == VOTES else [*blocks.paths]
+        use = {family + name: _use(blocks, family + name) for name in metapaths}
         best = sorted(use, key=lambda name: -use[name])
         best = best[: _MOST_VOTES if family == VOTES else _MOST_SUMMARIES]
         return [name for name in use if name in best[:1] or (name in best and use[name] > 0)]
@@ -37,7 +37,7 @@ def useful(blocks: MetapathBlocks, family: str) -> list[str]:
 
 def _use(blocks: Blocks, name: str) -> float:
     known = blocks.known.take(
-        np.arange(0, len(blocks.known), 1 + len(blocks.known) // _MOST_JUDGES)
+        np.arange(0, len(blocks.known), 1 + len(blocks.known) // _MOST_SCORED)
     )
     columns, truth = dense(blocks[name][known.rows]), known.matrix()
     columns, truth = columns - columns.mean(axis=0), truth - truth.mean(axis=0)
@@ -50,7 +50,7 @@ def _use(blocks: Blocks, name: str) -> float:
     return float(np.sum(best - _BEYOND_NOISE * noise))
 
 
-def trees_on_paths(
+def trees_on_metapaths(
     blocks: Any, run: Run, fit: Callable[..., Fitted], votes: bool, columns: int = _SUMMARY_COLUMNS
 ) -> Fitted:
     """Trees lose their way among many weak columns, so each summary gives only its best."""
@@ -60,12 +60,12 @@ def trees_on_paths(
     return fit(blocks, run, [*most], [*most.values()])
 
 
-def linear_on_paths(blocks: Any, run: Run, votes: bool) -> Fitted:
+def linear_on_metapaths(blocks: Any, run: Run, votes: bool) -> Fitted:
     """Words are read in full, where trees get only their main directions."""
-    paths = [name.removeprefix(SUMMARY) for name in useful(blocks, SUMMARY)]
-    reads = [SUMMARY + name for name in paths]
-    if blocks.inputs.num_rows <= _MOST_JUDGES * 10:
-        reads += [MEANS + name for name in paths if blocks.has_many_columns(name)]
+    metapaths = [name.removeprefix(SUMMARY) for name in useful(blocks, SUMMARY)]
+    reads = [SUMMARY + name for name in metapaths]
+    if blocks.inputs.num_rows <= _MOST_SCORED * 10:
+        reads += [MEANS + name for name in metapaths if blocks.has_many_columns(name)]
     variances = dict.fromkeys(reads, 2 / len(reads))
     if votes:
         voting = useful(blocks, VOTES)
@@ -78,16 +78,16 @@ def linear_on_paths(blocks: Any, run: Run, votes: bool) -> Fitted:
 @stored("vote")
 @dataclass(frozen=True, eq=False)
 class Vote(RowwiseModel):
-    """The labels along one path, as they are. It has nothing to learn from a few labels."""
+    """The labels along one metapath, as they are. It has nothing to learn from a few labels."""
 
     reads: list[str]
     mean: np.ndarray
     floor: float
 
     @classmethod
-    def fit(cls, blocks: Blocks, run: Run, path: str) -> Fitted:
+    def fit(cls, blocks: Blocks, run: Run, metapath: str) -> Fitted:
         return Fitted(
-            cls([VOTES + path], blocks.known.matrix().mean(axis=0), 0.05 / blocks.target.width)
+            cls([VOTES + metapath], blocks.known.matrix().mean(axis=0), 0.05 / blocks.target.width)
         )
 
     def scores_of(self, columns: list[Matrix], target: Target) -> np.ndarray:

@@ -57,8 +57,8 @@ def choose_encodings(table: FeatureTable, setup: Setup) -> tuple[list[Encoding],
 
     # A node that was added for an edge's sake has a gap in every column, which says nothing more.
     described = np.full(len(table), table.columns.width < 2)
-    for column in table.columns:
-        described |= column.is_not_null().to_numpy()
+    for name in table.columns.columns:
+        described |= readers.cells_of(table, name).is_not_null().to_numpy()
     for name in table.without(counts).columns.columns:
         if holds_smiles(table, name):
             encodings += molecule_encodings(table, name, setup)

@@ -59,7 +59,7 @@ class Ensemble(Model):
         return select(selection, cls.field(selection), correcting, cls)
 
     def scores(self, blocks: Blocks, rows: Which) -> np.ndarray:
-        stacking = self.blend_for(blocks)
+        stacking = self.stacking_for(blocks)
         weighted = [
             (weight / len(self.members[name]), member)
             for name, weight in stacking.weights.items()
@@ -67,7 +67,7 @@ class Ensemble(Model):
         ]
         return summed_scores(blocks, weighted, stacking.offsets, rows)
 
-    def blend_for(self, blocks: Blocks) -> Stacking:
+    def stacking_for(self, blocks: Blocks) -> Stacking:
         return self.blend
 
     def has_network(self) -> bool:

@@ -1,6 +1,5 @@
 """Where the energy of features and labels lies: in the low channel or the high one."""
 
-from dataclasses import replace
 from functools import partial
 
 from hopstack.analysis import channel_energy, label_energy, plots
@@ -23,7 +22,7 @@ classes."""
 
 
 def measure(dataset: str, _seed: int, _device: str) -> Result:
-    graph = replace(paper_data(dataset), splits=())
+    graph = paper_data(dataset).with_task(splits=())
     energies = {"features": channel_energy(graph), "labels": label_energy(graph)}
     return {signal: round(energy.low_share or 0, 4) for signal, energy in energies.items()}
 

@@ -10,25 +10,27 @@ from hopstack.graph.metapaths import Metapath
 
 
 class Reach(NamedTuple):
-    """A path is cut at the `edges` of its last outward `relation` that the node's walks cross."""
+    """A metapath is cut where the node's walks cross its last outward `edge_type`: at `edges`."""
 
     name: str
-    relation: str
+    edge_type: str
     edges: np.ndarray
 
 
 def reaches(hetero: Dataset, node: int) -> list[Reach]:
     """The shortest first. One that turns back is cut where its outward half is, and names both."""
-    named = {tuple(path.outward): (name, path) for name, path in metapaths_in(hetero).items()}
+    named = {
+        tuple(metapath.outward): (name, metapath) for name, metapath in metapaths_in(hetero).items()
+    }
     found = [
-        Reach(name, path.edge_types[-1], _last_edges(hetero, path, node))
-        for name, path in named.values()
+        Reach(name, metapath.edge_types[-1], _last_edges(hetero, metapath, node))
+        for name, metapath in named.values()
     ]
     return [each for each in found if each.edges.any()]
 
 
-def _last_edges(hetero: Dataset, path: Metapath, node: int) -> np.ndarray:
+def _last_edges(hetero: Dataset, metapath: Metapath, node: int) -> np.ndarray:
     nodes = np.arange(len(hetero.nodes)) == node
-    for step in path.outward:
+    for step in metapath.outward:
         edges, nodes = hetero.follow(step, nodes)
     return edges
