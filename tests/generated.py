@@ -37,6 +37,20 @@ def labelled_graph(size=90, labelled=30, features=True, **options):
     return Graph.from_scipy(adjacency, x if features else None, given, **options), truth
 
 
+def planted(size=240, classes=3, alike=0.9, signal=1.0, columns=8, labels=30, seed=0):
+    """A graph of communities with noisy features, and every node's class."""
+    random = np.random.default_rng(seed)
+    truth = random.permutation(np.arange(size) % classes)
+    chances = np.where(truth[:, None] == truth, alike, (1 - alike) / (classes - 1))
+    links = np.triu(random.random((size, size)) < chances * 8 * classes / size, 1)
+    features = random.normal(size=(size, columns))
+    features += signal * (truth[:, None] == np.arange(columns) % classes)
+    given = np.where(np.arange(size) < labels, truth, -1)
+    adjacency = sparse.csr_array((links | links.T).astype(np.float32))
+    graph = Graph.from_scipy(adjacency, features if columns else None, given, unlabelled=-1)
+    return graph, truth
+
+
 def shapes(count=40, seed=0):
     """Rings and stars of several sizes, without features, and their names."""
     random, graphs = np.random.default_rng(seed), []

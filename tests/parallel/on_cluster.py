@@ -267,7 +267,7 @@ def test_notes_and_errors_reach_the_user(workers):
 
 
 def test_a_task_that_always_kills_its_worker_is_given_up(workers):
-    with pytest.raises(WorkersLostError, match="lower --memory"):
+    with pytest.raises(WorkersLostError, match="lower `memory`"):
         list(workers.run(lambda _: os.kill(os.getpid(), signal.SIGKILL), [0]))
 
 

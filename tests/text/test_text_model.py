@@ -95,7 +95,7 @@ def test_the_manuals_page_runs(built, tmp_path):
     shutil.copytree(built, tmp_path / "my-model")
     follow(ROOT / "docs/text.md", tmp_path, ".")
     columns = json.loads((tmp_path / "with-text/summary.json").read_text())["columns"]
-    assert {"bio", "bio (meaning)"} <= {each["column"] for each in columns}
+    assert {"bio", "bio (embedding)"} <= {each["column"] for each in columns}
 
 
 def test_it_knows_words_that_no_label_has_and_embeds_each_text_once(folder, tmp_path, monkeypatch):
@@ -108,7 +108,7 @@ def test_it_knows_words_that_no_label_has_and_embeds_each_text_once(folder, tmp_
     graph = notes(folder)
     model = NodeClassifier(effort="quick", verbose=watch).fit(graph)
     assert model.predict(graph).tolist() == TRUTH.tolist()
-    assert model.explain(graph, 40)["columns"][0]["column"] == "note (meaning)"
+    assert model.explain(graph, 40)["columns"][0]["column"] == "note (embedding)"
     assert shown == [(0, 60), (60, 60)]
 
     changed = pl.col("note").replace(
@@ -127,8 +127,8 @@ def test_the_text_of_another_table_is_read_too(folder, tmp_path):
     shop = {"database": write_folder(tmp_path / "shop", tables), "nodes": "customers"}
     graph = hopstack.read_graph(**shop, label="status", type="blurb=text", text_model=folder)
     products = inputs_of(graph).hetero.node_block("products")
-    (meaning,) = (group for group in products.groups if group.name == "blurb (meaning)")
-    music = dense(products.features)[:, meaning.start] > 0
+    (embedding,) = (group for group in products.groups if group.name == "blurb (embedding)")
+    music = dense(products.features)[:, embedding.start] > 0
     assert len({*zip(music, TRUTH, strict=False)}) == 2
 
 

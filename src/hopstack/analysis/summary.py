@@ -32,19 +32,21 @@ def describe(data: Data) -> dict[str, Any]:
     adjacency, directed = (dataset.union(), False) if joined else (dataset.matrix, dataset.directed)
     degrees = np.diff(adjacency.indptr) + (in_degrees(adjacency) if directed else 0)
     component_sizes = np.bincount(components(adjacency, directed))
-    edges = adjacency.nnz // (1 if directed else 2)
+    edges = int(adjacency.nnz) // (1 if directed else 2)
+    if dated is not None:
+        edges = sum(edges_in(each, dataset.sizes) for each in edge_types)
+    if joined:
+        weighted = any(each.weights is not None for each in edge_types)
+    else:
+        weighted = weight_range(adjacency) != (1, 1)
     return {
         "graphs": _graphs(entities) if isinstance(entities, WholeGraphs) else None,
         "schema": schema(dataset) if edge_types else None,
         "time": None if dated is None else _time(dated, dataset),
         "nodes": adjacency.shape[0],
-        "edges": int(edges)
-        if dated is None
-        else sum(edges_in(e, dataset.sizes) for e in edge_types),
+        "edges": edges,
         "directed": directed or any(each.times is not None for each in edge_types),
-        "weighted": any(each.weights is not None for each in edge_types)
-        if joined
-        else weight_range(adjacency) != (1, 1),
+        "weighted": weighted,
         "components": len(component_sizes),
         "largest_component": int(component_sizes.max(initial=0)),
         "isolated_nodes": int(np.sum(degrees == 0)),

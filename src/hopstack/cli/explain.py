@@ -52,10 +52,8 @@ def explain(
     from hopstack.pipeline.workspace import Workspace
 
     with output.notes(), progress_bar(not output.quiet) as progress:
-        space, pipeline = (
-            Workspace(checked_device(where.device), progress=progress),
-            Pipeline.load(model_file),
-        )
+        space = Workspace(checked_device(where.device), progress=progress)
+        pipeline = Pipeline.load(model_file)
         if out is not None:
             _check_page(out, [model_file, *data.paths()], pipeline.molecules is not None)
         if pipeline.plan.level != "nodes" and not pipeline.molecules:

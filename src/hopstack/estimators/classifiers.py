@@ -56,7 +56,9 @@ class BaseClassifier(ClassifierMixin, ClassOptions, Estimator):
         The queue follows `set_params`, so another can be tried without a new fit.
         """
         if not (answers := self._answers(data)).has_queue:
-            raise InputError("There is no queue. Give positive, and flag_top or flag_precision.")
+            raise InputError(
+                "There is no queue. Give `positive`, and `flag_top` or `flag_precision`."
+            )
         return answers.summary()["queue"]
 
     def _queue(self) -> Queue | None:
@@ -68,7 +70,7 @@ class BaseClassifier(ClassifierMixin, ClassOptions, Estimator):
             raise InputError(
                 f"The labels in {labels.name!r} are no classes. For a measurement use a regressor, "
                 "such as NodeRegressor, and for known positives NodeRanker. To make numbers "
-                "classes, give them as text, or read them with task='classification'."
+                "classes, give them as text, or read them with `task='classification'`."
             )
         return self._labelled_with(data, labels)
 

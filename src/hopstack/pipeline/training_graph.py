@@ -50,7 +50,7 @@ class TrainingGraph:
         )
 
     def check_edges(self, dataset: Dataset) -> None:
-        """Before the encoder links the nearest rows of a graph that came without edges."""
+        """Before the featurizers link the nearest rows of a graph that came without edges."""
         if dataset.link_nearest and not self.link_nearest:
             raise InputError(
                 "The model was fitted on a graph with edges, but none were given now. Pass "

@@ -29,7 +29,7 @@ from hopstack.workflows.objective import Objective
 
 STUDY_FILE = "study.sqlite"
 STUDY_VERSION = 1
-_IMITATES = "folds_imitate_the_job"
+_MATCHES_DISTANCES = "folds_imitate_the_job"
 _FINISHED = (TrialState.COMPLETE, TrialState.PRUNED)
 # On Ray, so many trials are drawn together. The sampler's first ten are random in any case.
 _ROUND = 10
@@ -92,8 +92,8 @@ def tune(
 def _on_folds(objective: Objective, study: optuna.Study, folds: Splitter) -> Objective:
     """A study that began on folds of single rows goes on with those, so that its scores compare."""
     if not study.get_trials(False, _FINISHED):
-        study.set_user_attr(_IMITATES, True)
-    if not study.user_attrs.get(_IMITATES):
+        study.set_user_attr(_MATCHES_DISTANCES, True)
+    if not study.user_attrs.get(_MATCHES_DISTANCES):
         return objective
     return replace(objective, run=replace(objective.run, folds=folds))
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import networkx as nx
 import numpy as np
 import pytest
-from generated import examples, inputs_of
+from generated import examples, inputs_of, planted
 from scipy import sparse, special
 from sklearn.cluster import KMeans
 from sklearn.ensemble import ExtraTreesRegressor
@@ -26,7 +26,7 @@ def blocks_of(inputs, truth, labels=100):
 
 @pytest.mark.parametrize("few_rows", [0, 1000])
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-def test_linear_agrees_with_scikit_learn(planted, monkeypatch, few_rows, form):
+def test_linear_agrees_with_scikit_learn(monkeypatch, few_rows, form):
     monkeypatch.setattr(linear, "_FEW_ROWS", few_rows)
     graph, truth = planted()
     inputs = inputs_of(graph)
@@ -38,7 +38,7 @@ def test_linear_agrees_with_scikit_learn(planted, monkeypatch, few_rows, form):
     np.testing.assert_allclose(special.softmax(scores, axis=1), expected, atol=0.01)
 
 
-def test_stored_trees_agree_with_scikit_learn(planted, monkeypatch):
+def test_stored_trees_agree_with_scikit_learn(monkeypatch):
     monkeypatch.setattr("hopstack.models.trees._CELLS_AT_ONCE", 5000)
     graph, truth = planted()
     blocks = blocks_of(inputs_of(graph), truth)
@@ -51,7 +51,7 @@ def test_stored_trees_agree_with_scikit_learn(planted, monkeypatch):
 
 
 @pytest.mark.parametrize("directed", [False, True])
-def test_the_neighbours_labels_never_hold_a_nodes_own(planted, directed):
+def test_the_neighbours_labels_never_hold_a_nodes_own(directed):
     graph, truth = planted()
     random = np.random.default_rng(0)
     weighted = graph.adjacency.copy()
@@ -66,7 +66,7 @@ def test_the_neighbours_labels_never_hold_a_nodes_own(planted, directed):
 
 
 @pytest.mark.parametrize("columns", [8, 200])
-def test_the_embedding_separates_communities_whatever_the_unit_of_the_weights(planted, columns):
+def test_the_embedding_separates_communities_whatever_the_unit_of_the_weights(columns):
     graph, truth = planted(columns=columns)
     inputs = inputs_of(graph)
     points = blocks_of(inputs, truth)["embedding"]
@@ -75,7 +75,7 @@ def test_the_embedding_separates_communities_whatever_the_unit_of_the_weights(pl
     np.testing.assert_allclose(heavier, points, atol=1e-4)
 
 
-def test_features_agree_only_where_linked_nodes_are_alike(planted):
+def test_features_agree_only_where_linked_nodes_are_alike():
     alike, unrelated = (planted(signal=3, alike=share) for share in (0.9, 1 / 3))
     assert blocks_of(inputs_of(alike[0]), alike[1]).feature_agreement() > 0.4
     assert abs(blocks_of(inputs_of(unrelated[0]), unrelated[1]).feature_agreement()) < 0.1

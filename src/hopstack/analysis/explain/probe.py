@@ -91,10 +91,8 @@ class Probe:
             outward = (starts == node) & np.isin(ends, others)
             return outward | ((ends == node) & np.isin(starts, others))
 
-        probe, hetero = (
-            self._keeping(~joining(*self.inputs.adjacency.tocoo().coords)),
-            self.inputs.hetero,
-        )
+        probe = self._keeping(~joining(*self.inputs.adjacency.tocoo().coords))
+        hetero = self.inputs.hetero
         for name, each in hetero.edge_types.items() if hetero else ():
             if hetero and each.source == each.target == hetero.predicted:
                 probe = probe.cutting(name, joining(each.starts, each.ends))

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from generated import blocks_of
+from generated import blocks_of, planted
 from scipy import sparse
 
 import hopstack
@@ -28,7 +28,7 @@ def fitted(graph, **options):
 
 
 @pytest.mark.parametrize("options", [{}, {"memory": "1K"}], ids=["in memory", "mapped"])
-def test_blocks_that_add_nothing_are_never_computed(planted, monkeypatch, tmp_path, options):
+def test_blocks_that_add_nothing_are_never_computed(monkeypatch, tmp_path, options):
     for name in ("domains.graphs.node_blocks.positions_of", "features.blocks.degree_statistics"):
         monkeypatch.setattr(f"hopstack.{name}", lambda *_: pytest.fail("computed"))
     graph, truth = planted(SIZE, alike=1 / 3, signal=1.5, labels=LABELS)
@@ -53,7 +53,7 @@ def test_roles_are_computed_where_the_labels_follow_them():
     assert np.mean(model.predict(graph)[LABELS:] == truth[LABELS:]) > 0.95
 
 
-def test_numbers_are_raced_too(planted, monkeypatch):
+def test_numbers_are_raced_too(monkeypatch):
     monkeypatch.setattr("hopstack.features.blocks.degree_statistics", lambda *_: pytest.fail("run"))
     graph, truth = planted(SIZE, labels=LABELS)
     values = np.where(np.arange(SIZE) < LABELS, truth + 0.5, np.nan)
@@ -63,14 +63,14 @@ def test_numbers_are_raced_too(planted, monkeypatch):
     assert np.corrcoef(model.predict(graph)[LABELS:], truth[LABELS:])[0, 1] > 0.95
 
 
-def test_a_thorough_fit_skips_nothing(planted):
+def test_a_thorough_fit_skips_nothing():
     blocks = blocks_of(planted()[0])
     assert race.is_worth_racing(blocks, Run())
     assert not race.is_worth_racing(blocks, Run(effort="thorough"))
 
 
 @pytest.mark.parametrize("alike", [0.8, 0.0], ids=["alike", "unlike"])
-def test_neighbours_guesses_help_whether_or_not_linked_nodes_are_alike(planted, alike):
+def test_neighbours_guesses_help_whether_or_not_linked_nodes_are_alike(alike):
     graph, truth = planted(SIZE, alike=alike, signal=0.5, labels=LABELS)
     blocks = blocks_of(graph)
     model = collective.Collective.fit(blocks, Run()).model
@@ -81,7 +81,7 @@ def test_neighbours_guesses_help_whether_or_not_linked_nodes_are_alike(planted, 
     assert revised > own + 0.2
 
 
-def test_the_scores_of_a_round_are_those_that_its_regression_was_taught(planted):
+def test_the_scores_of_a_round_are_those_that_its_regression_was_taught():
     blocks = blocks_of(planted()[0].with_dataset(directed=True))
     model = collective.Collective.fit(blocks, Run()).model
     random = np.random.default_rng(0)
@@ -91,7 +91,7 @@ def test_the_scores_of_a_round_are_those_that_its_regression_was_taught(planted)
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
-def test_a_new_graph_is_not_left_to_guesses_that_were_taught_among_labels(planted):
+def test_a_new_graph_is_not_left_to_guesses_that_were_taught_among_labels():
     model = fitted(planted(SIZE, alike=0.8, signal=0.3, labels=LABELS)[0])
     assert "neighbours' guesses" in model.details_["blend"]
     other, truth = planted(SIZE, alike=0.8, signal=0.3, labels=0, seed=1)
@@ -101,12 +101,12 @@ def test_a_new_graph_is_not_left_to_guesses_that_were_taught_among_labels(plante
     assert chances.max(axis=1).mean() < np.mean(chances.argmax(axis=1) == truth) + 0.15
 
 
-def test_many_classes_with_few_labels_each(planted):
+def test_many_classes_with_few_labels_each():
     graph, truth = planted(400, 66, signal=8, columns=66, labels=300)
     assert np.mean(fitted(graph).predict(graph)[300:] == truth[300:]) > 0.9
 
 
-def test_a_proxy_model_may_change_which_forest_serves_many_classes(planted, monkeypatch):
+def test_a_proxy_model_may_change_which_forest_serves_many_classes(monkeypatch):
     monkeypatch.setattr(OutOfFoldScorer, "needs", lambda *_: True)
     monkeypatch.setattr(NodeBlocks, "feature_agreement", lambda _: 1.0)
     graph, truth = planted(400, 66, signal=8, columns=66, labels=300)

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from generated import blocks_of
+from generated import blocks_of, planted
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import hopstack
@@ -14,7 +14,7 @@ CLASSES = 70
 
 
 @pytest.mark.parametrize("kind", ["both", "no features", "no edges"])
-def test_nothing_iterates_over_the_classes(planted, monkeypatch, tmp_path, kind):
+def test_nothing_iterates_over_the_classes(monkeypatch, tmp_path, kind):
     monkeypatch.setattr(linear, "_solve", lambda *_: pytest.fail("a regression was iterated"))
     graph, truth = planted(700, CLASSES, signal=5, columns=64, labels=350)
     links = graph.adjacency * (kind != "no edges")
@@ -25,7 +25,7 @@ def test_nothing_iterates_over_the_classes(planted, monkeypatch, tmp_path, kind)
     assert np.mean(answers[350:] == truth[350:]) > 0.8
 
 
-def test_with_many_labels_the_discriminant_is_scikit_learns(planted):
+def test_with_many_labels_the_discriminant_is_scikit_learns():
     graph, truth = planted(2000, columns=4, labels=1900)
     blocks = blocks_of(graph)
     model = fit_discriminant(blocks, Run(), ["compact"]).model

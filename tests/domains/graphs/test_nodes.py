@@ -6,7 +6,7 @@ import generated
 import numpy as np
 import polars as pl
 import pytest
-from generated import examples
+from generated import examples, planted
 from scipy import sparse
 
 import hopstack
@@ -33,7 +33,7 @@ def reloaded(model, folder):
 
 
 @pytest.fixture(scope="module")
-def fitted(planted):
+def fitted():
     graph, truth = planted(labels=12)
     return fit(graph), graph, truth
 
@@ -65,7 +65,7 @@ def test_it_predicts_on_scraps_of_the_graph(fitted, nodes):
     np.testing.assert_allclose(model.predict_proba(graph.subgraph(np.array(nodes))).sum(axis=1), 1)
 
 
-def test_changing_the_test_labels_changes_no_prediction(planted):
+def test_changing_the_test_labels_changes_no_prediction():
     graph, truth = planted()
     position = np.arange(len(truth))
     split = Split(position < 20, (position >= 20) & (position < 40), position >= 40)
@@ -78,7 +78,7 @@ def test_changing_the_test_labels_changes_no_prediction(planted):
     np.testing.assert_array_equal(*answers)
 
 
-def test_random_labels_get_an_estimate_near_chance_and_no_confidence(planted):
+def test_random_labels_get_an_estimate_near_chance_and_no_confidence():
     graph, _ = planted(size=400)
     noise = np.random.default_rng(1).integers(2, size=400)
     graph = labelled(graph, noise, np.arange(400) < 300)
@@ -94,14 +94,14 @@ def test_random_labels_get_an_estimate_near_chance_and_no_confidence(planted):
         ({"signal": 2, "alike": 1 / 3}, "features_only", "graph_only"),
     ],
 )
-def test_the_estimate_shows_where_the_signal_is(planted, options, better, worse):
+def test_the_estimate_shows_where_the_signal_is(options, better, worse):
     graph, truth = planted(labels=90, **options)
     model = fit(graph)
     assert model.estimate_[better] > model.estimate_[worse] + 0.3
     assert accuracy(model, graph, truth) > 0.85
 
 
-def test_labels_overrule_a_misleading_prior(planted):
+def test_labels_overrule_a_misleading_prior():
     """The features are smooth over the graph, but the class is in one column that is not."""
     graph, _ = planted(signal=3)
     column = np.random.default_rng(2).normal(size=graph.num_nodes)
@@ -111,7 +111,7 @@ def test_labels_overrule_a_misleading_prior(planted):
     assert accuracy(fit(graph), graph, truth) > 0.85
 
 
-def test_it_learns_where_linked_nodes_differ_and_is_calibrated(planted):
+def test_it_learns_where_linked_nodes_differ_and_is_calibrated():
     graph, truth = planted(size=900, alike=0.1, signal=0.5, labels=300)
     model = fit(graph)
     assert accuracy(model, graph, truth) > model.estimate_["features_only"] + 0.15
@@ -121,14 +121,14 @@ def test_it_learns_where_linked_nodes_differ_and_is_calibrated(planted):
 
 
 @pytest.mark.parametrize("columns", [0, 8])
-def test_new_nodes_are_scored_without_retraining(planted, columns):
+def test_new_nodes_are_scored_without_retraining(columns):
     graph, truth = planted(columns=columns)
     model = fit(graph.subgraph(np.arange(180)))
     assert np.mean(model.predict(graph)[180:] == truth[180:]) > 0.9
 
 
 @pytest.mark.parametrize("prefix", ["other ", ""])
-def test_another_graph_gets_the_parts_that_carry_over_even_if_ids_collide(planted, caplog, prefix):
+def test_another_graph_gets_the_parts_that_carry_over_even_if_ids_collide(caplog, prefix):
     model = fit(planted(signal=0.7, labels=120)[0])
     other, truth = planted(signal=0.7, seed=1)
     other = generated.with_nodes(other, ids=pl.Series([prefix + name for name in other.ids]))
@@ -146,7 +146,7 @@ def test_directions_are_kept_apart():
     assert accuracy(fit(graph), graph, truth) > 0.9
 
 
-def test_several_labels_on_a_node(planted, tmp_path):
+def test_several_labels_on_a_node(tmp_path):
     graph, communities = planted()
     truth = np.column_stack([communities == 0, communities < 2, graph.features[:, 7] > 1])
     graph = labelled(graph, truth, np.arange(len(truth)) < 100)
@@ -154,7 +154,7 @@ def test_several_labels_on_a_node(planted, tmp_path):
     assert examples(truth[100:]).score("macro-f1", probabilities[100:]) > 0.8
 
 
-def test_a_rare_class_is_still_found(planted):
+def test_a_rare_class_is_still_found():
     graph, _ = planted(size=1500, alike=1 / 3, signal=0, columns=2)
     truth = (np.arange(1500) % 50 == 0).astype(int)
     graph = generated.with_nodes(graph, features=graph.features + 1.3 * truth[:, None])
@@ -164,13 +164,13 @@ def test_a_rare_class_is_still_found(planted):
     assert found.mean() < 0.1
 
 
-def test_class_shares_set_the_mean_probabilities(planted):
+def test_class_shares_set_the_mean_probabilities():
     graph, _ = planted(signal=0.3, alike=0.5, labels=12)
     probabilities = fit(graph, class_shares=[0.6, 0.3, 0.1]).predict_proba(graph)
     np.testing.assert_allclose(probabilities.mean(axis=0), [0.6, 0.3, 0.1], atol=0.01)
 
 
-def test_one_label_for_each_class_works_but_gives_no_estimate(planted):
+def test_one_label_for_each_class_works_but_gives_no_estimate():
     graph, truth = planted(signal=2)
     graph = labelled(graph, truth, np.isin(np.arange(240), np.unique(truth, return_index=True)[1]))
     model = fit(graph)
@@ -178,7 +178,7 @@ def test_one_label_for_each_class_works_but_gives_no_estimate(planted):
     assert model.estimate_["value"] is None
 
 
-def test_a_class_with_one_example_is_predicted_and_gets_a_caveat(planted):
+def test_a_class_with_one_example_is_predicted_and_gets_a_caveat():
     graph, truth = planted(signal=2)
     rows = (np.arange(240) < 30) & (truth < 2)
     rows[np.argmax(truth == 2)] = True
@@ -198,7 +198,7 @@ def test_tiny_graphs_get_finite_probabilities(edges, features, labels, tmp_path)
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
 
 
-def test_word_counts_get_a_second_filter_on_presence(planted, tmp_path):
+def test_word_counts_get_a_second_filter_on_presence(tmp_path):
     graph, truth = planted()
     random = np.random.default_rng(0)
     present = random.random((240, 300)) < np.where(truth[:, None] == np.arange(300) % 3, 0.15, 0.02)
@@ -209,7 +209,7 @@ def test_word_counts_get_a_second_filter_on_presence(planted, tmp_path):
     assert accuracy(model, graph, truth) > 0.95
 
 
-def test_thorough_effort_tries_networks_and_saves_them(planted, tmp_path, monkeypatch):
+def test_thorough_effort_tries_networks_and_saves_them(tmp_path, monkeypatch):
     graph, truth = planted(size=90)
     position = np.arange(90)
     split = Split(position < 20, (position >= 20) & (position < 60), position >= 60)
