@@ -1,10 +1,16 @@
 """Small generated data that a model can learn in a moment."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 from scipy import sparse
 
 from hopstack import Graph
+from hopstack.features.setup import Setup
+from hopstack.graph.tables import row_numbers
+from hopstack.graph.task import Task
+from hopstack.pipeline.domains import domain_of, featurize, splitter_for
 from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.workspace import Workspace
 from hopstack.targets.classes import Classes
@@ -31,6 +37,20 @@ def labelled_graph(size=90, labelled=30, features=True, **options):
     return Graph.from_scipy(adjacency, x if features else None, given, **options), truth
 
 
+def planted(size=240, classes=3, alike=0.9, signal=1.0, columns=8, labels=30, seed=0):
+    """A graph of communities with noisy features, and every node's class."""
+    random = np.random.default_rng(seed)
+    truth = random.permutation(np.arange(size) % classes)
+    chances = np.where(truth[:, None] == truth, alike, (1 - alike) / (classes - 1))
+    links = np.triu(random.random((size, size)) < chances * 8 * classes / size, 1)
+    features = random.normal(size=(size, columns))
+    features += signal * (truth[:, None] == np.arange(columns) % classes)
+    given = np.where(np.arange(size) < labels, truth, -1)
+    adjacency = sparse.csr_array((links | links.T).astype(np.float32))
+    graph = Graph.from_scipy(adjacency, features if columns else None, given, unlabelled=-1)
+    return graph, truth
+
+
 def shapes(count=40, seed=0):
     """Rings and stars of several sizes, without features, and their names."""
     random, graphs = np.random.default_rng(seed), []
@@ -43,9 +63,32 @@ def shapes(count=40, seed=0):
     return graphs, np.array(["ring", "star"])[np.arange(count) % 2]
 
 
+def with_nodes(data, **changes):
+    """With other `ids`, `columns` or `features` in the table of its nodes."""
+    nodes = replace(data.dataset.nodes, **changes)
+    data = data.changed(dataset=data.dataset.with_nodes(nodes))
+    return data.with_task(table=replace(data.task.table, ids=nodes.ids))
+
+
+def task_of(labels, splits=(), groups=None):
+    return Task.of_nodes(row_numbers(len(labels)), labels, splits, groups)
+
+
+def inputs_of(data, **setup):
+    """What the featurizers make of the data that they are fitted on."""
+    return featurize(data, Setup(data.schema, **setup))[1]
+
+
 def blocks_of(data, seed=0):
     """What a model's `fit` takes."""
     return Plan.of(data, random_state=seed).encode(data, Workspace("cpu"))[1]
+
+
+def validation_of(data):
+    """The cross-validation that a fit would choose."""
+    blocks = blocks_of(data)
+    plain = splitter_for(data.task, np.append(blocks.labels.train.rows, blocks.labels.val.rows))
+    return domain_of(blocks.inputs).validation.of(blocks, data.task, plain, 0)
 
 
 def write_tables(folder, size=90, labelled=30):

@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 import pytest
 from docs.test_pages import CLUB, ROOT, follow
+from generated import inputs_of
 from shop import frames, write_folder
 
 import hopstack
 from hopstack import Graph, InputError, NodeClassifier
-from hopstack.domains.relational.featurizer import fit_encoder
 from hopstack.runtime.messages import collecting_notes
 from hopstack.runtime.store.rows import dense
 from hopstack.text import model as finding
@@ -95,7 +95,7 @@ def test_the_manuals_page_runs(built, tmp_path):
     shutil.copytree(built, tmp_path / "my-model")
     follow(ROOT / "docs/text.md", tmp_path, ".")
     columns = json.loads((tmp_path / "with-text/summary.json").read_text())["columns"]
-    assert {"bio", "bio (meaning)"} <= {each["column"] for each in columns}
+    assert {"bio", "bio (embedding)"} <= {each["column"] for each in columns}
 
 
 def test_it_knows_words_that_no_label_has_and_embeds_each_text_once(folder, tmp_path, monkeypatch):
@@ -108,7 +108,7 @@ def test_it_knows_words_that_no_label_has_and_embeds_each_text_once(folder, tmp_
     graph = notes(folder)
     model = NodeClassifier(effort="quick", verbose=watch).fit(graph)
     assert model.predict(graph).tolist() == TRUTH.tolist()
-    assert model.explain(graph, 40)["columns"][0]["column"] == "note (meaning)"
+    assert model.explain(graph, 40)["columns"][0]["column"] == "note (embedding)"
     assert shown == [(0, 60), (60, 60)]
 
     changed = pl.col("note").replace(
@@ -126,9 +126,9 @@ def test_the_text_of_another_table_is_read_too(folder, tmp_path):
     tables["products"] = tables["products"].with_columns(blurb=pl.Series(blurbs))
     shop = {"database": write_folder(tmp_path / "shop", tables), "nodes": "customers"}
     graph = hopstack.read_graph(**shop, label="status", type="blurb=text", text_model=folder)
-    products = fit_encoder(graph).transform(graph).web.nodes["products"]
-    (meaning,) = (group for group in products.groups if group.name == "blurb (meaning)")
-    music = dense(products.features)[:, meaning.start] > 0
+    products = inputs_of(graph).hetero.node_block("products")
+    (embedding,) = (group for group in products.groups if group.name == "blurb (embedding)")
+    music = dense(products.features)[:, embedding.start] > 0
     assert len({*zip(music, TRUTH, strict=False)}) == 2
 
 
@@ -150,7 +150,7 @@ def test_only_the_flag_downloads_and_then_the_recorded_revision(hub, tmp_path):
     assert hub == [("sentence-transformers/tiny", None)]
     shutil.rmtree(tmp_path / "hub")
     with pytest.raises(
-        InputError, match="Pass --text-model sentence-transformers/tiny to download"
+        InputError, match="Pass `text_model='sentence-transformers/tiny'` to download"
     ):
         model.predict(notes())
     answers = model.predict_proba(notes("tiny"))
@@ -206,7 +206,7 @@ def test_the_hint_is_given_once_and_only_without_the_flag(folder):
     for text_model, count in ((None, 1), (folder, 0)):
         with collecting_notes() as said:
             fitted(notes(text_model, note=pl.format("{} on day {}", "note", pl.col("id") % 7)))
-        assert sum("--text-model" in each.text for each in said) == count
+        assert sum("`text_model" in each.text for each in said) == count
 
 
 def test_a_stored_model_gives_its_stored_answers():

@@ -57,7 +57,7 @@ class Network:
     def of_matrix(
         cls, matrix: Any, name: str, ids: pl.Series | None = None, first: int = 0
     ) -> Self:
-        """From a square matrix. Its columns are numbered, so `weight` 3` names its entries."""
+        """From a square matrix. Its columns are numbered, so `weight='3'` names its entries."""
         entries = sparse.csr_array(matrix, dtype=np.float64)
         symmetric = (entries != entries.T).nnz == 0
         entries = sparse.coo_array(sparse.triu(entries) if symmetric else entries)

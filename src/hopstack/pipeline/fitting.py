@@ -70,7 +70,7 @@ def fit_and_estimate(
     held_out = fitted.held_out.decided_by(target)
     expected = sample.estimate(held_out, plan.metric, partial(fitted.model.outputs, blocks))
     expected["sample"] = sample.summary() if len(held_out.examples) else None
-    return replace(fitted, held_out=held_out), expected
+    return replace(fitted, held_out=sample.pooled(held_out)), expected
 
 
 def _beside_degree(blocks: Blocks, run: Run, /, fitted: Fitted, **settings: Any) -> Fitted:

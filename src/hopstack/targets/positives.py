@@ -68,6 +68,10 @@ class Positives(Target):
         held[:, 2] = (outputs[:, 2] - len(outputs)).clip(1)
         return held
 
+    def pooled(self, outputs: np.ndarray, cohorts: int) -> np.ndarray:
+        """Each was ranked among one cohort's other rows, and is now among those of all."""
+        return outputs * [1, cohorts, cohorts]
+
     def columns(self, outputs: np.ndarray, given: pl.Series) -> dict[str, Any]:
         ranks = pl.Series(outputs[:, 1]).cast(pl.Int64).replace(0, None)
         given = given.scatter(ranks.is_null().arg_true(), True)

@@ -172,6 +172,10 @@ class Target(ABC):
         """The metric of a network's curves, which has to rise towards 1."""
         return metric if scale_of(metric).sign > 0 else self.default_metric
 
+    def pooled(self, outputs: np.ndarray, cohorts: int) -> np.ndarray:
+        """Held-out outputs of so many cohorts, as if they were of one."""
+        return outputs
+
     def as_held_out(self, outputs: np.ndarray) -> np.ndarray:
         """The outputs of rows that were held out together, in the form that metrics take."""
         return outputs

@@ -22,6 +22,9 @@ class Evidence(Protocol):
 
     def summary(self) -> dict[str, Any]: ...
 
+    def pooled(self, held_out: HeldOut) -> HeldOut:
+        """In the form in which all its rows can be scored together."""
+
 
 @dataclass(frozen=True, eq=False)
 class CrossValidation(ABC):

@@ -71,7 +71,7 @@ class Outlook:
         self, held_out: HeldOut, metric: str, outputs: Callable[[], np.ndarray]
     ) -> dict[str, Any]:
         """With each period's score, and an interval for one more of them."""
-        found = estimate(held_out, metric)
+        found = estimate(self.pooled(held_out), metric)
         if not (periods := list(self._periods(held_out, metric))):
             return found
         found["periods"] = periods
@@ -86,6 +86,11 @@ class Outlook:
         ends = ends.clip(0, 1) if scale.is_share else ends
         low, high = float(ends.min()), float(ends.max())
         return found | {"value": value, "low": low, "high": high, "held_out": pooled}
+
+    def pooled(self, held_out: HeldOut) -> HeldOut:
+        pool, count = held_out.examples.target.pooled, len(np.unique(self.folds.groups(self.rows)))
+        baselines = {name: pool(each, count) for name, each in held_out.baselines.items()}
+        return replace(held_out, outputs=pool(held_out.outputs, count), baselines=baselines)
 
     def _periods(self, held_out: HeldOut, metric: str) -> Iterator[dict[str, Any]]:
         groups, examples = self.folds.groups(self.rows), held_out.examples

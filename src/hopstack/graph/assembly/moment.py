@@ -73,10 +73,11 @@ def task_of_positives(dataset: Dataset, found: DatedNodes, roles: Roles, listed:
     if not (dates < np.inf).any() and roles.schema is None:
         raise InputError(f"No positive is known before {written(moment)}. Give `at` a later date.")
     span = moment - dates.min(initial=moment)
-    horizon = found.horizon or span / _USUAL_CUTOFFS
-    # A second apart, so that each cutoff's positives are known before the next.
-    count = 0 if roles.schema else min(int(np.ceil(span / horizon)), _MOST_CUTOFFS)
-    cutoffs = moment - (horizon + 1) * np.arange(count, -1, -1)
+    step = found.horizon or np.ceil(span / _USUAL_CUTOFFS / DAY) * DAY
+    # Just short of the step, so that each cutoff's positives are known before the next.
+    horizon = found.horizon if roles.schema else step - 1
+    count = 0 if roles.schema else min(int(np.ceil(span / step)), _MOST_CUTOFFS)
+    cutoffs = moment - step * np.arange(count, -1, -1)
     seen = _first_seen(dataset, found, listed)
     each = [np.flatnonzero((seen < cutoff) & (dates >= cutoff)) for cutoff in cutoffs]
     nodes, times = np.concatenate(each), np.repeat(cutoffs, [*map(len, each)])
@@ -85,7 +86,7 @@ def task_of_positives(dataset: Dataset, found: DatedNodes, roles: Roles, listed:
     return Task(
         DatedNodes(nodes, times, horizon, at=moment, earlier=earlier),
         NodeType(ids.gather(nodes).alias("id")),
-        Labels.of_positives(dates[nodes] < np.minimum(times + horizon + 1, moment)),
+        Labels.of_positives(dates[nodes] < np.minimum(times + step, moment)),
     )
 
 
