@@ -191,3 +191,9 @@ def test_a_column_of_smiles_in_a_linked_table_of_a_database_is_too():
     database = {"assays": assays, "compounds": table.select(compound_id="id", smiles="smiles")}
     graph = Graph.from_frames(database=database, nodes="assays", label="active")
     assert np.mean((NodeClassifier().fit(graph).predict(graph) == truth.to_numpy())[~known]) > 0.9
+
+
+def test_a_history_says_which_columns_it_reads():
+    graph = market.read(FRAMES, market.as_database)
+    [history] = Plan.of(graph).encode(graph, Workspace())[0].featurizers
+    assert "amount" in history.reads()["payments"]

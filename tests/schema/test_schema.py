@@ -322,3 +322,31 @@ def test_data_that_was_read_by_a_schema_hands_it_on_to_the_next_fit():
     tables = {"nodes": NODES.rename({"id": "who"}), "edges": EDGES.with_columns(w=2.0)}
     schema = Graph.from_frames(**tables, weight="w", ignore="code").schema
     assert Graph.from_frames(**tables, schema=schema).schema == schema
+
+
+def test_decimal_points_are_read_as_such_after_a_fit_on_commas(scored):
+    batch = {"nodes": BATCH["nodes"][:2].with_columns(price=pl.Series(["1.581", "0.35"]))}
+    assert cells_of(scored({"nodes": NODES}, batch))["price"] == [1.581, 0.35]
+
+
+def test_a_subgraph_is_read_by_the_schema_from_any_working_folder(model, tmp_path, monkeypatch):
+    files = saved(tmp_path, BATCH)
+    monkeypatch.chdir(tmp_path)
+    graph = read_graph(**{name: path.name for name, path in files.items()})
+    monkeypatch.chdir(tmp_path.parent)
+    part = graph.subgraph([3, 1]).read_by(model.schema_)
+    assert cells_of(part)["price"] == [3000, 2345]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"nodes": NODES.with_columns(ssn=pl.lit("SECRET")), "ignore": "ssn"},
+        {"database": {"a": NODES.with_columns(ssn=pl.lit("SECRET"))}, "ignore": "a.ssn"},
+        {"database": {"a": NODES, "b": NODES.with_columns(code=pl.lit("SECRET"))}, "ignore": "b"},
+    ],
+)
+def test_what_is_ignored_is_not_kept_for_reading_again(options):
+    graph = Graph.from_frames(**{"nodes": "a"} | options)
+    assert b"SECRET" not in pickle.dumps(graph)
+    assert cells_of(graph.reader(graph.schema)) == cells_of(graph)

@@ -1,4 +1,4 @@
-"""`Featurizer`: what a new made of feature implements. A job runs a list of them."""
+"""`Featurizer`: what a new kind of feature implements. A job runs a list of them."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -82,7 +83,8 @@ class Data:
             dataset = _of_graphs(dataset, entities.nodes_of(rows))
         elif entities.share_ids:
             dataset = dataset.subgraph(rows)
-        return self.changed(dataset=dataset, task=self.task.take(rows))
+        reader = self.reader and partial(_selected, self.reader, rows)
+        return self.changed(dataset=dataset, task=self.task.take(rows), reader=reader)
 
     def read_by(self, schema: Schema) -> Self:
         """As a model's schema reads its tables, where that differs from what was guessed."""
@@ -100,6 +102,10 @@ class Data:
         for each in (each for each in notes if each.kind == "warning"):
             note(each.kind, each.text, each.count)
         return self.of(again)
+
+
+def _selected(reader: Callable[[Schema], Data | None], rows: np.ndarray, by: Schema) -> Data | None:
+    return None if (data := reader(by)) is None else data.select(rows)
 
 
 def _of_graphs(dataset: Dataset, nodes: np.ndarray) -> Dataset:

@@ -215,4 +215,5 @@ class Graph(Data):
 
 def _assembled(tables: Tables, options: DataOptions, schema: Schema | None) -> Graph:
     data = assemble(tables, Roles.of(options, schema))
-    return Graph.of(replace(data, reader=None if schema else partial(_assembled, tables, options)))
+    reader = None if schema else partial(_assembled, tables.emptied(options.ignore), options)
+    return Graph.of(replace(data, reader=reader))

@@ -80,7 +80,7 @@ class Labels:
 
     @classmethod
     def of_positives(cls, known: np.ndarray) -> Self:
-        return cls(Positives(name="known cases"), np.ones(len(known), bool), known)
+        return cls(Positives(name="known positives"), np.ones(len(known), bool), known)
 
     @classmethod
     def of_flags(cls, target: LabelSets, flags: np.ndarray, gaps: np.ndarray) -> Self:

@@ -167,10 +167,19 @@ def _for_python(
     data = read(options, schema, level, budget)
     if schema:
         return data
-    if isinstance(options.database, Mapping):  # The caller may go on to change its frames.
-        options = replace(options, database={k: copy(v) for k, v in options.database.items()})
-    options = replace(options, molecules=copy(options.molecules))
+    files = {each.name for each in fields(options) if each.metadata["option"].parse is Path}
+    files -= set() if options.database is None else {"nodes"}  # It names a table.
+    options = replace(options, **{name: _lasting(getattr(options, name)) for name in files})
     return data.changed(reader=partial(_read_again, options, level, budget, _state_of(options)))
+
+
+def _lasting(source: Any) -> Any:
+    """As it is now, though the caller go on to change a frame or the working folder."""
+    if isinstance(source, Mapping):
+        return {name: _lasting(each) for name, each in source.items()}
+    if isinstance(source, list | tuple):
+        return [_lasting(each) for each in source]
+    return Path(source).expanduser().absolute() if isinstance(source, str | Path) else copy(source)
 
 
 def _read_again(

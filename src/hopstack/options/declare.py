@@ -77,7 +77,10 @@ def takes(group: type, names: Collection[str]) -> Callable[[Function], Function]
 
         @functools.wraps(function)
         def checked(*arguments: Any, **options: Any) -> Any:
-            signature.bind(*arguments, **options)
+            try:
+                signature.bind(*arguments, **options)
+            except TypeError as error:
+                raise TypeError(f"{function.__qualname__}() {error}") from None
             return function(*arguments, **options)
 
         checked.__signature__ = signature  # type: ignore[attr-defined]

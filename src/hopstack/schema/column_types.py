@@ -11,6 +11,7 @@ from hopstack.schema.cells import (
     as_text,
     note_number_format,
     numbers_with,
+    shows_other_mark,
     with_decimal_points,
     without_marks,
 )
@@ -69,8 +70,9 @@ def apply_type(cells: pl.Series, place: str, fitted: ColumnType, mark: DecimalMa
         if (dates := guess_dates(without_marks(cells), place, fitted.format)) is not None:
             return as_days_if_whole(dates.values)
         return in_iso(_as_text(cells), place, fitted.format).values
+    commas = fitted.format == "," and not shows_other_mark(cells, ",")
     with muted_notes():
-        return typed(with_decimal_points(cells) if fitted.format == "," else cells, place)
+        return typed(with_decimal_points(cells) if commas else cells, place)
 
 
 def as_days_if_whole(times: pl.Series) -> pl.Series:

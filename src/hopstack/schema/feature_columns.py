@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 from hopstack.runtime.messages import InputError, counted, listed, note
-from hopstack.schema.cells import as_numbers, decimal_mark_of, with_decimal_points
+from hopstack.schema.cells import as_numbers, decimal_mark_of, shows_other_mark, with_decimal_points
 from hopstack.schema.column_types import apply_type, as_days_if_whole, infer_type
 from hopstack.schema.dates import in_iso, read_dates
 from hopstack.schema.guesses import Guess
@@ -72,7 +72,8 @@ def _respelt(table: Table, cells: pl.Series) -> pl.Series:
     cells, form = in_iso(cells, place, fitted.format if fitted and fitted.kind == "date" else None)
     mark = table.mark_for(cells.name)
     table.schema.columns[cells.name] = ColumnType("date" if form else "value", form or mark)
-    return with_decimal_points(cells) if mark == "," and not form else cells
+    commas = mark == "," and not form and not shows_other_mark(cells, mark)
+    return with_decimal_points(cells) if commas else cells
 
 
 def _as_numbers(table: Table, cells: pl.Series) -> Iterator[pl.Series]:

@@ -1,7 +1,7 @@
 """Running sums over events, which say what a node's history was at any date in linear time.
 
 Nothing here mixes one node's events with another's, or a later event with an earlier. So an answer
-is the same to the last bit, whatever is dated at or after its question.
+is the same to the last bit, whatever is dated at or after its cutoff.
 """
 
 from dataclasses import dataclass
@@ -78,7 +78,7 @@ def fading(then: np.ndarray, now: np.ndarray, span: float) -> np.ndarray:
 
 
 def _places(ascending: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """As `searchsorted`, which is several times as fast on sorted questions."""
+    """As `searchsorted`, which is several times as fast on sorted cutoffs."""
     order, places = np.argsort(wanted), np.empty(len(wanted), np.int64)
     places[order] = np.searchsorted(ascending, wanted[order])
     return places

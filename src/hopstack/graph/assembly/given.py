@@ -63,6 +63,21 @@ class Tables:
 
         return replace(self, edges=[*map(doubled, self.edges)], symmetric=False)
 
+    def emptied(self, ignored: Sequence[str]) -> Self:
+        """With no cell left in these columns and tables, which may have been private."""
+
+        def empty(place: str, table: Table) -> Table:
+            own, names = place.removeprefix("table "), [name.casefold() for name in ignored]
+            if place != own and own in names:
+                return replace(table, frame=table.frame.clear())
+            found = (
+                table.find(name) or table.find(name.casefold().removeprefix(f"{own}."))
+                for name in ignored
+            )
+            return table.with_columns(table.frame[name].clear(len(table)) for name in found if name)
+
+        return self.map(empty) if ignored else self
+
     def map(self, change: Callable[[str, Table], Table]) -> Self:
         """`change` is given each table and its place, which a later file's name does not alter."""
 

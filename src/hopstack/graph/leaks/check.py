@@ -39,14 +39,17 @@ def without_leaks(
     visible = visible & ~task.splits[0].test if task.splits else visible
     if task.entities.share_ids or (task.dated is not None and task.dated.own_rows):
         dataset = _without_one_hot(dataset, labels.take(np.arange(len(dataset.nodes))))
-    if task.dated is not None:
-        return data.changed(dataset=_without_dated_copies(dataset, data, labels))
-    for table, sizes in (
-        (dataset.nodes, task.entities.sizes),
-        (task.table, np.ones(len(task), int)),
-    ):
+    dated, ones = task.dated, np.ones(len(task), int)
+    of_nodes = (
+        (dataset.nodes.take(dated.nodes), ones)
+        if dated is not None
+        else (dataset.nodes, task.entities.sizes)
+    )
+    for table, sizes in (of_nodes, (task.table, ones)):
         if table.columns.width or (table.features is not None and not data.schema.molecules):
             warn_of_leaks(table, features(table), labels, visible, sizes)
+    if dated is not None:
+        return data.changed(dataset=_without_dated_copies(dataset, data, labels))
     return data.changed(dataset=without_label_copies(dataset, labels, np.flatnonzero(visible)))
 
 
