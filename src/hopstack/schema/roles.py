@@ -8,6 +8,7 @@ from typing import Any, Self
 from hopstack.options.data import ColumnOptions, DataOptions
 from hopstack.options.declare import values_of
 from hopstack.runtime.messages import InputError, note, unknown_name
+from hopstack.schema.rules import Rule
 from hopstack.schema.schema import Schema
 from hopstack.schema.table import COLUMN_TYPES, Table
 
@@ -67,6 +68,9 @@ class Roles(ColumnOptions):
     def fitted(self) -> ColumnOptions:
         """The options of the model's fit. Without a model, none was given."""
         return self.schema.options if self.schema else _NOTHING_SAID
+
+    def follows(self, rule: Rule) -> bool:
+        return self.schema is None or rule in self.schema.rules
 
     def kept(self) -> ColumnOptions:
         """What should also hold for later data, in the form that a model file can store."""

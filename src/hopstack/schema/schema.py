@@ -6,6 +6,7 @@ from typing import Literal, Self
 from hopstack.options.data import ColumnOptions
 from hopstack.runtime.store.codec import stored
 from hopstack.schema.cells import DecimalMark
+from hopstack.schema.rules import Rule
 
 stored("column options")(ColumnOptions)
 # The schema under this name is for any table that has none of its own.
@@ -65,6 +66,7 @@ class Schema:
         entities: With dates, where the rows to predict are: in the table of "labels", in a table
             of "repeated nodes", or in that of the "nodes", each as of its own date.
         molecules: Whether each row is a molecule, and so a whole graph.
+        rules: The names of each `Rule` that holds.
     """
 
     options: ColumnOptions = field(default_factory=ColumnOptions)
@@ -78,6 +80,7 @@ class Schema:
     foreign_keys: list[str] = field(default_factory=list)
     entities: Literal["labels", "repeated nodes", "nodes"] | None = None
     molecules: bool = False
+    rules: list[str] = field(default_factory=lambda: [rule.value for rule in Rule])
 
     def of_table(self, place: str) -> TableSchema | None:
         return self.tables.get(place) or self.tables.get(ANY_TABLE)

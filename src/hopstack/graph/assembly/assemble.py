@@ -50,8 +50,9 @@ def assemble(given: Tables, roles: Roles) -> Data:
     options = roles.kept()
     if (dated := data.task.dated) is not None:
         options = replace(options, horizon=f"{dated.horizon:f}s")
+    rules = (roles.schema or data.schema).rules
     return data.changed(
-        schema=replace(data.schema, options=options, tables=inferred, labels=labels)
+        schema=replace(data.schema, options=options, tables=inferred, labels=labels, rules=rules)
     )
 
 

@@ -11,4 +11,5 @@ _STEPS: list[Callable[[Any], Any]] = [from_version_1.migrated, from_version_2.mi
 def migrated(state: Any, version: int) -> Any:
     for step in _STEPS[version - 1 :]:
         state = step(state)
+    state.fields["schema"].fields.setdefault("rules", [])  # It predates them all.
     return state

@@ -1,0 +1,24 @@
+"""The rules of reading that have changed. A schema lists those that its model was fitted under."""
+
+from enum import StrEnum, auto
+
+
+class Rule(StrEnum):
+    """New data is read by all. A model that predates one reads without it, as it did."""
+
+    # With dates.
+    UNNAMED_DATES_DATE_TABLES = auto()
+    LATEST_NAMED_DATE = auto()
+    UNDATED_ROWS_HIDDEN = auto()
+    COARSE_DATES_END_LATE = auto()
+    NEVER_BEFORE_A_PARENT = auto()
+    LABEL_KNOWN_AT_HORIZON = auto()
+    # Of edges.
+    REPEATS_ADD_UP = auto()
+    NEGATIVE_EDGES_APART = auto()
+    EDGE_COLUMNS_USED = auto()
+    UNLIKE_ENDS_ARE_TWO_TYPES = auto()
+    DIRECTED_IF_THE_FILE_SAYS = auto()
+    # Of cells.
+    DURATIONS_IN_ONE_UNIT = auto()
+    ZONES_ALIKE = auto()
