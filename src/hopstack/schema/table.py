@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
+from pathlib import PurePath
 from typing import Any, Self
 
 import numpy as np
@@ -128,6 +129,12 @@ class Table:
     @property
     def names(self) -> list[str]:
         return self.frame.columns
+
+    @property
+    def noun(self) -> str:
+        """What its rows are, as far as its name says: "orders" for db/orders.csv."""
+        quoted = re.fullmatch(r"table '(.*)'", self.name)
+        return quoted[1] if quoted else PurePath(self.name).name.partition(".")[0]
 
     def find(self, wanted: str) -> str | None:
         """The column of this name, whatever its letter case, outer spaces or Neo4j type."""

@@ -22,6 +22,7 @@ from hopstack.schema.keys import Database, Key
 from hopstack.schema.role_columns import usual_label
 from hopstack.schema.roles import Roles
 from hopstack.schema.schema import Schema
+from hopstack.schema.table import Table
 from hopstack.schema.words import singular, words
 
 # The column that holds ids of several parts, or the rows' numbers.
@@ -48,7 +49,7 @@ def assemble_nodes(given: Tables, roles: Roles, cutoff: float | None = None) -> 
 
     database = keyed(database) if cutoff is None else keyed_by_the_past(database, keyed, cutoff)
     database = database.without_repeated_rows()
-    ids, reached = _ids(database, main, roles), _reached(database, main, roles)
+    ids, reached = _ids(database, main, roles, given.of_nodes), _reached(database, main, roles)
     keys = [key for key in database.keys if key.table in reached]
     junctions = [name for name in reached if name != main and _is_junction(name, keys)]
     graph = _own_graph(database, main, ids, roles, given)
@@ -193,9 +194,13 @@ def _is_junction(name: str, keys: Sequence[Key]) -> bool:
     return sum(k.table == name for k in keys) == 2 and all(key.target != name for key in keys)
 
 
-def _ids(database: Database, main: str, roles: Roles) -> pl.Series:
+def _ids(database: Database, main: str, roles: Roles, beside: Sequence[Table]) -> pl.Series:
+    """`id` may name a column of only the tables `beside` the database, such as the labels."""
     table = database.tables[main]
     named = roles.id or roles.fitted.id
+    if named and not table.find(named):
+        as_fitted = named == roles.fitted.id and table.fitted and named not in table.fitted.names
+        named = None if as_fitted or any(each.find(named) for each in beside) else named
     columns = [table.require(named)] if named else database.primary.get(main)
     return database.cells(main, columns) if columns else row_numbers(len(table))
 
@@ -220,7 +225,13 @@ def _own_graph(database: Database, main: str, ids: pl.Series, roles: Roles, more
     )
     done |= {"ignore": (), "type": ()}
     alone = replace(roles, **done, schema=roles.schema and roles.schema.with_options(**done))
-    own_tables = replace(more, nodes=[table], database=None, predicted=main)
+
+    def with_named_ids(_: str, other: Table) -> Table:
+        found = (named := roles.id or roles.fitted.id) and other.find(named)
+        return replace(other, known={**other.known, "id": found}) if found else other
+
+    own_tables = replace(more, database=None, predicted=main).map(with_named_ids)
+    own_tables = replace(own_tables, nodes=[table])
     graph = assemble_files(own_tables, alone, [*database.tables])
     if name != _MADE_IDS:
         return graph

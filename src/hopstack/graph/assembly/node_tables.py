@@ -19,6 +19,7 @@ from hopstack.schema.ids import (
     sample_of,
     share_among,
 )
+from hopstack.schema.matching_ids import matching_id_column
 from hopstack.schema.role_columns import (
     ID_NAMES,
     column_called,
@@ -67,6 +68,11 @@ class NodeTable:
             lead = replace(lead, ids=row_numbers(len(ids) + 1)[1:])  # The edges count from 1.
 
         def guess() -> str | None:
+            # Of two columns, one holds the labels that are still to be guessed.
+            if not (roles.guess_label and len(others.names) <= 2):
+                spare = others.without([usual_label(others) if roles.guess_label else None])
+                if found := matching_id_column(spare, ids, lead.called, lead.others.names):
+                    return found
             in_order = len(table) == len(lead.ids) and not _has_ids(others, ids)
             return None if in_order else guess_id_column(others, sample_of(ids))
 
@@ -90,6 +96,11 @@ class NodeTable:
         table, ids = table.take(rows), ids.gather(rows)
         distinct, table = one_row_each(table, column, ids, roles)
         return cls(table, column, ids.gather(distinct), rows[distinct])
+
+    @property
+    def called(self) -> list[str | None]:
+        """What a column that names these nodes may be called after."""
+        return [self.column, self.table.noun]
 
     @property
     def others(self) -> Table:
