@@ -96,10 +96,10 @@ def test_inspect_suggest_evaluate_and_tune(run, job, tmp_path):
         assert 0 < tuned.json["tuning"]["score"] < 10
 
 
-def test_evaluate_warns_of_copies_and_of_groups_that_its_split_parts(run, tmp_path):
+def test_evaluate_notices_copies_and_warns_of_groups_that_its_split_parts(run, tmp_path):
     random, first = np.random.default_rng(0), np.arange(200) // 5
     nodes = pl.DataFrame(random.normal(size=(40, 4))[first])
-    nodes.with_columns(label=first % 2, patient=first).write_csv(tmp_path / "nodes.csv")
+    nodes.with_columns(label=first % 2, patient=first // 2).write_csv(tmp_path / "nodes.csv")
     command = ["evaluate", "--nodes", tmp_path / "nodes.csv", "--model", "label-propagation"]
     assert "copies" in run(*command, "--ignore", "patient", "--split", "folds:2").err
     assert (

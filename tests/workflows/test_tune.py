@@ -28,7 +28,7 @@ def noisy_graph(test_label=None):
 
 def search(data, out, trials, patience=None, model="mlp", **space):
     plan = Plan.of(data, model, settings={"epochs": 40} if model == "mlp" else None)
-    return tune(plan, data, Workspace("cpu", **space), out, trials, patience)
+    return tune(plan, data, Workspace("cpu", **space), out, trials, patience).summary
 
 
 def test_an_interrupted_search_resumes_to_the_same_end_whatever_the_test_labels(tmp_path):

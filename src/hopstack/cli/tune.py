@@ -16,8 +16,6 @@ from hopstack.cli.terminal import OutputOptions
 from hopstack.options.model import ResourceOptions
 from hopstack.runtime.messages import counted, note
 
-_OPTIMISTIC = "The estimate uses the labels that chose the settings, so it is optimistic."
-
 
 def tune(
     data: DataFlags,
@@ -50,9 +48,8 @@ def tune(
         if patience is not None and patience >= trials:
             warn_of_unused("--patience", f"the search ends after {counted(trials, 'trial')} anyway")
         with allowed.open(plan.job(graph), graph) as (space, graph):
-            search = workflow.tune(plan, graph, space, out, trials, patience)
+            search, graph = workflow.tune(plan, graph, space, out, trials, patience)
             search["flags"] = _flags(plan.model, search["settings"], model)
-            note("warning", _OPTIMISTIC)
             plan = plan.with_settings(search["settings"])
             summary = fit_to_folder(
                 plan, graph, space, out, resume=True, extra={"tuning": search}, **vars(extras)

@@ -30,6 +30,7 @@ class Labels:
         known: Which rows have a label.
         weights: How much each label counts, if not all alike.
         numbers: For classes that are written as numbers, the same column read as a quantity.
+        spent: The rows whose labels chose the model's settings, and so would flatter its estimate.
     """
 
     target: Target
@@ -37,6 +38,7 @@ class Labels:
     known: np.ndarray
     weights: np.ndarray | None = None
     numbers: "Labels | None" = None
+    spent: np.ndarray | None = None
 
     @classmethod
     def from_values(cls, values: Any, unlabelled: Any = None) -> Self:

@@ -37,8 +37,9 @@ class Banded(Wrapper):
         """A held-out row's size comes from trees that never saw its error."""
         if not (held_out := fitted.held_out) or not len(held := held_out.examples):
             return fitted
+        held_out = held_out.rival(held_out.outputs, run.metric)
         answers = held_out.outputs
-        fitted = replace(fitted, target=held.target.deciding(held.values, answers, run.metric))
+        fitted = replace(fitted, target=held_out.examples.target, held_out=held_out)
         if len(held) < _FEWEST_LABELS:
             return fitted
         errors, reads = np.abs(answers - held.matrix()), blocks.overview()

@@ -38,6 +38,7 @@ def prepared(
         )
     plain = splitter_for(task, np.append(train, blocks.labels.val.rows))
     validation = domain_of(blocks.inputs).validation.of(blocks, task, plain, plan.seed)
+    validation = replace(validation, spent=task.labels.spent if task.labels else None)
     run = replace(plan.run(space), folds=validation.folds)
     return in_best_form(blocks, run), run, validation
 
@@ -52,6 +53,8 @@ def fit_and_estimate(
     served = held_out and (fitted.model.calibrated or validation.serves(held_out))
     if not served and plan.cross_validate and train.target.can_cross_validate(train.values):
         *_, held_out = held_out, *cross_validate(plan.recipe, blocks, plan.settings, run)
+    if held_out and validation.spent is not None:
+        held_out = held_out.take(np.flatnonzero(~np.isin(held_out.examples.rows, validation.spent)))
     if held_out:
         held_out, sample = validation.judged(held_out, partial(fitted.model.outputs, blocks))
     fitted = replace(fitted, held_out=held_out)

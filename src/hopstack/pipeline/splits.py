@@ -26,7 +26,9 @@ _DRAWN = {
 _EXAMPLE_COUNTS = {"folds": 10, "time": 4}
 
 
-def make_splits(task: Task, spec: str, runs: int, seed: int, validation: bool) -> list[Split]:
+def make_splits(
+    task: Task, spec: str, runs: int, seed: int, validation: bool, copies: np.ndarray | None = None
+) -> list[Split]:
     """A split for each run, or for each fold of each run. Only labelled rows are in any part.
 
     Args:
@@ -36,6 +38,8 @@ def make_splits(task: Task, spec: str, runs: int, seed: int, validation: bool) -
             there are fewer. Any other name is one of `SPLITTERS`, with its number of folds, which
             have no validation part.
         validation: Without it the validation part is empty, and the other two stay the same.
+        copies: A number for each labelled row. Folds keep those that share one together, and a
+            draw takes only the first of them.
     """
     (kind, amount), labels = _parse(spec), task.labels
     assert labels is not None
@@ -48,9 +52,12 @@ def make_splits(task: Task, spec: str, runs: int, seed: int, validation: bool) -
     if kind == "public":
         splits = _cycle(task.splits, labels.known, runs)
     elif kind in _DRAWN:
+        if copies is not None:
+            examples = examples.take(np.sort(np.unique(copies, return_index=True)[1]))
         splits = [_draw_two_classes(labels, examples, spec, random) for random in generators]
     else:
         splitter = splitter_for(task, rows, kind, int(amount))
+        splitter = splitter if copies is None else splitter.joining(rows, copies, len(task))
         runs_of_folds = [splitter.split(examples, int(amount), random) for random in generators]
         if (count := len(runs_of_folds[0])) < amount:
             noun = "labelled " * isinstance(splitter, GroupSplitter) + splitter.noun

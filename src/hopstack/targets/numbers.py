@@ -134,6 +134,15 @@ class Numbers(Target):
         wanted = self.knee and metric != "mae" and total
         return replace(self, lift=float(np.abs(values).sum() / total) if wanted else 1.0)
 
+    def unseen(self, values: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """In a long tail one value can set the `lift`, so each row gets that of the others."""
+        if self.lift == 1:
+            return outputs
+        answers, sizes = self.unscaled(outputs[:, 0]), np.abs(values)
+        others = np.abs(answers).sum() - np.abs(answers)
+        lifts = np.divide(sizes.sum() - sizes, others, out=np.ones(len(sizes)), where=others > 0)
+        return np.column_stack([self.matrix(answers * lifts / self.lift), outputs[:, 1:]])
+
     def aligned(
         self, other: Target, values: np.ndarray, outputs: np.ndarray
     ) -> tuple[Target, np.ndarray, np.ndarray]:

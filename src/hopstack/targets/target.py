@@ -160,6 +160,10 @@ class Target(ABC):
         """With the decision that suits the metric, given these held-out values and outputs."""
         return self
 
+    def unseen(self, values: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """Those same outputs, as if each row had taken no part in `deciding`."""
+        return outputs
+
     def foreseen(self, metric: str, outputs: np.ndarray) -> float | None:
         """The score to expect of these outputs if they can be believed, where they say that."""
         return None

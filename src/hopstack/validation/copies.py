@@ -7,11 +7,26 @@ from scipy import sparse
 
 from hopstack.features.blocks import Blocks
 from hopstack.features.subtrees import first_colours
+from hopstack.graph.task import Task
+from hopstack.validation.splitter import Splitter
 
 # Fewer copies than this share cannot move the estimate by much.
 _LEAST_SHARE = 0.03
 # Copies are in the nature of the data if new rows have them this often, beside the labelled.
 _NATURAL = 0.5
+_MOST_COMPARED = 1000
+
+
+def copies_in(blocks: Blocks, task: Task, seed: int) -> np.ndarray | None:
+    """`unfair_copies` of all the task's labelled rows, beside those that have no label."""
+    random = np.random.default_rng(seed)
+    rest = random.permutation(np.flatnonzero(~task.known))[:_MOST_COMPARED]
+    return unfair_copies(blocks, np.flatnonzero(task.known), rest, random)
+
+
+def with_copies_together(plain: Splitter, blocks: Blocks, task: Task, seed: int) -> Splitter:
+    copies = copies_in(blocks, task, seed)
+    return plain if copies is None else plain.joining(np.flatnonzero(task.known), copies, len(task))
 
 
 def unfair_copies(
@@ -21,7 +36,7 @@ def unfair_copies(
 
     With no rows to predict, new ones are made up by shuffling each part of the labelled ones.
     """
-    if not blocks.parts()[-1]:
+    if not (blocks.parts()[-1] and blocks.target.sampled):
         return None
     own, blank = _digests(blocks, labelled)
     _, kinds, sizes = np.unique(own.sum(axis=1), return_inverse=True, return_counts=True)
@@ -38,7 +53,7 @@ def _digests(blocks: Blocks, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A column for each part of the rows, and which rows hold nothing."""
     cuts, digests, blank = blocks.parts(), [], []
     for batch in blocks.store.spans(len(rows), cuts[-1]):
-        points = blocks.points(rows[batch])
+        points = blocks.points(rows[batch])[:, : cuts[-1]]
         parts = [first_colours(points[:, start:stop]) for start, stop in pairwise(cuts)]
         # An odd factor for each part, so that parts which swap their contents make another sum.
         digests.append(np.column_stack(parts) * np.arange(1, 2 * len(parts), 2, dtype=np.uint64))

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -28,9 +28,10 @@ class Evidence(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class CrossValidation(ABC):
-    """`folds` are for every choice of the fit, and for its estimate."""
+    """`folds` are for every choice of the fit, and for its estimate, which has no `spent` row."""
 
     folds: Splitter
+    spent: np.ndarray | None = field(default=None, kw_only=True)
 
     @classmethod
     @abstractmethod

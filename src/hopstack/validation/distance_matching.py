@@ -59,10 +59,8 @@ class DistanceMatching(CrossValidation):
         rest = some_of(np.flatnonzero(asked), MOST_COMPARED, random)
         rest = rest if len(rest) >= _FEWEST_TO_PREDICT and labels.target.sampled else rest[:0]
 
-        mergeable = plain.by_groups and labels.target.sampled
-        if mergeable and (copies := unfair_copies(blocks, labelled, rest, random)) is not None:
-            noun = plain.noun if isinstance(plain, GroupSplitter) else "sets of copies"
-            merged = GroupSplitter(merged_groups(plain.groups(everyone), labelled, copies), noun)
+        if (copies := unfair_copies(blocks, labelled, rest, random)) is not None:
+            merged = plain.joining(labelled, copies, len(task))
             plain = merged if len(np.unique(merged.groups(labels.train.rows))) > 1 else plain
 
         covariates = [each for kind in cls.covariates if (each := kind(blocks)).applies()]

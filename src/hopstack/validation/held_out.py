@@ -67,13 +67,21 @@ class HeldOut:
     def scores(self) -> dict[str, float]:
         return {metric: self.score(metric) for metric in self.examples.target.metrics}
 
+    def take(self, positions: np.ndarray) -> Self:
+        """Before any groups or weights are given."""
+        baselines = {name: each[positions] for name, each in self.baselines.items()}
+        examples, outputs = self.examples.take(positions), self.outputs[positions]
+        return replace(self, examples=examples, outputs=outputs, baselines=baselines)
+
     def decided_by(self, target: Target) -> Self:
         return replace(self, examples=replace(self.examples, target=target))
 
     def rival(self, outputs: np.ndarray, metric: str) -> Self:
         """Another model's outputs for the same rows, with the decision that suits those."""
         target = self.examples.target.deciding(self.examples.values, outputs, metric)
-        return replace(self.decided_by(target), outputs=outputs)
+        return replace(
+            self.decided_by(target), outputs=target.unseen(self.examples.values, outputs)
+        )
 
     def variance(self, statistic: Callable[[np.ndarray], float]) -> float:
         """Of a statistic of some positions, by a bootstrap over whole groups."""

@@ -68,6 +68,14 @@ class Splitter(ABC):
         group_of = self.groups(np.arange(examples.rows.max(initial=0) + 1))
         return GroupSplitter(group_of, stratified=self.stratified).split(examples, count, seed)
 
+    def joining(self, rows: np.ndarray, copies: np.ndarray, size: int) -> "Splitter":
+        """Also keeps together any of these rows, among `size`, that share a number in `copies`."""
+        if not self.by_groups:
+            return self
+        group_of = merged_groups(self.groups(np.arange(size)), rows, copies)
+        noun = self.noun if isinstance(self, GroupSplitter) else "sets of copies"
+        return GroupSplitter(group_of, noun) if len(np.unique(group_of[rows])) > 1 else self
+
     def worth(self, rows: np.ndarray) -> np.ndarray:
         """How much each row says, from 0 to 1. A group of n is taken to be worth √n rows."""
         _, members, sizes = np.unique(self.groups(rows), return_inverse=True, return_counts=True)

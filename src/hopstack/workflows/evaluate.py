@@ -20,9 +20,12 @@ from hopstack.pipeline.supervision import labels_of
 from hopstack.pipeline.workspace import Workspace
 from hopstack.runtime.messages import InputError, collecting_notes, muted_notes, note
 from hopstack.runtime.parallel.workers import HERE
-from hopstack.validation.copies import unfair_copies
+from hopstack.validation.copies import copies_in
 
-_MOST_COMPARED = 1000
+_PARTED = (
+    "Some labelled rows are copies of each other. If the data's own split parts them, its scores "
+    "are too high for new rows. The split folds:10 keeps them together."
+)
 
 
 def evaluate(
@@ -45,9 +48,17 @@ def evaluate(
     if gin_protocol and not (plan.model in ("gin", "fb-gin") and split.startswith("folds:")):
         raise InputError("The GIN protocol needs the model gin or fb-gin, and a split into folds.")
     splits = make_splits(data.task, split, runs, plan.seed, validation)
+    # A published protocol has to be followed as it is.
+    if not gin_protocol and (copies := _copies(plan, data, space)) is not None:
+        if split == "public":
+            note("warning", _PARTED)
+        else:
+            splits = make_splits(data.task, split, runs, plan.seed, validation, copies)
+            note(
+                "guessed", "Some labelled rows are copies of each other, and were kept on one side."
+            )
     warn_of_parted_twins(data.task, splits[0])
     warn_of_shared_groups(data.groups, splits[0])
-    _warn_of_copies(plan, data, space)
 
     # A single run stays here, from where its parts can go to the workers.
     workers = space.store.within_reach(space.workers) if len(splits) > 1 else HERE
@@ -87,20 +98,10 @@ def evaluate(
     return outcome
 
 
-def _warn_of_copies(plan: Plan, data: Data, space: Workspace) -> None:
-    """The split is the user's choice, so it stays as it is."""
-    if data.groups is not None or plan.dated:
-        return
-    known, random = labels_of(data).known, np.random.default_rng(plan.seed)
+def _copies(plan: Plan, data: Data, space: Workspace) -> np.ndarray | None:
     with muted_notes():
         blocks = plan.encode(data.with_task(splits=()), space)[1]
-    rest = random.permutation(np.flatnonzero(~known))[:_MOST_COMPARED]
-    if unfair_copies(blocks, np.flatnonzero(known), rest, random) is not None:
-        note(
-            "warning",
-            "Some labelled rows are copies of each other, and the split may part them. If new rows "
-            "will be no copies, these scores are too high: keep them together with `group`.",
-        )
+    return copies_in(blocks, data.task, plan.seed)
 
 
 def _run(

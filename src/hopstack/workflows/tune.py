@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import optuna
 from optuna.trial import FrozenTrial, TrialState
@@ -16,20 +16,25 @@ from optuna.trial import FrozenTrial, TrialState
 from hopstack.graph.data import Data
 from hopstack.graph.labels import Groups
 from hopstack.models.training.checkpoint import fingerprint
+from hopstack.models.training.run import Run
 from hopstack.pipeline.fitting import prepared
 from hopstack.pipeline.lookup import model_names
 from hopstack.pipeline.plan import Plan
+from hopstack.pipeline.supervision import labels_of
 from hopstack.pipeline.workspace import Workspace
 from hopstack.runtime.messages import InputError, note
 from hopstack.runtime.parallel.tasks import WorkersLostError
 from hopstack.runtime.progress import no_progress
+from hopstack.targets.examples import Supervision
 from hopstack.targets.scales import scale_of
 from hopstack.validation.splitter import Splitter
 from hopstack.workflows.objective import Objective
 
 STUDY_FILE = "study.sqlite"
 STUDY_VERSION = 1
-_MATCHES_DISTANCES = "folds_imitate_the_job"
+_MATCHES_DISTANCES, _SPARES_LABELS = "folds_imitate_the_job", "labels_set_aside"
+# One of so many parts of the labels is kept from the search, for the estimate.
+_PARTS = 3
 _FINISHED = (TrialState.COMPLETE, TrialState.PRUNED)
 # On Ray, so many trials are drawn together. The sampler's first ten are random in any case.
 _ROUND = 10
@@ -41,15 +46,19 @@ _FORMER_DEFAULTS = {"fb-gin": {"dropout": 0.0}}
 _Steps = Generator[None, None, None]
 
 
+class Search(NamedTuple):
+    """JSON values, with the best settings under "settings", and the data to fit those on."""
+
+    summary: dict[str, Any]
+    data: Data
+
+
 def tune(
     plan: Plan, data: Data, space: Workspace, out: Path, trials: int, patience: int | None = None
-) -> dict[str, Any]:
+) -> Search:
     """Search until the study in `out` has `trials` trials, or `patience` without a gain.
 
     The settings that the plan changes stay fixed, and the first trial is the plan as it is.
-
-    Returns:
-        JSON values, with the best settings under "settings".
     """
     data.task.refuse_dates("Tuning", "Use fit, whose model auto needs none")
     if not (recipe := plan.recipe).space:
@@ -78,8 +87,13 @@ def tune(
         best = study.best_trial
     if "refused" in best.user_attrs:
         raise InputError(f"No trial could be trained. {best.user_attrs['refused']}")
-    validated = len(labels.val) and objective.run.folds.fair_validation
-    return {
+    validated, searched = len(labels.val) and objective.run.folds.fair_validation, objective.blocks
+    if len(done) > 1 and searched is blocks:
+        note("warning", "No label was kept from this search, so the estimate is optimistic.")
+    elif len(done) > 1:
+        spent = searched.labels.val if validated else folds.dealt(searched.labels)
+        data = data.with_task(labels=replace(labels_of(data), spent=spent.rows))
+    summary = {
         "settings": plan.changes | best.params,
         "metric": run.metric,
         "score": scale_of(run.metric).sign * (best.value or 0.0),
@@ -87,15 +101,31 @@ def tune(
         "trials": len(done),
         "pruned": sum(trial.state == TrialState.PRUNED for trial in done),
     }
+    return Search(summary, data)
 
 
 def _on_folds(objective: Objective, study: optuna.Study, folds: Splitter) -> Objective:
-    """A study that began on folds of single rows goes on with those, so that its scores compare."""
+    """A study goes on with the folds and labels that it began on, so that its scores compare."""
     if not study.get_trials(False, _FINISHED):
         study.set_user_attr(_MATCHES_DISTANCES, True)
+        study.set_user_attr(_SPARES_LABELS, True)
     if not study.user_attrs.get(_MATCHES_DISTANCES):
         return objective
-    return replace(objective, run=replace(objective.run, folds=folds))
+    blocks, run = objective.blocks, replace(objective.run, folds=folds)
+    if study.user_attrs.get(_SPARES_LABELS) and (labels := _to_search(blocks.labels, run)):
+        blocks = blocks.supervised(labels)
+    return replace(objective, blocks=blocks, run=run)
+
+
+def _to_search(labels: Supervision, run: Run) -> Supervision | None:
+    """Without a part of the labels that trials are scored on, if enough are then left."""
+    if len(val := labels.val) and run.folds.fair_validation:
+        kept, _ = run.folds.partition(val, _PARTS, run.seed)[-1]
+        return (
+            replace(labels, val=val.take(kept)) if val.target.is_enough(val.values[kept]) else None
+        )
+    left = (seen for seen, _ in run.folds.trials(labels, _PARTS, run.seed))
+    return next((each for each in left if each.target.can_cross_validate(each.train.values)), None)
 
 
 def _study_name(objective: Objective, groups: Groups | None) -> str:
