@@ -37,7 +37,7 @@ def test_folds_train_only_on_what_was_known_before_their_period():
     assert len(trials) == 5
     for seen, held in trials:
         gap = history.times[held.rows].min() - history.times[seen.train.rows].max()
-        assert gap == 2 * history.horizon
+        assert gap == history.horizon
 
 
 def test_periods_are_distinct_where_most_labels_share_a_date():

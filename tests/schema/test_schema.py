@@ -314,7 +314,9 @@ def test_nor_of_a_database_or_of_dated_tables():
     assert said_by(read_graph, **given, schema=schema)[1] == []
     accounts, payments, labels = market.tables().values()
     given = {"database": {"accounts": accounts, "payments": payments}, "labels": labels}
-    schema = Graph.from_frames(**given, nodes="accounts", label="state", time="date").schema
+    schema = Graph.from_frames(
+        **given, nodes="accounts", label="state", time="date", horizon=0
+    ).schema
     assert said_by(Graph.from_frames, **given, schema=schema)[1] == []
 
 

@@ -9,6 +9,7 @@ import polars as pl
 
 from hopstack.chemistry.structures import Structures
 from hopstack.graph.labels import LabelHistory
+from hopstack.schema.times import INSTANT
 
 Level = Literal["nodes", "graphs"]
 
@@ -82,6 +83,7 @@ class DatedNodes(Entities):
         own_rows: Whether each is as of its own row's date. It sees that row, though no earlier.
         at: The time that was asked about. No model for it may learn from anything later.
         earlier: Labels of other cutoffs, which are history to these.
+        known_at_horizon: Whether a label is known as its horizon ends, and not only after that.
     """
 
     nodes: np.ndarray
@@ -90,6 +92,7 @@ class DatedNodes(Entities):
     own_rows: bool = False
     at: float = np.inf
     earlier: LabelHistory = field(default_factory=LabelHistory)
+    known_at_horizon: bool = True
     noun: ClassVar[str] = "rows"
 
     def __len__(self) -> int:
@@ -97,6 +100,14 @@ class DatedNodes(Entities):
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, nodes=self.nodes[rows], times=self.times[rows])
+
+    @property
+    def lag(self) -> float:
+        """A label dated t is an event of t + lag, and so is seen by any cutoff strictly after that.
+
+        That is from t + horizon on, but never at t itself, where an entity would see its own label.
+        """
+        return max(self.horizon - INSTANT * self.known_at_horizon, 0.0)
 
     @property
     def cohorts(self) -> np.ndarray:

@@ -95,7 +95,7 @@ class Task:
         offered = self.known & (split.train | split.val) if split else self.known
         if self.dated is None:
             return offered
-        return offered & (self.dated.times + self.dated.horizon < self.cutoff)
+        return offered & (self.dated.times + self.dated.lag < self.cutoff)
 
 
 def cutoff_of(times: np.ndarray, known: np.ndarray, test: np.ndarray | None) -> float:

@@ -59,8 +59,16 @@ class ColumnOptions:
     edge_type: str | None = _tables(None, "COL", "Column that holds each edge's type.")
     edge_features: bool = _tables(False, None, "Learn from the edges' other columns.")
 
-    time: Sequence[str] = _time((), "COL", "Column that dates a row, in any table.", repeats=True)
-    horizon: Any = _time(None, "SPAN", "How long a label takes to be known, such as 90d.")
+    time: Sequence[str] = _time(
+        (),
+        "COL",
+        "Column that dates a row, in any table, or TABLE.COL in one. 'none' says that dates are "
+        "only features, and later rows may be seen.",
+        repeats=True,
+    )
+    horizon: Any = _time(
+        None, "SPAN", "How long a label takes to be known, such as 90d or 0. Required with `time`."
+    )
     at: Any = _time(None, "DATE", "Predict for every node as of this date.")
 
     smiles: str | None = _extras(None, "COL", "Column of SMILES. Needs the extra 'molecules'.")

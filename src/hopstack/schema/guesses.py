@@ -138,10 +138,6 @@ class Guess(Enum):
         "There are dates in {place}, but the estimate ignores time. If you want to know what "
         "happens next, it is too high: pass `time={column!r}`."
     )
-    NO_HORIZON = (
-        "Took each label to be known right after its date. If it tells of what happened later, say "
-        "how much with `horizon`, or the model will see the future."
-    )
     INHERITED_DATES = (
         "Dated each row of {tables} by the rows that it points to. If it came later than those, "
         "name its own date with `time`, or `ignore` the table."

@@ -13,6 +13,7 @@ from hopstack.schema.schema import Schema
 from hopstack.schema.table import COLUMN_TYPES, Table
 
 TASKS = ("classification", "regression")
+NO_TIME = "none"
 # A schema's options hold for later data: these always, and those where the column is still there.
 _ALWAYS_HELD = (
     *("task", "encoding", "unlabelled", "label_separator", "directed"),
@@ -31,6 +32,7 @@ class Roles(ColumnOptions):
         guess_label: Whether to look for a label column when none is named.
         needs_label: Whether to refuse a table in which the label column is not found.
         schema: That of a model, if the data is read for one.
+        timeless: Whether `time` was "none". It is then empty here, as if it had not been given.
     """
 
     label: str | None = None
@@ -38,11 +40,17 @@ class Roles(ColumnOptions):
     guess_label: bool = True
     needs_label: bool = False
     schema: Schema | None = None
+    timeless: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.task is not None and self.task not in TASKS:
             raise unknown_name("task", self.task, TASKS)
+        if NO_TIME in map(str.casefold, self.time):
+            if len(self.time) > 1:
+                raise InputError("`time='none'` says that no column dates a row. Give it alone.")
+            object.__setattr__(self, "time", ())
+            object.__setattr__(self, "timeless", True)
 
     @classmethod
     def of(cls, options: DataOptions, schema: Schema | None = None, to_fit: bool = False) -> Self:
@@ -78,6 +86,7 @@ class Roles(ColumnOptions):
             ("at", "horizon", "split_column", "key")
         )
         told |= {role: told[role] or getattr(self.fitted, role) for role in _HELD_IF_THERE}
+        told["time"] = NO_TIME if self.timeless else self.time
         for name in ("ignore", "type"):
             told[name] = [*dict.fromkeys([*getattr(self.fitted, name), *told[name]])]
         texts: dict[str, Any] = {

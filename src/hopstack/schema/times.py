@@ -19,6 +19,8 @@ TIME = "(time)"
 # The time of what has no date, and so is always seen.
 ALWAYS = -np.inf
 DAY = 86_400.0
+# Less than the microsecond that dates are read to. A power of two, so that sums with it are exact.
+INSTANT = 2.0**-20
 _UNITS = {"year": 365 * DAY, "month": 30 * DAY, "week": 7 * DAY, "day": DAY}
 _UNITS |= {"hour": 3600.0, "minute": 60.0, "second": 1.0}
 _SHORT = {"y": "year", "mo": "month", "w": "week", "d": "day", "h": "hour", "min": "minute"}

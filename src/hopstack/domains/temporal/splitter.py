@@ -13,13 +13,13 @@ _HELD_SHARE, _MOST_HELD = 0.5, 10_000
 _PARTS_OF_GROUPS = 3
 
 
-def periods_of(times: np.ndarray, count: int, horizon: float) -> np.ndarray:
+def periods_of(times: np.ndarray, count: int, lag: float) -> np.ndarray:
     """The first dates of the last periods, which have about equal numbers of these labels.
 
     They cover the later half, or more if that has too few dates. Each has earlier labels to learn.
     """
     dates = np.unique(times)
-    dates = dates[dates > dates[0] + horizon] if len(dates) else dates
+    dates = dates[dates > dates[0] + lag] if len(dates) else dates
     if len(dates) <= count:
         return dates
     shares = 1 - _HELD_SHARE * np.arange(count, 0, -1) / count
@@ -37,12 +37,13 @@ class ForwardSplitter(Splitter):
 
     Attributes:
         period: Of each entity. Period 0 is all that comes before the first, and is never held out.
+        lag: As in `DatedNodes`.
         within: No group of this splitter is both trained on and held out.
     """
 
     period: np.ndarray
     times: np.ndarray
-    horizon: float
+    lag: float
     within: Splitter
     needs, noun = "dates. Name their column with `time`", "periods"
 
@@ -50,9 +51,9 @@ class ForwardSplitter(Splitter):
     def of(cls, task: Task, rows: np.ndarray, base: Splitter, count: int) -> Splitter | None:
         if (entities := task.dated) is None:
             return None
-        starts = periods_of(entities.times[rows], count, entities.horizon)
+        starts = periods_of(entities.times[rows], count, entities.lag)
         period = np.searchsorted(starts, entities.times, "right")
-        return cls(period, entities.times, entities.horizon, base)
+        return cls(period, entities.times, entities.lag, base)
 
     def split(self, examples: Examples, count: int, seed: Seed) -> list[Fold]:
         """The earliest first. Their number was settled with the periods."""
@@ -60,7 +61,7 @@ class ForwardSplitter(Splitter):
         groups, parts, folds = self.within.groups(examples.rows), None, []
         for period in np.unique(periods[periods > 0]):
             held = np.flatnonzero(periods == period)
-            seen = np.flatnonzero(times + self.horizon < times[held].min())
+            seen = np.flatnonzero(times + self.lag < times[held].min())
             if np.isin(groups[held], groups[seen]).any():
                 parts = parts or self.within.split(examples, _PARTS_OF_GROUPS, seed)
                 held = np.intersect1d(held, parts[period % len(parts)][1])

@@ -67,7 +67,7 @@ def _of_nodes(given: Tables, roles: Roles) -> Data:
         return assemble_dated(given, roles)
     roles.warn_if_given(["horizon", "at"], "no `time` says when each row is known")
     data = assemble_nodes(given, roles)
-    if data.labels is not None and roles.schema is None:
+    if data.labels is not None and roles.schema is None and not roles.timeless:
         # Of the last that has dates, since the labels come last.
         database = given.database.tables.values() if given.database else ()
         for table in reversed([*given.edges, *given.of_nodes, *database]):

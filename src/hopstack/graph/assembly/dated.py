@@ -31,6 +31,7 @@ from hopstack.schema.guesses import Guess
 from hopstack.schema.ids import locate, sample_of
 from hopstack.schema.role_columns import ID_NAMES, column_called, is_called_like_ids
 from hopstack.schema.roles import Roles
+from hopstack.schema.rules import Rule
 from hopstack.schema.stacking import stacked_if_alike
 from hopstack.schema.table import Table, is_plain
 from hopstack.schema.times import (
@@ -61,8 +62,7 @@ def assemble_dated(given: Tables, roles: Roles) -> Data:
     say_which_rows_lack_a_date(given.of_events)
     if roles.schema is None:
         _warn_of_unnamed_dates(given, roles)
-        if roles.horizon is None and not given.lists_positives:
-            Guess.NO_HORIZON.warn()
+        _require_horizon(roles, given.lists_positives)
     data = _dated_task(given, roles)
     if again := _as_early_labels_suggest(data.task, roles):
         with suppress(InputError):  # Later labels that cannot be of that kind settle it.
@@ -72,9 +72,27 @@ def assemble_dated(given: Tables, roles: Roles) -> Data:
     return data
 
 
+def _require_horizon(roles: Roles, of_positives: bool) -> None:
+    if of_positives and not span_of(roles.horizon or 0):
+        raise InputError(
+            "With `time`, `positives` need a `horizon` above 0: how far ahead to look for the "
+            "next ones, as in `horizon='30d'`."
+        )
+    if roles.horizon is None:
+        raise InputError(
+            "`time` needs `horizon`: how long after its date a label is known, as in "
+            "`horizon='90d'` for what happens in the next 90 days, or `horizon=0` if at once."
+        )
+
+
+def _entities(nodes: np.ndarray, times: np.ndarray, roles: Roles, own: bool = False) -> DatedNodes:
+    exactly = roles.follows(Rule.LABEL_KNOWN_AT_HORIZON)
+    return DatedNodes(nodes, times, span_of(roles.horizon or 0), own, known_at_horizon=exactly)
+
+
 def _dated_task(given: Tables, roles: Roles) -> Data:
     """The entities are the rows of the dated table of labels, or of a node table, or the nodes."""
-    fitted, horizon = roles.schema and roles.schema.entities, span_of(roles.horizon or 0)
+    fitted = roles.schema and roles.schema.entities
     asking = given.labels if given.labels is not None and TIME in given.labels.names else None
     if given.lists_positives and (asking is None or asking.frame[TIME].has_nulls()):
         raise InputError(
@@ -87,7 +105,7 @@ def _dated_task(given: Tables, roles: Roles) -> Data:
     if asking is None and repeating and given.labels is None and fitted != "labels":
         asking, layout = repeating[0], "repeated nodes"
     if layout == "nodes":
-        return _of_own_rows(assemble_nodes(given, roles, np.inf), roles, horizon)
+        return _of_own_rows(assemble_nodes(given, roles, np.inf), roles)
 
     rest = _for_the_rest(roles, [*repeating, *([] if asking is None else [asking])], given)
     supervising, times = _UNSUPERVISED, np.zeros(0)
@@ -117,7 +135,7 @@ def _dated_task(given: Tables, roles: Roles) -> Data:
         columns = typed_columns(asking, [column, TIME, *supervising.columns])
         own = replace(own, columns=columns, column_types=dict(asking.types))
         data = data.changed(origin=replace(data.origin, id_type=id_type_of(asking.frame[column])))
-    entities = DatedNodes(rows, times, horizon)
+    entities = _entities(rows, times, roles)
     if given.lists_positives:
         task = task_of_positives(dataset, entities, roles, listed)
     else:
@@ -129,17 +147,17 @@ def _dated_task(given: Tables, roles: Roles) -> Data:
     return data.changed(dataset=dataset, task=task)
 
 
-def _of_own_rows(data: Data, roles: Roles, horizon: float) -> Data:
+def _of_own_rows(data: Data, roles: Roles) -> Data:
     own_rows = TIME in data.dataset.nodes.columns
     if not own_rows and data.labels is not None:
         raise InputError(
             "With `time`, each label needs a date. Give `labels` a table of ids, dates and labels, "
-            "or put the date in the table of the nodes. If the labels hold at all times, leave out "
-            "`time`."
+            "or put the date in the table of the nodes. If the labels hold at all times, pass "
+            "`time='none'`."
         )
     dataset = with_times(data.dataset)
     nodes = np.arange(len(dataset.nodes) * own_rows)
-    entities = DatedNodes(nodes, dataset.dates(dataset.predicted)[nodes], horizon, own_rows)
+    entities = _entities(nodes, dataset.dates(dataset.predicted)[nodes], roles, own_rows)
     supervising = (
         Supervising(data.labels, data.splits, data.groups, []) if own_rows else _UNSUPERVISED
     )

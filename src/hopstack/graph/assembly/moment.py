@@ -16,8 +16,8 @@ from hopstack.schema.roles import Roles
 from hopstack.schema.table import take_columns
 from hopstack.schema.times import ALWAYS, DAY, moment_of, written
 
-# Positives are learned from at most so many cutoffs. Without a horizon, their dates make so many.
-_MOST_CUTOFFS, _USUAL_CUTOFFS = 12, 6
+# Positives are learned from at most so many cutoffs.
+_MOST_CUTOFFS = 12
 
 
 def with_moment(data: Data, roles: Roles, listed: bool) -> Data:
@@ -72,19 +72,16 @@ def task_of_positives(dataset: Dataset, found: DatedNodes, roles: Roles, listed:
     np.minimum.at(dates, found.nodes, np.where(found.times < moment, found.times, np.inf))
     if not (dates < np.inf).any() and roles.schema is None:
         raise InputError(f"No positive is known before {written(moment)}. Give `at` a later date.")
-    span = moment - dates.min(initial=moment)
-    step = found.horizon or np.ceil(span / _USUAL_CUTOFFS / DAY) * DAY
-    # Just short of the step, so that each cutoff's positives are known before the next.
-    horizon = found.horizon if roles.schema else step - 1
+    span, step = moment - dates.min(initial=moment), found.horizon
     count = 0 if roles.schema else min(int(np.ceil(span / step)), _MOST_CUTOFFS)
     cutoffs = moment - step * np.arange(count, -1, -1)
     seen = _first_seen(dataset, found, listed)
     each = [np.flatnonzero((seen < cutoff) & (dates >= cutoff)) for cutoff in cutoffs]
     nodes, times = np.concatenate(each), np.repeat(cutoffs, [*map(len, each)])
     ids, labels = dataset.nodes.ids, Labels.of_positives(dates < np.inf)
-    earlier = LabelHistory.of(labels, labels.known, ids, dates - horizon)
+    earlier = LabelHistory.of(labels, labels.known, ids, dates - found.lag)
     return Task(
-        DatedNodes(nodes, times, horizon, at=moment, earlier=earlier),
+        replace(found, nodes=nodes, times=times, at=moment, earlier=earlier),
         NodeType(ids.gather(nodes).alias("id")),
         Labels.of_positives(dates[nodes] < np.minimum(times + step, moment)),
     )
