@@ -43,6 +43,7 @@ class ColumnOptions:
         None, "TEXT", "What joins several labels in one cell. Empty if nothing does."
     )
     directed: bool = _data(False, None, "Keep the direction of edges.")
+    undirected: bool = _data(False, None, "Drop the directions that a graph file declares.")
 
     key: Sequence[str] = _tables(
         (),
@@ -54,10 +55,12 @@ class ColumnOptions:
         (), "COL[,COL]", "Link the rows that share a value in these columns.", repeats=True
     )
     other_kind: Sequence[str] = _tables(
-        (), "COL", "Column of the edges whose ids are of another node type.", repeats=True
+        (), "COL", "Column of the edges whose ids are of another node type, or none.", repeats=True
     )
     edge_type: str | None = _tables(None, "COL", "Column that holds each edge's type.")
-    edge_features: bool = _tables(False, None, "Learn from the edges' other columns.")
+    edge_features: bool = _tables(
+        False, None, "Learn from the edges' other columns even if that takes reading them whole."
+    )
 
     time: Sequence[str] = _time(
         (),

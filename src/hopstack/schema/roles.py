@@ -110,10 +110,15 @@ class Roles(ColumnOptions):
         return [name.strip() for group in self.link_by for name in group.split(",")]
 
     @property
+    def other_types(self) -> list[str]:
+        """The columns that `other_kind` names. "none" says that there is one node type."""
+        return [name for name in self.other_kind if name.casefold() != "none"]
+
+    @property
     def is_plain(self) -> bool:
         """Whether there is one node type and one edge type, without features or dates."""
         typed = self.edge_type or self.fitted.edge_type
-        return not (typed or self.other_kind or self.link_by or self.edge_features or self.time)
+        return not (typed or self.other_types or self.link_by or self.edge_features or self.time)
 
     @property
     def label_and_group(self) -> list[str]:
@@ -134,7 +139,7 @@ class Roles(ColumnOptions):
             if holds(name := getattr(self.fitted, role), where.get(role, edges))
         }
         ignored = [name for name in self.fitted.ignore if holds(name, tables)]
-        types = [text for text in self.fitted.type if holds(_name_and_type(text)[0], others)]
+        types = [text for text in self.fitted.type if holds(_name_and_type(text)[0], tables)]
         return replace(self, **recalled, ignore=[*self.ignore, *ignored], type=[*types, *self.type])
 
     def named(self) -> list[str]:
@@ -172,12 +177,11 @@ class Roles(ColumnOptions):
     def check(self, edges: Sequence[Table], others: Sequence[Table]) -> None:
         """Refuse to name a column that no table has, and to give one column two roles."""
         given = [*edges, *others]
-        typed = given if self.edge_features else others
         for names, tables, what in (
             (self.ignore, given, "column to ignore called"),
-            ([self.smiles] if self.smiles else [], typed, "column for `smiles` called"),
-            (self.types, typed, "column of the nodes for `type` called"),
-            (self.other_kind, edges, "column of the edges for `other_kind` called"),
+            ([self.smiles] if self.smiles else [], given, "column for `smiles` called"),
+            (self.types, given, "column for `type` called"),
+            (self.other_types, edges, "column of the edges for `other_kind` called"),
         ):
             for name in (name for name in names if not _exists(name, tables)):
                 known = dict.fromkeys(column for table in tables for column in table.names)

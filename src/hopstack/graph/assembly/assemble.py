@@ -37,6 +37,7 @@ _REFUSED = {
 def assemble(given: Tables, roles: Roles) -> Data:
     """What `roles.schema` says of a table is applied to it. The rest is inferred, and kept."""
     check_options(given.about, roles)
+    roles = replace(roles, directed=True) if given.directed else roles
     given = given.both_ways() if given.symmetric and roles.directed else given
     inferred: dict[str, TableSchema] = {}
 

@@ -24,6 +24,7 @@ class Tables:
         about: What the labels are of: one graph's "nodes", whole "graphs", or "molecules".
         lists_positives: Whether `labels` has no column of labels, and lists known positives.
         symmetric: Whether each edge goes both ways, from its `source` and from its `target`.
+        directed: Whether the edges are to be read as directed, since their source says they are.
     """
 
     edges: Sequence[Table] = ()
@@ -35,6 +36,7 @@ class Tables:
     about: Literal["nodes", "graphs", "molecules"] = "nodes"
     lists_positives: bool = False
     symmetric: bool = False
+    directed: bool = False
 
     @classmethod
     def of_frames(cls, edges: Any, nodes: Any, labels: Any, database: Any) -> Self:
