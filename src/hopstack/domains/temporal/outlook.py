@@ -13,6 +13,7 @@ from hopstack.graph.task import Task
 from hopstack.runtime.messages import counted
 from hopstack.schema.times import written
 from hopstack.targets.scales import Scale, scale_of
+from hopstack.validation.copies import with_copies_together
 from hopstack.validation.cross_validation import CrossValidation
 from hopstack.validation.estimate import estimate
 from hopstack.validation.held_out import HeldOut
@@ -31,8 +32,9 @@ class ForwardValidation(CrossValidation):
 
     @classmethod
     def of(cls, blocks: Blocks, task: Task, plain: Splitter, seed: int) -> Self:
-        assert isinstance(plain, ForwardSplitter)
-        return cls(plain)
+        folds = with_copies_together(plain, blocks, task, seed)
+        assert isinstance(folds, ForwardSplitter)
+        return cls(folds)
 
     def serves(self, held_out: HeldOut) -> bool:
         return False

@@ -81,6 +81,9 @@ class ForwardSplitter(Splitter):
             if len(seen) and labels.target.is_enough(train.values[seen])
         ]
 
+    def joining(self, rows: np.ndarray, copies: np.ndarray, size: int) -> Splitter:
+        return replace(self, within=self.within.joining(rows, copies, size))
+
     def groups(self, rows: np.ndarray) -> np.ndarray:
         return self.period[rows]
 
