@@ -21,12 +21,14 @@ class FeatureTable:
         features: A matrix of numbers with as many rows, if there is one.
         column_types: The type of each of `columns` that is not to be guessed.
         times: In dated data, when each row became known: seconds since 1970, or `ALWAYS`.
+        inherits: Whether its rows have no dates but those of the rows that they point to.
     """
 
     columns: pl.DataFrame = field(default_factory=pl.DataFrame)
     features: Matrix | None = None
     column_types: dict[str, str] = field(default_factory=dict)
     times: np.ndarray | None = None
+    inherits: bool = False
 
     def __len__(self) -> int:
         return self.columns.height

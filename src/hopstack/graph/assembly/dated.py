@@ -105,7 +105,7 @@ def _dated_task(given: Tables, roles: Roles) -> Data:
     if asking is None and repeating and given.labels is None and fitted != "labels":
         asking, layout = repeating[0], "repeated nodes"
     if layout == "nodes":
-        return _of_own_rows(assemble_nodes(given, roles, np.inf), roles)
+        return _of_own_rows(assemble_nodes(given, roles, np.inf), given, roles)
 
     rest = _for_the_rest(roles, [*repeating, *([] if asking is None else [asking])], given)
     supervising, times = _UNSUPERVISED, np.zeros(0)
@@ -124,7 +124,7 @@ def _dated_task(given: Tables, roles: Roles) -> Data:
         given = replace(given, nodes=[table])
     cutoff = _cutoff(times[: 0 if given.lists_positives else None], supervising, roles)
     data = assemble_nodes(replace(given, labels=None), rest, cutoff)
-    dataset, listed = with_times(data.dataset), bool(given.nodes or given.database)
+    dataset, listed = with_times(data.dataset, given.database), bool(given.nodes or given.database)
     for table in repeating:
         dataset = _with_rows(dataset, roles.usable(table).without(supervising.columns), roles)
     data = data.changed(schema=replace(data.schema, entities=layout))
@@ -147,7 +147,7 @@ def _dated_task(given: Tables, roles: Roles) -> Data:
     return data.changed(dataset=dataset, task=task)
 
 
-def _of_own_rows(data: Data, roles: Roles) -> Data:
+def _of_own_rows(data: Data, given: Tables, roles: Roles) -> Data:
     own_rows = TIME in data.dataset.nodes.columns
     if not own_rows and data.labels is not None:
         raise InputError(
@@ -155,7 +155,7 @@ def _of_own_rows(data: Data, roles: Roles) -> Data:
             "or put the date in the table of the nodes. If the labels hold at all times, pass "
             "`time='none'`."
         )
-    dataset = with_times(data.dataset)
+    dataset = with_times(data.dataset, given.database)
     nodes = np.arange(len(dataset.nodes) * own_rows)
     entities = _entities(nodes, dataset.dates(dataset.predicted)[nodes], roles, own_rows)
     supervising = (

@@ -78,14 +78,20 @@ def _with_inherited_dates(database: Database) -> Database:
     return replace(database, tables={**database.tables, **tables})
 
 
-def with_times(dataset: Dataset) -> Dataset:
+def with_times(dataset: Dataset, database: Database | None) -> Dataset:
     """A dataset whose columns hold `TIME`, with that as its tables' times."""
+    undated = [k for k, t in database.tables.items() if TIME not in t.names] if database else []
+    heirs = [name for name, each in dataset.tables if name in undated and TIME in each.columns]
     node_types = {
-        name: replace(each.without([TIME]), times=times_in(each.columns, len(each)))
+        name: replace(
+            each.without([TIME]), times=times_in(each.columns, len(each)), inherits=name in heirs
+        )
         for name, each in dataset.node_types.items()
     }
     given = dataset.listed_edge_types() if dataset.matrix.nnz else dataset.edge_types
-    edge_types = {name: _dated(each) for name, each in given.items()}
+    edge_types = {
+        name: replace(_dated(each), inherits=name in heirs) for name, each in given.items()
+    }
     dataset = Dataset(node_types, no_edges(len(dataset.nodes)), edge_types, dataset.directed)
     _say_what_has_no_date(dataset)
     return dataset
