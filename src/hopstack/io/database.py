@@ -1,9 +1,10 @@
 """Read a database: a SQLite file, a folder of tables, or a dict of data frames."""
 
+import filecmp
 import os
 import re
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from itertools import groupby
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from hopstack.io.parts import as_paths, parts_of
 from hopstack.io.tables import Source, read_sources
 from hopstack.runtime.messages import InputError, listed
 from hopstack.schema.guesses import Guess
@@ -71,6 +73,22 @@ def files_of(path: Path) -> list[Path]:
         if is_table(each)
         or (any(map(is_table, each.glob("**/*"))) and not any(each.glob("*.safetensors")))
     ]
+
+
+def tables_in_files(database: Any, paths: Iterable[Any]) -> list[str]:
+    """The tables of a folder that these files are, or are parts or copies of."""
+    if not isinstance(database, str | os.PathLike) or not Path(database).is_dir():
+        return []
+    parts = [part for path in paths for each in as_paths(path) for part in parts_of(each)]
+    parts = [part for part in parts if part.is_file()]
+
+    def holds(table: Path, part: Path) -> bool:
+        if table.is_dir():
+            return part.resolve().is_relative_to(table.resolve())
+        return table.samefile(part) or filecmp.cmp(table, part, shallow=False)
+
+    tables = files_of(Path(database))
+    return [_name_of(table) for table in tables if any(holds(table, part) for part in parts)]
 
 
 def _folder(path: Path, roles: Roles) -> Database:

@@ -11,12 +11,15 @@ from hopstack.runtime.messages import InputError, counted, listed, note, unknown
 from hopstack.schema.cells import without_marks
 from hopstack.schema.guesses import Guess
 from hopstack.schema.ids import sample_of, tidy
+from hopstack.schema.schema import Schema
 from hopstack.schema.table import Table, is_plain
 from hopstack.schema.words import is_named_after, mentions, singular, words
 
 # The share of a column's values that must be found: with a telling name, and without.
 _NAMED, _UNNAMED = 0.5, 0.95
 _FEWEST_UNNAMED, _MOST_COLUMNS = 10, 200
+# With so great a share of distinct values, a column tells rows apart.
+_NEARLY_ALL = 0.9
 _WITHIN_A_TABLE = re.compile(r"parent|manager|boss|supervisor|report|refer|reply|previous|mentor")
 _ID_WORDS = re.compile(r"(^|[\W_]|(?<=[a-z])(?=[A-Z]))(?i:id|key|code|no|number|uuid|sku)$")
 
@@ -36,6 +39,11 @@ class Key(NamedTuple):
     def name(self) -> str:
         return f"{self.table}.{','.join(self.columns)}"
 
+    @property
+    def text(self) -> str:
+        """As the option `key` takes it."""
+        return f"{self.name}={self.target}.{','.join(self.target_columns)}"
+
     def touches(self, columns: Collection[Column]) -> bool:
         sides = (self.table, self.columns), (self.target, self.target_columns)
         return any((table, name) in columns for table, names in sides for name in names)
@@ -45,7 +53,7 @@ class Key(NamedTuple):
 class Database:
     """Tables by name, with the `primary` key of those that have one, and the foreign `keys`.
 
-    `views` are not read, and are known only by name.
+    `views` are not read, and are known only by name. So are the tables `of_labels`.
     """
 
     name: str
@@ -54,6 +62,7 @@ class Database:
     keys: Sequence[Key] = ()
     views: Sequence[str] = ()
     label_keys: Sequence[Key] = ()
+    of_labels: Sequence[str] = ()
 
     @classmethod
     def of_frames(cls, frames: Mapping[str, Any]) -> Self:
@@ -73,9 +82,38 @@ class Database:
                 f"{wanted!r} is a view, and only tables are read. Name its table, or save its rows "
                 "as a table."
             )
+        if self.holds_labels(wanted):
+            raise InputError(f"{wanted!r} holds the labels, so it is no table to link or predict.")
         if (found := self.find(wanted)) is None:
             raise unknown_name(f"table in {self.name} called", wanted, self.tables)
         return found
+
+    def holds_labels(self, name: str) -> bool:
+        """Whether this names a table of labels, or a column of one as TABLE.COL."""
+        return any(f"{name}.".casefold().startswith(f"{x}.".casefold()) for x in self.of_labels)
+
+    def apart_from(
+        self, labels: Collection[str], predicted: str | None, schema: Schema | None
+    ) -> Self:
+        """Without the tables that hold the `labels`, whose features would give those away.
+
+        The predicted table stays, and so does any that a model was fitted with.
+        """
+        kept = self.find(predicted or "")
+        gone = [
+            name
+            for name in labels
+            if name != kept and not (schema and schema.of_table(f"table {name.casefold()}"))
+        ]
+        if gone and schema is None:
+            note("guessed", f"Took no features from {listed(gone)}, which holds the labels.")
+        tables = {name: table for name, table in self.tables.items() if name not in gone}
+        return replace(self, tables=tables, of_labels=[*self.of_labels, *gone])
+
+    def copies_of(self, labels: Table | None) -> list[str]:
+        if labels is None:
+            return []
+        return [name for name, table in self.tables.items() if table.has_the_rows_of(labels)]
 
     def column(self, text: str) -> tuple[str, str] | None:
         """The table and the rest of `TABLE.COL`, where either may hold dots."""
@@ -99,12 +137,36 @@ class Database:
             table = tables[name]
             if table.frame.n_unique(key) == len(table):
                 continue
-            firsts = pl.struct(table.without([table.index]).names).is_first_distinct()
-            rows = table.frame.select(firsts).to_series().arg_true().to_numpy()
+            rows = _first_copies(table).arg_true().to_numpy()
             if count := len(table) - len(rows):
                 note("repaired", f"Merged {counted(count, 'repeated row')} of {table.name}.", count)
                 tables[name] = table.take(rows)
         return replace(self, tables=tables)
+
+    def pointing_at_one_row(self, given: Sequence[str]) -> list[str]:
+        """The user's keys, each turned if it was named from the parent to its children."""
+        return [self._turned(text) for text in given if not self.holds_labels(text.strip())]
+
+    def _turned(self, text: str) -> str:
+        key = self._parsed(text)
+        if not key.target or key.target_columns == self.primary.get(key.target):
+            return text
+        back = Key(*key[2:], *key[:2])
+        ours, theirs = self._share_distinct(*key[:2]), self._share_distinct(*key[2:])
+        if max(ours, theirs) < _NEARLY_ALL:
+            raise InputError(
+                f"`key` {text} links no row to one other, since both {key.name} and {back.name} "
+                "repeat. Give each a key to a table that has one row for each value."
+            )
+        if ours <= theirs:
+            return text
+        note("repaired", f"Turned `key` {text} round, since {back.name} repeats.")
+        return back.text
+
+    def _share_distinct(self, name: str, columns: Sequence[str]) -> float:
+        """Of the cells that are filled. A row that was exported twice counts once."""
+        cells = self.cells(name, columns).filter(_first_copies(self.tables[name])).drop_nulls()
+        return cells.n_unique() / len(cells) if len(cells) else 1
 
     def with_keys(self, given: Sequence[str], guess: bool, labels: Collection[Column] = ()) -> Self:
         """With the user's keys in place of any on those columns, and then the guessed ones.
@@ -187,7 +249,7 @@ class Database:
         for columns in [*((each,) for each in own + first), *pair]:
             cells = self.cells(name, columns)
             # A column that is called so stays the key, though a few ids are repeated or missing.
-            least = 0.9 if columns[0] in own and len(columns) == 1 else 1
+            least = _NEARLY_ALL if columns[0] in own and len(columns) == 1 else 1
             if cells.drop_nulls().n_unique() >= least * len(cells):
                 return columns
         return ()
@@ -254,6 +316,11 @@ class Database:
         ours = tidy(without_marks(sample_of(self.cells(key.table, key.columns))).drop_nulls())
         theirs = self.cells(key.target, key.target_columns).drop_nulls().implode()
         return float(ours.is_in(theirs).sum() / max(len(ours), 1))
+
+
+def _first_copies(table: Table) -> pl.Series:
+    firsts = pl.struct(table.without([table.index]).names).is_first_distinct()
+    return table.frame.select(firsts).to_series()
 
 
 def _is_number(table: Table, column: str) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
@@ -20,6 +20,7 @@ from hopstack.schema.cells import (
     as_text,
     decimal_mark_of,
 )
+from hopstack.schema.rules import Rule
 from hopstack.schema.schema import ColumnType, TableSchema
 
 MAX_COLUMNS = 100_000
@@ -56,6 +57,7 @@ class Table:
         respelt: Columns that became numbers as they were read in chunks, and lost their spelling.
         schema: What has been inferred of it so far. The tables that are made from it share this.
         fitted: What a model's fit inferred of the table in its place, which holds for this too.
+        rules: The names of those that it is read by.
     """
 
     frame: pl.DataFrame
@@ -75,6 +77,7 @@ class Table:
     respelt: frozenset[str] = frozenset()
     schema: TableSchema = field(default_factory=TableSchema)
     fitted: TableSchema | None = None
+    rules: Collection[str] = tuple(Rule)
 
     @classmethod
     def from_frame(cls, frame: Any, name: str) -> Self:
@@ -201,6 +204,15 @@ class Table:
         if column in self.respelt:
             raise OnlyWholeError(f"the names in {self.place(column)} look like quantities")
         return self.text(column)
+
+    def has_the_rows_of(self, other: Self) -> bool:
+        """Whatever the order of the rows and columns, and the types that the cells are kept in."""
+        if len(self) != len(other) or sorted(self.names) != sorted(other.names):
+            return False
+        if not self.names or not all(map(is_plain, (*self.frame, *other.frame))):
+            return self.frame.equals(other.frame)
+        ours, theirs = (pl.DataFrame(map(each.text, self.names)) for each in (self, other))
+        return ours.sort(self.names).equals(theirs.sort(self.names))
 
     def row(self, position: int) -> str:
         """The number by which the user knows a row."""

@@ -71,3 +71,21 @@ def test_two_columns_that_fit_alike_stop_and_id_settles_it():
 def test_a_count_beside_the_first_customers_is_no_id():
     labels = pl.DataFrame({"id": range(1, 31), "visits": np.arange(30) % 12 + 1, "left": ANSWERS})
     assert [*given(with_labels(database("id"), labels))] == [*map(str, range(1, 31))]
+
+
+def with_buyers(tables):
+    return tables | {"orders": tables["orders"].rename({"customer_id": "buyer"})}
+
+
+@pytest.mark.parametrize("key", ["customers.id=orders.buyer", "orders.buyer=customers.id"])
+def test_a_key_links_every_row_whichever_way_it_is_named(key):
+    graph = Graph.from_frames(database=with_buyers(database("id")), nodes="customers", key=key)
+    assert "orders.buyer=customers.id" in graph.schema.foreign_keys
+    assert len(graph.dataset.edge_types["orders"]) == 180
+
+
+def test_a_key_whose_sides_both_repeat_is_refused():
+    with pytest.raises(InputError, match=r"both customers.age and orders.quantity repeat"):
+        Graph.from_frames(
+            database=database(), nodes="customers", key="customers.age=orders.quantity"
+        )

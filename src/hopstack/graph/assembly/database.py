@@ -41,6 +41,8 @@ def assemble_nodes(given: Tables, roles: Roles, cutoff: float | None = None) -> 
     )
     database = _as_told(database, roles)
     main = _predicted_table(database, given.predicted, roles)
+    if roles.key and not (roles.schema and roles.schema.table):
+        roles = replace(roles, key=database.with_primary_keys().pointing_at_one_row(roles.key))
 
     def keyed(tables: Database) -> Database:
         if roles.schema and roles.schema.table:
@@ -69,7 +71,7 @@ def assemble_nodes(given: Tables, roles: Roles, cutoff: float | None = None) -> 
     schema = replace(
         graph.schema,
         table=main,
-        foreign_keys=[f"{key.name}={key.target}.{','.join(key.target_columns)}" for key in keys],
+        foreign_keys=[key.text for key in keys],
         primary_keys={
             name: [*database.primary[name]] for name in reached if name in database.primary
         },
@@ -84,7 +86,7 @@ def _as_told(database: Database, roles: Roles) -> Database:
         found = _columns_called(database, name)
         if not found and (table := database.find(name) or "").casefold() == name.casefold():
             tables.pop(table, None)
-        elif not found and name not in roles.fitted.ignore:
+        elif not (found or name in roles.fitted.ignore or database.holds_labels(name)):
             raise unknown_name("table or column to ignore called", name, database.tables)
         for table, column in found:
             tables[table] = tables[table].without([column]) if table in tables else tables[table]
