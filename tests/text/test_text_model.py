@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -215,3 +216,45 @@ def test_a_stored_model_gives_its_stored_answers():
     np.testing.assert_allclose(
         answers, json.loads((STORED / "answers.json").read_text()), atol=1e-3
     )
+
+
+def test_a_model_that_only_passes_for_a_known_kind_is_refused(folder):
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"auto_map": {"AutoModel": "own.Own"}}))
+    with pytest.raises(InputError, match=r"code of its own, 'own\.Own'"):
+        fitted(notes(folder))
+
+    (folder / "config.json").write_text(json.dumps(config | {"num_hidden_layers": 2}))
+    with pytest.raises(InputError, match=r"lacks the weights 'encoder\.layer\.1\."):
+        fitted(notes(folder))
+
+
+def test_a_model_without_a_tokenizer_is_refused(folder):
+    for path in folder.glob("tokenizer*"):
+        path.unlink()
+    with pytest.raises(InputError, match="lacks its tokenizer"):
+        fitted(notes(folder))
+
+
+def test_it_runs_on_the_device_that_was_named(folder, tmp_path, monkeypatch):
+    import sentence_transformers as library
+
+    monkeypatch.setenv("HOPSTACK_CACHE", str(tmp_path / "cache"))
+    devices, load = [], library.SentenceTransformer.__init__
+
+    def watched(*given, **options):
+        devices.append(options["device"])
+        load(*given, **options)
+
+    monkeypatch.setattr(library.SentenceTransformer, "__init__", watched)
+    NodeClassifier("mlp", settings={"epochs": 1}, device="cpu").fit(notes(folder))
+    assert devices == ["cpu"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX modes")
+def test_the_cache_is_its_owners_alone_even_if_it_was_not(folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOPSTACK_CACHE", str(tmp_path))
+    (cache := tmp_path / "text").mkdir()
+    cache.chmod(0o755)
+    fitted(notes(folder))
+    assert [each.stat().st_mode & 0o777 for each in (cache, *cache.iterdir())] == [0o700, 0o600]

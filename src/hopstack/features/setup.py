@@ -19,9 +19,11 @@ class Setup:
         bags: How words and the like are scaled: "tfidf", "unit" (the same without the IDF),
             "row-sum" (each row sums to 1) or "raw".
         store: Where the features are to live.
+        device: Where a text model runs.
     """
 
     schema: Schema = field(default_factory=Schema)
     bags: Bags = "tfidf"
     store: Store = IN_MEMORY
     progress: Callback = no_progress
+    device: str = "auto"

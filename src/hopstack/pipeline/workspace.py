@@ -33,7 +33,7 @@ class Workspace:
     progress: Callback = no_progress
 
     def setup(self, data: Data) -> Setup:
-        return Setup(data.schema, store=self.store, progress=self.progress)
+        return Setup(data.schema, store=self.store, progress=self.progress, device=self.device)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"progress": no_progress}

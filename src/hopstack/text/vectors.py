@@ -17,7 +17,9 @@ from hopstack.text.running import loaded
 _BATCH, _SECONDS_TO_WAIT = 256, 60
 
 
-def vectors_of(texts: Sequence[str], folder: Path, digest: str, progress: Callback) -> np.ndarray:
+def vectors_of(
+    texts: Sequence[str], folder: Path, digest: str, device: str, progress: Callback
+) -> np.ndarray:
     """A unit row for each text, of which there is at least one, by the model in `folder`."""
     keys = {text: hashlib.sha256(text.encode()).digest() for text in texts}
     with _opened(cache_folder() / "text" / f"{digest}.sqlite") as cache:
@@ -29,7 +31,7 @@ def vectors_of(texts: Sequence[str], folder: Path, digest: str, progress: Callba
         for start in range(0, len(missing), _BATCH):
             progress("Embedding text", start, len(missing))
             batch = missing[start : start + _BATCH]
-            made = [each.astype("<f4").tobytes() for each in loaded(folder, digest)(batch)]
+            made = [each.astype("<f4").tobytes() for each in loaded(folder, digest, device)(batch)]
             found |= dict(zip(batch, made, strict=True))
             with cache:
                 pairs = [(keys[text], found[text]) for text in batch]
@@ -41,7 +43,12 @@ def vectors_of(texts: Sequence[str], folder: Path, digest: str, progress: Callba
 @contextmanager
 def _opened(path: Path) -> Iterator[sqlite3.Connection]:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        # A vector gives its text away. An earlier release left the folder open to all.
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if path.parent.stat().st_mode & 0o077:
+            path.parent.chmod(0o700)
+        if not path.exists():
+            path.touch(mode=0o600)
         with closing(sqlite3.connect(path, timeout=_SECONDS_TO_WAIT)) as cache:
             cache.execute("CREATE TABLE IF NOT EXISTS vectors (text BLOB PRIMARY KEY, vector BLOB)")
             yield cache

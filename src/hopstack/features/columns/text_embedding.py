@@ -28,7 +28,7 @@ class TextEmbedding(Vectors):
 
     def vectors(self, texts: pl.Series, setup: Setup) -> np.ndarray:
         folder, digest = self.model.files(setup.schema.options.text_model)
-        return vectors_of(texts.to_list(), folder, digest, setup.progress)
+        return vectors_of(texts.to_list(), folder, digest, setup.device, setup.progress)
 
 
 def text_embeddings(table: FeatureTable, encodings: list[Encoding], setup: Setup) -> list[Encoding]:
