@@ -1,8 +1,9 @@
 """Vectors and labels that belong to particular nodes, and find them again in another graph."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from operator import matmul
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -71,8 +72,8 @@ class KnownLabels:
     weights: np.ndarray | None = None
 
     @classmethod
-    def of(cls, inputs: Inputs, labels: Examples) -> Self:
-        kept = labels if inputs.entities.share_ids else Examples.none(labels.target)
+    def of(cls, inputs: Inputs, labels: Examples, needed: bool = True) -> Self:
+        kept = labels if needed and inputs.entities.share_ids else Examples.none(labels.target)
         return cls(inputs.ids.gather(kept.rows), kept.values, kept.weights)
 
     def on(self, inputs: Inputs, target: Target) -> Examples:
@@ -81,6 +82,14 @@ class KnownLabels:
             return Examples.none(target)
         rows = find_ids(self.ids, inputs.ids)
         return Examples(target, rows, self.values, self.weights).take(rows >= 0)
+
+
+def keeps_ids(basis: Mapping[str, Any]) -> bool:
+    """Whether any part of it, or of a basis within it, belongs to particular nodes."""
+    return any(
+        keeps_ids(part) if isinstance(part, Mapping) else isinstance(part, KeptById)
+        for part in basis.values()
+    )
 
 
 def find_ids(wanted: pl.Series, ids: pl.Series) -> np.ndarray:

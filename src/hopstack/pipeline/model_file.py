@@ -33,6 +33,7 @@ def write_model(path: str | os.PathLike[str], state: Any) -> None:
             f"takes more than {MAX_HEADER_BYTES:,} bytes. Pass wide data as a feature matrix."
         )
     with whole_file(Path(path)) as temporary:
+        temporary.touch(mode=0o600)  # It holds some of the user's data.
         temporary.write_bytes(content)
 
 

@@ -35,9 +35,10 @@ class TrainingGraph:
     edge_ends: pl.Series
 
     @classmethod
-    def of(cls, dataset: Dataset, inputs: Inputs) -> Self:
+    def of(cls, dataset: Dataset, inputs: Inputs, by_id: bool = True) -> Self:
+        """No edge is kept for a model that looks nothing up `by_id`."""
         ids = inputs.ids
-        numbered = inputs.entities.share_ids and _merely_counts(ids)
+        numbered = by_id and inputs.entities.share_ids and _merely_counts(ids)
         starts, ends = _sample_edges(inputs) if numbered else np.zeros((2, 0), int)
         return cls(
             num_nodes=len(ids),

@@ -70,12 +70,16 @@ def user_columns(block: Block) -> list[Column]:
 def investigate(
     probe: Probe,
     node: int,
+    rows: np.ndarray,
     columns: Sequence[Column],
     embeddings: np.ndarray,
     progress: Callable[[str, int, int], None],
 ) -> Findings:
-    """Measure what moves the answer for `node`, of a probe that gives one number for each row."""
-    inputs, rows = probe.inputs, probe.labels.rows
+    """Measure what moves the answer for `node`, of a probe that gives one number for each row.
+
+    `rows` are the labelled ones that may be shown as examples.
+    """
+    inputs = probe.inputs
     chances = probe.outputs()
     near = closeness(inputs, np.array([node]))
     hops = dijkstra(inputs.reach.undirected, indices=node, unweighted=True)[: inputs.num_rows]

@@ -14,6 +14,7 @@ from hopstack.pipeline.workspace import Workspace
 from hopstack.runtime.messages import InputError, muted_notes
 from hopstack.runtime.store.rows import dense
 from hopstack.schema.times import written
+from hopstack.targets.examples import Examples
 
 _SLIGHT = 0.001
 _MEANINGS = {
@@ -25,7 +26,7 @@ _MEANINGS = {
         "What the label taught the weights in training stays."
     ),
 }
-_ALIKE = "These are the training examples that it sees as most alike: likenesses, not causes."
+_ALIKE = "These are the labelled nodes that it sees as most alike: likenesses, not causes."
 _LEARNED = f"This model reads no labels when it predicts; they shaped its weights. {_ALIKE}"
 _UNMOVED = f"Withholding any one nearby label hardly moves the answer. {_ALIKE}"
 _ABSENT = "This graph has none of the labelled nodes that the model was trained on."
@@ -45,10 +46,12 @@ def explanation(
     unit = 1.0 if asked.label is not None else float(figures.std()) or 1.0
     probe = replace(whole, answer=lambda *graph: asked.of(whole.answer(*graph)) / unit)
     columns = user_columns(blocks.inputs)
+    given = _examples(pipeline, graph, blocks.known)
     with muted_notes():
         embeddings = dense(pipeline.model.embeddings(blocks))
-        found = investigate(probe, row, columns, embeddings, space.progress)
-    given = dict(zip(blocks.known.rows.tolist(), target.text(blocks.known.values), strict=True))
+        found = investigate(
+            probe, row, np.array([*given], int), columns, embeddings, space.progress
+        )
     answers = pl.Series(figures) if asked.label is None else target.text(target.decide(outputs))
 
     def about(other: int) -> dict[str, Any]:
@@ -71,7 +74,7 @@ def explanation(
     labelled = [example(other, unit * effect) for other, effect in found.labelled.items()]
     if all(abs(effect) < _SLIGHT for effect in found.labelled.values()):
         labelled = [example(other, None) for other in found.alike]
-        meanings["labelled"] = (_UNMOVED if probe.reads_labels else _LEARNED) if given else _ABSENT
+        meanings["labelled"] = (_UNMOVED if given else _ABSENT) if probe.reads_labels else _LEARNED
     head = about(row) | ({"time": written(dated.times[row])} if dated is not None else {})
     return head | {
         "class": asked.label,
@@ -97,6 +100,13 @@ def explanation(
         },
         "measured_on": found.measured_on,
     }
+
+
+def _examples(pipeline: Pipeline, graph: Data, known: Examples) -> dict[int, str]:
+    """The training labels by row. For a model that keeps none, the graph's own but for a test's."""
+    if not len(pipeline.known.ids) and graph.labels and graph.task.entities.share_ids:
+        known = graph.labels.examples(~graph.splits[0].test if graph.splits else graph.labels.known)
+    return dict(zip(known.rows.tolist(), known.target.text(known.values), strict=True))
 
 
 def find_row(ids: pl.Series, node: Any, noun: str) -> int:

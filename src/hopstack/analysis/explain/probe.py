@@ -42,7 +42,8 @@ class Probe:
             model = pipeline.model.afresh(seen)
             return model.outputs(seen) if rows is None else model.outputs_of(seen, rows)
 
-        known = pipeline.known.on(blocks.inputs, pipeline.target)
+        by_id = blocks.inputs.entities.share_ids
+        known = blocks.known if by_id else Examples.none(pipeline.target)
         return cls(answer, blocks.inputs, known, pipeline.model.reads_labels)
 
     def outputs(self, rows: np.ndarray | None = None) -> np.ndarray:

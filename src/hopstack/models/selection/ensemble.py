@@ -29,7 +29,13 @@ class Ensemble(Model):
     members: dict[str, list[Model]]
     blend: Stacking
     portable: Stacking
-    reads_labels = calibrated = True
+    calibrated = True
+
+    @property
+    def reads_labels(self) -> bool:  # type: ignore[override]
+        """A member that reads a block of labels is not portable."""
+        own = any(first.reads_labels for first, *_ in self.members.values())
+        return own or self.blend.weights != self.portable.weights
 
     @classmethod
     @abstractmethod
