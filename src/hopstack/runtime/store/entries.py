@@ -17,41 +17,54 @@ class Entries:
     """Some of those in a run of rows.
 
     Attributes:
-        keys: Each one's row times `width` plus its column, in ascending order.
+        keys: Twice each one's row times `width` plus column, and 1 more if it is mirrored, which
+            says that it stands for an edge the other way. In ascending order.
         weights: As float32. `None` stands for ones.
+        adds: Whether equal keys add up. If not, the largest weight is kept.
     """
 
     keys: np.ndarray
     weights: np.ndarray | None
     rows: slice
     width: int
+    adds: bool = False
 
     @classmethod
     def at(
-        cls, rows: np.ndarray, columns: np.ndarray, weights: np.ndarray | None, width: int
+        cls,
+        rows: np.ndarray,
+        columns: np.ndarray,
+        weights: np.ndarray | None,
+        width: int,
+        mirrored: np.ndarray | bool = False,
+        adds: bool = False,
     ) -> Self:
         keys = rows.astype(np.int64)
         keys *= width
         keys += columns.astype(np.int32, copy=False)
-        return cls(keys, weights, slice(0, width), width).in_order()
+        keys *= 2
+        keys += mirrored
+        return cls(keys, weights, slice(0, width), width, adds).in_order()
 
     def dealt(self, parts: Sequence[slice]) -> list[Self]:
         """Those in each of these runs of rows, which follow each other."""
-        cuts = np.searchsorted(self.keys, [0, *(rows.stop * self.width for rows in parts)])
+        cuts = np.searchsorted(self.keys, [0, *(2 * rows.stop * self.width for rows in parts)])
         return [
             replace(self._take(slice(*own)), rows=rows)
             for rows, own in zip(parts, pairwise(cuts), strict=True)
         ]
 
     def matrix(self, *more: Self) -> sparse.csr_array:
-        """The rows, with more of their entries. One that is repeated keeps its largest weight."""
+        """The rows, with more of their entries. Of the two directions, the heavier is kept."""
         whole = self._joined(more) if more else self
-        firsts = np.append(True, whole.keys[1:] != whole.keys[:-1])[: len(whole.keys)]
-        keys = whole.keys if firsts.all() else whole.keys[firsts]
-        if whole.weights is None:
-            values = np.ones(len(keys), np.float32)
-        else:
-            values = np.maximum.reduceat(whole.weights, np.flatnonzero(firsts))
+        keys, values = whole.keys, whole.weights
+        if self.adds:
+            keys, values = _added_up(keys, values)
+        keys = keys >> 1
+        if not (firsts := _firsts(keys)).all():
+            keys = keys[firsts]
+            values = None if values is None else np.maximum.reduceat(values, np.flatnonzero(firsts))
+        values = np.ones(len(keys), np.float32) if values is None else np.array(values)
         index = sparse.get_index_dtype(maxval=len(keys))
         starts = np.arange(self.rows.start, self.rows.stop + 1) * self.width
         columns = np.remainder(
@@ -78,19 +91,35 @@ class Entries:
         return replace(self, keys=self.keys[which], weights=weights)
 
 
+def _firsts(keys: np.ndarray) -> np.ndarray:
+    return np.append(True, keys[1:] != keys[:-1])[: len(keys)]
+
+
+def _added_up(keys: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray | None]:
+    if (firsts := _firsts(keys)).all():
+        return keys, weights
+    starts = np.flatnonzero(firsts)
+    if weights is None:
+        sums = np.diff(starts, append=len(keys))
+    else:  # In float64 their order hardly matters.
+        sums = np.add.reduceat(weights, starts, dtype=np.float64).clip(max=np.finfo(np.float32).max)
+    return keys[starts], sums.astype(np.float32)
+
+
 def turned(part: sparse.csr_array, rows: slice) -> Entries:
     """What these rows of a matrix give to its transpose."""
     return Entries.at(part.indices, part.tocoo().row + rows.start, part.data, part.shape[1])
 
 
 def through_store(
-    chunks: Iterable[Entries], parts: Sequence[slice], store: Store
+    chunks: Iterable[Entries], parts: Sequence[slice], store: Store, adds: bool = False
 ) -> sparse.csr_array:
     """The whole matrix, with no more in memory than one of the chunks, or one of the parts."""
     arrays = (each for chunk in chunks for each in (chunk.keys, chunk.weights))
     kept, width = iter(in_one_file(arrays, store)), parts[-1].stop
     # One iterator twice, which gives pairs.
     dealt = [
-        Entries(*pair, slice(0, width), width).dealt(parts) for pair in zip(kept, kept, strict=True)
+        Entries(*pair, slice(0, width), width, adds).dealt(parts)
+        for pair in zip(kept, kept, strict=True)
     ]
     return store.stacked(Entries.matrix(*each) for each in zip(*dealt, strict=True))
