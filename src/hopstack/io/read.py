@@ -15,7 +15,7 @@ from hopstack.graph.data import Data
 from hopstack.graph.entities import Level
 from hopstack.graph.graph import Graph
 from hopstack.io.chunks import memory_to_read_all
-from hopstack.io.database import files_of, read_database
+from hopstack.io.database import files_of, read_database, tables_in_files
 from hopstack.io.datasets import load_dataset
 from hopstack.io.files import checked_encoding
 from hopstack.io.molecules import read_molecules
@@ -137,7 +137,9 @@ def _of_nodes(options: DataOptions, files: Files, roles: Roles, budget: MemoryBu
         tables = files.beside_a_database(roles)
         if isinstance(database, str | Path):
             budget.warn_if_over(memory_to_read_all(files_of(Path(database))), "this is a database")
-        return assembled(replace(tables, database=read_database(database, roles)), None)
+        of_labels = tables_in_files(database, [options.labels, options.positives])
+        found = read_database(database, roles).apart_from(of_labels, tables.predicted, roles.schema)
+        return assembled(replace(tables, database=found), None)
     if roles.schema and roles.schema.table:
         raise InputError("The model was fitted on a database. Give a copy of it with `database`.")
     if roles.key:
