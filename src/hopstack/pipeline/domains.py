@@ -24,7 +24,6 @@ from hopstack.domains.temporal.featurizer import History
 from hopstack.domains.temporal.outlook import ForwardValidation
 from hopstack.domains.temporal.splitter import ForwardSplitter
 from hopstack.features.blocks import Basis, Blocks
-from hopstack.features.columns.choose import single_features
 from hopstack.features.featurizer import FeatureUnion, Featurizer
 from hopstack.features.inputs import Inputs
 from hopstack.features.setup import Setup
@@ -80,9 +79,10 @@ def domain_of(inputs: Inputs) -> Domain:
     return next(domain for domain in DOMAINS if domain.suits(inputs))
 
 
-def featurize(data: Data, setup: Setup) -> tuple[FeatureUnion, Inputs]:
-    """Fit a job's featurizers on what the leak check leaves, and apply them."""
-    dataset = without_leaks(data, single_features).dataset
+def featurize(data: Data, setup: Setup, checked: bool = False) -> tuple[FeatureUnion, Inputs]:
+    """Fit a job's featurizers on what the leak check leaves, unless it has run, and apply them."""
+    data = data if checked else without_leaks(data)
+    dataset = data.dataset
     featurizers = FeatureUnion.fit(FEATURIZERS, dataset, data.task, setup)
     return featurizers, featurizers.transform(dataset, data.task, setup)
 
