@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from hopstack.graph.task import Task
 from hopstack.runtime.messages import muted_notes, note
 from hopstack.runtime.store.codec import stored
 from hopstack.runtime.store.rows import Matrix, dense
+from hopstack.schema.times import ALWAYS
 
 _MOST_ROWS, _MOST_MATRIX_COLUMNS, _MOST_NAMED = 5000, 100, 3
 # A change has to pass this many standard errors, and then a margin, since data always moves a bit.
@@ -25,6 +26,10 @@ _SURE = 3.3
 _MOVED, _FAR_OUTSIDE, _MORE_OFTEN, _DENSER = 0.3, 0.05, 0.25, 2.0
 _QUANTILES = np.linspace(0, 1, 11)
 _REMEDY = "The predictions may be far worse than estimated. Correct the data, or fit again."
+_TRENDS = ("values", "zeros", "not zeros")
+
+# The two halves of a table's rows from before the fit, and those since. Undated rows are "later".
+_Age = Literal["earlier", "later", "new"]
 
 
 @stored("share")
@@ -111,28 +116,38 @@ class Sketch:
     Attributes:
         columns: By the kind of fault, and then by column.
         degree, degree_variance, nodes: The mean degree, and what its error follows from.
+        until: Dated rows from this time on are new to the model.
     """
 
     columns: dict[str, dict[str, Share | Spread]]
     degree: float
     degree_variance: float
     nodes: int
+    until: float = np.inf
 
     @classmethod
     def of(cls, featurizers: FeatureUnion, dataset: Dataset, task: Task) -> Self:
         columns: dict[str, dict[str, Share | Spread]] = {fault: {} for fault in _FAULTS}
-        for column, fault, values in _measures(featurizers, dataset, task):
+        until = np.inf if task.dated is None else min(task.cutoff, dataset.period[1] + 1)
+        earlier, later = _measures(featurizers, dataset, task, until, "earlier", "later")
+        for column, fault, values in later:
             columns[fault][column] = _FAULTS[fault][0].of(values)
+        # What moved with time in training, as a year or a running total does, will go on moving.
+        for column, fault, values in earlier:
+            if fault in _TRENDS and (then := columns[fault].get(column)) and then.change(values):
+                del columns[fault][column]
         degrees = np.diff(dataset.matrix.indptr)
-        return cls(columns, float(degrees.mean()), float(degrees.var()), len(degrees))
+        return cls(columns, float(degrees.mean()), float(degrees.var()), len(degrees), until)
 
     def warn_of_drift(self, featurizers: FeatureUnion, dataset: Dataset, task: Task) -> None:
-        changes = defaultdict(list)
-        for column, fault, values in _measures(featurizers, dataset, task):
+        changes = defaultdict[str, dict[str, str]](dict)
+        # Apart, since a later copy's old rows would hide a change in its new ones.
+        old, new = _measures(featurizers, dataset, task, self.until, "later", "new")
+        for column, fault, values in old + new:
             then = self.columns.get(fault, {}).get(column)
             if then and (change := then.change(values)):
-                changes[fault].append(f"Column {column!r} {_FAULTS[fault][1]}: {change}.")
-        for texts in changes.values():
+                changes[fault][column] = f"Column {column!r} {_FAULTS[fault][1]}: {change}."
+        for texts in ([*each.values()] for each in changes.values()):
             more = len(texts) - _MOST_NAMED
             texts[_MOST_NAMED:] = [f"So it is with {more:,} more."] if more > 0 else []
             note("warning", " ".join([*texts, _REMEDY]))
@@ -152,18 +167,35 @@ class Sketch:
             )
 
 
-def _measures(featurizers: FeatureUnion, dataset: Dataset, task: Task) -> list[_Measure]:
-    found: list[_Measure] = []
-    for encoder, table in filter(None, (f.watched(dataset, task) for f in featurizers.featurizers)):
-        rows = np.arange(len(table))
-        if len(rows) > _MOST_ROWS:
-            rows = np.sort(np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False))
-        some = replace(table, columns=encoder.matched(table.columns)).take(rows)
-        with muted_notes():
-            found += [
-                each for encoding in encoder.encodings for each in _of_encoding(encoding, some)
-            ]
+def _measures(
+    featurizers: FeatureUnion, dataset: Dataset, task: Task, until: float, *ages: _Age
+) -> list[list[_Measure]]:
+    """For the rows of each of these ages."""
+    found: list[list[_Measure]] = [[] for _ in ages]
+    with muted_notes():
+        given: list[Any] = [each.watched(dataset, task) for each in featurizers.featurizers]
+        watched = [each if isinstance(each, dict) else {"": each} for each in given if each]
+        for name, (encoder, table) in (item for each in watched for item in each.items()):
+            for measures, age in zip(found, ages, strict=True):
+                if not len(rows := _sample(table, until, age)):
+                    continue
+                some = replace(table, columns=encoder.matched(table.columns)).take(rows)
+                measures += [
+                    each._replace(column=f"{name}.{each.column}" if name else each.column)
+                    for encoding in encoder.encodings
+                    for each in _of_encoding(encoding, some)
+                ]
     return found
+
+
+def _sample(table: FeatureTable, until: float, age: _Age) -> np.ndarray:
+    times = np.full(len(table), ALWAYS) if table.times is None else table.times
+    old = times < until
+    later = times >= (np.quantile(times[old], 0.5, method="lower") if old.any() else until)
+    masks = {"earlier": ~later, "later": later & old, "new": ~old & (times < np.inf)}
+    if len(rows := np.flatnonzero(masks[age])) > _MOST_ROWS:
+        return np.sort(np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False))
+    return rows
 
 
 def _of_encoding(encoding: Encoding, table: FeatureTable) -> Iterator[_Measure]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from functools import cached_property
+from itertools import takewhile
 
 import numpy as np
 
@@ -47,4 +48,6 @@ class TemporalBlocks(Blocks):
         return self.inputs.features[rows]
 
     def parts(self) -> list[int]:
-        return [0, *(group.stop for group in self.inputs.groups)]
+        """Only an entity's own columns, which come first: a copy has another date and history."""
+        own = takewhile(lambda group: group.section == "own", self.inputs.groups)
+        return [0, *(group.stop for group in own)]
