@@ -12,6 +12,7 @@ from torch_geometric.data import Data, HeteroData
 
 from hopstack.graph import Graph
 from hopstack.runtime.messages import InputError, collecting_notes
+from hopstack.schema.schema import Schema
 
 PATH = np.eye(3, k=1) + np.eye(3, k=-1)
 
@@ -112,7 +113,7 @@ def test_from_networkx():
     graph = Graph.from_networkx(given, label="topic")
     assert content_of(graph) == (
         ["(0, 1)", "b"],
-        {("(0, 1)", "b"): 2},
+        {("(0, 1)", "b"): 3},
         [None, True],
         {"id_": [None, 4]},
     )
@@ -139,7 +140,8 @@ def test_pyg_round_trip_with_several_splits():
 def test_pyg_repeated_edges_and_sparse_features():
     data = Data(x=torch.eye(2).to_sparse(), edge_index=torch.tensor([[0, 0], [1, 1]]))
     graph = Graph.from_pyg(data)
-    assert edges_of(graph) == {("0", "1"): 1}
+    assert edges_of(graph) == {("0", "1"): 2}
+    assert edges_of(graph.read_by(Schema(rules=[]))) == {("0", "1"): 1}
     assert sparse.issparse(graph.features)
 
 

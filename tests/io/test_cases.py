@@ -18,7 +18,9 @@ REFUSED = {
     "two-kinds-of-id-konect",
     "ucinet-dl",
 }
-WARNED_OF = {"encoding-cyrillic", "two-kinds-of-id"}
+WARNED_OF = {
+    "encoding-cyrillic",
+}
 
 
 def figures(result):

@@ -45,12 +45,12 @@ def test_gml_with_repeated_edges_and_directions(tmp_path):
     graph, said = read(tmp_path, graph=path, label="value")
     assert content_of(graph) == (
         ["1", "2", "9"],
-        {("1", "2"): 1},
+        {("1", "2"): 2},
         ["0", "1", None],
         {"label": ["Zoë", None, None]},
     )
-    assert "Pass `directed`" in said
-    assert read_graph(graph=path, directed=True).adjacency.nnz == 1
+    assert "as directed" in said
+    assert graph.adjacency.nnz == 1
 
 
 def test_an_undirected_file_goes_both_ways_even_if_directed_is_asked_for(tmp_path):

@@ -54,10 +54,10 @@ def test_neutralising_is_undone_exactly(cells):
 
 
 @given(st.lists(st.tuples(*[st.integers(0, 4)] * 3)), st.booleans())
-def test_the_adjacency_holds_each_edge_s_largest_weight(edges, directed):
+def test_the_adjacency_holds_each_edge_s_total_weight(edges, directed):
     expected = np.zeros((5, 5))
     for source, target, weight in edges:
-        expected[source, target] = max(expected[source, target], weight * (source != target))
+        expected[source, target] += weight * (source != target)
     expected = expected if directed else np.maximum(expected, expected.T)
     adjacency = build_adjacency(*np.array(edges, dtype=int).reshape(-1, 3).T, 5, directed)
     assert (adjacency.toarray() == expected).all()

@@ -170,12 +170,12 @@ def test_edges_are_undirected_unless_asked(tmp_path):
     assert read(tmp_path, edges, directed=True)[0].adjacency.toarray().tolist() == [[0, 1], [0, 0]]
 
 
-def test_a_repeated_edge_keeps_its_largest_weight(tmp_path):
+def test_a_repeated_edge_adds_up_within_a_direction(tmp_path):
     edges = "source,target,weight\na,b,1\na,b,3\nb,a,2\n"
     graph, said = read(tmp_path, edges)
-    assert edges_of(graph) == {("a", "b"): 3}
+    assert edges_of(graph) == {("a", "b"): 4}
     assert "Merged 2 repeated edges" in said
-    assert edges_of(read(tmp_path, edges, directed=True)[0]) == {("a", "b"): 3, ("b", "a"): 2}
+    assert edges_of(read(tmp_path, edges, directed=True)[0]) == {("a", "b"): 4, ("b", "a"): 2}
 
 
 def test_self_loops_and_zero_weights_are_no_edges(tmp_path):
@@ -205,7 +205,7 @@ def test_a_bad_weight_is_refused_naming_the_row(tmp_path, weight):
 def test_a_time_or_a_type_is_not_a_weight(tmp_path, edges):
     graph, said = read(tmp_path, edges)
     assert edges_of(graph) == {("a", "b"): 1, ("b", "c"): 1}
-    assert "name it with `weight`" in said
+    assert "`weight` makes one their weight" in said
 
 
 def test_weights_can_be_named_guessed_or_ignored(tmp_path):

@@ -17,7 +17,7 @@ FACEBOOK = {"edges": "*edges.csv", "nodes": "*target.csv", "features": "*.json"}
         ("political_books", {"edges": "*edges.csv", **BOOKS}, (105, 441, 3, 1)),
         ("political_books", {"graph": "*.graphml", **BOOKS}, (105, 441, 3, 1)),
         ("football", {"graph": "*.gml", "label": "value"}, (115, 613, 12, 1)),
-        ("polblogs", {"graph": "*.gml", "label": "value"}, (1490, 16715, 2, 2)),
+        ("polblogs", {"graph": "*.gml", "label": "value"}, (1490, 19022, 2, 2)),
         (
             "pcg_multilabel",
             {"edges": "edges.csv", "nodes": "nodes.csv", "label": "phenotypes"},

@@ -1,6 +1,7 @@
 """Graphs, labels and features that are not one table with a row for each edge or node."""
 
 import gzip
+from contextlib import nullcontext
 from functools import partial
 
 import networkx as nx
@@ -140,12 +141,14 @@ def test_two_kinds_of_numbered_node_are_refused(tmp_path, edges):
 
 
 @pytest.mark.parametrize(
-    ("header", "warned"),
+    ("header", "refused"),
     [("userId,movieId\n", True), ("", True), ("user_id,friend_id\n", False), ("from,to\n", False)],
 )
-def test_ends_that_could_be_two_kinds_are_warned_of(tmp_path, header, warned):
+def test_ends_that_could_be_two_kinds_are_refused(tmp_path, header, refused):
     rows = "".join(f"{1 + row % 12},{1 + row % 5}\n" for row in range(30))
-    assert ("two node types" in read(tmp_path, header + rows)[1]) == warned
+    with pytest.raises(InputError, match="two node types") if refused else nullcontext():
+        assert read(tmp_path, header + rows)[0].num_nodes == 12
+    assert read(tmp_path, header + rows, other_kind="none")[0].num_nodes == 12
 
 
 @pytest.mark.parametrize("ends", [[[0, 1, 2], [1, 2, 3]], [[0, 1], [1, 2], [2, 3]]])

@@ -18,7 +18,7 @@ class Dropped(NamedTuple):
     zeros: int
     left: int
 
-    def say(self, distinct: int, directed: bool, weighted: bool) -> None:
+    def say(self, distinct: int, directed: bool, adds: bool) -> None:
         for count, what in ((self.loops, "from a node to itself"), (self.zeros, "of weight zero")):
             if count:
                 note("repaired", f"Dropped {counted(count, 'edge')} {what}.", count)
@@ -27,7 +27,7 @@ class Dropped(NamedTuple):
                 "repaired",
                 f"Merged {counted(repeats, 'repeated edge')}"
                 + ("" if directed else ", in either direction (`directed` keeps directions apart)")
-                + (". Each keeps its largest weight." if weighted else "."),
+                + (". Those in one direction add up." if adds else "."),
                 repeats,
             )
 
@@ -60,18 +60,20 @@ def build_adjacency(
     weights: np.ndarray | None,
     num_nodes: int,
     directed: bool,
+    adds: bool = True,
 ) -> sparse.csr_array:
     """The matrix of the usable edges.
 
-    An edge that is listed more than once keeps its largest weight, so listing every edge in both
-    directions gives the same graph as listing it once.
+    Repeats in one direction add up, or without `adds` keep their largest weight. Of an undirected
+    edge's two directions the heavier counts, so listing it both ways changes nothing.
     """
     sources, targets, weights, dropped = usable_edges(sources, targets, weights)
+    mirrored = not directed and sources > targets
     if not directed:
         sources, targets = np.minimum(sources, targets), np.maximum(sources, targets)
-    entries = Entries.at(sources, targets, weights, num_nodes)
-    del sources, targets
+    entries = Entries.at(sources, targets, weights, num_nodes, mirrored, adds)
+    del sources, targets, mirrored
     matrix = entries.matrix()
     del entries
-    dropped.say(matrix.nnz, directed, weights is not None)
+    dropped.say(matrix.nnz, directed, adds)
     return matrix if directed else matrix + matrix.T

@@ -18,7 +18,6 @@ from hopstack.graph.task import Task
 from hopstack.runtime.messages import InputError, counted, listed, muted_notes, note
 from hopstack.runtime.store.rows import Matrix, dense
 from hopstack.schema.cells import as_text
-from hopstack.schema.guesses import Guess
 from hopstack.schema.table import Table, series_of
 
 
@@ -74,7 +73,9 @@ def from_matrix(
     )
 
 
-def from_pyg(data: Any, unlabelled: Any, directed: bool, with_labels: bool = True) -> Data:
+def from_pyg(
+    data: Any, unlabelled: Any, directed: bool, with_labels: bool = True, adds: bool = False
+) -> Data:
     if not hasattr(data, "to_dict") or hasattr(data, "node_types"):
         raise InputError(
             f"Expected a PyG Data, not {type(data).__name__}. Take one graph of a data set with "
@@ -89,8 +90,7 @@ def from_pyg(data: Any, unlabelled: Any, directed: bool, with_labels: bool = Tru
         weights = np.ones(len(sources)) if weights is None else weights.ravel()
         if len(weights) != len(sources):
             raise InputError("edge_weight must hold one number for each edge of edge_index.")
-        # Not summed: an edge that is listed twice is still one edge.
-        adjacency = _adjacency(sources, targets, weights, count, directed)
+        adjacency = _adjacency(sources, targets, weights, count, directed, adds)
     else:
         adjacency = from_tensor(fields["adj_t"]).T if "adj_t" in fields else None
     y = fields.get("y") if with_labels else None
@@ -136,13 +136,11 @@ def as_tensors(arrays: dict[str, np.ndarray]) -> dict[str, Any]:
     return {name: torch.tensor(array) for name, array in arrays.items()}
 
 
-def networkx_tables(graph: Any, name: str, directed: bool) -> Tables:
+def networkx_tables(graph: Any, name: str) -> Tables:
     """A graph's edges as `source`, `target` and their attributes; its nodes as `id` and theirs."""
     if not hasattr(graph, "is_multigraph"):
         raise InputError(f"Expected a NetworkX graph, not {type(graph).__name__}.")
     ids = _checked_ids([str(node) for node in graph])
-    if graph.is_directed() and not directed:
-        Guess.UNDIRECTED.say(file=name)
     edges = list(graph.edges(data=True))
     ends = {
         "source": pl.Series([str(edge[0]) for edge in edges], dtype=pl.String),
@@ -164,7 +162,12 @@ def attribute_table(keys: dict[str, pl.Series], rows: Sequence[dict], name: str)
 
 
 def _adjacency(
-    sources: np.ndarray, targets: np.ndarray, weights: np.ndarray, count: int, directed: bool
+    sources: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    count: int,
+    directed: bool,
+    adds: bool = False,
 ) -> sparse.csr_array:
     if (wrong := np.flatnonzero(unusable_weights(weights))).size:
         raise InputError(
@@ -172,7 +175,7 @@ def _adjacency(
             f"{weights[wrong[0]]}, but a weight must be a finite number, zero or more."
         )
     with muted_notes():  # A matrix lists each undirected edge twice: merging those is no repair.
-        adjacency = build_adjacency(sources, targets, weights, count, directed)
+        adjacency = build_adjacency(sources, targets, weights, count, directed, adds)
     if (added := adjacency.nnz - int(((sources != targets) & (weights > 0)).sum())) > 0:
         note(
             "repaired",

@@ -1,6 +1,7 @@
 """`Graph`: the public face of a `Dataset` and a `Task` about its nodes."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -10,7 +11,8 @@ import polars as pl
 from scipy import sparse
 
 from hopstack.graph.assembly.assemble import assemble
-from hopstack.graph.assembly.given import Tables
+from hopstack.graph.assembly.given import Tables, takes_directions
+from hopstack.graph.assembly.linking import without_guessed_edge_features
 from hopstack.graph.convert import from_matrix, from_pyg, networkx_tables, to_pyg
 from hopstack.graph.data import Data
 from hopstack.graph.dataset import Dataset
@@ -24,6 +26,7 @@ from hopstack.options.data import OF_FRAMES, OF_NETWORKX, DataOptions
 from hopstack.options.declare import takes
 from hopstack.runtime.store.rows import Matrix
 from hopstack.schema.roles import Roles
+from hopstack.schema.rules import Rule
 from hopstack.schema.schema import Schema
 
 
@@ -107,8 +110,8 @@ class Graph(Data):
     @takes(DataOptions, OF_NETWORKX)
     def from_networkx(graph: Any, **options: Any) -> "Graph":
         """Build a graph from NetworkX. Attributes are columns, named as in `read_graph`."""
-        given = DataOptions(id="id", **options)
-        return _assembled(networkx_tables(graph, "the graph", given.directed), given, None)
+        tables = networkx_tables(graph, "the graph")
+        return _assembled(tables, DataOptions(id="id", **options), None, graph.is_directed())
 
     @staticmethod
     def from_pyg(
@@ -119,26 +122,24 @@ class Graph(Data):
         `train_mask`, `val_mask` and `test_mask` become the split; 2-D masks, one for each column.
         Of a `HeteroData`, the type `kind` is predicted, or else the only one that has a `y`.
         """
-        if hasattr(data, "node_types"):
-            return Graph.of(from_hetero(data, kind, unlabelled, directed))
-        return Graph.of(from_pyg(data, unlabelled, directed))
+        return _of_pyg(copy(data), kind, unlabelled, directed, None)
 
     def to_pyg(self) -> Any:
-        """This graph as a PyG `Data`, or as a `HeteroData` if it has `relations`.
+        """As a PyG `Data`, or a `HeteroData` if it has several types or `edge_features`.
 
         `x` is `features` followed by the numeric columns, with NaN for empty cells. `y` is each
         node's position in `labels.classes`, and -1 (NaN for multi-label data) where it has none.
         """
         self.task.refuse_dates("PyG's Data", "Read the data without `time`")
-        data = without_leaks(self)
-        return to_hetero(data) if self.relations else to_pyg(data)
+        data = without_leaks(without_guessed_edge_features(self))
+        return to_hetero(data) if data.dataset.edge_types else to_pyg(data)
 
     @property
     def adjacency(self) -> sparse.csr_array:
         """Entry (i, j) is the weight of the edge from i to j, as float32.
 
         Weights are positive, the diagonal is empty, and it is symmetric unless `directed`. It joins
-        the `relations` that stay within `kind`, but for dated ones.
+        the `relations` that stay within `kind`, but for dated and negative ones.
         """
         return self.dataset.matrix
 
@@ -197,7 +198,10 @@ class Graph(Data):
         """How many edges there are among them, or with dates in all. Undirected ones count once."""
         if self.task.dated is not None:
             return sum(map(len, self.relations))
-        return self.adjacency.nnz // (1 if self.directed else 2)
+        against = sum(
+            len(e) for e in self.relations if e.negative and e.source == e.target == self.kind
+        )
+        return self.adjacency.nnz // (1 if self.directed else 2) + against
 
     def subgraph(self, nodes: np.ndarray) -> Self:
         """The nodes at these positions, in this order, and the edges between them."""
@@ -213,7 +217,25 @@ class Graph(Data):
         return f"Graph({sizes}, {rows}labelled={self.task.known.sum()})"
 
 
-def _assembled(tables: Tables, options: DataOptions, schema: Schema | None) -> Graph:
-    data = assemble(tables, Roles.of(options, schema))
+def _of_pyg(
+    data: Any, kind: str | None, unlabelled: Any, directed: bool, schema: Schema | None
+) -> Graph:
+    rules = (schema or Schema()).rules
+    if hasattr(data, "node_types"):
+        found = from_hetero(data, kind, unlabelled, directed, rules)
+    else:
+        found = from_pyg(data, unlabelled, directed, adds=Rule.REPEATS_ADD_UP in rules)
+    # Only where edges may have added up does an older model read the data in another way.
+    repeats = schema is None and (found.dataset.matrix.data != 1).any()
+    reader = partial(_of_pyg, data, kind, unlabelled, directed) if repeats else None
+    return Graph.of(replace(found, reader=reader))
+
+
+def _assembled(
+    tables: Tables, options: DataOptions, schema: Schema | None, says_directed: bool = False
+) -> Graph:
+    roles = Roles.of(options, schema)
+    directed = takes_directions(["the graph"] * says_directed, roles)
+    data = assemble(replace(tables, directed=directed), roles)
     reader = None if schema else partial(_assembled, tables.emptied(options.ignore), options)
     return Graph.of(replace(data, reader=reader))

@@ -12,9 +12,12 @@ from hopstack.graph.data import Data
 from hopstack.graph.tables import EdgeType, NodeType, row_numbers
 from hopstack.runtime.messages import InputError, listed, unknown_name
 from hopstack.runtime.store.rows import Matrix, dense
+from hopstack.schema.schema import Schema
 
 
-def from_hetero(data: Any, predicted: str | None, unlabelled: Any, directed: bool) -> Data:
+def from_hetero(
+    data: Any, predicted: str | None, unlabelled: Any, directed: bool, rules: list[str]
+) -> Data:
     from torch_geometric.data import Data as PygData
 
     if not data.node_types:
@@ -44,9 +47,8 @@ def from_hetero(data: Any, predicted: str | None, unlabelled: Any, directed: boo
         edge_type = _edge_type(data[triple], name, triple[::2], sizes, directed)
         if not any(_reverses(edge_type, other, sizes) for other in edge_types):
             edge_types.append(edge_type)
-    return with_edge_types(
-        from_pyg(PygData(**fields), unlabelled, directed), predicted, node_types, edge_types
-    )
+    own = from_pyg(PygData(**fields), unlabelled, directed).changed(schema=Schema(rules=rules))
+    return with_edge_types(own, predicted, node_types, edge_types)
 
 
 def to_hetero(given: Data) -> Any:

@@ -19,6 +19,7 @@ from hopstack.graph.task import Task
 from hopstack.runtime.messages import InputError, muted_notes
 from hopstack.runtime.store.rows import Matrix
 from hopstack.schema.roles import Roles
+from hopstack.schema.schema import Schema
 
 
 def stack_graphs(graphs: Any, with_labels: bool) -> Data:
@@ -87,8 +88,9 @@ def _union_of_networkx(graphs: list[Any]) -> Graph:
         whole.add_edges_from(
             (numbers[a], numbers[b], data) for a, b, data in graph.edges(data=True)
         )
-    roles = Roles(id="id", guess_label=False)
-    union = Graph.of(assemble(networkx_tables(whole, "the graphs", directed=False), roles))
+    # As for a plain graph: an edge and its reverse are repeats here, and must not add up.
+    roles = Roles(id="id", guess_label=False, schema=Schema(rules=[]))
+    union = Graph.of(assemble(networkx_tables(whole, "the graphs"), roles))
     return Graph(
         adjacency=union.adjacency, ids=pl.Series("id", ids, pl.String), columns=union.columns
     )

@@ -68,6 +68,7 @@ class EdgeType(FeatureTable):
         weights: Positive, if there are any.
         symmetric: Whether an edge within one node type goes both ways.
         noun: What its far end is to its near end, as "manager" is, if the node type does not say.
+        negative: Whether its edges set their ends against each other. They join no union.
     """
 
     name: str
@@ -78,6 +79,7 @@ class EdgeType(FeatureTable):
     weights: np.ndarray | None = None
     symmetric: bool = False
     noun: str | None = None
+    negative: bool = False
 
     def __len__(self) -> int:
         return len(self.starts)

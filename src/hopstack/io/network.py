@@ -33,6 +33,7 @@ class Network:
         edges: A table that knows its `source` and `target` columns.
         nodes: A table that knows its `id` column, if the file lists the nodes.
         one_way: Which edges have a direction, if the file says.
+        says_directed: Whether it calls most of them directed, which a matrix only suggests.
         features: A matrix with a row for each of `nodes`.
         first: The first number, if the nodes have nothing but their places in a matrix.
         goes_by_name: Whether the format's numbers are no ids of the user's, where there are names.
@@ -44,6 +45,7 @@ class Network:
     features: FeatureFile | None = None
     first: int | None = None
     goes_by_name: bool = False
+    says_directed: bool = False
 
     @classmethod
     def of_ends(
@@ -83,7 +85,7 @@ class Network:
         if self.one_way is None:
             return self.edges
         if not directed:
-            if self.one_way.any():
+            if self.one_way.any() and not self.says_directed:
                 Guess.UNDIRECTED.say(file=self.edges.name)
             return self.edges
         count, (source, target) = len(self.edges), (self.edges.known[end] for end in ENDS)
@@ -135,7 +137,12 @@ class Listing:
         keys = {"source": [e[0] for e in self.edges], "target": [e[1] for e in self.edges]}
         edges = self._table("edges", keys, [edge[3] for edge in self.edges])
         one_way = np.array([edge[2] for edge in self.edges], dtype=bool)
-        return Network(edges.without(["id", "key"]), nodes, one_way)
+        return Network(
+            edges.without(["id", "key"]),
+            nodes,
+            one_way,
+            says_directed=bool(2 * one_way.sum() > len(one_way)),
+        )
 
     def _table(self, what: str, keys: dict[str, list[str]], rows: list[dict[str, Any]]) -> Table:
         name = f"the {what} of {self.name}"

@@ -1,15 +1,19 @@
 """The files of one data set, and the `Tables` that they hold."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import polars as pl
+
 from hopstack.graph.assembly.feature_file import FeatureFile
-from hopstack.graph.assembly.given import Tables
+from hopstack.graph.assembly.given import Tables, takes_directions
+from hopstack.io.files import blocks_of
 from hopstack.io.folders import Folder, folder_at
 from hopstack.io.naming import named
 from hopstack.io.network import Network
 from hopstack.io.parts import as_paths
-from hopstack.io.tables import Source, read_sources
+from hopstack.io.tables import Content, Source, read_sources
 from hopstack.options.data import SourceOptions
 from hopstack.runtime.messages import InputError
 from hopstack.runtime.store.budget import DEFAULT_BUDGET, MemoryBudget
@@ -18,6 +22,7 @@ from hopstack.schema.roles import Roles
 from hopstack.schema.table import Table
 
 _OPTIONS = ("edges", "graph", "nodes", "labels", "graph_labels", "features")
+_SNAP_OR_KONECT = re.compile(rb"# Directed graph|% asym\b")
 
 
 @dataclass(frozen=True)
@@ -93,24 +98,36 @@ class Files:
             own = folder.read()
             sources = [s for s in sources if s.role != "edges" and not folder.has(s.path)]
         found: dict[str, list[Any]] = {"edges": [], "nodes": [], "labels": [], "features": []}
-        for source, content in read_sources(sources, roles, plain, store, budget):
+        for source, content in (contents := read_sources(sources, roles, plain, store, budget)):
             found[source.role].append(content)
         others = [*found["nodes"], *found["labels"], *found["features"]]
         edges, nodes, named_by = list(own.edges), [*own.nodes, *found["nodes"]], None
         features: FeatureFile | Table | None = next(iter(found["features"]), own.features)
+        declaring = (source.path for source, content in contents if _says_directed(source, content))
+        directed = takes_directions(declaring, roles)
         for content in found["edges"]:
             if not isinstance(content, Network):
                 edges.append(content)
                 continue
             network, named_by = named(content, others, roles, alone=len(found["edges"]) == 1)
-            edges.append(network.edge_table(roles.directed))
+            edges.append(network.edge_table(roles.directed or directed))
             # A file that holds both may be given for both.
             given = network.nodes is not None and any(network.nodes.name == t.name for t in nodes)
             if network.nodes is not None and len(network.nodes) and not given:
                 nodes = _with_nodes_of_file(nodes, network.nodes, roles, features)
                 features = features if features is not None else network.features_by_id()
         labels = next(iter(found["labels"]), own.labels)
-        return Tables(edges, nodes, labels, features), named_by
+        return Tables(edges, nodes, labels, features, directed=directed), named_by
+
+
+def _says_directed(source: Source, content: Content) -> bool:
+    """As a graph file does, or a list of edges in Gephi's column or in a comment at its top."""
+    if source.role != "edges" or not isinstance(content, Table):
+        return isinstance(content, Network) and content.says_directed
+    if "Type" in content.names and content.frame["Type"].dtype == pl.String:
+        return set(content.frame["Type"].unique()) == {"Directed"}
+    start = next(blocks_of(source.path, 200), b"") if source.path.is_file() else b""
+    return bool(_SNAP_OR_KONECT.match(start))
 
 
 def _with_nodes_of_file(

@@ -1,6 +1,5 @@
 """Which columns of an edge table are the ends and the weight."""
 
-import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import combinations
@@ -17,17 +16,12 @@ from hopstack.schema.role_columns import (
     WEIGHT_NAMES,
     column_called,
     end_name,
+    is_called_like_ids,
     role_name,
 )
 from hopstack.schema.roles import Roles
 from hopstack.schema.table import Table, is_plain
 
-# Words for a part that a node plays, which make no other node type.
-_PARTS_PLAYED = re.compile(
-    "friend|follow|parent|child|manager|boss|neighbo|other|partner|contact|peer|cit|refer|buyer"
-    "|seller|source|target|src|dst|from|^to"
-)
-_FEWEST_TO_JUDGE = 20
 _ENDS = ("source", "target")
 
 
@@ -65,7 +59,7 @@ def _guessed_ends(
     usual = [(by_name[a], by_name[b]) for a, b in END_NAMES if a in by_name and b in by_name]
     pair: Sequence[str] = usual[0] if usual else names
     if len(pair) > 2 and edges.has_header:
-        twins = [(a, b) for a, b in combinations(names[:20], 2) if _are_twins(a, b)]
+        twins = [(a, b) for a, b in combinations(names[:20], 2) if are_twins(a, b)]
         pair = twins[0] if len(twins) == 1 else pair
     if 2 < len(pair) <= 20 and nodes is not None:
         fitting = [name for name in names if _holds_ids(edges, name, nodes)]
@@ -138,16 +132,6 @@ def looks_like_weights(table: Table, column: str, seen_fractions: bool = False) 
     return small and (seen_fractions or (numbers % 1 != 0).any())
 
 
-def check_one_type(edges: Table, source: str, target: str) -> None:
-    """Two node types that each count from 1 would be merged into one."""
-    spaces = [re.search(r"_ID\((.+)\)", name, re.IGNORECASE) for name in (source, target)]
-    if spaces[0] and spaces[1] and spaces[0][1] != spaces[1][1]:  # Neo4j's id spaces
-        if edges.text(source).is_in(edges.text(target).drop_nulls().implode()).any():
-            raise two_node_types(f"{source!r} and {target!r} of {edges.name} have ids in common")
-    elif _could_be_two_types(edges, source, target):
-        Guess.ONE_TYPE.warn(file=edges.name, source=source, target=target)
-
-
 def two_node_types(sign: str) -> InputError:
     return InputError(
         f"{sign}, so there are two node types. Name the edges' column of the one that is not "
@@ -155,30 +139,36 @@ def two_node_types(sign: str) -> InputError:
     )
 
 
-def _could_be_two_types(edges: Table, source: str, target: str) -> bool:
-    names = end_name(source), end_name(target)
-    one_type = names in END_NAMES or names[::-1] in END_NAMES or _are_twins(source, target)
-    one_type |= names[0] in names[1] or names[1] in names[0]
-    if edges.known or (edges.has_header and (one_type or any(map(_PARTS_PLAYED.search, names)))):
-        return False
-    samples = [sample_of(edges.frame.get_column(name)) for name in (source, target)]
-    numbers = [sample.cast(pl.Int64, strict=False).drop_nulls().to_numpy() for sample in samples]
-    if not all(0 < len(each) == len(sample) for each, sample in zip(numbers, samples, strict=True)):
-        return False
-    if max(each.min() for each in numbers) > min(each.max() for each in numbers):
-        return False
-    if all(role_name(name).endswith("id") for name in (source, target)):
-        return True
-    fewer, more = sorted(int(each.max()) for each in numbers)
-    if len(edges) < _FEWEST_TO_JUDGE or fewer > 0.8 * more:
-        return False
-    return {counts_from(edges.text(name).drop_nulls().unique()) for name in (source, target)} in (
-        {0},
-        {1},
+def feature_columns(others: Table, roles: Roles) -> list[str]:
+    """Of the columns that have no role. There are none if all only repeat, or name their rows."""
+    if roles.edge_features:
+        return others.names
+    if roles.schema is not None:
+        first = others.fitted and others.fitted.roles.get("features")
+        new = others.new(others.names)
+        names = [name for name in others.names if name not in new] if first else []
+    else:
+        names = [each.name for each in others.frame if _is_encodable(each)]
+        telling = (n for n in names if n in others.types or _could_tell(others.frame[n]))
+        first = next(telling, None)
+    others.schema.roles["features"] = first or None
+    return names if first else []
+
+
+def _is_encodable(cells: pl.Series) -> bool:
+    return is_plain(cells) or (
+        isinstance(cells.dtype, pl.List | pl.Array) and cells.dtype.inner.is_numeric()
     )
 
 
-def _are_twins(first: str, second: str) -> bool:
+def _could_tell(cells: pl.Series) -> bool:
+    if (distinct := cells.n_unique()) < len(cells) or not is_plain(cells):
+        return distinct > 1
+    counter = not cells.dtype.is_float() and counts_from(cells.cast(pl.String)) is not None
+    return distinct > 1 and not (counter or is_called_like_ids(cells.name))
+
+
+def are_twins(first: str, second: str) -> bool:
     a, b = role_name(first), role_name(second)
     return a[:-1] == b[:-1] and a[-1:] + b[-1:] in ("12", "01", "ab")
 

@@ -57,7 +57,9 @@ class NodeBlocks(Blocks):
     @learned
     def unweighted_basis(self, seed: int) -> Basis | None:
         """Where uneven weights may hide the graph, what the blocks learn without them."""
-        return {"pca": self.pca} if are_uneven(self.inputs.hops.undirected) else None
+        # With other node types, the candidates read the union.
+        uneven = not self.inputs.has_other_types and are_uneven(self.inputs.hops.undirected)
+        return {"pca": self.pca} if uneven else None
 
     def learn_everything(self, but: Collection[str] = ()) -> None:
         super().learn_everything(but)

@@ -53,10 +53,6 @@ class MetapathBlocks(NodeBlocks):
         return found
 
     @learned
-    def unweighted_basis(self, seed: int) -> None:
-        """Each edge type's weights are in a unit of their own already."""
-
-    @learned
     def union_basis(self, seed: int) -> Basis:
         """It is filled as the union's blocks are asked for."""
         return {}

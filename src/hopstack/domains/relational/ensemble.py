@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hopstack.domains.graphs.node_candidates import node_candidates
+from hopstack.domains.graphs.node_candidates import also_unweighted, node_candidates
 from hopstack.domains.graphs.node_ensemble import NodeEnsemble, spreading
 from hopstack.domains.relational.blocks import MetapathBlocks
 from hopstack.domains.relational.learners import Vote, linear_on_metapaths, trees_on_metapaths
@@ -48,7 +48,7 @@ def _spreading_over_all_types(residuals: Examples) -> list[Candidate]:
 
 
 def _with_metapaths(blocks: MetapathBlocks, trials: int, run: Run) -> list[Candidate]:
-    whole = own = node_candidates(blocks, trials, run)
+    whole = own = also_unweighted(blocks, partial(node_candidates, trials=trials, run=run))
     alone = [each for each in own if each.source == "features only"]
     if blocks.affords_union:
         blocks.union.learn_everything()

@@ -19,6 +19,7 @@ from hopstack.graph.task import Task
 from hopstack.runtime.messages import InputError, listed, muted_notes, note
 from hopstack.runtime.store.codec import stored
 from hopstack.runtime.store.rows import MANY_ROWS
+from hopstack.runtime.store.store import IN_MEMORY
 
 _CROWD, _STRONGEST = 5, 10
 
@@ -50,7 +51,7 @@ class LinkedTables(Featurizer):
         def fitted(table: FeatureTable) -> Encoder:
             some = table.take(np.arange(0, len(table), 1 + len(table) // MANY_ROWS))
             with muted_notes():  # `describe` says what was made of each column.
-                return Encoder.fit(some, Setup(setup.schema, progress=setup.progress))
+                return Encoder.fit(some, replace(setup, bags="tfidf", store=IN_MEMORY))
 
         edges = dataset.edge_types
         encoders = {name: fitted(each) for name, each in edges.items() if each.columns.width}
@@ -73,7 +74,7 @@ class LinkedTables(Featurizer):
                 f"The model was fitted with nodes of the type {gone[0]!r}, which this data lacks. "
                 "Give the same files or tables as for the fit."
             )
-        edges, setup = self._matched(dataset), Setup(setup.schema, progress=setup.progress)
+        edges, setup = self._matched(dataset), replace(setup, bags="tfidf", store=IN_MEMORY)
         of_nodes = {k: e.apart(dataset.node_types[k], k, setup) for k, e in self.node_types.items()}
         of_edges = {k: e.apart(edges[k], k, setup) for k, e in self.edge_types.items()}
         others = {
@@ -134,7 +135,11 @@ class LinkedTables(Featurizer):
                 "warning",
                 f"The model was fitted without the edges {listed(new)}. Fit it again.",
             )
-        return {name: found[name] for name in self.ends}
+        # A table without rows has no typed columns.
+        return {
+            name: found[name] if len(found[name]) else self._empty(name, dataset.directed)
+            for name in self.ends
+        }
 
     def _empty(self, name: str, directed: bool) -> EdgeType:
         (source, target), none = self.ends[name], np.zeros(0, int)
@@ -146,6 +151,8 @@ class LinkedTables(Featurizer):
 
 def _strength(edge_type: EdgeType, most_edges: int) -> float:
     """A small edge type is lifted, lest the largest drown it. Hubs reach far already."""
+    if edge_type.negative:
+        return 0.0
     fewest_ends = min(pl.Series(ends).n_unique() for ends in (edge_type.starts, edge_type.ends))
     count = max(len(edge_type), 1)
     crowding = max(count / max(fewest_ends, 1) / _CROWD, 1)

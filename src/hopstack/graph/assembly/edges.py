@@ -13,16 +13,19 @@ from hopstack.graph.assembly.edge_rows import EdgeRows
 from hopstack.runtime.messages import InputError, counted, listed, note
 from hopstack.runtime.store.adjacency import Adjacency
 from hopstack.schema.edge_columns import (
-    check_one_type,
     end_columns,
     ends_of_two_types,
+    feature_columns,
     weight_column,
 )
 from hopstack.schema.feature_columns import typed_columns
 from hopstack.schema.guesses import Guess
 from hopstack.schema.ids import sample_of
+from hopstack.schema.node_types import other_end
 from hopstack.schema.roles import Roles
+from hopstack.schema.rules import Rule
 from hopstack.schema.table import Table, take_columns
+from hopstack.schema.table_sample import TableSample
 from hopstack.schema.times import TIME
 
 MAX_EDGE_TYPES, AGAINST = 200, "against"
@@ -43,6 +46,7 @@ class EdgeList:
         name: Of the edge type that they make.
         node_types: Those of the sources and of the targets. `None` is the predicted one.
         columns, column_types: The edges' features, if they are wanted, and their given types.
+        negative: As in `EdgeType`.
     """
 
     table: Table
@@ -55,6 +59,7 @@ class EdgeList:
     node_types: tuple[str | None, str | None] = (None, None)
     columns: pl.DataFrame = field(default_factory=pl.DataFrame)
     column_types: dict[str, str] = field(default_factory=dict)
+    negative: bool = False
 
     @classmethod
     def of_edge_types(
@@ -65,7 +70,7 @@ class EdgeList:
         for table in tables:
             here = _roles_in(table, tables, roles)
             for part in cls.from_table(table, here, nodes).by_type(here):
-                for each in part.by_sign(alone=len(tables) == 1 and not here.edge_type):
+                for each in part.by_sign(roles, alone=len(tables) == 1 and not here.edge_type):
                     name = each.name
                     while name in found:
                         name += "'"
@@ -105,11 +110,16 @@ class EdgeList:
 
     @classmethod
     def from_table(
-        cls, table: Table, roles: Roles, nodes: Table | None, graph_id: str | None = None
+        cls,
+        table: Table,
+        roles: Roles,
+        nodes: Table | None,
+        graph_id: str | None = None,
+        whole_graphs: bool = False,
     ) -> Self:
         name, candidates = _stem(table), roles.usable(table).without([graph_id, TIME])
         candidates = candidates.without([roles.edge_type and table.require(roles.edge_type)])
-        others = {found: each for each in roles.other_kind if (found := table.find(each))}
+        others = {found: each for each in roles.other_types if (found := table.find(each))}
         if not len(table) and not others:
             note("warning", f"There are no edges in {table.name}, so every node stands alone.")
             return cls(table, pl.Series(dtype=pl.String), None, name=name)
@@ -118,20 +128,26 @@ class EdgeList:
         else:
             source, target = end_columns(candidates, roles, nodes)
         weight = weight_column(candidates.without([source, target]), roles)
-        unused = candidates.without([source, target, weight, table.index]).names
-        if table.new(unused) and not roles.edge_features:
-            (Guess.UNUSED if weight else Guess.NO_WEIGHTS).say(
-                names=listed(unused), file=table.name
-            )
+        rest = candidates.without([source, target, weight, table.index])
+        # Whole graphs have no edge features, and edges that are too many to hold cannot keep any.
+        keeps = not whole_graphs and (roles.schema or not isinstance(table, TableSample))
+        features = feature_columns(rest, roles) if keeps else []
+        if unused := rest.new(rest.without(features).names):
+            plain = weight or keeps or whole_graphs
+            (Guess.UNUSED if plain else Guess.NO_WEIGHTS).say(names=listed(unused), file=table.name)
+        if features and not (roles.edge_features or roles.schema):
+            text = f"Took {listed(features)} in {table.name} for features of the edges"
+            note("guessed", f"{text}. `weight` makes one their weight, and `ignore` drops one.")
 
         rows = EdgeRows.of(table, source, target, weight, signed=graph_id is None)
         table = rows.table
-        if graph_id is None and not others:
-            check_one_type(table, source, target)
+        if not (whole_graphs or others) and (
+            other := other_end(table, source, target, roles, nodes)
+        ):
+            others = {other: (table.fitted and table.fitted.roles["other_kind"]) or other}
         taken = f"from {source!r} to {target!r}" + (f", weighted by {weight!r}," if weight else "")
         edges = cls(table, rows.ends, rows.weights, (f"{taken} in {table.name}",))
-        wanted = {TIME, *(unused if roles.edge_features else ())}
-        described = roles.usable(table).without(set(table.names) - wanted)
+        described = roles.usable(table).without(set(table.names) - {TIME, *features})
         columns = typed_columns(described)
         return replace(
             edges,
@@ -177,7 +193,7 @@ class EdgeList:
             for name, rows in zip(groups["type"], groups["index"], strict=True)
         ]
 
-    def by_sign(self, alone: bool) -> list[Self]:
+    def by_sign(self, roles: Roles, alone: bool) -> list[Self]:
         if self.weights is None or not (negative := self.weights < 0).any():
             return [self]
         name = AGAINST if alone else f"{self.name}, {AGAINST}"
@@ -188,10 +204,11 @@ class EdgeList:
             file=self.table.name,
         )
         against = replace(self, weights=-self.weights).take(np.flatnonzero(negative), name)
+        against = replace(against, negative=roles.follows(Rule.NEGATIVE_EDGES_APART))
         return [self.take(np.flatnonzero(~negative), self.name), against]
 
-    def builder(self) -> Callable[[np.ndarray, int, bool], Adjacency]:
-        """From the node of each end, the number of nodes and `directed`. It lets the ends go."""
+    def builder(self) -> Callable[[np.ndarray, int, bool, bool], Adjacency]:
+        """From the node of each end, then as for `build_adjacency`. It lets the ends go."""
         weights = self.weights
         return lambda nodes, *rest: build_adjacency(nodes[0::2], nodes[1::2], weights, *rest)
 

@@ -26,6 +26,7 @@ from hopstack.graph.task import Task
 from hopstack.runtime.messages import InputError, guesses_alone
 from hopstack.schema.role_columns import is_id_name
 from hopstack.schema.roles import Roles
+from hopstack.schema.rules import Rule
 from hopstack.schema.schema import Schema
 from hopstack.schema.stacking import stacked_if_alike
 from hopstack.schema.table import Table
@@ -39,11 +40,15 @@ def assemble_files(given: Tables, roles: Roles, taken_names: Sequence[str] = ())
     `taken_names` are those of the node types and edge types that will join the result.
     """
     roles = _checked_roles(given, roles)
-    of_others = of_other_node_types(given.nodes, roles)
-    given = replace(given, nodes=[table for table in given.nodes if table not in of_others])
-    tables, features = _node_tables_and_features(given, roles)
+    of_others, tables, features = _node_tables_and_features(given, roles)
     labels = None if given.labels is None else roles.usable(given.labels)
     lists = _edge_lists(given.edges, roles, tables[0] if tables else labels)
+    if guessed_types := {name for each in lists for name in each.node_types if name} - {
+        *roles.other_kind
+    }:
+        roles = replace(roles, other_kind=[*roles.other_kind, *sorted(guessed_types)])
+        of_others, tables, features = _node_tables_and_features(given, roles)
+    given = replace(given, nodes=[table for table in given.nodes if table not in of_others])
     edge_list = EdgeList.own_ends(lists) if lists else None
 
     # Labels that have a table of their own are no column of the others.
@@ -94,11 +99,16 @@ def assemble_files(given: Tables, roles: Roles, taken_names: Sequence[str] = ())
         features.take(padded(feature_rows, count)) if isinstance(features, FeatureFile) else None
     )
     own = NodeType(nodes.ids.alias("id"), columns=columns, features=matrix, column_types=types)
-    adjacency = build(ends, count, roles.directed) if build else no_edges(count)
+    adds = roles.follows(Rule.REPEATS_ADD_UP)
+    adjacency = build(ends, count, roles.directed, adds) if build else no_edges(count)
     data = Data(
         Dataset({"node": own}, adjacency, directed=roles.directed, link_nearest=not given.edges),
         Task.of_nodes(own.ids, **supervising.fields(count)),
-        Schema(labels_apart=labels is not None, node_type=predicted if edge_types else None),
+        Schema(
+            labels_apart=labels is not None,
+            node_type=predicted if edge_types else None,
+            rules=(roles.schema or Schema()).rules,
+        ),
         origin,
     )
     return with_edge_types(data, predicted, node_types, edge_types) if edge_types else data
@@ -151,7 +161,15 @@ def _checked_roles(given: Tables, roles: Roles) -> Roles:
             "Labels and groups come from a table of nodes. Give one with `nodes` or `labels`."
         )
     if not given.edges:
-        options = ["source", "target", "weight", "directed", "edge_type", "edge_features"]
+        options = [
+            "source",
+            "target",
+            "weight",
+            "directed",
+            "undirected",
+            "edge_type",
+            "edge_features",
+        ]
         roles.warn_if_given(options, "there are no edges")
     if not tables:
         options = ["id", "split_column", "unlabelled", "label_separator"]
@@ -175,19 +193,23 @@ def _checked_roles(given: Tables, roles: Roles) -> Roles:
 
 def _node_tables_and_features(
     given: Tables, roles: Roles
-) -> tuple[list[Table], FeatureFile | Table | None]:
-    """A table of features is a node table if it is the only one, or alone has the labels."""
-    tables, features = stacked_if_alike([roles.usable(t) for t in given.nodes]), given.features
+) -> tuple[list[Table], list[Table], FeatureFile | Table | None]:
+    """Those of the other node types, those of the predicted one, and the features.
+
+    A table of features is a node table if it is the only one, or alone has the labels.
+    """
+    of_others, features = of_other_node_types(given.nodes, roles), given.features
+    tables = stacked_if_alike([roles.usable(t) for t in given.nodes if t not in of_others])
     if not isinstance(features, Table):
-        return tables, features
+        return of_others, tables, features
     features, label = roles.usable(features), roles.label if given.labels is None else None
     if label and features.find(label) and not any(table.find(label) for table in tables):
-        return [features, *tables], None
+        return of_others, [features, *tables], None
     if tables or given.labels is not None or not roles.needs_label:
         features = from_pairs(features, len(tables[0]) if tables else None)
     if isinstance(features, Table) and not tables:
-        return [features], None
-    return tables, features
+        return of_others, [features], None
+    return of_others, tables, features
 
 
 def _implied_nodes(features: FeatureFile | Table | None) -> Table:

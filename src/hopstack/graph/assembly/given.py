@@ -1,13 +1,15 @@
 """`Tables`: all the raw tables of one data set, by the part that each plays."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import polars as pl
 
 from hopstack.graph.assembly.feature_file import FeatureFile
+from hopstack.runtime.messages import InputError, note
 from hopstack.schema.keys import Database
+from hopstack.schema.roles import Roles
 from hopstack.schema.table import Table
 
 
@@ -98,6 +100,17 @@ class Tables:
             features=change("features", features) if isinstance(features, Table) else features,
             database=database,
         )
+
+
+def takes_directions(declaring: Iterable[object], roles: Roles) -> bool:
+    """Whether the edges become directed for being called so in these. A model keeps its own way."""
+    if roles.directed and roles.undirected and roles.schema is None:
+        raise InputError("`directed` and `undirected` contradict each other. Pass one of them.")
+    told = roles.directed or roles.undirected or roles.schema is not None
+    if told or (first := next(iter(declaring), None)) is None:
+        return False
+    note("guessed", f"Read {first} as directed, as it says. `undirected` drops the directions.")
+    return True
 
 
 def _frames(given: Any, role: str) -> list[Table]:

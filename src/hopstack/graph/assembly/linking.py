@@ -18,6 +18,7 @@ from hopstack.schema.guesses import Guess
 from hopstack.schema.ids import locate
 from hopstack.schema.role_columns import ID_NAMES, column_called
 from hopstack.schema.roles import Roles
+from hopstack.schema.rules import Rule
 from hopstack.schema.table import Table, take_columns
 from hopstack.schema.times import TIME
 from hopstack.schema.words import singular
@@ -31,7 +32,7 @@ def of_other_node_types(tables: Sequence[Table], roles: Roles) -> list[Table]:
             f"{tables[0].name} describes the other node type {described[tables[0]]!r}, but the "
             "first table of nodes is the one to predict. Give that one first."
         )
-    if bare := [name for name in roles.other_kind if name not in described.values()]:
+    if bare := [name for name in roles.other_types if name not in described.values()]:
         for table in (table for table in tables[1:] if table not in described):
             Guess.JOINED_BY_ID.say(file=table.name, node_type=bare[0])
     return [*described]
@@ -40,7 +41,7 @@ def of_other_node_types(tables: Sequence[Table], roles: Roles) -> list[Table]:
 def _type_described(table: Table, roles: Roles) -> tuple[str, str] | None:
     """The other node type that a table of nodes describes, and its column of ids."""
     own = column_called(table, ID_NAMES)
-    for name in roles.other_kind:
+    for name in roles.other_types:
         if own and singular(PurePath(table.name).name.partition(".")[0]) == singular(name):
             return name, own
         first = next(iter(table.without([table.index]).names), None)
@@ -64,7 +65,7 @@ def edge_types_of(
             for at in (0, 1)
             if each.node_types[at] == name
         ]
-        for name in roles.other_kind
+        for name in roles.other_types
     }
     found: dict[str | None, np.ndarray] = {None: own_ends}
     node_types = {}
@@ -95,6 +96,7 @@ def edge_types_of(
             symmetric,
             columns=each.columns,
             column_types=each.column_types,
+            negative=each.negative,
         )
         # A weight of 0 is no edge, but at a date it still is an event.
         if each.weights is not None and TIME not in each.columns:
@@ -106,10 +108,11 @@ def edge_types_of(
 def with_edge_types(
     data: Data, predicted: str, node_types: Mapping[str, NodeType], added: Sequence[EdgeType]
 ) -> Data:
-    """With these beside its own. Those within the predicted type also make its matrix."""
+    """With these beside its own. The positive ones within the predicted type make its matrix."""
     dataset = data.dataset.with_edge_types(*added)
     matrix = dataset.matrix
     within = [e for e in dataset.edge_types.values() if e.source == e.target == predicted]
+    within = [each for each in within if not each.negative]
     # Dated edges are read one by one, and never as a matrix.
     if within and not matrix.nnz and not any(TIME in each.columns for each in within):
         weighted = any(each.weights is not None for each in within)
@@ -117,8 +120,9 @@ def with_edge_types(
             (e.starts, e.ends, np.ones(len(e)) if e.weights is None else e.weights) for e in within
         ]
         starts, ends, weights = map(np.concatenate, zip(*parts, strict=True))
+        adds = Rule.REPEATS_ADD_UP in data.schema.rules
         matrix = build_adjacency(
-            starts, ends, weights if weighted else None, len(dataset.nodes), dataset.directed
+            starts, ends, weights if weighted else None, len(dataset.nodes), dataset.directed, adds
         )
     return data.with_dataset(
         node_types={predicted: dataset.nodes, **dataset.other_node_types, **node_types},
@@ -126,6 +130,15 @@ def with_edge_types(
         matrix=matrix,
         link_nearest=dataset.link_nearest and not dataset.edge_types,
     )
+
+
+def without_guessed_edge_features(data: Data) -> Data:
+    """As a plain graph, if all that made it more is edge columns that nobody asked for."""
+    dataset, options = data.dataset, data.schema.options
+    edges = data.schema.tables.get("edges")
+    guessed = edges and edges.roles.get("features") and not (options.edge_type or options.time)
+    single = len(dataset.edge_types) == len(dataset.node_types) == 1
+    return data.with_dataset(edge_types={}) if guessed and single else data
 
 
 def _node_type(

@@ -89,16 +89,18 @@ class _Dealing:
     places: _Places
     num_nodes: int
     directed: bool
+    adds: bool
 
     def entries(self, chunk: Chunk) -> tuple[Dropped, Entries]:
         with muted_notes():
             rows = self.columns.read(chunk.table())
         nodes = self.places(rows.ends, rows.table.name)
         starts, ends, weights, dropped = usable_edges(nodes[0::2], nodes[1::2], rows.weights)
+        mirrored = not self.directed and np.repeat([False, True], len(starts))
         if not self.directed:
             starts, ends = np.append(starts, ends), np.append(ends, starts)
             weights = None if weights is None else np.tile(weights, 2)
-        return dropped, Entries.at(starts, ends, weights, self.num_nodes)
+        return dropped, Entries.at(starts, ends, weights, self.num_nodes, mirrored, self.adds)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -111,6 +113,8 @@ class StreamedEdges(EdgeList):
     @classmethod
     def of(cls, first: EdgeList, sample: TableSample, roles: Roles) -> Self:
         """From the list of the sample's edges."""
+        if not first.is_plain:
+            raise OnlyWholeError(f"{sample.name} has edge features or two node types")
         source, target, weight = first.names
         others = roles.usable(sample).without([source, target]).names
         guessed = (
@@ -139,12 +143,14 @@ class StreamedEdges(EdgeList):
         counted = replace(first, ends=ids["id"], mentions=ids["count"].to_numpy(), table=sample)
         return cls(**vars(counted), chosen=chosen)
 
-    def builder(self) -> Callable[[np.ndarray, int, bool], Adjacency]:
+    def builder(self) -> Callable[[np.ndarray, int, bool, bool], Adjacency]:
         return self._adjacency
 
-    def _adjacency(self, nodes: np.ndarray, num_nodes: int, directed: bool) -> Adjacency:
+    def _adjacency(
+        self, nodes: np.ndarray, num_nodes: int, directed: bool, adds: bool
+    ) -> Adjacency:
         store, chunks = self.table.store, self.table.chunks
-        dealing = _Dealing(self.chosen, _Places.of(self.ends, nodes), num_nodes, directed)
+        dealing = _Dealing(self.chosen, _Places.of(self.ends, nodes), num_nodes, directed, adds)
         degrees = np.bincount(nodes, self.mentions, num_nodes)
         parts = even_parts(np.append(0, degrees.cumsum()), store.workers.count())
         reports: list[Dropped] = []
@@ -163,9 +169,9 @@ class StreamedEdges(EdgeList):
                 _Dealing.entries, self.table.tasks(), dealing, parts
             )
         else:
-            adjacency = through_store(each(), parts, store)
+            adjacency = through_store(each(), parts, store, adds)
         total = Dropped(*map(sum, zip(*reports, strict=True)))
-        total.say(adjacency.nnz // (1 if directed else 2), directed, self.weights is not None)
+        total.say(adjacency.nnz // (1 if directed else 2), directed, adds)
         return adjacency
 
 

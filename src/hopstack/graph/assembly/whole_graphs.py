@@ -25,6 +25,7 @@ from hopstack.schema.guesses import Guess
 from hopstack.schema.ids import distinct_rows, locate, positions_in, required_ids, sample_of
 from hopstack.schema.role_columns import graph_id_column, id_column
 from hopstack.schema.roles import Roles
+from hopstack.schema.rules import Rule
 from hopstack.schema.stacking import stacked, stacked_if_alike
 from hopstack.schema.table import Table, take_columns
 
@@ -43,7 +44,7 @@ def assemble_graphs(given: Tables, roles: Roles) -> Data:
     roles.check([edges], others)
     nodes = _as_one(stacked_if_alike([roles.usable(table) for table in node_tables]), roles)
     edge_graph = graph_id_column(edges, roles.graph_id)
-    edge_list = EdgeList.from_table(edges, roles, nodes, edge_graph)
+    edge_list = EdgeList.from_table(edges, roles, nodes, edge_graph, whole_graphs=True)
     column: str | None
     if nodes is None:
         edge_graph = _graph_column(edges, roles)
@@ -103,7 +104,12 @@ def assemble_graphs(given: Tables, roles: Roles) -> Data:
         column_types=nodes.types_of(columns),
     )
     matrix = build_adjacency(
-        positions[0::2], positions[1::2], edge_list.weights, len(keys), roles.directed
+        positions[0::2],
+        positions[1::2],
+        edge_list.weights,
+        len(keys),
+        roles.directed,
+        roles.follows(Rule.REPEATS_ADD_UP),
     )
     graphs = WholeGraphs(np.append(0, np.bincount(graph_of).cumsum()))
     ids = graph_ids.gather(graph_order).alias("id")

@@ -48,7 +48,8 @@ def read_node_link(file: File) -> Network:
         source, target = (ids[end] if by_position else _id(end) for end in pair)
         one_way = directed and link.pop("undirected", None) is not True
         listing.add_edge((source, target), one_way, link, f"Edge {number}")
-    return _with_drawing_marked(listing.network())
+    network = _with_drawing_marked(listing.network())
+    return replace(network, says_directed=False) if "neighbours" in graph else network
 
 
 def _with_drawing_marked(network: Network) -> Network:
@@ -88,7 +89,8 @@ def _graph_in(whole: Any, name: str) -> dict[str, Any]:
             for other in each
         ]
         if sum(_id(link["target"]) in whole for link in links) > len(links) / 2:
-            return {"nodes": [{"id": id} for id in whole], "edges": links, "directed": True}
+            nodes = [{"id": id} for id in whole]
+            return {"nodes": nodes, "edges": links, "directed": True, "neighbours": True}
     raise InputError(
         f"{name} is JSON, but no node-link graph, which has lists of 'nodes' and of 'edges' or "
         "'links'. Pass features as `features`, and tables as CSV."

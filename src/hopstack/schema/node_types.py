@@ -1,0 +1,144 @@
+"""Whether the two ends of a table's edges are one node type, so that equal ids are one node."""
+
+import re
+from pathlib import PurePath
+
+import numpy as np
+import polars as pl
+
+from hopstack.runtime.messages import InputError, note
+from hopstack.schema.edge_columns import are_twins, two_node_types
+from hopstack.schema.guesses import Guess
+from hopstack.schema.ids import sample_of
+from hopstack.schema.role_columns import END_NAMES, end_name, role_name
+from hopstack.schema.roles import Roles
+from hopstack.schema.table import Table
+from hopstack.schema.table_sample import TableSample
+from hopstack.schema.words import singular
+
+# Words for a part that a node plays, which make no other node type.
+_PARTS_PLAYED = re.compile(
+    "friend|follow|parent|child|manager|boss|neighbo|other|partner|contact|peer|cit|refer|buyer"
+    "|seller|source|target|src|dst|from|^to"
+)
+# No person is a thing.
+_PEOPLE = re.compile(
+    "user|customer|client|person|member|student|patient|author|actor|player|employee|visitor"
+    "|reader|listener|viewer|reviewer|shopper|voter|candidate"
+)
+_THINGS = re.compile(
+    "item|product|sku|movie|film|book|song|track|album|game|anime|video|article|paper|post|page|ad"
+    "|course|club|group|team|project|event|tag|topic|genre|category|skill|job|recipe|hotel|venue"
+    "|restaurant|business|store|shop|device|drug|disease|question|repo"
+)
+_FEWEST_TO_JUDGE, _UNLIKE, _DENSE, _DENSE_UNNAMED = 20, 0.8, 0.5, 0.9
+# Two numberings would meet in at least so many rows, while the edges of one type seldom loop.
+_TELLING_LOOPS = 4
+
+
+def other_end(
+    edges: Table, source: str, target: str, roles: Roles, nodes: Table | None
+) -> str | None:
+    """The end that is of another node type than the predicted one, if either is."""
+    if roles.schema is not None:
+        fitted = edges.fitted and edges.fitted.roles.get("other_kind")
+        found = edges.find(fitted) if fitted else None
+        if fitted and found not in (source, target):
+            assert edges.fitted is not None
+            found = source if edges.fitted.roles.get("source") == fitted else target
+    else:
+        said_one = len(roles.other_types) < len(roles.other_kind)
+        found = None if said_one else _guessed(edges, source, target, nodes)
+    edges.schema.roles["other_kind"] = found
+    return found
+
+
+def _guessed(edges: Table, source: str, target: str, nodes: Table | None) -> str | None:
+    both = f"{source!r} and {target!r} of {edges.name}"
+    spaces = [re.search(r"_ID\((.+)\)", name, re.IGNORECASE) for name in (source, target)]
+    if spaces[0] and spaces[1] and spaces[0][1] != spaces[1][1]:  # Neo4j's id spaces
+        if edges.text(source).is_in(edges.text(target).drop_nulls().implode()).any():
+            raise two_node_types(f"{both} have ids in common")
+        return None
+    if edges.known or (edges.has_header and _are_named_alike(source, target)):
+        return None
+    samples = [sample_of(edges.frame.get_column(name)) for name in (source, target)]
+    if any(each.is_empty() or each.cast(pl.Int64, strict=False).has_nulls() for each in samples):
+        return None
+    nouns = [singular(end_name(name)) for name in (source, target)]
+    if any(map(_PEOPLE.fullmatch, nouns)) and any(map(_THINGS.fullmatch, nouns)):
+        starts, ends = _numbers(edges, source, target)
+        if not np.isin(starts, ends).any() and not isinstance(edges, TableSample):
+            return None
+        return _not_predicted(edges, dict(zip(nouns, (source, target), strict=True)), nodes)
+    # The first rows of a sorted file say nothing of its shape.
+    if not isinstance(edges, TableSample) and _are_shaped_apart(edges, source, target, samples):
+        raise InputError(
+            f"{both} each count their own ids, so they may be two node types. If they are, name "
+            f"the one that is not predicted, as in `other_kind={target!r}`. If equal numbers are "
+            "one node, pass `other_kind='none'`."
+        )
+    if all(role_name(name).endswith("id") for name in (source, target)):
+        starts, ends = _numbers(edges, source, target)
+        if np.isin(starts, ends).any() and not _avoid_loops(starts, ends):
+            Guess.ONE_TYPE.warn(file=edges.name, source=source, target=target)
+    return None
+
+
+def _not_predicted(edges: Table, ends: dict[str, str], nodes: Table | None) -> str:
+    """The end that neither the table of nodes nor its first column is named after."""
+    called = []
+    if nodes is not None and nodes.names:
+        first = next(iter(nodes.without([nodes.index]).names), "")
+        file = PurePath(nodes.name).name.partition(".")[0]
+        called = [each for name in (first, file) if (each := singular(end_name(name))) in ends]
+    if not called:
+        source, target = ends.values()
+        raise two_node_types(f"{source!r} and {target!r} of {edges.name} name unlike things")
+    (other,) = (column for noun, column in ends.items() if noun != called[0])
+    note(
+        "guessed",
+        f"Took {edges.place(other)} for another node type. If equal ids are one node, pass "
+        "`other_kind='none'`.",
+    )
+    return other
+
+
+def _are_named_alike(source: str, target: str) -> bool:
+    names = end_name(source), end_name(target)
+    return (
+        names in END_NAMES
+        or names[::-1] in END_NAMES
+        or are_twins(source, target)
+        or names[0] in names[1]
+        or names[1] in names[0]
+        or any(_PARTS_PLAYED.search(name) and not _THINGS.fullmatch(name) for name in names)
+    )
+
+
+def _numbers(edges: Table, source: str, target: str) -> tuple[np.ndarray, np.ndarray]:
+    pairs = edges.frame[[source, target]].cast(pl.Int64, strict=False).drop_nulls()
+    return pairs[source].to_numpy(), pairs[target].to_numpy()
+
+
+def _are_shaped_apart(edges: Table, source: str, target: str, samples: list[pl.Series]) -> bool:
+    """Whether both fill a run of numbers from the same start, and one run is much the shorter."""
+    fewer, more = sorted(int(each.cast(pl.Int64).to_numpy().max()) for each in samples)
+    if len(edges) < _FEWEST_TO_JUDGE or fewer > _UNLIKE * more:
+        return False
+    starts, ends = _numbers(edges, source, target)
+    short, long = sorted((np.unique(starts), np.unique(ends)), key=lambda ids: ids[-1])
+    filled = [len(ids) / (int(ids[-1]) - min(int(ids[0]), 1) + 1) for ids in (short, long)]
+    if edges.has_header:
+        counts = filled[0] >= _DENSE and bool(np.isin(short, long).any())
+    else:
+        counts = short[0] == long[0] and min(filled) >= _DENSE_UNNAMED
+    return counts and short[-1] <= _UNLIKE * long[-1] and not _avoid_loops(starts, ends)
+
+
+def _avoid_loops(starts: np.ndarray, ends: np.ndarray) -> bool:
+    (firsts, outs), (seconds, ins) = (
+        np.unique(each, return_counts=True) for each in (starts, ends)
+    )
+    _, here, there = np.intersect1d(firsts, seconds, assume_unique=True, return_indices=True)
+    return bool(outs[here] @ ins[there] >= _TELLING_LOOPS * len(starts) and (starts != ends).all())

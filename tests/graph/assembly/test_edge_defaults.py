@@ -1,0 +1,131 @@
+"""What is made of repeats, signs, further columns, unlike ends and directions, with no option."""
+
+import networkx as nx
+import numpy as np
+import polars as pl
+import pytest
+from reading import edges_of, read, write
+
+from hopstack import Graph, InputError, NodeClassifier, read_graph
+from hopstack.io import chunks
+from hopstack.runtime.store import budget
+from hopstack.schema.schema import Schema
+
+OLD = Schema(rules=[])
+SIZE = 160
+SIDE = np.arange(SIZE) % 2
+HIDDEN = np.arange(SIZE) >= 60
+NODES = pl.DataFrame({"id": range(SIZE), "side": [*map(str, SIDE[:60]), *[None] * 100]})
+PAIRS = pl.DataFrame(
+    np.random.default_rng(3).integers(SIZE, size=(1500, 2)), schema=["source", "target"]
+)
+ALIKE = SIDE[PAIRS["source"]] == SIDE[PAIRS["target"]]
+
+
+def accuracy(model, graph):
+    return (model.predict(graph) == SIDE.astype(str))[HIDDEN].mean()
+
+
+@pytest.fixture
+def small_chunks(monkeypatch):
+    monkeypatch.setattr(chunks, "BYTES_IN_A_CHUNK", 2048)
+    monkeypatch.setattr(budget, "_SMALL", 0)
+
+
+@pytest.mark.usefixtures("small_chunks")
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_repeats_add_up_in_chunks_as_in_memory_but_not_for_an_old_model(
+    tmp_path, directed, weighted
+):
+    rows = (PAIRS % 12).filter(pl.col("source") != pl.col("target"))
+    weights = 1 + np.arange(len(rows)) % 3 * weighted
+    (rows.with_columns(weight=weights) if weighted else rows).write_csv(path := tmp_path / "e.csv")
+    nodes = write(tmp_path, "n.csv", "id\n" + "".join(f"{k}\n" for k in range(12)))
+    for schema, merge in ((None, np.add), (OLD, np.maximum)):
+        expected = np.zeros((12, 12))
+        merge.at(expected, tuple(rows.to_numpy().T), weights)
+        expected = expected if directed else np.maximum(expected, expected.T)
+        for memory in (None, "1k"):
+            graph = read_graph(path, nodes, directed=directed, schema=schema, memory=memory)
+            assert (graph.adjacency.toarray() == expected).all()
+
+
+@pytest.mark.parametrize("model", ["auto", "label-propagation"])
+@pytest.mark.parametrize("other_types", [False, True])
+def test_negative_edges_join_no_union(model, other_types):
+    nodes = NODES.with_columns(room=pl.int_range(SIZE) // 4) if other_types else NODES
+    edges = PAIRS.with_columns(weight=np.where(ALIKE, 1, -1))
+    graph = Graph.from_frames(edges, nodes, label="side", link_by=["room"] * other_types)
+    assert accuracy(NodeClassifier(model, effort="quick").fit(graph), graph) > 0.95
+
+
+def test_an_old_model_still_finds_negative_edges_in_the_matrix():
+    edges = pl.DataFrame({"source": [0, 1], "target": [1, 2], "weight": [1, -1]})
+    assert edges_of(Graph.from_frames(edges)) == {("0", "1"): 1}
+    assert edges_of(Graph.from_frames(edges, schema=OLD)) == {("0", "1"): 1, ("1", "2"): 1}
+
+
+def test_auto_learns_from_an_edge_column_and_a_model_keeps_its_own_reading():
+    paid = PAIRS.with_columns(fee=10.0 * SIDE[PAIRS["source"]] + np.arange(len(PAIRS)) % 3)
+    nodes = NODES.with_columns(side=pl.Series([*map(str, SIDE[:120]), *[None] * 40]))
+    graph, bare = (Graph.from_frames(each, nodes, label="side") for each in (paid, PAIRS))
+    answers = NodeClassifier(effort="quick").fit(graph).predict(graph)
+    assert (answers == SIDE.astype(str))[120:].mean() > 0.9
+    plain = NodeClassifier(effort="quick").fit(bare)
+    assert not graph.read_by(plain.schema_).relations
+    assert graph.to_pyg().edge_index.shape[1] == graph.adjacency.nnz
+
+
+def test_columns_that_only_repeat_or_name_their_rows_leave_a_graph_plain(tmp_path):
+    graph, said = read(tmp_path, "source,target,Id,kind\na,b,e1,x\nb,c,e2,x\nc,d,e3,x\n")
+    assert not graph.relations
+    assert "Did not use 'Id' and 'kind'" in said
+
+
+def ratings(first, second):
+    items = np.random.default_rng(0).choice([1, 2, 3, 5, 6, 7, 8, 9, 10], 200)
+    return pl.DataFrame({first: 1 + np.arange(200) % 40, second: items})
+
+
+def test_people_and_things_are_two_types_for_the_fit_and_for_scoring():
+    users = pl.DataFrame({"customer_id": range(1, 41), "tier": ["a", "b"] * 20})
+    books = pl.DataFrame({"book": range(1, 11), "pages": range(100, 200, 10)})
+    edges = ratings("customer", "book")
+    graph = Graph.from_frames(edges, [users, books], label="tier")
+    assert graph.sizes == {"customer": 40, "book": 10}
+    assert graph.other_kinds["book"].columns.columns == ["pages"]
+    again = Graph.from_frames(edges[:3], [users, books], schema=graph.schema)
+    assert again.sizes == graph.sizes
+    assert not Graph.from_frames(edges, users, schema=OLD).other_kinds
+
+
+def test_unlike_ends_are_refused_unless_they_avoid_loops():
+    with pytest.raises(InputError, match=r"other_kind='plot'.*other_kind='none'"):
+        Graph.from_frames(ratings("bee", "plot"))
+    calls = ratings("caller", "callee").filter(pl.col("caller") != pl.col("callee"))
+    assert Graph.from_frames(calls).num_nodes == 40
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("g.gml", "\n".join(nx.generate_gml(nx.DiGraph([(0, 1), (1, 2)])))),
+        ("g.graphml", "\n".join(nx.generate_graphml(nx.DiGraph([(0, 1), (1, 2)])))),
+        ("snap.txt", "# Directed graph: g.txt\n0\t1\n1\t2\n"),
+        ("gephi.csv", "Source,Target,Type\n0,1,Directed\n1,2,Directed\n"),
+    ],
+    ids=["gml", "graphml", "snap", "gephi"],
+)
+def test_a_file_that_calls_itself_directed_is(tmp_path, name, text):
+    path = write(tmp_path, name, text)
+    graph = read_graph(path, label=False)
+    assert (graph.directed, graph.adjacency.nnz) == (True, 2)
+    for other in (read_graph(path, label=False, undirected=True), graph.read_by(Schema())):
+        assert (other.directed, other.adjacency.nnz) == (False, 4)
+
+
+def test_a_digraph_is_directed_and_half_a_matrix_is_not(tmp_path):
+    assert Graph.from_networkx(nx.DiGraph([(0, 1)])).directed
+    np.save(path := tmp_path / "a.npy", np.eye(4, k=1))
+    assert not read_graph(path).directed
