@@ -24,6 +24,7 @@ class TrainingGraph:
     Attributes:
         numbered: Whether the ids merely count the nodes, as those of unrelated graphs do too.
         edge_starts, edge_ends: A sample of the edges of a numbered graph, which tells them apart.
+        links_batch: Whether rows without edges are linked to those that come with them.
     """
 
     num_nodes: int
@@ -33,6 +34,7 @@ class TrainingGraph:
     numbered: bool
     edge_starts: pl.Series
     edge_ends: pl.Series
+    links_batch: bool = True
 
     @classmethod
     def of(cls, dataset: Dataset, inputs: Inputs, by_id: bool = True) -> Self:
@@ -57,7 +59,7 @@ class TrainingGraph:
                 "The model was fitted on a graph with edges, but none were given now. Pass "
                 "`edges`; a file with only its header says that there are none."
             )
-        if dataset.link_nearest and 2 * len(dataset.nodes) < self.num_nodes:
+        if dataset.link_nearest and self.links_batch and 2 * len(dataset.nodes) < self.num_nodes:
             note(
                 "warning",
                 f"Rows are linked to the nearest of these {len(dataset.nodes):,} only, not of the "
