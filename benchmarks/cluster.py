@@ -29,7 +29,7 @@ from hopstack.runtime.parallel.workers import HERE, Workers, workers_at
 from hopstack.runtime.store.partitioned import Partitioned
 from hopstack.runtime.store.rows import dense
 
-MACHINES, MOST_HELD, BUDGET = 4, 0.4, "200M"
+MACHINES, MOST_HELD, BUDGET = 4, 0.4, "500M"
 
 
 def shares_held(links: Partitioned) -> list[float]:

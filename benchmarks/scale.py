@@ -256,7 +256,7 @@ def targets(options: argparse.Namespace, root: Path, flags: list[str]) -> dict[s
             for name, job in small_jobs(root).items():
                 met[name] = share_of_time(name, job, options.against.resolve()) <= 0.5
         case "agreement":
-            whole, mapped = (fit(made(10**5), *flags, "--memory", m) for m in ("1T", "200M"))
+            whole, mapped = (fit(made(10**5), *flags, "--memory", m) for m in ("1T", "500M"))
             met["accuracy"] = abs(whole.accuracy - mapped.accuracy) < NOISE
             met["hop stack"] = stack_difference(made(10**5)) < FLOAT32_ROUNDING
         case "gcn":

@@ -49,6 +49,13 @@ def _isolated(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("HOPSTACK_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
 
 
+@pytest.fixture
+def any_budget(monkeypatch):
+    """Lets a budget too small for any process send a small graph through files."""
+    monkeypatch.setattr("hopstack.pipeline.budget.Job.check_through_files", lambda *_: None)
+    monkeypatch.setattr("hopstack.runtime.store.budget.MemoryBudget.warn_if_over", lambda *_: None)
+
+
 class Ran(list):
     """The names of the functions run. `on_gpu` has those that asked for one, if `has_gpu`."""
 

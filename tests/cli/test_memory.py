@@ -8,7 +8,7 @@ from hopstack.runtime.store import rows
 
 
 @pytest.fixture
-def small(tmp_path, monkeypatch):
+def small(tmp_path, monkeypatch, any_budget):
     """Flags that send even a small graph through files, in several batches."""
     monkeypatch.setattr(rows, "CELLS_AT_ONCE", 500)
     return ["--memory", "1K", "--work-folder", tmp_path / "work"]

@@ -72,6 +72,7 @@ def fit_and_predict(data, **resources):
     ],
     ids=["numbers", "words", "no features"],
 )
+@pytest.mark.usefixtures("any_budget")
 def test_auto_makes_each_block_of_nodes_once(calls, graph, expected, mapped, tmp_path):
     fit_and_predict(graph, **({"memory": "1K", "work_folder": tmp_path} if mapped else {}))
     assert calls.keys() >= expected | {"positions_of", "degree_statistics", "roles", "positions"}

@@ -24,7 +24,7 @@ def scaled(graph, factor):
     ("name", "options"),
     [("krylov", {}), ("gcn", {}), ("snowball", {}), ("krylov", {"memory": "10K"}), ("auto", {})],
 )
-def test_the_unit_changes_nothing(name, options):
+def test_the_unit_changes_nothing(name, options, any_budget):
     graph, _ = weighted(lambda random, count: random.uniform(1, 3, count))
     # A power of two, so that even trees and early stops see the very same numbers.
     small, settings = scaled(graph, 2**-10), None if name == "auto" else {"epochs": 5}
@@ -53,7 +53,7 @@ def test_only_weights_that_drown_edges_are_uneven():
     assert uneven(lambda random, count: random.lognormal(0, 2, count))
 
 
-def test_auto_sees_through_wild_weights(tmp_path):
+def test_auto_sees_through_wild_weights(tmp_path, any_budget):
     graph, truth = weighted(lambda random, count: random.lognormal(0, 4, count), 600, 60, False)
     plain = graph.with_dataset(matrix=graph.adjacency.sign())
     model = NodeClassifier(effort="quick")

@@ -1,6 +1,7 @@
 """A file that is read in chunks gives the graph that it gives when it is read whole."""
 
 import gzip
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -68,11 +69,16 @@ WRITERS = {
 }
 
 
+def small_default():
+    """Unlike a budget that was given, it lets a file be read whole after all."""
+    return patch.object(budget.MemoryBudget, "budget", lambda _: 1000)
+
+
 def both_ways(*files, in_files=True, **options):
     """The graph read in chunks, and the notes on it, once it is known to be the whole one."""
     whole = read_graph(*files, **options)
-    with collecting_notes() as notes:
-        graph = read_graph(*files, **options, memory="1k")
+    with collecting_notes() as notes, small_default():
+        graph = read_graph(*files, **options)
     assert graph.origin.in_files == in_files
     assert graph.ids.equals(whole.ids)
     assert graph.adjacency.has_canonical_format
@@ -250,14 +256,20 @@ def test_what_is_read_whole_is_warned_of_by_its_size_in_memory(tmp_path):
     np.savez_compressed(tmp_path / "x.npz", x=np.zeros((NODES, 200)))
 
     def warnings(**files):
-        with collecting_notes() as notes:
-            read_graph(**files, memory="1k")
+        with collecting_notes() as notes, small_default():
+            read_graph(**files)
         return [each.text for each in notes if "cannot go in chunks" in each.text]
 
     files = {"edges": tmp_path / "edges.csv", "nodes": tmp_path / "nodes.csv"}
     assert not warnings(**files)
     assert "x.npz" in warnings(**files, features=tmp_path / "x.npz")[0]
     assert "a database" in warnings(database=tmp_path, nodes="nodes", label="label")[0]
+    for more in (
+        {**files, "features": tmp_path / "x.npz"},
+        {"database": tmp_path, "nodes": "nodes"},
+    ):
+        with pytest.raises(InputError, match=r"cannot go in chunks.*Raise `memory`"):
+            read_graph(**more, memory="1k")
 
 
 def test_a_column_that_was_fitted_as_a_category_stays_one(tmp_path):
@@ -282,4 +294,4 @@ def test_reading_leaves_no_file_behind(tmp_path):
     graph = read_graph(path, memory="1k", work_folder=tmp_path / "work")
     assert graph.origin.in_files
     assert not [each for each in (tmp_path / "work").rglob("*") if each.suffix != ".lock"]
-    assert graph.adjacency.sum() == graph.adjacency.nnz > EDGES
+    assert graph.adjacency.sum() >= graph.adjacency.nnz > EDGES

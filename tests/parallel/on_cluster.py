@@ -37,6 +37,8 @@ from hopstack.runtime.store.partitioned import Partitioned
 from hopstack.runtime.store.rows import dense
 from hopstack.runtime.store.work_folder import work_folder
 
+pytestmark = pytest.mark.usefixtures("any_budget")
+
 SAMPLED = {"epochs": 12, "batch_size": 64, "fan_out": 5, "lr": 0.02}
 
 

@@ -18,7 +18,7 @@ from hopstack.runtime.store import adjacency, budget
 from hopstack.runtime.store.partitioned import Partitioned
 from hopstack.runtime.store.store import IN_MEMORY
 
-pytestmark = pytest.mark.usefixtures("pretend_ray")
+pytestmark = pytest.mark.usefixtures("pretend_ray", "any_budget")
 
 
 @pytest.fixture(params=[False, True], ids=["undirected", "directed"])

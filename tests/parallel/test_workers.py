@@ -92,7 +92,7 @@ def test_evaluate_gives_the_same_runs_from_tasks(pretend_ray, name):
     assert pretend_ray == ["_run"] * 3
 
 
-def test_past_the_budget_runs_trials_and_candidates_stay_here(pretend_ray, tmp_path):
+def test_past_the_budget_runs_trials_and_candidates_stay_here(pretend_ray, tmp_path, any_budget):
     graph, _ = generated.labelled_graph(labelled=90)
 
     def mapped(ray, workflow, plan, **options):

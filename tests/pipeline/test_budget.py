@@ -36,7 +36,7 @@ QUICK = {
 
 
 @pytest.fixture(autouse=True)
-def _several_batches(monkeypatch):
+def _several_batches(monkeypatch, any_budget):
     monkeypatch.setattr(rows, "CELLS_AT_ONCE", 6000)
 
 
@@ -271,6 +271,8 @@ def test_finished_blocks_survive_a_kill(tmp_path, monkeypatch):
     generated.write_tables(tmp_path)
     program = """if True:
         import os, signal, hopstack
+        from hopstack.pipeline.budget import Job
+        Job.check_through_files = lambda *_: None
         def die(stage, done, total):
             if stage == "Stacking hop 3 of 5":
                 os.kill(os.getpid(), signal.SIGKILL)

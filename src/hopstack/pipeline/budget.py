@@ -18,9 +18,14 @@ from hopstack.runtime.store.work_folder import WorkFolder
 
 # Past this, whole blocks are no faster than blocks made in chunks.
 _LARGEST_WHOLE = 2 * 10**9
+# Past this many nodes and edges, `auto` makes no union of the node types.
+_LARGEST_UNION = 10**6
 # Bytes at the peak of a fit in memory, from measurements.
 _FOR_AN_ENTRY, _FOR_A_VALUE, _FOR_AN_AUTO_NODE, _FOR_A_HIDDEN_VALUE = 80, 16, 3500, 24
 _FOR_A_CLASS = 40
+# Likewise for each encoded column of a node in the union of all types, and for each row and each
+# table that its features are drawn from.
+_FOR_A_UNION_COLUMN, _FOR_A_LINKED_TABLE, _MOST_FOR_LINKED = 28, 1000, 3 * 10**9
 # Bytes that stay in memory past the budget, and that go to disk for each node of `auto`.
 _STAYS, _STAYS_FOR_AN_ENTRY, _STAYS_FOR_A_NODE, _STAYS_FOR_A_CLASS = 4 * 10**8, 9, 130, 24
 _DISK_FOR_A_NODE, _DISK_FOR_A_COLUMN, _DISK_FOR_A_CLASS, _MOST_COLUMNS = 800, 28, 48, 256
@@ -35,6 +40,11 @@ class Budget(NamedTuple):
     @classmethod
     def of(cls, allowed: MemoryBudget) -> Self:
         return cls(allowed.budget(), allowed.memory is not None)
+
+    @property
+    def overhead(self) -> int:
+        """What a process takes before any data. The default budget has left room for it."""
+        return _STAYS * self.given
 
 
 @dataclass(frozen=True)
@@ -58,7 +68,7 @@ class Job:
 
     def say_if_copied(self, data: Data) -> None:
         """On a cluster, warn of large data that cannot be parted among its machines."""
-        if self._in_memory(data.dataset) <= _LARGEST_WHOLE:
+        if self._in_memory(data) <= _LARGEST_WHOLE:
             return
         if what := _unfit_for_files(data) or ("" if self.partitions else self.model):
             note("warning", f"{what} cannot yet be partitioned on Ray, so each machine holds all.")
@@ -66,7 +76,8 @@ class Job:
     def maps(self, data: Data, budget: Budget) -> bool:
         """Whether it goes through files. If it cannot, it is refused past a given budget."""
         graph = data.dataset
-        needed = self._in_chunks(graph) if self.in_chunks(data, budget) else self._in_memory(graph)
+        needed = self._in_memory(data) + budget.overhead
+        needed = self._in_chunks(graph) if self.in_chunks(data, budget) else needed
         if needed <= budget.size:
             return False
         obstacle = _obstacle(data) or self.obstacle
@@ -85,12 +96,13 @@ class Job:
         """Whether, in memory, only the costly blocks are held, and the rest are made on demand."""
         if self.model != "auto" or _obstacle(data) or self.obstacle:
             return False
-        return self._in_memory(data.dataset) > min(_LARGEST_WHOLE, budget.size)
+        return self._in_memory(data) > min(_LARGEST_WHOLE, budget.size - budget.overhead)
 
     def _in_chunks(self, graph: Dataset) -> int:
         return LIBRARIES + self.on_disk(graph) // 2
 
-    def _in_memory(self, graph: Dataset) -> int:
+    def _in_memory(self, data: Data) -> int:
+        graph = data.dataset
         hidden = self.settings.get("width", 0) * self.settings.get("depth", 0)
         for_a_node = _FOR_AN_AUTO_NODE if self.model == "auto" else _FOR_A_HIDDEN_VALUE * hidden
         return (
@@ -98,7 +110,23 @@ class Job:
             + _FOR_A_VALUE * _values(graph)
             + _FOR_AN_ENTRY * 2 * sum(map(len, graph.edge_types.values()))
             + (for_a_node * self._readings(graph) + _FOR_A_CLASS * self.width) * len(graph.nodes)
+            + self._for_other_tables(data, for_a_node)
         )
+
+    def _for_other_tables(self, data: Data, for_a_node: int) -> int:
+        """Their cells, what each row draws from them, and their nodes in the union."""
+        graph, dated = data.dataset, data.task.dated is not None
+        others = [*graph.other_node_types.values(), *graph.edge_types.values()]
+        need = _FOR_A_VALUE * sum(len(each) * each.columns.width for each in others)
+        if dated or self.model == "auto":
+            drawn = _FOR_A_LINKED_TABLE * len(data.task) * (len(graph.edge_types) + dated)
+            need += min(drawn, _MOST_FOR_LINKED)
+        size = sum(len(each) for _, each in graph.tables)
+        if dated or not graph.other_node_types or (self.model == "auto" and size > _LARGEST_UNION):
+            return need
+        width = sum(_encoded_width(each.columns) for each in graph.node_types.values())
+        for_a_node += _FOR_A_UNION_COLUMN * min(width, _MOST_COLUMNS)
+        return need + for_a_node * sum(map(len, graph.other_node_types.values()))
 
     def _readings(self, graph: Dataset) -> int:
         """`auto` also makes its blocks without the weights, if those are uneven."""
@@ -118,19 +146,25 @@ class Job:
         copies = (3 if graph.directed else 1) * self._readings(graph)
         return once + copies * (16 * graph.matrix.nnz + for_a_node * len(graph.nodes))
 
-    def announce(self, graph: Dataset, budget: Budget, work: WorkFolder) -> None:
-        whole, allowed = size_in_words(self._in_memory(graph)), size_in_words(budget.size)
+    def check_through_files(self, graph: Dataset, budget: Budget, on_cluster: bool) -> None:
+        """Refuse a given budget that even what stays in memory would pass."""
+        entries = 0 if on_cluster and self.partitions else graph.matrix.nnz * (1 + graph.directed)
+        for_a_node = _STAYS_FOR_A_NODE + _STAYS_FOR_A_CLASS * self.width
+        need = _STAYS + _STAYS_FOR_AN_ENTRY * entries + for_a_node * len(graph.nodes)
+        if budget.given and need > budget.size:
+            raise InputError(
+                f"Even through files this needs about {size_in_words(need)} of memory, and the "
+                f"budget is {size_in_words(budget.size)}. Raise `memory`."
+            )
+
+    def announce(self, data: Data, budget: Budget, work: WorkFolder) -> None:
+        whole = size_in_words(self._in_memory(data) + budget.overhead)
+        allowed = size_in_words(budget.size)
         note(
             "guessed",
             f"In memory this would need about {whole}, and the budget is {allowed}, so it goes "
             f"through files in {work.path}.",
         )
-        for_a_node = _STAYS_FOR_A_NODE + _STAYS_FOR_A_CLASS * self.width
-        entries = graph.matrix.nnz * (1 + graph.directed)
-        need = _STAYS + _STAYS_FOR_AN_ENTRY * entries + for_a_node * len(graph.nodes)
-        if budget.given and need > budget.size:
-            text = f"Even so it may take about {size_in_words(need)}, which is over the budget."
-            note("warning", text)
 
 
 def _unfit_for_files(data: Data) -> str | None:
@@ -144,6 +178,12 @@ def _unfit_for_files(data: Data) -> str | None:
 def _obstacle(data: Data) -> str | None:
     what = _unfit_for_files(data)
     return what and f"{what} cannot go through files, or be partitioned on Ray. Raise `memory`."
+
+
+def _encoded_width(columns: pl.DataFrame) -> int:
+    """Roughly, by the first rows: a column of text becomes one for each value."""
+    some = columns.head(_MOST_COLUMNS)
+    return sum(each.n_unique() if each.dtype == pl.String else 1 for each in some)
 
 
 def _values(graph: Dataset) -> int:

@@ -59,11 +59,11 @@ class Resources(MemoryBudget):
             store: Store = IN_MEMORY
             if job.in_chunks(data, budget):
                 store = InChunks(self.workers, progress)
-            if job.maps(data, budget) and (
-                work := self.folder(job.on_disk(data.dataset), progress, stack)
-            ):
-                job.announce(data.dataset, budget, work)
-                store = work
+            if job.maps(data, budget):
+                job.check_through_files(data.dataset, budget, bool(self.workers.count()))
+                if work := self.folder(job.on_disk(data.dataset), progress, stack):
+                    job.announce(data, budget, work)
+                    store = work
             if self.workers.count():
                 job.say_if_copied(data)
             if data.task.entities.level == "nodes":

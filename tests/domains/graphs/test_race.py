@@ -28,6 +28,7 @@ def fitted(graph, **options):
 
 
 @pytest.mark.parametrize("options", [{}, {"memory": "1K"}], ids=["in memory", "mapped"])
+@pytest.mark.usefixtures("any_budget")
 def test_blocks_that_add_nothing_are_never_computed(monkeypatch, tmp_path, options):
     for name in ("domains.graphs.node_blocks.positions_of", "features.blocks.degree_statistics"):
         monkeypatch.setattr(f"hopstack.{name}", lambda *_: pytest.fail("computed"))

@@ -52,14 +52,16 @@ class MemoryBudget:
             yield work or IN_MEMORY
 
     def warn_if_over(self, need: int, reason: str) -> None:
-        """Before files are read whole, for this reason, although they are large."""
-        if self._is_over(need):
-            note(
-                "warning",
-                f"Reading cannot go in chunks, since {reason}. It may take about "
-                f"{size_in_words(LIBRARIES + need)}, and the budget is "
-                f"{size_in_words(self.budget())}.",
-            )
+        """Before files are read whole, for this reason. Past a given budget, that is refused."""
+        if not self._is_over(need):
+            return
+        text = (
+            f"Reading cannot go in chunks, since {reason}. It may take about "
+            f"{size_in_words(LIBRARIES + need)}, and the budget is {size_in_words(self.budget())}."
+        )
+        if self.memory is not None:
+            raise InputError(f"{text} Raise `memory`.")
+        note("warning", text)
 
     def _is_over(self, need: int) -> bool:
         return need > _SMALL and LIBRARIES + need > self.budget()
