@@ -64,15 +64,6 @@ def test_rows_without_a_date_are_counted():
     assert not graph.labels.known[:2].any()
 
 
-def test_dates_without_time_draw_a_note_and_other_columns_none():
-    frames = market.tables()
-    edges = market.with_labels_apart(frames)["edges"]
-    options = {"nodes": frames["accounts"].drop("date"), "label": "region"}
-    words = "the estimate ignores time"
-    assert words in said_by(hopstack.Graph.from_frames, edges, **options)[1]
-    assert words not in said_by(hopstack.Graph.from_frames, edges.drop("date"), **options)[1]
-
-
 def test_repeated_ids_with_dates_point_to_time():
     with pytest.raises(InputError, match="`time='date'`"):
         hopstack.Graph.from_frames(

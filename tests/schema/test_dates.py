@@ -5,8 +5,10 @@ import pytest
 
 from hopstack.runtime.messages import InputError
 from hopstack.schema.dates import read_dates
+from hopstack.schema.roles import Roles
 from hopstack.schema.table import Table
-from hopstack.schema.times import DAY, TIME, as_seconds, dated, likely_time_column, span_of
+from hopstack.schema.time_columns import dated, named_in
+from hopstack.schema.times import DAY, TIME, as_seconds, likely_time_column, span_of
 
 MIDNIGHT = datetime(2024, 1, 31, tzinfo=UTC).timestamp()
 
@@ -68,7 +70,10 @@ def test_an_unclear_column_gets_a_message(cells, words):
 
 def test_a_format_is_the_remedy():
     table = Table(pl.DataFrame({"Day": ["01/02/2024"]}), "")
-    assert dated(table, ["day=%d/%m/%Y"]).frame[TIME][0] == MIDNIGHT + DAY
+    assert (
+        dated(table, named_in(table, ["day=%d/%m/%Y"], []), Roles()).frame[TIME][0]
+        == MIDNIGHT + DAY
+    )
 
 
 def test_a_horizon_needs_its_unit():

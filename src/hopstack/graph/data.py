@@ -13,6 +13,7 @@ from hopstack.graph.dataset import Dataset
 from hopstack.graph.entities import WholeGraphs
 from hopstack.graph.labels import Groups, Labels, Split
 from hopstack.graph.origin import Origin
+from hopstack.graph.row_dates import RowDates
 from hopstack.graph.tables import NodeType
 from hopstack.graph.task import Task
 from hopstack.runtime.messages import held_notes, note
@@ -25,6 +26,7 @@ class Data:
 
     Attributes:
         origin: Where the ids and the edges came from, and in what form.
+        dates: Those of the rows, if they have some and `time` was not given.
         reader: Reads the same tables again by a model's schema, if they can still be had.
     """
 
@@ -33,6 +35,7 @@ class Data:
     schema: Schema = field(default_factory=Schema)
     origin: Origin = field(default_factory=Origin)
     reader: "Callable[[Schema], Data | None] | None" = None
+    dates: RowDates | None = None
 
     @classmethod
     def of(cls, data: "Data") -> Self:

@@ -184,14 +184,6 @@ class Dataset:
     def as_of(self, time: float) -> Self:
         """As it stood just before a time. Later nodes keep their places, and lose their cells."""
 
-        def early_nodes(nodes: NodeType) -> NodeType:
-            if nodes.times is None or (early := nodes.times < time).all():
-                return nodes
-            columns = take_columns(nodes.columns, np.where(early, np.arange(len(nodes)), -1))
-            features = None if nodes.features is None else nodes.features * early[:, None]
-            features = sparse.csr_array(features) if sparse.issparse(features) else features
-            return replace(nodes, columns=columns, features=features)
-
         def early_edges(edges: EdgeType) -> EdgeType:
             times = self.times_of(edges)
             return replace(edges, times=times).take(np.flatnonzero(times < time))
@@ -203,7 +195,10 @@ class Dataset:
         return replace(
             self,
             matrix=matrix,
-            node_types={name: early_nodes(each) for name, each in self.node_types.items()},
+            node_types={
+                name: blanked(each, self.dates(name) >= time)
+                for name, each in self.node_types.items()
+            },
             edge_types={name: early_edges(each) for name, each in self.edge_types.items()},
         )
 
@@ -221,3 +216,13 @@ class Dataset:
     @cached_property
     def _to_one(self) -> dict[Step, bool]:
         return {}
+
+
+def blanked(nodes: NodeType, rows: np.ndarray) -> NodeType:
+    """Without the cells of the rows of this mask."""
+    if not rows.any():
+        return nodes
+    columns = take_columns(nodes.columns, np.where(rows, -1, np.arange(len(nodes))))
+    features = None if nodes.features is None else nodes.features * ~rows[:, None]
+    features = sparse.csr_array(features) if sparse.issparse(features) else features
+    return replace(nodes, columns=columns, features=features)

@@ -6,7 +6,7 @@ from hopstack.graph.data import Data
 from hopstack.graph.labels import Labels
 from hopstack.graph.task import Task
 from hopstack.runtime.messages import InputError, counted, note
-from hopstack.schema.times import written
+from hopstack.schema.times import require_horizon, written
 from hopstack.targets.categorical import ClassShares, categorical
 from hopstack.targets.examples import Examples, Supervision
 
@@ -26,10 +26,13 @@ def labels_of(data: Data) -> Labels:
 def supervise(data: Data, class_shares: ClassShares | None = None) -> Supervision:
     """The target to learn, and its examples. Test labels leave no trace in either."""
     labels = labels_of(data)
+    if data.dates is not None:
+        data.dates.check(data.task)
     train, val = labels.known, np.zeros_like(labels.known)
     if data.splits:
         train, val = data.splits[0].train & labels.known, data.splits[0].val & labels.known
     if data.task.dated is not None:
+        require_horizon(data.schema.options.horizon)
         train, val = _known_in_time(data.task, train | val), np.zeros_like(val)
     if not train.any():
         raise InputError(

@@ -134,9 +134,12 @@ class Guess(Enum):
         "In {place}, {text!r} was read as {date}. If that is wrong, write years in full, or for "
         "the rows' dates give `time='COL=%y/%m/%d'`."
     )
-    TIME_IGNORED = (
-        "There are dates in {place}, but the estimate ignores time. If you want to know what "
-        "happens next, it is too high: pass `time={column!r}`."
+    ONLY_DATES = (
+        "Dated the rows of {file} by {column!r}, its only dates. If those do not say when a row "
+        "became known, `type='{column}=date'` makes them a feature."
+    )
+    COARSE_DATES = (
+        "Each date in {place} stands for a {unit}, so its row is seen only once that has ended."
     )
     INHERITED_DATES = (
         "Dated each row of {tables} by the rows that it points to. If it came later than those, "

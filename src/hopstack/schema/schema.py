@@ -18,11 +18,13 @@ ANY_TABLE = "*"
 class ColumnType:
     """`format` is a number's decimal mark, a date's format or a vector's length, if it was text.
 
-    Of a "value", it is known only that it is one feature, and no list of them.
+    Of a "value", it is known only that it is one feature, and no list of them. A column that dates
+    its rows has a `unit`: whether each date stands for an instant, a day, a month or a year.
     """
 
     kind: Literal["number", "date", "text", "vector", "value"]
     format: str | None = None
+    unit: str | None = None
 
     @property
     def decimal_mark(self) -> DecimalMark | None:
@@ -65,6 +67,9 @@ class Schema:
         primary_keys, foreign_keys: A database's. The latter are written as the option `key` is.
         entities: With dates, where the rows to predict are: in the table of "labels", in a table
             of "repeated nodes", or in that of the "nodes", each as of its own date.
+        cutoff_unit: The finest unit of those rows' dates. A coarser event counts as its end.
+        earlier_keys: The keys whose rows are the history of the dated rows to predict that they
+            point to, and so may be earlier than those.
         molecules: Whether each row is a molecule, and so a whole graph.
         rules: The names of each `Rule` that holds.
     """
@@ -79,6 +84,8 @@ class Schema:
     primary_keys: dict[str, list[str]] = field(default_factory=dict)
     foreign_keys: list[str] = field(default_factory=list)
     entities: Literal["labels", "repeated nodes", "nodes"] | None = None
+    cutoff_unit: str | None = None
+    earlier_keys: list[str] = field(default_factory=list)
     molecules: bool = False
     rules: list[str] = field(default_factory=lambda: [rule.value for rule in Rule])
 

@@ -1,57 +1,70 @@
 """The dates that say when a row is known, and spans of time."""
 
 import re
-from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
 from hopstack.runtime.messages import InputError, muted_notes
 from hopstack.schema.dates import look_like_dates, read_dates
-from hopstack.schema.schema import ColumnType
-from hopstack.schema.table import RAW, Table
+from hopstack.schema.table import Table
+from hopstack.schema.words import words
 
 # In a table that has been dated, the column of seconds since 1970.
 TIME = "(time)"
 # The time of what has no date, and so is always seen.
 ALWAYS = -np.inf
+# In a table that has been dated, that of a row that lacks its date, and so is never seen.
+NEVER = np.inf
 DAY = 86_400.0
 # Less than the microsecond that dates are read to. A power of two, so that sums with it are exact.
 INSTANT = 2.0**-20
-_UNITS = {"year": 365 * DAY, "month": 30 * DAY, "week": 7 * DAY, "day": DAY}
-_UNITS |= {"hour": 3600.0, "minute": 60.0, "second": 1.0}
+# What a date may stand for, the finest first.
+UNITS = ("instant", "day", "month", "year")
+_SECONDS = {"year": 365 * DAY, "month": 30 * DAY, "week": 7 * DAY, "day": DAY}
+_SECONDS |= {"hour": 3600.0, "minute": 60.0, "second": 1.0}
 _SHORT = {"y": "year", "mo": "month", "w": "week", "d": "day", "h": "hour", "min": "minute"}
 _SHORT |= {"s": "second"}
-_NAMED_LIKE_TIMES = re.compile(r"(time|timestamp|date|\bts|[_ ]at)$", re.IGNORECASE)
-_MOST_COLUMNS, _ROWS_SEEN = 100, 200
+_NAMED_LIKE_TIMES = re.compile(r"(time|timestamp|date|\b(ts|dt|at|on|day|month|created))$")
+# Such a date is known long before or after it comes, so it says nothing of when its row was.
+_DEADLINE_OR_BIRTH = re.compile(
+    r"birth|deadline|expir|expect|estimat|schedul|promis|maturity|\b(born|dob|bday|due|duedate"
+    r"|limit|planned|required|requireddate|target|until|eta|etd|renewal|valid to|best before)\b"
+)
+_MONTH, _PACKED_DAY = r"^[12]\d{3}-(0[1-9]|1[0-2])$", r"^(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d)?$"
+_MOST_COLUMNS, _ROWS_SEEN = 100, 20
 
 
-def time_column(table: Table, names: Sequence[str]) -> tuple[str, str | None] | None:
-    """The first of the named columns that it has, and the format given as `COL=FORMAT`."""
-    for text in names:
-        name, form = (
-            re.split("=(?=.*%)", text, maxsplit=1) if re.search("=.*%", text) else (text, "")
-        )
-        if (found := table.find(name)) is not None:
-            return found, form or None
-    return None
+def unit_of(times: ArrayLike) -> str:
+    """The longest of `UNITS` at whose start they all are.
+
+    >>> [unit_of([0, days * DAY]) for days in (0.5, 1, 31, 365)]
+    ['instant', 'day', 'month', 'year']
+    """
+    seconds = np.asarray(times, float)
+    seconds = seconds[np.isfinite(seconds)]
+    if (seconds % DAY).any():
+        return "instant"
+    days = np.unique(seconds)
+    return next(k for k in UNITS[:0:-1] if (_starts(days, k) == days).all())
 
 
-def dated(table: Table, names: Sequence[str]) -> Table:
-    """With its dates under `TIME`. Its text stays raw, so that later rows decide no type."""
-    raw = {each.name: RAW for each in table.frame if each.dtype == pl.String}
-    table = replace(table, types={**raw, **table.types})
-    if (found := time_column(table, names)) is None:
-        return table
-    column, form = found
-    fitted = table.type_of(column)
-    cells, place = table.frame.get_column(column), table.place(column)
-    dates = read_dates(cells, place, form, fitted.format if fitted else None)
-    table.schema.columns[column] = ColumnType("date", dates.format)
-    return table.without([column]).with_columns([as_seconds(dates.values).alias(TIME)])
+def finest(*units: str) -> str:
+    return min(units, key=UNITS.index)
+
+
+def last_instants(times: np.ndarray, unit: str) -> np.ndarray:
+    """Each time that starts a day, a month or a year becomes the last instant of that."""
+    whole = np.nan_to_num(times, posinf=0, neginf=0)
+    return np.where(_starts(whole, unit) == times, _starts(whole, unit, 1) - INSTANT, times)
+
+
+def _starts(times: np.ndarray, unit: str, later: int = 0) -> np.ndarray:
+    periods = times.astype("datetime64[s]").astype(f"datetime64[{unit[0].upper()}]") + later
+    return periods.astype("datetime64[s]").astype(float)
 
 
 def as_seconds(dates: pl.Series) -> pl.Series:
@@ -78,13 +91,22 @@ def span_of(given: Any) -> float:
     if hasattr(given, "total_seconds") and given.total_seconds() >= 0:
         return float(given.total_seconds())
     found = re.fullmatch(r"([0-9]*\.?[0-9]+) *([a-z]*)", str(given).strip().lower())
-    unit = found and _UNITS.get(_SHORT.get(found[2], found[2].removesuffix("s")))
+    unit = found and _SECONDS.get(_SHORT.get(found[2], found[2].removesuffix("s")))
     if not found or not (unit or float(found[1]) == 0):
         raise InputError(
             f"`horizon` takes a number and a unit, as in 90d, and not {given!r}. The units are "
             f"{', '.join(_SHORT)}."
         )
     return float(found[1]) * (unit or 0)
+
+
+def require_horizon(given: Any) -> None:
+    """For dated labels. There is no default, since any that is too short shows the future."""
+    if given is None:
+        raise InputError(
+            "`time` needs `horizon`: how long after its date a label is known, as in "
+            "`horizon='90d'` for what happens in the next 90 days, or `horizon=0` if at once."
+        )
 
 
 def span_in_words(seconds: float) -> str:
@@ -94,7 +116,7 @@ def span_in_words(seconds: float) -> str:
     """
     limits = {"year": 730 * DAY, "day": DAY, "hour": 3600, "minute": 60}
     unit = next((name for name, least in limits.items() if seconds >= least), "second")
-    count = round(seconds / _UNITS[unit])
+    count = round(seconds / _SECONDS[unit])
     return f"{count:,} {unit}{'s' * (count != 1)}"
 
 
@@ -105,16 +127,34 @@ def as_moments(seconds: np.ndarray) -> pl.Series:
 
 
 def written(seconds: float) -> str:
-    return str(np.datetime64(round(seconds), "s")).replace("T", " ").removesuffix(" 00:00:00")
+    return str(np.datetime64(int(seconds // 1), "s")).replace("T", " ").removesuffix(" 00:00:00")
+
+
+def date_columns(table: Table) -> list[str]:
+    """Those that could say when a row became known, by their first cells.
+
+    Numbers need a name like "timestamp" as well. A column that is mostly empty tells of something
+    that happened to a few rows later on.
+    """
+
+    def holds_dates(cells: pl.Series) -> bool:
+        if cells.dtype in (pl.Date, pl.Datetime):
+            return True
+        named = bool(_NAMED_LIKE_TIMES.search(words(cells.name)))
+        named &= not re.search("(?i)(id|key)$", cells.name)
+        if cells.dtype != pl.String and not (named and cells.dtype.is_numeric()):
+            return False
+        first = cells.drop_nulls().head(_ROWS_SEEN).cast(pl.String)
+        digits = first.str.contains(f"{_MONTH}|{_PACKED_DAY}" if named else _MONTH)
+        return bool(digits.all()) or look_like_dates(first, counts=named)
+
+    return [
+        cells.name
+        for cells in table.without([TIME]).frame.get_columns()[:_MOST_COLUMNS]
+        if 2 * cells.count() > len(cells) and holds_dates(cells)
+        if not _DEADLINE_OR_BIRTH.search(words(cells.name))
+    ]
 
 
 def likely_time_column(table: Table) -> str | None:
-    """By its first cells. Numbers need a name like "timestamp" as well."""
-    for cells in table.frame.head(_ROWS_SEEN).get_columns()[:_MOST_COLUMNS]:
-        if cells.dtype in (pl.Date, pl.Datetime):
-            return cells.name
-        named = bool(_NAMED_LIKE_TIMES.search(cells.name))
-        textual = cells.dtype == pl.String or (named and cells.dtype.is_numeric())
-        if textual and look_like_dates(cells, counts=named):
-            return cells.name
-    return None
+    return next(iter(date_columns(table)), None)

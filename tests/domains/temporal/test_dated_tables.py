@@ -72,12 +72,6 @@ def test_a_gap_that_holds_the_fit_back_is_named():
     assert "gaps" not in said_by(supervise, market.read(FRAMES))[1]
 
 
-def test_dates_that_time_does_not_name_draw_a_warning():
-    options = {"edges": EDGES.rename({"date": "paid"})}
-    assert "add `time='paid'`" in said_by(market.read, FRAMES, **options)[1]
-    assert "add `time" not in said_by(market.read, FRAMES, **options, ignore="paid")[1]
-
-
 def test_a_row_sees_the_history_of_a_customer_that_has_a_date():
     database = market.as_database(FRAMES)["edges"] | {"checks": QUESTIONS}
     looks = market.Fitted(

@@ -6,14 +6,13 @@ from hopstack.graph.assembly.database import assemble_nodes
 from hopstack.graph.assembly.dated import assemble_dated
 from hopstack.graph.assembly.given import Tables
 from hopstack.graph.assembly.molecules import assemble_molecules
+from hopstack.graph.assembly.undated import row_dates
 from hopstack.graph.assembly.whole_graphs import assemble_graphs
 from hopstack.graph.data import Data
 from hopstack.runtime.messages import InputError
-from hopstack.schema.guesses import Guess
 from hopstack.schema.roles import Roles
 from hopstack.schema.schema import TableSchema
 from hopstack.schema.table import Table
-from hopstack.schema.times import likely_time_column
 
 _OF_TIME = ("time", "horizon", "at")
 _OF_TYPES = ("edge_type", "edge_features", "other_kind", "link_by", "key")
@@ -49,7 +48,7 @@ def assemble(given: Tables, roles: Roles) -> Data:
     data = _ASSEMBLERS[given.about](given.map(with_schema), roles)
     labels = roles.label_names if roles.more_labels else [data.labels.name] if data.labels else []
     options = roles.kept()
-    if (dated := data.task.dated) is not None:
+    if (dated := data.task.dated) is not None and roles.horizon is not None:
         options = replace(options, horizon=f"{dated.horizon:f}s")
     rules = (roles.schema or data.schema).rules
     return data.changed(
@@ -68,14 +67,9 @@ def _of_nodes(given: Tables, roles: Roles) -> Data:
         return assemble_dated(given, roles)
     roles.warn_if_given(["horizon", "at"], "no `time` says when each row is known")
     data = assemble_nodes(given, roles)
-    if data.labels is not None and roles.schema is None and not roles.timeless:
-        # Of the last that has dates, since the labels come last.
-        database = given.database.tables.values() if given.database else ()
-        for table in reversed([*given.edges, *given.of_nodes, *database]):
-            if (column := likely_time_column(table)) is not None:
-                Guess.TIME_IGNORED.say(place=table.place(column), column=column)
-                break
-    return data
+    if roles.timeless or roles.schema is not None:
+        return data
+    return data.changed(dates=row_dates(data, given, roles))
 
 
 _ASSEMBLERS = {"nodes": _of_nodes, "graphs": assemble_graphs, "molecules": assemble_molecules}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -19,30 +20,24 @@ from hopstack.graph.assembly.label_column import Supervising, read_labels, read_
 from hopstack.graph.assembly.linking import of_other_node_types
 from hopstack.graph.assembly.moment import end_of, task_of_positives, with_moment
 from hopstack.graph.assembly.node_tables import match_ids
+from hopstack.graph.assembly.timing import Timing
 from hopstack.graph.data import Data
 from hopstack.graph.dataset import Dataset
 from hopstack.graph.entities import DatedNodes
 from hopstack.graph.origin import id_type_of
 from hopstack.graph.tables import EdgeType, NodeType, row_numbers
 from hopstack.graph.task import Task, cutoff_of
-from hopstack.runtime.messages import InputError, counted, muted_notes, note, unknown_name
+from hopstack.runtime.messages import InputError, counted, muted_notes, note
 from hopstack.schema.feature_columns import typed_columns
 from hopstack.schema.guesses import Guess
 from hopstack.schema.ids import locate, sample_of
+from hopstack.schema.matching_ids import matching_id_column
 from hopstack.schema.role_columns import ID_NAMES, column_called, is_called_like_ids
 from hopstack.schema.roles import Roles
 from hopstack.schema.rules import Rule
 from hopstack.schema.stacking import stacked_if_alike
 from hopstack.schema.table import Table, is_plain
-from hopstack.schema.times import (
-    ALWAYS,
-    TIME,
-    dated,
-    likely_time_column,
-    moment_of,
-    span_of,
-    time_column,
-)
+from hopstack.schema.times import NEVER, TIME, moment_of, require_horizon, span_of, unit_of
 from hopstack.targets.label_sets import LabelSets
 from hopstack.targets.numbers import Numbers
 
@@ -50,39 +45,29 @@ _UNSUPERVISED = Supervising(None, (), None, [])
 
 
 def assemble_dated(given: Tables, roles: Roles) -> Data:
-    everything = [*given.of_events, *given.of_nodes]
-    missing = [name for name in roles.time if not any(time_column(t, [name]) for t in everything)]
-    # Of a model's time columns, one is enough: the table of labels may be left out.
-    if missing and (roles.time != roles.fitted.time or len(missing) == len(roles.time)):
-        names = {column: 0 for table in everything for column in table.names}
-        raise unknown_name("column for `time` called", missing[0], names)
-    if isinstance(given.features, Table) and time_column(given.features, roles.time):
-        given = replace(given, nodes=[*given.nodes, given.features], features=None)
-    given = given.map(lambda place, t: t if place == "features" else dated(t, roles.time))
-    say_which_rows_lack_a_date(given.of_events)
-    if roles.schema is None:
-        _warn_of_unnamed_dates(given, roles)
-        _require_horizon(roles, given.lists_positives)
-    data = _dated_task(given, roles)
+    timing = Timing.of(given, roles)
+    if given.lists_positives and roles.schema is None and not span_of(roles.horizon or 0):
+        raise InputError(
+            "With `time`, `positives` need a `horizon` above 0: how far ahead to look for the "
+            "next ones, as in `horizon='30d'`."
+        )
+    dated, unit = timing.dated()
+    if timing.inherits:
+        # Rows that take their dates from others show only once they are linked how fine those are.
+        with muted_notes():
+            entities = _dated_task(dated, roles).task.dated
+        if entities is not None and entities.own_rows:
+            dated, unit = timing.dated(unit_of(entities.times[entities.times < entities.at]))
+    data = _dated_task(given := dated, roles)
+    timing.check(data.dataset, own_rows=data.schema.entities == "nodes")
+    if data.labels is not None:
+        require_horizon(roles.horizon)
     if again := _as_early_labels_suggest(data.task, roles):
         with suppress(InputError):  # Later labels that cannot be of that kind settle it.
             with muted_notes():
                 data = _dated_task(given, again)
             note("guessed", "Read the labels again, as the kind that the early ones are.")
-    return data
-
-
-def _require_horizon(roles: Roles, of_positives: bool) -> None:
-    if of_positives and not span_of(roles.horizon or 0):
-        raise InputError(
-            "With `time`, `positives` need a `horizon` above 0: how far ahead to look for the "
-            "next ones, as in `horizon='30d'`."
-        )
-    if roles.horizon is None:
-        raise InputError(
-            "`time` needs `horizon`: how long after its date a label is known, as in "
-            "`horizon='90d'` for what happens in the next 90 days, or `horizon=0` if at once."
-        )
+    return data.changed(schema=replace(data.schema, cutoff_unit=unit))
 
 
 def _entities(nodes: np.ndarray, times: np.ndarray, roles: Roles, own: bool = False) -> DatedNodes:
@@ -94,11 +79,14 @@ def _dated_task(given: Tables, roles: Roles) -> Data:
     """The entities are the rows of the dated table of labels, or of a node table, or the nodes."""
     fitted = roles.schema and roles.schema.entities
     asking = given.labels if given.labels is not None and TIME in given.labels.names else None
-    if given.lists_positives and (asking is None or asking.frame[TIME].has_nulls()):
+    if given.lists_positives and (
+        asking is None or not np.isfinite(asking.frame[TIME].to_numpy()).all()
+    ):
         raise InputError(
             "With `time`, each of the `positives` needs the date when it became known. Give a "
             "table of ids and dates, and name its dates with `time` too."
         )
+    say_which_rows_lack_a_date(given.of_events, roles)
     layout = "labels" if asking is not None else fitted or "nodes"
     nodes, repeating = _nodes_and_rows(given.nodes, roles, labels_apart=layout == "labels")
     given = replace(given, nodes=nodes)
@@ -124,22 +112,27 @@ def _dated_task(given: Tables, roles: Roles) -> Data:
         given = replace(given, nodes=[table])
     cutoff = _cutoff(times[: 0 if given.lists_positives else None], supervising, roles)
     data = assemble_nodes(replace(given, labels=None), rest, cutoff)
-    dataset, listed = with_times(data.dataset, given.database), bool(given.nodes or given.database)
+    data = with_times(data, given, roles, own_rows=False)
+    dataset, listed = data.dataset, bool(given.nodes or given.database)
     for table in repeating:
         dataset = _with_rows(dataset, roles.usable(table).without(supervising.columns), roles)
     data = data.changed(schema=replace(data.schema, entities=layout))
     rows, own = np.zeros(0, int), NodeType(row_numbers(0))
     if asking is not None:
         spoken_for = [name for name in supervising.columns if name != _named_id(asking, roles)]
-        dataset, rows, column = _placed(dataset, asking.without([*spoken_for, TIME]), roles)
-        columns = typed_columns(asking, [column, TIME, *supervising.columns])
+        called = [data.schema.table, *data.schema.primary_keys.get(dataset.predicted, ())]
+        called += [k for t in given.nodes[:1] for k in (t.noun, t.schema.roles.get("id"))]
+        dataset, rows, column = _placed(dataset, asking.without([*spoken_for, TIME]), roles, called)
+        # An id of the label's own is no feature.
+        counter = asking.column_for("own id", partial(_own_id, asking, column, roles))
+        columns = typed_columns(asking, [column, counter, TIME, *supervising.columns])
         own = replace(own, columns=columns, column_types=dict(asking.types))
         data = data.changed(origin=replace(data.origin, id_type=id_type_of(asking.frame[column])))
     entities = _entities(rows, times, roles)
     if given.lists_positives:
         task = task_of_positives(dataset, entities, roles, listed)
     else:
-        task = _task(dataset, entities, own, supervising)
+        task = _task(dataset, entities, own, supervising, roles)
         task = with_moment(data.changed(dataset=dataset, task=task), roles, listed).task
     if data.groups is not None and task.dated is not None:
         groups = data.groups.extended(len(dataset.nodes)).take(task.dated.nodes)
@@ -155,25 +148,31 @@ def _of_own_rows(data: Data, given: Tables, roles: Roles) -> Data:
             "or put the date in the table of the nodes. If the labels hold at all times, pass "
             "`time='none'`."
         )
-    dataset = with_times(data.dataset, given.database)
-    nodes = np.arange(len(dataset.nodes) * own_rows)
+    data = with_times(data, given, roles, own_rows)
+    dataset, nodes = data.dataset, np.arange(len(data.dataset.nodes) * own_rows)
     entities = _entities(nodes, dataset.dates(dataset.predicted)[nodes], roles, own_rows)
     supervising = (
         Supervising(data.labels, data.splits, data.groups, []) if own_rows else _UNSUPERVISED
     )
+    task = _task(dataset, entities, NodeType(row_numbers(0)), supervising, roles)
+    if own_rows and roles.follows(Rule.UNDATED_ROWS_HIDDEN) and task.dated is not None:
+        # One without a date is then at the end of the data, where no other row sees it.
+        dataset = dataset.with_nodes(replace(dataset.nodes, times=task.dated.times))
     data = data.changed(
         dataset=dataset,
-        task=_task(dataset, entities, NodeType(row_numbers(0)), supervising),
+        task=task,
         schema=replace(data.schema, entities="nodes" if own_rows else "labels"),
     )
     return with_moment(data, roles, listed=own_rows or data.schema.table is not None)
 
 
-def _task(dataset: Dataset, entities: DatedNodes, own: NodeType, supervising: Supervising) -> Task:
+def _task(
+    dataset: Dataset, entities: DatedNodes, own: NodeType, supervising: Supervising, roles: Roles
+) -> Task:
     """An entity that has no date is as of the end of the data, and its label cannot be used."""
-    labels, undated = supervising.labels, entities.times == ALWAYS
+    labels, undated = supervising.labels, ~np.isfinite(entities.times)
     if count := int(undated.sum()):
-        times = np.where(undated, end_of(dataset, entities), entities.times)
+        times = np.where(undated, end_of(dataset, entities, roles), entities.times)
         entities, labels = replace(entities, times=times), labels and labels.only(~undated)
         text = f"Predicted {counted(count, 'row')} with no date as of the end of the data"
         note("warning", f"{text}, and did not learn from any label there.", count)
@@ -188,7 +187,7 @@ def _cutoff(times: np.ndarray, supervising: Supervising, roles: Roles) -> float:
     if roles.at is not None:
         times, known = np.append(times, moment), np.append(known, False)
     test = supervising.splits[0].extended(len(times)).test if supervising.splits else None
-    undated = times == ALWAYS  # These are asked at the end.
+    undated = ~np.isfinite(times)  # These are asked at the end.
     return min(cutoff_of(np.where(undated, np.inf, times), known & ~undated, test), moment)
 
 
@@ -256,10 +255,23 @@ def _ids_of_dated_rows(table: Table, roles: Roles) -> pl.Series:
     return table.text(column).drop_nulls()
 
 
-def _placed(dataset: Dataset, table: Table, roles: Roles) -> tuple[Dataset, np.ndarray, str]:
-    """With any nodes that the table adds; each of its rows' node; and the column that said."""
+def _placed(
+    dataset: Dataset, table: Table, roles: Roles, called: Sequence[str | None] = ()
+) -> tuple[Dataset, np.ndarray, str]:
+    """With any nodes that the table adds; each of its rows' node; and the column that said.
+
+    That column may be `called` after the nodes.
+    """
     ids = dataset.nodes.ids
-    column = _named_id(table, roles) or str(table.column_for("id", lambda: _ids_in(table, ids)))
+
+    def guess() -> str:
+        found = None
+        if roles.schema is None:
+            others = table.without([TIME, *map(table.find, roles.label_and_group)])
+            found = matching_id_column(others, ids, called, dataset.nodes.columns.columns, True)
+        return found or _named_id(table, roles) or _ids_in(table, ids)
+
+    column = (roles.id and table.find(roles.id)) or str(table.column_for("id", guess))
     cells = table.text(column)
     if cells.has_nulls():
         row = table.row(cells.is_null().arg_true()[0])
@@ -272,6 +284,11 @@ def _placed(dataset: Dataset, table: Table, roles: Roles) -> tuple[Dataset, np.n
         text = f"Found nothing else about {counted(count, 'node')} of {table.name}"
         note("repaired", f"{text}, such as {strays[0]!r}.", count)
     return with_more_nodes(dataset, strays), rows, column
+
+
+def _own_id(table: Table, of_nodes: str, roles: Roles) -> str | None:
+    name = None if roles.schema else _named_id(table, replace(roles, id=None))
+    return name if name and name != of_nodes and table.frame[name].is_unique().all() else None
 
 
 def _ids_in(table: Table, ids: pl.Series) -> str:
@@ -289,6 +306,9 @@ def _ids_in(table: Table, ids: pl.Series) -> str:
 def _with_rows(dataset: Dataset, table: Table, roles: Roles) -> Dataset:
     """A table with several dated rows for each node is a node type of its own."""
     dataset, nodes, column = _placed(dataset, table, roles)
+    seen = np.flatnonzero(times_in(table.frame, len(table)) < NEVER)
+    say_which_rows_lack_a_date([table], roles)
+    table, nodes = table.take(seen), nodes[seen]
     name = "earlier rows"
     while name in dataset.node_types:  # Not the file's name, since a later copy has another.
         name = f"other {name}"
@@ -300,20 +320,6 @@ def _with_rows(dataset: Dataset, table: Table, roles: Roles) -> Dataset:
     )
     edges = EdgeType(name, name, dataset.predicted, np.arange(len(table)), nodes)
     return replace(dataset, node_types=dataset.node_types | {name: rows}).with_edge_types(edges)
-
-
-def _warn_of_unnamed_dates(given: Tables, roles: Roles) -> None:
-    """In tables of events. A date of the nodes, as of birth, is seldom when they became known."""
-    database = given.database
-    main = database and database.tables.get(database.find(given.predicted or "") or "")
-    ignored = [part for name in roles.ignore for part in (name, name.rpartition(".")[2])]
-    for table in (t for t in given.of_events if t is not main and TIME not in t.names):
-        if column := likely_time_column(table.without(map(table.find, ignored))):
-            note(
-                "warning",
-                f"`time` does not name {table.place(column)}. If it says when each row became "
-                f"known, add `time={column!r}`, or predictions will see rows from their future.",
-            )
 
 
 def _as_early_labels_suggest(task: Task, roles: Roles) -> Roles | None:

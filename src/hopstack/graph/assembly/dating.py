@@ -7,29 +7,33 @@ import numpy as np
 import polars as pl
 
 from hopstack.graph.adjacency import no_edges
-from hopstack.graph.dataset import Dataset
+from hopstack.graph.assembly.given import Tables
+from hopstack.graph.data import Data
+from hopstack.graph.dataset import Dataset, blanked
 from hopstack.graph.tables import EdgeType
 from hopstack.runtime.messages import counted, listed, muted_notes, note
 from hopstack.schema.guesses import Guess
 from hopstack.schema.ids import positions_in, tidy
 from hopstack.schema.keys import Database
+from hopstack.schema.roles import Roles
+from hopstack.schema.rules import Rule
 from hopstack.schema.table import Table, take_columns
-from hopstack.schema.times import ALWAYS, TIME
+from hopstack.schema.times import ALWAYS, DAY, NEVER, TIME
 
 
 def times_in(columns: pl.DataFrame, count: int) -> np.ndarray:
     return columns[TIME].fill_null(ALWAYS).to_numpy() if TIME in columns else np.full(count, ALWAYS)
 
 
-def say_which_rows_lack_a_date(tables: Sequence[Table]) -> None:
-    for table in tables:
-        if TIME in table.names and (count := table.frame[TIME].null_count()):
-            first = table.row(table.frame[TIME].is_null().arg_true()[0])
+def say_which_rows_lack_a_date(tables: Sequence[Table], roles: Roles) -> None:
+    hidden = roles.follows(Rule.UNDATED_ROWS_HIDDEN)
+    for table in (table for table in tables if TIME in table.names):
+        if len(rows := np.flatnonzero(~np.isfinite(times_in(table.frame, len(table))))):
             note(
-                "warning",
-                f"There is no date in {counted(count, 'row')} of {table.name}, such as row "
-                f"{first}. Each takes the date of what it points to, which may be too early.",
-                count,
+                "repaired" if hidden else "warning",
+                f"There is no date in {counted(len(rows), 'row')} of {table.name}, such as row "
+                f"{table.row(rows[0])}. {'No' if hidden else 'Any'} other row sees those.",
+                len(rows),
             )
 
 
@@ -52,7 +56,7 @@ def _with_inherited_dates(database: Database) -> Database:
     """A row without a date takes the latest date of the rows that it points to."""
     own = {name: times_in(table.frame, len(table)) for name, table in database.tables.items()}
     pointing = []
-    for key in (key for key in database.keys if not np.isfinite(own[key.table]).all()):
+    for key in (key for key in database.keys if (own[key.table] == ALWAYS).any()):
         theirs = database.cells(key.target, key.target_columns)
         rows = (theirs.is_first_distinct() & theirs.is_not_null()).arg_true()
         ours = tidy(database.cells(key.table, key.columns).fill_null(""))
@@ -64,13 +68,13 @@ def _with_inherited_dates(database: Database) -> Database:
         changed = False
         for key, rows in pointing:
             later = np.maximum(times[key.table], np.append(times[key.target], ALWAYS)[rows])
-            later = np.where(np.isfinite(own[key.table]), own[key.table], later)
+            later = np.where(own[key.table] > ALWAYS, own[key.table], later)
             changed |= not np.array_equal(later, times[key.table])
             times[key.table] = later
     tables = {
         name: table.with_columns([pl.Series(TIME, times[name]).replace(ALWAYS, None)])
         for name, table in database.tables.items()
-        if np.isfinite(times[name]).any()
+        if (times[name] > ALWAYS).any()
     }
     given = database.tables
     if heirs := [k for k in tables if TIME not in given[k].names and given[k].fitted is None]:
@@ -78,9 +82,10 @@ def _with_inherited_dates(database: Database) -> Database:
     return replace(database, tables={**database.tables, **tables})
 
 
-def with_times(dataset: Dataset, database: Database | None) -> Dataset:
-    """A dataset whose columns hold `TIME`, with that as its tables' times."""
-    undated = [k for k, t in database.tables.items() if TIME not in t.names] if database else []
+def with_times(data: Data, given: Tables, roles: Roles, own_rows: bool) -> Data:
+    """Data whose columns hold `TIME`, with that as its tables' times."""
+    dataset, tables = data.dataset, given.database.tables if given.database else {}
+    undated = [name for name, table in tables.items() if TIME not in table.names]
     heirs = [name for name, each in dataset.tables if name in undated and TIME in each.columns]
     node_types = {
         name: replace(
@@ -88,13 +93,96 @@ def with_times(dataset: Dataset, database: Database | None) -> Dataset:
         )
         for name, each in dataset.node_types.items()
     }
-    given = dataset.listed_edge_types() if dataset.matrix.nnz else dataset.edge_types
-    edge_types = {
-        name: replace(_dated(each), inherits=name in heirs) for name, each in given.items()
-    }
+    edges = dataset.listed_edge_types() if dataset.matrix.nnz else dataset.edge_types
+    edge_types = {k: replace(_dated(each), inherits=k in heirs) for k, each in edges.items()}
     dataset = Dataset(node_types, no_edges(len(dataset.nodes)), edge_types, dataset.directed)
-    _say_what_has_no_date(dataset)
-    return dataset
+    keys = [e for e in edge_types.values() if e.times is None and e.source in tables]
+    keys = [each for each in keys if each.name not in tables and each.target in tables]
+    earlier = [e.name for e in keys if own_rows and _is_history(dataset, e)]
+    earlier = roles.schema.earlier_keys if roles.schema else earlier
+    if roles.follows(Rule.NEVER_BEFORE_A_PARENT):
+        dataset = _after_parents(dataset, [e for e in keys if e.name not in earlier], own_rows)
+    if not given.database:
+        say_which_rows_lack_a_date(() if own_rows else given.nodes, roles)
+    nodes = given.nodes[0].name if given.nodes else repr(dataset.predicted)
+    _say_what_has_no_date(dataset, nodes)
+    return data.changed(
+        dataset=_without_undated(dataset, keys, own_rows),
+        schema=replace(data.schema, earlier_keys=earlier),
+    )
+
+
+def _is_history(dataset: Dataset, key: EdgeType) -> bool:
+    """Whether most of the predicted rows that it points to come well after one of its rows.
+
+    Their dates then say when they are asked about, as a customer's may, and not when they began.
+    """
+    if key.target != dataset.predicted:
+        return False
+    ours, theirs = dataset.dates(key.source)[key.starts], dataset.dates(key.target)[key.ends]
+    early = (ours + DAY < theirs) & (theirs < NEVER)
+    return 2 * len(np.unique(key.ends[early])) > len(np.unique(key.ends))
+
+
+def _after_parents(dataset: Dataset, keys: Sequence[EdgeType], own_rows: bool) -> Dataset:
+    """No row is earlier than one that it points to, but a row to predict keeps its cutoff."""
+    times = {name: dataset.dates(name).copy() for name in dataset.node_types}
+    asked = dataset.predicted if own_rows else None
+
+    def of(node_type: str, nodes: np.ndarray) -> np.ndarray:
+        return np.where(times[node_type][nodes] < NEVER, times[node_type][nodes], ALWAYS)
+
+    changed = True
+    while changed:
+        changed = False
+        for key in (key for key in keys if key.source != asked):
+            later = np.maximum(times[key.source][key.starts], of(key.target, key.ends))
+            changed |= bool((later > times[key.source][key.starts]).any())
+            times[key.source][key.starts] = later
+
+    def after_its_ends(edges: EdgeType) -> EdgeType:
+        if edges.times is None:
+            return edges
+        sides = (edges.source, edges.starts), (edges.target, edges.ends)
+        ends = [of(*side) for side in sides if side[0] != asked or edges.inherits]
+        return replace(edges, times=np.max([edges.times, *ends], axis=0))
+
+    return replace(
+        dataset,
+        node_types={k: replace(each, times=times[k]) for k, each in dataset.node_types.items()},
+        edge_types={name: after_its_ends(each) for name, each in dataset.edge_types.items()},
+    )
+
+
+def _without_undated(dataset: Dataset, keys: Sequence[EdgeType], own_rows: bool) -> Dataset:
+    """A row that lacks its date loses its cells and its links. It stays if others point to it."""
+    hidden = {name: dataset.dates(name) == NEVER for name in dataset.node_types}
+    times = {name: np.where(rows, ALWAYS, dataset.dates(name)) for name, rows in hidden.items()}
+    if own_rows:  # It is still predicted, from its own cells.
+        hidden[dataset.predicted] = np.zeros(len(dataset.nodes), bool)
+
+    def seen(edges: EdgeType) -> EdgeType:
+        if edges.times is not None:
+            lost = edges.times == NEVER
+        else:
+            lost = hidden[edges.source][edges.starts]
+            lost = lost if edges.name in names else lost | hidden[edges.target][edges.ends]
+        return edges.take(np.flatnonzero(~lost)) if lost.any() else edges
+
+    names = {key.name for key in keys}
+    found = replace(
+        dataset,
+        node_types={
+            k: replace(blanked(each, hidden[k]), times=times[k])
+            for k, each in dataset.node_types.items()
+        },
+        edge_types={name: seen(each) for name, each in dataset.edge_types.items()},
+    )
+    for name in (name for name in dataset.other_node_types if hidden[name].any()):
+        for step in found.steps_from(name):
+            hidden[name][found.edge_types[step[0]].sides(step[1])[0]] = False
+        found = found.subgraph(np.flatnonzero(~hidden[name]), name)
+    return found
 
 
 def with_more_nodes(dataset: Dataset, ids: pl.Series) -> Dataset:
@@ -127,7 +215,8 @@ def _dated(relation: EdgeType) -> EdgeType:
     )
 
 
-def _say_what_has_no_date(dataset: Dataset) -> None:
+def _say_what_has_no_date(dataset: Dataset, predicted: str) -> None:
+    """`predicted` is what the user knows the table of the predicted nodes as."""
     parts = {
         name: dataset.dates(name)
         for name, nodes in dataset.node_types.items()
@@ -138,12 +227,12 @@ def _say_what_has_no_date(dataset: Dataset) -> None:
         for name, each in dataset.edge_types.items()
         if each.times is not None or not np.isfinite(dataset.dates(each.source)).any()
     }
-    if never := [
-        name for name, times in parts.items() if len(times) and not np.isfinite(times).any()
-    ]:
-        text = f"No date was found for {listed(never)}, so every prediction sees all of that"
+    called = {name: predicted if name == dataset.predicted else repr(name) for name in parts}
+    if never := [name for name, times in parts.items() if len(times) and times.max() == ALWAYS]:
+        names = ", ".join(called[name] for name in never)
+        text = f"No date was found for {names}, so every prediction sees all of that"
         note("guessed", f"{text}. Leave out with `ignore` any column there that holds the future.")
     for name, times in parts.items():
         if name not in never and (count := int(np.sum(times == ALWAYS))):
-            text = f"Every prediction sees {counted(count, 'row')} of {name!r} with no date"
+            text = f"Every prediction sees {counted(count, 'row')} of {called[name]} with no date"
             note("warning", f"{text}, which may hold the future. Date them, or remove them.", count)

@@ -13,8 +13,9 @@ from hopstack.graph.task import Task
 from hopstack.runtime.messages import InputError, note
 from hopstack.schema.guesses import Guess
 from hopstack.schema.roles import Roles
+from hopstack.schema.rules import Rule
 from hopstack.schema.table import take_columns
-from hopstack.schema.times import ALWAYS, DAY, moment_of, written
+from hopstack.schema.times import ALWAYS, DAY, last_instants, moment_of, unit_of, written
 
 # Positives are learned from at most so many cutoffs.
 _MOST_CUTOFFS = 12
@@ -87,18 +88,22 @@ def task_of_positives(dataset: Dataset, found: DatedNodes, roles: Roles, listed:
     )
 
 
-def end_of(dataset: Dataset, entities: DatedNodes) -> float:
-    """The midnight after the last thing that is known."""
-    last = max(dataset.period[1], entities.times.max(initial=ALWAYS))
-    if last == ALWAYS:
+def end_of(dataset: Dataset, entities: DatedNodes, roles: Roles) -> float:
+    """The midnight after the last thing known. If all dates are months, after its month."""
+    own = entities.times[np.isfinite(entities.times)]
+    if (last := max(dataset.period[1], own.max(initial=ALWAYS))) == ALWAYS:
         raise InputError("No row has a date. Check the columns that `time` names.")
+    if roles.follows(Rule.COARSE_DATES_END_LATE):
+        times = np.concatenate([own, *(t.times for _, t in dataset.tables if t.times is not None)])
+        if (unit := unit_of(times)) != "instant" and dataset.period[0] < last:
+            last = last_instants(np.array([last]), unit)[0]
     return float(last // DAY + 1) * DAY
 
 
 def _moment(dataset: Dataset, entities: DatedNodes, roles: Roles) -> float:
     if roles.at is not None:
         return moment_of(roles.at)
-    Guess.AT_THE_END.say(date=written(end := end_of(dataset, entities)))
+    Guess.AT_THE_END.say(date=written(end := end_of(dataset, entities, roles)))
     return end
 
 

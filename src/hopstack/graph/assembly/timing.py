@@ -1,0 +1,153 @@
+"""Dating each of the given tables: by the columns that `time` names, or by its only dates."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+from typing import Self
+
+from hopstack.graph.assembly.given import Tables
+from hopstack.graph.dataset import Dataset
+from hopstack.runtime.messages import InputError, listed, muted_notes, unknown_name
+from hopstack.schema.guesses import Guess
+from hopstack.schema.roles import Roles
+from hopstack.schema.schema import TableSchema
+from hopstack.schema.table import Table
+from hopstack.schema.time_columns import dated, named_in
+from hopstack.schema.times import TIME, UNITS, date_columns, finest, moment_of, span_of, unit_of
+
+
+@dataclass(frozen=True, eq=False)
+class Timing:
+    """How some tables are dated. Each is known by its place, as in `Tables.map`.
+
+    Attributes:
+        columns: Those that date each table, with any format.
+        main: The predicted table of a database.
+        asking: The tables whose dates are those of the rows to predict.
+        unnamed: The columns of dates in each table of which `time` names none.
+    """
+
+    given: Tables
+    roles: Roles
+    tables: dict[str, Table]
+    columns: dict[str, dict[str, str | None]]
+    main: str | None
+    asking: list[str]
+    unnamed: dict[str, list[str]]
+
+    @classmethod
+    def of(cls, given: Tables, roles: Roles) -> Self:
+        features = given.features
+        if isinstance(features, Table) and _named("features", features, roles.time):
+            given = replace(given, nodes=[*given.nodes, features], features=None)
+        tables: dict[str, Table] = {}
+        given.map(tables.setdefault)
+        tables.pop("features", None)
+        columns = {place: _named(place, table, roles.time) for place, table in tables.items()}
+        _check_names(tables, roles, any(columns.values()))
+        main, unnamed = _main(given, roles), {}
+        for place, table in tables.items() if roles.schema is None else ():
+            if table in given.of_events and not columns[place]:
+                unnamed[place] = _unnamed(place, table, given, roles)
+                # A date of the predicted nodes, as of their last order, is seldom when they began.
+                if len(unnamed[place]) == 1 and place != main and _reads(table, *unnamed[place]):
+                    Guess.ONLY_DATES.say(file=table.name, column=unnamed[place][0])
+                    columns[place] = {unnamed[place][0]: None}
+        asking = [main] if main else [place for place in tables if place.startswith("nodes")]
+        if columns.get("labels") or (roles.schema and roles.schema.entities == "labels"):
+            asking = [] if given.lists_positives else ["labels"]
+        return cls(
+            given, roles, tables, columns, main, [k for k in asking if columns.get(k)], unnamed
+        )
+
+    @property
+    def inherits(self) -> bool:
+        """Whether a fit's labels can be dated only by the rows that theirs point to."""
+        apart = self.asking or self.given.lists_positives or self.roles.schema
+        return self.main is not None and not apart
+
+    def dated(self, asked_by: str = UNITS[-1]) -> tuple[Tables, str]:
+        """The tables with `TIME`, and the unit of the cutoffs, which is `asked_by` or finer."""
+        roles = self.roles
+        asking = {k: dated(self.tables[k], self.columns[k], roles) for k in self.asking}
+        units = [unit_of(each.frame[TIME].to_numpy()) for each in asking.values()]
+        if roles.at is not None:
+            units.append(unit_of([moment_of(roles.at)]))
+        if self.given.lists_positives:  # The cutoffs are a horizon apart.
+            units.append(finest("day", unit_of([span_of(roles.horizon or 0)])))
+        unit = finest(asked_by, *units, (roles.schema and roles.schema.cutoff_unit) or asked_by)
+
+        def each(place: str, table: Table) -> Table:
+            if place in asking or place not in self.columns:
+                return asking.get(place, table)
+            return dated(table, self.columns[place], roles, unit)
+
+        return self.given.map(each), unit
+
+    def check(self, dataset: Dataset, own_rows: bool) -> None:
+        """Refuse a table that is used, if it has dates and it is not clear which are its rows'."""
+        places = {name: f"table {name.casefold()}" for name, _ in dataset.tables}
+        for place, names in self.unnamed.items():
+            used = place in places.values() or not self.given.database
+            if not names or not used or self.columns[place]:
+                continue
+            if place == self.main and (not own_rows or self._inherits_named(dataset, places)):
+                continue
+            table = self.tables[place]
+            if len(names) == 1:
+                dated(table, {names[0]: None}, self.roles)  # It says what is wrong with the cells.
+            raise InputError(
+                f"{table.name} has dates in {listed(names, 'and')}, and `time` names none of them. "
+                f"Name the one at which a row is known, as in `time='{table.noun}.{names[0]}'`. Of "
+                "several that are named, the latest counts."
+            )
+
+    def _inherits_named(self, dataset: Dataset, places: dict[str, str]) -> bool:
+        """Whether the predicted rows point to some whose dates the user named."""
+        found = [dataset.predicted]
+        for name in found:
+            keys = (e for e in dataset.edge_types.values() if e.source == name and e.times is None)
+            found += {each.target for each in keys} - set(found)
+        return any(places[k] in self.columns and places[k] not in self.unnamed for k in found)
+
+
+def _called(place: str, table: Table) -> list[str]:
+    return [place.removeprefix("table "), table.noun, PurePath(table.name).name]
+
+
+def _named(place: str, table: Table, texts: Sequence[str]) -> dict[str, str | None]:
+    return named_in(table, texts, _called(place, table))
+
+
+def _check_names(tables: dict[str, Table], roles: Roles, some_found: bool) -> None:
+    """Of a model's time columns, one is enough: the table of labels may be left out."""
+    if some_found and roles.time == roles.fitted.time:
+        return
+    for text in roles.time:
+        if not any(_named(k, replace(t, fitted=None), [text]) for k, t in tables.items()):
+            prefixes = {t: f"{t.noun}." * ("." in text.partition("=")[0]) for t in tables.values()}
+            names = {prefix + name: 0 for t, prefix in prefixes.items() for name in t.names}
+            raise unknown_name("column for `time` called", text, names)
+
+
+def _main(given: Tables, roles: Roles) -> str | None:
+    if (database := given.database) is None:
+        return None
+    holders = (k for k, table in database.tables.items() if roles.label and table.find(roles.label))
+    wanted = (roles.schema and roles.schema.table) or given.predicted or next(holders, "")
+    return f"table {(database.find(wanted) or '').casefold()}"
+
+
+def _unnamed(place: str, table: Table, given: Tables, roles: Roles) -> list[str]:
+    """Its columns of dates, but for those that the user gave a role or a type, or ignores."""
+    if not given.database and len(table.names) <= 2:  # They are the ends of the edges.
+        return []
+    return date_columns(table.without(_named(place, table, roles.named())))
+
+
+def _reads(table: Table, column: str) -> bool:
+    with muted_notes(), suppress(InputError):
+        dated(replace(table, schema=TableSchema()), {column: None}, Roles())
+        return True
+    return False
