@@ -1,6 +1,5 @@
-"""A question sees its own row, and otherwise only what is dated strictly before it."""
+"""A question sees what comes with its own row, and otherwise only what is dated strictly before it."""
 
-from dataclasses import replace
 from datetime import timedelta
 
 import market
@@ -12,6 +11,7 @@ import hopstack
 from hopstack.domains.temporal.events import Events
 from hopstack.domains.temporal.point_in_time import PointInTimeJoin
 from hopstack.graph.dataset import Dataset
+from hopstack.graph.entities import DatedNodes
 
 layouts = pytest.mark.parametrize("layout", market.LAYOUTS)
 WATCHED = [f"a{k}" for k in range(0, market.ACCOUNTS, 2)]
@@ -115,7 +115,9 @@ def forget_the_horizon(patch):
     stream = PointInTimeJoin._stream_of
 
     def hasty(self, look):
-        return stream(replace(self, entities=replace(self.entities, horizon=-1.0)), look)
+        with patch.context() as within:
+            within.setattr(DatedNodes, "lag", -1.0)
+            return stream(self, look)
 
     patch.setattr(PointInTimeJoin, "_stream_of", hasty)
 
@@ -139,7 +141,7 @@ def test_a_planted_leak_is_caught(leak, check, monkeypatch):
         check(market.with_labels_apart, 0)
 
 
-@pytest.mark.parametrize(("horizon", "seen"), [(market.STEP - 1, True), (market.STEP, False)])
+@pytest.mark.parametrize(("horizon", "seen"), [(market.STEP, True), (market.STEP + 1, False)])
 def test_a_label_is_seen_only_once_its_horizon_has_passed(horizon, seen):
     frames, previous = market.tables(), market.LAST - timedelta(market.STEP)
     state = pl.when(pl.col("date") == previous).then(pl.lit("bad")).otherwise("state")

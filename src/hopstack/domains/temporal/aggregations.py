@@ -6,6 +6,7 @@ from typing import Literal, Self
 import numpy as np
 
 from hopstack.domains.temporal.events import Events
+from hopstack.domains.temporal.narrow import FEWEST_KEPT
 from hopstack.graph.assembly.edges import AGAINST
 from hopstack.graph.dataset import Dataset, Step
 from hopstack.graph.entities import DatedNodes
@@ -14,12 +15,13 @@ from hopstack.runtime.store.codec import stored
 from hopstack.schema.times import ALWAYS, DAY
 from hopstack.schema.words import plural, singular
 
-_MOST_OF_EDGES, _MOST_OF_LABELS, _MOST_METAPATHS, _SPANS = 24, 6, 499, 3
-_BURST = 8
+# All of a node's own edges are tried, and so many histories that lie further off.
+_MOST_FAR, _MOST_METAPATHS, _SPANS = 72, 4999, 3
+_BURST, _LATE_PARTS = 8, 0.01
 # So many of a node's latest edges are followed onwards, in the first step that has several.
 _FOLLOWED = 4
 # An edge that is a row's key stands for that whole row. Any other says less of its far end.
-_OF_A_ROW, _OF_A_FAR_END = 16, 4
+_OF_A_ROW, _OF_A_FAR_END = 16, FEWEST_KEPT
 
 Sight = Literal["edges", "theirs", "shared", "all"]
 
@@ -36,6 +38,7 @@ class Aggregation:
         followed: How many edges each step of the metapath follows.
         spans: In seconds. An event's weight falls by a factor of e over each.
         far_columns: How many columns of the node at an edge's far end count as the edge's.
+        with_row: How many steps, from the first, lead to what is known with the node's own row.
     """
 
     at: Sight
@@ -44,16 +47,45 @@ class Aggregation:
     last: Metapath
     spans: list[float]
     far_columns: int
+    with_row: int = 0
 
 
+@dataclass(frozen=True, eq=False)
 class Past(Dataset):
-    """The data before a fit's cutoff, for choosing and naming the aggregations."""
+    """The data before a fit's cutoff, for listing and naming the aggregations.
+
+    Attributes:
+        keys: The edge types by which a row points to another, and which have no dates of their own.
+    """
+
+    keys: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, dataset: Dataset, cutoff: float) -> Self:
         early = dataset.as_of(cutoff)
         edge_types = {name: each for name, each in sorted(early.edge_types.items()) if len(each)}
-        return cls(early.node_types, early.matrix, edge_types)
+        keys = (k for k, e in dataset.edge_types.items() if e.times is None and not e.symmetric)
+        return cls(early.node_types, early.matrix, edge_types, keys=frozenset(keys))
+
+    def with_row(self, steps: list[Step]) -> int:
+        """How many lead on to rows that take their date from the first, and then along keys."""
+        owned = True
+        for count, (name, backwards) in enumerate(steps):
+            edges, is_key = self.edge_types[name], name in self.keys
+            to_heirs = is_key and backwards and self.node_types[edges.source].inherits
+            if not ((is_key and not backwards) or (owned and (to_heirs or edges.inherits))):
+                return count
+            owned = to_heirs
+        return len(steps)
+
+    def is_part_of_row(self, steps: list[Step]) -> bool:
+        """Whether the last step's edges all came with the row, as an order's lines do."""
+        edges = self.edge_types[steps[-1][0]]
+        born = self.dates(self.ends_of(steps[-1])[0])[edges.sides(steps[-1][1])[0]]
+        # What a row points to has an age of its own.
+        points = steps[-1][0] in self.keys and not steps[-1][1]
+        at_once = not points and bool(np.mean(self.times_of(edges) > born) < _LATE_PARTS)
+        return at_once and self.with_row(steps) == len(steps)
 
     def is_dated(self, step: Step) -> bool:
         times = self.edge_types[step[0]].times
@@ -101,12 +133,19 @@ def aggregations_of(
         several = next((k for k, step in enumerate(steps) if not past.is_to_one(step)), None)
         followed = [_FOLLOWED if k == several else 1 for k in range(len(steps))]
         timed = all(past.is_dated(step) and not past.is_to_one(step) for step in last)
+        timed = timed and not (last and past.is_part_of_row([*steps, *last]))
         chosen = (spans[-3:-1] if steps else spans) if timed else [np.inf]
         keyed = any(past.is_to_one(each) or past.is_to_one(past.reverse(each)) for each in last)
         far_columns = _OF_A_ROW if keyed or not timed else _OF_A_FAR_END
-        return Aggregation(
-            at, Metapath.of(steps), followed, Metapath.of([*last]), chosen, far_columns
-        )
+        paths = Metapath.of(steps), followed, Metapath.of([*last])
+        return Aggregation(at, *paths, chosen, far_columns, past.with_row([*steps, *last]))
+
+    def promise(each: Aggregation) -> tuple[bool, int, list[int]]:
+        """Without the labels: what lasts or comes with the row, the near, and the larger tables."""
+        steps = each.metapath.outward
+        fleeting = each.with_row < len(steps) and passing[past.end_of(steps)]
+        sizes = [-len(past.edge_types[name]) for name, _ in (*steps, *each.last.outward)]
+        return fleeting, len(steps), sizes
 
     def follows(steps: list[Step], step: Step) -> bool:
         """A second step to many would pick among them by chance."""
@@ -114,7 +153,6 @@ def aggregations_of(
         return to_few and step in past.onward(steps)
 
     metapaths = [[], *walk(past, follows, longest=2, most=_MOST_METAPATHS)]
-    metapaths.sort(key=lambda steps: (bool(steps) and passing[past.end_of(steps)], len(steps)))
     of_labels = [("earlier labels of all", aggregation("all", []))]
     of_edges = []
     for steps in metapaths:
@@ -133,16 +171,20 @@ def aggregations_of(
         nexts = [
             each
             for each in past.onward(steps)
-            if not (steps and passing[end] and end != past.predicted) or past.is_to_one(each)
+            if not (steps and passing[end] and end != past.predicted)
+            or past.is_to_one(each)
+            or past.with_row([*steps, each]) > len(steps)
         ]
         of_edges += [
             (past.edges_at([*steps, step]), aggregation("edges", steps, step)) for step in nexts
         ]
     found: dict[str, Aggregation] = {}
-    for name, each in of_labels[: _MOST_OF_LABELS if own_labels else 1] + of_edges[:_MOST_OF_EDGES]:
-        while name in found:
-            name += " again"
-        found[name] = each
+    for listed in (of_labels if own_labels else of_labels[:1], of_edges):
+        listed.sort(key=lambda pair: promise(pair[1]))
+        for name, each in listed[: _MOST_FAR + sum(not each.followed for _, each in listed)]:
+            while name in found:
+                name += " again"
+            found[name] = each
     return found
 
 
@@ -172,7 +214,9 @@ def _spans(past: Past, entities: DatedNodes) -> list[float]:
         events = Events.of(near[some], edges.times[some])
         found = events.last_before(nodes, times)
         recent.append((times - events.times[found])[found >= 0] if some.any() else times[:0])
-        oldest.append((times - events.firsts()[found])[found >= 0] if some.any() else times[:0])
+        oldest.append(
+            (times - events.times[events.firsts()[found]])[found >= 0] if some.any() else times[:0]
+        )
     ages, whole = np.concatenate([times[:0], *oldest]), max(np.ptp(times), entities.horizon, 1)
     longest = np.quantile(ages, 0.5) if len(ages) else whole / 4
     usual = np.quantile(np.concatenate(recent), 0.2) if len(ages) else longest / 30

@@ -77,7 +77,7 @@ def warn_of_dates(
     assert entities is not None
     learned = earlier.times.max(initial=ALWAYS)
     asked = entities.times[~task.known & task.asked]
-    if count := int(np.sum(asked <= learned + entities.horizon)):
+    if count := int(np.sum(asked <= learned + entities.lag)):
         text = f"The model learned from labels that came after {counted(count, 'row')}"
         note("warning", f"{text} without one, so the estimate is not for those.", count)
     if has_events and ALWAYS < learned < first < np.inf:

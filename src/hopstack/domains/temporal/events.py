@@ -5,6 +5,7 @@ is the same to the last bit, whatever is dated at or after its cutoff.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from hopstack.schema.times import ALWAYS
 
 # An event that has faded this far is gone, which spares the processor its slow tiny numbers.
 _FADED = 40
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +56,23 @@ class Events:
         return np.where(same & (found >= 0), found, -1)
 
     def firsts(self) -> np.ndarray:
-        """For each event, the time of its node's first."""
-        starts = np.diff(self.nodes, prepend=-1) != 0
-        return self.times[np.flatnonzero(starts)[starts.cumsum() - 1]]
+        """For each event, the place of its node's first."""
+        return _starts(np.diff(self.nodes, prepend=-1) != 0)
+
+    @cached_property
+    def ties(self) -> np.ndarray:
+        """For each event, the place of the first with its node and its time."""
+        new = np.ones(len(self.keys), bool)
+        new[1:] = (self.nodes[1:] != self.nodes[:-1]) | (self.times[1:] != self.times[:-1])
+        return _starts(new)
+
+    @cached_property
+    def has_ties(self) -> bool:
+        return bool((self.ties[1:] == self.ties[:-1]).any())
+
+    def settled(self, ranks: np.ndarray) -> np.ndarray:
+        """An order in which only tied events have moved, by their `ranks` of up to 32 bits."""
+        return np.argsort(self.ties.astype(np.int64) << 32 | ranks.astype(np.int64), kind="stable")
 
     def running(self, values: np.ndarray, span: float) -> np.ndarray:
         """At each event, the sum of its node's values so far, each faded by its age."""
@@ -75,6 +91,19 @@ def fading(then: np.ndarray, now: np.ndarray, span: float) -> np.ndarray:
         return np.ones(len(then), np.float32)
     ages = np.subtract(now, then, out=np.full(len(then), np.inf), where=then > ALWAYS) / span
     return np.exp(-ages.clip(0, _FADED)).astype(np.float32) * (ages < _FADED)
+
+
+def digests(values: np.ndarray) -> np.ndarray:
+    """32 bits for each row of float32, by which to put rows in an order of their own."""
+    found = np.zeros(len(values), np.uint64)
+    for column in values.T:
+        found += column.view(np.uint32)
+        found *= _MIXER
+    return found >> np.uint64(32)
+
+
+def _starts(new: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(new).astype(np.int32)[new.cumsum() - 1]
 
 
 def _places(ascending: np.ndarray, wanted: np.ndarray) -> np.ndarray:

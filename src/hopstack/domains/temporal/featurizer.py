@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,10 +9,16 @@ import polars as pl
 
 from hopstack.domains.temporal.aggregations import Aggregation, Past, aggregations_of
 from hopstack.domains.temporal.checks import matched_edge_types, warn_of_dates, with_own_columns
-from hopstack.domains.temporal.narrow import Named, Narrow
-from hopstack.domains.temporal.point_in_time import PointInTimeJoin
+from hopstack.domains.temporal.choice import ENTITY, NODE, choose
+from hopstack.domains.temporal.narrow import Named, Narrow, Wide
+from hopstack.domains.temporal.point_in_time import (
+    LABELS,
+    PointInTimeJoin,
+    Streams,
+)
 from hopstack.features.block import Block, Feature, FeatureGroup, aggregated
 from hopstack.features.by_id import find_ids
+from hopstack.features.columns.encoder import Encoder
 from hopstack.features.columns.scalers import Standardiser
 from hopstack.features.featurizer import Featurizer
 from hopstack.features.setup import Setup
@@ -22,13 +27,13 @@ from hopstack.graph.entities import DatedNodes
 from hopstack.graph.labels import LabelHistory
 from hopstack.graph.tables import FeatureTable
 from hopstack.graph.task import Task
-from hopstack.runtime.messages import InputError
+from hopstack.runtime.messages import InputError, listed, muted_notes, note
 from hopstack.runtime.store.codec import stored
 from hopstack.schema.times import ALWAYS, DAY, span_in_words
 from hopstack.targets.numbers import Numbers
 
-_OF_AN_EVENT, _OF_ITS_OWN, _RAREST_IN_EVENTS = 16, 200, 0.02
-_MOST_MEASURED, _MOST_CELLS = 5000, 150_000_000
+_OF_A_LABEL = 16
+_MOST_MEASURED, _MOST_WEIGHED, _MOST_CELLS = 5000, 10_000, 150_000_000
 _DATE, _USUAL = "the date", (0.005, 0.995)
 
 
@@ -44,6 +49,8 @@ class History(Featurizer):
         patience: How long after the last event an entity is still like those of the fit.
         bounds: The least and the most of each column. A history drifts, and a line that was fitted
             to it must not be followed beyond what was seen.
+        settles_ties: Whether a node's row of an entity's very date is seen, and events of one date
+            count alike in any order.
     """
 
     entity: Narrow
@@ -58,6 +65,7 @@ class History(Featurizer):
     scaler: Standardiser
     bounds: np.ndarray
     names: list[str]
+    settles_ties: bool = False
 
     @classmethod
     def fit(cls, dataset: Dataset, task: Task, setup: Setup) -> Self | None:
@@ -67,35 +75,27 @@ class History(Featurizer):
         sampled = task.labels is None or task.labels.target.sampled
         learned = trained if sampled else ~task.asked & (entities.times < cutoff)
         asked = np.flatnonzero(learned if learned.any() else entities.times <= cutoff)
-        past, measured = Past.of(dataset, cutoff), asked[:: 1 + len(asked) // _MOST_MEASURED]
+        past, measured = Past.of(dataset, cutoff), _some(asked, _MOST_MEASURED)
         # An entity of a new group has no labels near it, as one that is held out has.
         aggregations = aggregations_of(past, entities.take(measured), cutoff, task.groups is None)
-        early = np.flatnonzero(entities.earlier.times + entities.horizon < cutoff)
+        early = np.flatnonzero(entities.earlier.times + entities.lag < cutoff)
         earlier = _labels_of(task, trained).then(entities.earlier.take(early))
         numeric = task.labels is not None and isinstance(task.labels.target, Numbers)
         labels = FeatureTable(
             columns=earlier.labels.to_frame("label"),
             column_types={"label": "number" if numeric else "category"},
         )
-        of_events = partial(Narrow.fit, most=_OF_AN_EVENT, dates=False, setup=setup)
-        of_its_own = partial(Narrow.fit, most=_OF_ITS_OWN, dates=True, setup=setup)
-
-        def nodes(name: str) -> FeatureTable:
-            return dataset.node_types[name].take(np.flatnonzero(dataset.dates(name) < cutoff))
-
+        nothing = Narrow.of_nothing()
         ends = {name: [each.source, each.target] for name, each in past.edge_types.items()}
         spans = [span for each in aggregations.values() for span in each.spans if span < np.inf]
-        fitted = cls(
-            entity=of_its_own(task.table.take(asked), rarest=_RAREST_IN_EVENTS / 2),
-            node=of_its_own(nodes(dataset.predicted), rarest=_RAREST_IN_EVENTS / 2),
-            node_types={
-                name: of_events(nodes(name), rarest=_RAREST_IN_EVENTS)
-                for name in sorted({end for pair in ends.values() for end in pair})
-            },
-            edge_types={
-                k: of_events(e, rarest=_RAREST_IN_EVENTS) for k, e in past.edge_types.items()
-            },
-            labels=of_events(labels, rarest=0),
+        bare = cls(
+            entity=nothing,
+            node=nothing,
+            node_types=dict.fromkeys(
+                sorted({end for two in ends.values() for end in two}), nothing
+            ),
+            edge_types=dict.fromkeys(ends, nothing),
+            labels=Wide.fit("labels", labels, labels, False, setup).narrowed(_OF_A_LABEL, rarest=0),
             ends=ends,
             aggregations=aggregations,
             earlier=earlier,
@@ -103,8 +103,25 @@ class History(Featurizer):
             scaler=Standardiser.fit(np.zeros((0, 0))),
             bounds=np.zeros((2, 0)),
             names=[],
+            settles_ties=True,
         )
-        return fitted._measured(dataset, task.take(measured), len(asked), setup)
+        sample, streams = _some(asked, _MOST_WEIGHED), Streams()
+        with muted_notes():
+            join = bare._join(dataset, task.take(sample), setup, streams)
+        best, narrow = choose(join, aggregations, past, task, asked, sample, setup)
+        chosen: Self = replace(
+            bare,
+            entity=narrow[ENTITY],
+            node=narrow[NODE],
+            node_types={name: narrow["nodes", name] for name in bare.node_types},
+            edge_types={name: narrow["edges", name] for name in bare.edge_types},
+        )
+        fitted = chosen._measured(dataset, task.take(measured), best, len(asked), setup, streams)
+        own = [name for name, each in aggregations.items() if not each.followed]
+        if left := [name for name in own if name not in fitted.aggregations]:
+            text = f"Left out {listed(left)}: there is room for only so many histories"
+            note("guessed", f"{text}, and the labels spoke no more for these.", len(left))
+        return fitted
 
     def transform(self, dataset: Dataset, task: Task, setup: Setup) -> Block:
         if task.dated is None:
@@ -113,7 +130,7 @@ class History(Featurizer):
         task = with_own_columns(task, [each.name for each in self.entity.encoder.encodings])
         features = np.empty((len(task), len(self.names)), np.float32)
         groups, columns = [], list[Feature]()
-        for name, part in self._parts(dataset, task, setup):
+        for name, part in self._parts(dataset, task, setup, {}):
             start = len(columns)
             columns += part.columns
             features[:, start : len(columns)] = part.values
@@ -140,36 +157,61 @@ class History(Featurizer):
             rows.append({"column": name, "type": "history", "encoding": spans, "width": width})
         return rows
 
+    def watched(self, dataset: Dataset, task: Task) -> Any:
+        edges = matched_edge_types(dataset, self.ends, ())
+        found: dict[str, tuple[Encoder, FeatureTable]] = {
+            k: (each.encoder, replace(edges[k], times=dataset.times_of(edges[k])))
+            for k, each in self.edge_types.items()
+            if len(each.kept)
+        }
+        found |= {k: (each.encoder, dataset.node_types[k]) for k, each in self.node_types.items()}
+        found[dataset.predicted] = self.node.encoder, dataset.nodes
+        if task.table.columns.width:
+            found[""] = self.entity.encoder, replace(task.table, times=_dated(task).times)
+        return found
+
     def _section(self, name: str) -> str:
         if (each := self.aggregations.get(name)) is None:
             return "far" if name == _DATE else "own"
         # What an entity's row points to, such as its customer, is as near as its node.
-        return "near" if each.at != "all" and sum(each.followed) == len(each.followed) else "far"
+        return "near" if each.at != "all" and set(each.followed[each.with_row :]) <= {1} else "far"
 
-    def _measured(self, dataset: Dataset, sample: Task, asked: int, setup: Setup) -> Self:
-        """With the scale of each column, and only the aggregations that there is memory for."""
-        parts: list[tuple[str, Named]] = []
-        cells = 0
-        for name, part in self._parts(dataset, sample, setup):
-            cells += asked * len(part.columns)
-            if cells > _MOST_CELLS and name in self.aggregations and parts:
-                break
-            parts.append((name, part))
+    def _measured(
+        self,
+        dataset: Dataset,
+        sample: Task,
+        best: list[str],
+        asked: int,
+        setup: Setup,
+        streams: Streams,
+    ) -> Self:
+        """With the scale of each column, and the `best` aggregations that there is memory for."""
+        chosen: Self = replace(
+            self, aggregations={k: e for k, e in self.aggregations.items() if k in best}
+        )
+        parts = [*chosen._parts(dataset, sample, setup, streams)]
+        widths = {name: len(part.columns) for name, part in parts}
+        own = sum(len(part.columns) for name, part in parts if name not in best)
+        fits = asked * (own + np.cumsum([widths[name] for name in best])) <= _MOST_CELLS
+        if not fits.all():
+            return self._measured(dataset, sample, best[: fits.sum()], asked, setup, streams)
         table, times = np.hstack([part.values for _, part in parts]), _dated(sample).times
         bounds = np.quantile(table[times >= np.median(times)], _USUAL, axis=0)
         bounds[:, : len(self.entity.kept) + len(self.node.kept)] = [[-np.inf], [np.inf]]
         return replace(
-            self,
-            aggregations={k: self.aggregations[k] for k, _ in parts if k in self.aggregations},
+            chosen,
             scaler=Standardiser.fit(table.clip(*bounds)),
             bounds=bounds.astype(np.float32),
             names=[column.name for _, part in parts for column in part.columns],
         )
 
-    def _parts(self, dataset: Dataset, task: Task, setup: Setup) -> Iterator[tuple[str, Named]]:
+    def _parts(
+        self, dataset: Dataset, task: Task, setup: Setup, streams: Streams
+    ) -> Iterator[tuple[str, Named]]:
         entities, predicted = _dated(task), dataset.predicted
         dates = dataset.dates(predicted)[entities.nodes]
         seen = (dates < entities.times) | entities.own_rows
+        seen |= self.settles_ties & (dates == entities.times)
         values, columns = self.node.transform(dataset.nodes, predicted, setup)
         yield from _by_column(self.entity, self.entity.transform(task.table, "labels", setup))
         yield from _by_column(self.node, Named(values[entities.nodes] * seen[:, None], columns))
@@ -177,7 +219,7 @@ class History(Featurizer):
         columns = [Feature(name, predicted) for name in (_DATE, f"{_DATE}, since the node's")]
         yield _DATE, Named(np.column_stack([entities.times / DAY, np.log1p(ages)]), columns)
 
-        join, direct = self._join(dataset, task, setup), dict[str, np.ndarray]()
+        join, direct = self._join(dataset, task, setup, streams), dict[str, np.ndarray]()
         for name, each in self.aggregations.items():
             values, columns = join.columns(each)
             means = {c: v for c, v in zip(columns, values.T, strict=True) if c.aggregate == "mean"}
@@ -190,7 +232,9 @@ class History(Featurizer):
                 columns = columns + aggregated(shared, "its own less their")
             yield name, Named(values, [c._replace(name=f"{name}: {c.name}") for c in columns])
 
-    def _join(self, dataset: Dataset, task: Task, setup: Setup) -> PointInTimeJoin:
+    def _join(
+        self, dataset: Dataset, task: Task, setup: Setup, streams: Streams
+    ) -> PointInTimeJoin:
         entities = _dated(task)
         given = _labels_of(task, task.known).then(entities.earlier).then(self.earlier)
         # In one order, wherever they came from, so that their sums are rounded alike.
@@ -206,17 +250,25 @@ class History(Featurizer):
             values, columns = narrow.transform(table, name, setup)
             return Named(values, [each._replace(name=f"{name}.{each.name}") for each in columns])
 
+        labels = FeatureTable(columns=given.labels.to_frame("label"))
+        tables = {LABELS: self.labels.transform(labels, "labels", setup)}
+        for name, each in self.node_types.items():
+            tables["nodes", name] = named(each, dataset.node_types[name], name)
+        for name, each in self.edge_types.items():
+            tables["edges", name] = named(each, edge_types[name], name)
         return PointInTimeJoin(
             replace(dataset, edge_types=edge_types),
             entities,
             np.append(entities.nodes, nodes).astype(np.int32),
             np.append(entities.times, given.times),
-            self.labels.transform(
-                FeatureTable(columns=given.labels.to_frame("label")), "labels", setup
-            ),
-            {k: named(each, dataset.node_types[k], k) for k, each in self.node_types.items()},
-            {k: named(each, edge_types[k], k) for k, each in self.edge_types.items()},
+            tables,
+            self.settles_ties,
+            streams,
         )
+
+
+def _some(rows: np.ndarray, most: int) -> np.ndarray:
+    return rows[:: 1 + len(rows) // most]
 
 
 def _dated(task: Task) -> DatedNodes:

@@ -1,10 +1,12 @@
 """A few dense columns for the rows of a dated table, chosen and scaled by its early rows alone."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 from hopstack.features.block import Feature
 from hopstack.features.columns.encoder import Encoder
@@ -12,13 +14,16 @@ from hopstack.features.setup import Setup
 from hopstack.graph.tables import FeatureTable
 from hopstack.runtime.messages import muted_notes
 from hopstack.runtime.store.codec import stored
-from hopstack.runtime.store.rows import MANY_ROWS, dense
+from hopstack.runtime.store.rows import MANY_ROWS, Matrix, dense
 from hopstack.schema.feature_columns import typed_columns
 from hopstack.schema.table import COLUMN_TYPES, Table
 
 _ROWS_AT_ONCE = 1_000_000
-# One embedding takes no more of the columns than this part, its main components first.
+# Without evidence, an embedding gets only this part of the columns, for its main components.
 _FOR_AN_EMBEDDING = 1 / 3
+# Of categories and words, so many of the commonest are tried. So few columns are always all kept.
+_MOST_TRIED, FEWEST_KEPT = 200, 4
+_RAREST = 0.02
 
 
 class Named(NamedTuple):
@@ -29,40 +34,14 @@ class Named(NamedTuple):
 @stored("narrow")
 @dataclass(frozen=True, eq=False)
 class Narrow:
-    """The columns of an `encoder` that are `kept`: numbers first, then the commonest others."""
+    """The columns of an `encoder` that are `kept`."""
 
     encoder: Encoder
     kept: np.ndarray
 
     @classmethod
-    def fit(cls, early: FeatureTable, most: int, rarest: float, dates: bool, setup: Setup) -> Self:
-        """A category or a word must be in the `rarest` share of the rows that have any cell."""
-        described = np.full(len(early), early.features is not None)
-        for column in early.columns:
-            described |= column.is_not_null().to_numpy()
-        if not len(rows := np.flatnonzero(described)):
-            return cls(Encoder([], {}), np.zeros(0, int))
-        with muted_notes():
-            table = _typed(early.take(rows[:: 1 + len(rows) // MANY_ROWS]))
-            encoder = Encoder.fit(table, setup)
-        if not dates:
-            encoder = _only(encoder, [each.type != "date" for each in encoder.encodings])
-        if not encoder.encodings:
-            return cls(encoder, np.zeros(0, int))
-        block = encoder.apart(table, "", setup)
-        shares = np.ravel((block.features != 0).mean(axis=0))
-        owners = np.zeros(len(shares), int)
-        for place, group in enumerate(block.groups):
-            owners[group.start : group.stop] = place
-            # Numbers tie, and so keep the table's order.
-            if group.kind == "number":
-                shares[group.start : group.stop] = 1
-            elif group.kind == "embedding":
-                shares[group.start + int(_FOR_AN_EMBEDDING * most) : group.stop] = -1
-        best = np.argsort(-shares, kind="stable")[:most]
-        chosen = np.isin(np.arange(len(shares)), best) & (shares >= rarest)
-        used = np.isin(np.arange(len(block.groups)), owners[chosen])
-        return cls(_only(encoder, used.tolist()), np.flatnonzero(chosen[used[owners]]))
+    def of_nothing(cls) -> Self:
+        return cls(Encoder([], {}), np.zeros(0, int))
 
     @property
     def owners(self) -> np.ndarray:
@@ -79,6 +58,93 @@ class Narrow:
             found[rows] = dense(block.features[:, self.kept])
         columns = [column for each in self.encoder.encodings for column in each.columns(name)]
         return Named(found, [columns[k] for k in self.kept])
+
+
+@dataclass(frozen=True, eq=False)
+class Wide:
+    """The columns of a `table` that a `Narrow` is chosen from, at these `places` of its encoding.
+
+    Attributes:
+        shares: Of the early rows that have each. A number's is 1.
+        components: Each one's place in its embedding, or 0.
+    """
+
+    name: str
+    table: FeatureTable
+    setup: Setup
+    encoder: Encoder
+    places: np.ndarray
+    shares: np.ndarray
+    components: np.ndarray
+
+    @classmethod
+    def fit(
+        cls, name: str, table: FeatureTable, early: FeatureTable, dates: bool, setup: Setup
+    ) -> Self:
+        """All is learned from the `early` rows that have any cell."""
+        described = np.full(len(early), early.features is not None)
+        for column in early.columns:
+            described |= column.is_not_null().to_numpy()
+        encoder, none = Encoder([], {}), np.zeros(0, int)
+        if len(rows := np.flatnonzero(described)):
+            with muted_notes():
+                early = _typed(early.take(rows[:: 1 + len(rows) // MANY_ROWS]))
+                encoder = Encoder.fit(early, setup)
+        if not dates:
+            encoder = _only(encoder, [each.type != "date" for each in encoder.encodings])
+        if not encoder.encodings:
+            return cls(name, table, setup, encoder, none, none, none)
+        block = encoder.apart(early, "", setup)
+        shares = np.ravel((block.features != 0).mean(axis=0))
+        components = np.zeros(len(shares), int)
+        for group in block.groups:
+            if group.kind in ("number", "embedding"):
+                shares[group.start : group.stop] = 1
+            if group.kind == "embedding":
+                components[group.start : group.stop] = range(group.stop - group.start)
+        too_rare = np.sort(shares[shares < 1])[::-1][_MOST_TRIED:].max(initial=0)
+        places = np.flatnonzero(shares > too_rare)
+        return cls(name, table, setup, encoder, places, shares[places], components[places])
+
+    @property
+    def width(self) -> int:
+        return len(self.places)
+
+    @property
+    def is_small(self) -> bool:
+        """Whether there is nothing to choose."""
+        return self.width <= FEWEST_KEPT and bool((self.shares >= _RAREST).all())
+
+    def averaged(self, weights: sparse.csr_array) -> np.ndarray:
+        """The product of some weights on the table's rows and its columns."""
+        if len(self.table) <= MANY_ROWS:
+            return dense(weights @ self._whole)
+        used = np.flatnonzero(np.bincount(weights.indices, minlength=len(self.table)))
+        return dense(weights[:, used] @ self._encoded(self.table.take(used)))
+
+    def narrowed(
+        self, most: int, evidence: np.ndarray | None = None, rarest: float = _RAREST
+    ) -> Narrow:
+        """The best first: by the `evidence`, then numbers and the commonest others, then by spread.
+
+        Without evidence, a category or a word must be in the `rarest` share of the rows.
+        """
+        scores, spreads = np.zeros((2, self.width)) if evidence is None else evidence
+        usual = self.shares >= rarest
+        usual &= self.components < max(int(_FOR_AN_EMBEDDING * most), 1)
+        order = np.lexsort((-spreads, self.components, -self.shares, -scores))
+        kept = self.places[order[(usual | (scores > 0))[order]][:most]]
+        widths = [len(each.reader.names()) for each in self.encoder.encodings]
+        owners = np.repeat(np.arange(len(widths)), widths)
+        used = np.isin(np.arange(len(widths)), owners[kept])
+        return Narrow(_only(self.encoder, used.tolist()), (used[owners].cumsum() - 1)[kept])
+
+    @cached_property
+    def _whole(self) -> Matrix:
+        return self._encoded(self.table)
+
+    def _encoded(self, table: FeatureTable) -> Matrix:
+        return self.encoder.apart(table, self.name, self.setup).features[:, self.places]
 
 
 def _only(encoder: Encoder, used: list[bool]) -> Encoder:

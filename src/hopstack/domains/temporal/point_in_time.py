@@ -1,13 +1,14 @@
 """The point-in-time join: the columns of each `Aggregation`, as of each entity's cutoff time."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from hopstack.domains.temporal.aggregations import Aggregation
-from hopstack.domains.temporal.events import Events, fading
+from hopstack.domains.temporal.events import Events, digests, fading
 from hopstack.domains.temporal.narrow import Named
 from hopstack.features.block import Feature, aggregated
 from hopstack.graph.dataset import Dataset, Step
@@ -18,43 +19,54 @@ from hopstack.schema.times import ALWAYS, span_in_words
 _IMAGINED = 0.05
 # An event that is this many of the longest span old is as good as none.
 _OLDEST = 8
+# Over this span, in seconds, only events of the very same time count.
+_INSTANT = 1e-9
+# So many more than an entity's latest few events are taken, so as not to part tied ones.
+_MOST_TIED = 64
+
+TableKey = tuple[Literal["nodes", "edges", "labels", "own"], str]
+LABELS: TableKey = ("labels", "")
 
 
 class Stream(NamedTuple):
-    """Events, with the node that each leads to and its values, both in the events' order."""
+    """Events, and in their order the node that each leads to, and its row of each table or −1."""
 
     events: Events
     far: np.ndarray
-    values: Callable[[int], Named]
+    rows: dict[TableKey, np.ndarray]
+
+
+# By their step, and by whether it leaves an entity's own row.
+Streams = dict[tuple[Step, bool], Stream]
 
 
 @dataclass(frozen=True, eq=False)
 class PointInTimeJoin:
-    """`nodes` and `times` are those of the `entities`, and then those of the earlier `labels`.
+    """`nodes` and `times` are those of the `entities`, and then those of the earlier labels.
 
     Attributes:
-        of_nodes, of_edges: The columns of each node type, and of each edge type.
+        tables: The columns of each node type, of each edge type, and of the labels.
+        settles_ties: Whether events of one time are taken by what they hold, and not as they came.
+        streams: Those of the dataset's edges so far, which joins may share.
     """
 
     dataset: Dataset
     entities: DatedNodes
     nodes: np.ndarray
     times: np.ndarray
-    labels: Named
-    of_nodes: dict[str, Named]
-    of_edges: dict[str, Named]
+    tables: dict[TableKey, Named]
+    settles_ties: bool
+    streams: Streams
     _made: dict[Hashable, Any] = field(default_factory=dict)
 
     def columns(self, aggregation: Aggregation) -> Named:
         """For each span a count and the means, and then the ages. Several nodes are averaged."""
-        reached, stream = self._reached(aggregation), self._stream_of(aggregation)
-        asked, places = np.nonzero(reached[: len(self.entities)] >= 0)
-        found = stream.events.last_before(reached[asked, places], self.times[asked])
+        stream = self._stream_of(aggregation)
         # Those that reach no event keep zeros, so the rest need be worked out only where one is.
-        asked, found = asked[found >= 0], found[found >= 0]
+        asked, found = self._latest(aggregation, stream.events)
         shares = 1 / np.bincount(asked, minlength=len(self.entities)).clip(1).astype(np.float32)
         then, now = stream.events.times[found], self.times[asked]
-        values, names = stream.values(aggregation.far_columns)
+        values, names = self._values(stream, aggregation.far_columns)
         parts: list[np.ndarray] = []
         titles: list[Feature] = []
         table = aggregation.last.edge_types[0] if aggregation.at == "edges" else "labels"
@@ -82,10 +94,50 @@ class PointInTimeJoin:
         if len(aggregation.spans) > 1:
             oldest = _OLDEST * max(span for span in aggregation.spans if span < np.inf)
             add(_freshness(then, now, oldest), "recency", None, None)
-            add(_freshness(stream.events.firsts()[found], now, oldest), "newness", None, None)
+            first = stream.events.times[stream.events.firsts()[found]]
+            add(_freshness(first, now, oldest), "newness", None, None)
             if not aggregation.followed:
-                add(values[found, 1:], "latest", None, names)
+                if self.settles_ties and stream.events.has_ties:
+                    values = stream.events.running(values, _INSTANT)
+                add(values[found, 1:] / values[found, :1], "latest", None, names)
         return Named(np.column_stack(parts), titles)
+
+    def tables_of(self, aggregation: Aggregation) -> list[TableKey]:
+        """Those whose columns its edges carry."""
+        steps = aggregation.last.outward
+        return [
+            key for s in steps for key in (("edges", s[0]), ("nodes", self.dataset.ends_of(s)[1]))
+        ]
+
+    def means(self, aggregation: Aggregation, table: TableKey, count: int) -> sparse.csr_array:
+        """For each entity, weights on a table's rows that average its latest `count` events."""
+        events, _, of_tables = self._stream_of(aggregation)
+        asked, last = self._latest(aggregation, events)
+        count = max(count // max(aggregation.followed, default=1), 1)
+        first = events.ties[np.maximum(last - count + 1, events.firsts()[last])]
+        sizes = (last + 1 - first).clip(max=count + _MOST_TIED)
+        rows = of_tables[table][
+            np.arange(sizes.sum()) + np.repeat(last + 1 - sizes.cumsum(), sizes)
+        ]
+        asked, rows = np.repeat(asked, sizes)[rows >= 0], rows[rows >= 0]
+        totals = np.bincount(asked, minlength=len(self.entities))
+        parts = 1 / totals[asked].astype(np.float32), rows, np.append(0, totals.cumsum())
+        return sparse.csr_array(parts, (len(totals), len(self.tables[table].values)))
+
+    def _latest(self, aggregation: Aggregation, events: Events) -> tuple[np.ndarray, np.ndarray]:
+        """Entities, each with the latest event that it sees of each node that it reaches."""
+        reached = self._reached(aggregation)[: len(self.entities)]
+        asked, places = np.nonzero(reached >= 0)
+        limits = self._limits(aggregation, len(aggregation.followed) + 1)
+        found = events.last_before(reached[asked, places], limits[asked])
+        return asked[found >= 0], found[found >= 0]
+
+    def _limits(self, aggregation: Aggregation, length: int) -> np.ndarray:
+        """For each entity, the time before which it sees the edges of this step of the way."""
+        if length > aggregation.with_row:
+            return self.times
+        dates = np.append(self.dataset.dates(self.dataset.predicted), ALWAYS)[self.nodes]
+        return np.where(dates == self.times, np.nextafter(dates, np.inf), self.times)
 
     def _reached(self, aggregation: Aggregation) -> np.ndarray:
         """For each entity, the nodes at the end of the metapath in a few columns, or −1."""
@@ -94,13 +146,40 @@ class PointInTimeJoin:
         for length, (step, followed) in enumerate(zip(steps, aggregation.followed, strict=True), 1):
             if (key := tuple(steps[:length])) not in self._made:
                 events, far, _ = self._edges(step, first=length == 1)
-                last = events.last_before(reached.ravel(), np.repeat(self.times, reached.shape[1]))
-                some = events.earlier(last, followed)
+                if self.settles_ties and events.has_ties:
+                    far = far[events.settled(self._ranks(step)[far])]
+                limits = np.repeat(self._limits(aggregation, length), reached.shape[1])
+                some = events.earlier(events.last_before(reached.ravel(), limits), followed)
                 self._made[key] = np.append(far, np.int32(-1))[some].reshape(
                     len(reached), reached.shape[1] * followed
                 )
             reached = self._made[key]
         return reached
+
+    def _ranks(self, step: Step) -> np.ndarray:
+        """An order of the nodes that a step reaches, whatever the order of their rows."""
+        dataset, name = self.dataset, self.dataset.ends_of(step)[1]
+        keys = [self._by_id(name)]
+        # A row that is reached by its own key may have no id but its number.
+        if step[1] and dataset.edge_types[step[0]].times is None:
+            keys.append(digests(self.tables["nodes", name].values))
+            for each in dataset.edge_types.values():
+                if each.source == name and each.times is None and not each.symmetric:
+                    known = (
+                        dataset.dates(each.target)[each.ends] <= dataset.dates(name)[each.starts]
+                    )
+                    keys.append(np.zeros_like(keys[0]))
+                    np.maximum.at(
+                        keys[-1], each.starts, self._by_id(each.target)[each.ends] * known
+                    )
+        ranks = np.empty_like(keys[0])
+        ranks[np.lexsort(keys)] = np.arange(len(ranks))
+        return ranks
+
+    def _by_id(self, node_type: str) -> np.ndarray:
+        if node_type not in self._made:
+            self._made[node_type] = self.dataset.node_types[node_type].ids.rank("min").to_numpy()
+        return self._made[node_type]
 
     def _stream_of(self, aggregation: Aggregation) -> Stream:
         if aggregation.at == "edges":
@@ -110,19 +189,15 @@ class PointInTimeJoin:
         )
         keys = keys[len(self.entities) :, 0]
         rows = np.flatnonzero(keys >= 0)
-        events = Events.of(
-            keys[rows], self.times[len(self.entities) + rows] + self.entities.horizon
-        )
-        return Stream(
-            events, keys[:0], lambda _: _counted([(self.labels, rows[events.order], None)])
-        )
+        events = Events.of(keys[rows], self.times[len(self.entities) + rows] + self.entities.lag)
+        return Stream(events, keys[:0], {LABELS: rows[events.order]})
 
     def _edges(self, step: Step, first: bool) -> Stream:
         relation = self.dataset.edge_types[step[0]]
         # An entity that is a row sees that row's links, as long as they lead to the past.
         own = first and self.entities.own_rows and relation.times is None
-        if (step, own) in self._made:
-            return self._made[step, own]
+        if (step, own) in self.streams:
+            return self.streams[step, own]
         (near, far), edges = relation.sides(step[1]), np.arange(len(relation), dtype=np.int32)
         node_type = self.dataset.ends_of(step)[1]
         dates = self.dataset.dates(node_type)
@@ -134,34 +209,57 @@ class PointInTimeJoin:
                 np.tile(edges, 2),
                 np.tile(times, 2),
             )
-        events = Events.of(near, dates[far] if own else times)
+        times = dates[far] if own else times
+        if self.settles_ties and (others := _other_parents(self.dataset, step)) is not None:
+            # A refund's lines do not come with their order, even if the refund is of the same day.
+            shared = (others[far] == times) & (times > ALWAYS)
+            times = np.where(shared, np.nextafter(times, np.inf), times)
+        events = Events.of(near, times)
         far = far[events.order].astype(np.int32)
-
-        def values(far_columns: int) -> Named:
-            theirs = self.of_nodes[node_type]
-            theirs = Named(theirs.values[:, :far_columns], theirs.columns[:far_columns])
+        rows: dict[TableKey, np.ndarray] = {
+            ("edges", step[0]): edges[events.order],
             # A node that is dated after its edge had no columns yet.
-            there = dates[far] <= events.times
-            return _counted(
-                [
-                    (self.of_edges[step[0]], edges[events.order], None),
-                    (theirs, far, there),
-                ]
-            )
+            ("nodes", node_type): np.where(dates[far] <= events.times, far, -1),
+        }
+        self.streams[step, own] = Stream(events, far, rows)
+        return self.streams[step, own]
 
-        self._made[step, own] = Stream(events, far, values)
-        return self._made[step, own]
+    def _values(self, stream: Stream, far_columns: int) -> Named:
+        """For each event a 1, and then its columns."""
+        columns = []
+        for key, rows in stream.rows.items():
+            table, names = self.tables[key]
+            names = names[:far_columns] if key[0] == "nodes" else names
+            columns += [(table[:, place], name, rows) for place, name in enumerate(names)]
+        values = np.ones((len(stream.events.keys), 1 + len(columns)), np.float32, order="F")
+        for place, (column, _, rows) in enumerate(columns, 1):
+            values[:, place] = np.append(column, np.float32(0))[rows]
+        if self.settles_ties and columns and stream.events.has_ties:
+            # A sum is rounded by the order of its terms, and a tree may split on the difference.
+            order = stream.events.settled(digests(values[:, 1:]))
+            for column in values.T[1:]:
+                column[:] = column[order]
+        return Named(values, [name for _, name, _ in columns])
 
 
-def _counted(parts: list[tuple[Named, np.ndarray, np.ndarray | None]]) -> Named:
-    """A column of ones, and then those rows of each part, blanked outside its mask."""
-    names = [name for part, _, _ in parts for name in part.columns]
-    values, place = np.ones((len(parts[0][1]), 1 + len(names)), np.float32, order="F"), 1
-    for part, rows, mask in parts:
-        for column in part.values.T:
-            values[:, place] = column[rows] if mask is None else column[rows] * mask
-            place += 1
-    return Named(values, names)
+def _other_parents(dataset: Dataset, step: Step) -> np.ndarray | None:
+    """For each node at its end, the latest other row from which its edges may inherit a date.
+
+    What a predicted row points to itself is known with that row, and does not count.
+    """
+    relation, end = dataset.edge_types[step[0]], dataset.ends_of(step)[1]
+    keys = [each for each in dataset.edge_types.values() if each.times is None]
+    known = {each.target for each in keys if each.source == dataset.predicted} - {dataset.predicted}
+    known |= {name for name, each in dataset.node_types.items() if each.inherits}
+    if relation.inherits:
+        return None if end in known else dataset.dates(end)
+    if not (step[1] and relation.times is None and dataset.node_types[end].inherits):
+        return None
+    latest = np.full(dataset.sizes[end], ALWAYS)
+    for each in keys:
+        if each.source == end and each is not relation and each.target not in known:
+            np.maximum.at(latest, each.starts, dataset.dates(each.target)[each.ends])
+    return latest
 
 
 def _freshness(then: np.ndarray, now: np.ndarray, oldest: float) -> np.ndarray:
