@@ -22,3 +22,7 @@ class Rule(StrEnum):
     # Of cells.
     DURATIONS_IN_ONE_UNIT = auto()
     ZONES_ALIKE = auto()
+    COUNTER_IONS_FIRST = auto()
+    LISTS_AND_GAPS_ALIKE = auto()
+    UNLABELLED_IS_NO_CLASS = auto()
+    MISSING_END_IS_NO_NODE = auto()
