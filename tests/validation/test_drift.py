@@ -51,7 +51,7 @@ ROW = pl.int_range(pl.len())
         ({"paid": pl.col("paid") / 100}, "'paid' has other values"),
         ({"refund": pl.col("refund") * 100}, "'refund' has other values"),
         ({"paid": pl.col("paid") * pl.when(ROW < 60).then(100).otherwise(1)}, "far outside"),
-        ({"paid": pl.when(ROW < 100).then("paid")}, "'paid' has many more gaps: 67%, against 0%"),
+        ({"paid": pl.when(ROW < 165).then("paid")}, "'paid' has many more gaps: 45%, against 0%"),
         ({"city": pl.when(ROW < 100).then("city")}, "'city' has many more gaps"),
         ({"joined": pl.when(ROW < 100).then("joined")}, "'joined' has many more gaps"),
         ({"city": pl.col("city").str.replace("Oslo|Rome", "Graz")}, "'city' has many categories"),

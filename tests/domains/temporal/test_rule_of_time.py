@@ -1,4 +1,4 @@
-"""A question sees what comes with its own row, and otherwise only what is dated strictly before it."""
+"""A question sees what comes with its own row, and else only what is dated strictly before it."""
 
 from datetime import timedelta
 
