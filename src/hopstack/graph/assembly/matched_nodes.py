@@ -11,11 +11,10 @@ from hopstack.runtime.messages import InputError, counted, listed, note
 from hopstack.schema.edge_columns import two_node_types
 from hopstack.schema.guesses import Guess
 from hopstack.schema.ids import locate
+from hopstack.schema.missing_ends import END_MARKS, marks_of_no_end
 from hopstack.schema.role_columns import end_name, fitting_columns, is_called_like_ids, is_id_name
 from hopstack.schema.roles import Roles
-from hopstack.schema.table import Table
-
-_NO_VALUE_IDS = ("NA", "NaN", "nan", "null", "NULL", "None", "\\N")
+from hopstack.schema.table import OnlyWholeError, Table
 
 
 class MatchedNodes:
@@ -54,7 +53,10 @@ class MatchedNodes:
             if lead.column is not None:
                 check_counting(self.ids, ends, strays, name)
             check_missing_ends(edge_list, lead.table, lead.column, ends, strays, known, only_labels)
-        if len(marks := strays.filter(strays.is_in(_NO_VALUE_IDS))):
+        if len(marks := strays.filter(strays.is_in(END_MARKS))):
+            in_chunks = edge_list.mentions is not None
+            if in_chunks and marks_of_no_end(edge_list.ends, lead.table):
+                raise OnlyWholeError(f"{name} has marks such as {marks[0]!r} for missing ends")
             Guess.MISSING_AS_ID.warn(mark=marks[0], file=name)
         self.ids = pl.concat([self.ids, strays])
         return ends
