@@ -1,11 +1,12 @@
 """No label is scored by something that it, or a copy of it, helped to choose."""
 
 import generated
+import market
 import numpy as np
 import polars as pl
 import pytest
 
-from hopstack import Graph
+from hopstack import Graph, NodeClassifier
 from hopstack.graph.labels import Labels, Split
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.plan import Plan
@@ -74,3 +75,14 @@ def test_the_estimate_after_tuning_rests_on_labels_that_scored_no_trial(
     assert len(held) == pipeline.estimate["labels"] == (15 if validated else 30)
     assert not scored & set(held)
     assert len(blocks.labels.train) == (45 if validated else 90)
+
+
+def test_copies_under_later_dates_do_not_lift_the_estimate():
+    random, source = np.random.default_rng(0), np.append(np.arange(600) % 200, np.arange(200, 260))
+    rows = pl.DataFrame(random.normal(size=(260, 5))).with_columns(y=random.integers(2, size=260))
+    rows = rows[source].with_columns(
+        y=pl.when(pl.Series(source < 200)).then("y"),
+        date=market.days(random.integers(100, size=660) + 102 * (source >= 200)),
+    )
+    graph = Graph.from_frames(nodes=rows, label="y", time="date", horizon="1d")
+    assert NodeClassifier(effort="quick", random_state=0).fit(graph).estimate_["value"] < 0.65

@@ -25,8 +25,15 @@ def copies_in(blocks: Blocks, task: Task, seed: int) -> np.ndarray | None:
 
 
 def with_copies_together(plain: Splitter, blocks: Blocks, task: Task, seed: int) -> Splitter:
-    copies = copies_in(blocks, task, seed)
-    return plain if copies is None else plain.joining(np.flatnonzero(task.known), copies, len(task))
+    """For a dated fit, which no row after its cutoff may sway. Those at it can be few."""
+    assert task.dated is not None
+    rows, random = np.flatnonzero(task.trainable), np.random.default_rng(seed)
+    first = np.flatnonzero(task.dated.times == task.cutoff)[:_MOST_COMPARED]
+    # A node that is asked about again is no copy of itself.
+    if not task.dated.own_rows or unfair_copies(blocks, rows, first, random) is None:
+        return plain
+    copies = unfair_copies(blocks, rows, first[:0], random)
+    return plain if copies is None else plain.joining(rows, copies, len(task))
 
 
 def unfair_copies(

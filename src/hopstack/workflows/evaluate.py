@@ -99,6 +99,8 @@ def evaluate(
 
 
 def _copies(plan: Plan, data: Data, space: Workspace) -> np.ndarray | None:
+    if data.task.dated is not None and not data.task.dated.own_rows:
+        return None
     with muted_notes():
         blocks = plan.encode(data.with_task(splits=()), space)[1]
     return copies_in(blocks, data.task, plan.seed)
