@@ -34,7 +34,9 @@ def test_a_link_does_not_tell_that_a_later_row_shares_its_value():
 
 
 def test_labels_that_are_also_a_table_of_the_database_are_no_events():
-    database = market.as_database(FRAMES)["edges"] | {"checks": QUESTIONS}
+    database = market.as_database(FRAMES)["edges"] | {
+        "checks": QUESTIONS.tail(-1).with_columns(pl.col("calls") + 1)
+    }
     graph, said = said_by(market.read, FRAMES, market.as_database, edges=database)
     checked, more = said_by(without_leaks, graph)
     assert checked.dataset.node_types["checks"].columns.columns == ["calls"]

@@ -11,7 +11,7 @@ from hopstack.graph.assembly.whole_graphs import assemble_graphs
 from hopstack.graph.data import Data
 from hopstack.runtime.messages import InputError
 from hopstack.schema.roles import Roles
-from hopstack.schema.schema import TableSchema
+from hopstack.schema.schema import Schema, TableSchema
 from hopstack.schema.table import Table
 
 _OF_TIME = ("time", "horizon", "at")
@@ -38,19 +38,22 @@ def assemble(given: Tables, roles: Roles) -> Data:
     check_options(given.about, roles)
     roles = replace(roles, directed=True) if given.directed else roles
     given = given.both_ways() if given.symmetric and roles.directed else given
+    if (database := given.database) is not None:
+        copies = database.copies_of(given.labels)
+        given = replace(given, database=database.apart_from(copies, given.predicted, roles.schema))
+    rules = (roles.schema or Schema()).rules
     inferred: dict[str, TableSchema] = {}
 
     def with_schema(place: str, table: Table) -> Table:
         inferred[place] = TableSchema(table.names)
         fitted = roles.schema.of_table(place) if roles.schema else None
-        return replace(table, schema=inferred[place], fitted=fitted)
+        return replace(table, schema=inferred[place], fitted=fitted, rules=rules)
 
     data = _ASSEMBLERS[given.about](given.map(with_schema), roles)
     labels = roles.label_names if roles.more_labels else [data.labels.name] if data.labels else []
     options = roles.kept()
     if (dated := data.task.dated) is not None and roles.horizon is not None:
         options = replace(options, horizon=f"{dated.horizon:f}s")
-    rules = (roles.schema or data.schema).rules
     return data.changed(
         schema=replace(data.schema, options=options, tables=inferred, labels=labels, rules=rules)
     )
