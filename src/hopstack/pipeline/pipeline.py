@@ -1,6 +1,6 @@
 """`Pipeline`: the way from a user's data to answers. It is what a model file holds."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -8,10 +8,11 @@ import numpy as np
 
 from hopstack.domains.molecules.nearest import LabelledMolecules
 from hopstack.features.blocks import Basis, Blocks
-from hopstack.features.by_id import KnownLabels
+from hopstack.features.by_id import KnownLabels, keeps_ids
 from hopstack.features.featurizer import FeatureUnion
 from hopstack.graph.data import Data
 from hopstack.graph.labels import Labels
+from hopstack.graph.leaks.check import Leaks
 from hopstack.models.model import Model
 from hopstack.models.training.device import warn_of_idle_gpu
 from hopstack.pipeline.budget import Job
@@ -45,6 +46,7 @@ class Pipeline:
         details, curves: As in `Fitted`.
         sketch: What the training data's columns and degrees were like. Older files have none.
         molecules: The labelled rows, if they are molecules.
+        leaks: What was left out of the data, and what later rows must not lack.
     """
 
     plan: Plan
@@ -61,6 +63,7 @@ class Pipeline:
     curves: dict[str, np.ndarray]
     sketch: Sketch | None = None
     molecules: LabelledMolecules | None = None
+    leaks: Leaks = field(default_factory=Leaks)
 
     @classmethod
     def fit(
@@ -73,25 +76,31 @@ class Pipeline:
     ) -> tuple[Self, Blocks]:
         """The pipeline, and the data's blocks, so that predicting need not make them again."""
         with collecting_notes():
-            featurizers, blocks = plan.encode(data, space)
+            data = (leaks := Leaks.of(data)).removed_from(data)
+            featurizers, blocks = plan.encode(data, space, checked=True)
             blocks, run, validation = prepared(plan, data.task, blocks, space)
             run = replace(run, checkpoints=checkpoints, resume=resume)
             fitted, expected = fit_and_estimate(plan, blocks, run, validation)
+        # A ranking leaves the known positives out, whatever its model reads.
+        reads_labels = fitted.model.reads_labels or not blocks.target.sampled
         pipeline = cls(
             plan=plan,
             target=fitted.target or blocks.target,
             schema=_for_scoring(data, blocks.target),
             featurizers=featurizers,
-            graph=TrainingGraph.of(data.dataset, blocks.inputs),
+            graph=TrainingGraph.of(
+                data.dataset, blocks.inputs, reads_labels or keeps_ids(blocks.basis)
+            ),
             basis=dict(blocks.basis),
-            known=KnownLabels.of(blocks.inputs, blocks.known),
+            known=KnownLabels.of(blocks.inputs, blocks.known, reads_labels),
             model=fitted.model,
             held_out=fitted.held_out,
             estimate=expected,
             details=fitted.details,
             curves={name: np.array(curve) for name, curve in fitted.curves.items()},
-            sketch=None if plan.dated else Sketch.of(featurizers, data.dataset, data.task),
+            sketch=Sketch.of(featurizers, data.dataset, data.task),
             molecules=LabelledMolecules.of(data, blocks.labels),
+            leaks=leaks.among(_columns_read(featurizers)),
         )
         return pipeline, blocks
 
@@ -121,6 +130,7 @@ class Pipeline:
         """Any data with the same columns, as the model sees it. Its labels are not looked at."""
         if not self.model.has_network():
             warn_of_idle_gpu(space.device, "this model has none")
+        self.leaks.require(data := self.leaks.removed_from(data))
         dataset, task = data.dataset, data.task
         self.graph.check_edges(dataset)
         inputs = self.graph.reconcile(self.featurizers.transform(dataset, task, space.setup(data)))
@@ -147,6 +157,11 @@ class Pipeline:
         return HeldOut(
             Examples(target, given.rows, values), outputs, "the test labels", weights=given.weights
         )
+
+
+def _columns_read(featurizers: FeatureUnion) -> set[str]:
+    tables = (columns for each in featurizers.featurizers for columns in each.reads().values())
+    return {name for columns in tables for name in columns}
 
 
 def _for_scoring(data: Data, target: Target) -> Schema:

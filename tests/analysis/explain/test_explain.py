@@ -101,7 +101,10 @@ def test_the_telling_column_comes_first_under_the_users_name(telling, expected):
         clues = [f"{clue} seen on day{row}" for row, clue in enumerate(clues)]
     noise = {f"noise{k}": random.normal(size=80) for k in range(50)}
     nodes = pl.DataFrame(noise | {"id": [f"n{k}" for k in range(80)], "y": classes, "clue": clues})
-    graph = Graph.from_frames(pl.DataFrame({"source": ["n0"], "target": ["n1"]}), nodes, label="y")
+    edges = pl.DataFrame({"source": ["n0"], "target": ["n1"]})
+    # It copies the label, so only a type keeps it.
+    kind = {"Rome": "category", "8.5": "number", None: "text"}[expected[1]]
+    graph = Graph.from_frames(edges, nodes, label="y", type={"clue": kind})
     found = fitted("auto", graph).explain(graph, "n11")
     assert found["columns"][0]["column"].startswith(expected[0])
     assert found["columns"][0]["value"] == expected[1]

@@ -192,14 +192,13 @@ def test_any_cells_give_finite_features(data):
 
 
 @pytest.mark.parametrize("as_classes", [str, int, lambda value: value * 0.5])
-def test_a_copy_of_the_label_is_warned_of_and_encoded_as_ever(as_classes):
+def test_a_copy_of_the_label_is_left_out_and_the_rest_encoded_as_ever(as_classes):
     classes = np.arange(40) % 3
     graph = graph_of(MIXED | {"copy": [as_classes(value) for value in classes]})
     labelled = graph.with_task(labels=Labels.from_values(classes))
     (said,) = notes_of(encoded, labelled)
-    assert said.kind == "warning"
-    assert "'copy' seems to COPY THE LABEL" in said.text
-    assert np.array_equal(dense(encoded(labelled)), dense(encoded(graph)))
+    assert "Left out 'copy', which repeats the label" in said.text
+    assert np.array_equal(dense(encoded(labelled)), dense(encoded(graph_of(MIXED))))
 
 
 def test_a_copy_is_noticed_with_few_labels_but_not_by_chance():
@@ -223,9 +222,9 @@ def test_a_collection_is_encoded_node_by_node():
     graphs = GraphCollection.from_graphs(
         [graph_of({"kind": [kind] * 2}) for kind in "ab" * 10], [0, 1] * 10
     )
-    inputs = encoded(graphs)
+    inputs = encoded(graphs.with_task(labels=None))
     assert (inputs.num_rows, inputs.features.shape) == (20, (40, 2))
-    assert "COPY THE LABEL" in notes_of(encoded, graphs)[0].text
+    assert "repeats the label" in notes_of(encoded, graphs)[0].text
 
 
 def test_rows_and_columns_may_be_shuffled_renamed_in_case_or_added():

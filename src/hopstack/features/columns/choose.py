@@ -19,7 +19,6 @@ from hopstack.features.columns.scalers import (
 from hopstack.features.columns.smiles import holds_smiles, molecule_encodings
 from hopstack.features.setup import Setup
 from hopstack.graph.tables import FeatureTable
-from hopstack.runtime.messages import muted_notes
 from hopstack.schema.cells import are_codes
 from hopstack.schema.guesses import Guess
 
@@ -67,14 +66,6 @@ def choose_encodings(table: FeatureTable, setup: Setup) -> tuple[list[Encoding],
         else:
             encodings.append(_encoding(table, name, *chosen, setup))
     return encodings, dropped
-
-
-def single_features(table: FeatureTable) -> list[str]:
-    """The columns that would each be encoded on their own, as far as their first rows show."""
-    some, described = table.take(np.arange(min(len(table), _GLANCE))), np.ones(1, bool)
-    with muted_notes():
-        names = table.without(_count_columns(table)).columns.columns
-        return [name for name in names if _choice(some, name, described) != ID_LIKE]
 
 
 def _choice(table: FeatureTable, name: str, described: np.ndarray) -> Choice:

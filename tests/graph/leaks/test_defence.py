@@ -1,0 +1,149 @@
+"""What is filled after the event is left out or refused, and what is only strong is kept."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import hopstack
+from hopstack import Graph, InputError, NodeClassifier
+from hopstack.graph.labels import Labels, Split
+from hopstack.graph.leaks.check import Leaks
+
+SIZE, LABELLED = 900, 600
+RANDOM = np.random.default_rng(0)
+LATE, NOISE = RANDOM.random(SIZE) < 0.4, RANDOM.normal(size=(4, SIZE))
+PAST, HALF = np.arange(SIZE) < LABELLED, RANDOM.random(SIZE) < 0.5
+IDS = np.array([f"p{k}" for k in range(SIZE)])
+DAYS = np.datetime64("2021-01-01") + np.arange(SIZE) + 30 * ~PAST
+DATED = {"time": "sent", "horizon": "10d"}
+
+
+def where(mask, values):
+    return pl.Series(np.broadcast_to(values, SIZE).copy()).set(pl.Series(~mask), None)
+
+
+def parcels(columns=None, tables=None, rows=slice(None), **options):
+    own = {"parcel_id": IDS, "late": where(PAST, np.where(LATE, "yes", "no")), "mass": NOISE[0]}
+    own |= {"sent": DAYS} if options.get("time") else {}
+    frame = pl.DataFrame(own | (columns or {}))[rows]
+    if not tables:
+        return Graph.from_frames(nodes=frame, label="late", **options)
+    linked = {k: t.filter(pl.col("parcel_id").is_in(IDS[rows].tolist())) for k, t in tables.items()}
+    database = {"parcels": frame} | linked
+    return Graph.from_frames(database=database, nodes="parcels", label="late", **options)
+
+
+def rows_of(mask, **columns):
+    return pl.DataFrame({"parcel_id": IDS} | columns).filter(mask)
+
+
+def left_out(graph):
+    return [each.name or each.table for each in Leaks.of(graph).left_out]
+
+
+SCANS = [rows_of(PAST | True, step=np.full(SIZE, step)) for step in ("packed", "sorted")]
+LEAKS = {
+    "a weak measurement": ({"x": where(PAST, LATE + NOISE[1])}, None),
+    "a note for some of one class": ({"x": where(PAST & LATE & HALF, "lost")}, None),
+    "zero until then": ({"x": PAST * LATE * HALF * np.exp(NOISE[1])}, None),
+    "a status": ({"x": np.where(PAST, np.where(LATE ^ (NOISE[1] > 1), "a", "b"), "open")}, None),
+    "one value of several": ({"x": np.where(PAST & LATE, "z", np.where(HALF, "a", "b"))}, None),
+    "a table": (None, {"x": rows_of(PAST & LATE & HALF, paid=NOISE[1])}),
+    "a linked column": (None, {"t": rows_of(PAST | True, x=where(PAST, LATE + NOISE[1]))}),
+    "a kind of linked row": (
+        None,
+        {"t": pl.concat([*SCANS, rows_of(PAST & LATE & HALF, step=np.full(SIZE, "traced"))])},
+    ),
+}
+HONEST = {
+    "a strong number": 5 * LATE + NOISE[1],
+    "a number that decides": LATE + HALF * 0.1 + NOISE[1] / 100,
+    "a strong flag": LATE ^ (NOISE[1] > 1.8),
+    "filled for one class, in time": where(LATE & HALF | LATE & (NOISE[2] > 0), NOISE[1]),
+    "a little more often empty": where(PAST | (NOISE[2] > -0.7), 2 * LATE + NOISE[1]),
+    "a flag of a class that has become rare": (LATE & (PAST | (NOISE[2] > 1))) ^ (NOISE[1] > 1.3),
+}
+
+
+@pytest.mark.parametrize("options", [{}, DATED], ids=["plain", "dated"])
+@pytest.mark.parametrize("kind", LEAKS)
+def test_what_the_open_rows_lack_is_left_out_or_else_refused_later(kind, options):
+    whole = parcels(*LEAKS[kind], **options)
+    [name] = left_out(whole)
+    assert "x" in name or name == "t.step"
+    early = Leaks.of(parcels(*LEAKS[kind], rows=slice(LABELLED), **options))
+    if not early.left_out:
+        with pytest.raises(InputError, match=f"leans on .*{name}"):
+            early.require(whole)
+
+
+@pytest.mark.parametrize("options", [{}, DATED], ids=["plain", "dated"])
+@pytest.mark.parametrize("kind", HONEST)
+def test_a_strong_feature_that_the_open_rows_have_is_kept(kind, options):
+    graph = parcels({"x": HONEST[kind]}, **options)
+    assert left_out(graph) == []
+    Leaks.of(graph).require(graph)
+
+
+def test_a_strong_feature_is_kept_without_open_rows_too():
+    columns = {"x": 3.5 * LATE + NOISE[1], "flag": HONEST["a strong flag"]}
+    assert left_out(parcels(columns, rows=slice(LABELLED))) == []
+
+
+def test_what_goes_by_the_date_is_kept_though_the_open_rows_agree_in_it():
+    season = np.arange(SIZE) // 150 % 2 | ~PAST
+    late = where(PAST, np.where((season == 1) ^ (NOISE[1] > 1), "yes", "no"))
+    assert left_out(parcels({"season": season, "late": late}, **DATED)) == []
+
+
+def test_events_after_a_question_are_no_leak():
+    claims = rows_of(PAST & LATE, sent=DAYS + 5, paid=NOISE[1])
+    assert left_out(parcels(tables={"claims": claims}, **DATED)) == []
+
+
+def test_two_dates_whose_difference_tells_the_label_are_leaned_on():
+    due = DAYS + RANDOM.integers(-200, 200, SIZE)
+    came = where(PAST, due + np.where(LATE, 1, -1) * RANDOM.integers(1, 9, SIZE))
+    columns = {"due": due, "came": came}
+    with pytest.raises(InputError, match="leans on 'came'"):
+        Leaks.of(parcels(columns, rows=slice(LABELLED))).require(parcels(columns))
+
+
+def test_a_type_keeps_a_column():
+    assert left_out(parcels(LEAKS["a status"][0], type={"x": "category"})) == []
+    assert left_out(parcels(*LEAKS["a table"], type={"x.paid": "number"})) == []
+
+
+def test_test_labels_do_not_steer_it():
+    graph = parcels({"x": np.where(np.arange(SIZE) < 30, HALF, LATE), "late": LATE})
+    assert left_out(graph) == ["x"]
+    train = np.arange(SIZE) < 30
+    assert left_out(graph.with_task(splits=(Split(train, train & False, ~train),))) == []
+
+
+def test_a_table_that_lists_the_positives_is_left_out():
+    graph = parcels(tables={"found": rows_of(LATE, by=NOISE[1])})
+    assert len(left_out(graph.with_task(labels=Labels.of_positives(LATE)))) == 1
+
+
+def test_a_key_among_the_predicted_rows_leaves_the_graph_too():
+    others = where(PAST & LATE, RANDOM.permutation(IDS))
+    graph = parcels({"resent_parcel_id": others}, {"t": SCANS[0]})
+    assert graph.dataset.matrix.nnz
+    assert not Leaks.of(graph).removed_from(graph).dataset.matrix.nnz
+
+
+@pytest.mark.parametrize("options", [{}, DATED], ids=["plain", "dated"])
+def test_a_model_is_fitted_without_a_leak_and_its_file_refuses_later_rows(options, tmp_path):
+    columns, tables = {"x": where(PAST, 2 * LATE + NOISE[1])}, {"t": rows_of(PAST & LATE, a=HALF)}
+    graph = parcels(columns, tables, **options)
+    model = NodeClassifier(effort="quick").fit(graph)
+    assert model.estimate_["value"] < 0.7
+    assert len(model.predict(graph)) == SIZE
+
+    model.fit(parcels(columns, rows=slice(LABELLED), **options)).save(tmp_path / "model")
+    model = hopstack.load(tmp_path / "model")
+    with pytest.raises(InputError, match=r"leans on 'x'.*`ignore='x'`"):
+        model.predict(parcels(columns, **options))
+    assert len(model.predict(parcels(columns, rows=slice(LABELLED + 1), **options))) == LABELLED + 1
+    assert len(model.predict(parcels(columns, type={"x": "number"}, **options))) == SIZE
