@@ -122,6 +122,10 @@ class Blocks(ABC):
         """The blocks of all the node types as one graph, whose first rows are these."""
         return self
 
+    def of_linked_tables(self) -> list[str]:
+        """The blocks that sum up the columns of other tables, and need no labels."""
+        return []
+
     def degrees(self) -> np.ndarray:
         """For each entity, a number that rises with how many edges it has."""
         return np.diff(self.inputs.reach.undirected.indptr)[: self.inputs.num_rows]

@@ -49,9 +49,9 @@ class Featurizer(ABC):
         """For features that depend on a fold's labels, and so are made later, from this."""
         return None
 
-    def watched(self, dataset: Dataset, task: Task) -> tuple[Encoder, FeatureTable] | None:
-        """A table whose columns are to be watched for drift, and their encoder."""
-        return None
+    def watched(self, dataset: Dataset, task: Task) -> dict[str, tuple[Encoder, FeatureTable]]:
+        """The tables to watch for drift, with their encoders, by name. The entities' own is ""."""
+        return {}
 
 
 @stored("feature union")
@@ -87,7 +87,7 @@ class FeatureUnion:
         )
         nodes = _joined(of_nodes, len(ids))
         adjacency = in_units_of(self.weight_unit or typical_weight(matrix), matrix, setup.store)
-        if dataset.link_nearest and nodes.columns and entities.share_ids:
+        if linked := bool(dataset.link_nearest and nodes.columns and entities.share_ids):
             adjacency = link_nearest(nodes.features)
             text = "There are no edges, so each node was linked to those with the nearest features"
             note("guessed", f"{text} ({adjacency.nnz // 2:,} edges).", adjacency.nnz // 2)
@@ -99,6 +99,7 @@ class FeatureUnion:
             node_type=dataset.predicted,
             entities=entities,
             directed=dataset.directed and not dated,
+            link_nearest=linked,
             store=setup.store,
             hetero=next((graph for graph in graphs if graph is not None), None),
             of_graphs=_joined(of_graphs, len(task)) if of_graphs else None,

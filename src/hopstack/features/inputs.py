@@ -27,6 +27,7 @@ class Inputs(Block):
         ids, node_type: Each node's id, and what the nodes are called.
         entities: What the answers are about.
         same_nodes: Whether an id that the training graph also has stands for the same node.
+        link_nearest: Whether no edges were given, and these join each node to its nearest.
         store: Where these matrices live, and those that are made from them.
         hetero: The other node types and the edge types, if there are any.
         stride: The edges between two nearest nodes of one type, by which smoothing is stretched.
@@ -39,6 +40,7 @@ class Inputs(Block):
     node_type: str = "node"
     directed: bool = False
     same_nodes: bool = True
+    link_nearest: bool = False
     store: Store = IN_MEMORY
     hetero: HeteroGraph | None = None
     stride: int = 1

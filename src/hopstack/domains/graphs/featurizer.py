@@ -38,8 +38,8 @@ class _OwnColumns(Featurizer):
     def describe(self) -> list[dict[str, Any]]:
         return self.encoder.describe()
 
-    def watched(self, dataset: Dataset, task: Task) -> tuple[Encoder, FeatureTable]:
-        return self.encoder, self.table(dataset, task)
+    def watched(self, dataset: Dataset, task: Task) -> dict[str, tuple[Encoder, FeatureTable]]:
+        return {"": (self.encoder, self.table(dataset, task))}
 
 
 @stored("node columns")

@@ -1,6 +1,6 @@
 """`auto` for known positives: hide some, and learn what sets the hidden apart from other nodes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -25,6 +25,7 @@ class Finder(Model):
 
     weights: dict[str, float]
     intercept: float
+    linked: list[str] = field(default_factory=list)
     reads_labels = True
 
     @classmethod
@@ -34,11 +35,12 @@ class Finder(Model):
         blocks.union.learn_everything()
         folds = run.folds.partition(blocks.known, _HIDINGS[run.effort], run.seed)
         others = other_rows(blocks, _OTHERS, np.random.default_rng(run.seed))
+        linked = blocks.of_linked_tables()
         tables, hidden, counts = [], [], []
         for done, (shown, asked) in enumerate(folds):
             run.progress("Hiding positives", done, len(folds))
             rows = np.append(blocks.known.rows[asked], others[done :: len(folds)])
-            measures = nearness_to_positives(blocks.union, blocks.known.rows[shown], rows)
+            measures = nearness_to_positives(blocks, blocks.known.rows[shown], rows, linked)
             tables.append(np.column_stack([*measures.values()]))
             hidden.append(np.arange(len(rows)) < len(asked))
             counts += [blocks.known.row_weights()[asked], np.ones(len(rows) - len(asked))]
@@ -50,6 +52,7 @@ class Finder(Model):
         model = cls(
             dict(zip(measures, weights.tolist(), strict=True)),
             float(found.intercept_[0] - means @ weights),
+            linked,
         )
         evidence = dict(zip(measures, found.coef_[0].round(3).tolist(), strict=True))
         return Fitted(model, details={"evidence": evidence})
@@ -60,7 +63,9 @@ class Finder(Model):
                 "This graph has none of the known positives that the model ranks by. Fit again "
                 "with the positives of this graph."
             )
-        measures = nearness_to_positives(blocks.union, positives, np.arange(blocks.inputs.num_rows))
+        measures = nearness_to_positives(
+            blocks, positives, np.arange(blocks.inputs.num_rows), self.linked
+        )
         terms = (weight * measures[name] for name, weight in self.weights.items())
         return Positives().ranked(sum(terms, np.array(self.intercept)), positives)[rows]
 

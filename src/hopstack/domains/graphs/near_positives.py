@@ -3,6 +3,7 @@
 Model files name these measures, so what a name means must never change.
 """
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -18,11 +19,16 @@ _MOST_COMPARED, _SHRINKAGE = 2000, 0.1
 
 
 def nearness_to_positives(
-    blocks: Blocks, positives: np.ndarray, rows: np.ndarray
+    blocks: Blocks, positives: np.ndarray, rows: np.ndarray, linked: Sequence[str]
 ) -> dict[str, np.ndarray]:
-    """Each measure for these rows. It hardly depends on how many of the positives are given."""
-    found = _along_links(blocks, positives, rows)
+    """Each measure for these rows. It hardly depends on how many of the positives are given.
+
+    `linked` are blocks that tell of linked tables what the union cannot, such as edges' columns.
+    """
+    found = _along_links(blocks.union, positives, rows)
     for name in ("positions", "embedding", "compact", "roles"):
+        found[f"like the cases in {name}"] = _likeness(blocks.union, name, positives, rows)
+    for name in linked:
         found[f"like the cases in {name}"] = _likeness(blocks, name, positives, rows)
     return found
 

@@ -14,6 +14,7 @@ from hopstack.models.learners.floored import Floored
 from hopstack.models.learners.forest import Forest
 from hopstack.models.learners.linear import LinearModel
 from hopstack.models.learners.nearest_label import NearestLabel, labels_lie_far
+from hopstack.models.learners.own_label_hidden import OwnLabelHidden
 from hopstack.models.learners.propagation import Propagation
 from hopstack.models.learners.self_training import Belief, SelfTrained
 from hopstack.models.learners.unweighted import Unweighted
@@ -83,7 +84,10 @@ def node_candidates(
         return reading(name, source, partial(kind.fit, reads=left(reads)), left(reads))
 
     def by_id(name: str, fit: Callable[..., Fitted], **settings: float) -> Candidate:
-        return Candidate(name, partial(fit, **settings), "graph only", portable=False)
+        fit = partial(fit, **settings)
+        if isinstance(blocks.target, Numbers):  # A class only grows surer by its own label.
+            fit = partial(OwnLabelHidden.fit, fit=fit)
+        return Candidate(name, fit, "graph only", portable=False)
 
     def self_trained(name: str, block: str) -> Candidate:
         fit = partial(SelfTrained.fit, block=block, belief=Belief.of(blocks.labels, run.folds))

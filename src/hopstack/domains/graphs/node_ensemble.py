@@ -8,6 +8,7 @@ from hopstack.domains.graphs.node_blocks import NodeBlocks
 from hopstack.domains.graphs.node_candidates import also_unweighted, node_candidates
 from hopstack.domains.graphs.race import is_worth_racing, raced
 from hopstack.features.blocks import Blocks
+from hopstack.models.learners.own_label_hidden import OwnLabelHidden
 from hopstack.models.learners.residuals import Residuals
 from hopstack.models.selection.candidate import Candidate
 from hopstack.models.selection.ensemble import Ensemble
@@ -67,7 +68,9 @@ def spreading(residuals: Examples) -> list[Candidate]:
     return [
         Candidate(
             name,
-            partial(Residuals.fit, residuals=residuals, carried=carried),
+            partial(
+                OwnLabelHidden.fit, fit=partial(Residuals.fit, residuals=residuals, carried=carried)
+            ),
             "both",
             _SLIGHT,
             portable=False,

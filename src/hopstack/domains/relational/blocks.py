@@ -87,6 +87,9 @@ class MetapathBlocks(NodeBlocks):
             if metapath.end(self.graph) == self.graph.predicted
         ]
 
+    def of_linked_tables(self) -> list[str]:
+        return [SUMMARY + name for name, metapath in self.paths.items() if not metapath.returns]
+
     def overview(self) -> list[str]:
         direct = [
             name

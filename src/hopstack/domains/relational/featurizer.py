@@ -101,6 +101,11 @@ class LinkedTables(Featurizer):
         encoders = (*self.node_types.items(), *self.edge_types.items())
         return [row for name, encoder in encoders for row in encoder.describe(name)]
 
+    def watched(self, dataset: Dataset, task: Task) -> dict[str, tuple[Encoder, FeatureTable]]:
+        edges = self._matched(dataset)
+        of_nodes = {k: (e, dataset.node_types[k]) for k, e in self.node_types.items()}
+        return {**of_nodes, **{k: (e, edges[k]) for k, e in self.edge_types.items()}}
+
     def _matched(self, dataset: Dataset) -> dict[str, EdgeType]:
         """By name, or else in order, since a later file seldom has the earlier one's name."""
 

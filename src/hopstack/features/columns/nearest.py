@@ -37,6 +37,24 @@ def link_nearest(features: Matrix) -> sparse.csr_array:
     return linked.maximum(linked.T).tocsr()
 
 
+def links_to_nearest(
+    rows: Matrix, fitted: Matrix, degrees: np.ndarray
+) -> tuple[sparse.csr_array, np.ndarray]:
+    """From each row to as many fitted rows as the nearest of them has links, and that nearest."""
+    linked, shape = np.flatnonzero(degrees), (rows.shape[0], len(degrees))
+    if not (len(linked) and shape[0]):
+        return sparse.csr_array(shape, dtype=np.float32), np.zeros(shape[0], int)
+    from sklearn.neighbors import NearestNeighbors
+
+    most = min(2 * NEIGHBOURS, len(linked))
+    # In float64, since rounding varies with the size of a batch, and must not break ties.
+    index = NearestNeighbors(n_neighbors=most).fit(fitted[linked].astype(np.float64))
+    found = linked[index.kneighbors(rows.astype(np.float64), return_distance=False)]
+    kept = np.arange(most) < degrees[found[:, :1]]
+    ends = np.nonzero(kept)[0].astype(np.int32), found[kept].astype(np.int32)
+    return sparse.csr_array((np.ones(len(ends[0]), np.float32), ends), shape), found[:, 0]
+
+
 def _reduced(points: Matrix) -> np.ndarray:
     """Dense and narrow. Rows keep their lengths, or those that shrank would be near all others."""
     from sklearn.decomposition import TruncatedSVD

@@ -34,6 +34,7 @@ class Residuals(Model):
 
     def scores(self, blocks: Blocks, rows: Which) -> np.ndarray:
         known = self.known.on(blocks.inputs, blocks.target)
+        known = known.take(np.isin(known.rows, blocks.known.rows))
         spread = np.zeros((blocks.inputs.num_rows, blocks.target.width), np.float32)
         for _ in range(_STEPS if len(known) else 0):
             spread[known.rows] = known.values

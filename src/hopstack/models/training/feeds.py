@@ -45,7 +45,9 @@ class Feed:
         network, inputs = self.network, self.inputs
         adjacency = inputs.adjacency if network.directed else inputs.hops.undirected
         edges = in_hand(adjacency, inputs.store).tocoo()
-        pairs = torch.from_numpy(np.stack([edges.row, edges.col]))
+        # As in `Hops`, a row gathers from its columns, which matters to a row that joined later.
+        ends = [edges.row, edges.col] if network.directed else [edges.col, edges.row]
+        pairs = torch.from_numpy(np.stack(ends))
         weights = torch.tensor(edges.data)
         if network.directed:
             return pairs, weights
