@@ -1,14 +1,58 @@
 """RDKit's descriptors of a whole molecule, such as its weight, logP and polar surface."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Self
 
 import numpy as np
 
-from hopstack.runtime.messages import InputError
+from hopstack.chemistry.parsing import rdkit
+from hopstack.runtime.messages import InputError, listed
+from hopstack.runtime.store.codec import stored
 
 # These take a third of the time of all, and the last two overflow on large molecules.
 _LEFT_OUT = ("qed", "BCUT2D", "Ipc", "AvgIpc")
+# Between them they have the usual rings, functional groups, elements, charges and stereocentres.
+_REFERENCES = [
+    "Cn1cnc2c1c(=O)n(C)c(=O)n2C",
+    "CC1(C)S[C@@H]2[C@H](NC(=O)[C@H](N)c3ccc(O)cc3)C(=O)N2[C@H]1C(=O)O",
+    "NS(=O)(=O)c1cc(C(=O)OC)c(NCc2ccco2)cc1Cl",
+    "N#Cc1ccc2[nH]cc(CCN3CCOCC3)c2c1[N+](=O)[O-]",
+    "C#C[C@]1(O)CC[C@H]2[C@@H]3CCC4=CC(=O)CC[C@@H]4[C@H]3CC[C@@]21C",
+    "FC(F)(F)c1nc(NC(=N)N)sc1/C=C/c1ccc(Br)nc1I",
+    "C[N+](C)(C)CCOP(=O)([O-])OCC(CS)OC(=O)NO",
+    "O=CC1CC2CCC1C21CN(C(=O)NN=Cc2nnn[nH]2)C1",
+    "CS(=O)c1ccc(N=Nc2cccs2)c(B(O)O)c1OCC1CO1",
+]
+
+
+@stored("descriptor references")
+@dataclass(frozen=True, eq=False)
+class References:
+    """What this `version` of RDKit made of some molecules, by which to tell if another differs."""
+
+    version: str
+    smiles: list[str]
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, names: Sequence[str], smiles: list[str] = _REFERENCES) -> Self:
+        with rdkit():
+            from rdkit import __version__
+
+            return cls(
+                __version__, smiles, _described((*smiles,), (*names,), (*_functions().values(),))
+            )
+
+    def check(self, names: Sequence[str]) -> None:
+        now = self.of(names, self.smiles)
+        same = np.isclose(now.values, self.values, 1e-4, 1e-6, equal_nan=True).all(axis=0)
+        if changed := [name for name, kept in zip(names, same, strict=True) if not kept]:
+            raise InputError(
+                f"RDKit {now.version} computes {listed(changed)} otherwise than the one that the "
+                f"model was fitted with. Install rdkit=={self.version}, or fit again."
+            )
 
 
 def descriptor_names() -> list[str]:
@@ -29,6 +73,13 @@ def descriptors_of(molecule: Any, names: Sequence[str]) -> np.ndarray:
         except (ArithmeticError, LookupError, RuntimeError, ValueError):
             continue
     return values
+
+
+@lru_cache(maxsize=4)
+def _described(smiles: tuple[str, ...], names: tuple[str, ...], functions: Any) -> np.ndarray:
+    """The `functions` are there to make the values be computed again if a program replaces one."""
+    with rdkit() as chem:
+        return np.array([descriptors_of(chem.MolFromSmiles(each), names) for each in smiles])
 
 
 def _functions() -> dict[str, Any]:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, reduce
 from typing import Any, NamedTuple
 
+from hopstack.chemistry.counter_ions import counter_ion, is_organic
 from hopstack.runtime.extras import require_extra
 
 # Some descriptors take cubic time, and a protein is no job for them.
@@ -17,11 +18,12 @@ _PROBLEMS = {
 
 
 class Parsed(NamedTuple):
-    """The canonical SMILES and whether parts were left out, or else what is wrong."""
+    """The canonical SMILES, whether parts were left out and which ions, or what is wrong."""
 
     smiles: str | None
     stripped: bool = False
     problem: str | None = None
+    ions: tuple[str, ...] = ()
 
 
 @contextmanager
@@ -34,11 +36,15 @@ def rdkit() -> Iterator[Any]:
         yield Chem
 
 
-def standardised(chem: Any, written: str | None) -> Parsed:
-    """The largest organic part, uncharged where it can be. What has no carbon stays whole."""
+def standardised(chem: Any, written: str | None, ions_first: bool = True) -> Parsed:
+    """The largest organic part, uncharged where it can be. What has no carbon stays whole.
+
+    Args:
+        ions_first: Whether known counter-ions are left out before sizes are compared.
+    """
     if not (text := (written or "").strip()):
         return Parsed(None, problem="the cell is empty")
-    options, chooser, uncharger = _tools(chem)
+    options, _, uncharger = _tools(chem)
     # RDKit would stop at a strange letter or a line's end, and keep what came before it.
     plain = text.isascii() and text.isprintable()
     if not plain or (molecule := chem.MolFromSmiles(text, options)) is None:
@@ -50,15 +56,27 @@ def standardised(chem: Any, written: str | None) -> Parsed:
     molecule = chem.RemoveHs(molecule)
     for atom in molecule.GetAtoms() if ":" in text else ():
         atom.SetAtomMapNum(0)
-    stripped = "." in text and len(chem.GetMolFrags(molecule)) > 1
-    stripped = stripped and any(atom.GetAtomicNum() == 6 for atom in molecule.GetAtoms())
-    parent = chooser.choose(molecule) if stripped else molecule
+    stripped = "." in text and len(chem.GetMolFrags(molecule)) > 1 and is_organic(molecule)
+    parent, ions = _parted(chem, molecule, ions_first) if stripped else (molecule, ())
     # Everything later starts from this text, so it has to read back. A ring that is aromatic only
     # by its charge, as in ferrocene, does not once it is neutral.
     for smiles in map(chem.MolToSmiles, (uncharger.uncharge(parent), parent)):
         if chem.MolFromSmiles(smiles) is not None:
-            return Parsed(smiles, stripped)
+            return Parsed(smiles, stripped, ions=ions)
     return Parsed(None, problem="RDKit refuses it")
+
+
+def _parted(chem: Any, salt: Any, ions_first: bool) -> tuple[Any, tuple[str, ...]]:
+    """The part to keep, and the others' names. Of counter-ions alone, the largest is kept."""
+    _, chooser, uncharger = _tools(chem)
+    if not ions_first:
+        return chooser.choose(salt), ()
+    parts = chem.GetMolFrags(salt, asMols=True)
+    names = [counter_ion(chem, uncharger.uncharge(part)) for part in parts]
+    others = [part for part, name in zip(parts, names, strict=True) if name is None]
+    parent = chooser.choose(reduce(chem.CombineMols, others) if others else salt)
+    own = counter_ion(chem, uncharger.uncharge(parent))
+    return parent, tuple(sorted({name for name in names if name and name != own}))
 
 
 @cache

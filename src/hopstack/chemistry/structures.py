@@ -1,5 +1,6 @@
 """`Structures`: some molecules in standard form, and what follows from that alone."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -22,23 +23,38 @@ class Structures:
 
     Attributes:
         smiles: Canonical, and null where the row holds no molecule.
+        ions: For each row, the names of the counter-ions that it came with, if those are known.
     """
 
     smiles: pl.Series
+    ions: Sequence[tuple[str, ...]] = ()
     _described: dict[tuple[str, ...], np.ndarray] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def parse(cls, written: Sequence[str | None]) -> tuple[Self, list[Parsed]]:
+    def parse(
+        cls, written: Sequence[str | None], ions_first: bool = True
+    ) -> tuple[Self, list[Parsed]]:
         with rdkit() as chem:
-            found = [standardised(chem, each) for each in written]
-        return cls(pl.Series("smiles", [each.smiles for each in found], pl.String)), found
+            found = [standardised(chem, each, ions_first) for each in written]
+        smiles = pl.Series("smiles", [each.smiles for each in found], pl.String)
+        return cls(smiles, [each.ions for each in found]), found
 
     def __len__(self) -> int:
         return len(self.smiles)
 
     def take(self, rows: np.ndarray) -> Self:
         described = {names: values[rows] for names, values in self._described.items()}
-        return type(self)(self.smiles.gather(rows), described)
+        ions = self.ions and [self.ions[row] for row in rows]
+        return type(self)(self.smiles.gather(rows), ions, described)
+
+    def common_ions(self) -> list[str]:
+        """The counter-ions that several rows have, but not all."""
+        counts = Counter(name for names in self.ions for name in names)
+        return sorted(name for name, count in counts.items() if 1 < count < self.valid.sum())
+
+    def has_ions(self, names: Sequence[str]) -> np.ndarray:
+        flags = [name in own for own in self.ions for name in names]
+        return np.array(flags, np.float32).reshape(len(self), len(names))
 
     @cached_property
     def valid(self) -> np.ndarray:

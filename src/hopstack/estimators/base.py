@@ -232,6 +232,11 @@ class OfGraphs(Estimator):
             raise InputError("Of whole graphs, only molecules can be explained.")
         return molecule_explanation(pipeline, data, molecule, label, Workspace(self.device))
 
+    def _to_score(self, data: Any, own_labels: bool = True) -> Data:
+        if are_smiles(data):
+            return from_smiles(data, self._fitted().schema)
+        return super()._to_score(data, own_labels)
+
     def _read(self, data: Any, own_labels: bool = True) -> Data:
         if isinstance(data, Data) and data.task.entities.level == "nodes":
             raise InputError(

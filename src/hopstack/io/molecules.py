@@ -1,9 +1,12 @@
 """Read a table of molecules from a file or a data frame."""
 
 import re
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from hopstack.chemistry.structures import Structures
 from hopstack.io.files import File
@@ -45,9 +48,37 @@ def _table(file: File, names: list[str], earlier: list[Table]) -> Table:
     if not isinstance(cells, Grid):
         return cells
     if _starts_with_a_molecule(cells):
-        return table_under([""] * usual_width(cells), cells)
-    clues = Clues(names, [cells.cells])
-    return part_like(earlier[0], cells, clues) if earlier else table_of(cells, clues)
+        table = table_under([""] * usual_width(cells), cells)
+    else:
+        clues = Clues(names, [cells.cells])
+        table = part_like(earlier[0], cells, clues) if earlier else table_of(cells, clues)
+    return _with_empty_rows(table, cells, file)
+
+
+def _with_empty_rows(table: Table, grid: Grid, file: File) -> Table:
+    """A grid drops them, but here each is a missing molecule, and the answers have to line up.
+
+    A bare line is a row only in a table of one column. Below the last molecule, only "" is.
+    """
+    if table.lines is None or not len(table):
+        return table
+    first = grid.lines[grid.lines < table.lines[0]].max(initial=0) if table.has_header else 0
+    first, last = int(first or table.lines[0]), int(table.lines[-1])
+    if grid.separator is None:
+        empty = np.setdiff1d(np.arange(first, last), grid.lines).tolist()
+    else:
+        mark = grid.separator.encode()
+        empty = [
+            number
+            for number, line in enumerate(file.utf8().split(b"\n")[first:], first + 1)
+            if not line.strip(b' "' + mark)
+            and (b'"' in line or (number < last and (table.width == 1 or mark in line)))
+        ]
+    if not empty:
+        return table
+    lines = np.union1d(table.lines, empty)
+    rows = np.where(np.isin(lines, table.lines), np.searchsorted(table.lines, lines), -1)
+    return replace(table.take(rows), lines=lines)
 
 
 def _starts_with_a_molecule(grid: Grid) -> bool:

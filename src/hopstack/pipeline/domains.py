@@ -12,7 +12,7 @@ from hopstack.domains.graphs.node_blocks import NodeBlocks
 from hopstack.domains.graphs.node_ensemble import NodeEnsemble
 from hopstack.domains.molecules.blocks import MoleculeBlocks
 from hopstack.domains.molecules.ensemble import MoleculeEnsemble
-from hopstack.domains.molecules.featurizer import Atoms
+from hopstack.domains.molecules.featurizer import Atoms, CounterIons
 from hopstack.domains.molecules.matching import MoleculeMatching
 from hopstack.domains.molecules.splitter import ScaffoldSplitter, TwinSplitter
 from hopstack.domains.relational.blocks import MetapathBlocks
@@ -39,7 +39,14 @@ from hopstack.validation.distance_matching import DistanceMatching
 from hopstack.validation.splitter import BY_ROW, GroupSplitter, RandomSplitter, Splitter
 
 # A job runs each that finds something in its data, and their columns go in this order.
-FEATURIZERS: list[type[Featurizer]] = [Atoms, NodeColumns, GraphColumns, LinkedTables, History]
+FEATURIZERS: list[type[Featurizer]] = [
+    Atoms,
+    NodeColumns,
+    GraphColumns,
+    CounterIons,
+    LinkedTables,
+    History,
+]
 
 # By the name that `evaluate` knows each by. Each builds on those before it that apply.
 SPLITTERS: dict[str, type[Splitter]] = {

@@ -81,7 +81,8 @@ def _edits(smiles: str) -> tuple[list[Edit], Structures]:
 
 
 def _variants(one: Data, structures: Structures) -> Data:
-    """Other molecules, each with this one's other columns."""
+    """Other molecules, each with this one's counter-ions and other columns."""
+    structures = replace(structures, ions=[*molecules_of(one).structures.ions] * len(structures))
     dataset, molecules = of_structures(structures, structures.smiles, [False] * len(structures))
     rows = one.task.table.take(np.zeros(len(structures), int))
     return one.changed(dataset=dataset, task=Task(molecules, rows))

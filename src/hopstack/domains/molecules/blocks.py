@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hopstack.chemistry.descriptors import descriptor_names
+from hopstack.chemistry.descriptors import References, descriptor_names
 from hopstack.chemistry.fingerprints import commonest_fragments
 from hopstack.chemistry.structures import Structures
 from hopstack.domains.graphs.collection_blocks import GraphBlocks
@@ -20,17 +20,24 @@ from hopstack.runtime.store.rows import Matrix
 @stored("descriptors")
 @dataclass(frozen=True, eq=False)
 class Descriptors:
-    """By name, since another version of RDKit may have more."""
+    """By name, since another version of RDKit may have more. Older files have no `references`."""
 
     names: list[str]
     scaler: Standardiser
+    references: References | None = None
+
+    def of(self, structures: Structures) -> Matrix:
+        if self.references:
+            self.references.check(self.names)
+        return self.scaler.scale(structures.descriptors(self.names))
 
 
 class MoleculeBlocks(GraphBlocks):
     @learned
     def descriptors(self, seed: int) -> Descriptors:
         names = descriptor_names()
-        return Descriptors(names, Standardiser.fit(structures_of(self).descriptors(names)))
+        scaler = Standardiser.fit(structures_of(self).descriptors(names))
+        return Descriptors(names, scaler, References.of(names))
 
     @learned
     def fragments(self, seed: int) -> np.ndarray:
@@ -44,7 +51,7 @@ class MoleculeBlocks(GraphBlocks):
         structures = structures_of(self)
         match name:
             case "descriptors":
-                return self.descriptors.scaler.scale(structures.descriptors(self.descriptors.names))
+                return self.descriptors.of(structures)
             case "fingerprints":
                 return structures.fingerprints
             case "common fragments":

@@ -1,4 +1,4 @@
-"""The featurizer of molecules' atoms."""
+"""The featurizers of molecules' atoms, and of the counter-ions that they came with."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -15,6 +15,8 @@ from hopstack.graph.task import Task
 from hopstack.runtime.messages import InputError
 from hopstack.runtime.store.codec import stored
 from hopstack.runtime.store.rows import dense
+
+_ION = "counter-ion"
 
 
 @stored("atoms")
@@ -49,3 +51,34 @@ class Atoms(Featurizer):
     def describe(self) -> list[dict[str, Any]]:
         atoms = {"column": self.smiles, "type": "molecule", "encoding": "atoms and bonds"}
         return [atoms | {"width": sum(WIDTHS.values())}]
+
+
+@stored("counter-ions")
+@dataclass(frozen=True, eq=False)
+class CounterIons(Featurizer):
+    """Whether each row's salt had each of these `ions`, which are no part of its molecule."""
+
+    smiles: str
+    ions: list[str]
+
+    @classmethod
+    def fit(cls, dataset: Dataset, task: Task, setup: Setup) -> Self | None:
+        if isinstance(task.entities, Molecules) and (
+            ions := task.entities.structures.common_ions()
+        ):
+            return cls(task.entities.written.name, ions)
+        return None
+
+    def transform(self, dataset: Dataset, task: Task, setup: Setup) -> Block:
+        assert isinstance(task.entities, Molecules)  # `Atoms` has refused anything else.
+        group = FeatureGroup(_ION, "category", 0, len(self.ions))
+        columns = (Feature(f"{_ION} = {name}", Molecules.noun, self.smiles) for name in self.ions)
+        return Block(task.entities.structures.has_ions(self.ions), (group,), tuple(columns))
+
+    def reads(self) -> dict[str, list[str]]:
+        return {Molecules.noun: [self.smiles]}
+
+    def describe(self) -> list[dict[str, Any]]:
+        return [
+            {"column": _ION, "type": "category", "encoding": "one-hot", "width": len(self.ions)}
+        ]

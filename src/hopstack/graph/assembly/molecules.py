@@ -23,6 +23,7 @@ from hopstack.schema.feature_columns import typed_columns
 from hopstack.schema.guesses import Guess
 from hopstack.schema.molecule_columns import molecule_id_column, naming_columns
 from hopstack.schema.roles import Roles
+from hopstack.schema.rules import Rule
 from hopstack.schema.schema import Schema
 from hopstack.schema.table import Table, is_plain
 
@@ -39,8 +40,10 @@ def assemble_molecules(given: Tables, roles: Roles) -> Data:
     named = roles.smiles and table.require(roles.smiles)
     column = named or str(table.column_for("smiles", lambda: _smiles_column(table, roles)))
     written = table.text(column).str.strip_chars().alias(column)
-    structures, parsed = Structures.parse(written.to_list())
-    _say_what_is_invalid(table, written, parsed)
+    structures, parsed = Structures.parse(written.to_list(), roles.follows(Rule.COUNTER_IONS_FIRST))
+    # Without a valid cell, it is the wrong column, unless it is a batch to be scored.
+    vouched = roles.schema is not None or ("smiles" in column.casefold() and not roles.needs_label)
+    _say_what_is_invalid(table, written, parsed, vouched)
 
     taken = [table.find(name) for name in (*roles.label_and_group, roles.split_column) if name]
     taken += [name for name in table.names if table.type_of(name)]
@@ -76,11 +79,13 @@ def are_smiles(given: Any) -> bool:
     return sequence and any(isinstance(each, str) for each in given)
 
 
-def from_smiles(given: Iterable[Any]) -> Data:
+def from_smiles(given: Iterable[Any], fitted: Schema | None = None) -> Data:
+    """By the rules of a model's schema, if it is for one."""
     cells = [each if isinstance(each, str) else None for each in label_array(given).tolist()]
     table = Table.from_columns(["smiles"], [pl.Series(cells, dtype=pl.String)], "the SMILES")
     table = replace(table, from_pandas=hasattr(given, "iloc"))
-    return assemble_molecules(Tables(nodes=[table]), Roles(smiles="smiles", guess_label=False))
+    roles = Roles(smiles="smiles", guess_label=False, schema=fitted and Schema(rules=fitted.rules))
+    return assemble_molecules(Tables(nodes=[table]), roles)
 
 
 def _smiles_column(table: Table, roles: Roles) -> str:
@@ -117,12 +122,14 @@ def _other_names(others: Table) -> list[str]:
     return found
 
 
-def _say_what_is_invalid(table: Table, written: pl.Series, parsed: list[Parsed]) -> None:
+def _say_what_is_invalid(
+    table: Table, written: pl.Series, parsed: list[Parsed], vouched: bool
+) -> None:
     if not (rows := [row for row, each in enumerate(parsed) if each.smiles is None]):
         return
     first, place = rows[0], table.place(written.name)
     example = f"Row {table.row(first)} has {(written[first] or '')[:60]!r}: {parsed[first].problem}"
-    if len(rows) == len(parsed):
+    if not vouched and len(rows) == len(parsed):
         raise InputError(
             f"No cell of {place} is a valid SMILES. {example}. Name another column with `smiles`."
         )
@@ -138,7 +145,7 @@ def _say_what_is_invalid(table: Table, written: pl.Series, parsed: list[Parsed])
 
 def _say_what_was_made_alike(table: Table, molecules: Molecules, labels: Labels | None) -> None:
     if len(stripped := np.flatnonzero(molecules.stripped)):
-        text = f"Kept the largest part of a salt or mixture in {counted(len(stripped), 'row')}"
+        text = f"Kept the main part of a salt or mixture in {counted(len(stripped), 'row')}"
         where = f"of {table.name}, such as row {table.row(stripped[0])}"
         note("repaired", f"{text} {where}.", len(stripped))
     twins = molecules.structures.twins
