@@ -9,12 +9,14 @@ from scipy import sparse
 from hopstack.chemistry.fingerprints import nearest, tanimoto
 from hopstack.domains.molecules.blocks import structures_of
 from hopstack.domains.molecules.splitter import ScaffoldSplitter
+from hopstack.domains.molecules.stretch import StretchSample
 from hopstack.graph.task import Task
 from hopstack.runtime.store.rows import spans
 from hopstack.validation.comparison import Comparison, Ranks
 from hopstack.validation.covariates import Covariate, Nearness, Query
 from hopstack.validation.distance_matching import MOST_COMPARED, DistanceMatching, some_of
 from hopstack.validation.held_out import HeldOut
+from hopstack.validation.sample import LabelSample
 from hopstack.validation.splitter import Splitter
 
 _MOST_KNOWN = 4000
@@ -64,6 +66,12 @@ class MoleculeMatching(DistanceMatching):
             return plain
         found = ScaffoldSplitter.of(task, np.append(labels.train.rows, labels.val.rows), plain, 0)
         return found if found and len(np.unique(found.groups(rows))) > 1 else plain
+
+    def judged(
+        self, held_out: HeldOut, outputs: Callable[[], np.ndarray]
+    ) -> tuple[HeldOut, LabelSample]:
+        held_out, sample = super().judged(held_out, outputs)
+        return held_out, StretchSample.of(sample, held_out)
 
     def weights(
         self, ranks: Ranks, held_out: HeldOut, outputs: Callable[[], np.ndarray]
