@@ -171,9 +171,10 @@ def test_a_printed_vector_is_its_numbers(tmp_path, cell):
     assert graph.columns.row(0) == (0.5, 2)
 
 
-def test_an_array_that_was_printed_without_its_middle_is_warned_of(tmp_path):
+def test_an_array_that_was_printed_without_its_middle_is_refused(tmp_path):
     nodes = pd.DataFrame({"id": [*"abcd"], "v": list(np.ones((4, 1001)))}).to_csv(index=False)
-    assert "in place of most numbers" in read(tmp_path, PATH, nodes, label=False)[1]
+    with pytest.raises(InputError, match=r"in place of most numbers.*`ignore='v'`"):
+        read(tmp_path, PATH, nodes, label=False)
 
 
 def test_sparks_sparse_vectors_keep_their_places(tmp_path):

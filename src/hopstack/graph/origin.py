@@ -7,7 +7,7 @@ import polars as pl
 
 from hopstack.schema.cells import as_text
 
-IdType = Literal["int", "float", "text"]
+IdType = Literal["int", "float", "text"] | pl.Date | pl.Datetime
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,9 @@ class Origin:
         """
         if self.id_type == "text":
             return ids
+        if not isinstance(self.id_type, str):
+            dates = ids.str.strptime(self.id_type, _written_as(self.id_type), strict=False)
+            return ids if dates.has_nulls() else dates
         kinds = (pl.Int64, pl.UInt64) if self.id_type == "int" else (pl.Float64,)
         found = (ids.cast(kind, strict=False) for kind in kinds)
         return next((numbers for numbers in found if as_text(numbers).equals(ids)), ids)
@@ -45,4 +48,10 @@ ROW_NUMBERS = Origin("the rows' numbers, from 0", "int")
 
 
 def id_type_of(cells: pl.Series) -> IdType:
+    if isinstance(cells.dtype, pl.Date | pl.Datetime):
+        return cells.dtype
     return "int" if cells.dtype.is_integer() else "float" if cells.dtype.is_float() else "text"
+
+
+def _written_as(kind: pl.Date | pl.Datetime) -> str:
+    return "%F" if isinstance(kind, pl.Date) else "%F %T%.f" + ("%:z" if kind.time_zone else "")

@@ -256,6 +256,8 @@ def _in_pandas(table: pl.DataFrame) -> Any:
     def converted(column: pl.Series) -> Any:
         if column.has_nulls() and (column.dtype.is_integer() or column.dtype == pl.Boolean):
             return pd.array(column.to_list())
+        if isinstance(column.dtype, pl.Datetime) and (zone := column.dtype.time_zone):
+            return pd.DatetimeIndex(column.to_numpy(), tz="UTC").tz_convert(zone)
         return column.to_numpy()
 
     return pd.DataFrame({column.name: converted(column) for column in table})

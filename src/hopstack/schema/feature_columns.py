@@ -8,8 +8,10 @@ from hopstack.runtime.messages import InputError, counted, listed, note
 from hopstack.schema.cells import as_numbers, decimal_mark_of, shows_other_mark, with_decimal_points
 from hopstack.schema.column_types import apply_type, as_days_if_whole, infer_type
 from hopstack.schema.dates import in_iso, read_dates
+from hopstack.schema.formats import typed_alike, with_lists_as_words, with_seconds
 from hopstack.schema.guesses import Guess
 from hopstack.schema.lists import are_shortened, numbers_in, vectors_in
+from hopstack.schema.rules import Rule
 from hopstack.schema.schema import ColumnType
 from hopstack.schema.table import (
     DRAWING,
@@ -27,6 +29,9 @@ _DRAWN_BY = {
     "Cytoscape": ({"SUID", "selected"}, set()),
     "D3": ({"index", "x", "y", "vx", "vy"}, {"fx", "fy"}),
 }
+# With a greater share of durations than this, a column's other cells are slips.
+_MOSTLY = 0.8
+_GLANCE = 1000
 
 
 def typed_columns(table: Table, leaving_out: Iterable[str | None] = ()) -> pl.DataFrame:
@@ -45,6 +50,12 @@ def _read(table: Table, cells: pl.Series) -> Iterator[pl.Series]:
     """By the type that the user gave, or else that of the fit, or else as the cells suggest."""
     told, fitted = table.types.get(cells.name), table.type_of(cells.name)
     place, told = table.place(cells.name), None if told == DRAWING else told
+    cells = typed_alike(cells, table.rules)
+    if cells.dtype == pl.String and told in (None, RAW, "number"):
+        cells = _spelt_alike(table, cells, each_cell=told is not None)
+    elif isinstance(cells.dtype, pl.List) and fitted and fitted.kind == "text":
+        joins = Rule.LISTS_AND_GAPS_ALIKE in table.rules and not cells.dtype.inner.is_nested()
+        cells = _as_words(cells) if joins else cells
     if told == RAW:
         yield _respelt(table, cells)
     elif told is None and fitted and fitted.kind == "vector" and is_plain(cells):
@@ -64,6 +75,16 @@ def _read(table: Table, cells: pl.Series) -> Iterator[pl.Series]:
         dates = read_dates(table.text(cells.name), place, fitted=fitted.format if fitted else None)
         table.schema.columns[cells.name] = ColumnType("date", dates.format)
         yield as_days_if_whole(dates.values)
+
+
+def _spelt_alike(table: Table, text: pl.Series, each_cell: bool) -> pl.Series:
+    """Only a fit looks at the whole column, since a row's answer must not depend on the others."""
+    fitted = table.type_of(text.name)
+    if Rule.LISTS_AND_GAPS_ALIKE in table.rules:
+        text = with_lists_as_words(text)
+    if Rule.DURATIONS_IN_ONE_UNIT not in table.rules or (fitted and fitted.kind == "text"):
+        return text
+    return with_seconds(text, least=0 if each_cell or fitted else _MOSTLY)
 
 
 def _respelt(table: Table, cells: pl.Series) -> pl.Series:
@@ -114,6 +135,7 @@ def _entries(vectors: pl.Series, length: int) -> Iterator[pl.Series]:
 
 
 def _typed(table: Table, cells: pl.Series) -> Iterator[pl.Series]:
+    cells = typed_alike(cells, table.rules)  # It may be a part of a struct.
     kind = cells.dtype
     if isinstance(kind, pl.Struct):
         for part in cells.struct.unnest():
@@ -129,9 +151,17 @@ def _typed(table: Table, cells: pl.Series) -> Iterator[pl.Series]:
         yield cells.cast(pl.Float64)
     elif kind.is_numeric() or kind.is_temporal() or kind == pl.Boolean:
         table.schema.columns[cells.name] = ColumnType("value")
-        yield cells
+        yield _with_null_gaps(table, cells)
     else:
         yield from _from_text(table, cells.cast(pl.String))
+
+
+def _with_null_gaps(table: Table, cells: pl.Series) -> pl.Series:
+    """Among codes, NaN would be a category. Other columns may be mapped, and are not copied."""
+    if not cells.dtype.is_float() or Rule.LISTS_AND_GAPS_ALIKE not in table.rules:
+        return cells
+    whole = (cells.head(_GLANCE).drop_nans() % 1 == 0).all()
+    return cells.fill_nan(None) if whole and cells.is_nan().any() else cells
 
 
 def _from_text(table: Table, text: pl.Series) -> Iterator[pl.Series]:
@@ -143,8 +173,11 @@ def _from_text(table: Table, text: pl.Series) -> Iterator[pl.Series]:
         table.schema.columns[text.name] = ColumnType("vector", str(length))
         yield from _from_lists(table, vectors)
         return
-    if cells.dtype == pl.String and are_shortened(cells):
-        Guess.SHORTENED.warn(place=place)
+    if cells.dtype == pl.String and table.fitted is None and are_shortened(cells):
+        raise InputError(
+            f"The cells of {place} are arrays with '...' in place of most numbers. Save the table "
+            f"as Parquet, or leave the column out with `ignore={text.name!r}`."
+        )
     table.schema.columns[text.name] = found
     yield cells
 
@@ -160,4 +193,9 @@ def _from_lists(table: Table, cells: pl.Series) -> Iterator[pl.Series]:
             raise too_many_columns(table.place(cells.name), lengths[0])
         yield from _entries(cells, lengths[0])
     else:
-        yield cells.cast(pl.List(pl.String)).list.join(" ")
+        table.schema.columns[cells.name] = ColumnType("text")
+        yield _as_words(cells)
+
+
+def _as_words(lists: pl.Series) -> pl.Series:
+    return lists.cast(pl.List(pl.String)).list.join(" ")

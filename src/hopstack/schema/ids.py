@@ -6,10 +6,16 @@ import polars as pl
 from hopstack.runtime.messages import InputError, counted, note
 from hopstack.schema.table import Table, is_plain
 
+# A date and time. The last group is a fraction of a second, without its final zeros.
+_INSTANT = r"^([0-9]{4}-[0-9]{2}-[0-9]{2})[T ]([0-9:]{8})(?:(\.[0-9]*?)0*)?$"
+
 
 def tidy(ids: pl.Series) -> pl.Series:
     """Ids without what saving a file does to them: outer spaces, 12.0 for 12, 1e+05 for 100000."""
     ids = ids.str.strip_chars().str.normalize("NFC").str.replace(r"^(-?[0-9]+)[.,]0+$", "$1")
+    if ids.str.contains(_INSTANT).any():
+        bare = ids.str.replace(_INSTANT, "$1 $2$3").str.replace(r"^(\S+ [0-9:]{8})\.$", "$1")
+        ids = bare.str.replace(r"^([0-9-]{10}) 00:00:00$", "$1")
     scientific = ids.str.contains(r"^[0-9](\.[0-9]+)?[eE]\+(0?[0-9]|1[0-4])$")
     if not scientific.any():
         return ids
