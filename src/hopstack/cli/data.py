@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from hopstack.cli.options import warn_of_unused
 from hopstack.options.data import DataOptions
+from hopstack.runtime.messages import InputError
 
 if TYPE_CHECKING:
     from hopstack.graph.data import Data
@@ -24,7 +25,10 @@ class DataFlags(DataOptions):
     def load(self, to_fit: bool, budget: "MemoryBudget | None" = None) -> "Data":
         from hopstack.io.read import read
 
-        return read(self, budget=budget, to_fit=to_fit)
+        data = read(self, budget=budget, to_fit=to_fit)
+        if to_fit and self.task is None and self.dataset is None:
+            _check_kind_of_labels(data)
+        return data
 
     def load_for(self, pipeline: "Pipeline", budget: "MemoryBudget | None" = None) -> "Data":
         """By a model's schema."""
@@ -34,4 +38,21 @@ class DataFlags(DataOptions):
             warn_of_unused("--text-model", "the model was fitted without one")
         return read(
             self, pipeline.schema, "graphs" if pipeline.plan.level == "graphs" else None, budget
+        )
+
+
+def _check_kind_of_labels(data: "Data") -> None:
+    """In Python the choice of a classifier or a regressor settles it."""
+    import polars as pl
+
+    from hopstack.graph.quantities import may_be_measured
+    from hopstack.targets.classes import Classes
+
+    if data.labels is None or not isinstance(data.labels.target, Classes):
+        return
+    classes = data.labels.classes.astype(str)
+    if may_be_measured(pl.Series(classes, dtype=pl.String)):
+        raise InputError(
+            f"The {len(classes):,} different values of {data.labels.name!r} could be a measurement "
+            "or the codes of classes. Pass `task='regression'` or `task='classification'`."
         )

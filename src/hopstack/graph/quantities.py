@@ -35,15 +35,25 @@ def is_measurement(distinct: np.ndarray, labelled: int) -> bool:
 def hint_at_numbers(classes: pl.Series, place: str) -> None:
     """Say how to have classes read as numbers, if they look like a quantity."""
     numbers = as_numbers(classes)
-    if numbers.has_nulls() and numbers.count() > max(20, _MOSTLY * len(classes)):
-        Guess.NUMBERS_AND_WORDS.warn(place=place, word=classes.filter(numbers.is_null())[0][:40])
+    if numbers.has_nulls() and may_be_measured(classes):
+        Guess.NUMBERS_AND_WORDS.say(place=place, word=classes.filter(numbers.is_null())[0][:40])
     if (count := len(numbers := numbers.sort())) < 3 or numbers.has_nulls():
         return
     codes = np.array_equal(numbers, numbers[0] + np.arange(count))
     if codes and count <= {0: _DIGITS, 1: _CODES, -1: 3}.get(numbers[0], 0):
         return
-    guess, doubtful = Guess.NUMBERED_CLASSES, count > 20 and not numbers.is_in([0.0, 1.0]).any()
-    (guess.warn if doubtful else guess.say)(count=count, place=place)
+    Guess.NUMBERED_CLASSES.say(count=count, place=place)
+
+
+def may_be_measured(classes: pl.Series) -> bool:
+    """Whether they are as likely a quantity: many numbers that do not count from 0 or 1.
+
+    >>> [may_be_measured(pl.Series(range(first, 80)).cast(pl.String)) for first in (18, 0)]
+    [True, False]
+    """
+    numbers = as_numbers(classes)
+    many = numbers.count() > max(20, _MOSTLY * len(classes))
+    return many and (numbers.has_nulls() or not numbers.is_in([0.0, 1.0]).any())
 
 
 def holds_measurements(cells: pl.Series, decimal_mark: DecimalMark) -> bool:

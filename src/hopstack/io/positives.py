@@ -14,6 +14,7 @@ from hopstack.runtime.messages import InputError, listed, muted_notes
 from hopstack.schema.cells import as_text
 from hopstack.schema.guesses import Guess
 from hopstack.schema.ids import loosen
+from hopstack.schema.matching_ids import matching_id_column
 from hopstack.schema.role_columns import is_id_name, is_usual_name
 from hopstack.schema.roles import Roles
 from hopstack.schema.table import Table, is_plain
@@ -26,13 +27,15 @@ def with_listed_positives(graph: Data, path: str | Path, roles: Roles) -> Data:
     """Of the ways to read the file, the one that names the most nodes counts."""
     file, ids = File.read(Path(path), roles.encoding), loosen(graph.ids).implode()
     readings = {} if file.data.startswith(_BINARY) else _as_a_list(file, ids)
+    table = None
     with muted_notes(), contextlib.suppress(*[InputError] if readings else []):
         table = _as_table(file, graph, roles)
         for column in filter(is_plain, table.frame.get_columns()[:_MOST_COLUMNS]):
             readings[column.name] = table.text(column.name).drop_nulls()
 
-    chosen = _likeliest(readings, ids, roles.id, file.name)
-    if chosen is not None and len(table.names) > 1:
+    chosen = None if table is None else _named(table, graph, roles)
+    chosen = chosen or _likeliest(readings, ids, roles.id, file.name)
+    if chosen is not None and table is not None and len(table.names) > 1:
         Guess.POSITIVES.say(file=file.name, column=chosen)
     return with_positives(graph, readings[chosen], file.name)
 
@@ -41,6 +44,19 @@ def _as_table(file: File, graph: Data, roles: Roles) -> Table:
     if isinstance(cells := read_cells(file, "positives"), Table):
         return cells
     return table_of(cells, Clues([roles.id] if roles.id else [], [cells.cells, graph.ids]))
+
+
+def _named(table: Table, graph: Data, roles: Roles) -> str | None:
+    """The column that the user names, or that beats a counter of the table's own."""
+    if not table.has_header:
+        return None
+    if roles.id and (found := table.find(roles.id)):
+        return found
+    schema = graph.schema
+    nodes, primary = schema.of_table("nodes"), schema.primary_keys.get(schema.table or "", [])
+    called = [schema.table, *primary, nodes.roles.get("id") if nodes else None]
+    with muted_notes():
+        return matching_id_column(table, graph.ids, called, graph.dataset.nodes.columns.columns)
 
 
 def _likeliest(

@@ -149,6 +149,9 @@ class Database:
 
     def _turned(self, text: str) -> str:
         key = self._parsed(text)
+        if column := self._pointing_back(key, text):
+            key = key._replace(target_columns=(column,))
+            text = key.text
         if not key.target or key.target_columns == self.primary.get(key.target):
             return text
         back = Key(*key[2:], *key[:2])
@@ -162,6 +165,15 @@ class Database:
             return text
         note("repaired", f"Turned `key` {text} round, since {back.name} repeats.")
         return back.text
+
+    def _pointing_back(self, key: Key, text: str) -> str | None:
+        """In customers.id=orders, the column of orders that is named after the customers."""
+        own = words(key.columns[0]) == "id" or is_named_after(key.columns[0], key.table)
+        bare = key.target and self.column(text.rpartition("=")[2].strip()) is None
+        if not (own and bare and len(key.columns) == 1 and key.target != key.table):
+            return None
+        names = self.tables[key.target].names
+        return next((name for name in names if is_named_after(name, key.table)), None)
 
     def _share_distinct(self, name: str, columns: Sequence[str]) -> float:
         """Of the cells that are filled. A row that was exported twice counts once."""

@@ -4,9 +4,10 @@ import numpy as np
 import polars as pl
 import pytest
 import shop
-from reading import labels_of
+from reading import labels_of, read
 
-from hopstack import Graph
+from hopstack import Graph, read_graph
+from hopstack.cli import main
 from hopstack.runtime.messages import InputError
 
 CHOSEN = np.random.default_rng(0).permutation(np.arange(1, 61))[:30]
@@ -84,8 +85,70 @@ def test_a_key_links_every_row_whichever_way_it_is_named(key):
     assert len(graph.dataset.edge_types["orders"]) == 180
 
 
+def test_a_key_from_an_id_to_a_table_of_children_is_not_joined_to_their_ids():
+    graph = Graph.from_frames(database=database("id"), nodes="customers", key="customers.id=orders")
+    assert "orders.customer_id=customers.id" in graph.schema.foreign_keys
+    assert len(graph.dataset.edge_types["orders"]) == 180
+
+
 def test_a_key_whose_sides_both_repeat_is_refused():
     with pytest.raises(InputError, match=r"both customers.age and orders.quantity repeat"):
         Graph.from_frames(
             database=database(), nodes="customers", key="customers.age=orders.quantity"
         )
+
+
+def test_positives_with_a_counter_are_the_customers_that_they_name(tmp_path):
+    folder = shop.write_folder(tmp_path / "db", database())
+    counted_labels("id", "customer_id").drop("left").write_csv(tmp_path / "cases.csv")
+    graph = read_graph(database=folder, nodes="customers", positives=tmp_path / "cases.csv")
+    assert set(graph.ids.filter(graph.labels.known)) == set(TRUTH)
+
+
+@pytest.mark.parametrize("ignore", [[], ["cases"]])
+@pytest.mark.parametrize("option", ["labels", "positives"])
+def test_the_file_of_labels_is_no_table_of_features(tmp_path, option, ignore):
+    cases = counted_labels("id", "customer_id")
+    folder = shop.write_folder(tmp_path / "db", database() | {"cases": cases})
+    options = {option: folder / "cases.csv"} | ({"label": "left"} if option == "labels" else {})
+    graph = read_graph(database=folder, nodes="customers", ignore=ignore, **options)
+    assert set(graph.dataset.node_types) == {"customers", "products", "brands"}
+    later = read_graph(database=folder, schema=graph.schema)
+    assert set(later.dataset.node_types) == set(graph.dataset.node_types)
+
+
+def test_nor_is_the_frame_of_labels():
+    cases = counted_labels("id", "customer_id")
+    graph = with_labels(database() | {"cases": cases}, cases.reverse())
+    assert set(graph.dataset.node_types) == {"customers", "products", "brands"}
+
+
+def test_the_predicted_table_may_be_the_file_of_labels(tmp_path):
+    folder = shop.write_folder(tmp_path / "db", shop.frames(customers=60, labelled=20)[0])
+    labels = folder / "customers.csv"
+    graph = read_graph(database=folder, nodes="customers", labels=labels, label="status")
+    assert graph.labels.known.sum() == 20
+    assert graph.columns.columns == ["age"]
+
+
+def test_a_blank_is_no_in_columns_that_are_only_ticked(tmp_path):
+    graph, _ = read(tmp_path, nodes="id,a,b\n1,x,\n2,,x\n3,x,x\n4,,\n", label=["a", "b"])
+    assert graph.labels.known.tolist() == [True, True, True, False]
+    assert graph.labels.values[:3].tolist() == [[1, 0], [0, 1], [1, 1]]
+
+
+def test_a_blank_stays_unknown_where_another_column_says_no(tmp_path):
+    graph, _ = read(tmp_path, nodes="id,a,b\n1,1,0\n2,,1\n", label=["a", "b"])
+    assert graph.labels.values.tolist() == [[1, 0], [-1, 1]]
+
+
+def test_unlabelled_is_no_class(tmp_path):
+    graph, _ = read(tmp_path, nodes="id,label\n1,a\n2,b\n3,Unlabeled\n4,a\n", label="label")
+    assert labels_of(graph) == ["a", "b", None, "a"]
+
+
+def test_the_command_does_not_take_ages_for_classes_unasked(tmp_path, capsys):
+    pl.DataFrame({"id": range(200), "age": np.arange(200) % 40 + 18}).write_csv(tmp_path / "n.csv")
+    with pytest.raises(SystemExit, match="2"):
+        main(["fit", "--nodes", f"{tmp_path}/n.csv", "--label", "age", "--out", f"{tmp_path}/out"])
+    assert "--task regression" in capsys.readouterr().err.rpartition("Error")[2]

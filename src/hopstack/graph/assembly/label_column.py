@@ -12,19 +12,23 @@ from hopstack.graph.assembly.label_columns import joined_labels
 from hopstack.graph.labels import Groups, Labels, Split, check_classes
 from hopstack.graph.quantities import hint_at_numbers, holds_measurements, read_quantities
 from hopstack.runtime.messages import InputError, counted, listed, muted_notes, note
-from hopstack.schema.cells import MISSING_MARKS, as_numbers, as_text
+from hopstack.schema.cells import MISSING_MARKS, as_numbers, as_text, without_marks
+from hopstack.schema.formats import as_seconds
 from hopstack.schema.guesses import Guess
 from hopstack.schema.ids import positions_in
 from hopstack.schema.lists import lists_in
 from hopstack.schema.masks import with_masks_as_split
 from hopstack.schema.role_columns import label_column, split_column, split_parts
 from hopstack.schema.roles import Roles
+from hopstack.schema.rules import Rule
 from hopstack.schema.table import Table, is_plain
 from hopstack.targets.categorical import class_keys
 from hopstack.targets.classes import Classes
 from hopstack.targets.label_sets import LabelSets
 
 MAX_MULTILABEL_CELLS = 2_000_000_000
+_FEW_DURATIONS = 20
+_UNLABELLED = ("unlabelled", "unlabeled")
 
 
 class Supervising(NamedTuple):
@@ -54,7 +58,7 @@ def read_supervision(others: Table, roles: Roles) -> Supervising:
         found = map(left.require if roles.needs_label else left.find, roles.label_names)
         columns = [*dict.fromkeys(filter(None, found))]
         each = [_read_one_of_several(others, column, roles) for column in columns]
-        labels = joined_labels(each) if each else None
+        labels = joined_labels(each, others) if each else None
     else:
         columns = [label] if (label := label_column(left, roles)) else []
         labels = read_labels(others, label, roles) if label else None
@@ -75,6 +79,9 @@ def _read_groups(table: Table, column: str) -> Groups:
 def read_labels(table: Table, column: str, roles: Roles) -> Labels:
     """As numbers or as classes, by the user's word or else by their look."""
     place = table.place(column)
+    if (seconds := _durations(table, column, roles)) is not None:
+        note("guessed", f"The labels in {place} are durations, and are predicted in seconds.")
+        return Labels.of_numbers(seconds.to_numpy(), column)
     if roles.task == "regression":
         try:
             return _read_numbers(table, column, roles)
@@ -95,6 +102,18 @@ def read_labels(table: Table, column: str, roles: Roles) -> Labels:
             with muted_notes(), suppress(InputError):
                 return replace(labels, numbers=_read_numbers(table, column, roles))
     return labels
+
+
+def _durations(table: Table, column: str, roles: Roles) -> pl.Series | None:
+    """In seconds. A few of them, such as the times of shifts, are classes."""
+    cells = table.frame.get_column(column)
+    if roles.task == "classification" or Rule.DURATIONS_IN_ONE_UNIT not in table.rules:
+        return None
+    if not (seconds := as_seconds(cells)).count():
+        return None
+    given = without_marks(cells) if cells.dtype == pl.String else cells
+    measured = roles.task or cells.dtype == pl.Duration or seconds.n_unique() > _FEW_DURATIONS
+    return seconds if measured and seconds.count() == given.count() else None
 
 
 def _holds_measurements(table: Table, column: str, roles: Roles) -> bool:
@@ -135,7 +154,7 @@ def _read_classes(table: Table, column: str, roles: Roles) -> Labels:
         text = table.as_written(column)
     spellings = text.unique()
     keys = class_keys(spellings).gather(positions_in(text.fill_null(""), spellings.fill_null("")))
-    blank = keys.is_in(_unlabelled_keys(keys, place, roles.unlabelled)).fill_null(True)
+    blank = keys.is_in(_unlabelled_keys(keys, place, roles)).fill_null(True)
     rows = np.flatnonzero(~blank.to_numpy())
     given = text.gather(rows)
     if separator is None:
@@ -220,15 +239,16 @@ def _natural(key: str, number: float | None) -> tuple[Any, ...]:
     return (number is None, number or 0.0, runs, key)
 
 
-def _unlabelled_keys(keys: pl.Series, place: str, unlabelled: Any) -> list[str]:
+def _unlabelled_keys(keys: pl.Series, place: str, roles: Roles) -> list[str]:
     """Which labels mean "no label": the user's choice, or a reading that is said aloud."""
-    if unlabelled is not None:
+    if (unlabelled := roles.unlabelled) is not None:
         chosen = class_keys(pl.Series([str(unlabelled)])).drop_nulls().to_list()
         if chosen and not keys.is_in(chosen).any():
             note("warning", f"No label in {place} is {unlabelled!r}, which `unlabelled` names.")
         return chosen
     distinct = keys.drop_nulls().unique().sort()
-    marks = distinct.filter(distinct.is_in(MISSING_MARKS)).to_list()
+    words = _UNLABELLED if roles.follows(Rule.UNLABELLED_IS_NO_CLASS) else ()
+    marks = distinct.filter(distinct.is_in([*MISSING_MARKS, *words])).to_list()
     if "-" in marks and "+" in distinct:
         marks.remove("-")
     others = distinct.filter(~distinct.is_in([*marks, "-1"]))
@@ -242,7 +262,7 @@ def _unlabelled_keys(keys: pl.Series, place: str, unlabelled: Any) -> list[str]:
     if marks:
         count = int(keys.is_in(marks).sum())
         Guess.NO_LABEL.say(count, marks=listed(marks), rows=counted(count, "row"), place=place)
-    for doubtful in ("-1", "none", "unknown", "unlabelled", "unlabeled"):
+    for doubtful in ("-1", "none", "unknown"):
         if doubtful in distinct and doubtful not in marks:
             count = int((keys == doubtful).sum())
             Guess.A_CLASS.say(count, value=doubtful, rows=counted(count, "row"), place=place)
