@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from hopstack.domains.graphs.among_fitted import AmongFitted
 from hopstack.features.blocks import Blocks
 from hopstack.graph.task import Task
 from hopstack.models.banded import Banded
@@ -61,6 +62,7 @@ def fit_and_estimate(
     for kind, finish in _FINISHES.items():
         if isinstance(blocks.target, kind):
             fitted = finish(blocks, run, fitted, **plan.settings)
+    fitted = AmongFitted.fit(blocks, run, fitted)
     target = fitted.target or blocks.target
     if target.favours:
         note(
