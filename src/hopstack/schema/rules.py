@@ -16,9 +16,6 @@ class Rule(StrEnum):
     # Of edges.
     REPEATS_ADD_UP = auto()
     NEGATIVE_EDGES_APART = auto()
-    EDGE_COLUMNS_USED = auto()
-    UNLIKE_ENDS_ARE_TWO_TYPES = auto()
-    DIRECTED_IF_THE_FILE_SAYS = auto()
     # Of cells.
     DURATIONS_IN_ONE_UNIT = auto()
     ZONES_ALIKE = auto()
