@@ -39,8 +39,10 @@ class RowDates:
         rows = positions_in(task.table.ids, self.ids)
         test = task.splits[0].test if task.splits and self.has_split else np.zeros(len(task), bool)
         labelled = rows[task.known & ~test & (rows >= 0)]
-        asked = rows[(test if test.any() else ~task.known) & (rows >= 0)]
-        if found := self._fault(labelled, asked):
+        asked = [rows[mask & (rows >= 0)] for mask in (~task.known, test) if mask.any()] or [
+            rows[:0]
+        ]
+        for found in filter(None, (self._fault(labelled, each) for each in asked)):
             raise InputError(
                 f"{found[1]}, so an estimate that ignores time would be too high. Pass "
                 f"`time={found[0]!r}` and `horizon` to predict each row from what was known at its "

@@ -68,8 +68,8 @@ class Schema:
         entities: With dates, where the rows to predict are: in the table of "labels", in a table
             of "repeated nodes", or in that of the "nodes", each as of its own date.
         cutoff_unit: The finest unit of those rows' dates. A coarser event counts as its end.
-        earlier_keys: The keys whose rows are the history of the dated rows to predict that they
-            point to, and so may be earlier than those.
+        earlier_keys: The edge types that are the history of the dated rows to predict that they
+            lead to, and so may be earlier than those.
         molecules: Whether each row is a molecule, and so a whole graph.
         rules: The names of each `Rule` that holds.
     """

@@ -268,3 +268,34 @@ def test_a_feature_may_hold_dates_with_the_day_first(form, tmp_path):
 def test_the_note_on_undated_nodes_names_their_table():
     said = said_by(market.read, FRAMES | {"accounts": ACCOUNTS.drop("date")})[1]
     assert "No date was found for the node frame," in said
+
+
+def test_a_row_whose_dated_parent_is_missing_is_hidden():
+    lines = LATER.select("order_id", line_id=pl.format("l{}", ROW), price=ROW % 9)
+    graph, said = said_by(shop, LATER.head(180), {"lines": lines}, time="placed", horizon=0)
+    np.testing.assert_array_equal(graph.dataset.dates("lines"), seconds(LATER["placed"])[:180])
+    assert "Hid 20 rows of 'lines'" in said
+
+
+def test_an_edge_is_never_earlier_than_its_ends():
+    edges = LATER.select(source="order_id", target=pl.lit("o9"), placed="placed")
+    graph = Graph.from_frames(edges, LATER, label="late", time="placed", horizon=0)
+    times = graph.dataset.times_of(graph.relations[0])
+    assert times.min() == seconds(LATER["placed"])[9]
+
+
+def test_a_further_node_table_is_dated_by_its_only_dates():
+    closed = ACCOUNTS.select("account_id", closed=pl.lit(market.LAST), debt=1.5)
+    dataset = market.read(FRAMES, nodes=[ACCOUNTS.drop("date"), closed]).dataset
+    assert dataset.nodes.columns.columns == ["region"]
+    assert (dataset.dates("earlier rows") == seconds(closed["closed"])).all()
+
+
+def test_later_test_rows_stop_a_fit_as_open_ones_do():
+    def split(test):
+        part = pl.when(test).then(pl.lit("test")).otherwise(pl.lit("train"))
+        return shop(NONE.with_columns(split=part), {"refunds": refunds(NONE)})
+
+    assert len(supervise(split(ROW % 4 == 1)).train) == 150
+    with pytest.raises(InputError, match="later than the labelled"):
+        supervise(split(ROW >= 150))

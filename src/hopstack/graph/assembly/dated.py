@@ -242,7 +242,10 @@ def _nodes_and_rows(
     if not rows and roles.schema and roles.schema.entities == "repeated nodes":  # Of one date only.
         rows = [table for table, each in ids.items() if len(each)][:1]
     if labels_apart or rows:  # A node has one date, so a second dated table cannot be joined to it.
-        rows += [table for table in own if TIME in table.names and table not in rows][1:]
+        rest = [table for table in own if table not in rows]
+        if not (labels_apart and roles.follows(Rule.UNNAMED_DATES_DATE_TABLES)):
+            rest = [table for table in rest if TIME in table.names]
+        rows += [table for table in rest[1:] if TIME in table.names]
     return [table for table in (*own, *others) if table not in rows], rows
 
 

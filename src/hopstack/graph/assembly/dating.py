@@ -13,8 +13,8 @@ from hopstack.graph.dataset import Dataset, blanked
 from hopstack.graph.tables import EdgeType
 from hopstack.runtime.messages import counted, listed, muted_notes, note
 from hopstack.schema.guesses import Guess
-from hopstack.schema.ids import positions_in, tidy
-from hopstack.schema.keys import Database
+from hopstack.schema.ids import locate, positions_in, tidy
+from hopstack.schema.keys import Database, Key
 from hopstack.schema.roles import Roles
 from hopstack.schema.rules import Rule
 from hopstack.schema.table import Table, take_columns
@@ -53,21 +53,24 @@ def keyed_by_the_past(
 
 
 def _with_inherited_dates(database: Database) -> Database:
-    """A row without a date takes the latest date of the rows that it points to."""
+    """A row without a date takes the latest date of the rows that it points to.
+
+    If one of those is missing from a dated table, it may be of any date, and so is hidden.
+    """
     own = {name: times_in(table.frame, len(table)) for name, table in database.tables.items()}
-    pointing = []
-    for key in (key for key in database.keys if (own[key.table] == ALWAYS).any()):
-        theirs = database.cells(key.target, key.target_columns)
-        rows = (theirs.is_first_distinct() & theirs.is_not_null()).arg_true()
-        ours = tidy(database.cells(key.table, key.columns).fill_null(""))
-        pointing.append(
-            (key, np.append(rows.cast(pl.Int64), -1)[positions_in(ours, tidy(theirs.gather(rows)))])
-        )
+    pointing = [
+        (key, _rows_pointed_to(database, key))
+        for key in database.keys
+        if (own[key.table] == ALWAYS).any()
+    ]
     times, changed = dict(own), True
     while changed:
         changed = False
         for key, rows in pointing:
-            later = np.maximum(times[key.table], np.append(times[key.target], ALWAYS)[rows])
+            target = database.tables[key.target]
+            hides = TIME in target.names and Rule.UNDATED_ROWS_HIDDEN in target.rules
+            theirs = np.append(times[key.target], [NEVER if hides else ALWAYS, ALWAYS])
+            later = np.maximum(times[key.table], theirs[rows])
             later = np.where(own[key.table] > ALWAYS, own[key.table], later)
             changed |= not np.array_equal(later, times[key.table])
             times[key.table] = later
@@ -80,6 +83,20 @@ def _with_inherited_dates(database: Database) -> Database:
     if heirs := [k for k in tables if TIME not in given[k].names and given[k].fitted is None]:
         Guess.INHERITED_DATES.say(tables=listed(heirs))
     return replace(database, tables={**database.tables, **tables})
+
+
+def _rows_pointed_to(database: Database, key: Key) -> np.ndarray:
+    """For each row of the key's table: −1 if its cell is empty, and −2 if it names no row."""
+    ours, theirs = database.cells(key.table, key.columns), database.cells(*key[2:])
+    rows = (theirs.is_first_distinct() & theirs.is_not_null()).arg_true()
+    if Rule.UNDATED_ROWS_HIDDEN not in database.tables[key.table].rules:
+        places = positions_in(tidy(ours.fill_null("")), tidy(theirs.gather(rows)))
+        return np.append(rows.cast(pl.Int64), -1)[places]
+    with muted_notes():
+        places = locate(ours.drop_nulls(), theirs.gather(rows), key.name)[0].clip(max=len(rows))
+    found = np.full(len(ours), -1)
+    found[ours.is_not_null().to_numpy()] = np.append(rows.cast(pl.Int64), -2)[places]
+    return found
 
 
 def with_times(data: Data, given: Tables, roles: Roles, own_rows: bool) -> Data:
@@ -98,12 +115,20 @@ def with_times(data: Data, given: Tables, roles: Roles, own_rows: bool) -> Data:
     dataset = Dataset(node_types, no_edges(len(dataset.nodes)), edge_types, dataset.directed)
     keys = [e for e in edge_types.values() if e.times is None and e.source in tables]
     keys = [each for each in keys if each.name not in tables and each.target in tables]
-    earlier = [e.name for e in keys if own_rows and _is_history(dataset, e)]
+    earlier = [name for name, each in edge_types.items() if own_rows and _is_history(dataset, each)]
     earlier = roles.schema.earlier_keys if roles.schema else earlier
     if roles.follows(Rule.NEVER_BEFORE_A_PARENT):
-        dataset = _after_parents(dataset, [e for e in keys if e.name not in earlier], own_rows)
+        given_tables, dataset = dataset.tables, _after_parents(dataset, keys, earlier, own_rows)
+        for (name, old), (_, new) in zip(given_tables, dataset.tables, strict=True):
+            if not old.inherits and (count := int(np.sum(old.times != new.times))):
+                text = f"Dated {counted(count, 'row')} of {name!r} by the later rows that they"
+                note("repaired", f"{text} point to.", count)
     if not given.database:
         say_which_rows_lack_a_date(() if own_rows else given.nodes, roles)
+    for name, each in dataset.tables:
+        if each.inherits and (count := int(np.sum(each.times == NEVER))):
+            text = f"{counted(count, 'row')} of {name!r}, for lack of a dated row to point to"
+            note("repaired", f"Hid {text}.", count)
     nodes = given.nodes[0].name if given.nodes else repr(dataset.predicted)
     _say_what_has_no_date(dataset, nodes)
     return data.changed(
@@ -112,19 +137,24 @@ def with_times(data: Data, given: Tables, roles: Roles, own_rows: bool) -> Data:
     )
 
 
-def _is_history(dataset: Dataset, key: EdgeType) -> bool:
-    """Whether most of the predicted rows that it points to come well after one of its rows.
+def _is_history(dataset: Dataset, edges: EdgeType) -> bool:
+    """Whether most of the predicted rows that they lead to come well after one of these.
 
     Their dates then say when they are asked about, as a customer's may, and not when they began.
     """
-    if key.target != dataset.predicted:
+    sides = [(edges.target, edges.ends), (edges.source, edges.starts)][: 2 - (edges.times is None)]
+    if not (ends := [nodes for node_type, nodes in sides if node_type == dataset.predicted]):
         return False
-    ours, theirs = dataset.dates(key.source)[key.starts], dataset.dates(key.target)[key.ends]
-    early = (ours + DAY < theirs) & (theirs < NEVER)
-    return 2 * len(np.unique(key.ends[early])) > len(np.unique(key.ends))
+    ours = dataset.dates(edges.source)[edges.starts] if edges.times is None else edges.times
+    nodes, ours = np.concatenate(ends), np.tile(ours, len(ends))
+    theirs = dataset.dates(dataset.predicted)[nodes]
+    early = (ours > ALWAYS) & (ours + DAY < theirs) & (theirs < NEVER)
+    return 2 * len(np.unique(nodes[early])) > len(np.unique(nodes))
 
 
-def _after_parents(dataset: Dataset, keys: Sequence[EdgeType], own_rows: bool) -> Dataset:
+def _after_parents(
+    dataset: Dataset, keys: Sequence[EdgeType], earlier: list[str], own_rows: bool
+) -> Dataset:
     """No row is earlier than one that it points to, but a row to predict keeps its cutoff."""
     times = {name: dataset.dates(name).copy() for name in dataset.node_types}
     asked = dataset.predicted if own_rows else None
@@ -135,7 +165,7 @@ def _after_parents(dataset: Dataset, keys: Sequence[EdgeType], own_rows: bool) -
     changed = True
     while changed:
         changed = False
-        for key in (key for key in keys if key.source != asked):
+        for key in (key for key in keys if key.source != asked and key.name not in earlier):
             later = np.maximum(times[key.source][key.starts], of(key.target, key.ends))
             changed |= bool((later > times[key.source][key.starts]).any())
             times[key.source][key.starts] = later
@@ -144,7 +174,7 @@ def _after_parents(dataset: Dataset, keys: Sequence[EdgeType], own_rows: bool) -
         if edges.times is None:
             return edges
         sides = (edges.source, edges.starts), (edges.target, edges.ends)
-        ends = [of(*side) for side in sides if side[0] != asked or edges.inherits]
+        ends = [of(*side) for side in sides if side[0] != asked or edges.name not in earlier]
         return replace(edges, times=np.max([edges.times, *ends], axis=0))
 
     return replace(
@@ -229,9 +259,8 @@ def _say_what_has_no_date(dataset: Dataset, predicted: str) -> None:
     }
     called = {name: predicted if name == dataset.predicted else repr(name) for name in parts}
     if never := [name for name, times in parts.items() if len(times) and times.max() == ALWAYS]:
-        names = ", ".join(called[name] for name in never)
-        text = f"No date was found for {names}, so every prediction sees all of that"
-        note("guessed", f"{text}. Leave out with `ignore` any column there that holds the future.")
+        names = " or ".join(called[name] for name in never)
+        note("guessed", f"No date was found for {names}, so every prediction sees all of that.")
     for name, times in parts.items():
         if name not in never and (count := int(np.sum(times == ALWAYS))):
             text = f"Every prediction sees {counted(count, 'row')} of {called[name]} with no date"

@@ -47,14 +47,19 @@ class Timing:
         columns = {place: _named(place, table, roles.time) for place, table in tables.items()}
         _check_names(tables, roles, any(columns.values()))
         main, unnamed = _main(given, roles), {}
+        # Beside dated labels, the node tables after the first are events too.
+        further = [
+            t for t in given.nodes if columns.get("labels") and t.names != given.nodes[0].names
+        ]
         for place, table in tables.items() if roles.schema is None else ():
-            if table in given.of_events and not columns[place]:
+            if table in (*given.of_events, *further) and not columns[place]:
                 unnamed[place] = _unnamed(place, table, given, roles)
                 # A date of the predicted nodes, as of their last order, is seldom when they began.
                 if len(unnamed[place]) == 1 and place != main and _reads(table, *unnamed[place]):
                     Guess.ONLY_DATES.say(file=table.name, column=unnamed[place][0])
                     columns[place] = {unnamed[place][0]: None}
         asking = [main] if main else [place for place in tables if place.startswith("nodes")]
+        asking = [place for place in asking if _has_labels(tables.get(place), roles)] or asking
         if columns.get("labels") or (roles.schema and roles.schema.entities == "labels"):
             asking = [] if given.lists_positives else ["labels"]
         return cls(
@@ -131,6 +136,13 @@ def _check_names(tables: dict[str, Table], roles: Roles, some_found: bool) -> No
             raise unknown_name("column for `time` called", text, names)
 
 
+def _has_labels(table: Table | None, roles: Roles) -> bool:
+    """Now, or in the fit."""
+    if table is None or roles.label is None:
+        return False
+    return bool(table.find(roles.label)) or roles.label in (table.fitted or table).names
+
+
 def _main(given: Tables, roles: Roles) -> str | None:
     if (database := given.database) is None:
         return None
@@ -141,7 +153,7 @@ def _main(given: Tables, roles: Roles) -> str | None:
 
 def _unnamed(place: str, table: Table, given: Tables, roles: Roles) -> list[str]:
     """Its columns of dates, but for those that the user gave a role or a type, or ignores."""
-    if not given.database and len(table.names) <= 2:  # They are the ends of the edges.
+    if table in given.edges and len(table.names) <= 2:  # They are its ends.
         return []
     return date_columns(table.without(_named(place, table, roles.named())))
 
