@@ -167,10 +167,6 @@ class Guess(Enum):
         "Correct them, or pass `type={override!r}`."
     )
     VECTORS = "Took each cell of {place} for {count:,} numbers. `type={override!r}` reads words."
-    SHORTENED = (
-        "The cells of {place} were read as words, since they are arrays with '...' in place of "
-        "most numbers. Save the table as Parquet, or the arrays as .npy for `features`."
-    )
     VALUES = "Took the lists in {file} for {count:,} values of features each."
     PAIRS = "Took each row of {file} for one feature of one node."
     LATEST = "{names} in {file} changes over time, so each takes its latest value."
