@@ -62,6 +62,18 @@ def test_the_format_changes_no_feature(tmp_path, kind, forms):
     np.testing.assert_allclose(features(alone, alone), expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("forms", [("parquet", "csv"), ("csv", "parquet")])
+def test_dated_rows_have_the_same_vectors_in_either_format(tmp_path, forms):
+    rows = {"id": STEPS, "day": COLUMNS["date"], "v": COLUMNS["vector"], "y": ["a", "b"] * 20}
+    frame = pl.DataFrame(rows)
+    frame.write_parquet(tmp_path / "n.parquet")
+    pd.DataFrame(frame.to_dict(as_series=False)).to_csv(tmp_path / "n.csv", index=False)
+    fitted = read_graph(nodes=tmp_path / f"n.{forms[0]}", label="y", time="day", horizon="1d")
+    later = read_graph(nodes=tmp_path / f"n.{forms[1]}", schema=fitted.schema)
+    assert fitted.dataset.nodes.columns.columns == ["v[0]", "v[1]"]
+    assert later.dataset.nodes.columns.equals(fitted.dataset.nodes.columns)
+
+
 @pytest.mark.parametrize("unit", ["ms", "us", "ns"])
 def test_a_duration_is_its_seconds_as_a_feature_and_as_a_label(unit):
     waits = WAITS.dt.cast_time_unit(unit)

@@ -5,7 +5,13 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 from hopstack.runtime.messages import InputError, counted, listed, note
-from hopstack.schema.cells import as_numbers, decimal_mark_of, shows_other_mark, with_decimal_points
+from hopstack.schema.cells import (
+    as_numbers,
+    as_text,
+    decimal_mark_of,
+    shows_other_mark,
+    with_decimal_points,
+)
 from hopstack.schema.column_types import apply_type, as_days_if_whole, infer_type
 from hopstack.schema.dates import in_iso, read_dates
 from hopstack.schema.formats import typed_alike, with_lists_as_words, with_seconds
@@ -56,6 +62,8 @@ def _read(table: Table, cells: pl.Series) -> Iterator[pl.Series]:
     elif isinstance(cells.dtype, pl.List) and fitted and fitted.kind == "text":
         joins = Rule.LISTS_AND_GAPS_ALIKE in table.rules and not cells.dtype.inner.is_nested()
         cells = _as_words(cells) if joins else cells
+    if told == RAW and _holds_vectors(table, cells):
+        told = None  # They make several columns, so they cannot wait to be typed.
     if told == RAW:
         yield _respelt(table, cells)
     elif told is None and fitted and fitted.kind == "vector" and is_plain(cells):
@@ -85,6 +93,12 @@ def _spelt_alike(table: Table, text: pl.Series, each_cell: bool) -> pl.Series:
     if Rule.DURATIONS_IN_ONE_UNIT not in table.rules or (fitted and fitted.kind == "text"):
         return text
     return with_seconds(text, least=0 if each_cell or fitted else _MOSTLY)
+
+
+def _holds_vectors(table: Table, text: pl.Series) -> bool:
+    if table.fitted is not None:
+        return (fitted := table.type_of(text.name)) is not None and fitted.kind == "vector"
+    return vectors_in(as_text(text)) is not None
 
 
 def _respelt(table: Table, cells: pl.Series) -> pl.Series:
@@ -170,7 +184,6 @@ def _from_text(table: Table, text: pl.Series) -> Iterator[pl.Series]:
     if cells.dtype == pl.String and (vectors := vectors_in(cells)) is not None:
         length = vectors.list.len().drop_nulls()[0]
         Guess.VECTORS.say(place=place, count=length, override=f"{text.name}=text")
-        table.schema.columns[text.name] = ColumnType("vector", str(length))
         yield from _from_lists(table, vectors)
         return
     if cells.dtype == pl.String and table.fitted is None and are_shortened(cells):
@@ -191,6 +204,7 @@ def _from_lists(table: Table, cells: pl.Series) -> Iterator[pl.Series]:
     elif inner.is_numeric() and len(lengths) == 1:
         if lengths[0] > MAX_COLUMNS:
             raise too_many_columns(table.place(cells.name), lengths[0])
+        table.schema.columns[cells.name] = ColumnType("vector", str(lengths[0]))
         yield from _entries(cells, lengths[0])
     else:
         table.schema.columns[cells.name] = ColumnType("text")
