@@ -10,10 +10,12 @@ from hopstack.features.by_id import find_ids
 from hopstack.features.inputs import Inputs
 from hopstack.graph.dataset import Dataset
 from hopstack.runtime.messages import InputError, note
-from hopstack.runtime.store.adjacency import weight_range
+from hopstack.runtime.store.adjacency import total_of_strips
 from hopstack.runtime.store.codec import stored
 
 _SAMPLED_EDGES, _FEWEST_EDGES, _LEAST_SURVIVING = 200, 5, 0.2
+# So many edges may weigh more in a graph without weights, by being listed twice.
+_FEW_WEIGHTED = 0.15
 
 
 @stored("training graph")
@@ -45,7 +47,7 @@ class TrainingGraph:
         return cls(
             num_nodes=len(ids),
             directed=inputs.directed,
-            weighted=_is_weighted(inputs),
+            weighted=_share_weighted(inputs) > _FEW_WEIGHTED,
             link_nearest=dataset.link_nearest,
             numbered=numbered,
             edge_starts=ids.gather(starts),
@@ -69,7 +71,8 @@ class TrainingGraph:
 
     def reconcile(self, inputs: Inputs) -> Inputs:
         """The inputs as the model expects them, with a warning for what may cost accuracy."""
-        if inputs.adjacency.nnz and _is_weighted(inputs) != self.weighted:
+        share = _share_weighted(inputs)
+        if inputs.adjacency.nnz and (not share if self.weighted else share > 2 * _FEW_WEIGHTED):
             then, now = ("with", "none") if self.weighted else ("without", "them")
             note(
                 "warning", f"The model was fitted {then} edge weights, but these edges have {now}."
@@ -121,5 +124,6 @@ def _sample_edges(inputs: Inputs) -> np.ndarray:
     return np.stack([starts, own.indices[own.indptr[each] + chosen - links.indptr[starts]]])
 
 
-def _is_weighted(inputs: Inputs) -> bool:
-    return weight_range(inputs.adjacency) != (1, 1)
+def _share_weighted(inputs: Inputs) -> float:
+    count = total_of_strips(inputs.adjacency, lambda part: np.count_nonzero(part.data != 1))
+    return count / max(inputs.adjacency.nnz, 1)
