@@ -95,7 +95,7 @@ class Estimator(ModelOptions, ResourceOptions, BaseEstimator):
         """
         seed, space = checked_seed(self.random_state), Workspace(checked_device(self.device))
         if not hasattr(self, "metric_"):
-            return suggestions(self._read(data), count, seed)
+            return suggestions(self._read(data), count, seed, device=space.device)
         data = self._to_score(data)
         return suggestions(data, count, seed, (self._pipeline, self._pipeline.blocks(data, space)))
 

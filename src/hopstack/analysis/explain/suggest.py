@@ -30,7 +30,11 @@ _LEAST_WEIGHT = 1e-3
 
 
 def suggestions(
-    data: Data, count: int, seed: int, fitted: tuple[Pipeline, Blocks] | None = None
+    data: Data,
+    count: int,
+    seed: int,
+    fitted: tuple[Pipeline, Blocks] | None = None,
+    device: str = "cpu",
 ) -> pl.DataFrame:
     """See `NodeClassifier.suggest`. `fitted` is a pipeline, with its blocks of this data."""
     if not isinstance(count, numbers.Integral) or count < 1:
@@ -40,7 +44,10 @@ def suggestions(
         noun = data.task.entities.noun
         note("warning", f"Only {left:,} {noun} have no label, so all of them are suggested.")
     if fitted is None:
-        blocks, doubt = _unlabelled(featurize(data, Setup(data.schema))[1], seed), None
+        blocks, doubt = (
+            _unlabelled(featurize(data, Setup(data.schema, device=device))[1], seed),
+            None,
+        )
     else:
         pipeline, blocks = fitted
         doubt = pipeline.target.uncertainty(pipeline.model.outputs(blocks))
