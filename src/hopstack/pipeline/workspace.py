@@ -8,6 +8,7 @@ from typing import Any, Self
 import polars as pl
 
 from hopstack.features.setup import Setup
+from hopstack.graph.assembly.linking import without_guessed_edge_features
 from hopstack.graph.data import Data
 from hopstack.models.training.device import checked_device
 from hopstack.options.declare import values_of
@@ -54,6 +55,8 @@ class Resources(MemoryBudget):
     @contextmanager
     def open(self, job: Job, data: Data) -> Iterator[tuple[Workspace, Data]]:
         """The data comes back where the work needs it, so the original can be let go."""
+        if job.model != "auto":  # It reads no edge features, and without them can go through files.
+            data = without_guessed_edge_features(data)
         device, budget = checked_device(self.device, self.workers), Budget.of(self)
         with progress_bar(self.verbose) as progress, ExitStack() as stack:
             store: Store = IN_MEMORY

@@ -77,6 +77,7 @@ class Probe:
             return probe
         # The adjacency joins the edge types that stay within the predicted node type.
         own = {k: e for k, e in graph.edge_types.items() if e.source == e.target == predicted}
+        own = {k: e for k, e in own.items() if not e.negative}
         left = Dataset({predicted: graph.nodes}, graph.matrix, own).union() > 0
         return probe.with_edges(sparse.csr_array(self.inputs.adjacency.multiply(left)))
 
