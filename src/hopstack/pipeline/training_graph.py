@@ -126,4 +126,4 @@ def _sample_edges(inputs: Inputs) -> np.ndarray:
 
 def _share_weighted(inputs: Inputs) -> float:
     count = total_of_strips(inputs.adjacency, lambda part: np.count_nonzero(part.data != 1))
-    return count / max(inputs.adjacency.nnz, 1)
+    return count / (inputs.adjacency.nnz + 10)  # A handful of edges says little.
