@@ -96,6 +96,10 @@ def test_what_goes_by_the_date_is_kept_though_the_open_rows_agree_in_it():
     assert left_out(parcels({"season": season, "late": late}, **DATED)) == []
 
 
+def test_a_rare_remark_that_tells_nothing_may_fall_out_of_use():
+    assert left_out(parcels({"x": where(PAST & (NOISE[1] > 1.1), "fragile")})) == []
+
+
 def test_events_after_a_question_are_no_leak():
     claims = rows_of(PAST & LATE, sent=DAYS + 5, paid=NOISE[1])
     assert left_out(parcels(tables={"claims": claims}, **DATED)) == []

@@ -119,12 +119,11 @@ class Leaks:
         rows = pl.DataFrame({"id": task.table.ids.gather(sample), "time": _times(task)[sample]})
         if rows.n_unique() < FEWEST_OPEN:
             return
-        sources, everyone = {p.source for p in self.profiles.values()}, np.ones(len(sample), bool)
+        everyone = np.ones(len(sample), bool)
         lacked = {
             each.source: (each, lack)
-            for found in readings(data.dataset, task, sample, sources)
+            for found in readings(data.dataset, task, sample, self.profiles)
             for each in found
-            if each.key in self.profiles
             if (lack := self.profiles[each.key].lack(each, everyone))
         }
         if lacked:

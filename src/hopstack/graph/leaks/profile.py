@@ -19,6 +19,8 @@ FEWEST_OPEN = 5
 LEANED_ON, _MATTERS = 0.02, 0.1
 # The rows to predict lack what they have at most this often, beside the labelled ones.
 _NONE, _FEW = 0.1, 0.5
+# A column that is filled this often may tell of the label together with others.
+_USUAL = 0.2
 # The logarithm of a likelihood ratio that chance reaches about once in 100,000 times.
 _SURE = 10
 _MOST_VALUES, _FEWEST_ALIKE, _BINS, _MOST_CLASSES, _MOST_TOGETHER = 20, 5, 10, 30, 100
@@ -129,8 +131,10 @@ class Profile:
         if reached < FEWEST_OPEN:
             return None
         then, now = self.filled / max(self.reached, 1), filled / reached
-        few = self.lean >= LEANED_ON and now <= _FEW * min(self.least, then)
-        if (few or now <= _NONE * then) and _is_rarer(filled, reached, self.filled, self.reached):
+        leaned = self.lean >= LEANED_ON
+        none = now <= _NONE * then and (leaned or then >= _USUAL)
+        few = leaned and now <= _FEW * min(self.least, then)
+        if (none or few) and _is_rarer(filled, reached, self.filled, self.reached):
             return f"{then:.0%} of the labelled rows have it, and {now:.0%} of the rows to predict"
         if self.values is None or self.lean < _MATTERS or filled < FEWEST_OPEN:
             return None

@@ -1,7 +1,7 @@
 """What some entities see of each column and each link, in whichever table it is."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -24,7 +24,7 @@ FEW_VALUES = 12
 WIDEST_MATRIX = 256
 # In a tangled schema, no more walks than this end with one edge type in one direction.
 _MOST_CROSSINGS = 4
-_MOST_PAIRS, _MOST_EDGES_EACH = 100_000, 32
+_MOST_PAIRS, _MOST_EDGES_EACH = 50_000, 32
 _TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
@@ -48,6 +48,11 @@ class Source:
         """As `ignore` and `type` take it."""
         linked = self.kind in ("other nodes", "edges")
         return f"{self.table}.{self.column}" if linked else self.column
+
+    def along(self, path: tuple[Step, ...]) -> str:
+        """What a model file calls one reading of it."""
+        steps = (f"{'<' if backwards else '>'}{name}" for name, backwards in path)
+        return "|".join([self.kind, self.table, self.column, *steps])
 
     def __str__(self) -> str:
         if self.kind == "link":
@@ -76,7 +81,7 @@ class Reading:
 
     @property
     def key(self) -> str:
-        return repr((self.source.kind, self.source.table, self.source.column, self.path))
+        return self.source.along(self.path)
 
     @cached_property
     def filled(self) -> np.ndarray:
@@ -121,10 +126,18 @@ class _Pairs(NamedTuple):
 
 
 def readings(
-    dataset: Dataset, task: Task, sample: np.ndarray, only: set[Source] | None = None
+    dataset: Dataset, task: Task, sample: np.ndarray, only: Container[str] | None = None
 ) -> Iterator[list[Reading]]:
-    """A list for each table and each way to it, the nearest first. Typed columns are not read."""
-    everyone, entities = np.arange(len(sample)), task.entities
+    """A list for each table and each way to it, the nearest first, or `only` those of some keys.
+
+    Typed columns are not read.
+    """
+    everyone, entities, nearest = np.arange(len(sample)), task.entities, dict[Source, int]()
+
+    def is_wanted(source: Source, path: tuple[Step, ...], shared: bool) -> bool:
+        # By a longer way round, through a hub, an entity sees the rows of a few others.
+        detour = nearest.setdefault(source, len(path)) < len(path) and shared
+        return not detour if only is None else source.along(path) in only
 
     def read(
         source: Source, path: tuple[Step, ...], pairs: _Pairs, cells: pl.Series, shared: bool
@@ -148,12 +161,12 @@ def readings(
         found = [
             read(source, path, pairs, cells.gather(pairs.rows), shared)
             for source, cells in columns.items()
-            if only is None or source in only
+            if is_wanted(source, path, shared)
         ]
         matrix = table.features if kind == "nodes" and not isinstance(entities, Molecules) else None
         if isinstance(matrix, np.ndarray) and matrix.shape[1] <= WIDEST_MATRIX:
             for place, values in enumerate(matrix[pairs.rows].T):
-                if (source := Source("matrix", "", str(place))) in (only or [source]):
+                if is_wanted(source := Source("matrix", "", str(place)), path, shared):
                     found.append(read(source, path, pairs, pl.Series(values), shared))
         return found
 
@@ -174,10 +187,10 @@ def readings(
         )
         tables = [relation, *[dataset.node_types[end]] * (end != dataset.predicted)]
         typed = any(kind in COLUMN_TYPES for t in tables for kind in t.column_types.values())
-        if not (is_graph or typed) and link in (only or [link]):
-            far = relation.sides(path[-1][1])[1][edges.rows]
+        far = relation.sides(path[-1][1])[1][edges.rows]
+        if not (is_graph or typed) and is_wanted(link, path, shared := _are_shared(far)):
             ids = dataset.node_types[end].ids.gather(far)
-            yield [Reading(link, path, before, edges.owners, ids, _are_shared(far), None)]
+            yield [Reading(link, path, before, edges.owners, ids, shared, None)]
         yield of_table("edges", relation.name, relation, path, edges)
         if end != dataset.predicted:
             yield of_table("other nodes", end, dataset.node_types[end], path, nodes)
