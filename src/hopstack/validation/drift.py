@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -173,8 +173,7 @@ def _measures(
     """For the rows of each of these ages."""
     found: list[list[_Measure]] = [[] for _ in ages]
     with muted_notes():
-        given: list[Any] = [each.watched(dataset, task) for each in featurizers.featurizers]
-        watched = [each if isinstance(each, dict) else {"": each} for each in given if each]
+        watched = [each.watched(dataset, task) for each in featurizers.featurizers]
         for name, (encoder, table) in (item for each in watched for item in each.items()):
             for measures, age in zip(found, ages, strict=True):
                 if not len(rows := _sample(table, until, age)):

@@ -214,3 +214,62 @@ def test_a_group_is_one_witness():
     evidence = Evidence.of(replace(task, groups=groups), task.known)
     evidence.weigh(np.random.default_rng(0).normal(size=(6, 50))[groups.codes], table="t")
     assert not evidence.for_columns("t")[0].any()
+
+
+@pytest.fixture(scope="module")
+def model():
+    tables = shop()
+    tables["lines"] = tables["lines"].with_columns(line=pl.int_range(pl.len()) % 6)
+    return hopstack.NodeClassifier(effort="quick").fit(read(tables))
+
+
+def new_orders(count, **change):
+    """With the lines of the last orders changed."""
+    tables = shop(400 + count)
+    changed = {
+        k: pl.when(pl.int_range(pl.len()) >= 2400).then(v).otherwise(k) for k, v in change.items()
+    }
+    lines = tables["lines"].with_columns(line=pl.int_range(pl.len()) % 6, **changed)
+    return tables | {"lines": lines}
+
+
+@pytest.mark.parametrize("empty", [[], ["fee", "buyer_id"]])
+def test_one_new_order_is_scored_though_its_lines_number_looks_like_an_id(model, empty):
+    tables = new_orders(0)
+    order = tables["orders"].tail(1).with_columns(pl.lit(None).alias(name) for name in empty)
+    for weight, answer in ((2.0, "yes"), (-2.0, "no")):
+        lines = tables["lines"].tail(6).with_columns(weight=weight)
+        assert [*model.predict(read(tables | {"orders": order, "lines": lines}))] == [answer]
+
+
+def test_new_rows_in_another_unit_are_noticed_among_the_old(model):
+    assert "Column" not in said_by(model.predict, read(new_orders(20)))[1]
+    graph = read(new_orders(20, weight=pl.col("weight") * 100))
+    assert "Column 'lines.weight' has other values" in said_by(model.predict, graph)[1]
+
+
+def test_a_column_that_always_grew_has_not_drifted():
+    def counted(tables):
+        return read(
+            tables
+            | {"lines": tables["lines"].with_columns(stock=pl.int_range(pl.len()) // 50 + 0.5)}
+        )
+
+    model = hopstack.NodeClassifier(effort="quick").fit(counted(shop()))
+    assert "lines.stock" in [
+        row["column"] for row in market.Fitted(counted(shop())).history.describe() if row["width"]
+    ]
+    assert "Column" not in said_by(model.predict, counted(shop(500)))[1]
+
+
+@pytest.mark.parametrize("junction", [False, True])
+def test_drift_in_a_linked_table_is_noticed_without_dates_too(junction):
+    tables = shop(150)
+    tables["orders"] = tables["orders"].drop("date")
+    if junction:
+        tables["lines"] = tables["lines"].drop("maker_id")
+    graph = hopstack.Graph.from_frames(tables, "orders", label="late")
+    model = hopstack.NodeClassifier(effort="quick").fit(graph)
+    tables["lines"] = tables["lines"].with_columns(pl.col("weight") * 100)
+    graph = hopstack.Graph.from_frames(tables, "orders", label="late")
+    assert "Column 'lines.weight' has other values" in said_by(model.predict, graph)[1]

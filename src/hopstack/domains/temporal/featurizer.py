@@ -157,7 +157,7 @@ class History(Featurizer):
             rows.append({"column": name, "type": "history", "encoding": spans, "width": width})
         return rows
 
-    def watched(self, dataset: Dataset, task: Task) -> Any:
+    def watched(self, dataset: Dataset, task: Task) -> dict[str, tuple[Encoder, FeatureTable]]:
         edges = matched_edge_types(dataset, self.ends, ())
         found: dict[str, tuple[Encoder, FeatureTable]] = {
             k: (each.encoder, replace(edges[k], times=dataset.times_of(edges[k])))
