@@ -299,3 +299,13 @@ def test_later_test_rows_stop_a_fit_as_open_ones_do():
     assert len(supervise(split(ROW % 4 == 1)).train) == 150
     with pytest.raises(InputError, match="later than the labelled"):
         supervise(split(ROW >= 150))
+
+
+@pytest.mark.parametrize("name", ["placed", "refunded"])
+def test_a_later_row_of_a_further_node_table_is_not_joined(name):
+    more = refunds(LATER).drop("refund_id")
+    more = more.with_columns(pl.col("refunded") - pl.duration(days=3 * (ROW % 2)))
+    nodes = [LATER, more.rename({"refunded": name}).reverse()]
+    graph = Graph.from_frames(nodes=nodes, label="late", time="placed", horizon=0)
+    assert graph.dataset.nodes.columns["amount"].is_null().to_list() == [True, False] * 100
+    np.testing.assert_array_equal(graph.task.dated.times, seconds(LATER["placed"]))

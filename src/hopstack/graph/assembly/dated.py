@@ -20,7 +20,7 @@ from hopstack.graph.assembly.label_column import Supervising, read_labels, read_
 from hopstack.graph.assembly.linking import of_other_node_types
 from hopstack.graph.assembly.moment import end_of, task_of_positives, with_moment
 from hopstack.graph.assembly.node_tables import match_ids
-from hopstack.graph.assembly.timing import Timing
+from hopstack.graph.assembly.timing import Timing, has_labels
 from hopstack.graph.data import Data
 from hopstack.graph.dataset import Dataset
 from hopstack.graph.entities import DatedNodes
@@ -36,7 +36,7 @@ from hopstack.schema.role_columns import ID_NAMES, column_called, is_called_like
 from hopstack.schema.roles import Roles
 from hopstack.schema.rules import Rule
 from hopstack.schema.stacking import stacked_if_alike
-from hopstack.schema.table import Table, is_plain
+from hopstack.schema.table import Table, is_plain, take_columns
 from hopstack.schema.times import NEVER, TIME, moment_of, require_horizon, span_of, unit_of
 from hopstack.targets.label_sets import LabelSets
 from hopstack.targets.numbers import Numbers
@@ -93,6 +93,8 @@ def _dated_task(given: Tables, roles: Roles) -> Data:
     if asking is None and repeating and given.labels is None and fitted != "labels":
         asking, layout = repeating[0], "repeated nodes"
     if layout == "nodes":
+        if roles.follows(Rule.UNNAMED_DATES_DATE_TABLES):
+            given = replace(given, nodes=_as_of_the_labelled(given.nodes, roles))
         return _of_own_rows(assemble_nodes(given, roles, np.inf), given, roles)
 
     rest = _for_the_rest(roles, [*repeating, *([] if asking is None else [asking])], given)
@@ -138,6 +140,34 @@ def _dated_task(given: Tables, roles: Roles) -> Data:
         groups = data.groups.extended(len(dataset.nodes)).take(task.dated.nodes)
         task = replace(task, groups=groups)
     return data.changed(dataset=dataset, task=task)
+
+
+def _as_of_the_labelled(tables: Sequence[Table], roles: Roles) -> list[Table]:
+    """Of dated tables that are joined by id, the others lose the cells of their later rows."""
+    with muted_notes():
+        others = of_other_node_types(tables, roles.recalling([], tables))
+    ids = {
+        t: name
+        for t in tables
+        if TIME in t.names and t not in others
+        if (name := _named_id(t, roles))
+    }
+    if len(ids) < 2:
+        return [*tables]
+    lead = next((table for table in ids if has_labels(table, roles)), next(iter(ids)))
+
+    def early(table: Table) -> Table:
+        with muted_notes():
+            rows = locate(table.text(ids[table]).fill_null(""), lead.text(ids[lead]), table.name)[0]
+        cutoffs = np.append(times_in(lead.frame, len(lead)), NEVER)[rows.clip(max=len(lead))]
+        later = times_in(table.frame, len(table)) > cutoffs
+        if count := int(later.sum()):
+            text = f"Hid {counted(count, 'row')} of {table.name}, dated after the rows to predict"
+            note("repaired", f"{text} that they describe.", count)
+        cells = take_columns(table.frame, np.where(later, -1, np.arange(len(table))))
+        return table.with_columns(cells.drop(ids[table])).without([TIME])
+
+    return [early(table) if table in ids and table is not lead else table for table in tables]
 
 
 def _of_own_rows(data: Data, given: Tables, roles: Roles) -> Data:

@@ -47,10 +47,10 @@ class Timing:
         columns = {place: _named(place, table, roles.time) for place, table in tables.items()}
         _check_names(tables, roles, any(columns.values()))
         main, unnamed = _main(given, roles), {}
-        # Beside dated labels, the node tables after the first are events too.
-        further = [
-            t for t in given.nodes if columns.get("labels") and t.names != given.nodes[0].names
-        ]
+        # Once the labels are dated, the node tables after the first are events too.
+        of_labels = [k for k, t in tables.items() if k == "labels" or has_labels(t, roles)]
+        further = [t for t in given.nodes if t.names != given.nodes[0].names]
+        further = further if any(map(columns.get, of_labels)) else []
         for place, table in tables.items() if roles.schema is None else ():
             if table in (*given.of_events, *further) and not columns[place]:
                 unnamed[place] = _unnamed(place, table, given, roles)
@@ -59,7 +59,7 @@ class Timing:
                     Guess.ONLY_DATES.say(file=table.name, column=unnamed[place][0])
                     columns[place] = {unnamed[place][0]: None}
         asking = [main] if main else [place for place in tables if place.startswith("nodes")]
-        asking = [place for place in asking if _has_labels(tables.get(place), roles)] or asking
+        asking = [place for place in asking if has_labels(tables.get(place), roles)] or asking
         if columns.get("labels") or (roles.schema and roles.schema.entities == "labels"):
             asking = [] if given.lists_positives else ["labels"]
         return cls(
@@ -136,7 +136,7 @@ def _check_names(tables: dict[str, Table], roles: Roles, some_found: bool) -> No
             raise unknown_name("column for `time` called", text, names)
 
 
-def _has_labels(table: Table | None, roles: Roles) -> bool:
+def has_labels(table: Table | None, roles: Roles) -> bool:
     """Now, or in the fit."""
     if table is None or roles.label is None:
         return False
