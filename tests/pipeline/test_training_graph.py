@@ -2,7 +2,8 @@ import generated
 import numpy as np
 import pytest
 
-from hopstack import Graph, InputError, NodeClassifier
+from hopstack import Graph, InputError, NodeClassifier, NodeRanker
+from hopstack.graph.labels import Labels
 from hopstack.runtime.messages import collecting_notes
 
 
@@ -57,7 +58,13 @@ def test_forgotten_edges_are_refused_and_other_weights_are_a_warning():
     assert not warnings(model, graph)
 
 
-def test_a_few_rows_without_edges_are_a_warning():
+def test_a_few_rows_without_edges_are_a_warning_only_for_a_ranking():
     _, features, truth = generated.communities()
-    model = fitted(Graph.from_scipy(None, features, truth))
-    assert "predict them together" in warnings(model, Graph.from_scipy(None, features[:10]))
+    graph, few = Graph.from_scipy(None, features, truth), Graph.from_scipy(None, features[:10])
+    assert "predict them together" not in warnings(fitted(graph), few)
+    ranker = NodeRanker(effort="quick").fit(
+        graph.with_task(labels=Labels.of_positives(truth == "ash"))
+    )
+    with collecting_notes() as notes:
+        ranker.predict_frame(few)
+    assert any("predict them together" in note.text for note in notes)

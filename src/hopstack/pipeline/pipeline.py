@@ -83,14 +83,14 @@ class Pipeline:
             fitted, expected = fit_and_estimate(plan, blocks, run, validation)
         # A ranking leaves the known positives out, whatever its model reads.
         reads_labels = fitted.model.reads_labels or not blocks.target.sampled
+        by_id = reads_labels or keeps_ids(blocks.basis)
+        graph = TrainingGraph.of(data.dataset, blocks.inputs, by_id)
         pipeline = cls(
             plan=plan,
             target=fitted.target or blocks.target,
             schema=_for_scoring(data, blocks.target),
             featurizers=featurizers,
-            graph=TrainingGraph.of(
-                data.dataset, blocks.inputs, reads_labels or keeps_ids(blocks.basis)
-            ),
+            graph=replace(graph, links_batch=not blocks.target.sampled),
             basis=dict(blocks.basis),
             known=KnownLabels.of(blocks.inputs, blocks.known, reads_labels),
             model=fitted.model,
