@@ -113,6 +113,12 @@ def test_two_dates_whose_difference_tells_the_label_are_leaned_on():
         Leaks.of(parcels(columns, rows=slice(LABELLED))).require(parcels(columns))
 
 
+def test_the_rows_of_the_fit_do_not_hide_what_new_ones_lack():
+    early = Leaks.of(parcels(*LEAKS["a weak measurement"], rows=slice(LABELLED)))
+    with pytest.raises(InputError, match="leans on 'x'"):
+        early.require(parcels(*LEAKS["a weak measurement"]).with_task(labels=None))
+
+
 def test_a_type_keeps_a_column():
     assert left_out(parcels(LEAKS["a status"][0], type={"x": "category"})) == []
     assert left_out(parcels(*LEAKS["a table"], type={"x.paid": "number"})) == []

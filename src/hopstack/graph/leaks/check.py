@@ -1,5 +1,6 @@
 """The one leak check, which every fit runs before it makes any feature."""
 
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -37,11 +38,14 @@ class Leaks:
     Attributes:
         profiles: By the key of their reading.
         latest: The cutoff time of the last label that was learned from.
+        count, checksum: Of the fit's rows and their ids, to tell the rows that were added since.
     """
 
     left_out: list[Source] = field(default_factory=list)
     profiles: dict[str, Profile] = field(default_factory=dict)
     latest: float = ALWAYS
+    count: int = 0
+    checksum: int = 0
 
     @classmethod
     def of(cls, data: Data) -> Self:
@@ -95,7 +99,7 @@ class Leaks:
                 left_out.append(each.source)
                 note("repaired", f"Left out {each.source}{why}.{_keeping(each, 'keeps it')}")
         kept = {key: each for key, each in profiles.items() if each.source not in left_out}
-        return cls(left_out, kept, latest)
+        return cls(left_out, kept, latest, len(task), _checksum(task.table.ids))
 
     def removed_from(self, data: Data) -> Data:
         return without(data, self.left_out)
@@ -114,7 +118,12 @@ class Leaks:
         if not self.profiles:
             return
         task = data.task
-        sample = _some(_open_rows(task, self.latest), _FEWEST_ROWS)
+        asked = _open_rows(task, self.latest)
+        # The fit's own rows may come again without their labels, and would hide what the new lack.
+        added = asked[asked >= self.count]
+        if len(added) >= FEWEST_OPEN and _checksum(task.table.ids[: self.count]) == self.checksum:
+            asked = added
+        sample = _some(asked, _FEWEST_ROWS)
         # Variants of one molecule are one row.
         rows = pl.DataFrame({"id": task.table.ids.gather(sample), "time": _times(task)[sample]})
         if rows.n_unique() < FEWEST_OPEN:
@@ -147,6 +156,10 @@ def without_leaks(data: Data) -> Data:
 def _keeping(reading: Reading, does: str) -> str:
     typed = f"{reading.source.name}={reading.keep_as}"
     return f" `type={typed!r}` {does}." if reading.keep_as else ""
+
+
+def _checksum(ids: pl.Series) -> int:
+    return zlib.crc32(" ".join(ids.gather_every(1 + len(ids) // _FEWEST_ROWS)).encode())
 
 
 def _times(task: Task) -> np.ndarray:
