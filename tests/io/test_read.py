@@ -82,8 +82,8 @@ def test_conflicting_rows_are_refused_naming_both(tmp_path):
 
 def test_ids_that_r_wrote_as_missing(tmp_path):
     graph, said = read(tmp_path, PATH + "d,NA\n", NODES + "NA,x\nNA,y\n", label="topic")
-    assert labels_of(graph) == ["x", "y", "x", None, None]
-    assert all(words in said for words in ("Skipped 2 rows", "Took 'NA'"))
+    assert labels_of(graph) == ["x", "y", "x", None]
+    assert all(words in said for words in ("Skipped 2 rows", "with an empty end"))
 
 
 @pytest.mark.parametrize(("ids", "edges"), [("012", "1 2\n2 3\n"), ("123", "0 1\n1 2\n")])

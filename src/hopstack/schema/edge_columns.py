@@ -17,6 +17,7 @@ from hopstack.schema.role_columns import (
     column_called,
     end_name,
     is_called_like_ids,
+    is_id_name,
     role_name,
 )
 from hopstack.schema.roles import Roles
@@ -64,6 +65,10 @@ def _guessed_ends(
     if 2 < len(pair) <= 20 and nodes is not None:
         fitting = [name for name in names if _holds_ids(edges, name, nodes)]
         pair = fitting if len(fitting) == 2 else pair
+    if len(pair) > 2 and edges.has_header:
+        keys = [name for name in names if is_called_like_ids(name) and not is_id_name(name)]
+        repeat = all(edges.frame[name].is_duplicated().any() for name in keys[:2])
+        pair = keys if len(keys) == 2 and repeat else pair
     if 2 < len(pair) <= 5 and not edges.has_header:
         pair = names[:3:2] if _are_triples(edges, *names[:3]) else names[:2]
     if len(pair) != 2 or (source or target or pair[0]) not in pair:

@@ -51,6 +51,14 @@ def test_repeats_add_up_in_chunks_as_in_memory_but_not_for_an_old_model(
             assert (graph.adjacency.toarray() == expected).all()
 
 
+@pytest.mark.usefixtures("small_chunks")
+def test_a_late_mark_for_no_end_is_no_node_in_chunks_either(tmp_path):
+    path = write(tmp_path, "e.csv", PAIRS.write_csv() + "3,NULL\n")
+    graph = read_graph(path, memory="1k")
+    assert graph.origin.in_files
+    assert edges_of(graph) == edges_of(read_graph(path)) == edges_of(Graph.from_frames(PAIRS))
+
+
 @pytest.mark.parametrize("model", ["auto", "label-propagation"])
 @pytest.mark.parametrize("other_types", [False, True])
 def test_negative_edges_join_no_union(model, other_types):
@@ -98,6 +106,13 @@ def test_people_and_things_are_two_types_for_the_fit_and_for_scoring():
     again = Graph.from_frames(edges[:3], [users, books], schema=graph.schema)
     assert again.sizes == graph.sizes
     assert not Graph.from_frames(edges, users, schema=OLD).other_kinds
+
+
+def test_two_keys_beside_a_rating_are_the_ends():
+    edges = ratings("user_id", "film_id").with_columns(stars=1 + pl.int_range(200) % 5)
+    graph = Graph.from_frames(edges, pl.DataFrame({"user_id": range(1, 41)}), label=False)
+    assert graph.sizes == {"user": 40, "film_id": 9}
+    assert graph.relations[0].columns.columns == ["stars"]
 
 
 def test_unlike_ends_are_refused_unless_they_avoid_loops():

@@ -21,6 +21,7 @@ from hopstack.schema.edge_columns import (
 from hopstack.schema.feature_columns import typed_columns
 from hopstack.schema.guesses import Guess
 from hopstack.schema.ids import sample_of
+from hopstack.schema.missing_ends import without_missing_ends
 from hopstack.schema.node_types import other_end
 from hopstack.schema.roles import Roles
 from hopstack.schema.rules import Rule
@@ -139,6 +140,7 @@ class EdgeList:
             text = f"Took {listed(features)} in {table.name} for features of the edges"
             note("guessed", f"{text}. `weight` makes one their weight, and `ignore` drops one.")
 
+        table = without_missing_ends(table, (source, target), nodes)
         rows = EdgeRows.of(table, source, target, weight, signed=graph_id is None)
         table = rows.table
         if not (whole_graphs or others) and (

@@ -119,7 +119,7 @@ def _edge_lists(tables: Sequence[Table], roles: Roles, nodes: Table | None) -> l
         return EdgeList.of_edge_types(tables, roles, nodes)
     with guesses_alone():
         first = EdgeList.from_table(sample, roles, nodes)
-    return [StreamedEdges.of(first, sample, roles)]
+    return [StreamedEdges.of(first, sample, roles, nodes)]
 
 
 def _node_type_of(lead: NodeTable, roles: Roles) -> str:

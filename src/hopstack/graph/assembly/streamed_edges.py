@@ -17,7 +17,9 @@ from hopstack.runtime.store.entries import Entries, through_store
 from hopstack.runtime.store.partitioned import Partitioned, even_parts
 from hopstack.schema.cells import DecimalMark, shows_other_mark
 from hopstack.schema.edge_columns import looks_like_weights
+from hopstack.schema.missing_ends import marks_of_no_end
 from hopstack.schema.roles import Roles
+from hopstack.schema.rules import Rule
 from hopstack.schema.table import OnlyWholeError, Table
 from hopstack.schema.table_sample import Chunk, TableSample
 
@@ -28,6 +30,7 @@ class _Columns:
 
     Attributes:
         guessed: A third column of which only the values say whether it holds weights.
+        missing: Marks, such as NULL, that stand for an empty end.
     """
 
     source: str
@@ -35,9 +38,12 @@ class _Columns:
     weight: str | None
     mark: DecimalMark
     guessed: str | None
+    missing: tuple[str, ...] = ()
 
     def read(self, table: Table) -> EdgeRows:
         ends = table.require(self.source), table.require(self.target)
+        if self.missing:
+            table = table.with_columns(table.text(end).replace(self.missing, None) for end in ends)
         return EdgeRows.of(table, *ends, self.weight and table.require(self.weight), mark=self.mark)
 
     def checked(self, table: Table) -> EdgeRows:
@@ -111,7 +117,7 @@ class StreamedEdges(EdgeList):
     chosen: _Columns
 
     @classmethod
-    def of(cls, first: EdgeList, sample: TableSample, roles: Roles) -> Self:
+    def of(cls, first: EdgeList, sample: TableSample, roles: Roles, nodes: Table | None) -> Self:
         """From the list of the sample's edges."""
         if not first.is_plain:
             raise OnlyWholeError(f"{sample.name} has edge features or two node types")
@@ -139,6 +145,12 @@ class StreamedEdges(EdgeList):
                     sample.store.progress(f"Reading {sample.name}", done, len(sample.chunks))
 
         ids = _summed(counts())
+        if roles.follows(Rule.MISSING_END_IS_NO_NODE) and (
+            marks := marks_of_no_end(ids["id"], nodes)
+        ):
+            chosen = replace(chosen, missing=tuple(marks))
+            notes.clear()
+            ids = _summed(counts())
         note_together(notes)
         counted = replace(first, ends=ids["id"], mentions=ids["count"].to_numpy(), table=sample)
         return cls(**vars(counted), chosen=chosen)
