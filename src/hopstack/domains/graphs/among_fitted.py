@@ -9,7 +9,7 @@ import polars as pl
 from scipy import sparse
 
 from hopstack.features.blocks import Blocks
-from hopstack.features.by_id import KnownLabels
+from hopstack.features.by_id import KnownLabels, keeps_ids
 from hopstack.features.columns.nearest import links_to_nearest
 from hopstack.features.degrees import degree_statistics
 from hopstack.graph.adjacency import no_edges
@@ -46,7 +46,9 @@ class AmongFitted(Wrapper):
             if np.array_equal(unlinked, model.outputs(blocks)):
                 return fitted
         known = KnownLabels.of(inputs, blocks.known, model.reads_labels)
-        kept = cls(model, inputs.features, inputs.adjacency, inputs.ids, known)
+        by_id = model.reads_labels or keeps_ids(blocks.basis)
+        ids = inputs.ids if by_id else row_numbers(inputs.num_rows)
+        kept = cls(model, inputs.features, inputs.adjacency, ids, known)
         return replace(fitted, model=kept)
 
     def scores(self, blocks: Blocks, rows: Which) -> np.ndarray:
