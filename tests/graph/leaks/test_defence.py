@@ -119,6 +119,14 @@ def test_the_rows_of_the_fit_do_not_hide_what_new_ones_lack():
         early.require(parcels(*LEAKS["a weak measurement"]).with_task(labels=None))
 
 
+@pytest.mark.parametrize("awaited", [True, False])
+def test_a_column_beside_the_labels_is_kept_only_if_the_rows_to_predict_have_it(awaited):
+    columns = {"id": np.resize(IDS[:90], SIZE), "sent": DAYS, "x": 2 * LATE + NOISE[1]}
+    rows = pl.DataFrame(columns | {"late": where(PAST, LATE)})[: SIZE if awaited else LABELLED]
+    graph = Graph.from_frames(nodes=rows, label="late", **DATED)
+    assert left_out(graph) == ([] if awaited else ["x"])
+
+
 def test_a_type_keeps_a_column():
     assert left_out(parcels(LEAKS["a status"][0], type={"x": "category"})) == []
     assert left_out(parcels(*LEAKS["a table"], type={"x.paid": "number"})) == []

@@ -89,7 +89,7 @@ class Leaks:
                 if verdict := next(verdicts, None):
                     why = f", which {verdict} {labels.name!r}"
                 elif lack := profile.lack(each, is_open):
-                    why = f", which seems to be filled after the event: {lack}"
+                    why = f", which the rows to predict lack: {lack}"
                 else:
                     if profile.lean >= LEANED_ON:
                         # A later batch may well be all of one shop, and nothing could say so.
@@ -235,6 +235,8 @@ def _dated_copies(data: Data, labels: Labels, seen: np.ndarray) -> Iterator[Sour
     for kind, tables in (("other nodes", dataset.other_node_types), ("edges", dataset.edge_types)):
         for name, table in tables.items():
             for column in table.columns:
+                if table.column_types.get(column.name) in COLUMN_TYPES:
+                    continue
                 if table.times is None or column.name.casefold() != labels.name.casefold():
                     continue
                 same = ours.join(counts(table.times, column), on=ours.columns, how="semi")

@@ -135,7 +135,7 @@ class Profile:
         none = now <= _NONE * then and (leaned or then >= _USUAL)
         few = leaned and now <= _FEW * min(self.least, then)
         if (none or few) and _is_rarer(filled, reached, self.filled, self.reached):
-            return f"{then:.0%} of the labelled rows have it, and {now:.0%} of the rows to predict"
+            return f"{then:.0%} of the labelled rows have it, and {now:.0%} of these"
         if self.values is None or self.lean < _MATTERS or filled < FEWEST_OPEN:
             return None
 
@@ -150,14 +150,14 @@ class Profile:
         if lacks(
             int(reading.having(reading.codes != codes[0])[is_open].sum()), self.filled - default
         ):
-            return "it varies among the labelled rows, and the rows to predict have one value"
+            return "it varies among the labelled rows, and these all have one value"
         lost = sum(
             lean
             for value, labelled, lean in zip(self.values, self.having, self.leans, strict=True)
             if lacks(int(counts[found[value]]) if value in found else 0, labelled)
         )
         if lost >= max(_MATTERS, self.lean / 2) and not reading.shared:
-            return "the rows to predict lack those of its values that tell the label"
+            return "only the labelled rows have the values that tell the label"
         return None
 
 
