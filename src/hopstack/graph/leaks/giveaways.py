@@ -201,9 +201,9 @@ def _is_vouched_for(reading: Reading, labelled: np.ndarray, is_open: np.ndarray)
 
 
 def _counts_rows(reading: Reading) -> bool:
-    """Whether it rises or falls from nearly every row to the next, by whatever step."""
+    """Whether it rises or falls from nearly every row to the next, and does not start over."""
     if reading.numbers is None:
         return False
-    steps = np.diff(reading.numbers[reading.filled])
-    most = max(np.sum(steps > 0), np.sum(steps < 0))
+    steps = np.diff(numbers := reading.numbers[reading.filled])
+    most = min(max(np.sum(steps > 0), np.sum(steps < 0)), len(np.unique(numbers)))
     return len(steps) >= _FEWEST_SORTED and bool(most > (1 - _ERRORS_LEFT) * len(steps))
