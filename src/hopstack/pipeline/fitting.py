@@ -54,8 +54,6 @@ def fit_and_estimate(
     served = held_out and (fitted.model.calibrated or validation.serves(held_out))
     if not served and plan.cross_validate and train.target.can_cross_validate(train.values):
         *_, held_out = held_out, *cross_validate(plan.recipe, blocks, plan.settings, run)
-    if held_out and validation.spent is not None:
-        held_out = held_out.take(np.flatnonzero(~np.isin(held_out.examples.rows, validation.spent)))
     if held_out:
         held_out, sample = validation.judged(held_out, partial(fitted.model.outputs, blocks))
     fitted = replace(fitted, held_out=held_out)
@@ -73,6 +71,9 @@ def fit_and_estimate(
     if not (fitted.held_out and sample):
         return fitted, None
     held_out = fitted.held_out.decided_by(target)
+    if validation.spent is not None:
+        held_out = held_out.take(np.flatnonzero(~np.isin(held_out.examples.rows, validation.spent)))
+        held_out, sample = validation.judged(held_out, partial(fitted.model.outputs, blocks))
     expected = sample.estimate(held_out, plan.metric, partial(fitted.model.outputs, blocks))
     expected["sample"] = sample.summary() if len(held_out.examples) else None
     return replace(fitted, held_out=sample.pooled(held_out)), expected

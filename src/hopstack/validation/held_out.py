@@ -68,10 +68,10 @@ class HeldOut:
         return {metric: self.score(metric) for metric in self.examples.target.metrics}
 
     def take(self, positions: np.ndarray) -> Self:
-        """Before any groups or weights are given."""
+        """Without groups and weights, which have to be found anew."""
         baselines = {name: each[positions] for name, each in self.baselines.items()}
         examples, outputs = self.examples.take(positions), self.outputs[positions]
-        return replace(self, examples=examples, outputs=outputs, baselines=baselines)
+        return type(self)(examples, outputs, self.method, baselines, picking=self.picking)
 
     def decided_by(self, target: Target) -> Self:
         return replace(self, examples=replace(self.examples, target=target))
