@@ -30,7 +30,7 @@ _SHORT = {"y": "year", "mo": "month", "w": "week", "d": "day", "h": "hour", "min
 _SHORT |= {"s": "second"}
 _NAMED_LIKE_TIMES = re.compile(r"(time|timestamp|date|\b(ts|dt|at|on|day|month|created))$")
 # Such a date is known long before or after it comes, so it says nothing of when its row was.
-_DEADLINE_OR_BIRTH = re.compile(
+DEADLINE_OR_BIRTH = re.compile(
     r"birth|deadline|expir|expect|estimat|schedul|promis|maturity|\b(born|dob|bday|due|duedate"
     r"|limit|planned|required|requireddate|target|until|eta|etd|renewal|valid to|best before)\b"
 )
@@ -152,7 +152,7 @@ def date_columns(table: Table) -> list[str]:
         cells.name
         for cells in table.without([TIME]).frame.get_columns()[:_MOST_COLUMNS]
         if 2 * cells.count() > len(cells) and holds_dates(cells)
-        if not _DEADLINE_OR_BIRTH.search(words(cells.name))
+        if not DEADLINE_OR_BIRTH.search(words(cells.name))
     ]
 
 

@@ -9,8 +9,8 @@ import pytest
 
 import hopstack
 from hopstack.domains.temporal.events import Events
+from hopstack.domains.temporal.narrow import Wide
 from hopstack.domains.temporal.point_in_time import PointInTimeJoin
-from hopstack.graph.dataset import Dataset
 from hopstack.graph.entities import DatedNodes
 
 layouts = pytest.mark.parametrize("layout", market.LAYOUTS)
@@ -123,8 +123,12 @@ def forget_the_horizon(patch):
 
 
 def scale_by_all_rows(patch):
-    as_of = Dataset.as_of
-    patch.setattr(Dataset, "as_of", lambda self, time: as_of(self, np.inf))
+    fit = Wide.fit
+
+    def greedy(name, table, rows, *more):
+        return fit(name, table, np.arange(len(table)), *more)
+
+    patch.setattr(Wide, "fit", greedy)
 
 
 @pytest.mark.parametrize(

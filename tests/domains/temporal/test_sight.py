@@ -77,6 +77,31 @@ def test_an_order_sees_its_lines_and_their_products(layout):
     assert likeness(columns, "fee", tables["orders"]["fee"]) > 0.98
 
 
+@pytest.mark.parametrize("junction", [False, True])
+def test_a_deadline_is_a_feature_by_how_far_off_it_is(junction):
+    tables, wait = shop(), np.random.default_rng(1).integers(9, size=(2, 400))
+    due, limit = (pl.col("date") + pl.duration(days=pl.Series(each)) for each in wait)
+    limits = tables["orders"].select("order_id", ship_limit=limit)
+    lines = tables["lines"].drop(["maker_id"] * junction).join(limits, on="order_id")
+    columns = columns_of(
+        read(tables | {"orders": tables["orders"].with_columns(due=due), "lines": lines})
+    )
+    assert likeness(columns, "due (days ahead)", wait[0]) > 0.999
+    assert likeness(columns, "ship_limit (days ahead)", wait[1]) > 0.999
+    assert "due (time)" not in columns
+
+
+def test_a_nodes_date_is_measured_from_each_question():
+    frames = market.tables()
+    ends = market.days(np.random.default_rng(0).integers(300, size=market.ACCOUNTS))
+    frames["accounts"] = frames["accounts"].with_columns(expires=ends)
+    asked = frames["questions"].join(
+        frames["accounts"].drop("date"), on="account_id", maintain_order="left"
+    )
+    left = (asked["expires"] - asked["date"]).dt.total_days()
+    assert likeness(columns_of(market.read(frames)), "expires (days ahead)", left) > 0.999
+
+
 def test_a_line_sees_its_order_and_that_orders_buyer():
     tables = shop(100)
     lines = tables["lines"].join(tables["orders"], on="order_id", maintain_order="left")

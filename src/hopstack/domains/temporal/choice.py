@@ -6,12 +6,14 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from hopstack.domains.temporal.aggregations import Aggregation, Past
+from hopstack.domains.temporal.aggregations import Aggregation
 from hopstack.domains.temporal.evidence import Evidence
 from hopstack.domains.temporal.narrow import Narrow, Wide
 from hopstack.domains.temporal.point_in_time import PointInTimeJoin, TableKey
+from hopstack.domains.temporal.waits import timed
 from hopstack.features.setup import Setup
 from hopstack.graph.task import Task
+from hopstack.schema.times import ALWAYS
 
 ENTITY: TableKey = ("own", "entity")
 NODE: TableKey = ("own", "node")
@@ -25,7 +27,6 @@ _FEW, _MANY, _EVENTS_IN_ALL = 4, (16, 256), 200_000
 def choose(
     join: PointInTimeJoin,
     candidates: dict[str, Aggregation],
-    past: Past,
     task: Task,
     learned: np.ndarray,
     sample: np.ndarray,
@@ -37,17 +38,24 @@ def choose(
     """
     dataset, cutoff = join.dataset, task.cutoff
 
-    def of_nodes(name: str, dates: bool) -> Wide:
-        nodes = dataset.node_types[name]
-        early = nodes.take(np.flatnonzero(dataset.dates(name) < cutoff))
-        return Wide.fit(name, nodes, early, dates, setup)
+    def of_nodes(name: str, times: np.ndarray | None = None) -> Wide:
+        nodes = replace(
+            dataset.node_types[name], times=dataset.dates(name) if times is None else times
+        )
+        early = np.flatnonzero(dataset.dates(name) < cutoff)
+        return Wide.fit(name, nodes, early, times is not None, setup)
 
-    tables = {key: of_nodes(key[1], dates=False) for key in join.tables if key[0] == "nodes"}
-    for name, early in past.edge_types.items():
-        tables["edges", name] = Wide.fit(name, dataset.edge_types[name], early, False, setup)
+    tables = {key: of_nodes(key[1]) for key in join.tables if key[0] == "nodes"}
+    for name, edges in dataset.edge_types.items():
+        early = np.flatnonzero(dataset.times_of(edges) < cutoff)
+        tables["edges", name] = Wide.fit(name, timed(dataset, edges), early, False, setup)
+    assert task.dated is not None
+    asked = np.full(len(dataset.nodes), ALWAYS)  # When each node was last learned from.
+    np.maximum.at(asked, task.dated.nodes[learned], task.dated.times[learned])
+    entities = replace(task.table, times=task.dated.times)
     own = {
-        ENTITY: Wide.fit("labels", task.table, task.table.take(learned), True, setup),
-        NODE: of_nodes(dataset.predicted, dates=True),
+        ENTITY: Wide.fit("labels", entities, learned, True, setup),
+        NODE: of_nodes(dataset.predicted, asked),
     }
     evidence = Evidence.of(task.take(sample), task.trainable[sample])
     for (key, table), rows in zip(own.items(), (sample, join.entities.nodes), strict=True):

@@ -16,6 +16,7 @@ from hopstack.domains.temporal.point_in_time import (
     PointInTimeJoin,
     Streams,
 )
+from hopstack.domains.temporal.waits import timed
 from hopstack.features.block import Block, Feature, FeatureGroup, aggregated
 from hopstack.features.by_id import find_ids
 from hopstack.features.columns.encoder import Encoder
@@ -85,6 +86,7 @@ class History(Featurizer):
             columns=earlier.labels.to_frame("label"),
             column_types={"label": "number" if numeric else "category"},
         )
+        of_labels = Wide.fit("labels", labels, np.arange(len(labels)), False, setup)
         nothing = Narrow.of_nothing()
         ends = {name: [each.source, each.target] for name, each in past.edge_types.items()}
         spans = [span for each in aggregations.values() for span in each.spans if span < np.inf]
@@ -95,7 +97,7 @@ class History(Featurizer):
                 sorted({end for two in ends.values() for end in two}), nothing
             ),
             edge_types=dict.fromkeys(ends, nothing),
-            labels=Wide.fit("labels", labels, labels, False, setup).narrowed(_OF_A_LABEL, rarest=0),
+            labels=of_labels.narrowed(_OF_A_LABEL, rarest=0),
             ends=ends,
             aggregations=aggregations,
             earlier=earlier,
@@ -108,7 +110,7 @@ class History(Featurizer):
         sample, streams = _some(asked, _MOST_WEIGHED), Streams()
         with muted_notes():
             join = bare._join(dataset, task.take(sample), setup, streams)
-        best, narrow = choose(join, aggregations, past, task, asked, sample, setup)
+        best, narrow = choose(join, aggregations, task, asked, sample, setup)
         chosen: Self = replace(
             bare,
             entity=narrow[ENTITY],
@@ -127,7 +129,7 @@ class History(Featurizer):
         if task.dated is None:
             raise InputError("The model was fitted on dated data. Read this with `time` too.")
         warn_of_dates(dataset, task, self.earlier, self.patience, has_events=bool(self.ends))
-        task = with_own_columns(task, [each.name for each in self.entity.encoder.encodings])
+        task = with_own_columns(task, [*dict.fromkeys(self.entity.encoder.sources())])
         features = np.empty((len(task), len(self.names)), np.float32)
         groups, columns = [], list[Feature]()
         for name, part in self._parts(dataset, task, setup, {}):
@@ -160,7 +162,7 @@ class History(Featurizer):
     def watched(self, dataset: Dataset, task: Task) -> dict[str, tuple[Encoder, FeatureTable]]:
         edges = matched_edge_types(dataset, self.ends, ())
         found: dict[str, tuple[Encoder, FeatureTable]] = {
-            k: (each.encoder, replace(edges[k], times=dataset.times_of(edges[k])))
+            k: (each.encoder, timed(dataset, edges[k]))
             for k, each in self.edge_types.items()
             if len(each.kept)
         }
@@ -212,9 +214,12 @@ class History(Featurizer):
         dates = dataset.dates(predicted)[entities.nodes]
         seen = (dates < entities.times) | entities.own_rows
         seen |= self.settles_ties & (dates == entities.times)
-        values, columns = self.node.transform(dataset.nodes, predicted, setup)
-        yield from _by_column(self.entity, self.entity.transform(task.table, "labels", setup))
-        yield from _by_column(self.node, Named(values[entities.nodes] * seen[:, None], columns))
+        own, nodes, rows = replace(task.table, times=entities.times), dataset.nodes, entities.nodes
+        if self.node.has_waits:  # They differ for each time that a node is asked about.
+            nodes, rows = replace(nodes.take(rows), times=entities.times), np.arange(len(rows))
+        values, columns = self.node.transform(nodes, predicted, setup)
+        yield from _by_column(self.entity, self.entity.transform(own, "labels", setup))
+        yield from _by_column(self.node, Named(values[rows] * seen[:, None], columns))
         ages = np.where(seen & (dates > ALWAYS), entities.times - dates, 0) / DAY
         columns = [Feature(name, predicted) for name in (_DATE, f"{_DATE}, since the node's")]
         yield _DATE, Named(np.column_stack([entities.times / DAY, np.log1p(ages)]), columns)
@@ -243,8 +248,8 @@ class History(Featurizer):
         nodes = find_ids(given.ids, dataset.nodes.ids)
         if entities.own_rows:  # Ids may be the rows' numbers, which another file gives to others.
             nodes = np.where(dataset.dates(dataset.predicted)[nodes] == given.times, nodes, -1)
-        timed = (each.last.edge_types for each in self.aggregations.values() if len(each.spans) > 1)
-        edge_types = matched_edge_types(dataset, self.ends, {k for names in timed for k in names})
+        dated = (each.last.edge_types for each in self.aggregations.values() if len(each.spans) > 1)
+        edge_types = matched_edge_types(dataset, self.ends, {k for names in dated for k in names})
 
         def named(narrow: Narrow, table: FeatureTable, name: str) -> Named:
             values, columns = narrow.transform(table, name, setup)
@@ -255,7 +260,7 @@ class History(Featurizer):
         for name, each in self.node_types.items():
             tables["nodes", name] = named(each, dataset.node_types[name], name)
         for name, each in self.edge_types.items():
-            tables["edges", name] = named(each, edge_types[name], name)
+            tables["edges", name] = named(each, timed(dataset, edge_types[name]), name)
         return PointInTimeJoin(
             replace(dataset, edge_types=edge_types),
             entities,

@@ -1,13 +1,13 @@
 """A few dense columns for the rows of a dated table, chosen and scaled by its early rows alone."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
+from hopstack.domains.temporal.waits import Wait, with_wait
 from hopstack.features.block import Feature
 from hopstack.features.columns.encoder import Encoder
 from hopstack.features.setup import Setup
@@ -17,6 +17,8 @@ from hopstack.runtime.store.codec import stored
 from hopstack.runtime.store.rows import MANY_ROWS, Matrix, dense
 from hopstack.schema.feature_columns import typed_columns
 from hopstack.schema.table import COLUMN_TYPES, Table
+from hopstack.schema.times import DEADLINE_OR_BIRTH
+from hopstack.schema.words import words
 
 _ROWS_AT_ONCE = 1_000_000
 # Without evidence, an embedding gets only this part of the columns, for its main components.
@@ -49,6 +51,10 @@ class Narrow:
         encodings = self.encoder.encodings
         return np.array([each.name for each in encodings for _ in each.reader.names()])[self.kept]
 
+    @property
+    def has_waits(self) -> bool:
+        return any(isinstance(each.reader, Wait) for each in self.encoder.encodings)
+
     def transform(self, table: FeatureTable, name: str, setup: Setup) -> Named:
         """Once it is fitted, an encoder reads raw text cell by cell."""
         found = np.zeros((len(table), len(self.kept)), np.float32)
@@ -67,6 +73,7 @@ class Wide:
     Attributes:
         shares: Of the early rows that have each. A number's is 1.
         components: Each one's place in its embedding, or 0.
+        whole: Those columns of all the rows, unless they are too many.
     """
 
     name: str
@@ -76,26 +83,24 @@ class Wide:
     places: np.ndarray
     shares: np.ndarray
     components: np.ndarray
+    whole: Matrix | None = None
 
     @classmethod
-    def fit(
-        cls, name: str, table: FeatureTable, early: FeatureTable, dates: bool, setup: Setup
-    ) -> Self:
-        """All is learned from the `early` rows that have any cell."""
-        described = np.full(len(early), early.features is not None)
-        for column in early.columns:
+    def fit(cls, name: str, table: FeatureTable, rows: np.ndarray, own: bool, setup: Setup) -> Self:
+        """All is learned from those of the early `rows` that have any cell."""
+        described = np.full(len(table), table.features is not None)
+        for column in table.columns:
             described |= column.is_not_null().to_numpy()
-        encoder, none = Encoder([], {}), np.zeros(0, int)
-        if len(rows := np.flatnonzero(described)):
+        encoder, none, rows = Encoder([], {}), np.zeros(0, int), rows[described[rows]]
+        if len(rows := rows[:: 1 + len(rows) // MANY_ROWS]):
             with muted_notes():
-                early = _typed(early.take(rows[:: 1 + len(rows) // MANY_ROWS]))
-                encoder = Encoder.fit(early, setup)
-        if not dates:
-            encoder = _only(encoder, [each.type != "date" for each in encoder.encodings])
+                early = _typed(table.take(rows))
+                encoder = _for_dates(Encoder.fit(early, setup), early, own, setup)
         if not encoder.encodings:
             return cls(name, table, setup, encoder, none, none, none)
-        block = encoder.apart(early, "", setup)
-        shares = np.ravel((block.features != 0).mean(axis=0))
+        is_whole = len(table) <= MANY_ROWS
+        block = encoder.apart(table if is_whole else early, name, setup)
+        shares = np.ravel((block.features[rows if is_whole else slice(None)] != 0).mean(axis=0))
         components = np.zeros(len(shares), int)
         for group in block.groups:
             if group.kind in ("number", "embedding"):
@@ -104,7 +109,8 @@ class Wide:
                 components[group.start : group.stop] = range(group.stop - group.start)
         too_rare = np.sort(shares[shares < 1])[::-1][_MOST_TRIED:].max(initial=0)
         places = np.flatnonzero(shares > too_rare)
-        return cls(name, table, setup, encoder, places, shares[places], components[places])
+        whole = block.features[:, places] if is_whole else None
+        return cls(name, table, setup, encoder, places, shares[places], components[places], whole)
 
     @property
     def width(self) -> int:
@@ -117,10 +123,11 @@ class Wide:
 
     def averaged(self, weights: sparse.csr_array) -> np.ndarray:
         """The product of some weights on the table's rows and its columns."""
-        if len(self.table) <= MANY_ROWS:
-            return dense(weights @ self._whole)
+        if self.whole is not None:
+            return dense(weights @ self.whole)
         used = np.flatnonzero(np.bincount(weights.indices, minlength=len(self.table)))
-        return dense(weights[:, used] @ self._encoded(self.table.take(used)))
+        block = self.encoder.apart(self.table.take(used), self.name, self.setup)
+        return dense(weights[:, used] @ block.features[:, self.places])
 
     def narrowed(
         self, most: int, evidence: np.ndarray | None = None, rarest: float = _RAREST
@@ -139,12 +146,16 @@ class Wide:
         used = np.isin(np.arange(len(widths)), owners[kept])
         return Narrow(_only(self.encoder, used.tolist()), (used[owners].cumsum() - 1)[kept])
 
-    @cached_property
-    def _whole(self) -> Matrix:
-        return self._encoded(self.table)
 
-    def _encoded(self, table: FeatureTable) -> Matrix:
-        return self.encoder.apart(table, self.name, self.setup).features[:, self.places]
+def _for_dates(encoder: Encoder, early: FeatureTable, own: bool, setup: Setup) -> Encoder:
+    """Beyond an entity's `own` row, any date but a deadline or a birth may be filled in later."""
+    known = [
+        own or each.type != "date" or bool(DEADLINE_OR_BIRTH.search(words(each.name)))
+        for each in encoder.encodings
+    ]
+    encoder = _only(encoder, known)
+    waits = [each for one in encoder.encodings for each in with_wait(one, early, setup)]
+    return replace(encoder, encodings=waits)
 
 
 def _only(encoder: Encoder, used: list[bool]) -> Encoder:
