@@ -101,7 +101,8 @@ class Graph(Data):
         Graph(nodes=3, edges=2, labelled=2)
         """
         database = options.pop("database", None)
-        if database is None and isinstance(edges, Mapping) and isinstance(nodes, str):
+        named = isinstance(nodes, str) or (schema is not None and schema.table is not None)
+        if database is None and isinstance(edges, Mapping) and named:
             database, edges = edges, None
         tables = Tables.of_frames(edges, nodes, options.pop("labels", None), database)
         return _assembled(tables, DataOptions(**options), schema)
