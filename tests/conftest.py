@@ -53,7 +53,7 @@ def _isolated(monkeypatch, tmp_path_factory):
 def any_budget(monkeypatch):
     """Lets a budget too small for any process send a small graph through files."""
     monkeypatch.setattr("hopstack.pipeline.budget.Job.check_through_files", lambda *_: None)
-    monkeypatch.setattr("hopstack.runtime.store.budget.MemoryBudget.warn_if_over", lambda *_: None)
+    monkeypatch.setattr("hopstack.runtime.store.budget.MemoryBudget.check_whole", lambda *_: None)
 
 
 class Ran(list):

@@ -136,7 +136,7 @@ def _of_nodes(options: DataOptions, files: Files, roles: Roles, budget: MemoryBu
     if (database := options.database) is not None:
         tables = files.beside_a_database(roles)
         if isinstance(database, str | Path):
-            budget.warn_if_over(memory_to_read_all(files_of(Path(database))), "this is a database")
+            budget.check_whole(memory_to_read_all(files_of(Path(database))), "this is a database")
         of_labels = tables_in_files(database, [options.labels, options.positives])
         found = read_database(database, roles).apart_from(of_labels, tables.predicted, roles.schema)
         return assembled(replace(tables, database=found), None)
@@ -149,7 +149,7 @@ def _of_nodes(options: DataOptions, files: Files, roles: Roles, budget: MemoryBu
         with budget.for_reading(need) as store:
             return assembled(*files.of_a_graph(roles, store, budget))
     except OnlyWholeError as reason:
-        budget.warn_if_over(need, str(reason))
+        budget.check_whole(need, str(reason))
         return assembled(*files.of_a_graph(roles))
 
 

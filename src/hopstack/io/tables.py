@@ -124,7 +124,7 @@ def _warn_of_reading_whole(sources: Sequence[Source], budget: MemoryBudget) -> N
     largest = max(needs, key=lambda path: needs[path])
     if is_worth_cutting(parts_of(largest)):
         reason = f"{largest} is no plain table, or its graph has several types or dates"
-        budget.warn_if_over(sum(needs.values()), reason)
+        budget.check_whole(sum(needs.values()), reason)
 
 
 def _read(file: File, source: Source, alone: bool, plain: bool) -> Content | Grid:

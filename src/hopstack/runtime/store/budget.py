@@ -51,7 +51,7 @@ class MemoryBudget:
                 work = self.folder(need // 2, progress, stack, is_last_step=False)
             yield work or IN_MEMORY
 
-    def warn_if_over(self, need: int, reason: str) -> None:
+    def check_whole(self, need: int, reason: str) -> None:
         """Before files are read whole, for this reason. Past a given budget, that is refused."""
         if not self._is_over(need):
             return
