@@ -69,6 +69,7 @@ def choose(
         key: table.narrowed(_OF_AN_EVENT * (key in used), evidence.for_columns(key))
         for key, table in tables.items()
     }
+    join.shared.tables.update({key: table.known(narrow[key]) for key, table in tables.items()})
     for key, table in own.items():  # All are read alike, so they keep the table's order.
         found = table.narrowed(_OF_ITS_OWN, evidence.for_columns(key), _RAREST_OF_ITS_OWN)
         narrow[key] = replace(found, kept=np.sort(found.kept))

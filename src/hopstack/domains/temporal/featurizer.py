@@ -14,7 +14,8 @@ from hopstack.domains.temporal.narrow import Named, Narrow, Wide
 from hopstack.domains.temporal.point_in_time import (
     LABELS,
     PointInTimeJoin,
-    Streams,
+    Shared,
+    TableKey,
 )
 from hopstack.domains.temporal.waits import timed
 from hopstack.features.block import Block, Feature, FeatureGroup, aggregated
@@ -107,9 +108,9 @@ class History(Featurizer):
             names=[],
             settles_ties=True,
         )
-        sample, streams = _some(asked, _MOST_WEIGHED), Streams()
+        sample, made = _some(asked, _MOST_WEIGHED), Shared()
         with muted_notes():
-            join = bare._join(dataset, task.take(sample), setup, streams)
+            join = bare._join(dataset, task.take(sample), setup, made)
         best, narrow = choose(join, aggregations, task, asked, sample, setup)
         chosen: Self = replace(
             bare,
@@ -118,7 +119,7 @@ class History(Featurizer):
             node_types={name: narrow["nodes", name] for name in bare.node_types},
             edge_types={name: narrow["edges", name] for name in bare.edge_types},
         )
-        fitted = chosen._measured(dataset, task.take(measured), best, len(asked), setup, streams)
+        fitted = chosen._measured(dataset, task.take(measured), best, len(asked), setup, made)
         own = [name for name, each in aggregations.items() if not each.followed]
         if left := [name for name in own if name not in fitted.aggregations]:
             text = f"Left out {listed(left)}: there is room for only so many histories"
@@ -132,7 +133,7 @@ class History(Featurizer):
         task = with_own_columns(task, [*dict.fromkeys(self.entity.encoder.sources())])
         features = np.empty((len(task), len(self.names)), np.float32)
         groups, columns = [], list[Feature]()
-        for name, part in self._parts(dataset, task, setup, {}):
+        for name, part in self._parts(dataset, task, setup, Shared()):
             start = len(columns)
             columns += part.columns
             features[:, start : len(columns)] = part.values
@@ -185,18 +186,18 @@ class History(Featurizer):
         best: list[str],
         asked: int,
         setup: Setup,
-        streams: Streams,
+        made: Shared,
     ) -> Self:
         """With the scale of each column, and the `best` aggregations that there is memory for."""
         chosen: Self = replace(
             self, aggregations={k: e for k, e in self.aggregations.items() if k in best}
         )
-        parts = [*chosen._parts(dataset, sample, setup, streams)]
+        parts = [*chosen._parts(dataset, sample, setup, made)]
         widths = {name: len(part.columns) for name, part in parts}
         own = sum(len(part.columns) for name, part in parts if name not in best)
         fits = asked * (own + np.cumsum([widths[name] for name in best])) <= _MOST_CELLS
         if not fits.all():
-            return self._measured(dataset, sample, best[: fits.sum()], asked, setup, streams)
+            return self._measured(dataset, sample, best[: fits.sum()], asked, setup, made)
         table, times = np.hstack([part.values for _, part in parts]), _dated(sample).times
         bounds = np.quantile(table[times >= np.median(times)], _USUAL, axis=0)
         bounds[:, : len(self.entity.kept) + len(self.node.kept)] = [[-np.inf], [np.inf]]
@@ -208,7 +209,7 @@ class History(Featurizer):
         )
 
     def _parts(
-        self, dataset: Dataset, task: Task, setup: Setup, streams: Streams
+        self, dataset: Dataset, task: Task, setup: Setup, made: Shared
     ) -> Iterator[tuple[str, Named]]:
         entities, predicted = _dated(task), dataset.predicted
         dates = dataset.dates(predicted)[entities.nodes]
@@ -224,7 +225,7 @@ class History(Featurizer):
         columns = [Feature(name, predicted) for name in (_DATE, f"{_DATE}, since the node's")]
         yield _DATE, Named(np.column_stack([entities.times / DAY, np.log1p(ages)]), columns)
 
-        join, direct = self._join(dataset, task, setup, streams), dict[str, np.ndarray]()
+        join, direct = self._join(dataset, task, setup, made), dict[str, np.ndarray]()
         for name, each in self.aggregations.items():
             values, columns = join.columns(each)
             means = {c: v for c, v in zip(columns, values.T, strict=True) if c.aggregate == "mean"}
@@ -237,9 +238,7 @@ class History(Featurizer):
                 columns = columns + aggregated(shared, "its own less their")
             yield name, Named(values, [c._replace(name=f"{name}: {c.name}") for c in columns])
 
-    def _join(
-        self, dataset: Dataset, task: Task, setup: Setup, streams: Streams
-    ) -> PointInTimeJoin:
+    def _join(self, dataset: Dataset, task: Task, setup: Setup, made: Shared) -> PointInTimeJoin:
         entities = _dated(task)
         given = _labels_of(task, task.known).then(entities.earlier).then(self.earlier)
         # In one order, wherever they came from, so that their sums are rounded alike.
@@ -251,16 +250,17 @@ class History(Featurizer):
         dated = (each.last.edge_types for each in self.aggregations.values() if len(each.spans) > 1)
         edge_types = matched_edge_types(dataset, self.ends, {k for names in dated for k in names})
 
-        def named(narrow: Narrow, table: FeatureTable, name: str) -> Named:
-            values, columns = narrow.transform(table, name, setup)
+        def named(narrow: Narrow, table: FeatureTable, key: TableKey) -> Named:
+            name = key[1]
+            values, columns = made.tables.get(key) or narrow.transform(table, name, setup)
             return Named(values, [each._replace(name=f"{name}.{each.name}") for each in columns])
 
         labels = FeatureTable(columns=given.labels.to_frame("label"))
         tables = {LABELS: self.labels.transform(labels, "labels", setup)}
         for name, each in self.node_types.items():
-            tables["nodes", name] = named(each, dataset.node_types[name], name)
+            tables["nodes", name] = named(each, dataset.node_types[name], ("nodes", name))
         for name, each in self.edge_types.items():
-            tables["edges", name] = named(each, timed(dataset, edge_types[name]), name)
+            tables["edges", name] = named(each, timed(dataset, edge_types[name]), ("edges", name))
         return PointInTimeJoin(
             replace(dataset, edge_types=edge_types),
             entities,
@@ -268,7 +268,7 @@ class History(Featurizer):
             np.append(entities.times, given.times),
             tables,
             self.settles_ties,
-            streams,
+            made,
         )
 
 

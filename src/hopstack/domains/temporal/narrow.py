@@ -62,8 +62,11 @@ class Narrow:
             rows = np.arange(start, min(start + _ROWS_AT_ONCE, len(table)))
             block = self.encoder.apart(table.take(rows), name, setup)
             found[rows] = dense(block.features[:, self.kept])
-        columns = [column for each in self.encoder.encodings for column in each.columns(name)]
-        return Named(found, [columns[k] for k in self.kept])
+        return Named(found, self.columns(name))
+
+    def columns(self, table: str) -> list[Feature]:
+        columns = [column for each in self.encoder.encodings for column in each.columns(table)]
+        return [columns[k] for k in self.kept]
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +131,15 @@ class Wide:
         used = np.flatnonzero(np.bincount(weights.indices, minlength=len(self.table)))
         block = self.encoder.apart(self.table.take(used), self.name, self.setup)
         return dense(weights[:, used] @ block.features[:, self.places])
+
+    def known(self, narrow: Narrow) -> Named | None:
+        """What one that was chosen from it makes of the table, if that is at hand."""
+        if self.whole is None:
+            return None
+        names = [each.name for each in narrow.encoder.encodings]
+        used = [e.name in names for e in self.encoder.encodings for _ in e.reader.names()]
+        places = np.searchsorted(self.places, np.flatnonzero(used)[narrow.kept])
+        return Named(dense(self.whole[:, places]), narrow.columns(self.name))
 
     def narrowed(
         self, most: int, evidence: np.ndarray | None = None, rarest: float = _RAREST

@@ -36,8 +36,17 @@ class Stream(NamedTuple):
     rows: dict[TableKey, np.ndarray]
 
 
-# By their step, and by whether it leaves an entity's own row.
-Streams = dict[tuple[Step, bool], Stream]
+@dataclass(frozen=True, eq=False)
+class Shared:
+    """What a fit's joins of one dataset make only once.
+
+    Attributes:
+        streams: By their step, and by whether it leaves an entity's own row.
+        tables: Those that have been encoded already.
+    """
+
+    streams: dict[tuple[Step, bool], Stream] = field(default_factory=dict)
+    tables: dict[TableKey, Named | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +56,6 @@ class PointInTimeJoin:
     Attributes:
         tables: The columns of each node type, of each edge type, and of the labels.
         settles_ties: Whether events of one time are taken by what they hold, and not as they came.
-        streams: Those of the dataset's edges so far, which joins may share.
     """
 
     dataset: Dataset
@@ -56,7 +64,7 @@ class PointInTimeJoin:
     times: np.ndarray
     tables: dict[TableKey, Named]
     settles_ties: bool
-    streams: Streams
+    shared: Shared
     _made: dict[Hashable, Any] = field(default_factory=dict)
 
     def columns(self, aggregation: Aggregation) -> Named:
@@ -196,8 +204,8 @@ class PointInTimeJoin:
         relation = self.dataset.edge_types[step[0]]
         # An entity that is a row sees that row's links, as long as they lead to the past.
         own = first and self.entities.own_rows and relation.times is None
-        if (step, own) in self.streams:
-            return self.streams[step, own]
+        if (step, own) in self.shared.streams:
+            return self.shared.streams[step, own]
         (near, far), edges = relation.sides(step[1]), np.arange(len(relation), dtype=np.int32)
         node_type = self.dataset.ends_of(step)[1]
         dates = self.dataset.dates(node_type)
@@ -212,8 +220,8 @@ class PointInTimeJoin:
         times = dates[far] if own else times
         if self.settles_ties and (others := _other_parents(self.dataset, step)) is not None:
             # A refund's lines do not come with their order, even if the refund is of the same day.
-            shared = (others[far] == times) & (times > ALWAYS)
-            times = np.where(shared, np.nextafter(times, np.inf), times)
+            theirs = (others[far] == times) & (times > ALWAYS)
+            times = np.where(theirs, np.nextafter(times, np.inf), times)
         events = Events.of(near, times)
         far = far[events.order].astype(np.int32)
         rows: dict[TableKey, np.ndarray] = {
@@ -221,8 +229,8 @@ class PointInTimeJoin:
             # A node that is dated after its edge had no columns yet.
             ("nodes", node_type): np.where(dates[far] <= events.times, far, -1),
         }
-        self.streams[step, own] = Stream(events, far, rows)
-        return self.streams[step, own]
+        self.shared.streams[step, own] = Stream(events, far, rows)
+        return self.shared.streams[step, own]
 
     def _values(self, stream: Stream, far_columns: int) -> Named:
         """For each event a 1, and then its columns."""
