@@ -119,7 +119,7 @@ def test_a_category_links_by_its_whole_cell_and_a_guessed_label_not_at_all():
             {"edge_type": "how"},
             "without the edges 'sues'",
         ),
-        ({"weight": [1, 2]}, {"weight": [1, -2]}, {}, "even those of negative weight"),
+        ({"weight": [1, 2]}, {"weight": [1, -2]}, {}, "and negative edges"),
     ],
 )
 def test_a_model_warns_of_relations_that_it_never_saw(first, later, options, warning):

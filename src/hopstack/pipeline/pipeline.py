@@ -138,7 +138,7 @@ class Pipeline:
             note(
                 "warning",
                 "The model was fitted on one node type and one edge type. It passes over other "
-                "nodes, and takes all edges alike, even those of negative weight. Fit it again.",
+                "nodes and negative edges, and takes the other edges alike. Fit it again.",
             )
         if self.sketch is not None:
             self.sketch.warn_of_drift(self.featurizers, dataset, task)
