@@ -12,7 +12,7 @@ from hopstack.graph.data import Data
 from hopstack.graph.labels import Labels
 from hopstack.graph.leaks.giveaways import Truth, is_sorted
 from hopstack.graph.leaks.one_hot import one_hot_copies
-from hopstack.graph.leaks.profile import FEWEST_OPEN, LEANED_ON, Outcomes, Profile
+from hopstack.graph.leaks.profile import FEWEST_OPEN, LEANED_ON, MANY_OPEN, Outcomes, Profile
 from hopstack.graph.leaks.readings import WIDEST_MATRIX, Reading, Source, readings
 from hopstack.graph.leaks.removal import without
 from hopstack.graph.task import Task
@@ -27,7 +27,7 @@ from hopstack.targets.categorical import class_keys
 # The sample of labelled rows is smaller where there are many columns. That of open ones is half.
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 2_000, 20_000, 1_000_000
 # As many as a dated model learns from.
-_LATEST = 50_000
+_LATEST, _PERIODS = 50_000, 8
 
 
 @stored("leaks")
@@ -75,6 +75,7 @@ class Leaks:
         awaited = is_open & ~_test_rows(task)[sample]
         truths = [*Truth.each_of(labels, sample, labelled, tries)]
         outcomes, profiles = Outcomes(labels, sample, labelled), {}
+        periods, made = _periods(times, labelled), _made_rows(task)[sample]
 
         def is_gone(each: Reading) -> bool:
             links = (Source("link", name, "") for name, _ in each.path)
@@ -85,10 +86,13 @@ class Leaks:
             for each in (each for each in found if not is_gone(each)):
                 by_value = _has_values_of_its_own(each, times, labelled)
                 profile = Profile.of(each, outcomes, together.get(each.source, 0), by_value)
+                profile, compared = profile.over_time(each, periods), _compared(each, is_open, made)
                 verdicts = filter(None, (truth.verdict(each, awaited) for truth in truths))
                 if verdict := next(verdicts, None):
                     why = f", which {verdict} {labels.name!r}"
-                elif lack := profile.lack(each, is_open):
+                elif lack := profile.lack(each, compared):
+                    if compared.sum() < MANY_OPEN and not profile.lack_of_cells(each, compared):
+                        _ask_about(each, lack, int(compared.sum()))
                     why = f", which the rows to predict lack: {lack}"
                 else:
                     if profile.lean >= LEANED_ON:
@@ -128,12 +132,12 @@ class Leaks:
         rows = pl.DataFrame({"id": task.table.ids.gather(sample), "time": _times(task)[sample]})
         if rows.n_unique() < FEWEST_OPEN:
             return
-        everyone = np.ones(len(sample), bool)
+        everyone, made = np.ones(len(sample), bool), _made_rows(task)[sample]
         lacked = {
             each.source: (each, lack)
             for found in readings(data.dataset, task, sample, self.profiles)
             for each in found
-            if (lack := self.profiles[each.key].lack(each, everyone))
+            if (lack := self.profiles[each.key].lack(each, _compared(each, everyone, made)))
         }
         if lacked:
             (first, lack), *more = lacked.values()
@@ -156,6 +160,35 @@ def without_leaks(data: Data) -> Data:
 def _keeping(reading: Reading, does: str) -> str:
     typed = f"{reading.source.name}={reading.keep_as}"
     return f" `type={typed!r}` {does}." if reading.keep_as else ""
+
+
+def _ask_about(reading: Reading, lack: str, count: int) -> None:
+    if reading.keep_as:
+        raise InputError(
+            f"Cannot tell from {count} rows to predict whether {reading.source} is known before "
+            f"the label: {lack}. If it is set only after the event, leave it out with "
+            f"`ignore={reading.source.name!r}`.{_keeping(reading, 'keeps it')}"
+        )
+
+
+def _made_rows(task: Task) -> np.ndarray:
+    """Those that `at`, or the end of the data, made of every node."""
+    return _times(task) == (np.inf if task.dated is None else task.dated.at)
+
+
+def _compared(reading: Reading, is_open: np.ndarray, made: np.ndarray) -> np.ndarray:
+    """Made rows lack the cells of a table of labels. Else they differ only in being idler."""
+    return is_open if reading.source.kind == "entities" else is_open & ~made
+
+
+def _periods(times: np.ndarray, labelled: np.ndarray) -> list[np.ndarray]:
+    """The labelled rows, in about equal parts by date. Without dates there are none."""
+    if (count := min(_PERIODS, labelled.sum() // MANY_OPEN)) < 2 or times.max() == ALWAYS:
+        return []
+    starts = np.sort(times[labelled])[:: labelled.sum() // count][1:count]
+    period = np.searchsorted(starts, times, "right")
+    found = [labelled & (period == each) for each in np.unique(period[labelled])]
+    return found if len(found) > 1 else []
 
 
 def _checksum(ids: pl.Series) -> int:

@@ -18,6 +18,8 @@ _FALSE_ALARMS = 0.01
 _ERRORS_LEFT = 0.05
 # The same, for one that the rows to predict have too: it is a copy, bar a stale cell.
 _ERRORS_OF_A_COPY = 0.01
+# A number that they have too must be nearer yet, since last year's figure can be within 1%.
+_ROUNDING = 0.002
 # A table is sorted if its class changes from row to row at most this often, beside a shuffled one.
 _SORTED, _FEWEST_SORTED = 0.25, 12
 _MOST_LABELS_ALONE, _ROWS_FOR_A_VALUE, _MOST_MARKS = 12, 10, 20
@@ -58,10 +60,10 @@ class Truth:
 
     def verdict(self, reading: Reading, is_open: np.ndarray) -> str | None:
         """Why the source is a leak, if it is. `is_open` marks the rows that await their outcome."""
-        if self._is_sorted and _counts_rows(reading):
-            return "counts the rows of a table that is sorted by"
         # A feature that the rows to predict have too is honest, however strong.
         vouched = _is_vouched_for(reading, self.rows, is_open)
+        if self._is_sorted and _counts_rows(reading, vouched if is_open.any() else None):
+            return "counts the rows of a table that is sorted by"
         left = _ERRORS_OF_A_COPY if vouched else _ERRORS_LEFT
         # Nothing can keep a link or a matrix's column, so it must be the label under other names.
         exactly = vouched or reading.shared or reading.keep_as is None
@@ -70,6 +72,7 @@ class Truth:
             copies = reading.numbers is not None and self._follows(
                 reading.owners, reading.cells, left
             )
+            copies = copies and not (vouched and self._is_another_measure(reading))
             return "repeats the label" if copies else None
         if self._by_value(reading, left, exactly) or (not exactly and self._by_range(reading)):
             return "repeats the label"
@@ -93,6 +96,19 @@ class Truth:
         pairs = pl.DataFrame({"a": numbers, "b": self.values[owners]}).filter(self.rows[owners])
         correlation = pairs.select(pl.corr("a", "b", method="spearman").fill_nan(0)).item() or 0
         return len(pairs) >= _FEWEST_SORTED and 1 - correlation**2 <= left**2
+
+    def _is_another_measure(self, reading: Reading) -> bool:
+        """Whether it is more than rounding away from the label, in any unit or as a logarithm."""
+        pairs = pl.DataFrame({"a": reading.cells, "b": self.values[reading.owners]})
+        a, b = pl.col("a"), pl.col("b")
+        forms = [
+            (a, b),
+            *((bend(x), y) for bend in (pl.Expr.log, pl.Expr.log1p) for x, y in ((a, b), (b, a))),
+        ]
+        lines = pairs.filter(self.rows[reading.owners]).select(
+            pl.corr(*form).fill_nan(0).alias(str(k)) for k, form in enumerate(forms)
+        )
+        return 1 - max((each or 0) ** 2 for each in lines.row(0)) > _ROUNDING**2
 
     def _by_value(self, reading: Reading, left: float, exactly: bool) -> bool:
         """Whether each value stands for a class and, if `exactly`, each class has one value."""
@@ -200,10 +216,19 @@ def _is_vouched_for(reading: Reading, labelled: np.ndarray, is_open: np.ndarray)
     return bool(reading.keep_as is None or np.isin(theirs, ours).mean() >= 0.5)
 
 
-def _counts_rows(reading: Reading) -> bool:
-    """Whether it rises or falls from nearly every row to the next, and does not start over."""
+def _counts_rows(reading: Reading, vouched: bool | None) -> bool:
+    """Whether it rises or falls from nearly every row to the next, and does not start over.
+
+    So does a measurement that the table is sorted by. That is told by its fractions, or by the
+    rows to predict, if there are any to have `vouched` for it.
+    """
     if reading.numbers is None:
         return False
     steps = np.diff(numbers := reading.numbers[reading.filled])
     most = min(max(np.sum(steps > 0), np.sum(steps < 0)), len(np.unique(numbers)))
-    return len(steps) >= _FEWEST_SORTED and bool(most > (1 - _ERRORS_LEFT) * len(steps))
+    if len(steps) < _FEWEST_SORTED or most <= (1 - _ERRORS_LEFT) * len(steps):
+        return False
+    whole = not (numbers % 1).any()
+    if vouched is None:
+        return whole or bool(np.allclose(steps, steps[0]))
+    return not vouched or (whole and np.median(abs(steps)) == 1)

@@ -1,7 +1,7 @@
 """What the labelled rows have of a column, to tell whether the rows to predict lack it."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -15,6 +15,8 @@ from hopstack.targets.numbers import Numbers
 
 # Fewer rows can all have an ordinary empty cell.
 FEWEST_OPEN = 5
+# Fewer can well be a batch of one kind, or one with many gaps.
+MANY_OPEN = 30
 # The parts of the labels' variance that a column must explain to be leaned on, and to matter.
 LEANED_ON, _MATTERS = 0.02, 0.1
 # The rows to predict lack what they have at most this often, beside the labelled ones.
@@ -81,6 +83,7 @@ class Profile:
         values: A checksum of each common value, or `None` if only gaps are compared.
         having, only, leans: For each of those, how many rows had it, how many had no other, and its
             part of `lean`.
+        steady: Whether every labelled period had it about as often, so that the next should too.
     """
 
     source: Source
@@ -92,6 +95,7 @@ class Profile:
     having: list[int]
     only: list[int]
     leans: list[float]
+    steady: bool = False
 
     @classmethod
     def of(cls, reading: Reading, outcomes: Outcomes, lean: float, by_value: bool) -> Self:
@@ -125,17 +129,37 @@ class Profile:
             leans=leans.tolist(),
         )
 
+    def over_time(self, reading: Reading, periods: list[np.ndarray]) -> Self:
+        """What some labelled period lacked, as a summer does snow, the next may lack too."""
+        if self.lean < _MATTERS or not periods:
+            return self
+        shares = [
+            reading.filled[each].sum() / max(reading.reached[each].sum(), 1) for each in periods
+        ]
+        seasonal = any(self.lack_of_values(reading, each) for each in periods)
+        steady = min(shares) > _FEW * self.filled / max(self.reached, 1)
+        return replace(self, values=None if seasonal else self.values, steady=bool(steady))
+
     def lack(self, reading: Reading, is_open: np.ndarray) -> str | None:
         """How these rows lack it, if they do."""
+        return self.lack_of_cells(reading, is_open) or self.lack_of_values(reading, is_open)
+
+    def lack_of_cells(self, reading: Reading, is_open: np.ndarray) -> str | None:
         reached, filled = (int(each[is_open].sum()) for each in (reading.reached, reading.filled))
         if reached < FEWEST_OPEN:
             return None
         then, now = self.filled / max(self.reached, 1), filled / reached
         leaned = self.lean >= LEANED_ON
         none = now <= _NONE * then and (leaned or then >= _USUAL)
-        few = leaned and now <= _FEW * min(self.least, then)
+        # Without periods to show otherwise, they may just have more of the class that has least.
+        usual = then if self.steady else min(self.least, then)
+        few = leaned and reached >= MANY_OPEN and now <= _FEW * usual
         if (none or few) and _is_rarer(filled, reached, self.filled, self.reached):
             return f"{then:.0%} of the labelled rows have it, and {now:.0%} of these"
+        return None
+
+    def lack_of_values(self, reading: Reading, is_open: np.ndarray) -> str | None:
+        filled = int(reading.filled[is_open].sum())
         if self.values is None or self.lean < _MATTERS or filled < FEWEST_OPEN:
             return None
 
@@ -151,12 +175,17 @@ class Profile:
             int(reading.having(reading.codes != codes[0])[is_open].sum()), self.filled - default
         ):
             return "it varies among the labelled rows, and these all have one value"
-        lost = sum(
-            lean
-            for value, labelled, lean in zip(self.values, self.having, self.leans, strict=True)
-            if lacks(int(counts[found[value]]) if value in found else 0, labelled)
-        )
-        if lost >= max(_MATTERS, self.lean / 2) and not reading.shared:
+        shared = sum(counts[found[value]] for value in self.values if value in found)
+        if reading.numbers is not None and 2 * shared < counts.sum():
+            return None  # Numbers have moved, as prices do.
+        having, leans = np.array(self.having), np.array(self.leans)
+        now = np.array([counts[found[value]] if value in found else 0 for value in self.values])
+        gone = np.array([lacks(*pair) for pair in zip(now, having, strict=True)], bool)
+        # Among many rows, values that are each too rare to be missed can be missed together.
+        rare = now * self.filled <= _NONE * having * filled
+        together = lacks(now[rare].sum(), min(having[rare].sum(), self.filled))
+        lost = leans[rare if together and filled >= 5 * _MOST_VALUES else gone].sum()
+        if lost >= max(_MATTERS, self.lean / 3) and not reading.shared:
             return "only the labelled rows have the values that tell the label"
         return None
 

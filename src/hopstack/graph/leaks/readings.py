@@ -18,6 +18,7 @@ from hopstack.runtime.store.codec import stored
 from hopstack.schema.cells import MISSING_MARKS
 from hopstack.schema.dates import ISO, parse_dates
 from hopstack.schema.table import COLUMN_TYPES
+from hopstack.schema.times import DAY
 
 # A column with more different numbers than this is a quantity, and no set of codes.
 FEW_VALUES = 12
@@ -25,6 +26,7 @@ WIDEST_MATRIX = 256
 # In a tangled schema, no more walks than this end with one edge type in one direction.
 _MOST_CROSSINGS = 4
 _MOST_PAIRS, _MOST_EDGES_EACH = 50_000, 32
+_MORE = "|after the first"
 _TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
@@ -69,6 +71,7 @@ class Reading:
         owners, cells: Each filled cell, as a number or as text, and its entity. Owners ascend.
         shared: Whether many entities reach the same row, as tracks do an album.
         keep_as: The `type` that would keep it, if any can.
+        aspect: What tells it from another reading along the same path.
     """
 
     source: Source
@@ -78,10 +81,11 @@ class Reading:
     cells: pl.Series
     shared: bool
     keep_as: str | None
+    aspect: str = ""
 
     @property
     def key(self) -> str:
-        return self.source.along(self.path)
+        return self.source.along(self.path) + self.aspect
 
     @cached_property
     def filled(self) -> np.ndarray:
@@ -133,16 +137,24 @@ def readings(
     Typed columns are not read.
     """
     everyone, entities, nearest = np.arange(len(sample)), task.entities, dict[Source, int]()
+    own_rows = task.dated is not None and task.dated.own_rows
 
-    def is_wanted(source: Source, path: tuple[Step, ...], shared: bool) -> bool:
+    def is_wanted(source: Source, path: tuple[Step, ...], shared: bool, aspect: str = "") -> bool:
         # By a longer way round, through a hub, an entity sees the rows of a few others.
         detour = nearest.setdefault(source, len(path)) < len(path) and shared
-        return not detour if only is None else source.along(path) in only
+        return not detour if only is None else source.along(path) + aspect in only
 
     def read(
         source: Source, path: tuple[Step, ...], pairs: _Pairs, cells: pl.Series, shared: bool
     ) -> Reading:
         cells, keep_as = _plain(cells)
+        if (
+            keep_as == "date"
+            and task.dated is not None
+            and not path
+            and (own_rows or source.kind == "entities")
+        ):
+            cells = (cells - task.dated.times[sample]) // DAY  # As the model reads it.
         filled = cells.is_not_null().to_numpy()
         reached = np.bincount(pairs.owners, minlength=len(sample)) > 0
         keep_as = None if source.kind == "matrix" else keep_as
@@ -191,6 +203,17 @@ def readings(
         if not (is_graph or typed) and is_wanted(link, path, shared := _are_shared(far)):
             ids = dataset.node_types[end].ids.gather(far)
             yield [Reading(link, path, before, edges.owners, ids, shared, None)]
+        # Every order may have a first email, while more come only with a complaint.
+        if (
+            own_rows
+            and len(path) == 1
+            and not (is_graph or typed)
+            and is_wanted(link, path, False, _MORE)
+        ):
+            more = np.flatnonzero(np.diff(edges.owners, prepend=-1) == 0)
+            ids = dataset.node_types[end].ids.gather(far[more])
+            if relation.times is None and dataset.node_types[end].inherits:
+                yield [Reading(link, path, before, edges.owners[more], ids, False, None, _MORE)]
         yield of_table("edges", relation.name, relation, path, edges)
         if end != dataset.predicted:
             yield of_table("other nodes", end, dataset.node_types[end], path, nodes)
@@ -256,10 +279,11 @@ def _plain(cells: pl.Series) -> tuple[pl.Series, str | None]:
     if cells.dtype in (pl.Date, pl.Datetime):
         cells = cells.dt.epoch("s")
     elif not (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
-        text = cells.cast(pl.String).str.strip_chars().str.to_lowercase().replace(_TRUTH)
+        text = cells.cast(pl.String).str.strip_chars().str.to_lowercase()
+        kind, text = "category" if text.is_in([*_TRUTH]).any() else kind, text.replace(_TRUTH)
         text = text.set(text.is_in(["", *MISSING_MARKS]).fill_null(False), None)
         # Dated tables are still text, since only their early rows may decide a type.
-        kind, cells = "number", text.cast(pl.Float64, strict=False)
+        cells = text.cast(pl.Float64, strict=False)
         if cells.count() < text.count() and text.str.contains(r"^\d{4}-\d\d-\d\d").all():
             kind, cells = "date", parse_dates(text.str.to_uppercase(), ISO).dt.epoch("s")
         if cells.count() < text.count():
