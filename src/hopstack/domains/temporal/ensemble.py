@@ -15,6 +15,8 @@ from hopstack.models.learners.linear import LinearModel
 from hopstack.models.model import Fitted
 from hopstack.models.selection.candidate import Candidate
 from hopstack.models.selection.ensemble import Ensemble
+from hopstack.models.selection.model_selection import ModelSelection
+from hopstack.models.selection.selection import Field
 from hopstack.models.selection.stacking import Prior
 from hopstack.models.selection.trials import Trials
 from hopstack.models.training.run import Run
@@ -33,6 +35,7 @@ _VARIANCES, _TREES_COLUMNS = (
 _PACE = Pace(distance=4, depth=4, tries=60)
 # A number says more than a class does, so there is more to learn from it.
 _PACE_OF_NUMBERS = _PACE._replace(rounds=2.5, distance=8)
+_LEAST_LEEWAY = 0.01
 
 
 @stored("temporal ensemble")
@@ -64,6 +67,22 @@ class TemporalEnsemble(Ensemble):
             )
             found.append(Candidate("trees on its own columns", own, "features only", Prior(0.2)))
         return found
+
+    @classmethod
+    def field(cls, selection: ModelSelection) -> Field:
+        """The weaker the signal, the less each weight may stray from its share.
+
+        Small weights would else stray by more than their total, and the luck of a few periods
+        would give the whole ensemble to one candidate.
+        """
+        candidates = super().field(selection).candidates
+        scorer = selection.enter(candidates)
+        if not scorer.learnable.any():
+            return Field(candidates)
+        target, scores = scorer.held.target, scorer.stack(candidates).scores(scorer.scores)
+        spread = np.sqrt(target.centred(scores[scorer.learnable]).var(axis=0).mean())
+        leeway = float(np.clip(spread / target.total_weight, _LEAST_LEEWAY, 1))
+        return Field([replace(c, prior=c.prior._replace(leeway=leeway)) for c in candidates])
 
     def embeddings(self, blocks: Blocks) -> Tall:
         """The near history and the scores. The far history would sort the entities by date."""

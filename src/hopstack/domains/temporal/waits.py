@@ -14,6 +14,9 @@ from hopstack.runtime.store.codec import stored
 from hopstack.runtime.store.rows import Matrix, dense
 from hopstack.schema.times import ALWAYS, DAY
 
+# A few stray dates do not make a year.
+_YEAR, _BULK = 365, (0.05, 0.95)
+
 
 @stored("wait")
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ def with_wait(encoding: Encoding, early: FeatureTable, setup: Setup) -> list[Enc
     if not isinstance(date, readers.Date) or early.times is None or early.times.max() == ALWAYS:
         return [encoding]
     wait, parts = Wait(date.column), [part for part in date.parts if part != "time"]
+    if _in_first_year(date.column, early, setup):
+        parts = [part for part in parts if not part.startswith("season")]
     found: dict[str, readers.Reader] = {wait.names()[0]: wait}
     if parts:
         found[encoding.name] = readers.Date(date.column, parts)
@@ -44,6 +49,19 @@ def with_wait(encoding: Encoding, early: FeatureTable, setup: Setup) -> list[Enc
         Encoding(name, encoding.sources, "date", each, Standardiser.fit(each.read(early, setup)))
         for name, each in found.items()
     ]
+
+
+def _in_first_year(column: str, early: FeatureTable, setup: Setup) -> bool:
+    """Whether its dates move on with the rows' times, and have yet to come round to a season again.
+
+    Then the season only tells the periods apart, and later rows are in one that was never seen.
+    """
+    dates = dense(readers.Date(column, ["time"]).read(early, setup))[:, 0] / DAY
+    waits = dense(Wait(column).read(early, setup))[:, 0]
+    if not (known := np.isfinite(waits)).any():
+        return False
+    of_dates, of_waits = np.ptp(np.quantile([dates[known], waits[known]], _BULK, axis=1), axis=0)
+    return bool(of_waits < of_dates < _YEAR)
 
 
 def timed(dataset: Dataset, edges: EdgeType) -> EdgeType:
