@@ -15,7 +15,7 @@ from hopstack.schema.cells import (
 from hopstack.schema.column_types import apply_type, as_days_if_whole, infer_type
 from hopstack.schema.dates import in_iso, read_dates
 from hopstack.schema.formats import typed_alike, with_lists_as_words, with_seconds
-from hopstack.schema.guesses import Guess
+from hopstack.schema.guesses import READ_AS_FITTED, Guess
 from hopstack.schema.lists import are_shortened, numbers_in, vectors_in
 from hopstack.schema.rules import Rule
 from hopstack.schema.schema import ColumnType
@@ -189,7 +189,7 @@ def _from_text(table: Table, text: pl.Series) -> Iterator[pl.Series]:
     if cells.dtype == pl.String and table.fitted is None and are_shortened(cells):
         raise InputError(
             f"The cells of {place} are arrays with '...' in place of most numbers. Save the table "
-            f"as Parquet, or leave the column out with `ignore={text.name!r}`."
+            f"as Parquet, or leave the column out with `ignore={text.name!r}`. {READ_AS_FITTED}"
         )
     table.schema.columns[text.name] = found
     yield cells

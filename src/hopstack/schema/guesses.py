@@ -5,6 +5,9 @@ from typing import Any
 
 from hopstack.runtime.messages import note
 
+# For refusals of a guess that a model has already made.
+READ_AS_FITTED = "For a fitted model in Python, read the data with schema=model.schema_."
+
 
 @unique
 class Guess(Enum):

@@ -5,10 +5,12 @@ from pathlib import PurePath
 
 import numpy as np
 import polars as pl
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from hopstack.runtime.messages import InputError, note
 from hopstack.schema.edge_columns import are_twins, two_node_types
-from hopstack.schema.guesses import Guess
+from hopstack.schema.guesses import READ_AS_FITTED, Guess
 from hopstack.schema.ids import sample_of
 from hopstack.schema.role_columns import END_NAMES, end_name, role_name
 from hopstack.schema.roles import Roles
@@ -20,6 +22,7 @@ from hopstack.schema.words import singular
 _PARTS_PLAYED = re.compile(
     "friend|follow|parent|child|manager|boss|neighbo|other|partner|contact|peer|cit|refer|buyer"
     "|seller|source|target|src|dst|from|^to"
+    "|supervis|mentor|report(s|ing)?to|directreport|invite[der]|advis(e|or(?!y))"
 )
 # No person is a thing.
 _PEOPLE = re.compile(
@@ -34,6 +37,8 @@ _THINGS = re.compile(
 _FEWEST_TO_JUDGE, _UNLIKE, _DENSE, _DENSE_UNNAMED = 20, 0.8, 0.5, 0.9
 # Two numberings would meet in at least so many rows, while the edges of one type seldom loop.
 _TELLING_LOOPS = 4
+# Two numberings make a forest by chance about as often as a parent is a root.
+_MOST_ROOTS = 0.1
 
 
 def other_end(
@@ -48,12 +53,14 @@ def other_end(
             found = source if edges.fitted.roles.get("source") == fitted else target
     else:
         said_one = len(roles.other_types) < len(roles.other_kind)
-        found = None if said_one else _guessed(edges, source, target, nodes)
+        found = None if said_one else _guessed(edges, source, target, nodes, roles.id)
     edges.schema.roles["other_kind"] = found
     return found
 
 
-def _guessed(edges: Table, source: str, target: str, nodes: Table | None) -> str | None:
+def _guessed(
+    edges: Table, source: str, target: str, nodes: Table | None, named: str | None
+) -> str | None:
     both = f"{source!r} and {target!r} of {edges.name}"
     spaces = [re.search(r"_ID\((.+)\)", name, re.IGNORECASE) for name in (source, target)]
     if spaces[0] and spaces[1] and spaces[0][1] != spaces[1][1]:  # Neo4j's id spaces
@@ -70,31 +77,34 @@ def _guessed(edges: Table, source: str, target: str, nodes: Table | None) -> str
         starts, ends = _numbers(edges, source, target)
         if not np.isin(starts, ends).any() and not isinstance(edges, TableSample):
             return None
-        return _not_predicted(edges, dict(zip(nouns, (source, target), strict=True)), nodes)
+        return _not_predicted(edges, dict(zip(nouns, (source, target), strict=True)), nodes, named)
     # The first rows of a sorted file say nothing of its shape.
     if not isinstance(edges, TableSample) and _are_shaped_apart(edges, source, target, samples):
         raise InputError(
             f"{both} each count their own ids, so they may be two node types. If they are, name "
             f"the one that is not predicted, as in `other_kind={target!r}`. If equal numbers are "
-            "one node, pass `other_kind='none'`."
+            f"one node, pass `other_kind='none'`. {READ_AS_FITTED}"
         )
     if all(role_name(name).endswith("id") for name in (source, target)):
         starts, ends = _numbers(edges, source, target)
-        if np.isin(starts, ends).any() and not _avoid_loops(starts, ends):
+        if np.isin(starts, ends).any() and not _look_like_one_type(starts, ends):
             Guess.ONE_TYPE.warn(file=edges.name, source=source, target=target)
     return None
 
 
-def _not_predicted(edges: Table, ends: dict[str, str], nodes: Table | None) -> str:
-    """The end that neither the table of nodes nor its first column is named after."""
-    called = []
+def _not_predicted(
+    edges: Table, ends: dict[str, str], nodes: Table | None, named: str | None
+) -> str:
+    """The end that the `named` id, the nodes' first column and their table are not called after."""
+    names = [named] if named else []
     if nodes is not None and nodes.names:
         first = next(iter(nodes.without([nodes.index]).names), "")
-        file = PurePath(nodes.name).name.partition(".")[0]
-        called = [each for name in (first, file) if (each := singular(end_name(name))) in ends]
+        names += [first, PurePath(nodes.name).name.partition(".")[0]]
+    called = [each for name in names if (each := singular(end_name(name))) in ends]
     if not called:
         source, target = ends.values()
-        raise two_node_types(f"{source!r} and {target!r} of {edges.name} name unlike things")
+        refusal = two_node_types(f"{source!r} and {target!r} of {edges.name} name unlike things")
+        raise InputError(f"{refusal} {READ_AS_FITTED}")
     (other,) = (column for noun, column in ends.items() if noun != called[0])
     note(
         "guessed",
@@ -133,7 +143,24 @@ def _are_shaped_apart(edges: Table, source: str, target: str, samples: list[pl.S
         counts = filled[0] >= _DENSE and bool(np.isin(short, long).any())
     else:
         counts = short[0] == long[0] and min(filled) >= _DENSE_UNNAMED
-    return counts and short[-1] <= _UNLIKE * long[-1] and not _avoid_loops(starts, ends)
+    return counts and short[-1] <= _UNLIKE * long[-1] and not _look_like_one_type(starts, ends)
+
+
+def _look_like_one_type(starts: np.ndarray, ends: np.ndarray) -> bool:
+    return _avoid_loops(starts, ends) or _is_hierarchy(starts, ends) or _is_hierarchy(ends, starts)
+
+
+def _is_hierarchy(children: np.ndarray, parents: np.ndarray) -> bool:
+    """Each child has one parent, few parents have none, and following them never cycles."""
+    if len(np.unique(children)) < len(children):
+        return False
+    if np.isin(np.unique(parents), children, invert=True).mean() > _MOST_ROOTS:
+        return False
+    ids, places = np.unique([children, parents], return_inverse=True)
+    links = sparse.coo_array(
+        (np.ones(len(children)), tuple(places.reshape(2, -1))), (len(ids),) * 2
+    )
+    return bool(connected_components(links, directed=False)[0] == len(ids) - len(children))
 
 
 def _avoid_loops(starts: np.ndarray, ends: np.ndarray) -> bool:
