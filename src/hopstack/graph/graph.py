@@ -226,9 +226,11 @@ def _of_pyg(
         found = from_hetero(data, kind, unlabelled, directed, rules)
     else:
         found = from_pyg(data, unlabelled, directed, adds=Rule.REPEATS_ADD_UP in rules)
-    # Only where edges may have added up does an older model read the data in another way.
-    repeats = schema is None and (found.dataset.matrix.data != 1).any()
-    reader = partial(_of_pyg, data, kind, unlabelled, directed) if repeats else None
+    # Only edge types, and edges that may have added up, does an older model read in another way.
+    differs = schema is None and (
+        found.dataset.edge_types or (found.dataset.matrix.data != 1).any()
+    )
+    reader = partial(_of_pyg, data, kind, unlabelled, directed) if differs else None
     return Graph.of(replace(found, reader=reader))
 
 

@@ -1,5 +1,6 @@
 """Graphs of several node types or edge types, from and to PyG's `HeteroData`."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from hopstack.graph.data import Data
 from hopstack.graph.tables import EdgeType, NodeType, row_numbers
 from hopstack.runtime.messages import InputError, listed, unknown_name
 from hopstack.runtime.store.rows import Matrix, dense
+from hopstack.schema.rules import Rule
 from hopstack.schema.schema import Schema
 
 
@@ -45,6 +47,10 @@ def from_hetero(
     for triple in data.edge_types:
         name = triple[1] if names.count(triple[1]) == 1 else " ".join(triple)
         edge_type = _edge_type(data[triple], name, triple[::2], sizes, directed)
+        if Rule.NEGATIVE_EDGES_APART in rules and data[triple].get("negative") is True:
+            edge_type = replace(edge_type, negative=True)
+        if Rule.REPEATS_ADD_UP in rules and data[triple].get("mirrored") is True:
+            edge_type = _unmirrored(edge_type)
         if not any(_reverses(edge_type, other, sizes) for other in edge_types):
             edge_types.append(edge_type)
     own = from_pyg(PygData(**fields), unlabelled, directed).changed(schema=Schema(rules=rules))
@@ -52,7 +58,10 @@ def from_hetero(
 
 
 def to_hetero(given: Data) -> Any:
-    """Each edge type goes one way, unless it is symmetric. `ToUndirected` adds the reverse."""
+    """Each edge type goes one way, unless it is symmetric. `ToUndirected` adds the reverse.
+
+    The marks `mirrored` and `negative` let `from_hetero` give the same graph back.
+    """
     from torch_geometric.data import HeteroData
 
     data, dataset = HeteroData(), given.dataset
@@ -68,8 +77,24 @@ def to_hetero(given: Data) -> Any:
             found["edge_weight"] = np.tile(edge_type.weights.astype(np.float32), copies)
         if (numbers := edge_type.columns.select(pl.selectors.numeric())).width:
             found["edge_attr"] = np.tile(numbers.cast(pl.Float32).to_numpy(), (copies, 1))
-        data[edge_type.source, edge_type.name, edge_type.target].update(as_tensors(found))
+        marks = {"mirrored": edge_type.symmetric, "negative": edge_type.negative}
+        store = data[edge_type.source, edge_type.name, edge_type.target]
+        store.update(as_tensors(found) | {mark: True for mark, holds in marks.items() if holds})
     return data
+
+
+def _unmirrored(edges: EdgeType) -> EdgeType:
+    """Without the second half, if that still only repeats the first backwards."""
+    if not edges.symmetric or len(edges) % 2:
+        return edges
+    first, second = map(edges.take, np.split(np.arange(len(edges)), 2))
+    pairs = (
+        (first.starts, second.ends),
+        (first.ends, second.starts),
+        (first.weights, second.weights),
+    )
+    same = all(np.array_equal(np.asarray(one), np.asarray(other)) for one, other in pairs)
+    return first if same and first.columns.equals(second.columns) else edges
 
 
 def _edge_type(
