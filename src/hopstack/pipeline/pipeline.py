@@ -26,6 +26,7 @@ from hopstack.pipeline.workspace import Workspace
 from hopstack.runtime.messages import InputError, collecting_notes, note
 from hopstack.runtime.store.codec import built, stored
 from hopstack.schema.schema import Schema
+from hopstack.schema.times import require_horizon, span_of
 from hopstack.targets.examples import Examples
 from hopstack.targets.target import Target
 from hopstack.validation.drift import Sketch
@@ -133,6 +134,12 @@ class Pipeline:
         self.leaks.require(data := self.leaks.removed_from(data))
         dataset, task = data.dataset, data.task
         self.graph.check_edges(dataset)
+        if (
+            task.dated is not None
+            and data.labels is not None
+            and span_of(self.schema.options.horizon or 0)
+        ):
+            require_horizon(data.schema.options.horizon)  # Or labels would be seen too early.
         inputs = self.graph.reconcile(self.featurizers.transform(dataset, task, space.setup(data)))
         if inputs.hetero is None and dataset.edge_types and task.dated is None:
             note(

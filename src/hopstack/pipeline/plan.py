@@ -11,6 +11,7 @@ from hopstack.features.blocks import Blocks
 from hopstack.features.columns.text_embedding import advise_on_text_model
 from hopstack.features.featurizer import FeatureUnion
 from hopstack.graph.data import Data
+from hopstack.graph.dataset import Dataset
 from hopstack.graph.entities import Level
 from hopstack.models.on_union import OnUnion
 from hopstack.models.recipe import Recipe, Settings
@@ -25,6 +26,7 @@ from hopstack.pipeline.supervision import labels_of, supervise
 from hopstack.pipeline.workspace import Workspace
 from hopstack.runtime.messages import InputError, note, unknown_name
 from hopstack.runtime.store.codec import stored
+from hopstack.schema.times import require_horizon
 from hopstack.targets.numbers import Numbers
 from hopstack.targets.positives import Positives
 from hopstack.validation.queue import Queue
@@ -77,6 +79,10 @@ class Plan:
         queue = Queue.asked(target, **values_of(asked, QueueOptions))
         if model != "auto":
             task.refuse_dates(f"The model {model}", "With `time`, use the model auto")
+        if task.dated is not None:
+            require_horizon(data.schema.options.horizon)
+        if model not in ("auto", "mlp"):  # One follows negative edges, and the other reads none.
+            _refuse_only_negative_edges(dataset, model)
         if dataset.edge_types and model != "auto":
             text = f"{model} reads the union of the edge types, as one graph without edge features"
             note("guessed", f"{text}. The model auto also follows each of them on its own.")
@@ -137,6 +143,15 @@ class Plan:
         featurizers, inputs = featurize(data, setup, checked)
         advise_on_text_model(data, featurizers.describe(), len(labels.train))
         return featurizers, blocks_to_fit(inputs, labels, self.seed, space.device)
+
+
+def _refuse_only_negative_edges(dataset: Dataset, model: str) -> None:
+    if {each.negative for each in dataset.edge_types.values() if len(each)} == {True}:
+        raise InputError(
+            f"All the edges have negative weights, and {model} leaves such edges out, so it would "
+            "have none. Make the weights positive, as exp does for log-probabilities, leave their "
+            "column out with `ignore`, or pass `model='auto'`."
+        )
 
 
 def checked_seed(seed: int | None) -> int:

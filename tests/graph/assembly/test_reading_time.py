@@ -104,7 +104,7 @@ def test_a_schema_remembers_that_dates_are_features():
 
 def test_dated_labels_need_a_horizon_which_may_be_zero():
     with pytest.raises(InputError, match="needs `horizon`"):
-        bank(horizon=None)
+        NodeClassifier(effort="quick").fit(bank(horizon=None))
     assert bank(horizon=0).task.trainable.sum() == QUESTIONS["state"].count()
 
 

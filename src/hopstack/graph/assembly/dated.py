@@ -37,7 +37,7 @@ from hopstack.schema.roles import Roles
 from hopstack.schema.rules import Rule
 from hopstack.schema.stacking import stacked_if_alike
 from hopstack.schema.table import Table, is_plain, take_columns
-from hopstack.schema.times import NEVER, TIME, moment_of, require_horizon, span_of, unit_of
+from hopstack.schema.times import NEVER, TIME, moment_of, span_of, unit_of
 from hopstack.targets.label_sets import LabelSets
 from hopstack.targets.numbers import Numbers
 
@@ -60,8 +60,6 @@ def assemble_dated(given: Tables, roles: Roles) -> Data:
             dated, unit = timing.dated(unit_of(entities.times[entities.times < entities.at]))
     data = _dated_task(given := dated, roles)
     timing.check(data.dataset, own_rows=data.schema.entities == "nodes")
-    if data.labels is not None:
-        require_horizon(roles.horizon)
     if again := _as_early_labels_suggest(data.task, roles):
         with suppress(InputError):  # Later labels that cannot be of that kind settle it.
             with muted_notes():
