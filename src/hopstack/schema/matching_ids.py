@@ -10,9 +10,14 @@ from hopstack.schema.guesses import Guess
 from hopstack.schema.ids import counts_from, loosen, sample_of
 from hopstack.schema.role_columns import ID_NAMES, column_called, is_called_like_ids, role_name
 from hopstack.schema.table import Table, is_plain
-from hopstack.schema.words import is_named_after, mentions
+from hopstack.schema.words import is_named_after, mentions, words
 
 _MOST_COLUMNS, _FEWEST_UNNAMED = 50, 10
+# Last words of columns whose numbers measure a node, however much they look like ids.
+_MEASURES = {
+    *("rank", "ranking", "position", "priority", "percentile", "score"),
+    *("points", "rating", "count", "total", "amount", "price", "age", "days", "degree", "size"),
+}
 
 
 def matching_id_column(
@@ -54,6 +59,7 @@ def matching_id_column(
             name
             for name in others
             if shares[name] > 0.95 and _could_name_nodes(cells[name], ids, repeats)
+            if is_called_like_ids(name) or words(name).rpartition(" ")[2] not in _MEASURES
         ]
         as_theirs = role_name(usual) in map(role_name, names)
         sure = not as_theirs and all(map(is_called_like_ids, found))

@@ -245,7 +245,8 @@ def _own_graph(database: Database, main: str, ids: pl.Series, roles: Roles, more
 def _node_type(database: Database, name: str) -> tuple[NodeType, np.ndarray]:
     """Each row is a node. One with no key of its own is known by the rows that it points to."""
     table, used = database.tables[name], _key_columns(database, name)
-    naming = database.primary.get(name) or used
+    if not (naming := database.primary.get(name) or used):  # A lookup table, which is pointed to.
+        naming = used = next([*key[3]] for key in database.keys if key.target == name)
     cells = database.cells(name, naming).fill_null("").to_frame("id")
     repeat = pl.int_range(pl.len()).over("id")
     numbered = pl.when(repeat > 0).then(pl.format("{}#{}", "id", repeat)).otherwise("id")
