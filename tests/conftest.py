@@ -50,10 +50,12 @@ def _isolated(monkeypatch, tmp_path_factory):
 
 
 @pytest.fixture
-def any_budget(monkeypatch):
+def any_budget():
     """Lets a budget too small for any process send a small graph through files."""
-    monkeypatch.setattr("hopstack.pipeline.budget.Job.check_through_files", lambda *_: None)
-    monkeypatch.setattr("hopstack.runtime.store.budget.MemoryBudget.check_whole", lambda *_: None)
+    with pytest.MonkeyPatch.context() as patch:  # Its own, which a test's `undo` leaves alone.
+        patch.setattr("hopstack.pipeline.budget.Job.check_through_files", lambda *_: None)
+        patch.setattr("hopstack.runtime.store.budget.MemoryBudget.check_whole", lambda *_: None)
+        yield
 
 
 class Ran(list):
