@@ -16,7 +16,7 @@ def test_a_small_fit_needs_no_torch_and_its_predictions_no_scikit_learn(files, t
     assert (tmp_path / "out/report.html").exists()
     model = tmp_path / "out/model.safetensors"
     predict = imported_by("predict", model, *files, "--out", tmp_path / "again.csv")
-    assert {"torch", "sklearn", "polars"} & predict == {"polars"}
+    assert {"torch", "sklearn", "scipy.linalg", "polars"} & predict == {"polars"}
 
 
 def test_inspect_needs_neither(files):

@@ -60,9 +60,7 @@ def with_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for name, parameter in inspect.signature(command).parameters.items():
         if dataclasses.is_dataclass(hints[name]):
             groups[name] = hints[name]
-            OPTIONS.update(field.name for field in dataclasses.fields(hints[name]))
-            types = get_type_hints(hints[name], include_extras=True)
-            flags += [_flag(field, types[field.name]) for field in dataclasses.fields(hints[name])]
+            flags += _flags_of(hints[name])
         else:
             flags.append(parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=hints[name]))
 
@@ -79,6 +77,12 @@ def with_options(command: Callable[..., Any]) -> Callable[..., Any]:
     expanded.__signature__ = inspect.Signature(flags)  # type: ignore[attr-defined]
     expanded.__annotations__ = {flag.name: flag.annotation for flag in flags}
     return expanded
+
+
+@functools.cache
+def _flags_of(group: Any) -> list[inspect.Parameter]:
+    types = get_type_hints(group, include_extras=True)
+    return [_flag(field, types[field.name]) for field in dataclasses.fields(group)]
 
 
 def _flag(field: dataclasses.Field, annotation: Any) -> inspect.Parameter:

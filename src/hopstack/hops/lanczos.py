@@ -7,8 +7,8 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.polynomial import Chebyshev
-from scipy import linalg
 
 from hopstack.hops.block_krylov import Inner, check_count, check_inner, inner_product, signal_on
 from hopstack.runtime.messages import InputError
@@ -50,7 +50,7 @@ class Lanczos:
     @cached_property
     def tridiagonal(self) -> np.ndarray:
         """The block tridiagonal matrix T. If the space is complete, L V = V T."""
-        matrix = linalg.block_diag(*self.diagonal)
+        matrix = scipy.linalg.block_diag(*self.diagonal)
         ends = np.cumsum([len(block) for block in self.diagonal])
         for end, factor in zip(ends, self.factors[1:], strict=False):
             rows, columns = slice(end, end + len(factor)), slice(end - factor.shape[1], end)
@@ -212,7 +212,7 @@ def _without(block: np.ndarray, others: list[np.ndarray], inner: Inner) -> np.nd
 def _normalise(block: np.ndarray, inner: Inner, floor: float) -> tuple[np.ndarray, np.ndarray]:
     """An orthonormal V and a B with block = V B, less the directions no longer than `floor`."""
     if inner == "classical":
-        vectors, triangle, order = linalg.qr(block, mode="economic", pivoting=True)
+        vectors, triangle, order = scipy.linalg.qr(block, mode="economic", pivoting=True)
         rank = np.count_nonzero(np.abs(triangle.diagonal()) > floor)
         return vectors[:, :rank], triangle[:rank, order.argsort()]
     lengths = np.sqrt(inner_product(block, block, inner).diagonal())

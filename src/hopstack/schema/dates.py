@@ -64,10 +64,20 @@ def parse_dates(text: pl.Series, form: str) -> pl.Series:
     >>> [*parse_dates(pl.Series(["01/02/2024", "1/2/24 6:00", "soon"]), "%d/%m/%Y").dt.month()]
     [2, 2, None]
     """
-    distinct = cells = text.drop_nulls().unique(maintain_order=True)
+    distinct = text.drop_nulls().unique(maintain_order=True)
+    found = _parsed(_respelt(distinct), form)
+    return text.replace_strict(distinct, found, default=None, return_dtype=found.dtype)
+
+
+def _respelt(cells: pl.Series) -> pl.Series:
+    usual = pl.first()
+    for spelling, replacement in _RESPELT.items():
+        usual = usual.str.replace(spelling, replacement)
+    return cells.to_frame().select(usual).to_series()
+
+
+def _parsed(cells: pl.Series, form: str) -> pl.Series:
     found = pl.repeat(None, len(cells), dtype=pl.Datetime("us"), eager=True)
-    for spelling, usual in _RESPELT.items():
-        cells = cells.str.replace(spelling, usual)
 
     def read(cells: pl.Series, time: str) -> pl.Series:
         dates = cells.str.to_datetime(form + time, time_unit="us", strict=False, cache=False)
@@ -77,7 +87,7 @@ def parse_dates(text: pl.Series, form: str) -> pl.Series:
     for time in sorted(_TIMES, key=lambda time: read(cells.head(1), time).has_nulls()):
         if found.has_nulls():
             found = found.fill_null(read(cells, time))
-    return text.replace_strict(distinct, found, default=None, return_dtype=found.dtype)
+    return found
 
 
 def look_like_dates(cells: pl.Series, counts: bool = False) -> bool:
@@ -126,17 +136,14 @@ def read_dates(
 def _readings(text: pl.Series, place: str, fitted: str | None) -> list[Dates]:
     """By each format that reads every cell. Those that give the same dates count once."""
 
-    def read(cells: pl.Series, form: str) -> pl.Series | None:
-        found = parse_dates(cells, form)
-        return found if found.count() == cells.count() else None
-
     as_fitted = parse_dates(text, fitted) if fitted in _DAYS else None
     if as_fitted is not None and as_fitted.count() == text.count():
         return [Dates(as_fitted, fitted)]
-    first, readings = text.drop_nulls().head(5), list[Dates]()
-    for form in (form for form in _DAYS if read(first, form) is not None):
-        found = read(text, form)
-        if found is not None and not any(found.equals(other.values) for other in readings):
+    first, readings = _respelt(text.drop_nulls().head(5)), list[Dates]()
+    for form in (form for form in _DAYS if _all_in(first, form)):
+        found = parse_dates(text, form)
+        is_new = not any(found.equals(other.values) for other in readings)
+        if found.count() == text.count() and is_new:
             readings.append(Dates(found, form))
     if as_fitted is None or len(readings) != 1:
         return readings
@@ -147,6 +154,12 @@ def _readings(text: pl.Series, place: str, fitted: str | None) -> list[Dates]:
             f"{changed[0]!r} were read as {readings[0].format}. Write them as 2024-01-31.",
         )
     return readings
+
+
+def _all_in(cells: pl.Series, form: str) -> bool:
+    # One look for the day rules most formats out, where each time of day would take another.
+    days = cells.str.to_date(form, strict=False, exact=False, cache=False)
+    return not days.has_nulls() and not _parsed(cells, form).has_nulls()
 
 
 def _doubtful(text: pl.Series, readings: list[Dates]) -> str:

@@ -6,7 +6,6 @@ from pathlib import PurePath
 import numpy as np
 import polars as pl
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from hopstack.runtime.messages import InputError, note
 from hopstack.schema.edge_columns import are_twins, two_node_types
@@ -160,7 +159,9 @@ def _is_hierarchy(children: np.ndarray, parents: np.ndarray) -> bool:
     links = sparse.coo_array(
         (np.ones(len(children)), tuple(places.reshape(2, -1))), (len(ids),) * 2
     )
-    return bool(connected_components(links, directed=False)[0] == len(ids) - len(children))
+    return bool(
+        sparse.csgraph.connected_components(links, directed=False)[0] == len(ids) - len(children)
+    )
 
 
 def _avoid_loops(starts: np.ndarray, ends: np.ndarray) -> bool:

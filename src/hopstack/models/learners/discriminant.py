@@ -1,7 +1,8 @@
 """Linear discriminant analysis, where one solve serves all the classes."""
 
 import numpy as np
-from scipy import linalg, sparse
+import scipy
+from scipy import sparse
 
 from hopstack.features.blocks import Blocks
 from hopstack.models.learners.linear import LinearModel
@@ -28,7 +29,7 @@ def fit_discriminant(blocks: Blocks, run: Run, reads: list[str]) -> Fitted:
     spread = np.repeat([part.var(axis=0).mean() + 1e-9 for part in parts], widths)
     scatter = table.T @ (table * weights[:, None]) + len(spread) * np.diag(spread)
     freedom = len(known) - len(np.unique(known.values)) + len(spread)
-    slopes = freedom * linalg.solve(scatter, means.T, assume_a="pos")
+    slopes = freedom * scipy.linalg.solve(scatter, means.T, assume_a="pos")
     intercept = np.log(counts) - np.einsum("ij,ji->i", means / 2 + centre, slopes)
     each = np.split(slopes.astype(np.float32), np.cumsum(widths)[:-1])
     return Fitted(LinearModel(reads, each, intercept))
