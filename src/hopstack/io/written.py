@@ -1,0 +1,24 @@
+"""Tell the tables that hopstack wrote from a user's own, so that they never become features."""
+
+from collections.abc import Iterable
+
+# The last column of each table that is written to a database: when the run wrote the row, in UTC.
+# Unlike a comment on the table, it is there in every engine, and stays with a copy or an export.
+WRITTEN_AT = "hopstack_written_at"
+# A file of predictions is known by the columns that it always has.
+_SIGNS = (
+    {WRITTEN_AT},
+    {"id", "prediction", "confidence", "given"},
+    {"id", "prediction", "low", "high", "given"},
+    {"id", "score", "rank", "given"},
+)
+
+
+def is_written_by_hopstack(columns: Iterable[str]) -> bool:
+    """Whether a table with these columns holds predictions.
+
+    >>> is_written_by_hopstack(["id", "score", "rank", "given"]), is_written_by_hopstack(["id"])
+    (True, False)
+    """
+    names = {name.casefold() for name in columns}
+    return any(sign <= names for sign in _SIGNS)
