@@ -50,5 +50,5 @@ $(PRODUCT): pyproject.toml requirements-dev.txt
 unexport PYTHONDONTWRITEBYTECODE
 $(INSTALLED): pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --requirement requirements-dev.txt --editable '.[dev,ray,molecules,text]'
+	$(BIN)/pip install --quiet --no-compile --requirement requirements-dev.txt --editable '.[dev,ray,molecules,text,postgres,mysql,duckdb]'
 	touch $@ $(PRODUCT)

@@ -12,6 +12,7 @@ from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
+from servers import mariadb, mariadb_server, postgres, postgres_server  # noqa: F401
 
 from hopstack.runtime.parallel import workers
 from hopstack.runtime.parallel.tasks import as_task

@@ -6,6 +6,9 @@ from hopstack.runtime.messages import InputError
 
 # For each extra: the module that shows it to be there, and the start of the refusal.
 _EXTRAS = {
+    "duckdb": ("duckdb_engine", "A DuckDB file needs DuckDB's driver"),
+    "mysql": ("pymysql", "MySQL and MariaDB need a driver"),
+    "postgres": ("psycopg", "PostgreSQL needs a driver"),
     "molecules": ("rdkit", "Molecules need RDKit"),
     "text": ("sentence_transformers", "A text model needs sentence-transformers"),
 }
