@@ -170,7 +170,8 @@ def _for_python(
     if schema:
         return data
     files = {each.name for each in fields(options) if each.metadata["option"].parse is Path}
-    files -= set() if options.database is None else {"nodes"}  # It names a table.
+    if options.database is not None:  # `nodes` then names a table.
+        files = files - {"nodes"} | {"database"}
     options = replace(options, **{name: _lasting(getattr(options, name)) for name in files})
     return data.changed(reader=partial(_read_again, options, level, budget, _state_of(options)))
 

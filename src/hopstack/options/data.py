@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hopstack.options.declare import section
+from hopstack.runtime.urls import address_of
 
 SECTIONS = ("Data", "Several tables", "Time", "Molecules and text")
 _data, _tables, _time, _extras = map(section, SECTIONS)
@@ -123,11 +124,11 @@ class SourceOptions:
     )
     database: Any = _tables(
         None,
-        "PATH",
-        "A SQLite file, a folder of tables or a dict of frames. `nodes` names the table to "
-        "predict.",
-        Path,
+        "URL|PATH",
+        "A URL such as postgresql://… or mysql://…, a SQLite or DuckDB file, a workbook, a folder "
+        "of tables or a dict of frames. `nodes` names the table to predict.",
     )
+    database_schema: str | None = _tables(None, "NAME", "The database's schema, if not the usual.")
     molecules: Any = _extras(None, "FILE", "Table with a SMILES and a label in each row.", Path)
 
 
@@ -135,12 +136,16 @@ class SourceOptions:
 class DataOptions(ColumnOptions, SourceOptions):
     """The data of every command."""
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "database", address_of(self.database))
+
 
 _ALL = {each.name for each in fields(DataOptions)} - {"dataset"}
 _OF_LINKED = {"key", "link_by", "other_kind", "edge_type", "edge_features", "time", "horizon", "at"}
 # The keywords of each function that reads data.
 OF_A_GRAPH = _ALL - {"graph_id", "graph_labels", "molecules"}
-OF_GRAPHS = _ALL - _OF_LINKED - {"graph", "database", "positives"}
-OF_FRAMES = OF_A_GRAPH - {"graph", "features", "positives", "encoding"}
+OF_GRAPHS = _ALL - _OF_LINKED - {"graph", "database", "database_schema", "positives"}
+OF_FRAMES = OF_A_GRAPH - {"graph", "features", "positives", "encoding", "database_schema"}
 OF_NETWORKX = OF_FRAMES - _OF_LINKED - {"edges", "nodes", "labels", "database"}
 OF_NETWORKX -= {"id", "source", "target"}
