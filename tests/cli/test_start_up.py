@@ -7,16 +7,17 @@ import sys
 def imported_by(*arguments):
     command = [sys.executable, "-X", "importtime", "-m", "hopstack", *map(str, arguments)]
     lines = subprocess.run(command, check=True, capture_output=True, text=True).stderr.splitlines()
-    return {line.rpartition("|")[2].strip() for line in lines}
+    names = [line.rpartition("|")[2].strip() for line in lines]
+    return {*names, *(name.partition(".")[0] for name in names)}
 
 
 def test_a_small_fit_needs_no_torch_and_its_predictions_no_scikit_learn(files, tmp_path):
     fit = imported_by("fit", *files, "--label", "tree", "--out", tmp_path / "out")
-    assert {"torch", "sklearn"} & fit == {"sklearn"}
+    assert {"torch", "sklearn", "pandas.core"} & fit == {"sklearn"}
     assert (tmp_path / "out/report.html").exists()
     model = tmp_path / "out/model.safetensors"
     predict = imported_by("predict", model, *files, "--out", tmp_path / "again.csv")
-    assert {"torch", "sklearn", "scipy.linalg", "polars"} & predict == {"polars"}
+    assert {"torch", "sklearn", "lightgbm", "scipy.linalg", "polars"} & predict == {"polars"}
 
 
 def test_inspect_needs_neither(files):

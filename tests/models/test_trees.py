@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from sklearn.ensemble import ExtraTreesRegressor
 
-from hopstack.models.trees import Trees, extra_trees
+from hopstack.models.extra_trees import extra_trees
+from hopstack.models.trees import Trees
 
 
 @pytest.mark.parametrize("weighted", [False, True])

@@ -23,6 +23,7 @@ from hopstack.cli.suggest import suggest
 from hopstack.cli.terminal import printable
 from hopstack.cli.tune import tune
 from hopstack.models.training.refusals import memory_may_run_out
+from hopstack.runtime import imports
 from hopstack.runtime.messages import InputError, spelling
 from hopstack.runtime.parallel.container import cpu_quota
 
@@ -44,6 +45,7 @@ for command in (demo, fit, predict, inspect, evaluate, tune, suggest, explain, r
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input, or too little memory or disk, ends in one message and status 2."""
     if arguments is None:
+        imports.owns_the_process = True
         _spare_the_collector()
         _keep_to_the_quota(sys.argv)
         # OpenBLAS's idle threads spin for 2 to this power cycles, on cores that other work needs.

@@ -1,19 +1,20 @@
 """A model of numbers, with the size of each row's likely error beside its answer."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from hopstack.features.blocks import Blocks
+from hopstack.models.histogram_trees import Shape, histogram_forest
 from hopstack.models.model import Fitted, Which, Wrapper
 from hopstack.models.training.run import Run
-from hopstack.models.trees import Trees, extra_trees, table_of
+from hopstack.models.trees import Trees, table_of
 from hopstack.runtime.store.codec import stored
 from hopstack.runtime.store.rows import Matrix, row_cells
 
-_FOLDS, _TREES, _LEAST_LEAF, _MOST_LEAVES, _FEWEST_LABELS = 3, 24, 12, 200, 60
+_FOLDS, _TREES, _FEWEST_LABELS = 3, 24, 60
+_SHAPE = Shape(leaves=48, least_leaf=12, columns=0.7, rows=0.7, random_cuts=True)
 # This part of the mean error is added to each size, so that no interval shrinks to nothing.
 _FLOOR = 0.1
 
@@ -47,10 +48,10 @@ class Banded(Wrapper):
         table, kept = table_of(columns, errors)
         floor = max(_FLOOR * float(errors.mean()), 1e-6)
         forests, sizes = [], np.zeros(errors.shape)
-        leaf = max(_LEAST_LEAF, len(held) // _MOST_LEAVES)
-        grow = partial(extra_trees, count=_TREES, min_samples_leaf=leaf, max_features=1.0)
         for seen, asked in held_out.folds().split(held, _FOLDS, run.seed):
-            arrays = grow(table[seen], errors[seen], None, run.seed)
+            arrays = histogram_forest(
+                table[seen], errors[seen], np.ones(len(seen)), run.seed, _TREES, _SHAPE
+            )
             forests.append(ErrorSizes(kept=kept, **arrays))
             sizes[asked] = floor + forests[-1].mean_vote([each[asked] for each in columns])
         held_out = replace(held_out, outputs=np.hstack([answers, sizes]))

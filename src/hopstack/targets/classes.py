@@ -66,6 +66,9 @@ class Classes(Categorical):
     def unlink(self, outputs: np.ndarray, floor: float) -> np.ndarray:
         return np.log(outputs + floor)
 
+    def only_axis(self) -> np.ndarray | None:
+        return np.array([-1, 1], np.float32) if self.width == 2 else None
+
     def centred(self, scores: np.ndarray) -> np.ndarray:
         return scores - scores.mean(axis=-1, keepdims=True)
 

@@ -144,6 +144,10 @@ class Target(ABC):
         """Scores without the part that the link ignores."""
         return scores
 
+    def only_axis(self) -> np.ndarray | None:
+        """How the scores move with the last of them, if one number settles them all."""
+        return np.ones(1, np.float32) if self.width == 1 else None
+
     def curvature(self, scores: np.ndarray) -> np.ndarray:
         """The second derivatives of `loss`."""
         return np.ones_like(scores)

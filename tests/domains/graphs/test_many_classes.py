@@ -5,10 +5,11 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import hopstack
 from hopstack import Graph, NodeClassifier
+from hopstack.models.extra_trees import extra_trees
 from hopstack.models.learners import linear
 from hopstack.models.learners.discriminant import fit_discriminant
 from hopstack.models.training.run import Run
-from hopstack.models.trees import Trees, extra_trees
+from hopstack.models.trees import Trees
 
 CLASSES = 70
 

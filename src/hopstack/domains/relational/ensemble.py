@@ -27,7 +27,7 @@ _METAPATHS_SHARE = 0.4
 # With fewer labels the metapaths' learners are weak, and the choice among so many candidates is
 # mostly noise. So the metapaths' part shrinks, and the stacking keeps closer to the prior.
 _ENOUGH_LABELS, _LEAST_EVIDENCE = 200, 0.1
-_MOST_VOTES, _BOOSTED_COLUMNS, _PACE = 6, 32, Pace(rounds=2.5, tries=80)
+_MOST_VOTES, _BOOSTED_COLUMNS, _PACE = 6, 32, Pace(rounds=2.5)
 
 
 @stored("metapath ensemble")

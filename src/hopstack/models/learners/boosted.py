@@ -1,27 +1,27 @@
-"""Gradient boosting on the target's own loss, with one tree a round for all of its scores.
-
-Histogram trees need a tree for each class, and a loss of their own that allows for no gaps.
-"""
+"""Gradient boosting on the target's own loss, with one tree a round for all of its scores."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from hopstack.features.blocks import Blocks
+from hopstack.models.histogram_trees import Grower, Shape
 from hopstack.models.model import Fitted, RowwiseModel
 from hopstack.models.training.run import Effort, Run
-from hopstack.models.trees import Trees, arrays_of, table_of
+from hopstack.models.trees import Trees, table_of
 from hopstack.runtime.store.codec import stored
 from hopstack.runtime.store.rows import Matrix
+from hopstack.targets.examples import Examples
 from hopstack.targets.target import Target
 
 # With fewer labels than this, the forests do as well.
 FEWEST_TO_BOOST = 500
 _ROUNDS: dict[Effort, int] = {"quick": 50, "standard": 120, "thorough": 400}
-_LEAST_LEAF, _PENALTY, _FEWEST_COLUMNS_TRIED = 10, 3.0, 24
-_ROW_SHARE, _MOST_ROWS_A_ROUND, _MOST_ROWS = 0.7, 8000, 100_000
+_MOST_ROWS, _MOST_ROWS_A_ROUND = 100_000, 20_000
+# LightGBM counts rows by their curvature, so rows that are already sure have to keep some.
+_LEAST_BEND = 0.1
 
 
 class Pace(NamedTuple):
@@ -30,13 +30,13 @@ class Pace(NamedTuple):
     Attributes:
         rounds: Times as many as the effort usually gives.
         distance: What the steps of all the rounds add up to.
-        tries: A split tries one random cut in so many columns, shared out among the scores.
     """
 
     rounds: float = 1.0
     distance: float = 10.0
-    depth: int = 8
-    tries: int = 200
+    shape: Shape = Shape(leaves=32, least_leaf=10, columns=0.5, random_cuts=True, penalty=3.0)
+    depth: int = 0
+    tries: int = 0
 
 
 _USUAL = Pace()
@@ -58,43 +58,91 @@ class Boosted(Trees, RowwiseModel):
         reads: list[str],
         most: list[int] | None = None,
         pace: Pace = _USUAL,
+        **settings: float,
     ) -> Fitted:
-        """A tree is grown on the gradients, and each leaf then takes a Newton step."""
-        from sklearn import config_context
-        from sklearn.tree import ExtraTreeRegressor
-
-        random, target = np.random.default_rng(run.seed), blocks.target
-        rounds = round(_ROUNDS[run.effort] * pace.rounds)
+        random, rounds = np.random.default_rng(run.seed), round(_ROUNDS[run.effort] * pace.rounds)
         known = blocks.known.take(np.sort(random.permutation(len(blocks.known))[:_MOST_ROWS]))
-        truth, evidence = known.matrix(), known.evidence()
-        table, kept = table_of([blocks[name][known.rows] for name in reads], truth, most)
-        start, grown, steps = target.baseline(truth).astype(np.float64), [], []
-        scores = np.tile(start, (len(known), 1))
-        size = min(_MOST_ROWS_A_ROUND, int(np.ceil(_ROW_SHARE * len(known))))
-        grower = ExtraTreeRegressor(
-            max_depth=pace.depth,
-            min_samples_leaf=_LEAST_LEAF,
-            max_features=min(
-                table.shape[1], max(pace.tries // target.width, _FEWEST_COLUMNS_TRIED)
-            ),
-            random_state=np.random.RandomState(run.seed % 2**32),
-        )
-        with config_context(skip_parameter_validation=True):
+        table, kept = table_of([blocks[name][known.rows] for name in reads], known.matrix(), most)
+        shape = pace.shape._replace(rows=min(pace.shape.rows, _MOST_ROWS_A_ROUND / len(known)))
+        grower = Grower(table, shape, pace.distance / rounds, run.seed)
+        start, arrays = cls.boosted(grower, rounds, known, run, **settings)
+        return Fitted(cls(kept=kept, reads=reads, start=start, **arrays))
+
+    @classmethod
+    def boosted(
+        cls, grower: Grower, rounds: int, known: Examples, run: Run
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        """The start, and the trees' arrays."""
+        target, truth, evidence = known.target, known.matrix(), known.evidence()
+        start = target.baseline(truth).astype(np.float32)
+
+        def derivatives(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            weights = evidence * target.emphasis(scores, truth, run.metric)
+            return target.loss(scores, truth)[1] * weights, target.curvature(scores) * weights
+
+        if (axis := target.only_axis()) is None:
+            scores, steps = np.tile(start, (len(known), 1)), []
+            random = np.random.default_rng(run.seed)
             for _ in range(rounds):
-                rows = np.sort(random.choice(len(known), size, replace=False))
-                weights = evidence[rows] * target.emphasis(scores[rows], truth[rows], run.metric)
-                gradients = target.loss(scores[rows], truth[rows])[1] * weights
-                grown.append(tree := grower.fit(table[rows], gradients, check_input=False).tree_)
-                leaves = tree.apply(table)
-                members = sparse.csc_array(
-                    (np.ones(size), leaves[rows], np.arange(size + 1)), (tree.node_count, size)
-                )
-                curvatures = members @ (target.curvature(scores[rows]) * weights)
-                steps.append(
-                    -pace.distance / rounds * (members @ gradients) / (curvatures + _PENALTY)
-                )
-                scores += steps[-1][leaves]
-        return Fitted(cls(kept=kept, reads=reads, start=start, **arrays_of(grown, steps)))
+                if found := _step_of_all(grower, *derivatives(scores), random):
+                    steps.append(found[0])
+                    scores += found[0][found[1]]
+            return start, grower.arrays(steps)
+
+        def of_last_score(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            gradients, curvatures = derivatives(start + np.outer(sums.astype(np.float32), axis))
+            return gradients[:, -1], curvatures[:, -1]
+
+        for _ in range(rounds):
+            grower.add(of_last_score)
+        arrays = grower.arrays()
+        return start, arrays | {"shares": arrays["shares"] @ sparse.csr_array([axis])}
 
     def scores_of(self, columns: list[Matrix], target: Target) -> np.ndarray:
         return self.start + len(self.roots) * self.mean_vote(columns)
+
+
+@stored("boosted amounts")
+class BoostedAmounts(Boosted):
+    """For numbers that are never negative. The leaves add up to the logarithm of the mean."""
+
+    @classmethod
+    def boosted(
+        cls, grower: Grower, rounds: int, known: Examples, run: Run, power: float = 1.3
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        """On Tweedie's loss, whose variance grows as this power of the mean. 1 gives Poisson's."""
+        weights = known.row_weights()
+        mean = float(np.average(known.values, weights=weights)) or 1.0
+
+        def tweedie(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            expected, scale = np.exp(sums), weights * np.exp((1 - power) * sums)
+            shortfall = known.values / mean - expected
+            return -scale * shortfall, scale * (expected + (power - 1) * shortfall)
+
+        for _ in range(rounds):
+            grower.add(tweedie)
+        return np.log([mean]), grower.arrays()
+
+    def scores_of(self, columns: list[Matrix], target: Target) -> np.ndarray:
+        return target.matrix(np.exp(super().scores_of(columns, target)[:, 0]))
+
+
+def _step_of_all(
+    grower: Grower, gradients: np.ndarray, curvatures: np.ndarray, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Each leaf's Newton step in every score, and each row's leaf.
+
+    LightGBM would grow a tree for each score. This one is grown on a random mixture of the
+    gradients, as in SketchBoost (Iosipoi and Vakhrushev, 2022).
+    """
+    mixture = random.standard_normal(gradients.shape[1], np.float32)
+    mixture /= np.linalg.norm(mixture)
+    if not grower.add(lambda sums: (gradients @ mixture, curvatures.mean(axis=1) + _LEAST_BEND)):
+        return None
+    leaves = grower.latest_leaves()
+    members = sparse.csc_array(
+        (np.ones(len(leaves), np.float32), leaves, np.arange(len(leaves) + 1))
+    )
+    return -grower.rate * (members @ gradients) / (
+        members @ curvatures + grower.shape.penalty
+    ), leaves

@@ -1,13 +1,15 @@
-"""Extremely randomised trees, whose answers are averaged."""
+"""Randomised trees, whose answers are averaged."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from hopstack.features.blocks import Blocks
+from hopstack.models.extra_trees import extra_trees
+from hopstack.models.histogram_trees import Shape, histogram_forest
 from hopstack.models.model import Fitted, RowwiseModel
 from hopstack.models.training.run import Effort, Run
-from hopstack.models.trees import Trees, extra_trees, table_of
+from hopstack.models.trees import Trees, table_of
 from hopstack.runtime.store.codec import stored
 from hopstack.runtime.store.rows import Matrix
 from hopstack.targets.target import Target
@@ -15,6 +17,8 @@ from hopstack.targets.target import Target
 _TREES: dict[Effort, int] = {"quick": 32, "standard": 64, "thorough": 256}
 # These bound the time to grow a tree, and the space that it takes in a model file.
 _MOST_ROWS, _MOST_LEAVES = 50_000, 1000
+# With fewer labels, exact cuts are as fast as binned ones, and better.
+_FEWEST_TO_BIN = 1000
 
 
 @stored("forest")
@@ -33,21 +37,32 @@ class Forest(Trees, RowwiseModel):
         reads: list[str],
         most: list[int] | None = None,
         least_leaf: int = 1,
+        shape: Shape | None = None,
     ) -> Fitted:
+        """Where one number settles the scores, a `shape` asks for binned trees at any size."""
         known = blocks.known.take(blocks.store.sample(np.arange(len(blocks.known))))
-        truth, sampled = known.matrix(), len(known) > _MOST_ROWS
+        truth, count, axis = known.matrix(), _TREES[run.effort], blocks.target.only_axis()
         table, kept = table_of([blocks[name][known.rows] for name in reads], truth, most)
-        # Squared error on the indicators is the Gini impurity, and also serves the other targets.
-        arrays = extra_trees(
-            table,
-            truth,
-            known.weights,
-            run.seed,
-            count=_TREES[run.effort],
-            max_features=min(table.shape[1], round(2 * table.shape[1] ** 0.5)),
-            min_samples_leaf=max(least_leaf, round(min(len(truth), _MOST_ROWS) / _MOST_LEAVES)),
-            drawn=_MOST_ROWS if sampled else None,
-        )
+        rows, columns = min(len(table), _MOST_ROWS), table.shape[1]
+        least_leaf = max(least_leaf, round(rows / _MOST_LEAVES))
+        if axis is not None and (shape or rows >= _FEWEST_TO_BIN):
+            shape = shape or Shape(
+                round(2 * rows**0.5), max(least_leaf, 4), 4 / columns**0.5, rows=0.4
+            )
+            shape = shape._replace(rows=shape.rows * rows / len(table))
+            arrays = histogram_forest(table, truth, known.row_weights(), run.seed, count, shape)
+        else:
+            # Squared error on the indicators is the Gini impurity, and also serves other targets.
+            arrays = extra_trees(
+                table,
+                truth,
+                known.weights,
+                run.seed,
+                count,
+                max_features=min(columns, round(2 * columns**0.5)),
+                min_samples_leaf=least_leaf,
+                drawn=rows if rows < len(table) else None,
+            )
         return Fitted(cls(kept=kept, reads=reads, floor=0.05 / blocks.target.width, **arrays))
 
     def scores_of(self, columns: list[Matrix], target: Target) -> np.ndarray:
