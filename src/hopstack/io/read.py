@@ -155,7 +155,9 @@ def _of_nodes(options: DataOptions, files: Files, roles: Roles, budget: MemoryBu
 
 def _named_dataset(options: DataOptions, name: str) -> Data:
     for each in fields(options):
-        if each.name != "dataset" and getattr(options, each.name) not in (each.default, []):
+        if each.name in ("dataset", "config"):
+            continue
+        if getattr(options, each.name) not in (each.default, []):
             raise InputError(
                 f"`dataset` brings its own files and columns. Leave out `{each.name}`."
             )

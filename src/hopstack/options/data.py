@@ -130,6 +130,9 @@ class SourceOptions:
     )
     database_schema: str | None = _tables(None, "NAME", "The database's schema, if not the usual.")
     molecules: Any = _extras(None, "FILE", "Table with a SMILES and a label in each row.", Path)
+    config: File = _data(
+        None, "FILE", "TOML file of options, such as the config.toml that fit writes.", Path
+    )
 
 
 @dataclass(frozen=True)
@@ -146,6 +149,6 @@ _OF_LINKED = {"key", "link_by", "other_kind", "edge_type", "edge_features", "tim
 # The keywords of each function that reads data.
 OF_A_GRAPH = _ALL - {"graph_id", "graph_labels", "molecules"}
 OF_GRAPHS = _ALL - _OF_LINKED - {"graph", "database", "database_schema", "positives"}
-OF_FRAMES = OF_A_GRAPH - {"graph", "features", "positives", "encoding", "database_schema"}
+OF_FRAMES = OF_A_GRAPH - {"graph", "features", "positives", "encoding", "database_schema", "config"}
 OF_NETWORKX = OF_FRAMES - _OF_LINKED - {"edges", "nodes", "labels", "database"}
 OF_NETWORKX -= {"id", "source", "target"}

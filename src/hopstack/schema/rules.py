@@ -16,6 +16,8 @@ class Rule(StrEnum):
     # Of edges.
     REPEATS_ADD_UP = auto()
     NEGATIVE_EDGES_APART = auto()
+    # Of databases.
+    CELLS_AS_THE_DATABASE_HAS_THEM = auto()
     # Of cells.
     DURATIONS_IN_ONE_UNIT = auto()
     ZONES_ALIKE = auto()

@@ -143,7 +143,12 @@ def _keyed(database: Database, main: str, roles: Roles, guess_label: bool) -> Da
     database = database.with_primary_keys().with_keys(roles.key, guess=True, labels=labels)
     for key in database.label_keys:
         Guess.LABEL_IS_KEY.say(key=key.name, target=key.target)
-    return database
+
+    def place(key: Key) -> tuple[str, int, str]:
+        return key.table, database.tables[key.table].names.index(key.columns[0]), key.target
+
+    # The same keys give the same model, however they were found, and however often declared.
+    return replace(database, keys=sorted(dict.fromkeys(database.keys), key=place))
 
 
 def _keyed_as_fitted(database: Database, main: str, roles: Roles, schema: Schema) -> Database:
