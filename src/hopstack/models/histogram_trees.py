@@ -111,8 +111,8 @@ class Grower:
         text = self._booster.model_to_string()
 
         def field(name: str, kind: type) -> list[np.ndarray]:
-            lines = re.findall(f"^{name}=(.+)$", text, re.MULTILINE)
-            return [np.array(line.split(), kind) for line in lines]
+            lines = re.findall(f"\n{name}=(.+)", text)
+            return [np.fromstring(line, kind, sep=" ") for line in lines]
 
         columns, cuts = field("split_feature", int), field("threshold", float)
         # If the first round found no cut, LightGBM keeps a lone leaf for it.

@@ -15,6 +15,8 @@ _RADII, _FRAGMENT_RADII = range(3), range(5)
 _MOST_PROBED, _FEWEST_PROBED, _MOST_ASKED = 200, 12, 1000
 # Limits on the work: predictions, and the nodes and edges in all of them together.
 _MOST_ROUNDS, _MOST_ENTRIES = 20, 500_000
+# Past the usual rounds it goes on only until it has enough nodes.
+_USUAL_ROUNDS, _ENOUGH_PROBED = 4, 40
 _SAMPLED_NODES, _MOST_EDGE_TYPES = 3000, 12
 # A model that finds none of its labels in a graph changes its ways, so a few always come along.
 _ANCHORS = 10
@@ -158,9 +160,10 @@ def _pack(links: sparse.csr_array, rows: np.ndarray, radius: int) -> list[dict[i
         ball = _ball(links, row, radius, everywhere)
         entries += len(ball) + degrees[ball].sum() * (radius > 0)
         has_room = ~taken[:, ball].any(axis=1)
-        if entries > _MOST_ENTRIES or not has_room.any():
-            break
         first = int(has_room.argmax())
+        has_enough = first >= _USUAL_ROUNDS and sum(map(len, rounds)) >= _ENOUGH_PROBED
+        if entries > _MOST_ENTRIES or not has_room.any() or has_enough:
+            break
         taken[first, ball], rounds[first][row] = True, ball
     return [balls for balls in rounds if balls]
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from hopstack.features.blocks import Blocks
 from hopstack.hops.multiply import multiply, transposed
@@ -17,6 +18,8 @@ from hopstack.targets.target import Target
 # With no more rows than this, the problem is solved among the rows instead of the columns.
 _FEW_ROWS = 700
 _ITERATIONS, _TOLERANCE = 60, 1e-5
+# So many dense columns are whitened first, by their covariance in so many rows for each.
+_MOST_WHITENED, _ROWS_FOR_A_COLUMN = 1000, 6
 # Slight, and only there to keep the intercept of a class with no example finite.
 _INTERCEPT_PENALTY = 0.1
 
@@ -59,7 +62,11 @@ def regression(
         dual = vectors @ (solution * (steps / np.sqrt(values))[:, None])
         solutions = [part.back(dual) for part in parts]
     else:
-        solutions, intercept = _solve(parts, known, penalty)
+        width = sum(
+            len(part.mean) if isinstance(part.matrix, np.ndarray) else np.inf for part in parts
+        )
+        narrow = width <= min(_MOST_WHITENED, len(known) / 2)
+        solutions, intercept = _solve(parts, known, penalty, narrow)
     weights = [part.scale * solution for part, solution in zip(parts, solutions, strict=True)]
     intercept -= sum(part.mean @ weight for part, weight in zip(parts, weights, strict=True))
     return [each.astype(np.float32) for each in weights], intercept
@@ -91,24 +98,49 @@ class _Part:
 
 
 def _solve(
-    parts: list[_Part], known: Examples, penalty: float | np.ndarray
+    parts: list[_Part], known: Examples, penalty: float | np.ndarray, whiten: bool = False
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """Each part's weights, and the intercept. `penalty` may have a value for each column."""
-    ends = np.cumsum([len(part.mean) for part in parts])
-    shape, losses = (ends[-1] + 1, known.target.width), known.objective()
+    ends, target = np.cumsum([len(part.mean) for part in parts]), known.target
+    # Two classes need one column of weights, and its products are several times faster.
+    axis = target.only_axis()
+    axis = None if axis is None else (axis / np.linalg.norm(axis))[None]
+    shape, losses = (ends[-1] + 1, target.width if axis is None else 1), known.objective()
     step = (len(known) / 8) ** -0.5
     penalties = np.append(np.broadcast_to(penalty, ends[-1]), _INTERCEPT_PENALTY * step**2)[:, None]
+    units = _whitening(parts, known, penalties[:, 0]) if whiten else None
 
     def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        unknowns = flat.reshape(shape)
+        unknowns = _times(units, flat.reshape(shape))
         *weights, intercept = np.split(unknowns, ends)
         products = (part.forward(weight) for part, weight in zip(parts, weights, strict=True))
-        loss, errors = losses(sum(products, step * intercept))
+        scores = sum(products, step * intercept)
+        loss, errors = losses(scores if axis is None else scores * axis)
+        errors = errors if axis is None else errors @ axis.T
         gradient = np.vstack([*(part.back(errors) for part in parts), step * errors.sum(axis=0)])
         pull = penalties * unknowns
-        return loss + np.vdot(pull, unknowns) / 2, (gradient + pull).ravel()
+        gradient = _times(None if units is None else units.T, gradient + pull)
+        return loss + np.vdot(pull, unknowns) / 2, gradient.ravel()
 
     start = np.zeros(shape).ravel()
     found = minimise(objective, start, maxiter=_ITERATIONS, ftol=_TOLERANCE, maxcor=5)
-    *weights, intercept = np.split(found.reshape(shape), ends)
+    found = _times(units, found.reshape(shape))
+    *weights, intercept = np.split(found if axis is None else found * axis, ends)
     return weights, step * intercept[0]
+
+
+def _whitening(parts: list[_Part], known: Examples, penalties: np.ndarray) -> np.ndarray:
+    """Units in which the loss bends about alike every way, so that the search is short."""
+    every = max(1, len(known) // (_ROWS_FOR_A_COLUMN * len(penalties)))
+    table = np.hstack([part.scale * (part.matrix[::every] - part.mean) for part in parts])
+    bend = known.target.curvature(known.target.baseline(known.matrix())[None]).mean()
+    curvatures = np.diag(penalties)
+    curvatures[:-1, :-1] += bend * every * (table.T @ table)
+    curvatures[-1, -1] += 8 * bend
+    # Rounding must not leave any direction without curvature.
+    curvatures[np.diag_indices(len(penalties))] *= 1.0001
+    return scipy.linalg.lapack.dtrtri(np.linalg.cholesky(curvatures), lower=True)[0].T
+
+
+def _times(units: np.ndarray | None, values: np.ndarray) -> np.ndarray:
+    return values if units is None else units @ values

@@ -10,6 +10,8 @@ from hopstack.models.selection.stacking import Prior
 from hopstack.models.training.run import Run
 
 Source = Literal["features only", "graph only", "both"]
+# The estimate shows what the candidates of these sources reach alone.
+BASELINES: tuple[str, ...] = ("features only", "graph only")
 
 
 @dataclass(frozen=True)

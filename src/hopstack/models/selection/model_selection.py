@@ -1,5 +1,7 @@
 """Trains the candidates in each trial, and keeps what they said of its held-out labels."""
 
+from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -8,61 +10,17 @@ from hopstack.features.blocks import Blocks
 from hopstack.models.model import Model
 from hopstack.models.selection.candidate import Candidate
 from hopstack.models.selection.scorer import OutOfFoldScorer
-from hopstack.models.selection.stacking import Scores
 from hopstack.models.selection.trials import Trials
 from hopstack.models.training.device import asks_for_gpu
 from hopstack.models.training.run import Run
 from hopstack.runtime.messages import muted_notes
+from hopstack.runtime.parallel.workers import HERE, THREADS, Workers
+from hopstack.runtime.store.batched import Batched
 
-
-class ModelSelection:
-    """Candidates may enter in several rounds. None is tried twice."""
-
-    def __init__(self, blocks: Blocks, trials: Trials, run: Run) -> None:
-        self.blocks, self.trials, self.run = blocks, trials, run
-        self._workers = blocks.store.within_reach(run.workers)
-        self._views = [blocks.knowing(trial.seen.train) for trial in trials.each]
-        self._scores: Scores = {}
-        self._serving: dict[str, list[Model]] = {}
-
-    def enter(self, candidates: list[Candidate]) -> OutOfFoldScorer:
-        """Try those whose names are new. The scorer knows all that have entered so far."""
-        new = [each for each in candidates if each.name not in self._scores]
-        numbers, run = range(len(self._views)), self.run
-        # A worker computes the blocks anew for each task, so only a costly trial is its own task.
-        tasks = [
-            (candidate, some)
-            for candidate in new
-            for some in ([[number] for number in numbers] if candidate.costly else [[*numbers]])
-        ]
-        gpu = asks_for_gpu(run.device, self._workers)
-        tried: dict[str, dict[int, _Tried]] = {candidate.name: {} for candidate in new}
-        shared = self._views, self.trials, len(self.blocks.known), run
-        if new:
-            run.progress("Comparing models", 0, len(new))
-        for (candidate, _), found in self._workers.run(
-            _try, tasks, *shared, gpu=lambda task: gpu and task[0].costly
-        ):
-            tried[candidate.name] |= found
-            done = sum(len(each) == len(numbers) for each in tried.values())
-            run.progress("Comparing models", done, len(new))
-        for name, each in tried.items():
-            self._scores[name] = np.vstack([each[n].scores for n in numbers])
-            self._serving[name] = [kept for n in numbers if (kept := each[n].kept) is not None]
-        return OutOfFoldScorer(dict(self._scores), self.trials.held(), self.trials.learnable(), run)
-
-    def withdraw(self, candidates: list[Candidate]) -> None:
-        """So that others may enter under their names."""
-        for each in candidates:
-            del self._scores[each.name], self._serving[each.name]
-
-    def members(self, chosen: list[Candidate]) -> dict[str, list[Model]]:
-        """Trained on all the labels, unless their trials' models can serve."""
-        found = {each.name: self._serving[each.name] for each in chosen}
-        untrained = [each for each in chosen if not found[each.name]]
-        for candidate, member in self._workers.run(_fit, untrained, self.blocks, self.run):
-            found[candidate.name] = [member]
-        return found
+# Among so many candidates, the losers are dropped once so many labels have been held out.
+_MANY_CANDIDATES, _ENOUGH_TO_DROP = 6, 350
+# With fewer labels a fit is mostly Python, which threads only slow down.
+_FEWEST_FOR_THREADS = 500
 
 
 class _Tried(NamedTuple):
@@ -70,7 +28,93 @@ class _Tried(NamedTuple):
     kept: Model | None
 
 
-def _try(
+class ModelSelection:
+    """Candidates may enter in several rounds. None is tried twice.
+
+    Attributes:
+        dropped: Those that lost the first trials, each with its score in them.
+    """
+
+    def __init__(self, blocks: Blocks, trials: Trials, run: Run) -> None:
+        self.blocks, self.trials, self.run = blocks, trials, run
+        self.dropped: dict[str, float | None] = {}
+        self._workers = blocks.store.within_reach(run.workers)
+        self._views = [blocks.knowing(trial.seen.train) for trial in trials.each]
+        self._tried: dict[str, dict[int, _Tried]] = {}
+
+    def enter(self, candidates: list[Candidate]) -> OutOfFoldScorer:
+        """Try those whose names are new. The scorer knows all that have finished so far."""
+        new = [each for each in candidates if each.name not in self._tried]
+        self._tried |= {each.name: {} for each in new}
+        held, count = np.cumsum([len(trial.held) for trial in self.trials.each]), len(self._views)
+        early = int(np.searchsorted(held, _ENOUGH_TO_DROP)) + 1
+        if early >= count or len(new) < _MANY_CANDIDATES or self.run.effort == "thorough":
+            early = count
+        self._try(new, range(early))
+        if early < count:
+            scorer = self._scorer(early)
+            self.dropped |= {each.name: scorer.alone(each) for each in scorer.losers(new)}
+            self._try([each for each in new if each.name not in self.dropped], range(early, count))
+        return self._scorer(count)
+
+    def withdraw(self, candidates: list[Candidate]) -> None:
+        """So that others may enter under their names."""
+        for each in candidates:
+            del self._tried[each.name]
+            self.dropped.pop(each.name, None)
+
+    def members(self, chosen: list[Candidate]) -> dict[str, list[Model]]:
+        """Trained on all the labels, unless their trials' models can serve."""
+        found = {
+            each.name: [kept for _, (_, kept) in sorted(self._tried[each.name].items()) if kept]
+            for each in chosen
+        }
+        untrained = [each for each in chosen if not found[each.name]]
+        for candidate, member in self._at_once().run(_fit, untrained, self.blocks, self.run):
+            found[candidate.name] = [member]
+        return found
+
+    def _scorer(self, count: int) -> OutOfFoldScorer:
+        """Of the candidates that have been through the first so many trials."""
+        scores = {
+            name: np.vstack([tried[number].scores for number in range(count)])
+            for name, tried in self._tried.items()
+            if len(tried) >= count
+        }
+        trials = replace(self.trials, each=self.trials.each[:count])
+        return OutOfFoldScorer(scores, trials.held(), trials.learnable(), self.run)
+
+    def _try(self, candidates: list[Candidate], numbers: range) -> None:
+        run, here, at_once = self.run, self._workers is HERE, self._at_once()
+        # Elsewhere each task makes the blocks anew, so only a costly trial is a task of its own.
+        tasks = [
+            (each, some)
+            for each in candidates
+            for some in ([[number] for number in numbers] if each.costly or here else [[*numbers]])
+        ]
+        # The first trial makes the blocks that the others share, and networks have threads already.
+        alone = [task for task in tasks if not here or task[0].costly or task[1] == [0]]
+        gpu = asks_for_gpu(run.device, self._workers)
+        shared = self._views, self.trials, len(self.blocks.known), run
+        results = chain(
+            self._workers.run(_in_trials, alone, *shared, gpu=lambda task: gpu and task[0].costly),
+            at_once.run(_in_trials, [task for task in tasks if task not in alone], *shared),
+        )
+        if tasks:
+            run.progress("Comparing models", 0, len(tasks))
+        for done, ((candidate, _), found) in enumerate(results, 1):
+            self._tried[candidate.name] |= found
+            run.progress("Comparing models", done, len(tasks))
+
+    def _at_once(self) -> Workers:
+        """A large graph has no memory to spare for several fits."""
+        fits = len(self.blocks.known) >= _FEWEST_FOR_THREADS and not isinstance(
+            self.blocks.store, Batched
+        )
+        return THREADS if self._workers is HERE and fits else self._workers
+
+
+def _in_trials(
     task: tuple[Candidate, list[int]],
     views: list[Blocks],
     trials: Trials,

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hopstack.models.selection.candidate import Candidate
+from hopstack.models.selection.candidate import BASELINES, Candidate
 from hopstack.models.selection.stacking import Scores, Stacking
 from hopstack.models.training.run import Run
 from hopstack.targets.examples import Examples
@@ -19,7 +19,7 @@ _BEYOND_CHANCE = 2
 
 @dataclass(frozen=True, eq=False)
 class OutOfFoldScorer:
-    """Stacks the candidates' out-of-fold scores."""
+    """Stacks the candidates' out-of-fold scores. A candidate that has none is passed over."""
 
     scores: Scores
     held: Examples
@@ -29,14 +29,14 @@ class OutOfFoldScorer:
     def stack(self, candidates: list[Candidate], rows: np.ndarray | None = None) -> Stacking:
         """The stacking that these held-out rows choose."""
         rows = np.flatnonzero(self.learnable) if rows is None else rows[self.learnable[rows]]
-        priors = {each.name: each.prior for each in candidates}
+        priors = {each.name: each.prior for each in candidates if each.name in self.scores}
         held = self.held.take(rows)
         held = replace(held, weights=held.row_weights() * self.run.folds.worth(held.rows))
         return Stacking.fit(self._of(candidates, rows), held, priors)
 
     def cross_fitted(self, candidates: list[Candidate]) -> tuple[np.ndarray, list[Stacking]]:
         """Each row's outputs from a stacking fitted without its group, and those stackings."""
-        stacked, stackings = np.zeros(self.scores[candidates[0].name].shape), []
+        stacked, stackings = np.zeros((len(self.held), self.held.target.width)), []
         # Another seed than the trials', so that each stacking is fitted on rows from every trial.
         for choosing, scored in self.run.folds.partition(
             self.held, _STACKING_FOLDS, self.run.seed + 1
@@ -55,6 +55,20 @@ class OutOfFoldScorer:
     def alone(self, candidate: Candidate) -> float | None:
         """A candidate's own held-out score, once calibrated."""
         return self._score(self.stack([candidate])) if len(self.held) else None
+
+    def losers(self, candidates: list[Candidate]) -> list[Candidate]:
+        """Those that earn no weight, unless a new graph or a baseline would miss them."""
+        if not self.learnable.any():
+            return []
+        needed = {*self.stack(candidates).weights}
+        for some in (
+            [each for each in candidates if each.portable],
+            *([each for each in candidates if each.source == source] for source in BASELINES),
+        ):
+            if some:
+                shares = self.stack(some).shares
+                needed.add(max(shares, key=shares.__getitem__))
+        return [each for each in candidates if each.name not in needed]
 
     def needs(self, one: Candidate, candidates: list[Candidate]) -> bool:
         """Whether the stacking of these is clearly worse without this one."""
@@ -86,4 +100,5 @@ class OutOfFoldScorer:
         return HeldOut(self.held, outputs, "").rival(outputs, metric).score(metric)
 
     def _of(self, candidates: list[Candidate], rows: np.ndarray) -> Scores:
-        return {candidate.name: self.scores[candidate.name][rows] for candidate in candidates}
+        names = {each.name for each in candidates}
+        return {name: scores[rows] for name, scores in self.scores.items() if name in names}

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hopstack.models.model import Fitted, Model
-from hopstack.models.selection.candidate import Candidate
+from hopstack.models.selection.candidate import BASELINES, Candidate
 from hopstack.models.selection.model_selection import ModelSelection
 from hopstack.models.selection.stacking import Stacking
 from hopstack.models.training.device import warn_of_idle_gpu
@@ -50,7 +50,7 @@ def select(
         scorer = selection.enter(candidates)
     by_source = {
         source: [each for each in (*candidates, *field.proxies) if each.source == source]
-        for source in ("features only", "graph only")
+        for source in BASELINES
     }
     baselines = {source: scorer.cross_fitted(some)[0] for source, some in by_source.items() if some}
 
@@ -66,9 +66,14 @@ def select(
     held_out = HeldOut(scorer.held, outputs, method, baselines, picking=scorer.picking(stackings))
     blocks, members = selection.blocks, selection.members(chosen)
     target = blocks.target.deciding(scorer.held.values, outputs, selection.run.metric)
+    dropped = selection.dropped
     details: dict[str, Any] = {
         "blend": dict(sorted(stacking.shares.items(), key=lambda pair: -pair[1])),
-        "candidates": {each.name: scorer.alone(each) for each in field.candidates},
+        "candidates": {
+            each.name: dropped[each.name] if each.name in dropped else scorer.alone(each)
+            for each in field.candidates
+        },
+        "dropped": [*dropped],
     } | ({} if field.skipped is None else {"skipped": field.skipped})
     if (shares := blocks.labels.class_shares) is not None:
         scores = build(members, stacking, fallback).scores(blocks, slice(None))

@@ -1,14 +1,18 @@
-"""Who runs tasks: this process, or a Ray cluster. This file works without Ray installed."""
+"""Who runs tasks: this process, its threads, or a Ray cluster. It needs no Ray to import."""
 
 import os
 import sys
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, redirect_stdout
+from contextvars import copy_context
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
+from threadpoolctl import threadpool_limits
+
 from hopstack.runtime.messages import InputError
+from hopstack.runtime.parallel.threads import thread_count, threaded
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -61,7 +65,22 @@ class Workers:
         return Workers, ()
 
 
-HERE = Workers()
+class _Threads(Workers):
+    def run(
+        self,
+        function: Callable[..., Result],
+        tasks: Iterable[Item],
+        *shared: Any,
+        gpu: bool | Callable[[Item], bool] = False,
+    ) -> Generator[tuple[Item, Result], None, None]:
+        waiting, context = list(tasks), copy_context()
+        # The cores go to the tasks, and not to the linear algebra within each.
+        with threadpool_limits(1 if thread_count() > 1 and len(waiting) > 1 else None, "blas"):
+            results = threaded(lambda task: context.copy().run(function, task, *shared), waiting)
+            yield from zip(waiting, results, strict=True)
+
+
+HERE, THREADS = Workers(), _Threads()
 
 
 class _Cluster(Workers):
