@@ -22,7 +22,7 @@ MARKET = "%%MatrixMarket matrix coordinate pattern general"
         (lambda: "id\n" + "x" * (17 << 20), "Line 2 .* limit of 16 MB"),
         (lambda: "id," + "x," * 100_000, "limit is 100,000"),
         (lambda: '"id",' + "x," * 100_000, "limit is 100,000"),
-        (lambda: 'id,text\na,"' + "x" * 200_000 + '"\n', "limit of 131,072 characters"),
+        (lambda: 'id,text\na,"' + "x" * (17 << 20) + '"\n', "Line 2 .* limit of 16 MB"),
         (
             lambda: "id,class\n" + "".join(f"{n},c{n // 2}\n" for n in range(20_002)),
             "10,001 classes",

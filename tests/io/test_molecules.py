@@ -3,10 +3,10 @@ import polars as pl
 import pytest
 from reading import labels_of, write
 
-from hopstack import InputError, read_graphs
+from hopstack import GraphClassifier, InputError, read_graphs
 from hopstack.runtime.messages import collecting_notes
 
-pytest.importorskip("rdkit")
+Chem = pytest.importorskip("rdkit.Chem")
 
 # Each holds a character that means something else in a table.
 SMILES = ["N#CCO", r"C/C=C\C", "[Na+].CC([O-])=O", "C", "CO"]
@@ -139,10 +139,61 @@ def test_a_frame_is_read_like_a_file(library):
         ("smiles\nCC\n", {"smiles": "smile"}, "Did you mean 'smiles'"),
         ("smiles\nCC\n", {"directed": True}, "Leave out `directed`"),
         ("smiles\nCC\n", {"edges": "bonds.csv"}, "Leave out the other files"),
-        ("water\n  RDKit\n", {"name": "library.sdf"}, "Export it as CSV"),
+        ("water\n  RDKit\n", {"name": "library.mol2"}, "or an SDF file"),
     ],
     ids=range(7),
 )
 def test_a_refusal_names_the_cause(tmp_path, content, options, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, content, **options)
+
+
+@pytest.mark.parametrize(("name", "version"), [("set.sdf", False), ("export.txt", True)])
+def test_an_sdf_file_has_a_row_for_each_record(tmp_path, name, version):
+    blocks = [Chem.MolToMolBlock(Chem.MolFromSmiles(s), forceV3000=version) for s in SMILES]
+    blocks[3] = "\n  broken\n\n  1  0\nM  END\n"
+    records = (
+        f"{id}{block}>  <active>  ({id})\n{active}\n\n> <note>\nfirst\nsecond\n\n$$$$\n"
+        for block, (id, _, active) in zip(blocks, ROWS, strict=True)
+    )
+    molecules, said = read(tmp_path, "".join(records).replace("\n", "\r\n"), name, label="active")
+    assert molecules.task.entities.structures.smiles.to_list() == [*CANONICAL[:3], None, "CO"]
+    assert molecules.ids.to_list() == [row[0] for row in ROWS]
+    assert labels_of(molecules)[:3] == ["no", "yes", "no"]
+    assert "no valid SMILES in 1 row" in said
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+@pytest.mark.parametrize("written", [{"smiles": SMILES}, {}], ids=["beside", "alone"])
+def test_rdkit_objects_are_molecules_and_never_ids(library, written):
+    objects = [Chem.MolFromSmiles(each) for each in SMILES]
+    cells = pl.Series(objects, dtype=pl.Object) if library is pl else objects
+    frame = library.DataFrame(written | {"mol": cells, "y": [0, 1, 0, 1, 0]})
+    molecules = read_graphs(molecules=frame, label="y")
+    assert molecules.task.entities.structures.smiles.to_list() == CANONICAL
+    assert molecules.ids.to_list() == [*"01234"]
+    assert not molecules.task.table.columns.width
+
+
+def test_rows_of_units_leave_the_labels_numbers(tmp_path):
+    rows = [f"{k},{'C' * k}O,{k / 7:.3f}" for k in range(1, 31)]
+    content = "\n".join(["tag,smiles,potency", "TYPE,,FLOAT", "UNIT,,uM", *rows])
+    molecules, _ = read(tmp_path, content, label="potency")
+    assert molecules.labels.values[molecules.labels.known][:2] == pytest.approx([0.143, 0.286])
+
+
+def test_a_partner_is_learned_from_and_another_spelling_is_not(tmp_path):
+    chains = ["C" * k for k in range(1, 41)]
+    frame = pl.DataFrame(
+        {
+            "smiles": [f"{each}[C@H](F)Cl" for each in chains],
+            "flat_smiles": [f"FC(Cl){each}" for each in chains],
+            "partner_smiles": [each + "ON"[k % 3 == 0] for k, each in enumerate(chains[::-1])],
+            "y": [int(k % 3 == 0) for k in range(40)],
+        }
+    )
+    molecules = read_graphs(molecules=frame, smiles="smiles", label="y")
+    assert molecules.task.table.columns.columns == ["partner_smiles"]
+    model = GraphClassifier(effort="quick").fit(molecules)
+    later = read_graphs(molecules=frame.drop("y", "flat_smiles"), schema=model.schema_)
+    assert model.predict(later).tolist() == frame["y"].to_list()

@@ -19,6 +19,7 @@ from hopstack.runtime.messages import InputError, counted, note
 from hopstack.schema.cells import as_numbers
 from hopstack.schema.guesses import Guess
 from hopstack.schema.role_columns import is_id_name
+from hopstack.schema.rules import Rule
 from hopstack.schema.table import MAX_COLUMNS, too_many_columns
 
 MAX_LINE_BYTES = 16 << 20
@@ -42,22 +43,24 @@ def read_grid(file: File, separator: str | None = None) -> Grid:
     if separator == _SPACES and (at := data.find("\u00a0".encode())) >= 0:
         line = file.lines_before + np.searchsorted(line_starts, at, "right")
         Guess.NO_BREAK_SPACE.warn(line=line, file=file.name)
-    cells = _split_quoted(data, separator, file) if b'"' in data else None
-    grid = Grid.of(file.name, *(cells or _split_plain(data, line_starts, separator, file.name)))
+    grid = Grid.of(file.name, *_split(data, line_starts, separator, file))
     numbered = replace(grid, separator=separator, lines=grid.lines + file.lines_before)
     grid = _without_comments(numbered, marked[grid.lines - 1])
     return replace(grid, cells=restore(grid.cells))
 
 
+def _places_of(mark: bytes, data: bytes) -> np.ndarray:
+    buffer, blocks = np.frombuffer(data, np.uint8), range(0, len(data) or 1, _BLOCK_BYTES)
+    found = (np.flatnonzero(buffer[at : at + _BLOCK_BYTES] == ord(mark)) + at for at in blocks)
+    return np.concatenate([*found])
+
+
 def _line_starts(data: bytes, file: File) -> np.ndarray:
     """Where each line starts, and where the last one ends."""
-    buffer = np.frombuffer(data, np.uint8)
-    breaks = [
-        np.flatnonzero(buffer[start : start + _BLOCK_BYTES] == ord("\n")) + start + 1
-        for start in range(0, len(data), _BLOCK_BYTES)
-    ]
     unfinished = [len(data)] if data and not data.endswith(b"\n") else []
-    starts = np.concatenate([[0], *breaks, np.array(unfinished, dtype=np.int64)])
+    starts = np.concatenate(
+        [[0], _places_of(b"\n", data) + 1, np.array(unfinished, dtype=np.int64)]
+    )
     if (long := np.flatnonzero(np.diff(starts) > MAX_LINE_BYTES)).size:
         raise InputError(
             f"Line {file.lines_before + long[0] + 1} of {file.name} is over the limit of "
@@ -98,6 +101,23 @@ def _separator(data: bytes, suffix: str) -> str:
     return _SPACES
 
 
+def _split(data: bytes, line_starts: np.ndarray, separator: str, file: File) -> Cells:
+    if b'"' not in data:
+        return _split_plain(data, line_starts, separator, file.name)
+    quotes = _places_of(b'"', data)
+    if separator != _SPACES and _enclose_whole_cells(quotes, data, separator):
+        return _split_regular(data, line_starts, quotes, separator, file.name)
+    if found := _split_irregular(data, separator, file):
+        return found
+    cells, counts, lines = _split_plain(data, line_starts, separator, file.name)
+    # R, for one, quotes all its text and escapes a quote inside it with a backslash.
+    wrapped = cells.str.contains(r'^".*"$')
+    if Rule.QUOTED_TSV_UNWRAPPED in file.rules and wrapped.sum() >= len(lines) - 1:
+        inner = cells.str.slice(1).str.strip_suffix('"').str.replace_all(r'["\\]"', '"')
+        cells = inner.zip_with(wrapped, cells)
+    return cells, counts, lines
+
+
 def _split_plain(data: bytes, line_starts: np.ndarray, separator: str, name: str) -> Cells:
     """Text without quotes, a block of lines at a time to keep memory low."""
     cuts = np.searchsorted(line_starts, np.arange(0, len(data), _BLOCK_BYTES))
@@ -118,8 +138,44 @@ def _split_plain(data: bytes, line_starts: np.ndarray, separator: str, name: str
     return pl.concat(cells, rechunk=True), np.concatenate(counts), numbers
 
 
-def _split_quoted(data: bytes, separator: str, file: File) -> Cells | None:
-    """Text with quotes, strictly. `None` if they turn out to be ordinary characters."""
+def _enclose_whole_cells(quotes: np.ndarray, data: bytes, separator: str) -> bool:
+    """Whether each pair opens at the start of a cell and closes at its end, or beside another."""
+    beside = np.concatenate([quotes[::2] - 1, quotes[1::2] + 1])
+    neighbours = np.frombuffer(data, np.uint8)[beside[(beside >= 0) & (beside < len(data))]]
+    return len(quotes) % 2 == 0 and bool(np.isin(neighbours, [*f'{separator}\n"'.encode()]).all())
+
+
+def _split_regular(
+    data: bytes, line_starts: np.ndarray, quotes: np.ndarray, separator: str, name: str
+) -> Cells:
+    """Text whose quotes enclose whole cells, so a mark is inside one after an odd number of them.
+
+    The other marks become zero bytes, and the quotes to drop 0xFF. Neither is ever in the text.
+    """
+    row_starts = np.flatnonzero(np.searchsorted(quotes, line_starts[:-1]) % 2 == 0)
+    offsets = np.append(line_starts[row_starts], len(data))
+    cuts = offsets[np.searchsorted(offsets, np.arange(0, len(data), _BLOCK_BYTES))]
+    cells, counts = [], []
+    for start, stop in pairwise(np.unique([*cuts, len(data)])):
+        block = bytearray(memoryview(data)[start:stop])
+        block += b"" if block.endswith(b"\n") else b"\n"
+        buffer = np.frombuffer(block, np.uint8)
+        own = quotes[slice(*np.searchsorted(quotes, [start, stop]))] - start
+        ends = np.flatnonzero((buffer == ord(separator)) | (buffer == ord("\n")))
+        ends = ends[np.searchsorted(own, ends) % 2 == 0]
+        counts.append(np.diff(np.flatnonzero(buffer[ends] == ord("\n")), prepend=-1))
+        if counts[-1].max() > MAX_COLUMNS:
+            raise too_many_columns(name, counts[-1].max())
+        doubled = own[::2][buffer[own[::2] - 1] == ord('"')]
+        buffer[ends], buffer[own], buffer[doubled] = 0, 0xFF, ord('"')
+        text = block.replace(b"\xff", b"").decode()
+        cells.append(pl.Series([text]).str.split("\0").explode()[:-1])
+    lines = (row_starts + 1).astype(np.uint32)
+    return pl.concat(cells, rechunk=True), np.concatenate(counts, dtype=np.int32), lines
+
+
+def _split_irregular(data: bytes, separator: str, file: File) -> Cells | None:
+    """Text with padded or stray quotes, strictly. `None` if they are ordinary characters."""
     lines: Iterable[str] = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="\n")
     if separator == _SPACES:
         lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
@@ -128,6 +184,7 @@ def _split_quoted(data: bytes, separator: str, file: File) -> Cells | None:
     )
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=True)
     blocks, block, counts, last_lines = [], [], array("i"), array("I", [0])
+    usual_limit = csv.field_size_limit(MAX_LINE_BYTES)
     try:
         for row in reader:
             block += row
@@ -141,15 +198,13 @@ def _split_quoted(data: bytes, separator: str, file: File) -> Cells | None:
     except csv.Error as error:
         if separator == "\t":  # Many programs write TSV without quoting anything.
             return None
-        cause = (
-            f"a cell over the limit of {csv.field_size_limit():,} characters, or an unclosed quote"
-            if "field limit" in str(error)
-            else "a quote that is not closed at the end of its cell"
-        )
         raise InputError(
-            f"Row {file.lines_before + last_lines[-1] + 1} of {file.name} has {cause}. Put such a "
-            "cell in quotes and double the quotes inside it, or save the table as Parquet."
+            f"Row {file.lines_before + last_lines[-1] + 1} of {file.name} has a quote that is not "
+            "closed at the end of its cell. Put such a cell in quotes and double the quotes inside "
+            "it, or save the table as Parquet."
         ) from error
+    finally:
+        csv.field_size_limit(usual_limit)
     cells = pl.concat([*blocks, pl.Series(block, dtype=pl.String)], rechunk=True)
     return cells, np.array(counts), np.array(last_lines)[:-1] + 1
 

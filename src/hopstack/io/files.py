@@ -8,9 +8,9 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,6 +18,8 @@ import polars as pl
 
 from hopstack.runtime.messages import InputError, unknown_name
 from hopstack.schema.guesses import Guess
+from hopstack.schema.rules import Rule
+from hopstack.schema.schema import Schema
 
 MAX_BYTES = 8 << 30
 # A packed file may unpack to the larger of these two.
@@ -27,7 +29,7 @@ UNPACKED_RATIO = 100
 _Open = Callable[..., Any]
 _PACKERS: dict[bytes, _Open] = {
     b"\x1f\x8b": gzip.open,
-    b"BZh91AY": bz2.open,
+    **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
     b"\xfd7zXZ": lzma.open,
 }
 _MARKS_ALONE = ["\ufeff".encode(f"utf-{form}") for form in ("8", "16le", "16be", "32le", "32be")]
@@ -40,6 +42,7 @@ class File:
     Attributes:
         encoding: That of its text, if the user named one and it is not UTF-8.
         lines_before: If the content is a chunk of the file, how many lines come before it.
+        rules: The names of those that it is read by.
     """
 
     name: str
@@ -47,13 +50,15 @@ class File:
     data: bytes
     encoding: str | None = None
     lines_before: int = 0
+    rules: Collection[str] = tuple(Rule)
 
     @classmethod
-    def read(cls, path: Path, encoding: str | None = None) -> Self:
+    def read(cls, path: Path, encoding: str | None = None, fitted: Schema | None = None) -> Self:
         data = _read_bytes(path)
         if unpack := _unpacker(data):
             data = _unpacked(unpack(io.BytesIO(data)), len(data), str(path))
-        return cls.named(path, data, encoding)
+        file = cls.named(path, data, encoding)
+        return replace(file, rules=fitted.rules) if fitted else file
 
     @classmethod
     def named(cls, path: Path, data: bytes = b"", encoding: str | None = None) -> Self:

@@ -71,10 +71,13 @@ def part_like(first: Table, grid: Grid, clues: Clues) -> Table:
     """A further part of a table, which may repeat the header or go straight on."""
     if not len(grid) or usual_width(grid) != first.width:
         return table_of(grid, clues)
+    if first.has_header and grid.row(0) == _headings(first):
+        return table_under(grid.row(0), _below_header(_without_footer(grid, clues)))
     clues = replace(clues, names=[*clues.names, *first.names])
     row, below = grid.row(0)[:_SAMPLE_COLUMNS], grid.row(min(1, len(grid) - 1))[:_SAMPLE_COLUMNS]
     named = any(map(clues.is_name, row)) and _starts_with_header(grid, clues)
-    if named or (all(map(is_word, row)) and not any(map(is_word, below))):
+    titled = first.has_header and len(_copies_of(_headings(first), grid.take(slice(_TITLE_ROWS))))
+    if named or titled or (all(map(is_word, row)) and not any(map(is_word, below))):
         return table_of(grid, clues)
     return table_under(_headings(first) if first.has_header else [""] * first.width, grid)
 
@@ -116,6 +119,12 @@ def likely_values(grid: Grid) -> pl.Series:
         return grid.cells.clear()
     footer = FOOTER.fullmatch(grid.row(len(grid) - 1)[0])
     return grid.cells[int(grid.starts[1]) : int(grid.starts[-1]) if footer else None]
+
+
+def below_any_title(grid: Grid) -> Grid:
+    """From its first full row on. All parts of a table may have one title and one header."""
+    full = grid.take(slice(_TITLE_ROWS + 1)).filled() >= usual_width(grid)
+    return grid.take(slice(int(full.argmax()) if len(grid) else 0, None))
 
 
 def check_cell_count(name: str, rows: int, columns: int, limit: int) -> None:

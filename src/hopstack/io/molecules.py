@@ -7,12 +7,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
+from hopstack.chemistry.parsing import rdkit
 from hopstack.chemistry.structures import Structures
 from hopstack.io.files import File
 from hopstack.io.grid import Grid
 from hopstack.io.header import Clues, part_like, table_of, table_under, usual_width
 from hopstack.io.parts import parts_of
+from hopstack.io.sdf import read_sdf
 from hopstack.io.smiles_lines import read_smiles_lines
 from hopstack.io.tables import read_cells
 from hopstack.runtime.extras import require_extra
@@ -23,27 +26,52 @@ from hopstack.schema.table import Table
 
 _SPELLED_LIKE_SMILES = r"(?=.*[A-Za-z])(\[[^\]]*\]|Cl|Br|[BCNOPSFIbcnops\d()=#/\\%.*:-])+"
 _SAMPLED_ROWS, _SAMPLED_COLUMNS = 20, 50
-_STRUCTURE_FILES = (".sdf", ".sd", ".mol", ".mol2", ".pdb")
+_STRUCTURE_FILES = (".mol2", ".pdb")
 
 
 def read_molecules(given: Any, roles: Roles) -> Table:
     require_extra("molecules")
     if not isinstance(given, str | PathLike):
-        return Table.from_frame(given, "the frame")
+        return Table.from_frame(_with_smiles_for_objects(given), "the frame")
     fitted = roles.schema and roles.schema.of_table("nodes")
     names = [*roles.named(), (fitted and fitted.roles.get("smiles")) or "smiles", "smiles"]
     tables: list[Table] = []
     for path in parts_of(Path(given)):
-        tables.append(_table(File.read(path, roles.encoding), names, tables))
+        tables.append(_table(File.read(path, roles.encoding, roles.schema), names, tables))
     return stacked(tables, str(given))
+
+
+def _with_smiles_for_objects(frame: Any) -> Any:
+    """As text, an RDKit molecule is its address in memory or a picture."""
+    if not isinstance(frame, pl.DataFrame) and not hasattr(frame, "assign"):
+        return frame
+    objects = (
+        name
+        for name, kind in zip(frame.columns, frame.dtypes, strict=True)
+        if str(kind).lower() == "object"
+    )
+    with rdkit() as chem:
+        written = {
+            name: [
+                chem.MolToSmiles(each) if isinstance(each, chem.Mol) else None
+                for each in frame[name]
+            ]
+            for name in objects
+            if any(isinstance(each, chem.Mol) for each in frame[name])
+        }
+    if isinstance(frame, pl.DataFrame):
+        return frame.with_columns(pl.Series(name, cells) for name, cells in written.items())
+    return frame.assign(**written)
 
 
 def _table(file: File, names: list[str], earlier: list[Table]) -> Table:
     if file.suffix in _STRUCTURE_FILES:
         raise InputError(
-            f"{file.name} holds coordinates, and `molecules` takes a table of SMILES. Export it as "
-            "CSV, as RDKit's PandasTools.LoadSDF(path, smilesName='smiles') does."
+            f"{file.name} holds coordinates, and `molecules` takes a table of SMILES or an SDF "
+            "file. Export it as one of those."
         )
+    if (records := read_sdf(file)) is not None:
+        return records
     cells = read_smiles_lines(file) or read_cells(file, "molecules")
     if not isinstance(cells, Grid):
         return cells

@@ -1,6 +1,7 @@
 """Read a Parquet file, with the index that pandas keeps in or beside its columns."""
 
 import json
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import polars as pl
 
 from hopstack.io.files import File, blocks_of
 from hopstack.io.header import MAX_CELLS, check_cell_count
+from hopstack.schema.logical_types import plain_type
 from hopstack.schema.table import Table
 
 _UNNAMED_INDEX = "__index_level_0__"
@@ -33,6 +35,8 @@ def shape_of_parquet(path: Path) -> tuple[int, int] | None:
 
 
 def _scan(source: Path | bytes) -> pl.LazyFrame:
+    # Without this, polars panics at a zone such as +05:30.
+    os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
     return pl.scan_parquet(source, glob=False, hive_partitioning=False)
 
 
@@ -45,6 +49,7 @@ def _table(source: Path | bytes, name: str, wanted: slice) -> Table:
     rows = range(count)[wanted]
     check_cell_count(name, len(rows), columns, MAX_CELLS)
     frame = scan.slice(rows.start, len(rows)).collect()
+    frame = pl.DataFrame({each.name: plain_type(each) for each in frame})
     frame = frame.with_columns(_spelt_out(each, name) for each in frame if _is_sparse_vector(each))
     ranges = [each for each in _ranges(source, count, wanted) if each.name not in frame.columns]
     cells = sorted([*ranges, *frame], key=lambda column: column.name != _UNNAMED_INDEX)

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from hopstack.io.lakes import current_files
 from hopstack.runtime.messages import InputError
 from hopstack.schema.table import Table
 
@@ -30,9 +31,14 @@ def as_paths(given: Any) -> list[Path]:
 def parts_of(path: Path) -> list[Path]:
     """In natural order, without the files of bookkeeping, whose names start with _ or a dot."""
     if os.path.isdir(path):  # noqa: PTH112  Unlike Path's, it does not fail on a name too long.
-        found = [part for part in path.rglob("*") if not _is_hidden(part.relative_to(path))]
+        found = current_files(path)
+        if found is None:
+            found = [part for part in path.rglob("*") if not _is_hidden(part.relative_to(path))]
     elif re.search(r"[*?[]", str(path)) and not os.path.lexists(path):
-        matches = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207  It may be absolute.
+        # A folder that is there is no pattern, though it be called "exports [2024]".
+        folder = next(each for each in path.parents if os.path.isdir(each))  # noqa: PTH112
+        pattern = Path(glob.escape(str(folder))) / path.relative_to(folder)
+        matches = map(Path, glob.glob(str(pattern), recursive=True))  # noqa: PTH207  It may be absolute.
         found = [part for part in matches if not _is_hidden(Path(part.name))]
     else:
         return [path]

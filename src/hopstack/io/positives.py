@@ -25,7 +25,7 @@ _BINARY = (b"PAR1", b"PK\x03\x04")
 
 def with_listed_positives(graph: Data, path: str | Path, roles: Roles) -> Data:
     """Of the ways to read the file, the one that names the most nodes counts."""
-    file, ids = File.read(Path(path), roles.encoding), loosen(graph.ids).implode()
+    file, ids = File.read(Path(path), roles.encoding, roles.schema), loosen(graph.ids).implode()
     readings = {} if file.data.startswith(_BINARY) else _as_a_list(file, ids)
     table = None
     with muted_notes(), contextlib.suppress(*[InputError] if readings else []):

@@ -1,8 +1,8 @@
 """Read the files of one data set, in formats that are told apart by their content."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -15,14 +15,21 @@ from hopstack.io.features import read_features
 from hopstack.io.files import File
 from hopstack.io.formats import format_of
 from hopstack.io.grid import Grid
-from hopstack.io.header import Clues, likely_values, part_like, table_of
+from hopstack.io.header import (
+    Clues,
+    below_any_title,
+    likely_values,
+    part_like,
+    table_of,
+    usual_width,
+)
 from hopstack.io.label_files import read_label_file
 from hopstack.io.network import Network
 from hopstack.io.parquet import read_parquet
 from hopstack.io.parts import parts_of, with_partition
 from hopstack.io.shapes.exports import without_apoc_edges
 from hopstack.io.shapes.sizes import without_sizes
-from hopstack.io.workbook import read_sheet
+from hopstack.io.workbook import read_sheet, read_sheets
 from hopstack.runtime.messages import InputError, guesses_alone
 from hopstack.runtime.store.budget import DEFAULT_BUDGET, MemoryBudget
 from hopstack.runtime.store.store import IN_MEMORY, Store
@@ -47,6 +54,8 @@ _NOT_TABLES = {
     rb"\s*\[\s*[\[{]": "JSON. Pass features as `features`, and tables as CSV",
 }
 _SUFFIXES_OF_EDGES = (".edgelist", ".edges", ".ncol")
+# A later part is compared with so many runs of cells, or the cost would be quadratic in the parts.
+_MOST_COMPARED = 16
 
 
 @dataclass(frozen=True)
@@ -86,9 +95,7 @@ def read_sources(
         if place in large:
             pending[place] = [each.start for each in large[place]]
             continue
-        parts = parts_of(source.path)
-        for path in parts:
-            content = _read(File.read(path, roles.encoding), source, len(parts) == 1, plain)
+        for content in _read_parts(source, roles, plain):
             if isinstance(content, Grid | Table):
                 pending.setdefault(place, []).append(content)
             else:
@@ -98,7 +105,7 @@ def read_sources(
         source, own = sources[place], pending.pop(place)  # Popped, to free the memory.
         others = [
             *(each for _, each in contents),
-            *own[1:],
+            *(below_any_title(part) if isinstance(part, Grid) else part for part in own[1:]),
             *(p for ps in pending.values() for p in ps),
         ]
         values = [cells for each in others for cells in _values(each)]
@@ -127,6 +134,25 @@ def _warn_of_reading_whole(sources: Sequence[Source], budget: MemoryBudget) -> N
         budget.check_whole(sum(needs.values()), reason)
 
 
+def _read_parts(source: Source, roles: Roles, plain: bool) -> Iterator[Content | Grid]:
+    """A part that starts with the very header of an earlier one is text like that one."""
+    parts, separators = parts_of(source.path), dict[bytes, str]()
+    for path in parts:
+        file = File.read(path, roles.encoding, roles.schema)
+        if separator := separators.get(first_line := file.data[: file.data.find(b"\n") + 1]):
+            yield read_grid(file, separator)
+            continue
+        content = _read(file, source, len(parts) == 1, plain)
+        del file
+        if first_line and isinstance(content, Grid) and content.separator and _is_headed(content):
+            separators[first_line] = content.separator
+        yield content
+
+
+def _is_headed(grid: Grid) -> bool:
+    return len(grid) > 1 and grid.lines[0] == 1 and grid.counts[0] == usual_width(grid) > 1
+
+
 def _read(file: File, source: Source, alone: bool, plain: bool) -> Content | Grid:
     role = source.role
     if role == "features" and (matrix := read_features(file)) is not None:
@@ -153,6 +179,20 @@ def _read(file: File, source: Source, alone: bool, plain: bool) -> Content | Gri
             "Pajek or node-link JSON. Pass a table of edges as `edges`."
         )
     return cells
+
+
+def read_workbook(path: Path, roles: Roles) -> dict[str, Table]:
+    """A table for each sheet that shows and has cells, by the sheet's name."""
+    file = File.read(path)
+    with file.parsing("an xlsx workbook"):
+        sheets = read_sheets(file)
+    values = {name: _values(sheet) for name, sheet in sheets.items()}
+    tables = {}
+    for name, sheet in sheets.items():
+        others = [cells for other in values if other != name for cells in values[other]]
+        [table] = _tables([sheet], Source("table", path), roles, others)
+        tables[name] = replace(table, name=f"table {name!r}")
+    return tables
 
 
 def read_cells(file: File, role: str) -> Table | Grid:
@@ -228,8 +268,9 @@ def _tables(
     tables: list[Table] = []
     for part in parts:
         if isinstance(part, Grid):
-            clues = Clues(roles.named(), [part.cells, *others])
             first = next((table for table in tables if table.names), None)
+            compared = others if first is None else others[:_MOST_COMPARED]
+            clues = Clues(roles.named(), [part.cells, *compared])
             shaped = None
             if source.role not in ("edges", "table") and len(parts) == 1:
                 shaped = shapes.nodes_in_grid(part, source.role, clues)

@@ -1,8 +1,10 @@
-"""Read one sheet of an xlsx workbook."""
+"""Read the sheets of an xlsx workbook."""
 
 import re
 import zipfile
 from dataclasses import replace
+from typing import TYPE_CHECKING
+from xml.etree import ElementTree
 
 import numpy as np
 import polars as pl
@@ -13,7 +15,11 @@ from hopstack.io.header import check_cell_count, table_under
 from hopstack.io.merged_cells import column_number, filled_down, spans_of
 from hopstack.runtime.messages import InputError, listed
 from hopstack.schema.guesses import Guess
+from hopstack.schema.rules import Rule
 from hopstack.schema.table import DRAWING, Table
+
+if TYPE_CHECKING:
+    from fastexcel import ExcelReader
 
 MAX_SHEET_CELLS = 50_000_000
 
@@ -30,6 +36,27 @@ _NODEXL_DRAWING = ("Visual Properties", "Labels", "Layout", "Do Not Edit")
 
 def read_sheet(file: File, role: str) -> Grid | Table:
     """The sheet named after its role, or else the first that has several columns."""
+    book, archive, names = _opened(file)
+    start = r"(?<![^\W\d_])" if Rule.VISIBLE_SHEETS_BY_WORD in file.rules else ""
+    spaced = {name: re.sub(r"(?<=[a-z])(?=[A-Z])", " " * bool(start), name) for name in names}
+    words = _SHEET_NAMES.get(role, [role])
+    called = [n for word in words for n in names if re.search(start + word, spaced[n].casefold())]
+    tabular = (name for name in names if book.load_sheet(name, header_row=None).width > 1)
+    name = called[0] if called else names[0] if len(names) == 1 else next(tabular, names[0])
+    if len(names) > 1:
+        Guess.SHEET.say(role=role, sheet=name, file=file.name, sheets=listed(names))
+    return _cells(book, archive, name, file.name)
+
+
+def read_sheets(file: File) -> dict[str, Grid | Table]:
+    """All those that have cells."""
+    book, archive, names = _opened(file)
+    sheets = {name: _cells(book, archive, name, f"sheet {name!r} of {file.name}") for name in names}
+    return {name: cells for name, cells in sheets.items() if len(cells)}
+
+
+def _opened(file: File) -> tuple["ExcelReader", zipfile.ZipFile, list[str]]:
+    """With the names of the sheets that the user sees."""
     import fastexcel
 
     archive = file.archive()  # It is in memory, so there is nothing to close.
@@ -40,24 +67,24 @@ def read_sheet(file: File, role: str) -> Grid | Table:
         )
     _check_sheets(archive, file.name)
     book = fastexcel.read_excel(file.data)
-    names = book.sheet_names
-    words = _SHEET_NAMES.get(role, [role])
-    called = [name for word in words for name in names if re.search(word, name.casefold())]
-    tabular = (name for name in names if book.load_sheet(name, header_row=None).width > 1)
-    name = called[0] if called else names[0] if len(names) == 1 else next(tabular, names[0])
-    if len(names) > 1:
-        Guess.SHEET.say(role=role, sheet=name, file=file.name, sheets=listed(names))
+    sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+    hidden = {each.get("name") for each in sheets if each.get("state", "visible") != "visible"}
+    shown = [name for name in book.sheet_names if name not in hidden]
+    return book, archive, (Rule.VISIBLE_SHEETS_BY_WORD in file.rules and shown) or book.sheet_names
+
+
+def _cells(book: "ExcelReader", archive: zipfile.ZipFile, name: str, place: str) -> Grid | Table:
     frame, numbers = (
         book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind).to_polars()
         for kind in ("string", "float")
     )
     spans = spans_of(archive, name)
     exact = [_exact(text, numbers[text.name]) for text in frame]
-    columns = [cells for cells in filled_down(exact, spans, file.name) if cells.count()]
+    columns = [cells for cells in filled_down(exact, spans, place) if cells.count()]
     by_row = np.arange(len(columns) * frame.height).reshape(len(columns), frame.height).T.ravel()
     cells = pl.concat([pl.Series(dtype=pl.String), *columns]).gather(by_row)
     counts = np.full(frame.height, len(columns))
-    grid = Grid.of(file.name, cells, counts, np.arange(1, frame.height + 1))
+    grid = Grid.of(place, cells, counts, np.arange(1, frame.height + 1))
     nodexl = len(grid) > 1 and not grid.row(0)[0] and grid.row(1)[0] in ("Vertex", "Vertex 1")
     return _of_nodexl(grid) if nodexl else grid
 

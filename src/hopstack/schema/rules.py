@@ -25,3 +25,6 @@ class Rule(StrEnum):
     LISTS_AND_GAPS_ALIKE = auto()
     UNLABELLED_IS_NO_CLASS = auto()
     MISSING_END_IS_NO_NODE = auto()
+    # Of files.
+    VISIBLE_SHEETS_BY_WORD = auto()
+    QUOTED_TSV_UNWRAPPED = auto()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hopstack.chemistry.parsing import Parsed
+from hopstack.chemistry.parsing import Parsed, rdkit
 from hopstack.chemistry.structures import Structures
 from hopstack.graph.assembly.given import Tables
 from hopstack.graph.assembly.label_column import read_supervision
@@ -19,6 +19,7 @@ from hopstack.graph.origin import ROW_NUMBERS, Origin, id_type_of
 from hopstack.graph.tables import NodeType, row_numbers
 from hopstack.graph.task import Task
 from hopstack.runtime.messages import InputError, counted, listed, note
+from hopstack.schema.cells import as_numbers, without_marks
 from hopstack.schema.feature_columns import typed_columns
 from hopstack.schema.guesses import Guess
 from hopstack.schema.molecule_columns import molecule_id_column, naming_columns
@@ -28,6 +29,7 @@ from hopstack.schema.schema import Schema
 from hopstack.schema.table import Table, is_plain
 
 _SAMPLED, _MOST_COLUMNS, _MOST_NAMED = 50, 200, 20
+_MOSTLY = 0.8
 
 
 def assemble_molecules(given: Tables, roles: Roles) -> Data:
@@ -46,7 +48,10 @@ def assemble_molecules(given: Tables, roles: Roles) -> Data:
     _say_what_is_invalid(table, written, parsed, vouched)
 
     taken = [table.find(name) for name in (*roles.label_and_group, roles.split_column) if name]
-    taken += [name for name in table.names if table.type_of(name)]
+    table = _without_words_beside_no_molecule(table, structures.valid)
+    again, partners = _other_smiles(table.without([column, *taken]), structures)
+    table = replace(table, types=dict.fromkeys(partners, "smiles") | dict(table.types))
+    taken += [*again, *partners, *(name for name in table.names if table.type_of(name))]
     id_column = molecule_id_column(table.without([column, *taken]), table, roles.id)
     ids, origin = row_numbers(len(table)), ROW_NUMBERS
     if id_column is not None:
@@ -112,6 +117,39 @@ def _share_read(table: Table, column: str) -> float:
     sample = table.text(column).drop_nulls().unique(maintain_order=True).head(_SAMPLED)
     sample = sample.filter(sample.str.len_chars() > 1) if len(table) > len(sample) else sample
     return Structures.parse(sample.to_list())[0].valid.sum() / max(len(sample), min(len(table), 5))
+
+
+def _without_words_beside_no_molecule(table: Table, valid: np.ndarray) -> Table:
+    """Rows of types and units, as PubChem puts under its header, leave a column numbers."""
+    if valid.all():
+        return table
+    kept, cleared = pl.Series(valid), []
+    for cells in (each for each in table.frame if each.dtype == pl.String):
+        words = cells.is_not_null() & as_numbers(cells).is_null() & ~kept
+        filled = without_marks(cells.filter(kept)).drop_nulls()
+        if words.any() and as_numbers(filled).count() > _MOSTLY * len(filled):
+            cleared.append(cells.set(words, None))
+    return table.with_columns(cleared)
+
+
+def _other_smiles(others: Table, structures: Structures) -> tuple[list[str], list[str]]:
+    """The columns that spell each row's molecule again, and those of a partner, as in a pair."""
+    again: list[str] = []
+    partners: list[str] = []
+    rows = np.flatnonzero(structures.valid)
+    rows = rows[:: 1 + len(rows) // _SAMPLED]
+    for name in naming_columns(others) if others.fitted is None else ():
+        theirs = Structures.parse(others.text(name).gather(rows).to_list())[0]
+        if name not in others.types and theirs.valid.sum() > len(rows) / 2:
+            same = _flat(theirs.smiles) == _flat(structures.smiles.gather(rows))
+            (again if same.sum() > theirs.valid.sum() / 2 else partners).append(name)
+    return again, partners
+
+
+def _flat(smiles: pl.Series) -> pl.Series:
+    """Without stereochemistry and isotopes, which one spelling may have and the other not."""
+    with rdkit() as chem:
+        return pl.Series([each and chem.CanonSmiles(each, useChiral=0) for each in smiles])
 
 
 def _other_names(others: Table) -> list[str]:
