@@ -28,3 +28,7 @@ class Rule(StrEnum):
     # Of files.
     VISIBLE_SHEETS_BY_WORD = auto()
     QUOTED_TSV_UNWRAPPED = auto()
+    # Of dates, numbers and keys.
+    EXPORTED_DATES = auto()
+    UNITS_AND_BOUNDS = auto()
+    KEYS_NAME_ONE_ROW = auto()

@@ -25,7 +25,7 @@ from hopstack.schema.guesses import Guess
 from hopstack.schema.molecule_columns import molecule_id_column, naming_columns
 from hopstack.schema.roles import Roles
 from hopstack.schema.rules import Rule
-from hopstack.schema.schema import Schema
+from hopstack.schema.schema import ColumnType, Schema
 from hopstack.schema.table import Table, is_plain
 
 _SAMPLED, _MOST_COLUMNS, _MOST_NAMED = 50, 200, 20
@@ -51,6 +51,7 @@ def assemble_molecules(given: Tables, roles: Roles) -> Data:
     table = _without_words_beside_no_molecule(table, structures.valid)
     again, partners = _other_smiles(table.without([column, *taken]), structures)
     table = replace(table, types=dict.fromkeys(partners, "smiles") | dict(table.types))
+    table.schema.columns.update(dict.fromkeys(partners, ColumnType("text")))
     taken += [*again, *partners, *(name for name in table.names if table.type_of(name))]
     id_column = molecule_id_column(table.without([column, *taken]), table, roles.id)
     ids, origin = row_numbers(len(table)), ROW_NUMBERS
