@@ -30,6 +30,7 @@ _NO_EXTRAS = ExtraOptions()
 
 
 def fit(
+    context: typer.Context,
     data: DataFlags,
     model: ModelFlags,
     resources: ResourceOptions,
@@ -45,7 +46,9 @@ def fit(
 
     Example: hopstack fit --edges edges.csv --nodes nodes.csv --label topic --out results
     """
-    summary = run_fit(data, model, resources, output, out, resume, not no_report, extras)
+    summary = run_fit(
+        data, model, resources, output, out, resume, not no_report, extras, context.params
+    )
     output.show(summary, [*summary_rows(summary, out), *extras.rows()])
 
 
@@ -58,11 +61,12 @@ def run_fit(
     resume: bool = False,
     report: bool = True,
     extras: ExtraOptions = _NO_EXTRAS,
+    flags: dict[str, Any] | None = None,
 ) -> dict[str, Any]:
     from hopstack.runtime.store.writing import RESULT_FILES, alone_in, check_output
 
     results = [out / name for name in RESULT_FILES]
-    check_output(results, data.paths())
+    check_output([*results, out / "config.toml"], data.paths())
     extras.check(results, data.paths())
     with output.notes(), alone_in(out), joined(resources, output) as allowed:
         graph = data.load(to_fit=True, budget=allowed)
@@ -73,7 +77,7 @@ def run_fit(
         plan = model.plan(graph, model.checks(graph) or extras.coverage is not None)
         options: dict[str, Any] = {"resume": resume, "report": report} | vars(extras)
         with allowed.open(plan.job(graph), graph) as (space, graph):
-            return fit_to_folder(plan, graph, space, out, **options)
+            return fit_to_folder(plan, graph, space, out, options=flags, **options)
 
 
 def summary_rows(summary: dict[str, Any], out: Path) -> list[tuple[str, str]]:

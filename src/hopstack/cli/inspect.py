@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
 
 from hopstack.cli.aligned import shortened, table
 from hopstack.cli.analyses import AnalysisOptions
@@ -12,20 +15,36 @@ from hopstack.cli.terminal import Lines, OutputOptions, percent
 from hopstack.runtime.progress import progress_bar
 
 
-def inspect(data: DataFlags, analysis: AnalysisOptions, output: OutputOptions) -> None:
+def inspect(
+    context: typer.Context,
+    data: DataFlags,
+    analysis: AnalysisOptions,
+    output: OutputOptions,
+    save_config: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write a config file, with every guess made explicit."),
+    ] = None,
+) -> None:
     """Show what was read, and what kind of graph it is.
 
     Example: hopstack inspect --edges edges.csv --nodes nodes.csv --label topic
     """
     from hopstack.analysis import describe
     from hopstack.features.setup import Setup
+    from hopstack.graph.leaks.check import Leaks
     from hopstack.pipeline.domains import featurize
+    from hopstack.workflows.config import Job, check_config_file
 
     analysis.check(data.paths())
+    if save_config is not None:
+        check_config_file(save_config, data.paths())
     with output.notes() as notes:
         graph = data.load(to_fit=False)
         with progress_bar(not output.quiet) as progress:
-            featurizers, inputs = featurize(graph, Setup(graph.schema, progress=progress))
+            leaks, setup = Leaks.of(graph), Setup(graph.schema, progress=progress)
+            featurizers, inputs = featurize(leaks.removed_from(graph), setup, checked=True)
+        if save_config is not None:
+            Job(context.params, graph, leaks, featurizers.describe(), notes).save(save_config)
         graph = inputs.linking(graph)
         found = analysis.run(graph, inputs)
     summary, columns = describe(graph), featurizers.describe()
@@ -50,6 +69,7 @@ def inspect(data: DataFlags, analysis: AnalysisOptions, output: OutputOptions) -
             *_labels(summary),
             *_features(columns),
             *analysis.rows(found),
+            *([("Config", str(save_config))] if save_config else ()),
         ],
     )
 

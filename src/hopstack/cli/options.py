@@ -3,16 +3,25 @@
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import pairwise
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
 from hopstack.cli.spelling import OPTIONS, flag_of, with_flags
+from hopstack.options.config import Config
+from hopstack.options.config.keys import KEYS, Key
 from hopstack.options.data import SECTIONS
-from hopstack.runtime.messages import InputError, listed, note
+from hopstack.options.declare import Option
+from hopstack.runtime.messages import InputError, listed, note, settling
+
+# The help of `fit` opens with these.
+_MOST_NEEDED = (
+    *("edges", "nodes", "label", "out", "database", "molecules"),
+    *("id", "ignore", "time", "horizon", "effort", "config"),
+)
 
 
 class _BareSwitches:
@@ -41,7 +50,32 @@ class Command(_BareSwitches, TyperCommand):
                     f"{flag.opts[0]} was given more than once, as {listed(values)}, and takes one "
                     "value. Keep one."
                 )
-        return super().parse_args(ctx, args)
+        parsed = self.make_parser(ctx).parse_args([*args])[0]
+        given = {name: value for name, value in parsed.items() if value is not None}
+        if "config" not in given or "help" in given:
+            return super().parse_args(ctx, args)
+        config, for_model = Config.load(given["config"]), "model_file" in parsed
+        written = config.options(str(self.name), given, for_model)
+        rest = super().parse_args(ctx, [*self._as_flags(written), *args])
+        ctx.with_resource(settling(() if for_model else config.guesses, ctx.params.values()))
+        return rest
+
+    def _as_flags(self, options: dict[str, Any]) -> Iterator[str]:
+        for flag in (each for each in self.params if each.name in options):
+            value = options[str(flag.name)]
+            if isinstance(value, bool):
+                yield from flag.opts[:1] if value else ()
+            else:
+                yield from (f"{flag.opts[0]}={x}" for x in (value if flag.multiple else [value]))
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        if self.name == "fit":  # Flags without a panel come first.
+            flags: dict[Any, Any] = {each.name: each for each in self.params}
+            for name, flag in flags.items():
+                usual = flag.rich_help_panel or "Output"
+                flag.rich_help_panel = None if name in _MOST_NEEDED else usual
+            self.params = [*(flags.pop(name) for name in _MOST_NEEDED), *flags.values()]
+        super().format_help(ctx, formatter)
 
 
 class Commands(_BareSwitches, TyperGroup):
@@ -65,6 +99,8 @@ def with_options(command: Callable[..., Any]) -> Callable[..., Any]:
             flags.append(parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=hints[name]))
 
     OPTIONS.update(flag.name for flag in flags)
+    if any(flag.name == "config" for flag in flags):
+        KEYS[command.__name__] = dict(filter(None, map(_key, flags)))
 
     @functools.wraps(command)
     def expanded(**values: Any) -> Any:
@@ -77,6 +113,19 @@ def with_options(command: Callable[..., Any]) -> Callable[..., Any]:
     expanded.__signature__ = inspect.Signature(flags)  # type: ignore[attr-defined]
     expanded.__annotations__ = {flag.name: flag.annotation for flag in flags}
     return expanded
+
+
+def _key(flag: inspect.Parameter) -> tuple[str, Key] | None:
+    """A flag as a key of a config file. An argument is none, and one file names no other."""
+    kind, declared, *_ = *get_args(flag.annotation), None, None
+    if not isinstance(declared, typer.models.OptionInfo) or flag.name == "config":
+        return None
+    kind = kind if get_origin(kind) in (None, list) else get_args(kind)[0]
+    repeats = get_origin(kind) is list
+    parse = get_args(kind)[0] if repeats else kind
+    option = Option(declared.rich_help_panel or "", declared.metavar, "", parse, repeats)
+    spelt = declared.default if isinstance(declared.default, str) else flag_of(flag.name)
+    return spelt.removeprefix("--"), Key(flag.name, option, flag.default)
 
 
 @functools.cache

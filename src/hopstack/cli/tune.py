@@ -18,6 +18,7 @@ from hopstack.runtime.messages import counted, note
 
 
 def tune(
+    context: typer.Context,
     data: DataFlags,
     model: ModelFlags,
     resources: ResourceOptions,
@@ -51,9 +52,12 @@ def tune(
             search, graph = workflow.tune(plan, graph, space, out, trials, patience)
             search["flags"] = _flags(plan.model, search["settings"], model)
             plan = plan.with_settings(search["settings"])
-            summary = fit_to_folder(
-                plan, graph, space, out, resume=True, extra={"tuning": search}, **vars(extras)
-            )
+            best_flags = {"model": plan.model, "preset": None, "settings": _set(search["settings"])}
+            more: dict[str, Any] = {
+                "extra": {"tuning": search},
+                "options": context.params | best_flags,
+            }
+            summary = fit_to_folder(plan, graph, space, out, resume=True, **more | vars(extras))
     best = f"{score(search['metric'], search['score'])} on {search['scored_on']}"
     searched = (
         "Search",
@@ -63,10 +67,14 @@ def tune(
 
 
 def _flags(name: str, settings: dict[str, Any], model: ModelFlags) -> str:
-    flags = [f"--model {name}", *(f"--set {k}={_typed(v)}" for k, v in settings.items())]
+    flags = [f"--model {name}", *(f"--set {each}" for each in _set(settings))]
     others = {option: getattr(model, option) for option in ("metric", "effort", "random_state")}
     flags += [f"{flag_of(k)} {v}" for k, v in others.items() if v != getattr(ModelFlags, k)]
     return " ".join(flags)
+
+
+def _set(settings: dict[str, Any]) -> list[str]:
+    return [f"{name}={_typed(value)}" for name, value in settings.items()]
 
 
 def _typed(value: object) -> str:

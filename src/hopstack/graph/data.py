@@ -16,6 +16,7 @@ from hopstack.graph.origin import Origin
 from hopstack.graph.row_dates import RowDates
 from hopstack.graph.tables import NodeType
 from hopstack.graph.task import Task
+from hopstack.options.config import NO_CONFIG, Config
 from hopstack.runtime.messages import held_notes, note
 from hopstack.schema.schema import Schema
 
@@ -28,6 +29,7 @@ class Data:
         origin: Where the ids and the edges came from, and in what form.
         dates: Those of the rows, if they have some and `time` was not given.
         reader: Reads the same tables again by a model's schema, if they can still be had.
+        config: The config file that it was read by, with its sections by their tables' places.
     """
 
     dataset: Dataset
@@ -36,6 +38,7 @@ class Data:
     origin: Origin = field(default_factory=Origin)
     reader: "Callable[[Schema], Data | None] | None" = None
     dates: RowDates | None = None
+    config: Config = NO_CONFIG
 
     @classmethod
     def of(cls, data: "Data") -> Self:

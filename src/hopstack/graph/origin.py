@@ -1,6 +1,6 @@
 """Where a graph's ids and edges came from, for `inspect` and for answers in the user's own form."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import polars as pl
@@ -20,6 +20,7 @@ class Origin:
         from_pandas: Whether the data came in pandas frames.
         edges: The columns of each table of edges, in words.
         in_files: Whether the tables were read in chunks, into the work folder.
+        tables: What a config file calls each, by its place.
     """
 
     ids: str = "as given"
@@ -27,6 +28,7 @@ class Origin:
     from_pandas: bool = False
     edges: tuple[str, ...] = ()
     in_files: bool = False
+    tables: dict[str, str] = field(default_factory=dict)
 
     def typed(self, ids: pl.Series) -> pl.Series:
         """A graph's ids, which are text, in the type that they came in if they all fit it.

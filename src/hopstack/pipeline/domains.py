@@ -31,6 +31,7 @@ from hopstack.graph.data import Data
 from hopstack.graph.entities import DatedNodes, Molecules, WholeGraphs
 from hopstack.graph.leaks.check import without_leaks
 from hopstack.graph.task import Task
+from hopstack.graph.written_types import with_written_types
 from hopstack.models.selection.ensemble import Ensemble
 from hopstack.runtime.messages import InputError
 from hopstack.targets.examples import Examples, Supervision
@@ -88,7 +89,7 @@ def domain_of(inputs: Inputs) -> Domain:
 
 def featurize(data: Data, setup: Setup, checked: bool = False) -> tuple[FeatureUnion, Inputs]:
     """Fit a job's featurizers on what the leak check leaves, unless it has run, and apply them."""
-    data = data if checked else without_leaks(data)
+    data = with_written_types(data if checked else without_leaks(data))
     dataset = data.dataset
     featurizers = FeatureUnion.fit(FEATURIZERS, dataset, data.task, setup)
     return featurizers, featurizers.transform(dataset, data.task, setup)

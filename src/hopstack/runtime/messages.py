@@ -2,11 +2,13 @@
 
 import difflib
 import logging
+import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any, Literal, SupportsInt
 
 logger = logging.getLogger("hopstack")
@@ -37,11 +39,14 @@ _collected: ContextVar[list[Note] | None] = ContextVar("collected", default=None
 # A message names an option as Python takes it, in backticks: `task='regression'`, or `id` alone.
 # Another interface sets this to put it in its own way.
 spelling: ContextVar[Callable[[str], str]] = ContextVar("spelling", default=str)
+_is_settled: ContextVar[Callable[[str], bool] | None] = ContextVar("is_settled", default=None)
 
 
 def note(kind: NoteKind, text: str, count: int | None = None) -> None:
     """Say something on standard error, and only once within `collecting_notes`."""
     text = spelling.get()(text)
+    if kind == "guessed" and (is_settled := _is_settled.get()) and is_settled(text):
+        return
     said, collected = Note(kind, text, count), _collected.get()
     if collected is not None and said in collected:
         return
@@ -99,6 +104,38 @@ def muted_notes() -> Iterator[None]:
     """Drop the notes of a block whose input is our own, such as one fold of the user's data."""
     with held_notes():
         yield
+
+
+@contextmanager
+def settling(guesses: Collection[str], options: Iterable[Any]) -> Iterator[None]:
+    """Drop the guesses of a block that have one of these gists."""
+
+    def singular(text: str) -> str:
+        return re.sub(r"s\b", "", text)
+
+    settled, options = {*map(singular, guesses)}, [*options]
+    token = _is_settled.set(lambda text: bool(settled) and singular(gist(text, options)) in settled)
+    try:
+        yield
+    finally:
+        _is_settled.reset(token)
+
+
+def gist(text: str, options: Iterable[Any]) -> str:
+    """A note's first sentence, less what changes with more rows or another working folder.
+
+    `options` are the values that a command was given, and so include its paths.
+
+    >>> gist("Hid 1,200 rows of my data/2024.csv, as of 2024-01-31. See.", [["my data/2024.csv"]])
+    'Hid N rows of 2024.csv, as of N.'
+    """
+    items = (x for each in options for x in (each if isinstance(each, list | tuple) else [each]))
+    paths = [PurePath(each) for each in items if isinstance(each, str | PurePath)]
+    folders = {f"{each}{os.sep}" for path in paths for each in (path, path.parent)}
+    for folder in sorted(folders, key=len, reverse=True):
+        text = re.sub(rf"(?<!\S){re.escape(folder)}", "", text)
+    first = re.split(r"(?<=\.) (?=[A-Z`-])", text, maxsplit=1)[0]
+    return re.sub(r"(?<=[ (])\d(?:[-:,. ]?\d)*(?=[,.)]*(?: |$))", "N", first)
 
 
 def unknown_name(what: str, name: str, valid: Iterable[str]) -> InputError:

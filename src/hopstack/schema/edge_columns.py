@@ -41,8 +41,8 @@ def end_columns(edges: Table, roles: Roles, nodes: Table | None) -> tuple[str, s
 
 
 def _inferred_ends(edges: Table, guess: Callable[[], tuple[str, str]]) -> tuple[str, str]:
-    """Both are the fit's, or else both are guessed."""
-    names = [edges.fitted.roles.get(role) for role in _ENDS] if edges.fitted else [None, None]
+    """Both are settled, or else both are guessed."""
+    names = [edges.settled.roles.get(role) for role in _ENDS]
     source, target = (name and edges.find(name) for name in names)
     ends = (source, target) if source and target else guess()
     edges.schema.roles.update(zip(_ENDS, ends, strict=True))

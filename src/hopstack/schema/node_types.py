@@ -1,6 +1,7 @@
 """Whether the two ends of a table's edges are one node type, so that equal ids are one node."""
 
 import re
+from functools import partial
 from pathlib import PurePath
 
 import numpy as np
@@ -52,7 +53,8 @@ def other_end(
             found = source if edges.fitted.roles.get("source") == fitted else target
     else:
         said_one = len(roles.other_types) < len(roles.other_kind)
-        found = None if said_one else _guessed(edges, source, target, nodes, roles.id)
+        guess = partial(_guessed, edges, source, target, nodes, roles.id)
+        found = None if said_one else edges.column_for("other_kind", guess)
     edges.schema.roles["other_kind"] = found
     return found
 

@@ -137,6 +137,8 @@ def _usual_labels(table: Table) -> list[str]:
 def split_column(others: Table, roles: Roles) -> str | None:
     if roles.split_column is not None:
         return others.require(roles.split_column)
+    if "split_column" in others.written.roles:
+        return others.column_for("split_column", lambda: None)
     others = others.without(name for name in others.names if others.type_of(name))
     found = column_called(others, ("split", "set", "subset", "partition"))
     # Under any other name too, since training on test labels would spoil every score unseen.
@@ -149,6 +151,7 @@ def split_column(others: Table, roles: Roles) -> str | None:
         return None
     if others.new([found]):
         Guess.SPLIT.say(place=others.place(found), column=found)
+    others.schema.roles["split_column"] = found
     return found
 
 

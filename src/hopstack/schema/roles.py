@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any, Self
 
+from hopstack.options.config import NO_CONFIG, Config
 from hopstack.options.data import ColumnOptions, DataOptions
 from hopstack.options.declare import values_of
 from hopstack.runtime.messages import InputError, note, unknown_name
@@ -32,6 +33,7 @@ class Roles(ColumnOptions):
         guess_label: Whether to look for a label column when none is named.
         needs_label: Whether to refuse a table in which the label column is not found.
         schema: That of a model, if the data is read for one.
+        config: What a config file says beyond the options. A model's schema takes its place.
         timeless: Whether `time` was "none". It is then empty here, as if it had not been given.
     """
 
@@ -40,6 +42,7 @@ class Roles(ColumnOptions):
     guess_label: bool = True
     needs_label: bool = False
     schema: Schema | None = None
+    config: Config = NO_CONFIG
     timeless: bool = False
 
     def __post_init__(self) -> None:
@@ -69,6 +72,7 @@ class Roles(ColumnOptions):
             guess_label=not (names or label is False or listed or schema),
             needs_label=bool(names) or (to_fit and not listed),
             schema=schema,
+            config=Config.load(options.config) if options.config and not schema else NO_CONFIG,
             **told,
         )
 

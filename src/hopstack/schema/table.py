@@ -57,6 +57,7 @@ class Table:
         respelt: Columns that became numbers as they were read in chunks, and lost their spelling.
         schema: What has been inferred of it so far. The tables that are made from it share this.
         fitted: What a model's fit inferred of the table in its place, which holds for this too.
+        written: What a config file says of it, in place of guesses.
         rules: The names of those that it is read by.
     """
 
@@ -77,6 +78,7 @@ class Table:
     respelt: frozenset[str] = frozenset()
     schema: TableSchema = field(default_factory=TableSchema)
     fitted: TableSchema | None = None
+    written: TableSchema = field(default_factory=TableSchema)
     rules: Collection[str] = tuple(Rule)
 
     @classmethod
@@ -161,11 +163,16 @@ class Table:
         column = self.known.get(role)
         return column if column in self.names else None
 
+    @property
+    def settled(self) -> TableSchema:
+        """What is not to be guessed."""
+        return self.fitted or self.written
+
     def column_for(self, role: str, guess: Callable[[], str | None]) -> str | None:
-        """The column that had this role in the fit. Only in another layout is it guessed."""
-        fitted = self.fitted.roles if self.fitted else {}
-        found = (name := fitted.get(role)) and self.find(name)
-        had_none = role in fitted and name is None and not self.new(self.names)
+        """The column of this role in the fit or the config. In another layout it is guessed."""
+        settled = self.settled.roles
+        found = (name := settled.get(role)) and self.find(name)
+        had_none = role in settled and name is None and not (self.fitted and self.new(self.names))
         self.schema.roles[role] = found = found or (None if had_none else guess())
         return found
 
@@ -175,8 +182,8 @@ class Table:
         return [name for name in columns if name not in earlier]
 
     def type_of(self, column: str) -> ColumnType | None:
-        """What the column was in the fit."""
-        return self.fitted.columns.get(column) if self.fitted else None
+        """What the column was in the fit. A config file says so only of dates."""
+        return self.settled.columns.get(column)
 
     def require(self, wanted: str) -> str:
         found = self.find(wanted)

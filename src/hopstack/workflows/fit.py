@@ -4,6 +4,7 @@ import json
 import platform
 import shutil
 import time
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -22,6 +23,7 @@ from hopstack.pipeline.supervision import labels_of
 from hopstack.pipeline.workspace import Workspace
 from hopstack.runtime.messages import collecting_notes, note
 from hopstack.runtime.store.writing import whole_folder
+from hopstack.workflows.config import Job
 from hopstack.workflows.predictions import write_embeddings, write_predictions
 
 SUMMARY_VERSION = 1
@@ -41,10 +43,12 @@ def fit_to_folder(
     coverage: float | None = None,
     embeddings: Path | None = None,
     extra: dict[str, Any] | None = None,
+    options: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Returns the content of summary.json, to which `extra` is added.
 
     The summary lists the notes of the enclosing `collecting_notes`, so read the data inside one.
+    With the `options` of a command, by keyword, config.toml is written too.
     """
     check_can_cover(labels_of(data).target, coverage)
     with collecting_notes() as notes:
@@ -57,6 +61,8 @@ def fit_to_folder(
             summary |= answers.summary() | {"notes": [*map(asdict, notes)]} | (extra or {})
             (staging / _SUMMARY).write_bytes(_as_json(summary))
         shutil.rmtree(out / CHECKPOINTS, ignore_errors=True)
+        if options is not None:
+            Job(options, data, pipeline.leaks, summary["columns"], notes).save_among_results(out)
         if embeddings is not None:
             write_embeddings(data.ids, pipeline.model.embeddings(blocks), embeddings)
         if not report:

@@ -107,14 +107,19 @@ def _choose(name: str, column: pl.Series, described: np.ndarray) -> Choice:
     if text.is_empty():
         return EMPTY
     if column.dtype.is_temporal():
-        parts = readers.date_parts(convert.as_times(column)).drop_nulls()
-        varying = [part.name for part in parts if part.n_unique() > 1]
-        return ("date", readers.Date(name, varying)) if varying else CONSTANT
+        return _date(name, column, described)
     if text.is_in([*convert.TRUTH]).all():
         return _category(name, column, described, "boolean")
     if _is_mostly_numbers(name, column):
         return _quantity(name, column, described)
     return _category_or_text(name, column, described)
+
+
+def _date(name: str, column: pl.Series, described: np.ndarray) -> Choice:
+    if (parts := readers.date_parts(convert.as_times(column)).drop_nulls()).is_empty():
+        return EMPTY
+    varying = [part.name for part in parts if part.n_unique() > 1]
+    return ("date", readers.Date(name, varying)) if varying else CONSTANT
 
 
 def _is_mostly_numbers(name: str, column: pl.Series) -> bool:
@@ -136,7 +141,7 @@ def _is_mostly_numbers(name: str, column: pl.Series) -> bool:
 
 def _is_code(name: str) -> bool:
     words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", name)
-    return bool(words) and words[-1].lower() in _CODE_WORDS
+    return bool(words) and (words[-1].lower() in _CODE_WORDS or words[0].lower() == "id")
 
 
 def _number(name: str, column: pl.Series, described: np.ndarray) -> Choice:
@@ -219,9 +224,10 @@ def _by_frequency(values: pl.Series) -> pl.DataFrame:
     return values.alias("value").value_counts().sort(["count", "value"], descending=[True, False])
 
 
-# What chooses for a column whose type the user gave. Dates have their type already.
+# What chooses for a column whose type the user gave.
 _TOLD: dict[str, Callable[[str, pl.Series, np.ndarray], Choice]] = {
     "number": _quantity,
     "category": _category,
     "text": _text,
+    "date": _date,
 }

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from hopstack.graph.assembly.configured import configured, section_names
 from hopstack.graph.assembly.database import assemble_nodes
 from hopstack.graph.assembly.dated import assemble_dated
 from hopstack.graph.assembly.given import Tables
@@ -41,6 +42,7 @@ def assemble(given: Tables, roles: Roles) -> Data:
     if (database := given.database) is not None:
         copies = database.copies_of(given.labels)
         given = replace(given, database=database.apart_from(copies, given.predicted, roles.schema))
+    given, roles = configured(given, roles)
     rules = (roles.schema or Schema()).rules
     inferred: dict[str, TableSchema] = {}
 
@@ -55,7 +57,9 @@ def assemble(given: Tables, roles: Roles) -> Data:
     if (dated := data.task.dated) is not None and roles.horizon is not None:
         options = replace(options, horizon=f"{dated.horizon:f}s")
     return data.changed(
-        schema=replace(data.schema, options=options, tables=inferred, labels=labels, rules=rules)
+        schema=replace(data.schema, options=options, tables=inferred, labels=labels, rules=rules),
+        origin=replace(data.origin, tables=section_names(given)),
+        config=roles.config,
     )
 
 

@@ -1,0 +1,153 @@
+"""A config file's sections, applied to the tables that they name."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from hopstack.graph.assembly.given import Tables
+from hopstack.options.config import TableConfig
+from hopstack.runtime.messages import InputError, muted_notes, unknown_name
+from hopstack.schema.cells import without_marks
+from hopstack.schema.dates import guess_dates
+from hopstack.schema.keys import Database
+from hopstack.schema.roles import Roles
+from hopstack.schema.schema import ColumnType, TableSchema
+from hopstack.schema.table import COLUMN_TYPES, Table
+
+
+def section_names(given: Tables) -> dict[str, str]:
+    """What a config file calls each table, by its place.
+
+    A file goes by the option that gave it, so that a flag can name another in its stead. Several
+    files of one option go by their own names.
+    """
+    tables = _by_place(given)
+    names = {f"table {k.casefold()}": k for k in (given.database.tables if given.database else ())}
+    for place, table in tables.items():
+        option = place.partition(" ")[0]
+        own = (f"{option} 2" in tables or option == "features") and Path(table.name).exists()
+        usual = "molecules" if given.about == "molecules" else place
+        choices = (table.noun if own else usual, usual, f"{usual} file")
+        taken = [name.casefold() for name in names.values()]
+        names.setdefault(place, next((k for k in choices if k.casefold() not in taken), place))
+    return names
+
+
+def configured(given: Tables, roles: Roles) -> tuple[Tables, Roles]:
+    """The config of the roles that it returns has its sections by place, and their exact names."""
+    config, names, tables = roles.config, section_names(given), _by_place(given)
+    if not (config.tables or config.keys_settled):
+        return given, roles
+    places = {k.casefold(): place for place, t in tables.items() for k in (t.noun, place)}
+    places |= {name.casefold(): place for place, name in names.items()}
+    sections: dict[str, TableConfig] = {}
+    for name, section in config.tables.items():
+        if _is_ignored(roles, name) and name.casefold() not in places:
+            continue
+        if (place := places.get(name.casefold())) is None:
+            raise unknown_name(f"table for a section of {config.path} called", name, names.values())
+        sections[place] = _checked(section, name, tables[place], place.startswith("table "), roles)
+
+    def with_section(place: str, table: Table) -> Table:
+        section = sections.get(place, TableConfig())
+        columns = {name: ColumnType("date", form) for name, form in section.formats.items()}
+        named = {role: next(iter(found), None) for role, found in section.roles.items()}
+        return replace(table, written=TableSchema(roles=named, columns=columns))
+
+    given = given.map(with_section)
+    if given.database is not None:
+        of_tables = {names[k]: each for k, each in sections.items() if k.startswith("table ")}
+        given = replace(given, database=_with_keys(given.database, of_tables, roles))
+    dates = [
+        f"{names[place]}.{column}=date" if place.startswith("table ") else f"{column}=date"
+        for place, section in sections.items()
+        for column, kind in section.types.items()
+        if kind == "date" and column not in section.formats
+        if not _reads_as_dates(tables[place], column)
+    ]
+    return given, replace(
+        roles, type=[*dates, *roles.type], config=replace(config, tables=sections)
+    )
+
+
+def _by_place(given: Tables) -> dict[str, Table]:
+    tables: dict[str, Table] = {}
+    given.map(tables.setdefault)
+    return tables
+
+
+def _is_ignored(roles: Roles, *names: str) -> bool:
+    return bool({name.casefold() for name in names} & {name.casefold() for name in roles.ignore})
+
+
+def _checked(
+    section: TableConfig, name: str, table: Table, of_database: bool, roles: Roles
+) -> TableConfig:
+    """With the table's own spelling of each column, and without those that are ignored."""
+    place = f"[tables.{name}] of {roles.config.path}"
+
+    def found(columns: Iterable[str]) -> dict[str, str]:
+        wanted = [k for k in columns if not _is_ignored(roles, k, f"{name}.{k}")]
+        if gone := [column for column in wanted if not table.find(column)]:
+            raise unknown_name(f"column for {place} called", gone[0], table.names)
+        return {column: table.require(column) for column in wanted}
+
+    for kind in (kind for kind in section.types.values() if kind not in COLUMN_TYPES):
+        raise unknown_name(f"type in {place} called", kind, COLUMN_TYPES)
+    if section.keys and not of_database:
+        raise InputError(f"{place} has keys, which link only the tables of a `database`.")
+    named = {}
+    for role, columns in section.roles.items():
+        exact = [*found(columns).values()]
+        if len(columns) > 1 and not (of_database and role == "id"):
+            raise InputError(f"{role!r} in {place} takes one column.")
+        if role in table.known and exact and exact != [table.known[role]]:
+            raise InputError(
+                f"The format of {table.name} gives its {role}, so {place} cannot. Move {role!r} "
+                "above the first [section]."
+            )
+        if len(exact) == len(columns):
+            named[role] = exact
+    keys = {
+        columns: target
+        for columns, target in section.keys.items()
+        if len(found(parts := [columns] if table.find(columns) else columns.split(",")))
+        == len(parts)
+        if not _is_ignored(roles, target, *target.rpartition(".")[::2])
+    }
+    types, formats = (
+        {exact: each[column] for column, exact in found(each).items()}
+        for each in (section.types, section.formats)
+    )
+    return TableConfig(named, section.time, keys, types, formats)
+
+
+def _with_keys(database: Database, sections: dict[str, TableConfig], roles: Roles) -> Database:
+    """As if it declared the file's ids and keys."""
+    ids = {name: tuple(each.roles["id"]) for name, each in sections.items() if "id" in each.roles}
+    declared = () if roles.config.keys_settled else database.keys
+    database = replace(database, primary={**database.primary, **ids}, keys=declared)
+    written = [
+        f"{name}.{columns}={target}"
+        for name, section in sections.items()
+        for columns, target in section.keys.items()
+    ]
+    if not written:
+        return database
+    aimed = database.with_primary_keys()
+    try:
+        keys = aimed.with_keys(aimed.pointing_at_one_row(written), guess=False).keys
+    except InputError as error:
+        raise InputError(f"A key in {roles.config.path} cannot be used. {error}") from error
+    return replace(database, keys=keys)
+
+
+def _reads_as_dates(table: Table, column: str) -> bool:
+    """Whether it does so unasked. If not, only the user can have written that type."""
+    cells = table.frame.get_column(column)
+    if cells.dtype != pl.String:
+        return cells.dtype.is_temporal()
+    with muted_notes():
+        return guess_dates(without_marks(cells), column) is not None

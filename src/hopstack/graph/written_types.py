@@ -1,0 +1,48 @@
+"""The types in a config file, which hold for the features and never for the leak check."""
+
+from dataclasses import replace
+from typing import TypeVar
+
+from hopstack.graph.data import Data
+from hopstack.graph.tables import EdgeType, FeatureTable
+from hopstack.schema.table import COLUMN_TYPES, RAW
+
+AnyTable = TypeVar("AnyTable", bound=FeatureTable)
+
+
+def with_written_types(data: Data) -> Data:
+    """Call it after the leak check, which passes over any column whose type is given."""
+    sections, dataset = data.config.tables, data.dataset
+    if not any(section.types for section in sections.values()):
+        return data
+
+    def typed(name: str, table: AnyTable) -> AnyTable:
+        types = dict(table.column_types)
+        for column, place in places_of(data, name, table).items():
+            kind = sections[place].types.get(column) if place in sections else None
+            # Raw dates are read cell by cell, and one slip among them must not stop a refit.
+            if kind and (kind, types.get(column)) != ("date", RAW):
+                types[column] = types[column] if types.get(column) in COLUMN_TYPES else kind
+        return replace(table, column_types=types)
+
+    return data.with_task(table=typed("labels", data.task.table)).with_dataset(
+        node_types={name: typed(name, each) for name, each in dataset.node_types.items()},
+        edge_types={name: typed(name, each) for name, each in dataset.edge_types.items()},
+    )
+
+
+def places_of(data: Data, name: str, table: FeatureTable) -> dict[str, str]:
+    """For each column of a node type or an edge type, the place of the table that it came from."""
+    called = data.origin.tables
+
+    def distance(place: str) -> tuple[bool, bool]:
+        other_sort = place.startswith("edges") != isinstance(table, EdgeType)
+        return called[place].casefold() != name.casefold(), other_sort
+
+    places = [k for k in called if not k.startswith("table ") or k == f"table {name.casefold()}"]
+    nearest = {
+        column: place
+        for place in sorted(places, key=distance)[::-1]
+        for column in data.schema.tables[place].names
+    }
+    return {column: nearest[column] for column in table.columns.columns if column in nearest}
