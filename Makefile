@@ -3,7 +3,7 @@ BIN := .venv/bin
 PRODUCT := .venv/.product
 INSTALLED := .venv/.installed
 
-.PHONY: demo test test-cluster lint format install gpu cells
+.PHONY: demo test test-cluster lint format install bench figures gpu cells
 
 demo: $(PRODUCT)
 	$(BIN)/hopstack demo
@@ -29,15 +29,26 @@ format: $(INSTALLED)
 
 install: $(INSTALLED)
 
+# Every job beside the last release and its peers. ARGS=--help tells how to choose among them.
+# The import compiles the libraries, which the first side to run would otherwise pay for.
+FEATURETOOLS := benchmarks/results/featuretools
+bench: $(INSTALLED) $(FEATURETOOLS)/.installed
+	@$(BIN)/python -c "import lightgbm, rdkit.Chem.Descriptors, sklearn.ensemble, torch_geometric"
+	@$(BIN)/python -m benchmarks.runners.table $(ARGS)
+
+# All of auto's accuracy figures in docs/benchmarks.md, in two processes. It too can be resumed.
+figures: $(INSTALLED)
+	@$(BIN)/python -m benchmarks.runners.figures $(ARGS)
+
 # The papers' cells that are still missing, for so many minutes: first five runs of each, then all.
 MINUTES ?= 8
 DEVICE ?= cpu
 cells: $(INSTALLED)
-	$(BIN)/python benchmarks/pieces.py cells --device $(DEVICE) --minutes $(MINUTES)
+	$(BIN)/python -m benchmarks.runners.pieces cells --device $(DEVICE) --minutes $(MINUTES)
 
 # The next piece of: the CUDA tests, the speed benchmark, the cells. Repeat it until it says "Done".
 gpu: $(INSTALLED)
-	$(BIN)/python benchmarks/pieces.py tests speed cells --device cuda --minutes $(MINUTES)
+	$(BIN)/python -m benchmarks.runners.pieces tests speed cells --device cuda --minutes $(MINUTES)
 
 # The product alone, with the torch that the tests use, so that `make test` need not fetch another.
 $(PRODUCT): pyproject.toml requirements-dev.txt
@@ -52,3 +63,8 @@ $(INSTALLED): pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-compile --requirement requirements-dev.txt --editable '.[dev,ray,molecules,text,postgres,mysql,duckdb]'
 	touch $@ $(PRODUCT)
+
+$(FEATURETOOLS)/.installed: benchmarks/baselines/requirements-featuretools.txt
+	$(PYTHON) -m venv $(FEATURETOOLS)
+	$(FEATURETOOLS)/bin/pip install --quiet --requirement $<
+	touch $@

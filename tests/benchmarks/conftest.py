@@ -5,4 +5,4 @@ import pytest
 
 @pytest.fixture(autouse=True)
 def _benchmarks_importable(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+    monkeypatch.syspath_prepend(Path(__file__).parents[2])

@@ -27,7 +27,7 @@ def outputs_and_gradients(network, logits, targets):
 @pytest.mark.usefixtures("real_data")
 @pytest.mark.parametrize("name", ROWS)
 def test_the_experts_give_our_outputs_gradients_and_steps(name):
-    import speed
+    from benchmarks.runners import speed
 
     row = speed.ROWS[name]
     settings = f"{row.settings} {ROWS[name]} width=16 dropout=0 class_weights=none"

@@ -6,10 +6,10 @@ import pytest
 
 @pytest.fixture
 def pieces(monkeypatch, tmp_path):
-    import pieces
-    import results_file
+    from benchmarks.runners import pieces
+    from benchmarks.tools import results_file
 
-    monkeypatch.setattr(results_file, "__file__", str(tmp_path / "results_file.py"))
+    monkeypatch.setattr(results_file, "RESULTS", tmp_path)
     return pieces
 
 
@@ -21,9 +21,9 @@ def timed(row, printed=None, agrees=True):
 def test_work_goes_on_from_the_step_that_failed(pieces, monkeypatch):
     started, broken = [], {"second"}
 
-    def python(*arguments):
-        started.append(arguments[1])
-        return timed(arguments[1], "" if arguments[1] in broken else None)
+    def python(_, module, row, *__):
+        started.append(module if module == "pytest" else row)
+        return timed(row, "" if row in broken else None)
 
     monkeypatch.setattr(pieces, "python", python)
     with pytest.raises(SystemExit, match="second could not be timed"):
@@ -40,7 +40,7 @@ def test_nothing_is_timed_after_failed_tests(pieces, monkeypatch):
 
 
 def test_a_row_with_wrong_outputs_is_not_counted_as_done(pieces, monkeypatch):
-    monkeypatch.setattr(pieces, "python", lambda _, row, *__: timed(row, agrees=False))
+    monkeypatch.setattr(pieces, "python", lambda *given: timed(given[2], agrees=False))
     for _ in range(2):
         with pytest.raises(SystemExit, match="outputs of first differ"):
             pieces.steps_left(["first"], "cuda", 600)

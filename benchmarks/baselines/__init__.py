@@ -1,0 +1,1 @@
+"""What hopstack is compared with."""

@@ -1,0 +1,1 @@
+"""What is predicted: real and generated data, and the splits."""

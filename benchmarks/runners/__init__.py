@@ -1,0 +1,1 @@
+"""The scripts. Run each as `python -m benchmarks.runners.NAME`."""

@@ -1,0 +1,1 @@
+"""What the runners share: clocks, and the keeping of results."""
