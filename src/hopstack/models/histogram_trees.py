@@ -24,7 +24,6 @@ _SETTINGS = {
     # One thread gives the same trees on any machine, and keeps clear of torch's copy of OpenMP.
     "num_threads": 1,
     "force_col_wise": True,
-    "max_bin": 32,
     "min_data_in_bin": 1,
     "bin_construct_sample_cnt": 2000,
     "enable_bundle": False,
@@ -49,6 +48,7 @@ class Shape(NamedTuple):
     rows: float = 1.0
     random_cuts: bool = False
     penalty: float = 0.0
+    bins: int = 32
 
 
 def histogram_forest(
@@ -89,6 +89,7 @@ class Grower:
             "bagging_freq": 1,
             "extra_trees": shape.random_cuts,
             "lambda_l2": shape.penalty,
+            "max_bin": shape.bins,
         }
         data = lightgbm.Dataset(self._codes, np.zeros(len(table)), params=settings)
         self._booster = lightgbm.Booster(settings, data)

@@ -34,7 +34,7 @@ class Pace(NamedTuple):
 
     rounds: float = 1.0
     distance: float = 10.0
-    shape: Shape = Shape(leaves=32, least_leaf=10, columns=0.5, random_cuts=True, penalty=3.0)
+    shape: Shape = Shape(40, least_leaf=5, columns=0.5, random_cuts=True, penalty=3.0, bins=128)
     depth: int = 0
     tries: int = 0
 

@@ -17,8 +17,6 @@ from hopstack.targets.target import Target
 _TREES: dict[Effort, int] = {"quick": 32, "standard": 64, "thorough": 256}
 # These bound the time to grow a tree, and the space that it takes in a model file.
 _MOST_ROWS, _MOST_LEAVES = 50_000, 1000
-# With fewer labels, exact cuts are as fast as binned ones, and better.
-_FEWEST_TO_BIN = 1000
 
 
 @stored("forest")
@@ -39,16 +37,16 @@ class Forest(Trees, RowwiseModel):
         least_leaf: int = 1,
         shape: Shape | None = None,
     ) -> Fitted:
-        """Where one number settles the scores, a `shape` asks for binned trees at any size."""
+        """Exact cuts grow deep trees fastest. A `shape` asks for small ones on binned columns.
+
+        It is heeded for a number or two classes, where one number settles the scores.
+        """
         known = blocks.known.take(blocks.store.sample(np.arange(len(blocks.known))))
         truth, count, axis = known.matrix(), _TREES[run.effort], blocks.target.only_axis()
         table, kept = table_of([blocks[name][known.rows] for name in reads], truth, most)
         rows, columns = min(len(table), _MOST_ROWS), table.shape[1]
         least_leaf = max(least_leaf, round(rows / _MOST_LEAVES))
-        if axis is not None and (shape or rows >= _FEWEST_TO_BIN):
-            shape = shape or Shape(
-                round(2 * rows**0.5), max(least_leaf, 4), 4 / columns**0.5, rows=0.4
-            )
+        if shape and axis is not None:
             shape = shape._replace(rows=shape.rows * rows / len(table))
             arrays = histogram_forest(table, truth, known.row_weights(), run.seed, count, shape)
         else:
