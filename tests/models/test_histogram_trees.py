@@ -72,3 +72,10 @@ def test_amounts_are_learned_as_their_means():
     outputs = boosted(BoostedAmounts, OneBlock(table, target, values), np.arange(3.0)[:, None])
     means = [values[table[:, 0] == each].mean() for each in range(3)]
     np.testing.assert_allclose(target.decide(outputs), means, rtol=0.1)
+
+
+def test_a_forest_on_mixtures_tells_many_classes_apart():
+    table = np.random.default_rng(0).integers(6, size=(300, 2)).astype(np.float32)
+    truth = np.eye(6)[table[:, 0].astype(int)]
+    arrays = histogram_forest(table, truth, np.ones(300), 0, 4, SHAPE, mixed=True)
+    np.testing.assert_allclose(Trees([np.arange(2)], **arrays).mean_vote([table]), truth, atol=1e-5)

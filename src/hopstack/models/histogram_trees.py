@@ -17,6 +17,8 @@ Objective = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 # Columns are rounded to so many steps, so that no cut falls between values that differ by noise.
 _STEPS = 2**16
 _FEWEST_COLUMNS = 16
+# LightGBM counts rows by their curvature, so rows that are already sure have to keep some.
+_LEAST_BEND = 0.1
 _SETTINGS = {
     "objective": "none",
     "metric": "none",
@@ -58,15 +60,25 @@ def histogram_forest(
     seed: int,
     count: int,
     shape: Shape,
+    mixed: bool = False,
 ) -> dict[str, Any]:
-    """Trees whose leaves hold the weighted mean of `truth`: one column, or two that add up to 1."""
+    """Trees whose leaves hold the weighted mean of `truth`.
+
+    That is one column, or two that add up to 1, unless each tree is grown on a random mixture.
+    """
     grower, mean = Grower(table, shape, 1.0, seed), np.average(truth, axis=0, weights=weights)
-    gradients = (mean[-1] - truth[:, -1]) * weights
-    for _ in range(count):
-        grower.add(lambda sums: (gradients, weights))
-    arrays = grower.arrays()
+    gradients = (mean - truth) * weights[:, None]
+    if mixed:
+        random, bends = np.random.default_rng(seed), weights[:, None]
+        found = [step_of_all(grower, gradients, bends, random) for _ in range(count)]
+        arrays = grower.arrays([each[0] for each in found if each])
+    else:
+        for _ in range(count):
+            grower.add(lambda sums: (gradients[:, -1], weights))
+        arrays = grower.arrays()
+    signs = [1] if mixed else [-1, 1][-len(mean) :]
     is_leaf = arrays["children"][:, :1] == np.arange(len(arrays["children"]))[:, None]
-    shares = mean + arrays["shares"].toarray() * [-1, 1][-len(mean) :]
+    shares = mean + arrays["shares"].toarray() * signs
     return arrays | {"shares": sparse.csr_array(shares * is_leaf, dtype=np.float32)}
 
 
@@ -134,3 +146,23 @@ class Grower:
                 )
             )
         return arrays_of(trees)
+
+
+def step_of_all(
+    grower: Grower, gradients: np.ndarray, curvatures: np.ndarray, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Each leaf's Newton step in every score, and each row's leaf.
+
+    LightGBM would grow a tree for each score. This one is grown on a random mixture of the
+    gradients, as in SketchBoost (Iosipoi and Vakhrushev, 2022).
+    """
+    mixture = random.standard_normal(gradients.shape[1], np.float32)
+    mixture /= np.linalg.norm(mixture)
+    if not grower.add(lambda sums: (gradients @ mixture, curvatures.mean(axis=1) + _LEAST_BEND)):
+        return None
+    leaves = grower.latest_leaves()
+    members = sparse.csc_array(
+        (np.ones(len(leaves), np.float32), leaves, np.arange(len(leaves) + 1))
+    )
+    bends = members @ curvatures + grower.shape.penalty
+    return -grower.rate * (members @ gradients) / bends, leaves

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from hopstack.features.blocks import Blocks
-from hopstack.models.histogram_trees import Grower, Shape
+from hopstack.models.histogram_trees import Grower, Shape, step_of_all
 from hopstack.models.model import Fitted, RowwiseModel
 from hopstack.models.training.run import Effort, Run
 from hopstack.models.trees import Trees, table_of
@@ -20,8 +20,6 @@ from hopstack.targets.target import Target
 FEWEST_TO_BOOST = 500
 _ROUNDS: dict[Effort, int] = {"quick": 50, "standard": 120, "thorough": 400}
 _MOST_ROWS, _MOST_ROWS_A_ROUND = 100_000, 20_000
-# LightGBM counts rows by their curvature, so rows that are already sure have to keep some.
-_LEAST_BEND = 0.1
 
 
 class Pace(NamedTuple):
@@ -84,7 +82,7 @@ class Boosted(Trees, RowwiseModel):
             scores, steps = np.tile(start, (len(known), 1)), []
             random = np.random.default_rng(run.seed)
             for _ in range(rounds):
-                if found := _step_of_all(grower, *derivatives(scores), random):
+                if found := step_of_all(grower, *derivatives(scores), random):
                     steps.append(found[0])
                     scores += found[0][found[1]]
             return start, grower.arrays(steps)
@@ -125,24 +123,3 @@ class BoostedAmounts(Boosted):
 
     def scores_of(self, columns: list[Matrix], target: Target) -> np.ndarray:
         return target.matrix(np.exp(super().scores_of(columns, target)[:, 0]))
-
-
-def _step_of_all(
-    grower: Grower, gradients: np.ndarray, curvatures: np.ndarray, random: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray] | None:
-    """Each leaf's Newton step in every score, and each row's leaf.
-
-    LightGBM would grow a tree for each score. This one is grown on a random mixture of the
-    gradients, as in SketchBoost (Iosipoi and Vakhrushev, 2022).
-    """
-    mixture = random.standard_normal(gradients.shape[1], np.float32)
-    mixture /= np.linalg.norm(mixture)
-    if not grower.add(lambda sums: (gradients @ mixture, curvatures.mean(axis=1) + _LEAST_BEND)):
-        return None
-    leaves = grower.latest_leaves()
-    members = sparse.csc_array(
-        (np.ones(len(leaves), np.float32), leaves, np.arange(len(leaves) + 1))
-    )
-    return -grower.rate * (members @ gradients) / (
-        members @ curvatures + grower.shape.penalty
-    ), leaves

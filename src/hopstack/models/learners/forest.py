@@ -37,18 +37,17 @@ class Forest(Trees, RowwiseModel):
         least_leaf: int = 1,
         shape: Shape | None = None,
     ) -> Fitted:
-        """Exact cuts grow deep trees fastest. A `shape` asks for small ones on binned columns.
-
-        It is heeded for a number or two classes, where one number settles the scores.
-        """
+        """Exact cuts grow deep trees fastest. A `shape` asks for small ones on binned columns."""
         known = blocks.known.take(blocks.store.sample(np.arange(len(blocks.known))))
         truth, count, axis = known.matrix(), _TREES[run.effort], blocks.target.only_axis()
         table, kept = table_of([blocks[name][known.rows] for name in reads], truth, most)
         rows, columns = min(len(table), _MOST_ROWS), table.shape[1]
         least_leaf = max(least_leaf, round(rows / _MOST_LEAVES))
-        if shape and axis is not None:
+        if shape:
             shape = shape._replace(rows=shape.rows * rows / len(table))
-            arrays = histogram_forest(table, truth, known.row_weights(), run.seed, count, shape)
+            arrays = histogram_forest(
+                table, truth, known.row_weights(), run.seed, count, shape, mixed=axis is None
+            )
         else:
             # Squared error on the indicators is the Gini impurity, and also serves other targets.
             arrays = extra_trees(
