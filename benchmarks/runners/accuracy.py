@@ -269,7 +269,7 @@ def read_results() -> dict[tuple[str, str], list[dict[str, Any]]]:
     return results
 
 
-def run_missing(tables: list[tuple], seconds: float, methods: list[str] | None) -> int:
+def run_missing(
     tables: list[tuple[str, list[Case]]], seconds: float, methods: list[str] | None
 ) -> int:
     """Every case's first run comes before any second one. Returns how many are left."""
