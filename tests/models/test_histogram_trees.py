@@ -4,6 +4,8 @@ import lightgbm
 import numpy as np
 import pytest
 
+from hopstack import InputError
+from hopstack.models import histogram_trees
 from hopstack.models.histogram_trees import Grower, Shape, histogram_forest
 from hopstack.models.learners.boosted import Boosted, BoostedAmounts
 from hopstack.models.training.run import Run
@@ -79,3 +81,12 @@ def test_a_forest_on_mixtures_tells_many_classes_apart():
     truth = np.eye(6)[table[:, 0].astype(int)]
     arrays = histogram_forest(table, truth, np.ones(300), 0, 4, SHAPE, mixed=True)
     np.testing.assert_allclose(Trees([np.arange(2)], **arrays).mean_vote([table]), truth, atol=1e-5)
+
+
+def test_without_openmp_the_message_says_what_to_install(monkeypatch):
+    def failing(name):
+        raise OSError("Library not loaded: @rpath/libomp.dylib")
+
+    monkeypatch.setattr(histogram_trees, "imported", failing)
+    with pytest.raises(InputError, match="brew install libomp"):
+        Grower(np.eye(3), SHAPE, 1.0, 0)

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from hopstack.models.trees import Nodes, arrays_of
 from hopstack.runtime.imports import imported
+from hopstack.runtime.messages import InputError
 from hopstack.runtime.store.rows import reciprocal
 
 # From the sum of the trees so far to each row's gradient and curvature.
@@ -82,11 +83,21 @@ def histogram_forest(
     return arrays | {"shares": sparse.csr_array(shares * is_leaf, dtype=np.float32)}
 
 
+def _lightgbm() -> Any:
+    try:
+        return imported("lightgbm")
+    except OSError as error:
+        raise InputError(
+            "LightGBM, which grows the trees, needs the OpenMP library. Install it with 'brew "
+            "install libomp' on macOS, or 'apt install libgomp1' on Debian and Ubuntu."
+        ) from error
+
+
 class Grower:
     """Adds one tree at a time. A leaf's value is `rate` times its Newton step."""
 
     def __init__(self, table: np.ndarray, shape: Shape, rate: float, seed: int) -> None:
-        lightgbm, self.shape, self.rate = imported("lightgbm"), shape, rate
+        lightgbm, self.shape, self.rate = _lightgbm(), shape, rate
         low, high = table.min(axis=0), table.max(axis=0)
         self._high, self._step = high, (high - low).astype(np.float64) / _STEPS
         # A random cut never parts the last two bins. Codes below zero leave the last one empty.

@@ -29,7 +29,7 @@ from hopstack.workflows.predictions import write_embeddings, write_predictions
 SUMMARY_VERSION = 1
 _SUMMARY = "summary.json"
 CHECKPOINTS = ".hopstack-checkpoints"
-_PACKAGES = ("hopstack", "torch", "numpy", "scipy", "scikit-learn", "polars")
+_PACKAGES = ("hopstack", "torch", "numpy", "scipy", "scikit-learn", "lightgbm", "polars")
 
 
 def fit_to_folder(
