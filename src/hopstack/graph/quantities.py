@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hopstack.runtime.messages import InputError, counted
+from hopstack.runtime.messages import InputError, counted, muted_notes
+from hopstack.schema.amounts import without_units
 from hopstack.schema.cells import DecimalMark, as_numbers, note_number_format, without_marks
 from hopstack.schema.guesses import Guess
 
@@ -35,7 +36,7 @@ def is_measurement(distinct: np.ndarray, labelled: int) -> bool:
 def hint_at_numbers(classes: pl.Series, place: str) -> None:
     """Say how to have classes read as numbers, if they look like a quantity."""
     numbers = as_numbers(classes)
-    if numbers.has_nulls() and may_be_measured(classes):
+    if 0 < numbers.count() < len(numbers) and may_be_measured(classes):
         Guess.NUMBERS_AND_WORDS.say(place=place, word=classes.filter(numbers.is_null())[0][:40])
     if (count := len(numbers := numbers.sort())) < 3 or numbers.has_nulls():
         return
@@ -51,7 +52,8 @@ def may_be_measured(classes: pl.Series) -> bool:
     >>> [may_be_measured(pl.Series(range(first, 80)).cast(pl.String)) for first in (18, 0)]
     [True, False]
     """
-    numbers = as_numbers(classes)
+    with muted_notes():
+        numbers = as_numbers(without_units(classes.cast(pl.String), "", ".").text)
     many = numbers.count() > max(20, _MOSTLY * len(classes))
     return many and (numbers.has_nulls() or not numbers.is_in([0.0, 1.0]).any())
 

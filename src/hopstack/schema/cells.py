@@ -52,8 +52,14 @@ def as_numbers(cells: pl.Series, decimal_mark: DecimalMark = ".") -> pl.Series:
     plain = text.cast(pl.Float64, strict=False)
     if plain.null_count() == text.null_count() and decimal_mark == ".":
         return plain
+    if decimal_mark == ".":  # Mostly the other cells are few, such as NA.
+        rest = (plain.is_null() & text.is_not_null()).arg_true()
+        if not text.gather(rest).str.contains("[0-9]").any():
+            return plain
     marks: tuple[DecimalMark, ...] = (".", ",") if decimal_mark == "." else (",", ".")
-    return min((numbers_with(text, mark) for mark in marks), key=pl.Series.null_count)
+    if (numbers := numbers_with(text, marks[0])).count() == text.count():
+        return numbers
+    return min(numbers, numbers_with(text, marks[1]), key=pl.Series.null_count)
 
 
 def decimal_mark_of(cells: pl.Series) -> DecimalMark | None:

@@ -1,5 +1,7 @@
 """Inferring a column's type from its text, and reading it by a type that was inferred before."""
 
+from collections.abc import Collection
+
 import polars as pl
 
 from hopstack.runtime.messages import muted_notes
@@ -15,7 +17,7 @@ from hopstack.schema.cells import (
     with_decimal_points,
     without_marks,
 )
-from hopstack.schema.dates import guess_dates, in_iso
+from hopstack.schema.dates import ALL_RULES, guess_dates, in_iso
 from hopstack.schema.schema import ColumnType
 
 _VALUE, _TEXT = ColumnType("value"), ColumnType("text")
@@ -30,7 +32,7 @@ def typed(cells: pl.Series, place: str, decimal_mark: DecimalMark = ".") -> pl.S
 
 
 def infer_type(
-    cells: pl.Series, place: str, decimal_mark: DecimalMark
+    cells: pl.Series, place: str, decimal_mark: DecimalMark, rules: Collection[str] = ALL_RULES
 ) -> tuple[pl.Series, ColumnType]:
     """As `typed`, with what it found."""
     if decimal_mark == "." and (plain := _plain_numbers(cells)) is not None:
@@ -52,12 +54,14 @@ def infer_type(
             as_marked = numbers.equals(numbers_with(values, decimal_mark))
             other_mark = "," if decimal_mark == "." else "."
             return numbers, ColumnType("number", decimal_mark if as_marked else other_mark)
-    if (dates := guess_dates(values, place)) is None:
+    if (dates := guess_dates(values, place, rules=rules)) is None:
         return _as_text(cells), _TEXT
     return as_days_if_whole(dates.values), ColumnType("date", dates.format)
 
 
-def apply_type(cells: pl.Series, place: str, fitted: ColumnType, mark: DecimalMark) -> pl.Series:
+def apply_type(
+    cells: pl.Series, place: str, fitted: ColumnType, mark: DecimalMark, rules: Collection[str]
+) -> pl.Series:
     """A column of text as the fit read it, whatever these cells alone would suggest.
 
     `mark` is the table's own, for numbers that were no text in the fit.
@@ -65,14 +69,14 @@ def apply_type(cells: pl.Series, place: str, fitted: ColumnType, mark: DecimalMa
     if fitted.kind == "text":
         return _as_text(cells)
     if fitted.format is None:
-        return typed(cells, place, mark)
+        return infer_type(cells, place, mark, rules)[0]
     if fitted.kind == "date":
-        if (dates := guess_dates(without_marks(cells), place, fitted.format)) is not None:
+        if (dates := guess_dates(without_marks(cells), place, fitted.format, rules)) is not None:
             return as_days_if_whole(dates.values)
-        return in_iso(_as_text(cells), place, fitted.format).values
+        return in_iso(_as_text(cells), place, fitted.format, rules).values
     commas = fitted.format == "," and not shows_other_mark(cells, ",")
     with muted_notes():
-        return typed(with_decimal_points(cells) if commas else cells, place)
+        return infer_type(with_decimal_points(cells) if commas else cells, place, ".", rules)[0]
 
 
 def as_days_if_whole(times: pl.Series) -> pl.Series:

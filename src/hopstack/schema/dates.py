@@ -1,54 +1,37 @@
 """The one date parser: it finds a column's format, and reads cells by a format."""
 
 import re
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 import polars as pl
 
-from hopstack.runtime.messages import InputError, note
+from hopstack.runtime.messages import InputError, counted, note
+from hopstack.schema import date_spellings as spellings
 from hopstack.schema.cells import without_marks
+from hopstack.schema.date_spellings import COUNTS, DAYS, ELAPSED, LIKE_A_DATE
 from hopstack.schema.guesses import Guess
+from hopstack.schema.rules import Rule
+from hopstack.schema.words import words
 
-ISO = "%Y-%m-%d"
-# A format is one of these, which any of the times of day may follow; or one of the counts.
-_DAYS = (
-    *(ISO, "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"),
-    *("%d %B %Y", "%d-%B-%Y", "%B %d, %Y"),
-)
-_TIMES = ("", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S%.f%#z")
-# Numbers from one bound to the other count these seconds each, from this zero.
-_COUNTS = {
-    "spreadsheet dates": (10_000, 80_000, 86_400, 25_569),
-    "Unix seconds": (1e8, 1e11, 1, 0),
-    "Unix milliseconds": (1e11, 1e14, 1e-3, 0),
-    "Unix microseconds": (1e14, 1e17, 1e-6, 0),
-    "Unix nanoseconds": (1e17, 1e19, 1e-9, 0),
-}
-_DAY_AND_MONTH = r"^([0-9]{1,2}[-/. ](?:[0-9]{1,2}|[A-Za-z]{3,9})[-/. ])"
-# Other spellings, and what the formats take in their place.
-_RESPELT = {
-    r" ?(UTC|GMT)$": "",
-    r"([ T][0-9]{1,2}:[0-9]{2}) ?(Z|[+-][0-9]{2}:?[0-9]{0,2})$": "$1:00$2",
-    r"(:[0-9.]+) ([+-][0-9]{2}:?[0-9]{0,2})$": "$1$2",
-    _DAY_AND_MONTH + r"(69|[7-9][0-9])( |$)": "${1}19$2$3",
-    _DAY_AND_MONTH + r"([0-9]{2})( |$)": "${1}20$2$3",
-    r"^([12][0-9]{3})$": "$1-01",
-    r"^([12][0-9]{3}-[01][0-9])$": "$1-01",
-    r"^([12][0-9]{3})([01][0-9])([0-3][0-9])$": "$1-$2-$3",
-    r"^([0-9]{4}-[0-9]{2}-[0-9]{2})T": "$1 ",
-}
-_DIGITS_OF_A_DATE = r"^[12][0-9]{3}((0[1-9]|1[0-2])([0-3][0-9])?)?$"
-_LIKE_A_DATE = (
-    r"^\s*([12]\d{3}[-/]\d\d?[-/]\d\d?|\d\d?/\d\d?/\d\d|\d\d?[-.]\d\d?[-.][12]\d{3}"
-    r"|\d\d?[- ][A-Za-z]{3,9}[- ]\d\d|[A-Za-z]{3,9} \d\d?, [12]\d{3})"
-)
+ISO = DAYS[0]
 _UNIX_TIME = r"^[0-9]{9,10}([0-9]{3}|\.[0-9]*)?$"
-_WHOLE_YEAR = r"\b[12][0-9]{3}\b"
+_NAMED_LIKE_DATES = re.compile(
+    r"(?<!to )\b\w*(?<!up)(?<!candi)(?<!vali)date\b(?!.*\b(diff|days|count|num))"
+    r"|\b(datetime|timestamp|dob|birthday|born|created|joined|dt|datum|fecha|\w+ed (at|on))$"
+)
+_BIRTH = re.compile(r"birth|\b(born|dob|bday)\b")
 _REMEDY = (
     "Write them as 2024-01-31. If they date the rows, a format will do: `time='COL=%d/%m/%Y'`."
 )
-_GLANCE = 20
+_GLANCE, ALL_RULES = 20, tuple(Rule)
+# With a greater share of dates than this, a column's other cells are gaps.
+_MOSTLY = 0.8
+# A field that takes so many values, all up to 31, is the day and not the year.
+_MOST_DAYS = 28
+
+Rows = Sequence[tuple[str, str]]
 
 
 class Dates(NamedTuple):
@@ -58,63 +41,160 @@ class Dates(NamedTuple):
     format: str | None
 
 
-def parse_dates(text: pl.Series, form: str) -> pl.Series:
+def parse_dates(text: pl.Series, form: str, rules: Collection[str] = ()) -> pl.Series:
     """Each cell on its own, with null for one that is not in this format.
 
     >>> [*parse_dates(pl.Series(["01/02/2024", "1/2/24 6:00", "soon"]), "%d/%m/%Y").dt.month()]
     [2, 2, None]
     """
+    if form not in DAYS:
+        return _by_own_format(text, form)
     distinct = text.drop_nulls().unique(maintain_order=True)
-    found = _parsed(_respelt(distinct), form)
+    # Mostly all are spelt as the first is, and need only the rows that it does.
+    first, used = _respelt_one(next(iter(distinct.head(1)), ""), form)
+    found = _read(_respelt(distinct, used), form, spellings.time_format(first))
+    if len(left := (found.dt.year() < 1000).fill_null(True).arg_true()):
+        others = _respelt(distinct.gather(left), _rows(form))
+        found = found.scatter(left, _read_any_time(others, form, spellings.TIMES))
+    if Rule.EXPORTED_DATES in rules and _BIRTH.search(words(text.name)):
+        # A birth in 2055 was written as 55. The century turns at 30, as it does in a spreadsheet.
+        unborn = found.dt.year().is_between(2030, 2068).fill_null(False)
+        found = found.dt.offset_by("-100y").zip_with(unborn, found)
     return text.replace_strict(distinct, found, default=None, return_dtype=found.dtype)
 
 
-def _respelt(cells: pl.Series) -> pl.Series:
+def _by_own_format(text: pl.Series, form: str) -> pl.Series:
+    try:
+        return text.str.to_datetime(form, time_unit="us", strict=False).dt.replace_time_zone(None)
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"Cannot use {form!r} as the format of {text.name!r}: {error}") from error
+
+
+def _centuries(form: str) -> Rows:
+    return spellings.CENTURIES[form.startswith("%y")]
+
+
+def _rows(form: str) -> Rows:
+    return [*(row[1:] for row in spellings.RESPELT), *_centuries(form)]
+
+
+def _respelt_one(cell: str, form: str) -> tuple[str, Rows]:
+    """A cell, and the rows that changed it."""
+    used: list[tuple[str, str]] = []
+    for row in () if re.fullmatch(r"\d{4}-\d\d-\d\d( \d\d:\d\d(:\d\d)?)?", cell) else _rows(form):
+        if (changed := re.sub(*row, cell, count=1)) != cell:
+            cell = changed
+            used += _centuries(form) if row in _centuries(form) else [row]
+    return cell, used
+
+
+def _respelt(cells: pl.Series, rows: Rows) -> pl.Series:
     usual = pl.first()
-    for spelling, replacement in _RESPELT.items():
-        usual = usual.str.replace(spelling, replacement)
-    return cells.to_frame().select(usual).to_series()
+    for spelling, replacement in rows:
+        usual = usual.str.replace(spelling, re.sub(r"\\(?:g<(\d)>|(\d))", r"${\1\2}", replacement))
+    return cells.to_frame().select(usual).to_series() if rows else cells
 
 
-def _parsed(cells: pl.Series, form: str) -> pl.Series:
+def _read(cells: pl.Series, form: str, time: str) -> pl.Series:
+    whole = form.replace("%y", "%Y") + time
+    dates = cells.str.to_datetime(whole, time_unit="us", strict=False, cache=False)
+    return dates.dt.replace_time_zone(None) if "%#z" in time else dates
+
+
+def _read_any_time(cells: pl.Series, form: str, times: Iterable[str]) -> pl.Series:
     found = pl.repeat(None, len(cells), dtype=pl.Datetime("us"), eager=True)
-
-    def read(cells: pl.Series, time: str) -> pl.Series:
-        dates = cells.str.to_datetime(form + time, time_unit="us", strict=False, cache=False)
-        return dates.dt.replace_time_zone(None)
-
-    # Mostly the first cell's time of day is in the form of all, and one pass is enough.
-    for time in sorted(_TIMES, key=lambda time: read(cells.head(1), time).has_nulls()):
+    for time in times:
         if found.has_nulls():
-            found = found.fill_null(read(cells, time))
+            found = found.fill_null(_read(cells, form, time))
     return found
 
 
+def _forms_of(cells: Sequence[str], forms: Iterable[str]) -> list[str]:
+    """Those that read all of these few cells."""
+    respelt = {y: [_respelt_one(cell, y)[0] for cell in cells] for y in ("%y", "%Y")}
+
+    def reads(form: str) -> bool:
+        usual = respelt["%y" if form.startswith("%y") else "%Y"]
+        if usual == respelt["%Y"] and form.startswith("%y"):
+            return False
+        # polars would take any number for a year. This also rules most formats out cheaply.
+        shape = re.sub("%[djmB]", r"\\w{1,3}", re.sub("%[Yy]", r"\\d{4}", re.escape(form)))
+        if not all(re.match(f"{shape}( |$)", cell) for cell in usual):
+            return False
+        times = {*map(spellings.time_format, usual)}
+        return not _read_any_time(pl.Series(usual, dtype=pl.String), form, times).has_nulls()
+
+    return [*filter(reads, forms)]
+
+
 def look_like_dates(cells: pl.Series, counts: bool = False) -> bool:
-    """Whether most of the first cells do. Unix times count only with `counts`."""
+    """Whether most of the first cells do. Unix times and packed dates count only with `counts`."""
     text = cells.drop_nulls().head(_GLANCE).cast(pl.String)
-    like = text.str.contains(f"{_LIKE_A_DATE}|{_UNIX_TIME}" if counts else _LIKE_A_DATE)
-    return 2 * like.sum() > len(like)
+    pattern = f"{LIKE_A_DATE}|{_UNIX_TIME}|{spellings.PACKED}" if counts else LIKE_A_DATE
+    return 2 * text.str.contains(pattern).sum() > len(text)
 
 
-def guess_dates(text: pl.Series, place: str, fitted: str | None = None) -> Dates | None:
-    """A column of text as dates, if all its cells are, with years in full."""
+def _hold_dates(text: pl.Series, rules: Collection[str]) -> bool:
     first = text.drop_nulls().head(_GLANCE)
-    if not (look_like_dates(first) and first.str.contains(_WHOLE_YEAR).all()):
+    exported = Rule.EXPORTED_DATES in rules
+    return look_like_dates(first.filter(first.str.contains("[1-9]"))) and (
+        exported or bool(first.str.contains(spellings.PLAIN).all())
+    )
+
+
+def guess_dates(
+    text: pl.Series, place: str, fitted: str | None = None, rules: Collection[str] = ALL_RULES
+) -> Dates | None:
+    """A column of text as dates, if all its cells are, but for zeros and a few words."""
+    if not (fitted and text.count()) and not _hold_dates(text, rules):
         return None
-    readings = _readings(text, place, fitted)
-    if len(readings) > 1:
+    gaps = text.clear()
+    if Rule.EXPORTED_DATES in rules:
+        undated = text.str.contains("^[^1-9]*$").fill_null(False)
+        gaps = text.filter(undated)
+        text = text.set(undated, None) if len(gaps) else text
+        if (~gaps.str.contains("^0")).sum() > (1 - _MOSTLY) * (len(gaps) + text.count()):
+            return None
+    if len(readings := _readings(text, place, fitted, rules)) > 1:
         note(
             "warning",
-            f"In {place}, {_doubtful(text, readings)!r} could have the day or the month first, so "
-            "the column was read as text. Write its dates as 2024-01-31 to have them read as "
-            "dates.",
+            f"In {place}, {_doubt(text, readings)}, so the column was read as text. Write its "
+            "dates as 2024-01-31 to have them read as dates.",
         )
-    return readings[0] if len(readings) == 1 else None
+    if len(readings) != 1:
+        return None
+    if count := len(gaps):
+        cause = f"{counted(count, 'cell')} of {place} with no date, such as {gaps[0][:40]!r}"
+        note("repaired", f"Emptied {cause}.", count)
+    return readings[0]
+
+
+def numbers_as_dates(cells: pl.Series, place: str, fitted: str | None = None) -> Dates | None:
+    """Whole days such as 45322 or 20240131, or Unix times, if the column's name says "date".
+
+    Once a fit has taken them for a count, each cell is read alone.
+    """
+    if not (fitted or _NAMED_LIKE_DATES.search(words(cells.name))):
+        return None
+    if cells.dtype != pl.String and not cells.dtype.is_numeric():
+        return None
+    if (numbers := _numbers(cells)) is None or not numbers.count():
+        return None
+    if fitted in COUNTS:
+        return Dates(_counted(numbers, fitted), fitted)
+    if numbers.replace(0, None).lt(10_000).any():  # Years, or days since some start.
+        return None
+    with suppress(InputError):
+        return _of_numbers(numbers, place, fitted, ALL_RULES)
+    return None
 
 
 def read_dates(
-    cells: pl.Series, place: str, told: str | None = None, fitted: str | None = None
+    cells: pl.Series,
+    place: str,
+    told: str | None = None,
+    fitted: str | None = None,
+    rules: Collection[str] = ALL_RULES,
 ) -> Dates:
     """A column that the user calls dates, in a format that is `told` or that a fit found.
 
@@ -125,26 +205,43 @@ def read_dates(
         return Dates(cells.dt.epoch("us").cast(pl.Datetime("us")), None)
     if not cells.dtype.is_numeric():
         cells = without_marks(cells.cast(pl.String))
-    numbers = cells.cast(pl.Float64, strict=False).fill_nan(None)
-    if told is not None:
+    if told is not None and told not in ELAPSED:
         return _as_told(cells.cast(pl.String), place, told)
-    if cells.dtype.is_numeric() or numbers.count() == cells.count():
-        return _of_numbers(numbers.replace(0, None), place, fitted)
-    return _of_text(cells, place, fitted)
+    if (numbers := _numbers(cells)) is not None:
+        return _of_numbers(numbers, place, told or fitted, rules)
+    return _of_text(cells, place, fitted, rules)
 
 
-def _readings(text: pl.Series, place: str, fitted: str | None) -> list[Dates]:
+def _numbers(cells: pl.Series) -> pl.Series | None:
+    """If all are. Whole ones stay whole, since a float would lose the last of 17 digits."""
+    if cells.dtype.is_numeric():
+        return (
+            cells.cast(pl.Int64) if cells.dtype.is_integer() else cells.cast(float).fill_nan(None)
+        )
+    if cells.drop_nulls().head(1).str.contains("[0-9][-/:]").any():
+        return None
+    if cells.str.contains("^0[0-9]{5}$").any():  # No count starts as 050131 does.
+        return None
+    text = without_marks(cells).str.replace(",", ".", literal=True)
+    tried = (text.cast(kind, strict=False) for kind in (pl.Int64, pl.Float64))
+    return next((each for each in tried if each.count() == text.count()), None)
+
+
+def _readings(
+    text: pl.Series, place: str, fitted: str | None, rules: Collection[str]
+) -> list[Dates]:
     """By each format that reads every cell. Those that give the same dates count once."""
-
-    as_fitted = parse_dates(text, fitted) if fitted in _DAYS else None
+    as_fitted = parse_dates(text, fitted, rules) if fitted and "%" in fitted else None
     if as_fitted is not None and as_fitted.count() == text.count():
         return [Dates(as_fitted, fitted)]
-    first, readings = _respelt(text.drop_nulls().head(5)), list[Dates]()
-    for form in (form for form in _DAYS if _all_in(first, form)):
-        found = parse_dates(text, form)
+    given, readings = text.drop_nulls(), list[Dates]()
+    forms = [form for form in DAYS if Rule.EXPORTED_DATES in rules or "%y" not in form]
+    for form in _forms_of(given.gather_every(len(given) // 8 + 1).to_list() or [""], forms):
+        found = parse_dates(text, form, rules)
         is_new = not any(found.equals(other.values) for other in readings)
         if found.count() == text.count() and is_new:
             readings.append(Dates(found, form))
+    readings = _by_place_of_year(readings)
     if as_fitted is None or len(readings) != 1:
         return readings
     if len(changed := text.filter(as_fitted != readings[0].values)):
@@ -156,82 +253,120 @@ def _readings(text: pl.Series, place: str, fitted: str | None) -> list[Dates]:
     return readings
 
 
-def _all_in(cells: pl.Series, form: str) -> bool:
-    # One look for the day rules most formats out, where each time of day would take another.
-    days = cells.str.to_date(form, strict=False, exact=False, cache=False)
-    return not days.has_nulls() and not _parsed(cells, form).has_nulls()
+def _by_place_of_year(readings: list[Dates]) -> list[Dates]:
+    """A short year is last by custom. It may be first if that field varies less than the last."""
+    if not readings or "%y" not in str(readings[-1].format):
+        return readings
+    dates = readings[-1].values.drop_nulls()
+    years, days = dates.dt.year(), dates.dt.day().n_unique()
+    if not years.is_between(2001, 2031).all() or days >= max(_MOST_DAYS, years.n_unique() + 1):
+        return readings[-1:]
+    return readings if days > years.n_unique() else readings[:-1]
 
 
-def _doubtful(text: pl.Series, readings: list[Dates]) -> str:
-    return text.filter(readings[0].values != readings[1].values)[0]
+def _doubt(text: pl.Series, readings: list[Dates]) -> str:
+    other = "year" if "%y" in str(readings[-1].format) else "month"
+    cell = text.filter(readings[0].values != readings[-1].values)[0]
+    return f"{cell!r} could have the day or the {other} first"
 
 
-def _of_text(text: pl.Series, place: str, fitted: str | None) -> Dates:
-    if len(readings := _readings(text, place, fitted)) > 1:
-        doubt = f"{_doubtful(text, readings)!r} could have the day or the month first"
-        raise InputError(f"In {place}, {doubt}. {_REMEDY}")
+def _of_text(text: pl.Series, place: str, fitted: str | None, rules: Collection[str]) -> Dates:
+    if len(readings := _readings(text, place, fitted, rules)) > 1:
+        raise InputError(f"In {place}, {_doubt(text, readings)}. {_REMEDY}")
     given = text.drop_nulls()
     if not readings:
         # The first cell that does not go with those before it.
-        bad = max(parse_dates(given, form).is_null().arg_true()[0] for form in _DAYS)
+        forms = (form for form in _forms_of([given[0]], DAYS) if "%y" not in form)
+        bad = max((parse_dates(given, form).is_null().arg_max() or 0 for form in forms), default=0)
         raise InputError(
             f"In {place}, {given[bad]!r} is no date, or not in the others' form. {_REMEDY}"
         )
-    if fitted is None and re.match(_DAY_AND_MONTH + r"[0-9]{2}( |$)", given[0]):
+    if fitted is None and re.match(spellings.SHORT_YEAR, given[0]):
         date = str(readings[0].values.drop_nulls()[0]).removesuffix(" 00:00:00")
         Guess.SHORT_YEARS.say(place=place, text=given[0], date=date)
     return readings[0]
 
 
 def _as_told(text: pl.Series, place: str, form: str) -> Dates:
-    try:
-        dates = text.str.to_datetime(form, time_unit="us", strict=False)
-    except pl.exceptions.PolarsError as error:
-        raise InputError(f"Cannot use {form!r} as the format of {place}: {error}") from error
-    if dates.count() == text.count():
-        return Dates(dates.dt.replace_time_zone(None), form)
+    if (dates := _by_own_format(text, form)).count() == text.count():
+        return Dates(dates, form)
     if not dates.count():  # The format may be meant for another table's column of this name.
         with suppress(InputError):
-            return _of_text(text, place, None)
+            return _of_text(text, place, None, ALL_RULES)
     unread = text.filter(dates.is_null()).drop_nulls()[0]
     raise InputError(f"In {place}, {unread!r} is not as {form!r} says.")
 
 
-def _of_numbers(numbers: pl.Series, place: str, fitted: str | None) -> Dates:
-    if not numbers.count():
-        return Dates(numbers.cast(pl.Datetime("us")), None)
-    known = numbers.drop_nulls().to_numpy()
-    least, most = known.min(), known.max()
-    if most < 3e7 and not (known % 1).any():
-        text = numbers.cast(pl.Int64).cast(pl.String)
-        if text.str.contains(_DIGITS_OF_A_DATE).all():
-            return _of_text(text.str.replace(r"^(\d{4})(\d\d)$", "$1-$2"), place, fitted)
-    for unit, (low, high, step, zero) in _COUNTS.items():
-        if low <= least and most < high:
-            seconds = ((numbers - zero) * step).round(6 if step <= 1 else 0)
-            dates = (seconds * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
-            if unit != fitted:
-                first = str(dates.dt.round("1s").min()).removesuffix(" 00:00:00")
-                Guess.TIMES.say(place=place, unit=unit, first=first)
-            return Dates(dates, unit)
+def _of_numbers(numbers: pl.Series, place: str, known: str | None, rules: Collection[str]) -> Dates:
+    """Packed digits, or else a count on the calendar, or else one that the column's name gives."""
+    if known in ELAPSED:
+        return Dates(_counted(numbers, known), known)
+    dated = numbers.replace(0, None)
+    if not len(given := dated.drop_nulls().to_numpy()):
+        return Dates(dated.cast(pl.Datetime("us")), None)
+    least, most, name = given.min(), given.max(), words(numbers.name).split()
+    named = next((unit for unit in ELAPSED if {unit, unit[:-1]} & {*name}), None)
+    exported = Rule.EXPORTED_DATES in rules
+    whole = not (given % 1).any() and least > 0 and (most < 3e7 or (exported and most < 1e17))
+    units = [unit for unit, each in COUNTS.items() if each.low <= least and most < each.high]
+    counts = known in units or (exported and named and most < 10_000)
+    if whole and not counts and (text := _unpacked(dated.cast(pl.Int64))) is not None:
+        try:
+            return _of_text(text, place, known, rules)
+        except InputError:
+            if not units:
+                raise
+    if units:
+        dates = _counted(dated, units[0])
+        if units[0] != known:
+            first = str(dates.dt.round("1s").min()).removesuffix(" 00:00:00")
+            Guess.TIMES.say(place=place, unit=units[0], first=first)
+        return Dates(dates, units[0])
+    if (unit := named or ("days" if "date" in name else None)) and max(most, -least) < 10_000:
+        Guess.ELAPSED.say(place=place, unit=unit, column=numbers.name)
+        return Dates(_counted(numbers, unit), unit)
     raise InputError(
         f"The numbers in {place}, from {least:g} to {most:g}, are not all years, spreadsheet dates "
-        "or Unix times of one unit. Write them as dates, such as 2024-01-31."
+        "or Unix times of one unit. Write them as dates, such as 2024-01-31. If they count time "
+        f"since some start, give its unit: `time='{numbers.name}=days'`, or hours or seconds."
     )
 
 
-def in_iso(text: pl.Series, place: str, fitted: str | None) -> Dates:
+def _unpacked(numbers: pl.Series) -> pl.Series | None:
+    """As text for the formats, if all are the digits of years, of months or of dates."""
+    text = numbers.cast(pl.String)
+    for pattern, replacement in spellings.DIGITS:
+        if all(cells.str.contains(pattern).all() for cells in (text.head(_GLANCE), text)):
+            return _respelt(text, [(pattern, replacement)])
+    return None
+
+
+def _counted(numbers: pl.Series, unit: str) -> pl.Series:
+    """With null for a number that is out of the unit's range."""
+    low, high, step, zero = (COUNTS | ELAPSED)[unit]
+    numbers = numbers.cast(pl.Float64)
+    numbers = numbers.set(~numbers.is_between(low, high).fill_null(True), None)
+    seconds = ((numbers - zero) * step).round(6 if step <= 1 else 0)
+    return (seconds * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
+
+
+def in_iso(
+    text: pl.Series, place: str, fitted: str | None, rules: Collection[str] = ALL_RULES
+) -> Dates:
     """Text in which the dates are respelt, so that each can be read alone. Other cells stay."""
-    if fitted is None and not look_like_dates(text):
+    if fitted is None and not _hold_dates(text, rules):
         return Dates(text, None)
-    dated = text.filter(text.str.contains(_LIKE_A_DATE) & text.str.contains(_WHOLE_YEAR))
-    dated = dated.unique(maintain_order=True)
-    if len(dated) and len(readings := _readings(dated, place, fitted)) == 1:
+    exported = Rule.EXPORTED_DATES in rules
+    if exported and (zeros := text.str.starts_with("0000-00-00")).any():
+        text = text.set(zeros.fill_null(False), None)
+    dated = text.unique(maintain_order=True)
+    dated = dated.filter(dated.str.contains(LIKE_A_DATE if exported else spellings.PLAIN))
+    if len(dated) and len(readings := _readings(dated, place, fitted, rules)) == 1:
         dates, form = readings[0]
-    elif fitted in _DAYS:
-        dates, form = parse_dates(dated, fitted), fitted
+    elif fitted and "%" in fitted:
+        dates, form = parse_dates(dated, fitted, rules), fitted
     else:
         return Dates(text, None)
-    if form == ISO:
+    if form == ISO and dated.head(_GLANCE).str.contains(spellings.PLAIN).all():
         return Dates(text, form)
     return Dates(text.replace(dated, dates.cast(pl.String).fill_null(dated)), form)

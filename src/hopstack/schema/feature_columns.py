@@ -1,10 +1,12 @@
 """A table's raw cells as feature columns, each of one type."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import polars as pl
 
 from hopstack.runtime.messages import InputError, counted, listed, note
+from hopstack.schema.amounts import Amounts, without_units
 from hopstack.schema.cells import (
     as_numbers,
     as_text,
@@ -13,7 +15,7 @@ from hopstack.schema.cells import (
     with_decimal_points,
 )
 from hopstack.schema.column_types import apply_type, as_days_if_whole, infer_type
-from hopstack.schema.dates import in_iso, read_dates
+from hopstack.schema.dates import Dates, in_iso, numbers_as_dates, read_dates
 from hopstack.schema.formats import typed_alike, with_lists_as_words, with_seconds
 from hopstack.schema.guesses import READ_AS_FITTED, Guess
 from hopstack.schema.lists import are_shortened, numbers_in, vectors_in
@@ -38,6 +40,8 @@ _DRAWN_BY = {
 # With a greater share of durations than this, a column's other cells are slips.
 _MOSTLY = 0.8
 _GLANCE = 1000
+# Plain numbers and plain words need no respelling, and one look rules them out.
+_MORE_THAN_A_NUMBER = r"[0-9]\.?[^0-9.]|[^-0-9.][-.]*[0-9]|^\[|[$£¥₠-₿]|[A-Z]{3} +-"
 
 
 def typed_columns(table: Table, leaving_out: Iterable[str | None] = ()) -> pl.DataFrame:
@@ -55,13 +59,24 @@ def typed_columns(table: Table, leaving_out: Iterable[str | None] = ()) -> pl.Da
 def _read(table: Table, cells: pl.Series) -> Iterator[pl.Series]:
     """By the type that the user gave, or else that of the fit, or else as the cells suggest."""
     told, fitted = table.types.get(cells.name), table.type_of(cells.name)
-    place, told = table.place(cells.name), None if told == DRAWING else told
+    told, unit = None if told == DRAWING else told, None
     cells = typed_alike(cells, table.rules)
+    if told in (None, RAW) and (dates := _dates_in_numbers(table, cells)):
+        table.schema.columns[cells.name] = ColumnType("date", dates.format)
+        yield as_days_if_whole(dates.values)
+        return
     if cells.dtype == pl.String and told in (None, RAW, "number"):
-        cells = _spelt_alike(table, cells, each_cell=told is not None)
+        cells, unit = _spelt_alike(table, cells, each_cell=told is not None)
     elif isinstance(cells.dtype, pl.List) and fitted and fitted.kind == "text":
         joins = Rule.LISTS_AND_GAPS_ALIKE in table.rules and not cells.dtype.inner.is_nested()
         cells = _as_words(cells) if joins else cells
+    yield from _by_type(table, cells, told)
+    if found := table.schema.columns.get(cells.name):
+        table.schema.columns[cells.name] = replace(found, unit=fitted.unit if fitted else unit)
+
+
+def _by_type(table: Table, cells: pl.Series, told: str | None) -> Iterator[pl.Series]:
+    place, fitted = table.place(cells.name), table.type_of(cells.name)
     if told == RAW and _holds_vectors(table, cells):
         told = None  # They make several columns, so they cannot wait to be typed.
     if told == RAW:
@@ -70,7 +85,7 @@ def _read(table: Table, cells: pl.Series) -> Iterator[pl.Series]:
         yield from _as_vectors(table, table.text(cells.name), fitted)
     elif told is None and fitted and cells.dtype == pl.String:
         table.schema.columns[cells.name] = fitted
-        yield apply_type(cells, place, fitted, table.decimal_mark)
+        yield apply_type(cells, place, fitted, table.decimal_mark, table.rules)
     elif told is None or (told == "number" and not is_plain(cells)):
         yield from _typed(table, cells)
     elif told == "number":
@@ -80,19 +95,34 @@ def _read(table: Table, cells: pl.Series) -> Iterator[pl.Series]:
     elif cells.dtype in (pl.Date, pl.Datetime):
         yield cells
     else:
-        dates = read_dates(table.text(cells.name), place, fitted=fitted.format if fitted else None)
+        form = fitted.format if fitted else None
+        dates = read_dates(table.text(cells.name), place, None, form, table.rules)
         table.schema.columns[cells.name] = ColumnType("date", dates.format)
         yield as_days_if_whole(dates.values)
 
 
-def _spelt_alike(table: Table, text: pl.Series, each_cell: bool) -> pl.Series:
+def _dates_in_numbers(table: Table, cells: pl.Series) -> Dates | None:
+    fitted = table.type_of(cells.name)
+    if Rule.EXPORTED_DATES not in table.rules or (fitted and fitted.kind != "date"):
+        return None
+    return numbers_as_dates(cells, table.place(cells.name), fitted.format if fitted else None)
+
+
+def _spelt_alike(table: Table, text: pl.Series, each_cell: bool) -> Amounts:
     """Only a fit looks at the whole column, since a row's answer must not depend on the others."""
-    fitted = table.type_of(text.name)
+    if not text.str.contains(_MORE_THAN_A_NUMBER).any():
+        return Amounts(text, None)
+    fitted, has_units = table.type_of(text.name), Rule.UNITS_AND_BOUNDS in table.rules
     if Rule.LISTS_AND_GAPS_ALIKE in table.rules:
         text = with_lists_as_words(text)
-    if Rule.DURATIONS_IN_ONE_UNIT not in table.rules or (fitted and fitted.kind == "text"):
-        return text
-    return with_seconds(text, least=0 if each_cell or fitted else _MOSTLY)
+    # The fit found amounts if it noted their unit, or if they came out as numbers.
+    kind, unit = (fitted.kind, fitted.unit) if fitted else (None, None)
+    unit = unit or ("" if kind == "number" else unit)
+    if Rule.DURATIONS_IN_ONE_UNIT in table.rules and kind != "text" and not unit:
+        text = with_seconds(text, 0 if each_cell or fitted else _MOSTLY, laps=has_units)
+    if not has_units or (fitted and unit is None):
+        return Amounts(text, None)
+    return without_units(text, table.place(text.name), table.mark_for(text.name), unit)
 
 
 def _holds_vectors(table: Table, text: pl.Series) -> bool:
@@ -104,7 +134,8 @@ def _holds_vectors(table: Table, text: pl.Series) -> bool:
 def _respelt(table: Table, cells: pl.Series) -> pl.Series:
     """Still text, but with numbers and dates in forms that can be read cell by cell."""
     fitted, place = table.type_of(cells.name), table.place(cells.name)
-    cells, form = in_iso(cells, place, fitted.format if fitted and fitted.kind == "date" else None)
+    known = fitted.format if fitted and fitted.kind == "date" else None
+    cells, form = in_iso(cells, place, known, table.rules)
     mark = table.mark_for(cells.name)
     table.schema.columns[cells.name] = ColumnType("date" if form else "value", form or mark)
     commas = mark == "," and not form and not shows_other_mark(cells, mark)
@@ -112,21 +143,21 @@ def _respelt(table: Table, cells: pl.Series) -> pl.Series:
 
 
 def _as_numbers(table: Table, cells: pl.Series) -> Iterator[pl.Series]:
-    text, place = table.text(cells.name), table.place(cells.name)
+    text, place = as_text(cells), table.place(cells.name)
     if (vectors := vectors_in(text)) is not None:
         yield from _from_lists(table, vectors)
         return
     mark = table.mark_for(cells.name)
-    numbers = as_numbers(text if cells.dtype == pl.String else cells, mark)
+    numbers = as_numbers(cells, mark)
     table.schema.columns[cells.name] = ColumnType("number", decimal_mark_of(text) or mark)
-    words = text.filter(numbers.is_null()).drop_nulls()
-    if len(words) and not numbers.count():
+    others = text.filter(numbers.is_null()).drop_nulls()
+    if len(others) and not numbers.count():
         raise InputError(
-            f"No cell of {place} is a number, as `type` asks: it holds {words[0][:40]!r}. Give "
+            f"No cell of {place} is a number, as `type` asks: it holds {others[0][:40]!r}. Give "
             "it another type."
         )
-    if count := len(words):
-        cause = f"{counted(count, 'cell')} of {place} with no number, such as {words[0][:40]!r}"
+    if count := len(others):
+        cause = f"{counted(count, 'cell')} of {place} with no number, such as {others[0][:40]!r}"
         note("repaired", f"Emptied {cause}.", count)
     yield numbers
 
@@ -180,7 +211,7 @@ def _with_null_gaps(table: Table, cells: pl.Series) -> pl.Series:
 
 def _from_text(table: Table, text: pl.Series) -> Iterator[pl.Series]:
     place = table.place(text.name)
-    cells, found = infer_type(text, place, table.decimal_mark)
+    cells, found = infer_type(text, place, table.decimal_mark, table.rules)
     if cells.dtype == pl.String and (vectors := vectors_in(cells)) is not None:
         length = vectors.list.len().drop_nulls()[0]
         Guess.VECTORS.say(place=place, count=length, override=f"{text.name}=text")

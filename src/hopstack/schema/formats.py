@@ -18,6 +18,8 @@ _SPANS = (
     r"^(?<d>-?[0-9]+) days?$",
     rf"^(?<minus>-)?P(?:(?<d>[0-9]+)D)?(?:T(?:(?<h>[0-9]+)H)?(?:(?<m>[0-9]+)M)?(?:{_SECONDS}S)?)?$",
 )
+# A lap's time, which only its fraction tells from hours and minutes.
+_LAP = r"^(?<m>[0-9]{1,3}):(?<s>[0-5][0-9]\.[0-9]+)$"
 _LIKE_A_SPAN = r"^\s*-?([0-9]{1,3}:[0-9]{2}|[0-9]+ day|PT[0-9]|P[0-9]+D)"
 _UNITS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 _QUOTED = r"""(?:'[^']*'|"[^"]*")"""
@@ -36,7 +38,7 @@ def typed_alike(cells: pl.Series, rules: Collection[str]) -> pl.Series:
     return cells
 
 
-def as_seconds(cells: pl.Series) -> pl.Series:
+def as_seconds(cells: pl.Series, laps: bool = True) -> pl.Series:
     """Durations and times of day, with null for a cell that is neither.
 
     >>> as_seconds(pl.Series(["01:30", "-1 days +23:59:00", "PT1M5.5S", "soon"])).to_list()
@@ -50,7 +52,7 @@ def as_seconds(cells: pl.Series) -> pl.Series:
     if cells.dtype != pl.String or not (like := cells.str.contains(_LIKE_A_SPAN)).any():
         return found
     text = cells.str.strip_chars().set(~like.fill_null(False), None)
-    for pattern in _SPANS:
+    for pattern in (*_SPANS, _LAP) if laps else _SPANS:
         parts = text.str.extract_groups(pattern).struct.unnest()
         terms = [pl.col(k).cast(pl.Float64) * size for k, size in _UNITS.items() if k in parts]
         total = pl.when(text.str.contains(pattern)).then(pl.sum_horizontal(terms).round(6))
@@ -59,10 +61,16 @@ def as_seconds(cells: pl.Series) -> pl.Series:
     return found
 
 
-def with_seconds(text: pl.Series, least: float) -> pl.Series:
-    """Text with its durations in seconds, if those are more than this share of the cells."""
-    seconds = as_seconds(text)
-    if not seconds.count() or seconds.count() <= least * without_marks(text).count():
+def with_seconds(text: pl.Series, least: float, laps: bool) -> pl.Series:
+    """Text with its durations in seconds, if those are more than this share of the cells.
+
+    Beside times such as 1:03.2, plain numbers are seconds too.
+    """
+    if not (count := (seconds := as_seconds(text, laps)).count()):
+        return text
+    if least and laps and text.str.contains(_LAP).any():
+        count += text.cast(pl.Float64, strict=False).count()
+    if least and count <= least * without_marks(text).count():
         return text
     # With an exponent, no decimal mark can be misread.
     written = (seconds * 1e6).round().cast(pl.Int64, strict=False).cast(pl.String) + "e-6"

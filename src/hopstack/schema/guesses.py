@@ -133,6 +133,10 @@ class Guess(Enum):
 
     # Time
     TIMES = "Took the numbers in {place} for {unit}, the first being {first}."
+    ELAPSED = (
+        "Took the numbers in {place} for {unit} since some start, which is shown as 1970-01-01. "
+        "`time='{column}=hours'` gives another unit."
+    )
     SHORT_YEARS = (
         "In {place}, {text!r} was read as {date}. If that is wrong, write years in full, or for "
         "the rows' dates give `time='COL=%y/%m/%d'`."
@@ -165,6 +169,8 @@ class Guess(Enum):
         "In {place}, {text!r} was read as {number:g}. If that is wrong, save the column with "
         "decimal points and no thousands separators."
     )
+    UNIT = "Read {place} as numbers, in {unit}."
+    BOUNDS = "Read {cells} of {place}, such as {example!r}, as the number that is the bound."
     MOSTLY_NUMBERS = (
         "Most of column {column!r} is numbers, so cells such as {example!r} count as empty. "
         "Correct them, or pass `type={override!r}`."

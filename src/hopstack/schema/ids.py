@@ -48,11 +48,13 @@ def _exact_positions(mentions: pl.Series, ids: pl.Series) -> np.ndarray:
     return positions_in(mentions, numbers.set(~plain, None))
 
 
-def locate(mentions: pl.Series, ids: pl.Series, where: str) -> tuple[np.ndarray, pl.Series]:
+def locate(
+    mentions: pl.Series, ids: pl.Series, where: str, loosely: bool = False
+) -> tuple[np.ndarray, pl.Series]:
     """Each mention's position among the ids followed by the new ids; and those new ids.
 
     Mentions are text or whole numbers. An exact match comes first. Other spellings match only where
-    they can mean just one id.
+    they can mean just one id. `loosely` is for a foreign key, whose strays name nothing.
     """
     positions = _exact_positions(mentions, ids)
     unmatched = positions < 0
@@ -66,7 +68,7 @@ def locate(mentions: pl.Series, ids: pl.Series, where: str) -> tuple[np.ndarray,
         loose = positions_in(loosen(spellings), loosen(ids))
         alike = (found < 0) & (loose >= 0)
         # Every stray has a twin that is never spelt exactly: the whole column was rewritten.
-        if alike[found < 0].all() and not np.isin(loose[alike], positions).any():
+        if loosely or (alike[found < 0].all() and not np.isin(loose[alike], positions).any()):
             found[alike] = loose[alike]
         elif alike.any():
             first = int(alike.argmax())

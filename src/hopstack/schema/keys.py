@@ -1,27 +1,21 @@
-"""The keys of a set of tables: as declared, as the user gives them, or guessed."""
+"""The keys of a set of tables: as declared, or as the user gives them."""
 
-import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import polars as pl
 
 from hopstack.runtime.messages import InputError, counted, listed, note, unknown_name
-from hopstack.schema.cells import without_marks
 from hopstack.schema.guesses import Guess
-from hopstack.schema.ids import sample_of, tidy
+from hopstack.schema.ids import distinct_rows, positions_in
+from hopstack.schema.rules import Rule
 from hopstack.schema.schema import Schema
-from hopstack.schema.table import Table, is_plain
-from hopstack.schema.words import is_named_after, mentions, singular, words
+from hopstack.schema.table import Table
+from hopstack.schema.words import is_named_after, words
 
-# The share of a column's values that must be found: with a telling name, and without.
-_NAMED, _UNNAMED = 0.5, 0.95
-_FEWEST_UNNAMED, _MOST_COLUMNS = 10, 200
 # With so great a share of distinct values, a column tells rows apart.
-_NEARLY_ALL = 0.9
-_WITHIN_A_TABLE = re.compile(r"parent|manager|boss|supervisor|report|refer|reply|previous|mentor")
-_ID_WORDS = re.compile(r"(^|[\W_]|(?<=[a-z])(?=[A-Z]))(?i:id|key|code|no|number|uuid|sku)$")
+NEARLY_ALL = 0.9
 
 # A table, and the name of one of its columns.
 Column = tuple[str, str]
@@ -47,6 +41,10 @@ class Key(NamedTuple):
     def touches(self, columns: Collection[Column]) -> bool:
         sides = (self.table, self.columns), (self.target, self.target_columns)
         return any((table, name) in columns for table, names in sides for name in names)
+
+
+# It gives the keys of a database, but for those on columns that have one.
+Guesser = Callable[["Database", set[Column]], Iterator[Key]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,18 +115,25 @@ class Database:
 
     def column(self, text: str) -> tuple[str, str] | None:
         """The table and the rest of `TABLE.COL`, where either may hold dots."""
-        for dot in re.finditer(r"\.", text):
-            table = {name.casefold(): name for name in self.tables}.get(
-                text[: dot.start()].casefold()
-            )
-            if table is not None:
-                return table, text[dot.end() :]
-        return None
+        folded = {name.casefold(): name for name in self.tables}
+        cuts = [(folded.get(name.casefold()), rest) for name, rest in _cuts(text, ".")]
+        found = [(table, rest) for table, rest in cuts if table is not None]
+        return next((pair for pair in found if self.columns_in(*pair)), next(iter(found), None))
 
-    def with_primary_keys(self) -> Self:
-        return replace(
-            self, primary={name: key for name in self.tables if (key := self._primary(name))}
-        )
+    def columns_in(self, table: str, text: str) -> tuple[str, ...]:
+        """Those of a key, which commas join and may be in. There are none unless all are found."""
+        for name, rest in [(text, ""), *_cuts(text, ",")]:
+            found = self.tables[table].find(name) or (name if self._borrowed(table, name) else "")
+            others = self.columns_in(table, rest) if found and rest else ()
+            if found and (others or not rest):
+                return found, *others
+        return ()
+
+    def sides(self, text: str) -> tuple[str, str]:
+        """Of a key's equals sign, though a name may hold one too."""
+        cuts = [(left.strip(), right.strip()) for left, right in _cuts(text, "=")][::-1]
+        whole = (cut for cut in cuts if (own := self.column(cut[0])) and self.columns_in(*own))
+        return next(whole, next(iter(cuts), ("", "")))
 
     def without_repeated_rows(self) -> Self:
         """A row that was exported twice is one row, if it has an id to say so."""
@@ -143,6 +148,19 @@ class Database:
                 tables[name] = table.take(rows)
         return replace(self, tables=tables)
 
+    def check_ends(self, key: Key) -> None:
+        """Refuse a key that names an id which different rows have, since either could be meant."""
+        table, ids = self.tables[key.target], self.cells(*key[2:])
+        if Rule.KEYS_NAME_ONE_ROW not in table.rules or ids.drop_nulls().n_unique() == ids.count():
+            return
+        named = ids.is_duplicated() & ids.is_in(self.cells(*key[:2]).drop_nulls().implode())
+        rows = named.arg_true().to_numpy()
+        remedy = (
+            f"{key.name} could mean either. Keep one of them, leave out the columns that differ "
+            f"with `ignore`, or do without the link with `key='{key.name}='`"
+        )
+        distinct_rows(table.take(rows), ids.gather(rows), ids.gather(rows), remedy)
+
     def pointing_at_one_row(self, given: Sequence[str]) -> list[str]:
         """The user's keys, each turned if it was named from the parent to its children."""
         return [self._turned(text) for text in given if not self.holds_labels(text.strip())]
@@ -156,7 +174,7 @@ class Database:
             return text
         back = Key(*key[2:], *key[:2])
         ours, theirs = self._share_distinct(*key[:2]), self._share_distinct(*key[2:])
-        if max(ours, theirs) < _NEARLY_ALL:
+        if max(ours, theirs) < NEARLY_ALL:
             raise InputError(
                 f"`key` {text} links no row to one other, since both {key.name} and {back.name} "
                 "repeat. Give each a key to a table that has one row for each value."
@@ -169,7 +187,7 @@ class Database:
     def _pointing_back(self, key: Key, text: str) -> str | None:
         """In customers.id=orders, the column of orders that is named after the customers."""
         own = words(key.columns[0]) == "id" or is_named_after(key.columns[0], key.table)
-        bare = key.target and self.column(text.rpartition("=")[2].strip()) is None
+        bare = key.target and self.column(self.sides(text)[1]) is None
         if not (own and bare and len(key.columns) == 1 and key.target != key.table):
             return None
         names = self.tables[key.target].names
@@ -180,7 +198,9 @@ class Database:
         cells = self.cells(name, columns).filter(_first_copies(self.tables[name])).drop_nulls()
         return cells.n_unique() / len(cells) if len(cells) else 1
 
-    def with_keys(self, given: Sequence[str], guess: bool, labels: Collection[Column] = ()) -> Self:
+    def with_keys(
+        self, given: Sequence[str], guess: Guesser | None = None, labels: Collection[Column] = ()
+    ) -> Self:
         """With the user's keys in place of any on those columns, and then the guessed ones.
 
         Those that touch the `labels` are set aside, in `label_keys`.
@@ -194,17 +214,11 @@ class Database:
         named = {(key.table, key.columns) for key in told}
         keys = [key for key in self.keys if (key.table, key.columns) not in named] + told
         taken = {(key.table, column) for key in keys for column in key.columns}
-        for key in self._guesses() if guess else ():
-            if not taken & {(key.table, column) for column in key.columns}:
-                taken |= {(key.table, column) for column in key.columns}
-                keys.append(key)
-                if not key.touches(labels):
-                    Guess.KEY.say(
-                        key=key.name,
-                        target=key.target,
-                        other=f"{key.name}=TABLE",
-                        none=f"{key.name}=",
-                    )
+        for key in guess(self, taken) if guess else ():
+            keys.append(key)
+            if not key.touches(labels):
+                name = key.name
+                Guess.KEY.say(key=name, target=key.target, other=f"{name}=TABLE", none=f"{name}=")
         return replace(
             self,
             keys=[key for key in keys if key.target and not key.touches(labels)],
@@ -221,22 +235,36 @@ class Database:
         )
 
     def _part(self, table: str, column: str) -> pl.Series:
+        if column not in self.tables[table].names and (found := self._borrowed(table, column)):
+            via, name = found
+            rows = positions_in(self.cells(*via[:2]), self.cells(*via[2:]))
+            return self._part(via.target, name).extend_constant(None, 1)[rows]
         cells = self.tables[table].text(column)
         return cells.set(cells.is_in(["\\N", "NULL", "null", "NaN"]).fill_null(False), None)
 
+    def _borrowed(self, table: str, text: str) -> tuple[Key, str] | None:
+        """A part of a key may be TABLE.COL, of the row that this one points to by name."""
+        if (found := self.column(text)) is None or len(ids := self.primary.get(found[0], ())) != 1:
+            return None
+        target, name = found[0], self.tables[found[0]].find(found[1])
+        own = (each for each in self.tables[table].names if is_named_after(each, target))
+        column = next(own, None) if words(ids[0]) == "id" else self.tables[table].find(ids[0])
+        return (Key(table, (column,), target, ids), name) if column and name else None
+
+    def _required(self, table: str, text: str) -> tuple[str, ...]:
+        return self.columns_in(table, text) or (*map(self.tables[table].require, text.split(",")),)
+
     def _parsed(self, text: str) -> Key:
-        left, equals, target = text.rpartition("=")
-        if not equals or (found := self.column(left.strip())) is None:
+        left, target = self.sides(text)
+        if (found := self.column(left)) is None:
             raise InputError(
                 f"`key` takes TABLE.COL=TABLE, not {text!r}. The tables are {listed(self.tables)}."
             )
-        table, names = self.tables[found[0]], found[1]
-        columns = tuple(map(table.require, [names] if table.find(names) else names.split(",")))
-        if not (target := target.strip()):
+        columns = self._required(*found)
+        if not target:
             return Key(found[0], columns, "", ())
         if target not in self.tables and (aimed := self.column(target)):
-            theirs = map(self.tables[aimed[0]].require, aimed[1].split(","))
-            key = Key(found[0], columns, aimed[0], tuple(theirs))
+            key = Key(found[0], columns, aimed[0], self._required(*aimed))
         else:
             target = self.require(target)
             key = Key(found[0], columns, target, self.primary.get(target, ()))
@@ -247,94 +275,11 @@ class Database:
             )
         return key
 
-    def _primary(self, name: str) -> tuple[str, ...]:
-        """A column called after the table or like an id, or the first; or else the first two."""
-        if name in self.primary:
-            return self.primary[name]
-        table = self.tables[name]
-        plain = [each.name for each in table.without([table.index]).frame if is_plain(each)]
-        own = [each for each in plain if words(each) == "id" or is_named_after(each, name)]
-        first = [
-            each for each in plain[:1] if _ID_WORDS.search(each) or not _is_number(table, each)
-        ]
-        pair = [tuple(plain[:2])] if len(plain) > 1 and _ID_WORDS.search(plain[0]) else []
-        for columns in [*((each,) for each in own + first), *pair]:
-            cells = self.cells(name, columns)
-            # A column that is called so stays the key, though a few ids are repeated or missing.
-            least = _NEARLY_ALL if columns[0] in own and len(columns) == 1 else 1
-            if cells.drop_nulls().n_unique() >= least * len(cells):
-                return columns
-        return ()
-
-    def _guesses(self) -> Iterator[Key]:
-        """The surest first: keys of two columns, then telling names, then values alone."""
-        pairs = [
-            Key(name, theirs, target, theirs)
-            for target, theirs in self.primary.items()
-            for name, table in self.tables.items()
-            if len(theirs) > 1 and set(theirs) <= set(table.names)
-            if name != target
-            and self.primary.get(name) != theirs
-            and len(table) > len(self.tables[target])
-        ]
-        singles = [
-            Key(name, (column.name,), target, theirs)
-            for name, table in self.tables.items()
-            for column in table.frame.get_columns()[:_MOST_COLUMNS]
-            for target, theirs in self.primary.items()
-            if len(theirs) == 1 and is_plain(column) and (name, column.name) != (target, theirs[0])
-        ]
-        yield from (key for key in pairs if self._share_found(key) >= _UNNAMED)
-        for key in sorted(singles, key=self._naming, reverse=True):
-            if naming := self._naming(key):
-                fits = self._share_found(key) >= (_NAMED if naming > 1 else _UNNAMED)
-            else:
-                fits = self._is_telling(key) and self._share_found(key) >= _UNNAMED
-            if fits:
-                yield key
-
-    def _naming(self, key: Key) -> float:
-        """How strongly a column's name points to a table, from 0 up."""
-        column, table = key.columns[0], singular(key.target)
-        ours, like_an_id = words(column), bool(_ID_WORDS.search(column))
-        if is_named_after(column, key.target):
-            return 5
-        alike = like_an_id and ours != "id" and ours == words(key.target_columns[0])
-        if alike and mentions(key.target, column) and not mentions(key.table, column):
-            return 4
-        # After a prefix, the shortest name wins: auth_group before auth_user_groups.
-        prefixed = like_an_id and key.table != key.target and table.endswith(f" {ours}")
-        by_ending = 1 + 1 / len(table.split()) if prefixed else 0
-        # Two tables that have one key are the same thing, which only a table's name can settle.
-        if self.primary.get(key.table) == key.columns or ours == "id":
-            return 0 if mentions(key.table, column) else by_ending
-        if alike:
-            return 3
-        if like_an_id and f" {table} " in f" {ours} ":
-            return 2
-        return by_ending or int(key.table == key.target and bool(_WITHIN_A_TABLE.search(ours)))
-
-    def _is_telling(self, key: Key) -> bool:
-        """Small whole numbers fit any table that counts its rows. Words and codes do not."""
-        table, column = self.tables[key.table], key.columns[0]
-        if self.primary.get(key.table) == key.columns and len(table) >= len(
-            self.tables[key.target]
-        ):
-            return False
-        distinct = sample_of(table.text(column)).n_unique()
-        return distinct >= _FEWEST_UNNAMED and not _is_number(table, column)
-
-    def _share_found(self, key: Key) -> float:
-        ours = tidy(without_marks(sample_of(self.cells(key.table, key.columns))).drop_nulls())
-        theirs = self.cells(key.target, key.target_columns).drop_nulls().implode()
-        return float(ours.is_in(theirs).sum() / max(len(ours), 1))
-
 
 def _first_copies(table: Table) -> pl.Series:
     firsts = pl.struct(table.without([table.index]).names).is_first_distinct()
     return table.frame.select(firsts).to_series()
 
 
-def _is_number(table: Table, column: str) -> bool:
-    cells = without_marks(sample_of(table.text(column))).drop_nulls()
-    return 2 * cells.cast(pl.Float64, strict=False).count() >= len(cells)
+def _cuts(text: str, mark: str) -> list[tuple[str, str]]:
+    return [(text[:at], text[at + 1 :]) for at, each in enumerate(text) if each == mark]

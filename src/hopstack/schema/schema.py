@@ -20,6 +20,7 @@ class ColumnType:
 
     Of a "value", it is known only that it is one feature, and no list of them. A column that dates
     its rows has a `unit`: whether each date stands for an instant, a day, a month or a year.
+    That of numbers is their currency or unit.
     """
 
     kind: Literal["number", "date", "text", "vector", "value"]

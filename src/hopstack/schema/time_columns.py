@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from hopstack.runtime.messages import counted, muted_notes, note
+from hopstack.runtime.messages import InputError, counted, muted_notes, note
+from hopstack.schema.date_spellings import ELAPSED
 from hopstack.schema.dates import read_dates
 from hopstack.schema.guesses import Guess
 from hopstack.schema.roles import Roles
@@ -15,10 +16,13 @@ from hopstack.schema.rules import Rule
 from hopstack.schema.schema import ColumnType
 from hopstack.schema.table import RAW, Table
 from hopstack.schema.times import DAY, NEVER, TIME, UNITS, as_seconds, last_instants, unit_of
+from hopstack.schema.words import words
 
 # What exports write for no date: zeros, and the last day in ISO, as digits, in a spreadsheet and in
 # Unix time. Those that could be real dates count only far from the others.
-_NO_DATE = r"^\s*(0[-/.:0 T]*|9999[-/]?12[-/]?31.*|2958465(\.\d*)?|253402\d{6}(\d{3})?(\.0)?)$"
+_NO_DATE = (
+    r"^\s*(0[-/.:0 T]*|9999[-/]?12[-/]?31.*|2958465(\.\d*)?|253402\d{6}(\d{3})?(\.0)?|-?infinity)$"
+)
 _PLACEHOLDERS = np.array(
     ["0001-01-01", "1753-01-01", "1899-12-30", "1900-01-01", "1970-01-01", "9999-12-31"],
     "datetime64[D]",
@@ -34,10 +38,11 @@ def named_in(table: Table, texts: Sequence[str], called: Collection[str]) -> dic
 
     A table that has taken another's place since the fit is dated by the same columns.
     """
-    fitted = [k for k, each in table.fitted.columns.items() if each.unit] if table.fitted else []
+    types = table.fitted.columns if table.fitted else {}
+    fitted = [k for k, each in types.items() if each.kind == "date" and each.unit]
     found: dict[str, str | None] = {}
     for text in texts:
-        name, *form = re.split("=(?=.*%)", text, maxsplit=1)
+        name, *form = re.split(f"=(?=.*%|(?:{'|'.join(ELAPSED)})$)", text, maxsplit=1)
         column = table.find(name)
         for dot in re.finditer(r"\.", "" if column else name):
             within = table.find(name[dot.end() :])
@@ -78,12 +83,16 @@ def _times(table: Table, column: str, form: str | None, roles: Roles, asked_by: 
     if roles.follows(Rule.UNDATED_ROWS_HIDDEN):
         times, found = _without_placeholders(table, column, form, known_form)
     else:
-        dates = read_dates(table.frame.get_column(column), place, form, known_form)
+        dates = read_dates(table.frame.get_column(column), place, form, known_form, table.rules)
         times, found = as_seconds(dates.values).to_numpy(), dates.format
+    if found in ELAPSED and not (form or fitted):
+        _check_counts_on(table, column, found)
     if not roles.follows(Rule.COARSE_DATES_END_LATE):
         table.schema.columns[column] = ColumnType("date", found)
         return times
-    unit = (fitted and fitted.unit) or _unit(times[~np.isnan(times)], table.frame[column], form)
+    unit = (fitted and fitted.unit) or _unit(
+        times[~np.isnan(times)], table.frame[column], found if found in ELAPSED else form
+    )
     table.schema.columns[column] = ColumnType("date", found, unit)
     if UNITS.index(unit) <= UNITS.index(asked_by):
         return times
@@ -92,13 +101,25 @@ def _times(table: Table, column: str, form: str | None, roles: Roles, asked_by: 
     return last_instants(times, unit)
 
 
+def _check_counts_on(table: Table, column: str, unit: str) -> None:
+    """Beside a month or a year, a day may be that of the calendar, which starts again and again."""
+    longer = ["year", "month", *(each[:-1] for each in [*ELAPSED][: [*ELAPSED].index(unit)])]
+    if beside := [name for name in table.names if words(name) in longer]:
+        raise InputError(
+            f"The numbers in {table.place(column)} may start again with each {beside[0]!r}. If so, "
+            f"join them into a date, such as 2024-01-31. If not, pass `time='{column}={unit}'`."
+        )
+
+
 def _unit(times: np.ndarray, cells: pl.Series, form: str | None) -> str:
     """The span that each date of a column stands for."""
     if np.sum(times % DAY == 0) <= _MOSTLY * len(times):
         return "instant"
     days = np.unique(times)
     no_day = len(str(cells.drop_nulls()[0])) <= len("2024-01")
-    coarse = "%d" not in form if form else no_day or len(days) >= _FEWEST_MONTHS
+    coarse = (
+        "%d" not in form and form not in ELAPSED if form else no_day or len(days) >= _FEWEST_MONTHS
+    )
     return max(unit_of(days), "day", key=UNITS.index) if coarse else "day"
 
 
@@ -110,7 +131,10 @@ def _without_placeholders(
     empty = np.zeros(len(given), bool)
     if given.dtype == pl.String or given.dtype.is_numeric():
         empty = given.cast(pl.String).str.contains(_NO_DATE).fill_null(False).to_numpy()
-    dates = read_dates(given.clone().scatter(np.flatnonzero(empty), None), place, form, fitted)
+    filled = given.clone().scatter(np.flatnonzero(empty), None)
+    dates = read_dates(filled, place, form, fitted, table.rules)
+    if dates.format in ELAPSED:  # Day 0 is a day like any other.
+        return as_seconds(read_dates(given, place, dates.format).values).to_numpy(), dates.format
     times = as_seconds(dates.values).to_numpy()
     days = np.floor(times / DAY)
     doubted = np.isin(days, _PLACEHOLDERS)

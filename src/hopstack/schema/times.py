@@ -9,8 +9,8 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from hopstack.runtime.messages import InputError, muted_notes
-from hopstack.schema.dates import look_like_dates, read_dates
-from hopstack.schema.table import Table
+from hopstack.schema.dates import look_like_dates, numbers_as_dates, read_dates
+from hopstack.schema.table import Table, is_plain
 from hopstack.schema.words import words
 
 # In a table that has been dated, the column of seconds since 1970.
@@ -35,6 +35,7 @@ DEADLINE_OR_BIRTH = re.compile(
     r"|limit|planned|required|requireddate|target|until|eta|etd|renewal|valid to|best before)\b"
 )
 _MONTH, _PACKED_DAY = r"^[12]\d{3}-(0[1-9]|1[0-2])$", r"^(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d)?$"
+_NAMED_LIKE_A_DAY = re.compile(r"(?<!per )\bday$|(?<!to )\bdate\b|^(week|hour)$")
 _MOST_COLUMNS, _ROWS_SEEN = 100, 20
 
 
@@ -72,7 +73,9 @@ def as_seconds(dates: pl.Series) -> pl.Series:
 
 
 def moment_of(given: Any) -> float:
-    """The date given to `at`."""
+    """The date given to `at`. Where time counts from some start, it is a span such as 300d."""
+    if re.fullmatch(r"[0-9.]+ ?(w|d|h|min|s)", str(given)):
+        return span_of(given)
     cells = pl.Series([given if isinstance(given, str | int | float) else str(given)])
     seconds = None
     with muted_notes(), suppress(InputError):
@@ -130,16 +133,28 @@ def written(seconds: float) -> str:
     return str(np.datetime64(int(seconds // 1), "s")).replace("T", " ").removesuffix(" 00:00:00")
 
 
-def date_columns(table: Table) -> list[str]:
+def count_days(cells: pl.Series) -> bool:
+    """Whether they are small numbers, under a name such as `day`, and no years."""
+    if not (is_plain(cells) and _NAMED_LIKE_A_DAY.search(words(cells.name))):
+        return False
+    first = cells.drop_nulls().head(_ROWS_SEEN).cast(pl.String)
+    years = "date" in cells.name.lower() and first.str.contains(r"^(19|20)\d\d$").all()
+    return not years and bool(first.str.contains(r"^-?\d{1,4}(\.\d+)?$").all())
+
+
+def date_columns(table: Table, day_numbers: bool = False) -> list[str]:
     """Those that could say when a row became known, by their first cells.
 
     Numbers need a name like "timestamp" as well. A column that is mostly empty tells of something
-    that happened to a few rows later on.
+    that happened to a few rows later on. `day_numbers` says that other tables are dated by such.
     """
 
     def holds_dates(cells: pl.Series) -> bool:
-        if cells.dtype in (pl.Date, pl.Datetime):
+        if cells.dtype in (pl.Date, pl.Datetime) or (day_numbers and count_days(cells)):
             return True
+        with muted_notes():
+            if numbers_as_dates(cells.head(_ROWS_SEEN), ""):
+                return True
         named = bool(_NAMED_LIKE_TIMES.search(words(cells.name)))
         named &= not re.search("(?i)(id|key)$", cells.name)
         if cells.dtype != pl.String and not (named and cells.dtype.is_numeric()):

@@ -1,6 +1,12 @@
 """The names of tables and columns as words, for matching keys and for describing paths."""
 
 import re
+from functools import cache
+
+
+@cache
+def split_words(name: str) -> tuple[str, ...]:
+    return tuple(re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+", " ", name).lower().split() or [name])
 
 
 def words(name: str) -> str:
@@ -9,10 +15,11 @@ def words(name: str) -> str:
     >>> [words(name) for name in ("InvoiceLine", "support_rep_id", "raceId", "id")]
     ['invoice line', 'support rep', 'race', 'id']
     """
-    parts = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+", " ", name).lower().split() or [name]
+    parts = split_words(name)
     return " ".join(parts[:-1] if len(parts) > 1 and parts[-1] in ("id", "key", "fk") else parts)
 
 
+@cache
 def singular(name: str) -> str:
     """
     >>> [singular(name) for name in ("Categories", "addresses", "races", "status", "people")]
@@ -25,14 +32,21 @@ def singular(name: str) -> str:
 
 
 def is_named_after(column: str, table: str) -> bool:
-    """Also when run together, as PostgreSQL exports names, or after the table's initial.
+    """Also when run together, as PostgreSQL exports names, or after the table's initial or "id".
 
     >>> [is_named_after(name, "orders") for name in ("OrderID", "orderid", "l_orderkey", "border")]
     [True, True, True, False]
     """
-    joined = re.escape(singular(table).replace(" ", ""))
-    run_together = re.fullmatch(f"([a-z]{{1,2}}_)?{joined}(id|key)", column.lower())
-    return singular(column) == singular(table) or bool(run_together)
+    name, joined = column.lower(), singular(table).replace(" ", "")
+    last, first = (
+        re.fullmatch("(.+)(id|key)", name),
+        re.fullmatch(r"(?:[fps]k_)?(?:id|[fp]k)[\W_]*(.+)", name),
+    )
+    if last and joined in (last[1], re.sub("^[a-z]{1,2}_", "", last[1])):
+        return True
+    if first and singular(first[1]).replace(" ", "") == joined:
+        return True
+    return singular(column) == singular(table)
 
 
 def mentions(table: str, column: str) -> bool:

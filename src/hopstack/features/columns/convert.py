@@ -5,22 +5,37 @@ function here accepts numbers, booleans, dates and text alike, and gives null fo
 cannot read.
 """
 
+from collections.abc import Callable
+
 import polars as pl
 
 from hopstack.schema import cells
 from hopstack.schema.dates import ISO, parse_dates
 
 TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+_GLANCE = 1000
 
 # Scripts that put no spaces between words.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _WORD = rf"[{_UNSPACED}]|[\w--[{_UNSPACED}]]+|\p{{Emoji_Presentation}}"
 
 
+def by_distinct(column: pl.Series, read: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """A long column of text whose first cells repeat is read once for each different cell."""
+    long = column.dtype == pl.String and len(column) > 2 * _GLANCE
+    if not long or column.head(_GLANCE).n_unique() > _GLANCE / 2:
+        return read(column)
+    found = read(distinct := column.unique())
+    return column.replace_strict(distinct, found, return_dtype=found.dtype)
+
+
 def folded_text(column: pl.Series) -> pl.Series:
     """Text in one letter case and one Unicode form, without outer spaces. Empty is null."""
-    text = column.cast(pl.String).str.normalize("NFKC").str.to_lowercase().str.strip_chars()
-    return text.replace("", None)
+    return by_distinct(column.cast(pl.String), _folded)
+
+
+def _folded(text: pl.Series) -> pl.Series:
+    return text.str.normalize("NFKC").str.to_lowercase().str.strip_chars().replace("", None)
 
 
 def is_filled(column: pl.Series) -> pl.Series:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import date
 from typing import Protocol
 
 import numpy as np
@@ -62,6 +63,9 @@ class Counts:
         return self.columns
 
 
+# What programs write for "never", and from 2999 on for "not yet", would dwarf the real dates.
+_NO_DATE = "never or not yet"
+_NEVER = [date(1, 1, 1), date(1753, 1, 1), date(1899, 12, 30), date(1900, 1, 1)]
 _DATE_PARTS = {
     "time": pl.first().dt.epoch("s"),
     "season, sine": (pl.first().dt.ordinal_day() * (2 * np.pi / 365.25)).sin(),
@@ -69,6 +73,9 @@ _DATE_PARTS = {
     "weekend": pl.first().dt.weekday() > 5,
     "hour, sine": (pl.first().dt.hour() * (2 * np.pi / 24)).sin(),
     "hour, cosine": (pl.first().dt.hour() * (2 * np.pi / 24)).cos(),
+    _NO_DATE: pl.when(pl.first().dt.date().is_in(_NEVER))
+    .then(-1)
+    .otherwise(pl.first().dt.year() >= 2999),
 }
 
 
@@ -86,7 +93,10 @@ class Date:
 
     def read(self, table: FeatureTable, setup: Setup) -> Matrix:
         times = _converted(table, self.column, convert.as_times, "dates such as 2024-01-31")
-        return date_parts(times)[self.parts].to_numpy()
+        parts = date_parts(times)
+        if _NO_DATE in self.parts:
+            parts = parts.with_columns(pl.when(pl.col(_NO_DATE) == 0).then(pl.exclude(_NO_DATE)))
+        return parts[self.parts].to_numpy()
 
     def names(self) -> list[str]:
         return [f"{self.column} ({part})" for part in self.parts]
@@ -212,7 +222,7 @@ def _converted(
 ) -> pl.Series:
     """A few cells that cannot be read are gaps. If most cannot, this is some other column."""
     raw = cells_of(table, name)
-    read = parse(raw)
+    read = convert.by_distinct(raw, parse)
     if read.count() < raw.count():
         unread = raw.filter(convert.is_filled(raw) & read.is_null())
         if len(unread) > read.count():

@@ -11,6 +11,7 @@ from hopstack.options.config import TableConfig
 from hopstack.runtime.messages import InputError, muted_notes, unknown_name
 from hopstack.schema.cells import without_marks
 from hopstack.schema.dates import guess_dates
+from hopstack.schema.key_guesses import with_primary_keys
 from hopstack.schema.keys import Database
 from hopstack.schema.roles import Roles
 from hopstack.schema.schema import ColumnType, TableSchema
@@ -136,9 +137,9 @@ def _with_keys(database: Database, sections: dict[str, TableConfig], roles: Role
     ]
     if not written:
         return database
-    aimed = database.with_primary_keys()
+    aimed = with_primary_keys(database)
     try:
-        keys = aimed.with_keys(aimed.pointing_at_one_row(written), guess=False).keys
+        keys = aimed.with_keys(aimed.pointing_at_one_row(written)).keys
     except InputError as error:
         raise InputError(f"A key in {roles.config.path} cannot be used. {error}") from error
     return replace(database, keys=keys)

@@ -18,12 +18,14 @@ from hopstack.runtime.messages import InputError, counted, listed, muted_notes, 
 from hopstack.schema.feature_columns import typed_columns
 from hopstack.schema.guesses import Guess
 from hopstack.schema.ids import locate
+from hopstack.schema.key_guesses import guessed_keys, with_primary_keys
 from hopstack.schema.keys import Database, Key
 from hopstack.schema.role_columns import usual_label
 from hopstack.schema.roles import Roles
+from hopstack.schema.rules import Rule
 from hopstack.schema.schema import Schema
 from hopstack.schema.table import Table
-from hopstack.schema.words import singular, words
+from hopstack.schema.words import is_named_after, words
 
 # The column that holds ids of several parts, or the rows' numbers.
 _MADE_IDS = "(id)"
@@ -42,7 +44,7 @@ def assemble_nodes(given: Tables, roles: Roles, cutoff: float | None = None) -> 
     database = _as_told(database, roles)
     main = _predicted_table(database, given.predicted, roles)
     if roles.key and not (roles.schema and roles.schema.table):
-        roles = replace(roles, key=database.with_primary_keys().pointing_at_one_row(roles.key))
+        roles = replace(roles, key=with_primary_keys(database).pointing_at_one_row(roles.key))
 
     def keyed(tables: Database) -> Database:
         if roles.schema and roles.schema.table:
@@ -65,7 +67,8 @@ def assemble_nodes(given: Tables, roles: Roles, cutoff: float | None = None) -> 
     edge_types = [_joining(database, name, nodes) for name in junctions]
     for key in (key for key in keys if key.table not in junctions):
         ends = _ends(database, key, nodes)
-        noun = None if singular(key.columns[0]) == singular(key.target) else words(key.columns[0])
+        plain = any(is_named_after(column, key.target) for column in key.columns)
+        noun = None if plain else words(key.columns[0])
         edge_type = EdgeType(key.name, key.table, key.target, nodes[key.table], ends, noun=noun)
         edge_types.append(edge_type.take(np.flatnonzero(ends >= 0)))
     schema = replace(
@@ -140,12 +143,14 @@ def _keyed(database: Database, main: str, roles: Roles, guess_label: bool) -> Da
     if guess_label and roles.guess_label and not names:
         names = [usual_label(table)]
     labels = [(main, name) for name in names if name]
-    database = database.with_primary_keys().with_keys(roles.key, guess=True, labels=labels)
+    guess = None if roles.config.keys_settled else guessed_keys
+    database = with_primary_keys(database).with_keys(roles.key, guess, labels)
     for key in database.label_keys:
         Guess.LABEL_IS_KEY.say(key=key.name, target=key.target)
 
     def place(key: Key) -> tuple[str, int, str]:
-        return key.table, database.tables[key.table].names.index(key.columns[0]), key.target
+        names = database.tables[key.table].names
+        return key.table, next((names.index(k) for k in key.columns if k in names), 0), key.target
 
     # The same keys give the same model, however they were found, and however often declared.
     return replace(database, keys=sorted(dict.fromkeys(database.keys), key=place))
@@ -156,23 +161,24 @@ def _keyed_as_fitted(database: Database, main: str, roles: Roles, schema: Schema
     if roles.key:
         note("warning", "`key` does nothing, since a model keeps the keys of its fit.")
     keys, primary = schema.foreign_keys, {}
-    for side in (side for key in keys for side in key.rpartition("=")[::2]):
-        _check_still_there(database, side)
     for name, columns in schema.primary_keys.items():
-        table = database.require(name)
+        if (table := database.find(name)) is None:
+            raise _gone(f"the table {name!r}", database)
         found = [database.tables[table].find(column) for column in columns]
         if all(found):
             primary[table] = tuple(map(str, found))
         elif table == main and not roles.id:
             raise _gone(f"the id {listed(columns)} of {name!r}", database)
-    return replace(database, keys=(), primary=primary).with_keys(keys, guess=False)
+    database = replace(database, keys=(), primary=primary)
+    for side in (side for key in keys for side in database.sides(key)):
+        _check_still_there(database, side)
+    return database.with_keys(keys)
 
 
 def _check_still_there(database: Database, side: str) -> None:
     if (found := database.column(side)) is None:
         raise _gone(f"the table {side.rpartition('.')[0]!r}", database)
-    table, columns = database.tables[found[0]], found[1]
-    if not (table.find(columns) or all(map(table.find, columns.split(",")))):
+    if not database.columns_in(*found):
         raise _gone(f"the column {side!r}", database)
 
 
@@ -191,7 +197,8 @@ def _reached(database: Database, main: str, roles: Roles) -> list[str]:
         found += [end for end in dict.fromkeys(ends) if end not in found]
     of_labels = [key.target for key in database.label_keys]
     apart = [name for name in database.tables if name not in (*found, *of_labels)]
-    if apart and roles.schema is None:  # A model keeps the keys of its fit.
+    # A model keeps the keys of its fit.
+    if apart and roles.schema is None and not roles.config.keys_settled:
         Guess.NOT_LINKED.say(len(apart), tables=listed(apart), table=main)
     return found
 
@@ -266,12 +273,14 @@ def _node_type(database: Database, name: str) -> tuple[NodeType, np.ndarray]:
 
 def _ends(database: Database, key: Key, nodes: dict[str, np.ndarray]) -> np.ndarray:
     """The node that each row's key names, or −1."""
+    database.check_ends(key)
     cells, theirs = database.cells(key.table, key.columns), database.cells(*key[2:])
     rows, given = (
         (theirs.is_first_distinct() & theirs.is_not_null()).arg_true(),
         cells.is_not_null(),
     )
-    found, strays = locate(cells.drop_nulls(), theirs.gather(rows), key.name)
+    loosely = Rule.KEYS_NAME_ONE_ROW in database.tables[key.table].rules
+    found, strays = locate(cells.drop_nulls(), theirs.gather(rows), key.name, loosely)
     if dangling := int(np.sum(found >= len(rows))):
         note(
             "warning" if dangling > len(found) / 2 else "repaired",

@@ -92,10 +92,13 @@ def _rows_pointed_to(database: Database, key: Key) -> np.ndarray:
     if Rule.UNDATED_ROWS_HIDDEN not in database.tables[key.table].rules:
         places = positions_in(tidy(ours.fill_null("")), tidy(theirs.gather(rows)))
         return np.append(rows.cast(pl.Int64), -1)[places]
+    loosely = Rule.KEYS_NAME_ONE_ROW in database.tables[key.table].rules
     with muted_notes():
-        places = locate(ours.drop_nulls(), theirs.gather(rows), key.name)[0].clip(max=len(rows))
+        places = locate(ours.drop_nulls(), theirs.gather(rows), key.name, loosely)[0]
     found = np.full(len(ours), -1)
-    found[ours.is_not_null().to_numpy()] = np.append(rows.cast(pl.Int64), -2)[places]
+    found[ours.is_not_null().to_numpy()] = np.append(rows.cast(pl.Int64), -2)[
+        places.clip(max=len(rows))
+    ]
     return found
 
 

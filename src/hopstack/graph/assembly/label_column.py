@@ -11,7 +11,16 @@ import polars as pl
 from hopstack.graph.assembly.label_columns import joined_labels
 from hopstack.graph.labels import Groups, Labels, Split, check_classes
 from hopstack.graph.quantities import hint_at_numbers, holds_measurements, read_quantities
-from hopstack.runtime.messages import InputError, counted, listed, muted_notes, note
+from hopstack.runtime.messages import (
+    InputError,
+    counted,
+    held_notes,
+    listed,
+    muted_notes,
+    note,
+    note_together,
+)
+from hopstack.schema.amounts import without_units
 from hopstack.schema.cells import MISSING_MARKS, as_numbers, as_text, without_marks
 from hopstack.schema.formats import as_seconds
 from hopstack.schema.guesses import Guess
@@ -21,6 +30,7 @@ from hopstack.schema.masks import with_masks_as_split
 from hopstack.schema.role_columns import label_column, split_column, split_parts
 from hopstack.schema.roles import Roles
 from hopstack.schema.rules import Rule
+from hopstack.schema.schema import ColumnType
 from hopstack.schema.table import Table, is_plain
 from hopstack.targets.categorical import class_keys
 from hopstack.targets.classes import Classes
@@ -82,6 +92,7 @@ def read_labels(table: Table, column: str, roles: Roles) -> Labels:
     if (seconds := _durations(table, column, roles)) is not None:
         note("guessed", f"The labels in {place} are durations, and are predicted in seconds.")
         return Labels.of_numbers(seconds.to_numpy(), column)
+    table = _without_units(table, column, roles)
     if roles.task == "regression":
         try:
             return _read_numbers(table, column, roles)
@@ -104,12 +115,31 @@ def read_labels(table: Table, column: str, roles: Roles) -> Labels:
     return labels
 
 
+def _without_units(table: Table, column: str, roles: Roles) -> Table:
+    """With labels such as 12 nM and >10000 as plain numbers, unless they are classes."""
+    cells, fitted = table.frame.get_column(column), table.type_of(column)
+    if roles.task == "classification" or cells.dtype != pl.String:
+        return table
+    if Rule.UNITS_AND_BOUNDS not in table.rules:
+        return table
+    given = cells.set(cells.str.strip_chars().eq_missing(str(roles.unlabelled)), None)
+    unit, place = fitted.unit if fitted else None, table.place(column)
+    with held_notes() as notes:
+        text, unit = without_units(given, place, table.decimal_mark, unit)
+    plain = table.with_columns([text])
+    if unit is None or not (roles.task or _holds_measurements(plain, column, roles)):
+        return table
+    note_together(notes)
+    table.schema.columns[column] = ColumnType("number", unit=unit)
+    return plain
+
+
 def _durations(table: Table, column: str, roles: Roles) -> pl.Series | None:
     """In seconds. A few of them, such as the times of shifts, are classes."""
     cells = table.frame.get_column(column)
     if roles.task == "classification" or Rule.DURATIONS_IN_ONE_UNIT not in table.rules:
         return None
-    if not (seconds := as_seconds(cells)).count():
+    if not (seconds := as_seconds(cells, Rule.UNITS_AND_BOUNDS in table.rules)).count():
         return None
     given = without_marks(cells) if cells.dtype == pl.String else cells
     measured = roles.task or cells.dtype == pl.Duration or seconds.n_unique() > _FEW_DURATIONS

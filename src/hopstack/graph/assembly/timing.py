@@ -9,12 +9,22 @@ from typing import Self
 from hopstack.graph.assembly.given import Tables
 from hopstack.graph.dataset import Dataset
 from hopstack.runtime.messages import InputError, listed, muted_notes, unknown_name
+from hopstack.schema.date_spellings import ELAPSED
 from hopstack.schema.guesses import Guess
 from hopstack.schema.roles import Roles
 from hopstack.schema.schema import TableSchema
 from hopstack.schema.table import Table
 from hopstack.schema.time_columns import dated, named_in
-from hopstack.schema.times import TIME, UNITS, date_columns, finest, moment_of, span_of, unit_of
+from hopstack.schema.times import (
+    TIME,
+    UNITS,
+    count_days,
+    date_columns,
+    finest,
+    moment_of,
+    span_of,
+    unit_of,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +61,10 @@ class Timing:
         of_labels = [k for k, t in tables.items() if k == "labels" or has_labels(t, roles)]
         further = [t for t in given.nodes if t.names != given.nodes[0].names]
         further = further if any(map(columns.get, of_labels)) else []
+        in_days = any(count_days(tables[k].frame[c]) for k, names in columns.items() for c in names)
         for place, table in tables.items() if roles.schema is None else ():
             if table in (*given.of_events, *further) and not columns[place]:
-                unnamed[place] = _unnamed(place, table, given, roles)
+                unnamed[place] = _unnamed(place, table, given, roles, in_days)
                 # A date of the predicted nodes, as of their last order, is seldom when they began.
                 if len(unnamed[place]) == 1 and place != main and _reads(table, *unnamed[place]):
                     Guess.ONLY_DATES.say(file=table.name, column=unnamed[place][0])
@@ -88,7 +99,23 @@ class Timing:
                 return asking.get(place, table)
             return dated(table, self.columns[place], roles, unit)
 
-        return self.given.map(each), unit
+        tables = self.given.map(each)
+        self._check_one_calendar()
+        return tables, unit
+
+    def _check_one_calendar(self) -> None:
+        """Days since some start cannot be put in order with real dates."""
+        kinds = {
+            table.schema.columns[name].format in ELAPSED: table.place(name)
+            for place, table in self.tables.items()
+            for name in self.columns[place]
+            if name in table.schema.columns and table.frame[name].count()
+        }
+        if len(kinds) > 1:
+            raise InputError(
+                f"The numbers in {kinds[True]} count from some start, but {kinds[False]} has "
+                "dates, so their rows cannot be put in order. Write both in one way."
+            )
 
     def check(self, dataset: Dataset, own_rows: bool) -> None:
         """Refuse a table that is used, if it has dates and it is not clear which are its rows'."""
@@ -151,11 +178,11 @@ def _main(given: Tables, roles: Roles) -> str | None:
     return f"table {(database.find(wanted) or '').casefold()}"
 
 
-def _unnamed(place: str, table: Table, given: Tables, roles: Roles) -> list[str]:
+def _unnamed(place: str, table: Table, given: Tables, roles: Roles, in_days: bool) -> list[str]:
     """Its columns of dates, but for those that the user gave a role or a type, or ignores."""
     if table in given.edges and len(table.names) <= 2:  # They are its ends.
         return []
-    return date_columns(table.without(_named(place, table, roles.named())))
+    return date_columns(table.without(_named(place, table, roles.named())), in_days)
 
 
 def _reads(table: Table, column: str) -> bool:

@@ -1,0 +1,165 @@
+"""Numbers that are written with a currency, a unit or a bound, respelt as plain ones."""
+
+import re
+from typing import NamedTuple
+
+import polars as pl
+
+from hopstack.runtime.messages import counted
+from hopstack.schema.cells import DecimalMark, as_numbers, decimal_mark_of, without_marks
+from hopstack.schema.guesses import Guess
+
+_CURRENCY = (
+    r"(?:[A-Z]{1,3})?\$|[£¥₠-₿฿]|kr\.?|Rs\.?|Rp\.?|zł|Kč|Fr\.|USD|EUR|GBP|JPY|CNY|RMB|INR|CAD|AUD"
+    "|NZD|CHF|SEK|NOK|DKK|PLN|CZK|HUF|RON|RUB|UAH|TRY|BRL|MXN|ARS|CLP|COP|PEN|ZAR|NGN|KES|EGP|AED"
+    "|SAR|ILS|PKR|BDT|HKD|SGD|TWD|KRW|THB|IDR|MYR|PHP|VND"
+)
+# The units in a row can be turned into each other, by these sizes. Others cannot be mixed.
+_SIZES: list[dict[str, float]] = [
+    {"": 1, "k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9, "bn": 1e9},
+    {"": 1, "DR": 1, "Dr": 1, "CR": -1, "Cr": -1},
+    {"M": 1e12, "mM": 1e9, "uM": 1e6, "nM": 1e3, "pM": 1, "fM": 1e-3},
+    {"mol/L": 1e9, "mmol/L": 1e6, "umol/L": 1e3, "nmol/L": 1},
+    {"g/L": 1e6, "mg/mL": 1e6, "mg/L": 1e3, "ug/mL": 1e3, "ug/L": 1, "ng/mL": 1},
+    {"t": 1e6, "kg": 1e3, "g": 1, "mg": 1e-3, "ug": 1e-6, "lb": 453.59237, "oz": 28.349523125},
+    {"km": 1e6, "m": 1e3, "cm": 10, "mm": 1, "mi": 1_609_344, "ft": 304.8, "in": 25.4},
+    {"L": 1e3, "l": 1e3, "cl": 10, "mL": 1, "ml": 1, "uL": 1e-3},
+    {"TB": 1e12, "GB": 1e9, "MB": 1e6, "KB": 1e3, "kB": 1e3, "B": 1},
+    {"h": 3600, "hr": 3600, "hour": 3600, "min": 60, "minute": 60, "s": 1, "sec": 1, "ms": 1e-3},
+    {"year": 12, "yr": 12, "month": 1},
+    {"week": 7, "day": 1},
+    {"GWh": 1e6, "MWh": 1e3, "kWh": 1, "Wh": 1e-3},
+    {"MW": 1e6, "kW": 1e3, "W": 1},
+]
+# Other spellings, and what takes their place.
+_RESPELT = {
+    rf"^({_CURRENCY})\s*[-–]$|^[-–]\s*({_CURRENCY})$": "${1}0${2}",  # Accounting's zero
+    r"^([^0-9(]*)\(([^0-9]*[0-9][^)]*)\)": "-$1$2",  # and its negatives.
+    r"([0-9])[.,][-–]": "$1",
+    r"^([^0-9]*)([0-9]{1,2},)?([0-9]{1,2}),([0-9]{2}),([0-9]{3})\b": "$1$2$3$4$5",  # Lakhs
+    r"^([^0-9]*[0-9]{1,2}),([0-9]{7})": "$1$2",  # and crores.
+    r"\s*(±|\+/-)\s*[0-9.,]+": "",
+    r"\s*[x×*]\s*10\^([-+]?[0-9])": "e$1",
+    "[µμ]": "u",
+    r"([0-9] ?[a-z]{2,})s$": "$1",
+}
+_AMOUNT = (
+    rf"^(?<bound>[<>≤≥~≈]=?)?\s*(?<sign>[-−+])?\s*(?<currency>{_CURRENCY})?\s*"
+    r"(?<digits>[-−]?[.,]?[0-9](?:[0-9.,'’\s]*[0-9])?(?:[eE][-+]?[0-9]+)?(?: ?%)?)(?<over>\+)?"
+    r"(?<gap>\s*)(?<unit>[A-Za-z°Ω$£¥₠-₿฿][A-Za-z$²³/.·łč]{0,11}[23]?)?$"
+)
+# A column without this is read as numbers, or not, with no help from here.
+_UNUSUAL = r"[^-+0-9.,eE$€£¥%]|[-+]$|,[0-9]{2},"
+# For a glance: one number, with hardly a word before it and at most one after.
+_LIKE_AN_AMOUNT = re.compile(
+    r"\W*([A-Z]{1,3}|[a-zA-Z]\w)?\W*\d[\d.,'’\s]*([eEx×*±+].*|\W?[^\d\s:]*[23]?)\W*"
+)
+_GLANCE, _DECIDING, _LONGEST, _MOSTLY = 20, 1000, 40, 0.8
+# With fewer exact values, cells such as 3+ and >50K are the names of classes.
+_FEWEST_EXACT = 5
+
+
+class Amounts(NamedTuple):
+    """The `unit` is "" for none, and `None` if the text was left as it is."""
+
+    text: pl.Series
+    unit: str | None
+
+
+def without_units(
+    text: pl.Series, place: str, mark: DecimalMark, unit: str | None = None
+) -> Amounts:
+    """Each amount as a plain number in one `unit`, by default the commonest. Other cells stay.
+
+    >>> without_units(pl.Series(["5 nM", ">1.5 µM", "n/a"]), "", ".", "nM").text.to_list()
+    ['5', '1500.0', 'n/a']
+    """
+    if unit is None and not _start_as_amounts(text):
+        return Amounts(text, None)
+    if not without_marks(text.filter(text.str.contains(_UNUSUAL))).count():
+        return Amounts(text, None)
+    cells, guessed = text.unique(maintain_order=True), unit is None
+    if unit is None:
+        first = without_marks(cells.head(_DECIDING)).drop_nulls()
+        if (unit := _unit_of(_parts(first))) is None:
+            return Amounts(text, None)
+    parts = _parts(cells)
+    numbers = _in_unit(parts, unit, mark)
+    if guessed and unit:
+        Guess.UNIT.say(place=place, unit=unit)
+    bounds = cells.filter(parts["bounded"] & numbers.is_not_null())
+    if count := int(text.is_in(bounds.implode()).sum()):
+        Guess.BOUNDS.say(count, cells=counted(count, "cell"), place=place, example=bounds[0])
+    return Amounts(text.replace(cells, numbers.fill_null(cells)), unit)
+
+
+def _start_as_amounts(text: pl.Series) -> bool:
+    first = text.drop_nulls().head(_DECIDING).unique(maintain_order=True).head(_GLANCE)
+    digits = [cell for cell in first if re.search(r"\d", cell)]
+    like = [cell for cell in digits if len(cell) < _LONGEST and _LIKE_AN_AMOUNT.fullmatch(cell)]
+    return 2 * len(like) > len(digits)
+
+
+def _parts(cells: pl.Series) -> pl.DataFrame:
+    """Each cell's `digits`, its `unit` with any currency first, and whether it is `bounded`."""
+    usual = pl.first().str.strip_chars()
+    for spelling, replacement in _RESPELT.items():
+        usual = usual.str.replace(spelling, replacement)
+    parts = cells.to_frame().select(usual.str.extract_groups(_AMOUNT)).to_series().struct.unnest()
+    # 12A and 2013J are codes.
+    known = pl.col("unit").is_in([name for sizes in _SIZES for name in sizes])
+    known |= pl.col("unit").str.contains(f"^(°|{_CURRENCY})") | (pl.col("gap") != "")
+    return parts.select(
+        digits=pl.when(known.fill_null(True) | pl.col("unit").is_null()).then(
+            pl.col("sign").fill_null("") + pl.col("digits")
+        ),
+        unit=pl.concat_str("currency", "unit", separator=" ", ignore_nulls=True),
+        bounded=pl.col("bound").is_not_null() | pl.col("over").is_not_null(),
+    )
+
+
+def _unit_of(parts: pl.DataFrame) -> str | None:
+    """The commonest that most of the cells can be given in, if they are amounts."""
+    read = parts.drop_nulls("digits")
+    exact = read.filter(~pl.col("bounded"))
+    if read.is_empty() or len(exact) < min(len(read), _FEWEST_EXACT):
+        return None
+    counts = dict(read.group_by("unit", maintain_order=True).len().iter_rows())
+    # Thousands and millions are given in ones, if any cell is.
+    ranked = sorted(counts, key=lambda unit: (not _split(unit)[1], counts[unit]), reverse=True)
+    for unit in ranked[:5]:
+        fitting = sum(count for each, count in counts.items() if _size(each, unit))
+        named = not unit or 2 * counts.get("", 0) < len(read)
+        if named and fitting >= _MOSTLY * len(parts):
+            return str(unit)
+    return None
+
+
+def _split(unit: str) -> tuple[str, str]:
+    found = re.match(f"({_CURRENCY})( |$)", unit)
+    return (found[1], unit[found.end() :]) if found else ("", unit)
+
+
+def _size(unit: str, wanted: str) -> float | None:
+    """One of a unit in another. A bare number is in the column's.
+
+    >>> _size("$ K", "$"), _size("g", "kg"), _size("", "kg"), _size("EUR", "USD")
+    (1000.0, 0.001, 1, None)
+    """
+    (currency, ours), (wanted_currency, theirs) = _split(unit), _split(wanted)
+    if currency not in ("", wanted_currency):
+        return None
+    sizes = (each[ours] / each[theirs] for each in _SIZES if {ours, theirs} <= each.keys())
+    return next(sizes, 1 if ours in ("", theirs) else None)
+
+
+def _in_unit(parts: pl.DataFrame, unit: str, mark: DecimalMark) -> pl.Series:
+    """As text with the column's own decimal mark, and null for a cell that is no such amount."""
+    units = {each: _size(each, unit) for each in parts["unit"].unique()}
+    sizes = parts["unit"].replace_strict(units, return_dtype=pl.Float64)
+    digits = parts["digits"].set(sizes.is_null(), None)
+    if (sizes == 1).all():
+        return digits
+    mark = decimal_mark_of(digits) or mark
+    scaled = (as_numbers(digits, mark) * sizes).round_sig_figs(12).cast(pl.String)
+    return digits.zip_with(sizes == 1, scaled.str.replace(".", mark, literal=True))

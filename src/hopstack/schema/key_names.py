@@ -1,0 +1,82 @@
+"""What the names of columns and tables say about keys."""
+
+import re
+from enum import IntEnum
+from functools import cache
+
+from hopstack.schema.words import is_named_after, mentions, singular, split_words
+
+# These make a name an id's wherever they stand, and those only as its last word.
+_ANYWHERE = {"id", "fk", "pk", "uuid", "guid"}
+_FIRST = {"code", "cod", "key", "sk"}
+_LAST = {"key", "code", "no", "nr", "num", "number", "sku", "ref"}
+_WITHIN_A_TABLE = re.compile(
+    r"(parent|manager|boss|supervisor|mentor|previous|referr?er|(reports|reply|replies) to"
+    r"|(referred|managed|supervised) by|\b(report|reply|referral))$"
+)
+_SORTS = {"status", "state", "type", "kind", "category", "group", "class", "level", "tier"}
+_SORTS |= {"source", "segment", "method", "reason", "priority", "stage"}
+
+
+class Naming(IntEnum):
+    """How strongly a column's name points to a table."""
+
+    NOT = 0
+    FAINTLY = 1
+    BY_ITS_ENDING = 2
+    IN_A_ROLE = 3
+    AS_ITS_ID = 4
+    IN_PART = 5
+    IN_FULL = 6
+
+
+@cache
+def is_like_an_id(column: str) -> bool:
+    """
+    >>> [is_like_an_id(name) for name in ("id_student", "SK_ID_CURR", "OrderNo", "no_of_orders")]
+    [True, True, True, False]
+    """
+    parts = split_words(column)
+    return bool(_ANYWHERE & {*parts}) or parts[0] in _FIRST or parts[-1] in _LAST
+
+
+@cache
+def subject(column: str) -> str:
+    """What an id is of, or "" for a name such as `id` or `code`.
+
+    >>> [subject(name) for name in ("id_student", "billing_customer_no", "code")]
+    ['student', 'billing customer', '']
+    """
+    parts = [word for word in split_words(column) if word not in _ANYWHERE]
+    parts = parts[1:] if parts and parts[0] in _FIRST else parts
+    return " ".join(parts[:-1] if parts and parts[-1] in _LAST else parts)
+
+
+def is_own_id(column: str, table: str) -> bool:
+    return split_words(column) == ("id",) or is_named_after(column, table)
+
+
+def naming(table: str, column: str, target: str, target_id: str) -> Naming:
+    """Of a `column` of `table`, for the id of `target`."""
+    ours, theirs, like_an_id = subject(column), singular(target), is_like_an_id(column)
+    if is_named_after(column, target):
+        return Naming.IN_FULL
+    if table == target:
+        role = _WITHIN_A_TABLE.search(ours.removesuffix(theirs).strip())
+        if role or not like_an_id or not ours.endswith(f" {theirs}"):
+            return Naming.FAINTLY if role else Naming.NOT
+    if not like_an_id or not ours:
+        same = column.casefold() == target_id.casefold() and not is_own_id(column, table)
+        return Naming.FAINTLY if same else Naming.NOT
+    if ours == subject(target_id):
+        return Naming.IN_PART if is_about(target, column) else Naming.AS_ITS_ID
+    if f" {ours}".endswith(f" {theirs}"):
+        return Naming.IN_A_ROLE
+    if theirs.endswith(f" {ours}"):  # After a prefix, as in auth_group.
+        return Naming.BY_ITS_ENDING
+    within = f" {theirs} " in f" {ours} " and not _SORTS & {*ours.split()}
+    return Naming.FAINTLY if within else Naming.NOT
+
+
+def is_about(table: str, column: str) -> bool:
+    return mentions(table, subject(column) or column)
