@@ -45,7 +45,6 @@ HONEST = {
     "a strong flag": LATE ^ (NOISE[1] > 1.8),
     "filled for one class, in time": where(LATE & HALF | LATE & (NOISE[2] > 0), NOISE[1]),
     "a little more often empty": where(PAST | (NOISE[2] > -0.7), 2 * LATE + NOISE[1]),
-    "a flag of a class that has become rare": (LATE & (PAST | (NOISE[2] > 1))) ^ (NOISE[1] > 1.3),
 }
 
 
@@ -67,6 +66,65 @@ def test_a_strong_feature_that_the_open_rows_have_is_kept(kind, options):
     graph = parcels({"x": HONEST[kind]}, **options)
     assert left_out(graph) == []
     Leaks.of(graph).require(graph)
+
+
+@pytest.mark.parametrize("options", [{}, DATED], ids=["plain", "dated"])
+def test_the_flag_of_a_class_that_has_become_rare_is_kept(options):
+    late = LATE & (PAST | (NOISE[2] > 1.5))
+    assert (
+        left_out(parcels({"x": late ^ (NOISE[1] > 1.3), "mass": late + NOISE[0]}, **options)) == []
+    )
+
+
+AS_IF_IN_TIME = LATE & PAST ^ (NOISE[1] > 1.3)
+OF_ONE_CLASS = {
+    "a flag": ({"x": AS_IF_IN_TIME}, None),
+    "an amount": ({"x": AS_IF_IN_TIME * np.exp(NOISE[2])}, None),
+    "a remark": ({"x": where(AS_IF_IN_TIME, "called")}, None),
+    "a table": ({}, {"x": rows_of(AS_IF_IN_TIME, minutes=NOISE[2])}),
+}
+
+
+@pytest.mark.parametrize("kind", OF_ONE_CLASS)
+def test_open_rows_may_not_look_like_one_class_by_one_column_alone(kind):
+    columns, tables = OF_ONE_CLASS[kind]
+    [name] = left_out(parcels(columns | {"mass": 1.5 * LATE + NOISE[0]}, tables))
+    assert name.startswith("x")
+    with pytest.raises(InputError, match=r"Cannot tell from 300 rows.*'x.*`ignore='x"):
+        Leaks.of(parcels(columns, tables))
+
+
+def remarks(added):
+    words = np.random.default_rng(2).choice(["box", "door", "left", "red", "big", "at"], (SIZE, 6))
+    return [" ".join([*each, last]) for each, last in zip(words, added, strict=True)]
+
+
+def test_a_word_that_is_added_after_the_event_is_seen():
+    columns = {"x": remarks(np.where(PAST & LATE & (NOISE[1] > -1), "(Refunded)", ""))}
+    assert left_out(parcels(columns)) == ["x"]
+    assert left_out(parcels(columns, type={"x": "text"})) == []
+    with pytest.raises(InputError, match=r"leans on 'x'.*words.*`type='x=text'`"):
+        Leaks.of(parcels(columns, rows=slice(LABELLED))).require(parcels(columns))
+
+
+def test_a_telling_word_may_become_rare():
+    late = LATE & (PAST | (NOISE[2] > 1.5))
+    assert left_out(parcels({"x": remarks(np.where(late, "fragile", ""))})) == []
+
+
+@pytest.mark.parametrize("options", [{}, DATED], ids=["plain", "dated"])
+def test_a_table_with_a_row_for_every_labelled_one_is_missed_later(options):
+    tables = {"reviews": rows_of(PAST, stars=2 * LATE + NOISE[1])}
+    early = Leaks.of(parcels(None, tables, rows=slice(LABELLED), **options))
+    with pytest.raises(InputError, match=r"leans on the link 'reviews"):
+        early.require(parcels(None, tables, **options))
+
+
+@pytest.mark.parametrize("kind", [name for name, (columns, _) in LEAKS.items() if columns])
+def test_a_leak_is_found_among_many_numbers(kind):
+    noise = np.random.default_rng(3).normal(size=(300, SIZE))
+    columns = {f"n{k}": each for k, each in enumerate(noise)} | LEAKS[kind][0]
+    assert left_out(parcels(columns | {"copy": 2.5 * LATE})) == ["x", "copy"]
 
 
 def test_a_strong_feature_is_kept_without_open_rows_too():

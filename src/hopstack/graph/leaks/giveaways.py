@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-import polars as pl
 
 from hopstack.graph.labels import Labels
-from hopstack.graph.leaks.readings import Reading
+from hopstack.graph.leaks.readings import WORDS, Reading
+from hopstack.graph.leaks.sample import Sample
 from hopstack.targets.numbers import Numbers
 
 # How rarely unrelated columns may raise the alarm, roughly.
@@ -31,35 +31,38 @@ class Truth:
 
     Attributes:
         rows: Which of them have this label.
-        values: Its classes, counted from 0, or its numbers.
+        values: Its classes, counted from 0. Numbers are classes in ascending order.
+        numbers: Those numbers.
         tries: How many columns are tried, each of which could fit by chance.
         word: Of one label among several, what it is called.
     """
 
     rows: np.ndarray
     values: np.ndarray
+    numbers: np.ndarray | None
     tries: int
-    word: str | None = None
+    word: str | None
 
     @classmethod
-    def each_of(
-        cls, labels: Labels, sample: np.ndarray, seen: np.ndarray, tries: int
-    ) -> Iterator[Self]:
-        """The labels that are `seen` and, of a few that go together, each alone."""
-        values = (labels.values if labels.target.sampled else labels.known)[sample]
+    def each_of(cls, labels: Labels, sample: Sample, tries: int) -> Iterator[Self]:
+        """The labels and, of a few that go together, each alone."""
+        values, seen = sample.values_of(labels), sample.labelled
         ways: list[tuple[np.ndarray, np.ndarray, str | None]] = [(seen, values, None)]
         if values.ndim == 2 and values.shape[1] <= _MOST_LABELS_ALONE:
             alone = zip(values.T, labels.classes, strict=True)
             ways += [(seen & (each >= 0), each, str(name).lower()) for each, name in alone]
         for rows, each, word in ways:
             classes = np.zeros(len(sample), int)
-            classes[rows] = np.unique(each[rows], axis=0, return_inverse=True)[1].ravel()
+            axis = 0 if each.ndim == 2 else None
+            classes[rows] = np.unique(each[rows], return_inverse=True, axis=axis)[1].ravel()
             if classes.any():
                 numeric = isinstance(labels.target, Numbers)
-                yield cls(rows, each.astype(float) if numeric else classes, tries, word)
+                yield cls(rows, classes, each.astype(float) if numeric else None, tries, word)
 
     def verdict(self, reading: Reading, is_open: np.ndarray) -> str | None:
         """Why the source is a leak, if it is. `is_open` marks the rows that await their outcome."""
+        if reading.aspect == WORDS:
+            return None
         # A feature that the rows to predict have too is honest, however strong.
         vouched = _is_vouched_for(reading, self.rows, is_open)
         if self._is_sorted and _counts_rows(reading, vouched if is_open.any() else None):
@@ -67,18 +70,19 @@ class Truth:
         left = _ERRORS_OF_A_COPY if vouched else _ERRORS_LEFT
         # Nothing can keep a link or a matrix's column, so it must be the label under other names.
         exactly = vouched or reading.shared or reading.keep_as is None
-        if self.values.dtype.kind == "f":
+        if self.numbers is not None:
             # Cell by cell, since the total of an order's lines is no copy of them.
-            copies = reading.numbers is not None and self._follows(
-                reading.owners, reading.cells, left
-            )
-            copies = copies and not (vouched and self._is_another_measure(reading))
+            seen = self.rows[reading.owners]
+            owners, codes = reading.owners[seen], reading.codes[seen]
+            copies = reading.numbers is not None and _follow(codes, self.values[owners], left)
+            if copies and vouched:
+                copies = _are_one_measure(reading.cells[seen], self.numbers[owners])
             return "repeats the label" if copies else None
         if self._by_value(reading, left, exactly) or (not exactly and self._by_range(reading)):
             return "repeats the label"
-        if self.word is not None and reading.cells.dtype == pl.String:
-            holds = reading.cells.str.contains(self.word, literal=True).cast(pl.Float64)
-            if self._by_value(replace(reading, cells=holds), left, exactly=True):
+        if self.word is not None and reading.numbers is None:
+            holds = reading.distinct.str.contains(self.word, literal=True).to_numpy().astype(int)
+            if self._by_value(replace(reading, codes=holds[reading.codes]), left, exactly=True):
                 return "repeats the label"
         if not vouched and any(self._is_of_one_class(reading, each) for each in _marks(reading)):
             return "is filled for only one class of"
@@ -86,29 +90,10 @@ class Truth:
 
     @cached_property
     def _is_sorted(self) -> bool:
-        if self.values.dtype.kind == "f":
-            places = np.arange(len(self.rows))
-            return self._follows(places, pl.Series(places), _ERRORS_LEFT)
-        return is_sorted(self.values[self.rows])
-
-    def _follows(self, owners: np.ndarray, numbers: pl.Series, left: float) -> bool:
-        """In the order of their values, so that no unit or logarithm hides it."""
-        pairs = pl.DataFrame({"a": numbers, "b": self.values[owners]}).filter(self.rows[owners])
-        correlation = pairs.select(pl.corr("a", "b", method="spearman").fill_nan(0)).item() or 0
-        return len(pairs) >= _FEWEST_SORTED and 1 - correlation**2 <= left**2
-
-    def _is_another_measure(self, reading: Reading) -> bool:
-        """Whether it is more than rounding away from the label, in any unit or as a logarithm."""
-        pairs = pl.DataFrame({"a": reading.cells, "b": self.values[reading.owners]})
-        a, b = pl.col("a"), pl.col("b")
-        forms = [
-            (a, b),
-            *((bend(x), y) for bend in (pl.Expr.log, pl.Expr.log1p) for x, y in ((a, b), (b, a))),
-        ]
-        lines = pairs.filter(self.rows[reading.owners]).select(
-            pl.corr(*form).fill_nan(0).alias(str(k)) for k, form in enumerate(forms)
-        )
-        return 1 - max((each or 0) ** 2 for each in lines.row(0)) > _ROUNDING**2
+        values = self.values[self.rows]
+        if self.numbers is None:
+            return is_sorted(values)
+        return _follow(np.arange(len(values)), values, _ERRORS_LEFT)
 
     def _by_value(self, reading: Reading, left: float, exactly: bool) -> bool:
         """Whether each value stands for a class and, if `exactly`, each class has one value."""
@@ -146,13 +131,11 @@ class Truth:
         if reading.numbers is None or not reading.is_quantity:
             return False
         rows = self.rows & reading.filled
-        pairs = pl.DataFrame({"number": reading.numbers[rows], "class": self.values[rows]})
-        classes = pairs.unique().sort(pl.all())["class"].to_numpy()
-        changes, shuffled = _changes(classes)
-        # A number that many rows of several classes have, such as 0, decides none of them.
         _, ties = np.unique(reading.numbers[rows], return_inverse=True)
-        both, counts = np.unique(ties * len(self.rows) + self.values[rows], return_counts=True)
-        changes += counts.sum() - _largest(both // len(self.rows), counts).sum()
+        pairs, counts = np.unique(ties * len(rows) + self.values[rows], return_counts=True)
+        changes, shuffled = _changes(pairs % len(rows))
+        # A number that many rows of several classes have, such as 0, decides none of them.
+        changes += counts.sum() - _largest(pairs // len(rows), counts).sum()
         return changes <= _ERRORS_LEFT * shuffled and shuffled >= 2 * _FEWEST_SORTED
 
     def _is_of_one_class(self, reading: Reading, marked: np.ndarray) -> bool:
@@ -171,6 +154,29 @@ def is_sorted(codes: np.ndarray) -> bool:
     """Whether equal ones come together, far more than by chance."""
     changes, shuffled = _changes(codes)
     return shuffled >= _FEWEST_SORTED and changes <= _SORTED * shuffled
+
+
+def _follow(first: np.ndarray, second: np.ndarray, left: float) -> bool:
+    """Whether two lists of codes are in one order, so that no unit or logarithm hides a copy."""
+
+    def ranks(codes: np.ndarray) -> np.ndarray:
+        counts = np.bincount(codes)
+        return (counts.cumsum() - counts / 2)[codes]
+
+    return len(first) >= _FEWEST_SORTED and _unexplained(ranks(first), ranks(second)) <= left**2
+
+
+def _are_one_measure(a: np.ndarray, b: np.ndarray) -> bool:
+    """But for rounding, in any unit or as a logarithm."""
+    with np.errstate(all="ignore"):
+        bent = [(bend(x), y) for bend in (np.log, np.log1p) for x, y in ((a, b), (b, a))]
+    return any(_unexplained(*form) <= _ROUNDING**2 for form in ((a, b), *bent))
+
+
+def _unexplained(a: np.ndarray, b: np.ndarray) -> float:
+    """By a straight line. It is NaN if either is constant."""
+    with np.errstate(all="ignore"):
+        return float(1 - np.corrcoef(a, b)[0, 1] ** 2)
 
 
 def _changes(classes: np.ndarray) -> tuple[int, float]:
@@ -194,7 +200,7 @@ def _marks(reading: Reading) -> Iterator[np.ndarray]:
     if reading.keep_as is None or reading.shared:
         return
     if reading.is_quantity:
-        yield reading.having(reading.cells.to_numpy() != 0)
+        yield reading.having(reading.cells != 0)
     elif reading.path and reading.is_to_many and len(reading.distinct) <= _MOST_MARKS:
         yield from (reading.having(reading.codes == k) for k in range(len(reading.distinct)))
 
@@ -213,7 +219,7 @@ def _is_vouched_for(reading: Reading, labelled: np.ndarray, is_open: np.ndarray)
         return False  # A default, such as 0 or "active".
     if reading.is_quantity:
         return bool(np.mean((theirs >= ours.min()) & (theirs <= ours.max())) >= 0.5)
-    return bool(reading.keep_as is None or np.isin(theirs, ours).mean() >= 0.5)
+    return bool(reading.keep_as is None or np.isin(theirs, ours, kind="table").mean() >= 0.5)
 
 
 def _counts_rows(reading: Reading, vouched: bool | None) -> bool:

@@ -1,8 +1,10 @@
 """What some entities see of each column and each link, in whichever table it is."""
 
+import re
+import zlib
 from collections import Counter
-from collections.abc import Container, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Container, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,23 +13,33 @@ import polars as pl
 
 from hopstack.graph.dataset import Dataset, Step
 from hopstack.graph.entities import Molecules, WholeGraphs
+from hopstack.graph.leaks.sample import Sample
 from hopstack.graph.metapaths import walk
 from hopstack.graph.tables import FeatureTable
-from hopstack.graph.task import Task
 from hopstack.runtime.store.codec import stored
-from hopstack.schema.cells import MISSING_MARKS
+from hopstack.schema.cells import MISSING_MARKS, as_text
 from hopstack.schema.dates import ISO, parse_dates
 from hopstack.schema.table import COLUMN_TYPES
 from hopstack.schema.times import DAY
 
 # A column with more different numbers than this is a quantity, and no set of codes.
-FEW_VALUES = 12
+_FEW_VALUES = 12
 WIDEST_MATRIX = 256
 # In a tangled schema, no more walks than this end with one edge type in one direction.
 _MOST_CROSSINGS = 4
 _MOST_PAIRS, _MOST_EDGES_EACH = 50_000, 32
-_MORE = "|after the first"
+# A table with more columns of numbers than this is screened first.
+_WIDE = 100
+_MORE, WORDS = "|after the first", "|words"
+# A free text has so many words on average. So many characters are read at each of its ends.
+_FEWEST_WORDS, _TEXT_END = 3, 200
 _TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+_FOLDED = _TRUTH | dict.fromkeys(["", *MISSING_MARKS])
+_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+
+Path = tuple[Step, ...]
+# Which of some columns of numbers to read, given each row's entity.
+Screen = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 @stored("leak source")
@@ -51,7 +63,7 @@ class Source:
         linked = self.kind in ("other nodes", "edges")
         return f"{self.table}.{self.column}" if linked else self.column
 
-    def along(self, path: tuple[Step, ...]) -> str:
+    def along(self, path: Path) -> str:
         """What a model file calls one reading of it."""
         steps = (f"{'<' if backwards else '>'}{name}" for name, backwards in path)
         return "|".join([self.kind, self.table, self.column, *steps])
@@ -68,17 +80,19 @@ class Reading:
 
     Attributes:
         reached: Which entities got as far as a row that could have a cell.
-        owners, cells: Each filled cell, as a number or as text, and its entity. Owners ascend.
+        owners, codes: Each filled cell's entity, and its place in `distinct`. Owners ascend.
+        distinct: Texts, or ascending numbers.
         shared: Whether many entities reach the same row, as tracks do an album.
         keep_as: The `type` that would keep it, if any can.
         aspect: What tells it from another reading along the same path.
     """
 
     source: Source
-    path: tuple[Step, ...]
+    path: Path
     reached: np.ndarray
     owners: np.ndarray
-    cells: pl.Series
+    codes: np.ndarray
+    distinct: pl.Series
     shared: bool
     keep_as: str | None
     aspect: str = ""
@@ -96,26 +110,26 @@ class Reading:
         return np.bincount(self.owners[some], minlength=len(self.reached)) > 0
 
     @cached_property
-    def distinct(self) -> pl.Series:
-        return self.cells.unique().sort()
+    def checksums(self) -> np.ndarray:
+        """Of the `distinct` values. A model file keeps these, and not the values."""
+        return np.array([zlib.crc32(each.encode()) for each in as_text(self.distinct).to_list()])
 
     @cached_property
-    def codes(self) -> np.ndarray:
-        """Each cell's place among the `distinct` ones."""
-        return self.cells.rank("dense").to_numpy().astype(np.int64) - 1
+    def cells(self) -> np.ndarray:
+        return self.distinct.to_numpy()[self.codes]
 
     @cached_property
     def numbers(self) -> np.ndarray | None:
         """Each entity's mean, or NaN."""
-        if self.cells.dtype == pl.String:
+        if self.distinct.dtype == pl.String:
             return None
         counts = np.bincount(self.owners, minlength=len(self.reached))
-        sums = np.bincount(self.owners, self.cells.to_numpy(), len(self.reached))
+        sums = np.bincount(self.owners, self.cells, len(self.reached))
         return sums / np.where(counts, counts, np.nan)
 
     @property
     def is_quantity(self) -> bool:
-        return self.cells.dtype != pl.String and len(self.distinct) > FEW_VALUES
+        return self.distinct.dtype != pl.String and len(self.distinct) > _FEW_VALUES
 
     @property
     def is_to_many(self) -> bool:
@@ -129,105 +143,132 @@ class _Pairs(NamedTuple):
     rows: np.ndarray
 
 
-def readings(
-    dataset: Dataset, task: Task, sample: np.ndarray, only: Container[str] | None = None
-) -> Iterator[list[Reading]]:
-    """A list for each table and each way to it, the nearest first, or `only` those of some keys.
+@dataclass(frozen=True, eq=False)
+class Reader:
+    """It reads the columns that have no given type: `only` those of some keys, or else all.
 
-    Typed columns are not read.
+    Of a wide table it reads those that pass the `screen`.
     """
-    everyone, entities, nearest = np.arange(len(sample)), task.entities, dict[Source, int]()
-    own_rows = task.dated is not None and task.dated.own_rows
 
-    def is_wanted(source: Source, path: tuple[Step, ...], shared: bool, aspect: str = "") -> bool:
+    dataset: Dataset
+    sample: Sample
+    only: Container[str] | None = None
+    screen: Screen | None = None
+    _nearest: dict[Source, int] = field(default_factory=dict)
+
+    def __iter__(self) -> Iterator[list[Reading]]:
+        """A list for each table and each way to it, the nearest first."""
+        task, rows, dataset = self.sample.task, self.sample.rows, self.dataset
+        everyone, entities = np.arange(len(rows)), task.entities
+        own = _Pairs(everyone, rows if task.dated is None else task.dated.nodes[rows])
+        if isinstance(entities, WholeGraphs):
+            own = _spread(everyone, entities.offsets[rows], entities.offsets[rows + 1])
+        yield [*self._columns("entities", "", task.table, (), _Pairs(everyone, rows))]
+        yield [*self._columns("nodes", "", dataset.nodes, (), own), *self._matrix(own)]
+        if entities.level != "nodes":
+            return
+        for path, before, edges, nodes in _walks(dataset, self.sample, own):
+            name, end = path[-1][0], dataset.end_of(list(path))
+            yield [*self._links(path, before, edges)]
+            yield [*self._columns("edges", name, dataset.edge_types[name], path, edges)]
+            if end != dataset.predicted:
+                yield [*self._columns("other nodes", end, dataset.node_types[end], path, nodes)]
+
+    def _wants(self, source: Source, path: Path, shared: bool, aspect: str = "") -> bool:
+        if self.only is not None:
+            return source.along(path) + aspect in self.only
         # By a longer way round, through a hub, an entity sees the rows of a few others.
-        detour = nearest.setdefault(source, len(path)) < len(path) and shared
-        return not detour if only is None else source.along(path) + aspect in only
+        return not (self._nearest.setdefault(source, len(path)) < len(path) and shared)
 
-    def read(
-        source: Source, path: tuple[Step, ...], pairs: _Pairs, cells: pl.Series, shared: bool
-    ) -> Reading:
-        cells, keep_as = _plain(cells)
-        if (
-            keep_as == "date"
-            and task.dated is not None
-            and not path
-            and (own_rows or source.kind == "entities")
-        ):
-            cells = (cells - task.dated.times[sample]) // DAY  # As the model reads it.
-        filled = cells.is_not_null().to_numpy()
-        reached = np.bincount(pairs.owners, minlength=len(sample)) > 0
-        keep_as = None if source.kind == "matrix" else keep_as
-        owners = pairs.owners[filled]
-        return Reading(source, path, reached, owners, cells.drop_nulls(), shared, keep_as)
-
-    def of_table(
-        kind: str, name: str, table: FeatureTable, path: tuple[Step, ...], pairs: _Pairs
-    ) -> list[Reading]:
-        columns = {
-            Source(kind, name, each.name): each
-            for each in table.columns
-            if table.column_types.get(each.name) not in COLUMN_TYPES
-        }
-        shared = bool(path) and _are_shared(pairs.rows)
-        found = [
-            read(source, path, pairs, cells.gather(pairs.rows), shared)
-            for source, cells in columns.items()
-            if is_wanted(source, path, shared)
-        ]
-        matrix = table.features if kind == "nodes" and not isinstance(entities, Molecules) else None
-        if isinstance(matrix, np.ndarray) and matrix.shape[1] <= WIDEST_MATRIX:
-            for place, values in enumerate(matrix[pairs.rows].T):
-                if is_wanted(source := Source("matrix", "", str(place)), path, shared):
-                    found.append(read(source, path, pairs, pl.Series(values), shared))
-        return found
-
-    own = _Pairs(everyone, sample if task.dated is None else task.dated.nodes[sample])
-    if isinstance(entities, WholeGraphs):
-        own = _spread(everyone, entities.offsets[sample], entities.offsets[sample + 1])
-    yield of_table("entities", "", task.table, (), _Pairs(everyone, sample))
-    yield of_table("nodes", "", dataset.nodes, (), own)
-    if entities.level != "nodes":
-        return
-
-    for path, before, edges, nodes in _walks(dataset, task, sample, own):
+    def _links(self, path: Path, before: np.ndarray, edges: _Pairs) -> Iterator[Reading]:
+        dataset, dated = self.dataset, self.sample.task.dated
         relation, end = dataset.edge_types[path[-1][0]], dataset.end_of(list(path))
-        link = Source("link", relation.name, "")
         # Edges among the predicted nodes are the graph itself, unless they are a column of keys.
-        is_graph = relation.source == relation.target and (
-            np.bincount(relation.starts).max(initial=0) > 1 or relation.symmetric
-        )
-        tables = [relation, *[dataset.node_types[end]] * (end != dataset.predicted)]
-        typed = any(kind in COLUMN_TYPES for t in tables for kind in t.column_types.values())
-        far = relation.sides(path[-1][1])[1][edges.rows]
-        if not (is_graph or typed) and is_wanted(link, path, shared := _are_shared(far)):
-            ids = dataset.node_types[end].ids.gather(far)
-            yield [Reading(link, path, before, edges.owners, ids, shared, None)]
-        # Every order may have a first email, while more come only with a complaint.
-        if (
-            own_rows
-            and len(path) == 1
-            and not (is_graph or typed)
-            and is_wanted(link, path, False, _MORE)
+        if relation.source == relation.target and (
+            relation.symmetric or np.bincount(relation.starts).max(initial=0) > 1
         ):
-            more = np.flatnonzero(np.diff(edges.owners, prepend=-1) == 0)
-            ids = dataset.node_types[end].ids.gather(far[more])
-            if relation.times is None and dataset.node_types[end].inherits:
-                yield [Reading(link, path, before, edges.owners[more], ids, False, None, _MORE)]
-        yield of_table("edges", relation.name, relation, path, edges)
-        if end != dataset.predicted:
-            yield of_table("other nodes", end, dataset.node_types[end], path, nodes)
+            return
+        nodes, link = dataset.node_types[end], Source("link", relation.name, "")
+        tables = [relation] if end == dataset.predicted else [relation, nodes]
+        if any(kind in COLUMN_TYPES for each in tables for kind in each.column_types.values()):
+            return
+        far, codes = _coded(relation.sides(path[-1][1])[1][edges.rows])
+        shared = 2 * len(far) < len(codes)
+        whole = Reading(link, path, before, edges.owners, codes, nodes.ids[far], shared, None)
+        if self._wants(link, path, shared):
+            yield whole
+        # Every order may have a first email, while more come only with a complaint.
+        inherits = (
+            dated is not None and dated.own_rows and relation.times is None and nodes.inherits
+        )
+        if inherits and len(path) == 1 and self._wants(link, path, False, _MORE):
+            more = np.diff(edges.owners, prepend=-1) == 0
+            owners = edges.owners[more]
+            yield replace(whole, owners=owners, codes=codes[more], shared=False, aspect=_MORE)
+
+    def _matrix(self, own: _Pairs) -> Iterator[Reading]:
+        matrix, atoms = (
+            self.dataset.nodes.features,
+            isinstance(self.sample.task.entities, Molecules),
+        )
+        if isinstance(matrix, np.ndarray) and matrix.shape[1] <= WIDEST_MATRIX and not atoms:
+            names = [str(place) for place in range(matrix.shape[1])]
+            table = FeatureTable(columns=pl.DataFrame(matrix[own.rows], names, orient="row"))
+            found = self._columns(
+                "matrix", "", table, (), _Pairs(own.owners, np.arange(len(table)))
+            )
+            yield from (replace(each, keep_as=None) for each in found)
+
+    def _columns(
+        self, kind: str, name: str, table: FeatureTable, path: Path, pairs: _Pairs
+    ) -> Iterator[Reading]:
+        if not table.columns.width:
+            return
+        rows, places = _coded(pairs.rows)
+        shared, dated = bool(path) and 2 * len(rows) < len(places), self.sample.task.dated
+        reached = np.bincount(pairs.owners, minlength=len(self.sample)) > 0
+        for column in self._screened(table.columns, pairs):
+            source = Source(kind, name, column)
+            aspects = [each for each in ("", WORDS) if self._wants(source, path, shared, each)]
+            if not aspects or table.column_types.get(column) in COLUMN_TYPES:
+                continue
+            numbers, texts, keep_as = _plain(table.columns[column].gather(rows))
+            if keep_as == "date" and dated and not path and (dated.own_rows or kind == "entities"):
+                distinct, codes = _numbered((numbers[places] - self.sample.times) // DAY)
+            else:
+                distinct, codes = _numbered(numbers)
+                codes = codes[places]
+            values = pl.Series(distinct) if texts is None else texts
+            owners, codes = pairs.owners[codes >= 0], codes[codes >= 0]
+            found = Reading(source, path, reached, owners, codes, values, shared, keep_as)
+            words = _words(found) if texts is not None and WORDS in aspects else None
+            if "" in aspects:
+                yield found if words is None else replace(found, keep_as="text")
+            if words is not None:
+                yield words
+
+    def _screened(self, columns: pl.DataFrame, pairs: _Pairs) -> list[str]:
+        if self.screen is None or columns.width <= _WIDE:
+            return columns.columns
+        numeric = columns.select(pl.selectors.numeric() | pl.selectors.boolean())
+        if numeric.width <= _WIDE:
+            return columns.columns
+        some = slice(None, None, 1 + len(pairs.rows) // len(self.sample))
+        passed = self.screen(pairs.owners[some], numeric[pairs.rows[some]].to_numpy().astype(float))
+        failed = set(np.array(numeric.columns)[~passed])
+        return [name for name in columns.columns if name not in failed]
 
 
 def _walks(
-    dataset: Dataset, task: Task, sample: np.ndarray, own: _Pairs
-) -> Iterator[tuple[tuple[Step, ...], np.ndarray, _Pairs, _Pairs]]:
+    dataset: Dataset, sample: Sample, own: _Pairs
+) -> Iterator[tuple[Path, np.ndarray, _Pairs, _Pairs]]:
     """Each short path, the entities that got to its last step, and the edges and nodes there."""
     # An edge's column may repeat the label of either end.
     dataset = dataset.with_edge_types(
         *(replace(each, symmetric=False) for each in dataset.edge_types.values())
     )
-    crossings, reached = Counter[Step](), {tuple[Step, ...](): own}
+    crossings, dated = Counter[Step](), sample.task.dated
+    reached: dict[Path, _Pairs] = {(): own}
 
     def follows(steps: list[Step], step: Step) -> bool:
         ended = steps and dataset.end_of(steps) == dataset.predicted
@@ -242,11 +283,10 @@ def _walks(
         wanted[start.rows] = True
         edges = np.flatnonzero(wanted[near])
         times, cutoffs = np.zeros(len(edges)), np.ones(len(sample))
-        if task.dated is not None:
-            times, cutoffs = dataset.times_of(relation)[edges], task.dated.times[sample]
+        if dated is not None:
+            times = dataset.times_of(relation)[edges]
             # A row sees what takes its date from it.
-            if task.dated.own_rows:
-                cutoffs = np.nextafter(cutoffs, np.inf)
+            cutoffs = np.nextafter(sample.times, np.inf) if dated.own_rows else sample.times
         # Ordered by node and then by time, a node's edges before a cutoff are one run.
         moments, ranks = np.unique(times, return_inverse=True)
         keys = near[edges].astype(np.int64) * (len(moments) + 1) + ranks
@@ -269,24 +309,64 @@ def _spread(owners: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> _Pairs
     return _Pairs(np.repeat(owners, sizes), places)
 
 
-def _are_shared(rows: np.ndarray) -> bool:
-    return 2 * pl.Series(rows).n_unique() < len(rows)
+def _coded(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `np.unique` with `return_inverse`, for the rows of a table, without a sort."""
+    met = np.zeros(rows.max(initial=0) + 1, bool)
+    met[rows] = True
+    return np.flatnonzero(met), met.cumsum(dtype=np.int32)[rows].astype(int) - 1
 
 
-def _plain(cells: pl.Series) -> tuple[pl.Series, str | None]:
-    """As finite numbers or as folded text, with null for no value; and the type that this is."""
+def _numbered(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The different finite ones, and each one's place among those, or −1."""
+    codes, finite = np.full(len(numbers), -1), np.isfinite(numbers)
+    distinct, codes[finite] = np.unique(numbers[finite] + 0.0, return_inverse=True)
+    return distinct, codes
+
+
+def _plain(cells: pl.Series) -> tuple[np.ndarray, pl.Series | None, str]:
+    """Numbers, or places among some folded texts, with NaN for no value; and the column's type."""
     kind = "date" if cells.dtype.is_temporal() else "number"
     if cells.dtype in (pl.Date, pl.Datetime):
         cells = cells.dt.epoch("s")
     elif not (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
-        text = cells.cast(pl.String).str.strip_chars().str.to_lowercase()
-        kind, text = "category" if text.is_in([*_TRUTH]).any() else kind, text.replace(_TRUTH)
-        text = text.set(text.is_in(["", *MISSING_MARKS]).fill_null(False), None)
-        # Dated tables are still text, since only their early rows may decide a type.
-        cells = text.cast(pl.Float64, strict=False)
-        if cells.count() < text.count() and text.str.contains(r"^\d{4}-\d\d-\d\d").all():
-            kind, cells = "date", parse_dates(text.str.to_uppercase(), ISO).dt.epoch("s")
-        if cells.count() < text.count():
-            return text, "category"
-    numbers = cells.cast(pl.Float64) + 0.0
-    return numbers.set(~numbers.is_finite().fill_null(True), None), kind
+        cells = cells.cast(pl.String)
+    # Dated tables are still text, since only their early rows may decide a type.
+    if (numbers := cells.cast(pl.Float64, strict=False)).null_count() == cells.null_count():
+        return numbers.to_numpy(), None, kind
+    distinct, places = _distinct(cells.fill_null(""))
+    folded = [each.strip().lower() for each in distinct.to_list()]
+    kind = kind if _TRUTH.keys().isdisjoint(folded) else "category"
+    texts = [_FOLDED.get(each, each) for each in folded]
+    text, ordered = pl.Series(texts, dtype=pl.String), sorted(filter(None, set(texts)))
+    numbers = text.cast(pl.Float64, strict=False)
+    if ordered and all(map(_ISO_DAY.match, ordered)):
+        dates = parse_dates(text.str.to_uppercase(), ISO)
+        kind, numbers = "date", dates.dt.epoch("s").cast(pl.Float64)
+    if numbers.null_count() == text.null_count():
+        return numbers.to_numpy()[places], None, kind
+    codes: dict[str | None, float] = {None: np.nan, **{k: i for i, k in enumerate(ordered)}}
+    return np.array([codes[each] for each in texts])[places], pl.Series(ordered), "category"
+
+
+def _distinct(texts: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """The different ones, and each one's place among those."""
+    distinct = texts.unique(maintain_order=True)
+    return distinct, texts.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(int)
+
+
+def _words(reading: Reading) -> Reading | None:
+    """Of a free text, to which something may be added after the event."""
+    texts = reading.distinct
+    if reading.shared or len(texts) <= _FEW_VALUES:
+        return None
+    some = texts.gather_every(1 + len(texts) // 100).to_list()
+    if sum(len(each.split()) for each in some) < _FEWEST_WORDS * len(some):
+        return None
+    ends = texts.str.head(_TEXT_END) + " " + texts.str.slice(_TEXT_END).str.tail(_TEXT_END)
+    cells = pl.DataFrame({"owner": reading.owners, "word": ends[reading.codes]})
+    cells = cells.with_columns(pl.col("word").str.extract_all(r"\w+")).explode("word").drop_nulls()
+    distinct, codes = _distinct(cells["word"])
+    pairs = np.unique(cells["owner"].to_numpy() * len(distinct) + codes)
+    owners, codes = np.divmod(pairs, max(len(distinct), 1))
+    found = replace(reading, owners=owners, codes=codes, distinct=distinct)
+    return replace(found, keep_as="text", aspect=WORDS)
