@@ -33,6 +33,12 @@ class Featurizer(ABC):
     def fit(cls, dataset: Dataset, task: Task, setup: Setup) -> Self | None:
         """`None` if this data has nothing for it. With dates it learns before `task.cutoff`."""
 
+    @classmethod
+    def fit_transform(cls, dataset: Dataset, task: Task, setup: Setup) -> tuple[Self, Block] | None:
+        """`fit`, and `transform` of the same data. Override it where the two share work."""
+        fitted = cls.fit(dataset, task, setup)
+        return None if fitted is None else (fitted, fitted.transform(dataset, task, setup))
+
     @abstractmethod
     def transform(self, dataset: Dataset, task: Task, setup: Setup) -> Block:
         """A row for each entity. With dates, a row holds only what was known before its cutoff."""
@@ -68,19 +74,24 @@ class FeatureUnion:
     weight_unit: float | None
 
     @classmethod
-    def fit(
+    def fit_transform(
         cls, classes: list[type[Featurizer]], dataset: Dataset, task: Task, setup: Setup
-    ) -> Self:
-        fitted = [each for one in classes if (each := one.fit(dataset, task, setup)) is not None]
-        return cls(fitted, None if task.entities.share_ids else typical_weight(dataset.matrix))
+    ) -> tuple[Self, Inputs]:
+        pairs = [pair for each in classes if (pair := each.fit_transform(dataset, task, setup))]
+        unit = None if task.entities.share_ids else typical_weight(dataset.matrix)
+        union = cls([featurizer for featurizer, _ in pairs], unit)
+        return union, union._inputs([block for _, block in pairs], dataset, task, setup)
 
     def transform(self, dataset: Dataset, task: Task, setup: Setup) -> Inputs:
+        blocks = [each.transform(dataset, task, setup) for each in self.featurizers]
+        return self._inputs(blocks, dataset, task, setup)
+
+    def _inputs(self, blocks: list[Block], dataset: Dataset, task: Task, setup: Setup) -> Inputs:
         entities, dated = task.entities, task.dated is not None
         of_nodes: list[Block] = []
         of_graphs: list[Block] = []
-        for each in self.featurizers:
-            blocks = of_nodes if each.of_nodes or entities.level == "nodes" else of_graphs
-            blocks.append(each.transform(dataset, task, setup))
+        for each, block in zip(self.featurizers, blocks, strict=True):
+            (of_nodes if each.of_nodes or entities.level == "nodes" else of_graphs).append(block)
         # A dated entity's links are in its features, and no edge joins one to another.
         ids, matrix = (
             (task.table.ids, no_edges(len(task))) if dated else (dataset.nodes.ids, dataset.matrix)

@@ -90,9 +90,7 @@ def domain_of(inputs: Inputs) -> Domain:
 def featurize(data: Data, setup: Setup, checked: bool = False) -> tuple[FeatureUnion, Inputs]:
     """Fit a job's featurizers on what the leak check leaves, unless it has run, and apply them."""
     data = with_written_types(data if checked else without_leaks(data))
-    dataset = data.dataset
-    featurizers = FeatureUnion.fit(FEATURIZERS, dataset, data.task, setup)
-    return featurizers, featurizers.transform(dataset, data.task, setup)
+    return FeatureUnion.fit_transform(FEATURIZERS, data.dataset, data.task, setup)
 
 
 def splitter_for(

@@ -1,6 +1,6 @@
 """Temporal aggregations: along which metapaths a history is summed up, and over what spans."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 import numpy as np
@@ -18,6 +18,8 @@ from hopstack.schema.words import plural, singular
 # All of a node's own edges are tried, and so many histories that lie further off.
 _MOST_FAR, _MOST_METAPATHS, _SPANS = 72, 4999, 3
 _BURST, _LATE_PARTS = 8, 0.01
+# In horizons: for a month, they are a month, a quarter and a year.
+_WINDOWS = 1, 3, 12
 # So many of a node's latest edges are followed onwards, in the first step that has several.
 _FOLLOWED = 4
 # An edge that is a row's key stands for that whole row. Any other says less of its far end.
@@ -39,6 +41,9 @@ class Aggregation:
         spans: In seconds. An event's weight falls by a factor of e over each.
         far_columns: How many columns of the node at an edge's far end count as the edge's.
         with_row: How many steps, from the first, lead to what is known with the node's own row.
+        windows: The seconds before the cutoff in which a node's own events are totalled.
+        begins: When the first of all those events was.
+        counts_far_ends: Whether the nodes that they lead to are counted, as those may recur.
     """
 
     at: Sight
@@ -48,6 +53,13 @@ class Aggregation:
     spans: list[float]
     far_columns: int
     with_row: int = 0
+    windows: list[float] = field(default_factory=list)
+    begins: float = ALWAYS
+    counts_far_ends: bool = False
+
+    @property
+    def table(self) -> str:
+        return self.last.edge_types[0] if self.at == "edges" else "labels"
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,6 +139,7 @@ def aggregations_of(
     Without `own_labels`, no label is aggregated but that of all the entities together.
     """
     spans = _spans(past, entities)
+    windows = [*(k * entities.horizon for k in _WINDOWS if entities.horizon), np.inf]
     passing = {name: _passes(name, past, cutoff) for name in past.node_types}
 
     def aggregation(at: Sight, steps: list[Step], *last: Step) -> Aggregation:
@@ -138,7 +151,14 @@ def aggregations_of(
         keyed = any(past.is_to_one(each) or past.is_to_one(past.reverse(each)) for each in last)
         far_columns = _OF_A_ROW if keyed or not timed else _OF_A_FAR_END
         paths = Metapath.of(steps), followed, Metapath.of([*last])
-        return Aggregation(at, *paths, chosen, far_columns, past.with_row([*steps, *last]))
+        found = Aggregation(at, *paths, chosen, far_columns, past.with_row([*steps, *last]))
+        if steps or at == "all" or not timed:
+            return found
+        times = (
+            past.times_of(past.edge_types[last[0][0]]) if last else entities.times + entities.lag
+        )
+        begins = float(times.min(initial=cutoff, where=times > ALWAYS))
+        return replace(found, windows=windows, begins=begins, counts_far_ends=not keyed)
 
     def promise(each: Aggregation) -> tuple[bool, int, list[int]]:
         """Without the labels: what lasts or comes with the row, the near, and the larger tables."""
@@ -213,10 +233,9 @@ def _spans(past: Past, entities: DatedNodes) -> list[float]:
         some = np.isin(near, nodes) & (edges.times > ALWAYS)
         events = Events.of(near[some], edges.times[some])
         found = events.last_before(nodes, times)
-        recent.append((times - events.times[found])[found >= 0] if some.any() else times[:0])
-        oldest.append(
-            (times - events.times[events.firsts()[found]])[found >= 0] if some.any() else times[:0]
-        )
+        now, found = times[found >= 0], found[found >= 0]
+        recent.append(now - events.times[found])
+        oldest.append(now - events.times[events.firsts(found)])
     ages, whole = np.concatenate([times[:0], *oldest]), max(np.ptp(times), entities.horizon, 1)
     longest = np.quantile(ages, 0.5) if len(ages) else whole / 4
     usual = np.quantile(np.concatenate(recent), 0.2) if len(ages) else longest / 30

@@ -1,11 +1,12 @@
 """The blocks of dated entities. They learn nothing, since later entities are among the rows."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from itertools import takewhile
 
 import numpy as np
 
+from hopstack.domains.temporal.totals import AGGREGATES, is_amount
 from hopstack.features.block import Feature
 from hopstack.features.blocks import Blocks
 from hopstack.runtime.store.rows import Matrix, Tall, dense
@@ -15,22 +16,37 @@ class TemporalBlocks(Blocks):
     own_features = "own"
 
     @cached_property
-    def sections(self) -> dict[str, np.ndarray]:
-        """The columns that are an entity's "own", and its "near" and "far" history."""
-        groups = self.inputs.groups
-        of_columns = np.repeat([g.section for g in groups], [g.stop - g.start for g in groups])
-        return {name: np.flatnonzero(of_columns == name) for name in ("own", "near", "far")}
+    def places(self) -> dict[str, np.ndarray]:
+        """Of each block's columns.
+
+        An entity's "own", its "near" history, its "totals" and its "far" history share them out.
+        The plain baselines read the "amounts" among the totals, and the near history's "recency".
+        """
+        groups, columns = self.inputs.groups, self.inputs.columns
+        sections = np.repeat([g.section for g in groups], [g.stop - g.start for g in groups])
+        aggregates = np.array([each.aggregate or "" for each in columns])
+        totals = np.isin(aggregates, AGGREGATES)
+        masks = {name: (sections == name) & ~totals for name in ("own", "near", "far")} | {
+            "totals": totals,
+            "amounts": np.array([*map(is_amount, columns)]),
+            "recency": (sections == "near") & (aggregates == "recency"),
+        }
+        return {name: np.flatnonzero(mask) for name, mask in masks.items()}
+
+    def among(self, names: Iterable[str]) -> list[str]:
+        """Those of these blocks that have any columns."""
+        return [name for name in names if len(self.places[name])]
 
     def columns(self, name: str) -> list[Feature]:
         every = self.inputs.columns
-        return [*every] if name == "features" else [every[k] for k in self.sections[name]]
+        return [*every] if name == "features" else [every[k] for k in self.places[name]]
 
     def learn_everything(self, but: Collection[str] = ()) -> None:
         pass
 
     def compute(self, name: str) -> Tall:
         features = self.inputs.features
-        return features if name == "features" else features[:, self.sections[name]]
+        return features if name == "features" else features[:, self.places[name]]
 
     def degrees(self) -> np.ndarray:
         """As of its cutoff."""
@@ -42,7 +58,7 @@ class TemporalBlocks(Blocks):
         return self.inputs.features
 
     def overview(self) -> list[str]:
-        return [name for name in ("own", "near") if len(self.sections[name])] or ["far"]
+        return self.among(("own", "near")) or ["far"]
 
     def points(self, rows: np.ndarray) -> Matrix:
         return self.inputs.features[rows]

@@ -20,6 +20,7 @@ NODE: TableKey = ("own", "node")
 
 _MOST_OF_EDGES, _MOST_OF_LABELS = 24, 6
 _OF_AN_EVENT, _OF_ITS_OWN, _RAREST_OF_ITS_OWN = 16, 200, 0.01
+_TOTALLED = 3
 # A column is judged by its mean over an entity's few latest events, and over as many as is cheap.
 _FEW, _MANY, _EVENTS_IN_ALL = 4, (16, 256), 200_000
 
@@ -65,14 +66,21 @@ def choose(
             evidence.weigh(table.averaged(picked), table=key)
     best = _best_aggregations(join, candidates, tables, evidence)
     used = {key for name in best for key in join.tables_of(candidates[name])}
+    near = {
+        key for name in best if candidates[name].windows for key in join.tables_of(candidates[name])
+    }
     narrow = {
-        key: table.narrowed(_OF_AN_EVENT * (key in used), evidence.for_columns(key))
+        key: table.narrowed(
+            _OF_AN_EVENT * (key in used),
+            evidence.for_columns(key),
+            totalled=_TOTALLED * (key in near),
+        )
         for key, table in tables.items()
     }
-    join.shared.tables.update({key: table.known(narrow[key]) for key, table in tables.items()})
     for key, table in own.items():  # All are read alike, so they keep the table's order.
         found = table.narrowed(_OF_ITS_OWN, evidence.for_columns(key), _RAREST_OF_ITS_OWN)
         narrow[key] = replace(found, kept=np.sort(found.kept))
+    join.shared.tables.update({k: table.encoded(narrow[k]) for k, table in (tables | own).items()})
     return best, narrow
 
 

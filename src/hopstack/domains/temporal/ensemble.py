@@ -1,5 +1,6 @@
 """`auto` for dated entities."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -7,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from hopstack.domains.temporal.blocks import TemporalBlocks
+from hopstack.domains.temporal.learners import BoostedRatio, LastPeriod
 from hopstack.features.blocks import Blocks
 from hopstack.graph.entities import DatedNodes
+from hopstack.models.histogram_trees import Shape
 from hopstack.models.learners.boosted import FEWEST_TO_BOOST, Boosted, Pace
 from hopstack.models.learners.forest import Forest
 from hopstack.models.learners.linear import LinearModel
@@ -24,18 +27,22 @@ from hopstack.runtime.store.codec import stored
 from hopstack.runtime.store.rows import Tall, dense
 from hopstack.targets.numbers import Numbers
 
-_MOST_LEARNED, _LEAST_LEAF = 50_000, 15
+_MOST_LEARNED, _LEAST_LEAF = 50_000, 10
 # The latest label weighs e to this power times as much as the earliest.
 _RECENCY = 1.0
-_VARIANCES, _TREES_COLUMNS = (
-    {"own": 0.3, "near": 1, "far": 0.25},
-    {"own": 32, "near": 128, "far": 48},
-)
+_VARIANCES = {"own": 0.3, "near": 1, "totals": 0.3, "far": 0.25}
+_TREES_COLUMNS = {"own": 32, "near": 96, "totals": 24, "far": 32}
 # What held in one period holds less in the next, so small trees and short steps do best.
-_PACE = Pace(distance=4, depth=4, tries=60)
+_SMALL = Shape(leaves=8, least_leaf=15, columns=0.3, random_cuts=True, penalty=3.0)
+_PACE = Pace(distance=4, shape=_SMALL)
 # A number says more than a class does, so there is more to learn from it.
-_PACE_OF_NUMBERS = _PACE._replace(rounds=2.5, distance=8)
+_PACE_OF_NUMBERS = Pace(rounds=2, distance=8, shape=_SMALL)
+_PACE_OF_RATIOS = Pace(rounds=0.5, distance=3, shape=_SMALL)
 _LEAST_LEEWAY = 0.01
+# The deviation over the mean, which is 1 for an exponential distribution.
+_LONG_TAIL = 1.0
+
+Fit = Callable[[Blocks, Run], Fitted]
 
 
 @stored("temporal ensemble")
@@ -44,27 +51,36 @@ class TemporalEnsemble(Ensemble):
 
     @classmethod
     def candidates(cls, blocks: TemporalBlocks, trials: Trials, run: Run) -> list[Candidate]:
-        present = [name for name, columns in blocks.sections.items() if len(columns)]
-        linear = partial(LinearModel.fit, variances={name: _VARIANCES[name] for name in present})
-        trees: dict[str, Any] = {
-            "reads": present,
-            "most": [_TREES_COLUMNS[name] for name in present],
-        }
-        fits = {
-            "cautious linear on history": partial(linear, penalty=8.0),
-            "linear on history": partial(linear, penalty=0.5),
-            "trees on history": partial(
-                Forest.fit, **trees, least_leaf=_least_leaf(len(blocks.known))
-            ),
-        }
-        if len(blocks.known) >= FEWEST_TO_BOOST:
-            pace = _PACE_OF_NUMBERS if isinstance(blocks.target, Numbers) else _PACE
-            fits["boosted trees on history"] = partial(Boosted.fit, **trees, pace=pace)
-        found = [Candidate(name, partial(_lately, fit=fit), "both") for name, fit in fits.items()]
-        if "own" in present:
-            own = partial(
-                _lately, fit=partial(Forest.fit, reads=["own"], most=[_TREES_COLUMNS["own"]])
+        def linear(variances: dict[str, float], penalty: float) -> Fit:
+            present = {name: variances[name] for name in blocks.among(variances)}
+            return partial(LinearModel.fit, variances=present, penalty=penalty)
+
+        def trees(fit: Any, names: Iterable[str] = _TREES_COLUMNS, **settings: Any) -> Fit:
+            reads = blocks.among(names)
+            return partial(fit, reads=reads, most=[_TREES_COLUMNS[k] for k in reads], **settings)
+
+        known, numeric = blocks.known, isinstance(blocks.target, Numbers)
+        leaf = min(_LEAST_LEAF, 1 + len(known) // 200)
+        shape = Shape(leaves=64, least_leaf=leaf, columns=0.15, random_cuts=True)
+        forest = partial(Forest.fit, least_leaf=leaf, shape=shape)
+        fits = {"linear on history": linear(_VARIANCES, 8.0), "trees on history": trees(forest)}
+        if len(known) >= FEWEST_TO_BOOST and numeric and _are_amounts(known.values):
+            fits["boosted ratio to the last periods"] = trees(
+                BoostedRatio.fit, pace=_PACE_OF_RATIOS
             )
+        elif len(known) >= FEWEST_TO_BOOST:
+            pace = _PACE_OF_NUMBERS if numeric else _PACE
+            fits["boosted trees on history"] = trees(Boosted.fit, pace=pace)
+        found = [Candidate(name, partial(_lately, fit=fit), "both") for name, fit in fits.items()]
+        if blocks.among(["amounts"]) and numeric:
+            found.append(
+                Candidate("as in the last periods", partial(_lately, fit=LastPeriod.fit), "both")
+            )
+        if blocks.among(["recency"]) and not numeric:
+            recency = partial(_lately, fit=linear({"recency": 1}, 0.5))
+            found.append(Candidate("recency alone", recency, "both", Prior(0.2)))
+        if blocks.among(["own"]):
+            own = partial(_lately, fit=trees(forest, ["own"]))
             found.append(Candidate("trees on its own columns", own, "features only", Prior(0.2)))
         return found
 
@@ -93,7 +109,7 @@ class TemporalEnsemble(Ensemble):
         )
 
 
-def _lately(blocks: Blocks, run: Run, fit: Any) -> Fitted:
+def _lately(blocks: Blocks, run: Run, fit: Fit) -> Fitted:
     """A fit to the latest labels, of which the later count for more."""
     assert isinstance(blocks.inputs.entities, DatedNodes)
     times = blocks.inputs.entities.times[blocks.known.rows]
@@ -107,6 +123,6 @@ def _lately(blocks: Blocks, run: Run, fit: Any) -> Fitted:
     )
 
 
-def _least_leaf(labels: int) -> int:
-    """What comes next is mostly chance, which small leaves would learn by heart."""
-    return min(_LEAST_LEAF, 1 + labels // 200)
+def _are_amounts(values: np.ndarray) -> bool:
+    """As spend or a number of orders is: never negative, and with a long tail."""
+    return bool(values.min() >= 0 and values.std() > _LONG_TAIL * values.mean())

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import polars as pl
 
 from hopstack.schema.times import ALWAYS
 
@@ -55,34 +56,57 @@ class Events:
         same = self.nodes[found.clip(0)] == self.nodes[events, None]
         return np.where(same & (found >= 0), found, -1)
 
-    def firsts(self) -> np.ndarray:
-        """For each event, the place of its node's first."""
-        return _starts(np.diff(self.nodes, prepend=-1) != 0)
+    def firsts(self, events: np.ndarray) -> np.ndarray:
+        """For each of these events, the place of its node's first."""
+        return np.searchsorted(self.nodes, self.nodes[events])
 
     @cached_property
-    def ties(self) -> np.ndarray:
-        """For each event, the place of the first with its node and its time."""
+    def moments(self) -> np.ndarray:
+        """Each event's moment, counted from 0. The events of one node and one time share one."""
+        return self.opens.cumsum(dtype=np.int32) - 1
+
+    @cached_property
+    def opens(self) -> np.ndarray:
+        """Which events are the first of their moment."""
         new = np.ones(len(self.keys), bool)
         new[1:] = (self.nodes[1:] != self.nodes[:-1]) | (self.times[1:] != self.times[:-1])
-        return _starts(new)
+        return new
 
     @cached_property
     def has_ties(self) -> bool:
-        return bool((self.ties[1:] == self.ties[:-1]).any())
+        return not self.opens.all()
 
     def settled(self, ranks: np.ndarray) -> np.ndarray:
         """An order in which only tied events have moved, by their `ranks` of up to 32 bits."""
-        return np.argsort(self.ties.astype(np.int64) << 32 | ranks.astype(np.int64), kind="stable")
+        moments = self.moments.astype(np.int64)
+        return np.argsort(moments << 32 | ranks.astype(np.int64), kind="stable")
+
+    def by_moment(self, values: np.ndarray) -> np.ndarray:
+        """The sum of each moment's values, in double precision, so that their order is lost."""
+        sums = np.bincount(self.moments, values) if self.has_ties else values
+        return sums.astype(np.float32, copy=False)
 
     def running(self, values: np.ndarray, span: float) -> np.ndarray:
-        """At each event, the sum of its node's values so far, each faded by its age."""
+        """At each moment, the sum of its node's moments' values so far, each faded by its age."""
         from scipy.linalg.lapack import stbtrs
 
         # Each sum is its value plus a part of the sum before: a bidiagonal system.
-        bands = np.zeros((2, len(self.keys)), np.float32, order="F")
-        same = self.nodes[1:] == self.nodes[:-1]
-        bands[1, :-1] = -fading(self.times[:-1], self.times[1:], span) * same
+        nodes, times = self.nodes[self.opens], self.times[self.opens]
+        bands = np.zeros((2, len(nodes)), np.float32, order="F")
+        bands[1, :-1] = -fading(times[:-1], times[1:], span) * (nodes[1:] == nodes[:-1])
         return stbtrs(bands, values, uplo="L", diag="U")[0]
+
+    def so_far(self, values: np.ndarray) -> np.ndarray:
+        """The same without fading, and precise enough to take one from another."""
+        moments = pl.DataFrame({"node": self.nodes[self.opens], "value": values.astype(float)})
+        return moments.select(pl.col("value").cum_sum().over("node")).to_series().to_numpy()
+
+    def greatest(self, values: np.ndarray) -> np.ndarray:
+        """At each event, the greatest of its node's events' values so far, or 0 if all are NaN."""
+        # Complex numbers are ordered by their real parts first, so each node starts afresh.
+        pairs = self.nodes.astype(complex)
+        pairs.imag = np.nan_to_num(values, nan=-np.inf)
+        return np.nan_to_num(np.maximum.accumulate(pairs, out=pairs).imag, neginf=0)
 
 
 def fading(then: np.ndarray, now: np.ndarray, span: float) -> np.ndarray:
@@ -100,10 +124,6 @@ def digests(values: np.ndarray) -> np.ndarray:
         found += column.view(np.uint32)
         found *= _MIXER
     return found >> np.uint64(32)
-
-
-def _starts(new: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(new).astype(np.int32)[new.cumsum() - 1]
 
 
 def _places(ascending: np.ndarray, wanted: np.ndarray) -> np.ndarray:

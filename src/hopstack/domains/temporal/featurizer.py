@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -10,13 +11,14 @@ import polars as pl
 from hopstack.domains.temporal.aggregations import Aggregation, Past, aggregations_of
 from hopstack.domains.temporal.checks import matched_edge_types, warn_of_dates, with_own_columns
 from hopstack.domains.temporal.choice import ENTITY, NODE, choose
-from hopstack.domains.temporal.narrow import Named, Narrow, Wide
+from hopstack.domains.temporal.narrow import Encoded, Named, Narrow, Wide
 from hopstack.domains.temporal.point_in_time import (
     LABELS,
     PointInTimeJoin,
     Shared,
     TableKey,
 )
+from hopstack.domains.temporal.scaling import scale_of, scaled
 from hopstack.domains.temporal.waits import timed
 from hopstack.features.block import Block, Feature, FeatureGroup, aggregated
 from hopstack.features.by_id import find_ids
@@ -36,7 +38,8 @@ from hopstack.targets.numbers import Numbers
 
 _OF_A_LABEL = 16
 _MOST_MEASURED, _MOST_WEIGHED, _MOST_CELLS = 5000, 10_000, 150_000_000
-_DATE, _USUAL = "the date", (0.005, 0.995)
+_DATE = "the date"
+_OF_THE_DATE = _DATE, f"{_DATE}, since the node's"
 
 
 @stored("history")
@@ -71,6 +74,10 @@ class History(Featurizer):
 
     @classmethod
     def fit(cls, dataset: Dataset, task: Task, setup: Setup) -> Self | None:
+        return (found := cls.fit_transform(dataset, task, setup)) and found[0]
+
+    @classmethod
+    def fit_transform(cls, dataset: Dataset, task: Task, setup: Setup) -> tuple[Self, Block] | None:
         if (entities := task.dated) is None:
             return None
         cutoff, trained = task.cutoff, task.trainable
@@ -98,7 +105,7 @@ class History(Featurizer):
                 sorted({end for two in ends.values() for end in two}), nothing
             ),
             edge_types=dict.fromkeys(ends, nothing),
-            labels=of_labels.narrowed(_OF_A_LABEL, rarest=0),
+            labels=of_labels.narrowed(_OF_A_LABEL, rarest=0, totalled=1),
             ends=ends,
             aggregations=aggregations,
             earlier=earlier,
@@ -119,29 +126,24 @@ class History(Featurizer):
             node_types={name: narrow["nodes", name] for name in bare.node_types},
             edge_types={name: narrow["edges", name] for name in bare.edge_types},
         )
-        fitted = chosen._measured(dataset, task.take(measured), best, len(asked), setup, made)
+        kept, width = chosen._within_memory(dataset, task, best, len(asked), setup, made)
+        final: Self = replace(chosen, aggregations=kept)
         own = [name for name, each in aggregations.items() if not each.followed]
-        if left := [name for name in own if name not in fitted.aggregations]:
+        if left := [name for name in own if name not in kept]:
             text = f"Left out {listed(left)}: there is room for only so many histories"
             note("guessed", f"{text}, and the labels spoke no more for these.", len(left))
-        return fitted
+        block = final._unscaled(dataset, task, width, setup, made)
+        unbounded = len(final.entity.kept) + len(final.node.kept)
+        scaler, bounds = scale_of(block.take(measured), entities.times[measured], unbounded)
+        names = [column.name for column in block.columns]
+        fitted = replace(final, scaler=scaler, bounds=bounds, names=names)
+        return fitted, scaled(block, scaler, bounds)
 
     def transform(self, dataset: Dataset, task: Task, setup: Setup) -> Block:
         if task.dated is None:
             raise InputError("The model was fitted on dated data. Read this with `time` too.")
-        warn_of_dates(dataset, task, self.earlier, self.patience, has_events=bool(self.ends))
-        task = with_own_columns(task, [*dict.fromkeys(self.entity.encoder.sources())])
-        features = np.empty((len(task), len(self.names)), np.float32)
-        groups, columns = [], list[Feature]()
-        for name, part in self._parts(dataset, task, setup, Shared()):
-            start = len(columns)
-            columns += part.columns
-            features[:, start : len(columns)] = part.values
-            groups.append(FeatureGroup(name, "number", start, len(columns), self._section(name)))
-        for first in range(0, len(features), _MOST_MEASURED):
-            some = features[first : first + _MOST_MEASURED]
-            some[:] = self.scaler.scale(some.clip(*self.bounds))
-        return Block(features, tuple(groups), tuple(columns))
+        block = self._unscaled(dataset, task, len(self.names), setup, Shared())
+        return scaled(block, self.scaler, self.bounds)
 
     def reads(self) -> dict[str, list[str]]:
         tables = {"entities": self.entity, "nodes": self.node} | self.node_types | self.edge_types
@@ -179,53 +181,59 @@ class History(Featurizer):
         # What an entity's row points to, such as its customer, is as near as its node.
         return "near" if each.at != "all" and set(each.followed[each.with_row :]) <= {1} else "far"
 
-    def _measured(
-        self,
-        dataset: Dataset,
-        sample: Task,
-        best: list[str],
-        asked: int,
-        setup: Setup,
-        made: Shared,
-    ) -> Self:
-        """With the scale of each column, and the `best` aggregations that there is memory for."""
+    def _within_memory(
+        self, dataset: Dataset, task: Task, best: list[str], asked: int, setup: Setup, made: Shared
+    ) -> tuple[dict[str, Aggregation], int]:
+        """The `best` aggregations that there is memory for, and the block's width with them."""
         chosen: Self = replace(
             self, aggregations={k: e for k, e in self.aggregations.items() if k in best}
         )
-        parts = [*chosen._parts(dataset, sample, setup, made)]
-        widths = {name: len(part.columns) for name, part in parts}
-        own = sum(len(part.columns) for name, part in parts if name not in best)
+        with muted_notes():
+            join = chosen._join(dataset, task.take(np.zeros(0, int)), setup, made)
+        widths = {name: len(part.columns) for name, part in chosen._histories(join)}
+        own = len(self.entity.kept) + len(self.node.kept) + len(_OF_THE_DATE)
         fits = asked * (own + np.cumsum([widths[name] for name in best])) <= _MOST_CELLS
         if not fits.all():
-            return self._measured(dataset, sample, best[: fits.sum()], asked, setup, made)
-        table, times = np.hstack([part.values for _, part in parts]), _dated(sample).times
-        bounds = np.quantile(table[times >= np.median(times)], _USUAL, axis=0)
-        bounds[:, : len(self.entity.kept) + len(self.node.kept)] = [[-np.inf], [np.inf]]
-        return replace(
-            chosen,
-            scaler=Standardiser.fit(table.clip(*bounds)),
-            bounds=bounds.astype(np.float32),
-            names=[column.name for _, part in parts for column in part.columns],
-        )
+            return self._within_memory(dataset, task, best[: fits.sum()], asked, setup, made)
+        return chosen.aggregations, own + sum(widths.values())
 
-    def _parts(
+    def _unscaled(
+        self, dataset: Dataset, task: Task, width: int, setup: Setup, made: Shared
+    ) -> Block:
+        warn_of_dates(dataset, task, self.earlier, self.patience, has_events=bool(self.ends))
+        task = with_own_columns(task, [*dict.fromkeys(self.entity.encoder.sources())])
+        features, groups, columns = np.empty((len(task), width), np.float32), [], list[Feature]()
+        own = [*self._own(dataset, task, setup, made)]
+        for name, part in chain(own, self._histories(self._join(dataset, task, setup, made))):
+            start = len(columns)
+            columns += part.columns
+            features[:, start : len(columns)] = part.values
+            groups.append(FeatureGroup(name, "number", start, len(columns), self._section(name)))
+        return Block(features, tuple(groups), tuple(columns))
+
+    def _own(
         self, dataset: Dataset, task: Task, setup: Setup, made: Shared
     ) -> Iterator[tuple[str, Named]]:
+        """The columns of an entity and of its node, and its date."""
         entities, predicted = _dated(task), dataset.predicted
         dates = dataset.dates(predicted)[entities.nodes]
         seen = (dates < entities.times) | entities.own_rows
         seen |= self.settles_ties & (dates == entities.times)
         own, nodes, rows = replace(task.table, times=entities.times), dataset.nodes, entities.nodes
+        of_nodes = made.tables.get(NODE)
         if self.node.has_waits:  # They differ for each time that a node is asked about.
-            nodes, rows = replace(nodes.take(rows), times=entities.times), np.arange(len(rows))
-        values, columns = self.node.transform(nodes, predicted, setup)
-        yield from _by_column(self.entity, self.entity.transform(own, "labels", setup))
+            nodes, of_nodes = replace(nodes.take(rows), times=entities.times), None
+            rows = np.arange(len(rows))
+        values, columns = (of_nodes or self.node.transform(nodes, predicted, setup)).scaled
+        of_entities = made.tables.get(ENTITY) or self.entity.transform(own, "labels", setup)
+        yield from _by_column(self.entity, of_entities.scaled)
         yield from _by_column(self.node, Named(values[rows] * seen[:, None], columns))
         ages = np.where(seen & (dates > ALWAYS), entities.times - dates, 0) / DAY
-        columns = [Feature(name, predicted) for name in (_DATE, f"{_DATE}, since the node's")]
+        columns = [Feature(name, predicted) for name in _OF_THE_DATE]
         yield _DATE, Named(np.column_stack([entities.times / DAY, np.log1p(ages)]), columns)
 
-        join, direct = self._join(dataset, task, setup, made), dict[str, np.ndarray]()
+    def _histories(self, join: PointInTimeJoin) -> Iterator[tuple[str, Named]]:
+        direct = dict[str, np.ndarray]()
         for name, each in self.aggregations.items():
             values, columns = join.columns(each)
             means = {c: v for c, v in zip(columns, values.T, strict=True) if c.aggregate == "mean"}
@@ -250,10 +258,15 @@ class History(Featurizer):
         dated = (each.last.edge_types for each in self.aggregations.values() if len(each.spans) > 1)
         edge_types = matched_edge_types(dataset, self.ends, {k for names in dated for k in names})
 
-        def named(narrow: Narrow, table: FeatureTable, key: TableKey) -> Named:
+        def named(narrow: Narrow, table: FeatureTable, key: TableKey) -> Encoded:
             name = key[1]
-            values, columns = made.tables.get(key) or narrow.transform(table, name, setup)
-            return Named(values, [each._replace(name=f"{name}.{each.name}") for each in columns])
+            parts = made.tables.get(key) or narrow.transform(table, name, setup)
+            return Encoded(
+                *(
+                    Named(values, [each._replace(name=f"{name}.{each.name}") for each in columns])
+                    for values, columns in parts
+                )
+            )
 
         labels = FeatureTable(columns=given.labels.to_frame("label"))
         tables = {LABELS: self.labels.transform(labels, "labels", setup)}

@@ -1,20 +1,23 @@
 """A few dense columns for the rows of a dated table, chosen and scaled by its early rows alone."""
 
-from dataclasses import dataclass, replace
+import re
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
+from hopstack.domains.temporal.coded import Coded, coded
 from hopstack.domains.temporal.waits import Wait, with_wait
 from hopstack.features.block import Feature
+from hopstack.features.columns import readers
 from hopstack.features.columns.encoder import Encoder
 from hopstack.features.setup import Setup
 from hopstack.graph.tables import FeatureTable
 from hopstack.runtime.messages import muted_notes
 from hopstack.runtime.store.codec import stored
-from hopstack.runtime.store.rows import MANY_ROWS, Matrix, dense
+from hopstack.runtime.store.rows import MANY_ROWS, dense
 from hopstack.schema.feature_columns import typed_columns
 from hopstack.schema.table import COLUMN_TYPES, Table
 from hopstack.schema.times import DEADLINE_OR_BIRTH
@@ -26,6 +29,12 @@ _FOR_AN_EMBEDDING = 1 / 3
 # Of categories and words, so many of the commonest are tried. So few columns are always all kept.
 _MOST_TRIED, FEWEST_KEPT = 200, 4
 _RAREST = 0.02
+# So many events say which values are common, and how numbers are spread.
+_ENOUGH_EVENTS = 10_000
+# Their sums stay within the range of float32.
+_LARGEST = 1e25
+_QUANTITY = re.compile(r"quantity|\b(qty|units)\b|qty$")
+_PRICE = re.compile(r"price|\bunit (cost|value)\b")
 
 
 class Named(NamedTuple):
@@ -33,13 +42,25 @@ class Named(NamedTuple):
     columns: list[Feature]
 
 
+class Encoded(NamedTuple):
+    """A table's rows: their scaled columns, and their amounts in the user's units or NaN."""
+
+    scaled: Named
+    amounts: Named
+
+
 @stored("narrow")
 @dataclass(frozen=True, eq=False)
 class Narrow:
-    """The columns of an `encoder` that are `kept`."""
+    """The columns of an `encoder` that are `kept`.
+
+    Attributes:
+        amounts: What is totalled: each is the product of some of the user's columns.
+    """
 
     encoder: Encoder
     kept: np.ndarray
+    amounts: list[list[str]] = field(default_factory=list)
 
     @classmethod
     def of_nothing(cls) -> Self:
@@ -48,21 +69,35 @@ class Narrow:
     @property
     def owners(self) -> np.ndarray:
         """The name of each column's encoding."""
-        encodings = self.encoder.encodings
-        return np.array([each.name for each in encodings for _ in each.reader.names()])[self.kept]
+        return _layout(self.encoder)[0][self.kept]
 
     @property
     def has_waits(self) -> bool:
         return any(isinstance(each.reader, Wait) for each in self.encoder.encodings)
 
-    def transform(self, table: FeatureTable, name: str, setup: Setup) -> Named:
-        """Once it is fitted, an encoder reads raw text cell by cell."""
-        found = np.zeros((len(table), len(self.kept)), np.float32)
-        for start in range(0, max(len(table), 1) if len(self.kept) else 0, _ROWS_AT_ONCE):
-            rows = np.arange(start, min(start + _ROWS_AT_ONCE, len(table)))
-            block = self.encoder.apart(table.take(rows), name, setup)
-            found[rows] = dense(block.features[:, self.kept])
-        return Named(found, self.columns(name))
+    def transform(
+        self, table: FeatureTable, name: str, setup: Setup, whole: dict[str, Coded] | None = None
+    ) -> Encoded:
+        """Once it is fitted, an encoder reads raw text cell by cell, unless the `whole` is read."""
+        scaled = np.zeros((len(table), len(self.kept)), np.float32, order="F")
+        amounts = np.zeros((len(table), len(self.amounts)), np.float32, order="F")
+        owners, places = (each[self.kept] for each in _layout(self.encoder))
+        for start in range(0, max(len(table), 1) if self.encoder.encodings else 0, _ROWS_AT_ONCE):
+            rows = slice(start, min(start + _ROWS_AT_ONCE, len(table)))
+            some = table.take(np.arange(rows.start, rows.stop))
+            parts = whole or coded(self.encoder, some, name, setup)
+            for column, owner, place in zip(scaled.T, owners, places, strict=True):
+                column[rows] = parts[owner].column(place)
+            some = replace(some, columns=self.encoder.matched(some.columns))
+            factors = {k: _quantities(some, k, setup) for each in self.amounts for k in each}
+            for column, names in zip(amounts.T, self.amounts, strict=True):
+                product = np.prod([factors[k] for k in names], axis=0)
+                column[rows] = product.clip(-_LARGEST, _LARGEST)
+        totalled = [
+            Feature(" × ".join(each), name, each[0] if len(each) == 1 else None)
+            for each in self.amounts
+        ]
+        return Encoded(Named(scaled, self.columns(name)), Named(amounts, totalled))
 
     def columns(self, table: str) -> list[Feature]:
         columns = [column for each in self.encoder.encodings for column in each.columns(table)]
@@ -76,7 +111,7 @@ class Wide:
     Attributes:
         shares: Of the early rows that have each. A number's is 1.
         components: Each one's place in its embedding, or 0.
-        whole: Those columns of all the rows, unless they are too many.
+        whole: The encoding of all the rows, unless they are too many.
     """
 
     name: str
@@ -86,7 +121,7 @@ class Wide:
     places: np.ndarray
     shares: np.ndarray
     components: np.ndarray
-    whole: Matrix | None = None
+    whole: dict[str, Coded] | None = None
 
     @classmethod
     def fit(cls, name: str, table: FeatureTable, rows: np.ndarray, own: bool, setup: Setup) -> Self:
@@ -95,24 +130,25 @@ class Wide:
         for column in table.columns:
             described |= column.is_not_null().to_numpy()
         encoder, none, rows = Encoder([], {}), np.zeros(0, int), rows[described[rows]]
-        if len(rows := rows[:: 1 + len(rows) // MANY_ROWS]):
+        if len(rows) > (enough := MANY_ROWS if own else _ENOUGH_EVENTS):
+            rows = np.sort(np.random.default_rng(0).choice(rows, enough, replace=False))
+        if len(rows):
             with muted_notes():
                 early = _typed(table.take(rows))
                 encoder = _for_dates(Encoder.fit(early, setup), early, own, setup)
         if not encoder.encodings:
             return cls(name, table, setup, encoder, none, none, none)
-        is_whole = len(table) <= MANY_ROWS
-        block = encoder.apart(table if is_whole else early, name, setup)
-        shares = np.ravel((block.features[rows if is_whole else slice(None)] != 0).mean(axis=0))
-        components = np.zeros(len(shares), int)
-        for group in block.groups:
-            if group.kind in ("number", "embedding"):
-                shares[group.start : group.stop] = 1
-            if group.kind == "embedding":
-                components[group.start : group.stop] = range(group.stop - group.start)
+        whole = coded(encoder, table, name, setup) if len(table) <= _ROWS_AT_ONCE else None
+        parts = whole or coded(encoder, early, name, setup)
+        rows = rows if whole else np.arange(len(rows))
+        shares = np.concatenate([parts[each.name].shares(rows) for each in encoder.encodings])
+        owners, components = _layout(encoder)
+        kinds = {each.name: each.scaler.kind for each in encoder.encodings}
+        of_columns = np.array([kinds[owner] for owner in owners])
+        shares[np.isin(of_columns, ("number", "embedding"))] = 1
+        components[of_columns != "embedding"] = 0
         too_rare = np.sort(shares[shares < 1])[::-1][_MOST_TRIED:].max(initial=0)
         places = np.flatnonzero(shares > too_rare)
-        whole = block.features[:, places] if is_whole else None
         return cls(name, table, setup, encoder, places, shares[places], components[places], whole)
 
     @property
@@ -126,37 +162,67 @@ class Wide:
 
     def averaged(self, weights: sparse.csr_array) -> np.ndarray:
         """The product of some weights on the table's rows and its columns."""
-        if self.whole is not None:
-            return dense(weights @ self.whole)
-        used = np.flatnonzero(np.bincount(weights.indices, minlength=len(self.table)))
-        block = self.encoder.apart(self.table.take(used), self.name, self.setup)
-        return dense(weights[:, used] @ block.features[:, self.places])
+        if (parts := self.whole) is None:
+            used = np.flatnonzero(np.bincount(weights.indices, minlength=len(self.table)))
+            parts = coded(self.encoder, self.table.take(used), self.name, self.setup)
+            weights = weights[:, used]
+        owners, places = (each[self.places] for each in _layout(self.encoder))
+        return np.hstack(
+            [parts[k].averaged(weights, places[owners == k]) for k in dict.fromkeys(owners)]
+        )
 
-    def known(self, narrow: Narrow) -> Named | None:
-        """What one that was chosen from it makes of the table, if that is at hand."""
-        if self.whole is None:
-            return None
-        names = [each.name for each in narrow.encoder.encodings]
-        used = [e.name in names for e in self.encoder.encodings for _ in e.reader.names()]
-        places = np.searchsorted(self.places, np.flatnonzero(used)[narrow.kept])
-        return Named(dense(self.whole[:, places]), narrow.columns(self.name))
+    def encoded(self, narrow: Narrow) -> Encoded:
+        """What one that was chosen from it makes of the table."""
+        return narrow.transform(self.table, self.name, self.setup, self.whole)
 
     def narrowed(
-        self, most: int, evidence: np.ndarray | None = None, rarest: float = _RAREST
+        self,
+        most: int,
+        evidence: np.ndarray | None = None,
+        rarest: float = _RAREST,
+        totalled: int = 0,
     ) -> Narrow:
         """The best first: by the `evidence`, then numbers and the commonest others, then by spread.
 
-        Without evidence, a category or a word must be in the `rarest` share of the rows.
+        Without evidence, a category or a word must be in the `rarest` share of the rows. So many
+        of the numbers are also `totalled`, besides a quantity times its price.
         """
         scores, spreads = np.zeros((2, self.width)) if evidence is None else evidence
         usual = self.shares >= rarest
         usual &= self.components < max(int(_FOR_AN_EMBEDDING * most), 1)
         order = np.lexsort((-spreads, self.components, -self.shares, -scores))
         kept = self.places[order[(usual | (scores > 0))[order]][:most]]
-        widths = [len(each.reader.names()) for each in self.encoder.encodings]
-        owners = np.repeat(np.arange(len(widths)), widths)
-        used = np.isin(np.arange(len(widths)), owners[kept])
-        return Narrow(_only(self.encoder, used.tolist()), (used[owners].cumsum() - 1)[kept])
+        owners, encodings = _layout(self.encoder)[0], self.encoder.encodings
+        numbers = [each.name for each in encodings if isinstance(each.reader, readers.Number)]
+        best = [[name] for name in dict.fromkeys(owners[kept].tolist()) if name in numbers]
+        amounts = _products(numbers) + best[:totalled] if totalled else []
+        names = {*owners[kept], *(name for each in amounts for name in each)}
+        used = np.isin(owners, [*names])
+        encoder = _only(self.encoder, [each.name in names for each in encodings])
+        return Narrow(encoder, (used.cumsum() - 1)[kept], amounts)
+
+
+def _layout(encoder: Encoder) -> tuple[np.ndarray, np.ndarray]:
+    """For each column, the name of its encoding and its place there."""
+    widths = np.array([len(each.reader.names()) for each in encoder.encodings], int)
+    owners = np.repeat(np.array([each.name for each in encoder.encodings], object), widths)
+    return owners, np.arange(len(owners)) - np.repeat(widths.cumsum() - widths, widths)
+
+
+def _products(numbers: list[str]) -> list[list[str]]:
+    """The columns that multiply to what a line of an order comes to, if there are such.
+
+    >>> _products(["InvoiceNo", "Quantity", "UnitPrice"]), _products(["price", "freight"])
+    ([['Quantity', 'UnitPrice']], [])
+    """
+    prices = [name for name in numbers if _PRICE.search(words(name))]
+    quantities = [name for name in numbers if _QUANTITY.search(words(name)) and name not in prices]
+    return [[*pair] for pair in zip(quantities[:1], prices[:1], strict=False)]
+
+
+def _quantities(table: FeatureTable, column: str, setup: Setup) -> np.ndarray:
+    values = dense(readers.Number(column, flag_gaps=False).read(table, setup))[:, 0]
+    return np.where(np.isfinite(values), values.clip(-_LARGEST, _LARGEST), np.nan)
 
 
 def _for_dates(encoder: Encoder, early: FeatureTable, own: bool, setup: Setup) -> Encoder:
@@ -180,6 +246,7 @@ def _typed(table: FeatureTable) -> FeatureTable:
     """With the types that these rows alone suggest."""
     told = {name: each for name, each in table.column_types.items() if each in COLUMN_TYPES}
     texts = pl.DataFrame([each for each in table.columns if each.dtype == pl.String])
-    guessed = typed_columns(Table(texts, "", types=told))
+    # The rules have respelt these cells already.
+    guessed = typed_columns(Table(texts, "", types=told, rules=()))
     columns = pl.DataFrame([guessed.get_column(c.name, default=c) for c in table.columns])
     return replace(table, columns=columns, column_types=told)

@@ -1,26 +1,27 @@
 """The point-in-time join: the columns of each `Aggregation`, as of each entity's cutoff time."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
+import polars as pl
 from scipy import sparse
 
 from hopstack.domains.temporal.aggregations import Aggregation
 from hopstack.domains.temporal.events import Events, digests, fading
-from hopstack.domains.temporal.narrow import Named
+from hopstack.domains.temporal.narrow import Encoded, Named
+from hopstack.domains.temporal.totals import totals
 from hopstack.features.block import Feature, aggregated
 from hopstack.graph.dataset import Dataset, Step
 from hopstack.graph.entities import DatedNodes
 from hopstack.schema.times import ALWAYS, span_in_words
+from hopstack.schema.words import plural
 
 # The weight of an imagined typical event, towards which a faded history's means return.
 _IMAGINED = 0.05
 # An event that is this many of the longest span old is as good as none.
 _OLDEST = 8
-# Over this span, in seconds, only events of the very same time count.
-_INSTANT = 1e-9
 # So many more than an entity's latest few events are taken, so as not to part tied ones.
 _MOST_TIED = 64
 
@@ -35,6 +36,19 @@ class Stream(NamedTuple):
     far: np.ndarray
     rows: dict[TableKey, np.ndarray]
 
+    def emptied(self) -> Self:
+        none = self.far[:0]
+        return type(self)(Events.of(none, np.zeros(0)), none, dict.fromkeys(self.rows, none))
+
+    def carried(
+        self, tables: dict[TableKey, Named], far_columns: int, gap: float
+    ) -> Iterator[tuple[Feature, np.ndarray]]:
+        """Each column of its tables, with a value for each event."""
+        for key, rows in self.rows.items():
+            values, columns = tables[key]
+            for place, column in enumerate(columns[:far_columns] if key[0] == "nodes" else columns):
+                yield column, np.append(values[:, place], np.float32(gap))[rows]
+
 
 @dataclass(frozen=True, eq=False)
 class Shared:
@@ -46,7 +60,7 @@ class Shared:
     """
 
     streams: dict[tuple[Step, bool], Stream] = field(default_factory=dict)
-    tables: dict[TableKey, Named | None] = field(default_factory=dict)
+    tables: dict[TableKey, Encoded] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,53 +76,73 @@ class PointInTimeJoin:
     entities: DatedNodes
     nodes: np.ndarray
     times: np.ndarray
-    tables: dict[TableKey, Named]
+    tables: dict[TableKey, Encoded]
     settles_ties: bool
     shared: Shared
     _made: dict[Hashable, Any] = field(default_factory=dict)
 
     def columns(self, aggregation: Aggregation) -> Named:
-        """For each span a count and the means, and then the ages. Several nodes are averaged."""
-        stream = self._stream_of(aggregation)
+        """For each span a count and the means, the ages, and the totals. Nodes are averaged."""
         # Those that reach no event keep zeros, so the rest need be worked out only where one is.
-        asked, found = self._latest(aggregation, stream.events)
-        shares = 1 / np.bincount(asked, minlength=len(self.entities)).clip(1).astype(np.float32)
-        then, now = stream.events.times[found], self.times[asked]
-        values, names = self._values(stream, aggregation.far_columns)
-        parts: list[np.ndarray] = []
-        titles: list[Feature] = []
-        table = aggregation.last.edge_types[0] if aggregation.at == "edges" else "labels"
+        stream = self._stream_of(aggregation)
+        asked, last = self._latest(aggregation, stream.events)
+        if not len(asked):
+            stream = stream.emptied()
+        found = [*self._faded(aggregation, stream, last, self.times[asked])]
+        if aggregation.windows:
+            found += self._totals(aggregation, stream, last, self.times[asked])
+        values = np.empty((len(self.entities), len(found)), np.float32, order="F")
+        for column, (_, each) in zip(values.T, found, strict=True):
+            column[:] = np.bincount(asked, each, len(values))
+        values *= 1 / np.bincount(asked, minlength=len(values)).clip(1).astype(np.float32)[:, None]
+        return Named(values, [column for column, _ in found])
 
-        def add(
-            columns: np.ndarray, aggregate: str, span: float | None, of: list[Feature] | None
-        ) -> None:
-            parts.extend(
-                np.bincount(asked, each, len(self.entities)).astype(np.float32) * shares
-                for each in columns.T
-            )
-            over = f" over {span_in_words(span)}" if span and span < np.inf else ""
-            called = (
-                [Feature(aggregate, table, None, aggregate)]
-                if of is None
-                else aggregated(of, aggregate)
-            )
-            titles.extend(each._replace(name=each.name + over, span=span) for each in called)
-
+    def _faded(
+        self, aggregation: Aggregation, stream: Stream, last: np.ndarray, now: np.ndarray
+    ) -> Iterator[tuple[Feature, np.ndarray]]:
+        """Each column, for those who see the events up to the `last` as of `now`."""
+        events, table = stream.events, aggregation.table
+        scaled = {key: self.tables[key].scaled for key in stream.rows}
+        moments, then = events.moments[last], events.times[last]
+        names, lasts, sums = [], [], [events.by_moment(np.ones(len(events.keys), np.float32))]
+        for name, each in stream.carried(scaled, aggregation.far_columns, 0):
+            names.append(name)
+            lasts.append(each[last])
+            sums.append(events.by_moment(each))
+        values = np.array(sums).T
         for span in aggregation.spans:
-            sums = stream.events.running(values, span)[found] if len(found) else values[:0]
-            sums *= fading(then, now, span)[:, None]
-            add(np.log1p(sums[:, :1]), "count", span, None)
-            add(sums[:, 1:] / (sums[:, :1] + _IMAGINED), "mean", span, names)
-        if len(aggregation.spans) > 1:
-            oldest = _OLDEST * max(span for span in aggregation.spans if span < np.inf)
-            add(_freshness(then, now, oldest), "recency", None, None)
-            first = stream.events.times[stream.events.firsts()[found]]
-            add(_freshness(first, now, oldest), "newness", None, None)
-            if not aggregation.followed:
-                if self.settles_ties and stream.events.has_ties:
-                    values = stream.events.running(values, _INSTANT)
-                add(values[found, 1:] / values[found, :1], "latest", None, names)
-        return Named(np.column_stack(parts), titles)
+            faded = events.running(values, span)[moments] if len(last) else values
+            faded = faded * fading(then, now, span)[:, None]
+            over = f" over {span_in_words(span)}" if span < np.inf else ""
+            yield Feature(f"count{over}", table, None, "count", span), np.log1p(faded[:, 0])
+            means = faded[:, 1:] / (faded[:, :1] + _IMAGINED)
+            for mean, each in zip(aggregated(names, "mean"), means.T, strict=True):
+                yield mean._replace(name=mean.name + over, span=span), each
+        if len(aggregation.spans) == 1:
+            return
+        oldest = _OLDEST * max(span for span in aggregation.spans if span < np.inf)
+        for age, times in {"recency": then, "newness": events.times[events.firsts(last)]}.items():
+            yield Feature(age, table, None, age), _freshness(times, now, oldest)
+        if not aggregation.followed:
+            latest = (values[moments, 1:] / values[moments, :1]).T if self.settles_ties else lasts
+            yield from zip(aggregated(names, "latest"), latest, strict=True)
+
+    def _totals(
+        self, aggregation: Aggregation, stream: Stream, last: np.ndarray, now: np.ndarray
+    ) -> Iterator[tuple[Feature, np.ndarray]]:
+        events, table, counted = stream.events, aggregation.table, dict[Feature, np.ndarray]()
+        for step in aggregation.last.outward:
+            counted[Feature("count", table, None, "total")] = np.ones(len(stream.far), np.float32)
+            counted[Feature("distinct dates", table, None, "distinct")] = events.opens
+            if aggregation.counts_far_ends:
+                name = f"distinct {plural(self.dataset.ends_of(step)[1])}, first seen"
+                pairs = pl.Series(events.nodes.astype(np.int64) << 32 | stream.far)
+                counted[Feature(name, table, None, "distinct")] = (
+                    pairs.is_first_distinct().to_numpy()
+                )
+        amounts = {key: self.tables[key].amounts for key in stream.rows}
+        carried = dict(stream.carried(amounts, aggregation.far_columns, np.nan))
+        return totals(aggregation, events, last, now, counted, carried)
 
     def tables_of(self, aggregation: Aggregation) -> list[TableKey]:
         """Those whose columns its edges carry."""
@@ -122,7 +156,8 @@ class PointInTimeJoin:
         events, _, of_tables = self._stream_of(aggregation)
         asked, last = self._latest(aggregation, events)
         count = max(count // max(aggregation.followed, default=1), 1)
-        first = events.ties[np.maximum(last - count + 1, events.firsts()[last])]
+        first = np.maximum(last - count + 1, events.firsts(last))
+        first = np.searchsorted(events.moments, events.moments[first])
         sizes = (last + 1 - first).clip(max=count + _MOST_TIED)
         rows = of_tables[table][
             np.arange(sizes.sum()) + np.repeat(last + 1 - sizes.cumsum(), sizes)
@@ -130,7 +165,7 @@ class PointInTimeJoin:
         asked, rows = np.repeat(asked, sizes)[rows >= 0], rows[rows >= 0]
         totals = np.bincount(asked, minlength=len(self.entities))
         parts = 1 / totals[asked].astype(np.float32), rows, np.append(0, totals.cumsum())
-        return sparse.csr_array(parts, (len(totals), len(self.tables[table].values)))
+        return sparse.csr_array(parts, (len(totals), len(self.tables[table].scaled.values)))
 
     def _latest(self, aggregation: Aggregation, events: Events) -> tuple[np.ndarray, np.ndarray]:
         """Entities, each with the latest event that it sees of each node that it reaches."""
@@ -170,7 +205,7 @@ class PointInTimeJoin:
         keys = [self._by_id(name)]
         # A row that is reached by its own key may have no id but its number.
         if step[1] and dataset.edge_types[step[0]].times is None:
-            keys.append(digests(self.tables["nodes", name].values))
+            keys.append(digests(self.tables["nodes", name].scaled.values))
             for each in dataset.edge_types.values():
                 if each.source == name and each.times is None and not each.symmetric:
                     known = (
@@ -232,23 +267,6 @@ class PointInTimeJoin:
         self.shared.streams[step, own] = Stream(events, far, rows)
         return self.shared.streams[step, own]
 
-    def _values(self, stream: Stream, far_columns: int) -> Named:
-        """For each event a 1, and then its columns."""
-        columns = []
-        for key, rows in stream.rows.items():
-            table, names = self.tables[key]
-            names = names[:far_columns] if key[0] == "nodes" else names
-            columns += [(table[:, place], name, rows) for place, name in enumerate(names)]
-        values = np.ones((len(stream.events.keys), 1 + len(columns)), np.float32, order="F")
-        for place, (column, _, rows) in enumerate(columns, 1):
-            values[:, place] = np.append(column, np.float32(0))[rows]
-        if self.settles_ties and columns and stream.events.has_ties:
-            # A sum is rounded by the order of its terms, and a tree may split on the difference.
-            order = stream.events.settled(digests(values[:, 1:]))
-            for column in values.T[1:]:
-                column[:] = column[order]
-        return Named(values, [name for _, name, _ in columns])
-
 
 def _other_parents(dataset: Dataset, step: Step) -> np.ndarray | None:
     """For each node at its end, the latest other row from which its edges may inherit a date.
@@ -273,4 +291,4 @@ def _other_parents(dataset: Dataset, step: Step) -> np.ndarray | None:
 def _freshness(then: np.ndarray, now: np.ndarray, oldest: float) -> np.ndarray:
     """Minus the logarithm of the age, from zero for what is very old or has no date."""
     ages = np.subtract(now, then, out=np.full(len(then), oldest), where=then > ALWAYS)
-    return np.log(oldest / ages.clip(min(1, oldest), oldest))[:, None]
+    return np.log(oldest / ages.clip(min(1, oldest), oldest))
