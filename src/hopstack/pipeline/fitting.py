@@ -38,10 +38,12 @@ def prepared(
             "to stand for a new group. Label some of a second group, or leave out `group`."
         )
     plain = splitter_for(task, np.append(train, blocks.labels.val.rows))
-    validation = domain_of(blocks.inputs).validation.of(blocks, task, plain, plan.seed)
+    domain = domain_of(blocks.inputs)
+    validation = domain.validation.of(blocks, task, plain, plan.seed)
     validation = replace(validation, spent=task.labels.spent if task.labels else None)
     run = replace(plan.run(space), folds=validation.folds)
-    return in_best_form(blocks, run), run, validation
+    formed = blocks if domain.ensemble.keeps_form(blocks, run) else in_best_form(blocks, run)
+    return formed, run, validation
 
 
 def fit_and_estimate(

@@ -25,6 +25,7 @@ from hopstack.models.selection.trials import Trials
 from hopstack.models.training.run import Run
 from hopstack.runtime.store.codec import stored
 from hopstack.runtime.store.rows import Tall, dense
+from hopstack.targets.examples import Examples
 from hopstack.targets.numbers import Numbers
 
 _MOST_LEARNED, _LEAST_LEAF = 50_000, 10
@@ -41,6 +42,7 @@ _PACE_OF_RATIOS = Pace(rounds=0.5, distance=3, shape=_SMALL)
 _LEAST_LEEWAY = 0.01
 # The deviation over the mean, which is 1 for an exponential distribution.
 _LONG_TAIL = 1.0
+_OFTEN = 0.05
 
 Fit = Callable[[Blocks, Run], Fitted]
 
@@ -64,11 +66,9 @@ class TemporalEnsemble(Ensemble):
         shape = Shape(leaves=64, least_leaf=leaf, columns=0.15, random_cuts=True)
         forest = partial(Forest.fit, least_leaf=leaf, shape=shape)
         fits = {"linear on history": linear(_VARIANCES, 8.0), "trees on history": trees(forest)}
-        if len(known) >= FEWEST_TO_BOOST and numeric and _are_amounts(known.values):
-            fits["boosted ratio to the last periods"] = trees(
-                BoostedRatio.fit, pace=_PACE_OF_RATIOS
-            )
-        elif len(known) >= FEWEST_TO_BOOST:
+        if len(known) >= FEWEST_TO_BOOST and _are_amounts(known):
+            fits["Tweedie trees on history"] = trees(BoostedRatio.fit, pace=_PACE_OF_RATIOS)
+        if len(known) >= FEWEST_TO_BOOST and not cls.keeps_form(blocks, run):
             pace = _PACE_OF_NUMBERS if numeric else _PACE
             fits["boosted trees on history"] = trees(Boosted.fit, pace=pace)
         found = [Candidate(name, partial(_lately, fit=fit), "both") for name, fit in fits.items()]
@@ -83,6 +83,12 @@ class TemporalEnsemble(Ensemble):
             own = partial(_lately, fit=trees(forest, ["own"]))
             found.append(Candidate("trees on its own columns", own, "features only", Prior(0.2)))
         return found
+
+    @classmethod
+    def keeps_form(cls, blocks: Blocks, run: Run) -> bool:
+        """Where amounts are often zero, no one factor leads from their logarithms to their mean."""
+        amounts = run.metric != "mae" and _are_amounts(blocks.known)
+        return amounts and bool(np.mean(blocks.known.values == 0) > _OFTEN)
 
     @classmethod
     def field(cls, selection: ModelSelection) -> Field:
@@ -123,6 +129,8 @@ def _lately(blocks: Blocks, run: Run, fit: Fit) -> Fitted:
     )
 
 
-def _are_amounts(values: np.ndarray) -> bool:
+def _are_amounts(known: Examples) -> bool:
     """As spend or a number of orders is: never negative, and with a long tail."""
-    return bool(values.min() >= 0 and values.std() > _LONG_TAIL * values.mean())
+    values = known.values
+    numeric = isinstance(known.target, Numbers)
+    return numeric and bool(values.min() >= 0 and values.std() > _LONG_TAIL * values.mean())

@@ -43,6 +43,11 @@ class Ensemble(Model):
         """What is worth trying on these blocks."""
 
     @classmethod
+    def keeps_form(cls, blocks: Blocks, run: Run) -> bool:
+        """Whether its candidates need these labels as they are, and not as logarithms."""
+        return False
+
+    @classmethod
     def field(cls, selection: ModelSelection) -> Field:
         """The candidates, with all that they need of the basis learned."""
         blocks, run = selection.blocks, selection.run
