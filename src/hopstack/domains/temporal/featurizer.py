@@ -185,7 +185,7 @@ class History(Featurizer):
         self, dataset: Dataset, task: Task, best: list[str], asked: int, setup: Setup, made: Shared
     ) -> tuple[dict[str, Aggregation], int]:
         """The `best` aggregations that there is memory for, and the block's width with them."""
-        chosen: Self = replace(
+        chosen: History = replace(
             self, aggregations={k: e for k, e in self.aggregations.items() if k in best}
         )
         with muted_notes():
