@@ -63,7 +63,7 @@ def formula1(problem: Problem, kept: Kept) -> Columns:
 
 
 def retail(problem: Problem, kept: Kept) -> Columns:
-    """Recency, frequency and money, and what was sent back. Spend has Tweedie's loss."""
+    """Recency, frequency and money, and what was sent back. Spend has Poisson's loss."""
     text = dict.fromkeys(["InvoiceNo", "StockCode"], pl.String)
     lines = pl.read_csv(problem.data["edges"], try_parse_dates=True, schema_overrides=text)
     amount = pl.col("Quantity") * pl.col("UnitPrice")
@@ -79,7 +79,7 @@ def retail(problem: Problem, kept: Kept) -> Columns:
         history(rows, invoices.filter(amount < 0), [amount.sum()], EVER),
     ]
     labels = rows[problem.data["label"]]
-    model = lightgbm(problem, **{"objective": "tweedie"} if problem.numbers else {})
+    model = lightgbm(problem, **{"objective": "poisson"} if problem.numbers else {})
     return answers(
         model, np.hstack(table), labels.to_numpy(), labels.is_not_null().to_numpy(), kept
     )

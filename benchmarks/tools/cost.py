@@ -11,6 +11,7 @@ import sys
 import time
 
 Cost = dict[str, float]
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
 
 
 def cost_of(command: list[str], environment: dict[str, str]) -> Cost:

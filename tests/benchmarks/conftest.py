@@ -1,8 +1,4 @@
+import sys
 from pathlib import Path
 
-import pytest
-
-
-@pytest.fixture(autouse=True)
-def _benchmarks_importable(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[2])
+sys.path.append(str(Path(__file__).parents[2]))

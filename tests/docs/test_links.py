@@ -45,7 +45,13 @@ def test_the_readme_links_to_every_page():
 def test_the_pages_that_the_code_names_exist():
     files = [
         path
-        for pattern in ("src/**/*.py", "src/**/*.jinja", "benchmarks/*.py", "tests/**/*.py")
+        for pattern in (
+            "src/**/*.py",
+            "src/**/*.jinja",
+            "benchmarks/[!r]*/*.py",
+            "benchmarks/runners/**/*.py",
+            "tests/**/*.py",
+        )
         for path in ROOT.glob(pattern)
     ]
     named = [

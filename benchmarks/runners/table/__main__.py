@@ -27,9 +27,9 @@ from benchmarks.runners.table import markdown
 from benchmarks.runners.table.jobs import FACES, JOBS, SCORED, TIMED
 from benchmarks.runners.table.runs import CodeChangedError, Run, posed
 from benchmarks.runners.table.sides import Command, Peer, Python, Side, fit_flags
+from benchmarks.tools.cost import ONE_THREAD
 
 SIDES = ("now", "release", "peers")
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
 
 
 def parsed(arguments: list[str] | None) -> argparse.Namespace:
