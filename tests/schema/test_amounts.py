@@ -21,6 +21,11 @@ def read(cells, schema=None, **options):
     [
         ([" $1,250.00 ", " $(35.10)", " $-   ", "$   7.00"], [1250, -35.1, 0, 7]),
         (["1.250,00 €", "- €", "(3,50 €)", "12,- €"], [1250, 0, -3.5, 12]),
+        ([" 1,200.50 ", " (35.10)", "-", " -   "], [1200.5, -35.1, None, 0]),
+        (["10 kg", "n/a", "", "3.5- kg"], [10, None, None, -3.5]),
+        (["1,200.5 sq ft", "900 sq. ft."], [1200.5, 900]),
+        (["1200円", "1300円"], [1200, 1300]),
+        ([*(f"{k} years" for k in EXACT), "< 1 year", "10+ years"], [1, 2, 3, 4, 5, 1, 10]),
         (["12.50 EUR", "n/a", "-3.00 EUR"], [12.5, None, -3]),
         (["USD 1,250.00", "USD -2.50", "(USD 4.00)"], [1250, -2.5, -4]),
         (["R$ 1.250,50", "R$ 3,00"], [1250.5, 3]),
@@ -78,6 +83,12 @@ def test_a_bound_can_be_named_as_no_label():
 
 def test_a_few_amounts_are_classes_as_they_are_written():
     assert [*read(["5 mg", "10 mg"] * 10, label="x").labels.classes] == ["5 mg", "10 mg"]
+
+
+def test_weights_may_have_a_currency():
+    edges = pl.DataFrame({"source": [*"ab"], "target": [*"bc"], "paid": ["2.5 EUR", "4 EUR"]})
+    graph = Graph.from_frames(edges=edges, weight="paid")
+    assert set(graph.adjacency.data) == {2.5, 4}
 
 
 def test_an_older_model_reads_what_it_did():

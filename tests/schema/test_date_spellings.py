@@ -80,8 +80,15 @@ def test_serials_are_dates_under_the_name_of_one(zero, kind):
     assert all(each.is_numeric() for each in columns.dtypes[1:])
 
 
-def test_versions_are_no_dates():
-    assert nodes(v=["1.2.10", "1.3.11"]).columns.dtypes == [pl.String]
+@pytest.mark.parametrize("cells", [[45322, 0, 2958465], [20240131, 0, 99991231]])
+def test_numbers_for_no_date_and_no_end_leave_a_column_of_dates(cells):
+    right = [date(2024, 1, 31), None, date(9999, 12, 31)]
+    assert nodes(end_date=cells).columns["end_date"].to_list() == right
+
+
+@pytest.mark.parametrize("cells", [["1.2.10", "1.3.11"], ["Marvel 2024", "Junior 2023"]])
+def test_versions_and_titles_are_no_dates(cells):
+    assert nodes(v=cells).columns["v"].to_list() == cells
 
 
 def test_zeros_and_a_few_words_are_gaps_among_dates():

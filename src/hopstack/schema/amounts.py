@@ -10,7 +10,7 @@ from hopstack.schema.cells import DecimalMark, as_numbers, decimal_mark_of, with
 from hopstack.schema.guesses import Guess
 
 _CURRENCY = (
-    r"(?:[A-Z]{1,3})?\$|[£¥₠-₿฿]|kr\.?|Rs\.?|Rp\.?|zł|Kč|Fr\.|USD|EUR|GBP|JPY|CNY|RMB|INR|CAD|AUD"
+    r"(?:[A-Z]{1,3})?\$|[£¥₠-₿฿円元원]|kr\.?|Rs\.?|Rp\.?|zł|Kč|Fr\.|USD|EUR|GBP|JPY|CNY|RMB|INR|CAD|AUD"
     "|NZD|CHF|SEK|NOK|DKK|PLN|CZK|HUF|RON|RUB|UAH|TRY|BRL|MXN|ARS|CLP|COP|PEN|ZAR|NGN|KES|EGP|AED"
     "|SAR|ILS|PKR|BDT|HKD|SGD|TWD|KRW|THB|IDR|MYR|PHP|VND"
 )
@@ -41,18 +41,22 @@ _RESPELT = {
     r"\s*(±|\+/-)\s*[0-9.,]+": "",
     r"\s*[x×*]\s*10\^([-+]?[0-9])": "e$1",
     "[µμ]": "u",
-    r"([0-9] ?[a-z]{2,})s$": "$1",
+    r"([0-9]\+? ?[a-z]{2,})s$": "$1",
+    r"sq\.? ?(ft|m|km|mi)\.?$": "$1²",
+    r"^([0-9][0-9.,]*)-( |$)": "-$1$2",
 }
 _AMOUNT = (
-    rf"^(?<bound>[<>≤≥~≈]=?)?\s*(?<sign>[-−+])?\s*(?<currency>{_CURRENCY})?\s*"
+    rf"^(?<bound>[<>≤≥~≈]=?)?=?\s*(?<sign>[-−+])?\s*(?<currency>{_CURRENCY})?\s*"
     r"(?<digits>[-−]?[.,]?[0-9](?:[0-9.,'’\s]*[0-9])?(?:[eE][-+]?[0-9]+)?(?: ?%)?)(?<over>\+)?"
-    r"(?<gap>\s*)(?<unit>[A-Za-z°Ω$£¥₠-₿฿][A-Za-z$²³/.·łč]{0,11}[23]?)?$"
+    r"(?<gap>\s*)(?<unit>[A-Za-zА-я°Ω$£¥₠-₿฿円元원][A-Za-zА-я$²³/.·łč]{0,11}[23]?)?$"
 )
 # A column without this is read as numbers, or not, with no help from here.
 _UNUSUAL = r"[^-+0-9.,eE$€£¥%]|[-+]$|,[0-9]{2},"
+# Zero, as Excel saves an account without a currency. Any other dash is a gap.
+_ZERO = " -   "
 # For a glance: one number, with hardly a word before it and at most one after.
 _LIKE_AN_AMOUNT = re.compile(
-    r"\W*([A-Z]{1,3}|[a-zA-Z]\w)?\W*\d[\d.,'’\s]*([eEx×*±+].*|\W?[^\d\s:]*[23]?)\W*"
+    r"\W*([A-Z]{1,3}|[a-zA-Z]\w)?\W*\d[\d.,'’\s]*([eEx×*±+].*|\W*(sq\W+)?[^\d\s:]*[23]?)\W*"
 )
 _GLANCE, _DECIDING, _LONGEST, _MOSTLY = 20, 1000, 40, 0.8
 # With fewer exact values, cells such as 3+ and >50K are the names of classes.
@@ -76,7 +80,10 @@ def without_units(
     """
     if unit is None and not _start_as_amounts(text):
         return Amounts(text, None)
-    if not without_marks(text.filter(text.str.contains(_UNUSUAL))).count():
+    unusual = text.filter(text.str.contains(_UNUSUAL))
+    if (unusual == _ZERO).any():
+        text = text.replace(_ZERO, "0")
+    elif not without_marks(unusual).count():
         return Amounts(text, None)
     cells, guessed = text.unique(maintain_order=True), unit is None
     if unit is None:
@@ -144,13 +151,13 @@ def _size(unit: str, wanted: str) -> float | None:
     """One of a unit in another. A bare number is in the column's.
 
     >>> _size("$ K", "$"), _size("g", "kg"), _size("", "kg"), _size("EUR", "USD")
-    (1000.0, 0.001, 1, None)
+    (1000.0, 0.001, 1.0, None)
     """
     (currency, ours), (wanted_currency, theirs) = _split(unit), _split(wanted)
     if currency not in ("", wanted_currency):
         return None
     sizes = (each[ours] / each[theirs] for each in _SIZES if {ours, theirs} <= each.keys())
-    return next(sizes, 1 if ours in ("", theirs) else None)
+    return next(sizes, 1.0 if ours in ("", theirs) else None)
 
 
 def _in_unit(parts: pl.DataFrame, unit: str, mark: DecimalMark) -> pl.Series:

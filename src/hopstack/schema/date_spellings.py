@@ -37,11 +37,16 @@ COUNTS = {
     "Unix microseconds": Count(1e14, 1e17, 1e-6),
     "Unix nanoseconds": Count(1e17, 1e19, 1e-9),
 }
+# The last day there is, as packed digits and in a spreadsheet.
+OPEN_ENDS = [99_991_231, 2_958_465]
 # Time since some start, such as a study's. Only a column's name or the user can tell these apart.
 _STEPS = {"weeks": 604_800, "days": 86_400, "hours": 3600, "minutes": 60, "seconds": 1}
 ELAPSED = {unit: Count(-1e10 / step, 1e10 / step, step) for unit, step in _STEPS.items()}
 
-_MONTH = "((?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))[A-Za-z]*"
+_MONTH = (
+    "((?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))"
+    "(?i:uary|ruary|ch|il|e|y|ust|tember|t|ober|ember)?"
+)
 _WEEKDAY = r"(?i:mon|tue|wed|thu|fri|sat|sun)[A-Za-z]*\.?,? +"
 _YEAR, _MM, _DD = "((?:1[5-9]|20)[0-9]{2})", "(0[1-9]|1[0-2])", "([0-3][0-9])"
 _N, _NN, _NTH = "([0-9]{1,2})", "([0-9]{2})", "([0-9]{1,2})(?:st|nd|rd|th)?"

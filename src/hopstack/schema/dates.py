@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from datetime import datetime
 from typing import NamedTuple
 
 import polars as pl
@@ -180,13 +181,18 @@ def numbers_as_dates(cells: pl.Series, place: str, fitted: str | None = None) ->
         return None
     if (numbers := _numbers(cells)) is None or not numbers.count():
         return None
+    is_open = numbers.cast(pl.Float64).is_in([*map(float, spellings.OPEN_ENDS)]).fill_null(False)
+    numbers = numbers.set(is_open, None)
     if fitted in COUNTS:
-        return Dates(_counted(numbers, fitted), fitted)
-    if numbers.replace(0, None).lt(10_000).any():  # Years, or days since some start.
+        dates, form = Dates(_counted(numbers, fitted), fitted)
+    elif numbers.replace(0, None).lt(10_000).any():  # Years, or days since some start.
         return None
-    with suppress(InputError):
-        return _of_numbers(numbers, place, fitted, ALL_RULES)
-    return None
+    else:
+        try:
+            dates, form = _of_numbers(numbers, place, fitted, ALL_RULES)
+        except InputError:
+            return None
+    return Dates(dates.scatter(is_open.arg_true(), datetime(9999, 12, 31)), form or fitted)
 
 
 def read_dates(

@@ -41,7 +41,7 @@ _DRAWN_BY = {
 _MOSTLY = 0.8
 _GLANCE = 1000
 # Plain numbers and plain words need no respelling, and one look rules them out.
-_MORE_THAN_A_NUMBER = r"[0-9]\.?[^0-9.]|[^-0-9.][-.]*[0-9]|^\[|[$£¥₠-₿]|[A-Z]{3} +-"
+_MORE_THAN_A_NUMBER = r"[0-9]\.?[^0-9.]|[^-0-9.][-.]*[0-9]|^\[|[$£¥₠-₿]| -"
 
 
 def typed_columns(table: Table, leaving_out: Iterable[str | None] = ()) -> pl.DataFrame:

@@ -9,6 +9,7 @@ import polars as pl
 from hopstack.graph.adjacency import unusable_weights
 from hopstack.runtime.messages import InputError, counted, note
 from hopstack.runtime.store.rows import spans
+from hopstack.schema.amounts import without_units
 from hopstack.schema.cells import DecimalMark, as_numbers, decimal_mark_of, note_number_format
 from hopstack.schema.schema import ColumnType
 from hopstack.schema.table import OnlyWholeError, Table
@@ -75,9 +76,16 @@ def _weights(table: Table, column: str, signed: bool, mark: DecimalMark | None) 
     if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
         cells = numbers = cells.cast(pl.Float64).fill_nan(None)
     else:
-        cells = table.text(column)
+        cells, unit, is_chunk = table.text(column), None, mark is not None
         numbers = as_numbers(cells, mark := mark or table.mark_for(column))
-        table.schema.columns[column] = ColumnType("number", decimal_mark_of(cells[:200]) or mark)
+        if numbers.count() < cells.count():
+            unit = fitted.unit if (fitted := table.type_of(column)) else None
+            cells, unit = without_units(cells, table.place(column), mark, unit)
+            if is_chunk and not cells.equals(table.text(column)):
+                raise OnlyWholeError(f"the weights in {table.place(column)} have a unit")
+            numbers = as_numbers(cells, mark)
+        mark = decimal_mark_of(cells[:200]) or mark
+        table.schema.columns[column] = ColumnType("number", mark, unit)
     empty = cells.is_null().to_numpy()
     weights = np.where(empty, 1.0, numbers.to_numpy())
     if (wrong := np.flatnonzero(unusable_weights(abs(weights) if signed else weights))).size:
