@@ -36,9 +36,8 @@ class DataFlags(DataOptions):
 
         if self.text_model is not None and pipeline.schema.options.text_model is None:
             warn_of_unused("--text-model", "the model was fitted without one")
-        return read(
-            self, pipeline.schema, "graphs" if pipeline.plan.level == "graphs" else None, budget
-        )
+        on_graphs = pipeline.plan.level == "graphs"
+        return read(self, pipeline.schema_to_score(), "graphs" if on_graphs else None, budget)
 
 
 def _check_kind_of_labels(data: "Data") -> None:

@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from hopstack.graph.assembly.assemble import assemble, check_options
 from hopstack.graph.assembly.given import Tables
 from hopstack.graph.collection import GraphCollection
@@ -15,22 +17,26 @@ from hopstack.graph.data import Data
 from hopstack.graph.entities import Level
 from hopstack.graph.graph import Graph
 from hopstack.io.chunks import memory_to_read_all
-from hopstack.io.database import files_of, read_database, tables_in_files
+from hopstack.io.databases.folder import files_of
+from hopstack.io.databases.read import read_database
 from hopstack.io.datasets import load_dataset
 from hopstack.io.files import checked_encoding
 from hopstack.io.molecules import read_molecules
 from hopstack.io.parts import parts_of
 from hopstack.io.positives import with_listed_positives
 from hopstack.io.sources import Files
+from hopstack.options.config.keywords import takes_config
 from hopstack.options.data import OF_A_GRAPH, OF_GRAPHS, DataOptions
 from hopstack.options.declare import takes
 from hopstack.runtime.messages import InputError
 from hopstack.runtime.store.budget import DEFAULT_BUDGET, MemoryBudget
+from hopstack.runtime.urls import is_url
 from hopstack.schema.roles import Roles
 from hopstack.schema.schema import Schema
 from hopstack.schema.table import OnlyWholeError
 
 
+@takes_config
 @takes(DataOptions, OF_A_GRAPH)
 def read_graph(
     edges: Any = None,
@@ -55,6 +61,7 @@ def read_graph(
     return Graph.of(_for_python(given, schema, "nodes", budget))
 
 
+@takes_config
 @takes(DataOptions, OF_GRAPHS)
 def read_graphs(
     edges: Any = None, nodes: Any = None, *, schema: Schema | None = None, **options: Any
@@ -123,7 +130,7 @@ def paths_of(options: DataOptions) -> list[Path]:
     files = Files.of(options if options.database is None else replace(options, nodes=None))
     given = [source.path for source in files.sources]
     given += [Path(x) for x in (options.molecules, options.positives) if isinstance(x, str | Path)]
-    database = files_of(Path(options.database)) if isinstance(options.database, str | Path) else []
+    database = files_of(options.database) if isinstance(options.database, Path) else []
     return [*(part for path in given for part in parts_of(path)), *database]
 
 
@@ -133,15 +140,12 @@ def _of_nodes(options: DataOptions, files: Files, roles: Roles, budget: MemoryBu
         data = assemble(replace(tables, lists_positives=dated_positives), roles)
         return data.changed(schema=replace(data.schema, named_by=named_by))
 
-    if (database := options.database) is not None:
-        tables = files.beside_a_database(roles)
-        if isinstance(database, str | Path):
-            budget.check_whole(memory_to_read_all(files_of(Path(database))), "this is a database")
-        of_labels = tables_in_files(database, [options.labels, options.positives])
-        found = read_database(database, roles).apart_from(of_labels, tables.predicted, roles.schema)
-        return assembled(replace(tables, database=found), None)
+    if options.database is not None:
+        return assembled(read_database(options, files, roles, budget), None)
     if roles.schema and roles.schema.table:
         raise InputError("The model was fitted on a database. Give a copy of it with `database`.")
+    if options.database_schema is not None:
+        raise InputError("`database_schema` is a part of a database. Give one with `database`.")
     if roles.key:
         raise InputError("`key` links the tables of a database. Give one with `database`.")
     need = memory_to_read_all(each.path for each in files.sources)
@@ -175,7 +179,8 @@ def _for_python(
     if options.database is not None:  # `nodes` then names a table.
         files = files - {"nodes"} | {"database"}
     options = replace(options, **{name: _lasting(getattr(options, name)) for name in files})
-    return data.changed(reader=partial(_read_again, options, level, budget, _state_of(options)))
+    again = partial(_read_again, options, level, budget, _state_of(options), data.ids)
+    return data.changed(reader=again)
 
 
 def _lasting(source: Any) -> Any:
@@ -188,9 +193,18 @@ def _lasting(source: Any) -> Any:
 
 
 def _read_again(
-    options: DataOptions, level: Level, budget: MemoryBudget, state: Any, schema: Schema
+    options: DataOptions,
+    level: Level,
+    budget: MemoryBudget,
+    state: Any,
+    ids: pl.Series,
+    schema: Schema,
 ) -> Data | None:
-    return read(options, schema, level, budget) if state and state == _state_of(options) else None
+    """A server does not say whether it has changed, so its rows must show that."""
+    if not state or state != _state_of(options):
+        return None
+    data = read(options, schema, level, budget)
+    return None if is_url(options.database) and not data.ids.equals(ids) else data
 
 
 def _state_of(options: DataOptions) -> tuple[Any, ...] | None:

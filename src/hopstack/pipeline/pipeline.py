@@ -27,6 +27,7 @@ from hopstack.runtime.messages import InputError, collecting_notes, note
 from hopstack.runtime.store.codec import built, stored
 from hopstack.schema.schema import Schema
 from hopstack.schema.times import require_horizon, span_of
+from hopstack.schema.unread import unread_columns
 from hopstack.targets.examples import Examples
 from hopstack.targets.target import Target
 from hopstack.validation.drift import Sketch
@@ -123,6 +124,11 @@ class Pipeline:
 
     def save(self, path: str | Path) -> None:
         write_model(path, self)
+
+    def schema_to_score(self) -> Schema:
+        """It also ignores the columns of a database that gave no feature, so none is fetched."""
+        unread = unread_columns(self.schema, _columns_read(self.featurizers))
+        return self.schema.with_options(ignore=[*self.schema.options.ignore, *unread])
 
     def job(self) -> Job:
         return Job(self.plan.model, self.plan.settings, self.target.width, self.model.obstacle())

@@ -11,6 +11,7 @@ from hopstack.graph.assembly.undated import row_dates
 from hopstack.graph.assembly.whole_graphs import assemble_graphs
 from hopstack.graph.data import Data
 from hopstack.runtime.messages import InputError
+from hopstack.schema.json_fields import with_json_fields
 from hopstack.schema.roles import Roles
 from hopstack.schema.schema import Schema, TableSchema
 from hopstack.schema.table import Table
@@ -40,8 +41,10 @@ def assemble(given: Tables, roles: Roles) -> Data:
     roles = replace(roles, directed=True) if given.directed else roles
     given = given.both_ways() if given.symmetric and roles.directed else given
     if (database := given.database) is not None:
-        copies = database.copies_of(given.labels)
+        bare = given.emptied(roles.ignore)  # As they come from a server.
+        copies = (bare.database or database).copies_of(bare.labels)
         given = replace(given, database=database.apart_from(copies, given.predicted, roles.schema))
+        given = given.map(lambda k, t: with_json_fields(k, t, roles) if k[:6] == "table " else t)
     given, roles = configured(given, roles)
     rules = (roles.schema or Schema()).rules
     inferred: dict[str, TableSchema] = {}

@@ -20,6 +20,7 @@ _SECONDS_TO_WAIT = 10
 class _Server(NamedTuple):
     extra: str
     driver: str
+    text: dict[str, str]
     in_utc: str
     snapshot: tuple[str, ...]
 
@@ -27,12 +28,14 @@ class _Server(NamedTuple):
 _POSTGRES = _Server(
     "postgres",
     "postgresql+psycopg",
+    {"client_encoding": "utf8"},
     "SET LOCAL TIME ZONE 'UTC'",
     ("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",),
 )
 _MYSQL = _Server(
     "mysql",
     "mysql+pymysql",
+    {"charset": "utf8mb4"},
     "SET time_zone = '+00:00'",
     (
         "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
@@ -45,7 +48,7 @@ _SERVERS = {"postgresql": _POSTGRES, "postgres": _POSTGRES, "mysql": _MYSQL, "ma
 _REMEDIES = {
     r"(?:database|schema) \S+ does not exist|unknown database": "Check its name.",
     r"permission denied|command denied|denied .* to database|must be owner|read-?only": (
-        "Ask for that right, or connect as a user who has it."
+        "Ask for that right, or connect as a user who has it. {}"
     ),
     r"authentication failed|no password|access denied|role \S+ does not exist": (
         "Check the user's name and password."
@@ -78,19 +81,25 @@ def transaction(address: Url | Path, write: bool = False) -> Iterator[sa.Connect
 
     A server's times are in UTC. Whatever the database refuses within the block is an `InputError`.
     """
-    try:
+    with refusals(f"{'write to' if write else 'read'} {address}"):
         engine, statements = (_of_server if isinstance(address, Url) else _of_file)(address, write)
         with _connected(engine) as connection, connection.begin():
             for statement in statements:
                 connection.exec_driver_sql(statement)
             yield connection
+
+
+@contextmanager
+def refusals(action: str, instead: str = "") -> Iterator[None]:
+    """Turn a driver's error into one message. `instead` says how to do without the action."""
+    try:
+        yield
     except Exception as error:
         if not _is_of_a_database(error):
             raise
         cause = _cause(getattr(error, "orig", error))
-        remedy = next((v for k, v in _REMEDIES.items() if re.search(k, cause, re.I)), "")
-        message = f"Cannot {'write to' if write else 'read'} {address}: {cause}. {remedy}"
-        raise InputError(message.strip()) from None
+        remedy = next((v for k, v in _REMEDIES.items() if re.search(k, cause, re.I)), "{}")
+        raise InputError(f"Cannot {action}: {cause}. {remedy.format(instead)}".strip()) from None
 
 
 def _of_server(url: Any, write: bool) -> tuple[sa.Engine, list[str]]:
@@ -98,7 +107,7 @@ def _of_server(url: Any, write: bool) -> tuple[sa.Engine, list[str]]:
     # An application's URL may name another driver, such as asyncpg. Ours reaches the same server.
     if server := _SERVERS.get(url.scheme.partition("+")[0]):
         require_extra(server.extra)
-        parts["query"].setdefault("connect_timeout", str(_SECONDS_TO_WAIT))
+        parts["query"] = {"connect_timeout": str(_SECONDS_TO_WAIT)} | parts["query"] | server.text
     try:
         engine = _engine(sa.URL.create(server.driver if server else url.scheme, **parts))
     except (sa.exc.NoSuchModuleError, ImportError):
@@ -111,7 +120,7 @@ def _of_server(url: Any, write: bool) -> tuple[sa.Engine, list[str]]:
 
 def _of_file(path: Any, write: bool) -> tuple[sa.Engine, list[str]]:
     if (kind := kind_of_file(path)) is None:
-        raise InputError(f"{path} is neither a SQLite nor a DuckDB file.")
+        raise InputError(f"Cannot open {path} as a SQLite or DuckDB database, since it is neither.")
     if kind == "duckdb":
         require_extra("duckdb")
         return _engine("duckdb://", creator=partial(_duckdb, path, write)), []

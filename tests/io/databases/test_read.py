@@ -172,7 +172,7 @@ def test_a_mistake_is_named(options, message):
 
 def test_a_file_that_is_no_database_is_refused(tmp_path):
     (tmp_path / "dump.sql").write_text("CREATE TABLE t (a);\n" * 20)
-    with pytest.raises(InputError, match="as a SQLite database"):
+    with pytest.raises(InputError, match="as a SQLite or DuckDB database"):
         read(tmp_path / "dump.sql", "t")
 
 
@@ -186,14 +186,28 @@ def test_a_file_in_wal_mode_is_read_whole_and_nothing_is_left_beside_it(tmp_path
         assert read(file, "t")[0].ids.to_list() == ["1", "2"]
 
 
-def test_views_and_indexes_of_text_are_no_tables(tmp_path):
+def test_an_index_of_text_is_no_table_but_one_that_is_named_like_its_parts_is(tmp_path):
     script = """
-        CREATE VIRTUAL TABLE docs USING fts5(body);
-        CREATE TABLE docs_authors (id PRIMARY KEY);
-        INSERT INTO docs_authors VALUES (1);
-        CREATE VIEW active AS SELECT * FROM docs_authors;
+        CREATE VIRTUAL TABLE docs USING fts4(body);
+        CREATE TABLE docs_data (id PRIMARY KEY);
+        INSERT INTO docs_data VALUES (1);
     """
     file = shop.write_sqlite(tmp_path / "app.db", script)
-    assert "Did not use" not in read(file, "docs_authors")[1]
-    with pytest.raises(InputError, match="is a view"):
-        read(file, "active")
+    assert "Did not use" not in read(file, "docs_data")[1]
+
+
+def test_a_folders_text_files_are_tables_unless_they_are_prose(tmp_path):
+    tables, _ = shop.frames()
+    tables.pop("orders").write_csv(tmp_path / "orders.txt", separator="\t")
+    (tmp_path / "README.txt").write_text("Exported on Monday, by hand.\n")
+    (tmp_path / "customers.txt").write_text("What the columns mean.\n")
+    (tmp_path / "reviews.jsonl").write_text("{}")
+    graph, said = read(shop.write_folder(tmp_path, tables), "customers")
+    assert len(links(graph, "orders")) == 720
+    assert "'reviews.jsonl'" in said
+    assert "README" not in said
+
+
+def test_an_ignored_file_is_not_opened(tmp_path):
+    (shop.write_folder(tmp_path, shop.frames()[0]) / "log.parquet").write_text("broken")
+    assert "products" in read(tmp_path, "customers", ignore=["log"])[0].other_kinds

@@ -1,0 +1,178 @@
+"""A SQL database at one moment: its tables, their declared keys, and their rows on request."""
+
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import sqlalchemy as sa
+
+from hopstack.io.databases.cells import finished
+from hopstack.io.databases.columnar import DuckDb, Postgres
+from hopstack.io.databases.connection import refusals, transaction
+from hopstack.io.databases.reader import Column, Reader, Sqlite
+from hopstack.io.databases.request import Request, outline_of
+from hopstack.runtime.messages import note, unknown_name
+from hopstack.runtime.urls import Url
+from hopstack.schema.cells import as_text
+from hopstack.schema.keys import Database, Key
+from hopstack.schema.table import Table
+
+LIKE_AN_ID = re.compile(r"(^|[\W_])(?i:(uu|gu)?id|key)($|[\W_])|[a-z](I[dD]|Uuid|Guid|Key)$")
+_READERS = {"sqlite": Sqlite, "postgresql": Postgres, "duckdb": DuckDb}
+
+
+@contextmanager
+def snapshot_of(address: Url | Path, schema: str | None, request: Request) -> Iterator["Snapshot"]:
+    with transaction(address) as connection, ExitStack() as stack, warnings.catch_warnings():
+        warnings.simplefilter("ignore", sa.exc.SAWarning)  # Of types that reflection does not know.
+        kind = _READERS.get(connection.dialect.name, Reader)
+        reader = kind(connection, schema, str(address), request.roles, stack)
+        if schema is None:
+            reader.schema = reader.usual_schema()
+        elif (found := _called(schema, reader.schemas())) is None:
+            raise unknown_name(f"schema in {address} called", schema, reader.schemas())
+        else:
+            reader.schema = found
+        yield Snapshot(reader, request)
+
+
+@dataclass(eq=False)
+class Snapshot:
+    """`columns` are those of each table whose outline was asked for, by our names for them."""
+
+    reader: Reader
+    request: Request
+    columns: dict[str, dict[str, Column]] = field(default_factory=dict)
+
+    @cached_property
+    def tables(self) -> list[str]:
+        return self.reader.tables() if self.reader.schema else []
+
+    @cached_property
+    def views(self) -> list[str]:
+        return self.reader.views() if self.reader.schema else []
+
+    def outline(self, name: str) -> Table:
+        with self._reading(name):
+            columns = self.reader.columns(name)
+        outline = outline_of(name, [column.name for column in columns])
+        self.columns[name] = dict(zip(outline.names, columns, strict=True))
+        return outline
+
+    def with_keys(self, outlines: Database, tables: list[str]) -> Database:
+        """Those declared among these tables, unless a column is ignored or, in SQLite, missing."""
+
+        def found(table: str, columns: Sequence[str]) -> tuple[str, ...]:
+            names = map(outlines.tables[table].find, columns)
+            usable = tuple(k for k in names if k and not self.request.ignores(table, k))
+            return usable if len(usable) == len(columns) else ()
+
+        if not tables:
+            return outlines
+        declared, keys = self.reader.primary_keys(tables), []
+        for table, ours, aim, theirs in self.reader.foreign_keys(tables):
+            if target := _called(aim, tables):
+                ours, theirs = found(table, ours), found(target, theirs or declared.get(target, ()))
+                keys += [Key(table, ours, target, theirs)] * (len(ours) == len(theirs) > 0)
+            elif aim.partition(".")[0] in self.reader.schemas() and not self.request.model:
+                note("guessed", f"Did not follow the key of {table!r} to another schema's {aim!r}.")
+        primary = {name: key for name in declared if (key := found(name, declared[name]))}
+        return replace(outlines, primary=primary, keys=keys)
+
+    def cells_in(self, name: str) -> int:
+        """Roughly. Counting a view's rows would run it twice."""
+        with self._reading(name):
+            return (name in self.tables and self.reader.count(name)) * len(self._wanted(name))
+
+    def table(
+        self, outlines: Database, name: str, limit: int | None = None, only: Sequence[str] = ()
+    ) -> Table:
+        """A column that is ignored is there, but empty. One that is binary, and no key, is not."""
+        reader, columns, primary = self.reader, self.columns[name], outlines.primary.get(name, ())
+        wanted = {k: self._may_be_a_key(outlines, name, k) for k in only or self._wanted(name)}
+        asked = [k for k, is_key in wanted.items() if is_key or not reader.is_binary(columns[k])]
+        query = _select(reader.readable(columns[k]) for k in asked).select_from(reader.table(name))
+        with self._reading(name):
+            found = reader.run(
+                reader.ordered(query, name, [columns[k] for k in primary]).limit(limit)
+            )
+        rows = len(found[0])
+        cells = {
+            k: finished(x, columns[k].type, wanted[k]) for k, x in zip(asked, found, strict=False)
+        }
+        ignored = [k for k in columns if self.request.ignores(name, k) and not only]
+        cells |= dict.fromkeys(ignored, pl.repeat(None, rows, eager=True))
+        frame = pl.DataFrame(
+            {k: cells[k] for k in columns if k in cells and cells[k].dtype != pl.Binary}
+        )
+        if reader.moves_rows and len(primary) == 1 and (ids := cells.get(primary[0])) is not None:
+            frame = (
+                frame[ids.arg_sort()] if ids.dtype.is_integer() and not ids.is_sorted() else frame
+            )
+        lines = np.arange(1, rows + 1, dtype=np.uint32)
+        return replace(outlines.tables[name], frame=frame, lines=lines)
+
+    def with_key_respelt(self, database: Database, key: Key) -> Database:
+        """A database may take 'A' for 'a', or '007' for 7. Where it does, so does the link."""
+        table, target = database.tables[key.table], database.tables[key.target]
+        if not ({*key.columns} <= {*table.names} and {*key.target_columns} <= {*target.names}):
+            return database
+        if all(table.frame[name].dtype != pl.String for name in key.columns):
+            return database
+        if database.cells(*key[:2]).is_in(database.cells(*key[2:]).implode()).all():
+            return database
+        spelt = pl.DataFrame({f"c{at}": table.text(name) for at, name in enumerate(key.columns)})
+        pairs = self._joined(key).unique(spelt.columns)
+        spelt = spelt.join(pairs, spelt.columns, "left", maintain_order="left")
+        respelt = (pl.coalesce(f"p{at}", f"c{at}").alias(k) for at, k in enumerate(key.columns))
+        table = table.with_columns(spelt.select(respelt))
+        return replace(database, tables={**database.tables, key.table: table})
+
+    def _joined(self, key: Key) -> pl.DataFrame:
+        """A key's cells as `c0`, `c1`, …, beside those of the parent as `p0`, `p1`, …."""
+        reader = self.reader
+        sides = {"c": key[:2], "p": key[2:]}
+        columns = {
+            f"{side}{at}": self.columns[table][name]._replace(of=side)
+            for side, (table, names) in sides.items()
+            for at, name in enumerate(names)
+        }
+        # SQLite compares by the collation of the left side.
+        pairs = ((columns[f"p{at}"], columns[f"c{at}"]) for at in range(len(key.columns)))
+        alike = sa.and_(*(reader.bare(parent) == reader.bare(child) for parent, child in pairs))
+        both = reader.table(key.table).alias("c").join(reader.table(key.target).alias("p"), alike)
+        with self._reading(key.table):
+            found = reader.run(_select(map(reader.readable, columns.values())).select_from(both))
+        named = zip(columns.items(), found, strict=True)
+        return pl.DataFrame({k: as_text(finished(x, each.type, True)) for (k, each), x in named})
+
+    def _wanted(self, table: str) -> list[str]:
+        request, columns = self.request, self.columns[table]
+        return [k for k in columns if request.knows(table, k) and not request.ignores(table, k)]
+
+    def _may_be_a_key(self, outlines: Database, table: str, column: str) -> bool:
+        linked = any(key.touches([(table, column)]) for key in outlines.keys)
+        declared = linked or column in outlines.primary.get(table, ())
+        return declared or self.request.keys_by(column) or bool(LIKE_AN_ID.search(column))
+
+    def _reading(self, table: str) -> AbstractContextManager[None]:
+        needed = self.request.names(table)
+        instead = "" if needed else f"`ignore={table!r}` leaves the table out."
+        return refusals(f"read table {table!r} of {self.reader.name}", instead)
+
+
+def _called(wanted: str, names: list[str]) -> str | None:
+    alike = (name for name in names if name.casefold() == wanted.casefold())
+    return wanted if wanted in names else next(alike, None)
+
+
+def _select(columns: Iterable[sa.ColumnClause]) -> sa.Select:
+    """With no column, it still gives the rows."""
+    chosen = [*columns] or [sa.literal_column("1")]
+    return sa.select(*(column.label(f"hopstack_{at}") for at, column in enumerate(chosen)))
