@@ -8,15 +8,16 @@ from pathlib import Path
 import polars as pl
 
 from hopstack.io.databases.request import Request
-from hopstack.io.databases.snapshot import LIKE_AN_ID, Snapshot, snapshot_of
+from hopstack.io.databases.snapshot import Snapshot, snapshot_of
 from hopstack.runtime.messages import InputError, listed, muted_notes
 from hopstack.runtime.store.budget import MemoryBudget
 from hopstack.runtime.urls import Url
 from hopstack.schema.guesses import Guess
+from hopstack.schema.key_guesses import guessed_keys, with_primary_keys
+from hopstack.schema.key_names import is_like_an_id, naming
 from hopstack.schema.keys import Database, Key
 from hopstack.schema.rules import Rule
 from hopstack.schema.table import Table
-from hopstack.schema.words import is_named_after, mentions, words
 
 # So many rows of a table that nothing is known to reach are looked at, to guess a key.
 PREVIEW = 5000
@@ -74,7 +75,7 @@ def _used(
         if any(len(previews.get(name, ())) >= PREVIEW for name in rest):
             seen = replace(outlines, tables={**outlines.tables, **previews, **full})
             with muted_notes():
-                keys = seen.with_primary_keys().with_keys((), guess=True).keys
+                keys = with_primary_keys(seen).with_keys((), guessed_keys).keys
     return {name: table for name, table in previews.items() if len(table) < PREVIEW} | full
 
 
@@ -88,20 +89,20 @@ def _reached(start: Iterable[str], keys: Sequence[Key]) -> list[str]:
 def _names_link(outlines: Database, one: str, other: str) -> bool:
     """Whether the columns' names suggest a key between two tables, whatever the first rows say."""
 
-    def ids(table: str) -> set[str]:
-        return {words(k) for k in outlines.tables[table].names if LIKE_AN_ID.search(k)} - {"id"}
-
     def points(table: str, target: str) -> bool:
-        named = any(is_named_after(k, target) for k in outlines.tables[table].names)
-        return named or any(mentions(target, k) or words(target) in k for k in ids(table))
+        theirs = outlines.tables[target].names
+        ids = outlines.primary.get(target) or [*theirs[:1], *filter(is_like_an_id, theirs)]
+        return any(
+            naming(table, k, target, id_) for k in outlines.tables[table].names for id_ in ids
+        )
 
-    return points(one, other) or points(other, one) or bool(ids(one) & ids(other))
+    return points(one, other) or points(other, one)
 
 
 def _preview(snapshot: Snapshot, outlines: Database, name: str) -> Table:
     """Its first rows. If its ids are text, all of those too, as any column may point to them."""
     table = snapshot.table(outlines, name, limit=PREVIEW)
-    key = Database("", {name: table}, outlines.primary).with_primary_keys().primary.get(name, ())
+    key = with_primary_keys(Database("", {name: table}, outlines.primary)).primary.get(name, ())
     if len(table) < PREVIEW or len(key) != 1 or table.frame[key[0]].dtype != pl.String:
         return table
     ids = snapshot.table(outlines, name, only=key).frame.slice(PREVIEW)

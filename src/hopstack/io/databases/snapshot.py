@@ -1,6 +1,5 @@
 """A SQL database at one moment: its tables, their declared keys, and their rows on request."""
 
-import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -20,10 +19,10 @@ from hopstack.io.databases.request import Request, outline_of
 from hopstack.runtime.messages import note, unknown_name
 from hopstack.runtime.urls import Url
 from hopstack.schema.cells import as_text
+from hopstack.schema.key_names import is_like_an_id
 from hopstack.schema.keys import Database, Key
 from hopstack.schema.table import Table
 
-LIKE_AN_ID = re.compile(r"(^|[\W_])(?i:(uu|gu)?id|key)($|[\W_])|[a-z](I[dD]|Uuid|Guid|Key)$")
 _READERS = {"sqlite": Sqlite, "postgresql": Postgres, "duckdb": DuckDb}
 
 
@@ -159,7 +158,7 @@ class Snapshot:
     def _may_be_a_key(self, outlines: Database, table: str, column: str) -> bool:
         linked = any(key.touches([(table, column)]) for key in outlines.keys)
         declared = linked or column in outlines.primary.get(table, ())
-        return declared or self.request.keys_by(column) or bool(LIKE_AN_ID.search(column))
+        return declared or self.request.keys_by(column) or is_like_an_id(column)
 
     def _reading(self, table: str) -> AbstractContextManager[None]:
         needed = self.request.names(table)
