@@ -16,7 +16,7 @@ from hopstack.graph.leaks.missing_class import hiding_a_class
 from hopstack.graph.leaks.outcomes import LEANED_ON, Outcomes
 from hopstack.graph.leaks.profile import Profile
 from hopstack.graph.leaks.readings import WIDEST_MATRIX, Reader, Reading, Source
-from hopstack.graph.leaks.removal import without
+from hopstack.graph.leaks.removal import sources_in, without
 from hopstack.graph.leaks.sample import (
     FEWEST_OPEN,
     FEWEST_ROWS,
@@ -118,6 +118,10 @@ class _Check:
             *one_hot_copies(data, labels.only(seen)),
             *dated_copies(data, labels, seen),
         ]
+        for source in sources_in(data) if data.config.leaks else ():
+            if (source.name or source.table) in data.config.leaks and source not in self.left_out:
+                self.left_out.append(source)
+                note("repaired", f"Left out {source}, which the config file lists as a leak.")
         self.kept: dict[Reading, Profile] = {}
         matrix, tables = dataset.nodes.features, [*dataset.tables, ("", data.task.table)]
         tries = sum(table.columns.width + 1 for _, table in tables)

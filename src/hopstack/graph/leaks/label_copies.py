@@ -1,6 +1,6 @@
 """The labels over again: in one-hot form, or in a dated table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import polars as pl
@@ -8,6 +8,8 @@ import polars as pl
 from hopstack.graph.data import Data
 from hopstack.graph.labels import Labels
 from hopstack.graph.leaks.readings import Source
+from hopstack.graph.leaks.removal import sources_in
+from hopstack.graph.tables import FeatureTable
 from hopstack.runtime.messages import listed, note
 from hopstack.schema.cells import as_text
 from hopstack.schema.guesses import Guess
@@ -41,17 +43,18 @@ def dated_copies(data: Data, labels: Labels, seen: np.ndarray) -> Iterator[Sourc
 
     rows, dataset = np.flatnonzero(seen & labels.known), data.dataset
     ours = counts(data.task.dated.times[rows], labels.target.text(labels.values[rows]))
-    for kind, tables in (("other nodes", dataset.other_node_types), ("edges", dataset.edge_types)):
-        for name, table in tables.items():
-            for column in table.columns:
-                if table.column_types.get(column.name) in COLUMN_TYPES:
-                    continue
-                if table.times is None or column.name.casefold() != labels.name.casefold():
-                    continue
-                same = ours.join(counts(table.times, column), on=ours.columns, how="semi")
-                if 2 * same["len"].sum() > ours["len"].sum():
-                    yield (source := Source(kind, name, column.name))
-                    note("repaired", f"Left out {source}, which repeats the labels.")
+    tables: dict[str, Mapping[str, FeatureTable]] = {
+        "other nodes": dataset.node_types,
+        "edges": dataset.edge_types,
+    }
+    for source in sources_in(data):
+        if source.kind not in tables or source.column.casefold() != labels.name.casefold():
+            continue
+        if (table := tables[source.kind][source.table]).times is not None:
+            theirs = counts(table.times, table.columns[source.column])
+            if 2 * ours.join(theirs, on=ours.columns, how="semi")["len"].sum() > ours["len"].sum():
+                note("repaired", f"Left out {source}, which repeats the labels.")
+                yield source
 
 
 def _one_hot(columns: pl.DataFrame, labels: Labels) -> list[str]:

@@ -73,9 +73,9 @@ def hiding_a_class(
         witnesses = [*filter(None, (_Witness.of(*each, members, tries) for each in sides))]
         for suspect in (each for each in witnesses if each.suspect and not each.reading.shared):
             others = [each.evidence for each in witnesses if each.origin != suspect.origin]
+            # Of many classes some are usually rare, and a text says more than its few words here.
+            doubtful = groups.shape[1] == 2 and suspect.reading.aspect != WORDS
             if max(others, default=0) >= _CONTRADICTS:
                 yield suspect.reading, True
-            # Of many classes some are usually rare, and a text says more than its few words here.
-            elif groups.shape[1] == 2 and suspect.reading.aspect != WORDS:
-                if min(others, default=0) > _AGREES:
-                    yield suspect.reading, False
+            elif doubtful and min(others, default=0) > _AGREES:
+                yield suspect.reading, False

@@ -190,7 +190,7 @@ class Reader:
             return
         nodes, link = dataset.node_types[end], Source("link", relation.name, "")
         tables = [relation] if end == dataset.predicted else [relation, nodes]
-        if any(kind in COLUMN_TYPES for each in tables for kind in each.column_types.values()):
+        if has_typed_columns(*tables):
             return
         far, codes = _coded(relation.sides(path[-1][1])[1][edges.rows])
         shared = 2 * len(far) < len(codes)
@@ -257,6 +257,10 @@ class Reader:
         passed = self.screen(pairs.owners[some], numeric[pairs.rows[some]].to_numpy().astype(float))
         failed = set(np.array(numeric.columns)[~passed])
         return [name for name in columns.columns if name not in failed]
+
+
+def has_typed_columns(*tables: FeatureTable) -> bool:
+    return any(kind in COLUMN_TYPES for each in tables for kind in each.column_types.values())
 
 
 def _walks(

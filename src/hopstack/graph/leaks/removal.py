@@ -1,6 +1,6 @@
 """Leaving columns and links out of the data."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,8 +8,29 @@ from scipy import sparse
 
 from hopstack.graph.data import Data
 from hopstack.graph.dataset import Dataset
-from hopstack.graph.leaks.readings import Source
-from hopstack.graph.tables import NodeType
+from hopstack.graph.leaks.readings import Source, has_typed_columns
+from hopstack.graph.tables import FeatureTable, NodeType
+from hopstack.schema.table import COLUMN_TYPES
+
+
+def sources_in(data: Data) -> Iterator[Source]:
+    """All that could be left out. A given type keeps a column, and the links to its table."""
+    dataset, matrix = data.dataset, data.dataset.nodes.features
+    tables: list[tuple[str, str, FeatureTable]] = [
+        ("entities", "", data.task.table),
+        ("nodes", "", dataset.nodes),
+        *(("other nodes", *each) for each in dataset.other_node_types.items()),
+        *(("edges", *each) for each in dataset.edge_types.items()),
+    ]
+    for kind, name, table in tables:
+        free = (k for k in table.columns.columns if table.column_types.get(k) not in COLUMN_TYPES)
+        yield from (Source(kind, name, column) for column in free)
+    for name, edges in dataset.edge_types.items():
+        ends = map(dataset.other_node_types.get, (edges.source, edges.target))
+        if not has_typed_columns(edges, *(each for each in ends if each is not None)):
+            yield Source("link", name, "")
+    if isinstance(matrix, np.ndarray):
+        yield from (Source("matrix", "", str(place)) for place in range(matrix.shape[1]))
 
 
 def without(data: Data, sources: Collection[Source]) -> Data:
