@@ -1,6 +1,7 @@
 """Ways to divide labelled rows into train, val and test."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -27,7 +28,12 @@ _EXAMPLE_COUNTS = {"folds": 10, "time": 4}
 
 
 def make_splits(
-    task: Task, spec: str, runs: int, seed: int, validation: bool, copies: np.ndarray | None = None
+    task: Task,
+    spec: str,
+    runs: int,
+    seed: int,
+    validation: bool,
+    find_copies: Callable[[], np.ndarray | None] = lambda: None,
 ) -> list[Split]:
     """A split for each run, or for each fold of each run. Only labelled rows are in any part.
 
@@ -38,8 +44,8 @@ def make_splits(
             there are fewer. Any other name is one of `SPLITTERS`, with its number of folds, which
             have no validation part.
         validation: Without it the validation part is empty, and the other two stay the same.
-        copies: A number for each labelled row. Folds keep those that share one together, and a
-            draw takes only the first of them.
+        find_copies: It gives a number for each labelled row. Folds keep those that share one
+            together, and a draw takes only the first of them. `public` does not ask.
     """
     (kind, amount), labels = _parse(spec), task.labels
     assert labels is not None
@@ -49,6 +55,8 @@ def make_splits(
         raise InputError(f"The split {spec!r} would train on the future. With `time`, use time:4.")
     examples = labels.examples(labels.known)
     rows, generators = examples.rows, np.random.default_rng(seed).spawn(runs)
+    if (copies := None if kind == "public" else find_copies()) is not None:
+        note("guessed", "Some labelled rows are copies of each other, and were kept on one side.")
     if kind == "public":
         splits = _cycle(task.splits, labels.known, runs)
     elif kind in _DRAWN:

@@ -7,44 +7,27 @@ from scipy import sparse
 
 from hopstack.features.blocks import Blocks
 from hopstack.features.subtrees import first_colours
+from hopstack.graph.entities import DatedNodes, Entities
 from hopstack.graph.task import Task
+from hopstack.validation.covariates import MOST_COMPARED, some_of
 from hopstack.validation.splitter import Splitter
 
 # Fewer copies than this share cannot move the estimate by much.
 _LEAST_SHARE = 0.03
 # Copies are in the nature of the data if new rows have them this often, beside the labelled.
 _NATURAL = 0.5
-_MOST_COMPARED = 1000
 
 
-def copies_in(blocks: Blocks, task: Task, seed: int) -> np.ndarray | None:
-    """`unfair_copies` of all the task's labelled rows, beside those that have no label."""
-    random = np.random.default_rng(seed)
-    rest = random.permutation(np.flatnonzero(~task.known))[:_MOST_COMPARED]
-    return unfair_copies(blocks, np.flatnonzero(task.known), rest, random)
-
-
-def with_copies_together(plain: Splitter, blocks: Blocks, task: Task, seed: int) -> Splitter:
-    """For a dated fit, which no row after its cutoff may sway. Those at it can be few."""
-    assert task.dated is not None
-    rows, random = np.flatnonzero(task.trainable), np.random.default_rng(seed)
-    first = np.flatnonzero(task.dated.times == task.cutoff)[:_MOST_COMPARED]
-    # A node that is asked about again is no copy of itself.
-    if not task.dated.own_rows or unfair_copies(blocks, rows, first, random) is None:
-        return plain
-    copies = unfair_copies(blocks, rows, first[:0], random)
-    return plain if copies is None else plain.joining(rows, copies, len(task))
-
-
-def unfair_copies(
-    blocks: Blocks, labelled: np.ndarray, rest: np.ndarray, random: np.random.Generator
+def copies_in(
+    blocks: Blocks, labelled: np.ndarray, asked: np.ndarray, random: np.random.Generator
 ) -> np.ndarray | None:
     """A number for each labelled row, which its copies share, if new rows have no such copies.
 
-    With no rows to predict, new ones are made up by shuffling each part of the labelled ones.
+    If none are `asked` about, new rows are made up by shuffling each part of the labelled ones.
     """
-    if not (blocks.parts()[-1] and blocks.target.sampled):
+    if not (can_be_copies(blocks.inputs.entities) and blocks.parts()[-1] and blocks.target.sampled):
         return None
+    rest = some_of(asked, MOST_COMPARED, random)
     own, blank = _digests(blocks, labelled)
     _, kinds, sizes = np.unique(own.sum(axis=1), return_inverse=True, return_counts=True)
     share = np.mean((sizes[kinds] > 1) & ~blank)
@@ -54,6 +37,21 @@ def unfair_copies(
     if np.isin(new.sum(axis=1), own[~blank].sum(axis=1)).mean() > _NATURAL * share:
         return None
     return np.where(blank, len(sizes) + np.arange(len(kinds)), kinds)
+
+
+def can_be_copies(entities: Entities) -> bool:
+    """A node that is asked about again is no copy of itself."""
+    return not isinstance(entities, DatedNodes) or entities.own_rows
+
+
+def with_copies_together(plain: Splitter, blocks: Blocks, task: Task, seed: int) -> Splitter:
+    """For a dated fit, which no row after its cutoff may sway. Those at it can be few."""
+    assert task.dated is not None
+    rows, random = np.flatnonzero(task.trainable), np.random.default_rng(seed)
+    if copies_in(blocks, rows, np.flatnonzero(task.dated.times == task.cutoff), random) is None:
+        return plain
+    copies = copies_in(blocks, rows, rows[:0], random)
+    return plain if copies is None else plain.joining(rows, copies, len(task))
 
 
 def _digests(blocks: Blocks, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -17,7 +17,11 @@ Query = tuple[np.ndarray, np.ndarray]
 
 # Each hop counts for about a third of the one before.
 _STEPS, _RESTART = 4, 0.7
-_MOST_COMPARED = 1000
+MOST_COMPARED = 1000
+
+
+def some_of(rows: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+    return rows if len(rows) <= count else np.sort(random.choice(rows, count, replace=False))
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,12 +31,18 @@ class Covariate(ABC):
     Attributes:
         name: What summary.json calls it.
         higher, lower: Words that finish "the labelled rows …".
+        without_edges: The same two, where the only links are those to the nearest rows.
     """
 
     blocks: Blocks
     name: ClassVar[str]
     higher: ClassVar[str]
     lower: ClassVar[str]
+    without_edges: ClassVar[tuple[str, str] | None] = None
+
+    def words(self, gap: float) -> str:
+        plain = self.blocks.inputs.link_nearest and self.without_edges
+        return (plain or (self.higher, self.lower))[gap < 0]
 
     def applies(self) -> bool:
         """Whether this data has it."""
@@ -45,6 +55,7 @@ class Covariate(ABC):
 
 class Degree(Covariate):
     name, higher, lower = "degree", "have more links", "have fewer links"
+    without_edges = "are more typical", "are less typical"
 
     def applies(self) -> bool:
         return GraphProximity(self.blocks).applies()
@@ -84,6 +95,7 @@ class Nearness(Covariate):
 class GraphProximity(Nearness):
     name, clusters = "links", "neighbourhoods"
     higher, lower = "lie closer together in the graph", "lie further apart in the graph"
+    without_edges = "are more often each other's nearest", "are less often each other's nearest"
 
     def applies(self) -> bool:
         """No link joins one whole graph to another."""
@@ -142,7 +154,7 @@ class Features(Nearness):
     def values(self, queries: Sequence[Query]) -> list[np.ndarray]:
         """Minus the squared distance to the nearest."""
         return [
-            -self._search(asked, known[:: 1 + len(known) // _MOST_COMPARED])[1]
+            -self._search(asked, known[:: 1 + len(known) // MOST_COMPARED])[1]
             for known, asked in queries
         ]
 

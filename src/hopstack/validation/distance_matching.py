@@ -13,24 +13,28 @@ import numpy as np
 from hopstack.features.blocks import Blocks
 from hopstack.graph.task import Task
 from hopstack.validation.comparison import Comparison, Ranks
-from hopstack.validation.copies import unfair_copies
+from hopstack.validation.copies import copies_in
 from hopstack.validation.covariates import (
+    MOST_COMPARED,
     Covariate,
     Degree,
     Features,
     GraphProximity,
     Nearness,
     Size,
+    some_of,
 )
 from hopstack.validation.cross_validation import CrossValidation
 from hopstack.validation.held_out import HeldOut
 from hopstack.validation.sample import LabelSample
 from hopstack.validation.splitter import GroupSplitter, Splitter, merged_groups
 
-MOST_COMPARED, _MOST_ANCHORS, _FEWEST_TO_PREDICT = 1000, 2000, 20
+_MOST_ANCHORS, _FEWEST_TO_PREDICT = 2000, 20
 _LEVELS, _FEWEST_CLUSTERS, _LARGEST_CLUSTER = 7, 20, 0.17
 # Finer clusters give a steadier estimate, so they may leave this much more of a gap.
 _SLACK = 0.05
+
+__all__ = ["MOST_COMPARED", "DistanceMatching", "some_of"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +63,7 @@ class DistanceMatching(CrossValidation):
         rest = some_of(np.flatnonzero(asked), MOST_COMPARED, random)
         rest = rest if len(rest) >= _FEWEST_TO_PREDICT and labels.target.sampled else rest[:0]
 
-        if (copies := unfair_copies(blocks, labelled, rest, random)) is not None:
+        if (copies := copies_in(blocks, labelled, rest, random)) is not None:
             merged = plain.joining(labelled, copies, len(task))
             plain = merged if len(np.unique(merged.groups(labels.train.rows))) > 1 else plain
 
@@ -123,10 +127,6 @@ class DistanceMatching(CrossValidation):
     ) -> np.ndarray:
         """How many of the rows to predict each held-out row stands for."""
         return ranks.weights()
-
-
-def some_of(rows: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
-    return rows if len(rows) <= count else np.sort(random.choice(rows, count, replace=False))
 
 
 def _too_near(comparison: Comparison, folds: Splitter, rows: np.ndarray) -> Nearness | None:

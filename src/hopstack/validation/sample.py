@@ -89,9 +89,7 @@ class LabelSample:
 
     def _finding(self) -> str:
         if self.gaps:
-            *firsts, last = (
-                covariate.higher if gap > 0 else covariate.lower for covariate, gap in self.gaps
-            )
+            *firsts, last = (covariate.words(gap) for covariate, gap in self.gaps)
             ways = f"{', '.join(firsts)} and {last}" if firsts else last
             return f"The labelled {self.noun} are no random sample: they {ways}."
         if self.together and not self.new_groups:

@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 
 from hopstack.domains.molecules.splitter import warn_of_parted_twins
+from hopstack.features.blocks import Blocks
 from hopstack.graph.data import Data
 from hopstack.graph.labels import Split
+from hopstack.graph.leaks.check import without_leaks
+from hopstack.graph.task import Task
 from hopstack.models.presets import GIN_SCHEDULE
 from hopstack.models.ranked import by_degree
 from hopstack.pipeline.answers import Answers
@@ -20,7 +23,7 @@ from hopstack.pipeline.supervision import labels_of
 from hopstack.pipeline.workspace import Workspace
 from hopstack.runtime.messages import InputError, collecting_notes, muted_notes, note
 from hopstack.runtime.parallel.workers import HERE
-from hopstack.validation.copies import copies_in
+from hopstack.validation.copies import can_be_copies, copies_in
 
 _PARTED = (
     "Some labelled rows are copies of each other. If the data's own split parts them, its scores "
@@ -47,16 +50,16 @@ def evaluate(
     split = split or ("public" if data.splits and not gin_protocol else usual)
     if gin_protocol and not (plan.model in ("gin", "fb-gin") and split.startswith("folds:")):
         raise InputError("The GIN protocol needs the model gin or fb-gin, and a split into folds.")
-    splits = make_splits(data.task, split, runs, plan.seed, validation)
-    # A published protocol has to be followed as it is.
-    if not gin_protocol and (copies := _copies(plan, data, space)) is not None:
-        if split == "public":
-            note("warning", _PARTED)
-        else:
-            splits = make_splits(data.task, split, runs, plan.seed, validation, copies)
-            note(
-                "guessed", "Some labelled rows are copies of each other, and were kept on one side."
-            )
+
+    def find_copies() -> np.ndarray | None:
+        # A published protocol has to be followed as it is.
+        if gin_protocol or not can_be_copies(data.task.entities):
+            return None
+        with muted_notes():
+            blocks = plan.encode(without_leaks(data.with_task(splits=())), space)[1]
+        return _copies(blocks, data.task, plan.seed)
+
+    splits = make_splits(data.task, split, runs, plan.seed, validation, find_copies)
     warn_of_parted_twins(data.task, splits[0])
     warn_of_shared_groups(data.groups, splits[0])
 
@@ -98,12 +101,9 @@ def evaluate(
     return outcome
 
 
-def _copies(plan: Plan, data: Data, space: Workspace) -> np.ndarray | None:
-    if data.task.dated is not None and not data.task.dated.own_rows:
-        return None
-    with muted_notes():
-        blocks = plan.encode(data.with_task(splits=()), space)[1]
-    return copies_in(blocks, data.task, plan.seed)
+def _copies(blocks: Blocks, task: Task, seed: int) -> np.ndarray | None:
+    random = np.random.default_rng(seed)
+    return copies_in(blocks, np.flatnonzero(task.known), np.flatnonzero(~task.known), random)
 
 
 def _run(
@@ -125,8 +125,11 @@ def _run(
 def score_split(plan: Plan, data: Data, space: Workspace, split: Split) -> dict[str, Any]:
     """Fit on one split, and score its test part."""
     start = time.perf_counter()
+    is_own = bool(data.splits) and np.array_equal(split.test, data.splits[0].test & data.task.known)
     data = data.with_task(splits=(split,))
     pipeline, blocks = Pipeline.fit(plan, data, space)
+    if is_own and _copies(blocks, data.task, plan.seed) is not None:
+        note("warning", _PARTED)
     outputs = pipeline.model.outputs(blocks)
     found = {
         "seed": plan.seed,
