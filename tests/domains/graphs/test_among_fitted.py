@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 import hopstack
-from hopstack import Graph, NodeClassifier, NodeRegressor
+from hopstack import Graph, NodeClassifier, NodeRanker, NodeRegressor
 
 POINTS = np.random.default_rng(0).normal(size=(200, 20))
 FITTED = POINTS[:140]
@@ -40,3 +40,19 @@ def test_no_answer_depends_on_the_batch(tmp_path, model, form):
     assert np.ptp(together[140:], axis=0).min() > 0.01
     for rows in (np.arange(140), np.arange(140, 200), [150], [199, 3, 120, 141]):
         assert answers(POINTS[rows]) == pytest.approx(together[rows], abs=1e-5)
+
+
+def test_no_score_of_a_ranking_depends_on_the_batch():
+    positives = np.flatnonzero(FITTED[:, 0] > 1).astype(str)
+    model = NodeRanker(effort="quick").fit(Graph.from_scipy(None, FITTED), positives)
+
+    def ranking(rows):
+        ids = [f"new {row}" for row in rows]
+        return model.predict_frame(Graph.from_scipy(None, POINTS[rows], ids=ids))
+
+    many, few = ranking(range(140, 200)), ranking(range(150, 155))
+    assert few["rank"].sort().to_list() == [1, 2, 3, 4, 5]
+    both = few.join(many, on="id")
+    np.testing.assert_allclose(both["score"], both["score_right"], atol=1e-4)
+    best = [int(each.split()[1]) for each in many.sort("rank")["id"][:10]]
+    assert POINTS[best, 0].mean() > 0.5

@@ -22,6 +22,9 @@ from hopstack.runtime.store.codec import stored
 from hopstack.runtime.store.rows import Matrix, Tall, dense
 from hopstack.targets.positives import Positives
 
+# Under this name, joined blocks say how many of their rows are the fit's.
+FITTED_ROWS = "fitted rows"
+
 
 @stored("among the fitted rows")
 @dataclass(frozen=True, eq=False)
@@ -35,9 +38,9 @@ class AmongFitted(Wrapper):
 
     @classmethod
     def fit(cls, blocks: Blocks, run: Run, /, fitted: Fitted) -> Fitted:
-        """`fitted` as it is, if it was given edges, reads none, or ranks rows by each other."""
+        """`fitted` as it is, if it was given edges or reads none."""
         inputs, model = blocks.inputs, fitted.model
-        if not inputs.link_nearest or isinstance(blocks.target, Positives):
+        if not inputs.link_nearest:
             return fitted
         if not model.reads_labels:
             alone = replace(inputs, adjacency=no_edges(inputs.num_rows), same_nodes=False)
@@ -52,12 +55,17 @@ class AmongFitted(Wrapper):
         return replace(fitted, model=kept)
 
     def scores(self, blocks: Blocks, rows: Which) -> np.ndarray:
+        if isinstance(blocks.target, Positives):
+            return self.outputs(blocks)[rows]
         joined, places = self._joined(blocks)
         return self.model.scores(joined, places[rows])
 
     def outputs(self, blocks: Blocks) -> np.ndarray:
         joined, places = self._joined(blocks)
-        return self.model.outputs(joined)[places]
+        outputs = self.model.outputs(joined)[places]
+        if isinstance(blocks.target, Positives):  # A rank is among the given rows.
+            return blocks.target.ranked(outputs[:, 0], blocks.known.rows)
+        return outputs
 
     def embeddings(self, blocks: Blocks) -> Tall:
         joined, places = self._joined(blocks)
@@ -99,6 +107,7 @@ class AmongFitted(Wrapper):
         # Measured here, roles would count the new rows. Each takes that of its nearest instead.
         like = np.append(np.arange(count), nearest)
         joined.shared("degrees", lambda: degree_statistics(self.adjacency, False)[like])
+        joined.shared(FITTED_ROWS, lambda: count)
         return joined, places
 
     @cached_property

@@ -4,10 +4,10 @@ Model files name these measures, so what a name means must never change.
 """
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
+from hopstack.domains.graphs.among_fitted import FITTED_ROWS
 from hopstack.features.blocks import Blocks
 from hopstack.hops.scaled import Scaled
 from hopstack.runtime.store.rows import Tall, dense, moments
@@ -35,7 +35,7 @@ def nearness_to_positives(
 
 def _along_links(blocks: Blocks, positives: np.ndarray, rows: np.ndarray) -> dict[str, np.ndarray]:
     hops, size = blocks.inputs.hops, blocks.inputs.num_rows
-    degrees = np.diff(hops.undirected.indptr)
+    degrees, usual = np.diff(hops.undirected.indptr), _usual_rows(blocks)
     marks = np.bincount(positives, minlength=size)[:, None].astype(np.float32)
     both = blocks.shared(
         "symmetric walk", lambda: Scaled.of_kind(hops.undirected, "affinity-sym").without_loops()
@@ -49,9 +49,9 @@ def _along_links(blocks: Blocks, positives: np.ndarray, rows: np.ndarray) -> dic
     found = {"degree": np.log1p(degrees[rows])}
     for name, column in spread.items():
         values = dense(column)[:, 0]
-        found[name] = np.log(values[rows] / max(values.mean(), 1e-12) + _BACKGROUND)
+        found[name] = np.log(values[rows] / max(values[usual].mean(), 1e-12) + _BACKGROUND)
     linked = dense(spread["mean of hop 1"])[rows, 0] * degrees[rows]
-    by_chance = degrees[rows] * degrees[positives].sum() / max(degrees.sum(), 1)
+    by_chance = degrees[rows] * degrees[positives].sum() / max(degrees[usual].sum(), 1)
     found["neighbours that are cases"] = np.log1p(linked)
     found["more of them than by chance"] = np.arcsinh(
         (linked - by_chance) / (by_chance + 0.5) ** 0.5
@@ -64,12 +64,20 @@ def _likeness(blocks: Blocks, name: str, positives: np.ndarray, rows: np.ndarray
     block = blocks[name]
     if not block.shape[1]:
         return np.zeros(len(rows))
-    mean, whitening = blocks.shared(f"whitened {name}", partial(_whitening, block))
+    usual = _usual_rows(blocks)
+    mean, whitening = blocks.shared(
+        f"whitened {name}", lambda: _whitening(block[usual] if usual.stop else block)
+    )
     towards = dense(block[positives[:: 1 + len(positives) // _MOST_COMPARED]]).mean(axis=0) - mean
     direction = whitening @ towards
     direction /= max(np.sqrt(direction @ towards), 1e-9)
     parts = blocks.store.spans(len(rows), block.shape[1])
     return np.concatenate([(dense(block[rows[part]]) - mean) @ direction for part in parts])
+
+
+def _usual_rows(blocks: Blocks) -> slice:
+    """Those that a row is measured against: all, but for any that have joined the fit's."""
+    return slice(blocks.shared(FITTED_ROWS, lambda: None))
 
 
 def _whitening(block: Tall) -> tuple[np.ndarray, np.ndarray]:
