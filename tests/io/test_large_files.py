@@ -110,6 +110,16 @@ def test_edges_alone_and_beside_a_matrix_that_counts_from_one(tmp_path):
     assert both_ways(path, features=tmp_path / "x.npy")[0].ids[0] == "1"
 
 
+@pytest.mark.parametrize("varies_from", [0, EDGES - 100])
+def test_a_budget_drops_no_column_of_the_edges(tmp_path, varies_from):
+    row = pl.int_range(EDGES)
+    tables()[0].with_columns(fee=(row >= varies_from) * row % 7).write_csv(
+        path := tmp_path / "e.csv"
+    )
+    assert both_ways(path, in_files=False)[0].relations[0].columns.columns == ["fee"]
+    assert not both_ways(path, ignore="fee")[0].relations
+
+
 def test_repairs_are_counted_over_all_the_chunks(tmp_path):
     lines = tables()[0].write_csv().splitlines()
     for place in (5000, 3000, 1000):

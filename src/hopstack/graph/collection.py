@@ -1,6 +1,8 @@
 """`GraphCollection`: the public face of a `Dataset` and a `Task` about whole graphs."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +13,7 @@ from hopstack.graph.labels import Labels, checked_labels
 from hopstack.graph.side_by_side import stack_graphs
 from hopstack.graph.task import Task
 from hopstack.runtime.messages import InputError
+from hopstack.schema.schema import Schema
 
 
 class GraphCollection(Data):
@@ -28,7 +31,8 @@ class GraphCollection(Data):
             raise InputError(
                 f"There are {len(labels):,} labels for {len(graphs):,} graphs. Give one for each."
             )
-        return graphs.with_task(labels=labels)
+        reader = graphs.reader and partial(_labelled, graphs, labels)
+        return graphs.changed(task=replace(graphs.task, labels=labels), reader=reader)
 
     @property
     def union(self) -> Graph:
@@ -55,3 +59,7 @@ class GraphCollection(Data):
 
     def __repr__(self) -> str:
         return f"GraphCollection(graphs={len(self)}, nodes={len(self.dataset.nodes)})"
+
+
+def _labelled(graphs: Data, labels: Labels, schema: Schema) -> Data:
+    return graphs.read_by(schema).with_task(labels=labels)

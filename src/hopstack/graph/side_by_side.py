@@ -1,6 +1,7 @@
 """Put graphs that a program holds side by side, as one graph."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,11 @@ from hopstack.graph.task import Task
 from hopstack.runtime.messages import InputError, muted_notes
 from hopstack.runtime.store.rows import Matrix
 from hopstack.schema.roles import Roles
+from hopstack.schema.rules import Rule
 from hopstack.schema.schema import Schema
 
 
-def stack_graphs(graphs: Any, with_labels: bool) -> Data:
+def stack_graphs(graphs: Any, with_labels: bool, schema: Schema | None = None) -> Data:
     """As one dataset, with a task about each whole graph."""
     if _is_graph(graphs) or not (isinstance(graphs, Iterable) or hasattr(graphs, "__getitem__")):
         raise InputError(f"Expected a sequence of graphs, not one {type(graphs).__name__}.")
@@ -35,10 +37,11 @@ def stack_graphs(graphs: Any, with_labels: bool) -> Data:
                 f"Graph {position} is a {type(graph).__name__}. Give each as a hopstack.Graph, a "
                 "PyG Data or a NetworkX graph."
             )
+    adds = Rule.REPEATS_ADD_UP in (schema or Schema()).rules
     if all(hasattr(graph, "is_multigraph") for graph in given):
-        union, sizes = _union_of_networkx(given), [len(graph) for graph in given]
+        union, sizes = _union_of_networkx(given, adds), [len(graph) for graph in given]
     else:
-        parts = [_as_graph(graph, position) for position, graph in enumerate(given)]
+        parts = [_as_graph(graph, position, adds) for position, graph in enumerate(given)]
         union, sizes = _union(parts), [part.num_nodes for part in parts]
     if 0 in sizes:
         raise InputError(f"Graph {sizes.index(0)} has no nodes. Leave it out.")
@@ -46,7 +49,10 @@ def stack_graphs(graphs: Any, with_labels: bool) -> Data:
     labelled = with_labels and all(y is not None for y in ys)
     entities, labels = WholeGraphs(np.cumsum([0, *sizes])), _labels_of(ys) if labelled else None
     task = Task(entities, NodeType(row_numbers(len(sizes))), labels)
-    return Data(union.dataset, task, origin=ROW_NUMBERS)
+    # Only edges that may have added up does an older model read in another way.
+    differs = schema is None and (union.adjacency.data != 1).any()
+    reader = partial(stack_graphs, given, with_labels) if differs else None
+    return Data(union.dataset, task, origin=ROW_NUMBERS, reader=reader)
 
 
 def _is_graph(graph: Any) -> bool:
@@ -63,23 +69,23 @@ def _labels_of(ys: list[Any]) -> Labels | None:
     return checked_labels([array.ravel().tolist() for array in arrays])
 
 
-def _as_graph(graph: Any, position: int) -> Graph:
+def _as_graph(graph: Any, position: int, adds: bool) -> Graph:
     if isinstance(graph, Graph):
         return graph
     try:
         with muted_notes():
             if hasattr(graph, "is_multigraph"):
                 return Graph.from_networkx(graph, label=False)
-            return Graph.of(from_pyg(graph, None, directed=False, with_labels=False))
+            return Graph.of(from_pyg(graph, None, directed=False, with_labels=False, adds=adds))
     except InputError as error:
         raise InputError(f"Graph {position}: {error}") from error
 
 
-def _union_of_networkx(graphs: list[Any]) -> Graph:
+def _union_of_networkx(graphs: list[Any], adds: bool) -> Graph:
     """As one table, so that each attribute gets one type in all the graphs."""
     import networkx
 
-    whole = networkx.MultiGraph()
+    whole = networkx.MultiDiGraph()  # An edge and its reverse are no repeats.
     ids: list[str] = []
     for graph in graphs:
         numbers = {node: len(ids) + place for place, node in enumerate(graph)}
@@ -88,8 +94,7 @@ def _union_of_networkx(graphs: list[Any]) -> Graph:
         whole.add_edges_from(
             (numbers[a], numbers[b], data) for a, b, data in graph.edges(data=True)
         )
-    # As for a plain graph: an edge and its reverse are repeats here, and must not add up.
-    roles = Roles(id="id", guess_label=False, schema=Schema(rules=[]))
+    roles = Roles(id="id", guess_label=False, schema=Schema(rules=[Rule.REPEATS_ADD_UP] * adds))
     union = Graph.of(assemble(networkx_tables(whole, "the graphs"), roles))
     return Graph(
         adjacency=union.adjacency, ids=pl.Series("id", ids, pl.String), columns=union.columns

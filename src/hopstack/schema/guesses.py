@@ -53,10 +53,6 @@ class Guess(Enum):
     )
     NAMES_UNUSED = "The nodes of {file} go by its own ids. `id={column!r}` gives them their names."
     GRAPH_IDS = "The graphs' ids are {place}."
-    ONE_TYPE = (
-        "{source!r} and {target!r} of {file} both count their nodes, and equal numbers were taken "
-        "for one node. If they are two node types, pass `other_kind={target!r}`."
-    )
     MISSING_AS_ID = (
         "Took {mark!r} in {file} for a node. If it means that an end is not known, empty those "
         "cells."
@@ -65,10 +61,6 @@ class Guess(Enum):
     # Edges
     ENDS = "The edges of {file} go from {source!r} to {target!r}."
     WEIGHTS = "The weights are {place}. `ignore={column!r}` drops them."
-    NO_WEIGHTS = (
-        "Did not use {names} in {file}. If one holds the edges' weights, name it with `weight`. "
-        "`edge_features` learns from them."
-    )
     UNDIRECTED = "Read {file} as undirected. Pass `directed` to keep its directions."
     AGAINST = "Made an edge type of its own, {name!r}, of {edges} of negative weight in {file}."
     SEVERAL_VALUES = (

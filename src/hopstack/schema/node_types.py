@@ -10,7 +10,7 @@ from scipy import sparse
 
 from hopstack.runtime.messages import InputError, note
 from hopstack.schema.edge_columns import are_twins, two_node_types
-from hopstack.schema.guesses import READ_AS_FITTED, Guess
+from hopstack.schema.guesses import READ_AS_FITTED
 from hopstack.schema.ids import sample_of
 from hopstack.schema.role_columns import END_NAMES, end_name, role_name
 from hopstack.schema.roles import Roles
@@ -18,11 +18,14 @@ from hopstack.schema.table import Table
 from hopstack.schema.table_sample import TableSample
 from hopstack.schema.words import singular
 
-# Words for a part that a node plays, which make no other node type.
+# Words for one end of a link between equals, which make no other node type.
+_PEERS = re.compile(
+    "friend|follow|neighbo|other|partner|contact|peer|cit|refer|source|target|src|dst|from|^to"
+)
+# Words for a part that a node plays. Those who play it may have numbers of their own.
 _PARTS_PLAYED = re.compile(
-    "friend|follow|parent|child|manager|boss|neighbo|other|partner|contact|peer|cit|refer|buyer"
-    "|seller|source|target|src|dst|from|^to"
-    "|supervis|mentor|report(s|ing)?to|directreport|invite[der]|advis(e|or(?!y))"
+    "parent|child|manager|boss|buyer|seller|supervis|mentor|report(s|ing)?to|directreport"
+    "|invite[der]|advis(e|or(?!y))"
 )
 # No person is a thing.
 _PEOPLE = re.compile(
@@ -79,17 +82,12 @@ def _guessed(
         if not np.isin(starts, ends).any() and not isinstance(edges, TableSample):
             return None
         return _not_predicted(edges, dict(zip(nouns, (source, target), strict=True)), nodes, named)
-    # The first rows of a sorted file say nothing of its shape.
-    if not isinstance(edges, TableSample) and _are_shaped_apart(edges, source, target, samples):
+    if _may_count_apart(edges, source, target, samples):
         raise InputError(
             f"{both} each count their own ids, so they may be two node types. If they are, name "
             f"the one that is not predicted, as in `other_kind={target!r}`. If equal numbers are "
             f"one node, pass `other_kind='none'`. {READ_AS_FITTED}"
         )
-    if all(role_name(name).endswith("id") for name in (source, target)):
-        starts, ends = _numbers(edges, source, target)
-        if np.isin(starts, ends).any() and not _look_like_one_type(starts, ends):
-            Guess.ONE_TYPE.warn(file=edges.name, source=source, target=target)
     return None
 
 
@@ -123,7 +121,8 @@ def _are_named_alike(source: str, target: str) -> bool:
         or are_twins(source, target)
         or names[0] in names[1]
         or names[1] in names[0]
-        or any(_PARTS_PLAYED.search(name) and not _THINGS.fullmatch(name) for name in names)
+        or any(_PEERS.search(name) and not _THINGS.fullmatch(name) for name in names)
+        or (len(names[0]) > 3 and names[0][:-1] == names[1][:-1])  # As payer and payee.
     )
 
 
@@ -132,10 +131,19 @@ def _numbers(edges: Table, source: str, target: str) -> tuple[np.ndarray, np.nda
     return pairs[source].to_numpy(), pairs[target].to_numpy()
 
 
-def _are_shaped_apart(edges: Table, source: str, target: str, samples: list[pl.Series]) -> bool:
-    """Whether both fill a run of numbers from the same start, and one run is much the shorter."""
+def _may_count_apart(edges: Table, source: str, target: str, samples: list[pl.Series]) -> bool:
+    """Whether both fill a run of numbers from the same start, and nothing shows them to be one.
+
+    One run must be much the shorter, unless the columns are called the ids of unlike things.
+    """
+    names = [role_name(name) for name in (source, target)]
+    plays_a_part = edges.has_header and any(map(_PARTS_PLAYED.search, names))
+    called_apart = all(name.endswith("id") for name in names) and not plays_a_part
+    most = 1 if called_apart else _UNLIKE
     fewer, more = sorted(int(each.cast(pl.Int64).to_numpy().max()) for each in samples)
-    if len(edges) < _FEWEST_TO_JUDGE or fewer > _UNLIKE * more:
+    # The first rows of a sorted file say nothing of its shape.
+    partial = isinstance(edges, TableSample)
+    if len(edges) < _FEWEST_TO_JUDGE or fewer > most * more or (partial and not called_apart):
         return False
     starts, ends = _numbers(edges, source, target)
     short, long = sorted((np.unique(starts), np.unique(ends)), key=lambda ids: ids[-1])
@@ -144,26 +152,35 @@ def _are_shaped_apart(edges: Table, source: str, target: str, samples: list[pl.S
         counts = filled[0] >= _DENSE and bool(np.isin(short, long).any())
     else:
         counts = short[0] == long[0] and min(filled) >= _DENSE_UNNAMED
-    return counts and short[-1] <= _UNLIKE * long[-1] and not _look_like_one_type(starts, ends)
-
-
-def _look_like_one_type(starts: np.ndarray, ends: np.ndarray) -> bool:
-    return _avoid_loops(starts, ends) or _is_hierarchy(starts, ends) or _is_hierarchy(ends, starts)
-
-
-def _is_hierarchy(children: np.ndarray, parents: np.ndarray) -> bool:
-    """Each child has one parent, few parents have none, and following them never cycles."""
-    if len(np.unique(children)) < len(children):
+    if not counts or short[-1] > most * long[-1]:
         return False
-    if np.isin(np.unique(parents), children, invert=True).mean() > _MOST_ROOTS:
+    return not (
+        _avoid_loops(starts, ends)
+        or _is_mutual(starts, ends)
+        or _is_hierarchy(starts, ends, 1 if plays_a_part else _MOST_ROOTS)
+    )
+
+
+def _is_hierarchy(starts: np.ndarray, ends: np.ndarray, most_roots: float) -> bool:
+    """Few parents have none, and following them never cycles, though the first may be its own."""
+    from scipy.sparse.csgraph import connected_components
+
+    roots = min(
+        np.isin(np.unique(a), b, invert=True).mean() for a, b in ((starts, ends), (ends, starts))
+    )
+    ids, places = np.unique([starts, ends], return_inverse=True)
+    if roots > most_roots or (starts[starts == ends] > ids[0]).any():
         return False
-    ids, places = np.unique([children, parents], return_inverse=True)
-    links = sparse.coo_array(
-        (np.ones(len(children)), tuple(places.reshape(2, -1))), (len(ids),) * 2
-    )
-    return bool(
-        sparse.csgraph.connected_components(links, directed=False)[0] == len(ids) - len(children)
-    )
+    links = sparse.coo_array((np.ones(len(starts)), tuple(places.reshape(2, -1))), (len(ids),) * 2)
+    return bool(connected_components(links, connection="strong")[0] == len(ids))
+
+
+def _is_mutual(starts: np.ndarray, ends: np.ndarray) -> bool:
+    """Whether most edges are listed both ways, where few of the possible ones are listed at all."""
+    size = max(starts.max(), ends.max()) + 1
+    pairs = np.unique(starts * size + ends)
+    sparse_enough = 4 * len(pairs) < len(np.unique(starts)) * len(np.unique(ends))
+    return bool(sparse_enough and np.isin(ends * size + starts, pairs).mean() > 0.5)
 
 
 def _avoid_loops(starts: np.ndarray, ends: np.ndarray) -> bool:

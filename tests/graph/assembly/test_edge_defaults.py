@@ -7,6 +7,7 @@ import pytest
 from reading import edges_of, read, write
 
 from hopstack import Graph, InputError, NodeClassifier, read_graph
+from hopstack.graph.collection import GraphCollection
 from hopstack.io import chunks
 from hopstack.runtime.store import budget
 from hopstack.schema.schema import Schema
@@ -144,3 +145,44 @@ def test_a_digraph_is_directed_and_half_a_matrix_is_not(tmp_path):
     assert Graph.from_networkx(nx.DiGraph([(0, 1)])).directed
     np.save(path := tmp_path / "a.npy", np.eye(4, k=1))
     assert not read_graph(path).directed
+
+
+def test_ends_that_are_each_numbered_from_one_are_asked_about():
+    random, rows = np.random.default_rng(1), 1 + np.arange(300)
+    advised = pl.DataFrame({"student_id": rows, "advisor_id": random.integers(1, 31, 300)})
+    paid = pl.DataFrame(random.integers(1, 200, (500, 2)), ["account_id", "merchant_id"])
+    for edges in (advised, paid):
+        with pytest.raises(InputError, match="may be two node types"):
+            Graph.from_frames(edges)
+
+
+@pytest.mark.parametrize("first", [None, 1])
+def test_a_hierarchy_and_mutual_links_are_of_one_type(first):
+    managers = [first, *(2 + np.arange(59) // 15 - (np.arange(59) < 15)).tolist()]
+    staff = pl.DataFrame({"employee_id": range(1, 61), "manager_id": managers})
+    assert Graph.from_frames(staff).num_nodes == 60
+    ring = np.arange(60), (np.arange(60) + 1) % 60
+    games = pl.DataFrame({"home_id": np.append(*ring), "away_id": np.append(*ring[::-1])})
+    assert Graph.from_frames(games).num_nodes == 60
+
+
+def test_repeats_add_up_in_a_list_of_graphs():
+    import torch
+    from torch_geometric.data import Data
+
+    ends = [(0, 1), (0, 1), (1, 2), (2, 1), (2, 3)]
+    for graph in (nx.MultiDiGraph(ends), Data(edge_index=torch.tensor(ends).T, num_nodes=4)):
+        graphs = GraphCollection.from_graphs([graph, graph], ["a", "b"])
+        assert graphs[1].adjacency.toarray().diagonal(1).tolist() == [2, 1, 1]
+        earlier = graphs.read_by(OLD)
+        assert earlier[1].adjacency.toarray().diagonal(1).tolist() == [1, 1, 1]
+        assert earlier.labels is graphs.labels
+
+
+def test_a_table_of_edges_that_the_fit_had_is_needed():
+    both = {"calls": PAIRS[::2], "mails": PAIRS[1::2]}
+    model = NodeClassifier(effort="quick").fit(Graph.from_frames(both, NODES, label="side"))
+    with pytest.raises(InputError, match="the edges 'mails', which this data lacks"):
+        model.predict(Graph.from_frames({"calls": PAIRS}, NODES, label=False))
+    empty = Graph.from_frames(both | {"mails": PAIRS[:0]}, NODES, label=False)
+    assert len(model.predict(empty)) == SIZE

@@ -130,6 +130,11 @@ class LinkedTables(Featurizer):
                 text = f"Took the edges {alike[0]!r} for those that were {name!r} in the fit."
                 note("guessed", text)
                 found[name] = replace(left.pop(alike[0]), name=name)
+            elif self.by_file and not name.endswith(AGAINST):
+                raise InputError(
+                    f"The model was fitted with the edges {name!r}, which this data lacks. Give "
+                    "that table too; one with only its header says that there are none."
+                )
             else:
                 text = f"The model was fitted with the edges {name!r}, and now there are none."
                 note("warning", text)

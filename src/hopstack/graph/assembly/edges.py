@@ -26,7 +26,6 @@ from hopstack.schema.node_types import other_end
 from hopstack.schema.roles import Roles
 from hopstack.schema.rules import Rule
 from hopstack.schema.table import Table, take_columns
-from hopstack.schema.table_sample import TableSample
 from hopstack.schema.times import TIME
 
 MAX_EDGE_TYPES, AGAINST = 200, "against"
@@ -130,12 +129,9 @@ class EdgeList:
             source, target = end_columns(candidates, roles, nodes)
         weight = weight_column(candidates.without([source, target]), roles)
         rest = candidates.without([source, target, weight, table.index])
-        # Whole graphs have no edge features, and edges that are too many to hold cannot keep any.
-        keeps = not whole_graphs and (roles.schema or not isinstance(table, TableSample))
-        features = feature_columns(rest, roles) if keeps else []
+        features = [] if whole_graphs else feature_columns(rest, roles)
         if unused := rest.new(rest.without(features).names):
-            plain = weight or keeps or whole_graphs
-            (Guess.UNUSED if plain else Guess.NO_WEIGHTS).say(names=listed(unused), file=table.name)
+            Guess.UNUSED.say(names=listed(unused), file=table.name)
         if features and not (roles.edge_features or roles.schema):
             text = f"Took {listed(features)} in {table.name} for features of the edges"
             note("guessed", f"{text}. `weight` makes one their weight, and `ignore` drops one.")

@@ -11,7 +11,14 @@ import polars as pl
 from hopstack.graph.adjacency import Dropped, usable_edges
 from hopstack.graph.assembly.edge_rows import EdgeRows
 from hopstack.graph.assembly.edges import EdgeList
-from hopstack.runtime.messages import InputError, Note, held_notes, muted_notes, note_together
+from hopstack.runtime.messages import (
+    InputError,
+    Note,
+    held_notes,
+    listed,
+    muted_notes,
+    note_together,
+)
 from hopstack.runtime.store.adjacency import Adjacency
 from hopstack.runtime.store.entries import Entries, through_store
 from hopstack.runtime.store.partitioned import Partitioned, even_parts
@@ -20,7 +27,7 @@ from hopstack.schema.edge_columns import looks_like_weights
 from hopstack.schema.missing_ends import marks_of_no_end
 from hopstack.schema.roles import Roles
 from hopstack.schema.rules import Rule
-from hopstack.schema.table import OnlyWholeError, Table
+from hopstack.schema.table import OnlyWholeError, Table, is_plain
 from hopstack.schema.table_sample import Chunk, TableSample
 
 
@@ -31,6 +38,7 @@ class _Columns:
     Attributes:
         guessed: A third column of which only the values say whether it holds weights.
         missing: Marks, such as NULL, that stand for an empty end.
+        constant: The other columns that have one value in the sample, and so are no features.
     """
 
     source: str
@@ -38,6 +46,7 @@ class _Columns:
     weight: str | None
     mark: DecimalMark
     guessed: str | None
+    constant: dict[str, str | None]
     missing: tuple[str, ...] = ()
 
     def read(self, table: Table) -> EdgeRows:
@@ -51,6 +60,8 @@ class _Columns:
         weighted = self.weight is not None
         if self.guessed and looks_like_weights(table, self.guessed, weighted) != weighted:
             raise OnlyWholeError(f"only some rows of {table.place(self.guessed)} look like weights")
+        if varied := [k for k, v in self.constant.items() if table.text(k).ne_missing(v).any()]:
+            raise _has_features(table, varied)
         rows = self.read(table)
         if self.weight is None or rows.weights is None:
             return rows
@@ -119,16 +130,21 @@ class StreamedEdges(EdgeList):
     @classmethod
     def of(cls, first: EdgeList, sample: TableSample, roles: Roles, nodes: Table | None) -> Self:
         """From the list of the sample's edges."""
+        if first.columns.width:
+            raise _has_features(sample, first.columns.columns)
         if not first.is_plain:
-            raise OnlyWholeError(f"{sample.name} has edge features or two node types")
+            raise OnlyWholeError(f"{sample.name} has two node types")
         source, target, weight = first.names
         others = roles.usable(sample).without([source, target]).names
         guessed = (
             others[0] if len(others) == 1 and not (sample.has_header or roles.weight) else None
         )
-        chosen = _Columns(
-            source, target, weight, sample.mark_of(weight) if weight else ".", guessed
-        )
+        plain = [
+            k for k in others if k != weight and is_plain(sample.frame[k]) and not roles.schema
+        ]
+        constant = {k: sample.text(k)[0] for k in plain if sample.frame[k].n_unique() == 1}
+        mark: DecimalMark = sample.mark_of(weight) if weight else "."
+        chosen = _Columns(source, target, weight, mark, guessed, constant)
         notes: list[Note] = []
 
         def counts() -> Iterator[pl.DataFrame]:
@@ -185,6 +201,11 @@ class StreamedEdges(EdgeList):
         total = Dropped(*map(sum, zip(*reports, strict=True)))
         total.say(adjacency.nnz // (1 if directed else 2), directed, adds)
         return adjacency
+
+
+def _has_features(table: Table, columns: list[str]) -> OnlyWholeError:
+    text = f"{table.name} has features of the edges in {listed(columns)}"
+    return OnlyWholeError(f"{text}, which `ignore` can drop")
 
 
 def _mentions(task: tuple[int, Chunk], chosen: _Columns) -> tuple[pl.DataFrame, list[Note]]:
