@@ -85,9 +85,9 @@ def _check_page(out: Path, inputs: list[Path], of_molecules: bool) -> None:
 
     if not of_molecules:
         raise InputError("--out draws a molecule's explanation. For a node's, there is --json.")
+    check_output([out], inputs)
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"Cannot write {out}: end its name in .html.")
-    check_output([out], inputs)
 
 
 def _show_molecule(found: dict[str, Any], output: OutputOptions, out: Path | None) -> None:

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from hopstack.cli.options import panel
 from hopstack.cli.terminal import Lines
+from hopstack.options.output import RowOptions
 from hopstack.runtime.messages import InputError
 
 _EMBEDDING_SUFFIXES = (".csv", ".tsv", ".parquet", ".npy")
@@ -16,7 +17,7 @@ _option = panel("Output")
 
 
 @dataclass(frozen=True)
-class ExtraOptions:
+class ExtraOptions(RowOptions):
     coverage: Annotated[
         float | None,
         _option(
@@ -30,7 +31,7 @@ class ExtraOptions:
 
     def check(self, results: Sequence[Path], inputs: Sequence[Path]) -> None:
         """Refuse what cannot be done, before any long work."""
-        from hopstack.runtime.store.writing import check_output
+        from hopstack.runtime.store.writing import check_output, refuse_url
 
         if self.coverage is not None:
             from hopstack.validation.sets import check_coverage
@@ -38,6 +39,7 @@ class ExtraOptions:
             check_coverage(self.coverage)
         if (path := self.embeddings) is None:
             return
+        refuse_url(path)
         if path.suffix.lower() not in _EMBEDDING_SUFFIXES:
             raise InputError(f"End --embeddings {path} in .csv, .tsv, .parquet or .npy.")
         own = path.resolve()
@@ -48,5 +50,5 @@ class ExtraOptions:
         except InputError as error:
             raise InputError(str(error).replace("`out`", "`embeddings`")) from error
 
-    def rows(self) -> Lines:
+    def lines(self) -> Lines:
         return [] if self.embeddings is None else [("Embeddings", str(self.embeddings))]

@@ -49,7 +49,7 @@ def fit(
     summary = run_fit(
         data, model, resources, output, out, resume, not no_report, extras, context.params
     )
-    output.show(summary, [*summary_rows(summary, out), *extras.rows()])
+    output.show(summary, [*summary_rows(summary, out), *extras.lines()])
 
 
 def run_fit(

@@ -11,10 +11,15 @@ from hopstack.cli.figures import addition_rows
 from hopstack.cli.resources import joined
 from hopstack.cli.terminal import OutputOptions
 from hopstack.options.model import QueueOptions, ResourceOptions
+from hopstack.options.output import TableOptions
+from hopstack.runtime.urls import without_password
 
 ModelFile = Annotated[
     Path, typer.Argument(metavar="MODEL_FILE", help="The model.safetensors that fit wrote.")
 ]
+_OUT = (
+    "A .csv, .tsv, .parquet or .xlsx; or with --table a SQLite or DuckDB file, or a server's URL."
+)
 
 
 def predict(
@@ -24,17 +29,19 @@ def predict(
     output: OutputOptions,
     queue: QueueOptions,
     extras: ExtraOptions,
-    out: Annotated[Path, typer.Option("--out", metavar="FILE", help="A .csv, .tsv or .parquet.")],
+    table: TableOptions,
+    out: Annotated[str, typer.Option("--out", metavar="FILE|URL", help=_OUT)],
 ) -> None:
     """Label a graph with a saved model. The graph may have new nodes, and needs no labels.
 
     Example: hopstack predict results/model.safetensors --edges edges.csv --nodes nodes.csv --out
     new.csv
     """
-    from hopstack.io.output import check_table
+    from hopstack.io.destinations import destination_of
 
-    check_table(out, [model_file, *data.paths()])
-    extras.check([out], [model_file, *data.paths()])
+    inputs = [model_file, *data.paths()]
+    destination = destination_of(out, table, inputs, data)
+    extras.check([Path(out)], inputs)
 
     from hopstack.pipeline.answers import Answers
     from hopstack.pipeline.pipeline import Pipeline
@@ -43,19 +50,23 @@ def predict(
 
     with output.notes(), joined(resources, output) as allowed:
         pipeline = Pipeline.load(model_file)
+        destination = destination.checked_for(pipeline.schema)
         asked = Queue.asked(pipeline.target, earlier=pipeline.plan.queue, **vars(queue))
         graph = data.load_for(pipeline, allowed)
+        wanted = graph.task.asked & ~graph.task.known if extras.rows == "new" else graph.task.asked
+        destination.check_size(int(wanted.sum()))
         with allowed.open(pipeline.job(), graph) as (space, graph):
-            blocks, count = pipeline.blocks(graph, space), int(graph.task.asked.sum())
+            blocks = pipeline.blocks(graph, space)
             outputs = pipeline.model.outputs(blocks)
             answers = Answers.of(pipeline, graph, outputs, extras.coverage, asked)
-            write_predictions(answers, out)
+            count = write_predictions(answers, destination, extras.rows)
             added = answers.summary()
             if extras.embeddings is not None:
                 write_embeddings(graph.ids, pipeline.model.embeddings(blocks), extras.embeddings)
     entities = graph.task.entities
-    labelled = f"{entities.answerable[graph.task.asked].sum():,} {entities.noun}"
+    labelled = count - (wanted & ~entities.answerable).sum()
+    lines = [("Labelled", f"{labelled:,} {entities.noun}"), ("Results", str(destination))]
     output.show(
-        {"rows": count, "out": str(out)} | added,
-        [("Labelled", labelled), ("Results", str(out)), *addition_rows(added), *extras.rows()],
+        {"rows": count, "out": without_password(out), "table": table.table} | added,
+        [*lines, *addition_rows(added), *extras.lines()],
     )

@@ -17,7 +17,7 @@ def suggest(
     seeded: SeedOptions,
     where: DeviceOptions,
     output: OutputOptions,
-    out: Annotated[Path, typer.Option("--out", metavar="FILE", help="A .csv, .tsv or .parquet.")],
+    out: Annotated[Path, typer.Option("--out", metavar="FILE", help="A .csv, .parquet or .xlsx.")],
     count: Annotated[int, typer.Option(metavar="N", min=1, help="How many to suggest.")] = 30,
 ) -> None:
     """Say which nodes to label next. There need be no labels yet.

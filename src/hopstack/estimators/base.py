@@ -21,9 +21,11 @@ from hopstack.graph.entities import Level, Molecules
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Groups, Labels
 from hopstack.graph.side_by_side import stack_graphs
+from hopstack.io.destinations import destination_of
 from hopstack.models.training.device import checked_device
 from hopstack.options.declare import values_of
 from hopstack.options.model import FitOptions, ModelOptions, ResourceOptions
+from hopstack.options.output import RowOptions, TableOptions
 from hopstack.pipeline.answers import Answers
 from hopstack.pipeline.budget import Job
 from hopstack.pipeline.pipeline import Pipeline
@@ -80,13 +82,40 @@ class Estimator(ModelOptions, ResourceOptions, BaseEstimator):
         with collecting_notes(), self._workspace(plan.job(data), data) as (space, data):
             return self._adopt(Pipeline.fit(plan, data, space, folder, resume)[0])
 
-    def predict_frame(self, data: Any, coverage: float | None = None) -> Any:
+    def predict_frame(self, data: Any, coverage: float | None = None, rows: str = "all") -> Any:
         """The table of predictions.csv: in pandas if the data came from pandas, else in polars.
 
         Ids and labels keep the type that they came in. With `coverage`, it has prediction sets, or
-        intervals that hold so often.
+        intervals that hold so often. `rows="new"` keeps only the rows that have no label.
         """
-        return self._answers(data, coverage).frame()
+        wanted = RowOptions(rows=rows)
+        return self._answers(data, coverage).frame(wanted.rows)
+
+    def write_predictions(
+        self,
+        data: Any,
+        out: Any,
+        *,
+        table: str | None = None,
+        if_exists: str = "fail",
+        rows: str = "all",
+        coverage: float | None = None,
+    ) -> None:
+        """Write the table of `predict_frame` as `hopstack predict` does: wholly, or not at all.
+
+        Args:
+            data: What to score.
+            out: A .csv, .tsv, .parquet or .xlsx file, a SQLite or DuckDB file, or a server's URL.
+            table: For a database, the table to write, as NAME or SCHEMA.NAME.
+            if_exists: If hopstack wrote that table before: "fail", "append" or "replace".
+            rows: "all", or the "new" ones, which have no label.
+            coverage: As for `predict_frame`.
+        """
+        wanted, options = RowOptions(rows=rows), TableOptions(table=table, if_exists=if_exists)
+        destination = destination_of(out, options).checked_for(self._fitted().schema)
+        destination.write(
+            self._answers(data, coverage).batches(wanted.rows, destination.keeps_types)
+        )
 
     def suggest(self, data: Any, count: int) -> pl.DataFrame:
         """The `id` of `count` rows to label next, and how many rows each `stands_for`.

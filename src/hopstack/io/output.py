@@ -1,30 +1,89 @@
-"""Write tables as CSV, TSV or Parquet."""
+"""Where a table is written: CSV, TSV, Parquet or a workbook, or a table of a database."""
 
 import io
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Self
 
 import polars as pl
 
 from hopstack.io.formulas import neutralise
+from hopstack.io.xlsx import check_fits_a_sheet, write_xlsx
 from hopstack.runtime.messages import InputError
 from hopstack.runtime.store.writing import check_output, whole_file
+from hopstack.schema.schema import Schema
 
 _PARQUET, _TSV = (".parquet", ".pq"), (".tsv", ".tab")
+_XLSX = ".xlsx"
 # All but the first promise no format of their own.
 _CSV = (".csv", "", ".txt", ".dat", ".out", ".tmp")
+SUFFIXES = (*_PARQUET, *_TSV, *_CSV, _XLSX)
+
+
+class Destination(ABC):
+    """Where predictions go. As text, it is what the user is told."""
+
+    @property
+    def keeps_types(self) -> bool:
+        """Whether ids and labels go in the types that they came in, and not as text."""
+        return True
+
+    def checked_for(self, fitted: Schema) -> Self:
+        """For the model with this schema. It refuses what `write` would, before the long work."""
+        return self
+
+    def check_size(self, rows: int) -> None:  # noqa: B027  Most have no limit.
+        """The same, once the data has been read."""
+
+    @abstractmethod
+    def write(self, frames: Iterable[pl.DataFrame]) -> None:
+        """Write these batches of rows, of which there is at least one: all of them, or none."""
+
+
+@dataclass(frozen=True)
+class TableFile(Destination):
+    """It `is_a_table` if it holds earlier predictions and lies in the folder of the database."""
+
+    path: Path
+    is_a_table: bool = False
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    @property
+    def keeps_types(self) -> bool:
+        return self.path.suffix.lower() == _XLSX
+
+    def checked_for(self, fitted: Schema) -> Self:
+        if self.is_a_table and is_read_by(fitted, self.path.stem):
+            raise InputError(f"{self.path} is an input and would be overwritten. Change `out`.")
+        return self
+
+    def check_size(self, rows: int) -> None:
+        if self.path.suffix.lower() == _XLSX:
+            check_fits_a_sheet(rows)
+
+    def write(self, frames: Iterable[pl.DataFrame]) -> None:
+        write_table(frames, self.path)
+
+
+def is_read_by(fitted: Schema, table: str) -> bool:
+    """Whether a model of a database predicts this table, or one of its keys leads to it."""
+    sides = f"={fitted.table}.=" + "=".join(fitted.foreign_keys)
+    return fitted.table is not None and f"={table}.".casefold() in sides.casefold()
 
 
 def check_table(path: str | Path, inputs: Iterable[str | Path] = ()) -> None:
     """As `check_output`, for a file that `write_table` is to write."""
-    if Path(path).suffix.lower() not in (*_PARQUET, *_TSV, *_CSV):
-        raise InputError(f"Cannot write {path}: end its name in .csv, .tsv or .parquet.")
     check_output([path], inputs)
+    if Path(path).suffix.lower() not in SUFFIXES:
+        raise InputError(f"Cannot write {path}: end its name in .xlsx, .csv, .tsv or .parquet.")
 
 
 def write_table(table: pl.DataFrame | Iterable[pl.DataFrame], path: str | Path) -> None:
-    """Write Parquet, TSV or CSV, by the suffix. Formulas are neutralised except in Parquet.
+    """Write the format that the suffix names. In CSV and TSV, formulas are neutralised.
 
     The table may come in batches of rows, of which only one is held at a time.
     """
@@ -34,10 +93,12 @@ def write_table(table: pl.DataFrame | Iterable[pl.DataFrame], path: str | Path) 
     with whole_file(path) as temporary:
         if suffix in _PARQUET:
             _write_parquet(frames, temporary)
-            return
-        with temporary.open("wb") as file:
-            for number, frame in enumerate(frames):
-                _write_text(frame, file, "\t" if suffix in _TSV else ",", number == 0)
+        elif suffix == _XLSX:
+            write_xlsx(frames, temporary)
+        else:
+            with temporary.open("wb") as file:
+                for number, frame in enumerate(frames):
+                    _write_text(frame, file, "\t" if suffix in _TSV else ",", number == 0)
 
 
 def _write_parquet(frames: Iterable[pl.DataFrame], path: Path) -> None:

@@ -26,6 +26,7 @@ from hopstack.validation.sets import Intervals, Sets, TooFewLabelsError
 DEFAULT_COVERAGE = 0.9
 # The id, the labels and the confidence take about as much room as this many outputs.
 _OTHER_CELLS = 12
+_LABELS = ("prediction", "given", "nearest_given")
 
 
 class _Addition(ABC):
@@ -164,8 +165,10 @@ class Answers:
     def has_queue(self) -> bool:
         return any(isinstance(each, _Queue) for each in self.additions)
 
-    def batches(self) -> Iterator[pl.DataFrame]:
-        target, keys = self.pipeline.target, {"id": self.data.ids}
+    def batches(self, which: str = "all", typed: bool = False) -> Iterator[pl.DataFrame]:
+        """All rows or the "new" ones. If `typed`, ids and labels have the types they came in."""
+        target, ids = self.pipeline.target, self.data.ids
+        keys = {"id": self.data.origin.typed(ids) if typed else ids}
         answered, asked = self.data.task.entities.answerable, self.data.task.asked
         if (dated := self.data.task.dated) is not None:
             keys["time"] = as_moments(dated.times)
@@ -176,14 +179,14 @@ class Answers:
             )
             for addition in self.additions:
                 columns |= addition.columns(rows, outputs)
-            yield _only_where(answered[rows], pl.DataFrame(columns)).filter(asked[rows])
+            table = _only_where(answered[rows], pl.DataFrame(columns)).filter(asked[rows])
+            table = table.filter(pl.col("given").is_null()) if which == "new" else table
+            labels = (name for name in _LABELS if typed and name in table)
+            yield table.with_columns(target.native(table[name]) for name in labels)
 
-    def frame(self) -> Any:
-        """The whole table, with ids and labels in the types that they came in."""
-        table, target = pl.concat(self.batches()), self.pipeline.target
-        names = ("prediction", "given", "nearest_given")
-        labels = [target.native(table[name]) for name in names if name in table]
-        table = table.with_columns(self.data.origin.typed(table["id"]), *labels)
+    def frame(self, which: str = "all") -> Any:
+        """The whole table, typed, and in pandas if the data was."""
+        table = pl.concat(self.batches(which, typed=True))
         return _in_pandas(table) if self.data.origin.from_pandas else table
 
     def summary(self) -> dict[str, Any]:

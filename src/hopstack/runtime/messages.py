@@ -143,13 +143,16 @@ def unknown_name(what: str, name: str, valid: Iterable[str]) -> InputError:
 
     >>> print(unknown_name("setting", "widht", ["depth", "width"]))
     There is no setting 'widht'. Did you mean 'width'? The choices are: depth, width.
+    >>> print(unknown_name("setting", "width", []))
+    There is no setting 'width'. There are none to choose from.
     """
     names = list(valid)
     by_folded = {choice.casefold(): choice for choice in names}
     nearest = difflib.get_close_matches(str(name).casefold(), by_folded, n=1, cutoff=0.4)
     hint = f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
     listed = ", ".join(names[:30]) + (", …" if len(names) > 30 else "")
-    return InputError(f"There is no {what} {name!r}.{hint} The choices are: {listed}.")
+    choices = f"The choices are: {listed}." if names else "There are none to choose from."
+    return InputError(f"There is no {what} {name!r}.{hint} {choices}")
 
 
 def cause_of(error: Exception) -> str:

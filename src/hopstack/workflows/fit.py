@@ -15,6 +15,7 @@ from hopstack.analysis.report.subject import Subject
 from hopstack.analysis.summary import describe
 from hopstack.domains.molecules.splitter import warn_of_parted_twins
 from hopstack.graph.data import Data
+from hopstack.io.output import TableFile
 from hopstack.pipeline.answers import Answers, check_can_cover
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.plan import Plan
@@ -40,6 +41,7 @@ def fit_to_folder(
     *,
     resume: bool = False,
     report: bool = True,
+    rows: str = "all",
     coverage: float | None = None,
     embeddings: Path | None = None,
     extra: dict[str, Any] | None = None,
@@ -56,7 +58,7 @@ def fit_to_folder(
         pipeline, blocks, summary = subject.pipeline, subject.blocks, subject.summary
         with whole_folder(out) as staging:
             answers = Answers.of(pipeline, data, subject.outputs, coverage, plan.queue)
-            write_predictions(answers, staging / "predictions.csv")
+            write_predictions(answers, TableFile(staging / "predictions.csv"), rows)
             pipeline.save(staging / "model.safetensors")
             summary |= answers.summary() | {"notes": [*map(asdict, notes)]} | (extra or {})
             (staging / _SUMMARY).write_bytes(_as_json(summary))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from hopstack.io.output import write_table
+from hopstack.io.output import Destination, write_table
 from hopstack.pipeline.answers import Answers
 from hopstack.runtime.messages import note
 from hopstack.runtime.store.rows import Tall, dense, spans
@@ -14,22 +14,25 @@ from hopstack.runtime.store.writing import whole_file
 from hopstack.targets.categorical import Categorical
 
 
-def write_predictions(answers: Answers, path: Path) -> None:
-    target, given = answers.pipeline.target, set[str]()
+def write_predictions(answers: Answers, destination: Destination, rows: str = "all") -> int:
+    """Returns the number of rows written."""
+    target, given, sizes = answers.pipeline.target, set[str](), list[int]()
 
     def tables() -> Iterator[pl.DataFrame]:
-        for table in answers.batches():
+        for table in answers.batches(rows, destination.keeps_types):
+            sizes.append(table.height)
             if isinstance(target, Categorical):
                 given.update(table["prediction"].drop_nulls().unique().head(2))
             yield table
 
-    write_table(tables(), path)
-    if len(answers.outputs) > 10 * target.width and len(given) == 1 and not answers.has_queue:
+    destination.write(tables())
+    if sum(sizes) > 10 * target.width and len(given) == 1 and not answers.has_queue:
         note(
             "warning",
             f"Every prediction is {given.pop()!r}. The other classes may need more labels, or "
             "choose by `metric='macro-f1'`, or make a queue of one with `positive`.",
         )
+    return sum(sizes)
 
 
 def write_embeddings(ids: pl.Series, embeddings: Tall, path: Path) -> None:

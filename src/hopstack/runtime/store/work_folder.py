@@ -23,6 +23,7 @@ from hopstack.runtime.store.cache import cache_folder
 from hopstack.runtime.store.digest import digest
 from hopstack.runtime.store.locks import locked
 from hopstack.runtime.store.rows import Matrix, Rows
+from hopstack.runtime.store.writing import refuse_url
 
 # Each user of a shared disk has a folder of their own.
 NAME = "hopstack-work" + ("" if sys.platform == "win32" else f"-{os.getuid()}")
@@ -159,6 +160,7 @@ def work_folder(
     last. Others' files are never removed.
     """
     path = Path(cache_folder() if parent is None else parent).expanduser() / NAME
+    refuse_url(path)
     work, finished = WorkFolder(path, workers, progress), False
     # Runs come and go one at a time, so that none removes the folder as another enters it.
     door = path.with_name(f"{NAME}.lock")

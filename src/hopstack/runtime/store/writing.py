@@ -1,6 +1,7 @@
 """Write files whole or not at all."""
 
 import os
+import re
 import secrets
 import shutil
 import tempfile
@@ -21,10 +22,20 @@ _ALIVE = "-lock"
 _NEW, _FIRST, _ASIDE = "new", "first", "aside"
 
 
+def refuse_url(path: Path) -> None:
+    """As a path, a URL is a folder that is named after its scheme, and then after its password."""
+    if len(path.parts) > 1 and re.fullmatch(r"[A-Za-z][\w+:]+:", path.parts[0]):
+        raise InputError(
+            f"{path.parts[0]}//… is a URL, where a file or a folder is needed. A database's URL "
+            "can be read as `database`, and predict can write to one with `out` and `table`."
+        )
+
+
 def check_output(paths: Iterable[str | Path], inputs: Iterable[str | Path] = ()) -> None:
     """Refuse, before any long work, files that cannot be written or that are among the inputs."""
     existing_inputs = [Path(path) for path in inputs if Path(path).exists()]
     for path in map(Path, paths):
+        refuse_url(path)
         with _explaining_failure(path):
             if path.exists() and not path.is_file():
                 raise InputError(f"{path} is not a file, so it cannot be replaced. Change `out`.")
@@ -156,6 +167,7 @@ def _work_folder(folder: Path) -> Iterator[Path]:
 @contextmanager
 def _made(folder: Path) -> Iterator[None]:
     """Make a folder, and take it away again if nothing was put in it."""
+    refuse_url(folder)
     created = [path for path in (folder, *folder.parents) if not path.exists()]
     folder.mkdir(parents=True, exist_ok=True)
     try:

@@ -1,0 +1,235 @@
+"""Write predictions to a table of a database, wholly or not at all."""
+
+import re
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from itertools import chain
+from pathlib import Path
+from typing import Self
+
+import polars as pl
+import polars.selectors as cs
+
+from hopstack.io.databases.connection import transaction
+from hopstack.io.databases.writers import Name, Writer, writer_for
+from hopstack.io.output import Destination, is_read_by
+from hopstack.io.written import WRITTEN_AT
+from hopstack.runtime.messages import InputError, listed, note
+from hopstack.runtime.store.writing import check_output
+from hopstack.runtime.urls import Url
+from hopstack.schema.schema import Schema, TableSchema
+
+_ROWS_AT_ONCE = 100_000
+# Values go into a column of their own family without being rounded or cut to a day.
+_FAMILIES = {
+    "binary": r"bytea|\w*blob|\w*binary",
+    "whole": r"bool|\w*int(eger|\d|\b)",
+    "number": "double|real|float|numeric|decimal",
+    "time": "timestamp|datetime",
+    "date": "date",
+}
+
+
+@dataclass(frozen=True)
+class DatabaseTable(Destination):
+    """Only a table that hopstack wrote is ever replaced, or one with its columns appended to.
+
+    So the user's own are safe without a need to tell whether two addresses are one database.
+
+    Attributes:
+        default_schema: For a `table` that names none, if this database has it.
+        fitted: The schema of the model, which names the tables that the job reads.
+    """
+
+    address: Url | Path
+    table: str
+    if_exists: str
+    default_schema: str | None = None
+    fitted: Schema = field(default_factory=Schema)
+
+    def __str__(self) -> str:
+        return f"table {self.table!r} of {self.address}"
+
+    def checked_for(self, fitted: Schema) -> Self:
+        (checked := replace(self, fitted=fitted)).check()
+        return checked
+
+    def check(self) -> None:
+        """It tries the rights that the write will need, on no rows."""
+        if isinstance(self.address, Path):
+            check_output([self.address])
+            if not self.address.exists():
+                return
+        with self._opened() as (writer, name, existing):
+            table, mark = writer.quoted(*name), writer.quoted(WRITTEN_AT)
+            if not existing:
+                writer.check_can_create(name)
+            else:
+                writer.run(f"INSERT INTO {table} ({mark}) SELECT NULL WHERE 1 = 0")
+                if self.if_exists == "replace":
+                    writer.run(f"DELETE FROM {table} WHERE 1 = 0")
+            writer.connection.rollback()
+
+    def write(self, frames: Iterable[pl.DataFrame]) -> None:
+        now = pl.lit(datetime.now(UTC)).alias(WRITTEN_AT)
+        batches = (_plain(frame.with_columns(now)) for frame in frames)
+        first = next(batches)
+        if isinstance(self.address, Path):
+            self.address.parent.mkdir(parents=True, exist_ok=True)
+        with self._opened() as (writer, name, existing):
+            names = _column_names(first.columns, writer)
+            types = dict(zip(names, self._types(first, writer, name), strict=True))
+            rows = _rows(chain([first], batches), names, _family(types["id"]) == "binary")
+            misfit = _misfit(types, existing)
+            if existing and self.if_exists == "append":
+                if misfit:
+                    raise InputError(
+                        f"Cannot append to {self}, which {misfit}. Change the table, name another "
+                        "`table`, or pass `if_exists='replace'`."
+                    )
+                writer.fill(name, rows)
+            elif existing.keys() == types.keys() and not misfit:
+                # Its indexes, grants and views stay, and readers see the old rows meanwhile.
+                writer.run(f"DELETE FROM {writer.quoted(*name)}")
+                writer.fill(name, rows)
+            else:
+                writer.make_anew(name, types, rows, bool(existing))
+                if existing:
+                    text = f"The columns changed, so {self} was made anew"
+                    note("warning", f"{text}. Give it again any indexes or grants that it had.")
+
+    @contextmanager
+    def _opened(self) -> Iterator[tuple[Writer, Name, dict[str, str]]]:
+        """With the table's full name, and its columns if it is there and may be written to."""
+        with transaction(self.address, write=True) as connection:
+            writer = writer_for(connection)
+            writer.take_turn()
+            name = self._name(writer)
+            if _among(name.table, writer.views(name.schema)):
+                raise InputError(f"{self.table!r} is a view of {self.address}. Change `table`.")
+            existing = {}
+            if found := _among(name.table, writer.tables(name.schema)):
+                name = name._replace(table=found)
+                self._check_may_write(found, [*(existing := writer.columns(name))])
+                writer.check_can_roll_back(name)
+            yield writer, name, existing
+
+    def _name(self, writer: Writer) -> Name:
+        schemas, (before, _, after) = writer.schemas(), self.table.partition(".")
+        if after and before in schemas:
+            name = Name(before, after)
+        else:
+            name = Name(_among(self.default_schema or "", schemas) or schemas[0], self.table)
+        if name.table != _shortened(name.table, writer):
+            raise InputError(
+                f"{self.address} cannot have a table called {name.table!r}. Give `table` a plain "
+                f"name of at most {writer.longest_name} bytes."
+            )
+        return name
+
+    def _check_may_write(self, table: str, columns: list[str]) -> None:
+        # Predictions may be named after a table that the model reads in another database.
+        read = {*self.fitted.tables.get(f"table {table.casefold()}", TableSchema()).names}
+        namesake = WRITTEN_AT in columns and WRITTEN_AT not in read and not read <= {*columns}
+        if is_read_by(self.fitted, table) and not namesake:
+            raise InputError(f"The model reads {table!r}, so it is left as it is. Change `table`.")
+        untouched = columns[:1] + columns[-1:] == ["id", WRITTEN_AT]
+        if WRITTEN_AT not in columns or (self.if_exists == "replace" and not untouched):
+            raise InputError(
+                f"{self.address} has a table {table!r} with columns that hopstack did not write, "
+                "so it is left as it is. Name another `table`, or drop that one yourself."
+            )
+        if self.if_exists == "fail":
+            raise InputError(
+                f"{self.address} already has a table {table!r} of predictions. Pass "
+                "`if_exists='replace'` or `if_exists='append'`, or name another `table`."
+            )
+
+    def _types(self, frame: pl.DataFrame, writer: Writer, name: Name) -> Iterator[str]:
+        for cells in frame:
+            if cells.name == "id" and cells.dtype == pl.String:
+                yield self._type_of_ids(writer, name.schema) or "TEXT"
+            else:  # Tonight's `time` may be all dates, and tomorrow's not.
+                kind = pl.Datetime("us") if cells.name == "time" else cells.dtype
+                yield writer.types.get(kind, "TEXT")
+
+    def _type_of_ids(self, writer: Writer, schema: str) -> str | None:
+        """That of the predicted table's key, if it is here. A UUID, say, joins to no text."""
+        predicted = self.fitted.table or ""
+        key = self.fitted.primary_keys.get(predicted, [])
+        key = [self.fitted.options.id] if self.fitted.options.id else key
+        schemas = writer.schemas()
+        for place in (_among(self.default_schema or "", schemas), schema, schemas[0]):
+            if place and len(key) == 1 and (table := _among(predicted, writer.tables(place))):
+                return writer.type_of(Name(place, table), key[0])
+        return None
+
+
+def _among(name: str, names: Sequence[str]) -> str | None:
+    """The name as the database has it, whatever its letter case."""
+    folded = {each.casefold(): each for each in names}
+    return name if name in names else folded.get(name.casefold())
+
+
+def _plain(frame: pl.DataFrame) -> pl.DataFrame:
+    """In the types that a `Writer` knows. By way of text, a short float gains no digits."""
+    return frame.with_columns(
+        (cs.integer() - cs.by_dtype(pl.UInt64)).cast(pl.Int64),
+        cs.by_dtype(pl.Float32).cast(pl.String).cast(pl.Float64).fill_nan(None),
+        cs.by_dtype(pl.Float64).fill_nan(None),
+        cs.datetime(time_zone=None).dt.cast_time_unit("us"),
+        cs.datetime(time_zone="*").dt.cast_time_unit("us").dt.convert_time_zone("UTC"),
+        cs.by_dtype(pl.Categorical, pl.Enum, pl.Null).cast(pl.String),
+    )
+
+
+def _rows(
+    batches: Iterable[pl.DataFrame], names: list[str], binary_ids: bool
+) -> Iterator[pl.DataFrame]:
+    for batch in batches:
+        if binary_ids:  # They were read as hexadecimal.
+            batch = batch.with_columns(pl.col("id").str.replace_all("-", "").str.decode("hex"))
+        batch.columns = names
+        yield from batch.iter_slices(_ROWS_AT_ONCE)
+
+
+def _column_names(wanted: list[str], writer: Writer) -> list[str]:
+    """A class may give a name that is too long, or that differs from another only in case."""
+    names: dict[str, str] = {}
+    fold = str.casefold if writer.ignores_case else str
+    for column in wanted:
+        name = _shortened(column, writer)
+        name = _shortened(column, writer, always=True) if fold(name) in names else name
+        names[fold(name)] = name
+    pairs = zip(wanted, names.values(), strict=True)
+    if changed := {column: name for column, name in pairs if column != name}:
+        text = f"The database cannot take {listed(changed)} as a column's name"
+        note("repaired", f"{text}, so it has {listed(changed.values())}.", len(changed))
+    return [*names.values()]
+
+
+def _shortened(name: str, writer: Writer, always: bool = False) -> str:
+    """If it has to change, it ends in a checksum, and so is the same in every run."""
+    allowed = re.sub(writer.not_in_names, "_", name)
+    if allowed == name and len(name.encode()) <= writer.longest_name and not always:
+        return name
+    start = allowed.encode()[: writer.longest_name - 9].decode(errors="ignore")
+    return f"{start}_{zlib.crc32(name.encode()):08x}"
+
+
+def _misfit(ours: Mapping[str, str], theirs: Mapping[str, str]) -> str | None:
+    if missing := [name for name in ours if name not in theirs]:
+        return f"lacks the column {listed(missing)}"
+    for name, kind in ours.items():
+        if _family(kind) != _family(theirs[name]):
+            return f"has {name!r} as {theirs[name]}, where {kind} is needed"
+    return None
+
+
+def _family(kind: str) -> str:
+    return next(
+        (name for name, start in _FAMILIES.items() if re.match(start, kind.lower())), "text"
+    )

@@ -1,0 +1,31 @@
+"""The options that say which predictions are written, and where."""
+
+from dataclasses import dataclass
+
+from hopstack.options.declare import section
+from hopstack.runtime.messages import unknown_name
+
+ROWS, IF_EXISTS = ("all", "new"), ("fail", "append", "replace")
+
+_output = section("Output")
+
+
+@dataclass(frozen=True)
+class RowOptions:
+    rows: str = _output("all", "WHICH", "The rows to write: all, or the new ones, with no label.")
+
+    def __post_init__(self) -> None:
+        if self.rows not in ROWS:
+            raise unknown_name("value of `rows` called", self.rows, ROWS)
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    table: str | None = _output(None, "NAME", "If `out` is a database, the table to write.")
+    if_exists: str = _output(
+        "fail", "ACTION", "If hopstack wrote that table before: fail, append or replace."
+    )
+
+    def __post_init__(self) -> None:
+        if self.if_exists not in IF_EXISTS:
+            raise unknown_name("value of `if_exists` called", self.if_exists, IF_EXISTS)
