@@ -30,7 +30,7 @@ def copied_noise():
 
 @pytest.mark.parametrize("spec", ["folds:3", "rate:0.2", "per-class:10"])
 def test_no_split_parts_copies(spec):
-    for split in make_splits(copied_noise().task, spec, 2, 0, True, ORIGINAL):
+    for split in make_splits(copied_noise().task, spec, 2, 0, True, lambda: ORIGINAL):
         train, val, test = (set(ORIGINAL[part]) for part in vars(split).values())
         assert test
         assert not train & val | train & test | val & test
