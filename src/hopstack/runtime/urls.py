@@ -2,9 +2,8 @@
 
 import os
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from urllib.parse import unquote, unquote_plus
 
 from hopstack.runtime.messages import InputError
@@ -22,17 +21,23 @@ _REST = re.compile(
 _SECRET = re.compile(r"(?i)passw|pwd|token|secret|credential|odbc_connect|conninfo|dsn")
 
 
-@dataclass(frozen=True, repr=False)
 class Url:
-    """As text, it has `${HOPSTACK_DB_PASSWORD}` for its password, and can be read back so.
+    """As text or in a pickle, it has `${HOPSTACK_DB_PASSWORD}` for its password, and works so.
 
     >>> address_of("postgresql://ann:p@ss/word@db:5432/shop?sslmode=require")
     Url('postgresql://ann:${HOPSTACK_DB_PASSWORD}@db:5432/shop?sslmode=require')
     """
 
-    scheme: str
-    _rest: dict[str, Any] = field(hash=False)
-    _shown: str
+    def __init__(self, scheme: str, rest: dict[str, Any], shown: str) -> None:
+        self.scheme, self._rest, self._shown = scheme, rest, shown
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return address_of, (self._shown,)
+
+    def __deepcopy__(self, _: Any = None) -> Self:
+        return self
+
+    __copy__ = __deepcopy__
 
     def __str__(self) -> str:
         return self._shown

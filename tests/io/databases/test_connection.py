@@ -1,3 +1,5 @@
+import copy
+import pickle
 import traceback
 import uuid
 from pathlib import Path
@@ -43,6 +45,8 @@ def test_a_password_is_found_though_it_is_not_escaped(password):
     assert str(url) == f"postgresql://ann:{HIDDEN}@db:5432/shop?application_name=a@b"
     assert url.parts()["password"] == password
     assert password not in repr(url)
+    assert password.encode() not in pickle.dumps(url)
+    assert copy.deepcopy(url).parts()["password"] == password
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,7 @@ def _used(
         budget.check_whole(_BYTES_FOR_A_CELL * cells, "this is a database")
         full |= {name: snapshot.table(outlines, name) for name in new}
         rest = [] if request.knows_keys else [name for name in usable if name not in full]
-        if named := [k for k in rest if any(_names_link(outlines, k, each) for each in full)]:
+        if named := [k for k in rest if any(_names_link(outlines, k, each) for each in new)]:
             wanted += named
             continue
         for name in rest:
