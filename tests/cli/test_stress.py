@@ -51,7 +51,10 @@ def test_a_second_fit_into_one_folder_waits_for_the_first(files, tmp_path, monke
         command(2)
         first.result()
     assert events == [(1, False), (2, True)]
-    assert {path.name for path in (tmp_path / "out").iterdir()} == {*writing.RESULT_FILES}
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {
+        *writing.RESULT_FILES,
+        "config.toml",
+    }
 
 
 def no_space(*_):

@@ -6,6 +6,7 @@ The first line of a fenced block says what is done with it:
     sh no-run    It needs a download or Ray, so only its flags are checked.
     text         After `sh`, the command prints these rows, whatever their figures.
     csv PATH     That file has this header, and rows that start with these ids.
+    toml PATH    It is saved there, or if a command has written that file, it has these lines.
 """
 
 import io
@@ -66,6 +67,10 @@ def follow(page, root, start):
                     exec(compile(content, page.name, "exec"), namespace)
                 case ["text"] if printed is not None:
                     assert row_names(content) == row_names(printed)
+                case ["toml", path] if Path(path).exists():
+                    assert {*content.splitlines()} <= {*Path(path).read_text().splitlines()}
+                case ["toml", path]:
+                    Path(path).write_text(content)
                 case ["csv", path]:
                     tables.append((path, content))
         for path, content in tables:

@@ -16,6 +16,7 @@ from hopstack.options.config.keys import KEYS, Key
 from hopstack.options.data import SECTIONS
 from hopstack.options.declare import Option
 from hopstack.runtime.messages import InputError, listed, note, settling
+from hopstack.runtime.urls import without_password
 
 # The help of `fit` opens with these.
 _MOST_NEEDED = (
@@ -36,7 +37,7 @@ class _BareSwitches:
 
 
 class Command(_BareSwitches, TyperCommand):
-    """Refuses what would drop a value: a second for a flag of the data, or a second model."""
+    """Takes flags from a config file too, and refuses a second value that would be dropped."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         words = [word for arg in args for word in (arg.split("=", 1) if arg[:2] == "--" else [arg])]
@@ -46,9 +47,10 @@ class Command(_BareSwitches, TyperCommand):
             of_data = getattr(flag, "rich_help_panel", None) in SECTIONS
             values = dict.fromkeys(value for word, value in pairwise(words) if word in flag.opts)
             if of_data and flag.metavar and not flag.multiple and len(values) > 1:
+                shown = listed(map(without_password, values))
                 raise InputError(
-                    f"{flag.opts[0]} was given more than once, as {listed(values)}, and takes one "
-                    "value. Keep one."
+                    f"{flag.opts[0]} was given more than once, as {shown}, and takes one value. "
+                    "Keep one."
                 )
         parsed = self.make_parser(ctx).parse_args([*args])[0]
         given = {name: value for name, value in parsed.items() if value is not None}
@@ -56,9 +58,12 @@ class Command(_BareSwitches, TyperCommand):
             return super().parse_args(ctx, args)
         config, for_model = Config.load(given["config"]), "model_file" in parsed
         written = config.options(str(self.name), given, for_model)
-        rest = super().parse_args(ctx, [*self._as_flags(written), *args])
-        ctx.with_resource(settling(() if for_model else config.guesses, ctx.params.values()))
-        return rest
+        ctx.meta["settled"] = () if for_model else config.guesses
+        return super().parse_args(ctx, [*self._as_flags(written), *args])
+
+    def invoke(self, ctx: Any) -> Any:
+        with settling(ctx.meta.get("settled", ()), ctx.params.values()):
+            return super().invoke(ctx)
 
     def _as_flags(self, options: dict[str, Any]) -> Iterator[str]:
         for flag in (each for each in self.params if each.name in options):

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from hopstack.graph.quantities import is_measurement, read_quantities
+from hopstack.graph.quantities import is_measurement, may_be_measured, read_quantities
 from hopstack.runtime.messages import InputError, note
 from hopstack.runtime.store.codec import stored
 from hopstack.targets.categorical import categorical
@@ -307,3 +307,10 @@ def label_array(values: Any) -> np.ndarray:
 
 def _padded(rows: np.ndarray, length: int) -> np.ndarray:
     return np.concatenate([rows, np.zeros((length - len(rows), *rows.shape[1:]), rows.dtype)])
+
+
+def is_task_unclear(labels: Labels) -> bool:
+    """Whether they were read as classes, and are as likely a measurement."""
+    if not isinstance(labels.target, Classes):
+        return False
+    return may_be_measured(pl.Series(labels.classes.astype(str), dtype=pl.String))

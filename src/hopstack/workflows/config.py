@@ -14,6 +14,7 @@ from typing import Any
 import tomlkit
 
 from hopstack.graph.data import Data
+from hopstack.graph.labels import is_task_unclear
 from hopstack.graph.leaks.check import Leaks
 from hopstack.graph.written_types import places_of
 from hopstack.options.config import NO_CONFIG, Config
@@ -28,7 +29,7 @@ from hopstack.schema.table import COLUMN_TYPES
 CONFIG_FILE = "config.toml"
 
 _HEAD = """\
-# Repeat this job with: hopstack fit `config={name!r}`
+# Repeat this job with: hopstack fit `config={name!r}`{out}
 # Keys are the names of flags, and flags override them. Paths start from this file's folder.
 """
 _CHECKSUM = "# Checksum, by which hopstack knows that you have edited this file: {:08x}\n"
@@ -68,8 +69,9 @@ class Job:
 
     def save(self, path: Path) -> None:
         """A file that is there is first set aside, unless it is as hopstack wrote it."""
-        head = spelling.get()(_HEAD.format(name=path.name))
-        text = head + tomlkit.dumps(self._document(path.resolve().parent))
+        document = self._document(path.resolve().parent)
+        head = _HEAD.format(name=path.name, out=" `out='results'`" * ("out" not in document))
+        text = spelling.get()(head) + tomlkit.dumps(document)
         if path.is_file() and _is_edited(path):
             names = (f"{path.stem}.edited{f'-{k}' * (k > 1)}{path.suffix}" for k in count(1))
             kept = path.rename(next(p for p in map(path.with_name, names) if not p.exists()))
@@ -148,10 +150,7 @@ class Job:
             # The file's own spelling stays, unless it holds the password itself.
             shown = without_password(text)
             return written if written and (shown == text or not is_url(written)) else shown
-        is_table = self.data.schema.table and (key.name == "nodes" or not Path(text).exists())
-        if not (key.is_path or (key.name == "text_model" and Path(text).is_dir())) or (
-            is_table and key.option.section not in ("", "Output", "Resources")
-        ):
+        if not key.names_a_file(text, Path(), self.data.schema.table is not None):
             return written or escaped(text)
         if written is None:
             return escaped(_path_from(folder, text))
@@ -169,7 +168,8 @@ class Job:
         if self._said(Guess.ENCODING):
             found["encoding"] = "cp1252"
         if data.labels is not None and not self.options.get("positives"):
-            found["task"] = data.labels.target.read_as
+            # `inspect` reads on where `fit` would ask, and the file must not answer for the user.
+            found |= {} if is_task_unclear(data.labels) else {"task": data.labels.target.read_as}
             if (separator := data.labels.target.splits_cells_at) and len(schema.labels) == 1:
                 found["label_separator"] = separator
         if schema.table is not None:

@@ -10,7 +10,7 @@ from typing import Any, Self
 from hopstack.options.config.keys import Key, expanded, has_variable, keys_by_command
 from hopstack.options.data import ColumnOptions
 from hopstack.runtime.messages import InputError, cause_of, unknown_name
-from hopstack.runtime.urls import is_url
+from hopstack.runtime.urls import address_of, is_url
 
 # The keys of a table's section that each name the column of a role.
 ROLES = ("id", "source", "target", "weight", "other-kind", "smiles", "split-column")
@@ -143,19 +143,13 @@ class Config:
 
     def _value(self, key: Key, item: Any, in_database: bool) -> Any:
         value = key.parsed(item, f"{key.name.replace('_', '-')!r} in {self.path}")
-        if key.name == "text_model":  # A folder, or a name on the hub.
-            return self._located(value) if (self.folder / value).is_dir() else value
-        if not key.is_path or (is_url(value) and not value.startswith(("sqlite", "duckdb"))):
+        if not key.names_a_file(str(value), self.folder, in_database):
             return value
-        if is_url(value):
-            scheme, _, file = value.partition(":///")
-            return f"{scheme}:///{self._located(file)}"
-        may_name_a_table = in_database and "TABLE" in (key.option.value or "")
-        if (in_database and key.name == "nodes") or (
-            may_name_a_table and not (self.folder / value).is_file()
-        ):
-            return value
-        return self._located(value)
+        if not is_url(value):
+            return self._located(value)
+        if isinstance(file := address_of(value), Path):
+            return f"{value.partition(':')[0]}:///{self._located(str(file))}"
+        return value
 
     def _located(self, text: str) -> str:
         """From the working folder if it is in there, since messages show it."""
@@ -175,7 +169,10 @@ def parsed_file(path: Path) -> Any:
         if not path.is_file():
             raise InputError(f"There is no file {path}. `config` takes a TOML file.")
         data = path.read_bytes()
-        text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup
+        text = (
+            data
+            and UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup
+        )
         return tomlkit.parse(text or "")
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error

@@ -33,6 +33,14 @@ class Key(NamedTuple):
     def holds_pairs(self) -> bool:
         return "=" in (self.option.value or "")
 
+    def names_a_file(self, text: str, start: Path, in_database: bool) -> bool:
+        """Whether a value is a path from `start`, and not the name of a table or of a model."""
+        if self.name == "text_model":
+            return (start / text).is_dir()
+        if in_database and "TABLE" in (self.option.value or "") and self.name != "nodes":
+            return self.is_path and (start / text).is_file()
+        return self.is_path and not (in_database and self.name == "nodes")
+
     def items(self, given: Any) -> list[Any]:
         """Each of its values. A table stands for KEY=VALUE, and a lone value for a list of one."""
         if isinstance(given, dict) and self.holds_pairs:
