@@ -22,6 +22,7 @@ JOBS = {
     "relations": f"{CLUB} --edges more/calls.csv --link-by town",
     "odd files": "--edges more/plain.txt --nodes more/people.csv",
     "database": f"{SHOP} --link-by address",
+    "database with a split": "--database split --label status",
     "dated": MARKET,
     "dated positives": "--edges market/payments.csv --positives more/found.csv --time date "
     "--horizon 30d",
@@ -42,15 +43,16 @@ def project(tmp_path, monkeypatch):
     calls = edges.select(caller="source", callee=pl.col("target").reverse(), weight=pl.lit(2))
     calls.write_csv("more/calls.csv")
     edges.write_csv("more/plain.txt", include_header=False, separator=" ")
+    part = pl.when(pl.int_range(pl.len()) % 4 == 0).then(pl.lit("test")).otherwise(pl.lit("train"))
     people = nodes.rename({"id": "person", "interest": "class"}).with_columns(
         pl.col("joined").str.to_date().dt.strftime("%d/%m/%Y"),
         town=pl.col("town") + "é",
-        part=pl.when(pl.int_range(pl.len()) % 4 == 0)
-        .then(pl.lit("test"))
-        .otherwise(pl.lit("train")),
+        part=part,
         always=pl.lit(1),
     )
     Path("more/people.csv").write_bytes(people.write_csv().encode("cp1252"))
+    shutil.copytree("shop", "split")
+    pl.read_csv("shop/customers.csv").with_columns(part=part).write_csv("split/customers.csv")
     failed = pl.read_csv("market/failures.csv").filter(fails="yes")
     failed.unique("id", keep="first", maintain_order=True).drop("fails").write_csv("more/found.csv")
     return folder

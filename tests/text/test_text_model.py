@@ -15,6 +15,7 @@ from shop import frames, write_folder
 
 import hopstack
 from hopstack import Graph, InputError, NodeClassifier
+from hopstack.cli import main
 from hopstack.runtime.messages import collecting_notes
 from hopstack.runtime.store.rows import dense
 from hopstack.text import model as finding
@@ -97,6 +98,21 @@ def test_the_manuals_page_runs(built, tmp_path):
     follow(ROOT / "docs/text.md", tmp_path, ".")
     columns = json.loads((tmp_path / "with-text/summary.json").read_text())["columns"]
     assert {"bio", "bio (embedding)"} <= {each["column"] for each in columns}
+
+
+def test_the_config_file_finds_the_models_folder_and_repeats_the_fit(folder, tmp_path, monkeypatch):
+    def fit(*flags):
+        with pytest.raises(SystemExit, match="0"):
+            main(["fit", *map(str, flags)])
+
+    monkeypatch.chdir(folder.parent)
+    data = "--nodes", ROOT / CLUB / "nodes.csv", "--label", "interest", "--text-model", folder.name
+    fit(*data, "--effort", "quick", "--no-report", "--out", tmp_path / "first")
+    monkeypatch.chdir(tmp_path / "first")
+    fit("--config", "config.toml", "--out", tmp_path / "second")
+    first, second = (tmp_path / name / "predictions.csv" for name in ("first", "second"))
+    assert second.read_bytes() == first.read_bytes()
+    assert "bio (embedding)" in second.with_name("summary.json").read_text()
 
 
 def test_it_knows_words_that_no_label_has_and_embeds_each_text_once(folder, tmp_path, monkeypatch):

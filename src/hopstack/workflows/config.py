@@ -182,14 +182,15 @@ class Job:
         formats = [re.split("=(?=.*%)", text, maxsplit=1) for text in schema.options.time]
         for place, name in self.data.origin.tables.items():
             table, section = schema.tables[place], dict[str, Any]()
-            if not place.startswith("table "):
-                roles = {role: table.roles.get(role.replace("-", "_"), False) for role in ROLES}
-                section |= {role: column for role, column in roles.items() if column}
-                section = {"id": ""} | section if roles["id"] is None else section
-            elif name == schema.table or any(side.startswith(f"{name}.") for side in ends):
+            if place.startswith("table "):
+                if name != schema.table and not any(side.startswith(f"{name}.") for side in ends):
+                    continue
                 section["id"] = _one_or_several(schema.primary_keys.get(name, [""]))
-            else:
-                continue
+            elif "id" in table.roles:
+                section["id"] = table.roles["id"] or ""
+            for role in ROLES:
+                if column := table.roles.get(role.replace("-", "_")):
+                    section.setdefault(role, column)
             dates = {k: each for k, each in table.columns.items() if each.kind == "date"}
             # A format that the user gave also says whether its dates stand for days or months.
             told = [k for k, each in dates.items() if each.unit and _is_told(each.format, formats)]
@@ -208,7 +209,7 @@ class Job:
         for key in self.data.schema.foreign_keys:
             own, _, target = key.rpartition("=")
             rest = own.removeprefix(f"{name}.")
-            if rest != own and (rest in columns or set(rest.split(",")) <= set(columns)):
+            if rest != own and (rest in columns or set(rest.split(",")) & set(columns)):
                 yield rest, target
 
     def _types(self) -> dict[str, dict[str, str]]:

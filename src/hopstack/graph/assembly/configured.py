@@ -8,7 +8,7 @@ import polars as pl
 
 from hopstack.graph.assembly.given import Tables
 from hopstack.options.config import TableConfig
-from hopstack.runtime.messages import InputError, muted_notes, unknown_name
+from hopstack.runtime.messages import InputError, muted_notes, note, unknown_name
 from hopstack.schema.cells import without_marks
 from hopstack.schema.dates import guess_dates
 from hopstack.schema.key_guesses import with_primary_keys
@@ -71,6 +71,16 @@ def configured(given: Tables, roles: Roles) -> tuple[Tables, Roles]:
     return given, replace(
         roles, type=[*dates, *roles.type], config=replace(config, tables=sections)
     )
+
+
+def warn_of_idle_roles(given: Tables, roles: Roles) -> None:
+    """Of the sections' keys that no step asked for, once the tables have been assembled."""
+    for place, table in _by_place(given).items():
+        used = {*table.schema.roles, *table.known, *["id"] * place.startswith("table ")}
+        for role, column in table.written.roles.items():
+            if column and role not in used and not getattr(roles, role):
+                key = f"{role.replace('_', '-')!r} of {table.name}"
+                note("warning", f"In {roles.config.path}, {key} does nothing for such a table.")
 
 
 def _by_place(given: Tables) -> dict[str, Table]:
