@@ -197,11 +197,11 @@ def test_an_edited_type_changes_that_column_alone_as_the_flag_does(run, project)
 
 def test_numbers_that_are_called_dates_are_dates_for_the_model_too(run, project):
     nodes = pl.read_csv("club/nodes.csv")
-    nodes.with_columns(pl.col("joined").str.to_date().dt.epoch("s")).write_csv("club/nodes.csv")
+    nodes.with_columns(n=pl.col("joined").str.to_date().dt.epoch("s")).write_csv("club/nodes.csv")
     run("fit", *CLUB.split(), *QUICK, "--out", "first")
-    edit('joined = "number"', 'joined = "date"')
+    edit('\nn = "number"', '\nn = "date"')
     run("fit", "--config", "first/config.toml")
-    assert types_in(summary("first")["columns"])["joined"] == "date"
+    assert types_in(summary("first")["columns"])["n"] == "date"
     run("predict", "first/model.safetensors", *CLUB.split(), "--out", "new.csv")
     fitted, again = (pl.read_csv(name) for name in ("first/predictions.csv", "new.csv"))
     assert again["confidence"].to_list() == pytest.approx(fitted["confidence"].to_list(), abs=1e-4)

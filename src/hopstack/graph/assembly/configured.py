@@ -93,6 +93,17 @@ def _is_ignored(roles: Roles, *names: str) -> bool:
     return bool({name.casefold() for name in names} & {name.casefold() for name in roles.ignore})
 
 
+def _names_in(side: str) -> list[str]:
+    """Each way in which `ignore` may name a part of one side of a key.
+
+    >>> _names_in("items.shop,order")
+    ['items', 'shop', 'order', 'items.shop', 'items.order']
+    """
+    table, _, columns = side.partition(".")
+    parts = columns.split(",")
+    return [table, *parts, *(f"{table}.{part}" for part in parts)]
+
+
 def _checked(
     section: TableConfig, name: str, table: Table, of_database: bool, roles: Roles
 ) -> TableConfig:
@@ -124,9 +135,7 @@ def _checked(
     keys = {
         columns: target
         for columns, target in section.keys.items()
-        if len(found(parts := [columns] if table.find(columns) else columns.split(",")))
-        == len(parts)
-        if not _is_ignored(roles, target, *target.rpartition(".")[::2])
+        if not _is_ignored(roles, target, *_names_in(f"{name}.{columns}"), *_names_in(target))
     }
     types, formats = (
         {exact: each[column] for column, exact in found(each).items()}
