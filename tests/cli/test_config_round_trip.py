@@ -178,6 +178,16 @@ def test_a_key_that_is_removed_or_edited_is_removed_or_changed(run, project, ins
     assert links(inspected("--key", "orders.product_id=products")) == {"orders"}
 
 
+def test_a_key_may_take_a_part_from_the_row_that_is_pointed_to(run, project, inspected):
+    orders = pl.read_csv("shop/orders.csv")
+    stock = pl.DataFrame({"on_offer": ["yes", "no"]}).join(orders.select("quantity"), how="cross")
+    stock.unique(maintain_order=True).with_row_index("days").write_csv("shop/terms.csv")
+    key = "orders.products.on_offer,quantity=terms.on_offer,quantity"
+    first = run("inspect", *SHOP.split(), "--key", key, "--save-config", "job.toml", "--json").json
+    assert "terms" in first["data"]["schema"]["kinds"]
+    assert inspected()["data"] == first["data"]
+
+
 def test_a_flag_can_ignore_a_table_or_a_column_that_the_file_describes(run, project, inspected):
     run("inspect", *SHOP.split(), "--save-config", "job.toml")
     found = inspected("--ignore", "products", "--ignore", "age")

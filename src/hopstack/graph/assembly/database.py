@@ -101,7 +101,9 @@ def _as_told(database: Database, roles: Roles) -> Database:
             tables[table] = replace(tables[table], types={**tables[table].types, column: kind})
 
     def stands(table: str, columns: Sequence[str]) -> bool:
-        return table in tables and set(columns) <= set(tables[table].names)
+        """A part of a key may be another table's column, as TABLE.COL."""
+        left = replace(database, tables=tables)
+        return table in tables and all(left.columns_in(table, k) == (k,) for k in columns)
 
     keys = [k for k in database.keys if stands(k.table, k.columns) and stands(*k[2:])]
     primary = {name: key for name, key in database.primary.items() if stands(name, key)}
