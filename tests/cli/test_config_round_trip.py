@@ -8,6 +8,7 @@ from pathlib import Path
 import networkx as nx
 import polars as pl
 import pytest
+from servers import PASSWORD, execute
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "data"
 QUICK = ["--effort", "quick", "--no-report"]
@@ -133,6 +134,27 @@ def test_inspect_does_not_settle_what_fit_would_ask(run, project):
     run("inspect", *flags, "--save-config", "job.toml")
     said = run("fit", "--config", "job.toml", "--out", "first", status=2).err
     assert "could be a measurement" in said
+
+
+def test_a_server_is_refitted_with_the_password_from_the_environment(
+    run, project, postgres, monkeypatch
+):
+    for name in ("customers", "orders", "products"):
+        frame = pl.read_csv(f"shop/{name}.csv")
+        kinds = (f"{k} {'integer' if v.is_integer() else 'text'}" for k, v in frame.schema.items())
+        rows = ", ".join(map(repr, frame.rows())).replace("None", "NULL")
+        made = f"CREATE TABLE {name} ({', '.join(kinds)})"
+        execute(postgres, made, f"INSERT INTO {name} VALUES {rows}")
+    monkeypatch.setenv("HOPSTACK_DB_PASSWORD", PASSWORD)
+    first = repeats(run, monkeypatch, "--database", postgres, "--label", "status")
+    config = first / "config.toml"
+    assert ":${HOPSTACK_DB_PASSWORD}@" in written(config)["database"]
+    monkeypatch.delenv("HOPSTACK_DB_PASSWORD")
+    assert "HOPSTACK_DB_PASSWORD" in run("inspect", "--config", config, status=2).err
+    monkeypatch.setenv("SHOP", postgres)
+    edit(written(config)["database"], "${SHOP}", config)
+    run("inspect", "--config", config, "--save-config", "copy.toml")
+    assert written("copy.toml")["database"] == "${SHOP}"
 
 
 def test_each_guess_is_written_as_a_key(run, project):

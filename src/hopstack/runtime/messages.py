@@ -127,7 +127,7 @@ def gist(text: str, options: Iterable[Any]) -> str:
     `options` are the values that a command was given, and so include its paths.
 
     >>> gist("Hid 1,200 rows of my data/2024.csv, as of 2024-01-31. See.", [["my data/2024.csv"]])
-    'Hid N rows of 2024.csv, as of N.'
+    'Hid N rows of 2024.csv, as of DATE.'
     """
     items = (x for each in options for x in (each if isinstance(each, list | tuple) else [each]))
     paths = [PurePath(each) for each in items if isinstance(each, str | PurePath)]
@@ -135,7 +135,8 @@ def gist(text: str, options: Iterable[Any]) -> str:
     for folder in sorted(folders, key=len, reverse=True):
         text = re.sub(rf"(?<!\S){re.escape(folder)}", "", text)
     first = re.split(r"(?<=\.) (?=[A-Z`-])", text, maxsplit=1)[0]
-    return re.sub(r"(?<=[ (])\d(?:[-:,. ]?\d)*(?=[,.)]*(?: |$))", "N", first)
+    figures = r"(?<=[ (])(?:(\d{4}-[-:. \d]*\d)|\d(?:[,.]?\d)*)(?=[,.)]*(?: |$))"
+    return re.sub(figures, lambda found: "DATE" if found[1] else "N", first)
 
 
 def unknown_name(what: str, name: str, valid: Iterable[str]) -> InputError:

@@ -74,7 +74,7 @@ def _keys(data: Data) -> dict[str, dict[str, str]]:
 
 def _types(data: Data, columns: Encodings) -> dict[str, dict[str, str]]:
     """By place. A column has none if it is left out, is encoded in two ways or is in `type`."""
-    encoded = defaultdict(set)
+    encoded: dict[str, set[Any]] = defaultdict(set)
     for row in columns:
         encoded[row["column"]].add(_TYPE_OF_ENCODING.get(row["type"], row["type"]))
     found: dict[tuple[str, str], set[str]] = defaultdict(set)
