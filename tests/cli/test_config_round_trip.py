@@ -149,6 +149,7 @@ def test_a_server_is_refitted_with_the_password_from_the_environment(
     first = repeats(run, monkeypatch, "--database", postgres, "--label", "status")
     config = first / "config.toml"
     assert ":${HOPSTACK_DB_PASSWORD}@" in written(config)["database"]
+    assert not [file for file in first.iterdir() if PASSWORD.encode() in file.read_bytes()]
     monkeypatch.delenv("HOPSTACK_DB_PASSWORD")
     assert "HOPSTACK_DB_PASSWORD" in run("inspect", "--config", config, status=2).err
     monkeypatch.setenv("SHOP", postgres)

@@ -42,16 +42,11 @@ class DataFlags(DataOptions):
 
 def _check_kind_of_labels(data: "Data") -> None:
     """In Python the choice of a classifier or a regressor settles it."""
-    import polars as pl
+    from hopstack.graph.labels import is_task_unclear
 
-    from hopstack.graph.quantities import may_be_measured
-    from hopstack.targets.classes import Classes
-
-    if data.labels is None or not isinstance(data.labels.target, Classes):
-        return
-    classes = data.labels.classes.astype(str)
-    if may_be_measured(pl.Series(classes, dtype=pl.String)):
+    if (labels := data.labels) is not None and is_task_unclear(labels):
         raise InputError(
-            f"The {len(classes):,} different values of {data.labels.name!r} could be a measurement "
-            "or the codes of classes. Pass `task='regression'` or `task='classification'`."
+            f"The {len(labels.classes):,} different values of {labels.name!r} could be a "
+            "measurement or the codes of classes. Pass `task='regression'` or "
+            "`task='classification'`."
         )

@@ -4,12 +4,13 @@ import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Self
 
 from hopstack.options.config.keys import Key, expanded, has_variable, keys_by_command
 from hopstack.options.data import ColumnOptions
-from hopstack.runtime.messages import InputError, cause_of, unknown_name
+from hopstack.runtime.messages import InputError, cause_of, listed
 from hopstack.runtime.urls import address_of, is_url
 
 # The keys of a table's section that each name the column of a role.
@@ -197,7 +198,11 @@ def _section(value: Any, place: str, known: Collection[str] | None = None) -> di
     for name in (name for name in value if known is not None and name not in known):
         if place.startswith("[") and name in keys_by_command()["fit"]:
             raise InputError(f"{name!r} is no key of {place}. Move it above the first [section].")
-        raise unknown_name(f"key in {place} called", name, known or ())
+        # Swapped letters are the likelier slip: "lable" is as near to "table" as to "label".
+        swapped = [key for key in known or () if sorted(key) == sorted(name)]
+        nearest = swapped or get_close_matches(name, known or (), n=1, cutoff=0.5)
+        hint = f"Did you mean {nearest[0]!r}?" if nearest else f"It takes {listed(known or ())}."
+        raise InputError(f"There is no key in {place} called {name!r}. {hint}")
     return value
 
 
