@@ -51,14 +51,13 @@ Guesser = Callable[["Database", set[Column]], Iterator[Key]]
 class Database:
     """Tables by name, with the `primary` key of those that have one, and the foreign `keys`.
 
-    `views` are not read, and are known only by name. So are the tables `of_labels`.
+    The tables `of_labels` are not read, and are known only by name.
     """
 
     name: str
     tables: Mapping[str, Table]
     primary: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     keys: Sequence[Key] = ()
-    views: Sequence[str] = ()
     label_keys: Sequence[Key] = ()
     of_labels: Sequence[str] = ()
 
@@ -75,11 +74,6 @@ class Database:
         return wanted if wanted in self.tables else loose
 
     def require(self, wanted: str) -> str:
-        if wanted.casefold() in map(str.casefold, self.views):
-            raise InputError(
-                f"{wanted!r} is a view, and only tables are read. Name its table, or save its rows "
-                "as a table."
-            )
         if self.holds_labels(wanted):
             raise InputError(f"{wanted!r} holds the labels, so it is no table to link or predict.")
         if (found := self.find(wanted)) is None:
