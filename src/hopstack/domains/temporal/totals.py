@@ -50,7 +50,9 @@ def totals(
             yield column._replace(name=name, span=window), within * scale
 
     for column, included in counted.items():
-        yield from in_windows(column, included)
+        for each, counts in in_windows(column, included):
+            if (each.aggregate, each.span) != ("total", np.inf):  # The spans have that count.
+                yield each, counts
     for column, values in amounts.items():
         total, latest, greatest, least = aggregated([column], "total", "last", "greatest", "least")
         yield from in_windows(total, filled := np.nan_to_num(values))
