@@ -31,7 +31,7 @@ from hopstack.targets.numbers import Numbers
 _MOST_LEARNED, _LEAST_LEAF = 50_000, 10
 # The latest label weighs e to this power times as much as the earliest.
 _RECENCY = 1.0
-_VARIANCES = {"own": 0.3, "near": 1, "totals": 0.3, "far": 0.25}
+_VARIANCES = {"own": 0.3, "near": 1, "totals": 0.5, "far": 0.25}
 _TREES_COLUMNS = {"own": 32, "near": 96, "totals": 24, "far": 32}
 # What held in one period holds less in the next, so small trees and short steps do best.
 _SMALL = Shape(leaves=8, least_leaf=15, columns=0.3, random_cuts=True, penalty=3.0)
@@ -65,7 +65,11 @@ class TemporalEnsemble(Ensemble):
         leaf = min(_LEAST_LEAF, 1 + len(known) // 200)
         shape = Shape(leaves=64, least_leaf=leaf, columns=0.15, random_cuts=True)
         forest = partial(Forest.fit, least_leaf=leaf, shape=shape)
-        fits = {"linear on history": linear(_VARIANCES, 8.0), "trees on history": trees(forest)}
+        fits = {
+            "cautious linear on history": linear(_VARIANCES, 24.0),
+            "linear on history": linear(_VARIANCES, 2.0),
+            "trees on history": trees(forest),
+        }
         if len(known) >= FEWEST_TO_BOOST and _are_amounts(known):
             fits["Tweedie trees on history"] = trees(BoostedRatio.fit, pace=_PACE_OF_RATIOS)
         if len(known) >= FEWEST_TO_BOOST and not cls.keeps_form(blocks, run):
