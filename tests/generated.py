@@ -8,6 +8,7 @@ from scipy import sparse
 
 from hopstack import Graph
 from hopstack.features.setup import Setup
+from hopstack.graph.leaks.check import without_leaks
 from hopstack.graph.tables import row_numbers
 from hopstack.graph.task import Task
 from hopstack.pipeline.domains import domain_of, featurize, splitter_for
@@ -76,7 +77,7 @@ def task_of(labels, splits=(), groups=None):
 
 def inputs_of(data, **setup):
     """What the featurizers make of the data that they are fitted on."""
-    return featurize(data, Setup(data.schema, **setup))[1]
+    return featurize(without_leaks(data), Setup(data.schema, **setup))[1]
 
 
 def blocks_of(data, seed=0):

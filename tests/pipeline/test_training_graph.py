@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import generated
 import numpy as np
 import pytest
@@ -58,7 +60,7 @@ def test_forgotten_edges_are_refused_and_other_weights_are_a_warning():
     assert not warnings(model, graph)
 
 
-def test_a_few_rows_without_edges_are_a_warning_only_for_a_ranking():
+def test_a_few_rows_without_edges_are_a_warning_only_for_an_older_model():
     _, features, truth = generated.communities()
     graph, few = Graph.from_scipy(None, features, truth), Graph.from_scipy(None, features[:10])
     assert "predict them together" not in warnings(fitted(graph), few)
@@ -67,4 +69,7 @@ def test_a_few_rows_without_edges_are_a_warning_only_for_a_ranking():
     )
     with collecting_notes() as notes:
         ranker.predict_frame(few)
+    assert not any("predict them together" in note.text for note in notes)
+    with collecting_notes() as notes:
+        replace(ranker._fitted().graph, links_batch=True).check_edges(few.dataset)
     assert any("predict them together" in note.text for note in notes)

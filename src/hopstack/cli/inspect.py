@@ -42,7 +42,7 @@ def inspect(
         graph = data.load(to_fit=False)
         with progress_bar(not output.quiet) as progress:
             leaks, setup = Leaks.of(graph), Setup(graph.schema, progress=progress)
-            featurizers, inputs = featurize(leaks.removed_from(graph), setup, checked=True)
+            featurizers, inputs = featurize(leaks.removed_from(graph), setup)
         if save_config is not None:
             Job(context.params, graph, leaks, featurizers.describe(), notes).save(save_config)
         graph = inputs.linking(graph)

@@ -29,7 +29,6 @@ from hopstack.features.inputs import Inputs
 from hopstack.features.setup import Setup
 from hopstack.graph.data import Data
 from hopstack.graph.entities import DatedNodes, Molecules, WholeGraphs
-from hopstack.graph.leaks.check import without_leaks
 from hopstack.graph.task import Task
 from hopstack.graph.written_types import with_written_types
 from hopstack.models.selection.ensemble import Ensemble
@@ -87,9 +86,9 @@ def domain_of(inputs: Inputs) -> Domain:
     return next(domain for domain in DOMAINS if domain.suits(inputs))
 
 
-def featurize(data: Data, setup: Setup, checked: bool = False) -> tuple[FeatureUnion, Inputs]:
-    """Fit a job's featurizers on what the leak check leaves, unless it has run, and apply them."""
-    data = with_written_types(data if checked else without_leaks(data))
+def featurize(data: Data, setup: Setup) -> tuple[FeatureUnion, Inputs]:
+    """Fit a job's featurizers on data that has passed the leak check, and apply them."""
+    data = with_written_types(data)
     return FeatureUnion.fit_transform(FEATURIZERS, data.dataset, data.task, setup)
 
 

@@ -79,7 +79,7 @@ class Pipeline:
         """The pipeline, and the data's blocks, so that predicting need not make them again."""
         with collecting_notes():
             data = (leaks := Leaks.of(data)).removed_from(data)
-            featurizers, blocks = plan.encode(data, space, checked=True)
+            featurizers, blocks = plan.encode(data, space)
             blocks, run, validation = prepared(plan, data.task, blocks, space)
             run = replace(run, checkpoints=checkpoints, resume=resume)
             fitted, expected = fit_and_estimate(plan, blocks, run, validation)
@@ -92,7 +92,7 @@ class Pipeline:
             target=fitted.target or blocks.target,
             schema=_for_scoring(data, blocks.target),
             featurizers=featurizers,
-            graph=replace(graph, links_batch=not blocks.target.sampled),
+            graph=graph,
             basis=dict(blocks.basis),
             known=KnownLabels.of(blocks.inputs, blocks.known, reads_labels),
             model=fitted.model,

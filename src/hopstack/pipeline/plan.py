@@ -134,13 +134,11 @@ class Plan:
             progress=space.progress,
         )
 
-    def encode(
-        self, data: Data, space: Workspace, checked: bool = False
-    ) -> tuple[FeatureUnion, Blocks]:
-        """Fitted featurizers, and a model's blocks. `checked` data has had its leaks left out."""
+    def encode(self, data: Data, space: Workspace) -> tuple[FeatureUnion, Blocks]:
+        """Fitted featurizers, and a model's blocks, of data that has passed the leak check."""
         labels = supervise(data, self.class_shares)
         setup = replace(space.setup(data), bags=self.settings.get("scaling", "tfidf"))
-        featurizers, inputs = featurize(data, setup, checked)
+        featurizers, inputs = featurize(data, setup)
         advise_on_text_model(data, featurizers.describe(), len(labels.train))
         return featurizers, blocks_to_fit(inputs, labels, self.seed, space.device)
 

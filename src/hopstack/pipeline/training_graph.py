@@ -26,7 +26,8 @@ class TrainingGraph:
     Attributes:
         numbered: Whether the ids merely count the nodes, as those of unrelated graphs do too.
         edge_starts, edge_ends: A sample of the edges of a numbered graph, which tells them apart.
-        links_batch: Whether rows without edges are linked to those that come with them.
+        links_batch: Whether rows without edges are linked to those that come with them, as they
+            are by an older model.
     """
 
     num_nodes: int
@@ -52,6 +53,7 @@ class TrainingGraph:
             numbered=numbered,
             edge_starts=ids.gather(starts),
             edge_ends=ids.gather(ends),
+            links_batch=False,
         )
 
     def check_edges(self, dataset: Dataset) -> None:

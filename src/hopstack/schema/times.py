@@ -34,6 +34,7 @@ DEADLINE_OR_BIRTH = re.compile(
     r"birth|deadline|expir|expect|estimat|schedul|promis|maturity|\b(born|dob|bday|due|duedate"
     r"|limit|planned|required|requireddate|target|until|eta|etd|renewal|valid to|best before)\b"
 )
+_CHILDHOOD = 3650 * DAY
 _MONTH, _PACKED_DAY = r"^[12]\d{3}-(0[1-9]|1[0-2])$", r"^(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d)?$"
 _NAMED_LIKE_A_DAY = re.compile(r"(?<!per )\bday$|(?<!to )\bdate\b|^(week|hour)$")
 _MOST_COLUMNS, _ROWS_SEEN = 100, 20
@@ -169,6 +170,12 @@ def date_columns(table: Table, day_numbers: bool = False) -> list[str]:
         if 2 * cells.count() > len(cells) and holds_dates(cells)
         if not DEADLINE_OR_BIRTH.search(words(cells.name))
     ]
+
+
+def are_births(waits: np.ndarray) -> bool:
+    """Whether nearly all of some dates come so many years, in seconds, before anything happens."""
+    waits = waits[~np.isnan(waits)]
+    return bool(len(waits) and np.mean(waits > _CHILDHOOD) >= 0.9)
 
 
 def likely_time_column(table: Table) -> str | None:

@@ -15,6 +15,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from hopstack.graph.data import Data
 from hopstack.graph.labels import Groups
+from hopstack.graph.leaks.check import without_leaks
 from hopstack.models.training.checkpoint import fingerprint
 from hopstack.models.training.run import Run
 from hopstack.pipeline.fitting import prepared
@@ -65,7 +66,8 @@ def tune(
         names = ", ".join(model_names(plan.level)[1:])
         raise InputError(f"{plan.model!r} has nothing to tune. Pass `model` with one of: {names}.")
     quiet = replace(space, progress=no_progress)
-    blocks, on_folds, _ = prepared(plan, data.task, plan.encode(data, space)[1], quiet)
+    blocks = plan.encode(without_leaks(data), space)[1]
+    blocks, on_folds, _ = prepared(plan, data.task, blocks, quiet)
     labels, run, folds = blocks.labels, plan.run(quiet), on_folds.folds
     if not len(labels.val) and not labels.target.can_cross_validate(labels.train.values):
         raise InputError("Tuning needs validation labels, or two labels in some class. Add more.")

@@ -132,6 +132,15 @@ def test_a_deadline_dates_nothing(name, options):
     np.testing.assert_array_equal(graph.dataset.dates("lines"), seconds(LATER["placed"]))
 
 
+def test_a_birth_date_is_known_under_any_name():
+    born = pl.lit(date(1960, 1, 1)) + pl.duration(days=40 * ROW)
+    lines = refunds(LATER).drop("refunded").with_columns(naissance=born)
+    graph = shop(LATER, {"lines": lines}, time="placed", horizon=0)
+    assert "naissance" in graph.other_kinds["lines"].columns
+    people = NONE.drop("placed").with_columns(naissance=born)
+    assert len(supervise(shop(people, {"refunds": refunds(NONE)})).train) == len(NONE)
+
+
 def test_of_two_dates_the_latest_named_counts_and_else_it_stops():
     payments = PAYMENTS.rename({"date": "sent"}).with_columns(
         cleared=pl.col("sent") + pl.duration(days=ROW % 3 - 1)

@@ -116,8 +116,11 @@ def test_a_telling_word_may_become_rare():
 def test_a_table_with_a_row_for_every_labelled_one_is_missed_later(options):
     tables = {"reviews": rows_of(PAST, stars=2 * LATE + NOISE[1])}
     early = Leaks.of(parcels(None, tables, rows=slice(LABELLED), **options))
-    with pytest.raises(InputError, match=r"leans on the link 'reviews"):
+    with pytest.raises(
+        InputError, match=r"link 'reviews.*ignore='reviews'.*'reviews.stars=number'"
+    ):
         early.require(parcels(None, tables, **options))
+    early.require(parcels(None, tables, type={"reviews.stars": "number"}, **options))
 
 
 @pytest.mark.parametrize("kind", [name for name, (columns, _) in LEAKS.items() if columns])

@@ -15,6 +15,7 @@ from hopstack.features.inputs import Inputs
 from hopstack.features.setup import Setup
 from hopstack.graph.data import Data
 from hopstack.graph.entities import Nodes
+from hopstack.graph.leaks.check import without_leaks
 from hopstack.pipeline.domains import blocks_to_fit, featurize
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.supervision import supervise
@@ -44,10 +45,8 @@ def suggestions(
         noun = data.task.entities.noun
         note("warning", f"Only {left:,} {noun} have no label, so all of them are suggested.")
     if fitted is None:
-        blocks, doubt = (
-            _unlabelled(featurize(data, Setup(data.schema, device=device))[1], seed),
-            None,
-        )
+        inputs = featurize(without_leaks(data), Setup(data.schema, device=device))[1]
+        blocks, doubt = _unlabelled(inputs, seed), None
     else:
         pipeline, blocks = fitted
         doubt = pipeline.target.uncertainty(pipeline.model.outputs(blocks))

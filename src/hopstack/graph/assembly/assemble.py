@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from hopstack.graph.assembly.configured import configured, section_names
+from hopstack.graph.assembly.configured import configured, section_names, warn_of_idle_roles
 from hopstack.graph.assembly.database import assemble_nodes
 from hopstack.graph.assembly.dated import assemble_dated
 from hopstack.graph.assembly.given import Tables
@@ -54,7 +54,8 @@ def assemble(given: Tables, roles: Roles) -> Data:
         fitted = roles.schema.of_table(place) if roles.schema else None
         return replace(table, schema=inferred[place], fitted=fitted, rules=rules)
 
-    data = _ASSEMBLERS[given.about](given.map(with_schema), roles)
+    data = _ASSEMBLERS[given.about](given := given.map(with_schema), roles)
+    warn_of_idle_roles(given, roles)
     labels = roles.label_names if roles.more_labels else [data.labels.name] if data.labels else []
     options = roles.kept()
     if (dated := data.task.dated) is not None and roles.horizon is not None:

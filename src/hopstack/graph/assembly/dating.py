@@ -17,7 +17,7 @@ from hopstack.schema.ids import locate, positions_in, tidy
 from hopstack.schema.keys import Database, Key
 from hopstack.schema.roles import Roles
 from hopstack.schema.rules import Rule
-from hopstack.schema.table import Table, take_columns
+from hopstack.schema.table import Table
 from hopstack.schema.times import ALWAYS, DAY, NEVER, TIME
 
 
@@ -216,22 +216,6 @@ def _without_undated(dataset: Dataset, keys: Sequence[EdgeType], own_rows: bool)
             hidden[name][found.edge_types[step[0]].sides(step[1])[0]] = False
         found = found.subgraph(np.flatnonzero(~hidden[name]), name)
     return found
-
-
-def with_more_nodes(dataset: Dataset, ids: pl.Series) -> Dataset:
-    """Of the predicted type. Nothing else is known of them."""
-    if ids.is_empty():
-        return dataset
-    own = dataset.nodes
-    rows = np.append(np.arange(len(own)), np.full(len(ids), -1))
-    more = replace(
-        own,
-        ids=pl.concat([own.ids, ids.alias(own.ids.name)]),
-        columns=take_columns(own.columns, rows),
-        features=None if own.features is None else own.features[rows] * (rows >= 0)[:, None],
-        times=np.append(dataset.dates(dataset.predicted), np.full(len(ids), ALWAYS)),
-    )
-    return replace(dataset.with_nodes(more), matrix=no_edges(len(more)))
 
 
 def _dated(relation: EdgeType) -> EdgeType:

@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import PurePath
 from typing import Self
+
+import numpy as np
 
 from hopstack.graph.assembly.given import Tables
 from hopstack.graph.dataset import Dataset
@@ -14,10 +17,11 @@ from hopstack.schema.guesses import Guess
 from hopstack.schema.roles import Roles
 from hopstack.schema.schema import TableSchema
 from hopstack.schema.table import Table
-from hopstack.schema.time_columns import dated, named_in
+from hopstack.schema.time_columns import dated, named_in, seconds_in
 from hopstack.schema.times import (
     TIME,
     UNITS,
+    are_births,
     count_days,
     date_columns,
     finest,
@@ -61,10 +65,13 @@ class Timing:
         of_labels = [k for k, t in tables.items() if k == "labels" or has_labels(t, roles)]
         further = [t for t in given.nodes if t.names != given.nodes[0].names]
         further = further if any(map(columns.get, of_labels)) else []
-        in_days = any(count_days(tables[k].frame[c]) for k, names in columns.items() for c in names)
+        named = [(tables[place], name) for place, names in columns.items() for name in names]
+        in_days = any(count_days(table.frame[name]) for table, name in named)
+        start = cache(lambda: np.fmin.reduce(np.hstack([np.nan, *(_some(*e) for e in named)])))
         for place, table in tables.items() if roles.schema is None else ():
             if table in (*given.of_events, *further) and not columns[place]:
-                unnamed[place] = _unnamed(place, table, given, roles, in_days)
+                found = _unnamed(place, table, given, roles, in_days)
+                unnamed[place] = [k for k in found if not are_births(start() - _some(table, k))]
                 # A date of the predicted nodes, as of their last order, is seldom when they began.
                 if len(unnamed[place]) == 1 and place != main and _reads(table, *unnamed[place]):
                     Guess.ONLY_DATES.say(file=table.name, column=unnamed[place][0])
@@ -183,6 +190,13 @@ def _unnamed(place: str, table: Table, given: Tables, roles: Roles, in_days: boo
     if table in given.edges and len(table.names) <= 2:  # They are its ends.
         return []
     return date_columns(table.without(_named(place, table, roles.named())), in_days)
+
+
+def _some(table: Table, column: str) -> np.ndarray:
+    """The seconds of rows from all over it. NaN stands for those that cannot be read."""
+    with suppress(InputError):
+        return seconds_in(table.take(np.arange(0, len(table), 1 + len(table) // 500)), column)
+    return np.array([np.nan])
 
 
 def _reads(table: Table, column: str) -> bool:

@@ -15,7 +15,7 @@ from hopstack.schema.ids import positions_in
 from hopstack.schema.roles import Roles
 from hopstack.schema.table import Table
 from hopstack.schema.time_columns import seconds_in
-from hopstack.schema.times import DAY, date_columns
+from hopstack.schema.times import DAY, are_births, date_columns
 
 # So many keys are followed, as from a customer to the payments of its orders.
 _DEEPEST = 3
@@ -32,16 +32,20 @@ def row_dates(data: Data, given: Tables, roles: Roles) -> RowDates | None:
     for key in (key for key in keys if key.source == dataset.predicted) if not own else ():
         for name, times in _dates(dataset.node_types[key.target]).items():
             own[f"{key.target}.{name}"] = _latest(key.starts, times[key.ends], len(ids))
-    if not (own := {name: each for name, each in own.items() if not np.isnan(each).all()}):
+    if not own:
         return None
-    # A row begins at the date that all have, and that comes first.
-    order = sorted(own, key=lambda k: (round(np.isnan(own[k]).mean(), 1), np.nanmedian(own[k])))
     last = dict(_last_events(dataset, keys, [dataset.predicted])) if given.database else {}
     for table in given.edges:
         for nodes, times in _of_file(table, ["source", "target"], data, roles).values():
             last[table.name] = np.fmax(
                 last.get(table.name, np.nan), _latest(nodes, times, len(ids))
             )
+    latest = np.fmax.reduce([np.full(len(ids), np.nan), *last.values()])
+    own = {k: v for k, v in own.items() if not (np.isnan(v).all() or are_births(latest - v))}
+    if not own:
+        return None
+    # A row begins at the date that all have, and that comes first.
+    order = sorted(own, key=lambda k: (round(np.isnan(own[k]).mean(), 1), np.nanmedian(own[k])))
     # What is made with a row, such as the lines of an order, does not follow it.
     after = {k: np.where(v - own[order[0]] >= DAY, v - own[order[0]], 0) for k, v in last.items()}
     return RowDates(ids, {name: own[name] for name in order}, after, bool(data.splits))

@@ -1,7 +1,7 @@
 """The one leak check, which every fit runs before it makes any feature."""
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -89,23 +89,25 @@ class Leaks:
         rows = pl.DataFrame({"id": task.table.ids.gather(sample.rows), "time": sample.times})
         if rows.n_unique() < FEWEST_OPEN:
             return
+        found = [
+            replace(each, keep_as=self.profiles[each.key].keep_as)
+            for table in Reader(data.dataset, sample, only=self.profiles)
+            for each in table
+        ]
         lacked = {
             each.source: (each, lack)
-            for found in Reader(data.dataset, sample, only=self.profiles)
             for each in found
             if (lack := self.profiles[each.key].lack(each, _compared(each, sample)))
         }
         if lacked:
             (first, lack), *more = lacked.values()
             others = ", ".join(str(each.source) for each, _ in more[:7])
-            named = first.keep_as is not None
+            ignoring, keeping = _remedies(first, found, "scores them as they are")
             raise InputError(
                 f"The model leans on {first.source}, which these rows lack: {lack}. "
                 + f"So it is with {others}. " * bool(more)
                 + "If it is filled only after the event, the estimate is false: fit again "
-                + (f"with `ignore={first.source.name!r}`" if named else "without it")
-                + ", or with these rows among the data."
-                + _keeping(first, "scores them as they are")
+                + f"{ignoring or 'without it'}, or with these rows among the data.{keeping}"
             )
 
 
@@ -114,14 +116,8 @@ class _Check:
 
     def __init__(self, data: Data, labels: Labels, seen: np.ndarray) -> None:
         dataset, self.labels = data.dataset, labels
-        self.left_out = [
-            *one_hot_copies(data, labels.only(seen)),
-            *dated_copies(data, labels, seen),
-        ]
-        for source in sources_in(data) if data.config.leaks else ():
-            if (source.name or source.table) in data.config.leaks and source not in self.left_out:
-                self.left_out.append(source)
-                note("repaired", f"Left out {source}, which the config file lists as a leak.")
+        self.left_out = [*one_hot_copies(data, labels.only(seen)), *_listed_in_config(data)]
+        self.left_out = [*dict.fromkeys([*self.left_out, *dated_copies(data, labels, seen)])]
         self.kept: dict[Reading, Profile] = {}
         matrix, tables = dataset.nodes.features, [*dataset.tables, ("", data.task.table)]
         tries = sum(table.columns.width + 1 for _, table in tables)
@@ -141,18 +137,14 @@ class _Check:
     def profiles(self) -> dict[str, Profile]:
         """Of what the model may lean on, and of the links that lead there."""
         leaned = [*filter(self._remains, self._leaned_on())]
-        ways = {
-            each.path[: k + 1] for each in leaned for k in range(len(each.path)) if not each.shared
-        }
-        links = [
-            e for e in self.kept if e.source.kind == "link" and e.path in ways and not e.aspect
-        ]
+        ways = {e.path[: k + 1] for e in leaned if not e.shared for k in range(len(e.path))}
+        links = [e for e in self.kept if e.source.kind == "link" and e.path in ways]
         # A later batch may well be all of one shop, and nothing could say so.
         return {
             each.key: replace(self.kept[each], values=None)
             if each.shared or each.keep_as is None
             else self.kept[each]
-            for each in (*links, *leaned)
+            for each in (*(link for link in links if not link.aspect), *leaned)
         }
 
     def _leaned_on(self) -> list[Reading]:
@@ -169,7 +161,7 @@ class _Check:
             self._leave_out(reading, f"which {verdict} {self.labels.name!r}")
         elif lack := profile.lack(reading, compared):
             if compared.sum() < MANY_OPEN and not profile.lack_of_cells(reading, compared):
-                _ask_about(reading, lack, int(compared.sum()))
+                self._ask_about(reading, lack, compared)
             self._leave_out(reading, f"which the rows to predict lack: {lack}")
         elif profile.lean >= LEANED_ON or reading.source.kind == "link":
             self.kept[reading] = profile
@@ -181,32 +173,46 @@ class _Check:
             self._leave_out(reading, f"which the rows to predict lack: {why}")
         elif self._remains(reading):
             why = f"by it {sign}, and no other column bears that out"
-            _ask_about(reading, why, int(self.sample.awaited.sum()), self.kept)
+            self._ask_about(reading, why, self.sample.awaited)
 
     def _leave_out(self, reading: Reading, why: str) -> None:
         self.left_out.append(reading.source)
-        note("repaired", f"Left out {reading.source}, {why}.{_keeping(reading, 'keeps it')}")
+        note("repaired", f"Left out {reading.source}, {why}.{_remedies(reading, self.kept)[1]}")
+
+    def _ask_about(self, reading: Reading, lack: str, is_open: np.ndarray) -> None:
+        """Unless no option could give the answer."""
+        ignoring, keeping = _remedies(reading, self.kept)
+        if keeping:
+            raise InputError(
+                f"Cannot tell from {is_open.sum():,} rows to predict whether {reading.source} is "
+                f"known before the label: {lack}. If it is set only after the event, leave it out "
+                f"{ignoring}.{keeping}"
+            )
 
 
 def without_leaks(data: Data) -> Data:
     return Leaks.of(data).removed_from(data)
 
 
-def _keeping(reading: Reading, does: str) -> str:
-    typed = f"{reading.source.name}={reading.keep_as}"
-    return f" `type={typed!r}` {does}." if reading.keep_as else ""
+def _listed_in_config(data: Data) -> Iterator[Source]:
+    for source in sources_in(data) if data.config.leaks else ():
+        if (source.name or source.table) in data.config.leaks:
+            note("repaired", f"Left out {source}, which the config file lists as a leak.")
+            yield source
 
 
-def _ask_about(reading: Reading, lack: str, count: int, found: Iterable[Reading] = ()) -> None:
-    """A link is kept by the type of a column that it leads to, if one was `found`."""
+def _remedies(
+    reading: Reading, found: Iterable[Reading], does: str = "keeps it"
+) -> tuple[str, str]:
+    """How to leave it out and to keep it. A link goes by a column that was `found` beyond it."""
     beyond = (each for each in found if each.path == reading.path and reading.source.kind == "link")
-    if keeper := next((each for each in (reading, *beyond) if each.keep_as), None):
-        name = reading.source.name or keeper.source.table
-        raise InputError(
-            f"Cannot tell from {count:,} rows to predict whether {reading.source} is known before "
-            f"the label: {lack}. If it is set only after the event, leave it out with "
-            f"`ignore={name!r}`.{_keeping(keeper, 'keeps it')}"
-        )
+    if (column := next((each for each in (reading, *beyond) if each.keep_as), None)) is None:
+        return "", ""
+    name, typed = (
+        reading.source.name or column.source.table,
+        f"{column.source.name}={column.keep_as}",
+    )
+    return f"with `ignore={name!r}`", f" `type={typed!r}` {does}."
 
 
 def _compared(reading: Reading, sample: Sample) -> np.ndarray:

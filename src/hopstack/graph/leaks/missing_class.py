@@ -17,6 +17,8 @@ from hopstack.graph.leaks.sample import MANY_OPEN
 
 # Logarithms of likelihood ratios, at which a column speaks against the class being rare, or for it.
 _CONTRADICTS, _AGREES = 4, -2
+# Fewer labels are often gathered class by class, and are too few for weaker columns to speak.
+_FEWEST_TO_DOUBT = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,14 +69,15 @@ def hiding_a_class(
     sample, groups = outcomes.sample, outcomes.groups
     if sample.awaited.sum() < MANY_OPEN or all(each.shared for each in found):
         return
+    # Of many classes some are usually rare.
+    can_doubt = groups.shape[1] == 2 and len(groups) >= _FEWEST_TO_DOUBT
     binned = [(each, bins_of(each, outcomes)) for each in found]
     sides = [(each, bins[sample.labelled], bins[sample.awaited]) for each, bins in binned]
     for members in (each for each in groups.T if 0 < each.sum() < len(each)):
         witnesses = [*filter(None, (_Witness.of(*each, members, tries) for each in sides))]
         for suspect in (each for each in witnesses if each.suspect and not each.reading.shared):
             others = [each.evidence for each in witnesses if each.origin != suspect.origin]
-            # Of many classes some are usually rare, and a text says more than its few words here.
-            doubtful = groups.shape[1] == 2 and suspect.reading.aspect != WORDS
+            doubtful = can_doubt and suspect.reading.aspect != WORDS
             if max(others, default=0) >= _CONTRADICTS:
                 yield suspect.reading, True
             elif doubtful and min(others, default=0) > _AGREES:

@@ -35,6 +35,7 @@ class Profile:
         having, only, leans: For each of those, how many rows had it, how many had no other, and its
             part of `lean`.
         steady: Whether every labelled period had it about as often, so that the next should too.
+        keep_as: As in `Reading`.
     """
 
     source: Source
@@ -47,6 +48,7 @@ class Profile:
     only: list[int]
     leans: list[float]
     steady: bool = False
+    keep_as: str | None = None
 
     @classmethod
     def of(cls, reading: Reading, outcomes: Outcomes, together: float) -> Self:
@@ -72,6 +74,7 @@ class Profile:
             having=having.tolist(),
             only=np.count_nonzero(marks[:-1] & (marks.sum(axis=0) == 1), axis=1).tolist(),
             leans=leans.tolist(),
+            keep_as=reading.keep_as,
         )
         if profile.lean < MATTERS:
             return profile
