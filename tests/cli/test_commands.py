@@ -193,7 +193,7 @@ def test_ctrl_c_while_writing_spares_earlier_results(run, files, tmp_path, monke
 def test_outputs_are_checked_before_training(run, files, tmp_path, monkeypatch):
     monkeypatch.delattr(Pipeline, "fit")
     assert "not a folder" in run("fit", *files, *QUICK, "--out", files[1], status=2).err
-    assert ".parquet" in run("predict", "model", *files, "--out", "a.xlsx", status=2).err
+    assert ".parquet" in run("predict", "model", *files, "--out", "a.json", status=2).err
     assert "is an input" in run("predict", "model", *files, "--out", files[1], status=2).err
 
 

@@ -63,6 +63,7 @@ def test_predictions_go_back_into_the_database_that_is_read(predict, run, tmp_pa
     assert execute("shop.db", joined) == [(80, "integer")]
     found = run("inspect", "--database", "shop.db", *FIT[:4], "--json")
     assert "scores" not in found.json["data"]["schema"]["kinds"]
+    assert "'scores', which hopstack wrote" in found.err
 
 
 def test_a_file_in_the_folder_of_tables_is_written_every_night(predict, run):
@@ -70,6 +71,7 @@ def test_a_file_in_the_folder_of_tables_is_written_every_night(predict, run):
         predict("--out", "tables/customer_scores.csv", database="tables")
     found = run("inspect", "--database", "tables", *FIT[:4], "--json")
     assert "customer_scores" not in found.json["data"]["schema"]["kinds"]
+    assert "'customer_scores', which hopstack wrote" in found.err
     assert "is an input" in predict("--out", "tables/orders.csv", database="tables", status=2).err
 
 
