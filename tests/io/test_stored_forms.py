@@ -220,3 +220,23 @@ def test_each_part_may_have_the_same_title(tmp_path):
     for day in range(3):
         write(tmp_path, f"{day}.csv", f"Daily report\n\nid,x\nu{day},1\nv{day},2\n")
     assert table_at(tmp_path)["id"].to_list() == ["u0", "v0", "u1", "v1", "u2", "v2"]
+
+
+@pytest.mark.parametrize(
+    ("before", "second", "after"),
+    [("", ",,kg\n", ""), ("", ",,-\n", ""), ("```csv\n", "", "```\n")],
+    ids=["units", "no unit", "fence"],
+)
+def test_a_row_of_units_or_a_fence_is_no_node(tmp_path, before, second, after):
+    header, *rows = (",".join(map(str, row)) + "\n" for row in NODES)
+    path = write(tmp_path, "n.csv", "".join([before, header, second, *rows, after]))
+    assert table_at(path)["id"].to_list() == IDS
+
+
+@pytest.mark.parametrize(("second", "rules"), [(",a,NA", None), (",,3", None), (",,kg", [])])
+def test_a_row_that_only_lacks_its_id_stays_and_so_do_units_for_an_older_model(
+    tmp_path, second, rules
+):
+    header, *rows = (",".join(map(str, row)) for row in NODES)
+    path = write(tmp_path, "n.csv", "\n".join([header, second, *rows]))
+    assert len(table_at(path, schema=None if rules is None else Schema(rules=rules))) == 7

@@ -17,11 +17,11 @@ from hopstack.schema.table import Table
 
 MAX_CELLS = 500_000_000
 
-_TITLE_ROWS, _FEWEST_UNLIKE = 20, 10
+_TITLE_ROWS, _FEWEST_UNLIKE, _FEWEST_BELOW_UNITS = 20, 10, 5
 _SAMPLE_ROWS, _SAMPLE_COLUMNS, _SAMPLE_WORDS = 200, 50, 5
 _BOX_LINE = r"\+[-+]+\+"
 _ROW_COUNT = r"\(\d+ rows?( affected)?\)|\d+ rows? selected\."  # From psql, sqlcmd and SQL*Plus.
-FOOTER = re.compile(r"(grand )?totals?:?|sum:?|``", re.IGNORECASE)
+FOOTER = re.compile(r"(grand )?totals?:?|sum:?|`{3}", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,12 @@ class Clues:
     Attributes:
         names: The column names that the user gave.
         cells: The cells of this file, and then of the files that came with it.
+        may_have_units: Whether a row of units below the header is looked for.
     """
 
     names: Sequence[str]
     cells: Sequence[pl.Series]
+    may_have_units: bool = False
 
     def is_name(self, cell: str) -> bool:
         given = cell.casefold() in (name.strip().casefold() for name in self.names)
@@ -57,7 +59,7 @@ def table_of(grid: Grid, clues: Clues) -> Table:
     in_comment = sum(map(clues.is_name, comment[:_SAMPLE_COLUMNS]))
     in_row = len(grid) > 0 and any(map(clues.is_name, grid.row(0)[:_SAMPLE_COLUMNS]))
     if len(grid) and (in_row or in_comment < 2) and _starts_with_header(grid, clues):
-        names, grid = grid.row(0), _below_header(grid)
+        names, grid = grid.row(0), _below_header(grid, clues)
         one_short = grid.separator in (" ", "\t") and (grid.counts == len(names) + 1).all()
         if one_short and grid.filled(beyond=len(names)).any():
             Guess.ROW_NAMES.say(file=grid.name)
@@ -72,7 +74,7 @@ def part_like(first: Table, grid: Grid, clues: Clues) -> Table:
     if not len(grid) or usual_width(grid) != first.width:
         return table_of(grid, clues)
     if first.has_header and grid.row(0) == _headings(first):
-        return table_under(grid.row(0), _below_header(_without_footer(grid, clues)))
+        return table_under(grid.row(0), _below_header(_without_footer(grid, clues), clues))
     clues = replace(clues, names=[*clues.names, *first.names])
     row, below = grid.row(0)[:_SAMPLE_COLUMNS], grid.row(min(1, len(grid) - 1))[:_SAMPLE_COLUMNS]
     named = any(map(clues.is_name, row)) and _starts_with_header(grid, clues)
@@ -311,12 +313,30 @@ def _without_copies_of(header: Sequence[str], grid: Grid) -> Grid:
     return grid.take(np.delete(np.arange(len(grid)), copies))
 
 
-def _below_header(grid: Grid) -> Grid:
+def _below_header(grid: Grid, clues: Clues) -> Grid:
     # sqlcmd's rule is as long as each name, which may be `id` or `y`.
     second = grid.row(1) if len(grid) > 1 else []
     ruled = all(re.fullmatch(r"(:?[-=+]+:?)?", cell) for cell in second)
     ruled &= any(len(cell) > 2 for cell in second)
-    return _without_copies_of(grid.row(0), grid.take(slice(1 + ruled, None)))
+    rows = grid.take(slice(1 + ruled, None))
+    if (
+        clues.may_have_units
+        and not ruled
+        and second
+        and _are_units(second, rows.take(slice(1, _SAMPLE_ROWS)))
+    ):
+        note("repaired", f"Skipped the row of units below the header of {grid.name}.", 1)
+        rows = rows.take(slice(1, None))
+    return _without_copies_of(grid.row(0), rows)
+
+
+def _are_units(row: list[str], below: Grid) -> bool:
+    """The row has no id and no number, and its words all stand above columns of numbers."""
+    if row[0] or len(below) < _FEWEST_BELOW_UNITS or as_numbers(pl.Series(row)).count():
+        return False
+    ids, *measured = (below.column(at) for at, cell in enumerate(row) if cell or not at)
+    numeric = (2 * as_numbers(cells).count() > cells.count() for cells in measured)
+    return ids.drop_nulls().n_unique() == len(ids) and all(numeric)
 
 
 def _check_lengths(grid: Grid, width: int) -> None:

@@ -34,6 +34,7 @@ from hopstack.runtime.messages import InputError, guesses_alone
 from hopstack.runtime.store.budget import DEFAULT_BUDGET, MemoryBudget
 from hopstack.runtime.store.store import IN_MEMORY, Store
 from hopstack.schema.roles import Roles
+from hopstack.schema.rules import Rule
 from hopstack.schema.stacking import stacked
 from hopstack.schema.table import Table
 from hopstack.schema.table_sample import TableSample
@@ -270,7 +271,9 @@ def _tables(
         if isinstance(part, Grid):
             first = next((table for table in tables if table.names), None)
             compared = others if first is None else others[:_MOST_COMPARED]
-            clues = Clues(roles.named(), [part.cells, *compared])
+            clues = Clues(
+                roles.named(), [part.cells, *compared], roles.follows(Rule.ROW_OF_UNITS_SKIPPED)
+            )
             shaped = None
             if source.role not in ("edges", "table") and len(parts) == 1:
                 shaped = shapes.nodes_in_grid(part, source.role, clues)

@@ -5,17 +5,19 @@ from collections.abc import Iterable
 # The last column of each table that is written to a database: when the run wrote the row, in UTC.
 # Unlike a comment on the table, it is there in every engine, and stays with a copy or an export.
 WRITTEN_AT = "hopstack_written_at"
-# A file of predictions is known by the columns that it always has.
+# A file is known by the columns that it always has.
 _SIGNS = (
     {WRITTEN_AT},
     {"id", "prediction", "confidence", "given"},
     {"id", "prediction", "low", "high", "given"},
     {"id", "score", "rank", "given"},
+    {"id", "e0", "e1"},  # Embeddings, which were learned from the labels.
+    {"id", "stands_for"},  # Suggestions.
 )
 
 
 def is_written_by_hopstack(columns: Iterable[str]) -> bool:
-    """Whether a table with these columns holds predictions.
+    """Whether a table with these columns is one of hopstack's outputs.
 
     >>> is_written_by_hopstack(["id", "score", "rank", "given"]), is_written_by_hopstack(["id"])
     (True, False)

@@ -111,7 +111,8 @@ class Roles(ColumnOptions):
 
     @property
     def linking_columns(self) -> list[str]:
-        return [name.strip() for group in self.link_by for name in group.split(",")]
+        """A text with a comma may name one column or several, so it gives both."""
+        return [name.strip() for group in self.link_by for name in (*group.split(","), group)]
 
     @property
     def other_types(self) -> list[str]:

@@ -28,6 +28,7 @@ class Rule(StrEnum):
     # Of files.
     VISIBLE_SHEETS_BY_WORD = auto()
     QUOTED_TSV_UNWRAPPED = auto()
+    ROW_OF_UNITS_SKIPPED = auto()
     # Of dates, numbers and keys.
     EXPORTED_DATES = auto()
     UNITS_AND_BOUNDS = auto()

@@ -23,6 +23,7 @@ from hopstack.runtime.urls import Url
 from hopstack.schema.schema import Schema, TableSchema
 
 _ROWS_AT_ONCE = 100_000
+_HEXADECIMAL = "^(-?[0-9a-f]{2})*$"
 # Values go into a column of their own family without being rounded or cut to a day.
 _FAMILIES = {
     "binary": r"bytea|\w*blob|\w*binary",
@@ -151,10 +152,12 @@ class DatabaseTable(Destination):
     def _types(self, frame: pl.DataFrame, writer: Writer, name: Name) -> Iterator[str]:
         for cells in frame:
             if cells.name == "id" and cells.dtype == pl.String:
-                yield self._type_of_ids(writer, name.schema) or "TEXT"
+                kind = self._type_of_ids(writer, name.schema) or "TEXT"
+                fits = _family(kind) != "binary" or cells.str.contains(_HEXADECIMAL).all()
+                yield kind if fits else "TEXT"
             else:  # Tonight's `time` may be all dates, and tomorrow's not.
-                kind = pl.Datetime("us") if cells.name == "time" else cells.dtype
-                yield writer.types.get(kind, "TEXT")
+                dtype = pl.Datetime("us") if cells.name == "time" else cells.dtype
+                yield writer.types.get(dtype, "TEXT")
 
     def _type_of_ids(self, writer: Writer, schema: str) -> str | None:
         """That of the predicted table's key, if it is here. A UUID, say, joins to no text."""
