@@ -316,6 +316,22 @@ def test_a_missing_right_names_its_table_unless_nothing_links_that(app):
     assert read(url, ignore=["salary", "orders"])[0].columns.columns == ["age"]
 
 
+@only("mariadb")
+def test_a_key_to_a_table_that_mysql_hides_is_named(app):
+    user = f"u{uuid.uuid4().hex[:8]}"
+    execute(app, f"GRANT SELECT ON orders TO {user} IDENTIFIED BY '{PASSWORD}'")
+    said = read(app.replace("ann", user, 1), nodes="orders", label="total")[1]
+    assert "key of 'orders' to 'users'" in said
+
+
+@only("mariadb")
+def test_mysql_needs_the_right_to_a_whole_table(app):
+    user = f"u{uuid.uuid4().hex[:8]}"
+    execute(app, f"GRANT SELECT (id, age, plan) ON users TO {user} IDENTIFIED BY '{PASSWORD}'")
+    with pytest.raises(InputError, match=r"table 'users' .* Ask for that right"):
+        read(app.replace("ann", user, 1))
+
+
 @only("postgres")
 @pytest.mark.parametrize(
     ("failure", "message"),

@@ -75,10 +75,9 @@ def _from_decimals(text: pl.Series) -> pl.Series:
 def _series(cells: Sequence[Any], kinds: set[type]) -> pl.Series:
     if len(kinds) < 2 and kinds <= _PLAIN:
         return pl.Series(cells)
-    largest = max((abs(cell) for cell in cells if type(cell) is int), default=0)
-    if kinds == {int} and largest < 2**63:
+    if kinds == {int} and max(filter(None, cells), default=0) < 2**63:
         return pl.Series(cells, dtype=pl.Int64)
-    if largest > _EXACT_IN_A_FLOAT:
+    if any(type(cell) is int and abs(cell) > _EXACT_IN_A_FLOAT for cell in cells):
         cells = [None if cell is None else str(cell) for cell in cells]
     return series_of(cells)
 

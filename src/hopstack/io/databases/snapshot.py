@@ -78,9 +78,14 @@ class Snapshot:
         for table, ours, aim, theirs in self.reader.foreign_keys(tables):
             if target := _called(aim, tables):
                 ours, theirs = found(table, ours), found(target, theirs or declared.get(target, ()))
-                keys += [Key(table, ours, target, theirs)] * (len(ours) == len(theirs) > 0)
-            elif aim.partition(".")[0] in self.reader.schemas() and not self.request.model:
-                note("guessed", f"Did not follow the key of {table!r} to another schema's {aim!r}.")
+                if len(ours) == len(theirs) > 0:
+                    keys.append(Key(table, ours, target, theirs))
+            elif not self.request.knows_keys and not _called(aim, self.tables + self.views):
+                note(
+                    "warning",
+                    f"Did not follow the key of {table!r} to {aim!r}, which is in another schema, "
+                    "is missing, or needs a right that this user lacks.",
+                )
         primary = {name: key for name in declared if (key := found(name, declared[name]))}
         return replace(outlines, primary=primary, keys=keys)
 
