@@ -99,6 +99,7 @@ def with_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for name, parameter in inspect.signature(command).parameters.items():
         if dataclasses.is_dataclass(hints[name]):
             groups[name] = hints[name]
+            OPTIONS.update(each.name for each in dataclasses.fields(hints[name]))  # For their help.
             flags += _flags_of(hints[name])
         else:
             flags.append(parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=hints[name]))
