@@ -85,6 +85,7 @@ def repeats(run, monkeypatch, *flags):
     said = run("fit", "--config", first / "config.toml", "--out", first.with_name("second")).err
     assert "Guessed" not in said
     assert "Windows-1252" not in said
+    assert "config.toml" not in said
     for name in ("predictions.csv", "config.toml"):
         assert (first.with_name("second") / name).read_text() == (first / name).read_text()
     return first
@@ -238,6 +239,24 @@ def test_numbers_that_are_called_dates_are_dates_for_the_model_too(run, project)
     run("predict", "first/model.safetensors", *CLUB.split(), "--out", "new.csv")
     fitted, again = (pl.read_csv(name) for name in ("first/predictions.csv", "new.csv"))
     assert again["confidence"].to_list() == pytest.approx(fitted["confidence"].to_list(), abs=1e-4)
+
+
+def test_numbers_that_were_taken_for_dates_can_be_called_numbers(run, project, inspected):
+    nodes = pl.read_csv("club/nodes.csv", try_parse_dates=True)
+    nodes.with_columns(pl.col("joined").dt.epoch("s")).write_csv("club/nodes.csv")
+    run("inspect", *CLUB.split(), "--save-config", "job.toml")
+    edit('joined = "date"', 'joined = "number"', "job.toml")
+    assert types_in(inspected()["columns"])["joined"] == "number"
+
+
+def test_a_key_that_cannot_act_is_named(run, project):
+    run("inspect", *CLUB.split(), "--save-config", "job.toml")
+    assert "Warning" not in run("inspect", "--config", "job.toml").err
+    edit('id = "id"', 'id = "id"\nweight = "age"', "job.toml")
+    edit("%Y-%m-%d", "%d/%m/%Y", "job.toml")
+    said = run("inspect", "--config", "job.toml").err
+    assert "'weight' of club/nodes.csv does nothing" in said
+    assert "were read as '%Y-%m-%d', and not as '%d/%m/%Y'" in said
 
 
 def test_an_edited_id_and_edited_ends_are_used(run, project, inspected):

@@ -10,7 +10,7 @@ from hopstack.graph.assembly.given import Tables
 from hopstack.options.config import TableConfig
 from hopstack.runtime.messages import InputError, muted_notes, note, unknown_name
 from hopstack.schema.cells import without_marks
-from hopstack.schema.dates import guess_dates
+from hopstack.schema.dates import guess_dates, numbers_as_dates
 from hopstack.schema.key_guesses import with_primary_keys
 from hopstack.schema.keys import Database
 from hopstack.schema.roles import Roles
@@ -53,9 +53,10 @@ def configured(given: Tables, roles: Roles) -> tuple[Tables, Roles]:
 
     def with_section(place: str, table: Table) -> Table:
         section = sections.get(place, TableConfig())
-        columns = {name: ColumnType("date", form) for name, form in section.formats.items()}
         named = {role: next(iter(found), None) for role, found in section.roles.items()}
-        return replace(table, written=TableSchema(roles=named, columns=columns))
+        return replace(
+            table, written=TableSchema(roles=named, columns=_column_types(section, table))
+        )
 
     given = given.map(with_section)
     if given.database is not None:
@@ -74,13 +75,18 @@ def configured(given: Tables, roles: Roles) -> tuple[Tables, Roles]:
 
 
 def warn_of_idle_roles(given: Tables, roles: Roles) -> None:
-    """Of the sections' keys that no step asked for, once the tables have been assembled."""
+    """Of the sections' columns and formats that were not used, once the tables have been assembled."""
     for place, table in _by_place(given).items():
         used = {*table.schema.roles, *table.known, *["id"] * place.startswith("table ")}
         for role, column in table.written.roles.items():
             if column and role not in used and not getattr(roles, role):
                 key = f"{role.replace('_', '-')!r} of {table.name}"
                 note("warning", f"In {roles.config.path}, {key} does nothing for such a table.")
+        for column, written in table.written.columns.items():
+            read = table.schema.columns.get(column, written)
+            if read.kind == written.kind == "date" and read.format not in (None, written.format):
+                text = f"The dates in {table.place(column)} were read as {read.format!r}"
+                note("warning", f"{text}, and not as {written.format!r} in {roles.config.path}.")
 
 
 def _by_place(given: Tables) -> dict[str, Table]:
@@ -162,6 +168,19 @@ def _with_keys(database: Database, sections: dict[str, TableConfig], roles: Role
     except InputError as error:
         raise InputError(f"A key in {roles.config.path} cannot be used. {error}") from error
     return replace(database, keys=keys)
+
+
+def _column_types(section: TableConfig, table: Table) -> dict[str, ColumnType]:
+    """Those that reading must know: of dates, and of what would else be taken for dates."""
+    found = {name: ColumnType("date", form) for name, form in section.formats.items()}
+    dating = {table.find(text.partition("=")[0]) for text in section.time}
+    with muted_notes():
+        for name, kind in section.types.items():
+            if kind == "date" or name in dating:
+                continue
+            if name in found or numbers_as_dates(table.frame.get_column(name), name, None):
+                found[name] = ColumnType("value" if kind == "number" else "text")
+    return found
 
 
 def _reads_as_dates(table: Table, column: str) -> bool:
