@@ -137,6 +137,17 @@ def test_inspect_does_not_settle_what_fit_would_ask(run, project):
     assert "could be a measurement" in said
 
 
+def test_a_written_date_type_does_not_excuse_a_fit_from_time(run, project):
+    last = pl.read_csv("market/failures.csv").drop_nulls().unique("id", keep="first")
+    last.sort("id").write_csv("more/accounts.csv")
+    flags = "--edges", "market/payments.csv", "--nodes", "more/accounts.csv", "--label", "fails"
+    refusal = run("fit", *flags, "--out", "first", status=2).err.splitlines()[-1]
+    assert "--time" in refusal
+    run("inspect", *flags, "--save-config", "job.toml")
+    assert written("job.toml")["tables"]["edges"]["types"]["date"] == "date"
+    assert refusal in run("fit", "--config", "job.toml", "--out", "first", status=2).err
+
+
 def test_a_server_is_refitted_with_the_password_from_the_environment(
     run, project, postgres, monkeypatch
 ):

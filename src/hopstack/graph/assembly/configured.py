@@ -10,12 +10,14 @@ from hopstack.graph.assembly.given import Tables
 from hopstack.options.config import TableConfig
 from hopstack.runtime.messages import InputError, muted_notes, note, unknown_name
 from hopstack.schema.cells import without_marks
-from hopstack.schema.dates import guess_dates, numbers_as_dates
+from hopstack.schema.dates import Dates, guess_dates, numbers_as_dates
 from hopstack.schema.key_guesses import with_primary_keys
 from hopstack.schema.keys import Database
 from hopstack.schema.roles import Roles
 from hopstack.schema.schema import ColumnType, TableSchema
 from hopstack.schema.table import COLUMN_TYPES, Table
+
+_GLANCE = 1000
 
 
 def section_names(given: Tables) -> dict[str, str]:
@@ -75,18 +77,13 @@ def configured(given: Tables, roles: Roles) -> tuple[Tables, Roles]:
 
 
 def warn_of_idle_roles(given: Tables, roles: Roles) -> None:
-    """Of the sections' columns and formats that were not used, once the tables have been assembled."""
+    """Of the sections' keys that no step asked for, once the tables have been assembled."""
     for place, table in _by_place(given).items():
         used = {*table.schema.roles, *table.known, *["id"] * place.startswith("table ")}
         for role, column in table.written.roles.items():
             if column and role not in used and not getattr(roles, role):
                 key = f"{role.replace('_', '-')!r} of {table.name}"
                 note("warning", f"In {roles.config.path}, {key} does nothing for such a table.")
-        for column, written in table.written.columns.items():
-            read = table.schema.columns.get(column, written)
-            if read.kind == written.kind == "date" and read.format not in (None, written.format):
-                text = f"The dates in {table.place(column)} were read as {read.format!r}"
-                note("warning", f"{text}, and not as {written.format!r} in {roles.config.path}.")
 
 
 def _by_place(given: Tables) -> dict[str, Table]:
@@ -147,6 +144,11 @@ def _checked(
         {exact: each[column] for column, exact in found(each).items()}
         for each in (section.types, section.formats)
     )
+    for column, form in formats.items():
+        dates = _as_dates(table.frame.get_column(column).drop_nulls().head(_GLANCE), form)
+        if dates is not None and dates.format != form:
+            text = f"The dates in {table.place(column)} were read as {dates.format!r}"
+            note("warning", f"{text}, and not as {form!r} in {place}.")
     return TableConfig(named, section.time, keys, types, formats)
 
 
@@ -186,7 +188,9 @@ def _column_types(section: TableConfig, table: Table) -> dict[str, ColumnType]:
 def _reads_as_dates(table: Table, column: str) -> bool:
     """Whether it does so unasked. If not, only the user can have written that type."""
     cells = table.frame.get_column(column)
-    if cells.dtype != pl.String:
-        return cells.dtype.is_temporal()
+    return cells.dtype.is_temporal() or _as_dates(cells) is not None
+
+
+def _as_dates(cells: pl.Series, form: str | None = None) -> Dates | None:
     with muted_notes():
-        return guess_dates(without_marks(cells), column) is not None
+        return guess_dates(without_marks(cells), "", form) if cells.dtype == pl.String else None
