@@ -83,13 +83,15 @@ class HeldOut:
             self.decided_by(target), outputs=target.unseen(self.examples.values, outputs)
         )
 
-    def variance(self, statistic: Callable[[np.ndarray], float]) -> float:
+    def variance(
+        self, statistic: Callable[[np.ndarray], float], resamples: int = _RESAMPLES
+    ) -> float:
         """Of a statistic of some positions, by a bootstrap over whole groups."""
         count, random = self.independent, np.random.default_rng(0)
         group_of = np.arange(count) if self.groups is None else self.groups
         # Of very many, fewer are drawn, and the variance is scaled down to match.
         drawn = min(count, max(count * _MOST_RESAMPLED // len(group_of), _FEWEST_GROUPS_DRAWN))
-        draws = (random.integers(count, size=drawn) for _ in range(_RESAMPLES))
+        draws = (random.integers(count, size=drawn) for _ in range(resamples))
         times = (np.bincount(draw, minlength=count)[group_of] for draw in draws)
         return float(np.var([statistic(self._repeated(each)) for each in times])) * drawn / count
 

@@ -9,6 +9,7 @@ from hopstack.runtime.messages import note
 from hopstack.validation.held_out import HeldOut
 
 _FOLDS, _MOST_LEARNED = 3, 20_000
+_FEW_RESAMPLES, _PLAIN = 20, 4
 
 
 def linear_on_features(blocks: Blocks, held_out: HeldOut) -> np.ndarray:
@@ -49,5 +50,9 @@ def advantage(metric: str, held_out: HeldOut, rival: HeldOut) -> int:
     size = 1 if metric == "accuracy" else max(abs(each.score(metric)) for each in (held_out, rival))
     found, step = lead(held_out.typical), size / len(held_out.examples)
     # A few rows make a coarse score, whose bootstrap may show no spread at all.
-    doubt = max(1.645 * held_out.variance(lead) ** 0.5, 2 * step) + step
-    return int(np.sign(found)) if abs(found) > doubt else 0
+    if abs(found) <= 3 * step:
+        return 0
+    # Most leads are so large that a rough bootstrap settles them.
+    is_plain = abs(found) > _PLAIN * held_out.variance(lead, _FEW_RESAMPLES) ** 0.5 + step
+    is_clear = is_plain or abs(found) > 1.645 * held_out.variance(lead) ** 0.5 + step
+    return int(np.sign(found)) if is_clear else 0

@@ -33,8 +33,6 @@ class Pace(NamedTuple):
     rounds: float = 1.0
     distance: float = 10.0
     shape: Shape = Shape(40, least_leaf=5, columns=0.5, random_cuts=True, penalty=3.0, bins=128)
-    depth: int = 0
-    tries: int = 0
 
 
 _USUAL = Pace()

@@ -19,7 +19,7 @@ from hopstack.targets.target import Target
 _FEW_ROWS = 700
 _ITERATIONS, _TOLERANCE = 60, 1e-5
 # So many dense columns are whitened first, by their covariance in so many rows for each.
-_MOST_WHITENED, _ROWS_FOR_A_COLUMN = 1000, 6
+_MOST_WHITENED, _ROWS_FOR_A_COLUMN = 1000, 3
 # Slight, and only there to keep the intercept of a class with no example finite.
 _INTERCEPT_PENALTY = 0.1
 
