@@ -48,7 +48,10 @@ class ModelSelection:
         self._tried |= {each.name: {} for each in new}
         held, count = np.cumsum([len(trial.held) for trial in self.trials.each]), len(self._views)
         early = int(np.searchsorted(held, _ENOUGH_TO_DROP)) + 1
-        if early >= count or len(new) < _MANY_CANDIDATES or self.run.effort == "thorough":
+        # In time the first trials learn from the fewest labels, and say little of the last.
+        alike = 2 * len(self._views[0].known) > len(self.blocks.known)
+        drops = alike and len(new) >= _MANY_CANDIDATES and self.run.effort != "thorough"
+        if early >= count or not drops:
             early = count
         self._try(new, range(early))
         if early < count:
