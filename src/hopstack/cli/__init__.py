@@ -6,7 +6,7 @@ import gc
 import io
 import os
 import sys
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import typer
 
@@ -24,13 +24,25 @@ from hopstack.cli.terminal import printable
 from hopstack.cli.tune import tune
 from hopstack.models.training.refusals import memory_may_run_out
 from hopstack.runtime import imports
-from hopstack.runtime.messages import InputError, spelling
+from hopstack.runtime.messages import InputError, spelling, without_passwords
 from hopstack.runtime.parallel.container import cpu_quota
 
 __all__ = ["main"]
 
+
+class _Commands(Commands):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            # typer's refusals quote what was typed.
+            if isinstance(message := vars(error).get("message"), str):
+                vars(error)["message"] = without_passwords(message)
+            raise
+
+
 app = typer.Typer(
-    cls=Commands,
+    cls=_Commands,
     help="Label the nodes of a graph, or whole graphs, from a few examples.",
     epilog="Start with: hopstack demo",
     no_args_is_help=True,

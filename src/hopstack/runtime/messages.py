@@ -19,6 +19,20 @@ NoteKind = Literal["guessed", "repaired", "warning", "hint"]
 class InputError(ValueError):
     """Input that cannot be used. The message names the place, the cause and the remedy."""
 
+    def __init__(self, message: str = "") -> None:
+        super().__init__(without_passwords(message))
+
+
+def without_passwords(text: str) -> str:
+    """For a message that quotes a URL which was given in the wrong place, perhaps as a path.
+
+    >>> without_passwords("There is no mysql:/ann:p@ss@db/shop?password=a&x=1.")
+    'There is no mysql:/ann:…@db/shop?password=…&x=1.'
+    """
+    in_place = r"(\w:/{1,2}[^\s:/]*:)(?!\$\{)\S+(?=@)"
+    as_parameter = r"([?&]\w*(?:password|passwd|pwd)=)(?!\$\{)[^\s&']+"
+    return re.sub(f"{in_place}|{as_parameter}", r"\1\2…", text)
+
 
 @dataclass(frozen=True)
 class Note:

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from servers import PASSWORD, execute
 
 from hopstack import InputError
+from hopstack.cli import main
 from hopstack.io.databases.connection import transaction
 from hopstack.runtime import extras
 from hopstack.runtime.urls import address_of, without_password
@@ -121,3 +122,15 @@ def test_a_read_sees_one_moment_and_lets_others_write(address):
         assert connection.exec_driver_sql("SELECT count(*) FROM a").scalar() == 0
         execute(address, "INSERT INTO b VALUES (1)")
         assert connection.exec_driver_sql("SELECT count(*) FROM b").scalar() == 0
+
+
+@pytest.mark.parametrize(
+    "words", ["URL", "--edges URL", "--database URL --database URL2", "--config URL"]
+)
+@pytest.mark.parametrize("url", ["mysql://a:secret@127.0.0.1/b", "mysql:///b?password=secret"])
+def test_a_url_in_the_wrong_place_does_not_show_its_password(words, url, capsys, tmp_path):
+    with pytest.raises(SystemExit, match="2"):
+        main(["fit", "--out", str(tmp_path / "out"), *words.replace("URL", url).split()])
+    said = capsys.readouterr().err
+    assert "mysql:" in said
+    assert "secret" not in said
