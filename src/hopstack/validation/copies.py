@@ -9,7 +9,8 @@ from hopstack.features.blocks import Blocks
 from hopstack.features.subtrees import first_colours
 from hopstack.graph.entities import DatedNodes, Entities
 from hopstack.graph.task import Task
-from hopstack.validation.covariates import MOST_COMPARED, some_of
+from hopstack.runtime.store.rows import some_of
+from hopstack.validation.covariates import MOST_COMPARED
 from hopstack.validation.splitter import Splitter
 
 # Fewer copies than this share cannot move the estimate by much.

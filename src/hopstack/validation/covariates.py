@@ -20,10 +20,6 @@ _STEPS, _RESTART = 4, 0.7
 MOST_COMPARED = 1000
 
 
-def some_of(rows: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
-    return rows if len(rows) <= count else np.sort(random.choice(rows, count, replace=False))
-
-
 @dataclass(frozen=True, eq=False)
 class Covariate(ABC):
     """A number for each row that may make it easier or harder to predict.

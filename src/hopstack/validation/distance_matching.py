@@ -12,6 +12,7 @@ import numpy as np
 
 from hopstack.features.blocks import Blocks
 from hopstack.graph.task import Task
+from hopstack.runtime.store.rows import some_of
 from hopstack.validation.comparison import Comparison, Ranks
 from hopstack.validation.copies import copies_in
 from hopstack.validation.covariates import (
@@ -22,7 +23,6 @@ from hopstack.validation.covariates import (
     GraphProximity,
     Nearness,
     Size,
-    some_of,
 )
 from hopstack.validation.cross_validation import CrossValidation
 from hopstack.validation.held_out import HeldOut

@@ -17,7 +17,7 @@ from hopstack.graph.tables import FeatureTable
 from hopstack.graph.task import Task
 from hopstack.runtime.messages import muted_notes, note
 from hopstack.runtime.store.codec import stored
-from hopstack.runtime.store.rows import Matrix, dense
+from hopstack.runtime.store.rows import Matrix, dense, some_of
 from hopstack.schema.times import ALWAYS
 
 _MOST_ROWS, _MOST_MATRIX_COLUMNS, _MOST_NAMED = 5000, 100, 3
@@ -192,9 +192,7 @@ def _sample(table: FeatureTable, until: float, age: _Age) -> np.ndarray:
     old = times < until
     later = times >= (np.quantile(times[old], 0.5, method="lower") if old.any() else until)
     masks = {"earlier": ~later, "later": later & old, "new": ~old & (times < np.inf)}
-    if len(rows := np.flatnonzero(masks[age])) > _MOST_ROWS:
-        return np.sort(np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False))
-    return rows
+    return some_of(np.flatnonzero(masks[age]), _MOST_ROWS)
 
 
 def _of_encoding(encoding: Encoding, table: FeatureTable) -> Iterator[_Measure]:

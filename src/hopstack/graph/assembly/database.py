@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hopstack.graph.assembly.dating import keyed_by_the_past
+from hopstack.graph.assembly.dating import keyed_by_the_past, rows_pointed_to
 from hopstack.graph.assembly.files import assemble_files
 from hopstack.graph.assembly.given import Tables
 from hopstack.graph.assembly.linking import with_edge_types
 from hopstack.graph.data import Data
 from hopstack.graph.origin import ROW_NUMBERS
 from hopstack.graph.tables import EdgeType, NodeType, row_numbers
-from hopstack.runtime.messages import InputError, counted, listed, muted_notes, note, unknown_name
+from hopstack.runtime.messages import InputError, listed, muted_notes, note, unknown_name
 from hopstack.schema.feature_columns import typed_columns
 from hopstack.schema.guesses import Guess
 from hopstack.schema.ids import locate
@@ -22,7 +22,6 @@ from hopstack.schema.key_guesses import guessed_keys, with_primary_keys
 from hopstack.schema.keys import Database, Key
 from hopstack.schema.role_columns import usual_label
 from hopstack.schema.roles import Roles
-from hopstack.schema.rules import Rule
 from hopstack.schema.schema import Schema
 from hopstack.schema.table import Table
 from hopstack.schema.words import is_named_after, words
@@ -51,6 +50,8 @@ def assemble_nodes(given: Tables, roles: Roles, cutoff: float | None = None) -> 
             return _keyed_as_fitted(tables, main, roles, roles.schema)
         return _keyed(tables, main, roles, guess_label=given.labels is None)
 
+    if cutoff is not None and roles.schema and roles.schema.table:
+        cutoff = np.inf  # Nothing is guessed.
     database = keyed(database) if cutoff is None else keyed_by_the_past(database, keyed, cutoff)
     database = database.without_repeated_rows()
     ids, reached = _ids(database, main, roles, given.of_nodes), _reached(database, main, roles)
@@ -276,23 +277,7 @@ def _node_type(database: Database, name: str) -> tuple[NodeType, np.ndarray]:
 def _ends(database: Database, key: Key, nodes: dict[str, np.ndarray]) -> np.ndarray:
     """The node that each row's key names, or −1."""
     database.check_ends(key)
-    cells, theirs = database.cells(key.table, key.columns), database.cells(*key[2:])
-    rows, given = (
-        (theirs.is_first_distinct() & theirs.is_not_null()).arg_true(),
-        cells.is_not_null(),
-    )
-    loosely = Rule.KEYS_NAME_ONE_ROW in database.tables[key.table].rules
-    found, strays = locate(cells.drop_nulls(), theirs.gather(rows), key.name, loosely)
-    if dangling := int(np.sum(found >= len(rows))):
-        note(
-            "warning" if dangling > len(found) / 2 else "repaired",
-            f"Left out {counted(dangling, 'link')} of {key.name} to no row of {key.target}, such "
-            f"as {strays[0]!r}.",
-            dangling,
-        )
-    ends = np.full(len(cells), -1, np.int32)
-    ends[given.to_numpy()] = np.append(nodes[key.target][rows], -1)[found.clip(max=len(rows))]
-    return ends
+    return np.append(nodes[key.target], [-1, -1]).astype(np.int32)[rows_pointed_to(database, key)]
 
 
 def _joining(database: Database, name: str, nodes: dict[str, np.ndarray]) -> EdgeType:

@@ -41,12 +41,14 @@ def keyed_by_the_past(
     database: Database, keyed: Callable[[Database], Database], cutoff: float
 ) -> Database:
     """With the keys that its rows before the cutoff suggest, and with every row dated."""
-    with muted_notes():  # It takes keys to tell which rows are early.
-        tables = _with_inherited_dates(keyed(database)).tables
-    early = {
-        name: table.take(np.flatnonzero(times_in(table.frame, len(table)) < cutoff))
-        for name, table in tables.items()
-    }
+    early = database.tables
+    if cutoff < np.inf:
+        with muted_notes():  # It takes keys to tell which rows are early.
+            tables = _with_inherited_dates(keyed(database)).tables
+        early = {
+            name: table.take(np.flatnonzero(times_in(table.frame, len(table)) < cutoff))
+            for name, table in tables.items()
+        }
     return _with_inherited_dates(
         replace(keyed(replace(database, tables=early)), tables=database.tables)
     )
@@ -59,9 +61,7 @@ def _with_inherited_dates(database: Database) -> Database:
     """
     own = {name: times_in(table.frame, len(table)) for name, table in database.tables.items()}
     pointing = [
-        (key, _rows_pointed_to(database, key))
-        for key in database.keys
-        if (own[key.table] == ALWAYS).any()
+        (key, _parents(database, key)) for key in database.keys if (own[key.table] == ALWAYS).any()
     ]
     times, changed = dict(own), True
     while changed:
@@ -85,20 +85,32 @@ def _with_inherited_dates(database: Database) -> Database:
     return replace(database, tables={**database.tables, **tables})
 
 
-def _rows_pointed_to(database: Database, key: Key) -> np.ndarray:
+def _parents(database: Database, key: Key) -> np.ndarray:
+    """As `rows_pointed_to`. For an older model, only a cell that is written alike names a row."""
+    if Rule.UNDATED_ROWS_HIDDEN in database.tables[key.table].rules:
+        with muted_notes():
+            return rows_pointed_to(database, key)
+    ours, theirs = database.cells(key.table, key.columns), database.cells(*key[2:])
+    rows = (theirs.is_first_distinct() & theirs.is_not_null()).arg_true()
+    places = positions_in(tidy(ours.fill_null("")), tidy(theirs.gather(rows)))
+    return np.append(rows.cast(pl.Int64), -1)[places]
+
+
+def rows_pointed_to(database: Database, key: Key) -> np.ndarray:
     """For each row of the key's table: −1 if its cell is empty, and −2 if it names no row."""
     ours, theirs = database.cells(key.table, key.columns), database.cells(*key[2:])
     rows = (theirs.is_first_distinct() & theirs.is_not_null()).arg_true()
-    if Rule.UNDATED_ROWS_HIDDEN not in database.tables[key.table].rules:
-        places = positions_in(tidy(ours.fill_null("")), tidy(theirs.gather(rows)))
-        return np.append(rows.cast(pl.Int64), -1)[places]
     loosely = Rule.KEYS_NAME_ONE_ROW in database.tables[key.table].rules
-    with muted_notes():
-        places = locate(ours.drop_nulls(), theirs.gather(rows), key.name, loosely)[0]
-    found = np.full(len(ours), -1)
-    found[ours.is_not_null().to_numpy()] = np.append(rows.cast(pl.Int64), -2)[
-        places.clip(max=len(rows))
-    ]
+    places, strays = locate(ours.drop_nulls(), theirs.gather(rows), key.name, loosely)
+    if dangling := int(np.sum(places >= len(rows))):
+        note(
+            "warning" if dangling > len(places) / 2 else "repaired",
+            f"Left out {counted(dangling, 'link')} of {key.name} to no row of {key.target}, such "
+            f"as {strays[0]!r}.",
+            dangling,
+        )
+    found, named = np.full(len(ours), -1), np.append(rows.cast(pl.Int64), -2)
+    found[ours.is_not_null().to_numpy()] = named[places.clip(max=len(rows))]
     return found
 
 

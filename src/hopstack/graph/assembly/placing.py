@@ -7,10 +7,7 @@ import numpy as np
 import polars as pl
 
 from hopstack.graph.adjacency import no_edges
-from hopstack.graph.assembly.dating import (
-    say_which_rows_lack_a_date,
-    times_in,
-)
+from hopstack.graph.assembly.dating import say_which_rows_lack_a_date, times_in
 from hopstack.graph.assembly.linking import of_other_node_types
 from hopstack.graph.assembly.node_tables import match_ids
 from hopstack.graph.assembly.timing import has_labels
@@ -43,8 +40,7 @@ def nodes_and_rows(
     tables: Sequence[Table], roles: Roles, labels_apart: bool
 ) -> tuple[list[Table], list[Table]]:
     """The tables that describe nodes, and those whose rows each are of a node and a date."""
-    with muted_notes():
-        others = of_other_node_types(tables, roles.recalling([], tables))
+    others = _of_other_types(tables, roles)
     own = stacked_if_alike([table for table in tables if table not in others])
     ids = {table: _ids_of_dated_rows(table, roles) for table in own}
     rows = [table for table, each in ids.items() if each.is_duplicated().any()]
@@ -56,6 +52,11 @@ def nodes_and_rows(
             rest = [table for table in rest if TIME in table.names]
         rows += [table for table in rest[1:] if TIME in table.names]
     return [table for table in (*own, *others) if table not in rows], rows
+
+
+def _of_other_types(tables: Sequence[Table], roles: Roles) -> list[Table]:
+    with muted_notes():
+        return of_other_node_types(tables, roles.recalling([], tables))
 
 
 def _ids_of_dated_rows(table: Table, roles: Roles) -> pl.Series:
@@ -136,8 +137,7 @@ def with_rows(dataset: Dataset, table: Table, roles: Roles) -> Dataset:
 
 def as_of_the_labelled(tables: Sequence[Table], roles: Roles) -> list[Table]:
     """Of dated tables that are joined by id, the others lose the cells of their later rows."""
-    with muted_notes():
-        others = of_other_node_types(tables, roles.recalling([], tables))
+    others = _of_other_types(tables, roles)
     ids = {
         t: name
         for t in tables

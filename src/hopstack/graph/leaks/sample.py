@@ -8,6 +8,7 @@ import numpy as np
 
 from hopstack.graph.labels import Labels
 from hopstack.graph.task import Task
+from hopstack.runtime.store.rows import some_of
 from hopstack.schema.times import ALWAYS
 
 # Fewer rows can all have an ordinary empty cell.
@@ -34,18 +35,18 @@ class Sample:
         """Of the rows that are `seen`, and of those to predict, for so many columns."""
         rows, times = np.flatnonzero(seen), times_of(task)
         count = int(np.clip(_MOST_CELLS // width, FEWEST_ROWS, _MOST_ROWS))
-        asked = _some(open_rows(task, times[rows].max()), count // 2)
+        asked = some_of(open_rows(task, times[rows].max()), count // 2)
         if task.dated is not None:
             rows = rows[times[rows] >= np.sort(times[rows])[-_LATEST:][0]]
-        rows = _some(rows, count)
+        rows = some_of(rows, count)
         if not (labels.target.sampled or task.dated):  # They may be too rare for a sample.
-            rows = np.union1d(rows, _some(np.flatnonzero(seen & labels.known), count // 10))
+            rows = np.union1d(rows, some_of(np.flatnonzero(seen & labels.known), count // 10))
         both = np.union1d(rows, asked)
         return cls(task, both, np.isin(both, rows), np.isin(both, asked))
 
     @classmethod
     def to_predict(cls, task: Task, asked: np.ndarray) -> Self:
-        rows = _some(asked, FEWEST_ROWS)
+        rows = some_of(asked, FEWEST_ROWS)
         return cls(task, rows, np.zeros(len(rows), bool), np.ones(len(rows), bool))
 
     def __len__(self) -> int:
@@ -107,10 +108,3 @@ def open_rows(task: Task, latest: float) -> np.ndarray:
 
 def _test_rows(task: Task) -> np.ndarray:
     return task.splits[0].test if task.splits else np.zeros(len(task), bool)
-
-
-def _some(rows: np.ndarray, most: int) -> np.ndarray:
-    """At random, since a stride could fall in step with the table."""
-    if len(rows) <= most:
-        return rows
-    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))

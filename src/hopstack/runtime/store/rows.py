@@ -107,3 +107,10 @@ def reciprocal(values: np.ndarray) -> np.ndarray:
 def unit_rows(matrix: np.ndarray) -> np.ndarray:
     # The floor keeps rounding errors from being blown up into a direction.
     return matrix / np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), 1e-6)
+
+
+def some_of(rows: np.ndarray, most: int, random: np.random.Generator | int = 0) -> np.ndarray:
+    """In order. At random, since a stride could fall in step with a table."""
+    if len(rows) <= most:
+        return rows
+    return np.sort(np.random.default_rng(random).choice(rows, most, replace=False))
