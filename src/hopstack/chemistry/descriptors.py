@@ -1,6 +1,7 @@
 """RDKit's descriptors of a whole molecule, such as its weight, logP and polar surface."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Self
@@ -11,8 +12,10 @@ from hopstack.chemistry.parsing import rdkit
 from hopstack.runtime.messages import InputError, listed
 from hopstack.runtime.store.codec import stored
 
-# These take a third of the time of all, and the last two overflow on large molecules.
-_LEFT_OUT = ("qed", "BCUT2D", "Ipc", "AvgIpc")
+# These take two thirds of the time of all and add nothing to the rest. Ipc can also overflow.
+_LEFT_OUT = re.compile(
+    "qed|BCUT2D|(Avg)?Ipc|BertzCT|BalabanJ|SPS|FpDensity|Phi|Chi[234]|Kappa[23]|.*EStateIndex"
+)
 # Between them they have the usual rings, functional groups, elements, charges and stereocentres.
 _REFERENCES = [
     "Cn1cnc2c1c(=O)n(C)c(=O)n2C",
@@ -56,30 +59,34 @@ class References:
 
 
 def descriptor_names() -> list[str]:
-    return [name for name in _functions() if not name.startswith(_LEFT_OUT)]
+    return [name for name in _functions() if not _LEFT_OUT.match(name)]
 
 
-def descriptors_of(molecule: Any, names: Sequence[str]) -> np.ndarray:
+def descriptors_of(molecules: Iterable[Any], names: Sequence[str]) -> Iterator[list[float]]:
     """NaN for one that is not defined, as partial charges are not for metals."""
-    values, functions = np.full(len(names), np.nan), _functions()
-    for place, name in enumerate(names if molecule is not None else ()):
-        if name not in functions:
-            raise InputError(
-                f"The model uses the descriptor {name!r}, which this RDKit lacks. Install the "
-                "version that it was fitted with, or fit again."
-            )
-        try:
-            values[place] = functions[name](molecule)
-        except (ArithmeticError, LookupError, RuntimeError, ValueError):
-            continue
-    return values
+    known = _functions()
+    if missing := [name for name in names if name not in known]:
+        raise InputError(
+            f"The model uses the descriptor {missing[0]!r}, which this RDKit lacks. Install the "
+            "version that it was fitted with, or fit again."
+        )
+    functions = [known[name] for name in names]
+    for molecule in molecules:
+        yield [_value(function, molecule) for function in functions]
+
+
+def _value(function: Callable[[Any], float], molecule: Any) -> float:
+    try:
+        return np.nan if molecule is None else function(molecule)
+    except (ArithmeticError, LookupError, RuntimeError, ValueError):
+        return np.nan
 
 
 @lru_cache(maxsize=4)
 def _described(smiles: tuple[str, ...], names: tuple[str, ...], functions: Any) -> np.ndarray:
     """The `functions` are there to make the values be computed again if a program replaces one."""
     with rdkit() as chem:
-        return np.array([descriptors_of(chem.MolFromSmiles(each), names) for each in smiles])
+        return np.array([*descriptors_of(map(chem.MolFromSmiles, smiles), names)], float)
 
 
 def _functions() -> dict[str, Any]:

@@ -11,6 +11,8 @@ from hopstack.runtime.store.rows import spans
 # Wide enough that two fragments hardly ever share a column.
 WIDTH = 2**20
 _RADIUS, _STRIDE = 2, 648_055
+# For the fragments that this share of the molecules have, a dense product is the faster.
+_COMMON = 0.04
 
 
 def fingerprints_of(molecules: Iterable[Any]) -> sparse.csr_array:
@@ -43,9 +45,13 @@ def tanimoto(these: sparse.csr_array, those: sparse.csr_array) -> np.ndarray:
     [[1.0, 0.25], [0.25, 1.0]]
     """
     these, those = _unary(these), _unary(those)
-    shared = (these @ those.T).toarray()
-    either = these.sum(axis=1)[:, None] + those.sum(axis=1) - shared
-    return shared / either.clip(1)
+    found, counts = np.unique(those.indices, return_counts=True)
+    common = counts > _COMMON * those.shape[0]
+    shared = these[:, found[common]].toarray() @ those[:, found[common]].toarray().T
+    shared += (these[:, found[~common]] @ those[:, found[~common]].T).toarray()
+    either = these.sum(axis=1)[:, None] + those.sum(axis=1).clip(1)
+    either -= shared
+    return np.divide(shared, either, out=shared)
 
 
 def nearest(

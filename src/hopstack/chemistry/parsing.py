@@ -18,12 +18,18 @@ _PROBLEMS = {
 
 
 class Parsed(NamedTuple):
-    """The canonical SMILES, whether parts were left out and which ions, or what is wrong."""
+    """The canonical SMILES, whether parts were left out and which ions, or what is wrong.
+
+    Attributes:
+        pickled: What RDKit reads from that SMILES. It is restored five times as fast as it is
+            parsed, and RDKit's objects would take far more room.
+    """
 
     smiles: str | None
     stripped: bool = False
     problem: str | None = None
     ions: tuple[str, ...] = ()
+    pickled: bytes | None = None
 
 
 @contextmanager
@@ -61,8 +67,9 @@ def standardised(chem: Any, written: str | None, ions_first: bool = True) -> Par
     # Everything later starts from this text, so it has to read back. A ring that is aromatic only
     # by its charge, as in ferrocene, does not once it is neutral.
     for smiles in map(chem.MolToSmiles, (uncharger.uncharge(parent), parent)):
-        if chem.MolFromSmiles(smiles) is not None:
-            return Parsed(smiles, stripped, ions=ions)
+        if (read := chem.MolFromSmiles(smiles)) is not None:
+            pickled = read.ToBinary(chem.PropertyPickleOptions.AllProps)
+            return Parsed(smiles, stripped, ions=ions, pickled=pickled)
     return Parsed(None, problem="RDKit refuses it")
 
 

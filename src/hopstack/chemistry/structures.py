@@ -23,11 +23,13 @@ class Structures:
 
     Attributes:
         smiles: Canonical, and null where the row holds no molecule.
-        ions: For each row, the names of the counter-ions that it came with, if those are known.
+        ions: For each row, the names of the counter-ions that it came with.
+        pickled: As in `Parsed`.
     """
 
     smiles: pl.Series
-    ions: Sequence[tuple[str, ...]] = ()
+    ions: Sequence[tuple[str, ...]]
+    pickled: Sequence[bytes | None] = field(repr=False)
     _described: dict[tuple[str, ...], np.ndarray] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -37,15 +39,15 @@ class Structures:
         with rdkit() as chem:
             found = [standardised(chem, each, ions_first) for each in written]
         smiles = pl.Series("smiles", [each.smiles for each in found], pl.String)
-        return cls(smiles, [each.ions for each in found]), found
+        return cls(smiles, [each.ions for each in found], [each.pickled for each in found]), found
 
     def __len__(self) -> int:
         return len(self.smiles)
 
     def take(self, rows: np.ndarray) -> Self:
         described = {names: values[rows] for names, values in self._described.items()}
-        ions = self.ions and [self.ions[row] for row in rows]
-        return type(self)(self.smiles.gather(rows), ions, described)
+        ions, pickled = [self.ions[row] for row in rows], [self.pickled[row] for row in rows]
+        return type(self)(self.smiles.gather(rows), ions, pickled, described)
 
     def common_ions(self) -> list[str]:
         """The counter-ions that several rows have, but not all."""
@@ -88,17 +90,16 @@ class Structures:
     def descriptors(self, names: Sequence[str], progress: Callback = no_progress) -> np.ndarray:
         if (key := tuple(names)) not in self._described:
             values = np.empty((len(self), len(names)))
-            for row, molecule in enumerate(self._molecules()):
-                values[row] = descriptors_of(molecule, names)
+            for row, found in enumerate(descriptors_of(self._molecules(), names)):
+                values[row] = found
                 progress("Describing molecules", row + 1, len(self))
             self._described[key] = values
         return self._described[key]
 
     def _molecules(self) -> Iterator[Any]:
-        """Parsed anew each time, since RDKit's objects take far more room than what they give."""
         with rdkit() as chem:
-            for each in self.smiles:
-                yield None if each is None else chem.MolFromSmiles(each)
+            for each in self.pickled:
+                yield each and chem.Mol(each)
 
 
 def _codes(keys: pl.Series) -> np.ndarray:

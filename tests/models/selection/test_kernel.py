@@ -18,3 +18,13 @@ def test_on_numbers_it_is_kernel_ridge_regression():
     ridge = KernelRidge(0.4 / target.curvature(np.zeros(1))[0], kernel="precomputed")
     expected = ridge.fit(alike, values).predict(alike)
     np.testing.assert_allclose((alike @ weights)[:, 0], expected, atol=0.01)
+
+
+def test_landmarks_may_be_near_copies_far_from_the_origin():
+    random = np.random.default_rng(0)
+    sides = random.integers(2, size=2500)
+    points = (30 + sides[:, None] + random.normal(0, 1e-4, (2500, 170))).astype(np.float32)
+    alike = kernel._alike(["gaussian"], [points], [points[:2000]])
+    known = Examples(Numbers(), np.arange(2500), sides.astype(float))
+    weights = kernel._solve(alike, known, np.zeros(1), 0.1)
+    np.testing.assert_allclose((alike @ weights)[:, 0], sides, atol=0.01)

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from hopstack.chemistry.fingerprints import nearest
-from hopstack.chemistry.structures import Structures
+from hopstack.chemistry.fingerprints import fingerprints_of, nearest
+from hopstack.chemistry.parsing import rdkit
 from hopstack.graph.data import Data
 from hopstack.graph.entities import Molecules
 from hopstack.runtime.store.codec import stored
@@ -24,26 +24,34 @@ def molecules_of(data: Data) -> Molecules:
 @stored("labelled molecules")
 @dataclass(frozen=True, eq=False)
 class LabelledMolecules:
-    """The training and validation rows, with their labels in the target's form."""
+    """The training and validation rows, with their labels in the target's form.
+
+    Attributes:
+        counted: Their fingerprints. Older files lack them.
+    """
 
     ids: pl.Series
     smiles: pl.Series
     values: np.ndarray
+    counted: sparse.csr_array | None = None
 
     @classmethod
     def of(cls, data: Data, labels: Supervision) -> Self | None:
         if not isinstance(data.task.entities, Molecules):
             return None
-        seen = Examples.joined([labels.train, labels.val])
-        return cls(
-            data.ids.gather(seen.rows),
-            molecules_of(data).structures.smiles.gather(seen.rows),
-            seen.values,
+        seen, structures = (
+            Examples.joined([labels.train, labels.val]),
+            molecules_of(data).structures,
         )
+        ids, smiles = data.ids.gather(seen.rows), structures.smiles.gather(seen.rows)
+        return cls(ids, smiles, seen.values, structures.fingerprints[seen.rows])
 
     @cached_property
     def fingerprints(self) -> sparse.csr_array:
-        return Structures(self.smiles).fingerprints
+        if self.counted is not None:
+            return self.counted
+        with rdkit() as chem:
+            return fingerprints_of(map(chem.MolFromSmiles, self.smiles))
 
     def own_places(self, data: Data) -> np.ndarray:
         """For a labelled row that is itself one of these, which. For any other, −1."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -20,12 +21,17 @@ _LANDMARKS: dict[Effort, int] = {"quick": 1000, "standard": 2000, "thorough": 40
 _MOST_ROWS = 12_000
 # Two rows at the usual distance are exp(−this) alike.
 _FALL = 0.8
-_ITERATIONS, _TOLERANCE, _JITTER = 30, 1e-5, 1e-4
+_ITERATIONS, _TOLERANCE, _JITTER = 30, 1e-4, 2e-3
 
 
 def _gaussian(these: Matrix, those: Matrix) -> np.ndarray:
-    apart = (these**2).sum(axis=1)[:, None] + (those**2).sum(axis=1) - 2 * these @ those.T
-    return np.exp(-_FALL * apart.clip(0) / max(2 * those.var(axis=0).sum(), 1e-6))
+    middle = those.mean(axis=0)
+    these, those = these - middle, those - middle
+    apart = -2 * these @ those.T
+    apart += (these**2).sum(axis=1)[:, None]
+    apart += (those**2).sum(axis=1)
+    apart *= -_FALL / max(2 * those.var(axis=0).sum(), 1e-6)
+    return np.exp(apart.clip(max=0, out=apart), out=apart)
 
 
 _SIMILARITIES: dict[str, Callable[[Matrix, Matrix], np.ndarray]] = {
@@ -57,7 +63,7 @@ class KernelModel(RowwiseModel):
         landmarks, measures = [each[:count] for each in columns], [*similarities.values()]
         alike = _alike(measures, columns, landmarks)
         start = known.target.baseline(known.matrix()).astype(np.float64)
-        weights = _solve(alike, known, start, penalty).astype(np.float32)
+        weights = _solve(alike, known, start, penalty)
         return Fitted(cls([*similarities], measures, landmarks, weights, start))
 
     def scores_of(self, columns: list[Matrix], target: Target) -> np.ndarray:
@@ -75,24 +81,34 @@ def _alike(names: Sequence[str], these: Sequence[Matrix], those: Sequence[Matrix
 
 
 def _solve(alike: np.ndarray, known: Examples, start: np.ndarray, penalty: float) -> np.ndarray:
-    """The landmarks are the first rows. The unknowns are scaled by the curvature at the start."""
+    """The landmarks are the first rows.
+
+    The unknowns are scaled by the curvature at the start, as far as the landmarks alone show it.
+    That is the preconditioner of FALKON (Rudi, Carratino and Rosasco 2017).
+    """
     from scipy import linalg
 
-    alike, count, losses = alike.astype(np.float64), alike.shape[1], known.objective()
-    among = alike[:count] + _JITTER * np.eye(count)
-    curvature = float(known.target.curvature(start[np.newaxis]).mean())
-    root = linalg.cholesky(curvature * (alike.T @ alike) + penalty * among, check_finite=False)
+    alike, (rows, count) = alike.astype(np.float32, copy=False), alike.shape
+    solve = partial(linalg.solve_triangular, check_finite=False)
 
-    def weights_of(flat: np.ndarray) -> np.ndarray:
-        return linalg.solve_triangular(root, flat.reshape(count, -1), check_finite=False)
+    def root_of(square: np.ndarray, diagonal: float) -> np.ndarray:
+        square[np.diag_indices(count)] += diagonal
+        return linalg.cholesky(square.T, overwrite_a=True, check_finite=False)
+
+    among, losses = root_of(alike[:count].copy(), _JITTER), known.objective()
+    curvature = (known.target.curvature(start[np.newaxis]) * known.evidence()).mean()
+    bends = root_of(float(curvature) * rows / count * (among @ among.T), penalty)
+
+    def unscaled(flat: np.ndarray) -> np.ndarray:
+        return solve(bends, flat.reshape(count, -1).astype(np.float32))
 
     def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        scores = alike @ (weights := weights_of(flat))
-        loss, errors = losses(start + scores)
-        pull = penalty * (scores[:count] + _JITTER * weights)
-        gradient = (errors.T @ alike).T + pull
-        back = linalg.solve_triangular(root, gradient, "T", check_finite=False)
-        return loss + np.vdot(pull, weights) / 2, back.ravel()
+        unknowns = unscaled(flat)
+        loss, errors = losses(start + alike @ solve(among, unknowns))
+        pull = penalty * unknowns
+        gradient = solve(among, (errors.T.astype(np.float32) @ alike).T, "T") + pull
+        loss += float(np.vdot(pull, unknowns)) / 2
+        return loss, solve(bends, gradient, "T").ravel().astype(np.float64)
 
     first = np.zeros(count * known.target.width)
-    return weights_of(minimise(objective, first, maxiter=_ITERATIONS, ftol=_TOLERANCE))
+    return solve(among, unscaled(minimise(objective, first, maxiter=_ITERATIONS, ftol=_TOLERANCE)))
