@@ -16,6 +16,8 @@ from hopstack.runtime.progress import Callback
 from hopstack.runtime.store.codec import stored
 from hopstack.runtime.store.rows import Matrix
 
+MOST_FRAGMENTS = 512
+
 
 @stored("descriptors")
 @dataclass(frozen=True, eq=False)
@@ -41,7 +43,7 @@ class MoleculeBlocks(GraphBlocks):
 
     @learned
     def fragments(self, seed: int) -> np.ndarray:
-        return commonest_fragments(structures_of(self).fingerprints)
+        return commonest_fragments(structures_of(self).fingerprints, MOST_FRAGMENTS)
 
     def prepare(self, progress: Callback) -> None:
         known = self.basis.get("descriptors")

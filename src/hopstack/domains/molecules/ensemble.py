@@ -1,12 +1,13 @@
-"""The models that `auto` tries on molecules, beside those for any whole graphs."""
+"""The models that `auto` tries on molecules, beside some of those for any whole graphs."""
 
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from hopstack.domains.graphs.collection_ensemble import GraphEnsemble
-from hopstack.domains.molecules.blocks import MoleculeBlocks
-from hopstack.models.learners.boosted import FEWEST_TO_BOOST, Boosted
+from hopstack.domains.molecules.blocks import MOST_FRAGMENTS, MoleculeBlocks
+from hopstack.models.histogram_trees import Shape
+from hopstack.models.learners.boosted import FEWEST_TO_BOOST, Boosted, Pace
 from hopstack.models.learners.forest import Forest
 from hopstack.models.learners.kernel import KernelModel
 from hopstack.models.selection.candidate import Candidate
@@ -16,38 +17,48 @@ from hopstack.models.training.run import Run
 from hopstack.models.trees import MOST_COLUMNS
 from hopstack.runtime.store.codec import stored
 
-_PENALTY, _MOST_FRAGMENTS = 0.1, 1024
+_PENALTY = 0.1
 # What knows no chemistry starts with this much of the share of what does.
 _PLAIN = Prior(0.25)
+_ON_FRAGMENTS = Shape(leaves=96, least_leaf=1, columns=0.25, rows=0.6)
+_ON_ATOMS = Shape(leaves=16, least_leaf=2, columns=0.2, rows=0.5)
+_BOOSTING = Pace(shape=Shape(leaves=24, least_leaf=10, columns=0.2, random_cuts=True, penalty=3))
 
 
 @stored("molecule ensemble")
 class MoleculeEnsemble(GraphEnsemble):
     @classmethod
     def candidates(cls, blocks: Any, trials: Trials, run: Run) -> list[Candidate]:
-        return _with_chemistry(blocks, super().candidates(blocks, trials, run))
+        plain = super().candidates(blocks, trials, run)
+        if run.effort != "thorough":
+            # The other trees take long, and read nothing that those on everything do not.
+            atoms = partial(Forest.fit, reads=["pooled features"], shape=_ON_ATOMS)
+            plain = [each for each in plain if "subtrees" in each.name]
+            plain.append(Candidate("trees on features", atoms, "features only"))
+        # A network has been paid for, and keeps its share.
+        plain = [each if each.costly else replace(each, prior=_PLAIN) for each in plain]
+        return plain + _of_chemistry(blocks)
 
 
-def _with_chemistry(blocks: MoleculeBlocks, plain: list[Candidate]) -> list[Candidate]:
+def _of_chemistry(blocks: MoleculeBlocks) -> list[Candidate]:
     columns = {"columns": "gaussian"} if blocks.has_columns else {}
 
     def kernel(**similarities: str) -> partial:
         return partial(KernelModel.fit, similarities=similarities, penalty=_PENALTY)
 
-    def trees(learner: type[Forest | Boosted], *names: str) -> partial:
-        reads = [*names, *columns]
-        most = [_MOST_FRAGMENTS if name == "common fragments" else MOST_COLUMNS for name in reads]
-        return partial(learner.fit, reads=reads, most=most)
-
+    everything = ["pooled features", "pooled hops", "pooled roles", "descriptors"]
     fits = {
-        "kernel on fingerprints": kernel(fingerprints="tanimoto"),
         "kernel on descriptors": kernel(descriptors="gaussian"),
         "kernel on everything": kernel(fingerprints="tanimoto", descriptors="gaussian", **columns),
-        "trees on descriptors": trees(Forest, "descriptors"),
-        "trees on fingerprints and descriptors": trees(Forest, "common fragments", "descriptors"),
+        "trees on fingerprints": partial(
+            Forest.fit,
+            reads=["common fragments", *columns],
+            most=[MOST_FRAGMENTS, *[MOST_COLUMNS] * len(columns)],
+            shape=_ON_FRAGMENTS,
+        ),
     }
     if len(blocks.known) >= FEWEST_TO_BOOST:
-        fits["boosted trees on descriptors"] = trees(Boosted, "descriptors")
-    # A network has been paid for, and keeps its share.
-    plain = [each if each.costly else replace(each, prior=_PLAIN) for each in plain]
-    return plain + [Candidate(name, fit, "both") for name, fit in fits.items()]
+        fits["boosted trees on everything"] = partial(Boosted.fit, reads=everything, pace=_BOOSTING)
+    else:
+        fits["trees on everything"] = partial(Forest.fit, reads=everything)
+    return [Candidate(name, fit, "both") for name, fit in fits.items()]

@@ -10,8 +10,10 @@ from hopstack.domains.graphs.node_candidates import also_unweighted, node_candid
 from hopstack.domains.graphs.node_ensemble import NodeEnsemble, spreading
 from hopstack.domains.relational.blocks import MetapathBlocks
 from hopstack.domains.relational.learners import Vote, linear_on_metapaths, trees_on_metapaths
+from hopstack.models.histogram_trees import Shape
 from hopstack.models.learners.boosted import FEWEST_TO_BOOST, Boosted, Pace
 from hopstack.models.learners.forest import Forest
+from hopstack.models.model import Fitted
 from hopstack.models.on_union import OnUnion
 from hopstack.models.selection.candidate import Candidate
 from hopstack.models.selection.selection import Correcting
@@ -27,7 +29,12 @@ _METAPATHS_SHARE = 0.4
 # With fewer labels the metapaths' learners are weak, and the choice among so many candidates is
 # mostly noise. So the metapaths' part shrinks, and the stacking keeps closer to the prior.
 _ENOUGH_LABELS, _LEAST_EVIDENCE = 200, 0.1
-_MOST_VOTES, _BOOSTED_COLUMNS, _PACE = 6, 32, Pace(rounds=2.5)
+_MOST_VOTES, _BOOSTED_COLUMNS, _MANY_LABELS = 6, 32, 1000
+_FULL = Pace(1.5, 14, Shape(leaves=24, least_leaf=5, columns=0.3, penalty=10, bins=64))
+_LIGHT = Pace(0.5, 6, Shape(leaves=16, least_leaf=5, columns=0.4, random_cuts=True, penalty=3))
+_SMALL = Shape(leaves=64, least_leaf=1, columns=0.25, rows=0.7)
+# On the union these add nothing to what learns from the metapaths.
+_REDUNDANT = ("trees on", "boosted trees", "linear on hop stack")
 
 
 @stored("metapath ensemble")
@@ -49,22 +56,27 @@ def _spreading_over_all_types(residuals: Examples) -> list[Candidate]:
 
 def _with_metapaths(blocks: MetapathBlocks, trials: int, run: Run) -> list[Candidate]:
     whole = own = also_unweighted(blocks, partial(node_candidates, trials=trials, run=run))
-    alone = [each for each in own if each.source == "features only"]
+    trees = partial(_light_trees(blocks), reads=["leading"])
+    alone = [
+        replace(each, fit=trees) if each.name == "trees on features" else each
+        for each in own
+        if each.source == "features only"
+    ]
     if blocks.affords_union:
         blocks.union.learn_everything()
         whole = [
             replace(each, name=f"{each.name}, all kinds", fit=partial(OnUnion.fit, on=each.fit))
             for each in node_candidates(blocks.union, trials, run, asked=blocks)
-            if each.source != "features only" and not each.costly and each.name != "boosted trees"
+            if each.source != "features only"
+            and not each.costly
+            and not each.name.startswith(_REDUNDANT)
         ]
         least = Prior(min((each.prior.share for each in whole), default=1))
         whole = [replace(each, prior=least) for each in alone] + whole
     elif blocks.inputs.has_other_types and not blocks.inputs.adjacency.nnz:
         whole = alone
     metapaths = _on_metapaths(blocks) if blocks.paths else []
-    # A number says far more than a class does.
-    labels = len(blocks.known) * (3 if isinstance(blocks.target, Numbers) else 1)
-    evidence = float(np.clip((labels / _ENOUGH_LABELS) ** 2, _LEAST_EVIDENCE, 1))
+    evidence = float(np.clip((_labels_worth(blocks) / _ENOUGH_LABELS) ** 2, _LEAST_EVIDENCE, 1))
     share = _METAPATHS_SHARE * evidence
     total = sum(each.prior.share for each in whole) * share / (1 - share) or 1
     metapaths = [replace(each, prior=Prior(total / len(metapaths))) for each in metapaths]
@@ -75,22 +87,30 @@ def _with_metapaths(blocks: MetapathBlocks, trials: int, run: Run) -> list[Candi
 
 
 def _on_metapaths(blocks: MetapathBlocks) -> list[Candidate]:
-    returning = blocks.returning()
-    linear, forest = partial(linear_on_metapaths), partial(trees_on_metapaths, fit=Forest.fit)
-    blind = {"linear on paths": linear, "trees on paths": forest}
-    voting = {"linear on paths and labels": linear} if returning else {}
-    if len(blocks.known) >= FEWEST_TO_BOOST:
+    returning, enough = blocks.returning(), _labels_worth(blocks) >= FEWEST_TO_BOOST
+    boosted = partial(Boosted.fit, pace=_FULL if len(blocks.known) >= _MANY_LABELS else _LIGHT)
+    blind = partial(trees_on_metapaths, fit=_light_trees(blocks), votes=False)
+    voting = {"linear on paths" + " and labels" * bool(returning): partial(linear_on_metapaths)}
+    if enough:
         voting["boosted trees on paths"] = partial(
-            trees_on_metapaths, fit=partial(Boosted.fit, pace=_PACE), columns=_BOOSTED_COLUMNS
+            trees_on_metapaths, fit=boosted, votes=True, columns=_BOOSTED_COLUMNS
         )
-    elif returning:
-        voting["trees on paths and labels"] = forest
-    found = [Candidate(name, partial(fit, votes=False), "both") for name, fit in blind.items()]
-    found += [
-        Candidate(name, partial(fit, votes=bool(returning)), "both", portable=not returning)
-        for name, fit in voting.items()
-    ]
+    found = [Candidate("trees on paths", blind, "both")]
+    found += [Candidate(name, fit, "both", portable=not returning) for name, fit in voting.items()]
     return found + [
         Candidate(f"vote of {name}", partial(Vote.fit, metapath=name), "graph only", portable=False)
         for name in returning[:_MOST_VOTES]
     ]
+
+
+def _light_trees(blocks: MetapathBlocks) -> partial[Fitted]:
+    """Boosting is the faster and better for one score, and a forest for many."""
+    if blocks.target.only_axis() is not None and _labels_worth(blocks) >= FEWEST_TO_BOOST:
+        return partial(Boosted.fit, pace=_LIGHT)
+    # Exact trees are worth importing scikit-learn for only in a longer fit.
+    return partial(Forest.fit, shape=_SMALL if len(blocks.known) < _MANY_LABELS else None)
+
+
+def _labels_worth(blocks: MetapathBlocks) -> int:
+    """A number says far more than a class does."""
+    return len(blocks.known) * (3 if isinstance(blocks.target, Numbers) else 1)

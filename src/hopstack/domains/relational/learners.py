@@ -60,16 +60,15 @@ def trees_on_metapaths(
     return fit(blocks, run, [*most], [*most.values()])
 
 
-def linear_on_metapaths(blocks: Any, run: Run, votes: bool) -> Fitted:
+def linear_on_metapaths(blocks: Any, run: Run) -> Fitted:
     """Words are read in full, where trees get only their main directions."""
     metapaths = [name.removeprefix(SUMMARY) for name in useful(blocks, SUMMARY)]
     reads = [SUMMARY + name for name in metapaths]
     if blocks.inputs.num_rows <= _MOST_SCORED * 10:
         reads += [MEANS + name for name in metapaths if blocks.has_many_columns(name)]
     variances = dict.fromkeys(reads, 2 / len(reads))
-    if votes:
-        voting = useful(blocks, VOTES)
-        variances |= dict.fromkeys(voting, 2 / max(len(voting), 1))
+    voting = useful(blocks, VOTES)
+    variances |= dict.fromkeys(voting, 2 / max(len(voting), 1))
     if blocks.inputs.features.shape[1]:
         variances["features"] = 1
     return LinearModel.fit(blocks, run, variances, penalty=0.2)
@@ -91,4 +90,6 @@ class Vote(RowwiseModel):
         )
 
     def scores_of(self, columns: list[Matrix], target: Target) -> np.ndarray:
-        return target.unlink(self.mean + dense(columns[0])[:, :-1], self.floor)
+        outputs = self.mean + dense(columns[0])[:, :-1]
+        # In a graph with only some of the labels, the votes are centred on another mean.
+        return target.unlink(outputs.clip(0, 1) if target.width > 1 else outputs, self.floor)
