@@ -29,18 +29,21 @@ _BOOSTING = Pace(shape=Shape(leaves=24, least_leaf=10, columns=0.2, random_cuts=
 class MoleculeEnsemble(GraphEnsemble):
     @classmethod
     def candidates(cls, blocks: Any, trials: Trials, run: Run) -> list[Candidate]:
-        plain = super().candidates(blocks, trials, run)
+        plain, many = super().candidates(blocks, trials, run), len(blocks.known) >= FEWEST_TO_BOOST
         if run.effort != "thorough":
             # The other trees take long, and read nothing that those on everything do not.
-            atoms = partial(Forest.fit, reads=["pooled features"], shape=_ON_ATOMS)
+            atoms = partial(
+                Forest.fit, reads=["pooled features"], shape=_ON_ATOMS if many else None
+            )
             plain = [each for each in plain if "subtrees" in each.name]
             plain.append(Candidate("trees on features", atoms, "features only"))
         # A network has been paid for, and keeps its share.
         plain = [each if each.costly else replace(each, prior=_PLAIN) for each in plain]
-        return plain + _of_chemistry(blocks)
+        return plain + _of_chemistry(blocks, many)
 
 
-def _of_chemistry(blocks: MoleculeBlocks) -> list[Candidate]:
+def _of_chemistry(blocks: MoleculeBlocks, many: bool) -> list[Candidate]:
+    """Without `many` labels, exact trees are as fast as binned ones, and better."""
     columns = {"columns": "gaussian"} if blocks.has_columns else {}
 
     def kernel(**similarities: str) -> partial:
@@ -54,10 +57,10 @@ def _of_chemistry(blocks: MoleculeBlocks) -> list[Candidate]:
             Forest.fit,
             reads=["common fragments", *columns],
             most=[MOST_FRAGMENTS, *[MOST_COLUMNS] * len(columns)],
-            shape=_ON_FRAGMENTS,
+            shape=_ON_FRAGMENTS if many else None,
         ),
     }
-    if len(blocks.known) >= FEWEST_TO_BOOST:
+    if many:
         fits["boosted trees on everything"] = partial(Boosted.fit, reads=everything, pace=_BOOSTING)
     else:
         fits["trees on everything"] = partial(Forest.fit, reads=everything)

@@ -33,7 +33,7 @@ _MOST_VOTES, _BOOSTED_COLUMNS, _MANY_LABELS = 6, 32, 1000
 _FULL = Pace(1.5, 14, Shape(leaves=24, least_leaf=5, columns=0.3, penalty=10, bins=64))
 _LIGHT = Pace(0.5, 6, Shape(leaves=16, least_leaf=5, columns=0.4, random_cuts=True, penalty=3))
 _SMALL = Shape(leaves=64, least_leaf=1, columns=0.25, rows=0.7)
-# On the union these add nothing to what learns from the metapaths.
+# With enough labels, these add nothing on the union to what learns from the metapaths.
 _REDUNDANT = ("trees on", "boosted trees", "linear on hop stack")
 
 
@@ -56,6 +56,7 @@ def _spreading_over_all_types(residuals: Examples) -> list[Candidate]:
 
 def _with_metapaths(blocks: MetapathBlocks, trials: int, run: Run) -> list[Candidate]:
     whole = own = also_unweighted(blocks, partial(node_candidates, trials=trials, run=run))
+    evidence = float(np.clip((_labels_worth(blocks) / _ENOUGH_LABELS) ** 2, _LEAST_EVIDENCE, 1))
     trees = partial(_light_trees(blocks), reads=["leading"])
     alone = [
         replace(each, fit=trees) if each.name == "trees on features" else each
@@ -64,19 +65,19 @@ def _with_metapaths(blocks: MetapathBlocks, trials: int, run: Run) -> list[Candi
     ]
     if blocks.affords_union:
         blocks.union.learn_everything()
+        redundant = _REDUNDANT if evidence == 1 else ()
         whole = [
             replace(each, name=f"{each.name}, all kinds", fit=partial(OnUnion.fit, on=each.fit))
             for each in node_candidates(blocks.union, trials, run, asked=blocks)
             if each.source != "features only"
             and not each.costly
-            and not each.name.startswith(_REDUNDANT)
+            and not each.name.startswith(redundant)
         ]
         least = Prior(min((each.prior.share for each in whole), default=1))
         whole = [replace(each, prior=least) for each in alone] + whole
     elif blocks.inputs.has_other_types and not blocks.inputs.adjacency.nnz:
         whole = alone
     metapaths = _on_metapaths(blocks) if blocks.paths else []
-    evidence = float(np.clip((_labels_worth(blocks) / _ENOUGH_LABELS) ** 2, _LEAST_EVIDENCE, 1))
     share = _METAPATHS_SHARE * evidence
     total = sum(each.prior.share for each in whole) * share / (1 - share) or 1
     metapaths = [replace(each, prior=Prior(total / len(metapaths))) for each in metapaths]
@@ -107,8 +108,9 @@ def _light_trees(blocks: MetapathBlocks) -> partial[Fitted]:
     """Boosting is the faster and better for one score, and a forest for many."""
     if blocks.target.only_axis() is not None and _labels_worth(blocks) >= FEWEST_TO_BOOST:
         return partial(Boosted.fit, pace=_LIGHT)
-    # Exact trees are worth importing scikit-learn for only in a longer fit.
-    return partial(Forest.fit, shape=_SMALL if len(blocks.known) < _MANY_LABELS else None)
+    # Exact trees are clearly better on a few labels, and on many worth importing scikit-learn for.
+    binned = _ENOUGH_LABELS <= len(blocks.known) < _MANY_LABELS
+    return partial(Forest.fit, shape=_SMALL if binned else None)
 
 
 def _labels_worth(blocks: MetapathBlocks) -> int:
