@@ -60,8 +60,11 @@ def _of_chemistry(blocks: MoleculeBlocks, many: bool) -> list[Candidate]:
             shape=_ON_FRAGMENTS if many else None,
         ),
     }
-    if many:
+    if not many:
+        fits["trees on everything"] = partial(Forest.fit, reads=everything)
+    elif blocks.target.only_axis() is not None:
         fits["boosted trees on everything"] = partial(Boosted.fit, reads=everything, pace=_BOOSTING)
     else:
-        fits["trees on everything"] = partial(Forest.fit, reads=everything)
+        # Trees that serve many scores at once lose their way among so many columns.
+        fits["boosted trees on descriptors"] = partial(Boosted.fit, reads=["descriptors", *columns])
     return [Candidate(name, fit, "both") for name, fit in fits.items()]
