@@ -121,3 +121,22 @@ def test_from_python(predict, postgres):
     assert len(expected) == 30
     with pytest.raises(hopstack.InputError, match="is a URL"):
         model.save(postgres)
+
+
+def test_python_does_not_overwrite_what_it_read(predict):
+    model = hopstack.load("out/model.safetensors")
+    data = hopstack.read_graph(database="tables", schema=model.schema_)
+    with pytest.raises(hopstack.InputError, match="is an input"):
+        model.write_predictions(data, "tables/orders.csv")
+    for _ in range(2):
+        data = hopstack.read_graph(database="tables", schema=model.schema_)
+        model.write_predictions(data, "tables/scores.parquet")
+    assert pl.read_parquet("tables/scores.parquet").height == 80
+
+
+def test_predictions_that_serve_as_labels_are_not_replaced(predict):
+    flags = "--out", "shop.db", "--table", "scores", "--if-exists", "replace"
+    predict(*flags)
+    assert (
+        "reads 'scores'" in predict(*flags, "--labels", "scores", "--label", "given", status=2).err
+    )

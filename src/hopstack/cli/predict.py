@@ -38,9 +38,10 @@ def predict(
     new.csv
     """
     from hopstack.io.destinations import destination_of
+    from hopstack.io.read import inputs_of
 
-    inputs = [model_file, *data.paths()]
-    destination = destination_of(out, table, inputs, data)
+    inputs = [model_file, *inputs_of(data)]
+    destination = destination_of(out, table, inputs, data.database_schema)
     extras.check([Path(out)], inputs)
 
     from hopstack.pipeline.answers import Answers

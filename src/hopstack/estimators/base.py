@@ -112,7 +112,8 @@ class Estimator(ModelOptions, ResourceOptions, BaseEstimator):
             coverage: As for `predict_frame`.
         """
         wanted, options = RowOptions(rows=rows), TableOptions(table=table, if_exists=if_exists)
-        destination = destination_of(out, options).checked_for(self._fitted().schema)
+        inputs = data.origin.inputs if isinstance(data, Data) else ()
+        destination = destination_of(out, options, inputs).checked_for(self._fitted().schema)
         destination.write(
             self._answers(data, coverage).batches(wanted.rows, destination.keeps_types)
         )

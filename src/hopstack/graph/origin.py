@@ -1,6 +1,7 @@
 """Where a graph's ids and edges came from, for `inspect` and for answers in the user's own form."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 import polars as pl
@@ -21,6 +22,7 @@ class Origin:
         edges: The columns of each table of edges, in words.
         in_files: Whether the tables were read in chunks, into the work folder.
         tables: What a config file calls each, by its place.
+        inputs: In Python, what `inputs_of` gave, which no output may replace.
     """
 
     ids: str = "as given"
@@ -29,6 +31,7 @@ class Origin:
     edges: tuple[str, ...] = ()
     in_files: bool = False
     tables: dict[str, str] = field(default_factory=dict)
+    inputs: tuple[Path, ...] = ()
 
     def typed(self, ids: pl.Series) -> pl.Series:
         """A graph's ids, which are text, in the type that they came in if they all fit it.

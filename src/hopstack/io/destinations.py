@@ -7,18 +7,15 @@ from typing import Any
 from hopstack.io.output import SUFFIXES, Destination, TableFile, check_table
 from hopstack.io.tables import Source, read_sources
 from hopstack.io.written import is_written_by_hopstack
-from hopstack.options.data import SourceOptions
 from hopstack.options.output import TableOptions
 from hopstack.runtime.messages import InputError, muted_notes
 from hopstack.runtime.urls import Url, address_of
 from hopstack.schema.roles import Roles
 from hopstack.schema.table import Table
 
-_NO_SOURCE = SourceOptions()
-
 
 def destination_of(
-    out: Any, options: TableOptions, inputs: Sequence[Path] = (), source: SourceOptions = _NO_SOURCE
+    out: Any, options: TableOptions, inputs: Sequence[Path] = (), database_schema: str | None = None
 ) -> Destination:
     """A file that is none of the `inputs`, or a table of a database, which may be one of them."""
     address = address_of(out)
@@ -29,22 +26,22 @@ def destination_of(
 
         if not options.table:
             raise InputError(f"{address} is a database. Name the table to write with `table`.")
-        return DatabaseTable(address, options.table, options.if_exists, source.database_schema)
+        named = [each.name for each in inputs if not each.exists()]
+        return DatabaseTable(address, options.table, options.if_exists, database_schema, named)
     if options.table is not None or options.if_exists == "append":
         raise InputError(
             f"{address} is no database, so it has no table to name or append to. Give `out` a URL "
             "or a .sqlite or .duckdb file, or leave out `table` and `if_exists`."
         )
-    earlier = _holds_predictions(address, source.database)
+    earlier = _holds_predictions(address, inputs)
     check_table(address, () if earlier else inputs)
     return TableFile(address, is_a_table=earlier)
 
 
-def _holds_predictions(path: Path, database: Any) -> bool:
+def _holds_predictions(path: Path, inputs: Sequence[Path]) -> bool:
     """Whether an earlier run wrote this file into the folder that is the database."""
-    if not isinstance(database, Path) or not path.is_file() or not database.is_dir():
-        return False
-    if not path.absolute().parent.samefile(database):
+    folders = (each for each in inputs if each.is_dir())
+    if not path.is_file() or not any(map(path.absolute().parent.samefile, folders)):
         return False
     with muted_notes():
         [(_, table)] = read_sources([Source("table", path)], Roles(), plain=True)

@@ -22,7 +22,7 @@ from hopstack.io.databases.read import read_database
 from hopstack.io.datasets import load_dataset
 from hopstack.io.files import checked_encoding
 from hopstack.io.molecules import read_molecules
-from hopstack.io.parts import parts_of
+from hopstack.io.parts import as_paths, parts_of
 from hopstack.io.positives import with_listed_positives
 from hopstack.io.sources import Files
 from hopstack.options.config.keywords import takes_config
@@ -134,6 +134,12 @@ def paths_of(options: DataOptions) -> list[Path]:
     return [*(part for path in given for part in parts_of(path)), *database]
 
 
+def inputs_of(options: DataOptions) -> tuple[Path, ...]:
+    """The same files, with a database's folder and the tables that options name."""
+    named = () if options.database is None else (options.database, *as_paths(options.nodes))
+    return tuple(x.absolute() for x in (*paths_of(options), *named) if isinstance(x, Path))
+
+
 def _of_nodes(options: DataOptions, files: Files, roles: Roles, budget: MemoryBudget) -> Data:
     def assembled(tables: Tables, named_by: str | None) -> Data:
         dated_positives = bool(options.positives and roles.time)
@@ -173,6 +179,7 @@ def _for_python(
 ) -> Data:
     """A program reads its data before it names the model, which may have to read it again."""
     data = read(options, schema, level, budget)
+    data = data.changed(origin=replace(data.origin, inputs=inputs_of(options)))
     if schema:
         return data
     files = {each.name for each in fields(options) if each.metadata["option"].parse is Path}

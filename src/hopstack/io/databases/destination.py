@@ -42,6 +42,7 @@ class DatabaseTable(Destination):
 
     Attributes:
         default_schema: For a `table` that names none, if this database has it.
+        named: The tables that the options of the data name, such as that of the labels.
         fitted: The schema of the model, which names the tables that the job reads.
     """
 
@@ -49,6 +50,7 @@ class DatabaseTable(Destination):
     table: str
     if_exists: str
     default_schema: str | None = None
+    named: Sequence[str] = ()
     fitted: Schema = field(default_factory=Schema)
 
     def __str__(self) -> str:
@@ -135,7 +137,7 @@ class DatabaseTable(Destination):
         # Predictions may be named after a table that the model reads in another database.
         read = {*self.fitted.tables.get(f"table {table.casefold()}", TableSchema()).names}
         namesake = WRITTEN_AT in columns and WRITTEN_AT not in read and not read <= {*columns}
-        if is_read_by(self.fitted, table) and not namesake:
+        if not namesake if is_read_by(self.fitted, table) else _among(table, self.named):
             raise InputError(f"The model reads {table!r}, so it is left as it is. Change `table`.")
         untouched = columns[:1] + columns[-1:] == ["id", WRITTEN_AT]
         if WRITTEN_AT not in columns or (self.if_exists == "replace" and not untouched):
