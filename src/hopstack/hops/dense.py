@@ -1,9 +1,10 @@
 """The dense product of networks, on oneDNN where that is faster than torch's default."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -17,6 +18,11 @@ _LEAST_WORK, _SHORTEST_SUM, _NARROW = 2**22, 16, 32
 # multiply-adds, rows are padded to one of a few sizes, or left to the default if narrow.
 _WORTH_COMPILING = 2**26
 _FEWEST_PADDED = 256
+# Up to so many multiply-adds NumPy stays on one thread, and is quicker than torch to start.
+_TINY = 2**18
+
+# left·right, plus a row or a matrix.
+Kernel = Callable[[Tensor, Tensor, Tensor | None], Tensor]
 
 
 def dense_product(
@@ -38,6 +44,27 @@ def dense_product(
         addend = _Product.apply(addend, left, right)
     assert addend is not None
     return addend
+
+
+def kernel_for(left: Tensor, right: Tensor) -> Kernel:
+    """One that suits this product and its two gradients, on a CPU and out of autograd's sight."""
+    if left.numel() * right.shape[1] <= _TINY:
+        return _numpy
+    if _suits_onednn([left], right) and _usual_rows([left], right) == left.shape[0]:
+        return _onednn
+    return lambda left, right, addend: dense_product([left], [right], addend)
+
+
+def _numpy(left: Tensor, right: Tensor, addend: Tensor | None) -> Tensor:
+    with np.errstate(all="ignore"):
+        out = torch.from_numpy(left.numpy() @ right.detach().numpy())
+    return out if addend is None else out.add_(addend)
+
+
+def padded_rows(rows: int, width: int) -> int:
+    """The rows that spare a chain of products of this width from padding each of them."""
+    left, right = torch.empty(1).expand(rows, width), torch.empty(1).expand(width, width)
+    return _usual_rows([left], right) if _suits_onednn([left], right) else rows
 
 
 def _default_product(
@@ -92,7 +119,7 @@ def _first_rows(matrix: Tensor, rows: int) -> Tensor:
     return matrix[:rows] if matrix.requires_grad else matrix.resize_(rows, matrix.shape[1])
 
 
-def _padded(matrix: Tensor, rows: int) -> Tensor:
+def padded(matrix: Tensor, rows: int) -> Tensor:
     if matrix.shape[0] == rows:
         return matrix
     return torch.cat([matrix, matrix.new_zeros(rows - matrix.shape[0], matrix.shape[1])])
@@ -145,8 +172,8 @@ def _onednn_product(
     usual = _usual_rows(lefts, rights[0])
     if usual == shape[0]:
         return _onednn_sum(lefts, rights, addend)
-    padded = addend if addend is None or addend.ndim == 1 else _padded(addend, usual)
-    out = _onednn_sum([_padded(left, usual) for left in lefts], rights, padded)
+    added = addend if addend is None or addend.ndim == 1 else padded(addend, usual)
+    out = _onednn_sum([padded(left, usual) for left in lefts], rights, added)
     return _first_rows(out, shape[0])
 
 
@@ -171,15 +198,15 @@ class _Product(torch.autograd.Function):
         (lefts, rights), grad = _halves(ctx.saved_tensors), grad.contiguous()
         for_lefts, for_rights = _halves(ctx.needs_input_grad[1:])
         rows, usual = grad.shape[0], _usual_rows(lefts, rights[0])
-        padded = _padded(grad, usual)
+        whole = padded(grad, usual)
         left_grads = [
-            _first_rows(dense_product([padded], [right.t()]), rows) if needed else None
+            _first_rows(dense_product([whole], [right.t()]), rows) if needed else None
             for right, needed in zip(rights, for_lefts, strict=True)
         ]
         right_grads: Sequence[Tensor | None] = [None] * len(rights)
         if any(for_rights):
-            lefts = [_padded(left, usual) for left in lefts]
-            right_grads = _right_gradients(lefts, padded, not rights[0].is_contiguous())
+            lefts = [padded(left, usual) for left in lefts]
+            right_grads = _right_gradients(lefts, whole, not rights[0].is_contiguous())
         addend_grad = None
         if ctx.needs_input_grad[0]:
             addend_grad = grad.sum(0) if ctx.adds_a_row else grad

@@ -46,8 +46,11 @@ class Propagated:
     def _multiplied_out(self) -> Tensor:
         return self.hop @ as_dense(self.x)
 
+    def hops_first(self, out_width: int) -> bool:
+        return isinstance(self.x, Tensor) and _hops_first([self.hop], self.x, out_width, 1)
+
     def __matmul__(self, weight: Tensor) -> Tensor:
-        if isinstance(self.x, Tensor) and _hops_first([self.hop], self.x, weight.shape[1], 1):
+        if self.hops_first(weight.shape[1]):
             return product(self._multiplied_out, weight)
         return self.hop @ product(self.x, weight)
 

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
-from torch.nn.functional import embedding_bag
 
 from hopstack.hops.layout import MOST_CACHED, in_bands, in_strips
 from hopstack.hops.plain import needs_gradient, needs_plain, remembered, suits_cpu_kernels
@@ -16,6 +15,7 @@ from hopstack.hops.plain import needs_gradient, needs_plain, remembered, suits_c
 # A wide product is made a strip of columns at a time if its dense factor overflows a core's own
 # cache and has its rows read many times. That is up to twice as fast.
 _REREADS, _VALUES_NEAR_A_CORE, _NARROWEST, _WIDEST = 8, 2**18, 64, 128
+_SUM_MODE = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,6 +155,12 @@ class SparseMatrix:
         """As a column."""
         return self @ self.values.new_ones(self.shape[1], 1)
 
+    def enlarged(self, rows: int, columns: int) -> "SparseMatrix":
+        """With empty rows and columns after its own."""
+        offsets = self.pattern.offsets
+        offsets = torch.cat([offsets, offsets[-1:].expand(rows - self.shape[0])])
+        return replace(self, pattern=Pattern(offsets, self.pattern.columns, columns), _heads={})
+
     def head(self, count: int) -> "SparseMatrix":
         """The first rows. They are remembered, so that their transpose is built only once."""
         if count == self.shape[0]:
@@ -186,7 +192,7 @@ class SparseMatrix:
             return zeros.index_add(0, self.pattern.rows.long(), messages)
         if needs_gradient(dense, self.values):
             return _Product.apply(self.values, dense, self)
-        return _multiply(self, dense)
+        return multiply(self, dense)
 
 
 def row_offsets(sorted_rows: Tensor, num_rows: int) -> Tensor:
@@ -223,13 +229,18 @@ def strip_width(matrix: SparseMatrix, dense: Tensor) -> int | None:
     return _WIDEST if rows * _WIDEST <= _VALUES_NEAR_A_CORE else _NARROWEST
 
 
-def _multiply(matrix: SparseMatrix, dense: Tensor) -> Tensor:
+def multiply(matrix: SparseMatrix, dense: Tensor) -> Tensor:
+    """The product, unchecked and out of autograd's sight."""
     offsets, columns = matrix.pattern.offsets, matrix.pattern.columns
+    # Detached inputs keep the kernel from building what its own, slower backward pass would need.
+    dense, values = dense.detach(), matrix.values
+    if values.requires_grad or values.dtype != dense.dtype:
+        values = values.detach().to(dense.dtype)
+    if 0 < dense.shape[1] <= 3 * _WIDEST and matrix.nnz:
+        return _bags(offsets, columns, values, dense)
     shape = matrix.pattern.num_rows, dense.shape[1]
     if matrix.nnz == 0 or shape[1] == 0:
         return dense.new_zeros(shape)
-    # Detached inputs keep the kernel from building what its own, slower backward pass would need.
-    dense, values = dense.detach(), matrix.values.detach().to(dense.dtype)
 
     def band(rows: slice) -> Tensor:
         starts = offsets[rows.start : rows.stop + 1]
@@ -240,7 +251,7 @@ def _multiply(matrix: SparseMatrix, dense: Tensor) -> Tensor:
     outgrows = shape[0] > dense.shape[0] and shape[0] * shape[1] > 2 * MOST_CACHED
     if not outgrows and (width := strip_width(matrix, dense)):
         return in_strips(lambda s: _bags(offsets, columns, values, dense[:, s]), shape, width)
-    if shape[1] > 3 * _WIDEST and suits_cpu_kernels(dense):
+    if suits_cpu_kernels(dense):
         dense = dense.contiguous()
         return in_bands(band, shape)
     return _bags(offsets, columns, values, dense)
@@ -248,10 +259,8 @@ def _multiply(matrix: SparseMatrix, dense: Tensor) -> Tensor:
 
 def _bags(offsets: Tensor, columns: Tensor, values: Tensor, dense: Tensor) -> Tensor:
     """A weighted sum of embeddings is a CSR product, and the fastest that torch has on a CPU."""
-    dense = dense.contiguous()
-    return embedding_bag(
-        columns, dense, offsets, mode="sum", per_sample_weights=values, include_last_offset=True
-    )
+    options = False, _SUM_MODE, False, values, True
+    return torch.embedding_bag(dense.contiguous(), columns, offsets, *options)[0]
 
 
 class _Product(torch.autograd.Function):
@@ -262,7 +271,7 @@ class _Product(torch.autograd.Function):
         ctx.matrix = matrix
         if values.requires_grad:
             ctx.save_for_backward(dense)
-        return _multiply(matrix, dense)
+        return multiply(matrix, dense)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None, None]:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from hopstack.hops.plain import in_torch_func, needs_plain
+from hopstack.nn.tape import Step
 from hopstack.runtime.messages import InputError, unknown_name
 
 # The squares of so many values stay in a CPU's cache.
@@ -98,6 +99,16 @@ class AdaReLU(nn.Module):
             return _CappedLeakyReLU.apply(x, ceiling, self.negative_slope, inplace)
         out = nn.functional.leaky_relu(x, self.negative_slope)
         return torch.where(out >= ceiling, ceiling, out)
+
+    def with_step(self, x: Tensor, rows: int) -> tuple[Tensor, Step]:
+        """For a tape: the result, written over x, and the step back. Further rows are padding."""
+        ceiling, slope, aten = self.ceiling_after(x[:rows]), self.negative_slope, torch.ops.aten
+
+        def back(grad: Tensor) -> Tensor:
+            aten.threshold_backward.grad_input(grad, ceiling - x, 0, grad_input=grad)
+            return aten.leaky_relu_backward.grad_input(grad, x, slope, True, grad_input=grad)
+
+        return torch.minimum(nn.functional.leaky_relu_(x, slope), ceiling, out=x), back
 
     def extra_repr(self) -> str:
         return f"threshold={self.threshold!r}"

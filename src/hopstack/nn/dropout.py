@@ -17,16 +17,27 @@ _SPARSE_FROM, _FEWEST_VALUES = 0.88, 2**16
 
 def dropout(x: Tensor, p: float, training: bool = True) -> Tensor:
     """As torch's, but over ten times faster on a CPU, with `p` rounded to a multiple of 2⁻¹⁶."""
-    if not 0 <= p <= 1:
-        raise InputError(f"Dropout is a probability from 0 to 1, not {p}.")
+    _check(p)
     if not training or p == 0:
         return x
-    dropped_levels = round(p * _LEVELS)
-    if not x.is_cpu or dropped_levels == _LEVELS or needs_plain():
+    if not x.is_cpu or needs_plain():
         return torch.nn.functional.dropout(x, p)
+    return x * dropout_mask(x, p)
+
+
+def dropout_mask(x: Tensor, p: float) -> Tensor:
+    """What `dropout` multiplies x by on a CPU."""
+    _check(p)
+    if p == 0 or (dropped_levels := round(p * _LEVELS)) == _LEVELS:
+        return torch.nn.functional.dropout(torch.ones_like(x), p)
     kept = _random_words((x.numel() + 3) // 4).view(np.uint16)[: x.numel()] >= dropped_levels
     mask = torch.from_numpy(kept.view(np.uint8)).to(x.dtype).view(x.shape)
-    return x * mask.mul_(_LEVELS / (_LEVELS - dropped_levels))
+    return mask.mul_(_LEVELS / (_LEVELS - dropped_levels))
+
+
+def _check(p: float) -> None:
+    if not 0 <= p <= 1:
+        raise InputError(f"Dropout is a probability from 0 to 1, not {p}.")
 
 
 def survivors(rows: int, columns: int, p: float, like: Tensor) -> SparseMatrix | None:

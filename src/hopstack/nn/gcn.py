@@ -1,11 +1,14 @@
 """The one-channel baselines that need no aggregator: GCN and a plain perceptron."""
 
+from typing import Any
+
 from torch import Tensor, nn
 
 from hopstack.hops.products import Features, Operand, Propagated, stored_propagation
 from hopstack.nn.activations import Activation, make_activation
 from hopstack.nn.linear import Linear
 from hopstack.nn.network import Network, Prepared, layer_sizes
+from hopstack.nn.tape import Tape
 
 
 class GCN(Network):
@@ -28,6 +31,7 @@ class GCN(Network):
         sizes = layer_sizes(in_channels, hidden_channels, num_layers, out_channels)
         self.layers = nn.ModuleList(Linear(*size) for size in sizes)
         self.acts = nn.ModuleList(make_activation(act, hidden_channels) for _ in sizes[1:])
+        self.taped = act == "relu"
 
     def first_input(self, prepared: Prepared) -> list[Features] | None:
         return stored_propagation(prepared.hops[0], prepared.x) if prepared.hops else None
@@ -39,3 +43,14 @@ class GCN(Network):
             hidden.append(self.drop(act(layer(x))))
             x = Propagated(hops[index + 1], hidden[-1]) if hops else hidden[-1]
         return [*hidden, self.layers[-1](x)]
+
+    def run_on_tape(self, tape: Tape, prepared: Prepared) -> Tensor:
+        layers: list[Any] = list(self.layers)
+        hops, (*hidden, last) = prepared.hops, layers
+        x: Operand = prepared.propagated_x() if hops else prepared.x
+        for index, layer in enumerate(hidden):
+            out = tape.relu(tape.linear(x, layer.weight, layer.bias))
+            if self.training:
+                out = tape.times(out, self.mask(out))
+            x = Propagated(hops[index + 1], out) if hops else out
+        return tape.linear(x, last.weight, last.bias)

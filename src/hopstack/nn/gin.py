@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from hopstack.hops.dense import kernel_for, padded, padded_rows
 from hopstack.hops.operators import Edges
 from hopstack.hops.plain import needs_plain
 from hopstack.hops.products import Features, as_dense, product
@@ -23,6 +24,7 @@ from hopstack.nn.filters import (
 from hopstack.nn.linear import Linear
 from hopstack.nn.network import Network, Prepared
 from hopstack.nn.norms import BatchNorm
+from hopstack.nn.tape import Tape
 
 
 class _Sum(nn.Module):
@@ -39,7 +41,7 @@ class _Sum(nn.Module):
 class _SumAndDifference(nn.Module):
     """low = (1 + γ)·aᵢ + Σaⱼ and high = Σ(bᵢ − bⱼ), mixed, with a = f(x W_L) and b = f(x W_H)."""
 
-    def __init__(self, extractor: Callable[[], nn.Module], low: _Sum, mix: nn.Module) -> None:
+    def __init__(self, extractor: Callable[[], Any], low: _Sum, mix: nn.Module) -> None:
         super().__init__()
         self.extract_low, self.extract_high = extractor(), extractor()
         self.out_channels, self.low, self.mix = low.out_channels, low, mix
@@ -49,27 +51,66 @@ class _SumAndDifference(nn.Module):
         if isinstance(self.mix, WeightedSum) and not needs_plain() and not adjacency.requires_grad:
             balance = self.mix.balance
             own = balance * (1 + self.low.filters.gamma)
-            return _MixedSums.apply(a, b, balance, 2 - balance, own, adjacency)
+            return _MixedSums.apply(adjacency, a, b, balance, 2 - balance, own)
         return self.mix(self.low(a, adjacency), adjacency.row_sums * b - adjacency @ b)
+
+    def on_tape(self, tape: Tape, x: Tensor, adjacency: SparseMatrix, rows: int) -> Tensor:
+        """For AdaReLU and a weighted sum. The rows after the first `rows` are padding."""
+        assert isinstance(self.mix, WeightedSum)
+        (low, low_act), (high, high_act) = self.extract_low, self.extract_high
+        times, onward, gradients = kernel_for(x, low.weight), tape.learned, tape.gradients
+        a, back_from_a = low_act.with_step(times(x, low.weight, low.bias), rows)
+        b, back_from_b = high_act.with_step(times(x, high.weight, high.bias), rows)
+        logit, alpha = self.mix.logit, self.mix.balance
+        terms = a, b, alpha, 2 - alpha, alpha * (1 + self.low.filters.gamma)
+
+        def back(grad: Tensor) -> Tensor:
+            of_a, of_b, *scalars = _mixed_sums_gradients(grad, adjacency, *terms)
+            # α = 2·sigmoid(logit), β = 2 − α, and ε = α·exp(log_scale).
+            alpha, beta, epsilon, of_alpha, of_beta, of_epsilon = map(float, [*terms[2:], *scalars])
+            of_logit = beta / 2 * (alpha * (of_alpha - of_beta) + epsilon * of_epsilon)
+            gradients[logit] = grad.new_full((), of_logit)
+            if (log_scale := self.low.filters.log_scale) is not None:
+                gradients[log_scale] = grad.new_full((), epsilon * of_epsilon)
+            columns, of_x = x.t().contiguous(), None
+            for linear, of_out in ((low, back_from_a(of_a)), (high, back_from_b(of_b))):
+                gradients[linear.bias] = of_out.sum(0)
+                gradients[linear.weight] = times(columns, of_out, None)
+                of_x = times(of_out, linear.weight.t(), of_x) if onward else None
+            return grad if of_x is None else of_x
+
+        tape.record(back)
+        tape.learned = True
+        return _mixed_sums(adjacency, *terms)
+
+
+def _mixed_sums(adjacency: SparseMatrix, *terms: Tensor) -> Tensor:
+    """A·(α·a − β·b) + ε·a + β·D·b: both channels and their mix, in one product each way."""
+    a, b, alpha, beta, epsilon = terms
+    gathered = adjacency @ (alpha * a).addcmul_(beta, b, value=-1)
+    return gathered.addcmul_(epsilon, a).addcmul_(beta * adjacency.row_sums, b)
+
+
+def _mixed_sums_gradients(grad: Tensor, adjacency: SparseMatrix, *terms: Tensor) -> list[Tensor]:
+    a, b, alpha, beta, epsilon = terms
+    spread = (adjacency if adjacency.symmetric else adjacency.T) @ grad
+    less_own = spread.addcmul(adjacency.row_sums.to(grad.dtype), grad, value=-1)
+    scalars = inner(spread, a), -inner(less_own, b), inner(grad, a)
+    # Second derivatives would need the two as they were.
+    times = torch.mul if torch.is_grad_enabled() else Tensor.mul_
+    return [times(spread, alpha).addcmul_(epsilon, grad), times(less_own, -beta), *scalars]
 
 
 class _MixedSums(torch.autograd.Function):
-    """A·(α·a − β·b) + ε·a + β·D·b: both channels and their mix, in one product each way."""
-
     @staticmethod
-    def forward(ctx: Any, *arguments: Any) -> Tensor:
-        a, b, alpha, beta, epsilon, ctx.adjacency = arguments
-        ctx.save_for_backward(*arguments[:-1])
-        gathered = ctx.adjacency @ (alpha * a).addcmul_(beta, b, value=-1)
-        return gathered.addcmul_(epsilon, a).addcmul_(beta * ctx.adjacency.row_sums, b)
+    def forward(ctx: Any, adjacency: SparseMatrix, *terms: Tensor) -> Tensor:
+        ctx.adjacency = adjacency
+        ctx.save_for_backward(*terms)
+        return _mixed_sums(adjacency, *terms)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        (a, b, alpha, beta, epsilon), adjacency = ctx.saved_tensors, ctx.adjacency
-        spread = (adjacency if adjacency.symmetric else adjacency.T) @ grad
-        less_own = spread.addcmul(adjacency.row_sums.to(grad.dtype), grad, value=-1)
-        scalars = inner(spread, a), -inner(less_own, b), inner(grad, a)
-        return (alpha * spread).addcmul_(epsilon, grad), -beta * less_own, *scalars, None
+        return None, *_mixed_sums_gradients(grad, ctx.adjacency, *ctx.saved_tensors)
 
 
 class GIN(Network):
@@ -214,3 +255,29 @@ class FBGIN(GIN):
 
         sizes = in_channels, hidden_channels, num_layers, out_channels
         super().__init__(*sizes, dropout=dropout, readout_scale=readout_scale, gather=gather)
+        self.taped = act == "adarelu" and mix == "sum"
+
+    def run_on_tape(self, tape: Tape, prepared: Prepared) -> Tensor:
+        """The batch is padded once, with nodes that have no edges and belong to no graph."""
+        assert prepared.pooling is not None
+        readouts: list[Any] = list(self.readouts)
+        layers: list[Any] = list(zip(self.gathers, self.perceptrons, strict=True))
+        graphs, rows = prepared.pooling.shape
+        size = padded_rows(rows, readouts[-1].in_features)
+        x, pooling = padded(as_dense(prepared.x), size), prepared.pooling.enlarged(graphs, size)
+        adjacency = prepared.hops[0].enlarged(size, size)
+        kept = self.mask(x.new_empty(self.num_layers, graphs, readouts[0].out_features))
+
+        def vote(x: Tensor, layer: int) -> Tensor:
+            side, readout = tape.term(), readouts[layer]
+            out = side.dense(side.spread(pooling, x), readout.weight, readout.bias, turned=True)
+            return side.times(out, self.readout_scale * kept[layer])
+
+        votes = [vote(x, 0)]
+        for gather, (first, first_norm, _, second, second_norm, _) in layers:
+            x = gather.on_tape(tape, x, adjacency, rows)
+            for linear, norm in ((first, first_norm), (second, second_norm)):
+                x = tape.dense(x, linear.weight, turned=True)
+                x = tape.relu(tape.batch_norm(x, norm, rows))
+            votes.append(vote(x, len(votes)))
+        return torch.stack(votes).sum(0)

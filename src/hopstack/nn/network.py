@@ -7,15 +7,19 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
+from hopstack.hops.layout import MOST_CACHED
 from hopstack.hops.operators import Edges, MaskedOperator
-from hopstack.hops.products import Features, Operand, Propagated, as_dense, compact
+from hopstack.hops.products import Features, Operand, Propagated, as_dense, compact, cost
 from hopstack.hops.reach import walk_back
 from hopstack.hops.sparse import SparseMatrix
 from hopstack.nn.activations import is_elementwise
-from hopstack.nn.dropout import dropout, survivors
+from hopstack.nn.dropout import dropout, dropout_mask, survivors
 from hopstack.nn.graph_layer import GraphLayer
 from hopstack.nn.linear import BlockLinear
+from hopstack.nn.tape import Tape
 from hopstack.runtime.messages import InputError
+
+_MOST_TAPED = 2**13
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +47,11 @@ class Prepared:
         """L·X, for a network whose first layer starts with it."""
         return self.stored[0] if self.stored else Propagated(self.hops[0], self.x)
 
+    @property
+    def fits_a_tape(self) -> bool:
+        """On more than this, autograd's bookkeeping is slight, and its kernels need less memory."""
+        return self.rows is None and self.x.shape[0] <= _MOST_TAPED and cost(self.x) <= MOST_CACHED
+
     def pick(self, out: Tensor) -> Tensor:
         return out if self.rows is None else out.index_select(0, self.rows)
 
@@ -69,6 +78,8 @@ class Network(GraphLayer):
     rowwise = True
     # Whether it reads the two directions of an edge apart.
     directed = False
+    # Whether it has `run_on_tape`, as it is set up.
+    taped = False
 
     def __init__(self, num_layers: int, num_hops: int, operator: str, dropout: float) -> None:
         super().__init__()
@@ -134,6 +145,10 @@ class Network(GraphLayer):
         """The logits of the prepared rows."""
         return prepared.pick(as_dense(self.layer_outputs(prepared)[-1]))
 
+    def run_on_tape(self, tape: Tape, prepared: Prepared) -> Tensor:
+        """`run` without autograd, for input that `fits_a_tape`."""
+        raise NotImplementedError
+
     def embed(self, prepared: Prepared) -> Tensor:
         """What the last hidden layer makes of the prepared rows."""
         *hidden, logits = self.layer_outputs(prepared)
@@ -149,6 +164,10 @@ class Network(GraphLayer):
 
     def drop(self, x: Tensor) -> Tensor:
         return dropout(x, self.dropout, self.training)
+
+    def mask(self, x: Tensor) -> Tensor:
+        """What `drop` would multiply x by."""
+        return dropout_mask(x, self.dropout * self.training)
 
     def hidden_layer(
         self, layer: BlockLinear, blocks: Sequence[Operand], act: nn.Module

@@ -63,6 +63,17 @@ class Classes(Categorical):
     def link(self, scores: np.ndarray) -> np.ndarray:
         return _softmax(scores)[0]
 
+    def score_before_link(self, metric: str, values: np.ndarray, scores: np.ndarray) -> float:
+        """The softmax keeps a row's order, which is all that accuracy asks.
+
+        >>> pets, scores = Classes(np.array(["cat", "dog"])), np.array([[2, -1], [3, 1], [0, 5]])
+        >>> round(pets.score_before_link("accuracy", np.array([0, 1, 1]), scores), 2)
+        0.67
+        """
+        if metric == "accuracy" and self.favour is None and len(values):
+            return int(np.count_nonzero(scores.argmax(axis=1) == values)) / len(values)
+        return super().score_before_link(metric, values, scores)
+
     def unlink(self, outputs: np.ndarray, floor: float) -> np.ndarray:
         return np.log(outputs + floor)
 

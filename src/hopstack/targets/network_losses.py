@@ -7,6 +7,8 @@ from torch.nn import functional
 
 from hopstack.targets.target import NetworkLoss
 
+_SHORT_ROW = 16
+
 
 class _WeightedLoss(NetworkLoss):
     def __init__(self, weights: np.ndarray | None) -> None:
@@ -25,10 +27,20 @@ class SoftmaxLoss(_WeightedLoss):
 
     def __call__(self, scores: Tensor, values: Tensor, counts: Tensor | None = None) -> Tensor:
         weights = self._weights_beside(scores)
+        if scores.is_cpu and scores.shape[1] < _SHORT_ROW:
+            # torch's softmax is slow along short rows, so the rows become one sequence.
+            scores, values = scores.t()[None], values[None]
         if counts is None:
             return functional.cross_entropy(scores, values, weights)
         losses = functional.cross_entropy(scores, values, weights, reduction="none")
         return (counts * losses).mean() / (1 if weights is None else weights[values].mean())
+
+    def gradient(self, scores: Tensor, values: Tensor, counts: Tensor | None = None) -> Tensor:
+        if self._weights is not None or counts is not None:
+            return super().gradient(scores, values, counts)
+        errors = scores.t().softmax(0).numpy().T
+        errors[np.arange(len(errors)), values.numpy()] -= 1
+        return torch.from_numpy(np.divide(errors, len(errors), order="C"))
 
     def weight(self, values: Tensor) -> float:
         weights = self._weights_beside(values)

@@ -43,6 +43,12 @@ class NetworkLoss(ABC):
     def __call__(self, scores: Any, values: Any, counts: Any = None) -> Any:
         """The mean loss of these rows, each times its sample weight in `counts`."""
 
+    def gradient(self, scores: Any, values: Any, counts: Any = None) -> Any:
+        """With respect to the scores, which are on the CPU."""
+        scores = scores.detach().requires_grad_()
+        self(scores, values, counts).backward()
+        return scores.grad
+
     def weight(self, values: Any) -> float:
         """How much these rows count for in a mean over more."""
         return float(len(values))
@@ -139,6 +145,10 @@ class Target(ABC):
         """One of `metrics`, or NaN if there are no rows."""
         measure = self.metrics[self.checked_metric(metric)]
         return float(measure(self, values, outputs)) if len(values) else float("nan")
+
+    def score_before_link(self, metric: str, values: np.ndarray, scores: np.ndarray) -> float:
+        """`score`, from scores and not outputs."""
+        return self.score(metric, values, self.link(scores))
 
     def centred(self, scores: np.ndarray) -> np.ndarray:
         """Scores without the part that the link ignores."""

@@ -16,10 +16,12 @@ from hopstack import Graph, InputError, NodeClassifier, load
 from hopstack.graph.labels import Split
 from hopstack.models.training import checkpoint
 from hopstack.models.training.loop import Trainer
+from hopstack.models.training.optimisers import Optimiser
 from hopstack.models.training.randomness import Randomness
 from hopstack.models.training.run import Run
 from hopstack.models.training.schedule import Schedule
 from hopstack.nn import FBGCN, Snowball, TruncatedKrylov
+from hopstack.nn.network import Prepared
 from hopstack.pipeline.workspace import Workspace
 from hopstack.runtime.messages import collecting_notes
 
@@ -211,3 +213,13 @@ def test_global_state_is_left_alone(graph, model, settings):
         before = state()
         NodeClassifier(model, settings=settings, device="cpu").fit(graph).predict(graph)
         assert state() == before
+
+
+@pytest.mark.parametrize("settings", [{}, {"class_weights": "balanced"}, {"input_dropout": 0}])
+def test_training_on_a_tape_takes_the_steps_of_autograd(graph, settings, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Optimiser, "step", None)
+        taped = fitted(graph, "gcn", **settings).history_
+    monkeypatch.setattr(Prepared, "fits_a_tape", False)
+    for name, curve in fitted(graph, "gcn", **settings).history_.items():
+        assert taped[name] == pytest.approx(curve, rel=1e-3, abs=1e-5)

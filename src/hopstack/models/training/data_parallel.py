@@ -89,6 +89,7 @@ class _WorkerTrainer(Trainer):
             network, inputs, replace(labels, val=val), schedule, run, Randomness(run.seed)
         )
         self.batches.wanted_unlabelled //= self.workers
+        self.taped = False  # Its gradients are shared in `_descend`.
 
     def _train_batches(self) -> Iterator[Batch]:
         # All draw the same batches. Then each draws its own noise, which a restart repeats.

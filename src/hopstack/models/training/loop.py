@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import torch
@@ -21,6 +21,7 @@ from hopstack.models.training.run import Run
 from hopstack.models.training.schedule import Schedule, early_stopping
 from hopstack.nn.dropout import dropout
 from hopstack.nn.network import Network, Prepared
+from hopstack.nn.tape import Tape
 from hopstack.targets.examples import Supervision
 
 
@@ -46,6 +47,11 @@ class Trainer:
             labels.train.values, schedule.class_weights, run.metric
         )
         self.optimiser = Optimiser(schedule.optimizer, network.parameters(), schedule.weight_decay)
+        self.modules = list(network.modules())
+        self.watched = labels.target.watched(run.metric)
+        self.val_values = torch.tensor(labels.val.values)
+        simple = run.device == "cpu" and not (schedule.consistency or schedule.mixed_precision)
+        self.taped = simple and network.taped
         self.curves: dict[str, list[float]] = defaultdict(list)
         kept = [] if schedule.stop_on == "last" else self._weights()
         self.best = [tensor.detach().clone() for tensor in kept]
@@ -63,7 +69,7 @@ class Trainer:
                 self.run.on_epoch(done, self.curves["val_score"][-1])
         if self.best:
             copy_tensors(self.best, self._weights())
-        self.network.eval()
+        self._set_mode(training=False)
         return early_stopping(self.curves, self.schedule).best_epoch
 
     def finished(self) -> bool:
@@ -81,7 +87,7 @@ class Trainer:
     def epoch(self) -> None:
         """One pass over the training rows and one over the validation rows."""
         lr = self.schedule.lr_at(len(self.curves["train_loss"]))
-        self.network.train()
+        self._set_mode(training=True)
         with torch.enable_grad():
             steps = [self._step(batch, lr) for batch in self._train_batches()]
         if self.schedule.stop_on == "clean-score":
@@ -89,26 +95,33 @@ class Trainer:
         logits, values = zip(*steps, strict=True)
         # The host first waits for the device here, since the stopping rule needs numbers.
         val_logits = self.validation_logits() if len(self.labels.val) else None
-        self._record("train", torch.cat(logits).cpu(), torch.cat(values).cpu())
+        self._record("train", _joined(logits).cpu(), _joined(values).cpu())
         if val_logits is not None:
-            self._record("val", val_logits.cpu(), torch.tensor(self.labels.val.values))
+            self._record("val", val_logits.cpu(), self.val_values)
 
     @torch.no_grad()
     def validation_logits(self) -> Tensor:
-        self.network.eval()
-        return torch.cat([self._logits(prepared) for prepared in self.validation])
+        self._set_mode(training=False)
+        return _joined([self._clean_logits(prepared) for prepared in self.validation])
 
     @torch.no_grad()
     def _clean_pass(self) -> list[tuple[Tensor, Tensor]]:
         """The training rows' logits after the epoch's steps, without any dropout."""
-        self.network.eval()
+        self._set_mode(training=False)
         batches = self._train_batches()
-        return [(self._logits(b.prepared)[: len(b.values)], b.values) for b in batches]
+        return [(self._clean_logits(b.prepared)[: len(b.values)], b.values) for b in batches]
+
+    def _set_mode(self, training: bool) -> None:
+        """As `Module.train`, whose walk over the modules shows in a short epoch."""
+        for module in self.modules:
+            vars(module)["training"] = training
 
     def _train_batches(self) -> Iterator[Batch]:
         return self.batches.epoch(self.random.cpu)
 
     def _step(self, batch: Batch, lr: float) -> tuple[Tensor, Tensor]:
+        if self.taped and batch.prepared.fits_a_tape:
+            return self._taped_step(batch, lr), batch.values
         schedule, labelled = self.schedule, len(batch.values)
         logits = self._noisy_logits(batch.prepared)
         loss = self.loss(logits[:labelled], batch.values, batch.weights)
@@ -120,6 +133,21 @@ class Trainer:
             loss = loss / 2 + schedule.consistency * apart
         self._descend(loss, batch.values, lr)
         return logits[:labelled].detach(), batch.values
+
+    def _taped_step(self, batch: Batch, lr: float) -> Tensor:
+        tape = Tape()
+        with torch.no_grad(), self.noise.lent():
+            logits = self.network.run_on_tape(tape, _with_noise(batch.prepared, self.schedule))
+        grad = self.loss.gradient(logits, batch.values, batch.weights)
+        with torch.no_grad():
+            tape.backward(grad)
+        self.optimiser.apply([tape.gradients[each] for each in self.optimiser.parameters], lr)
+        return logits
+
+    def _clean_logits(self, prepared: Prepared) -> Tensor:
+        if self.taped and prepared.fits_a_tape:
+            return self.network.run_on_tape(Tape(recording=False), prepared)
+        return self._logits(prepared)
 
     def _noisy_logits(self, prepared: Prepared) -> Tensor:
         with self.noise.lent():
@@ -143,9 +171,7 @@ class Trainer:
                 f"Training diverged: the loss is {loss} in epoch {epoch}. Lower the learning rate "
                 f"(lr={self.schedule.lr / 10:g}), or use a normalised operator and fewer layers."
             )
-        score = target.score(
-            target.watched(self.run.metric), values.numpy(), target.link(logits.numpy())
-        )
+        score = target.score_before_link(self.watched, values.numpy(), logits.numpy())
         self.curves[f"{part}_loss"].append(loss)
         self.curves[f"{part}_score"].append(score)
 
@@ -161,6 +187,10 @@ class Trainer:
         for generator, state in zip(self.random.generators, tensors, strict=False):
             generator.set_state(state)
         self.curves.update(curves)
+
+
+def _joined(parts: Sequence[Tensor]) -> Tensor:
+    return parts[0] if len(parts) == 1 else torch.cat(list(parts))
 
 
 def _with_noise(prepared: Prepared, schedule: Schedule) -> Prepared:
