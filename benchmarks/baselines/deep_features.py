@@ -12,7 +12,7 @@ from benchmarks.data.problem import Problem
 
 
 def featuretools(problem: Problem, kept: Kept) -> Columns:
-    """Customers, their invoices and the invoices' lines, as in its own guide to this data."""
+    """Customers and their lines. With invoices between them it is slower, and scores the same."""
     lines = pd.read_csv(
         problem.data["edges"], parse_dates=["InvoiceDate"], dtype={"InvoiceNo": str}
     )
@@ -26,8 +26,7 @@ def featuretools(problem: Problem, kept: Kept) -> Columns:
         time_index="InvoiceDate",
         logical_types=dict.fromkeys(["InvoiceNo", "StockCode", "Country"], "Categorical"),
     )
-    shop.normalize_dataframe("lines", "invoices", "InvoiceNo", ["CustomerID", "Country"])
-    shop.normalize_dataframe("invoices", "customers", "CustomerID")
+    shop.normalize_dataframe("lines", "customers", "CustomerID")
     rows = pd.read_csv(problem.data["labels"], parse_dates=["date"])
     cutoffs = rows[["CustomerID", "date"]].rename(columns={"date": "time"})
     table, _ = ft.dfs(

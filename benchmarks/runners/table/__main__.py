@@ -24,12 +24,12 @@ from subprocess import CalledProcessError
 from benchmarks.data.places import TABLES
 from benchmarks.data.problem import Draw, Problem
 from benchmarks.runners.table import markdown
-from benchmarks.runners.table.jobs import FACES, JOBS, SCORED, TIMED
+from benchmarks.runners.table.jobs import JOBS, SCORED, TIMED
 from benchmarks.runners.table.runs import CodeChangedError, Run, posed
 from benchmarks.runners.table.sides import Command, Peer, Python, Side, fit_flags
 from benchmarks.tools.cost import ONE_THREAD
 
-SIDES = ("now", "release", "peers")
+SIDES, FACES = ("now", "release", "peers"), ("command", "python")
 
 
 def parsed(arguments: list[str] | None) -> argparse.Namespace:
@@ -63,8 +63,6 @@ def planned(options: argparse.Namespace) -> Iterator[Run]:
         kind = Command if face == "command" else Python
         for name in options.rows or (SCORED if options.scores else TIMED):
             job = JOBS[name]
-            if face not in job.faces and not (options.scores or options.faces):
-                continue
             sides: list[Side] = [*map(kind, versions)]
             if "peers" in wanted and face == faces[0]:
                 sides += map(Peer, job.peers + job.untimed_peers * options.scores)

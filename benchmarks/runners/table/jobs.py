@@ -9,12 +9,11 @@ from benchmarks.data import dated, generated, graphs, molecules, relational
 from benchmarks.data.problem import Draw
 from benchmarks.data.truth import Posed
 
-FACES = ("command", "python")
-
 
 @dataclass(frozen=True)
 class Job:
-    """
+    """What every side is asked, and how often.
+
     Attributes:
         pose: Writes a draw's files into a folder.
         metrics: What the answers are scored by, of which the first is given to the fit.
@@ -22,7 +21,6 @@ class Job:
         draws: How many its score is the mean of.
         timed_draws: How many of those the command is timed on. Python is timed on the first.
         untimed_peers: Further peers, which are run for their scores alone.
-        faces: Those through which `make bench` times it.
     """
 
     pose: Callable[[Path, Draw], Posed]
@@ -31,7 +29,6 @@ class Job:
     draws: int = 1
     timed_draws: int = 1
     untimed_peers: tuple[str, ...] = ()
-    faces: tuple[str, ...] = FACES
 
 
 ACCURACY, ROC_AUC, PR_AUC, R2 = ("accuracy",), ("roc-auc",), ("pr-auc",), ("r2",)
