@@ -9,6 +9,8 @@ from hopstack.targets.examples import Examples, Supervision
 from hopstack.validation.splitter import BY_ROW, Fold, Seed, Splitter, Trial
 
 _HELD_SHARE, _MOST_HELD = 0.5, 10_000
+# Up to so many earlier labels, a period is predicted from them all.
+_ALL_LEARNED = 4000
 # Where groups last from one period to the next, each period holds out one of so many parts of them.
 _PARTS_OF_GROUPS = 3
 
@@ -70,14 +72,21 @@ class ForwardSplitter(Splitter):
         return folds
 
     def trials(self, labels: Supervision, count: int, seed: Seed) -> list[Trial]:
-        """The latest first."""
+        """The latest first. Of many labels, each learns from no more than the earliest could."""
         train = labels.train
+        most = max(round((1 - _HELD_SHARE) * len(train)), _ALL_LEARNED)
+
+        def latest(seen: np.ndarray) -> np.ndarray:
+            times = self.times[train.rows[seen]]
+            return seen[times >= np.sort(times)[-most:].min(initial=np.inf)]
+
+        folds = [(latest(seen), held) for seen, held in reversed(self.split(train, count, seed))]
         return [
             Trial(
                 replace(labels, train=train.take(seen)),
                 train.take(held[:: 1 + len(held) // _MOST_HELD]),
             )
-            for seen, held in reversed(self.split(train, count, seed))
+            for seen, held in folds
             if len(seen) and labels.target.is_enough(train.values[seen])
         ]
 
