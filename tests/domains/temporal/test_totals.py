@@ -155,7 +155,7 @@ def test_a_customer_larger_than_any_that_was_learned_from_is_followed(spend):
     asked = (labels["date"] == labels["date"].max()).to_numpy()
     row = int(np.argmax(answers * asked))
     theirs = pl.col("customer") == labels["customer"][row]
-    lines = lines.with_columns(pl.when(theirs).then(10 * QUANTITY).otherwise(QUANTITY))
+    lines = lines.with_columns(pl.when(theirs).then(QUANTITY * 10).otherwise(QUANTITY))
     assert model.predict(read(lines, labels))[row] > 2 * labels["spend"].max()
 
 
