@@ -2,13 +2,12 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 from hopstack.cli.aligned import MOST_LINES, shortened, table
-from hopstack.cli.options import panel
 from hopstack.cli.terminal import percent
+from hopstack.options.commands import MeasureOptions
 from hopstack.runtime.messages import InputError, note
 
 if TYPE_CHECKING:
@@ -19,30 +18,7 @@ _DRAWN = ("spectrum", "energy", "rank")
 _SHOWN_LAYERS = (1, 5, 10, 25, 50)
 
 
-_option = panel("Analysis")
-
-
-@dataclass(frozen=True)
-class AnalysisOptions:
-    spectrum: Annotated[
-        bool, _option("--spectrum", None, "The operator's eigenvalues, estimated on a large graph.")
-    ] = False
-    energy: Annotated[
-        bool,
-        _option("--energy", None, "How labels and features divide between low and high channel."),
-    ] = False
-    grade: Annotated[
-        bool, _option("--grade", None, "How many Krylov blocks hold all that hops can add.")
-    ] = False
-    rank: Annotated[
-        bool,
-        _option("--rank", None, "How many independent features outlive each layer of a network."),
-    ] = False
-    figures: Annotated[
-        Path | None,
-        _option("--figures", "DIR", "Draw the spectrum, energy and rank, or those asked for."),
-    ] = None
-
+class AnalysisOptions(MeasureOptions):
     @property
     def wanted(self) -> list[str]:
         drawn = [name for name in _DRAWN if getattr(self, name)]

@@ -2,9 +2,12 @@
 
 import shlex
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from hopstack.cli.data import DataFlags
-from hopstack.cli.fit import OutFolder, run_fit, summary_rows
+from hopstack.cli.fit import run_fit, summary_rows
 from hopstack.cli.model import ModelFlags
 from hopstack.cli.terminal import OutputOptions, percent
 from hopstack.options.model import DeviceOptions, ResourceOptions, SeedOptions
@@ -14,7 +17,9 @@ def demo(
     seeded: SeedOptions,
     where: DeviceOptions,
     output: OutputOptions,
-    out: OutFolder = Path("hopstack-demo"),
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Folder for the results.")] = Path(
+        "hopstack-demo"
+    ),
 ) -> None:
     """Label 1,797 handwritten digits from 50 examples. Needs no download.
 

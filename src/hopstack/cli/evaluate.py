@@ -1,9 +1,5 @@
 """hopstack evaluate"""
 
-from typing import Annotated
-
-import typer
-
 from hopstack.cli.data import DataFlags
 from hopstack.cli.figures import with_error
 from hopstack.cli.model import ModelFlags
@@ -14,11 +10,6 @@ from hopstack.options.model import ResourceOptions
 from hopstack.runtime.messages import unknown_name
 
 _ALSO_SHOWN = ("macro-f1", "r2", "mae")
-_SPLITS = (
-    "public, rate:0.005, per-class:3, random:30, folds:10, group:5 with --group, time:4 with "
-    "--time, or scaffold with --molecules. By default the data's own split, or else ten folds or "
-    "four periods."
-)
 
 
 def evaluate(
@@ -26,15 +17,10 @@ def evaluate(
     model: ModelFlags,
     resources: ResourceOptions,
     output: OutputOptions,
-    split: Annotated[str | None, typer.Option("--split", metavar="SPLIT", help=_SPLITS)] = None,
-    runs: Annotated[int, typer.Option(metavar="N", min=1, help="How many seeds or splits.")] = 1,
-    no_validation: Annotated[
-        bool, typer.Option("--no-validation", help="Train without the validation labels.")
-    ] = False,
-    protocol: Annotated[
-        str | None,
-        typer.Option(metavar="gin", help="Also show the GIN paper's optimistic figure."),
-    ] = None,
+    split: str | None,
+    runs: int,
+    no_validation: bool,
+    protocol: str | None,
 ) -> None:
     """Measure a model on labels that it does not see.
 

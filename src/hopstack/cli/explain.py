@@ -5,9 +5,7 @@ import textwrap
 from collections.abc import Callable
 from operator import itemgetter
 from pathlib import Path
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 from hopstack.cli.data import DataFlags
 from hopstack.cli.predict import ModelFile
@@ -29,16 +27,9 @@ def explain(
     data: DataFlags,
     where: DeviceOptions,
     output: OutputOptions,
-    node: Annotated[
-        str, typer.Option("--node", metavar="ID", help="The node or molecule to explain.")
-    ],
-    class_name: Annotated[
-        str | None,
-        typer.Option("--class", metavar="NAME", help="Explain this class, not the likeliest."),
-    ] = None,
-    out: Annotated[
-        Path | None, typer.Option("--out", metavar="FILE", help="Draw a molecule's, as .html.")
-    ] = None,
+    node: str,
+    class_name: str | None,
+    out: Path | None,
 ) -> None:
     """Show which labelled nodes, neighbours and columns moved one node's answer.
 

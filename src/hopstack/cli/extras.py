@@ -1,34 +1,16 @@
 """The flags that ask `fit` and `predict` for more than labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
 
-from hopstack.cli.options import panel
 from hopstack.cli.terminal import Lines
-from hopstack.options.output import RowOptions
+from hopstack.options.commands import AnswerOptions
 from hopstack.runtime.messages import InputError
 
 _EMBEDDING_SUFFIXES = (".csv", ".tsv", ".parquet", ".npy")
 
 
-_option = panel("Output")
-
-
-@dataclass(frozen=True)
-class ExtraOptions(RowOptions):
-    coverage: Annotated[
-        float | None,
-        _option(
-            "--coverage", "SHARE", "How often a set of labels, or an interval, is right: say 0.9."
-        ),
-    ] = None
-    embeddings: Annotated[
-        Path | None,
-        _option("--embeddings", "FILE", "Write the learned vectors: .csv, .tsv, .parquet or .npy."),
-    ] = None
-
+class ExtraOptions(AnswerOptions):
     def check(self, results: Sequence[Path], inputs: Sequence[Path]) -> None:
         """Refuse what cannot be done, before any long work."""
         from hopstack.runtime.store.writing import check_output, refuse_url

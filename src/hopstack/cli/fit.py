@@ -1,7 +1,7 @@
 """hopstack fit"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
@@ -22,8 +22,6 @@ from hopstack.cli.terminal import OutputOptions
 from hopstack.options.model import ResourceOptions
 from hopstack.targets.scales import scale_of
 
-OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="Folder for the results.")]
-
 # Below this share for the rarest class, accuracy alone would hide that it is never found.
 _RARE = 0.1
 _NO_EXTRAS = ExtraOptions()
@@ -36,11 +34,9 @@ def fit(
     resources: ResourceOptions,
     output: OutputOptions,
     extras: ExtraOptions,
-    out: OutFolder,
-    resume: Annotated[
-        bool, typer.Option("--resume", help="Go on from an interrupted run's checkpoint.")
-    ] = False,
-    no_report: Annotated[bool, typer.Option("--no-report", help="Skip report.html.")] = False,
+    out: Path,
+    resume: bool,
+    no_report: bool,
 ) -> None:
     """Learn from the labels that there are, and label everything.
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
@@ -20,10 +20,7 @@ def inspect(
     data: DataFlags,
     analysis: AnalysisOptions,
     output: OutputOptions,
-    save_config: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Write a config file, with every guess made explicit."),
-    ] = None,
+    save_config: Path | None,
 ) -> None:
     """Show what was read, and what kind of graph it is.
 

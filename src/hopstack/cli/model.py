@@ -1,9 +1,9 @@
 """The flags that say which model to train, and how."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-from hopstack.cli.options import panel, warn_of_unused
+from hopstack.cli.options import warn_of_unused
+from hopstack.options.commands import PresetOptions
 from hopstack.options.declare import values_of
 from hopstack.options.model import FitOptions
 from hopstack.runtime.messages import InputError
@@ -12,14 +12,9 @@ if TYPE_CHECKING:
     from hopstack.graph.data import Data
     from hopstack.pipeline.plan import Plan
 
-_PRESETS = "A model at a published setting, such as krylov-cora-public or fb-gcn-citeseer."
 
-
-@dataclass(eq=False)
-class ModelFlags(FitOptions):
+class ModelFlags(PresetOptions):
     """The model of every command that trains. Its settings and class shares are still text."""
-
-    preset: Annotated[str | None, panel("Model")("--preset", "NAME", _PRESETS)] = None
 
     def plan(self, data: "Data", cross_validate: bool = False) -> "Plan":
         from hopstack.models.settings import idle_settings

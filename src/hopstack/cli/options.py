@@ -5,16 +5,15 @@ import functools
 import inspect
 from collections.abc import Callable, Iterator
 from itertools import pairwise
-from typing import Annotated, Any, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, get_type_hints
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
 from hopstack.cli.spelling import OPTIONS, flag_of, with_flags
+from hopstack.options.commands import COMMANDS
 from hopstack.options.config import Config
-from hopstack.options.config.keys import KEYS, Key
 from hopstack.options.data import SECTIONS
-from hopstack.options.declare import Option
 from hopstack.runtime.messages import InputError, listed, note, settling
 from hopstack.runtime.urls import without_password
 
@@ -92,21 +91,25 @@ def warn_of_unused(flag: str, reason: str) -> None:
 
 
 def with_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Show typer each dataclass parameter as its fields, and hand the command the dataclass."""
+    """Show typer each dataclass parameter as its fields, and hand the command the dataclass.
+
+    A plain parameter is the flag of its name in `COMMANDS`, unless it is annotated for typer.
+    """
+    declared = {
+        flag.name: flag for group in COMMANDS.get(command.__name__, ()) for flag in _flags_of(group)
+    }
     hints = get_type_hints(command, include_extras=True)
     groups: dict[str, Any] = {}
     flags = []
     for name, parameter in inspect.signature(command).parameters.items():
         if dataclasses.is_dataclass(hints[name]):
             groups[name] = hints[name]
-            OPTIONS.update(each.name for each in dataclasses.fields(hints[name]))  # For their help.
             flags += _flags_of(hints[name])
         else:
-            flags.append(parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=hints[name]))
+            own = parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=hints[name])
+            flags.append(declared.get(name, own))
 
     OPTIONS.update(flag.name for flag in flags)
-    if any(flag.name == "config" for flag in flags):
-        KEYS[command.__name__] = dict(filter(None, map(_key, flags)))
 
     @functools.wraps(command)
     def expanded(**values: Any) -> Any:
@@ -121,21 +124,9 @@ def with_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return expanded
 
 
-def _key(flag: inspect.Parameter) -> tuple[str, Key] | None:
-    """A flag as a key of a config file. An argument is none, and one file names no other."""
-    kind, declared, *_ = *get_args(flag.annotation), None, None
-    if not isinstance(declared, typer.models.OptionInfo) or flag.name == "config":
-        return None
-    kind = kind if get_origin(kind) in (None, list) else get_args(kind)[0]
-    repeats = get_origin(kind) is list
-    parse = get_args(kind)[0] if repeats else kind
-    option = Option(declared.rich_help_panel or "", declared.metavar, "", parse, repeats)
-    spelt = declared.default if isinstance(declared.default, str) else flag_of(flag.name)
-    return spelt.removeprefix("--"), Key(flag.name, option, flag.default)
-
-
 @functools.cache
 def _flags_of(group: Any) -> list[inspect.Parameter]:
+    OPTIONS.update(field.name for field in dataclasses.fields(group))  # For their help.
     types = get_type_hints(group, include_extras=True)
     return [_flag(field, types[field.name]) for field in dataclasses.fields(group)]
 
@@ -148,7 +139,8 @@ def _flag(field: dataclasses.Field, annotation: Any) -> inspect.Parameter:
             flag_of(field.name),
             metavar=option.value,
             help=with_flags(option.help) + " Can be repeated." * option.repeats,
-            rich_help_panel=option.section,
+            rich_help_panel=option.section or None,
+            min=option.least,
             show_default=option.value is not None,
         )
         annotation = Annotated[kind | None if option.value else bool, flag]
@@ -156,12 +148,3 @@ def _flag(field: dataclasses.Field, annotation: Any) -> inspect.Parameter:
     return inspect.Parameter(
         field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
     )
-
-
-def panel(title: str, **more: Any) -> Callable[[str, str | None, str], Any]:
-    """Declares flags, from their name, the name of their value and their help, under a title."""
-
-    def option(flag: str, metavar: str | None, text: str) -> Any:
-        return typer.Option(flag, metavar=metavar, help=text, rich_help_panel=title, **more)
-
-    return option

@@ -17,9 +17,6 @@ from hopstack.runtime.urls import without_password
 ModelFile = Annotated[
     Path, typer.Argument(metavar="MODEL_FILE", help="The model.safetensors that fit wrote.")
 ]
-_OUT = (
-    "A .csv, .tsv, .parquet or .xlsx; or with --table a SQLite or DuckDB file, or a server's URL."
-)
 
 
 def predict(
@@ -30,7 +27,7 @@ def predict(
     queue: QueueOptions,
     extras: ExtraOptions,
     table: TableOptions,
-    out: Annotated[str, typer.Option("--out", metavar="FILE|URL", help=_OUT)],
+    out: str,
 ) -> None:
     """Label a graph with a saved model. The graph may have new nodes, and needs no labels.
 

@@ -4,7 +4,8 @@ import ast
 import re
 import shlex
 
-_RENAMED = {"random_state": "seed", "settings": "set", "list_cells": "list"}
+from hopstack.options.declare import flag_name
+
 _NAMED = re.compile(
     r"""(?<![\w'"])`([a-z_]+)(?:=('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[\w.-]+))?`"""
 )
@@ -13,7 +14,7 @@ OPTIONS: set[str] = set()
 
 
 def flag_of(option: str) -> str:
-    return "--" + _RENAMED.get(option, option).replace("_", "-")
+    return f"--{flag_name(option)}"
 
 
 def with_flags(message: str) -> str:

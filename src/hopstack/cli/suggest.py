@@ -1,9 +1,6 @@
 """hopstack suggest"""
 
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from hopstack.cli.data import DataFlags
 from hopstack.cli.terminal import OutputOptions
@@ -17,8 +14,8 @@ def suggest(
     seeded: SeedOptions,
     where: DeviceOptions,
     output: OutputOptions,
-    out: Annotated[Path, typer.Option("--out", metavar="FILE", help="A .csv, .parquet or .xlsx.")],
-    count: Annotated[int, typer.Option(metavar="N", min=1, help="How many to suggest.")] = 30,
+    out: Path,
+    count: int,
 ) -> None:
     """Say which nodes to label next. There need be no labels yet.
 

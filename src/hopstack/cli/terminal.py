@@ -6,11 +6,9 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
+from hopstack.options.commands import PrintOptions
 from hopstack.runtime.messages import Note, collecting_notes, logger
 
 # The second set changes the direction of a line, or breaks it.
@@ -21,18 +19,7 @@ _CONTROL = re.compile(
 Lines = Sequence[tuple[str, str]]
 
 
-@dataclass(frozen=True)
-class OutputOptions:
-    as_json: Annotated[
-        bool, typer.Option("--json", help="Print the result as JSON.", rich_help_panel="Output")
-    ] = False
-    quiet: Annotated[
-        bool,
-        typer.Option(
-            "--quiet", help="Hide progress, guesses and repairs.", rich_help_panel="Output"
-        ),
-    ] = False
-
+class OutputOptions(PrintOptions):
     @contextmanager
     def notes(self) -> Iterator[list[Note]]:
         """Say each note of a block once, and gather them all. Warnings show even when quiet."""

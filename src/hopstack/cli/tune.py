@@ -1,13 +1,14 @@
 """hopstack tune"""
 
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Any
 
 import typer
 
 from hopstack.cli.data import DataFlags
 from hopstack.cli.extras import ExtraOptions
 from hopstack.cli.figures import score
-from hopstack.cli.fit import OutFolder, summary_rows
+from hopstack.cli.fit import summary_rows
 from hopstack.cli.model import ModelFlags
 from hopstack.cli.options import warn_of_unused
 from hopstack.cli.resources import joined
@@ -24,11 +25,9 @@ def tune(
     resources: ResourceOptions,
     output: OutputOptions,
     extras: ExtraOptions,
-    out: OutFolder,
-    trials: Annotated[int, typer.Option(metavar="N", min=1, help="How many settings to try.")] = 50,
-    patience: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Stop after N trials without a gain.")
-    ] = None,
+    out: Path,
+    trials: int,
+    patience: int | None,
 ) -> None:
     """Search for a model's best settings, and fit it with them. Run it again to resume.
 

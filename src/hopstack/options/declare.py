@@ -10,6 +10,14 @@ from typing import Any, NamedTuple, TypeVar
 Class = TypeVar("Class", bound=type)
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_RENAMED = {
+    "random_state": "seed",
+    "settings": "set",
+    "list_cells": "list",
+    "as_json": "json",
+    "class_name": "class",
+}
+
 
 class Option(NamedTuple):
     """What a user is told of an option. In `help`, another option's name stands in backticks.
@@ -18,6 +26,7 @@ class Option(NamedTuple):
         value: What its value is called, such as FILE. A switch has none.
         parse: The type of a value that is typed as text.
         repeats: Whether it takes several values.
+        least: The smallest number that it takes.
     """
 
     section: str
@@ -25,14 +34,21 @@ class Option(NamedTuple):
     help: str
     parse: type = str
     repeats: bool = False
+    least: int | None = None
+
+
+def flag_name(keyword: str) -> str:
+    """Without its dashes, which makes it the key of a config file too."""
+    return _RENAMED.get(keyword, keyword).replace("_", "-")
 
 
 def section(title: str) -> Callable[..., Any]:
     """Declares the options under this title, as fields of a dataclass."""
 
     def option(default: Any, *declared: Any, kw_only: bool = True, **more: Any) -> Any:
-        described = {"option": Option(title, *declared, **more)}
-        return field(default=default, kw_only=kw_only, metadata=described)
+        described = Option(title, *declared, **more)
+        described = described if described.value else described._replace(parse=bool)
+        return field(default=default, kw_only=kw_only, metadata={"option": described})
 
     return option
 

@@ -8,8 +8,9 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Self
 
-from hopstack.options.config.keys import Key, expanded, has_variable, keys_by_command
+from hopstack.options.config.keys import KEYS, Key, expanded, has_variable
 from hopstack.options.data import ColumnOptions
+from hopstack.options.declare import flag_name
 from hopstack.runtime.messages import InputError, cause_of, listed
 from hopstack.runtime.urls import address_of, is_url
 
@@ -77,14 +78,14 @@ class Config:
     @classmethod
     def load(cls, given: str | Path) -> Self:
         path = Path(given).expanduser()
-        document, commands = parsed_file(path).unwrap(), keys_by_command()
-        anywhere = {name: key for keys in commands.values() for name, key in keys.items()}
-        _section(document, f"{path}", [*anywhere, *commands, "tables", "settled"])
+        document = parsed_file(path).unwrap()
+        anywhere = {name: key for keys in KEYS.values() for name, key in keys.items()}
+        _section(document, f"{path}", [*anywhere, *KEYS, "tables", "settled"])
         for name, value in document.items():
-            if name in commands:
+            if name in KEYS:
                 place = f"[{name}] of {path}"
-                for key, each in _section(value, place, commands[name]).items():
-                    commands[name][key].check(each, f"{key!r} in {place}")
+                for key, each in _section(value, place, KEYS[name]).items():
+                    KEYS[name][key].check(each, f"{key!r} in {place}")
             elif name in anywhere:
                 anywhere[name].check(value, f"{name!r} in {path}")
         tables = {
@@ -139,11 +140,10 @@ class Config:
 
     def _written(self, command: str) -> Iterator[tuple[Key, Any]]:
         values = self.document | self.document.get(command, {})
-        keys = keys_by_command()[command]
-        return ((key, values[name]) for name, key in keys.items() if name in values)
+        return ((key, values[name]) for name, key in KEYS[command].items() if name in values)
 
     def _value(self, key: Key, item: Any, in_database: bool) -> Any:
-        value = key.parsed(item, f"{key.name.replace('_', '-')!r} in {self.path}")
+        value = key.parsed(item, f"{flag_name(key.name)!r} in {self.path}")
         if not key.names_a_file(str(value), self.folder, in_database):
             return value
         if not is_url(value):
@@ -196,7 +196,7 @@ def _section(value: Any, place: str, known: Collection[str] | None = None) -> di
     if not isinstance(value, dict):
         raise InputError(f"{place} is a section of keys, so it takes no value of its own.")
     for name in (name for name in value if known is not None and name not in known):
-        if place.startswith("[") and name in keys_by_command()["fit"]:
+        if place.startswith("[") and name in KEYS["fit"]:
             raise InputError(f"{name!r} is no key of {place}. Move it above the first [section].")
         # Swapped letters are the likelier slip: "lable" is as near to "table" as to "label".
         swapped = [key for key in known or () if sorted(key) == sorted(name)]

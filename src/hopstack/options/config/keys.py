@@ -2,12 +2,13 @@
 
 import os
 import re
+from dataclasses import fields
 from datetime import date
-from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hopstack.options.declare import Option
+from hopstack.options.commands import COMMANDS
+from hopstack.options.declare import Option, flag_name
 from hopstack.runtime.messages import InputError
 from hopstack.runtime.urls import is_url
 
@@ -74,14 +75,16 @@ class Key(NamedTuple):
             raise InputError(f"{place} takes {_WANTED[parse]}, which {item} is not.") from None
 
 
-# By command, and by flag without its dashes. Each command adds its own as it is declared.
-KEYS: dict[str, dict[str, Key]] = {}
-
-
-def keys_by_command() -> dict[str, dict[str, Key]]:
-    """A program's file may also hold the keys of any command, so it too has them declared."""
-    import_module("hopstack.cli")
-    return KEYS
+# By command, and by flag without its dashes. One file names no other.
+KEYS = {
+    command: {
+        flag_name(each.name): Key(each.name, each.metadata["option"], each.default)
+        for group in groups
+        for each in fields(group)
+        if each.name != "config"
+    }
+    for command, groups in COMMANDS.items()
+}
 
 
 def expanded(text: str, place: str) -> str:

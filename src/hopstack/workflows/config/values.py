@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hopstack.options.config import Config
-from hopstack.options.config.keys import Key, escaped, expanded, keys_by_command
+from hopstack.options.config.keys import KEYS, Key, escaped, expanded
 from hopstack.runtime.urls import address_of, is_url, without_password
 
 # These are about one run, and not about the job.
@@ -38,7 +38,7 @@ def values_of(
             return written
         return _path_from(folder, source.folder / written)
 
-    for name, key in keys_by_command()["fit"].items():
+    for name, key in KEYS["fit"].items():
         value = options.get(key.name, key.default)
         if key.name in _NEVER_WRITTEN or value in (None, (), []):
             continue
