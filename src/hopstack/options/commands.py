@@ -1,0 +1,133 @@
+"""The options that only commands have, and all those of each command that reads data."""
+
+from dataclasses import MISSING, dataclass
+from pathlib import Path
+
+from hopstack.options.data import DataOptions
+from hopstack.options.declare import section
+from hopstack.options.model import (
+    DeviceOptions,
+    FitOptions,
+    QueueOptions,
+    ResourceOptions,
+    SeedOptions,
+)
+from hopstack.options.output import RowOptions, TableOptions
+
+_own, _model, _output, _analysis = map(section, ("", "Model", "Output", "Analysis"))
+
+
+@dataclass(eq=False)
+class PresetOptions(FitOptions):
+    preset: str | None = _model(
+        None,
+        "NAME",
+        "A model at a published setting, such as krylov-cora-public or fb-gcn-citeseer.",
+    )
+
+
+@dataclass(frozen=True)
+class PrintOptions:
+    as_json: bool = _output(False, None, "Print the result as JSON.")
+    quiet: bool = _output(False, None, "Hide progress, guesses and repairs.")
+
+
+@dataclass(frozen=True)
+class AnswerOptions(RowOptions):
+    coverage: float | None = _output(
+        None, "SHARE", "How often a set of labels, or an interval, is right: say 0.9.", float
+    )
+    embeddings: Path | None = _output(
+        None, "FILE", "Write the learned vectors: .csv, .tsv, .parquet or .npy.", Path
+    )
+
+
+@dataclass(frozen=True)
+class MeasureOptions:
+    spectrum: bool = _analysis(
+        False, None, "The operator's eigenvalues, estimated on a large graph."
+    )
+    energy: bool = _analysis(
+        False, None, "How labels and features divide between low and high channel."
+    )
+    grade: bool = _analysis(False, None, "How many Krylov blocks hold all that hops can add.")
+    rank: bool = _analysis(
+        False, None, "How many independent features outlive each layer of a network."
+    )
+    figures: Path | None = _analysis(
+        None, "DIR", "Draw the spectrum, energy and rank, or those asked for.", Path
+    )
+
+
+@dataclass
+class _Results:
+    out: Path = _own(MISSING, "DIR", "Folder for the results.", Path)
+
+
+@dataclass
+class _Fit(_Results):
+    resume: bool = _own(False, None, "Go on from an interrupted run's checkpoint.")
+    no_report: bool = _own(False, None, "Skip report.html.")
+
+
+@dataclass
+class _Tune(_Results):
+    trials: int = _own(50, "N", "How many settings to try.", int, least=1)
+    patience: int | None = _own(None, "N", "Stop after N trials without a gain.", int, least=1)
+
+
+@dataclass
+class _Predict:
+    out: str = _own(
+        MISSING,
+        "FILE|URL",
+        "A .csv, .tsv, .parquet or .xlsx; or with `table` a SQLite or DuckDB file, or a server's "
+        "URL.",
+    )
+
+
+@dataclass
+class _Inspect:
+    save_config: Path | None = _own(
+        None, "FILE", "Write a config file, with every guess made explicit.", Path
+    )
+
+
+@dataclass
+class _Evaluate:
+    split: str | None = _own(
+        None,
+        "SPLIT",
+        "public, rate:0.005, per-class:3, random:30, folds:10, group:5 with `group`, time:4 with "
+        "`time`, or scaffold with `molecules`. By default the data's own split, or else ten folds "
+        "or four periods.",
+    )
+    runs: int = _own(1, "N", "How many seeds or splits.", int, least=1)
+    no_validation: bool = _own(False, None, "Train without the validation labels.")
+    protocol: str | None = _own(None, "gin", "Also show the GIN paper's optimistic figure.")
+
+
+@dataclass
+class _Suggest:
+    out: Path = _own(MISSING, "FILE", "A .csv, .parquet or .xlsx.", Path)
+    count: int = _own(30, "N", "How many to suggest.", int, least=1)
+
+
+@dataclass
+class _Explain:
+    node: str = _own(MISSING, "ID", "The node or molecule to explain.")
+    class_name: str | None = _own(None, "NAME", "Explain this class, not the likeliest.")
+    out: Path | None = _own(None, "FILE", "Draw a molecule's, as .html.", Path)
+
+
+_TO_TRAIN = (DataOptions, PresetOptions, ResourceOptions, PrintOptions)
+_TO_SCORE = (DataOptions, ResourceOptions, PrintOptions, QueueOptions)
+COMMANDS: dict[str, tuple[type, ...]] = {
+    "fit": (*_TO_TRAIN, AnswerOptions, _Fit),
+    "predict": (*_TO_SCORE, AnswerOptions, TableOptions, _Predict),
+    "inspect": (DataOptions, MeasureOptions, PrintOptions, _Inspect),
+    "evaluate": (*_TO_TRAIN, _Evaluate),
+    "tune": (*_TO_TRAIN, AnswerOptions, _Tune),
+    "suggest": (DataOptions, SeedOptions, DeviceOptions, PrintOptions, _Suggest),
+    "explain": (DataOptions, DeviceOptions, PrintOptions, _Explain),
+}
