@@ -302,7 +302,7 @@ def print_table(title: str, cases: list[Case], results: dict) -> None:
         if len(scores[0]) > 1:
             cells[0] += f" ± {np.std(scores[0], ddof=1) / len(scores[0]) ** 0.5:.1f}"
         name = case.data + " (ROC AUC)" * (case.metric == "roc-auc")
-        rows.append([name, case.split, str(min(map(len, scores))), *cells])
+        rows.append([name, case.split, str(max(map(len, scores))), *cells])
     if len(cases) > 1 and cases[0].data in CITATIONS:
         rows.append(["**Mean**", "", "", *(f"{mean:.1f}" for mean in np.mean(means, axis=0))])
     lines = ("| " + " | ".join(row).replace("nan", "") + " |" for row in rows)
