@@ -25,7 +25,9 @@ _FOR_AN_ENTRY, _FOR_A_VALUE, _FOR_AN_AUTO_NODE, _FOR_A_HIDDEN_VALUE = 80, 16, 35
 _FOR_A_CLASS = 40
 # Likewise for each encoded column of a node in the union of all types, and for each row and each
 # table that its features are drawn from.
-_FOR_A_UNION_COLUMN, _FOR_A_LINKED_TABLE, _MOST_FOR_LINKED = 28, 1000, 3 * 10**9
+_FOR_A_UNION_COLUMN, _FOR_A_LINKED_TABLE, _MOST_FOR_LINKED = 50, 1000, 3 * 10**9
+# What `auto` takes for a node that gets no blocks of its own: a dated one, or one of another type.
+_FOR_A_BARE_NODE = 1500
 # Bytes that stay in memory past the budget, and that go to disk for each node of `auto`.
 _STAYS, _STAYS_FOR_AN_ENTRY, _STAYS_FOR_A_NODE, _STAYS_FOR_A_CLASS = 4 * 10**8, 9, 130, 24
 _DISK_FOR_A_NODE, _DISK_FOR_A_COLUMN, _DISK_FOR_A_CLASS, _MOST_COLUMNS = 800, 28, 48, 256
@@ -104,13 +106,16 @@ class Job:
     def _in_memory(self, data: Data) -> int:
         graph = data.dataset
         hidden = self.settings.get("width", 0) * self.settings.get("depth", 0)
-        for_a_node = _FOR_AN_AUTO_NODE if self.model == "auto" else _FOR_A_HIDDEN_VALUE * hidden
+        for_a_node = for_another = _FOR_A_HIDDEN_VALUE * hidden
+        if self.model == "auto":
+            for_a_node = _FOR_AN_AUTO_NODE if data.task.dated is None else _FOR_A_BARE_NODE
+            for_another = _FOR_A_BARE_NODE
         return (
             _FOR_AN_ENTRY * graph.matrix.nnz * (1 + graph.directed)
             + _FOR_A_VALUE * _values(graph)
             + _FOR_AN_ENTRY * 2 * sum(map(len, graph.edge_types.values()))
             + (for_a_node * self._readings(graph) + _FOR_A_CLASS * self.width) * len(graph.nodes)
-            + self._for_other_tables(data, for_a_node)
+            + self._for_other_tables(data, for_another)
         )
 
     def _for_other_tables(self, data: Data, for_a_node: int) -> int:
