@@ -16,6 +16,7 @@ from hopstack.runtime.store.codec import stored
 _LEFT_OUT = re.compile(
     "qed|BCUT2D|(Avg)?Ipc|BertzCT|BalabanJ|SPS|FpDensity|Phi|Chi[234]|Kappa[23]|.*EStateIndex"
 )
+_CHARGE_BINS = 14
 # Between them they have the usual rings, functional groups, elements, charges and stereocentres.
 _REFERENCES = [
     "Cn1cnc2c1c(=O)n(C)c(=O)n2C",
@@ -70,6 +71,11 @@ def descriptors_of(molecules: Iterable[Any], names: Sequence[str]) -> Iterator[l
             f"The model uses the descriptor {missing[0]!r}, which this RDKit lacks. Install the "
             "version that it was fitted with, or fit again."
         )
+    from rdkit.Chem.rdMolDescriptors import PEOE_VSA_
+
+    # RDKit would work out all of these bins anew for each of them.
+    bins = lru_cache(maxsize=1)(PEOE_VSA_)
+    known |= {f"PEOE_VSA{k + 1}": lambda each, k=k: bins(each)[k] for k in range(_CHARGE_BINS)}
     functions = [known[name] for name in names]
     for molecule in molecules:
         yield [_value(function, molecule) for function in functions]

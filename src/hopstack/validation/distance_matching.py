@@ -34,8 +34,6 @@ _LEVELS, _FEWEST_CLUSTERS, _LARGEST_CLUSTER = 7, 20, 0.17
 # Finer clusters give a steadier estimate, so they may leave this much more of a gap.
 _SLACK = 0.05
 
-__all__ = ["MOST_COMPARED", "DistanceMatching", "some_of"]
-
 
 @dataclass(frozen=True, eq=False)
 class DistanceMatching(CrossValidation):

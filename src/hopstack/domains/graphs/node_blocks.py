@@ -16,6 +16,7 @@ from hopstack.features.embedding import WIDTH, Embedding, principal_axes
 from hopstack.runtime.messages import note
 from hopstack.runtime.store.adjacency import reweighted
 from hopstack.runtime.store.rows import Matrix, Tall, joined, reciprocal
+from hopstack.targets.classes import Classes
 
 _MAIN_DIRECTIONS, _PARTS = 16, 8
 _OF_HOPS = {"one hop": "neighbours' mean", "two hops": "two-hop mean"}
@@ -62,7 +63,8 @@ class NodeBlocks(Blocks):
         return {"pca": self.pca} if uneven else None
 
     def learn_everything(self, but: Collection[str] = ()) -> None:
-        super().learn_everything(but)
+        # Only self-training reads the presence.
+        super().learn_everything(but if isinstance(self.target, Classes) else {*but, "presence"})
         if self.unweighted_basis is not None:
             self.unweighted.learn_everything(but)
 

@@ -96,7 +96,7 @@ def node_candidates(
 
     roles = "roles", "neighbours' roles"
     filters = {"self-trained filter": "embedding"}
-    if blocks.presence is not None:
+    if self_trains and blocks.presence is not None:
         filters["self-trained filter on presence"] = "presence"
     found = []
     if has_features:

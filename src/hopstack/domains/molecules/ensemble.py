@@ -31,15 +31,22 @@ class MoleculeEnsemble(GraphEnsemble):
     def candidates(cls, blocks: Any, trials: Trials, run: Run) -> list[Candidate]:
         plain, many = super().candidates(blocks, trials, run), len(blocks.known) >= FEWEST_TO_BOOST
         if run.effort != "thorough":
-            # The other trees take long, and read nothing that those on everything do not.
-            atoms = partial(
-                Forest.fit, reads=["pooled features"], shape=_ON_ATOMS if many else None
-            )
-            plain = [each for each in plain if "subtrees" in each.name]
-            plain.append(Candidate("trees on features", atoms, "features only"))
+            plain = _worth_their_time(plain, blocks, many)
         # A network has been paid for, and keeps its share.
         plain = [each if each.costly else replace(each, prior=_PLAIN) for each in plain]
         return plain + _of_chemistry(blocks, many)
+
+
+def _worth_their_time(
+    plain: list[Candidate], blocks: MoleculeBlocks, many: bool
+) -> list[Candidate]:
+    """Exact trees are slow on many labels of many scores."""
+    kept = ["linear on bare subtrees", "linear on subtrees"]
+    if not many or blocks.target.only_axis() is not None:
+        kept.append("trees on hop stack")
+    atoms = partial(Forest.fit, reads=["pooled features"], shape=_ON_ATOMS if many else None)
+    alone = Candidate("trees on features", atoms, "features only")
+    return [alone, *(each for each in plain if each.name in kept)]
 
 
 def _of_chemistry(blocks: MoleculeBlocks, many: bool) -> list[Candidate]:
@@ -61,7 +68,7 @@ def _of_chemistry(blocks: MoleculeBlocks, many: bool) -> list[Candidate]:
         ),
     }
     if not many:
-        fits["trees on everything"] = partial(Forest.fit, reads=everything)
+        fits["trees on descriptors"] = partial(Forest.fit, reads=["descriptors", *columns])
     elif blocks.target.only_axis() is not None:
         fits["boosted trees on everything"] = partial(Boosted.fit, reads=everything, pace=_BOOSTING)
     else:

@@ -11,10 +11,10 @@ from hopstack.domains.molecules.blocks import structures_of
 from hopstack.domains.molecules.splitter import ScaffoldSplitter
 from hopstack.domains.molecules.stretch import StretchSample
 from hopstack.graph.task import Task
-from hopstack.runtime.store.rows import spans
+from hopstack.runtime.store.rows import some_of, spans
 from hopstack.validation.comparison import Comparison, Ranks
-from hopstack.validation.covariates import Covariate, Nearness, Query
-from hopstack.validation.distance_matching import MOST_COMPARED, DistanceMatching, some_of
+from hopstack.validation.covariates import MOST_COMPARED, Covariate, Nearness, Query
+from hopstack.validation.distance_matching import DistanceMatching
 from hopstack.validation.held_out import HeldOut
 from hopstack.validation.sample import LabelSample
 from hopstack.validation.splitter import Splitter
@@ -61,7 +61,7 @@ class MoleculeMatching(DistanceMatching):
     def coarser(cls, plain: Splitter, task: Task, comparison: Comparison) -> Splitter:
         """By scaffold, if the molecules to predict have new ones clearly more often."""
         labels, scaffold = comparison.labels, comparison.covariates[:1]
-        rows = some_of(labels.train.rows, MOST_COMPARED, np.random.default_rng(0))
+        rows = some_of(labels.train.rows, MOST_COMPARED)
         if replace(comparison, covariates=scaffold).clear_gaps(plain, rows)[0] <= 0:
             return plain
         found = ScaffoldSplitter.of(task, np.append(labels.train.rows, labels.val.rows), plain, 0)

@@ -1,5 +1,7 @@
 """The blocks of a graph with several node types or edge types: a stack for each metapath."""
 
+from collections.abc import Collection
+
 import numpy as np
 from scipy import sparse
 
@@ -73,6 +75,10 @@ class MetapathBlocks(NodeBlocks):
     @property
     def affords_union(self) -> bool:
         return self.inputs.has_other_types and self.graph.size <= _LARGEST_UNION
+
+    def learn_everything(self, but: Collection[str] = ()) -> None:
+        """The union's embedding takes the place of ours."""
+        super().learn_everything({*but, "embedding"} if self.affords_union else but)
 
     def release(self) -> None:
         super().release()

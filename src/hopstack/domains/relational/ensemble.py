@@ -32,7 +32,6 @@ _ENOUGH_LABELS, _LEAST_EVIDENCE = 200, 0.1
 _MOST_VOTES, _BOOSTED_COLUMNS, _MANY_LABELS = 6, 32, 1000
 _FULL = Pace(1.5, 14, Shape(leaves=24, least_leaf=5, columns=0.3, penalty=10, bins=64))
 _LIGHT = Pace(0.5, 6, Shape(leaves=16, least_leaf=5, columns=0.4, random_cuts=True, penalty=3))
-_SMALL = Shape(leaves=64, least_leaf=1, columns=0.25, rows=0.7)
 # With enough labels, these add nothing on the union to what learns from the metapaths.
 _REDUNDANT = ("trees on", "boosted trees", "linear on hop stack")
 
@@ -88,16 +87,16 @@ def _with_metapaths(blocks: MetapathBlocks, trials: int, run: Run) -> list[Candi
 
 
 def _on_metapaths(blocks: MetapathBlocks) -> list[Candidate]:
-    returning, enough = blocks.returning(), _labels_worth(blocks) >= FEWEST_TO_BOOST
-    boosted = partial(Boosted.fit, pace=_FULL if len(blocks.known) >= _MANY_LABELS else _LIGHT)
-    blind = partial(trees_on_metapaths, fit=_light_trees(blocks), votes=False)
-    voting = {"linear on paths" + " and labels" * bool(returning): partial(linear_on_metapaths)}
-    if enough:
-        voting["boosted trees on paths"] = partial(
+    returning = blocks.returning()
+    fits = {"linear on paths" + " and labels" * bool(returning): partial(linear_on_metapaths)}
+    if _labels_worth(blocks) >= FEWEST_TO_BOOST:
+        boosted = partial(Boosted.fit, pace=_FULL if len(blocks.known) >= _MANY_LABELS else _LIGHT)
+        fits["boosted trees on paths"] = partial(
             trees_on_metapaths, fit=boosted, votes=True, columns=_BOOSTED_COLUMNS
         )
+    blind = partial(trees_on_metapaths, fit=_light_trees(blocks), votes=False)
     found = [Candidate("trees on paths", blind, "both")]
-    found += [Candidate(name, fit, "both", portable=not returning) for name, fit in voting.items()]
+    found += [Candidate(name, fit, "both", portable=not returning) for name, fit in fits.items()]
     return found + [
         Candidate(f"vote of {name}", partial(Vote.fit, metapath=name), "graph only", portable=False)
         for name in returning[:_MOST_VOTES]
@@ -108,9 +107,7 @@ def _light_trees(blocks: MetapathBlocks) -> partial[Fitted]:
     """Boosting is the faster and better for one score, and a forest for many."""
     if blocks.target.only_axis() is not None and _labels_worth(blocks) >= FEWEST_TO_BOOST:
         return partial(Boosted.fit, pace=_LIGHT)
-    # Exact trees are clearly better on a few labels, and on many worth importing scikit-learn for.
-    binned = _ENOUGH_LABELS <= len(blocks.known) < _MANY_LABELS
-    return partial(Forest.fit, shape=_SMALL if binned else None)
+    return partial(Forest.fit)
 
 
 def _labels_worth(blocks: MetapathBlocks) -> int:
