@@ -163,6 +163,18 @@ def test_an_sdf_file_has_a_row_for_each_record(tmp_path, name, version):
     assert "no valid SMILES in 1 row" in said
 
 
+@pytest.mark.parametrize(("between", "after"), [("\n \n", "\n"), ("\n", "\n"), ("\n\n", "\n\n")])
+def test_an_sdf_file_may_have_too_many_blank_lines_or_too_few(tmp_path, between, after):
+    blocks = [Chem.MolToMolBlock(Chem.MolFromSmiles(each)) for each in ("CCO", "CO")]
+    text = "".join(
+        f"{block}> <y>\n{y}{between}> <w>\n1\n\n$$$${after}"
+        for block, y in zip(blocks, ["no", "yes"], strict=True)
+    )
+    molecules, _ = read(tmp_path, text, "a.sdf", label="y")
+    assert molecules.task.entities.structures.smiles.to_list() == ["CCO", "CO"]
+    assert labels_of(molecules) == ["no", "yes"]
+
+
 @pytest.mark.parametrize("library", [pd, pl])
 @pytest.mark.parametrize("written", [{"smiles": SMILES}, {}], ids=["beside", "alone"])
 def test_rdkit_objects_are_molecules_and_never_ids(library, written):

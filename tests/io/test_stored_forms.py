@@ -152,6 +152,19 @@ def test_a_delta_table_is_the_files_that_its_log_keeps(tmp_path):
     assert table_at(folder).rows() == [("c", "1 May")]
 
 
+def test_a_delta_table_inside_the_folder_that_is_named_follows_its_log_too(tmp_path):
+    (tmp_path / "inner").mkdir()
+    delta(tmp_path / "inner", [{"add": A}, {"add": B}], [{"remove": A}])
+    assert table_at(tmp_path).rows() == [("b",)]
+
+
+def test_a_struct_may_hold_logical_types(tmp_path):
+    kind = pa.struct([("tags", pa.map_(pa.string(), pa.int32())), ("name", pa.binary())])
+    cells = pa.array([{"tags": [("a", 1)], "name": b"ann"}], kind)
+    pq.write_table(pa.table({"id": [1], "s": cells}), path := tmp_path / "nodes.parquet")
+    assert read_graph(nodes=path, label=False).columns.rows() == [("a=1", "ann")]
+
+
 def test_a_delta_log_starts_at_its_last_checkpoint(tmp_path):
     folder = delta(tmp_path, [{"add": C}], [{"add": B}], first=10)
     checkpoint = pl.DataFrame({"add": [A, None], "remove": [None, C]})
@@ -165,6 +178,7 @@ def test_a_delta_log_starts_at_its_last_checkpoint(tmp_path):
         ({"add": A | {"deletionVector": {"cardinality": 1}}}, 0, "deletion vectors"),
         ({"metaData": {"schemaString": "delta.columnMapping.physicalName"}}, 0, "column mapping"),
         ({"add": {"path": "gone.parquet"}}, 0, "lacks its part gone.parquet"),
+        ({"add": A | {"partitionValues": {"day": "1"}}}, 0, "random prefixes"),
         ({"add": A}, 3, "version 0 is missing"),
     ],
 )

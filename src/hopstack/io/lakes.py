@@ -31,6 +31,8 @@ def current_files(folder: Path) -> list[Path] | None:
                 files.pop(unquote(removed["path"]), None)
             elif "delta.columnMapping.physicalName" in str(action.get("metaData")):
                 raise _not_followed(folder, "a Delta Lake table with column mapping")
+            if added and added.get("partitionValues") and "=" not in added["path"]:
+                raise _not_followed(folder, "a Delta Lake table with random prefixes")
             if action.get("sidecar") or (added and added.get("deletionVector")):
                 raise _not_followed(folder, "a Delta Lake table with deletion vectors or sidecars")
     for name in files:

@@ -13,6 +13,7 @@ from hopstack.io.lakes import current_files
 from hopstack.runtime.messages import InputError
 from hopstack.schema.table import Table
 
+_HIDDEN = ("_", ".")
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -31,20 +32,26 @@ def as_paths(given: Any) -> list[Path]:
 def parts_of(path: Path) -> list[Path]:
     """In natural order, without the files of bookkeeping, whose names start with _ or a dot."""
     if os.path.isdir(path):  # noqa: PTH112  Unlike Path's, it does not fail on a name too long.
-        found = current_files(path)
-        if found is None:
-            found = [part for part in path.rglob("*") if not _is_hidden(part.relative_to(path))]
+        found = _files_in(path)
     elif re.search(r"[*?[]", str(path)) and not os.path.lexists(path):
         # A folder that is there is no pattern, though it be called "exports [2024]".
         folder = next(each for each in path.parents if os.path.isdir(each))  # noqa: PTH112
         pattern = Path(glob.escape(str(folder))) / path.relative_to(folder)
         matches = map(Path, glob.glob(str(pattern), recursive=True))  # noqa: PTH207  It may be absolute.
-        found = [part for part in matches if not _is_hidden(Path(part.name))]
+        found = [part for part in matches if not part.name.startswith(_HIDDEN)]
     else:
         return [path]
     if not (files := [part for part in found if part.is_file()]):
         raise InputError(f"There are no files in {path}. Give the path of a file, or of its parts.")
     return sorted(files, key=lambda part: re.sub(r"\d+", lambda run: run[0].zfill(30), str(part)))
+
+
+def _files_in(path: Path) -> list[Path]:
+    if (current := current_files(path)) is not None:
+        return current
+    shown = [each for each in path.iterdir() if not each.name.startswith(_HIDDEN)]
+    folders = [each for each in shown if each.is_dir() and not each.is_symlink()]
+    return [*shown, *(part for each in folders for part in _files_in(each))]
 
 
 def with_partition(table: Table, whole: Path) -> Table:
@@ -61,7 +68,3 @@ def _partition_of(part: Path, whole: Path) -> dict[str, str | None]:
     folders = [name for name in part.parent.parts if "=" in name[1:] and name not in whole.parts]
     pairs = (folder.split("=", 1) for folder in folders)
     return {name: None if value == _NO_PARTITION else unquote(value) for name, value in pairs}
-
-
-def _is_hidden(relative: Path) -> bool:
-    return any(name.startswith(("_", ".")) for name in relative.parts)

@@ -10,7 +10,9 @@ from hopstack.io.files import File
 from hopstack.schema.table import Table
 
 _SUFFIXES = (".sdf", ".sd", ".mol")
-_PROPERTY = re.compile(r"(?m)^>[^<\n]*<([^\n]+)>[^\n]*\n((?:[^\n]+\n?)*)")
+_HEADING = re.compile(r"(?m)^>[^<\n]*<([^\n]+)>[^\n]*\n")
+# Three lines come before that of the counts, but writers add blank ones and strip them.
+_BEFORE_COUNTS = re.compile(r"(?s)(.*?)(?=(?m:^)[ \d]{6}[^\n]* V[23]000)")
 
 
 def read_sdf(file: File) -> Table | None:
@@ -26,6 +28,9 @@ def read_sdf(file: File) -> Table | None:
 
 
 def _row(chem: Any, record: str) -> dict[str, str | None]:
+    if found := _BEFORE_COUNTS.match(record):
+        lines = ["", "", "", *found[1].split("\n")]
+        record = "\n".join(lines[-4:]) + record[found.end() :]
     structure, end, rest = record.partition("M  END")
     block = structure + end
     # One that is not sanitised is kept so that the user is told what is wrong with it.
@@ -33,11 +38,11 @@ def _row(chem: Any, record: str) -> dict[str, str | None]:
     row = {"smiles": molecule and chem.MolToSmiles(molecule)}
     if title := structure.partition("\n")[0].strip():
         row["title"] = title
-    for name, value in _PROPERTY.findall(rest):
-        name = name.strip()
+    parts = [part.strip() for part in _HEADING.split(rest)]
+    for name, value in zip(parts[1::2], parts[2::2], strict=True):
         # The record's own SMILES stands in only for a structure that is missing.
         if name.casefold() == "smiles":
-            row["smiles"] = row["smiles"] or value.strip()
+            row["smiles"] = row["smiles"] or value
         else:
-            row[name] = value.strip() or None
+            row[name] = value or None
     return row

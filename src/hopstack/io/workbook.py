@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 MAX_SHEET_CELLS = 50_000_000
 
+_START_OF_WORD = r"((?<![^\W\d_])|(?<=[a-z])(?=[A-Z]))"
 _SHEET_NAMES = {
     "edges": ("edge", r"\b(link|relation|connection|tie|arc)"),
     "nodes": ("node", r"\b(vertex|vertices|element|actor|attribute)"),
@@ -37,10 +38,9 @@ _NODEXL_DRAWING = ("Visual Properties", "Labels", "Layout", "Do Not Edit")
 def read_sheet(file: File, role: str) -> Grid | Table:
     """The sheet named after its role, or else the first that has several columns."""
     book, archive, names = _opened(file)
-    start = r"(?<![^\W\d_])" if Rule.VISIBLE_SHEETS_BY_WORD in file.rules else ""
-    spaced = {name: re.sub(r"(?<=[a-z])(?=[A-Z])", " " * bool(start), name) for name in names}
+    start = _START_OF_WORD if Rule.VISIBLE_SHEETS_BY_WORD in file.rules else ""
     words = _SHEET_NAMES.get(role, [role])
-    called = [n for word in words for n in names if re.search(start + word, spaced[n].casefold())]
+    called = [name for word in words for name in names if re.search(f"{start}(?i:{word})", name)]
     tabular = (name for name in names if book.load_sheet(name, header_row=None).width > 1)
     name = called[0] if called else names[0] if len(names) == 1 else next(tabular, names[0])
     if len(names) > 1:

@@ -37,6 +37,10 @@ def _of_map(cells: pl.Series) -> pl.Series:
     return entries.list.eval(pl.concat_str(key, value, separator="=", ignore_nulls=True))
 
 
+def _of_struct(cells: pl.Series) -> pl.Series:
+    return pl.DataFrame([plain_type(part) for part in cells.struct.unnest()]).to_struct()
+
+
 def _of_datetime(cells: pl.Series) -> pl.Series:
     """polars can do nothing else with a zone that is a bare offset, such as +05:30."""
     zone = cells.dtype.time_zone or ""  # type: ignore[attr-defined]
@@ -49,4 +53,5 @@ _CONVERSIONS: dict[str, Callable[[pl.Series], pl.Series]] = {
     "Datetime": _of_datetime,
     "Extension": lambda cells: plain_type(cells.ext.storage()),
     "Map": _of_map,
+    "Struct": _of_struct,
 }
