@@ -32,6 +32,10 @@ def read(cells, schema=None, **options):
         (["₹1,25,000.50", "₹1,02,03,004", "₹12"], [125_000.5, 10_203_004, 12]),
         (["1 250,50 kr", "99,00 kr"], [1250.5, 99]),
         (["$950", "$1.2K", "$3M", "$2K"], [950, 1200, 3e6, 2000]),
+        (["$5", "$1.5m", "$2 million", "$3bn"], [5, 1.5e6, 2e6, 3e9]),
+        (["1.5K", "2K"], [1500, 2000]),
+        (["300 K", "77 K"], [300, 77]),
+        (["₹5 Cr", "₹2 Cr", "₹25 L"], [5, 2, 0.25]),
         (["12 nM", "1.5 µM", "30nM"], [12, 1500, 30]),
         (["1,5 kg", "250 g", "2 kg"], [1.5, 0.25, 2]),
         (["1 year", "2 years", "6 months"], [1, 2, 0.5]),
@@ -57,6 +61,16 @@ def test_amounts_are_numbers_and_each_is_read_alone_later(cells, numbers):
         ["INV 1001", "INV 1002"],
         ["18-25", "26-35"],
         ["12 Main", "14 High"],
+        ["2G", "3G", "4G", "5G"],
+        ["4K", "8K"],
+        ["32A", "32B", "34B", "36B", "38B", "40B"],
+        ["20s", "30s", "40s", "50s", "60s", "70+"],
+        ["<18", "18-24", "25-34", "65+"],
+        ["1 AM", "2 AM", "3 AM", "4 AM", "5 AM", "1 PM"],
+        ["PEN101", "PEN202"],
+        ["SAR-1001", "SAR-1002"],
+        ["+1 555 123 4567", "+1 555 987 6543"],
+        ["06 12 34 56 78", "06 98 76 54 32"],
     ],
 )
 def test_codes_classes_and_mixed_currencies_stay_text(cells):
@@ -94,3 +108,32 @@ def test_weights_may_have_a_currency():
 def test_an_older_model_reads_what_it_did():
     older = replace(read(["5 mg", "10 mg"]).schema, rules=[], tables={})
     assert read(["5 mg", "10 mg"], older).columns["x"].to_list() == ["5 mg", "10 mg"]
+
+
+def test_an_older_model_still_has_a_vector_for_a_phone_number():
+    older = replace(read(["a"]).schema, rules=[], tables={})
+    assert read(["+1 555 123 4567"], older).columns.rows() == [(1, 555, 123, 4567)]
+
+
+def test_what_looks_like_a_class_is_a_number_if_the_user_says_so():
+    assert read(["4K", "8K"], type="x=number").columns["x"].to_list() == [4000, 8000]
+
+
+@pytest.mark.parametrize(
+    ("cell", "vector"), [("(40.7, 74)", (40.7, 74)), ("10,20,300,4", (10, 20, 300, 4))]
+)
+def test_a_vector_is_no_negative_amount_and_no_lakh(cell, vector):
+    assert read([cell]).columns.rows() == [vector]
+
+
+@pytest.mark.parametrize("fitted", [["1.5K", "2K"], ["300 K", "77 K"], ["$1.5 M", "$2 M"]])
+def test_a_bare_number_is_the_same_in_any_batch(fitted):
+    schema = read(fitted).schema
+    assert read(["950"], schema).columns["x"][0] == 950
+    assert read(["950", *fitted], schema).columns["x"][0] == 950
+
+
+def test_a_point_that_may_part_thousands_is_mentioned(caplog):
+    with caplog.at_level("INFO", "hopstack"):
+        read(["Rp 15.000", "Rp 250.000"])
+    assert "'Rp 15.000' was read as 15" in caplog.text

@@ -30,6 +30,7 @@ def links(graph):
         *((name, name) for name in ("SEQN", "cust_no", "cod_cliente")),
         *(("id", name) for name in ("fk_customer", "customer", "billing_customer_id")),
         ("id", "customer_id_from"),
+        ("customer_id", "cust_id"),
     ],
 )
 def test_a_key_is_found_however_its_name_is_built(own, key):
@@ -54,6 +55,12 @@ def test_counts_and_codes_are_no_keys(table, name):
     tables = {"customers": {"id": IDS}, "orders": {"id": ROWS + 1, "customer_id": BUYERS}}
     tables[table][name] = tables[table]["id"] % 4 + 1
     assert [*links(read(tables))] == ["orders.customer_id"]
+
+
+def test_a_place_in_a_sequence_and_a_customers_zip_code_are_no_keys():
+    customers = {"customer_id": IDS, "order_num": IDS % 4 + 1}
+    orders = {"order_id": ROWS + 1, "customer_id": BUYERS, "customer_zip_code": ROWS % 30 + 1}
+    assert [*links(read({"customers": customers, "orders": orders}))] == ["orders.customer_id"]
 
 
 @pytest.mark.parametrize("name", ["manager_id", "ReportsTo", "referred_by", "parent_customer_id"])

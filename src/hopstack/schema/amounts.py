@@ -8,6 +8,7 @@ import polars as pl
 from hopstack.runtime.messages import counted
 from hopstack.schema.cells import DecimalMark, as_numbers, decimal_mark_of, without_marks
 from hopstack.schema.guesses import Guess
+from hopstack.schema.key_names import holds_codes
 
 _CURRENCY = (
     r"(?:[A-Z]{1,3})?\$|[£¥₠-₿฿円元원]|kr\.?|Rs\.?|Rp\.?|zł|Kč|Fr\.|USD|EUR|GBP|JPY|CNY|RMB|INR|CAD|AUD"
@@ -17,6 +18,7 @@ _CURRENCY = (
 # The units in a row can be turned into each other, by these sizes. Others cannot be mixed.
 _SIZES: list[dict[str, float]] = [
     {"": 1, "k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9, "bn": 1e9},
+    {"L": 1, "Lac": 1, "Lakh": 1, "Cr": 100},
     {"": 1, "DR": 1, "Dr": 1, "CR": -1, "Cr": -1},
     {"M": 1e12, "mM": 1e9, "uM": 1e6, "nM": 1e3, "pM": 1, "fM": 1e-3},
     {"mol/L": 1e9, "mmol/L": 1e6, "umol/L": 1e3, "nmol/L": 1},
@@ -35,9 +37,11 @@ _SIZES: list[dict[str, float]] = [
 _RESPELT = {
     rf"^({_CURRENCY})\s*[-–]$|^[-–]\s*({_CURRENCY})$": "${1}0${2}",  # Accounting's zero
     r"^([^0-9(]*)\(([^0-9]*[0-9][^)]*)\)": "-$1$2",  # and its negatives.
+    rf"(({_CURRENCY}).*[0-9]) ?(m|M|mn|million)$": "${1}M",
+    rf"(({_CURRENCY}).*[0-9]) ?(b|B|bn|billion)$": "${1}B",
     r"([0-9])[.,][-–]": "$1",
-    r"^([^0-9]*)([0-9]{1,2},)?([0-9]{1,2}),([0-9]{2}),([0-9]{3})\b": "$1$2$3$4$5",  # Lakhs
-    r"^([^0-9]*[0-9]{1,2}),([0-9]{7})": "$1$2",  # and crores.
+    # Lakhs and crores.
+    r"^([^0-9]*[0-9]{1,2})(?:,([0-9]{2}))?,([0-9]{2}),([0-9]{3}(?:[^0-9,]|$))": "$1$2$3$4",
     r"\s*(±|\+/-)\s*[0-9.,]+": "",
     r"\s*[x×*]\s*10\^([-+]?[0-9])": "e$1",
     "[µμ]": "u",
@@ -58,6 +62,11 @@ _ZERO = " -   "
 _LIKE_AN_AMOUNT = re.compile(
     r"\W*([A-Z]{1,3}|[a-zA-Z]\w)?\W*\d[\d.,'’\s]*([eEx×*±+].*|\W*(sq\W+)?[^\d\s:]*[23]?)\W*"
 )
+# As 32B, 4K, 1980s and 70+ are. A few different ones are the names of classes.
+_LIKE_A_CLASS = r"^[0-9]+([A-Z]|0s|\+)?$"
+# As PEN101 and SAR-1001 are, though they start with a currency.
+_LIKE_A_CODE = r"^[A-Z]{3}-?[0-9]+$"
+_FEW = 20
 _GLANCE, _DECIDING, _LONGEST, _MOSTLY = 20, 1000, 40, 0.8
 # With fewer exact values, cells such as 3+ and >50K are the names of classes.
 _FEWEST_EXACT = 5
@@ -68,6 +77,14 @@ class Amounts(NamedTuple):
 
     text: pl.Series
     unit: str | None
+
+
+def are_names(text: pl.Series) -> bool:
+    """Whether they are codes or classes, though they may be spelt as amounts are."""
+    cells = _first_of(text)
+    classes = cells.str.contains(_LIKE_A_CLASS).all() and cells.str.contains("[A-Zs]").any()
+    codes = holds_codes(text.name) or cells.str.contains(_LIKE_A_CODE).all()
+    return bool(codes or (classes and len(cells) <= _FEW))
 
 
 def without_units(
@@ -86,18 +103,30 @@ def without_units(
     elif not without_marks(unusual).count():
         return Amounts(text, None)
     cells, guessed = text.unique(maintain_order=True), unit is None
-    if unit is None:
-        first = without_marks(cells.head(_DECIDING)).drop_nulls()
-        if (unit := _unit_of(_parts(first))) is None:
-            return Amounts(text, None)
+    if unit is None and (unit := _unit_of(_first_of(cells))) is None:
+        return Amounts(text, None)
     parts = _parts(cells)
     numbers = _in_unit(parts, unit, mark)
     if guessed and unit:
         Guess.UNIT.say(place=place, unit=unit)
+        _note_points(cells, numbers, place, mark)
     bounds = cells.filter(parts["bounded"] & numbers.is_not_null())
     if count := int(text.is_in(bounds.implode()).sum()):
         Guess.BOUNDS.say(count, cells=counted(count, "cell"), place=place, example=bounds[0])
     return Amounts(text.replace(cells, numbers.fill_null(cells)), unit)
+
+
+def _first_of(text: pl.Series) -> pl.Series:
+    first = without_marks(text.drop_nulls().head(_DECIDING))
+    return first.drop_nulls().unique(maintain_order=True)
+
+
+def _note_points(cells: pl.Series, numbers: pl.Series, place: str, mark: DecimalMark) -> None:
+    """Rp 15.000 is fifteen thousand, though nothing in its column may show that."""
+    doubted = numbers.str.contains(r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$").arg_true()
+    if len(doubted) and mark == "." and decimal_mark_of(numbers) is None:
+        row = doubted[0]
+        Guess.NUMBER_FORMAT.say(place=place, text=cells[row], number=float(numbers[row]))
 
 
 def _start_as_amounts(text: pl.Series) -> bool:
@@ -108,7 +137,7 @@ def _start_as_amounts(text: pl.Series) -> bool:
 
 
 def _parts(cells: pl.Series) -> pl.DataFrame:
-    """Each cell's `digits`, its `unit` with any currency first, and whether it is `bounded`."""
+    """The `digits`, the `unit` after any currency, and whether they are `bounded` and `spaced`."""
     usual = pl.first().str.strip_chars()
     for spelling, replacement in _RESPELT.items():
         usual = usual.str.replace(spelling, replacement)
@@ -122,22 +151,26 @@ def _parts(cells: pl.Series) -> pl.DataFrame:
         ),
         unit=pl.concat_str("currency", "unit", separator=" ", ignore_nulls=True),
         bounded=pl.col("bound").is_not_null() | pl.col("over").is_not_null(),
+        spaced=pl.col("gap") != "",
     )
 
 
-def _unit_of(parts: pl.DataFrame) -> str | None:
-    """The commonest that most of the cells can be given in, if they are amounts."""
-    read = parts.drop_nulls("digits")
+def _unit_of(cells: pl.Series) -> str | None:
+    """The commonest that distinct cells can be given in: all of a few, or else most."""
+    read = (parts := _parts(cells)).filter(as_numbers(parts["digits"]).is_not_null())
     exact = read.filter(~pl.col("bounded"))
     if read.is_empty() or len(exact) < min(len(read), _FEWEST_EXACT):
         return None
     counts = dict(read.group_by("unit", maintain_order=True).len().iter_rows())
-    # Thousands and millions are given in ones, if any cell is.
-    ranked = sorted(counts, key=lambda unit: (not _split(unit)[1], counts[unit]), reverse=True)
-    for unit in ranked[:5]:
+    ranked = sorted(counts, key=counts.__getitem__, reverse=True)[:5]
+    # 1.2K is given in ones. 300 K may be a temperature.
+    ones = [] if read["spaced"].all() else [_split(unit)[0] for unit in ranked]
+    # Words may be gaps. Among a few cells, one such as 1 PM after 5 AM is a class.
+    needed = cells.str.contains("[0-9]").sum() if len(cells) <= _FEW else 0
+    for unit in (*ones, *ranked):
         fitting = sum(count for each, count in counts.items() if _size(each, unit))
         named = not unit or 2 * counts.get("", 0) < len(read)
-        if named and fitting >= _MOSTLY * len(parts):
+        if named and fitting >= max(needed, _MOSTLY * len(cells)):
             return str(unit)
     return None
 
@@ -157,7 +190,7 @@ def _size(unit: str, wanted: str) -> float | None:
     if currency not in ("", wanted_currency):
         return None
     sizes = (each[ours] / each[theirs] for each in _SIZES if {ours, theirs} <= each.keys())
-    return next(sizes, 1.0 if ours in ("", theirs) else None)
+    return 1.0 if ours in ("", theirs) else next(sizes, None)
 
 
 def _in_unit(parts: pl.DataFrame, unit: str, mark: DecimalMark) -> pl.Series:

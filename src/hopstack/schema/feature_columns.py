@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from hopstack.runtime.messages import InputError, counted, listed, note
-from hopstack.schema.amounts import Amounts, without_units
+from hopstack.schema.amounts import Amounts, are_names, without_units
 from hopstack.schema.cells import (
     as_numbers,
     as_text,
@@ -18,7 +18,7 @@ from hopstack.schema.column_types import apply_type, as_days_if_whole, infer_typ
 from hopstack.schema.dates import Dates, in_iso, numbers_as_dates, read_dates
 from hopstack.schema.formats import typed_alike, with_lists_as_words, with_seconds
 from hopstack.schema.guesses import READ_AS_FITTED, Guess
-from hopstack.schema.lists import are_shortened, numbers_in, vectors_in
+from hopstack.schema.lists import are_phone_numbers, are_shortened, numbers_in, vectors_in
 from hopstack.schema.rules import Rule
 from hopstack.schema.schema import ColumnType
 from hopstack.schema.table import (
@@ -66,7 +66,7 @@ def _read(table: Table, cells: pl.Series) -> Iterator[pl.Series]:
         yield as_days_if_whole(dates.values)
         return
     if cells.dtype == pl.String and told in (None, RAW, "number"):
-        cells, unit = _spelt_alike(table, cells, each_cell=told is not None)
+        cells, unit = _spelt_alike(table, cells, told)
     elif isinstance(cells.dtype, pl.List) and fitted and fitted.kind == "text":
         joins = Rule.LISTS_AND_GAPS_ALIKE in table.rules and not cells.dtype.inner.is_nested()
         cells = _as_words(cells) if joins else cells
@@ -108,7 +108,7 @@ def _dates_in_numbers(table: Table, cells: pl.Series) -> Dates | None:
     return numbers_as_dates(cells, table.place(cells.name), fitted.format if fitted else None)
 
 
-def _spelt_alike(table: Table, text: pl.Series, each_cell: bool) -> Amounts:
+def _spelt_alike(table: Table, text: pl.Series, told: str | None) -> Amounts:
     """Only a fit looks at the whole column, since a row's answer must not depend on the others."""
     if not text.str.contains(_MORE_THAN_A_NUMBER).any():
         return Amounts(text, None)
@@ -119,8 +119,8 @@ def _spelt_alike(table: Table, text: pl.Series, each_cell: bool) -> Amounts:
     kind, unit = (fitted.kind, fitted.unit) if fitted else (None, None)
     unit = unit or ("" if kind == "number" else unit)
     if Rule.DURATIONS_IN_ONE_UNIT in table.rules and kind != "text" and not unit:
-        text = with_seconds(text, 0 if each_cell or fitted else _MOSTLY, laps=has_units)
-    if not has_units or (fitted and unit is None):
+        text = with_seconds(text, 0 if told or fitted else _MOSTLY, laps=has_units)
+    if not has_units or (unit is None and (fitted or (told != "number" and are_names(text)))):
         return Amounts(text, None)
     return without_units(text, table.place(text.name), table.mark_for(text.name), unit)
 
@@ -128,7 +128,12 @@ def _spelt_alike(table: Table, text: pl.Series, each_cell: bool) -> Amounts:
 def _holds_vectors(table: Table, text: pl.Series) -> bool:
     if table.fitted is not None:
         return (fitted := table.type_of(text.name)) is not None and fitted.kind == "vector"
-    return vectors_in(as_text(text)) is not None
+    return _guessed_vectors(table, as_text(text)) is not None
+
+
+def _guessed_vectors(table: Table, text: pl.Series) -> pl.Series | None:
+    phones = Rule.UNITS_AND_BOUNDS in table.rules and are_phone_numbers(text)
+    return None if phones else vectors_in(text)
 
 
 def _respelt(table: Table, cells: pl.Series) -> pl.Series:
@@ -212,7 +217,7 @@ def _with_null_gaps(table: Table, cells: pl.Series) -> pl.Series:
 def _from_text(table: Table, text: pl.Series) -> Iterator[pl.Series]:
     place = table.place(text.name)
     cells, found = infer_type(text, place, table.decimal_mark, table.rules)
-    if cells.dtype == pl.String and (vectors := vectors_in(cells)) is not None:
+    if cells.dtype == pl.String and (vectors := _guessed_vectors(table, cells)) is not None:
         length = vectors.list.len().drop_nulls()[0]
         Guess.VECTORS.say(place=place, count=length, override=f"{text.name}=text")
         yield from _from_lists(table, vectors)

@@ -1,5 +1,6 @@
 """Guessing the keys that a database does not declare, from names and from values."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
@@ -158,7 +159,15 @@ class _Values:
             return not called_an_id and self.distinct(*key[:2]) <= 2
         if not called_an_id and words(column) == plural(column) != singular(column):
             return True
-        if called_an_id and (strength >= Naming.AS_ITS_ID or "id" in column.lower()):
+        # Beside an `order_id`, `order_number` may say that an order is a customer's third.
+        counts_up = (
+            re.search("(?i)(num|number|no|nr)$", column) and column not in key.target_columns
+        )
+        if (
+            called_an_id
+            and not counts_up
+            and (strength >= Naming.AS_ITS_ID or "id" in column.lower())
+        ):
             return strength == Naming.FAINTLY and self._among_the_first(key)
         return self._among_the_first(key)
 

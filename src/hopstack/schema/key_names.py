@@ -15,7 +15,11 @@ _WITHIN_A_TABLE = re.compile(
     r"|(referred|managed|supervised) by|\b(report|reply|referral))$"
 )
 _SORTS = {"status", "state", "type", "kind", "category", "group", "class", "level", "tier"}
-_SORTS |= {"source", "segment", "method", "reason", "priority", "stage"}
+_SORTS |= {"source", "segment", "method", "reason", "priority", "stage", "line", "country"}
+_SORTS |= {"region", "area", "city", "zip", "postal", "phone", "age"}
+_IN_FULL = {"cust": "customer", "prod": "product", "emp": "employee", "dept": "department"}
+_IN_FULL |= {"acct": "account", "usr": "user", "txn": "transaction", "cat": "category"}
+_CODES = {"id", "code", "sku", "version", "build", "firmware", "zip", "postcode", "phone"}
 
 
 class Naming(IntEnum):
@@ -40,6 +44,16 @@ def is_like_an_id(column: str) -> bool:
     return bool(_ANYWHERE & {*parts}) or parts[0] in _FIRST or parts[-1] in _LAST
 
 
+def holds_codes(column: str) -> bool:
+    """Whether its cells are names, though they may look like 12.11.15 or 30W.
+
+    >>> [holds_codes(name) for name in ("app_version", "SKU", "version_date", "date_id")]
+    [True, True, False, False]
+    """
+    parts = split_words(column)
+    return parts[-1] in _CODES and not {"date", "day", "time"} & {*parts}
+
+
 @cache
 def subject(column: str) -> str:
     """What an id is of, or "" for a name such as `id` or `code`.
@@ -47,7 +61,7 @@ def subject(column: str) -> str:
     >>> [subject(name) for name in ("id_student", "billing_customer_no", "code")]
     ['student', 'billing customer', '']
     """
-    parts = [word for word in split_words(column) if word not in _ANYWHERE]
+    parts = [_IN_FULL.get(word, word) for word in split_words(column) if word not in _ANYWHERE]
     parts = parts[1:] if parts and parts[0] in _FIRST else parts
     return " ".join(parts[:-1] if parts and parts[-1] in _LAST else parts)
 
@@ -58,7 +72,8 @@ def is_own_id(column: str, table: str) -> bool:
 
 def naming(table: str, column: str, target: str, target_id: str) -> Naming:
     """Of a `column` of `table`, for the id of `target`."""
-    ours, theirs, like_an_id = subject(column), singular(target), is_like_an_id(column)
+    ours, like_an_id = subject(column), is_like_an_id(column)
+    theirs = _IN_FULL.get(singular(target), singular(target))
     if is_named_after(column, target):
         return Naming.IN_FULL
     if table == target:

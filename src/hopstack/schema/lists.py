@@ -52,6 +52,11 @@ def vectors_in(text: pl.Series) -> pl.Series | None:
     return None
 
 
+def are_phone_numbers(text: pl.Series) -> bool:
+    """Whether they are groups of digits, some with a plus or a zero in front."""
+    return _all_match(text, r"^\+?[0-9 ]+$") and bool(text.str.contains(r"\+|\b0[0-9]").any())
+
+
 def numbers_in(text: pl.Series) -> pl.Series:
     """A list of them for each cell."""
     return _unwrapped(text).str.extract_all(_NUMBER).cast(pl.List(pl.Float64), strict=False)
