@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from hopstack import Graph
+from hopstack import Graph, NodeClassifier
+from hopstack.analysis.summary import describe
 from hopstack.features.columns.encoder import Encoder
 from hopstack.features.setup import Setup
 from hopstack.runtime.messages import InputError
@@ -91,6 +92,58 @@ def test_versions_and_titles_are_no_dates(cells):
     assert nodes(v=cells).columns["v"].to_list() == cells
 
 
+@pytest.mark.parametrize("cells", [["22.04.10", "20.04.16"], ["2023.1.2", "2023.2.13"]])
+def test_a_name_tells_versions_from_dates(cells):
+    columns = nodes(app_version=cells, version_date=cells).columns
+    assert columns.dtypes == [pl.String, pl.Date]
+
+
+def test_quantities_at_a_date_are_no_dates():
+    names = ["orders_by_date", "salary_at_hire_date", "due_date_amount", "tickets_created"]
+    names += ["mandate", "foreign_born", "days_since_start_date", "sales_todate"]
+    columns = nodes(**{name: [12_000, 45_000] for name in [*names, "paid_on_date"]}).columns
+    assert columns.dtypes == [pl.Int64] * len(names) + [pl.Date]
+
+
+def test_a_number_too_long_for_any_date_stays_one():
+    assert nodes(end_date=pl.Series([2**63, 1], dtype=pl.UInt64)).columns.row(0) == (2**63,)
+
+
+def test_a_birth_whose_year_is_written_in_full_keeps_its_century():
+    assert nodes(expected_birth=["2031-01-05"]).columns.row(0) == (date(2031, 1, 5),)
+
+
+@pytest.mark.parametrize("zone", [" America/New_York", "[America/New_York]", " US/Eastern"])
+def test_a_zone_that_is_named_by_its_place_follows_summer_time(zone):
+    cells = [f"2024-01-31 06:00{zone}", f"2024-07-31T06:00:00{zone}", "2024-07-31 06:00"]
+    cells += [f"2024-07-31 06:00-04:00{zone}"]
+    assert [*read_dates(pl.Series(cells), "").values.dt.hour()] == [11, 10, 6, 10]
+
+
+def test_a_zone_that_is_not_known_is_not_taken_for_utc():
+    for zone in ("Europe/Gondor", "(IST)"):
+        with pytest.raises(InputError, match=r"is no (date|time zone)"):
+            read_dates(pl.Series([f"2024-01-31 06:00 {zone}"]), "")
+
+
+@pytest.mark.parametrize(
+    ("cells", "first", "last"),
+    [
+        (["2023Q4", "2024-Q1"], date(2024, 1, 1), date(2024, 3, 31)),
+        (["Q3 2024", "Q4 2024"], date(2024, 10, 1), date(2024, 12, 31)),
+        (["2020-W53", "2025W01"], date(2024, 12, 30), date(2025, 1, 5)),
+    ],
+)
+def test_a_quarter_or_a_week_is_its_first_day_but_is_known_only_at_its_end(cells, first, last):
+    assert nodes(period=cells).columns["period"][1] == first
+    doses = pl.DataFrame({"dose_id": [1, 2], "patient_id": [1, 2], "period": cells})
+    patients = pl.DataFrame({"patient_id": [1, 2], "seen": DAYS[:2], "y": [*"ab"]})
+    tables = {"patients": patients, "doses": doses}
+    graph = Graph.from_frames(database=tables, label="y", time=["seen", "period"], horizon="1d")
+    end = graph.dataset.node_types["doses"].times[1]
+    assert end / 86_400 == pytest.approx((last - date(1970, 1, 1)).days + 1, abs=1e-6)
+
+
 def test_zeros_and_a_few_words_are_gaps_among_dates():
     cells = ["0000-00-00", "TBD", *map(str, DAYS)]
     assert nodes(ends=cells).columns["ends"].to_list() == [None, None, *DAYS]
@@ -128,6 +181,19 @@ def study(events, time="day", **more):
 def test_days_since_a_start_date_the_rows_from_zero_and_before(name, time, step):
     times = study({name: [-5, 0, 31]}, time).dataset.node_types["doses"].times
     assert (times / 86_400 / step).tolist() == [-5, 0, 31]
+
+
+@pytest.mark.parametrize(("time", "unit"), [("day", "day"), ("day=weeks", "week")])
+def test_times_since_a_start_come_back_as_they_were_written(time, unit):
+    ids, days = np.tile(np.arange(30), 6), np.repeat(np.arange(6) * 10, 30)
+    labels = pl.DataFrame({"id": ids, "day": days, "y": ids % 2})
+    patients = pl.DataFrame({"id": ids[:30], "dose": ids[:30] % 2})
+    graph = Graph.from_frames(nodes=patients, labels=labels, label="y", time=time, horizon="1d")
+    model = NodeClassifier(effort="quick").fit(graph)
+    times = model.predict_frame(graph)["time"]
+    assert times.dtype == pl.Int64
+    assert times[:180].to_list() == days.tolist()
+    assert describe(graph)["time"]["first"] == f"{unit} 0"
 
 
 def test_serials_date_a_table_whose_column_is_not_named():

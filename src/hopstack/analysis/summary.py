@@ -14,7 +14,7 @@ from hopstack.graph.entities import DatedNodes, Molecules, WholeGraphs
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Labels, Split
 from hopstack.runtime.store.adjacency import components, in_degrees, weight_range
-from hopstack.schema.times import span_in_words, written
+from hopstack.schema.times import span_in_words
 from hopstack.targets.categorical import Categorical
 from hopstack.targets.numbers import Numbers
 
@@ -74,10 +74,10 @@ def _time(entities: DatedNodes, dataset: Dataset) -> dict[str, Any]:
     return {
         "questions": len(entities.times),
         "dates": len(np.unique(entities.times)),
-        "first": written(entities.times.min()),
-        "last": written(entities.times.max()),
+        "first": entities.written(entities.times.min()),
+        "last": entities.written(entities.times.max()),
         "horizon": span_in_words(entities.horizon),
-        "last_event": written(last) if np.isfinite(last) else None,
+        "last_event": entities.written(last) if np.isfinite(last) else None,
     }
 
 

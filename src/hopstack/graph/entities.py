@@ -9,7 +9,7 @@ import polars as pl
 
 from hopstack.chemistry.structures import Structures
 from hopstack.graph.labels import LabelHistory
-from hopstack.schema.times import INSTANT
+from hopstack.schema.times import INSTANT, written
 
 Level = Literal["nodes", "graphs"]
 
@@ -84,6 +84,7 @@ class DatedNodes(Entities):
         at: The time that was asked about. No model for it may learn from anything later.
         earlier: Labels of other cutoffs, which are history to these.
         known_at_horizon: Whether a label is known as its horizon ends, and not only after that.
+        counted_in: The unit of the user's times, such as "days", if they count from some start.
     """
 
     nodes: np.ndarray
@@ -93,6 +94,7 @@ class DatedNodes(Entities):
     at: float = np.inf
     earlier: LabelHistory = field(default_factory=LabelHistory)
     known_at_horizon: bool = True
+    counted_in: str | None = None
     noun: ClassVar[str] = "rows"
 
     def __len__(self) -> int:
@@ -100,6 +102,9 @@ class DatedNodes(Entities):
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, nodes=self.nodes[rows], times=self.times[rows])
+
+    def written(self, time: float) -> str:
+        return written(time, self.counted_in)
 
     @property
     def lag(self) -> float:

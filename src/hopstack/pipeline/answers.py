@@ -171,7 +171,7 @@ class Answers:
         keys = {"id": self.data.origin.typed(ids) if typed else ids}
         answered, asked = self.data.task.entities.answerable, self.data.task.asked
         if (dated := self.data.task.dated) is not None:
-            keys["time"] = as_moments(dated.times)
+            keys["time"] = as_moments(dated.times, dated.counted_in)
         for rows in spans(len(self.outputs), target.width + _OTHER_CELLS):
             outputs = self.outputs[rows]
             columns = {name: each[rows] for name, each in keys.items()} | target.columns(

@@ -6,7 +6,7 @@ from hopstack.graph.data import Data
 from hopstack.graph.labels import Labels
 from hopstack.graph.task import Task
 from hopstack.runtime.messages import InputError, counted, note
-from hopstack.schema.times import require_horizon, written
+from hopstack.schema.times import require_horizon
 from hopstack.targets.categorical import ClassShares, categorical
 from hopstack.targets.examples import Examples, Supervision
 
@@ -57,12 +57,13 @@ def _known_in_time(task: Task, offered: np.ndarray) -> np.ndarray:
     overtaken = not chosen and bool((entities.times[offered] > cutoff).any())
     if offered.any() and not trained.any():
         raise InputError(
-            f"No label is known before {written(cutoff)}, the date of the rows to predict. "
+            f"No label is known before {entities.written(cutoff)}, the date of the rows to "
+            "predict. "
             + (_LATEST_TESTED if task.splits else "Give earlier labels, or check `horizon`.")
             + _GAPS * overtaken
         )
     if late := int(np.sum(offered & ~trained)):
-        text = f"Did not learn from {counted(late, 'label')} not yet known on {written(cutoff)}"
-        text += f", the date of the first row to predict.{_GAPS * overtaken}"
-        note("warning" if overtaken else "guessed", text, late)
+        text = f"Did not learn from {counted(late, 'label')} not yet known on "
+        text += f"{entities.written(cutoff)}, the date of the first row to predict."
+        note("warning" if overtaken else "guessed", text + _GAPS * overtaken, late)
     return trained

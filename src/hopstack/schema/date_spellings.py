@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 # A column's format is one of these, which a time of day may follow; or one of the counts.
 DAYS = (
-    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%j"),
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%j", "%G-W%V-%u"),
     *("%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d %B %Y"),
     *("%y-%m-%d", "%y/%m/%d", "%y.%m.%d"),
 )
@@ -50,7 +50,9 @@ _MONTH = (
 _WEEKDAY = r"(?i:mon|tue|wed|thu|fri|sat|sun)[A-Za-z]*\.?,? +"
 _YEAR, _MM, _DD = "((?:1[5-9]|20)[0-9]{2})", "(0[1-9]|1[0-2])", "([0-3][0-9])"
 _N, _NN, _NTH = "([0-9]{1,2})", "([0-9]{2})", "([0-9]{1,2})(?:st|nd|rd|th)?"
+_OFFSET = "(:[0-9.]+ ?(?:Z|(?:GMT|UTC)?[+-][0-9:]+))"
 _HOUR = "([01][0-9]|2[0-3])"
+_QUARTERS = {1: "01", 2: "04", 3: "07", 4: "10"}
 _DAY = "^([0-9]{1,4}[-/. ](?:[0-9]{1,2}|[A-Za-z]{3})[-/. ][0-9]{1,4})"
 # Those of RFC 2822, and others that mean one thing, by their offset.
 _ZONES = {
@@ -67,11 +69,21 @@ _ZONES = {
     "-07": "MST|PDT",
     "-08": "PST",
 }
+# A zone by its place, whose offset depends on the date.
+PLACE = r" ?\[?((?:Africa|America|Asia|Atlantic|Australia|Europe|Indian|Pacific|US)/[\w/-]+)\]?$"
+# Dates that stand for longer than the day that they start on, which their values do not show.
+PERIODS = {
+    "week": f"^{_YEAR}-?W[0-9]{{2}}$",
+    "quarter": f"^({_YEAR}[- ]?Q[1-4]|Q[1-4][-/ ]{_YEAR})$",
+}
 # Each row is an example, a pattern and what takes its place. They apply in order, and leave a day
 # of `DAYS` and a time of `TIMES`. Python and polars must read a pattern alike.
 RESPELT = [
     ("Wed, 31 Jan 2024", f"^{_WEEKDAY}", ""),
-    ("2024-01-31T00:00+00:00[Europe/London]", r" ?[(\[][A-Za-z][^0-9]*[)\]]$", ""),
+    ("2024-01-31T00:00+00:00[Europe/London]", f"{_OFFSET} ?[(\\[][A-Za-z][^0-9]*[)\\]]$", r"\1"),
+    ("2024-01-31 01:00 (CET)", r" ?\(([A-Z]{3,4})\)$", r" \1"),
+    ("2024-01-31 00:00 Europe/London", PLACE, ""),
+    ("2024-01-31 (Wed)", r" ?\((?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*\)$", ""),
     # Digits alone.
     ("2024013100", f"^{_YEAR}{_MM}{_DD}{_HOUR}$", r"\1-\2-\3 \4:00"),
     ("202401310000", f"^{_YEAR}{_MM}{_DD}[T_ -]?{_HOUR}:?{_NN}", r"\1-\2-\3 \4:\5"),
@@ -79,7 +91,10 @@ RESPELT = [
     ("20240131T000000Z", f"( [0-9]{{2}}:[0-9]{{2}}){_NN}", r"\1:\2"),
     ("20240131", f"^([12][0-9]{{3}}){_MM}{_DD}$", r"\1-\2-\3"),
     ("310124", f"^{_NN}{_NN}{_NN}$", r"\1-\2-\3"),
-    # Years and months, which stand for their first day.
+    # Years, quarters, months and weeks, which stand for their first day.
+    ("Q1 2024", f"^(Q[1-4])[-/ ]{_YEAR}$", r"\2\1"),
+    *((None, f"^{_YEAR}[- ]?Q{k}$", rf"\1-{month}") for k, month in _QUARTERS.items()),
+    ("2024-W01", f"^{_YEAR}-?W{_NN}$", r"\1-W\2-1"),
     ("2024", "^([12][0-9]{3})$", r"\1-01"),
     ("2024-01", f"^([12][0-9]{{3}})[-/M]{_MM}$", r"\1-\2-01"),
     ("01/2024", f"^{_N}[-/.]{_YEAR}$", r"\2-\1-01"),
@@ -134,7 +149,8 @@ LIKE_A_DATE = (
     r"|[0-9]{1,2}/[0-9]{1,2}/[0-9]{2}|[0-9]{1,2}[-.] ?[0-9]{1,2}[-.] ?[12][0-9]{3}"
     r"|[0-9]{2}[-.][0-9]{2}[-.][0-9]{2}(?:$|[ ,T])|[0-9]{8}[T_ ][0-9]{2}:?[0-9]{2}"
     rf"|[0-9]{{1,4}}(?:st|nd|rd|th)?[-/. ]*{_MONTH}[-/., ]*[0-9]{{2}}"
-    rf"|{_MONTH}[-/. ]+(?:[0-9]{{4}}$|{_NTH}[-/, ]+[0-9]))"
+    rf"|{_MONTH}[-/. ]+(?:[0-9]{{4}}$|{_NTH}[-/, ]+[0-9])"
+    rf"|{_YEAR}-W{_NN}-[1-7]|{'|'.join(PERIODS.values())})"
 )
 # All that was a date as a feature before `Rule.EXPORTED_DATES`.
 PLAIN = (

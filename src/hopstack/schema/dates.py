@@ -13,14 +13,21 @@ from hopstack.schema import date_spellings as spellings
 from hopstack.schema.cells import without_marks
 from hopstack.schema.date_spellings import COUNTS, DAYS, ELAPSED, LIKE_A_DATE
 from hopstack.schema.guesses import Guess
+from hopstack.schema.key_names import holds_codes
 from hopstack.schema.rules import Rule
 from hopstack.schema.words import words
 
 ISO = DAYS[0]
 _UNIX_TIME = r"^[0-9]{9,10}([0-9]{3}|\.[0-9]*)?$"
 _NAMED_LIKE_DATES = re.compile(
-    r"(?<!to )\b\w*(?<!up)(?<!candi)(?<!vali)date\b(?!.*\b(diff|days|count|num))"
-    r"|\b(datetime|timestamp|dob|birthday|born|created|joined|dt|datum|fecha|\w+ed (at|on))$"
+    r"date\b|^born$|(?<!s )\b(created|joined)$"
+    r"|\b(datetime|timestamp|dob|birthday|dt|datum|fecha|\w+ed (at|on))$"
+)
+# Such a name tells of some quantity at a date, or only ends as "date" does.
+_NAMED_LIKE_QUANTITIES = re.compile(
+    r"\w(?<![ei]d) (to|by|on|at|per|since|until) (\w+ )?date$|(\w to|\bup|candi|vali|\bman)date$"
+    r"|^(amount|total|num|days)\b"
+    r"|date (?!of ).*\b(diff|days|count|num|amount|total|value|price|sales)\b"
 )
 _BIRTH = re.compile(r"birth|\b(born|dob|bday)\b")
 _REMEDY = (
@@ -59,9 +66,26 @@ def parse_dates(text: pl.Series, form: str, rules: Collection[str] = ()) -> pl.S
         found = found.scatter(left, _read_any_time(others, form, spellings.TIMES))
     if Rule.EXPORTED_DATES in rules and _BIRTH.search(words(text.name)):
         # A birth in 2055 was written as 55. The century turns at 30, as it does in a spreadsheet.
-        unborn = found.dt.year().is_between(2030, 2068).fill_null(False)
+        short = ~distinct.str.contains(r"(^|\D)20[3-6]\d(\D|$|\d{4})")
+        unborn = short & found.dt.year().is_between(2030, 2068).fill_null(False)
         found = found.dt.offset_by("-100y").zip_with(unborn, found)
+    found = _in_utc(found, distinct)
     return text.replace_strict(distinct, found, default=None, return_dtype=found.dtype)
+
+
+def _in_utc(times: pl.Series, cells: pl.Series) -> pl.Series:
+    """Of the cells that name a zone and give no offset. An hour that comes twice is the later."""
+    if not cells.str.contains("[a-zS]/[A-Z]").any():
+        return times
+    zones = cells.str.extract(r"(?:^|[ T])[0-9]+:[0-9:.]+(?: ?[AP]M)?" + spellings.PLACE)
+    for zone in zones.drop_nulls().unique():
+        rows = (zones == zone).arg_true()
+        try:
+            local = times[rows].dt.replace_time_zone(zone, ambiguous="latest", non_existent="null")
+        except pl.exceptions.PolarsError as error:
+            raise InputError(f"{zone!r}, in {cells.name!r}, is no time zone.") from error
+        times = times.scatter(rows, local.dt.epoch("us").cast(times.dtype))
+    return times
 
 
 def _by_own_format(text: pl.Series, form: str) -> pl.Series:
@@ -119,7 +143,7 @@ def _forms_of(cells: Sequence[str], forms: Iterable[str]) -> list[str]:
         if usual == respelt["%Y"] and form.startswith("%y"):
             return False
         # polars would take any number for a year. This also rules most formats out cheaply.
-        shape = re.sub("%[djmB]", r"\\w{1,3}", re.sub("%[Yy]", r"\\d{4}", re.escape(form)))
+        shape = re.sub("%[djmBVu]", r"\\w{1,3}", re.sub("%[YyG]", r"\\d{4}", re.escape(form)))
         if not all(re.match(f"{shape}( |$)", cell) for cell in usual):
             return False
         times = {*map(spellings.time_format, usual)}
@@ -132,6 +156,7 @@ def look_like_dates(cells: pl.Series, counts: bool = False) -> bool:
     """Whether most of the first cells do. Unix times and packed dates count only with `counts`."""
     text = cells.drop_nulls().head(_GLANCE).cast(pl.String)
     pattern = f"{LIKE_A_DATE}|{_UNIX_TIME}|{spellings.PACKED}" if counts else LIKE_A_DATE
+    pattern = spellings.PLAIN if holds_codes(cells.name) else pattern
     return 2 * text.str.contains(pattern).sum() > len(text)
 
 
@@ -175,7 +200,8 @@ def numbers_as_dates(cells: pl.Series, place: str, fitted: str | None = None) ->
 
     Once a fit has taken them for a count, each cell is read alone.
     """
-    if not (fitted or _NAMED_LIKE_DATES.search(words(cells.name))):
+    name = words(cells.name)
+    if not (fitted or (_NAMED_LIKE_DATES.search(name) and not _NAMED_LIKE_QUANTITIES.search(name))):
         return None
     if cells.dtype != pl.String and not cells.dtype.is_numeric():
         return None
@@ -220,17 +246,15 @@ def read_dates(
 
 def _numbers(cells: pl.Series) -> pl.Series | None:
     """If all are. Whole ones stay whole, since a float would lose the last of 17 digits."""
-    if cells.dtype.is_numeric():
-        return (
-            cells.cast(pl.Int64) if cells.dtype.is_integer() else cells.cast(float).fill_nan(None)
-        )
-    if cells.drop_nulls().head(1).str.contains("[0-9][-/:]").any():
-        return None
-    if cells.str.contains("^0[0-9]{5}$").any():  # No count starts as 050131 does.
-        return None
-    text = without_marks(cells).str.replace(",", ".", literal=True)
-    tried = (text.cast(kind, strict=False) for kind in (pl.Int64, pl.Float64))
-    return next((each for each in tried if each.count() == text.count()), None)
+    if cells.dtype == pl.String:
+        # No count starts as 050131 does.
+        if look_like_dates(cells) or cells.str.contains("^0[0-9]{5}$").any():
+            return None
+        cells = without_marks(cells).str.replace(",", ".", literal=True)
+    elif not cells.dtype.is_integer():
+        return cells.cast(pl.Float64).fill_nan(None)
+    tried = (cells.cast(kind, strict=False) for kind in (pl.Int64, pl.Float64))
+    return next((each for each in tried if each.count() == cells.count()), None)
 
 
 def _readings(

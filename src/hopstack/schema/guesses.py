@@ -126,8 +126,8 @@ class Guess(Enum):
     # Time
     TIMES = "Took the numbers in {place} for {unit}, the first being {first}."
     ELAPSED = (
-        "Took the numbers in {place} for {unit} since some start, which is shown as 1970-01-01. "
-        "`time='{column}=hours'` gives another unit."
+        "Took the numbers in {place} for {unit} since some start. `time='{column}=hours'` gives "
+        "another unit."
     )
     SHORT_YEARS = (
         "In {place}, {text!r} was read as {date}. If that is wrong, write years in full, or for "

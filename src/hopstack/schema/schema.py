@@ -19,7 +19,7 @@ class ColumnType:
     """`format` is a number's decimal mark, a date's format or a vector's length, if it was text.
 
     Of a "value", it is known only that it is one feature, and no list of them. A column that dates
-    its rows has a `unit`: whether each date stands for an instant, a day, a month or a year.
+    its rows has a `unit`: whether each date stands for an instant, a day or a longer period.
     That of numbers is their currency or unit.
     """
 

@@ -1,14 +1,14 @@
 """Which columns date a table's rows, and reading them as `TIME`."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from hopstack.runtime.messages import InputError, counted, muted_notes, note
-from hopstack.schema.date_spellings import ELAPSED
+from hopstack.schema.date_spellings import ELAPSED, PERIODS
 from hopstack.schema.dates import read_dates
 from hopstack.schema.guesses import Guess
 from hopstack.schema.roles import Roles
@@ -71,6 +71,12 @@ def dated(
     return table.without(names).with_columns([pl.Series(TIME, times).fill_nan(empty)])
 
 
+def counted_in(tables: Iterable[Table]) -> str | None:
+    """The unit of the first of these to be dated, if its times count from some start."""
+    forms = (each.format for table in tables for each in table.schema.columns.values() if each.unit)
+    return next((form for form in forms if form in ELAPSED), None)
+
+
 def seconds_in(table: Table, column: str) -> np.ndarray:
     """Of a column that only looks like dates, to put rows in order. NaN where there is none."""
     with muted_notes():
@@ -115,8 +121,10 @@ def _unit(times: np.ndarray, cells: pl.Series, form: str | None) -> str:
     """The span that each date of a column stands for."""
     if np.sum(times % DAY == 0) <= _MOSTLY * len(times):
         return "instant"
-    days = np.unique(times)
-    no_day = len(str(cells.drop_nulls()[0])) <= len("2024-01")
+    first, days = str(cells.drop_nulls()[0]).strip(), np.unique(times)
+    if period := next((unit for unit, each in PERIODS.items() if re.match(each, first)), None):
+        return period
+    no_day = len(first) <= len("2024-01")
     coarse = (
         "%d" not in form and form not in ELAPSED if form else no_day or len(days) >= _FEWEST_MONTHS
     )

@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from hopstack.runtime.messages import InputError, muted_notes
+from hopstack.schema.date_spellings import ELAPSED
 from hopstack.schema.dates import look_like_dates, numbers_as_dates, read_dates
 from hopstack.schema.table import Table, is_plain
 from hopstack.schema.words import words
@@ -23,7 +24,10 @@ DAY = 86_400.0
 # Less than the microsecond that dates are read to. A power of two, so that sums with it are exact.
 INSTANT = 2.0**-20
 # What a date may stand for, the finest first.
-UNITS = ("instant", "day", "month", "year")
+UNITS = ("instant", "day", "week", "month", "quarter", "year")
+# Each as so many of NumPy's units, and how many of those 1970 starts after one does.
+_PERIODS = {"day": ("D", 1, 0), "week": ("D", 7, 3), "month": ("M", 1, 0)}
+_PERIODS |= {"quarter": ("M", 3, 0), "year": ("Y", 1, 0)}
 _SECONDS = {"year": 365 * DAY, "month": 30 * DAY, "week": 7 * DAY, "day": DAY}
 _SECONDS |= {"hour": 3600.0, "minute": 60.0, "second": 1.0}
 _SHORT = {"y": "year", "mo": "month", "w": "week", "d": "day", "h": "hour", "min": "minute"}
@@ -41,7 +45,7 @@ _MOST_COLUMNS, _ROWS_SEEN = 100, 20
 
 
 def unit_of(times: ArrayLike) -> str:
-    """The longest of `UNITS` at whose start they all are.
+    """Whether they all start a year, a month or a day. Only its spelling shows a week.
 
     >>> [unit_of([0, days * DAY]) for days in (0.5, 1, 31, 365)]
     ['instant', 'day', 'month', 'year']
@@ -51,7 +55,7 @@ def unit_of(times: ArrayLike) -> str:
     if (seconds % DAY).any():
         return "instant"
     days = np.unique(seconds)
-    return next(k for k in UNITS[:0:-1] if (_starts(days, k) == days).all())
+    return next(k for k in ("year", "month", "day") if (_starts(days, k) == days).all())
 
 
 def finest(*units: str) -> str:
@@ -59,13 +63,15 @@ def finest(*units: str) -> str:
 
 
 def last_instants(times: np.ndarray, unit: str) -> np.ndarray:
-    """Each time that starts a day, a month or a year becomes the last instant of that."""
+    """Each time that starts one of this unit becomes the last instant of that."""
     whole = np.nan_to_num(times, posinf=0, neginf=0)
     return np.where(_starts(whole, unit) == times, _starts(whole, unit, 1) - INSTANT, times)
 
 
 def _starts(times: np.ndarray, unit: str, later: int = 0) -> np.ndarray:
-    periods = times.astype("datetime64[s]").astype(f"datetime64[{unit[0].upper()}]") + later
+    code, length, offset = _PERIODS[unit]
+    periods = times.astype("datetime64[s]").astype(f"datetime64[{code}]")
+    periods += later * length - (periods.astype(int) + offset) % length
     return periods.astype("datetime64[s]").astype(float)
 
 
@@ -82,7 +88,10 @@ def moment_of(given: Any) -> float:
     with muted_notes(), suppress(InputError):
         seconds = as_seconds(read_dates(cells, "").values)[0]
     if seconds is None:
-        raise InputError(f"`at` takes a date, written as 2024-01-31, and not {given!r}.")
+        raise InputError(
+            f"`at` takes a date, written as 2024-01-31, and not {given!r}. Where time counts from "
+            "some start, it takes a number and a unit, as in 300d."
+        )
     return float(seconds)
 
 
@@ -124,13 +133,22 @@ def span_in_words(seconds: float) -> str:
     return f"{count:,} {unit}{'s' * (count != 1)}"
 
 
-def as_moments(seconds: np.ndarray) -> pl.Series:
-    """Dates, or times in UTC if any is not at midnight."""
+def as_moments(seconds: np.ndarray, counted_in: str | None) -> pl.Series:
+    """Dates, or times in UTC if any is not at midnight, or else counts since some start."""
+    if counted_in:
+        counts = pl.Series(seconds / ELAPSED[counted_in].step).round(9)
+        return counts if (counts % 1).sum() else counts.cast(pl.Int64)
     times = pl.Series((seconds * 1e6).round().astype(np.int64)).cast(pl.Datetime("us"))
     return times if (seconds % DAY).any() else times.dt.date()
 
 
-def written(seconds: float) -> str:
+def written(seconds: float, counted_in: str | None = None) -> str:
+    """
+    >>> written(31 * DAY), written(31 * DAY, "days")
+    ('1970-02-01', 'day 31')
+    """
+    if counted_in:
+        return f"{counted_in[:-1]} {seconds / ELAPSED[counted_in].step:.10g}"
     return str(np.datetime64(int(seconds // 1), "s")).replace("T", " ").removesuffix(" 00:00:00")
 
 

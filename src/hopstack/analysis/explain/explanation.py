@@ -13,7 +13,6 @@ from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.workspace import Workspace
 from hopstack.runtime.messages import InputError, muted_notes
 from hopstack.runtime.store.rows import dense
-from hopstack.schema.times import written
 from hopstack.targets.examples import Examples
 
 _SLIGHT = 0.001
@@ -75,7 +74,7 @@ def explanation(
     if all(abs(effect) < _SLIGHT for effect in found.labelled.values()):
         labelled = [example(other, None) for other in found.alike]
         meanings["labelled"] = (_UNMOVED if given else _ABSENT) if probe.reads_labels else _LEARNED
-    head = about(row) | ({"time": written(dated.times[row])} if dated is not None else {})
+    head = about(row) | ({"time": dated.written(dated.times[row])} if dated is not None else {})
     return head | {
         "class": asked.label,
         "explains": asked.noun,

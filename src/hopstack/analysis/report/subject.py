@@ -10,7 +10,6 @@ from hopstack.features.blocks import Blocks
 from hopstack.features.inputs import Inputs
 from hopstack.graph.data import Data
 from hopstack.pipeline.pipeline import Pipeline
-from hopstack.schema.times import written
 from hopstack.targets.examples import Examples
 from hopstack.targets.target import Target
 from hopstack.validation.held_out import HeldOut
@@ -67,7 +66,7 @@ class Subject:
 
     def id_of(self, row: int) -> str:
         dated, name = self.data.task.dated, self.data.ids[int(row)]
-        return name if dated is None else f"{name} on {written(dated.times[row])}"
+        return name if dated is None else f"{name} on {dated.written(dated.times[row])}"
 
     @property
     def _answered(self) -> np.ndarray:

@@ -12,7 +12,7 @@ from hopstack.graph.labels import LabelHistory
 from hopstack.graph.tables import EdgeType
 from hopstack.graph.task import Task
 from hopstack.runtime.messages import InputError, counted, listed, note
-from hopstack.schema.times import ALWAYS, span_in_words, written
+from hopstack.schema.times import ALWAYS, span_in_words
 
 
 def matched_edge_types(
@@ -83,13 +83,13 @@ def warn_of_dates(
     if has_events and ALWAYS < learned < first < np.inf:
         note(
             "warning",
-            f"The data begins on {written(first)}, after the last label of the fit, so its nodes "
-            "will seem to have no past. Give the earlier rows too.",
+            f"The data begins on {entities.written(first)}, after the last label of the fit, so "
+            "its nodes will seem to have no past. Give the earlier rows too.",
         )
     if last > ALWAYS and (count := int(np.sum(entities.times > last + patience))):
         note(
             "warning",
-            f"The last event is of {written(last)}, up to "
+            f"The last event is of {entities.written(last)}, up to "
             f"{span_in_words(entities.times.max() - last)} before {counted(count, 'row')} to "
             "predict. Their nodes will seem to have gone quiet. Give later data, or an earlier "
             "date.",

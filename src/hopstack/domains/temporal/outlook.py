@@ -54,10 +54,10 @@ class Outlook:
     rows: np.ndarray
 
     def summary(self) -> dict[str, Any]:
-        times = self.folds.times[self.rows]
+        span = self._span(self.rows)
         periods = len(np.unique(self.folds.groups(self.rows)))
         text = (
-            f"The rows from {written(times.min())} to {written(times.max())} were predicted in "
+            f"The rows from {span['from']} to {span['to']} were predicted in "
             "turn, each period from the labels that were known by then. The estimate assumes that "
             f"the next period resembles the {counted(periods, 'period')} tested."
         )
@@ -94,15 +94,17 @@ class Outlook:
         baselines = {name: pool(each, count) for name, each in held_out.baselines.items()}
         return replace(held_out, outputs=pool(held_out.outputs, count), baselines=baselines)
 
+    def _span(self, rows: np.ndarray) -> dict[str, str]:
+        times, unit = self.folds.times[rows], self.folds.counted_in
+        return {"from": written(times.min(), unit), "to": written(times.max(), unit)}
+
     def _periods(self, held_out: HeldOut, metric: str) -> Iterator[dict[str, Any]]:
         groups, examples = self.folds.groups(self.rows), held_out.examples
         for period in np.unique(groups):
             places = np.flatnonzero(groups == period)
-            times = self.folds.times[self.rows[places]]
             varied = examples.target.is_enough(examples.values[places])
             yield {
-                "from": written(times.min()),
-                "to": written(times.max()),
+                **self._span(self.rows[places]),
                 "labels": len(places),
                 "score": held_out.score(metric, places) if varied else None,
             }

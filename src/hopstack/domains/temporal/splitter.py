@@ -39,7 +39,7 @@ class ForwardSplitter(Splitter):
 
     Attributes:
         period: Of each entity. Period 0 is all that comes before the first, and is never held out.
-        lag: As in `DatedNodes`.
+        lag, counted_in: As in `DatedNodes`.
         within: No group of this splitter is both trained on and held out.
     """
 
@@ -47,6 +47,7 @@ class ForwardSplitter(Splitter):
     times: np.ndarray
     lag: float
     within: Splitter
+    counted_in: str | None
     needs, noun = "dates. Name their column with `time`", "periods"
 
     @classmethod
@@ -55,7 +56,7 @@ class ForwardSplitter(Splitter):
             return None
         starts = periods_of(entities.times[rows], count, entities.lag)
         period = np.searchsorted(starts, entities.times, "right")
-        return cls(period, entities.times, entities.lag, base)
+        return cls(period, entities.times, entities.lag, base, entities.counted_in)
 
     def split(self, examples: Examples, count: int, seed: Seed) -> list[Fold]:
         """The earliest first. Their number was settled with the periods."""

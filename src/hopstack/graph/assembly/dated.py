@@ -37,6 +37,7 @@ from hopstack.schema.feature_columns import typed_columns
 from hopstack.schema.roles import Roles
 from hopstack.schema.rules import Rule
 from hopstack.schema.table import Table
+from hopstack.schema.time_columns import counted_in
 from hopstack.schema.times import TIME, moment_of, span_of, unit_of
 from hopstack.targets.label_sets import LabelSets
 from hopstack.targets.numbers import Numbers
@@ -68,9 +69,12 @@ def assemble_dated(given: Tables, roles: Roles) -> Data:
     return data.changed(schema=replace(data.schema, cutoff_unit=unit))
 
 
-def _entities(nodes: np.ndarray, times: np.ndarray, roles: Roles, own: bool = False) -> DatedNodes:
-    exactly = roles.follows(Rule.LABEL_KNOWN_AT_HORIZON)
-    return DatedNodes(nodes, times, span_of(roles.horizon or 0), own, known_at_horizon=exactly)
+def _entities(
+    given: Tables, nodes: np.ndarray, times: np.ndarray, roles: Roles, own: bool = False
+) -> DatedNodes:
+    exactly, horizon = roles.follows(Rule.LABEL_KNOWN_AT_HORIZON), span_of(roles.horizon or 0)
+    unit = counted_in([*given.of_nodes, *given.of_events])
+    return DatedNodes(nodes, times, horizon, own, known_at_horizon=exactly, counted_in=unit)
 
 
 def _dated_task(given: Tables, roles: Roles) -> Data:
@@ -134,7 +138,7 @@ def _of_asking_rows(
         columns = typed_columns(asking, [column, counter, TIME, *supervising.columns])
         own = replace(own, columns=columns, column_types=dict(asking.types))
         data = data.changed(origin=replace(data.origin, id_type=id_type_of(asking.frame[column])))
-    entities = _entities(rows, times, roles)
+    entities = _entities(given, rows, times, roles)
     if given.lists_positives:
         task = task_of_positives(dataset, entities, roles, listed)
     else:
@@ -156,7 +160,7 @@ def _of_own_rows(data: Data, given: Tables, roles: Roles) -> Data:
         )
     data = with_times(data, given, roles, own_rows)
     dataset, nodes = data.dataset, np.arange(len(data.dataset.nodes) * own_rows)
-    entities = _entities(nodes, dataset.dates(dataset.predicted)[nodes], roles, own_rows)
+    entities = _entities(given, nodes, dataset.dates(dataset.predicted)[nodes], roles, own_rows)
     supervising = (
         Supervising(data.labels, data.splits, data.groups, []) if own_rows else _UNSUPERVISED
     )

@@ -15,7 +15,7 @@ from hopstack.schema.guesses import Guess
 from hopstack.schema.roles import Roles
 from hopstack.schema.rules import Rule
 from hopstack.schema.table import take_columns
-from hopstack.schema.times import ALWAYS, DAY, last_instants, moment_of, unit_of, written
+from hopstack.schema.times import ALWAYS, DAY, last_instants, moment_of, unit_of
 
 # Positives are learned from at most so many cutoffs.
 _MOST_CUTOFFS = 12
@@ -37,7 +37,8 @@ def with_moment(data: Data, roles: Roles, listed: bool) -> Data:
     moment = _moment(dataset, entities, roles)
     nodes = np.flatnonzero(_first_seen(dataset, entities, listed) < moment)
     if not len(nodes):
-        raise InputError(f"No node is known before {written(moment)}. Give `at` a later date.")
+        date = entities.written(moment)
+        raise InputError(f"No node is known before {date}. Give `at` a later date.")
     if roles.schema and roles.at is not None:  # Only that date is asked about.
         if task.labels is not None:
             earlier = LabelHistory.of(task.labels, task.known, data.ids, entities.times)
@@ -72,7 +73,8 @@ def task_of_positives(dataset: Dataset, found: DatedNodes, roles: Roles, listed:
     dates = np.full(len(dataset.nodes), np.inf)
     np.minimum.at(dates, found.nodes, np.where(found.times < moment, found.times, np.inf))
     if not (dates < np.inf).any() and roles.schema is None:
-        raise InputError(f"No positive is known before {written(moment)}. Give `at` a later date.")
+        date = found.written(moment)
+        raise InputError(f"No positive is known before {date}. Give `at` a later date.")
     span, step = moment - dates.min(initial=moment), found.horizon
     count = 0 if roles.schema else min(int(np.ceil(span / step)), _MOST_CUTOFFS)
     cutoffs = moment - step * np.arange(count, -1, -1)
@@ -97,13 +99,14 @@ def end_of(dataset: Dataset, entities: DatedNodes, roles: Roles) -> float:
         times = np.concatenate([own, *(t.times for _, t in dataset.tables if t.times is not None)])
         if (unit := unit_of(times)) != "instant" and dataset.period[0] < last:
             last = last_instants(np.array([last]), unit)[0]
-    return float(last // DAY + 1) * DAY
+    step = 7 * DAY if entities.counted_in == "weeks" else DAY
+    return float(last // step + 1) * step
 
 
 def _moment(dataset: Dataset, entities: DatedNodes, roles: Roles) -> float:
     if roles.at is not None:
         return moment_of(roles.at)
-    Guess.AT_THE_END.say(date=written(end := end_of(dataset, entities, roles)))
+    Guess.AT_THE_END.say(date=entities.written(end := end_of(dataset, entities, roles)))
     return end
 
 
