@@ -76,6 +76,15 @@ def test_the_flag_of_a_class_that_has_become_rare_is_kept(options):
     )
 
 
+def test_a_value_of_one_class_is_kept_if_others_show_that_class_to_be_rare():
+    late = LATE & (PAST | (NOISE[2] > 1.5))
+    columns = {"x": np.where(late & (NOISE[1] > -1.3), "air", "road")}
+    graph = parcels(columns | {"mass": 2 * late + NOISE[0]})
+    assert left_out(graph) == []
+    Leaks.of(graph).require(graph)
+    assert left_out(parcels(columns | {"mass": 2 * LATE + NOISE[0]})) == ["x"]
+
+
 AS_IF_IN_TIME = LATE & PAST ^ (NOISE[1] > 1.3)
 OF_ONE_CLASS = {
     "a flag": ({"x": AS_IF_IN_TIME}, None),
@@ -127,7 +136,7 @@ def test_a_table_with_a_row_for_every_labelled_one_is_missed_later(options):
 def test_a_leak_is_found_among_many_numbers(kind):
     noise = np.random.default_rng(3).normal(size=(300, SIZE))
     columns = {f"n{k}": each for k, each in enumerate(noise)} | LEAKS[kind][0]
-    assert left_out(parcels(columns | {"copy": 2.5 * LATE})) == ["x", "copy"]
+    assert set(left_out(parcels(columns | {"copy": 2.5 * LATE}))) == {"x", "copy"}
 
 
 def test_a_strong_feature_is_kept_without_open_rows_too():

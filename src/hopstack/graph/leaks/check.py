@@ -12,7 +12,7 @@ from hopstack.graph.data import Data
 from hopstack.graph.labels import Labels
 from hopstack.graph.leaks.giveaways import Truth
 from hopstack.graph.leaks.label_copies import dated_copies, one_hot_copies
-from hopstack.graph.leaks.missing_class import hiding_a_class
+from hopstack.graph.leaks.missing_class import hiding_a_class, of_a_rare_class
 from hopstack.graph.leaks.outcomes import LEANED_ON, Outcomes
 from hopstack.graph.leaks.profile import Profile
 from hopstack.graph.leaks.readings import WIDEST_MATRIX, Reader, Reading, Source
@@ -30,6 +30,8 @@ from hopstack.runtime.messages import InputError, note
 from hopstack.runtime.store.codec import stored
 from hopstack.schema.times import ALWAYS
 from hopstack.targets.classes import Classes
+
+_LACKED = "which the rows to predict lack"
 
 
 @stored("leaks")
@@ -119,6 +121,10 @@ class _Check:
         self.left_out = [*one_hot_copies(data, labels.only(seen)), *_listed_in_config(data)]
         self.left_out = [*dict.fromkeys([*self.left_out, *dated_copies(data, labels, seen)])]
         self.kept: dict[Reading, Profile] = {}
+        # Those whose values the open rows lack, as they would if a class were rare among them.
+        self.doubted: dict[Reading, tuple[Profile, str]] = {}
+        # With dates, the labelled periods show how much the classes' shares vary.
+        self.may_shift = data.task.dated is None and isinstance(labels.target, Classes)
         matrix, tables = dataset.nodes.features, [*dataset.tables, ("", data.task.table)]
         tries = sum(table.columns.width + 1 for _, table in tables)
         tries += 0 if matrix is None else min(matrix.shape[1], WIDEST_MATRIX)
@@ -128,15 +134,12 @@ class _Check:
             together = outcomes.together(found)
             for each in filter(self._remains, found):
                 self._judge(each, Profile.of(each, outcomes, together.get(each.source, 0)))
-        # With dates, the labelled periods show how much the classes' shares vary.
-        if data.task.dated is None and isinstance(labels.target, Classes):
-            leaned = [*filter(self._remains, self._leaned_on())]
-            for each, is_contradicted in hiding_a_class(leaned, outcomes, tries):
-                self._hides_a_class(each, is_contradicted)
+        if self.may_shift:
+            self._weigh_class_shares(outcomes, tries)
 
     def profiles(self) -> dict[str, Profile]:
         """Of what the model may lean on, and of the links that lead there."""
-        leaned = [*filter(self._remains, self._leaned_on())]
+        leaned = self._leaned_on()
         ways = {e.path[: k + 1] for e in leaned if not e.shared for k in range(len(e.path))}
         links = [e for e in self.kept if e.source.kind == "link" and e.path in ways]
         # A later batch may well be all of one shop, and nothing could say so.
@@ -148,7 +151,7 @@ class _Check:
         }
 
     def _leaned_on(self) -> list[Reading]:
-        return [each for each, profile in self.kept.items() if profile.lean >= LEANED_ON]
+        return [k for k, each in self.kept.items() if each.lean >= LEANED_ON and self._remains(k)]
 
     def _remains(self, reading: Reading) -> bool:
         links = (Source("link", name, "") for name, _ in reading.path)
@@ -159,21 +162,33 @@ class _Check:
         verdicts = (truth.verdict(reading, self.sample.awaited) for truth in self.truths)
         if verdict := next(filter(None, verdicts), None):
             self._leave_out(reading, f"which {verdict} {self.labels.name!r}")
-        elif lack := profile.lack(reading, compared):
-            if compared.sum() < MANY_OPEN and not profile.lack_of_cells(reading, compared):
+        elif lack := profile.lack_of_cells(reading, compared):
+            self._leave_out(reading, f"{_LACKED}: {lack}")
+        elif lack := profile.lack_of_values(reading, compared):
+            if compared.sum() < MANY_OPEN:
                 self._ask_about(reading, lack, compared)
-            self._leave_out(reading, f"which the rows to predict lack: {lack}")
+            if self.may_shift and reading.source.kind != "link":
+                self.doubted[reading] = profile, lack
+            else:
+                self._leave_out(reading, f"{_LACKED}: {lack}")
         elif profile.lean >= LEANED_ON or reading.source.kind == "link":
             self.kept[reading] = profile
 
-    def _hides_a_class(self, reading: Reading, is_contradicted: bool) -> None:
-        sign = f"they would have none of one class of {self.labels.name!r}"
-        if self._remains(reading) and is_contradicted:
-            why = f"by it {sign}, while other columns show the usual share"
-            self._leave_out(reading, f"which the rows to predict lack: {why}")
-        elif self._remains(reading):
-            why = f"by it {sign}, and no other column bears that out"
-            self._ask_about(reading, why, self.sample.awaited)
+    def _weigh_class_shares(self, outcomes: Outcomes, tries: int) -> None:
+        honest = set(of_a_rare_class([*self.doubted], self._leaned_on(), outcomes, tries))
+        for each in filter(self._remains, self.doubted):
+            profile, lack = self.doubted[each]
+            if each in honest:
+                self.kept[each] = replace(profile, values=None)
+            else:
+                self._leave_out(each, f"{_LACKED}: {lack}")
+        sign = f"by it they would have none of one class of {self.labels.name!r}"
+        for each, is_contradicted in hiding_a_class(self._leaned_on(), outcomes, tries):
+            if self._remains(each) and is_contradicted:
+                self._leave_out(each, f"{_LACKED}: {sign}, while others show its usual share")
+            elif self._remains(each):
+                why = f"{sign}, and no other column bears that out"
+                self._ask_about(each, why, self.sample.awaited)
 
     def _leave_out(self, reading: Reading, why: str) -> None:
         self.left_out.append(reading.source)

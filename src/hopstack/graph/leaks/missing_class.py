@@ -4,7 +4,7 @@ Either the class is rare among them, or the column is set when the event comes. 
 column that tells of the class must say so.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,7 +13,7 @@ import numpy as np
 from hopstack.graph.leaks.outcomes import MATTERS, Outcomes
 from hopstack.graph.leaks.profile import SURE, bins_of
 from hopstack.graph.leaks.readings import WORDS, Reading
-from hopstack.graph.leaks.sample import MANY_OPEN
+from hopstack.graph.leaks.sample import FEWEST_OPEN, MANY_OPEN
 
 # Logarithms of likelihood ratios, at which a column speaks against the class being rare, or for it.
 _CONTRADICTS, _AGREES = 4, -2
@@ -27,11 +27,13 @@ class _Witness:
 
     Attributes:
         evidence: For the open rows having the labelled rows' share of it, against having none.
+        marked: How many open rows have a value that most likely is the class's.
         suspect: Whether it matters, most open rows have one value, and they look like the others.
     """
 
     reading: Reading
     evidence: float
+    marked: int
     suspect: bool
 
     @classmethod
@@ -44,6 +46,7 @@ class _Witness:
         # The class's share in a row's bin, without the row itself.
         old = (sums[bins] - members + members.mean()) / sizes[bins]
         now = ((sums + members.mean()) / (sizes + 1))[new]
+        marked = int(np.sum((2 * sums > sizes)[new]))
         if (gap := old.mean() - old[~members].mean()) <= 0 or not np.ptp(old):
             return None
         explained = np.corrcoef(old, members)[0, 1] ** 2
@@ -54,31 +57,52 @@ class _Witness:
         error = np.sqrt(now.var() / len(now) + old[~members].var() / np.sum(~members))
         none = excess <= min(2 * error + gap / 50, gap / 4) and evidence <= -SURE
         default = 2 * np.bincount(new).max() > len(new)
-        return cls(reading, evidence, explained >= MATTERS and none and default)
+        return cls(reading, evidence, marked, explained >= MATTERS and none and default)
 
-    @property
-    def origin(self) -> object:
-        """All that one link leads to says the same."""
-        return self.reading.path[:1] or self.reading.source
+    def heard_from(self, witnesses: Sequence[Self]) -> tuple[float, float]:
+        """The least and the most evidence of the others. One link's columns all say the same."""
+        own = self.reading.path[:1] or self.reading.source
+        said = [e.evidence for e in witnesses if (e.reading.path[:1] or e.reading.source) != own]
+        return min(said, default=0), max(said, default=0)
 
 
 def hiding_a_class(
     found: list[Reading], outcomes: Outcomes, tries: int
 ) -> Iterator[tuple[Reading, bool]]:
     """Each such reading that no other bears out, and whether another contradicts it."""
-    sample, groups = outcomes.sample, outcomes.groups
+    # Of many classes some are usually rare, and a change in one's share moves what tells of others.
+    two = outcomes.groups.shape[1] == 2
+    can_doubt = two and len(outcomes.groups) >= _FEWEST_TO_DOUBT
+    for witnesses in _by_class(found, outcomes, tries):
+        for each in (each for each in witnesses if each.suspect and not each.reading.shared):
+            least, most = each.heard_from(witnesses)
+            if most >= _CONTRADICTS and (two or least > _AGREES):
+                yield each.reading, True
+            elif can_doubt and least > _AGREES and each.reading.aspect != WORDS:
+                yield each.reading, False
+
+
+def of_a_rare_class(
+    lacked: list[Reading], others: list[Reading], outcomes: Outcomes, tries: int
+) -> Iterator[Reading]:
+    """Those of the `lacked` that a few open rows still have, as the `others` say they should."""
+    for witnesses in _by_class([*lacked, *others], outcomes, tries) if lacked else ():
+        trusted = [each for each in witnesses if each.reading not in lacked]
+        for each in (each for each in witnesses if each not in trusted):
+            least, most = each.heard_from(trusted)
+            if (
+                each.marked >= FEWEST_OPEN
+                and max(each.evidence, least) <= -SURE
+                and most < _CONTRADICTS
+            ):
+                yield each.reading
+
+
+def _by_class(found: list[Reading], outcomes: Outcomes, tries: int) -> Iterator[list[_Witness]]:
+    sample = outcomes.sample
     if sample.awaited.sum() < MANY_OPEN or all(each.shared for each in found):
         return
-    # Of many classes some are usually rare.
-    can_doubt = groups.shape[1] == 2 and len(groups) >= _FEWEST_TO_DOUBT
     binned = [(each, bins_of(each, outcomes)) for each in found]
     sides = [(each, bins[sample.labelled], bins[sample.awaited]) for each, bins in binned]
-    for members in (each for each in groups.T if 0 < each.sum() < len(each)):
-        witnesses = [*filter(None, (_Witness.of(*each, members, tries) for each in sides))]
-        for suspect in (each for each in witnesses if each.suspect and not each.reading.shared):
-            others = [each.evidence for each in witnesses if each.origin != suspect.origin]
-            doubtful = can_doubt and suspect.reading.aspect != WORDS
-            if max(others, default=0) >= _CONTRADICTS:
-                yield suspect.reading, True
-            elif doubtful and min(others, default=0) > _AGREES:
-                yield suspect.reading, False
+    for members in (each for each in outcomes.groups.T if MANY_OPEN <= each.sum() < len(each)):
+        yield [*filter(None, (_Witness.of(*each, members, tries) for each in sides))]
