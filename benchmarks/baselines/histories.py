@@ -62,8 +62,7 @@ def formula1(problem: Problem, kept: Kept) -> Columns:
     return answers(model, np.hstack(table), rows["target"].to_numpy(), known, kept)
 
 
-def retail(problem: Problem, kept: Kept) -> Columns:
-    """Recency, frequency and money, and what was sent back. Spend has Poisson's loss."""
+def _rows_and_invoices(problem: Problem) -> tuple[pl.DataFrame, pl.DataFrame]:
     text = dict.fromkeys(["InvoiceNo", "StockCode"], pl.String)
     lines = pl.read_csv(problem.data["edges"], try_parse_dates=True, schema_overrides=text)
     amount = pl.col("Quantity") * pl.col("UnitPrice")
@@ -71,18 +70,29 @@ def retail(problem: Problem, kept: Kept) -> Columns:
         when=seconds("InvoiceDate").min(), amount=amount.sum(), lines=pl.len()
     )
     rows = pl.read_csv(problem.data["labels"], try_parse_dates=True)
-    rows = rows.with_columns(id="CustomerID", now=seconds("date"))
-    amount = pl.col("amount")
+    return rows.with_columns(id="CustomerID", now=seconds("date")), invoices
+
+
+def retail(problem: Problem, kept: Kept) -> Columns:
+    """Recency, frequency and money, and what was sent back. Spend has Tweedie's loss."""
+    (rows, invoices), amount = _rows_and_invoices(problem), pl.col("amount")
     figures = [amount.sum(), amount.mean(), amount.max(), pl.sum("lines")]
     table = [
         history(rows, invoices.filter(amount > 0), figures, 30, 90, EVER),
         history(rows, invoices.filter(amount < 0), [amount.sum()], EVER),
     ]
     labels = rows[problem.data["label"]]
-    model = lightgbm(problem, **{"objective": "poisson"} if problem.numbers else {})
+    model = lightgbm(problem, **{"objective": "tweedie"} if problem.numbers else {})
     return answers(
         model, np.hstack(table), labels.to_numpy(), labels.is_not_null().to_numpy(), kept
     )
+
+
+def spend_again(problem: Problem, kept: Kept) -> Columns:
+    """What the last 90 days came to. It learns nothing, and has a higher R² than the trees."""
+    rows, invoices = _rows_and_invoices(problem)
+    recent = history(rows, invoices.filter(pl.col("amount") > 0), [pl.sum("amount")], 90)
+    return {"prediction": np.nan_to_num(recent[:, -1])}
 
 
 def bitcoin(problem: Problem, kept: Kept, model: Any = None) -> Columns:

@@ -11,7 +11,7 @@ import pytest
 
 from benchmarks.baselines import groups, histories
 from benchmarks.data import dated, generated
-from benchmarks.data.problem import Draw
+from benchmarks.data.problem import Draw, Problem
 from benchmarks.data.truth import held_back, scores
 from benchmarks.runners.table import __main__ as table
 from benchmarks.runners.table import jobs, markdown, runs, sides
@@ -134,6 +134,17 @@ def test_a_peers_history_is_of_earlier_events_only():
     events = pl.DataFrame({"id": [1, 1, 1, 2], "when": [4, 9, 10, 11], "paid": [1, 2, 4, 8]})
     made = histories.history(rows, events, [pl.sum("paid")], 1)
     np.testing.assert_equal(made, [[2, 1, 6, 3], [np.nan] * 4])
+
+
+def test_spend_is_repeated_from_the_purchases_of_the_last_90_days(tmp_path):
+    (edges := tmp_path / "lines.csv").write_text(
+        "InvoiceNo,StockCode,CustomerID,InvoiceDate,Quantity,UnitPrice\n"
+        "1,a,7,2011-01-01 09:00,1,100\n2,a,7,2011-05-01 09:00,2,3\n2,b,7,2011-05-01 09:00,1,4\n"
+        "C3,a,7,2011-05-02 09:00,-1,3\n4,a,8,2011-06-02 09:00,1,50\n"
+    )
+    (labels := tmp_path / "labels.csv").write_text("CustomerID,date\n7,2011-06-01\n8,2011-06-01\n")
+    problem = Problem("NodeRegressor", {"edges": edges, "labels": labels}, 0)
+    assert histories.spend_again(problem, None)["prediction"].tolist() == [10, 0]
 
 
 def test_a_peers_group_means_never_count_a_rows_own_label():
