@@ -30,7 +30,7 @@ _BOOSTED_COLUMNS = {"own": 32, "near": 96, "totals": 24, "far": 32}
 _FOREST_COLUMNS = {"own": 16, "near": 64, "totals": 16, "far": 24}
 # What held in one period holds less in the next, so small trees and short steps do best.
 _SMALL = Shape(leaves=8, least_leaf=_LEAST_LEAF, columns=0.3, random_cuts=True, penalty=3.0)
-_PACE = Pace(distance=4, shape=_SMALL)
+_PACE = Pace(distance=4, shape=_SMALL._replace(leaves=5, least_leaf=30, penalty=15.0))
 # A number says more than a class does, so there is more to learn from it.
 _PACE_OF_NUMBERS = Pace(rounds=1.5, distance=8, shape=_SMALL)
 _PACE_OF_RATIOS = Pace(rounds=0.5, distance=3, shape=_SMALL)
@@ -53,9 +53,8 @@ def dated_candidates(blocks: TemporalBlocks, run: Run) -> Iterator[Candidate]:
     # What comes next is mostly chance, which small leaves would learn by heart.
     leaf = min(_LEAST_LEAF, 1 + count // 200)
     bagged = Shape(leaves=32, least_leaf=leaf, columns=0.13, rows=0.35)
-    near = {name: _VARIANCES[name] for name in blocks.overview()} | {"totals": _VARIANCES["totals"]}
-    yield _tried("cautious linear on history", linear(_VARIANCES, 24.0))
-    yield _tried("linear on history", linear(near, 2.0))
+    yield _tried("cautious linear on history", linear(_VARIANCES, 48.0 if numeric else 24.0))
+    yield _tried("linear on history", linear(_VARIANCES, 4.0))
     yield _tried(
         "trees on history", trees(Forest.fit, _FOREST_COLUMNS, least_leaf=leaf, shape=bagged)
     )
