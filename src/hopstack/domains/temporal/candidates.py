@@ -51,12 +51,12 @@ def dated_candidates(blocks: TemporalBlocks, run: Run) -> Iterator[Candidate]:
 
     count, numeric = len(blocks.known), isinstance(blocks.target, Numbers)
     # What comes next is mostly chance, which small leaves would learn by heart.
-    leaf = min(_LEAST_LEAF, 1 + count // 200)
-    bagged = Shape(leaves=32, least_leaf=leaf, columns=0.13, rows=0.35)
-    yield _tried("cautious linear on history", linear(_VARIANCES, 48.0 if numeric else 24.0))
-    yield _tried("linear on history", linear(_VARIANCES, 4.0))
+    leaf = min(_LEAST_LEAF, 1 + count // 300)
+    shape = Shape(leaves=48, least_leaf=leaf, columns=0.15, rows=0.6, random_cuts=True)
+    yield _tried("cautious linear on history", linear(_VARIANCES, 48.0 if numeric else 16.0))
+    yield _tried("linear on history", linear(_VARIANCES, 2.0))
     yield _tried(
-        "trees on history", trees(Forest.fit, _FOREST_COLUMNS, least_leaf=leaf, shape=bagged)
+        "trees on history", trees(Forest.fit, _FOREST_COLUMNS, least_leaf=leaf, shape=shape)
     )
     if count >= FEWEST_TO_BOOST and _are_amounts(blocks.known):
         ratio = trees(BoostedRatio.fit, _BOOSTED_COLUMNS, pace=_PACE_OF_RATIOS)
@@ -69,7 +69,7 @@ def dated_candidates(blocks: TemporalBlocks, run: Run) -> Iterator[Candidate]:
     if not numeric and blocks.among(["recency"]):
         yield _tried("recency alone", linear({"recency": 1}, 0.5), share=0.2)
     if blocks.among(["own"]):
-        own = trees(Forest.fit, {"own": _BOOSTED_COLUMNS["own"]}, shape=bagged._replace(leaves=64))
+        own = trees(Forest.fit, {"own": _BOOSTED_COLUMNS["own"]}, shape=shape)
         yield _tried("trees on its own columns", own, "features only", share=0.2)
 
 
