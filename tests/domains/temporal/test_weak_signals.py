@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import hopstack
+from hopstack.models.selection import model_selection
 
 SIZE = 2400
 
@@ -29,11 +30,21 @@ def test_a_deadline_has_a_season_once_that_has_come_round(days, seen):
     assert {"due (days ahead)", "joined (season, sine)"} <= {*names}
 
 
-def blend(strength, seed):
+def details(strength, seed):
     random = np.random.default_rng(seed)
     a, b, c, noise = random.normal(size=(4, SIZE))
     graph = parcels(250, strength * a * b + noise > 1, a=a, b=b, c=c)
-    return hopstack.NodeClassifier(effort="quick").fit(graph).details_["blend"]
+    return hopstack.NodeClassifier(effort="quick").fit(graph).details_
+
+
+def blend(strength, seed):
+    return details(strength, seed)["blend"]
+
+
+def test_no_candidate_is_dropped_for_losing_one_period(monkeypatch):
+    monkeypatch.setattr(model_selection, "_MANY_CANDIDATES", 2)
+    monkeypatch.setattr(model_selection, "_ENOUGH_TO_DROP", 1)
+    assert not details(3, 0)["dropped"]
 
 
 def test_luck_seldom_gives_one_candidate_most_of_the_ensemble():

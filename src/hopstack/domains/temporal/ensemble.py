@@ -16,7 +16,8 @@ from hopstack.models.training.run import Run
 from hopstack.runtime.store.codec import stored
 from hopstack.runtime.store.rows import Tall, dense
 
-_LEAST_LEEWAY = 0.01
+# A faint spread is mostly luck, so the leeway falls faster than it does.
+_STEEPNESS, _LEAST_LEEWAY = 1.5, 0.01
 
 
 @stored("temporal ensemble")
@@ -39,12 +40,13 @@ class TemporalEnsemble(Ensemble):
         would give the whole ensemble to one candidate.
         """
         candidates = super().field(selection).candidates
-        scorer = selection.enter(candidates)
+        # To lose one period is mostly bad luck, so none is dropped for it.
+        scorer = selection.enter(candidates, racing=False)
         if not scorer.learnable.any():
             return Field(candidates)
         target, scores = scorer.held.target, scorer.stack(candidates).scores(scorer.scores)
         spread = np.sqrt(target.centred(scores[scorer.learnable]).var(axis=0).mean())
-        leeway = float(np.clip(spread / target.total_weight, _LEAST_LEEWAY, 1))
+        leeway = float(np.clip((spread / target.total_weight) ** _STEEPNESS, _LEAST_LEEWAY, 1))
         return Field([replace(c, prior=c.prior._replace(leeway=leeway)) for c in candidates])
 
     def embeddings(self, blocks: Blocks) -> Tall:

@@ -42,15 +42,13 @@ class ModelSelection:
         self._views = [blocks.knowing(trial.seen.train) for trial in trials.each]
         self._tried: dict[str, dict[int, _Tried]] = {}
 
-    def enter(self, candidates: list[Candidate]) -> OutOfFoldScorer:
+    def enter(self, candidates: list[Candidate], racing: bool = True) -> OutOfFoldScorer:
         """Try those whose names are new. The scorer knows all that have finished so far."""
         new = [each for each in candidates if each.name not in self._tried]
         self._tried |= {each.name: {} for each in new}
         held, count = np.cumsum([len(trial.held) for trial in self.trials.each]), len(self._views)
         early = int(np.searchsorted(held, _ENOUGH_TO_DROP)) + 1
-        # In time the first trials learn from the fewest labels, and say little of the last.
-        alike = 2 * len(self._views[0].known) > len(self.blocks.known)
-        drops = alike and len(new) >= _MANY_CANDIDATES and self.run.effort != "thorough"
+        drops = racing and len(new) >= _MANY_CANDIDATES and self.run.effort != "thorough"
         if early >= count or not drops:
             early = count
         self._try(new, range(early))
