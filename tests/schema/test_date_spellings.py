@@ -174,13 +174,15 @@ def study(events, time="day", **more):
     )
 
 
-@pytest.mark.parametrize(
-    ("name", "time", "step"),
-    [("day", "day", 1), ("dose_day", "day", 1), ("step", ["day", "step=weeks"], 7)],
-)
-def test_days_since_a_start_date_the_rows_from_zero_and_before(name, time, step):
-    times = study({name: [-5, 0, 31]}, time).dataset.node_types["doses"].times
-    assert (times / 86_400 / step).tolist() == [-5, 0, 31]
+@pytest.mark.parametrize("name", ["day", "dose_day"])
+def test_days_since_a_start_date_the_rows_from_zero_and_before(name):
+    times = study({name: [-5, 0, 31]}).dataset.node_types["doses"].times
+    assert (times / 86_400).tolist() == [-5, 0, 31]
+
+
+def test_a_numbered_week_is_known_only_on_its_last_day():
+    times = study({"step": [-5, 0, 31]}, ["day", "step=weeks"]).dataset.node_types["doses"].times
+    assert (times // 86_400).tolist() == [-29, 6, 223]
 
 
 @pytest.mark.parametrize(("time", "unit"), [("day", "day"), ("day=weeks", "week")])

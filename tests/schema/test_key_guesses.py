@@ -57,6 +57,20 @@ def test_counts_and_codes_are_no_keys(table, name):
     assert [*links(read(tables))] == ["orders.customer_id"]
 
 
+@pytest.mark.parametrize("own", ["id", "status_id"])
+def test_each_table_has_its_own_statuses(own):
+    tables = {"customers": {"id": IDS, "status_id": IDS % 3 + 1}}
+    tables["orders"] = {"id": ROWS, "customer_id": BUYERS, "status_id": ROWS % 3 + 1}
+    tables |= {
+        f"{name}_statuses": {own: [1, 2, 3], "n": [*"abc"]} for name in ("customer", "order")
+    }
+    assert sorted(read(tables).schema.foreign_keys) == [
+        f"customers.status_id=customer_statuses.{own}",
+        "orders.customer_id=customers.id",
+        f"orders.status_id=order_statuses.{own}",
+    ]
+
+
 def test_a_place_in_a_sequence_and_a_customers_zip_code_are_no_keys():
     customers = {"customer_id": IDS, "order_num": IDS % 4 + 1}
     orders = {"order_id": ROWS + 1, "customer_id": BUYERS, "customer_zip_code": ROWS % 30 + 1}

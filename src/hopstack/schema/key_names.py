@@ -83,6 +83,8 @@ def naming(table: str, column: str, target: str, target_id: str) -> Naming:
     if not like_an_id or not ours:
         same = column.casefold() == target_id.casefold() and not is_own_id(column, table)
         return Naming.FAINTLY if same else Naming.NOT
+    if theirs == f"{singular(table)} {ours}":  # As orders.status_id is to order_statuses.
+        return Naming.IN_FULL
     if ours == subject(target_id):
         return Naming.IN_PART if is_about(target, column) else Naming.AS_ITS_ID
     if f" {ours}".endswith(f" {theirs}"):

@@ -124,10 +124,10 @@ def _unit(times: np.ndarray, cells: pl.Series, form: str | None) -> str:
     first, days = str(cells.drop_nulls()[0]).strip(), np.unique(times)
     if period := next((unit for unit, each in PERIODS.items() if re.match(each, first)), None):
         return period
+    if form in ELAPSED:
+        return "week" if form == "weeks" else "day"
     no_day = len(first) <= len("2024-01")
-    coarse = (
-        "%d" not in form and form not in ELAPSED if form else no_day or len(days) >= _FEWEST_MONTHS
-    )
+    coarse = "%d" not in form if form else no_day or len(days) >= _FEWEST_MONTHS
     return max(unit_of(days), "day", key=UNITS.index) if coarse else "day"
 
 

@@ -25,9 +25,8 @@ DAY = 86_400.0
 INSTANT = 2.0**-20
 # What a date may stand for, the finest first.
 UNITS = ("instant", "day", "week", "month", "quarter", "year")
-# Each as so many of NumPy's units, and how many of those 1970 starts after one does.
-_PERIODS = {"day": ("D", 1, 0), "week": ("D", 7, 3), "month": ("M", 1, 0)}
-_PERIODS |= {"quarter": ("M", 3, 0), "year": ("Y", 1, 0)}
+_IN_NUMPY = {"day": (1, "D"), "week": (7, "D"), "month": (1, "M"), "quarter": (3, "M")}
+_IN_NUMPY |= {"year": (1, "Y")}
 _SECONDS = {"year": 365 * DAY, "month": 30 * DAY, "week": 7 * DAY, "day": DAY}
 _SECONDS |= {"hour": 3600.0, "minute": 60.0, "second": 1.0}
 _SHORT = {"y": "year", "mo": "month", "w": "week", "d": "day", "h": "hour", "min": "minute"}
@@ -69,9 +68,8 @@ def last_instants(times: np.ndarray, unit: str) -> np.ndarray:
 
 
 def _starts(times: np.ndarray, unit: str, later: int = 0) -> np.ndarray:
-    code, length, offset = _PERIODS[unit]
-    periods = times.astype("datetime64[s]").astype(f"datetime64[{code}]")
-    periods += later * length - (periods.astype(int) + offset) % length
+    length, code = _IN_NUMPY[unit]
+    periods = times.astype("datetime64[s]").astype(f"datetime64[{code}]") + later * length
     return periods.astype("datetime64[s]").astype(float)
 
 
