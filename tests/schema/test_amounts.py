@@ -63,6 +63,7 @@ def test_amounts_are_numbers_and_each_is_read_alone_later(cells, numbers):
         ["12 Main", "14 High"],
         ["2G", "3G", "4G", "5G"],
         ["4K", "8K"],
+        [*map(str, range(40)), "12A", "12B"],
         ["32A", "32B", "34B", "36B", "38B", "40B"],
         ["20s", "30s", "40s", "50s", "60s", "70+"],
         ["<18", "18-24", "25-34", "65+"],

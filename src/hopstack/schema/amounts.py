@@ -66,8 +66,7 @@ _LIKE_AN_AMOUNT = re.compile(
 _LIKE_A_CLASS = r"^[0-9]+([A-Z]|0s|\+)?$"
 # As PEN101 and SAR-1001 are, though they start with a currency.
 _LIKE_A_CODE = r"^[A-Z]{3}-?[0-9]+$"
-_FEW = 20
-_GLANCE, _DECIDING, _LONGEST, _MOSTLY = 20, 1000, 40, 0.8
+_FEW, _GLANCE, _DECIDING, _LONGEST, _MOSTLY = 20, 20, 1000, 40, 0.8
 # With fewer exact values, cells such as 3+ and >50K are the names of classes.
 _FEWEST_EXACT = 5
 
@@ -84,7 +83,8 @@ def are_names(text: pl.Series) -> bool:
     cells = _first_of(text)
     classes = cells.str.contains(_LIKE_A_CLASS).all() and cells.str.contains("[A-Zs]").any()
     codes = holds_codes(text.name) or cells.str.contains(_LIKE_A_CODE).all()
-    return bool(codes or (classes and len(cells) <= _FEW))
+    lettered = cells.str.contains("^[0-9]+A$").any()  # Beside house 12A, 12B is no billions.
+    return bool(codes or lettered or (classes and len(cells) <= _FEW))
 
 
 def without_units(
@@ -145,10 +145,9 @@ def _parts(cells: pl.Series) -> pl.DataFrame:
     # 12A and 2013J are codes.
     known = pl.col("unit").is_in([name for sizes in _SIZES for name in sizes])
     known |= pl.col("unit").str.contains(f"^(°|{_CURRENCY})") | (pl.col("gap") != "")
+    sign = pl.col("sign").fill_null("")
     return parts.select(
-        digits=pl.when(known.fill_null(True) | pl.col("unit").is_null()).then(
-            pl.col("sign").fill_null("") + pl.col("digits")
-        ),
+        digits=pl.when(known | pl.col("unit").is_null()).then(sign + pl.col("digits")),
         unit=pl.concat_str("currency", "unit", separator=" ", ignore_nulls=True),
         bounded=pl.col("bound").is_not_null() | pl.col("over").is_not_null(),
         spaced=pl.col("gap") != "",
