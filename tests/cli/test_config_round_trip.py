@@ -404,3 +404,33 @@ def test_text_like_a_variable_survives_and_a_variable_stays_one(run, project, mo
     assert found["data"]["labels"]["column"] == "${what}"
     assert written("deep/job.toml")["nodes"] == "../${PART}/$${n}.csv"
     assert run("inspect", "--config", "deep/job.toml", "--json").json["data"] == found["data"]
+
+
+def test_a_doubtful_guess_is_settled_too(run, project):
+    nodes = pl.read_csv("club/nodes.csv")
+    age = pl.col("age").cast(pl.String).replace(str(nodes["age"][0]), "about 5")
+    nodes.select(age, "interest").write_csv("more/unnamed.csv")
+    nodes.select("id", "town").write_csv("more/named.csv")
+    flags = "--nodes", "more/named.csv", "--nodes", "more/unnamed.csv", "--label", "interest"
+    said = run("inspect", *flags, "--save-config", "job.toml").err
+    assert "Warning: Most of column 'age'" in said
+    assert "Warning: more/unnamed.csv has no ids" in said
+    said = run("inspect", "--config", "job.toml").err
+    assert "Warning" not in said
+    assert "Guessed" not in said
+
+
+def test_words_that_are_called_numbers_are_refused(run, project):
+    run("inspect", *CLUB.split(), "--save-config", "job.toml")
+    edit('town = "category"', 'town = "number"', "job.toml")
+    said = run("inspect", "--config", "job.toml", status=2).err
+    assert "No cell of column 'town' is a number, as [tables.nodes.types]" in said
+
+
+def test_codes_and_booleans_keep_their_names(run, project, inspected):
+    nodes = pl.read_csv("club/nodes.csv")
+    nodes.with_columns(zip=pl.col("age") % 5, even=pl.col("age") % 2 == 0).write_csv("more/n.csv")
+    flags = "--nodes", "more/n.csv", "--label", "interest", "--save-config", "job.toml", "--json"
+    columns = run("inspect", *flags).json["columns"]
+    assert {"code", "boolean"} <= {*types_in(columns).values()}
+    assert inspected()["columns"] == columns

@@ -1,11 +1,19 @@
 """The types in a config file, which hold for the features and never for the leak check."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import TypeVar
+
+import polars as pl
 
 from hopstack.graph.data import Data
 from hopstack.graph.tables import EdgeType, FeatureTable
+from hopstack.runtime.messages import InputError
+from hopstack.schema.cells import as_numbers, without_marks
 from hopstack.schema.table import COLUMN_TYPES, RAW
+
+# The last two are categories, by the names that a summary gives them.
+WRITTEN_TYPES = (*COLUMN_TYPES, "code", "boolean")
 
 AnyTable = TypeVar("AnyTable", bound=FeatureTable)
 
@@ -20,6 +28,8 @@ def with_written_types(data: Data) -> Data:
         types = dict(table.column_types)
         for column, place in places_of(data, name, table).items():
             kind = sections[place].types.get(column) if place in sections else None
+            if kind == "number" and types.get(column) not in COLUMN_TYPES:
+                _check_numbers(table.columns[column], data.origin.tables[place], data.config.path)
             # Raw dates are read cell by cell, and one slip among them must not stop a refit.
             if kind and (kind, types.get(column)) != ("date", RAW):
                 types[column] = types[column] if types.get(column) in COLUMN_TYPES else kind
@@ -29,6 +39,17 @@ def with_written_types(data: Data) -> Data:
         node_types={name: typed(name, each) for name, each in dataset.node_types.items()},
         edge_types={name: typed(name, each) for name, each in dataset.edge_types.items()},
     )
+
+
+def _check_numbers(cells: pl.Series, table: str, config: Path) -> None:
+    if cells.dtype != pl.String:
+        return
+    words = without_marks(cells).drop_nulls()
+    if len(words) and not as_numbers(words).count():
+        raise InputError(
+            f"No cell of column {cells.name!r} is a number, as [tables.{table}.types] of {config} "
+            f"asks: it holds {words[0][:40]!r}. Give it another type."
+        )
 
 
 def places_of(data: Data, name: str, table: FeatureTable) -> dict[str, str]:

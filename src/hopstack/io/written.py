@@ -14,6 +14,16 @@ _SIGNS = (
     {"id", "e0", "e1"},  # Embeddings, which were learned from the labels.
     {"id", "stands_for"},  # Suggestions.
 )
+# Beside a `p_` for each class, all that a table of predictions can have.
+_OF_PREDICTIONS = {
+    *("id", "time", "prediction", "confidence", "given", "low", "high", "prediction_set"),
+    *("score", "rank", "flagged"),
+    *("smiles", "nearest", "nearest_smiles", "nearest_given", "similarity"),
+}
+
+
+def is_of_predictions(column: str) -> bool:
+    return column in _OF_PREDICTIONS or column.startswith("p_")
 
 
 def is_written_by_hopstack(columns: Iterable[str]) -> bool:

@@ -59,7 +59,7 @@ _is_settled: ContextVar[Callable[[str], bool] | None] = ContextVar("is_settled",
 def note(kind: NoteKind, text: str, count: int | None = None) -> None:
     """Say something on standard error, and only once within `collecting_notes`."""
     text = spelling.get()(text)
-    if kind == "guessed" and (is_settled := _is_settled.get()) and is_settled(text):
+    if (is_settled := _is_settled.get()) and is_settled(text):
         return
     said, collected = Note(kind, text, count), _collected.get()
     if collected is not None and said in collected:

@@ -13,8 +13,9 @@ PASSWORD = "${HOPSTACK_DB_PASSWORD}"
 _SCHEME = re.compile(r"(?:jdbc:)?(\w{2,})(\+\w+)?://")
 # People leave @, / and ? in a password as they are, so it runs on until the rest is a place.
 _REST = re.compile(
-    r"(?:(?P<user>[^:/?]*)(?::(?P<password>.*?))?@)??"
-    r"(?P<place>(?P<host>\[[^]@]*\]|[^@:/?]*)(?::(?P<port>\d+))?(?:/(?P<database>[^@?]*))?)"
+    r"(?:(?P<user>[^:/?]*?)(?::(?P<password>.*?))?@)??"
+    r"(?P<place>(?P<host>\[[^]@]*\]|[^@:/?]*)(?::(?P<port>\d+))?"
+    r"(?:/(?P<database>[^@?]*)|(?!\?(?!user=|password=)\w+=[^&]*@)))"
     r"(?:\?(?P<query>\w+=.*))?",
     re.DOTALL,
 )

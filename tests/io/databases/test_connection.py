@@ -134,3 +134,11 @@ def test_a_url_in_the_wrong_place_does_not_show_its_password(words, url, capsys,
     said = capsys.readouterr().err
     assert "mysql:" in said
     assert "secret" not in said
+
+
+@pytest.mark.parametrize("password", ["p@ss", "12?a=b", "p@ss?x=y", "@"])
+@pytest.mark.parametrize("form", ["ann:{}@db:1/shop", "ann:{}@db:1", "ann@db:1/shop?password={}"])
+def test_a_password_that_looks_like_a_host_or_a_query(form, password):
+    url = address_of(f"postgresql://{form.format(password)}")
+    assert str(url) == f"postgresql://{form.format('${HOPSTACK_DB_PASSWORD}')}"
+    assert password in (url.parts()["password"], url.parts()["query"].get("password"))

@@ -252,3 +252,45 @@ def test_a_table_that_cannot_roll_back_is_refused(mariadb):
     execute(mariadb, "ALTER TABLE scores ENGINE = MyISAM")
     with pytest.raises(InputError, match="MyISAM, which cannot undo"):
         checked(mariadb, "replace")
+
+
+def test_a_table_that_the_user_made_from_the_scores_is_not_replaced(out):
+    write(out, OLD)
+    execute(out, f"CREATE TABLE mine AS SELECT id, 'called' AS note, {WRITTEN_AT} FROM scores")
+    with pytest.raises(InputError, match="columns that hopstack did not write"):
+        write(out, NEW, "replace", "mine")
+    assert rows(out, "mine") == [(1, "called"), (2, "called")]
+
+
+@pytest.mark.parametrize("out", ["postgres", "mariadb"], indirect=True)
+def test_a_primary_key_may_be_added_but_no_delete_cascades(out):
+    write(out, OLD)
+    execute(out, "ALTER TABLE scores ADD PRIMARY KEY (id)")
+    write(out, NEW, "replace")
+    key = "FOREIGN KEY (id) REFERENCES scores (id) ON DELETE CASCADE"
+    execute(out, f"CREATE TABLE notes (id BIGINT, {key})", "INSERT INTO notes VALUES (3)")
+    with pytest.raises(InputError, match="would change 'notes' too"):
+        write(out, NEW, "replace")
+    assert execute(out, "SELECT * FROM notes") == [(3,)]
+
+
+def test_runs_take_turns_whatever_the_usual_isolation(postgres):
+    name = postgres.rpartition("/")[2]
+    strict = "SET default_transaction_isolation = 'repeatable read'"
+    execute(postgres, f"ALTER DATABASE {name} {strict}")
+    test_runs_at_once_take_turns(postgres)
+
+
+def test_a_table_that_is_read_through_views_is_not_replaced(out):
+    write(out, OLD)
+    execute(
+        out,
+        "CREATE TABLE people (id BIGINT, scores INT)",
+        "CREATE VIEW plain AS SELECT id, scores FROM people",
+        "CREATE VIEW done AS SELECT id FROM scores",
+        "CREATE VIEW waiting AS SELECT * FROM people WHERE id NOT IN (SELECT id FROM done)",
+    )
+    with pytest.raises(InputError, match="reads 'scores' through the view 'waiting'"):
+        checked(out, "replace", fitted=Schema(table="waiting"))
+    checked(out, "append", fitted=Schema(table="waiting"))
+    checked(out, "replace", fitted=Schema(table="plain"))

@@ -1,8 +1,10 @@
 """What is fetched from a SQL database, and what is left there."""
 
+import pickle
 import sqlite3
 import uuid
 from contextlib import closing
+from datetime import date
 
 import polars as pl
 import pytest
@@ -15,6 +17,7 @@ from hopstack.io.databases import columnar, fetch, reader
 from hopstack.runtime.messages import collecting_notes
 
 KINDS = ["postgres", "mariadb", "sqlite", "duckdb"]
+DAY = date(2020, 1, 2)
 JOB = ["--nodes", "users", "--label", "plan"]
 
 
@@ -325,11 +328,17 @@ def test_a_key_to_a_table_that_mysql_hides_is_named(app):
 
 
 @only("mariadb")
-def test_mysql_needs_the_right_to_a_whole_table(app):
+def test_mysql_needs_only_the_right_to_what_is_read(app):
     user = f"u{uuid.uuid4().hex[:8]}"
-    execute(app, f"GRANT SELECT (id, age, plan) ON users TO {user} IDENTIFIED BY '{PASSWORD}'")
-    with pytest.raises(InputError, match=r"table 'users' .* Ask for that right"):
-        read(app.replace("ann", user, 1))
+    execute(
+        app,
+        "CREATE VIEW adults AS SELECT id, age, plan FROM users WHERE age > 20",
+        f"GRANT SELECT (id, age, plan) ON users TO {user} IDENTIFIED BY '{PASSWORD}'",
+        *(f"GRANT SELECT ON {table} TO {user}" for table in ("orders", "adults")),
+    )
+    graph, _ = read(url := app.replace("ann", user, 1))
+    assert (graph.columns.columns, links(graph)) == (["age"], {"orders.buyer": 120})
+    assert read(url, nodes="adults", ignore=["users", "orders"])[0].columns.height == 34
 
 
 @only("postgres")
@@ -423,3 +432,94 @@ def test_a_tables_name_is_no_path_or_pattern(app, name):
     execute(app, f'ALTER TABLE users RENAME TO "{name}"')
     assert links(read(app, nodes=name)[0]) == {"orders.buyer": 120}
     run("inspect", "--database", app, "--nodes", name, "--label", "plan")
+
+
+@pytest.mark.parametrize(
+    ("empty", "kind", "written", "expected"),
+    [
+        ("mariadb", "FLOAT", ["1234567", "1234568"], [1234567, 1234568]),
+        ("mariadb", "INT(1)", ["0", "1"], [0, 1]),
+        ("mariadb", "DATE", ["'0000-00-00'", "'2020-01-00'", "'2020-01-02'"], [None, None, DAY]),
+        ("postgres", "DATE", ["'5874897-12-31'", "'2020-01-02'"], [None, DAY]),
+        ("postgres", "TIMESTAMPTZ", ["'294276-12-31'", "'2020-01-02Z'"], [None, DAY]),
+        ("duckdb", "TIMESTAMP_NS", ["'infinity'", "'2020-01-02'"], [None, DAY]),
+        ("duckdb", "TIMESTAMP_S", ["'-infinity'", "'2020-01-02'"], [None, DAY]),
+        ("duckdb", "DATE", ["'20000-01-01'", "'2020-01-02'"], [None, DAY]),
+        ("duckdb", "UTINYINT[]", ["[7, 1]", "[8, 2]"], [7, 8]),
+    ],
+    indirect=["empty"],
+)
+def test_a_value_is_the_one_that_is_stored(empty, kind, written, expected):
+    rows = ", ".join(f"({k}, 'p{k}', {value})" for k, value in enumerate(written))
+    made = f"CREATE TABLE users (id INT PRIMARY KEY, plan TEXT, v {kind})"
+    execute(empty, made, f"INSERT INTO users VALUES {rows}")
+    cells = read(empty)[0].columns.to_series()
+    assert cells.dtype != pl.Boolean
+    assert (cells.cast(pl.Date) if cells.dtype.is_temporal() else cells).to_list() == expected
+
+
+@only("postgres", "mariadb", "duckdb")
+def test_long_ids_in_a_decimal_with_a_scale_stay_apart(empty):
+    ids = [2**53, 2**53 + 1]
+    made = "CREATE TABLE users (id DECIMAL(38, 10) PRIMARY KEY, plan TEXT)"
+    execute(empty, made, insert("users", zip(ids, "ab", strict=True)))
+    assert read(empty)[0].ids.to_list() == [*map(str, ids)]
+
+
+@only("mariadb")
+def test_a_backtick_in_a_columns_name(app):
+    execute(app, "ALTER TABLE users CHANGE age `a``ge` INT")
+    assert read(app)[0].columns.columns == ["a`ge", "salary"]
+
+
+@only("postgres")
+def test_rows_of_a_table_that_inherits_are_read_once(app):
+    inherits = "CREATE TABLE old (FOREIGN KEY (buyer) REFERENCES users) INHERITS (orders)"
+    execute(app, inherits, insert("old", [(500, 1, 1)]))
+    assert links(read(app)[0]) == {"orders.buyer": 121}
+
+
+@only("postgres")
+@pytest.mark.parametrize(
+    "reload",
+    [
+        ["TRUNCATE lines", "INSERT INTO lines SELECT * FROM orders"],
+        ["DROP TABLE lines", "CREATE TABLE lines AS SELECT * FROM orders"],
+    ],
+    ids=["emptied", "replaced"],
+)
+def test_a_table_that_is_reloaded_during_the_read_is_not_taken_for_empty(app, monkeypatch, reload):
+    execute(app, "CREATE TABLE lines AS SELECT * FROM orders", "ANALYZE")
+    table = fetch.Snapshot.table
+
+    def then_reloaded(self, outlines, name):
+        found = table(self, outlines, name)
+        if name == "users":
+            execute(app, *reload)
+        return found
+
+    monkeypatch.setattr(fetch.Snapshot, "table", then_reloaded)
+    with pytest.raises(InputError, match="emptied or replaced 'lines'"):
+        read(app, key="lines.buyer=users")
+
+
+@only("postgres")
+def test_of_tables_that_differ_only_in_case_the_named_one_is_used(app, tmp_path):
+    execute(
+        app,
+        'CREATE TABLE "Users" (id INT PRIMARY KEY, plan TEXT)',
+        'CREATE TABLE visits (who INT REFERENCES "Users", n INT)',
+        insert('"Users"', [(0, "a"), (1, "b")]),
+        insert("visits", [(1, 1)]),
+    )
+    assert links(read(app)[0]) == {"orders.buyer": 120}
+    assert links(read(app, nodes="Users")[0]) == {"visits.who": 1}
+    with pytest.raises(InputError, match="'Users' and 'users' differ only in case"):
+        read(app, nodes="orders", label="total")
+
+
+@only("postgres")
+def test_a_pickled_graph_lacks_the_password_in_its_config(app, tmp_path):
+    (tmp_path / "job.toml").write_text(f'database = "{app}"')
+    graph, _ = read(None, config=tmp_path / "job.toml")
+    assert PASSWORD.encode() not in pickle.dumps(graph)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -228,6 +229,8 @@ def _by_frequency(values: pl.Series) -> pl.DataFrame:
 _TOLD: dict[str, Callable[[str, pl.Series, np.ndarray], Choice]] = {
     "number": _quantity,
     "category": _category,
+    "code": partial(_category, holds="code"),
+    "boolean": partial(_category, holds="boolean"),
     "text": _text,
     "date": _date,
 }

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from hopstack.graph.assembly.given import Tables
+from hopstack.graph.written_types import WRITTEN_TYPES
 from hopstack.options.config import TableConfig
 from hopstack.runtime.messages import InputError, muted_notes, note, unknown_name
 from hopstack.schema.cells import without_marks
@@ -15,7 +16,7 @@ from hopstack.schema.key_guesses import with_primary_keys
 from hopstack.schema.keys import Database
 from hopstack.schema.roles import Roles
 from hopstack.schema.schema import ColumnType, TableSchema
-from hopstack.schema.table import COLUMN_TYPES, Table
+from hopstack.schema.table import Table
 
 _GLANCE = 1000
 
@@ -119,8 +120,8 @@ def _checked(
             raise unknown_name(f"column for {place} called", gone[0], table.names)
         return {column: table.require(column) for column in wanted}
 
-    for kind in (kind for kind in section.types.values() if kind not in COLUMN_TYPES):
-        raise unknown_name(f"type in {place} called", kind, COLUMN_TYPES)
+    for kind in (kind for kind in section.types.values() if kind not in WRITTEN_TYPES):
+        raise unknown_name(f"type in {place} called", kind, WRITTEN_TYPES)
     if section.keys and not of_database:
         raise InputError(f"{place} has keys, which link only the tables of a `database`.")
     named = {}

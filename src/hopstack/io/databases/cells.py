@@ -14,6 +14,7 @@ from hopstack.schema.table import series_of
 _PLAIN = {str, float, bool, date, datetime, time, timedelta}
 _EXACT_IN_A_FLOAT = 2**53
 _BYTES_IN_AN_ID = 64
+_FLAG = r"bool|tinyint\(1\)"  # The second is MySQL's BOOLEAN.
 _UUID = "^(.{8})(.{4})(.{4})(.{4})(.{12})$"
 
 
@@ -26,7 +27,7 @@ class Cells:
 
     def add(self, cells: Sequence[Any]) -> None:
         kinds = set(map(type, cells)) - {type(None)}
-        blobs = pl.repeat(None, len(cells), eager=True)
+        blobs = pl.Series().clear(len(cells))
         if bytes in kinds:
             blobs = pl.Series(
                 [x[: _BYTES_IN_AN_ID + 1] if type(x) is bytes else None for x in cells]
@@ -52,7 +53,7 @@ def finished(cells: pl.Series, declared: str, is_key: bool) -> pl.Series:
     """
     if is_key and cells.dtype == pl.Binary and (cells.bin.size() <= _BYTES_IN_AN_ID).all():
         return cells.bin.encode("hex").str.replace(_UUID, "$1-$2-$3-$4-$5")
-    if declared == "boolean" and cells.dtype == pl.Int64 and cells.is_in([0, 1]).all():
+    if re.match(_FLAG, declared) and cells.dtype == pl.Int64 and cells.is_in([0, 1]).all():
         return cells.cast(pl.Boolean)
     if cells.dtype == pl.String and re.match("numeric|decimal|u?hugeint", declared):
         return _from_decimals(cells)
@@ -65,9 +66,11 @@ def _from_decimals(text: pl.Series) -> pl.Series:
     >>> [_from_decimals(pl.Series(each)).dtype for each in (["7"], ["7", "0.5"], ["7" * 20])]
     [Int64, Float64, String]
     """
+    numbers = text.cast(pl.Float64, strict=False)
+    if (numbers.abs() >= _EXACT_IN_A_FLOAT).any():
+        text = text.str.replace(r"\.0+$", "")
     if (whole := text.cast(pl.Int64, strict=False)).count() == text.count():
         return whole
-    numbers = text.cast(pl.Float64, strict=False)
     fractions = numbers.count() == text.count() and text.str.contains("[^-0-9]").any()
     return numbers if fractions else text
 

@@ -2,37 +2,35 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
+from types import SimpleNamespace
 from typing import Any, ClassVar
 
 import polars as pl
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql
 
-from hopstack.io.databases.reader import Column, Reader
-from hopstack.schema.keys import Key
+from hopstack.io.databases.reader import Column, Reader, standard_sql
+from hopstack.runtime.messages import InputError, listed
 
 
-@dataclass(frozen=True)
-class _Stream:
-    """Keeps polars from taking a driver's result by way of pyarrow, which may not be there."""
-
-    result: Any
-
-    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
-        return self.result.__arrow_c_stream__()
+def stream_of(table: Any) -> Any:
+    """Keeps polars and DuckDB from taking a table by way of pyarrow, which may not be there."""
+    return SimpleNamespace(__arrow_c_stream__=lambda *_, **__: table.__arrow_c_stream__())
 
 
 class _Columnar(Reader, ABC):
     casts: ClassVar = {
         r"u?(tinyint|smallint|integer|bigint)|real|float|double( precision)?|boolean": "{0}",
         r"text|varchar|bytea|blob": "{0}",
-        r"(numeric|decimal)\(\d+,[1-9]\d*\)": "{0}::float8",
+        # A longer one may hold ids, as those from Oracle do, so it comes as text.
+        r"(numeric|decimal)\(1?\d,[1-9]\d*\)": "{0}::float8",
         r"money": "{0}::numeric::float8",
-        r"(date|timestamp(_\w+|\(\d\))?)( with.* zone)?": "CASE WHEN isfinite({0}) THEN {0} END",
+        r"timestamp_ns": "CASE WHEN isfinite({0}) THEN {0} END",
+        r"(date|timestamp(_\w+|\(\d\))?)( with.* zone)?": (
+            "CASE WHEN {0} BETWEEN '0001-01-01' AND '9999-12-31 23:59:59.999999' THEN {0} END"
+        ),
         r"(time|interval)\b[^[]*": "extract(epoch FROM {0})::float8",
-        r"(tinyint|smallint|integer|bigint)\[\d*\]": "{0}::int8[]",
+        r"(u?(tinyint|smallint|integer)|bigint)\[\d*\]": "{0}::int8[]",
         r"(real|float|double|numeric|decimal)\b[^[]*\[\d*\]": "{0}::float8[]",
         r"(struct|map|union)\(.*|.*\]\[\d*\]": "to_json({0})::text",
         r".*\[\d*\]": "{0}::text[]",
@@ -43,10 +41,8 @@ class _Columnar(Reader, ABC):
         return query  # Both read a table as it is stored.
 
     def run(self, query: sa.Select) -> list[pl.Series]:
-        dialect = postgresql.dialect(paramstyle="named")
-        sql = str(query.compile(dialect=dialect, compile_kwargs={"literal_binds": True}))
         try:
-            return pl.DataFrame(_Stream(self.result_of(sql))).get_columns()
+            return pl.DataFrame(stream_of(self.result_of(standard_sql(query)))).get_columns()
         except pl.exceptions.ComputeError as error:  # The driver failed, part of the way through.
             raise sa.exc.SQLAlchemyError(str(error)) from None
 
@@ -59,34 +55,20 @@ class Postgres(_Columnar):
     """All rows come through ADBC, in one transaction on a connection of its own."""
 
     moves_rows = True
-    _TABLE = "CAST(quote_ident(:schema) || '.' || quote_ident(:table) AS regclass)"
-    _LISTING = """SELECT relname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
-        WHERE nspname = :schema AND relkind IN"""
+    # A snapshot does not hold against TRUNCATE, or a table that takes another's name.
+    _REPLACED = """
+        SELECT relation::regclass::text FROM pg_locks LEFT JOIN pg_class c ON c.oid = relation
+        WHERE pid = pg_backend_pid() AND pg_get_indexdef(relation) IS NULL AND locktype = 'relation'
+        AND (c.oid IS NULL OR relfilenode NOT IN (0, pg_relation_filenode(relation)))"""
 
-    def tables(self) -> list[str]:
-        return self.names(f"{self._LISTING} ('r', 'p') AND NOT relispartition")
-
-    def views(self) -> list[str]:
-        """A partition is one too, since its rows are another table's."""
-        partitions = self.names(f"{self._LISTING} ('r', 'p') AND relispartition")
-        return self.names(f"{self._LISTING} ('v', 'm', 'f')") + partitions
-
-    def may_read(self, table: str) -> bool:
-        return self.ask(f"SELECT has_table_privilege({self._TABLE}, 'SELECT')", table=table)[0][0]
-
-    def columns(self, table: str) -> list[Column]:
-        """A domain counts as its base type. A type of the user's own could be called anything."""
-        listing = f"""
-            SELECT attname, CASE WHEN typtype = 'd' THEN format_type(typbasetype, typtypmod)
-                WHEN typtype IN ('c', 'e') THEN 'other' ELSE format_type(atttypid, atttypmod) END
-            FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
-            WHERE attrelid = {self._TABLE} AND attnum > 0 ORDER BY attnum"""
-        return [Column(*row) for row in self.ask(listing, table=table)]
-
-    def count(self, table: str) -> int:
-        listing = f"SELECT reltuples FROM pg_class WHERE oid = {self._TABLE}"
-        [(estimate,)] = self.ask(listing, table=table)
-        return int(estimate) if estimate > 0 else super().count(table)
+    def run(self, query: sa.Select) -> list[pl.Series]:
+        found = super().run(query)
+        if replaced := [*pl.DataFrame(stream_of(self.result_of(self._REPLACED))).to_series()]:
+            raise InputError(
+                f"Another program emptied or replaced {listed(replaced)} while {self.name} was "
+                "being read. Try again when it has finished."
+            )
+        return found
 
     def result_of(self, sql: str) -> Any:
         self._statement.set_sql_query(sql)
@@ -98,7 +80,7 @@ class Postgres(_Columnar):
         from adbc_driver_postgresql import connect  # type: ignore[import-untyped]
         from psycopg.conninfo import make_conninfo
 
-        first, enter = self.connection, self.stack.enter_context
+        first, enter = self.catalog.connection, self.stack.enter_context
         first.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
         told = first.dialect.create_connect_args(first.engine.url)[1]
         place = make_conninfo(**{k: str(v) for k, v in told.items() if isinstance(v, str | int)})
@@ -118,42 +100,6 @@ class Postgres(_Columnar):
 
 
 class DuckDb(_Columnar):
-    """Its dialect reflects by PostgreSQL's catalogue, which DuckDB has only in part."""
-
-    _OURS = "WHERE database_name = current_database()"
-    _HERE = f"{_OURS} AND schema_name = :schema"
-
-    def usual_schema(self) -> str:
-        return "main"
-
-    def schemas(self) -> list[str]:
-        return self.names(f"SELECT schema_name FROM duckdb_schemas() {self._OURS}")
-
-    def tables(self) -> list[str]:
-        return self.names(f"SELECT table_name FROM duckdb_tables {self._HERE}")
-
-    def views(self) -> list[str]:
-        return self.names(f"SELECT view_name FROM duckdb_views {self._HERE}")
-
-    def columns(self, table: str) -> list[Column]:
-        listing = f"""SELECT column_name, lower(data_type) FROM duckdb_columns() {self._HERE}
-            AND table_name = :table ORDER BY column_index"""
-        return [Column(*row) for row in self.ask(listing, table=table)]
-
-    def primary_keys(self, tables: list[str]) -> dict[str, tuple[str, ...]]:
-        return {key.table: key.columns for key in self._keys("PRIMARY KEY", tables)}
-
-    def foreign_keys(self, tables: list[str]) -> list[Key]:
-        return self._keys("FOREIGN KEY", tables)
-
     def result_of(self, sql: str) -> Any:
-        driver: Any = self.connection.connection.driver_connection
-        driver.execute("SET SESSION TimeZone = 'UTC'")
-        return driver.sql(sql)
-
-    def _keys(self, kind: str, tables: list[str]) -> list[Key]:
-        listing = f"""
-            SELECT table_name, constraint_column_names, referenced_table, referenced_column_names
-            FROM duckdb_constraints() {self._HERE} AND constraint_type = :kind"""
-        found = self.ask(listing, kind=kind)
-        return [Key(k, (*ours,), aim, (*theirs,)) for k, ours, aim, theirs in found if k in tables]
+        self.catalog.driver.execute("SET SESSION TimeZone = 'UTC'")
+        return self.catalog.driver.sql(sql)

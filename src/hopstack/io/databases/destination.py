@@ -13,10 +13,11 @@ from typing import Self
 import polars as pl
 import polars.selectors as cs
 
+from hopstack.io.databases.catalog import Catalog, Name, among
 from hopstack.io.databases.connection import transaction
-from hopstack.io.databases.writers import Name, Writer, writer_for
+from hopstack.io.databases.writers import Writer, writer_for
 from hopstack.io.output import Destination, is_read_by
-from hopstack.io.written import WRITTEN_AT
+from hopstack.io.written import WRITTEN_AT, is_of_predictions
 from hopstack.runtime.messages import InputError, listed, note
 from hopstack.runtime.store.writing import check_output
 from hopstack.runtime.urls import Url
@@ -67,14 +68,13 @@ class DatabaseTable(Destination):
             if not self.address.exists():
                 return
         with self._opened() as (writer, name, existing):
-            table, mark = writer.quoted(*name), writer.quoted(WRITTEN_AT)
             if not existing:
                 writer.check_can_create(name)
             else:
-                writer.run(f"INSERT INTO {table} ({mark}) SELECT NULL WHERE 1 = 0")
+                writer.check_can_insert(name)
                 if self.if_exists == "replace":
-                    writer.run(f"DELETE FROM {table} WHERE 1 = 0")
-            writer.connection.rollback()
+                    writer.run(f"DELETE FROM {writer.quoted(*name)} WHERE 1 = 0")
+            writer.catalog.connection.rollback()
 
     def write(self, frames: Iterable[pl.DataFrame]) -> None:
         now = pl.lit(datetime.now(UTC)).alias(WRITTEN_AT)
@@ -110,22 +110,25 @@ class DatabaseTable(Destination):
         with transaction(self.address, write=True) as connection:
             writer = writer_for(connection)
             writer.take_turn()
-            name = self._name(writer)
-            if _among(name.table, writer.views(name.schema)):
+            name, catalog = self._name(writer), writer.catalog
+            writer.tidy(name.schema)
+            if among(name.table, catalog.views(name.schema)):
                 raise InputError(f"{self.table!r} is a view of {self.address}. Change `table`.")
             existing = {}
-            if found := _among(name.table, writer.tables(name.schema)):
+            if found := among(name.table, catalog.tables(name.schema)):
                 name = name._replace(table=found)
-                self._check_may_write(found, [*(existing := writer.columns(name))])
+                self._check_may_write(found, [*(existing := catalog.columns(name))])
                 writer.check_can_roll_back(name)
+                if self.if_exists == "replace":
+                    self._check_may_empty(name, catalog)
             yield writer, name, existing
 
     def _name(self, writer: Writer) -> Name:
-        schemas, (before, _, after) = writer.schemas(), self.table.partition(".")
+        schemas, (before, _, after) = writer.catalog.schemas(), self.table.partition(".")
         if after and before in schemas:
             name = Name(before, after)
         else:
-            name = Name(_among(self.default_schema or "", schemas) or schemas[0], self.table)
+            name = Name(self._schema(writer.catalog), self.table)
         if name.table != _shortened(name.table, writer):
             raise InputError(
                 f"{self.address} cannot have a table called {name.table!r}. Give `table` a plain "
@@ -133,13 +136,18 @@ class DatabaseTable(Destination):
             )
         return name
 
+    def _schema(self, catalog: Catalog) -> str:
+        if schema := among(self.default_schema, catalog.schemas()) or catalog.usual_schema():
+            return schema
+        raise InputError(f"{self.address} has no usual schema. Give `table` as SCHEMA.NAME.")
+
     def _check_may_write(self, table: str, columns: list[str]) -> None:
         # Predictions may be named after a table that the model reads in another database.
         read = {*self.fitted.tables.get(f"table {table.casefold()}", TableSchema()).names}
         namesake = WRITTEN_AT in columns and WRITTEN_AT not in read and not read <= {*columns}
-        if not namesake if is_read_by(self.fitted, table) else _among(table, self.named):
+        if not namesake if is_read_by(self.fitted, table) else among(table, self.named):
             raise InputError(f"The model reads {table!r}, so it is left as it is. Change `table`.")
-        untouched = columns[:1] + columns[-1:] == ["id", WRITTEN_AT]
+        untouched = columns[-1:] == [WRITTEN_AT] and all(map(is_of_predictions, columns[:-1]))
         if WRITTEN_AT not in columns or (self.if_exists == "replace" and not untouched):
             raise InputError(
                 f"{self.address} has a table {table!r} with columns that hopstack did not write, "
@@ -150,6 +158,19 @@ class DatabaseTable(Destination):
                 f"{self.address} already has a table {table!r} of predictions. Pass "
                 "`if_exists='replace'` or `if_exists='append'`, or name another `table`."
             )
+
+    def _check_may_empty(self, name: Name, catalog: Catalog) -> None:
+        if others := catalog.cascades(name):
+            raise InputError(
+                f"Replacing the rows of {self} would change {listed(others)} too, by ON DELETE. "
+                "Drop that foreign key, or name another `table`."
+            )
+        for view in catalog.views_of(name.table):
+            if is_read_by(self.fitted, view) or among(view, self.named):
+                raise InputError(
+                    f"The model reads {name.table!r} through the view {view!r}, so it is not "
+                    "replaced. Pass `if_exists='append'`, or name another `table`."
+                )
 
     def _types(self, frame: pl.DataFrame, writer: Writer, name: Name) -> Iterator[str]:
         for cells in frame:
@@ -166,17 +187,12 @@ class DatabaseTable(Destination):
         predicted = self.fitted.table or ""
         key = self.fitted.primary_keys.get(predicted, [])
         key = [self.fitted.options.id] if self.fitted.options.id else key
-        schemas = writer.schemas()
-        for place in (_among(self.default_schema or "", schemas), schema, schemas[0]):
-            if place and len(key) == 1 and (table := _among(predicted, writer.tables(place))):
+        catalog = writer.catalog
+        given = among(self.default_schema, catalog.schemas())
+        for place in (given, schema, catalog.usual_schema()):
+            if place and len(key) == 1 and (table := among(predicted, catalog.tables(place))):
                 return writer.type_of(Name(place, table), key[0])
         return None
-
-
-def _among(name: str, names: Sequence[str]) -> str | None:
-    """The name as the database has it, whatever its letter case."""
-    folded = {each.casefold(): each for each in names}
-    return name if name in names else folded.get(name.casefold())
 
 
 def _plain(frame: pl.DataFrame) -> pl.DataFrame:

@@ -31,7 +31,7 @@ def fetch_database(
     with snapshot_of(address, schema, request) as snapshot:
         names = [*snapshot.tables, *filter(request.names, snapshot.views)]
         if not names:
-            others = [name for name in snapshot.reader.schemas() if name != snapshot.reader.schema]
+            others = [k for k in snapshot.reader.catalog.schemas() if k != snapshot.reader.schema]
             hint = f" `database_schema` names another schema: {listed(others, 'or')}."
             raise InputError(f"There are no tables to read in {address}.{hint * bool(others)}")
         readers = {name: partial(snapshot.outline, name) for name in names}
@@ -70,7 +70,7 @@ def _used(
             wanted += named
             continue
         for name in rest:
-            if name not in previews and snapshot.reader.may_read(name):
+            if name not in previews and snapshot.may_read(name):
                 previews[name] = _preview(snapshot, outlines, name)
         if any(len(previews.get(name, ())) >= PREVIEW for name in rest):
             seen = replace(outlines, tables={**outlines.tables, **previews, **full})

@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from hopstack.io.written import is_written_by_hopstack
-from hopstack.runtime.messages import listed, note
+from hopstack.runtime.messages import InputError, listed, note
 from hopstack.schema.keys import Database
 from hopstack.schema.roles import Roles
 from hopstack.schema.schema import Schema
@@ -37,12 +37,13 @@ class Request:
         """Whether a model or a config file lists all of them."""
         return bool(self.model or self.roles.config.keys_settled)
 
-    def names(self, table: str) -> bool:
+    def names(self, table: str, fold: Callable[[str], str] = str.casefold) -> bool:
         """Whether an option or the model does."""
         whole = [self.predicted, self.labels, self.model and self.model.table]
-        side = re.compile(rf"(?i)(^|=)\s*{re.escape(table)}\s*(\.|$)")
-        spellings = _folded([table, str(Path(table))])
-        return bool(spellings & _folded(whole)) or any(map(side.search, self._keys))
+        if {fold(table), fold(str(Path(table)))} & {fold(k.strip()) for k in whole if k}:
+            return True
+        side = re.compile(rf"(^|=)\s*{re.escape(fold(table))}\s*(\.|$)")
+        return any(side.search(fold(key)) for key in self._keys)
 
     def main(self, database: Database) -> str | None:
         """The table to predict, if that is clear. As a path, `nodes` has lost any ./ or //."""
@@ -74,6 +75,7 @@ class Request:
 
     def opened(self, name: str, readers: Readers) -> tuple[Database, list[str]]:
         """And the tables that may be used. The others stand there without rows, for options."""
+        readers = self._without_twins(readers)
         usable = _read({k: read for k, read in readers.items() if self._may_use(k)})
         # A name to ignore that is a column's too means the column.
         columns = _folded([each for table in usable.values() for each in table.names])
@@ -95,6 +97,22 @@ class Request:
         tables = {k: outline_of(k, names) for k, names in unused.items()} | usable
         kept = sorted(tables.keys() - own)
         return Database(name, {k: tables[k] for k in kept}), [k for k in kept if k in usable]
+
+    def _without_twins(self, readers: Readers) -> Readers:
+        """Names ignore case here. Of tables that differ only so, the one that is named is kept."""
+        alike: dict[str, list[str]] = {}
+        for name in sorted(readers):
+            alike.setdefault(name.casefold(), []).append(name)
+        kept = dict(readers)
+        for twins in (each for each in alike.values() if len(each) > 1):
+            named = [name for name in twins if self.names(name, fold=str)]
+            if not self.model and len(named) != 1 and self._may_use(twins[0]):
+                raise InputError(
+                    f"The tables {listed(twins)} differ only in case, so only one can be used. "
+                    f"Name that one in `nodes` or `key`, or leave out all: `ignore={twins[0]!r}`."
+                )
+            kept = {k: read for k, read in kept.items() if k not in twins or k in (named or twins)}
+        return kept
 
     def _describes(self, table: str) -> bool:
         """Whether an option names columns of it."""

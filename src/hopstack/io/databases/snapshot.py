@@ -11,10 +11,11 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
+from hopstack.io.databases.catalog import Name, among, catalog_of
 from hopstack.io.databases.cells import finished
 from hopstack.io.databases.columnar import DuckDb, Postgres
 from hopstack.io.databases.connection import refusals, transaction
-from hopstack.io.databases.reader import Column, Reader, Sqlite
+from hopstack.io.databases.reader import Column, MySql, Reader, Sqlite
 from hopstack.io.databases.request import Request, outline_of
 from hopstack.runtime.messages import note, unknown_name
 from hopstack.runtime.urls import Url
@@ -23,22 +24,19 @@ from hopstack.schema.key_names import is_like_an_id
 from hopstack.schema.keys import Database, Key
 from hopstack.schema.table import Table
 
-_READERS = {"sqlite": Sqlite, "postgresql": Postgres, "duckdb": DuckDb}
+_READERS = {"sqlite": Sqlite, "postgresql": Postgres, "mysql": MySql, "duckdb": DuckDb}
 
 
 @contextmanager
 def snapshot_of(address: Url | Path, schema: str | None, request: Request) -> Iterator["Snapshot"]:
     with transaction(address) as connection, ExitStack() as stack, warnings.catch_warnings():
         warnings.simplefilter("ignore", sa.exc.SAWarning)  # Of types that reflection does not know.
+        catalog = catalog_of(connection)
+        found = among(schema, catalog.schemas()) if schema else catalog.usual_schema()
+        if schema and not found:
+            raise unknown_name(f"schema in {address} called", schema, catalog.schemas())
         kind = _READERS.get(connection.dialect.name, Reader)
-        reader = kind(connection, schema, str(address), request.roles, stack)
-        if schema is None:
-            reader.schema = reader.usual_schema()
-        elif (found := _called(schema, reader.schemas())) is None:
-            raise unknown_name(f"schema in {address} called", schema, reader.schemas())
-        else:
-            reader.schema = found
-        yield Snapshot(reader, request)
+        yield Snapshot(kind(catalog, found or "", str(address), request.roles, stack), request)
 
 
 @dataclass(eq=False)
@@ -51,11 +49,14 @@ class Snapshot:
 
     @cached_property
     def tables(self) -> list[str]:
-        return self.reader.tables() if self.reader.schema else []
+        return self.reader.catalog.tables(self.reader.schema) if self.reader.schema else []
 
     @cached_property
     def views(self) -> list[str]:
-        return self.reader.views() if self.reader.schema else []
+        return self.reader.catalog.views(self.reader.schema) if self.reader.schema else []
+
+    def may_read(self, name: str) -> bool:
+        return self.reader.catalog.may_read(Name(self.reader.schema, name))
 
     def outline(self, name: str) -> Table:
         with self._reading(name):
@@ -74,13 +75,15 @@ class Snapshot:
 
         if not tables:
             return outlines
-        declared, keys = self.reader.primary_keys(tables), []
-        for table, ours, aim, theirs in self.reader.foreign_keys(tables):
-            if target := _called(aim, tables):
+        catalog, schema = self.reader.catalog, self.reader.schema
+        declared, keys = catalog.primary_keys(schema, tables), []
+        for table, ours, aim, theirs in catalog.foreign_keys(schema, tables):
+            target = among(aim, self.tables + self.views)
+            if target in tables:
                 ours, theirs = found(table, ours), found(target, theirs or declared.get(target, ()))
                 if len(ours) == len(theirs) > 0:
                     keys.append(Key(table, ours, target, theirs))
-            elif not self.request.knows_keys and not _called(aim, self.tables + self.views):
+            elif not target and not self.request.knows_keys:
                 note(
                     "warning",
                     f"Did not follow the key of {table!r} to {aim!r}, which is in another schema, "
@@ -169,11 +172,6 @@ class Snapshot:
         needed = self.request.names(table)
         instead = "" if needed else f"`ignore={table!r}` leaves the table out."
         return refusals(f"read table {table!r} of {self.reader.name}", instead)
-
-
-def _called(wanted: str, names: list[str]) -> str | None:
-    alike = (name for name in names if name.casefold() == wanted.casefold())
-    return wanted if wanted in names else next(alike, None)
 
 
 def _select(columns: Iterable[sa.ColumnClause]) -> sa.Select:

@@ -4,20 +4,17 @@ import io
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from types import SimpleNamespace
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import polars as pl
 import sqlalchemy as sa
 
+from hopstack.io.databases.catalog import Catalog, Name, catalog_of
+from hopstack.io.databases.columnar import stream_of
+from hopstack.io.written import WRITTEN_AT
 from hopstack.runtime.messages import InputError
 
 _SECONDS_TO_WAIT = 600
-
-
-class Name(NamedTuple):
-    schema: str
-    table: str
 
 
 @dataclass(frozen=True)
@@ -29,9 +26,8 @@ class Writer:
         longest_name: In bytes.
     """
 
-    connection: sa.Connection
+    catalog: Catalog
 
-    quote_mark: ClassVar[str] = '"'
     longest_name: ClassVar[int] = 1000
     not_in_names: ClassVar[str] = r"\x00"
     ignores_case: ClassVar[bool] = True
@@ -46,42 +42,29 @@ class Writer:
     }
 
     def run(self, sql: str) -> Any:
-        return self.connection.exec_driver_sql(sql, execution_options={"no_parameters": True})
+        return self.catalog.run(sql)
 
     def quoted(self, *names: str) -> str:
-        mark = self.quote_mark
-        return ".".join(mark + name.replace(mark, 2 * mark) + mark for name in names)
-
-    def listed(self, columns: Iterable[str]) -> str:
-        return ", ".join(map(self.quoted, columns))
+        return self.catalog.quoted(*names)
 
     def take_turn(self) -> None:
         """Wait for other runs that write here. A file is locked by its transaction."""
 
-    def schemas(self) -> list[str]:
-        """The default one first."""
-        inspector = sa.inspect(self.connection)
-        return [*filter(None, [inspector.default_schema_name]), *inspector.get_schema_names()]
-
-    def tables(self, schema: str) -> list[str]:
-        return sa.inspect(self.connection).get_table_names(schema)
-
-    def views(self, schema: str) -> list[str]:
-        return sa.inspect(self.connection).get_view_names(schema)
-
-    def columns(self, name: Name) -> dict[str, str]:
-        """With their SQL types."""
-        raise NotImplementedError
+    def tidy(self, schema: str) -> None:
+        """Drop what a killed run left."""
 
     def type_of(self, name: Name, column: str) -> str | None:
         """The type for a copy of a column, which is read as text."""
-        return self.columns(name).get(column)
+        return self.catalog.columns(name).get(column)
 
     def insert(self, name: Name, frame: pl.DataFrame) -> None:
         raise NotImplementedError
 
     def check_can_roll_back(self, name: Name) -> None:
         """Refuse a table that would keep half of a failed write."""
+
+    def check_can_insert(self, name: Name, verb: str = "INSERT") -> None:
+        self.run(f"{verb} INTO {self.quoted(*name)} ({WRITTEN_AT}) SELECT NULL WHERE 1 = 0")
 
     def check_can_create(self, name: Name) -> None:
         self.create(name, {"id": "BIGINT"})
@@ -104,22 +87,15 @@ class Writer:
         self.create(name, types)
         self.fill(name, frames)
 
-    def _ask(self, sql: str, **values: Any) -> Any:
-        return self.connection.execute(sa.text(sql), values).all()
-
     def _execute_many(self, insert: str, mark: str, frame: pl.DataFrame) -> None:
         """Times go as text, which is far quicker than making an object of each."""
         times = pl.col(pl.Datetime("us"), pl.Datetime("us", "UTC")).dt.to_string("%F %T%.f")
         rows = frame.with_columns(times, pl.col(pl.Date).cast(pl.String)).iter_rows()
         sql = f"{insert} VALUES ({', '.join([mark] * frame.width)})"
-        self._driver.cursor().executemany(sql, rows)
+        self.catalog.driver.cursor().executemany(sql, rows)
 
     def _into(self, name: Name, frame: pl.DataFrame) -> str:
-        return f"{self.quoted(*name)} ({self.listed(frame.columns)})"
-
-    @property
-    def _driver(self) -> Any:
-        return self.connection.connection.driver_connection
+        return f"{self.quoted(*name)} ({', '.join(map(self.quoted, frame.columns))})"
 
 
 class _Postgres(Writer):
@@ -127,32 +103,22 @@ class _Postgres(Writer):
     ignores_case = False
 
     def take_turn(self) -> None:
+        # A stricter level would hide the rows of the run that this one waited for.
+        self.run("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
         self.run(f"SET LOCAL lock_timeout = '{_SECONDS_TO_WAIT}s'")
         self.run("SELECT pg_advisory_xact_lock(hashtext('hopstack'))")
-
-    def views(self, schema: str) -> list[str]:
-        stored = sa.inspect(self.connection).get_materialized_view_names(schema)
-        return [*super().views(schema), *stored]
-
-    def columns(self, name: Name) -> dict[str, str]:
-        listing = (
-            "SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = "
-            "to_regclass(:name) AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
-        )
-        return dict(self._ask(listing, name=self.quoted(*name)))
 
     def insert(self, name: Name, frame: pl.DataFrame) -> None:
         binary = ("\\x" + pl.col(pl.Binary).bin.encode("hex")).name.keep()
         frame.with_columns(binary).write_csv(text := io.BytesIO(), include_header=False)
         sql = f"COPY {self._into(name, frame)} FROM STDIN (FORMAT csv, ENCODING 'UTF8')"
-        with self._driver.cursor().copy(sql) as copy:
+        with self.catalog.driver.cursor().copy(sql) as copy:
             copy.write(text.getbuffer())
 
 
 class _MySql(Writer):
     """It commits whenever a table is made or dropped, so a new one is filled aside and renamed."""
 
-    quote_mark = "`"
     longest_name = 64
     not_in_names = r"[\x00\U00010000-\U0010ffff]|\s$"
     types: ClassVar = {
@@ -168,17 +134,11 @@ class _MySql(Writer):
         if not self.run(f"SELECT GET_LOCK('hopstack', {_SECONDS_TO_WAIT})").scalar():
             raise InputError("Another run is writing to the database. Try again after it.")
 
-    def tables(self, schema: str) -> list[str]:
-        """Those that a killed run left are dropped."""
-        found = super().tables(schema)
-        for left in {self._NEW, self._OLD}.intersection(found):
+    def tidy(self, schema: str) -> None:
+        listing = """SELECT table_name FROM information_schema.tables
+            WHERE table_schema = :schema AND table_name IN (:new, :old)"""
+        for left in self.catalog.names(listing, schema=schema, new=self._NEW, old=self._OLD):
             self.run(f"DROP TABLE {self.quoted(schema, left)}")
-            found.remove(left)
-        return found
-
-    def columns(self, name: Name) -> dict[str, str]:
-        rows = self.run(f"SHOW FULL COLUMNS FROM {self.quoted(*name)}")
-        return {row[0]: row[1] + (f" COLLATE {row[2]}" if row[2] else "") for row in rows}
 
     def insert(self, name: Name, frame: pl.DataFrame) -> None:
         self._execute_many(f"INSERT INTO {self._into(name, frame)}".replace("%", "%%"), "%s", frame)
@@ -188,11 +148,14 @@ class _MySql(Writer):
             "SELECT engine FROM information_schema.tables JOIN information_schema.engines USING "
             "(engine) WHERE table_schema = :schema AND table_name = :table AND transactions = 'NO'"
         )
-        for (engine,) in self._ask(listing, **name._asdict()):
+        for engine in self.catalog.names(listing, **name._asdict()):
             raise InputError(
                 f"Table {name.table!r} is kept by {engine}, which cannot undo a failed write. "
                 "Change its engine to InnoDB, or name another `table`."
             )
+
+    def check_can_insert(self, name: Name, verb: str = "INSERT IGNORE") -> None:
+        super().check_can_insert(name, verb)  # It would miss a NOT NULL column, even in no rows.
 
     def check_can_create(self, name: Name) -> None:
         super().check_can_create(name._replace(table=self._NEW))
@@ -208,15 +171,12 @@ class _MySql(Writer):
             self.run(f"RENAME TABLE {aside}{self.quoted(*new)} TO {self.quoted(*name)}")
         finally:
             with suppress(sa.exc.SQLAlchemyError):  # If the connection is lost, the next run will.
-                self.tables(name.schema)
+                self.tidy(name.schema)
 
 
 class _Sqlite(Writer):
     # Of its own types, none holds the largest of these exactly.
     types: ClassVar = {**Writer.types, pl.UInt64: "TEXT"}
-
-    def columns(self, name: Name) -> dict[str, str]:
-        return dict(self._ask("SELECT name, type FROM pragma_table_info(:of)", of=name.table))
 
     def type_of(self, name: Name, column: str) -> str | None:
         """A declared type binds no cell here, so a cell is asked."""
@@ -229,33 +189,9 @@ class _Sqlite(Writer):
 
 
 class _DuckDb(Writer):
-    """SQLAlchemy's dialect for it cannot inspect a recent version."""
-
-    def schemas(self) -> list[str]:
-        listing = (
-            "SELECT schema_name FROM duckdb_schemas() WHERE database_name = current_database()"
-        )
-        return ["main", *self.run(listing).scalars()]
-
-    def tables(self, schema: str) -> list[str]:
-        return self._listing("table_name", "duckdb_tables", schema)
-
-    def views(self, schema: str) -> list[str]:
-        return self._listing("view_name", "duckdb_views", schema)
-
-    def columns(self, name: Name) -> dict[str, str]:
-        return {row[0]: row[1] for row in self.run(f"DESCRIBE {self.quoted(*name)}")}
-
     def insert(self, name: Name, frame: pl.DataFrame) -> None:
-        # Given the frame itself, DuckDB would import pyarrow.
-        stream = SimpleNamespace(__arrow_c_stream__=frame.__arrow_c_stream__)
-        self._driver.register("_hopstack_rows", stream)
+        self.catalog.driver.register("_hopstack_rows", stream_of(frame))
         self.run(f"INSERT INTO {self._into(name, frame)} SELECT * FROM _hopstack_rows")
-
-    def _listing(self, column: str, function: str, schema: str) -> list[str]:
-        where = "database_name = current_database() AND schema_name = :schema"
-        rows = self._ask(f"SELECT {column} FROM {function}() WHERE {where}", schema=schema)
-        return [name for (name,) in rows]
 
 
 _WRITERS = {"postgresql": _Postgres, "mysql": _MySql, "sqlite": _Sqlite, "duckdb": _DuckDb}
@@ -267,4 +203,4 @@ def writer_for(connection: sa.Connection) -> Writer:
             f"Tables are written to PostgreSQL, MySQL, MariaDB, SQLite and DuckDB, and not to "
             f"{connection.dialect.name}. Give `out` a .parquet or .csv file, and load that."
         )
-    return kind(connection)
+    return kind(catalog_of(connection))

@@ -99,6 +99,10 @@ class Config:
         leaks, guesses = (_texts(settled.get(k, []), f"{k!r} in {place}") for k in _SETTLED[1:])
         return cls(path, document, tables, keys, leaks, guesses)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Data keeps its config, and a pickle of it must not hold a URL's password."""
+        return vars(self) | {"document": {}}
+
     def options(
         self, command: str, given: Mapping[str, Any], for_model: bool = False
     ) -> dict[str, Any]:

@@ -33,7 +33,7 @@ _CHECKSUM = "# This checksum tells hopstack whether you have edited the file: {:
 _KEYED = (
     *(Guess.IDS, Guess.ENDS, Guess.WEIGHTS, Guess.SMILES, Guess.SPLIT, Guess.TABLE, Guess.KEY),
     *(Guess.LABELS, Guess.NUMBERS, Guess.NUMBERED_CLASSES, Guess.NUMBERS_AND_WORDS),
-    *(Guess.TIMES, Guess.SHORT_YEARS, Guess.ONLY_DATES),
+    *(Guess.TIMES, Guess.SHORT_YEARS, Guess.ONLY_DATES, Guess.ENCODING),
 )
 
 
@@ -131,7 +131,8 @@ class Job:
         said = [
             gist(each.text, self.options.values())
             for each in self.notes
-            if each.kind == "guessed" and not any(_says(each, guess) for guess in keyed)
+            if each.kind == "guessed" or any(_says(each, guess) for guess in Guess)
+            if not any(_says(each, guess) for guess in keyed)
         ]
         settled = tomlkit.table()
 

@@ -6,13 +6,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hopstack.graph.data import Data
-from hopstack.graph.written_types import places_of
+from hopstack.graph.written_types import WRITTEN_TYPES, places_of
 from hopstack.options.config.config import ROLES
 from hopstack.options.config.keys import escaped
 from hopstack.schema.schema import TableSchema
 from hopstack.schema.table import COLUMN_TYPES
 
-_TYPE_OF_ENCODING = {"boolean": "category", "code": "category"}
 # A table with more columns of numbers than this does not list them.
 _MOST_NUMBERS = 200
 
@@ -76,7 +75,7 @@ def _types(data: Data, columns: Encodings) -> dict[str, dict[str, str]]:
     """By place. A column has none if it is left out, is encoded in two ways or is in `type`."""
     encoded: dict[str, set[Any]] = defaultdict(set)
     for row in columns:
-        encoded[row["column"]].add(_TYPE_OF_ENCODING.get(row["type"], row["type"]))
+        encoded[row["column"]].add(row["type"])
     found: dict[tuple[str, str], set[str]] = defaultdict(set)
     for name, table in (*data.dataset.tables, ("labels", data.task.table)):
         own = table is data.dataset.nodes or table is data.task.table
@@ -86,7 +85,7 @@ def _types(data: Data, columns: Encodings) -> dict[str, dict[str, str]]:
                 found[place, column] |= kinds or {"unused"}
     types = defaultdict(dict, {k: dict(each.types) for k, each in data.config.tables.items()})
     for (place, column), kinds in found.items():
-        if len(kinds) == 1 and kinds <= set(COLUMN_TYPES):
+        if len(kinds) == 1 and kinds <= set(WRITTEN_TYPES):
             types[place].setdefault(column, *kinds)
     for place, each in types.items():
         if [*each.values()].count("number") > _MOST_NUMBERS:
