@@ -1,14 +1,14 @@
 """The flags that ask `inspect` for the papers' analyses, and how their results are shown."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hopstack.cli.aligned import MOST_LINES, shortened, table
 from hopstack.cli.terminal import percent
 from hopstack.options.commands import MeasureOptions
-from hopstack.runtime.messages import InputError, note
+from hopstack.runtime.messages import note
 
 if TYPE_CHECKING:
     from hopstack.features.inputs import Inputs
@@ -31,15 +31,6 @@ class AnalysisOptions(MeasureOptions):
         if self.figures is None:
             return {}
         return {name: self.figures / f"{name}.png" for name in self.wanted if name in _DRAWN}
-
-    def check(self, inputs: Sequence[Path]) -> None:
-        """Refuse a folder that cannot be written, before any long work."""
-        from hopstack.runtime.store.writing import check_output
-
-        try:
-            check_output(self.files.values(), inputs)
-        except InputError as error:
-            raise InputError(str(error).replace("`out`", "`figures`")) from error
 
     def run(self, data: "Data", inputs: "Inputs") -> dict[str, Any]:
         """Measure what is wanted on the encoded features, and write the figures."""

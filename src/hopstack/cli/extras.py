@@ -27,10 +27,7 @@ class ExtraOptions(AnswerOptions):
         own = path.resolve()
         if any(own.is_relative_to(r) or r.is_relative_to(own) for r in map(Path.resolve, results)):
             raise InputError(f"{path} is needed for the other results. Change --embeddings.")
-        try:
-            check_output([path], inputs)
-        except InputError as error:
-            raise InputError(str(error).replace("`out`", "`embeddings`")) from error
+        check_output([path], inputs, "embeddings")
 
     def lines(self) -> Lines:
         return [] if self.embeddings is None else [("Embeddings", str(self.embeddings))]

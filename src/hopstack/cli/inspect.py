@@ -30,11 +30,12 @@ def inspect(
     from hopstack.features.setup import Setup
     from hopstack.graph.leaks.check import Leaks
     from hopstack.pipeline.domains import featurize
-    from hopstack.workflows.config import Job, check_config_file
+    from hopstack.runtime.store.writing import check_output
+    from hopstack.workflows.config import Job
 
-    analysis.check(data.paths())
+    check_output(analysis.files.values(), data.paths(), "figures")
     if save_config is not None:
-        check_config_file(save_config, data.paths())
+        check_output([save_config], data.paths(), "save_config")
     with output.notes() as notes:
         graph = data.load(to_fit=False)
         with progress_bar(not output.quiet) as progress:

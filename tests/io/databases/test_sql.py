@@ -523,3 +523,11 @@ def test_a_pickled_graph_lacks_the_password_in_its_config(app, tmp_path):
     (tmp_path / "job.toml").write_text(f'database = "{app}"')
     graph, _ = read(None, config=tmp_path / "job.toml")
     assert PASSWORD.encode() not in pickle.dumps(graph)
+
+
+@only("sqlite")
+def test_a_model_warns_of_a_table_that_has_been_emptied(app):
+    model = hopstack.NodeClassifier(effort="quick").fit(read(app)[0])
+    assert "no rows" not in read(app, schema=model.schema_)[1]
+    execute(app, "DELETE FROM orders")
+    assert "The model reads 'orders', where there are no rows" in read(app, schema=model.schema_)[1]

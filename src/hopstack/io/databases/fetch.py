@@ -9,7 +9,7 @@ import polars as pl
 
 from hopstack.io.databases.request import Request
 from hopstack.io.databases.snapshot import Snapshot, snapshot_of
-from hopstack.runtime.messages import InputError, listed, muted_notes
+from hopstack.runtime.messages import InputError, listed, muted_notes, note
 from hopstack.runtime.store.budget import MemoryBudget
 from hopstack.runtime.urls import Url
 from hopstack.schema.guesses import Guess
@@ -42,6 +42,8 @@ def fetch_database(
             unread = (k for k in outlines.tables[name].names if k not in table.names)
             if (blobs := [*unread]) and not request.model:
                 Guess.UNUSED.say(names=f"the binary {listed(blobs)}", file=table.name)
+        if request.model and (empty := [name for name, table in tables.items() if not len(table)]):
+            note("warning", f"The model reads {listed(empty)}, where there are no rows.")
         database = replace(outlines, tables={**outlines.tables, **tables})
         if request.roles.follows(Rule.CELLS_AS_THE_DATABASE_HAS_THEM):
             for key in (key for key in database.keys if {key.table, key.target} <= set(tables)):

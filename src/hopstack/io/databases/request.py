@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 
 import polars as pl
@@ -100,18 +101,18 @@ class Request:
 
     def _without_twins(self, readers: Readers) -> Readers:
         """Names ignore case here. Of tables that differ only so, the one that is named is kept."""
-        alike: dict[str, list[str]] = {}
-        for name in sorted(readers):
-            alike.setdefault(name.casefold(), []).append(name)
         kept = dict(readers)
-        for twins in (each for each in alike.values() if len(each) > 1):
+        for _, group in groupby(sorted(readers, key=str.casefold), str.casefold):
+            if len(twins := sorted(group)) == 1 or not self._may_use(twins[0]):
+                continue
             named = [name for name in twins if self.names(name, fold=str)]
-            if not self.model and len(named) != 1 and self._may_use(twins[0]):
+            if len(named) != 1 and not self.model:
                 raise InputError(
                     f"The tables {listed(twins)} differ only in case, so only one can be used. "
                     f"Name that one in `nodes` or `key`, or leave out all: `ignore={twins[0]!r}`."
                 )
-            kept = {k: read for k, read in kept.items() if k not in twins or k in (named or twins)}
+            for name in {*twins} - {*named}:
+                del kept[name]
         return kept
 
     def _describes(self, table: str) -> bool:

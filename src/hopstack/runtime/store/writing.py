@@ -31,19 +31,21 @@ def refuse_url(path: Path) -> None:
         )
 
 
-def check_output(paths: Iterable[str | Path], inputs: Iterable[str | Path] = ()) -> None:
+def check_output(
+    paths: Iterable[str | Path], inputs: Iterable[str | Path] = (), option: str = "out"
+) -> None:
     """Refuse, before any long work, files that cannot be written or that are among the inputs."""
-    existing_inputs = [Path(path) for path in inputs if Path(path).exists()]
+    existing_inputs, change = [Path(k) for k in inputs if Path(k).exists()], f"Change `{option}`."
     for path in map(Path, paths):
         refuse_url(path)
-        with _explaining_failure(path):
+        with _explaining_failure(path, option):
             if path.exists() and not path.is_file():
-                raise InputError(f"{path} is not a file, so it cannot be replaced. Change `out`.")
+                raise InputError(f"{path} is not a file, so it cannot be replaced. {change}")
             if path.exists() and any(path.samefile(given) for given in existing_inputs):
-                raise InputError(f"{path} is an input and would be overwritten. Change `out`.")
+                raise InputError(f"{path} is an input and would be overwritten. {change}")
             folder = next(parent for parent in path.resolve().parents if parent.exists())
             if not folder.is_dir():
-                raise InputError(f"Cannot write {path}: {folder} is not a folder. Change `out`.")
+                raise InputError(f"Cannot write {path}: {folder} is not a folder. {change}")
             tempfile.TemporaryFile(dir=folder).close()
 
 
@@ -198,10 +200,9 @@ def _flush(path: Path) -> None:
 
 
 @contextmanager
-def _explaining_failure(path: str | Path) -> Iterator[None]:
+def _explaining_failure(path: str | Path, option: str = "out") -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(
-            f"Cannot write {path}: {error.strerror or error}. Make room there, or change `out`."
-        ) from error
+        remedy = f"Make room there, or change `{option}`."
+        raise InputError(f"Cannot write {path}: {error.strerror or error}. {remedy}") from error

@@ -1,5 +1,5 @@
 """Writing a config file: a run's options, with what was guessed made explicit."""
 
-from hopstack.workflows.config.job import Job, check_config_file
+from hopstack.workflows.config.job import Job
 
-__all__ = ["Job", "check_config_file"]
+__all__ = ["Job"]

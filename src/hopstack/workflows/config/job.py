@@ -18,8 +18,8 @@ from hopstack.graph.leaks.check import Leaks
 from hopstack.options.config import NO_CONFIG, Config
 from hopstack.options.config.config import parsed_file
 from hopstack.options.config.keys import escaped
-from hopstack.runtime.messages import InputError, Note, gist, note, spelling
-from hopstack.runtime.store.writing import check_output, whole_file
+from hopstack.runtime.messages import Note, gist, note, spelling
+from hopstack.runtime.store.writing import whole_file
 from hopstack.schema.guesses import Guess
 from hopstack.workflows.config.sections import Encodings, sections_of
 from hopstack.workflows.config.values import values_of
@@ -152,13 +152,6 @@ class Job:
 
     def _said(self, guess: Guess) -> bool:
         return any(_says(each, guess) for each in self.notes)
-
-
-def check_config_file(path: Path, inputs: Sequence[Path]) -> None:
-    try:
-        check_output([path], inputs)
-    except InputError as error:
-        raise InputError(str(error).replace("`out`", "`save_config`")) from error
 
 
 def _says(said: Note, guess: Guess) -> bool:
