@@ -23,6 +23,8 @@ _PLAIN = Prior(0.25)
 _ON_FRAGMENTS = Shape(leaves=96, least_leaf=1, columns=0.25, rows=0.6)
 _ON_ATOMS = Shape(leaves=16, least_leaf=2, columns=0.2, rows=0.5)
 _BOOSTING = Pace(shape=Shape(leaves=24, least_leaf=10, columns=0.2, random_cuts=True, penalty=3))
+# A few columns may say more than all the descriptors, and random cuts would seldom find them.
+_WITH_COLUMNS = Pace(shape=Shape(leaves=16, least_leaf=5, columns=0.5, penalty=3, bins=64))
 
 
 @stored("molecule ensemble")
@@ -69,6 +71,10 @@ def _of_chemistry(blocks: MoleculeBlocks, many: bool) -> list[Candidate]:
     }
     if not many:
         fits["trees on descriptors"] = partial(Forest.fit, reads=["descriptors", *columns])
+    elif columns and blocks.target.only_axis() is not None:
+        fits["boosted trees on descriptors"] = partial(
+            Boosted.fit, reads=["descriptors", *columns], pace=_WITH_COLUMNS
+        )
     elif blocks.target.only_axis() is not None:
         fits["boosted trees on everything"] = partial(Boosted.fit, reads=everything, pace=_BOOSTING)
     else:

@@ -31,6 +31,8 @@ _METAPATHS_SHARE = 0.4
 _ENOUGH_LABELS, _LEAST_EVIDENCE = 200, 0.1
 _MOST_VOTES, _BOOSTED_COLUMNS, _MANY_LABELS = 6, 32, 1000
 _FULL = Pace(1.5, 14, Shape(leaves=24, least_leaf=5, columns=0.3, penalty=10, bins=64))
+# On few labels, columns that matter only together are found if each tree has them all.
+_SLOW = Pace(2.5, 14, Shape(24, least_leaf=5, columns=1.0, random_cuts=True, penalty=3, bins=64))
 _LIGHT = Pace(0.5, 6, Shape(leaves=16, least_leaf=5, columns=0.4, random_cuts=True, penalty=3))
 # With enough labels, these add nothing on the union to what learns from the metapaths.
 _REDUNDANT = ("trees on", "boosted trees", "linear on hop stack")
@@ -90,7 +92,7 @@ def _on_metapaths(blocks: MetapathBlocks) -> list[Candidate]:
     returning = blocks.returning()
     fits = {"linear on paths" + " and labels" * bool(returning): partial(linear_on_metapaths)}
     if _labels_worth(blocks) >= FEWEST_TO_BOOST:
-        boosted = partial(Boosted.fit, pace=_FULL if len(blocks.known) >= _MANY_LABELS else _LIGHT)
+        boosted = partial(Boosted.fit, pace=_FULL if len(blocks.known) >= _MANY_LABELS else _SLOW)
         fits["boosted trees on paths"] = partial(
             trees_on_metapaths, fit=boosted, votes=True, columns=_BOOSTED_COLUMNS
         )
