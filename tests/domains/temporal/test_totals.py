@@ -159,6 +159,13 @@ def test_a_customer_larger_than_any_that_was_learned_from_is_followed(spend):
     assert model.predict(read(lines, labels))[row] > 2 * labels["spend"].max()
 
 
+def test_spend_in_a_small_currency_is_learned_as_well(spend):
+    lines, labels, model, _ = spend
+    graph = read(lines, labels.with_columns(pl.col("spend") * 2**30))
+    scaled, name = hopstack.NodeRegressor(effort="quick").fit(graph), "Tweedie trees on history"
+    assert scaled.details_["candidates"][name] == pytest.approx(model.details_["candidates"][name])
+
+
 def test_classes_have_recency_alone_for_a_candidate():
     model = hopstack.NodeClassifier(effort="quick").fit(market.read(market.tables()))
     assert "recency alone" in model.details_["candidates"]

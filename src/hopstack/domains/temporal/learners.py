@@ -1,6 +1,6 @@
 """Learners of amounts, such as spend, that start from what the last periods came to."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,8 @@ from hopstack.models.model import Fitted, RowwiseModel
 from hopstack.models.training.run import Run
 from hopstack.runtime.store.codec import stored
 from hopstack.runtime.store.rows import Matrix
+from hopstack.targets.examples import Examples
+from hopstack.targets.numbers import Numbers
 from hopstack.targets.target import Target
 
 # An amount's variance is taken to grow as this power of its mean, as in Tweedie's distributions.
@@ -70,7 +72,8 @@ class BoostedRatio(RowwiseModel):
         usual = last.floor + last.expected(blocks.labelled("amounts")).clip(0)
         # With these weights, the loss of the ratios is that of the amounts.
         weights = known.row_weights() * usual ** (2 - _POWER)
-        ratios = replace(known, values=known.values / usual, weights=weights / weights.mean())
+        # On the amounts' own scale, ratios would all round to one value if the amounts are large.
+        ratios = Examples(Numbers(), known.rows, known.values / usual, weights / weights.mean())
         trees = BoostedAmounts.fit(blocks.knowing(ratios), run, power=_POWER, **settings).model
         assert isinstance(trees, Boosted)
         return Fitted(cls([*last.reads, *trees.reads], last, trees))
