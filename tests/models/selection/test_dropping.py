@@ -1,6 +1,9 @@
+import threading
+
 import numpy as np
 import pytest
 from scipy import sparse
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from hopstack import Graph, NodeRegressor
 from hopstack.models.learners import linear
@@ -40,8 +43,24 @@ def test_threads_change_no_answer(job, monkeypatch):
     for count in (1, 3):
         for module in (threads, workers):
             monkeypatch.setattr(module, "thread_count", lambda count=count: count)
-        found.append(NodeRegressor(effort="quick", random_state=0).fit(*job).predict(job[0]))
+        found.append(NodeRegressor(random_state=0).fit(*job).predict(job[0]))
     np.testing.assert_allclose(*found, atol=1e-4)
+
+
+def test_an_interrupt_between_two_folds_leaves_no_threads_and_no_limit(job, monkeypatch):
+    def interrupt(text, done, total):
+        if any(each not in before for each in threading.enumerate()):
+            raise KeyboardInterrupt
+
+    for module in (threads, workers):
+        monkeypatch.setattr(module, "thread_count", lambda: 2)
+    with threadpool_limits(2, "blas"):
+        before, pools = threading.enumerate(), ThreadpoolController().select(user_api="blas")
+        with pytest.raises(KeyboardInterrupt) as kept:
+            NodeRegressor(random_state=0, verbose=interrupt).fit(*job)
+        assert "_try" in [each.name for each in kept.traceback]
+        assert threading.enumerate() == before
+        assert {pool["num_threads"] for pool in pools.info()} == {2}
 
 
 def test_two_classes_on_whitened_columns_get_the_usual_logistic_regression():

@@ -1,5 +1,6 @@
 """Trains the candidates in each trial, and keeps what they said of its held-out labels."""
 
+from contextlib import closing
 from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
@@ -97,15 +98,17 @@ class ModelSelection:
         alone = [task for task in tasks if not here or task[0].costly or task[1] == [0]]
         gpu = asks_for_gpu(run.device, self._workers)
         shared = self._views, self.trials, len(self.blocks.known), run
-        results = chain(
-            self._workers.run(_in_trials, alone, *shared, gpu=lambda task: gpu and task[0].costly),
-            at_once.run(_in_trials, [task for task in tasks if task not in alone], *shared),
+        first = self._workers.run(
+            _in_trials, alone, *shared, gpu=lambda task: gpu and task[0].costly
         )
+        rest = at_once.run(_in_trials, [task for task in tasks if task not in alone], *shared)
         if tasks:
             run.progress("Comparing models", 0, len(tasks))
-        for done, ((candidate, _), found) in enumerate(results, 1):
-            self._tried[candidate.name] |= found
-            run.progress("Comparing models", done, len(tasks))
+        # Else a traceback that is kept would keep the tasks running, and BLAS on one thread.
+        with closing(first), closing(rest):
+            for done, ((candidate, _), found) in enumerate(chain(first, rest), 1):
+                self._tried[candidate.name] |= found
+                run.progress("Comparing models", done, len(tasks))
 
     def _at_once(self) -> Workers:
         """A large graph has no memory to spare for several fits."""
