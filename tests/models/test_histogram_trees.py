@@ -58,6 +58,13 @@ def test_with_nothing_to_cut_a_forest_gives_the_weighted_mean(rows, columns):
     np.testing.assert_allclose(trees.mean_vote([table])[0], np.average(truth, 0, weights), 1e-6)
 
 
+@pytest.mark.parametrize("rows", [1, 2])
+def test_a_forest_that_draws_a_share_of_the_rows_grows_on_one_or_two(rows):
+    table = np.eye(2, dtype=np.float32)[:rows]
+    arrays = histogram_forest(table, table, np.ones(rows), 0, 3, SHAPE._replace(rows=0.35))
+    np.testing.assert_allclose(Trees([np.arange(2)], **arrays).mean_vote([table])[0], table.mean(0))
+
+
 @pytest.mark.parametrize("classes", [2, 5])
 def test_boosting_finds_each_class_with_one_tree_a_round(classes):
     table = np.random.default_rng(0).random((1200, 3))

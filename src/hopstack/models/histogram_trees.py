@@ -108,7 +108,8 @@ class Grower:
             "num_leaves": max(shape.leaves, 2),
             "min_data_in_leaf": shape.least_leaf,
             "feature_fraction": min(1, max(shape.columns, _FEWEST_COLUMNS / len(low))),
-            "bagging_fraction": shape.rows,
+            # LightGBM fails on a share that comes to no row.
+            "bagging_fraction": shape.rows if shape.rows * len(table) >= 2 else 1,
             "bagging_freq": 1,
             "extra_trees": shape.random_cuts,
             "lambda_l2": shape.penalty,

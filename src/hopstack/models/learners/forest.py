@@ -34,7 +34,6 @@ class Forest(Trees, RowwiseModel):
         run: Run,
         reads: list[str],
         most: list[int] | None = None,
-        least_leaf: int = 1,
         shape: Shape | None = None,
     ) -> Fitted:
         """Exact cuts grow deep trees fastest. A `shape` asks for small ones on binned columns."""
@@ -42,7 +41,6 @@ class Forest(Trees, RowwiseModel):
         truth, count, axis = known.matrix(), _TREES[run.effort], blocks.target.only_axis()
         table, kept = table_of([blocks[name][known.rows] for name in reads], truth, most)
         rows, columns = min(len(table), _MOST_ROWS), table.shape[1]
-        least_leaf = max(least_leaf, round(rows / _MOST_LEAVES))
         if shape:
             shape = shape._replace(rows=shape.rows * rows / len(table))
             arrays = histogram_forest(
@@ -57,7 +55,7 @@ class Forest(Trees, RowwiseModel):
                 run.seed,
                 count,
                 max_features=min(columns, round(2 * columns**0.5)),
-                min_samples_leaf=least_leaf,
+                min_samples_leaf=max(1, round(rows / _MOST_LEAVES)),
                 drawn=rows if rows < len(table) else None,
             )
         return Fitted(cls(kept=kept, reads=reads, floor=0.05 / blocks.target.width, **arrays))
