@@ -55,7 +55,8 @@ def dated_candidates(blocks: TemporalBlocks, run: Run) -> Iterator[Candidate]:
     shape = Shape(leaves=48, least_leaf=leaf, columns=0.15, rows=0.6, random_cuts=True)
     yield _tried("cautious linear on history", linear(_VARIANCES, 48.0 if numeric else 16.0))
     yield _tried("linear on history", linear(_VARIANCES, 2.0))
-    forest = partial(Forest.fit, shape=shape)
+    # Without boosted trees beside it, the forest has to find the sharp cuts, so it is exact.
+    forest = partial(Forest.fit, least_leaf=leaf, shape=shape if count >= FEWEST_TO_BOOST else None)
     yield _tried("trees on history", trees(forest, _FOREST_COLUMNS), share=0.5)
     if count >= FEWEST_TO_BOOST and _are_amounts(blocks.known):
         ratio = trees(BoostedRatio.fit, _BOOSTED_COLUMNS, pace=_PACE_OF_RATIOS)
