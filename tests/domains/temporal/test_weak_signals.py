@@ -53,3 +53,9 @@ def test_luck_seldom_gives_one_candidate_most_of_the_ensemble():
 
 def test_a_clear_signal_still_picks_the_candidates():
     assert sum(share for name, share in blend(3, 0).items() if "linear" in name) < 0.1
+
+
+def test_a_sharp_rule_in_a_rows_own_columns_is_learned():
+    a, b, c, d = np.random.default_rng(0).normal(size=(4, SIZE))
+    graph = parcels(250, a * b + np.sin(3 * c) + 2 * (d > 1) > 0.3, a=a, b=b, c=c, d=d)
+    assert hopstack.NodeClassifier().fit(graph).estimate_["value"] > 0.85

@@ -34,6 +34,8 @@ _PACE = Pace(distance=4, shape=_SMALL._replace(leaves=5, least_leaf=30, penalty=
 # A number says more than a class does, so there is more to learn from it.
 _PACE_OF_NUMBERS = Pace(rounds=1.5, distance=8, shape=_SMALL)
 _PACE_OF_RATIOS = Pace(rounds=0.5, distance=3, shape=_SMALL)
+# A row's own columns may settle its label, in ways that only larger trees find.
+_PACE_OF_ITS_OWN = Pace(rounds=0.5, distance=8, shape=_SMALL._replace(leaves=24))
 # The share of zeros from which no one factor leads from the amounts' logarithms to their mean.
 _OFTEN_ZERO = 0.05
 
@@ -56,7 +58,7 @@ def dated_candidates(blocks: TemporalBlocks, run: Run) -> Iterator[Candidate]:
     yield _tried("cautious linear on history", linear(_VARIANCES, 48.0 if numeric else 16.0))
     yield _tried("linear on history", linear(_VARIANCES, 2.0))
     # Without boosted trees beside it, the forest has to find the sharp cuts, so it is exact.
-    forest = partial(Forest.fit, least_leaf=leaf, shape=shape if count >= FEWEST_TO_BOOST else None)
+    forest = partial(Forest.fit, shape=shape if count >= FEWEST_TO_BOOST else None)
     yield _tried("trees on history", trees(forest, _FOREST_COLUMNS), share=0.5)
     if count >= FEWEST_TO_BOOST and _are_amounts(blocks.known):
         ratio = trees(BoostedRatio.fit, _BOOSTED_COLUMNS, pace=_PACE_OF_RATIOS)
@@ -69,7 +71,10 @@ def dated_candidates(blocks: TemporalBlocks, run: Run) -> Iterator[Candidate]:
     if not numeric and blocks.among(["recency"]):
         yield _tried("recency alone", linear({"recency": 1}, 0.5), share=0.2)
     if blocks.among(["own"]):
-        own = trees(forest, {"own": _BOOSTED_COLUMNS["own"]})
+        own_trees = (
+            forest if count < FEWEST_TO_BOOST else partial(Boosted.fit, pace=_PACE_OF_ITS_OWN)
+        )
+        own = trees(own_trees, {"own": _BOOSTED_COLUMNS["own"]})
         yield _tried("trees on its own columns", own, "features only", share=0.2)
 
 

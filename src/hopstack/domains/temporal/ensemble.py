@@ -47,7 +47,9 @@ class TemporalEnsemble(Ensemble):
         target, scores = scorer.held.target, scorer.stack(candidates).scores(scorer.scores)
         spread = np.sqrt(target.centred(scores[scorer.learnable]).var(axis=0).mean())
         leeway = float(np.clip((spread / target.total_weight) ** _STEEPNESS, _LEAST_LEEWAY, 1))
-        return Field([replace(c, prior=c.prior._replace(leeway=leeway)) for c in candidates])
+        # A small share strays by less, unless the signal is clear.
+        priors = [c.prior._replace(leeway=leeway * max(c.prior.share, leeway)) for c in candidates]
+        return Field([replace(c, prior=p) for c, p in zip(candidates, priors, strict=True)])
 
     def embeddings(self, blocks: Blocks) -> Tall:
         """The near history and the scores. The far history would sort the entities by date."""
