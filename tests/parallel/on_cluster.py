@@ -340,7 +340,7 @@ def test_fit_and_predict_agree_in_memory_mapped_and_on_ray(
 
     in_memory, in_files = fit("in memory"), fit("mapped", *mapped)
     assert fit("on ray", *on_ray).equals(in_memory)
-    assert {"_try", "_fit"} == set(watch.ran())
+    assert {"_in_trials", "_fit"} == set(watch.ran())
     assert fit("both", *mapped, *on_ray).equals(in_files)
     accuracy = [(table["prediction"] == truth)[90:].mean() for table in (in_memory, in_files)]
     assert accuracy[1] == pytest.approx(accuracy[0], abs=0.01)

@@ -64,7 +64,7 @@ def test_auto_on_nodes_gives_the_same_result_from_tasks(pretend_ray, monkeypatch
     here = NodeClassifier(device="cpu").fit(graph)
     apart = NodeClassifier(device="cpu", ray="local").fit(graph)
     assert "fb-snowball" in apart.details_["candidates"]
-    assert pretend_ray.count("_try") > len(apart.details_["candidates"])
+    assert pretend_ray.count("_in_trials") > len(apart.details_["candidates"])
     assert apart.details_ == here.details_
     np.testing.assert_array_equal(apart.predict_proba(graph), here.predict_proba(graph))
 
@@ -73,7 +73,7 @@ def test_auto_on_graphs_gives_the_same_result_from_tasks(pretend_ray):
     graphs, names = generated.shapes()
     here = GraphClassifier(effort="quick").fit(graphs, names)
     apart = GraphClassifier(effort="quick", ray="local").fit(graphs, names)
-    assert set(pretend_ray) == {"_try", "_fit"}
+    assert set(pretend_ray) == {"_in_trials", "_fit"}
     np.testing.assert_array_equal(apart.predict_proba(graphs), here.predict_proba(graphs))
 
 
@@ -134,7 +134,7 @@ def test_only_tasks_that_train_networks_ask_for_the_clusters_gpus(pretend_ray, m
     assert not asked("label-propagation", "cuda")
     assert not asked("auto", "cuda", effort="quick")
     NodeClassifier(ray="local").fit(graph)
-    assert pretend_ray.on_gpu == ["_try"] * 5, "only the five folds of its one network"
+    assert pretend_ray.on_gpu == ["_in_trials"] * 5, "only the five folds of its one network"
 
 
 def powers(exponent, workers):

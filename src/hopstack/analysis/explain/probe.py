@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from hopstack.domains.graphs.among_fitted import AmongFitted
 from hopstack.features.blocks import Blocks
 from hopstack.features.inputs import Inputs
 from hopstack.graph.dataset import Dataset
@@ -37,9 +38,12 @@ class Probe:
 
     @classmethod
     def of(cls, pipeline: Pipeline, blocks: Blocks) -> Self:
+        # New rows without edges are answered by the fit's rows, and not by each other.
+        joins = isinstance(pipeline.model, AmongFitted) and not pipeline.model.holds(blocks)
+
         def answer(inputs: Inputs, labels: Examples, rows: np.ndarray | None) -> np.ndarray:
             seen = blocks if inputs is blocks.inputs else blocks.on(inputs, labels)
-            model = pipeline.model.afresh(seen)
+            model = pipeline.model if joins else pipeline.model.afresh(seen)
             return model.outputs(seen) if rows is None else model.outputs_of(seen, rows)
 
         by_id = blocks.inputs.entities.share_ids

@@ -75,6 +75,13 @@ class AmongFitted(Wrapper):
         """Questions about changed links are about those of the graph at hand."""
         return self.model.afresh(blocks)
 
+    def holds(self, blocks: Blocks) -> bool:
+        """Whether these are the rows of the fit, or have edges of their own."""
+        given = blocks.inputs.features
+        if not blocks.inputs.link_nearest or given is self.features:
+            return True
+        return given.shape == self.features.shape and not abs(given - self.features).sum()
+
     def _joined(self, blocks: Blocks) -> tuple[Blocks, np.ndarray]:
         """The fit's rows and then the new ones, and where each of the given rows is among them."""
         if not blocks.inputs.link_nearest:
