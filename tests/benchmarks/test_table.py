@@ -77,7 +77,8 @@ def test_a_result_is_not_kept_if_the_code_changed_while_it_ran(shop, tmp_path):
     assert run.result() is None
 
 
-def test_a_row_runs_through_both_faces_beside_its_peer_and_only_once(shop, capsys):
+def test_a_row_runs_through_both_faces_beside_its_peer_and_only_once(shop, capsys, caplog):
+    caplog.set_level("ERROR", "hopstack")  # So that the level is put back after the runner sets it.
     assert table.main([shop, "--sides", "now", "peers"]) == 0
     first = capsys.readouterr()
     fits = [line.split(" | ") for line in first.out.splitlines() if "Accuracy" in line]

@@ -56,3 +56,12 @@ def test_no_score_of_a_ranking_depends_on_the_batch():
     np.testing.assert_allclose(both["score"], both["score_right"], atol=1e-4)
     best = [int(each.split()[1]) for each in many.sort("rank")["id"][:10]]
     assert POINTS[best, 0].mean() > 0.5
+
+
+def test_a_new_row_is_explained_as_it_is_ranked_in_any_batch():
+    positives = np.flatnonzero(FITTED[:, 0] > 1).astype(str)
+    model = NodeRanker(effort="quick").fit(Graph.from_scipy(None, FITTED), positives)
+    for rows in (range(150, 200), range(150, 160)):
+        batch = Graph.from_scipy(None, POINTS[rows], ids=[f"new {row}" for row in rows])
+        score = model.predict_frame(batch).filter(id="new 150")["score"].item()
+        np.testing.assert_allclose(model.explain(batch, "new 150")["score"], score, atol=1e-4)

@@ -12,12 +12,12 @@ from hopstack.runtime.store.adjacency import in_hand
 from hopstack.targets.target import Target
 
 _RADII, _FRAGMENT_RADII = range(3), range(5)
-_MOST_PROBED, _FEWEST_PROBED, _MOST_ASKED = 200, 12, 1000
+_MOST_PROBED, _FEWEST_PROBED, _MOST_ASKED = 200, 12, 400
 # Limits on the work: predictions, and the nodes and edges in all of them together.
 _MOST_ROUNDS, _MOST_ENTRIES = 20, 500_000
 # Past the usual rounds it goes on only until it has enough nodes.
 _USUAL_ROUNDS, _ENOUGH_PROBED = 4, 40
-_SAMPLED_NODES, _MOST_EDGE_TYPES = 3000, 12
+_SAMPLED_NODES, _MOST_EDGE_TYPES = 1500, 12
 # A model that finds none of its labels in a graph changes its ways, so a few always come along.
 _ANCHORS = 10
 _MOST_PARTS = 60
@@ -124,7 +124,7 @@ def by_history(probe: Probe, rows: np.ndarray) -> dict[str, Shift]:
 
 
 def _sample(probe: Probe, rows: np.ndarray) -> tuple[Probe, np.ndarray]:
-    """A few thousand nodes that hold the first of `rows`, and where those rows are among them."""
+    """A sample of the nodes that hold the first of `rows`, and where those rows are among them."""
     offsets = probe.inputs.entities.offsets
     if offsets is not None:
         filled = rows[np.diff(offsets)[rows] > 0]

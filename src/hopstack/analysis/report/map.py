@@ -13,7 +13,7 @@ from hopstack.runtime.store.rows import dense
 
 # The template has this many pairs of a shape and a colour, and then one for all other classes.
 STYLES = 10
-_POINTS, _FEWEST_POINTS, _COMPONENTS = 600, 8, 30
+_POINTS, _FEWEST_POINTS, _COMPONENTS = 400, 8, 30
 # A name's height and the width of one of its letters, as shares of the map's side.
 _NAME_HEIGHT, _LETTER_WIDTH, _LONGEST_NAME = 0.045, 0.02, 16
 

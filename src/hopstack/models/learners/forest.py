@@ -17,6 +17,8 @@ from hopstack.targets.target import Target
 _TREES: dict[Effort, int] = {"quick": 32, "standard": 64, "thorough": 256}
 # These bound the time to grow a tree, and the space that it takes in a model file.
 _MOST_ROWS, _MOST_LEAVES = 50_000, 1000
+# From so many labels, half of the trees are enough to judge a forest by.
+_MANY_LABELS = 1000
 
 
 @stored("forest")
@@ -53,7 +55,7 @@ class Forest(Trees, RowwiseModel):
                 truth,
                 known.weights,
                 run.seed,
-                count,
+                count // 2 if run.in_trial and rows >= _MANY_LABELS else count,
                 max_features=min(columns, round(2 * columns**0.5)),
                 min_samples_leaf=max(1, round(rows / _MOST_LEAVES)),
                 drawn=rows if rows < len(table) else None,

@@ -129,9 +129,9 @@ def _in_trials(
     last_knows_all = len(views[-1].known) == num_labels
     found = {}
     for number in numbers:
-        with muted_notes():
-            member = _fit(candidate, views[number], run)
         serves = number == len(views) - 1 if last_knows_all else candidate.costly
+        with muted_notes():
+            member = _fit(candidate, views[number], replace(run, in_trial=not serves))
         scores = member.scores(views[number], trials.each[number].held.rows)
         found[number] = _Tried(scores, member if serves else None)
     return found

@@ -24,6 +24,7 @@ class Run:
         on_epoch: Called with each epoch and its validation score. It may raise to end the fit.
         checkpoints: A folder where long training keeps its state.
         resume: Whether to go on from what is in that folder.
+        in_trial: Whether the model is only to be compared with others, and then thrown away.
     """
 
     seed: int = 0
@@ -36,6 +37,7 @@ class Run:
     on_epoch: Callable[[int, float], None] | None = None
     checkpoints: Path | None = None
     resume: bool = False
+    in_trial: bool = False
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy that is sent to a worker leaves behind what belongs to this process."""
