@@ -173,7 +173,8 @@ def test_a_server_is_refitted_with_the_password_from_the_environment(
 def test_each_guess_is_written_as_a_key(run, project):
     run("inspect", *JOBS["odd files"].split(), "--save-config", "job.toml")
     config = written("job.toml")
-    assert (config["label"], config["task"]) == ("class", "classification")
+    assert config["label"] == "class"
+    assert config["for-label"] == {"class": {"task": "classification"}}
     assert config["encoding"] == "cp1252"
     assert config["tables"]["edges"] == {"source": "column_1", "target": "column_2"}
     assert config["tables"]["nodes"] == {
@@ -434,3 +435,28 @@ def test_codes_and_booleans_keep_their_names(run, project, inspected):
     columns = run("inspect", *flags).json["columns"]
     assert {"code", "boolean"} <= {*types_in(columns).values()}
     assert inspected()["columns"] == columns
+
+
+def test_an_edited_label_has_its_own_task_and_metric(run, project):
+    nodes = pl.read_csv("club/nodes.csv").select("id", "interest")
+    nodes.with_columns(spend=pl.int_range(pl.len()) % 40 * 1.37).write_csv("more/both.csv")
+    flags = "--nodes", "more/both.csv", "--label", "interest", "--metric", "macro-f1"
+    run("fit", *flags, *QUICK, "--out", "first")
+    for label, is_as_written in (("interest", True), ("spend", False)):
+        edit('label = "interest"', f'label = "{label}"')
+        summary = run("fit", "--config", "first/config.toml", "--json").json
+        assert (summary["metric"] == "macro-f1") == is_as_written
+        assert ("classes" in summary["data"]["labels"]) == is_as_written
+
+
+def test_a_file_that_is_written_anew_keeps_what_other_commands_need(run, project):
+    Path("job.toml").write_text(
+        'database = "shop"\nlabel = "status"\nif-exists = "replace"\n'
+        '[predict]\nout = "postgresql://ann:secret@127.0.0.1/shop"\ntable = "${UNSET_TABLE}"\n'
+        '[suggest]\nout = "next.csv"\nseed = 0\n'
+    )
+    run("fit", "--config", "job.toml", *QUICK, "--out", "first")
+    config, url = written(), "postgresql://ann:${HOPSTACK_DB_PASSWORD}@127.0.0.1/shop"
+    assert config["predict"] == {"out": url, "table": "${UNSET_TABLE}"}
+    assert config["suggest"] == {"out": "../next.csv", "seed": 0}
+    assert config["if-exists"] == "replace"

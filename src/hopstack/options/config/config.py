@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Self
 
-from hopstack.options.config.keys import KEYS, Key, expanded, has_variable
+from hopstack.options.config.keys import ANY_KEY, KEYS, Key, expanded, has_variable
 from hopstack.options.data import ColumnOptions
 from hopstack.options.declare import flag_name
 from hopstack.runtime.messages import InputError, cause_of, listed
@@ -17,6 +17,8 @@ from hopstack.runtime.urls import address_of, is_url
 # The keys of a table's section that each name the column of a role.
 ROLES = ("id", "source", "target", "weight", "other-kind", "smiles", "split-column")
 _BY_COLUMN = ("keys", "types", "formats")
+# The keys that a section [for-label.NAME] holds for that label alone.
+OF_A_LABEL = ("task", "label-separator", "metric", "positive")
 _SETTLED = ("keys", "leaks", "guesses")
 # Values that are given join the file's, since losing those would bring back what it leaves out.
 _JOINED = ("ignore", "type", "key", "settings")
@@ -79,15 +81,16 @@ class Config:
     def load(cls, given: str | Path) -> Self:
         path = Path(given).expanduser()
         document = parsed_file(path).unwrap()
-        anywhere = {name: key for keys in KEYS.values() for name, key in keys.items()}
-        _section(document, f"{path}", [*anywhere, *KEYS, "tables", "settled"])
+        _section(document, f"{path}", [*ANY_KEY, *KEYS, "for-label", "tables", "settled"])
         for name, value in document.items():
             if name in KEYS:
-                place = f"[{name}] of {path}"
-                for key, each in _section(value, place, KEYS[name]).items():
-                    KEYS[name][key].check(each, f"{key!r} in {place}")
-            elif name in anywhere:
-                anywhere[name].check(value, f"{name!r} in {path}")
+                _check_keys(value, f"[{name}] of {path}", KEYS[name])
+            elif name in ANY_KEY:
+                ANY_KEY[name].check(value, f"{name!r} in {path}")
+        for name, value in _section(
+            document.get("for-label", {}), f"[for-label] of {path}"
+        ).items():
+            _check_keys(value, f"[for-label.{name}] of {path}", {k: ANY_KEY[k] for k in OF_A_LABEL})
         tables = {
             name: _table(section, f"[tables.{name}] of {path}")
             for name, section in _section(document.get("tables", {}), f"[tables] of {path}").items()
@@ -107,7 +110,7 @@ class Config:
         self, command: str, given: Mapping[str, Any], for_model: bool = False
     ) -> dict[str, Any]:
         """The file's values of a command's options, by keyword, but for those that are `given`."""
-        written = dict(self._written(command))
+        written = dict(self._written(command, given.get("label")))
         aside = {*given} - {*_JOINED} | (_MODEL_REMEMBERS if for_model else set())
         for name in given.keys() & _DISPLACES.keys():
             values = given[name] if isinstance(given[name], list | tuple) else [given[name]]
@@ -142,8 +145,10 @@ class Config:
     def folder(self) -> Path:
         return self.path.resolve().parent
 
-    def _written(self, command: str) -> Iterator[tuple[Key, Any]]:
+    def _written(self, command: str, label: Any = None) -> Iterator[tuple[Key, Any]]:
         values = self.document | self.document.get(command, {})
+        title = title_of(label or values.get("label", ""))
+        values = self.document.get("for-label", {}).get(title, {}) | values
         return ((key, values[name]) for name, key in KEYS[command].items() if name in values)
 
     def _value(self, key: Key, item: Any, in_database: bool) -> Any:
@@ -163,6 +168,11 @@ class Config:
 
 
 NO_CONFIG = Config()
+
+
+def title_of(label: Any) -> str:
+    """The NAME of [for-label.NAME], for one column or several."""
+    return ",".join(map(str, label if isinstance(label, list | tuple) else [label]))
 
 
 def parsed_file(path: Path) -> Any:
@@ -208,6 +218,11 @@ def _section(value: Any, place: str, known: Collection[str] | None = None) -> di
         hint = f"Did you mean {nearest[0]!r}?" if nearest else f"It takes {listed(known or ())}."
         raise InputError(f"There is no key in {place} called {name!r}. {hint}")
     return value
+
+
+def _check_keys(section: Any, place: str, known: Mapping[str, Key]) -> None:
+    for name, value in _section(section, place, known).items():
+        known[name].check(value, f"{name!r} in {place}")
 
 
 def _texts(value: Any, place: str) -> list[str]:

@@ -85,6 +85,7 @@ KEYS = {
     }
     for command, groups in COMMANDS.items()
 }
+ANY_KEY = {name: key for keys in KEYS.values() for name, key in keys.items()}
 
 
 def expanded(text: str, place: str) -> str:

@@ -16,13 +16,13 @@ from hopstack.graph.data import Data
 from hopstack.graph.labels import is_task_unclear
 from hopstack.graph.leaks.check import Leaks
 from hopstack.options.config import NO_CONFIG, Config
-from hopstack.options.config.config import parsed_file
+from hopstack.options.config.config import OF_A_LABEL, parsed_file, title_of
 from hopstack.options.config.keys import escaped
 from hopstack.runtime.messages import Note, gist, note, spelling
 from hopstack.runtime.store.writing import whole_file
 from hopstack.schema.guesses import Guess
 from hopstack.workflows.config.sections import Encodings, sections_of
-from hopstack.workflows.config.values import values_of
+from hopstack.workflows.config.values import of_other_commands, values_of
 
 _HEAD = """\
 # Repeat this job with: hopstack fit `config={name!r}`{out}
@@ -92,17 +92,23 @@ class Job:
         if any("time" in section for section in tables.values()):
             options["time"] = None
         by_title: dict[str, dict[str, Any]] = defaultdict(dict)
-        own = {}
-        for name, key, value in values_of(options, self.source, folder):
+        values = [*values_of(options, self.source, folder)]
+        label = next((title_of(value) for name, _, value in values if name == "label"), "")
+        own, of_label = {}, {}
+        for name, key, value in values:
             # Other commands have these keys too, and would overwrite the fit's files.
             if key.is_path and key.option.section == "Output":
                 own[name] = value
+            elif label and name in OF_A_LABEL:  # They must not outlast an edit of the label.
+                of_label[name] = value
             else:
                 by_title[key.option.section or "Output"][name] = value
         document = tomlkit.document()
-        for title, values in by_title.items():
-            document.add(tomlkit.nl()).add(tomlkit.comment(title)).update(values)
-        sections = {"fit": own, "tables": tables, "settled": self._settled()}
+        for title, keys in by_title.items():
+            document.add(tomlkit.nl()).add(tomlkit.comment(title)).update(keys)
+        document.update(of_other_commands(self.source, folder))
+        sections: dict[str, Any] = {"for-label": of_label and {label: of_label}, "fit": own}
+        sections |= {"tables": tables, "settled": self._settled()}
         document.update({name: section for name, section in sections.items() if section})
         return document
 

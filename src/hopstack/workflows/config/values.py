@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hopstack.options.config import Config
-from hopstack.options.config.keys import KEYS, Key, escaped, expanded
+from hopstack.options.config.keys import ANY_KEY, KEYS, Key, escaped, expanded
 from hopstack.runtime.urls import address_of, is_url, without_password
 
 # These are about one run, and not about the job.
@@ -45,6 +45,35 @@ def values_of(
         if value != key.default or key.name in always:
             items = [spelt(key, x) for x in (value if isinstance(value, list | tuple) else [value])]
             yield name, key, items if len(items) > 1 or key.holds_pairs else items[0]
+
+
+def of_other_commands(source: Config, folder: Path) -> dict[str, Any]:
+    """The keys that `fit` lacks, and then the other commands' sections, for a file in `folder`.
+
+    Nothing is read from the environment, since a fit does not need those variables to be set.
+    """
+    written = source.document
+
+    def moved(key: Key, item: Any, in_database: bool) -> Any:
+        if isinstance(item, list):
+            return [moved(key, each, in_database) for each in item]
+        if not isinstance(item, str):
+            return item
+        if is_url(item):
+            if not isinstance(file := address_of(item), Path):
+                return without_password(item)
+            return f"{item.partition(':')[0]}:///{located(str(file))}"
+        return located(item) if key.names_a_file(item, source.folder, in_database) else item
+
+    def located(path: str) -> str:
+        return path if path.startswith(("${", "~")) else _path_from(folder, source.folder / path)
+
+    def carried(values: Mapping[str, Any], keys: Mapping[str, Key]) -> dict[str, Any]:
+        in_database = "database" in {*written, *values}
+        return {k: moved(keys[k], value, in_database) for k, value in values.items() if k in keys}
+
+    top = carried(written, {k: key for k, key in ANY_KEY.items() if k not in KEYS["fit"]})
+    return top | {k: carried(written[k], KEYS[k]) for k in written if k in KEYS and k != "fit"}
 
 
 def _url(text: str, written: str | None, folder: Path) -> str:
