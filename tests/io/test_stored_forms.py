@@ -4,6 +4,7 @@ import bz2
 import csv
 import io
 import json
+import os
 import uuid
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -21,6 +22,7 @@ from hopstack import InputError, read_graph
 from hopstack.io import delimited, header
 from hopstack.io.files import File
 from hopstack.io.tables import Source, read_sources, read_workbook
+from hopstack.runtime.messages import collecting_notes
 from hopstack.schema.roles import Roles
 from hopstack.schema.schema import Schema
 
@@ -254,3 +256,28 @@ def test_a_row_that_only_lacks_its_id_stays_and_so_do_units_for_an_older_model(
     header, *rows = (",".join(map(str, row)) for row in NODES)
     path = write(tmp_path, "n.csv", "\n".join([header, second, *rows]))
     assert len(table_at(path, schema=None if rules is None else Schema(rules=rules))) == 7
+
+
+def test_an_interval_is_refused_without_a_panic_and_no_switch_stays_set(tmp_path, capfd):
+    duckdb, path, before = pytest.importorskip("duckdb"), tmp_path / "n.parquet", {*os.environ}
+    duckdb.sql("SELECT 1 AS id, INTERVAL 3 DAY AS span").write_parquet(str(path))
+    with pytest.raises(InputError, match=r"Column 'span' .* is an INTERVAL"):
+        read_graph(nodes=path, label=False)
+    assert "panic" not in capfd.readouterr().err
+    assert not [name for name in {*os.environ} - before if name.startswith("POLARS")]
+    assert "POLARS_IGNORE_TIMEZONE_PARSE_ERROR" not in os.environ
+
+
+def test_later_parts_may_gain_columns(tmp_path):
+    days = ["id,age\na,1\nb,2\n", "id,town,age\nc,x,3\n", "id,town,age,size\nd,y,4,9\n"]
+    for day, text in enumerate(days):
+        (tmp_path / f"{day}.csv").write_text(text)
+    with collecting_notes() as notes:
+        frame = table_at(tmp_path)
+    assert frame["age"].to_list() == [*"1234"]
+    assert frame["town"].to_list() == [None, None, "x", "y"]
+    assert frame["size"].to_list() == [None, None, None, "9"]
+    assert "2.csv, so it is empty in 2 earlier parts" in notes[-1].text
+    (tmp_path / "3.csv").write_text("id,colour\ne,red\n")
+    with pytest.raises(InputError, match="must have the same columns"):
+        table_at(tmp_path)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 import pytest
 
-from hopstack import Graph
+from hopstack import Graph, InputError
 
 EXACT = ["1", "2", "3", "4", "5"]
 SIZES = [1.5 * k * k + 0.25 for k in range(40)]
@@ -138,3 +138,19 @@ def test_a_point_that_may_part_thousands_is_mentioned(caplog):
     with caplog.at_level("INFO", "hopstack"):
         read(["Rp 15.000", "Rp 250.000"])
     assert "'Rp 15.000' was read as 15" in caplog.text
+
+
+@pytest.mark.parametrize("spelling", ["£{}", "{} €", "¥{}K"])
+def test_amounts_with_several_signs_of_currency_are_refused(spelling):
+    cells = [*(f"${each}" for each in SIZES), spelling.format(17)]
+    edges = pl.DataFrame({"source": range(41), "target": range(1, 42), "x": cells})
+    for options in ({}, {"label": "x"}, {"edges": edges, "weight": "x"}):
+        with pytest.raises(InputError, match=r"'x' .* several currencies, '\$' and"):
+            Graph.from_frames(**options) if "edges" in options else read(cells, **options)
+
+
+def test_several_currencies_are_read_if_the_user_or_the_model_says_so():
+    cells, prose = ["$12", "£17"], ["It cost $12", "It cost £17"]
+    assert read(cells, type="x=number").columns["x"].to_list() == [12, 17]
+    assert read(cells, read(["$1", "$2"]).schema).columns["x"].to_list() == [12, 17]
+    assert read(prose).columns["x"].to_list() == prose

@@ -2,6 +2,9 @@
 
 import json
 import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,11 +13,16 @@ import polars as pl
 
 from hopstack.io.files import File, blocks_of
 from hopstack.io.header import MAX_CELLS, check_cell_count
+from hopstack.runtime.messages import InputError
 from hopstack.schema.logical_types import plain_type
 from hopstack.schema.table import Table
 
 _UNNAMED_INDEX = "__index_level_0__"
 _SPARK_VECTOR = ["type", "size", "indices", "values"]
+_INTERVAL = pl.Struct({"months": pl.Int32, "days": pl.Int32, "nanoseconds": pl.Duration("ns")})
+# Without these, polars panics at a zone such as +05:30, and at an INTERVAL.
+_SWITCHES = ("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "POLARS_IMPORT_INTERVAL_AS_STRUCT")
+_ONE_AT_A_TIME = threading.Lock()
 
 
 def read_parquet(file: File) -> Table:
@@ -30,14 +38,24 @@ def shape_of_parquet(path: Path) -> tuple[int, int] | None:
     """The rows and the columns of a regular file, if it is Parquet."""
     if next(blocks_of(path, 4, unpacked=False), b"") != b"PAR1":
         return None
-    with File.named(path).parsing("Parquet"):
-        return _shape(_scan(path))
+    with File.named(path).parsing("Parquet"), _scanned(path) as scan:
+        return _shape(scan)
 
 
-def _scan(source: Path | bytes) -> pl.LazyFrame:
-    # Without this, polars panics at a zone such as +05:30.
-    os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
-    return pl.scan_parquet(source, glob=False, hive_partitioning=False)
+@contextmanager
+def _scanned(source: Path | bytes) -> Iterator[pl.LazyFrame]:
+    """The switches are the whole process's, so they are set for this read alone."""
+    reload = getattr(pl.Config, "reload_env_vars", lambda: None)  # Older versions keep no copy.
+    with _ONE_AT_A_TIME:
+        unset = [name for name in _SWITCHES if name not in os.environ]
+        os.environ.update(dict.fromkeys(unset, "1"))
+        try:
+            reload()
+            yield pl.scan_parquet(source, glob=False, hive_partitioning=False)
+        finally:
+            for name in unset:
+                del os.environ[name]
+            reload()
 
 
 def _shape(scan: pl.LazyFrame) -> tuple[int, int]:
@@ -45,11 +63,17 @@ def _shape(scan: pl.LazyFrame) -> tuple[int, int]:
 
 
 def _table(source: Path | bytes, name: str, wanted: slice) -> Table:
-    count, columns = _shape(scan := _scan(source))
-    rows = range(count)[wanted]
-    check_cell_count(name, len(rows), columns, MAX_CELLS)
-    frame = scan.slice(rows.start, len(rows)).collect()
-    frame = pl.DataFrame({each.name: plain_type(each) for each in frame})
+    with _scanned(source) as scan:
+        for column in (k for k, kind in scan.collect_schema().items() if kind == _INTERVAL):
+            raise InputError(
+                f"Column {column!r} of {name} is an INTERVAL, which is not read from Parquet. Save "
+                "it as a number, such as of seconds."
+            )
+        count, columns = _shape(scan)
+        rows = range(count)[wanted]
+        check_cell_count(name, len(rows), columns, MAX_CELLS)
+        frame = scan.slice(rows.start, len(rows)).collect()
+        frame = pl.DataFrame({each.name: plain_type(each) for each in frame})
     frame = frame.with_columns(_spelt_out(each, name) for each in frame if _is_sparse_vector(each))
     ranges = [each for each in _ranges(source, count, wanted) if each.name not in frame.columns]
     cells = sorted([*ranges, *frame], key=lambda column: column.name != _UNNAMED_INDEX)

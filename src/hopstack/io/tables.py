@@ -29,13 +29,13 @@ from hopstack.io.parquet import read_parquet
 from hopstack.io.parts import parts_of, with_partition
 from hopstack.io.shapes.exports import without_apoc_edges
 from hopstack.io.shapes.sizes import without_sizes
-from hopstack.io.workbook import read_sheet, read_sheets
+from hopstack.io.workbook import BadSheet, read_sheet, read_sheets
 from hopstack.runtime.messages import InputError, guesses_alone
 from hopstack.runtime.store.budget import DEFAULT_BUDGET, MemoryBudget
 from hopstack.runtime.store.store import IN_MEMORY, Store
 from hopstack.schema.roles import Roles
 from hopstack.schema.rules import Rule
-from hopstack.schema.stacking import stacked
+from hopstack.schema.stacking import stacked, with_later_columns
 from hopstack.schema.table import Table
 from hopstack.schema.table_sample import TableSample
 
@@ -182,17 +182,23 @@ def _read(file: File, source: Source, alone: bool, plain: bool) -> Content | Gri
     return cells
 
 
-def read_workbook(path: Path, roles: Roles) -> dict[str, Table]:
+def read_workbook(path: Path, roles: Roles) -> dict[str, Table | BadSheet]:
     """A table for each sheet that shows and has cells, by the sheet's name."""
     file = File.read(path)
     with file.parsing("an xlsx workbook"):
-        sheets = read_sheets(file)
+        found = read_sheets(file)
+    tables: dict[str, Table | BadSheet] = {
+        k: v for k, v in found.items() if isinstance(v, BadSheet)
+    }
+    sheets = {name: sheet for name, sheet in found.items() if not isinstance(sheet, BadSheet)}
     values = {name: _values(sheet) for name, sheet in sheets.items()}
-    tables = {}
     for name, sheet in sheets.items():
         others = [cells for other in values if other != name for cells in values[other]]
-        [table] = _tables([sheet], Source("table", path), roles, others)
-        tables[name] = replace(table, name=f"table {name!r}")
+        try:
+            [table] = _tables([sheet], Source("table", path), roles, others)
+            tables[name] = replace(table, name=f"table {name!r}")
+        except InputError as error:
+            tables[name] = BadSheet(error, sheet if isinstance(sheet, Grid) else None)
     return tables
 
 
@@ -248,6 +254,8 @@ def _in_chunks(
     """`None` for a shape that only the whole shows."""
     with guesses_alone():
         samples = _tables([each.start for each in files], source, roles, others)
+        if len({frozenset(each.names) for each in samples if len(each)}) > 1:
+            return None
         first = _stacked(samples, source)
         other_shape = source.role == "edges" and not plain and shapes.network_in_table(first)
     if other_shape or not len(first) or without_apoc_edges(first) is not first:
@@ -260,7 +268,8 @@ def _in_chunks(
 
 
 def _stacked(tables: list[Table], source: Source) -> Table:
-    return stacked([with_partition(table, source.path) for table in tables], str(source.path))
+    parts = with_later_columns([with_partition(table, source.path) for table in tables])
+    return stacked(parts, str(source.path))
 
 
 def _tables(

@@ -3,7 +3,7 @@
 import re
 import zipfile
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
@@ -35,6 +35,13 @@ _SHEET_NAMES = {
 _NODEXL_DRAWING = ("Visual Properties", "Labels", "Layout", "Do Not Edit")
 
 
+class BadSheet(NamedTuple):
+    """Why a sheet is no table, and its cells if they could be loaded."""
+
+    error: InputError
+    grid: Grid | None = None
+
+
 def read_sheet(file: File, role: str) -> Grid | Table:
     """The sheet named after its role, or else the first that has several columns."""
     book, archive, names = _opened(file)
@@ -48,11 +55,19 @@ def read_sheet(file: File, role: str) -> Grid | Table:
     return _cells(book, archive, name, file.name)
 
 
-def read_sheets(file: File) -> dict[str, Grid | Table]:
+def read_sheets(file: File) -> dict[str, Grid | Table | BadSheet]:
     """All those that have cells."""
     book, archive, names = _opened(file)
-    sheets = {name: _cells(book, archive, name, f"sheet {name!r} of {file.name}") for name in names}
-    return {name: cells for name, cells in sheets.items() if len(cells)}
+    sheets: dict[str, Grid | Table | BadSheet] = {}
+    for name in names:
+        place = f"sheet {name!r} of {file.name}"
+        try:
+            with replace(file, name=place).parsing("a sheet"):
+                if len(cells := _cells(book, archive, name, place)):
+                    sheets[name] = cells
+        except InputError as error:
+            sheets[name] = BadSheet(error)
+    return sheets
 
 
 def _opened(file: File) -> tuple["ExcelReader", zipfile.ZipFile, list[str]]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from hopstack.runtime.messages import counted
+from hopstack.runtime.messages import InputError, counted, listed
 from hopstack.schema.cells import DecimalMark, as_numbers, decimal_mark_of, without_marks
 from hopstack.schema.guesses import Guess
 from hopstack.schema.key_names import holds_codes
@@ -54,6 +54,7 @@ _AMOUNT = (
     r"(?<digits>[-−]?[.,]?[0-9](?:[0-9.,'’\s]*[0-9])?(?:[eE][-+]?[0-9]+)?(?: ?%)?)(?<over>\+)?"
     r"(?<gap>\s*)(?<unit>[A-Za-zА-я°Ω$£¥₠-₿฿円元원][A-Za-zА-я$²³/.·łč]{0,11}[23]?)?$"
 )
+_SIGN = "([$€£¥])"
 # A column without this is read as numbers, or not, with no help from here.
 _UNUSUAL = r"[^-+0-9.,eE$€£¥%]|[-+]$|,[0-9]{2},"
 # Zero, as Excel saves an account without a currency. Any other dash is a gap.
@@ -114,6 +115,20 @@ def without_units(
     if count := int(text.is_in(bounds.implode()).sum()):
         Guess.BOUNDS.say(count, cells=counted(count, "cell"), place=place, example=bounds[0])
     return Amounts(text.replace(cells, numbers.fill_null(cells)), unit)
+
+
+def check_one_currency(text: pl.Series, place: str, remedy: str) -> None:
+    """A number is read without its sign of currency, so $12 and £17 would pass for one scale."""
+    signed = text.filter(text.str.contains(_SIGN))
+    if (signs := signed.str.extract(_SIGN)).n_unique() < 2:
+        return
+    signs = signs.filter(as_numbers(_parts(signed)["digits"]).is_not_null()).unique().sort()
+    cells = _first_of(text)
+    if len(signs) > 1 and as_numbers(_parts(cells)["digits"]).count() >= _MOSTLY * len(cells):
+        raise InputError(
+            f"The amounts in {place} are in several currencies, {listed(signs)}. Convert them to "
+            f"one, or {remedy}."
+        )
 
 
 def _first_of(text: pl.Series) -> pl.Series:

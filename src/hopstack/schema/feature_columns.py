@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from hopstack.runtime.messages import InputError, counted, listed, note
-from hopstack.schema.amounts import Amounts, are_names, without_units
+from hopstack.schema.amounts import Amounts, are_names, check_one_currency, without_units
 from hopstack.schema.cells import (
     as_numbers,
     as_text,
@@ -122,6 +122,10 @@ def _spelt_alike(table: Table, text: pl.Series, told: str | None) -> Amounts:
         text = with_seconds(text, 0 if told or fitted else _MOSTLY, laps=has_units)
     if not has_units or (unit is None and (fitted or (told != "number" and are_names(text)))):
         return Amounts(text, None)
+    if not fitted and told != "number":
+        name, keep = text.name, f"{text.name}=number"
+        remedy = f"pass `ignore={name!r}`, or `type={keep!r}` to take the numbers as they are"
+        check_one_currency(text, table.place(name), remedy)
     return without_units(text, table.place(text.name), table.mark_for(text.name), unit)
 
 

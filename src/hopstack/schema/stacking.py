@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
-from hopstack.runtime.messages import InputError, listed
+from hopstack.runtime.messages import InputError, counted, listed, note
 from hopstack.runtime.store.spilling import spilled
 from hopstack.runtime.store.store import IN_MEMORY, Store
 from hopstack.schema.cells import as_text
@@ -44,6 +45,21 @@ def stacked(parts: Sequence[Table], name: str, store: Store = IN_MEMORY) -> Tabl
         part_of=np.repeat(numbers, [*map(len, filled)]) if len(files) > 1 else None,
         store=store,
     )
+
+
+def with_later_columns(parts: Sequence[Table]) -> Sequence[Table]:
+    """If parts only ever gain columns, as daily exports do, the earlier ones get those empty."""
+    filled = [part for part in parts if len(part)]
+    had = [{*_columns(part)} for part in filled]
+    grow = all(before <= after for before, after in pairwise(had))
+    if not (filled and grow and all(part.has_header for part in filled)):
+        return parts
+    for cells in filled[-1].frame:
+        if earlier := sum(cells.name.casefold() not in names for names in had):
+            text = f"Column {cells.name!r} starts in {filled[earlier].name}, so it is empty in"
+            note("repaired", f"{text} {counted(earlier, 'earlier part')}.", earlier)
+            filled[:earlier] = [k.with_columns([cells.clear(len(k))]) for k in filled[:earlier]]
+    return filled
 
 
 def stacked_if_alike(tables: Sequence[Table]) -> list[Table]:

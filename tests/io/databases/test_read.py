@@ -5,6 +5,7 @@ from contextlib import closing
 import polars as pl
 import pytest
 import shop
+import xlsxwriter
 
 from hopstack import Graph, InputError, read_graph
 from hopstack.analysis import describe
@@ -211,3 +212,22 @@ def test_a_folders_text_files_are_tables_unless_they_are_prose(tmp_path):
 def test_an_ignored_file_is_not_opened(tmp_path):
     (shop.write_folder(tmp_path, shop.frames()[0]) / "log.parquet").write_text("broken")
     assert "products" in read(tmp_path, "customers", ignore=["log"])[0].other_kinds
+
+
+def test_a_malformed_sheet_stops_only_a_job_that_may_need_it(tmp_path):
+    def book(header):
+        with xlsxwriter.Workbook(path := tmp_path / "shop.xlsx") as sheets:
+            for name, top in {"customers": ["id", "age", "size"], "notes": header}.items():
+                sheet = sheets.add_worksheet(name)
+                for row, cells in enumerate([top, [1, 30, 5], [2, 40, 6]]):
+                    sheet.write_row(row, 0, cells)
+        return path
+
+    fitted, said = read(path := book(["month", "sum", "sum"]), "customers")
+    assert "Did not use sheet 'notes'" in said
+    with pytest.raises(InputError, match="2 columns called 'sum'"):
+        read(path, "notes")
+    with pytest.raises(InputError, match=r"2 columns called 'sum'.*ignore='notes'"):
+        read(book(["customer_id", "sum", "sum"]), "customers")
+    for options in ({"ignore": "notes"}, {"schema": fitted.schema}):
+        assert read(path, "customers", **options)[0].ids.to_list() == ["1", "2"]

@@ -9,7 +9,7 @@ import polars as pl
 from hopstack.graph.adjacency import unusable_weights
 from hopstack.runtime.messages import InputError, counted, note
 from hopstack.runtime.store.rows import spans
-from hopstack.schema.amounts import without_units
+from hopstack.schema.amounts import check_one_currency, without_units
 from hopstack.schema.cells import DecimalMark, as_numbers, decimal_mark_of, note_number_format
 from hopstack.schema.schema import ColumnType
 from hopstack.schema.table import OnlyWholeError, Table
@@ -77,6 +77,8 @@ def _weights(table: Table, column: str, signed: bool, mark: DecimalMark | None) 
         cells = numbers = cells.cast(pl.Float64).fill_nan(None)
     else:
         cells, unit, is_chunk = table.text(column), None, mark is not None
+        if not table.type_of(column):
+            check_one_currency(cells, table.place(column), f"pass `ignore={column!r}`")
         numbers = as_numbers(cells, mark := mark or table.mark_for(column))
         if numbers.count() < cells.count():
             unit = fitted.unit if (fitted := table.type_of(column)) else None

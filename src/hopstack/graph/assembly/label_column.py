@@ -20,7 +20,7 @@ from hopstack.runtime.messages import (
     note,
     note_together,
 )
-from hopstack.schema.amounts import without_units
+from hopstack.schema.amounts import check_one_currency, without_units
 from hopstack.schema.cells import MISSING_MARKS, as_numbers, as_text, without_marks
 from hopstack.schema.formats import as_seconds
 from hopstack.schema.guesses import Guess
@@ -92,7 +92,9 @@ def read_labels(table: Table, column: str, roles: Roles) -> Labels:
     if (seconds := _durations(table, column, roles)) is not None:
         note("guessed", f"The labels in {place} are durations, and are predicted in seconds.")
         return Labels.of_numbers(seconds.to_numpy(), column)
-    table = _without_units(table, column, roles)
+    written, table = table.frame.get_column(column), _without_units(table, column, roles)
+    if written.dtype == pl.String and roles.schema is None and roles.task != "classification":
+        check_one_currency(written, place, "pass `task='classification'` if they are classes")
     if roles.task == "regression":
         try:
             return _read_numbers(table, column, roles)

@@ -10,9 +10,9 @@ from hopstack.graph.assembly.given import Tables
 from hopstack.io.chunks import memory_to_read_all
 from hopstack.io.databases.folder import files_of, tables_in, tables_in_files
 from hopstack.io.databases.request import Request
+from hopstack.io.databases.sheets import sheets_in
 from hopstack.io.files import blocks_of
 from hopstack.io.sources import Files
-from hopstack.io.tables import read_workbook
 from hopstack.options.data import DataOptions
 from hopstack.runtime.messages import InputError, unknown_name
 from hopstack.runtime.store.budget import MemoryBudget
@@ -56,14 +56,13 @@ def _read(options: DataOptions, request: Request, budget: MemoryBudget) -> tuple
     if options.database_schema is not None:
         raise InputError("Files and frames have no schemas. Leave out `database_schema`.")
     if isinstance(address, Mapping):
-        name, tables = "the database", Database.of_frames(address).tables
-    else:
-        budget.check_whole(memory_to_read_all(files_of(address)), "this is a database")
-        if address.is_dir():
-            of_labels = tables_in_files(address, [options.labels, options.positives])
-            return request.opened(str(address), tables_in(address, roles))[0], of_labels
-        name, tables = str(address), read_workbook(address, roles)
-    return request.opened(name, {k: partial(tables.get, k) for k in tables})[0], []
+        tables = Database.of_frames(address).tables
+        return request.opened("the database", {k: partial(tables.get, k) for k in tables})[0], []
+    budget.check_whole(memory_to_read_all(files_of(address)), "this is a database")
+    if address.is_dir():
+        of_labels = tables_in_files(address, [options.labels, options.positives])
+        return request.opened(str(address), tables_in(address, roles))[0], of_labels
+    return request.opened(str(address), sheets_in(address, request))[0], []
 
 
 def _is_for_sql(path: Path) -> bool:
