@@ -140,3 +140,28 @@ def test_predictions_that_serve_as_labels_are_not_replaced(predict):
     assert (
         "reads 'scores'" in predict(*flags, "--labels", "scores", "--label", "given", status=2).err
     )
+
+
+def test_an_append_that_lacks_a_column_is_refused_before_the_work(predict, monkeypatch):
+    flags = "--out", "shop.db", "--table", "scores", "--if-exists", "append"
+    predict(*flags)
+    predict(*flags)
+    monkeypatch.delattr(Pipeline, "blocks")
+    assert "lacks the column 'prediction_set'" in predict(*flags, "--coverage", 0.8, status=2).err
+    execute("shop.db", "ALTER TABLE scores DROP COLUMN confidence")
+    assert "lacks the column 'confidence'" in predict(*flags, status=2).err
+
+
+def test_a_table_gets_the_columns_of_a_composite_id(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    values = ", ".join(f"('a|{k % 2}', {k // 2}, {k % 7}, {k % 7 * 1.5 + k})" for k in range(60))
+    made = (
+        "CREATE TABLE people (shop TEXT, n INTEGER, age INTEGER, spend REAL, PRIMARY KEY (shop, n))"
+    )
+    execute("a.db", made, f"INSERT INTO people VALUES {values}")
+    run("fit", "--database", "a.db", "--label", "spend", *FIT[4:], "--out", "out")
+    flags = "--database", "a.db", "--out", "a.db", "--table", "scores", "--if-exists"
+    for action in ("fail", "replace", "append"):
+        run("predict", "out/model.safetensors", *flags, action)
+    joined = "SELECT count(*), typeof(scores.n) FROM scores JOIN people USING (shop, n)"
+    assert execute("a.db", f"{joined} WHERE given = spend") == [(120, "integer")]

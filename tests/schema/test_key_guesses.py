@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from hopstack import Graph
-from hopstack.runtime.messages import InputError
+from hopstack.runtime.messages import InputError, collecting_notes
 
 ROWS = np.arange(200)
 IDS = np.arange(1, 41)
@@ -129,3 +129,24 @@ def test_a_stored_key_may_have_dots_commas_and_equals_signs_in_its_names():
     }
     later = read(tables, "a=b", schema=read(tables, "a=b").schema)
     assert links(later) == {"orders.2024.x=y, z": 200}
+
+
+@pytest.mark.parametrize("own", ["id", "status_id"])
+def test_a_table_without_statuses_of_its_own_does_not_take_anothers(own):
+    tables = {"customers": {"id": IDS, "status_id": IDS % 3 + 1}}
+    tables["orders"] = {"id": ROWS, "customer_id": BUYERS, "status_id": ROWS % 3 + 1}
+    tables["order_statuses"] = {own: [1, 2, 3], "n": [*"abc"]}
+    assert sorted(read(tables).schema.foreign_keys) == [
+        "orders.customer_id=customers.id",
+        f"orders.status_id=order_statuses.{own}",
+    ]
+
+
+@pytest.mark.parametrize(("first", "is_suggested"), [(3, True), (7, False)])
+def test_an_idle_id_that_fits_an_unlinked_table_is_suggested_and_not_taken(first, is_suggested):
+    tables = {"customers": {"id": IDS, "visits": IDS % 3 + 1, "agent_id": IDS % 3 + first}}
+    with collecting_notes() as notes:
+        assert not links(read(tables | {"staff": {"id": IDS[:8], "age": IDS[:8] + 30}}))
+    said = [each.text for each in notes if "links to nothing" in each.text]
+    assert len(said) == is_suggested
+    assert all("`key='customers.agent_id=staff'`" in text for text in said)

@@ -41,14 +41,15 @@ def predict(
     destination = destination_of(out, table, inputs, data.database_schema)
     extras.check([Path(out)], inputs)
 
-    from hopstack.pipeline.answers import Answers
+    from hopstack.pipeline.answers import Answers, foreseen_columns
     from hopstack.pipeline.pipeline import Pipeline
     from hopstack.validation.queue import Queue
     from hopstack.workflows.predictions import write_embeddings, write_predictions
 
     with output.notes(), joined(resources, output) as allowed:
         pipeline = Pipeline.load(model_file)
-        destination = destination.checked_for(pipeline.schema)
+        columns = foreseen_columns(pipeline, extras.coverage)
+        destination = destination.checked_for(pipeline.schema, columns)
         asked = Queue.asked(pipeline.target, earlier=pipeline.plan.queue, **vars(queue))
         graph = data.load_for(pipeline, allowed)
         wanted = graph.task.asked & ~graph.task.known if extras.rows == "new" else graph.task.asked

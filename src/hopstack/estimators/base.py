@@ -26,7 +26,7 @@ from hopstack.models.training.device import checked_device
 from hopstack.options.declare import values_of
 from hopstack.options.model import FitOptions, ModelOptions, ResourceOptions
 from hopstack.options.output import RowOptions, TableOptions
-from hopstack.pipeline.answers import Answers
+from hopstack.pipeline.answers import Answers, foreseen_columns
 from hopstack.pipeline.budget import Job
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.plan import Plan, checked_seed
@@ -113,10 +113,10 @@ class Estimator(ModelOptions, ResourceOptions, BaseEstimator):
         """
         wanted, options = RowOptions(rows=rows), TableOptions(table=table, if_exists=if_exists)
         inputs = data.origin.inputs if isinstance(data, Data) else ()
-        destination = destination_of(out, options, inputs).checked_for(self._fitted().schema)
-        destination.write(
-            self._answers(data, coverage).batches(wanted.rows, destination.keeps_types)
-        )
+        place, pipeline = destination_of(out, options, inputs), self._fitted()
+        place = place.checked_for(pipeline.schema, foreseen_columns(pipeline, coverage))
+        answers = self._answers(data, coverage)
+        place.write(answers.batches(wanted.rows, place.keeps_types, place.parts_ids))
 
     def suggest(self, data: Any, count: int) -> pl.DataFrame:
         """The `id` of `count` rows to label next, and how many rows each `stands_for`.

@@ -7,6 +7,7 @@ from typing import Literal
 import polars as pl
 
 from hopstack.schema.cells import as_text
+from hopstack.schema.ids import positions_in
 
 IdType = Literal["int", "float", "text"] | pl.Date | pl.Datetime
 
@@ -18,6 +19,7 @@ class Origin:
     Attributes:
         ids: Their place, in words.
         id_type: The type that they came in. Those of a text file are text, whatever they spell.
+        id_parts: If each id joins several columns: the `id`, and a struct of its `parts`.
         from_pandas: Whether the data came in pandas frames.
         edges: The columns of each table of edges, in words.
         in_files: Whether the tables were read in chunks, into the work folder.
@@ -27,6 +29,7 @@ class Origin:
 
     ids: str = "as given"
     id_type: IdType = "text"
+    id_parts: pl.DataFrame | None = field(default=None, compare=False, repr=False)
     from_pandas: bool = False
     edges: tuple[str, ...] = ()
     in_files: bool = False
@@ -47,6 +50,15 @@ class Origin:
         kinds = (pl.Int64, pl.UInt64) if self.id_type == "int" else (pl.Float64,)
         found = (ids.cast(kind, strict=False) for kind in kinds)
         return next((numbers for numbers in found if as_text(numbers).equals(ids)), ids)
+
+    def parted(self, ids: pl.Series) -> pl.Series:
+        """The same, but ids of several columns are a struct of those."""
+        if (
+            self.id_parts is None
+            or (rows := positions_in(ids, self.id_parts["id"])).min(initial=0) < 0
+        ):
+            return self.typed(ids)
+        return self.id_parts["parts"].gather(rows)
 
 
 ROW_NUMBERS = Origin("the rows' numbers, from 0", "int")

@@ -2,7 +2,7 @@
 
 import io
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Self
@@ -30,8 +30,13 @@ class Destination(ABC):
         """Whether ids and labels go in the types that they came in, and not as text."""
         return True
 
-    def checked_for(self, fitted: Schema) -> Self:
-        """For the model with this schema. It refuses what `write` would, before the long work."""
+    @property
+    def parts_ids(self) -> bool:
+        """Whether it takes an id of several columns as a struct of them, and not as one text."""
+        return False
+
+    def checked_for(self, fitted: Schema, columns: Sequence[str] = ()) -> Self:
+        """It refuses what `write` would, before the long work, given what the model foresees."""
         return self
 
     def check_size(self, rows: int) -> None:  # noqa: B027  Most have no limit.
@@ -56,7 +61,7 @@ class TableFile(Destination):
     def keeps_types(self) -> bool:
         return self.path.suffix.lower() == _XLSX
 
-    def checked_for(self, fitted: Schema) -> Self:
+    def checked_for(self, fitted: Schema, columns: Sequence[str] = ()) -> Self:
         if self.is_a_table and is_read_by(fitted, self.path.stem):
             raise InputError(f"{self.path} is an input and would be overwritten. Change `out`.")
         return self

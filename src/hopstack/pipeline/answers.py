@@ -12,7 +12,7 @@ from hopstack.domains.molecules.nearest import LabelledMolecules, molecules_of
 from hopstack.graph.data import Data
 from hopstack.graph.entities import Molecules
 from hopstack.pipeline.pipeline import Pipeline
-from hopstack.runtime.messages import InputError, counted, note
+from hopstack.runtime.messages import InputError, counted, muted_notes, note
 from hopstack.runtime.store.rows import spans
 from hopstack.schema.times import as_moments
 from hopstack.targets.categorical import Categorical, categorical
@@ -165,10 +165,15 @@ class Answers:
     def has_queue(self) -> bool:
         return any(isinstance(each, _Queue) for each in self.additions)
 
-    def batches(self, which: str = "all", typed: bool = False) -> Iterator[pl.DataFrame]:
-        """All rows or the "new" ones. If `typed`, ids and labels have the types they came in."""
-        target, ids = self.pipeline.target, self.data.ids
-        keys = {"id": self.data.origin.typed(ids) if typed else ids}
+    def batches(
+        self, which: str = "all", typed: bool = False, parted: bool = False
+    ) -> Iterator[pl.DataFrame]:
+        """All rows or the "new" ones. If `typed`, ids and labels have the types they came in.
+
+        If `parted`, an id of several columns is a struct of them.
+        """
+        target, ids, origin = self.pipeline.target, self.data.ids, self.data.origin
+        keys = {"id": origin.parted(ids) if parted else origin.typed(ids) if typed else ids}
         answered, asked = self.data.task.entities.answerable, self.data.task.asked
         if (dated := self.data.task.dated) is not None:
             keys["time"] = as_moments(dated.times, dated.counted_in)
@@ -203,6 +208,18 @@ class Answers:
             return given
         texts = labels.target.text(labels.values[rows][known]).cast(kind, strict=False)
         return given.scatter(np.flatnonzero(known), texts)
+
+
+def foreseen_columns(pipeline: Pipeline, coverage: float | None) -> list[str]:
+    """Those that the answers will have whatever the data: the target's, and its sets or ranges."""
+    target = pipeline.target
+    width = target.width + isinstance(target, Positives)  # A score comes with its rank.
+    outputs = np.full((1, width), 1 / width)
+    columns = target.columns(outputs, pl.Series([None], dtype=pl.Boolean))
+    with muted_notes():
+        for addition in _covering(pipeline, coverage):
+            columns |= addition.columns(slice(1), outputs)
+    return [*columns]
 
 
 def check_can_cover(target: Target, coverage: float | None) -> None:

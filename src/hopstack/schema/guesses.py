@@ -80,6 +80,10 @@ class Guess(Enum):
     )
     LABEL_IS_KEY = "{key} is the label, so it is not used as a link to {target}."
     NOT_LINKED = "Did not use {tables}, which no key links to {table!r}. `key` adds one."
+    POSSIBLE_KEY = (
+        "{key} links to nothing, and all its values are ids of {target}. If it points there, pass "
+        "`key={text!r}`."
+    )
 
     # Molecules
     SMILES = "The molecules are {place}. `smiles` names another column."

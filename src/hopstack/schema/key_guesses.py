@@ -1,7 +1,7 @@
 """Guessing the keys that a database does not declare, from names and from values."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import takewhile
@@ -10,10 +10,17 @@ import polars as pl
 
 from hopstack.schema.cells import without_marks
 from hopstack.schema.ids import loosen, sample_of, tidy
-from hopstack.schema.key_names import Naming, is_about, is_like_an_id, is_own_id, naming
+from hopstack.schema.key_names import (
+    Naming,
+    is_about,
+    is_anothers_sort,
+    is_like_an_id,
+    is_own_id,
+    naming,
+)
 from hopstack.schema.keys import NEARLY_ALL, Column, Database, Key
 from hopstack.schema.table import Table, is_plain
-from hopstack.schema.words import is_named_after, plural, singular, words
+from hopstack.schema.words import is_named_after, plural, singular, split_words, words
 
 # The share of a column's values that must be found: with a telling name, and without.
 _NAMED, _UNNAMED = 0.5, 0.95
@@ -79,6 +86,20 @@ def guessed_keys(database: Database, taken: set[Column]) -> Iterator[Key]:
             yield key
 
 
+def possible_keys(
+    database: Database, tables: Sequence[str], targets: Sequence[str]
+) -> Iterator[Key]:
+    """From idle columns that are called ids. Numbers fit by chance, so only the user can tell."""
+    values = _Values(database)
+    taken = {(key.table, column) for key in database.keys for column in key.columns}
+    for _, key in _singles(database):
+        column = key.columns[0]
+        idle = (key.table, column) not in taken and key.columns != database.primary.get(key.table)
+        wanted = key.table in tables and key.target in targets and "id" in split_words(column)
+        if idle and wanted and _share(values.sample(*key[:2]), values.ids(*key[2:])) == 1:
+            yield key
+
+
 def _composites(database: Database) -> Iterator[Key]:
     """To ids of several columns, the longest first."""
     for target, ids in sorted(database.primary.items(), key=lambda pair: -len(pair[1])):
@@ -108,6 +129,8 @@ def _singles(database: Database) -> Iterator[tuple[Naming, Key]]:
     for name, table in database.tables.items():
         for column in filter(is_plain, table.frame.get_columns()[:_MOST_COLUMNS]):
             for target in targets:
+                if is_anothers_sort(name, column.name, target, database.tables):
+                    continue
                 key = Key(name, (column.name,), target, database.primary[target])
                 strength = naming(name, column.name, target, key.target_columns[0])
                 if database.primary.get(name) != key.columns:

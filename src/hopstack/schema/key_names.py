@@ -1,6 +1,7 @@
 """What the names of columns and tables say about keys."""
 
 import re
+from collections.abc import Iterable
 from enum import IntEnum
 from functools import cache
 
@@ -17,6 +18,8 @@ _WITHIN_A_TABLE = re.compile(
 _SORTS = {"status", "state", "type", "kind", "category", "group", "class", "level", "tier"}
 _SORTS |= {"source", "segment", "method", "reason", "priority", "stage", "line", "country"}
 _SORTS |= {"region", "area", "city", "zip", "postal", "phone", "age"}
+# Each kind of thing has its own of these, whereas a region or a category may be shared.
+_OWN_SORTS = {"status", "type", "kind", "stage", "reason", "priority"}
 _IN_FULL = {"cust": "customer", "prod": "product", "emp": "employee", "dept": "department"}
 _IN_FULL |= {"acct": "account", "usr": "user", "txn": "transaction", "cat": "category"}
 _CODES = {"id", "code", "sku", "version", "build", "firmware", "zip", "postcode", "phone"}
@@ -93,6 +96,19 @@ def naming(table: str, column: str, target: str, target_id: str) -> Naming:
         return Naming.BY_ITS_ENDING
     within = f" {theirs} " in f" {ours} " and not _SORTS & {*ours.split()}
     return Naming.FAINTLY if within else Naming.NOT
+
+
+def is_anothers_sort(table: str, column: str, target: str, tables: Iterable[str]) -> bool:
+    """Whether `target` lists the statuses or types of one of the other `tables`.
+
+    >>> [is_anothers_sort(k, "type_id", "order_types", ["orders"]) for k in ("users", "order_log")]
+    [True, False]
+    """
+    if (sort := subject(column)) not in _OWN_SORTS:
+        return False
+    owners = (singular(k) for k in tables if singular(target) == f"{singular(k)} {sort}")
+    own = " ".join(map(singular, split_words(table)))
+    return any(owner != singular(table) and f" {owner} " not in f" {own} " for owner in owners)
 
 
 def is_about(table: str, column: str) -> bool:

@@ -19,7 +19,7 @@ def write_predictions(answers: Answers, destination: Destination, rows: str = "a
     target, given, sizes = answers.pipeline.target, set[str](), list[int]()
 
     def tables() -> Iterator[pl.DataFrame]:
-        for table in answers.batches(rows, destination.keeps_types):
+        for table in answers.batches(rows, destination.keeps_types, destination.parts_ids):
             sizes.append(table.height)
             if isinstance(target, Categorical):
                 given.update(table["prediction"].drop_nulls().unique().head(2))

@@ -290,7 +290,44 @@ def test_a_table_that_is_read_through_views_is_not_replaced(out):
         "CREATE VIEW done AS SELECT id FROM scores",
         "CREATE VIEW waiting AS SELECT * FROM people WHERE id NOT IN (SELECT id FROM done)",
     )
-    with pytest.raises(InputError, match="reads 'scores' through the view 'waiting'"):
+    with pytest.raises(InputError, match="view 'waiting', whose query names 'scores'"):
         checked(out, "replace", fitted=Schema(table="waiting"))
+    execute(out, "CREATE VIEW paired AS SELECT p.id FROM people p, scores s WHERE p.id = s.id")
+    with pytest.raises(InputError, match="view 'paired', whose query names 'scores'"):
+        checked(out, "replace", fitted=Schema(table="paired"))
     checked(out, "append", fitted=Schema(table="waiting"))
     checked(out, "replace", fitted=Schema(table="plain"))
+
+
+def test_a_view_that_the_user_cannot_see_into_may_read_the_table(mariadb):
+    write(mariadb, OLD)
+    user = f"reader_{uuid.uuid4().hex[:8]}"
+    execute(
+        mariadb,
+        "CREATE VIEW done AS SELECT id FROM scores",
+        "CREATE VIEW waiting AS SELECT id FROM done",
+        "CREATE TABLE people (born DATE)",
+        "CREATE VIEW years AS SELECT EXTRACT(YEAR FROM p.born) AS born FROM people p",
+        f"CREATE USER {user} IDENTIFIED BY '{PASSWORD}'",
+        f"GRANT ALL ON scores TO {user}",
+    )
+    checked(mariadb, "replace", fitted=Schema(table="years"))
+    url = mariadb.replace("ann:", f"{user}:")
+    for rights in ("SELECT", "SHOW VIEW"):  # With the second, it is `done` that cannot be seen.
+        execute(mariadb, f"GRANT {rights} ON waiting TO {user}")
+        with pytest.raises(InputError, match="view 'waiting', and this user cannot see"):
+            checked(url, "replace", fitted=Schema(table="waiting"))
+        checked(url, "replace", fitted=Schema(table="people"))
+
+
+def test_an_id_of_several_columns_joins_back_by_them(out):
+    kind, literal = next(k for name, k in KEYS.items() if name in (out[: len(name)], out[-6:]))[0]
+    shop, key = uuid.UUID(int=0xAB << 100), ["shop", "id", "given"]
+    made = f"CREATE TABLE people (shop {kind}, id BIGINT, given DATE)"
+    execute(out, made, f"INSERT INTO people VALUES ({literal.format(shop)}, 7, '2020-01-02')")
+    frame = pl.DataFrame({"id": [{"shop": str(shop), "id": 7, "given": date(2020, 1, 2)}]})
+    fitted = Schema(table="people", primary_keys={"people": key})
+    for action in ("fail", "replace", "append"):
+        write(out, frame.with_columns(given=pl.lit("a")), action, fitted=fitted)
+    joined = "people p JOIN scores s USING (shop, id) WHERE p.given = s.id_given"
+    assert execute(out, f"SELECT count(*) FROM {joined}") == [(2,)]

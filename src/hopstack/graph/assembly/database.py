@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from hopstack.graph.assembly.dating import keyed_by_the_past, rows_pointed_to
 from hopstack.graph.assembly.files import assemble_files
@@ -18,7 +19,7 @@ from hopstack.runtime.messages import InputError, listed, muted_notes, note, unk
 from hopstack.schema.feature_columns import typed_columns
 from hopstack.schema.guesses import Guess
 from hopstack.schema.ids import locate
-from hopstack.schema.key_guesses import guessed_keys, with_primary_keys
+from hopstack.schema.key_guesses import guessed_keys, possible_keys, with_primary_keys
 from hopstack.schema.keys import Database, Key
 from hopstack.schema.role_columns import usual_label
 from hopstack.schema.roles import Roles
@@ -54,7 +55,9 @@ def assemble_nodes(given: Tables, roles: Roles, cutoff: float | None = None) -> 
         cutoff = np.inf  # Nothing is guessed.
     database = keyed(database) if cutoff is None else keyed_by_the_past(database, keyed, cutoff)
     database = database.without_repeated_rows()
-    ids, reached = _ids(database, main, roles, given.of_nodes), _reached(database, main, roles)
+    naming, table = _id_columns(database, main, roles, given.of_nodes), database.tables[main]
+    ids = database.cells(main, naming) if naming else row_numbers(len(table))
+    reached = _reached(database, main, roles)
     keys = [key for key in database.keys if key.table in reached]
     junctions = [name for name in reached if name != main and _is_junction(name, keys)]
     graph = _own_graph(database, main, ids, roles, given)
@@ -62,6 +65,9 @@ def assemble_nodes(given: Tables, roles: Roles, cutoff: float | None = None) -> 
     # For each table, the node that each of its rows became.
     with muted_notes():
         nodes, node_types = {main: locate(ids, graph.ids, main)[0]}, {}
+    if len(naming) > 1:
+        parts = pl.DataFrame({"id": ids, "parts": _id_parts(table, naming)})
+        graph = graph.changed(origin=replace(graph.origin, id_parts=parts.unique("id")))
     for name in reached[1:]:
         if name not in junctions:
             node_types[name], nodes[name] = _node_type(database, name)
@@ -203,6 +209,10 @@ def _reached(database: Database, main: str, roles: Roles) -> list[str]:
     # A model keeps the keys of its fit.
     if apart and roles.schema is None and not roles.config.keys_settled:
         Guess.NOT_LINKED.say(len(apart), tables=listed(apart), table=main)
+        labels = [(main, name) for name in roles.label_names]
+        if keys := [k for k in possible_keys(database, found, apart) if not k.touches(labels)]:
+            key = keys[0]
+            Guess.POSSIBLE_KEY.say(key=key.name, target=key.target, text=f"{key.name}={key.target}")
     return found
 
 
@@ -211,15 +221,23 @@ def _is_junction(name: str, keys: Sequence[Key]) -> bool:
     return sum(k.table == name for k in keys) == 2 and all(key.target != name for key in keys)
 
 
-def _ids(database: Database, main: str, roles: Roles, beside: Sequence[Table]) -> pl.Series:
+def _id_columns(
+    database: Database, main: str, roles: Roles, beside: Sequence[Table]
+) -> Sequence[str]:
     """`id` may name a column of only the tables `beside` the database, such as the labels."""
     table = database.tables[main]
     named = roles.id or roles.fitted.id
     if named and not table.find(named):
         as_fitted = named == roles.fitted.id and table.fitted and named not in table.fitted.names
         named = None if as_fitted or any(each.find(named) for each in beside) else named
-    columns = [table.require(named)] if named else database.primary.get(main)
-    return database.cells(main, columns) if columns else row_numbers(len(table))
+    return [table.require(named)] if named else database.primary.get(main, ())
+
+
+def _id_parts(table: Table, columns: Sequence[str]) -> pl.Series:
+    """A struct, with text for any type that an id of one column would not keep either."""
+    parts = table.frame[list(columns)]
+    others = parts.drop(cs.integer(), cs.float(), cs.boolean(), cs.date(), cs.datetime()).columns
+    return parts.with_columns(map(table.text, others)).to_struct()
 
 
 def _key_columns(database: Database, name: str) -> list[str]:

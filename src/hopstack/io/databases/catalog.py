@@ -76,13 +76,23 @@ class Catalog:
         """The tables that change when a row of this one is deleted."""
         return []
 
-    def views_of(self, table: str) -> list[str]:
-        """Those of any schema that select from it, or from such a view, by their queries' text."""
-        queries, found = self.ask(self.view_queries), [table]
+    def views_of(self, *tables: str) -> list[str]:
+        """Those of any schema whose query names one of these, or such a view, where a table can be.
+
+        That is anywhere after the first FROM, or SQLite's IN, so a column may pass for a table.
+        """
+        starts = re.compile(r"(?i)\b(?:from|in)\b")
+        queries = [(k, starts.split(sql or "", 1)[-1]) for k, sql in self.ask(self.view_queries)]
+        found = [*tables]
         for name in found:
-            selects = re.compile(rf"(?i)\b(from|join)[\s(]+(\S+\.)?\W?{re.escape(name)}(?!\w)")
-            found += {view for view, sql in queries if selects.search(sql or "")} - {*found}
-        return found[1:]
+            spelt = re.sub("[\"'`]", r"\g<0>+", re.escape(name))  # A query doubles its quotes.
+            named = re.compile(rf"(?i)(?<!\w){spelt}(?!\w)")
+            found += {view for view, sql in queries if named.search(sql)} - {*found}
+        return found[len(tables) :]
+
+    def hidden_views(self) -> list[str]:
+        """Those of which this user cannot tell what they read."""
+        return []
 
     def quoted(self, *names: str) -> str:
         marks = self.connection.dialect.identifier_preparer
@@ -104,7 +114,9 @@ class Catalog:
 
 
 class _Postgres(Catalog):
-    view_queries = "SELECT viewname, definition FROM pg_views WHERE schemaname <> 'pg_catalog'"
+    view_queries = """SELECT viewname, definition FROM pg_views
+        WHERE schemaname NOT IN ('pg_catalog', 'information_schema')
+        UNION ALL SELECT matviewname, definition FROM pg_matviews"""
     _LISTING = """SELECT relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
         WHERE nspname = :schema AND"""
     _IS_A_PART = "c.oid IN (SELECT inhrelid FROM pg_inherits)"
@@ -147,6 +159,22 @@ class _Postgres(Catalog):
 
 class _MySql(Catalog):
     """Reflection reads SHOW CREATE TABLE, which takes more rights than a view's rows do."""
+
+    view_queries = f"{Catalog.view_queries} WHERE table_schema NOT IN ('mysql', 'sys')"
+    # As the server respells a query: each table has its schema, and a comma is a join.
+    _SOURCE = re.compile(r"(?:from|join) \(*((`(?:[^`]|``)+`)\.`(?:[^`]|``)+`)(?![.`])")
+
+    def hidden_views(self) -> list[str]:
+        """The query of one is empty, or names something that the user has no right to."""
+        listing = "SELECT table_schema, table_name FROM information_schema.tables"
+        seen = {self.quoted(*name) for name in self.ask(listing)}
+        queries = self.ask(self.view_queries)
+        return [view for view, sql in queries if not sql or self._sources(sql) - seen]
+
+    def _sources(self, sql: str) -> set[str]:
+        """Not the column in EXTRACT(YEAR FROM alias.column)."""
+        aliases = re.findall(r"[`)] (`(?:[^`]|``)+`)(?![.`])", sql)
+        return {name for name, first in self._SOURCE.findall(sql) if first not in aliases}
 
     def columns(self, name: Name) -> dict[str, str]:
         rows = self.run(f"SHOW FULL COLUMNS FROM {self.quoted(*name)}")

@@ -18,12 +18,14 @@ from hopstack.io.databases.connection import transaction
 from hopstack.io.databases.writers import Writer, writer_for
 from hopstack.io.output import Destination, is_read_by
 from hopstack.io.written import WRITTEN_AT, is_of_predictions
-from hopstack.runtime.messages import InputError, listed, note
+from hopstack.runtime.messages import InputError, listed, muted_notes, note
 from hopstack.runtime.store.writing import check_output
 from hopstack.runtime.urls import Url
 from hopstack.schema.schema import Schema, TableSchema
 
 _ROWS_AT_ONCE = 100_000
+# Before a column of the id that is called as one of the predictions' is.
+_CLASHING = "id_"
 _HEXADECIMAL = "^(-?[0-9a-f]{2})*$"
 # Values go into a column of their own family without being rounded or cut to a day.
 _FAMILIES = {
@@ -45,6 +47,7 @@ class DatabaseTable(Destination):
         default_schema: For a `table` that names none, if this database has it.
         named: The tables that the options of the data name, such as that of the labels.
         fitted: The schema of the model, which names the tables that the job reads.
+        foreseen: Columns that the rows are known to have before they are scored.
     """
 
     address: Url | Path
@@ -53,12 +56,17 @@ class DatabaseTable(Destination):
     default_schema: str | None = None
     named: Sequence[str] = ()
     fitted: Schema = field(default_factory=Schema)
+    foreseen: Sequence[str] = ()
 
     def __str__(self) -> str:
         return f"table {self.table!r} of {self.address}"
 
-    def checked_for(self, fitted: Schema) -> Self:
-        (checked := replace(self, fitted=fitted)).check()
+    @property
+    def parts_ids(self) -> bool:
+        return True
+
+    def checked_for(self, fitted: Schema, columns: Sequence[str] = ()) -> Self:
+        (checked := replace(self, fitted=fitted, foreseen=columns)).check()
         return checked
 
     def check(self) -> None:
@@ -74,25 +82,30 @@ class DatabaseTable(Destination):
                 writer.check_can_insert(name)
                 if self.if_exists == "replace":
                     writer.run(f"DELETE FROM {writer.quoted(*name)} WHERE 1 = 0")
+                else:
+                    with muted_notes():
+                        self._check_can_append(
+                            _lack(_column_names(self.foreseen, writer), existing)
+                        )
             writer.catalog.connection.rollback()
 
     def write(self, frames: Iterable[pl.DataFrame]) -> None:
         now = pl.lit(datetime.now(UTC)).alias(WRITTEN_AT)
-        batches = (_plain(frame.with_columns(now)) for frame in frames)
+        batches = (frame.with_columns(now) for frame in frames)
+        first = next(batches)
+        ids = self._id_columns(first)
+        batches = (_plain(_with_ids_apart(frame, ids)) for frame in chain([first], batches))
         first = next(batches)
         if isinstance(self.address, Path):
             self.address.parent.mkdir(parents=True, exist_ok=True)
         with self._opened() as (writer, name, existing):
             names = _column_names(first.columns, writer)
-            types = dict(zip(names, self._types(first, writer, name), strict=True))
-            rows = _rows(chain([first], batches), names, _family(types["id"]) == "binary")
+            types = dict(zip(names, self._types(first, ids, writer, name), strict=True))
+            binary = [column for column, kind in types.items() if _family(kind) == "binary"]
+            rows = _rows(chain([first], batches), names, binary)
             misfit = _misfit(types, existing)
             if existing and self.if_exists == "append":
-                if misfit:
-                    raise InputError(
-                        f"Cannot append to {self}, which {misfit}. Change the table, name another "
-                        "`table`, or pass `if_exists='replace'`."
-                    )
+                self._check_can_append(misfit)
                 writer.fill(name, rows)
             elif existing.keys() == types.keys() and not misfit:
                 # Its indexes, grants and views stay, and readers see the old rows meanwhile.
@@ -147,7 +160,9 @@ class DatabaseTable(Destination):
         namesake = WRITTEN_AT in columns and WRITTEN_AT not in read and not read <= {*columns}
         if not namesake if is_read_by(self.fitted, table) else among(table, self.named):
             raise InputError(f"The model reads {table!r}, so it is left as it is. Change `table`.")
-        untouched = columns[-1:] == [WRITTEN_AT] and all(map(is_of_predictions, columns[:-1]))
+        ids = {prefix + column for column in self._key for prefix in ("", _CLASHING)}
+        ours = (column in ids or is_of_predictions(column) for column in columns[:-1])
+        untouched = columns[-1:] == [WRITTEN_AT] and all(ours)
         if WRITTEN_AT not in columns or (self.if_exists == "replace" and not untouched):
             raise InputError(
                 f"{self.address} has a table {table!r} with columns that hopstack did not write, "
@@ -159,40 +174,75 @@ class DatabaseTable(Destination):
                 "`if_exists='replace'` or `if_exists='append'`, or name another `table`."
             )
 
+    def _check_can_append(self, misfit: str | None) -> None:
+        if misfit:
+            raise InputError(
+                f"Cannot append to {self}, which {misfit}. Change the table, name another "
+                "`table`, or pass `if_exists='replace'`."
+            )
+
     def _check_may_empty(self, name: Name, catalog: Catalog) -> None:
         if others := catalog.cascades(name):
             raise InputError(
                 f"Replacing the rows of {self} would change {listed(others)} too, by ON DELETE. "
                 "Drop that foreign key, or name another `table`."
             )
-        for view in catalog.views_of(name.table):
-            if is_read_by(self.fitted, view) or among(view, self.named):
-                raise InputError(
-                    f"The model reads {name.table!r} through the view {view!r}, so it is not "
-                    "replaced. Pass `if_exists='append'`, or name another `table`."
-                )
+        if view := self._read_among(catalog.views_of(name.table)):
+            raise InputError(
+                f"The model reads the view {view!r}, whose query names {name.table!r} or a view of "
+                "it, so that is not replaced. Pass `if_exists='append'`, or name another `table`."
+            )
+        hidden = catalog.hidden_views()
+        if view := self._read_among([*hidden, *catalog.views_of(*hidden)]):
+            raise InputError(
+                f"The model reads the view {view!r}, and this user cannot see whether that reads "
+                f"{name.table!r}, so it is not replaced. Grant SHOW VIEW and SELECT on the view "
+                "and on what it reads, or pass `if_exists='append'`."
+            )
 
-    def _types(self, frame: pl.DataFrame, writer: Writer, name: Name) -> Iterator[str]:
+    def _read_among(self, views: list[str]) -> str | None:
+        return next((k for k in views if is_read_by(self.fitted, k) or among(k, self.named)), None)
+
+    @property
+    def _key(self) -> list[str]:
+        """The columns of the predicted table that make its ids."""
+        named = self.fitted.options.id
+        return [named] if named else self.fitted.primary_keys.get(self.fitted.table or "", [])
+
+    def _id_columns(self, frame: pl.DataFrame) -> dict[str, str]:
+        """What each column of ids is called here, and in the predicted table."""
+        if frame.schema["id"] != pl.Struct:
+            return {"id": self._key[0]} if len(self._key) == 1 else {}
+        others, parts = frame.drop("id").columns, frame["id"].struct.fields
+        return {_CLASHING + part if among(part, others) else part: part for part in parts}
+
+    def _types(
+        self, frame: pl.DataFrame, ids: Mapping[str, str], writer: Writer, name: Name
+    ) -> Iterator[str]:
         for cells in frame:
-            if cells.name == "id" and cells.dtype == pl.String:
-                kind = self._type_of_ids(writer, name.schema) or "TEXT"
+            if cells.name in ids and cells.dtype == pl.String:
+                kind = self._type_of_key(ids[cells.name], writer, name.schema) or "TEXT"
                 fits = _family(kind) != "binary" or cells.str.contains(_HEXADECIMAL).all()
                 yield kind if fits else "TEXT"
             else:  # Tonight's `time` may be all dates, and tomorrow's not.
-                dtype = pl.Datetime("us") if cells.name == "time" else cells.dtype
+                dates_rows = cells.name == "time" and "time" not in ids
+                dtype = pl.Datetime("us") if dates_rows else cells.dtype
                 yield writer.types.get(dtype, "TEXT")
 
-    def _type_of_ids(self, writer: Writer, schema: str) -> str | None:
+    def _type_of_key(self, column: str, writer: Writer, schema: str) -> str | None:
         """That of the predicted table's key, if it is here. A UUID, say, joins to no text."""
-        predicted = self.fitted.table or ""
-        key = self.fitted.primary_keys.get(predicted, [])
-        key = [self.fitted.options.id] if self.fitted.options.id else key
-        catalog = writer.catalog
+        predicted, catalog = self.fitted.table or "", writer.catalog
         given = among(self.default_schema, catalog.schemas())
         for place in (given, schema, catalog.usual_schema()):
-            if place and len(key) == 1 and (table := among(predicted, catalog.tables(place))):
-                return writer.type_of(Name(place, table), key[0])
+            if place and (table := among(predicted, catalog.tables(place))):
+                return writer.type_of(Name(place, table), column)
         return None
+
+
+def _with_ids_apart(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
+    if frame.schema["id"] != pl.Struct:
+        return frame
+    return frame.with_columns(pl.col("id").struct.rename_fields([*names])).unnest("id")
 
 
 def _plain(frame: pl.DataFrame) -> pl.DataFrame:
@@ -208,16 +258,16 @@ def _plain(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _rows(
-    batches: Iterable[pl.DataFrame], names: list[str], binary_ids: bool
+    batches: Iterable[pl.DataFrame], names: list[str], binary: list[str]
 ) -> Iterator[pl.DataFrame]:
     for batch in batches:
-        if binary_ids:  # They were read as hexadecimal.
-            batch = batch.with_columns(pl.col("id").str.replace_all("-", "").str.decode("hex"))
         batch.columns = names
+        # Binary ids were read as hexadecimal.
+        batch = batch.with_columns(cs.by_name(binary).str.replace_all("-", "").str.decode("hex"))
         yield from batch.iter_slices(_ROWS_AT_ONCE)
 
 
-def _column_names(wanted: list[str], writer: Writer) -> list[str]:
+def _column_names(wanted: Sequence[str], writer: Writer) -> list[str]:
     """A class may give a name that is too long, or that differs from another only in case."""
     names: dict[str, str] = {}
     fold = str.casefold if writer.ignores_case else str
@@ -241,9 +291,14 @@ def _shortened(name: str, writer: Writer, always: bool = False) -> str:
     return f"{start}_{zlib.crc32(name.encode()):08x}"
 
 
+def _lack(ours: Iterable[str], theirs: Mapping[str, str]) -> str | None:
+    missing = [name for name in ours if name not in theirs]
+    return f"lacks the column {listed(missing)}" if missing else None
+
+
 def _misfit(ours: Mapping[str, str], theirs: Mapping[str, str]) -> str | None:
-    if missing := [name for name in ours if name not in theirs]:
-        return f"lacks the column {listed(missing)}"
+    if lack := _lack(ours, theirs):
+        return lack
     for name, kind in ours.items():
         if _family(kind) != _family(theirs[name]):
             return f"has {name!r} as {theirs[name]}, where {kind} is needed"
