@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from threadpoolctl import threadpool_limits
 
 from hopstack.analysis.explain.probe import largest
 from hopstack.analysis.report.subject import Subject
@@ -73,7 +74,8 @@ def _places(vectors: np.ndarray) -> np.ndarray:
     # Starting from the principal components, with a little noise so that equal rows can part.
     start = np.random.default_rng(0).normal(scale=1e-6, size=(len(vectors), 2))
     start[:, : reduced.shape[1]] += 1e-4 * reduced[:, :2]
-    places = tsne(reduced, start)
+    with threadpool_limits(1, "blas"):  # Its many small products would mostly wait for threads.
+        places = tsne(reduced, start)
     return (places - places.min(axis=0)) / np.ptp(places, axis=0).clip(1e-12)
 
 

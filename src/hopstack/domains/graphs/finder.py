@@ -6,16 +6,20 @@ import numpy as np
 
 from hopstack.domains.graphs.near_positives import nearness_to_positives
 from hopstack.features.blocks import Blocks
+from hopstack.models.learners.linear import regression
 from hopstack.models.model import Fitted, Model, Which
 from hopstack.models.ranked import other_rows
 from hopstack.models.training.run import Effort, Run
 from hopstack.runtime.messages import InputError
 from hopstack.runtime.store.codec import stored
 from hopstack.runtime.store.rows import Tall
+from hopstack.targets.classes import Classes
+from hopstack.targets.examples import Examples
 from hopstack.targets.positives import Positives
 
 _HIDINGS: dict[Effort, int] = {"quick": 5, "standard": 10, "thorough": 20}
-_OTHERS, _PENALTY = 20_000, 30.0
+_OTHERS, _PENALTY = 20_000, 60.0
+_HIDDEN = Classes(np.array([False, True]))
 
 
 @stored("finder")
@@ -30,8 +34,6 @@ class Finder(Model):
 
     @classmethod
     def fit(cls, blocks: Blocks, run: Run) -> Fitted:
-        from sklearn.linear_model import LogisticRegression
-
         blocks.union.learn_everything()
         folds = run.folds.partition(blocks.known, _HIDINGS[run.effort], run.seed)
         others = other_rows(blocks, _OTHERS, np.random.default_rng(run.seed))
@@ -46,15 +48,17 @@ class Finder(Model):
             counts += [blocks.known.row_weights()[asked], np.ones(len(rows) - len(asked))]
         table = np.vstack(tables)
         means, deviations = table.mean(axis=0), table.std(axis=0).clip(1e-6)
-        found = LogisticRegression(C=1 / _PENALTY, max_iter=300)
-        found.fit((table - means) / deviations, np.concatenate(hidden), np.concatenate(counts))
-        weights = found.coef_[0] / deviations
+        rows, scaled = np.arange(len(table)), ((table - means) / deviations).astype(np.float32)
+        taught = Examples(_HIDDEN, rows, np.concatenate(hidden).astype(int), np.concatenate(counts))
+        (both,), intercepts = regression([(scaled, scaled.var(axis=0).sum())], taught, _PENALTY)
+        slopes = (both[:, 1] - both[:, 0]).astype(float)
+        weights = slopes / deviations
         model = cls(
             dict(zip(measures, weights.tolist(), strict=True)),
-            float(found.intercept_[0] - means @ weights),
+            float(intercepts[1] - intercepts[0] - means @ weights),
             linked,
         )
-        evidence = dict(zip(measures, found.coef_[0].round(3).tolist(), strict=True))
+        evidence = dict(zip(measures, slopes.round(3).tolist(), strict=True))
         return Fitted(model, details={"evidence": evidence})
 
     def scores(self, blocks: Blocks, rows: Which) -> np.ndarray:

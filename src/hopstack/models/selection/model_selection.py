@@ -22,6 +22,7 @@ from hopstack.runtime.store.batched import Batched
 _MANY_CANDIDATES, _ENOUGH_TO_DROP = 6, 350
 # With fewer labels a fit is mostly Python, which threads only slow down.
 _FEWEST_FOR_THREADS = 500
+_MOST_EDGES = 10**6
 
 
 class _Tried(NamedTuple):
@@ -111,10 +112,10 @@ class ModelSelection:
                 run.progress("Comparing models", done, len(tasks))
 
     def _at_once(self) -> Workers:
-        """A large graph has no memory to spare for several fits."""
-        fits = len(self.blocks.known) >= _FEWEST_FOR_THREADS and not isinstance(
-            self.blocks.store, Batched
-        )
+        """A large graph has no memory to spare for several fits, and its products have threads."""
+        blocks = self.blocks
+        is_large = isinstance(blocks.store, Batched) or blocks.inputs.adjacency.nnz > _MOST_EDGES
+        fits = len(blocks.known) >= _FEWEST_FOR_THREADS and not is_large
         return THREADS if self._workers is HERE and fits else self._workers
 
 
