@@ -9,7 +9,6 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-import polars as pl
 
 from hopstack.schema.times import ALWAYS
 
@@ -58,7 +57,11 @@ class Events:
 
     def firsts(self, events: np.ndarray) -> np.ndarray:
         """For each of these events, the place of its node's first."""
-        return np.searchsorted(self.nodes, self.nodes[events])
+        return self._starts[self.nodes[events]]
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        return np.append(0, np.bincount(self.nodes).cumsum())
 
     @cached_property
     def moments(self) -> np.ndarray:
@@ -88,25 +91,31 @@ class Events:
 
     def running(self, values: np.ndarray, span: float) -> np.ndarray:
         """At each moment, the sum of its node's moments' values so far, each faded by its age."""
-        from scipy.linalg.lapack import stbtrs
+        from scipy.linalg import get_lapack_funcs
 
         # Each sum is its value plus a part of the sum before: a bidiagonal system.
-        nodes, times = self.nodes[self.opens], self.times[self.opens]
-        bands = np.zeros((2, len(nodes)), np.float32, order="F")
-        bands[1, :-1] = -fading(times[:-1], times[1:], span) * (nodes[1:] == nodes[:-1])
-        return stbtrs(bands, values, uplo="L", diag="U")[0]
+        goes_on, times = self._chain
+        bands = np.zeros((2, len(times)), values.dtype, order="F")
+        bands[1, :-1] = -fading(times[:-1], times[1:], span) * goes_on
+        solve = get_lapack_funcs("tbtrs", dtype=values.dtype)
+        return solve(bands, values, uplo="L", diag="U")[0] if len(times) else values
+
+    @cached_property
+    def _chain(self) -> tuple[np.ndarray, np.ndarray]:
+        """Whether the next moment is of the same node, and each moment's time."""
+        return np.diff(self.nodes[self.opens]) == 0, self.times[self.opens]
 
     def so_far(self, values: np.ndarray) -> np.ndarray:
         """The same without fading, and precise enough to take one from another."""
-        moments = pl.DataFrame({"node": self.nodes[self.opens], "value": values.astype(float)})
-        return moments.select(pl.col("value").cum_sum().over("node")).to_series().to_numpy()
+        return self.running(values.astype(float)[:, None], np.inf)[:, 0]
 
-    def greatest(self, values: np.ndarray) -> np.ndarray:
-        """At each event, the greatest of its node's events' values so far, or 0 if all are NaN."""
+    def greatest(self, values: np.ndarray, last: np.ndarray) -> np.ndarray:
+        """The greatest of a node's values up to each of the `last` events, or 0 if all are NaN."""
         # Complex numbers are ordered by their real parts first, so each node starts afresh.
         pairs = self.nodes.astype(complex)
-        pairs.imag = np.nan_to_num(values, nan=-np.inf)
-        return np.nan_to_num(np.maximum.accumulate(pairs, out=pairs).imag, neginf=0)
+        pairs.imag = np.fmax(values, -np.inf)
+        found = np.maximum.accumulate(pairs, out=pairs).imag[last]
+        return np.where(found > -np.inf, found, 0)
 
 
 def fading(then: np.ndarray, now: np.ndarray, span: float) -> np.ndarray:

@@ -111,12 +111,11 @@ class PointInTimeJoin:
             sums.append(events.by_moment(each))
         values = np.array(sums).T
         for span in aggregation.spans:
-            faded = events.running(values, span)[moments] if len(last) else values
-            faded = faded * fading(then, now, span)[:, None]
+            faded = events.running(values, span).T.take(moments, axis=1) * fading(then, now, span)
             over = f" over {span_in_words(span)}" if span < np.inf else ""
-            yield Feature(f"count{over}", table, None, "count", span), np.log1p(faded[:, 0])
-            means = faded[:, 1:] / (faded[:, :1] + _IMAGINED)
-            for mean, each in zip(aggregated(names, "mean"), means.T, strict=True):
+            yield Feature(f"count{over}", table, None, "count", span), np.log1p(faded[0])
+            means = faded[1:] / (faded[0] + _IMAGINED)
+            for mean, each in zip(aggregated(names, "mean"), means, strict=True):
                 yield mean._replace(name=mean.name + over, span=span), each
         if len(aggregation.spans) == 1:
             return

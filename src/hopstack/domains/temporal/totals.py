@@ -36,18 +36,18 @@ def totals(
         amounts: Each event's, or NaN.
     """
     windows = np.array(aggregation.windows)[:, None]
-    before = [events.last_before(events.nodes[last], start) for start in now - windows]
+    moments = np.append(events.moments, -1)
+    before = [moments[events.last_before(events.nodes[last], start)] for start in now - windows]
     # Else the totals would grow with the data's age, and later rows be unlike those of the fit.
     covered = (now - aggregation.begins).clip(_LEAST_COVERED * windows.min(), windows)
     scales = np.divide(windows, covered, out=np.ones(covered.shape), where=windows < np.inf)
 
     def in_windows(column: Feature, values: np.ndarray) -> Iterator[tuple[Feature, np.ndarray]]:
         sums = np.append(events.so_far(events.by_moment(values)), 0)
-        moments = np.append(events.moments, -1)
+        ever = sums[moments[last]]
         for window, outside, scale in zip(aggregation.windows, before, scales, strict=True):
             name = column.name + (f" in {span_in_words(window)}" if window < np.inf else "")
-            within = sums[moments[last]] - sums[moments[outside]]
-            yield column._replace(name=name, span=window), within * scale
+            yield column._replace(name=name, span=window), (ever - sums[outside]) * scale
 
     for column, included in counted.items():
         for each, counts in in_windows(column, included):
@@ -57,5 +57,5 @@ def totals(
         total, latest, greatest, least = aggregated([column], "total", "last", "greatest", "least")
         yield from in_windows(total, filled := np.nan_to_num(values))
         yield latest, events.by_moment(filled)[events.moments[last]]
-        yield greatest._replace(span=np.inf), events.greatest(values)[last]
-        yield least._replace(span=np.inf), -events.greatest(-values)[last]
+        yield greatest._replace(span=np.inf), events.greatest(values, last)
+        yield least._replace(span=np.inf), -events.greatest(-values, last)

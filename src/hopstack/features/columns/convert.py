@@ -18,6 +18,10 @@ _GLANCE = 1000
 # Scripts that put no spaces between words.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _WORD = rf"[{_UNSPACED}]|[\w--[{_UNSPACED}]]+|\p{{Emoji_Presentation}}"
+_FOLDED = pl.first().str.normalize("NFKC").str.to_lowercase().str.strip_chars().replace("", None)
+_FILLED = ~_FOLDED.is_in(cells.MISSING_MARKS).fill_null(True)
+_QUANTITY = _FOLDED.replace(TRUTH)
+_CATEGORY = _QUANTITY.str.replace(r"^0*(\d+?)(\.0+)?$", "$1")
 
 
 def by_distinct(column: pl.Series, read: Callable[[pl.Series], pl.Series]) -> pl.Series:
@@ -31,21 +35,34 @@ def by_distinct(column: pl.Series, read: Callable[[pl.Series], pl.Series]) -> pl
 
 def folded_text(column: pl.Series) -> pl.Series:
     """Text in one letter case and one Unicode form, without outer spaces. Empty is null."""
-    return by_distinct(column.cast(pl.String), _folded)
+    return _each_text(column, _FOLDED)
 
 
-def _folded(text: pl.Series) -> pl.Series:
-    return text.str.normalize("NFKC").str.to_lowercase().str.strip_chars().replace("", None)
+def _each_text(column: pl.Series, read: pl.Expr) -> pl.Series:
+    """In one query, since a short column takes less time than a query does to start."""
+    return by_distinct(
+        column.cast(pl.String), lambda text: text.to_frame().select(read).to_series()
+    )
 
 
 def is_filled(column: pl.Series) -> pl.Series:
     """Which cells hold something other than a mark for "missing", such as NA."""
-    return ~folded_text(column).is_in(cells.MISSING_MARKS).fill_null(True)
+    return _each_text(column, _FILLED)
+
+
+def plain_numbers(column: pl.Series) -> pl.Series | None:
+    """The common case in few steps: each cell is a number as programs write them, or missing."""
+    if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+        return column.cast(pl.Float64)
+    numbers = (text := column.cast(pl.String)).cast(pl.Float64, strict=False)
+    if numbers.count() == text.count():
+        return numbers
+    return None if is_filled(text.filter(numbers.is_null()).unique()).any() else numbers
 
 
 def as_quantities(column: pl.Series) -> pl.Series:
-    plain = column.dtype.is_numeric() or column.dtype == pl.Boolean
-    return cells.as_numbers(column if plain else folded_text(column).replace(TRUTH))
+    plain = plain_numbers(column)
+    return cells.as_numbers(_each_text(column, _QUANTITY)) if plain is None else plain
 
 
 def as_times(column: pl.Series) -> pl.Series:
@@ -59,7 +76,7 @@ def as_times(column: pl.Series) -> pl.Series:
 
 def as_categories(column: pl.Series) -> pl.Series:
     """Text in which 7, 007 and 7.0 are equal, and so are true, yes and 1."""
-    return folded_text(column).replace(TRUTH).str.replace(r"^0*(\d+?)(\.0+)?$", "$1")
+    return _each_text(column, _CATEGORY)
 
 
 def as_words(column: pl.Series) -> pl.DataFrame:

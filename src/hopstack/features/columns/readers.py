@@ -214,7 +214,9 @@ def cells_of(table: FeatureTable, name: str) -> pl.Series:
 
 
 def _numbers(table: FeatureTable, name: str) -> np.ndarray:
-    return _converted(table, name, convert.as_quantities, "numbers").to_numpy()
+    if (numbers := convert.plain_numbers(cells_of(table, name))) is None:
+        numbers = _converted(table, name, convert.as_quantities, "numbers")
+    return numbers.to_numpy()
 
 
 def _converted(

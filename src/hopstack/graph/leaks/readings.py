@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections import Counter
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -65,8 +65,7 @@ class Source:
 
     def along(self, path: Path) -> str:
         """What a model file calls one reading of it."""
-        steps = (f"{'<' if backwards else '>'}{name}" for name, backwards in path)
-        return "|".join([self.kind, self.table, self.column, *steps])
+        return "|".join([self.kind, self.table, self.column, *_spelt(path)])
 
     def __str__(self) -> str:
         if self.kind == "link":
@@ -152,7 +151,7 @@ class Reader:
 
     dataset: Dataset
     sample: Sample
-    only: Container[str] | None = None
+    only: Collection[str] | None = None
     screen: Screen | None = None
     _nearest: dict[Source, int] = field(default_factory=dict)
 
@@ -167,7 +166,7 @@ class Reader:
         yield [*self._columns("nodes", "", dataset.nodes, (), own), *self._matrix(own)]
         if entities.level != "nodes":
             return
-        for path, before, edges, nodes in _walks(dataset, self.sample, own):
+        for path, before, edges, nodes in _walks(dataset, self.sample, own, self.only):
             name, end = path[-1][0], dataset.end_of(list(path))
             yield [*self._links(path, before, edges)]
             yield [*self._columns("edges", name, dataset.edge_types[name], path, edges)]
@@ -259,12 +258,16 @@ class Reader:
         return [name for name in columns.columns if name not in failed]
 
 
+def _spelt(path: Path) -> list[str]:
+    return [f"{'<' if backwards else '>'}{name}" for name, backwards in path]
+
+
 def has_typed_columns(*tables: FeatureTable) -> bool:
     return any(kind in COLUMN_TYPES for each in tables for kind in each.column_types.values())
 
 
 def _walks(
-    dataset: Dataset, sample: Sample, own: _Pairs
+    dataset: Dataset, sample: Sample, own: _Pairs, only: Collection[str] | None
 ) -> Iterator[tuple[Path, np.ndarray, _Pairs, _Pairs]]:
     """Each short path, the entities that got to its last step, and the edges and nodes there."""
     # An edge's column may repeat the label of either end.
@@ -280,8 +283,10 @@ def _walks(
         return not (ended or turns or crossings[step] == _MOST_CROSSINGS)
 
     for steps in walk(dataset, follows):
-        start, relation = reached[tuple(steps[:-1])], dataset.edge_types[steps[-1][0]]
         crossings[steps[-1]] += 1
+        if only is not None and not any("|".join(_spelt(tuple(steps))) in key for key in only):
+            continue
+        start, relation = reached[tuple(steps[:-1])], dataset.edge_types[steps[-1][0]]
         (near, far), (left, end) = relation.sides(steps[-1][1]), dataset.ends_of(steps[-1])
         wanted = np.zeros(dataset.sizes[left], bool)
         wanted[start.rows] = True
@@ -292,13 +297,12 @@ def _walks(
             # A row sees what takes its date from it.
             cutoffs = np.nextafter(sample.times, np.inf) if dated.own_rows else sample.times
         # Ordered by node and then by time, a node's edges before a cutoff are one run.
-        moments, ranks = np.unique(times, return_inverse=True)
-        keys = near[edges].astype(np.int64) * (len(moments) + 1) + ranks
-        order = np.argsort(keys, kind="stable")
-        firsts = start.rows.astype(np.int64) * (len(moments) + 1)
-        lasts = firsts + np.searchsorted(moments, cutoffs[start.owners])
-        owners, places = _spread(start.owners, *np.searchsorted(keys[order], [firsts, lasts]))
-        crossed = edges[order[places]]
+        earliest, count = np.argsort(times, kind="stable"), len(edges) + 1
+        keys = np.sort(near[edges[earliest]].astype(np.int64) * count + np.arange(len(edges)))
+        firsts = start.rows.astype(np.int64) * count
+        lasts = firsts + np.searchsorted(times[earliest], cutoffs)[start.owners]
+        owners, places = _spread(start.owners, *np.searchsorted(keys, [firsts, lasts]))
+        crossed = edges[earliest[keys[places] % count]]
         there = dataset.dates(end)[far[crossed]] < cutoffs[owners]
         reached[tuple(steps)] = nodes = _Pairs(owners[there], far[crossed[there]])
         before = np.bincount(start.owners, minlength=len(sample)) > 0
