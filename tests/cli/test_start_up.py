@@ -2,6 +2,9 @@
 
 import subprocess
 import sys
+from pathlib import Path
+
+from hopstack.cli.data import DataFlags
 
 
 def imported_by(*arguments):
@@ -22,3 +25,15 @@ def test_a_small_fit_needs_no_torch_and_its_predictions_no_scikit_learn(files, t
 
 def test_inspect_needs_neither(files):
     assert {"torch", "sklearn", "polars"} & imported_by("inspect", *files) == {"polars"}
+
+
+def test_only_data_that_is_known_to_be_small_gets_one_thread_of_polars(tmp_path):
+    (small := tmp_path / "small.csv").write_text("a,b\n")
+    assert DataFlags(edges=[small], label=["a"]).is_small()
+    assert DataFlags(database=str(tmp_path), nodes=[Path("small")]).is_small()
+    (large := tmp_path / "large.csv").write_bytes(bytes(8 << 20))
+    assert not DataFlags(edges=[small], labels=large).is_small()
+    assert not DataFlags(database=str(tmp_path)).is_small()
+    assert not DataFlags(edges=[tmp_path / "*.csv"]).is_small()
+    assert not DataFlags(database="postgresql://localhost/shop").is_small()
+    assert not DataFlags(dataset="cora").is_small()

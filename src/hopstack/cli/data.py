@@ -1,11 +1,15 @@
 """The data of a command."""
 
-from dataclasses import dataclass
+import os
+from contextlib import suppress
+from dataclasses import dataclass, fields
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hopstack.cli.options import warn_of_unused
-from hopstack.options.data import DataOptions
+from hopstack.options.data import DataOptions, SourceOptions
+from hopstack.runtime import imports
 from hopstack.runtime.messages import InputError
 
 if TYPE_CHECKING:
@@ -13,9 +17,30 @@ if TYPE_CHECKING:
     from hopstack.pipeline.pipeline import Pipeline
     from hopstack.runtime.store.budget import MemoryBudget
 
+_SMALL_BYTES = 8 << 20
+
 
 @dataclass(frozen=True)
 class DataFlags(DataOptions):
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # On small tables, waking polars' threads takes longer than the work that they are given.
+        if imports.owns_the_process and self.is_small():
+            os.environ.setdefault("POLARS_MAX_THREADS", "1")
+
+    def is_small(self) -> bool:
+        """Unlike `paths`, it does not import polars, which would start its threads."""
+        names = {each.name for each in fields(SourceOptions)} - {"label", "database_schema"}
+        given = [getattr(self, name) for name in names - ({"nodes"} if self.database else set())]
+        paths = [p for each in given for p in (each if isinstance(each, list) else [each]) if p]
+        with suppress(OSError):  # The reader will say what is wrong.
+            # A server, a pattern or a pipe may hold any amount.
+            if all(isinstance(p, Path) and (p.is_file() or p.is_dir()) for p in paths):
+                files = (file for each in paths for file in chain([each], each.rglob("*")))
+                sizes = (file.stat().st_size for file in files)
+                return all(total < _SMALL_BYTES for total in accumulate(sizes))
+        return False
+
     def paths(self) -> list[Path]:
         """The input files, which no command may overwrite."""
         from hopstack.io.read import paths_of

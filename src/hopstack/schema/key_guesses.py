@@ -217,5 +217,6 @@ def _are_numbers(sample: pl.Series) -> bool:
 
 def _share(ours: pl.Series, theirs: pl.Series) -> float:
     """The sample is what is hashed, since the ids may be millions."""
-    held = theirs.filter(theirs.is_in(ours.implode()))
-    return float(ours.is_in(held.implode()).sum() / max(len(ours), 1))
+    if (held := theirs.filter(theirs.is_in(ours.implode()))).is_empty():
+        return 0
+    return float(ours.is_in(held.implode()).sum() / len(ours))

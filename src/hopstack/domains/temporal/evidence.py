@@ -94,11 +94,12 @@ class Evidence:
 
     def _z(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The covariance over its standard error, with the class that each column follows best."""
-        values, truth = values.astype(np.float32), self.truth[rows] - self.truth[rows].mean(axis=0)
+        values, truth = values.astype(np.float32, copy=False), self.truth[rows]
+        truth -= truth.mean(axis=0)
         sums = np.abs(values.T @ truth)
         pooled = np.outer(np.einsum("ij,ij->j", values, values), truth.var(axis=0)) + 1e-9
         best = np.arange(len(sums)), (sums / np.sqrt(pooled)).argmax(axis=1)
-        products = values * truth[:, best[1]]
+        products = values * truth.take(best[1], axis=1)
         if self.groups is not None:
             products = np.column_stack([np.bincount(self.groups[rows], x) for x in products.T])
         # Either variance alone is too small for some rare column beside a rare class.

@@ -139,7 +139,7 @@ class Standardiser:
 
     @classmethod
     def fit(cls, matrix: Matrix) -> Self:
-        step = max(1, _CELLS_AT_ONCE // max(matrix.shape[0], 1))
+        step = int(np.clip(_CELLS_AT_ONCE // max(matrix.shape[0], 1), 1, _DENSE_WIDTH))
         statistics = [
             _statistics(column[np.isfinite(column)])
             for start in range(0, matrix.shape[1], step)
@@ -167,13 +167,12 @@ def _statistics(values: np.ndarray) -> tuple[float, float, float, float]:
     """One column's median, knee, mean and deviation."""
     median = np.median(values) if len(values) else 0.0
     values = values - median
-    if not values.any() or not values.std() > 0:
+    if not values.any() or not (deviation := values.std()) > 0:
         return median, 0, 0, np.inf
-    knee, others = 0.0, values[values != 0]
-    kurtosis = np.mean(np.square(np.square((values - values.mean()) / values.std())))
-    if kurtosis > _HEAVY_KURTOSIS and np.ptp(others) > 0:
-        knee = np.median(np.abs(others))
-        values = np.arcsinh(_ratio(values, knee))
+    kurtosis = np.mean(np.square(np.square((values - (mean := values.mean())) / deviation)))
+    if not (kurtosis > _HEAVY_KURTOSIS and np.ptp(others := values[values != 0]) > 0):
+        return median, 0, mean, deviation
+    values = np.arcsinh(_ratio(values, knee := np.median(np.abs(others))))
     return median, knee, values.mean(), values.std()
 
 
