@@ -10,7 +10,7 @@ from hopstack.chemistry.fingerprints import tanimoto
 from hopstack.features.blocks import Blocks
 from hopstack.models.model import Fitted, RowwiseModel
 from hopstack.models.training.run import Effort, Run
-from hopstack.runtime.parallel.minimise import minimise
+from hopstack.runtime.parallel.minimise import descend
 from hopstack.runtime.store.codec import stored
 from hopstack.runtime.store.rows import Matrix, spans
 from hopstack.targets.examples import Examples
@@ -99,16 +99,12 @@ def _solve(alike: np.ndarray, known: Examples, start: np.ndarray, penalty: float
     curvature = (known.target.curvature(start[np.newaxis]) * known.evidence()).mean()
     bends = root_of(float(curvature) * rows / count * (among @ among.T), penalty)
 
-    def unscaled(flat: np.ndarray) -> np.ndarray:
-        return solve(bends, flat.reshape(count, -1).astype(np.float32))
-
-    def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        unknowns = unscaled(flat)
+    def objective(scaled: np.ndarray) -> tuple[float, np.ndarray]:
+        unknowns = solve(bends, scaled)
         loss, errors = losses(start + alike @ solve(among, unknowns))
         pull = penalty * unknowns
         gradient = solve(among, (errors.T.astype(np.float32) @ alike).T, "T") + pull
-        loss += float(np.vdot(pull, unknowns)) / 2
-        return loss, solve(bends, gradient, "T").ravel().astype(np.float64)
+        return loss + float(np.vdot(pull, unknowns)) / 2, solve(bends, gradient, "T")
 
-    first = np.zeros(count * known.target.width)
-    return solve(among, unscaled(minimise(objective, first, maxiter=_ITERATIONS, ftol=_TOLERANCE)))
+    first = np.zeros((count, known.target.width), np.float32)
+    return solve(among, solve(bends, descend(objective, first, _ITERATIONS, _TOLERANCE)))

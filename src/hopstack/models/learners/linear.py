@@ -9,7 +9,7 @@ from hopstack.features.blocks import Blocks
 from hopstack.hops.multiply import multiply, transposed
 from hopstack.models.model import Fitted, RowwiseModel
 from hopstack.models.training.run import Run
-from hopstack.runtime.parallel.minimise import minimise
+from hopstack.runtime.parallel.minimise import descend
 from hopstack.runtime.store.codec import stored
 from hopstack.runtime.store.rows import MANY_ROWS, Matrix, batches, dense
 from hopstack.targets.examples import Examples
@@ -87,9 +87,7 @@ class _Part:
         return self.scale * (multiply(self.matrix, weights) - self.mean @ weights)
 
     def back(self, errors: np.ndarray) -> np.ndarray:
-        return self.scale * (
-            multiply(self._transposed, errors) - np.outer(self.mean, errors.sum(axis=0))
-        )
+        return multiply(self._transposed, self.scale * (errors - errors.mean(axis=0)))
 
     def gram(self) -> np.ndarray:
         products = dense(self.matrix @ self.matrix.T)
@@ -108,25 +106,25 @@ def _solve(
     shape, losses = (ends[-1] + 1, target.width if axis is None else 1), known.objective()
     step = (len(known) / 8) ** -0.5
     penalties = np.append(np.broadcast_to(penalty, ends[-1]), _INTERCEPT_PENALTY * step**2)[:, None]
-    units = _whitening(parts, known, penalties[:, 0]) if whiten else None
+    units = _whitening(parts, known, penalties[:, 0]).astype(np.float32) if whiten else None
+    penalties = penalties.astype(np.float32)
 
-    def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        unknowns = _times(units, flat.reshape(shape))
+    def objective(in_units: np.ndarray) -> tuple[float, np.ndarray]:
+        unknowns = _times(units, in_units)
         *weights, intercept = np.split(unknowns, ends)
         products = (part.forward(weight) for part, weight in zip(parts, weights, strict=True))
         scores = sum(products, step * intercept)
         loss, errors = losses(scores if axis is None else scores * axis)
         errors = errors if axis is None else errors @ axis.T
-        gradient = np.vstack([*(part.back(errors) for part in parts), step * errors.sum(axis=0)])
-        pull = penalties * unknowns
-        gradient = _times(None if units is None else units.T, gradient + pull)
-        return loss + np.vdot(pull, unknowns) / 2, gradient.ravel()
+        by_part = [*(part.back(errors) for part in parts), step * errors.sum(axis=0)]
+        gradient = np.vstack(by_part, dtype=np.float32)
+        gradient += (pull := penalties * unknowns)
+        loss += float(np.vdot(pull, unknowns)) / 2
+        return loss, _times(None if units is None else units.T, gradient)
 
-    start = np.zeros(shape).ravel()
-    found = minimise(objective, start, maxiter=_ITERATIONS, ftol=_TOLERANCE, maxcor=5)
-    found = _times(units, found.reshape(shape))
+    found = _times(units, descend(objective, np.zeros(shape, np.float32), _ITERATIONS, _TOLERANCE))
     *weights, intercept = np.split(found if axis is None else found * axis, ends)
-    return weights, step * intercept[0]
+    return weights, step * intercept[0].astype(np.float64)
 
 
 def _whitening(parts: list[_Part], known: Examples, penalties: np.ndarray) -> np.ndarray:
