@@ -8,7 +8,7 @@ import shop
 from compounds import compounds
 
 from hopstack import Graph, read_graphs
-from hopstack.domains.relational.blocks import MEANS, SUMMARY, VOTES
+from hopstack.domains.relational.blocks import MEANS, SUMMARY, TOTALS, VOTES
 from hopstack.graph.collection import GraphCollection
 from hopstack.runtime.store.rows import dense
 
@@ -86,7 +86,7 @@ def test_the_columns_of_a_database():
     tables, _ = shop.frames()
     graph = Graph.from_frames(database=tables, nodes="customers", label="status")
     blocks = generated.blocks_of(graph)
-    names = [family + name for family in (SUMMARY, MEANS) for name in blocks.paths]
+    names = [family + name for family in (SUMMARY, TOTALS, MEANS) for name in blocks.paths]
     names += [VOTES + name for name in blocks.returning()]
     found = {name: checked(blocks, name) for name in OF_NODES + names}
     features = {("customers", "age"), ("orders", "quantity")}

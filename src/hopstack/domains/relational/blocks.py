@@ -17,18 +17,20 @@ from hopstack.graph.metapaths import Metapath
 from hopstack.runtime.store.rows import MANY_ROWS, Tall, dense, reciprocal
 
 # The names of a metapath's blocks start with these.
-SUMMARY, MEANS, VOTES = "summary of ", "features of ", "labels of "
+SUMMARY, TOTALS, MEANS, VOTES = "summary of ", "totals of ", "features of ", "labels of "
 # A label is hidden from its own row together with a part of the others.
 _PARTS, _PARTS_OF_MANY, _MANY_LABELS = 10, 4, 20_000
 # Imagined labels at the mean, which temper the vote of a few real ones.
 _IMAGINED = 1.0
+# A total stops growing with the walks at about so many, lest hubs be outliers.
+_MANY_WALKS = 10
 # Past this many nodes and edges, `auto` does without the union.
 _LARGEST_UNION = 1_000_000
 _MOST_CELLS = 120_000_000
 
 
 class MetapathBlocks(NodeBlocks):
-    """Beside the predicted nodes' own blocks, three for each metapath, and those of the `union`."""
+    """Beside the predicted nodes' own blocks, four for each metapath, and those of the `union`."""
 
     @property
     def graph(self) -> HeteroGraph:
@@ -114,6 +116,8 @@ class MetapathBlocks(NodeBlocks):
     def compute(self, name: str) -> Tall:
         if name.startswith(SUMMARY):
             return self._summary(self.paths[name.removeprefix(SUMMARY)])
+        if name.startswith(TOTALS):
+            return self._totals(name.removeprefix(TOTALS))
         if name.startswith(MEANS):
             metapath = self.paths[name.removeprefix(MEANS)]
             return self._carried(metapath, self._compact(metapath.end(self.graph)))
@@ -122,15 +126,18 @@ class MetapathBlocks(NodeBlocks):
     def columns(self, name: str) -> list[Feature]:
         if name.startswith(VOTES):
             return self.numbered(name, self.graph.predicted, self.target.name)
-        prefix = next((each for each in (SUMMARY, MEANS) if name.startswith(each)), None)
+        prefix = next((each for each in (SUMMARY, TOTALS, MEANS) if name.startswith(each)), None)
         if prefix is None:
             return super().columns(name)
         graph, metapath = self.graph, self.paths[name.removeprefix(prefix)]
         end, last = metapath.end(graph), metapath.edge_types[-1]
-        theirs = self._pca(end).columns(self._block(end).columns, leading=prefix == SUMMARY)
+        theirs = self._pca(end).columns(self._block(end).columns, leading=prefix != MEANS)
         if prefix == MEANS:
             return aggregated(theirs, "mean")
-        found = [Feature("count", end, None, "count"), *aggregated(theirs, "mean")]
+        count = Feature("count", end, None, "count")
+        if prefix == TOTALS:
+            return [count, *aggregated(theirs, "total")]
+        found = [count, *aggregated(theirs, "mean")]
         found += aggregated(theirs, "own less mean") if end == graph.predicted else []
         if last in graph.edge_layouts and not metapath.returns:
             edges = self.pcas[_of_edges(last)].columns(graph.edge_layouts[last].columns, True)
@@ -197,6 +204,13 @@ class MetapathBlocks(NodeBlocks):
         if steps[-1][0] in graph.edge_layouts and not metapath.returns:
             parts.append(self._means(steps[:-1], self._of_edges(steps[-1])))
         return np.hstack(parts, dtype=np.float32)
+
+    def _totals(self, metapath: str) -> np.ndarray:
+        """The count and the totals, levelling off. In a mean, one row says as much as twenty."""
+        summary = dense(self[SUMMARY + metapath])
+        width = self._leading(self.paths[metapath].end(self.graph)).shape[1]
+        counts = 1 - _MANY_WALKS / (np.expm1(summary[:, :1]) + _MANY_WALKS)
+        return np.hstack([counts, counts * summary[:, 1 : 1 + width]])
 
     def _of_edges(self, step: Step) -> np.ndarray:
         """For each node that a step leaves, its edges' mean, total and greatest features."""

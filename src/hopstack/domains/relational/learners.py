@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hopstack.domains.relational.blocks import MEANS, SUMMARY, VOTES, MetapathBlocks
+from hopstack.domains.relational.blocks import MEANS, SUMMARY, TOTALS, VOTES, MetapathBlocks
 from hopstack.features.blocks import Blocks
 from hopstack.models.learners.linear import LinearModel
 from hopstack.models.model import Fitted, RowwiseModel
@@ -64,6 +64,7 @@ def linear_on_metapaths(blocks: Any, run: Run) -> Fitted:
     """Words are read in full, where trees get only their main directions."""
     metapaths = [name.removeprefix(SUMMARY) for name in useful(blocks, SUMMARY)]
     reads = [SUMMARY + name for name in metapaths]
+    reads += [TOTALS + name for name in metapaths if not blocks.paths[name].returns]
     if blocks.inputs.num_rows <= _MOST_SCORED * 10:
         reads += [MEANS + name for name in metapaths if blocks.has_many_columns(name)]
     variances = dict.fromkeys(reads, 2 / len(reads))
