@@ -45,7 +45,7 @@ def molecule_section(subject: Subject) -> dict[str, Any]:
     validated = subject.blocks.labels.val.rows
     rows = np.setdiff1d(subject.open_rows, validated)
     rows = rows if len(rows) else np.sort(subject.open_rows)
-    places, similarity = (each[rows] for each in known.nearest(data))
+    places, similarity = known.nearest(data, rows)
     order = largest(similarity, len(rows))
     # Twins would fill the table with pairs of the same picture.
     order = order[similarity[order] < 1] if (similarity < 1).any() else order

@@ -15,6 +15,8 @@ from hopstack.graph.entities import Molecules
 from hopstack.runtime.store.codec import stored
 from hopstack.targets.examples import Examples, Supervision
 
+_ALL = slice(None)
+
 
 def molecules_of(data: Data) -> Molecules:
     assert isinstance(data.task.entities, Molecules)
@@ -60,8 +62,7 @@ class LabelledMolecules:
         found = np.array([places.get(pair, -1) for pair in pairs])
         return np.where(data.task.known, found, -1)
 
-    def nearest(self, data: Data) -> tuple[np.ndarray, np.ndarray]:
-        """For each row, the most similar of these but for itself, and how similar."""
-        return nearest(
-            molecules_of(data).structures.fingerprints, self.fingerprints, self.own_places(data)
-        )
+    def nearest(self, data: Data, rows: np.ndarray | slice = _ALL) -> tuple[np.ndarray, np.ndarray]:
+        """For each of the `rows`, the most similar of these but for itself, and how similar."""
+        asked = molecules_of(data).structures.fingerprints[rows]
+        return nearest(asked, self.fingerprints, self.own_places(data)[rows])
