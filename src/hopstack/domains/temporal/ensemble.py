@@ -14,7 +14,7 @@ from hopstack.models.selection.selection import Field
 from hopstack.models.selection.trials import Trials
 from hopstack.models.training.run import Run
 from hopstack.runtime.store.codec import stored
-from hopstack.runtime.store.rows import Tall, dense
+from hopstack.runtime.store.rows import Rows, Tall, dense
 
 # A faint spread is mostly luck, so the leeway falls faster than it does.
 _STEEPNESS, _LEAST_LEEWAY = 1.5, 0.01
@@ -55,6 +55,9 @@ class TemporalEnsemble(Ensemble):
         """The near history and the scores. The far history would sort the entities by date."""
         near = [dense(blocks[name]) for name in blocks.overview()]
         weight = np.sqrt(sum(each.shape[1] for each in near))
-        return np.hstack(
-            [*(each / weight for each in near), self.scores(blocks, slice(None))], dtype=np.float32
-        )
+
+        def of(rows: np.ndarray) -> np.ndarray:
+            parts = [*(each[rows] / weight for each in near), self.scores(blocks, rows)]
+            return np.hstack(parts, dtype=np.float32)
+
+        return Rows(of, np.arange(blocks.inputs.num_rows))
