@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from hopstack.schema.times import ALWAYS
+from hopstack.schema.times import ALWAYS, earliest_first
 
 # An event that has faded this far is gone, which spares the processor its slow tiny numbers.
 _FADED = 40
@@ -34,7 +34,7 @@ class Events:
 
     @classmethod
     def of(cls, nodes: np.ndarray, times: np.ndarray) -> Self:
-        count, earliest = max(len(nodes), 1), np.argsort(times, kind="stable")
+        count, earliest = max(len(nodes), 1), earliest_first(times)
         keys = np.sort(nodes[earliest].astype(np.int64) * count + np.arange(len(nodes)))
         order = earliest[keys % count].astype(np.int32)
         return cls(order, (keys // count).astype(np.int32), times[order], keys, times[earliest])
@@ -52,8 +52,7 @@ class Events:
         found = events[:, None] - np.arange(count)
         if not len(self.keys):
             return np.full_like(found, -1)
-        same = self.nodes[found.clip(0)] == self.nodes[events, None]
-        return np.where(same & (found >= 0), found, -1)
+        return np.where(found >= self.firsts(events)[:, None], found, -1)
 
     def firsts(self, events: np.ndarray) -> np.ndarray:
         """For each of these events, the place of its node's first."""

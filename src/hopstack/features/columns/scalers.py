@@ -152,11 +152,13 @@ class Standardiser:
         heavy = self.knees > 0
         step = max(1, _CELLS_AT_ONCE // max(matrix.shape[1], 1))
         for start in range(0, len(scaled), step):
-            values = _dense(matrix[start : start + step]) - self.medians
+            values = _dense(matrix[start : start + step])
+            values -= self.medians
             values[np.isnan(values)] = 0
             values[:, heavy] = np.arcsinh(_ratio(values[:, heavy], self.knees[heavy]))
-            values = _ratio(values - self.means, self.deviations)
-            scaled[start : start + step] = values.clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS)
+            values -= self.means
+            values /= np.maximum(self.deviations, 1 / _LARGEST)
+            values.clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS, out=scaled[start : start + step])
         return scaled
 
     def describe(self) -> str:

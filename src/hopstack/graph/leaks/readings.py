@@ -20,7 +20,7 @@ from hopstack.runtime.store.codec import stored
 from hopstack.schema.cells import MISSING_MARKS, as_text
 from hopstack.schema.dates import ISO, parse_dates
 from hopstack.schema.table import COLUMN_TYPES
-from hopstack.schema.times import DAY
+from hopstack.schema.times import DAY, earliest_first
 
 # A column with more different numbers than this is a quantity, and no set of codes.
 _FEW_VALUES = 12
@@ -297,7 +297,7 @@ def _walks(
             # A row sees what takes its date from it.
             cutoffs = np.nextafter(sample.times, np.inf) if dated.own_rows else sample.times
         # Ordered by node and then by time, a node's edges before a cutoff are one run.
-        earliest, count = np.argsort(times, kind="stable"), len(edges) + 1
+        earliest, count = earliest_first(times), len(edges) + 1
         keys = np.sort(near[edges[earliest]].astype(np.int64) * count + np.arange(len(edges)))
         firsts = start.rows.astype(np.int64) * count
         lasts = firsts + np.searchsorted(times[earliest], cutoffs)[start.owners]
