@@ -51,7 +51,11 @@ def is_filled(column: pl.Series) -> pl.Series:
 
 
 def plain_numbers(column: pl.Series) -> pl.Series | None:
-    """The common case in few steps: each cell is a number as programs write them, or missing."""
+    """The common case in few steps: each cell is a number as programs write them, or missing.
+
+    >>> plain_numbers(pl.Series(["1e2", "NA"])).to_list(), plain_numbers(pl.Series(["2", "yes"]))
+    ([100.0, None], None)
+    """
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
         return column.cast(pl.Float64)
     numbers = (text := column.cast(pl.String)).cast(pl.Float64, strict=False)
