@@ -48,19 +48,21 @@ class Trees:
 
     def leaves(self, table: np.ndarray) -> sparse.csr_array:
         """For each row, an equal weight on the leaf that it reaches in each tree."""
-        count, values, children = len(self.roots), table.ravel(), self.children.ravel()
+        count, values = len(self.roots), table.ravel()
+        # `take` would otherwise widen the indices at each step.
+        children, columns = self.children.ravel().astype(np.intp), self.columns.astype(np.intp)
         reached = np.tile(self.roots, len(table))
-        moving = np.arange(len(reached))
+        nodes, moving = reached.astype(np.intp), np.arange(len(reached))
+        starts = np.repeat(np.arange(len(table)) * table.shape[1], count)
         # No path is longer than this, unless a damaged file has a loop in a tree.
-        for _ in range(len(self.columns)):
-            nodes, starts = reached[moving].astype(np.intp), moving // count * table.shape[1]
+        for _ in range(len(columns)):
             for _ in range(_STEPS_BETWEEN_CHECKS):
-                tested = values.take(starts + self.columns.take(nodes))
+                tested = values.take(starts + columns.take(nodes))
                 nodes = children.take(2 * nodes + (tested > self.thresholds.take(nodes)))
             reached[moving] = nodes
-            moving = moving[children.take(2 * nodes) != nodes]
-            if not len(moving):
+            if not len(inner := np.flatnonzero(children.take(2 * nodes) != nodes)):
                 break
+            moving, nodes, starts = moving[inner], nodes[inner], starts[inner]
         weights = np.full(len(reached), 1 / count, np.float32)
         offsets = np.arange(len(table) + 1) * count
         return sparse.csr_array((weights, reached, offsets), (len(table), len(self.columns)))
