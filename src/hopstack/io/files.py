@@ -9,7 +9,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -152,14 +152,15 @@ def _as_utf8(data: bytes, named: str | None) -> tuple[bytes, str | None]:
     if data in _MARKS_ALONE:  # The library takes an empty text for a failure.
         return b"", None
     wide = named is not None and b"\0" in data  # UTF-16 may pass for UTF-8 with zeros in it.
-    with suppress(UnicodeDecodeError):
-        if not wide and (data.isascii() or data.decode()):  # Spares the import.
-            return data.removeprefix(codecs.BOM_UTF8), None
+    if data.isascii() and not wide:  # Spares the import, and a copy.
+        return data, None
     from bs4 import UnicodeDammit
 
     # Any bytes are Latin-1. So the library never goes on to guess by statistics or to replace
     # characters, either of which would misread a file.
-    text = UnicodeDammit(data, user_encodings=[named or "cp1252", "latin-1"])
+    text = UnicodeDammit(
+        data, user_encodings=[*["utf-8"] * (not wide), named or "cp1252", "latin-1"]
+    )
     encoding = text.original_encoding
     return (text.markup if encoding == "utf-8" else str(text.unicode_markup).encode()), encoding
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
+import polars as pl
 
 from hopstack.features.columns import convert, readers
 from hopstack.features.columns.encoding import Encoding
@@ -199,23 +200,27 @@ def _of_encoding(encoding: Encoding, table: FeatureTable) -> Iterator[_Measure]:
     name, reader = encoding.name, encoding.reader
     if encoding.scaler.kind == "embedding":  # The same column's words or fragments speak for it.
         return
-    raw = reader.read(table, Setup())
     match reader:
         case readers.Number():
-            yield from _of_numbers(name, dense(raw)[:, 0])
+            yield from _of_numbers(name, dense(reader.read(table, Setup()))[:, 0])
         case readers.Date():  # Later dates are what new data is expected to have.
-            yield _Measure(name, "gaps", np.isnan(dense(raw)[:, 0]))
+            yield _Measure(name, "gaps", np.isnan(dense(reader.read(table, Setup()))[:, 0]))
         case readers.Category():
-            filled = convert.as_categories(readers.cells_of(table, name)).is_not_null().to_numpy()
-            yield _Measure(name, "gaps", ~filled)
-            yield _Measure(name, "categories", raw.sum(axis=1)[filled] == 0)
+            found = convert.as_categories(readers.cells_of(table, name))
+            yield _Measure(name, "gaps", found.is_null().to_numpy())
+            yield _Measure(name, "categories", _unknown(found.drop_nulls(), reader.values))
         case readers.Words():
-            owners = convert.as_words(readers.cells_of(table, name))["row"].to_numpy()
-            words = np.bincount(owners, minlength=len(table))
-            yield _Measure(name, "gaps", words == 0)
-            yield _Measure(name, "words", 1 - raw.sum(axis=1)[words > 0] / words[words > 0])
+            owners, words = convert.as_words(readers.cells_of(table, name))
+            counts = np.bincount(owners, minlength=len(table))
+            unknown = np.bincount(owners, _unknown(words, reader.vocabulary), len(table))
+            yield _Measure(name, "gaps", counts == 0)
+            yield _Measure(name, "words", unknown[counts > 0] / counts[counts > 0])
         case _:
-            yield from _of_matrix(encoding, raw)
+            yield from _of_matrix(encoding, reader.read(table, Setup()))
+
+
+def _unknown(found: pl.Series, known: pl.Series) -> np.ndarray:
+    return ~found.is_in(known.implode()).to_numpy()
 
 
 def _of_matrix(encoding: Encoding, raw: Matrix) -> Iterator[_Measure]:

@@ -91,6 +91,8 @@ def as_words(column: pl.Series) -> pl.DataFrame:
     lists = pl.DataFrame({"word": folded_text(column).str.extract_all(_WORD)}).with_row_index("row")
     word, row = pl.col("word"), pl.col("row")
     words = lists.explode("word").drop_nulls()
+    if not words["word"].str.contains(f"[{_UNSPACED}]").any():
+        return words
     unspaced = word.str.contains(f"[{_UNSPACED}]")
     paired = unspaced & unspaced.shift(-1) & (row == row.shift(-1))
     pairs = words.select(row, pl.when(paired).then(word + word.shift(-1))).drop_nulls()
