@@ -55,8 +55,13 @@ def repeated(matrix: sparse.csr_array, start: np.ndarray, steps: int, share: flo
     return np.hstack([*threaded(of, np.array_split(start, parts, axis=1))])
 
 
+def has_own_threads(entries: int) -> bool:
+    """Whether products with a sparse matrix of this size take all the cores."""
+    return entries >= _ENTRIES_FOR_TORCH
+
+
 def _is_for_torch(matrix: sparse.csr_array) -> bool:
-    return bool(matrix.nnz >= _ENTRIES_FOR_TORCH and matrix.dtype == np.float32)
+    return bool(has_own_threads(matrix.nnz) and matrix.dtype == np.float32)
 
 
 def transposed(matrix: Matrix) -> Matrix:

@@ -10,10 +10,12 @@ import polars as pl
 from hopstack.features.setup import Setup
 from hopstack.graph.assembly.linking import without_guessed_edge_features
 from hopstack.graph.data import Data
+from hopstack.hops.multiply import has_own_threads
 from hopstack.models.training.device import checked_device
 from hopstack.options.declare import values_of
 from hopstack.options.model import RayOptions, ResourceOptions
 from hopstack.pipeline.budget import Budget, Job
+from hopstack.runtime.parallel.threads import one_blas_thread
 from hopstack.runtime.parallel.workers import HERE, Workers, workers_at
 from hopstack.runtime.progress import Callback, no_progress, progress_bar
 from hopstack.runtime.store.adjacency import in_hand
@@ -71,6 +73,8 @@ class Resources(MemoryBudget):
                 job.say_if_copied(data)
             if data.task.entities.level == "nodes":
                 data = placed(data, store, job.partitions)
+            if has_own_threads(data.dataset.matrix.nnz):
+                stack.enter_context(one_blas_thread())
             yield Workspace(device, store, self.workers, progress), data
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from hopstack.runtime.parallel.minimise import minimise
+from hopstack.runtime.parallel.minimise import descend
 from hopstack.targets.examples import Supervision
 from hopstack.validation.covariates import Covariate, Query
 from hopstack.validation.splitter import Splitter
@@ -16,6 +16,7 @@ _SURE, _LEAST_GAP = 3.5, 0.05
 # How hard weights are pulled towards being equal, and how uneven they may be at most.
 _EVENNESS, _MOST_WEIGHT = 0.01, 10
 _STRAYS = 0.02
+_STEPS, _TOLERANCE = 100, 1e-10
 
 
 class Ranks(NamedTuple):
@@ -50,7 +51,7 @@ class Ranks(NamedTuple):
             tilts, pull = base + ranks @ slopes, _EVENNESS * slopes
             return logsumexp(tilts) + pull @ slopes / 2, softmax(tilts) @ ranks + pull
 
-        slopes = minimise(objective, np.zeros(ranks.shape[1]))
+        slopes = descend(objective, np.zeros(ranks.shape[1]), _STEPS, _TOLERANCE)
         return (len(ranks) * softmax(base + ranks @ slopes)).clip(max=_MOST_WEIGHT)
 
     def beyond(self, nearness: np.ndarray) -> float:

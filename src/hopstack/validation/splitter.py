@@ -33,6 +33,7 @@ class Splitter(ABC):
         stratified: Whether each of the target's strata is shared out evenly.
         always: Whether every job that it applies to uses it, or only one that names it.
         by_groups: Whether its `groups` say all there is to it, so that they may be merged.
+        alike: Whether the first folds stand for the rest, so that what loses them may be dropped.
         needs: Words that finish "this split needs …", for a task that it does not apply to.
         usual_count: How many folds `evaluate` makes, if its name is given without a number.
     """
@@ -41,6 +42,7 @@ class Splitter(ABC):
     stratified: bool = True
     always: ClassVar[bool] = True
     by_groups: ClassVar[bool] = False
+    alike: ClassVar[bool] = True
     needs: ClassVar[str] = "other data"
     usual_count: ClassVar[int | None] = None
     noun = "labels"

@@ -6,9 +6,10 @@ from scipy import sparse
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from hopstack import Graph, NodeRegressor
+from hopstack.hops import multiply
 from hopstack.models.learners import linear
 from hopstack.models.selection import model_selection
-from hopstack.runtime.parallel import threads, workers
+from hopstack.runtime.parallel import threads
 from hopstack.targets.classes import Classes
 from hopstack.targets.examples import Examples
 
@@ -41,8 +42,7 @@ def test_losers_skip_the_later_folds_and_are_still_reported(job, monkeypatch):
 def test_threads_change_no_answer(job, monkeypatch):
     found = []
     for count in (1, 3):
-        for module in (threads, workers):
-            monkeypatch.setattr(module, "thread_count", lambda count=count: count)
+        monkeypatch.setattr(threads, "thread_count", lambda count=count: count)
         found.append(NodeRegressor(random_state=0).fit(*job).predict(job[0]))
     np.testing.assert_allclose(*found, atol=1e-4)
 
@@ -52,8 +52,7 @@ def test_an_interrupt_between_two_folds_leaves_no_threads_and_no_limit(job, monk
         if any(each not in before for each in threading.enumerate()):
             raise KeyboardInterrupt
 
-    for module in (threads, workers):
-        monkeypatch.setattr(module, "thread_count", lambda: 2)
+    monkeypatch.setattr(threads, "thread_count", lambda: 2)
     with threadpool_limits(2, "blas"):
         before, pools = threading.enumerate(), ThreadpoolController().select(user_api="blas")
         with pytest.raises(KeyboardInterrupt) as kept:
@@ -61,6 +60,21 @@ def test_an_interrupt_between_two_folds_leaves_no_threads_and_no_limit(job, monk
         assert "_try" in [each.name for each in kept.traceback]
         assert threading.enumerate() == before
         assert {pool["num_threads"] for pool in pools.info()} == {2}
+
+
+def test_blas_has_one_thread_only_while_a_large_graph_is_fitted(job, monkeypatch):
+    monkeypatch.setattr(threads, "thread_count", lambda: 2)
+    monkeypatch.setattr(multiply, "_ENTRIES_FOR_TORCH", 100)
+    with threadpool_limits(2, "blas"):
+        pools, seen = ThreadpoolController().select(user_api="blas"), set()
+
+        def look(*progress):
+            seen.update(pool["num_threads"] for pool in pools.info())
+
+        NodeRegressor(random_state=0, effort="quick", verbose=look).fit(*job)
+        assert seen == {1}
+        look()
+        assert seen == {1, 2}
 
 
 def test_two_classes_on_whitened_columns_get_the_usual_logistic_regression():

@@ -40,8 +40,7 @@ class TemporalEnsemble(Ensemble):
         would give the whole ensemble to one candidate.
         """
         candidates = super().field(selection).candidates
-        # To lose one period is mostly bad luck, so none is dropped for it.
-        scorer = selection.enter(candidates, racing=False)
+        scorer = selection.enter(candidates)
         if not scorer.learnable.any():
             return Field(candidates)
         target, scores = scorer.held.target, scorer.stack(candidates).scores(scorer.scores)

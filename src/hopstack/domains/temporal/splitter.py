@@ -48,6 +48,8 @@ class ForwardSplitter(Splitter):
     lag: float
     within: Splitter
     counted_in: str | None
+    # To lose one period is mostly bad luck.
+    alike = False
     needs, noun = "dates. Name their column with `time`", "periods"
 
     @classmethod

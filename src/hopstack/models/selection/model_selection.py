@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hopstack.features.blocks import Blocks
+from hopstack.hops.multiply import has_own_threads
 from hopstack.models.model import Model
 from hopstack.models.selection.candidate import Candidate
 from hopstack.models.selection.scorer import OutOfFoldScorer
@@ -22,7 +23,6 @@ from hopstack.runtime.store.batched import Batched
 _MANY_CANDIDATES, _ENOUGH_TO_DROP = 6, 350
 # With fewer labels a fit is mostly Python, which threads only slow down.
 _FEWEST_FOR_THREADS = 500
-_MOST_EDGES = 10**6
 
 
 class _Tried(NamedTuple):
@@ -44,14 +44,14 @@ class ModelSelection:
         self._views = [blocks.knowing(trial.seen.train) for trial in trials.each]
         self._tried: dict[str, dict[int, _Tried]] = {}
 
-    def enter(self, candidates: list[Candidate], racing: bool = True) -> OutOfFoldScorer:
+    def enter(self, candidates: list[Candidate]) -> OutOfFoldScorer:
         """Try those whose names are new. The scorer knows all that have finished so far."""
         new = [each for each in candidates if each.name not in self._tried]
         self._tried |= {each.name: {} for each in new}
         held, count = np.cumsum([len(trial.held) for trial in self.trials.each]), len(self._views)
         early = int(np.searchsorted(held, _ENOUGH_TO_DROP)) + 1
-        drops = racing and len(new) >= _MANY_CANDIDATES and self.run.effort != "thorough"
-        if early >= count or not drops:
+        drops = len(new) >= _MANY_CANDIDATES and self.run.effort != "thorough"
+        if early >= count or not (drops and self.run.folds.alike):
             early = count
         self._try(new, range(early))
         if early < count:
@@ -114,8 +114,8 @@ class ModelSelection:
     def _at_once(self) -> Workers:
         """A large graph has no memory to spare for several fits, and its products have threads."""
         blocks = self.blocks
-        is_large = isinstance(blocks.store, Batched) or blocks.inputs.adjacency.nnz > _MOST_EDGES
-        fits = len(blocks.known) >= _FEWEST_FOR_THREADS and not is_large
+        alone = isinstance(blocks.store, Batched) or has_own_threads(blocks.inputs.adjacency.nnz)
+        fits = len(blocks.known) >= _FEWEST_FOR_THREADS and not alone
         return THREADS if self._workers is HERE and fits else self._workers
 
 

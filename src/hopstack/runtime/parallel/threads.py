@@ -3,10 +3,11 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from hopstack.runtime.parallel.container import cpu_quota
 
@@ -21,6 +22,11 @@ def thread_count() -> int:
     """As many as NumPy's linear algebra has, which heeds OMP_NUM_THREADS, within the quota."""
     pools = [pool["num_threads"] for pool in threadpool_info()]
     return min(filter(None, [*pools, os.cpu_count(), cpu_quota()]), default=1)
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """For work with threads of its own, on whose cores BLAS's idle threads would spin."""
+    return threadpool_limits(1, "blas") if thread_count() > 1 else nullcontext()
 
 
 def threaded(function: Callable[[Any], Made], parts: Sequence[Any]) -> Iterator[Made]:

@@ -3,16 +3,14 @@
 import os
 import sys
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, redirect_stdout
+from contextlib import closing, contextmanager, nullcontext, redirect_stdout
 from contextvars import copy_context
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
-from threadpoolctl import threadpool_limits
-
 from hopstack.runtime.messages import InputError
-from hopstack.runtime.parallel.threads import thread_count, threaded
+from hopstack.runtime.parallel.threads import one_blas_thread, threaded
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -74,8 +72,7 @@ class _Threads(Workers):
         gpu: bool | Callable[[Item], bool] = False,
     ) -> Generator[tuple[Item, Result], None, None]:
         waiting, context = list(tasks), copy_context()
-        # The cores go to the tasks, and not to the linear algebra within each.
-        with threadpool_limits(1 if thread_count() > 1 and len(waiting) > 1 else None, "blas"):
+        with one_blas_thread() if len(waiting) > 1 else nullcontext():
             results = threaded(lambda task: context.copy().run(function, task, *shared), waiting)
             yield from zip(waiting, results, strict=True)
 
