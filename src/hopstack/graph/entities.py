@@ -74,6 +74,20 @@ class Nodes(Entities):
 
 
 @dataclass(frozen=True, eq=False)
+class FromEvents:
+    """What an outcome made of a log.
+
+    Attributes:
+        labels: The `id`, `time` and `outcome` of them all, of which a task may hold only a sample.
+        past: For each entity, the outcome in each of its last periods, the latest first. Then the
+            `age` in seconds of its latest event that counts.
+    """
+
+    labels: pl.DataFrame
+    past: pl.DataFrame
+
+
+@dataclass(frozen=True, eq=False)
 class DatedNodes(Entities):
     """Nodes of the predicted type, each as of a cutoff time. A node may be there at several.
 
@@ -85,6 +99,7 @@ class DatedNodes(Entities):
         earlier: Labels of other cutoffs, which are history to these.
         known_at_horizon: Whether a label is known as its horizon ends, and not only after that.
         counted_in: The unit of the user's times, such as "days", if they count from some start.
+        from_events: Present if their labels are made from a log.
     """
 
     nodes: np.ndarray
@@ -95,13 +110,15 @@ class DatedNodes(Entities):
     earlier: LabelHistory = field(default_factory=LabelHistory)
     known_at_horizon: bool = True
     counted_in: str | None = None
+    from_events: FromEvents | None = None
     noun: ClassVar[str] = "rows"
 
     def __len__(self) -> int:
         return len(self.nodes)
 
     def take(self, rows: np.ndarray) -> Self:
-        return replace(self, nodes=self.nodes[rows], times=self.times[rows])
+        made = self.from_events and replace(self.from_events, past=self.from_events.past[rows])
+        return replace(self, nodes=self.nodes[rows], times=self.times[rows], from_events=made)
 
     def written(self, time: float) -> str:
         return written(time, self.counted_in)

@@ -28,6 +28,7 @@ from hopstack.runtime.store.rows import Matrix
 from hopstack.schema.roles import Roles
 from hopstack.schema.rules import Rule
 from hopstack.schema.schema import Schema
+from hopstack.schema.times import as_moments
 
 
 class Graph(Data):
@@ -104,7 +105,8 @@ class Graph(Data):
         named = isinstance(nodes, str) or (schema is not None and schema.table is not None)
         if database is None and isinstance(edges, Mapping) and named:
             database, edges = edges, None
-        tables = Tables.of_frames(edges, nodes, options.pop("labels", None), database)
+        labels, events = options.pop("labels", None), options.pop("events", None)
+        tables = Tables.of_frames(edges, nodes, labels, database, events)
         return _assembled(tables, DataOptions(**options), schema)
 
     @staticmethod
@@ -204,6 +206,15 @@ class Graph(Data):
         )
         return self.adjacency.nnz // (1 if self.directed else 2) + against
 
+    @property
+    def made_labels(self) -> pl.DataFrame | None:
+        """The `id`, `time` and `outcome` of each label that was made from `events`."""
+        if (dated := self.task.dated) is None or dated.from_events is None or self.labels is None:
+            return None
+        made = dated.from_events.labels
+        times = as_moments(made["time"].to_numpy(), dated.counted_in)
+        return made.with_columns(id=self.origin.typed(made["id"]), time=times)
+
     def subgraph(self, nodes: np.ndarray) -> Self:
         """The nodes at these positions, in this order, and the edges between them."""
         return self.select(np.asarray(nodes))
@@ -240,5 +251,6 @@ def _assembled(
     roles = Roles.of(options, schema)
     directed = takes_directions(["the graph"] * says_directed, roles)
     data = assemble(replace(tables, directed=directed), roles)
-    reader = None if schema else partial(_assembled, tables.emptied(options.ignore), options)
+    unread = [name for name in options.ignore if not roles.aggregates(name)]
+    reader = None if schema else partial(_assembled, tables.emptied(unread), options)
     return Graph.of(replace(data, reader=reader))

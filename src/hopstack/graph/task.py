@@ -76,7 +76,8 @@ class Task:
     @property
     def asked(self) -> np.ndarray:
         """Which entities the user asked about. Others were made only to be learned from."""
-        if self.dated is None or self.labels is None or self.labels.target.sampled:
+        listed = self.labels is None or self.labels.target.sampled
+        if self.dated is None or (listed and self.dated.from_events is None):
             return np.ones(len(self), bool)
         return self.dated.times >= self.dated.at
 

@@ -22,6 +22,7 @@ from hopstack.io.databases.read import read_database
 from hopstack.io.datasets import load_dataset
 from hopstack.io.files import checked_encoding
 from hopstack.io.molecules import read_molecules
+from hopstack.io.output import write_table
 from hopstack.io.parts import as_paths, parts_of
 from hopstack.io.positives import with_listed_positives
 from hopstack.io.sources import Files
@@ -30,6 +31,7 @@ from hopstack.options.data import OF_A_GRAPH, OF_GRAPHS, DataOptions
 from hopstack.options.declare import takes
 from hopstack.runtime.messages import InputError
 from hopstack.runtime.store.budget import DEFAULT_BUDGET, MemoryBudget
+from hopstack.runtime.store.writing import check_output
 from hopstack.runtime.urls import is_url
 from hopstack.schema.roles import Roles
 from hopstack.schema.schema import Schema
@@ -112,11 +114,13 @@ def read(
             )
         if options.positives or options.database:
             raise InputError("`positives` and `database` are for nodes, and not for whole graphs.")
+        if options.events:
+            raise InputError("`events` are of nodes, and not of whole graphs.")
         check_options("graphs", roles)
         return assemble(*files.of_graphs(roles))
     if options.positives is None:
-        return _of_nodes(options, files, roles, budget)
-    if roles.needs_label or options.task or options.labels:
+        return _with_labels_saved(options, _of_nodes(options, files, roles, budget), schema)
+    if roles.needs_label or options.task or options.labels or options.events:
         raise InputError("`positives` takes the place of labels. Leave out the options for those.")
     if roles.time:  # They are a table of ids and dates.
         files = Files.of(replace(options, labels=options.positives))
@@ -126,8 +130,10 @@ def read(
 
 def paths_of(options: DataOptions) -> list[Path]:
     """All the files that would be read."""
-    # With a database, `nodes` is the name of a table.
-    files = Files.of(options if options.database is None else replace(options, nodes=None))
+    # With a database, these are the names of tables.
+    files = Files.of(
+        options if options.database is None else replace(options, nodes=None, events=None)
+    )
     given = [source.path for source in files.sources]
     given += [Path(x) for x in (options.molecules, options.positives) if isinstance(x, str | Path)]
     database = files_of(options.database) if isinstance(options.database, Path) else []
@@ -138,6 +144,18 @@ def inputs_of(options: DataOptions) -> tuple[Path, ...]:
     """The same files, with a database's folder and the tables that options name."""
     named = () if options.database is None else (options.database, *as_paths(options.nodes))
     return tuple(x.absolute() for x in (*paths_of(options), *named) if isinstance(x, Path))
+
+
+def _with_labels_saved(options: DataOptions, data: Data, schema: Schema | None) -> Data:
+    """A model's data has none to save, though a config file may name the fit's."""
+    if options.save_labels is not None and schema is None:
+        if (made := Graph.of(data).made_labels) is None:
+            raise InputError(
+                "`save_labels` writes those that `outcome` makes from `events`. Give both."
+            )
+        check_output([options.save_labels], paths_of(options), "save_labels")
+        write_table(made, options.save_labels)
+    return data
 
 
 def _of_nodes(options: DataOptions, files: Files, roles: Roles, budget: MemoryBudget) -> Data:
@@ -155,6 +173,9 @@ def _of_nodes(options: DataOptions, files: Files, roles: Roles, budget: MemoryBu
     if roles.key:
         raise InputError("`key` links the tables of a database. Give one with `database`.")
     need = memory_to_read_all(each.path for each in files.sources)
+    if options.events is not None:
+        budget.check_whole(need, "this is a log of events")
+        return assembled(*files.of_a_graph(roles))
     try:
         with budget.for_reading(need) as store:
             return assembled(*files.of_a_graph(roles, store, budget))
@@ -183,8 +204,8 @@ def _for_python(
     if schema:
         return data
     files = {each.name for each in fields(options) if each.metadata["option"].parse is Path}
-    if options.database is not None:  # `nodes` then names a table.
-        files = files - {"nodes"} | {"database"}
+    if options.database is not None:  # These then name tables.
+        files = files - {"nodes", "events"} | {"database"}
     options = replace(options, **{name: _lasting(getattr(options, name)) for name in files})
     again = partial(_read_again, options, level, budget, _state_of(options), data.ids)
     return data.changed(reader=again)

@@ -1,6 +1,7 @@
 """The files of one data set, and the `Tables` that they hold."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -21,7 +22,7 @@ from hopstack.runtime.store.store import IN_MEMORY, Store
 from hopstack.schema.roles import Roles
 from hopstack.schema.table import Table
 
-_OPTIONS = ("edges", "graph", "nodes", "labels", "graph_labels", "features")
+_OPTIONS = ("edges", "graph", "nodes", "labels", "graph_labels", "features", "events")
 _SNAP_OR_KONECT = re.compile(rb"# Directed graph|% asym\b")
 
 
@@ -64,16 +65,17 @@ class Files:
         return replace(self._read(folder, roles, plain=True)[0], about="graphs"), roles
 
     def beside_a_database(self, roles: Roles) -> Tables:
-        """The labels and the features. What is given as the nodes is the name of a table."""
+        """The labels and the features. What is given as nodes or events is the name of a table."""
+        log = next((str(source.path) for source in self.sources if source.option == "events"), None)
         names = [str(source.path) for source in self.sources if source.role == "nodes"]
         if len(names) > 1 or any(source.role == "edges" for source in self.sources):
             raise InputError(
                 "`database` holds all the tables and their links. Leave out `edges` and `graph`, "
                 "and name the one table to predict with `nodes`."
             )
-        others = Files([source for source in self.sources if source.role != "nodes"])
+        others = Files([source for source in self.sources if source.role not in ("nodes", "table")])
         tables = others._read(None, roles, plain=True)[0]
-        return replace(tables, predicted=next(iter(names), None))
+        return replace(tables, predicted=next(iter(names), None), events_in=log)
 
     def _folder(self, by_its_file: bool) -> Folder | None:
         """A file of edges stands for its folder only beside no node table of the user's own."""
@@ -97,7 +99,7 @@ class Files:
         if folder is not None:
             own = folder.read()
             sources = [s for s in sources if s.role != "edges" and not folder.has(s.path)]
-        found: dict[str, list[Any]] = {"edges": [], "nodes": [], "labels": [], "features": []}
+        found: dict[str, list[Any]] = defaultdict(list)
         for source, content in (contents := read_sources(sources, roles, plain, store, budget)):
             found[source.role].append(content)
         others = [*found["nodes"], *found["labels"], *found["features"]]
@@ -117,7 +119,8 @@ class Files:
                 nodes = _with_nodes_of_file(nodes, network.nodes, roles, features)
                 features = features if features is not None else network.features_by_id()
         labels = next(iter(found["labels"]), own.labels)
-        return Tables(edges, nodes, labels, features, directed=directed), named_by
+        log = next(iter(found["table"]), None)
+        return Tables(edges, nodes, labels, features, directed=directed, events=log), named_by
 
 
 def _says_directed(source: Source, content: Content) -> bool:

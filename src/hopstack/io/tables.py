@@ -63,7 +63,7 @@ _MOST_COMPARED = 16
 class Source:
     """What the user gave to one option: "edges", "graph", "nodes", "features" or "labels".
 
-    A "table" is one of a database's.
+    A "table" is one of a database's, and "events" are read as one.
     """
 
     option: str
@@ -71,7 +71,7 @@ class Source:
 
     @property
     def role(self) -> str:
-        return "edges" if self.option == "graph" else self.option
+        return {"graph": "edges", "events": "table"}.get(self.option, self.option)
 
 
 def read_sources(

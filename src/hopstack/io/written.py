@@ -14,6 +14,7 @@ _SIGNS = (
     {"id", "e0", "e1"},  # Embeddings, which were learned from the labels.
     {"id", "stands_for"},  # Suggestions.
 )
+_MADE_LABELS = {"id", "time", "outcome"}
 # Beside a `p_` for each class, all that a table of predictions can have.
 _OF_PREDICTIONS = {
     *("id", "time", "prediction", "confidence", "given", "low", "high", "prediction_set"),
@@ -33,4 +34,4 @@ def is_written_by_hopstack(columns: Iterable[str]) -> bool:
     (True, False)
     """
     names = {name.casefold() for name in columns}
-    return any(sign <= names for sign in _SIGNS)
+    return names == _MADE_LABELS or any(sign <= names for sign in _SIGNS)

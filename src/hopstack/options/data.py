@@ -8,8 +8,8 @@ from typing import Any
 from hopstack.options.declare import section
 from hopstack.runtime.urls import address_of
 
-SECTIONS = ("Data", "Several tables", "Time", "Molecules and text")
-_data, _tables, _time, _extras = map(section, SECTIONS)
+SECTIONS = ("Data", "Several tables", "Time", "Labels from events", "Molecules and text")
+_data, _tables, _time, _events, _extras = map(section, SECTIONS)
 File = str | Path | None
 Files = File | Sequence[str | Path]
 
@@ -75,6 +75,20 @@ class ColumnOptions:
     )
     at: Any = _time(None, "DATE", "Predict for every node as of this date.")
 
+    outcome: Any = _events(
+        None,
+        "SQL",
+        "What to predict: an aggregate of a node's `events` in the `horizon`, such as "
+        "'count(*) = 0' or 'sum(amount)'.",
+    )
+    where: Any = _events(None, "SQL", "Which events count towards the outcome. All are history.")
+    active: Any = _events(
+        None, "SPAN", "Ask only about nodes with an event in this span before each date."
+    )
+    every: Any = _events(
+        None, "SPAN", "The step between the dates to learn from. By default it suits the data."
+    )
+
     smiles: str | None = _extras(None, "COL", "Column of SMILES. Needs the extra 'molecules'.")
     text_model: Any = _extras(
         None, "NAME", "Pretrained model for text: a hub name or a folder. Needs the extra 'text'."
@@ -129,6 +143,13 @@ class SourceOptions:
         "of tables or a dict of frames. `nodes` names the table to predict.",
     )
     database_schema: str | None = _tables(None, "NAME", "The database's schema, if not the usual.")
+    events: Any = _events(
+        None,
+        "FILE|TABLE",
+        "A dated log, from which `outcome` makes the labels. `id` names whom it is about. In a "
+        "`database`, any table whose keys lead to `nodes`.",
+        Path,
+    )
     molecules: Any = _extras(None, "FILE", "Table with a SMILES and a label in each row.", Path)
     config: File = _data(
         None, "FILE", "TOML file of options, such as the config.toml that fit writes.", Path
@@ -139,6 +160,10 @@ class SourceOptions:
 class DataOptions(ColumnOptions, SourceOptions):
     """The data of every command."""
 
+    save_labels: File = _events(
+        None, "FILE", "Write the labels that were made: id, time and outcome.", Path
+    )
+
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "database", address_of(self.database))
@@ -146,9 +171,11 @@ class DataOptions(ColumnOptions, SourceOptions):
 
 _ALL = {each.name for each in fields(DataOptions)} - {"dataset"}
 _OF_LINKED = {"key", "link_by", "other_kind", "edge_type", "edge_features", "time", "horizon", "at"}
+_OF_LINKED |= {"events", "outcome", "where", "active", "every", "save_labels"}
 # The keywords of each function that reads data.
 OF_A_GRAPH = _ALL - {"graph_id", "graph_labels", "molecules"}
 OF_GRAPHS = _ALL - _OF_LINKED - {"graph", "database", "database_schema", "positives"}
 OF_FRAMES = OF_A_GRAPH - {"graph", "features", "positives", "encoding", "database_schema", "config"}
+OF_FRAMES -= {"save_labels"}
 OF_NETWORKX = OF_FRAMES - _OF_LINKED - {"edges", "nodes", "labels", "database"}
 OF_NETWORKX -= {"id", "source", "target"}

@@ -13,7 +13,7 @@ from typing import Any, Literal, SupportsInt
 
 logger = logging.getLogger("hopstack")
 
-NoteKind = Literal["guessed", "repaired", "warning", "hint"]
+NoteKind = Literal["guessed", "repaired", "warning", "hint", "made"]
 
 
 class InputError(ValueError):

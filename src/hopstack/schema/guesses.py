@@ -148,6 +148,10 @@ class Guess(Enum):
         "Dated each row of {tables} by the rows that it points to. If it came later than those, "
         "name its own date with `time`, or `ignore` the table."
     )
+    NODE_TYPES = (
+        "Took {names} in {file} for other nodes that its events name. `other_kind` lists those, or "
+        "is 'none'."
+    )
     AT_THE_END = (
         "Predicted for every node as of {date}, the end of the data. `at` gives another date."
     )

@@ -1,5 +1,6 @@
 """Which column is which: by the user's options, and where they are silent by a model's schema."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -12,6 +13,7 @@ from hopstack.runtime.messages import InputError, note, unknown_name
 from hopstack.schema.rules import Rule
 from hopstack.schema.schema import Schema
 from hopstack.schema.table import COLUMN_TYPES, Table
+from hopstack.schema.times import span_of
 
 TASKS = ("classification", "regression")
 NO_TIME = "none"
@@ -19,6 +21,7 @@ NO_TIME = "none"
 _ALWAYS_HELD = (
     *("task", "encoding", "unlabelled", "label_separator", "directed"),
     *("link_by", "other_kind", "edge_features", "time", "horizon"),
+    *("outcome", "where", "active"),
 )
 _HELD_IF_THERE = ("id", "source", "target", "weight", "edge_type", "graph_id", "group", "smiles")
 _NOTHING_SAID = ColumnOptions()
@@ -87,8 +90,9 @@ class Roles(ColumnOptions):
     def kept(self) -> ColumnOptions:
         """What should also hold for later data, in the form that a model file can store."""
         told: dict[str, Any] = values_of(self, ColumnOptions) | dict.fromkeys(
-            ("at", "horizon", "split_column", "key")
+            ("at", "horizon", "every", "split_column", "key")
         )
+        told["active"] = self.active and f"{span_of(self.active, 'active'):f}s"
         told |= {role: told[role] or getattr(self.fitted, role) for role in _HELD_IF_THERE}
         told["time"] = NO_TIME if self.timeless else self.time
         for name in ("ignore", "type"):
@@ -165,6 +169,15 @@ class Roles(ColumnOptions):
             *self.other_kind,
         )
         return [str(name) for name in names if name is not None]
+
+    def aggregates(self, column: str) -> bool:
+        """Whether `outcome` or `where` may read it, so that it is needed even if it is ignored."""
+        name = column.rpartition(".")[2].replace('"', '""').casefold()
+        return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", self._expressions))
+
+    @property
+    def _expressions(self) -> str:
+        return f"{self.outcome or ''} {self.where or ''}".casefold()
 
     def warn_if_given(self, options: Sequence[str], reason: str) -> None:
         """Of options that have nothing to act on. Those that are a model's own pass."""

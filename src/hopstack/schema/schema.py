@@ -65,6 +65,7 @@ class Schema:
         node_type: What the predicted nodes are called, where there are several types.
         named_by: The attribute that names the nodes of a graph file.
         table: The table of a database that is predicted.
+        events: What the log is called, if there is one: a node type, or a table of the database.
         primary_keys, foreign_keys: A database's. The latter are written as the option `key` is.
         entities: With dates, where the rows to predict are: in the table of "labels", in a table
             of "repeated nodes", or in that of the "nodes", each as of its own date.
@@ -82,6 +83,7 @@ class Schema:
     node_type: str | None = None
     named_by: str | None = None
     table: str | None = None
+    events: str | None = None
     primary_keys: dict[str, list[str]] = field(default_factory=dict)
     foreign_keys: list[str] = field(default_factory=list)
     entities: Literal["labels", "repeated nodes", "nodes"] | None = None

@@ -93,7 +93,7 @@ def moment_of(given: Any) -> float:
     return float(seconds)
 
 
-def span_of(given: Any) -> float:
+def span_of(given: Any, option: str = "horizon") -> float:
     """In seconds.
 
     >>> [span_of(text) / DAY for text in ("90d", "2 weeks", "12h")]
@@ -105,7 +105,7 @@ def span_of(given: Any) -> float:
     unit = found and _SECONDS.get(_SHORT.get(found[2], found[2].removesuffix("s")))
     if not found or not (unit or float(found[1]) == 0):
         raise InputError(
-            f"`horizon` takes a number and a unit, as in 90d, and not {given!r}. The units are "
+            f"`{option}` takes a number and a unit, as in 90d, and not {given!r}. The units are "
             f"{', '.join(_SHORT)}."
         )
     return float(found[1]) * (unit or 0)

@@ -87,6 +87,8 @@ class History(Featurizer):
         past, measured = Past.of(dataset, cutoff), _some(asked, _MOST_MEASURED)
         # An entity of a new group has no labels near it, as one that is held out has.
         aggregations = aggregations_of(past, entities.take(measured), cutoff, task.groups is None)
+        if entities.from_events is not None:  # `PastOutcomes` stands for the earlier labels.
+            aggregations = {k: each for k, each in aggregations.items() if each.at == "edges"}
         early = np.flatnonzero(entities.earlier.times + entities.lag < cutoff)
         earlier = _labels_of(task, trained).then(entities.earlier.take(early))
         numeric = task.labels is not None and isinstance(task.labels.target, Numbers)
@@ -304,4 +306,9 @@ def _labels_of(task: Task, mask: np.ndarray) -> LabelHistory:
     """Positives have dates of their own, and are in the entities' earlier labels already."""
     if task.labels is None or not task.labels.target.sampled:
         return LabelHistory()
+    if _dated(task).from_events is not None:  # None is read, and the last says when the fit was.
+        last = LabelHistory.of(
+            task.labels, mask & (mask.cumsum() == mask.sum()), task.table.ids, _dated(task).times
+        )
+        return replace(last, ids=last.ids.str.head(0))
     return LabelHistory.of(task.labels, mask, task.table.ids, _dated(task).times)

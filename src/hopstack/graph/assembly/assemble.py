@@ -5,6 +5,7 @@ from dataclasses import replace
 from hopstack.graph.assembly.configured import configured, section_names, warn_of_idle_roles
 from hopstack.graph.assembly.database import assemble_nodes
 from hopstack.graph.assembly.dated import assemble_dated
+from hopstack.graph.assembly.events.assemble import assemble_events, with_time_of_events
 from hopstack.graph.assembly.given import Tables
 from hopstack.graph.assembly.molecules import assemble_molecules
 from hopstack.graph.assembly.undated import row_dates
@@ -16,7 +17,8 @@ from hopstack.schema.roles import Roles
 from hopstack.schema.schema import Schema, TableSchema
 from hopstack.schema.table import Table
 
-_OF_TIME = ("time", "horizon", "at")
+_OF_EVENTS = ("outcome", "where", "active", "every")
+_OF_TIME = ("time", "horizon", "at", *_OF_EVENTS)
 _OF_TYPES = ("edge_type", "edge_features", "other_kind", "link_by", "key")
 # The options that mean nothing for such entities, after the reason.
 _REFUSED = {
@@ -46,6 +48,9 @@ def assemble(given: Tables, roles: Roles) -> Data:
         given = replace(given, database=database.apart_from(copies, given.predicted, roles.schema))
         given = given.map(lambda k, t: with_json_fields(k, t, roles) if k[:6] == "table " else t)
     given, roles = configured(given, roles)
+    if given.database is not None and roles.schema and roles.schema.events:
+        given = replace(given, events_in=given.events_in or roles.schema.events)
+    roles = with_time_of_events(given, roles) if given.has_log else roles
     rules = (roles.schema or Schema()).rules
     inferred: dict[str, TableSchema] = {}
 
@@ -60,8 +65,9 @@ def assemble(given: Tables, roles: Roles) -> Data:
     options = roles.kept()
     if (dated := data.task.dated) is not None and roles.horizon is not None:
         options = replace(options, horizon=f"{dated.horizon:f}s")
+    tables = inferred | data.schema.tables
     return data.changed(
-        schema=replace(data.schema, options=options, tables=inferred, labels=labels, rules=rules),
+        schema=replace(data.schema, options=options, tables=tables, labels=labels, rules=rules),
         origin=replace(data.origin, tables=section_names(given)),
         config=roles.config,
     )
@@ -74,6 +80,14 @@ def check_options(about: str, roles: Roles) -> None:
 
 
 def _of_nodes(given: Tables, roles: Roles) -> Data:
+    if given.has_log:
+        return assemble_events(given, roles)
+    if roles.schema and roles.schema.events:
+        raise InputError(
+            "The model was fitted on a log of events. Give a copy of it with `events`."
+        )
+    if names := [name for name in _OF_EVENTS if getattr(roles, name) is not None]:
+        raise InputError(f"`{names[0]}` is for a log of events. Give one with `events`.")
     if roles.time:
         return assemble_dated(given, roles)
     roles.warn_if_given(["horizon", "at"], "no `time` says when each row is known")

@@ -56,7 +56,7 @@ def assemble_nodes(given: Tables, roles: Roles, cutoff: float | None = None) -> 
     database = keyed(database) if cutoff is None else keyed_by_the_past(database, keyed, cutoff)
     database = database.without_repeated_rows()
     naming, table = _id_columns(database, main, roles, given.of_nodes), database.tables[main]
-    ids = database.cells(main, naming) if naming else row_numbers(len(table))
+    ids = ids_of_rows(database, main, roles, given.of_nodes)
     reached = _reached(database, main, roles)
     keys = [key for key in database.keys if key.table in reached]
     junctions = [name for name in reached if name != main and _is_junction(name, keys)]
@@ -219,6 +219,11 @@ def _reached(database: Database, main: str, roles: Roles) -> list[str]:
 def _is_junction(name: str, keys: Sequence[Key]) -> bool:
     """Two keys, and nothing points to it: each of its rows is an edge."""
     return sum(k.table == name for k in keys) == 2 and all(key.target != name for key in keys)
+
+
+def ids_of_rows(database: Database, main: str, roles: Roles, beside: Sequence[Table]) -> pl.Series:
+    naming = _id_columns(database, main, roles, beside)
+    return database.cells(main, naming) if naming else row_numbers(len(database.tables[main]))
 
 
 def _id_columns(

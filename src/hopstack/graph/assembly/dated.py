@@ -69,7 +69,7 @@ def assemble_dated(given: Tables, roles: Roles) -> Data:
     return data.changed(schema=replace(data.schema, cutoff_unit=unit))
 
 
-def _entities(
+def dated_entities(
     given: Tables, nodes: np.ndarray, times: np.ndarray, roles: Roles, own: bool = False
 ) -> DatedNodes:
     exactly, horizon = roles.follows(Rule.LABEL_KNOWN_AT_HORIZON), span_of(roles.horizon or 0)
@@ -106,7 +106,7 @@ def _of_asking_rows(
     given: Tables, asking: Table | None, repeating: list[Table], roles: Roles
 ) -> Data:
     """Each row of `asking` names a node and a date. So does each of a `repeating` table."""
-    rest = _for_the_rest(roles, [*repeating, *([] if asking is None else [asking])], given)
+    rest = for_the_rest(roles, [*repeating, *([] if asking is None else [asking])], given)
     supervising, times = _UNSUPERVISED, np.zeros(0)
     if asking is not None:
         if not len(asking := roles.usable(asking)):
@@ -138,7 +138,7 @@ def _of_asking_rows(
         columns = typed_columns(asking, [column, counter, TIME, *supervising.columns])
         own = replace(own, columns=columns, column_types=dict(asking.types))
         data = data.changed(origin=replace(data.origin, id_type=id_type_of(asking.frame[column])))
-    entities = _entities(given, rows, times, roles)
+    entities = dated_entities(given, rows, times, roles)
     if given.lists_positives:
         task = task_of_positives(dataset, entities, roles, listed)
     else:
@@ -160,7 +160,9 @@ def _of_own_rows(data: Data, given: Tables, roles: Roles) -> Data:
         )
     data = with_times(data, given, roles, own_rows)
     dataset, nodes = data.dataset, np.arange(len(data.dataset.nodes) * own_rows)
-    entities = _entities(given, nodes, dataset.dates(dataset.predicted)[nodes], roles, own_rows)
+    entities = dated_entities(
+        given, nodes, dataset.dates(dataset.predicted)[nodes], roles, own_rows
+    )
     supervising = (
         Supervising(data.labels, data.splits, data.groups, []) if own_rows else _UNSUPERVISED
     )
@@ -201,7 +203,7 @@ def _cutoff(times: np.ndarray, supervising: Supervising, roles: Roles) -> float:
     return min(cutoff_of(np.where(undated, np.inf, times), known & ~undated, test), moment)
 
 
-def _for_the_rest(roles: Roles, taken: Sequence[Table], given: Tables) -> Roles:
+def for_the_rest(roles: Roles, taken: Sequence[Table], given: Tables) -> Roles:
     """The roles that are left for the other tables, once these have been read apart."""
 
     def is_left(name: str) -> bool:

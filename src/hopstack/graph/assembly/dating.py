@@ -44,17 +44,17 @@ def keyed_by_the_past(
     early = database.tables
     if cutoff < np.inf:
         with muted_notes():  # It takes keys to tell which rows are early.
-            tables = _with_inherited_dates(keyed(database)).tables
+            tables = with_inherited_dates(keyed(database)).tables
         early = {
             name: table.take(np.flatnonzero(times_in(table.frame, len(table)) < cutoff))
             for name, table in tables.items()
         }
-    return _with_inherited_dates(
+    return with_inherited_dates(
         replace(keyed(replace(database, tables=early)), tables=database.tables)
     )
 
 
-def _with_inherited_dates(database: Database) -> Database:
+def with_inherited_dates(database: Database) -> Database:
     """A row without a date takes the latest date of the rows that it points to.
 
     If one of those is missing from a dated table, it may be of any date, and so is hidden.

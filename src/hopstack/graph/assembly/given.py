@@ -22,6 +22,7 @@ class Tables:
         labels: The labels, if they are in a table of their own.
         features: More about the nodes. Beside edges and a node table, it adds no node.
         database: In place of `edges` and `nodes`.
+        events, events_in: A flat log, or what the user calls that of the `database`.
         predicted: What the predicted node type is called, if the data or the user says.
         about: What the labels are of: one graph's "nodes", whole "graphs", or "molecules".
         lists_positives: Whether `labels` has no column of labels, and lists known positives.
@@ -39,14 +40,24 @@ class Tables:
     lists_positives: bool = False
     symmetric: bool = False
     directed: bool = False
+    events: Table | None = None
+    events_in: str | None = None
 
     @classmethod
-    def of_frames(cls, edges: Any, nodes: Any, labels: Any, database: Any) -> Self:
-        """With a `database`, `nodes` is the name of the table to predict."""
+    def of_frames(cls, edges: Any, nodes: Any, labels: Any, database: Any, events: Any) -> Self:
+        """With a `database`, `nodes` and `events` are the names of tables."""
         apart = None if labels is None else Table.from_frame(labels, "the label frame")
         if database is not None:
-            return cls(labels=apart, database=Database.of_frames(database), predicted=nodes)
-        return cls(_frames(edges, "edge"), _frames(nodes, "node"), apart)
+            if not isinstance(events, str | None):
+                raise InputError("With `database`, `events` is the name of one of its tables.")
+            found = Database.of_frames(database)
+            return cls(labels=apart, database=found, predicted=nodes, events_in=events)
+        log = None if events is None else Table.from_frame(events, "the event frame")
+        return cls(_frames(edges, "edge"), _frames(nodes, "node"), apart, events=log)
+
+    @property
+    def has_log(self) -> bool:
+        return self.events is not None or self.events_in is not None
 
     @property
     def of_nodes(self) -> list[Table]:
@@ -55,7 +66,8 @@ class Tables:
 
     @property
     def of_events(self) -> list[Table]:
-        return [*self.edges, *(self.database.tables.values() if self.database else ())]
+        log = [] if self.events is None else [self.events]
+        return [*log, *self.edges, *(self.database.tables.values() if self.database else ())]
 
     def both_ways(self) -> Self:
         """With the reverse of each edge, for reading `symmetric` edges as directed ones."""
@@ -99,6 +111,7 @@ class Tables:
             labels=None if self.labels is None else change("labels", self.labels),
             features=change("features", features) if isinstance(features, Table) else features,
             database=database,
+            events=None if self.events is None else change("events", self.events),
         )
 
 

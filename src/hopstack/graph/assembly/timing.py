@@ -80,9 +80,8 @@ class Timing:
         asking = [place for place in asking if has_labels(tables.get(place), roles)] or asking
         if columns.get("labels") or (roles.schema and roles.schema.entities == "labels"):
             asking = [] if given.lists_positives else ["labels"]
-        return cls(
-            given, roles, tables, columns, main, [k for k in asking if columns.get(k)], unnamed
-        )
+        asking = [place for place in asking if columns.get(place) and not given.has_log]
+        return cls(given, roles, tables, columns, main, asking, unnamed)
 
     @property
     def inherits(self) -> bool:

@@ -25,7 +25,9 @@ def read_database(options: DataOptions, files: Files, roles: Roles, budget: Memo
     """With the `files` of labels and features. `labels` may instead name one of its tables."""
     in_it = [each for each in files.sources if each.role == "labels" and _is_a_name(each.path)]
     tables = Files([each for each in files.sources if each not in in_it]).beside_a_database(roles)
-    request = Request(roles, tables.predicted, in_it[0].path.name if in_it else None)
+    request = Request(
+        roles, tables.predicted, in_it[0].path.name if in_it else None, tables.events_in
+    )
     database, of_labels = _read(options, request, budget)
     if not database.tables:
         raise InputError(f"There are no tables in {database.name}. Give another `database`.")

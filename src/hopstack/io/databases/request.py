@@ -22,11 +22,12 @@ Readers = Mapping[str, Callable[[], Table | None]]
 
 @dataclass(frozen=True)
 class Request:
-    """`predicted` and `labels` are the names that the user gave to tables."""
+    """`predicted`, `labels` and `events` are the names that the user gave to tables."""
 
     roles: Roles
     predicted: str | None = None
     labels: str | None = None
+    events: str | None = None
 
     @property
     def model(self) -> Schema | None:
@@ -40,7 +41,7 @@ class Request:
 
     def names(self, table: str, fold: Callable[[str], str] = str.casefold) -> bool:
         """Whether an option or the model does."""
-        whole = [self.predicted, self.labels, self.model and self.model.table]
+        whole = [self.predicted, self.labels, self.events, self.model and self.model.table]
         if {fold(table), fold(str(Path(table)))} & {fold(k.strip()) for k in whole if k}:
             return True
         side = re.compile(rf"(^|=)\s*{re.escape(fold(table))}\s*(\.|$)")
@@ -61,9 +62,10 @@ class Request:
         return column.casefold() in _folded(re.split("[.,=]", texts))
 
     def ignores(self, table: str, column: str) -> bool:
-        """One that dates the rows is still needed, though it is no feature."""
+        """One that dates the rows or makes the labels is still needed, though it is no feature."""
         spellings = _folded([column, f"{table}.{column}"])
-        return bool(spellings & self._ignored) and not spellings & self._dating
+        needed = spellings & self._dating or self.roles.aggregates(column)
+        return bool(spellings & self._ignored) and not needed
 
     def knows(self, table: str, column: str) -> bool:
         """False of a column that was added since the model's fit, and that no option names."""

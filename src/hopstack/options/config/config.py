@@ -26,6 +26,7 @@ _JOINED = ("ignore", "type", "key", "settings")
 _DISPLACES = {
     "label": ("positives", "task", "label_separator"),
     "positives": ("label", "labels", "task", "label_separator"),
+    "outcome": ("task", "metric", "positive"),
     "edges": ("graph",),
     "graph": ("edges",),
     "labels": ("graph_labels",),

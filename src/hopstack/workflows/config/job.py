@@ -121,7 +121,7 @@ class Job:
             found["label"] = schema.labels
         if self._said(Guess.ENCODING):
             found["encoding"] = "cp1252"
-        if data.labels is not None and not self.options.get("positives"):
+        if data.labels is not None and not (self.options.get("positives") or schema.events):
             # `inspect` reads on where `fit` would ask, and the file must not answer for the user.
             if not is_task_unclear(data.labels):
                 found["task"] = self.options.get("task") or data.labels.target.read_as

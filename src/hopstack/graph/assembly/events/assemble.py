@@ -1,0 +1,99 @@
+"""Tables with a log of events among them, as a dataset and a task."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hopstack.graph.assembly.dated import dated_entities
+from hopstack.graph.assembly.dating import say_which_rows_lack_a_date
+from hopstack.graph.assembly.events.calendar import Calendar
+from hopstack.graph.assembly.events.events import Events
+from hopstack.graph.assembly.events.keyed import read_keyed, table_of_events
+from hopstack.graph.assembly.events.log import read_log
+from hopstack.graph.assembly.events.outcomes import PLACE, Outcomes
+from hopstack.graph.assembly.events.sql import example
+from hopstack.graph.assembly.events.task import Questions
+from hopstack.graph.assembly.given import Tables
+from hopstack.graph.assembly.timing import Timing
+from hopstack.graph.data import Data
+from hopstack.graph.labels import Groups
+from hopstack.runtime.messages import InputError, listed
+from hopstack.schema.guesses import Guess
+from hopstack.schema.roles import Roles
+from hopstack.schema.schema import TableSchema
+from hopstack.schema.times import date_columns, earliest_first, finest, moment_of, span_of, unit_of
+
+
+def assemble_events(given: Tables, roles: Roles) -> Data:
+    """Without an `outcome`, the nodes are asked about and none has a label."""
+    data, events = read_events(given, roles)
+    _check_question(given, roles, events)
+    nobody = dated_entities(given, np.zeros(0, int), np.zeros(0), roles)
+    calendar = Calendar.of(events.times, _until(roles), nobody)
+    typed = TableSchema()
+    outcomes = None if roles.outcome is None else Outcomes.of(events, roles, typed)
+    task = Questions(data.dataset, events, calendar, nobody, roles).task(outcomes)
+    count = len(data.dataset.nodes)
+    if roles.group and task.dated is not None:  # In a log, it is the id.
+        groups = data.groups or Groups(roles.group, np.arange(count))
+        task = replace(task, groups=groups.extended(count).take(task.dated.nodes))
+    return data.changed(task=task, schema=replace(data.schema, tables={PLACE: typed}))
+
+
+def read_events(given: Tables, roles: Roles) -> tuple[Data, Events]:
+    """The dated dataset, and the events before `at` in order of time."""
+    timing = Timing.of(given, roles)
+    spans = [span_of(getattr(roles, name) or 0, name) for name in ("horizon", "every", "active")]
+    given, unit = timing.dated(finest("day", unit_of(spans)))
+    say_which_rows_lack_a_date(given.of_events, roles)
+    roles = replace(roles, label=None, more_labels=(), guess_label=False, needs_label=False)
+    read = read_keyed if given.events is None else read_log
+    data, events = read(given, roles, _until(roles))
+    timing.check(data.dataset, own_rows=False)
+    data = data.changed(schema=replace(data.schema, cutoff_unit=unit, entities="labels"))
+    return data, events.take(earliest_first(events.times))
+
+
+def with_time_of_events(given: Tables, roles: Roles) -> Roles:
+    """Events always have dates. If `time` does not name them, they must be the log's only ones."""
+    if roles.timeless:
+        raise InputError("`events` are put in order by their dates, so `time` cannot be 'none'.")
+    if roles.time:
+        return roles
+    log = given.events
+    if given.database is not None and log is None:
+        log = given.database.tables[table_of_events(given.database, str(given.events_in))[0]]
+    assert log is not None
+    if len(found := date_columns(roles.usable(log))) != 1:
+        choices = f": {listed(found, 'or')}" if found else ""
+        raise InputError(f"Say when each of the `events` happened: give `time` a column{choices}.")
+    Guess.ONLY_DATES.say(file=log.name, column=found[0])
+    return replace(roles, time=[f"{log.noun}.{found[0]}" if given.database else found[0]])
+
+
+def _until(roles: Roles) -> float:
+    return np.inf if roles.at is None else moment_of(roles.at)
+
+
+def _check_question(given: Tables, roles: Roles, events: Events) -> None:
+    labelled = given.labels is not None or (roles.label and roles.schema is None)
+    if labelled or (roles.outcome is None and roles.needs_label and roles.task != "links"):
+        raise InputError(
+            "With `events`, the labels are made from the log, so there is no `label` or `labels`. "
+            f"Say what to predict with `outcome` and `horizon`. {example('outcome', events)}"
+        )
+    if roles.outcome is None:
+        roles.warn_if_given(["where"], "there is no `outcome`")
+    elif not span_of(roles.horizon or 0):
+        raise InputError(
+            "`outcome` needs a `horizon` above 0: how far ahead to look, as in `horizon='30d'`."
+        )
+    for name in ("every", "active"):
+        if getattr(roles, name) is not None and not span_of(getattr(roles, name), name):
+            raise InputError(f"`{name}` must be above 0, as in `{name}='30d'`.")
+    log, column = given.events, roles.group or ""
+    if log is not None and log.find(column) not in (None, log.schema.roles["id"]):
+        raise InputError(
+            f"`group` needs one value for each node, and {log.place(column)} has one for each "
+            "event. Give it in a table of the nodes with `nodes`."
+        )

@@ -1,0 +1,118 @@
+"""`Outcomes`: what the user's expression comes to, for any nodes over any window of time."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from hopstack.graph.assembly.events.events import Events
+from hopstack.graph.assembly.events.sql import Sql, example, explained
+from hopstack.runtime.messages import InputError, counted
+from hopstack.schema.roles import Roles
+from hopstack.schema.schema import TableSchema
+from hopstack.schema.times import TIME
+
+NODE, OUTCOME = "(node)", "outcome"
+# The place in a schema of the columns that the expressions read.
+PLACE = "expressions"
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """A node's outcome depends on its own events alone, so `counted` may be of only some nodes.
+
+    Attributes:
+        counted: The events that pass `where`, by time: `NODE`, `TIME` and the columns to aggregate.
+    """
+
+    counted: pl.DataFrame
+    aggregate: pl.Expr
+    _windows: dict[tuple[float, float], pl.DataFrame] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, events: Events, roles: Roles, schema: TableSchema) -> Self:
+        """Of events in order of time. The types of their columns are noted in `schema`."""
+        outcome = Sql.of("outcome", roles.outcome, events)
+        where = Sql.of("where", roles.where or "true", events)
+        fitted = roles.schema.tables.get(PLACE) if roles.schema else None
+        columns = outcome.columns | where.columns
+        cells = (events.cells(found, schema, fitted).alias(k) for k, found in columns.items())
+        frame = pl.DataFrame([pl.Series(NODE, events.nodes), pl.Series(TIME, events.times), *cells])
+        with explained("where", where.text, events):
+            passes = frame.select(where.expression).to_series()
+        if passes.dtype != pl.Boolean or (len(passes) < len(frame) and roles.where):
+            raise InputError(
+                f"`where` takes a condition on one event, and {where.text!r} is not one. "
+                f"{example('where', events)}"
+            )
+        frame = frame.select(NODE, TIME, *outcome.columns).filter(passes & (frame[NODE] >= 0))
+        if frame.is_empty() and roles.schema is None:
+            raise InputError(
+                f"None of {counted(len(events.times), 'event')} passes `where={where.text!r}`. "
+                f"{example('where', events)}"
+            )
+        found = cls(frame, outcome.expression)
+        with explained("outcome", outcome.text, events):
+            kind = found._by_node(frame.head(100))[OUTCOME].dtype
+            if kind.is_nested() or len(found._of_no_events) != 1:
+                raise InputError(
+                    f"`outcome` must sum up all of a node's events in one value, as count, sum, "
+                    f"avg, min and max do, and {outcome.text!r} does not. "
+                    f"{example('outcome', events)}"
+                )
+        if kind not in (pl.Boolean, pl.String, pl.Categorical, pl.Enum, pl.Float64):
+            raise InputError(
+                f"`outcome` must give a number, a condition or a text, and {outcome.text!r} gives "
+                f"a {kind.base_type()}. {example('outcome', events)}"
+            )
+        return found
+
+    def between(self, start: float, end: float, nodes: np.ndarray) -> pl.Series:
+        """Each node's outcome over the events from `start` up to `end`, or null if it has none."""
+        if (start, end) not in self._windows:
+            first, stop = np.searchsorted(self._times, [start, end])
+            self._windows[start, end] = self._by_node(self.counted[first:stop])
+        found = self._windows[start, end]
+        places = np.full(max(nodes.max(initial=0), self._most) + 1, len(found))
+        places[found[NODE].to_numpy()] = np.arange(len(found))
+        values = found[OUTCOME]
+        return pl.concat([values, self._of_no_events.cast(values.dtype)]).gather(places[nodes])
+
+    def latest_before(self, nodes: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """The time of each node's latest counted event before its ascending time, or NaN."""
+        asked = pl.LazyFrame({NODE: nodes.astype(np.int32), "before": times})
+        latest = asked.join_asof(
+            self.counted.lazy().select(NODE, TIME),
+            left_on="before",
+            right_on=TIME,
+            by=NODE,
+            allow_exact_matches=False,
+            check_sortedness=False,
+        )
+        return latest.collect()[TIME].to_numpy()
+
+    def _by_node(self, events: pl.DataFrame) -> pl.DataFrame:
+        found = events.lazy().group_by(NODE).agg(self.aggregate.alias(OUTCOME)).collect()
+        return found.with_columns(_plain(found[OUTCOME]))
+
+    @cached_property
+    def _of_no_events(self) -> pl.Series:
+        return _plain(self.counted.clear().select(self.aggregate.alias(OUTCOME)).to_series())
+
+    @cached_property
+    def _times(self) -> np.ndarray:
+        return self.counted[TIME].to_numpy()
+
+    @cached_property
+    def _most(self) -> int:
+        return int(self.counted[NODE].to_numpy().max(initial=0))
+
+
+def _plain(values: pl.Series) -> pl.Series:
+    """Numbers as floats. One that is not finite, as after a division by zero, is no outcome."""
+    if not values.dtype.is_numeric():
+        return values
+    numbers = values.cast(pl.Float64)
+    return numbers.set(~numbers.is_finite().fill_null(True), None)

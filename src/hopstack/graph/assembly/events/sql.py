@@ -1,0 +1,123 @@
+"""The user's `outcome` and `where`, as polars expressions on a frame of events."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Self
+
+import polars as pl
+
+from hopstack.graph.assembly.events.events import Events
+from hopstack.runtime.messages import InputError, cause_of, unknown_name
+from hopstack.schema.cells import as_numbers
+from hopstack.schema.key_names import is_like_an_id
+from hopstack.schema.table import is_plain
+from hopstack.schema.times import TIME
+
+# polars opens the files of a subquery as it parses, so the text itself is checked. A subquery
+# starts with a bracket, and only a comment could come between that and its first word.
+_SUBQUERY = re.compile(
+    r"\(\s*((select|with|from|values|table|insert|update|delete|merge)\b|/[*/]|--|#)", re.IGNORECASE
+)
+_NAME = r'"(?:[^"]|"")*"|`[^`]*`|[^\W\d]\w*'
+_TOKEN = re.compile(
+    rf"'(?:[^']|'')*'|(?P<sum>\bsum\s*\()|(?P<table>{_NAME})\.(?P<column>{_NAME})|{_NAME}"
+    r"|(?P<goes_on>\)\s*filter\s*\()|[()]",
+    re.IGNORECASE,
+)
+_LONGEST = 2000
+
+
+@dataclass(frozen=True)
+class Sql:
+    """The `text` of an `option`, with the name in `Events.columns` of each column that it reads."""
+
+    option: str
+    text: str
+    expression: pl.Expr
+    columns: dict[str, str]
+
+    @classmethod
+    def of(cls, option: str, text: str, events: Events) -> Self:
+        if len(text := str(text)) > _LONGEST:
+            raise InputError(
+                f"`{option}` has {len(text):,} characters, and the limit is {_LONGEST:,}."
+            )
+        if _SUBQUERY.search(text) or _SUBQUERY.search(rewritten := _rewritten(text)):
+            raise InputError(
+                f"`{option}` cannot hold a subquery. To use a table that the events point to, name "
+                f"its column as TABLE.COL. {example(option, events)}"
+            )
+        with explained(option, text, events):
+            expression = pl.sql_expr(rewritten)
+        known = events.columns()
+        folded = {name.casefold(): name for name in reversed(known)}
+        columns = {}
+        for name in expression.meta.root_names():
+            if (found := name if name in known else folded.get(name.casefold())) is None:
+                bare = [each for each in known if each in events.tables[events.name].schema.names]
+                choices = [
+                    *bare,
+                    *(k for k, v in known.items() if v[0] != events.name and k != v[1]),
+                ]
+                cause = unknown_name(f"column for `{option}` called", name, choices)
+                raise InputError(f"{cause} {_QUOTES} {example(option, events)}")
+            columns[name] = found
+        if expression.meta.has_multiple_outputs():
+            raise InputError(f"`{option}` must name its columns. {example(option, events)}")
+        return cls(option, text, expression, columns)
+
+
+_QUOTES = "Write a name with spaces in double quotes, and a text in single quotes."
+
+
+def _rewritten(text: str) -> str:
+    """With a sum of nothing as 0, and with TABLE.COL as one name.
+
+    >>> _rewritten("sum(n * items.price) filter (where s = 'sum(') = 0")
+    'coalesce(sum(n * "items.price") filter (where s = \\'sum(\\'), 0) = 0'
+    """
+    closing: list[str] = []
+
+    def token(found: re.Match[str]) -> str:
+        if found["table"]:
+            parts = (re.sub(r'^["`]|["`]$', "", found[part]) for part in ("table", "column"))
+            return '"{}.{}"'.format(*parts)
+        if found["sum"] or found[0] == "(":
+            closing.append("), 0)" if found["sum"] else ")")
+            return "coalesce(sum(" if found["sum"] else "("
+        return closing.pop() if found[0] == ")" and closing else found[0]
+
+    return _TOKEN.sub(token, text)
+
+
+@contextmanager
+def explained(option: str, text: str, events: Events) -> Iterator[None]:
+    """Turn what polars says of an expression into a message."""
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise InputError(
+            f"`{option}={text!r}` cannot be worked out: {cause_of(error).rstrip('.')}. {_QUOTES} "
+            f"{example(option, events)}"
+        ) from None
+
+
+def example(option: str, events: Events) -> str:
+    """One that works on these events."""
+    log = events.tables[events.name].without([TIME])
+    cells = (
+        each for each in log.frame.head(100) if is_plain(each) and not is_like_an_id(each.name)
+    )
+    numbers = (each.name for each in cells if 2 * as_numbers(each).count() > len(each))
+    name = next((k for k in numbers if k != log.schema.roles.get("id")), None)
+    name = name if name is None or name.isidentifier() else '"{}"'.format(name.replace('"', '""'))
+    if option == "where":
+        return f"For example, `where={f'{name} > 0'!r}`." if name else ""
+    amount = (
+        f"`outcome={f'sum({name})'!r}` gives a total"
+        if name
+        else "`outcome='count(*)'` gives a count"
+    )
+    return f"For example, `outcome='count(*) = 0'` asks who will have no event, and {amount}."
