@@ -62,22 +62,24 @@ def _of_chemistry(blocks: MoleculeBlocks, many: bool) -> list[Candidate]:
     fits = {
         "kernel on descriptors": kernel(descriptors="gaussian"),
         "kernel on everything": kernel(fingerprints="tanimoto", descriptors="gaussian", **columns),
-        "trees on fingerprints": partial(
+    }
+    one_score, described = blocks.target.only_axis() is not None, ["descriptors", *columns]
+    # Trees that serve many scores at once lose their way among so many columns.
+    if one_score or not many:
+        fits["trees on fingerprints"] = partial(
             Forest.fit,
             reads=["common fragments", *columns],
             most=[MOST_FRAGMENTS, *[MOST_COLUMNS] * len(columns)],
             shape=_ON_FRAGMENTS if many else None,
-        ),
-    }
-    if not many:
-        fits["trees on descriptors"] = partial(Forest.fit, reads=["descriptors", *columns])
-    elif columns and blocks.target.only_axis() is not None:
-        fits["boosted trees on descriptors"] = partial(
-            Boosted.fit, reads=["descriptors", *columns], pace=_WITH_COLUMNS
         )
-    elif blocks.target.only_axis() is not None:
+    if not (one_score and many):
+        fits["trees on descriptors"] = partial(Forest.fit, reads=described)
+    if many and not one_score:
+        fits["boosted trees on descriptors"] = partial(Boosted.fit, reads=described)
+    elif many and columns:
+        fits["boosted trees on descriptors"] = partial(
+            Boosted.fit, reads=described, pace=_WITH_COLUMNS
+        )
+    elif many:
         fits["boosted trees on everything"] = partial(Boosted.fit, reads=everything, pace=_BOOSTING)
-    else:
-        # Trees that serve many scores at once lose their way among so many columns.
-        fits["boosted trees on descriptors"] = partial(Boosted.fit, reads=["descriptors", *columns])
     return [Candidate(name, fit, "both") for name, fit in fits.items()]
