@@ -1,0 +1,144 @@
+"""Dense filters: each node has a few numbers, and a pair has their cosine."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+
+from hopstack.domains.links.links import Links, Side
+from hopstack.domains.links.matrices import (
+    directions,
+    eigenvectors,
+    power,
+    product,
+    random_signs,
+    scaled,
+)
+from hopstack.domains.links.signals import Cosine, Filter, Index, OfSource, OfTarget, Signal
+from hopstack.features.block import Feature
+from hopstack.runtime.store.rows import dense
+
+_PLAIN_COLUMNS = 24
+
+
+class LowPass(Filter):
+    """A source's indicator vector, projected on the links' leading singular vectors."""
+
+    def __init__(self, links: Links, rank: int) -> None:
+        self.links, degrees = links, links.matrix.sum(axis=0)
+        forth = scaled(links.matrix, 0.5, 0.5)
+        back = forth.T.tocsr()
+        start = random_signs(links.offered.keys, rank)
+        values, basis = eigenvectors(lambda x: product(back, product(forth, x)), start)
+        self.forth, self.basis = forth, basis
+        self.weights = {"fine": values > 0, "broad": (np.arange(rank) < rank // 4)}
+        self.targets = {name: directions(basis[:, each]) for name, each in self.weights.items()}
+        self.size = np.linalg.norm(basis, axis=1) * power(degrees, 0.5)
+
+    def signals(self, sources: np.ndarray) -> Iterator[Signal]:
+        table, own = self.links.name, self.forth[sources] @ self.basis
+        for name, each in self.weights.items():
+            feature = Feature(f"fit with the {name} patterns of its links", table)
+            yield Cosine(feature, directions(own[:, each]), self.targets[name])
+        feature = Feature("popularity among sources with its patterns", table)
+        yield Cosine(
+            feature, directions(own[:, self.weights["fine"]]), self.targets["fine"], size=self.size
+        )
+
+
+def _smoothing(links: Links) -> sparse.csr_array:
+    """One step of a lazy walk, whatever the links' direction."""
+    matrix = links.matrix.maximum(links.matrix.T) + sparse.eye_array(links.shape[0], dtype="f")
+    return scaled(matrix.tocsr(), 0.5, 0.5)
+
+
+class Diffusion(Filter):
+    """Within one node type: whether two nodes' long walks end in the same places.
+
+    Random signs are smoothed over the graph, so the cosines are about those of the walks.
+    """
+
+    def __init__(self, links: Links, width: int) -> None:
+        self.table, self.vectors = links.name, {}
+        step, vectors = _smoothing(links), random_signs(links.sources.keys, width)
+        for count in range(1, 33):
+            vectors = product(step, vectors)
+            if count in (3, 10, 32):
+                self.vectors[count] = directions(vectors)
+
+    def signals(self, sources: np.ndarray) -> Iterator[Signal]:
+        for count, vectors in self.vectors.items():
+            feature = Feature(f"overlap of their walks of {count} steps", self.table)
+            yield Cosine(feature, vectors[sources], vectors)
+
+
+class Alike(Filter):
+    """Within one node type: cosines between the hops of two nodes' features."""
+
+    def __init__(self, links: Links, vectors: np.ndarray, table: str, present: np.ndarray) -> None:
+        step = _smoothing(links)
+        around = product(links.matrix.maximum(links.matrix.T).tocsr(), vectors)
+        smooth = product(step, product(step, vectors))
+        self.table, self.own, self.around = table, directions(vectors), directions(around)
+        self.smooth, self.sharp = directions(smooth), directions(vectors - smooth)
+        self.wide = directions(product(step, product(step, product(step, smooth))))
+        self.indexes = Index(self.own, present), Index(self.smooth, present)
+
+    def signals(self, sources: np.ndarray) -> Iterator[Signal]:
+        for words, left, right, index in (
+            ("their features", self.own, self.own, self.indexes[0]),
+            ("their features over two hops", self.smooth, self.smooth, self.indexes[1]),
+            ("their features over five hops", self.wide, self.wide, None),
+            ("the target to the source's neighbours", self.around, self.own, None),
+            ("the source to the target's neighbours", self.own, self.around, None),
+            ("their neighbours", self.around, self.around, None),
+            ("how they differ from their neighbours", self.sharp, self.sharp, None),
+        ):
+            feature = Feature(f"likeness of {words}", self.table)
+            yield Cosine(feature, left[sources], right, index, votes=index is not None)
+
+
+class Taste(Filter):
+    """How like a target is to the source's own targets. It needs no link to the target."""
+
+    def __init__(self, links: Links, vectors: np.ndarray, table: str, present: np.ndarray) -> None:
+        self.matrix, self.table = links.matrix, table
+        self.index = Index(directions(vectors), present)
+
+    def signals(self, sources: np.ndarray) -> Iterator[Signal]:
+        vectors = self.index.vectors
+        feature = Feature("likeness of the target to the source's targets", self.table)
+        usual = directions(self.matrix[sources] @ vectors)
+        yield Cosine(feature, usual, vectors, self.index, votes=0.5)
+
+
+class Audience(Filter):
+    """How like a source is to the target's own sources. It needs no link of the source."""
+
+    def __init__(self, links: Links, vectors: np.ndarray, table: str, present: np.ndarray) -> None:
+        self.vectors, self.table = vectors, table
+        self.index = Index(directions(product(links.matrix.T.tocsr(), vectors)), present)
+
+    def signals(self, sources: np.ndarray) -> Iterator[Signal]:
+        feature = Feature("likeness of the source to the target's sources", self.table)
+        own = directions(self.vectors[sources])
+        yield Cosine(feature, own, self.index.vectors, self.index, votes=0.5)
+
+
+class Columns(Filter):
+    """The features of both ends as they are, where they are few enough for trees."""
+
+    def __init__(self, links: Links) -> None:
+        self.of_sources = self._columns(links.sources, "source")
+        self.of_targets = self._columns(links.offered, "target")
+
+    @staticmethod
+    def _columns(side: Side, end: str) -> list[tuple[Feature, np.ndarray]]:
+        if side.features is None or not 0 < len(side.columns) <= _PLAIN_COLUMNS:
+            return []
+        named = (each._replace(name=f"{each.name} of the {end}") for each in side.columns)
+        return list(zip(named, dense(side.features).T, strict=True))
+
+    def signals(self, sources: np.ndarray) -> Iterator[Signal]:
+        yield from (OfSource(feature, values[sources]) for feature, values in self.of_sources)
+        yield from (OfTarget(feature, values) for feature, values in self.of_targets)
