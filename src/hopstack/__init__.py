@@ -1,4 +1,4 @@
-"""Predict classes, numbers or rankings for nodes or whole graphs, from a few examples."""
+"""Predict links, and classes, numbers or rankings for nodes or whole graphs."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from hopstack.estimators import (
         GraphClassifier,
         GraphRegressor,
+        LinkPredictor,
         NodeClassifier,
         NodeRanker,
         NodeRegressor,
@@ -21,6 +22,7 @@ __all__ = [
     "GraphClassifier",
     "GraphRegressor",
     "InputError",
+    "LinkPredictor",
     "NodeClassifier",
     "NodeRanker",
     "NodeRegressor",
@@ -36,6 +38,7 @@ _HOMES = {
     "GraphClassifier": "estimators",
     "GraphRegressor": "estimators",
     "InputError": "runtime.messages",
+    "LinkPredictor": "estimators",
     "NodeClassifier": "estimators",
     "NodeRanker": "estimators",
     "NodeRegressor": "estimators",

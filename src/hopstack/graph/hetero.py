@@ -38,7 +38,9 @@ def from_hetero(
         "edge_index": np.zeros((2, 0), int),
     }
     node_types = {
-        name: NodeType(row_numbers(size), features=_rows(data[name], "x", name, size))
+        name: NodeType(
+            row_numbers(size), id_type="int", features=_rows(data[name], "x", name, size)
+        )
         for name, size in sizes.items()
         if name != predicted
     }

@@ -8,8 +8,10 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from hopstack.graph.origin import IdType
 from hopstack.runtime.store.rows import Matrix
 from hopstack.schema.table import take_columns
+from hopstack.schema.times import ALWAYS, NEVER
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -48,15 +50,31 @@ class FeatureTable:
 
 @dataclass(frozen=True, eq=False)
 class NodeType(FeatureTable):
-    """The nodes of one type, with their `ids` as text."""
+    """The nodes of one type, with their `ids` as text.
+
+    Attributes:
+        id_type: The type that the ids came in. That of the predicted nodes is their `Origin`'s.
+        listed: If not all are rows of a table, how many. The rest follow, and only edges name them.
+    """
 
     ids: pl.Series
+    id_type: IdType = field(default="text", kw_only=True)
+    listed: int | None = field(default=None, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.ids)
 
+    @property
+    def since(self) -> np.ndarray:
+        """When each became known apart from its edges, which is `NEVER` if no table lists it."""
+        times = np.full(len(self), ALWAYS) if self.times is None else self.times.copy()
+        times[len(self) if self.listed is None else self.listed :] = NEVER
+        return times
+
     def take(self, rows: np.ndarray) -> Self:
-        return replace(super().take(rows), ids=self.ids.gather(rows))
+        named = np.flatnonzero(rows < self.listed) if self.listed is not None else None
+        listed = None if named is None else int(named.max(initial=-1)) + 1
+        return replace(super().take(rows), ids=self.ids.gather(rows), listed=listed)
 
 
 @dataclass(frozen=True, eq=False)

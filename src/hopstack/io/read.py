@@ -186,7 +186,7 @@ def _of_nodes(options: DataOptions, files: Files, roles: Roles, budget: MemoryBu
 
 def _named_dataset(options: DataOptions, name: str) -> Data:
     for each in fields(options):
-        if each.name in ("dataset", "config"):
+        if each.name in ("dataset", "config") or (each.name, options.task) == ("task", "links"):
             continue
         if getattr(options, each.name) not in (each.default, []):
             raise InputError(

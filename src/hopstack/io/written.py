@@ -11,6 +11,7 @@ _SIGNS = (
     {"id", "prediction", "confidence", "given"},
     {"id", "prediction", "low", "high", "given"},
     {"id", "score", "rank", "given"},
+    {"id", "target", "rank", "score"},
     {"id", "e0", "e1"},  # Embeddings, which were learned from the labels.
     {"id", "stands_for"},  # Suggestions.
 )
@@ -18,7 +19,7 @@ _MADE_LABELS = {"id", "time", "outcome"}
 # Beside a `p_` for each class, all that a table of predictions can have.
 _OF_PREDICTIONS = {
     *("id", "time", "prediction", "confidence", "given", "low", "high", "prediction_set"),
-    *("score", "rank", "flagged"),
+    *("score", "rank", "flagged", "target"),
     *("smiles", "nearest", "nearest_smiles", "nearest_given", "similarity"),
 }
 

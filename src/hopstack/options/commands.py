@@ -8,9 +8,13 @@ from hopstack.options.declare import section
 from hopstack.options.model import (
     DeviceOptions,
     FitOptions,
+    LinkOptions,
+    PairOptions,
     QueueOptions,
+    RelationOptions,
     ResourceOptions,
     SeedOptions,
+    TopOptions,
 )
 from hopstack.options.output import RowOptions, TableOptions
 
@@ -100,7 +104,7 @@ class _Evaluate:
         "SPLIT",
         "public, rate:0.005, per-class:3, random:30, folds:10, group:5 with `group`, time:4 with "
         "`time`, or scaffold with `molecules`. By default the data's own split, or else ten folds "
-        "or four periods.",
+        "or four periods. Links take rate:0.9, or time:4.",
     )
     runs: int = _own(1, "N", "How many seeds or splits.", int, least=1)
     no_validation: bool = _own(False, None, "Train without the validation labels.")
@@ -116,6 +120,9 @@ class _Suggest:
 @dataclass
 class _Explain:
     node: str = _own(MISSING, "ID", "The node or molecule to explain.")
+    link: str | None = _own(
+        None, "ID", "Explain the node's link to this target, not its likeliest."
+    )
     class_name: str | None = _own(None, "NAME", "Explain this class, not the likeliest.")
     out: Path | None = _own(None, "FILE", "Draw a molecule's, as .html.", Path)
 
@@ -123,10 +130,10 @@ class _Explain:
 _TO_TRAIN = (DataOptions, PresetOptions, ResourceOptions, PrintOptions)
 _TO_SCORE = (DataOptions, ResourceOptions, PrintOptions, QueueOptions)
 COMMANDS: dict[str, tuple[type, ...]] = {
-    "fit": (*_TO_TRAIN, AnswerOptions, _Fit),
-    "predict": (*_TO_SCORE, AnswerOptions, TableOptions, _Predict),
-    "inspect": (DataOptions, MeasureOptions, PrintOptions, _Inspect),
-    "evaluate": (*_TO_TRAIN, _Evaluate),
+    "fit": (*_TO_TRAIN, AnswerOptions, LinkOptions, PairOptions, _Fit),
+    "predict": (*_TO_SCORE, AnswerOptions, TableOptions, TopOptions, PairOptions, _Predict),
+    "inspect": (DataOptions, MeasureOptions, PrintOptions, RelationOptions, _Inspect),
+    "evaluate": (*_TO_TRAIN, LinkOptions, _Evaluate),
     "tune": (*_TO_TRAIN, AnswerOptions, _Tune),
     "suggest": (DataOptions, SeedOptions, DeviceOptions, PrintOptions, _Suggest),
     "explain": (DataOptions, DeviceOptions, PrintOptions, _Explain),

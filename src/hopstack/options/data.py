@@ -18,10 +18,14 @@ Files = File | Sequence[str | Path]
 class ColumnOptions:
     """What the columns mean. What is not given is inferred, and a model remembers both."""
 
-    task: str | None = _data(None, "NAME", "classification or regression, if the guess is wrong.")
+    task: str | None = _data(
+        None, "NAME", "classification or regression, if the guess is wrong. links predicts edges."
+    )
     id: str | None = _data(None, "COL", "Column of the nodes' ids.")
     source: str | None = _data(None, "COL", "Column where edges start.")
-    target: str | None = _data(None, "COL", "Column where edges end.")
+    target: str | None = _data(
+        None, "COL", "Column where edges end, or of the `events` to offer with `task` links."
+    )
     weight: str | None = _data(None, "COL", "Column of edge weights.")
     graph_id: str | None = _data(None, "COL", "Column that says which graph a row is part of.")
     split_column: str | None = _data(None, "COL", "Column that holds train, val or test.")

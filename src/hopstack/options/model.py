@@ -7,7 +7,7 @@ from typing import Any
 
 from hopstack.options.declare import section
 
-_model, _queue, _resources = map(section, ("Model", "Queue", "Resources"))
+_model, _queue, _links, _resources = map(section, ("Model", "Queue", "Links", "Resources"))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -30,7 +30,14 @@ class SeedOptions:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class ModelOptions(SeedOptions):
+class EffortOptions(SeedOptions):
+    effort: str = _model(
+        "standard", "LEVEL", "quick, standard or thorough: how much auto tries, on how many folds."
+    )
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ModelOptions(EffortOptions):
     model: str = _model(
         "auto",
         "NAME",
@@ -40,9 +47,6 @@ class ModelOptions(SeedOptions):
     )
     settings: Mapping[str, Any] | None = _model(
         None, "KEY=VALUE", "Change one of the model's settings, such as its width.", repeats=True
-    )
-    effort: str = _model(
-        "standard", "LEVEL", "quick, standard or thorough: how much auto tries, on how many folds."
     )
     metric: str | None = _model(
         None,
@@ -72,6 +76,42 @@ class ClassOptions(QueueOptions):
 @dataclass(eq=False, repr=False, kw_only=True)
 class FitOptions(ClassOptions, ModelOptions):
     """All that decides the result of a fit."""
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class TopOptions:
+    top: int | None = _links(
+        None,
+        "K",
+        "How many targets to give each source. By default 10, or as in the fit.",
+        int,
+        least=1,
+    )
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class RelationOptions:
+    relation: str | None = _links(
+        None, "NAME", "The edge type, or the table of a database, to predict, if not the first."
+    )
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class LinkOptions(RelationOptions, TopOptions):
+    """With `EffortOptions`, all that decides the result of a fit of links."""
+
+    repeats: Any = _links(
+        None,
+        "yes|no",
+        "Whether a known link may be predicted again. By default only if dated links do repeat.",
+    )
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class PairOptions:
+    pairs: Path | None = _links(
+        None, "FILE", "Score these pairs of a source and a target, in place of the lists.", Path
+    )
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -3,20 +3,25 @@
 import hashlib
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import safetensors
 import safetensors.numpy
 
+from hopstack.pipeline.migrations import migrated
 from hopstack.runtime.messages import InputError
-from hopstack.runtime.store.codec import Tensors, flatten, unflatten
+from hopstack.runtime.store.codec import Tensors, built, flatten, unflatten
 from hopstack.runtime.store.writing import whole_file
 
 FORMAT, VERSION = "hopstack-model", 3
+LINK_PIPELINE = "link pipeline"
 MAX_HEADER_BYTES = 2**26
 _REMEDY = "Give the model.safetensors that `hopstack fit` wrote."
+
+Loaded = TypeVar("Loaded")
 
 
 def write_model(path: str | os.PathLike[str], state: Any) -> None:
@@ -35,6 +40,30 @@ def write_model(path: str | os.PathLike[str], state: Any) -> None:
     with whole_file(Path(path)) as temporary:
         temporary.touch(mode=0o600)  # It holds some of the user's data.
         temporary.write_bytes(content)
+
+
+def load_model(path: str | os.PathLike[str], kind: type[Loaded]) -> Loaded:
+    version, state = read_model(path)
+    try:
+        if not isinstance(pipeline := built(migrated(state, version)), kind):
+            raise TypeError("it holds no pipeline")
+    except InputError:
+        raise
+    except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
+        raise InputError(
+            f"The model file {path} does not hold a whole model ({type(error).__name__}: "
+            f"{str(error)[:120]}). Train it again."
+        ) from error
+    return pipeline
+
+
+def kind_of_model(path: str | os.PathLike[str]) -> str | None:
+    """The stored name of what a file holds, from its header alone. `None` if it is no model."""
+    with suppress(Exception):
+        _check_start(Path(path))
+        with safetensors.safe_open(path, framework="numpy") as file:
+            return str(_document(path, file.metadata())["state"]["record"][0])
+    return None
 
 
 def read_model(path: str | os.PathLike[str]) -> tuple[int, Any]:

@@ -18,13 +18,12 @@ from hopstack.models.training.device import warn_of_idle_gpu
 from hopstack.pipeline.budget import Job
 from hopstack.pipeline.domains import blocks_to_score
 from hopstack.pipeline.fitting import fit_and_estimate, prepared
-from hopstack.pipeline.migrations import migrated
-from hopstack.pipeline.model_file import read_model, write_model
+from hopstack.pipeline.model_file import load_model, write_model
 from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.training_graph import TrainingGraph
 from hopstack.pipeline.workspace import Workspace
-from hopstack.runtime.messages import InputError, collecting_notes, note
-from hopstack.runtime.store.codec import built, stored
+from hopstack.runtime.messages import collecting_notes, note
+from hopstack.runtime.store.codec import stored
 from hopstack.schema.schema import Schema
 from hopstack.schema.times import require_horizon, span_of
 from hopstack.schema.unread import unread_columns
@@ -109,18 +108,7 @@ class Pipeline:
     @classmethod
     def load(cls, path: str | Path) -> Self:
         """Nothing in the file is run as code."""
-        version, state = read_model(path)
-        try:
-            if not isinstance(pipeline := built(migrated(state, version)), cls):
-                raise TypeError("it holds no pipeline")
-        except InputError:
-            raise
-        except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
-            raise InputError(
-                f"The model file {path} does not hold a whole model ({type(error).__name__}: "
-                f"{str(error)[:120]}). Train it again."
-            ) from error
-        return pipeline
+        return load_model(path, cls)
 
     def save(self, path: str | Path) -> None:
         write_model(path, self)

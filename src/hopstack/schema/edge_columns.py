@@ -63,7 +63,7 @@ def _guessed_ends(
         twins = [(a, b) for a, b in combinations(names[:20], 2) if are_twins(a, b)]
         pair = twins[0] if len(twins) == 1 else pair
     if 2 < len(pair) <= 20 and nodes is not None:
-        fitting = [name for name in names if _holds_ids(edges, name, nodes)]
+        fitting = [name for name in names if holds_ids(edges, name, nodes)]
         pair = fitting if len(fitting) == 2 else pair
     if len(pair) > 2 and edges.has_header:
         keys = [name for name in names if is_called_like_ids(name) and not is_id_name(name)]
@@ -103,7 +103,7 @@ def _guessed_ends_of_two(
         called = [
             name for name in rest if nodes.names and role_name(name) == role_name(nodes.names[0])
         ]
-        rest = called or [name for name in rest if _holds_ids(edges, name, nodes)][:1] or rest
+        rest = called or [name for name in rest if holds_ids(edges, name, nodes)][:1] or rest
     if len(ends := ends + rest[:1] * (len(ends) == 1)) != 2:
         raise InputError(
             f"Cannot tell which two columns of {edges.name} hold the ends of each edge: it has "
@@ -191,7 +191,7 @@ def _are_triples(edges: Table, first: str, middle: str, last: str) -> bool:
     )
 
 
-def _holds_ids(edges: Table, column: str, nodes: Table) -> bool:
+def holds_ids(edges: Table, column: str, nodes: Table) -> bool:
     if not nodes.names or not is_plain(edges.frame.get_column(column)):
         return False
     ids = nodes.known_as("id") or column_called(nodes, ID_NAMES) or nodes.names[0]

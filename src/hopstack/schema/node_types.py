@@ -1,6 +1,7 @@
 """Whether the two ends of a table's edges are one node type, so that equal ids are one node."""
 
 import re
+from collections.abc import Sequence
 from functools import partial
 from pathlib import PurePath
 
@@ -9,13 +10,14 @@ import polars as pl
 from scipy import sparse
 
 from hopstack.runtime.messages import InputError, note
-from hopstack.schema.edge_columns import are_twins, two_node_types
+from hopstack.schema.edge_columns import are_twins, end_columns, holds_ids, two_node_types
 from hopstack.schema.guesses import READ_AS_FITTED
 from hopstack.schema.ids import sample_of
 from hopstack.schema.role_columns import END_NAMES, end_name, role_name
 from hopstack.schema.roles import Roles
 from hopstack.schema.table import Table
 from hopstack.schema.table_sample import TableSample
+from hopstack.schema.times import TIME
 from hopstack.schema.words import singular
 
 # Words for one end of a link between equals, which make no other node type.
@@ -35,7 +37,7 @@ _PEOPLE = re.compile(
 _THINGS = re.compile(
     "item|product|sku|movie|film|book|song|track|album|game|anime|video|article|paper|post|page|ad"
     "|course|club|group|team|project|event|tag|topic|genre|category|skill|job|recipe|hotel|venue"
-    "|restaurant|business|store|shop|device|drug|disease|question|repo"
+    "|restaurant|business|store|shop|device|drug|disease|question|repo|artist|place"
 )
 _FEWEST_TO_JUDGE, _UNLIKE, _DENSE, _DENSE_UNNAMED = 20, 0.8, 0.5, 0.9
 # Two numberings would meet in at least so many rows, while the edges of one type seldom loop.
@@ -62,6 +64,46 @@ def other_end(
     return found
 
 
+def type_of_targets(edges: Table, roles: Roles, nodes: Sequence[Table]) -> str | None:
+    """Of links to predict, the column of what is offered, if that is clearly another node type."""
+
+    def guess() -> str | None:
+        ends = roles.usable(edges).without([TIME, roles.edge_type and edges.find(roles.edge_type)])
+        if roles.schema is not None or edges.known or len(edges) < _FEWEST_TO_JUDGE:
+            return None
+        told = [ends.require(name) for name in (roles.source, roles.target) if name]
+        people, things = (
+            [name for name in (told if told[1:] else ends.names) if kind.fullmatch(_noun(name))]
+            for kind in (_PEOPLE, _THINGS)
+        )
+        if len(people) == len(things) == 1 and not told:
+            return _said_other(edges, things[0])
+        source, target = end_columns(ends, roles, next(iter(nodes), None))
+        if {source, target} == {*people[:1], *things[:1]}:
+            return _said_other(edges, target)
+        sources, targets = (edges.text(name).drop_nulls().unique() for name in (source, target))
+        if sources.is_in(targets.implode()).any():
+            return None
+        together = any(holds_ids(edges, source, t) and holds_ids(edges, target, t) for t in nodes)
+        return None if together else _said_other(edges, target)
+
+    asked = roles.task == "links" and not roles.other_kind
+    return edges.column_for("other_kind", guess) if asked else None
+
+
+def _noun(column: str) -> str:
+    return singular(end_name(column))
+
+
+def _said_other(edges: Table, column: str) -> str:
+    note(
+        "guessed",
+        f"Took {edges.place(column)} for another node type. If equal ids are one node, pass "
+        "`other_kind='none'`.",
+    )
+    return column
+
+
 def _guessed(
     edges: Table, source: str, target: str, nodes: Table | None, named: str | None
 ) -> str | None:
@@ -76,7 +118,7 @@ def _guessed(
     samples = [sample_of(edges.frame.get_column(name)) for name in (source, target)]
     if any(each.is_empty() or each.cast(pl.Int64, strict=False).has_nulls() for each in samples):
         return None
-    nouns = [singular(end_name(name)) for name in (source, target)]
+    nouns = [_noun(source), _noun(target)]
     if any(map(_PEOPLE.fullmatch, nouns)) and any(map(_THINGS.fullmatch, nouns)):
         starts, ends = _numbers(edges, source, target)
         if not np.isin(starts, ends).any() and not isinstance(edges, TableSample):
@@ -99,18 +141,13 @@ def _not_predicted(
     if nodes is not None and nodes.names:
         first = next(iter(nodes.without([nodes.index]).names), "")
         names += [first, PurePath(nodes.name).name.partition(".")[0]]
-    called = [each for name in names if (each := singular(end_name(name))) in ends]
+    called = [each for name in names if (each := _noun(name)) in ends]
     if not called:
         source, target = ends.values()
         refusal = two_node_types(f"{source!r} and {target!r} of {edges.name} name unlike things")
         raise InputError(f"{refusal} {READ_AS_FITTED}")
     (other,) = (column for noun, column in ends.items() if noun != called[0])
-    note(
-        "guessed",
-        f"Took {edges.place(other)} for another node type. If equal ids are one node, pass "
-        "`other_kind='none'`.",
-    )
-    return other
+    return _said_other(edges, other)
 
 
 def _are_named_alike(source: str, target: str) -> bool:

@@ -15,7 +15,7 @@ from hopstack.schema.schema import Schema
 from hopstack.schema.table import COLUMN_TYPES, Table
 from hopstack.schema.times import span_of
 
-TASKS = ("classification", "regression")
+TASKS = ("classification", "regression", "links")
 NO_TIME = "none"
 # A schema's options hold for later data: these always, and those where the column is still there.
 _ALWAYS_HELD = (
@@ -68,6 +68,7 @@ class Roles(ColumnOptions):
         for name in _ALWAYS_HELD if schema else ():
             if schema and told[name] == getattr(_NOTHING_SAID, name):
                 told[name] = getattr(schema.options, name)
+        listed |= told["task"] == "links"  # The edges take the place of labels.
         first, *more = names or (schema and label is not False and schema.labels) or [None]
         return cls(
             label=first,
@@ -125,8 +126,8 @@ class Roles(ColumnOptions):
 
     @property
     def is_plain(self) -> bool:
-        """Whether there is one node type and one edge type, without features or dates."""
-        typed = self.edge_type or self.fitted.edge_type
+        """Whether one type of edges, without features or dates, is only there to be followed."""
+        typed = self.edge_type or self.fitted.edge_type or self.task == "links"
         return not (typed or self.other_types or self.link_by or self.edge_features or self.time)
 
     @property

@@ -1,12 +1,9 @@
 """Fit a model, and write the predictions, the model, a summary and a report into a folder."""
 
-import json
-import platform
 import shutil
 import time
 from collections.abc import Mapping
 from dataclasses import asdict, replace
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -22,15 +19,13 @@ from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.splits import warn_of_shared_groups
 from hopstack.pipeline.supervision import labels_of
 from hopstack.pipeline.workspace import Workspace
-from hopstack.runtime.messages import collecting_notes, note
+from hopstack.runtime.messages import collecting_notes
 from hopstack.runtime.store.writing import whole_folder
 from hopstack.workflows.config import Job
 from hopstack.workflows.predictions import write_embeddings, write_predictions
+from hopstack.workflows.results import SUMMARY, SUMMARY_VERSION, as_json, versions, with_report
 
-SUMMARY_VERSION = 1
-_SUMMARY = "summary.json"
 CHECKPOINTS = ".hopstack-checkpoints"
-_PACKAGES = ("hopstack", "torch", "numpy", "scipy", "scikit-learn", "lightgbm", "polars")
 
 
 def fit_to_folder(
@@ -61,21 +56,13 @@ def fit_to_folder(
             write_predictions(answers, TableFile(staging / "predictions.csv"), rows)
             pipeline.save(staging / "model.safetensors")
             summary |= answers.summary() | {"notes": [*map(asdict, notes)]} | (extra or {})
-            (staging / _SUMMARY).write_bytes(_as_json(summary))
+            (staging / SUMMARY).write_bytes(as_json(summary))
         shutil.rmtree(out / CHECKPOINTS, ignore_errors=True)
         if options is not None:
             Job(options, data, pipeline.leaks, summary["columns"], notes).save_among_results(out)
         if embeddings is not None:
             write_embeddings(data.ids, pipeline.model.embeddings(blocks), embeddings)
-        if not report:
-            return summary
-        # The results have landed first, so that not even a crash while drawing can cost them.
-        try:
-            return _add_report(subject, space, out)
-        except Exception as error:
-            text = f"The report could not be made ({error!r}). The other results are whole."
-            note("warning", text)
-            return summary
+        return with_report(summary, lambda: _page(subject, space), out) if report else summary
 
 
 def _fit(plan: Plan, data: Data, space: Workspace, out: Path, resume: bool) -> Subject:
@@ -93,7 +80,6 @@ def _fit(plan: Plan, data: Data, space: Workspace, out: Path, resume: bool) -> S
         warn_of_shared_groups(data.groups, data.splits[0])
         warn_of_parted_twins(data.task, data.splits[0])
     tested = data.splits and pipeline.tested(labels, data.splits[0].test, outputs)
-    packages = (*_PACKAGES, "rdkit") if pipeline.molecules else _PACKAGES
     summary = {
         "format_version": SUMMARY_VERSION,
         "data": describe(blocks.inputs.linking(data)),
@@ -109,31 +95,14 @@ def _fit(plan: Plan, data: Data, space: Workspace, out: Path, resume: bool) -> S
         "test_scores": tested.scores() if tested and len(tested.examples) else None,
         "prediction_sets": None,
         "seed": plan.seed,
-        "versions": {"python": platform.python_version()} | {p: version(p) for p in packages},
+        "versions": versions("rdkit") if pipeline.molecules else versions(),
         "seconds": seconds,
         "report": None,
     }
     return Subject(pipeline, data, blocks, summary)
 
 
-def _add_report(subject: Subject, space: Workspace, out: Path) -> dict[str, Any]:
-    """Write report.html, and the summary again to say so."""
-    start = time.perf_counter()
+def _page(subject: Subject, space: Workspace) -> str:
     from hopstack.analysis.report.page import render
 
-    with collecting_notes() as notes:
-        page, summary = render(subject, space.progress), subject.summary
-    summary = summary | {
-        "notes": summary["notes"] + [n for n in map(asdict, notes) if n not in summary["notes"]],
-        "seconds": summary["seconds"] | {"report": round(time.perf_counter() - start, 2)},
-        "report": "report.html",
-    }
-    landed = {_SUMMARY: _as_json(subject.summary)}
-    with whole_folder(out, results=(), only_beside=landed) as staging:
-        (staging / "report.html").write_text(page, encoding="utf-8")
-        (staging / _SUMMARY).write_bytes(_as_json(summary))
-    return summary
-
-
-def _as_json(summary: dict[str, Any]) -> bytes:
-    return (json.dumps(summary, indent=2, ensure_ascii=False) + "\n").encode()
+    return render(subject, space.progress)

@@ -1,12 +1,11 @@
 """Gathers the sections, and fills in the template."""
 
-import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment
 
 from hopstack.analysis.explain.ablation import (
     Shift,
@@ -18,6 +17,7 @@ from hopstack.analysis.explain.ablation import (
 from hopstack.analysis.explain.probe import Probe
 from hopstack.analysis.report.charts import SHARES, Axis, Chart, line, upright
 from hopstack.analysis.report.classes import class_sections
+from hopstack.analysis.report.environment import environment
 from hopstack.analysis.report.map import draw_map
 from hopstack.analysis.report.molecules import (
     as_image,
@@ -35,7 +35,7 @@ from hopstack.runtime.progress import Callback, no_progress
 from hopstack.targets.categorical import Categorical
 from hopstack.targets.numbers import Numbers
 from hopstack.targets.positives import Positives
-from hopstack.targets.scales import Scale, amount, percent, scale_of, spelt
+from hopstack.targets.scales import Scale, scale_of, spelt
 
 # The template for each kind of target, which extends report.html, and what fills its sections.
 _KINDS: dict[type, tuple[str, Callable[[Subject], dict[str, Any]]]] = {
@@ -43,11 +43,7 @@ _KINDS: dict[type, tuple[str, Callable[[Subject], dict[str, Any]]]] = {
     Numbers: ("numbers.html", number_sections),
     Positives: ("positives.html", ranking_sections),
 }
-# Longer texts are cut, so that the page's size has a bound whatever the data holds.
-_LONGEST_NAME = 80
 _PARTS_SHOWN, _EPOCHS_SHOWN = 6, 300
-# Control characters, and the marks that would turn the rest of a line round.
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def render(subject: Subject, progress: Callback = no_progress) -> str:
@@ -139,21 +135,6 @@ def _shifts(measure: Callable[..., dict[Any, Shift]], subject: Subject) -> dict[
 
 
 def _environment(scale: Scale, smiles_of: dict[str, str]) -> Environment:
-    environment = Environment(
-        loader=PackageLoader("hopstack.analysis.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"percent": percent, "count": "{:,}".format, "name": _name}
-    environment.filters |= {"amount": amount, "score": scale.shown, "fill": scale.fill}
-    environment.globals |= {"picture": picture, "smiles_of": smiles_of, "shares": SHARES}
-    return environment
-
-
-def _name(text: object, longest: int = _LONGEST_NAME) -> str:
-    """A user's text, cut short, and with whatever cannot be printed spelt out."""
-    text = str(text)
-    text = text if len(text) <= longest else text[: longest - 1] + "…"
-    return _UNPRINTABLE.sub(lambda found: repr(found[0])[1:-1], text)
+    found = environment(scale)
+    found.globals |= {"picture": picture, "smiles_of": smiles_of}
+    return found

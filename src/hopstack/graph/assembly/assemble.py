@@ -21,8 +21,13 @@ _OF_EVENTS = ("outcome", "where", "active", "every")
 _OF_TIME = ("time", "horizon", "at", *_OF_EVENTS)
 _OF_TYPES = ("edge_type", "edge_features", "other_kind", "link_by", "key")
 # The options that mean nothing for such entities, after the reason.
-_REFUSED = {
+_REFUSED: dict[str, dict[str, tuple[str, ...]]] = {
     "nodes": {},
+    "links": {
+        "With `task='links'` the edges are predicted, and there are no labels": (
+            *("label", "outcome", "every", "group", "split_column", "graph_id"),
+        ),
+    },
     "graphs": {
         "Dates are for nodes, and not for whole graphs": _OF_TIME,
         "Whole graphs have one node type and one edge type, without features": _OF_TYPES,
@@ -40,6 +45,8 @@ _REFUSED = {
 def assemble(given: Tables, roles: Roles) -> Data:
     """What `roles.schema` says of a table is applied to it. The rest is inferred, and kept."""
     check_options(given.about, roles)
+    if roles.task == "links":
+        check_options("links", roles)
     roles = replace(roles, directed=True) if given.directed else roles
     given = given.both_ways() if given.symmetric and roles.directed else given
     if (database := given.database) is not None:

@@ -13,7 +13,7 @@ from hopstack.graph.assembly.files import assemble_files
 from hopstack.graph.assembly.given import Tables
 from hopstack.graph.assembly.linking import with_edge_types
 from hopstack.graph.data import Data
-from hopstack.graph.origin import ROW_NUMBERS
+from hopstack.graph.origin import ROW_NUMBERS, id_type_of
 from hopstack.graph.tables import EdgeType, NodeType, row_numbers
 from hopstack.runtime.messages import InputError, listed, muted_notes, note, unknown_name
 from hopstack.schema.feature_columns import typed_columns
@@ -38,9 +38,8 @@ def assemble_nodes(given: Tables, roles: Roles, cutoff: float | None = None) -> 
     """
     if (database := given.database) is None:
         return assemble_files(given, roles)
-    roles.warn_if_given(
-        ["source", "target", "weight", "edge_type"], "a database has keys for edges"
-    )
+    of_edges = [] if roles.task == "links" else ["target", "weight"]
+    roles.warn_if_given(["source", *of_edges, "edge_type"], "a database has keys for edges")
     database = _as_told(database, roles)
     main = _predicted_table(database, given.predicted, roles)
     if roles.key and not (roles.schema and roles.schema.table):
@@ -292,9 +291,9 @@ def _node_type(database: Database, name: str) -> tuple[NodeType, np.ndarray]:
         cells["id"] if cells["id"].n_unique() == len(table) else cells.select(numbered).to_series()
     )
     types = {column: kind for column, kind in table.types.items() if column not in used}
-    return NodeType(ids, columns=typed_columns(table, used), column_types=types), np.arange(
-        len(table), dtype=np.int32
-    )
+    id_type = id_type_of(table.frame[naming[0]]) if len(naming) == 1 else "text"
+    nodes = NodeType(ids, id_type=id_type, columns=typed_columns(table, used), column_types=types)
+    return nodes, np.arange(len(table), dtype=np.int32)
 
 
 def _ends(database: Database, key: Key, nodes: dict[str, np.ndarray]) -> np.ndarray:

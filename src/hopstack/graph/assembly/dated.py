@@ -151,7 +151,7 @@ def _of_asking_rows(
 
 
 def _of_own_rows(data: Data, given: Tables, roles: Roles) -> Data:
-    own_rows = TIME in data.dataset.nodes.columns
+    own_rows = TIME in data.dataset.nodes.columns and roles.task != "links"
     if not own_rows and data.labels is not None:
         raise InputError(
             "With `time`, each label needs a date. Give `labels` a table of ids, dates and labels, "

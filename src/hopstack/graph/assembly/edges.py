@@ -10,6 +10,7 @@ import polars as pl
 
 from hopstack.graph.adjacency import build_adjacency
 from hopstack.graph.assembly.edge_rows import EdgeRows
+from hopstack.graph.origin import IdType, id_type_of
 from hopstack.runtime.messages import InputError, counted, listed, note
 from hopstack.runtime.store.adjacency import Adjacency
 from hopstack.schema.edge_columns import (
@@ -27,6 +28,7 @@ from hopstack.schema.roles import Roles
 from hopstack.schema.rules import Rule
 from hopstack.schema.table import Table, take_columns
 from hopstack.schema.times import TIME
+from hopstack.schema.words import singular
 
 MAX_EDGE_TYPES, AGAINST = 200, "against"
 
@@ -132,7 +134,10 @@ class EdgeList:
         features = [] if whole_graphs else feature_columns(rest, roles)
         if unused := rest.new(rest.without(features).names):
             Guess.UNUSED.say(names=listed(unused), file=table.name)
-        if features and not (roles.edge_features or roles.schema):
+        if features and roles.task == "links" and not roles.schema:
+            text = f"Did not use {listed(features)} in {table.name}"
+            note("guessed", f"{text}. `weight` names a column that says how strong a link is.")
+        elif features and not (roles.edge_features or roles.schema):
             text = f"Took {listed(features)} in {table.name} for features of the edges"
             note("guessed", f"{text}. `weight` makes one their weight, and `ignore` drops one.")
 
@@ -163,6 +168,19 @@ class EdgeList:
     def side(self, which: int) -> pl.Series:
         """The sources, or the targets."""
         return self.ends.gather_every(2, which)
+
+    @property
+    def noun(self) -> str:
+        """What its column calls the predicted end, where the other is of another node type."""
+        named = self.table.has_header and self.node_types.count(None) == 1
+        noun = singular(self.names[self.node_types.index(None)] or "") if named else "node"
+        return "node" if noun in self.node_types else noun
+
+    def id_type(self, node_type: str | None) -> IdType:
+        """That of the column of this node type. The two ends' columns may differ in it."""
+        if self.node_types[0] == self.node_types[1]:
+            return id_type_of(self.ends)
+        return id_type_of(self.table.frame[self.names[self.node_types.index(node_type)] or ""])
 
     def take(self, edges: np.ndarray, name: str) -> Self:
         return replace(

@@ -24,6 +24,7 @@ from hopstack.graph.origin import ROW_NUMBERS, Origin, id_type_of
 from hopstack.graph.tables import EdgeType, NodeType
 from hopstack.graph.task import Task
 from hopstack.runtime.messages import InputError, guesses_alone
+from hopstack.schema.node_types import type_of_targets
 from hopstack.schema.role_columns import is_id_name
 from hopstack.schema.roles import Roles
 from hopstack.schema.rules import Rule
@@ -40,6 +41,8 @@ def assemble_files(given: Tables, roles: Roles, taken_names: Sequence[str] = ())
     `taken_names` are those of the node types and edge types that will join the result.
     """
     roles = _checked_roles(given, roles)
+    if given.edges and (other := type_of_targets(given.edges[0], roles, given.nodes)):
+        roles = replace(roles, other_kind=[other])
     of_others, tables, features = _node_tables_and_features(given, roles)
     labels = None if given.labels is None else roles.usable(given.labels)
     lists = _edge_lists(given.edges, roles, tables[0] if tables else labels)
@@ -63,7 +66,7 @@ def assemble_files(given: Tables, roles: Roles, taken_names: Sequence[str] = ())
         nodes.add_table(table, of_nodes)
     if isinstance(features, FeatureFile) and features.ids is None:
         features = nodes.add_rows_of(features, first, edge_list)
-    ends = np.zeros(0, dtype=np.int32)
+    ends, listed = np.zeros(0, dtype=np.int32), len(nodes.ids)
     if edge_list is not None:
         alone = labels is None and bool(tables)
         alone &= not (isinstance(features, FeatureFile) and features.ids is None)
@@ -79,9 +82,10 @@ def assemble_files(given: Tables, roles: Roles, taken_names: Sequence[str] = ())
     if supervising.labels is None and tables:
         roles.warn_if_given(["unlabelled", "label_separator"], "there are no labels")
     columns, types = joined_columns(joined, count)
-    build, origin = edge_list and edge_list.builder(), _origin(given, nodes.lead, edge_list)
+    build, origin = edge_list and edge_list.builder(), _origin(given, nodes.lead, edge_list, lists)
     predicted = given.predicted or (roles.schema and roles.schema.node_type)
-    predicted = predicted or (_node_type_of(nodes.lead, roles) if tables else "node")
+    predicted = predicted or (_node_type_of(nodes.lead, roles) if tables else None)
+    predicted = predicted or (lists[0].noun if lists and roles.task == "links" else "node")
     node_types: dict[str, NodeType] = {}
     edge_types: list[EdgeType] = []
     if len(lists) + bool(lists and roles.link_by) > 1 or not all(each.is_plain for each in lists):
@@ -98,7 +102,9 @@ def assemble_files(given: Tables, roles: Roles, taken_names: Sequence[str] = ())
     matrix = (
         features.take(padded(feature_rows, count)) if isinstance(features, FeatureFile) else None
     )
-    own = NodeType(nodes.ids.alias("id"), columns=columns, features=matrix, column_types=types)
+    own = NodeType(
+        nodes.ids.alias("id"), columns=columns, features=matrix, column_types=types, listed=listed
+    )
     adds = roles.follows(Rule.REPEATS_ADD_UP)
     adjacency = build(ends, count, roles.directed, adds) if build else no_edges(count)
     data = Data(
@@ -224,10 +230,13 @@ def _holds_only_labels(lead: NodeTable, roles: Roles) -> bool:
     return len(others.without([others.index, group, *split_columns(others, roles)]).names) == 1
 
 
-def _origin(given: Tables, lead: NodeTable, edge_list: EdgeList | None) -> Origin:
+def _origin(
+    given: Tables, lead: NodeTable, edge_list: EdgeList | None, lists: Sequence[EdgeList]
+) -> Origin:
     origin = ROW_NUMBERS
     if edge_list is not None and not len(lead.ids):
-        origin = Origin("the ends of the edges", id_type_of(edge_list.ends))
+        types = {each.id_type(None) for each in lists if None in each.node_types}
+        origin = Origin("the ends of the edges", types.pop() if len(types) == 1 else "text")
     elif not given.nodes and isinstance(given.features, FeatureFile):
         numbered = given.features.ids is None
         origin = Origin(f"the rows of {given.features.name}", "int" if numbered else "text")

@@ -27,7 +27,7 @@ from hopstack.schema.words import singular
 def of_other_node_types(tables: Sequence[Table], roles: Roles) -> list[Table]:
     """The tables of nodes that describe a node type that is not predicted."""
     described = {table: found[0] for table in tables if (found := _type_described(table, roles))}
-    if tables and tables[0] in described:
+    if tables and tables[0] in described and roles.task != "links":
         raise InputError(
             f"{tables[0].name} describes the other node type {described[tables[0]]!r}, but the "
             "first table of nodes is the one to predict. Give that one first."
@@ -74,7 +74,9 @@ def edge_types_of(
             describing = [
                 table for table in tables if (_type_described(table, roles) or [""])[0] == name
             ]
-            node_types[name], found[name] = _node_type(name, pl.concat(cells), describing, roles)
+            nodes, found[name] = _node_type(name, pl.concat(cells), describing, roles)
+            first = next(each for each in lists if name in each.node_types)
+            node_types[name] = replace(nodes, id_type=first.id_type(name))
 
     def next_ends(of: str | None, count: int) -> np.ndarray:
         taken, found[of] = np.split(found[of], [count])
@@ -158,8 +160,8 @@ def _node_type(
     if tables and len(strays):
         text = f"Added {counted(len(strays), 'node')} of {name!r} that {tables[0].name} lacks"
         note("repaired", f"{text}, such as {strays[0]!r}.", len(strays))
-    ids = pl.concat([ids, strays.alias("")])
+    listed, ids = len(ids), pl.concat([ids, strays.alias("")])
     frames = [take_columns(typed_columns(t), rows_of_nodes(at, len(ids))) for t, at in parts]
     columns = pl.DataFrame({column.name: column for frame in frames for column in frame})
     types = {column: told for table, _ in parts for column, told in table.types.items()}
-    return NodeType(ids, columns=columns, column_types=types), positions
+    return NodeType(ids, columns=columns, column_types=types, listed=listed), positions

@@ -76,7 +76,8 @@ def read_log(given: Tables, roles: Roles, until: float) -> tuple[Data, Events]:
     for each in (column, *links):
         target, cells = dataset.predicted, ids if each == column else _ids(log, each)
         if each not in (column, *alike):
-            target, values = _unused(each, dataset), NodeType(_distinct([cells], log.place(each)))
+            target, named = _unused(each, dataset), _distinct([cells], log.place(each))
+            values = NodeType(named, id_type=id_type_of(cells), listed=0)
             dataset = replace(dataset, node_types=dataset.node_types | {target: values})
         with muted_notes():
             ends = locate(cells.drop_nulls(), dataset.node_types[target].ids, each)[0]
@@ -100,8 +101,13 @@ def _of_others(given: Tables, listing: Table, roles: Roles) -> Data:
     """The nodes, with what any other tables say of them."""
     noun = subject(listing.names[0]) or "node"
     predicted = (roles.schema and roles.schema.node_type) or singular(noun)
-    given = replace(given, nodes=given.nodes or [listing], predicted=predicted)
+    has_table, given = (
+        given.nodes,
+        replace(given, nodes=given.nodes or [listing], predicted=predicted),
+    )
     data = assemble_nodes(given, roles, np.inf)
+    if not has_table:
+        data = data.changed(dataset=data.dataset.with_nodes(replace(data.dataset.nodes, listed=0)))
     if not data.dataset.edge_types:  # A plain graph has no name for its nodes.
         data = data.with_dataset(node_types={predicted: data.dataset.nodes}, link_nearest=False)
     return with_times(data, given, roles, own_rows=False)
