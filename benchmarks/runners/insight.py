@@ -9,6 +9,7 @@ Exits with 1 if a target is missed.
 
 import argparse
 import logging
+import re
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -135,7 +136,8 @@ def falls(model: NodeClassifier, graph: Graph, node: int, seed: int) -> dict[str
     """
     found = model.explain(graph, graph.ids[node])
     target = [str(name) for name in model.classes_].index(found["class"])
-    neighbour, column = found["neighbours"][0], found["columns"][0]
+    neighbour = found["neighbours"][0]
+    named = [each["value"] for each in found["reasons"] if each["effect"] > 0 and each["value"]]
 
     def fall(changed: Graph) -> float:
         return found["probability"] - model.predict_proba(changed)[node, target]
@@ -145,15 +147,13 @@ def falls(model: NodeClassifier, graph: Graph, node: int, seed: int) -> dict[str
         for k in graph.adjacency[[node]].indices
     }
     words = np.random.default_rng([seed, node]).permutation(graph.features[[node]].nonzero()[1])
-    columns = [int(column["column"].removeprefix("feature ")), *words[:3]]
+    # Where no reason names a word, one of the node's own stands for it.
+    columns = [int([*re.findall(r"feature (\d+)", " ".join(named)), words[-1]][0]), *words[:3]]
     first, *random = (fall(without_column(graph, k)) for k in columns)
     by_neighbour = [cuts[neighbour["id"]], np.mean([*cuts.values()])]
     by_column = [first, np.mean(random)]
     return {
-        "first of either kind": by_neighbour
-        if neighbour["effect"] > column["effect"]
-        else by_column,
-        "first column": by_column,
+        "first word": by_column,
         "first neighbour": by_neighbour,
         "best possible neighbour": [max(cuts.values()), by_neighbour[1]],
     }

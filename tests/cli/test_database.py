@@ -16,7 +16,9 @@ def test_a_database_through_the_commands(run, tmp_path):
     notes = json.loads((out / "summary.json").read_text())["notes"]
     assert not [each for each in notes if each["kind"] == "warning"]
     page = (out / "report.html").read_text("utf-8")
-    assert all(text in page for text in ('class="schema"', "Without the edge type", "&lt;b&gt;"))
+    assert all(
+        text in page for text in ('class="schema"', "customers with the same product", "&lt;b&gt;")
+    )
 
     model = out / "model.safetensors", "--database", folder
     run("predict", *model, "--out", tmp_path / "again.csv")

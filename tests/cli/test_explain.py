@@ -1,7 +1,8 @@
-import generated
-import pytest
+import sqlite3
+from contextlib import closing
 
-from hopstack import GraphClassifier
+import polars as pl
+import pytest
 
 
 @pytest.fixture
@@ -16,10 +17,11 @@ def test_it_speaks_in_the_users_ids_and_columns(run, files, model):
     shown = run("explain", model, *files, "--node", "050").out
     assert shown == run("explain", model, *files, "--node", "050").out
     assert shown.split()[:4] == ["Node", "050", "Prediction", "cedar"]
-    neighbour, column = found["neighbours"][0], found["columns"][0]
+    neighbour, reason = found["neighbours"][0], found["reasons"][0]
     assert f"{100 * neighbour['effect']:+.1f} points  {neighbour['id']} (" in shown
-    assert f"points  {column['column']} (here {column['value']})" in shown
-    assert column["column"].startswith("x")
+    assert reason["text"] in shown
+    assert f"{reason['name']} is {reason['value']} (typical: {reason['typical']}), " in shown
+    assert reason["column"].startswith("x")
     assert f"alike  {found['labelled'][0]['id']} (given cedar" in shown
     assert "This model reads no labels when it predicts" in shown
 
@@ -34,7 +36,29 @@ def test_a_near_miss_of_an_id_gets_a_hint(run, files, model):
     assert "such as '050'" in run("explain", model, *files, "--node", "50", status=2).err
 
 
-def test_a_model_of_whole_graphs_is_refused_plainly(run, files, tmp_path):
-    path = tmp_path / "model.safetensors"
-    GraphClassifier("gin", settings={"epochs": 1}).fit(*generated.shapes(8)).save(path)
-    assert "labels whole graphs" in run("explain", path, *files, "--node", "0", status=2).err
+def test_fit_and_predict_write_the_same_reasons_and_the_config_repeats_them(run, files, tmp_path):
+    out, again = tmp_path / "out", tmp_path / "again.csv"
+    flags = "--label", "tree", "--effort", "quick", "--no-report", "--reasons", 2
+    drivers = run("fit", *files, *flags, "--out", out, "--json").json["drivers"]
+    written = pl.read_csv(out / "predictions.csv")
+    assert written.columns[-2:] == ["reason_1", "reason_2"]
+    assert written["reason_1"].str.contains(r", [+-][\d.]+ points? for (ash|birch|cedar)$").all()
+    assert written["reason_1"].str.contains(drivers[0]["name"], literal=True).any()
+    model = out / "model.safetensors"
+    run("predict", model, *files, "--reasons", 2, "--out", again)
+    assert again.read_text() == (out / "predictions.csv").read_text()
+    run("predict", model, "--config", out / "config.toml", "--out", tmp_path / "third.csv")
+    assert (tmp_path / "third.csv").read_text() == again.read_text()
+    assert (
+        "--reasons" in run("predict", model, *files, "--reasons", -1, "--out", again, status=2).err
+    )
+
+
+def test_reasons_are_written_to_a_database_that_is_still_ours(run, files, model, tmp_path):
+    to = "--out", tmp_path / "club.sqlite", "--table", "trees", "--reasons", 1
+    run("predict", model, *files, *to)
+    run("predict", model, *files, *to, "--if-exists", "replace")
+    with closing(sqlite3.connect(tmp_path / "club.sqlite")) as connection:
+        found = connection.execute("SELECT count(*), max(reason_1) FROM trees").fetchone()
+    assert found[0] == 90
+    assert "typical" in found[1]

@@ -73,7 +73,7 @@ def test_fit_and_then_predict_and_explain_with_no_flag_repeated(run, job, tmp_pa
 
     run("predict", out / "model.safetensors", *files, "--out", tmp_path / "again.csv")
     assert pl.read_csv(tmp_path / "again.csv").equals(table)
-    assert "Columns" in run("explain", out / "model.safetensors", *files, "--node", 99).out
+    assert "(typical: " in run("explain", out / "model.safetensors", *files, "--node", 99).out
 
 
 def test_inspect_suggest_evaluate_and_tune(run, job, tmp_path):

@@ -54,7 +54,7 @@ def test_explain_names_the_part_of_the_history(fitted, run):
     files, out = fitted
     found = run("explain", out / "model.safetensors", *files, "--node", "a1", "--json").json
     assert found["time"] == str(market.LAST)
-    assert "edges" in found["columns"][0]["column"]
+    assert "edges" in found["reasons"][0]["name"]
 
 
 def test_evaluate_goes_forward(fitted, run):

@@ -62,7 +62,8 @@ def test_the_other_columns_are_features():
     model = hopstack.GraphClassifier(effort="quick").fit(molecules)
     assert model.estimate_["value"] > 0.9
     found = model.explain(molecules, 0)
-    assert found["columns"][0]["effect"] > max(abs(part["effect"]) for part in found["parts"])
+    assert found["reasons"][0]["effect"] > max(abs(part["effect"]) for part in found["parts"])
+    assert found["reasons"][0]["name"] == model.drivers_[0]["name"] == "room"
     with pytest.raises(hopstack.InputError, match="room"):
         model.predict(["CCO"])
 

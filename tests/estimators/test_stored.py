@@ -44,6 +44,10 @@ def test_a_stored_model_gives_its_stored_answers_and_so_does_its_copy(file, tmp_
     assert_frame_equal(copy.predict_frame(data), model.predict_frame(data), check_exact=True)
     assert copy.estimate_ == model.estimate_
 
+    # Files that hold no drivers have theirs measured on the data at hand.
+    assert model.predict_frame(data, reasons=1)["reason_1"].count() > 0
+    assert "reasons" in model.explain(data, data.ids[0])
+
 
 def test_every_model_and_every_format_has_a_stored_file():
     models = [hopstack.load(STORED / file) for file in EXPECTED]

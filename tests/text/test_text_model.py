@@ -125,7 +125,7 @@ def test_it_knows_words_that_no_label_has_and_embeds_each_text_once(folder, tmp_
     graph = notes(folder)
     model = NodeClassifier(effort="quick", verbose=watch).fit(graph)
     assert model.predict(graph).tolist() == TRUTH.tolist()
-    assert model.explain(graph, 40)["columns"][0]["column"] == "note (embedding)"
+    assert model.explain(graph, 40)["reasons"][0]["name"] == "note (embedding)"
     assert shown == [(0, 60), (60, 60)]
 
     changed = pl.col("note").replace(

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-_ELEMENTS = ("C", "N", "O", "S", "F", "Cl", "Br", "I", "P", "B", "Si")
+ELEMENTS = ("C", "N", "O", "S", "F", "Cl", "Br", "I", "P", "B", "Si")
 # Each property is one-hot over its values, with a last column for any other. An edge has no type,
 # so the hybridisation and the aromatic flag stand for the kinds of an atom's bonds.
 _VALUES: dict[str, tuple[Any, ...]] = {
-    "element": _ELEMENTS,
+    "element": ELEMENTS,
     "bonds": (1, 2, 3, 4),
     "hydrogens": (0, 1, 2),
     "charge": (-1, 0),

@@ -16,6 +16,21 @@ from hopstack.runtime.store.codec import stored
 _LEFT_OUT = re.compile(
     "qed|BCUT2D|(Avg)?Ipc|BertzCT|BalabanJ|SPS|FpDensity|Phi|Chi[234]|Kappa[23]|.*EStateIndex"
 )
+_READABLE = {
+    "MolWt": "molecular weight",
+    "MolLogP": "logP",
+    "TPSA": "polar surface area",
+    "FractionCSP3": "fraction of sp3 carbons",
+    "HeavyAtomCount": "number of heavy atoms",
+    "NumHDonors": "number of hydrogen bond donors",
+    "NumHAcceptors": "number of hydrogen bond acceptors",
+    "NumRotatableBonds": "number of rotatable bonds",
+    "RingCount": "number of rings",
+    "NumAromaticRings": "number of aromatic rings",
+    "NumAromaticHeterocycles": "number of aromatic heterocycles",
+    "NumAliphaticHeterocycles": "number of aliphatic heterocycles",
+    "NumAliphaticCarbocycles": "number of aliphatic carbocycles",
+}
 _CHARGE_BINS = 14
 # Between them they have the usual rings, functional groups, elements, charges and stereocentres.
 _REFERENCES = [
@@ -61,6 +76,13 @@ class References:
 
 def descriptor_names() -> list[str]:
     return [name for name in _functions() if not _LEFT_OUT.match(name)]
+
+
+def readable_descriptors() -> dict[str, str]:
+    """Those that a chemist would know, each with its meaning. RDKit documents the groups'."""
+    groups = {k: each.__doc__ for k, each in _functions().items() if k.startswith("fr_")}
+    groups = {k: re.sub(r"(?i)^(number of )?", "number of ", v.strip()) for k, v in groups.items()}
+    return _READABLE | groups
 
 
 def descriptors_of(molecules: Iterable[Any], names: Sequence[str]) -> Iterator[list[float]]:

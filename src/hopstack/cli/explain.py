@@ -3,7 +3,6 @@
 import math
 import textwrap
 from collections.abc import Callable
-from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +30,7 @@ def explain(
     class_name: str | None,
     out: Path | None,
 ) -> None:
-    """Show which labelled nodes, neighbours and columns moved one node's answer.
+    """Show the reasons for one answer, and the labels and neighbours that moved it.
 
     Example: hopstack explain results/model.safetensors --edges edges.csv --nodes nodes.csv --node
     alice
@@ -47,11 +46,6 @@ def explain(
         pipeline = Pipeline.load(model_file)
         if out is not None:
             _check_page(out, [model_file, *data.paths()], pipeline.molecules is not None)
-        if pipeline.plan.level != "nodes" and not pipeline.molecules:
-            raise InputError(
-                f"{model_file} labels whole graphs, and explain is for a node's label. The "
-                "report.html that fit wrote shows what this model relies on."
-            )
         graph = data.load_for(pipeline)
         if pipeline.molecules:
             found = molecule_explanation(pipeline, graph, node, class_name, space)
@@ -66,7 +60,9 @@ def explain(
             ("Node", found["id"] + ("" if found["given"] is None else f", {_state(found)}")),
             *([("As of", found["time"])] if "time" in found else ()),
             *_answer(found),
-            *(row for kind in _lists(found) for row in _section(found, kind, _NAMES[kind])),
+            *_reasons(found),
+            *(_section(found, "labelled", _labelled) if "labelled" in found else ()),
+            *(_section(found, "neighbours", _neighbour) if found.get("neighbours") else ()),
         ],
     )
 
@@ -95,7 +91,7 @@ def _show_molecule(found: dict[str, Any], output: OutputOptions, out: Path | Non
             ("SMILES", found["smiles"]),
             *_answer(found),
             *_section(found, "parts", "{0[part]} by {0[replaced_by]}".format),
-            *(_section(found, "columns", _column) if found["columns"] else ()),
+            *_reasons(found),
             *_section(found, "labelled", lambda item: f"{_neighbour(item)} {item['smiles']}"),
             ("", ""),
             ("Drawing", str(out or "pass --out explanation.html for one")),
@@ -103,12 +99,14 @@ def _show_molecule(found: dict[str, Any], output: OutputOptions, out: Path | Non
     )
 
 
-def _lists(found: dict[str, Any]) -> list[str]:
-    """Those that apply to this kind of data."""
-    if "time" in found:
-        return ["columns"]
-    linked = [kind for kind in ("paths", "neighbours") if found[kind]] or ["neighbours"]
-    return ["labelled", *linked, "columns"]
+def _reasons(found: dict[str, Any]) -> Lines:
+    lines = [each["text"] for each in found["reasons"][: _FOR + _AGAINST]]
+    return _titled("Reasons", found["meanings"]["reasons"], lines or ["No driver moves it."])
+
+
+def _titled(title: str, meaning: str, lines: list[str]) -> Lines:
+    first, *rest = *textwrap.wrap(meaning, _LINE), *lines
+    return [("", ""), (title, first), *(("", line) for line in rest)]
 
 
 def _answer(found: dict[str, Any]) -> Lines:
@@ -129,8 +127,7 @@ def _section(found: dict[str, Any], kind: str, name: Callable[[Item], str]) -> L
         if len(items) < total:
             meaning += f" Tried the {len(items)} of {total:,} likeliest to matter."
         lines = _effects(items, name, in_points=found["class"] is not None)
-    first, *rest = *textwrap.wrap(meaning, _LINE), *lines
-    return [("", ""), (kind.capitalize(), first), *(("", line) for line in rest)]
+    return _titled(kind.capitalize(), meaning, lines)
 
 
 def _effects(items: list[Item], name: Callable[[Item], str], in_points: bool) -> list[str]:
@@ -163,15 +160,3 @@ def _labelled(item: Item) -> str:
 
 def _neighbour(item: Item) -> str:
     return f"{item['id']} ({_state(item)})"
-
-
-def _column(item: Item) -> str:
-    return item["column"] + ("" if item["value"] is None else f" (here {item['value']})")
-
-
-_NAMES: dict[str, Callable[[Item], str]] = {
-    "labelled": _labelled,
-    "paths": itemgetter("path"),
-    "neighbours": _neighbour,
-    "columns": _column,
-}

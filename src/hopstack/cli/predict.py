@@ -42,13 +42,14 @@ def predict(
     extras.check([Path(out)], inputs)
 
     from hopstack.pipeline.answers import Answers, foreseen_columns
+    from hopstack.pipeline.explaining import Explainer
     from hopstack.pipeline.pipeline import Pipeline
     from hopstack.validation.queue import Queue
     from hopstack.workflows.predictions import write_embeddings, write_predictions
 
     with output.notes(), joined(resources, output) as allowed:
         pipeline = Pipeline.load(model_file)
-        columns = foreseen_columns(pipeline, extras.coverage)
+        columns = foreseen_columns(pipeline, extras.coverage, extras.reasons)
         destination = destination.checked_for(pipeline.schema, columns)
         asked = Queue.asked(pipeline.target, earlier=pipeline.plan.queue, **vars(queue))
         graph = data.load_for(pipeline, allowed)
@@ -58,6 +59,9 @@ def predict(
             blocks = pipeline.blocks(graph, space)
             outputs = pipeline.model.outputs(blocks)
             answers = Answers.of(pipeline, graph, outputs, extras.coverage, asked)
+            answers = answers.with_reasons(
+                Explainer(pipeline, graph, blocks, space), extras.reasons
+            )
             count = write_predictions(answers, destination, extras.rows)
             added = answers.summary()
             if extras.embeddings is not None:

@@ -17,7 +17,7 @@ from hopstack.analysis.explain.suggest import suggestions
 from hopstack.features.blocks import Blocks
 from hopstack.graph.assembly.molecules import are_smiles, from_smiles
 from hopstack.graph.data import Data
-from hopstack.graph.entities import Level, Molecules
+from hopstack.graph.entities import Level
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Groups, Labels
 from hopstack.graph.side_by_side import stack_graphs
@@ -28,6 +28,7 @@ from hopstack.options.model import FitOptions, ModelOptions, ResourceOptions
 from hopstack.options.output import RowOptions, TableOptions
 from hopstack.pipeline.answers import Answers, foreseen_columns
 from hopstack.pipeline.budget import Job
+from hopstack.pipeline.explaining import Explainer
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.plan import Plan, checked_seed
 from hopstack.pipeline.workspace import Resources, Workspace
@@ -80,16 +81,20 @@ class Estimator(ModelOptions, ResourceOptions, BaseEstimator):
         plan = Plan.of(data, cross_validate=self.cross_validate, **values_of(self, FitOptions))
         folder = None if checkpoints is None else Path(checkpoints)
         with collecting_notes(), self._workspace(plan.job(data), data) as (space, data):
-            return self._adopt(Pipeline.fit(plan, data, space, folder, resume)[0])
+            pipeline, blocks = Pipeline.fit(plan, data, space, folder, resume)
+            return self._adopt(Explainer(pipeline, data, blocks, space).with_drivers())
 
-    def predict_frame(self, data: Any, coverage: float | None = None, rows: str = "all") -> Any:
+    def predict_frame(
+        self, data: Any, coverage: float | None = None, rows: str = "all", reasons: int = 0
+    ) -> Any:
         """The table of predictions.csv: in pandas if the data came from pandas, else in polars.
 
         Ids and labels keep the type that they came in. With `coverage`, it has prediction sets, or
         intervals that hold so often. `rows="new"` keeps only the rows that have no label.
+        `reasons=3` adds each row's three strongest, as `reason_1` to `reason_3`.
         """
-        wanted = RowOptions(rows=rows)
-        return self._answers(data, coverage).frame(wanted.rows)
+        wanted = RowOptions(rows=rows, reasons=reasons)
+        return self._answers(data, coverage, wanted.reasons).frame(wanted.rows)
 
     def write_predictions(
         self,
@@ -100,6 +105,7 @@ class Estimator(ModelOptions, ResourceOptions, BaseEstimator):
         if_exists: str = "fail",
         rows: str = "all",
         coverage: float | None = None,
+        reasons: int = 0,
     ) -> None:
         """Write the table of `predict_frame` as `hopstack predict` does: wholly, or not at all.
 
@@ -110,12 +116,14 @@ class Estimator(ModelOptions, ResourceOptions, BaseEstimator):
             if_exists: If hopstack wrote that table before: "fail", "append" or "replace".
             rows: "all", or the "new" ones, which have no label.
             coverage: As for `predict_frame`.
+            reasons: As for `predict_frame`.
         """
-        wanted, options = RowOptions(rows=rows), TableOptions(table=table, if_exists=if_exists)
+        wanted = RowOptions(rows=rows, reasons=reasons)
+        options = TableOptions(table=table, if_exists=if_exists)
         inputs = data.origin.inputs if isinstance(data, Data) else ()
         place, pipeline = destination_of(out, options, inputs), self._fitted()
-        place = place.checked_for(pipeline.schema, foreseen_columns(pipeline, coverage))
-        answers = self._answers(data, coverage)
+        place = place.checked_for(pipeline.schema, foreseen_columns(pipeline, coverage, reasons))
+        answers = self._answers(data, coverage, reasons)
         place.write(answers.batches(wanted.rows, place.keeps_types, place.parts_ids))
 
     def suggest(self, data: Any, count: int) -> pl.DataFrame:
@@ -180,6 +188,7 @@ class Estimator(ModelOptions, ResourceOptions, BaseEstimator):
         self._pipeline, self.schema_ = pipeline, pipeline.schema
         self.settings_, self.metric_ = pipeline.plan.settings, pipeline.plan.metric
         self.estimate_, self.details_ = pipeline.estimate, pipeline.details
+        self.drivers_ = pipeline.drivers.summary() if pipeline.drivers else []
         self.history_ = {name: curve.tolist() for name, curve in pipeline.curves.items()}
         return self
 
@@ -190,10 +199,13 @@ class Estimator(ModelOptions, ResourceOptions, BaseEstimator):
     def _queue(self) -> Queue | None:
         return None
 
-    def _answers(self, data: Any, coverage: float | None = None) -> Answers:
-        data = self._to_score(data)
-        outputs = np.nan_to_num(self._outputs(data), copy=False)  # The table leaves its own gaps.
-        return Answers.of(self._fitted(), data, outputs, coverage, self._queue())
+    def _answers(self, data: Any, coverage: float | None = None, reasons: int = 0) -> Answers:
+        data, pipeline = self._to_score(data), self._fitted()
+        with self._workspace(pipeline.job(), data) as (space, placed):
+            blocks = pipeline.blocks(placed, space)
+            outputs = space.store.owned(dense(pipeline.model.outputs(blocks)))
+            answers = Answers.of(pipeline, data, outputs, coverage, self._queue())
+            return answers.with_reasons(Explainer(pipeline, placed, blocks, space), reasons)
 
     def _outputs(self, data: Any) -> np.ndarray:
         return self._ask(self._fitted().model.outputs, data)
@@ -223,8 +235,8 @@ class OfNodes(Estimator):
             label: The class to explain, if not the predicted one.
 
         Returns:
-            JSON values. `labelled`, `neighbours`, `paths` and `columns` are lists, ranked by
-            `effect`: how far the answer falls without that thing. `meanings` says how.
+            JSON values. `reasons`, `labelled` and `neighbours` are lists, in which `effect`
+            is how far the answer falls without that thing. `meanings` says how.
         """
         graph, pipeline = self._to_score(data), self._fitted()
         with progress_bar(self.verbose) as progress:
@@ -246,21 +258,21 @@ class OfGraphs(Estimator):
     task = "graphs"
 
     def explain(self, data: Any, molecule: Any, label: Any = None) -> dict[str, Any]:
-        """What moved one molecule's answer. Other whole graphs cannot be explained.
+        """What moved the answer for one molecule, or other whole graph.
 
         Args:
-            data: The molecules.
+            data: The molecules or graphs.
             molecule: Its id. In a table without ids, that is its position.
             label: The class to explain, if not the predicted one.
 
         Returns:
-            JSON values. `parts` and `columns` are ranked by `effect`: how far the answer falls
-            without that thing. `labelled` are the most similar molecules, and `drawing` is SVG.
+            JSON values. `reasons`, and a molecule's `parts`, are lists in which `effect` is how far
+            the answer falls without that thing. `labelled` are the most similar molecules, and
+            `drawing` is SVG.
         """
         data, pipeline = self._to_score(data), self._fitted()
-        if not (pipeline.molecules and isinstance(data.task.entities, Molecules)):
-            raise InputError("Of whole graphs, only molecules can be explained.")
-        return molecule_explanation(pipeline, data, molecule, label, Workspace(self.device))
+        explain = molecule_explanation if pipeline.molecules else explanation
+        return explain(pipeline, data, molecule, label, Workspace(self.device))
 
     def _to_score(self, data: Any, own_labels: bool = True) -> Data:
         if are_smiles(data):

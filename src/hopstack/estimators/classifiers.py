@@ -95,6 +95,7 @@ class NodeClassifier(OfNodes, BaseClassifier):
         estimate_: The expected score and its 90% interval, or `None` if no label was held out.
         schema_: How the training data was read. Data to predict for is read by it.
         settings_, metric_: What was used, defaults included.
+        drivers_: What the answers depend on, the strongest first, as in summary.json.
         details_: What the fit chose, such as the epoch or the stacking's weights.
         history_: A network's loss and score in each epoch.
 

@@ -4,7 +4,7 @@ Model files name these blocks, so what a name means must never change.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -12,7 +12,6 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
-from hopstack.features.block import Feature
 from hopstack.features.columns.scalers import Standardiser
 from hopstack.features.degrees import degree_statistics
 from hopstack.features.embedding import Pca
@@ -82,23 +81,6 @@ class Blocks(ABC):
     @abstractmethod
     def parts(self) -> list[int]:
         """Where to cut those columns into parts that could vary apart, from 0 to their number."""
-
-    def columns(self, name: str) -> list[Feature]:
-        """What each column of a block means. By default they are numbered, and of the `source`."""
-        return self.numbered(name, *self.source)
-
-    @property
-    def source(self) -> tuple[str, str | None]:
-        """The table, and any column there, that the graph's shape is put down to."""
-        return self.inputs.node_type, None
-
-    def numbered(self, name: str, table: str, column: str | None) -> list[Feature]:
-        return [Feature(f"{name} {k}", table, column, name) for k in range(self[name].shape[1])]
-
-    def each_way(self, aggregates: Sequence[str]) -> list[str]:
-        """The names of these aggregates over neighbours, for one channel after another."""
-        ways = (" (outgoing)", " (incoming)") if self.inputs.directed else ("",)
-        return [aggregate + way for way in ways for aggregate in aggregates]
 
     def __getitem__(self, name: str) -> Tall:
         if name in self.made_from_labels:

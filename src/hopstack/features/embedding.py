@@ -1,13 +1,13 @@
 """Short dense descriptions of nodes, learned without labels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from hopstack.features.block import Feature, FeatureGroup
+from hopstack.features.block import FeatureGroup
 from hopstack.features.inputs import Inputs
 from hopstack.hops.hops import Hops
 from hopstack.hops.multiply import multiply
@@ -113,18 +113,6 @@ class Pca:
     def leading(self, features: Matrix) -> np.ndarray:
         """With only the first 16 components, since trees lose their way among many weak ones."""
         return self.transform(features, _LEADING)
-
-    def columns(self, given: Sequence[Feature], leading: bool = False) -> list[Feature]:
-        """What its own columns mean, given what the features do."""
-        found = [given[k] for k in self.plain]
-        if count := min(self.components.shape[1], _LEADING if leading else _SUBSPACE):
-            mixed = np.flatnonzero(self.components.any(axis=1)).tolist()
-            sources = {(given[k].table, given[k].column) for k in mixed}
-            tables = {table for table, _ in sources}
-            table = tables.pop() if len(tables) == 1 else given[0].table
-            column = sources.pop()[1] if len(sources) == 1 else None
-            found += [Feature(f"component {k}", table, column) for k in range(count)]
-        return found
 
 
 def bag_columns(inputs: Inputs) -> np.ndarray:

@@ -1,6 +1,7 @@
 """`Featurizer`: what a new kind of feature implements. A job runs a list of them."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -10,6 +11,7 @@ from hopstack.features.columns.nearest import link_nearest
 from hopstack.features.edge_weights import in_units_of, typical_weight
 from hopstack.features.hetero_graph import HeteroGraph
 from hopstack.features.inputs import Inputs
+from hopstack.features.measures import Measure, Sample
 from hopstack.features.setup import Setup
 from hopstack.graph.adjacency import no_edges
 from hopstack.graph.dataset import Dataset
@@ -54,6 +56,12 @@ class Featurizer(ABC):
     def encoded_graph(self, dataset: Dataset, setup: Setup) -> HeteroGraph | None:
         """For features that depend on a fold's labels, and so are made later, from this."""
         return None
+
+    def measures(self, sample: Sample) -> Iterator[Measure]:
+        """For drivers and reasons. By default its own columns, so those had better be unscaled."""
+        block = self.transform(sample.dataset, sample.task, sample.setup)
+        if block.features.shape[0] == len(sample.task):
+            yield from Measure.of_columns(block.columns, block.features[sample.rows])
 
     def watched(self, dataset: Dataset, task: Task) -> dict[str, tuple[Encoder, FeatureTable]]:
         """The tables to watch for drift, with their encoders, by name. The entities' own is ""."""

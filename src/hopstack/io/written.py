@@ -16,7 +16,7 @@ _SIGNS = (
     {"id", "stands_for"},  # Suggestions.
 )
 _MADE_LABELS = {"id", "time", "outcome"}
-# Beside a `p_` for each class, all that a table of predictions can have.
+# Beside a `p_` for each class and the reasons, all that a table of predictions can have.
 _OF_PREDICTIONS = {
     *("id", "time", "prediction", "confidence", "given", "low", "high", "prediction_set"),
     *("score", "rank", "flagged", "target"),
@@ -25,7 +25,7 @@ _OF_PREDICTIONS = {
 
 
 def is_of_predictions(column: str) -> bool:
-    return column in _OF_PREDICTIONS or column.startswith("p_")
+    return column in _OF_PREDICTIONS or column.startswith(("p_", "reason_"))
 
 
 def is_written_by_hopstack(columns: Iterable[str]) -> bool:

@@ -1,4 +1,4 @@
-"""The options that say which predictions are written, and where."""
+"""The options that say which predictions are written, with what, and where."""
 
 from dataclasses import dataclass
 
@@ -13,6 +13,7 @@ _output = section("Output")
 @dataclass(frozen=True)
 class RowOptions:
     rows: str = _output("all", "WHICH", "The rows to write: all, or the new ones, with no label.")
+    reasons: int = _output(0, "N", "Add each row's N strongest reasons.", int, least=0)
 
     def __post_init__(self) -> None:
         if self.rows not in ROWS:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ import polars as pl
 from hopstack.domains.molecules.nearest import LabelledMolecules, molecules_of
 from hopstack.graph.data import Data
 from hopstack.graph.entities import Molecules
+from hopstack.pipeline.explaining import Explainer
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.runtime.messages import InputError, counted, muted_notes, note
 from hopstack.runtime.store.rows import spans
@@ -20,6 +21,7 @@ from hopstack.targets.examples import Examples
 from hopstack.targets.numbers import Numbers
 from hopstack.targets.positives import Positives
 from hopstack.targets.target import Target
+from hopstack.validation.drivers import reason_columns
 from hopstack.validation.queue import Queue, delivered, fill
 from hopstack.validation.sets import Intervals, Sets, TooFewLabelsError
 
@@ -102,10 +104,18 @@ class _Queue(_Addition):
 
 
 @dataclass(frozen=True, eq=False)
-class _Nearest(_Addition):
-    """Each molecule as it was written, and the labelled one that is most like it."""
-
+class _Table(_Addition):
     table: pl.DataFrame
+
+    def columns(self, rows: slice, outputs: np.ndarray) -> dict[str, Any]:
+        return self.table[rows].to_dict()
+
+    def summary(self, outputs: np.ndarray) -> dict[str, Any]:
+        return {}
+
+
+class _Nearest(_Table):
+    """Each molecule as it was written, and the labelled one that is most like it."""
 
     @classmethod
     def of(cls, labelled: LabelledMolecules, data: Data, target: Target) -> Self:
@@ -120,12 +130,6 @@ class _Nearest(_Addition):
         named = pl.when(pl.Series(similarity > 0)).then(pl.exclude("smiles", "similarity"))
         table = pl.DataFrame({"smiles": molecules_of(data).written} | found)
         return cls(table.with_columns(named.name.keep(), pl.col("similarity").clip(0)))
-
-    def columns(self, rows: slice, outputs: np.ndarray) -> dict[str, Any]:
-        return self.table[rows].to_dict()
-
-    def summary(self, outputs: np.ndarray) -> dict[str, Any]:
-        return {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,6 +164,10 @@ class Answers:
         if pipeline.molecules and isinstance(data.task.entities, Molecules):
             additions.append(_Nearest.of(pipeline.molecules, data, pipeline.target))
         return cls(pipeline, data, outputs, additions)
+
+    def with_reasons(self, explainer: Explainer, count: int) -> Self:
+        more = [_Table(explainer.reasons(count))] if count else []
+        return replace(self, additions=[*self.additions, *more])
 
     @property
     def has_queue(self) -> bool:
@@ -210,8 +218,8 @@ class Answers:
         return given.scatter(np.flatnonzero(known), texts)
 
 
-def foreseen_columns(pipeline: Pipeline, coverage: float | None) -> list[str]:
-    """Those that the answers will have whatever the data: the target's, and its sets or ranges."""
+def foreseen_columns(pipeline: Pipeline, coverage: float | None, reasons: int) -> list[str]:
+    """Those that the answers will have whatever the data: the target's, and what was asked for."""
     target = pipeline.target
     width = target.width + isinstance(target, Positives)  # A score comes with its rank.
     outputs = np.full((1, width), 1 / width)
@@ -219,7 +227,7 @@ def foreseen_columns(pipeline: Pipeline, coverage: float | None) -> list[str]:
     with muted_notes():
         for addition in _covering(pipeline, coverage):
             columns |= addition.columns(slice(1), outputs)
-    return [*columns]
+    return [*columns, *reason_columns(reasons)]
 
 
 def check_can_cover(target: Target, coverage: float | None) -> None:

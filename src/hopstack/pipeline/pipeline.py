@@ -30,6 +30,7 @@ from hopstack.schema.unread import unread_columns
 from hopstack.targets.examples import Examples
 from hopstack.targets.target import Target
 from hopstack.validation.drift import Sketch
+from hopstack.validation.drivers import Drivers
 from hopstack.validation.held_out import HeldOut
 
 
@@ -48,6 +49,7 @@ class Pipeline:
         sketch: What the training data's columns and degrees were like. Older files have none.
         molecules: The labelled rows, if they are molecules.
         leaks: What was left out of the data, and what later rows must not lack.
+        drivers: What the answers depend on. `Explainer` adds them. Older files have none.
     """
 
     plan: Plan
@@ -65,6 +67,7 @@ class Pipeline:
     sketch: Sketch | None = None
     molecules: LabelledMolecules | None = None
     leaks: Leaks = field(default_factory=Leaks)
+    drivers: Drivers | None = None
 
     @classmethod
     def fit(

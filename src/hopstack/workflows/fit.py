@@ -14,6 +14,7 @@ from hopstack.domains.molecules.splitter import warn_of_parted_twins
 from hopstack.graph.data import Data
 from hopstack.io.output import TableFile
 from hopstack.pipeline.answers import Answers, check_can_cover
+from hopstack.pipeline.explaining import Explainer
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.splits import warn_of_shared_groups
@@ -37,6 +38,7 @@ def fit_to_folder(
     resume: bool = False,
     report: bool = True,
     rows: str = "all",
+    reasons: int = 0,
     coverage: float | None = None,
     embeddings: Path | None = None,
     extra: dict[str, Any] | None = None,
@@ -53,6 +55,7 @@ def fit_to_folder(
         pipeline, blocks, summary = subject.pipeline, subject.blocks, subject.summary
         with whole_folder(out) as staging:
             answers = Answers.of(pipeline, data, subject.outputs, coverage, plan.queue)
+            answers = answers.with_reasons(Explainer(pipeline, data, blocks, space), reasons)
             write_predictions(answers, TableFile(staging / "predictions.csv"), rows)
             pipeline.save(staging / "model.safetensors")
             summary |= answers.summary() | {"notes": [*map(asdict, notes)]} | (extra or {})
@@ -73,6 +76,7 @@ def _fit(plan: Plan, data: Data, space: Workspace, out: Path, resume: bool) -> S
     outputs, held_out = pipeline.model.outputs(blocks), pipeline.held_out
     seconds = {"fit": round(fitted - start, 2), "predict": round(time.perf_counter() - fitted, 2)}
     blocks.release()
+    pipeline = Explainer(pipeline, data, blocks, space).with_drivers()
     if held_out and len(held_out.examples):
         warn_unless_better_than_constant(held_out, plan.metric)
     labels = labels_of(data)
@@ -93,6 +97,7 @@ def _fit(plan: Plan, data: Data, space: Workspace, out: Path, resume: bool) -> S
         "estimate": pipeline.estimate,
         "held_out_scores": held_out.scores() if held_out and len(held_out.examples) else None,
         "test_scores": tested.scores() if tested and len(tested.examples) else None,
+        "drivers": pipeline.drivers.summary() if pipeline.drivers else [],
         "prediction_sets": None,
         "seed": plan.seed,
         "versions": versions("rdkit") if pipeline.molecules else versions(),

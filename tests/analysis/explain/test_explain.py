@@ -41,7 +41,9 @@ def test_every_model_is_explained_and_its_file_gives_the_same(name, graph, tmp_p
     assert {int(item["id"]) for item in found["labelled"]} <= set(range(30))
     assert found["labelled"]
     assert any(item["effect"] for item in found["neighbours"]) == (name != "mlp")
-    assert any(item["effect"] for item in found["columns"]) == (name != "label-propagation")
+    assert found["reasons"][0]["effect"] > 0
+    reads_labels = model.drivers_[0]["column"] == "label"
+    assert reads_labels == (name == "label-propagation") or name == "auto"
 
 
 @pytest.mark.parametrize(
@@ -91,7 +93,7 @@ def test_auto_notices_a_withheld_label_and_a_network_says_that_it_cannot(graph):
     [
         (["Oslo", "Rome"], ("clue", "Rome")),
         ([1.5, 8.5], ("clue", "8.5")),
-        (["the old cold fjord", "the old warm piazza"], ("clue: ", None)),
+        (["the old cold fjord", "the old warm piazza"], ("clue", None)),
     ],
 )
 def test_the_telling_column_comes_first_under_the_users_name(telling, expected):
@@ -106,8 +108,8 @@ def test_the_telling_column_comes_first_under_the_users_name(telling, expected):
     kind = {"Rome": "category", "8.5": "number", None: "text"}[expected[1]]
     graph = Graph.from_frames(edges, nodes, label="y", type={"clue": kind})
     found = fitted("auto", graph).explain(graph, "n11")
-    assert found["columns"][0]["column"].startswith(expected[0])
-    assert found["columns"][0]["value"] == expected[1]
+    assert found["reasons"][0]["column"] == expected[0]
+    assert (expected[1] or "piazza") in found["reasons"][0]["value"]
     assert found["neighbours"] == []
 
 
@@ -145,5 +147,4 @@ def test_a_hub_is_explained_in_few_predictions(monkeypatch):
     model.set_params(verbose=lambda stage, *_: predictions.append(stage))
     found = model.explain(star, 0)
     assert found["totals"]["neighbours"] == size - 1
-    assert len(predictions) == len(found["neighbours"]) + len(found["columns"]) < 20
-    assert min(len(found["neighbours"]), len(found["columns"])) >= 4
+    assert 4 <= len(predictions) == len(found["neighbours"]) < 20

@@ -17,7 +17,7 @@ from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.workspace import Workspace
 from hopstack.workflows.fit import fit_to_folder
 
-SECTIONS = "verdict data classes calibration map training reliance uncertain suspects"
+SECTIONS = "verdict drivers data classes calibration map training reliance uncertain suspects"
 
 
 def assert_whole(found):

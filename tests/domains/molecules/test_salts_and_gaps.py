@@ -55,7 +55,9 @@ def test_the_counter_ion_is_learned_from_in_any_batch(model):
     assert model.predict(["c1ccccc1F.Cl", f"c1ccccc1F.{NAPSYLATE}"]).tolist() == [True, False]
     assert model.predict_proba(["c1ccccc1F"]).shape == (1, 2)
     why = model.explain(["c1ccccc1CCF.Cl"], 0)
-    assert [each["column"] for each in why["columns"]] == ["counter-ion"]
+    assert why["reasons"][0]["text"].startswith(
+        "counter-ion is chloride (typical: chloride in 50%), +"
+    )
 
 
 def test_a_column_of_salts_has_the_features_of_their_bases_and_the_counter_ion():

@@ -84,12 +84,9 @@ def test_a_rows_own_label_never_moves_its_votes():
 
 def test_explain_names_paths_in_the_users_words():
     model, graph, _ = fitted()
-    paths = {each["path"]: each["effect"] for each in model.explain(graph, 200)["paths"]}
-    assert [*paths] == [
-        "customers with the same product",
-        "customers with the same brand, by way of products",
-    ]
-    assert paths["customers with the same product"] > 0.05
+    first = model.explain(graph, 200)["reasons"][0]
+    assert first["name"] == "share of customers with the same product that have status = leaves"
+    assert first["effect"] > 0.05
 
 
 def test_a_named_network_reads_the_union_and_says_so(tmp_path):
@@ -132,4 +129,4 @@ def test_opposite_relations_are_told_apart():
     graph = Graph.from_frames(pl.DataFrame(edges), nodes)
     model = NodeClassifier(effort="quick").fit(graph)
     assert np.mean(model.predict(graph)[100:] == side[100:]) > 0.95
-    assert any("against" in each["path"] for each in model.explain(graph, 150)["paths"])
+    assert "neighbours by the edge frame" in model.explain(graph, 150)["reasons"][0]["name"]

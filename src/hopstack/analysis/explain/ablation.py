@@ -17,10 +17,9 @@ _MOST_PROBED, _FEWEST_PROBED, _MOST_ASKED = 200, 12, 400
 _MOST_ROUNDS, _MOST_ENTRIES = 20, 500_000
 # Past the usual rounds it goes on only until it has enough nodes.
 _USUAL_ROUNDS, _ENOUGH_PROBED = 4, 40
-_SAMPLED_NODES, _MOST_EDGE_TYPES = 1500, 12
+_SAMPLED_NODES = 1500
 # A model that finds none of its labels in a graph changes its ways, so a few always come along.
 _ANCHORS = 10
-_MOST_PARTS = 60
 
 
 @dataclass(frozen=True)
@@ -93,34 +92,13 @@ def by_channel(probe: Probe, rows: np.ndarray) -> dict[str, Shift]:
     changed = {
         "low-pass": sample.with_features(low),
         "high-pass": sample.with_features(features - low),
-        "neither": sample.blanked(np.arange(features.shape[1])),
+        "neither": sample.with_features(0 * features),
     }
     before = sample.outputs()[asked]
     return {
         name: Shift.between(before, each.outputs(asked), probe.labels.target)
         for name, each in changed.items()
     }
-
-
-def by_edge_type(probe: Probe, rows: np.ndarray) -> dict[str, Shift]:
-    """The shift when each edge type is taken away, the greatest first."""
-    sample, asked = _sample(probe, rows)
-    assert sample.inputs.hetero is not None
-    before, shifts = sample.outputs(asked), {}
-    for name, edge_type in [*sample.inputs.hetero.edge_types.items()][:_MOST_EDGE_TYPES]:
-        after = sample.cutting(name, np.ones(len(edge_type), bool)).outputs(asked)
-        shifts[name] = Shift.between(before, after, probe.labels.target)
-    return dict(sorted(shifts.items(), key=lambda pair: -pair[1].moved))
-
-
-def by_history(probe: Probe, rows: np.ndarray) -> dict[str, Shift]:
-    """The shift when each column, or part of the history, is blanked, the greatest first."""
-    sample = probe.within(np.sort(rows[:_MOST_PROBED]))
-    before, shifts = sample.outputs(), {}
-    for group in sample.inputs.groups[-_MOST_PARTS:]:
-        after = sample.blanked(np.arange(group.start, group.stop)).outputs()
-        shifts[group.name] = Shift.between(before, after, probe.labels.target)
-    return dict(sorted(shifts.items(), key=lambda pair: -pair[1].moved)[:_MOST_EDGE_TYPES])
 
 
 def _sample(probe: Probe, rows: np.ndarray) -> tuple[Probe, np.ndarray]:

@@ -1,19 +1,16 @@
 """Why one node got its answer: take things away one at a time, and ask the model again."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
-from hopstack.analysis.explain.metapath_effects import reaches
 from hopstack.analysis.explain.probe import Probe, closeness, largest
-from hopstack.features.block import Block
 from hopstack.runtime.store.rows import unit_rows
 
 # Each measurement is a whole prediction, so only this many of each kind are made.
-_NEIGHBOURS, _COLUMNS, _METAPATHS, _NEAR_LABELS, _ALIKE_LABELS = 32, 40, 16, 12, 5
+_NEIGHBOURS, _NEAR_LABELS, _ALIKE_LABELS = 32, 12, 5
 # Fewer still where each is costly, as around a hub. Work is counted in nodes, over all of them.
 _MOST_WORK, _EDGES_PER_NODE, _FEWEST_OF_A_KIND = 1e6, 20, 4
 # A neighbourhood stands in for the graph if it gives the node the same probability within this.
@@ -22,22 +19,14 @@ _SMALLEST_NEIGHBOURHOOD, _TOLERANCE = 300, 0.005
 _NEGLIGIBLE = 1e-5
 
 
-class Column(NamedTuple):
-    """One of the user's columns, or one word of it, and the encoded columns that hold it."""
-
-    name: str
-    positions: np.ndarray
-
-
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """Each dict maps a node's or column's position to its effect, the greatest first.
+    """Each dict maps a node's position to its effect, the greatest first.
 
     An effect is how far the node's probability falls when that one thing is taken away.
 
     Attributes:
         labelled: Effects of withholding a label. Empty if the model does not read labels.
-        metapaths: Effects of cutting a metapath, by its name, of `num_metapaths` in all.
         alike: The labelled nodes whose representation is nearest the node's.
         similarity: The cosine between each node's centred representation and the node's.
         hops: Each node's distance from the node.
@@ -45,33 +34,17 @@ class Findings:
     """
 
     neighbours: dict[int, float]
-    columns: dict[int, float]
     labelled: dict[int, float]
-    metapaths: dict[str, float]
-    num_metapaths: int
     alike: list[int]
     similarity: np.ndarray
     hops: np.ndarray
     measured_on: int
 
 
-def user_columns(block: Block) -> list[Column]:
-    """A number, date or category is taken whole. Words and a matrix's columns go one by one."""
-    columns, names = [], [each.name for each in block.columns]
-    for group in block.groups:
-        positions = range(group.start, group.stop)
-        if group.kind != "bag" and all(names[each].startswith(group.name) for each in positions):
-            columns.append(Column(group.name, np.array(positions)))
-        else:
-            columns += [Column(names[each], np.array([each])) for each in positions]
-    return columns
-
-
 def investigate(
     probe: Probe,
     node: int,
     rows: np.ndarray,
-    columns: Sequence[Column],
     embeddings: np.ndarray,
     progress: Callable[[str, int, int], None],
 ) -> Findings:
@@ -90,8 +63,6 @@ def investigate(
     leaning = chances - chances.mean()
     linked = np.flatnonzero(hops == 1)
     neighbours = linked[largest(near[linked] * np.abs(leaning[linked]), _NEIGHBOURS)]
-    promise = np.abs((near @ inputs.features) * (leaning @ inputs.features))
-    shortlist = largest(np.array([promise[each.positions].sum() for each in columns]), _COLUMNS)
     alike = rows[largest(similarity[rows], _ALIKE_LABELS)]
     anchors = np.union1d(rows[largest(near[rows], _NEAR_LABELS)], alike)
     anchors = anchors[largest(near[anchors], len(anchors))]
@@ -101,13 +72,12 @@ def investigate(
     local, place = probe.within(kept), np.searchsorted(kept, np.arange(len(near)))
     before = local.output(place[node])
     hetero = local.inputs.hetero
-    metapaths = reaches(hetero, place[node]) if hetero else []
     work = (
         len(kept)
         + local.inputs.adjacency.nnz / _EDGES_PER_NODE
         + (hetero.size / 4 if hetero else 0)
     )
-    asked = len(neighbours) + len(shortlist) + len(labelled) + len(metapaths[:_METAPATHS])
+    asked = len(neighbours) + len(labelled)
     affordable = _MOST_WORK / work / max(asked, 1)
 
     def effects(stage: str, items: np.ndarray, change: Callable[[int], Probe]) -> dict[int, float]:
@@ -118,18 +88,9 @@ def investigate(
             progress(stage, done, len(items))
         return dict(sorted(found.items(), key=lambda pair: -pair[1]))
 
-    tried = np.arange(len(metapaths[:_METAPATHS]))
-    cut = effects(
-        "Cutting metapaths",
-        tried,
-        lambda k: local.cutting(metapaths[k].edge_type, metapaths[k].edges),
-    )
     return Findings(
         effects("Cutting edges", neighbours, lambda k: local.unlinked(place[node], place[[k]])),
-        effects("Blanking columns", shortlist, lambda k: local.blanked(columns[k].positions)),
         effects("Withholding labels", labelled, lambda k: local.without_label(int(place[k]))),
-        {metapaths[k].name: effect for k, effect in cut.items()},
-        len(metapaths),
         alike.tolist(),
         similarity,
         hops,

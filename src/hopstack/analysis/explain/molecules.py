@@ -5,29 +5,27 @@ from typing import Any
 
 import numpy as np
 
-from hopstack.analysis.explain.effects import user_columns
-from hopstack.analysis.explain.explanation import find_row
+from hopstack.analysis.explain.explanation import REASONS, find_row
 from hopstack.analysis.explain.probe import largest
 from hopstack.chemistry.drawing import drawing
 from hopstack.chemistry.edits import Edit, edits_of
 from hopstack.chemistry.fingerprints import tanimoto
 from hopstack.chemistry.structures import Structures
-from hopstack.domains.molecules.blocks import MoleculeBlocks
 from hopstack.domains.molecules.nearest import molecules_of
 from hopstack.graph.assembly.molecules import of_structures
 from hopstack.graph.data import Data
 from hopstack.graph.task import Task
+from hopstack.pipeline.explaining import Explainer
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.workspace import Workspace
 from hopstack.runtime.messages import InputError, muted_notes, note
-from hopstack.runtime.store.rows import dense
 from hopstack.targets.target import Explained
 
-_NEAREST, _MOST_EDITS, _MOST_COLUMNS, _SIZE = 5, 100, 40, (520, 340)
+_NEAREST, _MOST_EDITS, _SIZE = 5, 100, (520, 340)
 _MEANINGS = {
     "labelled": "The nearest labelled molecules, by structure: likenesses, not causes.",
     "parts": "How far the {} falls when this part of the molecule is replaced.",
-    "columns": "How far the {} falls when this column is blanked.",
+    "reasons": REASONS,
 }
 
 
@@ -35,7 +33,7 @@ def molecule_explanation(
     pipeline: Pipeline, data: Data, molecule: Any, label: Any, space: Workspace
 ) -> dict[str, Any]:
     """See `GraphClassifier.explain`."""
-    one = data.select(np.array([find_row(data.ids, molecule, "molecule")]))
+    one = data.select(np.array([row := find_row(data.ids, molecule, "molecule")]))
     if (count := int((data.ids == one.ids[0]).sum())) > 1:
         text = f"{count:,} rows have the id {one.ids[0]!r}, and this is the first."
         note("warning", f"{text} For another, name a column that tells them apart with `id`.")
@@ -43,13 +41,15 @@ def molecule_explanation(
         raise InputError(f"{one.ids[0]!r} has no valid SMILES, so there is nothing to explain.")
     with muted_notes():  # One row would seem to have drifted from all the training rows.
         blocks = pipeline.blocks(one, space)
-        assert isinstance(blocks, MoleculeBlocks)
         target, outputs = pipeline.target, pipeline.model.outputs(blocks)
         asked = target.explained(outputs[0], label)
         figure = float(asked.of(outputs)[0])
         edits, left = _edits(smiles)
         after = _figures(pipeline, _variants(one, left), asked, space) if edits else np.zeros(0)
-        columns = _columns(pipeline, one, blocks, asked, figure)
+        # An older model's drivers are measured on all the molecules at hand.
+        some, place = (one, 0) if pipeline.drivers else (data, row)
+        blocks = blocks if some is one else pipeline.blocks(data, space)
+        reasons = Explainer(pipeline, some, blocks, space).of_row(place, asked.label)
     parts = [
         edit._asdict() | {"atoms": list(edit.atoms), "effect": figure - float(changed)}
         for edit, changed in zip(edits, after, strict=True)
@@ -65,9 +65,9 @@ def molecule_explanation(
         asked.noun: figure,
         "labelled": labelled,
         "parts": sorted(parts, key=lambda part: -part["effect"]),
-        "columns": sorted(columns, key=lambda column: -column["effect"]),
+        "reasons": reasons,
         "meanings": {kind: text.format(asked.noun) for kind, text in _MEANINGS.items()},
-        "totals": {"labelled": len(labelled), "parts": len(parts), "columns": len(columns)},
+        "totals": {"labelled": len(labelled), "parts": len(parts)},
         "drawing": drawing(smiles, _SIZE, _shades(parts)),
     }
 
@@ -90,25 +90,6 @@ def _variants(one: Data, structures: Structures) -> Data:
 
 def _figures(pipeline: Pipeline, data: Data, asked: Explained, space: Workspace) -> np.ndarray:
     return asked.of(pipeline.model.outputs(pipeline.blocks(data, space)))
-
-
-def _columns(
-    pipeline: Pipeline, one: Data, blocks: MoleculeBlocks, asked: Explained, figure: float
-) -> list[dict[str, Any]]:
-    encoded, table, found = blocks.of_graphs, one.task.table.columns, []
-    values = dense(encoded.features)
-    columns = user_columns(encoded)
-    filled = [each for each in columns if values[0, each.positions].any()]
-    for name, positions in filled[:_MOST_COLUMNS]:
-        blanked = values.copy()
-        blanked[0, positions] = 0
-        inputs = replace(blocks.inputs, of_graphs=replace(encoded, features=blanked))
-        changed = blocks.on(inputs, blocks.known)
-        cell = table.get_column(name)[0] if name in table else None
-        effect = figure - float(asked.of(pipeline.model.outputs(changed))[0])
-        value = None if cell is None else str(cell)
-        found.append({"column": name, "value": value, "effect": effect})
-    return found
 
 
 def _nearest(pipeline: Pipeline, one: Data) -> list[dict[str, Any]]:

@@ -104,16 +104,6 @@ class Probe:
                 probe = probe.cutting(name, joining(each.starts, each.ends))
         return probe
 
-    def blanked(self, columns: np.ndarray) -> Self:
-        """With zeros in these encoded columns: a typical number, no category, an absent word."""
-        features = self.inputs.features.copy()
-        if isinstance(features, np.ndarray):
-            features[:, columns] = 0
-        else:
-            features.data[np.isin(features.indices, columns)] = 0
-            features.eliminate_zeros()
-        return self.with_features(features)
-
     def without_label(self, node: int) -> Self:
         """Models keep labels by id, so under a new id the node stays and its label is gone."""
         ids = self.inputs.ids.clone().scatter(node, f"\0{self.inputs.ids[node]}")

@@ -47,7 +47,7 @@ class Axis:
 
     @property
     def ticks(self) -> list[str]:
-        return [_short(10**mark if self.logarithmic else mark) for mark in self.marks]
+        return [short(10**mark if self.logarithmic else mark) for mark in self.marks]
 
     def place(self, values: np.ndarray) -> np.ndarray:
         """From 0 to 1."""
@@ -63,7 +63,7 @@ def upright(place: float) -> Line:
     return [(place, 0), (place, 1)]
 
 
-def _short(value: float) -> str:
+def short(value: float) -> str:
     for suffix, size in _SUFFIXES.items():
         if size <= abs(value) < 1000 * size:
             return f"{value / size:.5g}{suffix}"

@@ -7,16 +7,11 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment
 
-from hopstack.analysis.explain.ablation import (
-    Shift,
-    by_channel,
-    by_edge_type,
-    by_history,
-    by_radius,
-)
+from hopstack.analysis.explain.ablation import Shift, by_channel, by_radius
 from hopstack.analysis.explain.probe import Probe
 from hopstack.analysis.report.charts import SHARES, Axis, Chart, line, upright
 from hopstack.analysis.report.classes import class_sections
+from hopstack.analysis.report.drivers import driver_section
 from hopstack.analysis.report.environment import environment
 from hopstack.analysis.report.map import draw_map
 from hopstack.analysis.report.molecules import (
@@ -54,16 +49,12 @@ def render(subject: Subject, progress: Callback = no_progress) -> str:
         optional["molecules"] = molecule_section
     # Fingerprints and descriptors would stay as they are when bonds were cut.
     # A ranking's scores are relative to the whole graph, so those of a part of it do not compare.
-    ablated = subject.target.sampled and not of_molecules
-    if ablated and subject.inputs.hetero:
-        optional["relations"] = partial(_shifts, by_edge_type)
-    elif subject.pipeline.plan.dated:
-        optional["relations"] = partial(_shifts, by_history)
-    elif ablated:
+    plain = not (subject.inputs.hetero or subject.pipeline.plan.dated)
+    if ablated := plain and subject.target.sampled and not of_molecules:
         optional["hops"] = partial(_shifts, by_radius)
         if subject.inputs.features.shape[1]:
             optional["channels"] = partial(_shifts, by_channel)
-    sections, failed = dict.fromkeys(("map", "hops", "channels", "relations", "molecules")), []
+    sections, failed = dict.fromkeys(("map", "hops", "channels", "molecules")), []
     for done, (name, make) in enumerate(optional.items()):
         progress("Drawing the report", done, len(optional))
         try:
@@ -86,6 +77,7 @@ def render(subject: Subject, progress: Callback = no_progress) -> str:
         .render(
             sections,
             failed=failed,
+            drivers=subject.pipeline.drivers and driver_section(subject.pipeline.drivers),
             as_typed=spelling.get(),
             ablated=ablated,
             summary=subject.summary,

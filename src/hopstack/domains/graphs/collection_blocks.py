@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from hopstack.features.block import Block, Feature, aggregated, side_by_side
+from hopstack.features.block import Block, side_by_side
 from hopstack.features.blocks import Blocks, learned
 from hopstack.features.embedding import Pca
 from hopstack.features.inputs import Inputs
@@ -18,8 +18,6 @@ _ROUNDS, _HOPS = 5, 3
 # A column with more values than this is a measurement, and would give each node its own colour.
 _MOST_VALUES = 16
 _MOST_TOKENS = 200_000
-_POOLINGS = ("total", "mean", "deviation", "greatest")
-_BANDS = ("of hop", "distance from hop")
 _SUBTREES = ("subtrees", "bare subtrees")
 
 
@@ -103,23 +101,6 @@ class GraphBlocks(Blocks):
                 found = self._tokens(name, self.subtrees.discrete, self.subtrees.rounds)
                 return self._marked(self.subtrees.vocabularies[name], *found)
         raise KeyError(name)
-
-    def columns(self, name: str) -> list[Feature]:
-        match name:
-            case "nodes' features":
-                return self.pca.columns(self.inputs.columns, leading=True)
-            case "columns":
-                return self.column_pca.columns(self.of_graphs.columns)
-            case "pooled features":
-                pooled = aggregated(self.columns("nodes' features"), *_POOLINGS)
-                return pooled + (self.columns("columns") if self.has_columns else [])
-            case "pooled hops":
-                hops = [f"{band} {k + 1}" for k in range(self.depth) for band in _BANDS]
-                aggregates = [f"{how} {hop}" for hop in hops for how in _POOLINGS]
-                return aggregated(self.columns("nodes' features"), *self.each_way(aggregates))
-            case "profile":
-                return self.columns("pooled features") + self.columns("pooled roles")
-        return super().columns(name)
 
     def featured(self) -> Inputs:
         """Each node also carries its graph's own columns."""

@@ -1,11 +1,15 @@
 """The featurizers of the predicted nodes' own columns, and of whole graphs' own."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
+from hopstack.domains.graphs.measures import of_neighbours, of_whole_graphs
 from hopstack.features.block import Block
 from hopstack.features.columns.encoder import Encoder
 from hopstack.features.featurizer import Featurizer
+from hopstack.features.measures import Measure, Sample
 from hopstack.features.setup import Setup
 from hopstack.graph.dataset import Dataset
 from hopstack.graph.entities import Molecules
@@ -52,6 +56,18 @@ class NodeColumns(_OwnColumns):
             return None
         return cls(Encoder.fit(dataset.nodes, setup), dataset.predicted)
 
+    def measures(self, sample: Sample) -> Iterator[Measure]:
+        inputs = sample.blocks.inputs
+        columns = partial(
+            sample.columns, self.name, self.encoder, sample.dataset.nodes, encoded=inputs.features
+        )
+        if inputs.entities.level == "graphs":
+            yield from of_whole_graphs(sample, columns)
+            return
+        yield from columns(sample.rows)
+        if inputs.hetero is None:
+            yield from of_neighbours(sample, columns)
+
 
 @stored("graph columns")
 class GraphColumns(_OwnColumns):
@@ -62,3 +78,7 @@ class GraphColumns(_OwnColumns):
         if task.entities.level == "nodes" or not task.table.columns.width:
             return None
         return cls(Encoder.fit(task.table, setup), task.entities.noun)
+
+    def measures(self, sample: Sample) -> Iterator[Measure]:
+        encoded = (block := sample.blocks.inputs.of_graphs) and block.features
+        return sample.columns(self.name, self.encoder, sample.task.table, sample.rows, "", encoded)

@@ -7,7 +7,6 @@ import numpy as np
 
 from hopstack.domains.graphs.positions import positions_of
 from hopstack.domains.graphs.presence import PresenceEmbedding
-from hopstack.features.block import Feature, aggregated
 from hopstack.features.blocks import Basis, Blocks, learned
 from hopstack.features.by_id import KeptById
 from hopstack.features.degrees import sampled_roles
@@ -19,13 +18,6 @@ from hopstack.runtime.store.rows import Matrix, Tall, joined, reciprocal
 from hopstack.targets.classes import Classes
 
 _MAIN_DIRECTIONS, _PARTS = 16, 8
-_OF_HOPS = {"one hop": "neighbours' mean", "two hops": "two-hop mean"}
-_BANDS = (
-    _OF_HOPS["one hop"],
-    "own less neighbours' mean",
-    _OF_HOPS["two hops"],
-    "neighbours' total",
-)
 # A graph is large from so many nodes. So many ends of edges count as one more.
 _LARGE, _ENTRIES_PER_NODE = 100_000, 50
 
@@ -125,22 +117,6 @@ class NodeBlocks(Blocks):
             case "neighbours' labels":
                 return self._neighbours_labels()
         raise KeyError(name)
-
-    def columns(self, name: str) -> list[Feature]:
-        own = [*self.inputs.columns]
-        match name:
-            case "features":
-                return own
-            case "compact" | "leading":
-                return self.pca.columns(own, leading=name == "leading")
-            case "one hop" | "two hops":
-                return aggregated(self.columns("compact"), *self.each_way([_OF_HOPS[name]]))
-            case "filter bank":
-                leading = self.columns("leading")
-                return leading + aggregated(leading, *self.each_way(_BANDS))
-            case "neighbours' labels":
-                return self.numbered(name, self.inputs.node_type, self.target.name)
-        return super().columns(name)
 
     def structure(self) -> Matrix:
         """Roles, then positions."""

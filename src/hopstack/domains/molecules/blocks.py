@@ -8,7 +8,6 @@ from hopstack.chemistry.descriptors import References, descriptor_names
 from hopstack.chemistry.fingerprints import commonest_fragments
 from hopstack.chemistry.structures import Structures
 from hopstack.domains.graphs.collection_blocks import GraphBlocks
-from hopstack.features.block import Feature
 from hopstack.features.blocks import Blocks, learned
 from hopstack.features.columns.scalers import Standardiser
 from hopstack.graph.entities import Molecules
@@ -59,16 +58,6 @@ class MoleculeBlocks(GraphBlocks):
             case "common fragments":
                 return structures.fingerprints[:, self.fragments]
         return super().compute(name)
-
-    def columns(self, name: str) -> list[Feature]:
-        if name != "descriptors":
-            return super().columns(name)
-        return [Feature(each, *self.source) for each in self.descriptors.names]
-
-    @property
-    def source(self) -> tuple[str, str | None]:
-        """The column of molecules, from which the atoms' features come too."""
-        return self.inputs.columns[0].table, self.inputs.columns[0].column
 
     def points(self, rows: np.ndarray) -> Matrix:
         """The other columns alone. How alike the molecules are is a covariate of its own."""

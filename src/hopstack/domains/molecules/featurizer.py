@@ -1,13 +1,16 @@
 """The featurizers of molecules' atoms, and of the counter-ions that they came with."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from hopstack.chemistry.atoms import WIDTHS
+from hopstack.chemistry.atoms import ELEMENTS, WIDTHS
+from hopstack.chemistry.descriptors import descriptor_names, readable_descriptors
 from hopstack.features.block import Block, Feature, FeatureGroup
 from hopstack.features.featurizer import Featurizer
+from hopstack.features.measures import Measure, Sample
 from hopstack.features.setup import Setup
 from hopstack.graph.dataset import Dataset
 from hopstack.graph.entities import Molecules
@@ -48,6 +51,23 @@ class Atoms(Featurizer):
     def reads(self) -> dict[str, list[str]]:
         return {Molecules.noun: [self.smiles]}
 
+    def measures(self, sample: Sample) -> Iterator[Measure]:
+        """The descriptors that have a plain meaning, and the atoms of each element."""
+        molecules = sample.task.entities
+        assert isinstance(molecules, Molecules)
+        names, readable = descriptor_names(), readable_descriptors()
+        # Those of `auto` have been worked out already.
+        names = names if "descriptors" in sample.blocks.basis else [*readable]
+        values = molecules.structures.take(sample.rows).descriptors(names).T
+        found = {readable[k]: each for k, each in zip(names, values, strict=True) if k in readable}
+        owners = np.repeat(np.arange(len(sample.rows)), molecules.sizes[sample.rows])
+        atoms = dense(sample.blocks.inputs.features[molecules.nodes_of(sample.rows)])
+        for element, flags in zip(ELEMENTS, atoms.T, strict=False):
+            found[f"number of {element} atoms"] = np.bincount(owners, flags, len(sample.rows))
+        for name, each in found.items():
+            aggregate = "count" if name.startswith("number of") else None
+            yield Measure(Feature(name, Molecules.noun, self.smiles, aggregate), each, name)
+
     def describe(self) -> list[dict[str, Any]]:
         atoms = {"column": self.smiles, "type": "molecule", "encoding": "atoms and bonds"}
         return [atoms | {"width": sum(WIDTHS.values())}]
@@ -77,6 +97,12 @@ class CounterIons(Featurizer):
 
     def reads(self) -> dict[str, list[str]]:
         return {Molecules.noun: [self.smiles]}
+
+    def measures(self, sample: Sample) -> Iterator[Measure]:
+        assert isinstance(sample.task.entities, Molecules)
+        flags = sample.task.entities.structures.take(sample.rows).has_ions(self.ions)
+        feature = Feature(_ION, Molecules.noun, self.smiles)
+        yield Measure(feature, flags, _ION, unit="category", levels=self.ions)
 
     def describe(self) -> list[dict[str, Any]]:
         return [

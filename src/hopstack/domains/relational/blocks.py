@@ -7,7 +7,7 @@ from scipy import sparse
 
 from hopstack.domains.graphs.node_blocks import NodeBlocks
 from hopstack.domains.relational.metapaths import metapaths_in
-from hopstack.features.block import Block, Feature, aggregated
+from hopstack.features.block import Block
 from hopstack.features.blocks import Basis, learned
 from hopstack.features.embedding import Pca
 from hopstack.features.hetero_graph import HeteroGraph
@@ -122,27 +122,6 @@ class MetapathBlocks(NodeBlocks):
             metapath = self.paths[name.removeprefix(MEANS)]
             return self._carried(metapath, self._compact(metapath.end(self.graph)))
         return super().compute(name)
-
-    def columns(self, name: str) -> list[Feature]:
-        if name.startswith(VOTES):
-            return self.numbered(name, self.graph.predicted, self.target.name)
-        prefix = next((each for each in (SUMMARY, TOTALS, MEANS) if name.startswith(each)), None)
-        if prefix is None:
-            return super().columns(name)
-        graph, metapath = self.graph, self.paths[name.removeprefix(prefix)]
-        end, last = metapath.end(graph), metapath.edge_types[-1]
-        theirs = self._pca(end).columns(self._block(end).columns, leading=prefix != MEANS)
-        if prefix == MEANS:
-            return aggregated(theirs, "mean")
-        count = Feature("count", end, None, "count")
-        if prefix == TOTALS:
-            return [count, *aggregated(theirs, "total")]
-        found = [count, *aggregated(theirs, "mean")]
-        found += aggregated(theirs, "own less mean") if end == graph.predicted else []
-        if last in graph.edge_layouts and not metapath.returns:
-            edges = self.pcas[_of_edges(last)].columns(graph.edge_layouts[last].columns, True)
-            found += aggregated(edges, "mean", "total", "greatest")
-        return found
 
     def has_many_columns(self, metapath: str) -> bool:
         """Whether its summary leaves out some of what its nodes' words say."""

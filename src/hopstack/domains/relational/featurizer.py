@@ -1,15 +1,18 @@
 """The featurizer of the other node types and of the edge types."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
+from hopstack.domains.relational.measures import along_metapaths
 from hopstack.features.block import Block
 from hopstack.features.columns.encoder import Encoder
 from hopstack.features.featurizer import Featurizer
 from hopstack.features.hetero_graph import HeteroGraph
+from hopstack.features.measures import Measure, Sample
 from hopstack.features.setup import Setup
 from hopstack.graph.adjacency import no_edges
 from hopstack.graph.assembly.edges import AGAINST
@@ -100,6 +103,9 @@ class LinkedTables(Featurizer):
     def describe(self) -> list[dict[str, Any]]:
         encoders = (*self.node_types.items(), *self.edge_types.items())
         return [row for name, encoder in encoders for row in encoder.describe(name)]
+
+    def measures(self, sample: Sample) -> Iterator[Measure]:
+        return along_metapaths(sample)
 
     def watched(self, dataset: Dataset, task: Task) -> dict[str, tuple[Encoder, FeatureTable]]:
         edges = self._matched(dataset)

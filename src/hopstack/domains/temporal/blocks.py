@@ -7,7 +7,6 @@ from itertools import takewhile
 import numpy as np
 
 from hopstack.domains.temporal.totals import AGGREGATES, is_amount
-from hopstack.features.block import Feature
 from hopstack.features.blocks import Blocks
 from hopstack.runtime.store.rows import Matrix, Tall, dense
 
@@ -37,10 +36,6 @@ class TemporalBlocks(Blocks):
         """Those of these blocks that have any columns."""
         return [name for name in names if len(self.places[name])]
 
-    def columns(self, name: str) -> list[Feature]:
-        every = self.inputs.columns
-        return [*every] if name == "features" else [every[k] for k in self.places[name]]
-
     def learn_everything(self, but: Collection[str] = ()) -> None:
         pass
 
@@ -50,7 +45,7 @@ class TemporalBlocks(Blocks):
 
     def degrees(self) -> np.ndarray:
         """As of its cutoff."""
-        columns = self.columns("near")
+        columns = [self.inputs.columns[k] for k in self.places["near"]]
         ever = [(c.aggregate, c.span) == ("count", np.inf) and c.table != "labels" for c in columns]
         return dense(self["near"])[:, ever].sum(axis=1)
 

@@ -11,6 +11,7 @@ import polars as pl
 from hopstack.domains.temporal.aggregations import Aggregation, Past, aggregations_of
 from hopstack.domains.temporal.checks import matched_edge_types, warn_of_dates, with_own_columns
 from hopstack.domains.temporal.choice import ENTITY, NODE, choose
+from hopstack.domains.temporal.measures import of_histories, of_own_row
 from hopstack.domains.temporal.narrow import Encoded, Named, Narrow, Wide
 from hopstack.domains.temporal.point_in_time import (
     LABELS,
@@ -25,6 +26,7 @@ from hopstack.features.by_id import find_ids
 from hopstack.features.columns.encoder import Encoder
 from hopstack.features.columns.scalers import Standardiser
 from hopstack.features.featurizer import Featurizer
+from hopstack.features.measures import Measure, Sample
 from hopstack.features.setup import Setup
 from hopstack.graph.dataset import Dataset
 from hopstack.graph.entities import DatedNodes
@@ -163,6 +165,19 @@ class History(Featurizer):
             width = sum(column.startswith(f"{name}: ") for column in self.names)
             rows.append({"column": name, "type": "history", "encoding": spans, "width": width})
         return rows
+
+    def measures(self, sample: Sample) -> Iterator[Measure]:
+        yield from of_own_row(sample, self.entity, self.node)
+        # The join has only to find the events, whose cells are then read as they were given.
+        nothing = Narrow.of_nothing()
+        bare = replace(
+            self,
+            node_types=dict.fromkeys(self.node_types, nothing),
+            edge_types=dict.fromkeys(self.edge_types, nothing),
+        )
+        join = History._join(bare, sample.dataset, sample.task, sample.setup, Shared())
+        tables = {"nodes": self.node_types, "edges": self.edge_types}
+        yield from of_histories(sample, join.of_only(sample.rows), self.aggregations, tables)
 
     def watched(self, dataset: Dataset, task: Task) -> dict[str, tuple[Encoder, FeatureTable]]:
         edges = matched_edge_types(dataset, self.ends, ())

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from hopstack.domains.temporal.coded import Coded, coded
 from hopstack.domains.temporal.waits import Wait, with_wait
 from hopstack.features.block import Feature
 from hopstack.features.columns import readers
+from hopstack.features.columns.coded import Coded, coded
 from hopstack.features.columns.encoder import Encoder
 from hopstack.features.setup import Setup
 from hopstack.graph.tables import FeatureTable

@@ -1,5 +1,6 @@
 """The featurizer of labels that are made from events: what the outcome was in the last periods."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ from hopstack.domains.temporal.scaling import scale_of, scaled
 from hopstack.features.block import Block, Feature, FeatureGroup
 from hopstack.features.columns.scalers import Standardiser
 from hopstack.features.featurizer import Featurizer
+from hopstack.features.measures import Measure, Sample
 from hopstack.features.setup import Setup
 from hopstack.graph.dataset import Dataset
 from hopstack.graph.entities import DatedNodes
@@ -62,6 +64,24 @@ class PastOutcomes(Featurizer):
 
     def reads(self) -> dict[str, list[str]]:
         return {}
+
+    def measures(self, sample: Sample) -> Iterator[Measure]:
+        """The events' own counts and totals say the same more plainly, if they can."""
+        dated = sample.task.dated
+        assert dated is not None
+        assert dated.from_events is not None
+        past = dated.from_events.past[sample.rows]
+        last, span = past.columns[0], span_in_words(dated.horizon)
+        unit = "number" if past[last].dtype == pl.Float64 else "flag"
+        for name, each in zip(self.classes or [""], _measures(last, self.classes), strict=True):
+            text = f"outcome{f' = {name}' * bool(name)} in the last {span}"
+            feature = Feature(text, "labels", "outcome", "latest", dated.horizon)
+            yield Measure(feature, past.select(each).to_numpy()[:, 0], text, "", unit, complexity=2)
+        says = "last event that counts ", " ago"
+        feature = Feature(
+            f"time since the {says[0].strip()}", "labels", None, "days since the latest"
+        )
+        yield Measure(feature, past["age"].to_numpy() / DAY, "recency", "", "duration", (), says, 2)
 
     def describe(self) -> list[dict[str, Any]]:
         width = self.bounds.shape[1]

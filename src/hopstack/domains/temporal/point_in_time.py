@@ -1,7 +1,7 @@
 """The point-in-time join: the columns of each `Aggregation`, as of each entity's cutoff time."""
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -84,8 +84,7 @@ class PointInTimeJoin:
     def columns(self, aggregation: Aggregation) -> Named:
         """For each span a count and the means, the ages, and the totals. Nodes are averaged."""
         # Those that reach no event keep zeros, so the rest need be worked out only where one is.
-        stream = self._stream_of(aggregation)
-        asked, last = self._latest(aggregation, stream.events)
+        stream, asked, last = self.seen(aggregation)
         if not len(asked):
             stream = stream.emptied()
         found = [*self._faded(aggregation, stream, last, self.times[asked])]
@@ -143,6 +142,20 @@ class PointInTimeJoin:
         carried = dict(stream.carried(amounts, aggregation.far_columns, np.nan))
         return totals(aggregation, events, last, now, counted, carried)
 
+    def of_only(self, rows: np.ndarray) -> Self:
+        """For these entities, with the same earlier labels."""
+        kept = np.append(rows, np.arange(len(self.entities), len(self.nodes)))
+        entities = self.entities.take(rows)
+        return replace(self, entities=entities, nodes=self.nodes[kept], times=self.times[kept])
+
+    def seen(self, aggregation: Aggregation) -> tuple[Stream, np.ndarray, np.ndarray]:
+        """Its events, and entities with the latest that they see of each node that they reach."""
+        stream, reached = self._stream_of(aggregation), self._reached(aggregation)
+        asked, places = np.nonzero(reached[: len(self.entities)] >= 0)
+        limits = self._limits(aggregation, len(aggregation.followed) + 1)
+        found = stream.events.last_before(reached[asked, places], limits[asked])
+        return stream, asked[found >= 0], found[found >= 0]
+
     def tables_of(self, aggregation: Aggregation) -> list[TableKey]:
         """Those whose columns its edges carry."""
         steps = aggregation.last.outward
@@ -152,8 +165,7 @@ class PointInTimeJoin:
 
     def means(self, aggregation: Aggregation, table: TableKey, count: int) -> sparse.csr_array:
         """For each entity, weights on a table's rows that average its latest `count` events."""
-        events, _, of_tables = self._stream_of(aggregation)
-        asked, last = self._latest(aggregation, events)
+        (events, _, of_tables), asked, last = self.seen(aggregation)
         count = max(count // max(aggregation.followed, default=1), 1)
         first = np.maximum(last - count + 1, events.firsts(last))
         first = np.searchsorted(events.moments, events.moments[first])
@@ -165,14 +177,6 @@ class PointInTimeJoin:
         totals = np.bincount(asked, minlength=len(self.entities))
         parts = 1 / totals[asked].astype(np.float32), rows, np.append(0, totals.cumsum())
         return sparse.csr_array(parts, (len(totals), len(self.tables[table].scaled.values)))
-
-    def _latest(self, aggregation: Aggregation, events: Events) -> tuple[np.ndarray, np.ndarray]:
-        """Entities, each with the latest event that it sees of each node that it reaches."""
-        reached = self._reached(aggregation)[: len(self.entities)]
-        asked, places = np.nonzero(reached >= 0)
-        limits = self._limits(aggregation, len(aggregation.followed) + 1)
-        found = events.last_before(reached[asked, places], limits[asked])
-        return asked[found >= 0], found[found >= 0]
 
     def _limits(self, aggregation: Aggregation, length: int) -> np.ndarray:
         """For each entity, the time before which it sees the edges of this step of the way."""
