@@ -54,6 +54,20 @@ def add_panels(figure: Figure | SubFigure, titles: Collection[str], columns: int
     return panels
 
 
+def outcome_figure(made: Mapping[str, Any]) -> Figure:
+    """The outcome's mean at each date, above the number of nodes that have a label then."""
+    figure, dates = blank_figure(8, 5.5), made["dates"]
+    titles = {"mean": made["title"], "nodes": f"{made['nodes']} with a label"}
+    panels = add_panels(figure, [title.replace("$", r"\$") for title in titles.values()], 1)
+    marked = range(0, len(dates), 1 + len(dates) // 7)
+    for axes, key in zip(panels, titles, strict=True):
+        axes.plot([each[key] for each in dates], color=COLOURS[2], marker=".")
+        axes.update_datalim([(0, 0)])
+        axes.autoscale_view()
+        axes.set_xticks(marked, [dates[place]["date"] for place in marked])
+    return figure
+
+
 def log_ticks(axes: Axes, values: Sequence[int]) -> None:
     """A logarithmic x axis, marked at these values only."""
     axes.set_xscale("log")

@@ -9,12 +9,12 @@ import polars as pl
 from hopstack.analysis.homophily import homophily, visible_labels
 from hopstack.analysis.schema import edges_in, schema
 from hopstack.graph.data import Data
-from hopstack.graph.dataset import Dataset
 from hopstack.graph.entities import DatedNodes, Molecules, WholeGraphs
 from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Labels, Split
 from hopstack.runtime.store.adjacency import components, in_degrees, weight_range
 from hopstack.schema.times import span_in_words
+from hopstack.schema.words import plural
 from hopstack.targets.categorical import Categorical
 from hopstack.targets.numbers import Numbers
 
@@ -42,7 +42,7 @@ def describe(data: Data) -> dict[str, Any]:
     return {
         "graphs": _graphs(entities) if isinstance(entities, WholeGraphs) else None,
         "schema": schema(dataset) if edge_types else None,
-        "time": None if dated is None else _time(dated, dataset),
+        "time": None if dated is None else _time(dated, data),
         "nodes": adjacency.shape[0],
         "edges": edges,
         "directed": directed or any(each.times is not None for each in edge_types),
@@ -69,9 +69,37 @@ def _molecules(molecules: Molecules, ids: pl.Series) -> dict[str, Any]:
     }
 
 
-def _time(entities: DatedNodes, dataset: Dataset) -> dict[str, Any]:
-    last = dataset.period[1]
+def outcome_by_date(data: Data) -> dict[str, Any]:
+    """Of labels from events. The `mean` of a text is the share of its commonest value."""
+    entities, text = data.task.dated, data.schema.options.outcome
+    assert entities is not None
+    made = entities.from_events
+    assert made is not None
+    values = made.labels["outcome"]
+    measure, title = "mean", f"the mean of {text}"
+    if not values.dtype.is_numeric():
+        common = "true" if values.dtype == pl.Boolean else values.cast(pl.String).mode().min()
+        values = values.cast(pl.String) == common
+        measure, title = "share", f"the share for which {text} is {common}"
+    by_date = made.labels.with_columns(outcome=values).group_by("time", maintain_order=True)
     return {
+        "title": title,
+        "measure": measure,
+        "events": made.count,
+        "nodes": plural(data.dataset.predicted),
+        "asked": int(data.task.asked.sum()),
+        "at": entities.written(entities.at),
+        "dates": [
+            {"date": entities.written(time), "nodes": count, "mean": mean}
+            for time, count, mean in by_date.agg(pl.len(), pl.mean("outcome")).rows()
+        ],
+    }
+
+
+def _time(entities: DatedNodes, data: Data) -> dict[str, Any]:
+    last = data.dataset.period[1]
+    made = entities.from_events is not None and data.labels is not None
+    return ({"outcome": outcome_by_date(data)} if made else {}) | {
         "questions": len(entities.times),
         "dates": len(np.unique(entities.times)),
         "first": entities.written(entities.times.min()),

@@ -79,6 +79,26 @@ class AnalysisOptions(MeasureOptions):
             yield "Figures", ", ".join(map(str, self.files.values()))
 
 
+class OutcomeFigure(AnalysisOptions):
+    """For labels from events, whose one figure is that of the outcome by date."""
+
+    @property
+    def wanted(self) -> list[str]:
+        return [name for name in (*_DRAWN, "grade") if getattr(self, name)]
+
+    @property
+    def files(self) -> dict[str, Path]:
+        return {} if self.figures is None else {"outcome": self.figures / "outcome.png"}
+
+    def run(self, data: "Data", inputs: "Inputs") -> dict[str, Any]:
+        from hopstack.analysis.summary import outcome_by_date
+
+        found = super().run(data, inputs)
+        for name, path in self.files.items():
+            _draw(name, outcome_by_date(data), path)
+        return found
+
+
 def _low_shares(energy: dict[str, Any]) -> list[tuple[str, float]]:
     columns = list(energy["columns"].items()) if len(energy["columns"]) > 1 else []
     signals = [("labels", energy["labels"]), ("all features", energy["features"]), *columns]
@@ -110,6 +130,8 @@ def _draw(name: str, found: dict[str, Any], path: Path) -> None:
     if name == "energy":
         shown = [(shortened(signal), low) for signal, low in _low_shares(found)[:MOST_LINES]]
         figure = plots.energy_figure({"Energy in the two channels": shown})
+    elif name == "outcome":
+        figure = plots.outcome_figure(found)
     elif name == "spectrum":
         spectrum = Spectrum(CENTRES, np.array(found["shares"]), found["exact"])
         figure = plots.spectrum_figure(

@@ -1,10 +1,14 @@
 """Scores and labels in words, for the terminal."""
 
+import math
 from typing import Any
 
+from hopstack.cli.aligned import MOST_LINES, table
 from hopstack.cli.terminal import Lines, percent
 from hopstack.runtime.messages import counted
 from hopstack.targets.scales import amount, scale_of
+
+_LONGEST_BAR = 30
 
 
 def score(metric: str, value: float) -> str:
@@ -45,6 +49,28 @@ def molecules_read(found: dict[str, Any]) -> str:
 def time_rows(time: dict[str, Any] | None) -> list[tuple[str, str]]:
     text = "{questions:,} at {dates:,} dates from {first} to {last}; a label takes {horizon}"
     return [("Rows", text.format(**time))] if time else []
+
+
+def events_read(made: dict[str, Any]) -> str:
+    return "{events:,} events; {asked:,} {nodes} as of {at}".format(**made)
+
+
+def outcome_rows(made: dict[str, Any]) -> Lines:
+    """The labels of each date, with a bar for the outcome's mean. Of many dates, some are shown."""
+    dates = made["dates"][:: -math.ceil(len(made["dates"]) / MOST_LINES)][::-1]
+    shown = percent if made["measure"] == "share" else amount
+    top = max(abs(each["mean"]) for each in dates) or 1
+    rows = [
+        (
+            each["date"],
+            f"{each['nodes']:,} {made['nodes']}",
+            shown(each["mean"]),
+            "#" * round(_LONGEST_BAR * abs(each["mean"]) / top),
+        )
+        for each in dates
+    ]
+    some = f"; {len(dates)} of {len(made['dates']):,} dates" * (len(dates) < len(made["dates"]))
+    return [("Outcome", f"{made['title']}{some}"), *table("", rows, "<>><")]
 
 
 def queue_rows(queue: dict[str, Any] | None) -> Lines:

@@ -9,6 +9,7 @@ from hopstack.cli.data import DataFlags
 from hopstack.cli.extras import ExtraOptions
 from hopstack.cli.figures import (
     addition_rows,
+    events_read,
     kind_of_labels,
     molecules_read,
     score,
@@ -80,6 +81,8 @@ def summary_rows(summary: dict[str, Any], out: Path) -> list[tuple[str, str]]:
     data, labels, estimate = summary["data"], summary["data"]["labels"], summary["estimate"]
     graphs = f"{data['graphs']['count']:,} graphs, " if data["graphs"] else ""
     size = f"{graphs}{data['nodes']:,} nodes, {data['edges']:,} edges"
+    made = data["time"] and data["time"].get("outcome")
+    size = events_read(made) if made else size
     rows = [
         ("Data", molecules_read(data["molecules"]) if "molecules" in data else size),
         *time_rows(data["time"]),
@@ -90,6 +93,7 @@ def summary_rows(summary: dict[str, Any], out: Path) -> list[tuple[str, str]]:
         rows.append(("Expected", "unknown, since no labels were held out"))
     else:
         scores, others = summary["held_out_scores"], _other_metrics(labels, summary["metric"])
+        others += ["roc-auc"] if made and "roc-auc" in scores.keys() - {summary["metric"]} else []
         rows += _estimate_rows(estimate, [score(name, scores[name]) for name in others])
     if scores := summary["test_scores"]:
         found = score(summary["metric"], scores[summary["metric"]])
@@ -115,6 +119,8 @@ def _estimate_rows(estimate: dict[str, Any], others: list[str]) -> list[tuple[st
         for key in ("features_only", "graph_only", "degree_only")
         if estimate.get(key) is not None
     ]
+    if rule := estimate.get("plain_rule"):
+        alone.insert(0, f"{rule['name']} {scale_of(metric).shown(rule['value'])}")
     if "held_out" in estimate:
         alone.insert(0, f"on the held-out labels {scale_of(metric).shown(estimate['held_out'])}")
     return [

@@ -8,9 +8,9 @@ from typing import Any
 import typer
 
 from hopstack.cli.aligned import shortened, table
-from hopstack.cli.analyses import AnalysisOptions
+from hopstack.cli.analyses import AnalysisOptions, OutcomeFigure
 from hopstack.cli.data import DataFlags
-from hopstack.cli.figures import kind_of_labels, molecules_read, time_rows
+from hopstack.cli.figures import kind_of_labels, molecules_read, outcome_rows, time_rows
 from hopstack.cli.terminal import Lines, OutputOptions, percent
 from hopstack.runtime.progress import progress_bar
 
@@ -33,6 +33,7 @@ def inspect(
     from hopstack.runtime.store.writing import check_output
     from hopstack.workflows.config import Job
 
+    analysis = OutcomeFigure(**vars(analysis)) if data.outcome else analysis
     check_output(analysis.files.values(), data.paths(), "figures")
     if save_config is not None:
         check_output([save_config], data.paths(), "save_config")
@@ -64,6 +65,7 @@ def inspect(
             *(_tree(summary["schema"]) if summary["schema"] else ()),
             *_taken(**origin),
             *time_rows(summary["time"]),
+            *(outcome_rows(made) if (made := (summary["time"] or {}).get("outcome")) else ()),
             *_labels(summary),
             *_features(columns),
             *analysis.rows(found),

@@ -78,11 +78,13 @@ class FromEvents:
     """What an outcome made of a log.
 
     Attributes:
+        count: How many events it has.
         labels: The `id`, `time` and `outcome` of them all, of which a task may hold only a sample.
         past: For each entity, the outcome in each of its last periods, the latest first. Then the
             `age` in seconds of its latest event that counts.
     """
 
+    count: int
     labels: pl.DataFrame
     past: pl.DataFrame
 

@@ -41,6 +41,8 @@ def verdict(subject: Subject) -> Verdict:
     rivals = _rivals(subject, held_out)
     metric = summary["metric"]
     scores = {name: rival.score(metric) for name, rival in rivals.items()}
+    if rule := summary["estimate"].get("plain_rule"):
+        scores = {rule["name"].capitalize(): rule["value"]} | scores
     remark = (_on_degree if _DEGREE in rivals else _on_the_graph)(subject, held_out, rivals)
     return Verdict(remark, scores, warnings + summary["estimate"]["caveats"])
 

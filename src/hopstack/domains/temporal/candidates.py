@@ -69,7 +69,10 @@ def dated_candidates(blocks: TemporalBlocks, run: Run) -> Iterator[Candidate]:
     if numeric and blocks.among(["amounts"]):
         yield _tried("as in the last periods", LastPeriod.fit)
     if not numeric and blocks.among(["recency"]):
-        yield _tried("recency alone", linear({"recency": 1}, 0.5), share=0.2)
+        entities = blocks.inputs.entities
+        is_rule = isinstance(entities, DatedNodes) and entities.from_events is not None
+        source: Source = "recency alone" if is_rule else "both"
+        yield _tried("recency alone", linear({"recency": 1}, 0.5), source, share=0.2)
     if blocks.among(["own"]):
         own_trees = (
             forest if count < FEWEST_TO_BOOST else partial(Boosted.fit, pace=_PACE_OF_ITS_OWN)

@@ -7,43 +7,80 @@ from typing import Any, Self
 
 import numpy as np
 
+from hopstack.domains.temporal.past_outcomes import plain_rule
 from hopstack.domains.temporal.splitter import ForwardSplitter
 from hopstack.features.blocks import Blocks
+from hopstack.graph.entities import DatedNodes
 from hopstack.graph.task import Task
 from hopstack.runtime.messages import counted
 from hopstack.schema.times import written
 from hopstack.targets.scales import Scale, scale_of
 from hopstack.validation.copies import with_copies_together
-from hopstack.validation.cross_validation import CrossValidation
+from hopstack.validation.cross_validation import CrossValidation, Evidence
 from hopstack.validation.estimate import estimate
 from hopstack.validation.held_out import HeldOut
-from hopstack.validation.splitter import Splitter
+from hopstack.validation.splitter import GroupSplitter, Splitter
 
 # A period counts this much beside the next one.
 _FADING = 0.7
 # As a logarithm. Two periods alone would give an interval without meaning.
 _WIDEST = 4
 _ONE_PERIOD = "Only one period could be scored, so the interval allows for no change in time."
+_TOO_SHORT = (
+    "The log is too short to test one period after learning from another, so some {} were held out "
+    "on the same dates. The estimate and any intervals allow for no change in time."
+)
 
 
 @dataclass(frozen=True, eq=False)
 class ForwardValidation(CrossValidation):
-    folds: ForwardSplitter
+    """Where a log is too short for any period to follow a known label, nodes are held out."""
+
+    entities: DatedNodes
 
     @classmethod
     def of(cls, blocks: Blocks, task: Task, plain: Splitter, seed: int) -> Self:
-        folds = with_copies_together(plain, blocks, task, seed)
-        assert isinstance(folds, ForwardSplitter)
-        return cls(folds)
+        folds, entities = with_copies_together(plain, blocks, task, seed), task.dated
+        assert entities is not None
+        if entities.from_events is not None and not folds.trials(blocks.labels, 1, seed):
+            by_node = GroupSplitter(entities.nodes, "nodes")
+            folds = GroupSplitter.of(task, blocks.known.rows, folds, 1) or by_node
+        return cls(folds, entities)
 
     def serves(self, held_out: HeldOut) -> bool:
         return False
 
     def judged(
         self, held_out: HeldOut, outputs: Callable[[], np.ndarray]
-    ) -> tuple[HeldOut, "Outlook"]:
+    ) -> tuple[HeldOut, Evidence]:
         held_out = replace(held_out, examples=replace(held_out.examples, weights=None))
-        return held_out, Outlook(self.folds, held_out.examples.rows)
+        rows = held_out.examples.rows
+        if isinstance(self.folds, ForwardSplitter):
+            return held_out, Outlook(self.folds, rows, self.entities)
+        groups = np.unique(self.folds.groups(rows), return_inverse=True)[1]
+        held_out = replace(held_out, groups=groups)
+        return held_out, SameDates(self.folds.noun, held_out.independent, self.entities)
+
+
+@dataclass(frozen=True, eq=False)
+class SameDates:
+    """The held-out labels of some nodes, from the dates that the others were learned from."""
+
+    noun: str
+    count: int
+    entities: DatedNodes
+
+    def summary(self) -> dict[str, Any]:
+        return _summary(_TOO_SHORT.format(self.noun), self.noun, self.count)
+
+    def estimate(
+        self, held_out: HeldOut, metric: str, outputs: Callable[[], np.ndarray]
+    ) -> dict[str, Any]:
+        found = estimate(held_out, metric) | plain_rule(self.entities, held_out, metric)
+        return found | {"caveats": [*found["caveats"], _TOO_SHORT.format(self.noun)]}
+
+    def pooled(self, held_out: HeldOut) -> HeldOut:
+        return held_out
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +89,7 @@ class Outlook:
 
     folds: ForwardSplitter
     rows: np.ndarray
+    entities: DatedNodes
 
     def summary(self) -> dict[str, Any]:
         span = self._span(self.rows)
@@ -61,19 +99,14 @@ class Outlook:
             "turn, each period from the labels that were known by then. The estimate assumes that "
             f"the next period resembles the {counted(periods, 'period')} tested."
         )
-        return {
-            "text": text,
-            "differs_in": {},
-            "held_out_together": "periods",
-            "independent": periods,
-            "beyond": 0.0,
-        }
+        return _summary(text, "periods", periods)
 
     def estimate(
         self, held_out: HeldOut, metric: str, outputs: Callable[[], np.ndarray]
     ) -> dict[str, Any]:
         """With each period's score, and an interval for one more of them."""
         found = estimate(self.pooled(held_out), metric)
+        found |= plain_rule(self.entities, held_out, metric)
         if not (periods := list(self._periods(held_out, metric))):
             return found
         found["periods"] = periods
@@ -108,6 +141,11 @@ class Outlook:
                 "labels": len(places),
                 "score": held_out.score(metric, places) if varied else None,
             }
+
+
+def _summary(text: str, together: str, count: int) -> dict[str, Any]:
+    held = {"held_out_together": together, "independent": count}
+    return {"text": text, "differs_in": {}, **held, "beyond": 0.0}
 
 
 def _next_score(scores: np.ndarray, scale: Scale, labels: int) -> tuple[float, np.ndarray]:

@@ -19,6 +19,8 @@ from hopstack.graph.task import Task
 from hopstack.runtime.messages import InputError
 from hopstack.runtime.store.codec import stored
 from hopstack.schema.times import DAY, span_in_words
+from hopstack.targets.numbers import Numbers
+from hopstack.validation.held_out import HeldOut
 
 _NAME, _MOST_CLASSES = "its earlier outcomes", 16
 # An event that is this many horizons old is as good as none.
@@ -45,7 +47,7 @@ class PastOutcomes(Featurizer):
         if task.dated is None or task.dated.from_events is None:
             return None
         early = task.dated.take(np.flatnonzero(task.dated.times <= task.cutoff))
-        last, classes = last_outcomes(early), []
+        last, classes = _last_outcomes(early), []
         if last.dtype not in (pl.Float64, pl.Boolean):
             counts = last.cast(pl.String).drop_nulls().alias("class").value_counts()
             common = counts.sort("count", "class", descending=True)["class"]
@@ -88,7 +90,22 @@ class PastOutcomes(Featurizer):
         return [{"column": _NAME, "type": "history", "encoding": "last periods", "width": width}]
 
 
-def last_outcomes(entities: DatedNodes) -> pl.Series:
+def plain_rule(entities: DatedNodes, held_out: HeldOut, metric: str) -> dict[str, Any]:
+    """For the estimate: what a rule of thumb scores on the same labels, if they are of a log."""
+    held = held_out.examples
+    if entities.from_events is None or not len(held):
+        return {}
+    if isinstance(held.target, Numbers):
+        last = _last_outcomes(entities).cast(pl.Float64, strict=False)
+        answers = last.fill_null(last.mean() or 0).to_numpy()[held.rows, None]
+        name, value = "as in the last period", Numbers().score(metric, held.values, answers)
+    else:
+        name = "recency alone"
+        value = held_out.rival(held_out.baselines[name], metric).score(metric)
+    return {"plain_rule": {"name": name, "value": float(value)}}
+
+
+def _last_outcomes(entities: DatedNodes) -> pl.Series:
     """Each one's outcome in the latest of its periods that has one."""
     assert entities.from_events is not None
     return entities.from_events.past.select(pl.coalesce(pl.exclude("age"))).to_series()

@@ -9,9 +9,9 @@ from hopstack.models.model import Fitted
 from hopstack.models.selection.stacking import Prior
 from hopstack.models.training.run import Run
 
-Source = Literal["features only", "graph only", "both"]
+Source = Literal["features only", "graph only", "recency alone", "both"]
 # The estimate shows what the candidates of these sources reach alone.
-BASELINES: tuple[str, ...] = ("features only", "graph only")
+BASELINES: tuple[str, ...] = ("features only", "graph only", "recency alone")
 
 
 @dataclass(frozen=True)

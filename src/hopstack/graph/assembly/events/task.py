@@ -68,7 +68,7 @@ class Questions:
                 )
                 labels = self._labels(learned[OUTCOME]).extended(len(entities))
                 made = made.select("id", "time", OUTCOME)
-            origin = FromEvents(made, self._past(outcomes, entities))
+            origin = FromEvents(len(self.events.times), made, self._past(outcomes, entities))
         horizon = self.calendar.shortest(entities.horizon)
         entities = replace(entities, from_events=origin, horizon=horizon)
         return Task(entities, NodeType(ids.gather(entities.nodes).alias("id")), labels)
