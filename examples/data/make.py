@@ -7,6 +7,7 @@ teams/       60 small graphs of who talks to whom. 40 are known to be led or fla
 shop/        A database of customers, orders and products. 80 customers are known to stay or leave.
 lab/         Eight rings with twelve side groups each. Six rings' activity is known.
 market/      A year of payments between accounts, and each month, whether they failed in the next.
+store/       A log of a year and a half of purchases, with no labels.
 """
 
 import csv
@@ -20,6 +21,7 @@ MEMBERS, NEWCOMERS, ASKED = 300, 20, 60
 TEAMS, KNOWN_TEAMS = 60, 40
 CUSTOMERS, KNOWN_CUSTOMERS, PRODUCTS = 200, 80, 24
 ACCOUNTS, MONTHS = 60, 12
+BUYERS, GOODS, TRADING_DAYS = 240, 30, 547
 
 NAMES = "ada ben cleo dev eli fay gus hana ivo jo kai lena mo nia omar pia raj sam tao uma"
 TOWNS = ["Ashby", "Brook", "Carden", "Dunmore"]
@@ -163,9 +165,26 @@ def write_market(rng: random.Random) -> None:
     write("market/failures.csv", "id,date,fails", failures)
 
 
+def write_store(rng: random.Random) -> None:
+    """Each customer buys at a pace of their own until they leave. Some buy as guests, or return."""
+    prices = [round(rng.lognormvariate(2.3, 0.5), 2) for _ in range(GOODS)]
+    fame, lines = [1 / (2 + product) for product in range(GOODS)], []
+    for buyer in range(BUYERS):
+        day, gap, size = rng.uniform(-120, 450), rng.uniform(8, 40), rng.choice([1, 1, 2, 6])
+        last = min(day + rng.expovariate(1 / 400), TRADING_DAYS)
+        while (day := day + rng.expovariate(1 / gap)) < last:
+            product = rng.choices(range(GOODS), fame)[0]
+            quantity = rng.randint(1, 2 * size) * (-1 if rng.random() < 0.03 else 1)
+            who = f"c{buyer + 1}" if rng.random() < 0.95 else ""
+            when = date(2024, 1, 1) + timedelta(int(day))
+            lines += [[when, who, f"p{product + 1}", quantity, prices[product]]] * (day >= 0)
+    write("store/orders.csv", "date,customer,product,quantity,price", sorted(lines))
+
+
 if __name__ == "__main__":
     write_club(random.Random(0))
     write_teams(random.Random(0))
     write_shop(random.Random(0))
     write_lab(random.Random(0))
     write_market(random.Random(0))
+    write_store(random.Random(0))

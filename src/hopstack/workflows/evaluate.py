@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hopstack.domains.molecules.splitter import warn_of_parted_twins
+from hopstack.domains.temporal.splitter import periods_of
 from hopstack.features.blocks import Blocks
 from hopstack.graph.data import Data
 from hopstack.graph.labels import Split
@@ -46,7 +47,9 @@ def evaluate(
     Run `k` has the plan's seed plus `k`. The default split is the data's own, or else ten folds.
     """
     labels = labels_of(data)
-    usual = "folds:10" if data.task.dated is None else "time:4"
+    usual = "folds:10"
+    if (dated := data.task.dated) is not None:
+        usual = f"time:{len(periods_of(dated.times[labels.known], 4, dated.lag)) or 1}"
     split = split or ("public" if data.splits and not gin_protocol else usual)
     if gin_protocol and not (plan.model in ("gin", "fb-gin") and split.startswith("folds:")):
         raise InputError("The GIN protocol needs the model gin or fb-gin, and a split into folds.")

@@ -5,7 +5,11 @@ from dataclasses import replace
 from hopstack.graph.assembly.configured import configured, section_names, warn_of_idle_roles
 from hopstack.graph.assembly.database import assemble_nodes
 from hopstack.graph.assembly.dated import assemble_dated
-from hopstack.graph.assembly.events.assemble import assemble_events, with_time_of_events
+from hopstack.graph.assembly.events.assemble import (
+    assemble_events,
+    refuse_label_of_a_log,
+    with_time_of_events,
+)
 from hopstack.graph.assembly.given import Tables
 from hopstack.graph.assembly.molecules import assemble_molecules
 from hopstack.graph.assembly.undated import row_dates
@@ -66,7 +70,12 @@ def assemble(given: Tables, roles: Roles) -> Data:
         fitted = roles.schema.of_table(place) if roles.schema else None
         return replace(table, schema=inferred[place], fitted=fitted, rules=rules)
 
-    data = _ASSEMBLERS[given.about](given := given.map(with_schema), roles)
+    try:
+        data = _ASSEMBLERS[given.about](given := given.map(with_schema), roles)
+    except InputError:
+        if not given.has_log:
+            refuse_label_of_a_log(given, roles)
+        raise
     warn_of_idle_roles(given, roles)
     labels = roles.label_names if roles.more_labels else [data.labels.name] if data.labels else []
     options = roles.kept()

@@ -14,6 +14,7 @@ from hopstack.graph.leaks.giveaways import Truth
 from hopstack.graph.leaks.label_copies import dated_copies, one_hot_copies
 from hopstack.graph.leaks.missing_class import hiding_a_class, of_a_rare_class
 from hopstack.graph.leaks.outcomes import LEANED_ON, Outcomes
+from hopstack.graph.leaks.overwritten import overwritten
 from hopstack.graph.leaks.profile import Profile
 from hopstack.graph.leaks.readings import WIDEST_MATRIX, Reader, Reading, Source
 from hopstack.graph.leaks.removal import sources_in, without
@@ -120,6 +121,7 @@ class _Check:
         dataset, self.labels = data.dataset, labels
         self.left_out = [*one_hot_copies(data, labels.only(seen)), *_listed_in_config(data)]
         self.left_out = [*dict.fromkeys([*self.left_out, *dated_copies(data, labels, seen)])]
+        self.left_out += _overwritten(data, seen, self.left_out)
         self.kept: dict[Reading, Profile] = {}
         # Those whose values the open rows lack, as they would if a class were rare among them.
         self.doubted: dict[Reading, tuple[Profile, str]] = {}
@@ -207,6 +209,15 @@ class _Check:
 
 def without_leaks(data: Data) -> Data:
     return Leaks.of(data).removed_from(data)
+
+
+def _overwritten(data: Data, seen: np.ndarray, known: list[Source]) -> list[Source]:
+    if (entities := data.task.dated) is None or entities.from_events is None:
+        return []
+    found = overwritten(without(data, known).dataset, entities.take(np.flatnonzero(seen)))
+    for source, (why, kind) in (reasons := dict(found)).items():
+        note("repaired", f"Left out {source}, {why}. `type={f'{source.name}={kind}'!r}` keeps it.")
+    return [*reasons]
 
 
 def _listed_in_config(data: Data) -> Iterator[Source]:

@@ -231,7 +231,7 @@ class Reader:
             aspects = [each for each in ("", WORDS) if self._wants(source, path, shared, each)]
             if not aspects or table.column_types.get(column) in COLUMN_TYPES:
                 continue
-            numbers, texts, keep_as = _plain(table.columns[column].gather(rows))
+            numbers, texts, keep_as = plain_cells(table.columns[column].gather(rows))
             if keep_as == "date" and dated and not path and (dated.own_rows or kind == "entities"):
                 distinct, codes = _numbered((numbers[places] - self.sample.times) // DAY)
             else:
@@ -331,7 +331,7 @@ def _numbered(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return distinct, codes
 
 
-def _plain(cells: pl.Series) -> tuple[np.ndarray, pl.Series | None, str]:
+def plain_cells(cells: pl.Series) -> tuple[np.ndarray, pl.Series | None, str]:
     """Numbers, or places among some folded texts, with NaN for no value; and the column's type."""
     kind = "date" if cells.dtype.is_temporal() else "number"
     if cells.dtype in (pl.Date, pl.Datetime):

@@ -9,7 +9,7 @@ from hopstack.graph.assembly.dating import say_which_rows_lack_a_date
 from hopstack.graph.assembly.events.calendar import Calendar
 from hopstack.graph.assembly.events.events import Events
 from hopstack.graph.assembly.events.keyed import read_keyed, table_of_events
-from hopstack.graph.assembly.events.log import read_log
+from hopstack.graph.assembly.events.log import likely_ids, read_log
 from hopstack.graph.assembly.events.outcomes import PLACE, Outcomes
 from hopstack.graph.assembly.events.sql import example
 from hopstack.graph.assembly.events.task import Questions
@@ -17,11 +17,12 @@ from hopstack.graph.assembly.given import Tables
 from hopstack.graph.assembly.timing import Timing
 from hopstack.graph.data import Data
 from hopstack.graph.labels import Groups
-from hopstack.runtime.messages import InputError, listed
+from hopstack.runtime.messages import InputError, listed, unknown_name
 from hopstack.schema.guesses import Guess
 from hopstack.schema.roles import Roles
 from hopstack.schema.schema import TableSchema
 from hopstack.schema.times import date_columns, earliest_first, finest, moment_of, span_of, unit_of
+from hopstack.schema.words import is_named_after
 
 
 def assemble_events(given: Tables, roles: Roles) -> Data:
@@ -29,7 +30,7 @@ def assemble_events(given: Tables, roles: Roles) -> Data:
     data, events = read_events(given, roles)
     _check_question(given, roles, events)
     nobody = dated_entities(given, np.zeros(0, int), np.zeros(0), roles)
-    calendar = Calendar.of(events.times, _until(roles), nobody)
+    calendar = Calendar.of(events.times, _until(roles), nobody, to_learn=roles.schema is None)
     typed = TableSchema()
     outcomes = None if roles.outcome is None else Outcomes.of(events, roles, typed)
     task = Questions(data.dataset, events, calendar, nobody, roles).task(outcomes)
@@ -71,6 +72,31 @@ def with_time_of_events(given: Tables, roles: Roles) -> Roles:
     return replace(roles, time=[f"{log.noun}.{found[0]}" if given.database else found[0]])
 
 
+def refuse_label_of_a_log(given: Tables, roles: Roles) -> None:
+    """Of a label that no table has, if one of them is a log from which it could be made."""
+    tables = [*given.of_events, *given.of_nodes]
+    if not (roles.label and roles.needs_label) or any(each.find(roles.label) for each in tables):
+        return
+    for log in sorted(tables, key=len, reverse=True):
+        ids = [k for k in likely_ids(log) if log.frame[k].drop_nulls().is_duplicated().any()]
+        if not (ids and (dates := date_columns(log))):
+            continue
+        options = {"events": log.name, "id": log.find(roles.id or "") or ids[0], "time": dates[0]}
+        if (database := given.database) is not None:
+            named = (name for name in database.tables for k in ids if is_named_after(k, name))
+            if not (nodes := given.predicted or next(named, None)):
+                continue
+            options = {"nodes": nodes, "events": log.noun, "time": f"{log.noun}.{dates[0]}"}
+        options |= {"outcome": "count(*) = 0", "horizon": "30d"}
+        names = {name: 0 for each in tables for name in each.names}
+        raise InputError(
+            f"{unknown_name('column of labels called', roles.label, names)} To make the labels "
+            f"from the events in {log.name} instead, as for who will have none in 30 days, pass "
+            + " ".join(f"`{name}={value!r}`" for name, value in options.items())
+            + "."
+        )
+
+
 def _until(roles: Roles) -> float:
     return np.inf if roles.at is None else moment_of(roles.at)
 
@@ -80,7 +106,7 @@ def _check_question(given: Tables, roles: Roles, events: Events) -> None:
     if labelled or (roles.outcome is None and roles.needs_label and roles.task != "links"):
         raise InputError(
             "With `events`, the labels are made from the log, so there is no `label` or `labels`. "
-            f"Say what to predict with `outcome` and `horizon`. {example('outcome', events)}"
+            f"Say what to predict with `outcome` and `horizon`. {example('outcome', events.log)}"
         )
     if roles.outcome is None:
         roles.warn_if_given(["where"], "there is no `outcome`")

@@ -17,7 +17,7 @@ _THIN, _QUIET, _FEWEST_MISSING = 0.5, 0.1, 10
 _MOST_THIN = 0.05
 _FEWEST_COMPARED, _MOST_COMPARED = 3, 52
 # A day is cut short if this share of recent events came at a later time of day than its last.
-_LATER_IN_THE_DAY = 0.25
+_LATER_IN_THE_DAY, _RECENT_DAYS = 0.25, 28
 # A thin end that is shorter than this part of a horizon hardly changes an answer.
 _NEGLIGIBLE = 0.05
 _ENOUGH_DATES = 6
@@ -40,19 +40,21 @@ class Calendar:
     grain: float
 
     @classmethod
-    def of(cls, times: np.ndarray, at: float, entities: DatedNodes) -> Self:
+    def of(cls, times: np.ndarray, at: float, entities: DatedNodes, to_learn: bool) -> Self:
         """Of ascending times, which are all before `at`."""
         grain = _grain(times, entities)
         period = _MONTH if grain == _MONTH else max(grain, DAY)
         end = at if at < np.inf else _start(_number(times[-1:], grain)[0] + 1, grain)
-        whole = min(_end_of_whole(times, end, period, cut=grain >= DAY), end)
-        if whole < end:
+        whole = _start_of_thin_end(times, end, period)
+        whole = min(whole, _start_of_short_day(times, end)) if grain == DAY else whole
+        moves = at == np.inf and end - whole > _NEGLIGIBLE * entities.horizon
+        if whole < end and (moves or to_learn):
             count = len(times) - int(np.searchsorted(times, whole))
-            text = f"The log seems whole only before {entities.written(whole)}, and has "
-            text += f"{counted(count, 'event')} from then on. No label covers that time."
-            note("guessed", text, count)
+            text = f"The log seems only partly there from {entities.written(whole)} on, with "
+            text += f"{counted(count, 'event')}. That time is left out"
+            note("guessed", text + " of the labels" * (not moves) + ".", count)
         if at == np.inf:
-            at = whole if end - whole > _NEGLIGIBLE * entities.horizon else end
+            at = whole if moves else end
             Guess.AT_THE_END.say(date=entities.written(at))
         return cls(float(times[0]), whole, at, grain)
 
@@ -76,7 +78,7 @@ class Calendar:
         last = self.after(self.end, -horizon)
         # Without history there is little to learn, but the estimate needs dates a horizon apart.
         spare = last - self.first - horizon
-        earliest = self.first + np.clip(spare / 2, horizon / 8, horizon)
+        earliest = self.first + np.clip(spare / 2, horizon / 3, horizon)
         if every is None:
             parts = np.ceil((_ENOUGH_DATES - 1) * horizon / max(last - earliest, horizon / 2))
             every = horizon if parts <= 1 else np.ceil(horizon / parts / self.grain) * self.grain
@@ -106,34 +108,35 @@ def _start(number: int, period: float) -> float:
     return float(number * period)
 
 
-def _end_of_whole(times: np.ndarray, end: float, period: float, cut: bool) -> float:
-    """Where a thin end starts, such as a month that is still being loaded, or a few stray dates.
+def _start_of_thin_end(times: np.ndarray, end: float, period: float) -> float:
+    """Such as a month that is still being loaded, or a few stray dates. If there is none, `end`."""
+    numbers, stop = _number(times, period), _number(np.array([end]), period)[0]
+    cycle = 7 if period == DAY else 1
 
-    With `cut`, also where a last day starts that stops at an earlier hour than days do.
-    """
-    numbers, stop = _number(times, period), int(_number(np.array([end]), period)[0])
-    if cut and period == DAY and numbers[-1] == stop - 1:
-        hours = (
-            times[np.searchsorted(numbers, stop - 29) : np.searchsorted(numbers, stop - 1)] % DAY
-        )
-        later = np.sum(hours > times[-1] % DAY)
-        if later > max(_LATER_IN_THE_DAY * len(hours), 28 * _FEWEST_MISSING / 2):
-            end = _start(stop - 1, period)
-
-    def missing(start: int) -> float:
-        """By stretches of its length that end on the same day of the week."""
-        length, cycle = stop - start, 7 if period == DAY else 1
-        width = min(length, max((start - numbers[0]) // 4, 1))
-        first = stop - cycle * int(np.ceil(length / cycle))
-        ends = np.arange(first, numbers[0] + width - 1, -cycle)[:_MOST_COMPARED]
-        if len(ends) < _FEWEST_COMPARED:
-            return 0
+    def quiet_rate(start: int) -> float:
+        """Of earlier stretches of this end's length, which end on the same day of the week."""
+        width = min(stop - start, max((start - numbers[0]) // 4, 1))
+        latest = stop - cycle * int(np.ceil((stop - start) / cycle))
+        ends = np.arange(latest, numbers[0] + width - 1, -cycle)[:_MOST_COMPARED]
         counts = np.searchsorted(numbers, ends) - np.searchsorted(numbers, ends - width)
-        found = np.searchsorted(numbers, stop) - np.searchsorted(numbers, start)
-        usual = np.quantile(counts, _QUIET) * length / width
-        return _THIN * usual - found if usual - found >= _FEWEST_MISSING else 0
+        return np.quantile(counts, _QUIET) / width if len(ends) >= _FEWEST_COMPARED else 0
 
     late = np.unique(numbers[int((1 - _MOST_THIN) * len(numbers)) :])
-    starts = [int(each) for each in np.union1d(late + 1, numbers[-1:]) if each < stop]
-    best = max(starts, key=missing, default=None)
-    return min(end, _start(best, period)) if best is not None and missing(best) > 0 else end
+    starts = np.setdiff1d(np.append(late + 1, numbers[-1]), [stop, stop + 1])
+    found = np.searchsorted(numbers, stop) - np.searchsorted(numbers, starts)
+    rates, lengths = np.array([*map(quiet_rate, starts)]), stop - starts
+    thin = (found < _THIN * rates * lengths) & (rates * lengths - found >= _FEWEST_MISSING)
+    if not thin.any():
+        return end
+    # By one rate for all, so that it starts where the events do fall off.
+    missing = _THIN * rates[thin].min() * lengths - found
+    return _start(starts[thin][missing[thin].argmax()], period)
+
+
+def _start_of_short_day(times: np.ndarray, end: float) -> float:
+    """That of a last day whose events stop at an earlier hour than usual. Or else `end`."""
+    start = end - DAY
+    hours = times[slice(*np.searchsorted(times, [start - _RECENT_DAYS * DAY, start]))] % DAY
+    later = np.sum(hours > times[-1] % DAY)
+    is_short = later > max(_LATER_IN_THE_DAY * len(hours), _RECENT_DAYS * _FEWEST_MISSING / 2)
+    return start if is_short and times[-1] >= start and not end % DAY else end

@@ -33,6 +33,10 @@ class Events:
     def name(self) -> str:
         return next(iter(self.tables))
 
+    @property
+    def log(self) -> Table:
+        return self.tables[self.name]
+
     def take(self, events: np.ndarray) -> Self:
         rows = {name: each[events] for name, each in self.rows.items()}
         return replace(self, nodes=self.nodes[events], times=self.times[events], rows=rows)

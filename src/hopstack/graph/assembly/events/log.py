@@ -28,7 +28,7 @@ from hopstack.schema.role_columns import END_NAMES, end_name
 from hopstack.schema.roles import Roles
 from hopstack.schema.table import COLUMN_TYPES, Table, is_plain
 from hopstack.schema.times import DAY, TIME
-from hopstack.schema.words import singular, words
+from hopstack.schema.words import plural, singular, words
 
 # What a log is usually about, and what else it names, even without "id" in the column's name.
 _PEOPLE = {"customer", "user", "client", "account", "member", "subscriber", "buyer", "visitor"}
@@ -60,8 +60,8 @@ def read_log(given: Tables, roles: Roles, until: float) -> tuple[Data, Events]:
     data = _of_others(others, listing, _roles_of_others(roles, log, others))
     dataset = placed(data.dataset, listing, replace(roles, id=column))[0]
 
-    name = (roles.schema and roles.schema.events) or (log.noun if log.from_file else "events")
-    name = _unused(name, dataset)
+    name = log.noun if log.from_file and words(log.noun) == plural(log.noun) else "events"
+    name = (roles.schema and roles.schema.events) or _unused(name, dataset)
     features = usable.without([column, TIME, *links, *unused])
     columns = typed_columns(features)
     types = {k: features.types[k] for k in columns.columns if k in features.types}
@@ -124,11 +124,15 @@ def _roles_of_others(roles: Roles, log: Table, others: Tables) -> Roles:
     return for_the_rest(roles, [log], others)
 
 
+def likely_ids(log: Table) -> list[str]:
+    """The columns that could say whom its events are about."""
+    choices = [name for name in log.names if _names_things(name)]
+    return [name for name in choices if singular(subject(name)) in _PEOPLE] or choices
+
+
 def _id_column(log: Table, roles: Roles) -> str:
     def guess() -> str:
-        choices = [name for name in log.names if _names_things(name)]
-        found = [name for name in choices if singular(subject(name)) in _PEOPLE] or choices
-        if len(found) != 1:
+        if len(found := likely_ids(log)) != 1:
             raise InputError(
                 f"Say whom the events of {log.name} are about: give `id` the column "
                 f"{listed(found or log.without([TIME]).names, 'or')}."

@@ -42,16 +42,17 @@ class Outcomes:
         frame = pl.DataFrame([pl.Series(NODE, events.nodes), pl.Series(TIME, events.times), *cells])
         with explained("where", where.text, events):
             passes = frame.select(where.expression).to_series()
-        if passes.dtype != pl.Boolean or (len(passes) < len(frame) and roles.where):
+            aggregates = _aggregates(where.expression, frame.clear())
+        if passes.dtype != pl.Boolean or aggregates:
             raise InputError(
                 f"`where` takes a condition on one event, and {where.text!r} is not one. "
-                f"{example('where', events)}"
+                f"{example('where', events.log)}"
             )
         frame = frame.select(NODE, TIME, *outcome.columns).filter(passes & (frame[NODE] >= 0))
         if frame.is_empty() and roles.schema is None:
             raise InputError(
                 f"None of {counted(len(events.times), 'event')} passes `where={where.text!r}`. "
-                f"{example('where', events)}"
+                f"{example('where', events.log)}"
             )
         found = cls(frame, outcome.expression)
         with explained("outcome", outcome.text, events):
@@ -60,12 +61,12 @@ class Outcomes:
                 raise InputError(
                     f"`outcome` must sum up all of a node's events in one value, as count, sum, "
                     f"avg, min and max do, and {outcome.text!r} does not. "
-                    f"{example('outcome', events)}"
+                    f"{example('outcome', events.log)}"
                 )
         if kind not in (pl.Boolean, pl.String, pl.Categorical, pl.Enum, pl.Float64):
             raise InputError(
                 f"`outcome` must give a number, a condition or a text, and {outcome.text!r} gives "
-                f"a {kind.base_type()}. {example('outcome', events)}"
+                f"a {kind.base_type()}. {example('outcome', events.log)}"
             )
         return found
 
@@ -108,6 +109,14 @@ class Outcomes:
     @cached_property
     def _most(self) -> int:
         return int(self.counted[NODE].to_numpy().max(initial=0))
+
+
+def _aggregates(expression: pl.Expr, empty: pl.DataFrame) -> bool:
+    """Whether any part of it sums up a column, and so has a value even where there are no rows."""
+    if not expression.meta.root_names():
+        return False
+    parts = expression.meta.pop()
+    return bool(len(empty.select(expression))) or any(_aggregates(each, empty) for each in parts)
 
 
 def _plain(values: pl.Series) -> pl.Series:

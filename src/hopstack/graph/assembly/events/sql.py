@@ -12,8 +12,8 @@ from hopstack.graph.assembly.events.events import Events
 from hopstack.runtime.messages import InputError, cause_of, unknown_name
 from hopstack.schema.cells import as_numbers
 from hopstack.schema.key_names import is_like_an_id
-from hopstack.schema.table import is_plain
-from hopstack.schema.times import TIME
+from hopstack.schema.table import Table, is_plain
+from hopstack.schema.times import TIME, date_columns
 
 # polars opens the files of a subquery as it parses, so the text itself is checked. A subquery
 # starts with a bracket, and only a comment could come between that and its first word.
@@ -47,7 +47,7 @@ class Sql:
         if _SUBQUERY.search(text) or _SUBQUERY.search(rewritten := _rewritten(text)):
             raise InputError(
                 f"`{option}` cannot hold a subquery. To use a table that the events point to, name "
-                f"its column as TABLE.COL. {example(option, events)}"
+                f"its column as TABLE.COL. {example(option, events.log)}"
             )
         with explained(option, text, events):
             expression = pl.sql_expr(rewritten)
@@ -56,16 +56,16 @@ class Sql:
         columns = {}
         for name in expression.meta.root_names():
             if (found := name if name in known else folded.get(name.casefold())) is None:
-                bare = [each for each in known if each in events.tables[events.name].schema.names]
+                bare = [each for each in known if each in events.log.schema.names]
                 choices = [
                     *bare,
                     *(k for k, v in known.items() if v[0] != events.name and k != v[1]),
                 ]
                 cause = unknown_name(f"column for `{option}` called", name, choices)
-                raise InputError(f"{cause} {_QUOTES} {example(option, events)}")
+                raise InputError(f"{cause} {_QUOTES} {example(option, events.log)}")
             columns[name] = found
         if expression.meta.has_multiple_outputs():
-            raise InputError(f"`{option}` must name its columns. {example(option, events)}")
+            raise InputError(f"`{option}` must name its columns. {example(option, events.log)}")
         return cls(option, text, expression, columns)
 
 
@@ -100,13 +100,13 @@ def explained(option: str, text: str, events: Events) -> Iterator[None]:
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise InputError(
             f"`{option}={text!r}` cannot be worked out: {cause_of(error).rstrip('.')}. {_QUOTES} "
-            f"{example(option, events)}"
+            f"{example(option, events.log)}"
         ) from None
 
 
-def example(option: str, events: Events) -> str:
-    """One that works on these events."""
-    log = events.tables[events.name].without([TIME])
+def example(option: str, log: Table) -> str:
+    """One that works on this table of events."""
+    log = log.without([TIME, *date_columns(log)])
     cells = (
         each for each in log.frame.head(100) if is_plain(each) and not is_like_an_id(each.name)
     )

@@ -21,6 +21,7 @@ from hopstack.schema.cells import as_text
 from hopstack.schema.roles import Roles
 from hopstack.schema.table import Table
 from hopstack.schema.times import ALWAYS, DAY, span_in_words, span_of
+from hopstack.schema.words import plural
 from hopstack.targets.scales import amount
 
 # Dates are added, from the latest back, until there are enough of them and of their labels.
@@ -111,12 +112,12 @@ class Questions:
             )
             raise InputError(
                 f"`outcome={text!r}` {found} at each date, so there is nothing to learn. Change "
-                f"it, or `where`, `active` or `horizon`. {example('outcome', self.events)}"
+                f"it, or `where`, `active` or `horizon`. {example('outcome', self.events.log)}"
             )
         dates = made["time"].unique(maintain_order=True)
         first, last = (self.entities.written(dates[k]) for k in (0, -1))
         said = (
-            f"{counted(len(made), 'label')} for {counted(made['node'].n_unique(), 'node')}, "
+            f"{counted(len(made), 'label')} for {made['node'].n_unique():,} {plural(self.dataset.predicted)}, "
             f"on {counted(len(dates), 'date')} from {first} to {last}"
         )
         if values.dtype in (pl.Boolean, pl.Float64):
