@@ -78,7 +78,7 @@ def outcome_by_date(data: Data) -> dict[str, Any]:
     values = made.labels["outcome"]
     measure, title = "mean", f"the mean of {text}"
     if not values.dtype.is_numeric():
-        common = "true" if values.dtype == pl.Boolean else values.cast(pl.String).mode().min()
+        common = "true" if values.dtype == pl.Boolean else min(values.cast(pl.String).mode())
         values = values.cast(pl.String) == common
         measure, title = "share", f"the share for which {text} is {common}"
     by_date = made.labels.with_columns(outcome=values).group_by("time", maintain_order=True)

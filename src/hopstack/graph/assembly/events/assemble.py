@@ -109,7 +109,7 @@ def _check_question(given: Tables, roles: Roles, events: Events) -> None:
             f"Say what to predict with `outcome` and `horizon`. {example('outcome', events.log)}"
         )
     if roles.outcome is None:
-        roles.warn_if_given(["where"], "there is no `outcome`")
+        roles.warn_if_given(["where"] * (roles.task != "links"), "there is no `outcome`")
     elif not span_of(roles.horizon or 0):
         raise InputError(
             "`outcome` needs a `horizon` above 0: how far ahead to look, as in `horizon='30d'`."

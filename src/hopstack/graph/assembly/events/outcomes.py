@@ -35,25 +35,8 @@ class Outcomes:
     def of(cls, events: Events, roles: Roles, schema: TableSchema) -> Self:
         """Of events in order of time. The types of their columns are noted in `schema`."""
         outcome = Sql.of("outcome", roles.outcome, events)
-        where = Sql.of("where", roles.where or "true", events)
-        fitted = roles.schema.tables.get(PLACE) if roles.schema else None
-        columns = outcome.columns | where.columns
-        cells = (events.cells(found, schema, fitted).alias(k) for k, found in columns.items())
-        frame = pl.DataFrame([pl.Series(NODE, events.nodes), pl.Series(TIME, events.times), *cells])
-        with explained("where", where.text, events):
-            passes = frame.select(where.expression).to_series()
-            aggregates = _aggregates(where.expression, frame.clear())
-        if passes.dtype != pl.Boolean or aggregates:
-            raise InputError(
-                f"`where` takes a condition on one event, and {where.text!r} is not one. "
-                f"{example('where', events.log)}"
-            )
-        frame = frame.select(NODE, TIME, *outcome.columns).filter(passes & (frame[NODE] >= 0))
-        if frame.is_empty() and roles.schema is None:
-            raise InputError(
-                f"None of {counted(len(events.times), 'event')} passes `where={where.text!r}`. "
-                f"{example('where', events.log)}"
-            )
+        passes = passing(events, roles, schema) & (events.nodes >= 0)
+        frame = _frame(outcome, events, roles, schema).filter(passes)
         found = cls(frame, outcome.expression)
         with explained("outcome", outcome.text, events):
             kind = found._by_node(frame.head(100))[OUTCOME].dtype
@@ -109,6 +92,31 @@ class Outcomes:
     @cached_property
     def _most(self) -> int:
         return int(self.counted[NODE].to_numpy().max(initial=0))
+
+
+def passing(events: Events, roles: Roles, schema: TableSchema) -> np.ndarray:
+    """Which events pass `where`. The types of its columns are noted in `schema`."""
+    if roles.where is None:
+        return np.ones(len(events.times), bool)
+    where, hint = Sql.of("where", roles.where, events), example("where", events.log)
+    frame = _frame(where, events, roles, schema)
+    with explained("where", where.text, events):
+        passes = frame.select(where.expression).to_series()
+        aggregates = len(passes) < len(frame) or _aggregates(where.expression, frame.clear())
+    if passes.dtype != pl.Boolean or aggregates:
+        raise InputError(
+            f"`where` takes a condition on one event, and {where.text!r} is not one. {hint}"
+        )
+    if not passes.any() and roles.schema is None:
+        count = counted(len(frame), "event")
+        raise InputError(f"None of {count} passes `where={where.text!r}`. {hint}")
+    return passes.fill_null(False).to_numpy()
+
+
+def _frame(sql: Sql, events: Events, roles: Roles, schema: TableSchema) -> pl.DataFrame:
+    fitted = roles.schema.tables.get(PLACE) if roles.schema else None
+    cells = (events.cells(found, schema, fitted).alias(name) for name, found in sql.columns.items())
+    return pl.DataFrame([pl.Series(NODE, events.nodes), pl.Series(TIME, events.times), *cells])
 
 
 def _aggregates(expression: pl.Expr, empty: pl.DataFrame) -> bool:

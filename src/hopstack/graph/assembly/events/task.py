@@ -27,7 +27,7 @@ from hopstack.targets.scales import amount
 # Dates are added, from the latest back, until there are enough of them and of their labels.
 _ENOUGH_DATES, _ENOUGH_LABELS, _MOST_DATES = 12, 50_000, 500
 # Of more labels than this, a sample is learned from.
-_MOST_LEARNED = 60_000
+_MOST_LEARNED = 200_000
 _PAST_PERIODS = 3
 
 
@@ -116,8 +116,9 @@ class Questions:
             )
         dates = made["time"].unique(maintain_order=True)
         first, last = (self.entities.written(dates[k]) for k in (0, -1))
+        noun = plural(self.dataset.predicted)
         said = (
-            f"{counted(len(made), 'label')} for {made['node'].n_unique():,} {plural(self.dataset.predicted)}, "
+            f"{counted(len(made), 'label')} for {made['node'].n_unique():,} {noun}, "
             f"on {counted(len(dates), 'date')} from {first} to {last}"
         )
         if values.dtype in (pl.Boolean, pl.Float64):
