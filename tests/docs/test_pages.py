@@ -27,7 +27,7 @@ from hopstack.cli import app, main
 ROOT = Path(__file__).parents[2]
 TUTORIAL = ROOT / "docs" / "tutorial.md"
 CLUB = "examples/data/club"
-FOLDERS = ("club", "club/later", "teams", "shop", "market", "lab")
+FOLDERS = ("club", "club/later", "teams", "shop", "market", "lab", "store")
 INPUTS = ("edges.csv", "nodes.csv", "labels.csv", "spending.csv", "survey.csv", "singers.txt")
 INPUTS += ("customers.csv", "orders.csv", "products.csv", "payments.csv", "failures.csv")
 INPUTS += ("compounds.csv",)

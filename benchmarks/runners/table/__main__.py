@@ -63,7 +63,7 @@ def planned(options: argparse.Namespace) -> Iterator[Run]:
         kind = Command if face == "command" else Python
         for name in options.rows or (SCORED if options.scores else TIMED):
             job = JOBS[name]
-            sides: list[Side] = [*map(kind, versions)]
+            sides: list[Side] = [kind(each) for each in versions if job.released or each == "now"]
             if "peers" in wanted and face == faces[0]:
                 sides += map(Peer, job.peers + job.untimed_peers * options.scores)
             draws = job.draws if options.scores else job.timed_draws if face == "command" else 1

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from benchmarks.data import dated, generated, graphs, molecules, relational
+from benchmarks.data import dated, generated, graphs, logs, molecules, relational
 from benchmarks.data.problem import Draw
 from benchmarks.data.truth import Posed
 
@@ -21,6 +21,7 @@ class Job:
         draws: How many its score is the mean of.
         timed_draws: How many of those the command is timed on. Python is timed on the first.
         untimed_peers: Further peers, which are run for their scores alone.
+        released: Whether the last release can do it.
     """
 
     pose: Callable[[Path, Draw], Posed]
@@ -29,6 +30,7 @@ class Job:
     draws: int = 1
     timed_draws: int = 1
     untimed_peers: tuple[str, ...] = ()
+    released: bool = True
 
 
 ACCURACY, ROC_AUC, PR_AUC, R2 = ("accuracy",), ("roc-auc",), ("pr-auc",), ("r2",)
@@ -52,6 +54,12 @@ HEADLINE = {
     "tox21": Job(molecules.tox21, ROC_AUC, FOREST),
 }
 TIMED = HEADLINE | {
+    "events-churn": Job(partial(logs.retail, "churn"), ROC_AUC, ("logs.retail",), 3,
+        released=False),
+    "events-spend": Job(partial(logs.retail, "spend"), ("r2", "mae"),
+        ("logs.retail", "logs.spend_again"), 3, released=False),
+    "events-cdnow": Job(logs.cdnow, ("rmse",), ("lifetimes.bg_nbd",), 3, released=False),
+    "events-f1": Job(logs.formula1, ("mae",), ("logs.position_again",), 6, released=False),
     "bitcoin_otc": Job(dated.bitcoin, PR_AUC, ("histories.bitcoin",), 9, timed_draws=9,
         untimed_peers=("histories.bitcoin_by_sklearn",)),
     "cora": Job(graphs.cora, ACCURACY, ("pyg_script.gcn",)),
