@@ -63,6 +63,8 @@ def test_churn_is_one_command_and_a_longer_log_needs_no_flag(run, events, tmp_pa
     again = ("--events", "longer.csv", "--at", "2024-08-01", "--out", "again.csv")
     run("predict", "a/model.safetensors", *again)
     assert_frame_equal(pl.read_csv("again.csv"), answers, abs_tol=1e-5)
+    other = ("--outcome", "count(*)", *again)
+    assert "another --outcome" in run("predict", "a/model.safetensors", *other, status=2).err
     assert "as of" in run("explain", "a/model.safetensors", *events, "--node", 3).out.lower()
 
 

@@ -111,7 +111,7 @@ def _spread(spread: dict[str, float]) -> str:
 def _labels(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
     labels = summary["labels"]
     if labels is None:
-        yield "Labels", "none; name their column with --label"
+        yield "Labels", "none; name their column with --label, or make them with --outcome"
         return
     given, several = labels["labelled"], "; several to a row" if labels.get("multilabel") else ""
     yield "Labels", f"{labels['column']!r}: {given:,} given, {labels['unlabelled']:,} not{several}"

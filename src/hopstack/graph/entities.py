@@ -80,13 +80,18 @@ class FromEvents:
     Attributes:
         count: How many events it has.
         labels: The `id`, `time` and `outcome` of them all, of which a task may hold only a sample.
-        past: For each entity, the outcome in each of its last periods, the latest first. Then the
-            `age` in seconds of its latest event that counts.
+        past: For each entity, the outcome in each of its last periods, the latest first.
+        so_far: For each entity, of its events that count: the `count` of their different times, and
+            in seconds the `age` of the latest and the `first age`. All are null if it has none.
     """
 
     count: int
     labels: pl.DataFrame
     past: pl.DataFrame
+    so_far: pl.DataFrame
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, past=self.past[rows], so_far=self.so_far[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +124,7 @@ class DatedNodes(Entities):
         return len(self.nodes)
 
     def take(self, rows: np.ndarray) -> Self:
-        made = self.from_events and replace(self.from_events, past=self.from_events.past[rows])
+        made = self.from_events and self.from_events.take(rows)
         return replace(self, nodes=self.nodes[rows], times=self.times[rows], from_events=made)
 
     def written(self, time: float) -> str:

@@ -289,6 +289,17 @@ def test_a_subquery_never_reaches_polars(option, text, tmp_path, monkeypatch):
     assert not any("private" in each for each in parsed)
 
 
+def test_an_expression_may_read_the_dates_of_the_events():
+    made = read(
+        outcome="count(distinct cast(date as date))", where="date >= date '2024-09-01'"
+    ).made_labels
+    days = LOG.filter(pl.col("date") >= made["time"].max()).select(
+        "customer_id", pl.col("date").dt.date()
+    )
+    assert made.filter(pl.col("time") == pl.max("time"))["outcome"].sum() == days.n_unique()
+    assert made.filter(pl.col("time") < date(2024, 8, 1))["outcome"].sum() == 0
+
+
 def test_a_text_may_hold_the_words_of_a_subquery():
     log = LOG.with_columns(plan=pl.lit("select"))
     assert_frame_equal(

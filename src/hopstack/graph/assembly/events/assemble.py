@@ -1,5 +1,6 @@
 """Tables with a log of events among them, as a dataset and a task."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +18,7 @@ from hopstack.graph.assembly.given import Tables
 from hopstack.graph.assembly.timing import Timing
 from hopstack.graph.data import Data
 from hopstack.graph.labels import Groups
+from hopstack.options.data import ColumnOptions
 from hopstack.runtime.messages import InputError, listed, unknown_name
 from hopstack.schema.guesses import Guess
 from hopstack.schema.roles import Roles
@@ -101,6 +103,23 @@ def _until(roles: Roles) -> float:
     return np.inf if roles.at is None else moment_of(roles.at)
 
 
+def _check_as_fitted(roles: Roles) -> None:
+    def plain(name: str, options: ColumnOptions) -> str:
+        return "".join(str(getattr(options, name)).split()).casefold()
+
+    changed = [k for k in ("outcome", "where") if plain(k, roles) != plain(k, roles.fitted)]
+    # A model of months keeps the length of the shortest.
+    if not math.isclose(
+        span_of(roles.horizon or 0), span_of(roles.fitted.horizon or 0), rel_tol=0.07
+    ):
+        changed.append("horizon")
+    if changed:
+        raise InputError(
+            f"The model was fitted with another `{changed[0]}`, and can answer only that question. "
+            "Leave it out, or fit again."
+        )
+
+
 def _check_question(given: Tables, roles: Roles, events: Events) -> None:
     labelled = given.labels is not None or (roles.label and roles.schema is None)
     if labelled or (roles.outcome is None and roles.needs_label and roles.task != "links"):
@@ -108,6 +127,8 @@ def _check_question(given: Tables, roles: Roles, events: Events) -> None:
             "With `events`, the labels are made from the log, so there is no `label` or `labels`. "
             f"Say what to predict with `outcome` and `horizon`. {example('outcome', events.log)}"
         )
+    if roles.schema is not None and roles.outcome is not None:
+        _check_as_fitted(roles)
     if roles.outcome is None:
         roles.warn_if_given(["where"] * (roles.task != "links"), "there is no `outcome`")
     elif not span_of(roles.horizon or 0):

@@ -11,8 +11,9 @@ from hopstack.schema.guesses import Guess
 from hopstack.schema.times import DAY, INSTANT, unit_of
 
 _MONTH = 365.25 / 12 * DAY
-# The end of a log is thin if it has under half of what even a quiet stretch has, and so many fewer.
-_THIN, _QUIET, _FEWEST_MISSING = 0.5, 0.1, 10
+# A log's last day or month is thin if it has under this share of what a quiet one has, and so many
+# fewer. A longer stretch must be far thinner, since business does fall off.
+_THIN, _THIN_FOR_LONG, _QUIET, _FEWEST_MISSING = 0.7, 0.25, 0.1, 10
 # No more than this share of the events can be a thin end, unless they are of its last day or month.
 _MOST_THIN = 0.05
 _FEWEST_COMPARED, _MOST_COMPARED = 3, 52
@@ -93,7 +94,7 @@ def _grain(times: np.ndarray, entities: DatedNodes) -> float:
         return _MONTH
     if entities.counted_in == "weeks":
         return 7 * DAY
-    return next((each for each in (DAY, 3600.0, 60.0) if entities.horizon >= each), 1.0)
+    return next((each for each in (DAY, 3600.0, 60.0) if (entities.horizon or DAY) >= each), 1.0)
 
 
 def _number(times: np.ndarray, period: float) -> np.ndarray:
@@ -125,11 +126,12 @@ def _start_of_thin_end(times: np.ndarray, end: float, period: float) -> float:
     starts = np.setdiff1d(np.append(late + 1, numbers[-1]), [stop, stop + 1])
     found = np.searchsorted(numbers, stop) - np.searchsorted(numbers, starts)
     rates, lengths = np.array([*map(quiet_rate, starts)]), stop - starts
-    thin = (found < _THIN * rates * lengths) & (rates * lengths - found >= _FEWEST_MISSING)
+    shares = np.where(lengths == 1, _THIN, _THIN_FOR_LONG)
+    thin = (found < shares * rates * lengths) & (rates * lengths - found >= _FEWEST_MISSING)
     if not thin.any():
         return end
     # By one rate for all, so that it starts where the events do fall off.
-    missing = _THIN * rates[thin].min() * lengths - found
+    missing = rates[thin].min() * lengths / 2 - found
     return _start(starts[thin][missing[thin].argmax()], period)
 
 

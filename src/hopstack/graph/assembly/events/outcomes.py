@@ -38,7 +38,7 @@ class Outcomes:
         passes = passing(events, roles, schema) & (events.nodes >= 0)
         frame = _frame(outcome, events, roles, schema).filter(passes)
         found = cls(frame, outcome.expression)
-        with explained("outcome", outcome.text, events):
+        with explained("outcome", events):
             kind = found._by_node(frame.head(100))[OUTCOME].dtype
             if kind.is_nested() or len(found._of_no_events) != 1:
                 raise InputError(
@@ -64,18 +64,25 @@ class Outcomes:
         values = found[OUTCOME]
         return pl.concat([values, self._of_no_events.cast(values.dtype)]).gather(places[nodes])
 
-    def latest_before(self, nodes: np.ndarray, times: np.ndarray) -> np.ndarray:
-        """The time of each node's latest counted event before its ascending time, or NaN."""
-        asked = pl.LazyFrame({NODE: nodes.astype(np.int32), "before": times})
-        latest = asked.join_asof(
-            self.counted.lazy().select(NODE, TIME),
-            left_on="before",
+    def so_far(self, nodes: np.ndarray, times: np.ndarray) -> pl.DataFrame:
+        """`FromEvents.so_far`, for nodes as of ascending times."""
+        time = pl.col(TIME)
+        running = self.counted.lazy().select(
+            NODE,
+            TIME,
+            count=time.ne_missing(time.shift()).cum_sum().over(NODE),
+            first=time.first().over(NODE),
+        )
+        latest = pl.LazyFrame({NODE: nodes.astype(np.int32), "now": times}).join_asof(
+            running,
+            left_on="now",
             right_on=TIME,
             by=NODE,
             allow_exact_matches=False,
             check_sortedness=False,
         )
-        return latest.collect()[TIME].to_numpy()
+        ages = {"age": pl.col("now") - time, "first age": pl.col("now") - pl.col("first")}
+        return latest.select("count", **ages).collect()
 
     def _by_node(self, events: pl.DataFrame) -> pl.DataFrame:
         found = events.lazy().group_by(NODE).agg(self.aggregate.alias(OUTCOME)).collect()
@@ -100,7 +107,7 @@ def passing(events: Events, roles: Roles, schema: TableSchema) -> np.ndarray:
         return np.ones(len(events.times), bool)
     where, hint = Sql.of("where", roles.where, events), example("where", events.log)
     frame = _frame(where, events, roles, schema)
-    with explained("where", where.text, events):
+    with explained("where", events):
         passes = frame.select(where.expression).to_series()
         aggregates = len(passes) < len(frame) or _aggregates(where.expression, frame.clear())
     if passes.dtype != pl.Boolean or aggregates:
@@ -109,7 +116,7 @@ def passing(events: Events, roles: Roles, schema: TableSchema) -> np.ndarray:
         )
     if not passes.any() and roles.schema is None:
         count = counted(len(frame), "event")
-        raise InputError(f"None of {count} passes `where={where.text!r}`. {hint}")
+        raise InputError(f"None of {count} passes `where`. {hint}")
     return passes.fill_null(False).to_numpy()
 
 

@@ -49,7 +49,7 @@ class Sql:
                 f"`{option}` cannot hold a subquery. To use a table that the events point to, name "
                 f"its column as TABLE.COL. {example(option, events.log)}"
             )
-        with explained(option, text, events):
+        with explained(option, events):
             expression = pl.sql_expr(rewritten)
         known = events.columns()
         folded = {name.casefold(): name for name in reversed(known)}
@@ -69,7 +69,9 @@ class Sql:
         return cls(option, text, expression, columns)
 
 
-_QUOTES = "Write a name with spaces in double quotes, and a text in single quotes."
+_QUOTES = (
+    "Write a name with spaces as \"unit price\", a text as 'paid' and a day as date '2024-01-31'."
+)
 
 
 def _rewritten(text: str) -> str:
@@ -93,13 +95,13 @@ def _rewritten(text: str) -> str:
 
 
 @contextmanager
-def explained(option: str, text: str, events: Events) -> Iterator[None]:
+def explained(option: str, events: Events) -> Iterator[None]:
     """Turn what polars says of an expression into a message."""
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise InputError(
-            f"`{option}={text!r}` cannot be worked out: {cause_of(error).rstrip('.')}. {_QUOTES} "
+            f"`{option}` cannot be worked out: {cause_of(error).rstrip('.')}. {_QUOTES} "
             f"{example(option, events.log)}"
         ) from None
 

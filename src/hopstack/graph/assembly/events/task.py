@@ -59,7 +59,7 @@ class Questions:
         if outcomes is None:
             return Task(entities, NodeType(ids.gather(asked).alias("id")))
         labels, made = None, pl.DataFrame()
-        with explained("outcome", self.roles.outcome, self.events):
+        with explained("outcome", self.events):
             if self.roles.schema is None:
                 made = self._made(outcomes)
                 learned = _sample(made)
@@ -69,7 +69,12 @@ class Questions:
                 )
                 labels = self._labels(learned[OUTCOME]).extended(len(entities))
                 made = made.select("id", "time", OUTCOME)
-            origin = FromEvents(len(self.events.times), made, self._past(outcomes, entities))
+            origin = FromEvents(
+                len(self.events.times),
+                made,
+                self._past(outcomes, entities),
+                outcomes.so_far(entities.nodes, entities.times),
+            )
         horizon = self.calendar.shortest(entities.horizon)
         entities = replace(entities, from_events=origin, horizon=horizon)
         return Task(entities, NodeType(ids.gather(entities.nodes).alias("id")), labels)
@@ -105,13 +110,13 @@ class Questions:
         )
 
     def _check_and_say(self, made: pl.DataFrame) -> None:
-        values, text = made[OUTCOME], self.roles.outcome
+        values = made[OUTCOME]
         if values.n_unique() < 2:
             found = (
                 f"is {values.cast(pl.String)[0]} for every node" if len(made) else "has no value"
             )
             raise InputError(
-                f"`outcome={text!r}` {found} at each date, so there is nothing to learn. Change "
+                f"`outcome` {found} at each date, so there is nothing to learn. Change "
                 f"it, or `where`, `active` or `horizon`. {example('outcome', self.events.log)}"
             )
         dates = made["time"].unique(maintain_order=True)
@@ -140,7 +145,7 @@ class Questions:
             return read_labels(table, OUTCOME, Roles(task=task, unlabelled="", label_separator=""))
 
     def _past(self, outcomes: Outcomes, entities: DatedNodes) -> pl.DataFrame:
-        """Each entity's outcome in each of its last periods, and the age of its latest event."""
+        """Each entity's outcome in each of its last periods."""
         times, parts = entities.times, []
         dates, starts = np.unique(times, return_index=True)
         for end, nodes in zip(dates, np.split(entities.nodes, starts[1:]), strict=True):
@@ -153,8 +158,7 @@ class Questions:
                 periods.append(values.clear(len(values)) if unknown else values)
                 end = start
             parts.append(pl.DataFrame(periods))
-        ages = times - outcomes.latest_before(entities.nodes, times)
-        return pl.concat(parts).with_columns(age=pl.Series(ages))
+        return pl.concat(parts)
 
     @cached_property
     def _first_seen(self) -> np.ndarray:
