@@ -168,9 +168,16 @@ def test_a_sender_and_a_recipient_are_nodes_of_one_type():
     assert {each.target for each in graph.dataset.edge_types.values()} == {"sender"}
 
 
-def test_a_table_of_nodes_adds_their_columns():
+def test_tables_of_nodes_add_their_columns():
     customers = pl.DataFrame({"customer_id": range(100, 0, -1), "age": range(100)})
-    graph = read(nodes=customers, group="age")
+    products = pl.DataFrame({"product_id": range(140, 110, -1), "kind": range(30)})
+    graph = read(nodes=[products, customers], group="age")
+    keys, kinds = (
+        graph.dataset.edge_types["events.product_id"],
+        graph.dataset.node_types["product_id"],
+    )
+    expected = LOG.join(products, "product_id", "left", maintain_order="left")["kind"]
+    assert kinds.columns["kind"].gather(keys.ends).equals(expected)
     assert_frame_equal(graph.made_labels, read().made_labels, check_row_order=False)
     assert len(np.unique(graph.groups.codes)) == LOG["customer_id"].n_unique()
 

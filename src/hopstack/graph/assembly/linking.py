@@ -26,7 +26,7 @@ from hopstack.schema.words import singular
 
 def of_other_node_types(tables: Sequence[Table], roles: Roles) -> list[Table]:
     """The tables of nodes that describe a node type that is not predicted."""
-    described = {table: found[0] for table in tables if (found := _type_described(table, roles))}
+    described = {table: found[0] for table in tables if (found := type_described(table, roles))}
     if tables and tables[0] in described and roles.task != "links":
         raise InputError(
             f"{tables[0].name} describes the other node type {described[tables[0]]!r}, but the "
@@ -38,7 +38,7 @@ def of_other_node_types(tables: Sequence[Table], roles: Roles) -> list[Table]:
     return [*described]
 
 
-def _type_described(table: Table, roles: Roles) -> tuple[str, str] | None:
+def type_described(table: Table, roles: Roles) -> tuple[str, str] | None:
     """The other node type that a table of nodes describes, and its column of ids."""
     own = column_called(table, ID_NAMES)
     for name in roles.other_types:
@@ -72,9 +72,9 @@ def edge_types_of(
     for name, cells in mentions.items():
         if cells:
             describing = [
-                table for table in tables if (_type_described(table, roles) or [""])[0] == name
+                table for table in tables if (type_described(table, roles) or [""])[0] == name
             ]
-            nodes, found[name] = _node_type(name, pl.concat(cells), describing, roles)
+            nodes, found[name] = described_nodes(name, pl.concat(cells), describing, roles)
             first = next(each for each in lists if name in each.node_types)
             node_types[name] = replace(nodes, id_type=first.id_type(name))
 
@@ -143,14 +143,14 @@ def without_guessed_edge_features(data: Data) -> Data:
     return data.with_dataset(edge_types={}) if guessed and single else data
 
 
-def _node_type(
+def described_nodes(
     name: str, mentions: pl.Series, tables: Sequence[Table], roles: Roles
 ) -> tuple[NodeType, np.ndarray]:
     """The nodes of its tables and then those that only edges mention, and each mention's node."""
     ids, parts = pl.Series(dtype=pl.String), []
     plain = Roles(guess_label=False)
     for table in tables:
-        column = (_type_described(table, roles) or ("", None))[1]
+        column = (type_described(table, roles) or ("", None))[1]
         nodes = NodeTable.leading(roles.usable(table), replace(plain, id=column), None)
         with muted_notes():
             positions, strays = locate(nodes.ids, ids, table.name)

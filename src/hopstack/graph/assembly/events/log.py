@@ -12,6 +12,7 @@ from hopstack.graph.assembly.dated import for_the_rest
 from hopstack.graph.assembly.dating import with_times
 from hopstack.graph.assembly.events.events import Events
 from hopstack.graph.assembly.given import Tables
+from hopstack.graph.assembly.linking import described_nodes, type_described
 from hopstack.graph.assembly.placing import placed
 from hopstack.graph.data import Data
 from hopstack.graph.dataset import Dataset
@@ -35,7 +36,7 @@ _PEOPLE = {"customer", "user", "client", "account", "member", "subscriber", "buy
 _THINGS = {"product", "item", "article", "shop", "store", "merchant", "seller", "vendor", "device"}
 # An id with no more values than this says more as a category.
 _FEW_VALUES = 20
-_OF_EDGES = ("source", "target", "weight", "edge_type")
+_ROLES = ("source", "target", "weight", "edge_type", "group")
 
 
 def read_log(given: Tables, roles: Roles, until: float) -> tuple[Data, Events]:
@@ -46,82 +47,83 @@ def read_log(given: Tables, roles: Roles, until: float) -> tuple[Data, Events]:
     if not len(log):
         remedy = "Give `at` a later date" if len(whole) and until < np.inf else "Give it dated rows"
         raise InputError(f"There are no events to read in {log.name}. {remedy}.")
-    column, others = _id_column(log, roles), replace(given, events=None)
-    ids, usable = _ids(log, column), roles.usable(log)
-    if not ids.count():
+    column, usable = _id_column(log, roles), roles.usable(log)
+    ids = {column: _ids(log, column)}
+    if not ids[column].count():
         raise InputError(f"There are no ids in {log.place(column)}. Name another with `id`.")
-    if count := ids.null_count():
+    if count := ids[column].null_count():
         text = f"There is no {column!r} in {counted(count, 'row')} of {log.name}"
         note("repaired", f"{text}. They are history for the others, and get no prediction.", count)
     links, unused, categories = _other_ids(usable.without([column, TIME]), log, roles)
-    alike = [name for name in links if _are_ends(column, name)]
-    own = _distinct([ids, *(_ids(log, name) for name in alike)], log.place(column))
-    listing = Table(own.to_frame(column), log.name, known={"id": column})
-    data = _of_others(others, listing, _roles_of_others(roles, log, others))
-    dataset = placed(data.dataset, listing, replace(roles, id=column))[0]
+    ids |= {name: _ids(log, name) for name in links}
+    data, targets = _nodes(given, log, ids, roles)
 
     name = log.noun if log.from_file and words(log.noun) == plural(log.noun) else "events"
-    name = (roles.schema and roles.schema.events) or _unused(name, dataset)
-    features = usable.without([column, TIME, *links, *unused])
+    name = (roles.schema and roles.schema.events) or _unused(name, data.dataset)
+    features, times = usable.without([TIME, *ids, *unused]), log.frame[TIME].to_numpy()
     columns = typed_columns(features)
     types = {k: features.types[k] for k in columns.columns if k in features.types}
-    times = log.frame[TIME].to_numpy()
-    events = NodeType(
-        row_numbers(len(log)),
-        columns=columns,
-        column_types=types | dict.fromkeys(categories, "category"),
-        times=times,
-    )
-    dataset = replace(dataset, node_types=dataset.node_types | {name: events})
-    for each in (column, *links):
-        target, cells = dataset.predicted, ids if each == column else _ids(log, each)
-        if each not in (column, *alike):
-            target, named = _unused(each, dataset), _distinct([cells], log.place(each))
-            values = NodeType(named, id_type=id_type_of(cells), listed=0)
-            dataset = replace(dataset, node_types=dataset.node_types | {target: values})
+    types |= dict.fromkeys(categories, "category")
+    events = NodeType(row_numbers(len(log)), columns=columns, column_types=types, times=times)
+    dataset = replace(data.dataset, node_types=data.dataset.node_types | {name: events})
+    has_pair = [*targets.values()].count(dataset.predicted) > 1
+    for each, target in targets.items():
         with muted_notes():
-            ends = locate(cells.drop_nulls(), dataset.node_types[target].ids, each)[0]
-        starts = np.flatnonzero(cells.is_not_null().to_numpy()).astype(np.int32)
-        noun = words(each) if alike and target == dataset.predicted else None
+            ends = locate(ids[each].drop_nulls(), dataset.node_types[target].ids, each)[0]
+        starts = np.flatnonzero(ids[each].is_not_null().to_numpy()).astype(np.int32)
+        noun = words(each) if has_pair and target == dataset.predicted else None
         edges = EdgeType(f"{name}.{each}", name, target, starts, ends, noun=noun)
         dataset = dataset.with_edge_types(edges)
     keys, nodes = dataset.edge_types[f"{name}.{column}"], np.full(len(log), -1, np.int32)
     nodes[keys.starts] = keys.ends
-    origin = replace(data.origin, from_pandas=log.from_pandas or data.origin.from_pandas)
-    if not given.nodes:
-        origin = replace(origin, ids=log.place(column), id_type=id_type_of(log.frame[column]))
     schema = replace(data.schema, events=name, node_type=dataset.predicted)
-    data = data.changed(dataset=dataset, origin=origin, schema=schema)
-    return data, Events(
-        nodes, times, {name: usable.with_columns(log.frame)}, {name: np.arange(len(log))}
-    )
+    tables, rows = {name: usable.with_columns(log.frame)}, {name: np.arange(len(log))}
+    return data.changed(dataset=dataset, schema=schema), Events(nodes, times, tables, rows)
 
 
-def _of_others(given: Tables, listing: Table, roles: Roles) -> Data:
-    """The nodes, with what any other tables say of them."""
-    noun = subject(listing.names[0]) or "node"
-    predicted = (roles.schema and roles.schema.node_type) or singular(noun)
-    has_table, given = (
-        given.nodes,
-        replace(given, nodes=given.nodes or [listing], predicted=predicted),
-    )
-    data = assemble_nodes(given, roles, np.inf)
-    if not has_table:
-        data = data.changed(dataset=data.dataset.with_nodes(replace(data.dataset.nodes, listed=0)))
+def _nodes(
+    given: Tables, log: Table, ids: dict[str, pl.Series], roles: Roles
+) -> tuple[Data, dict[str, str]]:
+    """Those that the columns of `ids` name, with what other tables say, and each column's type."""
+    column, *links = ids
+    apart = [name for name in links if not _are_ends(column, name)]
+    of_types = replace(roles, other_kind=apart)
+    described = {t: found[0] for t in given.nodes if (found := type_described(t, of_types))}
+    own = _distinct([ids[name] for name in ids if name not in apart], log.place(column))
+    listing = Table(own.to_frame(column), log.name, known={"id": column})
+    noun = singular(subject(column)) if log.has_header else None
+    predicted = (roles.schema and roles.schema.node_type) or noun or "node"
+    tables = [table for table in given.nodes if table not in described]
+    given = replace(given, events=None, nodes=tables, predicted=predicted)
+    rest = for_the_rest(_not_of_the_log(roles, log, given), [log, *described], given)
+    given = replace(given, nodes=tables or [listing])
+    data = assemble_nodes(given, rest, np.inf)
     if not data.dataset.edge_types:  # A plain graph has no name for its nodes.
         data = data.with_dataset(node_types={predicted: data.dataset.nodes}, link_nearest=False)
-    return with_times(data, given, roles, own_rows=False)
+    data = with_times(data, given, rest, own_rows=False)
+    dataset = placed(data.dataset, listing, replace(roles, id=column))[0]
+    origin = replace(data.origin, from_pandas=log.from_pandas or data.origin.from_pandas)
+    if not tables:
+        dataset = dataset.with_nodes(replace(dataset.nodes, listed=0))
+        origin = replace(origin, ids=log.place(column), id_type=id_type_of(log.frame[column]))
+    targets = dict.fromkeys(ids, predicted)
+    for name in apart:
+        describing = [table.without([TIME]) for table in described if described[table] == name]
+        named = _distinct([ids[name]], log.place(name))
+        nodes = described_nodes(name, named, describing, of_types)[0]
+        targets[name] = _unused(name, dataset)
+        added = {targets[name]: replace(nodes, id_type=id_type_of(log.frame[name]))}
+        dataset = replace(dataset, node_types=dataset.node_types | added)
+    return data.changed(dataset=dataset, origin=origin), targets
 
 
-def _roles_of_others(roles: Roles, log: Table, others: Tables) -> Roles:
+def _not_of_the_log(roles: Roles, log: Table, others: Tables) -> Roles:
     def elsewhere(names: Sequence[str]) -> list[str]:
         return [name for name in names if not log.find(name)]
 
-    own: dict[str, Any] = {name: None for name in _OF_EDGES if log.find(getattr(roles, name) or "")}
-    kinds = elsewhere(roles.other_types) if not others.edges else roles.other_kind
-    group = None if log.find(roles.group or "") else roles.group
-    roles = replace(roles, **own, other_kind=kinds, link_by=elsewhere(roles.link_by), group=group)
-    return for_the_rest(roles, [log], others)
+    own: dict[str, Any] = {name: None for name in _ROLES if log.find(getattr(roles, name) or "")}
+    kinds = roles.other_kind if others.edges else elsewhere(roles.other_types)
+    return replace(roles, **own, other_kind=kinds, link_by=elsewhere(roles.link_by))
 
 
 def likely_ids(log: Table) -> list[str]:
@@ -141,7 +143,7 @@ def _id_column(log: Table, roles: Roles) -> str:
         return found[0]
 
     if roles.id:
-        log.schema.roles["id"] = log.require(roles.id)
+        log.schema.roles["id"] = log.without([TIME]).require(roles.id)
     return log.schema.roles.get("id") or str(log.column_for("id", guess))
 
 
@@ -168,7 +170,10 @@ def _other_ids(others: Table, log: Table, roles: Roles) -> list[list[str]]:
     if log.fitted:
         found = {k: v for k, v in log.fitted.roles.items() if k.startswith(kinds)}
         log.schema.roles.update(found)
-        return [[log.require(str(v)) for k, v in found.items() if k.startswith(x)] for x in kinds]
+        return [
+            [log.without([TIME]).require(str(v)) for k, v in found.items() if k.startswith(x)]
+            for x in kinds
+        ]
     named = [roles.target or "", *roles.other_types, *roles.linking_columns]
     links = [*dict.fromkeys(filter(None, map(others.find, named)))]
     unused, categories, guessed = [], [], []
