@@ -80,9 +80,10 @@ class FromEvents:
     Attributes:
         count: How many events it has.
         labels: The `id`, `time` and `outcome` of them all, of which a task may hold only a sample.
-        past: For each entity, the outcome in each of its last periods, the latest first.
-        so_far: For each entity, of its events that count: the `count` of their different times, and
-            in seconds the `age` of the latest and the `first age`. All are null if it has none.
+        past: For each entity, the outcome in each of its last periods, the latest first. Then the
+            `age` in seconds of its latest event that counts.
+        so_far: For each entity, the `count` of different times of those events, and their `first
+            age`. These too are null if it has none.
     """
 
     count: int

@@ -22,6 +22,7 @@ from hopstack.domains.temporal.blocks import TemporalBlocks
 from hopstack.domains.temporal.ensemble import TemporalEnsemble
 from hopstack.domains.temporal.featurizer import History
 from hopstack.domains.temporal.outlook import ForwardValidation
+from hopstack.domains.temporal.pace import Pace
 from hopstack.domains.temporal.past_outcomes import PastOutcomes
 from hopstack.domains.temporal.splitter import ForwardSplitter
 from hopstack.features.blocks import Basis, Blocks
@@ -48,6 +49,7 @@ FEATURIZERS: list[type[Featurizer]] = [
     LinkedTables,
     History,
     PastOutcomes,
+    Pace,
 ]
 
 # By the name that `evaluate` knows each by. Each builds on those before it that apply.

@@ -96,6 +96,9 @@ def test_the_labels_are_those_of_a_plain_loop(outcome, events, horizon, every, a
     ids, last = graph.ids.filter(graph.task.asked), graph.task.dated.from_events.past["period 1"]
     assert set(ids) == asked(at)
     assert last.filter(graph.task.asked).to_list() == [by_hand(node, at - span) for node in ids]
+    counts = graph.task.dated.from_events.so_far["count"].fill_null(0).filter(graph.task.asked)
+    seen = {(who, when) for who, when, x, _ in events if when < at and (least is None or x > least)}
+    assert counts.to_list() == [sum(who == node for who, _ in seen) for node in ids]
 
 
 def test_a_database_gives_the_labels_of_its_joined_lines():
@@ -152,7 +155,7 @@ def test_a_log_is_read_as_people_export_it(tmp_path):
     assert (
         graph.dataset.sizes["Sales"] == len(graph.dataset.edge_types["Sales.StockCode"]) == len(log)
     )
-    assert [*graph.dataset.node_types] == ["customer", "Sales", "StockCode"]
+    assert [*graph.dataset.node_types] == ["customer", "StockCode", "Sales"]
     assert graph.dataset.node_types["Sales"].columns.columns == ["Net Value", "store_id"]
     last = graph.made_labels.filter(pl.col("time") == pl.max("time"))
     later = log.filter(

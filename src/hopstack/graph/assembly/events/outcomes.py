@@ -65,7 +65,7 @@ class Outcomes:
         return pl.concat([values, self._of_no_events.cast(values.dtype)]).gather(places[nodes])
 
     def so_far(self, nodes: np.ndarray, times: np.ndarray) -> pl.DataFrame:
-        """`FromEvents.so_far`, for nodes as of ascending times."""
+        """For nodes as of ascending times: the `count`, `age` and `first age` of `FromEvents`."""
         time = pl.col(TIME)
         running = self.counted.lazy().select(
             NODE,

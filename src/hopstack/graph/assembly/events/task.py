@@ -69,12 +69,10 @@ class Questions:
                 )
                 labels = self._labels(learned[OUTCOME]).extended(len(entities))
                 made = made.select("id", "time", OUTCOME)
-            origin = FromEvents(
-                len(self.events.times),
-                made,
-                self._past(outcomes, entities),
-                outcomes.so_far(entities.nodes, entities.times),
-            )
+            past = self._past(outcomes, entities)
+        so_far = outcomes.so_far(entities.nodes, entities.times)
+        past = past.with_columns(so_far["age"])
+        origin = FromEvents(len(self.events.times), made, past, so_far.drop("age"))
         horizon = self.calendar.shortest(entities.horizon)
         entities = replace(entities, from_events=origin, horizon=horizon)
         return Task(entities, NodeType(ids.gather(entities.nodes).alias("id")), labels)
