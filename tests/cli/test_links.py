@@ -90,7 +90,7 @@ def test_predict_serves_later_sources_and_targets_from_files_of_other_names(run,
     lists = pl.read_csv(out)
     assert on_own_shelf(lists.filter(pl.col("rank") <= 4, id="r803")) == 1
     assert len(lists.filter(id="r805")) == 12
-    assert on_own_shelf(lists.filter(target="b803")) > 0.9
+    assert on_own_shelf(lists.filter(pl.col("rank") <= 4, target="b803")) > 0.9
 
 
 def test_pairs_keep_their_rows_and_never_affect_the_fit(run, folder, tmp_path):

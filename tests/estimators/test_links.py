@@ -166,4 +166,4 @@ def test_other_data_is_refused(model, graph):
     with pytest.raises(InputError, match="in a Graph"):
         quick().fit(library.likes())
     with pytest.raises(InputError, match="another kind"):
-        model.predict_frame(nx.karate_club_graph())
+        model.predict_frame(Graph.from_scipy(np.eye(30, k=1)))

@@ -15,6 +15,7 @@ from hopstack.graph.pairs import Pairs
 from hopstack.graph.tables import EdgeType, NodeType
 from hopstack.graph.task import Task
 from hopstack.runtime.messages import InputError, counted, listed, note, unknown_name
+from hopstack.schema.schema import TableSchema
 from hopstack.schema.table import Table
 from hopstack.schema.times import DAY, date_columns
 
@@ -64,6 +65,8 @@ def _chosen(found: list[Relation], data: Data, relation: str | None, say: bool) 
     schema, predicted = data.schema, data.dataset.predicted
     if schema.table is not None and relation is None:  # Not a key of the predicted table's own.
         found = [each for each in found if each.keys]
+    if (log := schema.tables.get("events")) and relation is None:
+        found = _of_log(found, log, schema.options.target)
     if not found or data.dataset.link_nearest:
         raise InputError(
             "There are no links to learn from. Give them with `edges`, or as `events` with "
@@ -74,10 +77,11 @@ def _chosen(found: list[Relation], data: Data, relation: str | None, say: bool) 
         named = [each for each, both in zip(found, names, strict=True) if _is_among(name, both)]
         if not named and relation:
             raise unknown_name(f"relation of {predicted!r} called", name, dict(names))
-        if log := schema.tables.get("events"):
-            named = [each for each in named if each.keys[:1] in ((), (log.roles.get("id"),))]
         if not (found := named):
-            raise InputError(f"Name the column of {name!r} that holds what to offer with `target`.")
+            raise InputError(
+                f"The rows of {name!r} point to nothing that could be offered. Name another table "
+                "with `events`, or add a key with `key`."
+            )
     if not any(each.keys for each in found):
         if schema.options.edge_type and len(found) > 1:
             types = listed((each.table for each in found), "or")
@@ -102,6 +106,16 @@ def _chosen(found: list[Relation], data: Data, relation: str | None, say: bool) 
     if say and not target:
         note("guessed", f"The links lead to {found[0].keys[1]!r} of {found[0].table!r}.")
     return found[0]
+
+
+def _of_log(found: list[Relation], log: TableSchema, target: str | None) -> list[Relation]:
+    """Those that lead from its column of ids."""
+    others = [name for name in log.names if name != log.roles.get("id")]
+    if target and not _is_among(target, others):
+        raise unknown_name("other column of the events for `target` called", target, others)
+    if not (found := [each for each in found if each.keys[:1] == (log.roles.get("id"),)]):
+        raise InputError(f"Say what to offer: give `target` the column {listed(others, 'or')}.")
+    return found
 
 
 def _is_among(name: str, names: Sequence[str]) -> bool:
