@@ -158,7 +158,7 @@ def _links_repeat(periods: Sequence[HoldOut]) -> bool:
     note(
         "guessed",
         f"Known links {outcome}, since {share:.0%} of the latest links were repeats. "
-        f"`repeats={not repeats}` changes that.",
+        f"`repeats='{'no' if repeats else 'yes'}'` changes that.",
     )
     return repeats
 

@@ -57,6 +57,9 @@ class Counts(Filter):
         degrees = matrix.sum(axis=0)
         feature = Feature("links to the target", table, aggregate="count")
         self.of_targets: list[Signal] = [popularity(feature, degrees, present, 0.25)]
+        busy = np.expm1(np.log1p(lengths(matrix)) @ matrix * reciprocal(degrees))
+        feature = Feature("usual number of links of the target's sources", table, aggregate="mean")
+        self.of_targets.append(OfTarget(feature, busy))
         self.of_sources = {
             Feature("links of the source", table, aggregate="count"): lengths(matrix),
             Feature("usual popularity of its targets", table, aggregate="mean"): np.expm1(

@@ -67,12 +67,19 @@ def power(values: np.ndarray, exponent: float) -> np.ndarray:
     return (np.where(values > 0, values, 1) ** exponent * (values > 0)).astype(np.float32)
 
 
+def times(
+    matrix: sparse.csr_array, rows: np.ndarray | None = None, columns: np.ndarray | None = None
+) -> sparse.csr_array:
+    """With a factor for each row, and one for each column."""
+    values = matrix.data
+    if rows is not None:
+        values = values * np.repeat(rows.astype(np.float32), lengths(matrix))
+    return with_values(matrix, values if columns is None else values * columns[matrix.indices])
+
+
 def scaled(matrix: sparse.csr_array, rows: float, columns: float = 0) -> sparse.csr_array:
     """Divided by these powers of its rows' sums and of its columns' sums."""
-    values = matrix.data * np.repeat(power(matrix.sum(axis=1), -rows), lengths(matrix))
-    if columns:
-        values *= power(matrix.sum(axis=0), -columns)[matrix.indices]
-    return with_values(matrix, values)
+    return times(matrix, power(matrix.sum(axis=1), -rows), power(matrix.sum(axis=0), -columns))
 
 
 def strongest(matrix: sparse.csr_array, most: int | np.ndarray) -> sparse.csr_array:
@@ -139,20 +146,15 @@ def product(matrix: sparse.csr_array, columns: np.ndarray) -> np.ndarray:
     return found
 
 
-def eigenvectors(
-    operator: Callable[[np.ndarray], np.ndarray], start: np.ndarray, rounds: int = _ROUNDS
-) -> tuple[np.ndarray, np.ndarray]:
-    """About the leading values and vectors of a positive semidefinite operator.
-
-    This is subspace iteration. What lies past the operator's rank is zero.
-    """
+def eigenvectors(operator: Callable[[np.ndarray], np.ndarray], start: np.ndarray) -> np.ndarray:
+    """About the leading ones of a positive semidefinite operator, and zeros past its rank."""
     basis = start
-    for _ in range(rounds):
+    for _ in range(_ROUNDS):
         basis = operator(basis)
         squares, turn = np.linalg.eigh((basis.T @ basis).astype(np.float64))
         values = np.sqrt(squares * (squares > 1e-6 * squares[-1]))[::-1]
         basis = basis @ (turn[:, ::-1] * reciprocal(values)).astype(np.float32)
-    return values.astype(np.float32), basis
+    return basis
 
 
 def compacted(features: Matrix) -> np.ndarray:
@@ -164,7 +166,7 @@ def compacted(features: Matrix) -> np.ndarray:
         return unit_rows(dense(weighted))
     weighted = sparse.diags_array(power((weighted**2).sum(axis=1), -0.5)) @ weighted
     start = random_signs(np.arange(width, dtype=np.uint64), _VECTOR_WIDTH)
-    vectors = weighted @ eigenvectors(lambda basis: weighted.T @ (weighted @ basis), start)[1]
+    vectors = weighted @ eigenvectors(lambda basis: weighted.T @ (weighted @ basis), start)
     return unit_rows(vectors - vectors.mean(axis=0) * vectors.any(axis=1)[:, None])
 
 

@@ -17,7 +17,7 @@ from hopstack.runtime.store.codec import stored
 from hopstack.runtime.store.rows import spans
 
 # A tree's leaves are the bits of one word.
-_LEAVES = 32
+_LEAVES = 16
 _ALL = 2**_LEAVES - 1
 
 
@@ -53,9 +53,9 @@ class Reranker(Trees, Ranker):
         cls, table: np.ndarray, truth: np.ndarray, weights: np.ndarray, rounds: int, seed: int
     ) -> Self:
         leaves = int(np.clip(truth.sum() // 100, 6, _LEAVES))
-        shape = Shape(leaves, least_leaf=30, columns=0.5, penalty=10.0, bins=128)
+        shape = Shape(leaves, least_leaf=30, columns=0.4, penalty=30.0, bins=128)
         # The grower rounds each column to even steps, and most of these have long tails.
-        grower = Grower(np.cbrt(table), shape, 12 / rounds, seed)
+        grower = Grower(np.cbrt(table), shape, 9 / rounds, seed)
         share = (weights @ truth + 0.5) / (weights.sum() + 1)
         start, weights = np.float32(np.log(share / (1 - share))), weights.astype(np.float32)
 
@@ -82,7 +82,7 @@ class Reranker(Trees, Ranker):
         found, firsts = np.empty(len(table), np.float32), np.arange(len(values)) * _LEAVES - 1
         steps = [np.searchsorted(cuts, table[:, column]) for column, cuts, _ in tests]
         for rows in spans(len(table), 32 * len(values)):
-            left = np.full((rows.stop - rows.start, len(values)), _ALL, np.uint32)
+            left = np.full((rows.stop - rows.start, len(values)), _ALL, np.uint16)
             for step, (_, _, masks) in zip(steps, tests, strict=True):
                 left &= masks.take(step[rows], axis=0)
             found[rows] = values.take(firsts + np.bitwise_count(left ^ left - 1)).sum(axis=1)
@@ -92,7 +92,7 @@ class Reranker(Trees, Ranker):
     def _by_column(self) -> tuple[list[tuple[int, np.ndarray, np.ndarray]], np.ndarray]:
         """Each column's cuts, with the leaves that are left past each; and the leaves' values."""
         values, said = np.zeros((len(self.roots), _LEAVES), np.float32), self.shares.toarray()[:, 0]
-        children, masks = self.children.tolist(), np.full(len(said), _ALL, np.uint32)
+        children, masks = self.children.tolist(), np.full(len(said), _ALL, np.uint16)
 
         def number(node: int, tree: int, first: int) -> int:
             """Gives the leaves below a node their bits from `first`, and returns the next."""
@@ -111,7 +111,7 @@ class Reranker(Trees, Ranker):
             nodes = np.flatnonzero((self.columns == column) & (masks != _ALL))
             cuts, steps = np.unique(self.thresholds[nodes], return_inverse=True)
             trees = np.searchsorted(self.roots, nodes, "right") - 1
-            left = np.full((len(cuts) + 1, len(values)), _ALL, np.uint32)
+            left = np.full((len(cuts) + 1, len(values)), _ALL, np.uint16)
             np.bitwise_and.at(left, (steps + 1, trees), masks[nodes])
             tests.append((column, cuts, np.bitwise_and.accumulate(left)))
         return tests, values

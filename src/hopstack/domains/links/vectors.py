@@ -9,6 +9,7 @@ from hopstack.domains.links.links import Links, Side
 from hopstack.domains.links.matrices import (
     directions,
     eigenvectors,
+    lengths,
     power,
     product,
     random_signs,
@@ -25,25 +26,19 @@ class LowPass(Filter):
     """A source's indicator vector, projected on the links' leading singular vectors."""
 
     def __init__(self, links: Links, rank: int) -> None:
-        self.links, degrees = links, links.matrix.sum(axis=0)
-        forth = scaled(links.matrix, 0.5, 0.5)
-        back = forth.T.tocsr()
-        start = random_signs(links.offered.keys, rank)
-        values, basis = eigenvectors(lambda x: product(back, product(forth, x)), start)
-        self.forth, self.basis = forth, basis
-        self.weights = {"fine": values > 0, "broad": (np.arange(rank) < rank // 4)}
-        self.targets = {name: directions(basis[:, each]) for name, each in self.weights.items()}
-        self.size = np.linalg.norm(basis, axis=1) * power(degrees, 0.5)
+        self.table, self.forth = links.name, scaled(links.matrix, 0.5, 0.5)
+        back, start = self.forth.T.tocsr(), random_signs(links.offered.keys, rank)
+        self.basis = eigenvectors(lambda x: product(back, product(self.forth, x)), start)
+        self.targets, self.typical = directions(self.basis), np.linalg.norm(self.basis, axis=1)
+        self.size = self.typical * power(lengths(back), 0.5)
 
     def signals(self, sources: np.ndarray) -> Iterator[Signal]:
-        table, own = self.links.name, self.forth[sources] @ self.basis
-        for name, each in self.weights.items():
-            feature = Feature(f"fit with the {name} patterns of its links", table)
-            yield Cosine(feature, directions(own[:, each]), self.targets[name])
-        feature = Feature("popularity among sources with its patterns", table)
-        yield Cosine(
-            feature, directions(own[:, self.weights["fine"]]), self.targets["fine"], size=self.size
-        )
+        own = self.forth[sources] @ self.basis
+        feature = Feature("fit with the broad patterns of the source's links", self.table)
+        yield Cosine(feature, directions(own), self.targets, size=self.size)
+        feature = Feature("how well the source fits broad patterns", self.table)
+        yield OfSource(feature, np.linalg.norm(own, axis=1))
+        yield OfTarget(Feature("how well the target fits broad patterns", self.table), self.typical)
 
 
 def _smoothing(links: Links) -> sparse.csr_array:

@@ -8,17 +8,21 @@ from scipy import sparse
 from hopstack.domains.links.links import Evidence, Links
 from hopstack.domains.links.matrices import (
     lengths,
+    only,
+    power,
+    rows_of,
+    times,
     pruned_product,
     scaled,
     strongest,
-    with_values,
 )
 from hopstack.domains.links.signals import Filter, OfSource, OfTarget, Reached, Signal
 from hopstack.features.block import Feature
+from hopstack.runtime.store.rows import reciprocal
 
 # A walk leaves a node by at most so many links, so a hub costs no more than any other node.
 _MOST_LINKS = 300
-_SIMILAR, _PEERS, _FRONTIER, _STEPS = 100, 100, 100, 6
+_SIMILAR, _CLOSEST, _FRONTIER, _STEPS = 200, 50, 100, 6
 
 
 def steps(matrix: sparse.csr_array, rows: float, columns: float) -> sparse.csr_array:
@@ -33,33 +37,38 @@ class Similar(Filter):
     """
 
     def __init__(self, links: Links, starts: dict[str, sparse.csr_array]) -> None:
-        self.links, matrix = links, links.matrix
-        self.forth, self.back = steps(matrix, 0.5, 0.5), steps(matrix.T.tocsr(), 0.5, 0.5)
-        self.similar = pruned_product(self.back, self.forth, _SIMILAR)
-        self.similar.setdiag(0)
-        self.similar.eliminate_zeros()
-        self.close = with_values(self.similar, self.similar.data**2)
+        self.table, matrix = links.name, links.matrix
+        degrees, self.forth = matrix.sum(axis=0), steps(matrix, 0, 0.25)
+        # A popular target keeps a random sample of its sources, since their order is random.
+        sample = strongest(matrix.T.tocsr(), _MOST_LINKS)
+        self.back = times(sample, power(degrees, -0.25), power(lengths(matrix), -0.5))
+        whole = power(degrees, 0.65) * reciprocal(lengths(sample))
+        similar = pruned_product(times(self.back, whole), self.forth, _SIMILAR)
+        self.similar = only(similar, similar.indices != rows_of(similar))
+        self.close = strongest(times(self.similar, columns=power(degrees, -0.25)), _CLOSEST) ** 2
+        self.usual = strongest(self.similar, _CLOSEST).sign()
+        self.plain, self.company = self.forth.sign(), self.similar.sum(axis=1)
         self.starts = {name: steps(each, 1, 0) for name, each in starts.items()}
 
     def signals(self, sources: np.ndarray) -> Iterator[Signal]:
-        table, own = self.links.name, self.forth[sources]
-        plain = with_values(own, np.ones(own.nnz))
-        yield Reached(
-            Feature("similarity to its targets", table),
-            plain @ self.similar,
-            votes=1,
-            baseline="similar targets",
-        )
-        yield Reached(Feature("similarity to its closest targets", table), plain @ self.close)
+        def named(words: str) -> Feature:
+            return Feature(words, self.table)
+
+        own = self.plain[sources]
+        feature = named("similarity to the source's targets")
+        yield Reached(feature, own @ self.similar, votes=1, baseline="similar targets")
+        yield Reached(named("similarity to the source's closest targets"), own @ self.close)
+        yield Reached(named("targets of the source that it often goes with"), own @ self.usual)
         for name, start in self.starts.items():
-            feature = Feature(f"similarity to {name}", table)
-            yield Reached(feature, start[sources] @ self.similar, votes=0.5)
-        peers = own @ self.back
+            yield Reached(named(f"similarity to {name}"), start[sources] @ self.similar, votes=0.5)
+        yield OfTarget(named("how closely the target goes with others"), self.company)
+        peers = self.forth[sources] @ self.back
         peers.data[peers.indices == np.repeat(sources, lengths(peers))] = 0
-        peers = strongest(peers, _PEERS)
-        for words, exponent in (("similar", 1), ("the most similar", 2.5)):
-            reached = with_values(peers, peers.data**exponent) @ self.forth
-            yield Reached(Feature(f"links from {words} sources", table), reached, votes=1)
+        peers = strongest(peers, _SIMILAR)
+        yield OfSource(named("how like other sources it is"), peers.sum(axis=1))
+        yield Reached(named("links from similar sources"), peers**1.5 @ self.forth, votes=1)
+        closest = strongest(peers, _CLOSEST).sign()
+        yield Reached(named("links from the most similar sources"), closest @ self.plain, votes=0.5)
 
 
 class Neighbours(Filter):
@@ -70,9 +79,9 @@ class Neighbours(Filter):
 
         self.links, self.matrix = links, links.matrix.maximum(links.matrix.T).tocsr()
         self.step = steps(self.matrix, 0.5, 0.5)
-        self.plain = with_values(self.step, np.ones(self.step.nnz))
+        self.plain = self.step.sign()
         self.degrees = lengths(self.matrix)
-        self.shares = with_values(self.step, 1 / np.repeat(self.degrees, lengths(self.step)))
+        self.shares = times(self.plain, reciprocal(self.degrees))
         self.onward = steps(links.matrix, 0.5, 0.5) if links.directed else None
         self.components = connected_components(self.matrix, directed=False)[1]
         self.sizes = np.bincount(self.components)[self.components]
