@@ -33,6 +33,7 @@ install: $(INSTALLED)
 # The import compiles the libraries, which the first side to run would otherwise pay for.
 FEATURETOOLS := benchmarks/results/featuretools
 bench: $(INSTALLED) $(FEATURETOOLS)/.installed
+	@$(BIN)/pip install --quiet --requirement benchmarks/baselines/requirements.txt
 	@$(BIN)/python -c "import lightgbm, rdkit.Chem.Descriptors, sklearn.ensemble, torch_geometric"
 	@$(BIN)/python -m benchmarks.runners.table $(ARGS)
 

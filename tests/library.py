@@ -45,7 +45,9 @@ def friends(seed=0):
     one = random.integers(READERS, size=500)
     other = one % SHELVES + SHELVES * random.integers(READERS // SHELVES, size=500)
     pairs = np.unique(np.sort([one, other], axis=0)[:, one != other], axis=1)
-    return pl.DataFrame({"reader": [f"r{k}" for k in pairs[0]], "friend": [f"r{k}" for k in pairs[1]]})
+    return pl.DataFrame(
+        {"reader": [f"r{k}" for k in pairs[0]], "friend": [f"r{k}" for k in pairs[1]]}
+    )
 
 
 def on_own_shelf(table):

@@ -1,7 +1,7 @@
 """One draw of a job, as every side gets it. The peers import this, so it imports nothing heavy."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -27,17 +27,21 @@ class Draw:
 
 @dataclass(frozen=True)
 class Problem:
-    """`estimator` names a class of hopstack, and `data` has the keywords of its reader."""
+    """`estimator` names a class of hopstack, and `data` has the keywords of its reader.
+
+    For links, `asked` has `top` or `pairs`.
+    """
 
     estimator: str
     data: dict[str, Any]
     seed: int
+    asked: dict[str, Any] = field(default_factory=dict)
 
     @property
     def flags(self) -> list[str]:
-        """`data`, as the command spells it."""
+        """`data` and `asked`, as the command spells them."""
         flags = []
-        for name, given in self.data.items():
+        for name, given in (self.data | self.asked).items():
             flag = f"--{name.replace('_', '-')}"
             for value in given if isinstance(given, list) else [given]:
                 flags += [flag] if value is True else [flag, str(value)]

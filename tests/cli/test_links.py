@@ -44,11 +44,15 @@ def test_fit_lists_unknown_targets_for_every_source_and_says_how_good_they_are(f
     assert lists.columns == ["id", "target", "rank", "score"]
     assert lists["rank"].to_list() == [1, 2, 3, 4] * library.READERS
     assert lists.select(pl.col("score").diff().over("id").max()).item() <= 0
-    assert lists.join(library.likes(), left_on=["id", "target"], right_on=["reader", "book"]).is_empty()
+    assert lists.join(
+        library.likes(), left_on=["id", "target"], right_on=["reader", "book"]
+    ).is_empty()
     assert on_own_shelf(lists) > 0.9
     summary = json.loads((folder / "liked/summary.json").read_text())
     estimate, data = summary["estimate"], summary["data"]
-    assert estimate["high"] > estimate["value"] > estimate["low"] > estimate["baselines"]["popularity"]
+    assert (
+        estimate["high"] > estimate["value"] > estimate["low"] > estimate["baselines"]["popularity"]
+    )
     assert (data["sources"]["plural"], data["targets"]["count"]) == ("readers", library.BOOKS)
     assert [each["name"] for each in data["evidence"]] == ["friends"]
     assert [each["column"] for each in summary["columns"]] == ["book.shelf"]
@@ -136,7 +140,9 @@ def test_a_log_gives_its_next_links_and_what_comes_after_at_changes_nothing(run,
     model, out = tmp_path / "early/model.safetensors", tmp_path / "later.csv"
     run("predict", model, "--events", "loans.csv", "--out", out)
     assert set(pl.read_csv(out)["time"]) == {"2024-05-20"}
-    refused = run("predict", model, "--events", "loans.csv", "--horizon", "7d", "--out", out, status=2)
+    refused = run(
+        "predict", model, "--events", "loans.csv", "--horizon", "7d", "--out", out, status=2
+    )
     assert "the next 28 days" in refused.err
     found = run("explain", model, "--events", "loans.csv", "--node", "r3", "--link", "b3", "--json")
     earlier = loans.filter(reader="r3", book="b3")["date"]
@@ -151,7 +157,9 @@ def test_dated_edges_without_repeats_and_with_a_new_target_after_at(run, tmp_pat
         run("fit", "--edges", file, "--nodes", "books.csv", *dated, *QUICK, "--out", out)
     assert written(tmp_path / "one") == written(tmp_path / "other")
     lists = pl.read_csv(tmp_path / "one/predictions.csv")
-    assert lists.join(library.loans(), left_on=["id", "target"], right_on=["reader", "book"]).is_empty()
+    assert lists.join(
+        library.loans(), left_on=["id", "target"], right_on=["reader", "book"]
+    ).is_empty()
 
 
 def test_a_database_is_read_through_its_keys_and_gets_a_table_of_lists(run, tmp_path):
@@ -170,7 +178,9 @@ def test_a_database_is_read_through_its_keys_and_gets_a_table_of_lists(run, tmp_
             "loans": [*enumerate(loans["book"])],
         }
         for name, some in rows.items():
-            database.executemany(f"insert into {name} values ({','.join('?' * len(some[0]))})", some)
+            database.executemany(
+                f"insert into {name} values ({','.join('?' * len(some[0]))})", some
+            )
     data = "--database", path, "--nodes", "readers"
     assert "--time day" in run("fit", *data, *QUICK, "--out", tmp_path / "out", status=2).err
     dated = "--time", "day", "--time", "joined", "--horizon", "28d", "--at", "2024-05-20"
@@ -194,7 +204,9 @@ def test_explain_names_the_targets_that_go_with_one_and_shared_neighbours(run, t
     assert found["score"] == pytest.approx(first["score"])
     assert found["similar"]
     assert set(found["similar"]) <= set(library.likes().filter(reader="r5")["book"])
-    assert f"reader r5 to book {first['target']}" in run("explain", MODEL, *LIKES, "--node", "r5").out
+    assert (
+        f"reader r5 to book {first['target']}" in run("explain", MODEL, *LIKES, "--node", "r5").out
+    )
     assert "no book" in run("explain", MODEL, *LIKES, "--node", "r5", "--link", "x", status=2).err
 
     run("fit", "--edges", "friends.csv", *QUICK, "--out", tmp_path, "--no-report")
@@ -202,14 +214,18 @@ def test_explain_names_the_targets_that_go_with_one_and_shared_neighbours(run, t
     found = run(*explain, "--json").json
     pairs = {*map(frozenset, library.friends().rows())}
     everyone = (f"r{k}" for k in range(library.READERS))
-    shared = {k for k in everyone if {frozenset([k, "r5"]), frozenset([k, found["target"]])} <= pairs}
+    shared = {
+        k for k in everyone if {frozenset([k, "r5"]), frozenset([k, found["target"]])} <= pairs
+    }
     assert set(found["shared"]) == shared != set()
     assert found["shared"][0] in run(*explain).out
 
 
 def test_evaluate_hides_links_at_random_or_by_date(run):
     found = run("evaluate", *LIKES, *QUICK, "--split", "rate:0.8", "--runs", 2, "--json").json
-    assert [each["links"] for each in found["runs"]] == pytest.approx([len(library.likes()) / 5] * 2, rel=0.3)
+    assert [each["links"] for each in found["runs"]] == pytest.approx(
+        [len(library.likes()) / 5] * 2, rel=0.3
+    )
     assert found["mean"] > 3 * found["baselines"]["popularity"]["mean"]
     dated = "--events", "loans.csv", *LOG, *QUICK
     found = run("evaluate", *dated, "--split", "time:2", "--json").json
@@ -222,7 +238,9 @@ def test_inspect_shows_the_links_and_saves_a_config(run, tmp_path):
     shown = run("inspect", *LIKES, "--task", "links", "--save-config", tmp_path / "job.toml").out
     assert f"{len(library.likes())} links from 120 readers to 96 books" in shown
     assert "book.shelf" in shown
-    other = run("inspect", "--config", tmp_path / "job.toml", "--relation", "friends", "--json").json
+    other = run(
+        "inspect", "--config", tmp_path / "job.toml", "--relation", "friends", "--json"
+    ).json
     assert (other["data"]["links"], other["data"]["one_type"]) == (len(library.friends()), True)
     assert [each["name"] for each in other["data"]["evidence"]] == ["likes"]
 

@@ -105,7 +105,9 @@ def test_a_direction_is_kept():
 
 def test_graphs_of_pyg_and_their_labels_are_no_evidence():
     torch, pyg = pytest.importorskip("torch"), pytest.importorskip("torch_geometric.data")
-    friends, likes = (torch.tensor(numbered(t).to_numpy().T) for t in (library.friends(), library.likes()))
+    friends, likes = (
+        torch.tensor(numbered(t).to_numpy().T) for t in (library.friends(), library.likes())
+    )
     shelves = torch.arange(library.READERS) % library.SHELVES
     plain = pyg.Data(edge_index=friends, x=torch.eye(library.SHELVES)[shelves])
     lists = quick(top=2).fit(plain).predict_frame(plain)
@@ -141,7 +143,9 @@ def test_messages_among_one_type_go_one_way_and_only_the_active_are_asked_about(
     options = {"id": "sender", "target": "recipient", "time": "date", "horizon": "28d"}
     graph = Graph.from_frames(events=log, active="3d", task="links", **options)
     lists = quick(top=2).fit(graph).predict_frame(graph)
-    assert set(lists["id"]) == set(log.filter(pl.col("date") > log["date"].max() - pl.duration(days=3))["sender"])
+    assert set(lists["id"]) == set(
+        log.filter(pl.col("date") > log["date"].max() - pl.duration(days=3))["sender"]
+    )
     assert (lists["id"] != lists["target"]).all()
     assert lists["target"].str.slice(1).cast(int).max() < library.BOOKS
 

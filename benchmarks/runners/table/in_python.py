@@ -17,9 +17,11 @@ def main(folder: Path, out: Path, metric: str) -> None:
 
     read = hopstack.read_graphs if problem.estimator.startswith("Graph") else hopstack.read_graph
     data = read(**problem.data)
-    model = getattr(hopstack, problem.estimator)(metric=metric, random_state=problem.seed).fit(data)
+    options = {"top": problem.asked.get("top")} if problem.asked else {"metric": metric}
+    model = getattr(hopstack, problem.estimator)(**options, random_state=problem.seed).fit(data)
     fit, start = since(start), usage()
-    answers = model.predict_frame(data)
+    pairs = problem.asked.get("pairs")
+    answers = model.score_pairs(data, pairs) if pairs else model.predict_frame(data)
     found = {"fit": fit, "predict": since(start), "estimate": model.estimate_}
     answers.write_csv(out / "predictions.csv")
     (out / "found.json").write_text(json.dumps(found))

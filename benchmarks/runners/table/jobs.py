@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from benchmarks.data import dated, generated, graphs, logs, molecules, relational
+from benchmarks.data import dated, generated, graphs, links, logs, molecules, relational
 from benchmarks.data.problem import Draw
 from benchmarks.data.truth import Posed
 
@@ -36,6 +36,9 @@ class Job:
 ACCURACY, ROC_AUC, PR_AUC, R2 = ("accuracy",), ("roc-auc",), ("pr-auc",), ("r2",)
 RACES, FOREST = ("histories.formula1",), ("fingerprints.forest",)
 RETAIL, NEIGHBOURS = ("histories.retail", "deep_features.featuretools"), ("hops.boosted",)
+ALS, POPULAR, OWN = ("links.als",), ("links.popularity",), ("links.own_history",)
+SHARED = ("links.common_neighbours", "links.adamic_adar", "links.resource_allocation")
+OF_LISTS, OF_NEXT = ("recall@20", "ndcg@20"), ("recall@10", "map@10")
 MINILM = "all-MiniLM-L6-v2"
 # fmt: off
 # The mean speed-up is over these.
@@ -71,6 +74,14 @@ TIMED = HEADLINE | {
     "blocks-200k": Job(partial(generated.blocks, 200_000), ACCURACY, NEIGHBOURS),
     "shop-200k": Job(partial(generated.shop, 200_000), ACCURACY, ("groups.shop",)),
     "payments-300k": Job(partial(generated.payments, 300_000), ROC_AUC, ("histories.payments",)),
+    "links-cora": Job(partial(links.citation_pairs, "cora"), ("hits@100", "roc-auc"),
+        (*ALS, "links.adamic_adar"), 5, untimed_peers=SHARED[::2], released=False),
+    "links-lastfm": Job(links.lastfm, OF_LISTS, ALS + POPULAR, released=False),
+    "links-gowalla": Job(links.gowalla, OF_LISTS, ALS + POPULAR, released=False),
+    "links-retail": Job(links.retail, OF_NEXT, ALS + OWN, links.RETAIL_WINDOWS,
+        untimed_peers=POPULAR, released=False),
+    "links-collegemsg": Job(links.collegemsg, OF_NEXT, ALS + OWN, len(links.WEEKS_ASKED),
+        untimed_peers=POPULAR, released=False),
 }
 # With `--scores`, these are run too.
 SCORED = {name: job for name, job in TIMED.items() if job.draws > 1} | {

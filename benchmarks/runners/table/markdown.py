@@ -19,6 +19,11 @@ SHOWN = {
     "accuracy": ("Accuracy", 100, 1),
     "roc-auc": ("ROC AUC", 100, 1),
     "pr-auc": ("PR AUC", 100, 2),
+    "hits@100": ("Hits@100", 100, 1),
+    "recall@10": ("Recall@10", 100, 1),
+    "recall@20": ("Recall@20", 100, 1),
+    "ndcg@20": ("NDCG@20", 100, 1),
+    "map@10": ("MAP@10", 100, 1),
     "r2": ("R²", 1, 3),
     "mae": ("MAE", 1, 2),
     "rmse": ("RMSE", 1, 3),
@@ -107,7 +112,9 @@ def _scores(job: str, sides: dict[str, Results]) -> list[str]:
 def _claims(job: str, results: Results) -> list[str]:
     """What the fits said of themselves, how far it was true, and what they cost."""
     metric, cells = JOBS[job].metrics[0], ["", "", "", ""]
-    if all(estimates := [each.get("estimate") for each in results]):
+    estimates = [each.get("estimate") for each in results]
+    # That of links is of lists, and so says nothing of given pairs.
+    if all(estimates) and ("top" not in estimates[0] or metric.startswith("recall")):
         value, low, high = (
             _shown(metric, statistics.mean(each[key] for each in estimates))
             for key in ("value", "low", "high")

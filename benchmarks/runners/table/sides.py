@@ -104,7 +104,13 @@ Side = Command | Python | Peer
 
 
 def fit_flags(problem: Problem, metric: str) -> list[str]:
-    return [*problem.flags, "--metric", metric, "--seed", str(problem.seed)]
+    """Links have no choice of metric."""
+    return [
+        *problem.flags,
+        *["--metric", metric] * (not problem.asked),
+        "--seed",
+        str(problem.seed),
+    ]
 
 
 def predictions(out: Path) -> pl.DataFrame:

@@ -10,11 +10,11 @@ from hopstack.domains.links.matrices import (
     lengths,
     only,
     power,
-    rows_of,
-    times,
     pruned_product,
+    rows_of,
     scaled,
     strongest,
+    times,
 )
 from hopstack.domains.links.signals import Filter, OfSource, OfTarget, Reached, Signal
 from hopstack.features.block import Feature
