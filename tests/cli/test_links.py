@@ -75,7 +75,7 @@ def test_neither_the_order_of_rows_nor_the_format_nor_the_batch_changes_a_list(
     for name in ("books", "likes", "friends"):
         rows = getattr(library, name)().sample(fraction=1, shuffle=True, seed=1)
         rows.write_parquet(tmp_path / f"{name}.parquet")
-    monkeypatch.setattr("hopstack.pipeline.link_answers._ROWS_AT_ONCE", 50)
+    monkeypatch.setattr("hopstack.domains.links.answers._ROWS_AT_ONCE", 50)
     files = [tmp_path / each.replace("csv", "parquet") if "." in each else each for each in LIKES]
     run("fit", *files, *QUICK, "--top", 4, "--out", tmp_path, "--no-report")
     assert sorted(written(tmp_path).split()) == sorted(written(folder / "liked").split())
@@ -223,7 +223,7 @@ def test_explain_names_the_targets_that_go_with_one_and_shared_neighbours(run, t
 
 def test_evaluate_hides_links_at_random_or_by_date(run):
     found = run("evaluate", *LIKES, *QUICK, "--split", "rate:0.8", "--runs", 2, "--json").json
-    assert [each["links"] for each in found["runs"]] == pytest.approx(
+    assert [each["labels"]["test"] for each in found["runs"]] == pytest.approx(
         [len(library.likes()) / 5] * 2, rel=0.3
     )
     assert found["mean"] > 3 * found["baselines"]["popularity"]["mean"]

@@ -10,13 +10,12 @@ from typing import Any, NoReturn
 
 import typer
 
-from hopstack.cli.by_task import by_task
 from hopstack.cli.demo import demo
 from hopstack.cli.evaluate import evaluate
 from hopstack.cli.explain import explain
 from hopstack.cli.fit import fit
 from hopstack.cli.inspect import inspect
-from hopstack.cli.options import Command, Commands
+from hopstack.cli.options import Command, Commands, with_options
 from hopstack.cli.predict import predict
 from hopstack.cli.reproduce import reproduce
 from hopstack.cli.spelling import with_flags
@@ -52,7 +51,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (demo, fit, predict, inspect, evaluate, tune, suggest, explain, reproduce):
-    app.command(cls=Command)(by_task(command))
+    app.command(cls=Command)(with_options(command))
 
 
 def main(arguments: list[str] | None = None) -> None:

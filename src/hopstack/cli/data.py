@@ -14,6 +14,7 @@ from hopstack.runtime.messages import InputError
 
 if TYPE_CHECKING:
     from hopstack.graph.data import Data
+    from hopstack.pipeline.links import LinkPipeline
     from hopstack.pipeline.pipeline import Pipeline
     from hopstack.runtime.store.budget import MemoryBudget
 
@@ -55,7 +56,9 @@ class DataFlags(DataOptions):
             _check_kind_of_labels(data)
         return data
 
-    def load_for(self, pipeline: "Pipeline", budget: "MemoryBudget | None" = None) -> "Data":
+    def load_for(
+        self, pipeline: "Pipeline | LinkPipeline", budget: "MemoryBudget | None" = None
+    ) -> "Data":
         """By a model's schema."""
         from hopstack.io.read import read
 

@@ -8,7 +8,7 @@ import typer
 
 from hopstack.cli.data import DataFlags
 from hopstack.cli.fit import run_fit, summary_rows
-from hopstack.cli.model import ModelFlags
+from hopstack.cli.model import TaskFlags
 from hopstack.cli.terminal import OutputOptions, percent
 from hopstack.options.model import DeviceOptions, ResourceOptions, SeedOptions
 
@@ -34,7 +34,7 @@ def demo(
     data = DataFlags(edges=[edges], nodes=[nodes], label=["digit"])
     seed = seeded.random_state
     summary = run_fit(
-        data, ModelFlags(random_state=seed), ResourceOptions(**vars(where)), output, out
+        data, TaskFlags(random_state=seed), ResourceOptions(**vars(where)), output, out
     )
 
     written = pl.read_csv(out / "predictions.csv", infer_schema=False)

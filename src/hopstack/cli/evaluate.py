@@ -2,7 +2,8 @@
 
 from hopstack.cli.data import DataFlags
 from hopstack.cli.figures import with_error
-from hopstack.cli.model import ModelFlags
+from hopstack.cli.link_figures import evaluation_rows
+from hopstack.cli.model import TaskFlags
 from hopstack.cli.options import warn_of_unused
 from hopstack.cli.resources import joined
 from hopstack.cli.terminal import OutputOptions
@@ -14,7 +15,7 @@ _ALSO_SHOWN = ("macro-f1", "r2", "mae")
 
 def evaluate(
     data: DataFlags,
-    model: ModelFlags,
+    model: TaskFlags,
     resources: ResourceOptions,
     output: OutputOptions,
     split: str | None,
@@ -22,7 +23,7 @@ def evaluate(
     no_validation: bool,
     protocol: str | None,
 ) -> None:
-    """Measure a model on labels that it does not see.
+    """Measure a model on labels or links that it does not see.
 
     Example: hopstack evaluate --dataset cora --model krylov --split public --runs 5
     """
@@ -32,8 +33,8 @@ def evaluate(
         graph = data.load(to_fit=True, budget=allowed)
         from hopstack.workflows import evaluate as workflow
 
-        plan = model.plan(graph)
-        if plan.effort != ModelFlags.effort and plan.model != "auto":
+        plan = model.plan_for(data.task, graph)
+        if plan.effort != TaskFlags.effort and plan.model != "auto":
             warn_of_unused("--effort", f"evaluate fits {plan.model} once for each split")
         with allowed.open(plan.job(graph), graph) as (space, graph):
             result = workflow.evaluate(
@@ -61,6 +62,8 @@ def evaluate(
             if name in result["scores"]
         ),
     ]
+    if "top" in result:
+        rows[3:] = evaluation_rows(result)
     if by_degree := result.get("degree_only"):
         rows.append(("Degree only", with_error(result["metric"], by_degree)))
     if delivered := result.get("queue"):

@@ -6,8 +6,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import typer
+
 from hopstack.cli.data import DataFlags
+from hopstack.cli.link_figures import explanation_rows
 from hopstack.cli.predict import ModelFile
+from hopstack.cli.tasks import model_for
 from hopstack.cli.terminal import Lines, OutputOptions, percent
 from hopstack.options.model import DeviceOptions
 from hopstack.runtime.messages import InputError
@@ -22,11 +26,13 @@ _LEAST_EFFECT = 0.0005
 
 
 def explain(
+    context: typer.Context,
     model_file: ModelFile,
     data: DataFlags,
     where: DeviceOptions,
     output: OutputOptions,
     node: str,
+    link: str | None,
     class_name: str | None,
     out: Path | None,
 ) -> None:
@@ -36,6 +42,7 @@ def explain(
     alice
     """
     from hopstack.analysis.explain.explanation import explanation
+    from hopstack.analysis.explain.links import link_explanation
     from hopstack.analysis.explain.molecules import molecule_explanation
     from hopstack.models.training.device import checked_device
     from hopstack.pipeline.pipeline import Pipeline
@@ -43,10 +50,15 @@ def explain(
 
     with output.notes(), progress_bar(not output.quiet) as progress:
         space = Workspace(checked_device(where.device), progress=progress)
-        pipeline = Pipeline.load(model_file)
+        pipeline = model_for(context, model_file)
         if out is not None:
-            _check_page(out, [model_file, *data.paths()], pipeline.molecules is not None)
+            of_molecules = isinstance(pipeline, Pipeline) and pipeline.molecules is not None
+            _check_page(out, [model_file, *data.paths()], of_molecules)
         graph = data.load_for(pipeline)
+        if not isinstance(pipeline, Pipeline):
+            found = link_explanation(pipeline.answers(graph, space), node, link)
+            output.show(found, [*explanation_rows(found), *_reasons(found)])
+            return
         if pipeline.molecules:
             found = molecule_explanation(pipeline, graph, node, class_name, space)
         else:

@@ -16,7 +16,8 @@ from hopstack.cli.figures import (
     time_rows,
     with_interval,
 )
-from hopstack.cli.model import ModelFlags
+from hopstack.cli.link_figures import link_rows
+from hopstack.cli.model import TaskFlags
 from hopstack.cli.options import warn_of_unused
 from hopstack.cli.resources import joined
 from hopstack.cli.terminal import OutputOptions
@@ -31,27 +32,28 @@ _NO_EXTRAS = ExtraOptions()
 def fit(
     context: typer.Context,
     data: DataFlags,
-    model: ModelFlags,
+    model: TaskFlags,
     resources: ResourceOptions,
     output: OutputOptions,
     extras: ExtraOptions,
+    pairs: Path | None,
     out: Path,
     resume: bool,
     no_report: bool,
 ) -> None:
-    """Learn from the labels that there are, and label everything.
+    """Learn from the labels that there are, and label everything; or predict links.
 
     Example: hopstack fit --edges edges.csv --nodes nodes.csv --label topic --out results
     """
     summary = run_fit(
-        data, model, resources, output, out, resume, not no_report, extras, context.params
+        data, model, resources, output, out, resume, not no_report, extras, context.params, pairs
     )
     output.show(summary, [*summary_rows(summary, out), *extras.lines()])
 
 
 def run_fit(
     data: DataFlags,
-    model: ModelFlags,
+    model: TaskFlags,
     resources: ResourceOptions,
     output: OutputOptions,
     out: Path,
@@ -59,25 +61,34 @@ def run_fit(
     report: bool = True,
     extras: ExtraOptions = _NO_EXTRAS,
     flags: dict[str, Any] | None = None,
+    pairs: Path | None = None,
 ) -> dict[str, Any]:
     from hopstack.runtime.store.writing import RESULT_FILES, alone_in, check_output
 
-    results = [out / name for name in RESULT_FILES]
-    check_output([*results, out / "config.toml"], data.paths())
-    extras.check(results, data.paths())
+    results, inputs = [out / name for name in RESULT_FILES], [*data.paths(), *filter(None, [pairs])]
+    check_output([*results, out / "config.toml"], inputs)
+    extras.check(results, inputs)
     with output.notes(), alone_in(out), joined(resources, output) as allowed:
         graph = data.load(to_fit=True, budget=allowed)
         from hopstack.workflows.fit import CHECKPOINTS, fit_to_folder
 
         if resume and not any((out / CHECKPOINTS).glob("*")):
             warn_of_unused("--resume", f"no run has left a checkpoint in {out}")
-        plan = model.plan(graph, model.checks(graph) or extras.coverage is not None)
-        options: dict[str, Any] = {"resume": resume, "report": report} | vars(extras)
+        plan = model.plan_for(data.task, graph, model.checks(graph) or extras.coverage is not None)
+        options: dict[str, Any] = {"resume": resume, "report": report, "pairs": pairs} | vars(
+            extras
+        )
         with allowed.open(plan.job(graph), graph) as (space, graph):
             return fit_to_folder(plan, graph, space, out, options=flags, **options)
 
 
 def summary_rows(summary: dict[str, Any], out: Path) -> list[tuple[str, str]]:
+    rows = [*link_rows(summary)] if summary.get("task") == "links" else _label_rows(summary)
+    rows.append(("Results", str(out / "predictions.csv")))
+    return [*rows, ("Report", str(out / summary["report"]))] if summary["report"] else rows
+
+
+def _label_rows(summary: dict[str, Any]) -> list[tuple[str, str]]:
     data, labels, estimate = summary["data"], summary["data"]["labels"], summary["estimate"]
     graphs = f"{data['graphs']['count']:,} graphs, " if data["graphs"] else ""
     size = f"{graphs}{data['nodes']:,} nodes, {data['edges']:,} edges"
@@ -98,9 +109,7 @@ def summary_rows(summary: dict[str, Any], out: Path) -> list[tuple[str, str]]:
     if scores := summary["test_scores"]:
         found = score(summary["metric"], scores[summary["metric"]])
         rows.append(("Test", f"{found} on {data['split']['test']:,}"))
-    rows += addition_rows(summary)
-    rows.append(("Results", str(out / "predictions.csv")))
-    return [*rows, ("Report", str(out / summary["report"]))] if summary["report"] else rows
+    return [*rows, *addition_rows(summary)]
 
 
 def _other_metrics(labels: dict[str, Any], metric: str) -> list[str]:

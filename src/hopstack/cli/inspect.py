@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
@@ -11,8 +11,17 @@ from hopstack.cli.aligned import shortened, table
 from hopstack.cli.analyses import AnalysisOptions, OutcomeFigure
 from hopstack.cli.data import DataFlags
 from hopstack.cli.figures import kind_of_labels, molecules_read, outcome_rows, time_rows
+from hopstack.cli.link_figures import inspection_rows
 from hopstack.cli.terminal import Lines, OutputOptions, percent
 from hopstack.runtime.progress import progress_bar
+
+if TYPE_CHECKING:
+    from hopstack.features.setup import Setup
+    from hopstack.graph.data import Data
+    from hopstack.graph.leaks.check import Leaks
+
+# What to print as JSON and as text, and what a config file must leave out.
+_Found = tuple[dict[str, Any], list[tuple[str, str]], "Leaks"]
 
 
 def inspect(
@@ -20,16 +29,14 @@ def inspect(
     data: DataFlags,
     analysis: AnalysisOptions,
     output: OutputOptions,
+    relation: str | None,
     save_config: Path | None,
 ) -> None:
     """Show what was read, and what kind of graph it is.
 
     Example: hopstack inspect --edges edges.csv --nodes nodes.csv --label topic
     """
-    from hopstack.analysis import describe
     from hopstack.features.setup import Setup
-    from hopstack.graph.leaks.check import Leaks
-    from hopstack.pipeline.domains import featurize
     from hopstack.runtime.store.writing import check_output
     from hopstack.workflows.config import Job
 
@@ -40,38 +47,55 @@ def inspect(
     with output.notes() as notes:
         graph = data.load(to_fit=False)
         with progress_bar(not output.quiet) as progress:
-            leaks, setup = Leaks.of(graph), Setup(graph.schema, progress=progress)
-            featurizers, inputs = featurize(leaks.removed_from(graph), setup)
+            setup = Setup(graph.schema, progress=progress)
+            if data.task == "links":
+                result, rows, leaks = _of_links(graph, setup, relation)
+            else:
+                result, rows, leaks = _of_labels(graph, setup, analysis)
         if save_config is not None:
-            Job(context.params, graph, leaks, featurizers.describe(), notes).save(save_config)
-        graph = inputs.linking(graph)
-        found = analysis.run(graph, inputs)
+            Job(context.params, graph, leaks, result["columns"], notes).save(save_config)
+            rows.append(("Config", str(save_config)))
+    output.show(result | {"notes": [*map(asdict, notes)]}, rows)
+
+
+def _of_links(graph: "Data", setup: "Setup", relation: str | None) -> _Found:
+    from hopstack.domains.links.describe import describe_links
+    from hopstack.domains.links.from_data import LinkEncoder
+    from hopstack.domains.links.task import as_links
+    from hopstack.graph.leaks.check import Leaks
+    from hopstack.graph.pairs import pairs_of
+
+    encoder, links = LinkEncoder.fit_transform(graph := as_links(graph, relation), setup)
+    summary, columns = describe_links(links, pairs_of(graph)), encoder.describe()
+    rows = [*inspection_rows(summary), *_features(columns)]
+    return {"data": summary, "columns": columns}, rows, Leaks()
+
+
+def _of_labels(graph: "Data", setup: "Setup", analysis: AnalysisOptions) -> _Found:
+    from hopstack.analysis import describe
+    from hopstack.graph.leaks.check import Leaks
+    from hopstack.pipeline.domains import featurize
+
+    featurizers, inputs = featurize((leaks := Leaks.of(graph)).removed_from(graph), setup)
+    found = analysis.run(graph := inputs.linking(graph), inputs)
     summary, columns = describe(graph), featurizers.describe()
     origin: dict[str, Any] = {
         "ids": graph.origin.ids,
         "first_id": graph.ids[0],
         "edges": graph.origin.edges,
     }
-    result = {
-        "data": summary,
-        "taken": origin,
-        "columns": columns,
-        "notes": [asdict(said) for said in notes],
-    }
-    output.show(
-        result | ({"analysis": found} if found else {}),
-        [
-            *_shape(summary),
-            *(_tree(summary["schema"]) if summary["schema"] else ()),
-            *_taken(**origin),
-            *time_rows(summary["time"]),
-            *(outcome_rows(made) if (made := (summary["time"] or {}).get("outcome")) else ()),
-            *_labels(summary),
-            *_features(columns),
-            *analysis.rows(found),
-            *([("Config", str(save_config))] if save_config else ()),
-        ],
-    )
+    rows = [
+        *_shape(summary),
+        *(_tree(summary["schema"]) if summary["schema"] else ()),
+        *_taken(**origin),
+        *time_rows(summary["time"]),
+        *(outcome_rows(made) if (made := (summary["time"] or {}).get("outcome")) else ()),
+        *_labels(summary),
+        *_features(columns),
+        *analysis.rows(found),
+    ]
+    result = {"data": summary, "taken": origin, "columns": columns}
+    return result | ({"analysis": found} if found else {}), rows, leaks
 
 
 def _shape(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:

@@ -1,30 +1,24 @@
 """Results about links in words, for the terminal."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from hopstack.cli.figures import with_error, with_interval
-from hopstack.cli.terminal import Lines, percent
+from hopstack.cli.terminal import percent
 from hopstack.runtime.messages import counted, listed
-from hopstack.targets.scales import amount
+from hopstack.schema.words import plural
 
 Found = dict[str, Any]
 Rows = Iterator[tuple[str, str]]
 
-_FOR, _AGAINST = 5, 2
+_NAMED, _ENDS = 5, {"source": "id", "target": "target"}
 
 
-def fit_rows(summary: Found, out: Path) -> Lines:
-    fitted = f"{summary['details']['chosen']}, fitted in {summary['seconds']['fit']:.1f} s"
-    return [
-        *_data_rows(summary["data"]),
-        ("Model", fitted),
-        *_estimate_rows(summary["estimate"], summary),
-        *written_rows(summary),
-        ("Results", str(out / "predictions.csv")),
-        *([("Report", str(out / summary["report"]))] if summary["report"] else ()),
-    ]
+def link_rows(summary: Found) -> Rows:
+    yield from _data_rows(summary["data"])
+    yield "Model", f"{summary['details']['chosen']}, fitted in {summary['seconds']['fit']:.1f} s"
+    yield from _estimate_rows(summary["estimate"], summary)
+    yield from written_rows(summary, *(summary["data"][k]["noun"] for k in ("sources", "targets")))
 
 
 def _data_rows(data: Found) -> Rows:
@@ -59,37 +53,24 @@ def _estimate_rows(estimate: Found, summary: Found) -> Rows:
         yield "ROC AUC", f"{percent(area)} against {estimate['pairs']['negatives']}"
 
 
-def written_rows(written: Found) -> Rows:
+def written_rows(written: Found, source: str = "source", target: str = "target") -> Rows:
     if lists := written["lists"]:
-        offered = f"{counted(lists['targets'], 'target')} ({percent(lists['coverage'])} of all)"
-        yield (
-            "Lists",
-            f"the top {lists['top']} for {counted(lists['sources'], 'source')}, from {offered}",
-        )
+        whom = f"{lists['sources']:,} {plural(source)}"
+        offered = f"{lists['targets']:,} {plural(target)} ({percent(lists['coverage'])} of all)"
+        yield "Lists", f"the top {lists['top']} for {whom}, from {offered}"
     if pairs := written["pairs"]:
         unknown = f"; {pairs['unknown']:,} with an unknown id" if pairs["unknown"] else ""
         yield "Pairs", f"{pairs['rows'] - pairs['unknown']:,} scored{unknown}"
 
 
-def evaluation_rows(result: Found) -> Lines:
-    runs, scores = result["runs"], result["scores"]
-    names = {"recall": "recall", "ndcg": "NDCG", "map": "MAP", "hit_rate": "hit rate"}
-    rivals = {name: found for name, found in result["baselines"].items() if name != "trees"}
-    rows = [
-        ("Split", f"{result['split']} ({counted(runs[0]['links'], 'test link')} in the first run)"),
-        ("Runs", f"{len(runs)}, in {sum(run['seconds'] for run in runs):.1f} s"),
-        *(
-            (f"{name}@{result['top']}", with_error("recall", scores[k]))
-            for k, name in names.items()
-        ),
-        *(
-            (name.capitalize(), f"recall {with_error('recall', found)}")
-            for name, found in rivals.items()
-        ),
-    ]
-    if "roc_auc" in scores:
-        rows.append(("ROC AUC", f"{with_error('roc-auc', scores['roc_auc'])} against random pairs"))
-    return rows
+def evaluation_rows(result: Found) -> Rows:
+    scores, top = result["scores"], result["top"]
+    for key, name in {"recall": "recall", "ndcg": "NDCG", "map": "MAP"}.items():
+        yield f"{name}@{top}", with_error(key, scores[key])
+    for name, found in reversed(result["baselines"].items()):
+        yield name.capitalize(), f"recall@{top} {with_error('recall', found)}"
+    if scores["roc-auc"]:
+        yield "ROC AUC", f"{with_error('roc-auc', scores['roc-auc'])} against random pairs"
 
 
 def inspection_rows(data: Found) -> Rows:
@@ -102,34 +83,19 @@ def inspection_rows(data: Found) -> Rows:
         yield end.capitalize(), f"{spread}; {side['without_links']:,} with none"
 
 
-def explanation_rows(found: Found) -> Lines:
-    nouns, totals = found["nouns"], found["totals"]
-    place = f"rank {found['rank']}" if found["rank"] else "not in its list"
-    rows = [("Link", f"{nouns['source']} {found['id']} to {nouns['target']} {found['target']}")]
-    rows += [("As of", found["time"])] if "time" in found else []
-    rows.append(("Score", f"{percent(found['score'])}, {place}"))
+def explanation_rows(found: Found) -> Rows:
+    source, target = (f"{found['nouns'][k]} {found[v]}" for k, v in _ENDS.items())
+    yield "Link", f"{source} to {target}"
+    yield from [("As of", found["time"])] if "time" in found else ()
+    place = f"rank {found['rank']}" if found["rank"] else "as a given pair; it is not in the list"
+    yield "Score", f"{percent(found['score'])}, {place}"
     if found["known"]:
         dated = f"linked {counted(found['known'], 'time')}, last on {found.get('latest')}"
-        rows.append(("Before", dated if "time" in found else "They are linked already."))
+        yield "Before", dated if "time" in found else "They are linked already."
+    kind = "shared" if found["shared"] else "similar"
+    more = found["totals"][kind] - _NAMED
+    some = ", ".join(found[kind][:_NAMED]) + f" and {more:,} more" * (more > 0)
     if found["shared"]:
-        rows.append(
-            ("Shared", f"{counted(totals['shared'], 'neighbour')}: {_some(found, 'shared')}")
-        )
-    elif found["similar"]:
-        others = f"Those who link to {found['target']} also link to these of {found['id']}'s"
-        rows.append(("Goes with", f"{others}: {_some(found, 'similar')}"))
-    features = found["features"]
-    shown = [each for each in features if each["effect"] > 0][:_FOR]
-    shown += [each for each in features if each["effect"] < 0][:_AGAINST]
-    lines = [f"{e['effect']:+5.2f}  {e['feature']} ({amount(e['value'], 3)})" for e in shown]
-    if lines:
-        rows += [
-            ("", ""),
-            ("Reasons", "How far each moves the log odds, from a usual candidate's."),
-        ]
-    return [*rows, *(("", line) for line in lines)]
-
-
-def _some(found: Found, kind: str) -> str:
-    more = found["totals"][kind] - _FOR
-    return ", ".join(found[kind][:_FOR]) + f" and {more:,} more" * (more > 0)
+        yield "Shared", f"{counted(found['totals'][kind], 'neighbour')}: {some}"
+    elif some:
+        yield "Goes with", f"these {plural(found['nouns']['target'])} of {source}: {some}"

@@ -1,15 +1,17 @@
 """The flags that say which model to train, and how."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from hopstack.cli.options import warn_of_unused
 from hopstack.options.commands import PresetOptions
 from hopstack.options.declare import values_of
-from hopstack.options.model import FitOptions
+from hopstack.options.model import FitOptions, LinkOptions
 from hopstack.runtime.messages import InputError
 
 if TYPE_CHECKING:
     from hopstack.graph.data import Data
+    from hopstack.pipeline.links import LinkPlan
     from hopstack.pipeline.plan import Plan
 
 
@@ -45,6 +47,16 @@ class ModelFlags(PresetOptions):
 
         preset = find_preset(self.preset)
         return preset.model, preset.settings
+
+
+@dataclass(eq=False)
+class TaskFlags(LinkOptions, ModelFlags):
+    """Those of a command that trains for labels or for links."""
+
+    def plan_for(self, task: str | None, data: "Data", checked: bool = False) -> "Plan | LinkPlan":
+        from hopstack.pipeline.links import LinkPlan
+
+        return LinkPlan.of(self, self, self.model) if task == "links" else self.plan(data, checked)
 
 
 def _setting(text: str) -> tuple[str, str]:

@@ -11,6 +11,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from hopstack.cli.spelling import OPTIONS, flag_of, with_flags
+from hopstack.cli.tasks import check_flags
 from hopstack.options.commands import COMMANDS
 from hopstack.options.config import Config
 from hopstack.options.data import SECTIONS
@@ -61,6 +62,8 @@ class Command(_BareSwitches, TyperCommand):
         return super().parse_args(ctx, [*self._as_flags(written), *args])
 
     def invoke(self, ctx: Any) -> Any:
+        if "model_file" not in ctx.params and "task" in ctx.params:
+            check_flags(ctx, ctx.params["task"])
         with settling(ctx.meta.get("settled", ()), ctx.params.values()):
             return super().invoke(ctx)
 

@@ -1,18 +1,25 @@
 """hopstack predict"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from hopstack.cli.data import DataFlags
 from hopstack.cli.extras import ExtraOptions
 from hopstack.cli.figures import addition_rows
+from hopstack.cli.link_figures import written_rows
 from hopstack.cli.resources import joined
+from hopstack.cli.tasks import model_for
 from hopstack.cli.terminal import OutputOptions
 from hopstack.options.model import QueueOptions, ResourceOptions
 from hopstack.options.output import TableOptions
 from hopstack.runtime.urls import without_password
+
+if TYPE_CHECKING:
+    from hopstack.io.output import Destination
+    from hopstack.pipeline.pipeline import Pipeline
+    from hopstack.pipeline.workspace import Resources
 
 ModelFile = Annotated[
     Path, typer.Argument(metavar="MODEL_FILE", help="The model.safetensors that fit wrote.")
@@ -20,6 +27,7 @@ ModelFile = Annotated[
 
 
 def predict(
+    context: typer.Context,
     model_file: ModelFile,
     data: DataFlags,
     resources: ResourceOptions,
@@ -27,9 +35,11 @@ def predict(
     queue: QueueOptions,
     extras: ExtraOptions,
     table: TableOptions,
+    top: int | None,
+    pairs: Path | None,
     out: str,
 ) -> None:
-    """Label a graph with a saved model. The graph may have new nodes, and needs no labels.
+    """Predict with a saved model. The graph may have new nodes and links, and needs no labels.
 
     Example: hopstack predict results/model.safetensors --edges edges.csv --nodes nodes.csv --out
     new.csv
@@ -37,39 +47,54 @@ def predict(
     from hopstack.io.destinations import destination_of
     from hopstack.io.read import inputs_of
 
-    inputs = [model_file, *inputs_of(data)]
+    inputs = [model_file, *inputs_of(data), *filter(None, [pairs])]
     destination = destination_of(out, table, inputs, data.database_schema)
     extras.check([Path(out)], inputs)
+    with output.notes(), joined(resources, output) as allowed:
+        pipeline = model_for(context, model_file)
+        from hopstack.pipeline.links import LinkPipeline
+        from hopstack.validation.drivers import reason_columns
 
+        if isinstance(pipeline, LinkPipeline):
+            columns = ["target", "score", *reason_columns(extras.reasons)]
+            destination = destination.checked_for(pipeline.schema, columns)
+            with allowed.open(pipeline.job(), data.load_for(pipeline, allowed)) as (space, graph):
+                answers = pipeline.answers(graph, space, top, extras.reasons, pairs)
+                count, added = answers.write(destination), answers.summary()
+            lines = [*written_rows(added), ("Results", str(destination))]
+        else:
+            count, added, lines = _label(pipeline, data, allowed, queue, extras, destination)
+    output.show({"rows": count, "out": without_password(out), "table": table.table} | added, lines)
+
+
+def _label(
+    pipeline: "Pipeline",
+    data: DataFlags,
+    allowed: "Resources",
+    queue: QueueOptions,
+    extras: ExtraOptions,
+    destination: "Destination",
+) -> tuple[int, dict[str, Any], list[tuple[str, str]]]:
     from hopstack.pipeline.answers import Answers, foreseen_columns
     from hopstack.pipeline.explaining import Explainer
-    from hopstack.pipeline.pipeline import Pipeline
     from hopstack.validation.queue import Queue
     from hopstack.workflows.predictions import write_embeddings, write_predictions
 
-    with output.notes(), joined(resources, output) as allowed:
-        pipeline = Pipeline.load(model_file)
-        columns = foreseen_columns(pipeline, extras.coverage, extras.reasons)
-        destination = destination.checked_for(pipeline.schema, columns)
-        asked = Queue.asked(pipeline.target, earlier=pipeline.plan.queue, **vars(queue))
-        graph = data.load_for(pipeline, allowed)
-        wanted = graph.task.asked & ~graph.task.known if extras.rows == "new" else graph.task.asked
-        destination.check_size(int(wanted.sum()))
-        with allowed.open(pipeline.job(), graph) as (space, graph):
-            blocks = pipeline.blocks(graph, space)
-            outputs = pipeline.model.outputs(blocks)
-            answers = Answers.of(pipeline, graph, outputs, extras.coverage, asked)
-            answers = answers.with_reasons(
-                Explainer(pipeline, graph, blocks, space), extras.reasons
-            )
-            count = write_predictions(answers, destination, extras.rows)
-            added = answers.summary()
-            if extras.embeddings is not None:
-                write_embeddings(graph.ids, pipeline.model.embeddings(blocks), extras.embeddings)
+    columns = foreseen_columns(pipeline, extras.coverage, extras.reasons)
+    destination = destination.checked_for(pipeline.schema, columns)
+    asked = Queue.asked(pipeline.target, earlier=pipeline.plan.queue, **vars(queue))
+    graph = data.load_for(pipeline, allowed)
+    wanted = graph.task.asked & ~graph.task.known if extras.rows == "new" else graph.task.asked
+    destination.check_size(int(wanted.sum()))
+    with allowed.open(pipeline.job(), graph) as (space, graph):
+        blocks = pipeline.blocks(graph, space)
+        outputs = pipeline.model.outputs(blocks)
+        answers = Answers.of(pipeline, graph, outputs, extras.coverage, asked)
+        answers = answers.with_reasons(Explainer(pipeline, graph, blocks, space), extras.reasons)
+        count, added = write_predictions(answers, destination, extras.rows), answers.summary()
+        if extras.embeddings is not None:
+            write_embeddings(graph.ids, pipeline.model.embeddings(blocks), extras.embeddings)
     entities = graph.task.entities
     labelled = count - (wanted & ~entities.answerable).sum()
     lines = [("Labelled", f"{labelled:,} {entities.noun}"), ("Results", str(destination))]
-    output.show(
-        {"rows": count, "out": without_password(out), "table": table.table} | added,
-        [*lines, *addition_rows(added), *extras.lines()],
-    )
+    return count, added, [*lines, *addition_rows(added), *extras.lines()]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -22,6 +22,7 @@ from hopstack.graph.graph import Graph
 from hopstack.graph.labels import Groups, Labels
 from hopstack.graph.side_by_side import stack_graphs
 from hopstack.io.destinations import destination_of
+from hopstack.io.output import Destination
 from hopstack.models.training.device import checked_device
 from hopstack.options.declare import values_of
 from hopstack.options.model import FitOptions, ModelOptions, ResourceOptions
@@ -29,6 +30,7 @@ from hopstack.options.output import RowOptions, TableOptions
 from hopstack.pipeline.answers import Answers, foreseen_columns
 from hopstack.pipeline.budget import Job
 from hopstack.pipeline.explaining import Explainer
+from hopstack.pipeline.links import LinkPipeline
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.plan import Plan, checked_seed
 from hopstack.pipeline.workspace import Resources, Workspace
@@ -38,9 +40,45 @@ from hopstack.runtime.store.rows import Tall, dense
 from hopstack.targets.target import Target
 from hopstack.validation.queue import Queue
 
+Fitted = TypeVar("Fitted", Pipeline, LinkPipeline)
+
+
+class Face(ResourceOptions, BaseEstimator, Generic[Fitted]):
+    """What the estimators of labels share with that of links."""
+
+    _pipeline: Fitted
+    estimate_: Any
+    verbose: bool | Callback
+
+    def save(self, path: str | Path) -> None:
+        """Write all that predicting needs to one safetensors file, for `hopstack.load`."""
+        self._fitted().save(path)
+
+    def _adopt(self, pipeline: Fitted) -> Self:
+        self._pipeline, self.schema_ = pipeline, pipeline.schema
+        self.estimate_, self.details_ = pipeline.estimate, pipeline.details
+        self.drivers_ = pipeline.drivers.summary() if pipeline.drivers else []
+        return self
+
+    def _fitted(self) -> Fitted:
+        check_is_fitted(self)
+        return self._pipeline
+
+    def _destination(
+        self, out: Any, options: TableOptions, columns: list[str], data: Any, *files: Path
+    ) -> Destination:
+        inputs = [*(data.origin.inputs if isinstance(data, Data) else ()), *files]
+        return destination_of(out, options, inputs).checked_for(self._fitted().schema, columns)
+
+    @contextmanager
+    def _workspace(self, job: Job, data: Data) -> Iterator[tuple[Workspace, Data]]:
+        with Resources.joined(self, self.verbose) as resources, resources.open(job, data) as opened:
+            del data
+            yield opened
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Estimator(ModelOptions, ResourceOptions, BaseEstimator):
+class Estimator(ModelOptions, Face[Pipeline]):
     """A face is one of these for a kind of target, with `OfNodes` or `OfGraphs`."""
 
     task: ClassVar[Level]
@@ -119,10 +157,10 @@ class Estimator(ModelOptions, ResourceOptions, BaseEstimator):
             reasons: As for `predict_frame`.
         """
         wanted = RowOptions(rows=rows, reasons=reasons)
-        options = TableOptions(table=table, if_exists=if_exists)
-        inputs = data.origin.inputs if isinstance(data, Data) else ()
-        place, pipeline = destination_of(out, options, inputs), self._fitted()
-        place = place.checked_for(pipeline.schema, foreseen_columns(pipeline, coverage, reasons))
+        columns = foreseen_columns(self._fitted(), coverage, reasons)
+        place = self._destination(
+            out, TableOptions(table=table, if_exists=if_exists), columns, data
+        )
         answers = self._answers(data, coverage, reasons)
         place.write(answers.batches(wanted.rows, place.keeps_types, place.parts_ids))
 
@@ -154,10 +192,6 @@ class Estimator(ModelOptions, ResourceOptions, BaseEstimator):
             raise InputError("There are no test labels to score against.")
         return self._fitted().tested(data.labels, rows, self._outputs(data)).merit(self.metric_)
 
-    def save(self, path: str | Path) -> None:
-        """Write all that predicting needs to one safetensors file, for `hopstack.load`."""
-        self._fitted().save(path)
-
     def _read(self, data: Any, own_labels: bool = True) -> Data:
         """The data in our own types."""
         raise NotImplementedError
@@ -185,16 +219,9 @@ class Estimator(ModelOptions, ResourceOptions, BaseEstimator):
         return data.with_task(labels=labels)
 
     def _adopt(self, pipeline: Pipeline) -> Self:
-        self._pipeline, self.schema_ = pipeline, pipeline.schema
         self.settings_, self.metric_ = pipeline.plan.settings, pipeline.plan.metric
-        self.estimate_, self.details_ = pipeline.estimate, pipeline.details
-        self.drivers_ = pipeline.drivers.summary() if pipeline.drivers else []
         self.history_ = {name: curve.tolist() for name, curve in pipeline.curves.items()}
-        return self
-
-    def _fitted(self) -> Pipeline:
-        check_is_fitted(self)
-        return self._pipeline
+        return super()._adopt(pipeline)
 
     def _queue(self) -> Queue | None:
         return None
@@ -215,12 +242,6 @@ class Estimator(ModelOptions, ResourceOptions, BaseEstimator):
             found = space.store.owned(dense(compute(self._pipeline.blocks(data, space))))
         answered = data.task.entities.answerable
         return found if answered.all() else np.where(answered[:, None], found, np.nan)
-
-    @contextmanager
-    def _workspace(self, job: Job, data: Data) -> Iterator[tuple[Workspace, Data]]:
-        with Resources.joined(self, self.verbose) as resources, resources.open(job, data) as opened:
-            del data
-            yield opened
 
 
 class OfNodes(Estimator):

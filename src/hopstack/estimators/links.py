@@ -7,34 +7,31 @@ from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
 
 from hopstack.analysis.explain.links import link_explanation
-from hopstack.features.setup import Setup
-from hopstack.graph.assembly.links import as_links
+from hopstack.domains.links.answers import LinkAnswers
+from hopstack.estimators.base import Face
 from hopstack.graph.data import Data
 from hopstack.graph.graph import Graph
-from hopstack.io.destinations import destination_of
-from hopstack.models.training.device import checked_device
-from hopstack.options.declare import values_of, with_help
-from hopstack.options.model import DeviceOptions, EffortOptions, LinkOptions
+from hopstack.options.declare import with_help
+from hopstack.options.model import EffortOptions, LinkOptions
 from hopstack.options.output import TableOptions
-from hopstack.pipeline.answers import _in_pandas as in_pandas
-from hopstack.pipeline.link_answers import GivenPairs, LinkAnswers
-from hopstack.pipeline.links import LinkPipeline, LinkPlan, checked_top
+from hopstack.pipeline.answers import in_pandas
+from hopstack.pipeline.links import LinkPipeline, LinkPlan
 from hopstack.runtime.messages import InputError, collecting_notes
-from hopstack.runtime.progress import Callback, progress_bar
+from hopstack.runtime.progress import Callback
+from hopstack.validation.drivers import reason_columns
 
 
 @with_help
 @dataclass(eq=False, repr=False, kw_only=True)
-class LinkPredictor(DeviceOptions, EffortOptions, LinkOptions, BaseEstimator):
+class LinkPredictor(EffortOptions, LinkOptions, Face[LinkPipeline]):
     """Predicts a graph's missing links, or with dates its next ones.
 
     Its data is a `Graph`, best read with `task="links"`, or a graph of PyG or NetworkX. After a
-    fit, `estimate_` has the recall to expect, and `details_` says what ranks the targets and
-    whether known links may be predicted again. `model` is always "auto".
+    fit, `estimate_` has the recall to expect and `drivers_` what the scores depend on. `details_`
+    says what ranks the targets, and whether known links may be predicted again. `model` is always
+    "auto".
 
     >>> import networkx as nx
     >>> graph = nx.ring_of_cliques(30, 6)
@@ -52,31 +49,27 @@ class LinkPredictor(DeviceOptions, EffortOptions, LinkOptions, BaseEstimator):
         if y is not None:
             raise InputError("The links to learn from are the data's edges, so give no y.")
         plan = LinkPlan.of(self, self, self.model)
-        with self._setup(data := _read(data, plan.relation)) as setup:
-            linked = as_links(data, plan.relation, to_fit=True)
-            return self._adopt(LinkPipeline.fit(plan, linked, setup)[0])
+        data = _read(data, plan.relation)
+        with collecting_notes(), self._workspace(plan.job(), data) as (space, data):
+            return self._adopt(LinkPipeline.fit(plan, data, space)[0])
 
-    def predict_frame(self, data: Any, top: int | None = None) -> Any:
+    def predict_frame(self, data: Any, top: int | None = None, reasons: int = 0) -> Any:
         """The `top` targets of each source, as in predictions.csv, or as many as in the fit.
 
-        The table is in pandas if the data came from pandas, and else in polars.
+        The table is in pandas if the data came from pandas, and else in polars. `reasons=3` adds
+        each link's three strongest, as `reason_1` to `reason_3`.
         """
-        top = checked_top(top, self._fitted().plan.top)
-        with self._answers(data) as (answers, progress):
-            table = pl.concat(map(answers.table, answers.lists(top, progress)))
-        return in_pandas(table) if answers.data.origin.from_pandas else table
+        return self._frame(data, top, reasons, None)
 
-    def score_pairs(self, data: Any, pairs: Any) -> Any:
+    def score_pairs(self, data: Any, pairs: Any, reasons: int = 0) -> Any:
         """The `id`, `target` and `score` of each pair, in order. An unknown id has no score.
 
         Args:
             data: The graph, with the links that are known.
             pairs: A data frame or a file with two columns of ids, or a sequence of pairs.
+            reasons: As for `predict_frame`.
         """
-        with self._answers(data) as (answers, _):
-            table = answers.scored(GivenPairs.read(pairs, answers.data))
-        from_pandas = answers.data.origin.from_pandas or hasattr(pairs, "iloc")
-        return in_pandas(table) if from_pandas else table
+        return self._frame(data, None, reasons, [] if pairs is None else pairs)
 
     def write_predictions(
         self,
@@ -87,60 +80,41 @@ class LinkPredictor(DeviceOptions, EffortOptions, LinkOptions, BaseEstimator):
         if_exists: str = "fail",
         top: int | None = None,
         pairs: Any = None,
+        reasons: int = 0,
     ) -> None:
         """Write the lists, or the scores of `pairs`, where `NodeClassifier` can write its table."""
-        pipeline, options = self._fitted(), TableOptions(table=table, if_exists=if_exists)
-        inputs = [*data.origin.inputs] if isinstance(data, Data) else []
-        inputs += [Path(pairs)] if isinstance(pairs, str | Path) else []
-        place = destination_of(out, options, inputs).checked_for(
-            pipeline.schema, ["target", "score"]
-        )
-        with self._answers(data) as (answers, progress):
-            asked = None if pairs is None else GivenPairs.read(pairs, answers.data)
-            answers.write(place, checked_top(top, pipeline.plan.top), asked, progress)
+        options = TableOptions(table=table, if_exists=if_exists)
+        files = [Path(pairs)] if isinstance(pairs, str | Path) else []
+        columns = ["target", "score", *reason_columns(reasons)]
+        place = self._destination(out, options, columns, data, *files)
+        with self._answers(data, top, reasons, pairs) as answers:
+            answers.write(place)
 
     def explain(self, data: Any, node: Any, link: Any = None) -> dict[str, Any]:
         """Why a node's link to the target `link`, or to the first of its list, has its score.
 
         Returns:
             JSON values. `shared` are the two's shared neighbours, and `similar` the node's own
-            targets that most often go with this one. `features` are ranked by their `effect` on
-            the log odds.
+            targets that most often go with this one. `reasons` are as for a node.
         """
-        with self._answers(data) as (answers, _):
+        with self._answers(data) as answers:
             return link_explanation(answers, node, link)
 
-    def save(self, path: str | Path) -> None:
-        """Write all that predicting needs to one safetensors file, for `hopstack.load`."""
-        self._fitted().save(path)
-
-    def _adopt(self, pipeline: LinkPipeline) -> Self:
-        self._pipeline, self.schema_ = pipeline, pipeline.schema
-        self.estimate_, self.details_ = pipeline.estimate, pipeline.details
-        return self
-
-    def _fitted(self) -> LinkPipeline:
-        check_is_fitted(self)
-        return self._pipeline
+    def _frame(self, data: Any, top: int | None, reasons: int, pairs: Any) -> Any:
+        with self._answers(data, top, reasons, pairs) as answers:
+            table = pl.concat(answers.batches())
+        from_pandas = answers.data.origin.from_pandas or hasattr(pairs, "iloc")
+        return in_pandas(table) if from_pandas else table
 
     @contextmanager
-    def _setup(self, data: Data) -> Iterator[Setup]:
-        with collecting_notes(), progress_bar(self.verbose) as progress:
-            yield Setup(data.schema, progress=progress, device=checked_device(self.device))
-
-    @contextmanager
-    def _answers(self, data: Any) -> Iterator[tuple[LinkAnswers, Callback]]:
+    def _answers(
+        self, data: Any, top: int | None = None, reasons: int = 0, pairs: Any = None
+    ) -> Iterator[LinkAnswers]:
         pipeline = self._fitted()
         data = _read(data, pipeline.plan.relation, pipeline.encoder.directed)
-        with self._setup(data := data.read_by(pipeline.schema)) as setup:
-            yield pipeline.answers(data, setup), setup.progress
-
-
-def around_links(pipeline: LinkPipeline, device: str) -> LinkPredictor:
-    """A predictor, as if it had fitted the pipeline."""
-    asked = values_of(pipeline.plan, LinkOptions) | values_of(pipeline.plan, EffortOptions)
-    predictor = LinkPredictor(device=device, random_state=pipeline.plan.seed, **asked)
-    return predictor._adopt(pipeline)  # noqa: SLF001
+        data = data.read_by(pipeline.schema)
+        with collecting_notes(), self._workspace(pipeline.job(), data) as (space, data):
+            yield pipeline.answers(data, space, top, reasons, pairs)
 
 
 def _read(data: Any, relation: str | None, directed: bool | None = None) -> Data:

@@ -5,12 +5,14 @@ from typing import Any
 
 from hopstack.estimators.base import around
 from hopstack.estimators.classifiers import GraphClassifier, NodeClassifier
-from hopstack.estimators.links import around_links
+from hopstack.estimators.links import LinkPredictor
 from hopstack.estimators.ranker import NodeRanker
 from hopstack.estimators.regressors import GraphRegressor, NodeRegressor
 from hopstack.models.training.device import checked_device
+from hopstack.options.declare import values_of
+from hopstack.options.model import LinkOptions
 from hopstack.pipeline.links import LinkPipeline
-from hopstack.pipeline.model_file import LINK_PIPELINE, kind_of_model
+from hopstack.pipeline.model_file import load_model
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.runtime.messages import InputError
 
@@ -23,9 +25,10 @@ def load(path: str | Path, *, device: str = "auto") -> Any:
     Nothing in the file is run as code.
     """
     checked_device(device)
-    if kind_of_model(path) == LINK_PIPELINE:
-        return around_links(LinkPipeline.load(path), device)
-    pipeline = Pipeline.load(path)
+    if isinstance(pipeline := load_model(path, Pipeline, LinkPipeline), LinkPipeline):
+        plan = pipeline.plan
+        asked = values_of(plan, LinkOptions) | {"effort": plan.effort, "random_state": plan.seed}
+        return LinkPredictor(device=device, **asked)._adopt(pipeline)  # noqa: SLF001
     for face in _FACES:
         if face.task == pipeline.plan.level and isinstance(pipeline.target, face.predicts):
             return around(face, pipeline, device)

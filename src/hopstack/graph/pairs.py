@@ -5,7 +5,9 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from hopstack.graph.data import Data
 from hopstack.graph.entities import Entities
+from hopstack.graph.tables import EdgeType, NodeType
 from hopstack.schema.times import written
 
 
@@ -39,3 +41,16 @@ class Pairs(Entities):
 
     def written(self, time: float) -> str:
         return written(time, self.counted_in)
+
+
+def pairs_of(data: Data) -> Pairs:
+    assert isinstance(data.task.entities, Pairs)
+    return data.task.entities
+
+
+def links_of(data: Data) -> EdgeType:
+    return data.dataset.edge_types[pairs_of(data).edge_type]
+
+
+def targets_of(data: Data) -> NodeType:
+    return data.dataset.node_types[links_of(data).target]

@@ -200,7 +200,7 @@ class Answers:
     def frame(self, which: str = "all") -> Any:
         """The whole table, typed, and in pandas if the data was."""
         table = pl.concat(self.batches(which, typed=True))
-        return _in_pandas(table) if self.data.origin.from_pandas else table
+        return in_pandas(table) if self.data.origin.from_pandas else table
 
     def summary(self) -> dict[str, Any]:
         found: dict[str, Any] = {"prediction_sets": None}
@@ -277,7 +277,7 @@ def _only_where(answered: np.ndarray, table: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame({c.name: c if c.name in kept else c.scatter(empty, None) for c in table})
 
 
-def _in_pandas(table: pl.DataFrame) -> Any:
+def in_pandas(table: pl.DataFrame) -> Any:
     """Without pyarrow, which polars' own conversion needs. Gaps leave integers as integers."""
     import pandas as pd
 

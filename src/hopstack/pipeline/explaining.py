@@ -72,13 +72,7 @@ class Explainer:
             each = [replace(d, effects=-d.effects, usual=-d.usual) for d in drivers.each]
             drivers, answers = replace(drivers, each=each, classes=[label]), 1 - answers
         about = 0 if label is None else drivers.classes.index(label)
-        found = drivers.strongest(measures, answers, len(drivers.each), about).sort("rank")
-        keys = "name", "table", "column", "aggregate", "span", "typical"
-        return [
-            {key: drivers.each[place].about[key] for key in keys}
-            | {"value": value, "effect": effect, "text": text}
-            for _, _, place, value, effect, text in found.iter_rows()
-        ]
+        return drivers.of_row(measures, answers, about)
 
     @cached_property
     def _classes(self) -> list[str]:

@@ -1,30 +1,34 @@
 """`LinkPipeline`: the way from a user's data to its likeliest links. A model file may hold one."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any, Self, cast, get_args
+from typing import Any, ClassVar, Self
 
+from hopstack.domains.links.answers import LinkAnswers
+from hopstack.domains.links.drivers import drivers_of
 from hopstack.domains.links.fitting import fit_links
 from hopstack.domains.links.from_data import LinkEncoder
+from hopstack.domains.links.given_pairs import GivenPairs
 from hopstack.domains.links.links import Links
 from hopstack.domains.links.model import LinkModel
-from hopstack.features.setup import Setup
-from hopstack.graph.assembly.links import as_links, pairs_of
+from hopstack.domains.links.task import as_links
 from hopstack.graph.data import Data
+from hopstack.graph.leaks.check import Leaks
+from hopstack.graph.pairs import Pairs, pairs_of
+from hopstack.models.training.device import warn_of_idle_gpu
 from hopstack.models.training.run import Effort
 from hopstack.options.model import EffortOptions, LinkOptions
-from hopstack.pipeline.link_answers import LinkAnswers
-from hopstack.pipeline.model_file import LINK_PIPELINE, load_model, write_model
-from hopstack.pipeline.plan import checked_seed
-from hopstack.runtime.messages import InputError, collecting_notes, unknown_name
-from hopstack.runtime.progress import Callback
+from hopstack.pipeline.budget import Job
+from hopstack.pipeline.model_file import Saved
+from hopstack.pipeline.plan import checked_effort, checked_seed
+from hopstack.pipeline.workspace import Workspace
+from hopstack.runtime.messages import InputError, unknown_name
 from hopstack.runtime.store.codec import stored
 from hopstack.schema.schema import Schema
 from hopstack.schema.times import span_in_words
-from hopstack.schema.unread import unread_columns
+from hopstack.validation.drivers import Drivers
 
-_TOP = 10
 _ANSWERS = {"yes": True, "true": True, "no": False, "false": False, "none": None}
+_JOB = Job("auto", {}, 1, "Links cannot go through files. Raise `memory`.")
 
 
 @stored("link plan")
@@ -37,99 +41,102 @@ class LinkPlan:
     repeats: bool | None
     effort: Effort
     seed: int
+    level: ClassVar = "nodes"
+    model: ClassVar = "auto"
+    metric: ClassVar = "recall"
+    settings: ClassVar[dict[str, Any]] = {}
 
     @classmethod
     def of(cls, options: LinkOptions, work: EffortOptions, model: str = "auto") -> Self:
-        """It is checked before any long work."""
         if str(model).strip().lower() != "auto":
             raise InputError(
                 f"The model {model!r} cannot predict links. They are found by graph filters and "
                 "ranked by trees, so leave out `model`."
             )
-        if work.effort not in get_args(Effort):
-            raise unknown_name("effort", work.effort, get_args(Effort))
         if (repeats := str(options.repeats).lower()) not in _ANSWERS:
             raise unknown_name("value of `repeats` called", options.repeats, ["yes", "no"])
         return cls(
             relation=options.relation,
-            top=checked_top(options.top, _TOP),
+            top=_checked_top(options.top, 10),
             repeats=_ANSWERS[repeats],
-            effort=cast(Effort, work.effort),
+            effort=checked_effort(work.effort),
             seed=checked_seed(work.random_state),
         )
 
-    def fit(
-        self, links: Links, horizon: float | None, progress: Callback
-    ) -> tuple[LinkModel, dict[str, Any]]:
+    def job(self, _: Data | None = None) -> Job:
+        return _JOB
+
+    def fit(self, links: Links, task: Pairs, space: Workspace) -> tuple[LinkModel, dict[str, Any]]:
+        warn_of_idle_gpu(space.device, "links are predicted without one")
         asked: dict[str, Any] = {k: getattr(self, k) for k in ("top", "repeats", "seed", "effort")}
-        return fit_links(links, horizon=horizon, progress=progress, **asked)
+        return fit_links(links, horizon=task.horizon, progress=space.progress, **asked)
 
 
-@stored(LINK_PIPELINE)
+@stored("link pipeline")
 @dataclass(frozen=True, eq=False, kw_only=True)
-class LinkPipeline:
-    """It holds no node and no link, so it serves whichever there are when it is asked.
-
-    Attributes:
-        schema: How the training data was read, and so how later data is.
-        estimate: The recall to expect, as JSON values.
-    """
+class LinkPipeline(Saved):
+    """It holds no node and no link, so it serves whichever there are when it is asked."""
 
     plan: LinkPlan
     schema: Schema
     encoder: LinkEncoder
     model: LinkModel
     estimate: dict[str, Any]
+    drivers: Drivers
+    leaks: ClassVar = Leaks()
 
     @classmethod
-    def fit(cls, plan: LinkPlan, data: Data, setup: Setup) -> tuple[Self, Links]:
-        """On a task of pairs. Its links come back too, so that predicting need not encode them."""
-        with collecting_notes():
-            encoder, links = LinkEncoder.fit_transform(data, setup)
-            model, estimate = plan.fit(links, (pairs := pairs_of(data)).horizon, setup.progress)
-        periods = [each | {"time": pairs.written(each["time"])} for each in estimate["by_date"]]
+    def fit(
+        cls, plan: LinkPlan, data: Data, space: Workspace, reasons: int = 0, pairs: Any = None
+    ) -> tuple[Self, LinkAnswers]:
+        """The pipeline, and its answers for this data, so that they need not be prepared again."""
+        task = pairs_of(data := as_links(data, plan.relation, to_fit=True))
+        given = GivenPairs.read(pairs, data)
+        encoder, links = LinkEncoder.fit_transform(data, space.setup(data))
+        model, estimate = plan.fit(links, task, space)
+        periods = [each | {"time": task.written(each["time"])} for each in estimate["by_date"]]
         schema = data.schema.with_options(task="links", directed=data.dataset.directed)
+        drivers = drivers_of(recommender := model.prepare(links))
         pipeline = cls(
             plan=plan,
             schema=replace(schema, labels=[]),
             encoder=encoder,
             model=model,
             estimate=estimate | {"by_date": periods},
+            drivers=drivers,
         )
-        return pipeline, links
-
-    @classmethod
-    def load(cls, path: str | Path) -> Self:
-        """Nothing in the file is run as code."""
-        return load_model(path, cls)
-
-    def save(self, path: str | Path) -> None:
-        write_model(path, self)
+        asked = plan.top, reasons, given, space.progress
+        return pipeline, LinkAnswers(data, recommender, drivers, *asked)
 
     @property
     def details(self) -> dict[str, Any]:
         """What ranks the targets, and whether known links may be among them."""
         return {"chosen": self.model.chosen, "repeats": self.model.repeats}
 
-    def schema_to_score(self) -> Schema:
-        """It also ignores the columns of a database that the model does not read."""
-        read = [name for each in self.encoder.encoders.values() for name in each.sources()]
-        unread = unread_columns(self.schema, [*read, self.schema.options.weight or ""])
-        return self.schema.with_options(ignore=[*self.schema.options.ignore, *unread])
+    def columns_read(self) -> set[str]:
+        read = {name for each in self.encoder.encoders.values() for name in each.sources()}
+        return read | {self.schema.options.weight or ""}
 
-    def answers(self, data: Data, setup: Setup) -> LinkAnswers:
-        """For any data with the same columns. This is the costly step, and each answer is cheap."""
-        data = as_links(data, self.plan.relation)
+    def job(self) -> Job:
+        return _JOB
+
+    def answers(
+        self, data: Data, space: Workspace, top: Any = None, reasons: int = 0, pairs: Any = None
+    ) -> LinkAnswers:
+        """For any data with the same columns."""
+        data, top = as_links(data, self.plan.relation), _checked_top(top, self.plan.top)
         asked, fitted = pairs_of(data).horizon, self.model.horizon
         if asked and fitted and asked != fitted:
             raise InputError(
                 f"The model predicts the links of the next {span_in_words(fitted)}. Leave out "
                 "`horizon`, or fit again with the new one."
             )
-        return LinkAnswers(data, self.model.prepare(self.encoder.transform(data, setup)))
+        given = GivenPairs.read(pairs, data)
+        recommender = self.model.prepare(self.encoder.transform(data, space.setup(data)))
+        return LinkAnswers(data, recommender, self.drivers, top, reasons, given, space.progress)
 
 
-def checked_top(top: Any, default: int) -> int:
+def _checked_top(top: Any, default: int) -> int:
     if top is not None and (isinstance(top, bool) or not hasattr(top, "__index__") or top < 1):
         raise InputError(f"`top` takes a whole number of 1 or more, and not {top!r}.")
     return default if top is None else int(top)

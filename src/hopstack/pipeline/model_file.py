@@ -3,9 +3,9 @@
 import hashlib
 import json
 import os
-from contextlib import suppress
+from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import safetensors
@@ -15,13 +15,34 @@ from hopstack.pipeline.migrations import migrated
 from hopstack.runtime.messages import InputError
 from hopstack.runtime.store.codec import Tensors, built, flatten, unflatten
 from hopstack.runtime.store.writing import whole_file
+from hopstack.schema.schema import Schema
+from hopstack.schema.unread import unread_columns
 
 FORMAT, VERSION = "hopstack-model", 3
-LINK_PIPELINE = "link pipeline"
 MAX_HEADER_BYTES = 2**26
 _REMEDY = "Give the model.safetensors that `hopstack fit` wrote."
 
-Loaded = TypeVar("Loaded")
+
+class Saved(ABC):
+    """What a model file holds: a pipeline for labels, or one for links."""
+
+    schema: Schema
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """Nothing in the file is run as code."""
+        return load_model(path, cls)
+
+    def save(self, path: str | Path) -> None:
+        write_model(path, self)
+
+    @abstractmethod
+    def columns_read(self) -> set[str]: ...
+
+    def schema_to_score(self) -> Schema:
+        """It also ignores the columns of a database that gave no feature, so none is fetched."""
+        unread = unread_columns(self.schema, self.columns_read())
+        return self.schema.with_options(ignore=[*self.schema.options.ignore, *unread])
 
 
 def write_model(path: str | os.PathLike[str], state: Any) -> None:
@@ -42,10 +63,10 @@ def write_model(path: str | os.PathLike[str], state: Any) -> None:
         temporary.write_bytes(content)
 
 
-def load_model(path: str | os.PathLike[str], kind: type[Loaded]) -> Loaded:
+def load_model(path: str | os.PathLike[str], *kinds: type[Saved]) -> Any:
     version, state = read_model(path)
     try:
-        if not isinstance(pipeline := built(migrated(state, version)), kind):
+        if not isinstance(pipeline := built(migrated(state, version)), Saved):
             raise TypeError("it holds no pipeline")
     except InputError:
         raise
@@ -54,16 +75,9 @@ def load_model(path: str | os.PathLike[str], kind: type[Loaded]) -> Loaded:
             f"The model file {path} does not hold a whole model ({type(error).__name__}: "
             f"{str(error)[:120]}). Train it again."
         ) from error
+    if not isinstance(pipeline, kinds):
+        raise InputError(f"{path} predicts links, and this is only for a model of labels.")
     return pipeline
-
-
-def kind_of_model(path: str | os.PathLike[str]) -> str | None:
-    """The stored name of what a file holds, from its header alone. `None` if it is no model."""
-    with suppress(Exception):
-        _check_start(Path(path))
-        with safetensors.safe_open(path, framework="numpy") as file:
-            return str(_document(path, file.metadata())["state"]["record"][0])
-    return None
 
 
 def read_model(path: str | os.PathLike[str]) -> tuple[int, Any]:

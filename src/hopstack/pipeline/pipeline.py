@@ -18,7 +18,7 @@ from hopstack.models.training.device import warn_of_idle_gpu
 from hopstack.pipeline.budget import Job
 from hopstack.pipeline.domains import blocks_to_score
 from hopstack.pipeline.fitting import fit_and_estimate, prepared
-from hopstack.pipeline.model_file import load_model, write_model
+from hopstack.pipeline.model_file import Saved
 from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.training_graph import TrainingGraph
 from hopstack.pipeline.workspace import Workspace
@@ -26,7 +26,6 @@ from hopstack.runtime.messages import collecting_notes, note
 from hopstack.runtime.store.codec import stored
 from hopstack.schema.schema import Schema
 from hopstack.schema.times import require_horizon, span_of
-from hopstack.schema.unread import unread_columns
 from hopstack.targets.examples import Examples
 from hopstack.targets.target import Target
 from hopstack.validation.drift import Sketch
@@ -36,7 +35,7 @@ from hopstack.validation.held_out import HeldOut
 
 @stored("pipeline")
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Pipeline:
+class Pipeline(Saved):
     """Data goes through `featurizers` to inputs, `basis` to blocks, and `model` to scores.
 
     Attributes:
@@ -108,18 +107,8 @@ class Pipeline:
         )
         return pipeline, blocks
 
-    @classmethod
-    def load(cls, path: str | Path) -> Self:
-        """Nothing in the file is run as code."""
-        return load_model(path, cls)
-
-    def save(self, path: str | Path) -> None:
-        write_model(path, self)
-
-    def schema_to_score(self) -> Schema:
-        """It also ignores the columns of a database that gave no feature, so none is fetched."""
-        unread = unread_columns(self.schema, _columns_read(self.featurizers))
-        return self.schema.with_options(ignore=[*self.schema.options.ignore, *unread])
+    def columns_read(self) -> set[str]:
+        return _columns_read(self.featurizers)
 
     def job(self) -> Job:
         return Job(self.plan.model, self.plan.settings, self.target.width, self.model.obstacle())

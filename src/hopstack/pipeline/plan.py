@@ -74,8 +74,6 @@ class Plan:
         changes = checked_settings(recipe := suited(recipe, kind), asked.settings)
         if (shares := asked.class_shares) is not None and model != "auto":
             raise InputError(f"Only the model 'auto' uses class shares, not {model!r}.")
-        if asked.effort not in get_args(Effort):
-            raise unknown_name("effort", asked.effort, get_args(Effort))
         queue = Queue.asked(target, **values_of(asked, QueueOptions))
         if model != "auto":
             task.refuse_dates(f"The model {model}", "With `time`, use the model auto")
@@ -91,7 +89,7 @@ class Plan:
             model=model,
             settings={**recipe.defaults, **changes},
             changed=list(changes),
-            effort=cast(Effort, asked.effort),
+            effort=checked_effort(asked.effort),
             metric=target.checked_metric(asked.metric),
             class_shares=None if shares is None else _plain_shares(shares),
             cross_validate=bool(cross_validate or queue),
@@ -150,6 +148,12 @@ def _refuse_only_negative_edges(dataset: Dataset, model: str) -> None:
             "have none. Make the weights positive, as exp does for log-probabilities, leave their "
             "column out with `ignore`, or pass `model='auto'`."
         )
+
+
+def checked_effort(effort: str) -> Effort:
+    if effort not in get_args(Effort):
+        raise unknown_name("effort", effort, get_args(Effort))
+    return cast(Effort, effort)
 
 
 def checked_seed(seed: int | None) -> int:

@@ -210,6 +210,16 @@ class Drivers:
             columns[name] = empty.scatter(some["row"], some["text"])
         return pl.DataFrame(columns)
 
+    def of_row(self, measures: list[Measure], answers: np.ndarray, about: int = 0) -> list[Any]:
+        """All the reasons of a single row, as JSON values."""
+        found = self.strongest(measures, answers, len(self.each), about).sort("rank")
+        keys = "name", "table", "column", "aggregate", "span", "typical"
+        return [
+            {key: self.each[place].about[key] for key in keys}
+            | {"value": value, "effect": effect, "text": text}
+            for _, _, place, value, effect, text in found.iter_rows()
+        ]
+
     def _moves(self, effects: np.ndarray) -> pl.Series:
         if self.classes:
             effects = (100 * effects).round(1)

@@ -1,22 +1,28 @@
 """Train on some labels and score on others, over several splits or seeds."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from hopstack.domains.links.evaluation import link_runs
+from hopstack.domains.links.from_data import LinkEncoder
+from hopstack.domains.links.task import as_links
 from hopstack.domains.molecules.splitter import warn_of_parted_twins
 from hopstack.domains.temporal.splitter import periods_of
 from hopstack.features.blocks import Blocks
 from hopstack.graph.data import Data
 from hopstack.graph.labels import Split
 from hopstack.graph.leaks.check import without_leaks
+from hopstack.graph.pairs import pairs_of
 from hopstack.graph.task import Task
 from hopstack.models.presets import GIN_SCHEDULE
 from hopstack.models.ranked import by_degree
 from hopstack.pipeline.answers import Answers
+from hopstack.pipeline.links import LinkPlan
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.plan import Plan, checked_seed
 from hopstack.pipeline.splits import make_splits, warn_of_shared_groups
@@ -33,7 +39,7 @@ _PARTED = (
 
 
 def evaluate(
-    plan: Plan,
+    plan: Plan | LinkPlan,
     data: Data,
     space: Workspace,
     *,
@@ -46,6 +52,8 @@ def evaluate(
 
     Run `k` has the plan's seed plus `k`. The default split is the data's own, or else ten folds.
     """
+    if isinstance(plan, LinkPlan):
+        return _of_links(plan, data, space, split, runs)
     labels = labels_of(data)
     usual = "folds:10"
     if (dated := data.task.dated) is not None:
@@ -79,29 +87,54 @@ def evaluate(
                 space.progress("Runs", len(finished), len(splits))
     results, curves = zip(*(finished[k] for k in sorted(finished)), strict=True)
 
-    scores = {k: summarise([run["scores"][k] for run in results]) for k in labels.target.metrics}
-    outcome = {
+    outcome = _outcome(plan, split, results, labels.target.metrics)
+    outcome["validation"] = any(parts.val.any() for parts in splits)
+    if plan.kind == "positives":
+        outcome["degree_only"] = summarise([run["degree_only"] for run in results])
+    if plan.queue:
+        outcome["queue"] = _means([run["queue"] for run in results])
+    if gin_protocol:
+        best_epoch = int(np.mean(curves, axis=0).argmax())
+        at_best = summarise([curve[best_epoch] for curve in curves])
+        outcome["gin_protocol"] = at_best | {"epoch": best_epoch + 1, "optimistic": True}
+    return outcome
+
+
+def _of_links(
+    plan: LinkPlan, data: Data, space: Workspace, split: str | None, runs: int
+) -> dict[str, Any]:
+    task = pairs_of(data := as_links(data, plan.relation, to_fit=True))
+    links, results = LinkEncoder.fit_transform(data, space.setup(data))[1], list[Any]()
+    split = split or ("time:4" if links.dated else "rate:0.9")
+    for seed in range(plan.seed, plan.seed + runs):
+        fit = partial(replace(plan, seed=checked_seed(seed)).fit, task=task, space=space)
+        results += link_runs(fit, links, task, split, plan.top, seed)
+    if not results:
+        raise InputError(f"The split {split!r} leaves no link to test on. Give another `split`.")
+    more = {"top": plan.top, "baselines": _means([run["baselines"] for run in results])}
+    return _outcome(plan, split, results, results[0]["scores"]) | more
+
+
+def _outcome(
+    plan: Plan | LinkPlan, split: str, results: Sequence[dict[str, Any]], metrics: Iterable[str]
+) -> dict[str, Any]:
+    scores = _means([{name: run["scores"][name] for name in metrics} for run in results])
+    return {
         "model": plan.model,
         "settings": plan.settings,
         "split": split,
-        "validation": any(parts.val.any() for parts in splits),
         "seed": plan.seed,
         "metric": plan.metric,
         **scores[plan.metric],
         "scores": scores,
         "runs": list(results),
     }
-    if plan.kind == "positives":
-        outcome["degree_only"] = summarise([run["degree_only"] for run in results])
-    if plan.queue:
-        figures = {key: [run["queue"][key] for run in results] for key in results[0]["queue"]}
-        known = {key: [x for x in found if x is not None] for key, found in figures.items()}
-        outcome["queue"] = {key: summarise(x) if x else None for key, x in known.items()}
-    if gin_protocol:
-        best_epoch = int(np.mean(curves, axis=0).argmax())
-        at_best = summarise([curve[best_epoch] for curve in curves])
-        outcome["gin_protocol"] = at_best | {"epoch": best_epoch + 1, "optimistic": True}
-    return outcome
+
+
+def _means(runs: list[dict[str, float | None]]) -> dict[str, Any]:
+    """Of each figure, over the runs that have it."""
+    known = {k: [x for run in runs if (x := run.get(k)) is not None] for run in runs for k in run}
+    return {name: summarise(values) if values else None for name, values in known.items()}
 
 
 def _copies(blocks: Blocks, task: Task, seed: int) -> np.ndarray | None:

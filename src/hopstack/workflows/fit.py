@@ -4,17 +4,22 @@ import shutil
 import time
 from collections.abc import Mapping
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from hopstack.analysis.explain.comparison import warn_unless_better_than_constant
 from hopstack.analysis.report.subject import Subject
 from hopstack.analysis.summary import describe
+from hopstack.domains.links.answers import LinkAnswers
+from hopstack.domains.links.describe import describe_links
 from hopstack.domains.molecules.splitter import warn_of_parted_twins
 from hopstack.graph.data import Data
+from hopstack.graph.pairs import pairs_of
 from hopstack.io.output import TableFile
 from hopstack.pipeline.answers import Answers, check_can_cover
 from hopstack.pipeline.explaining import Explainer
+from hopstack.pipeline.links import LinkPipeline, LinkPlan
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.splits import warn_of_shared_groups
@@ -30,7 +35,7 @@ CHECKPOINTS = ".hopstack-checkpoints"
 
 
 def fit_to_folder(
-    plan: Plan,
+    plan: Plan | LinkPlan,
     data: Data,
     space: Workspace,
     out: Path,
@@ -41,6 +46,7 @@ def fit_to_folder(
     reasons: int = 0,
     coverage: float | None = None,
     embeddings: Path | None = None,
+    pairs: Path | None = None,
     extra: dict[str, Any] | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
@@ -49,14 +55,27 @@ def fit_to_folder(
     The summary lists the notes of the enclosing `collecting_notes`, so read the data inside one.
     With the `options` of a command, by keyword, config.toml is written too.
     """
-    check_can_cover(labels_of(data).target, coverage)
+    pipeline: Pipeline | LinkPipeline
+    answers: Answers | LinkAnswers
     with collecting_notes() as notes:
-        subject = _fit(replace(plan, coverage=coverage), data, space, out, resume)
-        pipeline, blocks, summary = subject.pipeline, subject.blocks, subject.summary
-        with whole_folder(out) as staging:
+        if isinstance(plan, LinkPlan):
+            pipeline, answers, summary = _fit_links(plan, data, space, reasons, pairs)
+            render = partial(_page_of_links, answers, summary)
+        else:
+            check_can_cover(labels_of(data).target, coverage)
+            subject = _fit(replace(plan, coverage=coverage), data, space, out, resume)
+            pipeline, summary = subject.pipeline, subject.summary
             answers = Answers.of(pipeline, data, subject.outputs, coverage, plan.queue)
-            answers = answers.with_reasons(Explainer(pipeline, data, blocks, space), reasons)
+            explainer = Explainer(pipeline, data, subject.blocks, space)
+            answers, render = (
+                answers.with_reasons(explainer, reasons),
+                partial(_page, subject, space),
+            )
+        with whole_folder(out) as staging:
+            start = time.perf_counter()
             write_predictions(answers, TableFile(staging / "predictions.csv"), rows)
+            # Lists of links are made as they are written.
+            summary["seconds"].setdefault("predict", round(time.perf_counter() - start, 2))
             pipeline.save(staging / "model.safetensors")
             summary |= answers.summary() | {"notes": [*map(asdict, notes)]} | (extra or {})
             (staging / SUMMARY).write_bytes(as_json(summary))
@@ -64,8 +83,9 @@ def fit_to_folder(
         if options is not None:
             Job(options, data, pipeline.leaks, summary["columns"], notes).save_among_results(out)
         if embeddings is not None:
-            write_embeddings(data.ids, pipeline.model.embeddings(blocks), embeddings)
-        return with_report(summary, lambda: _page(subject, space), out) if report else summary
+            vectors = subject.pipeline.model.embeddings(subject.blocks)
+            write_embeddings(data.ids, vectors, embeddings)
+        return with_report(summary, render, out) if report else summary
 
 
 def _fit(plan: Plan, data: Data, space: Workspace, out: Path, resume: bool) -> Subject:
@@ -84,27 +104,53 @@ def _fit(plan: Plan, data: Data, space: Workspace, out: Path, resume: bool) -> S
         warn_of_shared_groups(data.groups, data.splits[0])
         warn_of_parted_twins(data.task, data.splits[0])
     tested = data.splits and pipeline.tested(labels, data.splits[0].test, outputs)
-    summary = {
-        "format_version": SUMMARY_VERSION,
+    found = {
         "data": describe(blocks.inputs.linking(data)),
         "columns": pipeline.featurizers.describe(),
-        "notes": [],
-        "model": plan.model,
-        "settings": plan.settings,
-        "effort": plan.effort,
-        "metric": plan.metric,
-        "details": pipeline.details,
-        "estimate": pipeline.estimate,
         "held_out_scores": held_out.scores() if held_out and len(held_out.examples) else None,
         "test_scores": tested.scores() if tested and len(tested.examples) else None,
-        "drivers": pipeline.drivers.summary() if pipeline.drivers else [],
         "prediction_sets": None,
-        "seed": plan.seed,
-        "versions": versions("rdkit") if pipeline.molecules else versions(),
+    }
+    packages = ["rdkit"] if pipeline.molecules else []
+    return Subject(pipeline, data, blocks, _summary(pipeline, found, seconds, *packages))
+
+
+def _fit_links(
+    plan: LinkPlan, data: Data, space: Workspace, reasons: int, pairs: Path | None
+) -> tuple[LinkPipeline, LinkAnswers, dict[str, Any]]:
+    start = time.perf_counter()
+    pipeline, answers = LinkPipeline.fit(plan, data, space, reasons, pairs)
+    seconds = {"fit": round(time.perf_counter() - start, 2)}
+    described = describe_links(answers.recommender.prepared.links, pairs_of(answers.data))
+    found = {"task": "links", "data": described, "columns": pipeline.encoder.describe()}
+    return pipeline, answers, _summary(pipeline, found, seconds)
+
+
+def _summary(
+    pipeline: Pipeline | LinkPipeline, found: dict[str, Any], seconds: Any, *packages: str
+) -> dict[str, Any]:
+    """What every kind of job has, around what was `found` of this one."""
+    return {
+        "format_version": SUMMARY_VERSION,
+        **found,
+        "notes": [],
+        **{
+            name: getattr(pipeline.plan, name) for name in ("model", "settings", "effort", "metric")
+        },
+        "details": pipeline.details,
+        "estimate": pipeline.estimate,
+        "drivers": pipeline.drivers.summary() if pipeline.drivers else [],
+        "seed": pipeline.plan.seed,
+        "versions": versions(*packages),
         "seconds": seconds,
         "report": None,
     }
-    return Subject(pipeline, data, blocks, summary)
+
+
+def _page_of_links(answers: LinkAnswers, summary: dict[str, Any]) -> str:
+    from hopstack.analysis.report.links import render_links
+
+    return render_links(answers, summary)
 
 
 def _page(subject: Subject, space: Workspace) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from hopstack.domains.links.answers import LinkAnswers
 from hopstack.io.output import Destination, write_table
 from hopstack.pipeline.answers import Answers
 from hopstack.runtime.messages import note
@@ -14,8 +15,12 @@ from hopstack.runtime.store.writing import whole_file
 from hopstack.targets.categorical import Categorical
 
 
-def write_predictions(answers: Answers, destination: Destination, rows: str = "all") -> int:
+def write_predictions(
+    answers: Answers | LinkAnswers, destination: Destination, rows: str = "all"
+) -> int:
     """Returns the number of rows written."""
+    if isinstance(answers, LinkAnswers):
+        return answers.write(destination)
     target, given, sizes = answers.pipeline.target, set[str](), list[int]()
 
     def tables() -> Iterator[pl.DataFrame]:

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from hopstack.analysis.explain.explanation import find_row
-from hopstack.analysis.links import noun_of
-from hopstack.graph.assembly.links import links_of, pairs_of
-from hopstack.pipeline.link_answers import LinkAnswers
+from hopstack.analysis.explain.explanation import REASONS, find_row
+from hopstack.domains.links.answers import LinkAnswers
+from hopstack.domains.links.drivers import measured, nouns_of
+from hopstack.graph.pairs import links_of, pairs_of
 from hopstack.runtime.messages import InputError
 
 # A target that is lower in its source's list than this has no rank.
@@ -17,33 +17,33 @@ _DEEPEST, _MOST_NAMED = 100, 20
 def link_explanation(answers: LinkAnswers, node: Any, link: Any = None) -> dict[str, Any]:
     """Of a source's link to one target, or else to the first of its list."""
     recommender, data, ids = answers.recommender, answers.data, answers.targets.ids
-    nouns = noun_of(recommender.sources, "source"), noun_of(recommender.targets, "target")
-    source = find_row(data.dataset.nodes.ids, node, nouns[0])
+    nouns = nouns_of(recommender.sources, recommender.targets)
+    source = find_row(data.dataset.nodes.ids, node, nouns["source"])
     ranked = recommender.top(np.array([source]), _DEEPEST)
     if link is None and not len(ranked.targets):
         raise InputError(
             f"There is nothing left to offer {str(node)!r}. Name a target with `link`."
         )
-    target = int(ranked.targets[0]) if link is None else find_row(ids, link, nouns[1])
+    target = int(ranked.targets[0]) if link is None else find_row(ids, link, nouns["target"])
     reasons, place = recommender.reasons(source, target), np.flatnonzero(ranked.targets == target)
     links, pairs = links_of(data), pairs_of(data)
     earlier = (links.starts == source) & (links.ends == target)
     if recommender.prepared.links.symmetric:
         earlier |= (links.starts == target) & (links.ends == source)
+    score = float(ranked.scores[place[0]]) if len(place) else reasons.score
+    measures = measured(recommender, np.array([source]), np.array([target]))
     found = {
         "id": data.dataset.nodes.ids[source],
         "target": ids[target],
-        "nouns": dict(zip(("source", "target"), nouns, strict=True)),
+        "nouns": nouns,
         "rank": int(ranked.ranks[place[0]]) if len(place) else None,
-        "score": float(ranked.scores[place[0]]) if len(place) else reasons.score,
+        "score": score,
         "known": int(earlier.sum()),
         "shared": ids.gather(reasons.shared[:_MOST_NAMED]).to_list(),
         "similar": ids.gather(reasons.similar[:_MOST_NAMED]).to_list(),
         "totals": {"shared": len(reasons.shared), "similar": len(reasons.similar)},
-        "features": [
-            {"feature": feature.name, "table": feature.table, "value": value, "effect": effect}
-            for feature, value, effect in reasons.features
-        ],
+        "reasons": answers.drivers.of_row(measures, np.array([[score]])) if 0 < score < 1 else [],
+        "meanings": {"reasons": REASONS.format("score")},
     }
     if links.times is not None:
         latest = pairs.written(links.times[earlier].max()) if earlier.any() else None

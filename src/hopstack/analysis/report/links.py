@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from hopstack.analysis.report.environment import environment
-from hopstack.graph.assembly.links import pairs_of
-from hopstack.pipeline.link_answers import LinkAnswers
+from hopstack.domains.links.answers import LinkAnswers
+from hopstack.graph.pairs import pairs_of
 from hopstack.runtime.messages import spelling
 from hopstack.targets.scales import Scale
 

@@ -6,8 +6,8 @@ from typing import Any, Self
 from hopstack.domains.links.links import Edges, End, Evidence, Links, Side
 from hopstack.features.columns.encoder import Encoder
 from hopstack.features.setup import Setup
-from hopstack.graph.assembly.links import links_of, pairs_of
 from hopstack.graph.data import Data
+from hopstack.graph.pairs import links_of, pairs_of
 from hopstack.graph.tables import EdgeType
 from hopstack.graph.written_types import with_written_types
 from hopstack.runtime.messages import InputError, listed

@@ -1,20 +1,19 @@
 """What kind of links these are, as JSON values."""
 
-import re
 from typing import Any
 
 import numpy as np
 
-from hopstack.analysis.summary import _spread as spread
-from hopstack.domains.links.links import Links, Side
+from hopstack.domains.links.drivers import nouns_of
+from hopstack.domains.links.links import Links
 from hopstack.graph.pairs import Pairs
 from hopstack.schema.times import span_in_words
-from hopstack.schema.words import plural, singular
+from hopstack.schema.words import plural
 
 
 def describe_links(links: Links, pairs: Pairs) -> dict[str, Any]:
     """`links` counts distinct pairs, and `rows` repeats too. `time` is `None` without dates."""
-    links = links.canonical
+    nouns = nouns_of((links := links.canonical).sources, links.offered)
     matrix, times, time = links.matrix, links.edges.times, None
     if times is not None and len(times := times[np.isfinite(times)]):
         time = {
@@ -30,10 +29,8 @@ def describe_links(links: Links, pairs: Pairs) -> dict[str, Any]:
         "one_type": links.one_type,
         "directed": not links.symmetric,
         "weighted": links.edges.weights is not None,
-        "sources": _side(links.sources, np.diff(matrix.indptr), "source"),
-        "targets": _side(
-            links.offered, np.bincount(matrix.indices, minlength=matrix.shape[1]), "target"
-        ),
+        "sources": _side(nouns["source"], np.diff(matrix.indptr)),
+        "targets": _side(nouns["target"], np.bincount(matrix.indices, minlength=matrix.shape[1])),
         "evidence": [
             {"name": each.name, "start": each.start, "end": each.end, "edges": len(each.edges)}
             for each in links.evidence
@@ -42,16 +39,12 @@ def describe_links(links: Links, pairs: Pairs) -> dict[str, Any]:
     }
 
 
-def noun_of(side: Side, otherwise: str) -> str:
-    """What one of its nodes is called."""
-    return otherwise if re.fullmatch(r"column_\d+|(?i:id)", side.name) else singular(side.name)
-
-
-def _side(side: Side, degrees: np.ndarray, end: str) -> dict[str, Any]:
+def _side(noun: str, degrees: np.ndarray) -> dict[str, Any]:
+    least, median, most = np.quantile(degrees, [0, 0.5, 1]).tolist()
     return {
-        "noun": (noun := noun_of(side, end)),
+        "noun": noun,
         "plural": plural(noun),
-        "count": len(side),
+        "count": len(degrees),
         "without_links": int(np.sum(degrees == 0)),
-        "degrees": spread(degrees),
+        "degrees": {"min": int(least), "median": median, "max": int(most)},
     }

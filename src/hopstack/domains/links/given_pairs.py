@@ -1,27 +1,63 @@
 """Read the pairs that are to be scored."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
+from hopstack.graph.data import Data
+from hopstack.graph.pairs import targets_of
 from hopstack.io.files import File
 from hopstack.io.header import Clues, table_of
 from hopstack.io.tables import read_cells
-from hopstack.runtime.messages import InputError, listed, muted_notes
-from hopstack.schema.ids import sample_of, share_found
+from hopstack.runtime.messages import InputError, counted, listed, muted_notes, note
+from hopstack.schema.cells import as_text
+from hopstack.schema.ids import positions_in, sample_of, share_found, tidy
 from hopstack.schema.role_columns import END_NAMES, end_name
 from hopstack.schema.schema import Schema
 from hopstack.schema.table import Table, series_of
 
 
-def read_pairs(given: Any, schema: Schema, ids: Sequence[pl.Series]) -> tuple[pl.Series, pl.Series]:
-    """The cells of the sources and of the targets, given the `ids` of those that are known.
+@dataclass(frozen=True, eq=False)
+class GivenPairs:
+    """The cells of the user's `id` and `target`, and their nodes, with −1 for an unknown one."""
 
-    `given` is a path, a data frame, or a sequence of pairs.
-    """
+    cells: pl.DataFrame
+    sources: np.ndarray
+    targets: np.ndarray
+
+    @classmethod
+    def read(cls, given: Any, data: Data) -> Self | None:
+        """From a path, a data frame or a sequence of pairs, if there is one."""
+        if given is None:
+            return None
+        ids = data.dataset.nodes.ids, targets_of(data).ids
+        cells = _cells(given, data.schema, ids)
+        found = cls(pl.DataFrame({"id": cells[0], "target": cells[1]}), *map(_nodes, cells, ids))
+        if len(unknown := found.unknown):
+            first = cells[int(found.sources[unknown[0]] >= 0)][int(unknown[0])]
+            text = f"{counted(len(unknown), 'pair')} with an id that the data lacks"
+            note("warning", f"Gave no score to {text}, such as {first or ''!r}.", len(unknown))
+        return found
+
+    @property
+    def unknown(self) -> np.ndarray:
+        return np.flatnonzero(np.minimum(self.sources, self.targets) < 0)
+
+
+def _nodes(cells: pl.Series, ids: pl.Series) -> np.ndarray:
+    """Each cell is matched on its own, so that the other pairs cannot change its answer."""
+    found = positions_in(cells := as_text(cells), ids)
+    if len(strays := np.flatnonzero(found < 0)):
+        found[strays] = positions_in(tidy(cells.gather(strays)), tidy(ids))
+    return found
+
+
+def _cells(given: Any, schema: Schema, ids: Sequence[pl.Series]) -> tuple[pl.Series, pl.Series]:
+    """Those of the sources and of the targets, given the `ids` of those that are known."""
     called = _usual_names(schema)
     table = _table(given, schema, Clues([name for pair in called for name in pair], ids))
     names = table.without([table.index]).names

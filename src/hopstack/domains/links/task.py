@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from hopstack.domains.links.relations import Relation, relations_from
 from hopstack.graph.adjacency import no_edges
-from hopstack.graph.assembly.relations import Relation, relations_from
 from hopstack.graph.data import Data
 from hopstack.graph.dataset import Dataset
 from hopstack.graph.pairs import Pairs
@@ -50,15 +50,6 @@ def as_links(data: Data, relation: str | None = None, to_fit: bool = False) -> D
         pairs = Pairs(sources, links.name, directed, at, dated.horizon or None, dated.counted_in)
     task = Task(pairs, NodeType(dataset.nodes.ids.gather(pairs.sources)))
     return data.changed(dataset=dataset, task=task)
-
-
-def pairs_of(data: Data) -> Pairs:
-    assert isinstance(data.task.entities, Pairs)
-    return data.task.entities
-
-
-def links_of(data: Data) -> EdgeType:
-    return data.dataset.edge_types[pairs_of(data).edge_type]
 
 
 def _chosen(found: list[Relation], data: Data, relation: str | None, say: bool) -> Relation:
