@@ -168,7 +168,7 @@ def test_a_database_is_read_through_its_keys_and_gets_a_table_of_lists(run, tmp_
         database.executescript(
             """create table readers (id integer primary key, joined date);
             create table books (id integer primary key, shelf text);
-            create table visits (id integer primary key, reader integer references readers, day date);
+            create table visits (id integer primary key, reader int references readers, day date);
             create table loans (visit integer references visits, book integer references books);"""
         )
         rows = {
