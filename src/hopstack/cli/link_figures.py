@@ -43,12 +43,13 @@ def _estimate_rows(estimate: Found, summary: Found) -> Rows:
     yield "", f"estimated on {estimate['method']}, against all targets"
     if len(periods := estimate["by_date"]) > 1:
         yield "By date", ", ".join(f"{each['time']} {percent(each['value'])}" for each in periods)
-    if estimate["new_sources"] or estimate["new_targets"]:
-        sources, targets = (summary["data"][k]["plural"] for k in ("sources", "targets"))
-        new = f"{percent(estimate['new_sources'] or 0)} of the active {sources}"
-        if estimate["value_new"] is not None:
-            new += f" (recall {percent(estimate['value_new'])})"
-        yield "New", f"{new}; {percent(estimate['new_targets'])} of links led to new {targets}"
+    sources, targets = (summary["data"][k]["plural"] for k in ("sources", "targets"))
+    if share := estimate["new_sources"]:
+        found = f"{percent(share)} of the {sources} tested had no link before"
+        yield "New", f"{found}, and their recall is {percent(estimate['value_new'])}"
+    if share := estimate["new_targets"]:
+        found = f"{percent(share)} of the links tested led to {targets} that had none before"
+        yield "New" * (not estimate["new_sources"]), found
     if summary["pairs"] and (area := estimate["pairs"]["roc_auc"]) is not None:
         yield "ROC AUC", f"{percent(area)} against {estimate['pairs']['negatives']}"
 
@@ -98,4 +99,4 @@ def explanation_rows(found: Found) -> Rows:
     if found["shared"]:
         yield "Shared", f"{counted(found['totals'][kind], 'neighbour')}: {some}"
     elif some:
-        yield "Goes with", f"these {plural(found['nouns']['target'])} of {source}: {some}"
+        yield "Goes with", f"{some}, to which {source} is linked"

@@ -52,12 +52,11 @@ def predict(
     extras.check([Path(out)], inputs)
     with output.notes(), joined(resources, output) as allowed:
         pipeline = model_for(context, model_file)
+        from hopstack.domains.links.answers import link_columns
         from hopstack.pipeline.links import LinkPipeline
-        from hopstack.validation.drivers import reason_columns
 
         if isinstance(pipeline, LinkPipeline):
-            columns = ["target", "score", *reason_columns(extras.reasons)]
-            destination = destination.checked_for(pipeline.schema, columns)
+            destination = destination.checked_for(pipeline.schema, link_columns(extras.reasons))
             with allowed.open(pipeline.job(), data.load_for(pipeline, allowed)) as (space, graph):
                 answers = pipeline.answers(graph, space, top, extras.reasons, pairs)
                 count, added = answers.write(destination), answers.summary()

@@ -9,7 +9,7 @@ from typing import Any, Self
 import polars as pl
 
 from hopstack.analysis.explain.links import link_explanation
-from hopstack.domains.links.answers import LinkAnswers
+from hopstack.domains.links.answers import LinkAnswers, link_columns
 from hopstack.estimators.base import Face
 from hopstack.graph.data import Data
 from hopstack.graph.graph import Graph
@@ -20,7 +20,6 @@ from hopstack.pipeline.answers import in_pandas
 from hopstack.pipeline.links import LinkPipeline, LinkPlan
 from hopstack.runtime.messages import InputError, collecting_notes
 from hopstack.runtime.progress import Callback
-from hopstack.validation.drivers import reason_columns
 
 
 @with_help
@@ -57,7 +56,7 @@ class LinkPredictor(EffortOptions, LinkOptions, Face[LinkPipeline]):
         """The `top` targets of each source, as in predictions.csv, or as many as in the fit.
 
         The table is in pandas if the data came from pandas, and else in polars. `reasons=3` adds
-        each link's three strongest, as `reason_1` to `reason_3`.
+        each link's three strongest, and `because_of`: the source's own links that lead to it.
         """
         return self._frame(data, top, reasons, None)
 
@@ -85,8 +84,7 @@ class LinkPredictor(EffortOptions, LinkOptions, Face[LinkPipeline]):
         """Write the lists, or the scores of `pairs`, where `NodeClassifier` can write its table."""
         options = TableOptions(table=table, if_exists=if_exists)
         files = [Path(pairs)] if isinstance(pairs, str | Path) else []
-        columns = ["target", "score", *reason_columns(reasons)]
-        place = self._destination(out, options, columns, data, *files)
+        place = self._destination(out, options, link_columns(reasons), data, *files)
         with self._answers(data, top, reasons, pairs) as answers:
             answers.write(place)
 

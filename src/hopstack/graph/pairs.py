@@ -10,6 +10,9 @@ from hopstack.graph.entities import Entities
 from hopstack.graph.tables import EdgeType, NodeType
 from hopstack.schema.times import written
 
+# With `where`, the column of a log that says which of its events are links.
+IS_LINK = "(is a link)"
+
 
 @dataclass(frozen=True, eq=False)
 class Pairs(Entities):

@@ -19,7 +19,7 @@ _MADE_LABELS = {"id", "time", "outcome"}
 # Beside a `p_` for each class and the reasons, all that a table of predictions can have.
 _OF_PREDICTIONS = {
     *("id", "time", "prediction", "confidence", "given", "low", "high", "prediction_set"),
-    *("score", "rank", "flagged", "target"),
+    *("score", "rank", "flagged", "target", "because_of"),
     *("smiles", "nearest", "nearest_smiles", "nearest_given", "similarity"),
 }
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from hopstack.analysis.explain.explanation import REASONS, find_row
 from hopstack.domains.links.answers import LinkAnswers
-from hopstack.domains.links.drivers import measured, nouns_of
+from hopstack.domains.links.drivers import measured, nouns_of, stepping_stones
 from hopstack.graph.pairs import links_of, pairs_of
 from hopstack.runtime.messages import InputError
 
@@ -25,13 +25,14 @@ def link_explanation(answers: LinkAnswers, node: Any, link: Any = None) -> dict[
             f"There is nothing left to offer {str(node)!r}. Name a target with `link`."
         )
     target = int(ranked.targets[0]) if link is None else find_row(ids, link, nouns["target"])
-    reasons, place = recommender.reasons(source, target), np.flatnonzero(ranked.targets == target)
+    pair, place = (np.array([source]), np.array([target])), np.flatnonzero(ranked.targets == target)
     links, pairs = links_of(data), pairs_of(data)
     earlier = (links.starts == source) & (links.ends == target)
     if recommender.prepared.links.symmetric:
         earlier |= (links.starts == target) & (links.ends == source)
-    score = float(ranked.scores[place[0]]) if len(place) else reasons.score
-    measures = measured(recommender, np.array([source]), np.array([target]))
+    score = float(ranked.scores[place[0]] if len(place) else recommender.score(*pair)[0])
+    measures, stones = measured(recommender, *pair), stepping_stones(recommender, *pair)
+    near = {"shared": stones.filter("shared")["id"], "similar": stones.filter(shared=False)["id"]}
     found = {
         "id": data.dataset.nodes.ids[source],
         "target": ids[target],
@@ -39,9 +40,8 @@ def link_explanation(answers: LinkAnswers, node: Any, link: Any = None) -> dict[
         "rank": int(ranked.ranks[place[0]]) if len(place) else None,
         "score": score,
         "known": int(earlier.sum()),
-        "shared": ids.gather(reasons.shared[:_MOST_NAMED]).to_list(),
-        "similar": ids.gather(reasons.similar[:_MOST_NAMED]).to_list(),
-        "totals": {"shared": len(reasons.shared), "similar": len(reasons.similar)},
+        **{kind: each.head(_MOST_NAMED).to_list() for kind, each in near.items()},
+        "totals": {kind: len(each) for kind, each in near.items()},
         "reasons": answers.drivers.of_row(measures, np.array([[score]])) if 0 < score < 1 else [],
         "meanings": {"reasons": REASONS.format("score")},
     }

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hopstack.domains.links.drivers import measured
+from hopstack.domains.links.drivers import measured, stepping_stones
 from hopstack.domains.links.given_pairs import GivenPairs
 from hopstack.domains.links.model import Recommender
 from hopstack.graph.data import Data
@@ -19,9 +19,14 @@ from hopstack.io.output import Destination
 from hopstack.runtime.progress import Callback, no_progress
 from hopstack.schema.table import take_columns
 from hopstack.schema.times import as_moments
-from hopstack.validation.drivers import Drivers
+from hopstack.validation.drivers import Drivers, reason_columns
 
-_ROWS_AT_ONCE = 500_000
+_ROWS_AT_ONCE, _REASONS_AT_ONCE, _NAMED = 500_000, 50_000, 3
+
+
+def link_columns(reasons: int) -> list[str]:
+    """Those that the answers will have whatever the data."""
+    return ["target", "score", *["because_of"] * bool(reasons), *reason_columns(reasons)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,12 +105,23 @@ class LinkAnswers:
         table = table.with_columns(score=pl.Series(scores, dtype=pl.Float32).fill_nan(None))
         if not self.reasons:
             return table
+        parts = np.array_split(np.arange(len(table)), len(table) // _REASONS_AT_ONCE + 1)
+        found = (self._reasons(sources[part], targets[part], scores[part]) for part in parts)
+        return table.hstack(pl.concat(found))
+
+    def _reasons(
+        self, sources: np.ndarray, targets: np.ndarray, scores: np.ndarray
+    ) -> pl.DataFrame:
         # A score of 0 or 1 comes from a rule, such as that the link is known, and has no reasons.
-        places, rows = np.full(len(table), -1), np.flatnonzero((scores > 0) & (scores < 1))
-        places[rows] = np.arange(len(rows))
-        measures = measured(self.recommender, sources[rows], targets[rows])
+        places, rows = np.full(len(scores), -1), np.flatnonzero((scores > 0) & (scores < 1))
+        places[rows], pairs = np.arange(len(rows)), (sources[rows], targets[rows])
+        measures = measured(self.recommender, *pairs)
         found = self.drivers.reasons(measures, scores[rows, None], self.reasons)
-        return table.hstack(take_columns(found, places))
+        stones = stepping_stones(self.recommender, *pairs).group_by("row")
+        named = stones.agg(pl.col("id").head(_NAMED).str.join(", "))
+        because = pl.repeat(None, len(rows), dtype=pl.String, eager=True)
+        because = because.scatter(named["row"], named["id"]).alias("because_of")
+        return take_columns(found.insert_column(0, because), places)
 
     def _ids(self, typed: bool, parted: bool) -> tuple[pl.Series, pl.Series]:
         nodes, origin, targets = self.data.dataset.nodes, self.data.origin, self.targets

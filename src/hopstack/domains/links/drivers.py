@@ -2,10 +2,13 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+import polars as pl
 
 from hopstack.domains.links.links import Side
+from hopstack.domains.links.matrices import rows_of
 from hopstack.domains.links.model import Recommender
 from hopstack.features.measures import Measure
 from hopstack.schema.words import plural, singular
@@ -38,15 +41,43 @@ def measured(recommender: Recommender, sources: np.ndarray, targets: np.ndarray)
     if not len(sources):
         return []
     nouns = nouns_of(recommender.sources, recommender.targets)
+    one_type = nouns["source"] == nouns["target"]
 
     def in_own_words(found: re.Match[str]) -> str:
-        noun = found[1] if nouns["source"] == nouns["target"] else nouns[found[1]]
+        noun = found[1] if one_type else nouns[found[1]]
         return plural(noun) if found[2] else noun
 
-    return [
-        replace(each, unit="flag" if name.startswith("the ") else "number").named(
-            re.sub(r"\b(source|target)(s?)\b", in_own_words, name)
-        )
-        for each in Measure.of_columns(*recommender.features(sources, targets))
-        if not _DERIVED.search(name := each.feature.name)
-    ]
+    def readable(measure: Measure) -> Measure:
+        name = re.sub(r"\bits\b", "the source's", measure.feature.name)
+        name = "number of " * (measure.feature.aggregate == "count") + name
+        name = re.sub(r"\b(source|target)(s?)\b", in_own_words, name)
+        values = pl.Series(measure.values, dtype=pl.Float64)
+        values = values.zip_with(values.abs() >= 100, values.round_sig_figs(3)).to_numpy()
+        unit = "flag" if name.startswith("the ") else "number"
+        return replace(measure, values=values, unit=unit).named(name)
+
+    measures = Measure.of_columns(*recommender.features(sources, targets))
+    return [readable(each) for each in measures if not _DERIVED.search(each.feature.name)]
+
+
+def stepping_stones(
+    recommender: Recommender, sources: np.ndarray, targets: np.ndarray
+) -> pl.DataFrame:
+    """The source's own targets that lead to each pair's, the strongest first.
+
+    Each has the pair's `row` and its own `id`. It is a `shared` neighbour, or else goes with the
+    pair's target among other sources.
+    """
+    prepared, ends = recommender.prepared, recommender.targets.places[targets]
+    own = (links := prepared.links).matrix[recommender.sources.places[sources]]
+    rows = rows_of(own)
+
+    def towards(matrix: Any) -> np.ndarray:
+        return matrix[own.indices, ends[rows]] if len(rows) else np.zeros(0)
+
+    shared = towards(links.matrix) > 0 if links.one_type else np.zeros(len(rows), bool)
+    columns = {"shared": shared, "strength": towards(prepared.similar.similar)}
+    table = pl.DataFrame({"row": rows, "node": own.indices} | columns)
+    table = table.filter(pl.col("shared") | (pl.col("strength") > 0))
+    table = table.sort("row", "shared", "strength", "node", descending=[False, True, True, False])
+    return table.select("row", "shared", id=links.offered.ids.gather(table["node"]))

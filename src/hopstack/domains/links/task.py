@@ -11,7 +11,7 @@ from hopstack.domains.links.relations import Relation, relations_from
 from hopstack.graph.adjacency import no_edges
 from hopstack.graph.data import Data
 from hopstack.graph.dataset import Dataset
-from hopstack.graph.pairs import Pairs
+from hopstack.graph.pairs import IS_LINK, Pairs
 from hopstack.graph.tables import EdgeType, NodeType
 from hopstack.graph.task import Task
 from hopstack.runtime.messages import InputError, counted, listed, note, unknown_name
@@ -30,6 +30,7 @@ def as_links(data: Data, relation: str | None = None, to_fit: bool = False) -> D
         raise InputError("Links are predicted in one graph, and this data holds many.")
     found = [*relations_from(data, dataset.predicted)]
     chosen = _chosen(found, data, relation, say=to_fit)
+    chosen, rest = _parted(chosen)
     links = _weighed(chosen, data)
     if dated is not None and links.times is None:
         raise InputError(
@@ -37,7 +38,7 @@ def as_links(data: Data, relation: str | None = None, to_fit: bool = False) -> D
         )
     if to_fit and not options.time:
         _refuse_dates(chosen, dataset)
-    edge_types = [links, *_evidence(chosen, found, data)]
+    edge_types = [links, *rest, *_evidence(chosen, found, data)]
     pairs = Pairs(np.arange(len(dataset.nodes)), links.name, dataset.directed)
     dataset = _with_only(dataset, edge_types)
     if dated is not None:
@@ -111,6 +112,15 @@ def _of_log(found: list[Relation], log: TableSchema, target: str | None) -> list
 
 def _is_among(name: str, names: Sequence[str]) -> bool:
     return name.strip().casefold() in map(str.casefold, names)
+
+
+def _parted(relation: Relation) -> tuple[Relation, list[EdgeType]]:
+    """The rows that pass `where` are the links, and the others are evidence."""
+    if IS_LINK not in (edges := relation.edges).columns:
+        return relation, []
+    passes, name = edges.columns[IS_LINK].to_numpy(), f"other {relation.table}"
+    rest = replace(edges, name=name, columns=pl.DataFrame()).take(np.flatnonzero(~passes))
+    return replace(relation, edges=edges.take(np.flatnonzero(passes))), [rest]
 
 
 def _weighed(relation: Relation, data: Data) -> EdgeType:

@@ -30,7 +30,9 @@ _REFUSED: dict[str, dict[str, tuple[str, ...]]] = {
     "links": {
         "With `task='links'` the edges are predicted, and there are no labels": (
             *("label", "outcome", "every", "group", "split_column", "graph_id"),
+            *("unlabelled", "label_separator"),
         ),
+        "Links have only a `weight` and a `time`": ("edge_features",),
     },
     "graphs": {
         "Dates are for nodes, and not for whole graphs": _OF_TIME,
@@ -51,6 +53,8 @@ def assemble(given: Tables, roles: Roles) -> Data:
     check_options(given.about, roles)
     if roles.task == "links":
         check_options("links", roles)
+        if given.labels is not None:
+            raise InputError("With `task='links'` the edges are predicted. Leave out `labels`.")
     roles = replace(roles, directed=True) if given.directed else roles
     given = given.both_ways() if given.symmetric and roles.directed else given
     if (database := given.database) is not None:

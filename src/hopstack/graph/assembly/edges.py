@@ -83,7 +83,7 @@ class EdgeList:
             for e in found.values()
             if e.weights is None and e.node_types == (None, None)
         ]
-        if weighted and bare:
+        if weighted and bare and roles.task != "links":  # There they are never added together.
             note(
                 "warning",
                 f"{weighted[0]} has weights, so the edges of {listed(bare)} each weigh 1.",

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from hopstack.graph.assembly.dated import dated_entities
 from hopstack.graph.assembly.dating import say_which_rows_lack_a_date
@@ -11,13 +12,14 @@ from hopstack.graph.assembly.events.calendar import Calendar
 from hopstack.graph.assembly.events.events import Events
 from hopstack.graph.assembly.events.keyed import read_keyed, table_of_events
 from hopstack.graph.assembly.events.log import likely_ids, read_log
-from hopstack.graph.assembly.events.outcomes import PLACE, Outcomes
+from hopstack.graph.assembly.events.outcomes import PLACE, Outcomes, passing
 from hopstack.graph.assembly.events.sql import example
 from hopstack.graph.assembly.events.task import Questions
 from hopstack.graph.assembly.given import Tables
 from hopstack.graph.assembly.timing import Timing
 from hopstack.graph.data import Data
 from hopstack.graph.labels import Groups
+from hopstack.graph.pairs import IS_LINK
 from hopstack.options.data import ColumnOptions
 from hopstack.runtime.messages import InputError, listed, unknown_name
 from hopstack.schema.guesses import Guess
@@ -35,6 +37,8 @@ def assemble_events(given: Tables, roles: Roles) -> Data:
     calendar = Calendar.of(events.times, _until(roles), nobody, to_learn=roles.schema is None)
     typed = TableSchema()
     outcomes = None if roles.outcome is None else Outcomes.of(events, roles, typed)
+    if roles.task == "links" and roles.where is not None:
+        data = _with_links_marked(data, events, passing(events, roles, typed))
     task = Questions(data.dataset, events, calendar, nobody, roles).task(outcomes)
     count = len(data.dataset.nodes)
     if roles.group and task.dated is not None:  # In a log, it is the id.
@@ -97,6 +101,19 @@ def refuse_label_of_a_log(given: Tables, roles: Roles) -> None:
             + " ".join(f"`{name}={value!r}`" for name, value in options.items())
             + "."
         )
+
+
+def _with_links_marked(data: Data, events: Events, passes: np.ndarray) -> Data:
+    dataset, name = data.dataset, events.name
+    kind = "node_types" if name in dataset.node_types else "edge_types"
+    if len(rows := getattr(dataset, kind)[name]) != len(events.log):
+        raise InputError(
+            f"Some rows of {name!r} are repeated or lack a key, so `where` cannot pick the links "
+            "among them. Give `events` a view that has only the links."
+        )
+    marks = np.isin(np.arange(len(rows)), events.rows[name][passes])
+    marked = replace(rows, columns=pl.DataFrame([*rows.columns, pl.Series(IS_LINK, marks)]))
+    return data.with_dataset(**{kind: getattr(dataset, kind) | {name: marked}})
 
 
 def _until(roles: Roles) -> float:
