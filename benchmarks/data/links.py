@@ -77,7 +77,7 @@ def citation_lists(name: str, folder: Path, draw: Draw) -> Posed:
 
 
 def seal(name: str, folder: Path, draw: Draw) -> Posed:
-    """One of the published draws. Development hides a tenth of its training links instead."""
+    """One of the published draws. Development makes a draw of its own in the same way."""
     table = pl.read_csv(LINKS / f"seal/{name}.csv.gz")
     ids = pl.concat([table["source"], table["target"]]).unique().sort()
     rows = table.filter(draw=draw.number + 1)
@@ -87,9 +87,9 @@ def seal(name: str, folder: Path, draw: Draw) -> Posed:
     )
     if draw.development:
         random = np.random.default_rng(draw.seed)
-        absent = _absent(np.vstack([known, tested]) - ids[0], len(ids), len(known) // 10, random)
-        tested, known = np.split(random.permutation(known), [len(absent)])
-        absent += ids[0]
+        links = random.permutation(np.vstack([known, tested]))
+        absent = _absent(links - ids[0], len(ids), len(tested), random) + ids[0]
+        tested, known = np.split(links, [len(tested)])
     data = {
         "edges": _written(_edges(known), folder / "edges.csv"),
         "nodes": _written(ids.to_frame("id"), folder / "nodes.csv"),

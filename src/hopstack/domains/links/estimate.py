@@ -68,11 +68,11 @@ class Trial:
         return self.metrics[ranker]["recall"][self.counted]
 
     def winner(self) -> Ranker:
-        """A baseline has to beat the trees by more than the standard error of the difference."""
+        """A baseline has to beat the trees by two standard errors, since there are several."""
         best = max(self.lists, key=lambda ranker: self.recalls(ranker).sum())
         trees = next((each for each in self.lists if isinstance(each, Reranker)), best)
         lead = self.recalls(best) - self.recalls(trees)
-        return best if lead.sum() ** 2 > lead @ lead else trees
+        return best if lead.sum() ** 2 > 4 * lead @ lead else trees
 
     def _rivals(self, rows: np.ndarray) -> dict[str, float | None]:
         """Where a baseline has several spans, that of the best over all the samples."""

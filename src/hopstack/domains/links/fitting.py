@@ -9,7 +9,14 @@ import numpy as np
 from hopstack.domains.links.estimate import JUDGED_SOURCES, Trial
 from hopstack.domains.links.hold_outs import HoldOut, hidden_at_random, window
 from hopstack.domains.links.links import Evidence, Links
-from hopstack.domains.links.matrices import lengths, only, ranks, rows_of, values_at, with_values
+from hopstack.domains.links.matrices import (
+    lengths,
+    ones,
+    only,
+    ranks,
+    rows_of,
+    values_at,
+)
 from hopstack.domains.links.model import LinkModel
 from hopstack.domains.links.prepared import Settings
 from hopstack.domains.links.rankers import Calibration, Ranker, Reranker
@@ -90,8 +97,7 @@ def fit_links(
         refitted, pair_trees = _trees([*judged, *learned], work, seed)
         ranker = refitted if ranker is trees else ranker
     features = [each.name for each in judged[0].features]
-    usual = np.median(judged[0].listed.table[:10_000], axis=0)
-    parts = ranker, calibrations[0], pair_trees, calibrations[1], usual
+    parts = ranker, calibrations[0], pair_trees, calibrations[1]
     return LinkModel(settings, features, *parts), estimate
 
 
@@ -143,7 +149,7 @@ def _by_date(links: Links, work: Work, horizon: float) -> Plan:
         raise InputError(
             f"All the links fall within {span_in_words(horizon)}. Give a shorter `horizon`."
         )
-    count = int(np.clip(len(starts) // 3, 1, _JUDGED_PERIODS))
+    count = int(np.clip(len(starts) // 2, 1, _JUDGED_PERIODS))
     judged = [window(links, start, horizon) for start in starts[:count][::-1]]
     learned = (window(links, start, horizon) for start in starts[count:])
     periods = "period" if count == 1 else f"{count} periods"
@@ -169,7 +175,7 @@ def _is_copy(relation: Evidence, links: Links) -> bool:
         return False
     if links.dated and relation.edges.times is not None:
         return False
-    known = links.matrix.maximum(links.matrix.T) if links.one_type else links.matrix
+    known = links.undirected if links.one_type else links.matrix
     same = values_at(known, links.matrix_of(relation))
     if copy := bool(same.sum() > len(same) / 2):
         text = f"{same.mean():.0%} of its pairs are links of '{links.name}'"
@@ -207,7 +213,7 @@ def _pair_calibration(trial: Trial, ranker: Ranker, trees: Reranker) -> Calibrat
         scores, truth = trees.log_odds(each.drawn.table), each.drawn.truth
         if np.isfinite(each.time):
             lists = trial.lists[ranker][trial.periods == k]
-            kept = values_at(with_values(lists, np.ones(lists.nnz)), each.drawn.pairs) == 0
+            kept = values_at(ones(lists), each.drawn.pairs) == 0
             parts.append((scores[kept], truth[kept], each.odds[kept]))
         else:
             parts.append((scores, truth, np.where(truth, NEGATIVES, 1)))

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from hopstack.domains.links.links import Links
+from hopstack.domains.links.links import Edges, Links
 from hopstack.domains.links.matrices import entries, lengths, with_values
-from hopstack.domains.links.signals import Filter, OfSource, OfTarget, Reached, Signal
+from hopstack.domains.links.signals import Filter, OfSource, OfTarget, Own, Reached, Signal
 from hopstack.features.block import Feature
 from hopstack.runtime.store.rows import reciprocal
 from hopstack.schema.times import DAY, span_in_words
@@ -19,117 +18,109 @@ _SPANS = (0.25, 1, 4, 16)
 
 
 class Pairs:
-    """Sums over the rows of each known pair."""
+    """Sums over the rows of each pair that `matrix` has. Times are in days, and days ago."""
 
-    def __init__(self, links: Links) -> None:
-        self.links, self.matrix = links, links.matrix
+    def __init__(self, rows: Edges, matrix: sparse.csr_array, at: float, spans: list[float]):
+        self.matrix, self.weights, self.recent = matrix, None, {}
+        if rows.weights is None and rows.times is None:
+            return
+        places = entries(matrix, rows.starts, rows.ends)
 
-    @cached_property
-    def entries(self) -> np.ndarray:
-        """Each row's pair, as an entry of the matrix."""
-        return entries(self.matrix, self.links.seen.starts, self.links.seen.ends)
+        def total(values: np.ndarray | None) -> sparse.csr_array:
+            return with_values(matrix, np.bincount(places, values, matrix.nnz))
 
-    def total(self, values: np.ndarray | None = None) -> sparse.csr_array:
-        return with_values(self.matrix, np.bincount(self.entries, values, self.matrix.nnz))
-
-    def weights(self) -> sparse.csr_array:
-        """On a log scale, and in units of the typical weight."""
-        assert self.links.seen.weights is not None
-        totals = self.total(self.links.seen.weights).data.clip(0)
-        typical = np.median(totals[totals > 0]) if totals.any() else 1
-        return with_values(self.matrix, np.log1p(totals / typical))
-
-
-def popularity(feature: Feature, values: np.ndarray, present: np.ndarray, votes: float) -> OfTarget:
-    order = np.argsort(values, kind="stable")[::-1]
-    return OfTarget(feature, values, order[present[order]], votes=votes, baseline="popularity")
+        if rows.weights is not None:
+            self.weights = total(rows.weights.clip(0))
+        if rows.times is not None:
+            # A link that was added later counts as the newest.
+            ages = np.maximum(at - rows.times, 1e-3)
+            self.recent = {span: total(np.exp(-ages / span)) for span in spans}
+            self.again, self.days = total(None) > 1, {}
+            for words, pick in (("latest", np.fmin), ("first", np.fmax)):
+                pick.at(days := np.full(matrix.nnz, np.nan), places, ages / DAY)
+                self.days[words] = with_values(matrix, np.nan_to_num(days, posinf=0))
 
 
 class Counts(Filter):
-    """What needs no walk: tables of the pairs, and columns of the sources and of the targets.
-
-    Attributes:
-        starts: Each source's targets under other weights than 1, for walks to start from.
-    """
+    """What needs no walk. The first signal is the target's degree."""
 
     def __init__(self, links: Links, horizon: float | None, present: np.ndarray) -> None:
-        table, matrix, pairs = links.name, links.matrix, Pairs(links)
-        degrees = matrix.sum(axis=0)
-        feature = Feature("links to the target", table, aggregate="count")
-        self.of_targets: list[Signal] = [popularity(feature, degrees, present, 0.25)]
-        busy = np.expm1(np.log1p(lengths(matrix)) @ matrix * reciprocal(degrees))
-        feature = Feature("usual number of links of the target's sources", table, aggregate="mean")
-        self.of_targets.append(OfTarget(feature, busy))
-        self.of_sources = {
-            Feature("links of the source", table, aggregate="count"): lengths(matrix),
-            Feature("usual popularity of its targets", table, aggregate="mean"): np.expm1(
-                matrix @ np.log1p(degrees) * reciprocal(lengths(matrix))
-            ),
-            Feature("the source was seen before", table): links.present(links.sources),
-        }
-        self.of_pairs: list[Reached] = []
-        self.starts: dict[str, sparse.csr_array] = {}
-        if links.seen.weights is not None:
-            self.starts["its targets, by weight"] = weights = pairs.weights()
-            feature = Feature("usual weight of the target's links", table, aggregate="mean")
-            self.of_targets.append(OfTarget(feature, weights.sum(axis=0) * reciprocal(degrees)))
-            self.of_pairs.append(Reached(Feature("weight of the pair's links", table), weights))
-        if links.one_type and links.directed:
-            feature = Feature("the target links to the source", table)
-            self.of_pairs.append(Reached(feature, matrix.T.tocsr(), votes=1))
-            self.of_sources[Feature("links to the source", table, aggregate="count")] = degrees
-            feature = Feature("links of the target", table, aggregate="count")
-            self.of_targets.append(OfTarget(feature, lengths(matrix)))
-        if horizon is not None:
-            self._add_dates(links, pairs, horizon, present)
+        self.table, self.at, matrix = links.name, links.at, links.matrix
+        self.spans = [each * horizon for each in _SPANS] if horizon else []
+        self.degrees, pairs = matrix.sum(axis=0), Pairs(links.seen, matrix, links.at, self.spans)
+        self.seen, self.fame = links.present(links.sources), np.log1p(self.degrees)
 
-    def _add_dates(self, links: Links, pairs: Pairs, horizon: float, present: np.ndarray) -> None:
-        rows, table, (sources, targets) = links.seen, links.name, links.shape
-        assert rows.times is not None
-        ages, both_ways = links.at - rows.times, links.one_type and links.directed
-        for multiple in _SPANS:
-            span = multiple * horizon
-            recent, lately = pairs.total(np.exp(-ages / span)), f"in about {span_in_words(span)}"
-
-            def count(words: str, lately: str = lately, span: float = span) -> Feature:
-                return Feature(f"{words} {lately}", table, aggregate="count", span=span)
-
-            feature = count("links of the pair")
-            self.of_pairs.append(Reached(feature, recent, votes=1, baseline="own history"))
-            self.of_sources[count("links of the source")] = recent.sum(axis=1)
-            # One source's many rows count for little more than one.
-            damped = with_values(recent, np.log1p(recent.data))
-            feature = count("links to the target")
-            self.of_targets.append(popularity(feature, damped.sum(axis=0), present, 0.25))
-            if both_ways:
-                self.of_pairs.append(Reached(count("links back"), recent.T.tocsr(), votes=0.5))
-                self.of_targets.append(OfTarget(count("links of the target"), recent.sum(axis=1)))
-            if multiple == 1:
-                self.starts["its recent targets"] = damped
-        for words, pick in (("latest", np.fmin), ("first", np.fmax)):
-
-            def days(groups: np.ndarray, size: int, pick: np.ufunc = pick) -> np.ndarray:
-                pick.at(found := np.full(size, np.nan), groups, ages / DAY)
-                return np.nan_to_num(found, posinf=0)
-
-            since = f"days since the {words}"
-            of_pair, of_source, of_target = (
-                Feature(f"{since} link {whose}", table, aggregate=since)
-                for whose in ("of the pair", "of the source", "to the target")
+        def popularity(feature: Feature, values: np.ndarray) -> OfTarget:
+            order = np.argsort(values, kind="stable")[::-1]
+            return OfTarget(
+                feature, values, order[present[order]], votes=0.25, baseline="popularity"
             )
-            waits = with_values(links.matrix, days(pairs.entries, links.matrix.nnz))
-            self.of_pairs.append(Reached(of_pair, waits))
-            self.of_sources[of_source] = days(rows.starts, sources)
-            self.of_targets.append(OfTarget(of_target, days(rows.ends, targets)))
-        again = with_values(links.matrix, pairs.total().data > 1)
-        feature = Feature("share of the source's links that repeat", table)
-        self.of_sources[feature] = again.sum(axis=1) / (links.matrix.sum(axis=1) + 1)
-        feature = Feature("share of the target's links that repeat", table)
-        self.of_targets.append(
-            OfTarget(feature, again.sum(axis=0) / (links.matrix.sum(axis=0) + 1))
-        )
 
-    def signals(self, sources: np.ndarray) -> Iterator[Signal]:
+        def usual(words: str, totals: np.ndarray) -> OfTarget:
+            feature = Feature(f"usual {words}", self.table, aggregate="mean")
+            return OfTarget(feature, np.expm1(totals * reciprocal(self.degrees)))
+
+        self.of_targets = [
+            popularity(self._count("links to the target"), self.degrees),
+            usual("number of links of the target's sources", np.log1p(lengths(matrix)) @ matrix),
+        ]
+        if pairs.weights is not None:
+            weights = pairs.weights.data
+            self.unit = float(np.median(weights[weights > 0])) if weights.any() else 1
+            totals = (pairs.weights / self.unit).log1p().sum(axis=0)
+            self.of_targets.append(usual("weight of the target's links", totals))
+        for feature, values in self._dated(pairs, 0, "to the target"):
+            self.of_targets.append((popularity if feature.span else OfTarget)(feature, values))
+        self.back: list[Reached] = []
+        if links.one_type and links.directed:
+            feature = Feature("the target links to the source", self.table)
+            self.back.append(Reached(feature, matrix.T.tocsr(), votes=1))
+            self.of_targets.append(OfTarget(self._count("links of the target"), lengths(matrix)))
+            for span, recent in pairs.recent.items():
+                self.back.append(
+                    Reached(self._count("links back", span), recent.T.tocsr(), votes=0.5)
+                )
+            self.of_targets += [OfTarget(*each) for each in self._dated(pairs, 1, "of the target")]
+
+    def _count(self, words: str, span: float | None = None) -> Feature:
+        name = f"{words} in about {span_in_words(span)}" if span else words
+        return Feature(name, self.table, aggregate="count", span=span)
+
+    def _days(self, which: str, whose: str) -> Feature:
+        since = f"days since the {which}"
+        return Feature(f"{since} link {whose}", self.table, aggregate=since)
+
+    def _dated(self, pairs: Pairs, axis: int, whose: str) -> Iterator[tuple[Feature, np.ndarray]]:
+        if not self.spans:
+            return
+        for span, recent in pairs.recent.items():
+            # One pair's many rows count for little more than one.
+            yield self._count(f"links {whose}", span), recent.log1p().sum(axis=axis)
+        for which, days in pairs.days.items():
+            pick = days.min if which == "latest" else days.max
+            yield self._days(which, whose), pick(axis, explicit=True).toarray()
+        share = pairs.again.sum(axis=axis) / (pairs.matrix.sum(axis=axis) + 1)
+        yield Feature(f"share of the links {whose} that repeat", self.table), share
+
+    def signals(self, own: Own) -> Iterator[Signal]:
+        table, counts = self.table, lengths(own.matrix)
+        pairs = Pairs(own.rows, own.matrix, self.at, self.spans)
         yield from self.of_targets
-        yield from (OfSource(each, values[sources]) for each, values in self.of_sources.items())
-        yield from (replace(each, matrix=each.matrix[sources]) for each in self.of_pairs)
+        yield OfSource(self._count("links of the source"), counts)
+        feature = Feature("usual popularity of its targets", table, aggregate="mean")
+        yield OfSource(feature, np.expm1(own.matrix @ self.fame * reciprocal(counts)))
+        yield OfSource(Feature("the source was seen before", table), own.of(self.seen) + counts > 0)
+        yield from (OfSource(*each) for each in self._dated(pairs, 1, "of the source"))
+        yield from (replace(each, matrix=own.of(each.matrix)) for each in self.back)
+        if self.back:
+            yield OfSource(self._count("links to the source"), own.of(self.degrees))
+        if pairs.weights is not None:
+            own.starts["its targets, by weight"] = (pairs.weights / self.unit).log1p()
+        if self.spans:
+            own.starts["its recent targets"] = pairs.recent[self.spans[1]].log1p()
+            for span, recent in pairs.recent.items():
+                feature = self._count("links of the pair", span)
+                yield Reached(feature, recent, votes=1, baseline="own history")
+            yield from (Reached(self._days(k, "of the pair"), v) for k, v in pairs.days.items())
+            if pairs.weights is not None:
+                yield Reached(Feature("weight of the pair's links", table), pairs.weights)

@@ -57,6 +57,11 @@ class Side:
         """Where each node is in `order`."""
         return np.argsort(self.order).astype(np.int32)
 
+    def placed(self, nodes: np.ndarray) -> np.ndarray:
+        """A node past the last keeps its number."""
+        found = self.places.take(nodes, mode="clip") if len(self) else nodes
+        return np.where(nodes < len(self), found, nodes.astype(np.int32, copy=False))
+
     @cached_property
     def canonical(self) -> "Side":
         if (self.order == np.arange(len(self))).all():
@@ -92,18 +97,19 @@ class Edges:
         return self if self.times is None else self.take(self.times < time)
 
     def renumbered(self, starts: Side, ends: Side) -> "Edges":
-        return replace(self, starts=starts.places[self.starts], ends=ends.places[self.ends])
+        return replace(self, starts=starts.placed(self.starts), ends=ends.placed(self.ends))
+
+    def __add__(self, more: "Edges") -> "Edges":
+        given = {k: v for k, v in vars(self).items() if v is not None}
+        return Edges(**{k: np.append(v, getattr(more, k)) for k, v in given.items()})
 
     def both_ways(self) -> "Edges":
-        twice = self.take(np.tile(np.arange(len(self)), 2))
-        return replace(
-            twice, ends=np.append(self.ends, self.starts), starts=np.append(self.starts, self.ends)
-        )
+        return self + replace(self, starts=self.ends, ends=self.starts)
 
-    def pattern(self, shape: tuple[int, int]) -> sparse.csr_array:
+    def pattern(self, shape: tuple[int, int], kind: type = np.float32) -> sparse.csr_array:
         """1 for each pair."""
         places = self.starts.astype(np.int32, copy=False), self.ends.astype(np.int32, copy=False)
-        return sparse.csr_array((np.ones(len(self), bool), places), shape).astype(np.float32)
+        return sparse.csr_array((np.ones(len(self), bool), places), shape).astype(kind, copy=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,6 +205,11 @@ class Links:
     def matrix(self) -> sparse.csr_array:
         """Sources × targets, with 1 for each known link."""
         return self.seen.pattern(self.shape)
+
+    @cached_property
+    def undirected(self) -> sparse.csr_array:
+        """Within one node type, with each link both ways."""
+        return self.matrix.maximum(self.matrix.T).tocsr()
 
     def matrix_of(self, relation: Evidence) -> sparse.csr_array:
         start, end = self.sides_of(relation)

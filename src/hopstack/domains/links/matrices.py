@@ -56,6 +56,10 @@ def with_values(matrix: sparse.csr_array, values: np.ndarray) -> sparse.csr_arra
     return sparse.csr_array(parts, matrix.shape)
 
 
+def ones(matrix: sparse.csr_array) -> sparse.csr_array:
+    return with_values(matrix, np.ones(matrix.nnz, np.float32))
+
+
 def only(matrix: sparse.csr_array, kept: np.ndarray) -> sparse.csr_array:
     """The entries of a mask."""
     counts = np.diff(np.append(0, np.cumsum(kept))[matrix.indptr])
@@ -121,7 +125,7 @@ def entries(pairs: sparse.csr_array, rows: np.ndarray, columns: np.ndarray) -> n
 
 def values_at(matrix: sparse.csr_array, pairs: sparse.csr_array) -> np.ndarray:
     """The matrix's value at each entry of `pairs`, whose columns are in order."""
-    found = matrix.multiply(with_values(pairs, np.ones(pairs.nnz)))
+    found = matrix.multiply(ones(pairs))
     values = np.zeros(pairs.nnz, np.float32)
     values[entries(pairs, rows_of(found), found.indices)] = found.data
     return values
@@ -129,7 +133,7 @@ def values_at(matrix: sparse.csr_array, pairs: sparse.csr_array) -> np.ndarray:
 
 def pruned_product(left: sparse.csr_array, right: sparse.csr_array, most: int) -> sparse.csr_array:
     """The strongest entries in each row of a product, which is never held whole."""
-    work = np.append(0, np.cumsum(with_values(left, np.ones(left.nnz)) @ lengths(right)))
+    work = np.append(0, np.cumsum(ones(left) @ lengths(right)))
     spans = list(entry_spans(work.astype(np.int64), 4))
     parts = threaded(lambda rows: strongest(strip(left, rows) @ right, most), spans)
     return sparse.vstack(list(parts), format="csr")

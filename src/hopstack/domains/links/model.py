@@ -30,13 +30,11 @@ class Reasons(NamedTuple):
     """Why a pair has its score.
 
     Attributes:
-        features: Each with its value and its effect on the log odds, strongest first.
         shared: The pair's shared neighbours, if there is one node type.
         similar: The source's own targets that most often go with this one.
     """
 
     score: float
-    features: list[tuple[Feature, float, float]]
     shared: np.ndarray
     similar: np.ndarray
 
@@ -50,7 +48,6 @@ class LinkModel:
         features: Their names.
         ranker: It orders a source's candidates.
         pair_trees: They tell links from random pairs, and so can score any pair.
-        usual: Each feature's median among the candidates.
     """
 
     settings: Settings
@@ -59,7 +56,6 @@ class LinkModel:
     calibration: Calibration
     pair_trees: Reranker
     pair_calibration: Calibration
-    usual: np.ndarray
 
     @property
     def repeats(self) -> bool:
@@ -93,7 +89,15 @@ class Recommender:
                 f"was fitted with. They differ in {listed(sorted(set(fitted) ^ set(given)))}."
             )
 
-    def top(self, sources: np.ndarray, count: int, progress: Callback = no_progress) -> Ranked:
+    def top(
+        self,
+        sources: np.ndarray,
+        count: int,
+        progress: Callback = no_progress,
+        added: Edges | None = None,
+    ) -> Ranked:
+        """The `added` rows count for their own sources alone, which may be past the last."""
+
         def answer(query: Query, part: slice) -> Ranked:
             lists = self.model.ranker.lists(query, count)
             rows, places = rows_of(lists), ranks(lists)
@@ -104,7 +108,10 @@ class Recommender:
             return Ranked(sources[part][rows[best]], targets, places[best] + 1, chances)
 
         sources, parts, done = np.asarray(sources, int), [], 0
-        for part in self.prepared.each(answer, self.sources.places[sources]):
+        if added is not None:
+            added = self.prepared.links.as_links(added.renumbered(self.sources, self.targets))
+            added = added.take(added.ends < len(self.targets))
+        for part in self.prepared.each(answer, self.sources.placed(sources), added):
             parts.append(part)
             progress("Ranking", done := done + int((part.ranks == 1).sum()), len(sources))
         return Ranked(*map(np.concatenate, zip(*parts, strict=True)))
@@ -154,17 +161,12 @@ class Recommender:
 
     def reasons(self, source: int, target: int) -> Reasons:
         start, end = self.sources.places[[source]], self.targets.places[[target]]
-        model, query = self.model, Query(self.prepared, start)
-        table = query.table(Edges(np.zeros(1), end).pattern((1, len(self.targets))))
-        effects = model.ranker.effects(table, model.usual)[0]
-        order = np.argsort(-np.abs(effects), kind="stable")[: np.count_nonzero(effects)]
-        neighbours, own = self.prepared.neighbours, query.known.indices
+        neighbours, own = self.prepared.neighbours, self.prepared.links.matrix[start].indices
         shared = neighbours.shared(start[0], end[0]) if neighbours else own[:0]
         likeness = self.prepared.similar.similar[own][:, end].toarray()[:, 0]
         similar = own[np.argsort(-likeness, kind="stable")[: np.count_nonzero(likeness)]]
         return Reasons(
             float(self.score(np.array([source]), np.array([target]))[0]),
-            [(self.columns[k], float(table[0, k]), float(effects[k])) for k in order],
             self.targets.order[shared],
             self.targets.order[similar],
         )

@@ -1,7 +1,7 @@
 """`Prepared`: the filters of some links. `Query`: what they say of a few sources."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -9,9 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from hopstack.domains.links.history import Counts
-from hopstack.domains.links.links import Links
+from hopstack.domains.links.links import Edges, Links
 from hopstack.domains.links.matrices import (
     compacted,
+    counting,
     lengths,
     only,
     ranks,
@@ -20,7 +21,7 @@ from hopstack.domains.links.matrices import (
     values_at,
     with_values,
 )
-from hopstack.domains.links.signals import Filter, Signal
+from hopstack.domains.links.signals import Filter, Own, Signal
 from hopstack.domains.links.vectors import Alike, Audience, Columns, Diffusion, LowPass, Taste
 from hopstack.domains.links.walks import Neighbours, Similar, Through
 from hopstack.features.block import Feature
@@ -58,42 +59,61 @@ class Prepared:
     def __init__(self, links: Links, settings: Settings) -> None:
         self.links, self.settings = links, settings
         self.present = present = links.present(links.offered)
-        counts = Counts(links, settings.horizon, present)
         relations = [each for each in links.evidence if each.name in settings.relations]
         described = [
             (side, side.vectors, side.name) for side in (links.sources, links.targets) if side
         ]
         for each in relations:
-            start, end = links.sides_of(each)
             if each.end == "other":
+                start = links.sides_of(each)[0]
                 described.append((start, compacted(links.matrix_of(each)), each.name))
-            elif start is not end:
-                counts.starts[f"its {each.name}"] = links.matrix_of(each)
-        self.similar = Similar(links, counts.starts)
+        self.similar = Similar(links)
         self.neighbours = Neighbours(links) if links.one_type else None
-        self.filters: list[Filter] = [counts, self.similar, LowPass(links, settings.rank)]
+        self.filters: list[Filter] = [
+            Counts(links, settings.horizon, present),
+            *(Through(links, each) for each in relations),
+            *(self.similar, LowPass(links, settings.rank), Columns(links)),
+        ]
         if self.neighbours:
             self.filters += [self.neighbours, Diffusion(links, settings.rank)]
-        self.filters += [Columns(links), *(Through(links, each) for each in relations)]
         for side, vectors, table in described:
             if vectors is not None:
                 kind = Alike if links.one_type else Audience if side is links.sources else Taste
                 self.filters.append(kind(links, vectors, table, present))
+        # The numbers of each source's rows.
+        rows = Edges(links.seen.starts, np.arange(len(links.seen), dtype=np.int32))
+        self._rows = rows.pattern((links.shape[0], len(rows)), bool)
 
-    def each(self, answer: Callable[["Query", slice], Made], sources: np.ndarray) -> Iterator[Made]:
+    def own(self, sources: np.ndarray, added: Edges | None) -> Own:
+        """A source may be past the last, if it is new. `added` are links that came since."""
+        old = np.where(sources < self.links.shape[0], sources, -1)
+        counts = np.where(old < 0, 0, self._rows.indptr[old + 1] - self._rows.indptr[old])
+        numbers = self._rows.indices[np.repeat(self._rows.indptr[old], counts) + counting(counts)]
+        rows = replace(self.links.seen.take(numbers), starts=np.repeat(np.arange(len(old)), counts))
+        if added is not None:
+            places, numbers = np.nonzero(sources[:, None] == added.starts)
+            rows += replace(added.take(numbers), starts=places)
+        return Own(old, rows, rows.pattern((len(old), self.links.shape[1])))
+
+    def each(
+        self,
+        answer: Callable[["Query", slice], Made],
+        sources: np.ndarray,
+        added: Edges | None = None,
+    ) -> Iterator[Made]:
         """The answers for a few sources at a time, on several threads."""
         starts = range(0, max(len(sources), 1), _SOURCES_AT_ONCE)
         parts = [slice(start, start + _SOURCES_AT_ONCE) for start in starts]
-        return threaded(lambda part: answer(Query(self, sources[part]), part), parts)
+        return threaded(lambda part: answer(Query(self, sources[part], added), part), parts)
 
 
 class Query:
     """Its pairs are the entries of a matrix with a row for each source, and sorted columns."""
 
-    def __init__(self, prepared: Prepared, sources: np.ndarray) -> None:
-        self.prepared, self.sources = prepared, sources
-        self.known = prepared.links.matrix[sources]
-        self.signals = [signal for each in prepared.filters for signal in each.signals(sources)]
+    def __init__(self, prepared: Prepared, sources: np.ndarray, added: Edges | None = None) -> None:
+        own = prepared.own(sources, added)
+        self.prepared, self.sources, self.known = prepared, sources, own.matrix
+        self.signals = [signal for each in prepared.filters for signal in each.signals(own)]
         self.voters = [signal for signal in self.signals if signal.votes]
         self._best: dict[tuple[Signal, int], sparse.csr_array] = {}
 

@@ -30,16 +30,6 @@ class Ranker(ABC):
     def lists(self, query: Query, count: int) -> sparse.csr_array:
         """The scores of at least `count` targets for each source, if there are as many."""
 
-    @abstractmethod
-    def log_odds(self, table: np.ndarray) -> np.ndarray:
-        """For rows of a query's table, before calibration."""
-
-    def effects(self, table: np.ndarray, usual: np.ndarray) -> np.ndarray:
-        """How far each row's log odds fall when one column at a time takes its usual value."""
-        rows, width = table.shape
-        changed = np.where(np.eye(width, dtype=bool), usual, table[:, None]).reshape(-1, width)
-        return self.log_odds(table)[:, None] - self.log_odds(changed).reshape(rows, width)
-
 
 @stored("link trees")
 @dataclass(frozen=True, eq=False)
@@ -132,9 +122,6 @@ class Baseline(Ranker):
         first = with_values(own, (2 * count - ranks(own)) * (own.data > 0))
         both = strongest(first.maximum(with_values(popular, count - ranks(popular))), count)
         return with_values(both, -np.log1p(ranks(both)))
-
-    def log_odds(self, table: np.ndarray) -> np.ndarray:
-        return np.log1p(table[:, self.signal])
 
 
 @stored("link calibration")

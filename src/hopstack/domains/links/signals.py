@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from hopstack.domains.links.links import Edges
 from hopstack.domains.links.matrices import (
     counting,
     from_rows,
@@ -44,11 +46,31 @@ class Signal(ABC):
         raise NotImplementedError
 
 
+@dataclass(frozen=True, eq=False)
+class Own:
+    """Some sources, with −1 for one that came after the filters were made, and their links.
+
+    Attributes:
+        rows: They start from places in `sources`. `matrix` has 1 for each of their pairs.
+        starts: Other sets of targets for walks to start from, which earlier filters add by name.
+    """
+
+    sources: np.ndarray
+    rows: Edges
+    matrix: sparse.csr_array
+    starts: dict[str, sparse.csr_array] = field(default_factory=dict)
+
+    def of(self, table: Any) -> Any:
+        """Their rows of a table of all sources. A new source has zeros."""
+        rows, old = table[self.sources], self.sources >= 0
+        return rows if old.all() else sparse.diags_array(old.astype(np.float32)) @ rows
+
+
 class Filter(ABC):
     """It does the work that all sources share when it is made, and is read-only after that."""
 
     @abstractmethod
-    def signals(self, sources: np.ndarray) -> Iterator[Signal]:
+    def signals(self, own: Own) -> Iterator[Signal]:
         """The same features in the same order, whatever the sources and the links."""
 
 

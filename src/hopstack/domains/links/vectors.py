@@ -14,8 +14,9 @@ from hopstack.domains.links.matrices import (
     product,
     random_signs,
     scaled,
+    times,
 )
-from hopstack.domains.links.signals import Cosine, Filter, Index, OfSource, OfTarget, Signal
+from hopstack.domains.links.signals import Cosine, Filter, Index, OfSource, OfTarget, Own, Signal
 from hopstack.features.block import Feature
 from hopstack.runtime.store.rows import dense
 
@@ -26,25 +27,25 @@ class LowPass(Filter):
     """A source's indicator vector, projected on the links' leading singular vectors."""
 
     def __init__(self, links: Links, rank: int) -> None:
-        self.table, self.forth = links.name, scaled(links.matrix, 0.5, 0.5)
-        back, start = self.forth.T.tocsr(), random_signs(links.offered.keys, rank)
-        self.basis = eigenvectors(lambda x: product(back, product(self.forth, x)), start)
-        self.targets, self.typical = directions(self.basis), np.linalg.norm(self.basis, axis=1)
+        self.table, forth = links.name, scaled(links.matrix, 0.5, 0.5)
+        back, start = forth.T.tocsr(), random_signs(links.offered.keys, rank)
+        basis = eigenvectors(lambda x: product(back, product(forth, x)), start)
+        self.targets, self.typical = directions(basis), np.linalg.norm(basis, axis=1)
         self.size = self.typical * power(lengths(back), 0.5)
+        self.basis = basis * power(lengths(back), -0.5)[:, None]
 
-    def signals(self, sources: np.ndarray) -> Iterator[Signal]:
-        own = self.forth[sources] @ self.basis
+    def signals(self, own: Own) -> Iterator[Signal]:
+        found = times(own.matrix, power(lengths(own.matrix), -0.5)) @ self.basis
         feature = Feature("fit with the broad patterns of the source's links", self.table)
-        yield Cosine(feature, directions(own), self.targets, size=self.size)
+        yield Cosine(feature, directions(found), self.targets, size=self.size)
         feature = Feature("how well the source fits broad patterns", self.table)
-        yield OfSource(feature, np.linalg.norm(own, axis=1))
+        yield OfSource(feature, np.linalg.norm(found, axis=1))
         yield OfTarget(Feature("how well the target fits broad patterns", self.table), self.typical)
 
 
 def _smoothing(links: Links) -> sparse.csr_array:
     """One step of a lazy walk, whatever the links' direction."""
-    matrix = links.matrix.maximum(links.matrix.T) + sparse.eye_array(links.shape[0], dtype="f")
-    return scaled(matrix.tocsr(), 0.5, 0.5)
+    return scaled(links.undirected + sparse.eye_array(links.shape[0], dtype="f"), 0.5, 0.5)
 
 
 class Diffusion(Filter):
@@ -61,10 +62,10 @@ class Diffusion(Filter):
             if count in (3, 10, 32):
                 self.vectors[count] = directions(vectors)
 
-    def signals(self, sources: np.ndarray) -> Iterator[Signal]:
+    def signals(self, own: Own) -> Iterator[Signal]:
         for count, vectors in self.vectors.items():
             feature = Feature(f"overlap of their walks of {count} steps", self.table)
-            yield Cosine(feature, vectors[sources], vectors)
+            yield Cosine(feature, own.of(vectors), vectors)
 
 
 class Alike(Filter):
@@ -72,14 +73,14 @@ class Alike(Filter):
 
     def __init__(self, links: Links, vectors: np.ndarray, table: str, present: np.ndarray) -> None:
         step = _smoothing(links)
-        around = product(links.matrix.maximum(links.matrix.T).tocsr(), vectors)
+        around = product(links.undirected, vectors)
         smooth = product(step, product(step, vectors))
         self.table, self.own, self.around = table, directions(vectors), directions(around)
         self.smooth, self.sharp = directions(smooth), directions(vectors - smooth)
         self.wide = directions(product(step, product(step, product(step, smooth))))
         self.indexes = Index(self.own, present), Index(self.smooth, present)
 
-    def signals(self, sources: np.ndarray) -> Iterator[Signal]:
+    def signals(self, own: Own) -> Iterator[Signal]:
         for words, left, right, index in (
             ("their features", self.own, self.own, self.indexes[0]),
             ("their features over two hops", self.smooth, self.smooth, self.indexes[1]),
@@ -90,20 +91,19 @@ class Alike(Filter):
             ("how they differ from their neighbours", self.sharp, self.sharp, None),
         ):
             feature = Feature(f"likeness of {words}", self.table)
-            yield Cosine(feature, left[sources], right, index, votes=index is not None)
+            yield Cosine(feature, own.of(left), right, index, votes=index is not None)
 
 
 class Taste(Filter):
     """How like a target is to the source's own targets. It needs no link to the target."""
 
     def __init__(self, links: Links, vectors: np.ndarray, table: str, present: np.ndarray) -> None:
-        self.matrix, self.table = links.matrix, table
-        self.index = Index(directions(vectors), present)
+        self.table, self.index = table, Index(directions(vectors), present)
 
-    def signals(self, sources: np.ndarray) -> Iterator[Signal]:
+    def signals(self, own: Own) -> Iterator[Signal]:
         vectors = self.index.vectors
         feature = Feature("likeness of the target to the source's targets", self.table)
-        usual = directions(self.matrix[sources] @ vectors)
+        usual = directions(own.matrix @ vectors)
         yield Cosine(feature, usual, vectors, self.index, votes=0.5)
 
 
@@ -114,10 +114,10 @@ class Audience(Filter):
         self.vectors, self.table = vectors, table
         self.index = Index(directions(product(links.matrix.T.tocsr(), vectors)), present)
 
-    def signals(self, sources: np.ndarray) -> Iterator[Signal]:
+    def signals(self, own: Own) -> Iterator[Signal]:
         feature = Feature("likeness of the source to the target's sources", self.table)
-        own = directions(self.vectors[sources])
-        yield Cosine(feature, own, self.index.vectors, self.index, votes=0.5)
+        found = directions(own.of(self.vectors))
+        yield Cosine(feature, found, self.index.vectors, self.index, votes=0.5)
 
 
 class Columns(Filter):
@@ -134,6 +134,6 @@ class Columns(Filter):
         named = (each._replace(name=f"{each.name} of the {end}") for each in side.columns)
         return list(zip(named, dense(side.features).T, strict=True))
 
-    def signals(self, sources: np.ndarray) -> Iterator[Signal]:
-        yield from (OfSource(feature, values[sources]) for feature, values in self.of_sources)
+    def signals(self, own: Own) -> Iterator[Signal]:
+        yield from (OfSource(feature, own.of(values)) for feature, values in self.of_sources)
         yield from (OfTarget(feature, values) for feature, values in self.of_targets)
