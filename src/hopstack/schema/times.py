@@ -40,7 +40,7 @@ DEADLINE_OR_BIRTH = re.compile(
 _CHILDHOOD = 3650 * DAY
 _MONTH, _PACKED_DAY = r"^[12]\d{3}-(0[1-9]|1[0-2])$", r"^(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d)?$"
 _NAMED_LIKE_A_DAY = re.compile(r"(?<!per )\bday$|(?<!to )\bdate\b|^(week|hour)$")
-_MOST_COLUMNS, _ROWS_SEEN = 100, 20
+_MOST_COLUMNS, _ROWS_SEEN, _SHORT_SORT = 100, 20, 2000
 
 
 def unit_of(times: ArrayLike) -> str:
@@ -204,5 +204,7 @@ def earliest_first(times: np.ndarray) -> np.ndarray:
     >>> earliest_first(np.array([2.0, ALWAYS, 2.0, 1.0])).tolist()
     [1, 3, 0, 2]
     """
+    if len(times) < _SHORT_SORT:  # polars would take longer to start.
+        return np.argsort(times, kind="stable")
     order = pl.arg_sort_by("time", maintain_order=True)
     return pl.DataFrame({"time": times}).select(order).to_series().to_numpy()

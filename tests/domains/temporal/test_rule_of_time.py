@@ -112,14 +112,14 @@ def see_ties(patch):
 
 
 def forget_the_horizon(patch):
-    stream = PointInTimeJoin._stream_of
+    stream = PointInTimeJoin.stream_of
 
     def hasty(self, look):
         with patch.context() as within:
             within.setattr(DatedNodes, "lag", -1.0)
             return stream(self, look)
 
-    patch.setattr(PointInTimeJoin, "_stream_of", hasty)
+    patch.setattr(PointInTimeJoin, "stream_of", hasty)
 
 
 def scale_by_all_rows(patch):

@@ -14,6 +14,7 @@ from hopstack.schema.times import ALWAYS, earliest_first
 
 # An event that has faded this far is gone, which spares the processor its slow tiny numbers.
 _FADED = 40
+_FEW = 1000
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -56,6 +57,8 @@ class Events:
 
     def firsts(self, events: np.ndarray) -> np.ndarray:
         """For each of these events, the place of its node's first."""
+        if len(self.nodes) < _FEW:  # Counting would pass over all the nodes that there are.
+            return np.searchsorted(self.nodes, self.nodes[events])
         return self._starts[self.nodes[events]]
 
     @cached_property

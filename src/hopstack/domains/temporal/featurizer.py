@@ -175,7 +175,7 @@ class History(Featurizer):
             node_types=dict.fromkeys(self.node_types, nothing),
             edge_types=dict.fromkeys(self.edge_types, nothing),
         )
-        join = History._join(bare, sample.dataset, sample.task, sample.setup, Shared())
+        join = bare._join(sample.dataset, sample.task, sample.setup, Shared())
         tables = {"nodes": self.node_types, "edges": self.edge_types}
         yield from of_histories(sample, join.of_only(sample.rows), self.aggregations, tables)
 
@@ -217,7 +217,7 @@ class History(Featurizer):
     def _unscaled(
         self, dataset: Dataset, task: Task, width: int, setup: Setup, made: Shared
     ) -> Block:
-        warn_of_dates(dataset, task, self.earlier, self.patience, has_events=bool(self.ends))
+        self._warn(dataset, task)
         task = with_own_columns(task, [*dict.fromkeys(self.entity.encoder.sources())])
         features, groups, columns = np.empty((len(task), width), np.float32), [], list[Feature]()
         own = [*self._own(dataset, task, setup, made)]
@@ -228,6 +228,18 @@ class History(Featurizer):
             groups.append(FeatureGroup(name, "number", start, len(columns), self._section(name)))
         return Block(features, tuple(groups), tuple(columns))
 
+    def _warn(self, dataset: Dataset, task: Task) -> None:
+        warn_of_dates(dataset, task, self.earlier, self.patience, has_events=bool(self.ends))
+
+    def _of_nodes(self, dataset: Dataset, entities: DatedNodes, setup: Setup, made: Shared) -> Named:
+        """The columns of each entity's node."""
+        nodes, rows, found = dataset.nodes, entities.nodes, made.tables.get(NODE)
+        if self.node.has_waits:  # They differ for each time that a node is asked about.
+            nodes, found = replace(nodes.take(rows), times=entities.times), None
+            rows = np.arange(len(rows))
+        values, columns = (found or self.node.transform(nodes, dataset.predicted, setup)).scaled
+        return Named(values[rows], columns)
+
     def _own(
         self, dataset: Dataset, task: Task, setup: Setup, made: Shared
     ) -> Iterator[tuple[str, Named]]:
@@ -236,15 +248,11 @@ class History(Featurizer):
         dates = dataset.dates(predicted)[entities.nodes]
         seen = (dates < entities.times) | entities.own_rows
         seen |= self.settles_ties & (dates == entities.times)
-        own, nodes, rows = replace(task.table, times=entities.times), dataset.nodes, entities.nodes
-        of_nodes = made.tables.get(NODE)
-        if self.node.has_waits:  # They differ for each time that a node is asked about.
-            nodes, of_nodes = replace(nodes.take(rows), times=entities.times), None
-            rows = np.arange(len(rows))
-        values, columns = (of_nodes or self.node.transform(nodes, predicted, setup)).scaled
+        own = replace(task.table, times=entities.times)
+        values, columns = self._of_nodes(dataset, entities, setup, made)
         of_entities = made.tables.get(ENTITY) or self.entity.transform(own, "labels", setup)
         yield from _by_column(self.entity, of_entities.scaled)
-        yield from _by_column(self.node, Named(values[rows] * seen[:, None], columns))
+        yield from _by_column(self.node, Named(values * seen[:, None], columns))
         ages = np.where(seen & (dates > ALWAYS), entities.times - dates, 0) / DAY
         columns = [Feature(name, predicted) for name in _OF_THE_DATE]
         yield _DATE, Named(np.column_stack([entities.times / DAY, np.log1p(ages)]), columns)
@@ -261,7 +269,7 @@ class History(Featurizer):
                 shared = [c for c in means if c.name in direct][: len(means) // len(each.spans)]
                 values = np.column_stack([values, *(direct[c.name] - means[c] for c in shared)])
                 columns = columns + aggregated(shared, "its own less their")
-            yield name, Named(values, [c._replace(name=f"{name}: {c.name}") for c in columns])
+            yield name, Named(values, [Feature(f"{name}: {c.name}", *c[1:]) for c in columns])
 
     def _join(self, dataset: Dataset, task: Task, setup: Setup, made: Shared) -> PointInTimeJoin:
         entities = _dated(task)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -69,7 +70,11 @@ class Narrow:
     @property
     def owners(self) -> np.ndarray:
         """The name of each column's encoding."""
-        return _layout(self.encoder)[0][self.kept]
+        return self._places[0]
+
+    @cached_property
+    def _places(self) -> list[np.ndarray]:
+        return [each[self.kept] for each in _layout(self.encoder)]
 
     @property
     def has_waits(self) -> bool:
@@ -81,13 +86,15 @@ class Narrow:
         """Once it is fitted, an encoder reads raw text cell by cell, unless the `whole` is read."""
         scaled = np.zeros((len(table), len(self.kept)), np.float32, order="F")
         amounts = np.zeros((len(table), len(self.amounts)), np.float32, order="F")
-        owners, places = (each[self.kept] for each in _layout(self.encoder))
+        owners, places = self._places
         for start in range(0, max(len(table), 1) if self.encoder.encodings else 0, _ROWS_AT_ONCE):
             rows = slice(start, min(start + _ROWS_AT_ONCE, len(table)))
             some = table.take(np.arange(rows.start, rows.stop))
             parts = whole or coded(self.encoder, some, name, setup)
-            for column, owner, place in zip(scaled.T, owners, places, strict=True):
-                column[rows] = parts[owner].column(place)
+            for owner in dict.fromkeys(owners):
+                own = np.flatnonzero(owners == owner)
+                for place, column in zip(own, parts[owner].columns(places[own]), strict=True):
+                    scaled[rows, place] = column
             some = replace(some, columns=self.encoder.matched(some.columns))
             factors = {k: _quantities(some, k, setup) for each in self.amounts for k in each}
             for column, names in zip(amounts.T, self.amounts, strict=True):
@@ -100,7 +107,11 @@ class Narrow:
         return Encoded(Named(scaled, self.columns(name)), Named(amounts, totalled))
 
     def columns(self, table: str) -> list[Feature]:
-        columns = [column for each in self.encoder.encodings for column in each.columns(table)]
+        return [each._replace(table=table) for each in self._columns]
+
+    @cached_property
+    def _columns(self) -> list[Feature]:
+        columns = [column for each in self.encoder.encodings for column in each.columns("")]
         return [columns[k] for k in self.kept]
 
 

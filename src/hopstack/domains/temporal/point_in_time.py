@@ -15,6 +15,7 @@ from hopstack.domains.temporal.totals import totals
 from hopstack.features.block import Feature, aggregated
 from hopstack.graph.dataset import Dataset, Step
 from hopstack.graph.entities import DatedNodes
+from hopstack.models.model import Which
 from hopstack.schema.times import ALWAYS, span_in_words
 from hopstack.schema.words import plural
 
@@ -45,9 +46,11 @@ class Stream(NamedTuple):
     ) -> Iterator[tuple[Feature, np.ndarray]]:
         """Each column of its tables, with a value for each event."""
         for key, rows in self.rows.items():
-            values, columns = tables[key]
+            (values, columns), gaps = tables[key], np.flatnonzero(rows < 0)
             for place, column in enumerate(columns[:far_columns] if key[0] == "nodes" else columns):
-                yield column, np.append(values[:, place], np.float32(gap))[rows]
+                found = values[:, place][rows] if len(values) else np.empty(len(rows), np.float32)
+                found[gaps] = gap
+                yield column, found
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +70,9 @@ class Shared:
 class PointInTimeJoin:
     """`nodes` and `times` are those of the `entities`, and then those of the earlier labels.
 
+    It works on whole streams of events. A scorer, which has an index, overrides the methods that
+    are told which nodes are wanted, and gives only their events.
+
     Attributes:
         tables: The columns of each node type, of each edge type, and of the labels.
         settles_ties: Whether events of one time are taken by what they hold, and not as they came.
@@ -84,7 +90,7 @@ class PointInTimeJoin:
     def columns(self, aggregation: Aggregation) -> Named:
         """For each span a count and the means, the ages, and the totals. Nodes are averaged."""
         # Those that reach no event keep zeros, so the rest need be worked out only where one is.
-        stream, asked, last = self.seen(aggregation)
+        stream, asked, last = self.seen(aggregation, summed=True)
         if not len(asked):
             stream = stream.emptied()
         found = [*self._faded(aggregation, stream, last, self.times[asked])]
@@ -109,13 +115,14 @@ class PointInTimeJoin:
             lasts.append(each[last])
             sums.append(events.by_moment(each))
         values = np.array(sums).T
+        running, of_means = self._running(aggregation, events, values), aggregated(names, "mean")
         for span in aggregation.spans:
-            faded = events.running(values, span).T.take(moments, axis=1) * fading(then, now, span)
+            faded = next(running).T.take(moments, axis=1) * fading(then, now, span)
             over = f" over {span_in_words(span)}" if span < np.inf else ""
             yield Feature(f"count{over}", table, None, "count", span), np.log1p(faded[0])
             means = faded[1:] / (faded[0] + _IMAGINED)
-            for mean, each in zip(aggregated(names, "mean"), means, strict=True):
-                yield mean._replace(name=mean.name + over, span=span), each
+            for mean, each in zip(of_means, means, strict=True):
+                yield Feature(mean.name + over, *mean[1:4], span), each
         if len(aggregation.spans) == 1:
             return
         oldest = _OLDEST * max(span for span in aggregation.spans if span < np.inf)
@@ -124,6 +131,12 @@ class PointInTimeJoin:
         if not aggregation.followed:
             latest = (values[moments, 1:] / values[moments, :1]).T if self.settles_ties else lasts
             yield from zip(aggregated(names, "latest"), latest, strict=True)
+
+    def _running(
+        self, aggregation: Aggregation, events: Events, values: np.ndarray
+    ) -> Iterator[np.ndarray]:
+        """For each span, the faded sums at each moment."""
+        return (events.running(values, span) for span in aggregation.spans)
 
     def _totals(
         self, aggregation: Aggregation, stream: Stream, last: np.ndarray, now: np.ndarray
@@ -148,12 +161,18 @@ class PointInTimeJoin:
         entities = self.entities.take(rows)
         return replace(self, entities=entities, nodes=self.nodes[kept], times=self.times[kept])
 
-    def seen(self, aggregation: Aggregation) -> tuple[Stream, np.ndarray, np.ndarray]:
-        """Its events, and entities with the latest that they see of each node that they reach."""
-        stream, reached = self._stream_of(aggregation), self._reached(aggregation)
+    def seen(
+        self, aggregation: Aggregation, summed: bool = False
+    ) -> tuple[Stream, np.ndarray, np.ndarray]:
+        """Its events, and entities with the latest that they see of each node that they reach.
+
+        If they are only to be `summed`, the early ones may have been summed already.
+        """
+        reached = self._reached(aggregation)
         asked, places = np.nonzero(reached[: len(self.entities)] >= 0)
-        limits = self._limits(aggregation, len(aggregation.followed) + 1)
-        found = stream.events.last_before(reached[asked, places], limits[asked])
+        limits = self._limits(aggregation, len(aggregation.followed) + 1)[asked]
+        stream = self._events_of(aggregation, reached[asked, places], limits, summed)
+        found = stream.events.last_before(reached[asked, places], limits)
         return stream, asked[found >= 0], found[found >= 0]
 
     def tables_of(self, aggregation: Aggregation) -> list[TableKey]:
@@ -182,7 +201,7 @@ class PointInTimeJoin:
         """For each entity, the time before which it sees the edges of this step of the way."""
         if length > aggregation.with_row:
             return self.times
-        dates = np.append(self.dataset.dates(self.dataset.predicted), ALWAYS)[self.nodes]
+        dates = np.where(self.nodes < 0, ALWAYS, self.dataset.dates(self.dataset.predicted)[self.nodes])
         return np.where(dates == self.times, np.nextafter(dates, np.inf), self.times)
 
     def _reached(self, aggregation: Aggregation) -> np.ndarray:
@@ -191,10 +210,10 @@ class PointInTimeJoin:
         reached, steps = reached[:, None], aggregation.metapath.outward
         for length, (step, followed) in enumerate(zip(steps, aggregation.followed, strict=True), 1):
             if (key := tuple(steps[:length])) not in self._made:
-                events, far, _ = self._edges(step, first=length == 1)
-                if self.settles_ties and events.has_ties:
-                    far = far[events.settled(self._ranks(step)[far])]
                 limits = np.repeat(self._limits(aggregation, length), reached.shape[1])
+                events, far, _ = self._latest(step, length == 1, reached.ravel(), limits, followed)
+                if self.settles_ties and events.has_ties:
+                    far = far[events.settled(self._ranked(step, far))]
                 some = events.earlier(events.last_before(reached.ravel(), limits), followed)
                 self._made[key] = np.append(far, np.int32(-1))[some].reshape(
                     len(reached), reached.shape[1] * followed
@@ -202,34 +221,51 @@ class PointInTimeJoin:
             reached = self._made[key]
         return reached
 
-    def _ranks(self, step: Step) -> np.ndarray:
-        """An order of the nodes that a step reaches, whatever the order of their rows."""
+    def _latest(
+        self, step: Step, first: bool, nodes: np.ndarray, limits: np.ndarray, count: int
+    ) -> Stream:
+        """At least the last `count` edges of these nodes before their limits, with any ties."""
+        return self.edges(step, first)
+
+    def _events_of(
+        self, aggregation: Aggregation, nodes: np.ndarray, limits: np.ndarray, summed: bool
+    ) -> Stream:
+        """At least those of these nodes before their limits."""
+        return self.stream_of(aggregation)
+
+    def _ranked(self, step: Step, far: np.ndarray) -> np.ndarray:
+        return self._ranks(step, slice(None))[far]
+
+    def _ranks(self, step: Step, nodes: Which) -> np.ndarray:
+        """An order of some nodes that a step reaches, whatever the order of their rows."""
         dataset, name = self.dataset, self.dataset.ends_of(step)[1]
-        keys = [self._by_id(name)]
+        keys = [self._by_id(name, nodes)]
         # A row that is reached by its own key may have no id but its number.
         if step[1] and dataset.edge_types[step[0]].times is None:
-            keys.append(digests(self.tables["nodes", name].scaled.values))
-            for each in dataset.edge_types.values():
+            keys.append(digests(self.tables["nodes", name].scaled.values[nodes]))
+            for key, each in dataset.edge_types.items():
                 if each.source == name and each.times is None and not each.symmetric:
-                    known = (
-                        dataset.dates(each.target)[each.ends] <= dataset.dates(name)[each.starts]
-                    )
+                    starts, ends = self._leaving(key, nodes)
+                    known = dataset.dates(each.target)[ends] <= dataset.dates(name)[nodes][starts]
                     keys.append(np.zeros_like(keys[0]))
-                    np.maximum.at(
-                        keys[-1], each.starts, self._by_id(each.target)[each.ends] * known
-                    )
+                    np.maximum.at(keys[-1], starts, self._by_id(each.target, ends) * known)
         ranks = np.empty_like(keys[0])
         ranks[np.lexsort(keys)] = np.arange(len(ranks))
         return ranks
 
-    def _by_id(self, node_type: str) -> np.ndarray:
+    def _leaving(self, edge_type: str, nodes: Which) -> tuple[np.ndarray, np.ndarray]:
+        """The edges from these nodes: the place of each one's start among them, and its end."""
+        return self.dataset.edge_types[edge_type].sides(False)
+
+    def _by_id(self, node_type: str, nodes: Which) -> np.ndarray:
+        """Numbers from 1 that are in the order of these nodes' ids."""
         if node_type not in self._made:
             self._made[node_type] = self.dataset.node_types[node_type].ids.rank("min").to_numpy()
-        return self._made[node_type]
+        return self._made[node_type][nodes]
 
-    def _stream_of(self, aggregation: Aggregation) -> Stream:
+    def stream_of(self, aggregation: Aggregation) -> Stream:
         if aggregation.at == "edges":
-            return self._edges(aggregation.last.outward[0], first=not aggregation.followed)
+            return self.edges(aggregation.last.outward[0], first=not aggregation.followed)
         keys = (
             self.nodes[:, None] if aggregation.at == "theirs" else self._reached(aggregation)[:, :1]
         )
@@ -238,7 +274,7 @@ class PointInTimeJoin:
         events = Events.of(keys[rows], self.times[len(self.entities) + rows] + self.entities.lag)
         return Stream(events, keys[:0], {LABELS: rows[events.order]})
 
-    def _edges(self, step: Step, first: bool) -> Stream:
+    def edges(self, step: Step, first: bool) -> Stream:
         relation = self.dataset.edge_types[step[0]]
         # An entity that is a row sees that row's links, as long as they lead to the past.
         own = first and self.entities.own_rows and relation.times is None

@@ -1,5 +1,6 @@
 """The encoded columns of a table of events, where a few values recur in many rows."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ from hopstack.features.setup import Setup
 from hopstack.graph.tables import FeatureTable
 from hopstack.runtime.messages import InputError, muted_notes
 from hopstack.runtime.store.rows import Matrix, dense
+
+_COLUMNS_AT_ONCE = 16
 
 
 class Coded(NamedTuple):
@@ -33,8 +36,10 @@ class Coded(NamedTuple):
         by_value = sparse.csr_array(parts, (weights.shape[0], self.values.shape[0]))
         return dense(by_value @ self.values[:, places])
 
-    def column(self, place: int) -> np.ndarray:
-        return dense(self.values[:, [place]])[:, 0][self.codes]
+    def columns(self, places: np.ndarray) -> Iterator[np.ndarray]:
+        for start in range(0, len(places), _COLUMNS_AT_ONCE):
+            for column in dense(self.values[:, places[start : start + _COLUMNS_AT_ONCE]]).T:
+                yield column[self.codes]
 
 
 def coded(encoder: Encoder, table: FeatureTable, name: str, setup: Setup) -> dict[str, Coded]:

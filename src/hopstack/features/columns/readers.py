@@ -93,10 +93,10 @@ class Date:
 
     def read(self, table: FeatureTable, setup: Setup) -> Matrix:
         times = _converted(table, self.column, convert.as_times, "dates such as 2024-01-31")
-        parts = date_parts(times)
+        parts = times.to_frame("time").select(**{k: _DATE_PARTS[k] for k in self.parts})
         if _NO_DATE in self.parts:
             parts = parts.with_columns(pl.when(pl.col(_NO_DATE) == 0).then(pl.exclude(_NO_DATE)))
-        return parts[self.parts].to_numpy()
+        return np.column_stack([each.cast(pl.Float64).to_numpy() for each in parts])
 
     def names(self) -> list[str]:
         return [f"{self.column} ({part})" for part in self.parts]
