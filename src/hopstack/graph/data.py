@@ -30,6 +30,7 @@ class Data:
         dates: Those of the rows, if they have some and `time` was not given.
         reader: Reads the same tables again by a model's schema, if they can still be had.
         config: The config file that it was read by, with its sections by their tables' places.
+        source: The `Tables` and the `Roles` that it was assembled from, if it is to be served.
     """
 
     dataset: Dataset
@@ -39,6 +40,7 @@ class Data:
     reader: "Callable[[Schema], Data | None] | None" = None
     dates: RowDates | None = None
     config: Config = NO_CONFIG
+    source: Any = None
 
     @classmethod
     def of(cls, data: "Data") -> Self:

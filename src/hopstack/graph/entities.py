@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -84,12 +84,14 @@ class FromEvents:
             `age` in seconds of its latest event that counts.
         so_far: For each entity, the `count` of different times of those events, and their `first
             age`. These too are null if it has none.
+        source: The `Questions` and the `Outcomes` that made it, if the data is to be served.
     """
 
     count: int
     labels: pl.DataFrame
     past: pl.DataFrame
     so_far: pl.DataFrame
+    source: Any = None
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, past=self.past[rows], so_far=self.so_far[rows])

@@ -38,6 +38,7 @@ class Roles(ColumnOptions):
         schema: That of a model, if the data is read for one.
         config: What a config file says beyond the options. A model's schema takes its place.
         timeless: Whether `time` was "none". It is then empty here, as if it had not been given.
+        to_serve: Whether rows are to be added later. The data then keeps what it was made from.
     """
 
     label: str | None = None
@@ -47,6 +48,7 @@ class Roles(ColumnOptions):
     schema: Schema | None = None
     config: Config = NO_CONFIG
     timeless: bool = False
+    to_serve: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -121,7 +121,7 @@ class History(Featurizer):
         )
         sample, made = _some(asked, _MOST_WEIGHED), Shared()
         with muted_notes():
-            join = bare._join(dataset, task.take(sample), setup, made)
+            join = bare.join(dataset, task.take(sample), setup, made)
         best, narrow = choose(join, aggregations, task, asked, sample, setup)
         chosen: Self = replace(
             bare,
@@ -175,7 +175,7 @@ class History(Featurizer):
             node_types=dict.fromkeys(self.node_types, nothing),
             edge_types=dict.fromkeys(self.edge_types, nothing),
         )
-        join = bare._join(sample.dataset, sample.task, sample.setup, Shared())
+        join = bare.join(sample.dataset, sample.task, sample.setup, Shared())
         tables = {"nodes": self.node_types, "edges": self.edge_types}
         yield from of_histories(sample, join.of_only(sample.rows), self.aggregations, tables)
 
@@ -206,7 +206,7 @@ class History(Featurizer):
             self, aggregations={k: e for k, e in self.aggregations.items() if k in best}
         )
         with muted_notes():
-            join = chosen._join(dataset, task.take(np.zeros(0, int)), setup, made)
+            join = chosen.join(dataset, task.take(np.zeros(0, int)), setup, made)
         widths = {name: len(part.columns) for name, part in chosen._histories(join)}
         own = len(self.entity.kept) + len(self.node.kept) + len(_OF_THE_DATE)
         fits = asked * (own + np.cumsum([widths[name] for name in best])) <= _MOST_CELLS
@@ -221,7 +221,7 @@ class History(Featurizer):
         task = with_own_columns(task, [*dict.fromkeys(self.entity.encoder.sources())])
         features, groups, columns = np.empty((len(task), width), np.float32), [], list[Feature]()
         own = [*self._own(dataset, task, setup, made)]
-        for name, part in chain(own, self._histories(self._join(dataset, task, setup, made))):
+        for name, part in chain(own, self._histories(self.join(dataset, task, setup, made))):
             start = len(columns)
             columns += part.columns
             features[:, start : len(columns)] = part.values
@@ -231,7 +231,9 @@ class History(Featurizer):
     def _warn(self, dataset: Dataset, task: Task) -> None:
         warn_of_dates(dataset, task, self.earlier, self.patience, has_events=bool(self.ends))
 
-    def _of_nodes(self, dataset: Dataset, entities: DatedNodes, setup: Setup, made: Shared) -> Named:
+    def _of_nodes(
+        self, dataset: Dataset, entities: DatedNodes, setup: Setup, made: Shared
+    ) -> Named:
         """The columns of each entity's node."""
         nodes, rows, found = dataset.nodes, entities.nodes, made.tables.get(NODE)
         if self.node.has_waits:  # They differ for each time that a node is asked about.
@@ -271,7 +273,7 @@ class History(Featurizer):
                 columns = columns + aggregated(shared, "its own less their")
             yield name, Named(values, [Feature(f"{name}: {c.name}", *c[1:]) for c in columns])
 
-    def _join(self, dataset: Dataset, task: Task, setup: Setup, made: Shared) -> PointInTimeJoin:
+    def join(self, dataset: Dataset, task: Task, setup: Setup, made: Shared) -> PointInTimeJoin:
         entities = _dated(task)
         given = _labels_of(task, task.known).then(entities.earlier).then(self.earlier)
         # In one order, wherever they came from, so that their sums are rounded alike.

@@ -201,7 +201,9 @@ class PointInTimeJoin:
         """For each entity, the time before which it sees the edges of this step of the way."""
         if length > aggregation.with_row:
             return self.times
-        dates = np.where(self.nodes < 0, ALWAYS, self.dataset.dates(self.dataset.predicted)[self.nodes])
+        dates = np.where(
+            self.nodes < 0, ALWAYS, self.dataset.dates(self.dataset.predicted)[self.nodes]
+        )
         return np.where(dates == self.times, np.nextafter(dates, np.inf), self.times)
 
     def _reached(self, aggregation: Aggregation) -> np.ndarray:

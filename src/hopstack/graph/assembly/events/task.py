@@ -69,13 +69,18 @@ class Questions:
                 )
                 labels = self._labels(learned[OUTCOME]).extended(len(entities))
                 made = made.select("id", "time", OUTCOME)
-            past = self._past(outcomes, entities)
+            entities = self.with_past(entities, outcomes, made)
+        return Task(entities, NodeType(ids.gather(entities.nodes).alias("id")), labels)
+
+    def with_past(self, entities: DatedNodes, outcomes: Outcomes, made: pl.DataFrame) -> DatedNodes:
+        """With what each one's earlier events came to, and the labels that were `made`."""
+        past = self._past(outcomes, entities)
         so_far = outcomes.so_far(entities.nodes, entities.times)
         past = past.with_columns(so_far["age"])
-        origin = FromEvents(len(self.events.times), made, past, so_far.drop("age"))
+        source = (self, outcomes) if self.roles.to_serve else None
+        origin = FromEvents(len(self.events.times), made, past, so_far.drop("age"), source)
         horizon = self.calendar.shortest(entities.horizon)
-        entities = replace(entities, from_events=origin, horizon=horizon)
-        return Task(entities, NodeType(ids.gather(entities.nodes).alias("id")), labels)
+        return replace(entities, from_events=origin, horizon=horizon)
 
     def _made(self, outcomes: Outcomes) -> pl.DataFrame:
         horizon, parts = self.entities.horizon, list[pl.DataFrame]()
