@@ -2,13 +2,13 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from itertools import accumulate, chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hopstack.cli.options import warn_of_unused
-from hopstack.options.data import DataOptions, SourceOptions
+from hopstack.options.data import DataOptions
 from hopstack.runtime import imports
 from hopstack.runtime.messages import InputError
 
@@ -31,12 +31,11 @@ class DataFlags(DataOptions):
 
     def is_small(self) -> bool:
         """Unlike `paths`, it does not import polars, which would start its threads."""
-        names = {each.name for each in fields(SourceOptions)} - {"label", "database_schema"}
-        given = [getattr(self, name) for name in names - ({"nodes"} if self.database else set())]
-        paths = [p for each in given for p in (each if isinstance(each, list) else [each]) if p]
+        paths = [*self.named_paths(), *filter(None, [self.database])]
         with suppress(OSError):  # The reader will say what is wrong.
             # A server, a pattern or a pipe may hold any amount.
-            if all(isinstance(p, Path) and (p.is_file() or p.is_dir()) for p in paths):
+            local = all(isinstance(p, Path) and (p.is_file() or p.is_dir()) for p in paths)
+            if local and not self.dataset:
                 files = (file for each in paths for file in chain([each], each.rglob("*")))
                 sizes = (file.stat().st_size for file in files)
                 return all(total < _SMALL_BYTES for total in accumulate(sizes))

@@ -130,14 +130,8 @@ def read(
 
 def paths_of(options: DataOptions) -> list[Path]:
     """All the files that would be read."""
-    # With a database, these are the names of tables.
-    files = Files.of(
-        options if options.database is None else replace(options, nodes=None, events=None)
-    )
-    given = [source.path for source in files.sources]
-    given += [Path(x) for x in (options.molecules, options.positives) if isinstance(x, str | Path)]
     database = files_of(options.database) if isinstance(options.database, Path) else []
-    return [*(part for path in given for part in parts_of(path)), *database]
+    return [*(part for path in options.named_paths() for part in parts_of(path)), *database]
 
 
 def inputs_of(options: DataOptions) -> tuple[Path, ...]:
@@ -203,9 +197,7 @@ def _for_python(
     data = data.changed(origin=replace(data.origin, inputs=inputs_of(options)))
     if schema:
         return data
-    files = {each.name for each in fields(options) if each.metadata["option"].parse is Path}
-    if options.database is not None:  # These then name tables.
-        files = files - {"nodes", "events"} | {"database"}
+    files = [*options.file_options, "database", "config"]
     options = replace(options, **{name: _lasting(getattr(options, name)) for name in files})
     again = partial(_read_again, options, level, budget, _state_of(options), data.ids)
     return data.changed(reader=again)

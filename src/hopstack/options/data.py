@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -171,6 +172,19 @@ class DataOptions(ColumnOptions, SourceOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "database", address_of(self.database))
+
+    @property
+    def file_options(self) -> list[str]:
+        """Those that name files to read. With a `database`, `nodes` and `events` name tables."""
+        others = {"config", *(() if self.database is None else ("nodes", "events"))}
+        paths = (k.name for k in fields(SourceOptions) if k.metadata["option"].parse is Path)
+        return [name for name in paths if name not in others]
+
+    def named_paths(self) -> list[Path]:
+        """The files, folders and patterns that those options name."""
+        given = (getattr(self, name) for name in self.file_options)
+        each = (x for some in given for x in (some if isinstance(some, list | tuple) else [some]))
+        return [Path(x) for x in each if isinstance(x, str | PathLike)]
 
 
 _ALL = {each.name for each in fields(DataOptions)} - {"dataset"}
