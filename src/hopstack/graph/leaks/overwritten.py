@@ -1,10 +1,12 @@
-"""Columns of a node that say how things stand at the end of a log, and so tell its past labels.
+"""Columns that say how things stand at the end of a log, and so tell its past labels.
 
-A total spent, a date of the last order and a status are overwritten as events come. The labels that
-are made for earlier dates would see them as they are now.
+A total spent, a date of the last order and a status are overwritten as events come, in a table of
+the nodes or on each of their events. So is an event's time to the next one. The labels that are
+made for earlier dates would see them as they are now.
 """
 
 from collections.abc import Iterator
+from itertools import combinations
 
 import numpy as np
 import polars as pl
@@ -15,75 +17,133 @@ from hopstack.graph.leaks.readings import Source, plain_cells
 from hopstack.graph.leaks.sample import MANY_OPEN
 from hopstack.graph.tables import FeatureTable
 from hopstack.runtime.store.rows import some_of
-from hopstack.schema.table import COLUMN_TYPES
-from hopstack.schema.times import ALWAYS, DAY, DEADLINE_OR_BIRTH
+from hopstack.schema.table import COLUMN_TYPES, take_columns
+from hopstack.schema.times import ALWAYS, DAY, DEADLINE_OR_BIRTH, earliest_first
 from hopstack.schema.words import words
 
-_MOST_NODES, _MOST_TOTALLED, _MOST_VALUES = 3000, 8, 5
+_FEWEST_NODES, _MOST_NODES, _ENOUGH_EVENTS = 300, 3000, 300_000
+_MOST_READ, _MOST_TOTALLED, _MOST_VALUES = 30, 6, 5
 # A column disagrees with a figure from 0, if they are in one order, to 1. An overwritten one agrees
 # this closely with the figure at the end, and so many times worse with the figure as it was.
 _CLOSE, _WORSE = 0.2, 4
 # With a greater share of the labels before it, a date was not there yet.
 _LATER = 0.01
+# A value marks the nodes' last events if this share of those has it, and so few of the ones before.
+_NEARLY_ALL, _FEW = 0.95, 0.2
 
 
 def overwritten(dataset: Dataset, entities: DatedNodes) -> Iterator[tuple[Source, tuple[str, str]]]:
     """Each with the reason and its type. The `entities` are those that are learned from."""
     then = float(np.quantile(entities.times, 0.5, method="lower"))
-    nodes = some_of(entities.nodes[entities.times == then], _MOST_NODES)
-    if not (columns := [*_own_columns(dataset)]):
-        return
-    now, before = (_ranks(_figures(dataset, nodes, time)) for time in (entities.at, then))
-    for source, cells, rows in columns:
-        numbers, texts, kind = plain_cells(cells)
-        numbers = np.append(numbers, np.nan)[rows]
-        if kind == "date" and not DEADLINE_OR_BIRTH.search(words(source.column)):
-            later = numbers[entities.nodes] >= entities.times + DAY
-            if later.mean() > _LATER:
-                why = f"whose date had not yet come for {later.mean():.0%} of the labels"
-                yield source, (why, kind)
-        elif any(
-            _follows(each, now, before) for each in _aspects(numbers[nodes], texts is not None)
-        ):
+    assert entities.from_events is not None
+    count = _ENOUGH_EVENTS * len(dataset.nodes) // entities.from_events.count
+    nodes = entities.nodes[entities.times == then]
+    nodes = some_of(nodes, min(max(count, _FEWEST_NODES), _MOST_NODES))
+    owners = np.full(len(dataset.nodes), -1)
+    owners[nodes] = np.arange(len(nodes))
+    events = [*_events(dataset, dataset.predicted, owners)]
+    now, before = (_ranks(_figures(events, len(nodes), time)) for time in (entities.at, then))
+    for source, cells, rows in _columns(dataset, nodes, then, entities.times.max()):
+        found = take_columns(cells.to_frame(), np.concatenate(rows))
+        numbers, texts, kind = plain_cells(found.to_series())
+        first, latest, *ends = np.split(numbers, np.cumsum([*map(len, rows)])[:-1])
+        later = np.mean(latest >= then + DAY)
+        if kind == "date" and later > _LATER and not DEADLINE_OR_BIRTH.search(words(source.column)):
+            why = f"whose date had not yet come for {later:.0%} of the labels of "
+            yield source, (why + entities.written(then), kind)
+        elif _marks_the_last(*np.nan_to_num(ends, nan=ALWAYS)):
+            yield source, ("which tells whether another event follows", kind)
+        elif any(_follows(each, now, before) for each in _aspects(first, texts is not None)):
             yield source, ("which tells how things stand at the end of the log", kind)
 
 
-def _own_columns(dataset: Dataset) -> Iterator[tuple[Source, pl.Series, np.ndarray]]:
-    """Of the nodes, and of undated tables with one row for each. Also each node's row, or −1."""
-    count = len(dataset.nodes)
-    tables = [("nodes", "", dataset.nodes, np.arange(count))]
-    for step in dataset.steps_from(dataset.predicted):
-        end = dataset.ends_of(step)[1]
-        table = dataset.node_types[end]
-        undated = table.inherits or not np.isfinite(dataset.dates(end)).any()
-        if step[1] and end != dataset.predicted and undated and dataset.is_to_one(step):
-            rows, (near, far) = np.full(count, -1), dataset.edge_types[step[0]].sides(True)
-            rows[near] = far
-            tables.append(("other nodes", end, table, rows))
+def _columns(
+    dataset: Dataset, nodes: np.ndarray, then: float, lately: float
+) -> Iterator[tuple[Source, pl.Series, list[np.ndarray]]]:
+    """Of the nodes, and of the rows that name them. Each comes with its `_telling_rows`."""
+    tables: list[tuple[str, str, FeatureTable, list[np.ndarray]]]
+    tables = [("nodes", "", dataset.nodes, [nodes, nodes, nodes[:0], nodes[:0]])]
+    for name, backwards in dataset.steps_from(dataset.predicted):
+        edges, end = dataset.edge_types[name], dataset.ends_of((name, backwards))[1]
+        (near, far), times = edges.sides(backwards), dataset.times_of(edges)
+        rows = _telling_rows(near, times, len(dataset.nodes), nodes, then, lately)
+        tables.append(("edges", name, edges, rows))
+        if backwards and end != dataset.predicted and edges.times is None:
+            far = np.append(far, -1)
+            tables.append(("other nodes", end, dataset.node_types[end], [far[k] for k in rows]))
     for kind, name, table, rows in tables:
         free = (c for c in table.columns if table.column_types.get(c.name) not in COLUMN_TYPES)
         yield from ((Source(kind, name, cells.name), cells, rows) for cells in free)
 
 
-def _figures(dataset: Dataset, nodes: np.ndarray, until: float) -> np.ndarray:
-    """For each table of events of these nodes: the time of the last, their count and totals."""
-    found, places = [np.zeros(len(nodes))], np.full(len(dataset.nodes), -1)
-    places[nodes] = np.arange(len(nodes))
-    for step in dataset.steps_from(dataset.predicted):
-        edges = dataset.edge_types[step[0]]
-        (near, far), times = edges.sides(step[1]), dataset.times_of(edges)
-        seen = np.flatnonzero((places[near] >= 0) & (times > ALWAYS) & (times < until))
-        owners, last = places[near[seen]], np.full(len(nodes), ALWAYS)
-        np.maximum.at(last, owners, times[seen])
-        ends = dataset.node_types[dataset.ends_of(step)[1]]
-        amounts = [None, *_amounts(edges, seen), *_amounts(ends, far[seen])]
-        found += [last, *(np.bincount(owners, each, len(nodes)) for each in amounts)]
-    return np.column_stack(found)
+def _telling_rows(
+    owners: np.ndarray, times: np.ndarray, count: int, nodes: np.ndarray, then: float, lately: float
+) -> list[np.ndarray]:
+    """The first row of each of the `nodes` and its latest before `then`, or −1.
+
+    They are followed by the last rows of some nodes that had one `lately`, and the rows before.
+    """
+
+    def last_of(rows: np.ndarray) -> np.ndarray:
+        found = np.full(count, -1)
+        found[owners[rows]] = rows
+        return found
+
+    order = earliest_first(times).astype(np.int64)
+    seen, last = order[times[order] < then], last_of(order)
+    earlier = last_of(order[times[order] < times[last[owners[order]]]])
+    recent = np.flatnonzero(earlier >= 0)
+    recent = some_of(recent[times[last[recent]] >= lately], _MOST_NODES)
+    return [last_of(seen[::-1])[nodes], last_of(seen)[nodes], last[recent], earlier[recent]]
 
 
-def _amounts(table: FeatureTable, rows: np.ndarray) -> Iterator[np.ndarray]:
-    for cells in table.columns.get_columns()[:_MOST_TOTALLED]:
-        yield cells.gather(rows).cast(pl.Float64, strict=False).fill_null(0).to_numpy()
+def _marks_the_last(last: np.ndarray, earlier: np.ndarray) -> bool:
+    """As the days to the next order do, by being empty."""
+    if len(last) < MANY_OPEN:
+        return False
+    usual = np.sort(last)[len(last) // 2]
+    return bool(np.mean(last == usual) >= _NEARLY_ALL and np.mean(earlier == usual) <= _FEW)
+
+
+def _events(dataset: Dataset, start: str, owners: np.ndarray) -> Iterator[pl.DataFrame]:
+    """For each table of the rows that have an owner, and of their lines: the times and amounts."""
+    for name, backwards in dataset.steps_from(start):
+        edges, end = dataset.edge_types[name], dataset.ends_of((name, backwards))[1]
+        (near, far), times = edges.sides(backwards), dataset.times_of(edges)
+        if end == dataset.predicted != start:
+            continue
+        seen = np.flatnonzero((owners[near] >= 0) & (times > ALWAYS))
+        tables = [(edges, seen), (dataset.node_types[end], far[seen])]
+        for key, back in dataset.steps_from(end) if backwards else ():  # Such as a line's product.
+            if not back and (parent := dataset.edge_types[key]).target not in (start, end):
+                rows = np.full(dataset.sizes[end], -1)
+                rows[parent.starts] = parent.ends
+                tables.append((dataset.node_types[parent.target], rows[far[seen]]))
+        frame = pl.DataFrame({"owner": owners[near[seen]], "time": times[seen]})
+        cells = (c for t, rows in tables for c in take_columns(t.columns[:, :_MOST_READ], rows))
+        amounts = [each.cast(pl.Float64, strict=False).fill_nan(0).fill_null(0) for each in cells]
+        # One that is the same in all of a node's rows is the node's own, and may be overwritten.
+        firsts = frame.with_row_index().select(pl.first("index").over("owner")).to_series()
+        amounts = [each for each in amounts if (each != each[firsts]).any()][:_MOST_TOTALLED]
+        amounts += [one * other for one, other in combinations(amounts, 2)]
+        yield frame.with_columns(each.alias(str(k)) for k, each in enumerate(amounts))
+        if backwards and start == dataset.predicted != end:
+            theirs = np.full(dataset.sizes[end], -1)
+            theirs[far] = owners[near]
+            yield from _events(dataset, end, theirs)
+
+
+def _figures(events: list[pl.DataFrame], count: int, until: float) -> np.ndarray:
+    """For each owner and table: when its events ended, their span, their counts and totals."""
+    time, everyone = pl.col("time"), pl.DataFrame({"owner": np.arange(count)})
+    named = {"last": time.max(), "span": time.max() - time.min(), "times": time.n_unique()}
+    found = [np.zeros((count, 1))]
+    for each in events:
+        rows = each.filter(time < until).group_by("owner")
+        figures = rows.agg(pl.len(), pl.exclude("time").sum(), **named)
+        figures = everyone.join(figures, "owner", "left", maintain_order="left").drop("owner")
+        found.append(np.nan_to_num(figures.to_numpy().astype(float), nan=ALWAYS))
+    return np.hstack(found)
 
 
 def _aspects(values: np.ndarray, are_codes: bool) -> Iterator[np.ndarray]:
