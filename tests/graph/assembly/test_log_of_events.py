@@ -111,6 +111,31 @@ def test_a_database_gives_the_labels_of_its_joined_lines():
     assert "status" not in keyed.dataset.node_types["orders"].columns
 
 
+def test_lines_without_a_date_take_the_only_one_of_their_parents():
+    tables, unnamed = as_database(LOG), SPEND | {"time": None}
+    tables["customers"] = tables["customers"].with_columns(joined=START - DAY)
+    made = Graph.from_frames(database=tables, **unnamed).made_labels
+    named = Graph.from_frames(database=tables, **SPEND).made_labels
+    assert_frame_equal(made, named)
+    tables["orders"] = tables["orders"].with_columns(shipped=pl.col("date") + DAY)
+    with pytest.raises(InputError, match=r"'orders\.date' or 'orders\.shipped'"):
+        Graph.from_frames(database=tables, **unnamed)
+
+
+def test_a_price_and_its_refunds_come_to_nothing():
+    parts = (LOG.filter(pl.col("customer_id") < 50).with_columns(price=x) for x in (0.1, 0.2, -0.3))
+    log = pl.concat([*parts, LOG.filter(pl.col("customer_id") >= 50)])
+    made = read(log, outcome="sum(price) > 0").made_labels
+    assert made.filter("outcome")["id"].min() >= 50
+
+
+def test_a_slip_among_the_numbers_is_named():
+    prices = LOG["price"].cast(pl.String).scatter(5, "about 9")
+    with pytest.raises(InputError, match=r"1 cell .* 'about 9'.*`type='price=number'`"):
+        read(LOG.with_columns(prices), outcome="sum(price)")
+    read(LOG.with_columns(prices), outcome="sum(price)", type="price=number")
+
+
 def test_a_row_of_an_undated_table_is_not_asked_about_before_its_first_event():
     """Or its being there would tell that it will buy."""
     last, june = LOG["customer_id"][-1], date(2024, 6, 1)
@@ -222,7 +247,8 @@ class TestTheEnd:
         assert asked_on(read(pl.concat([self.BUSY, stray]))) == "2024-07-01"
 
     def test_no_label_passes_the_end_for_a_later_at(self):
-        graph = read(self.BUSY, at="2024-08-01")
+        graph, text = said(self.BUSY, at="2024-08-01")
+        assert "every node will seem to have gone quiet" in text
         assert asked_on(graph) == "2024-08-01"
         assert graph.made_labels["time"].max() == date(2024, 6, 1)
 
@@ -241,6 +267,24 @@ class TestTheEnd:
         march = months.filter(pl.col("customer_id").is_in(made["id"].implode()), date="2024-03")
         assert made["outcome"].sum() == len(march)
         assert graph.task.trainable.sum() == len(graph.made_labels)
+
+    @pytest.mark.parametrize("at", [None, "2024-06-20"])
+    @pytest.mark.parametrize("day", ["14d", "last"])
+    def test_one_day_in_each_month_gives_each_window_one_month(self, day, at):
+        first = pl.col("date").dt.date().dt.month_start()
+        dates = first.dt.offset_by(day) if day == "14d" else first.dt.month_end()
+        log = self.BUSY.select("customer_id", date=dates)
+        made = read(log, outcome="count(distinct date)", at=at).made_labels
+        assert set(made.group_by("time").agg(pl.max("outcome"))["outcome"]) == {1}
+        assert set(made["time"].dt.day()) == {20 if at else 1}
+
+    @pytest.mark.parametrize(
+        ("form", "horizon", "whole"),
+        [("%Y-%m", "7d", "1mo"), ("%F", "12h", "1d"), ("%F", "40h", "2d")],
+    )
+    def test_a_horizon_cannot_cut_through_the_unit_of_the_dates(self, form, horizon, whole):
+        with pytest.raises(InputError, match=f"`horizon='{whole}'`"):
+            read(self.BUSY.with_columns(pl.col("date").dt.strftime(form)), horizon=horizon)
 
     def test_a_calendar_of_later_dates_does_not_move_it(self):
         tables = as_database(LOG)
@@ -265,6 +309,8 @@ class TestTheEnd:
         ({"where": "quantity"}, "a condition on one event.*`where='quantity > 0'`"),
         ({"where": "sum(quantity) > 0"}, "a condition on one event"),
         ({"where": "quantity > avg(quantity)"}, "a condition on one event"),
+        ({"where": "row_number() over (order by date desc) < 99"}, "a condition on one event"),
+        ({"outcome": "log(1 + sum(price), 2, 3)"}, r"log\(1 \+ sum\(price\), 2, 3\)"),
         ({"where": "quantity < 0"}, "None of .* events passes"),
         ({"label": "churn", "outcome": None}, r"`outcome='count\(\*\) = 0'`"),
         ({"id": "client"}, "no column in the event frame called 'client'"),
@@ -338,3 +384,37 @@ def test_columns_that_are_overwritten_as_events_come_are_left_out():
     options = SPEND | {"time": "orders.date", "type": {"last_order": "category"}}
     graph = Graph.from_frames(database=tables, key="profiles.customer_id=customers", **options)
     assert [each.name for each in Leaks.of(graph).left_out] == ["profiles.status"]
+
+
+@pytest.mark.parametrize("form", ["nodes", "joined", "database"])
+def test_the_total_spent_is_left_out_wherever_it_stands(form):
+    """It is no total of one column, and prices differ so much that it follows none."""
+    log = purchases(customers=600).with_columns(price=1.3 ** (pl.col("product_id") - 100))
+    spent = (pl.col("quantity") * pl.col("price")).sum()
+    customers = log.group_by("customer_id", maintain_order=True).agg(
+        spent=spent, vip=spent > 20_000, orders=pl.len(), first_price=pl.first("price")
+    )
+    if form == "database":
+        graph = Graph.from_frames(database=as_database(log) | {"customers": customers}, **SPEND)
+    else:
+        joined = log.join(customers, "customer_id")
+        graph = read(log, nodes=customers) if form == "nodes" else read(joined)
+    assert [each.column for each in Leaks.of(graph).left_out] == ["spent", "vip", "orders"]
+
+
+def test_columns_of_an_event_that_look_ahead_are_left_out_and_those_that_look_back_stay():
+    time, end = pl.col("date"), START + 300 * DAY
+    own = {
+        "next_order": time.shift(-1),
+        "days_to_next": (time.shift(-1) - time).dt.total_days(),
+        "is_last": time == time.max(),
+        "last_order": time.shift(),
+        "days_since": time.diff().dt.total_days(),
+        "bought_so_far": pl.col("quantity").cum_sum(),
+        "cancels": (time == time.max()) & (time < end - 60 * DAY),
+        "due": time + 30 * DAY,
+    }
+    log = purchases(customers=600).with_columns(
+        v.over("customer_id").alias(k) for k, v in own.items()
+    )
+    assert [each.column for each in Leaks.of(read(log)).left_out] == [*own][:3]

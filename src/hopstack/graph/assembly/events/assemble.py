@@ -62,20 +62,31 @@ def read_events(given: Tables, roles: Roles) -> tuple[Data, Events]:
 
 
 def with_time_of_events(given: Tables, roles: Roles) -> Roles:
-    """Events always have dates. If `time` does not name them, they must be the log's only ones."""
+    """Events always have dates. If `time` does not name them, there must be only one choice."""
     if roles.timeless:
         raise InputError("`events` are put in order by their dates, so `time` cannot be 'none'.")
     if roles.time:
         return roles
-    log = given.events
-    if given.database is not None and log is None:
-        log = given.database.tables[table_of_events(given.database, str(given.events_in))[0]]
-    assert log is not None
-    if len(found := date_columns(roles.usable(log))) != 1:
+    logs = [] if given.events is None else [given.events]
+    if not logs and (database := given.database) is not None:
+        name = table_of_events(database, str(given.events_in))[0]
+        logs = [log := database.tables[name]]
+        if not date_columns(roles.usable(log)):  # As the lines of an order have none.
+            parents = {key.target for key in database.keys if key.table == name}
+            parents |= {k for k in database.tables for c in log.names if is_named_after(c, k)}
+            parents -= {database.find(given.predicted or "")}
+            logs = [table for k, table in database.tables.items() if k in parents]
+    found = {
+        f"{log.noun}.{column}" if given.database else column: (log.name, column)
+        for log in logs
+        for column in date_columns(roles.usable(log))
+    }
+    if len(found) != 1:
         choices = f": {listed(found, 'or')}" if found else ""
         raise InputError(f"Say when each of the `events` happened: give `time` a column{choices}.")
-    Guess.ONLY_DATES.say(file=log.name, column=found[0])
-    return replace(roles, time=[f"{log.noun}.{found[0]}" if given.database else found[0]])
+    ((file, column),) = found.values()
+    Guess.ONLY_DATES.say(file=file, column=column)
+    return replace(roles, time=[*found])
 
 
 def refuse_label_of_a_log(given: Tables, roles: Roles) -> None:

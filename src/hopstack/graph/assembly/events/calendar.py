@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from hopstack.graph.entities import DatedNodes
-from hopstack.runtime.messages import counted, note
+from hopstack.runtime.messages import InputError, counted, note
 from hopstack.schema.guesses import Guess
 from hopstack.schema.times import DAY, INSTANT, unit_of
 
@@ -44,18 +44,25 @@ class Calendar:
     def of(cls, times: np.ndarray, at: float, entities: DatedNodes, to_learn: bool) -> Self:
         """Of ascending times, which are all before `at`."""
         grain = _grain(times, entities)
+        if to_learn:
+            _check_horizon(times, entities.horizon, grain)
         period = _MONTH if grain == _MONTH else max(grain, DAY)
         end = at if at < np.inf else _start(_number(times[-1:], grain)[0] + 1, grain)
         whole = _start_of_thin_end(times, end, period)
         whole = min(whole, _start_of_short_day(times, end)) if grain == DAY else whole
-        moves = at == np.inf and end - whole > _NEGLIGIBLE * entities.horizon
-        if whole < end and (moves or to_learn):
+        matters = end - whole > _NEGLIGIBLE * entities.horizon
+        if whole < end and (matters or to_learn):
             count = len(times) - int(np.searchsorted(times, whole))
             text = f"The log seems only partly there from {entities.written(whole)} on, with "
-            text += f"{counted(count, 'event')}. That time is left out"
-            note("guessed", text + " of the labels" * (not moves) + ".", count)
+            text += f"{counted(count, 'event')}. "
+            if matters and at < np.inf:
+                text += "As of `at`, every node will seem to have gone quiet. Give the later events"
+                note("warning", f"{text}, or leave out `at`.", count)
+            else:
+                left_out = "That time is left out" + " of the labels" * (not matters)
+                note("guessed", f"{text}{left_out}.", count)
         if at == np.inf:
-            at = whole if moves else end
+            at = whole if matters else end
             Guess.AT_THE_END.say(date=entities.written(at))
         return cls(float(times[0]), whole, at, grain)
 
@@ -66,8 +73,10 @@ class Calendar:
     def after(self, time: float, span: float) -> float:
         if not self.monthly:
             return time + span
-        months = np.sign(span) * max(round(abs(span) / _MONTH), 1)
-        return _start(_number(np.array([time]), _MONTH)[0] + int(months), _MONTH)
+        month = _number(np.array([time]), _MONTH)[0]
+        later = month + int(np.sign(span) * max(round(abs(span) / _MONTH), 1))
+        same_day = _start(later, _MONTH) + time - _start(month, _MONTH)
+        return min(same_day, _start(later + 1, _MONTH) - DAY)
 
     def shortest(self, span: float) -> float:
         """The least that a span comes to, wherever it starts."""
@@ -92,9 +101,26 @@ class Calendar:
 def _grain(times: np.ndarray, entities: DatedNodes) -> float:
     if times[-1] % 1 == 1 - INSTANT and unit_of(np.unique(times) + INSTANT) in ("month", "year"):
         return _MONTH
+    # They may also be dated by the month's last day, or by its day of billing.
+    steps = np.diff(_number(times[np.diff(times // DAY, prepend=-np.inf) > 0], _MONTH))
+    enough = _FEWEST_COMPARED <= len(steps) < len(times) / _FEWEST_MISSING
+    if enough and 0 < steps.min() == steps.max() and not entities.counted_in:
+        return _MONTH
     if entities.counted_in == "weeks":
         return 7 * DAY
     return next((each for each in (DAY, 3600.0, 60.0) if (entities.horizon or DAY) >= each), 1.0)
+
+
+def _check_horizon(times: np.ndarray, horizon: float, grain: float) -> None:
+    """Windows that cut through the days or months of a log would not be alike."""
+    unit, step, short = ("month", _MONTH, "mo") if grain == _MONTH else ("day", DAY, "d")
+    count = max(round(horizon / step), 1)
+    cuts = abs(horizon - count * step) > horizon / 10 > 0
+    if cuts and (grain == _MONTH or not np.ptp(times % DAY)):
+        raise InputError(
+            f"The events are dated only by the {unit}, so the horizon must be whole {unit}s, as in "
+            f"`horizon='{count}{short}'`."
+        )
 
 
 def _number(times: np.ndarray, period: float) -> np.ndarray:

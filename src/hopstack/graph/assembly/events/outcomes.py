@@ -1,5 +1,6 @@
 """`Outcomes`: what the user's expression comes to, for any nodes over any window of time."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -38,7 +39,7 @@ class Outcomes:
         passes = passing(events, roles, schema) & (events.nodes >= 0)
         frame = _frame(outcome, events, roles, schema).filter(passes)
         found = cls(frame, outcome.expression)
-        with explained("outcome", events):
+        with explained("outcome", events, frame):
             kind = found._by_node(frame.head(100))[OUTCOME].dtype
             if kind.is_nested() or len(found._of_no_events) != 1:
                 raise InputError(
@@ -85,7 +86,9 @@ class Outcomes:
         return latest.select("count", **ages).collect()
 
     def _by_node(self, events: pl.DataFrame) -> pl.DataFrame:
-        found = events.lazy().group_by(NODE).agg(self.aggregate.alias(OUTCOME)).collect()
+        # The streaming engine adds up in another order each time.
+        query = events.lazy().group_by(NODE).agg(self.aggregate.alias(OUTCOME))
+        found = query.collect(engine="in-memory")
         return found.with_columns(_plain(found[OUTCOME]))
 
     @cached_property
@@ -107,10 +110,11 @@ def passing(events: Events, roles: Roles, schema: TableSchema) -> np.ndarray:
         return np.ones(len(events.times), bool)
     where, hint = Sql.of("where", roles.where, events), example("where", events.log)
     frame = _frame(where, events, roles, schema)
-    with explained("where", events):
+    with explained("where", events, frame):
         passes = frame.select(where.expression).to_series()
         aggregates = len(passes) < len(frame) or _aggregates(where.expression, frame.clear())
-    if passes.dtype != pl.Boolean or aggregates:
+    # A window function would let a later event decide whether an earlier one counts.
+    if passes.dtype != pl.Boolean or aggregates or re.search(r"(?i)\)\s*over\s*\(", where.text):
         raise InputError(
             f"`where` takes a condition on one event, and {where.text!r} is not one. {hint}"
         )

@@ -1,7 +1,7 @@
 """The user's `outcome` and `where`, as polars expressions on a frame of events."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Self
@@ -9,7 +9,7 @@ from typing import Self
 import polars as pl
 
 from hopstack.graph.assembly.events.events import Events
-from hopstack.runtime.messages import InputError, cause_of, unknown_name
+from hopstack.runtime.messages import InputError, cause_of, counted, unknown_name
 from hopstack.schema.cells import as_numbers
 from hopstack.schema.key_names import is_like_an_id
 from hopstack.schema.table import Table, is_plain
@@ -27,6 +27,7 @@ _TOKEN = re.compile(
     re.IGNORECASE,
 )
 _LONGEST = 2000
+_BEFORE_SUM, _AFTER_SUM = "round(coalesce(", ", 0), 9)"
 
 
 @dataclass(frozen=True)
@@ -75,10 +76,10 @@ _QUOTES = (
 
 
 def _rewritten(text: str) -> str:
-    """With a sum of nothing as 0, and with TABLE.COL as one name.
+    """With TABLE.COL as one name. A sum of nothing is 0, as is that of a price and its refunds.
 
     >>> _rewritten("sum(n * items.price) filter (where s = 'sum(') = 0")
-    'coalesce(sum(n * "items.price") filter (where s = \\'sum(\\'), 0) = 0'
+    'round(coalesce(sum(n * "items.price") filter (where s = \\'sum(\\'), 0), 9) = 0'
     """
     closing: list[str] = []
 
@@ -87,23 +88,40 @@ def _rewritten(text: str) -> str:
             parts = (re.sub(r'^["`]|["`]$', "", found[part]) for part in ("table", "column"))
             return '"{}.{}"'.format(*parts)
         if found["sum"] or found[0] == "(":
-            closing.append("), 0)" if found["sum"] else ")")
-            return "coalesce(sum(" if found["sum"] else "("
+            closing.append(")" + _AFTER_SUM * bool(found["sum"]))
+            return f"{_BEFORE_SUM}sum(" if found["sum"] else "("
         return closing.pop() if found[0] == ")" and closing else found[0]
 
     return _TOKEN.sub(token, text)
 
 
 @contextmanager
-def explained(option: str, events: Events) -> Iterator[None]:
-    """Turn what polars says of an expression into a message."""
+def explained(option: str, events: Events, columns: Iterable[pl.Series] = ()) -> Iterator[None]:
+    """Turn what polars says of an expression on these columns into a message."""
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise InputError(
-            f"`{option}` cannot be worked out: {cause_of(error).rstrip('.')}. {_QUOTES} "
-            f"{example(option, events.log)}"
-        ) from None
+        cause = cause_of(error).rstrip(".").replace(_BEFORE_SUM, "").replace(_AFTER_SUM, "")
+        hint = next(
+            filter(None, map(_slip_in, columns)), f"{_QUOTES} {example(option, events.log)}"
+        )
+        raise InputError(f"`{option}` cannot be worked out: {cause}. {hint}") from None
+
+
+def _slip_in(cells: pl.Series) -> str | None:
+    """What keeps a column of mostly numbers from being read as such."""
+    if cells.dtype != pl.String or is_like_an_id(cells.name):
+        return None
+    if not cells.count():
+        return f"The column {cells.name!r} is empty."
+    others = cells.filter(as_numbers(cells).is_null()).drop_nulls()
+    if not 0 < 2 * len(others) < cells.count():
+        return None
+    return (
+        f"The column {cells.name!r} has {counted(len(others), 'cell')} with no number, such as "
+        f"{others[0][:40]!r}. Correct those, or pass `type={f'{cells.name}=number'!r}` to take "
+        "them as empty."
+    )
 
 
 def example(option: str, log: Table) -> str:
