@@ -8,6 +8,7 @@ shop/        A database of customers, orders and products. 80 customers are know
 lab/         Eight rings with twelve side groups each. Six rings' activity is known.
 market/      A year of payments between accounts, and each month, whether they failed in the next.
 store/       A log of a year and a half of purchases, with no labels.
+library/     150 readers' friendships, the books that they like, and half a year of their loans.
 """
 
 import csv
@@ -21,6 +22,7 @@ MEMBERS, NEWCOMERS, ASKED = 300, 20, 60
 TEAMS, KNOWN_TEAMS = 60, 40
 CUSTOMERS, KNOWN_CUSTOMERS, PRODUCTS = 200, 80, 24
 ACCOUNTS, MONTHS = 60, 12
+READERS, BOOKS, LENDING_DAYS = 150, 120, 182
 BUYERS, GOODS, TRADING_DAYS = 240, 30, 547
 
 NAMES = "ada ben cleo dev eli fay gus hana ivo jo kai lena mo nia omar pia raj sam tao uma"
@@ -36,6 +38,7 @@ TYPICAL_SPEND = {"cooking": 900, "music": 400, "sport": 1500}
 RINGS = "c1ccccc1 c1ccncc1 C1CCCCC1 c1cscc1 c1cncnc1 C1CCOC1 c1ccc2[nH]ccc2c1 c1ccc2ccccc2c1"
 SIDE_GROUPS = "C CCC O OC CO C(=O)O F Cl C(F)(F)F N CN CCN"
 KNOWN_COMPOUNDS = 72
+GENRES = "crime fantasy history poetry romance science sport travel"
 
 
 def write(name: str, header: str, rows: list) -> None:
@@ -181,6 +184,35 @@ def write_store(rng: random.Random) -> None:
     write("store/orders.csv", "date,customer,product,quantity,price", sorted(lines))
 
 
+def write_library(rng: random.Random) -> None:
+    """Each reader favours one genre, in books and in friends, and often renews a loan."""
+    genres = GENRES.split()
+    names = [f"{name}{number or ''}" for number, name in product(range(8), NAMES.split())]
+    readers = {name: rng.choice(genres) for name in names[:READERS]}
+    books = {f"b{number + 1}": genres[number % len(genres)] for number in range(BOOKS)}
+
+    def pick(among: dict, reader: str) -> str:
+        alike = [each for each, genre in among.items() if genre == readers[reader]]
+        choices = alike if rng.random() < 0.85 else [*among]
+        return rng.choices(choices, [1 / (3 + place) for place in range(len(choices))])[0]
+
+    friends, likes, loans = set(), {}, []
+    for reader in readers:
+        friends |= {tuple(sorted((reader, pick(readers, reader)))) for _ in range(4)}
+        likes |= {(reader, pick(books, reader)): rng.randint(3, 5) for _ in range(8)}
+        day, book, gap = rng.uniform(-20, 40), None, rng.uniform(6, 25)
+        while (day := day + rng.expovariate(1 / gap)) < LENDING_DAYS:
+            book = book if book and rng.random() < 0.25 else pick(books, reader)
+            when = date(2025, 1, 1) + timedelta(int(day))
+            action = "borrowed" if rng.random() < 0.85 else "viewed"
+            loans += [[when, reader, book, action]] * (day >= 0)
+    write("library/friends.csv", "reader,friend", sorted(p for p in friends if p[0] != p[1]))
+    write("library/books.csv", "book,genre", [*books.items()])
+    write("library/likes.csv", "reader,book,stars", [[*pair, n] for pair, n in likes.items()])
+    write("library/loans.csv", "date,reader,book,action", sorted(loans))
+    write("library/pairs.csv", "reader,book", [("ada", "b60"), ("ben", "b60"), ("zed", "b60")])
+
+
 if __name__ == "__main__":
     write_club(random.Random(0))
     write_teams(random.Random(0))
@@ -188,3 +220,4 @@ if __name__ == "__main__":
     write_lab(random.Random(0))
     write_market(random.Random(0))
     write_store(random.Random(0))
+    write_library(random.Random(0))

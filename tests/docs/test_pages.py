@@ -27,10 +27,10 @@ from hopstack.cli import app, main
 ROOT = Path(__file__).parents[2]
 TUTORIAL = ROOT / "docs" / "tutorial.md"
 CLUB = "examples/data/club"
-FOLDERS = ("club", "club/later", "teams", "shop", "market", "lab", "store")
+FOLDERS = ("club", "club/later", "teams", "shop", "market", "lab", "store", "library")
 INPUTS = ("edges.csv", "nodes.csv", "labels.csv", "spending.csv", "survey.csv", "singers.txt")
 INPUTS += ("customers.csv", "orders.csv", "products.csv", "payments.csv", "failures.csv")
-INPUTS += ("compounds.csv",)
+INPUTS += ("compounds.csv", "friends.csv", "books.csv", "likes.csv", "loans.csv", "pairs.csv")
 RESULTS = {"predictions.csv", "model.safetensors", "summary.json", "report.html"}
 
 

@@ -21,7 +21,7 @@ from hopstack.pipeline.budget import Job
 from hopstack.pipeline.model_file import Saved
 from hopstack.pipeline.plan import checked_effort, checked_seed
 from hopstack.pipeline.workspace import Workspace
-from hopstack.runtime.messages import InputError, unknown_name
+from hopstack.runtime.messages import InputError, note, unknown_name
 from hopstack.runtime.store.codec import stored
 from hopstack.schema.schema import Schema
 from hopstack.schema.times import span_in_words
@@ -124,6 +124,8 @@ class LinkPipeline(Saved):
         self, data: Data, space: Workspace, top: Any = None, reasons: int = 0, pairs: Any = None
     ) -> LinkAnswers:
         """For any data with the same columns."""
+        if top not in (None, self.plan.top) and pairs is not None:
+            note("warning", "`top` has no effect here, since every one of the `pairs` is scored.")
         data, top = as_links(data, self.plan.relation), _checked_top(top, self.plan.top)
         asked, fitted = pairs_of(data).horizon, self.model.horizon
         if asked and fitted and asked != fitted:

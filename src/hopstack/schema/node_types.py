@@ -22,7 +22,8 @@ from hopstack.schema.words import singular
 
 # Words for one end of a link between equals, which make no other node type.
 _PEERS = re.compile(
-    "friend|follow|neighbo|other|partner|contact|peer|cit|refer|source|target|src|dst|from|^to"
+    "friend|follow|neighbo|other|partner|contact|peer|cit(?!y|ies)|refer|source|target|src|dst"
+    "|from|^to(?!wn|y|ol)"
 )
 # Words for a part that a node plays. Those who play it may have numbers of their own.
 _PARTS_PLAYED = re.compile(
@@ -44,6 +45,8 @@ _FEWEST_TO_JUDGE, _UNLIKE, _DENSE, _DENSE_UNNAMED = 20, 0.8, 0.5, 0.9
 _TELLING_LOOPS = 4
 # Two numberings make a forest by chance about as often as a parent is a root.
 _MOST_ROOTS = 0.1
+# Up to this share of one end's ids may be the other's by chance, if the two are named apart.
+_BY_CHANCE = 0.1
 
 
 def other_end(
@@ -81,14 +84,40 @@ def type_of_targets(edges: Table, roles: Roles, nodes: Sequence[Table]) -> str |
         source, target = end_columns(ends, roles, next(iter(nodes), None))
         if {source, target} == {*people[:1], *things[:1]}:
             return _said_other(edges, target)
-        sources, targets = (edges.text(name).drop_nulls().unique() for name in (source, target))
-        if sources.is_in(targets.implode()).any():
+        alike = not edges.has_header or _are_named_alike(source, target)
+        # Two numberings overlap whatever they count, so then only the names can tell.
+        nouns = f"{_noun(source)} {_noun(target)}"
+        apart = any((source in kind) != (target in kind) for kind in (people, things))
+        if apart and not (alike or _PARTS_PLAYED.search(nouns)) and _are_numbers(edges, target):
+            return _said_other(edges, target)
+        if _overlap(edges, source, target) > (0 if alike else _BY_CHANCE):
             return None
         together = any(holds_ids(edges, source, t) and holds_ids(edges, target, t) for t in nodes)
         return None if together else _said_other(edges, target)
 
     asked = roles.task == "links" and not roles.other_kind
     return edges.column_for("other_kind", guess) if asked else None
+
+
+def are_equals(log: Table, source: str, target: str) -> bool:
+    """Whether a log's links lead to nodes of their sources' own type, as calls and follows do."""
+    alike = _are_named_alike(source, target) and not _THINGS.search(_noun(target))
+    return (alike or not _are_numbers(log, target)) and _overlap(log, source, target) > _BY_CHANCE
+
+
+def _are_numbers(table: Table, column: str) -> bool:
+    return not sample_of(table.text(column)).cast(pl.Int64, strict=False).has_nulls()
+
+
+def _overlap(table: Table, *columns: str) -> float:
+    """The share of the ids of the column with fewer that the other has too."""
+    fewer, more = sorted((table.text(name).drop_nulls().unique() for name in columns), key=len)
+    return fewer.is_in(more.implode()).sum() / max(len(fewer), 1)
+
+
+def kind_named(column: str) -> str | None:
+    """The kind of person or thing that a column is called after, if it is a usual one."""
+    return noun if _PEOPLE.fullmatch(noun := _noun(column)) or _THINGS.fullmatch(noun) else None
 
 
 def _noun(column: str) -> str:

@@ -117,7 +117,7 @@ class LinkAnswers:
         places[rows], pairs = np.arange(len(rows)), (sources[rows], targets[rows])
         measures = measured(self.recommender, *pairs)
         found = self.drivers.reasons(measures, scores[rows, None], self.reasons)
-        stones = stepping_stones(self.recommender, *pairs).group_by("row")
+        stones = stepping_stones(self.recommender, *pairs).filter(again=False).group_by("row")
         named = stones.agg(pl.col("id").head(_NAMED).str.join(", "))
         because = pl.repeat(None, len(rows), dtype=pl.String, eager=True)
         because = because.scatter(named["row"], named["id"]).alias("because_of")

@@ -28,7 +28,7 @@ def describe_links(links: Links, pairs: Pairs) -> dict[str, Any]:
         "rows": len(links.edges),
         "one_type": links.one_type,
         "directed": not links.symmetric,
-        "weighted": links.edges.weights is not None,
+        "weighted": links.edges.weights is not None and bool(np.any(links.edges.weights != 1)),
         "sources": _side(nouns["source"], np.diff(matrix.indptr)),
         "targets": _side(nouns["target"], np.bincount(matrix.indices, minlength=matrix.shape[1])),
         "evidence": [

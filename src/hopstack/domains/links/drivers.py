@@ -66,7 +66,7 @@ def stepping_stones(
     """The source's own targets that lead to each pair's, the strongest first.
 
     Each has the pair's `row` and its own `id`. It is a `shared` neighbour, or else goes with the
-    pair's target among other sources.
+    pair's target among other sources. `again` says that the pair is linked already.
     """
     prepared, ends = recommender.prepared, recommender.targets.places[targets]
     own = (links := prepared.links).matrix[recommender.sources.places[sources]]
@@ -78,6 +78,8 @@ def stepping_stones(
     shared = towards(links.matrix) > 0 if links.one_type else np.zeros(len(rows), bool)
     columns = {"shared": shared, "strength": towards(prepared.similar.similar)}
     table = pl.DataFrame({"row": rows, "node": own.indices} | columns)
+    table = table.with_columns(again=pl.lit(pl.Series(own.indices == ends[rows])))
+    table = table.with_columns(pl.col("again").any().over("row"))
     table = table.filter(pl.col("shared") | (pl.col("strength") > 0))
     table = table.sort("row", "shared", "strength", "node", descending=[False, True, True, False])
-    return table.select("row", "shared", id=links.offered.ids.gather(table["node"]))
+    return table.select("row", "shared", "again", id=links.offered.ids.gather(table["node"]))

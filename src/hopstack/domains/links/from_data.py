@@ -12,6 +12,7 @@ from hopstack.graph.tables import EdgeType
 from hopstack.graph.written_types import with_written_types
 from hopstack.runtime.messages import InputError, listed
 from hopstack.runtime.store.codec import stored
+from hopstack.schema.node_types import kind_named
 
 
 @stored("link encoder")
@@ -36,7 +37,7 @@ class LinkEncoder:
         tables = {name: data.dataset.node_types[name] for name in _node_types(data)}
         # In order of id, so that no mean is rounded otherwise for another order of the rows.
         ordered = {k: nodes.take(nodes.ids.arg_sort().to_numpy()) for k, nodes in tables.items()}
-        encoders = {name: Encoder.fit(nodes, setup) for name, nodes in ordered.items()}
+        encoders = {_called(k, data): Encoder.fit(nodes, setup) for k, nodes in ordered.items()}
         found = cls(links_of(data).name, encoders, _ends_of_evidence(data), pairs_of(data).directed)
         return found, found.transform(data, setup)
 
@@ -93,6 +94,13 @@ class LinkEncoder:
 def _node_types(data: Data) -> list[str]:
     links = links_of(data)
     return [*dict.fromkeys([links.source, links.target])]
+
+
+def _called(node_type: str, data: Data) -> str:
+    """A plain graph's nodes have no name, but the first column of its edges may give them one."""
+    edges = data.schema.tables.get("edges")
+    column = data.schema.options.source or (edges and edges.roles.get("source")) or ""
+    return (_node_types(data) == ["node"] and kind_named(column)) or node_type
 
 
 def _ends_of_evidence(data: Data) -> dict[str, list[End]]:

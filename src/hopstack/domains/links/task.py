@@ -9,6 +9,7 @@ import polars as pl
 
 from hopstack.domains.links.relations import Relation, relations_from
 from hopstack.graph.adjacency import no_edges
+from hopstack.graph.assembly.edge_rows import weights_in
 from hopstack.graph.data import Data
 from hopstack.graph.dataset import Dataset
 from hopstack.graph.pairs import IS_LINK, Pairs
@@ -128,9 +129,7 @@ def _weighed(relation: Relation, data: Data) -> EdgeType:
     links, column = replace(relation.edges, name=relation.table), data.schema.options.weight
     if column and relation.keys:
         table = Table(links.columns, repr(relation.table))
-        if not (cells := table.frame[table.require(column)]).dtype.is_numeric():
-            raise InputError(f"`weight` needs numbers, and {table.place(cells.name)} has none.")
-        links = replace(links, weights=cells.cast(pl.Float64).fill_nan(1).fill_null(1).to_numpy())
+        links = replace(links, weights=weights_in(table, table.require(column), True, None))
     links = replace(links, columns=pl.DataFrame())
     if links.weights is not None and (count := int(np.sum(links.weights <= 0))):
         text = f"Took {counted(count, 'row')} of {relation.table!r} for no link"

@@ -58,7 +58,7 @@ class EdgeRows:
             )
             rows = np.flatnonzero(complete)
             table, sources, targets = table.take(rows), sources.gather(rows), targets.gather(rows)
-        weights = None if weight is None else _weights(table, weight, signed, mark)
+        weights = None if weight is None else weights_in(table, weight, signed, mark)
         return cls(table, _alternating(sources, targets), weights)
 
 
@@ -71,7 +71,7 @@ def _alternating(sources: pl.Series, targets: pl.Series) -> pl.Series:
     return pl.concat(chunks, rechunk=False)
 
 
-def _weights(table: Table, column: str, signed: bool, mark: DecimalMark | None) -> np.ndarray:
+def weights_in(table: Table, column: str, signed: bool, mark: DecimalMark | None) -> np.ndarray:
     cells = table.frame.get_column(column)
     if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
         cells = numbers = cells.cast(pl.Float64).fill_nan(None)

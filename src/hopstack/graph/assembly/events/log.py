@@ -25,6 +25,7 @@ from hopstack.schema.feature_columns import typed_columns
 from hopstack.schema.guesses import Guess
 from hopstack.schema.ids import locate
 from hopstack.schema.key_names import is_like_an_id, subject
+from hopstack.schema.node_types import are_equals
 from hopstack.schema.role_columns import END_NAMES, end_name
 from hopstack.schema.roles import Roles
 from hopstack.schema.table import COLUMN_TYPES, Table, is_plain
@@ -86,7 +87,8 @@ def _nodes(
 ) -> tuple[Data, dict[str, str]]:
     """Those that the columns of `ids` name, with what other tables say, and each column's type."""
     column, *links = ids
-    apart = [name for name in links if not _are_ends(column, name)]
+    equal = _target_among_ids(log, column, roles)
+    apart = [name for name in links if name != equal and not _are_ends(column, name)]
     of_types = replace(roles, other_kind=apart)
     described = {t: found[0] for t in given.nodes if (found := type_described(t, of_types))}
     own = _distinct([ids[name] for name in ids if name not in apart], log.place(column))
@@ -115,6 +117,14 @@ def _nodes(
         added = {targets[name]: replace(nodes, id_type=id_type_of(log.frame[name]))}
         dataset = replace(dataset, node_types=dataset.node_types | added)
     return data.changed(dataset=dataset, origin=origin), targets
+
+
+def _target_among_ids(log: Table, column: str, roles: Roles) -> str | None:
+    """The column that links lead to, if it names nodes of the type of the `column` of ids."""
+    target = log.find(roles.target or roles.fitted.target or "") if roles.task == "links" else None
+    if target is None or target == column or target in map(log.find, roles.other_types):
+        return None
+    return log.column_for("equals", lambda: target if are_equals(log, column, target) else None)
 
 
 def _not_of_the_log(roles: Roles, log: Table, others: Tables) -> Roles:
