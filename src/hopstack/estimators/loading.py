@@ -26,9 +26,9 @@ def load(path: str | Path, *, device: str = "auto") -> Any:
     """
     checked_device(device)
     if isinstance(pipeline := load_model(path, Pipeline, LinkPipeline), LinkPipeline):
-        plan = pipeline.plan
-        asked = values_of(plan, LinkOptions) | {"effort": plan.effort, "random_state": plan.seed}
-        return LinkPredictor(device=device, **asked)._adopt(pipeline)  # noqa: SLF001
+        plan, asked = pipeline.plan, values_of(pipeline.plan, LinkOptions)
+        found = LinkPredictor(device=device, effort=plan.effort, random_state=plan.seed, **asked)
+        return found._adopt(pipeline)  # noqa: SLF001
     for face in _FACES:
         if face.task == pipeline.plan.level and isinstance(pipeline.target, face.predicts):
             return around(face, pipeline, device)

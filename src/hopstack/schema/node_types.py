@@ -112,7 +112,7 @@ def _are_numbers(table: Table, column: str) -> bool:
 def _overlap(table: Table, *columns: str) -> float:
     """The share of the ids of the column with fewer that the other has too."""
     fewer, more = sorted((table.text(name).drop_nulls().unique() for name in columns), key=len)
-    return fewer.is_in(more.implode()).sum() / max(len(fewer), 1)
+    return len(fewer.filter(fewer.is_in(more.implode()))) / max(len(fewer), 1)
 
 
 def kind_named(column: str) -> str | None:

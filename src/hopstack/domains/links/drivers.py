@@ -51,8 +51,8 @@ def measured(recommender: Recommender, sources: np.ndarray, targets: np.ndarray)
         name = re.sub(r"\bits\b", "the source's", measure.feature.name)
         name = "number of " * (measure.feature.aggregate == "count") + name
         name = re.sub(r"\b(source|target)(s?)\b", in_own_words, name)
-        values = pl.Series(measure.values, dtype=pl.Float64)
-        values = values.zip_with(values.abs() >= 100, values.round_sig_figs(3)).to_numpy()
+        exact = pl.Series(measure.values, dtype=pl.Float64)
+        values = exact.zip_with(exact.abs() >= 100, exact.round_sig_figs(3)).to_numpy()
         unit = "flag" if name.startswith("the ") else "number"
         return replace(measure, values=values, unit=unit).named(name)
 
