@@ -1,116 +1,154 @@
-"""`auto` on four Ray machines: what each holds of the edges, and whether losing one matters.
+"""`hopstack fit` without Ray, on three Ray nodes, and on those again while one of them is killed.
 
-unshare --net python tests/namespace.py python -m benchmarks.runners.cluster [--nodes N]
+    unshare --net python tests/namespace.py python -m benchmarks.runners.cluster PART [FLAGS]
 
-The machines are processes of this one, in a network namespace that has no way out. The driver's
-machine runs no tasks. Exits with 1 if a target is missed.
+    graph  a generated graph of a million nodes
+    links  link prediction on one of 50,000
+
+Other flags go to `hopstack fit`. The nodes are processes of this machine with one CPU each, in a
+network namespace that has no way out. Exits with 1 if a target is missed.
 """
 
 import argparse
-import logging
+import re
+import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-import numpy as np
+import polars as pl
 import psutil
 
-from benchmarks.runners.scale import FLOAT32_ROUNDING, graph
-from hopstack.hops.mapped import one_hop
-from hopstack.io.read import read
-from hopstack.options.data import DataOptions
-from hopstack.pipeline.pipeline import Pipeline
-from hopstack.pipeline.plan import Plan
-from hopstack.pipeline.workspace import Resources
-from hopstack.runtime.parallel.workers import HERE, Workers, workers_at
-from hopstack.runtime.store.partitioned import Partitioned
-from hopstack.runtime.store.rows import dense
+from benchmarks.runners.scale import graph
 
-MACHINES, MOST_HELD, BUDGET = 4, 0.4, "500M"
+NODES, MOST_TIME, MOST_PEAK = 3, 1.5, 0.5
+FLOAT32_ROUNDING = 1e-5
+_SECONDS_BETWEEN_LOOKS, _LOOKS_BETWEEN_LISTS = 0.05, 10
 
 
-def shares_held(links: Partitioned) -> list[float]:
-    """By where Ray says that the parts and their copies are."""
-    from ray.experimental import get_object_locations
+@dataclass(frozen=True)
+class Measured:
+    """Peaks are in GB. They count shared memory, but not mapped files."""
 
-    places, held = get_object_locations(links.shards.references), Counter[str]()
-    for reference, rows in zip(links.shards.references, links.parts, strict=True):
-        for machine in places[reference]["node_ids"]:
-            held[machine] += int(links.indptr[rows.stop] - links.indptr[rows.start])
-    return sorted(count / links.nnz for count in held.values())
-
-
-def run(
-    name: str, folder: Path, workers: Workers, midway: Callable[[], None] = lambda: None
-) -> tuple[np.ndarray, np.ndarray, list[float]]:
-    """From the files: two hops of the features, the outputs, and the machines' shares."""
-    start, waiting = time.perf_counter(), [midway]
-
-    def progress(stage: str, done: int, _: int) -> None:
-        if stage == "Comparing models" and done and waiting:
-            waiting.pop()()
-
-    allowed = Resources(memory=BUDGET, work_folder=folder, workers=workers, verbose=progress)
-    files = {name: folder / f"{name}.parquet" for name in ("edges", "nodes")}
-    data = read(DataOptions(**files, label="label"), budget=allowed)
-    plan = Plan.of(data)
-    with allowed.open(plan.job(data), data) as (space, data):
-        pipeline, blocks = Pipeline.fit(plan, data, space)
-        outputs, inputs = np.array(pipeline.model.outputs(blocks)), blocks.inputs
-        print(f"{name}: {time.perf_counter() - start:.0f} s", flush=True)
-        near = one_hop(space.store, inputs.features, inputs.hops.diffusion)
-        stack = dense(one_hop(space.store, near, inputs.hops.diffusion))
-        return stack, outputs, shares_held(inputs.adjacency) if workers.count() else []
+    seconds: float
+    peak: float
+    worker_peak: float
+    answers: pl.DataFrame
 
 
-def targets(folder: Path) -> dict[str, bool]:
+@contextmanager
+def three_nodes() -> Iterator[Any]:
+    if any(state.isup for name, state in psutil.net_if_stats().items() if name != "lo"):
+        sys.exit("Ray looks around the network when it starts. Run this as --help says.")
     from ray.cluster_utils import Cluster
 
-    stack, outputs, _ = run("Here", folder, HERE)
     cluster = Cluster()
     try:
-        cluster.add_node(num_cpus=0, include_dashboard=False, object_store_memory=10**9)
-        machines = [
-            cluster.add_node(num_cpus=1, object_store_memory=10**9) for _ in range(MACHINES)
-        ]
-        with workers_at(cluster.address) as workers:
-            theirs, unbroken, shares = run("On Ray", folder, workers)
-            _, broken, left = run(
-                "With one killed",
-                folder,
-                workers,
-                lambda: cluster.remove_node(machines[0], allow_graceful=False),
-            )
+        for _ in range(NODES):
+            cluster.add_node(num_cpus=1, include_dashboard=False, object_store_memory=10**9)
+        yield cluster
     finally:
         cluster.shutdown()
-    difference = np.abs(theirs - stack).max() / np.abs(stack).max()
-    print(f"The machines hold {', '.join(f'{each:.1%}' for each in shares)} of the edges,")
-    print(f"and after the kill {', '.join(f'{each:.1%}' for each in left)}.")
-    print(f"The stacks differ by {difference:.1e} of their largest value.")
-    print(f"The outputs differ by {np.abs(unbroken - outputs).max():.1e} from those made here,")
-    print(f"and by {np.abs(broken - unbroken).max():.1e} after the kill.")
-    return {
-        "share": len(shares) == MACHINES and max(shares) <= MOST_HELD,
-        "stack": difference < FLOAT32_ROUNDING,
-        "kill": len(left) == MACHINES - 1 and np.array_equal(broken, unbroken),
+
+
+def measure(
+    name: str, flags: Sequence[Any], on_busy: Callable[[psutil.Process], None] | None = None
+) -> Measured:
+    """CPU time is that of all processes. `on_busy` gets the first worker that is seen in a task."""
+    cpu, peaks, workers, looks = {}, {}, set(), 0
+    before = {each.pid: sum(each.cpu_times()[:2]) for each in psutil.Process().children(True)}
+    with tempfile.TemporaryDirectory() as out:
+        start, sent = time.perf_counter(), psutil.net_io_counters().bytes_sent
+        command = ["-m", "hopstack", "fit", *flags, "--out", out, "--work-folder", out, "--quiet"]
+        driver = subprocess.Popen([sys.executable, *map(str, command)], stdout=subprocess.DEVNULL)
+        while driver.poll() is None:
+            if looks % _LOOKS_BETWEEN_LISTS == 0:
+                processes = psutil.Process().children(True)
+            for each in processes:
+                with suppress(OSError, psutil.Error):
+                    title = " ".join(each.cmdline())
+                    cpu[each.pid] = sum(each.cpu_times()[:2]) - before.get(each.pid, 0)
+                    peaks[each.pid] = max(peaks.get(each.pid, 0), _memory(each.pid))
+                    if title.startswith("ray::call"):
+                        workers.add(each.pid)
+                        on_busy = on_busy and on_busy(each)
+            looks += 1
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+        seconds, sent = time.perf_counter() - start, psutil.net_io_counters().bytes_sent - sent
+        if driver.returncode or on_busy:
+            sys.exit(f"{name}: {'the fit failed' if driver.returncode else 'no task was seen'}.")
+        answers = pl.read_csv(Path(out, "predictions.csv"), infer_schema_length=None)
+    found = Measured(seconds, peaks[driver.pid], max(map(peaks.get, workers), default=0), answers)
+    print(
+        f"{name}: {seconds:.0f} s. Of {sum(cpu.values()):.0f} CPU seconds, the driver took "
+        f"{cpu[driver.pid]:.0f} and {len(workers)} workers {sum(map(cpu.get, workers)):.0f}. It "
+        f"peaked at {found.peak:.2f} GB, and they at {found.worker_peak:.2f} GB. "
+        f"{sent / 1e6:,.0f} MB crossed the network.",
+        flush=True,
+    )
+    return found
+
+
+def _memory(process: int) -> float:
+    sizes = re.findall(r"Rss(?:Anon|Shmem):\s*(\d+)", Path(f"/proc/{process}/status").read_text())
+    return 1024 * sum(map(int, sizes)) / 1e9
+
+
+def compared(flags: Sequence[Any], kill: bool = True) -> dict[str, bool]:
+    """Which targets `hopstack fit` meets with these flags, which name no `--out`."""
+    here, met = measure("Without Ray", flags), {}
+    with three_nodes() as cluster:
+
+        def killed(worker: psutil.Process) -> None:
+            worker.kill()
+            cluster.remove_node(next(iter(cluster.worker_nodes)), allow_graceful=False)
+
+        flags = [*flags, "--ray", cluster.address]
+        there = measure("On three nodes", flags)
+        if kill:
+            broken = measure("With a worker and a node killed", flags, killed)
+            met["kill"] = broken.answers.equals(there.answers)
+    differs = _difference(here.answers, there.answers)
+    print(f"Ray takes {there.seconds / here.seconds:.2f} times the time.", end=" ")
+    print(f"The answers differ by {differs:.1e}.", end=" ")
+    print(f"The kill changes {'none' if met['kill'] else 'them'}." if kill else "")
+    return met | {
+        "time": there.seconds <= MOST_TIME * here.seconds,
+        "worker's peak": 0 < there.worker_peak <= MOST_PEAK * here.peak,
+        "answers": differs <= FLOAT32_ROUNDING,
     }
+
+
+def _difference(ours: pl.DataFrame, theirs: pl.DataFrame) -> float:
+    """The largest between two fractions, or infinity if anything else differs."""
+    fractions = pl.selectors.float()
+    if not ours.drop(fractions).equals(theirs.drop(fractions)):
+        return float("inf")
+    gaps = ours.select(fractions).fill_null(-1) - theirs.select(fractions).fill_null(-1)
+    return float(abs(gaps.to_numpy()).max(initial=0))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter, allow_abbrev=False
     )
-    parser.add_argument("--nodes", type=int, default=10**5, help="with ten edges for each")
+    parser.add_argument("part", choices=["graph", "links"])
+    parser.add_argument("--nodes", type=int, help="another size, with ten edges for each node")
+    parser.add_argument("--seed", type=int, default=0, help="of the graph")
     parser.add_argument("--folder", type=Path, help="where to keep the graph for later runs")
-    options = parser.parse_args()
-    if any(state.isup for name, state in psutil.net_if_stats().items() if name != "lo"):
-        sys.exit("Ray looks around the network when it starts. Run this as --help says.")
-    logging.getLogger("hopstack").setLevel(logging.ERROR)
+    parser.add_argument("--no-kill", action="store_true", help="leave out the third run")
+    options, flags = parser.parse_known_args()
+    links = options.part == "links"
     with tempfile.TemporaryDirectory() as temporary:
-        met = targets(graph((options.folder or Path(temporary)).resolve(), options.nodes))
+        root = (options.folder or Path(temporary)).resolve()
+        folder = graph(root, options.nodes or (50_000 if links else 10**6), seed=options.seed)
+        task = ["--task", "links"] if links else ["--nodes", folder / "nodes.parquet"]
+        met = compared(["--edges", folder / "edges.parquet", *task, *flags], not options.no_kill)
     if missed := [name for name in met if not met[name]]:
         sys.exit(f"Missed: {', '.join(missed)}.")
 

@@ -1,18 +1,71 @@
 """A progress bar on standard error, for work that turns out to take a while."""
 
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from time import monotonic
+from typing import NamedTuple, TypeVar
 
-# Called with a stage's name, the steps done and the most that there can be.
+# Called with a stage's name, the steps done and the most that there can be. A stage whose steps
+# cannot be counted has 0 of 1.
 Callback = Callable[[str, int, int], None]
+Item = TypeVar("Item")
 
-_SECONDS_BEFORE_SHOWING = 1.0
-_SECONDS_BETWEEN_LINES = 15.0
+_SECONDS_BEFORE_SHOWING, _SECONDS_BETWEEN_FRAMES, _SECONDS_BETWEEN_LINES = 1.0, 0.2, 15.0
 
 
 def no_progress(stage: str, done: int, total: int) -> None:
     """The callback of quiet work."""
+
+
+def counted(progress: Callback, stage: str, items: Iterable[Item], total: int) -> Iterator[Item]:
+    """The same items. Each is a step, which is done when the next is asked for."""
+    progress(stage, 0, total)
+    for done, item in enumerate(items, 1):
+        yield item
+        progress(stage, done, total)
+
+
+class _Step(NamedTuple):
+    stage: str
+    done: int
+    total: int
+    time: float
+
+
+class _Stages:
+    """A stage keeps its pace while others run within it."""
+
+    def __init__(self) -> None:
+        self.known: dict[str, tuple[_Step, _Step]] = {}
+        self.update("Starting", 0, 1)
+
+    def update(self, stage: str, done: int, total: int) -> None:
+        step = _Step(stage, done, total, monotonic())
+        first, last = self.known.get(stage, (step, step))
+        is_again = done < last.done or last.done >= last.total or not done
+        self.known[stage] = self.latest = (step if is_again else first), step
+
+    def in_words(self) -> tuple[_Step, str]:
+        (first, last), now = self.latest, monotonic()
+        words = f"{_duration(now - first.time)} so far"
+        if first.done < last.done < last.total:
+            pace = (last.time - first.time) / (last.done - first.done)
+            # The step in hand is never taken for more than done.
+            left = pace * (last.total - last.done) - min(now - last.time, pace)
+            words = f"about {_duration(left)} left" if left >= 1 else words
+        return last, f"{last.done:,} of {last.total:,}, {words}" if last.total > 1 else words
+
+
+def _duration(seconds: float) -> str:
+    """
+    >>> [_duration(each) for each in (7.2, 200, 9000)]
+    ['7 s', '3 min', '2.5 hours']
+    """
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} hours"
 
 
 @contextmanager
@@ -24,36 +77,34 @@ def progress_bar(shown: bool | Callback) -> Iterator[Callback]:
     if callable(shown) or not shown:
         yield shown if callable(shown) else no_progress
         return
-    from rich import progress
-    from rich.console import Console
-
-    console = Console(stderr=True)
-    bar = progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeRemainingColumn(),
-        console=console,
-        transient=True,
-        redirect_stdout=False,
-    )
-    task, due = bar.add_task(""), time.monotonic() + _SECONDS_BEFORE_SHOWING
-
-    def update(stage: str, done: int, total: int) -> None:
-        nonlocal due
-        if stage != bar.tasks[0].description or done < bar.tasks[0].completed:
-            bar.reset(task, description=stage)
-        bar.update(task, completed=done, total=total)
-        if time.monotonic() < due:
-            return
-        if console.is_terminal:
-            bar.start()
-        elif left := bar.tasks[0].time_remaining:
-            console.out(f"{stage}: {done}/{total}, up to {left:.0f} s left", highlight=False)
-            due = time.monotonic() + _SECONDS_BETWEEN_LINES
-
+    stages, ended = _Stages(), threading.Event()
+    # A thread of its own keeps the time through a long step.
+    display = threading.Thread(target=_show, args=(stages, ended), daemon=True)
+    display.start()
     try:
-        yield update
+        yield stages.update
     finally:
-        if bar.live.is_started:
-            bar.stop()
+        ended.set()
+        display.join()
+
+
+def _show(stages: _Stages, ended: threading.Event) -> None:
+    if ended.wait(_SECONDS_BEFORE_SHOWING):
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn
+
+    if not (console := Console(stderr=True)).is_interactive:
+        while not ended.wait(_SECONDS_BETWEEN_LINES):
+            step, words = stages.in_words()
+            with suppress(OSError, ValueError):  # The reader of a pipe may have gone.
+                print(f"{step.stage}: {words}", file=sys.stderr, flush=True)
+        return
+    stage, times = (TextColumn(k, markup=False) for k in ("{task.description}", "{task.fields[t]}"))
+    options = {"auto_refresh": False, "transient": True, "redirect_stdout": False}
+    with Progress(stage, BarColumn(), times, console=console, **options) as bar:  # type: ignore[arg-type]
+        task = bar.add_task("", t="")
+        while not ended.wait(_SECONDS_BETWEEN_FRAMES):
+            step, words = stages.in_words()
+            bar.tasks[0].total = step.total if step.total > 1 else None
+            bar.update(task, description=step.stage, completed=step.done, t=words, refresh=True)

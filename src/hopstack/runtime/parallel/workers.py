@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext, redirect_stdout
 from contextvars import copy_context
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
@@ -58,9 +59,30 @@ class Workers:
         """
         yield from ((task, function(task, *shared)) for task in tasks)
 
+    def map(
+        self, function: Callable[..., Result], tasks: Iterable[Any], *shared: Any, gpu: bool = False
+    ) -> Iterator[Result]:
+        """The results of `run` alone, in the order of the tasks.
+
+        >>> list(Workers().map(pow, [2, 3], 2))
+        [4, 9]
+        """
+        early, due = {}, 0
+        numbered = self.run(partial(_numbered, function), enumerate(tasks), *shared, gpu=gpu)
+        with closing(numbered):
+            for (number, _), result in numbered:
+                early[number] = result
+                while due in early:
+                    yield early.pop(due)
+                    due += 1
+
     def __reduce__(self) -> tuple[Any, ...]:
         """The tasks within a task run in place, or they would wait for its own worker."""
         return Workers, ()
+
+
+def _numbered(function: Callable[..., Result], task: tuple[int, Any], *shared: Any) -> Result:
+    return function(task[1], *shared)
 
 
 class _Threads(Workers):

@@ -23,7 +23,7 @@ from hopstack.runtime.store.cache import cache_folder
 from hopstack.runtime.store.digest import digest
 from hopstack.runtime.store.locks import locked
 from hopstack.runtime.store.rows import Matrix, Rows
-from hopstack.runtime.store.writing import refuse_url
+from hopstack.runtime.store.writing import check_disk, refuse_url
 
 # Each user of a shared disk has a folder of their own.
 NAME = "hopstack-work" + ("" if sys.platform == "win32" else f"-{os.getuid()}")
@@ -40,7 +40,7 @@ class WorkFolder(Batched):
         self, path: Path, workers: Workers = HERE, progress: Callback = no_progress
     ) -> None:
         super().__init__(workers, progress)
-        self.path = path
+        self.path, self.token = path, secrets.token_hex(8)
         self._mappings: weakref.WeakKeyDictionary[Any, Path] = weakref.WeakKeyDictionary()
 
     def name_for(self, *made_from: Any) -> str:
@@ -49,18 +49,17 @@ class WorkFolder(Batched):
     def owned(self, array: np.ndarray) -> np.ndarray:
         return np.require(array, requirements="O")
 
+    def scratch(self) -> Path:
+        """A new folder that goes when this run ends or, after a kill, when the next one starts."""
+        with _writing(self.path):
+            return Path(tempfile.mkdtemp(prefix=f"{_UNFINISHED}{self.token}-", dir=self.path))
+
     def blocks(self) -> list[Path]:
         return [file for file in self.path.iterdir() if _BLOCK.fullmatch(file.name)]
 
     def require(self, size: int) -> None:
         """Refuse work that needs more disk than is free. Blocks that are there already count."""
-        free = shutil.disk_usage(self.path).free
-        if size > free + sum(file.stat().st_size for file in self.blocks()):
-            raise InputError(
-                f"This work needs about {size / 1e9:,.1f} GB of disk in {self.path}, but "
-                f"{free / 1e9:,.1f} GB is free. Make room, or name another disk with "
-                "`work_folder`."
-            )
+        check_disk(self.path, size - sum(k.stat().st_size for k in self.blocks()), "work_folder")
 
     def find(self, name: str) -> np.ndarray | None:
         """The block whose name is this digest, read-only, unless it is missing or cut short."""
@@ -71,7 +70,7 @@ class WorkFolder(Batched):
     def keep(self, name: str, parts: Iterable[np.ndarray]) -> np.ndarray:
         """Write a block from batches of its rows. It gets its name only once it is whole."""
         with _writing(self.path):
-            descriptor, unfinished = tempfile.mkstemp(prefix=_UNFINISHED, dir=self.path)
+            descriptor, unfinished = tempfile.mkstemp("", f"{_UNFINISHED}{self.token}-", self.path)
             with os.fdopen(descriptor, "wb") as file:
                 ArrayFile(file).write(parts)
                 file.flush()
@@ -81,9 +80,17 @@ class WorkFolder(Batched):
                 Path(unfinished).replace(self.path / f"{name}.npy")
             return self._mapped(self.path / f"{name}.npy")
 
+    def sweep(self) -> None:
+        """Remove the unfinished files and scratch folders of this run, and of any killed one."""
+        for left in list(self.path.glob(f"{_UNFINISHED}*")):
+            token = left.name.removeprefix(_UNFINISHED).partition("-")[0]
+            with locked(self.path / f"{_RUNNING}{token}", wait=False) as abandoned:
+                if abandoned or token == self.token:
+                    shutil.rmtree(left, ignore_errors=True) if left.is_dir() else _remove(left)
+
     def remove(self, blocks: bool) -> None:
-        """Remove the folder, with its unfinished files and perhaps its blocks, but nothing else."""
-        for file in [*self.path.glob(f"{_UNFINISHED}*"), *self.blocks() * blocks]:
+        """Remove the folder, and perhaps its blocks, but nothing else."""
+        for file in self.blocks() * blocks:
             _remove(file)
         # Windows removes no file that is mapped, so those go with the last array that reads them.
         for mapping, file in list(self._mappings.items()):
@@ -159,8 +166,7 @@ def work_folder(
     A run that does not finish leaves its blocks for the next, and so does a step that is not its
     last. Others' files are never removed.
     """
-    path = Path(cache_folder() if parent is None else parent).expanduser() / NAME
-    refuse_url(path)
+    refuse_url(path := _within(parent))
     work, finished = WorkFolder(path, workers, progress), False
     # Runs come and go one at a time, so that none removes the folder as another enters it.
     door = path.with_name(f"{NAME}.lock")
@@ -170,17 +176,31 @@ def work_folder(
             with locked(door):
                 path.mkdir(mode=0o700, exist_ok=True)
                 tempfile.TemporaryFile(dir=path).close()
-                running.enter_context(locked(path / f"{_RUNNING}{secrets.token_hex(8)}"))
+                running.enter_context(locked(path / f"{_RUNNING}{work.token}"))
+                work.sweep()
         try:
             yield work
             finished = True
         finally:
             with suppress(OSError), locked(door):
                 running.close()
+                work.sweep()
                 if not finished and work.blocks():
                     note("warning", f"The finished blocks stay in {path}, for the next run.")
                 if not any(map(_is_alive, list(path.glob(f"{_RUNNING}*")))):
                     work.remove(blocks=finished and is_last_step)
+
+
+def clear_leftovers(parent: str | Path | None) -> None:
+    """For a run that needed no work folder, and may follow one that was killed."""
+    with suppress(InputError, OSError):
+        if _within(parent).is_dir():
+            with work_folder(parent):
+                pass
+
+
+def _within(parent: str | Path | None) -> Path:
+    return Path(cache_folder() if parent is None else parent).expanduser() / NAME
 
 
 def _is_alive(run: Path) -> bool:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from hopstack.runtime.messages import InputError, note
 from hopstack.runtime.store.locks import locked
+from hopstack.runtime.store.memory import size_in_words
 
 RESULT_FILES = ("predictions.csv", "model.safetensors", "summary.json", "report.html")
 
@@ -47,6 +48,16 @@ def check_output(
             if not folder.is_dir():
                 raise InputError(f"Cannot write {path}: {folder} is not a folder. {change}")
             tempfile.TemporaryFile(dir=folder).close()
+
+
+def check_disk(path: Path, size: int, option: str = "out") -> None:
+    """Refuse, before any long work, to write more bytes than are free."""
+    folder = next(each for each in (path, *path.resolve().parents) if each.exists())
+    if size > (free := shutil.disk_usage(folder).free):
+        raise InputError(
+            f"This work needs about {size_in_words(size)} of disk for {path}, but only "
+            f"{size_in_words(free)} is free. Make room, or name another disk with `{option}`."
+        )
 
 
 @contextmanager
