@@ -54,7 +54,7 @@ class Events:
         if column not in table.names:  # It dates the rows.
             times = table.frame[TIME].to_numpy()
             dates = as_moments(np.where(np.isfinite(times), times - INSTANT / 2, 0), None)
-            return dates.gather(_places(self.rows[holder])).alias(name)
+            return take_columns(dates.to_frame(name), self.rows[holder]).to_series()
         cells = take_columns(table.frame[[column]], self.rows[holder]).to_series().alias(name)
         if cells.dtype != pl.String:
             return cells.fill_nan(None) if cells.dtype.is_float() else cells
@@ -65,10 +65,6 @@ class Events:
         types = {name: told} if told in COLUMN_TYPES else {}
         alone = replace(table, frame=cells.to_frame(), types=types, schema=schema, fitted=fitted)
         return typed_columns(alone).get_column(name, default=cells)
-
-
-def _places(rows: np.ndarray) -> pl.Series:
-    return pl.Series(rows).replace(-1, None)
 
 
 def _are_whole(cells: pl.Series) -> bool:

@@ -131,7 +131,7 @@ class Questions:
         )
         if values.dtype in (pl.Boolean, pl.Float64):
             means = made.group_by("time", maintain_order=True).agg(pl.mean(OUTCOME))[OUTCOME]
-            shown = "{:.0%}".format if values.dtype == pl.Boolean else amount
+            shown = "{:.1%}".format if values.dtype == pl.Boolean else amount
             what = "share of true" if values.dtype == pl.Boolean else "mean"
             which = "each" if len(means) <= _ENOUGH_DATES else f"the last {_ENOUGH_DATES}"
             said += f". The {what} at {which}: {', '.join(map(shown, means[-_ENOUGH_DATES:]))}"
