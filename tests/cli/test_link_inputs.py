@@ -53,6 +53,13 @@ def test_one_name_at_both_ends_does_not_make_them_one_type(inspected):
     assert (friends["one_type"], friends["targets"]["plural"]) == (True, "readers")
 
 
+@pytest.mark.parametrize("flags", [(), ("--other-kind", "book"), ("--weight", "copies")])
+def test_the_sources_are_not_just_the_first_column(inspected, flags):
+    rows = library.likes().with_row_index("loan_id").with_columns(copies=pl.col("loan_id") % 3 + 1)
+    found = inspected(rows.select("loan_id", "copies", "book", "reader"), "--edges", *flags)
+    assert (found["sources"]["noun"], found["sources"]["count"]) == ("reader", library.READERS)
+
+
 def test_where_and_weight_say_which_events_are_links(inspected):
     loans = library.loans().with_columns(copies=pl.int_range(pl.len()) % 4)
     found = inspected(loans, "--events", *LOG, "--where", "copies > 1")

@@ -10,6 +10,7 @@ from hopstack.runtime.messages import InputError, listed
 from hopstack.schema.cells import as_numbers
 from hopstack.schema.guesses import Guess
 from hopstack.schema.ids import counts_from, sample_of, share_found
+from hopstack.schema.nouns import PEOPLE, kind_named, noun_of
 from hopstack.schema.role_columns import (
     END_NAMES,
     ID_NAMES,
@@ -96,14 +97,15 @@ def _guessed_ends_of_two(
 ) -> tuple[str, str]:
     named = [edges.require(name) for name in (roles.source, roles.target) if name]
     ends = [*dict.fromkeys([*named, *others])]
-    rest = [
-        n for n in edges.without([*ends, edges.index]).names if role_name(n) not in WEIGHT_NAMES
-    ]
+    rest = edges.without([*ends, edges.index, edges.find(roles.weight or "")]).names
+    rest = [name for name in rest if role_name(name) not in WEIGHT_NAMES]
     if len(ends) == 1 and len(rest) > 1 and nodes is not None:
         called = [
             name for name in rest if nodes.names and role_name(name) == role_name(nodes.names[0])
         ]
         rest = called or [name for name in rest if holds_ids(edges, name, nodes)][:1] or rest
+    if unsure := roles.task == "links" and len(ends) == 1 and len(rest) > 1:
+        rest.sort(key=lambda name: _unlike_sources(edges, name))
     if len(ends := ends + rest[:1] * (len(ends) == 1)) != 2:
         raise InputError(
             f"Cannot tell which two columns of {edges.name} hold the ends of each edge: it has "
@@ -111,7 +113,18 @@ def _guessed_ends_of_two(
             "three node types can be read with `database`."
         )
     source, target = ends if len(named) == 2 else sorted(ends, key=edges.names.index)
+    if unsure:
+        Guess.ENDS.say(file=edges.name, source=ends[1], target=ends[0])
     return source, target
+
+
+def _unlike_sources(edges: Table, column: str) -> tuple[bool, ...]:
+    """Links likeliest start from people, and otherwise from something that has several rows."""
+    return (
+        not PEOPLE.fullmatch(noun_of(column)),
+        not edges.frame[column].is_duplicated().any(),
+        not (kind_named(column) or is_called_like_ids(column)),
+    )
 
 
 def weight_column(others: Table, roles: Roles) -> str | None:

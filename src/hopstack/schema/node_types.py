@@ -13,12 +13,12 @@ from hopstack.runtime.messages import InputError, note
 from hopstack.schema.edge_columns import are_twins, end_columns, holds_ids, two_node_types
 from hopstack.schema.guesses import READ_AS_FITTED
 from hopstack.schema.ids import sample_of
+from hopstack.schema.nouns import PEOPLE, THINGS, noun_of
 from hopstack.schema.role_columns import END_NAMES, end_name, role_name
 from hopstack.schema.roles import Roles
 from hopstack.schema.table import Table
 from hopstack.schema.table_sample import TableSample
 from hopstack.schema.times import TIME
-from hopstack.schema.words import singular
 
 # Words for one end of a link between equals, which make no other node type.
 _PEERS = re.compile(
@@ -29,16 +29,6 @@ _PEERS = re.compile(
 _PARTS_PLAYED = re.compile(
     "parent|child|manager|boss|buyer|seller|supervis|mentor|report(s|ing)?to|directreport"
     "|invite[der]|advis(e|or(?!y))"
-)
-# No person is a thing.
-_PEOPLE = re.compile(
-    "user|customer|client|person|member|student|patient|author|actor|player|employee|visitor"
-    "|reader|listener|viewer|reviewer|shopper|voter|candidate"
-)
-_THINGS = re.compile(
-    "item|product|sku|movie|film|book|song|track|album|game|anime|video|article|paper|post|page|ad"
-    "|course|club|group|team|project|event|tag|topic|genre|category|skill|job|recipe|hotel|venue"
-    "|restaurant|business|store|shop|device|drug|disease|question|repo|artist|place"
 )
 _FEWEST_TO_JUDGE, _UNLIKE, _DENSE, _DENSE_UNNAMED = 20, 0.8, 0.5, 0.9
 # Two numberings would meet in at least so many rows, while the edges of one type seldom loop.
@@ -76,8 +66,8 @@ def type_of_targets(edges: Table, roles: Roles, nodes: Sequence[Table]) -> str |
             return None
         told = [ends.require(name) for name in (roles.source, roles.target) if name]
         people, things = (
-            [name for name in (told if told[1:] else ends.names) if kind.fullmatch(_noun(name))]
-            for kind in (_PEOPLE, _THINGS)
+            [name for name in (told if told[1:] else ends.names) if kind.fullmatch(noun_of(name))]
+            for kind in (PEOPLE, THINGS)
         )
         if len(people) == len(things) == 1 and not told:
             return _said_other(edges, things[0])
@@ -86,7 +76,7 @@ def type_of_targets(edges: Table, roles: Roles, nodes: Sequence[Table]) -> str |
             return _said_other(edges, target)
         alike = not edges.has_header or _are_named_alike(source, target)
         # Two numberings overlap whatever they count, so then only the names can tell.
-        nouns = f"{_noun(source)} {_noun(target)}"
+        nouns = f"{noun_of(source)} {noun_of(target)}"
         apart = any((source in kind) != (target in kind) for kind in (people, things))
         if apart and not (alike or _PARTS_PLAYED.search(nouns)) and _are_numbers(edges, target):
             return _said_other(edges, target)
@@ -101,7 +91,7 @@ def type_of_targets(edges: Table, roles: Roles, nodes: Sequence[Table]) -> str |
 
 def are_equals(log: Table, source: str, target: str) -> bool:
     """Whether a log's links lead to nodes of their sources' own type, as calls and follows do."""
-    alike = _are_named_alike(source, target) and not _THINGS.search(_noun(target))
+    alike = _are_named_alike(source, target) and not THINGS.search(noun_of(target))
     return (alike or not _are_numbers(log, target)) and _overlap(log, source, target) > _BY_CHANCE
 
 
@@ -113,15 +103,6 @@ def _overlap(table: Table, *columns: str) -> float:
     """The share of the ids of the column with fewer that the other has too."""
     fewer, more = sorted((table.text(name).drop_nulls().unique() for name in columns), key=len)
     return len(fewer.filter(fewer.is_in(more.implode()))) / max(len(fewer), 1)
-
-
-def kind_named(column: str) -> str | None:
-    """The kind of person or thing that a column is called after, if it is a usual one."""
-    return noun if _PEOPLE.fullmatch(noun := _noun(column)) or _THINGS.fullmatch(noun) else None
-
-
-def _noun(column: str) -> str:
-    return singular(end_name(column))
 
 
 def _said_other(edges: Table, column: str) -> str:
@@ -147,8 +128,8 @@ def _guessed(
     samples = [sample_of(edges.frame.get_column(name)) for name in (source, target)]
     if any(each.is_empty() or each.cast(pl.Int64, strict=False).has_nulls() for each in samples):
         return None
-    nouns = [_noun(source), _noun(target)]
-    if any(map(_PEOPLE.fullmatch, nouns)) and any(map(_THINGS.fullmatch, nouns)):
+    nouns = [noun_of(source), noun_of(target)]
+    if any(map(PEOPLE.fullmatch, nouns)) and any(map(THINGS.fullmatch, nouns)):
         starts, ends = _numbers(edges, source, target)
         if not np.isin(starts, ends).any() and not isinstance(edges, TableSample):
             return None
@@ -170,7 +151,7 @@ def _not_predicted(
     if nodes is not None and nodes.names:
         first = next(iter(nodes.without([nodes.index]).names), "")
         names += [first, PurePath(nodes.name).name.partition(".")[0]]
-    called = [each for name in names if (each := _noun(name)) in ends]
+    called = [each for name in names if (each := noun_of(name)) in ends]
     if not called:
         source, target = ends.values()
         refusal = two_node_types(f"{source!r} and {target!r} of {edges.name} name unlike things")
@@ -187,7 +168,7 @@ def _are_named_alike(source: str, target: str) -> bool:
         or are_twins(source, target)
         or names[0] in names[1]
         or names[1] in names[0]
-        or any(_PEERS.search(name) and not _THINGS.fullmatch(name) for name in names)
+        or any(_PEERS.search(name) and not THINGS.fullmatch(name) for name in names)
         or (len(names[0]) > 3 and names[0][:-1] == names[1][:-1])  # As payer and payee.
     )
 

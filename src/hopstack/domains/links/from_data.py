@@ -12,7 +12,7 @@ from hopstack.graph.tables import EdgeType
 from hopstack.graph.written_types import with_written_types
 from hopstack.runtime.messages import InputError, listed
 from hopstack.runtime.store.codec import stored
-from hopstack.schema.node_types import kind_named
+from hopstack.schema.nouns import kind_named
 
 
 @stored("link encoder")
