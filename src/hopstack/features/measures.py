@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 # A wider matrix is one measure. Up to so many values of a category get a share each.
 _MOST_NUMBERS, _MOST_SHARES = 64, 12
-_TRUE = {"true", "t", "yes", "y", "1"}
+YES, NO = {"true", "t", "yes", "y", "1"}, {"false", "f", "no", "n", "0"}
 # The span of an entity's latest event alone.
 LATEST = 0.0
 
@@ -305,7 +305,7 @@ def _levels(table: str, encoding: Encoding, unit: str, values: Matrix) -> Measur
     names = [each.removeprefix(f"{column} = ") for each in encoding.reader.names()]
     names = [each.removeprefix(f"{column}: ") for each in names]
     feature = Feature(encoding.name, table, column)
-    true = [k for k, each in enumerate(names) if each.lower() in _TRUE]
+    true = [k for k, each in enumerate(names) if each.lower() in YES]
     if encoding.type == "boolean" and true:
         flags = np.where(values.sum(axis=1) > 0, dense(values[:, true])[:, 0], np.nan)
         return Measure(feature, flags, encoding.name, unit="flag")

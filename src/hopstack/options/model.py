@@ -53,7 +53,7 @@ class ModelOptions(EffortOptions):
         "NAME",
         "The score to choose by and to estimate: accuracy, balanced-accuracy, macro-f1, micro-f1, "
         "roc-auc or pr-auc, and for numbers r2, mae or rmse. By default the first that applies, "
-        "or micro-f1 for several labels.",
+        "micro-f1 for several labels, or pr-auc if one class has over 90% of the labels.",
     )
 
 

@@ -1,5 +1,6 @@
 """A pipeline's drivers, and the reasons for its answers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -7,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from hopstack.features.blocks import Blocks
-from hopstack.features.measures import Measure, Sample
+from hopstack.features.measures import YES, Measure, Sample
 from hopstack.graph.data import Data
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.workspace import Workspace
@@ -15,11 +16,17 @@ from hopstack.runtime.messages import muted_notes, note
 from hopstack.runtime.store.store import IN_MEMORY
 from hopstack.schema.table import take_columns
 from hopstack.targets.categorical import Categorical
+from hopstack.targets.classes import lopsided
 from hopstack.validation.drivers import Drivers
 
 _MOST_ROWS, _ENOUGH_ROWS, _FEWEST_ROWS = 1500, 1000, 20
 # Each batch of reasons passes over all the edges, so there are only ever a few.
 _BATCH, _MOST_BATCHES = 100_000, 8
+# What a model never reads is no driver of it, however well it goes with the answers.
+_READS: dict[str, Callable[[Measure], bool]] = {
+    "mlp": lambda measure: not measure.path,
+    "label-propagation": lambda measure: measure.family in ("labels", "count"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,19 +83,7 @@ class Explainer:
 
     @cached_property
     def _classes(self) -> list[str]:
-        """Of two classes, only the one that is sought: the positive, or true, or the rarer."""
-        if self.pipeline.drivers is not None:
-            return self.pipeline.drivers.classes
-        target, queue = self.pipeline.target, self.pipeline.plan.queue
-        if not isinstance(target, Categorical):
-            return []
-        if target.multilabel or len(target.names) != 2:
-            return target.names
-        known = self.blocks.known
-        shares = (known.matrix() if len(known) else self._outputs).mean(axis=0)
-        sought = target.positions([*([queue.positive] if queue else ())]).tolist()
-        sought += [k for k, name in enumerate(target.names) if name.lower() == "true"]
-        return [target.names[(*sought, int(shares[1] <= shares[0]))[0]]]
+        return sought_classes(self.pipeline, self.blocks)
 
     @property
     def _outputs(self) -> np.ndarray:
@@ -126,4 +121,20 @@ class Explainer:
         with muted_notes():
             tables = {k: v for each in featurizers for k, v in each.watched(dataset, task).items()}
             sample = Sample(dataset, task, setup, blocks, rows, answers, positive, tables, wanted)
-            return [measure for each in featurizers for measure in each.measures(sample)]
+            found = (measure for each in featurizers for measure in each.measures(sample))
+            return [*filter(_READS.get(pipeline.plan.model), found)]
+
+
+def sought_classes(pipeline: Pipeline, blocks: Blocks) -> list[str]:
+    """Of two, only one: the queue's, or a yes unless nearly all are, or else the rarer."""
+    target, queue, known = pipeline.target, pipeline.plan.queue, blocks.known
+    if pipeline.drivers is not None:
+        return pipeline.drivers.classes
+    if not isinstance(target, Categorical):
+        return []
+    if target.multilabel or len(target.names) != 2:
+        return target.names
+    shares = (known.matrix() if len(known) else pipeline.model.outputs(blocks)).mean(axis=0)
+    sought = target.positions([*([queue.positive] if queue else ())]).tolist()
+    sought += [k for k in (0, 1) if target.names[k].lower() in YES and not lopsided(shares)]
+    return [target.names[(*sought, int(shares[1] <= shares[0]))[0]]]

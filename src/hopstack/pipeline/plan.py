@@ -74,6 +74,7 @@ class Plan:
         changes = checked_settings(recipe := suited(recipe, kind), asked.settings)
         if (shares := asked.class_shares) is not None and model != "auto":
             raise InputError(f"Only the model 'auto' uses class shares, not {model!r}.")
+        trainable = labels_of(data).values[task.trainable]
         queue = Queue.asked(target, **values_of(asked, QueueOptions))
         if model != "auto":
             task.refuse_dates(f"The model {model}", "With `time`, use the model auto")
@@ -90,7 +91,7 @@ class Plan:
             settings={**recipe.defaults, **changes},
             changed=list(changes),
             effort=checked_effort(asked.effort),
-            metric=target.checked_metric(asked.metric),
+            metric=target.checked_metric(asked.metric or target.metric_for(trainable)),
             class_shares=None if shares is None else _plain_shares(shares),
             cross_validate=bool(cross_validate or queue),
             seed=checked_seed(asked.random_state),

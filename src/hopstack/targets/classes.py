@@ -13,7 +13,7 @@ from hopstack.targets.target import NetworkLoss
 
 # A class is rare below this part of an even share: under 5% of two classes, or 1% of ten.
 _RARE = 0.1
-# Past this share for one class, always answering it is hard for a network to beat without weights.
+# Past this share for one class, always answering it is hard to beat.
 _LOPSIDED = 0.9
 _FOR_SMALL_CLASSES = ("balanced-accuracy", "macro-f1")
 _SHORT_ROW = 32
@@ -99,9 +99,13 @@ class Classes(Categorical):
 
         return SoftmaxLoss(self.class_weights(values, weighting, metric))
 
+    def metric_for(self, values: np.ndarray) -> str:
+        """Accuracy would reward a model that never finds a rare class."""
+        return "pr-auc" if lopsided(self.counts(values)) else self.default_metric
+
     def class_weights(self, values: np.ndarray, weighting: str, metric: str) -> np.ndarray | None:
         counts = self.counts(values)
-        wanted = metric in _FOR_SMALL_CLASSES or counts.max() > _LOPSIDED * len(values)
+        wanted = metric in _FOR_SMALL_CLASSES or lopsided(counts)
         if weighting == "none" or (weighting == "auto" and not wanted):
             return None
         return len(values) / self.width / np.maximum(counts, 1)
@@ -191,6 +195,10 @@ class Classes(Categorical):
 
     def _mean_per_factor(self, odds: np.ndarray, factors: np.ndarray) -> np.ndarray:
         return 1 / (odds @ factors) @ odds / len(odds)
+
+
+def lopsided(counts: np.ndarray) -> bool:
+    return bool(counts.max() > _LOPSIDED * counts.sum())
 
 
 def _softmax(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

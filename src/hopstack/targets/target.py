@@ -135,6 +135,10 @@ class Target(ABC):
         """What summary.json says of the given labels, besides their number."""
         return {}
 
+    def metric_for(self, values: np.ndarray) -> str:
+        """The default for these training labels."""
+        return self.default_metric
+
     def checked_metric(self, metric: str | None) -> str:
         """The metric's name, or the default's."""
         if metric and metric not in self.metrics:

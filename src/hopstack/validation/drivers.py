@@ -236,9 +236,17 @@ class Drivers:
         typical, usual, shown, at = (_numbers if measure.values.ndim == 1 else _levels)(
             term, effects[:, about]
         )
-        others = (scores - design @ effects)[:_ROWS_AVERAGED, about]
-        curve = self.scale.of(about).unlink(others[:, None] + at @ effects[:, about]).mean(axis=0)
+        others = scores[:_ROWS_AVERAGED] - design[:_ROWS_AVERAGED] @ effects
+
+        def mean_answers(at: np.ndarray, k: int) -> np.ndarray:
+            return self.scale.of(k).unlink(others[:, [k]] + at @ effects[:, k]).mean(axis=0)
+
+        curve, by_class = mean_answers(at, about), []
         pairs, missing = [[*pair] for pair in zip(shown, curve.tolist(), strict=False)], None
+        if len(self.classes) > 1 and measure.values.ndim == 2 and shown:
+            for k in np.argsort(-term.fitted.var(axis=0), kind="stable")[:_LEVELS_SHOWN]:
+                *_, (level, *_), at = _levels(term, effects[:, k], signed=True)
+                by_class.append([level, self.classes[k], float(mean_answers(at, k)[0])])
         if measure.values.ndim == 1:  # The last place of its curve is for gaps.
             direction = _direction(curve[:-1], (rows := design.sum(axis=0))[:-1])
             missing = float(curve[-1]) if rows[-1] >= _FEWEST_GAPS else None
@@ -257,6 +265,7 @@ class Drivers:
             "typical": typical,
             "curve": pairs,
             "if_missing": missing,
+            "by_class": by_class,
         }
         levels = [measure.levels[k] for k in term.knots] if unit == "words" else measure.levels
         return Driver(
@@ -316,14 +325,14 @@ def _direction(curve: np.ndarray, rows: np.ndarray) -> str:
     return "up" if rises.sum() > 0 else "down"
 
 
-def _levels(term: Term, effects: np.ndarray) -> _Shown:
-    """Those that move the answers most are shown."""
+def _levels(term: Term, effects: np.ndarray, signed: bool = False) -> _Shown:
+    """Those that move the answers most are shown, or if `signed` those that raise them most."""
     measure, counts = term.measure, (term.design != 0).sum(axis=0)
     usual, typical = term.design.mean(axis=0), None
     if measure.unit == "embedding":
         return None, usual, [], np.zeros((0, len(usual)))
-    sizes = np.abs(effects - np.average(effects, weights=counts)) * np.sqrt(counts)
-    shown = np.argsort(-sizes, kind="stable")[:_LEVELS_SHOWN]
+    sizes = (effects - np.average(effects, weights=counts)) * np.sqrt(counts)
+    shown = np.argsort(-(sizes if signed else np.abs(sizes)), kind="stable")[:_LEVELS_SHOWN]
     at = 1.0 * (shown[:, None] == np.arange(len(usual)))
     if measure.unit == "words":
         at = usual + at * usual * len(measure.values.sum(axis=1)) / counts

@@ -4,6 +4,8 @@ import math
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from hopstack.targets.scales import scale_of
 from hopstack.validation.held_out import HeldOut
 from hopstack.validation.shift_correction import ShiftCorrection
@@ -22,7 +24,6 @@ def estimate(
     The keys are `metric`, `value`, `low`, `high`, `labels` (how many were held out), `method`,
     `features_only`, `graph_only` and `caveats` (sentences). A score that is unknown is `None`.
 
-    >>> import numpy as np
     >>> from hopstack.targets.classes import Classes
     >>> from hopstack.targets.examples import Examples
     >>> examples = Examples(Classes(np.arange(2)), np.arange(100), np.arange(100) % 2)
@@ -79,6 +80,22 @@ def _interval(metric: str, value: float, held_out: HeldOut) -> tuple[float, floa
     factor = math.exp(min(_WIDER * quantile * math.sqrt(variance) / error, 3)) if error else 1
     low, high = sorted(scale.perfect - scale.sign * error * each for each in (factor, 1 / factor))
     return low, high
+
+
+def mean_interval(
+    values: np.ndarray, worth: float, periods: np.ndarray, is_share: bool
+) -> tuple[float, float]:
+    """At 90%, for values of 0 or more, which are `worth` so many rows. Periods may differ too."""
+    from scipy.special import stdtrit
+
+    mean, variance = float(values.mean()), _WIDER**2 * values.var() / worth
+    if len(means := [values[periods == each].mean() for each in np.unique(periods)]) > 1:
+        swing = np.var(means, ddof=1) * (1 + 1 / len(means))
+        variance = max(variance, swing * (stdtrit(len(means) - 1, 0.95) / 1.645) ** 2)
+    if is_share:
+        return share_interval(mean, mean * (1 - mean) / variance if variance else worth)
+    factor = math.exp(min(1.645 * math.sqrt(variance) / (mean or 1), 3))
+    return mean / factor, mean * factor
 
 
 def share_interval(value: float, trials: float, errors: float = 1.645) -> tuple[float, float]:

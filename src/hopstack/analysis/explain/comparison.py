@@ -6,6 +6,7 @@ from hopstack.features.blocks import Blocks
 from hopstack.models.learners.linear import LinearModel
 from hopstack.models.training.run import Run
 from hopstack.runtime.messages import note
+from hopstack.targets.scales import scale_of, spelt
 from hopstack.validation.held_out import HeldOut
 
 _FOLDS, _MOST_LEARNED = 3, 20_000
@@ -36,9 +37,12 @@ def constant_outputs(held_out: HeldOut, metric: str) -> np.ndarray | None:
 
 
 def warn_unless_better_than_constant(held_out: HeldOut, metric: str) -> None:
-    constant = constant_outputs(held_out, metric)
-    if constant is not None and advantage(metric, held_out, held_out.rival(constant, metric)) < 1:
-        note("warning", "The model is not clearly better than always giving the same answer.")
+    if (constant := constant_outputs(held_out, metric)) is None:
+        return
+    if advantage(metric, held_out, rival := held_out.rival(constant, metric)) < 1:
+        ours, theirs = (scale_of(metric).shown(each.score(metric)) for each in (held_out, rival))
+        text = "The model is not clearly better than always giving the same answer"
+        note("warning", f"{text}: its {spelt(metric)} is {ours}, against {theirs}.")
 
 
 def advantage(metric: str, held_out: HeldOut, rival: HeldOut) -> int:

@@ -8,6 +8,7 @@ import polars as pl
 
 from hopstack.analysis.explain.effects import investigate
 from hopstack.analysis.explain.probe import Probe
+from hopstack.analysis.nouns import noun_of
 from hopstack.graph.data import Data
 from hopstack.pipeline.explaining import Explainer
 from hopstack.pipeline.pipeline import Pipeline
@@ -25,7 +26,7 @@ _MEANINGS = {
     ),
 }
 REASONS = "How far the {} would fall if this were typical, as estimated from the drivers."
-_ALIKE = "These are the labelled nodes that it sees as most alike: likenesses, not causes."
+_ALIKE = "These are the labelled examples that it sees as most alike: likenesses, not causes."
 _LEARNED = f"This model reads no labels when it predicts; they shaped its weights. {_ALIKE}"
 _UNMOVED = f"Withholding any one nearby label hardly moves the answer. {_ALIKE}"
 _ABSENT = "This graph has none of the labelled nodes that the model was trained on."
@@ -35,7 +36,7 @@ def explanation(
     pipeline: Pipeline, graph: Data, node: Any, label: Any, space: Workspace
 ) -> dict[str, Any]:
     """See `NodeClassifier.explain`."""
-    noun = "node" if graph.task.entities.level == "nodes" else "graph"
+    noun = noun_of(graph)
     row, blocks = find_row(graph.ids, node, noun), pipeline.blocks(graph, space)
     if (dated := graph.task.dated) is not None:  # Of the node's cutoffs, the latest.
         row = int(np.where(graph.ids == graph.ids[row], dated.times, -np.inf).argmax())
@@ -49,8 +50,9 @@ def explanation(
 
     head = about(row) | ({"time": dated.written(dated.times[row])} if dated is not None else {})
     head |= {"class": asked.label, "explains": asked.noun, asked.noun: float(figures[row])}
-    head["reasons"] = Explainer(pipeline, graph, blocks, space).of_row(row, asked.label)
-    meanings = {"reasons": REASONS.format(asked.noun)}
+    head |= by_source(Explainer(pipeline, graph, blocks, space).of_row(row, asked.label))
+    head["noun"] = noun
+    meanings = dict.fromkeys(("reasons", "columns", "paths"), REASONS.format(asked.noun))
     if not graph.task.entities.share_ids:  # Dated rows and whole graphs have no neighbours.
         return head | {"meanings": meanings}
 
@@ -77,9 +79,22 @@ def explanation(
             about(k) | {"effect": unit * effect} for k, effect in found.neighbours.items()
         ],
         "meanings": meanings,
-        "totals": {"labelled": len(given), "neighbours": int(np.sum(found.hops == 1))},
+        "totals": {"labelled": len(given), "neighbours": int(np.sum(found.hops == 1))}
+        | {kind: len(head[kind]) for kind in ("columns", "paths")},
         "measured_on": found.measured_on,
     }
+
+
+def by_source(reasons: list[dict[str, Any]]) -> dict[str, Any]:
+    """The reasons, and their effects added up for each column and for each path."""
+    found: dict[str, Any] = {"reasons": reasons}
+    for key in ("column", "path"):
+        names = dict.fromkeys(each[key] for each in reasons if each[key])
+        totals = {name: sum(k["effect"] for k in reasons if k[key] == name) for name in names}
+        ranked = sorted(totals, key=lambda name: -totals[name])
+        found[f"{key}s"] = [{key: name, "effect": totals[name]} for name in ranked]
+    own = {each["column"]: each["value"] for each in reasons if not each["path"]}
+    return found | {"columns": [k | {"value": own.get(k["column"])} for k in found["columns"]]}
 
 
 def _examples(pipeline: Pipeline, graph: Data, known: Examples) -> dict[int, str]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hopstack.analysis.explain.explanation import REASONS, find_row
+from hopstack.analysis.explain.explanation import REASONS, by_source, find_row
 from hopstack.analysis.explain.probe import largest
 from hopstack.chemistry.drawing import drawing
 from hopstack.chemistry.edits import Edit, edits_of
@@ -25,7 +25,7 @@ _NEAREST, _MOST_EDITS, _SIZE = 5, 100, (520, 340)
 _MEANINGS = {
     "labelled": "The nearest labelled molecules, by structure: likenesses, not causes.",
     "parts": "How far the {} falls when this part of the molecule is replaced.",
-    "reasons": REASONS,
+    **dict.fromkeys(("reasons", "columns"), REASONS),
 }
 
 
@@ -65,7 +65,7 @@ def molecule_explanation(
         asked.noun: figure,
         "labelled": labelled,
         "parts": sorted(parts, key=lambda part: -part["effect"]),
-        "reasons": reasons,
+        **by_source(reasons),
         "meanings": {kind: text.format(asked.noun) for kind, text in _MEANINGS.items()},
         "totals": {"labelled": len(labelled), "parts": len(parts)},
         "drawing": drawing(smiles, _SIZE, _shades(parts)),

@@ -1,16 +1,44 @@
-"""What every template can use."""
+"""What every template can use, and what every report has."""
 
 import re
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hopstack.analysis.report.charts import SHARES
-from hopstack.targets.scales import Scale, amount, percent
+from hopstack.analysis.report.drivers import driver_figures
+from hopstack.runtime.messages import spelling
+from hopstack.targets.scales import Scale, amount, percent, scale_of
+from hopstack.validation.drivers import Drivers
 
 # Longer texts are cut, so that the page's size has a bound whatever the data holds.
 _LONGEST_NAME = 80
 # Control characters, and the marks that would turn the rest of a line round.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_LEFT_OUT = re.compile(r"(?i)left out|not used?\b|no prediction|^(skipped|dropped|hid) ")
+# The folders in a path, and a sentence on which option to give.
+_FOR_ANALYSTS = re.compile(r"(?<![^ (])[^ ']*[/\\](?=[^ /\\]+\.\w)|(?<=\.) (?:(?!\. ).)*(?:`|--).*")
+
+
+def report(template: str, summary: dict[str, Any], drivers: Drivers | None, **more: Any) -> str:
+    """The template extends report.html. `more` is for its sections."""
+    notes, estimate, head = summary["notes"], summary["estimate"], summary["headline"]
+    estimate = estimate if head["result"] else None
+    warnings = [each["text"] for each in notes if each["kind"] == "warning"]
+    left_out = [k["text"] for k in notes if k["kind"] != "warning" and _LEFT_OUT.search(k["text"])]
+    left_out.sort(key=lambda text: not text.startswith("Left out"))  # Leaks matter most.
+    found = environment(scale_of(summary["metric"]))
+    found.globals |= more | {"entity": _name(head["noun"]), "entities": _name(head["nouns"])}
+    return found.get_template(template).render(
+        summary=summary,
+        data=summary["data"],
+        estimate=estimate,
+        drivers=drivers,
+        figures=drivers and driver_figures(drivers),
+        left_out=[_FOR_ANALYSTS.sub("", text) for text in left_out],
+        warnings=warnings + (estimate["caveats"] if estimate else []),
+        as_typed=spelling.get(),
+    )
 
 
 def environment(scale: Scale) -> Environment:
@@ -20,6 +48,7 @@ def environment(scale: Scale) -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        optimized=False,  # Each template runs once, so it would only cost time.
     )
     found.filters |= {"percent": percent, "count": "{:,}".format, "name": _name}
     found.filters |= {"amount": amount, "score": scale.shown, "fill": scale.fill}

@@ -4,31 +4,32 @@ from typing import Any
 
 import numpy as np
 
-from hopstack.analysis.report.environment import environment
+from hopstack.analysis.report.environment import report
+from hopstack.analysis.report.verdict import Verdict
 from hopstack.domains.links.answers import LinkAnswers
 from hopstack.graph.pairs import pairs_of
-from hopstack.runtime.messages import spelling
-from hopstack.targets.scales import Scale
 
 _SAMPLE_LISTS, _TARGETS_SHOWN = 6, 5
 
 
 def render_links(answers: LinkAnswers, summary: dict[str, Any]) -> str:
-    estimate = summary["estimate"]
+    estimate, chosen = summary["estimate"], summary["details"]["chosen"]
+    top, pairs, lead, rest = estimate["top"], estimate["pairs"], "", ""
     rivals = {k: v for k, v in reversed(estimate["baselines"].items()) if v is not None}
-    warnings = [note["text"] for note in summary["notes"] if note["kind"] == "warning"]
-    return (
-        environment(Scale())
-        .get_template("links.html")
-        .render(
-            summary=summary,
-            data=summary["data"],
-            estimate=estimate,
-            rivals={k: v for k, v in rivals.items() if k != summary["details"]["chosen"]},
-            warnings=warnings + estimate["caveats"],
-            samples=_sample_lists(answers, min(estimate["top"], _TARGETS_SHOWN)),
-            as_typed=spelling.get(),
-        )
+    if chosen != "trees":
+        lead = f"The trees did no better than {chosen}, so the lists go by that."
+    if estimate["value"] is not None:
+        rest = f"NDCG@{top} is {estimate['ndcg']:.1%}, and MAP@{top} is {estimate['map']:.1%}."
+    if summary["pairs"] and (area := pairs["roc_auc"]) is not None:
+        rest += f" For given pairs the ROC AUC is {area:.1%}, against {pairs['negatives']}."
+    return report(
+        "links.html",
+        summary,
+        answers.drivers,
+        metric=f"recall@{top}",
+        verdict=Verdict(lead, rest, {k.capitalize(): v for k, v in rivals.items() if k != chosen}),
+        periods=[(each["time"], each["sources"], each["value"]) for each in estimate["by_date"]],
+        samples=_sample_lists(answers, min(top, _TARGETS_SHOWN)),
     )
 
 

@@ -5,14 +5,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment
 
 from hopstack.analysis.explain.ablation import Shift, by_channel, by_radius
 from hopstack.analysis.explain.probe import Probe
 from hopstack.analysis.report.charts import SHARES, Axis, Chart, line, upright
 from hopstack.analysis.report.classes import class_sections
-from hopstack.analysis.report.drivers import driver_section
-from hopstack.analysis.report.environment import environment
+from hopstack.analysis.report.environment import environment, report
 from hopstack.analysis.report.map import draw_map
 from hopstack.analysis.report.molecules import (
     as_image,
@@ -25,12 +23,12 @@ from hopstack.analysis.report.numbers import number_sections
 from hopstack.analysis.report.rankings import ranking_sections
 from hopstack.analysis.report.subject import Subject
 from hopstack.analysis.report.verdict import verdict
-from hopstack.runtime.messages import muted_notes, note, spelling
+from hopstack.runtime.messages import muted_notes, note
 from hopstack.runtime.progress import Callback, no_progress
 from hopstack.targets.categorical import Categorical
 from hopstack.targets.numbers import Numbers
 from hopstack.targets.positives import Positives
-from hopstack.targets.scales import Scale, scale_of, spelt
+from hopstack.targets.scales import Scale, spelt
 
 # The template for each kind of target, which extends report.html, and what fills its sections.
 _KINDS: dict[type, tuple[str, Callable[[Subject], dict[str, Any]]]] = {
@@ -70,29 +68,29 @@ def render(subject: Subject, progress: Callback = no_progress) -> str:
     )
     with muted_notes():
         sections |= findings(subject)
-    metric = subject.summary["metric"]
-    return (
-        _environment(scale_of(metric), smiles_by_id(subject))
-        .get_template(page)
-        .render(
-            sections,
-            failed=failed,
-            drivers=subject.pipeline.drivers and driver_section(subject.pipeline.drivers),
-            as_typed=spelling.get(),
-            ablated=ablated,
-            summary=subject.summary,
-            data=subject.summary["data"],
-            labels=subject.summary["data"]["labels"],
-            estimate=subject.summary["estimate"] if held_out else None,
-            metric=spelt(metric),
-            watched=spelt(subject.target.watched(metric)),
-            entity=subject.inputs.entities.noun.removesuffix("s"),
-            num_rows=subject.num_answers,
-            all_trained=len(subject.train) == subject.num_answers,
-            verdict=verdict(subject),
-            curves=_training_curves(subject),
-            epochs=len(subject.pipeline.curves.get("train_loss", ())),
-        )
+    summary, metric = subject.summary, subject.summary["metric"]
+    periods = summary["estimate"].get("periods", ()) if held_out else ()
+    return report(
+        page,
+        summary,
+        subject.pipeline.drivers,
+        **sections,
+        failed=failed,
+        picture=picture,
+        smiles_of=smiles_by_id(subject),
+        ablated=ablated,
+        labels=summary["data"]["labels"],
+        metric=spelt(metric),
+        watched=spelt(subject.target.watched(metric)),
+        num_rows=subject.num_answers,
+        all_trained=len(subject.train) == subject.num_answers,
+        verdict=held_out and verdict(subject, held_out),
+        periods=[
+            (" to ".join(dict.fromkeys([k["from"], k["to"]])), k["labels"], k["score"])
+            for k in periods
+        ],
+        curves=_training_curves(subject),
+        epochs=len(subject.pipeline.curves.get("train_loss", ())),
     )
 
 
@@ -101,8 +99,11 @@ def render_explanation(found: dict[str, Any]) -> str:
     # Parts that mirror each other, as a sulphonyl's two oxygens do, leave the same molecule.
     distinct = {part["result"]: part for part in found["parts"]}.values()
     parts = sorted(distinct, key=lambda part: -abs(part["effect"]))[:_PARTS_SHOWN]
-    page = _environment(scale_of("accuracy"), {}).get_template("explanation.html")
-    return page.render(found=found, parts=parts, as_image=as_image, worded=worded)
+    page = environment(Scale())
+    page.globals["picture"] = picture
+    return page.get_template("explanation.html").render(
+        found=found, parts=parts, as_image=as_image, worded=worded
+    )
 
 
 def _training_curves(subject: Subject) -> dict[str, Chart]:
@@ -124,9 +125,3 @@ def _training_curves(subject: Subject) -> dict[str, Chart]:
 
 def _shifts(measure: Callable[..., dict[Any, Shift]], subject: Subject) -> dict[Any, Shift]:
     return measure(Probe.of(subject.pipeline, subject.blocks), subject.open_rows)
-
-
-def _environment(scale: Scale, smiles_of: dict[str, str]) -> Environment:
-    found = environment(scale)
-    found.globals |= {"picture": picture, "smiles_of": smiles_of}
-    return found

@@ -1,6 +1,5 @@
-"""The top of the page: how good the result is, whether the graph helped, and the warnings."""
+"""How the model scored beside simpler ones, and whether the graph helped."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from hopstack.analysis.explain.comparison import advantage, constant_outputs, linear_on_features
@@ -17,34 +16,21 @@ _OUTCOMES = {
 _NOTICEABLE = 0.02
 
 
-class Remark(NamedTuple):
-    lead: str
-    rest: str
-
-
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(NamedTuple):
     """`rivals` holds simpler models' scores on the same held-out labels."""
 
-    graph: Remark
+    lead: str
+    rest: str
     rivals: dict[str, float]
-    warnings: list[str]
 
 
-def verdict(subject: Subject) -> Verdict:
-    summary, held_out = subject.summary, subject.held_out
-    warnings = [note["text"] for note in summary["notes"] if note["kind"] == "warning"]
-    if held_out is None:
-        unknown = Remark("Whether the graph helped is unknown too.", "")
-        return Verdict(unknown, {}, warnings)
-
-    rivals = _rivals(subject, held_out)
-    metric = summary["metric"]
+def verdict(subject: Subject, held_out: HeldOut) -> Verdict:
+    rivals, metric = _rivals(subject, held_out), subject.summary["metric"]
     scores = {name: rival.score(metric) for name, rival in rivals.items()}
-    if rule := summary["estimate"].get("plain_rule"):
+    if rule := subject.summary["estimate"].get("plain_rule"):
         scores = {rule["name"].capitalize(): rule["value"]} | scores
-    remark = (_on_degree if _DEGREE in rivals else _on_the_graph)(subject, held_out, rivals)
-    return Verdict(remark, scores, warnings + summary["estimate"]["caveats"])
+    remark = _on_degree if _DEGREE in rivals else _on_the_graph
+    return Verdict(*remark(subject, held_out, rivals), scores)
 
 
 def _rivals(subject: Subject, held_out: HeldOut) -> dict[str, HeldOut]:
@@ -63,20 +49,22 @@ def _rivals(subject: Subject, held_out: HeldOut) -> dict[str, HeldOut]:
     return {name: held_out.rival(outputs, metric) for name, outputs in rivals.items()}
 
 
-def _on_degree(subject: Subject, held_out: HeldOut, rivals: dict[str, HeldOut]) -> Remark:
+def _on_degree(subject: Subject, held_out: HeldOut, rivals: dict[str, HeldOut]) -> tuple[str, str]:
     metric = subject.summary["metric"]
     lead = {1: "better than", 0: "not clearly better than", -1: "worse than"}
     outcome = lead[advantage(metric, held_out, rivals[_DEGREE])]
     theirs = scale_of(metric).shown(rivals[_DEGREE].score(metric))
-    return Remark(f"That is {outcome} ranking by degree alone,", f"which gives {theirs}.")
+    return (f"That is {outcome} ranking by degree alone,", f"which gives {theirs}.")
 
 
-def _on_the_graph(subject: Subject, held_out: HeldOut, rivals: dict[str, HeldOut]) -> Remark:
+def _on_the_graph(
+    subject: Subject, held_out: HeldOut, rivals: dict[str, HeldOut]
+) -> tuple[str, str]:
     dated = subject.pipeline.plan.dated
     if not (dated or subject.inputs.reach.adjacency.nnz):
-        return Remark("There are no edges,", "so the answers come from the features alone.")
+        return ("There are no edges,", "so the answers come from the features alone.")
     if subject.summary["model"] == "mlp":
-        return Remark("This model does not read the edges.", "Fit auto to see if they help.")
+        return ("This model does not read the edges.", "Fit auto to see if they help.")
     beginnings = {
         "Features only": "From the features alone",
         "Linear, features only": "With a linear model on the features alone",
@@ -92,7 +80,7 @@ def _on_the_graph(subject: Subject, held_out: HeldOut, rivals: dict[str, HeldOut
     )
     figures = f"{scale.shown(theirs, 0)} instead of {scale.shown(ours, 0)}"
     lead = "The {} seems to have helped, but it may be chance." if unproven else _OUTCOMES[outcome]
-    return Remark(
+    return (
         lead.format("history" if dated else "graph"),
         f"{beginnings[name]}, {spelt(metric)} is {figures}.",
     )

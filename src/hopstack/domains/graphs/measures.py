@@ -22,9 +22,10 @@ def of_neighbours(sample: Sample, columns: Columns) -> Iterator[Measure]:
     hops, table = inputs.hops, inputs.node_type
     ways = {"its neighbours": hops.adjacency}
     if inputs.directed:
+        others = plural("neighbour" if table == "node" else table)
         ways = {
-            f"the {plural(table)} that it links to": hops.adjacency,
-            f"the {plural(table)} that link to it": hops.backwards,
+            f"the {others} that it links to": hops.adjacency,
+            f"the {others} that link to it": hops.backwards,
         }
     for path in filter(sample.wants, ways):
         reach = Reach.along(path, table, _links(ways[path], sample.rows))

@@ -5,6 +5,7 @@ numbers in place of its parameters. Trees cannot form such ratios for the few bu
 errors count the most.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -15,6 +16,7 @@ from hopstack.domains.temporal.scaling import scale_of, scaled
 from hopstack.features.block import Block, Feature, FeatureGroup
 from hopstack.features.columns.scalers import Standardiser
 from hopstack.features.featurizer import Featurizer
+from hopstack.features.measures import Measure, Sample
 from hopstack.features.setup import Setup
 from hopstack.graph.dataset import Dataset
 from hopstack.graph.entities import DatedNodes
@@ -47,6 +49,10 @@ class Pace(Featurizer):
 
     def reads(self) -> dict[str, list[str]]:
         return {}
+
+    def measures(self, sample: Sample) -> Iterator[Measure]:
+        """None: the counts and ages that it is made of say the same in their own units."""
+        yield from ()
 
 
 def _block(entities: DatedNodes) -> Block:

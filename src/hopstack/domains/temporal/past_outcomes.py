@@ -96,13 +96,18 @@ def plain_rule(entities: DatedNodes, held_out: HeldOut, metric: str) -> dict[str
     if entities.from_events is None or not len(held):
         return {}
     if isinstance(held.target, Numbers):
-        last = _last_outcomes(entities).cast(pl.Float64, strict=False)
-        answers = last.fill_null(last.mean() or 0).to_numpy()[held.rows, None]
+        answers = last_amounts(entities)[held.rows]
         name, value = "as in the last period", Numbers().score(metric, held.values, answers)
     else:
         name = "recency alone"
         value = held_out.rival(held_out.baselines[name], metric).score(metric)
     return {"plain_rule": {"name": name, "value": float(value)}}
+
+
+def last_amounts(entities: DatedNodes) -> np.ndarray:
+    """The plain rule's answers for numbers, as a column."""
+    last = _last_outcomes(entities).cast(pl.Float64, strict=False)
+    return last.fill_null(last.mean() or 0).to_numpy()[:, None]
 
 
 def _last_outcomes(entities: DatedNodes) -> pl.Series:

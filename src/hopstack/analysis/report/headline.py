@@ -1,0 +1,264 @@
+"""What was asked and how good the answer is, in practical terms, for the page and the terminal."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hopstack.analysis.explain.comparison import constant_outputs
+from hopstack.analysis.report.question import Question, question_of
+from hopstack.analysis.report.subject import Subject
+from hopstack.domains.temporal.past_outcomes import last_amounts
+from hopstack.pipeline.explaining import sought_classes
+from hopstack.runtime.messages import counted
+from hopstack.schema.words import plural
+from hopstack.targets.categorical import Categorical
+from hopstack.targets.classes import lopsided
+from hopstack.targets.numbers import Numbers
+from hopstack.targets.scales import amount, percent
+from hopstack.validation.estimate import mean_interval
+from hopstack.validation.held_out import HeldOut
+
+_OURS, _FEWEST_ON_TOP, _VERY_RARE = "This model", 20, 0.02
+# Amounts are judged as a ranking if their largest tenth makes up more of the total than this.
+_LONG_TAIL = 0.4
+_RIVALS = {
+    "recency alone": "Going by the latest event alone",
+    "as in the last period": "Going by the last period alone",
+    "degree only": "Going by the number of links",
+    "features only": "Without the links",
+}
+_BEING = {"were": "being", "had": "having", "lacked": "lacking"}
+Words = tuple[str, str, str]
+# Of some held-out outputs: the places in `typical` that count, and a figure for each.
+Figures = Callable[[HeldOut], tuple[np.ndarray, np.ndarray]]
+
+
+class Result(NamedTuple):
+    """`text` is the words around the model's figure and the last of the `figures`, the plainest."""
+
+    text: Words
+    measure: str
+    figures: dict[str, float]
+    low: float
+    high: float
+    is_share: bool = True
+    more: str = ""
+
+    def summary(self, tested: str) -> dict[str, Any]:
+        before, between, after = self.text
+        shown = [*map(self._shown, self.figures.values())]
+        return {
+            "result": f"{before}{shown[0]}{between}, against {shown[-1]} {after}.",
+            "interval": f"The first figure is likely to be between {self._shown(self.low)} and "
+            f"{self._shown(self.high)} (a 90% interval).",
+            "detail": f"{self.more} {tested}".strip(),
+            "measure": self.measure,
+            "low": self.low,
+            "high": self.high,
+            "figures": [
+                {"name": name, "value": value, "text": text}
+                for (name, value), text in zip(self.figures.items(), shown, strict=True)
+            ],
+        }
+
+    def _shown(self, value: float) -> str:
+        return percent(value, int(0 < value < 0.1)) if self.is_share else amount(value, 3)
+
+
+def headline(subject: Subject) -> dict[str, Any]:
+    """As JSON values. Without held-out labels it has no `result`."""
+    classes = sought_classes(subject.pipeline, subject.blocks)
+    sought = classes[0] if len(classes) == 1 else None
+    asked = question_of(subject.data, subject.summary["data"], sought)
+    verb, _, state = asked.had.partition(" ")
+    answer = f"chance of {_BEING.get(verb)} {state}" if sought else f"chance of a {asked.quantity}"
+    found = _head(asked.noun, asked.text, asked.scope)
+    found["answer"] = answer if classes else f"predicted {asked.quantity}"
+    if not ((held_out := subject.held_out) and (estimate := subject.summary["estimate"])):
+        return found
+    trial, nouns = _Trial(subject, held_out, asked, estimate), found["nouns"]
+    tested = f"Tested on {counted(estimate['labels'], 'label')} that the model had not seen"
+    tested += f", from {counted(len(k), 'past period')}." if (k := estimate.get("periods")) else "."
+    # The estimate's own words know only of nodes and graphs.
+    sample = re.sub(r"(?<= )(nodes|graphs)\b", lambda _: nouns, estimate["sample"]["text"])
+    return found | trial.result(classes).summary(tested) | {"sample": sample}
+
+
+def link_headline(summary: dict[str, Any]) -> dict[str, Any]:
+    data, estimate, time = summary["data"], summary["estimate"], summary["data"]["time"]
+    source, targets, top = data["sources"]["noun"], data["targets"]["plural"], estimate["top"]
+    ahead = f"in the next {time['horizon']}" if time and time["horizon"] else "next"
+    others = "other " * data["one_type"]
+    found = _head(
+        source,
+        f"Which {others}{targets} will each {source} link to {ahead}?",
+        f"A list of {top} is recommended for each of {data['sources']['count']:,} {plural(source)}"
+        f"{' as of ' + time['at'] if time else ''}, out of {data['targets']['count']:,} {targets}, "
+        f"from {counted(data['links'], 'known link')}.",
+    )
+    if estimate["value"] is None:
+        return found
+    rivals = {k: v for k, v in estimate["baselines"].items() if v is not None and k != "trees"}
+    names = sorted(rivals, key=lambda name: (name == "popularity", -rivals[name]))
+    links = f"that its {source} linked to next" if time else f"hidden from its {source}’s links"
+    return found | Result(
+        (f"A list of {top} held ", f" of the {targets} {links}", f"by {names[-1]} alone"),
+        f"Share of those {targets} in the list (recall@{top})",
+        {_OURS: estimate["value"]} | {f"By {name} alone": rivals[name] for name in names},
+        estimate["low"],
+        estimate["high"],
+        more=f"{percent(estimate['hit_rate'])} of the lists had at least one hit.",
+    ).summary(f"Tested on {counted(estimate['labels'], 'link')} that the model had not seen.")
+
+
+def _head(noun: str, question: str, scope: str) -> dict[str, Any]:
+    nouns = {"noun": noun, "nouns": plural(noun)}
+    return nouns | {
+        "question": question,
+        "scope": scope,
+        "answer": "chance of a link",
+        "result": None,
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    """Each kind of result is the mean of a figure over some of the held-out rows."""
+
+    subject: Subject
+    held_out: HeldOut
+    asked: Question
+    estimate: dict[str, Any]
+
+    def result(self, classes: list[str]) -> Result:
+        target, truth = self.held_out.examples.target, self._truth
+        if not target.sampled:
+            return self._found()
+        if not isinstance(target, Categorical):
+            largest = np.sort(truth[:, 0])[-len(truth) // 10 :]
+            is_tailed = truth.min() >= 0 and largest.sum() > _LONG_TAIL * truth.sum()
+            return self._amounts() if is_tailed else self._errors()
+        if target.multilabel or len(classes) == 1:
+            return self._ranked([target.names.index(name) for name in classes], self.asked.had)
+        if lopsided(counts := truth.sum(axis=0)):
+            had = f"had another {self.asked.quantity} than “{target.names[counts.argmax()]}”"
+            return self._ranked([int(counts.argmax())], had, lacking=True)
+        return self._right()
+
+    def _ranked(self, columns: list[int], had: str, lacking: bool = False) -> Result:
+        held, typical = self.held_out.examples, self.held_out.typical
+        truth = 1 - self._truth if lacking else self._truth
+        seen = np.broadcast_to(held.target.observed(held.values[typical]), truth.shape)
+        rate = float((every := truth[:, columns][seen[:, columns]]).mean())
+        shares = (0.01,) * bool(had and rate < _VERY_RARE) + (0.1, 0.25)
+        share = next((k for k in shares if k * len(held) >= _FEWEST_ON_TOP), 0.5)
+        # Chance breaks the ties, since the order of the rows may follow their labels.
+        mixed = np.random.default_rng(0).permutation(len(typical))
+        periods = [mixed[self._periods[mixed] == k] for k in np.unique(self._periods)]
+
+        def on_top(held_out: HeldOut) -> tuple[np.ndarray, np.ndarray]:
+            scores, tops = held_out.outputs[typical] * (1 if lacking else -1), []
+            for k, rows in ((k, rows[seen[rows, k]]) for k in columns for rows in periods):
+                rows = rows[np.argsort(scores[rows, k], kind="stable")]
+                tops.append((rows := rows[: int(np.ceil(share * len(rows)))], truth[rows, k]))
+            return np.concatenate([k for k, _ in tops]), np.concatenate([k for _, k in tops])
+
+        nouns, each = plural(self.asked.noun), " for a label" * (len(columns) > 1)
+        first = f"the {share:.0%} of {nouns} ranked first{each}"
+        text, measure = (f"Of {first}, ", f" {had}", "of all"), f"Share that {had}"
+        if not had:
+            text = f"For {first}, it came to ", " on average", "for all"
+            measure = f"Mean {self.asked.quantity}"
+        found = self._mean(text, f"{measure}, in the first {share:.0%}", on_top, bool(had))
+        caught = float(on_top(self.held_out)[1].sum() / (every.sum() or 1))
+        whole = f"all that {had}" if had else "the total"
+        more = f"They made up {percent(caught)} of {whole}." * bool(caught > 2 * share)
+        return found._replace(figures=found.figures | {f"All {nouns}": rate}, more=more)
+
+    def _amounts(self) -> Result:
+        found, error = self._ranked([0], ""), amount(self.held_out.score("mae"), 3)
+        return found._replace(more=f"{found.more} A prediction was off by {error} on average.")
+
+    def _right(self) -> Result:
+        def right(held_out: HeldOut) -> np.ndarray:
+            return held_out.examples.target.decide(held_out.outputs) == held_out.examples.values
+
+        name, nouns = self.asked.quantity, plural(self.asked.noun)
+        text = "", f" of the {nouns} got the right {name}", "by always giving the commonest"
+        return self._of_all(text, f"Share with the right {name}", right, "accuracy", "commonest")
+
+    def _errors(self) -> Result:
+        def errors(held_out: HeldOut) -> np.ndarray:
+            held = held_out.examples
+            return np.abs(held.target.decide(held_out.outputs) - held.values)
+
+        lead = f"The predicted {self.asked.quantity} was off by "
+        text = lead, " on average", "by always giving the median"
+        return self._of_all(text, "Average error, where less is better", errors, "mae", "median")
+
+    def _found(self) -> Result:
+        size = float(self.held_out.outputs[:, 2].mean())
+        depth = int(min(10 ** max(round(np.log10(size / 100)), 1), size // 4 + 1))
+        first, rows = f"first {depth:,} of the list", self.held_out.typical
+        found = self._mean(
+            (f"When known positives were hidden, the {first} held ", " of them", "by chance"),
+            f"Share of the hidden positives in the {first}",
+            lambda held_out: (np.arange(len(rows)), held_out.outputs[rows, 1] < depth),
+        )
+        return found._replace(figures=found.figures | {"By chance": depth / (size + 1)})
+
+    def _of_all(
+        self,
+        text: Words,
+        measure: str,
+        of: Callable[[HeldOut], np.ndarray],
+        metric: str,
+        plain: str,
+    ) -> Result:
+        """The estimate stands if it is of the same metric, since it allows for more."""
+        held_out, rows, estimate = self.held_out, self.held_out.typical, self.estimate
+        is_share = metric == "accuracy"
+        found = self._mean(text, measure, lambda k: (np.arange(len(rows)), of(k)[rows]), is_share)
+        if estimate["metric"] == metric:
+            figures = found.figures | {_OURS: estimate["value"]}
+            found = found._replace(figures=figures, low=estimate["low"], high=estimate["high"])
+        constant = held_out.rival(np.asarray(constant_outputs(held_out, metric)), metric)
+        figures = found.figures | {f"Always the {plain}": constant.score(metric)}
+        return found._replace(figures=figures)
+
+    def _mean(self, text: Words, measure: str, of: Figures, is_share: bool = True) -> Result:
+        held_out, metric = self.held_out, self.estimate["metric"]
+        places, values = of(held_out)
+        values = values.astype(float)
+        worth, periods = held_out.worth(values, places), self._periods[places]
+        figures = {_OURS: float(values.mean())}
+        rivals = {
+            k: held_out.rival(v, metric) for k, v in held_out.baselines.items() if k in _RIVALS
+        }
+        if self.subject.inputs.entities.level == "graphs":  # Their links are their structure.
+            rivals.pop("features only", None)
+        rule, dated = self.estimate.get("plain_rule"), self.subject.data.task.dated
+        if rule and dated is not None and rule["name"] not in rivals:
+            last = last_amounts(dated)[held_out.examples.rows]
+            rivals[rule["name"]] = replace(held_out.decided_by(Numbers()), outputs=last)
+        figures |= {_RIVALS[name]: float(of(rival)[1].mean()) for name, rival in rivals.items()}
+        return Result(
+            text, measure, figures, *mean_interval(values, worth, periods, is_share), is_share
+        )
+
+    @cached_property
+    def _truth(self) -> np.ndarray:
+        held = self.held_out.examples.take(self.held_out.typical)
+        return held.values[:, None] if isinstance(held.target, Numbers) else held.matrix()
+
+    @cached_property
+    def _periods(self) -> np.ndarray:
+        """Of each place in `typical`. A list is ranked within its period."""
+        rows, sizes = self.held_out.examples.rows, self.estimate.get("periods", ())
+        ranks = np.argsort(np.argsort(self.subject.inputs.entities.cohorts[rows], kind="stable"))
+        ends = np.cumsum([each["labels"] for each in sizes])
+        return np.searchsorted(ends, ranks, "right")[self.held_out.typical]

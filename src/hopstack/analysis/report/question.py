@@ -1,0 +1,73 @@
+"""What was asked, in the user's own nouns."""
+
+import re
+from typing import Any, NamedTuple
+
+from hopstack.analysis.nouns import VAGUE, noun_of
+from hopstack.features.measures import NO, YES
+from hopstack.graph.data import Data
+from hopstack.runtime.messages import counted
+from hopstack.schema.words import plural, words
+
+_AGGREGATES = {
+    r"count\( ?\* ?\)": "number of events",
+    r"count\(distinct ([^()]+)\)": r"number of different \1",
+    r"sum\(([^()]+)\)": r"total \1",
+    r"avg\(([^()]+)\)": r"mean \1",
+    r" ?\* ?": " × ",
+}
+
+
+class Question(NamedTuple):
+    """`quantity` is what the label is called, and `had` is said of those that have the class."""
+
+    noun: str
+    text: str
+    scope: str
+    quantity: str
+    had: str = ""
+
+
+def question_of(data: Data, read: dict[str, Any], sought: str | None) -> Question:
+    """`read` is the summary of the data. Without a `sought` class it is about the whole label."""
+    noun, labels, time = noun_of(data), read["labels"], read["time"]
+    nouns, name, scope = plural(noun), labels["column"], _scope(data, read, noun)
+    dated = data.task.dated
+    ahead = f" in the next {time['horizon']}" if dated and dated.horizon else ""
+    if outcome := time and "outcome" in time and data.schema.options.outcome:
+        name = " ".join(outcome.split())
+        for pattern, plain in _AGGREGATES.items():
+            name = re.sub(pattern, plain, name, flags=re.IGNORECASE)
+    if "cases" in labels:
+        return Question(noun, f"Which other {nouns} are like the known positives?", scope, "score")
+    if labels.get("multilabel"):
+        text = f"Which of the {len(labels['classes']):,} labels does each {noun} have{ahead}?"
+        return Question(noun, text, scope, "label", "had it")
+    if sought is None:
+        text = f"What will each {noun}’s {name} be" if ahead else f"What is each {noun}’s {name}"
+        return Question(noun, f"{text}{ahead}?", scope, name)
+    answer, state = sought.lower(), f"the {name} “{sought}”"
+    if any_events := re.fullmatch(r"number of events ?(=|>|<>|!=) ?0", name):
+        state = "inactive" if (any_events[1] == "=") == (answer in YES) else "active"
+        text = f"Which {nouns} will be {state}{ahead}?"
+        return Question(noun, text, f"Inactive means no events. {scope}", name, f"were {state}")
+    is_named = answer in YES | NO and not VAGUE.fullmatch(words(name))
+    if is_named:
+        state = name if outcome else f"the label “{name}”"
+    lacks = is_named and answer in NO
+    text = f"Which {nouns} {'will ' * bool(ahead)}{'lack' if lacks else 'have'} {state}{ahead}?"
+    return Question(noun, text, scope, name, f"{'lacked' if lacks else 'had'} {state}")
+
+
+def _scope(data: Data, read: dict[str, Any], noun: str) -> str:
+    time, where = read["time"], data.schema.options.where
+    learned = read["labels"]["labelled"] - (read["split"]["test"] if read["split"] else 0)
+    if made := time and time.get("outcome"):
+        text = "Predicted for {asked:,} {nodes} as of {at}, from {events:,} past events."
+        return text.format(**made) + (f" An event counts if {where}." if where else "")
+    count = data.ids.n_unique() if time else int(data.task.entities.answerable.sum())
+    dates = " at {dates:,} dates from {first} to {last}".format(**time) if time else ""
+    links = f" and {counted(read['edges'], 'link')}" * bool(read["edges"] and not read["graphs"])
+    known = counted(learned, "known positive" if "cases" in read["labels"] else "known label")
+    structures = " and their chemical structures" * ("molecules" in read)
+    return f"Predicted for {count:,} {plural(noun)}{dates}, from {known}{links}{structures}."
