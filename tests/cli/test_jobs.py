@@ -8,10 +8,10 @@ from scipy import sparse
 
 SIZE = 120
 SECTIONS = {
-    "numbers": ["Predicted against true", "Residual", "explain about"],
-    "cases": ["Hidden positives found", "degree alone", "no probability"],
+    "numbers": ["Predicted values against true", "Residual", "height was off by"],
+    "cases": ["Hidden positives found", "degree alone", "not a probability"],
     "queue": ["Precision against the queue"],
-    "gaps": ["Rightly left"],
+    "gaps": ["Rightly not given"],
 }
 COLUMNS = {
     "numbers": ["prediction", "low", "high", "given"],

@@ -69,7 +69,7 @@ def explain(
     output.show(
         found,
         [
-            ("Node", found["id"] + ("" if found["given"] is None else f", {_state(found)}")),
+            _heading(found["noun"].capitalize(), found),
             *([("As of", found["time"])] if "time" in found else ()),
             *_answer(found),
             *_reasons(found),
@@ -99,7 +99,7 @@ def _show_molecule(found: dict[str, Any], output: OutputOptions, out: Path | Non
     output.show(
         found,
         [
-            ("Molecule", found["id"] + ("" if found["given"] is None else f", {_state(found)}")),
+            _heading("Molecule", found),
             ("SMILES", found["smiles"]),
             *_answer(found),
             *_section(found, "parts", "{0[part]} by {0[replaced_by]}".format),
@@ -109,6 +109,10 @@ def _show_molecule(found: dict[str, Any], output: OutputOptions, out: Path | Non
             ("Drawing", str(out or "pass --out explanation.html for one")),
         ],
     )
+
+
+def _heading(noun: str, found: Item) -> tuple[str, str]:
+    return noun, found["id"] + ("" if found["given"] is None else f", {_state(found)}")
 
 
 def _reasons(found: dict[str, Any]) -> Lines:
@@ -165,7 +169,7 @@ def _state(item: Item) -> str:
 
 
 def _labelled(item: Item) -> str:
-    places = {None: "not connected", 0: "the node itself", 1: "a neighbour"}
+    places = {None: "not connected", 0: "its own label", 1: "a neighbour"}
     place = places.get(item["hops"], f"{item['hops']} hops away")
     return f"{item['id']} ({_state(item)}, {place})"
 

@@ -84,14 +84,20 @@ def run_fit(
 
 def summary_rows(summary: dict[str, Any], out: Path) -> list[tuple[str, str]]:
     rows = [*link_rows(summary)] if summary.get("task") == "links" else _label_rows(summary)
+    head = summary["headline"]
+    rows.append(("Question", head["question"]))
+    rows += [("Quality", head["result"]), ("", head["interval"])] if head["result"] else []
     rows.append(("Results", str(out / "predictions.csv")))
     return [*rows, ("Report", str(out / summary["report"]))] if summary["report"] else rows
 
 
 def _label_rows(summary: dict[str, Any]) -> list[tuple[str, str]]:
     data, labels, estimate = summary["data"], summary["data"]["labels"], summary["estimate"]
-    graphs = f"{data['graphs']['count']:,} graphs, " if data["graphs"] else ""
-    size = f"{graphs}{data['nodes']:,} nodes, {data['edges']:,} edges"
+    head, nodes = summary["headline"], f"{data['nodes']:,} nodes"
+    own = data["schema"]["kinds"][data["schema"]["predicted"]] if data["schema"] else data["nodes"]
+    own = data["graphs"]["count"] if data["graphs"] else own
+    size = f"{own:,} {head['nouns']}{f', {nodes} in all' * (own != data['nodes'])}"
+    size += f", {data['edges']:,} edges"
     made = data["time"] and data["time"].get("outcome")
     size = events_read(made) if made else size
     rows = [
@@ -106,6 +112,7 @@ def _label_rows(summary: dict[str, Any]) -> list[tuple[str, str]]:
         scores, others = summary["held_out_scores"], _other_metrics(labels, summary["metric"])
         others += ["roc-auc"] if made and "roc-auc" in scores.keys() - {summary["metric"]} else []
         rows += _estimate_rows(estimate, [score(name, scores[name]) for name in others])
+        rows.append(("Sample", head.get("sample") or estimate["sample"]["text"]))
     if scores := summary["test_scores"]:
         found = score(summary["metric"], scores[summary["metric"]])
         rows.append(("Test", f"{found} on {data['split']['test']:,}"))
@@ -136,5 +143,4 @@ def _estimate_rows(estimate: dict[str, Any], others: list[str]) -> list[tuple[st
         ("Expected", f"{metric} {with_interval(metric, estimate)}"),
         *(("", ", ".join(some)) for some in (alone, others) if some),
         ("", f"estimated by {estimate['method']}"),
-        ("Sample", estimate["sample"]["text"]),
     ]

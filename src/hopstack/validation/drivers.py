@@ -21,7 +21,7 @@ _MONOTONE = 0.7
 # A median or commonest value that is odder than this would leave its many rows without a reason.
 _ODD = 0.6
 _AVERAGES = "mean", "share", "latest"
-_LEVELS_SHOWN, _WORDS_NAMED, _ROWS_AVERAGED, _FEWEST_GAPS = 6, 3, 400, 5
+_LEVELS_SHOWN, _WORDS_NAMED, _ROWS_AVERAGED, _FEWEST_GAPS, _COMMON_WORD = 6, 3, 400, 5, 10
 # Effects below these are left out: in probability, and as a part of a number's usual spread.
 _LEAST_CHANCE, _LEAST_SPREAD = 0.0005, 0.005
 
@@ -216,7 +216,7 @@ class Drivers:
         keys = "name", "table", "column", "aggregate", "span", "typical"
         return [
             {key: self.each[place].about[key] for key in keys}
-            | {"value": value, "effect": effect, "text": text}
+            | {"path": self.each[place].path, "value": value, "effect": effect, "text": text}
             for _, _, place, value, effect, text in found.iter_rows()
         ]
 
@@ -238,15 +238,17 @@ class Drivers:
         )
         others = scores[:_ROWS_AVERAGED] - design[:_ROWS_AVERAGED] @ effects
 
-        def mean_answers(at: np.ndarray, k: int) -> np.ndarray:
-            return self.scale.of(k).unlink(others[:, [k]] + at @ effects[:, k]).mean(axis=0)
+        def answers_at(at: np.ndarray, k: int) -> np.ndarray:
+            """Of numbers the median, since a few rows in a long tail would set their mean."""
+            found = self.scale.of(k).unlink(others[:, [k]] + at @ effects[:, k])
+            return found.mean(axis=0) if self.classes else np.median(found, axis=0)
 
-        curve, by_class = mean_answers(at, about), []
+        curve, by_class = answers_at(at, about), []
         pairs, missing = [[*pair] for pair in zip(shown, curve.tolist(), strict=False)], None
         if len(self.classes) > 1 and measure.values.ndim == 2 and shown:
             for k in np.argsort(-term.fitted.var(axis=0), kind="stable")[:_LEVELS_SHOWN]:
                 *_, (level, *_), at = _levels(term, effects[:, k], signed=True)
-                by_class.append([level, self.classes[k], float(mean_answers(at, k)[0])])
+                by_class.append([level, self.classes[k], float(answers_at(at, k)[0])])
         if measure.values.ndim == 1:  # The last place of its curve is for gaps.
             direction = _direction(curve[:-1], (rows := design.sum(axis=0))[:-1])
             missing = float(curve[-1]) if rows[-1] >= _FEWEST_GAPS else None
@@ -266,6 +268,9 @@ class Drivers:
             "curve": pairs,
             "if_missing": missing,
             "by_class": by_class,
+            "highest": float(np.nanmax(dense(measure.values)))
+            if measure.values.ndim == 1
+            else None,
         }
         levels = [measure.levels[k] for k in term.knots] if unit == "words" else measure.levels
         return Driver(
@@ -303,6 +308,7 @@ def _numbers(term: Term, effects: np.ndarray) -> _Shown:
     values, unit = np.sort(dense(term.measure.values)), term.measure.unit
     known = values[~np.isnan(values)]
     median, mean = known[len(known) // 2] if 2 * len(known) >= len(values) else np.nan, known.mean()
+    mean = float(f"{mean:.3g}") if np.ptp(known) > abs(mean) else mean
     rows = dense(design_of(np.array([median, mean]), term.knots))
     odd = [_oddness(each, term, effects) for each in rows]
     text, usual = in_words(median, unit) or "none", rows[0]
@@ -331,11 +337,16 @@ def _levels(term: Term, effects: np.ndarray, signed: bool = False) -> _Shown:
     usual, typical = term.design.mean(axis=0), None
     if measure.unit == "embedding":
         return None, usual, [], np.zeros((0, len(usual)))
-    sizes = (effects - np.average(effects, weights=counts)) * np.sqrt(counts)
+    # A word's usual weight where it occurs, which is low for one as common as "the".
+    weights = (
+        usual * measure.values.shape[0] / counts if measure.unit == "words" else np.ones(len(usual))
+    )
+    sizes = (effects - np.average(effects, weights=counts)) * weights
+    sizes *= np.sqrt(counts.clip(max=_COMMON_WORD) if measure.unit == "words" else counts)
     shown = np.argsort(-(sizes if signed else np.abs(sizes)), kind="stable")[:_LEVELS_SHOWN]
     at = 1.0 * (shown[:, None] == np.arange(len(usual)))
     if measure.unit == "words":
-        at = usual + at * usual * len(measure.values.sum(axis=1)) / counts
+        at = usual + at * weights
     elif measure.unit == "category":
         commonest = 1.0 * (np.arange(len(usual)) == counts.argmax())
         typical = measure.levels[term.knots[counts.argmax()]]

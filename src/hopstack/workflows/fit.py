@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hopstack.analysis.explain.comparison import warn_unless_better_than_constant
+from hopstack.analysis.report.headline import headline, link_headline
 from hopstack.analysis.report.subject import Subject
 from hopstack.analysis.summary import describe
 from hopstack.domains.links.answers import LinkAnswers
@@ -112,7 +113,9 @@ def _fit(plan: Plan, data: Data, space: Workspace, out: Path, resume: bool) -> S
         "prediction_sets": None,
     }
     packages = ["rdkit"] if pipeline.molecules else []
-    return Subject(pipeline, data, blocks, _summary(pipeline, found, seconds, *packages))
+    subject = Subject(pipeline, data, blocks, _summary(pipeline, found, seconds, *packages))
+    subject.summary["headline"] = headline(subject)
+    return subject
 
 
 def _fit_links(
@@ -122,7 +125,12 @@ def _fit_links(
     pipeline, answers = LinkPipeline.fit(plan, data, space, reasons, pairs)
     seconds = {"fit": round(time.perf_counter() - start, 2)}
     described = describe_links(answers.recommender.prepared.links, pairs_of(answers.data))
-    found = {"task": "links", "data": described, "columns": pipeline.encoder.describe()}
+    found: dict[str, Any] = {
+        "task": "links",
+        "data": described,
+        "columns": pipeline.encoder.describe(),
+    }
+    found["headline"] = link_headline(described, pipeline.estimate)
     return pipeline, answers, _summary(pipeline, found, seconds)
 
 

@@ -79,18 +79,27 @@ def test_it_loads_without_an_error_or_a_request(page, address):
     page.goto(address)
     assert requests == [address]
     assert complaints == []
-    assert page.locator("h1").inner_text().startswith("Expect about")
-    for link in page.locator("nav a").all():
-        assert page.locator(link.get_attribute("href")).is_visible()
+    assert page.locator("h1").inner_text() == "What is each node’s </title><script>?"
+
+
+def test_the_first_screen_fits_a_laptop_and_the_rest_unfolds_in_print(page, address):
+    page.set_viewport_size({"width": 1280, "height": 800})
+    page.goto(address)
+    assert page.locator("#first .cards figure").count()
+    assert page.evaluate("document.querySelector('#first').getBoundingClientRect().bottom") <= 800
+    shows = "document.querySelector('#map figure').checkVisibility()"
+    assert not page.evaluate(shows)
+    page.emulate_media(media="print")
+    assert page.evaluate(shows)
 
 
 def test_users_text_shows_as_text(page, address):
     page.goto(address)
     assert page.locator("script, img, hr").count() == 0
-    assert page.title() == "</title><script>: hopstack report"
+    assert page.title() == "What is each node’s </title><script>?"
     for place in ("#classes .rows", ".confusion", ".legend", ".map > svg"):
         assert {"<script>", "$x$"} <= set(page.locator(f"{place} *").all_text_contents())
-    assert "<img src=x0>" in page.locator("#suspects").inner_text()
+    assert "<img src=x0>" in page.locator("#suspects").text_content()
     assert "<i>{{ 0 }}" in page.locator("#data").text_content()
 
 

@@ -17,11 +17,16 @@ from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.workspace import Workspace
 from hopstack.workflows.fit import fit_to_folder
 
-SECTIONS = "verdict drivers data classes calibration map training reliance uncertain suspects"
+SECTIONS = "classes calibration uncertain suspects data map training reliance"
 
 
 def assert_whole(found):
-    assert " ".join(found.text) == SECTIONS
+    tested, driven = found.summary["headline"]["result"], found.summary["drivers"]
+    assert (
+        " ".join(found.text)
+        == f"first {'verdict ' * bool(tested)}{'drivers ' * bool(driven)}{SECTIONS}"
+    )
+    assert bool(tested) == bool((found.summary["estimate"] or {}).get("labels"))
     words = " ".join(found.text.values())
     for fault in ("could not be drawn", "could not be measured", "nan%", " nan "):
         assert fault not in words
@@ -58,15 +63,15 @@ def test_multi_label_data_gets_every_section(report, name):
 def test_with_nothing_held_out_it_claims_nothing(report, name):
     found = report(name, generated.labelled_graph(45, labelled=3)[0], cross_validate=False)
     assert_whole(found)
-    assert "is unknown" in found.text["verdict"]
-    assert "%" not in found.text["verdict"] + found.text["classes"]
+    assert "is unknown" in found.text["first"]
+    assert "%" not in found.text["first"].split("What drives it")[0] + found.text["classes"]
 
 
 def test_a_tiny_graph_without_edges_or_features_has_a_page(report):
     graph = Graph.from_scipy(sparse.csr_array((4, 4)), labels=["a", "b", "a", "b"])
     found = report("auto", graph)
     assert_whole(found)
-    assert "not clearly better than always giving the same answer" in found.text["verdict"]
+    assert "not clearly better than always giving the same answer" in found.text["first"]
     assert "too few different nodes" in found.text["map"]
 
 

@@ -12,12 +12,12 @@ from hopstack.runtime.store.adjacency import in_hand
 from hopstack.targets.target import Target
 
 _RADII, _FRAGMENT_RADII = range(3), range(5)
-_MOST_PROBED, _FEWEST_PROBED, _MOST_ASKED = 200, 12, 400
+_MOST_PROBED, _FEWEST_PROBED, _MOST_ASKED = 100, 12, 400
 # Limits on the work: predictions, and the nodes and edges in all of them together.
-_MOST_ROUNDS, _MOST_ENTRIES = 20, 500_000
+_MOST_ROUNDS, _MOST_ENTRIES = 12, 500_000
 # Past the usual rounds it goes on only until it has enough nodes.
-_USUAL_ROUNDS, _ENOUGH_PROBED = 4, 40
-_SAMPLED_NODES = 1500
+_USUAL_ROUNDS, _ENOUGH_PROBED = 2, 30
+_SAMPLED_NODES = 800
 # A model that finds none of its labels in a graph changes its ways, so a few always come along.
 _ANCHORS = 10
 

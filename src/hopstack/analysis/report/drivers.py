@@ -8,8 +8,8 @@ from hopstack.analysis.report.charts import line, short
 from hopstack.targets.scales import amount, percent
 from hopstack.validation.drivers import Driver, Drivers, in_words
 
-_PLOTTED, _BARS, _LETTERS = 5, 5, 30
-_MORE = {"duration": "longer", "date": "later"}
+_PLOTTED, _BARS, _LETTERS, _STEADY = 5, 5, 30, 0.7
+_RISING = {"duration": "As it gets longer", "date": "As it gets later", "flag": "If it is true"}
 
 
 def driver_figures(drivers: Drivers) -> list[dict[str, Any]]:
@@ -24,9 +24,9 @@ def driver_figures(drivers: Drivers) -> list[dict[str, Any]]:
 
     def figure(driver: Driver) -> dict[str, Any]:
         about, unit = driver.about, driver.unit
-        found = {"moves": _moves(driver, drivers.classes), "bars": [], "points": []}
+        found: dict[str, Any] = {"moves": _moves(driver, drivers.classes), "bars": [], "points": []}
         found["missing"] = about["if_missing"] is not None and shown(about["if_missing"])
-        rows = [(k if k == of else f"{k} → {of}", y) for k, of, y in about["by_class"]]
+        rows = [(k if k == of else f"“{k}” → {of}", y) for k, of, y in about["by_class"]]
         if not (rows := rows or about["curve"]):
             return found
         values, answers = zip(*rows, strict=True)
@@ -36,37 +36,45 @@ def driver_figures(drivers: Drivers) -> list[dict[str, Any]]:
             bars = [*zip(names, heights, map(shown, answers), strict=True)]
             # The highest and the lowest say the most.
             return found | {"bars": bars[: _BARS - 1] + bars[_BARS - 1 :][-1:]}
-        ends = {int(k): shown(answers[k]) for k in (heights.argmin(), heights.argmax())}
-        points = line(np.linspace(0, 1, len(values)), heights)
-        return found | {"points": points, "ticks": _ticks(values, unit), "ends": ends}
+        # The lowest value is written below its point, and the highest above.
+        ends = {
+            int(k): (shown(answers[k]), dy)
+            for k, dy in ((heights.argmin(), 16), (heights.argmax(), -8))
+        }
+        # Across in percent, and down in pixels.
+        points = line(np.linspace(2, 98, len(values)).round(1), (110 - 90 * heights).round(1))
+        return found | {"points": points, "ticks": _ticks(values, driver), "ends": ends}
 
     return [each.about | figure(each) for each in plotted]
 
 
 def _moves(driver: Driver, classes: list[str]) -> str:
     about = driver.about
-    which = f" “{about['class']}” is" * (len(classes) > 1)
-    if not about["curve"]:
+    answer = "the chance" if classes else "the prediction"
+    answer += f" of “{about['class']}”" * (len(classes) > 1)
+    if not (curve := about["curve"]):
         return "It acts as a whole, and has no one value to plot."
+    if about["by_class"] and driver.family == "labels":
+        return "If they are all of one class, this is the chance of the same."
     if about["by_class"]:
-        return "What makes each class likelier:"
+        return "Each value points to a class, with this chance."
     if driver.levels:
-        return f"{'Likeliest' if classes else 'Highest'} with “{about['curve'][0][0]}”."
-    if about["direction"] == "mixed":
-        return "It goes both ways" + f", for “{about['class']}”" * bool(which) + "."
-    ways = ("less likely", "more likely") if classes else ("lower the answer", "higher the answer")
-    more = "more often true" if driver.unit == "flag" else _MORE.get(driver.unit, "higher")
-    return f"The {more}, the {ways[about['direction'] == 'up']}{which}."
+        return f"{answer.capitalize()} is highest with “{curve[0][0]}”."
+    when = _RISING.get(driver.unit, "As it rises")
+    steps = np.diff([y for _, y in curve])
+    mostly = "mostly " * bool(abs(steps.sum()) < _STEADY * np.abs(steps).sum())
+    ways = {"up": f"{mostly}rises", "down": f"{mostly}falls", "mixed": "goes both ways"}
+    return f"{when}, {answer} {ways[about['direction']]}."
 
 
-def _ticks(values: tuple[float, ...], unit: str) -> list[str]:
+def _ticks(values: tuple[float, ...], driver: Driver) -> list[str]:
     """With as few digits as tell them apart. Long ones have room only at the ends and between."""
-    if unit in ("date", "share", "flag"):
+    if (unit := driver.unit) in ("date", "share", "flag"):
         ticks = [in_words(value, unit.replace("flag", "share")) or "" for value in values]
     else:
         rounded = ([short(float(f"{v:.{digits}g}")) for v in values] for digits in range(2, 6))
         ticks = next((k for k in rounded if len({*k}) == len(k)), [*map(amount, values)])
-        ticks[-1] += " days" * (unit == "duration")
+        ticks[-1] += "+" * (driver.about["highest"] > values[-1]) + " days" * (unit == "duration")
     count = min(max(_LETTERS // (max(map(len, ticks)) + 3), 2), len(ticks))
     kept = np.linspace(0, len(ticks) - 1, count if count == len(ticks) else min(count, 3)).round()
     return [tick if k in kept else "" for k, tick in enumerate(ticks)]

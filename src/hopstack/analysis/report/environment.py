@@ -1,13 +1,14 @@
 """What every template can use, and what every report has."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hopstack.analysis.report.charts import SHARES
 from hopstack.analysis.report.drivers import driver_figures
-from hopstack.runtime.messages import spelling
+from hopstack.runtime.messages import listed, spelling
 from hopstack.targets.scales import Scale, amount, percent, scale_of
 from hopstack.validation.drivers import Drivers
 
@@ -20,13 +21,20 @@ _LEFT_OUT = re.compile(r"(?i)left out|not used?\b|no prediction|^(skipped|droppe
 _FOR_ANALYSTS = re.compile(r"(?<![^ (])[^ ']*[/\\](?=[^ /\\]+\.\w)|(?<=\.) (?:(?!\. ).)*(?:`|--).*")
 
 
-def report(template: str, summary: dict[str, Any], drivers: Drivers | None, **more: Any) -> str:
+def report(
+    template: str,
+    summary: dict[str, Any],
+    drivers: Drivers | None,
+    ignored: Sequence[str],
+    **more: Any,
+) -> str:
     """The template extends report.html. `more` is for its sections."""
     notes, estimate, head = summary["notes"], summary["estimate"], summary["headline"]
     estimate = estimate if head["result"] else None
     warnings = [each["text"] for each in notes if each["kind"] == "warning"]
     left_out = [k["text"] for k in notes if k["kind"] != "warning" and _LEFT_OUT.search(k["text"])]
     left_out.sort(key=lambda text: not text.startswith("Left out"))  # Leaks matter most.
+    left_out += [f"Left out {listed(ignored)}, as was asked."] if ignored else []
     found = environment(scale_of(summary["metric"]))
     found.globals |= more | {"entity": _name(head["noun"]), "entities": _name(head["nouns"])}
     return found.get_template(template).render(

@@ -13,7 +13,7 @@ from hopstack.analysis.report.question import Question, question_of
 from hopstack.analysis.report.subject import Subject
 from hopstack.domains.temporal.past_outcomes import last_amounts
 from hopstack.pipeline.explaining import sought_classes
-from hopstack.runtime.messages import counted
+from hopstack.runtime.messages import counted, note
 from hopstack.schema.words import plural
 from hopstack.targets.categorical import Categorical
 from hopstack.targets.classes import lopsided
@@ -26,9 +26,9 @@ _OURS, _FEWEST_ON_TOP, _VERY_RARE = "This model", 20, 0.02
 # Amounts are judged as a ranking if their largest tenth makes up more of the total than this.
 _LONG_TAIL = 0.4
 _RIVALS = {
-    "recency alone": "Going by the latest event alone",
-    "as in the last period": "Going by the last period alone",
-    "degree only": "Going by the number of links",
+    "recency alone": "By time since the last event",
+    "as in the last period": "By the last period alone",
+    "degree only": "By the number of links",
     "features only": "Without the links",
 }
 _BEING = {"were": "being", "had": "having", "lacked": "lacking"}
@@ -53,9 +53,10 @@ class Result(NamedTuple):
         shown = [*map(self._shown, self.figures.values())]
         return {
             "result": f"{before}{shown[0]}{between}, against {shown[-1]} {after}.",
-            "interval": f"The first figure is likely to be between {self._shown(self.low)} and "
+            "interval": f"The {shown[0]} could be anywhere from {self._shown(self.low)} to "
             f"{self._shown(self.high)} (a 90% interval).",
-            "detail": f"{self.more} {tested}".strip(),
+            "detail": self.more.strip(),
+            "tested": tested,
             "measure": self.measure,
             "low": self.low,
             "high": self.high,
@@ -75,27 +76,33 @@ def headline(subject: Subject) -> dict[str, Any]:
     sought = classes[0] if len(classes) == 1 else None
     asked = question_of(subject.data, subject.summary["data"], sought)
     verb, _, state = asked.had.partition(" ")
-    answer = f"chance of {_BEING.get(verb)} {state}" if sought else f"chance of a {asked.quantity}"
+    answer = (
+        f"chance of {_BEING.get(verb)} {state}" if sought else f"chance of each {asked.quantity}"
+    )
     found = _head(asked.noun, asked.text, asked.scope)
     found["answer"] = answer if classes else f"predicted {asked.quantity}"
     if not ((held_out := subject.held_out) and (estimate := subject.summary["estimate"])):
         return found
     trial, nouns = _Trial(subject, held_out, asked, estimate), found["nouns"]
     tested = f"Tested on {counted(estimate['labels'], 'label')} that the model had not seen"
-    tested += f", from {counted(len(k), 'past period')}." if (k := estimate.get("periods")) else "."
+    tested += f", from {counted(len(k), 'past period')}" if (k := estimate.get("periods")) else ""
+    tested += ", weighted to resemble the rest." if held_out.weights is not None else "."
     # The estimate's own words know only of nodes and graphs.
     sample = re.sub(r"(?<= )(nodes|graphs)\b", lambda _: nouns, estimate["sample"]["text"])
-    return found | trial.result(classes).summary(tested) | {"sample": sample}
+    try:
+        return found | trial.result(classes).summary(tested) | {"sample": sample}
+    except Exception as error:  # It must not cost the fit.
+        note("warning", f"The result could not be put in practical terms ({error!r}).")
+        return found
 
 
-def link_headline(summary: dict[str, Any]) -> dict[str, Any]:
-    data, estimate, time = summary["data"], summary["estimate"], summary["data"]["time"]
+def link_headline(data: dict[str, Any], estimate: dict[str, Any]) -> dict[str, Any]:
+    time = data["time"]
     source, targets, top = data["sources"]["noun"], data["targets"]["plural"], estimate["top"]
-    ahead = f"in the next {time['horizon']}" if time and time["horizon"] else "next"
-    others = "other " * data["one_type"]
+    ahead = f" for the next {time['horizon']}" if time and time["horizon"] else ""
     found = _head(
         source,
-        f"Which {others}{targets} will each {source} link to {ahead}?",
+        f"Which {'other ' * data['one_type']}{targets} should be recommended to each {source}{ahead}?",
         f"A list of {top} is recommended for each of {data['sources']['count']:,} {plural(source)}"
         f"{' as of ' + time['at'] if time else ''}, out of {data['targets']['count']:,} {targets}, "
         f"from {counted(data['links'], 'known link')}.",
@@ -104,14 +111,16 @@ def link_headline(summary: dict[str, Any]) -> dict[str, Any]:
         return found
     rivals = {k: v for k, v in estimate["baselines"].items() if v is not None and k != "trees"}
     names = sorted(rivals, key=lambda name: (name == "popularity", -rivals[name]))
-    links = f"that its {source} linked to next" if time else f"hidden from its {source}’s links"
+    lead = f"When some of each {source}’s {'links' if data['one_type'] else targets} were hidden"
+    lead = f"Of the {targets} that each {source} went on to have" if time else lead
+    by = {name: f"by {name.replace('targets', targets)} alone" for name in names}
     return found | Result(
-        (f"A list of {top} held ", f" of the {targets} {links}", f"by {names[-1]} alone"),
-        f"Share of those {targets} in the list (recall@{top})",
-        {_OURS: estimate["value"]} | {f"By {name} alone": rivals[name] for name in names},
+        (f"{lead}, a list of {top} found ", " of them" * (not time), by[names[-1]]),
+        f"Share that the list found (recall@{top})",
+        {_OURS: estimate["value"]} | {f"B{by[name][1:]}": rivals[name] for name in names},
         estimate["low"],
         estimate["high"],
-        more=f"{percent(estimate['hit_rate'])} of the lists had at least one hit.",
+        more=f"{percent(estimate['hit_rate'])} of the lists found at least one.",
     ).summary(f"Tested on {counted(estimate['labels'], 'link')} that the model had not seen.")
 
 
@@ -171,9 +180,11 @@ class _Trial:
         first = f"the {share:.0%} of {nouns} ranked first{each}"
         text, measure = (f"Of {first}, ", f" {had}", "of all"), f"Share that {had}"
         if not had:
-            text = f"For {first}, it came to ", " on average", "for all"
-            measure = f"Mean {self.asked.quantity}"
-        found = self._mean(text, f"{measure}, in the first {share:.0%}", on_top, bool(had))
+            text = f"For {first}, the true figure was ", " on average", "for all"
+            measure = "The true figure, on average"
+        found = self._mean(
+            text, f"{measure}, among the {share:.0%} ranked first", on_top, bool(had)
+        )
         caught = float(on_top(self.held_out)[1].sum() / (every.sum() or 1))
         whole = f"all that {had}" if had else "the total"
         more = f"They made up {percent(caught)} of {whole}." * bool(caught > 2 * share)
@@ -188,7 +199,7 @@ class _Trial:
             return held_out.examples.target.decide(held_out.outputs) == held_out.examples.values
 
         name, nouns = self.asked.quantity, plural(self.asked.noun)
-        text = "", f" of the {nouns} got the right {name}", "by always giving the commonest"
+        text = "", f" of the {nouns} got the right {name}", "by always guessing the commonest"
         return self._of_all(text, f"Share with the right {name}", right, "accuracy", "commonest")
 
     def _errors(self) -> Result:
@@ -197,7 +208,7 @@ class _Trial:
             return np.abs(held.target.decide(held_out.outputs) - held.values)
 
         lead = f"The predicted {self.asked.quantity} was off by "
-        text = lead, " on average", "by always giving the median"
+        text = lead, " on average", "by always guessing the median"
         return self._of_all(text, "Average error, where less is better", errors, "mae", "median")
 
     def _found(self) -> Result:

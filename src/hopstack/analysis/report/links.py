@@ -26,6 +26,7 @@ def render_links(answers: LinkAnswers, summary: dict[str, Any]) -> str:
         "links.html",
         summary,
         answers.drivers,
+        answers.data.schema.options.ignore,
         metric=f"recall@{top}",
         verdict=Verdict(lead, rest, {k.capitalize(): v for k, v in rivals.items() if k != chosen}),
         periods=[(each["time"], each["sources"], each["value"]) for each in estimate["by_date"]],

@@ -74,6 +74,7 @@ def render(subject: Subject, progress: Callback = no_progress) -> str:
         page,
         summary,
         subject.pipeline.drivers,
+        subject.data.schema.options.ignore,
         **sections,
         failed=failed,
         picture=picture,

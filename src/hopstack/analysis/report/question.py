@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from hopstack.analysis.nouns import VAGUE, noun_of
+from hopstack.analysis.nouns import VAGUE, named_in, noun_of
 from hopstack.features.measures import NO, YES
 from hopstack.graph.data import Data
 from hopstack.runtime.messages import counted
@@ -44,13 +44,14 @@ def question_of(data: Data, read: dict[str, Any], sought: str | None) -> Questio
         text = f"Which of the {len(labels['classes']):,} labels does each {noun} have{ahead}?"
         return Question(noun, text, scope, "label", "had it")
     if sought is None:
+        name = name if outcome else name.replace("_", " ").removeprefix(f"{noun} ")
         text = f"What will each {noun}’s {name} be" if ahead else f"What is each {noun}’s {name}"
         return Question(noun, f"{text}{ahead}?", scope, name)
     answer, state = sought.lower(), f"the {name} “{sought}”"
     if any_events := re.fullmatch(r"number of events ?(=|>|<>|!=) ?0", name):
         state = "inactive" if (any_events[1] == "=") == (answer in YES) else "active"
         text = f"Which {nouns} will be {state}{ahead}?"
-        return Question(noun, text, f"Inactive means no events. {scope}", name, f"were {state}")
+        return Question(noun, text, f"{scope} Inactive means no events.", name, f"were {state}")
     is_named = answer in YES | NO and not VAGUE.fullmatch(words(name))
     if is_named:
         state = name if outcome else f"the label “{name}”"
@@ -64,7 +65,9 @@ def _scope(data: Data, read: dict[str, Any], noun: str) -> str:
     learned = read["labels"]["labelled"] - (read["split"]["test"] if read["split"] else 0)
     if made := time and time.get("outcome"):
         text = "Predicted for {asked:,} {nodes} as of {at}, from {events:,} past events."
-        return text.format(**made) + (f" An event counts if {where}." if where else "")
+        log = data.schema.events if data.schema.table else named_in(data)[1]
+        rows = f"a row of {log or 'the log'}" + (f" where {where}" if where else "")
+        return f"{text.format(**made)} An event is {rows}."
     count = data.ids.n_unique() if time else int(data.task.entities.answerable.sum())
     dates = " at {dates:,} dates from {first} to {last}".format(**time) if time else ""
     links = f" and {counted(read['edges'], 'link')}" * bool(read["edges"] and not read["graphs"])
