@@ -100,9 +100,10 @@ def link_headline(data: dict[str, Any], estimate: dict[str, Any]) -> dict[str, A
     time = data["time"]
     source, targets, top = data["sources"]["noun"], data["targets"]["plural"], estimate["top"]
     ahead = f" for the next {time['horizon']}" if time and time["horizon"] else ""
+    others = "other " * data["one_type"]
     found = _head(
         source,
-        f"Which {'other ' * data['one_type']}{targets} should be recommended to each {source}{ahead}?",
+        f"Which {others}{targets} should be recommended to each {source}{ahead}?",
         f"A list of {top} is recommended for each of {data['sources']['count']:,} {plural(source)}"
         f"{' as of ' + time['at'] if time else ''}, out of {data['targets']['count']:,} {targets}, "
         f"from {counted(data['links'], 'known link')}.",
