@@ -73,8 +73,8 @@ def explain(
             *([("As of", found["time"])] if "time" in found else ()),
             *_answer(found),
             *_reasons(found),
-            *(_section(found, "labelled", _labelled) if "labelled" in found else ()),
-            *(_section(found, "neighbours", _neighbour) if found.get("neighbours") else ()),
+            *(_section(found, "labelled", _labelled) if "totals" in found else ()),
+            *(_section(found, "neighbours", _neighbour) if found["neighbours"] else ()),
         ],
     )
 

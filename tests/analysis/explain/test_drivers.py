@@ -246,3 +246,20 @@ def test_drivers_are_measured_on_rows_that_the_model_did_not_learn_from(monkeypa
     pipeline = NodeClassifier(effort="quick").fit(graph)._pipeline
     assert sorted(seen[0].tolist()) == sorted(pipeline.held_out.outputs.tolist())
     assert pipeline.drivers.held_out
+
+
+@pytest.mark.parametrize(("name", "unread"), [("mlp", "neighbours"), ("label-propagation", "feat")])
+def test_what_a_model_never_reads_is_no_driver(name, unread):
+    graph = generated.labelled_graph(150, labelled=60)[0]
+    model = NodeClassifier(name, settings={"epochs": 20} if name == "mlp" else None).fit(graph)
+    assert model.drivers_
+    assert not [each["name"] for each in model.drivers_ if unread in each["name"]]
+
+
+def test_an_explanation_adds_its_reasons_up_by_column_and_by_path():
+    model, graph, *_ = history("total")
+    found = model.explain(graph, "c7")
+    amounts = [each["effect"] for each in found["reasons"] if each["column"] == "amount"]
+    assert {"column": "amount", "effect": sum(amounts), "value": None} in found["columns"]
+    assert "its orders" in [each["path"] for each in found["paths"]]
+    assert found["labelled"] == found["neighbours"] == []

@@ -54,7 +54,7 @@ def explanation(
     head["noun"] = noun
     meanings = dict.fromkeys(("reasons", "columns", "paths"), REASONS.format(asked.noun))
     if not graph.task.entities.share_ids:  # Dated rows and whole graphs have no neighbours.
-        return head | {"meanings": meanings}
+        return head | {"labelled": [], "neighbours": [], "meanings": meanings}
 
     # Effects are measured in this unit, so that what counts as slight suits any scale.
     whole, unit = Probe.of(pipeline, blocks), 1.0 if asked.label else float(figures.std()) or 1.0
