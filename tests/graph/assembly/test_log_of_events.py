@@ -189,6 +189,11 @@ def test_a_log_is_read_as_people_export_it(tmp_path):
     assert last["outcome"].sum() == pytest.approx(later["Net Value"].sum())
 
 
+def test_the_id_is_never_guessed_to_be_the_product():
+    with pytest.raises(InputError, match="give `id` the column 'email', 'product_id'"):
+        read(LOG.rename({"customer_id": "email"}), id=None)
+
+
 def test_a_sender_and_a_recipient_are_nodes_of_one_type():
     log = LOG.select("date", sender="customer_id", recipient=pl.col("product_id") + 40)
     graph = read(log, id="sender")
@@ -314,6 +319,7 @@ class TestTheEnd:
         ({"where": "quantity < 0"}, "None of .* events passes"),
         ({"label": "churn", "outcome": None}, r"`outcome='count\(\*\) = 0'`"),
         ({"id": "client"}, "no column in the event frame called 'client'"),
+        ({"ignore": "prize"}, "Did you mean 'price'"),
         ({"at": "2020-01-01"}, "Give `at` a later date"),
         ({"time": "none"}, "cannot be 'none'"),
         ({"group": "price"}, "one value for each node"),
@@ -418,3 +424,5 @@ def test_columns_of_an_event_that_look_ahead_are_left_out_and_those_that_look_ba
         v.over("customer_id").alias(k) for k, v in own.items()
     )
     assert [each.column for each in Leaks.of(read(log)).left_out] == [*own][:3]
+    told = read(log, type={"events.is_last": "number"}, ignore="events.next_order")
+    assert [each.name for each in Leaks.of(told).left_out] == ["events.days_to_next"]

@@ -34,6 +34,7 @@ from hopstack.schema.words import plural, singular, words
 
 # What a log is usually about, and what else it names, even without "id" in the column's name.
 _PEOPLE = {"customer", "user", "client", "account", "member", "subscriber", "buyer", "visitor"}
+_PEOPLE |= {"patient", "player", "donor", "student"}
 _THINGS = {"product", "item", "article", "shop", "store", "merchant", "seller", "vendor", "device"}
 # An id with no more values than this says more as a category.
 _FEW_VALUES = 20
@@ -48,6 +49,8 @@ def read_log(given: Tables, roles: Roles, until: float) -> tuple[Data, Events]:
     if not len(log):
         remedy = "Give `at` a later date" if len(whole) and until < np.inf else "Give it dated rows"
         raise InputError(f"There are no events to read in {log.name}. {remedy}.")
+    if roles.schema is None:
+        Roles(ignore=roles.ignore, type=roles.type).check(given.of_events, given.of_nodes)
     column, usable = _id_column(log, roles), roles.usable(log)
     ids = {column: _ids(log, column)}
     if not ids[column].count():
@@ -138,13 +141,13 @@ def _not_of_the_log(roles: Roles, log: Table, others: Tables) -> Roles:
 
 def likely_ids(log: Table) -> list[str]:
     """The columns that could say whom its events are about."""
-    choices = [name for name in log.names if _names_things(name)]
-    return [name for name in choices if singular(subject(name)) in _PEOPLE] or choices
+    return [*filter(_names_people, log.names)] or [*filter(_names_things, log.names)]
 
 
 def _id_column(log: Table, roles: Roles) -> str:
     def guess() -> str:
-        if len(found := likely_ids(log)) != 1:
+        # The id of an order or a product may be the only one that its name gives away.
+        if len(found := [*filter(_names_people, log.names)]) != 1:
             raise InputError(
                 f"Say whom the events of {log.name} are about: give `id` the column "
                 f"{listed(found or log.without([TIME]).names, 'or')}."
@@ -168,6 +171,10 @@ def _distinct(columns: list[pl.Series], place: str) -> pl.Series:
     ids = pl.concat(each.drop_nulls().unique().cast(pl.String) for each in columns).to_frame("id")
     ordered = ids.unique().sort(pl.col("id").str.len_bytes(), "id").to_series()
     return locate(ordered, ordered.clear(), place)[1]
+
+
+def _names_people(column: str) -> bool:
+    return _names_things(column) and singular(subject(column)) in _PEOPLE
 
 
 def _names_things(column: str) -> bool:
