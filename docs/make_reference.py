@@ -36,6 +36,7 @@ MEMBERS = (
     # Estimators
     *("fit", "predict", "predict_proba", "predict_frame", "predict_sets", "predict_interval"),
     *("transform", "score", "explain", "suggest", "queue_outlook", "save", "set_params"),
+    *("score_pairs", "write_predictions"),
     # Graphs
     *("from_frames", "from_scipy", "from_networkx", "from_pyg", "from_graphs", "to_pyg"),
     *("adjacency", "union", "offsets", "ids", "columns", "column_types", "features", "labels"),

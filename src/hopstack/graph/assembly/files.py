@@ -164,7 +164,8 @@ def _checked_roles(given: Tables, roles: Roles) -> Roles:
         raise InputError("No data was given. Give the edges, the nodes or both.")
     if not tables and (roles.needs_label or roles.group):
         raise InputError(
-            "Labels and groups come from a table of nodes. Give one with `nodes` or `labels`."
+            "Labels and groups come from a table of nodes. Give one with `nodes` or `labels`. "
+            "To predict the edges themselves, pass `task='links'`."
         )
     if not given.edges:
         options = [

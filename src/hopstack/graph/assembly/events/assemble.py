@@ -167,7 +167,8 @@ def _check_question(given: Tables, roles: Roles, events: Events) -> None:
     if labelled or (roles.outcome is None and roles.needs_label and roles.task != "links"):
         raise InputError(
             "With `events`, the labels are made from the log, so there is no `label` or `labels`. "
-            f"Say what to predict with `outcome` and `horizon`. {example('outcome', events.log)}"
+            f"Say what to predict with `outcome` and `horizon`. {example('outcome', events.log)} "
+            "To predict what each will be linked to next, pass `task='links'`."
         )
     if roles.schema is not None and roles.outcome is not None:
         _check_as_fitted(roles)
