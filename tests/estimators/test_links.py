@@ -169,5 +169,9 @@ def test_other_data_is_refused(model, graph):
         LinkPredictor().predict_frame(graph)
     with pytest.raises(InputError, match="in a Graph"):
         quick().fit(library.likes())
+    with pytest.raises(InputError, match="look like two"):
+        quick().fit(Graph.from_frames(library.likes()))
+    with pytest.raises(InputError, match="whole number"):
+        model.predict_frame(graph, reasons=-1)
     with pytest.raises(InputError, match="another kind"):
         model.predict_frame(Graph.from_scipy(np.eye(30, k=1)))

@@ -15,7 +15,7 @@ from hopstack.graph.data import Data
 from hopstack.graph.graph import Graph
 from hopstack.options.declare import with_help
 from hopstack.options.model import EffortOptions, LinkOptions
-from hopstack.options.output import TableOptions
+from hopstack.options.output import RowOptions, TableOptions
 from hopstack.pipeline.answers import in_pandas
 from hopstack.pipeline.links import LinkPipeline, LinkPlan
 from hopstack.runtime.messages import InputError, collecting_notes
@@ -108,7 +108,7 @@ class LinkPredictor(EffortOptions, LinkOptions, Face[LinkPipeline]):
     def _answers(
         self, data: Any, top: int | None = None, reasons: int = 0, pairs: Any = None
     ) -> Iterator[LinkAnswers]:
-        pipeline = self._fitted()
+        pipeline, reasons = self._fitted(), RowOptions(reasons=reasons).reasons
         data = _read(data, pipeline.plan.relation, pipeline.encoder.directed)
         data = data.read_by(pipeline.schema)
         with collecting_notes(), self._workspace(pipeline.job(), data) as (space, data):

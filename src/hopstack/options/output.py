@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from hopstack.options.declare import section
-from hopstack.runtime.messages import unknown_name
+from hopstack.runtime.messages import InputError, unknown_name
 
 ROWS, IF_EXISTS = ("all", "new"), ("fail", "append", "replace")
 
@@ -18,6 +18,8 @@ class RowOptions:
     def __post_init__(self) -> None:
         if self.rows not in ROWS:
             raise unknown_name("value of `rows` called", self.rows, ROWS)
+        if not hasattr(self.reasons, "__index__") or self.reasons < 0:
+            raise InputError(f"`reasons` takes a whole number, and not {self.reasons!r}.")
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,7 @@ def type_of_targets(edges: Table, roles: Roles, nodes: Sequence[Table]) -> str |
         source, target = end_columns(ends, roles, next(iter(nodes), None))
         if {source, target} == {*people[:1], *things[:1]}:
             return _said_other(edges, target)
-        alike = not edges.has_header or _are_named_alike(source, target)
+        alike = not edges.has_header or are_named_alike(source, target)
         # Two numberings overlap whatever they count, so then only the names can tell.
         nouns = f"{noun_of(source)} {noun_of(target)}"
         apart = any((source in kind) != (target in kind) for kind in (people, things))
@@ -91,7 +91,7 @@ def type_of_targets(edges: Table, roles: Roles, nodes: Sequence[Table]) -> str |
 
 def are_equals(log: Table, source: str, target: str) -> bool:
     """Whether a log's links lead to nodes of their sources' own type, as calls and follows do."""
-    alike = _are_named_alike(source, target) and not THINGS.search(noun_of(target))
+    alike = are_named_alike(source, target) and not THINGS.search(noun_of(target))
     return (alike or not _are_numbers(log, target)) and _overlap(log, source, target) > _BY_CHANCE
 
 
@@ -123,7 +123,7 @@ def _guessed(
         if edges.text(source).is_in(edges.text(target).drop_nulls().implode()).any():
             raise two_node_types(f"{both} have ids in common")
         return None
-    if edges.known or (edges.has_header and _are_named_alike(source, target)):
+    if edges.known or (edges.has_header and are_named_alike(source, target)):
         return None
     samples = [sample_of(edges.frame.get_column(name)) for name in (source, target)]
     if any(each.is_empty() or each.cast(pl.Int64, strict=False).has_nulls() for each in samples):
@@ -160,7 +160,7 @@ def _not_predicted(
     return _said_other(edges, other)
 
 
-def _are_named_alike(source: str, target: str) -> bool:
+def are_named_alike(source: str, target: str) -> bool:
     names = end_name(source), end_name(target)
     return (
         names in END_NAMES

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 from hopstack.domains.links.relations import Relation, relations_from
 from hopstack.graph.adjacency import no_edges
@@ -16,6 +17,7 @@ from hopstack.graph.pairs import IS_LINK, Pairs
 from hopstack.graph.tables import EdgeType, NodeType
 from hopstack.graph.task import Task
 from hopstack.runtime.messages import InputError, counted, listed, note, unknown_name
+from hopstack.schema.node_types import are_named_alike
 from hopstack.schema.schema import TableSchema
 from hopstack.schema.table import Table
 from hopstack.schema.times import DAY, date_columns
@@ -39,6 +41,8 @@ def as_links(data: Data, relation: str | None = None, to_fit: bool = False) -> D
         )
     if to_fit and not options.time:
         _refuse_dates(chosen, dataset)
+    if to_fit and options.task != "links":
+        _refuse_two_types_as_one(links, data)
     edge_types = [links, *rest, *_evidence(chosen, found, data)]
     pairs = Pairs(np.arange(len(dataset.nodes)), links.name, dataset.directed)
     dataset = _with_only(dataset, edge_types)
@@ -151,6 +155,27 @@ def _refuse_dates(relation: Relation, dataset: Dataset) -> None:
                 f"would be too high. Pass `time={column!r}` and `horizon` to predict the next "
                 "links, or `time='none'` to predict those that are missing at any time."
             )
+
+
+def _refuse_two_types_as_one(links: EdgeType, data: Data) -> None:
+    """Tables that were read for labels may have put readers and books in one node type."""
+    roles = (data.schema.tables.get("edges") or TableSchema()).roles
+    names = [
+        getattr(data.schema.options, end) or roles.get(end) or "" for end in ("source", "target")
+    ]
+    if links.source != links.target or data.schema.options.other_kind or are_named_alike(*names):
+        return
+    from scipy.sparse.csgraph import connected_components
+
+    matrix = data.dataset.matrix
+    # A graph is bipartite if its double cover has twice as many components.
+    cover = sparse.block_array([[None, matrix], [matrix, None]])
+    counts = [connected_components(each, directed=False)[0] for each in (matrix, cover)]
+    if matrix.nnz and counts[1] == 2 * counts[0]:
+        raise InputError(
+            f"{names[0]!r} and {names[1]!r} were read as one node type, and look like two. Read "
+            "the data with `task='links'`."
+        )
 
 
 def _evidence(links: Relation, of_sources: list[Relation], data: Data) -> list[EdgeType]:
