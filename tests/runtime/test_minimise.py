@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.optimize import nnls
 
 from hopstack.runtime.parallel.minimise import descend
 
@@ -26,3 +27,16 @@ def test_it_steps_back_from_where_the_objective_is_not_a_number():
 
 def test_it_stays_where_the_gradient_is_zero():
     assert descend(lambda place: (1.0, 0 * place), np.ones(2), 20, 1e-9).tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_it_keeps_unknowns_from_going_below_zero(seed):
+    random = np.random.default_rng(seed)
+    table, truth = random.normal(size=(40, 8)) + random.normal(size=(40, 1)), random.normal(size=40)
+
+    def objective(weights):
+        errors = table @ weights - truth
+        return errors @ errors / 2, table.T @ errors
+
+    found = descend(objective, np.ones(8), 200, 1e-13, positive=8)
+    assert found == pytest.approx(nnls(table, truth)[0], abs=1e-4)

@@ -8,7 +8,7 @@ import numpy as np
 from hopstack.features.blocks import Blocks
 from hopstack.models.model import Fitted, Which, Wrapper
 from hopstack.models.training.run import Run
-from hopstack.runtime.parallel.minimise import minimise
+from hopstack.runtime.parallel.minimise import descend
 from hopstack.runtime.store.codec import stored
 from hopstack.targets.categorical import categorical
 from hopstack.targets.target import Target
@@ -72,6 +72,5 @@ class Calibrated(Wrapper):
             gradient = np.append(scale * np.vdot(errors, scores), errors.sum(axis=0)) * deviations
             return evidence * loss + strays @ strays / 2, evidence * gradient + strays
 
-        start, bounds = np.zeros(len(deviations)), [(-8, 8)] * len(deviations)
-        scale, offsets = unpacked(minimise(objective, start, bounds))
+        scale, offsets = unpacked(descend(objective, np.zeros(len(deviations)), 200, 1e-9))
         return replace(self, scale=scale, offsets=offsets)

@@ -17,7 +17,7 @@ from hopstack.models.batched import summed_scores
 from hopstack.models.learners.linear import LinearModel
 from hopstack.models.model import Fitted, Model, Which
 from hopstack.models.training.run import Run
-from hopstack.runtime.parallel.minimise import minimise
+from hopstack.runtime.parallel.minimise import descend
 from hopstack.runtime.store.codec import stored
 from hopstack.runtime.store.rows import Rows, Tall, dense
 from hopstack.targets.examples import Examples
@@ -148,7 +148,6 @@ def _regression(evidence: np.ndarray, known: Examples) -> Regression:
         gradient = np.concatenate([alike, errors.sum(axis=0), across.ravel()])
         return loss + pull @ unknowns / 2, gradient + pull
 
-    found = minimise(objective, np.zeros(len(penalties)), maxiter=60, ftol=1e-5)
-    weights, intercept = unpacked(found)
+    weights, intercept = unpacked(descend(objective, np.zeros(len(penalties)), 60, 1e-5))
     weights *= scales[:, None]
     return weights, intercept - means @ weights

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from hopstack.runtime.parallel.minimise import minimise
+from hopstack.runtime.parallel.minimise import descend
 from hopstack.runtime.store.codec import stored
 from hopstack.targets.examples import Examples
 
@@ -114,8 +114,7 @@ class Stacking:
             loss, gradient = objective(steps * units)
             return loss, gradient * units
 
-        bounds = [(0, None)] * count + [(None, None)] * classes
-        found = units * minimise(in_units, start / units, bounds, ftol=1e-7, maxiter=100)
+        found = units * descend(in_units, start / units, 100, 1e-7, positive=count)
         # Where no candidate is of any use, the prior still breaks the ties.
         weights = found[:count] + 1e-3 * parts
         return cls(
