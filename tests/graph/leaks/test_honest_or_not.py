@@ -8,6 +8,7 @@ from post import (
     DAYS,
     HALF,
     IDS,
+    LABELLED,
     LATE,
     NOISE,
     PAST,
@@ -85,3 +86,78 @@ def test_more_rows_after_the_event_are_left_out():
 def test_a_date_that_is_overwritten_is_left_out():
     days = np.where(PAST & LATE, RANDOM.integers(5, 25, SIZE), HALF)
     assert left_out(parcels({"touched": DAYS + days}, **DATED)) == ["touched"]
+
+
+AGES = (SIZE - ROWS) / (SIZE - LABELLED)
+PAID = np.minimum(np.where(LATE, CHANCE, 1), AGES) * np.exp(NOISE[2] / 3)
+
+
+def test_a_running_total_is_left_out_even_beside_its_remainder():
+    columns = {"paid": PAID, "owed": np.exp(NOISE[2] / 3) - PAID, "due": np.exp(NOISE[2] / 3)}
+    assert left_out(parcels(columns, **DATED)) == ["paid", "owed"]
+
+
+def test_later_rows_whose_total_still_grows_are_refused():
+    leaks = Leaks.of(parcels({"paid": PAID}, rows=slice(LABELLED), **DATED))
+    with pytest.raises(InputError, match=r"leans on 'paid'.*changes with their age"):
+        leaks.require(parcels({"paid": PAID}, **DATED))
+
+
+@pytest.mark.parametrize("drift", [ROWS / 100, 3 * np.sin(ROWS / 100), 3 * np.sin(ROWS / 15)])
+def test_a_trend_or_a_season_is_no_running_total(drift):
+    assert left_out(parcels({"heat": 2 * LATE + NOISE[1] + drift}, **DATED)) == []
+
+
+@pytest.mark.parametrize("honest", [False, True])
+def test_rows_that_are_added_to_some_usual_ones_after_the_event(honest):
+    counts = np.random.default_rng(2).poisson(1.5 + 3 * LATE * (PAST | honest))
+    tables = {"contacts": pl.DataFrame({"parcel_id": IDS.repeat(counts), "kind": "mail"})}
+    graph = parcels({"far": LATE + NOISE[1]}, tables, **DATED)
+    assert left_out(graph) == ([] if honest else ["contacts.parcel_id"])
+
+
+def test_overwritten_columns_are_left_out_beside_a_table_of_labels():
+    random, start = np.random.default_rng(3), DAYS[0]
+    ends = random.integers(50, 600, 300).clip(max=400)
+    owners = np.arange(300).repeat(ends // 10)
+    orders = pl.DataFrame({"user_id": IDS[owners], "sent": start + random.integers(ends[owners])})
+    users = orders.group_by("user_id").agg(seen=pl.max("sent"), orders=pl.len()).sort("user_id")
+    users = users.with_columns(contract_end=start + random.integers(100, 900, 300), x=HALF[:300])
+    labels = pl.concat(
+        pl.DataFrame(
+            {"user_id": IDS[:300], "sent": np.full(300, start + day), "y": ends < day + 10}
+        ).filter(ends >= day - 40)
+        for day in range(100, 300, 40)
+    )
+    tables = {"database": {"users": users, "orders": orders}, "nodes": "users", "labels": labels}
+    assert left_out(Graph.from_frames(**tables, label="y", **DATED)) == ["seen", "orders"]
+
+
+def test_a_booking_may_name_a_later_day_beside_a_table_of_labels():
+    nodes = pl.DataFrame({"id": IDS, "sent": DAYS, "check_in": DAYS + ROWS % 7})
+    labels = nodes.select("id", "sent", late=where(PAST, LATE))
+    assert left_out(Graph.from_frames(nodes=nodes, labels=labels, label="late", **DATED)) == []
+
+
+@pytest.mark.parametrize("options", [{}, DATED])
+def test_a_parents_column_that_the_labels_have_set_is_left_out(options):
+    sender = np.random.default_rng(4).permutation(SIZE) % 300
+    claims = np.bincount(sender, LATE & PAST)
+    senders = pl.DataFrame({"sender_id": ROWS[:300], "claims": claims, "old": HALF[:300]})
+    senders = senders.with_columns(blocked=(claims > 0) & (CHANCE[:300] < 0.9))
+    own = {"parcel_id": IDS, "sender_id": sender, "late": where(PAST, LATE)}
+    database = {
+        "parcels": pl.DataFrame(own | {"sent": DAYS} if options else own),
+        "senders": senders,
+    }
+    graph = Graph.from_frames(database=database, nodes="parcels", label="late", **options)
+    assert left_out(graph) == ["senders.claims", "senders.blocked"]
+
+
+@pytest.mark.parametrize("kind", ["risky", "one winner"])
+def test_a_parents_column_may_tell_much_of_its_rows(kind):
+    race = ROWS // 3
+    won = np.where(HALF[race], 0.6, 0.02) > CHANCE if kind == "risky" else race % 3 == ROWS % 3
+    runs = pl.DataFrame({"run_id": IDS, "race_id": race, "won": where(PAST, won)})
+    database = {"runs": runs, "races": pl.DataFrame({"race_id": ROWS[:300], "wet": HALF[:300]})}
+    assert left_out(Graph.from_frames(database=database, nodes="runs", label="won")) == []

@@ -16,7 +16,7 @@ from hopstack.graph.leaks.missing_class import hiding_a_class, of_a_rare_class
 from hopstack.graph.leaks.outcomes import LEANED_ON, Outcomes
 from hopstack.graph.leaks.overwritten import overwritten
 from hopstack.graph.leaks.profile import Profile
-from hopstack.graph.leaks.readings import WIDEST_MATRIX, Reader, Reading, Source
+from hopstack.graph.leaks.readings import MORE, WIDEST_MATRIX, Reader, Reading, Source
 from hopstack.graph.leaks.removal import sources_in, without
 from hopstack.graph.leaks.sample import (
     FEWEST_OPEN,
@@ -27,6 +27,7 @@ from hopstack.graph.leaks.sample import (
     seen_rows,
     times_of,
 )
+from hopstack.graph.leaks.set_by_labels import set_by_labels
 from hopstack.runtime.messages import InputError, note
 from hopstack.runtime.store.codec import stored
 from hopstack.schema.times import ALWAYS
@@ -100,7 +101,7 @@ class Leaks:
         lacked = {
             each.source: (each, lack)
             for each in found
-            if (lack := self.profiles[each.key].lack(each, _compared(each, sample)))
+            if (lack := self.profiles[each.key].lack(each, _compared(each, sample), sample.times))
         }
         if lacked:
             (first, lack), *more = lacked.values()
@@ -136,7 +137,8 @@ class _Check:
             together = outcomes.together(found)
             for each in filter(self._remains, found):
                 self._judge(each, Profile.of(each, outcomes, together.get(each.source, 0)))
-        if self.may_shift:
+        counts = any(each.aspect == MORE for each in self._leaned_on())
+        if self.may_shift or (counts and isinstance(labels.target, Classes)):
             self._weigh_class_shares(outcomes, tries)
 
     def profiles(self) -> dict[str, Profile]:
@@ -164,7 +166,7 @@ class _Check:
         verdicts = (truth.verdict(reading, self.sample.awaited) for truth in self.truths)
         if verdict := next(filter(None, verdicts), None):
             self._leave_out(reading, f"which {verdict} {self.labels.name!r}")
-        elif lack := profile.lack_of_cells(reading, compared):
+        elif lack := profile.lack_of_cells(reading, compared, self.sample.times):
             self._leave_out(reading, f"{_LACKED}: {lack}")
         elif lack := profile.lack_of_values(reading, compared):
             if compared.sum() < MANY_OPEN:
@@ -186,9 +188,11 @@ class _Check:
                 self._leave_out(each, f"{_LACKED}: {lack}")
         sign = f"by it they would have none of one class of {self.labels.name!r}"
         for each, is_contradicted in hiding_a_class(self._leaned_on(), outcomes, tries):
-            if self._remains(each) and is_contradicted:
+            if not (self._remains(each) and (self.may_shift or each.aspect == MORE)):
+                continue
+            if is_contradicted:
                 self._leave_out(each, f"{_LACKED}: {sign}, while others show its usual share")
-            elif self._remains(each):
+            else:
                 why = f"{sign}, and no other column bears that out"
                 self._ask_about(each, why, self.sample.awaited)
 
@@ -212,9 +216,9 @@ def without_leaks(data: Data) -> Data:
 
 
 def _overwritten(data: Data, seen: np.ndarray, known: list[Source]) -> list[Source]:
-    if (entities := data.task.dated) is None or entities.from_events is None:
-        return []
-    found = overwritten(without(data, known).dataset, entities.take(np.flatnonzero(seen)))
+    dataset, entities = without(data, known).dataset, data.task.dated
+    found = [*set_by_labels(dataset, data.task, seen)]
+    found += overwritten(dataset, entities, seen) if entities is not None else []
     for source, (why, kind) in (reasons := dict(found)).items():
         note("repaired", f"Left out {source}, {why}. `type={f'{source.name}={kind}'!r}` keeps it.")
     return [*reasons]

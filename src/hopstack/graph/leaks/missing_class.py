@@ -28,7 +28,8 @@ class _Witness:
     Attributes:
         evidence: For the open rows having the labelled rows' share of it, against having none.
         marked: How many open rows have a value that most likely is the class's.
-        suspect: Whether it matters, most open rows have one value, and they look like the others.
+        suspect: Whether it matters, is a count of links or mostly one value in the open rows, and
+            they look like the others.
     """
 
     reading: Reading
@@ -56,7 +57,7 @@ class _Witness:
         evidence = gap * (excess - gap / 2) / old.var() / (1 / len(now) + 1 / len(old))
         error = np.sqrt(now.var() / len(now) + old[~members].var() / np.sum(~members))
         none = excess <= min(2 * error + gap / 50, gap / 4) and evidence <= -SURE
-        default = 2 * np.bincount(new).max() > len(new)
+        default = 2 * np.bincount(new).max() > len(new) or reading.source.kind == "link"
         return cls(reading, evidence, marked, explained >= MATTERS and none and default)
 
     def heard_from(self, witnesses: Sequence[Self]) -> tuple[float, float]:

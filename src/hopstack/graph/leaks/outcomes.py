@@ -55,7 +55,7 @@ class Outcomes:
         if not (sources := [*numbers][: min(_MOST_TOGETHER, len(self.table) // 10)]):
             return {}
         table = np.array([*(numbers[each] for each in sources), self.sample.times])
-        table = _standardised(table[:, self.sample.labelled].T)
+        table = standardised(table[:, self.sample.labelled].T)
         inverse = np.linalg.inv(table.T @ table + 1e-6 * np.eye(table.shape[1]))
         losses = ((inverse @ (table.T @ self.table)) ** 2).sum(axis=1) / inverse.diagonal()
         return dict(zip(sources, (losses - 10 / len(table)).tolist(), strict=False))
@@ -66,8 +66,8 @@ class Outcomes:
         ours, theirs = numbers[labelled[owners]], numbers[self.sample.is_open[owners]]
         if not len(ours) or self.table.shape[1] == _MOST_CLASSES:
             return np.ones(numbers.shape[1], bool)
-        classes = _standardised(self.table[labelled.cumsum()[owners[labelled[owners]]] - 1])
-        filled, centred = np.isfinite(ours), _standardised(ours)
+        classes = standardised(self.table[labelled.cumsum()[owners[labelled[owners]]] - 1])
+        filled, centred = np.isfinite(ours), standardised(ours)
         squares = (classes.T @ centred) ** 2
         for marks in (filled, ours == 0, centred > 0, centred**2 > 1 / len(ours)):
             counts, sums = marks.sum(axis=0), classes.T @ marks.astype(float)
@@ -83,7 +83,13 @@ def commonest(counts: np.ndarray, most: int, least: float = 1) -> np.ndarray:
     return places[np.argsort(-counts[places], kind="stable")[:most]]
 
 
-def _standardised(table: np.ndarray) -> np.ndarray:
+def ranked(table: np.ndarray) -> np.ndarray:
+    """Each column's ranks, less their mean."""
+    ranks = pl.DataFrame(table, orient="row").select(pl.all().rank()).to_numpy()
+    return ranks - (len(table) + 1) / 2
+
+
+def standardised(table: np.ndarray) -> np.ndarray:
     """Columns of mean 0 and length 1, with 0 for what is not known."""
     known = np.isfinite(table)
     table = np.where(known, table, 0)

@@ -1,8 +1,8 @@
 """Columns that say how things stand at the end of a log, and so tell its past labels.
 
 A total spent, a date of the last order and a status are overwritten as events come, in a table of
-the nodes or on each of their events. So is an event's time to the next one. The labels that are
-made for earlier dates would see them as they are now.
+the nodes or on each of their events. So is an event's time to the next one. The labels of
+earlier dates would see them as they are now.
 """
 
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ import polars as pl
 
 from hopstack.graph.dataset import Dataset
 from hopstack.graph.entities import DatedNodes
+from hopstack.graph.leaks.outcomes import ranked
 from hopstack.graph.leaks.readings import Source, plain_cells
 from hopstack.graph.leaks.sample import MANY_OPEN
 from hopstack.graph.tables import FeatureTable
@@ -32,28 +33,37 @@ _LATER = 0.01
 _NEARLY_ALL, _FEW = 0.95, 0.2
 
 
-def overwritten(dataset: Dataset, entities: DatedNodes) -> Iterator[tuple[Source, tuple[str, str]]]:
-    """Each with the reason and its type. The `entities` are those that are learned from."""
+def overwritten(
+    dataset: Dataset, every: DatedNodes, seen: np.ndarray
+) -> Iterator[tuple[Source, tuple[str, str]]]:
+    """Each with the reason and its type. The entities that are `seen` are learned from."""
+    entities, end = every.take(np.flatnonzero(seen)), np.inf
+    if every.from_events is None:
+        if np.mean(dataset.dates(dataset.predicted)[every.nodes] == every.times) > 0.5:
+            return  # A row as of its own date, such as a booking, is compared with the open ones.
+        end = max(dataset.period[1], every.times.max() + every.horizon) + DAY
     then = float(np.quantile(entities.times, 0.5, method="lower"))
-    assert entities.from_events is not None
-    count = _ENOUGH_EVENTS * len(dataset.nodes) // entities.from_events.count
+    size = every.from_events.count if every.from_events else max(dataset.sizes.values())
+    count = _ENOUGH_EVENTS * len(dataset.nodes) // size
     nodes = entities.nodes[entities.times == then]
     nodes = some_of(nodes, min(max(count, _FEWEST_NODES), _MOST_NODES))
     owners = np.full(len(dataset.nodes), -1)
     owners[nodes] = np.arange(len(nodes))
     events = [*_events(dataset, dataset.predicted, owners)]
-    now, before = (_ranks(_figures(events, len(nodes), time)) for time in (entities.at, then))
+    now, before = (ranked(_figures(events, len(nodes), time)) for time in (entities.at, then))
     for source, cells, rows in _columns(dataset, nodes, then, entities.times.max()):
         found = take_columns(cells.to_frame(), np.concatenate(rows))
         numbers, texts, kind = plain_cells(found.to_series())
         first, latest, *ends = np.split(numbers, np.cumsum([*map(len, rows)])[:-1])
         later = np.mean(latest >= then + DAY)
-        if kind == "date" and later > _LATER and not DEADLINE_OR_BIRTH.search(words(source.column)):
+        # A date beyond the data's end was planned, as a contract's last day is.
+        planned = np.mean(latest > end) > _LATER or DEADLINE_OR_BIRTH.search(words(source.column))
+        if kind == "date" and later > _LATER and not planned:
             why = f"whose date had not yet come for {later:.0%} of the labels of "
             yield source, (why + entities.written(then), kind)
         elif _marks_the_last(*np.nan_to_num(ends, nan=ALWAYS)):
             yield source, ("which tells whether another event follows", kind)
-        elif any(_follows(each, now, before) for each in _aspects(first, texts is not None)):
+        elif any(_follows(each, now, before) for each in aspects(first, texts is not None)):
             yield source, ("which tells how things stand at the end of the log", kind)
 
 
@@ -146,7 +156,7 @@ def _figures(events: list[pl.DataFrame], count: int, until: float) -> np.ndarray
     return np.hstack(found)
 
 
-def _aspects(values: np.ndarray, are_codes: bool) -> Iterator[np.ndarray]:
+def aspects(values: np.ndarray, are_codes: bool) -> Iterator[np.ndarray]:
     """Whether it is empty, and either its number or whether it has each common value."""
     empty = np.isnan(values)
     codes, counts = np.unique(values[~empty], return_counts=True)
@@ -164,7 +174,7 @@ def _follows(values: np.ndarray, now: np.ndarray, before: np.ndarray) -> bool:
     unusual = len(values) - np.unique(values, return_counts=True)[1].max()
     if unusual < MANY_OPEN:
         return False
-    ranks = _ranks(values[:, None])[:, 0]
+    ranks = ranked(values[:, None])[:, 0]
     late, early = (_disagreement(ranks, figures) for figures in (now, before))
     # Against the best of the earlier figures, as an honest column may be in the order of another.
     return bool(late < _CLOSE and early > _WORSE * late + 1 / unusual)
@@ -174,10 +184,3 @@ def _disagreement(ranks: np.ndarray, figures: np.ndarray) -> float:
     """The least of any figure: one less their rank correlation, over the most there can be."""
     most = np.abs(np.sort(ranks) @ np.arange(len(ranks)))
     return float(1 - np.abs(ranks @ figures).max() / most)
-
-
-def _ranks(table: np.ndarray) -> np.ndarray:
-    """Of each column, less their mean."""
-    return (
-        pl.DataFrame(table, orient="row").select(pl.all().rank()).to_numpy() - (len(table) + 1) / 2
-    )

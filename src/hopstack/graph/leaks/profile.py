@@ -6,10 +6,18 @@ from typing import Self
 import numpy as np
 
 from hopstack.graph.leaks.giveaways import is_sorted
-from hopstack.graph.leaks.outcomes import LEANED_ON, MATTERS, Outcomes, commonest
+from hopstack.graph.leaks.outcomes import (
+    LEANED_ON,
+    MATTERS,
+    Outcomes,
+    commonest,
+    ranked,
+    standardised,
+)
 from hopstack.graph.leaks.readings import WORDS, Reading, Source
-from hopstack.graph.leaks.sample import FEWEST_OPEN, MANY_OPEN, Sample
+from hopstack.graph.leaks.sample import FEWEST_OPEN, FEWEST_ROWS, MANY_OPEN, Sample
 from hopstack.runtime.store.codec import stored
+from hopstack.runtime.store.rows import some_of
 
 # The rows to predict lack what they have at most this often, beside the labelled ones.
 _NONE, _FEW = 0.1, 0.5
@@ -19,6 +27,8 @@ _NO_WORD = 0.01
 _USUAL = 0.2
 # The logarithm of a likelihood ratio that chance reaches about once in 100,000 times.
 SURE = 10
+# An honest number may go by the date so many times more among the rows to predict.
+_MORE_BY_DATE = 3
 _MOST_VALUES, _FEWEST_ALIKE, _BINS = 20, 5, 10
 
 
@@ -35,6 +45,7 @@ class Profile:
         having, only, leans: For each of those, how many rows had it, how many had no other, and its
             part of `lean`.
         steady: Whether every labelled period had it about as often, so that the next should too.
+        by_date: The part of its numbers' variance that goes by the date, as a trend or a season.
         keep_as: As in `Reading`.
     """
 
@@ -48,6 +59,7 @@ class Profile:
     only: list[int]
     leans: list[float]
     steady: bool = False
+    by_date: float = 1
     keep_as: str | None = None
 
     @classmethod
@@ -64,6 +76,7 @@ class Profile:
         binned = [outcomes.by_bins(each[labelled]) for each in ways]
         lean = max(together, leans.max(initial=0), *binned)
         sizes, have = (each.astype(float) @ outcomes.groups for each in (reached, filled))
+        ranks, dates = _ranks_by_date(reading, labelled, outcomes.sample.times)
         profile = cls(
             source=reading.source,
             reached=int(reached.sum()),
@@ -74,6 +87,7 @@ class Profile:
             having=having.tolist(),
             only=np.count_nonzero(marks[:-1] & (marks.sum(axis=0) == 1), axis=1).tolist(),
             leans=leans.tolist(),
+            by_date=abs(float(ranks[1:] @ ranks[:-1])) if dates.any() else 1,
             keep_as=reading.keep_as,
         )
         if profile.lean < MATTERS:
@@ -89,11 +103,11 @@ class Profile:
         steady = min(shares, default=0) > _FEW * self.filled / max(self.reached, 1)
         return replace(self, values=None if seasonal else self.values, steady=bool(steady))
 
-    def lack(self, reading: Reading, is_open: np.ndarray) -> str | None:
+    def lack(self, reading: Reading, is_open: np.ndarray, times: np.ndarray) -> str | None:
         """How these rows lack it, if they do."""
-        return self.lack_of_cells(reading, is_open) or self.lack_of_values(reading, is_open)
+        return self.lack_of_cells(reading, is_open, times) or self.lack_of_values(reading, is_open)
 
-    def lack_of_cells(self, reading: Reading, is_open: np.ndarray) -> str | None:
+    def lack_of_cells(self, reading: Reading, is_open: np.ndarray, times: np.ndarray) -> str | None:
         reached, filled = (int(each[is_open].sum()) for each in (reading.reached, reading.filled))
         if reached < FEWEST_OPEN or reading.aspect == WORDS:
             return None
@@ -105,6 +119,10 @@ class Profile:
         few = leaned and reached >= MANY_OPEN and now <= _FEW * usual
         if (none or few) and _is_rarer(filled, reached, self.filled, self.reached):
             return f"{then:.0%} of the labelled rows have it, and {now:.0%} of these"
+        # A running total, such as what is paid so far, is final only in the labelled rows.
+        least = max(MATTERS + _MORE_BY_DATE * self.by_date, 2 * SURE / max(filled, 1))
+        if least < 1 and np.dot(*_ranks_by_date(reading, is_open, times)) ** 2 >= least:
+            return "it is final in the labelled rows, and in these it still changes with their age"
         return None
 
     def lack_of_values(self, reading: Reading, is_open: np.ndarray) -> str | None:
@@ -179,6 +197,15 @@ def _by_size(reading: Reading, labelled: np.ndarray) -> np.ndarray:
     ordered = np.sort(reading.numbers[known])
     cuts = ordered[np.arange(1, _BINS) * (len(ordered) - 1) // _BINS]
     return reading.filled * (1 + np.searchsorted(cuts, reading.numbers))
+
+
+def _ranks_by_date(reading: Reading, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Of some rows' numbers and of their dates, earliest first, centred and of length 1."""
+    found = some_of(np.flatnonzero(rows & reading.filled & np.isfinite(times)), FEWEST_ROWS)
+    if len(found) < MANY_OPEN or reading.shared or reading.numbers is None:
+        return np.zeros((2, 0))
+    found = found[np.argsort(times[found], kind="stable")]
+    return standardised(ranked(np.column_stack([reading.numbers[found], times[found]]))).T
 
 
 def _has_values_of_its_own(reading: Reading, sample: Sample) -> bool:

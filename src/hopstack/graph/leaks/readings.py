@@ -30,7 +30,7 @@ _MOST_CROSSINGS = 4
 _MOST_PAIRS, _MOST_EDGES_EACH = 50_000, 32
 # A table with more columns of numbers than this is screened first.
 _WIDE = 100
-_MORE, WORDS = "|after the first", "|words"
+MORE, WORDS = "|after the first", "|words"
 # A free text has so many words on average. So many characters are read at each of its ends.
 _FEWEST_WORDS, _TEXT_END = 3, 200
 _TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
@@ -200,10 +200,10 @@ class Reader:
         inherits = (
             dated is not None and dated.own_rows and relation.times is None and nodes.inherits
         )
-        if inherits and len(path) == 1 and self._wants(link, path, False, _MORE):
+        if inherits and len(path) == 1 and self._wants(link, path, False, MORE):
             more = np.diff(edges.owners, prepend=-1) == 0
             owners = edges.owners[more]
-            yield replace(whole, owners=owners, codes=codes[more], shared=False, aspect=_MORE)
+            yield replace(whole, owners=owners, codes=codes[more], shared=False, aspect=MORE)
 
     def _matrix(self, own: _Pairs) -> Iterator[Reading]:
         matrix, atoms = (
