@@ -49,6 +49,7 @@ def measured(recommender: Recommender, sources: np.ndarray, targets: np.ndarray)
 
     def readable(measure: Measure) -> Measure:
         name = re.sub(r"\bits\b", "the source's", measure.feature.name)
+        name = name.replace("of the pair", "from the source to the target")
         name = "number of " * (measure.feature.aggregate == "count") + name
         name = re.sub(r"\b(source|target)(s?)\b", in_own_words, name)
         exact = pl.Series(measure.values, dtype=pl.Float64)
