@@ -29,8 +29,8 @@ def _data_rows(data: Found) -> Rows:
     if data["evidence"]:
         yield "", f"with {listed(each['name'] for each in data['evidence'])} as evidence"
     if time := data["time"]:
-        ahead = "the {horizon} from {at}" if time["horizon"] else "the time from {at}"
-        yield "Time", ("{first} to {last}; the links of " + ahead + " are predicted").format(**time)
+        ahead = "; the links of the {horizon} from {at} are predicted" * bool(time["horizon"])
+        yield "Time", ("{first} to {last}" + ahead).format(**time)
 
 
 def _estimate_rows(estimate: Found, summary: Found) -> Rows:
@@ -54,7 +54,7 @@ def _estimate_rows(estimate: Found, summary: Found) -> Rows:
         yield "ROC AUC", f"{percent(area)} against {estimate['pairs']['negatives']}"
 
 
-def written_rows(written: Found, source: str = "source", target: str = "target") -> Rows:
+def written_rows(written: Found, source: str, target: str) -> Rows:
     if lists := written["lists"]:
         whom = f"{lists['sources']:,} {plural(source)}"
         offered = f"{lists['targets']:,} {plural(target)} ({percent(lists['coverage'])} of all)"

@@ -53,6 +53,7 @@ def predict(
     with output.notes(), joined(resources, output) as allowed:
         pipeline = model_for(context, model_file)
         from hopstack.domains.links.answers import link_columns
+        from hopstack.domains.links.drivers import nouns_of
         from hopstack.pipeline.links import LinkPipeline
 
         if isinstance(pipeline, LinkPipeline):
@@ -60,7 +61,8 @@ def predict(
             with allowed.open(pipeline.job(), data.load_for(pipeline, allowed)) as (space, graph):
                 answers = pipeline.answers(graph, space, top, extras.reasons, pairs)
                 count, added = answers.write(destination), answers.summary()
-            lines = [*written_rows(added), ("Results", str(destination))]
+            nouns = nouns_of(answers.recommender.sources, answers.recommender.targets)
+            lines = [*written_rows(added, **nouns), ("Results", str(destination))]
         else:
             count, added, lines = _label(pipeline, data, allowed, queue, extras, destination)
     output.show({"rows": count, "out": without_password(out), "table": table.table} | added, lines)
