@@ -105,7 +105,7 @@ class LinkPipeline(Saved):
             estimate=estimate | {"by_date": periods},
             drivers=drivers,
         )
-        asked = plan.top, reasons, given, space.progress
+        asked = plan.top, reasons, given, space.progress, space.workers
         return pipeline, LinkAnswers(data, recommender, drivers, *asked)
 
     @property
@@ -135,7 +135,8 @@ class LinkPipeline(Saved):
             )
         given = GivenPairs.read(pairs, data)
         recommender = self.model.prepare(self.encoder.transform(data, space.setup(data)))
-        return LinkAnswers(data, recommender, self.drivers, top, reasons, given, space.progress)
+        wanted = top, reasons, given, space.progress, space.workers
+        return LinkAnswers(data, recommender, self.drivers, *wanted)
 
 
 def _checked_top(top: Any, default: int) -> int:

@@ -10,18 +10,19 @@ import polars as pl
 
 from hopstack.domains.links.drivers import measured, stepping_stones
 from hopstack.domains.links.given_pairs import GivenPairs
-from hopstack.domains.links.model import Recommender
+from hopstack.domains.links.model import Ranked, Recommender
 from hopstack.graph.data import Data
 from hopstack.graph.origin import Origin
 from hopstack.graph.pairs import pairs_of, targets_of
 from hopstack.graph.tables import NodeType
 from hopstack.io.output import Destination
-from hopstack.runtime.progress import Callback, no_progress
+from hopstack.runtime.parallel.workers import HERE, Workers
+from hopstack.runtime.progress import Callback, counted, no_progress
 from hopstack.schema.table import take_columns
 from hopstack.schema.times import as_moments
 from hopstack.validation.drivers import Drivers, reason_columns
 
-_ROWS_AT_ONCE, _REASONS_AT_ONCE, _NAMED = 500_000, 50_000, 3
+_SOURCES_IN_A_TASK, _ROWS_AT_ONCE, _REASONS_AT_ONCE, _NAMED = 4096, 500_000, 50_000, 3
 
 
 def link_columns(reasons: int) -> list[str]:
@@ -40,6 +41,7 @@ class LinkAnswers:
     reasons: int = 0
     pairs: GivenPairs | None = None
     progress: Callback = no_progress
+    workers: Workers = HERE
 
     @property
     def targets(self) -> NodeType:
@@ -84,12 +86,11 @@ class LinkAnswers:
 
     def _lists(self, ids: pl.Series, targets: pl.Series) -> Iterator[pl.DataFrame]:
         task, top = pairs_of(self.data), min(self.top, len(targets))
-        for start in range(0, max(len(task), 1), step := max(_ROWS_AT_ONCE // top, 1)):
-
-            def overall(stage: str, done: int, _: int, start: int = start) -> None:
-                self.progress(stage, start + done, len(task))
-
-            ranked = self.recommender.top(task.sources[start : start + step], top, overall)
+        step = max(min(_SOURCES_IN_A_TASK, _ROWS_AT_ONCE // top), 1)
+        runs = [task.sources[start : start + step] for start in range(0, max(len(task), 1), step)]
+        workers = self.workers if len(runs) > 1 else HERE
+        lists = workers.map(_ranked, runs, self.recommender, top)
+        for ranked in counted(self.progress, "Ranking", lists, len(runs)):
             self._offered[:] += np.bincount(ranked.targets, minlength=len(targets))
             columns = {"id": ids.gather(ranked.sources)}
             if task.at < np.inf:
@@ -130,3 +131,7 @@ class LinkAnswers:
             origin.parted(nodes.ids) if parted else origin.typed(nodes.ids) if typed else nodes.ids
         )
         return ids, of_targets.typed(targets.ids) if typed else targets.ids
+
+
+def _ranked(sources: np.ndarray, recommender: Recommender, top: int) -> Ranked:
+    return recommender.top(sources, top)
