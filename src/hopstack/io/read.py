@@ -84,13 +84,15 @@ def read(
     level: Level | None = None,
     budget: MemoryBudget | None = None,
     to_fit: bool = False,
+    to_serve: bool = False,
 ) -> Data:
     """Any data, by a model's `schema` if one is given. Without a `level`, the options show it."""
     if options.dataset is not None:
         return _named_dataset(options, options.dataset)
     budget = budget or DEFAULT_BUDGET
     roles, files = Roles.of(options, schema, to_fit), Files.of(options)
-    roles = replace(roles, encoding=roles.encoding and checked_encoding(roles.encoding))
+    encoding = roles.encoding and checked_encoding(roles.encoding)
+    roles = replace(roles, encoding=encoding, to_serve=to_serve)
     others = files.sources or options.database is not None
     if options.molecules is not None:
         if others or options.positives:
@@ -167,8 +169,10 @@ def _of_nodes(options: DataOptions, files: Files, roles: Roles, budget: MemoryBu
     if roles.key:
         raise InputError("`key` links the tables of a database. Give one with `database`.")
     need = memory_to_read_all(each.path for each in files.sources)
-    if options.events is not None:
-        budget.check_whole(need, "this is a log of events")
+    if options.events is not None or roles.to_serve:
+        budget.check_whole(
+            need, "this is a log of events" if options.events else "it is to be served"
+        )
         return assembled(*files.of_a_graph(roles))
     try:
         with budget.for_reading(need) as store:

@@ -71,6 +71,8 @@ def as_quantities(column: pl.Series) -> pl.Series:
 
 def as_times(column: pl.Series) -> pl.Series:
     """Times as the clock showed them, without a zone. Text must be in ISO 8601."""
+    if column.dtype == pl.Datetime("ms"):
+        return column
     if column.dtype == pl.Datetime:
         return column.dt.replace_time_zone(None).dt.cast_time_unit("ms")
     if column.dtype == pl.Date:

@@ -51,6 +51,7 @@ _REFUSED: dict[str, dict[str, tuple[str, ...]]] = {
 def assemble(given: Tables, roles: Roles) -> Data:
     """What `roles.schema` says of a table is applied to it. The rest is inferred, and kept."""
     check_options(given.about, roles)
+    source = (given, roles) if roles.to_serve else None
     if roles.task == "links":
         check_options("links", roles)
         if given.labels is not None:
@@ -90,6 +91,7 @@ def assemble(given: Tables, roles: Roles) -> Data:
         schema=replace(data.schema, options=options, tables=tables, labels=labels, rules=rules),
         origin=replace(data.origin, tables=section_names(given)),
         config=roles.config,
+        source=source,
     )
 
 

@@ -13,7 +13,7 @@ from hopstack.schema.ids import positions_in, sample_of, tidy
 from hopstack.schema.lists import lists_in
 from hopstack.schema.words import words
 
-_PLACEHOLDER = (
+PLACEHOLDER = (
     r"^(unknown|undefined|unspecified|missing|not (available|applicable|known|given|provided)"
     r"|tb[ad]|n\.a\.?|nil|anonymous|-1|\W+|x{3,}|[0\W]{3,}|9{4,})$"
 )
@@ -29,7 +29,7 @@ def linked_by(
     """The values, and the edge type from the rows to them. Neither gets a name that is `taken`."""
     values = [_values_in(each, whole=types.get(each.name) == "category") for each in columns]
     pairs = pl.concat(values).unique(maintain_order=True)
-    empty = pairs["value"].str.contains(_PLACEHOLDER)
+    empty = pairs["value"].str.contains(PLACEHOLDER)
     name = ",".join(column.name for column in columns)
     if count := int(empty.sum()):
         example = pairs["value"].filter(empty)[0]
