@@ -24,6 +24,7 @@ def noun_of(data: Data) -> str:
     last = split_words(table.partition(".")[0])[-1]
     names = [usual * (usual == "molecules"), data.dataset.predicted * (usual != "graphs")]
     names += [subject(each) for each in columns if subject(each) != " ".join(split_words(each))]
+    names += [column] * (usual == "graphs" and len(column) > 2)
     names += [last] * (singular(last) != last)
     label = singular(data.labels.name) if data.labels else ""
     fitting = (k for k in map(singular, names) if k != label and not VAGUE.fullmatch(k))
