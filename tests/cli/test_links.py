@@ -58,7 +58,7 @@ def test_fit_lists_unknown_targets_for_every_source_and_says_how_good_they_are(f
     assert [each["column"] for each in summary["columns"]] == ["book.shelf"]
     assert summary["lists"]["coverage"] == lists["target"].n_unique() / library.BOOKS
     page = (folder / "liked/report.html").read_text("utf-8")
-    assert "A list of 4 is recommended for each of 120 readers" in page
+    assert "Which books should be recommended to each reader?" in page
     assert all(words in page for words in ("Popularity", "Sample lists", "in at least one list"))
 
 

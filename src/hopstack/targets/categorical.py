@@ -247,8 +247,8 @@ class Categorical(Target):
             return []
         return [
             f"{scarce} of the {self.width} classes had fewer than {_FEW_PER_CLASS} held-out "
-            "labels. It cannot tell how well those are found, and a class's only example is "
-            "always missed once it is held out."
+            "labels. The estimate cannot tell how well those are found, and a class's only "
+            "example is always missed once it is held out."
         ]
 
     def shares(self, given: ClassShares, learned: "Categorical") -> np.ndarray:

@@ -95,7 +95,9 @@ def test_a_constant_answer_ranks_no_better_than_chance_however_the_rows_are_sort
     found = report(
         "mlp", Graph.from_scipy(0 * generated.communities(300)[0], np.ones((300, 1)), labels)
     )
-    assert figures(found)[0] < 0.6
+    ours, *_, plain = figures(found)
+    assert ours < 0.6
+    assert ("so the model did no better" in found.text["first"]) == (ours <= plain)
     assert (
         "not clearly better than always giving the same answer: its accuracy" in found.text["first"]
     )

@@ -13,10 +13,12 @@ from hopstack.targets.scales import Scale, amount, percent, scale_of
 from hopstack.validation.drivers import Drivers
 
 # Longer texts are cut, so that the page's size has a bound whatever the data holds.
-_LONGEST_NAME = 80
+_LONGEST_NAME, _LEFT_OUT_SHOWN = 80, 3
 # Control characters, and the marks that would turn the rest of a line round.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_LEFT_OUT = re.compile(r"(?i)left out|not used?\b|no prediction|^(skipped|dropped|hid) ")
+_LEFT_OUT = re.compile(
+    r"(?i)left out|did not use|not (used as|learned)|no prediction|^(skipped|dropped|hid) "
+)
 # The folders in a path, and a sentence on which option to give.
 _FOR_ANALYSTS = re.compile(r"(?<![^ (])[^ ']*[/\\](?=[^ /\\]+\.\w)|(?<=\.) (?:(?!\. ).)*(?:`|--).*")
 
@@ -31,9 +33,10 @@ def report(
     """The template extends report.html. `more` is for its sections."""
     notes, estimate, head = summary["notes"], summary["estimate"], summary["headline"]
     estimate = estimate if head["result"] else None
+    left_out = [each["text"] for each in notes if _LEFT_OUT.search(each["text"])]
     warnings = [each["text"] for each in notes if each["kind"] == "warning"]
-    left_out = [k["text"] for k in notes if k["kind"] != "warning" and _LEFT_OUT.search(k["text"])]
-    left_out.sort(key=lambda text: not text.startswith("Left out"))  # Leaks matter most.
+    left_out.sort(key=lambda text: (text not in warnings, not text.startswith("Left out")))
+    warnings = [text for text in warnings if text not in left_out[:_LEFT_OUT_SHOWN]]
     left_out += [f"Left out {listed(ignored)}, as was asked."] if ignored else []
     found = environment(scale_of(summary["metric"]))
     found.globals |= more | {"entity": _name(head["noun"]), "entities": _name(head["nouns"])}
@@ -43,7 +46,8 @@ def report(
         estimate=estimate,
         drivers=drivers,
         figures=drivers and driver_figures(drivers),
-        left_out=[_FOR_ANALYSTS.sub("", text) for text in left_out],
+        left_out=[_FOR_ANALYSTS.sub("", text) for text in left_out[:_LEFT_OUT_SHOWN]],
+        more_left_out=len(left_out[_LEFT_OUT_SHOWN:]),
         warnings=warnings + (estimate["caveats"] if estimate else []),
         as_typed=spelling.get(),
     )

@@ -18,7 +18,7 @@ from hopstack.schema.words import plural
 from hopstack.targets.categorical import Categorical
 from hopstack.targets.classes import lopsided
 from hopstack.targets.numbers import Numbers
-from hopstack.targets.scales import amount, percent
+from hopstack.targets.scales import amount, percent, scale_of
 from hopstack.validation.estimate import mean_interval
 from hopstack.validation.held_out import HeldOut
 
@@ -47,14 +47,22 @@ class Result(NamedTuple):
     high: float
     is_share: bool = True
     more: str = ""
+    sign: int = 1
 
     def summary(self, tested: str) -> dict[str, Any]:
         before, between, after = self.text
+        ours, *_, plain = self.figures.values()
         shown = [*map(self._shown, self.figures.values())]
+        after += ", so the model did no better" * (self.sign * (ours - plain) <= 0)
+        interval = f"The {shown[0]} could be anywhere from {self._shown(self.low)} to "
+        interval += f"{self._shown(self.high)} (a 90% interval)."
+        _, *others, last = self.figures
+        if (best := max([last, *others], key=lambda k: self.sign * self.figures[k])) != last:
+            rival = self._shown(self.figures[best])
+            interval += f" The best simpler way, {best[0].lower()}{best[1:]}, gives {rival}."
         return {
             "result": f"{before}{shown[0]}{between}, against {shown[-1]} {after}.",
-            "interval": f"The {shown[0]} could be anywhere from {self._shown(self.low)} to "
-            f"{self._shown(self.high)} (a 90% interval).",
+            "interval": interval,
             "detail": self.more.strip(),
             "tested": tested,
             "measure": self.measure,
@@ -100,20 +108,19 @@ def link_headline(data: dict[str, Any], estimate: dict[str, Any]) -> dict[str, A
     time = data["time"]
     source, targets, top = data["sources"]["noun"], data["targets"]["plural"], estimate["top"]
     ahead = f" for the next {time['horizon']}" if time and time["horizon"] else ""
-    others = "other " * data["one_type"]
+    others, as_of = "other " * data["one_type"], f", as of {time['at']}" if time else ""
     found = _head(
         source,
         f"Which {others}{targets} should be recommended to each {source}{ahead}?",
-        f"A list of {top} is recommended for each of {data['sources']['count']:,} {plural(source)}"
-        f"{' as of ' + time['at'] if time else ''}, out of {data['targets']['count']:,} {targets}, "
-        f"from {counted(data['links'], 'known link')}.",
+        f"Learned from {counted(data['links'], 'link')} of {data['sources']['count']:,} "
+        f"{plural(source)} to {data['targets']['count']:,} {targets}{as_of}.",
     )
     if estimate["value"] is None:
         return found
     rivals = {k: v for k, v in estimate["baselines"].items() if v is not None and k != "trees"}
     names = sorted(rivals, key=lambda name: (name == "popularity", -rivals[name]))
     lead = f"When some of each {source}’s {'links' if data['one_type'] else targets} were hidden"
-    lead = f"Of the {targets} that each {source} went on to have" if time else lead
+    lead = f"Of each {source}’s {targets} in the period that followed" if time else lead
     by = {name: f"by {name.replace('targets', targets)} alone" for name in names}
     return found | Result(
         (f"{lead}, a list of {top} found ", " of them" * (not time), by[names[-1]]),
@@ -164,8 +171,8 @@ class _Trial:
         truth = 1 - self._truth if lacking else self._truth
         seen = np.broadcast_to(held.target.observed(held.values[typical]), truth.shape)
         rate = float((every := truth[:, columns][seen[:, columns]]).mean())
-        shares = (0.01,) * bool(had and rate < _VERY_RARE) + (0.1, 0.25)
-        share = next((k for k in shares if k * len(held) >= _FEWEST_ON_TOP), 0.5)
+        shares = (0.01, 0.1) if had and rate < _VERY_RARE else (0.1,)
+        share = next((k for k in shares if k * len(held) >= _FEWEST_ON_TOP), 0.25)
         # Chance breaks the ties, since the order of the rows may follow their labels.
         mixed = np.random.default_rng(0).permutation(len(typical))
         periods = [mixed[self._periods[mixed] == k] for k in np.unique(self._periods)]
@@ -240,7 +247,7 @@ class _Trial:
             found = found._replace(figures=figures, low=estimate["low"], high=estimate["high"])
         constant = held_out.rival(np.asarray(constant_outputs(held_out, metric)), metric)
         figures = found.figures | {f"Always the {plain}": constant.score(metric)}
-        return found._replace(figures=figures)
+        return found._replace(figures=figures, sign=scale_of(metric).sign)
 
     def _mean(self, text: Words, measure: str, of: Figures, is_share: bool = True) -> Result:
         held_out, metric = self.held_out, self.estimate["metric"]

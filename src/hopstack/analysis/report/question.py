@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from hopstack.analysis.nouns import VAGUE, named_in, noun_of
 from hopstack.features.measures import NO, YES
 from hopstack.graph.data import Data
-from hopstack.runtime.messages import counted
+from hopstack.runtime.messages import counted, listed
 from hopstack.schema.words import plural, words
 
 _AGGREGATES = {
@@ -42,6 +42,7 @@ def question_of(data: Data, read: dict[str, Any], sought: str | None) -> Questio
         return Question(noun, f"Which other {nouns} are like the known positives?", scope, "score")
     if labels.get("multilabel"):
         text = f"Which of the {len(labels['classes']):,} labels does each {noun} have{ahead}?"
+        scope += f" The labels are {listed(labels['classes'])}."
         return Question(noun, text, scope, "label", "had it")
     if sought is None:
         name = name if outcome else name.replace("_", " ").removeprefix(f"{noun} ")

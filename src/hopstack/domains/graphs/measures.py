@@ -46,10 +46,13 @@ def of_whole_graphs(sample: Sample, columns: Columns) -> Iterator[Measure]:
     nodes, offsets = graphs.nodes_of(sample.rows), graphs.take(sample.rows).offsets
     members = sparse.csr_array((np.ones(len(nodes)), nodes, offsets))
     reach = replace(Reach.along(path, inputs.node_type, members), complexity=0)
-    degrees = 1.0 * np.diff(inputs.hops.undirected.indptr)[reach.rows]
+    degrees = 1.0 * np.diff(inputs.hops.undirected.indptr)
     yield from reach.counts()
+    highest = np.zeros(len(sample.rows))
+    np.maximum.at(highest, np.repeat(np.arange(len(highest)), np.diff(offsets)), degrees[nodes])
+    yield Measure(Feature("highest degree of its nodes", reach.table, None, "max"), highest, "hub")
     for each in (
-        Measure(Feature("degree", reach.table), degrees, "degree"),
+        Measure(Feature("degree", reach.table), degrees[reach.rows], "degree"),
         *columns(reach.rows, path),
     ):
         yield from reach.summed_up(each, sample)
