@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from hopstack.domains.temporal.past_outcomes import early_from_events
 from hopstack.domains.temporal.scaling import scale_of, scaled
 from hopstack.features.block import Block, Feature, FeatureGroup
 from hopstack.features.columns.scalers import Standardiser
@@ -38,9 +39,8 @@ class Pace(Featurizer):
 
     @classmethod
     def fit(cls, dataset: Dataset, task: Task, setup: Setup) -> Self | None:
-        if task.dated is None or task.dated.from_events is None:
+        if (early := early_from_events(task)) is None:
             return None
-        early = task.dated.take(np.flatnonzero(task.dated.times <= task.cutoff))
         return cls(*scale_of(_block(early), early.times, 0))
 
     def transform(self, dataset: Dataset, task: Task, setup: Setup) -> Block:

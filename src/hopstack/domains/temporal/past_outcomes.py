@@ -44,9 +44,8 @@ class PastOutcomes(Featurizer):
 
     @classmethod
     def fit(cls, dataset: Dataset, task: Task, setup: Setup) -> Self | None:
-        if task.dated is None or task.dated.from_events is None:
+        if (early := early_from_events(task)) is None:
             return None
-        early = task.dated.take(np.flatnonzero(task.dated.times <= task.cutoff))
         last, classes = _last_outcomes(early), []
         if last.dtype not in (pl.Float64, pl.Boolean):
             counts = last.cast(pl.String).drop_nulls().alias("class").value_counts()
@@ -88,6 +87,13 @@ class PastOutcomes(Featurizer):
     def describe(self) -> list[dict[str, Any]]:
         width = self.bounds.shape[1]
         return [{"column": _NAME, "type": "history", "encoding": "last periods", "width": width}]
+
+
+def early_from_events(task: Task) -> DatedNodes | None:
+    """The entities that a featurizer may be fitted on, if the task is of a log."""
+    if task.dated is None or task.dated.from_events is None:
+        return None
+    return task.dated.take(np.flatnonzero(task.dated.times <= task.cutoff))
 
 
 def plain_rule(entities: DatedNodes, held_out: HeldOut, metric: str) -> dict[str, Any]:
