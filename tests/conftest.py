@@ -5,10 +5,8 @@ import socket
 import sys
 from contextlib import nullcontext
 from contextvars import Context
-from importlib.util import find_spec, module_from_spec
 from pathlib import Path
 from types import SimpleNamespace
-from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
@@ -79,32 +77,18 @@ def pretend_ray(monkeypatch):
         pickled = pickle.dumps(value, 5, buffer_callback=buffers.append)
         return pickle.loads(pickled, buffers=[bytes(buffer.raw()) for buffer in buffers])
 
-    def run_remotely(function, tasks, shared, needs_gpu):
+    def run_remotely(function, tasks, shared, needs_gpu, memory):
+        ran.memory = memory
         for task in reversed(list(tasks)):
-            ran.append(getattr(function, "func", function).__name__)
+            ran.append(getattr(function, "args", [function])[0].__name__)
             ran.on_gpu += ran[-1:] * needs_gpu(task)
             outcome = Context().run(as_task, function, *map(sent, (task, *shared)))
             yield task, pickle.loads(pickle.dumps(outcome))
 
-    def remote(function, *arguments):
-        ran.append("on a shard")
-        return sent(Context().run(function, *arguments))
-
-    # Here a reference to a value is the value.
-    task = SimpleNamespace(options=lambda **_: SimpleNamespace(remote=remote))
-    machines = [{"NodeID": name, "Alive": True, "Resources": {"CPU": 1}} for name in "ab"]
-    ray = SimpleNamespace(put=sent, get=lambda value: value, nodes=lambda: machines)
-    ray.remote = lambda **_: lambda _: task
-    strategies = SimpleNamespace(NodeAffinitySchedulingStrategy=lambda *_, **__: None)
-    cluster = SimpleNamespace(capacity=lambda gpu: 2, run_remotely=run_remotely, RETRIES=0)
-    cluster.call = lambda *arguments: pickle.dumps(as_task(*arguments))
-    cluster.explained_failures, cluster.stop = nullcontext, len
+    cluster = SimpleNamespace(capacity=lambda gpu: 2, run_remotely=run_remotely)
+    cluster.on_every_machine = lambda function, *arguments: [function(*arguments)] * 2
     cluster.has_gpu = lambda: ran.has_gpu
     monkeypatch.setitem(sys.modules, "hopstack.runtime.parallel.cluster", cluster)
-    with patch.dict(sys.modules, {"ray": ray, "ray.util.scheduling_strategies": strategies}):
-        spec = find_spec("hopstack.runtime.parallel.shards")
-        spec.loader.exec_module(shards := module_from_spec(spec))
-    monkeypatch.setitem(sys.modules, spec.name, shards)
     connection = SimpleNamespace(connected=nullcontext)
     monkeypatch.setitem(sys.modules, "hopstack.runtime.parallel.connection", connection)
     monkeypatch.setattr(workers, "find_spec", lambda name: True)

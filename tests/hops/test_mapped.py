@@ -8,17 +8,14 @@ import torch
 from scipy import sparse
 
 from hopstack import Graph
-from hopstack.hops.mapped import one_hop
 from hopstack.hops.normalisation import OPERATORS
 from hopstack.hops.operators import make_operator
 from hopstack.hops.products import stored_krylov_rows
-from hopstack.hops.scaled import Scaled
 from hopstack.models.mapped import hop_stack
 from hopstack.models.training.feeds import mapped_operator
 from hopstack.models.training.refusals import TooLargeError
 from hopstack.nn import TruncatedKrylov
 from hopstack.runtime.store import rows
-from hopstack.runtime.store.partitioned import Partitioned
 from hopstack.runtime.store.work_folder import work_folder
 
 
@@ -86,10 +83,3 @@ def test_a_stack_too_large_for_the_disk_is_an_error_that_a_search_skips(work):
     network = SimpleNamespace(num_blocks=[10**15])
     with pytest.raises(TooLargeError, match="lower blocks"):
         hop_stack(work, weighted_inputs(), network)
-
-
-def test_a_partitioned_operator_gives_the_same_hop(work, pretend_ray):
-    inputs = weighted_inputs()
-    here = one_hop(work, inputs.features, Scaled.of_kind(inputs.adjacency, "affinity-rw"))[:]
-    parted = Scaled.of_kind(Partitioned.of(inputs.adjacency, 2), "affinity-rw")
-    assert np.array_equal(one_hop(work, inputs.features, parted)[:], here)

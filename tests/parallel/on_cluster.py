@@ -7,35 +7,27 @@ import json
 import os
 import signal
 import time
-from dataclasses import replace
 from importlib import import_module
+from unittest.mock import patch
 
 import generated
+import library
 import namespace
 import numpy as np
 import polars as pl
 import psutil
 import pytest
-import torch
 from torch import distributed
 
-from hopstack import Graph, GraphClassifier, InputError, NodeClassifier
+from hopstack import Graph, InputError, LinkPredictor, NodeClassifier
 from hopstack.cli import main
-from hopstack.hops.operators import make_operator
-from hopstack.io import chunks
-from hopstack.models.mapped import hop_stack
 from hopstack.models.training import data_parallel
 from hopstack.models.training.refusals import DivergedError
-from hopstack.nn import TruncatedKrylov
 from hopstack.papers import catalogue
 from hopstack.papers.run_log import RunLog
 from hopstack.runtime.messages import collecting_notes, note
 from hopstack.runtime.parallel.tasks import WorkersLostError
 from hopstack.runtime.parallel.workers import workers_at
-from hopstack.runtime.store import budget
-from hopstack.runtime.store.partitioned import Partitioned
-from hopstack.runtime.store.rows import dense
-from hopstack.runtime.store.work_folder import work_folder
 
 pytestmark = pytest.mark.usefixtures("any_budget")
 
@@ -46,6 +38,12 @@ SAMPLED = {"epochs": 12, "batch_size": 64, "fan_out": 5, "lr": 0.02}
 def ray():
     assert namespace.interfaces_up() == {"lo"}, "run these tests through test_on_ray.py"
     return import_module("ray")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _any_training_is_shared():
+    with patch.object(data_parallel, "_FEWEST_LABELS", 0):
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -106,7 +104,7 @@ def watch(address, tmp_path, monkeypatch):
     def watched(function, *rest):
         def task(*arguments):
             result = function(*arguments)
-            report(function.__name__)
+            report(getattr(function, "args", [function])[0].__name__)
             return result
 
         return run_remotely(task, *rest)
@@ -300,83 +298,51 @@ def test_reproduce_stores_the_same_runs(address, watch, command, tmp_path):
     assert stored[1] == cell.measurement.measure(1, "cpu")
 
 
-def test_the_hop_stack_agrees_in_memory_mapped_and_on_ray(ray, workers, tmp_path):
-    adjacency = generated.communities(2000)[0]
-    x = np.random.default_rng(0).normal(size=(2000, 40))
-    inputs = generated.blocks_of(Graph.from_scipy(adjacency, x, np.arange(2000) % 2)).inputs
-    network = TruncatedKrylov(40, 8, 2, 2, num_blocks=4)
-    operator = make_operator(
-        torch.tensor(np.stack(adjacency.nonzero())), None, num_nodes=2000, kind=network.operator
-    )
-    blocks = [torch.tensor(inputs.features)]
-    for _ in range(3):
-        blocks.append(operator @ blocks[-1])
-
-    with work_folder(tmp_path) as work:
-        mapped = dense(hop_stack(work, inputs, network))
-    np.testing.assert_allclose(mapped, torch.hstack(blocks), atol=1e-6)
-
-    parted = Partitioned.of(inputs.adjacency, workers.count())
-    with work_folder(tmp_path, workers) as work:
-        on_ray = hop_stack(work, replace(inputs, adjacency=parted), network)
-        np.testing.assert_array_equal(dense(on_ray), mapped)
-    machines = [at for _, at in parted.each(lambda *_: ray.get_runtime_context().get_node_id())]
-    assert machines == machines[:2] * 3
-    assert len(set(machines)) == 2
-
-
-def test_fit_and_predict_agree_in_memory_mapped_and_on_ray(
-    address, watch, command, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(chunks, "BYTES_IN_A_CHUNK", 8192)
-    monkeypatch.setattr(budget, "_SMALL", 0)
-    files, truth = generated.write_tables(tmp_path, 600, 90)
-    on_ray, mapped = ["--ray", address], ["--memory=100K", "--work-folder", tmp_path]
+def test_fit_gives_the_same_answers(address, watch, command, tmp_path):
+    files, _ = generated.write_tables(tmp_path, 600, 90)
 
     def fit(name, *flags):
         options = "--label=tree", "--effort=quick", "--no-report", "--out", tmp_path / name
         command("fit", *files, *options, *flags)
         return pl.read_csv(tmp_path / name / "predictions.csv")
 
-    in_memory, in_files = fit("in memory"), fit("mapped", *mapped)
-    assert fit("on ray", *on_ray).equals(in_memory)
+    assert fit("on ray", "--ray", address).equals(fit("here"))
     assert {"_in_trials", "_fit"} == set(watch.ran())
-    assert fit("both", *mapped, *on_ray).equals(in_files)
-    accuracy = [(table["prediction"] == truth)[90:].mean() for table in (in_memory, in_files)]
-    assert accuracy[1] == pytest.approx(accuracy[0], abs=0.01)
-
-    watch.log.write_text("")
-    model, out = tmp_path / "both/model.safetensors", tmp_path / "again.csv"
-    command("predict", model, *files, "--out", out, *mapped, *on_ray)
-    assert pl.read_csv(out)["prediction"].equals(in_files["prediction"])
-    assert {"_mentions", "_score"} == set(watch.ran())
 
 
-@pytest.mark.parametrize(
-    ("name", "memory"), [("fb-sage", None), ("krylov", "100K")], ids=["fb-sage", "mapped krylov"]
-)
-def test_without_noise_a_team_takes_the_steps_of_one_process(address, team_of_tasks, name, memory):
+def test_link_lists_are_the_same_though_a_worker_is_killed(address, watch, monkeypatch):
+    monkeypatch.setattr("hopstack.domains.links.answers._SOURCES_IN_A_TASK", 50)
+    graph = Graph.from_frames(library.likes(), library.books(), task="links")
+    model = LinkPredictor(effort="quick").fit(graph)
+    here = model.predict_frame(graph)
+    watch.doom.touch()
+    assert model.set_params(ray=address).predict_frame(graph).equals(here)
+    assert len(watch.ran()) == 3 + 1
+
+
+def test_tasks_that_do_not_fit_side_by_side_still_run(workers):
+    assert dict(workers.run(abs, [-1, -2], memory=10**15)) == {-1: 1, -2: 2}
+
+
+def test_the_machines_say_whether_they_have_a_file(workers, tmp_path):
+    (path := tmp_path / "events.csv").touch()
+    assert workers.can_read([path])
+
+
+def test_without_noise_a_team_takes_the_steps_of_one_process(address, team_of_tasks):
     """With unequal class weights, a last batch of one row, and validation rows."""
     graph, _ = generated.labelled_graph(300, 193 + 48)
-    quiet = {"dropout": 0, "input_dropout": 0, "fan_out": 0, "class_weights": "balanced"}
+    quiet = {"dropout": 0, "input_dropout": 0, "fan_out": 1000, "class_weights": "balanced"}
     settings = SAMPLED | quiet | {"holdout": 0.2, "lr": 0.002}
-    model = NodeClassifier(name, settings=settings, device="cpu", memory=memory)
+    model = NodeClassifier("fb-sage", settings=settings, device="cpu")
     here = model.fit(graph).predict_proba(graph), model.history_["val_loss"]
     teams = team_of_tasks()
     model.set_params(ray=address).fit(graph)
     assert teams == [2]
     np.testing.assert_allclose(model.predict_proba(graph), here[0], atol=1e-4)
     np.testing.assert_allclose(model.history_["val_loss"], here[1], rtol=1e-3)
-
-
-def test_a_team_learns_whole_graphs_and_reports_divergence(address, team_of_tasks):
-    graphs, names = generated.shapes(200)
-    teams = team_of_tasks()
-    model = GraphClassifier("fb-gin", settings={"epochs": 15}, device="cpu", ray=address)
-    assert model.fit(graphs[:150], names[:150]).score(graphs[150:], names[150:]) > 0.95
     with pytest.raises(DivergedError):
-        model.set_params(settings={"lr": 1e30}).fit(graphs, names)
-    assert teams == [2, 2]
+        model.set_params(settings=settings | {"lr": 1e30}).fit(graph)
 
 
 def test_killing_a_ray_train_worker_changes_no_result(address, watch, team_of_tasks, monkeypatch):

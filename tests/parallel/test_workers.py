@@ -1,20 +1,30 @@
 """The seam, and the work that goes through it. None of this needs Ray."""
 
+import pickle
 import sys
+from dataclasses import replace
 
 import generated
+import library
 import numpy as np
 import pytest
 import torch
 
-from hopstack import GraphClassifier, InputError, NodeClassifier
+from hopstack import Graph, GraphClassifier, InputError, LinkPredictor, NodeClassifier
 from hopstack.domains.graphs import node_candidates
 from hopstack.graph.labels import Split
+from hopstack.models.batched import summed_scores
+from hopstack.models.learners.forest import Forest
+from hopstack.models.learners.linear import LinearModel
+from hopstack.models.training import data_parallel
 from hopstack.models.training.refusals import DivergedError
+from hopstack.models.training.run import Run
 from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.workspace import Resources, Workspace
 from hopstack.runtime.messages import collecting_notes, muted_notes, note
 from hopstack.runtime.parallel.workers import workers_at
+from hopstack.runtime.store import rows
+from hopstack.runtime.store.batched import InChunks
 from hopstack.workflows.evaluate import evaluate
 from hopstack.workflows.tune import tune
 
@@ -110,7 +120,59 @@ def test_past_the_budget_runs_trials_and_candidates_stay_here(pretend_ray, tmp_p
     )
     assert apart["scores"] == here["scores"]
     mapped("local", tune, krylov, out=tmp_path, trials=1)
-    assert set(pretend_ray) == {"on a shard", "_score", "_run_head"}
+    assert not pretend_ray
+
+
+def test_the_runs_on_a_large_graph_are_tasks_that_ask_for_memory(pretend_ray, monkeypatch):
+    monkeypatch.setattr("hopstack.pipeline.budget._LARGEST_WHOLE", 0)
+    graph, _ = generated.labelled_graph(labelled=90)
+    plan, found = Plan.of(graph, effort="quick"), []
+    for ray in (None, "local"):
+        with (
+            workers_at(ray) as workers,
+            Resources(workers=workers).open(plan.job(graph), graph) as (space, data),
+        ):
+            found.append(evaluate(plan, data, space, split="per-class:5", runs=2)["scores"])
+            assert type(pickle.loads(pickle.dumps(space.store))) is InChunks
+    assert found[0] == found[1]
+    assert pretend_ray == ["_run"] * 2
+    assert pretend_ray.memory > 10**8
+
+
+@pytest.mark.parametrize(("kind", "tasks"), [(Forest, True), (LinearModel, False)])
+def test_only_trees_score_their_batches_as_tasks(pretend_ray, monkeypatch, kind, tasks):
+    monkeypatch.setattr(rows, "CELLS_AT_ONCE", 30)
+    blocks = generated.blocks_of(generated.labelled_graph(labelled=90)[0])
+    settings = (["features"],) if kind is Forest else ({"features": 1}, 0.1)
+    model = kind.fit(blocks, Run(), *settings).model
+    with workers_at("local") as workers:
+        large = blocks.on(replace(blocks.inputs, store=InChunks(workers)), blocks.known)
+        found = summed_scores(large, [(1, model)], np.zeros(blocks.target.width), slice(None))
+    np.testing.assert_allclose(found, model.scores(blocks, slice(None)), atol=1e-5)
+    assert (len(pretend_ray) > 1) == tasks
+
+
+def test_link_lists_are_the_same_from_tasks(pretend_ray, monkeypatch):
+    graph = Graph.from_frames(library.likes(), library.books(), task="links")
+    model = LinkPredictor(effort="quick").fit(graph)
+    here = model.predict_frame(graph)
+    monkeypatch.setattr("hopstack.domains.links.answers._SOURCES_IN_A_TASK", 50)
+    assert model.set_params(ray="local").predict_frame(graph).equals(here)
+    assert pretend_ray == ["_ranked"] * 3
+
+
+def test_results_come_in_order_whichever_task_ends_first(pretend_ray):
+    with workers_at("local") as workers:
+        assert list(workers.map(pow, range(4), 2)) == [0, 1, 4, 9]
+
+
+@pytest.mark.parametrize(("fan_out", "fewest"), [(0, 0), (5, 10_000)])
+def test_short_training_is_not_shared_out(pretend_ray, monkeypatch, fan_out, fewest):
+    monkeypatch.setattr(data_parallel, "_FEWEST_LABELS", fewest)
+    monkeypatch.setattr(data_parallel, "DataParallelTrainer", lambda *_: pytest.fail("shared"))
+    graph, _ = generated.labelled_graph(labelled=200)
+    settings = {"epochs": 1, "batch_size": 64, "fan_out": fan_out}
+    NodeClassifier("fb-sage", settings=settings, cross_validate=False, ray="local").fit(graph)
 
 
 def test_only_tasks_that_train_networks_ask_for_the_clusters_gpus(pretend_ray, monkeypatch):

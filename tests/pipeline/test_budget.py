@@ -147,15 +147,6 @@ def test_validation_labels_choose_the_epoch(name, tmp_path):
     assert model.estimate_["value"] > 0.9
 
 
-@pytest.mark.parametrize("name", QUICK)
-def test_blocks_and_batches_run_as_tasks(name, tmp_path, pretend_ray):
-    graph = graph_of("plain")
-    model = small_budget(name, tmp_path).fit(graph)
-    here = model.predict_proba(graph)
-    assert np.array_equal(model.set_params(ray="local").predict_proba(graph), here)
-    assert len(pretend_ray) > 1
-
-
 @pytest.mark.parametrize(
     ("name", "settings", "called"),
     [
@@ -247,10 +238,11 @@ def test_the_report_compares_with_the_same_linear_model(tmp_path):
 def test_folds_leave_no_outputs_in_the_work_folder(tmp_path, monkeypatch):
     made, keep = [], WorkFolder.keep
     monkeypatch.setattr(WorkFolder, "keep", lambda *given: made.append(1) or keep(*given))
-    small_budget("krylov", tmp_path).fit(graph_of("plain"))
-    without_folds = len(made)
-    small_budget("krylov", tmp_path, cross_validate=True).fit(graph_of("plain"))
-    assert len(made) == 2 * without_folds
+    model = small_budget("krylov", tmp_path, cross_validate=True)
+    model.set_params(effort="quick").fit(graph_of("plain"))
+    with_two_folds = len(made)
+    model.set_params(effort="standard").fit(graph_of("plain"))
+    assert len(made) == 2 * with_two_folds
 
 
 @pytest.mark.parametrize("memory", ["8", "lots", "-1G", "0G", 0, True, "1e3G"])
@@ -288,7 +280,7 @@ def test_finished_blocks_survive_a_kill(tmp_path, monkeypatch):
     graph = hopstack.read_graph(tmp_path / "edges.csv", tmp_path / "nodes.csv", label="tree")
     model = small_budget("krylov", tmp_path / "work", settings={"blocks": 6, "epochs": 3})
     resumed = model.fit(graph).history_
-    assert len(made) == 2
+    assert len(made) == 3, "two more hops, and the outputs"
     assert model.fit(graph).history_ == resumed
     assert len(made) == 2 + 5
 

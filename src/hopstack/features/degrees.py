@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from hopstack.features.triangles import clustering
-from hopstack.runtime.store.adjacency import Adjacency, both_ways, by_rows, by_strips, transposed
+from hopstack.runtime.store.adjacency import both_ways, by_rows, by_strips, transposed
 from hopstack.runtime.store.rows import Rows, dense
 from hopstack.runtime.store.store import IN_MEMORY, Store
 
@@ -14,7 +14,9 @@ _PAGERANK_STEPS, _PAGERANK_DAMPING = 30, 0.85
 _SAMPLED_PAIRS = 64
 
 
-def degree_statistics(adjacency: Adjacency, directed: bool, store: Store = IN_MEMORY) -> np.ndarray:
+def degree_statistics(
+    adjacency: sparse.csr_array, directed: bool, store: Store = IN_MEMORY
+) -> np.ndarray:
     """Unscaled float32 columns on each node's role, in time linear in the edges.
 
     They are the logarithms of 1 plus: the degree, the weighted degree, the sum of the neighbours'
@@ -33,7 +35,7 @@ def degree_statistics(adjacency: Adjacency, directed: bool, store: Store = IN_ME
     return np.stack([*columns, clustering(adjacency)], axis=1, dtype=np.float32)
 
 
-def sampled_roles(links: Adjacency) -> Rows:
+def sampled_roles(links: sparse.csr_array) -> Rows:
     """Like the roles, at a cost for each row asked. They come from a sample of its neighbours."""
     degrees = np.diff(links.indptr)
 
@@ -53,7 +55,7 @@ def sampled_roles(links: Adjacency) -> Rows:
     return Rows(measured, np.arange(len(degrees)))
 
 
-def _one_way(adjacency: Adjacency) -> list[np.ndarray]:
+def _one_way(adjacency: sparse.csr_array) -> list[np.ndarray]:
     degrees = np.diff(adjacency.indptr)
     around = by_rows(adjacency, _around, np.log1p(degrees), degrees)
     totals, theirs, *spread = around.T
@@ -77,7 +79,7 @@ def _around(part: sparse.csr_array, logs: np.ndarray, degrees: np.ndarray) -> np
     return np.column_stack([*sums, mean, deviation, *extremes])
 
 
-def _pagerank(adjacency: Adjacency, divisors: np.ndarray) -> np.ndarray:
+def _pagerank(adjacency: sparse.csr_array, divisors: np.ndarray) -> np.ndarray:
     """The rank that reaches a dead end is let go, since sharing it would couple the components."""
 
     def passed_on(part: sparse.csr_array, rows: slice, shares: np.ndarray) -> np.ndarray:

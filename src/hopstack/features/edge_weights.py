@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from hopstack.runtime.store.adjacency import Adjacency, reweighted, total_of_strips, weight_range
+from hopstack.runtime.store.adjacency import reweighted, total_of_strips, weight_range
 from hopstack.runtime.store.rows import reciprocal
 from hopstack.runtime.store.store import Store
 
@@ -12,7 +12,7 @@ _FLOAT32, _HALF = np.finfo(np.float32), 2**16
 _EVEN_ENOUGH = 2 / 3
 
 
-def typical_weight(adjacency: Adjacency) -> float:
+def typical_weight(adjacency: sparse.csr_array) -> float:
     """The lower median, which a few vast weights do not move."""
     least, greatest = weight_range(adjacency)
     if least == greatest:
@@ -32,7 +32,7 @@ def _count_halves(part: sparse.csr_array, upper: int | None) -> np.ndarray:
     return np.bincount(high if upper is None else low[high == upper], minlength=_HALF)
 
 
-def in_units_of(unit: float, adjacency: Adjacency, store: Store) -> Adjacency:
+def in_units_of(unit: float, adjacency: sparse.csr_array, store: Store) -> sparse.csr_array:
     def divided(weights: np.ndarray) -> np.ndarray:
         exact = weights.astype(np.float64) / unit
         return exact.clip(_FLOAT32.tiny, _FLOAT32.max).astype(np.float32)
@@ -40,7 +40,7 @@ def in_units_of(unit: float, adjacency: Adjacency, store: Store) -> Adjacency:
     return adjacency if unit == 1 else reweighted(adjacency, divided, store)
 
 
-def are_uneven(adjacency: Adjacency) -> bool:
+def are_uneven(adjacency: sparse.csr_array) -> bool:
     """Whether a node's heavy edges drown out many of its others.
 
     A weighted mean over neighbours is as steady as a plain one over (Σw)²/Σw² of them.

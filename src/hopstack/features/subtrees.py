@@ -7,7 +7,6 @@ import numpy as np
 from scipy import sparse
 
 from hopstack.features.inputs import Inputs
-from hopstack.runtime.store.adjacency import in_hand
 from hopstack.runtime.store.rows import Matrix
 
 
@@ -26,7 +25,7 @@ def occurrences(inputs: Inputs, colours: np.ndarray, rounds: int) -> tuple[np.nd
     graphs' sets of tokens is then the number of nodes that can be matched between them, which is
     the optimal assignment kernel.
     """
-    channels = [in_hand(walk.adjacency, inputs.store) for walk in inputs.hops.walks]
+    channels = [walk.adjacency for walk in inputs.hops.walks]
     graphs = np.repeat(np.arange(inputs.num_rows), inputs.entities.sizes)
     tokens = [_numbered(colours, graphs)]
     for _ in range(rounds):

@@ -4,23 +4,21 @@ import numpy as np
 from scipy import sparse
 
 from hopstack.runtime.parallel.threads import threaded
-from hopstack.runtime.store.adjacency import Adjacency, by_strips
-from hopstack.runtime.store.partitioned import Partitioned
+from hopstack.runtime.store.adjacency import by_strips
 
 _PATHS_ALWAYS, _PATHS_PER_EDGE = 1e8, 20
 _ROWS_AT_ONCE, _MOST_BATCHES = 2**13, 200
 
 
-def clustering(links: Adjacency) -> np.ndarray:
+def clustering(links: sparse.csr_array) -> np.ndarray:
     """The share of a node's pairs of neighbours that are linked."""
     degrees = np.diff(links.indptr).astype(np.int64)
+    return np.minimum(_triangles(links, degrees) / np.maximum(degrees * (degrees - 1) / 2, 1), 1)
+
+
+def _triangles(links: sparse.csr_array, degrees: np.ndarray) -> np.ndarray:
     # Each edge points to its end with more neighbours, so that hubs do not multiply the paths.
     order = np.argsort(degrees, kind="stable")
-    count = _in_parts if isinstance(links, Partitioned) else _all_at_once
-    return np.minimum(count(links, order) / np.maximum(degrees * (degrees - 1) / 2, 1), 1)
-
-
-def _all_at_once(links: sparse.csr_array, order: np.ndarray) -> np.ndarray:
     place = np.argsort(order).astype(links.indices.dtype)
     up = sparse.vstack([part for _, part in by_strips(links, _upwards, place)], format="csr")
     up = up[order]
@@ -47,25 +45,6 @@ def _all_at_once(links: sparse.csr_array, order: np.ndarray) -> np.ndarray:
         for found in (by_lowest, by_middle):
             np.add.at(triangles[rows], found.row, found.data.astype(float))
     return triangles[place] / kept**3
-
-
-def _in_parts(links: Partitioned, order: np.ndarray) -> np.ndarray:
-    """One part after another visits all the parts, to close the paths that lead through it."""
-    up = links.changed(_upwards, np.argsort(order))
-    visits = (up.each(_closed_through, up[middle], middle) for middle in up.parts)
-    return sum((counts for visit in visits for _, counts in visit), np.zeros(len(order)))
-
-
-def _closed_through(
-    up: sparse.csr_array, rows: slice, visitor: sparse.csr_array, middle: slice
-) -> np.ndarray:
-    """The triangles whose lowest node is among `rows`, and whose middle one is among `middle`."""
-    first = up[:, middle]
-    by_lowest, by_middle = (first @ visitor).multiply(up), (first.T @ up).multiply(visitor)
-    counts = by_lowest.sum(axis=0, dtype=np.float64)
-    counts[rows] += by_lowest.sum(axis=1)
-    counts[middle] += by_middle.sum(axis=1)
-    return counts
 
 
 def _upwards(part: sparse.csr_array, rows: slice, place: np.ndarray) -> sparse.csr_array:

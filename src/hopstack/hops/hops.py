@@ -7,13 +7,7 @@ from scipy import sparse
 
 from hopstack.hops.multiply import repeated
 from hopstack.hops.scaled import Scaled, row_totals
-from hopstack.runtime.store.adjacency import (
-    Adjacency,
-    both_ways,
-    by_rows,
-    total_of_strips,
-    transposed,
-)
+from hopstack.runtime.store.adjacency import both_ways, by_rows, total_of_strips, transposed
 from hopstack.runtime.store.rows import Tall, dense, reciprocal
 from hopstack.runtime.store.store import Store
 
@@ -25,20 +19,20 @@ class Hops:
         channels: The ways to walk: one, or in a directed graph along the edges and against them.
     """
 
-    def __init__(self, adjacency: Adjacency, directed: bool, store: Store) -> None:
+    def __init__(self, adjacency: sparse.csr_array, directed: bool, store: Store) -> None:
         self.adjacency, self.directed, self.store = adjacency, directed, store
         self.channels = range(2 if directed else 1)
         self._matrices: dict[tuple[Scaled, float, np.dtype], sparse.csr_array] = {}
 
     @cached_property
-    def undirected(self) -> Adjacency:
+    def undirected(self) -> sparse.csr_array:
         """The adjacency, with each edge both ways."""
         if not self.directed:
             return self.adjacency
         return both_ways(self.adjacency, self.backwards, self.store)
 
     @cached_property
-    def backwards(self) -> Adjacency:
+    def backwards(self) -> sparse.csr_array:
         return transposed(self.adjacency, self.store) if self.directed else self.adjacency
 
     @cached_property

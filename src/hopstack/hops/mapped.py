@@ -1,4 +1,4 @@
-"""Propagation on a large graph, whose edges may be in mapped files or on a Ray cluster."""
+"""Propagation on a large graph, whose edges may be in mapped files."""
 
 from collections.abc import Callable
 from typing import Any

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from hopstack.hops.normalisation import normalised
-from hopstack.runtime.store.adjacency import Adjacency, by_rows
+from hopstack.runtime.store.adjacency import by_rows
 from hopstack.runtime.store.digest import digest
 from hopstack.runtime.store.rows import entry_spans, strip
 
@@ -22,13 +22,13 @@ _STEPS, _MARGIN = 100, 1e-3
 class Scaled:
     """diag(left)·A·diag(right) + diag(diagonal), with no self-loops in A."""
 
-    adjacency: Adjacency
+    adjacency: sparse.csr_array
     left: np.ndarray
     right: np.ndarray
     diagonal: np.ndarray
 
     @classmethod
-    def of_kind(cls, adjacency: Adjacency, kind: str, loops: Any = 0.0) -> Self:
+    def of_kind(cls, adjacency: sparse.csr_array, kind: str, loops: Any = 0.0) -> Self:
         """What `make_operator` builds, given these self-loops."""
         totals = row_totals(adjacency)
         loops = np.broadcast_to(loops, totals.shape)
@@ -83,6 +83,6 @@ class Scaled:
         return sparse.vstack(list(self.strips(dtype)), format="csr")
 
 
-def row_totals(adjacency: Adjacency) -> np.ndarray:
+def row_totals(adjacency: sparse.csr_array) -> np.ndarray:
     """In float64, without a copy of the matrix in it."""
     return by_rows(adjacency, lambda part: part.astype(np.float64).sum(axis=1))

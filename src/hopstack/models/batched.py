@@ -1,4 +1,4 @@
-"""The weighted sum of several models' scores. A task is one batch of rows, here or on Ray."""
+"""The weighted sum of several models' scores. On a large graph, a batch of rows at a time."""
 
 from typing import Any
 
@@ -6,6 +6,9 @@ import numpy as np
 
 from hopstack.features.blocks import Blocks
 from hopstack.models.model import Model, RowwiseModel, Which
+from hopstack.models.trees import Trees
+from hopstack.runtime.parallel.workers import HERE
+from hopstack.runtime.progress import counted
 from hopstack.runtime.store.rows import Matrix, row_cells
 from hopstack.targets.target import Target
 
@@ -30,24 +33,21 @@ def summed_scores(
     read = {name: blocks[name] for _, model in rowwise for name in model.reads}
     if not read:
         return total[rows]
-    tasks = (
-        (batch, {name: block[batch] for name, block in read.items()})
-        for batch in store.spans(count, row_cells([*read.values()]) // _LARGER)
-    )
-    done = 0
-    for (batch, _), scores in store.workers.run(_score, tasks, rowwise, blocks.target):
-        total[batch] += scores
-        done += len(scores)
-        store.progress("Predicting", done, count)
+    parts = [*store.spans(count, row_cells([*read.values()]) // _LARGER)]
+    tasks = ({name: block[part] for name, block in read.items()} for part in parts)
+    # Any other model scores a row sooner than it could be sent.
+    pays = len(parts) > 1 and any(isinstance(model, Trees) for _, model in rowwise)
+    found = (store.workers if pays else HERE).map(_score, tasks, rowwise, blocks.target)
+    for scores, part in zip(
+        counted(store.progress, "Predicting", found, len(parts)), parts, strict=True
+    ):
+        total[part] += scores
     return total[rows]
 
 
 def _score(
-    task: tuple[slice, dict[str, Matrix]],
-    weighted: list[tuple[float, RowwiseModel]],
-    target: Target,
+    batch: dict[str, Matrix], weighted: list[tuple[float, RowwiseModel]], target: Target
 ) -> Any:
-    _, batch = task
     return sum(
         weight * model.scores_of([batch[name] for name in model.reads], target)
         for weight, model in weighted

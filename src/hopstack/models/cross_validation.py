@@ -22,15 +22,11 @@ def cross_validate(
     """After each fold, all the predictions so far."""
     trials = run.folds.trials(blocks.labels, FOLDS[run.effort], run.seed)
     shared = trials, recipe, blocks, settings, replace(run, on_epoch=None)
-    workers, found, done = blocks.store.within_reach(run.workers), {}, 0
-    gpu = recipe.asks_for_gpu(run)
-    for number, outputs in workers.run(_fold, range(len(trials)), *shared, gpu=gpu):
-        found[number] = outputs
-        while done in found:
-            done += 1
-            held = Examples.joined([trial.held for trial in trials[:done]])
-            so_far = np.concatenate([found[each] for each in range(done)])
-            yield HeldOut(held, so_far, run.folds.name(done))
+    workers, found = blocks.store.within_reach(run.workers), []
+    for outputs in workers.map(_fold, range(len(trials)), *shared, gpu=recipe.asks_for_gpu(run)):
+        found.append(outputs)
+        held = Examples.joined([trial.held for trial in trials[: len(found)]])
+        yield HeldOut(held, np.concatenate(found), run.folds.name(len(found)))
 
 
 def _fold(

@@ -1,6 +1,5 @@
 """The networks that can work past the memory budget: one-layer `krylov` and sampled `fb-sage`."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -18,13 +17,14 @@ from hopstack.hops.mapped import one_hop
 from hopstack.hops.reach import walk_back
 from hopstack.hops.scaled import Scaled
 from hopstack.hops.sparse import SparseMatrix
-from hopstack.models.training.device import asks_for_gpu, choose_device
+from hopstack.models.training.device import choose_device
 from hopstack.models.training.feeds import as_features, mapped_operator
 from hopstack.models.training.refusals import TooLargeError
 from hopstack.nn.fb_gcn import FBGraphSAGE
 from hopstack.nn.krylov import TruncatedKrylov
 from hopstack.nn.network import Network, Prepared
 from hopstack.runtime.messages import InputError
+from hopstack.runtime.progress import counted
 from hopstack.runtime.store.rows import (
     Matrix,
     Rows,
@@ -93,14 +93,17 @@ def on_labelled_rows(
     return StackHead(network), table, replace(labels, train=train, val=val)
 
 
+@torch.no_grad()
 def outputs(work: WorkFolder, network: Network, inputs: Inputs, device: str, embed: bool) -> Matrix:
-    """Every node's logits, or its embedding. A task is one batch of rows, here or on Ray."""
-    count = inputs.num_rows
+    """Every node's logits, or its embedding. A batch is quicker to compute than to send to Ray."""
+    count, device = inputs.num_rows, choose_device(device)
     if isinstance(network, TruncatedKrylov):
-        stack, head = hop_stack(work, inputs, network), StackHead(network)
-        tasks = ((rows, stack[rows]) for rows in spans(count, row_cells([stack])))
-        run = partial(_run_head, embed=embed)
-        return _gathered(work, "Predicting", count, run, tasks, head, device)
+        stack, head = hop_stack(work, inputs, network), StackHead(network).to(device)
+        run, parts = head.embed if embed else head.run, [*spans(count, row_cells([stack]))]
+        return work.stacked(
+            run(Prepared(torch.tensor(stack[rows], device=device), [])).numpy(force=True)
+            for rows in counted(work.progress, "Predicting", parts, len(parts))
+        )
 
     # Layer by layer, since a batch's neighbours' neighbours are soon most of the graph.
     assert isinstance(network, FBGraphSAGE)
@@ -110,54 +113,16 @@ def outputs(work: WorkFolder, network: Network, inputs: Inputs, device: str, emb
     for number, layer in enumerate(layers, 1):
         stage = f"Predicting, layer {number} of {len(layers)}"
         width = max(row_cells([values]), layer.out_channels)
-        around = _neighbourhoods(operator, values, width)
-        values = _gathered(work, stage, count, _run_layer, around, layer, device)
+        parts = [*entry_spans(operator.pattern.offsets.numpy(), width // 2)]
+        values = work.stacked(
+            _through(layer.to(device), operator, values, rows, device)
+            for rows in counted(work.progress, stage, parts, len(parts))
+        )
     return values
 
 
-def _neighbourhoods(
-    operator: SparseMatrix, values: Matrix, width: int
-) -> Iterator[tuple[slice, Matrix, sparse.csr_array]]:
-    for rows in entry_spans(operator.pattern.offsets.numpy(), width // 2):
-        nodes, (hop,) = walk_back(operator, torch.arange(rows.start, rows.stop), 1)
-        yield rows, values[nodes.numpy()], hop.to_scipy()
-
-
-@torch.no_grad()
-def _run_head(task: tuple, head: StackHead, device: str, embed: bool) -> np.ndarray:
-    head.to(device := choose_device(device))
-    prepared = Prepared(torch.tensor(task[1], device=device), [])
-    return (head.embed if embed else head.run)(prepared).numpy(force=True)
-
-
-@torch.no_grad()
-def _run_layer(task: tuple, layer: nn.Module, device: str) -> np.ndarray:
-    _, values, hop = task
-    layer.to(device := choose_device(device))
-    x = as_features(values).to(device)
-    return layer(x, SparseMatrix.from_scipy(hop).to(device)).numpy(force=True)
-
-
-def _gathered(
-    work: WorkFolder,
-    stage: str,
-    count: int,
-    function: Callable[..., np.ndarray],
-    tasks: Iterator[tuple],
-    module: nn.Module,
-    device: str,
-) -> Matrix:
-    """The results of tasks that each start with their rows, in the order of the rows."""
-
-    def in_order() -> Iterator[np.ndarray]:
-        early, done = {}, 0
-        gpu = asks_for_gpu(device, work.workers)
-        finished = work.workers.run(function, tasks, module, device, gpu=gpu)
-        for (rows, *_), result in finished:
-            early[rows.start] = result
-            while done in early:
-                yield (part := early.pop(done))
-                done += len(part)
-            work.progress(stage, done, count)
-
-    return work.stacked(in_order())
+def _through(
+    layer: nn.Module, operator: SparseMatrix, values: Matrix, rows: slice, device: str
+) -> np.ndarray:
+    nodes, (hop,) = walk_back(operator, torch.arange(rows.start, rows.stop), 1)
+    return layer(as_features(values[nodes.numpy()]).to(device), hop.to(device)).numpy(force=True)

@@ -63,23 +63,11 @@ class Job:
     width: int
     obstacle: str | None
 
-    @property
-    def partitions(self) -> bool:
-        """Whether the edges can lie apart on a cluster. Sampling neighbours needs them all."""
-        return self.model in ("auto", "krylov")
-
-    def say_if_copied(self, data: Data) -> None:
-        """On a cluster, warn of large data that cannot be parted among its machines."""
-        if self._in_memory(data) <= _LARGEST_WHOLE:
-            return
-        if what := _unfit_for_files(data) or ("" if self.partitions else self.model):
-            note("warning", f"{what} cannot yet be partitioned on Ray, so each machine holds all.")
-
     def maps(self, data: Data, budget: Budget) -> bool:
         """Whether it goes through files. If it cannot, it is refused past a given budget."""
         graph = data.dataset
-        needed = self._in_memory(data) + budget.overhead
-        needed = self._in_chunks(graph) if self.in_chunks(data, budget) else needed
+        in_chunks = self.in_chunks(data, budget)
+        needed = self.need(data, in_chunks) + budget.overhead * (not in_chunks)
         if needed <= budget.size:
             return False
         obstacle = _obstacle(data) or self.obstacle
@@ -100,8 +88,9 @@ class Job:
             return False
         return self._in_memory(data) > min(_LARGEST_WHOLE, budget.size - budget.overhead)
 
-    def _in_chunks(self, graph: Dataset) -> int:
-        return LIBRARIES + self.on_disk(graph) // 2
+    def need(self, data: Data, in_chunks: bool) -> int:
+        """In bytes, without files."""
+        return LIBRARIES + self.on_disk(data.dataset) // 2 if in_chunks else self._in_memory(data)
 
     def _in_memory(self, data: Data) -> int:
         graph = data.dataset
@@ -151,9 +140,9 @@ class Job:
         copies = (3 if graph.directed else 1) * self._readings(graph)
         return once + copies * (16 * graph.matrix.nnz + for_a_node * len(graph.nodes))
 
-    def check_through_files(self, graph: Dataset, budget: Budget, on_cluster: bool) -> None:
+    def check_through_files(self, graph: Dataset, budget: Budget) -> None:
         """Refuse a given budget that even what stays in memory would pass."""
-        entries = 0 if on_cluster and self.partitions else graph.matrix.nnz * (1 + graph.directed)
+        entries = graph.matrix.nnz * (1 + graph.directed)
         for_a_node = _STAYS_FOR_A_NODE + _STAYS_FOR_A_CLASS * self.width
         need = _STAYS + _STAYS_FOR_AN_ENTRY * entries + for_a_node * len(graph.nodes)
         if budget.given and need > budget.size:
@@ -172,17 +161,16 @@ class Job:
         )
 
 
-def _unfit_for_files(data: Data) -> str | None:
-    if data.task.entities.level == "graphs":
-        return "Whole graphs"
-    if data.dataset.edge_types or data.task.dated is not None:
-        return "Dates, or several node types or edge types,"
-    return "Nearest neighbours, for want of `edges`," if data.dataset.link_nearest else None
-
-
 def _obstacle(data: Data) -> str | None:
-    what = _unfit_for_files(data)
-    return what and f"{what} cannot go through files, or be partitioned on Ray. Raise `memory`."
+    if data.task.entities.level == "graphs":
+        what = "Whole graphs"
+    elif data.dataset.edge_types or data.task.dated is not None:
+        what = "Dates, or several node types or edge types,"
+    elif data.dataset.link_nearest:
+        what = "Nearest neighbours, for want of `edges`,"
+    else:
+        return None
+    return f"{what} cannot go through files. Raise `memory`."
 
 
 def _encoded_width(columns: pl.DataFrame) -> int:

@@ -18,10 +18,8 @@ from hopstack.pipeline.budget import Budget, Job
 from hopstack.runtime.parallel.threads import one_blas_thread
 from hopstack.runtime.parallel.workers import HERE, Workers, workers_at
 from hopstack.runtime.progress import Callback, no_progress, progress_bar
-from hopstack.runtime.store.adjacency import in_hand
 from hopstack.runtime.store.batched import InChunks
 from hopstack.runtime.store.budget import MemoryBudget
-from hopstack.runtime.store.partitioned import Partitioned
 from hopstack.runtime.store.spilling import spilled
 from hopstack.runtime.store.store import IN_MEMORY, Store
 
@@ -65,35 +63,24 @@ class Resources(MemoryBudget):
             if job.in_chunks(data, budget):
                 store = InChunks(self.workers, progress)
             if job.maps(data, budget):
-                job.check_through_files(data.dataset, budget, bool(self.workers.count()))
+                job.check_through_files(data.dataset, budget)
                 if work := self.folder(job.on_disk(data.dataset), progress, stack):
                     job.announce(data, budget, work)
                     store = work
-            if self.workers.count():
-                job.say_if_copied(data)
-            if data.task.entities.level == "nodes":
-                data = placed(data, store, job.partitions)
+            if store.mapped:
+                data = placed(data, store)
             if has_own_threads(data.dataset.matrix.nnz):
                 stack.enter_context(one_blas_thread())
             yield Workspace(device, store, self.workers, progress), data
 
 
-def placed(data: Data, store: Store, partitions: bool) -> Data:
-    """With its edges on the cluster or in the store, and in a mapped store its features too."""
+def placed(data: Data, store: Store) -> Data:
+    """With its edges and its features in a mapped store."""
     links, nodes = data.dataset.matrix, data.dataset.nodes
-    workers, to_files = (
-        store.workers.count() * partitions,
-        store.mapped and not data.origin.in_files,
-    )
-    if isinstance(links, Partitioned):
-        links = links if workers else in_hand(links, store)
-    elif workers:
-        links, store.workers.used = Partitioned.of(links, workers), True
-    elif to_files:
+    if not data.origin.in_files:
         links = store.stored(links)
-    if to_files:
         columns = pl.DataFrame({each.name: each for each in spilled(nodes.columns, store)})
         nodes = replace(nodes, columns=columns)
-    if store.mapped and nodes.features is not None:
+    if nodes.features is not None:
         nodes = replace(nodes, features=store.stored(nodes.features))
     return data.changed(dataset=replace(data.dataset.with_nodes(nodes), matrix=links))

@@ -35,15 +35,6 @@ class Chunk(ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class _InHand(Chunk):
-    rows: Table
-    path = None
-
-    def table(self) -> Table:
-        return self.rows
-
-
-@dataclass(frozen=True, eq=False)
 class TableSample(Table):
     """Every guess is made from these rows. The `chunks` hold them again, and all the others."""
 
@@ -53,13 +44,6 @@ class TableSample(Table):
     def of(cls, first: Table, chunks: Sequence[Chunk], store: Store) -> Self:
         own = {each.name: getattr(first, each.name) for each in fields(first)}
         return replace(cls(**own), chunks=chunks, store=store)
-
-    def tasks(self) -> Iterator[Chunk]:
-        """The chunks for the store's workers. This process reads those that they could not."""
-        paths = list(dict.fromkeys(chunk.path for chunk in self.chunks if chunk.path))
-        if self.store.workers.can_read(paths):
-            return iter(self.chunks)
-        return (_InHand(chunk.table()) for chunk in self.chunks)
 
     def mark_of(self, column: str) -> DecimalMark:
         cells = self.frame.get_column(column)

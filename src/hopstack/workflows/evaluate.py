@@ -30,6 +30,7 @@ from hopstack.pipeline.supervision import labels_of
 from hopstack.pipeline.workspace import Workspace
 from hopstack.runtime.messages import InputError, collecting_notes, muted_notes, note
 from hopstack.runtime.parallel.workers import HERE
+from hopstack.runtime.store.batched import Batched
 from hopstack.validation.copies import can_be_copies, copies_in
 
 _PARTED = (
@@ -75,13 +76,14 @@ def evaluate(
     warn_of_shared_groups(data.groups, splits[0])
 
     # A single run stays here, from where its parts can go to the workers.
-    workers = space.store.within_reach(space.workers) if len(splits) > 1 else HERE
+    workers = HERE if len(splits) == 1 or space.store.mapped else space.workers
     gpu = plan.recipe.asks_for_gpu(plan.run(space))
     if workers.count() and not gpu:  # Nor may it take one that Ray has not given it.
         space = replace(space, device="cpu")
     shared, finished = (plan, data, space, splits, gin_protocol), {}
+    memory = plan.job(data).need(data, isinstance(space.store, Batched)) if workers.count() else 0
     with collecting_notes():
-        for index, run in workers.run(_run, range(len(splits)), *shared, gpu=gpu):
+        for index, run in workers.run(_run, range(len(splits)), *shared, gpu=gpu, memory=memory):
             finished[index] = run
             if workers.count():  # A run that is here reports its own progress.
                 space.progress("Runs", len(finished), len(splits))

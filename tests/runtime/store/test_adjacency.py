@@ -6,7 +6,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from hopstack.features.edge_weights import typical_weight
-from hopstack.runtime.store import adjacency, partitioned, rows
+from hopstack.runtime.store import adjacency, entries, rows
 from hopstack.runtime.store.spilling import spilled
 from hopstack.runtime.store.work_folder import work_folder
 
@@ -14,7 +14,7 @@ from hopstack.runtime.store.work_folder import work_folder
 @pytest.fixture
 def matrix(monkeypatch):
     monkeypatch.setattr(rows, "CELLS_AT_ONCE", 64)
-    monkeypatch.setattr(partitioned, "ENTRIES_IN_A_PART", 50)
+    monkeypatch.setattr(entries, "ENTRIES_IN_A_PART", 50)
     return sparse.random_array((400, 400), density=0.002, format="csr", dtype=np.float32, rng=0)
 
 

@@ -8,7 +8,6 @@ from scipy import sparse
 
 from hopstack.analysis.explain.probe import Probe, closeness, largest
 from hopstack.hops.scaled import Scaled
-from hopstack.runtime.store.adjacency import in_hand
 from hopstack.targets.target import Target
 
 _RADII, _FRAGMENT_RADII = range(3), range(5)
@@ -86,8 +85,7 @@ def by_channel(probe: Probe, rows: np.ndarray) -> dict[str, Shift]:
     """
     sample, asked = _sample(probe, rows)
     features = sample.inputs.features
-    links = in_hand(sample.inputs.hops.undirected, sample.inputs.store)
-    step = Scaled.of_kind(links, "affinity-rw").matrix()
+    step = Scaled.of_kind(sample.inputs.hops.undirected, "affinity-rw").matrix()
     low = ((features + step @ features) / 2).astype(np.float32)
     changed = {
         "low-pass": sample.with_features(low),

@@ -9,7 +9,6 @@ from scipy import sparse
 from hopstack.features.block import Feature
 from hopstack.features.measures import Measure, Reach, Sample, compacted
 from hopstack.graph.entities import WholeGraphs
-from hopstack.runtime.store.adjacency import Adjacency
 from hopstack.schema.words import plural
 
 # The measures of some nodes' own columns, for the sake of a path.
@@ -58,5 +57,5 @@ def of_whole_graphs(sample: Sample, columns: Columns) -> Iterator[Measure]:
         yield from reach.summed_up(each, sample)
 
 
-def _links(adjacency: Adjacency, rows: np.ndarray) -> sparse.csr_array:
+def _links(adjacency: sparse.csr_array, rows: np.ndarray) -> sparse.csr_array:
     return sparse.csr_array(adjacency[rows] > 0, dtype=np.float32)

@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 from hopstack.graph.adjacency import build_adjacency
 from hopstack.graph.assembly.edge_rows import EdgeRows
 from hopstack.graph.origin import IdType, id_type_of
 from hopstack.runtime.messages import InputError, counted, listed, note
-from hopstack.runtime.store.adjacency import Adjacency
 from hopstack.schema.edge_columns import (
     end_columns,
     ends_of_two_types,
@@ -223,7 +223,7 @@ class EdgeList:
         against = replace(against, negative=roles.follows(Rule.NEGATIVE_EDGES_APART))
         return [self.take(np.flatnonzero(~negative), self.name), against]
 
-    def builder(self) -> Callable[[np.ndarray, int, bool, bool], Adjacency]:
+    def builder(self) -> Callable[[np.ndarray, int, bool, bool], sparse.csr_array]:
         """From the node of each end, then as for `build_adjacency`. It lets the ends go."""
         weights = self.weights
         return lambda nodes, *rest: build_adjacency(nodes[0::2], nodes[1::2], weights, *rest)

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 from hopstack.graph.adjacency import Dropped, usable_edges
 from hopstack.graph.assembly.edge_rows import EdgeRows
@@ -19,9 +20,8 @@ from hopstack.runtime.messages import (
     muted_notes,
     note_together,
 )
-from hopstack.runtime.store.adjacency import Adjacency
-from hopstack.runtime.store.entries import Entries, through_store
-from hopstack.runtime.store.partitioned import Partitioned, even_parts
+from hopstack.runtime.progress import counted
+from hopstack.runtime.store.entries import Entries, even_parts, through_store
 from hopstack.schema.cells import DecimalMark, shows_other_mark
 from hopstack.schema.edge_columns import looks_like_weights
 from hopstack.schema.missing_ends import marks_of_no_end
@@ -100,26 +100,6 @@ class _Places:
         return self.nodes[found]
 
 
-@dataclass(frozen=True, eq=False)
-class _Dealing:
-    columns: _Columns
-    places: _Places
-    num_nodes: int
-    directed: bool
-    adds: bool
-
-    def entries(self, chunk: Chunk) -> tuple[Dropped, Entries]:
-        with muted_notes():
-            rows = self.columns.read(chunk.table())
-        nodes = self.places(rows.ends, rows.table.name)
-        starts, ends, weights, dropped = usable_edges(nodes[0::2], nodes[1::2], rows.weights)
-        mirrored = not self.directed and np.repeat([False, True], len(starts))
-        if not self.directed:
-            starts, ends = np.append(starts, ends), np.append(ends, starts)
-            weights = None if weights is None else np.tile(weights, 2)
-        return dropped, Entries.at(starts, ends, weights, self.num_nodes, mirrored, self.adds)
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class StreamedEdges(EdgeList):
     """Here `ends` has each id once, in the order of the file, and `mentions` says how often."""
@@ -148,17 +128,12 @@ class StreamedEdges(EdgeList):
         notes: list[Note] = []
 
         def counts() -> Iterator[pl.DataFrame]:
-            finished = sample.store.workers.run(_mentions, enumerate(sample.tasks()), chosen)
-            waiting: dict[int, tuple[pl.DataFrame, list[Note]]] = {}
-            done = 0
-            for (number, _), found in finished:
-                waiting[number] = found
-                while done in waiting:  # In order, which decides that of the nodes.
-                    counted, said = waiting.pop(done)
-                    notes.extend(said)
-                    yield counted
-                    done += 1
-                    sample.store.progress(f"Reading {sample.name}", done, len(sample.chunks))
+            stage, chunks = f"Reading {sample.name}", sample.chunks
+            for chunk in counted(sample.store.progress, stage, chunks, len(chunks)):
+                with held_notes() as said:
+                    ends = chosen.checked(chunk.table()).ends.to_frame("id")
+                notes.extend(said)
+                yield ends.group_by("id", maintain_order=True).agg(count=pl.len().cast(pl.Int64))
 
         ids = _summed(counts())
         if roles.follows(Rule.MISSING_END_IS_NO_NODE) and (
@@ -168,36 +143,34 @@ class StreamedEdges(EdgeList):
             notes.clear()
             ids = _summed(counts())
         note_together(notes)
-        counted = replace(first, ends=ids["id"], mentions=ids["count"].to_numpy(), table=sample)
-        return cls(**vars(counted), chosen=chosen)
+        found = replace(first, ends=ids["id"], mentions=ids["count"].to_numpy(), table=sample)
+        return cls(**vars(found), chosen=chosen)
 
-    def builder(self) -> Callable[[np.ndarray, int, bool, bool], Adjacency]:
+    def builder(self) -> Callable[[np.ndarray, int, bool, bool], sparse.csr_array]:
         return self._adjacency
 
     def _adjacency(
         self, nodes: np.ndarray, num_nodes: int, directed: bool, adds: bool
-    ) -> Adjacency:
+    ) -> sparse.csr_array:
         store, chunks = self.table.store, self.table.chunks
-        dealing = _Dealing(self.chosen, _Places.of(self.ends, nodes), num_nodes, directed, adds)
-        degrees = np.bincount(nodes, self.mentions, num_nodes)
-        parts = even_parts(np.append(0, degrees.cumsum()), store.workers.count())
+        places = _Places.of(self.ends, nodes)
         reports: list[Dropped] = []
 
-        def each() -> Iterator[Entries]:
-            for chunk in chunks:
-                dropped, entries = dealing.entries(chunk)
-                reports.append(dropped)
-                store.progress("Linking the nodes", len(reports), len(chunks))
-                yield entries
+        def entries(chunk: Chunk) -> Entries:
+            with muted_notes():
+                rows = self.chosen.read(chunk.table())
+            both = places(rows.ends, rows.table.name)
+            starts, ends, weights, dropped = usable_edges(both[0::2], both[1::2], rows.weights)
+            reports.append(dropped)
+            mirrored = not directed and np.repeat([False, True], len(starts))
+            if not directed:
+                starts, ends = np.append(starts, ends), np.append(ends, starts)
+                weights = None if weights is None else np.tile(weights, 2)
+            return Entries.at(starts, ends, weights, num_nodes, mirrored, adds)
 
-        adjacency: Adjacency
-        if store.workers.count():
-            store.workers.used = True
-            adjacency, reports = Partitioned.dealt(
-                _Dealing.entries, self.table.tasks(), dealing, parts
-            )
-        else:
-            adjacency = through_store(each(), parts, store, adds)
+        each = map(entries, counted(store.progress, "Linking the nodes", chunks, len(chunks)))
+        parts = even_parts(np.bincount(nodes, self.mentions, num_nodes))
+        adjacency = through_store(each, parts, store, adds)
         total = Dropped(*map(sum, zip(*reports, strict=True)))
         total.say(adjacency.nnz // (1 if directed else 2), directed, adds)
         return adjacency
@@ -206,13 +179,6 @@ class StreamedEdges(EdgeList):
 def _has_features(table: Table, columns: list[str]) -> OnlyWholeError:
     text = f"{table.name} has features of the edges in {listed(columns)}"
     return OnlyWholeError(f"{text}, which `ignore` can drop")
-
-
-def _mentions(task: tuple[int, Chunk], chosen: _Columns) -> tuple[pl.DataFrame, list[Note]]:
-    with held_notes() as notes:
-        rows = chosen.checked(task[1].table())
-    counts = rows.ends.to_frame("id").group_by("id", maintain_order=True).len("count")
-    return counts.cast({"count": pl.Int64}), list(notes)
 
 
 def _summed(counts: Iterable[pl.DataFrame]) -> pl.DataFrame:

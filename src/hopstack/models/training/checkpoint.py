@@ -3,7 +3,7 @@
 import hashlib
 import json
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,6 @@ from torch import Tensor
 
 from hopstack.features.inputs import Inputs
 from hopstack.runtime.messages import InputError, note
-from hopstack.runtime.store.adjacency import Adjacency, of_strips
 from hopstack.runtime.store.writing import whole_file
 from hopstack.targets.examples import Supervision
 
@@ -30,15 +29,9 @@ def fingerprint(inputs: Inputs, labels: Supervision, recipe: object) -> str:
     arrays: list[Any] = [inputs.adjacency, inputs.features, inputs.entities.offsets, *examples]
     arrays += [] if labels.train.weights is None else [labels.train.weights]
     for data in arrays:
-        for part in _arrays_of(data) if hasattr(data, "indptr") else (data,):
+        for part in (data.indptr, data.indices, data.data) if hasattr(data, "indptr") else (data,):
             digest.update(b"|" if part is None else np.ascontiguousarray(part).data)
     return digest.hexdigest()[:32]
-
-
-def _arrays_of(matrix: Adjacency) -> Iterator[np.ndarray]:
-    yield matrix.indptr
-    for name in ("indices", "data"):
-        yield from of_strips(matrix, getattr, name)
 
 
 class Checkpoint:

@@ -23,6 +23,8 @@ from hopstack.targets.examples import Supervision
 
 # With fewer rows each, the workers would mostly wait for one another, and batch norm be noise.
 _SMALLEST_SHARE = 32
+# With fewer, a fit saves less than the tens of seconds that Ray Train takes to start.
+_FEWEST_LABELS = 10_000
 
 Snapshot = tuple[list[Tensor], dict[str, list[float]]]
 
@@ -35,10 +37,10 @@ def make_trainer(
     run: Run,
     random: Randomness,
 ) -> Trainer:
-    """On Ray, with more labels than one batch holds, one that shares out the batches."""
+    """On Ray, one that shares out the batches. Only a step that samples is long enough for that."""
     size = min(run.workers.count(), schedule.batch_size // _SMALLEST_SHARE)
-    shares = size > 1 and schedule.batch_size < len(labels.train)
-    if shares and run.device == "cpu" and run.on_epoch is None:
+    pays = schedule.fan_out and len(labels.train) > max(schedule.batch_size, _FEWEST_LABELS)
+    if size > 1 and pays and run.device == "cpu" and run.on_epoch is None:
         return DataParallelTrainer(size, network, inputs, labels, schedule, run, random)
     return Trainer(network, inputs, labels, schedule, run, random)
 

@@ -16,7 +16,6 @@ from hopstack.hops.sparse import Pattern, SparseMatrix, as_tensor, ranges
 from hopstack.models.training.schedule import Schedule
 from hopstack.nn.network import Network, Prepared
 from hopstack.runtime.messages import InputError
-from hopstack.runtime.store.adjacency import in_hand
 from hopstack.runtime.store.work_folder import WorkFolder
 
 # Many nodes, because each part has to recompute whatever its hubs reach.
@@ -44,7 +43,7 @@ class Feed:
         """With their weights, unless they are a finished operator."""
         network, inputs = self.network, self.inputs
         adjacency = inputs.adjacency if network.directed else inputs.hops.undirected
-        edges = in_hand(adjacency, inputs.store).tocoo()
+        edges = adjacency.tocoo()
         # As in `Hops`, a row gathers from its columns, which matters to a row that joined later.
         ends = [edges.row, edges.col] if network.directed else [edges.col, edges.row]
         pairs = torch.from_numpy(np.stack(ends))

@@ -8,6 +8,7 @@ from typing import Any
 
 import ray
 from ray import cloudpickle, exceptions
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from hopstack.runtime.messages import InputError
 from hopstack.runtime.parallel.tasks import Outcome, WorkersLostError, as_task
@@ -39,10 +40,14 @@ def run_remotely(
     tasks: Iterable[Any],
     shared: tuple[Any, ...],
     needs_gpu: Callable[[Any], bool],
+    memory: int,
 ) -> Generator[tuple[Any, Outcome], None, None]:
     stored = [ray.put(each) for each in shared]
+    # A task that asked for more than any machine has would wait for ever.
+    most = max((each["Resources"].get("memory", 0) for each in _machines()), default=0)
     # Without max_calls, each task on a GPU would get a new worker, which imports torch again.
-    remotes = [ray.remote(num_gpus=n, max_retries=RETRIES, max_calls=0)(call) for n in (0, 1)]
+    options: Any = {"max_retries": RETRIES, "max_calls": 0, "memory": int(min(memory, most))}
+    remotes = [ray.remote(num_gpus=count, **options)(call) for count in (0, 1)]
     waiting = iter(tasks)
     running: dict[Any, Any] = {}
     try:
@@ -61,6 +66,19 @@ def run_remotely(
             yield running.pop(done), outcome
     finally:
         stop(list(running))
+
+
+def _machines() -> list[dict[str, Any]]:
+    """Those that run tasks."""
+    return [each for each in ray.nodes() if each["Alive"] and "CPU" in each["Resources"]]
+
+
+def on_every_machine(function: Callable[..., Any], *arguments: Any) -> list[Any]:
+    task = ray.remote(max_retries=RETRIES, num_cpus=0)(call)
+    places = (NodeAffinitySchedulingStrategy(each["NodeID"], soft=True) for each in _machines())
+    running = [task.options(scheduling_strategy=at).remote(function, *arguments) for at in places]
+    with explained_failures():
+        return [pickle.loads(each).deliver() for each in ray.get(running)]
 
 
 def stop(running: list[Any]) -> None:

@@ -44,6 +44,7 @@ class Workers:
         tasks: Iterable[Item],
         *shared: Any,
         gpu: bool | Callable[[Item], bool] = False,
+        memory: int = 0,
     ) -> Generator[tuple[Item, Result], None, None]:
         """Yield each task with `function(task, *shared)`, as it finishes: on Ray, in any order.
 
@@ -53,6 +54,7 @@ class Workers:
 
         Args:
             gpu: Whether each task needs one, or a function that says so of a task.
+            memory: The bytes that each needs, so that no more share a machine than fit in it.
 
         >>> dict(Workers().run(pow, [2, 3], 2))
         {2: 4, 3: 9}
@@ -92,6 +94,7 @@ class _Threads(Workers):
         tasks: Iterable[Item],
         *shared: Any,
         gpu: bool | Callable[[Item], bool] = False,
+        memory: int = 0,
     ) -> Generator[tuple[Item, Result], None, None]:
         waiting, context = list(tasks), copy_context()
         with one_blas_thread() if len(waiting) > 1 else nullcontext():
@@ -114,7 +117,7 @@ class _Cluster(Workers):
         return has_gpu()
 
     def can_read(self, paths: Sequence[Path]) -> bool:
-        from hopstack.runtime.parallel.shards import on_every_machine
+        from hopstack.runtime.parallel.cluster import on_every_machine
 
         here = _stamps(paths)
         return all(theirs == here for theirs in on_every_machine(_stamps, paths))
@@ -125,11 +128,12 @@ class _Cluster(Workers):
         tasks: Iterable[Item],
         *shared: Any,
         gpu: bool | Callable[[Item], bool] = False,
+        memory: int = 0,
     ) -> Generator[tuple[Item, Result], None, None]:
         from hopstack.runtime.parallel.cluster import run_remotely
 
         self.used, needs_gpu = True, gpu if callable(gpu) else lambda _: bool(gpu)
-        with closing(run_remotely(function, tasks, shared, needs_gpu)) as finished:
+        with closing(run_remotely(function, tasks, shared, needs_gpu, memory)) as finished:
             yield from ((task, outcome.deliver()) for task, outcome in finished)
 
 

@@ -1,67 +1,55 @@
-"""Work on a graph's adjacency, written once whether it is in memory, mapped or partitioned."""
+"""Work on a graph's adjacency, a strip of rows at a time, since it may be in a mapped file."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from hopstack.runtime.store.entries import through_store, turned
-from hopstack.runtime.store.partitioned import Partitioned, even_parts
-from hopstack.runtime.store.rows import entry_spans, spans, strip
+from hopstack.runtime.store.entries import even_parts, through_store, turned
+from hopstack.runtime.store.rows import entry_spans, strip
 from hopstack.runtime.store.store import Store
-
-Adjacency: TypeAlias = sparse.csr_array | Partitioned
 
 
 def by_strips(
-    adjacency: Adjacency, function: Callable[..., Any], *shared: Any, width: int = 1
+    adjacency: sparse.csr_array, function: Callable[..., Any], *shared: Any, width: int = 1
 ) -> Iterator[tuple[slice, Any]]:
     """Runs of rows in order, each with `function(their matrix, the run, *shared)`.
 
     The function must not change what it is given. A row of its result has `width` cells.
     """
-    if isinstance(adjacency, Partitioned):
-        return adjacency.each(function, *shared)
     runs = entry_spans(adjacency.indptr, width)
     return ((rows, function(strip(adjacency, rows), rows, *shared)) for rows in runs)
 
 
-def of_strips(adjacency: Adjacency, function: Callable[..., Any], *shared: Any) -> Iterator[Any]:
+def of_strips(
+    adjacency: sparse.csr_array, function: Callable[..., Any], *shared: Any
+) -> Iterator[Any]:
     """`function(matrix, *shared)` of each, where it does not matter which rows they are."""
-    return (
-        each for _, each in by_strips(adjacency, lambda part, _, *r: function(part, *r), *shared)
-    )
+    return (function(strip(adjacency, rows), *shared) for rows in entry_spans(adjacency.indptr))
 
 
-def total_of_strips(adjacency: Adjacency, function: Callable[..., Any], *shared: Any) -> Any:
+def total_of_strips(adjacency: sparse.csr_array, function: Callable[..., Any], *shared: Any) -> Any:
     return sum(of_strips(adjacency, function, *shared))
 
 
-def by_rows(adjacency: Adjacency, function: Callable[..., np.ndarray], *shared: Any) -> np.ndarray:
+def by_rows(
+    adjacency: sparse.csr_array, function: Callable[..., np.ndarray], *shared: Any
+) -> np.ndarray:
     """The same for a function that gives something for each row."""
     return np.concatenate([*of_strips(adjacency, function, *shared)])
 
 
-def in_hand(adjacency: Adjacency, store: Store) -> sparse.csr_array:
-    """For work that needs every edge on this machine."""
-    if isinstance(adjacency, Partitioned):
-        return store.stacked(adjacency[rows] for rows in adjacency.parts)
-    return adjacency
-
-
 def reweighted(
-    adjacency: Adjacency, weights: Callable[[np.ndarray], np.ndarray], store: Store
-) -> Adjacency:
-    def changed(rows: sparse.csr_array, *_: Any) -> sparse.csr_array:
+    adjacency: sparse.csr_array, weights: Callable[[np.ndarray], np.ndarray], store: Store
+) -> sparse.csr_array:
+    def changed(rows: sparse.csr_array) -> sparse.csr_array:
         return sparse.csr_array((weights(rows.data), rows.indices, rows.indptr), rows.shape)
 
-    if isinstance(adjacency, Partitioned):
-        return adjacency.changed(changed)
     return store.stored(store.rowwise(changed, adjacency))
 
 
-def weight_range(adjacency: Adjacency) -> tuple[float, float]:
+def weight_range(adjacency: sparse.csr_array) -> tuple[float, float]:
     """The least and the greatest. Both are 1 if there are no edges."""
     ranges = of_strips(
         adjacency, lambda part: [part.data.min(), part.data.max()] if part.nnz else []
@@ -70,38 +58,35 @@ def weight_range(adjacency: Adjacency) -> tuple[float, float]:
     return min(found), max(found)
 
 
-def transposed(adjacency: Adjacency, store: Store) -> Adjacency:
-    if isinstance(adjacency, Partitioned):
-        return adjacency.transposed()
+def transposed(adjacency: sparse.csr_array, store: Store) -> sparse.csr_array:
     if not store.mapped:
         return adjacency.T.tocsr()
-    parts = even_parts(np.append(0, in_degrees(adjacency).cumsum()), workers=1)
+    parts = even_parts(in_degrees(adjacency))
     return through_store((chunk for _, chunk in by_strips(adjacency, turned)), parts, store)
 
 
-def both_ways(adjacency: Adjacency, back: Adjacency, store: Store) -> Adjacency:
+def both_ways(
+    adjacency: sparse.csr_array, back: sparse.csr_array, store: Store
+) -> sparse.csr_array:
     """Each edge with the larger of its weights here and in the transpose."""
-    if isinstance(adjacency, Partitioned):
-        return adjacency.changed(lambda part, _, theirs: part.maximum(theirs), back)
     return store.stored(store.rowwise(sparse.csr_array.maximum, adjacency, back))
 
 
-def in_degrees(adjacency: Adjacency) -> np.ndarray:
+def in_degrees(adjacency: sparse.csr_array) -> np.ndarray:
     return total_of_strips(
         adjacency, lambda part: np.bincount(part.indices, minlength=part.shape[1])
     )
 
 
-def components(adjacency: Adjacency, directed: bool) -> np.ndarray:
+def components(adjacency: sparse.csr_array, directed: bool) -> np.ndarray:
     """A number for each node, which those of one weak component share."""
     from scipy.sparse.csgraph import connected_components
 
-    if not isinstance(adjacency, Partitioned) and not directed:
+    if not directed:
         # SciPy would copy the weights to float64, and for weak components transpose the matrix.
         parts = np.broadcast_to(1.0, adjacency.nnz), adjacency.indices, adjacency.indptr
-        return connected_components(sparse.csr_array(parts, adjacency.shape), connection="strong")[
-            1
-        ]
+        ones = sparse.csr_array(parts, adjacency.shape)
+        return connected_components(ones, connection="strong")[1]
 
     def joined(starts: np.ndarray, ends: np.ndarray, count: int) -> np.ndarray:
         pairs = sparse.coo_array((np.ones(len(starts), bool), (starts, ends)), (count, count))
@@ -117,20 +102,9 @@ def components(adjacency: Adjacency, directed: bool) -> np.ndarray:
     return found
 
 
-def nearest_source(adjacency: Adjacency, sources: np.ndarray) -> np.ndarray:
+def nearest_source(adjacency: sparse.csr_array, sources: np.ndarray) -> np.ndarray:
     """For each node one of the sources that are fewest edges away, or else a negative number."""
-    if not isinstance(adjacency, Partitioned):
-        from scipy.sparse.csgraph import dijkstra
+    from scipy.sparse.csgraph import dijkstra
 
-        options = {"return_predecessors": True, "unweighted": True, "min_only": True}
-        return dijkstra(adjacency, indices=sources, **options)[-1]
-    nearest, front = np.full(adjacency.shape[0], -1), sources
-    nearest[sources] = sources
-    while len(front):
-        waiting = nearest < 0
-        for some in spans(len(front), 4 * adjacency.nnz // adjacency.shape[0]):
-            edges = adjacency[front[some]].tocoo()
-            new = nearest[edges.col] < 0
-            nearest[edges.col[new]] = nearest[front[some][edges.row[new]]]
-        front = np.flatnonzero(waiting & (nearest >= 0))
-    return nearest
+    options = {"return_predecessors": True, "unweighted": True, "min_only": True}
+    return dijkstra(adjacency, indices=sources, **options)[-1]

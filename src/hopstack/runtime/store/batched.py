@@ -65,5 +65,8 @@ class Batched(Store):
 class InChunks(Batched):
     """In memory."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return InChunks, ()
+
     def stored(self, matrix: Tall) -> Matrix:
         return super().stored(matrix) if isinstance(matrix, Rows) else matrix

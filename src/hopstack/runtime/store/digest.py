@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from hopstack.runtime.store.partitioned import Partitioned
 from hopstack.runtime.store.rows import Rows, batches
 
 
@@ -33,8 +32,6 @@ def _buffers(value: Any) -> Iterator[Any]:
             yield from _buffers(batch)
     elif sparse.issparse(value):
         yield from _buffers([value.shape, value.indptr, value.indices, value.data])
-    elif isinstance(value, Partitioned):
-        yield from _buffers([name for _, name in value.each(digest)])
     elif isinstance(value, pl.Series):
         yield from _buffers([pl.__version__, value.hash().to_numpy()])
     elif is_dataclass(value):

@@ -11,6 +11,8 @@ from scipy import sparse
 from hopstack.runtime.store.spilling import in_one_file
 from hopstack.runtime.store.store import Store
 
+ENTRIES_IN_A_PART = 2**23
+
 
 @dataclass(frozen=True, eq=False)
 class Entries:
@@ -109,6 +111,14 @@ def _added_up(keys: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray,
 def turned(part: sparse.csr_array, rows: slice) -> Entries:
     """What these rows of a matrix give to its transpose."""
     return Entries.at(part.indices, part.tocoo().row + rows.start, part.data, part.shape[1])
+
+
+def even_parts(lengths: np.ndarray) -> list[slice]:
+    """Runs of rows that can each be sorted in memory, given how many entries each row has."""
+    offsets = np.append(0, lengths.cumsum())
+    count = max(1, -(-int(offsets[-1]) // ENTRIES_IN_A_PART))
+    cuts = np.searchsorted(offsets, np.linspace(0, offsets[-1], count + 1)[1:-1]).tolist()
+    return [slice(*pair) for pair in pairwise([0, *cuts, len(lengths)])]
 
 
 def through_store(
