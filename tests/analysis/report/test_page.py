@@ -119,7 +119,7 @@ def test_the_page_stays_small_however_many_and_long_the_names(report):
     )
     found = report("label-propagation", graph)
     assert found.path.stat().st_size < 1e6
-    assert "a sample of 400 nodes" in found.text["map"]
+    assert "a sample of 300 nodes" in found.text["map"]
     assert "89 others" in found.text["classes"]
 
 

@@ -54,8 +54,8 @@ def _moves(driver: Driver, classes: list[str]) -> str:
     answer += f" of “{about['class']}”" * (len(classes) > 1)
     if not (curve := about["curve"]):
         return "It acts as a whole, and has no one value to plot."
-    if about["by_class"] and driver.family == "labels":
-        return "If they are all of one class, this is the chance of the same."
+    if about["by_class"] and all(level == of for level, of, _ in about["by_class"]):
+        return "It tends to have the same class. Each bar is that chance if they all agree."
     if about["by_class"]:
         return "Each value points to a class, with this chance."
     if driver.levels:

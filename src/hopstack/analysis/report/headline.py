@@ -58,8 +58,7 @@ class Result(NamedTuple):
         interval += f"{self._shown(self.high)} (a 90% interval)."
         _, *others, last = self.figures
         if (best := max([last, *others], key=lambda k: self.sign * self.figures[k])) != last:
-            rival = self._shown(self.figures[best])
-            interval += f" The best simpler way, {best[0].lower()}{best[1:]}, gives {rival}."
+            interval += f" {best}, it is {self._shown(self.figures[best])}."
         return {
             "result": f"{before}{shown[0]}{between}, against {shown[-1]} {after}.",
             "interval": interval,
@@ -195,7 +194,7 @@ class _Trial:
         )
         caught = float(on_top(self.held_out)[1].sum() / (every.sum() or 1))
         whole = f"all that {had}" if had else "the total"
-        more = f"They made up {percent(caught)} of {whole}." * bool(caught > 2 * share)
+        more = f"They made up {percent(caught)} of {whole}." * bool(caught > 3 * share)
         return found._replace(figures=found.figures | {f"All {nouns}": rate}, more=more)
 
     def _amounts(self) -> Result:

@@ -4,17 +4,16 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
 from hopstack.analysis.explain.probe import largest
 from hopstack.analysis.report.subject import Subject
-from hopstack.analysis.report.tsne import tsne
+from hopstack.analysis.report.tsne import squared_distances, tsne
 from hopstack.runtime.store.rows import dense
 
 # The template has this many pairs of a shape and a colour, and then one for all other classes.
 STYLES = 10
-_POINTS, _FEWEST_POINTS, _COMPONENTS = 400, 8, 30
+_POINTS, _FEWEST_POINTS, _COMPONENTS = 300, 8, 30
 # A name's height and the width of one of its letters, as shares of the map's side.
 _NAME_HEIGHT, _LETTER_WIDTH, _LONGEST_NAME = 0.045, 0.02, 16
 
@@ -83,7 +82,7 @@ def _name(name: str, style: int, places: np.ndarray, written: list[Mark]) -> lis
     """The name where its class is densest and no other name is, or nowhere."""
     name = name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
     reach = _LETTER_WIDTH * len(name) / 2
-    density = np.exp(-cdist(places, places, "sqeuclidean") / 0.01).sum(axis=1)
+    density = np.exp(-squared_distances(places) / 0.01).sum(axis=1)
     for x, y in places[largest(density, len(places))]:
         x = float(np.clip(x, reach, 1 - reach))
         if all(

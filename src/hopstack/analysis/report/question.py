@@ -65,10 +65,10 @@ def _scope(data: Data, read: dict[str, Any], noun: str) -> str:
     time, where = read["time"], data.schema.options.where
     learned = read["labels"]["labelled"] - (read["split"]["test"] if read["split"] else 0)
     if made := time and time.get("outcome"):
-        text = "Predicted for {asked:,} {nodes} as of {at}, from {events:,} past events."
+        text = "Predicted for {asked:,} {nodes} as of {at}, from {events:,} past events"
         log = data.schema.events if data.schema.table else named_in(data)[1]
-        rows = f"a row of {log or 'the log'}" + (f" where {where}" if where else "")
-        return f"{text.format(**made)} An event is {rows}."
+        text = f"{text.format(**made)}{f' in {log}' * bool(log)}."
+        return text + f" Only those where {where} count." * bool(where)
     count = data.ids.n_unique() if time else int(data.task.entities.answerable.sum())
     dates = " at {dates:,} dates from {first} to {last}".format(**time) if time else ""
     links = f" and {counted(read['edges'], 'link')}" * bool(read["edges"] and not read["graphs"])

@@ -4,7 +4,6 @@ That one takes two to five times as long, and a fit of a named model would have 
 """
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 _PERPLEXITY, _BISECTIONS = 30, 30
 # For each phase: its steps, how much attraction is exaggerated, and the momentum.
@@ -32,10 +31,16 @@ def tsne(points: np.ndarray, start: np.ndarray) -> np.ndarray:
     return places
 
 
+def squared_distances(points: np.ndarray) -> np.ndarray:
+    """SciPy's would take longer to import than the whole map takes to draw."""
+    squares = np.square(points).sum(axis=1)
+    return (squares[:, None] + squares - 2 * points @ points.T).clip(0)
+
+
 def _likeness(points: np.ndarray) -> np.ndarray:
     """The chance of each pair, when every point spreads its own over about as many neighbours."""
     count, perplexity = len(points), min(_PERPLEXITY, (len(points) - 1) / 3)
-    apart = cdist(points, points, "sqeuclidean")
+    apart = squared_distances(points)
     np.fill_diagonal(apart, np.inf)
     nearest = np.argsort(apart, axis=1, kind="stable")[:, : int(3 * perplexity)]
     apart = np.take_along_axis(apart, nearest, axis=1)
