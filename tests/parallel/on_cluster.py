@@ -42,7 +42,7 @@ def ray():
 
 @pytest.fixture(scope="module", autouse=True)
 def _any_training_is_shared():
-    with patch.object(data_parallel, "_FEWEST_LABELS", 0):
+    with patch.object(data_parallel, "_pays", lambda *_: True):
         yield
 
 
@@ -332,7 +332,7 @@ def test_the_machines_say_whether_they_have_a_file(workers, tmp_path):
 def test_without_noise_a_team_takes_the_steps_of_one_process(address, team_of_tasks):
     """With unequal class weights, a last batch of one row, and validation rows."""
     graph, _ = generated.labelled_graph(300, 193 + 48)
-    quiet = {"dropout": 0, "input_dropout": 0, "fan_out": 1000, "class_weights": "balanced"}
+    quiet = {"dropout": 0, "input_dropout": 0, "fan_out": 0, "class_weights": "balanced"}
     settings = SAMPLED | quiet | {"holdout": 0.2, "lr": 0.002}
     model = NodeClassifier("fb-sage", settings=settings, device="cpu")
     here = model.fit(graph).predict_proba(graph), model.history_["val_loss"]

@@ -17,6 +17,7 @@ from hopstack.models.batched import summed_scores
 from hopstack.models.learners.forest import Forest
 from hopstack.models.learners.linear import LinearModel
 from hopstack.models.training import data_parallel
+from hopstack.models.training.loop import Trainer
 from hopstack.models.training.refusals import DivergedError
 from hopstack.models.training.run import Run
 from hopstack.pipeline.plan import Plan
@@ -166,13 +167,19 @@ def test_results_come_in_order_whichever_task_ends_first(pretend_ray):
         assert list(workers.map(pow, range(4), 2)) == [0, 1, 4, 9]
 
 
-@pytest.mark.parametrize(("fan_out", "fewest"), [(0, 0), (5, 10_000)])
-def test_short_training_is_not_shared_out(pretend_ray, monkeypatch, fan_out, fewest):
+@pytest.mark.parametrize(
+    ("fan_out", "fewest", "shared"), [(5, 100, True), (0, 100, False), (5, 10_000, False)]
+)
+def test_only_long_training_on_samples_is_shared(pretend_ray, monkeypatch, fan_out, fewest, shared):
+    teams = []
     monkeypatch.setattr(data_parallel, "_FEWEST_LABELS", fewest)
-    monkeypatch.setattr(data_parallel, "DataParallelTrainer", lambda *_: pytest.fail("shared"))
-    graph, _ = generated.labelled_graph(labelled=200)
+    monkeypatch.setattr(
+        data_parallel, "DataParallelTrainer", lambda n, *rest: teams.append(n) or Trainer(*rest)
+    )
+    graph, _ = generated.labelled_graph(300, labelled=200)
     settings = {"epochs": 1, "batch_size": 64, "fan_out": fan_out}
     NodeClassifier("fb-sage", settings=settings, cross_validate=False, ray="local").fit(graph)
+    assert teams == [2] * shared
 
 
 def test_only_tasks_that_train_networks_ask_for_the_clusters_gpus(pretend_ray, monkeypatch):

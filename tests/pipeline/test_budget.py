@@ -282,7 +282,7 @@ def test_finished_blocks_survive_a_kill(tmp_path, monkeypatch):
     resumed = model.fit(graph).history_
     assert len(made) == 3, "two more hops, and the outputs"
     assert model.fit(graph).history_ == resumed
-    assert len(made) == 2 + 5
+    assert len(made) == 3 + 6
 
 
 @pytest.mark.parametrize("kind", ["plain", "columns"])

@@ -13,7 +13,7 @@ from hopstack.cli.data import DataFlags
 from hopstack.cli.figures import kind_of_labels, molecules_read, outcome_rows, time_rows
 from hopstack.cli.link_figures import inspection_rows
 from hopstack.cli.terminal import Lines, OutputOptions, percent
-from hopstack.runtime.progress import progress_bar
+from hopstack.runtime.progress import progress_bar, show_stage
 
 if TYPE_CHECKING:
     from hopstack.features.setup import Setup
@@ -44,14 +44,14 @@ def inspect(
     check_output(analysis.files.values(), data.paths(), "figures")
     if save_config is not None:
         check_output([save_config], data.paths(), "save_config")
-    with output.notes() as notes:
+    with output.notes() as notes, progress_bar(not output.quiet) as progress:
         graph = data.load(to_fit=False)
-        with progress_bar(not output.quiet) as progress:
-            setup = Setup(graph.schema, progress=progress)
-            if data.task == "links":
-                result, rows, leaks = _of_links(graph, setup, relation)
-            else:
-                result, rows, leaks = _of_labels(graph, setup, analysis)
+        show_stage("Inspecting the data")
+        setup = Setup(graph.schema, progress=progress)
+        if data.task == "links":
+            result, rows, leaks = _of_links(graph, setup, relation)
+        else:
+            result, rows, leaks = _of_labels(graph, setup, analysis)
         if save_config is not None:
             Job(context.params, graph, leaks, result["columns"], notes).save(save_config)
             rows.append(("Config", str(save_config)))

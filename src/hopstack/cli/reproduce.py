@@ -10,6 +10,7 @@ from hopstack.cli.options import warn_of_unused
 from hopstack.cli.resources import joined
 from hopstack.cli.terminal import OutputOptions
 from hopstack.options.model import DeviceOptions, RayOptions
+from hopstack.runtime.progress import show_stage
 
 if TYPE_CHECKING:
     from hopstack.papers.experiment import Cell
@@ -108,6 +109,7 @@ def _run(
     say(f"To do: {remaining()}. Ctrl-C keeps every finished run.")
     try:
         with joined(job, output) as allowed:
+            show_stage("Running the experiments")
             for run in run_cells(cells, log, job.runs, job.minutes, job.device, allowed.workers):
                 say(f"Stored run {run.seed + 1} of {run.cell}.")
     finally:

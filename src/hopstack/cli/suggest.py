@@ -5,6 +5,7 @@ from pathlib import Path
 from hopstack.cli.data import DataFlags
 from hopstack.cli.terminal import OutputOptions
 from hopstack.options.model import DeviceOptions, SeedOptions
+from hopstack.runtime.progress import progress_bar
 
 _SHOWN = 5
 
@@ -25,7 +26,7 @@ def suggest(
     from hopstack.io.output import check_table, write_table
 
     check_table(out, data.paths())
-    with output.notes():
+    with output.notes(), progress_bar(not output.quiet):
         graph = data.load(to_fit=False)
 
         from hopstack.analysis.explain.suggest import can_learn, settled_rows, suggestions

@@ -18,6 +18,7 @@ from hopstack.graph.dataset import Dataset
 from hopstack.graph.tables import FeatureTable
 from hopstack.graph.task import Task
 from hopstack.runtime.messages import note
+from hopstack.runtime.progress import show_stage
 from hopstack.runtime.store.codec import stored
 
 
@@ -85,12 +86,14 @@ class FeatureUnion:
     def fit_transform(
         cls, classes: list[type[Featurizer]], dataset: Dataset, task: Task, setup: Setup
     ) -> tuple[Self, Inputs]:
+        show_stage("Making features")
         pairs = [pair for each in classes if (pair := each.fit_transform(dataset, task, setup))]
         unit = None if task.entities.share_ids else typical_weight(dataset.matrix)
         union = cls([featurizer for featurizer, _ in pairs], unit)
         return union, union._inputs([block for _, block in pairs], dataset, task, setup)
 
     def transform(self, dataset: Dataset, task: Task, setup: Setup) -> Inputs:
+        show_stage("Making features")
         blocks = [each.transform(dataset, task, setup) for each in self.featurizers]
         return self._inputs(blocks, dataset, task, setup)
 

@@ -13,6 +13,7 @@ from hopstack.graph.data import Data
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.workspace import Workspace
 from hopstack.runtime.messages import muted_notes, note
+from hopstack.runtime.progress import counted, show_stage
 from hopstack.runtime.store.store import IN_MEMORY
 from hopstack.schema.table import take_columns
 from hopstack.targets.categorical import Categorical
@@ -49,6 +50,7 @@ class Explainer:
             order = self._shuffled(np.arange(len(rows) + len(more)))
             rows = np.append(rows, held.examples.rows[more])[order]
             outputs = np.vstack([outputs, held.outputs[more]])[order]
+        show_stage("Measuring the drivers")
         try:
             found = self._fitted(rows, outputs) if len(rows) >= _FEWEST_ROWS else self.drivers
         except Exception as error:
@@ -69,7 +71,8 @@ class Explainer:
         rows, places = self._answered, np.full(len(self.data.task), -1)
         places[rows] = np.arange(len(rows))
         batches = np.array_split(rows, min(len(rows) // _BATCH + 1, _MOST_BATCHES))
-        found = pl.concat(self.drivers.reasons(*self._measured(some), count) for some in batches)
+        each = counted(show_stage, "Finding reasons", batches, len(batches))
+        found = pl.concat(self.drivers.reasons(*self._measured(some), count) for some in each)
         return take_columns(found, places)
 
     def of_row(self, row: int, label: str | None) -> list[dict[str, object]]:

@@ -21,6 +21,7 @@ from hopstack.pipeline.domains import domain_of, splitter_for
 from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.workspace import Workspace
 from hopstack.runtime.messages import InputError, note
+from hopstack.runtime.progress import show_stage
 from hopstack.targets.categorical import Categorical
 from hopstack.targets.numbers import Numbers
 from hopstack.targets.positives import Positives
@@ -37,6 +38,7 @@ def prepared(
             f"All the training labels are in one group of {groups.name!r}, so none can be held out "
             "to stand for a new group. Label some of a second group, or leave out `group`."
         )
+    show_stage("Choosing the folds")
     plain = splitter_for(task, np.append(train, blocks.labels.val.rows))
     domain = domain_of(blocks.inputs)
     validation = domain.validation.of(blocks, task, plain, plan.seed)
@@ -50,12 +52,14 @@ def fit_and_estimate(
     plan: Plan, blocks: Blocks, run: Run, validation: CrossValidation
 ) -> tuple[Fitted, dict[str, Any] | None]:
     """The finished fit, and the score to expect of it if any label could be held out."""
+    show_stage(f"Fitting {plan.model}")
     fitted = plan.recipe.fit(blocks, run, **plan.settings)
     held_out, train = fitted.held_out, blocks.known
     sample: Evidence | None = None
     served = held_out and (fitted.model.calibrated or validation.serves(held_out))
     if not served and plan.cross_validate and train.target.can_cross_validate(train.values):
         *_, held_out = held_out, *cross_validate(plan.recipe, blocks, plan.settings, run)
+    show_stage("Estimating the error")
     if held_out:
         held_out, sample = validation.judged(held_out, partial(fitted.model.outputs, blocks))
     fitted = replace(fitted, held_out=held_out)

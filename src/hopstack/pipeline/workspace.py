@@ -17,11 +17,12 @@ from hopstack.options.model import RayOptions, ResourceOptions
 from hopstack.pipeline.budget import Budget, Job
 from hopstack.runtime.parallel.threads import one_blas_thread
 from hopstack.runtime.parallel.workers import HERE, Workers, workers_at
-from hopstack.runtime.progress import Callback, no_progress, progress_bar
+from hopstack.runtime.progress import Callback, no_progress, progress_bar, show_stage
 from hopstack.runtime.store.batched import InChunks
 from hopstack.runtime.store.budget import MemoryBudget
 from hopstack.runtime.store.spilling import spilled
 from hopstack.runtime.store.store import IN_MEMORY, Store
+from hopstack.runtime.store.work_folder import clear_leftovers
 
 
 @dataclass(frozen=True)
@@ -64,14 +65,17 @@ class Resources(MemoryBudget):
                 store = InChunks(self.workers, progress)
             if job.maps(data, budget):
                 job.check_through_files(data.dataset, budget)
-                if work := self.folder(job.on_disk(data.dataset), progress, stack):
+                disk, whole = job.on_disk(data.dataset), job.need(data, store is not IN_MEMORY)
+                if work := self.folder(disk, progress, stack, whole=whole):
                     job.announce(data, budget, work)
                     store = work
             if store.mapped:
                 data = placed(data, store)
             if has_own_threads(data.dataset.matrix.nnz):
                 stack.enter_context(one_blas_thread())
+            show_stage("Checking the data")
             yield Workspace(device, store, self.workers, progress), data
+        clear_leftovers(self.work_folder)
 
 
 def placed(data: Data, store: Store) -> Data:

@@ -4,6 +4,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from time import monotonic
 from typing import NamedTuple, TypeVar
 
@@ -17,6 +18,14 @@ _SECONDS_BEFORE_SHOWING, _SECONDS_BETWEEN_FRAMES, _SECONDS_BETWEEN_LINES = 1.0, 
 
 def no_progress(stage: str, done: int, total: int) -> None:
     """The callback of quiet work."""
+
+
+_bar: ContextVar[Callback] = ContextVar("bar", default=no_progress)
+
+
+def show_stage(stage: str, done: int = 0, total: int = 1) -> None:
+    """Tell the bar that is open, if any. It is for work that has no callback at hand."""
+    _bar.get()(stage, done, total)
 
 
 def counted(progress: Callback, stage: str, items: Iterable[Item], total: int) -> Iterator[Item]:
@@ -35,20 +44,32 @@ class _Step(NamedTuple):
 
 
 class _Stages:
-    """A stage keeps its pace while others run within it."""
+    """Once a stage is seen to have others within its steps, it is the one that is shown."""
 
     def __init__(self) -> None:
-        self.known: dict[str, tuple[_Step, _Step]] = {}
-        self.update("Starting", 0, 1)
+        self.known: dict[str, tuple[_Step, _Step]] = {}  # The first step of each, and its last.
+        self.latest = self.outer = ""
+        self.update("Reading the data", 0, 1)
 
     def update(self, stage: str, done: int, total: int) -> None:
         step = _Step(stage, done, total, monotonic())
         first, last = self.known.get(stage, (step, step))
-        is_again = done < last.done or last.done >= last.total or not done
-        self.known[stage] = self.latest = (step if is_again else first), step
+        goes_on = last is not step and last.done < min(done, last.total)
+        self.known[stage] = (first if goes_on else step), step
+        if (
+            goes_on
+            and stage != self.latest
+            and first.time <= self.known[self.outer or stage][0].time
+        ):
+            self.outer = stage
+        if stage == self.outer and done >= total:
+            self.outer = ""
+        self.latest = stage
 
     def in_words(self) -> tuple[_Step, str]:
-        (first, last), now = self.latest, monotonic()
+        (first, last), now = self.known[self.outer or self.latest], monotonic()
+        if last.done >= last.total:
+            first = last = _Step("Working", 0, 1, last.time)
         words = f"{_duration(now - first.time)} so far"
         if first.done < last.done < last.total:
             pace = (last.time - first.time) / (last.done - first.done)
@@ -72,18 +93,20 @@ def _duration(seconds: float) -> str:
 def progress_bar(shown: bool | Callback) -> Iterator[Callback]:
     """Yield a callback for `Run.progress`. In a pipe or a log it writes a plain line now and then.
 
-    Work that is part of a larger job passes that job's callback, and shares its bar.
+    Work that is part of a larger job shares that job's bar.
     """
-    if callable(shown) or not shown:
-        yield shown if callable(shown) else no_progress
+    if callable(shown) or not shown or _bar.get() is not no_progress:
+        yield shown if callable(shown) else _bar.get() if shown else no_progress
         return
     stages, ended = _Stages(), threading.Event()
     # A thread of its own keeps the time through a long step.
     display = threading.Thread(target=_show, args=(stages, ended), daemon=True)
     display.start()
+    token = _bar.set(stages.update)
     try:
         yield stages.update
     finally:
+        _bar.reset(token)
         ended.set()
         display.join()
 

@@ -30,6 +30,7 @@ from hopstack.pipeline.supervision import labels_of
 from hopstack.pipeline.workspace import Workspace
 from hopstack.runtime.messages import InputError, collecting_notes, muted_notes, note
 from hopstack.runtime.parallel.workers import HERE
+from hopstack.runtime.progress import counted
 from hopstack.runtime.store.batched import Batched
 from hopstack.validation.copies import can_be_copies, copies_in
 
@@ -80,13 +81,11 @@ def evaluate(
     gpu = plan.recipe.asks_for_gpu(plan.run(space))
     if workers.count() and not gpu:  # Nor may it take one that Ray has not given it.
         space = replace(space, device="cpu")
-    shared, finished = (plan, data, space, splits, gin_protocol), {}
+    shared = plan, data, space, splits, gin_protocol
     memory = plan.job(data).need(data, isinstance(space.store, Batched)) if workers.count() else 0
     with collecting_notes():
-        for index, run in workers.run(_run, range(len(splits)), *shared, gpu=gpu, memory=memory):
-            finished[index] = run
-            if workers.count():  # A run that is here reports its own progress.
-                space.progress("Runs", len(finished), len(splits))
+        each = workers.run(_run, range(len(splits)), *shared, gpu=gpu, memory=memory)
+        finished = dict(counted(space.progress, "Runs", each, len(splits)))
     results, curves = zip(*(finished[k] for k in sorted(finished)), strict=True)
 
     outcome = _outcome(plan, split, results, labels.target.metrics)
@@ -152,11 +151,8 @@ def _run(
     splits: Sequence[Split],
     gin_protocol: bool,
 ) -> tuple[dict[str, Any], list[float]]:
-    def progress(stage: str, done: int, total: int) -> None:
-        space.progress(f"Run {index + 1} of {len(splits)}. {stage}", done, total)
-
     seeded = replace(plan, seed=checked_seed(plan.seed + index))
-    run = seeded, data, replace(space, progress=progress), splits[index]
+    run = seeded, data, space, splits[index]
     return score_split(*run), _held_out_curve(*run) if gin_protocol else []
 
 

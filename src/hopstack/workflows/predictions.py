@@ -9,6 +9,7 @@ from hopstack.domains.links.answers import LinkAnswers
 from hopstack.io.output import Destination, write_table
 from hopstack.pipeline.answers import Answers
 from hopstack.runtime.messages import note
+from hopstack.runtime.progress import show_stage
 from hopstack.runtime.store.rows import Tall, dense, spans
 from hopstack.runtime.store.work_folder import ArrayFile
 from hopstack.runtime.store.writing import whole_file
@@ -30,6 +31,7 @@ def write_predictions(
                 given.update(table["prediction"].drop_nulls().unique().head(2))
             yield table
 
+    show_stage("Writing the predictions")
     destination.write(tables())
     if sum(sizes) > 10 * target.width and len(given) == 1 and not answers.has_queue:
         note(

@@ -86,6 +86,7 @@ def tune(
         while not _should_stop(done := study.get_trials(False, _FINISHED), trials, patience):
             space.progress(f"Tuning {plan.model}", len(done), trials)
             next(search)
+        space.progress(f"Tuning {plan.model}", trials, trials)
         best = study.best_trial
     if "refused" in best.user_attrs:
         raise InputError(f"No trial could be trained. {best.user_attrs['refused']}")

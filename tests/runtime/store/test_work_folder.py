@@ -1,17 +1,20 @@
 import os
 import pickle
 import shutil
+import signal
+import subprocess
 import sys
 import weakref
 from pathlib import Path
 
+import generated
 import numpy as np
 import polars as pl
 import psutil
 import pytest
 from scipy import sparse
 
-from hopstack import InputError
+from hopstack import InputError, NodeClassifier
 from hopstack.io.output import write_table
 from hopstack.runtime.parallel.tasks import WorkersLostError
 from hopstack.runtime.store import rows
@@ -161,3 +164,45 @@ def test_a_table_in_batches_is_the_same_table(tmp_path, name):
     read = pl.read_csv if name.endswith("csv") else pl.read_parquet
     assert read((tmp_path / name).read_bytes()).equals(table)
     assert len(list(tmp_path.iterdir())) == 1
+
+
+@pytest.fixture
+def killed(tmp_path):
+    """A run is killed with a block finished, another half written, and a file in its scratch."""
+    program = """if True:
+        import os, signal, sys
+        import numpy as np
+        from hopstack.runtime.store.work_folder import work_folder
+        def parts():
+            yield np.ones(10**4)
+            os.kill(os.getpid(), signal.SIGKILL)
+        with work_folder(sys.argv[1]) as work:
+            (work.scratch() / "events.parquet").touch()
+            work.keep("a" * 32, [np.ones(3)])
+            work.keep("b" * 32, parts())
+    """
+    if sys.platform == "win32":
+        pytest.skip("needs SIGKILL")
+    assert subprocess.run([sys.executable, "-c", program, tmp_path]).returncode == -signal.SIGKILL
+    assert len(list(tmp_path.glob("*/hopstack-unfinished-*"))) == 2
+
+
+def test_the_next_run_frees_a_killed_ones_disk_before_it_starts(tmp_path, killed):
+    with work_folder(tmp_path) as work:
+        assert not list(work.path.glob("hopstack-unfinished-*"))
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_run_in_memory_also_clears_up_after_a_killed_one(tmp_path, killed):
+    graph, _ = generated.labelled_graph()
+    NodeClassifier("label-propagation", work_folder=tmp_path).fit(graph)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_scratch_folder_lasts_as_long_as_its_own_run(tmp_path):
+    with work_folder(tmp_path) as outer:
+        ours = outer.scratch()
+        with work_folder(tmp_path) as inner:
+            theirs = inner.scratch()
+        assert (ours.exists(), theirs.exists()) == (True, False)
+    assert not list(tmp_path.iterdir())

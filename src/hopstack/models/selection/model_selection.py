@@ -17,6 +17,7 @@ from hopstack.models.training.device import asks_for_gpu
 from hopstack.models.training.run import Run
 from hopstack.runtime.messages import muted_notes
 from hopstack.runtime.parallel.workers import HERE, THREADS, Workers
+from hopstack.runtime.progress import counted
 from hopstack.runtime.store.batched import Batched
 
 # Among so many candidates, the losers are dropped once so many labels have been held out.
@@ -73,7 +74,10 @@ class ModelSelection:
             for each in chosen
         }
         untrained = [each for each in chosen if not found[each.name]]
-        for candidate, member in self._at_once().run(_fit, untrained, self.blocks, self.run):
+        fits = self._at_once().run(_fit, untrained, self.blocks, self.run)
+        for candidate, member in counted(
+            self.run.progress, "Fitting the best models", fits, len(untrained)
+        ):
             found[candidate.name] = [member]
         return found
 

@@ -37,12 +37,16 @@ def make_trainer(
     run: Run,
     random: Randomness,
 ) -> Trainer:
-    """On Ray, one that shares out the batches. Only a step that samples is long enough for that."""
+    """On Ray, one that shares out the batches where that pays."""
     size = min(run.workers.count(), schedule.batch_size // _SMALLEST_SHARE)
-    pays = schedule.fan_out and len(labels.train) > max(schedule.batch_size, _FEWEST_LABELS)
-    if size > 1 and pays and run.device == "cpu" and run.on_epoch is None:
+    if size > 1 and _pays(schedule, len(labels.train)) and run.device == "cpu" and not run.on_epoch:
         return DataParallelTrainer(size, network, inputs, labels, schedule, run, random)
     return Trainer(network, inputs, labels, schedule, run, random)
+
+
+def _pays(schedule: Schedule, labels: int) -> bool:
+    """Only a step that samples neighbours is long enough to be worth an exchange of gradients."""
+    return bool(schedule.fan_out) and labels > max(schedule.batch_size, _FEWEST_LABELS)
 
 
 class DataParallelTrainer(Trainer):

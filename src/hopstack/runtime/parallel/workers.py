@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from hopstack.runtime.messages import InputError
 from hopstack.runtime.parallel.threads import one_blas_thread, threaded
+from hopstack.runtime.progress import show_stage
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -152,6 +153,8 @@ def workers_at(ray: str | None) -> Iterator[Workers]:
         raise InputError("`ray` needs Ray. Install it with: pip install 'hopstack[ray]'")
     from hopstack.runtime.parallel.connection import connected
 
+    show_stage("Joining Ray")
     # Ray announces a worker's death on standard output, which is for results.
     with redirect_stdout(sys.stderr), connected(ray):
+        show_stage("Reading the data")
         yield _Cluster()

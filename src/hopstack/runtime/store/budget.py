@@ -48,7 +48,7 @@ class MemoryBudget:
             work = None
             if self._is_over(need):
                 progress = stack.enter_context(progress_bar(self.verbose))
-                work = self.folder(need // 2, progress, stack, is_last_step=False)
+                work = self.folder(need // 2, progress, stack, is_last_step=False, whole=need)
             yield work or IN_MEMORY
 
     def check_whole(self, need: int, reason: str) -> None:
@@ -67,16 +67,24 @@ class MemoryBudget:
         return need > _SMALL and LIBRARIES + need > self.budget()
 
     def folder(
-        self, disk: int, progress: Callback, stack: ExitStack, is_last_step: bool = True
+        self,
+        disk: int,
+        progress: Callback,
+        stack: ExitStack,
+        is_last_step: bool = True,
+        whole: int = 0,
     ) -> WorkFolder | None:
-        """The work folder, if the disk has space. If not, the default budget does without."""
+        """The work folder, if the disk has space.
+
+        If not, the default budget does without, unless the `whole` work could never fit in memory.
+        """
         try:
             work = stack.enter_context(
                 work_folder(self.work_folder, self.workers, progress, is_last_step)
             )
             work.require(disk)
         except InputError as error:
-            if self.memory is not None:
+            if self.memory is not None or whole > total_memory():
                 raise
             stack.close()
             note("warning", f"{error} For now, the work is done in memory.")
