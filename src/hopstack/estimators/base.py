@@ -24,7 +24,9 @@ from hopstack.graph.side_by_side import stack_graphs
 from hopstack.io.destinations import destination_of
 from hopstack.io.output import Destination
 from hopstack.models.training.device import checked_device
-from hopstack.options.declare import values_of
+from hopstack.online.scorer import KEYWORDS, Scorer, options_to_score
+from hopstack.options.data import DataOptions
+from hopstack.options.declare import takes, values_of
 from hopstack.options.model import FitOptions, ModelOptions, ResourceOptions
 from hopstack.options.output import RowOptions, TableOptions
 from hopstack.pipeline.answers import Answers, foreseen_columns
@@ -36,6 +38,7 @@ from hopstack.pipeline.plan import Plan, checked_seed
 from hopstack.pipeline.workspace import Resources, Workspace
 from hopstack.runtime.messages import InputError, collecting_notes
 from hopstack.runtime.progress import Callback, progress_bar
+from hopstack.runtime.store.budget import MemoryBudget
 from hopstack.runtime.store.rows import Tall, dense
 from hopstack.targets.target import Target
 from hopstack.validation.queue import Queue
@@ -53,6 +56,16 @@ class Face(ResourceOptions, BaseEstimator, Generic[Fitted]):
     def save(self, path: str | Path) -> None:
         """Write all that predicting needs to one safetensors file, for `hopstack.load`."""
         self._fitted().save(path)
+
+    @takes(DataOptions, KEYWORDS)
+    def online(self, **data: Any) -> Scorer:
+        """A `Scorer`, which reads the data once and then answers for one row in milliseconds.
+
+        Tables may be files or data frames. A model of molecules needs no data.
+        """
+        pipeline, budget = self._fitted(), MemoryBudget(memory=self.memory)
+        options = options_to_score(schema=pipeline.schema, **data)
+        return Scorer(pipeline, options, checked_device(self.device), budget)
 
     def _adopt(self, pipeline: Fitted) -> Self:
         self._pipeline, self.schema_ = pipeline, pipeline.schema

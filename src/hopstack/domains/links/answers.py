@@ -50,7 +50,7 @@ class LinkAnswers:
     def batches(self, typed: bool = True, parted: bool = False) -> Iterator[pl.DataFrame]:
         """If `typed`, ids are as they came in. If `parted`, one of several columns is a struct."""
         if (pairs := self.pairs) is None:
-            yield from self._lists(*self._ids(typed, parted))
+            yield from self._lists(*self.ids(typed, parted))
         else:
             scores = self.recommender.score(pairs.sources, pairs.targets)
             yield self._scored(pairs.cells, pairs.sources, pairs.targets, scores)
@@ -92,13 +92,16 @@ class LinkAnswers:
         lists = workers.map(_ranked, runs, self.recommender, top)
         for ranked in counted(self.progress, "Ranking", lists, len(runs)):
             self._offered[:] += np.bincount(ranked.targets, minlength=len(targets))
-            columns = {"id": ids.gather(ranked.sources)}
-            if task.at < np.inf:
-                moment = as_moments(np.array([task.at]), task.counted_in)
-                columns["time"] = moment.new_from_index(0, len(ranked.sources))
-            rest = {"target": targets.gather(ranked.targets), "rank": ranked.ranks.astype(np.int64)}
-            table = pl.DataFrame(columns | rest)
-            yield self._scored(table, ranked.sources, ranked.targets, ranked.scores)
+            yield self.table(ranked, ids.gather(ranked.sources), targets.gather(ranked.targets))
+
+    def table(self, ranked: Ranked, ids: pl.Series, targets: pl.Series) -> pl.DataFrame:
+        """Of some lists, given the two ids of each of their rows."""
+        task, columns = pairs_of(self.data), {"id": ids}
+        if task.at < np.inf:
+            moment = as_moments(np.array([task.at]), task.counted_in)
+            columns["time"] = moment.new_from_index(0, len(ids))
+        table = pl.DataFrame(columns | {"target": targets, "rank": ranked.ranks.astype(np.int64)})
+        return self._scored(table, ranked.sources, ranked.targets, ranked.scores)
 
     def _scored(
         self, table: pl.DataFrame, sources: np.ndarray, targets: np.ndarray, scores: np.ndarray
@@ -124,7 +127,7 @@ class LinkAnswers:
         because = because.scatter(named["row"], named["id"]).alias("because_of")
         return take_columns(found.insert_column(0, because), places)
 
-    def _ids(self, typed: bool, parted: bool) -> tuple[pl.Series, pl.Series]:
+    def ids(self, typed: bool, parted: bool) -> tuple[pl.Series, pl.Series]:
         nodes, origin, targets = self.data.dataset.nodes, self.data.origin, self.targets
         of_targets = origin if targets is nodes else Origin(id_type=targets.id_type)
         ids = (

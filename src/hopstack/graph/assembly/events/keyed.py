@@ -31,7 +31,7 @@ def read_keyed(given: Tables, roles: Roles, until: float) -> tuple[Data, Events]
         primary = {table: tuple(columns) for table, columns in schema.primary_keys.items()}
         database = replace(given.database, keys=(), primary=primary).with_keys(schema.foreign_keys)
         database = with_inherited_dates(database.without_repeated_rows())
-        keys = _keys_from(database, name, main, column)
+        keys = keys_from(database, name, main, column)
         rows = {name: np.arange(len(database.tables[name]))}
         for key in keys:
             rows[key.target] = np.append(rows_pointed_to(database, key).clip(-1), -1)[
@@ -67,7 +67,7 @@ def table_of_events(database: Database, text: str) -> tuple[str, str | None]:
     return aimed if aimed and database.columns_in(*aimed) else (database.require(text), None)
 
 
-def _keys_from(database: Database, name: str, main: str, column: str | None) -> list[Key]:
+def keys_from(database: Database, name: str, main: str, column: str | None) -> list[Key]:
     """The first on a shortest way to each table. A `column` says by which key to reach `main`."""
     chosen = column and database.columns_in(name, column)
     found: list[Key] = []

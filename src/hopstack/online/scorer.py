@@ -1,0 +1,263 @@
+"""`Scorer`: a model with its data in memory, for a few rows at a time."""
+
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from hopstack.domains.relational.featurizer import LinkedTables
+from hopstack.domains.temporal.featurizer import History
+from hopstack.graph.assembly.assemble import assemble
+from hopstack.graph.assembly.given import Tables
+from hopstack.graph.data import Data
+from hopstack.io.read import read
+from hopstack.online.cells import FieldError, Unusual, as_moment, seconds_of
+from hopstack.online.dated.engine import Dated
+from hopstack.online.engine import Apart, Ask, Engine, Whole, as_ids
+from hopstack.online.graph import PlainGraph
+from hopstack.online.links import Lists
+from hopstack.online.sources import Rows, count_of, joined
+from hopstack.options.config.keywords import takes_config
+from hopstack.options.data import OF_A_GRAPH, OF_GRAPHS, DataOptions
+from hopstack.options.declare import takes
+from hopstack.pipeline.answers import check_can_cover, in_pandas
+from hopstack.pipeline.links import LinkPipeline
+from hopstack.pipeline.pipeline import Pipeline
+from hopstack.pipeline.workspace import Workspace
+from hopstack.runtime.messages import InputError, collecting_notes, muted_notes
+from hopstack.runtime.store.budget import MemoryBudget
+from hopstack.schema.roles import NO_TIME, Roles
+from hopstack.schema.schema import Schema
+from hopstack.schema.table import Table
+from hopstack.schema.times import finest, moment_of, unit_of, written
+from hopstack.validation.sets import check_coverage
+
+Model = Pipeline | LinkPipeline
+KEYWORDS = (OF_A_GRAPH | OF_GRAPHS) - {"save_labels"}
+_TABLES = ("edges", "nodes", "labels", "events")
+
+
+class Scorer:
+    """Scores a few rows at a time, and takes new rows as they happen. `model.online` makes one.
+
+    Added rows live in memory only. Threads may share a scorer, and take turns.
+    """
+
+    def __init__(
+        self, pipeline: Model, options: DataOptions, device: str, budget: MemoryBudget | None = None
+    ) -> None:
+        self._space, self._turn, self._reading = (
+            Workspace(device),
+            threading.RLock(),
+            threading.Lock(),
+        )
+        self._options, self._at = replace(options, at=None), _moment(options.at, pipeline)
+        self._meanwhile: list[Rows] | None = None
+        self.added = 0
+        with collecting_notes():
+            data = _read(pipeline, self._options, self._at, budget)
+            tables = data.source[0] if data else _no_molecules(pipeline)
+            self._engine = self._open(pipeline, tables, self._at, data)
+            self._engine.check()
+
+    def add(self, table: Any, rows: Any = None) -> int:
+        """Keep some new rows: all of them, or if any is refused, none. Returns how many were new.
+
+        Args:
+            table: The name of a table, or a dict with the rows of several by their names.
+            rows: A data frame, a list of dicts or one dict. Their dates may be of any time.
+        """
+        with self._alone():
+            sources = self._engine.sources
+            found = sources.new(sources.read(table if rows is None else {table: rows}))
+            self._engine = self._with(self._engine, found)
+            if self._meanwhile is not None:
+                self._meanwhile.append(found)
+            self.added += (count := sum(map(count_of, found.values())))
+            return count
+
+    def predict(
+        self,
+        ids: Any = None,
+        *,
+        at: Any = None,
+        rows: Mapping[str, Any] | None = None,
+        reasons: int = 0,
+        coverage: float | None = None,
+        top: int | None = None,
+    ) -> Any:
+        """The columns of predictions.csv: in pandas if the tables came from pandas, else in polars.
+
+        Args:
+            ids: One id or several. By default, those of the `rows`.
+            at: The date to answer as of. By default a row's own, or else the end of the data.
+            rows: By table, rows that count for this answer and are not kept.
+            reasons: Add each row's strongest reasons, up to so many.
+            coverage: How often a set of labels, or an interval, is to be right.
+            top: For links, how many targets each source gets.
+        """
+        with self._alone():
+            engine, pipeline = self._engine, self._engine.pipeline
+            _check(pipeline, reasons, coverage, top)
+            moment = self._at if at is None else _moment(at, pipeline)
+            given = engine.sources.read({} if rows is None else rows)
+            asked = engine.sources.asked_by(given) if ids is None else as_ids(ids)
+            if not asked:
+                raise FieldError("ids", "There is nothing to predict. Give at least one id.")
+            ask, new = (
+                Ask(asked, ids is not None, moment, reasons, coverage, top),
+                engine.sources.new(given),
+            )
+            if not engine.suits(moment):
+                engine = self._engine = self._open(pipeline, engine.sources.with_rows({}), moment)
+            try:
+                table = engine.predict(ask, new)
+            except Unusual:
+                tables = engine.sources.with_rows(new)
+                whole = "labels" in new or bool(reasons and pipeline.drivers is None)
+                table = self._open(pipeline, tables, moment, whole=whole).predict(ask, {})
+        came = (hasattr(each, "iloc") for each in (rows or {}).values())
+        return in_pandas(table) if any(came) or engine.from_pandas else table
+
+    def refresh(self, pipeline: Model | None = None) -> None:
+        """Let every answer take the added rows in. Only links and plain graphs have need of it.
+
+        Other threads are answered meanwhile.
+        """
+        with self._reading, muted_notes():
+            with self._turn:
+                old, self._meanwhile = self._engine, []
+                tables = old.sources.with_rows({})
+            try:
+                engine = self._open(pipeline or old.pipeline, tables, self._at)
+                engine.check()
+                with self._turn:
+                    self._engine = self._with(engine, joined(self._meanwhile))
+            finally:
+                self._meanwhile = None
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether `refresh` could change an answer."""
+        return self._engine.is_behind
+
+    @property
+    def tables(self) -> dict[str, list[str]]:
+        """The tables that take rows, each with the columns that a row needs."""
+        return {each.name: each.needed for each in self._engine.sources.by_place.values()}
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        """Notes are for whole tables, and would quote the cells."""
+        with self._turn, muted_notes():
+            yield
+
+    def _with(self, engine: Engine, rows: Rows) -> Engine:
+        try:
+            if rows:
+                engine.add(rows)
+                engine.sources.keep(rows)
+        except Unusual:
+            engine = self._open(engine.pipeline, engine.sources.with_rows(rows), engine.at)
+            if not isinstance(engine, Dated):  # That has encoded its rows already.
+                engine.check()
+        return engine
+
+    def _open(
+        self,
+        pipeline: Model,
+        tables: Tables,
+        at: float | None,
+        data: Data | None = None,
+        whole: bool = False,
+    ) -> Engine:
+        kind, schema = Whole if whole else _engine_for(pipeline), pipeline.schema
+        if kind is Dated and at is not None:
+            schema = replace(schema, cutoff_unit=finest(str(schema.cutoff_unit), unit_of([at])))
+            data = data if data and data.schema.cutoff_unit == schema.cutoff_unit else None
+        roles = Roles.of(self._options, schema)
+        roles = replace(roles, to_serve=True, at=None if kind is Dated else _as_option(at))
+        roles = replace(roles, label=None) if tables.lists_positives else roles
+        engine = kind(pipeline, tables, roles, self._space, data)
+        engine.at = at
+        return engine
+
+
+@takes_config
+@takes(DataOptions, KEYWORDS)
+def options_to_score(*, schema: Schema, **options: Any) -> DataOptions:
+    """With those of any config file that a model's `schema` does not settle."""
+    return DataOptions(**options)
+
+
+def _engine_for(pipeline: Model) -> type[Engine]:
+    if isinstance(pipeline, LinkPipeline):
+        return Lists
+    if any(isinstance(each, History) for each in pipeline.featurizers.featurizers):
+        return Dated if Dated.serves(pipeline) else Whole
+    graph, featurizers = pipeline.graph, pipeline.featurizers.featurizers
+    if not pipeline.target.sampled or any(isinstance(each, LinkedTables) for each in featurizers):
+        return Whole
+    if pipeline.plan.level == "graphs" or (graph.link_nearest and not graph.links_batch):
+        return Apart
+    return Whole if graph.link_nearest else PlainGraph
+
+
+def _read(
+    pipeline: Model, options: DataOptions, at: float | None, budget: MemoryBudget | None
+) -> Data | None:
+    """By the whole schema, since a later model may read columns that this one does not."""
+    if options.dataset is not None:
+        raise InputError("A named data set has no tables to add rows to. Give files or a database.")
+    if pipeline.schema.molecules and options.molecules is None and not options.named_paths():
+        return None
+    options = options if _engine_for(pipeline) is Dated else replace(options, at=_as_option(at))
+    given = [getattr(options, name) for name in _TABLES]
+    parts = (each if isinstance(each, list | tuple) else [each] for each in given)
+    if not any(hasattr(x, "columns") or isinstance(x, Mapping) for each in parts for x in each):
+        level = "graphs" if pipeline.plan.level == "graphs" else None
+        return read(options, pipeline.schema, level, budget, to_serve=True)
+    tables = Tables.of_frames(*given[:3], options.database, options.events)
+    roles = replace(Roles.of(options, pipeline.schema), to_serve=True)
+    return assemble(replace(tables, about=pipeline.plan.level), roles)
+
+
+def _no_molecules(pipeline: Model) -> Tables:
+    """A table with the fit's columns and no row."""
+    fitted = pipeline.schema.of_table("nodes")
+    frame = pl.DataFrame(schema=dict.fromkeys(fitted.names if fitted else ["smiles"], pl.String))
+    return Tables(nodes=[Table(frame, "molecules", from_file=True)], about="molecules")
+
+
+def _moment(at: Any, pipeline: Model) -> float | None:
+    if at is None:
+        return None
+    if [*pipeline.schema.options.time] in ([], [NO_TIME]):
+        raise FieldError("at", "The model was fitted without dates, so leave out `at`.")
+    try:
+        return seconds_of(moment) if (moment := as_moment(at)) else moment_of(at)
+    except InputError as error:
+        raise FieldError("at", str(error)) from None
+
+
+def _as_option(at: float | None) -> str | None:
+    return None if at is None else f"{at:f}s" if at >= 0 else written(at)
+
+
+def _check(pipeline: Model, reasons: Any, coverage: Any, top: Any) -> None:
+    for name, count, least in (("reasons", reasons, 0), ("top", 1 if top is None else top, 1)):
+        if isinstance(count, bool) or not hasattr(count, "__index__") or count < least:
+            raise FieldError(name, f"`{name}` takes a whole number of {least} or more.")
+    if top is not None and not isinstance(pipeline, LinkPipeline):
+        raise FieldError("top", "`top` is for links, and this model predicts labels. Leave it out.")
+    try:
+        if coverage is not None:
+            if isinstance(pipeline, LinkPipeline):
+                raise InputError("Links have no prediction sets. Leave out `coverage`.")
+            check_can_cover(pipeline.target, coverage)
+            check_coverage(coverage)
+    except InputError as error:
+        raise FieldError("coverage", str(error)) from None

@@ -1,0 +1,406 @@
+"""The user's tables as they were read, and the rows that have been added to them since."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from hopstack.features.columns.convert import TRUTH
+from hopstack.graph.assembly.feature_file import FeatureFile
+from hopstack.graph.assembly.given import Tables
+from hopstack.graph.data import Data
+from hopstack.online.cells import (
+    FieldError,
+    Unusual,
+    are_alike,
+    as_id,
+    as_moment,
+    is_text,
+    seconds_of,
+    spelt,
+)
+from hopstack.pipeline.links import LinkPipeline
+from hopstack.pipeline.pipeline import Pipeline
+from hopstack.runtime.messages import InputError, cause_of, listed, unknown_name
+from hopstack.schema.cells import MISSING_MARKS, as_text
+from hopstack.schema.keys import Database, Key
+from hopstack.schema.roles import Roles
+from hopstack.schema.schema import Schema, TableSchema
+from hopstack.schema.table import Table
+from hopstack.schema.time_columns import dated, named_in
+from hopstack.schema.times import ALWAYS, TIME, UNITS, last_instants
+
+# Some rows of one table, with a list for each of its columns. `Rows` has them by its place.
+Cells = dict[str, list[Any]]
+Rows = dict[str, Cells]
+FEATURES = "features"
+# Beyond these years, a date may stand for none.
+_USUAL_YEARS = range(1971, 2200)
+_WITHOUT_DIGITS = {*MISSING_MARKS, *TRUTH, "none", "inf", "-inf", "infinity"}
+
+
+def count_of(cells: Cells) -> int:
+    return len(next(iter(cells.values()), ()))
+
+
+def joined(parts: Iterable[Rows]) -> Rows:
+    found: Rows = defaultdict(lambda: defaultdict(list))
+    for place, cells in (pair for rows in parts for pair in rows.items()):
+        for name, column in cells.items():
+            found[place][name] += column
+    return {place: dict(cells) for place, cells in found.items()}
+
+
+def ids_in(cells: Cells, columns: Sequence[str]) -> list[str | None]:
+    """Each row's key, as `Database.cells` writes it."""
+    rows = zip(*(map(as_id, cells[name]) for name in columns), strict=True)
+    return [None if None in parts else "|".join(map(str, parts)) for parts in rows]
+
+
+@dataclass(eq=False)
+class Source:
+    """One table.
+
+    Attributes:
+        table: With the fit's schema, and what was inferred of it now.
+        naming: The columns that tell its rows apart, if any do.
+        needed: The columns that a new row must have, though they may be empty.
+        counted: Those that the model reads as numbers or dates.
+    """
+
+    name: str
+    place: str
+    table: Table
+    naming: list[str]
+    needed: list[str]
+    counted: set[str]
+
+    def __post_init__(self) -> None:
+        self.dtypes, self.schema = dict(self.table.frame.schema), self.table.schema
+        self.added: Cells = {name: [] for name in self.dtypes}
+        self.dates = [
+            name for name, kind in self.schema.columns.items() if kind.unit and kind.kind == "date"
+        ]
+
+    def __len__(self) -> int:
+        return len(self.table) + count_of(self.added)
+
+    @cached_property
+    def numbers(self) -> dict[str | None, int]:
+        """Of its rows, by their ids."""
+        parts = {name: as_text(self.table.frame[name]).to_list() for name in self.naming}
+        return {key: row for row, key in enumerate(ids_in(parts, self.naming))}
+
+    def row(self, key: str | None) -> dict[str, Any] | None:
+        if key is None or (row := self.numbers.get(key)) is None:
+            return None
+        if row < len(self.table):
+            return self.table.frame.row(row, named=True)
+        return {name: column[row - len(self.table)] for name, column in self.added.items()}
+
+    def read(self, given: Any) -> Cells:
+        """A data frame, a list of rows or one row. It is refused unless all of it can be read."""
+        columns, count = self._columns(given)
+        cells: Cells = {name: [None] * count for name in self.dtypes}
+        lacking = dict.fromkeys(self.needed if count else ())
+        for title, column in columns.items():
+            if (name := title if title in cells else self.table.find(title)) is None:
+                if title in (self.table.fitted or self.schema).names:  # It was not read.
+                    continue
+                cause = unknown_name(f"column in {self.name!r} called", title, cells)
+                raise self.refusal(title, str(cause))
+            cells[name] = [self._cell(name, row, cell) for row, cell in enumerate(column)]
+            lacking.pop(name, None)
+        if lacking:
+            text = f"The rows of {self.name!r} lack {listed(lacking)}, which the model reads."
+            raise self.refusal(next(iter(lacking)), f"{text} Add what is missing; it may be null.")
+        for name in (name for name in (*self.naming, *self.dates) if None in cells[name]):
+            text = f"Row {cells[name].index(None)} of {self.name!r} has no {name!r}. Give it one."
+            raise self.refusal(name, text)
+        return cells
+
+    def read_ids(self, ids: Sequence[str | None]) -> Cells:
+        """Rows that have nothing but these ids."""
+        own = {self.naming[0]: [self._cell(self.naming[0], 0, text) for text in ids]}
+        return {name: own.get(name, [None] * len(ids)) for name in self.dtypes}
+
+    def new(self, cells: Cells) -> Cells:
+        """Without the rows that it has already. A row that has changed is refused."""
+        if not self.naming:
+            return cells
+        kept: dict[str | None, int] = {}
+        for row, key in enumerate(ids_in(cells, self.naming)):
+            earlier = {k: v[kept[key]] for k, v in cells.items()} if key in kept else self.row(key)
+            if earlier is None:
+                kept[key] = row
+            for name, cell in (earlier or {}).items():
+                if cells[name][row] is not None and not are_alike(cell, cells[name][row]):
+                    raise self.refusal(
+                        name,
+                        f"There is already a row of {self.name!r} with the id {key!r}, and its "
+                        f"{name!r} differs. A row cannot be changed here: change it in the data, "
+                        "and read that again.",
+                    )
+        return {name: [column[row] for row in kept.values()] for name, column in cells.items()}
+
+    def keep(self, cells: Cells) -> None:
+        if self.naming:
+            self.numbers.update(
+                (key, row) for row, key in enumerate(ids_in(cells, self.naming), len(self))
+            )
+        for name, column in cells.items():
+            self.added[name] += column
+
+    def frame(self, cells: Cells) -> pl.DataFrame:
+        return pl.DataFrame([self._series(name, column) for name, column in cells.items()])
+
+    def apart(self, cells: Cells) -> Table:
+        """Some columns of some rows, to be read as its own were."""
+        frame, schema = self.frame(cells), TableSchema(self.schema.names)
+        return replace(
+            self.table, frame=frame, schema=schema, fitted=self.schema, lines=None, part_of=None
+        )
+
+    def with_rows(self, cells: Cells, alone: bool) -> Table:
+        """With these after all its own, or `alone`."""
+        if not (alone or count_of(cells) or count_of(self.added)):
+            return self.table
+        own = [self.table.frame.clear()] if alone else [self.table.frame, self.frame(self.added)]
+        frames = [*own, self.frame(cells)] if cells else own
+        frames = [each for each in frames if len(each)] or own[:1]
+        frame = pl.concat(frames, how="vertical_relaxed", rechunk=True)
+        return replace(self.table, frame=frame, lines=None, part_of=None)
+
+    def refusal(self, column: str, text: str) -> FieldError:
+        return FieldError(f"rows.{self.name}.{column}", text)
+
+    def _columns(self, given: Any) -> tuple[Cells, int]:
+        if hasattr(given, "columns"):
+            table = Table.from_frame(given, f"the rows of {self.name!r}")
+            table = table.without([table.index]) if table.index else table
+            return table.frame.to_dict(as_series=False), len(table)
+        rows = [given] if isinstance(given, Mapping) else given
+        if not (isinstance(rows, list | tuple) and all(isinstance(x, Mapping) for x in rows)):
+            text = f"Give the rows of {self.name!r} as a data frame, or as a list of dicts."
+            raise FieldError(f"rows.{self.name}", text)
+        names = dict.fromkeys(name for row in rows for name in row)
+        return {str(name): [row.get(name) for row in rows] for name in names}, len(rows)
+
+    def _cell(self, name: str, row: int, given: Any) -> Any:
+        try:
+            dtype = self.dtypes[name]
+            cell = spelt(given, dtype, self.schema.columns.get(name))
+            if cell is not None and is_text(dtype) and (name in self.counted or name in self.dates):
+                is_gap = cell.strip().lower() in _WITHOUT_DIGITS and name not in self.dates
+                if not (is_gap or re.search("[0-9]", cell)):
+                    raise ValueError("dates" if name in self.dates else "numbers or dates")
+        except ValueError as error:
+            text = f"In row {row} of {self.name!r}, {name!r} is {str(given)[:40]!r}"
+            raise self.refusal(name, f"{text}, but that column holds {error}.") from None
+        return cell
+
+    def _series(self, name: str, cells: list[Any]) -> pl.Series:
+        dtype: Any = self.dtypes[name]
+        try:
+            if dtype in (pl.Date, pl.Datetime):
+                moments = pl.Series(name, cells, pl.Datetime("us"))
+                days = dtype == pl.Date and not (moments.to_physical() % 86_400_000_000).sum()
+                return moments.cast(dtype) if days or dtype != pl.Date else moments
+            if dtype.is_numeric():
+                dtype = pl.Float64 if any(isinstance(x, float) for x in cells) else pl.Int64
+            return pl.Series(name, cells, pl.String if is_text(dtype) else dtype)
+        except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
+            text = f"The column {name!r} of {self.name!r} holds {dtype} ({cause_of(error)})."
+            raise self.refusal(name, text) from None
+
+
+class Sources:
+    """All the tables of a job, by place. A matrix of features counts as a table of ids and lists."""
+
+    def __init__(
+        self, pipeline: Pipeline | LinkPipeline, tables: Tables, roles: Roles, data: Data | None
+    ) -> None:
+        self.roles = roles
+        self.tables, self.schema = tables, (schema := data.schema if data else pipeline.schema)
+        self.by_place: dict[str, Source] = {}
+        self.keys = _keys(tables.database, schema)
+        given: dict[str, Table] = {}
+        tables.map(given.setdefault)
+        if data and isinstance(tables.features, FeatureFile):
+            nodes = data.dataset.nodes
+            assert nodes.features is not None
+            self._matrix = FeatureFile(nodes.features, tables.features.name, nodes.ids)
+            frame = pl.DataFrame(schema={"id": pl.String, FEATURES: pl.List(pl.Float64)})
+            self.by_place[FEATURES] = Source(
+                FEATURES, FEATURES, Table(frame, FEATURES), ["id"], [FEATURES], set()
+            )
+        names = (
+            {f"table {k.casefold()}": k for k in tables.database.tables} if tables.database else {}
+        )
+        nouns = Counter(table.noun for table in given.values())
+        for place, table in given.items():
+            noun = table.noun if table.from_file and nouns[table.noun] == 1 else place
+            name = names.get(place) or ("molecules" if tables.about == "molecules" else noun)
+            self.by_place[place] = self._source(name, place, table, pipeline)
+
+    def role(self, place: str, role: str) -> str | None:
+        """The column of a table that has this role."""
+        table = self.schema.tables.get(place, TableSchema())
+        named = (table.roles.get(role) or getattr(self.schema.options, role) or "").casefold()
+        return next((name for name in table.names if name.casefold() == named), None)
+
+    def read(self, given: Any) -> Rows:
+        if not isinstance(given, Mapping):
+            raise FieldError(
+                "rows", "`rows` takes a dict, with the rows of each table by its name."
+            )
+        known = {each.name: each for each in self.by_place.values()}
+        called = {k.casefold(): v for k, v in (self.by_place | known).items()}
+        called |= {v.table.noun.casefold(): v for v in known.values()} | called
+        parts = []
+        for name, rows in given.items():
+            if (source := called.get(str(name).casefold())) is None:
+                raise FieldError(f"rows.{name}", str(unknown_name("table", name, known)))
+            if count_of(cells := source.read(rows)):
+                parts.append({source.place: cells})
+        return joined(parts)
+
+    def new(self, rows: Rows) -> Rows:
+        found = {place: self.by_place[place].new(cells) for place, cells in rows.items()}
+        return {place: cells for place, cells in found.items() if count_of(cells)}
+
+    def keep(self, rows: Rows) -> None:
+        for place, cells in rows.items():
+            self.by_place[place].keep(cells)
+
+    @property
+    def added(self) -> Rows:
+        return {k: each.added for k, each in self.by_place.items() if count_of(each.added)}
+
+    def with_rows(self, rows: Rows, alone: bool = False) -> Tables:
+        """The tables with these rows after all their own, or `alone`."""
+        found = self.tables.map(lambda k, _: self.by_place[k].with_rows(rows.get(k, {}), alone))
+        more = (rows if alone else joined([self.added, rows])).get(FEATURES)
+        if not isinstance(found.features, FeatureFile) or not (more or alone):
+            return found
+        more, own = more or {"id": [], FEATURES: []}, self._matrix
+        assert own.ids is not None
+        kept = np.flatnonzero(~own.ids.is_in(more["id"]).to_numpy()) if not alone else np.arange(0)
+        ids = pl.concat([own.ids.gather(kept), pl.Series(own.ids.name, more["id"], pl.String)])
+        parts = [own.matrix[kept], *map(self._vector, more[FEATURES])]
+        matrix = sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.vstack(parts)
+        return replace(found, features=FeatureFile(matrix, own.name, ids))
+
+    def times(self, source: Source, cells: Cells, are_cutoffs: bool = False) -> np.ndarray:
+        """When each row became known, by its own columns."""
+        moments = [[*map(as_moment, cells[name])] for name in source.dates]
+        unit, kinds = (
+            UNITS[-1] if are_cutoffs else str(self.schema.cutoff_unit),
+            source.schema.columns,
+        )
+        if not all(each and each.year in _USUAL_YEARS for column in moments for each in column):
+            table = source.apart({name: cells[name] for name in source.dates})
+            try:
+                table = dated(
+                    table, named_in(table, self.roles.time, [source.name]), self.roles, unit
+                )
+            except InputError as error:
+                raise source.refusal(source.dates[0], str(error)) from None
+            is_alike = all(
+                v.format in (None, kinds[k].format) for k, v in table.schema.columns.items()
+            )
+            if not (is_alike and np.isfinite(times := table.frame[TIME].to_numpy()).all()):
+                raise Unusual
+            return times
+        times = np.full(count_of(cells), ALWAYS)
+        for name, column in zip(source.dates, moments, strict=True):
+            own, stands_for = np.array([seconds_of(x) for x in column if x]), str(kinds[name].unit)
+            coarse = UNITS.index(stands_for) > UNITS.index(unit)
+            times = np.maximum(times, last_instants(own, stands_for) if coarse else own)
+        return times
+
+    def reads_alike(self, unit: str) -> bool:
+        """Whether for cutoffs of this unit, the same dates would count as their last instants."""
+        low, high = sorted(map(UNITS.index, (unit, str(self.schema.cutoff_unit))))
+        units = (each.schema.columns[k].unit for each in self.by_place.values() for k in each.dates)
+        return not any(low < UNITS.index(str(each)) <= high for each in units)
+
+    def asked_by(self, rows: Rows) -> list[str]:
+        """The ids of the rows to predict among these, or else of the nodes that they are about."""
+        main = f"table {self.schema.table}".casefold()
+        for place in (k for k in ("labels", main, "nodes", FEATURES, "events") if k in rows):
+            source, cells = self.by_place[place], rows[place]
+            if columns := source.naming or [*filter(None, [self.role(place, "id")])]:
+                ids = [*filter(None, ids_in(cells, columns))]
+                return [*dict.fromkeys(ids)] if place == "events" else ids
+            return [str(len(source) + row) for row in range(count_of(cells))]
+        if "edges" in rows and (column := self.role("edges", "source")):
+            return [*dict.fromkeys(filter(None, ids_in(rows["edges"], [column])))]
+        raise FieldError(
+            "ids", "Say what to predict: give `ids`, or `rows` of the predicted table."
+        )
+
+    def _vector(self, cells: Any) -> Any:
+        """All of a row's values, or for a sparse matrix the numbers of the features that it has."""
+        matrix = self._matrix.matrix
+        width, row = matrix.shape[1], np.zeros((1, matrix.shape[1]), matrix.dtype)
+        try:
+            if cells is None:
+                row[0] = 0 if sparse.issparse(matrix) else np.nan
+            elif len(cells) == width or not sparse.issparse(matrix):
+                row[0] = np.array(cells, float).reshape(width)
+            else:
+                row[0, [k for k in np.array(cells, np.uint32).reshape(len(cells)) if k < width]] = 1
+        except (TypeError, ValueError, OverflowError):
+            text = f"`features` takes a list of {width:,} numbers"
+            text += ", or of the numbers of a node's features" * sparse.issparse(matrix)
+            raise FieldError("rows.features.features", f"{text}.") from None
+        return sparse.csr_array(row) if sparse.issparse(matrix) else row
+
+    def _source(
+        self, name: str, place: str, table: Table, pipeline: Pipeline | LinkPipeline
+    ) -> Source:
+        schema, options = self.schema.tables.get(place, TableSchema()), self.schema.options
+        naming = self.schema.primary_keys.get(name, [])
+        is_nodes = place.startswith(("nodes", FEATURES)) and self.tables.about == "nodes"
+        if (is_nodes and self.schema.entities != "repeated nodes") or name == self.schema.table:
+            named = self.role(place, "id") if is_nodes else table.find(options.id or "")
+            naming = [named] if named else naming
+        encoder = pipeline.encoder if isinstance(pipeline, LinkPipeline) else pipeline.featurizers
+        kinds = defaultdict(set)
+        for row in (row for row in encoder.describe() if row["width"]):
+            kinds[row["column"].rpartition(".")[2]].add(row["type"])
+        roles = ("source", "target", "weight", "edge_type", "smiles", "graph_id")
+        needed = {*pipeline.columns_read(), *naming, *(self.role(place, k) for k in roles)}
+        needed |= {column for key in self.keys if key.table == name for column in key.columns}
+        needed |= {v for k, v in schema.roles.items() if k.startswith("node type")}
+        needed |= {self.role(place, "id")} if self.tables.about == "nodes" else set()
+        needed |= {*re.findall(r"\w+", f"{options.outcome or ''} {options.where or ''}")}
+        needed |= {
+            *options.link_by,
+            *(k for k, v in schema.columns.items() if v.kind == "date" and v.unit),
+        }
+        counted = {k for k in table.names if kinds[k] and kinds[k] <= {"number", "date"}}
+        needed -= {*self.schema.labels}
+        table = replace(
+            table,
+            schema=schema,
+            fitted=pipeline.schema.of_table(place),
+            rules=pipeline.schema.rules,
+        )
+        return Source(name, place, table, naming, [k for k in table.names if k in needed], counted)
+
+
+def _keys(database: Database | None, schema: Schema) -> Sequence[Key]:
+    if database is None:
+        return ()
+    try:
+        return replace(database, keys=()).with_keys(schema.foreign_keys).keys
+    except InputError:  # One is on a field of a JSON column, which only the assembler unpacks.
+        return ()
