@@ -32,7 +32,7 @@ _ODD_ID = re.compile(
 
 @dataclass(frozen=True)
 class Ask:
-    """`at` is in seconds. Unless the ids are `named`, they are those of the rows given with them."""
+    """`at` is in seconds. Unless the ids are `named`, they are those of the given rows."""
 
     ids: list[str]
     named: bool = True
@@ -57,8 +57,8 @@ class Ids:
         if unknown := [text for text in texts if text not in self.places]:
             raise FieldError(
                 "ids",
-                f"There is no {unknown[0]!r} among the ids of {self.noun!r}. Add its rows first, or "
-                "give them with `rows`.",
+                f"There is no {unknown[0]!r} among the ids of {self.noun!r}. Add its rows first, "
+                "or give them with `rows`.",
             )
         return np.array([self.places[text] for text in texts], np.int32)
 

@@ -221,7 +221,7 @@ class Source:
 
 
 class Sources:
-    """All the tables of a job, by place. A matrix of features counts as a table of ids and lists."""
+    """All the tables of a job, by place. A matrix of features is a table of ids and lists."""
 
     def __init__(
         self, pipeline: Pipeline | LinkPipeline, tables: Tables, roles: Roles, data: Data | None

@@ -1,4 +1,4 @@
-"""`Index`: dated data, encoded and sorted once. `History` then reads only the part that it needs."""
+"""`Index`: dated data, encoded and sorted once. `History` then reads only a part of it."""
 
 from collections.abc import Hashable, Iterator
 from contextlib import ExitStack
@@ -152,15 +152,17 @@ class Index:
             for part, rows in self.edges[name].items():
                 rows.extend(getattr(edges, part), undo)
 
-    def add_labels(self, nodes: np.ndarray, labels: Encoded, undo: ExitStack) -> None:
-        """Of new nodes, as of their own dates."""
+    def add_labels(
+        self, nodes: np.ndarray, labels: Encoded, are_new: bool, undo: ExitStack
+    ) -> None:
+        """Of new nodes, as of their own dates. Unless they `are_new`, all the labels hold them."""
         times, first = self.dates[self.base.predicted].rows[nodes], self.tables[LABELS][0][0].size
         self.labelled.rows[nodes] = times
         undo.callback(setattr, self, "latest_label", self.latest_label)
         self.latest_label = max(self.latest_label, times.max())
         self.add_rows(LABELS, labels, undo)
         join = replace(self.join(self.dataset, self.nobody), nodes=nodes, times=times)
-        for each in self.of_labels:
+        for each in (each for each in self.of_labels if are_new or each.at != "all"):
             stream = join.stream_of(each)
             self.timeline_of(each).extend(
                 stream._replace(rows={LABELS: stream.rows[LABELS] + first}), undo

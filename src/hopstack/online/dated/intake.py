@@ -75,7 +75,12 @@ class Intake:
         self.given: dict[int, str] = {}
         # The ids that rows or labels name, and that no row has yet. Here all of them are loose.
         self.awaited: dict[str, set[str]] = {name: set() for name in index.dates}
-        self._await(self.dataset.predicted, index.history.earlier.ids)
+        earlier = index.history.earlier
+        lacking = (~earlier.ids.is_in(self.dataset.nodes.ids.implode())).arg_true().to_numpy()
+        earlier = earlier.take(lacking)
+        self.learned = dict(zip(zip(earlier.ids, earlier.times.tolist()), earlier.labels))  # noqa: B905
+        if not index.nobody.own_rows:
+            self._await(self.dataset.predicted, earlier.ids)
         database = sources.tables.database
         for key in sources.keys if database else ():
             if database and key.target in self.awaited:
@@ -222,22 +227,30 @@ class Intake:
         return found
 
     def _add_labels(self, source: Source, added: Added, undo: ExitStack) -> None:
-        names = [name for name in self.schema.labels if name in added.cells]
-        if all(cell is None for name in names for cell in added.cells[name]):
-            return
-        table = source.apart({name: added.cells[name] for name in names})
-        labels = read_supervision(table, replace(self.roles, group=None, split_column=None)).labels
-        if labels is None or not labels.known.any():
-            return
-        texts = LabelHistory.of(labels, labels.known, table.frame[names[0]], added.times).labels
-        cells = FeatureTable(columns=texts.to_frame("label"))
-        nodes = added.nodes[labels.known]
-        self.index.add_labels(
-            nodes, self.index.history.labels.transform(cells, "labels", self.setup), undo
-        )
-        for node, text in zip(nodes.tolist(), texts, strict=True):
+        """The rows' own, and those that the fit has of them. These count among all already."""
+        ids, given = self.index.ids[self.dataset.predicted].texts, self._labels(source, added)
+        for node, text in given.items():
             undo.callback(self.given.pop, node)
             self.given[node] = text
+        keys = zip(added.nodes.tolist(), added.times.tolist(), strict=True)
+        fitted = {k: text for k, time in keys if (text := self.learned.get((ids[k], time)))}
+        if any(given.pop(node, text) != text for node, text in fitted.items()):
+            raise Unusual
+        for texts in filter(None, (given, fitted)):
+            cells = FeatureTable(columns=pl.DataFrame({"label": [*texts.values()]}))
+            encoded = self.index.history.labels.transform(cells, "labels", self.setup)
+            self.index.add_labels(np.array([*texts], np.int32), encoded, texts is given, undo)
+
+    def _labels(self, source: Source, added: Added) -> dict[int, str]:
+        """By node, as text."""
+        cells = {name: added.cells[name] for name in self.schema.labels if name in added.cells}
+        if all(cell is None for column in cells.values() for cell in column):
+            return {}
+        roles = replace(self.roles, group=None, split_column=None)
+        if (labels := read_supervision(source.apart(cells), roles).labels) is None:
+            return {}
+        found = LabelHistory.of(labels, labels.known, pl.Series(added.nodes), added.times)
+        return dict(zip(found.ids, found.labels, strict=True))
 
     def _await(self, name: str, ids: pl.Series) -> None:
         if name in self.index.ids:
