@@ -95,6 +95,11 @@ def spelt(cell: Any, dtype: pl.DataType, kind: ColumnType | None) -> Any:
     return _as_text(cell, form) if is_text(dtype) else cell
 
 
+def nulls(count: int, name: str = "") -> pl.Series:
+    """Unlike `pl.repeat`, it starts no query."""
+    return pl.Series(name, [None]).new_from_index(0, count)
+
+
 def is_text(dtype: pl.DataType) -> bool:
     return dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null)
 

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from hopstack.domains.graphs.node_blocks import NodeBlocks
 from hopstack.domains.links.matrices import strongest
+from hopstack.features.blocks import Blocks
 from hopstack.features.edge_weights import typical_weight
 from hopstack.features.inputs import Inputs
 from hopstack.graph.assembly.assemble import assemble
@@ -27,7 +28,7 @@ _AROUND, _STEPS = 600, 3
 class Stored(NodeBlocks):
     """The blocks of a part of a graph. Its first rows are `nodes` of the `whole`, and are its."""
 
-    whole: NodeBlocks
+    whole: Blocks
     nodes: np.ndarray
 
     def compute(self, name: str) -> Tall:

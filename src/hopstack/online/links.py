@@ -14,7 +14,7 @@ from hopstack.graph.assembly.events.outcomes import passing
 from hopstack.graph.pairs import links_of
 from hopstack.online.cells import Unusual, as_number
 from hopstack.online.engine import Ask, Engine, Ids
-from hopstack.online.sources import Rows, ids_in
+from hopstack.online.sources import Cells, Rows, Source, ids_in
 from hopstack.schema.schema import TableSchema
 from hopstack.schema.times import TIME
 
@@ -82,43 +82,37 @@ class Lists(Engine):
 
     def _links(self, rows: Rows) -> Added:
         found: Added = defaultdict(list)
-        (sources, targets, _), options = self._ids, self.data.schema.options
+        (sources, targets, _), both_ways = (
+            self._ids,
+            self.answers.recommender.prepared.links.symmetric,
+        )
         for place, cells in rows.items():
-            source = self.sources.by_place[place]
             starts, ends = (ids_in(cells, columns) for columns in self._ends(place))
-            weight = self.sources.role(place, "weight")
-            weights = (
-                [as_number(1 if x is None else x) for x in cells[weight]]
-                if weight
-                else [1.0] * len(starts)
-            )
-            times = self.sources.times(source, cells)
-            if (
-                None in weights
-                or not all(np.isfinite(x) and x > 0 for x in weights)
-                or (self.roles.time and not source.dates)
-            ):
-                raise Unusual
-            counts = times < (np.inf if self.at is None else self.at)
-            if options.where:
-                table = source.apart({k: v for k, v in cells.items() if k not in source.dates})
-                tables = {"events": table.with_columns([pl.Series(TIME, times)])}
-                rows_ = np.arange(len(times))
-                counts &= passing(
-                    Events(rows_, times, tables, {"events": rows_}), self.roles, TableSchema()
-                )
-            both_ways = self.answers.recommender.prepared.links.symmetric
-            for start, end, *rest, counted in zip(
-                starts, ends, weights, times, counts, strict=True
-            ):
-                if start is None or end is None or not counted:
+            weights, times, counting = self._measured(self.sources.by_place[place], cells)
+            for row in np.flatnonzero(counting):
+                if (start := starts[row]) is None or (end := ends[row]) is None:
                     continue
+                for text, ids in ((start, sources), (end, targets)):
+                    if text not in ids.places:
+                        ids.check_new(text)
                 for one, other in ((start, end), (end, start))[: 1 + both_ways]:
-                    for text, ids in ((one, sources), (other, targets)):
-                        if text not in ids.places:
-                            ids.check_new(text)
-                    found[one].append((targets.places.get(other, -1), *rest))
+                    found[one].append((targets.places.get(other, -1), weights[row], times[row]))
         return found
+
+    def _measured(self, source: Source, cells: Cells) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each row's weight and time, and whether it is a link as of the date asked about."""
+        times, column = self.sources.times(source, cells), self.sources.role(source.place, "weight")
+        given = cells[column] if column else [None] * len(times)
+        weights = np.array([as_number(1 if cell is None else cell) for cell in given], float)
+        if not ((weights > 0) & (weights < np.inf)).all() or (self.roles.time and not source.dates):
+            raise Unusual
+        counting = times < (np.inf if self.at is None else self.at)
+        if self.roles.where:
+            table = source.apart({k: v for k, v in cells.items() if k not in source.dates})
+            table, rows = table.with_columns([pl.Series(TIME, times)]), np.arange(len(times))
+            events = Events(rows, times, {source.name: table}, {source.name: rows})
+            counting &= passing(events, self.roles, TableSchema())
+        return weights, times, counting
 
     def _ends(self, place: str) -> list[tuple[str, ...]]:
         """The columns of the sources and of the targets, if this is plainly the table of links."""

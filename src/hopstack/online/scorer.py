@@ -13,6 +13,7 @@ from hopstack.domains.temporal.featurizer import History
 from hopstack.graph.assembly.assemble import assemble
 from hopstack.graph.assembly.given import Tables
 from hopstack.graph.data import Data
+from hopstack.graph.entities import Level
 from hopstack.io.read import read
 from hopstack.online.cells import FieldError, Unusual, as_moment, seconds_of
 from hopstack.online.dated.engine import Dated
@@ -37,7 +38,6 @@ from hopstack.validation.sets import check_coverage
 
 Model = Pipeline | LinkPipeline
 KEYWORDS = (OF_A_GRAPH | OF_GRAPHS) - {"save_labels"}
-_TABLES = ("edges", "nodes", "labels", "events")
 
 
 class Scorer:
@@ -215,14 +215,13 @@ def _read(
     if pipeline.schema.molecules and options.molecules is None and not options.named_paths():
         return None
     options = options if _engine_for(pipeline) is Dated else replace(options, at=_as_option(at))
-    given = [getattr(options, name) for name in _TABLES]
-    parts = (each if isinstance(each, list | tuple) else [each] for each in given)
+    level: Level = "graphs" if pipeline.plan.level == "graphs" else "nodes"
+    given = options.edges, options.nodes, options.labels, options.database, options.events
+    parts = (each if isinstance(each, list | tuple) else [each] for each in given[:3] + given[4:])
     if not any(hasattr(x, "columns") or isinstance(x, Mapping) for each in parts for x in each):
-        level = "graphs" if pipeline.plan.level == "graphs" else None
         return read(options, pipeline.schema, level, budget, to_serve=True)
-    tables = Tables.of_frames(*given[:3], options.database, options.events)
     roles = replace(Roles.of(options, pipeline.schema), to_serve=True)
-    return assemble(replace(tables, about=pipeline.plan.level), roles)
+    return assemble(replace(Tables.of_frames(*given), about=level), roles)
 
 
 def _no_molecules(pipeline: Model) -> Tables:

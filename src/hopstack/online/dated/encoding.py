@@ -15,7 +15,7 @@ from hopstack.features.columns.encoder import Encoder
 from hopstack.features.columns.encoding import Encoding
 from hopstack.features.setup import Setup
 from hopstack.graph.tables import FeatureTable
-from hopstack.online.cells import Unusual, as_moment, as_number
+from hopstack.online.cells import Unusual, as_moment, as_number, nulls
 from hopstack.online.sources import Cells, Source, count_of
 from hopstack.schema.feature_columns import typed_columns
 from hopstack.schema.table import RAW
@@ -63,7 +63,7 @@ class RowEncoder:
         rest = [each for each in encodings if each.name not in parts]
         plain = [(each, _plain(each, cells, self.source)) for each in rest]
         odd = {name: cells[name] for each, found in plain if found is None for name in each.sources}
-        columns = {name: pl.Series(name).clear(len(times)) for name in cells}
+        columns = {name: nulls(len(times), name) for name in cells}
         columns |= {found.name: found for _, found in plain if found is not None}
         columns |= self._typed(odd).to_dict() if odd else {}
         table = FeatureTable(columns=pl.DataFrame(columns), times=times)

@@ -26,7 +26,7 @@ from hopstack.graph.dataset import Dataset, Step
 from hopstack.graph.entities import DatedNodes
 from hopstack.graph.tables import EdgeType, NodeType
 from hopstack.graph.task import Task
-from hopstack.online.cells import Unusual
+from hopstack.online.cells import Unusual, nulls
 from hopstack.online.dated.timeline import Growing, Marks, Timeline
 from hopstack.online.engine import Ids
 from hopstack.schema.times import ALWAYS
@@ -50,9 +50,10 @@ class Index:
         assert entities is not None
         self.history, self.nobody = history, entities.take(np.arange(0))
         join = history.join(dataset, data.task, setup, Shared()).of_only(np.arange(0))
-        self.base, self._dataset = join.dataset, None
+        self.base = join.dataset
+        self._dataset: Dataset | None = None
         self.dates = {name: Growing(dataset.dates(name)) for name in dataset.node_types}
-        self.edges = {
+        self.edges: dict[str, dict[str, Any]] = {
             name: {
                 k: Growing(v)
                 for k in ("starts", "ends", "times")
@@ -91,7 +92,7 @@ class Index:
         if self._dataset is None:
             node_types = {
                 name: NodeType(
-                    pl.Series().clear(dates.size),
+                    nulls(dates.size),
                     columns=_NO_CELLS,
                     times=dates.rows,
                     inherits=self.base.node_types[name].inherits,
@@ -138,7 +139,9 @@ class Index:
     def add_edges(self, added: dict[str, EdgeType], old: dict[str, int], undo: ExitStack) -> None:
         """Once their ends are there. `old` says how many nodes of each type were there before."""
         new = replace(self.dataset, edge_types=self._empty | added)
-        join = PointInTimeJoin(new, self.nobody, *np.zeros((2, 0)), {}, True, Shared())
+        join = PointInTimeJoin(
+            new, self.nobody, self.nobody.nodes, self.nobody.times, {}, True, Shared()
+        )
         for key, (step, first) in self.steps.items():
             if step[0] in added:
                 stream = join.edges(step, first)

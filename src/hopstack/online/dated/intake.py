@@ -8,12 +8,14 @@ import re
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from hopstack.domains.temporal.choice import NODE
+from hopstack.domains.temporal.narrow import Encoded
 from hopstack.domains.temporal.point_in_time import TableKey
 from hopstack.features.setup import Setup
 from hopstack.graph.assembly.label_column import read_supervision
@@ -73,6 +75,7 @@ class Intake:
         self.encoders = {key: self._encoder(key) for key in index.tables if key[0] != "labels"}
         self.is_dated = {k: bool((v.rows > ALWAYS).any()) for k, v in index.dates.items()}
         self.given: dict[int, str] = {}
+        self._encoded_labels = lru_cache(64)(self._encoded_labels)  # type: ignore[method-assign]
         # The ids that rows or labels name, and that no row has yet. Here all of them are loose.
         self.awaited: dict[str, set[str]] = {name: set() for name in index.dates}
         earlier = index.history.earlier
@@ -135,7 +138,7 @@ class Intake:
         self._add_nodes(name, [*map(str, ids)], cells, times, undo)
         for link, far in zip(layout.links, ends, strict=True):
             if fitted := self.fitted_names.get(link.name):
-                kept = far >= 0
+                kept = np.flatnonzero(far >= 0)
                 edges[fitted] = self._edges(fitted, None, nodes[kept], far[kept], times[kept], undo)
         return Added(cells, times, nodes, ends)
 
@@ -210,7 +213,8 @@ class Intake:
         times: np.ndarray,
         undo: ExitStack,
     ) -> EdgeType:
-        fitted, key = self.index.base.edge_types[name], ("edges", name)
+        fitted = self.index.base.edge_types[name]
+        key: TableKey = "edges", name
         found = EdgeType(
             name,
             fitted.source,
@@ -233,13 +237,16 @@ class Intake:
             undo.callback(self.given.pop, node)
             self.given[node] = text
         keys = zip(added.nodes.tolist(), added.times.tolist(), strict=True)
-        fitted = {k: text for k, time in keys if (text := self.learned.get((ids[k], time)))}
+        fitted = {k: old for k, time in keys if (old := self.learned.get((ids[k], time)))}
         if any(given.pop(node, text) != text for node, text in fitted.items()):
             raise Unusual
         for texts in filter(None, (given, fitted)):
-            cells = FeatureTable(columns=pl.DataFrame({"label": [*texts.values()]}))
-            encoded = self.index.history.labels.transform(cells, "labels", self.setup)
+            encoded = self._encoded_labels(*texts.values())
             self.index.add_labels(np.array([*texts], np.int32), encoded, texts is given, undo)
+
+    def _encoded_labels(self, *texts: str) -> Encoded:
+        cells = FeatureTable(columns=pl.DataFrame({"label": texts}))
+        return self.index.history.labels.transform(cells, "labels", self.setup)
 
     def _labels(self, source: Source, added: Added) -> dict[int, str]:
         """By node, as text."""
