@@ -11,6 +11,7 @@ import argparse
 import io
 import sys
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
@@ -37,7 +38,9 @@ TABLE = """
 
 def by_hopstack(url):
     request = Request(Roles(), "orders")
-    return fetch_database(address_of(url), None, request, DEFAULT_BUDGET).tables["orders"].frame
+    with ExitStack() as stack:
+        found = fetch_database(address_of(url), None, request, DEFAULT_BUDGET, stack)
+    return found.tables["orders"].frame
 
 
 def by_adbc(url):

@@ -273,7 +273,7 @@ def test_what_is_read_whole_is_warned_of_by_its_size_in_memory(tmp_path):
     files = {"edges": tmp_path / "edges.csv", "nodes": tmp_path / "nodes.csv"}
     assert not warnings(**files)
     assert "x.npz" in warnings(**files, features=tmp_path / "x.npz")[0]
-    assert "a database" in warnings(database=tmp_path, nodes="nodes", label="label")[0]
+    assert "cut into parts" in warnings(database=tmp_path, nodes="nodes", label="label")[0]
     for more in (
         {**files, "features": tmp_path / "x.npz"},
         {"database": tmp_path, "nodes": "nodes"},

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate, chain
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from hopstack.cli.options import warn_of_unused
 from hopstack.options.data import DataOptions
@@ -14,6 +14,7 @@ from hopstack.runtime.messages import InputError
 
 if TYPE_CHECKING:
     from hopstack.graph.data import Data
+    from hopstack.io.read import Cut
     from hopstack.pipeline.links import LinkPipeline
     from hopstack.pipeline.pipeline import Pipeline
     from hopstack.runtime.store.budget import MemoryBudget
@@ -47,16 +48,20 @@ class DataFlags(DataOptions):
 
         return paths_of(self)
 
-    def load(self, to_fit: bool, budget: "MemoryBudget | None" = None) -> "Data":
+    def load(self, to_fit: bool, budget: "MemoryBudget | None" = None, cut: bool = False) -> "Data":
+        """If large data may be `cut`, it comes as a sample, with the `parts` of all of it."""
         from hopstack.io.read import read
 
-        data = read(self, budget=budget, to_fit=to_fit)
+        data = read(self, budget=budget, to_fit=to_fit, cut="always" if cut else "never")
         if to_fit and self.task is None and self.dataset is None:
             _check_kind_of_labels(data)
         return data
 
     def load_for(
-        self, pipeline: "Pipeline | LinkPipeline", budget: "MemoryBudget | None" = None
+        self,
+        pipeline: "Pipeline | LinkPipeline",
+        budget: "MemoryBudget | None" = None,
+        cut: bool = False,
     ) -> "Data":
         """By a model's schema."""
         from hopstack.io.read import read
@@ -64,7 +69,8 @@ class DataFlags(DataOptions):
         if self.text_model is not None and pipeline.schema.options.text_model is None:
             warn_of_unused("--text-model", "the model was fitted without one")
         on_graphs = pipeline.plan.level == "graphs"
-        return read(self, pipeline.schema_to_score(), "graphs" if on_graphs else None, budget)
+        schema, when = pipeline.schema_to_score(), cast("Cut", "always" if cut else "never")
+        return read(self, schema, "graphs" if on_graphs else None, budget, cut=when)
 
 
 def _check_kind_of_labels(data: "Data") -> None:

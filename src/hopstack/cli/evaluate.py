@@ -30,7 +30,8 @@ def evaluate(
     if protocol not in (None, "gin"):
         raise unknown_name("protocol", str(protocol), ["gin"])
     with output.notes(), joined(resources, output) as allowed:
-        graph = data.load(to_fit=True, budget=allowed)
+        graph = data.load(True, allowed, cut=model.is_auto)
+        graph = graph.changed(parts=None)  # Of large data, the sample is enough to measure by.
         from hopstack.workflows import evaluate as workflow
 
         plan = model.plan_for(data.task, graph)

@@ -26,6 +26,7 @@ from hopstack.targets.scales import scale_of
 
 # Below this share for the rarest class, accuracy alone would hide that it is never found.
 _RARE = 0.1
+_WHOLE = "{rows:,} rows in {parts:,} parts, of which that is a sample; {predicted:,} predictions"
 _NO_EXTRAS = ExtraOptions()
 
 
@@ -69,7 +70,7 @@ def run_fit(
     check_output([*results, out / "config.toml"], inputs)
     extras.check(results, inputs)
     with output.notes(), alone_in(out), joined(resources, output) as allowed:
-        graph = data.load(to_fit=True, budget=allowed)
+        graph = data.load(True, allowed, cut=model.is_auto and extras.embeddings is None)
         from hopstack.workflows.fit import CHECKPOINTS, fit_to_folder
 
         if resume and not any((out / CHECKPOINTS).glob("*")):
@@ -102,6 +103,7 @@ def _label_rows(summary: dict[str, Any]) -> list[tuple[str, str]]:
     size = events_read(made) if made else size
     rows = [
         ("Data", molecules_read(data["molecules"]) if "molecules" in data else size),
+        *(("Whole", _WHOLE.format(**whole)) for whole in [data.get("whole")] if whole),
         *time_rows(data["time"]),
         ("Labels", f"{labels['labelled']:,} {kind_of_labels(labels)}"),
         ("Model", f"{summary['model']}, fitted in {summary['seconds']['fit']:.1f} s"),

@@ -35,6 +35,10 @@ class ModelFlags(PresetOptions):
                 warn_of_unused(f"--set {name}", f"{cause} is {plan.settings[cause]}")
         return plan
 
+    @property
+    def is_auto(self) -> bool:
+        return self._start()[0] == "auto"
+
     def checks(self, data: "Data") -> bool:
         """Whether to refit on folds: if the effort allows for it, or the answers need it."""
         return self.effort != "quick" or bool(data.labels and data.labels.target.needs_held_out)

@@ -84,14 +84,13 @@ def _label(
     columns = foreseen_columns(pipeline, extras.coverage, extras.reasons)
     destination = destination.checked_for(pipeline.schema, columns)
     asked = Queue.asked(pipeline.target, earlier=pipeline.plan.queue, **vars(queue))
-    graph = data.load_for(pipeline, allowed)
+    graph = data.load_for(pipeline, allowed, cut=extras.embeddings is None)
     wanted = graph.task.asked & ~graph.task.known if extras.rows == "new" else graph.task.asked
     destination.check_size(int(wanted.sum()))
     with allowed.open(pipeline.job(), graph) as (space, graph):
         blocks = pipeline.blocks(graph, space)
-        outputs = pipeline.model.outputs(blocks)
-        answers = Answers.of(pipeline, graph, outputs, extras.coverage, asked)
-        answers = answers.with_reasons(Explainer(pipeline, graph, blocks, space), extras.reasons)
+        explainer = Explainer(pipeline, graph, blocks, space)
+        answers = Answers.by(explainer, extras.coverage, asked, extras.reasons)
         count, added = write_predictions(answers, destination, extras.rows), answers.summary()
         if extras.embeddings is not None:
             write_embeddings(graph.ids, pipeline.model.embeddings(blocks), extras.embeddings)

@@ -9,6 +9,7 @@ from scipy import sparse
 from hopstack.features.block import Block
 from hopstack.graph.dataset import Dataset, Step
 from hopstack.runtime.store.rows import reciprocal
+from hopstack.schema.schema import Schema
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,11 +19,13 @@ class HeteroGraph(Dataset):
     Attributes:
         node_layouts, edge_layouts: For each table that has features, a block of them without rows.
         strengths: What an edge of each type weighs in the union.
+        schema: It says whether this is a part of large data, beyond which no feature may reach.
     """
 
     node_layouts: dict[str, Block] = field(default_factory=dict)
     edge_layouts: dict[str, Block] = field(default_factory=dict)
     strengths: dict[str, float] = field(default_factory=dict)
+    schema: Schema = field(default_factory=Schema)
 
     @property
     def size(self) -> int:

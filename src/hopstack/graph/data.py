@@ -30,6 +30,8 @@ class Data:
         dates: Those of the rows, if they have some and `time` was not given.
         reader: Reads the same tables again by a model's schema, if they can still be had.
         config: The config file that it was read by, with its sections by their tables' places.
+        parts: If this is only the sample of large data, the `Parts` of all of it.
+        sampler: If this is the whole of large data, it reads the sample that a model learns from.
         source: The `Tables` and the `Roles` that it was assembled from, if it is to be served.
     """
 
@@ -41,6 +43,8 @@ class Data:
     dates: RowDates | None = None
     config: Config = NO_CONFIG
     source: Any = None
+    parts: Any = None
+    sampler: "Callable[[], Data | None] | None" = None
 
     @classmethod
     def of(cls, data: "Data") -> Self:
@@ -70,7 +74,7 @@ class Data:
 
     def changed(self, **parts: Any) -> Self:
         """It is then no longer what its tables say, and is not read again."""
-        parts.setdefault("reader", None)
+        parts = {"reader": None, "sampler": None} | parts
         return self.of(Data(**vars(self) | parts))
 
     def with_task(self, **changes: Any) -> Self:
@@ -92,7 +96,7 @@ class Data:
         elif entities.share_ids:
             dataset = dataset.subgraph(rows)
         reader = self.reader and partial(_selected, self.reader, rows)
-        return self.changed(dataset=dataset, task=self.task.take(rows), reader=reader)
+        return self.changed(dataset=dataset, task=self.task.take(rows), reader=reader, parts=None)
 
     def read_by(self, schema: Schema) -> Self:
         """As a model's schema reads its tables, where that differs from what was guessed."""

@@ -1,6 +1,6 @@
 """Cut a large Parquet or text file into chunks that are read one at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -45,6 +45,18 @@ def memory_to_read(path: Path) -> int:
 def memory_to_read_all(paths: Iterable[Path]) -> int:
     """Each may be a folder or a pattern."""
     return sum(memory_to_read(part) for path in paths for part in parts_of(path))
+
+
+def count_rows(paths: Iterable[Path], enough: Callable[[int], bool] = lambda _: False) -> int:
+    """Roughly, and of text by its lines, until there are `enough`. Each may be a folder."""
+    count = 0
+    for path in (part for each in paths for part in parts_of(each) if part.is_file()):
+        shape = shape_of_parquet(path)
+        lines = (block.count(b"\n") for block in blocks_of(path, BYTES_IN_A_CHUNK))
+        for more in shape[:1] if shape else lines:
+            if enough(count := count + more):
+                return count
+    return count
 
 
 def is_worth_cutting(paths: list[Path]) -> bool:

@@ -6,7 +6,7 @@ from copy import copy
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -21,6 +21,7 @@ from hopstack.io.databases.folder import files_of
 from hopstack.io.databases.read import read_database
 from hopstack.io.datasets import load_dataset
 from hopstack.io.files import checked_encoding
+from hopstack.io.large import read_large
 from hopstack.io.molecules import read_molecules
 from hopstack.io.output import write_table
 from hopstack.io.parts import as_paths, parts_of
@@ -33,9 +34,12 @@ from hopstack.runtime.messages import InputError
 from hopstack.runtime.store.budget import DEFAULT_BUDGET, MemoryBudget
 from hopstack.runtime.store.writing import check_output
 from hopstack.runtime.urls import is_url
+from hopstack.schema.large_table import WHY_WHOLE, is_large
 from hopstack.schema.roles import Roles
 from hopstack.schema.schema import Schema
 from hopstack.schema.table import OnlyWholeError
+
+Cut = Literal["never", "past the budget", "always"]
 
 
 @takes_config
@@ -85,14 +89,16 @@ def read(
     budget: MemoryBudget | None = None,
     to_fit: bool = False,
     to_serve: bool = False,
+    cut: Cut = "never",
 ) -> Data:
-    """Any data, by a model's `schema` if one is given. Without a `level`, the options show it."""
+    """Any data, by a model's `schema` if one is given. Without a `level`, the options show it.
+
+    `cut` says when large data comes as a sample, with the `parts` of all of it.
+    """
     if options.dataset is not None:
         return _named_dataset(options, options.dataset)
     budget = budget or DEFAULT_BUDGET
-    roles, files = Roles.of(options, schema, to_fit), Files.of(options)
-    encoding = roles.encoding and checked_encoding(roles.encoding)
-    roles = replace(roles, encoding=encoding, to_serve=to_serve)
+    roles, files = replace(_roles(options, schema, to_fit), to_serve=to_serve), Files.of(options)
     others = files.sources or options.database is not None
     if options.molecules is not None:
         if others or options.positives:
@@ -121,7 +127,13 @@ def read(
         check_options("graphs", roles)
         return assemble(*files.of_graphs(roles))
     if options.positives is None:
-        return _with_labels_saved(options, _of_nodes(options, files, roles, budget), schema)
+        whole = partial(_of_nodes, options, files, roles)
+        told = replace(
+            options, task=roles.task, save_labels=None if schema else options.save_labels
+        )
+        if cut == "never" or to_serve or not _may_be_cut(told):
+            return _with_labels_saved(options, whole(budget), schema)
+        return read_large(options, files, roles, budget, whole, cut == "always")
     if roles.needs_label or options.task or options.labels or options.events:
         raise InputError("`positives` takes the place of labels. Leave out the options for those.")
     if roles.time:  # They are a table of ids and dates.
@@ -170,9 +182,7 @@ def _of_nodes(options: DataOptions, files: Files, roles: Roles, budget: MemoryBu
         raise InputError("`key` links the tables of a database. Give one with `database`.")
     need = memory_to_read_all(each.path for each in files.sources)
     if options.events is not None or roles.to_serve:
-        budget.check_whole(
-            need, "this is a log of events" if options.events else "it is to be served"
-        )
+        budget.check_whole(need, "it is to be served" if roles.to_serve else WHY_WHOLE)
         return assembled(*files.of_a_graph(roles))
     try:
         with budget.for_reading(need) as store:
@@ -203,8 +213,29 @@ def _for_python(
         return data
     files = [*options.file_options, "database", "config"]
     options = replace(options, **{name: _lasting(getattr(options, name)) for name in files})
-    again = partial(_read_again, options, level, budget, _state_of(options), data.ids)
-    return data.changed(reader=again)
+    again = partial(_read_again, options, level, budget, state := _state_of(options), data.ids)
+    rows = sum(len(t) for _, t in data.dataset.tables if t.times is not None or t.columns.width)
+    whole = data.parts is None and is_large(rows) and _may_be_cut(options)
+    return data.changed(
+        reader=again, sampler=partial(_sample, options, budget, state) if whole else None
+    )
+
+
+def _may_be_cut(options: DataOptions) -> bool:
+    others = options.save_labels, options.features, options.positives, options.graph_id
+    return not any(others) and options.task != "links"
+
+
+def _sample(options: DataOptions, budget: MemoryBudget, state: Any) -> Data | None:
+    """So that a model is the same whether or not the whole fitted the budget."""
+    if not state or state != _state_of(options):
+        return None
+    return read_large(options, Files.of(options), _roles(options), budget, lambda _: None, True)
+
+
+def _roles(options: DataOptions, schema: Schema | None = None, to_fit: bool = False) -> Roles:
+    roles = Roles.of(options, schema, to_fit)
+    return replace(roles, encoding=roles.encoding and checked_encoding(roles.encoding))
 
 
 def _lasting(source: Any) -> Any:

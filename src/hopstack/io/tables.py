@@ -9,7 +9,13 @@ import polars as pl
 
 from hopstack.graph.assembly.feature_file import FeatureFile
 from hopstack.io import shapes
-from hopstack.io.chunks import ParquetFile, TextFile, is_worth_cutting, memory_to_read_all
+from hopstack.io.chunks import (
+    ParquetFile,
+    TextFile,
+    count_rows,
+    is_worth_cutting,
+    memory_to_read_all,
+)
 from hopstack.io.delimited import read_grid
 from hopstack.io.features import read_features
 from hopstack.io.files import File
@@ -33,6 +39,7 @@ from hopstack.io.workbook import BadSheet, read_sheet, read_sheets
 from hopstack.runtime.messages import InputError, guesses_alone
 from hopstack.runtime.store.budget import DEFAULT_BUDGET, MemoryBudget
 from hopstack.runtime.store.store import IN_MEMORY, Store
+from hopstack.schema.large_table import large
 from hopstack.schema.roles import Roles
 from hopstack.schema.rules import Rule
 from hopstack.schema.stacking import stacked, with_later_columns
@@ -89,12 +96,12 @@ def read_sources(
     plain |= bool(roles.source and roles.target)
     contents: list[tuple[Source, Content]] = []
     pending: dict[int, list[Grid | Table]] = {}
-    large = _opened(sources, roles, plain) if store.mapped else {}
-    if store.mapped and (whole := [s for place, s in enumerate(sources) if place not in large]):
+    opened = _opened(sources, roles, plain) if store.mapped else {}
+    if store.mapped and (whole := [s for place, s in enumerate(sources) if place not in opened]):
         _warn_of_reading_whole(whole, budget)
     for place, source in enumerate(sources):
-        if place in large:
-            pending[place] = [each.start for each in large[place]]
+        if place in opened:
+            pending[place] = [each.start for each in opened[place]]
             continue
         for content in _read_parts(source, roles, plain):
             if isinstance(content, Grid | Table):
@@ -110,9 +117,9 @@ def read_sources(
             *(p for ps in pending.values() for p in ps),
         ]
         values = [cells for each in others for cells in _values(each)]
-        if place not in large:
+        if place not in opened:
             table = _stacked(_tables(own, source, roles, values), source)
-        elif (found := _in_chunks(large[place], source, roles, values, plain, store)) is not None:
+        elif (found := _in_chunks(opened[place], source, roles, values, plain, store)) is not None:
             table = found
         else:
             _warn_of_reading_whole([source], budget)
@@ -122,7 +129,7 @@ def read_sources(
         if source.role != "edges":
             contents.append((source, without_apoc_edges(table)))
         else:
-            network = None if plain or place in large else shapes.network_in_table(table)
+            network = None if plain or place in opened else shapes.network_in_table(table)
             contents.append((source, network or table))
     return sorted(contents, key=lambda content: sources.index(content[0]))
 
@@ -216,13 +223,14 @@ def read_cells(file: File, role: str) -> Table | Grid:
 
 
 def _opened(sources: Sequence[Source], roles: Roles, plain: bool) -> dict[int, list[LargeFile]]:
-    """The starts of the large tables, by their places. Edge types and dates are read whole."""
+    """The starts of the large tables, by their places."""
     found, edges = {}, sum(source.role == "edges" for source in sources)
     for place, source in enumerate(sources):
         paths = [
             path for path in parts_of(source.path) if not path.is_file() or path.stat().st_size
         ]
-        if edges < 2 and roles.is_plain and source.option != "graph" and is_worth_cutting(paths):
+        wanted = roles.in_chunks or (edges < 2 and roles.is_plain)
+        if wanted and source.option != "graph" and is_worth_cutting(paths):
             files = [_start_of(path, source, roles, len(paths), plain) for path in paths]
             if all(files):
                 found[place] = [each for each in files if each]
@@ -263,7 +271,10 @@ def _in_chunks(
     chunks = [each.chunks(sample, store) for each, sample in zip(files, samples, strict=True)]
     if None in chunks:
         return None
-    sample = TableSample.of(first, [chunk for each in chunks for chunk in each or ()], store)
+    every = [chunk for each in chunks for chunk in each or ()]
+    if roles.in_chunks:
+        return large(first, every, count_rows([source.path]))
+    sample = TableSample.of(first, every, store)
     return sample if source.role == "edges" else sample.whole(roles)
 
 

@@ -12,9 +12,10 @@ from hopstack.domains.molecules.nearest import LabelledMolecules, molecules_of
 from hopstack.graph.data import Data
 from hopstack.graph.entities import Molecules
 from hopstack.pipeline.explaining import Explainer
+from hopstack.pipeline.in_parts import scored
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.runtime.messages import InputError, counted, muted_notes, note
-from hopstack.runtime.store.rows import spans
+from hopstack.runtime.store.rows import dense, spans
 from hopstack.schema.times import as_moments
 from hopstack.targets.categorical import Categorical, categorical
 from hopstack.targets.examples import Examples
@@ -164,6 +165,20 @@ class Answers:
         if pipeline.molecules and isinstance(data.task.entities, Molecules):
             additions.append(_Nearest.of(pipeline.molecules, data, pipeline.target))
         return cls(pipeline, data, outputs, additions)
+
+    @classmethod
+    def by(
+        cls, explainer: Explainer, coverage: float | None, queue: Queue | None, reasons: int
+    ) -> Self:
+        """For all of its data, of which it may hold only the sample, with so many `reasons`."""
+        pipeline, data = explainer.pipeline, explainer.data
+        if data.parts is None:
+            outputs = explainer.space.store.owned(dense(pipeline.model.outputs(explainer.blocks)))
+            why = explainer.reasons(reasons) if reasons else pl.DataFrame()
+        else:
+            data, outputs, why = scored(pipeline, data, explainer.space, reasons)
+        found = cls.of(pipeline, data, outputs, coverage, queue)
+        return replace(found, additions=found.additions + [_Table(why)] * bool(reasons))
 
     def with_reasons(self, explainer: Explainer, count: int) -> Self:
         more = [_Table(explainer.reasons(count))] if count else []

@@ -23,6 +23,7 @@ from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.training_graph import TrainingGraph
 from hopstack.pipeline.workspace import Workspace
 from hopstack.runtime.messages import collecting_notes, note
+from hopstack.runtime.parallel.workers import HERE
 from hopstack.runtime.store.codec import stored
 from hopstack.schema.schema import Schema
 from hopstack.schema.times import require_horizon, span_of
@@ -78,6 +79,8 @@ class Pipeline(Saved):
         resume: bool = False,
     ) -> tuple[Self, Blocks]:
         """The pipeline, and the data's blocks, so that predicting need not make them again."""
+        if data.parts is not None:  # A sample is fitted sooner here than it is sent.
+            space = replace(space, workers=HERE)
         with collecting_notes():
             data = (leaks := Leaks.of(data)).removed_from(data)
             featurizers, blocks = plan.encode(data, space)

@@ -76,6 +76,10 @@ class Plan:
             raise InputError(f"Only the model 'auto' uses class shares, not {model!r}.")
         trainable = labels_of(data).values[task.trainable]
         queue = Queue.asked(target, **values_of(asked, QueueOptions))
+        if model != "auto" and data.schema.parted_by:
+            raise InputError(
+                f"Only the model auto works in parts, and not {model}. Raise `memory`."
+            )
         if model != "auto":
             task.refuse_dates(f"The model {model}", "With `time`, use the model auto")
         if task.dated is not None:

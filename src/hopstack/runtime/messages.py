@@ -23,6 +23,10 @@ class InputError(ValueError):
         super().__init__(without_passwords(message))
 
 
+class NobodyError(InputError):
+    """There is no node to ask about. Of one part of large data, that is no fault."""
+
+
 def without_passwords(text: str) -> str:
     """For a message that quotes a URL which was given in the wrong place, perhaps as a path.
 

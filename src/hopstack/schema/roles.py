@@ -38,6 +38,9 @@ class Roles(ColumnOptions):
         schema: That of a model, if the data is read for one.
         config: What a config file says beyond the options. A model's schema takes its place.
         timeless: Whether `time` was "none". It is then empty here, as if it had not been given.
+        in_chunks: Whether large tables are only opened, as `LargeTable`s.
+        moment: For a part of large data: as of when the whole asks about all its nodes. It is
+            infinite if the whole does not.
         to_serve: Whether rows are to be added later. The data then keeps what it was made from.
     """
 
@@ -48,6 +51,8 @@ class Roles(ColumnOptions):
     schema: Schema | None = None
     config: Config = NO_CONFIG
     timeless: bool = False
+    in_chunks: bool = False
+    moment: float | None = None
     to_serve: bool = False
 
     def __post_init__(self) -> None:

@@ -73,6 +73,8 @@ class Schema:
         earlier_keys: The edge types that are the history of the dated rows to predict that they
             lead to, and so may be earlier than those.
         molecules: Whether each row is a molecule, and so a whole graph.
+        parted_by: If the fit's data was large and so was cut: the table or column that it went by.
+        shared: The node types that all those parts shared. No feature goes on from them to a node.
         rules: The names of each `Rule` that holds.
     """
 
@@ -90,10 +92,16 @@ class Schema:
     cutoff_unit: str | None = None
     earlier_keys: list[str] = field(default_factory=list)
     molecules: bool = False
+    parted_by: str | None = None
+    shared: list[str] = field(default_factory=list)
     rules: list[str] = field(default_factory=lambda: [rule.value for rule in Rule])
 
     def of_table(self, place: str) -> TableSchema | None:
         return self.tables.get(place) or self.tables.get(ANY_TABLE)
+
+    def stays_in_a_part(self, start: str, end: str) -> bool:
+        """Whether a step between these node types finds in one part all that it would in all."""
+        return start not in self.shared or end in self.shared
 
     def with_options(self, **changes: object) -> Self:
         return replace(self, options=replace(self.options, **changes))  # type: ignore[arg-type]
@@ -104,7 +112,9 @@ class Schema:
         def layout(schema: Self) -> Self:
             """Without what says only how the labels are spelt, or where a text model is."""
             plain = schema.with_options(task=None, label_separator=None, text_model=None)
-            return replace(plain, tables={}, labels=[], labels_apart=False)
+            return replace(
+                plain, tables={}, labels=[], labels_apart=False, parted_by=None, shared=[]
+            )
 
         pairs = ((table, fitted.of_table(place)) for place, table in self.tables.items())
         return (

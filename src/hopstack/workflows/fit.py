@@ -20,6 +20,7 @@ from hopstack.graph.pairs import pairs_of
 from hopstack.io.output import TableFile
 from hopstack.pipeline.answers import Answers, check_can_cover
 from hopstack.pipeline.explaining import Explainer
+from hopstack.pipeline.in_parts import remembering
 from hopstack.pipeline.links import LinkPipeline, LinkPlan
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.plan import Plan
@@ -65,13 +66,14 @@ def fit_to_folder(
         else:
             check_can_cover(labels_of(data).target, coverage)
             subject = _fit(replace(plan, coverage=coverage), data, space, out, resume)
-            pipeline, summary = subject.pipeline, subject.summary
-            answers = Answers.of(pipeline, data, subject.outputs, coverage, plan.queue)
+            pipeline, summary, start = subject.pipeline, subject.summary, time.perf_counter()
             explainer = Explainer(pipeline, data, subject.blocks, space)
-            answers, render = (
-                answers.with_reasons(explainer, reasons),
-                partial(_page, subject, space),
-            )
+            answers = Answers.by(explainer, coverage, plan.queue, reasons)
+            render = partial(_page, subject, space)
+            if data.parts is not None:
+                pipeline = remembering(pipeline, partial(getattr, answers, "data"))
+                summary["seconds"]["predict"] = round(time.perf_counter() - start, 2)
+                _say_of_the_whole(subject, answers)
         with whole_folder(out) as staging:
             start = time.perf_counter()
             write_predictions(answers, TableFile(staging / "predictions.csv"), rows)
@@ -116,6 +118,21 @@ def _fit(plan: Plan, data: Data, space: Workspace, out: Path, resume: bool) -> S
     subject = Subject(pipeline, data, blocks, _summary(pipeline, found, seconds, *packages))
     subject.summary["headline"] = headline(subject)
     return subject
+
+
+def _say_of_the_whole(subject: Subject, answers: Answers) -> None:
+    """The rest of the summary is about the sample."""
+    summary, data, whole = subject.summary, subject.data, answers.data
+    counts = {"rows": sum(data.parts.rows.values()), "predicted": len(whole.ids)}
+    summary["data"]["whole"] = counts | {"parts": len(data.parts.each)}
+    text = "That is a sample of {rows:,} rows, from which {predicted:,} predictions were made."
+    summary["headline"]["scope"] += " " + text.format(**counts)
+    if whole.splits and whole.labels and summary["test_scores"]:
+        tested = subject.pipeline.tested(whole.labels, whole.splits[0].test, answers.outputs)
+        summary["test_scores"], summary["data"]["split"]["test"] = (
+            tested.scores(),
+            len(tested.examples),
+        )
 
 
 def _fit_links(

@@ -51,6 +51,8 @@ class MetapathBlocks(NodeBlocks):
         found: dict[str, Metapath] = {}
         cells = 0
         for name, metapath in metapaths_in(self.graph).items():
+            if self.graph.schema.parted_by and not self._stays_in_a_part(metapath):
+                continue
             width = self._leading(metapath.end(self.graph), np.arange(1)).shape[1] * 2 + 2
             if (cells := cells + width * self.inputs.num_rows) <= _MOST_CELLS or not found:
                 found[name] = metapath
@@ -76,7 +78,8 @@ class MetapathBlocks(NodeBlocks):
 
     @property
     def affords_union(self) -> bool:
-        return self.inputs.has_other_types and self.graph.size <= _LARGEST_UNION
+        small = self.graph.size <= _LARGEST_UNION and not self.graph.schema.parted_by
+        return self.inputs.has_other_types and small
 
     def learn_everything(self, but: Collection[str] = ()) -> None:
         """The union's embedding takes the place of ours."""
@@ -139,6 +142,12 @@ class MetapathBlocks(NodeBlocks):
         given[:count, :-1], given[:count, -1] = columns, 1
         masses = dense(hops.near_and_next(0, given)[1])[:count]
         return np.flatnonzero(masses[:, -1] > 1e-9), masses[:, :-1] * reciprocal(masses[:, -1:])
+
+    def _stays_in_a_part(self, metapath: Metapath) -> bool:
+        """One that returns would bring labels, of which a model has only the sample's."""
+        graph = self.graph
+        steps = (graph.schema.stays_in_a_part(*graph.ends_of(step)) for step in metapath.outward)
+        return metapath.end(graph) != graph.predicted and all(steps)
 
     def _pca(self, node_type: str) -> Pca:
         return self.pca if node_type == self.graph.predicted else self.pcas[node_type]

@@ -94,6 +94,7 @@ class LinkedTables(Featurizer):
             node_layouts={name: block.take(np.arange(0)) for name, block in of_nodes.items()},
             edge_layouts={name: block.take(np.arange(0)) for name, block in of_edges.items()},
             strengths=self.strengths,
+            schema=setup.schema,
         )
 
     def reads(self) -> dict[str, list[str]]:

@@ -12,6 +12,7 @@ from hopstack.graph.dataset import Dataset, Step
 from hopstack.graph.entities import DatedNodes
 from hopstack.graph.metapaths import Metapath, walk
 from hopstack.runtime.store.codec import stored
+from hopstack.schema.schema import Schema
 from hopstack.schema.times import ALWAYS, DAY
 from hopstack.schema.words import plural, singular
 
@@ -71,13 +72,14 @@ class Past(Dataset):
     """
 
     keys: frozenset[str] = frozenset()
+    schema: Schema = field(default_factory=Schema)
 
     @classmethod
-    def of(cls, dataset: Dataset, cutoff: float) -> Self:
+    def of(cls, dataset: Dataset, cutoff: float, schema: Schema) -> Self:
         early = dataset.as_of(cutoff)
         edge_types = {name: each for name, each in sorted(early.edge_types.items()) if len(each)}
         keys = (k for k, e in dataset.edge_types.items() if e.times is None and not e.symmetric)
-        return cls(early.node_types, early.matrix, edge_types, keys=frozenset(keys))
+        return cls(early.node_types, early.matrix, edge_types, keys=frozenset(keys), schema=schema)
 
     def with_row(self, steps: list[Step]) -> int:
         """How many lead on to rows that take their date from the first, and then along keys."""
@@ -107,6 +109,7 @@ class Past(Dataset):
         """Not straight back, where that can only return to where it came from."""
         back = self.reverse(steps[-1]) if steps else None
         nexts = self.steps_from(self.end_of(steps))
+        nexts = [each for each in nexts if self.schema.stays_in_a_part(*self.ends_of(each))]
         return [each for each in nexts if not (each == back and self.is_to_one(each))]
 
     def reached(self, steps: list[Step]) -> str:
@@ -173,7 +176,8 @@ def aggregations_of(
         return to_few and step in past.onward(steps)
 
     metapaths = [[], *walk(past, follows, longest=2, most=_MOST_METAPATHS)]
-    of_labels = [("earlier labels of all", aggregation("all", []))]
+    of_all = [("earlier labels of all", aggregation("all", []))] * (not past.schema.parted_by)
+    of_labels = [*of_all]
     of_edges = []
     for steps in metapaths:
         end, who = past.end_of(steps), past.reached(steps)
@@ -184,7 +188,7 @@ def aggregations_of(
                     aggregation("theirs", steps),
                 )
             )
-        elif steps and not passing[end]:
+        elif steps and not passing[end] and end not in past.schema.shared:
             of_labels.append(
                 (f"earlier labels of those that share {who}", aggregation("shared", steps))
             )
@@ -199,7 +203,7 @@ def aggregations_of(
             (past.edges_at([*steps, step]), aggregation("edges", steps, step)) for step in nexts
         ]
     found: dict[str, Aggregation] = {}
-    for listed in (of_labels if own_labels else of_labels[:1], of_edges):
+    for listed in (of_labels if own_labels else of_all, of_edges):
         listed.sort(key=lambda pair: promise(pair[1]))
         for name, each in listed[: _MOST_FAR + sum(not each.followed for _, each in listed)]:
             while name in found:

@@ -86,7 +86,7 @@ class History(Featurizer):
         sampled = task.labels is None or task.labels.target.sampled
         learned = trained if sampled else ~task.asked & (entities.times < cutoff)
         asked = np.flatnonzero(learned if learned.any() else entities.times <= cutoff)
-        past, measured = Past.of(dataset, cutoff), _some(asked, _MOST_MEASURED)
+        past, measured = Past.of(dataset, cutoff, setup.schema), _some(asked, _MOST_MEASURED)
         # An entity of a new group has no labels near it, as one that is held out has.
         aggregations = aggregations_of(past, entities.take(measured), cutoff, task.groups is None)
         if entities.from_events is not None:  # `PastOutcomes` stands for the earlier labels.

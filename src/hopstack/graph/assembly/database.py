@@ -1,7 +1,8 @@
 """A database as a graph: rows are nodes, and foreign keys are edge types."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -36,25 +37,16 @@ def assemble_nodes(given: Tables, roles: Roles, cutoff: float | None = None) -> 
 
     With a `cutoff` the tables are dated, and keys are guessed from the rows before it.
     """
-    if (database := given.database) is None:
+    if given.database is None:
         return assemble_files(given, roles)
     of_edges = [] if roles.task == "links" else ["target", "weight"]
     roles.warn_if_given(["source", *of_edges, "edge_type"], "a database has keys for edges")
-    database = _as_told(database, roles)
-    main = _predicted_table(database, given.predicted, roles)
-    if roles.key and not (roles.schema and roles.schema.table):
-        roles = replace(roles, key=with_primary_keys(database).pointing_at_one_row(roles.key))
-
-    def keyed(tables: Database) -> Database:
-        if roles.schema and roles.schema.table:
-            return _keyed_as_fitted(tables, main, roles, roles.schema)
-        return _keyed(tables, main, roles, guess_label=given.labels is None)
-
+    database, main, keyed = keying(given, roles)
     if cutoff is not None and roles.schema and roles.schema.table:
         cutoff = np.inf  # Nothing is guessed.
     database = keyed(database) if cutoff is None else keyed_by_the_past(database, keyed, cutoff)
     database = database.without_repeated_rows()
-    naming, table = _id_columns(database, main, roles, given.of_nodes), database.tables[main]
+    naming, table = id_columns(database, main, roles, given.of_nodes), database.tables[main]
     ids = ids_of_rows(database, main, roles, given.of_nodes)
     reached = _reached(database, main, roles)
     keys = [key for key in database.keys if key.table in reached]
@@ -86,6 +78,22 @@ def assemble_nodes(given: Tables, roles: Roles, cutoff: float | None = None) -> 
         },
     )
     return with_edge_types(graph.changed(schema=schema), main, node_types, edge_types)
+
+
+def keying(given: Tables, roles: Roles) -> tuple[Database, str, Callable[[Database], Database]]:
+    """The database as the options leave it, its predicted table, and what gives it its keys."""
+    assert given.database is not None
+    database = _as_told(given.database, roles)
+    main = _predicted_table(database, given.predicted, roles)
+    if roles.schema and roles.schema.table:
+        return (
+            database,
+            main,
+            partial(_keyed_as_fitted, main=main, roles=roles, schema=roles.schema),
+        )
+    if roles.key:
+        roles = replace(roles, key=with_primary_keys(database).pointing_at_one_row(roles.key))
+    return database, main, partial(_keyed, main=main, roles=roles, guess_label=given.labels is None)
 
 
 def _as_told(database: Database, roles: Roles) -> Database:
@@ -197,13 +205,17 @@ def _gone(what: str, database: Database) -> InputError:
     )
 
 
-def _reached(database: Database, main: str, roles: Roles) -> list[str]:
+def reached_from(database: Database, main: str) -> list[str]:
     """The tables that keys lead to, the nearest first."""
     found = [main]
     for name in found:
         ends = [end for key in database.keys if name in key[::2] for end in key[::2]]
         found += [end for end in dict.fromkeys(ends) if end not in found]
-    of_labels = [key.target for key in database.label_keys]
+    return found
+
+
+def _reached(database: Database, main: str, roles: Roles) -> list[str]:
+    found, of_labels = reached_from(database, main), [key.target for key in database.label_keys]
     apart = [name for name in database.tables if name not in (*found, *of_labels)]
     # A model keeps the keys of its fit.
     if apart and roles.schema is None and not roles.config.keys_settled:
@@ -221,11 +233,11 @@ def _is_junction(name: str, keys: Sequence[Key]) -> bool:
 
 
 def ids_of_rows(database: Database, main: str, roles: Roles, beside: Sequence[Table]) -> pl.Series:
-    naming = _id_columns(database, main, roles, beside)
+    naming = id_columns(database, main, roles, beside)
     return database.cells(main, naming) if naming else row_numbers(len(database.tables[main]))
 
 
-def _id_columns(
+def id_columns(
     database: Database, main: str, roles: Roles, beside: Sequence[Table]
 ) -> Sequence[str]:
     """`id` may name a column of only the tables `beside` the database, such as the labels."""

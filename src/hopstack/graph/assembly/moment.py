@@ -10,7 +10,7 @@ from hopstack.graph.entities import DatedNodes
 from hopstack.graph.labels import LabelHistory, Labels
 from hopstack.graph.tables import NodeType
 from hopstack.graph.task import Task
-from hopstack.runtime.messages import InputError, note
+from hopstack.runtime.messages import InputError, NobodyError, note
 from hopstack.schema.guesses import Guess
 from hopstack.schema.roles import Roles
 from hopstack.schema.rules import Rule
@@ -29,6 +29,7 @@ def with_moment(data: Data, roles: Roles, listed: bool) -> Data:
     task, dataset, entities = data.task, data.dataset, data.task.dated
     assert entities is not None
     is_open = not task.known.all() or any(split.test.any() for split in task.splits)
+    is_open = is_open if roles.moment is None else roles.moment == np.inf
     if roles.at is None and (is_open or entities.own_rows):
         return data
     if entities.own_rows:
@@ -38,7 +39,7 @@ def with_moment(data: Data, roles: Roles, listed: bool) -> Data:
     nodes = np.flatnonzero(_first_seen(dataset, entities, listed) < moment)
     if not len(nodes):
         date = entities.written(moment)
-        raise InputError(f"No node is known before {date}. Give `at` a later date.")
+        raise NobodyError(f"No node is known before {date}. Give `at` a later date.")
     if roles.schema and roles.at is not None:  # Only that date is asked about.
         if task.labels is not None:
             earlier = LabelHistory.of(task.labels, task.known, data.ids, entities.times)
@@ -106,6 +107,8 @@ def end_of(dataset: Dataset, entities: DatedNodes, roles: Roles) -> float:
 def _moment(dataset: Dataset, entities: DatedNodes, roles: Roles) -> float:
     if roles.at is not None:
         return moment_of(roles.at)
+    if roles.moment is not None:
+        return roles.moment
     Guess.AT_THE_END.say(date=entities.written(end := end_of(dataset, entities, roles)))
     return end
 

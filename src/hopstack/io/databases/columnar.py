@@ -1,8 +1,9 @@
 """PostgreSQL and DuckDB, whose drivers give whole columns, without an object for each cell."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from types import SimpleNamespace
 from typing import Any, ClassVar
 
@@ -46,6 +47,19 @@ class _Columnar(Reader, ABC):
         except pl.exceptions.ComputeError as error:  # The driver failed, part of the way through.
             raise sa.exc.SQLAlchemyError(str(error)) from None
 
+    def chunks(
+        self, query: sa.Select, table: str, rows: int, count: int
+    ) -> Iterator[list[pl.Series]]:
+        """By ranges of the rows' places, each of which the database reads alone."""
+        place, marks = self.places(table, count)
+        for start, stop in pairwise([None, *marks, None]):
+            ends = [f"{place} >= {start}"] * bool(start) + [f"{place} < {stop}"] * bool(stop)
+            yield self.run(query.where(*map(sa.text, ends)))
+
+    @abstractmethod
+    def places(self, table: str, count: int) -> tuple[str, list[str]]:
+        """The SQL for where a row is stored, and the values that cut that into so many ranges."""
+
     @abstractmethod
     def result_of(self, sql: str) -> Any:
         """Something that gives a stream of Arrow's batches."""
@@ -60,6 +74,11 @@ class Postgres(_Columnar):
         SELECT relation::regclass::text FROM pg_locks LEFT JOIN pg_class c ON c.oid = relation
         WHERE pid = pg_backend_pid() AND pg_get_indexdef(relation) IS NULL AND locktype = 'relation'
         AND (c.oid IS NULL OR relfilenode NOT IN (0, pg_relation_filenode(relation)))"""
+    # Of its largest partition, if it has any.
+    _PAGES = """
+        SELECT max(pg_relation_size(oid)) / current_setting('block_size')::int FROM pg_class
+        WHERE oid = to_regclass(:table)
+        OR oid IN (SELECT relid FROM pg_partition_tree(to_regclass(:table)))"""
 
     def run(self, query: sa.Select) -> list[pl.Series]:
         found = super().run(query)
@@ -69,6 +88,10 @@ class Postgres(_Columnar):
                 "being read. Try again when it has finished."
             )
         return found
+
+    def places(self, table: str, count: int) -> tuple[str, list[str]]:
+        pages = self.catalog.ask(self._PAGES, table=self.catalog.quoted(self.schema, table))[0][0]
+        return "ctid", [f"'({pages * k // count},0)'" for k in range(1, count)]
 
     def result_of(self, sql: str) -> Any:
         self._statement.set_sql_query(sql)
@@ -100,6 +123,11 @@ class Postgres(_Columnar):
 
 
 class DuckDb(_Columnar):
+    def places(self, table: str, count: int) -> tuple[str, list[str]]:
+        last: sa.Select = sa.select(sa.literal_column("max(rowid)")).select_from(self.table(table))
+        rows = self.run(last)[0].item() or 0
+        return "rowid", [str(rows * k // count) for k in range(1, count)]
+
     def result_of(self, sql: str) -> Any:
         self.catalog.driver.execute("SET SESSION TimeZone = 'UTC'")
         return self.catalog.driver.sql(sql)

@@ -1,6 +1,7 @@
 """Choose the tables of a SQL database that a job uses, and fetch those from one snapshot."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,7 @@ from hopstack.schema.guesses import Guess
 from hopstack.schema.key_guesses import guessed_keys, with_primary_keys
 from hopstack.schema.key_names import is_like_an_id, naming
 from hopstack.schema.keys import Database, Key
+from hopstack.schema.large_table import WHY_WHOLE, is_too_large_to_hold
 from hopstack.schema.rules import Rule
 from hopstack.schema.table import Table
 
@@ -25,30 +27,34 @@ _BYTES_FOR_A_CELL = 24
 
 
 def fetch_database(
-    address: Url | Path, schema: str | None, request: Request, budget: MemoryBudget
+    address: Url | Path,
+    schema: str | None,
+    request: Request,
+    budget: MemoryBudget,
+    stack: ExitStack,
 ) -> Database:
-    """A table that the job does not use stands there without rows."""
-    with snapshot_of(address, schema, request) as snapshot:
-        names = [*snapshot.tables, *filter(request.names, snapshot.views)]
-        if not names:
-            others = [k for k in snapshot.reader.catalog.schemas() if k != snapshot.reader.schema]
-            hint = f" `database_schema` names another schema: {listed(others, 'or')}."
-            raise InputError(f"There are no tables to read in {address}.{hint * bool(others)}")
-        readers = {name: partial(snapshot.outline, name) for name in names}
-        outlines, usable = request.opened(str(address), readers)
-        outlines = snapshot.with_keys(outlines, [k for k in usable if k in snapshot.tables])
-        tables = _used(snapshot, outlines, usable, budget)
-        for name, table in tables.items():
-            unread = (k for k in outlines.tables[name].names if k not in table.names)
-            if (blobs := [*unread]) and not request.model:
-                Guess.UNUSED.say(names=f"the binary {listed(blobs)}", file=table.name)
-        if request.model and (empty := [name for name, table in tables.items() if not len(table)]):
-            note("warning", f"The model reads {listed(empty)}, where there are no rows.")
-        database = replace(outlines, tables={**outlines.tables, **tables})
-        if request.roles.follows(Rule.CELLS_AS_THE_DATABASE_HAS_THEM):
-            for key in (key for key in database.keys if {key.table, key.target} <= set(tables)):
-                database = snapshot.with_key_respelt(database, key)
-        return database
+    """A table that the job does not use stands there without rows. `stack` disconnects."""
+    snapshot = stack.enter_context(snapshot_of(address, schema, request))
+    names = [*snapshot.tables, *filter(request.names, snapshot.views)]
+    if not names:
+        others = [k for k in snapshot.reader.catalog.schemas() if k != snapshot.reader.schema]
+        hint = f" `database_schema` names another schema: {listed(others, 'or')}."
+        raise InputError(f"There are no tables to read in {address}.{hint * bool(others)}")
+    readers = {name: partial(snapshot.outline, name) for name in names}
+    outlines, usable = request.opened(str(address), readers)
+    outlines = snapshot.with_keys(outlines, [k for k in usable if k in snapshot.tables])
+    tables = _used(snapshot, outlines, usable, budget)
+    for name, table in tables.items():
+        unread = (k for k in outlines.tables[name].names if k not in table.names)
+        if (blobs := [*unread]) and not request.model:
+            Guess.UNUSED.say(names=f"the binary {listed(blobs)}", file=table.name)
+    if request.model and (empty := [name for name, table in tables.items() if not len(table)]):
+        note("warning", f"The model reads {listed(empty)}, where there are no rows.")
+    database = replace(outlines, tables={**outlines.tables, **tables})
+    if request.roles.follows(Rule.CELLS_AS_THE_DATABASE_HAS_THEM):
+        for key in (key for key in database.keys if {key.table, key.target} <= set(tables)):
+            database = snapshot.with_key_respelt(database, key)
+    return database
 
 
 def _used(
@@ -64,9 +70,11 @@ def _used(
     previews: dict[str, Table] = {}
     cells = 0
     while new := [name for name in _reached(wanted, keys) if name not in full]:
-        cells += sum(map(snapshot.cells_in, new))
-        budget.check_whole(_BYTES_FOR_A_CELL * cells, "this is a database")
-        full |= {name: snapshot.table(outlines, name) for name in new}
+        sizes = {name: snapshot.cells_in(name) for name in new}
+        held = [k for k in new if not (request.roles.in_chunks and is_too_large_to_hold(sizes[k]))]
+        cells += sum(sizes[name] for name in held)
+        budget.check_whole(_BYTES_FOR_A_CELL * cells, WHY_WHOLE)
+        full |= {k: (snapshot.table if k in held else snapshot.in_chunks)(outlines, k) for k in new}
         rest = [] if request.knows_keys else [name for name in usable if name not in full]
         if named := [k for k in rest if any(_names_link(outlines, k, each) for each in new)]:
             wanted += named

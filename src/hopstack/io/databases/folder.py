@@ -11,6 +11,7 @@ from hopstack.io.databases.request import Readers
 from hopstack.io.parts import as_paths, parts_of
 from hopstack.io.tables import Source, read_sources
 from hopstack.runtime.messages import InputError, held_notes, listed, note
+from hopstack.runtime.store.store import IN_MEMORY, Store
 from hopstack.schema.guesses import Guess
 from hopstack.schema.roles import Roles
 from hopstack.schema.table import Table
@@ -41,12 +42,14 @@ def files_of(path: Path) -> list[Path]:
     ]
 
 
-def tables_in(folder: Path, roles: Roles) -> Readers:
+def tables_in(folder: Path, roles: Roles, store: Store = IN_MEMORY) -> Readers:
     readers = {}
     for file in files_of(folder):
         if (name := _name_of(file)) in readers:
             raise InputError(f"{folder} has two tables called {name!r}. Remove or rename one.")
-        readers[name] = partial(_table if _holds(file, _TABLES) else _if_a_table, file, roles)
+        readers[name] = partial(
+            _table if _holds(file, _TABLES) else _if_a_table, file, roles, store
+        )
     others = sorted(each.name for each in folder.glob("[!._]*") if each.suffix.lower() in _OTHERS)
     if others and roles.schema is None and not any(folder.glob("*.safetensors")):
         Guess.UNUSED.say(names=listed(others), file=f"{folder}. Save a table as CSV or Parquet")
@@ -77,16 +80,16 @@ def _name_of(file: Path) -> str:
     return re.split(rf"(?i)(?:{suffixes})\b", file.name)[0]
 
 
-def _table(file: Path, roles: Roles) -> Table:
-    [(_, table)] = read_sources([Source("table", file)], roles, plain=True)
+def _table(file: Path, roles: Roles, store: Store) -> Table:
+    [(_, table)] = read_sources([Source("table", file)], roles, True, store)
     assert isinstance(table, Table)
     return table
 
 
-def _if_a_table(file: Path, roles: Roles) -> Table | None:
+def _if_a_table(file: Path, roles: Roles, store: Store) -> Table | None:
     try:
         with held_notes() as notes:
-            table = _table(file, roles)
+            table = _table(file, roles, store)
     except InputError as error:
         note("warning", f"Did not use {file}. {error}")
         return None

@@ -2,9 +2,10 @@
 
 import re
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Any, ClassVar, NamedTuple
 
 import polars as pl
@@ -78,11 +79,15 @@ class Reader:
         return query.order_by(*map(self.bare, primary))
 
     def run(self, query: sa.Select) -> list[pl.Series]:
-        columns = [Cells() for _ in query.selected_columns]
-        for rows in self.batches(query):
-            for column, cells in zip(columns, zip(*rows, strict=True), strict=True):
-                column.add(cells)
-        return [column.column() for column in columns]
+        return _columns(query, self.batches(query))
+
+    def chunks(
+        self, query: sa.Select, table: str, rows: int, count: int
+    ) -> Iterator[list[pl.Series]]:
+        """All of a table, in about `count` chunks of so many `rows`."""
+        batches = self.batches(query)
+        for first in batches:
+            yield _columns(query, chain([first], islice(batches, rows // _ROWS_AT_ONCE)))
 
     def batches(self, query: sa.Select) -> Iterator[Sequence[Any]]:
         streamed = {"stream_results": True}
@@ -122,6 +127,12 @@ class Sqlite(Reader):
         self.catalog.driver.text_factory = self._decoded  # Which is slow, so it waits for a need.
         return super().run(query)
 
+    def chunks(
+        self, query: sa.Select, table: str, rows: int, count: int
+    ) -> Iterator[list[pl.Series]]:
+        self.catalog.driver.text_factory = self._decoded  # They cannot be read a second time.
+        return super().chunks(query, table, rows, count)
+
     def batches(self, query: sa.Select) -> Iterator[Sequence[Any]]:
         """SQLAlchemy's own object for each row would slow it."""
         cursor = self.catalog.driver.execute(standard_sql(query))
@@ -138,6 +149,14 @@ class Sqlite(Reader):
         with muted_notes() if self._warned else nullcontext():
             self._warned = True
             return File(self.name, "", data, self.roles.encoding).utf8().decode()
+
+
+def _columns(query: sa.Select, batches: Iterable[Sequence[Any]]) -> list[pl.Series]:
+    columns = [Cells() for _ in query.selected_columns]
+    for rows in batches:
+        for column, cells in zip(columns, zip(*rows, strict=True), strict=True):
+            column.add(cells)
+    return [column.column() for column in columns]
 
 
 def standard_sql(query: sa.Select) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
+from hopstack.io.chunks import CELLS_IN_A_CHUNK
 from hopstack.io.databases.catalog import Name, among, catalog_of
 from hopstack.io.databases.cells import finished
 from hopstack.io.databases.columnar import DuckDb, Postgres
@@ -22,9 +23,11 @@ from hopstack.runtime.urls import Url
 from hopstack.schema.cells import as_text
 from hopstack.schema.key_names import is_like_an_id
 from hopstack.schema.keys import Database, Key
+from hopstack.schema.large_table import InHand, LargeTable, large
 from hopstack.schema.table import Table
 
 _READERS = {"sqlite": Sqlite, "postgresql": Postgres, "mysql": MySql, "duckdb": DuckDb}
+_FIRST_ROWS = 50_000
 
 
 @contextmanager
@@ -46,6 +49,7 @@ class Snapshot:
     reader: Reader
     request: Request
     columns: dict[str, dict[str, Column]] = field(default_factory=dict)
+    _counts: dict[str, int] = field(default_factory=dict)
 
     @cached_property
     def tables(self) -> list[str]:
@@ -92,26 +96,62 @@ class Snapshot:
         primary = {name: key for name in declared if (key := found(name, declared[name]))}
         return replace(outlines, primary=primary, keys=keys)
 
-    def cells_in(self, name: str) -> int:
+    def rows_in(self, name: str) -> int:
         """Roughly. Counting a view's rows would run it twice."""
-        with self._reading(name):
-            return (name in self.tables and self.reader.count(name)) * len(self._wanted(name))
+        if name not in self._counts:
+            with self._reading(name):
+                self._counts[name] = self.reader.count(name) if name in self.tables else 0
+        return self._counts[name]
+
+    def cells_in(self, name: str) -> int:
+        return self.rows_in(name) * len(self._wanted(name))
 
     def table(
         self, outlines: Database, name: str, limit: int | None = None, only: Sequence[str] = ()
     ) -> Table:
         """A column that is ignored is there, but empty. One that is binary, and no key, is not."""
+        query, wanted = self._query(outlines, name, only)
+        with self._reading(name):
+            found = self.reader.run(query.limit(limit))
+        return self._table(outlines, name, wanted, found, only)
+
+    def in_chunks(self, outlines: Database, name: str) -> Table:
+        """Its first rows. All of them come as they are asked for, while this is connected."""
+        (query, wanted), size = self._query(outlines, name), self.rows_in(name)
+
+        def chunks() -> Iterator[InHand]:
+            before, rows = 0, CELLS_IN_A_CHUNK // max(len(wanted), 1)
+            with self._reading(name):
+                for found in self.reader.chunks(query, name, rows, 1 + size // rows):
+                    yield InHand(self._table(outlines, name, wanted, found, before=before))
+                    before += len(found[0])
+
+        return large(self.table(outlines, name, _FIRST_ROWS), chunks(), size)
+
+    def _query(
+        self, outlines: Database, name: str, only: Sequence[str] = ()
+    ) -> tuple[sa.Select, dict[str, bool]]:
+        """And for each of its columns, whether that may be a key."""
         reader, columns, primary = self.reader, self.columns[name], outlines.primary.get(name, ())
         wanted = {k: self._may_be_a_key(outlines, name, k) for k in only or self._wanted(name)}
-        asked = [k for k, is_key in wanted.items() if is_key or not reader.is_binary(columns[k])]
-        query = _select(reader.readable(columns[k]) for k in asked).select_from(reader.table(name))
+        wanted = {k: key for k, key in wanted.items() if key or not reader.is_binary(columns[k])}
+        query = _select(reader.readable(columns[k]) for k in wanted).select_from(reader.table(name))
         with self._reading(name):
-            found = reader.run(
-                reader.ordered(query, name, [columns[k] for k in primary]).limit(limit)
-            )
+            return reader.ordered(query, name, [columns[k] for k in primary]), wanted
+
+    def _table(
+        self,
+        outlines: Database,
+        name: str,
+        wanted: dict[str, bool],
+        found: list[pl.Series],
+        only: Sequence[str] = (),
+        before: int = 0,
+    ) -> Table:
+        reader, columns, primary = self.reader, self.columns[name], outlines.primary.get(name, ())
         rows = len(found[0])
         cells = {
-            k: finished(x, columns[k].type, wanted[k]) for k, x in zip(asked, found, strict=False)
+            k: finished(x, columns[k].type, wanted[k]) for k, x in zip(wanted, found, strict=False)
         }
         ignored = [k for k in columns if self.request.ignores(name, k) and not only]
         cells |= dict.fromkeys(ignored, pl.repeat(None, rows, eager=True))
@@ -122,12 +162,14 @@ class Snapshot:
             frame = (
                 frame[ids.arg_sort()] if ids.dtype.is_integer() and not ids.is_sorted() else frame
             )
-        lines = np.arange(1, rows + 1, dtype=np.uint32)
+        lines = np.arange(before + 1, before + rows + 1)
         return replace(outlines.tables[name], frame=frame, lines=lines)
 
     def with_key_respelt(self, database: Database, key: Key) -> Database:
         """A database may take 'A' for 'a', or '007' for 7. Where it does, so does the link."""
         table, target = database.tables[key.table], database.tables[key.target]
+        if isinstance(table, LargeTable) or isinstance(target, LargeTable):
+            return database  # Case and leading zeros are still overlooked, as they are in files.
         if not ({*key.columns} <= {*table.names} and {*key.target_columns} <= {*target.names}):
             return database
         if all(table.frame[name].dtype != pl.String for name in key.columns):

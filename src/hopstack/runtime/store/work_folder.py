@@ -51,7 +51,7 @@ class WorkFolder(Batched):
 
     def scratch(self) -> Path:
         """A new folder that goes when this run ends or, after a kill, when the next one starts."""
-        with _writing(self.path):
+        with writing(self.path):
             return Path(tempfile.mkdtemp(prefix=f"{_UNFINISHED}{self.token}-", dir=self.path))
 
     def blocks(self) -> list[Path]:
@@ -63,13 +63,13 @@ class WorkFolder(Batched):
 
     def find(self, name: str) -> np.ndarray | None:
         """The block whose name is this digest, read-only, unless it is missing or cut short."""
-        with _writing(self.path), suppress(FileNotFoundError, EOFError, ValueError):
+        with writing(self.path), suppress(FileNotFoundError, EOFError, ValueError):
             return self._mapped(self.path / f"{name}.npy")
         return None
 
     def keep(self, name: str, parts: Iterable[np.ndarray]) -> np.ndarray:
         """Write a block from batches of its rows. It gets its name only once it is whole."""
-        with _writing(self.path):
+        with writing(self.path):
             descriptor, unfinished = tempfile.mkstemp("", f"{_UNFINISHED}{self.token}-", self.path)
             with os.fdopen(descriptor, "wb") as file:
                 ArrayFile(file).write(parts)
@@ -99,7 +99,7 @@ class WorkFolder(Batched):
         self.path.rmdir()
 
     def stacked(self, parts: Iterable[Matrix]) -> Matrix:
-        with _writing(self.path), ExitStack() as files:
+        with writing(self.path), ExitStack() as files:
             values, columns = (
                 ArrayFile(files.enter_context(tempfile.TemporaryFile(dir=self.path))) for _ in "ab"
             )
@@ -171,7 +171,7 @@ def work_folder(
     # Runs come and go one at a time, so that none removes the folder as another enters it.
     door = path.with_name(f"{NAME}.lock")
     with ExitStack() as running:
-        with _writing(path):
+        with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             with locked(door):
                 path.mkdir(mode=0o700, exist_ok=True)
@@ -216,7 +216,7 @@ def _remove(file: Path, folder_too: bool = False) -> None:
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

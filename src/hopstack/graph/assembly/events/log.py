@@ -51,7 +51,7 @@ def read_log(given: Tables, roles: Roles, until: float) -> tuple[Data, Events]:
         raise InputError(f"There are no events to read in {log.name}. {remedy}.")
     if roles.schema is None:
         Roles(ignore=roles.ignore, type=roles.type).check(given.of_events, given.of_nodes)
-    column, usable = _id_column(log, roles), roles.usable(log)
+    column, usable = id_column(log, roles), roles.usable(log)
     ids = {column: _ids(log, column)}
     if not ids[column].count():
         raise InputError(f"There are no ids in {log.place(column)}. Name another with `id`.")
@@ -91,7 +91,7 @@ def _nodes(
     """Those that the columns of `ids` name, with what other tables say, and each column's type."""
     column, *links = ids
     equal = _target_among_ids(log, column, roles)
-    apart = [name for name in links if name != equal and not _are_ends(column, name)]
+    apart = [name for name in links if name != equal and not are_ends(column, name)]
     of_types = replace(roles, other_kind=apart)
     described = {t: found[0] for t in given.nodes if (found := type_described(t, of_types))}
     own = _distinct([ids[name] for name in ids if name not in apart], log.place(column))
@@ -144,7 +144,7 @@ def likely_ids(log: Table) -> list[str]:
     return [*filter(_names_people, log.names)] or [*filter(_names_things, log.names)]
 
 
-def _id_column(log: Table, roles: Roles) -> str:
+def id_column(log: Table, roles: Roles) -> str:
     def guess() -> str:
         # The id of an order or a product may be the only one that its name gives away.
         if len(found := [*filter(_names_people, log.names)]) != 1:
@@ -196,7 +196,7 @@ def _other_ids(others: Table, log: Table, roles: Roles) -> list[list[str]]:
     unused, categories, guessed = [], [], []
     for name in others.without([*links, others.index]).names:
         typed = others.types.get(name) in COLUMN_TYPES or not is_plain(others.frame[name])
-        if typed or not (_names_things(name) or _are_ends(str(log.schema.roles["id"]), name)):
+        if typed or not (_names_things(name) or are_ends(str(log.schema.roles["id"]), name)):
             continue
         pairs = pl.DataFrame({"id": _ids(log, name), "time": log.frame[TIME]}).drop_nulls()
         spans = pairs.group_by("id").agg(pl.max("time") - pl.min("time"))["time"]
@@ -217,7 +217,7 @@ def _other_ids(others: Table, log: Table, roles: Roles) -> list[list[str]]:
     return parts
 
 
-def _are_ends(one: str, other: str) -> bool:
+def are_ends(one: str, other: str) -> bool:
     """As a sender and a recipient are, and so nodes of one type."""
     pair = end_name(one), end_name(other)
     return pair in END_NAMES or pair[::-1] in END_NAMES or are_twins(one, other)

@@ -16,7 +16,7 @@ from hopstack.graph.entities import DatedNodes, FromEvents
 from hopstack.graph.labels import Labels
 from hopstack.graph.tables import NodeType
 from hopstack.graph.task import Task
-from hopstack.runtime.messages import InputError, counted, muted_notes, note
+from hopstack.runtime.messages import InputError, NobodyError, counted, muted_notes, note
 from hopstack.schema.cells import as_text
 from hopstack.schema.roles import Roles
 from hopstack.schema.table import Table
@@ -54,7 +54,7 @@ class Questions:
         if not len(asked := self.nodes_at(at)):
             remedy = "`active` a longer span" if self.roles.active else "`at` a later date"
             date = self.entities.written(at)
-            raise InputError(f"There is no node to ask about on {date}. Give {remedy}.")
+            raise NobodyError(f"There is no node to ask about on {date}. Give {remedy}.")
         entities = replace(self.entities, nodes=asked, times=np.full(len(asked), at), at=at)
         if outcomes is None:
             return Task(entities, NodeType(ids.gather(asked).alias("id")))

@@ -1,0 +1,269 @@
+"""`Parts`: the tables cut by node, and the sample of nodes that a model learns from.
+
+Neither the sample nor any node's rows depend on the memory budget or on who does the work.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import islice, repeat
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import polars as pl
+
+from hopstack.graph.assembly.given import Tables
+from hopstack.graph.parts.dealing import OWNER, ROW, Bucket, Step, bare, bucket_of, deal
+from hopstack.graph.parts.routes import FEWEST_NODES, Routes, places_of
+from hopstack.options.data import DataOptions
+from hopstack.runtime.messages import InputError, Note, held_notes, note_together
+from hopstack.runtime.parallel.threads import thread_count
+from hopstack.runtime.parallel.workers import THREADS, Workers
+from hopstack.runtime.progress import Callback, counted
+from hopstack.schema.large_table import InHand, LargeTable, cells_in, with_rows_of
+from hopstack.schema.role_columns import usual_label
+from hopstack.schema.roles import Roles
+from hopstack.schema.stacking import stacked
+from hopstack.schema.table import OnlyWholeError, Table
+from hopstack.schema.table_sample import Chunk
+from hopstack.schema.time_columns import named_in, seconds_in
+from hopstack.schema.times import date_columns
+
+Result = TypeVar("Result")
+
+# The sample has so many rows of nodes with labels, and a quarter as many of those to predict.
+SAMPLE_ROWS, CELLS_IN_A_PART = 4_000_000, 4_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """All the rows of some nodes, by their tables' places. It is small to send."""
+
+    buckets: dict[str, Chunk]
+
+    def tables(self) -> dict[str, Table]:
+        """Each in the order of the whole table."""
+        found = {place: bucket.table() for place, bucket in self.buckets.items()}
+        return {
+            k: t if t.frame[ROW].is_sorted() else t.take(t.frame[ROW].arg_sort().to_numpy())
+            for k, t in found.items()
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Crew:
+    """Who works on chunks and parts: a cluster, or else so many `threads` of this process."""
+
+    workers: Workers
+    progress: Callback
+    threads: int
+
+    def map(
+        self,
+        stage: str,
+        function: Callable[..., Result],
+        tasks: Iterable[Any],
+        total: int,
+        *shared: Any,
+        here: bool = False,
+    ) -> Iterator[tuple[Result, list[Note]]]:
+        """In order, each with the notes that it did not say."""
+        waiting, shared = iter(tasks), (function, *shared)
+        if self.workers.count() and not here:
+            results = self.workers.map(_with_notes, waiting, *shared)
+        else:
+            batches = iter(lambda: [*islice(waiting, min(self.threads, thread_count()))], [])
+            results = (each for some in batches for each in THREADS.map(_with_notes, some, *shared))
+        return counted(self.progress, stage, results, total)
+
+
+def _with_notes(
+    task: Any, function: Callable[..., Result], *shared: Any
+) -> tuple[Result, list[Note]]:
+    with held_notes() as notes:
+        return function(task, *shared), [*notes]
+
+
+@dataclass(frozen=True, eq=False)
+class Parts:
+    """`given` has the shared tables whole, and of those that are cut only the outlines.
+
+    Attributes:
+        options: What the user said, by which each part is read as the sample was.
+        folder: Where the files are.
+        rows: How many each table that is cut has in all.
+        held: The folder goes when this does. Every copy of these has it.
+    """
+
+    given: Tables
+    routes: Routes
+    each: list[Part]
+    crew: Crew
+    options: DataOptions
+    folder: Path
+    rows: dict[str, int]
+    held: Any = field(default_factory=set)
+
+    @classmethod
+    def of(
+        cls, given: Tables, routes: Routes, options: DataOptions, crew: Crew, folder: Path
+    ) -> Self:
+        """One pass over each table, and a join for each key that leads to a node by a parent."""
+        tables, buckets = places_of(given), dict[str, list[Bucket]]()
+        count = 1 + sum(cells_in(tables[place]) for place in routes.cut) // CELLS_IN_A_PART
+        (folder / "seen").touch()
+        far = not crew.workers.can_read([folder / "seen"])
+
+        def dealt(table: Table, chunks: Any, step: Step, parents: Any = None) -> list[Bucket]:
+            tasks = zip(range(2**31), chunks, parents or repeat(None), strict=False)
+            listed = isinstance(chunks, list)  # Those of a server are not.
+            total = len(chunks) if listed else 1 + cells_in(table) // CELLS_IN_A_PART
+            here = far or not (listed and _can_be_sent(chunks, crew.workers))
+            done = [*crew.map(f"Cutting {table.name}", deal, tasks, total, step, here=here)]
+            note_together(each for _, notes in done for each in notes)
+            return [*map(Bucket, zip(*(pieces for pieces, _ in done), strict=True))]
+
+        for place, own in routes.cut.items():
+            table, joins = tables[place], [each for each in own if each.parent]
+            step = Step(folder, count, [each for each in own if not each.parent])
+            found = dealt(table, _chunks(table), replace(step, onward=next(iter(joins), None)))
+            for route, onward in zip(joins, [*joins[1:], None], strict=False):
+                keys = Step(folder, count, onward=route, keys_only=True)
+                parents = dealt(tables[str(route.parent)], buckets[str(route.parent)], keys)
+                used = {piece.path for piece in (*found[0].pieces, *parents[0].pieces)}
+                found = dealt(table, found, Step(folder, count, (), route, onward), parents)
+                for path in used:
+                    path.unlink()
+            buckets[place] = found
+
+        def kept(place: str, table: Table) -> Table:
+            if not isinstance(table, LargeTable):
+                return table
+            return table.as_read() if place in routes.shared else table.first_rows()
+
+        each = [Part({place: buckets[place][k] for place in buckets}) for k in range(count)]
+        outlines = given.map(kept).map(lambda k, t: _outline(t) if k in routes.cut else t)
+        return cls(outlines, routes, each, crew, options, folder, {})
+
+    def map(
+        self, stage: str, function: Callable[..., Result], *shared: Any
+    ) -> Iterator[tuple[Result, list[Note]]]:
+        """`function(part, *shared)`. Machines that cannot see the folder are sent the rows."""
+        parts: Iterable[Part] = self.each
+        if not self.crew.workers.can_read([self.folder / "seen"]):
+            parts = (Part({k: InHand(t) for k, t in each.tables().items()}) for each in parts)
+        return self.crew.map(stage, function, parts, len(self.each), *shared)
+
+    def sampled(self, roles: Roles, check: Callable[[float], None]) -> tuple[Self, Tables, int]:
+        """With their counts; the tables of the sample; and its number of nodes.
+
+        `check` is told how many cells are to be held at once, before they are.
+        """
+        tables = {k: t for k, t in places_of(self.given).items() if k in self.routes.cut}
+        dates = {k: _dates_in(k, t, roles) for k, t in tables.items() if self._is_dated(roles)}
+        surveys = [each for each, _ in self.map("Counting", _survey, self._label(roles), dates)]
+        nodes = pl.concat(each for each, _ in surveys).sort(OWNER)
+        rows = pl.sum_horizontal(*tables)
+        chosen = _first(rows, pl.col("labelled"), SAMPLE_ROWS)
+        chosen |= _first(rows, pl.col("open"), SAMPLE_ROWS // 4)
+        # With the nodes of the first and the last rows, it has the calendar of the whole.
+        ends = pl.concat(each for _, each in surveys).sort("time", OWNER)
+        ends = ends.group_by("column").agg(first=pl.first(OWNER), last=pl.last(OWNER))
+        some = nodes.filter(chosen | pl.col(OWNER).is_in([*ends["first"], *ends["last"]]))
+        if some.select(rows).sum().item() > max(
+            2 * SAMPLE_ROWS, nodes.select(rows).sum().item() / 2
+        ):
+            raise OnlyWholeError(f"most of its rows are of only {len(some):,} nodes")
+        cells = pl.sum_horizontal(pl.col(k) * len(t.names) for k, t in tables.items())
+        homes = bucket_of(nodes[OWNER].to_numpy(), len(self.each))
+        largest = np.bincount(homes, nodes.select(cells).to_series().to_numpy()).max()
+        check(max(largest, some.select(cells).sum().item()))
+        wanted = np.unique(bucket_of(some[OWNER].to_numpy(), len(self.each)))
+        holding = replace(self, each=[self.each[k] for k in wanted])
+        found = [each for each, _ in holding.map("Sampling", _only, some[OWNER])]
+        sample = Part({k: InHand(_stacked([each[k] for each in found])) for k in tables})
+        counts = nodes.select(*tables).sum().row(0, named=True)
+        return replace(self, rows=counts), filled(self.given, sample.tables()), len(some)
+
+    def _is_dated(self, roles: Roles) -> bool:
+        return bool(roles.time or self.given.has_log)
+
+    def _label(self, roles: Roles) -> tuple[str, str] | None:
+        """The place and the column of the labels, if they are not made from events."""
+        place = "labels" if self.given.labels is not None else self.routes.listing
+        if self.given.has_log or place is None:
+            return None
+        table = places_of(self.given)[place]
+        column = table.find(roles.label) if roles.label else usual_label(table)
+        return place, column or self.routes.cut[place][0].columns[0]
+
+
+def filled(given: Tables, tables: dict[str, Table]) -> Tables:
+    """With the rows of a part in the outlines of the tables that are cut."""
+    return given.map(lambda k, t: with_rows_of(bare(tables[k]), t) if k in tables else t)
+
+
+def _can_be_sent(chunks: list[Chunk], workers: Workers) -> bool:
+    """Whether each says where its rows are, and all the machines can read them there."""
+    paths = [*dict.fromkeys(each.path for each in chunks)]
+    return isinstance(chunks[0], Bucket) or (all(paths) and workers.can_read(paths))  # type: ignore[arg-type]
+
+
+def _outline(table: Table) -> Table:
+    """Its first rows say which columns hold dates."""
+    return table.take(np.arange(min(len(table), 1000)))
+
+
+def _chunks(table: Table) -> Iterable[Chunk]:
+    if isinstance(table, LargeTable):
+        return table.chunks
+    step = max(CELLS_IN_A_PART // max(len(table.names), 1), 1)
+    starts = range(0, max(len(table), 1), step)
+    return (InHand(table.take(np.arange(at, min(at + step, len(table))))) for at in starts)
+
+
+def _stacked(tables: Sequence[Table]) -> Table:
+    return replace(stacked(tables, ""), part_of=None)
+
+
+def _dates_in(place: str, table: Table, roles: Roles) -> list[str]:
+    called = [place.removeprefix("table "), table.noun]
+    return [*named_in(table, roles.time, called)] or date_columns(table)
+
+
+def _first(rows: pl.Expr, among: pl.Expr, most: int) -> pl.Expr:
+    return among & (((rows * among).cum_sum() <= most) | (among.cum_sum() <= FEWEST_NODES))
+
+
+def _survey(
+    part: Part, label: tuple[str, str] | None, dates: dict[str, list[str]]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Each node's counts of rows, and whether it has labels or lacks any; and the extreme dates."""
+    tables, ends = part.tables(), []
+    counts = (t.frame.group_by(OWNER).agg(pl.len().cast(int).alias(k)) for k, t in tables.items())
+    nodes = pl.concat(counts, how="diagonal").group_by(OWNER).sum()
+    nodes = nodes.with_columns(labelled=True, open=False)
+    if label is not None:
+        frame = tables[label[0]].frame
+        known = frame[label[1]].is_not_null()
+        labelled, lacking = (
+            pl.col(OWNER).is_in(frame[OWNER].filter(k).implode()) for k in (known, ~known)
+        )
+        nodes = nodes.with_columns(labelled=labelled, open=lacking | ~labelled)
+    for place, column in ((place, k) for place, names in dates.items() for k in names):
+        with suppress(InputError, ValueError):  # The assembly will say what is wrong.
+            times, owners = seconds_in(tables[place], column), tables[place].frame[OWNER]
+            for time, pick in ((np.nanmin(times), "min"), (np.nanmax(times), "max")):
+                ends.append(
+                    (f"{place} {column}", time, getattr(owners.filter(times == time), pick)())
+                )
+    kinds = {"column": pl.String, "time": pl.Float64, OWNER: pl.UInt64}
+    return nodes, pl.DataFrame(ends, kinds, orient="row").drop_nulls()
+
+
+def _only(part: Part, owners: pl.Series) -> dict[str, Table]:
+    return {
+        place: table.take(table.frame[OWNER].is_in(owners.implode()).arg_true().to_numpy())
+        for place, table in part.tables().items()
+    }

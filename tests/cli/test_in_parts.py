@@ -1,0 +1,183 @@
+"""Large data is cut by node, and gets the answers that it would get whole and in memory."""
+
+import json
+from datetime import timedelta
+
+import logs
+import polars as pl
+import pytest
+import sqlalchemy as sa
+from in_parts import small_sizes
+from polars.testing import assert_frame_equal
+
+import hopstack
+
+LOG = logs.purchases(customers=320)
+TABLES = logs.as_database(LOG)
+CHURN = ["--outcome", "count(*) = 0", "--horizon", "30d"]
+OF_LINES = ["--nodes", "customers", "--events", "order_items", "--time", "orders.date"]
+SPEND = ["--outcome", "sum(quantity * products.price)", "--horizon", "30d"]
+QUICK = ["--effort", "quick", "--no-report"]
+
+
+@pytest.fixture(autouse=True)
+def _small_sizes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with small_sizes():
+        yield
+
+
+def answers(path="out/predictions.csv"):
+    return pl.read_csv(path, schema_overrides={"id": pl.String})
+
+
+def fitted(run, *flags):
+    summary = run("fit", *flags, "--out", "out", "--work-folder", "work", "--json").json
+    assert summary["data"]["whole"]["parts"] > 1
+    return summary
+
+
+def assert_as_in_memory(found, reasons=0, **files):
+    """The same model scores all the data at once."""
+    model = hopstack.load("out/model.safetensors")
+    whole = hopstack.read_graph(**files, schema=model.schema_)
+    assert whole.parts is None
+    model.write_predictions(whole, "whole.csv", reasons=reasons)
+    assert_frame_equal(found, answers("whole.csv"), rel_tol=1e-5, abs_tol=1e-6)
+
+
+def folder(path, tables, suffix="parquet"):
+    path.mkdir()
+    for name, frame in tables.items():
+        getattr(frame, f"write_{suffix}")(path / f"{name}.{suffix}")
+    return path
+
+
+def monthly_labels():
+    """Whether each customer buys in a month. Those of the last are to be predicted."""
+    dates = pl.DataFrame({"date": [logs.START + timedelta(days=k) for k in range(90, 301, 30)]})
+    rows = TABLES["customers"].select("customer_id").join(dates, how="cross")
+    month = logs.START + pl.duration(days=(pl.col("date") - logs.START).dt.total_days() // 30 * 30)
+    bought = LOG.select("customer_id", date=month, buys=pl.lit("yes")).unique()
+    rows = rows.join(bought, ["customer_id", "date"], "left", maintain_order="left")
+    known = pl.col("date") < pl.col("date").max()
+    return rows.with_columns(buys=pl.when(known).then(pl.col("buys").fill_null("no")))
+
+
+def test_a_log_has_one_model_and_the_same_answers_whatever_the_budget(run, tmp_path, monkeypatch):
+    LOG.write_parquet("log.parquet")
+    flags = ["--events", "log.parquet", "--id", "customer_id", *CHURN, "--effort", "quick"]
+    summary = fitted(run, *flags, "--reasons", 2)
+    assert summary["data"]["whole"] | {"parts": 0} == {
+        "rows": len(LOG),
+        "predicted": LOG["customer_id"].n_unique(),
+        "parts": 0,
+    }
+    assert summary["data"]["time"]["outcome"]["events"] < len(LOG) / 2
+    assert summary["estimate"]["value"] > 0.5 and summary["drivers"]
+    assert "That is a sample of" in (tmp_path / "out/report.html").read_text()
+    assert not [*(tmp_path / "work").iterdir()]
+    assert_as_in_memory(answers(), reasons=2, events="log.parquet")
+
+
+def test_a_messy_csv_with_its_nodes_gets_the_answers_of_the_whole(run):
+    """Ids have several spellings, some rows have none, and one stray event ends the log."""
+    row, own = pl.int_range(pl.len()), pl.col("customer_id")
+    spelt = pl.when(row % 3 == 0).then(pl.format("{}.0", own)).otherwise(own.cast(pl.String))
+    late = LOG.head(1).with_columns(date=LOG["date"].max() + timedelta(days=1))
+    log = pl.concat([LOG, late]).with_columns(customer_id=pl.when(row % 50 > 0).then(spelt))
+    log.write_csv("log.csv")
+    TABLES["customers"].reverse().write_csv("customers.csv")
+    files = ["--events", "log.csv", "--nodes", "customers.csv"]
+    fitted(run, *files, "--id", "customer_id", *CHURN, *QUICK)
+    assert_as_in_memory(answers(), events="log.csv", nodes="customers.csv")
+    run("predict", "out/model.safetensors", *files, "--out", "again.csv")
+    assert_frame_equal(answers("again.csv"), answers())
+
+
+def test_a_database_gets_the_same_answers_from_files_and_from_servers(run, tmp_path, postgres):
+    """A line reaches its customer only by its order, and every part has all the products."""
+    path = folder(tmp_path / "shop", TABLES)
+    fitted(run, "--database", path, *OF_LINES, *SPEND, *QUICK)
+    assert_as_in_memory(found := answers(), database=path)
+    for url in (postgres, "sqlite:///shop.db", "duckdb:///shop.duckdb"):
+        engine = sa.create_engine(url.replace("postgresql:", "postgresql+psycopg:"))
+        with engine.begin() as connection:
+            for name, frame in TABLES.items():
+                frame.to_pandas().to_sql(name, connection, index=False, method="multi")
+        engine.dispose()
+        said = run("predict", "out/model.safetensors", "--database", url, "--out", "again.csv")
+        assert "cut into parts" in said.err
+        assert_frame_equal(answers("again.csv"), found)
+    fitted(run, "--database", postgres, *OF_LINES, *SPEND, *QUICK)
+    assert_frame_equal(answers(), found)
+
+
+def test_dated_labels_are_all_predicted_and_all_remembered(run, tmp_path):
+    path = folder(tmp_path / "shop", TABLES, "csv")
+    monthly_labels().write_csv("labels.csv")
+    flags = ["--database", path, "--nodes", "customers", "--labels", "labels.csv"]
+    fitted(run, *flags, "--label", "buys", "--time", "date", "--horizon", "30d", *QUICK)
+    assert_as_in_memory(found := answers(), database=path, labels="labels.csv")
+    last = found.filter(pl.col("given").is_null())
+    at = ["--at", last["time"][0][:10]]
+    run("predict", "out/model.safetensors", "--database", path, *at, "--out", "again.csv")
+    assert_frame_equal(
+        answers("again.csv"), last.with_columns(time=pl.col("time")), check_dtypes=False
+    )
+
+
+def test_dated_edges_to_another_node_type(run):
+    LOG.drop("price").write_parquet("log.parquet")
+    monthly_labels().drop_nulls().write_csv("labels.csv")
+    flags = ["--edges", "log.parquet", "--labels", "labels.csv", "--other-kind", "product_id"]
+    fitted(run, *flags, "--label", "buys", "--time", "date", "--horizon", "30d", *QUICK)
+    model = hopstack.load("out/model.safetensors")
+    whole = hopstack.read_graph(edges="log.parquet", labels="labels.csv", schema=model.schema_)
+    model.write_predictions(whole, "whole.csv")
+    assert_frame_equal(answers(), answers("whole.csv"), check_row_order=False, abs_tol=1e-6)
+
+
+def test_orders_with_labels_stay_with_their_customers(run, tmp_path):
+    known = pl.col("order_id") < 0.9 * len(LOG)
+    late = pl.when(known).then((pl.col("customer_id") % 4 == 0) ^ (pl.col("order_id") % 7 == 0))
+    path = folder(tmp_path / "shop", TABLES | {"orders": TABLES["orders"].with_columns(late=late)})
+    flags = ["--database", path, "--label", "late", "--time", "date", "--horizon", "0"]
+    summary = fitted(run, *flags, *QUICK)
+    assert any("share its customer" in each["column"] for each in summary["columns"])
+    assert_as_in_memory(answers(), database=path)
+
+
+def test_an_undated_database_learns_from_its_few_labels_and_is_checked_for_leaks(run, tmp_path):
+    size = LOG.group_by("customer_id").agg(big=pl.mean("quantity") > 3)
+    customers = TABLES["customers"].join(size, "customer_id", maintain_order="left")
+    customers = customers.with_columns(big=pl.when(pl.col("customer_id") % 6 == 0).then("big"))
+    customers = customers.with_columns(copy=pl.col("big").cast(pl.Int8))
+    path = folder(tmp_path / "shop", TABLES | {"customers": customers})
+    summary = fitted(run, "--database", path, "--label", "big", "--time", "none", *QUICK)
+    assert summary["data"]["labels"]["labelled"] > customers["big"].count() / 2
+    assert "Left out" in json.dumps(summary["notes"]) and "copy" in json.dumps(summary["notes"])
+    assert_as_in_memory(answers(), database=path)
+
+
+def test_on_ray_each_task_reads_its_own_files(run, pretend_ray):
+    LOG.write_parquet("log.parquet")
+    flags = ["--events", "log.parquet", "--id", "customer_id", *CHURN, *QUICK]
+    fitted(run, *flags, "--ray", "local")
+    assert pretend_ray
+    assert_as_in_memory(answers(), events="log.parquet")
+
+
+@pytest.mark.parametrize(
+    ("renamed", "cause"),
+    [
+        ({"customer_id": "sender", "product_id": "recipient"}, "link the predicted nodes"),
+        ({"product_id": "sender"}, "rows are of only"),
+    ],
+)
+def test_what_cannot_be_cut_is_refused(run, monkeypatch, renamed, cause):
+    monkeypatch.setattr("hopstack.io.large._MEMORY_FOR_A_CELL", 200_000)
+    monkeypatch.setattr("hopstack.graph.parts.parts.FEWEST_NODES", 100)
+    LOG.rename(renamed).write_parquet("log.parquet")
+    flags = ["--events", "log.parquet", "--id", "sender", *CHURN, "--memory", "3G"]
+    assert cause in run("fit", *flags, "--out", "out", status=2).err
