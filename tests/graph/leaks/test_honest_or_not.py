@@ -103,6 +103,13 @@ def test_later_rows_whose_total_still_grows_are_refused():
         leaks.require(parcels({"paid": PAID}, **DATED))
 
 
+def test_they_are_refused_without_time_too():
+    columns = {"paid": PAID, "sent": DAYS}
+    leaks = Leaks.of(parcels(columns, rows=slice(LABELLED)))
+    with pytest.raises(InputError, match=r"leans on 'paid'.*changes with their age"):
+        leaks.require(parcels(columns))
+
+
 @pytest.mark.parametrize("drift", [ROWS / 100, 3 * np.sin(ROWS / 100), 3 * np.sin(ROWS / 15)])
 def test_a_trend_or_a_season_is_no_running_total(drift):
     assert left_out(parcels({"heat": 2 * LATE + NOISE[1] + drift}, **DATED)) == []
@@ -131,6 +138,29 @@ def test_overwritten_columns_are_left_out_beside_a_table_of_labels():
     )
     tables = {"database": {"users": users, "orders": orders}, "nodes": "users", "labels": labels}
     assert left_out(Graph.from_frames(**tables, label="y", **DATED)) == ["seen", "orders"]
+
+
+@pytest.mark.parametrize("honest", [False, True])
+def test_a_log_without_dates_is_left_out_beside_a_table_of_labels(honest):
+    random, start = np.random.default_rng(5), DAYS[0]
+    joins, loyalty = random.integers(400, size=SIZE), np.exp(NOISE[1])
+    stays = np.minimum(1 + random.exponential(400 * loyalty), 600 - joins).astype(int)
+    owners = ROWS.repeat(1 + stays // 20)
+    days = joins[owners] + random.integers(stays[owners])
+    counts = random.poisson(5 * loyalty if honest else stays / 30)
+    database = {
+        "users": pl.DataFrame({"user_id": IDS, "x": HALF}),
+        "orders": pl.DataFrame({"user_id": IDS[owners], "sent": start + days}),
+        "logins": pl.DataFrame({"user_id": IDS.repeat(counts), "by": "web"}),
+    }
+    labels = pl.concat(
+        pl.DataFrame(
+            {"user_id": IDS, "sent": np.full(SIZE, start + day), "y": joins + stays < day + 10}
+        ).filter((joins < day) & (day <= joins + stays))
+        for day in range(200, 500, 50)
+    )
+    graph = Graph.from_frames(database=database, nodes="users", labels=labels, label="y", **DATED)
+    assert left_out(graph) == ([] if honest else ["logins.user_id"])
 
 
 def test_a_booking_may_name_a_later_day_beside_a_table_of_labels():

@@ -45,6 +45,7 @@ class Leaks:
         profiles: By the key of their reading.
         latest: The cutoff time of the last label that was learned from.
         count, checksum: Of the fit's rows and their ids, to tell the rows that were added since.
+        dated_by: The column that gives the rows' ages in a job without `time`.
     """
 
     left_out: list[Source] = field(default_factory=list)
@@ -52,6 +53,7 @@ class Leaks:
     latest: float = ALWAYS
     count: int = 0
     checksum: int = 0
+    dated_by: str = ""
 
     @classmethod
     def of(cls, data: Data) -> Self:
@@ -62,9 +64,10 @@ class Leaks:
         task = data.task
         if (labels := task.labels) is None or not (seen := seen_rows(task, labels)).any():
             return cls()
-        check = _Check(data, labels, seen)
-        latest = float(times_of(task)[seen].max())
-        return cls(check.left_out, check.profiles(), latest, len(task), _checksum(task.table.ids))
+        dated_by = next(iter(data.dates.own), "") if data.dates else ""
+        check = _Check(data, labels, seen, dated_by)
+        latest, checksum = float(times_of(task)[seen].max()), _checksum(task.table.ids)
+        return cls(check.left_out, check.profiles(), latest, len(task), checksum, dated_by)
 
     def removed_from(self, data: Data) -> Data:
         return without(data, self.left_out)
@@ -98,10 +101,11 @@ class Leaks:
             for table in Reader(data.dataset, sample, only=self.profiles)
             for each in table
         ]
+        dates = sample.dates(data.dataset.nodes, self.dated_by)
         lacked = {
             each.source: (each, lack)
             for each in found
-            if (lack := self.profiles[each.key].lack(each, _compared(each, sample), sample.times))
+            if (lack := self.profiles[each.key].lack(each, _compared(each, sample), dates))
         }
         if lacked:
             (first, lack), *more = lacked.values()
@@ -118,7 +122,7 @@ class Leaks:
 class _Check:
     """One run of it, which tells the user what it leaves out."""
 
-    def __init__(self, data: Data, labels: Labels, seen: np.ndarray) -> None:
+    def __init__(self, data: Data, labels: Labels, seen: np.ndarray, dated_by: str) -> None:
         dataset, self.labels = data.dataset, labels
         self.left_out = [*one_hot_copies(data, labels.only(seen)), *_listed_in_config(data)]
         self.left_out = [*dict.fromkeys([*self.left_out, *dated_copies(data, labels, seen)])]
@@ -132,11 +136,13 @@ class _Check:
         tries = sum(table.columns.width + 1 for _, table in tables)
         tries += 0 if matrix is None else min(matrix.shape[1], WIDEST_MATRIX)
         self.sample = sample = Sample.at_fit(data.task, labels, seen, tries)
+        self.dates = sample.dates(dataset.nodes, dated_by)
         self.truths, outcomes = [*Truth.each_of(labels, sample, tries)], Outcomes(labels, sample)
         for found in Reader(dataset, sample, screen=outcomes.worth_reading):
             together = outcomes.together(found)
             for each in filter(self._remains, found):
-                self._judge(each, Profile.of(each, outcomes, together.get(each.source, 0)))
+                shared = together.get(each.source, 0)
+                self._judge(each, Profile.of(each, outcomes, shared, self.dates))
         counts = any(each.aspect == MORE for each in self._leaned_on())
         if self.may_shift or (counts and isinstance(labels.target, Classes)):
             self._weigh_class_shares(outcomes, tries)
@@ -166,7 +172,7 @@ class _Check:
         verdicts = (truth.verdict(reading, self.sample.awaited) for truth in self.truths)
         if verdict := next(filter(None, verdicts), None):
             self._leave_out(reading, f"which {verdict} {self.labels.name!r}")
-        elif lack := profile.lack_of_cells(reading, compared, self.sample.times):
+        elif lack := profile.lack_of_cells(reading, compared, self.dates):
             self._leave_out(reading, f"{_LACKED}: {lack}")
         elif lack := profile.lack_of_values(reading, compared):
             if compared.sum() < MANY_OPEN:
@@ -219,8 +225,10 @@ def _overwritten(data: Data, seen: np.ndarray, known: list[Source]) -> list[Sour
     dataset, entities = without(data, known).dataset, data.task.dated
     found = [*set_by_labels(dataset, data.task, seen)]
     found += overwritten(dataset, entities, seen) if entities is not None else []
-    for source, (why, kind) in (reasons := dict(found)).items():
-        note("repaired", f"Left out {source}, {why}. `type={f'{source.name}={kind}'!r}` keeps it.")
+    for source, (why, typed) in (reasons := dict(found)).items():
+        note(
+            "repaired", f"Left out {source}, {why}." + f" `type={typed!r}` keeps it." * bool(typed)
+        )
     return [*reasons]
 
 

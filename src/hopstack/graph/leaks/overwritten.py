@@ -11,10 +11,10 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from hopstack.graph.dataset import Dataset
+from hopstack.graph.dataset import Dataset, Step
 from hopstack.graph.entities import DatedNodes
-from hopstack.graph.leaks.outcomes import ranked
-from hopstack.graph.leaks.readings import Source, plain_cells
+from hopstack.graph.leaks.outcomes import ranked, standardised
+from hopstack.graph.leaks.readings import Source, has_typed_columns, plain_cells
 from hopstack.graph.leaks.sample import MANY_OPEN
 from hopstack.graph.tables import FeatureTable
 from hopstack.runtime.store.rows import some_of
@@ -27,6 +27,8 @@ _MOST_READ, _MOST_TOTALLED, _MOST_VALUES = 30, 6, 5
 # A column disagrees with a figure from 0, if they are in one order, to 1. An overwritten one agrees
 # this closely with the figure at the end, and so many times worse with the figure as it was.
 _CLOSE, _WORSE = 0.2, 4
+# A count of rows is a noisy measure of how long a node went on.
+_LOOSELY, _BY_AGE = (0.6, 1.1), 0.05
 # With a greater share of the labels before it, a date was not there yet.
 _LATER = 0.01
 # A value marks the nodes' last events if this share of those has it, and so few of the ones before.
@@ -36,7 +38,7 @@ _NEARLY_ALL, _FEW = 0.95, 0.2
 def overwritten(
     dataset: Dataset, every: DatedNodes, seen: np.ndarray
 ) -> Iterator[tuple[Source, tuple[str, str]]]:
-    """Each with the reason and its type. The entities that are `seen` are learned from."""
+    """Each with the reason, and the `type` that keeps it. `seen` are those learned from."""
     entities, end = every.take(np.flatnonzero(seen)), np.inf
     if every.from_events is None:
         if np.mean(dataset.dates(dataset.predicted)[every.nodes] == every.times) > 0.5:
@@ -55,16 +57,54 @@ def overwritten(
         found = take_columns(cells.to_frame(), np.concatenate(rows))
         numbers, texts, kind = plain_cells(found.to_series())
         first, latest, *ends = np.split(numbers, np.cumsum([*map(len, rows)])[:-1])
-        later = np.mean(latest >= then + DAY)
+        later, typed = np.mean(latest >= then + DAY), f"{source.name}={kind}"
         # A date beyond the data's end was planned, as a contract's last day is.
         planned = np.mean(latest > end) > _LATER or DEADLINE_OR_BIRTH.search(words(source.column))
         if kind == "date" and later > _LATER and not planned:
             why = f"whose date had not yet come for {later:.0%} of the labels of "
-            yield source, (why + entities.written(then), kind)
+            yield source, (why + entities.written(then), typed)
         elif _marks_the_last(*np.nan_to_num(ends, nan=ALWAYS)):
-            yield source, ("which tells whether another event follows", kind)
+            yield source, ("which tells whether another event follows", typed)
         elif any(_follows(each, now, before) for each in aspects(first, texts is not None)):
-            yield source, ("which tells how things stand at the end of the log", kind)
+            yield source, ("which tells how things stand at the end of the log", typed)
+    yield from _undated_logs(dataset, nodes, now, before)
+
+
+def _undated_logs(
+    dataset: Dataset, nodes: np.ndarray, now: np.ndarray, before: np.ndarray
+) -> Iterator[tuple[Source, tuple[str, str]]]:
+    """Tables without dates whose rows pile up as the nodes' events go on, as logins do."""
+    for name, backwards in dataset.steps_from(dataset.predicted):
+        edges, end = dataset.edge_types[name], dataset.ends_of((name, backwards))[1]
+        tables = {name: edges} | (
+            {} if end == dataset.predicted else {end: dataset.node_types[end]}
+        )
+        if not _is_undated(dataset, (name, backwards)) or has_typed_columns(*tables.values()):
+            continue
+        counts = np.bincount(edges.sides(backwards)[0], minlength=len(dataset.nodes)) * 1.0
+        if _follows(counts[nodes], now, before, *_LOOSELY) and _rise_with_age(dataset, counts):
+            why = "whose rows have no dates, and were still being added after the labels' dates"
+            kinds = (
+                f"{k}.{c.name}={plain_cells(c)[2]}" for k, t in tables.items() for c in t.columns
+            )
+            yield Source("link", name, ""), (why, next(kinds, ""))
+
+
+def _rise_with_age(dataset: Dataset, counts: np.ndarray) -> bool:
+    """An honest count may foretell how long a node stays, but is no higher for the earlier ones."""
+    starts = np.where((own := dataset.dates(dataset.predicted)) > ALWAYS, own, np.inf)
+    for name, backwards in dataset.steps_from(dataset.predicted):
+        times = dataset.times_of(edges := dataset.edge_types[name])
+        np.minimum.at(starts, edges.sides(backwards)[0], np.where(times > ALWAYS, times, np.inf))
+    some = some_of(np.flatnonzero(np.isfinite(starts)), _MOST_NODES)
+    ages, sizes = standardised(ranked(np.column_stack([-starts[some], counts[some]]))).T
+    return bool(ages @ sizes > max(_BY_AGE, 2.5 / np.sqrt(len(some))))
+
+
+def _is_undated(dataset: Dataset, step: Step) -> bool:
+    """Whether a step's rows have no dates but those of the nodes that it starts from."""
+    edges, own = dataset.edge_types[step[0]], dataset.dates(dataset.ends_of(step)[0])
+    return bool(np.all(dataset.times_of(edges) <= own[edges.sides(step[1])[0]]))
 
 
 def _columns(
@@ -120,7 +160,9 @@ def _events(dataset: Dataset, start: str, owners: np.ndarray) -> Iterator[pl.Dat
     for name, backwards in dataset.steps_from(start):
         edges, end = dataset.edge_types[name], dataset.ends_of((name, backwards))[1]
         (near, far), times = edges.sides(backwards), dataset.times_of(edges)
-        if end == dataset.predicted != start:
+        if end == dataset.predicted != start or (
+            start == dataset.predicted and _is_undated(dataset, (name, backwards))
+        ):
             continue
         seen = np.flatnonzero((owners[near] >= 0) & (times > ALWAYS))
         tables = [(edges, seen), (dataset.node_types[end], far[seen])]
@@ -169,7 +211,13 @@ def aspects(values: np.ndarray, are_codes: bool) -> Iterator[np.ndarray]:
         yield np.where(empty, ALWAYS, values)
 
 
-def _follows(values: np.ndarray, now: np.ndarray, before: np.ndarray) -> bool:
+def _follows(
+    values: np.ndarray,
+    now: np.ndarray,
+    before: np.ndarray,
+    close: float = _CLOSE,
+    worse: float = _WORSE,
+) -> bool:
     """Whether it is in the order of some figure as that is now, and was not before."""
     unusual = len(values) - np.unique(values, return_counts=True)[1].max()
     if unusual < MANY_OPEN:
@@ -177,7 +225,7 @@ def _follows(values: np.ndarray, now: np.ndarray, before: np.ndarray) -> bool:
     ranks = ranked(values[:, None])[:, 0]
     late, early = (_disagreement(ranks, figures) for figures in (now, before))
     # Against the best of the earlier figures, as an honest column may be in the order of another.
-    return bool(late < _CLOSE and early > _WORSE * late + 1 / unusual)
+    return bool(late < close and early > worse * late + 1 / unusual)
 
 
 def _disagreement(ranks: np.ndarray, figures: np.ndarray) -> float:

@@ -63,7 +63,7 @@ class Profile:
     keep_as: str | None = None
 
     @classmethod
-    def of(cls, reading: Reading, outcomes: Outcomes, together: float) -> Self:
+    def of(cls, reading: Reading, outcomes: Outcomes, together: float, times: np.ndarray) -> Self:
         """`together` is what it explains with other columns."""
         labelled, common = outcomes.sample.labelled, _chosen_values(reading, outcomes)
         marks = np.zeros((len(common) + 1, len(labelled)), bool)
@@ -76,7 +76,7 @@ class Profile:
         binned = [outcomes.by_bins(each[labelled]) for each in ways]
         lean = max(together, leans.max(initial=0), *binned)
         sizes, have = (each.astype(float) @ outcomes.groups for each in (reached, filled))
-        ranks, dates = _ranks_by_date(reading, labelled, outcomes.sample.times)
+        ranks, dates = _ranks_by_date(reading, labelled, times)
         profile = cls(
             source=reading.source,
             reached=int(reached.sum()),

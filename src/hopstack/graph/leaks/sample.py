@@ -7,8 +7,11 @@ from typing import Self
 import numpy as np
 
 from hopstack.graph.labels import Labels
+from hopstack.graph.tables import FeatureTable
 from hopstack.graph.task import Task
 from hopstack.runtime.store.rows import some_of
+from hopstack.schema.table import Table
+from hopstack.schema.time_columns import seconds_in
 from hopstack.schema.times import ALWAYS
 
 # Fewer rows can all have an ordinary empty cell.
@@ -55,6 +58,12 @@ class Sample:
     @cached_property
     def times(self) -> np.ndarray:
         return times_of(self.task)[self.rows]
+
+    def dates(self, nodes: FeatureTable, column: str) -> np.ndarray:
+        """The `times`, or in a job that has none, this column's dates."""
+        if self.task.dated is not None or column not in nodes.columns:
+            return self.times
+        return seconds_in(Table(nodes.columns.select(column)[self.rows], ""), column)
 
     @cached_property
     def awaited(self) -> np.ndarray:

@@ -25,7 +25,7 @@ _MOST_PARENTS, _MOST_CLASSES = 50_000, 5
 def set_by_labels(
     dataset: Dataset, task: Task, seen: np.ndarray
 ) -> Iterator[tuple[Source, tuple[str, str]]]:
-    """Each with the reason and its type."""
+    """Each with the reason, and the `type` that keeps it."""
     if not (labels := task.labels) or not isinstance(labels.target, Classes):
         return
     nodes = np.arange(len(task)) if task.dated is None else task.dated.nodes
@@ -55,7 +55,8 @@ def set_by_labels(
                 and _spared(sizes[~mark], each[~mark]) > 1 / 2
                 for mark, each in product(marks, tried)
             ):
-                yield Source("other nodes", key.target, cells.name), (why, kind)
+                source = Source("other nodes", key.target, cells.name)
+                yield source, (why, f"{source.name}={kind}")
 
 
 def _spared(sizes: np.ndarray, hits: np.ndarray) -> float:
