@@ -251,6 +251,25 @@ class TestTheEnd:
         stray = self.BUSY.head(1).with_columns(date=datetime(2025, 3, 1))
         assert asked_on(read(pl.concat([self.BUSY, stray]))) == "2024-07-01"
 
+    @pytest.mark.parametrize("form", ["%F", "%Y-%m"])
+    def test_no_label_covers_a_month_that_is_missing(self, form):
+        log = LOG.filter(pl.col("date").dt.month() != 6).with_columns(
+            pl.col("date").dt.strftime(form)
+        )
+        graph, text = said(log, horizon="30d" if form == "%F" else "1mo")
+        shares = graph.made_labels.group_by("time").agg(pl.mean("outcome"))["outcome"]
+        assert len(shares) >= 5
+        assert shares.max() < 0.7
+        assert "no events between 2024-05" in text
+
+    def test_a_stray_early_date_adds_no_dates_to_learn_from(self):
+        stray = LOG.head(1).with_columns(date=datetime(2014, 3, 1))
+        assert read(pl.concat([stray, LOG])).made_labels["time"].min() >= date(2023, 12, 20)
+
+    def test_a_pause_of_every_winter_is_no_hole(self):
+        log = purchases(days=900).filter(pl.col("date").dt.month().is_between(3, 10))
+        assert "no events between" not in said(log)[1]
+
     def test_no_label_passes_the_end_for_a_later_at(self):
         graph, text = said(self.BUSY, at="2024-08-01")
         assert "every node will seem to have gone quiet" in text

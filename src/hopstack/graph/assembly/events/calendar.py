@@ -22,6 +22,8 @@ _LATER_IN_THE_DAY, _RECENT_DAYS = 0.25, 28
 # A thin end that is shorter than this part of a horizon hardly changes an answer.
 _NEGLIGIBLE = 0.05
 _ENOUGH_DATES = 6
+# A hole is far longer than the pause of this rank, and so many events would be expected in it.
+_USUAL_PAUSE, _FEWEST_IN_A_HOLE = 5, 30
 
 
 @dataclass(frozen=True)
@@ -33,12 +35,14 @@ class Calendar:
         end: The time up to which the log is whole.
         at: The time that is asked about.
         grain: The shortest step between two dates.
+        holes: The start and end of each stretch from which the events seem to be missing.
     """
 
     first: float
     end: float
     at: float
     grain: float
+    holes: tuple[tuple[float, float], ...] = ()
 
     @classmethod
     def of(cls, times: np.ndarray, at: float, entities: DatedNodes, to_learn: bool) -> Self:
@@ -64,7 +68,14 @@ class Calendar:
         if at == np.inf:
             at = whole if matters else end
             Guess.AT_THE_END.say(date=entities.written(at))
-        return cls(float(times[0]), whole, at, grain)
+        holes = _holes(times[: np.searchsorted(times, whole)], entities.horizon) if to_learn else ()
+        for start, stop in holes:
+            text = f"The log has no events between {entities.written(start)} and "
+            note(
+                "guessed",
+                f"{text}{entities.written(stop)}, so that time is left out of the labels.",
+            )
+        return cls(float(times[0]), whole, at, grain, holes)
 
     @property
     def monthly(self) -> bool:
@@ -95,7 +106,17 @@ class Calendar:
         found = [last] if last > self.first else []
         while 0 < len(found) < most and (time := self.after(found[-1], -every)) >= earliest:
             found.append(time)
-        return found
+
+        def is_whole(time: float) -> bool:
+            lost = (min(stop, time + horizon) - max(start, time) for start, stop in self.holes)
+            return max(lost, default=0) <= horizon / 4
+
+        if found and not any(map(is_whole, found)):
+            raise InputError(
+                "Every period that could be learned from overlaps a time when the log has no "
+                "events. Give the missing events, or a shorter `horizon`."
+            )
+        return [*filter(is_whole, found)]
 
 
 def _grain(times: np.ndarray, entities: DatedNodes) -> float:
@@ -121,6 +142,20 @@ def _check_horizon(times: np.ndarray, horizon: float, grain: float) -> None:
             f"The events are dated only by the {unit}, so the horizon must be whole {unit}s, as in "
             f"`horizon='{count}{short}'`."
         )
+
+
+def _holes(times: np.ndarray, horizon: float) -> tuple[tuple[float, float], ...]:
+    """Such as a month whose file is missing, or the time after a stray early date.
+
+    Everyone would seem to have left. A pause that comes at the same time of another year is real.
+    """
+    if len(pauses := np.diff(times)) < _FEWEST_IN_A_HOLE:
+        return ()
+    usual = np.partition(pauses, -_USUAL_PAUSE)[-_USUAL_PAUSE]
+    least = max(1.8 * usual, usual + horizon / 4, _FEWEST_IN_A_HOLE * pauses.mean())
+    starts, stops = (times[np.flatnonzero(pauses > least) + side] for side in (0, 1))
+    yearly = np.abs(np.abs(starts[:, None] - starts) - 12 * _MONTH) < _MONTH
+    return tuple(zip(starts[once := ~yearly.any(axis=1)], stops[once], strict=True))
 
 
 def _number(times: np.ndarray, period: float) -> np.ndarray:
