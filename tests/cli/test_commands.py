@@ -237,7 +237,7 @@ def test_a_split_column_is_known_by_its_values(run, files, tmp_path):
     table(tmp_path / "nodes.csv").with_columns(parts).write_csv(tmp_path / "nodes.csv")
     result = run("inspect", *files, "--label", "tree", "--json")
     assert result.json["data"]["split"] == {"train": 24, "val": 0, "test": 6, "count": 1}
-    assert "The split is column 'fold'" in result.err
+    assert "The train/test split is in column 'fold'" in result.err
 
 
 def test_a_group_column_reaches_the_estimate_the_report_and_later_commands(run, files, tmp_path):

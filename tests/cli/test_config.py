@@ -126,7 +126,7 @@ def test_a_file_from_notepad_is_read(job, encoding):
         ('directed = "no"', "takes true or false"),
         ('id = ["a", "b"]', "'id' in .* takes text in quotes"),
         ("features = 3", "takes text in quotes"),
-        ("tables = 3", "is a section of keys"),
+        ("tables = 3", "must be a section with keys of its own"),
         ("[predict]\ntrials = 3", r"no key in \[predict\]"),
         ("[tables.nods]", "called 'nods'. Did you mean 'nodes'?"),
         ("[tables.nodes]\ntyeps = {}", "Did you mean 'types'?"),

@@ -210,7 +210,7 @@ def test_a_key_that_is_removed_or_edited_is_removed_or_changed(run, project, ins
     edit('gift = "products"', "", "job.toml")
     found = inspected()
     assert links(found) == {"orders.customer_id"}
-    assert not [each for each in found["notes"] if "for a key" in each["text"]]
+    assert not [each for each in found["notes"] if "as a foreign key" in each["text"]]
     assert links(inspected("--key", "orders.product_id=products")) == {"orders"}
 
 

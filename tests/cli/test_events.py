@@ -178,7 +178,7 @@ def test_a_log_too_short_for_a_later_period_still_has_intervals(run, events, tmp
     run("fit", *events, "--outcome", "sum(quantity)", "--horizon", "110d", "--out", "a")
     estimate = json.loads((tmp_path / "a/summary.json").read_text(encoding="utf-8"))["estimate"]
     assert estimate["sample"]["held_out_together"] == "nodes"
-    assert "no change in time" in estimate["caveats"][-1]
+    assert "changes over time" in estimate["caveats"][-1]
     assert (pl.read_csv("a/predictions.csv")["high"] > 0).all()
 
 
@@ -229,7 +229,7 @@ def test_python_reads_a_bare_log_as_the_model_did_and_warns_of_drift(spend, capl
     assert "Warning" not in caplog.text
     cents = pl.when(pl.col("date") >= AT).then(100 * pl.col("price")).otherwise("price")
     model.predict_frame(hopstack.Graph.from_frames(events=LOG.with_columns(price=cents)))
-    assert "'events.price' has other values" in caplog.text
+    assert "'events.price' has different values" in caplog.text
 
 
 def test_an_outcome_may_be_a_text():

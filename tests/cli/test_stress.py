@@ -91,8 +91,8 @@ def test_running_out_of_room_is_one_message(run, files, monkeypatch, failing, me
         (["fit", *PRESET, *QUICK, *OUT, "--set", "sharpening=1"], "since consistency is 0"),
         (["fit", *PROPAGATE, *OUT, "--resume"], "--resume has no effect"),
         (["fit", *PROPAGATE, *OUT, *QUICK, "--ray", "local"], "--ray has no effect"),
-        (["fit", *PROPAGATE, *OUT, "--device", "cuda"], "label-propagation is none"),
-        (["fit", "--label", "tree", *QUICK, *OUT, "--device", "cuda"], "auto tries none"),
+        (["fit", *PROPAGATE, *OUT, "--device", "cuda"], "label-propagation is not a network"),
+        (["fit", "--label", "tree", *QUICK, *OUT, "--device", "cuda"], "auto tries no network"),
         (["suggest", "--ignore", "tree", "--out", "a.csv", "--device", "cuda"], "trains none"),
     ],
 )

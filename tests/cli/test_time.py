@@ -39,7 +39,7 @@ def test_a_saved_model_answers_as_of_a_date_without_the_labels(fitted, run, tmp_
     files, out = fitted
     model, later = out / "model.safetensors", tmp_path / "later.csv"
     said = run("predict", model, *files[:-2], "--at", market.LAST, "--out", later)
-    assert "gone quiet" not in said.err
+    assert "look inactive" not in said.err
     assert "'calls', which the rows to predict lack" in said.err
     answers = pl.read_csv(later)
     assert answers["time"].to_list() == [str(market.LAST)] * market.ACCOUNTS
@@ -47,7 +47,7 @@ def test_a_saved_model_answers_as_of_a_date_without_the_labels(fitted, run, tmp_
     assert (answers["prediction"] == fit["prediction"]).mean() > 0.9
 
     far = market.LAST + timedelta(900)
-    assert "gone quiet" in run("predict", model, *files[:-2], "--at", far, "--out", later).err
+    assert "look inactive" in run("predict", model, *files[:-2], "--at", far, "--out", later).err
 
 
 def test_explain_names_the_part_of_the_history(fitted, run):

@@ -92,7 +92,7 @@ def test_other_networks_say_that_they_ignore_direction():
     graph, _ = generated.labelled_graph(directed=True)
     with collecting_notes() as notes:
         NodeClassifier("gcn", settings=QUICK).fit(graph)
-    assert any("both directions" in note.text for note in notes)
+    assert any("ignores the direction" in note.text for note in notes)
 
 
 def test_label_propagation_refuses_a_graph_that_shares_no_ids(graph):
@@ -138,7 +138,7 @@ def test_a_file_that_claims_a_huge_network_allocates_nothing(graph, tmp_path, cl
     pipeline = Pipeline.load(tmp_path / "model")
     pipeline.model.settings.update(claim)
     pipeline.save(tmp_path / "false")
-    with pytest.raises(InputError, match=r"does not hold a whole model|too many layers"):
+    with pytest.raises(InputError, match=r"does not hold a complete model|too many layers"):
         load(tmp_path / "false")
 
 

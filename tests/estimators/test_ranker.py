@@ -38,7 +38,7 @@ def test_its_scores_are_scikit_learns_on_the_rows_that_it_ranked():
         model = NodeRanker(metric=metric, cross_validate=False).fit(graph, KNOWN)
         expected = measure(np.isin(others, hidden), model.predict(graph)[others])
         assert model.score(graph, hidden) == pytest.approx(expected, abs=1e-3)
-    with pytest.raises(InputError, match="knew some of these"):
+    with pytest.raises(InputError, match="was trained on some of these"):
         model.score(graph, is_case)
 
 

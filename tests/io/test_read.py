@@ -57,7 +57,7 @@ def test_a_spelling_that_could_mean_two_ids_matches_neither(tmp_path):
 def test_7_stays_apart_from_007_where_the_edges_use_both(tmp_path):
     graph, said = read(tmp_path, "source,target\n007,z\n7,z\n", "id\n007\nz\n")
     assert graph.ids.to_list() == ["007", "z", "7"]
-    assert "such as '7' from '007'" in said
+    assert "such as '7' and '007'" in said
 
 
 def test_edges_alone_give_nodes_in_order_of_appearance(tmp_path):
@@ -133,7 +133,7 @@ def test_a_table_of_only_the_labelled_nodes_is_accepted(tmp_path):
 def test_the_id_column_is_found_by_its_content(tmp_path):
     graph, said = read(tmp_path, PATH, "age,who\n1,d\n2,c\n3,b\n4,a\n", label=False)
     assert graph.ids.to_list() == list("dcba")
-    assert "The ids are column 'who'" in said
+    assert "The ids are in column 'who'" in said
 
 
 def test_two_columns_that_could_be_the_ids_are_refused(tmp_path):

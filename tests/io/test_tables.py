@@ -154,7 +154,7 @@ def test_a_header_that_is_one_name_short_is_said(tmp_path):
 def test_a_header_that_could_be_data_is_said(tmp_path):
     graph, said = read(tmp_path, "buyer,seller\nann,bo\n")
     assert graph.num_edges == 1
-    assert "'buyer, seller', for its header" in said
+    assert "'buyer, seller', as its header" in said
 
 
 @pytest.mark.parametrize("header", ["", "node label\n"])

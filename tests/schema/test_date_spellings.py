@@ -67,7 +67,7 @@ def test_a_short_year_that_could_be_first_or_last_is_refused(cells):
 
 
 def test_a_day_that_does_not_exist_does_not_put_the_year_first():
-    with pytest.raises(InputError, match="'31/02/23' is no date"):
+    with pytest.raises(InputError, match="'31/02/23' is not a date"):
         read_dates(pl.Series(["13/01/23", "31/02/23"]), "")
 
 
@@ -210,7 +210,7 @@ def test_serials_date_a_table_whose_column_is_not_named():
 @pytest.mark.parametrize(
     ("events", "message"),
     [
-        ({"day": [1, 2, 3], "month": [1, 2, 2]}, "start again with each 'month'.*day=days"),
+        ({"day": [1, 2, 3], "month": [1, 2, 2]}, "restart with each 'month'.*day=days"),
         ({"day": [date(2024, 1, k) for k in (1, 2, 3)]}, "cannot be put in order"),
     ],
 )

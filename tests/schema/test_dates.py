@@ -56,9 +56,12 @@ def test_one_cell_settles_the_order_of_day_and_month_for_all():
     [
         (["01/02/2024", "03/04/2024"], "day or the month first.*COL=%d/%m/%Y"),
         (["1/2/24", "3/4/24"], "day or the month first"),
-        (["2024-01-31", "soon", "2024-02-01"], "'soon' is no date"),
-        (["2024-01-31", "2024-02-30"], "'2024-02-30' is no date"),
-        (["31/01/2024", "01/31/2024"], "'01/31/2024' is no date, or not in the others' form"),
+        (["2024-01-31", "soon", "2024-02-01"], "'soon' is not a date"),
+        (["2024-01-31", "2024-02-30"], "'2024-02-30' is not a date"),
+        (
+            ["31/01/2024", "01/31/2024"],
+            "'01/31/2024' is not a date, or is not in the same format as the others",
+        ),
         ([1706659200, 1706659200000], "of one unit"),
         ([1, 2, 3], "not all years"),
     ],

@@ -147,6 +147,6 @@ def test_an_idle_id_that_fits_an_unlinked_table_is_suggested_and_not_taken(first
     tables = {"customers": {"id": IDS, "visits": IDS % 3 + 1, "agent_id": IDS % 3 + first}}
     with collecting_notes() as notes:
         assert not links(read(tables | {"staff": {"id": IDS[:8], "age": IDS[:8] + 30}}))
-    said = [each.text for each in notes if "links to nothing" in each.text]
+    said = [each.text for each in notes if "was not treated as a foreign key" in each.text]
     assert len(said) == is_suggested
     assert all("`key='customers.agent_id=staff'`" in text for text in said)

@@ -157,7 +157,7 @@ def test_a_saved_model_takes_a_copy_of_its_text_model_and_no_other(folder, tmp_p
         model.predict(notes())
     np.testing.assert_array_equal(model.predict_proba(notes(moved)), answers)
     (moved / "config.json").write_text("{}")
-    with pytest.raises(InputError, match="moved are not those"):
+    with pytest.raises(InputError, match="moved are different"):
         model.predict(notes(moved))
 
 

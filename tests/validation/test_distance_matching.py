@@ -126,7 +126,7 @@ def test_it_says_how_much_of_the_graph_no_label_can_vouch_for():
     graph = Graph.from_scipy(adjacency, features, np.where(known, truth, np.nan))
     sample = fit(graph, "label-propagation").estimate_["sample"]
     assert sample["beyond"] == pytest.approx(np.mean(degrees[~known] < 4), abs=0.06)
-    assert "cannot vouch" in sample["text"]
+    assert "estimate may not hold" in sample["text"]
 
 
 def noise(copies, unlabelled=0):

@@ -47,13 +47,16 @@ ROW = pl.int_range(pl.len())
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"paid": pl.col("paid") * 100}, "'paid' has other values"),
-        ({"paid": pl.col("paid") / 100}, "'paid' has other values"),
-        ({"refund": pl.col("refund") * 100}, "'refund' has other values"),
+        ({"paid": pl.col("paid") * 100}, "'paid' has different values"),
+        ({"paid": pl.col("paid") / 100}, "'paid' has different values"),
+        ({"refund": pl.col("refund") * 100}, "'refund' has different values"),
         ({"paid": pl.col("paid") * pl.when(ROW < 60).then(100).otherwise(1)}, "far outside"),
-        ({"paid": pl.when(ROW < 165).then("paid")}, "'paid' has many more gaps: 45%, against 0%"),
-        ({"city": pl.when(ROW < 100).then("city")}, "'city' has many more gaps"),
-        ({"joined": pl.when(ROW < 100).then("joined")}, "'joined' has many more gaps"),
+        (
+            {"paid": pl.when(ROW < 165).then("paid")},
+            "'paid' has many more empty cells: 45%, against 0%",
+        ),
+        ({"city": pl.when(ROW < 100).then("city")}, "'city' has many more empty cells"),
+        ({"joined": pl.when(ROW < 100).then("joined")}, "'joined' has many more empty cells"),
         ({"city": pl.col("city").str.replace("Oslo|Rome", "Graz")}, "'city' has many categories"),
         ({"note": pl.col("note").str.replace_all("w", "v")}, "'note' has many words"),
     ],

@@ -35,13 +35,13 @@ def test_it_promises_what_the_held_out_labels_bear_out(asked):
 def test_a_precision_that_cannot_be_had_flags_nothing_and_says_so():
     found, _, [warning] = filled(precision=0.9)
     assert (found["flagged"], found["precision"]) == (0, None)
-    assert "90% cannot be had" in warning.text
+    assert "90% cannot be reached" in warning.text
 
 
 @pytest.mark.parametrize(
     ("asked", "cause"),
     [
-        ({"positive": "ash"}, "one of `flag_top`"),
+        ({"positive": "ash"}, "Pass either `flag_top`"),
         ({"flag_top": 3}, "which class"),
         ({"positive": "oak", "flag_top": 3}, "oak"),
         ({"positive": "ash", "flag_top": 0}, "whole number"),

@@ -69,8 +69,8 @@ class References:
         same = np.isclose(now.values, self.values, 1e-4, 1e-6, equal_nan=True).all(axis=0)
         if changed := [name for name, kept in zip(names, same, strict=True) if not kept]:
             raise InputError(
-                f"RDKit {now.version} computes {listed(changed)} otherwise than the one that the "
-                f"model was fitted with. Install rdkit=={self.version}, or fit again."
+                f"RDKit {now.version} computes {listed(changed)} differently from the version "
+                f"that the model was fitted with. Install rdkit=={self.version}, or fit again."
             )
 
 

@@ -57,7 +57,8 @@ class BaseClassifier(ClassifierMixin, ClassOptions, Estimator):
         """
         if not (answers := self._answers(data)).has_queue:
             raise InputError(
-                "There is no queue. Give `positive`, and `flag_top` or `flag_precision`."
+                "This model was not asked to flag rows. Give `positive`, and `flag_top` or "
+                "`flag_precision`."
             )
         return answers.summary()["queue"]
 
@@ -68,9 +69,9 @@ class BaseClassifier(ClassifierMixin, ClassOptions, Estimator):
         labels = data.labels if y is None else y if isinstance(y, Labels) else checked_labels(y)
         if labels is not None and not isinstance(labels.target, Categorical):
             raise InputError(
-                f"The labels in {labels.name!r} are no classes. For a measurement use a regressor, "
-                "such as NodeRegressor, and for known positives NodeRanker. To make numbers "
-                "classes, give them as text, or read them with `task='classification'`."
+                f"The labels in {labels.name!r} are not classes. For a measurement use a "
+                "regressor, such as NodeRegressor, and for known positives NodeRanker. To make "
+                "numbers classes, give them as text, or read them with `task='classification'`."
             )
         return self._labelled_with(data, labels)
 

@@ -66,6 +66,6 @@ def _positives(labels: Labels) -> Labels:
         if len(keys) and (is_positive | keys.is_in(NO).to_numpy()).all():
             return Labels.of_positives(labels.known & is_positive[labels.values])
     raise InputError(
-        f"The labels in {labels.name!r} are no list of positives. Pass the positives' ids to fit, "
-        "or read them with read_graph(positives=…)."
+        f"The labels in {labels.name!r} are not a list of positives. Pass the positives' ids to "
+        "fit, or read them with read_graph(positives=…)."
     )

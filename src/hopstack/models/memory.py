@@ -63,10 +63,11 @@ def check_memory(
             f"{k} (now {settings[k]})" for k in ("width", "depth", "blocks") if k in settings
         )
         raise TooLargeError(
-            f"Training this network needs about {needed / 1e9:,.1f} GB, but "
-            f"{available / 1e9:,.1f} GB is free on the {device}. Lower one of {sizes}, or use the "
-            "model fb-sage, which trains on samples. It, auto and one-layer krylov can also work "
-            "through files." + (" Or use `device='cpu'`." if device != "cpu" else "")
+            f"Training this network needs about {needed / 1000000000.0:,.1f} GB, but "
+            f"{available / 1000000000.0:,.1f} GB is free on the {device}. Lower one of {sizes}, "
+            "or use the model fb-sage, which trains on samples. That model, auto and one-layer "
+            "krylov can also work from disk."
+            + (" Or use `device='cpu'`." if device != "cpu" else "")
         )
 
 

@@ -35,7 +35,7 @@ class PropagatedLabels(Model):
         """Repeat F ← α·P·F + (1 − α)·Y."""
         inputs, prior = blocks.inputs, blocks.known.matrix().mean(axis=0, dtype=np.float64)
         warn_of_lost_direction(inputs, "label-propagation")
-        warn_of_idle_gpu(run.device, "label-propagation is none")
+        warn_of_idle_gpu(run.device, "label-propagation is not a network")
         operator = Scaled.of_kind(inputs.hops.undirected, "affinity-sym")
         spread = dense(
             inputs.hops.filtered(operator, blocks.label_matrix(np.float64), steps, 1 - alpha)

@@ -62,8 +62,12 @@ class Recipe:
 
 def warn_of_lost_direction(inputs: Inputs, model: str) -> None:
     if inputs.directed:
-        advice = " auto and fb-snowball keep them apart." if inputs.entities.share_ids else ""
-        note("warning", f"{model} reads each edge in both directions.{advice}")
+        advice = (
+            " The models auto and fb-snowball use the directions."
+            if inputs.entities.share_ids
+            else ""
+        )
+        note("warning", f"The model {model} ignores the direction of edges.{advice}")
 
 
 def obstacle_of(model: str, settings: Settings, fitted: bool = False) -> str | None:
@@ -80,6 +84,6 @@ def obstacle_of(model: str, settings: Settings, fitted: bool = False) -> str | N
 
 def _refusal(name: str) -> str:
     return (
-        f"The model {name} cannot work through files. Raise `memory`, or use one that can: "
-        "auto, or krylov or fb-sage with their default settings."
+        f"The model {name} cannot work through files. Raise `memory`, or use one that can: auto, "
+        "or krylov or fb-sage with their default settings."
     )

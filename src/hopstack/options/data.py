@@ -20,12 +20,18 @@ class ColumnOptions:
     """What the columns mean. What is not given is inferred, and a model remembers both."""
 
     task: str | None = _data(
-        None, "NAME", "classification or regression, if the guess is wrong. links predicts edges."
+        None,
+        "NAME",
+        "classification, regression or links. The first two are guessed from the labels; links "
+        "predicts new edges.",
     )
     id: str | None = _data(None, "COL", "Column of the nodes' ids.")
     source: str | None = _data(None, "COL", "Column where edges start.")
     target: str | None = _data(
-        None, "COL", "Column where edges end, or of the `events` to offer with `task` links."
+        None,
+        "COL",
+        "Column where edges end. With `task='links'`, the column of the `events` that holds what "
+        "to recommend.",
     )
     weight: str | None = _data(None, "COL", "Column of edge weights.")
     graph_id: str | None = _data(None, "COL", "Column that says which graph a row is part of.")
@@ -33,8 +39,8 @@ class ColumnOptions:
     group: str | None = _data(
         None,
         "COL",
-        "Rows that share this, as a patient's do, stay in one fold. It is no feature, and the "
-        "estimate is for new groups.",
+        "Column whose rows must stay together in cross-validation, such as a patient id. It is "
+        "not used as a feature, and the estimate is for new groups.",
     )
     ignore: Sequence[str] = _data((), "COL", "Column of any table to leave out.", repeats=True)
     type: Sequence[str] = _data(
@@ -43,13 +49,17 @@ class ColumnOptions:
         "A column's type, as in zip=category: number, category, text, date or smiles.",
         repeats=True,
     )
-    encoding: str | None = _data(None, "NAME", "That of files that are not UTF-8, as cp1251.")
-    unlabelled: Any = _data(None, "VALUE", "The label that means no label, such as -1.")
+    encoding: str | None = _data(
+        None, "NAME", "Encoding of files that are not UTF-8, such as cp1251."
+    )
+    unlabelled: Any = _data(None, "VALUE", "Value that marks a missing label, such as -1.")
     label_separator: str | None = _data(
-        None, "TEXT", "What joins several labels in one cell. Empty if nothing does."
+        None,
+        "TEXT",
+        "Text that separates several labels in one cell. Pass '' if each cell is one label.",
     )
     directed: bool = _data(False, None, "Keep the direction of edges.")
-    undirected: bool = _data(False, None, "Drop the directions that a graph file declares.")
+    undirected: bool = _data(False, None, "Ignore the edge directions that a graph file declares.")
 
     key: Sequence[str] = _tables(
         (),
@@ -61,22 +71,31 @@ class ColumnOptions:
         (), "COL[,COL]", "Link the rows that share a value in these columns.", repeats=True
     )
     other_kind: Sequence[str] = _tables(
-        (), "COL", "Column of the edges whose ids are of another node type, or none.", repeats=True
+        (),
+        "COL",
+        "Column of the edges that holds a second node type, such as items, or 'none'.",
+        repeats=True,
     )
     edge_type: str | None = _tables(None, "COL", "Column that holds each edge's type.")
     edge_features: bool = _tables(
-        False, None, "Learn from the edges' other columns even if that takes reading them whole."
+        False,
+        None,
+        "Use the edges' other columns as features, even if the whole file must then be read into "
+        "memory.",
     )
 
     time: Sequence[str] = _time(
         (),
         "COL",
-        "Column that dates a row, in any table, or TABLE.COL in one. 'none' says that dates are "
-        "only features, and later rows may be seen.",
+        "Column that says when each row became known. COL applies to every table that has it, and "
+        "TABLE.COL to one. Pass 'none' to use dates only as features, so that the model may see "
+        "later rows.",
         repeats=True,
     )
     horizon: Any = _time(
-        None, "SPAN", "How long a label takes to be known, such as 90d or 0. Required with `time`."
+        None,
+        "SPAN",
+        "How long after its date a label becomes known, such as 90d or 0. Required with `time`.",
     )
     at: Any = _time(None, "DATE", "Predict for every node as of this date.")
 
@@ -86,12 +105,19 @@ class ColumnOptions:
         "What to predict: an aggregate of a node's `events` in the `horizon`, such as "
         "'count(*) = 0' or 'sum(amount)'.",
     )
-    where: Any = _events(None, "SQL", "Which events count towards the outcome. All are history.")
+    where: Any = _events(
+        None, "SQL", "Which events count towards the outcome. All events are still used as history."
+    )
     active: Any = _events(
-        None, "SPAN", "Ask only about nodes with an event in this span before each date."
+        None,
+        "SPAN",
+        "Include only nodes that had an event within this span before each date, such as 180d.",
     )
     every: Any = _events(
-        None, "SPAN", "The step between the dates to learn from. By default it suits the data."
+        None,
+        "SPAN",
+        "Time between the past dates that the model learns from. By default it is chosen from the "
+        "horizon and the length of the data.",
     )
 
     smiles: str | None = _extras(None, "COL", "Column of SMILES. Needs the extra 'molecules'.")
@@ -125,12 +151,14 @@ class SourceOptions:
         None, "FILE", "Table of the nodes' ids, features and labels.", Path, repeats=True
     )
     label: Any = _data(None, "COL", "Column to predict. An empty cell has no label.", repeats=True)
-    labels: File = _data(None, "FILE", "Table of ids and labels, if they are apart.", Path)
+    labels: File = _data(
+        None, "FILE", "Table of ids and labels, if the labels are in a separate file.", Path
+    )
     positives: File = _data(
         None,
         "FILE",
-        "Known positives, an id to a line, or with `time` a table of ids and dates. Ranks the "
-        "rest.",
+        "File of known positives, one id per line (with `time`, a table of ids and dates). The "
+        "other nodes are ranked by how likely they are to be positive too.",
         Path,
     )
     features: File = _data(None, "FILE", "More features: .npy, .npz, JSON or a table.", Path)
@@ -139,7 +167,7 @@ class SourceOptions:
     )
     dataset: str | None = _data(None, "NAME", "A named data set, such as cora or mutag.")
     graph_labels: File = _data(
-        None, "FILE", "Table of the labels of whole graphs. `labels` is the same.", Path
+        None, "FILE", "Table of the labels of whole graphs. The same as `labels`.", Path
     )
     database: Any = _tables(
         None,
@@ -147,12 +175,15 @@ class SourceOptions:
         "A URL such as postgresql://… or mysql://…, a SQLite or DuckDB file, a workbook, a folder "
         "of tables or a dict of frames. `nodes` names the table to predict.",
     )
-    database_schema: str | None = _tables(None, "NAME", "The database's schema, if not the usual.")
+    database_schema: str | None = _tables(
+        None, "NAME", "The database's schema, if it is not the default one."
+    )
     events: Any = _events(
         None,
         "FILE|TABLE",
-        "A dated log, from which `outcome` makes the labels. `id` names whom it is about. In a "
-        "`database`, any table whose keys lead to `nodes`.",
+        "A log of dated events, from which `outcome` makes the labels. `id` names the column that "
+        "says whose events they are. In a `database`, name any table that foreign keys connect to "
+        "`nodes`.",
         Path,
     )
     molecules: Any = _extras(None, "FILE", "Table with a SMILES and a label in each row.", Path)

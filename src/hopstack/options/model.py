@@ -32,7 +32,9 @@ class SeedOptions:
 @dataclass(eq=False, repr=False, kw_only=True)
 class EffortOptions(SeedOptions):
     effort: str = _model(
-        "standard", "LEVEL", "quick, standard or thorough: how much auto tries, on how many folds."
+        "standard",
+        "LEVEL",
+        "quick, standard or thorough: how many models auto tries, and on how many folds.",
     )
 
 
@@ -51,18 +53,19 @@ class ModelOptions(EffortOptions):
     metric: str | None = _model(
         None,
         "NAME",
-        "The score to choose by and to estimate: accuracy, balanced-accuracy, macro-f1, micro-f1, "
-        "roc-auc or pr-auc, and for numbers r2, mae or rmse. By default the first that applies, "
-        "micro-f1 for several labels, or pr-auc if one class has over 90% of the labels.",
+        "The metric used to choose the model and to report its score: accuracy, "
+        "balanced-accuracy, macro-f1, micro-f1, roc-auc or pr-auc for classes, and r2, mae or "
+        "rmse for numbers. The default is accuracy for classes, pr-auc if one class has over 90% "
+        "of the labels, micro-f1 for several labels per row, and r2 for numbers.",
     )
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class QueueOptions:
-    positive: Any = _queue(None, "CLASS", "Rank the rows by their chance of this class.")
-    flag_top: int | None = _queue(None, "N", "Flag this many of the likeliest.", int)
+    positive: Any = _queue(None, "CLASS", "Rank the rows by their probability of this class.")
+    flag_top: int | None = _queue(None, "N", "Flag this many of the most likely rows.", int)
     flag_precision: float | None = _queue(
-        None, "P", "Flag as many as keep this precision, such as 0.8.", float
+        None, "P", "Flag as many rows as possible at this precision, such as 0.8.", float
     )
 
 
@@ -83,7 +86,7 @@ class TopOptions:
     top: int | None = _links(
         None,
         "K",
-        "How many targets to give each source. By default 10, or as in the fit.",
+        "How many links to predict for each source. By default 10, or as in the fit.",
         int,
         least=1,
     )
@@ -103,14 +106,18 @@ class LinkOptions(RelationOptions, TopOptions):
     repeats: Any = _links(
         None,
         "yes|no",
-        "Whether a known link may be predicted again. By default only if dated links do repeat.",
+        "Whether a known link may be predicted again. By default, only if links often repeat in "
+        "the dated history.",
     )
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class PairOptions:
     pairs: Path | None = _links(
-        None, "FILE", "Score these pairs of a source and a target, in place of the lists.", Path
+        None,
+        "FILE",
+        "Score these pairs of a source and a target, instead of listing the top targets.",
+        Path,
     )
 
 
@@ -119,6 +126,9 @@ class ResourceOptions(RayOptions, DeviceOptions):
     memory: int | str | None = _resources(
         None,
         "SIZE",
-        "Such as 8G. Work that needs more goes through files. By default, a share of what is free.",
+        "Memory budget, such as 8G. Work that needs more uses files on disk. By default, a share "
+        "of what is free.",
     )
-    work_folder: str | Path | None = _resources(None, "DIR", "Where those files go.", Path)
+    work_folder: str | Path | None = _resources(
+        None, "DIR", "Folder for the files used when work exceeds the memory budget.", Path
+    )

@@ -12,7 +12,9 @@ _output = section("Output")
 
 @dataclass(frozen=True)
 class RowOptions:
-    rows: str = _output("all", "WHICH", "The rows to write: all, or the new ones, with no label.")
+    rows: str = _output(
+        "all", "WHICH", "Which rows to write: all, or new (only those with no label)."
+    )
     reasons: int = _output(0, "N", "Add each row's N strongest reasons.", int, least=0)
 
     def __post_init__(self) -> None:
@@ -26,7 +28,7 @@ class RowOptions:
 class TableOptions:
     table: str | None = _output(None, "NAME", "If `out` is a database, the table to write.")
     if_exists: str = _output(
-        "fail", "ACTION", "If hopstack wrote that table before: fail, append or replace."
+        "fail", "ACTION", "What to do if hopstack wrote that table before: fail, append or replace."
     )
 
     def __post_init__(self) -> None:

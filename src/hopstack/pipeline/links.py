@@ -28,7 +28,13 @@ from hopstack.schema.times import span_in_words
 from hopstack.validation.drivers import Drivers
 
 _ANSWERS = {"yes": True, "true": True, "no": False, "false": False, "none": None}
-_JOB = Job("auto", {}, 1, "Links cannot go through files. Raise `memory`.")
+_JOB = Job(
+    "auto",
+    {},
+    1,
+    "Predicting these links needs more memory than the budget, and cannot work from disk. "
+    "Increase `memory`.",
+)
 
 
 @stored("link plan")
@@ -50,8 +56,8 @@ class LinkPlan:
     def of(cls, options: LinkOptions, work: EffortOptions, model: str = "auto") -> Self:
         if str(model).strip().lower() != "auto":
             raise InputError(
-                f"The model {model!r} cannot predict links. They are found by graph filters and "
-                "ranked by trees, so leave out `model`."
+                f"The model {model!r} cannot predict links. Links have a model of their own, so "
+                "leave out `model`."
             )
         if (repeats := str(options.repeats).lower()) not in _ANSWERS:
             raise unknown_name("value of `repeats` called", options.repeats, ["yes", "no"])

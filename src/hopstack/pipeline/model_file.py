@@ -72,11 +72,11 @@ def load_model(path: str | os.PathLike[str], *kinds: type[Saved]) -> Any:
         raise
     except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(
-            f"The model file {path} does not hold a whole model ({type(error).__name__}: "
+            f"The model file {path} does not hold a complete model ({type(error).__name__}: "
             f"{str(error)[:120]}). Train it again."
         ) from error
     if not isinstance(pipeline, kinds):
-        raise InputError(f"{path} predicts links, and this is only for a model of labels.")
+        raise InputError(f"{path} predicts links, but a model that predicts labels is needed here.")
     return pipeline
 
 

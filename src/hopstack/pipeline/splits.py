@@ -56,7 +56,7 @@ def make_splits(
     examples = labels.examples(labels.known)
     rows, generators = examples.rows, np.random.default_rng(seed).spawn(runs)
     if (copies := None if kind == "public" else find_copies()) is not None:
-        note("guessed", "Some labelled rows are copies of each other, and were kept on one side.")
+        note("guessed", "Some labelled rows are copies of each other, so no split separates them.")
     if kind == "public":
         splits = _cycle(task.splits, labels.known, runs)
     elif kind in _DRAWN:
@@ -89,7 +89,7 @@ def warn_of_shared_groups(groups: Groups | None, split: Split) -> None:
         note(
             "warning",
             f"Some {groups.noun} have both training and test rows, so the test score is too high "
-            "for new groups. The split group:5 of evaluate keeps them whole.",
+            "for new groups. To keep each group together, run evaluate with the split group:5.",
         )
 
 

@@ -10,7 +10,10 @@ from hopstack.schema.times import require_horizon
 from hopstack.targets.categorical import ClassShares, categorical
 from hopstack.targets.examples import Examples, Supervision
 
-_GAPS = " If its empty labels are only gaps, remove those rows, or give `at` a later date."
+_GAPS = (
+    " If the empty labels are just missing, and are not rows to predict, remove those rows, or "
+    "give `at` a later date."
+)
 _LATEST_TESTED = "With `time`, the test rows of a split must be the latest. Check `horizon` too."
 
 
@@ -63,7 +66,7 @@ def _known_in_time(task: Task, offered: np.ndarray) -> np.ndarray:
             + _GAPS * overtaken
         )
     if late := int(np.sum(offered & ~trained)):
-        text = f"Did not learn from {counted(late, 'label')} not yet known on "
+        text = f"Did not learn from {counted(late, 'label')} that only became known after "
         text += f"{entities.written(cutoff)}, the date of the first row to predict."
         note("warning" if overtaken else "guessed", text + _GAPS * overtaken, late)
     return trained

@@ -66,9 +66,10 @@ class TrainingGraph:
         if dataset.link_nearest and self.links_batch and 2 * len(dataset.nodes) < self.num_nodes:
             note(
                 "warning",
-                f"Rows are linked to the nearest of these {len(dataset.nodes):,} only, not of the "
-                f"{self.num_nodes:,} that the model was fitted on. That can cost much accuracy, so "
-                "add the new rows to the old ones and predict them together.",
+                "Each row is linked only to its nearest neighbours among these "
+                f"{len(dataset.nodes):,} rows, not among the {self.num_nodes:,} that the model "
+                "was fitted on. That can lower accuracy a lot, so add the new rows to the old "
+                "ones and predict them together.",
             )
 
     def reconcile(self, inputs: Inputs) -> Inputs:

@@ -31,7 +31,8 @@ _NAMED_LIKE_QUANTITIES = re.compile(
 )
 _BIRTH = re.compile(r"birth|\b(born|dob|bday)\b")
 _REMEDY = (
-    "Write them as 2024-01-31. If they date the rows, a format will do: `time='COL=%d/%m/%Y'`."
+    "Write them as 2024-01-31. For the column that dates the rows, you can give a format instead, "
+    "as in `time='COL=%d/%m/%Y'`."
 )
 _GLANCE, ALL_RULES = 20, tuple(Rule)
 # With a greater share of dates than this, a column's other cells are gaps.
@@ -83,7 +84,7 @@ def _in_utc(times: pl.Series, cells: pl.Series) -> pl.Series:
         try:
             local = times[rows].dt.replace_time_zone(zone, ambiguous="latest", non_existent="null")
         except pl.exceptions.PolarsError as error:
-            raise InputError(f"{zone!r}, in {cells.name!r}, is no time zone.") from error
+            raise InputError(f"{zone!r} in {cells.name!r} is not a known time zone.") from error
         times = times.scatter(rows, local.dt.epoch("us").cast(times.dtype))
     return times
 
@@ -190,8 +191,8 @@ def guess_dates(
     if len(readings) != 1:
         return None
     if count := len(gaps):
-        cause = f"{counted(count, 'cell')} of {place} with no date, such as {gaps[0][:40]!r}"
-        note("repaired", f"Emptied {cause}.", count)
+        cause = f"Found no date in {counted(count, 'cell')} of {place}, such as {gaps[0][:40]!r}"
+        note("repaired", f"{cause}. Such cells count as empty.", count)
     return readings[0]
 
 
@@ -277,8 +278,9 @@ def _readings(
     if len(changed := text.filter(as_fitted != readings[0].values)):
         note(
             "warning",
-            f"The dates in {place} are not all {fitted}, as in the fit, so cells such as "
-            f"{changed[0]!r} were read as {readings[0].format}. Write them as 2024-01-31.",
+            f"The dates in {place} do not all have the format {fitted} that they had in training, "
+            f"so cells such as {changed[0]!r} were read as {readings[0].format}. Write them as "
+            "2024-01-31.",
         )
     return readings
 
@@ -309,7 +311,8 @@ def _of_text(text: pl.Series, place: str, fitted: str | None, rules: Collection[
         forms = (form for form in _forms_of([given[0]], DAYS) if "%y" not in form)
         bad = max((parse_dates(given, form).is_null().arg_max() or 0 for form in forms), default=0)
         raise InputError(
-            f"In {place}, {given[bad]!r} is no date, or not in the others' form. {_REMEDY}"
+            f"In {place}, {given[bad]!r} is not a date, or is not in the same format as the "
+            f"others. {_REMEDY}"
         )
     if fitted is None and re.match(spellings.SHORT_YEAR, given[0]):
         date = str(readings[0].values.drop_nulls()[0]).removesuffix(" 00:00:00")
@@ -324,7 +327,7 @@ def _as_told(text: pl.Series, place: str, form: str) -> Dates:
         with suppress(InputError):
             return _of_text(text, place, None, ALL_RULES)
     unread = text.filter(dates.is_null()).drop_nulls()[0]
-    raise InputError(f"In {place}, {unread!r} is not as {form!r} says.")
+    raise InputError(f"In {place}, {unread!r} does not match the format {form!r}.")
 
 
 def _of_numbers(numbers: pl.Series, place: str, known: str | None, rules: Collection[str]) -> Dates:
@@ -356,9 +359,10 @@ def _of_numbers(numbers: pl.Series, place: str, known: str | None, rules: Collec
         Guess.ELAPSED.say(place=place, unit=unit, column=numbers.name)
         return Dates(_counted(numbers, unit), unit)
     raise InputError(
-        f"The numbers in {place}, from {least:g} to {most:g}, are not all years, spreadsheet dates "
-        "or Unix times of one unit. Write them as dates, such as 2024-01-31. If they count time "
-        f"since some start, give its unit: `time='{numbers.name}=days'`, or hours or seconds."
+        f"The numbers in {place}, from {least:g} to {most:g}, are not all years, spreadsheet "
+        "dates or Unix times of one unit. Write them as dates, such as 2024-01-31. If they count "
+        "time from some starting point, give the unit (days, hours or seconds), as in "
+        f"`time='{numbers.name}=days'`."
     )
 
 

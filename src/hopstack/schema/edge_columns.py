@@ -152,8 +152,8 @@ def looks_like_weights(table: Table, column: str, seen_fractions: bool = False) 
 
 def two_node_types(sign: str) -> InputError:
     return InputError(
-        f"{sign}, so there are two node types. Name the edges' column of the one that is not "
-        "predicted with `other_kind`."
+        f"{sign}, so there are two node types. Use `other_kind` to name the column of the edges "
+        "that holds the type you are not predicting."
     )
 
 

@@ -162,12 +162,14 @@ def _as_numbers(table: Table, cells: pl.Series) -> Iterator[pl.Series]:
     others = text.filter(numbers.is_null()).drop_nulls()
     if len(others) and not numbers.count():
         raise InputError(
-            f"No cell of {place} is a number, as `type` asks: it holds {others[0][:40]!r}. Give "
-            "it another type."
+            f"No cell of {place} is a number, although `type` says so. For example, it has "
+            f"{others[0][:40]!r}. Give it another type."
         )
     if count := len(others):
-        cause = f"{counted(count, 'cell')} of {place} with no number, such as {others[0][:40]!r}"
-        note("repaired", f"Emptied {cause}.", count)
+        cause = (
+            f"Found no number in {counted(count, 'cell')} of {place}, such as {others[0][:40]!r}"
+        )
+        note("repaired", f"{cause}. Such cells count as empty.", count)
     yield numbers
 
 
@@ -176,7 +178,7 @@ def _as_vectors(table: Table, text: pl.Series, fitted: ColumnType) -> Iterator[p
     vectors, length = numbers_in(text), int(fitted.format or 0)
     if len(wrong := (~vectors.list.len().is_in([0, length])).arg_true()):
         raise InputError(
-            f"In the fit, each cell of {table.place(text.name)} held {length:,} numbers, but row "
+            f"In training, each cell of {table.place(text.name)} held {length:,} numbers, but row "
             f"{table.row(wrong[0])} has {text[wrong[0]][:40]!r}. Correct it, or leave it empty."
         )
     table.schema.columns[text.name] = fitted

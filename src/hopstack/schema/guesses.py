@@ -6,179 +6,201 @@ from typing import Any
 from hopstack.runtime.messages import note
 
 # For refusals of a guess that a model has already made.
-READ_AS_FITTED = "For a fitted model in Python, read the data with schema=model.schema_."
+READ_AS_FITTED = "In Python, if this data is for a fitted model, read it with schema=model.schema_."
 
 
 @unique
 class Guess(Enum):
     # Files
     ENCODING = (
-        "{file} is not UTF-8, so it was read as Windows-1252, as in {example!r}. If that is wrong, "
-        "name its encoding, such as `encoding='cp1251'`."
+        "{file} is not UTF-8, so it was read as Windows-1252, as in {example!r}. If that is "
+        "wrong, give its encoding, such as `encoding='cp1251'`."
     )
     SHEET = (
-        "Read the {role} from sheet {sheet!r} of {file}, which has {sheets}. To choose another, "
-        "call it {role!r}."
+        "Read the {role} from sheet {sheet!r} of {file}, which has the sheets {sheets}. To use "
+        "another sheet, rename it to {role!r}."
     )
     HEADER = (
-        "Took the first row of {file}, {row!r}, for its header. If it is data, put a row of column "
-        "names above it."
+        "Read the first row of {file}, {row!r}, as its header. If that row is data, add a row of "
+        "column names above it."
     )
     ROW_NAMES = (
-        "The header of {file} is one name short, so its first column was taken for row names, as R "
-        "writes them. If it is not, name every column."
+        "The header of {file} is one name short, so its first column was read as row names, as R "
+        "writes them. If that is wrong, give every column a name."
     )
     NO_BREAK_SPACE = (
-        "Line {line} of {file} has a no-break space, which was taken for part of a cell. If it "
-        "parts two cells, write a plain space."
+        "Line {line} of {file} has a no-break space, which was read as part of a cell. If it "
+        "separates two cells, replace it with a plain space."
     )
     SHAPE = (
-        "Read {file} as {shape}. If it has a row for each edge, name the ends with `source` and "
-        "`target`."
+        "Read {file} as {shape}. If it is a table with a row for each edge, name its two id "
+        "columns with `source` and `target`."
     )
-    WEIGHTED_ROWS = "Took each row of the array in {file} for an edge's two ends and its weight."
-    VARIABLE = "The {role} are the variable {name!r} of {file}."
+    WEIGHTED_ROWS = "Read each row of the array in {file} as an edge's source, target and weight."
+    VARIABLE = "Read the {role} from the variable {name!r} of {file}."
     FOLDER = "Read {folder} as {layout}, from {files}."
     UNUSED = "Did not use {names} in {file}."
 
     # Ids
-    IDS = "The ids are {place}. `id` names another column."
+    IDS = "The ids are in {place}. Use `id` to choose another column."
     ROW_NUMBERS = "{file} has no id column, so its rows are numbered from 0."
     NUMBERED = "The nodes of {file} have no names, so they are numbered from {first}."
     IN_ORDER = "{file} has no ids, so its rows were matched to those of {other} in order."
-    ROWS_BY_ID = "{file} has more rows than {other}, whose ids were taken for its rows' numbers."
+    ROWS_BY_ID = (
+        "{file} has more rows than {other}, so the ids in the second were read as row numbers of "
+        "the first."
+    )
     NAMES = (
-        "The ids are {place}, which fits the other files. To use the file's own ids, pass "
+        "The ids are in {place}, which matches the other files. To use the file's own ids, pass "
         "`ignore={column!r}`."
     )
-    NAMES_UNUSED = "The nodes of {file} go by its own ids. `id={column!r}` gives them their names."
-    GRAPH_IDS = "The graphs' ids are {place}."
+    NAMES_UNUSED = (
+        "The nodes of {file} keep the file's own ids. To use their names instead, pass "
+        "`id={column!r}`."
+    )
+    GRAPH_IDS = "The graphs' ids are in {place}."
     MISSING_AS_ID = (
-        "Took {mark!r} in {file} for a node. If it means that an end is not known, empty those "
-        "cells."
+        "Treated {mark!r} in {file} as the id of a node. If it means that the value is missing, "
+        "empty those cells."
     )
 
     # Edges
     ENDS = "The edges of {file} go from {source!r} to {target!r}."
-    WEIGHTS = "The weights are {place}. `ignore={column!r}` drops them."
+    WEIGHTS = "The edge weights are in {place}. To do without them, pass `ignore={column!r}`."
     UNDIRECTED = "Read {file} as undirected. Pass `directed` to keep its directions."
-    AGAINST = "Made an edge type of its own, {name!r}, of {edges} of negative weight in {file}."
+    AGAINST = "Put {edges} of negative weight in {file} into a separate edge type, {name!r}."
     SEVERAL_VALUES = (
-        "Cells of {column!r} list several values, joined by {mark!r}, and each one links. "
-        "`type={override!r}` keeps them whole."
+        "Cells of {column!r} list several values separated by {mark!r}, and rows are linked by "
+        "each of them. To treat each cell as one value, pass `type={override!r}`."
     )
     JOINED_BY_ID = (
-        "Joined {file} to the predicted nodes by id. If it describes {node_type!r}, give its "
-        "column of ids that name, and put it first."
+        "Joined {file} to the predicted nodes by id. If it describes {node_type!r} instead, give "
+        "its id column that name and make it the first column."
     )
 
     # Databases
-    TABLE = "The table to predict is {table!r}, which has the label. `nodes` names another."
+    TABLE = "The table to predict is {table!r}, which has the label. Use `nodes` to choose another."
     KEY = (
-        "Took {key} for a key to {target}. To change that, pass `key={other!r}`, or "
-        "`key={none!r}` for none."
+        "Treated {key} as a foreign key to {target}. To change that, pass `key={other!r}`, or "
+        "`key={none!r}` for no key."
     )
     LABEL_IS_KEY = "{key} is the label, so it is not used as a link to {target}."
-    NOT_LINKED = "Did not use {tables}, which no key links to {table!r}. `key` adds one."
+    NOT_LINKED = (
+        "Did not use {tables}, which no foreign key connects to {table!r}. Use `key` to add one."
+    )
     POSSIBLE_KEY = (
-        "{key} links to nothing, and all its values are ids of {target}. If it points there, pass "
-        "`key={text!r}`."
+        "{key} was not treated as a foreign key, although all its values are ids of {target}. If "
+        "it does refer to that table, pass `key={text!r}`."
     )
 
     # Molecules
-    SMILES = "The molecules are {place}. `smiles` names another column."
+    SMILES = "The molecules are in {place}. Use `smiles` to choose another column."
 
     # Labels
-    LABELS = "The labels are {place}. `label` names another column."
-    NUMBERS = "The labels in {place} are numbers. `task='classification'` changes that."
+    LABELS = "The labels are in {place}. Use `label` to choose another column."
+    NUMBERS = (
+        "The labels in {place} are predicted as numbers. If they are classes, pass "
+        "`task='classification'`."
+    )
     NUMBERED_CLASSES = (
-        "Took the {count:,} different numbers in {place} for classes, in no order. If they are a "
+        "Treated the {count:,} different numbers in {place} as unordered classes. If they are a "
         "measurement, pass `task='regression'`, or use a regressor."
     )
     NUMBERS_AND_WORDS = (
-        "Most labels in {place} are numbers, but {word!r} is not, so they were taken for classes. "
-        "If they are a measurement, correct or empty such cells, and pass `task='regression'`."
+        "Most labels in {place} are numbers, but {word!r} is not, so they were treated as "
+        "classes. If they are a measurement, correct or empty such cells, and pass "
+        "`task='regression'`."
     )
-    MINUS_ONE_IS_A_GAP = "Took -1 in {column!r} for unknown, since 0 is its no."
+    MINUS_ONE_IS_A_GAP = (
+        "Treated -1 in {column!r} as unknown, since the column also has 0 for no and 1 for yes."
+    )
     MINUS_ONE = (
-        "Took -1 for no label, in {rows} of {place}. To keep it as a number, pass `unlabelled=''`."
+        "Treated -1 as a missing label in {rows} of {place}. To keep it as a number, pass "
+        "`unlabelled=''`."
     )
     POSITIVES = "Every row of {file} is a known positive, with its id in {column!r}."
     NO_LABEL = (
-        "Took {marks} for no label, in {rows} of {place}. To make it a class, pass `unlabelled=''`."
+        "Treated {marks} as a missing label in {rows} of {place}. To make it a class, pass "
+        "`unlabelled=''`."
     )
     A_CLASS = (
-        "Took {value!r} for a class, in {rows} of {place}. If it means no label, pass "
+        "Treated {value!r} as a class in {rows} of {place}. If it marks a missing label, pass "
         "`unlabelled={value!r}`."
     )
     ONE_CLASS = (
-        "Took {value!r} in {place} for one class. If it is several labels, pass "
+        "Treated {value!r} in {place} as one class. If it is several labels, pass "
         "`label_separator={separator!r}`."
     )
     JOINED_LABELS = (
         "Cells of {place} hold several labels, {how}. To make each cell one class, pass "
         "`label_separator=''`."
     )
-    LABELS_IN_ROWS = "{file} has several rows for {ids}, which were taken for several labels."
+    LABELS_IN_ROWS = "{file} has several rows for {ids}, which were read as several labels per id."
     LABELS_AFTER_ID = (
-        "Took all the cells after each id in {file} for its labels. If they are columns, put a row "
-        "of names above them."
+        "Read all the cells after each id in {file} as its labels. If they are separate columns, "
+        "add a row of column names above them."
     )
-    SPLIT = "The split is {place}. `ignore={column!r}` drops it."
-    MASKS = "The split is {names} in {file}. `ignore` drops them."
+    SPLIT = "The train/test split is in {place}. To do without it, pass `ignore={column!r}`."
+    MASKS = "The train/test split is given by {names} in {file}. Use `ignore` to do without it."
 
     # Time
-    TIMES = "Took the numbers in {place} for {unit}, the first being {first}."
+    TIMES = "Read the numbers in {place} as {unit}, so the earliest date is {first}."
     ELAPSED = (
-        "Took the numbers in {place} for {unit} since some start. `time='{column}=hours'` gives "
-        "another unit."
+        "Read the numbers in {place} as {unit} since some starting point. For another unit, pass "
+        "for example `time='{column}=hours'`."
     )
     SHORT_YEARS = (
-        "In {place}, {text!r} was read as {date}. If that is wrong, write years in full, or for "
-        "the rows' dates give `time='COL=%y/%m/%d'`."
+        "In {place}, {text!r} was read as {date}. If that is wrong, write the years in full or, "
+        "for the column that dates the rows, give a format such as `time='COL=%y/%m/%d'`."
     )
     ONLY_DATES = (
-        "Dated the rows of {file} by {column!r}, its only dates. If those do not say when a row "
-        "became known, `type='{column}=date'` makes them a feature."
+        "Dated the rows of {file} by {column!r}, its only date column. If that is not when a row "
+        "became known, pass `type='{column}=date'` to use it only as a feature."
     )
     COARSE_DATES = (
-        "Each date in {place} stands for a {unit}, so its row is seen only once that has ended."
+        "The dates in {place} give only the {unit}, so each row counts as known only at the end "
+        "of that period."
     )
     INHERITED_DATES = (
-        "Dated each row of {tables} by the rows that it points to. If it came later than those, "
-        "name its own date with `time`, or `ignore` the table."
+        "Each row of {tables} takes its date from the rows that it refers to. If it was recorded "
+        "later than those, name its own date column with `time`, or leave out the table with "
+        "`ignore`."
     )
     NODE_TYPES = (
-        "Took {names} in {file} for other nodes that its events name. `other_kind` lists those, or "
-        "is 'none'."
+        "Treated {names} in {file} as the ids of other things that the events involve. Use "
+        "`other_kind` to choose these columns, or pass `other_kind='none'`."
     )
     AT_THE_END = (
-        "Predicted for every node as of {date}, the end of the data. `at` gives another date."
+        "Predicted for every node as of {date}, the end of the data. Use `at` to choose another "
+        "date."
     )
 
     # Features
     DRAWING = (
-        "Left out {names} in {file}, which say how the nodes are drawn. `type='COL=number'` keeps "
-        "one."
+        "Left out {names} in {file}, which only say how the nodes are drawn. To keep one, pass "
+        "`type='COL=number'`."
     )
     LABEL_COPIES = (
-        "Left out {names}, which are the label {label!r} in one-hot form. `type='COL=number'` "
-        "keeps one."
+        "Left out {names}, which are the label {label!r} in one-hot form. To keep one, pass "
+        "`type='COL=number'`."
     )
     NUMBER_FORMAT = (
         "In {place}, {text!r} was read as {number:g}. If that is wrong, save the column with "
         "decimal points and no thousands separators."
     )
     UNIT = "Read {place} as numbers, in {unit}."
-    BOUNDS = "Read {cells} of {place}, such as {example!r}, as the number that is the bound."
+    BOUNDS = "Read {cells} of {place} with a bound, such as {example!r}, as just the number."
     MOSTLY_NUMBERS = (
         "Most of column {column!r} is numbers, so cells such as {example!r} count as empty. "
         "Correct them, or pass `type={override!r}`."
     )
-    VECTORS = "Took each cell of {place} for {count:,} numbers. `type={override!r}` reads words."
-    VALUES = "Took the lists in {file} for {count:,} values of features each."
-    PAIRS = "Took each row of {file} for one feature of one node."
-    LATEST = "{names} in {file} changes over time, so each takes its latest value."
+    VECTORS = (
+        "Read each cell of {place} as a list of {count:,} numbers. To read it as text, pass "
+        "`type={override!r}`."
+    )
+    VALUES = "Read each list in {file} as the values of {count:,} features."
+    PAIRS = "Read each row of {file} as one feature of one node."
+    LATEST = "{names} in {file} changes over time, so only the latest value is used."
 
     def say(self, how_many: int | None = None, /, **details: Any) -> None:
         note("guessed", self.value.format(**details), how_many)

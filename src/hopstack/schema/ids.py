@@ -74,15 +74,15 @@ def locate(
             first = int(alike.argmax())
             note(
                 "warning",
-                f"Kept {counted(alike.sum(), 'id')} of {where} apart from a known id that differs "
-                f"only in letter case or leading zeros, such as {spellings[first]!r} from "
-                f"{ids[int(loose[first])]!r}. Spell them alike if they are one.",
+                f"Kept {counted(alike.sum(), 'id')} of {where} separate from a known id that "
+                f"differs only in letter case or leading zeros, such as {spellings[first]!r} and "
+                f"{ids[int(loose[first])]!r}. If they are the same, spell them the same way.",
                 int(alike.sum()),
             )
     if (matched := np.flatnonzero(found >= 0)).size:
         note(
             "repaired",
-            f"Matched {counted(matched.size, 'id')} spelt another way in {where}, such as "
+            f"Matched {counted(matched.size, 'id')} spelt differently in {where}, such as "
             f"{spellings[int(matched[0])]!r} to {ids[int(found[matched[0]])]!r}.",
             matched.size,
         )
@@ -92,8 +92,9 @@ def locate(
     if merged := len(keys) - int(firsts.sum()):
         note(
             "repaired",
-            f"Merged {counted(merged, 'id')} of {where} with another spelling, such as "
-            f"{unknown.filter(~firsts)[0]!r}: outer spaces and a final .0 do not count.",
+            f"Merged {counted(merged, 'id')} of {where} with another spelling of the same id, "
+            f"such as {unknown.filter(~firsts)[0]!r}. Surrounding spaces and a final .0 are "
+            "ignored.",
             merged,
         )
     found[found < 0] = len(ids) + positions_in(keys, keys.filter(firsts))

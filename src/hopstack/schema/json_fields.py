@@ -40,8 +40,8 @@ def with_json_fields(place: str, table: Table, roles: Roles) -> Table:
         if not roles.schema:
             note(
                 "guessed",
-                f"Read the JSON in {table.place(cells.name)} as {listed(fields)}. "
-                f"`type='{cells.name}=text'` keeps it whole.",
+                f"Read the JSON in {table.place(cells.name)} as the columns {listed(fields)}. To "
+                f"keep it as text, pass `type='{cells.name}=text'`.",
             )
         for name in fields:
             path = "".join(f"['{part}']" for part in name[len(cells.name) + 1 :].split("."))

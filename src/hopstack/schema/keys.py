@@ -75,7 +75,10 @@ class Database:
 
     def require(self, wanted: str) -> str:
         if self.holds_labels(wanted):
-            raise InputError(f"{wanted!r} holds the labels, so it is no table to link or predict.")
+            raise InputError(
+                f"{wanted!r} holds the labels, so it cannot be linked to or used as the table to "
+                "predict."
+            )
         if (found := self.find(wanted)) is None:
             raise unknown_name(f"table in {self.name} called", wanted, self.tables)
         return found
@@ -98,7 +101,9 @@ class Database:
             if name != kept and not (schema and schema.of_table(f"table {name.casefold()}"))
         ]
         if gone and schema is None:
-            note("guessed", f"Took no features from {listed(gone)}, which holds the labels.")
+            note(
+                "guessed", f"No features were taken from {listed(gone)}, since it holds the labels."
+            )
         tables = {name: table for name, table in self.tables.items() if name not in gone}
         return replace(self, tables=tables, of_labels=[*self.of_labels, *gone])
 
@@ -150,8 +155,8 @@ class Database:
         named = ids.is_duplicated() & ids.is_in(self.cells(*key[:2]).drop_nulls().implode())
         rows = named.arg_true().to_numpy()
         remedy = (
-            f"{key.name} could mean either. Keep one of them, leave out the columns that differ "
-            f"with `ignore`, or do without the link with `key='{key.name}='`"
+            f"{key.name} could refer to either row. Keep one of them, leave out the columns that "
+            f"differ with `ignore`, or do without the link with `key='{key.name}='`"
         )
         distinct_rows(table.take(rows), ids.gather(rows), ids.gather(rows), remedy)
 
@@ -170,12 +175,12 @@ class Database:
         ours, theirs = self._share_distinct(*key[:2]), self._share_distinct(*key[2:])
         if max(ours, theirs) < NEARLY_ALL:
             raise InputError(
-                f"`key` {text} links no row to one other, since both {key.name} and {back.name} "
-                "repeat. Give each a key to a table that has one row for each value."
+                f"`key` {text} is many-to-many, since both {key.name} and {back.name} have "
+                "repeated values. Link each of them to a table that has one row for each value."
             )
         if ours <= theirs:
             return text
-        note("repaired", f"Turned `key` {text} round, since {back.name} repeats.")
+        note("repaired", f"Reversed `key` {text}, since {back.name} has repeated values.")
         return back.text
 
     def _pointing_back(self, key: Key, text: str) -> str | None:
@@ -264,8 +269,8 @@ class Database:
             key = Key(found[0], columns, target, self.primary.get(target, ()))
         if len(key.columns) != len(key.target_columns):
             raise InputError(
-                f"{key.target!r} has no key that fits `key` {text}. Name its column too, as in "
-                f"{key.name}={key.target}.COL."
+                f"{key.target!r} has no primary key that matches `key` {text}. Name its column "
+                f"too, as in {key.name}={key.target}.COL."
             )
         return key
 

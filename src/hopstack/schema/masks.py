@@ -41,8 +41,8 @@ def with_masks_as_split(table: Table, roles: Roles) -> tuple[Table, Roles, list[
     masks = pl.DataFrame({part: _as_mask(table, name) for part, name in firsts.items()})
     if len(twice := (masks.sum_horizontal() > 1).arg_true()):
         raise InputError(
-            f"Row {table.row(twice[0])} of {table.name} is in two of {listed(parts)}. Keep the "
-            "parts of the split apart, or leave these columns out with `ignore`."
+            f"Row {table.row(twice[0])} of {table.name} is in two of {listed(parts)}. Put each "
+            "row in only one of them, or leave these columns out with `ignore`."
         )
     rest = "train" if "train" not in firsts else "test" if len(firsts) == 1 else None
     words = pl.coalesce(*(pl.when(part).then(pl.lit(part)) for part in firsts), pl.lit(rest))

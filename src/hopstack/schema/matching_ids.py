@@ -68,8 +68,8 @@ def matching_id_column(
     best = max((_naming(name, names) for name in found), default=0)
     if len(found := [name for name in found if _naming(name, names) == best]) > 1:
         raise InputError(
-            f"The nodes that the rows of {table.name} are about could be in {listed(found, 'or')}. "
-            "Name the column with `id`."
+            f"Cannot tell which column of {table.name} holds the ids of the nodes: it could be "
+            f"{listed(found, 'or')}. Name the column with `id`."
         )
     if found:
         Guess.IDS.say(place=table.place(found[0]))

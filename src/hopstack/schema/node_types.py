@@ -108,8 +108,8 @@ def _overlap(table: Table, *columns: str) -> float:
 def _said_other(edges: Table, column: str) -> str:
     note(
         "guessed",
-        f"Took {edges.place(column)} for another node type. If equal ids are one node, pass "
-        "`other_kind='none'`.",
+        f"Treated {edges.place(column)} as the ids of a second node type. If the same id in both "
+        "columns means the same node, pass `other_kind='none'`.",
     )
     return column
 
@@ -136,9 +136,10 @@ def _guessed(
         return _not_predicted(edges, dict(zip(nouns, (source, target), strict=True)), nodes, named)
     if _may_count_apart(edges, source, target, samples):
         raise InputError(
-            f"{both} each count their own ids, so they may be two node types. If they are, name "
-            f"the one that is not predicted, as in `other_kind={target!r}`. If equal numbers are "
-            f"one node, pass `other_kind='none'`. {READ_AS_FITTED}"
+            f"{both} seem to be numbered separately, so they may be two node types, such as users "
+            "and items. If they are, name the one that is not predicted, as in "
+            f"`other_kind={target!r}`. If the same number in both columns means the same node, "
+            f"pass `other_kind='none'`. {READ_AS_FITTED}"
         )
     return None
 
@@ -154,7 +155,9 @@ def _not_predicted(
     called = [each for name in names if (each := noun_of(name)) in ends]
     if not called:
         source, target = ends.values()
-        refusal = two_node_types(f"{source!r} and {target!r} of {edges.name} name unlike things")
+        refusal = two_node_types(
+            f"{source!r} and {target!r} of {edges.name} seem to name different kinds of thing"
+        )
         raise InputError(f"{refusal} {READ_AS_FITTED}")
     (other,) = (column for noun, column in ends.items() if noun != called[0])
     return _said_other(edges, other)

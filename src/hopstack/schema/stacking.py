@@ -56,7 +56,9 @@ def with_later_columns(parts: Sequence[Table]) -> Sequence[Table]:
         return parts
     for cells in filled[-1].frame:
         if earlier := sum(cells.name.casefold() not in names for names in had):
-            text = f"Column {cells.name!r} starts in {filled[earlier].name}, so it is empty in"
+            text = (
+                f"Column {cells.name!r} first appears in {filled[earlier].name}, so it is empty in"
+            )
             note("repaired", f"{text} {counted(earlier, 'earlier part')}.", earlier)
             filled[:earlier] = [k.with_columns([cells.clear(len(k))]) for k in filled[:earlier]]
     return filled
@@ -84,5 +86,6 @@ def _stacked_column(parts: list[pl.Series], name: str) -> pl.Series:
         return pl.concat(frames, how="vertical_relaxed", rechunk=True).to_series()
     except pl.exceptions.PolarsError as error:
         raise InputError(
-            f"Column {parts[0].name!r} differs in type among the parts of {name}. Save it alike."
+            f"Column {parts[0].name!r} differs in type among the parts of {name}. Save it with "
+            "the same type in every part."
         ) from error

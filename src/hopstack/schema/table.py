@@ -189,8 +189,9 @@ class Table:
         found = self.find(wanted)
         if found is None and not self.has_header:
             raise InputError(
-                f"{self.name} has no header, so no column {wanted!r}. Put a row of names above it, "
-                f"or give the column's number, from 1 to {self.width}, or -1 for the last."
+                f"{self.name} has no header, so there is no column {wanted!r}. Add a row of "
+                f"column names, or give the column's number, from 1 to {self.width}, or -1 for "
+                "the last."
             )
         if found is None:
             raise unknown_name(f"column in {self.name} called", wanted, self.names)

@@ -112,8 +112,9 @@ def _check_counts_on(table: Table, column: str, unit: str) -> None:
     longer = ["year", "month", *(each[:-1] for each in [*ELAPSED][: [*ELAPSED].index(unit)])]
     if beside := [name for name in table.names if words(name) in longer]:
         raise InputError(
-            f"The numbers in {table.place(column)} may start again with each {beside[0]!r}. If so, "
-            f"join them into a date, such as 2024-01-31. If not, pass `time='{column}={unit}'`."
+            f"The numbers in {table.place(column)} may restart with each {beside[0]!r}. If so, "
+            "combine the columns into one date, such as 2024-01-31. If not, pass "
+            f"`time='{column}={unit}'`."
         )
 
 
@@ -151,6 +152,9 @@ def _without_placeholders(
         if np.abs(others - day).min(initial=np.inf) > max(366, 2 * np.diff(others).max(initial=0)):
             empty = empty | (days == day)
     if count := int(empty.sum()):
-        text = f"Took {str(given[int(empty.argmax())])!r} for no date, in {counted(count, 'row')}"
+        text = (
+            f"Treated {str(given[int(empty.argmax())])!r} as a missing date in "
+            f"{counted(count, 'row')}"
+        )
         note("repaired", f"{text} of {place}.", count)
     return np.where(empty, np.nan, times), dates.format

@@ -87,8 +87,8 @@ def moment_of(given: Any) -> float:
         seconds = as_seconds(read_dates(cells, "").values)[0]
     if seconds is None:
         raise InputError(
-            f"`at` takes a date, written as 2024-01-31, and not {given!r}. Where time counts from "
-            "some start, it takes a number and a unit, as in 300d."
+            f"`at` takes a date, written as 2024-01-31, and not {given!r}. If time is counted "
+            "from some starting point, it takes a number and a unit, as in 300d."
         )
     return float(seconds)
 
@@ -115,8 +115,9 @@ def require_horizon(given: Any) -> None:
     """For dated labels. There is no default, since any that is too short shows the future."""
     if given is None:
         raise InputError(
-            "`time` needs `horizon`: how long after its date a label is known, as in "
-            "`horizon='90d'` for what happens in the next 90 days, or `horizon=0` if at once."
+            "`time` also needs `horizon`, which says how long after its date a label becomes "
+            "known. For example, pass `horizon='90d'` if the label is about the next 90 days, or "
+            "`horizon=0` if it is known at once."
         )
 
 

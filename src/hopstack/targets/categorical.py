@@ -220,7 +220,7 @@ class Categorical(Target):
         kept = self.counts(seen) > 0
         if self.multilabel and not kept.all():
             absent = listed(np.array(self.names)[~kept].tolist())
-            note("warning", f"No training label is a yes for {absent}, which is left out.")
+            note("warning", f"Left out the label {absent}, since no training row has it.")
         target = replace(self, classes=self.classes[kept])
         return target, self.moved(seen, np.where(kept, kept.cumsum() - 1, -1), target.width)
 

@@ -134,8 +134,8 @@ class Classes(Categorical):
 
     def caveats(self, held: np.ndarray) -> list[str]:
         even = (
-            "Every class has the same number of labels. If the classes differ in size, the "
-            "accuracy on all rows may differ too."
+            "Every class has the same number of labels. If some classes are really more common "
+            "than others, the accuracy on all rows may differ from this estimate."
         )
         return super().caveats(held) + ([] if np.ptp(self.counts(held)) else [even])
 

@@ -39,7 +39,10 @@ class Positives(Target):
         return values[:, None].astype(np.float32)
 
     def loss(self, *arguments: Any, **named: Any) -> NoReturn:
-        raise TypeError("Positives alone have no loss. A model sets them against other rows.")
+        raise TypeError(
+            "A loss cannot be computed from positives alone. A model must compare them with other "
+            "rows."
+        )
 
     network_loss = baseline = loss
 
@@ -61,7 +64,8 @@ class Positives(Target):
     def as_held_out(self, outputs: np.ndarray) -> np.ndarray:
         if not outputs[:, 1].all():
             raise InputError(
-                "The model knew some of these positives. Score it on ones that it did not."
+                "The model was trained on some of these positives. Score it on positives that it "
+                "has not seen."
             )
         held = outputs.copy()
         held[:, 1] = (outputs[:, 1] - 1 - np.argsort(np.argsort(outputs[:, 1]))).clip(0)
@@ -84,7 +88,7 @@ class Positives(Target):
         if not self.is_enough(train):
             raise InputError(
                 "One known positive is too few: the model learns by hiding some and finding them "
-                "from the others. List two at least, and ten or more for a ranking to rely on."
+                "from the others. List at least two, and ten or more for a reliable ranking."
             )
         return self, seen
 
@@ -98,7 +102,10 @@ class Positives(Target):
         """A constant ranks nothing."""
 
     def caveats(self, held: np.ndarray) -> list[str]:
-        return ["Every unlabelled row counted as a miss, though some are positives."]
+        return [
+            "The estimate counts every unlabelled row as a negative, although some of them are "
+            "positives."
+        ]
 
     def bands(self, outputs: np.ndarray) -> tuple[np.ndarray, list[str]]:
         return np.searchsorted([*_TOPS.values()], outputs[:, 1] / outputs[:, 2]), [*_TOPS]

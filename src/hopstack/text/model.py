@@ -75,8 +75,8 @@ class TextModel:
 
     def _another(self, name: str) -> InputError:
         return InputError(
-            f"The model was fitted with the text model {self}, and the files of {name} are not "
-            "those. Name a copy of that one with `text_model`, or fit again."
+            f"The model was fitted with the text model {self}, and the files of {name} are "
+            "different. Name a copy of the original with `text_model`, or fit again."
         )
 
 
@@ -109,8 +109,8 @@ def _downloaded(name: str, revision: str | None) -> Path:
     except Exception as error:
         cause = cause_of(error)
         raise InputError(
-            f"The text model {name} is no folder, and could not be downloaded ({cause}). Check the "
-            "name and the connection, or give `text_model` a folder that holds a copy."
+            f"The text model {name} is not a folder, and could not be downloaded ({cause}). Check "
+            "the name and the connection, or give `text_model` a folder that holds a copy."
         ) from error
 
 
@@ -128,8 +128,8 @@ def _digest(folder: Path) -> str:
     names = [name for name in names if _matches(name, _FILES) > _matches(name, _OTHER_FORMATS)]
     if not any(name.endswith(".safetensors") for name in names):
         raise InputError(
-            f"{folder} holds no text model with weights as .safetensors. Others are pickles, which "
-            "can run code and are never opened. Check `text_model`."
+            f"{folder} holds no text model with weights as .safetensors. Weights in other formats "
+            "are pickles, which can run code and are never opened. Check `text_model`."
         )
     state = hashlib.sha256()
     for name in names:

@@ -77,7 +77,7 @@ def _check_whole(folder: Path, model: Any) -> None:
         if missing or wordless:
             lack = f"the weights {missing[0]!r}" if missing else "its tokenizer's vocabulary"
             raise InputError(
-                f"The text model in {folder} lacks {lack}. Give `text_model` a whole copy, or "
+                f"The text model in {folder} lacks {lack}. Give `text_model` a complete copy, or "
                 "another model, such as all-MiniLM-L6-v2."
             )
 

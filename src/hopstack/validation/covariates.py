@@ -142,7 +142,7 @@ class GraphProximity(Nearness):
 
 class Features(Nearness):
     name, clusters = "features", "clusters of alike rows"
-    higher, lower = "are more alike in their features", "are more varied in their features"
+    higher, lower = "have more similar features", "have more varied features"
 
     def applies(self) -> bool:
         return self.blocks.points(np.arange(1)).shape[1] > 0

@@ -82,7 +82,10 @@ class Spread:
         reach = max(greatest - least, abs(greatest))
         far = (found < least - reach) | (found > greatest + reach)
         if Share(1 / (self.count + 1), self.count).change(far, _FAR_OUTSIDE):
-            return f"{far.mean():.0%} lie far outside training's {least:,.4g} to {greatest:,.4g}"
+            return (
+                f"{far.mean():.0%} of the values lie far outside the training range of "
+                f"{least:,.4g} to {greatest:,.4g}"
+            )
         return None
 
 
@@ -100,8 +103,8 @@ class _Measure(NamedTuple):
 
 # What can become of a column: how it is sketched, and the words that finish "the column …".
 _FAULTS: dict[str, tuple[type[Share] | type[Spread], str]] = {
-    "values": (Spread, "has other values than the model saw, perhaps in another unit"),
-    "gaps": (Share, "has many more gaps"),
+    "values": (Spread, "has different values than in training, perhaps in another unit"),
+    "gaps": (Share, "has many more empty cells"),
     "zeros": (Share, "has many more zeros"),
     "not zeros": (Share, "has many more values other than zero"),
     "categories": (Share, "has many categories that the model does not know"),
@@ -150,7 +153,7 @@ class Sketch:
                 changes[fault][column] = f"Column {column!r} {_FAULTS[fault][1]}: {change}."
         for texts in ([*each.values()] for each in changes.values()):
             more = len(texts) - _MOST_NAMED
-            texts[_MOST_NAMED:] = [f"So it is with {more:,} more."] if more > 0 else []
+            texts[_MOST_NAMED:] = [f"The same is true of {more:,} more."] if more > 0 else []
             note("warning", " ".join([*texts, _REMEDY]))
         if self.degree and not (dataset.link_nearest or isinstance(task.entities, Molecules)):
             self._warn_of_degrees(dataset)
@@ -163,7 +166,7 @@ class Sketch:
             note(
                 "warning",
                 f"This graph is much {'denser' if now > self.degree else 'sparser'} than the one "
-                f"that the model was fitted on: {now:,.3g} links to a node, against "
+                f"that the model was fitted on: {now:,.3g} links per node, against "
                 f"{self.degree:,.3g}. {_REMEDY}",
             )
 

@@ -111,7 +111,7 @@ def _caveats(held_out: HeldOut) -> list[str]:
     if not len(held):
         return ["No label could be held out, so the accuracy is unknown."]
     if len(held) < _FEW_LABELS:
-        found = [f"The estimate rests on only {len(held)} labels, so it is rough."]
+        found = [f"The estimate is based on only {len(held)} labels, so it is rough."]
     elif held_out.independent < _FEW_GROUPS:
-        found = [f"The estimate rests on only {held_out.independent} groups, so it is rough."]
+        found = [f"The estimate is based on only {held_out.independent} groups, so it is rough."]
     return found + held.target.caveats(held.values)

@@ -43,13 +43,15 @@ class Queue:
         if positive is None and top is None and precision is None:
             return earlier
         if not isinstance(target, Categorical):
-            raise InputError(f"A queue is for a class, and {target.name!r} holds no classes.")
+            raise InputError(
+                f"Only a class can be flagged, and the labels in {target.name!r} are not classes."
+            )
         if earlier and top is None and precision is None:
             top, precision = earlier.top, earlier.precision
         if positive is None and not earlier:
             raise InputError(f"Say which class to flag, as in `positive={target.names[-1]!r}`.")
         if (top is None) == (precision is None):
-            raise InputError("A queue takes one of `flag_top` and `flag_precision`.")
+            raise InputError("Pass either `flag_top` or `flag_precision`, but not both.")
         if top is not None and not (isinstance(top, int | np.integer) and top > 0):
             raise InputError(f"`flag_top` takes a whole number from 1 up, not {top!r}.")
         if precision is not None and not (
@@ -126,16 +128,17 @@ def fill(
         if held_out is None:
             cause = "The fit held out no labels (fit again with `positive`)"
         flagged = " Nothing was flagged." * (queue.top is None)
-        note("warning", f"{cause}, so the queue's precision is unknown.{flagged}")
+        note("warning", f"{cause}, so the precision of the flagged rows is unknown.{flagged}")
     count = min(queue.top or 0, len(probabilities))
     if outlook and queue.precision:
         count = int(np.sum(outlook.precisions >= queue.precision - 1e-9))
         if not count:
             note(
                 "warning",
-                f"A precision of {100 * queue.precision:g}% cannot be had: even of the likeliest "
-                f"rows, expect only {percent(outlook.chances[0])} to be {queue.positive!r}. "
-                "Nothing was flagged. Ask for less, or use `flag_top`.",
+                f"A precision of {100 * queue.precision:g}% cannot be reached: even among the "
+                f"most likely rows, expect only {percent(outlook.chances[0])} to be "
+                f"{queue.positive!r}. Nothing was flagged. Ask for a lower precision, or use "
+                "`flag_top`.",
             )
     expected = outlook.at(count) if outlook and count else {"precision": None, "recall": None}
     asked = {"positive": queue.positive, "flag_top": queue.top, "flag_precision": queue.precision}

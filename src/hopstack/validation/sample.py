@@ -66,24 +66,27 @@ class LabelSample:
     def text(self) -> str:
         if not self.sampled:
             return (
-                "Known positives were hidden and sought again. The estimate is for positives like "
-                "those, and its precision supposes that as many are left to find as are known."
+                "Some known positives were hidden, to test whether the model finds them. The "
+                "estimate is for positives like those, and its precision assumes that there are "
+                "as many unknown positives as known ones."
             )
         if self.flattered:
             return (
                 "The validation labels are more closely tied to the training labels than the "
-                f"{self.noun} to predict are, so the estimate is probably too high. Cross-validate "
-                "for one that allows for this."
+                f"{self.noun} to predict are, so the estimate is probably too high. Use "
+                "cross-validation for an estimate that allows for this."
             )
         done = (
-            [f"{self.independent:,} {self.together} were held out whole"] if self.together else []
+            [f"{self.independent:,} {self.together} were each held out together"]
+            if self.together
+            else []
         )
         done += ["the held-out labels were weighted to resemble the rest"] if self.gaps else []
-        how = f" For that, {', and '.join(done)}." if done else ""
+        how = f" To allow for that, {', and '.join(done)}." if done else ""
         if self.beyond >= _WORTH_SAYING:
             how += (
-                f" About {self.beyond:.0%} of the rest are unlike any that was held out, and the "
-                "labels cannot vouch for those."
+                f" About {self.beyond:.0%} of the rest are unlike any that was held out, so the "
+                "estimate may not hold for them."
             )
         return f"{self._finding()} The estimate is for {self._job()}.{how}"
 
@@ -91,7 +94,7 @@ class LabelSample:
         if self.gaps:
             *firsts, last = (covariate.words(gap) for covariate, gap in self.gaps)
             ways = f"{', '.join(firsts)} and {last}" if firsts else last
-            return f"The labelled {self.noun} are no random sample: they {ways}."
+            return f"The labelled {self.noun} are not a random sample: they {ways}."
         if self.together and not self.new_groups:
             return f"Some labelled {self.noun} are copies of each other."
         others = f"{self.noun} in unlabelled groups" if self.new_groups else f"other {self.noun}"

@@ -93,7 +93,7 @@ def _enough(held_out: HeldOut | None, coverage: float, things: str) -> HeldOut:
         stray = 165 * math.sqrt(coverage * (1 - coverage) / (count + 2))
         note(
             "warning",
-            f"The {things} rest on only {count} held-out labels, so their coverage may well be "
-            f"{stray:.1f} points off.",
+            f"The {things} are based on only {count} held-out labels, so their true coverage may "
+            f"be off by {stray:.1f} percentage points.",
         )
     return held_out

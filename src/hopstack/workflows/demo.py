@@ -34,7 +34,9 @@ def write_digits(folder: Path) -> pl.Series:
     contents = {folder / name: table.write_csv().encode() for name, table in tables.items()}
     for path, content in contents.items():
         if path.is_file() and path.read_bytes() != content:
-            raise InputError(f"{path} is not the demo's, and would be overwritten. Change `out`.")
+            raise InputError(
+                f"{path} was not written by the demo, and would be overwritten. Change `out`."
+            )
     for path, content in contents.items():
         with whole_file(path) as temporary:
             temporary.write_bytes(content)

@@ -43,6 +43,8 @@ def with_report(summary: dict[str, Any], render: Callable[[], str], out: Path) -
             (staging / "report.html").write_text(page, encoding="utf-8")
             (staging / SUMMARY).write_bytes(as_json(final))
     except Exception as error:
-        note("warning", f"The report could not be made ({error!r}). The other results are whole.")
+        note(
+            "warning", f"The report could not be made ({error!r}). The other results are complete."
+        )
         return summary
     return final

@@ -22,6 +22,6 @@ def test_the_estimate_is_for_the_source_that_the_open_rows_are_from():
 
     found = estimate(table)
     assert found["low"] < 0.5 < found["high"]
-    assert "one stretch" in found["sample"]["text"]
+    assert "one part" in found["sample"]["text"]
     shuffled = estimate(table.sample(fraction=1, shuffle=True, seed=0))
-    assert "one stretch" not in shuffled["sample"]["text"]
+    assert "one part" not in shuffled["sample"]["text"]

@@ -41,7 +41,7 @@ def test_labels_that_are_also_a_table_of_the_database_are_no_events():
     checked, more = said_by(without_leaks, graph)
     assert checked.dataset.node_types["checks"].columns.columns == ["calls"]
     assert "'checks.state', which repeats the labels" in more
-    assert "Dated each row of 'receipts' by the rows that it points to" in said
+    assert "Each row of 'receipts' takes its date from the rows that it refers to" in said
 
 
 def test_a_column_of_events_may_have_the_labels_name():
@@ -70,7 +70,10 @@ def test_at_holds_the_fit_back_even_beside_later_open_questions():
 def test_a_gap_that_holds_the_fit_back_is_named():
     state = pl.when(pl.int_range(pl.len()) != market.ACCOUNTS).then("state")
     graph = asking(QUESTIONS.drop_nulls().with_columns(state))
-    assert "only gaps, remove those rows" in said_by(supervise, graph)[1]
+    assert (
+        "just missing, and are not rows to predict, remove those rows"
+        in said_by(supervise, graph)[1]
+    )
     assert "gaps" not in said_by(supervise, market.read(FRAMES))[1]
 
 
@@ -99,7 +102,7 @@ def test_a_label_of_the_fit_stays_off_another_row_of_its_number():
     inputs, said = said_by(encoder.transform, read(QUESTIONS.tail(market.ACCOUNTS)))
     shared = [name.startswith("earlier labels of those") for name in encoder.history.names]
     assert not np.ptp(inputs.features[:, shared], axis=0).any()
-    assert "will seem to have no past" in said
+    assert "will seem to have no earlier history" in said
 
 
 def test_a_later_table_of_nodes_and_dates_may_have_another_name(tmp_path):
@@ -146,14 +149,14 @@ def test_later_edges_are_matched_to_those_of_the_fit():
     with pytest.raises(InputError, match="a date for each of the edges"):
         encoder.transform(read(EDGES.drop("date"), nodes=FRAMES["accounts"].drop("date")))
     more = pl.concat([EDGES, EDGES.head(1).with_columns(method=pl.lit("gift"))])
-    assert "Passed over the edges 'gift'" in said_by(encoder.transform, read(more))[1]
+    assert "Ignored the edges 'gift'" in said_by(encoder.transform, read(more))[1]
 
 
 def test_a_question_from_before_the_fits_labels_draws_a_warning():
-    encoder, words = market.Fitted(graph := market.read(FRAMES)), "labels that came after"
+    encoder, words = market.Fitted(graph := market.read(FRAMES)), "became known after the date of"
     assert words not in said_by(encoder.transform, graph)[1]
     early = market.read(FRAMES, at=market.START + timedelta(50))
-    assert f"{words} 40 rows" in said_by(encoder.transform, early)[1]
+    assert f"{words} 40 unlabelled rows" in said_by(encoder.transform, early)[1]
 
 
 def test_decimal_commas_and_a_format_for_one_of_two_files(tmp_path):

@@ -270,7 +270,7 @@ def test_one_new_order_is_scored_though_its_lines_number_looks_like_an_id(model,
 def test_new_rows_in_another_unit_are_noticed_among_the_old(model):
     assert "Column" not in said_by(model.predict, read(new_orders(20)))[1]
     graph = read(new_orders(20, weight=pl.col("weight") * 100))
-    assert "Column 'lines.weight' has other values" in said_by(model.predict, graph)[1]
+    assert "Column 'lines.weight' has different values" in said_by(model.predict, graph)[1]
 
 
 def test_a_column_that_always_grew_has_not_drifted():
@@ -297,4 +297,4 @@ def test_drift_in_a_linked_table_is_noticed_without_dates_too(junction):
     model = hopstack.NodeClassifier(effort="quick").fit(graph)
     tables["lines"] = tables["lines"].with_columns(pl.col("weight") * 100)
     graph = hopstack.Graph.from_frames(tables, "orders", label="late")
-    assert "Column 'lines.weight' has other values" in said_by(model.predict, graph)[1]
+    assert "Column 'lines.weight' has different values" in said_by(model.predict, graph)[1]

@@ -93,7 +93,7 @@ def test_a_label_that_is_a_key_is_no_link():
     assert "brands" not in graph.other_kinds
     assert "brand_id" not in graph.columns
     assert "products.brand_id is the label" in said
-    assert "`key` adds one" not in said
+    assert "`key` to add one" not in said
 
 
 def test_nor_is_a_label_that_is_guessed():

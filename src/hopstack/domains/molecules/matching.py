@@ -34,7 +34,7 @@ class KnownScaffold(Covariate):
 
 class Similarity(Nearness):
     name, clusters = "similarity", "families of alike molecules"
-    higher, lower = "are more alike in structure", "are more varied in structure"
+    higher, lower = "are more similar in structure", "are more varied in structure"
 
     def values(self, queries: Sequence[Query]) -> list[np.ndarray]:
         """Tanimoto's, to the nearest."""

@@ -46,5 +46,7 @@ def warn_of_parted_twins(task: Task, split: Split) -> None:
     if isinstance(task.entities, Molecules):
         twins = task.entities.structures.twins
         if count := int(np.isin(twins[split.test], twins[split.train]).sum()):
-            text = f"The split trains on the very molecule of {counted(count, 'test row')}"
-            note("warning", f"{text}, which flatters the test score.", count)
+            text = (
+                f"For {counted(count, 'test row')}, the same molecule is also in the training rows"
+            )
+            note("warning", f"{text}, which makes the test score too high.", count)

@@ -51,7 +51,7 @@ class StretchSample(LabelSample):
 
     def text(self) -> str:
         return (
-            f"{super().text()} The {self.noun} to predict lie in one stretch of the table, whose "
-            f"labels differ from the others, so it rests mostly on the {self.inside.sum():,} "
-            "labels there."
+            f"{super().text()} The {self.noun} to predict are all in one part of the table, where "
+            "the labels differ from the rest, so the estimate is based mostly on the "
+            f"{self.inside.sum():,} labels there."
         )

@@ -29,7 +29,7 @@ def matched_edge_types(
     if new := [
         k for k, each in dataset.edge_types.items() if len(each) and each not in found.values()
     ]:
-        note("warning", f"Passed over the edges {listed(new)}: there were none to learn from.")
+        note("warning", f"Ignored the edges {listed(new)}, since there were none in training.")
     return found
 
 
@@ -78,20 +78,23 @@ def warn_of_dates(
     learned = earlier.times.max(initial=ALWAYS)
     asked = entities.times[~task.known & task.asked]
     if count := int(np.sum(asked <= learned + entities.lag)):
-        text = f"The model learned from labels that came after {counted(count, 'row')}"
-        note("warning", f"{text} without one, so the estimate is not for those.", count)
+        text = (
+            "The model learned from labels that became known after the date of "
+            f"{counted(count, 'unlabelled row')}"
+        )
+        note("warning", f"{text}, so the estimate does not apply to those rows.", count)
     if has_events and ALWAYS < learned < first < np.inf:
         note(
             "warning",
-            f"The data begins on {entities.written(first)}, after the last label of the fit, so "
-            "its nodes will seem to have no past. Give the earlier rows too.",
+            f"The data begins on {entities.written(first)}, after the last training label, so the "
+            "nodes will seem to have no earlier history. Give the earlier rows too.",
         )
     if last > ALWAYS and (count := int(np.sum(entities.times > last + patience))):
         note(
             "warning",
-            f"The last event is of {entities.written(last)}, up to "
+            f"The last event is on {entities.written(last)}, up to "
             f"{span_in_words(entities.times.max() - last)} before {counted(count, 'row')} to "
-            "predict. Their nodes will seem to have gone quiet. Give later data, or an earlier "
-            "date.",
+            "predict. They will look inactive because of that gap. Give more recent data, or "
+            "predict for an earlier date.",
             count,
         )

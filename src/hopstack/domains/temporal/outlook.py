@@ -25,10 +25,12 @@ from hopstack.validation.splitter import GroupSplitter, Splitter
 _FADING = 0.7
 # As a logarithm. Two periods alone would give an interval without meaning.
 _WIDEST = 4
-_ONE_PERIOD = "Only one period could be scored, so the interval allows for no change in time."
+_ONE_PERIOD = (
+    "Only one period could be scored, so the interval does not allow for changes over time."
+)
 _TOO_SHORT = (
-    "The log is too short to test one period after learning from another, so some {} were held out "
-    "on the same dates. The estimate and any intervals allow for no change in time."
+    "The log is too short to test one period after learning from another, so some {} were held "
+    "out on the same dates. The estimate and any intervals do not allow for changes over time."
 )
 
 
@@ -95,9 +97,9 @@ class Outlook:
         span = self._span(self.rows)
         periods = len(np.unique(self.folds.groups(self.rows)))
         text = (
-            f"The rows from {span['from']} to {span['to']} were predicted in "
-            "turn, each period from the labels that were known by then. The estimate assumes that "
-            f"the next period resembles the {counted(periods, 'period')} tested."
+            f"The rows from {span['from']} to {span['to']} were predicted one period at a time, "
+            "using only the labels known before each period. The estimate assumes that the next "
+            f"period resembles the {counted(periods, 'period')} tested."
         )
         return _summary(text, "periods", periods)
 

@@ -14,7 +14,7 @@ from hopstack.features.columns.encoding import Encoding
 from hopstack.features.columns.text_embedding import text_embeddings
 from hopstack.features.setup import Bags, Setup
 from hopstack.graph.tables import FeatureTable
-from hopstack.runtime.messages import InputError, muted_notes, note, unknown_name
+from hopstack.runtime.messages import InputError, counted, muted_notes, note, unknown_name
 from hopstack.runtime.store.batched import Batched
 from hopstack.runtime.store.codec import stored
 from hopstack.runtime.store.rows import Matrix, Rows, Tall, row_cells, spans
@@ -79,7 +79,7 @@ class Encoder:
             )
         if total := sum(gaps.values()):
             names = _listed([name for name, count in gaps.items() if count])
-            text = f"Filled in {total:,} empty, infinite or unreadable cell(s) of {names}"
+            text = f"Filled in {counted(total, 'empty, infinite or unreadable cell')} of {names}"
             note("repaired", f"{text} with a typical value.", total)
         return Block(features, tuple(groups), tuple(columns))
 

@@ -12,7 +12,7 @@ from scipy import sparse
 from hopstack.features.columns import convert
 from hopstack.features.setup import Setup
 from hopstack.graph.tables import FeatureTable
-from hopstack.runtime.messages import InputError, note
+from hopstack.runtime.messages import InputError, counted, note
 from hopstack.runtime.store.codec import stored
 from hopstack.runtime.store.rows import Matrix
 
@@ -122,9 +122,10 @@ class Category:
         matrix = _count(found.to_frame("word").with_row_index("row"), self.values, len(found))
         if self.complete and (unseen := found.count() - matrix.nnz):
             text = (
-                f"Column {self.column!r}: {unseen:,} cell(s) hold a value that training never saw"
+                f"Column {self.column!r} has {counted(unseen, 'cell')} with a value not seen in "
+                "training"
             )
-            note("repaired", f"{text}, and count as empty.", unseen)
+            note("repaired", f"{text}. Such cells count as empty.", unseen)
         return matrix
 
     def names(self) -> list[str]:
@@ -172,8 +173,10 @@ class FeatureMatrix:
         before = resized.nnz
         resized.resize(len(table), self.width)
         if lost := before - resized.nnz:
-            text = f"Left out {lost:,} value(s) of features numbered {self.width:,} or higher"
-            note("repaired", f"{text}, which training never saw.", lost)
+            text = (
+                f"Left out {counted(lost, 'value')} of features numbered {self.width:,} or higher"
+            )
+            note("repaired", f"{text}, which were not seen in training.", lost)
         return resized
 
     def names(self) -> list[str]:

@@ -56,7 +56,7 @@ def advise_on_text_model(data: Data, columns: list[dict[str, str]], labels: int)
     if data.schema.options.text_model is not None:
         if not texts:
             remedy = "If one is, say so with `type='COL=text'`."
-            note("warning", f"`text_model` does nothing, since no column is text. {remedy}")
+            note("warning", f"`text_model` has no effect, since no column is text. {remedy}")
         return
     tables = data.dataset.nodes, data.task.table
     prose = [n for n in texts if any(n in t.columns and _is_prose(texts_of(t, n)) for t in tables)]

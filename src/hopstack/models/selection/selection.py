@@ -41,7 +41,7 @@ def select(
     """The ensemble of the candidates that earn a weight."""
     candidates = field.candidates
     if not any(candidate.costly for candidate in candidates):
-        warn_of_idle_gpu(selection.run.device, "auto tries none on this data at this effort")
+        warn_of_idle_gpu(selection.run.device, "auto tries no network on this data at this effort")
     scorer = selection.enter(candidates)
     portable = [candidate for candidate in candidates if candidate.portable]
     if correcting and len(held := scorer.held):

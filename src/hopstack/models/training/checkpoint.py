@@ -45,7 +45,10 @@ class Checkpoint:
         if not self.path.exists():
             return None
         if not resume:
-            note("warning", "An earlier run of this fit left a checkpoint. `resume` would use it.")
+            note(
+                "warning",
+                "An earlier run of this fit left a checkpoint. Pass `resume` to continue from it.",
+            )
             return None
         try:
             with safe_open(self.path, framework="pt") as file:

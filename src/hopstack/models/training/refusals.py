@@ -32,6 +32,6 @@ def memory_may_run_out() -> Iterator[None]:
             text = "The GPU's memory ran out. Use a smaller model, or `device='cpu'`."
             raise TooLargeError(text) from error
         raise TooLargeError(
-            "The memory ran out. Give a low `memory`, so that the work goes through files, or use "
-            "a smaller model or a machine with more."
+            "The memory ran out. Set a low `memory`, so that the work uses files on disk, or use "
+            "a smaller model or a larger machine."
         ) from error

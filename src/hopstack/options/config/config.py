@@ -194,8 +194,9 @@ def parsed_file(path: Path) -> Any:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except tomlkit.exceptions.TOMLKitError as error:
         raise InputError(
-            f"{path} is not valid TOML: {cause_of(error).rstrip('.')}. Each key comes once, as in "
-            "label = \"topic\". Text with a backslash goes in single quotes, as in 'C:\\data'."
+            f"{path} is not valid TOML: {cause_of(error).rstrip('.')}. Each key can appear only "
+            'once, as in label = "topic". Text with a backslash goes in single quotes, as in '
+            "'C:\\data'."
         ) from None
 
 
@@ -209,10 +210,12 @@ def _writes_to(command: str, out: str) -> bool:
 
 def _section(value: Any, place: str, known: Collection[str] | None = None) -> dict[str, Any]:
     if not isinstance(value, dict):
-        raise InputError(f"{place} is a section of keys, so it takes no value of its own.")
+        raise InputError(f"{place} must be a section with keys of its own, not a single value.")
     for name in (name for name in value if known is not None and name not in known):
         if place.startswith("[") and name in KEYS["fit"]:
-            raise InputError(f"{name!r} is no key of {place}. Move it above the first [section].")
+            raise InputError(
+                f"{name!r} does not belong in {place}. Move it above the first [section]."
+            )
         # Swapped letters are the likelier slip: "lable" is as near to "table" as to "label".
         swapped = [key for key in known or () if sorted(key) == sorted(name)]
         nearest = swapped or get_close_matches(name, known or (), n=1, cutoff=0.5)

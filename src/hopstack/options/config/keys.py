@@ -97,7 +97,7 @@ def expanded(text: str, place: str) -> str:
         if name not in os.environ:
             raise InputError(
                 f"{place} needs the environment variable {name}, which is not set. Set it, or "
-                f"write $${{{name}}} for that very text."
+                f"write $${{{name}}} if you mean that text literally."
             )
         return os.environ[name]
 

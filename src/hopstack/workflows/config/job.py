@@ -148,9 +148,13 @@ class Job:
 
         add("keys", self.data.schema.table is not None, "Only the keys above link the tables.")
         leaks = _listing([*self.source.leaks, *self._leaks()])
-        add("leaks", leaks, "These gave the label away, and stay out.")
+        add("leaks", leaks, "These leak the label, so they are left out.")
         guesses = _listing([*self.source.guesses, *said])
-        add("guesses", guesses, "These follow the data, and are said again if they change.")
+        add(
+            "guesses",
+            guesses,
+            "These guesses depend on the data. They are shown again only if they change.",
+        )
         return settled
 
     def _leaks(self) -> list[str]:
