@@ -3,7 +3,7 @@ BIN := .venv/bin
 PRODUCT := .venv/.product
 INSTALLED := .venv/.installed
 
-.PHONY: demo test test-cluster lint format install bench figures gpu cells
+.PHONY: demo test test-cluster lint format docs install bench figures gpu cells
 
 demo: $(PRODUCT)
 	$(BIN)/hopstack demo
@@ -26,6 +26,10 @@ lint: $(INSTALLED)
 format: $(INSTALLED)
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
+
+# The manual, as a site that needs no server: open site/index.html. A warning fails the build.
+docs: $(INSTALLED)
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --doctree-dir .venv/doctrees docs site
 
 install: $(INSTALLED)
 
