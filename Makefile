@@ -66,7 +66,7 @@ $(PRODUCT): pyproject.toml requirements-dev.txt
 unexport PYTHONDONTWRITEBYTECODE
 $(INSTALLED): pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --requirement requirements-dev.txt --editable '.[dev,ray,molecules,text,postgres,mysql,duckdb]'
+	$(BIN)/pip install --quiet --no-compile --requirement requirements-dev.txt --editable '.[dev,ray,molecules,text,postgres,mysql,duckdb,serve]'
 	touch $@ $(PRODUCT)
 
 $(FEATURETOOLS)/.installed: benchmarks/baselines/requirements-featuretools.txt
