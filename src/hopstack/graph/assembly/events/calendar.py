@@ -149,9 +149,10 @@ def _holes(times: np.ndarray, horizon: float) -> tuple[tuple[float, float], ...]
 
     Everyone would seem to have left. A pause that comes at the same time of another year is real.
     """
-    if len(pauses := np.diff(times)) < _FEWEST_IN_A_HOLE:
+    if len(pauses := np.diff(times)) < _FEWEST_IN_A_HOLE or np.count_nonzero(pauses) < 3:
         return ()
-    usual = np.partition(pauses, -_USUAL_PAUSE)[-_USUAL_PAUSE]
+    rank = min(_USUAL_PAUSE, np.count_nonzero(pauses) // 2 + 1)
+    usual = np.partition(pauses, -rank)[-rank]
     least = max(1.8 * usual, usual + horizon / 4, _FEWEST_IN_A_HOLE * pauses.mean())
     starts, stops = (times[np.flatnonzero(pauses > least) + side] for side in (0, 1))
     yearly = np.abs(np.abs(starts[:, None] - starts) - 12 * _MONTH) < _MONTH
