@@ -250,7 +250,9 @@ def measure_olist(job: str, seed: int) -> Record:
         "run": [job, seed],
         **{key: model.estimate_[key] for key in ("value", "low", "high")},
         "truth": roc_auc_score(truth["late"], truth["score"]),
-        "left_out": [each.text.split("'")[1] for each in notes if "predict lack" in each.text],
+        "left_out": [
+            each.text.split("'")[1] for each in notes if "only after the outcome" in each.text
+        ],
     }
 
 

@@ -39,7 +39,7 @@ def test_directions_are_dropped_with_a_warning(caplog):
     path = np.eye(5, k=1)
     found = spectrum(Graph.from_scipy(path, directed=True))
     assert_allclose(found.shares, spectrum(Graph.from_scipy(path + path.T)).shares)
-    assert "both directions" in caplog.text
+    assert "ignores the direction" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -98,7 +98,7 @@ def test_the_file_repeats_the_fit_from_any_folder_and_says_no_guess(run, project
     first = repeats(run, monkeypatch, *JOBS[job].split())
     config, before = first / "config.toml", (first / "predictions.csv").read_bytes()
     said = run("predict", first / "model.safetensors", "--config", config, "--out", "new.csv").err
-    assert "does nothing" not in said
+    assert "has no effect" not in said
     assert pl.read_csv("new.csv")["id"].equals(pl.read_csv(before)["id"])
     assert (first / "predictions.csv").read_bytes() == before
 
@@ -267,7 +267,7 @@ def test_a_key_that_cannot_act_is_named(run, project):
     edit('id = "id"', 'id = "id"\nweight = "age"', "job.toml")
     edit("%Y-%m-%d", "%d/%m/%Y", "job.toml")
     said = run("inspect", "--config", "job.toml").err
-    assert "'weight' of club/nodes.csv does nothing" in said
+    assert "'weight' of club/nodes.csv has no effect" in said
     assert "were read as '%Y-%m-%d', and not as '%d/%m/%Y'" in said
 
 
@@ -425,7 +425,7 @@ def test_words_that_are_called_numbers_are_refused(run, project):
     run("inspect", *CLUB.split(), "--save-config", "job.toml")
     edit('town = "category"', 'town = "number"', "job.toml")
     said = run("inspect", "--config", "job.toml", status=2).err
-    assert "No cell of column 'town' is a number, as [tables.nodes.types]" in said
+    assert "No cell of column 'town' is a number, although [tables.nodes.types]" in said
 
 
 def test_codes_and_booleans_keep_their_names(run, project, inspected):

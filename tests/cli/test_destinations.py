@@ -79,8 +79,8 @@ def test_a_file_in_the_folder_of_tables_is_written_every_night(predict, run):
     ("flags", "cause"),
     [
         ("--out shop.db", "Name the table to write with --table"),
-        ("--out a.csv --table scores", "is no database"),
-        ("--out a.csv --if-exists append", "is no database"),
+        ("--out a.csv --table scores", "is not a database"),
+        ("--out a.csv --if-exists append", "is not a database"),
         ("--out a.db --table scores --if-exists overwrite", "fail, append, replace"),
         ("--out shop.db --table orders", "The model reads 'orders'"),
         ("--out other://ann:secret@127.0.0.1/shop --table scores", "no driver for other://"),

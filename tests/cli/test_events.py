@@ -160,7 +160,7 @@ def test_what_cannot_be_done_is_refused(run, events):
         "Give one with --events"
         in run("inspect", "--nodes", "orders.csv", *CHURN[:4], status=2).err
     )
-    assert "cannot keep to dates" in run("tune", *events, *CHURN, "--out", "a", status=2).err
+    assert "does not support dated rows" in run("tune", *events, *CHURN, "--out", "a", status=2).err
 
 
 def test_a_subquery_in_a_model_file_is_refused(run, events):

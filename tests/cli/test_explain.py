@@ -23,7 +23,7 @@ def test_it_speaks_in_the_users_ids_and_columns(run, files, model):
     assert f"{reason['name']} is {reason['value']} (typical: {reason['typical']}), " in shown
     assert reason["column"].startswith("x")
     assert f"alike  {found['labelled'][0]['id']} (given cedar" in shown
-    assert "This model reads no labels when it predicts" in shown
+    assert "This model uses labels only in training, not when it predicts" in shown
 
 
 def test_another_class_can_be_asked_about(run, files, model):

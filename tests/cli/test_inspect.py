@@ -28,13 +28,13 @@ def inspect(capsys, *arguments):
 def test_it_shows_what_was_understood_and_keeps_users_text_as_text(capsys, files):
     shown = inspect(capsys, *files)
     assert shown.out.splitlines() == [
-        "Nodes       31; 1 in no edge",
+        "Nodes       31; 1 with no edges",
         "Edges       29, undirected",
         "Components  2; the largest has 96.8% of the nodes",
         "Degrees     0 to 2, median 2, mean 1.9",
         f"Ids         column 'id' of {files[3]}, such as 'n0'",
         f"Links       from 'source' to 'target' in {files[5]}",
-        "Labels      'kind': 30 given, 1 not",
+        "Labels      'kind': 30 given, 1 missing",
         "Classes     [red]cat[/red]  15  50.0%",
         "            犬\\x1b[2J       15  50.0%",
         "Homophily   0.97, or 0.93 adjusted for chance, over 29 edges",
@@ -66,7 +66,7 @@ def test_a_long_list_is_cut_short(capsys, real_data):
     folder = real_data / "tables/pcg_multilabel"
     files = ["--edges", str(folder / "edges.csv"), "--nodes", str(folder / "nodes.csv")]
     shown = inspect(capsys, *files, "--label", "phenotypes", "--label-separator", ";").out
-    assert "several to a row" in shown
+    assert "several per row" in shown
     assert "… and 3 more" in shown
 
 

@@ -94,7 +94,7 @@ def test_inspect_suggest_evaluate_and_tune(run, tmp_path):
 def test_the_flags_of_time_are_refused(run, flag, tmp_path):
     file, labels = table_for("classes", tmp_path)
     refusal = " ".join(run("inspect", *file, *labels, flag, status=2).err.split())
-    assert f"not for molecules. Leave out {flag.partition('=')[0]}." in refusal
+    assert f"not molecules. Leave out {flag.partition('=')[0]}." in refusal
 
 
 @pytest.mark.parametrize("extra", ["molecules", "text"])

@@ -93,7 +93,10 @@ def test_running_out_of_room_is_one_message(run, files, monkeypatch, failing, me
         (["fit", *PROPAGATE, *OUT, *QUICK, "--ray", "local"], "--ray has no effect"),
         (["fit", *PROPAGATE, *OUT, "--device", "cuda"], "label-propagation is not a network"),
         (["fit", "--label", "tree", *QUICK, *OUT, "--device", "cuda"], "auto tries no network"),
-        (["suggest", "--ignore", "tree", "--out", "a.csv", "--device", "cuda"], "trains none"),
+        (
+            ["suggest", "--ignore", "tree", "--out", "a.csv", "--device", "cuda"],
+            "trains no network",
+        ),
     ],
 )
 def test_a_flag_that_does_not_apply_is_warned_of(

@@ -132,5 +132,5 @@ def test_labels_that_cannot_be_learned_are_refused(change, cause):
 def test_the_wrong_estimator_names_the_right_one():
     with pytest.raises(InputError, match="NodeRegressor"):
         NodeClassifier().fit(*data("nodes")[:2])
-    with pytest.raises(InputError, match=r"'ash' in row 0 .* is no number"):
+    with pytest.raises(InputError, match=r"'ash' in row 0 .* is not a number"):
         NodeRegressor().fit(generated.labelled_graph()[0])

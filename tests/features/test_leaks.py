@@ -32,7 +32,7 @@ def table(labels, column):
     ],
 )
 def test_a_counter_is_a_leak_only_in_a_table_sorted_by_class(counter):
-    assert "'n', which counts the rows" in left_out(table(SORTED, counter))[0]
+    assert "'n', which is a row counter" in left_out(table(SORTED, counter))[0]
     assert [each.name for each in inputs_of(table(SORTED, counter)).columns] == ["x"]
     assert not left_out(table(SHUFFLED, counter))
 

@@ -237,7 +237,7 @@ def test_a_file_without_a_known_checksum_is_checked_by_parsing(data, server):
     [
         ("MUTAG", {}, 0, "answered 404"),
         ("MUTAG", {"/MUTAG.zip": tu_zip("MUTAG")}, 10, "broke off 10 bytes before its end"),
-        ("MUTAG", {"/MUTAG.zip": b"not a zip"}, 0, "not a sound zip"),
+        ("MUTAG", {"/MUTAG.zip": b"not a zip"}, 0, "not a valid zip"),
         ("MUTAG", {"/MUTAG.zip": tu_zip("MUTAG", {"A": "1, 2"})}, 0, "cannot be read"),
         ("MUTAG", {"/MUTAG.zip": tu_zip("MUTAG", {"A": "1" * 9000})}, 0, "unpacks to more"),
         ("MUTAG", {"/MUTAG.zip": bytes(9000)}, 0, "is larger than 5,000 bytes"),

@@ -129,7 +129,7 @@ def test_repairs_are_counted_over_all_the_chunks(tmp_path):
         read_graph(path)
     _, said = both_ways(path)
     assert sorted(said.values()) == sorted(each.count for each in notes)
-    assert any("such as row 1001. The same holds for 2 more" in text for text in said)
+    assert any("such as row 1001. The same is true of 2 more" in text for text in said)
 
 
 def test_a_refusal_names_the_line_in_the_file(tmp_path):

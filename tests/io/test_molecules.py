@@ -105,7 +105,10 @@ def test_invalid_rows_salts_and_twins_are_kept_and_named(tmp_path):
     assert "no valid SMILES in 2 rows of column 'smiles'" in said
     assert "table.csv: 3, 5. Row 3 has 'C1CC'" in said
     assert "salt or mixture in 1 row" in said
-    assert "row 4, which repeats row 2. Twins stay in one fold. The labels differ for 1" in said
+    assert (
+        "row 4, which repeats row 2. Copies of a molecule are kept in the same fold. The labels "
+        "differ for 1" in said
+    )
 
 
 def test_rdkits_own_column_of_molecules_is_no_feature():

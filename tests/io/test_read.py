@@ -83,7 +83,7 @@ def test_conflicting_rows_are_refused_naming_both(tmp_path):
 def test_ids_that_r_wrote_as_missing(tmp_path):
     graph, said = read(tmp_path, PATH + "d,NA\n", NODES + "NA,x\nNA,y\n", label="topic")
     assert labels_of(graph) == ["x", "y", "x", None]
-    assert all(words in said for words in ("Skipped 2 rows", "with an empty end"))
+    assert all(words in said for words in ("Skipped 2 rows", "with an empty source or target"))
 
 
 @pytest.mark.parametrize(("ids", "edges"), [("012", "1 2\n2 3\n"), ("123", "0 1\n1 2\n")])
@@ -205,7 +205,7 @@ def test_a_bad_weight_is_refused_naming_the_row(tmp_path, weight):
 def test_a_time_or_a_type_is_not_a_weight(tmp_path, edges):
     graph, said = read(tmp_path, edges)
     assert edges_of(graph) == {("a", "b"): 1, ("b", "c"): 1}
-    assert "`weight` makes one their weight" in said
+    assert "as the edge weight, name it with `weight`" in said
 
 
 def test_weights_can_be_named_guessed_or_ignored(tmp_path):
@@ -255,7 +255,7 @@ def test_an_adjacency_matrix_is_not_read_as_edges(tmp_path, size):
 def test_an_edge_with_an_empty_end_is_skipped_and_counted(tmp_path):
     graph, said = read(tmp_path, PATH + "d,\n")
     assert graph.num_edges == 3
-    assert "with an empty end, such as row 5" in said
+    assert "with an empty source or target, such as row 5" in said
 
 
 def test_neo4j_node_columns(tmp_path):

@@ -226,7 +226,7 @@ def test_an_unknown_encoding_is_refused(tmp_path, encoding):
     ],
 )
 def test_a_flag_with_nothing_to_act_on_is_warned_of(tmp_path, given, flag):
-    assert f"{flag} does nothing" in read(tmp_path, **given)[1]
+    assert f"{flag} has no effect" in read(tmp_path, **given)[1]
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])

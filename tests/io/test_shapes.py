@@ -315,7 +315,7 @@ def test_the_folder_of_one_graph(tmp_path):
 @pytest.mark.parametrize(
     ("files", "cause"),
     [
-        (TU | {"raw/M_graph_labels.txt": "1\n"}, "has 1 rows, .* call for 2"),
+        (TU | {"raw/M_graph_labels.txt": "1\n"}, "has 1 rows, .*in the folder imply 2"),
         (TU | {"raw/M_A.txt": "0, 1\n"}, "from 1"),
         (TU | {"raw/M_A.txt": "1, 2\n1, x\n"}, "Row 2 .* whole"),
         (OGB | {"raw/edge.csv.gz": "0,2\n1,2\n"}, "more nodes than"),

@@ -122,7 +122,7 @@ def test_a_zone_that_is_named_by_its_place_follows_summer_time(zone):
 
 def test_a_zone_that_is_not_known_is_not_taken_for_utc():
     for zone in ("Europe/Gondor", "(IST)"):
-        with pytest.raises(InputError, match=r"is no (date|time zone)"):
+        with pytest.raises(InputError, match=r"is not a (date|known time zone)"):
             read_dates(pl.Series([f"2024-01-31 06:00 {zone}"]), "")
 
 

@@ -43,8 +43,9 @@ class Homophily:
             return "Linked nodes share their label more often than by chance, but often differ."
         if self.adjusted > -0.1:
             return (
-                "Linked nodes share their label about as often as by chance, so copying "
-                "neighbours will not help; a node's features and its role have to."
+                "Linked nodes share their label about as often as by chance, so copying the "
+                "neighbours' labels will not help. The model must rely on each node's features "
+                "and its role in the graph."
             )
         return "Linked nodes tend to differ, so the contrast with neighbours is the useful signal."
 

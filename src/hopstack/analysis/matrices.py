@@ -34,7 +34,7 @@ def operator_matrix(graph: Graph, kind: str = "renormalised-sym") -> sparse.csr_
         )
     adjacency = graph.adjacency
     if graph.directed:
-        note("warning", "The analysis reads each edge in both directions.")
+        note("warning", "The analysis ignores the direction of edges.")
         adjacency = adjacency.maximum(adjacency.T)
     edges = adjacency.tocoo()
     ends, weights = torch.from_numpy(np.stack(edges.coords)), torch.tensor(edges.data).double()

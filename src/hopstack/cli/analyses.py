@@ -40,7 +40,7 @@ class AnalysisOptions(MeasureOptions):
         from hopstack.graph.collection import GraphCollection
         from hopstack.graph.graph import Graph
 
-        data.task.refuse_dates(f"--{self.wanted[0]}", "Leave out --time to measure the whole")
+        data.task.refuse_dates(f"--{self.wanted[0]}", "Leave out --time to measure the whole graph")
         of_nodes, features = data.task.entities.level == "nodes", inputs.features
         graph = Graph.of(data) if of_nodes else GraphCollection.of(data).union
         columns = {group.name: slice(group.start, group.stop) for group in inputs.groups}
@@ -67,7 +67,11 @@ class AnalysisOptions(MeasureOptions):
             ]
             yield from table("Energy", shares, "<>>")
             yield (
-                ("", "Noise gives 50%; the more in the high channel, the more linked nodes differ.")
+                (
+                    "",
+                    "Random noise gives 50%. The more in the high channel, the more linked nodes "
+                    "differ.",
+                )
                 if shares
                 else ("Energy", "none: no labels or features vary among linked nodes")
             )

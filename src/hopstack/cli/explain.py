@@ -83,7 +83,9 @@ def _check_page(out: Path, inputs: list[Path], of_molecules: bool) -> None:
     from hopstack.runtime.store.writing import check_output
 
     if not of_molecules:
-        raise InputError("--out draws a molecule's explanation. For a node's, there is --json.")
+        raise InputError(
+            "--out only draws the explanation of a molecule. To save that of a node, use --json."
+        )
     check_output([out], inputs)
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"Cannot write {out}: end its name in .html.")
@@ -117,7 +119,11 @@ def _heading(noun: str, found: Item) -> tuple[str, str]:
 
 def _reasons(found: dict[str, Any]) -> Lines:
     lines = [each["text"] for each in found["reasons"][: _FOR + _AGAINST]]
-    return _titled("Reasons", found["meanings"]["reasons"], lines or ["No driver moves it."])
+    return _titled(
+        "Reasons",
+        found["meanings"]["reasons"],
+        lines or ["None of the drivers changes this prediction."],
+    )
 
 
 def _titled(title: str, meaning: str, lines: list[str]) -> Lines:
@@ -141,7 +147,9 @@ def _section(found: dict[str, Any], kind: str, name: Callable[[Item], str]) -> L
         lines = [f"{item['similarity']:5.2f} alike  {name(item)}" for item in items]
     else:
         if len(items) < total:
-            meaning += f" Tried the {len(items)} of {total:,} likeliest to matter."
+            meaning += (
+                f" Only the {len(items)} most likely to matter were tested, out of {total:,}."
+            )
         lines = _effects(items, name, in_points=found["class"] is not None)
     return _titled(kind.capitalize(), meaning, lines)
 

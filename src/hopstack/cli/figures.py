@@ -47,7 +47,7 @@ def molecules_read(found: dict[str, Any]) -> str:
 
 
 def time_rows(time: dict[str, Any] | None) -> list[tuple[str, str]]:
-    text = "{questions:,} at {dates:,} dates from {first} to {last}; a label takes {horizon}"
+    text = "{questions:,} at {dates:,} dates from {first} to {last}; horizon {horizon}"
     return [("Rows", text.format(**time))] if time else []
 
 

@@ -117,7 +117,7 @@ def _label_rows(summary: dict[str, Any]) -> list[tuple[str, str]]:
         rows.append(("Sample", head.get("sample") or estimate["sample"]["text"]))
     if scores := summary["test_scores"]:
         found = score(summary["metric"], scores[summary["metric"]])
-        rows.append(("Test", f"{found} on {data['split']['test']:,}"))
+        rows.append(("Test", f"{found} on {data['split']['test']:,} test labels"))
     return [*rows, *addition_rows(summary)]
 
 

@@ -104,7 +104,7 @@ def _shape(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if graphs := summary["graphs"]:
         yield "Graphs", f"{graphs['count']:,}; nodes in each: {_spread(graphs['nodes'])}"
     isolated = summary["isolated_nodes"]
-    yield "Nodes", f"{summary['nodes']:,}" + (f"; {isolated:,} in no edge" if isolated else "")
+    yield "Nodes", f"{summary['nodes']:,}" + (f"; {isolated:,} with no edges" if isolated else "")
     kind = "directed" if summary["directed"] else "undirected"
     yield "Edges", f"{summary['edges']:,}, {kind}" + (", weighted" if summary["weighted"] else "")
     components, largest = summary["components"], summary["largest_component"]
@@ -137,8 +137,11 @@ def _labels(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if labels is None:
         yield "Labels", "none; name their column with --label, or make them with --outcome"
         return
-    given, several = labels["labelled"], "; several to a row" if labels.get("multilabel") else ""
-    yield "Labels", f"{labels['column']!r}: {given:,} given, {labels['unlabelled']:,} not{several}"
+    given, several = labels["labelled"], "; several per row" if labels.get("multilabel") else ""
+    yield (
+        "Labels",
+        f"{labels['column']!r}: {given:,} given, {labels['unlabelled']:,} missing{several}",
+    )
     if "numbers" in labels:
         yield "", kind_of_labels(labels)
     yield from table("Classes", _classes(labels), "<>>>") if "classes" in labels else ()

@@ -88,7 +88,11 @@ def explanation_rows(found: Found) -> Rows:
     source, target = (f"{found['nouns'][k]} {found[v]}" for k, v in _ENDS.items())
     yield "Link", f"{source} to {target}"
     yield from [("As of", found["time"])] if "time" in found else ()
-    place = f"rank {found['rank']}" if found["rank"] else "as a given pair; it is not in the list"
+    place = (
+        f"rank {found['rank']}"
+        if found["rank"]
+        else "scored as a single pair, since it is not among the top targets"
+    )
     yield "Score", f"{percent(found['score'])}, {place}"
     if found["known"]:
         dated = f"linked {counted(found['known'], 'time')}, last on {found.get('latest')}"

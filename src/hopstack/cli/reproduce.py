@@ -19,8 +19,10 @@ if TYPE_CHECKING:
 _EXPERIMENT = "A table or a figure, such as ceiling-2, missing-half-1 or rank. By default, all."
 _ONLY = "Only cells whose name has these parts, as in 'krylov cora'. Can be repeated."
 _RUNS = "Runs for each cell. By default, as many as the paper made, or 20 with few labels."
-_MINUTES = "Start no run that would end later. With 0, only write the page again."
-_PAGE = "Where the page and its pictures go instead, to keep them apart from the runs."
+_MINUTES = (
+    "Do not start a run that would end after this many minutes. With 0, only write the page again."
+)
+_PAGE = "A separate folder for the page and its pictures."
 
 
 @dataclass(eq=False)

@@ -35,11 +35,11 @@ def suggest(
         from hopstack.pipeline.plan import Plan, checked_seed
         from hopstack.pipeline.workspace import Resources
 
-        warn_of_idle_gpu(checked_device(where.device), "suggest trains none")
+        warn_of_idle_gpu(checked_device(where.device), "suggest trains no network")
         seed, answered = checked_seed(seeded.random_state), graph.task.entities.answerable
         labelled = int(settled_rows(graph)[answered].sum())
         if can_learn(graph):
-            basis = "typical of the parts that a model fitted on the labels is unsure of"
+            basis = "typical of the parts of the data where the model is least sure"
             plan = Plan.of(graph, effort="quick", random_state=seed)
             resources = Resources(device="cpu", verbose=not output.quiet)
             with resources.open(plan.job(graph), graph) as (space, graph):

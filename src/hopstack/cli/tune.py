@@ -60,7 +60,7 @@ def tune(
     best = f"{score(search['metric'], search['score'])} on {search['scored_on']}"
     searched = (
         "Search",
-        f"{counted(search['trials'], 'trial')} ({search['pruned']} cut short), best {best}",
+        f"{counted(search['trials'], 'trial')} ({search['pruned']} stopped early), best {best}",
     )
     output.show(summary, [searched, *summary_rows(summary, out), ("Repeat with", search["flags"])])
 

@@ -26,8 +26,13 @@ class Dropped(NamedTuple):
             note(
                 "repaired",
                 f"Merged {counted(repeats, 'repeated edge')}"
-                + ("" if directed else ", in either direction (`directed` keeps directions apart)")
-                + (". Those in one direction add up." if adds else "."),
+                + (
+                    ""
+                    if directed
+                    else ", counting both directions as the same edge (pass `directed` to keep "
+                    "them separate)"
+                )
+                + (". The weights of repeats in the same direction are added." if adds else "."),
                 repeats,
             )
 

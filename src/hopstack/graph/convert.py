@@ -117,7 +117,11 @@ def pyg_nodes(nodes: NodeType, task: Task | None) -> dict[str, Any]:
     fields = {}
     numeric = [c for c in nodes.columns if c.dtype.is_numeric() or c.dtype == pl.Boolean]
     if left_out := nodes.without([column.name for column in numeric]).columns.columns:
-        note("warning", f"Only numbers go into x, so it lacks {listed(left_out)}.", len(left_out))
+        note(
+            "warning",
+            f"Only numeric columns go into x, so it does not have {listed(left_out)}.",
+            len(left_out),
+        )
     blocks = [column.cast(pl.Float32).to_numpy()[:, None] for column in numeric]
     if blocks := blocks if nodes.features is None else [dense(nodes.features), *blocks]:
         fields["x"] = np.hstack(blocks, dtype=np.float32)
@@ -179,7 +183,8 @@ def _adjacency(
     if (added := adjacency.nnz - int(((sources != targets) & (weights > 0)).sum())) > 0:
         note(
             "repaired",
-            f"Added the reverse of {counted(added, 'edge')}. directed=True keeps directions apart.",
+            f"Added the reverse of {counted(added, 'edge')}. Pass directed=True to keep the "
+            "directions.",
             added,
         )
     return adjacency
@@ -223,7 +228,9 @@ def _splits(fields: dict[str, Any], count: int, labels: Labels | None) -> tuple[
     # Some data sets have several training masks and one test mask.
     train, val, test = np.broadcast_arrays(*(mask.reshape(count, -1).T != 0 for mask in masks))
     if (train & val).any() or ((train | val) & test).any():
-        raise InputError("A node is in two of train_mask, val_mask and test_mask. Keep them apart.")
+        raise InputError(
+            "A node is in two of train_mask, val_mask and test_mask. Put each node in only one."
+        )
     known = np.ones(count, dtype=bool) if labels is None else labels.known
     return tuple(
         Split(*parts) for parts in zip(train & known, val & known, test & known, strict=True)

@@ -107,8 +107,9 @@ class Data:
         if again is None:
             note(
                 "warning",
-                "The files have changed or cannot be read again, so what was guessed of them "
-                "stands. Read them with schema=model.schema_.",
+                "The files have changed or cannot be read again, so they keep the column types "
+                "and ids guessed when they were read, which differ from the model's. Read them "
+                "with schema=model.schema_.",
             )
             return self.changed()
         for each in (each for each in notes if each.kind == "warning"):

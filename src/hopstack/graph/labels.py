@@ -272,7 +272,7 @@ def checked_labels(values: Any, unlabelled: Any = None) -> Labels:
     check_classes(pl.Series(labels.classes.astype(str)), labelled, "the labels")
     if unlabelled is None and len(labels.classes) > 2 and labels.classes[0] == -1:
         remedy = "If it means no label, write None, or build the graph with unlabelled=-1."
-        note("guessed", f"Took the label -1 for a class. {remedy}")
+        note("guessed", f"Treated the label -1 as a class. {remedy}")
     return labels
 
 

@@ -96,12 +96,16 @@ def read_quantities(
     if unlabelled is not None:
         numbers = numbers.replace(as_numbers(pl.Series([str(unlabelled)])).drop_nulls(), np.nan)
     faults = {
-        "is no number": numbers.is_null() & cells.is_not_null(),
+        "is not a number": numbers.is_null() & cells.is_not_null(),
         "is infinite or too large to learn from": numbers.fill_nan(None).abs() > 1e150,
     }
     for fault, found in faults.items():
         if len(rows := found.arg_true()):
-            more = f" So it is with {counted(len(rows) - 1, 'more row')}." if rows[1:].len() else ""
+            more = (
+                f" The same is true of {counted(len(rows) - 1, 'more row')}."
+                if rows[1:].len()
+                else ""
+            )
             raise InputError(
                 f"The label {str(cells[rows[0]])[:40]!r} in row {row_name(rows[0])} of {place} "
                 f"{fault}.{more} Correct it or empty the cell, or name it with `unlabelled`. If "

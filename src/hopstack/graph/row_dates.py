@@ -55,7 +55,10 @@ class RowDates:
             old, new = (times[rows][~np.isnan(times[rows])] for rows in (labelled, asked))
             last = len(old) >= _FEWEST_LABELLED and len(new) and new.min() > old.max()
             if last or _exceeds(new, old):
-                return name, f"By {name!r}, the rows to predict are later than the labelled ones"
+                return (
+                    name,
+                    f"According to {name!r}, the rows to predict are later than the labelled ones",
+                )
         name, times = next(iter(self.own.items()))
         labelled, asked = (rows[~np.isnan(times[rows])] for rows in (labelled, asked))
         for table, spans in self.after.items():
@@ -68,8 +71,11 @@ class RowDates:
                     f"The labelled rows are dated by {name!r}, and {table} has later events",
                 )
             if _exceeds(old, new) or _is_rarer(new > 0, old > 0):
-                text = f"{table} has less after the rows to predict than after the labelled ones"
-                return name, f"By {name!r}, {text}"
+                text = (
+                    f"{table} has fewer events after the rows to predict than after the labelled "
+                    "ones"
+                )
+                return name, f"According to {name!r}, {text}"
         return None
 
 

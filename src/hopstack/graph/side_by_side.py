@@ -111,7 +111,8 @@ def _union(graphs: list[Graph]) -> Graph:
     for position, graph in enumerate(graphs):
         if describe(graph) != first:
             raise InputError(
-                f"Graph 0 is {first}, but graph {position} is {describe(graph)}. Make them alike."
+                f"Graph 0 is {first}, but graph {position} is {describe(graph)}. Give every graph "
+                "the same kind of edges and features."
             )
     tables = [graph.columns for graph in graphs if graph.columns.width]
     matrices = [graph.features for graph in graphs if graph.features is not None]

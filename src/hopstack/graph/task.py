@@ -67,7 +67,10 @@ class Task:
     def refuse_dates(self, what: str, instead: str) -> None:
         """For whatever would see the future."""
         if self.dated is not None:
-            raise InputError(f"{what} cannot keep to dates, and would see the future. {instead}.")
+            raise InputError(
+                f"{what} does not support dated rows, and would use data from the future. "
+                f"{instead}."
+            )
 
     @property
     def known(self) -> np.ndarray:

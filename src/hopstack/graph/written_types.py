@@ -47,8 +47,8 @@ def _check_numbers(cells: pl.Series, table: str, config: Path) -> None:
     words = without_marks(cells).drop_nulls()
     if len(words) and not as_numbers(words).count():
         raise InputError(
-            f"No cell of column {cells.name!r} is a number, as [tables.{table}.types] of {config} "
-            f"asks: it holds {words[0][:40]!r}. Give it another type."
+            f"No cell of column {cells.name!r} is a number, although [tables.{table}.types] of "
+            f"{config} says so. For example, it has {words[0][:40]!r}. Give it another type."
         )
 
 

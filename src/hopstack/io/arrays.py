@@ -136,7 +136,7 @@ def _load_matlab(file: File) -> Arrays:
     """In a process of its own, since a damaged file can crash SciPy's reader."""
     if file.data.startswith(b"MATLAB 7.3"):
         raise InputError(
-            f"{file.name} is a MATLAB 7.3 file, which is not read. Save it again with "
+            f"{file.name} is a MATLAB 7.3 file, which hopstack cannot read. Save it again with "
             "save(name, '-v7')."
         )
     command = [sys.executable, "-P", "-c", _LOAD_MATLAB]

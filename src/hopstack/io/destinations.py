@@ -30,8 +30,8 @@ def destination_of(
         return DatabaseTable(address, options.table, options.if_exists, database_schema, named)
     if options.table is not None or options.if_exists == "append":
         raise InputError(
-            f"{address} is no database, so it has no table to name or append to. Give `out` a URL "
-            "or a .sqlite or .duckdb file, or leave out `table` and `if_exists`."
+            f"{address} is not a database, so it has no table to name or append to. Give `out` a "
+            "URL or a .sqlite or .duckdb file, or leave out `table` and `if_exists`."
         )
     earlier = _holds_predictions(address, inputs)
     check_table(address, () if earlier else inputs)

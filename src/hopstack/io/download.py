@@ -78,4 +78,4 @@ def unpack(archive: Path, names: Collection[str]) -> None:
                 with opened.open(info) as member, archive.with_name(name).open("wb") as file:
                     shutil.copyfileobj(member, file)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise DownloadError(f"{archive.name} is not a sound zip file ({error})") from error
+        raise DownloadError(f"{archive.name} is not a valid zip file ({error})") from error

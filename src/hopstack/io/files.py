@@ -75,7 +75,7 @@ class File:
         data, encoding = _as_utf8(self.data, self.encoding)
         if b"\0" in data:
             raise InputError(
-                f"{self.name} holds zero bytes, so it is not text, is damaged, or is UTF-16 or "
+                f"{self.name} contains NUL bytes, so it is not text, is damaged, or is UTF-16 or "
                 "UTF-32 without a byte-order mark. Save it again as UTF-8, or name its encoding, "
                 "such as `encoding` utf-16-le."
             )
@@ -109,7 +109,7 @@ class File:
             cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
             cause = (cause.strip() or type(error).__name__).splitlines()[0][:200].rstrip(".")
             raise InputError(
-                f"Cannot read {self.name} as {kind}: {cause}. Check that the file is whole, or "
+                f"Cannot read {self.name} as {kind}: {cause}. Check that the file is complete, or "
                 "save it again."
             ) from error
 
@@ -202,7 +202,9 @@ def _unpacked(stream: io.BufferedIOBase, packed_size: int, name: str) -> bytes:
         with stream:
             data = _read_up_to(stream, _allowance(packed_size))
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-        raise InputError(f"Cannot unpack {name}: {error}. Copy or pack the file again.") from error
+        raise InputError(
+            f"Cannot decompress {name}: {error}. Copy or compress the file again."
+        ) from error
     if data is None:
         raise _too_packed(name, _allowance(packed_size))
     return data

@@ -59,6 +59,6 @@ def _actions(log: Path) -> Iterator[dict[str, Any]]:
 
 def _not_followed(folder: Path, what: str) -> InputError:
     return InputError(
-        f"{folder} is {what}, whose current rows cannot be told from its files. Export it as "
-        "plain Parquet."
+        f"{folder} is {what}, and hopstack cannot tell from its files which rows are current. "
+        "Export it as plain Parquet."
     )

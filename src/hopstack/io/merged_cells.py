@@ -52,7 +52,8 @@ def filled_down(columns: list[pl.Series], spans: list[Span], name: str) -> list[
     if count:
         note(
             "repaired",
-            f"Gave each row of {counted(count, 'merged cell')} in {name} its value.",
+            f"Copied the value of {counted(count, 'merged cell')} in {name} to every row that the "
+            "merge covers.",
             count,
         )
     return [

@@ -66,8 +66,8 @@ def _table(source: Path | bytes, name: str, wanted: slice) -> Table:
     with _scanned(source) as scan:
         for column in (k for k, kind in scan.collect_schema().items() if kind == _INTERVAL):
             raise InputError(
-                f"Column {column!r} of {name} is an INTERVAL, which is not read from Parquet. Save "
-                "it as a number, such as of seconds."
+                f"Column {column!r} of {name} is an INTERVAL, which hopstack cannot read from "
+                "Parquet. Save it as a number, such as a count of seconds."
             )
         count, columns = _shape(scan)
         rows = range(count)[wanted]

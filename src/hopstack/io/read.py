@@ -103,8 +103,8 @@ def read(
     if options.molecules is not None:
         if others or options.positives:
             raise InputError(
-                "`molecules` is the whole of the data: a table of SMILES, labels and other "
-                "columns. Leave out the other files."
+                "`molecules` holds all the data: a table of SMILES, labels and other columns. "
+                "Leave out the other files."
             )
         check_options("molecules", roles)
         table = read_molecules(options.molecules, roles)
@@ -123,7 +123,7 @@ def read(
         if options.positives or options.database:
             raise InputError("`positives` and `database` are for nodes, and not for whole graphs.")
         if options.events:
-            raise InputError("`events` are of nodes, and not of whole graphs.")
+            raise InputError("`events` can be used only to predict nodes, not whole graphs.")
         check_options("graphs", roles)
         return assemble(*files.of_graphs(roles))
     if options.positives is None:
@@ -135,7 +135,7 @@ def read(
             return _with_labels_saved(options, whole(budget), schema)
         return read_large(options, files, roles, budget, whole, cut == "always")
     if roles.needs_label or options.task or options.labels or options.events:
-        raise InputError("`positives` takes the place of labels. Leave out the options for those.")
+        raise InputError("`positives` replaces the labels. Leave out the options that give labels.")
     if roles.time:  # They are a table of ids and dates.
         files = Files.of(replace(options, labels=options.positives))
         return _of_nodes(options, files, replace(roles, label=None), budget)
@@ -159,7 +159,7 @@ def _with_labels_saved(options: DataOptions, data: Data, schema: Schema | None) 
     if options.save_labels is not None and schema is None:
         if (made := Graph.of(data).made_labels) is None:
             raise InputError(
-                "`save_labels` writes those that `outcome` makes from `events`. Give both."
+                "`save_labels` writes the labels that `outcome` makes from `events`. Give both."
             )
         check_output([options.save_labels], paths_of(options), "save_labels")
         write_table(made, options.save_labels)
@@ -177,7 +177,7 @@ def _of_nodes(options: DataOptions, files: Files, roles: Roles, budget: MemoryBu
     if roles.schema and roles.schema.table:
         raise InputError("The model was fitted on a database. Give a copy of it with `database`.")
     if options.database_schema is not None:
-        raise InputError("`database_schema` is a part of a database. Give one with `database`.")
+        raise InputError("`database_schema` applies only to a database. Give one with `database`.")
     if roles.key:
         raise InputError("`key` links the tables of a database. Give one with `database`.")
     need = memory_to_read_all(each.path for each in files.sources)

@@ -138,7 +138,7 @@ def _warn_of_reading_whole(sources: Sequence[Source], budget: MemoryBudget) -> N
     needs = {each.path: memory_to_read_all([each.path]) for each in sources}
     largest = max(needs, key=lambda path: needs[path])
     if is_worth_cutting(parts_of(largest)):
-        reason = f"{largest} is no plain table, or its graph has several types or dates"
+        reason = f"{largest} is not a plain table, or its graph has several types or dates"
         budget.check_whole(sum(needs.values()), reason)
 
 
@@ -183,8 +183,8 @@ def _read(file: File, source: Source, alone: bool, plain: bool) -> Content | Gri
             return network
     if source.option == "graph" and file.suffix not in _SUFFIXES_OF_EDGES:
         raise InputError(
-            f"{file.name} is in no format for graphs that is read, such as GraphML, GEXF, GML, "
-            "Pajek or node-link JSON. Pass a table of edges as `edges`."
+            f"{file.name} is not in a graph format that hopstack reads, such as GraphML, GEXF, "
+            "GML, Pajek or node-link JSON. Pass a table of edges as `edges`."
         )
     return cells
 

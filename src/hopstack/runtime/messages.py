@@ -81,7 +81,7 @@ def note_together(notes: Iterable[Note]) -> None:
         alike.setdefault(re.sub(r"\d[\d,]*|s\b", "", each.text), []).append(each)
     for first, *others in alike.values():
         more = sum(each.count or 0 for each in others)
-        text = first.text + f" The same holds for {more:,} more, further on." * bool(more)
+        text = first.text + f" The same is true of {more:,} more, later in the file." * bool(more)
         note(first.kind, text, first.count and first.count + more)
 
 

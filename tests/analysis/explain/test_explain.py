@@ -84,7 +84,7 @@ def test_auto_notices_a_withheld_label_and_a_network_says_that_it_cannot(graph):
     assert (first["id"], first["hops"]) == ("0", 0)
     assert first["effect"] > 0.001
     found = fitted("gcn", graph).explain(graph, 50)
-    assert "likenesses, not causes" in found["meanings"]["labelled"]
+    assert "did not necessarily cause the prediction" in found["meanings"]["labelled"]
     assert {(item["effect"], item["given"]) for item in found["labelled"]} == {(None, "cedar")}
 
 

@@ -100,5 +100,5 @@ def test_a_descriptor_that_is_computed_otherwise_stops_a_model(model, tmp_path, 
     changed = dict(Descriptors.descList) | {"NumHDonors": lambda molecule: 1}
     monkeypatch.setattr(Descriptors, "descList", [*changed.items()])
     for name, data in (("a", graph), ("b", ["CCO"])):
-        with pytest.raises(InputError, match=r"computes 'NumHDonors' otherwise.*rdkit=="):
+        with pytest.raises(InputError, match=r"computes 'NumHDonors' differently.*rdkit=="):
             hopstack.load(tmp_path / name).predict(data)

@@ -92,7 +92,7 @@ def test_a_key_from_an_id_to_a_table_of_children_is_not_joined_to_their_ids():
 
 
 def test_a_key_whose_sides_both_repeat_is_refused():
-    with pytest.raises(InputError, match=r"both customers.age and orders.quantity repeat"):
+    with pytest.raises(InputError, match=r"both customers.age and orders.quantity have repeated"):
         Graph.from_frames(
             database=database(), nodes="customers", key="customers.age=orders.quantity"
         )

@@ -31,7 +31,7 @@ def test_classes_are_text_in_natural_order(tmp_path, classes):
 def test_spellings_of_a_class_are_one_class(tmp_path):
     graph, said = labelled(tmp_path, ["Spam", "spam", "spam ", "spam", "ham", "1", "1.0"])
     assert labels_of(graph) == ["spam"] * 4 + ["ham", "1", "1"]
-    assert "Took 3 labels" in said
+    assert "Treated 3 labels" in said
 
 
 def test_class_keys_match_across_types():
@@ -63,7 +63,7 @@ def test_the_reading_of_a_mark_for_no_label_is_said(tmp_path, labels, expected, 
 def test_the_reading_can_be_changed(tmp_path):
     assert labels_of(labelled(tmp_path, ["EU", "NA", ""], unlabelled="")[0]) == ["EU", "NA", None]
     assert labels_of(labelled(tmp_path, ["-1.0", "1", "NA"], unlabelled=-1)[0]) == [None, "1", "NA"]
-    assert "No label in" in labelled(tmp_path, ["a", "b"], unlabelled="c")[1]
+    assert "no label in" in labelled(tmp_path, ["a", "b"], unlabelled="c")[1]
 
 
 @pytest.mark.parametrize(

@@ -190,7 +190,7 @@ def test_a_log_is_read_as_people_export_it(tmp_path):
 
 
 def test_the_id_is_never_guessed_to_be_the_product():
-    with pytest.raises(InputError, match="give `id` the column 'email', 'product_id'"):
+    with pytest.raises(InputError, match="Use `id` to name the column: 'email', 'product_id'"):
         read(LOG.rename({"customer_id": "email"}), id=None)
 
 
@@ -245,7 +245,7 @@ class TestTheEnd:
         graph, text = said(log, horizon=f"{horizon}d")
         assert graph.made_labels["time"].max() + horizon * DAY == date(2024, 6, 30)
         assert asked_on(graph) == asked
-        assert "only partly there from 2024-06-30" in text
+        assert "incomplete from 2024-06-30" in text
 
     def test_a_stray_date_is_not_the_end(self):
         stray = self.BUSY.head(1).with_columns(date=datetime(2025, 3, 1))
@@ -272,7 +272,7 @@ class TestTheEnd:
 
     def test_no_label_passes_the_end_for_a_later_at(self):
         graph, text = said(self.BUSY, at="2024-08-01")
-        assert "every node will seem to have gone quiet" in text
+        assert "every node will look inactive because of that" in text
         assert asked_on(graph) == "2024-08-01"
         assert graph.made_labels["time"].max() == date(2024, 6, 1)
 
@@ -324,9 +324,9 @@ class TestTheEnd:
         ({"horizon": None}, "needs a `horizon` above 0"),
         ({"every": "soon"}, "`every` takes a number and a unit"),
         ({"active": 0}, "`active` must be above 0"),
-        ({"outcome": "quantity > 0"}, r"in one value.*`outcome='sum\(quantity\)'`"),
+        ({"outcome": "quantity > 0"}, "into one value.*`outcome='sum\\(quantity\\)'`"),
         ({"outcome": "sum(quantty)"}, r"Did you mean 'quantity'.*`outcome='sum\(quantity\)'`"),
-        ({"outcome": "sum(quantity"}, r"cannot be worked out.*`outcome='count\(\*\) = 0'`"),
+        ({"outcome": "sum(quantity"}, "cannot be evaluated.*`outcome='count\\(\\*\\) = 0'`"),
         ({"outcome": "sum(*)"}, "must name its columns"),
         ({"outcome": "max(date)"}, "gives a Date"),
         ({"outcome": "count(*) >= 0"}, r"is true for every node.*`outcome='sum\(quantity\)'`"),
@@ -335,7 +335,7 @@ class TestTheEnd:
         ({"where": "quantity > avg(quantity)"}, "a condition on one event"),
         ({"where": "row_number() over (order by date desc) < 99"}, "a condition on one event"),
         ({"outcome": "log(1 + sum(price), 2, 3)"}, r"log\(1 \+ sum\(price\), 2, 3\)"),
-        ({"where": "quantity < 0"}, "None of .* events passes"),
+        ({"where": "quantity < 0"}, "None of .* events matches"),
         ({"label": "churn", "outcome": None}, r"`outcome='count\(\*\) = 0'`"),
         ({"id": "client"}, "no column in the event frame called 'client'"),
         ({"ignore": "prize"}, "Did you mean 'price'"),

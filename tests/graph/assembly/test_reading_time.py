@@ -57,7 +57,7 @@ LATER, MIXED, NONE = orders(ROW >= 150), orders(ROW % 4 == 1), orders(ROW < 0)
         (LATER, {}, "later than the labelled"),
         (orders(ROW == 199), {}, "later than the labelled"),
         (LATER.with_columns(pl.col("placed").dt.strftime("%d/%m/%Y")), {}, "later than"),
-        (MIXED, {"refunds": refunds(MIXED.filter(late="yes"))}, "'refunds' has less after"),
+        (MIXED, {"refunds": refunds(MIXED.filter(late="yes"))}, "'refunds' has fewer events after"),
         (NONE, {"refunds": refunds(NONE)}, "'refunds' has later events"),
     ],
 )
@@ -283,7 +283,7 @@ def test_a_row_whose_dated_parent_is_missing_is_hidden():
     lines = LATER.select("order_id", line_id=pl.format("l{}", ROW), price=ROW % 9)
     graph, said = said_by(shop, LATER.head(180), {"lines": lines}, time="placed", horizon=0)
     np.testing.assert_array_equal(graph.dataset.dates("lines"), seconds(LATER["placed"])[:180])
-    assert "Hid 20 rows of 'lines'" in said
+    assert "Left out 20 rows of 'lines'" in said
 
 
 def test_an_edge_is_never_earlier_than_its_ends():

@@ -31,7 +31,10 @@ LEAKS = {
     "a note for some of one class": ({"x": where(PAST & LATE & HALF, "lost")}, None),
     "zero until then": ({"x": PAST * LATE * HALF * np.exp(NOISE[1])}, None),
     "a status": ({"x": np.where(PAST, np.where(LATE ^ (NOISE[1] > 1), "a", "b"), "open")}, None),
-    "one value of several": ({"x": np.where(PAST & LATE, "z", np.where(HALF, "a", "b"))}, None),
+    "one value of several": (
+        {"x": np.where(PAST & LATE, "z", np.where(HALF, "a", "b"))},
+        None,
+    ),
     "a table": (None, {"x": rows_of(PAST & LATE & HALF, paid=NOISE[1])}),
     "a linked column": (None, {"t": rows_of(PAST | True, x=where(PAST, LATE + NOISE[1]))}),
     "a kind of linked row": (
@@ -56,7 +59,7 @@ def test_what_the_open_rows_lack_is_left_out_or_else_refused_later(kind, options
     assert "x" in name or name == "t.step"
     early = Leaks.of(parcels(*LEAKS[kind], rows=slice(LABELLED), **options))
     if not early.left_out:
-        with pytest.raises(InputError, match=f"leans on .*{name}"):
+        with pytest.raises(InputError, match=rf"relies on .*{name}"):
             early.require(whole)
 
 
@@ -112,7 +115,7 @@ def test_a_word_that_is_added_after_the_event_is_seen():
     columns = {"x": remarks(np.where(PAST & LATE & (NOISE[1] > -1), "(Refunded)", ""))}
     assert left_out(parcels(columns)) == ["x"]
     assert left_out(parcels(columns, type={"x": "text"})) == []
-    with pytest.raises(InputError, match=r"leans on 'x'.*words.*`type='x=text'`"):
+    with pytest.raises(InputError, match=r"relies on 'x'.*words.*`type='x=text'`"):
         Leaks.of(parcels(columns, rows=slice(LABELLED))).require(parcels(columns))
 
 
@@ -163,13 +166,13 @@ def test_two_dates_whose_difference_tells_the_label_are_leaned_on():
     due = DAYS + RANDOM.integers(-200, 200, SIZE)
     came = where(PAST, due + np.where(LATE, 1, -1) * RANDOM.integers(1, 9, SIZE))
     columns = {"due": due, "came": came}
-    with pytest.raises(InputError, match="leans on 'came'"):
+    with pytest.raises(InputError, match="relies on 'came'"):
         Leaks.of(parcels(columns, rows=slice(LABELLED))).require(parcels(columns))
 
 
 def test_the_rows_of_the_fit_do_not_hide_what_new_ones_lack():
     early = Leaks.of(parcels(*LEAKS["a weak measurement"], rows=slice(LABELLED)))
-    with pytest.raises(InputError, match="leans on 'x'"):
+    with pytest.raises(InputError, match="relies on 'x'"):
         early.require(parcels(*LEAKS["a weak measurement"]).with_task(labels=None))
 
 
@@ -215,7 +218,7 @@ def test_a_model_is_fitted_without_a_leak_and_its_file_refuses_later_rows(option
 
     model.fit(parcels(columns, rows=slice(LABELLED), **options)).save(tmp_path / "model")
     model = hopstack.load(tmp_path / "model")
-    with pytest.raises(InputError, match=r"leans on 'x'.*`ignore='x'`"):
+    with pytest.raises(InputError, match=r"relies on 'x'.*`ignore='x'`"):
         model.predict(parcels(columns, **options))
     assert len(model.predict(parcels(columns, rows=slice(LABELLED + 1), **options))) == LABELLED + 1
     assert len(model.predict(parcels(columns, type={"x": "number"}, **options))) == SIZE

@@ -99,14 +99,14 @@ def test_a_running_total_is_left_out_even_beside_its_remainder():
 
 def test_later_rows_whose_total_still_grows_are_refused():
     leaks = Leaks.of(parcels({"paid": PAID}, rows=slice(LABELLED), **DATED))
-    with pytest.raises(InputError, match=r"leans on 'paid'.*changes with their age"):
+    with pytest.raises(InputError, match=r"relies on 'paid'.*still changing"):
         leaks.require(parcels({"paid": PAID}, **DATED))
 
 
 def test_they_are_refused_without_time_too():
     columns = {"paid": PAID, "sent": DAYS}
     leaks = Leaks.of(parcels(columns, rows=slice(LABELLED)))
-    with pytest.raises(InputError, match=r"leans on 'paid'.*changes with their age"):
+    with pytest.raises(InputError, match=r"relies on 'paid'.*still changing"):
         leaks.require(parcels(columns))
 
 

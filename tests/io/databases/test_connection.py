@@ -96,7 +96,7 @@ def test_each_failure_of_a_server_has_its_message(server):
     assert "connection was lost" in refusal(server, end, "SELECT 1")
     said = "PASSWORD" if on_postgres else "IDENTIFIED BY"
     execute(server, "CREATE TABLE a (x INT)", f"CREATE USER {user} {said} '{PASSWORD}'")
-    assert "Ask for that right" in refusal(server.replace("ann", user, 1), "SELECT * FROM a")
+    assert "Ask for that permission" in refusal(server.replace("ann", user, 1), "SELECT * FROM a")
 
 
 def test_a_missing_driver_names_its_extra(monkeypatch, tmp_path):

@@ -69,7 +69,7 @@ def test_fail_append_and_replace(out):
     with collecting_notes() as notes:
         write(out, WIDER, "replace")
     assert rows(out) == [(3, "c", 0.5)]
-    assert "made anew" in notes[0].text
+    assert "recreated" in notes[0].text
     assert tables(out) == ["scores"]
 
 

@@ -216,7 +216,7 @@ def test_a_schema_is_chosen(empty):
         f"INSERT INTO {name}.orders VALUES (2)",
     )
     assert links(read(empty, database_schema=name)[0]) == {"orders.buyer": 1}
-    with pytest.raises(InputError, match=r"no tables to read .* names another schema"):
+    with pytest.raises(InputError, match=r"no tables to read .* to choose another schema"):
         read(empty)
     with pytest.raises(InputError, match=f"(?i)Did you mean '{name}'"):
         read(empty, database_schema=f"{name}s")
@@ -422,7 +422,7 @@ def test_a_locked_file_is_said_to_be(app, monkeypatch):
     monkeypatch.setattr("hopstack.io.databases.connection._SECONDS_TO_WAIT", 0)
     with closing(sqlite3.connect(app)) as writer:
         writer.execute("BEGIN EXCLUSIVE")
-        with pytest.raises(InputError, match="Another program holds it"):
+        with pytest.raises(InputError, match="Another program has locked it"):
             read(app)
 
 
@@ -530,4 +530,6 @@ def test_a_model_warns_of_a_table_that_has_been_emptied(app):
     model = hopstack.NodeClassifier(effort="quick").fit(read(app)[0])
     assert "no rows" not in read(app, schema=model.schema_)[1]
     execute(app, "DELETE FROM orders")
-    assert "The model reads 'orders', where there are no rows" in read(app, schema=model.schema_)[1]
+    assert (
+        "There are no rows in 'orders', which the model uses" in read(app, schema=model.schema_)[1]
+    )

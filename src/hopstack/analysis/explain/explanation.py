@@ -21,13 +21,16 @@ _SLIGHT = 0.001
 _MEANINGS = {
     "neighbours": "How far the {} falls when the edge to this neighbour is cut.",
     "labelled": (
-        "How far the {} falls when this label is withheld. "
-        "What the label taught the weights in training stays."
+        "How far the {} falls when this label is withheld. The model is not trained again without "
+        "it."
     ),
 }
 REASONS = "How far the {} would fall if this were typical, as estimated from the drivers."
-_ALIKE = "These are the labelled examples that it sees as most alike: likenesses, not causes."
-_LEARNED = f"This model reads no labels when it predicts; they shaped its weights. {_ALIKE}"
+_ALIKE = (
+    "These are the labelled examples that it finds most similar. They did not necessarily cause "
+    "the prediction."
+)
+_LEARNED = f"This model uses labels only in training, not when it predicts. {_ALIKE}"
 _UNMOVED = f"Withholding any one nearby label hardly moves the answer. {_ALIKE}"
 _ABSENT = "This graph has none of the labelled nodes that the model was trained on."
 

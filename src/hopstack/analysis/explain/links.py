@@ -22,7 +22,7 @@ def link_explanation(answers: LinkAnswers, node: Any, link: Any = None) -> dict[
     ranked = recommender.top(np.array([source]), _DEEPEST)
     if link is None and not len(ranked.targets):
         raise InputError(
-            f"There is nothing left to offer {str(node)!r}. Name a target with `link`."
+            f"There is nothing left to recommend to {str(node)!r}. Name a target with `link`."
         )
     target = int(ranked.targets[0]) if link is None else find_row(ids, link, nouns["target"])
     pair, place = (np.array([source]), np.array([target])), np.flatnonzero(ranked.targets == target)

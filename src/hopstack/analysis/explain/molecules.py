@@ -23,7 +23,8 @@ from hopstack.targets.target import Explained
 
 _NEAREST, _MOST_EDITS, _SIZE = 5, 100, (520, 340)
 _MEANINGS = {
-    "labelled": "The nearest labelled molecules, by structure: likenesses, not causes.",
+    "labelled": "The labelled molecules with the most similar structure. They did not necessarily "
+    "cause the prediction.",
     "parts": "How far the {} falls when this part of the molecule is replaced.",
     **dict.fromkeys(("reasons", "columns"), REASONS),
 }

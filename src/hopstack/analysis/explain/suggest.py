@@ -61,7 +61,11 @@ def settled_rows(data: Data) -> np.ndarray:
         return ~data.task.entities.answerable
     known = data.labels.known | ~data.task.entities.answerable
     if known.all() and data.splits:
-        note("guessed", "Every row has a label, so chose among those outside train and val.")
+        note(
+            "guessed",
+            "Every row has a label, so the suggestions come from the rows outside the train and "
+            "val parts.",
+        )
         known = data.splits[0].train | data.splits[0].val | ~data.task.entities.answerable
     if known.all():
         raise InputError(

@@ -108,7 +108,7 @@ class Trial:
         offered = only(lists, (ranks(lists) < self.top) & self.active[rows_of(lists)]).indices
         truth = np.concatenate([each.drawn.truth for each in samples])
         scores = np.concatenate([pair_trees.log_odds(each.drawn.table) for each in samples])
-        few = f"It rests on only {counted(links, 'hidden link')}, so read the interval."
+        few = f"The estimate is based on only {counted(links, 'hidden link')}, so it is rough."
         return {
             "metric": "recall",
             "top": self.top,
@@ -128,7 +128,8 @@ class Trial:
             "coverage": len(np.unique(offered)) / max(1, *(each.offered for each in samples)),
             "pairs": {
                 "roc_auc": roc_auc([curve(truth, scores)]) if truth.any() else None,
-                "negatives": "pairs drawn at random, which are far easier than a list's candidates",
+                "negatives": "pairs drawn at random, which are much easier to reject than the "
+                "candidates for a top list",
             },
             "caveats": [few] * (links < _FEW_LINKS),
         }

@@ -76,8 +76,8 @@ def _chosen(found: list[Relation], data: Data, relation: str | None, say: bool) 
             raise unknown_name(f"relation of {predicted!r} called", name, dict(names))
         if not (found := named):
             raise InputError(
-                f"The rows of {name!r} point to nothing that could be offered. Name another table "
-                "with `events`, or add a key with `key`."
+                f"The rows of {name!r} do not refer to anything that could be recommended. Name "
+                "another table with `events`, or add a key with `key`."
             )
     if not any(each.keys for each in found):
         if schema.options.edge_type and len(found) > 1:
@@ -111,7 +111,10 @@ def _of_log(found: list[Relation], log: TableSchema, target: str | None) -> list
     if target and not _is_among(target, others):
         raise unknown_name("other column of the events for `target` called", target, others)
     if not (found := [each for each in found if each.keys[:1] == (log.roles.get("id"),)]):
-        raise InputError(f"Say what to offer: give `target` the column {listed(others, 'or')}.")
+        raise InputError(
+            "Cannot tell what to recommend. Use `target` to name the column: "
+            f"{listed(others, 'or')}."
+        )
     return found
 
 
@@ -136,7 +139,7 @@ def _weighed(relation: Relation, data: Data) -> EdgeType:
         links = replace(links, weights=weights_in(table, table.require(column), True, None))
     links = replace(links, columns=pl.DataFrame())
     if links.weights is not None and (count := int(np.sum(links.weights <= 0))):
-        text = f"Took {counted(count, 'row')} of {relation.table!r} for no link"
+        text = f"Made no link from {counted(count, 'row')} of {relation.table!r}"
         note("repaired", f"{text}, since the weight is not above 0.", count)
         return links.take(np.flatnonzero(links.weights > 0))
     return links
@@ -173,7 +176,7 @@ def _refuse_two_types_as_one(links: EdgeType, data: Data) -> None:
     counts = [connected_components(each, directed=False)[0] for each in (matrix, cover)]
     if matrix.nnz and counts[1] == 2 * counts[0]:
         raise InputError(
-            f"{names[0]!r} and {names[1]!r} were read as one node type, and look like two. Read "
+            f"{names[0]!r} and {names[1]!r} were read as one node type, but look like two. Read "
             "the data with `task='links'`."
         )
 

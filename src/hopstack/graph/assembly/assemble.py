@@ -35,7 +35,7 @@ _REFUSED: dict[str, dict[str, tuple[str, ...]]] = {
         "Links have only a `weight` and a `time`": ("edge_features",),
     },
     "graphs": {
-        "Dates are for nodes, and not for whole graphs": _OF_TIME,
+        "Dates can be used only to predict nodes, not whole graphs": _OF_TIME,
         "Whole graphs have one node type and one edge type, without features": _OF_TYPES,
     },
     "molecules": {
@@ -43,7 +43,7 @@ _REFUSED: dict[str, dict[str, tuple[str, ...]]] = {
             *("source", "target", "weight", "directed", "graph_id"),
             *_OF_TYPES,
         ),
-        "Dates are for nodes, and not for molecules": _OF_TIME,
+        "Dates can be used only to predict nodes, not molecules": _OF_TIME,
     },
 }
 
@@ -112,7 +112,7 @@ def _of_nodes(given: Tables, roles: Roles) -> Data:
         raise InputError(f"`{names[0]}` is for a log of events. Give one with `events`.")
     if roles.time:
         return assemble_dated(given, roles)
-    roles.warn_if_given(["horizon", "at"], "no `time` says when each row is known")
+    roles.warn_if_given(["horizon", "at"], "`time` was not given")
     data = assemble_nodes(given, roles)
     if roles.timeless or roles.schema is not None:
         return data

@@ -84,7 +84,10 @@ def warn_of_idle_roles(given: Tables, roles: Roles) -> None:
         for role, column in table.written.roles.items():
             if column and role not in used and not getattr(roles, role):
                 key = f"{role.replace('_', '-')!r} of {table.name}"
-                note("warning", f"In {roles.config.path}, {key} does nothing for such a table.")
+                note(
+                    "warning",
+                    f"In {roles.config.path}, {key} has no effect for this kind of table.",
+                )
 
 
 def _by_place(given: Tables) -> dict[str, Table]:
@@ -123,7 +126,7 @@ def _checked(
     for kind in (kind for kind in section.types.values() if kind not in WRITTEN_TYPES):
         raise unknown_name(f"type in {place} called", kind, WRITTEN_TYPES)
     if section.keys and not of_database:
-        raise InputError(f"{place} has keys, which link only the tables of a `database`.")
+        raise InputError(f"{place} has foreign keys, which can be used only with a `database`.")
     named = {}
     for role, columns in section.roles.items():
         exact = [*found(columns).values()]
@@ -131,8 +134,8 @@ def _checked(
             raise InputError(f"{role!r} in {place} takes one column.")
         if role in table.known and exact and exact != [table.known[role]]:
             raise InputError(
-                f"The format of {table.name} gives its {role}, so {place} cannot. Move {role!r} "
-                "above the first [section]."
+                f"The {role} of {table.name} comes from its file format, so it cannot be set in "
+                f"{place}. Move {role!r} above the first [section]."
             )
         if len(exact) == len(columns):
             named[role] = exact

@@ -40,7 +40,9 @@ def assemble_nodes(given: Tables, roles: Roles, cutoff: float | None = None) -> 
     if given.database is None:
         return assemble_files(given, roles)
     of_edges = [] if roles.task == "links" else ["target", "weight"]
-    roles.warn_if_given(["source", *of_edges, "edge_type"], "a database has keys for edges")
+    roles.warn_if_given(
+        ["source", *of_edges, "edge_type"], "a database's edges come from its foreign keys"
+    )
     database, main, keyed = keying(given, roles)
     if cutoff is not None and roles.schema and roles.schema.table:
         cutoff = np.inf  # Nothing is guessed.
@@ -175,7 +177,9 @@ def _keyed(database: Database, main: str, roles: Roles, guess_label: bool) -> Da
 def _keyed_as_fitted(database: Database, main: str, roles: Roles, schema: Schema) -> Database:
     """Nothing is guessed again, since other rows could lead to other guesses."""
     if roles.key:
-        note("warning", "`key` does nothing, since a model keeps the keys of its fit.")
+        note(
+            "warning", "`key` has no effect, since a model keeps the keys that it was fitted with."
+        )
     keys, primary = schema.foreign_keys, {}
     for name, columns in schema.primary_keys.items():
         if (table := database.find(name)) is None:

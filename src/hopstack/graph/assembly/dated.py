@@ -65,7 +65,11 @@ def assemble_dated(given: Tables, roles: Roles) -> Data:
         with suppress(InputError):  # Later labels that cannot be of that kind settle it.
             with muted_notes():
                 data = _dated_task(given, again)
-            note("guessed", "Read the labels again, as the kind that the early ones are.")
+            note(
+                "guessed",
+                "Decided whether the labels are classes or numbers from the early labels alone, "
+                "and read them again.",
+            )
     return data.changed(schema=replace(data.schema, cutoff_unit=unit))
 
 
@@ -154,9 +158,9 @@ def _of_own_rows(data: Data, given: Tables, roles: Roles) -> Data:
     own_rows = TIME in data.dataset.nodes.columns and roles.task != "links"
     if not own_rows and data.labels is not None:
         raise InputError(
-            "With `time`, each label needs a date. Give `labels` a table of ids, dates and labels, "
-            "or put the date in the table of the nodes. If the labels hold at all times, pass "
-            "`time='none'`."
+            "With `time`, each label needs a date. Give `labels` a table of ids, dates and "
+            "labels, or put the date in the table of the nodes. If the labels do not change over "
+            "time, pass `time='none'`."
         )
     data = with_times(data, given, roles, own_rows)
     dataset, nodes = data.dataset, np.arange(len(data.dataset.nodes) * own_rows)
@@ -186,8 +190,8 @@ def _task(
     if count := int(undated.sum()):
         times = np.where(undated, end_of(dataset, entities, roles), entities.times)
         entities, labels = replace(entities, times=times), labels and labels.only(~undated)
-        text = f"Predicted {counted(count, 'row')} with no date as of the end of the data"
-        note("warning", f"{text}, and did not learn from any label there.", count)
+        text = f"Used the end of the data as the date for {counted(count, 'row')} with no date"
+        note("warning", f"{text}. The model does not learn from the labels of those rows.", count)
     splits = tuple(replace(each, test=each.test & ~undated) for each in supervising.splits)
     own = replace(own, ids=dataset.nodes.ids.gather(entities.nodes).alias("id"))
     return Task(entities, own, labels, splits, supervising.groups)

@@ -32,7 +32,8 @@ def say_which_rows_lack_a_date(tables: Sequence[Table], roles: Roles) -> None:
             note(
                 "repaired" if hidden else "warning",
                 f"There is no date in {counted(len(rows), 'row')} of {table.name}, such as row "
-                f"{table.row(rows[0])}. {'No' if hidden else 'Any'} other row sees those.",
+                f"{table.row(rows[0])}. They are {'not used' if hidden else 'used at every date'} "
+                "when predicting other rows.",
                 len(rows),
             )
 
@@ -105,8 +106,8 @@ def rows_pointed_to(database: Database, key: Key) -> np.ndarray:
     if dangling := int(np.sum(places >= len(rows))):
         note(
             "warning" if dangling > len(places) / 2 else "repaired",
-            f"Left out {counted(dangling, 'link')} of {key.name} to no row of {key.target}, such "
-            f"as {strays[0]!r}.",
+            f"Left out {counted(dangling, 'link')} of {key.name} whose value is not in "
+            f"{key.target}, such as {strays[0]!r}.",
             dangling,
         )
     found, named = np.full(len(ours), -1), np.append(rows.cast(pl.Int64), -2)
@@ -136,14 +137,21 @@ def with_times(data: Data, given: Tables, roles: Roles, own_rows: bool) -> Data:
         given_tables, dataset = dataset.tables, _after_parents(dataset, keys, earlier, own_rows)
         for (name, old), (_, new) in zip(given_tables, dataset.tables, strict=True):
             if not old.inherits and (count := int(np.sum(old.times != new.times))):
-                text = f"Dated {counted(count, 'row')} of {name!r} by the later rows that they"
-                note("repaired", f"{text} point to.", count)
+                text = f"Moved the date of {counted(count, 'row')} of {name!r} forward"
+                note(
+                    "repaired",
+                    f"{text}, since a row cannot be earlier than one that it refers to.",
+                    count,
+                )
     if not given.database:
         say_which_rows_lack_a_date(() if own_rows else given.nodes, roles)
     for name, each in dataset.tables:
         if each.inherits and (count := int(np.sum(each.times == NEVER))):
-            text = f"{counted(count, 'row')} of {name!r}, for lack of a dated row to point to"
-            note("repaired", f"Hid {text}.", count)
+            text = (
+                f"{counted(count, 'row')} of {name!r} with no date and no dated row to take one "
+                "from"
+            )
+            note("repaired", f"Left out {text}.", count)
     nodes = given.nodes[0].name if given.nodes else repr(dataset.predicted)
     _say_what_has_no_date(dataset, nodes)
     return data.changed(
@@ -259,8 +267,15 @@ def _say_what_has_no_date(dataset: Dataset, predicted: str) -> None:
     called = {name: predicted if name == dataset.predicted else repr(name) for name in parts}
     if never := [name for name, times in parts.items() if len(times) and times.max() == ALWAYS]:
         names = " or ".join(called[name] for name in never)
-        note("guessed", f"No date was found for {names}, so every prediction sees all of that.")
+        note(
+            "guessed", f"No date was found for {names}, so every prediction uses all of those rows."
+        )
     for name, times in parts.items():
         if name not in never and (count := int(np.sum(times == ALWAYS))):
-            text = f"Every prediction sees {counted(count, 'row')} of {called[name]} with no date"
-            note("warning", f"{text}, which may hold the future. Date them, or remove them.", count)
+            text = f"Every prediction uses {counted(count, 'row')} of {called[name]} with no date"
+            note(
+                "warning",
+                f"{text}, which may leak information from the future. Give them dates, or remove "
+                "them.",
+                count,
+            )

@@ -44,16 +44,18 @@ class EdgeRows:
         if broken := int((~complete).sum()):
             first = table.row(int(complete.argmin()))
             if broken > len(table) / 2 and isinstance(table, TableSample):
-                raise OnlyWholeError(f"most of the first rows of {table.name} have an empty end")
+                raise OnlyWholeError(
+                    f"most of the first rows of {table.name} have an empty source or target"
+                )
             if broken > len(table) / 2 and mark is None:
                 raise InputError(
                     f"Most rows of {table.name}, such as row {first}, have nothing in {source!r} "
-                    f"or {target!r}. Name the edges' ends with `source` and `target`."
+                    f"or {target!r}. Name the right columns with `source` and `target`."
                 )
             note(
                 "repaired",
-                f"Skipped {counted(broken, 'row')} of {table.name} with an empty end, such as row "
-                f"{first}.",
+                f"Skipped {counted(broken, 'row')} of {table.name} with an empty source or "
+                f"target, such as row {first}.",
                 broken,
             )
             rows = np.flatnonzero(complete)
@@ -99,5 +101,5 @@ def weights_in(table: Table, column: str, signed: bool, mark: DecimalMark | None
     if cells.dtype == pl.String and not table.type_of(column):
         note_number_format(cells, numbers, table.place(column))
     if count := int(empty.sum()):
-        note("repaired", f"Took {counted(count, 'empty weight')} in {table.name} for 1.", count)
+        note("repaired", f"Treated {counted(count, 'empty weight')} in {table.name} as 1.", count)
     return weights

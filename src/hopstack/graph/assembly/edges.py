@@ -86,7 +86,8 @@ class EdgeList:
         if weighted and bare and roles.task != "links":  # There they are never added together.
             note(
                 "warning",
-                f"{weighted[0]} has weights, so the edges of {listed(bare)} each weigh 1.",
+                f"{weighted[0]} has weights and {listed(bare)} has none, so each of its edges "
+                "gets the weight 1.",
             )
         return list(found.values())
 
@@ -123,7 +124,7 @@ class EdgeList:
         candidates = candidates.without([roles.edge_type and table.require(roles.edge_type)])
         others = {found: each for each in roles.other_types if (found := table.find(each))}
         if not len(table) and not others:
-            note("warning", f"There are no edges in {table.name}, so every node stands alone.")
+            note("warning", f"There are no edges in {table.name}, so no node is linked to another.")
             return cls(table, pl.Series(dtype=pl.String), None, name=name)
         if others:
             source, target = ends_of_two_types(candidates, [*others], roles, nodes)
@@ -136,10 +137,14 @@ class EdgeList:
             Guess.UNUSED.say(names=listed(unused), file=table.name)
         if features and roles.task == "links" and not roles.schema:
             text = f"Did not use {listed(features)} in {table.name}"
-            note("guessed", f"{text}. `weight` names a column that says how strong a link is.")
+            note("guessed", f"{text}. If one says how strong a link is, name it with `weight`.")
         elif features and not (roles.edge_features or roles.schema):
-            text = f"Took {listed(features)} in {table.name} for features of the edges"
-            note("guessed", f"{text}. `weight` makes one their weight, and `ignore` drops one.")
+            text = f"Used {listed(features)} in {table.name} as features of the edges"
+            note(
+                "guessed",
+                f"{text}. To use one as the edge weight, name it with `weight`. To drop one, use "
+                "`ignore`.",
+            )
 
         table = without_missing_ends(table, (source, target), nodes)
         rows = EdgeRows.of(table, source, target, weight, signed=graph_id is None)

@@ -209,7 +209,7 @@ def _node_tables_and_features(
     if features is not None and of_others and of_others[0] is given.nodes[0]:
         raise InputError(
             f"`features` are those of the links' sources, and {of_others[0].name} lists their "
-            "targets. Give a table of the sources first. Or, to turn the links round, name the "
+            "targets. Give a table of the sources first. Or, to reverse the links, name the "
             "edges' other column with `other_kind`."
         )
     tables = stacked_if_alike([roles.usable(t) for t in given.nodes if t not in of_others])

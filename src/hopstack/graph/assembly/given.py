@@ -122,7 +122,11 @@ def takes_directions(declaring: Iterable[object], roles: Roles) -> bool:
     told = roles.directed or roles.undirected or roles.schema is not None
     if told or (first := next(iter(declaring), None)) is None:
         return False
-    note("guessed", f"Read {first} as directed, as it says. `undirected` drops the directions.")
+    note(
+        "guessed",
+        f"Read {first} as directed, as the file declares. Pass `undirected` to ignore the "
+        "directions.",
+    )
     return True
 
 

@@ -101,7 +101,10 @@ def read_labels(table: Table, column: str, roles: Roles) -> Labels:
         except InputError as error:
             if roles.needs_label or roles.schema is None:
                 raise
-            note("warning", f"{error} A model needs no labels, so `given` is left empty.")
+            note(
+                "warning",
+                f"{error} Predicting needs no labels, so the column 'given' is left empty.",
+            )
             return Labels.of_numbers(np.full(len(table), np.nan), column)
     if roles.task is None and _holds_measurements(table, column, roles):
         labels = _read_numbers(table, column, roles)
@@ -202,8 +205,8 @@ def _read_classes(table: Table, column: str, roles: Roles) -> Labels:
     if separator:
         if len(table) * len(classes) > MAX_MULTILABEL_CELLS:
             raise InputError(
-                f"In {place}, {len(classes):,} labels for {len(table):,} rows are over the limit "
-                f"of {MAX_MULTILABEL_CELLS:,} pairs. Keep the commoner labels."
+                f"In {place}, {len(classes):,} different labels times {len(table):,} rows is over "
+                f"the limit of {MAX_MULTILABEL_CELLS:,}. Keep only the more common labels."
             )
         flags = np.zeros((len(table), len(classes)), dtype=bool)
         flags[rows, codes] = True
@@ -254,8 +257,8 @@ def _classes(given: pl.Series, place: str, multilabel: bool) -> tuple[np.ndarray
         meant = chosen.filter(chosen["key"] == others["key"][0])["shown"][0]
         note(
             "repaired",
-            f"Took {counted(others['count'].sum(), 'label')} in {place} for another spelling of a "
-            f"class, such as {others['typed'][0]!r} for {meant!r}.",
+            f"Treated {counted(others['count'].sum(), 'label')} in {place} as another spelling of "
+            f"a class, such as {others['typed'][0]!r} for {meant!r}.",
             int(others["count"].sum()),
         )
     numbers = as_numbers(chosen["key"]).fill_nan(None)
@@ -276,7 +279,10 @@ def _unlabelled_keys(keys: pl.Series, place: str, roles: Roles) -> list[str]:
     if (unlabelled := roles.unlabelled) is not None:
         chosen = class_keys(pl.Series([str(unlabelled)])).drop_nulls().to_list()
         if chosen and not keys.is_in(chosen).any():
-            note("warning", f"No label in {place} is {unlabelled!r}, which `unlabelled` names.")
+            note(
+                "warning",
+                f"`unlabelled` has no effect, since no label in {place} is {unlabelled!r}.",
+            )
         return chosen
     distinct = keys.drop_nulls().unique().sort()
     words = _UNLABELLED if roles.follows(Rule.UNLABELLED_IS_NO_CLASS) else ()
@@ -332,8 +338,8 @@ def _read_split(table: Table, column: str, labels: Labels | None) -> Split:
     if labels is not None and (unused := int((known & parts.is_null().to_numpy()).sum())):
         note(
             "warning",
-            f"Did not use {counted(unused, 'label')} with nothing in {table.place(column)}. Write "
-            "train there to learn from them.",
+            f"Did not use {counted(unused, 'label')} with an empty cell in {table.place(column)}. "
+            "Write 'train' there to learn from them.",
             unused,
         )
     train, val, test = (parts.eq_missing(part).to_numpy() for part in ("train", "val", "test"))

@@ -44,8 +44,8 @@ def _with_blanks_as_no(columns: Sequence[Labels], table: Table) -> Sequence[Labe
     names = [each.name for each in ticked]
     table.schema.roles.update({f"ticks in {name}": name for name in names})
     if table.fitted is None:
-        text = f"Took an empty cell of {listed(names)} for no, in the rows that have any label"
-        note("guessed", f"{text}, since no cell says no.")
+        text = f"Treated an empty cell of {listed(names)} as 'no' in the rows that have any label"
+        note("guessed", f"{text}, since no cell says 'no'.")
     answered = np.any([each.known for each in columns], axis=0)
 
     def filled(column: Labels) -> Labels:
@@ -80,7 +80,7 @@ def _labels_in(column: Labels) -> dict[str, np.ndarray]:
     if keys and set(keys) <= YES:
         note(
             "warning",
-            f"No label in {column.name!r} is a no, so it will be predicted for every row. An empty "
-            "cell is unknown: write 0 where the answer is no.",
+            f"Every label in {column.name!r} is 'yes', so it will be predicted for every row. An "
+            "empty cell means unknown, so write 0 where the answer is no.",
         )
     return {column.name: _is_yes(column)}

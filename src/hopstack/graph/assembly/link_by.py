@@ -34,7 +34,7 @@ def linked_by(
     if count := int(empty.sum()):
         example = pairs["value"].filter(empty)[0]
         text = (
-            f"Linked nothing by {counted(count, 'placeholder')} in {name!r}, such as {example!r}."
+            f"Made no links from {counted(count, 'placeholder')} in {name!r}, such as {example!r}."
         )
         note("repaired", text, count)
     pairs = pairs.filter(~empty)
@@ -43,7 +43,10 @@ def linked_by(
     # row that is yet to come.
     pairs = pairs if dated else pairs.filter(repeated)
     if not repeated.any():
-        note("warning", f"No two rows share a value of {name!r}, so `link_by` links nothing by it.")
+        note(
+            "warning",
+            f"No two rows share a value of {name!r}, so `link_by` makes no links from it.",
+        )
     ids = pairs["value"].unique(maintain_order=True)
     starts, ends = pairs["row"].to_numpy().astype(np.int32), positions_in(pairs["value"], ids)
     shared = [

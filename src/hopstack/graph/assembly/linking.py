@@ -158,7 +158,7 @@ def described_nodes(
         parts.append((nodes.others, positions))
     positions, strays = locate(mentions, ids, f"the column {name!r}")
     if tables and len(strays):
-        text = f"Added {counted(len(strays), 'node')} of {name!r} that {tables[0].name} lacks"
+        text = f"Added {counted(len(strays), 'node')} of {name!r} not listed in {tables[0].name}"
         note("repaired", f"{text}, such as {strays[0]!r}.", len(strays))
     listed, ids = len(ids), pl.concat([ids, strays.alias("")])
     frames = [take_columns(typed_columns(t), rows_of_nodes(at, len(ids))) for t, at in parts]

@@ -56,7 +56,9 @@ class MatchedNodes:
         if len(marks := strays.filter(strays.is_in(END_MARKS))):
             in_chunks = edge_list.mentions is not None
             if in_chunks and marks_of_no_end(edge_list.ends, lead.table):
-                raise OnlyWholeError(f"{name} has marks such as {marks[0]!r} for missing ends")
+                raise OnlyWholeError(
+                    f"{name} has marks such as {marks[0]!r} for missing sources or targets"
+                )
             Guess.MISSING_AS_ID.warn(mark=marks[0], file=name)
         self.ids = pl.concat([self.ids, strays])
         return ends
@@ -104,7 +106,11 @@ class MatchedNodes:
             self.ids = pl.concat([self.ids, strays])
             return positions
         if spare := len(strays):
-            note("repaired", f"Skipped {counted(spare, 'id')} of {name} with no node.", spare)
+            note(
+                "repaired",
+                f"Skipped {counted(spare, 'id')} of {name} with no matching node.",
+                spare,
+            )
         return np.where(known, positions, -1)
 
 
@@ -122,8 +128,8 @@ def check_missing_ends(
     if column is None:
         raise InputError(
             f"{nodes.name} has no id column, and {added[0]!r} in {edge_list.table.name} is not "
-            f"one of its row numbers, 0 to {len(nodes) - 1}. Add a column of ids, as edges that "
-            "count from 1 need, or name it with `id`."
+            f"one of its row numbers, 0 to {len(nodes) - 1}. If the edges count from 1 or use "
+            "other ids, add a column of ids, or name it with `id`."
         )
     if (share := np.average(missing, weights=edge_list.mentions)) > 0.5:
         fitting = [name for name in fitting_columns(nodes, edge_list.sample()) if name != column]
@@ -131,7 +137,7 @@ def check_missing_ends(
         mentioned = len(np.unique(positions[~missing])) / num_known
         if fitting or not (only_labels and mentioned >= 0.9):
             remedy = (
-                f"Column {fitting[0]!r} fits them: pass `id={fitting[0]!r}`."
+                f"Column {fitting[0]!r} matches them, so pass `id={fitting[0]!r}`."
                 if fitting
                 else "Check `id`, `source` and `target`, or list every node in the node table."
             )
@@ -151,7 +157,7 @@ def _check_same_type(lead: NodeTable, other: NodeTable) -> None:
     numbered = not other.ids.cast(pl.Int64, strict=False).has_nulls()
     if numbered and len(types) == 2 and types[0] not in types[1] and types[1] not in types[0]:
         names = f"{lead.table.name} and {other.table.name}"
-        raise two_node_types(f"{names} number their rows in {listed(columns)}, not under one name")
+        raise two_node_types(f"{names} have id columns with different names, {listed(columns)}")
 
 
 def _say_added(added: pl.Series, found_in: str, not_in: str) -> None:

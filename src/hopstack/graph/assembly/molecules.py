@@ -177,7 +177,7 @@ def _say_what_is_invalid(
     note(
         "warning",
         f"Found no valid SMILES in {counted(len(rows), 'row')} of {place}: {named}{more}. "
-        f"{example}. Such a row is not learned from, and its prediction is empty.",
+        f"{example}. Such rows are not learned from, and their predictions are empty.",
         len(rows),
     )
 
@@ -192,9 +192,9 @@ def _say_what_was_made_alike(table: Table, molecules: Molecules, labels: Labels 
         first, at_odds = repeats[0], _at_odds(twins, labels)
         note(
             "repaired",
-            f"Found the molecule of an earlier row in {counted(len(repeats), 'row')} of "
-            f"{table.name}, such as row {table.row(first)}, which repeats row "
-            f"{table.row(twins[first])}. Twins stay in one fold."
+            f"Found a repeated molecule in {counted(len(repeats), 'row')} of {table.name}, such "
+            f"as row {table.row(first)}, which repeats row {table.row(twins[first])}. Copies of a "
+            "molecule are kept in the same fold."
             + f" The labels differ for {counted(at_odds, 'molecule')}."
             * bool(at_odds),
             len(repeats),

@@ -33,8 +33,11 @@ def with_moment(data: Data, roles: Roles, listed: bool) -> Data:
     if roles.at is None and (is_open or entities.own_rows):
         return data
     if entities.own_rows:
-        text = "Each row is learned as of its own date, so the estimate is not for `at`"
-        note("warning", f"{text}. To ask about new rows, add them without a label.")
+        text = (
+            "The model learns from each row as of that row's own date, so the estimate does not "
+            "apply to predictions as of `at`"
+        )
+        note("warning", f"{text}. To predict new rows, add them without a label.")
     moment = _moment(dataset, entities, roles)
     nodes = np.flatnonzero(_first_seen(dataset, entities, listed) < moment)
     if not len(nodes):

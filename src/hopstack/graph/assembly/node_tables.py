@@ -165,7 +165,8 @@ def check_counting(ids: pl.Series, positions: np.ndarray, strays: pl.Series, nam
         raise InputError(
             f"{name} seems to count the nodes from {1 - first}, and the other data from {first}: "
             f"it has {beyond} but no {unmentioned}. Every label would land on the wrong node. "
-            f"Number both alike or, if they agree, give the node {beyond} a row in the node table."
+            f"Number both in the same way or, if they already agree, give the node {beyond} a row "
+            "in the node table."
         )
 
 

@@ -94,7 +94,7 @@ def placed(
     if not (roles.schema and (rows < len(ids)).any()):
         match_ids(cells.unique(maintain_order=True), ids, table.name)
     if count := len(strays):
-        text = f"Found nothing else about {counted(count, 'node')} of {table.name}"
+        text = f"Found no other data for {counted(count, 'node')} of {table.name}"
         note("repaired", f"{text}, such as {strays[0]!r}.", count)
     return _with_more_nodes(dataset, strays), rows, column
 
@@ -154,8 +154,8 @@ def as_of_the_labelled(tables: Sequence[Table], roles: Roles) -> list[Table]:
         cutoffs = np.append(times_in(lead.frame, len(lead)), NEVER)[rows.clip(max=len(lead))]
         later = times_in(table.frame, len(table)) > cutoffs
         if count := int(later.sum()):
-            text = f"Hid {counted(count, 'row')} of {table.name}, dated after the rows to predict"
-            note("repaired", f"{text} that they describe.", count)
+            text = f"Left out {counted(count, 'row')} of {table.name} dated after the prediction"
+            note("repaired", f"{text} that they would be used for.", count)
         cells = take_columns(table.frame, np.where(later, -1, np.arange(len(table))))
         return table.with_columns(cells.drop(ids[table])).without([TIME])
 

@@ -22,8 +22,8 @@ def with_positives(graph: Data, mentions: pl.Series, where: str) -> Data:
     if not known.any():
         found = f"such as {listed(mentions.head(2))}" if len(mentions) else "since it is empty"
         raise InputError(
-            f"No id in {where} is a node's, {found}. The nodes' ids look like "
-            f"{listed(graph.ids.head(2))}. List the known positives by those, one to a line."
+            f"No id in {where} matches a node, {found}. The nodes' ids look like "
+            f"{listed(graph.ids.head(2))}. List the known positives by those ids, one per line."
         )
     if len(absent):
         names = ", ".join(map(repr, absent.head(_MOST_NAMED)))
@@ -34,5 +34,9 @@ def with_positives(graph: Data, mentions: pl.Series, where: str) -> Data:
             len(absent),
         )
     if graph.splits:
-        note("warning", "Known positives have no split, so the data's own was not used.")
+        note(
+            "warning",
+            "The data's own train/test split was not used, since it does not apply to known "
+            "positives.",
+        )
     return graph.with_task(labels=Labels.of_positives(known), splits=())

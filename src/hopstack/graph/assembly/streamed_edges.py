@@ -66,7 +66,9 @@ class _Columns:
         if self.weight is None or rows.weights is None:
             return rows
         if (rows.weights < 0).any():
-            raise OnlyWholeError(f"{table.name} has negative weights, which make an edge type")
+            raise OnlyWholeError(
+                f"{table.name} has negative weights, which become a separate edge type"
+            )
         cells = rows.table.frame.get_column(table.require(self.weight))
         if cells.dtype == pl.String and shows_other_mark(cells, self.mark):
             raise OnlyWholeError(f"{table.name} has a decimal mark that its first rows do not show")

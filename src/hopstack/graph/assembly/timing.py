@@ -119,8 +119,9 @@ class Timing:
         }
         if len(kinds) > 1:
             raise InputError(
-                f"The numbers in {kinds[True]} count from some start, but {kinds[False]} has "
-                "dates, so their rows cannot be put in order. Write both in one way."
+                f"The numbers in {kinds[True]} count time from some starting point, but "
+                f"{kinds[False]} has dates, so their rows cannot be put in order. Write both in "
+                "the same way."
             )
 
     def check(self, dataset: Dataset, own_rows: bool) -> None:
@@ -136,9 +137,9 @@ class Timing:
             if len(names) == 1:
                 dated(table, {names[0]: None}, self.roles)  # It says what is wrong with the cells.
             raise InputError(
-                f"{table.name} has dates in {listed(names, 'and')}, and `time` names none of them. "
-                f"Name the one at which a row is known, as in `time='{table.noun}.{names[0]}'`. Of "
-                "several that are named, the latest counts."
+                f"{table.name} has dates in {listed(names, 'and')}, and `time` names none of "
+                "them. Name the one that says when a row became known, as in "
+                f"`time='{table.noun}.{names[0]}'`. If you name several, the latest date is used."
             )
 
     def _inherits_named(self, dataset: Dataset, places: dict[str, str]) -> bool:

@@ -33,7 +33,7 @@ from hopstack.runtime.store.codec import stored
 from hopstack.schema.times import ALWAYS
 from hopstack.targets.classes import Classes
 
-_LACKED = "which the rows to predict lack"
+_LACKED = "which seems to be known only after the outcome"
 
 
 @stored("leaks")
@@ -110,12 +110,14 @@ class Leaks:
         if lacked:
             (first, lack), *more = lacked.values()
             others = ", ".join(str(each.source) for each, _ in more[:7])
-            ignoring, keeping = _remedies(first, found, "scores them as they are")
+            ignoring, keeping = _remedies(first, found, "predict anyway")
             raise InputError(
-                f"The model leans on {first.source}, which these rows lack: {lack}. "
-                + f"So it is with {others}. " * bool(more)
-                + "If it is filled only after the event, the estimate is false: fit again "
-                + f"{ignoring or 'without it'}, or with these rows among the data.{keeping}"
+                f"The model relies on {first.source}, which is missing or different in the new "
+                f"rows: {lack}. "
+                + f"The same is true of {others}. " * bool(more)
+                + "If it is filled in only after the outcome, the estimate is too high. Fit again "
+                + f"{ignoring or 'without it'}, or with the rows to predict included in the "
+                f"data.{keeping}"
             )
 
 
@@ -192,14 +194,19 @@ class _Check:
                 self.kept[each] = replace(profile, values=None)
             else:
                 self._leave_out(each, f"{_LACKED}: {lack}")
-        sign = f"by it they would have none of one class of {self.labels.name!r}"
+        sign = (
+            f"it suggests that one class of {self.labels.name!r} never occurs in the rows to "
+            "predict"
+        )
         for each, is_contradicted in hiding_a_class(self._leaned_on(), outcomes, tries):
             if not (self._remains(each) and (self.may_shift or each.aspect == MORE)):
                 continue
             if is_contradicted:
-                self._leave_out(each, f"{_LACKED}: {sign}, while others show its usual share")
+                self._leave_out(
+                    each, f"{_LACKED}: {sign}, while other columns suggest its usual share"
+                )
             else:
-                why = f"{sign}, and no other column bears that out"
+                why = f"{sign}, and no other column confirms that"
                 self._ask_about(each, why, self.sample.awaited)
 
     def _leave_out(self, reading: Reading, why: str) -> None:
@@ -212,8 +219,8 @@ class _Check:
         if keeping:
             raise InputError(
                 f"Cannot tell from {is_open.sum():,} rows to predict whether {reading.source} is "
-                f"known before the label: {lack}. If it is set only after the event, leave it out "
-                f"{ignoring}.{keeping}"
+                f"known before the outcome: {lack}. If it is filled in only afterwards, leave it "
+                f"out {ignoring}.{keeping}"
             )
 
 
@@ -227,7 +234,8 @@ def _overwritten(data: Data, seen: np.ndarray, known: list[Source]) -> list[Sour
     found += overwritten(dataset, entities, seen) if entities is not None else []
     for source, (why, typed) in (reasons := dict(found)).items():
         note(
-            "repaired", f"Left out {source}, {why}." + f" `type={typed!r}` keeps it." * bool(typed)
+            "repaired",
+            f"Left out {source}, {why}." + f" To keep it, pass `type={typed!r}`." * bool(typed),
         )
     return [*reasons]
 
@@ -239,9 +247,7 @@ def _listed_in_config(data: Data) -> Iterator[Source]:
             yield source
 
 
-def _remedies(
-    reading: Reading, found: Iterable[Reading], does: str = "keeps it"
-) -> tuple[str, str]:
+def _remedies(reading: Reading, found: Iterable[Reading], does: str = "keep it") -> tuple[str, str]:
     """How to leave it out and to keep it. A link goes by a column that was `found` beyond it."""
     beyond = (each for each in found if each.path == reading.path and reading.source.kind == "link")
     if (column := next((each for each in (reading, *beyond) if each.keep_as), None)) is None:
@@ -250,7 +256,7 @@ def _remedies(
         reading.source.name or column.source.table,
         f"{column.source.name}={column.keep_as}",
     )
-    return f"with `ignore={name!r}`", f" `type={typed!r}` {does}."
+    return f"with `ignore={name!r}`", f" To {does}, pass `type={typed!r}`."
 
 
 def _compared(reading: Reading, sample: Sample) -> np.ndarray:

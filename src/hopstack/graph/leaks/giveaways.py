@@ -66,7 +66,7 @@ class Truth:
         # A feature that the rows to predict have too is honest, however strong.
         vouched = _is_vouched_for(reading, self.rows, is_open)
         if self._is_sorted and _counts_rows(reading, vouched if is_open.any() else None):
-            return "counts the rows of a table that is sorted by"
+            return "is a row counter, in a table that is sorted by"
         left = _ERRORS_OF_A_COPY if vouched else _ERRORS_LEFT
         # Nothing can keep a link or a matrix's column, so it must be the label under other names.
         exactly = vouched or reading.shared or reading.keep_as is None

@@ -61,12 +61,18 @@ def overwritten(
         # A date beyond the data's end was planned, as a contract's last day is.
         planned = np.mean(latest > end) > _LATER or DEADLINE_OR_BIRTH.search(words(source.column))
         if kind == "date" and later > _LATER and not planned:
-            why = f"whose date had not yet come for {later:.0%} of the labels of "
+            why = f"whose date was still in the future for {later:.0%} of the labels dated "
             yield source, (why + entities.written(then), typed)
         elif _marks_the_last(*np.nan_to_num(ends, nan=ALWAYS)):
-            yield source, ("which tells whether another event follows", typed)
+            yield source, ("which reveals whether another event follows", typed)
         elif any(_follows(each, now, before) for each in aspects(first, texts is not None)):
-            yield source, ("which tells how things stand at the end of the log", typed)
+            yield (
+                source,
+                (
+                    "which reflects the state at the end of the log, not at the date of each label",
+                    typed,
+                ),
+            )
     yield from _undated_logs(dataset, nodes, now, before)
 
 

@@ -118,11 +118,17 @@ class Profile:
         usual = then if self.steady else min(self.least, then)
         few = leaned and reached >= MANY_OPEN and now <= _FEW * usual
         if (none or few) and _is_rarer(filled, reached, self.filled, self.reached):
-            return f"{then:.0%} of the labelled rows have it, and {now:.0%} of these"
+            return (
+                f"{then:.0%} of the labelled rows have a value, against {now:.0%} of the rows to "
+                "predict"
+            )
         # A running total, such as what is paid so far, is final only in the labelled rows.
         least = max(MATTERS + _MORE_BY_DATE * self.by_date, 2 * SURE / max(filled, 1))
         if least < 1 and np.dot(*_ranks_by_date(reading, is_open, times)) ** 2 >= least:
-            return "it is final in the labelled rows, and in these it still changes with their age"
+            return (
+                "it has its final value in the labelled rows, but is still changing with time in "
+                "the rows to predict"
+            )
         return None
 
     def lack_of_values(self, reading: Reading, is_open: np.ndarray) -> str | None:
@@ -141,7 +147,9 @@ class Profile:
         usual = dict(zip(self.values, self.only, strict=True)).get(checksums[counts.argmax()], 0)
         others = reading.having(reading.codes != counts.argmax())[is_open].sum()
         if lacks(int(others), self.filled - usual):
-            return "it varies among the labelled rows, and these all have one value"
+            return (
+                "it varies among the labelled rows, but the rows to predict all have the same value"
+            )
         now = np.array([counts[checksums == value].sum() for value in self.values], int)
         if reading.shared or (reading.numbers is not None and 2 * now.sum() < counts.sum()):
             return None  # Numbers may all move, as prices do.
@@ -153,7 +161,7 @@ class Profile:
         lost = np.array(self.leans)[rare if together and filled >= 5 * _MOST_VALUES else gone]
         if lost.sum() >= max(MATTERS, self.lean / 3):
             what = "words" if words else "values"
-            return f"only the labelled rows have the {what} that tell the label"
+            return f"the {what} that predict the label occur only in the labelled rows"
         return None
 
 

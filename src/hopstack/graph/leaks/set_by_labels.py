@@ -29,7 +29,7 @@ def set_by_labels(
     if not (labels := task.labels) or not isinstance(labels.target, Classes):
         return
     nodes = np.arange(len(task)) if task.dated is None else task.dated.nodes
-    why = f"which follows from {labels.name!r} in the rows that point to it"
+    why = f"which seems to be computed from {labels.name!r} in the rows that refer to it"
     for name, _ in (s for s in dataset.steps_from(dataset.predicted) if not s[1]):
         key, rows = dataset.edge_types[name], np.full(len(dataset.nodes), -1)
         if key.target == dataset.predicted or not dataset.is_to_one((name, False)):

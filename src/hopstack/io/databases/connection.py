@@ -48,7 +48,7 @@ _SERVERS = {"postgresql": _POSTGRES, "postgres": _POSTGRES, "mysql": _MYSQL, "ma
 _REMEDIES = {
     r"(?:database|schema) \S+ does not exist|unknown database": "Check its name.",
     r"permission denied|command denied|denied .* to database|must be owner|read-?only": (
-        "Ask for that right, or connect as a user who has it. {}"
+        "Ask for that permission, or connect as a user who has it. {}"
     ),
     r"authentication failed|no password|access denied|role \S+ does not exist": (
         "Check the user's name and password."
@@ -59,7 +59,8 @@ _REMEDIES = {
     r"refused|timeout expired|timed out|resolve|can't connect|connection failed": (
         "Check the host and the port, and that the server is running."
     ),
-    r"is locked|set lock|lock wait": "Another program holds it. Try again when that has finished.",
+    r"is locked|set lock|lock wait": "Another program has locked it. Try again when that has "
+    "finished.",
 }
 
 

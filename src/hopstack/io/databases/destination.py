@@ -114,8 +114,8 @@ class DatabaseTable(Destination):
             else:
                 writer.make_anew(name, types, rows, bool(existing))
                 if existing:
-                    text = f"The columns changed, so {self} was made anew"
-                    note("warning", f"{text}. Give it again any indexes or grants that it had.")
+                    text = f"The columns changed, so {self} was recreated"
+                    note("warning", f"{text}. Restore any indexes or grants that it had.")
 
     @contextmanager
     def _opened(self) -> Iterator[tuple[Writer, Name, dict[str, str]]]:
@@ -152,21 +152,23 @@ class DatabaseTable(Destination):
     def _schema(self, catalog: Catalog) -> str:
         if schema := among(self.default_schema, catalog.schemas()) or catalog.usual_schema():
             return schema
-        raise InputError(f"{self.address} has no usual schema. Give `table` as SCHEMA.NAME.")
+        raise InputError(f"{self.address} has no default schema. Give `table` as SCHEMA.NAME.")
 
     def _check_may_write(self, table: str, columns: list[str]) -> None:
         # Predictions may be named after a table that the model reads in another database.
         read = {*self.fitted.tables.get(f"table {table.casefold()}", TableSchema()).names}
         namesake = WRITTEN_AT in columns and WRITTEN_AT not in read and not read <= {*columns}
         if not namesake if is_read_by(self.fitted, table) else among(table, self.named):
-            raise InputError(f"The model reads {table!r}, so it is left as it is. Change `table`.")
+            raise InputError(
+                f"The model reads {table!r}, so it was not overwritten. Change `table`."
+            )
         ids = {prefix + column for column in self._key for prefix in ("", _CLASHING)}
         ours = (column in ids or is_of_predictions(column) for column in columns[:-1])
         untouched = columns[-1:] == [WRITTEN_AT] and all(ours)
         if WRITTEN_AT not in columns or (self.if_exists == "replace" and not untouched):
             raise InputError(
                 f"{self.address} has a table {table!r} with columns that hopstack did not write, "
-                "so it is left as it is. Name another `table`, or drop that one yourself."
+                "so it was not overwritten. Name another `table`, or drop that one yourself."
             )
         if self.if_exists == "fail":
             raise InputError(
@@ -184,20 +186,21 @@ class DatabaseTable(Destination):
     def _check_may_empty(self, name: Name, catalog: Catalog) -> None:
         if others := catalog.cascades(name):
             raise InputError(
-                f"Replacing the rows of {self} would change {listed(others)} too, by ON DELETE. "
-                "Drop that foreign key, or name another `table`."
+                f"Replacing the rows of {self} would change {listed(others)} too, because of an "
+                "ON DELETE rule. Drop that foreign key, or name another `table`."
             )
         if view := self._read_among(catalog.views_of(name.table)):
             raise InputError(
-                f"The model reads the view {view!r}, whose query names {name.table!r} or a view of "
-                "it, so that is not replaced. Pass `if_exists='append'`, or name another `table`."
+                f"The model reads the view {view!r}, whose query names {name.table!r} or a view "
+                "of it, so that table was not replaced. Pass `if_exists='append'`, or name "
+                "another `table`."
             )
         hidden = catalog.hidden_views()
         if view := self._read_among([*hidden, *catalog.views_of(*hidden)]):
             raise InputError(
-                f"The model reads the view {view!r}, and this user cannot see whether that reads "
-                f"{name.table!r}, so it is not replaced. Grant SHOW VIEW and SELECT on the view "
-                "and on what it reads, or pass `if_exists='append'`."
+                f"The model reads the view {view!r}, and this user cannot see whether the view "
+                f"reads {name.table!r}, so that table was not replaced. Grant SHOW VIEW and "
+                "SELECT on the view and on what it reads, or pass `if_exists='append'`."
             )
 
     def _read_among(self, views: list[str]) -> str | None:
@@ -277,8 +280,8 @@ def _column_names(wanted: Sequence[str], writer: Writer) -> list[str]:
         names[fold(name)] = name
     pairs = zip(wanted, names.values(), strict=True)
     if changed := {column: name for column, name in pairs if column != name}:
-        text = f"The database cannot take {listed(changed)} as a column's name"
-        note("repaired", f"{text}, so it has {listed(changed.values())}.", len(changed))
+        text = f"The database does not allow {listed(changed)} as a column name"
+        note("repaired", f"{text}, so {listed(changed.values())} was used instead.", len(changed))
     return [*names.values()]
 
 

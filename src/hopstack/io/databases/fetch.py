@@ -38,7 +38,7 @@ def fetch_database(
     names = [*snapshot.tables, *filter(request.names, snapshot.views)]
     if not names:
         others = [k for k in snapshot.reader.catalog.schemas() if k != snapshot.reader.schema]
-        hint = f" `database_schema` names another schema: {listed(others, 'or')}."
+        hint = f" Use `database_schema` to choose another schema: {listed(others, 'or')}."
         raise InputError(f"There are no tables to read in {address}.{hint * bool(others)}")
     readers = {name: partial(snapshot.outline, name) for name in names}
     outlines, usable = request.opened(str(address), readers)
@@ -49,7 +49,7 @@ def fetch_database(
         if (blobs := [*unread]) and not request.model:
             Guess.UNUSED.say(names=f"the binary {listed(blobs)}", file=table.name)
     if request.model and (empty := [name for name, table in tables.items() if not len(table)]):
-        note("warning", f"The model reads {listed(empty)}, where there are no rows.")
+        note("warning", f"There are no rows in {listed(empty)}, which the model uses.")
     database = replace(outlines, tables={**outlines.tables, **tables})
     if request.roles.follows(Rule.CELLS_AS_THE_DATABASE_HAS_THEM):
         for key in (key for key in database.keys if {key.table, key.target} <= set(tables)):

@@ -90,7 +90,7 @@ class Request:
             k for k, t in usable.items() if is_written_by_hopstack(t.names) and not self.names(k)
         ]
         if own:
-            note("guessed", f"Took no features from {listed(own)}, which hopstack wrote.")
+            note("guessed", f"No features were taken from {listed(own)}, which hopstack wrote.")
         unused = {
             k: self._fitted(k) for k in readers if self._fitted(k) or k.casefold() in self._ignored
         }

@@ -91,7 +91,7 @@ class Snapshot:
                 note(
                     "warning",
                     f"Did not follow the key of {table!r} to {aim!r}, which is in another schema, "
-                    "is missing, or needs a right that this user lacks.",
+                    "is missing, or needs a permission that this user lacks.",
                 )
         primary = {name: key for name in declared if (key := found(name, declared[name]))}
         return replace(outlines, primary=primary, keys=keys)

@@ -150,8 +150,8 @@ class _MySql(Writer):
         )
         for engine in self.catalog.names(listing, **name._asdict()):
             raise InputError(
-                f"Table {name.table!r} is kept by {engine}, which cannot undo a failed write. "
-                "Change its engine to InnoDB, or name another `table`."
+                f"Table {name.table!r} uses the engine {engine}, which cannot undo a failed "
+                "write. Change its engine to InnoDB, or name another `table`."
             )
 
     def check_can_insert(self, name: Name, verb: str = "INSERT IGNORE") -> None:

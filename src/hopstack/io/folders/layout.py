@@ -56,8 +56,8 @@ class Folder(ABC):
                 cells = pl.read_csv(data, has_header=False, infer_schema=False)
         if rows is not None and cells.height != rows:
             raise InputError(
-                f"{file.name} has {cells.height:,} rows, and the files beside it call for "
-                f"{rows:,}. Check that all are whole, and of one data set."
+                f"{file.name} has {cells.height:,} rows, and the other files in the folder imply "
+                f"{rows:,}. Check that all are complete and from the same data set."
             )
         return cells
 
@@ -70,7 +70,7 @@ class Folder(ABC):
         if cells.width != width or (numbers < 0).any():
             raise InputError(
                 f"Row {(numbers < 0).any(axis=1).argmax() + 1} of {self.files[part]} is not "
-                f"{width} whole number(s), as {self.layout} has there. Correct it."
+                f"{width} whole number(s), as {self.layout} requires. Correct it."
             )
         return numbers
 

@@ -35,7 +35,7 @@ class _TuFolder(Folder):
         if not count or graphs.min() < 1 or not ((ends >= 1) & (ends <= count)).all():
             raise InputError(
                 f"The TU layout counts graphs from 1, and nodes from 1 to the {count:,} rows of "
-                f"{self.files['graph_indicator']}. Number those in {self.name} so."
+                f"{self.files['graph_indicator']}. Number those in {self.name} that way."
             )
         tags = self.columns("node_labels", "node_label", count)
         keys = {"graph": pl.Series(graphs), "id": pl.int_range(1, count + 1, eager=True)}

@@ -50,8 +50,8 @@ def format_of(file: File) -> Format | None:
 def _refused(name: str, start: bytes, suffix: str | None = None) -> Format:
     def refuse(file: File) -> NoReturn:
         raise InputError(
-            f"{file.name} is {name}, which is not read. Save the graph as GraphML, GEXF, GML or "
-            "Pajek, or as a table with a row for each edge."
+            f"{file.name} is {name}, which hopstack cannot read. Save the graph as GraphML, GEXF, "
+            "GML or Pajek, or as a table with a row for each edge."
         )
 
     return Format(name, refuse, start, suffix)

@@ -41,7 +41,7 @@ def read_gml(file: File) -> Network:
         listing.add_edge(ends, values.pop("directed", directed) == 1, values, place)
         for role, end in zip(("source", "target"), ends, strict=True):
             if end not in listing.nodes:
-                cause = f"has an edge with the undefined {role} {end}. Give that node its entry"
+                cause = f"has an edge with the undefined {role} {end}. Add an entry for that node"
                 raise listing.refusal(place, cause)
     return listing.network()
 
@@ -70,7 +70,9 @@ def _parse(text: str, listing: Listing) -> Entries:
             if len(open_lists) > MAX_DEPTH:
                 raise listing.refusal(f"Line {line}", "is nested too deeply. Flatten it")
     if key is not None or len(open_lists) > 1:
-        raise InputError(f"{listing.name} ends before its GML does. Check that the file is whole.")
+        raise InputError(
+            f"{listing.name} ends in the middle of the graph. Check that the file is complete."
+        )
     return open_lists[0]
 
 

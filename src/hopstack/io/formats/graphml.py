@@ -49,7 +49,9 @@ class _GraphML(XmlGraph):
                 raise self.refusal(f"has a <{tag}> outside any <graph>. Move it into one")
             self._add(tag, attributes)
         elif tag in ("hyperedge", "locator"):
-            raise self.refusal(f"has a <{tag}>, which is not read. Write plain edges in its place")
+            raise self.refusal(
+                f"has a <{tag}>, which hopstack cannot read. Write plain edges in its place"
+            )
 
     def leave(self, tag: str, parent: str, text: str) -> None:
         if len(self.path) > self.data_depth > 0:

@@ -58,8 +58,9 @@ def _variable_of_edges(named: arrays.Arrays, kind: str, file: File) -> str:
         if len(found) == 1 and 0 not in named[found[0]].shape:
             return found[0]
     raise InputError(
-        f"{file.name} is {kind} with no one adjacency matrix of real numbers"
-        f"{f' among {listed(named)}' if any(named) else ''}. Save the matrix alone, or call it 'A'."
+        f"{file.name} is {kind} that does not hold exactly one adjacency matrix of real "
+        f"numbers{f' among {listed(named)}' if any(named) else ''}. Save the matrix alone, or "
+        "call it 'A'."
     )
 
 

@@ -26,8 +26,8 @@ def read_adjacency_list(file: File) -> Network:
     data = re.sub(rb"\A#.*(?=\n# GMT )", b"#", file.utf8())  # The command that wrote it.
     if re.search(rb"(?m)^[^#\n{]*+(?<=[ \t,;])\{.*\}$", data):
         raise InputError(
-            f"{file.name} is a multi-line adjacency list, which is not read. Save the graph with "
-            "write_adjlist, write_edgelist or write_graphml."
+            f"{file.name} is a multi-line adjacency list, which hopstack cannot read. Save the "
+            "graph with write_adjlist, write_edgelist or write_graphml."
         )
     grid = _grid(file, _lines(data))
     network = of_neighbours(grid)

@@ -92,7 +92,7 @@ def _graph_in(whole: Any, name: str) -> dict[str, Any]:
             nodes = [{"id": id} for id in whole]
             return {"nodes": nodes, "edges": links, "directed": True, "neighbours": True}
     raise InputError(
-        f"{name} is JSON, but no node-link graph, which has lists of 'nodes' and of 'edges' or "
+        f"{name} is JSON, but not a node-link graph, which has lists of 'nodes' and of 'edges' or "
         "'links'. Pass features as `features`, and tables as CSV."
     )
 
@@ -120,7 +120,7 @@ def _elements(given: Any, listing: Listing, what: str) -> list[dict[str, Any]]:
     if isinstance(given, dict):
         return [{**_as_dict(values), "id": id} for id, values in given.items()]
     if not isinstance(given, list):
-        raise InputError(f"The {what} of {listing.name} are no list. Save it as node-link JSON.")
+        raise InputError(f"The {what} of {listing.name} are not a list. Save it as node-link JSON.")
 
     def spelt_out(each: Any) -> dict[str, Any]:
         if what == "edges" and isinstance(each, list):

@@ -45,7 +45,7 @@ def read_pajek(file: File) -> Network:
         elif section.kind in _COLUMNS:
             _add_column(section, listing)
         elif section.kind not in _PASSED_OVER:
-            cause = f"starts a section *{section.kind}, which is not read. Remove it"
+            cause = f"starts a section *{section.kind}, which hopstack cannot read. Remove it"
             raise listing.refusal(section.place, cause)
     return replace(listing.network(), goes_by_name=True)
 
@@ -100,7 +100,7 @@ def _add_edges(section: _Section, listing: Listing, by_label: dict[str, str]) ->
         if (number := _number(word)) in listing.nodes or not listing.nodes:
             return number
         if word not in by_label:
-            raise listing.refusal(place, f"mentions {word!r}, which is no vertex. Correct it")
+            raise listing.refusal(place, f"mentions {word!r}, which is not a vertex. Correct it")
         return by_label[word]
 
     for words, place in section.lines:

@@ -12,7 +12,8 @@ def read_sif(file: File) -> Network:
     grid = read_grid(file, "\t" if b"\t" in file.data else " ")
     if (unfinished := grid.filled() == 2).any():
         raise InputError(
-            f"Line {grid.lines[unfinished.argmax()]} of {file.name} has two names. SIF has one, "
-            "or a node, a relation and a node. Complete it, or give a table the suffix .txt."
+            f"Line {grid.lines[unfinished.argmax()]} of {file.name} has two names. A SIF line has "
+            "either one node, or a node, a relation and a node. Complete the line or, if the file "
+            "is a table, rename it to end in .txt."
         )
     return of_neighbours(grid, first_neighbour=2)

@@ -54,8 +54,8 @@ class XmlGraph(ABC):
             raise
         except (expat.ExpatError, LookupError, ValueError) as error:  # The last two: its encoding.
             raise InputError(
-                f"Cannot read {self.file.name} as XML: {error}. Check that the file is whole, or "
-                "name its encoding with `encoding`."
+                f"Cannot read {self.file.name} as XML: {error}. Check that the file is complete, "
+                "or name its encoding with `encoding`."
             ) from error
         if not self._graphs:
             raise InputError(f"{self.file.name} holds no <graph>. Save the graph again.")

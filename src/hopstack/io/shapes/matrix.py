@@ -90,7 +90,7 @@ def _same_names(body: Grid, header: list[str]) -> Network | None:
             at = unlike.index(True)
             raise InputError(
                 f"In the matrix {body.name}, row {body.lines[at]} is called {rows[at]!r} and its "
-                f"column {columns[at]!r}. Spell them alike."
+                f"column {columns[at]!r}. Spell them the same way."
             )
     if (matrix := _numbers(body, 1)) is not None:
         return _of_matrix(matrix[:, order], body.name, rows)
@@ -99,7 +99,8 @@ def _same_names(body: Grid, header: list[str]) -> Network | None:
     each = (_numbers(body.take(slice(row, row + 1)), 1, marked=False) for row in range(len(body)))
     at = next(row for row, numbers in enumerate(each) if numbers is None)
     raise InputError(
-        f"Row {body.lines[at]} of the matrix {body.name} has a cell that is no number. Correct it."
+        f"Row {body.lines[at]} of the matrix {body.name} has a cell that is not a number. Correct "
+        "it."
     )
 
 

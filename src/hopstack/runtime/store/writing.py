@@ -67,7 +67,11 @@ def alone_in(out: Path) -> Iterator[None]:
         with _explaining_failure(out):
             stack.enter_context(_made(out))
         if stack.enter_context(locked(out / _TURN, wait=False)) is False:
-            note("warning", f"Another run is writing to {out}. This one waits, then replaces that.")
+            note(
+                "warning",
+                f"Another run is writing to {out}. This run will wait, and then replace those "
+                "results.",
+            )
             stack.enter_context(locked(out / _TURN))
         yield
 

@@ -65,7 +65,7 @@ def read_events(given: Tables, roles: Roles) -> tuple[Data, Events]:
 def with_time_of_events(given: Tables, roles: Roles) -> Roles:
     """Events always have dates. If `time` does not name them, there must be only one choice."""
     if roles.timeless:
-        raise InputError("`events` are put in order by their dates, so `time` cannot be 'none'.")
+        raise InputError("`events` must have dates, so `time` cannot be 'none'.")
     roles = roles if given.events is None else _with_bare_names(given.events, roles)
     if roles.time:
         return roles
@@ -157,8 +157,8 @@ def _check_as_fitted(roles: Roles) -> None:
         changed.append("horizon")
     if changed:
         raise InputError(
-            f"The model was fitted with another `{changed[0]}`, and can answer only that question. "
-            "Leave it out, or fit again."
+            f"The model was fitted with another `{changed[0]}`, and can predict only that. Leave "
+            "it out, or fit again."
         )
 
 

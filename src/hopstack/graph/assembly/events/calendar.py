@@ -57,13 +57,16 @@ class Calendar:
         matters = end - whole > _NEGLIGIBLE * entities.horizon
         if whole < end and (matters or to_learn):
             count = len(times) - int(np.searchsorted(times, whole))
-            text = f"The log seems only partly there from {entities.written(whole)} on, with "
+            text = f"The log seems incomplete from {entities.written(whole)} on, with only "
             text += f"{counted(count, 'event')}. "
             if matters and at < np.inf:
-                text += "As of `at`, every node will seem to have gone quiet. Give the later events"
+                text += (
+                    "As of `at`, every node will look inactive because of that. Give the later "
+                    "events"
+                )
                 note("warning", f"{text}, or leave out `at`.", count)
             else:
-                left_out = "That time is left out" + " of the labels" * (not matters)
+                left_out = "That period is left out" + " of the labels" * (not matters)
                 note("guessed", f"{text}{left_out}.", count)
         if at == np.inf:
             at = whole if matters else end

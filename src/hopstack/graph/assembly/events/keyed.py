@@ -43,8 +43,8 @@ def read_keyed(given: Tables, roles: Roles, until: float) -> tuple[Data, Events]
     tables = {each: database.tables[each] for each in rows}
     if TIME not in tables[name].names:
         raise InputError(
-            f"The rows of {name!r} have no dates, nor have those that they point to. Name the "
-            "column that says when each happened with `time`."
+            f"The rows of {name!r} have no dates, and neither do the rows that they refer to. "
+            "Name the column that says when each happened with `time`."
         )
     times = times_in(tables[name].frame, len(nodes))
     for each, table in tables.items():  # No row is earlier than one that it points to.
@@ -54,10 +54,10 @@ def read_keyed(given: Tables, roles: Roles, until: float) -> tuple[Data, Events]
     events = events.take(np.flatnonzero(np.isfinite(times) & (times < until)))
     if not (events.nodes >= 0).any():
         remedy = "Give `at` a later date" if until < np.inf else "Check `time` and `key`"
-        raise InputError(f"No dated row of {name!r} leads to one of {main!r}. {remedy}.")
+        raise InputError(f"No dated row of {name!r} is linked to a row of {main!r}. {remedy}.")
     if count := int(np.sum(events.nodes < 0)):
-        text = f"{counted(count, 'row')} of {name!r} lead to none of {main!r}"
-        note("repaired", f"{text}, and count towards no outcome.", count)
+        text = f"Found {counted(count, 'row')} of {name!r} not linked to any row of {main!r}"
+        note("repaired", f"{text}. Such rows do not count towards any outcome.", count)
     return data.changed(schema=replace(schema, events=given.events_in)), events
 
 
@@ -80,18 +80,21 @@ def keys_from(database: Database, name: str, main: str, column: str | None) -> l
             ways = [key for key in keys if key.columns == chosen]
             if not ways:
                 raise InputError(
-                    f"{name}.{column} is no key, so `events` cannot name it. See `key`."
+                    f"{name}.{column} is not a foreign key, so `events` cannot name it. Declare "
+                    "it with `key`."
                 )
             keys = [key for key in keys if key.target != main]
         if len(ways) > 1 and ends == {name}:
             raise InputError(
-                f"The rows of {name!r} point to {main!r} by {listed(key.name for key in ways)}. "
-                f"Say whose events they are, as in `events={ways[0].name!r}`."
+                f"The rows of {name!r} refer to {main!r} through "
+                f"{listed(key.name for key in ways)}. Say whose events they are, as in "
+                f"`events={ways[0].name!r}`."
             )
         if len(ways := [key for key in ways if _is_on_the_way(key, found, chosen)]) > 1:
             raise InputError(
-                f"The rows of {name!r} lead to {main!r} by {listed(key.name for key in ways)}. "
-                f"Drop all but one of those keys, as with `key='{ways[-1].name}='`."
+                f"The rows of {name!r} are linked to {main!r} in several ways, through "
+                f"{listed(key.name for key in ways)}. Drop all but one of those keys, as with "
+                f"`key='{ways[-1].name}='`."
             )
         keys = [*ways, *(key for key in keys if key.target != main)]
         found += [
@@ -102,8 +105,8 @@ def keys_from(database: Database, name: str, main: str, column: str | None) -> l
         others = [key.table for key in database.keys if key.target == main and key.table != main]
         hint = f", such as {listed(dict.fromkeys(others), 'or')}," if others else ""
         raise InputError(
-            f"No keys lead from the rows of {name!r} to {main!r}. Give `events` a table that "
-            f"points there{hint} or add a key with `key`."
+            f"No foreign keys connect {name!r} to {main!r}. Give `events` a table that refers to "
+            f"it{hint} or add a key with `key`."
         )
     return found
 

@@ -57,7 +57,12 @@ def read_log(given: Tables, roles: Roles, until: float) -> tuple[Data, Events]:
         raise InputError(f"There are no ids in {log.place(column)}. Name another with `id`.")
     if count := ids[column].null_count():
         text = f"There is no {column!r} in {counted(count, 'row')} of {log.name}"
-        note("repaired", f"{text}. They are history for the others, and get no prediction.", count)
+        note(
+            "repaired",
+            f"{text}. Such rows are still used as history for the other ids, but get no "
+            "prediction.",
+            count,
+        )
     links, unused, categories = _other_ids(usable.without([column, TIME]), log, roles)
     ids |= {name: _ids(log, name) for name in links}
     data, targets = _nodes(given, log, ids, roles)
@@ -149,7 +154,7 @@ def id_column(log: Table, roles: Roles) -> str:
         # The id of an order or a product may be the only one that its name gives away.
         if len(found := [*filter(_names_people, log.names)]) != 1:
             raise InputError(
-                f"Say whom the events of {log.name} are about: give `id` the column "
+                f"Cannot tell whose events {log.name} holds. Use `id` to name the column: "
                 f"{listed(found or log.without([TIME]).names, 'or')}."
             )
         Guess.IDS.say(place=log.place(found[0]))

@@ -43,8 +43,8 @@ class Outcomes:
             kind = found._by_node(frame.head(100))[OUTCOME].dtype
             if kind.is_nested() or len(found._of_no_events) != 1:
                 raise InputError(
-                    f"`outcome` must sum up all of a node's events in one value, as count, sum, "
-                    f"avg, min and max do, and {outcome.text!r} does not. "
+                    "`outcome` must aggregate all of a node's events into one value, as count, "
+                    f"sum, avg, min and max do, and {outcome.text!r} does not. "
                     f"{example('outcome', events.log)}"
                 )
         if kind not in (pl.Boolean, pl.String, pl.Categorical, pl.Enum, pl.Float64):
@@ -120,7 +120,7 @@ def passing(events: Events, roles: Roles, schema: TableSchema) -> np.ndarray:
         )
     if not passes.any() and roles.schema is None:
         count = counted(len(frame), "event")
-        raise InputError(f"None of {count} passes `where`. {hint}")
+        raise InputError(f"None of {count} matches `where`. {hint}")
     return passes.fill_null(False).to_numpy()
 
 

@@ -105,7 +105,7 @@ def explained(option: str, events: Events, columns: Iterable[pl.Series] = ()) ->
         hint = next(
             filter(None, map(_slip_in, columns)), f"{_QUOTES} {example(option, events.log)}"
         )
-        raise InputError(f"`{option}` cannot be worked out: {cause}. {hint}") from None
+        raise InputError(f"`{option}` cannot be evaluated: {cause}. {hint}") from None
 
 
 def _slip_in(cells: pl.Series) -> str | None:
@@ -118,9 +118,9 @@ def _slip_in(cells: pl.Series) -> str | None:
     if not 0 < 2 * len(others) < cells.count():
         return None
     return (
-        f"The column {cells.name!r} has {counted(len(others), 'cell')} with no number, such as "
-        f"{others[0][:40]!r}. Correct those, or pass `type={f'{cells.name}=number'!r}` to take "
-        "them as empty."
+        f"The column {cells.name!r} has {counted(len(others), 'cell')} with something other than "
+        f"a number, such as {others[0][:40]!r}. Correct those, or pass "
+        f"`type={f'{cells.name}=number'!r}` to treat them as empty."
     )
 
 

@@ -54,7 +54,7 @@ class Questions:
         if not len(asked := self.nodes_at(at)):
             remedy = "`active` a longer span" if self.roles.active else "`at` a later date"
             date = self.entities.written(at)
-            raise NobodyError(f"There is no node to ask about on {date}. Give {remedy}.")
+            raise NobodyError(f"There is no node to predict for on {date}. Give {remedy}.")
         entities = replace(self.entities, nodes=asked, times=np.full(len(asked), at), at=at)
         if outcomes is None:
             return Task(entities, NodeType(ids.gather(asked).alias("id")))
@@ -107,9 +107,9 @@ class Questions:
         )
         return InputError(
             f"The events run for {span_in_words(end - first)}, from {written(first)} to "
-            f"{written(end)}, so no horizon of {span_in_words(self.entities.horizon)} has passed "
-            f"with events before it. Give more of the log, or a shorter one, such as "
-            f"`horizon='{max(int((end - first) / 4 / size), 1)}{unit}'`."
+            f"{written(end)}, which is too short to learn from with a horizon of "
+            f"{span_in_words(self.entities.horizon)}. Give more of the log, or a shorter horizon, "
+            f"such as `horizon='{max(int((end - first) / 4 / size), 1)}{unit}'`."
         )
 
     def _check_and_say(self, made: pl.DataFrame) -> None:
@@ -132,11 +132,11 @@ class Questions:
         if values.dtype in (pl.Boolean, pl.Float64):
             means = made.group_by("time", maintain_order=True).agg(pl.mean(OUTCOME))[OUTCOME]
             shown = "{:.1%}".format if values.dtype == pl.Boolean else amount
-            what = "share of true" if values.dtype == pl.Boolean else "mean"
+            what = "share that is true" if values.dtype == pl.Boolean else "mean"
             which = "each" if len(means) <= _ENOUGH_DATES else f"the last {_ENOUGH_DATES}"
             said += f". The {what} at {which}: {', '.join(map(shown, means[-_ENOUGH_DATES:]))}"
         if len(made) > _MOST_LEARNED:
-            said += f". A sample of {_MOST_LEARNED:,} is learned from"
+            said += f". The model learns from a sample of {_MOST_LEARNED:,}"
         note("made", f"{said}.", len(made))
 
     def _labels(self, values: pl.Series) -> Labels:
