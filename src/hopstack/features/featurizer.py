@@ -111,7 +111,10 @@ class FeatureUnion:
         adjacency = in_units_of(self.weight_unit or typical_weight(matrix), matrix, setup.store)
         if linked := bool(dataset.link_nearest and nodes.columns and entities.share_ids):
             adjacency = link_nearest(nodes.features)
-            text = "There are no edges, so each node was linked to those with the nearest features"
+            text = (
+                "There are no edges, so each node was linked to the nodes with the most similar "
+                "features"
+            )
             note("guessed", f"{text} ({adjacency.nnz // 2:,} edges).", adjacency.nnz // 2)
         graphs = (each.encoded_graph(dataset, setup) for each in self.featurizers)
         return Inputs(

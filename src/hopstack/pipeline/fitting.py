@@ -35,8 +35,8 @@ def prepared(
     train, groups = blocks.known.rows, task.groups
     if groups is not None and len(np.unique(groups.codes[train])) < 2:
         raise InputError(
-            f"All the training labels are in one group of {groups.name!r}, so none can be held out "
-            "to stand for a new group. Label some of a second group, or leave out `group`."
+            f"All the training labels are in one group of {groups.name!r}, so the model cannot be "
+            "tested on a new group. Label some rows of a second group, or leave out `group`."
         )
     show_stage("Choosing the folds")
     plain = splitter_for(task, np.append(train, blocks.labels.val.rows))

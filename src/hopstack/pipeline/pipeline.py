@@ -133,8 +133,9 @@ class Pipeline(Saved):
         if inputs.hetero is None and dataset.edge_types and task.dated is None:
             note(
                 "warning",
-                "The model was fitted on one node type and one edge type. It passes over other "
-                "nodes and negative edges, and takes the other edges alike. Fit it again.",
+                "The model was fitted on one node type and one edge type. It ignores other node "
+                "types and negative edges, and treats all other edges as one type. Fit it again "
+                "to use them.",
             )
         if self.sketch is not None:
             self.sketch.warn_of_drift(self.featurizers, dataset, task)

@@ -87,8 +87,10 @@ class Plan:
         if model not in ("auto", "mlp"):  # One follows negative edges, and the other reads none.
             _refuse_only_negative_edges(dataset, model)
         if dataset.edge_types and model != "auto":
-            text = f"{model} reads the union of the edge types, as one graph without edge features"
-            note("guessed", f"{text}. The model auto also follows each of them on its own.")
+            text = (
+                f"The model {model} merges all the edge types into one graph, without edge features"
+            )
+            note("guessed", f"{text}. The model auto also uses each edge type separately.")
         return cls(
             level=task.entities.level,
             model=model,

@@ -61,7 +61,10 @@ class Roles(ColumnOptions):
             raise unknown_name("task", self.task, TASKS)
         if NO_TIME in map(str.casefold, self.time):
             if len(self.time) > 1:
-                raise InputError("`time='none'` says that no column dates a row. Give it alone.")
+                raise InputError(
+                    "`time='none'` means that the rows have no dates, so it cannot be combined "
+                    "with another `time`."
+                )
             object.__setattr__(self, "time", ())
             object.__setattr__(self, "timeless", True)
 
@@ -192,7 +195,7 @@ class Roles(ColumnOptions):
         for name in options:
             given = getattr(self, name)
             if given is not None and given is not False and given != getattr(self.fitted, name):
-                note("warning", f"`{name}` does nothing, since {reason}.")
+                note("warning", f"`{name}` has no effect, since {reason}.")
 
     def usable(self, table: Table) -> Table:
         """The table without its ignored columns, and with the types that the user gave."""
@@ -221,7 +224,8 @@ class Roles(ColumnOptions):
                     continue
                 if any(table.find(one) and table.find(one) == table.find(other) for table in given):
                     raise InputError(
-                        f"`{first}` and `{second}` both name {one!r}. A column can have one role."
+                        f"`{first}` and `{second}` both name {one!r}. A column can have only one "
+                        "role."
                     )
 
 

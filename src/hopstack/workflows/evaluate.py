@@ -35,8 +35,9 @@ from hopstack.runtime.store.batched import Batched
 from hopstack.validation.copies import can_be_copies, copies_in
 
 _PARTED = (
-    "Some labelled rows are copies of each other. If the data's own split parts them, its scores "
-    "are too high for new rows. The split folds:10 keeps them together."
+    "Some labelled rows are copies of each other. If the data's own split puts some in training "
+    "and some in testing, its scores are too high for new rows. The split folds:10 keeps them "
+    "together."
 )
 
 

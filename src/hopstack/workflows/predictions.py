@@ -36,8 +36,9 @@ def write_predictions(
     if sum(sizes) > 10 * target.width and len(given) == 1 and not answers.has_queue:
         note(
             "warning",
-            f"Every prediction is {given.pop()!r}. The other classes may need more labels, or "
-            "choose by `metric='macro-f1'`, or make a queue of one with `positive`.",
+            f"Every prediction is {given.pop()!r}. The other classes may need more labels. You "
+            "can also pass `metric='macro-f1'`, which gives rare classes more weight, or rank the "
+            "rows by one class with `positive`.",
         )
     return sum(sizes)
 

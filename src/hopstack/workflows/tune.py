@@ -61,7 +61,7 @@ def tune(
 
     The settings that the plan changes stay fixed, and the first trial is the plan as it is.
     """
-    data.task.refuse_dates("Tuning", "Use fit, whose model auto needs none")
+    data.task.refuse_dates("Tuning", "Use fit instead, whose model auto needs no tuning")
     if not (recipe := plan.recipe).space:
         names = ", ".join(model_names(plan.level)[1:])
         raise InputError(f"{plan.model!r} has nothing to tune. Pass `model` with one of: {names}.")
@@ -74,7 +74,10 @@ def tune(
     varied = {key: choices for key, choices in recipe.space.items() if key not in plan.changed}
     if not varied:
         fixed = ", ".join(recipe.space)
-        note("warning", f"All that tune varies is fixed ({fixed}), so it makes only one trial.")
+        note(
+            "warning",
+            f"Every setting that tune would vary is fixed ({fixed}), so it makes only one trial.",
+        )
         trials = 1
     objective = Objective(recipe, blocks, plan.settings, varied, run)
     steps = _trials_on_ray if space.store.within_reach(space.workers).count() else _trials_here
@@ -92,7 +95,9 @@ def tune(
         raise InputError(f"No trial could be trained. {best.user_attrs['refused']}")
     validated, searched = len(labels.val) and objective.run.folds.fair_validation, objective.blocks
     if len(done) > 1 and searched is blocks:
-        note("warning", "No label was kept from this search, so the estimate is optimistic.")
+        note(
+            "warning", "No labels could be held out from the search, so the estimate is optimistic."
+        )
     elif len(done) > 1:
         spent = searched.labels.val if validated else folds.dealt(searched.labels)
         data = data.with_task(labels=replace(labels_of(data), spent=spent.rows))

@@ -95,7 +95,7 @@ def test_a_named_network_reads_the_union_and_says_so(tmp_path):
     graph = graph_of(tables)
     with collecting_notes() as notes:
         model = NodeClassifier("gcn", settings={"epochs": 60}).fit(graph)
-    assert any("union of the edge types" in each.text for each in notes)
+    assert any("merges all the edge types" in each.text for each in notes)
     assert np.mean(model.predict(graph)[120:] == truth[120:]) > 0.7
     assert len(model.transform(graph)) == 240
     model.save(tmp_path / "model")

@@ -134,7 +134,10 @@ class LinkedTables(Featurizer):
                 and key.endswith(AGAINST) == name.endswith(AGAINST)
             ]
             if alike and self.by_file:
-                text = f"Took the edges {alike[0]!r} for those that were {name!r} in the fit."
+                text = (
+                    f"Treated the edges {alike[0]!r} as the ones that were called {name!r} in "
+                    "training."
+                )
                 note("guessed", text)
                 found[name] = replace(left.pop(alike[0]), name=name)
             elif self.by_file and not name.endswith(AGAINST):

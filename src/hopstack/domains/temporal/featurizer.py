@@ -134,8 +134,11 @@ class History(Featurizer):
         final: Self = replace(chosen, aggregations=kept)
         own = [name for name, each in aggregations.items() if not each.followed]
         if left := [name for name in own if name not in kept]:
-            text = f"Left out {listed(left)}: there is room for only so many histories"
-            note("guessed", f"{text}, and the labels spoke no more for these.", len(left))
+            text = (
+                f"Left out {listed(left)}, since only a limited number of event histories can be "
+                "used"
+            )
+            note("guessed", f"{text}, and these were no more useful than the ones kept.", len(left))
         block = final._unscaled(dataset, task, width, setup, made)
         unbounded = len(final.entity.kept) + len(final.node.kept)
         scaler, bounds = scale_of(block.take(measured), entities.times[measured], unbounded)
