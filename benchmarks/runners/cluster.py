@@ -1,16 +1,17 @@
-"""`hopstack fit` without Ray, on three Ray nodes, and on those again while one of them is killed.
+"""A command without Ray, on three Ray nodes, and on those again while one of them is killed.
 
     unshare --net python tests/namespace.py python -m benchmarks.runners.cluster PART [FLAGS]
 
-    graph  a generated graph of a million nodes
-    trees  the same, with labels that only trees can learn, whose batches of predictions are tasks
-    links  link prediction on a graph of 50,000 nodes
+    graph  `fit` on a generated graph of a million nodes
+    runs   `evaluate` with three folds, on one of 400,000
+    links  `fit --task links`, on one of 50,000
 
-Other flags go to `hopstack fit`. The nodes are processes of this machine with one CPU each, in a
+Other flags go to the command. The nodes are processes of this machine with one CPU each, in a
 network namespace that has no way out. Exits with 1 if a target is missed.
 """
 
 import argparse
+import json
 import re
 import subprocess
 import sys
@@ -29,6 +30,7 @@ from benchmarks.runners.scale import graph
 
 NODES, MOST_TIME, MOST_PEAK = 3, 1.5, 0.5
 FLOAT32_ROUNDING = 1e-5
+SIZES = {"graph": 10**6, "runs": 400_000, "links": 50_000}
 _SECONDS_BETWEEN_LOOKS, _LOOKS_BETWEEN_LISTS = 0.05, 10
 
 
@@ -58,15 +60,19 @@ def three_nodes() -> Iterator[Any]:
 
 
 def measure(
-    name: str, flags: Sequence[Any], on_busy: Callable[[psutil.Process], None] | None = None
+    name: str,
+    flags: Sequence[Any],
+    on_busy: Callable[[psutil.Process], None] | None = None,
+    fits: bool = True,
 ) -> Measured:
     """CPU time is that of all processes. `on_busy` gets the first worker that is seen in a task."""
     cpu, peaks, workers, looks = {}, {}, set(), 0
     before = {each.pid: sum(each.cpu_times()[:2]) for each in psutil.Process().children(True)}
-    with tempfile.TemporaryDirectory() as out:
+    with tempfile.TemporaryDirectory() as out, tempfile.TemporaryFile() as printed:
         start, sent = time.perf_counter(), psutil.net_io_counters().bytes_sent
-        command = ["-m", "hopstack", "fit", *flags, "--out", out, "--work-folder", out, "--quiet"]
-        driver = subprocess.Popen([sys.executable, *map(str, command)], stdout=subprocess.DEVNULL)
+        command = ["fit", "--out", out] if fits else ["evaluate"]
+        command += [*map(str, flags), "--work-folder", out, "--quiet", "--json"]
+        driver = subprocess.Popen([sys.executable, "-m", "hopstack", *command], stdout=printed)
         while driver.poll() is None:
             if looks % _LOOKS_BETWEEN_LISTS == 0:
                 processes = psutil.Process().children(True)
@@ -82,8 +88,14 @@ def measure(
             time.sleep(_SECONDS_BETWEEN_LOOKS)
         seconds, sent = time.perf_counter() - start, psutil.net_io_counters().bytes_sent - sent
         if driver.returncode or on_busy:
-            sys.exit(f"{name}: {'the fit failed' if driver.returncode else 'no task was seen'}.")
-        answers = pl.read_csv(Path(out, "predictions.csv"), infer_schema_length=None)
+            sys.exit(
+                f"{name}: {'the command failed' if driver.returncode else 'no task was seen'}."
+            )
+        if fits:
+            answers = pl.read_csv(Path(out, "predictions.csv"), infer_schema_length=None)
+        else:
+            printed.seek(0)
+            answers = pl.json_normalize(json.load(printed)["runs"]).drop("seconds")
     found = Measured(seconds, peaks[driver.pid], max(map(peaks.get, workers), default=0), answers)
     print(
         f"{name}: {seconds:.0f} s. Of {sum(cpu.values()):.0f} CPU seconds, the driver took "
@@ -100,9 +112,9 @@ def _memory(process: int) -> float:
     return 1024 * sum(map(int, sizes)) / 1e9
 
 
-def compared(flags: Sequence[Any], kill: bool = True) -> dict[str, bool]:
-    """Which targets `hopstack fit` meets with these flags, which name no `--out`."""
-    here, met = measure("Without Ray", flags), {}
+def compared(flags: Sequence[Any], kill: bool = True, fits: bool = True) -> dict[str, bool]:
+    """Which targets `fit`, or else `evaluate`, meets with these flags, which name no `--out`."""
+    here, met = measure("Without Ray", flags, fits=fits), {}
     with three_nodes() as cluster:
 
         def killed(worker: psutil.Process) -> None:
@@ -110,11 +122,11 @@ def compared(flags: Sequence[Any], kill: bool = True) -> dict[str, bool]:
             cluster.remove_node(next(iter(cluster.worker_nodes)), allow_graceful=False)
 
         flags = [*flags, "--ray", cluster.address]
-        there = measure("On three nodes", flags)
+        there = measure("On three nodes", flags, fits=fits)
         if not there.worker_peak:
             print("None of this work was shared out, so there is no worker to measure or to kill.")
         elif kill:
-            broken = measure("With a worker and a node killed", flags, killed)
+            broken = measure("With a worker and a node killed", flags, killed, fits)
             met["kill"] = broken.answers.equals(there.answers)
     differs = _difference(here.answers, there.answers)
     print(f"Ray takes {there.seconds / here.seconds:.2f} times the time.", end=" ")
@@ -136,32 +148,25 @@ def _difference(ours: pl.DataFrame, theirs: pl.DataFrame) -> float:
     return float(abs(gaps.to_numpy()).max(initial=0))
 
 
-def _for_trees(nodes: Path, folder: Path) -> Path:
-    """A node's class is whether each of two features is far from zero."""
-    first, second = ((pl.col(name).abs() > 0.67).cast(pl.Int16) for name in ("x0", "x1"))
-    label = pl.when(pl.col("label").is_not_null()).then(2 * first + second)
-    pl.scan_parquet(nodes).with_columns(label=label).sink_parquet(path := folder / nodes.name)
-    return path
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter, allow_abbrev=False
     )
-    parser.add_argument("part", choices=["graph", "trees", "links"])
+    parser.add_argument("part", choices=list(SIZES))
     parser.add_argument("--nodes", type=int, help="another size, with ten edges for each node")
     parser.add_argument("--seed", type=int, default=0, help="of the graph")
     parser.add_argument("--folder", type=Path, help="where to keep the graph for later runs")
     parser.add_argument("--no-kill", action="store_true", help="leave out the third run")
     options, flags = parser.parse_known_args()
-    links = options.part == "links"
     with tempfile.TemporaryDirectory() as temporary:
         root = (options.folder or Path(temporary)).resolve()
-        folder = graph(root, options.nodes or (50_000 if links else 10**6), seed=options.seed)
-        nodes = folder / "nodes.parquet"
-        nodes = _for_trees(nodes, Path(temporary)) if options.part == "trees" else nodes
-        task = ["--task", "links"] if links else ["--nodes", nodes]
-        met = compared(["--edges", folder / "edges.parquet", *task, *flags], not options.no_kill)
+        folder = graph(root, options.nodes or SIZES[options.part], seed=options.seed)
+        nodes = ["--nodes", folder / "nodes.parquet"]
+        task = {"graph": nodes, "runs": [*nodes, "--split=folds:3"], "links": ["--task=links"]}
+        flags = ["--edges", folder / "edges.parquet", *task[options.part], *flags]
+        met = compared(flags, not options.no_kill, fits=options.part != "runs")
+    if options.part != "graph":  # There a task needs all the data, so its peak is no target.
+        del met["worker's peak"]
     if missed := [name for name in met if not met[name]]:
         sys.exit(f"Missed: {', '.join(missed)}.")
 

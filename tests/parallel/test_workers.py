@@ -2,7 +2,6 @@
 
 import pickle
 import sys
-from dataclasses import replace
 
 import generated
 import library
@@ -13,18 +12,13 @@ import torch
 from hopstack import Graph, GraphClassifier, InputError, LinkPredictor, NodeClassifier
 from hopstack.domains.graphs import node_candidates
 from hopstack.graph.labels import Split
-from hopstack.models.batched import summed_scores
-from hopstack.models.learners.forest import Forest
-from hopstack.models.learners.linear import LinearModel
 from hopstack.models.training import data_parallel
 from hopstack.models.training.loop import Trainer
 from hopstack.models.training.refusals import DivergedError
-from hopstack.models.training.run import Run
 from hopstack.pipeline.plan import Plan
 from hopstack.pipeline.workspace import Resources, Workspace
 from hopstack.runtime.messages import collecting_notes, muted_notes, note
 from hopstack.runtime.parallel.workers import workers_at
-from hopstack.runtime.store import rows
 from hopstack.runtime.store.batched import InChunks
 from hopstack.workflows.evaluate import evaluate
 from hopstack.workflows.tune import tune
@@ -138,19 +132,6 @@ def test_the_runs_on_a_large_graph_are_tasks_that_ask_for_memory(pretend_ray, mo
     assert found[0] == found[1]
     assert pretend_ray == ["_run"] * 2
     assert pretend_ray.memory > 10**8
-
-
-@pytest.mark.parametrize(("kind", "tasks"), [(Forest, True), (LinearModel, False)])
-def test_only_trees_score_their_batches_as_tasks(pretend_ray, monkeypatch, kind, tasks):
-    monkeypatch.setattr(rows, "CELLS_AT_ONCE", 30)
-    blocks = generated.blocks_of(generated.labelled_graph(labelled=90)[0])
-    settings = (["features"],) if kind is Forest else ({"features": 1}, 0.1)
-    model = kind.fit(blocks, Run(), *settings).model
-    with workers_at("local") as workers:
-        large = blocks.on(replace(blocks.inputs, store=InChunks(workers)), blocks.known)
-        found = summed_scores(large, [(1, model)], np.zeros(blocks.target.width), slice(None))
-    np.testing.assert_allclose(found, model.scores(blocks, slice(None)), atol=1e-5)
-    assert (len(pretend_ray) > 1) == tasks
 
 
 def test_link_lists_are_the_same_from_tasks(pretend_ray, monkeypatch):

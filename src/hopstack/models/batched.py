@@ -1,16 +1,11 @@
 """The weighted sum of several models' scores. On a large graph, a batch of rows at a time."""
 
-from typing import Any
-
 import numpy as np
 
 from hopstack.features.blocks import Blocks
 from hopstack.models.model import Model, RowwiseModel, Which
-from hopstack.models.trees import Trees
-from hopstack.runtime.parallel.workers import HERE
 from hopstack.runtime.progress import counted
-from hopstack.runtime.store.rows import Matrix, row_cells
-from hopstack.targets.target import Target
+from hopstack.runtime.store.rows import row_cells
 
 # Trees are slow to start on a batch, so these are this many times larger than others.
 _LARGER = 4
@@ -34,21 +29,10 @@ def summed_scores(
     if not read:
         return total[rows]
     parts = [*store.spans(count, row_cells([*read.values()]) // _LARGER)]
-    tasks = ({name: block[part] for name, block in read.items()} for part in parts)
-    # Any other model scores a row sooner than it could be sent.
-    pays = len(parts) > 1 and any(isinstance(model, Trees) for _, model in rowwise)
-    found = (store.workers if pays else HERE).map(_score, tasks, rowwise, blocks.target)
-    for scores, part in zip(
-        counted(store.progress, "Predicting", found, len(parts)), parts, strict=True
-    ):
-        total[part] += scores
+    for part in counted(store.progress, "Predicting", parts, len(parts)):
+        batch = {name: block[part] for name, block in read.items()}
+        total[part] += sum(
+            weight * model.scores_of([batch[name] for name in model.reads], blocks.target)
+            for weight, model in rowwise
+        )
     return total[rows]
-
-
-def _score(
-    batch: dict[str, Matrix], weighted: list[tuple[float, RowwiseModel]], target: Target
-) -> Any:
-    return sum(
-        weight * model.scores_of([batch[name] for name in model.reads], target)
-        for weight, model in weighted
-    )

@@ -95,7 +95,7 @@ def on_labelled_rows(
 
 @torch.no_grad()
 def outputs(work: WorkFolder, network: Network, inputs: Inputs, device: str, embed: bool) -> Matrix:
-    """Every node's logits, or its embedding. A batch is quicker to compute than to send to Ray."""
+    """Every node's logits, or its embedding."""
     count, device = inputs.num_rows, choose_device(device)
     if isinstance(network, TruncatedKrylov):
         stack, head = hop_stack(work, inputs, network), StackHead(network).to(device)

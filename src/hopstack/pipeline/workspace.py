@@ -62,7 +62,7 @@ class Resources(MemoryBudget):
         with progress_bar(self.verbose) as progress, ExitStack() as stack:
             store: Store = IN_MEMORY
             if job.in_chunks(data, budget):
-                store = InChunks(self.workers, progress)
+                store = InChunks(progress)
             if job.maps(data, budget):
                 job.check_through_files(data.dataset, budget)
                 disk, whole = job.on_disk(data.dataset), job.need(data, store is not IN_MEMORY)

@@ -79,9 +79,7 @@ class MemoryBudget:
         If not, the default budget does without, unless the `whole` work could never fit in memory.
         """
         try:
-            work = stack.enter_context(
-                work_folder(self.work_folder, self.workers, progress, is_last_step)
-            )
+            work = stack.enter_context(work_folder(self.work_folder, progress, is_last_step))
             work.require(disk)
         except InputError as error:
             if self.memory is not None or whole > total_memory():

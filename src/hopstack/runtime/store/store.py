@@ -6,7 +6,7 @@ from typing import Any, ClassVar, cast
 import numpy as np
 from scipy import sparse
 
-from hopstack.runtime.parallel.workers import HERE, Workers
+from hopstack.runtime.parallel.workers import Workers
 from hopstack.runtime.progress import Callback, no_progress
 from hopstack.runtime.store.rows import Matrix, Tall, dense
 
@@ -17,15 +17,14 @@ class Store:
     Attributes:
         mapped: Whether matrices are in mapped files, and too large to be held whole.
         float_type: For a sum that has a row for every node.
-        workers: Who works on the batches that a matrix is cut into.
-        progress: Told of that work.
+        progress: Told of the work on the batches that a matrix is cut into.
     """
 
     mapped: ClassVar[bool] = False
     float_type: ClassVar[type] = np.float64
 
-    def __init__(self, workers: Workers = HERE, progress: Callback = no_progress) -> None:
-        self.workers, self.progress = workers, progress
+    def __init__(self, progress: Callback = no_progress) -> None:
+        self.progress = progress
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process gets its matrices as copies, and may be far from any folder of ours."""

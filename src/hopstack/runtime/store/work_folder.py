@@ -16,7 +16,6 @@ import numpy as np
 from scipy import sparse
 
 from hopstack.runtime.messages import InputError, note
-from hopstack.runtime.parallel.workers import HERE, Workers
 from hopstack.runtime.progress import Callback, no_progress
 from hopstack.runtime.store.batched import Batched
 from hopstack.runtime.store.cache import cache_folder
@@ -36,10 +35,8 @@ class WorkFolder(Batched):
 
     mapped = True
 
-    def __init__(
-        self, path: Path, workers: Workers = HERE, progress: Callback = no_progress
-    ) -> None:
-        super().__init__(workers, progress)
+    def __init__(self, path: Path, progress: Callback = no_progress) -> None:
+        super().__init__(progress)
         self.path, self.token = path, secrets.token_hex(8)
         self._mappings: weakref.WeakKeyDictionary[Any, Path] = weakref.WeakKeyDictionary()
 
@@ -156,10 +153,7 @@ class ArrayFile:
 
 @contextmanager
 def work_folder(
-    parent: str | Path | None,
-    workers: Workers = HERE,
-    progress: Callback = no_progress,
-    is_last_step: bool = True,
+    parent: str | Path | None, progress: Callback = no_progress, is_last_step: bool = True
 ) -> Iterator[WorkFolder]:
     """Our own folder in `parent`. Runs share it, and the last to end removes it.
 
@@ -167,7 +161,7 @@ def work_folder(
     last. Others' files are never removed.
     """
     refuse_url(path := _within(parent))
-    work, finished = WorkFolder(path, workers, progress), False
+    work, finished = WorkFolder(path, progress), False
     # Runs come and go one at a time, so that none removes the folder as another enters it.
     door = path.with_name(f"{NAME}.lock")
     with ExitStack() as running:
