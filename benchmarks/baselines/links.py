@@ -97,7 +97,7 @@ class Known:
 
 
 def als(problem: Problem, kept: Kept) -> Columns:
-    """Its factors, penalty and confidence did best among those tried on the development draws."""
+    """With a penalty of 30 and a confidence of 10, where implicit has 0.01 and 1."""
     from implicit.cpu.als import AlternatingLeastSquares
     from threadpoolctl import threadpool_limits
 

@@ -88,7 +88,7 @@ def seal(name: str, folder: Path, draw: Draw) -> Posed:
     if draw.development:
         random = np.random.default_rng(draw.seed)
         links = random.permutation(np.vstack([known, tested]))
-        absent = _absent(links - ids[0], len(ids), len(tested), random) + ids[0]
+        absent = ids.to_numpy()[_absent(np.searchsorted(ids, links), len(ids), len(tested), random)]
         tested, known = np.split(links, [len(tested)])
     data = {
         "edges": _written(_edges(known), folder / "edges.csv"),

@@ -1,7 +1,6 @@
 """Fits a `LinkModel`: learns from some hold-outs, and chooses and estimates on others."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,7 +28,7 @@ from hopstack.schema.times import span_in_words
 
 _FEWEST_LINKS, _MANY_LINKS = 20, 10_000
 _SHARE, _NEW_NODES, _OFTEN_REPEATED = 0.1, 0.02, 0.05
-_JUDGED_PERIODS, _KEPT_NEGATIVES = 3, 0.35
+_JUDGED_PERIODS, _NEGATIVES_PER_HIT, _FEWEST_NEGATIVES = 3, 12, 10_000
 
 
 class Work(NamedTuple):
@@ -42,7 +41,7 @@ class Work(NamedTuple):
 
 _WORK: dict[Effort, Work] = {
     "quick": Work(3000, 4, 60),
-    "standard": Work(10_000, 10, 150),
+    "standard": Work(10_000, 10, 120),
     "thorough": Work(30_000, 20, 400),
 }
 
@@ -185,17 +184,27 @@ def _is_copy(relation: Evidence, links: Links) -> bool:
 
 def _trees(samples: Sequence[Sample], work: Work, seed: int) -> tuple[Reranker, Reranker]:
     """Those that rank candidates, and those for any pair."""
-    random, listed, drawn = np.random.default_rng(seed), [], []
+    random, listed, drawn = np.random.default_rng(seed), list[Any](), list[Any]()
+    hits = np.concatenate([each.listed.truth for each in samples])
+    if not len(hits) or not any(len(each.odds) for each in samples):
+        raise InputError(
+            "There is nothing to learn from: the sources are already linked to all the targets "
+            "that have a link. Give the links of more sources."
+        )
+    share = max(_NEGATIVES_PER_HIT * hits.sum(), _FEWEST_NEGATIVES) / len(hits)
     for each in samples:
         truth, rows = each.listed.truth, rows_of(each.listed.pairs)
-        kept = truth | (random.random(len(truth)) < _KEPT_NEGATIVES)
+        kept = truth | (random.random(len(truth)) < share)
         weights = (each.weights / each.weights[:1])[rows]
         listed.append((each.listed.table[kept], truth[kept], weights[kept]))
         drawn.append((each.drawn.table, each.drawn.truth, np.ones(len(each.odds))))
-    fit = partial(Reranker.fit, rounds=work.trees, seed=seed)
-    found = threaded(
-        lambda parts: fit(*map(np.concatenate, zip(*parts, strict=True))), [listed, drawn]
-    )
+
+    def fit(parts: list[tuple[np.ndarray, ...]]) -> Reranker:
+        table, truth, weights = map(np.concatenate, zip(*parts, strict=True))
+        # Candidates differ little, and the best cuts among them would fit noise.
+        return Reranker.fit(table, truth, weights, work.trees, seed, random_cuts=parts is listed)
+
+    found = threaded(fit, [listed, drawn])
     return next(found), next(found)
 
 

@@ -9,7 +9,7 @@ from scipy import sparse
 from hopstack.runtime.parallel.threads import threaded
 from hopstack.runtime.store.rows import Matrix, dense, entry_spans, reciprocal, strip, unit_rows
 
-_VECTOR_WIDTH, _ROUNDS = 128, 4
+_ROUNDS = 4
 # Unit vectors on this grid have exact products in float32, in whatever order BLAS adds them up.
 _GRID = 2**11
 
@@ -162,14 +162,14 @@ def eigenvectors(operator: Callable[[np.ndarray], np.ndarray], start: np.ndarray
 
 
 def compacted(features: Matrix) -> np.ndarray:
-    """Unit rows of at most 128 columns, by latent semantic analysis. Rare columns count more."""
+    """Unit rows of at most 256 columns, by latent semantic analysis. Rare columns count more."""
     count, width = features.shape
     rarity = np.log1p(count * reciprocal((features != 0).sum(axis=0))).astype(np.float32)
     weighted = features @ sparse.diags_array(rarity)
-    if width <= _VECTOR_WIDTH:
+    if width <= (most := int(np.clip(2**25 // max(count, 1), 64, 256))):
         return unit_rows(dense(weighted))
     weighted = sparse.diags_array(power((weighted**2).sum(axis=1), -0.5)) @ weighted
-    start = random_signs(np.arange(width, dtype=np.uint64), _VECTOR_WIDTH)
+    start = random_signs(np.arange(width, dtype=np.uint64), most)
     vectors = weighted @ eigenvectors(lambda basis: weighted.T @ (weighted @ basis), start)
     return unit_rows(vectors - vectors.mean(axis=0) * vectors.any(axis=1)[:, None])
 

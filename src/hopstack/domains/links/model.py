@@ -13,7 +13,6 @@ from hopstack.domains.links.prepared import CANDIDATES, Prepared, Query, Setting
 from hopstack.domains.links.rankers import Calibration, Ranker, Reranker
 from hopstack.features.block import Feature
 from hopstack.runtime.messages import InputError, listed
-from hopstack.runtime.progress import Callback, no_progress
 from hopstack.runtime.store.codec import stored
 
 
@@ -24,19 +23,6 @@ class Ranked(NamedTuple):
     targets: np.ndarray
     ranks: np.ndarray
     scores: np.ndarray
-
-
-class Reasons(NamedTuple):
-    """Why a pair has its score.
-
-    Attributes:
-        shared: The pair's shared neighbours, if there is one node type.
-        similar: The source's own targets that most often go with this one.
-    """
-
-    score: float
-    shared: np.ndarray
-    similar: np.ndarray
 
 
 @stored("link model")
@@ -89,13 +75,7 @@ class Recommender:
                 f"was fitted with. They differ in {listed(sorted(set(fitted) ^ set(given)))}."
             )
 
-    def top(
-        self,
-        sources: np.ndarray,
-        count: int,
-        progress: Callback = no_progress,
-        added: Edges | None = None,
-    ) -> Ranked:
+    def top(self, sources: np.ndarray, count: int, added: Edges | None = None) -> Ranked:
         """The `added` rows count for their own sources alone, which may be past the last."""
 
         def answer(query: Query, part: slice) -> Ranked:
@@ -107,13 +87,11 @@ class Recommender:
             chances = self.model.calibration.chances(lists.data[best])
             return Ranked(sources[part][rows[best]], targets, places[best] + 1, chances)
 
-        sources, parts, done = np.asarray(sources, int), [], 0
+        sources = np.asarray(sources, int)
         if added is not None:
             added = self.prepared.links.as_links(added.renumbered(self.sources, self.targets))
             added = added.take(added.ends < len(self.targets))
-        for part in self.prepared.each(answer, self.sources.placed(sources), added):
-            parts.append(part)
-            progress("Ranking", done := done + int((part.ranks == 1).sum()), len(sources))
+        parts = self.prepared.each(answer, self.sources.placed(sources), added)
         return Ranked(*map(np.concatenate, zip(*parts, strict=True)))
 
     def score(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -158,15 +136,3 @@ class Recommender:
         if self.prepared.links.one_type:
             found[pairs.indices == query.sources[rows_of(pairs)]] = 0
         return found
-
-    def reasons(self, source: int, target: int) -> Reasons:
-        start, end = self.sources.places[[source]], self.targets.places[[target]]
-        neighbours, own = self.prepared.neighbours, self.prepared.links.matrix[start].indices
-        shared = neighbours.shared(start[0], end[0]) if neighbours else own[:0]
-        likeness = self.prepared.similar.similar[own][:, end].toarray()[:, 0]
-        similar = own[np.argsort(-likeness, kind="stable")[: np.count_nonzero(likeness)]]
-        return Reasons(
-            float(self.score(np.array([source]), np.array([target]))[0]),
-            self.targets.order[shared],
-            self.targets.order[similar],
-        )

@@ -68,14 +68,13 @@ class Prepared:
                 start = links.sides_of(each)[0]
                 described.append((start, compacted(links.matrix_of(each)), each.name))
         self.similar = Similar(links)
-        self.neighbours = Neighbours(links) if links.one_type else None
         self.filters: list[Filter] = [
             Counts(links, settings.horizon, present),
             *(Through(links, each) for each in relations),
             *(self.similar, LowPass(links, settings.rank), Columns(links)),
         ]
-        if self.neighbours:
-            self.filters += [self.neighbours, Diffusion(links, settings.rank)]
+        if links.one_type:
+            self.filters += [Neighbours(links), Diffusion(links, settings.rank)]
         for side, vectors, table in described:
             if vectors is not None:
                 kind = Alike if links.one_type else Audience if side is links.sources else Taste

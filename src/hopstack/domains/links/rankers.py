@@ -40,12 +40,18 @@ class Reranker(Trees, Ranker):
 
     @classmethod
     def fit(
-        cls, table: np.ndarray, truth: np.ndarray, weights: np.ndarray, rounds: int, seed: int
+        cls,
+        table: np.ndarray,
+        truth: np.ndarray,
+        weights: np.ndarray,
+        rounds: int,
+        seed: int,
+        random_cuts: bool = False,
     ) -> Self:
         leaves = int(np.clip(truth.sum() // 100, 6, _LEAVES))
-        shape = Shape(leaves, least_leaf=30, columns=0.4, penalty=30.0, bins=128)
+        shape = Shape(leaves, 30, columns=0.3, random_cuts=random_cuts, penalty=10.0, bins=64)
         # The grower rounds each column to even steps, and most of these have long tails.
-        grower = Grower(np.cbrt(table), shape, 9 / rounds, seed)
+        grower = Grower(np.cbrt(table), shape, (16 if random_cuts else 9) / rounds, seed)
         share = (weights @ truth + 0.5) / (weights.sum() + 1)
         start, weights = np.float32(np.log(share / (1 - share))), weights.astype(np.float32)
 

@@ -30,17 +30,21 @@ class LowPass(Filter):
         self.table, forth = links.name, scaled(links.matrix, 0.5, 0.5)
         back, start = forth.T.tocsr(), random_signs(links.offered.keys, rank)
         basis = eigenvectors(lambda x: product(back, product(forth, x)), start)
-        self.targets, self.typical = directions(basis), np.linalg.norm(basis, axis=1)
-        self.size = self.typical * power(lengths(back), 0.5)
         self.basis = basis * power(lengths(back), -0.5)[:, None]
+        # The fewer vectors, the broader the patterns. Which suits the links is left to the trees.
+        parts = {"broad": basis, "broader": basis[:, : rank // 5], "broadest": basis[:, :12]}
+        self.targets = {k: (directions(x), np.linalg.norm(x, axis=1)) for k, x in parts.items()}
+        self.roots = power(lengths(back), 0.5)
 
     def signals(self, own: Own) -> Iterator[Signal]:
-        found = times(own.matrix, power(lengths(own.matrix), -0.5)) @ self.basis
-        feature = Feature("fit with the broad patterns of the source's links", self.table)
-        yield Cosine(feature, directions(found), self.targets, size=self.size)
-        feature = Feature("how well the source fits broad patterns", self.table)
-        yield OfSource(feature, np.linalg.norm(found, axis=1))
-        yield OfTarget(Feature("how well the target fits broad patterns", self.table), self.typical)
+        whole = times(own.matrix, power(lengths(own.matrix), -0.5)) @ self.basis
+        for words, (vectors, typical) in self.targets.items():
+            found, patterns = whole[:, : vectors.shape[1]], f"the {words} patterns"
+            feature = Feature(f"fit with {patterns} of the source's links", self.table)
+            yield Cosine(feature, directions(found), vectors, size=typical * self.roots)
+            feature = Feature(f"how well the source fits {patterns}", self.table)
+            yield OfSource(feature, np.linalg.norm(found, axis=1))
+            yield OfTarget(Feature(f"how well the target fits {patterns}", self.table), typical)
 
 
 def _smoothing(links: Links) -> sparse.csr_array:

@@ -87,10 +87,10 @@ class Neighbours(Filter):
         from scipy.sparse.csgraph import connected_components
 
         self.table, self.matrix = links.name, links.undirected
-        self.first, self.degrees = Step(self.matrix, 0.5, 0.5), lengths(self.matrix)
+        self.first, degrees = Step(self.matrix, 0.5, 0.5), lengths(self.matrix)
         self.step = self.first(self.matrix)
         self.plain = ones(self.step)
-        self.shares = times(self.plain, reciprocal(self.degrees))
+        self.shares = times(self.plain, reciprocal(degrees))
         self.onward = steps(links.matrix, 0.5, 0.5) if links.directed else None
         self.components = connected_components(self.matrix, directed=False)[1]
         self.sizes = np.bincount(self.components)[self.components]
@@ -115,11 +115,6 @@ class Neighbours(Filter):
         yield Reached(Feature("nearness by a random walk", table), sum(visits), votes=1)
         yield OfSource(Feature("nodes that the source can reach", table), own.of(self.sizes))
         yield OfTarget(Feature("nodes that the target can reach", table), self.sizes)
-
-    def shared(self, source: int, target: int) -> np.ndarray:
-        """Those with the fewest links first."""
-        found = np.intersect1d(self.matrix[[source]].indices, self.matrix[[target]].indices)
-        return found[np.argsort(self.degrees[found], kind="stable")]
 
 
 class Through(Filter):
