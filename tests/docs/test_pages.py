@@ -164,8 +164,6 @@ def test_a_page_runs(page, after_tutorial, tmp_path):
     if page.name == "molecules.md":
         pytest.importorskip("rdkit")
     shutil.copytree(after_tutorial, tmp_path, dirs_exist_ok=True)
-    if page.name == "README.md":
-        shutil.rmtree(tmp_path / CLUB / "results")
     follow(page, tmp_path, "." if page.name == "README.md" else CLUB)
 
 
