@@ -23,6 +23,7 @@ from hopstack.runtime.store.rows import dense
 from hopstack.schema.cells import MISSING_MARKS
 from hopstack.schema.ids import loosen, tidy
 from hopstack.schema.roles import Roles
+from hopstack.schema.times import unit_of
 
 # Ids that the assembler may take for none, for a number in another form, or for a date.
 _ODD_ID = re.compile(
@@ -161,7 +162,15 @@ class Whole(Engine):
                 found = Answers.of(self.pipeline, data, outputs, ask.coverage)
                 self._additions[ask.coverage] = found.additions
             answers = Answers(self.pipeline, data, outputs, self._additions[ask.coverage])
-        return pl.concat(answers.batches(typed=True))
+        table = pl.concat(answers.batches(typed=True))
+        # A row at midnight has the same type of time as the others.
+        is_day = table.schema.get("time") == pl.Date and self._has_clock
+        return table.cast({"time": pl.Datetime("us")}) if is_day and ask.at is None else table
+
+    @cached_property
+    def _has_clock(self) -> bool:
+        dated = self.data.task.dated
+        return dated is not None and unit_of(dated.times[self.data.task.asked]) == "instant"
 
     @cached_property
     def _outputs(self) -> np.ndarray:
