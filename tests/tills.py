@@ -67,7 +67,9 @@ def tables(layout, seed):
     if seed % 3:  # A third key makes each line a node, where it was an edge.
         lines = lines.with_columns(store_id=pl.Series(some("s", 5, 700)))
     stores = pl.DataFrame({"store_id": [f"s{k}" for k in range(5)], "area": range(5)})
-    found = {"customers": customers, "products": products} | ({"stores": stores} if seed % 3 else {})
+    found = {"customers": customers, "products": products} | (
+        {"stores": stores} if seed % 3 else {}
+    )
     if layout == "log":
         log = lines.join(orders, on="order_id", maintain_order="left")
         return {"events": log.select("customer_id", "product_id", "date", "quantity", "channel")}
@@ -83,9 +85,15 @@ def tables(layout, seed):
 
 def parted(frames, day):
     """The rows before a day with those that they need, and the rest."""
-    early = {k: v.filter(pl.col("date") < START + timedelta(day)) for k, v in frames.items() if "date" in v}
+    early = {
+        k: v.filter(pl.col("date") < START + timedelta(day))
+        for k, v in frames.items()
+        if "date" in v
+    }
     if "lines" in frames:
-        early["lines"] = frames["lines"].join(early["orders"], on="order_id", how="semi", maintain_order="left")
+        early["lines"] = frames["lines"].join(
+            early["orders"], on="order_id", how="semi", maintain_order="left"
+        )
         for name, child in (("customers", "orders"), ("products", "lines")):
             key = f"{name[:-1]}_id"
             keep = early[child] if "labels" not in frames else frames[name]

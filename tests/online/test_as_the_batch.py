@@ -50,15 +50,21 @@ def together(early, added):
 
 
 def in_requests(later, random, count):
-    """Each order comes with its lines, and after its customer and products. Dates are in no order."""
+    """An order comes with its lines, after its customer and products, at any date."""
     keys = {"orders": "order_id", "lines": "order_id"}
     first = {k: v for k, v in later.items() if k in ("customers", "products", "stores")}
     turns = {
-        k: pl.Series([int(x[1:]) * 7919 % count for x in v[keys[k]]] if k in keys else random.integers(count, size=len(v)))
+        k: pl.Series(
+            [int(x[1:]) * 7919 % count for x in v[keys[k]]]
+            if k in keys
+            else random.integers(count, size=len(v))
+        )
         for k, v in later.items()
         if k not in (*first, "labels")
     }
-    parts = [{k: later[k].filter(each == turn) for k, each in turns.items()} for turn in range(count)]
+    parts = [
+        {k: later[k].filter(each == turn) for k, each in turns.items()} for turn in range(count)
+    ]
     return [first, *(parts[k] for k in random.permutation(count))]
 
 

@@ -18,6 +18,7 @@ from hopstack.cli.inspect import inspect
 from hopstack.cli.options import Command, Commands, with_options
 from hopstack.cli.predict import predict
 from hopstack.cli.reproduce import reproduce
+from hopstack.cli.serve import serve
 from hopstack.cli.spelling import with_flags
 from hopstack.cli.suggest import suggest
 from hopstack.cli.terminal import printable
@@ -50,7 +51,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, fit, predict, inspect, evaluate, tune, suggest, explain, reproduce):
+for command in (demo, fit, predict, serve, inspect, evaluate, tune, suggest, explain, reproduce):
     app.command(cls=Command)(with_options(command))
 
 

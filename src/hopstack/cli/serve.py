@@ -51,4 +51,6 @@ def serve(
         handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
         http.log.setLevel(logging.WARNING if server.quiet else logging.INFO)
         with suppress(KeyboardInterrupt):
-            http.run_server(http.app_for(scorer, watcher, server, token, said), scorer, watcher, place)
+            http.run_server(
+                http.app_for(scorer, watcher, server, token, said), scorer, watcher, place
+            )

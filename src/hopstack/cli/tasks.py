@@ -4,7 +4,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hopstack.options.commands import PrintOptions
+from hopstack.options.commands import PrintOptions, ServeOptions
 from hopstack.options.data import DataOptions
 from hopstack.options.model import EffortOptions, ResourceOptions
 from hopstack.options.output import TableOptions
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from hopstack.pipeline.links import LinkPipeline
     from hopstack.pipeline.pipeline import Pipeline
 
-_SHARED = DataOptions, EffortOptions, ResourceOptions, PrintOptions, TableOptions
+_SHARED = DataOptions, EffortOptions, ResourceOptions, PrintOptions, TableOptions, ServeOptions
 _FOR_LINKS = {"relation", "top", "repeats", "pairs", "link"}
 _FOR_BOTH = {each.name for group in _SHARED for each in fields(group)}
 _FOR_BOTH |= {"model", "model_file", "out", "no_report", "reasons", "split", "runs", "node"}

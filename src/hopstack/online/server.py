@@ -158,7 +158,9 @@ def _host_in(header: str) -> str | None:
 
 def _log_failure(what: str, error: BaseException) -> None:
     """Without the error's own words, which may quote a row."""
-    places = (f"{Path(x.filename).name}:{x.lineno}" for x in traceback.extract_tb(error.__traceback__))
+    places = (
+        f"{Path(x.filename).name}:{x.lineno}" for x in traceback.extract_tb(error.__traceback__)
+    )
     log.error("%s, with %s at %s.", what, type(error).__name__, " < ".join([*places][::-1][:8]))
 
 
@@ -170,7 +172,8 @@ class Watcher:
     """
 
     def __init__(self, path: Path) -> None:
-        self.path, self.state, self.loads = path, self._state(), 1
+        self.path, self.loads = path, 1
+        self.state = self._state()
         self.problem: str | None = None
         self.stopped, self._rested = threading.Event(), 0.0
 
@@ -213,37 +216,48 @@ def app_for(
         description=f"A request may have {limits['bytes']:,} bytes and {limits['rows']:,} rows or "
         f"ids. {IN_MEMORY}",
         redoc_url=None,
+        # Its traces and logs would quote the requests.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         dependencies=[Depends(HTTPBearer(auto_error=False))] if token else [],
     )
     # One thread, so that requests are answered in the order in which they came.
     worker = ThreadPoolExecutor(1)
 
     async def run(work: Callable[[], Any], rows: Any, ids: Any = None) -> Response:
-        for field, count in (("rows", sum(map(len, (rows or {}).values()))), ("ids", len(ids or ()))):
+        for field, count in (
+            ("rows", sum(map(len, (rows or {}).values()))),
+            ("ids", len(ids or ())),
+        ):
             if count > options.max_rows:
                 text = f"A request may have {options.max_rows:,} {field}, and this has {count:,}."
                 return _refusal(413, f"{text} Send them in several.", field)
         try:
             return await asyncio.wrap_future(worker.submit(work))
         except InputError as error:
-            return _refusal(422, str(error), error.field if isinstance(error, FieldError) else "rows")
+            return _refusal(
+                422, str(error), error.field if isinstance(error, FieldError) else "rows"
+            )
 
     @app.post("/predict")
     async def predict(question: Question) -> Response:
         """The rows of predictions.csv, under `predictions`. Nothing is kept."""
 
         def work() -> Response:
-            table = scorer.table(**dict(question))
+            table = scorer.predict(**dict(question))
             if isinstance(table.schema.get("time"), pl.Datetime):
                 table = table.with_columns(pl.col("time").dt.to_string("%FT%T%.fZ"))
-            return Response(f'{{"predictions":{table.write_json()}}}', media_type="application/json")
+            return Response(
+                f'{{"predictions":{table.write_json()}}}', media_type="application/json"
+            )
 
         return await run(work, question.rows, question.ids)
 
     @app.post("/rows")
     async def rows(given: Rows) -> Response:
         """Add rows: all of them, or if any is refused, none. `added` counts those that were new."""
-        return await run(lambda: JSONResponse({"added": scorer.add(given.rows), "note": IN_MEMORY}), given.rows)
+        return await run(
+            lambda: JSONResponse({"added": scorer.add(given.rows), "note": IN_MEMORY}), given.rows
+        )
 
     @app.get("/health")
     async def health() -> dict[str, Any]:

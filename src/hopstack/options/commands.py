@@ -19,6 +19,8 @@ from hopstack.options.model import (
 from hopstack.options.output import RowOptions, TableOptions
 
 _own, _model, _output, _analysis = map(section, ("", "Model", "Output", "Analysis"))
+# The environment variable that holds a server's token.
+TOKEN = "HOPSTACK_TOKEN"
 
 
 @dataclass(eq=False)
@@ -127,6 +129,17 @@ class _Explain:
     out: Path | None = _own(None, "FILE", "Draw a molecule's, as .html.", Path)
 
 
+@dataclass(frozen=True)
+class ServeOptions:
+    host: str = _own(
+        "127.0.0.1", "ADDRESS", f"Where to listen. Any but a loopback address needs {TOKEN} set."
+    )
+    port: int = _own(8000, "N", "The port, or 0 for any that is free.", int, least=0)
+    max_rows: int = _own(1000, "N", "The most rows, and ids, in a request.", int, least=1)
+    max_bytes: int = _own(1_000_000, "N", "The largest request.", int, least=1)
+    quiet: bool = _own(False, None, "Log only failures and new models, and not each request.")
+
+
 _TO_TRAIN = (DataOptions, PresetOptions, ResourceOptions, PrintOptions)
 _TO_SCORE = (DataOptions, ResourceOptions, PrintOptions, QueueOptions)
 COMMANDS: dict[str, tuple[type, ...]] = {
@@ -137,4 +150,5 @@ COMMANDS: dict[str, tuple[type, ...]] = {
     "tune": (*_TO_TRAIN, AnswerOptions, _Tune),
     "suggest": (DataOptions, SeedOptions, DeviceOptions, PrintOptions, _Suggest),
     "explain": (DataOptions, DeviceOptions, PrintOptions, _Explain),
+    "serve": (DataOptions, DeviceOptions, ServeOptions),
 }

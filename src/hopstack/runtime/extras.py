@@ -10,6 +10,7 @@ _EXTRAS = {
     "mysql": ("pymysql", "MySQL and MariaDB need a driver"),
     "postgres": ("psycopg", "PostgreSQL needs a driver"),
     "molecules": ("rdkit", "Molecules need RDKit"),
+    "serve": ("fastapi", "The server needs FastAPI and uvicorn"),
     "text": ("sentence_transformers", "A text model needs sentence-transformers"),
 }
 
