@@ -84,9 +84,9 @@ def check_address(options: ServeOptions, token: str | None) -> None:
         )
 
 
-def _refusal(status: int, text: str, field: str | None = None) -> Response:
-    # ASCII, since the text may quote what is no Unicode.
-    text, field = (x and x.encode(errors="backslashreplace").decode() for x in (text, field))
+def _refusal(status: int, text: str, field: str) -> Response:
+    # They may quote half of a surrogate pair, which JSON allows and UTF-8 does not.
+    text, field = (x.encode(errors="backslashreplace").decode() for x in (text, field))
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
     return JSONResponse({"error": text, "field": field}, status, headers)
 
