@@ -11,7 +11,7 @@ from hopstack.pipeline.pipeline import Pipeline
 
 QUICK = ["--label", "tree", "--model", "gcn", "--set", "epochs=25"]
 COMMANDS = ["demo", "fit", "predict", "inspect", "evaluate", "tune", "explain", "suggest"]
-COMMANDS += ["reproduce"]
+COMMANDS += ["reproduce", "serve"]
 
 
 def table(path):

@@ -18,6 +18,7 @@ COMMANDS = typer.main.get_command(app).commands.values()
 FLAGS = {flag for command in COMMANDS for each in command.params for flag in each.opts}
 # Other names in backticks: of attributes, columns, layers, settings, and what an f-string fills in.
 NO_OPTIONS = {
+    "ids",
     "union",
     "given",
     "channels",

@@ -5,6 +5,7 @@ The first line of a fenced block says what is done with it:
     sh, python   It is run. A `cd` starts from the repository's root.
     sh no-run    It needs a download or Ray, so only its flags are checked.
     text         After `sh`, the command prints these rows, whatever their figures.
+    json         After `curl`, a real server's reply has these keys.
     csv PATH     That file has this header, and rows that start with these ids.
     toml PATH    It is saved there, or if a command has written that file, it has these lines.
 """
@@ -15,12 +16,14 @@ import os
 import re
 import shlex
 import shutil
-from contextlib import chdir, redirect_stdout
+import subprocess
+from contextlib import ExitStack, chdir, redirect_stdout
 from pathlib import Path
 
 import pytest
 import typer
 from markdown_it import MarkdownIt
+from serving import served
 
 from hopstack.cli import app, main
 
@@ -58,15 +61,19 @@ def pages_with(*kinds):
 
 def follow(page, root, start):
     namespace, printed, tables = {}, None, []
-    with chdir(root / start):
+    with chdir(root / start), ExitStack() as servers:
+        servers.port = None
         for kind, content in blocks(page):
             match kind:
                 case ["sh"]:
-                    printed = "".join(run(words, root) for words in commands(content))
+                    printed = "".join(run(words, root, servers) for words in commands(content))
                 case ["python"]:
                     exec(compile(content, page.name, "exec"), namespace)
                 case ["text"] if printed is not None:
                     assert row_names(content) == row_names(printed)
+                case ["json"] if servers.port and printed:
+                    assert keys_of(json.loads(content)) == keys_of(json.loads(printed))
+                    printed = None
                 case ["toml", path] if Path(path).exists():
                     assert {*content.splitlines()} <= {*Path(path).read_text().splitlines()}
                 case ["toml", path]:
@@ -77,7 +84,7 @@ def follow(page, root, start):
             check_table(Path(path), content)
 
 
-def run(words, root):
+def run(words, root, servers=None):
     """Run one line of a shell block, and return what it prints."""
     match words:
         case ["cd", folder]:
@@ -87,6 +94,13 @@ def run(words, root):
             assert recipe, f"The Makefile has no target {target}."
             if target == "demo":
                 return run(shlex.split(recipe[1].removeprefix("$(BIN)/")), root)
+        case ["hopstack", "serve", *flags, "&"]:
+            servers.port = servers.enter_context(served(flags, root / "server.log")).port
+        case ["curl", address, *flags]:
+            address = address.replace("//localhost:8000/", f"//localhost:{servers.port}/")
+            return subprocess.check_output(
+                ["curl", "-fsS", "--noproxy", "*", address, *flags], text=True
+            )
         case ["hopstack", *arguments]:
             with redirect_stdout(io.StringIO()) as out, pytest.raises(SystemExit) as exit_:
                 main(arguments)
@@ -118,6 +132,12 @@ def check_table(path, shown):
 def parsed(arguments):
     name, *flags = arguments
     return typer.main.get_command(app).commands[name].make_context(name, flags).params
+
+
+def keys_of(reply):
+    if isinstance(reply, list):
+        return [*map(keys_of, reply)]
+    return {k: keys_of(v) for k, v in reply.items()} if isinstance(reply, dict) else None
 
 
 def row_names(printed):
