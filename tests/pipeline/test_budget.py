@@ -193,6 +193,9 @@ def test_the_default_budget_does_without_files_where_they_would_fail(monkeypatch
         with collecting_notes() as notes:
             model.set_params(work_folder=folder).fit(graph_of("plain"))
         assert "done in memory" in notes[0].text
+    monkeypatch.setattr(budget, "total_memory", lambda: 3000)
+    with pytest.raises(InputError, match=r"of disk .* `work_folder`"):
+        model.set_params(work_folder=tmp_path).fit(graph_of("plain"))
 
 
 def test_a_workspace_reaches_a_worker_without_its_folder(tmp_path):

@@ -12,7 +12,7 @@ import polars as pl
 from hopstack.io.formulas import neutralise
 from hopstack.io.xlsx import check_fits_a_sheet, write_xlsx
 from hopstack.runtime.messages import InputError
-from hopstack.runtime.store.writing import check_output, whole_file
+from hopstack.runtime.store.writing import check_disk, check_output, whole_file
 from hopstack.schema.schema import Schema
 
 _PARQUET, _TSV = (".parquet", ".pq"), (".tsv", ".tab")
@@ -39,7 +39,7 @@ class Destination(ABC):
         """It refuses what `write` would, before the long work, given what the model foresees."""
         return self
 
-    def check_size(self, rows: int) -> None:  # noqa: B027  Most have no limit.
+    def check_size(self, rows: int, scores: int = 1) -> None:  # noqa: B027  A server is not asked.
         """The same, once the data has been read."""
 
     @abstractmethod
@@ -66,9 +66,11 @@ class TableFile(Destination):
             raise InputError(f"{self.path} is an input and would be overwritten. Change `out`.")
         return self
 
-    def check_size(self, rows: int) -> None:
-        if self.path.suffix.lower() == _XLSX:
+    def check_size(self, rows: int, scores: int = 1) -> None:
+        if (suffix := self.path.suffix.lower()) == _XLSX:
             check_fits_a_sheet(rows)
+        # It errs low. Other formats pack a cell into fewer bytes than text.
+        check_disk(self.path, rows * (2 + scores) * (5 if suffix in (".csv", ".tsv") else 1))
 
     def write(self, frames: Iterable[pl.DataFrame]) -> None:
         write_table(frames, self.path)

@@ -34,6 +34,7 @@ from hopstack.graph.labels import LabelHistory
 from hopstack.graph.tables import FeatureTable
 from hopstack.graph.task import Task
 from hopstack.runtime.messages import InputError, listed, muted_notes, note
+from hopstack.runtime.progress import show_stage
 from hopstack.runtime.store.codec import stored
 from hopstack.schema.times import ALWAYS, DAY, span_in_words
 from hopstack.targets.numbers import Numbers
@@ -229,6 +230,7 @@ class History(Featurizer):
             columns += part.columns
             features[:, start : len(columns)] = part.values
             groups.append(FeatureGroup(name, "number", start, len(columns), self._section(name)))
+            show_stage("Making features", len(columns), width)
         return Block(features, tuple(groups), tuple(columns))
 
     def _warn(self, dataset: Dataset, task: Task) -> None:
