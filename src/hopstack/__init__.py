@@ -1,4 +1,4 @@
-"""Predict links, and classes, numbers or rankings for nodes or whole graphs."""
+"""Predict labels, churn and recommendations from a graph, a few tables or a database."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -44,7 +44,8 @@ class _Commands(Commands):
 
 app = typer.Typer(
     cls=_Commands,
-    help="Label the nodes of a graph, or whole graphs, from a few examples; or predict links.",
+    help="Predict labels, churn and recommendations from a graph, a few tables or a database, "
+    "and see how far to trust them.",
     epilog="Start with: hopstack demo",
     no_args_is_help=True,
     add_completion=False,

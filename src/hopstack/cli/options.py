@@ -20,8 +20,8 @@ from hopstack.runtime.urls import without_password
 
 # The help of `fit` opens with these.
 _MOST_NEEDED = (
-    *("edges", "nodes", "label", "out", "database", "molecules"),
-    *("id", "ignore", "time", "horizon", "effort", "config"),
+    *("edges", "nodes", "label", "out", "database", "id", "ignore"),
+    *("events", "outcome", "time", "horizon", "task"),
 )
 
 

@@ -22,6 +22,7 @@ class BlockLinear(nn.Module):
         super().__init__()
         check_channels(*in_channels, out_channels)
         self.out_channels = out_channels
+        # Each block is its own parameter, so no gradient is as large as the whole matrix.
         self.weights = nn.ParameterList(torch.empty(width, out_channels) for width in in_channels)
         self.bias = nn.Parameter(torch.empty(out_channels)) if bias else None
         self.reset_parameters()

@@ -124,7 +124,8 @@ class Snowball(Network):
 
     def layer_outputs(self, prepared: Prepared) -> list[Features]:
         hidden: list[Features] = []
-        # L·H₀, L·H₁, …: each is made once and read by all later layers.
+        # L·H₀, L·H₁, …: each is made once and read by all later layers. Concatenating them in
+        # each layer would copy O(depth²) data.
         messages: list[Operand] = []
         for layer, act, hop in zip(self.layers, self.acts, prepared.hops, strict=False):
             assert isinstance(layer, BlockLinear)
