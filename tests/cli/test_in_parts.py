@@ -1,9 +1,10 @@
 """Large data is cut by node, and gets the answers that it would get whole and in memory."""
 
-import json
+import re
 from datetime import timedelta
 
 import logs
+import numpy as np
 import polars as pl
 import pytest
 import sqlalchemy as sa
@@ -11,6 +12,7 @@ from in_parts import small_sizes
 from polars.testing import assert_frame_equal
 
 import hopstack
+from hopstack import InputError
 
 LOG = logs.purchases(customers=320)
 TABLES = logs.as_database(LOG)
@@ -25,6 +27,12 @@ def _small_sizes(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with small_sizes():
         yield
+
+
+@pytest.fixture
+def costly_cells(monkeypatch):
+    """The log then needs over 3 GB, and its sample less."""
+    monkeypatch.setattr("hopstack.io.large._MEMORY_FOR_A_CELL", 200_000)
 
 
 def answers(path="out/predictions.csv"):
@@ -64,7 +72,8 @@ def monthly_labels():
     return rows.with_columns(buys=pl.when(known).then(pl.col("buys").fill_null("no")))
 
 
-def test_a_log_has_one_model_and_the_same_answers_whatever_the_budget(run, tmp_path, monkeypatch):
+@pytest.mark.usefixtures("costly_cells")
+def test_a_log_has_one_model_and_the_same_answers_whatever_the_budget(run, tmp_path):
     LOG.write_parquet("log.parquet")
     flags = ["--events", "log.parquet", "--id", "customer_id", *CHURN, "--effort", "quick"]
     summary = fitted(run, *flags, "--reasons", 2)
@@ -74,10 +83,20 @@ def test_a_log_has_one_model_and_the_same_answers_whatever_the_budget(run, tmp_p
         "parts": 0,
     }
     assert summary["data"]["time"]["outcome"]["events"] < len(LOG) / 2
-    assert summary["estimate"]["value"] > 0.5 and summary["drivers"]
+    assert summary["estimate"]["value"] > 0.5
+    assert summary["drivers"]
     assert "That is a sample of" in (tmp_path / "out/report.html").read_text()
     assert not [*(tmp_path / "work").iterdir()]
     assert_as_in_memory(answers(), reasons=2, events="log.parquet")
+
+    told = {"events": "log.parquet", "id": "customer_id", "outcome": "count(*) = 0"}
+    for memory, is_cut in (("3G", True), ("100G", False)):
+        graph = hopstack.read_graph(**told, horizon="30d", memory=memory)
+        assert (graph.parts is not None) == is_cut
+        model = hopstack.NodeClassifier(effort="quick", cross_validate=False).fit(graph)
+        assert np.allclose(model.predict_frame(graph)["p_true"], answers()["p_true"], atol=1e-6)
+    with pytest.raises(InputError, match="only a sample"):
+        model.predict(hopstack.read_graph(**told, horizon="30d", memory="3G"))
 
 
 def test_a_messy_csv_with_its_nodes_gets_the_answers_of_the_whole(run):
@@ -122,9 +141,7 @@ def test_dated_labels_are_all_predicted_and_all_remembered(run, tmp_path):
     last = found.filter(pl.col("given").is_null())
     at = ["--at", last["time"][0][:10]]
     run("predict", "out/model.safetensors", "--database", path, *at, "--out", "again.csv")
-    assert_frame_equal(
-        answers("again.csv"), last.with_columns(time=pl.col("time")), check_dtypes=False
-    )
+    assert_frame_equal(answers("again.csv"), last)
 
 
 def test_dated_edges_to_another_node_type(run):
@@ -156,16 +173,50 @@ def test_an_undated_database_learns_from_its_few_labels_and_is_checked_for_leaks
     path = folder(tmp_path / "shop", TABLES | {"customers": customers})
     summary = fitted(run, "--database", path, "--label", "big", "--time", "none", *QUICK)
     assert summary["data"]["labels"]["labelled"] > customers["big"].count() / 2
-    assert "Left out" in json.dumps(summary["notes"]) and "copy" in json.dumps(summary["notes"])
+    assert any(re.match("Left out .*copy", each["text"]) for each in summary["notes"])
     assert_as_in_memory(answers(), database=path)
 
 
-def test_on_ray_each_task_reads_its_own_files(run, pretend_ray):
+def test_machines_that_cannot_see_the_files_are_sent_the_parts(run, pretend_ray, monkeypatch):
+    monkeypatch.setattr("hopstack.runtime.parallel.workers._Cluster.can_read", lambda *_: False)
     LOG.write_parquet("log.parquet")
     flags = ["--events", "log.parquet", "--id", "customer_id", *CHURN, *QUICK]
-    fitted(run, *flags, "--ray", "local")
-    assert pretend_ray
-    assert_as_in_memory(answers(), events="log.parquet")
+    summary = fitted(run, *flags, "--ray", "local", "--positive", "true", "--flag-top", 9)
+    assert len(pretend_ray) >= summary["data"]["whole"]["parts"]
+    assert_as_in_memory(found := answers(), events="log.parquet")
+    assert found["flagged"].sum() == 9
+
+
+def test_the_config_file_fits_the_same_again_and_evaluate_takes_the_sample(run, tmp_path):
+    flags = ["--database", folder(tmp_path / "shop", TABLES), *OF_LINES, *CHURN]
+    fitted(run, *flags, *QUICK)
+    found = answers()
+    fitted(run, "--config", "out/config.toml")
+    assert_frame_equal(answers(), found)
+    said = run("evaluate", *flags, "--effort", "quick", "--split", "time:1")
+    assert "a sample of" in said.err
+
+
+def test_a_bad_cell_is_found_by_its_file_and_line(run, tmp_path):
+    (tmp_path / "log").mkdir()
+    for number, rows in enumerate(LOG.iter_slices(400)):
+        dates = rows["date"].cast(pl.String)
+        rows.with_columns(dates.scatter(98, None) if number == 5 else dates).write_csv(
+            f"log/{number}.csv"
+        )
+    said = run("fit", "--events", "log", "--id", "customer_id", *CHURN, *QUICK, "--out", "out")
+    assert "no date in 1 row of log, such as row 100 (in log/5.csv)" in said.err
+
+
+def test_a_model_of_smaller_data_and_too_small_a_budget_are_refused(run, costly_cells):
+    LOG.head(1900).write_parquet("small.parquet")
+    LOG.write_parquet("log.parquet")
+    flags = ["--id", "customer_id", *CHURN, *QUICK, "--out", "out"]
+    run("fit", "--events", "small.parquet", *flags)
+    scoring = ["predict", "out/model.safetensors", "--events", "log.parquet", "--out", "new.csv"]
+    assert "fitted on smaller data" in run(*scoring, "--memory", "3G", status=2).err
+    said = run("fit", "--events", "log.parquet", *flags, "--memory", "1G", status=2)
+    assert "Even in parts" in said.err
 
 
 @pytest.mark.parametrize(
@@ -175,8 +226,7 @@ def test_on_ray_each_task_reads_its_own_files(run, pretend_ray):
         ({"product_id": "sender"}, "rows are of only"),
     ],
 )
-def test_what_cannot_be_cut_is_refused(run, monkeypatch, renamed, cause):
-    monkeypatch.setattr("hopstack.io.large._MEMORY_FOR_A_CELL", 200_000)
+def test_what_cannot_be_cut_is_refused(run, costly_cells, monkeypatch, renamed, cause):
     monkeypatch.setattr("hopstack.graph.parts.parts.FEWEST_NODES", 100)
     LOG.rename(renamed).write_parquet("log.parquet")
     flags = ["--events", "log.parquet", "--id", "sender", *CHURN, "--memory", "3G"]

@@ -12,11 +12,13 @@ from unittest.mock import patch
 
 import generated
 import library
+import logs
 import namespace
 import numpy as np
 import polars as pl
 import psutil
 import pytest
+from in_parts import small_sizes
 from torch import distributed
 
 from hopstack import Graph, InputError, LinkPredictor, NodeClassifier
@@ -318,6 +320,22 @@ def test_link_lists_are_the_same_though_a_worker_is_killed(address, watch, monke
     watch.doom.touch()
     assert model.set_params(ray=address).predict_frame(graph).equals(here)
     assert len(watch.ran()) == 3 + 1
+
+
+def test_a_large_log_gets_the_same_answers_though_a_worker_is_killed(
+    address, watch, command, tmp_path
+):
+    logs.purchases(customers=320).write_parquet(log := tmp_path / "log.parquet")
+    flags = ["--events", log, "--id", "customer_id", "--outcome", "count(*) = 0"]
+    flags += ["--horizon", "30d", "--effort", "quick", "--no-report"]
+    with small_sizes():
+        here = command("fit", *flags, "--out", tmp_path / "here")
+        watch.doom.touch()
+        command("fit", *flags, "--out", tmp_path / "there", "--ray", address)
+    assert not watch.doom.exists()
+    assert len(watch.ran()) > 2 * here["data"]["whole"]["parts"]
+    ours, theirs = ((tmp_path / k / "predictions.csv").read_text() for k in ("here", "there"))
+    assert ours == theirs
 
 
 def test_tasks_that_do_not_fit_side_by_side_still_run(workers):

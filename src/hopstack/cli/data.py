@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate, chain
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from hopstack.cli.options import warn_of_unused
 from hopstack.options.data import DataOptions
@@ -69,8 +69,10 @@ class DataFlags(DataOptions):
         if self.text_model is not None and pipeline.schema.options.text_model is None:
             warn_of_unused("--text-model", "the model was fitted without one")
         on_graphs = pipeline.plan.level == "graphs"
-        schema, when = pipeline.schema_to_score(), cast("Cut", "always" if cut else "never")
-        return read(self, schema, "graphs" if on_graphs else None, budget, cut=when)
+        when: Cut = "always" if cut else "never"
+        return read(
+            self, pipeline.schema_to_score(), "graphs" if on_graphs else None, budget, cut=when
+        )
 
 
 def _check_kind_of_labels(data: "Data") -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -32,6 +32,7 @@ from hopstack.options.output import RowOptions, TableOptions
 from hopstack.pipeline.answers import Answers, foreseen_columns
 from hopstack.pipeline.budget import Job
 from hopstack.pipeline.explaining import Explainer
+from hopstack.pipeline.in_parts import remembering, scored
 from hopstack.pipeline.links import LinkPipeline
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.plan import Plan, checked_seed
@@ -126,14 +127,20 @@ class Estimator(ModelOptions, Face[Pipeline]):
             checkpoints: A folder where long training saves its state now and then.
             resume: Go on from that state, to the same result as an unbroken run on a CPU.
         """
-        data = self._labelled(self._read(data, own_labels=y is None), y, sample_weight)
+        data = self._read(data, own_labels=y is None)
+        if self.model == "auto" and y is None and sample_weight is None and groups is None:
+            data = (data.sampler and data.sampler()) or data
+        data = self._labelled(data, y, sample_weight)
         if groups is not None:
             data = data.with_task(groups=Groups.from_values(groups, len(data.ids)))
         plan = Plan.of(data, cross_validate=self.cross_validate, **values_of(self, FitOptions))
         folder = None if checkpoints is None else Path(checkpoints)
         with collecting_notes(), self._workspace(plan.job(data), data) as (space, data):
             pipeline, blocks = Pipeline.fit(plan, data, space, folder, resume)
-            return self._adopt(Explainer(pipeline, data, blocks, space).with_drivers())
+            pipeline = Explainer(pipeline, data, blocks, space).with_drivers()
+            if data.parts is not None:
+                pipeline = remembering(pipeline, lambda: scored(pipeline, data, space).data)
+            return self._adopt(pipeline)
 
     def predict_frame(
         self, data: Any, coverage: float | None = None, rows: str = "all", reasons: int = 0
@@ -243,15 +250,20 @@ class Estimator(ModelOptions, Face[Pipeline]):
         data, pipeline = self._to_score(data), self._fitted()
         with self._workspace(pipeline.job(), data) as (space, placed):
             blocks = pipeline.blocks(placed, space)
-            outputs = space.store.owned(dense(pipeline.model.outputs(blocks)))
-            answers = Answers.of(pipeline, data, outputs, coverage, self._queue())
-            return answers.with_reasons(Explainer(pipeline, placed, blocks, space), reasons)
+            explainer = Explainer(pipeline, placed, blocks, space)
+            answers = Answers.by(explainer, coverage, self._queue(), reasons)
+        return answers if data.parts else replace(answers, data=data)
 
     def _outputs(self, data: Any) -> np.ndarray:
         return self._ask(self._fitted().model.outputs, data)
 
     def _ask(self, compute: Callable[[Blocks], Tall], data: Any) -> np.ndarray:
-        with self._workspace(self._pipeline.job(), self._to_score(data)) as (space, data):
+        if (data := self._to_score(data)).parts is not None:
+            raise InputError(
+                "This graph was read in parts, and holds only a sample of its nodes. predict_frame "
+                "and write_predictions answer for them all. For arrays, read it with more `memory`."
+            )
+        with self._workspace(self._pipeline.job(), data) as (space, data):
             found = space.store.owned(dense(compute(self._pipeline.blocks(data, space))))
         answered = data.task.entities.answerable
         return found if answered.all() else np.where(answered[:, None], found, np.nan)

@@ -10,7 +10,8 @@ from typing import TypeVar
 from hopstack.graph.assembly.assemble import assemble
 from hopstack.graph.assembly.given import Tables
 from hopstack.graph.data import Data
-from hopstack.graph.parts.parts import CELLS_IN_A_PART, Crew, Parts
+from hopstack.graph.parts.cutting import CELLS_IN_A_PART, Crew
+from hopstack.graph.parts.parts import Parts
 from hopstack.graph.parts.routes import Routes, places_of
 from hopstack.io.chunks import count_rows
 from hopstack.io.databases.folder import files_of
@@ -144,13 +145,13 @@ def _sample(
     check(CELLS_IN_A_PART)
     disk = sum(_DISK_FOR_A_CELL * cells_in(each) + _DISK_FOR_A_ROW * rows_in(each) for each in cut)
     disk *= 1 + any(each.parent for own in routes.cut.values() for each in own)
-    if (work := budget.folder(disk, no_progress, kept)) is None:
+    if (work := budget.folder(disk, no_progress, kept, whole=_memory_for(cut))) is None:
         raise OnlyWholeError("the disk has no room for the parts")
     # The sample stays in memory beside the parts that are being scored.
     room = (budget.budget() - LIBRARIES) // 2 // (shared + _MEMORY_FOR_A_CELL * CELLS_IN_A_PART)
     with progress_bar(budget.verbose) as progress, held_notes() as more:
-        crew = Crew(budget.workers, progress, max(room, 1))
-        parts = Parts.of(given, routes, options, crew, work.scratch())
+        crew = Crew(budget.workers, progress, max(room, 1), work.scratch())
+        parts = Parts.of(given, routes, options, crew)
         parts, sample, count = parts.sampled(roles, check)
         data = routes.checked(assemble(sample, roles), sample)
     rows = sum(len(table) for place, table in places_of(sample).items() if place in routes.cut)
@@ -159,7 +160,7 @@ def _sample(
     _say(notes)
     note(
         "guessed",
-        f"There are {sum(parts.rows.values()):,} rows, so they were cut into parts in {work.path}. "
+        f"There are {parts.rows:,} rows, so they were cut into parts in {work.path}. "
         f"The model {use} a sample of {count:,} {noun} with {rows:,} rows, and other counts are "
         "of that sample.",
     )

@@ -207,7 +207,7 @@ def _for_python(
     options: DataOptions, schema: Schema | None, level: Level, budget: MemoryBudget
 ) -> Data:
     """A program reads its data before it names the model, which may have to read it again."""
-    data = read(options, schema, level, budget)
+    data = read(options, schema, level, budget, cut="past the budget")
     data = data.changed(origin=replace(data.origin, inputs=inputs_of(options)))
     if schema:
         return data
@@ -258,7 +258,7 @@ def _read_again(
     """A server does not say whether it has changed, so its rows must show that."""
     if not state or state != _state_of(options):
         return None
-    data = read(options, schema, level, budget)
+    data = read(options, schema, level, budget, cut="past the budget")
     return None if is_url(options.database) and not data.ids.equals(ids) else data
 
 

@@ -180,10 +180,6 @@ class Answers:
         found = cls.of(pipeline, data, outputs, coverage, queue)
         return replace(found, additions=found.additions + [_Table(why)] * bool(reasons))
 
-    def with_reasons(self, explainer: Explainer, count: int) -> Self:
-        more = [_Table(explainer.reasons(count))] if count else []
-        return replace(self, additions=[*self.additions, *more])
-
     @property
     def has_queue(self) -> bool:
         return any(isinstance(each, _Queue) for each in self.additions)

@@ -15,6 +15,7 @@ from hopstack.runtime.messages import InputError, note
 from hopstack.runtime.store.budget import LIBRARIES, MemoryBudget
 from hopstack.runtime.store.memory import size_in_words
 from hopstack.runtime.store.work_folder import WorkFolder
+from hopstack.schema.large_table import WHY_WHOLE
 
 # Past this, whole blocks are no faster than blocks made in chunks.
 _LARGEST_WHOLE = 2 * 10**9
@@ -162,10 +163,12 @@ class Job:
 
 
 def _obstacle(data: Data) -> str | None:
+    if data.schema.parted_by:
+        return "That is for the sample that is learned from. Raise `memory`."
+    if data.dataset.edge_types or data.task.dated is not None:
+        return f"With dates, or several node types or edge types, {WHY_WHOLE}. Raise `memory`."
     if data.task.entities.level == "graphs":
         what = "Whole graphs"
-    elif data.dataset.edge_types or data.task.dated is not None:
-        what = "Dates, or several node types or edge types,"
     elif data.dataset.link_nearest:
         what = "Nearest neighbours, for want of `edges`,"
     else:

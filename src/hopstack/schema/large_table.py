@@ -32,18 +32,18 @@ class LargeTable(TableSample):
     def as_read(self) -> Table:
         """All the rows."""
         rows = stacked([chunk.table() for chunk in self.chunks], self.name)
-        return with_rows_of(rows, self.first_rows())
+        return replace(
+            self.first_rows(),
+            frame=rows.frame,
+            lines=rows.lines,
+            parts=rows.parts,
+            part_of=rows.part_of,
+        )
 
 
 def large(first: Table, chunks: object, size: int) -> LargeTable:
     own = {each.name: getattr(first, each.name) for each in fields(Table)}
     return LargeTable(**own, chunks=chunks, size=size)  # type: ignore[arg-type]
-
-
-def with_rows_of(rows: Table, table: Table) -> Table:
-    return replace(
-        table, frame=rows.frame, lines=rows.lines, parts=rows.parts, part_of=rows.part_of
-    )
 
 
 def rows_in(table: Table) -> int:

@@ -123,7 +123,7 @@ def _fit(plan: Plan, data: Data, space: Workspace, out: Path, resume: bool) -> S
 def _say_of_the_whole(subject: Subject, answers: Answers) -> None:
     """The rest of the summary is about the sample."""
     summary, data, whole = subject.summary, subject.data, answers.data
-    counts = {"rows": sum(data.parts.rows.values()), "predicted": len(whole.ids)}
+    counts = {"rows": data.parts.rows, "predicted": len(whole.ids)}
     summary["data"]["whole"] = counts | {"parts": len(data.parts.each)}
     text = "That is a sample of {rows:,} rows, from which {predicted:,} predictions were made."
     summary["headline"]["scope"] += " " + text.format(**counts)

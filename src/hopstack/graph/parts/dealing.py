@@ -20,9 +20,10 @@ from hopstack.schema.stacking import stacked
 from hopstack.schema.table import OnlyWholeError, Table
 from hopstack.schema.table_sample import Chunk
 
-# While a row is on its way: a hash of its node's id, its place in its table, its line in its file,
-# and a hash of the key by which it is being joined.
-OWNER, ROW, _LINE, _KEY = "(owner)", "(row)", "(line)", "(key)"
+# While a row is on its way: a hash of its node's id, its place in its table, its file and its line
+# there, a hash of the key by which it is being joined, and the bucket that it has yet to reach.
+OWNER, ROW, _LINE, _KEY, _BUCKET = "(owner)", "(row)", "(line)", "(key)", "(bucket)"
+_LINE_BITS = 40
 # Other hashes of the ids choose the labels to learn from, and must not follow this one.
 _SEED = 0x5EED
 # Rows that belong to no node are shared among so many imagined ones.
@@ -30,17 +31,16 @@ _NOBODIES = 4096
 
 
 class Piece(NamedTuple):
-    """The rows that one chunk gave to one bucket. `outline` is their table, without rows."""
+    """The rows that one task gave to one bucket."""
 
     path: Path
     start: int
     size: int
-    outline: Table
 
     def table(self) -> Table:
         with self.path.open("rb") as file:
             file.seek(self.start)
-            return replace(self.outline, frame=pl.read_ipc(file.read(self.size)))
+            return Table(pl.read_ipc(file.read(self.size)), "")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,15 +51,15 @@ class Bucket(Chunk):
     path = None
 
     def table(self) -> Table:
-        tables = [each.table() for each in self.pieces]
-        return stacked([replace(t, lines=t.frame[_LINE].to_numpy()) for t in tables], "")
+        return stacked([each.table() for each in self.pieces], "")
 
 
 @dataclass(frozen=True)
 class Step:
-    """One pass over a table. Each ends in `count` buckets.
+    """One pass over a table, which came in these `files`. It ends in `count` buckets.
 
     Attributes:
+        merged: How many of those share each piece at first, until they are `split`.
         direct: The routes whose columns name the nodes themselves.
         joined: The route by whose key the rows were dealt in the pass before.
         onward: The route by whose key they are dealt now. Without one, they go by their owners.
@@ -68,34 +68,42 @@ class Step:
 
     folder: Path
     count: int
+    merged: int
+    files: Sequence[str] = ()
     direct: Sequence[Route] = ()
     joined: Route | None = None
     onward: Route | None = None
     keys_only: bool = False
 
 
-def deal(task: tuple[int, Chunk, Bucket | None], step: Step) -> list[Piece]:
-    """A chunk's piece for each bucket. With a join, it comes with the bucket of its parent."""
-    number, chunk, parent = task
-    table = chunk.table()
+def deal(task: tuple[int, Sequence[Chunk], Bucket | None], step: Step) -> list[Piece]:
+    """The pieces of the task of this number. For a join it comes with its parent's bucket."""
+    number, chunks, parent = task
+    table = stacked([_with_lines(each.table(), step.files) for each in chunks], "")
     if ROW not in table.names:
-        places = np.arange(len(table), dtype=np.uint64)
-        lines = pl.Series(_LINE, places if table.lines is None else table.lines).cast(pl.UInt64)
-        nobody = pl.Series(OWNER, dtype=pl.UInt64).clear(len(table))
-        table = table.with_columns([pl.Series(ROW, places + (number << 32)), lines, nobody])
+        places = pl.Series(ROW, np.arange(len(table), dtype=np.uint64) + (number << 32))
+        table = table.with_columns([places, places.clear(len(table)).alias(OWNER)])
     for route in step.direct:
         table = _owned_by(table, hashed(table, route.columns, route.has_marks), route)
     if step.joined and parent:
-        theirs = parent.table().frame.select(_KEY, OWNER).unique(_KEY, maintain_order=True)
+        theirs = parent.table().frame.unique(_KEY, maintain_order=True)
         found = table.frame.select(_KEY).join(theirs, _KEY, "left", maintain_order="left")
         table = _owned_by(table.without([_KEY]), found[OWNER], step.joined)
     anywhere = (table.frame[ROW] % _NOBODIES).hash(_SEED + 1)
-    if step.onward is None:
-        by = table.frame[OWNER].fill_null(anywhere)
-        return _written(table.with_columns([by]), by, step)
-    keys = hashed(table, step.onward.parent_columns if step.keys_only else step.onward.columns)
-    table = replace(table, frame=table.frame.select(OWNER, _LINE)) if step.keys_only else table
-    return _written(table.with_columns([keys.alias(_KEY)]), keys.fill_null(anywhere), step)
+    if (onward := step.onward) is None:
+        frame = table.frame.with_columns(by := table.frame[OWNER].fill_null(anywhere))
+    else:
+        by = hashed(table, onward.parent_columns if step.keys_only else onward.columns).alias(_KEY)
+        frame = table.frame.select(OWNER if step.keys_only else pl.all(), by)
+    buckets, within = np.divmod(bucket_of(by.fill_null(anywhere), step.count), step.merged)
+    frame = frame.with_columns(pl.Series(_BUCKET, within)) if step.merged > 1 else frame
+    return _written(frame, buckets, step.count // step.merged, step.folder)
+
+
+def split(bucket: Bucket, step: Step) -> list[Piece]:
+    """Some pieces that several buckets shared, dealt to each of those."""
+    frame = bucket.table().frame
+    return _written(frame.drop(_BUCKET), frame[_BUCKET].to_numpy(), step.merged, step.folder)
 
 
 def hashed(table: Table, columns: Sequence[str], has_marks: bool = False) -> pl.Series:
@@ -120,14 +128,25 @@ def hashed(table: Table, columns: Sequence[str], has_marks: bool = False) -> pl.
     return found.set(cells.is_null(), None)
 
 
-def bucket_of(hashes: np.ndarray, count: int) -> np.ndarray:
+def bucket_of(hashes: pl.Series, count: int) -> np.ndarray:
     """Each bucket has a range of them, so the lowest hashes lie in the first few."""
-    return ((hashes >> 32) * count >> 32).astype(np.int32)
+    return ((hashes.to_numpy() >> 32) * count >> 32).astype(np.int32)
 
 
-def bare(table: Table) -> Table:
-    """Without the columns that it got on its way."""
-    return table.without([OWNER, ROW, _LINE])
+def arrived(rows: Table, outline: Table) -> Table:
+    """The rows as those of their table again, which a message can point into."""
+    files, lines = np.divmod(rows.frame[_LINE].to_numpy(), 1 << _LINE_BITS)
+    frame, several = rows.without([OWNER, ROW, _LINE]).frame, len(outline.parts) > 1
+    return replace(outline, frame=frame, lines=lines, part_of=files if several else None)
+
+
+def _with_lines(table: Table, files: Sequence[str]) -> Table:
+    if _LINE in table.names:
+        return table
+    file = files.index(table.name) if table.name in files else 0
+    each = np.int64(file) if table.part_of is None else table.part_of.astype(np.int64)
+    lines = np.arange(len(table)) if table.lines is None else table.lines.astype(np.int64)
+    return table.with_columns([pl.Series(_LINE, (each << _LINE_BITS) + lines)])
 
 
 def _owned_by(table: Table, owners: pl.Series, route: Route) -> Table:
@@ -136,19 +155,17 @@ def _owned_by(table: Table, owners: pl.Series, route: Route) -> Table:
     return table.with_columns([table.frame[OWNER].fill_null(owners)])
 
 
-def _written(table: Table, hashes: pl.Series, step: Step) -> list[Piece]:
+def _written(frame: pl.DataFrame, buckets: np.ndarray, count: int, folder: Path) -> list[Piece]:
     """To a new file, so that a task may be run twice."""
-    buckets = bucket_of(hashes.to_numpy(), step.count)
-    frame = table.frame[pl.DataFrame({"b": buckets}).with_row_index().sort("b", "index")["index"]]
-    sizes = np.bincount(buckets, minlength=step.count)
-    outline = replace(table, frame=pl.DataFrame(), lines=None, part_of=None)
-    pieces = []
-    with writing(step.folder):
-        descriptor, path = tempfile.mkstemp(dir=step.folder)
+    frame = frame[np.argsort(buckets.astype(np.uint16), kind="stable")]
+    sizes, pieces = np.bincount(buckets, minlength=count), []
+    with writing(folder):
+        descriptor, name = tempfile.mkstemp(dir=folder)
         with os.fdopen(descriptor, "wb") as file:
+            path = Path(name)
             for stop, size in zip(sizes.cumsum().tolist(), sizes.tolist(), strict=True):
                 content = io.BytesIO()  # polars would report a full disk as a damaged file.
                 frame.slice(stop - size, size).write_ipc(content, compression="lz4")
-                pieces.append(Piece(Path(path), file.tell(), content.tell(), outline))
+                pieces.append(Piece(path, file.tell(), content.tell()))
                 file.write(content.getbuffer())
     return pieces

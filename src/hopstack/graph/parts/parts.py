@@ -3,25 +3,21 @@
 Neither the sample nor any node's rows depend on the memory budget or on who does the work.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import islice, repeat
-from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import numpy as np
 import polars as pl
 
 from hopstack.graph.assembly.given import Tables
-from hopstack.graph.parts.dealing import OWNER, ROW, Bucket, Step, bare, bucket_of, deal
+from hopstack.graph.parts.cutting import Crew, cut
+from hopstack.graph.parts.dealing import OWNER, ROW, arrived, bucket_of
 from hopstack.graph.parts.routes import FEWEST_NODES, Routes, places_of
 from hopstack.options.data import DataOptions
-from hopstack.runtime.messages import InputError, Note, held_notes, note_together
-from hopstack.runtime.parallel.threads import thread_count
-from hopstack.runtime.parallel.workers import THREADS, Workers
-from hopstack.runtime.progress import Callback, counted
-from hopstack.schema.large_table import InHand, LargeTable, cells_in, with_rows_of
+from hopstack.runtime.messages import InputError, Note
+from hopstack.schema.large_table import InHand, LargeTable
 from hopstack.schema.role_columns import usual_label
 from hopstack.schema.roles import Roles
 from hopstack.schema.stacking import stacked
@@ -33,7 +29,8 @@ from hopstack.schema.times import date_columns
 Result = TypeVar("Result")
 
 # The sample has so many rows of nodes with labels, and a quarter as many of those to predict.
-SAMPLE_ROWS, CELLS_IN_A_PART = 4_000_000, 4_000_000
+SAMPLE_ROWS = 4_000_000
+_ROWS_OF_AN_OUTLINE = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,47 +49,12 @@ class Part:
 
 
 @dataclass(frozen=True, eq=False)
-class Crew:
-    """Who works on chunks and parts: a cluster, or else so many `threads` of this process."""
-
-    workers: Workers
-    progress: Callback
-    threads: int
-
-    def map(
-        self,
-        stage: str,
-        function: Callable[..., Result],
-        tasks: Iterable[Any],
-        total: int,
-        *shared: Any,
-        here: bool = False,
-    ) -> Iterator[tuple[Result, list[Note]]]:
-        """In order, each with the notes that it did not say."""
-        waiting, shared = iter(tasks), (function, *shared)
-        if self.workers.count() and not here:
-            results = self.workers.map(_with_notes, waiting, *shared)
-        else:
-            batches = iter(lambda: [*islice(waiting, min(self.threads, thread_count()))], [])
-            results = (each for some in batches for each in THREADS.map(_with_notes, some, *shared))
-        return counted(self.progress, stage, results, total)
-
-
-def _with_notes(
-    task: Any, function: Callable[..., Result], *shared: Any
-) -> tuple[Result, list[Note]]:
-    with held_notes() as notes:
-        return function(task, *shared), [*notes]
-
-
-@dataclass(frozen=True, eq=False)
 class Parts:
-    """`given` has the shared tables whole, and of those that are cut only the outlines.
+    """`given` has the shared tables whole, and of the others only the first rows.
 
     Attributes:
         options: What the user said, by which each part is read as the sample was.
-        folder: Where the files are.
-        rows: How many each table that is cut has in all.
+        rows: How many the tables that are cut have in all.
         held: The folder goes when this does. Every copy of these has it.
     """
 
@@ -101,57 +63,29 @@ class Parts:
     each: list[Part]
     crew: Crew
     options: DataOptions
-    folder: Path
-    rows: dict[str, int]
+    rows: int = 0
     held: Any = field(default_factory=set)
 
     @classmethod
-    def of(
-        cls, given: Tables, routes: Routes, options: DataOptions, crew: Crew, folder: Path
-    ) -> Self:
-        """One pass over each table, and a join for each key that leads to a node by a parent."""
-        tables, buckets = places_of(given), dict[str, list[Bucket]]()
-        count = 1 + sum(cells_in(tables[place]) for place in routes.cut) // CELLS_IN_A_PART
-        (folder / "seen").touch()
-        far = not crew.workers.can_read([folder / "seen"])
-
-        def dealt(table: Table, chunks: Any, step: Step, parents: Any = None) -> list[Bucket]:
-            tasks = zip(range(2**31), chunks, parents or repeat(None), strict=False)
-            listed = isinstance(chunks, list)  # Those of a server are not.
-            total = len(chunks) if listed else 1 + cells_in(table) // CELLS_IN_A_PART
-            here = far or not (listed and _can_be_sent(chunks, crew.workers))
-            done = [*crew.map(f"Cutting {table.name}", deal, tasks, total, step, here=here)]
-            note_together(each for _, notes in done for each in notes)
-            return [*map(Bucket, zip(*(pieces for pieces, _ in done), strict=True))]
-
-        for place, own in routes.cut.items():
-            table, joins = tables[place], [each for each in own if each.parent]
-            step = Step(folder, count, [each for each in own if not each.parent])
-            found = dealt(table, _chunks(table), replace(step, onward=next(iter(joins), None)))
-            for route, onward in zip(joins, [*joins[1:], None], strict=False):
-                keys = Step(folder, count, onward=route, keys_only=True)
-                parents = dealt(tables[str(route.parent)], buckets[str(route.parent)], keys)
-                used = {piece.path for piece in (*found[0].pieces, *parents[0].pieces)}
-                found = dealt(table, found, Step(folder, count, (), route, onward), parents)
-                for path in used:
-                    path.unlink()
-            buckets[place] = found
-
+    def of(cls, given: Tables, routes: Routes, options: DataOptions, crew: Crew) -> Self:
         def kept(place: str, table: Table) -> Table:
-            if not isinstance(table, LargeTable):
-                return table
-            return table.as_read() if place in routes.shared else table.first_rows()
+            if place in routes.shared:
+                return table.as_read() if isinstance(table, LargeTable) else table
+            table = table.first_rows() if isinstance(table, LargeTable) else table
+            return table.take(np.arange(min(len(table), _ROWS_OF_AN_OUTLINE)))
 
-        each = [Part({place: buckets[place][k] for place in buckets}) for k in range(count)]
-        outlines = given.map(kept).map(lambda k, t: _outline(t) if k in routes.cut else t)
-        return cls(outlines, routes, each, crew, options, folder, {})
+        buckets = cut(places_of(given), routes, crew)
+        each = [
+            Part(dict(zip(buckets, k, strict=True))) for k in zip(*buckets.values(), strict=True)
+        ]
+        return cls(given.map(kept), routes, each, crew, options)
 
     def map(
         self, stage: str, function: Callable[..., Result], *shared: Any
     ) -> Iterator[tuple[Result, list[Note]]]:
         """`function(part, *shared)`. Machines that cannot see the folder are sent the rows."""
         parts: Iterable[Part] = self.each
-        if not self.crew.workers.can_read([self.folder / "seen"]):
+        if not self.crew.shares_folder:
             parts = (Part({k: InHand(t) for k, t in each.tables().items()}) for each in parts)
         return self.crew.map(stage, function, parts, len(self.each), *shared)
 
@@ -165,26 +99,24 @@ class Parts:
         surveys = [each for each, _ in self.map("Counting", _survey, self._label(roles), dates)]
         nodes = pl.concat(each for each, _ in surveys).sort(OWNER)
         rows = pl.sum_horizontal(*tables)
+        total = nodes.select(rows).sum().item()
         chosen = _first(rows, pl.col("labelled"), SAMPLE_ROWS)
         chosen |= _first(rows, pl.col("open"), SAMPLE_ROWS // 4)
         # With the nodes of the first and the last rows, it has the calendar of the whole.
         ends = pl.concat(each for _, each in surveys).sort("time", OWNER)
         ends = ends.group_by("column").agg(first=pl.first(OWNER), last=pl.last(OWNER))
         some = nodes.filter(chosen | pl.col(OWNER).is_in([*ends["first"], *ends["last"]]))
-        if some.select(rows).sum().item() > max(
-            2 * SAMPLE_ROWS, nodes.select(rows).sum().item() / 2
-        ):
+        if some.select(rows).sum().item() > max(2 * SAMPLE_ROWS, total / 2):
             raise OnlyWholeError(f"most of its rows are of only {len(some):,} nodes")
         cells = pl.sum_horizontal(pl.col(k) * len(t.names) for k, t in tables.items())
-        homes = bucket_of(nodes[OWNER].to_numpy(), len(self.each))
+        homes = bucket_of(nodes[OWNER], len(self.each))
         largest = np.bincount(homes, nodes.select(cells).to_series().to_numpy()).max()
         check(max(largest, some.select(cells).sum().item()))
-        wanted = np.unique(bucket_of(some[OWNER].to_numpy(), len(self.each)))
+        wanted = np.unique(bucket_of(some[OWNER], len(self.each)))
         holding = replace(self, each=[self.each[k] for k in wanted])
         found = [each for each, _ in holding.map("Sampling", _only, some[OWNER])]
-        sample = Part({k: InHand(_stacked([each[k] for each in found])) for k in tables})
-        counts = nodes.select(*tables).sum().row(0, named=True)
-        return replace(self, rows=counts), filled(self.given, sample.tables()), len(some)
+        sample = Part({k: InHand(stacked([each[k] for each in found], "")) for k in tables})
+        return replace(self, rows=total), filled(self.given, sample.tables()), len(some)
 
     def _is_dated(self, roles: Roles) -> bool:
         return bool(roles.time or self.given.has_log)
@@ -201,30 +133,7 @@ class Parts:
 
 def filled(given: Tables, tables: dict[str, Table]) -> Tables:
     """With the rows of a part in the outlines of the tables that are cut."""
-    return given.map(lambda k, t: with_rows_of(bare(tables[k]), t) if k in tables else t)
-
-
-def _can_be_sent(chunks: list[Chunk], workers: Workers) -> bool:
-    """Whether each says where its rows are, and all the machines can read them there."""
-    paths = [*dict.fromkeys(each.path for each in chunks)]
-    return isinstance(chunks[0], Bucket) or (all(paths) and workers.can_read(paths))  # type: ignore[arg-type]
-
-
-def _outline(table: Table) -> Table:
-    """Its first rows say which columns hold dates."""
-    return table.take(np.arange(min(len(table), 1000)))
-
-
-def _chunks(table: Table) -> Iterable[Chunk]:
-    if isinstance(table, LargeTable):
-        return table.chunks
-    step = max(CELLS_IN_A_PART // max(len(table.names), 1), 1)
-    starts = range(0, max(len(table), 1), step)
-    return (InHand(table.take(np.arange(at, min(at + step, len(table))))) for at in starts)
-
-
-def _stacked(tables: Sequence[Table]) -> Table:
-    return replace(stacked(tables, ""), part_of=None)
+    return given.map(lambda k, t: arrived(tables[k], t) if k in tables else t)
 
 
 def _dates_in(place: str, table: Table, roles: Roles) -> list[str]:
