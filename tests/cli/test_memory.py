@@ -1,9 +1,13 @@
+import shutil
+from types import SimpleNamespace
+
 import numpy as np
 import polars as pl
 import polars.selectors as cs
 import pytest
 from polars.testing import assert_frame_equal
 
+from hopstack.pipeline.pipeline import Pipeline
 from hopstack.runtime.store import rows
 
 
@@ -49,3 +53,15 @@ def test_evaluate_scores_the_same_through_files(run, files, small):
 def test_another_model_is_refused(run, files, small, tmp_path):
     fit = ["fit", *files, "--label", "tree", "--model", "snowball", "--out", tmp_path / "out"]
     assert "snowball cannot work through files" in run(*fit, *small, status=2).err
+
+
+def test_no_room_for_the_predictions_is_refused_before_the_work(run, files, tmp_path, monkeypatch):
+    fit = ["fit", *files, "--label", "tree", "--model", "label-propagation", "--no-report"]
+    run(*fit, "--out", tmp_path)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=100))
+    for step in ("fit", "blocks"):
+        monkeypatch.setattr(Pipeline, step, lambda *_: pytest.fail("it started"))
+    for command in (fit, ["predict", tmp_path / "model.safetensors", *files]):
+        said = run(*command, "--out", tmp_path / "new.csv", status=2).err
+        assert "of disk" in said
+        assert "another disk with --out" in said

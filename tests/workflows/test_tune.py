@@ -74,7 +74,7 @@ def test_trials_that_kill_their_workers_twice_are_drawn_anew(tmp_path):
             return 2
 
         def run(self, function, tasks, *shared, gpu):
-            drawn.append(tasks)
+            drawn.append(list(tasks))
             raise WorkersLostError
             yield
 

@@ -71,16 +71,17 @@ def run_fit(
     extras.check(results, inputs)
     with output.notes(), alone_in(out), joined(resources, output) as allowed:
         graph = data.load(True, allowed, cut=model.is_auto and extras.embeddings is None)
+        from hopstack.io.output import TableFile
         from hopstack.workflows.fit import CHECKPOINTS, fit_to_folder
 
         if resume and not any((out / CHECKPOINTS).glob("*")):
             warn_of_unused("--resume", f"no run has left a checkpoint in {out}")
         plan = model.plan_for(data.task, graph, model.checks(graph) or extras.coverage is not None)
-        options: dict[str, Any] = {"resume": resume, "report": report, "pairs": pairs} | vars(
-            extras
-        )
-        with allowed.open(plan.job(graph), graph) as (space, graph):
-            return fit_to_folder(plan, graph, space, out, options=flags, **options)
+        job, new = plan.job(graph), graph.task.asked & ~graph.task.known
+        TableFile(out / "predictions.csv").check_size(int(new.sum()), job.width)
+        options: dict[str, Any] = {"resume": resume, "report": report, "pairs": pairs}
+        with allowed.open(job, graph) as (space, graph):
+            return fit_to_folder(plan, graph, space, out, options=flags, **options | vars(extras))
 
 
 def summary_rows(summary: dict[str, Any], out: Path) -> list[tuple[str, str]]:

@@ -70,7 +70,7 @@ class TableFile(Destination):
         if (suffix := self.path.suffix.lower()) == _XLSX:
             check_fits_a_sheet(rows)
         # It errs low. Other formats pack a cell into fewer bytes than text.
-        check_disk(self.path, rows * (2 + scores) * (5 if suffix in (".csv", ".tsv") else 1))
+        check_disk(self.path, rows * (2 + scores) * (8 if suffix in (".csv", ".tsv") else 1))
 
     def write(self, frames: Iterable[pl.DataFrame]) -> None:
         write_table(frames, self.path)

@@ -166,21 +166,14 @@ def _trials_on_ray(study: optuna.Study, objective: Objective, limit: int) -> _St
         known = done[: len(done) - len(done) % _ROUND]
         numbers = range(len(done), min(len(known) + _ROUND, limit))
         tasks = [(number, _seed(study, objective, number)) for number in numbers]
-        workers, gpu, early = (
-            objective.run.workers,
-            objective.recipe.asks_for_gpu(objective.run),
-            {},
-        )
-        with closing(workers.run(_try_apart, tasks, objective, known, gpu=gpu)) as finished:
-            for number in numbers:
-                while number not in early:
-                    try:
-                        (arrived, _), trial = next(finished)
-                    except WorkersLostError:
-                        study.ask()  # Left running, as a trial that is killed here would be.
-                        raise
-                    early[arrived] = trial
-                study.add_trial(early.pop(number))
+        workers, gpu = objective.run.workers, objective.recipe.asks_for_gpu(objective.run)
+        with closing(workers.map(_try_apart, tasks, objective, known, gpu=gpu)) as finished:
+            for _ in numbers:
+                try:
+                    study.add_trial(next(finished))
+                except WorkersLostError:
+                    study.ask()  # Left running, as a trial that is killed here would be.
+                    raise
                 yield
 
 

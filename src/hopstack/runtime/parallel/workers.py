@@ -64,7 +64,7 @@ class Workers:
 
     def map(
         self, function: Callable[..., Result], tasks: Iterable[Any], *shared: Any, gpu: bool = False
-    ) -> Iterator[Result]:
+    ) -> Generator[Result, None, None]:
         """The results of `run` alone, in the order of the tasks.
 
         >>> list(Workers().map(pow, [2, 3], 2))
