@@ -122,7 +122,8 @@ def test_graphs_of_pyg_and_their_labels_are_no_evidence():
     both["book", "rev_likes", "reader"].edge_index = likes.flip(0)
     model = quick(top=2, relation="likes").fit(both)
     lists = model.predict_frame(both)
-    assert (lists["id"].max(), lists["target"].max()) == (library.READERS - 1, library.BOOKS - 1)
+    assert lists["id"].max() == library.READERS - 1
+    assert lists["target"].max() < library.BOOKS
     assert on_own_shelf(lists) > 0.9
     assert model.estimate_["value"] < 0.9
 

@@ -126,7 +126,7 @@ def test_the_links_that_are_judged_are_in_no_graph_that_is_learned_from(monkeypa
 
 
 def test_later_links_change_nothing_in_a_dated_fit():
-    links = made("dated").as_of(60 * DAY)
+    links = replace(made("dated"), at=60 * DAY)
     friends = replace(links.evidence[0], edges=links.evidence[0].edges.before(links.at))
     found = []
     for each in (links, replace(links, edges=links.edges.before(links.at), evidence=[friends])):
@@ -226,7 +226,8 @@ def test_links_that_teach_nothing_give_lists_or_a_refusal():
 
 def test_the_quick_sum_of_leaves_is_that_of_a_walk_down_each_tree():
     table = np.random.default_rng(0).normal(size=(4000, 5)).astype(np.float32)
-    trees = Reranker.fit(table, table[:, 0] * table[:, 1] > table[:, 2], np.ones(4000), 30, 0)
+    truth = table[:, 0] * table[:, 1] > table[:, 2]
+    trees = Reranker.fit([(table, truth, np.ones(4000))], 30, 0, random_cuts=False)
     rows, nodes = np.arange(len(table))[:, None], np.tile(trees.roots, (len(table), 1))
     for _ in range(16):
         right = table[rows, trees.columns[nodes]] > trees.thresholds[nodes]

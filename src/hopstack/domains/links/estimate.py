@@ -135,9 +135,7 @@ class Trial:
         }
 
 
-def judge(
-    model: LinkModel, hold_outs: Sequence[HoldOut], top: int, seed: int = 0
-) -> dict[str, Any]:
+def judge(model: LinkModel, hold_outs: Sequence[HoldOut], top: int, seed: int) -> dict[str, Any]:
     """The estimate's figures for a fitted model, on every source that has a hidden link."""
     samples = [
         Sample.of(each.canonical, model.settings, 5 * JUDGED_SOURCES, top, seed, judged=True)

@@ -129,15 +129,9 @@ def _at_random(links: Links, work: Work, seed: int) -> Plan:
 def _by_date(links: Links, work: Work, horizon: float) -> Plan:
     assert links.seen.times is not None
     times = np.unique(links.seen.times[np.isfinite(links.seen.times)])
-    if not len(times) or times[0] >= links.at - horizon:
-        length = span_in_words(links.at - times[0] if len(times) else 0)
-        raise InputError(
-            f"The links cover {length}, so none can be followed for {span_in_words(horizon)}. "
-            "Give a shorter `horizon`."
-        )
     starts: list[float] = []
     end = links.at
-    while len(starts) < work.hold_outs + _JUDGED_PERIODS:
+    while len(times) and times[0] < end and len(starts) < work.hold_outs + _JUDGED_PERIODS:
         # Periods without a link are passed over.
         latest = times[np.searchsorted(times, end) - 1]
         end -= horizon * max(np.ceil((end - latest) / horizon), 1)
@@ -145,8 +139,10 @@ def _by_date(links: Links, work: Work, horizon: float) -> Plan:
             break
         starts.append(float(end))
     if not starts:
+        length = span_in_words(times[-1] - times[0] if len(times) else 0)
         raise InputError(
-            f"All the links fall within {span_in_words(horizon)}. Give a shorter `horizon`."
+            f"The links cover {length}, so none can be followed for {span_in_words(horizon)}. "
+            "Give a shorter `horizon`."
         )
     count = int(np.clip(len(starts) // 2, 1, _JUDGED_PERIODS))
     judged = [window(links, start, horizon) for start in starts[:count][::-1]]
@@ -184,7 +180,7 @@ def _is_copy(relation: Evidence, links: Links) -> bool:
 
 def _trees(samples: Sequence[Sample], work: Work, seed: int) -> tuple[Reranker, Reranker]:
     """Those that rank candidates, and those for any pair."""
-    random, listed, drawn = np.random.default_rng(seed), list[Any](), list[Any]()
+    random, listed, drawn = np.random.default_rng(seed), [], []
     hits = np.concatenate([each.listed.truth for each in samples])
     if not len(hits) or not any(len(each.odds) for each in samples):
         raise InputError(
@@ -198,13 +194,8 @@ def _trees(samples: Sequence[Sample], work: Work, seed: int) -> tuple[Reranker, 
         weights = (each.weights / each.weights[:1])[rows]
         listed.append((each.listed.table[kept], truth[kept], weights[kept]))
         drawn.append((each.drawn.table, each.drawn.truth, np.ones(len(each.odds))))
-
-    def fit(parts: list[tuple[np.ndarray, ...]]) -> Reranker:
-        table, truth, weights = map(np.concatenate, zip(*parts, strict=True))
-        # Candidates differ little, and the best cuts among them would fit noise.
-        return Reranker.fit(table, truth, weights, work.trees, seed, random_cuts=parts is listed)
-
-    found = threaded(fit, [listed, drawn])
+    # Candidates differ little, so their cuts are random. The best ones would fit noise.
+    found = threaded(lambda x: Reranker.fit(x, work.trees, seed, x is listed), [listed, drawn])
     return next(found), next(found)
 
 

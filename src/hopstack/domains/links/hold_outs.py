@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
 from scipy import sparse
 
 from hopstack.domains.links.links import Links
@@ -22,10 +21,6 @@ class HoldOut:
         return HoldOut(self.known.canonical, self.hidden[rows][:, columns].sorted_indices())
 
 
-def _lots(keys: np.ndarray, seed: int) -> np.ndarray:
-    return mixed(keys, seed) / 2.0**64
-
-
 def hidden_at_random(
     links: Links,
     share: float,
@@ -39,11 +34,11 @@ def hidden_at_random(
     The shares `new_sources` and `new_targets` of the nodes lose all of their links.
     """
     starts, ends = links.sources.keys[links.edges.starts], links.offered.keys[links.edges.ends]
-    lots = _lots(starts + (ends if links.symmetric else mixed(ends)), seed)
+    lots = mixed(starts + (ends if links.symmetric else mixed(ends)), seed) / 2.0**64
     hidden = (lots - turn * share) % 1 < share
     for nodes, new, salt in ((starts, new_sources, 1), (ends, new_targets, 2)):
         if new:
-            hidden |= _lots(mixed(nodes, 2 * turn + salt), seed) < new
+            hidden |= mixed(mixed(nodes, 2 * turn + salt), seed) / 2.0**64 < new
     truth = links.as_links(links.edges.take(hidden)).pattern(links.shape)
     return HoldOut(replace(links, edges=links.edges.take(~hidden)), truth)
 
@@ -53,4 +48,4 @@ def window(links: Links, start: float, horizon: float) -> HoldOut:
     assert links.edges.times is not None
     times = links.edges.times
     inside = links.edges.take((times >= start) & (times < min(start + horizon, links.at)))
-    return HoldOut(links.as_of(start), links.as_links(inside).pattern(links.shape))
+    return HoldOut(replace(links, at=start), links.as_links(inside).pattern(links.shape))

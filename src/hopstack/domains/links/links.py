@@ -17,12 +17,6 @@ from hopstack.runtime.store.rows import Matrix
 End = Literal["source", "target", "other"]
 
 
-def _keys(ids: pl.Series) -> np.ndarray:
-    """polars' own hash would change with its version."""
-    texts = ids.cast(pl.String).cast(pl.Binary).to_list()
-    return mixed(np.fromiter(map(zlib.crc32, texts), np.uint64, len(texts)))
-
-
 @dataclass(frozen=True, eq=False)
 class Side:
     """The nodes at one end of the links.
@@ -43,8 +37,9 @@ class Side:
 
     @cached_property
     def keys(self) -> np.ndarray:
-        """A hash of each id, from which every random choice about a node is made."""
-        return _keys(self.ids)
+        """A hash of each id, for each random choice about it. polars' changes with its version."""
+        texts = self.ids.cast(pl.String).cast(pl.Binary).to_list()
+        return mixed(np.fromiter(map(zlib.crc32, texts), np.uint64, len(texts)))
 
     @cached_property
     def order(self) -> np.ndarray:
@@ -171,9 +166,6 @@ class Links:
         sides = {"source": self.sources, "target": self.offered}
         end = relation.other if relation.end == "other" else sides[relation.end]
         return sides[relation.start], end
-
-    def as_of(self, time: float) -> Self:
-        return replace(self, at=time)
 
     @cached_property
     def canonical(self) -> Self:

@@ -101,22 +101,17 @@ class Recommender:
         if valid.any():
             edges = Edges(sources[valid], targets[valid])
             edges = edges.both_ways() if self.prepared.links.symmetric else edges
-            found[valid] = (
-                self._of_pairs(self._chances, edges).reshape(-1, valid.sum()).mean(axis=0)
-            )
+            chances = self._of_pairs(self._chances, edges)
+            found[valid] = chances.reshape(-1, valid.sum()).mean(axis=0)
         return found
 
-    def features(
-        self, sources: np.ndarray, targets: np.ndarray
-    ) -> tuple[list[Feature], np.ndarray]:
+    def features(self, starts: np.ndarray, ends: np.ndarray) -> tuple[list[Feature], np.ndarray]:
         """A row for each pair. The days since a link that there never was are NaN."""
-        table = self._of_pairs(Query.table, Edges(sources, targets))
+        table = self._of_pairs(Query.table, Edges(starts, ends))
         waits = np.array([(each.aggregate or "").startswith("days") for each in self.columns])
         return self.columns, np.where(waits & (table == 0), np.nan, table)
 
-    def _of_pairs(
-        self, answer: Callable[[Query, sparse.csr_array], np.ndarray], edges: Edges
-    ) -> np.ndarray:
+    def _of_pairs(self, answer: Callable[..., np.ndarray], edges: Edges) -> np.ndarray:
         edges = edges.renumbered(self.sources, self.targets)
         sources, rows = np.unique(edges.starts, return_inverse=True)
         pairs = Edges(rows, edges.ends).pattern((len(sources), len(self.targets)))

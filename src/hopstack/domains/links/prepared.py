@@ -60,19 +60,15 @@ class Prepared:
         self.links, self.settings = links, settings
         self.present = present = links.present(links.offered)
         relations = [each for each in links.evidence if each.name in settings.relations]
-        described = [
-            (side, side.vectors, side.name) for side in (links.sources, links.targets) if side
-        ]
+        described = [(x, x.vectors, x.name) for x in (links.sources, links.targets) if x]
         for each in relations:
             if each.end == "other":
                 start = links.sides_of(each)[0]
                 described.append((start, compacted(links.matrix_of(each)), each.name))
         self.similar = Similar(links)
-        self.filters: list[Filter] = [
-            Counts(links, settings.horizon, present),
-            *(Through(links, each) for each in relations),
-            *(self.similar, LowPass(links, settings.rank), Columns(links)),
-        ]
+        self.filters: list[Filter] = [Counts(links, settings.horizon, present)]
+        self.filters += [Through(links, each) for each in relations]
+        self.filters += [self.similar, LowPass(links, settings.rank), Columns(links)]
         if links.one_type:
             self.filters += [Neighbours(links), Diffusion(links, settings.rank)]
         for side, vectors, table in described:
@@ -89,18 +85,17 @@ class Prepared:
         counts = np.where(old < 0, 0, self._rows.indptr[old + 1] - self._rows.indptr[old])
         numbers = self._rows.indices[np.repeat(self._rows.indptr[old], counts) + counting(counts)]
         rows = replace(self.links.seen.take(numbers), starts=np.repeat(np.arange(len(old)), counts))
-        if added is not None:
-            places, numbers = np.nonzero(sources[:, None] == added.starts)
-            rows += replace(added.take(numbers), starts=places)
-        return Own(old, rows, rows.pattern((len(old), self.links.shape[1])))
+        shape = len(old), self.links.shape[1]
+        if added is None:
+            return Own(old, rows, rows.pattern(shape), None)
+        places, numbers = np.nonzero(sources[:, None] == added.starts)
+        added = replace(added.take(numbers), starts=places)
+        return Own(old, rows + added, (rows + added).pattern(shape), added.pattern(shape))
 
     def each(
-        self,
-        answer: Callable[["Query", slice], Made],
-        sources: np.ndarray,
-        added: Edges | None = None,
+        self, answer: Callable[..., Made], sources: np.ndarray, added: Edges | None = None
     ) -> Iterator[Made]:
-        """The answers for a few sources at a time, on several threads."""
+        """`answer(query, part)` for a few of the sources at a time, on several threads."""
         starts = range(0, max(len(sources), 1), _SOURCES_AT_ONCE)
         parts = [slice(start, start + _SOURCES_AT_ONCE) for start in starts]
         return threaded(lambda part: answer(Query(self, sources[part], added), part), parts)
@@ -114,6 +109,7 @@ class Query:
         self.prepared, self.sources, self.known = prepared, sources, own.matrix
         self.signals = [signal for each in prepared.filters for signal in each.signals(own)]
         self.voters = [signal for signal in self.signals if signal.votes]
+        self._relative = [each for each in self.voters if each.baseline != "popularity"]
         self._best: dict[tuple[Signal, int], sparse.csr_array] = {}
 
     def is_open(self, pairs: sparse.csr_array) -> np.ndarray:
@@ -155,10 +151,6 @@ class Query:
             *(each._replace(name=f"{each.name}, against its best target") for each in relative),
             Feature("agreement of the filters", self.prepared.links.name),
         ]
-
-    @property
-    def _relative(self) -> list[Signal]:
-        return [each for each in self.voters if each.baseline != "popularity"]
 
     def table(self, pairs: sparse.csr_array) -> np.ndarray:
         """A row of features for each pair."""

@@ -1,6 +1,6 @@
 """What gives a pair its score: boosted trees or a plain baseline, and then a calibration."""
 
-from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -19,35 +19,20 @@ from hopstack.runtime.store.rows import spans
 # A tree's leaves are the bits of one word.
 _LEAVES = 16
 _ALL = 2**_LEAVES - 1
-
-
-class Ranker(ABC):
-    """What orders a source's targets."""
-
-    name: str
-
-    @abstractmethod
-    def lists(self, query: Query, count: int) -> sparse.csr_array:
-        """The scores of at least `count` targets for each source, if there are as many."""
+# Rows of features, whether each is a link, and their weights.
+Batch = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 @stored("link trees")
 @dataclass(frozen=True, eq=False)
-class Reranker(Trees, Ranker):
+class Reranker(Trees):
     """The log odds are the sum of the leaves."""
 
     name = "trees"
 
     @classmethod
-    def fit(
-        cls,
-        table: np.ndarray,
-        truth: np.ndarray,
-        weights: np.ndarray,
-        rounds: int,
-        seed: int,
-        random_cuts: bool = False,
-    ) -> Self:
+    def fit(cls, parts: Sequence[Batch], rounds: int, seed: int, random_cuts: bool) -> Self:
+        table, truth, weights = map(np.concatenate, zip(*parts, strict=True))
         leaves = int(np.clip(truth.sum() // 100, 6, _LEAVES))
         shape = Shape(leaves, 30, columns=0.3, random_cuts=random_cuts, penalty=10.0, bins=64)
         # The grower rounds each column to even steps, and most of these have long tails.
@@ -65,6 +50,7 @@ class Reranker(Trees, Ranker):
         return cls(kept=[], **arrays | {"thresholds": arrays["thresholds"] ** 3})
 
     def lists(self, query: Query, count: int) -> sparse.csr_array:
+        """The scores of at least `count` targets for each source, if there are as many."""
         pairs = query.candidates(count)
         return with_values(pairs, self.log_odds(query.table(pairs)))
 
@@ -115,7 +101,7 @@ class Reranker(Trees, Ranker):
 
 @stored("link baseline")
 @dataclass(frozen=True)
-class Baseline(Ranker):
+class Baseline:
     """One signal alone, by its place among them. Popular targets fill up its list."""
 
     name: str
@@ -128,6 +114,9 @@ class Baseline(Ranker):
         first = with_values(own, (2 * count - ranks(own)) * (own.data > 0))
         both = strongest(first.maximum(with_values(popular, count - ranks(popular))), count)
         return with_values(both, -np.log1p(ranks(both)))
+
+
+Ranker = Reranker | Baseline
 
 
 @stored("link calibration")

@@ -90,9 +90,8 @@ class Sample:
 
         def answer(query: Query, part: slice) -> tuple:
             def examples(pairs: sparse.csr_array) -> Examples:
-                return Examples(
-                    with_values(pairs, values_at(hidden[part], pairs)), query.table(pairs)
-                )
+                truth = with_values(pairs, values_at(hidden[part], pairs))
+                return Examples(truth, query.table(pairs))
 
             listed = query.candidates(top)
             if not links.dated:

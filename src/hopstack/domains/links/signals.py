@@ -11,6 +11,7 @@ from scipy import sparse
 from hopstack.domains.links.links import Edges
 from hopstack.domains.links.matrices import (
     counting,
+    directions,
     from_rows,
     lengths,
     rows_of,
@@ -52,18 +53,29 @@ class Own:
 
     Attributes:
         rows: They start from places in `sources`. `matrix` has 1 for each of their pairs.
+        added: Those of the pairs that came after the filters were made.
         starts: Other sets of targets for walks to start from, which earlier filters add by name.
     """
 
     sources: np.ndarray
     rows: Edges
     matrix: sparse.csr_array
+    added: sparse.csr_array | None
     starts: dict[str, sparse.csr_array] = field(default_factory=dict)
 
     def of(self, table: Any) -> Any:
         """Their rows of a table of all sources. A new source has zeros."""
         rows, old = table[self.sources], self.sources >= 0
         return rows if old.all() else sparse.diags_array(old.astype(np.float32)) @ rows
+
+    def near(self, vectors: np.ndarray) -> np.ndarray:
+        """Within one node type: their vectors, drawn towards those of the added targets."""
+        rows = self.of(vectors)
+        if self.added is None:
+            return rows
+        counts = lengths(self.added)[:, None]
+        moved = rows * (lengths(self.matrix)[:, None] - counts).clip(1) + self.added @ vectors
+        return np.where(counts, directions(moved.astype(np.float32)), rows)
 
 
 class Filter(ABC):

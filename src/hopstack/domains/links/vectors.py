@@ -69,7 +69,7 @@ class Diffusion(Filter):
     def signals(self, own: Own) -> Iterator[Signal]:
         for count, vectors in self.vectors.items():
             feature = Feature(f"overlap of their walks of {count} steps", self.table)
-            yield Cosine(feature, own.of(vectors), vectors)
+            yield Cosine(feature, own.near(vectors), vectors)
 
 
 class Alike(Filter):
@@ -95,7 +95,7 @@ class Alike(Filter):
             ("how they differ from their neighbours", self.sharp, self.sharp, None),
         ):
             feature = Feature(f"likeness of {words}", self.table)
-            yield Cosine(feature, own.of(left), right, index, votes=index is not None)
+            yield Cosine(feature, own.near(left), right, index, votes=index is not None)
 
 
 class Taste(Filter):

@@ -99,12 +99,8 @@ class Neighbours(Filter):
         here = self.first(own.matrix.maximum(own.of(self.matrix)))
         table, plain, visits = self.table, ones(here), []
         yield Reached(Feature("shared neighbours", table, aggregate="count"), plain @ self.plain)
-        yield Reached(
-            Feature("shared neighbours that have few links", table),
-            plain @ self.shares,
-            votes=1,
-            baseline="shared neighbours",
-        )
+        feature = Feature("shared neighbours that have few links", table)
+        yield Reached(feature, plain @ self.shares, votes=1, baseline="shared neighbours")
         if self.onward is not None:
             reached = self.first(own.matrix) @ self.onward
             yield Reached(Feature("links from its own targets", table), reached, votes=1)
