@@ -52,5 +52,7 @@ def test_a_stored_model_gives_its_stored_answers_and_so_does_its_copy(file, tmp_
 def test_every_model_and_every_format_has_a_stored_file():
     models = [hopstack.load(STORED / file) for file in EXPECTED]
     wanted = {(task, name) for task in ("nodes", "graphs") for name in model_names(task)}
-    assert {(model.task, model.model) for model in models} == wanted
+    of_labels = [model for model in models if not isinstance(model, hopstack.LinkPredictor)]
+    assert {(model.task, model.model) for model in of_labels} == wanted
+    assert len(of_labels) < len(models)
     assert {read_model(STORED / file)[0] for file in EXPECTED} == set(range(1, VERSION + 1))
