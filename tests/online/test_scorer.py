@@ -1,5 +1,7 @@
 """What a scorer does for each kind of model, and with rows that it must refuse."""
 
+import gc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -144,3 +146,26 @@ def test_molecules_need_no_data():
         wanted.drop("given"),
     )
     assert_alike(model.online(molecules=table).predict(wanted["id"], reasons=1), wanted)
+
+
+def test_the_default_date_follows_a_first_row_after_a_long_gap_but_not_a_slip():
+    log = tills.tables("log", 0)["events"]
+    scorer = tills.fitted("log", {"events": log}).online(events=log)
+    row = log.row(0, named=True)
+    scorer.add("events", [row | {"date": "2023-07-01T08:00"}, row | {"date": "2199-01-01"}])
+    for _ in range(2):
+        assert str(scorer.predict(row["customer_id"])["time"][0]) == "2023-07-02"
+        scorer.refresh()
+
+
+def test_a_reading_that_is_replaced_is_let_go_at_once(shop):
+    model, early, later = shop
+    scorer = model.online(database=early)
+    scorer.add(later)
+    parts = [*map(weakref.ref, (scorer._engine, scorer._engine.index))]
+    gc.disable()
+    try:
+        scorer.refresh()
+        assert [each() for each in parts] == [None, None]
+    finally:
+        gc.enable()

@@ -1,8 +1,10 @@
 """`Engine`: one reading of the data, made ready for questions. `Whole` is the plainest."""
 
 import re
+import time
 from abc import ABC, abstractmethod
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -23,7 +25,7 @@ from hopstack.runtime.store.rows import dense
 from hopstack.schema.cells import MISSING_MARKS
 from hopstack.schema.ids import loosen, tidy
 from hopstack.schema.roles import Roles
-from hopstack.schema.times import unit_of
+from hopstack.schema.times import ALWAYS, DAY, unit_of
 
 # Ids that the assembler may take for none, for a number in another form, or for a date.
 _ODD_ID = re.compile(
@@ -33,11 +35,16 @@ _ODD_ID = re.compile(
 
 @dataclass(frozen=True)
 class Ask:
-    """`at` is in seconds. Unless the ids are `named`, they are those of the given rows."""
+    """Unless the ids are `named`, they are those of the given rows. Times are in seconds.
+
+    Attributes:
+        end: That of the data, if added rows have moved it.
+    """
 
     ids: list[str]
     named: bool = True
     at: float | None = None
+    end: float = ALWAYS
     reasons: int = 0
     coverage: float | None = None
     top: int | None = None
@@ -88,9 +95,10 @@ class Engine(ABC):
     Attributes:
         at: The date that it was opened for.
         is_behind: Whether it has rows that only some of its answers take in.
+        end, step: The date that it answers as of by default, if any, and by how much that moves.
     """
 
-    is_behind = False
+    is_behind, end, step = False, np.inf, DAY
 
     def __init__(
         self, pipeline: Any, tables: Tables, roles: Roles, space: Workspace, data: Data | None
@@ -110,6 +118,15 @@ class Engine(ABC):
 
     def suits(self, at: float | None) -> bool:
         return at == self.at
+
+    def end_with(self, rows: Rows) -> float:
+        """The end of the data with these rows, if they move it. A date in the future does not."""
+        latest = ALWAYS
+        for place, cells in rows.items() if self.end < np.inf else ():
+            with suppress(Unusual):
+                times = self.sources.times(self.sources.by_place[place], cells)
+                latest = times.max(initial=latest, where=times < time.time() + DAY)
+        return (latest // self.step + 1) * self.step if latest >= self.end else ALWAYS
 
     def add(self, rows: Rows) -> None:
         """All of them, or on any exception none."""

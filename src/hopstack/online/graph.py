@@ -58,7 +58,7 @@ class PlainGraph(Whole):
             raise Unusual
         if not (rows or self.sources.added):
             self.ids.require(ask.ids)
-        data, inputs = self._assembled(rows)
+        data, inputs = self._assembled(joined([self.sources.added, rows]))
         places, tables = {text: place for place, text in enumerate(data.ids)}, []
         for text, known in zip(ask.ids, is_known, strict=True):
             if known or text not in places:
@@ -69,10 +69,10 @@ class PlainGraph(Whole):
         return pl.concat(tables, how="vertical_relaxed")
 
     def _assembled(self, rows: Rows) -> tuple[Data, Inputs]:
-        """The added rows and these as a graph of their own, where an old node has empty cells."""
+        """These rows as a graph of their own, where an old node has empty cells."""
         sources = self.sources
         tables = {k: v for k, v in sources.by_place.items() if k.startswith(("nodes", FEATURES))}
-        rows, named = joined([sources.added, rows]), dict[str | None, None]()
+        named = dict[str | None, None]()
         for place, cells in rows.items():
             ends = [sources.role(place, role) for role in ("source", "target")]
             columns = tables[place].naming if place in tables else [*filter(None, ends)]

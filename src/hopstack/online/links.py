@@ -11,7 +11,7 @@ from hopstack.domains.links.answers import LinkAnswers
 from hopstack.domains.links.links import Edges
 from hopstack.graph.assembly.events.events import Events
 from hopstack.graph.assembly.events.outcomes import passing
-from hopstack.graph.pairs import links_of
+from hopstack.graph.pairs import links_of, pairs_of
 from hopstack.online.cells import Unusual, as_number
 from hopstack.online.engine import Ask, Engine, Ids
 from hopstack.online.sources import Cells, Rows, Source, ids_in
@@ -31,6 +31,10 @@ class Lists(Engine):
 
     def check(self) -> None:
         self._ids  # noqa: B018
+
+    @property
+    def end(self) -> float:  # type: ignore[override]
+        return pairs_of(self.answers.data).at if self.at is None else np.inf
 
     @cached_property
     def answers(self) -> LinkAnswers:

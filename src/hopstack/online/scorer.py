@@ -33,7 +33,7 @@ from hopstack.runtime.store.budget import MemoryBudget
 from hopstack.schema.roles import NO_TIME, Roles
 from hopstack.schema.schema import Schema
 from hopstack.schema.table import Table
-from hopstack.schema.times import finest, moment_of, unit_of, written
+from hopstack.schema.times import ALWAYS, finest, moment_of, unit_of, written
 from hopstack.validation.sets import check_coverage
 
 Model = Pipeline | LinkPipeline
@@ -49,18 +49,15 @@ class Scorer:
     def __init__(
         self, pipeline: Model, options: DataOptions, device: str, budget: MemoryBudget | None = None
     ) -> None:
-        self._space, self._turn, self._reading = (
-            Workspace(device),
-            threading.RLock(),
-            threading.Lock(),
-        )
+        self._space, self._turn = Workspace(device), threading.Lock()
+        self._reading = threading.Lock()
         self._options, self._at = replace(options, at=None), _moment(options.at, pipeline)
         self._meanwhile: list[Rows] | None = None
-        self.added = 0
+        self.added, self._end = 0, ALWAYS
         with collecting_notes():
             data = _read(pipeline, self._options, self._at, budget)
             tables = data.source[0] if data else _no_molecules(pipeline)
-            self._engine = self._open(pipeline, tables, self._at, data)
+            self._engine = self._open(pipeline, tables, self._at, ALWAYS, data)
             self._engine.check()
 
     def add(self, table: Any, rows: Any = None) -> int:
@@ -73,7 +70,8 @@ class Scorer:
         with self._alone():
             sources = self._engine.sources
             found = sources.new(sources.read(table if rows is None else {table: rows}))
-            self._engine = self._with(self._engine, found)
+            end = max(self._end, self._engine.end_with(found))
+            self._engine, self._end = self._with(self._engine, found, end), end
             if self._meanwhile is not None:
                 self._meanwhile.append(found)
             self.added += (count := sum(map(count_of, found.values())))
@@ -107,18 +105,19 @@ class Scorer:
             asked = engine.sources.asked_by(given) if ids is None else as_ids(ids)
             if not asked:
                 raise FieldError("ids", "There is nothing to predict. Give at least one id.")
-            ask, new = (
-                Ask(asked, ids is not None, moment, reasons, coverage, top),
-                engine.sources.new(given),
-            )
+            new = given if isinstance(engine, Apart) and ids is None else engine.sources.new(given)
+            end = max(self._end, engine.end_with(new))
+            ask = Ask(asked, ids is not None, moment, end, reasons, coverage, top)
             if not engine.suits(moment):
-                engine = self._engine = self._open(pipeline, engine.sources.with_rows({}), moment)
+                tables = engine.sources.with_rows({})
+                engine = self._engine = self._open(pipeline, tables, moment, self._end)
             try:
                 table = engine.predict(ask, new)
             except Unusual:
                 tables = engine.sources.with_rows(new)
                 whole = "labels" in new or bool(reasons and pipeline.drivers is None)
-                table = self._open(pipeline, tables, moment, whole=whole).predict(ask, {})
+                end = ALWAYS if "labels" in new else end
+                table = self._open(pipeline, tables, moment, end, whole=whole).predict(ask, {})
         came = (hasattr(each, "iloc") for each in (rows or {}).values())
         return in_pandas(table) if any(came) or engine.from_pandas else table
 
@@ -130,12 +129,12 @@ class Scorer:
         with self._reading, muted_notes():
             with self._turn:
                 old, self._meanwhile = self._engine, []
-                tables = old.sources.with_rows({})
+                tables, end = old.sources.with_rows({}), self._end
             try:
-                engine = self._open(pipeline or old.pipeline, tables, self._at)
+                engine = self._open(pipeline or old.pipeline, tables, self._at, end)
                 engine.check()
                 with self._turn:
-                    self._engine = self._with(engine, joined(self._meanwhile))
+                    self._engine = self._with(engine, joined(self._meanwhile), self._end)
             finally:
                 self._meanwhile = None
 
@@ -155,13 +154,13 @@ class Scorer:
         with self._turn, muted_notes():
             yield
 
-    def _with(self, engine: Engine, rows: Rows) -> Engine:
+    def _with(self, engine: Engine, rows: Rows, end: float) -> Engine:
         try:
             if rows:
                 engine.add(rows)
                 engine.sources.keep(rows)
         except Unusual:
-            engine = self._open(engine.pipeline, engine.sources.with_rows(rows), engine.at)
+            engine = self._open(engine.pipeline, engine.sources.with_rows(rows), engine.at, end)
             if not isinstance(engine, Dated):  # That has encoded its rows already.
                 engine.check()
         return engine
@@ -171,15 +170,17 @@ class Scorer:
         pipeline: Model,
         tables: Tables,
         at: float | None,
+        end: float,
         data: Data | None = None,
         whole: bool = False,
     ) -> Engine:
+        """Added rows have moved the data's `end`, which the batch might take for a thin one."""
         kind, schema = Whole if whole else _engine_for(pipeline), pipeline.schema
         if kind is Dated and at is not None:
             schema = replace(schema, cutoff_unit=finest(str(schema.cutoff_unit), unit_of([at])))
             data = data if data and data.schema.cutoff_unit == schema.cutoff_unit else None
-        roles = Roles.of(self._options, schema)
-        roles = replace(roles, to_serve=True, at=None if kind is Dated else _as_option(at))
+        until = None if kind is Dated else end if at is None and end > ALWAYS else at
+        roles = replace(Roles.of(self._options, schema), to_serve=True, at=_as_option(until))
         roles = replace(roles, label=None) if tables.lists_positives else roles
         engine = kind(pipeline, tables, roles, self._space, data)
         engine.at = at

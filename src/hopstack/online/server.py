@@ -24,6 +24,7 @@ from fastapi.responses import JSONResponse, Response
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt, StrictStr
 from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hopstack.online.cells import FieldError
@@ -59,7 +60,7 @@ class Rows(BaseModel):
 class Question(BaseModel):
     model_config = ConfigDict(extra="forbid")
     ids: list[Id | list[Id]] | None = Field(None, description="By default, those of the rows.")
-    at: str | None = Field(None, description="The date to answer as of.", max_length=100)
+    at: str | None = Field(None, description="The date to answer as of.", pattern="^[ -~]{1,100}$")
     rows: Tables | None = Field(None, description="Rows that count here, and are not kept.")
     reasons: StrictInt = Field(0, ge=0, le=_MOST_REASONS)
     coverage: float | None = None
@@ -274,6 +275,13 @@ def app_for(
         is_id = field.startswith("ids.")
         cause = "An id is a text or a number, or a list of those" if is_id else first["msg"]
         return _refusal(422, f"In {field}: {cause}.", field)
+
+    @app.exception_handler(HTTPException)
+    async def refused(_: Any, error: HTTPException) -> Response:
+        if error.status_code == 400:
+            return _refusal(422, "The body cannot be read as JSON in UTF-8.", "body")
+        text = "The requests are POST /predict, POST /rows and GET /health. See /docs."
+        return _refusal(error.status_code, text, "path")
 
     return _Gate(app, token, options.max_bytes)
 

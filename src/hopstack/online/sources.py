@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -71,7 +71,7 @@ class Source:
         table: With the fit's schema, and what was inferred of it now.
         naming: The columns that tell its rows apart, if any do.
         needed: The columns that a new row must have, though they may be empty.
-        counted: Those that the model reads as numbers or dates.
+        counted, keys: Those that the model reads as numbers or dates, and those that hold ids.
     """
 
     name: str
@@ -79,14 +79,13 @@ class Source:
     table: Table
     naming: list[str]
     needed: list[str]
-    counted: set[str]
+    counted: Collection[str] = ()
+    keys: Collection[str] = ()
 
     def __post_init__(self) -> None:
         self.dtypes, self.schema = dict(self.table.frame.schema), self.table.schema
         self.added: Cells = {name: [] for name in self.dtypes}
-        self.dates = [
-            name for name, kind in self.schema.columns.items() if kind.unit and kind.kind == "date"
-        ]
+        self.dates = _dating(self.schema)
 
     def __len__(self) -> int:
         return len(self.table) + count_of(self.added)
@@ -104,6 +103,10 @@ class Source:
             return self.table.frame.row(row, named=True)
         return {name: column[row - len(self.table)] for name, column in self.added.items()}
 
+    def by_id(self, cells: Cells) -> dict[str | None, dict[str, Any]]:
+        rows = (dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True))
+        return dict(zip(ids_in(cells, self.naming), rows, strict=True))
+
     def read(self, given: Any) -> Cells:
         """A data frame, a list of rows or one row. It is refused unless all of it can be read."""
         columns, count = self._columns(given)
@@ -117,6 +120,8 @@ class Source:
                 raise self.refusal(title, str(cause))
             cells[name] = [self._cell(name, row, cell) for row, cell in enumerate(column)]
             lacking.pop(name, None)
+            if not is_text(self.dtypes[name]):
+                self._series(name, cells[name])
         if lacking:
             text = f"The rows of {self.name!r} lack {listed(lacking)}, which the model reads."
             raise self.refusal(next(iter(lacking)), f"{text} Add what is missing; it may be null.")
@@ -200,6 +205,9 @@ class Source:
                 is_gap = cell.strip().lower() in _WITHOUT_DIGITS and name not in self.dates
                 if not (is_gap or re.search("[0-9]", cell)):
                     raise ValueError("dates" if name in self.dates else "numbers or dates")
+            # A fraction would turn a column of long ids into floats, which round them.
+            if isinstance(cell, float) and dtype.is_integer() and name in self.keys:
+                raise ValueError("whole numbers")
         except ValueError as error:
             text = f"In row {row} of {self.name!r}, {name!r} is {str(given)[:40]!r}"
             raise self.refusal(name, f"{text}, but that column holds {error}.") from None
@@ -213,7 +221,8 @@ class Source:
                 days = dtype == pl.Date and not (moments.to_physical() % 86_400_000_000).sum()
                 return moments.cast(dtype) if days or dtype != pl.Date else moments
             if dtype.is_numeric():
-                dtype = pl.Float64 if any(isinstance(x, float) for x in cells) else pl.Int64
+                whole = not any(isinstance(cell, float) for cell in cells)
+                dtype = dtype if dtype.is_float() else pl.Int64 if whole else pl.Float64
             return pl.Series(name, cells, pl.String if is_text(dtype) else dtype)
         except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
             text = f"The column {name!r} of {self.name!r} holds {dtype} ({cause_of(error)})."
@@ -238,7 +247,7 @@ class Sources:
             self._matrix = FeatureFile(nodes.features, tables.features.name, nodes.ids)
             frame = pl.DataFrame(schema={"id": pl.String, FEATURES: pl.List(pl.Float64)})
             self.by_place[FEATURES] = Source(
-                FEATURES, FEATURES, Table(frame, FEATURES), ["id"], [FEATURES], set()
+                FEATURES, FEATURES, Table(frame, FEATURES), ["id"], [FEATURES]
             )
         names = (
             {f"table {k.casefold()}": k for k in tables.database.tables} if tables.database else {}
@@ -376,25 +385,22 @@ class Sources:
         kinds = defaultdict(set)
         for row in (row for row in encoder.describe() if row["width"]):
             kinds[row["column"].rpartition(".")[2]].add(row["type"])
-        roles = ("source", "target", "weight", "edge_type", "smiles", "graph_id")
-        needed = {*pipeline.columns_read(), *naming, *(self.role(place, k) for k in roles)}
-        needed |= {column for key in self.keys if key.table == name for column in key.columns}
-        needed |= {v for k, v in schema.roles.items() if k.startswith("node type")}
-        needed |= {self.role(place, "id")} if self.tables.about == "nodes" else set()
-        needed |= {*re.findall(r"\w+", f"{options.outcome or ''} {options.where or ''}")}
-        needed |= {
-            *options.link_by,
-            *(k for k, v in schema.columns.items() if v.kind == "date" and v.unit),
-        }
         counted = {k for k in table.names if kinds[k] and kinds[k] <= {"number", "date"}}
-        needed -= {*self.schema.labels}
-        table = replace(
-            table,
-            schema=schema,
-            fitted=pipeline.schema.of_table(place),
-            rules=pipeline.schema.rules,
-        )
-        return Source(name, place, table, naming, [k for k in table.names if k in needed], counted)
+        roles = ("source", "target", "graph_id", "id")[: 3 + (self.tables.about == "nodes")]
+        keys = {*naming, *filter(None, (self.role(place, role) for role in roles))}
+        keys |= {column for key in self.keys if key.table == name for column in key.columns}
+        keys |= {str(v) for k, v in schema.roles.items() if k.startswith("node type")}
+        needed = {*pipeline.columns_read(), *keys, *options.link_by, *_dating(schema)}
+        needed |= {self.role(place, role) or "" for role in ("weight", "edge_type", "smiles")}
+        needed |= {*re.findall(r"\w+", f"{options.outcome or ''} {options.where or ''}")}
+        fitted = pipeline.schema.of_table(place)
+        table = replace(table, schema=schema, fitted=fitted, rules=pipeline.schema.rules)
+        wanted = [k for k in table.names if k in needed and k not in self.schema.labels]
+        return Source(name, place, table, naming, wanted, counted, keys)
+
+
+def _dating(schema: TableSchema) -> list[str]:
+    return [name for name, kind in schema.columns.items() if kind.kind == "date" and kind.unit]
 
 
 def _keys(database: Database | None, schema: Schema) -> Sequence[Key]:

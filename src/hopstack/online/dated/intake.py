@@ -8,13 +8,14 @@ import re
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from hopstack.domains.temporal.choice import NODE
+from hopstack.domains.temporal.featurizer import History
 from hopstack.domains.temporal.narrow import Encoded
 from hopstack.domains.temporal.point_in_time import TableKey
 from hopstack.features.setup import Setup
@@ -71,11 +72,14 @@ class Intake:
         self.dataset, self.schema = data.dataset, data.schema
         usual = index.history.settles_ties and {*Rule} <= {*data.schema.rules}
         self.layouts = {each.source.place: each for each in self._layouts()} if usual else {}
+        linked = {self.schema.table, *(name for key in sources.keys for name in key[::2])}
+        apart = (k for k, each in sources.by_place.items() if each.name not in linked)
+        self.idle = {place for place in apart if place.startswith("table ") and sources.keys}
         self.fitted_names = {each.name: name for name, each in index.base.edge_types.items()}
         self.encoders = {key: self._encoder(key) for key in index.tables if key[0] != "labels"}
         self.is_dated = {k: bool((v.rows > ALWAYS).any()) for k, v in index.dates.items()}
         self.given: dict[int, str] = {}
-        self._encoded_labels = lru_cache(64)(self._encoded_labels)  # type: ignore[method-assign]
+        self._encoded_labels = lru_cache(64)(partial(_encoded_labels, index.history, setup))
         # The ids that rows or labels name, and that no row has yet. Here all of them are loose.
         self.awaited: dict[str, set[str]] = {name: set() for name in index.dates}
         earlier = index.history.earlier
@@ -91,6 +95,7 @@ class Intake:
 
     def add(self, rows: Rows, undo: ExitStack) -> dict[str, Added]:
         """Parents go before their children."""
+        rows = {place: cells for place, cells in rows.items() if place not in self.idle}
         if rows.keys() - self.layouts.keys():
             raise Unusual
         old = {name: each.size for name, each in self.index.dates.items()}
@@ -244,10 +249,6 @@ class Intake:
             encoded = self._encoded_labels(*texts.values())
             self.index.add_labels(np.array([*texts], np.int32), encoded, texts is given, undo)
 
-    def _encoded_labels(self, *texts: str) -> Encoded:
-        cells = FeatureTable(columns=pl.DataFrame({"label": texts}))
-        return self.index.history.labels.transform(cells, "labels", self.setup)
-
     def _labels(self, source: Source, added: Added) -> dict[int, str]:
         """By node, as text."""
         cells = {name: added.cells[name] for name in self.schema.labels if name in added.cells}
@@ -326,3 +327,8 @@ class Intake:
             )
             if are_there and (are_edges or name in dataset.node_types):
                 yield Layout(source, name, links, are_edges)
+
+
+def _encoded_labels(history: History, setup: Setup, *texts: str) -> Encoded:
+    cells = FeatureTable(columns=pl.DataFrame({"label": texts}))
+    return history.labels.transform(cells, "labels", setup)
