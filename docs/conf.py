@@ -13,6 +13,7 @@ project = html_title = "hopstack"
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 html_theme = "furo"
 html_copy_source = html_show_copyright = html_use_index = False
+html_static_path = html_css_files = ["site.css"]
 myst_heading_anchors = 3
 smartquotes = False
 # The stored runs are a folder of the repository, which the site does not hold.
@@ -54,6 +55,7 @@ def is_internal(_app, parent, name, member, _skip, _options):
 def as_restructured_text(_app, _kind, _name, _thing, _options, lines):
     """An indented paragraph is an equation, and a page of the manual becomes a link."""
     text = re.sub(r"\n\n(?= {4}\S)", "\n\n::\n\n", "\n".join(lines))
+    text = re.sub(r"(`[^`\n]+`)(s?)", lambda code: code[1] + r"\ s" * bool(code[2]), text)
     text = re.sub(r"(?<=, )\*\*(?=\w+:)", r"\\*\\*", text)  # As in "gamma, **options:".
     text = re.sub(r"(?m)^(\w.*?)\|(?=\w\|)", r"\1\\|", text)  # As in "|L|".
     lines[:] = re.sub(r"docs/([\w-]+)\.md", r":doc:`\1`", text).split("\n")
@@ -92,7 +94,9 @@ def described(flag):
     return usage, text + (" Required." if flag.required else default)
 
 
-def add_commands(_app, page, source):
+def complete(_app, page, source):
+    """A block that shows a file gets its name as a caption, and the commands get their flags."""
+    source[0] = re.sub(r"```(csv|toml) (\S+\.\w+)", r"```{code-block} \1\n:caption: \2", source[0])
     if page == "commands":
         source[0] += "\n" + "\n\n".join(commands_page())
 
@@ -100,6 +104,6 @@ def add_commands(_app, page, source):
 def setup(site):
     site.add_lexer("csv", TextLexer)
     site.add_lexer("crontab", TextLexer)
-    site.connect("source-read", add_commands)
+    site.connect("source-read", complete)
     site.connect("autodoc-skip-member", is_internal)
     site.connect("autodoc-process-docstring", as_restructured_text, priority=400)

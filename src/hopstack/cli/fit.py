@@ -42,9 +42,15 @@ def fit(
     resume: bool,
     no_report: bool,
 ) -> None:
-    """Learn from the labels that there are, and label everything; or predict links.
+    """Learn from your data, and write the predictions, a report and a model.
 
-    Example: hopstack fit --edges edges.csv --nodes nodes.csv --label topic --out results
+    Examples:
+
+    Labels: hopstack fit --edges edges.csv --nodes nodes.csv --label topic --out results
+
+    Churn: hopstack fit --events orders.csv --outcome "count(*) = 0" --horizon 90d --out churn
+
+    Recommendations: hopstack fit --edges likes.csv --task links --out offers
     """
     summary = run_fit(
         data, model, resources, output, out, resume, not no_report, extras, context.params, pairs

@@ -72,7 +72,6 @@ class Resources(MemoryBudget):
             if store.mapped:
                 data = placed(data, store)
             if has_own_threads(data.dataset.matrix.nnz):
-                # BLAS's idle threads would spin on the cores that the products need.
                 stack.enter_context(one_blas_thread())
             show_stage("Checking the data")
             yield Workspace(device, store, self.workers, progress), data
