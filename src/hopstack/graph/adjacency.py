@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from hopstack.runtime.messages import counted, note
+from hopstack.runtime.messages import counted, note, note_left_out
 from hopstack.runtime.store.entries import Entries
 
 _FLOAT32 = np.finfo(np.float32)
@@ -21,7 +21,7 @@ class Dropped(NamedTuple):
     def say(self, distinct: int, directed: bool, adds: bool) -> None:
         for count, what in ((self.loops, "from a node to itself"), (self.zeros, "of weight zero")):
             if count:
-                note("repaired", f"Dropped {counted(count, 'edge')} {what}.", count)
+                note_left_out("repaired", f"Dropped {counted(count, 'edge')} {what}.", count)
         if repeats := self.left - distinct:
             note(
                 "repaired",

@@ -113,7 +113,7 @@ class Data:
             )
             return self.changed()
         for each in (each for each in notes if each.kind == "warning"):
-            note(each.kind, each.text, each.count)
+            note(**vars(each))
         return self.of(again)
 
 

@@ -170,4 +170,4 @@ def _sample(
 
 def _say(notes: list[Note]) -> None:
     for each in notes:
-        note(each.kind, each.text, each.count)
+        note(**vars(each))

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from pathlib import PurePath
 from typing import Any, Literal, SupportsInt
 
@@ -40,11 +41,15 @@ def without_passwords(text: str) -> str:
 
 @dataclass(frozen=True)
 class Note:
-    """One sentence for the user, and the number of rows, cells or nodes that it is about."""
+    """One sentence for the user, and the number of rows, cells or nodes that it is about.
+
+    One that says what data was `left_out`, and why, goes on the report's first screen.
+    """
 
     kind: NoteKind
     text: str
     count: int | None = None
+    left_out: bool = False
 
 
 class _Held(list[Note]):
@@ -60,18 +65,21 @@ spelling: ContextVar[Callable[[str], str]] = ContextVar("spelling", default=str)
 _is_settled: ContextVar[Callable[[str], bool] | None] = ContextVar("is_settled", default=None)
 
 
-def note(kind: NoteKind, text: str, count: int | None = None) -> None:
+def note(kind: NoteKind, text: str, count: int | None = None, left_out: bool = False) -> None:
     """Say something on standard error, and only once within `collecting_notes`."""
     text = spelling.get()(text)
     if (is_settled := _is_settled.get()) and is_settled(text):
         return
-    said, collected = Note(kind, text, count), _collected.get()
+    said, collected = Note(kind, text, count, left_out), _collected.get()
     if collected is not None and said in collected:
         return
     if collected is not None:
         collected.append(said)
     if not isinstance(collected, _Held):
         logger.warning("%s: %s", kind.capitalize(), text)
+
+
+note_left_out = partial(note, left_out=True)
 
 
 def note_together(notes: Iterable[Note]) -> None:
@@ -82,7 +90,7 @@ def note_together(notes: Iterable[Note]) -> None:
     for first, *others in alike.values():
         more = sum(each.count or 0 for each in others)
         text = first.text + f" The same is true of {more:,} more, later in the file." * bool(more)
-        note(first.kind, text, first.count and first.count + more)
+        note(first.kind, text, first.count and first.count + more, first.left_out)
 
 
 @contextmanager
@@ -114,7 +122,7 @@ def guesses_alone() -> Iterator[None]:
         yield
     for each in notes:
         if each.kind != "repaired":
-            note(each.kind, each.text, each.count)
+            note(**vars(each))
 
 
 @contextmanager

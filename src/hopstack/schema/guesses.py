@@ -203,7 +203,8 @@ class Guess(Enum):
     LATEST = "{names} in {file} changes over time, so only the latest value is used."
 
     def say(self, how_many: int | None = None, /, **details: Any) -> None:
-        note("guessed", self.value.format(**details), how_many)
+        left_out = self in (Guess.UNUSED, Guess.NOT_LINKED, Guess.DRAWING, Guess.LABEL_COPIES)
+        note("guessed", self.value.format(**details), how_many, left_out)
 
     def warn(self, how_many: int | None = None, /, **details: Any) -> None:
         """For a guess that spoils the result if it is wrong, and has little to go by."""

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import polars as pl
 
-from hopstack.runtime.messages import InputError, listed, note, unknown_name
+from hopstack.runtime.messages import InputError, listed, note_left_out, unknown_name
 from hopstack.schema.cells import as_text
 from hopstack.schema.ids import tidy
 from hopstack.targets.metrics import Curve, Tally, calibration_error, curve, pr_auc, roc_auc
@@ -220,7 +220,7 @@ class Categorical(Target):
         kept = self.counts(seen) > 0
         if self.multilabel and not kept.all():
             absent = listed(np.array(self.names)[~kept].tolist())
-            note("warning", f"Left out the label {absent}, since no training row has it.")
+            note_left_out("warning", f"Left out the label {absent}, since no training row has it.")
         target = replace(self, classes=self.classes[kept])
         return target, self.moved(seen, np.where(kept, kept.cumsum() - 1, -1), target.width)
 

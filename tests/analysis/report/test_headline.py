@@ -134,7 +134,7 @@ def test_what_was_left_out_is_named_without_its_options(report, tmp_path):
     graph = read_graph(tmp_path / "edges.csv", tmp_path / "plots.csv", label="tree", ignore="shoe")
     text = report("auto", graph).text["first"].split("What was left out")[1]
     assert "'copy'" in text
-    assert "Left out 'shoe', as was asked." in text
+    assert "The analyst chose to leave out 'shoe'." in text
     assert "type=" not in text
 
 

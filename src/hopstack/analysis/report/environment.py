@@ -16,9 +16,6 @@ from hopstack.validation.drivers import Drivers
 _LONGEST_NAME, _LEFT_OUT_SHOWN = 80, 3
 # Control characters, and the marks that would turn the rest of a line round.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_LEFT_OUT = re.compile(
-    r"(?i)left out|did not use|not (used as|learned)|no prediction|^(skipped|dropped|hid) "
-)
 # The folders in a path, and a sentence on which option to give.
 _FOR_ANALYSTS = re.compile(r"(?<![^ (])[^ ']*[/\\](?=[^ /\\]+\.\w)|(?<=\.) (?:(?!\. ).)*(?:`|--).*")
 
@@ -33,11 +30,19 @@ def report(
     """The template extends report.html. `more` is for its sections."""
     notes, estimate, head = summary["notes"], summary["estimate"], summary["headline"]
     estimate = estimate if head["result"] else None
-    left_out = [each["text"] for each in notes if _LEFT_OUT.search(each["text"])]
+    # Warnings come first, and then leaks, which are repairs of no count of rows.
+    omitted = sorted(
+        (each for each in notes if each["left_out"]),
+        key=lambda each: (
+            each["kind"] != "warning",
+            each["kind"] != "repaired",
+            bool(each["count"]),
+        ),
+    )
+    left_out = [each["text"] for each in omitted]
     warnings = [each["text"] for each in notes if each["kind"] == "warning"]
-    left_out.sort(key=lambda text: (text not in warnings, not text.startswith("Left out")))
     warnings = [text for text in warnings if text not in left_out[:_LEFT_OUT_SHOWN]]
-    left_out += [f"Left out {listed(ignored)}, as was asked."] if ignored else []
+    left_out += [f"The analyst chose to leave out {listed(ignored)}."] if ignored else []
     found = environment(scale_of(summary["metric"]))
     found.globals |= more | {"entity": _name(head["noun"]), "entities": _name(head["nouns"])}
     return found.get_template(template).render(

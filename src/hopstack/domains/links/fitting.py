@@ -21,7 +21,7 @@ from hopstack.domains.links.prepared import Settings
 from hopstack.domains.links.rankers import Calibration, Ranker, Reranker
 from hopstack.domains.links.samples import NEGATIVES, Sample
 from hopstack.models.training.run import Effort
-from hopstack.runtime.messages import InputError, counted, note
+from hopstack.runtime.messages import InputError, counted, note, note_left_out
 from hopstack.runtime.parallel.threads import threaded
 from hopstack.runtime.progress import Callback, no_progress
 from hopstack.schema.times import span_in_words
@@ -174,7 +174,9 @@ def _is_copy(relation: Evidence, links: Links) -> bool:
     same = values_at(known, links.matrix_of(relation))
     if copy := bool(same.sum() > len(same) / 2):
         text = f"{same.mean():.0%} of its pairs are links of '{links.name}'"
-        note("repaired", f"'{relation.name}' was left out, since {text}, and would give them away.")
+        note_left_out(
+            "repaired", f"'{relation.name}' was left out, since {text}, and would give them away."
+        )
     return copy
 
 

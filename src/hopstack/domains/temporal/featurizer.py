@@ -33,7 +33,7 @@ from hopstack.graph.entities import DatedNodes
 from hopstack.graph.labels import LabelHistory
 from hopstack.graph.tables import FeatureTable
 from hopstack.graph.task import Task
-from hopstack.runtime.messages import InputError, listed, muted_notes, note
+from hopstack.runtime.messages import InputError, listed, muted_notes, note_left_out
 from hopstack.runtime.progress import show_stage
 from hopstack.runtime.store.codec import stored
 from hopstack.schema.times import ALWAYS, DAY, span_in_words
@@ -139,7 +139,9 @@ class History(Featurizer):
                 f"Left out {listed(left)}, since only a limited number of event histories can be "
                 "used"
             )
-            note("guessed", f"{text}, and these were no more useful than the ones kept.", len(left))
+            note_left_out(
+                "guessed", f"{text}, and these were no more useful than the ones kept.", len(left)
+            )
         block = final._unscaled(dataset, task, width, setup, made)
         unbounded = len(final.entity.kept) + len(final.node.kept)
         scaler, bounds = scale_of(block.take(measured), entities.times[measured], unbounded)

@@ -14,7 +14,14 @@ from hopstack.features.columns.encoding import Encoding
 from hopstack.features.columns.text_embedding import text_embeddings
 from hopstack.features.setup import Bags, Setup
 from hopstack.graph.tables import FeatureTable
-from hopstack.runtime.messages import InputError, counted, muted_notes, note, unknown_name
+from hopstack.runtime.messages import (
+    InputError,
+    counted,
+    muted_notes,
+    note,
+    note_left_out,
+    unknown_name,
+)
 from hopstack.runtime.store.batched import Batched
 from hopstack.runtime.store.codec import stored
 from hopstack.runtime.store.rows import Matrix, Rows, Tall, row_cells, spans
@@ -47,7 +54,9 @@ class Encoder:
         for name, reason in dropped.items():
             by_reason[reason].append(name)
         for reason, names in by_reason.items():
-            note("guessed", f"Not used as a feature ({reason}): {_listed(names)}.", len(names))
+            note_left_out(
+                "guessed", f"Not used as a feature ({reason}): {_listed(names)}.", len(names)
+            )
         return cls(encodings + embedded, dropped)
 
     def transform(self, table: FeatureTable, name: str, setup: Setup) -> Block:

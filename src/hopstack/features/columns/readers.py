@@ -12,7 +12,7 @@ from scipy import sparse
 from hopstack.features.columns import convert
 from hopstack.features.setup import Setup
 from hopstack.graph.tables import FeatureTable
-from hopstack.runtime.messages import InputError, counted, note
+from hopstack.runtime.messages import InputError, counted, note, note_left_out
 from hopstack.runtime.store.codec import stored
 from hopstack.runtime.store.rows import Matrix
 
@@ -176,7 +176,7 @@ class FeatureMatrix:
             text = (
                 f"Left out {counted(lost, 'value')} of features numbered {self.width:,} or higher"
             )
-            note("repaired", f"{text}, which were not seen in training.", lost)
+            note_left_out("repaired", f"{text}, which were not seen in training.", lost)
         return resized
 
     def names(self) -> list[str]:

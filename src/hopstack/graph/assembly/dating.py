@@ -11,7 +11,7 @@ from hopstack.graph.assembly.given import Tables
 from hopstack.graph.data import Data
 from hopstack.graph.dataset import Dataset, blanked
 from hopstack.graph.tables import EdgeType
-from hopstack.runtime.messages import counted, listed, muted_notes, note
+from hopstack.runtime.messages import counted, listed, muted_notes, note, note_left_out
 from hopstack.schema.guesses import Guess
 from hopstack.schema.ids import locate, positions_in, tidy
 from hopstack.schema.keys import Database, Key
@@ -104,7 +104,7 @@ def rows_pointed_to(database: Database, key: Key) -> np.ndarray:
     loosely = Rule.KEYS_NAME_ONE_ROW in database.tables[key.table].rules
     places, strays = locate(ours.drop_nulls(), theirs.gather(rows), key.name, loosely)
     if dangling := int(np.sum(places >= len(rows))):
-        note(
+        note_left_out(
             "warning" if dangling > len(places) / 2 else "repaired",
             f"Left out {counted(dangling, 'link')} of {key.name} whose value is not in "
             f"{key.target}, such as {strays[0]!r}.",
@@ -151,7 +151,7 @@ def with_times(data: Data, given: Tables, roles: Roles, own_rows: bool) -> Data:
                 f"{counted(count, 'row')} of {name!r} with no date and no dated row to take one "
                 "from"
             )
-            note("repaired", f"Left out {text}.", count)
+            note_left_out("repaired", f"Left out {text}.", count)
     nodes = given.nodes[0].name if given.nodes else repr(dataset.predicted)
     _say_what_has_no_date(dataset, nodes)
     return data.changed(

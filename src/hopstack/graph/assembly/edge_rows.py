@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from hopstack.graph.adjacency import unusable_weights
-from hopstack.runtime.messages import InputError, counted, note
+from hopstack.runtime.messages import InputError, counted, note, note_left_out
 from hopstack.runtime.store.rows import spans
 from hopstack.schema.amounts import check_one_currency, without_units
 from hopstack.schema.cells import DecimalMark, as_numbers, decimal_mark_of, note_number_format
@@ -52,7 +52,7 @@ class EdgeRows:
                     f"Most rows of {table.name}, such as row {first}, have nothing in {source!r} "
                     f"or {target!r}. Name the right columns with `source` and `target`."
                 )
-            note(
+            note_left_out(
                 "repaired",
                 f"Skipped {counted(broken, 'row')} of {table.name} with an empty source or "
                 f"target, such as row {first}.",

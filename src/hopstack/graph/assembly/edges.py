@@ -12,7 +12,7 @@ from scipy import sparse
 from hopstack.graph.adjacency import build_adjacency
 from hopstack.graph.assembly.edge_rows import EdgeRows
 from hopstack.graph.origin import IdType, id_type_of
-from hopstack.runtime.messages import InputError, counted, listed, note
+from hopstack.runtime.messages import InputError, counted, listed, note, note_left_out
 from hopstack.schema.edge_columns import (
     end_columns,
     ends_of_two_types,
@@ -136,8 +136,10 @@ class EdgeList:
         if unused := rest.new(rest.without(features).names):
             Guess.UNUSED.say(names=listed(unused), file=table.name)
         if features and roles.task == "links" and not roles.schema:
-            text = f"Did not use {listed(features)} in {table.name}"
-            note("guessed", f"{text}. If one says how strong a link is, name it with `weight`.")
+            text = f"Did not use {listed(features)} in {table.name}, since all links count alike"
+            note_left_out(
+                "guessed", f"{text}. If one says how strong a link is, name it with `weight`."
+            )
         elif features and not (roles.edge_features or roles.schema):
             text = f"Used {listed(features)} in {table.name} as features of the edges"
             note(

@@ -18,6 +18,7 @@ from hopstack.runtime.messages import (
     listed,
     muted_notes,
     note,
+    note_left_out,
     note_together,
 )
 from hopstack.schema.amounts import check_one_currency, without_units
@@ -336,7 +337,7 @@ def _read_split(table: Table, column: str, labels: Labels | None) -> Split:
         )
     known = np.ones(len(table), dtype=bool) if labels is None else labels.known
     if labels is not None and (unused := int((known & parts.is_null().to_numpy()).sum())):
-        note(
+        note_left_out(
             "warning",
             f"Did not use {counted(unused, 'label')} with an empty cell in {table.place(column)}. "
             "Write 'train' there to learn from them.",

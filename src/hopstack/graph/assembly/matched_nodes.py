@@ -7,7 +7,7 @@ from hopstack.graph.assembly.edges import EdgeList
 from hopstack.graph.assembly.feature_file import FeatureFile
 from hopstack.graph.assembly.joining import Joined
 from hopstack.graph.assembly.node_tables import NodeTable, check_counting, match_ids, rows_of_nodes
-from hopstack.runtime.messages import InputError, counted, listed, note
+from hopstack.runtime.messages import InputError, counted, listed, note, note_left_out
 from hopstack.schema.edge_columns import two_node_types
 from hopstack.schema.guesses import Guess
 from hopstack.schema.ids import locate
@@ -106,7 +106,7 @@ class MatchedNodes:
             self.ids = pl.concat([self.ids, strays])
             return positions
         if spare := len(strays):
-            note(
+            note_left_out(
                 "repaired",
                 f"Skipped {counted(spare, 'id')} of {name} with no matching node.",
                 spare,

@@ -18,7 +18,7 @@ from hopstack.graph.labels import Labels, label_array
 from hopstack.graph.origin import ROW_NUMBERS, Origin, id_type_of
 from hopstack.graph.tables import NodeType, row_numbers
 from hopstack.graph.task import Task
-from hopstack.runtime.messages import InputError, counted, listed, note
+from hopstack.runtime.messages import InputError, counted, listed, note, note_left_out
 from hopstack.schema.cells import as_numbers, without_marks
 from hopstack.schema.feature_columns import typed_columns
 from hopstack.schema.guesses import Guess
@@ -174,7 +174,7 @@ def _say_what_is_invalid(
         )
     named = ", ".join(map(table.row, rows[:_MOST_NAMED]))
     more = f" and {len(rows) - _MOST_NAMED:,} more" if len(rows) > _MOST_NAMED else ""
-    note(
+    note_left_out(
         "warning",
         f"Found no valid SMILES in {counted(len(rows), 'row')} of {place}: {named}{more}. "
         f"{example}. Such rows are not learned from, and their predictions are empty.",

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from hopstack.graph.tables import row_numbers
-from hopstack.runtime.messages import InputError, counted, listed, muted_notes, note
+from hopstack.runtime.messages import InputError, counted, listed, muted_notes, note_left_out
 from hopstack.schema.cells import MISSING_MARKS
 from hopstack.schema.guesses import Guess
 from hopstack.schema.ids import (
@@ -208,7 +208,7 @@ def _rows_with_ids(table: Table, ids: pl.Series) -> np.ndarray:
         return np.arange(len(ids))
     if count := int(missing.sum()):
         first = int(missing.arg_true()[0])
-        note(
+        note_left_out(
             "repaired",
             f"Skipped {counted(count, 'row')} of {table.name} with no id, such as row "
             f"{table.row(first)}, which has {ids[first]!r}.",

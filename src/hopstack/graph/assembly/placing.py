@@ -13,7 +13,7 @@ from hopstack.graph.assembly.node_tables import match_ids
 from hopstack.graph.assembly.timing import has_labels
 from hopstack.graph.dataset import Dataset
 from hopstack.graph.tables import EdgeType, NodeType, row_numbers
-from hopstack.runtime.messages import InputError, counted, muted_notes, note
+from hopstack.runtime.messages import InputError, counted, muted_notes, note, note_left_out
 from hopstack.schema.feature_columns import typed_columns
 from hopstack.schema.guesses import Guess
 from hopstack.schema.ids import locate, sample_of
@@ -155,7 +155,7 @@ def as_of_the_labelled(tables: Sequence[Table], roles: Roles) -> list[Table]:
         later = times_in(table.frame, len(table)) > cutoffs
         if count := int(later.sum()):
             text = f"Left out {counted(count, 'row')} of {table.name} dated after the prediction"
-            note("repaired", f"{text} that they would be used for.", count)
+            note_left_out("repaired", f"{text} that they would be used for.", count)
         cells = take_columns(table.frame, np.where(later, -1, np.arange(len(table))))
         return table.with_columns(cells.drop(ids[table])).without([TIME])
 

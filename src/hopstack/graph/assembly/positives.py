@@ -5,7 +5,7 @@ import polars as pl
 
 from hopstack.graph.data import Data
 from hopstack.graph.labels import Labels
-from hopstack.runtime.messages import InputError, counted, listed, note
+from hopstack.runtime.messages import InputError, counted, listed, note, note_left_out
 from hopstack.schema.ids import locate
 
 _MOST_NAMED = 20
@@ -27,7 +27,7 @@ def with_positives(graph: Data, mentions: pl.Series, where: str) -> Data:
         )
     if len(absent):
         names = ", ".join(map(repr, absent.head(_MOST_NAMED)))
-        note(
+        note_left_out(
             "warning",
             f"Left out {counted(len(absent), 'known positive')} of the {len(mentions):,} in "
             f"{where}, which the graph lacks: {names}{', …' if len(absent) > _MOST_NAMED else '.'}",

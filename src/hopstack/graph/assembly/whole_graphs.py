@@ -19,7 +19,7 @@ from hopstack.graph.entities import WholeGraphs
 from hopstack.graph.origin import Origin, id_type_of
 from hopstack.graph.tables import NodeType, row_numbers
 from hopstack.graph.task import Task
-from hopstack.runtime.messages import InputError, counted, listed, muted_notes, note
+from hopstack.runtime.messages import InputError, counted, listed, muted_notes, note_left_out
 from hopstack.schema.feature_columns import typed_columns
 from hopstack.schema.guesses import Guess
 from hopstack.schema.ids import distinct_rows, locate, positions_in, required_ids, sample_of
@@ -223,7 +223,7 @@ def _rows_of_graphs(table: Table, graph_ids: pl.Series, roles: Roles) -> tuple[T
                 f"Most graphs in {table.name}, such as {strays[0]!r}, have no nodes; the graphs "
                 f"that do look like {listed(graph_ids.head(2))}. Check `graph_id`."
             )
-        note(
+        note_left_out(
             "repaired",
             f"Skipped {counted(len(strays), 'graph')} of {table.name} with no nodes, such as "
             f"{strays[0]!r}.",

@@ -28,7 +28,7 @@ from hopstack.graph.leaks.sample import (
     times_of,
 )
 from hopstack.graph.leaks.set_by_labels import set_by_labels
-from hopstack.runtime.messages import InputError, note
+from hopstack.runtime.messages import InputError, note_left_out
 from hopstack.runtime.store.codec import stored
 from hopstack.schema.times import ALWAYS
 from hopstack.targets.classes import Classes
@@ -211,7 +211,9 @@ class _Check:
 
     def _leave_out(self, reading: Reading, why: str) -> None:
         self.left_out.append(reading.source)
-        note("repaired", f"Left out {reading.source}, {why}.{_remedies(reading, self.kept)[1]}")
+        note_left_out(
+            "repaired", f"Left out {reading.source}, {why}.{_remedies(reading, self.kept)[1]}"
+        )
 
     def _ask_about(self, reading: Reading, lack: str, is_open: np.ndarray) -> None:
         """Unless no option could give the answer."""
@@ -233,7 +235,7 @@ def _overwritten(data: Data, seen: np.ndarray, known: list[Source]) -> list[Sour
     found = [*set_by_labels(dataset, data.task, seen)]
     found += overwritten(dataset, entities, seen) if entities is not None else []
     for source, (why, typed) in (reasons := dict(found)).items():
-        note(
+        note_left_out(
             "repaired",
             f"Left out {source}, {why}." + f" To keep it, pass `type={typed!r}`." * bool(typed),
         )
@@ -243,7 +245,7 @@ def _overwritten(data: Data, seen: np.ndarray, known: list[Source]) -> list[Sour
 def _listed_in_config(data: Data) -> Iterator[Source]:
     for source in sources_in(data) if data.config.leaks else ():
         if (source.name or source.table) in data.config.leaks:
-            note("repaired", f"Left out {source}, which the config file lists as a leak.")
+            note_left_out("repaired", f"Left out {source}, which the config file lists as a leak.")
             yield source
 
 

@@ -10,7 +10,7 @@ from hopstack.graph.labels import Labels
 from hopstack.graph.leaks.readings import Source
 from hopstack.graph.leaks.removal import sources_in
 from hopstack.graph.tables import FeatureTable
-from hopstack.runtime.messages import listed, note
+from hopstack.runtime.messages import listed, note_left_out
 from hopstack.schema.cells import as_text
 from hopstack.schema.guesses import Guess
 from hopstack.schema.role_columns import role_name
@@ -53,7 +53,7 @@ def dated_copies(data: Data, labels: Labels, seen: np.ndarray) -> Iterator[Sourc
         if (table := tables[source.kind][source.table]).times is not None:
             theirs = counts(table.times, table.columns[source.column])
             if 2 * ours.join(theirs, on=ours.columns, how="semi")["len"].sum() > ours["len"].sum():
-                note("repaired", f"Left out {source}, which repeats the labels.")
+                note_left_out("repaired", f"Left out {source}, which repeats the labels.")
                 yield source
 
 

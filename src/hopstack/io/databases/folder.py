@@ -10,7 +10,7 @@ from typing import Any
 from hopstack.io.databases.request import Readers
 from hopstack.io.parts import as_paths, parts_of
 from hopstack.io.tables import Source, read_sources
-from hopstack.runtime.messages import InputError, held_notes, listed, note
+from hopstack.runtime.messages import InputError, held_notes, listed, note, note_left_out
 from hopstack.runtime.store.store import IN_MEMORY, Store
 from hopstack.schema.guesses import Guess
 from hopstack.schema.roles import Roles
@@ -91,8 +91,8 @@ def _if_a_table(file: Path, roles: Roles, store: Store) -> Table | None:
         with held_notes() as notes:
             table = _table(file, roles, store)
     except InputError as error:
-        note("warning", f"Did not use {file}. {error}")
+        note_left_out("warning", f"Did not use {file}. {error}")
         return None
     for each in notes if table.has_header else ():
-        note(each.kind, each.text, each.count)
+        note(**vars(each))
     return table

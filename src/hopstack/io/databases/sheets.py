@@ -7,7 +7,7 @@ from pathlib import Path
 from hopstack.io.databases.request import Readers, Request
 from hopstack.io.tables import read_workbook
 from hopstack.io.workbook import BadSheet
-from hopstack.runtime.messages import InputError, note
+from hopstack.runtime.messages import InputError, note_left_out
 from hopstack.schema.key_names import is_like_an_id, subject
 from hopstack.schema.table import Table
 from hopstack.schema.words import is_named_after
@@ -28,7 +28,7 @@ def sheets_in(path: Path, request: Request) -> Readers:
         if not request.knows_keys:
             if _may_link(name, sheet, tables):
                 raise InputError(f"{sheet.error} To do without the sheet, pass `ignore={name!r}`.")
-            note("warning", f"Did not use sheet {name!r}. {sheet.error}")
+            note_left_out("warning", f"Did not use sheet {name!r}. {sheet.error}")
         return None
 
     return {name: partial(read, name) for name in sheets}

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from hopstack.graph.entities import DatedNodes
-from hopstack.runtime.messages import InputError, counted, note
+from hopstack.runtime.messages import InputError, counted, note, note_left_out
 from hopstack.schema.guesses import Guess
 from hopstack.schema.times import DAY, INSTANT, unit_of
 
@@ -66,17 +66,19 @@ class Calendar:
                 )
                 note("warning", f"{text}, or leave out `at`.", count)
             else:
-                left_out = "That period is left out" + " of the labels" * (not matters)
-                note("guessed", f"{text}{left_out}.", count)
+                left_out = "That period is left out" + " of the training and the test" * (
+                    not matters
+                )
+                note_left_out("guessed", f"{text}{left_out}.", count)
         if at == np.inf:
             at = whole if matters else end
             Guess.AT_THE_END.say(date=entities.written(at))
         holes = _holes(times[: np.searchsorted(times, whole)], entities.horizon) if to_learn else ()
         for start, stop in holes:
             text = f"The log has no events between {entities.written(start)} and "
-            note(
+            note_left_out(
                 "guessed",
-                f"{text}{entities.written(stop)}, so that time is left out of the labels.",
+                f"{text}{entities.written(stop)}, so no outcome is taken from that time.",
             )
         return cls(float(times[0]), whole, at, grain, holes)
 

@@ -18,7 +18,7 @@ from hopstack.graph.data import Data
 from hopstack.graph.dataset import Dataset
 from hopstack.graph.origin import id_type_of
 from hopstack.graph.tables import EdgeType, NodeType, row_numbers
-from hopstack.runtime.messages import InputError, counted, listed, muted_notes, note
+from hopstack.runtime.messages import InputError, counted, listed, muted_notes, note_left_out
 from hopstack.schema.cells import without_marks
 from hopstack.schema.edge_columns import are_twins
 from hopstack.schema.feature_columns import typed_columns
@@ -57,10 +57,9 @@ def read_log(given: Tables, roles: Roles, until: float) -> tuple[Data, Events]:
         raise InputError(f"There are no ids in {log.place(column)}. Name another with `id`.")
     if count := ids[column].null_count():
         text = f"There is no {column!r} in {counted(count, 'row')} of {log.name}"
-        note(
+        note_left_out(
             "repaired",
-            f"{text}. Such rows are still used as history for the other ids, but get no "
-            "prediction.",
+            f"{text}, so they count towards nobody's own history and get no prediction.",
             count,
         )
     links, unused, categories = _other_ids(usable.without([column, TIME]), log, roles)
@@ -214,7 +213,7 @@ def _other_ids(others: Table, log: Table, roles: Roles) -> list[list[str]]:
     if guessed:
         Guess.NODE_TYPES.say(names=listed(guessed), file=log.name)
     if unused:
-        Guess.UNUSED.say(names=f"the ids {listed(unused)} as features", file=log.name)
+        Guess.UNUSED.say(names=listed(unused), file=f"{log.name}, since an id alone says nothing")
     parts = [links + guessed, unused, categories]
     log.schema.roles.update(
         {f"{x} {k}": k for x, part in zip(kinds, parts, strict=True) for k in part}
