@@ -174,7 +174,7 @@ def test_a_file_that_is_not_rows_from_top_to_bottom_is_read_whole(tmp_path, abov
     (path := tmp_path / "edges.txt").write_text(above + text)
     graph, said = both_ways(path, in_files=False)
     assert graph.num_nodes == NODES
-    assert any("cannot go in chunks" in text for text in said)
+    assert any("The data must be read into memory all at once" in text for text in said)
 
 
 @pytest.mark.parametrize(
@@ -190,7 +190,7 @@ def test_late_weights_that_belie_the_first_have_the_file_read_whole(tmp_path, la
     edges = tables()[0].with_columns(weight=weights)
     edges.write_csv(path := tmp_path / "edges.tsv", separator="\t", include_header=header)
     said = both_ways(path, in_files=False)[1]
-    assert any(reason in text and "It may take about" in text for text in said)
+    assert any(reason in text and "That may take about" in text for text in said)
 
 
 @pytest.mark.parametrize(
@@ -268,7 +268,11 @@ def test_what_is_read_whole_is_warned_of_by_its_size_in_memory(tmp_path):
     def warnings(**files):
         with collecting_notes() as notes, small_default():
             read_graph(**files)
-        return [each.text for each in notes if "cannot go in chunks" in each.text]
+        return [
+            each.text
+            for each in notes
+            if "The data must be read into memory all at once" in each.text
+        ]
 
     files = {"edges": tmp_path / "edges.csv", "nodes": tmp_path / "nodes.csv"}
     assert not warnings(**files)
@@ -278,7 +282,9 @@ def test_what_is_read_whole_is_warned_of_by_its_size_in_memory(tmp_path):
         {**files, "features": tmp_path / "x.npz"},
         {"database": tmp_path, "nodes": "nodes"},
     ):
-        with pytest.raises(InputError, match=r"cannot go in chunks.*Raise `memory`"):
+        with pytest.raises(
+            InputError, match=r"The data must be read into memory all at once.*Raise `memory`"
+        ):
             read_graph(**more, memory="1k")
 
 

@@ -150,3 +150,10 @@ def test_an_idle_id_that_fits_an_unlinked_table_is_suggested_and_not_taken(first
     said = [each.text for each in notes if "was not treated as a foreign key" in each.text]
     assert len(said) == is_suggested
     assert all("`key='customers.agent_id=staff'`" in text for text in said)
+
+
+@pytest.mark.parametrize(("table", "key"), [("movies", "movie_id"), ("cookies", "CookieId")])
+def test_a_plural_in_ies_is_known_by_its_singular_in_ie(table, key):
+    views = {"customer_id": BUYERS, key: ROWS % 30 + 1, "minutes": ROWS / 7}
+    tables = {"customers": {"id": IDS}, "views": views, table: {"id": IDS, "age": IDS / 3}}
+    assert table in read(tables).dataset.node_types

@@ -23,7 +23,7 @@ def evaluate(
     no_validation: bool,
     protocol: str | None,
 ) -> None:
-    """Measure a model on labels or links that it does not see.
+    """Measure a model on labels or links that are hidden from it.
 
     Example: hopstack evaluate --dataset cora --model krylov --split public --runs 5
     """

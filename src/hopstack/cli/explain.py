@@ -36,7 +36,7 @@ def explain(
     class_name: str | None,
     out: Path | None,
 ) -> None:
-    """Show the reasons for one answer, and the labels and neighbours that moved it.
+    """Explain one prediction: its reasons, and the labels and neighbours that influenced it.
 
     Example: hopstack explain results/model.safetensors --edges edges.csv --nodes nodes.csv --node
     alice

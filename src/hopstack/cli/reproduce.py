@@ -44,7 +44,7 @@ def reproduce(
         bool, typer.Option("--list", help="Show each cell and its estimated cost. Run nothing.")
     ] = False,
 ) -> None:
-    """Rerun the papers' tables and figures, cheapest cells first. Run it again to go on.
+    """Rerun the papers' tables and figures, cheapest cells first. Run it again to resume.
 
     Example: hopstack reproduce ceiling-2 --only krylov --runs 5 --minutes 10
     """

@@ -18,7 +18,7 @@ def suggest(
     out: Path,
     count: int,
 ) -> None:
-    """Say which nodes to label next. There need be no labels yet.
+    """Suggest which nodes to label next. This works even with no labels yet.
 
     Example: hopstack suggest --edges edges.csv --nodes nodes.csv --label topic --count 30 --out
     next.csv

@@ -23,11 +23,11 @@ _FOR_BOTH |= {"save_config"}
 
 def check_flags(context: Any, task: str | None) -> None:
     if task == "links" and (name := context.command.name) in ("tune", "suggest"):
-        raise InputError(f"{name} is for labels. For links, use fit or evaluate.")
+        raise InputError(f"{name} works only with labels. For links, use fit or evaluate.")
     for flag in (each for each in context.command.params if each.name not in _FOR_BOTH):
         given = context.params[flag.name] not in (flag.default, None, [], ())
         if given and (flag.name in _FOR_LINKS) != (task == "links"):
-            why = "labels, and does nothing for links. Leave it out"
+            why = "labels, and has no effect for links. Leave it out"
             why = why if task == "links" else "links. Fit with `task='links'`, or leave it out"
             raise InputError(f"`{flag.name}` is for {why}.")
 

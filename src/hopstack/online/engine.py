@@ -113,7 +113,9 @@ class Engine(ABC):
     @property
     def data(self) -> Data:
         if self._data is None:
-            raise FieldError("ids", "No table was read, so no id is known. Give `rows` instead.")
+            raise FieldError(
+                "ids", "No table was read, so ids cannot be looked up. Give `rows` instead."
+            )
         return self._data
 
     def suits(self, at: float | None) -> bool:

@@ -124,7 +124,9 @@ class Source:
                 self._series(name, cells[name])
         if lacking:
             text = f"The rows of {self.name!r} lack {listed(lacking)}, which the model reads."
-            raise self.refusal(next(iter(lacking)), f"{text} Add what is missing; it may be null.")
+            raise self.refusal(
+                next(iter(lacking)), f"{text} Add the missing columns. Their values may be null."
+            )
         for name in (name for name in (*self.naming, *self.dates) if None in cells[name]):
             text = f"Row {cells[name].index(None)} of {self.name!r} has no {name!r}. Give it one."
             raise self.refusal(name, text)

@@ -28,7 +28,7 @@ class PresetOptions(FitOptions):
     preset: str | None = _model(
         None,
         "NAME",
-        "A model at a published setting, such as krylov-cora-public or fb-gcn-citeseer.",
+        "A model with the settings from its paper, such as krylov-cora-public or fb-gcn-citeseer.",
     )
 
 
@@ -41,7 +41,11 @@ class PrintOptions:
 @dataclass(frozen=True)
 class AnswerOptions(RowOptions):
     coverage: float | None = _output(
-        None, "SHARE", "How often a set of labels, or an interval, is right: say 0.9.", float
+        None,
+        "SHARE",
+        "Also give a set of labels, or an interval, that contains the true answer this often, "
+        "such as 0.9.",
+        float,
     )
     embeddings: Path | None = _output(
         None, "FILE", "Write the learned vectors: .csv, .tsv, .parquet or .npy.", Path
@@ -51,17 +55,29 @@ class AnswerOptions(RowOptions):
 @dataclass(frozen=True)
 class MeasureOptions:
     spectrum: bool = _analysis(
-        False, None, "The operator's eigenvalues, estimated on a large graph."
+        False,
+        None,
+        "Show the eigenvalues of the normalised adjacency matrix. On a large graph they are "
+        "estimated.",
     )
     energy: bool = _analysis(
-        False, None, "How labels and features divide between low and high channel."
+        False,
+        None,
+        "Show how much of the labels and features is in the low-pass and the high-pass channel.",
     )
-    grade: bool = _analysis(False, None, "How many Krylov blocks hold all that hops can add.")
+    grade: bool = _analysis(
+        False,
+        None,
+        "Show the Krylov grade: the number of blocks after which more hops add nothing.",
+    )
     rank: bool = _analysis(
-        False, None, "How many independent features outlive each layer of a network."
+        False, None, "Show the rank of the features after each layer of a network."
     )
     figures: Path | None = _analysis(
-        None, "DIR", "Draw the spectrum, energy and rank, or those asked for.", Path
+        None,
+        "DIR",
+        "Draw the spectrum, energy and rank (or only those asked for) into this folder.",
+        Path,
     )
 
 
@@ -72,14 +88,16 @@ class _Results:
 
 @dataclass
 class _Fit(_Results):
-    resume: bool = _own(False, None, "Go on from an interrupted run's checkpoint.")
+    resume: bool = _own(False, None, "Continue an interrupted run from its checkpoint.")
     no_report: bool = _own(False, None, "Skip report.html.")
 
 
 @dataclass
 class _Tune(_Results):
     trials: int = _own(50, "N", "How many settings to try.", int, least=1)
-    patience: int | None = _own(None, "N", "Stop after N trials without a gain.", int, least=1)
+    patience: int | None = _own(
+        None, "N", "Stop after N trials without an improvement.", int, least=1
+    )
 
 
 @dataclass
@@ -87,8 +105,8 @@ class _Predict:
     out: str = _own(
         MISSING,
         "FILE|URL",
-        "A .csv, .tsv, .parquet or .xlsx; or with `table` a SQLite or DuckDB file, or a server's "
-        "URL.",
+        "Where to write: a .csv, .tsv, .parquet or .xlsx file or, with `table`, a SQLite or "
+        "DuckDB file, or a server's URL.",
     )
 
 
@@ -104,39 +122,45 @@ class _Evaluate:
     split: str | None = _own(
         None,
         "SPLIT",
-        "public, rate:0.005, per-class:3, random:30, folds:10, group:5 with `group`, time:4 with "
-        "`time`, or scaffold with `molecules`. By default the data's own split, or else ten folds "
-        "or four periods. Links take rate:0.9, or time:4.",
+        "How to split the labels: public, rate:0.005, per-class:3, random:30, folds:10, group:5 "
+        "(with `group`), time:4 (with `time`) or scaffold (with `molecules`). The default is the "
+        "data's own split, or else ten folds or four periods. For links, use rate:0.9 or time:4.",
     )
-    runs: int = _own(1, "N", "How many seeds or splits.", int, least=1)
+    runs: int = _own(1, "N", "How many seeds or splits to run.", int, least=1)
     no_validation: bool = _own(False, None, "Train without the validation labels.")
-    protocol: str | None = _own(None, "gin", "Also show the GIN paper's optimistic figure.")
+    protocol: str | None = _own(
+        None, "gin", "Also score as the GIN paper does, which is optimistic."
+    )
 
 
 @dataclass
 class _Suggest:
-    out: Path = _own(MISSING, "FILE", "A .csv, .parquet or .xlsx.", Path)
-    count: int = _own(30, "N", "How many to suggest.", int, least=1)
+    out: Path = _own(MISSING, "FILE", "Where to write: a .csv, .parquet or .xlsx file.", Path)
+    count: int = _own(30, "N", "How many rows to suggest.", int, least=1)
 
 
 @dataclass
 class _Explain:
     node: str = _own(MISSING, "ID", "The node or molecule to explain.")
     link: str | None = _own(
-        None, "ID", "Explain the node's link to this target, not its likeliest."
+        None, "ID", "Explain the node's link to this target, instead of its most likely one."
     )
-    class_name: str | None = _own(None, "NAME", "Explain this class, not the likeliest.")
-    out: Path | None = _own(None, "FILE", "Draw a molecule's, as .html.", Path)
+    class_name: str | None = _own(
+        None, "NAME", "Explain this class, instead of the most likely one."
+    )
+    out: Path | None = _own(None, "FILE", "Draw a molecule's explanation in this .html file.", Path)
 
 
 @dataclass(frozen=True)
 class ServeOptions:
     host: str = _own(
-        "127.0.0.1", "ADDRESS", f"Where to listen. Any but a loopback address needs {TOKEN} set."
+        "127.0.0.1",
+        "ADDRESS",
+        f"The address to listen on. Unless it is a loopback address, {TOKEN} must be set.",
     )
     port: int = _own(8000, "N", "The port, or 0 for any that is free.", int, least=0)
-    max_rows: int = _own(1000, "N", "The most rows, and ids, in a request.", int, least=1)
-    max_bytes: int = _own(1_000_000, "N", "The largest request.", int, least=1)
+    max_rows: int = _own(1000, "N", "The most rows, or ids, allowed in one request.", int, least=1)
+    max_bytes: int = _own(1_000_000, "N", "The largest request size allowed.", int, least=1)
     quiet: bool = _own(False, None, "Log only failures and new models, and not each request.")
 
 

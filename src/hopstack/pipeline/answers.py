@@ -243,7 +243,10 @@ def foreseen_columns(pipeline: Pipeline, coverage: float | None, reasons: int) -
 
 def check_can_cover(target: Target, coverage: float | None) -> None:
     if coverage is not None and not isinstance(target, Categorical | Numbers):
-        raise InputError("Only classes have sets, and numbers intervals. Leave out `coverage`.")
+        raise InputError(
+            "Prediction sets and intervals need labels that are classes or numbers. Leave out "
+            "`coverage`."
+        )
 
 
 def _covering(pipeline: Pipeline, coverage: float | None) -> list[_Addition]:
@@ -263,7 +266,10 @@ def _covering(pipeline: Pipeline, coverage: float | None) -> list[_Addition]:
 
 def _warn_of_new_positives(count: int) -> None:
     if count:
-        text = f"The model did not know {counted(count, 'listed positive')}, and ranks without them"
+        text = (
+            f"The model was fitted without {counted(count, 'listed positive')}, so the ranking "
+            "does not use them"
+        )
         note("warning", f"{text}. Fit again to use them.", count)
 
 

@@ -54,8 +54,9 @@ def scored(pipeline: Pipeline, sample: Data, space: Workspace, reasons: int = 0)
     parts = replace(sample.parts, crew=crew)
     if pipeline.schema.parted_by is None:
         raise InputError(
-            "This data was read in parts, but the model's features read the rows of other nodes, "
-            "since it was fitted on smaller data. Fit it on this data, or raise `memory`."
+            "This data was read in parts, but the model was fitted on smaller data, and has "
+            "features that need all of it in memory at once. Fit it on this data, or raise "
+            "`memory`."
         )
     roles = _as_the_sample(Roles.of(parts.options, pipeline.schema_to_score()), sample)
     lean = replace(pipeline, sketch=None, held_out=None, leaks=replace(pipeline.leaks, profiles={}))

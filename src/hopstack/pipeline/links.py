@@ -32,8 +32,8 @@ _JOB = Job(
     "auto",
     {},
     1,
-    "Predicting these links needs more memory than the budget, and cannot work from disk. "
-    "Increase `memory`.",
+    "Predicting these links needs more memory than the budget, and cannot work from disk. Raise "
+    "`memory`.",
 )
 
 

@@ -78,7 +78,8 @@ class Plan:
         queue = Queue.asked(target, **values_of(asked, QueueOptions))
         if model != "auto" and data.schema.parted_by:
             raise InputError(
-                f"Only the model auto works in parts, and not {model}. Raise `memory`."
+                "This data is over the memory budget, and only the model auto can work on it in "
+                f"parts, not {model}. Raise `memory`."
             )
         if model != "auto":
             task.refuse_dates(f"The model {model}", "With `time`, use the model auto")

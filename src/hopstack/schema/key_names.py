@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from enum import IntEnum
 from functools import cache
 
-from hopstack.schema.words import is_named_after, mentions, singular, split_words
+from hopstack.schema.words import is_named_after, mentions, plural, singular, split_words
 
 # These make a name an id's wherever they stand, and those only as its last word.
 _ANYWHERE = {"id", "fk", "pk", "uuid", "guid"}
@@ -77,7 +77,7 @@ def naming(table: str, column: str, target: str, target_id: str) -> Naming:
     """Of a `column` of `table`, for the id of `target`."""
     ours, like_an_id = subject(column), is_like_an_id(column)
     theirs = _IN_FULL.get(singular(target), singular(target))
-    if is_named_after(column, target):
+    if is_named_after(column, target) or plural(column) == plural(target):  # As of movies.
         return Naming.IN_FULL
     if table == target:
         role = _WITHIN_A_TABLE.search(ours.removesuffix(theirs).strip())

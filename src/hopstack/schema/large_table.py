@@ -8,7 +8,7 @@ from hopstack.schema.table_sample import Chunk, TableSample
 
 # Data of more rows in all is cut by node. A table of more cells is never held whole for that.
 LARGE_ROWS, LARGE_CELLS = 8_000_000, 20_000_000
-WHY_WHOLE = f"only over {LARGE_ROWS:,} rows are cut into parts, for `auto` to fit or predict"
+WHY_WHOLE = f"only over {LARGE_ROWS:,} rows are cut into parts, to fit or predict with auto"
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,6 +29,7 @@ class Rule(StrEnum):
     VISIBLE_SHEETS_BY_WORD = auto()
     QUOTED_TSV_UNWRAPPED = auto()
     ROW_OF_UNITS_SKIPPED = auto()
+    FILES_NAMED_BY_PLURAL = auto()
     # Of dates, numbers and keys.
     EXPORTED_DATES = auto()
     UNITS_AND_BOUNDS = auto()

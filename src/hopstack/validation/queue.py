@@ -126,7 +126,7 @@ def fill(
     if outlook is None:
         cause = f"No held-out label is {queue.positive!r}"
         if held_out is None:
-            cause = "The fit held out no labels (fit again with `positive`)"
+            cause = "No labels were held out in training (fit again with `positive`)"
         flagged = " Nothing was flagged." * (queue.top is None)
         note("warning", f"{cause}, so the precision of the flagged rows is unknown.{flagged}")
     count = min(queue.top or 0, len(probabilities))

@@ -186,3 +186,32 @@ def test_a_table_of_edges_that_the_fit_had_is_needed():
         model.predict(Graph.from_frames({"calls": PAIRS}, NODES, label=False))
     empty = Graph.from_frames(both | {"mails": PAIRS[:0]}, NODES, label=False)
     assert len(model.predict(empty)) == SIZE
+
+
+class TestASecondTableOfNodes:
+    """Users and movies are both numbered from 0, and both tables call that column id."""
+
+    def read(self, folder, name, count=4, column="id", **options):
+        ratings = "user_id,movie_id\n" + "".join(f"{k},{k % 4}\n" for k in range(9))
+        users = write(folder, "users.csv", "id,age\n" + "".join(f"{k},3{k}\n" for k in range(9)))
+        rows = "".join(f"{k},{'xz'[k % 2]}\n" for k in range(count))
+        nodes = [users, write(folder, name, f"{column},genre\n{rows}")]
+        edges = write(folder, "ratings.csv", ratings)
+        return read_graph(edges, nodes, other_kind="movie_id", **options)
+
+    def test_is_of_the_type_that_its_file_is_named_after(self, tmp_path):
+        dataset = self.read(tmp_path, "movies.csv").dataset
+        assert dataset.nodes.columns.columns == ["age"]
+        assert dataset.node_types["movie_id"].columns.columns == ["genre"]
+
+    def test_is_read_for_an_earlier_model_as_it_was(self, tmp_path):
+        assert self.read(tmp_path, "movies.csv", schema=OLD).columns.columns == ["age", "genre"]
+
+    def test_is_refused_if_it_could_be_of_either_type(self, tmp_path):
+        with pytest.raises(InputError, match="describes 'movie_id' or the nodes of"):
+            self.read(tmp_path, "films.csv")
+        assert self.read(tmp_path, "films.csv", column="movie_id").columns.columns == ["age"]
+        assert "genre" in self.read(tmp_path, "films.csv", column="user_id").columns.columns
+
+    def test_is_joined_if_its_ids_are_those_of_the_predicted_nodes(self, tmp_path):
+        assert self.read(tmp_path, "tastes.csv", count=9).columns.columns == ["age", "genre"]

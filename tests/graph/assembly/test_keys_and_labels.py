@@ -137,9 +137,11 @@ def test_a_blank_is_no_in_columns_that_are_only_ticked(tmp_path):
     assert graph.labels.values[:3].tolist() == [[1, 0], [0, 1], [1, 1]]
 
 
-def test_a_blank_stays_unknown_where_another_column_says_no(tmp_path):
-    graph, _ = read(tmp_path, nodes="id,a,b\n1,1,0\n2,,1\n", label=["a", "b"])
-    assert graph.labels.values.tolist() == [[1, 0], [-1, 1]]
+def test_a_blank_stays_unknown_only_in_a_column_that_can_say_no(tmp_path):
+    """A column with only yes and unknown would be predicted for every row."""
+    graph, said = read(tmp_path, nodes="id,a,b\n1,1,0\n2,,1\n3,1,\n", label=["a", "b"])
+    assert graph.labels.values.tolist() == [[1, 0], [0, 1], [1, -1]]
+    assert "an empty cell of 'a' as 'no'" in said
 
 
 def test_unlabelled_is_no_class(tmp_path):

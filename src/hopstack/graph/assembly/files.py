@@ -14,7 +14,12 @@ from hopstack.graph.assembly.feature_file import FeatureFile, from_pairs
 from hopstack.graph.assembly.given import Tables
 from hopstack.graph.assembly.joining import Joined, joined_columns, split_columns, take_supervision
 from hopstack.graph.assembly.link_by import linked_by
-from hopstack.graph.assembly.linking import edge_types_of, of_other_node_types, with_edge_types
+from hopstack.graph.assembly.linking import (
+    check_whose_rows,
+    edge_types_of,
+    of_other_node_types,
+    with_edge_types,
+)
 from hopstack.graph.assembly.matched_nodes import MatchedNodes
 from hopstack.graph.assembly.node_tables import NodeTable
 from hopstack.graph.assembly.streamed_edges import StreamedEdges
@@ -51,6 +56,7 @@ def assemble_files(given: Tables, roles: Roles, taken_names: Sequence[str] = ())
     }:
         roles = replace(roles, other_kind=[*roles.other_kind, *sorted(guessed_types)])
         of_others, tables, features = _node_tables_and_features(given, roles)
+    check_whose_rows(tables, lists, of_others, roles)
     given = replace(given, nodes=[table for table in given.nodes if table not in of_others])
     edge_list = EdgeList.own_ends(lists) if lists else None
 

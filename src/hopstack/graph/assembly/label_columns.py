@@ -37,15 +37,14 @@ def _with_blanks_as_no(columns: Sequence[Labels], table: Table) -> Sequence[Labe
     if table.fitted is not None:
         ticked = [each for each in columns if f"ticks in {each.name}" in table.fitted.roles]
     else:
-        answers = [each for each in columns if _keys(each) and set(_keys(each)) <= YES | NO]
-        ticked = answers if all(set(_keys(each)) <= YES for each in answers) else []
+        ticked = [each for each in columns if _keys(each) and set(_keys(each)) <= YES]
     if not ticked:
         return columns
     names = [each.name for each in ticked]
     table.schema.roles.update({f"ticks in {name}": name for name in names})
     if table.fitted is None:
         text = f"Treated an empty cell of {listed(names)} as 'no' in the rows that have any label"
-        note("guessed", f"{text}, since no cell says 'no'.")
+        note("guessed", f"{text}, since the only other value is 'yes'.")
     answered = np.any([each.known for each in columns], axis=0)
 
     def filled(column: Labels) -> Labels:
@@ -72,15 +71,8 @@ def _without_minus_ones(column: Labels) -> Labels:
 
 
 def _labels_in(column: Labels) -> dict[str, np.ndarray]:
-    keys = _keys(column)
-    if not set(keys) <= YES | NO:
+    if not set(_keys(column)) <= YES | NO:
         return {
             f"{column.name}={name}": column.values == k for k, name in enumerate(column.classes)
         }
-    if keys and set(keys) <= YES:
-        note(
-            "warning",
-            f"Every label in {column.name!r} is 'yes', so it will be predicted for every row. An "
-            "empty cell means unknown, so write 0 where the answer is no.",
-        )
     return {column.name: _is_yes(column)}

@@ -21,7 +21,7 @@ from hopstack.schema.roles import Roles
 from hopstack.schema.rules import Rule
 from hopstack.schema.table import Table, take_columns
 from hopstack.schema.times import TIME
-from hopstack.schema.words import singular
+from hopstack.schema.words import plural, singular
 
 
 def of_other_node_types(tables: Sequence[Table], roles: Roles) -> list[Table]:
@@ -38,11 +38,42 @@ def of_other_node_types(tables: Sequence[Table], roles: Roles) -> list[Table]:
     return [*described]
 
 
+def check_whose_rows(
+    tables: Sequence[Table], lists: Sequence[EdgeList], of_others: Sequence[Table], roles: Roles
+) -> None:
+    """Refuse to join a table to the predicted nodes if its plain `id` fits another type as well."""
+    described = {found[0] for table in of_others if (found := type_described(table, roles))}
+
+    def fit(ids: pl.Series, node_type: str | None) -> float:
+        mentioned = pl.concat([ids.clear(), *_mentions(lists, node_type)]).unique()
+        shared = int(ids.is_in(mentioned.implode()).sum())
+        return shared / max(len(ids) + len(mentioned) - shared, 1)
+
+    for table in tables[1:] if roles.schema is None else ():
+        column = column_called(table, ID_NAMES)
+        for name in (each for each in roles.other_types if column and each not in described):
+            ids = table.text(str(column)).drop_nulls().unique()
+            if 0 < fit(ids, name) >= fit(ids, None):
+                raise InputError(
+                    f"Cannot tell whether {table.name} describes {name!r} or the nodes of "
+                    f"{tables[0].name}, since its column {column!r} could hold either. Rename "
+                    f"that column to match the edges' column, such as {name!r}, and put it first."
+                )
+
+
+def _mentions(lists: Sequence[EdgeList], node_type: str | None) -> list[pl.Series]:
+    ends = ((each, at) for each in lists for at in (0, 1) if each.node_types[at] == node_type)
+    return [each.side(at).cast(pl.String) for each, at in ends]
+
+
 def type_described(table: Table, roles: Roles) -> tuple[str, str] | None:
     """The other node type that a table of nodes describes, and its column of ids."""
     own = column_called(table, ID_NAMES)
+    stem = PurePath(table.name).name.partition(".")[0]
+    # The ending of "movies" does not say what its singular is.
+    noun = plural if roles.follows(Rule.FILES_NAMED_BY_PLURAL) else singular
     for name in roles.other_types:
-        if own and singular(PurePath(table.name).name.partition(".")[0]) == singular(name):
+        if own and noun(stem) == noun(name):
             return name, own
         first = next(iter(table.without([table.index]).names), None)
         if first and own is None and singular(first) == singular(name):
@@ -58,15 +89,7 @@ def edge_types_of(
     roles: Roles,
 ) -> tuple[dict[str, NodeType], list[EdgeType]]:
     """`own_ends` has the node of each of the lists' `own_ends`. `tables` are of other types."""
-    mentions = {
-        name: [
-            each.side(at).cast(pl.String)
-            for each in lists
-            for at in (0, 1)
-            if each.node_types[at] == name
-        ]
-        for name in roles.other_types
-    }
+    mentions = {name: _mentions(lists, name) for name in roles.other_types}
     found: dict[str | None, np.ndarray] = {None: own_ends}
     node_types = {}
     for name, cells in mentions.items():

@@ -24,7 +24,9 @@ from hopstack.schema.table import OnlyWholeError, Table
 
 # A model learns from at least so many nodes, so the rows are never parted by a table with fewer.
 FEWEST_NODES = 2000
-_UNCLEAR = "the first rows do not show whose each row is, which `id` and `key` can say"
+_UNCLEAR = (
+    "the first rows do not show which node each row belongs to (use `id` and `key` to say so)"
+)
 
 
 class Route(NamedTuple):
@@ -131,7 +133,7 @@ class Routes:
         try:
             cut = {place: cut[place] for place in TopologicalSorter(parents).static_order()}
         except CycleError:
-            raise OnlyWholeError("some keys go round in a circle") from None
+            raise OnlyWholeError("some foreign keys form a cycle") from None
         shared = [_place(name) for name in reached_from(database, main) if name not in names]
         return cls(cut, shared, root, _place(main), ids, keys)
 

@@ -34,6 +34,6 @@ class Floored(Wrapper):
 
     def obstacle(self) -> str | None:
         return (
-            "This ensemble holds a network that cannot work from disk. Increase `memory`, or fit "
+            "This ensemble holds a network that cannot work from disk. Raise `memory`, or fit "
             "auto again with this budget."
         )

@@ -56,7 +56,7 @@ class MemoryBudget:
         if not self._is_over(need):
             return
         text = (
-            f"Reading cannot go in chunks, since {reason}. It may take about "
+            f"The data must be read into memory all at once, since {reason}. That may take about "
             f"{size_in_words(LIBRARIES + need)}, and the budget is {size_in_words(self.budget())}."
         )
         if self.memory is not None:

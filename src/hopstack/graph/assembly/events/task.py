@@ -133,7 +133,11 @@ class Questions:
             means = made.group_by("time", maintain_order=True).agg(pl.mean(OUTCOME))[OUTCOME]
             shown = "{:.1%}".format if values.dtype == pl.Boolean else amount
             what = "share that is true" if values.dtype == pl.Boolean else "mean"
-            which = "each" if len(means) <= _ENOUGH_DATES else f"the last {_ENOUGH_DATES}"
+            which = (
+                "each date"
+                if len(means) <= _ENOUGH_DATES
+                else f"each of the last {_ENOUGH_DATES} dates"
+            )
             said += f". The {what} at {which}: {', '.join(map(shown, means[-_ENOUGH_DATES:]))}"
         if len(made) > _MOST_LEARNED:
             said += f". The model learns from a sample of {_MOST_LEARNED:,}"
