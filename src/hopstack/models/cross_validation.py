@@ -9,6 +9,7 @@ from hopstack.features.blocks import Blocks
 from hopstack.models.recipe import Recipe, Settings
 from hopstack.models.training.run import Run
 from hopstack.runtime.messages import muted_notes
+from hopstack.runtime.progress import counted
 from hopstack.targets.examples import Examples
 from hopstack.validation.held_out import HeldOut
 from hopstack.validation.splitter import Trial
@@ -23,7 +24,8 @@ def cross_validate(
     trials = run.folds.trials(blocks.labels, FOLDS[run.effort], run.seed)
     shared = trials, recipe, blocks, settings, replace(run, on_epoch=None)
     workers, found = blocks.store.within_reach(run.workers), []
-    for outputs in workers.map(_fold, range(len(trials)), *shared, gpu=recipe.asks_for_gpu(run)):
+    each = workers.map(_fold, range(len(trials)), *shared, gpu=recipe.asks_for_gpu(run))
+    for outputs in counted(run.progress, "Checking on the folds", each, len(trials)):
         found.append(outputs)
         held = Examples.joined([trial.held for trial in trials[: len(found)]])
         yield HeldOut(held, np.concatenate(found), run.folds.name(len(found)))

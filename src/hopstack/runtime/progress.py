@@ -117,7 +117,8 @@ def _show(stages: _Stages, ended: threading.Event) -> None:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn
 
-    if not (console := Console(stderr=True)).is_interactive:
+    # Notes pass through it while the bar is up, and a path in one must stay whole.
+    if not (console := Console(stderr=True, soft_wrap=True)).is_interactive:
         while not ended.wait(_SECONDS_BETWEEN_LINES):
             step, words = stages.in_words()
             with suppress(OSError, ValueError):  # The reader of a pipe may have gone.
@@ -126,8 +127,11 @@ def _show(stages: _Stages, ended: threading.Event) -> None:
     stage, times = (TextColumn(k, markup=False) for k in ("{task.description}", "{task.fields[t]}"))
     options = {"auto_refresh": False, "transient": True, "redirect_stdout": False}
     with Progress(stage, BarColumn(), times, console=console, **options) as bar:  # type: ignore[arg-type]
-        task = bar.add_task("", t="")
+        task = bar.add_task("", t="", visible=False)
         while not ended.wait(_SECONDS_BETWEEN_FRAMES):
             step, words = stages.in_words()
             bar.tasks[0].total = step.total if step.total > 1 else None
-            bar.update(task, description=step.stage, completed=step.done, t=words, refresh=True)
+            bar.update(
+                task, description=step.stage[:40], completed=step.done, t=words, visible=True
+            )
+            bar.refresh()

@@ -10,6 +10,7 @@ from typing import Self
 import polars as pl
 
 from hopstack.runtime.messages import held_notes, note_together
+from hopstack.runtime.progress import counted
 from hopstack.runtime.store.spilling import spilled
 from hopstack.runtime.store.store import Store
 from hopstack.schema.cells import DecimalMark, decimal_mark_of, shows_other_mark
@@ -82,8 +83,8 @@ class TableSample(Table):
         respelt: set[str] = set()
 
         def columns() -> Iterator[pl.Series]:
-            for done, chunk in enumerate(self.chunks):
-                self.store.progress(f"Reading {self.name}", done, len(self.chunks))
+            stage = f"Reading {self.name}"
+            for chunk in counted(self.store.progress, stage, self.chunks, len(self.chunks)):
                 table = chunk.table()
                 parts.append(replace(table, frame=table.frame.clear()))
                 for cells in table.frame:

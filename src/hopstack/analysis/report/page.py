@@ -24,7 +24,7 @@ from hopstack.analysis.report.rankings import ranking_sections
 from hopstack.analysis.report.subject import Subject
 from hopstack.analysis.report.verdict import verdict
 from hopstack.runtime.messages import muted_notes, note
-from hopstack.runtime.progress import Callback, no_progress
+from hopstack.runtime.progress import Callback, counted, no_progress
 from hopstack.targets.categorical import Categorical
 from hopstack.targets.numbers import Numbers
 from hopstack.targets.positives import Positives
@@ -53,8 +53,7 @@ def render(subject: Subject, progress: Callback = no_progress) -> str:
         if subject.inputs.features.shape[1]:
             optional["channels"] = partial(_shifts, by_channel)
     sections, failed = dict.fromkeys(("map", "hops", "channels", "molecules")), []
-    for done, (name, make) in enumerate(optional.items()):
-        progress("Drawing the report", done, len(optional))
+    for name, make in counted(progress, "Drawing the report", optional.items(), len(optional)):
         try:
             with muted_notes():
                 sections[name] = make(subject)

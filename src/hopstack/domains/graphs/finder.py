@@ -11,6 +11,7 @@ from hopstack.models.model import Fitted, Model, Which
 from hopstack.models.ranked import other_rows
 from hopstack.models.training.run import Effort, Run
 from hopstack.runtime.messages import InputError
+from hopstack.runtime.progress import counted
 from hopstack.runtime.store.codec import stored
 from hopstack.runtime.store.rows import Tall
 from hopstack.targets.classes import Classes
@@ -39,8 +40,8 @@ class Finder(Model):
         others = other_rows(blocks, _OTHERS, np.random.default_rng(run.seed))
         linked = blocks.of_linked_tables()
         tables, hidden, counts = [], [], []
-        for done, (shown, asked) in enumerate(folds):
-            run.progress("Hiding positives", done, len(folds))
+        each = counted(run.progress, "Hiding positives", folds, len(folds))
+        for done, (shown, asked) in enumerate(each):
             rows = np.append(blocks.known.rows[asked], others[done :: len(folds)])
             measures = nearness_to_positives(blocks, blocks.known.rows[shown], rows, linked)
             tables.append(np.column_stack([*measures.values()]))

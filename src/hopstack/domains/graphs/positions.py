@@ -9,6 +9,7 @@ import numpy as np
 from hopstack.features.inputs import Inputs
 from hopstack.hops.multiply import multiply
 from hopstack.hops.scaled import Scaled, row_totals
+from hopstack.runtime.progress import counted
 from hopstack.runtime.store.batched import Batched
 from hopstack.runtime.store.rows import Rows, Tall, batches, dense, joined, moments
 
@@ -107,8 +108,7 @@ def _eigenvectors_in_blocks(
     from hopstack.hops.mapped import chebyshev_filter, one_hop, propagate
 
     width, values = basis.shape[1], np.zeros(1)
-    for done in range(rounds):
-        work.progress("Placing the nodes", done, rounds)
+    for _ in counted(work.progress, "Placing the nodes", range(rounds), rounds):
         twice = _twice_shifted(matrix, values[0])
         basis = propagate(work, chebyshev_filter, basis, twice, _FILTER_DEGREE)
         basis = work.stored(_times(basis, _whitening(moments(basis)[1])))
