@@ -118,7 +118,7 @@ def test_a_real_database_with_declared_keys_repeats(run, project, monkeypatch, r
 def test_a_graph_that_goes_through_files_repeats(run, project, monkeypatch, any_budget):
     flags = "--edges", "more/calls.csv", "--nodes", "more/people.csv", "--memory", "1K"
     first = repeats(run, monkeypatch, *flags)
-    assert "goes through files" in json.dumps(summary(first)["notes"])
+    assert "the work uses files" in json.dumps(summary(first)["notes"])
 
 
 def test_a_graph_file_repeats_with_its_directions(run, project, monkeypatch):

@@ -237,3 +237,14 @@ def test_an_outcome_may_be_a_text():
     options = {"events": EARLY.with_columns(kind=kind), "outcome": "last(kind)", "horizon": "30d"}
     answers = answers_of(hopstack.NodeClassifier, active="60d", **options)[1]
     assert (answers["prediction"] == "kind " + (answers["id"] % 3).cast(pl.String)).mean() > 0.95
+
+
+def test_a_log_of_only_the_new_events_is_refused():
+    """Every customer would seem to be new, and those who have left would have no row."""
+    model = hopstack.NodeClassifier(effort="quick").fit(
+        hopstack.Graph.from_frames(events=EARLY, outcome="count(*) = 0", horizon="30d")
+    )
+    new = LOG.filter(pl.col("date").is_between(AT, datetime(2024, 8, 15)))
+    with pytest.raises(hopstack.InputError, match="Give `events` the earlier rows too"):
+        model.predict(hopstack.Graph.from_frames(events=new, schema=model.schema_))
+    assert len(model.predict(hopstack.Graph.from_frames(events=LOG, schema=model.schema_)))

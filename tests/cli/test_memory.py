@@ -22,7 +22,7 @@ def test_fit_and_predict_go_through_files(run, files, small, tmp_path):
     out, sets = tmp_path / "out", ["--coverage", "0.8"]
     fit = ["fit", *files, "--label", "tree", "--effort", "quick", "--out", out, *sets, "--json"]
     fitted = run(*fit, *small, "--embeddings", tmp_path / "mapped.npy")
-    assert "goes through files" in fitted.err
+    assert "the work uses files" in fitted.err
     assert fitted.json["report"] == "report.html"
     assert "could not" not in fitted.err
     assert "lacks" not in fitted.err
@@ -33,7 +33,7 @@ def test_fit_and_predict_go_through_files(run, files, small, tmp_path):
     predict = ["predict", out / "model.safetensors", *files, *sets, "--out", tmp_path / "a.parquet"]
     for flags in (small, []):
         said = run(*predict, *flags, "--embeddings", tmp_path / "again.npy").err
-        assert ("goes through files" in said) == bool(flags)
+        assert ("the work uses files" in said) == bool(flags)
         found = pl.read_parquet(tmp_path / "a.parquet")
         assert_frame_equal(found.select(~cs.float()), written.select(~cs.float()))
         np.testing.assert_allclose(found.select(cs.float()), written.select(cs.float()), atol=0.01)
@@ -46,13 +46,16 @@ def test_evaluate_scores_the_same_through_files(run, files, small):
     evaluate = ["evaluate", *files, "--label", "tree", "--split", "folds:3", "--json"]
     evaluate += ["--model", "krylov", "--set", "epochs=5", "--set", "blocks=3"]
     mapped = run(*evaluate, *small)
-    assert mapped.err.count("goes through files") == 1
+    assert mapped.err.count("the work uses files") == 1
     assert mapped.json["mean"] == run(*evaluate).json["mean"]
 
 
 def test_another_model_is_refused(run, files, small, tmp_path):
     fit = ["fit", *files, "--label", "tree", "--model", "snowball", "--out", tmp_path / "out"]
-    assert "snowball cannot work through files" in run(*fit, *small, status=2).err
+    assert (
+        "snowball needs more memory than the budget, and cannot work from disk"
+        in run(*fit, *small, status=2).err
+    )
 
 
 def test_no_room_for_the_predictions_is_refused_before_the_work(run, files, tmp_path, monkeypatch):

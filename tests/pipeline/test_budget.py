@@ -102,7 +102,7 @@ def test_a_mapped_fit_is_a_model_like_any_other(name, kind, tmp_path):
     graph, folder = graph_of(kind), tmp_path / "work"
     with collecting_notes() as notes:
         model = small_budget(name, folder).fit(graph)
-    assert any("goes through files" in note.text for note in notes)
+    assert any("the work uses files" in note.text for note in notes)
     probabilities, vectors = model.predict_proba(graph), model.transform(graph)
     assert not list(folder.iterdir())
 
@@ -157,12 +157,15 @@ def test_validation_labels_choose_the_epoch(name, tmp_path):
     ],
 )
 def test_another_model_names_one_that_can(name, settings, called, tmp_path):
-    with pytest.raises(InputError, match=f"{called} cannot work through files.*auto"):
+    with pytest.raises(
+        InputError,
+        match=rf"{called} needs more memory than the budget, and cannot work from disk.*auto",
+    ):
         small_budget(name, tmp_path, settings=settings).fit(graph_of("plain"))
 
 
 def test_whole_graphs_are_refused_past_the_budget():
-    with pytest.raises(InputError, match="Whole graphs"):
+    with pytest.raises(InputError, match="whole graphs"):
         GraphClassifier(memory=100).fit(*generated.shapes())
 
 
@@ -173,7 +176,7 @@ def test_the_default_budget_maps_but_never_refuses(monkeypatch):
     def is_mapped(name):
         with collecting_notes() as notes:
             NodeClassifier(name, settings={"epochs": 1}).fit(graph)
-        return any("goes through files" in note.text for note in notes)
+        return any("the work uses files" in note.text for note in notes)
 
     assert not is_mapped("krylov")
     monkeypatch.setattr(budget, "_LEAST_DEFAULT", 1000)

@@ -10,7 +10,7 @@ from hopstack import InputError, NodeClassifier, read_graph
 
 def test_one_that_files_cannot_keep_is_refused_before_any_is_written(tmp_path):
     graph, _ = generated.labelled_graph()
-    with pytest.raises(InputError, match=r"Even through files .* 400 MB .* Raise `memory`"):
+    with pytest.raises(InputError, match=r"Even with files .* 400 MB .* Raise `memory`"):
         NodeClassifier(memory="100M", work_folder=tmp_path / "work").fit(graph)
     assert not (tmp_path / "work").exists()
 

@@ -84,6 +84,7 @@ def obstacle_of(model: str, settings: Settings, fitted: bool = False) -> str | N
 
 def _refusal(name: str) -> str:
     return (
-        f"The model {name} cannot work through files. Raise `memory`, or use one that can: auto, "
-        "or krylov or fb-sage with their default settings."
+        f"The model {name} needs more memory than the budget, and cannot work from disk. Raise "
+        "`memory`, or use a model that can: auto, or krylov or fb-sage with their default "
+        "settings."
     )

@@ -47,7 +47,7 @@ _MOST_REASONS, _MOST_TARGETS, _SHORTEST_TOKEN = 20, 1000, 16
 _LOOK_EVERY, _REST, _LEAST_REST = 1.0, 9, 10.0
 
 Tables = Annotated[
-    dict[str, list[dict[str, Any]]], Field(description="By a table's name, a list of its rows.")
+    dict[str, list[dict[str, Any]]], Field(description="For each table's name, a list of its rows.")
 ]
 Id = StrictStr | StrictInt | StrictFloat
 
@@ -59,9 +59,13 @@ class Rows(BaseModel):
 
 class Question(BaseModel):
     model_config = ConfigDict(extra="forbid")
-    ids: list[Id | list[Id]] | None = Field(None, description="By default, those of the rows.")
+    ids: list[Id | list[Id]] | None = Field(
+        None, description="The ids to predict. By default, those of the given rows."
+    )
     at: str | None = Field(None, description="The date to answer as of.", pattern="^[ -~]{1,100}$")
-    rows: Tables | None = Field(None, description="Rows that count here, and are not kept.")
+    rows: Tables | None = Field(
+        None, description="Rows to use for this request only. They are not kept."
+    )
     reasons: StrictInt = Field(0, ge=0, le=_MOST_REASONS)
     coverage: float | None = None
     top: StrictInt | None = Field(None, ge=1, le=_MOST_TARGETS, description="For links.")
@@ -144,7 +148,7 @@ class _Gate:
             message = await receive()
             body += message.get("body", b"")
             if len(body) > self.most_bytes:
-                text = f"A request may have {self.most_bytes:,} bytes. Send it in several."
+                text = f"A request may have {self.most_bytes:,} bytes. Split it into several."
                 return _refusal(413, text, "body")
             more = message.get("more_body", False)
         return bytes(body)
@@ -196,7 +200,7 @@ class Watcher:
         else:
             if is_new:
                 self.problem, self.loads = None, self.loads + 1
-                log.warning("Took up the new model file.")
+                log.warning("Loaded the new model file.")
         self._rested = time.monotonic() + max(_REST * (time.monotonic() - start), _LEAST_REST)
 
     def _state(self) -> tuple[int, ...] | None:
@@ -231,7 +235,7 @@ def app_for(
         ):
             if count > options.max_rows:
                 text = f"A request may have {options.max_rows:,} {field}, and this has {count:,}."
-                return _refusal(413, f"{text} Send them in several.", field)
+                return _refusal(413, f"{text} Split it into several requests.", field)
         try:
             return await asyncio.wrap_future(worker.submit(work))
         except InputError as error:

@@ -148,8 +148,8 @@ class Job:
         need = _STAYS + _STAYS_FOR_AN_ENTRY * entries + for_a_node * len(graph.nodes)
         if budget.given and need > budget.size:
             raise InputError(
-                f"Even through files this needs about {size_in_words(need)} of memory, and the "
-                f"budget is {size_in_words(budget.size)}. Raise `memory`."
+                f"Even with files on disk, this needs about {size_in_words(need)} of memory, and "
+                f"the budget is {size_in_words(budget.size)}. Raise `memory`."
             )
 
     def announce(self, data: Data, budget: Budget, work: WorkFolder) -> None:
@@ -157,8 +157,8 @@ class Job:
         allowed = size_in_words(budget.size)
         note(
             "guessed",
-            f"In memory this would need about {whole}, and the budget is {allowed}, so it goes "
-            f"through files in {work.path}.",
+            f"In memory this would need about {whole}, and the budget is {allowed}, so the work "
+            f"uses files on disk, in {work.path}.",
         )
 
 
@@ -168,12 +168,12 @@ def _obstacle(data: Data) -> str | None:
     if data.dataset.edge_types or data.task.dated is not None:
         return f"With dates, or several node types or edge types, {WHY_WHOLE}. Raise `memory`."
     if data.task.entities.level == "graphs":
-        what = "Whole graphs"
+        what = "whole graphs"
     elif data.dataset.link_nearest:
-        what = "Nearest neighbours, for want of `edges`,"
+        what = "data without `edges`"
     else:
         return None
-    return f"{what} cannot go through files. Raise `memory`."
+    return f"Files on disk cannot be used instead for {what}. Raise `memory`."
 
 
 def _encoded_width(columns: pl.DataFrame) -> int:

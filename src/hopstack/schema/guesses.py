@@ -7,6 +7,7 @@ from hopstack.runtime.messages import note
 
 # For refusals of a guess that a model has already made.
 READ_AS_FITTED = "In Python, if this data is for a fitted model, read it with schema=model.schema_."
+ONLY_LABELS = "only the labels are read from a table of labels"
 
 
 @unique
@@ -39,7 +40,7 @@ class Guess(Enum):
     WEIGHTED_ROWS = "Read each row of the array in {file} as an edge's source, target and weight."
     VARIABLE = "Read the {role} from the variable {name!r} of {file}."
     FOLDER = "Read {folder} as {layout}, from {files}."
-    UNUSED = "Did not use {names} in {file}."
+    UNUSED = "Did not use {names} in {file}, since {why}."
 
     # Ids
     IDS = "The ids are in {place}. Use `id` to choose another column."

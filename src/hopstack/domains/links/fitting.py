@@ -141,8 +141,8 @@ def _by_date(links: Links, work: Work, horizon: float) -> Plan:
     if not starts:
         length = span_in_words(times[-1] - times[0] if len(times) else 0)
         raise InputError(
-            f"The links cover {length}, so none can be followed for {span_in_words(horizon)}. "
-            "Give a shorter `horizon`."
+            f"The links cover {length}, which is too short to learn from with a horizon of "
+            f"{span_in_words(horizon)}. Give a shorter `horizon`."
         )
     count = int(np.clip(len(starts) // 2, 1, _JUDGED_PERIODS))
     judged = [window(links, start, horizon) for start in starts[:count][::-1]]
@@ -158,8 +158,8 @@ def _links_repeat(periods: Sequence[HoldOut]) -> bool:
     outcome = "may be predicted again" if repeats else "are not predicted again"
     note(
         "guessed",
-        f"Known links {outcome}, since {share:.0%} of the latest links were repeats. "
-        f"`repeats='{'no' if repeats else 'yes'}'` changes that.",
+        f"Known links {outcome}, since {share:.0%} of the latest links were repeats. To change "
+        f"that, pass `repeats='{'no' if repeats else 'yes'}'`.",
     )
     return repeats
 
@@ -175,7 +175,7 @@ def _is_copy(relation: Evidence, links: Links) -> bool:
     if copy := bool(same.sum() > len(same) / 2):
         text = f"{same.mean():.0%} of its pairs are links of '{links.name}'"
         note_left_out(
-            "repaired", f"'{relation.name}' was left out, since {text}, and would give them away."
+            "repaired", f"'{relation.name}' was left out, since {text}, and would leak them."
         )
     return copy
 

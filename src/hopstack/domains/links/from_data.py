@@ -72,7 +72,7 @@ class LinkEncoder:
             )
             raise InputError(
                 f"The model was fitted on links of {ends}, and these are of another kind. Read "
-                "them with the `other_kind` of the fit, or fit again."
+                "them with the same `other_kind` as in training, or fit again."
             )
         if self.directed and links_of(data).symmetric:
             raise InputError("The model was fitted on directed links. Read these with `directed`.")

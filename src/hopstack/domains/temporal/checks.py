@@ -69,6 +69,17 @@ def with_own_columns(task: Task, names: list[str]) -> Task:
     return replace(task, table=replace(task.table, columns=columns))
 
 
+def check_length_of_log(dataset: Dataset, earlier: LabelHistory, longest_span: float) -> None:
+    """Refuse a log of only the events since the fit, in which every node would seem to be new."""
+    first, last = dataset.period
+    if ALWAYS < earlier.times.max(initial=ALWAYS) < first <= last < first + longest_span:
+        raise InputError(
+            f"The events cover only {span_in_words(last - first)}, all after the last training "
+            f"label, but the model looks back {span_in_words(longest_span)} or more. Give `events` "
+            "the earlier rows too, and not only the new ones."
+        )
+
+
 def warn_of_dates(
     dataset: Dataset, task: Task, earlier: LabelHistory, patience: float, has_events: bool
 ) -> None:

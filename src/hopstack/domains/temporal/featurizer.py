@@ -9,7 +9,12 @@ import numpy as np
 import polars as pl
 
 from hopstack.domains.temporal.aggregations import Aggregation, Past, aggregations_of
-from hopstack.domains.temporal.checks import matched_edge_types, warn_of_dates, with_own_columns
+from hopstack.domains.temporal.checks import (
+    check_length_of_log,
+    matched_edge_types,
+    warn_of_dates,
+    with_own_columns,
+)
 from hopstack.domains.temporal.choice import ENTITY, NODE, choose
 from hopstack.domains.temporal.measures import of_histories, of_own_row
 from hopstack.domains.temporal.narrow import Encoded, Named, Narrow, Wide
@@ -236,6 +241,10 @@ class History(Featurizer):
         return Block(features, tuple(groups), tuple(columns))
 
     def _warn(self, dataset: Dataset, task: Task) -> None:
+        if _dated(task).from_events is not None:
+            spans = (span for each in self.aggregations.values() for span in each.spans)
+            longest = max((span for span in spans if span < np.inf), default=0)
+            check_length_of_log(dataset, self.earlier, longest)
         warn_of_dates(dataset, task, self.earlier, self.patience, has_events=bool(self.ends))
 
     def _of_nodes(

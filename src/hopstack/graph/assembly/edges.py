@@ -134,7 +134,10 @@ class EdgeList:
         rest = candidates.without([source, target, weight, table.index])
         features = [] if whole_graphs else feature_columns(rest, roles)
         if unused := rest.new(rest.without(features).names):
-            Guess.UNUSED.say(names=listed(unused), file=table.name)
+            why = "row ids, constants and nested values are of no use as features"
+            why = "the model was fitted without that" if roles.schema else why
+            why = "edge features are not used for whole graphs" if whole_graphs else why
+            Guess.UNUSED.say(names=listed(unused), file=table.name, why=why)
         if features and roles.task == "links" and not roles.schema:
             text = f"Did not use {listed(features)} in {table.name}, since all links count alike"
             note_left_out(

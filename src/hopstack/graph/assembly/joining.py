@@ -10,7 +10,7 @@ from hopstack.graph.assembly.label_column import Supervising, read_supervision
 from hopstack.graph.assembly.node_tables import NodeTable, rows_of_nodes
 from hopstack.runtime.messages import listed, muted_notes
 from hopstack.schema.feature_columns import typed_columns
-from hopstack.schema.guesses import Guess
+from hopstack.schema.guesses import ONLY_LABELS, Guess
 from hopstack.schema.masks import mask_columns
 from hopstack.schema.role_columns import split_column, usual_label
 from hopstack.schema.roles import Roles
@@ -61,7 +61,7 @@ def take_supervision(
     supervising = read_supervision(table, roles)
     used = [name for name in supervising.columns if name]
     if apart and (unused := apart.table.new(apart.table.without([*used, table.index]).names)):
-        Guess.UNUSED.say(names=listed(unused), file=table.name)
+        Guess.UNUSED.say(names=listed(unused), file=table.name, why=ONLY_LABELS)
 
     def without_supervision(each: Joined) -> Joined:
         by_name = each is holder or (each.table.has_header and holder.table.has_header)
@@ -79,7 +79,8 @@ def joined_columns(joined: Sequence[Joined], num_nodes: int) -> tuple[pl.DataFra
         table = each.table
         repeated = [name for name in table.names if table.has_header and name.casefold() in taken]
         if table.new(repeated):
-            Guess.UNUSED.say(names=f"the second {listed(repeated)}", file=table.name)
+            why = "an earlier table has a column of the same name"
+            Guess.UNUSED.say(names=listed(repeated), file=table.name, why=why)
         taken |= {name.casefold() for name in table.names if name != table.index}
         rows = rows_of_nodes(each.positions, num_nodes)
         for column in take_columns(typed_columns(table, repeated), rows, table.store):

@@ -157,7 +157,8 @@ def _other_names(others: Table) -> list[str]:
     """Columns that say again which molecule it is. New molecules would have to bring them too."""
     found = [n for n in naming_columns(others) if n not in others.types and not others.type_of(n)]
     if found and others.fitted is None:
-        Guess.UNUSED.say(names=listed(found), file=others.name)
+        why = "a name or code only says which molecule it is"
+        Guess.UNUSED.say(names=listed(found), file=others.name, why=why)
     return found
 
 

@@ -21,7 +21,7 @@ from hopstack.graph.tables import NodeType, row_numbers
 from hopstack.graph.task import Task
 from hopstack.runtime.messages import InputError, counted, listed, muted_notes, note_left_out
 from hopstack.schema.feature_columns import typed_columns
-from hopstack.schema.guesses import Guess
+from hopstack.schema.guesses import ONLY_LABELS, Guess
 from hopstack.schema.ids import distinct_rows, locate, positions_in, required_ids, sample_of
 from hopstack.schema.role_columns import graph_id_column, id_column
 from hopstack.schema.roles import Roles
@@ -89,7 +89,7 @@ def assemble_graphs(given: Tables, roles: Roles) -> Data:
     supervising = read_supervision(table, roles)
     held = supervising.columns
     if unused := table.without([*held, table.index]).names:
-        Guess.UNUSED.say(names=listed(unused), file=table.name)
+        Guess.UNUSED.say(names=listed(unused), file=table.name, why=ONLY_LABELS)
 
     graph_order = np.concatenate([labelled, np.setdiff1d(np.arange(len(graph_ids)), labelled)])
     graph_of = graph_order.argsort()[graph_of]

@@ -47,7 +47,9 @@ def fetch_database(
     for name, table in tables.items():
         unread = (k for k in outlines.tables[name].names if k not in table.names)
         if (blobs := [*unread]) and not request.model:
-            Guess.UNUSED.say(names=f"the binary {listed(blobs)}", file=table.name)
+            Guess.UNUSED.say(
+                names=listed(blobs), file=table.name, why="binary data cannot be a feature"
+            )
     if request.model and (empty := [name for name, table in tables.items() if not len(table)]):
         note("warning", f"There are no rows in {listed(empty)}, which the model uses.")
     database = replace(outlines, tables={**outlines.tables, **tables})

@@ -52,7 +52,8 @@ def tables_in(folder: Path, roles: Roles, store: Store = IN_MEMORY) -> Readers:
         )
     others = sorted(each.name for each in folder.glob("[!._]*") if each.suffix.lower() in _OTHERS)
     if others and roles.schema is None and not any(folder.glob("*.safetensors")):
-        Guess.UNUSED.say(names=listed(others), file=f"{folder}. Save a table as CSV or Parquet")
+        why = "such files are not read as tables. To use one, save it as CSV or Parquet"
+        Guess.UNUSED.say(names=listed(others), file=folder, why=why)
     return readers
 
 

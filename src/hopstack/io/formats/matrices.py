@@ -110,5 +110,6 @@ def _with_node_data(network: Network, named: arrays.Arrays, file: File) -> Netwo
         else:
             unused.append(name)
     if unused:
-        Guess.UNUSED.say(names=listed(unused), file=file.name)
+        why = "only plain arrays with a row for each node can be features"
+        Guess.UNUSED.say(names=listed(unused), file=file.name, why=why)
     return network if nodes is None else replace(network, nodes=nodes.with_columns(columns))

@@ -96,7 +96,8 @@ def columns_of_neighbours(table: Table) -> Network | None:
     shape = f"an adjacency list, from {names[0]!r} to {listed(slots)}"
     Guess.SHAPE.say(file=table.name, shape=shape)
     if unused := table.without([table.index, names[0], *slots]).names:
-        Guess.UNUSED.say(names=listed(unused), file=table.name)
+        why = "only the links are read from an adjacency list"
+        Guess.UNUSED.say(names=listed(unused), file=table.name, why=why)
     ids, lines = pl.concat([nodes, targets]), table.take(rows).lines
     return Network.of_ends(table.name, nodes.gather(rows), targets, ids, lines)
 

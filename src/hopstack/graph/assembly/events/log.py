@@ -213,7 +213,9 @@ def _other_ids(others: Table, log: Table, roles: Roles) -> list[list[str]]:
     if guessed:
         Guess.NODE_TYPES.say(names=listed(guessed), file=log.name)
     if unused:
-        Guess.UNUSED.say(names=listed(unused), file=f"{log.name}, since an id alone says nothing")
+        why = "each id is used on only one day, as an order's number is"
+        why = "other id columns were chosen" if roles.other_kind else why
+        Guess.UNUSED.say(names=listed(unused), file=log.name, why=why)
     parts = [links + guessed, unused, categories]
     log.schema.roles.update(
         {f"{x} {k}": k for x, part in zip(kinds, parts, strict=True) for k in part}
