@@ -102,10 +102,11 @@ class Scorer:
             _check(pipeline, reasons, coverage, top)
             moment = self._at if at is None else _moment(at, pipeline)
             given = engine.sources.read({} if rows is None else rows)
-            asked = engine.sources.asked_by(given) if ids is None else as_ids(ids)
-            if not asked:
+            apart = isinstance(engine, Apart) and ids is None and bool(given)
+            asked = [] if apart else engine.sources.asked_by(given) if ids is None else as_ids(ids)
+            if not (asked or apart):
                 raise FieldError("ids", "There is nothing to predict. Give at least one id.")
-            new = given if isinstance(engine, Apart) and ids is None else engine.sources.new(given)
+            new = given if apart else engine.sources.new(given)
             end = max(self._end, engine.end_with(new))
             ask = Ask(asked, ids is not None, moment, end, reasons, coverage, top)
             if not engine.suits(moment):

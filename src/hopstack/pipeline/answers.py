@@ -203,10 +203,12 @@ class Answers:
             )
             for addition in self.additions:
                 columns |= addition.columns(rows, outputs)
-            table = _only_where(answered[rows], pl.DataFrame(columns)).filter(asked[rows])
+            table = _only_where(answered[rows], pl.DataFrame(columns))
+            table = table if asked[rows].all() else table.filter(asked[rows])
             table = table.filter(pl.col("given").is_null()) if which == "new" else table
-            labels = (name for name in _LABELS if typed and name in table)
-            yield table.with_columns(target.native(table[name]) for name in labels)
+            yield pl.DataFrame(
+                [target.native(c) if typed and c.name in _LABELS else c for c in table]
+            )
 
     def frame(self, which: str = "all") -> Any:
         """The whole table, typed, and in pandas if the data was."""
@@ -222,7 +224,7 @@ class Answers:
     def _given(self, rows: slice) -> pl.Series:
         target, labels = self.pipeline.target, self.data.labels
         kind = target.text(Examples.none(target).values).dtype
-        given = pl.repeat(None, rows.stop - rows.start, dtype=kind, eager=True)
+        given = pl.Series([None], dtype=kind).new_from_index(0, rows.stop - rows.start)
         if labels is None or not (known := labels.known[rows]).any():
             return given
         texts = labels.target.text(labels.values[rows][known]).cast(kind, strict=False)

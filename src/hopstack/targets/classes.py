@@ -47,7 +47,7 @@ class Classes(Categorical):
         return self.classes[values]
 
     def text(self, values: np.ndarray) -> pl.Series:
-        return pl.Series(self.names, dtype=pl.String).gather(values)
+        return pl.Series(self.names, dtype=pl.String)[np.asarray(values, np.int64)]
 
     def native(self, texts: pl.Series) -> pl.Series:
         if self.classes.dtype.kind not in "biuf":

@@ -58,9 +58,9 @@ class Pace(Featurizer):
 def _block(entities: DatedNodes) -> Block:
     assert entities.from_events is not None
     past, span = entities.from_events.past, entities.horizon
-    count, first = entities.from_events.so_far.fill_null(0).to_numpy().T
+    count, first = (np.nan_to_num(1.0 * each.to_numpy()) for each in entities.from_events.so_far)
     known = first / span + _IMAGINED_TIME
-    overdue = count * np.log(known / (known - past["age"].fill_null(0).to_numpy() / span))
+    overdue = count * np.log(known / (known - np.nan_to_num(past["age"].to_numpy()) / span))
     stays = 2 * (count + 1) / (2 * (count + 1) + np.exp(overdue.clip(max=30)))
     pace = (count - 1 + _IMAGINED_EVENTS).clip(0) / known
     found = {
@@ -68,8 +68,8 @@ def _block(entities: DatedNodes) -> Block:
         ("chance that it is still active", "latest"): stays,
         ("events in a horizon", "latest"): np.log1p(pace),
     }
-    if (periods := past.drop("age")).dtypes[0] == pl.Float64:  # These are amounts.
-        usual = periods.mean_horizontal().fill_null(0).to_numpy()
+    if past.dtypes[0] == pl.Float64:  # These are amounts.
+        usual = past.drop("age").mean_horizontal().fill_null(0).to_numpy()
         found["events to expect", "last"] = pace * stays
         found["outcome to expect", "last"] = usual * stays
     columns = tuple(Feature(f"{_NAME}: {name}", "labels", None, how, span) for name, how in found)

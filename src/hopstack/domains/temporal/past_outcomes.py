@@ -131,7 +131,7 @@ def _measures(period: str, classes: list[str]) -> list[pl.Expr]:
 def _block(entities: DatedNodes, classes: list[str], usual: list[float]) -> Block:
     assert entities.from_events is not None
     past, span = entities.from_events.past, entities.horizon
-    periods = past.drop("age").columns
+    periods = [name for name in past.columns if name != "age"]
     # Only a number is an amount, which is scaled so that the plain rule can be learned.
     last = "last" if past[periods[0]].dtype == pl.Float64 else "latest"
     found: dict[Feature, pl.Expr] = {}

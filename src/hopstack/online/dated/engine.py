@@ -28,7 +28,7 @@ from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.workspace import Workspace
 from hopstack.runtime.messages import muted_notes
 from hopstack.schema.roles import Roles
-from hopstack.schema.times import DAY, finest, unit_of
+from hopstack.schema.times import ALWAYS, DAY, finest, unit_of
 from hopstack.targets.examples import Examples
 
 
@@ -60,9 +60,11 @@ class Dated(Whole):
         self.log = None
         if entities.from_events:
             self.log = Log(self.sources, self.index, *entities.from_events.source)
-        if not entities.own_rows:
-            is_asked = entities.at < np.inf
-            self.end = entities.at if is_asked else end_of(self.data.dataset, entities, roles)
+        self.end = entities.at
+        if self.end == np.inf and not entities.own_rows:  # The table of labels has rows to predict.
+            has_dates = self.data.dataset.period[1] > ALWAYS
+            last = end_of(self.data.dataset, self.nobody, roles) if has_dates else ALWAYS
+            self.end = entities.times.max(initial=last)
         self.step = 7 * DAY if entities.counted_in == "weeks" else DAY
         self.step = min(self.step, self.log.questions.calendar.grain if self.log else np.inf)
 

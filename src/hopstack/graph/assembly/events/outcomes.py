@@ -63,7 +63,7 @@ class Outcomes:
         places = np.full(max(nodes.max(initial=0), self._most) + 1, len(found))
         places[found[NODE].to_numpy()] = np.arange(len(found))
         values = found[OUTCOME]
-        return pl.concat([values, self._of_no_events.cast(values.dtype)]).gather(places[nodes])
+        return pl.concat([values, self._of_no_events.cast(values.dtype)])[places[nodes]]
 
     def so_far(self, nodes: np.ndarray, times: np.ndarray) -> pl.DataFrame:
         """For nodes as of ascending times: the `count`, `age` and `first age` of `FromEvents`."""
@@ -89,7 +89,7 @@ class Outcomes:
         # The streaming engine adds up in another order each time.
         query = events.lazy().group_by(NODE).agg(self.aggregate.alias(OUTCOME))
         found = query.collect(engine="in-memory")
-        return found.with_columns(_plain(found[OUTCOME]))
+        return pl.DataFrame([found[NODE], _plain(found[OUTCOME])])
 
     @cached_property
     def _of_no_events(self) -> pl.Series:

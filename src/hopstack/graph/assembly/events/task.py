@@ -76,9 +76,9 @@ class Questions:
         """With what each one's earlier events came to, and the labels that were `made`."""
         past = self._past(outcomes, entities)
         so_far = outcomes.so_far(entities.nodes, entities.times)
-        past = past.with_columns(so_far["age"])
+        past = past.hstack([so_far.drop_in_place("age")])
         source = (self, outcomes) if self.roles.to_serve else None
-        origin = FromEvents(len(self.events.times), made, past, so_far.drop("age"), source)
+        origin = FromEvents(len(self.events.times), made, past, so_far, source)
         horizon = self.calendar.shortest(entities.horizon)
         return replace(entities, from_events=origin, horizon=horizon)
 
