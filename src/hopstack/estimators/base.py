@@ -252,7 +252,10 @@ class Estimator(ModelOptions, Face[Pipeline]):
             blocks = pipeline.blocks(placed, space)
             explainer = Explainer(pipeline, placed, blocks, space)
             answers = Answers.by(explainer, coverage, self._queue(), reasons)
-        return answers if data.parts else replace(answers, data=data)
+        if data.parts:
+            return answers
+        # What was placed ends with the workspace. A ranking's labels are the model's positives.
+        return replace(answers, data=data.with_task(labels=answers.data.labels))
 
     def _outputs(self, data: Any) -> np.ndarray:
         return self._ask(self._fitted().model.outputs, data)
