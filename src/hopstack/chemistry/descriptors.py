@@ -17,7 +17,7 @@ _LEFT_OUT = re.compile(
     "qed|BCUT2D|(Avg)?Ipc|BertzCT|BalabanJ|SPS|FpDensity|Phi|Chi[234]|Kappa[23]|.*EStateIndex"
 )
 _READABLE = {
-    "MolWt": "molecular weight",
+    "MolWt": "molecular weight in g/mol",
     "MolLogP": "logP",
     "TPSA": "polar surface area",
     "FractionCSP3": "fraction of sp3 carbons",
@@ -82,7 +82,8 @@ def readable_descriptors() -> dict[str, str]:
     """Those that a chemist would know, each with its meaning. RDKit documents the groups'."""
     groups = {k: each.__doc__ for k, each in _functions().items() if k.startswith("fr_")}
     groups = {k: re.sub(r"(?i)^(number of )?", "number of ", v.strip()) for k, v in groups.items()}
-    return _READABLE | groups
+    # Likely sites of metabolism have no name that would be understood.
+    return _READABLE | {k: v for k, v in groups.items() if not re.search("XCCNR|sites", v)}
 
 
 def descriptors_of(molecules: Iterable[Any], names: Sequence[str]) -> Iterator[list[float]]:

@@ -94,7 +94,11 @@ def summary_rows(summary: dict[str, Any], out: Path) -> list[tuple[str, str]]:
     rows = [*link_rows(summary)] if summary.get("task") == "links" else _label_rows(summary)
     head = summary["headline"]
     rows.append(("Question", head["question"]))
-    rows += [("Quality", head["result"]), ("", head["interval"])] if head["result"] else []
+    if head["result"]:
+        rows += [
+            ("Quality", head["result"]),
+            ("", f"{head['comparison']} {head['interval']}".strip()),
+        ]
     rows.append(("Results", str(out / "predictions.csv")))
     return [*rows, ("Report", str(out / summary["report"]))] if summary["report"] else rows
 

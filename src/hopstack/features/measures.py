@@ -41,8 +41,8 @@ class Measure:
     Attributes:
         family: What it is about. Measures of one path and family make one driver.
         path: The rows that it sums up, such as "its orders". It is empty for an entity's own.
-        unit: "number", "ordinal", "flag", "share", "duration" or "date". Levels are a "category",
-            "shares" of several, "words", or an "embedding" whose columns mean nothing alone.
+        unit: "number", "ordinal", "flag", "share", "duration", "date", or "score" for none. Levels
+            are a "category", "shares" of several, "words", or an "embedding" of unnamed columns.
         says: The words before and after a value, if not its name and "is".
         complexity: Of two that explain about as much, the one with less is the driver.
     """

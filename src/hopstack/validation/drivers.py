@@ -17,7 +17,7 @@ from hopstack.targets.scales import amount, percent
 from hopstack.validation.additive import Term, additive_terms, design_of
 
 # A curve has a direction if its net rise or fall is this part of all its ups and downs.
-_MONOTONE = 0.7
+_MONOTONE, _TURNS_BACK = 0.7, 0.25
 # A median or commonest value that is odder than this would leave its many rows without a reason.
 _ODD = 0.6
 _AVERAGES = "mean", "share", "latest"
@@ -251,6 +251,9 @@ class Drivers:
                 by_class.append([level, self.classes[k], float(answers_at(at, k)[0])])
         if measure.values.ndim == 1:  # The last place of its curve is for gaps.
             direction = _direction(curve[:-1], (rows := design.sum(axis=0))[:-1])
+            # Where most rows are at one end, the plot may still turn back at the other.
+            net, travelled = curve[-2] - curve[0], np.abs(np.diff(curve[:-1])).sum()
+            direction = direction if abs(net) > _TURNS_BACK * travelled else "mixed"
             missing = float(curve[-1]) if rows[-1] >= _FEWEST_GAPS else None
         else:
             direction, pairs = "mixed", sorted(pairs, key=lambda pair: -pair[1])

@@ -8,11 +8,16 @@ import pytest
 
 from hopstack import Graph, read_graph
 from hopstack.analysis.nouns import noun_of
+from hopstack.analysis.report.drivers import driver_plots
+from hopstack.analysis.report.headline import Result
 from hopstack.analysis.report.question import question_of
 from hopstack.analysis.summary import describe
 from hopstack.cli.fit import summary_rows
+from hopstack.features.block import Feature
+from hopstack.features.measures import Measure
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.pipeline.plan import Plan
+from hopstack.validation.drivers import Drivers
 from hopstack.validation.estimate import mean_interval
 
 
@@ -69,15 +74,55 @@ def test_churn_is_ranked_within_each_period_on_the_page_and_in_the_terminal(repo
     place = pl.col("chance").rank("ordinal", descending=True)
     first = table.filter((place <= (pl.len() / 10).ceil()).over("time"))["left"].mean()
     head, rate = found.summary["headline"], table["left"].mean()
-    sentence = (
-        f"Of the 10% of customers ranked first, {first:.0%} were inactive, against {rate:.0%}"
+    lead = "Of the 10% of customers that the model rated most likely"
+    assert (
+        head["result"] == f"{lead}, {first:.0%} were inactive, against {rate:.0%} of all customers."
     )
-    assert head["result"] == f"{sentence} of all."
+    assert head["comparison"].startswith("A simple rule (time since the last event) does ")
+    assert "Over all customers, the model is" in found.text["first"]
     assert head["low"] < first <= head["high"]
     assert head["result"] in found.text["first"]
     assert ("Quality", head["result"]) in summary_rows(found.summary, tmp_path)
     assert "node" not in found.text["first"]
     assert "suspects" not in found.text
+
+
+@pytest.mark.parametrize(
+    ("rule", "plain", "words"),
+    [
+        (0.73, 0.48, "The rule does about as well, with 73%."),
+        (0.65, 0.48, "The rule does worse, with 65%, but that gap may be luck."),
+        (0.5, 0.48, "The rule does worse, with 50%."),
+        (0.9, 0.48, "The rule does better, with 90%."),
+        (0.5, 0.7, "against 70% of all, but that lead may be luck."),
+    ],
+)
+def test_the_strongest_rival_is_judged_outright(rule, plain, words):
+    rivals = {"Ours": 0.75, "A weak one": 0.1, "The rule": rule, "Chance": plain}
+    found = Result(("", "", "of all"), "", rivals, 0.6, 0.85).summary("")
+    assert words in f"{found['result']} {found['comparison']}"
+    assert found["full_bar"] == 1
+
+
+def test_a_log_is_asked_about_in_its_own_noun(tmp_path):
+    logs.purchases().write_csv(path := tmp_path / "orders.csv")
+    data = read_graph(events=path, outcome="count(*) = 0", where="price > 2", horizon="45d")
+    scope = question_of(data, describe(data), "true").scope
+    assert "past orders" in scope
+    assert scope.endswith("Inactive means no orders with price > 2.")
+
+
+def test_a_plot_says_what_its_bars_show_and_a_slight_wobble_gets_none():
+    up, peak, wobble = np.random.default_rng(0).uniform(-1, 1, (3, 1500))
+    features = [Feature(name, "t", name) for name in ("up", "peak", "wobble")]
+    measures = Measure.of_columns(features, np.c_[up, peak, wobble])
+    chances = 0.5 + up / 4 - peak**2 / 5 + np.cos(6 * wobble) / 20
+    drivers = Drivers.fit(measures, chances[:, None], ["yes"])
+    assert len(drivers.each) == 3
+    rising, turning = driver_plots(drivers, is_dated=False)
+    assert rising["moves"] == "The higher it is, the higher the chance."
+    assert turning["moves"] == "The chance goes both up and down with it."
+    assert all(f"{length:.0%}" == text for _, length, text in rising["bars"])
 
 
 def test_numbers_are_off_by_their_mean_error_beside_the_median(report, tmp_path):

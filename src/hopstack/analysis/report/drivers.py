@@ -1,80 +1,110 @@
-"""The small plots of what drives the answers."""
+"""The small plots of what drives the answers: a bar for each of a few values."""
 
 from typing import Any
 
 import numpy as np
 
-from hopstack.analysis.report.charts import line, short
 from hopstack.targets.scales import amount, percent
 from hopstack.validation.drivers import Driver, Drivers, in_words
 
-_PLOTTED, _BARS, _LETTERS, _STEADY = 5, 5, 30, 0.7
-_RISING = {"duration": "As it gets longer", "date": "As it gets later", "flag": "If it is true"}
+_PLOTTED, _BARS = 5, 5
+# A curve rises or falls if its net change is so much of all its ups and downs.
+_STEADY, _MOSTLY = 0.85, 0.5
+# The least importance of each. A slight driver is no finding unless its curve is steady.
+_INFLUENCES = {"strong": 0.3, "moderate": 0.1, "slight": 0.02}
+_BEYOND_DOUBT = 0.07
+_RISING = {"duration": "The longer it is", "date": "The later it is"}
+_SCORES = "very low", "low", "middling", "high", "very high"
 
 
-def driver_figures(drivers: Drivers) -> list[dict[str, Any]]:
-    """They share their upright axis, so that a steeper curve is a stronger one."""
-    plotted, chances = drivers.each[:_PLOTTED], bool(drivers.classes)
-    points = (point for k in plotted for point in (*k.about["curve"], *k.about["by_class"]))
-    answers = [point[-1] for point in points] + [0] * chances or [0]
-    low, size = min(answers), np.ptp(answers) or 1
+def driver_plots(drivers: Drivers, is_dated: bool) -> list[dict[str, Any]]:
+    """Chances share their `full_bar`, which is 100% unless they would all be too short to see."""
+    shown = [(each, _rows(each)) for each in drivers.each if _is_a_finding(each)][:_PLOTTED]
+    highest = max((y for _, rows in shown for _, y in rows), default=1)
+    full = next((k for k in (0.001, 0.01, 0.1) if highest <= k and drivers.classes), 1)
 
-    def shown(answer: float) -> str:
-        return percent(answer, int(size < 0.1)) if chances else amount(answer, 3)
-
-    def figure(driver: Driver) -> dict[str, Any]:
-        about, unit = driver.about, driver.unit
-        found: dict[str, Any] = {"moves": _moves(driver, drivers.classes), "bars": [], "points": []}
-        found["missing"] = about["if_missing"] is not None and shown(about["if_missing"])
-        rows = [(k if k == of else f"“{k}” → {of}", y) for k, of, y in about["by_class"]]
-        if not (rows := rows or about["curve"]):
-            return found
-        values, answers = zip(*rows, strict=True)
-        heights = (np.array(answers) - low) / size
-        if driver.levels or len(values) <= 1 + (unit == "flag"):
-            names = values if driver.levels else [in_words(v, unit) for v in values]
-            bars = [*zip(names, heights, map(shown, answers), strict=True)]
-            # The highest and the lowest say the most.
-            return found | {"bars": bars[: _BARS - 1] + bars[_BARS - 1 :][-1:]}
-        # The lowest value is written below its point, and the highest above.
-        ends = {
-            int(k): (shown(answers[k]), dy)
-            for k, dy in ((heights.argmin(), 16), (heights.argmax(), -8))
+    def plot(driver: Driver, rows: list[tuple[str, float]]) -> dict[str, Any]:
+        about, moves = driver.about, _moves(driver, drivers.classes, rows)
+        if about["if_missing"] is not None:
+            rows = [*rows, ("missing", about["if_missing"])]
+        answers = np.array([y for _, y in rows])
+        if drivers.classes:
+            lengths, texts = answers / full, [percent(y, -int(np.log10(full))) for y in answers]
+        else:
+            lengths = (answers - answers.min(initial=0)) / (np.ptp([0, *answers]) or 1)
+            texts = _told_apart(answers, "number", 3)
+        is_whole = about["aggregate"] in ("count", "distinct dates", "total") and not about["span"]
+        return {
+            "name": about["name"] + " so far" * (is_dated and is_whole),
+            "moves": moves,
+            "influence": next(k for k, v in _INFLUENCES.items() if about["importance"] >= v),
+            "bars": [*zip((name for name, _ in rows), lengths, texts, strict=True)],
+            "full_bar": full,
         }
-        # Across in percent, and down in pixels.
-        points = line(np.linspace(2, 98, len(values)).round(1), (110 - 90 * heights).round(1))
-        return found | {"points": points, "ticks": _ticks(values, driver), "ends": ends}
 
-    return [each.about | figure(each) for each in plotted]
+    return [plot(*each) for each in shown]
 
 
-def _moves(driver: Driver, classes: list[str]) -> str:
-    about = driver.about
-    answer = "the chance" if classes else "the prediction"
+def _rows(driver: Driver) -> list[tuple[str, float]]:
+    """Some values in words, each with its answer. Numbers run from the lowest to the highest."""
+    about, curve = driver.about, driver.about["curve"]
+    if driver.levels or not curve:
+        rows = [(k if k == of else f"“{k}” → {of}", y) for k, of, y in about["by_class"]] or curve
+        # The highest and the lowest say the most.
+        return rows[: _BARS - 1] + rows[_BARS - 1 :][-1:]
+    values, answers = np.array(curve).T
+    kept = np.linspace(0, len(curve) - 1, min(len(curve), _BARS)).round().astype(int)
+    if about["direction"] == "mixed":  # Its turns must show.
+        for turn in {answers.argmin(), answers.argmax()} - {*kept}:
+            kept[1 + np.abs(kept[1:-1] - turn).argmin()] = turn
+    names = _told_apart(values[kept], driver.unit, 2)
+    names[-1] += " or more" * bool(about["highest"] > values[-1] and driver.unit != "date")
+    if driver.unit == "score":
+        names = [_SCORES[int(k)] for k in np.linspace(0, _BARS - 1, len(kept)).round()]
+    return [*zip(names, answers[kept], strict=True)]
+
+
+def _told_apart(values: np.ndarray, unit: str, fewest: int) -> list[str]:
+    """With as few digits as keep each near its value, and apart from the others."""
+    near = (np.ptp(values) / 50 if len(values) > 1 else np.inf) if unit != "date" else 0
+    for digits in range(fewest, 13):
+        rounded = [float(f"{value:.{digits}g}") for value in values]
+        if len({*rounded}) == len({*values}) and np.all(np.abs(rounded - values) <= near):
+            break
+    plain = unit in ("number", "ordinal")
+    return [amount(k, max(digits, 4)) if plain else in_words(k, unit) or "" for k in rounded]
+
+
+def _is_a_finding(driver: Driver) -> bool:
+    is_steady = driver.levels or abs(_steadiness(driver.about["curve"])) >= _STEADY
+    return driver.about["importance"] >= (_INFLUENCES["slight"] if is_steady else _BEYOND_DOUBT)
+
+
+def _steadiness(rows: list[tuple[str, float]]) -> float:
+    """From −1 for answers that only fall to 1 for those that only rise."""
+    steps = np.diff([y for _, y in rows])
+    return float(steps.sum() / (np.abs(steps).sum() or 1))
+
+
+def _moves(driver: Driver, classes: list[str], rows: list[tuple[str, float]]) -> str:
+    """It is read off the bars, so that they cannot contradict it."""
+    about, steadiness = driver.about, _steadiness(rows)
+    answer = "chance" if classes else "prediction"
     answer += f" of “{about['class']}”" * (len(classes) > 1)
-    if not (curve := about["curve"]):
+    if not rows:
         return "It acts as a whole, and has no one value to plot."
     if about["by_class"] and all(level == of for level, of, _ in about["by_class"]):
-        return "It tends to have the same class. Each bar is that chance if they all agree."
+        return "If those all have the same answer, this is the chance of having it too."
     if about["by_class"]:
-        return "Each value points to a class, with this chance."
+        return "Each value makes one answer more likely, and raises its chance to this."
     if driver.levels:
-        return f"{answer.capitalize()} is highest with “{curve[0][0]}”."
-    when = _RISING.get(driver.unit, "As it rises")
-    steps = np.diff([y for _, y in curve])
-    mostly = "mostly " * bool(abs(steps.sum()) < _STEADY * np.abs(steps).sum())
-    ways = {"up": f"{mostly}rises", "down": f"{mostly}falls", "mixed": "goes both ways"}
-    return f"{when}, {answer} {ways[about['direction']]}."
-
-
-def _ticks(values: tuple[float, ...], driver: Driver) -> list[str]:
-    """With as few digits as tell them apart. Long ones have room only at the ends and between."""
-    if (unit := driver.unit) in ("date", "share", "flag"):
-        ticks = [in_words(value, unit.replace("flag", "share")) or "" for value in values]
-    else:
-        rounded = ([short(float(f"{v:.{digits}g}")) for v in values] for digits in range(2, 6))
-        ticks = next((k for k in rounded if len({*k}) == len(k)), [*map(amount, values)])
-        ticks[-1] += "+" * (driver.about["highest"] > values[-1]) + " days" * (unit == "duration")
-    count = min(max(_LETTERS // (max(map(len, ticks)) + 3), 2), len(ticks))
-    kept = np.linspace(0, len(ticks) - 1, count if count == len(ticks) else min(count, 3)).round()
-    return [tick if k in kept else "" for k, tick in enumerate(ticks)]
+        return f"The {answer} is highest with “{rows[0][0]}”."
+    if abs(steadiness) < _MOSTLY:
+        return f"The {answer} goes both up and down with it."
+    way, mostly = (
+        "higher" if steadiness > 0 else "lower",
+        ", mostly" * (abs(steadiness) < _STEADY),
+    )
+    if driver.unit == "flag":
+        return f"If it is true, the {answer} is {way}{mostly}."
+    return f"{_RISING.get(driver.unit, 'The higher it is')}, the {way} the {answer}{mostly}."

@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hopstack.analysis.report.charts import SHARES
-from hopstack.analysis.report.drivers import driver_figures
+from hopstack.analysis.report.drivers import driver_plots
 from hopstack.runtime.messages import listed, spelling
 from hopstack.targets.scales import Scale, amount, percent, scale_of
 from hopstack.validation.drivers import Drivers
@@ -16,6 +16,8 @@ from hopstack.validation.drivers import Drivers
 _LONGEST_NAME, _LEFT_OUT_SHOWN = 80, 3
 # Control characters, and the marks that would turn the rest of a line round.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# What is in quotes is the user's own, and is matched only to be passed over.
+_JARGON = re.compile(r"\B'.*?'\B|(?<= )(a node|nodes?|edges?)(?=[,.]?( |$))")
 # The folders in a path, and a sentence on which option to give.
 _FOR_ANALYSTS = re.compile(r"(?<![^ (])[^ ']*[/\\](?=[^ /\\]+\.\w)|(?<=\.) (?:(?!\. ).)*(?:`|--).*")
 
@@ -50,12 +52,18 @@ def report(
         data=summary["data"],
         estimate=estimate,
         drivers=drivers,
-        figures=drivers and driver_figures(drivers),
-        left_out=[_FOR_ANALYSTS.sub("", text) for text in left_out[:_LEFT_OUT_SHOWN]],
+        plots=drivers and driver_plots(drivers, bool(summary["data"]["time"])),
+        left_out=[_for_managers(text, head) for text in left_out[:_LEFT_OUT_SHOWN]],
         more_left_out=len(left_out[_LEFT_OUT_SHOWN:]),
         warnings=warnings + (estimate["caveats"] if estimate else []),
         as_typed=spelling.get(),
     )
+
+
+def _for_managers(text: str, head: dict[str, Any]) -> str:
+    own = {"edge": "link", "edges": "links", "node": head["noun"], "nodes": head["nouns"]}
+    own["a node"] = f"a{'n' * (head['noun'][0] in 'aeio')} {head['noun']}"
+    return _JARGON.sub(lambda found: own.get(found[0], found[0]), _FOR_ANALYSTS.sub("", text))
 
 
 def environment(scale: Scale) -> Environment:

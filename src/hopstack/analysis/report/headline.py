@@ -8,29 +8,32 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hopstack.analysis.explain.comparison import constant_outputs
-from hopstack.analysis.report.question import Question, question_of
+from hopstack.analysis.explain.comparison import advantage, constant_outputs
+from hopstack.analysis.report.question import Question, events_in, question_of
 from hopstack.analysis.report.subject import Subject
 from hopstack.domains.temporal.past_outcomes import last_amounts
 from hopstack.pipeline.explaining import sought_classes
 from hopstack.runtime.messages import counted, note
-from hopstack.schema.words import plural
+from hopstack.schema.words import plural, singular
 from hopstack.targets.categorical import Categorical
 from hopstack.targets.classes import lopsided
 from hopstack.targets.numbers import Numbers
-from hopstack.targets.scales import amount, percent, scale_of
+from hopstack.targets.scales import amount, percent, scale_of, spelt
 from hopstack.validation.estimate import mean_interval
 from hopstack.validation.held_out import HeldOut
 
 _OURS, _FEWEST_ON_TOP, _VERY_RARE = "This model", 20, 0.02
 # Amounts are judged as a ranking if their largest tenth makes up more of the total than this.
 _LONG_TAIL = 0.4
+# A rival does about as well if it is within this part of the model's lead over the plainest.
+_CLOSE = 0.1
 _RIVALS = {
-    "recency alone": "By time since the last event",
-    "as in the last period": "By the last period alone",
-    "degree only": "By the number of links",
-    "features only": "Without the links",
+    "recency alone": "A simple rule (time since the last {event})",
+    "as in the last period": "A simple rule (same as the last period)",
+    "degree only": "A simple rule (number of links)",
+    "features only": "A model without the links",
 }
+_PLAINLY = {"mae": "average error", "rmse": "typical error (RMSE)"}
 _BEING = {"were": "being", "had": "having", "lacked": "lacking"}
 Words = tuple[str, str, str]
 # Of some held-out outputs: the places in `typical` that count, and a figure for each.
@@ -52,29 +55,41 @@ class Result(NamedTuple):
     def summary(self, tested: str) -> dict[str, Any]:
         before, between, after = self.text
         ours, *_, plain = self.figures.values()
-        shown = [*map(self._shown, self.figures.values())]
-        after += ", so the model did no better" * (self.sign * (ours - plain) <= 0)
-        interval = f"The {shown[0]} could be anywhere from {self._shown(self.low)} to "
-        interval += f"{self._shown(self.high)} (a 90% interval)."
-        _, *others, last = self.figures
-        if (best := max([last, *others], key=lambda k: self.sign * self.figures[k])) != last:
-            interval += f" {best}, it is {self._shown(self.figures[best])}."
+        if self.sign * (ours - plain) <= 0:
+            after += ", so the model did no better"
+        elif self.low <= plain <= self.high:
+            after += ", but that lead may be luck"
+        ours, plain, low, high = map(self.shown, (ours, plain, self.low, self.high))
         return {
-            "result": f"{before}{shown[0]}{between}, against {shown[-1]} {after}.",
-            "interval": interval,
+            "result": f"{before}{ours}{between}, against {plain} {after}.",
+            "comparison": self._comparison(),
+            "interval": f"The model’s figure is likely to be between {low} and {high}.",
             "detail": self.more.strip(),
             "tested": tested,
             "measure": self.measure,
             "low": self.low,
             "high": self.high,
+            "full_bar": 1 if self.is_share else max(self.high, *self.figures.values()) or 1,
             "figures": [
-                {"name": name, "value": value, "text": text}
-                for (name, value), text in zip(self.figures.items(), shown, strict=True)
+                {"name": name, "value": value, "text": self.shown(value)}
+                for name, value in self.figures.items()
             ],
         }
 
-    def _shown(self, value: float) -> str:
+    def shown(self, value: float) -> str:
         return percent(value, int(0 < value < 0.1)) if self.is_share else amount(value, 3)
+
+    def _comparison(self) -> str:
+        """With the strongest of the rivals, which stand between the model and the plainest."""
+        (_, ours), *rivals, (_, plain) = self.figures.items()
+        if not rivals:
+            return ""
+        name, theirs = max(rivals, key=lambda rival: self.sign * rival[1])
+        if abs(ours - theirs) <= _CLOSE * abs(ours - plain):
+            return f"{name} does about as well, with {self.shown(theirs)}."
+        way = "worse" if self.sign * (ours - theirs) > 0 else "better"
+        doubt = ", but that gap may be luck" * (self.low <= theirs <= self.high)
+        return f"{name} does {way}, with {self.shown(theirs)}{doubt}."
 
 
 def headline(subject: Subject) -> dict[str, Any]:
@@ -91,9 +106,12 @@ def headline(subject: Subject) -> dict[str, Any]:
     if not ((held_out := subject.held_out) and (estimate := subject.summary["estimate"])):
         return found
     trial, nouns = _Trial(subject, held_out, asked, estimate), found["nouns"]
-    tested = f"Tested on {counted(estimate['labels'], 'label')} that the model had not seen"
-    tested += f", from {counted(len(k), 'past period')}" if (k := estimate.get("periods")) else ""
-    tested += ", weighted to resemble the rest." if held_out.weights is not None else "."
+    count, periods = estimate["labels"], estimate.get("periods")
+    tested = f"For the test, {count:,} of the known answers were hidden from the model"
+    if periods:
+        tested = f"The test replayed {counted(len(periods), 'past period')}, predicting from only "
+        tested += "what was known at the time"
+    tested += ", and weighted to resemble the rest." if held_out.weights is not None else "."
     # The estimate's own words know only of nodes and graphs.
     sample = re.sub(r"(?<= )(nodes|graphs)\b", lambda _: nouns, estimate["sample"]["text"])
     try:
@@ -111,24 +129,28 @@ def link_headline(data: dict[str, Any], estimate: dict[str, Any]) -> dict[str, A
     found = _head(
         source,
         f"Which {others}{targets} should be recommended to each {source}{ahead}?",
-        f"Learned from {counted(data['links'], 'link')} of {data['sources']['count']:,} "
+        f"The model learned from {counted(data['links'], 'link')} of {data['sources']['count']:,} "
         f"{plural(source)} to {data['targets']['count']:,} {targets}{as_of}.",
     )
     if estimate["value"] is None:
         return found
     rivals = {k: v for k, v in estimate["baselines"].items() if v is not None and k != "trees"}
     names = sorted(rivals, key=lambda name: (name == "popularity", -rivals[name]))
-    lead = f"When some of each {source}’s {'links' if data['one_type'] else targets} were hidden"
+    own = "links" if data["one_type"] else targets
+    lead = f"When some of each {source}’s {own} were hidden"
     lead = f"Of each {source}’s {targets} in the period that followed" if time else lead
-    by = {name: f"by {name.replace('targets', targets)} alone" for name in names}
+    by = {name: name.replace("targets", targets) for name in names}
     return found | Result(
-        (f"{lead}, a list of {top} found ", " of them" * (not time), by[names[-1]]),
-        f"Share that the list found (recall@{top})",
-        {_OURS: estimate["value"]} | {f"B{by[name][1:]}": rivals[name] for name in names},
+        (
+            f"{lead}, a list of {top} recommendations found ",
+            " of them" * (not time),
+            f"by {by[names[-1]]} alone",
+        ),
+        f"Share of the hidden {own} that {top} recommendations found",
+        {_OURS: estimate["value"]} | {f"A simple rule ({by[k]})": rivals[k] for k in names},
         estimate["low"],
         estimate["high"],
-        more=f"{percent(estimate['hit_rate'])} of the lists found at least one.",
-    ).summary(f"Tested on {counted(estimate['labels'], 'link')} that the model had not seen.")
+    ).summary(f"For the test, {estimate['labels']:,} of the links were hidden from the model.")
 
 
 def _head(noun: str, question: str, scope: str) -> dict[str, Any]:
@@ -136,7 +158,7 @@ def _head(noun: str, question: str, scope: str) -> dict[str, Any]:
     return nouns | {
         "question": question,
         "scope": scope,
-        "answer": "chance of a link",
+        "answer": "chance that a recommendation is right",
         "result": None,
     }
 
@@ -157,7 +179,7 @@ class _Trial:
         if not isinstance(target, Categorical):
             largest = np.sort(truth[:, 0])[-len(truth) // 10 :]
             is_tailed = truth.min() >= 0 and largest.sum() > _LONG_TAIL * truth.sum()
-            return self._amounts() if is_tailed else self._errors()
+            return self._ranked([0], "") if is_tailed else self._errors()
         if target.multilabel or len(classes) == 1:
             return self._ranked([target.names.index(name) for name in classes], self.asked.had)
         if lopsided(counts := truth.sum(axis=0)):
@@ -184,29 +206,43 @@ class _Trial:
             return np.concatenate([k for k, _ in tops]), np.concatenate([k for _, k in tops])
 
         nouns, each = plural(self.asked.noun), " for a label" * (len(columns) > 1)
-        first = f"the {share:.0%} of {nouns} ranked first{each}"
-        text, measure = (f"Of {first}, ", f" {had}", "of all"), f"Share that {had}"
+        first = f"{share:.0%} of {nouns} that the model rated {'most likely' if had else 'highest'}"
+        text = f"Of the {first}{each}, ", f" {had}", f"of all {nouns}"
         if not had:
-            text = f"For {first}, the true figure was ", " on average", "for all"
-            measure = "The true figure, on average"
-        found = self._mean(
-            text, f"{measure}, among the {share:.0%} ranked first", on_top, bool(had)
-        )
+            text = f"The {first} turned out to average ", "", f"for all {nouns}"
+        measure = f"Share that {had}" if had else "Actual average"
+        found = self._mean(text, f"{measure}, in the top {share:.0%} picked by", on_top, bool(had))
         caught = float(on_top(self.held_out)[1].sum() / (every.sum() or 1))
         whole = f"all that {had}" if had else "the total"
-        more = f"They made up {percent(caught)} of {whole}." * bool(caught > 3 * share)
-        return found._replace(figures=found.figures | {f"All {nouns}": rate}, more=more)
+        more = f" The top {share:.0%} made up {percent(caught)} of {whole}."
+        more = self._overall() + more * bool(caught > 3 * share)
+        return found._replace(figures=found.figures | {"Picking at random": rate}, more=more)
 
-    def _amounts(self) -> Result:
-        found, error = self._ranked([0], ""), amount(self.held_out.score("mae"), 3)
-        return found._replace(more=f"{found.more} A prediction was off by {error} on average.")
+    def _overall(self) -> str:
+        """The top of a list may not tell two models apart where all the rows do."""
+        if not self._rivals:
+            return ""
+        metric, held_out = self.estimate["metric"], self.held_out
+        name, rival = max(self._rivals.items(), key=lambda each: each[1].merit(metric))
+        way = ("not clearly different from", "clearly better than", "clearly worse than")
+        ours, theirs = (scale_of(metric).shown(k.score(metric), 0) for k in (held_out, rival))
+        other = "the rule" if "rule" in name else "one without the links"
+        return (
+            f"Over all {plural(self.asked.noun)}, the model is "
+            f"{way[advantage(metric, held_out, rival)]} {other}: its "
+            f"{_PLAINLY.get(metric) or spelt(metric)} is {ours}, against {theirs}."
+        )
 
     def _right(self) -> Result:
         def right(held_out: HeldOut) -> np.ndarray:
             return held_out.examples.target.decide(held_out.outputs) == held_out.examples.values
 
         name, nouns = self.asked.quantity, plural(self.asked.noun)
-        text = "", f" of the {nouns} got the right {name}", "by always guessing the commonest"
+        text = (
+            "",
+            f" of the {nouns} got the right {name}",
+            f"by always guessing the commonest {name}",
+        )
         return self._of_all(text, f"Share with the right {name}", right, "accuracy", "commonest")
 
     def _errors(self) -> Result:
@@ -227,7 +263,7 @@ class _Trial:
             f"Share of the hidden positives in the {first}",
             lambda held_out: (np.arange(len(rows)), held_out.outputs[rows, 1] < depth),
         )
-        return found._replace(figures=found.figures | {"By chance": depth / (size + 1)})
+        return found._replace(figures=found.figures | {"Picking at random": depth / (size + 1)})
 
     def _of_all(
         self,
@@ -245,15 +281,21 @@ class _Trial:
             figures = found.figures | {_OURS: estimate["value"]}
             found = found._replace(figures=figures, low=estimate["low"], high=estimate["high"])
         constant = held_out.rival(np.asarray(constant_outputs(held_out, metric)), metric)
-        figures = found.figures | {f"Always the {plain}": constant.score(metric)}
+        figures = found.figures | {f"Guessing the {plain}": constant.score(metric)}
         return found._replace(figures=figures, sign=scale_of(metric).sign)
 
     def _mean(self, text: Words, measure: str, of: Figures, is_share: bool = True) -> Result:
-        held_out, metric = self.held_out, self.estimate["metric"]
-        places, values = of(held_out)
+        places, values = of(self.held_out)
         values = values.astype(float)
-        worth, periods = held_out.worth(values, places), self._periods[places]
+        worth, periods = self.held_out.worth(values, places), self._periods[places]
         figures = {_OURS: float(values.mean())}
+        figures |= {name: float(of(rival)[1].mean()) for name, rival in self._rivals.items()}
+        interval = mean_interval(values, worth, periods, is_share)
+        return Result(text, measure, figures, *interval, is_share)
+
+    @cached_property
+    def _rivals(self) -> dict[str, HeldOut]:
+        held_out, metric = self.held_out, self.estimate["metric"]
         rivals = {
             k: held_out.rival(v, metric) for k, v in held_out.baselines.items() if k in _RIVALS
         }
@@ -263,10 +305,8 @@ class _Trial:
         if rule and dated is not None and rule["name"] not in rivals:
             last = last_amounts(dated)[held_out.examples.rows]
             rivals[rule["name"]] = replace(held_out.decided_by(Numbers()), outputs=last)
-        figures |= {_RIVALS[name]: float(of(rival)[1].mean()) for name, rival in rivals.items()}
-        return Result(
-            text, measure, figures, *mean_interval(values, worth, periods, is_share), is_share
-        )
+        event = singular(events_in(self.subject.data))
+        return {_RIVALS[name].format(event=event): rival for name, rival in rivals.items()}
 
     @cached_property
     def _truth(self) -> np.ndarray:

@@ -19,7 +19,8 @@ def render_links(answers: LinkAnswers, summary: dict[str, Any]) -> str:
     if chosen != "trees":
         lead = f"The trees did no better than {chosen}, so the lists go by that."
     if estimate["value"] is not None:
-        rest = f"NDCG@{top} is {estimate['ndcg']:.1%}, and MAP@{top} is {estimate['map']:.1%}."
+        rest = f"NDCG@{top} is {estimate['ndcg']:.1%}, and MAP@{top} is {estimate['map']:.1%}. "
+        rest += f"{estimate['hit_rate']:.0%} of the lists found at least one hidden link."
     if summary["pairs"] and (area := pairs["roc_auc"]) is not None:
         rest += f" For given pairs the ROC AUC is {area:.1%}, against {pairs['negatives']}."
     return report(

@@ -17,6 +17,9 @@ from hopstack.validation.drivers import Drivers
 _LISTS, _DEPTH, _ROWS = 256, 100, 1500
 # These only sum up other features, and would hide which of those it is.
 _DERIVED = re.compile("against its best target|agreement of")
+# Stored models know their features by name, so a plainer one is given only here.
+_FIT = re.compile("fit with the (.*) patterns of the source's links")
+_SCORE = re.compile("(similarity|likeness|nearness|overlap|how|fit with|links from) ")
 
 
 def nouns_of(sources: Side, targets: Side) -> dict[str, str]:
@@ -28,12 +31,15 @@ def nouns_of(sources: Side, targets: Side) -> dict[str, str]:
 
 
 def drivers_of(recommender: Recommender) -> Drivers:
-    """Measured on the candidates of some sources, more often near the top of their lists."""
+    """Measured on the candidates of some sources, more often near the top of their lists.
+
+    These rows are held out: their answers are unknown, and the trees learned from other graphs.
+    """
     ranked = recommender.top(recommender.sources.order[:_LISTS], _DEPTH)
     draws = np.random.default_rng(0).exponential(np.sqrt(ranked.ranks))
     rows = np.random.default_rng(0).permutation(np.argsort(draws)[:_ROWS])
     measures = measured(recommender, ranked.sources[rows], ranked.targets[rows])
-    return replace(Drivers.fit(measures, ranked.scores[rows, None], ["link"]), held_out=False)
+    return Drivers.fit(measures, ranked.scores[rows, None], ["link"])
 
 
 def measured(recommender: Recommender, sources: np.ndarray, targets: np.ndarray) -> list[Measure]:
@@ -49,12 +55,14 @@ def measured(recommender: Recommender, sources: np.ndarray, targets: np.ndarray)
 
     def readable(measure: Measure) -> Measure:
         name = re.sub(r"\bits\b", "the source's", measure.feature.name)
+        name = _FIT.sub(r"popularity in the source's \1 group of similar sources", name)
         name = name.replace("of the pair", "from the source to the target")
         name = "number of " * (measure.feature.aggregate == "count") + name
         name = re.sub(r"\b(source|target)(s?)\b", in_own_words, name)
         exact = pl.Series(measure.values, dtype=pl.Float64)
         values = exact.zip_with(exact.abs() >= 100, exact.round_sig_figs(3)).to_numpy()
-        unit = "flag" if name.startswith("the ") else "number"
+        is_score = not measure.feature.aggregate and _SCORE.match(measure.feature.name)
+        unit = "flag" if name.startswith("the ") else "score" if is_score else "number"
         return replace(measure, values=values, unit=unit).named(name)
 
     measures = Measure.of_columns(*recommender.features(sources, targets))
