@@ -172,8 +172,7 @@ class Guess(Enum):
         "`other_kind` to choose these columns, or pass `other_kind='none'`."
     )
     AT_THE_END = (
-        "Predicted for every node as of {date}, the end of the data. Use `at` to choose another "
-        "date."
+        "The predictions are as of {date}, the end of the data. Use `at` to choose another date."
     )
 
     # Features

@@ -104,6 +104,12 @@ def test_the_strongest_rival_is_judged_outright(rule, plain, words):
     assert found["full_bar"] == 1
 
 
+def test_a_lead_that_holds_row_by_row_is_not_called_luck():
+    found = Result(("", "", "of all"), "", {"Ours": 0.75, "Chance": 0.7}, 0.6, 0.85)
+    assert "luck" in found.summary("")["result"]
+    assert "luck" not in found._replace(leads_clearly=True).summary("")["result"]
+
+
 def test_a_log_is_asked_about_in_its_own_noun(tmp_path):
     logs.purchases().write_csv(path := tmp_path / "orders.csv")
     data = read_graph(events=path, outcome="count(*) = 0", where="price > 2", horizon="45d")

@@ -51,13 +51,14 @@ class Result(NamedTuple):
     is_share: bool = True
     more: str = ""
     sign: int = 1
+    leads_clearly: bool = False
 
     def summary(self, tested: str) -> dict[str, Any]:
         before, between, after = self.text
         ours, *_, plain = self.figures.values()
         if self.sign * (ours - plain) <= 0:
             after += ", so the model did no better"
-        elif self.low <= plain <= self.high:
+        elif not self.leads_clearly and self.low <= plain <= self.high:
             after += ", but that lead may be luck"
         ours, plain, low, high = map(self.shown, (ours, plain, self.low, self.high))
         return {
@@ -108,6 +109,7 @@ def headline(subject: Subject) -> dict[str, Any]:
     trial, nouns = _Trial(subject, held_out, asked, estimate), found["nouns"]
     count, periods = estimate["labels"], estimate.get("periods")
     tested = f"For the test, {count:,} of the known answers were hidden from the model"
+    tested += ", a part at a time" * ("cross-validation" in estimate["method"])
     if periods:
         tested = f"The test replayed {counted(len(periods), 'past period')}, predicting from only "
         tested += "what was known at the time"
@@ -215,11 +217,11 @@ class _Trial:
         caught = float(on_top(self.held_out)[1].sum() / (every.sum() or 1))
         whole = f"all that {had}" if had else "the total"
         more = f" The top {share:.0%} made up {percent(caught)} of {whole}."
-        more = self._overall() + more * bool(caught > 3 * share)
+        more = self._overall(f"Over all {nouns}") + more * bool(caught > 3 * share)
         return found._replace(figures=found.figures | {"Picking at random": rate}, more=more)
 
-    def _overall(self) -> str:
-        """The top of a list may not tell two models apart where all the rows do."""
+    def _overall(self, lead: str) -> str:
+        """The practical figure may not tell two models apart where the fit's metric does."""
         if not self._rivals:
             return ""
         metric, held_out = self.estimate["metric"], self.held_out
@@ -228,8 +230,7 @@ class _Trial:
         ours, theirs = (scale_of(metric).shown(k.score(metric), 0) for k in (held_out, rival))
         other = "the rule" if "rule" in name else "one without the links"
         return (
-            f"Over all {plural(self.asked.noun)}, the model is "
-            f"{way[advantage(metric, held_out, rival)]} {other}: its "
+            f"{lead}, the model is {way[advantage(metric, held_out, rival)]} {other}: its "
             f"{_PLAINLY.get(metric) or spelt(metric)} is {ours}, against {theirs}."
         )
 
@@ -252,7 +253,9 @@ class _Trial:
 
         lead = f"The predicted {self.asked.quantity} was off by "
         text = lead, " on average", "by always guessing the median"
-        return self._of_all(text, "Average error, where less is better", errors, "mae", "median")
+        found = self._of_all(text, "Average error, where less is better", errors, "mae", "median")
+        is_squared = self.estimate["metric"] in ("r2", "rmse")
+        return found._replace(more=self._overall("If large errors count for more") * is_squared)
 
     def _found(self) -> Result:
         size = float(self.held_out.outputs[:, 2].mean())
@@ -282,7 +285,9 @@ class _Trial:
             found = found._replace(figures=figures, low=estimate["low"], high=estimate["high"])
         constant = held_out.rival(np.asarray(constant_outputs(held_out, metric)), metric)
         figures = found.figures | {f"Guessing the {plain}": constant.score(metric)}
-        return found._replace(figures=figures, sign=scale_of(metric).sign)
+        # The interval is wide where the periods differ, even if the model leads in each.
+        is_clear = advantage(metric, held_out, constant) > 0
+        return found._replace(figures=figures, sign=scale_of(metric).sign, leads_clearly=is_clear)
 
     def _mean(self, text: Words, measure: str, of: Figures, is_share: bool = True) -> Result:
         places, values = of(self.held_out)
