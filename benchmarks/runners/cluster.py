@@ -27,6 +27,7 @@ import polars as pl
 import psutil
 
 from benchmarks.runners.scale import graph
+from benchmarks.tools.stages import seconds_by_stage
 
 NODES, MOST_TIME, MOST_PEAK = 3, 1.5, 0.5
 FLOAT32_ROUNDING = 1e-5
@@ -41,6 +42,7 @@ class Measured:
     seconds: float
     peak: float
     worker_peak: float
+    disk: float
     answers: pl.DataFrame
 
 
@@ -66,16 +68,23 @@ def measure(
     fits: bool = True,
 ) -> Measured:
     """CPU time is that of all processes. `on_busy` gets the first worker that is seen in a task."""
-    cpu, peaks, workers, looks = {}, {}, set(), 0
+    cpu, peaks, workers, looks, disk = {}, {}, set(), 0, 0
     before = {each.pid: sum(each.cpu_times()[:2]) for each in psutil.Process().children(True)}
-    with tempfile.TemporaryDirectory() as out, tempfile.TemporaryFile() as printed:
+    with (
+        tempfile.TemporaryDirectory() as out,
+        tempfile.TemporaryFile() as printed,
+        tempfile.TemporaryFile("w+") as notes,
+    ):
         start, sent = time.perf_counter(), psutil.net_io_counters().bytes_sent
         command = ["fit", "--out", out] if fits else ["evaluate"]
-        command += [*map(str, flags), "--work-folder", out, "--quiet", "--json"]
-        driver = subprocess.Popen([sys.executable, "-m", "hopstack", *command], stdout=printed)
+        command += [*map(str, flags), "--work-folder", work := Path(out, "work"), "--json"]
+        timed = [sys.executable, "-m", "benchmarks.tools.stages", stages := Path(out, "stages")]
+        driver = subprocess.Popen([*timed, *command], stdout=printed, stderr=notes)
         while driver.poll() is None:
             if looks % _LOOKS_BETWEEN_LISTS == 0:
                 processes = psutil.Process().children(True)
+                with suppress(OSError):  # A file may go while it is looked at.
+                    disk = max(disk, sum(each.stat().st_size for each in work.rglob("*")) / 1e9)
             for each in processes:
                 with suppress(OSError, psutil.Error):
                     title = " ".join(each.cmdline())
@@ -88,20 +97,23 @@ def measure(
             time.sleep(_SECONDS_BETWEEN_LOOKS)
         seconds, sent = time.perf_counter() - start, psutil.net_io_counters().bytes_sent - sent
         if driver.returncode or on_busy:
-            sys.exit(
-                f"{name}: {'the command failed' if driver.returncode else 'no task was seen'}."
-            )
+            notes.seek(0)
+            sys.exit(f"{name}: {notes.read() if driver.returncode else 'no task was seen.'}")
+        by_stage = seconds_by_stage(stages, seconds)
         if fits:
             answers = pl.read_csv(Path(out, "predictions.csv"), infer_schema_length=None)
         else:
             printed.seek(0)
             answers = pl.json_normalize(json.load(printed)["runs"]).drop("seconds")
-    found = Measured(seconds, peaks[driver.pid], max(map(peaks.get, workers), default=0), answers)
+    worker_peak = max(map(peaks.get, workers), default=0)
+    found = Measured(seconds, peaks[driver.pid], worker_peak, disk, answers)
     print(
         f"{name}: {seconds:.0f} s. Of {sum(cpu.values()):.0f} CPU seconds, the driver took "
         f"{cpu[driver.pid]:.0f} and {len(workers)} workers {sum(map(cpu.get, workers)):.0f}. It "
         f"peaked at {found.peak:.2f} GB, and they at {found.worker_peak:.2f} GB. "
-        f"{sent / 1e6:,.0f} MB crossed the network.",
+        f"{sent / 1e6:,.0f} MB crossed the network, and the work folder took {disk:.2f} GB.",
+        *(f"{each:8.1f} s  {stage}" for stage, each in by_stage.items() if each >= 0.1),
+        sep="\n",
         flush=True,
     )
     return found
@@ -130,6 +142,7 @@ def compared(flags: Sequence[Any], kill: bool = True, fits: bool = True) -> dict
             met["kill"] = broken.answers.equals(there.answers)
     differs = _difference(here.answers, there.answers)
     print(f"Ray takes {there.seconds / here.seconds:.2f} times the time.", end=" ")
+    print(f"A worker's peak is {there.worker_peak / here.peak:.2f} of the local one.", end=" ")
     print(f"The answers differ by {differs:.1e}.", end=" ")
     print(f"The kill changes {'none' if met['kill'] else 'them'}." if met else "")
     return met | {

@@ -5,6 +5,7 @@
     python -m benchmarks.runners.large_logs equal    the tenth in parts, and whole in memory
     unshare --net python tests/namespace.py python -m benchmarks.runners.large_logs ray
 
+Each fit prints the seconds of each stage, from which docs/scaling.md makes its calculation.
 The logs are kept in benchmarks/results/, where the whole takes 1.2 GB. A stopped job goes on where
 it was. Exits with 1 if a target is missed.
 """
@@ -83,13 +84,13 @@ def flags_of(events: int, form: str = "parquet", seed: int = 0) -> list[object]:
 def fitted(subject: str, seed: int) -> Record:
     events, form = subject.split()
     found = measure(subject, flags_of(int(events), form, seed))
-    figures = {"seconds": found.seconds, "peak": found.peak, "answers": len(found.answers)}
-    return {"run": [subject, seed], **figures}
+    return {"run": [subject, seed], **vars(found), "answers": len(found.answers)}
 
 
 def report_sizes(records: list[Record]) -> bool:
     for each in records:
-        print("{run[0]}: {seconds:.0f} s, {peak:.2f} GB, {answers:,} customers".format(**each))
+        text = "{run[0]}: {seconds:.0f} s, {peak:.2f} GB, {disk:.2f} GB of disk, {answers:,} rows"
+        print(text.format(**each))
     seconds = {each["run"][0]: each["seconds"] for each in records}
     ratio = seconds.get(f"{WHOLE} parquet", 0) / seconds.get(f"{TENTH} parquet", np.inf)
     if ratio:
