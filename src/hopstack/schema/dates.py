@@ -107,6 +107,8 @@ def _rows(form: str) -> Rows:
 def _respelt_one(cell: str, form: str) -> tuple[str, Rows]:
     """A cell, and the rows that changed it."""
     used: list[tuple[str, str]] = []
+    if re.match(r"\d{4}-\d\d-\d\dT\d", cell):  # Far faster than the general row, which has groups.
+        cell, used = cell.replace("T", " ", 1), [("T", " ")]
     for row in () if re.fullmatch(r"\d{4}-\d\d-\d\d( \d\d:\d\d(:\d\d)?)?", cell) else _rows(form):
         if (changed := re.sub(*row, cell, count=1)) != cell:
             cell = changed

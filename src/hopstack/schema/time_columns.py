@@ -77,10 +77,12 @@ def counted_in(tables: Iterable[Table]) -> str | None:
     return next((form for form in forms if form in ELAPSED), None)
 
 
-def seconds_in(table: Table, column: str) -> np.ndarray:
+def seconds_in(table: Table, column: str, form: str | None = None) -> np.ndarray:
     """Of a column that only looks like dates, to put rows in order. NaN where there is none."""
+    # It settles a doubt, but to try it on dates of another form is slow.
+    has_slashes = table.frame[column].drop_nulls().head(100).cast(pl.String).str.contains("/").any()
     with muted_notes():
-        return _without_placeholders(table, column, None, "%d/%m/%Y")[0]
+        return _without_placeholders(table, column, form, "%d/%m/%Y" if has_slashes else None)[0]
 
 
 def _times(table: Table, column: str, form: str | None, roles: Roles, asked_by: str) -> np.ndarray:
