@@ -6,7 +6,7 @@ import pytest
 
 _SIZES = {
     "schema.large_table.LARGE_ROWS": 2000,
-    "schema.large_table.LARGE_CELLS": 6000,
+    "schema.large_table.MOST_CELLS_HELD": 6000,
     "graph.parts.parts.SAMPLE_ROWS": 1200,
     "graph.parts.cutting.CELLS_IN_A_PART": 6000,
     "graph.parts.cutting.MOST_IN_ONE_PASS": 4,

@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from types import SimpleNamespace
 
 import logs
 import numpy as np
@@ -13,6 +14,7 @@ from polars.testing import assert_frame_equal
 
 import hopstack
 from hopstack import InputError
+from hopstack.runtime.store.work_folder import NAME
 
 LOG = logs.purchases(customers=320)
 TABLES = logs.as_database(LOG)
@@ -112,6 +114,15 @@ def test_a_messy_csv_with_its_nodes_gets_the_answers_of_the_whole(run):
     assert_as_in_memory(answers(), events="log.csv", nodes="customers.csv")
     run("predict", "out/model.safetensors", *files, "--out", "again.csv")
     assert_frame_equal(answers("again.csv"), answers())
+
+
+def test_dates_in_the_users_own_format_end_where_the_whole_log_does(run):
+    late = LOG.unique("customer_id", maintain_order=True).head(8)
+    late = late.with_columns(date=LOG["date"].max() + pl.duration(days=pl.int_range(1, 9)))
+    pl.concat([LOG, late]).with_columns(pl.col("date").dt.strftime("%d|%Y|%m")).write_csv("log.csv")
+    flags = ["--events", "log.csv", "--id", "customer_id", "--time", "date=%d|%Y|%m"]
+    fitted(run, *flags, *CHURN, *QUICK)
+    assert_as_in_memory(answers(), events="log.csv")
 
 
 def test_a_database_gets_the_same_answers_from_files_and_from_servers(run, tmp_path, postgres):
@@ -219,11 +230,56 @@ def test_a_model_of_smaller_data_and_too_small_a_budget_are_refused(run, costly_
     assert "Even in parts" in said.err
 
 
+@pytest.mark.parametrize("width", [{"note": "word " * 200}, {f"c{k}": k for k in range(32)}])
+def test_wide_rows_count_by_their_cells(run, monkeypatch, width):
+    """There are too few rows to be cut for their number, or to be sampled for it."""
+    monkeypatch.setattr("hopstack.schema.large_table.LARGE_ROWS", len(LOG))
+    monkeypatch.setattr("hopstack.schema.large_table.LARGE_CELLS", 20 * len(LOG))
+    monkeypatch.setattr("hopstack.graph.parts.parts.SAMPLE_ROWS", len(LOG))
+    monkeypatch.setattr("hopstack.graph.parts.parts.SAMPLE_CELLS", 12 * len(LOG))
+    monkeypatch.setattr("hopstack.graph.parts.cutting.CELLS_IN_A_PART", 10 * len(LOG))
+    LOG.with_columns(**{k: pl.lit(v) for k, v in width.items()}).write_csv("log.csv")
+    summary = fitted(run, "--events", "log.csv", "--id", "customer_id", *CHURN, *QUICK)
+    assert summary["data"]["time"]["outcome"]["events"] < len(LOG) / 2
+    assert_as_in_memory(found := answers(), events="log.csv")
+    told = {"id": "customer_id", "outcome": "count(*) = 0", "horizon": "30d"}
+    graph = hopstack.read_graph(events="log.csv", **told)
+    model = hopstack.NodeClassifier(effort="quick", cross_validate=False).fit(graph)
+    assert np.allclose(model.predict_frame(graph)["p_true"], found["p_true"], atol=1e-6)
+
+
+def test_the_disk_is_checked_for_long_text_and_for_all_the_predictions(run, monkeypatch):
+    def with_free(size, folder):
+        free = lambda path: SimpleNamespace(free=size if path.name == folder else 10**12)  # noqa: E731
+        monkeypatch.setattr("shutil.disk_usage", free)
+        return run("fit", *flags, "--out", "out", "--work-folder", "work", status=2).err
+
+    flags = ["--events", "log.parquet", "--id", "customer_id", *CHURN, "--memory", "3G"]
+    LOG.with_columns(note=pl.lit("word " * 200)).write_parquet("log.parquet")
+    assert "another disk with --work-folder" in with_free(900 * len(LOG), NAME)
+    LOG.write_parquet("log.parquet")
+    assert "another disk with --out" in with_free(20 * LOG["customer_id"].n_unique(), "out")
+
+
+def test_the_budget_covers_the_answers(run, monkeypatch):
+    monkeypatch.setattr("hopstack.io.large._MEMORY_FOR_AN_ANSWER", 10**7)
+    LOG.write_parquet("log.parquet")
+    flags = ["--events", "log.parquet", "--id", "customer_id", *CHURN, "--memory", "3G"]
+    assert "Even in parts" in run("fit", *flags, "--out", "out", status=2).err
+
+
+def test_a_worker_that_hashes_differently_is_refused(run, monkeypatch):
+    monkeypatch.setattr("hopstack.graph.parts.dealing._some_hashes", lambda: [1, 2])
+    LOG.write_parquet("log.parquet")
+    flags = ["--events", "log.parquet", "--id", "customer_id", *CHURN]
+    assert "same version of polars" in run("fit", *flags, "--out", "out", status=2).err
+
+
 @pytest.mark.parametrize(
     ("renamed", "cause"),
     [
         ({"customer_id": "sender", "product_id": "recipient"}, "link the predicted nodes"),
-        ({"product_id": "sender"}, "rows are of only"),
+        ({"product_id": "sender"}, "rows belong to only"),
     ],
 )
 def test_what_cannot_be_cut_is_refused(run, costly_cells, monkeypatch, renamed, cause):

@@ -26,7 +26,7 @@ from hopstack.targets.scales import scale_of
 
 # Below this share for the rarest class, accuracy alone would hide that it is never found.
 _RARE = 0.1
-_WHOLE = "{rows:,} rows in {parts:,} parts, of which that is a sample; {predicted:,} predictions"
+_WHOLE = "{rows:,} rows in {parts:,} parts, with {predicted:,} predictions (above is the sample)"
 _NO_EXTRAS = ExtraOptions()
 
 
@@ -83,8 +83,8 @@ def run_fit(
         if resume and not any((out / CHECKPOINTS).glob("*")):
             warn_of_unused("--resume", f"no run has left a checkpoint in {out}")
         plan = model.plan_for(data.task, graph, model.checks(graph) or extras.coverage is not None)
-        job, new = plan.job(graph), graph.task.asked & ~graph.task.known
-        TableFile(out / "predictions.csv").check_size(int(new.sum()), job.width)
+        job = plan.job(graph)
+        TableFile(out / "predictions.csv").check_size(graph.count_answers(only_new=True), job.width)
         options: dict[str, Any] = {"resume": resume, "report": report, "pairs": pairs}
         with allowed.open(job, graph) as (space, graph):
             return fit_to_folder(plan, graph, space, out, options=flags, **options | vars(extras))

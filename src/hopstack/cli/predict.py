@@ -86,7 +86,7 @@ def _label(
     asked = Queue.asked(pipeline.target, earlier=pipeline.plan.queue, **vars(queue))
     graph = data.load_for(pipeline, allowed, cut=extras.embeddings is None)
     wanted = graph.task.asked & ~graph.task.known if extras.rows == "new" else graph.task.asked
-    destination.check_size(int(wanted.sum()), pipeline.target.width)
+    destination.check_size(graph.count_answers(extras.rows == "new"), pipeline.target.width)
     with allowed.open(pipeline.job(), graph) as (space, graph):
         blocks = pipeline.blocks(graph, space)
         explainer = Explainer(pipeline, graph, blocks, space)

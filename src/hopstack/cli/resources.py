@@ -21,4 +21,4 @@ def joined(options: RayOptions, output: OutputOptions) -> Iterator["Resources"]:
     with progress_bar(shown := not output.quiet), Resources.joined(options, shown) as resources:
         yield resources
     if options.ray is not None and not resources.workers.used:
-        warn_of_unused("--ray", "none of this work can be run in parallel")
+        warn_of_unused("--ray", "none of this work is faster on several machines")

@@ -72,6 +72,12 @@ class Data:
         """The rows that stay in one fold, if any."""
         return self.task.groups
 
+    def count_answers(self, only_new: bool) -> int:
+        """For the sample of large data, it is an estimate for all of that."""
+        new = int(np.sum(self.task.asked & ~self.task.known))
+        labelled = 0 if only_new else int(self.task.asked.sum()) - new
+        return labelled + int(new * (self.parts.scale if self.parts else 1))
+
     def changed(self, **parts: Any) -> Self:
         """It is then no longer what its tables say, and is not read again."""
         parts = {"reader": None, "sampler": None} | parts

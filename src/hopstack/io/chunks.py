@@ -18,6 +18,7 @@ from hopstack.io.parts import parts_of, with_partition
 from hopstack.io.shapes.sizes import may_start_with_sizes
 from hopstack.runtime.messages import muted_notes
 from hopstack.runtime.store.store import Store
+from hopstack.schema.large_table import cells_in_a_row, is_large
 from hopstack.schema.table import Table
 from hopstack.schema.table_sample import Chunk
 
@@ -57,6 +58,13 @@ def count_rows(paths: Iterable[Path], enough: Callable[[int], bool] = lambda _: 
             if enough(count := count + more):
                 return count
     return count
+
+
+def may_be_large(paths: list[Path]) -> bool:
+    """From the files' sizes and rows alone. A cell of text may take as few as two bytes."""
+    packed = sum(part.stat().st_size for k in paths for part in parts_of(k) if part.is_file())
+    cells = max(memory_to_read_all(paths) // _FOR_A_PARQUET_CELL, packed // 2)
+    return is_large(0, cells) or is_large(count_rows(paths, enough=is_large))
 
 
 def is_worth_cutting(paths: list[Path]) -> bool:
@@ -111,7 +119,7 @@ class ParquetFile:
         return cls(path, whole, read_parquet_rows(path, str(path), slice(0, first)), shape[0])
 
     def chunks(self, sample: Table, store: Store) -> list[Chunk] | None:
-        step = max(CELLS_IN_A_CHUNK // max(len(sample.names), 1), 1)
+        step = max(CELLS_IN_A_CHUNK // cells_in_a_row(sample), 1)
         return [
             _ParquetRows(self.path.absolute(), str(self.path), self.whole, slice(at, at + step))
             for at in range(0, self.rows, step)

@@ -34,10 +34,10 @@ from hopstack.runtime.messages import InputError
 from hopstack.runtime.store.budget import DEFAULT_BUDGET, MemoryBudget
 from hopstack.runtime.store.writing import check_output
 from hopstack.runtime.urls import is_url
-from hopstack.schema.large_table import WHY_WHOLE, is_large
+from hopstack.schema.large_table import WHY_WHOLE, cells_in_a_row, is_large
 from hopstack.schema.roles import Roles
 from hopstack.schema.schema import Schema
-from hopstack.schema.table import OnlyWholeError
+from hopstack.schema.table import OnlyWholeError, Table
 
 Cut = Literal["never", "past the budget", "always"]
 
@@ -214,8 +214,10 @@ def _for_python(
     files = [*options.file_options, "database", "config"]
     options = replace(options, **{name: _lasting(getattr(options, name)) for name in files})
     again = partial(_read_again, options, level, budget, state := _state_of(options), data.ids)
-    rows = sum(len(t) for _, t in data.dataset.tables if t.times is not None or t.columns.width)
-    whole = data.parts is None and is_large(rows) and _may_be_cut(options)
+    tables = [t for _, t in data.dataset.tables if t.times is not None or t.columns.width]
+    # It errs high, as the ids and the dates are no longer among the columns.
+    cells = 2 * sum(len(t) * cells_in_a_row(Table(t.columns, "")) for t in tables)
+    whole = data.parts is None and is_large(sum(map(len, tables)), cells) and _may_be_cut(options)
     return data.changed(
         reader=again, sampler=partial(_sample, options, budget, state) if whole else None
     )

@@ -164,9 +164,9 @@ class Job:
 
 def _obstacle(data: Data) -> str | None:
     if data.schema.parted_by:
-        return "That is for the sample that is learned from. Raise `memory`."
+        return "That is what the sample that the model learns from needs. Raise `memory`."
     if data.dataset.edge_types or data.task.dated is not None:
-        return f"With dates, or several node types or edge types, {WHY_WHOLE}. Raise `memory`."
+        return f"The data has dates or several tables, and {WHY_WHOLE}. Raise `memory`."
     if data.task.entities.level == "graphs":
         what = "whole graphs"
     elif data.dataset.link_nearest:

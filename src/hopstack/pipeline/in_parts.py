@@ -30,6 +30,7 @@ from hopstack.runtime.messages import (
     muted_notes,
     note_together,
 )
+from hopstack.runtime.progress import show_stage
 from hopstack.runtime.store.rows import dense
 from hopstack.schema.ids import locate
 from hopstack.schema.keys import Database
@@ -61,6 +62,7 @@ def scored(pipeline: Pipeline, sample: Data, space: Workspace, reasons: int = 0)
     roles = _as_the_sample(Roles.of(parts.options, pipeline.schema_to_score()), sample)
     lean = replace(pipeline, sketch=None, held_out=None, leaks=replace(pipeline.leaks, profiles={}))
     done = [*parts.map("Predicting", _of_part, lean, parts.given, parts.routes, roles, reasons)]
+    show_stage("Collecting the predictions")
     with collecting_notes() as said:
         gists = {gist(each.text, ()) for each in said}
         notes = (each for _, some in done for each in some if each.kind in ("repaired", "warning"))

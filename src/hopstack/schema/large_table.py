@@ -2,13 +2,21 @@
 
 from dataclasses import dataclass, fields, replace
 
+import polars as pl
+
 from hopstack.schema.stacking import stacked
 from hopstack.schema.table import Table
 from hopstack.schema.table_sample import Chunk, TableSample
 
-# Data of more rows in all is cut by node. A table of more cells is never held whole for that.
-LARGE_ROWS, LARGE_CELLS = 8_000_000, 20_000_000
-WHY_WHOLE = f"only over {LARGE_ROWS:,} rows are cut into parts, to fit or predict with auto"
+# Data with more rows or cells than this in all is cut by node.
+LARGE_ROWS, LARGE_CELLS = 8_000_000, 100_000_000
+# While data is being cut, a table with more cells than this is never held whole.
+MOST_CELLS_HELD = 20_000_000
+WHY_WHOLE = (
+    f"only the model auto works in parts, and only on data with over {LARGE_ROWS:,} rows or "
+    f"{LARGE_CELLS:,} cells"
+)
+_BYTES_IN_A_CELL, _ROWS_MEASURED = 32, 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,12 +59,30 @@ def rows_in(table: Table) -> int:
 
 
 def cells_in(table: Table) -> int:
-    return rows_in(table) * len(table.names)
+    return rows_in(table) * cells_in_a_row(table)
 
 
-def is_large(rows: int) -> bool:
-    return rows > LARGE_ROWS
+def cells_in_a_row(table: Table) -> int:
+    """By the first rows. A long text or a list counts as several cells.
+
+    >>> cells_in_a_row(Table(pl.DataFrame({"id": [7], "note": ["word " * 20]}), ""))
+    5
+    """
+    return max(sum(1 + size // _BYTES_IN_A_CELL for size in _bytes_by_column(table)), 1)
+
+
+def bytes_in_a_row(table: Table) -> int:
+    return sum(_bytes_by_column(table))
+
+
+def _bytes_by_column(table: Table) -> list[int]:
+    rows = table.frame.select(pl.all().gather(pl.int_range(min(len(table), _ROWS_MEASURED))))
+    return [int(column.estimated_size()) // max(len(rows), 1) for column in rows]
+
+
+def is_large(rows: int, cells: int = 0) -> bool:
+    return rows > LARGE_ROWS or cells > LARGE_CELLS
 
 
 def is_too_large_to_hold(cells: int) -> bool:
-    return cells > LARGE_CELLS
+    return cells > MOST_CELLS_HELD

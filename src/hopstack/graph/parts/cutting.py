@@ -15,7 +15,7 @@ from hopstack.runtime.messages import Note, held_notes, note_together
 from hopstack.runtime.parallel.threads import thread_count
 from hopstack.runtime.parallel.workers import THREADS, Workers
 from hopstack.runtime.progress import Callback, counted
-from hopstack.schema.large_table import InHand, LargeTable, cells_in
+from hopstack.schema.large_table import InHand, LargeTable, cells_in, cells_in_a_row
 from hopstack.schema.table import Table
 from hopstack.schema.table_sample import Chunk
 
@@ -64,7 +64,7 @@ class Crew:
 
 def cut(tables: dict[str, Table], routes: Routes, crew: Crew) -> dict[str, list[Bucket]]:
     """For each table that is cut, its bucket of each part."""
-    parts = 1 + sum(cells_in(tables[place]) for place in routes.cut) // CELLS_IN_A_PART
+    parts = _count_parts(tables[place] for place in routes.cut)
     merged = math.ceil(math.sqrt(parts)) if parts > MOST_IN_ONE_PASS else 1
     plain, found = Step(crew.folder, math.ceil(parts / merged) * merged, merged), dict[str, Any]()
     for place, own in routes.cut.items():
@@ -84,11 +84,19 @@ def cut(tables: dict[str, Table], routes: Routes, crew: Crew) -> dict[str, list[
     return found
 
 
+def takes_two_passes(tables: Iterable[Table]) -> bool:
+    return _count_parts(tables) > MOST_IN_ONE_PASS
+
+
+def _count_parts(tables: Iterable[Table]) -> int:
+    return 1 + sum(map(cells_in, tables)) // CELLS_IN_A_PART
+
+
 def _dealt(
     table: Table, chunks: Iterable[Chunk], step: Step, crew: Crew, parents: Sequence[Bucket] = ()
 ) -> list[Bucket]:
     """Small chunks, such as daily files, go several to a task."""
-    total, together, far = 1 + cells_in(table) // CELLS_IN_A_PART, 1, not crew.shares_folder
+    total, together, far = _count_parts([table]), 1, not crew.shares_folder
     here = True  # A server's rows and those in hand would cost more to send than to deal.
     if isinstance(chunks, list):
         together = 1 if parents else max(len(chunks) // total, 1)
@@ -102,7 +110,7 @@ def _dealt(
         return _gathered(done)
     shared = _gathered(done)
     groups = [Bucket(some) for each in shared for some in _batches(each.pieces, len(shared))]
-    again = crew.map(f"Cutting {table.name} finer", split, groups, len(groups), step, here=far)
+    again = crew.map(f"Cutting {table.name} again", split, groups, len(groups), step, here=far)
     buckets = [k for each in _batches(again, len(groups) // len(shared)) for k in _gathered(each)]
     _remove(shared)
     return buckets
@@ -120,7 +128,7 @@ def _remove(buckets: Iterable[Bucket]) -> None:
 def _chunks(table: Table) -> Iterable[Chunk]:
     if isinstance(table, LargeTable):
         return table.chunks
-    step = max(CELLS_IN_A_PART // max(len(table.names), 1), 1)
+    step = max(CELLS_IN_A_PART // cells_in_a_row(table), 1)
     starts = range(0, max(len(table), 1), step)
     return (InHand(table.take(np.arange(at, min(at + step, len(table))))) for at in starts)
 

@@ -4,7 +4,7 @@ import io
 import os
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from hopstack.graph.parts.routes import Route
+from hopstack.runtime.messages import InputError
 from hopstack.runtime.store.work_folder import writing
 from hopstack.schema.cells import without_marks
 from hopstack.schema.ids import loosen
@@ -54,6 +55,10 @@ class Bucket(Chunk):
         return stacked([each.table() for each in self.pieces], "")
 
 
+def _some_hashes() -> list[int]:
+    return [pl.Series([each]).hash(_SEED).item() for each in (7, "customer")]
+
+
 @dataclass(frozen=True)
 class Step:
     """One pass over a table, which came in these `files`. It ends in `count` buckets.
@@ -64,6 +69,7 @@ class Step:
         joined: The route by whose key the rows were dealt in the pass before.
         onward: The route by whose key they are dealt now. Without one, they go by their owners.
         keys_only: Whether they are a parent's, of which a join needs only the keys and the owners.
+        hashes: The driver's. With other hashes, a worker would put a node's rows in other parts.
     """
 
     folder: Path
@@ -74,10 +80,16 @@ class Step:
     joined: Route | None = None
     onward: Route | None = None
     keys_only: bool = False
+    hashes: list[int] = field(default_factory=_some_hashes)
 
 
 def deal(task: tuple[int, Sequence[Chunk], Bucket | None], step: Step) -> list[Piece]:
     """The pieces of the task of this number. For a join it comes with its parent's bucket."""
+    if step.hashes != _some_hashes():
+        raise InputError(
+            "A Ray worker's polars hashes ids differently from this machine's, so the parts would "
+            "be wrong. Install the same version of polars on every machine, with one kind of CPU."
+        )
     number, chunks, parent = task
     table = stacked([_with_lines(each.table(), step.files) for each in chunks], "")
     if ROW not in table.names:

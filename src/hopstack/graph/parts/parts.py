@@ -17,7 +17,7 @@ from hopstack.graph.parts.dealing import OWNER, ROW, arrived, bucket_of
 from hopstack.graph.parts.routes import FEWEST_NODES, Routes, places_of
 from hopstack.options.data import DataOptions
 from hopstack.runtime.messages import InputError, Note
-from hopstack.schema.large_table import InHand, LargeTable
+from hopstack.schema.large_table import InHand, LargeTable, cells_in_a_row
 from hopstack.schema.role_columns import usual_label
 from hopstack.schema.roles import Roles
 from hopstack.schema.stacking import stacked
@@ -27,9 +27,11 @@ from hopstack.schema.time_columns import named_in, seconds_in
 from hopstack.schema.times import date_columns
 
 Result = TypeVar("Result")
+Formats = dict[str, str | None]  # Columns of dates, each with the format that the user gave.
 
-# The sample has so many rows of nodes with labels, and a quarter as many of those to predict.
-SAMPLE_ROWS = 4_000_000
+# The sample has at most so many rows and cells of nodes with labels, and a quarter as many of
+# those to predict.
+SAMPLE_ROWS, SAMPLE_CELLS = 4_000_000, 24_000_000
 _ROWS_OF_AN_OUTLINE = 1000
 
 
@@ -55,6 +57,7 @@ class Parts:
     Attributes:
         options: What the user said, by which each part is read as the sample was.
         rows: How many the tables that are cut have in all.
+        scale: How many nodes there are to predict, for each of those in the sample.
         held: The folder goes when this does. Every copy of these has it.
     """
 
@@ -64,6 +67,7 @@ class Parts:
     crew: Crew
     options: DataOptions
     rows: int = 0
+    scale: float = 1
     held: Any = field(default_factory=set)
 
     @classmethod
@@ -89,34 +93,40 @@ class Parts:
             parts = (Part({k: InHand(t) for k, t in each.tables().items()}) for each in parts)
         return self.crew.map(stage, function, parts, len(self.each), *shared)
 
-    def sampled(self, roles: Roles, check: Callable[[float], None]) -> tuple[Self, Tables, int]:
+    def sampled(
+        self, roles: Roles, check: Callable[[float, int], None]
+    ) -> tuple[Self, Tables, int]:
         """With their counts; the tables of the sample; and its number of nodes.
 
-        `check` is told how many cells are to be held at once, before they are.
+        `check` is told how many cells and answers are to be held at once, before they are.
         """
         tables = {k: t for k, t in places_of(self.given).items() if k in self.routes.cut}
         dates = {k: _dates_in(k, t, roles) for k, t in tables.items() if self._is_dated(roles)}
         surveys = [each for each, _ in self.map("Counting", _survey, self._label(roles), dates)]
         nodes = pl.concat(each for each, _ in surveys).sort(OWNER)
         rows = pl.sum_horizontal(*tables)
-        total = nodes.select(rows).sum().item()
-        chosen = _first(rows, pl.col("labelled"), SAMPLE_ROWS)
-        chosen |= _first(rows, pl.col("open"), SAMPLE_ROWS // 4)
+        cells = pl.sum_horizontal(pl.col(k) * cells_in_a_row(t) for k, t in tables.items())
+        total, all_cells = nodes.select(rows=rows.sum(), cells=cells.sum()).row(0)
+        most = min(SAMPLE_ROWS, SAMPLE_CELLS * total // max(all_cells, 1))
+        chosen = _first(rows, pl.col("labelled"), most) | _first(rows, pl.col("open"), most // 4)
         # With the nodes of the first and the last rows, it has the calendar of the whole.
         ends = pl.concat(each for _, each in surveys).sort("time", OWNER)
         ends = ends.group_by("column").agg(first=pl.first(OWNER), last=pl.last(OWNER))
         some = nodes.filter(chosen | pl.col(OWNER).is_in([*ends["first"], *ends["last"]]))
         if some.select(rows).sum().item() > max(2 * SAMPLE_ROWS, total / 2):
-            raise OnlyWholeError(f"most of its rows are of only {len(some):,} nodes")
-        cells = pl.sum_horizontal(pl.col(k) * len(t.names) for k, t in tables.items())
+            raise OnlyWholeError(f"most of its rows belong to only {len(some):,} nodes")
         homes = bucket_of(nodes[OWNER], len(self.each))
         largest = np.bincount(homes, nodes.select(cells).to_series().to_numpy()).max()
-        check(max(largest, some.select(cells).sum().item()))
+        listed = [nodes[k].sum() for k in ("labels", self.routes.listing) if k in tables]
+        check(max(largest, some.select(cells).sum().item()), int(max([len(nodes), *listed])))
+        asked = pl.col("open").sum() if some["open"].any() else pl.len()
+        scale = nodes.select(asked).item() / max(some.select(asked).item(), 1)
         wanted = np.unique(bucket_of(some[OWNER], len(self.each)))
         holding = replace(self, each=[self.each[k] for k in wanted])
         found = [each for each, _ in holding.map("Sampling", _only, some[OWNER])]
         sample = Part({k: InHand(stacked([each[k] for each in found], "")) for k in tables})
-        return replace(self, rows=total), filled(self.given, sample.tables()), len(some)
+        counted = replace(self, rows=total, scale=scale)
+        return counted, filled(self.given, sample.tables()), len(some)
 
     def _is_dated(self, roles: Roles) -> bool:
         return bool(roles.time or self.given.has_log)
@@ -136,9 +146,9 @@ def filled(given: Tables, tables: dict[str, Table]) -> Tables:
     return given.map(lambda k, t: arrived(tables[k], t) if k in tables else t)
 
 
-def _dates_in(place: str, table: Table, roles: Roles) -> list[str]:
+def _dates_in(place: str, table: Table, roles: Roles) -> Formats:
     called = [place.removeprefix("table "), table.noun]
-    return [*named_in(table, roles.time, called)] or date_columns(table)
+    return named_in(table, roles.time, called) or dict.fromkeys(date_columns(table))
 
 
 def _first(rows: pl.Expr, among: pl.Expr, most: int) -> pl.Expr:
@@ -146,7 +156,7 @@ def _first(rows: pl.Expr, among: pl.Expr, most: int) -> pl.Expr:
 
 
 def _survey(
-    part: Part, label: tuple[str, str] | None, dates: dict[str, list[str]]
+    part: Part, label: tuple[str, str] | None, dates: dict[str, Formats]
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Each node's counts of rows, and whether it has labels or lacks any; and the extreme dates."""
     tables, ends = part.tables(), []
@@ -162,7 +172,8 @@ def _survey(
         nodes = nodes.with_columns(labelled=labelled, open=lacking | ~labelled)
     for place, column in ((place, k) for place, names in dates.items() for k in names):
         with suppress(InputError, ValueError):  # The assembly will say what is wrong.
-            times, owners = seconds_in(tables[place], column), tables[place].frame[OWNER]
+            times = seconds_in(tables[place], column, dates[place][column])
+            owners = tables[place].frame[OWNER]
             for time, pick in ((np.nanmin(times), "min"), (np.nanmax(times), "max")):
                 ends.append(
                     (f"{place} {column}", time, getattr(owners.filter(times == time), pick)())

@@ -23,7 +23,7 @@ from hopstack.runtime.urls import Url
 from hopstack.schema.cells import as_text
 from hopstack.schema.key_names import is_like_an_id
 from hopstack.schema.keys import Database, Key
-from hopstack.schema.large_table import InHand, LargeTable, large
+from hopstack.schema.large_table import InHand, LargeTable, cells_in_a_row, large
 from hopstack.schema.table import Table
 
 _READERS = {"sqlite": Sqlite, "postgresql": Postgres, "mysql": MySql, "duckdb": DuckDb}
@@ -118,15 +118,16 @@ class Snapshot:
     def in_chunks(self, outlines: Database, name: str) -> Table:
         """Its first rows. All of them come as they are asked for, while this is connected."""
         (query, wanted), size = self._query(outlines, name), self.rows_in(name)
+        first = self.table(outlines, name, _FIRST_ROWS)
 
         def chunks() -> Iterator[InHand]:
-            before, rows = 0, CELLS_IN_A_CHUNK // max(len(wanted), 1)
+            before, rows = 0, CELLS_IN_A_CHUNK // cells_in_a_row(first)
             with self._reading(name):
                 for found in self.reader.chunks(query, name, rows, 1 + size // rows):
                     yield InHand(self._table(outlines, name, wanted, found, before=before))
                     before += len(found[0])
 
-        return large(self.table(outlines, name, _FIRST_ROWS), chunks(), size)
+        return large(first, chunks(), size)
 
     def _query(
         self, outlines: Database, name: str, only: Sequence[str] = ()
