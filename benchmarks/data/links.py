@@ -76,6 +76,14 @@ def citation_lists(name: str, folder: Path, draw: Draw) -> Posed:
     return _problem(data, draw, top=20), truth
 
 
+def random_graph(folder: Path, draw: Draw) -> Posed:
+    """1,000 nodes, with about 10,000 links that are known and 1,000 more that are tested."""
+    pairs = _absent(np.zeros((0, 2), int), 1000, 11_000, random := np.random.default_rng(draw.seed))
+    tested, known = np.split(random.permutation(np.unique(pairs, axis=0)), [1000])
+    truth = _edges(np.vstack([tested, tested[:, ::-1]])).rename({"source": "id"})
+    return _problem({"edges": _written(_edges(known), folder / "edges.csv")}, draw, top=20), truth
+
+
 def seal(name: str, folder: Path, draw: Draw) -> Posed:
     """One of the published draws. Development makes a draw of its own in the same way."""
     table = pl.read_csv(LINKS / f"seal/{name}.csv.gz")

@@ -5,6 +5,7 @@
     python -m benchmarks.runners.links seal         ROC AUC on four graphs without features
     python -m benchmarks.runners.links recommend    lastfm and gowalla
     python -m benchmarks.runners.links logs         online_retail and collegemsg
+    python -m benchmarks.runners.links chance       the estimate on a random graph
     python -m benchmarks.runners.links tenth        100,000 sources and 2 million links
     python -m benchmarks.runners.links million      that, and ten times as much
 
@@ -19,6 +20,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from scipy.stats import sem
 
 import hopstack
 from benchmarks.baselines import links as peers
@@ -68,6 +70,11 @@ def gowalla_is_met(means: Means) -> bool:
     return accurate and means["wall"] <= 60 and means["peak"] <= 2
 
 
+def is_chance(means: Means) -> bool:
+    """A node of the random graph has about 980 that it is not linked to, and a list has 20."""
+    return abs(means["estimate"] - 100 * 20 / 980) <= 0.4
+
+
 def market(sources: int) -> Case:
     def met(means: Means) -> bool:
         return means["wall"] <= 900 * min(1, LINEAR * sources / 10**7) and means["peak"] <= 6
@@ -100,6 +107,7 @@ JOBS = {
         "collegemsg": Case(links.collegemsg, len(links.WEEKS_ASKED), NEXT, DATED,
             beats_history(1.15)),
     },
+    "chance": {"random": Case(links.random_graph, 10, LISTS[:1], (), is_chance)},
     "tenth": {"tenth": market(10**5)},
     "million": {"tenth": market(10**5), "million": market(10**6)},
 }
@@ -142,7 +150,9 @@ def report(cases: dict[str, Case], records: list[Record]) -> bool:
         met.append(len(runs) == case.draws and case.met(means))
         walls[name] = means.get("wall", 0)
         print(f"{name}, {len(runs)} of {case.draws} draws: {'met' if met[-1] else 'MISSED'}")
-        print(*(f"    {key} {value:.2f}" for key, value in means.items()), sep="\n")
+        for key, mean in means.items():
+            error = f" ± {sem([each[key] for each in runs]):.2f}" if len(runs) > 1 else ""
+            print(f"    {key} {mean:.2f}{error}")
     return all(met) and walls.get("million", 0) <= LINEAR * walls.get("tenth", 0)
 
 

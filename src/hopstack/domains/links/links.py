@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from hopstack.domains.links.matrices import compacted, mixed
+from hopstack.domains.links.matrices import compacted, mixed, whitened
 from hopstack.features.block import Feature
 from hopstack.runtime.store.rows import Matrix
 
@@ -71,6 +71,11 @@ class Side:
         if self.features is None or not self.features.shape[1]:
             return None
         return compacted(self.features)
+
+    @cached_property
+    def whitened(self) -> np.ndarray:
+        assert self.features is not None
+        return whitened(self.features)
 
 
 @dataclass(frozen=True, eq=False)

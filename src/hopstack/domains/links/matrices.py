@@ -161,17 +161,26 @@ def eigenvectors(operator: Callable[[np.ndarray], np.ndarray], start: np.ndarray
     return basis
 
 
-def compacted(features: Matrix) -> np.ndarray:
-    """Unit rows of at most 256 columns, by latent semantic analysis. Rare columns count more."""
+def compacted(features: Matrix, most: int = 256) -> np.ndarray:
+    """Unit rows of at most so many columns, by latent semantic analysis. Rare ones count more."""
     count, width = features.shape
     rarity = np.log1p(count * reciprocal((features != 0).sum(axis=0))).astype(np.float32)
     weighted = features @ sparse.diags_array(rarity)
-    if width <= (most := int(np.clip(2**25 // max(count, 1), 64, 256))):
+    if width <= (most := int(np.clip(2**25 // max(count, 1), 64, most))):
         return unit_rows(dense(weighted))
     weighted = sparse.diags_array(power((weighted**2).sum(axis=1), -0.5)) @ weighted
     start = random_signs(np.arange(width, dtype=np.uint64), most)
     vectors = weighted @ eigenvectors(lambda basis: weighted.T @ (weighted @ basis), start)
     return unit_rows(vectors - vectors.mean(axis=0) * vectors.any(axis=1)[:, None])
+
+
+def whitened(features: Matrix) -> np.ndarray:
+    """Compacted, with about the same variance in every direction. Large values are damped first."""
+    signs = features.sign() if sparse.issparse(features) else np.sign(features)
+    vectors = compacted(signs * abs(features) ** 0.5, 512)
+    vectors = vectors - vectors.mean(axis=0) * vectors.any(axis=1)[:, None]
+    variances, axes = np.linalg.eigh((vectors.T @ vectors).astype(np.float64))
+    return vectors @ (axes * power(variances + variances.mean() / 10, -0.5)).astype(np.float32)
 
 
 def directions(vectors: np.ndarray) -> np.ndarray:

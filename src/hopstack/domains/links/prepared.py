@@ -22,7 +22,15 @@ from hopstack.domains.links.matrices import (
     with_values,
 )
 from hopstack.domains.links.signals import Filter, Own, Signal
-from hopstack.domains.links.vectors import Alike, Audience, Columns, Diffusion, LowPass, Taste
+from hopstack.domains.links.vectors import (
+    Alike,
+    Audience,
+    Columns,
+    Correlated,
+    Diffusion,
+    LowPass,
+    Taste,
+)
 from hopstack.domains.links.walks import Neighbours, Similar, Through
 from hopstack.features.block import Feature
 from hopstack.runtime.parallel.threads import threaded
@@ -75,6 +83,8 @@ class Prepared:
             if vectors is not None:
                 kind = Alike if links.one_type else Audience if side is links.sources else Taste
                 self.filters.append(kind(links, vectors, table, present))
+        if links.one_type and links.sources.vectors is not None:
+            self.filters.append(Correlated(links))
         # The numbers of each source's rows.
         rows = Edges(links.seen.starts, np.arange(len(links.seen), dtype=np.int32))
         self._rows = rows.pattern((links.shape[0], len(rows)), bool)

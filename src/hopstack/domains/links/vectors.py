@@ -20,7 +20,7 @@ from hopstack.domains.links.signals import Cosine, Filter, Index, OfSource, OfTa
 from hopstack.features.block import Feature
 from hopstack.runtime.store.rows import dense
 
-_PLAIN_COLUMNS = 24
+_PLAIN_COLUMNS, _CORRELATED = 24, 128
 
 
 class LowPass(Filter):
@@ -96,6 +96,30 @@ class Alike(Filter):
         ):
             feature = Feature(f"likeness of {words}", self.table)
             yield Cosine(feature, own.near(left), right, index, votes=index is not None)
+
+
+class Correlated(Filter):
+    """Within one node type: cosines in the directions along which linked nodes' features agree.
+
+    That is canonical correlation analysis between the two ends of the known links.
+    """
+
+    def __init__(self, links: Links) -> None:
+        self.table, vectors, step = links.sources.name, links.sources.whitened, _smoothing(links)
+        agreement = vectors.T @ product(scaled(links.undirected, 0.5, 0.5), vectors)
+        values, axes = np.linalg.eigh(agreement.astype(np.float64))
+        axes = (axes * power(values, 0.5))[:, -_CORRELATED:].astype(np.float32)
+        vectors = directions(vectors @ axes)
+        self.vectors = {"": vectors}
+        for hops, words in ((2, ", over two hops"), (3, ", over five hops")):
+            for _ in range(hops):
+                vectors = product(step, vectors)
+            self.vectors[words] = directions(vectors)
+
+    def signals(self, own: Own) -> Iterator[Signal]:
+        for words, vectors in self.vectors.items():
+            feature = Feature(f"likeness in the features that go with links{words}", self.table)
+            yield Cosine(feature, own.near(vectors), vectors)
 
 
 class Taste(Filter):
