@@ -33,7 +33,7 @@ def test_a_refusal_in_the_last_table_leaves_nothing_behind(shop):
     bad = later["lines"].with_columns(quantity=pl.lit("12 or so"))
     with pytest.raises(InputError, match="'quantity'"):
         scorer.add(later | {"lines": bad})
-    with pytest.raises(InputError, match=f"no '{first}' among"):
+    with pytest.raises(InputError, match=f"no order with the id '{first}'"):
         scorer.predict(first)
     assert scorer.add(later) == sum(map(len, later.values()))
 
@@ -42,7 +42,7 @@ def test_a_row_that_is_sent_again_counts_once_and_a_changed_one_is_refused(shop)
     model, early, _ = shop
     scorer, order = model.online(database=early), early["orders"].row(5, named=True)
     assert scorer.add("orders", order | {"date": order["date"].isoformat()}) == 0
-    with pytest.raises(InputError, match="its 'weight' differs"):
+    with pytest.raises(InputError, match="its 'weight' is different"):
         scorer.add("orders", order | {"weight": 99})
 
 

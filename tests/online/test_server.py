@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+from unittest.mock import Mock
 
 import pytest
 import tills
@@ -10,7 +11,7 @@ from serving import served
 
 from hopstack import InputError
 from hopstack.cli import main
-from hopstack.online.server import check_address
+from hopstack.online.server import Watcher, check_address
 from hopstack.options.commands import TOKEN, ServeOptions
 
 SECRET, PRIVATE = "a-long-enough-secret", "o-private-4711"
@@ -141,3 +142,14 @@ def test_without_a_token_a_web_page_cannot_call_it(shop):
         assert server.call("/health", headers={"Host": "shop.example:8000"})[0] == 403
         body = json.dumps({"rows": {"orders": [ORDER]}}).encode()
         assert server.call("/rows", body, {"Content-Type": "text/plain"})[0] == 415
+
+
+def test_a_failed_refresh_is_reported_only_until_one_succeeds(tmp_path, monkeypatch):
+    monkeypatch.setattr("hopstack.online.server._LEAST_REST", 0)
+    monkeypatch.setattr("hopstack.online.server._REST", 0)
+    scorer, watcher = Mock(is_behind=True), Watcher(tmp_path)
+    scorer.refresh.side_effect = [MemoryError, None]
+    watcher.look(scorer)
+    assert watcher.problem
+    watcher.look(scorer)
+    assert watcher.problem is None

@@ -43,7 +43,7 @@ def serve(
         host = f"[{server.host}]" if ":" in server.host else server.host
         address = f"http://{host}:{place.getsockname()[1]}"
         print(f"Serving {model_file} at {address}. {address}/docs describes the requests.")
-        print(f"A request may have {server.max_rows:,} rows and {server.max_bytes:,} bytes.")
+        print(f"A request may have up to {server.max_rows:,} rows and {server.max_bytes:,} bytes.")
         if warnings := sum(each.kind == "warning" for each in notes):
             print(f"Reading the data gave {counted(warnings, 'warning')}. See {address}/health.")
         print(http.IN_MEMORY, flush=True)

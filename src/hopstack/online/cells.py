@@ -110,7 +110,7 @@ def _in_format(moment: datetime, form: str) -> str | float:
     if "%" not in form:
         raise ValueError(f"a count of {form}")
     clock = f" {moment.time()}" if form in DAYS and moment.time() != time() else ""
-    return moment.strftime(form) + clock
+    return moment.strftime(form.replace("%Y", f"{moment.year:04}")) + clock
 
 
 def _as_text(cell: Any, mark: str) -> str:

@@ -26,6 +26,7 @@ from hopstack.schema.cells import MISSING_MARKS
 from hopstack.schema.ids import loosen, tidy
 from hopstack.schema.roles import Roles
 from hopstack.schema.times import ALWAYS, DAY, unit_of
+from hopstack.schema.words import singular
 
 # Ids that the assembler may take for none, for a number in another form, or for a date.
 _ODD_ID = re.compile(
@@ -65,8 +66,8 @@ class Ids:
         if unknown := [text for text in texts if text not in self.places]:
             raise FieldError(
                 "ids",
-                f"There is no {unknown[0]!r} among the ids of {self.noun!r}. Add its rows first, "
-                "or give them with `rows`.",
+                f"There is no {singular(self.noun)} with the id {unknown[0]!r}. Add its rows "
+                "first, or give them in `rows`.",
             )
         return np.array([self.places[text] for text in texts], np.int32)
 
@@ -104,7 +105,7 @@ class Engine(ABC):
         self, pipeline: Any, tables: Tables, roles: Roles, space: Workspace, data: Data | None
     ) -> None:
         self.pipeline, self.roles, self.space = pipeline, roles, space
-        if data is None and (tables.about != "molecules" or len(tables.nodes[0])):
+        if data is None and (not pipeline.schema.molecules or any(map(len, tables.nodes))):
             data = assemble(tables, roles)
         self._data, self.sources = data, Sources(pipeline, tables, roles, data)
         self.at: float | None = None
@@ -114,7 +115,7 @@ class Engine(ABC):
     def data(self) -> Data:
         if self._data is None:
             raise FieldError(
-                "ids", "No table was read, so ids cannot be looked up. Give `rows` instead."
+                "ids", "No data was given, so there are no ids to look up. Give `rows` instead."
             )
         return self._data
 
@@ -126,7 +127,9 @@ class Engine(ABC):
         latest = ALWAYS
         for place, cells in rows.items() if self.end < np.inf else ():
             with suppress(Unusual):
-                times = self.sources.times(self.sources.by_place[place], cells)
+                times = self.sources.times(self.sources.by_place[place], cells, place == "labels")
+                if place == "labels":  # Its dates are cutoffs, and so are ends already.
+                    times = np.nextafter(times, ALWAYS)
                 latest = times.max(initial=latest, where=times < time.time() + DAY)
         return (latest // self.step + 1) * self.step if latest >= self.end else ALWAYS
 

@@ -18,7 +18,8 @@ from hopstack.online.sources import Cells, Rows, Source, ids_in
 from hopstack.schema.schema import TableSchema
 from hopstack.schema.times import TIME
 
-# By a source's id, the target, weight and time of each of its links. A new target is −1.
+# By a source's id, the target, weight and time of each of its rows. The target is −1 if it is new,
+# or if `where` leaves the row out.
 Added = dict[str, list[tuple[int, float, float]]]
 
 
@@ -93,29 +94,31 @@ class Lists(Engine):
         for place, cells in rows.items():
             starts, ends = (ids_in(cells, columns) for columns in self._ends(place))
             weights, times, counting = self._measured(self.sources.by_place[place], cells)
-            for row in np.flatnonzero(counting):
+            for row in np.flatnonzero(times < (np.inf if self.at is None else self.at)):
                 if (start := starts[row]) is None or (end := ends[row]) is None:
                     continue
                 for text, ids in ((start, sources), (end, targets)):
                     if text not in ids.places:
                         ids.check_new(text)
                 for one, other in ((start, end), (end, start))[: 1 + both_ways]:
-                    found[one].append((targets.places.get(other, -1), weights[row], times[row]))
+                    target = targets.places.get(other, -1) if counting[row] else -1
+                    found[one].append((target, weights[row], times[row]))
         return found
 
     def _measured(self, source: Source, cells: Cells) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each row's weight and time, and whether it is a link as of the date asked about."""
+        """Each row's weight and time, and whether it passes `where`."""
         times, column = self.sources.times(source, cells), self.sources.role(source.place, "weight")
         given = cells[column] if column else [None] * len(times)
         weights = np.array([as_number(1 if cell is None else cell) for cell in given], float)
         if not ((weights > 0) & (weights < np.inf)).all() or (self.roles.time and not source.dates):
             raise Unusual
-        counting = times < (np.inf if self.at is None else self.at)
+        counting = np.ones(len(times), bool)
         if self.roles.where:
             table = source.apart({k: v for k, v in cells.items() if k not in source.dates})
             table, rows = table.with_columns([pl.Series(TIME, times)]), np.arange(len(times))
             events = Events(rows, times, {source.name: table}, {source.name: rows})
-            counting &= passing(events, self.roles, TableSchema())
+            events = self.sources.typed(events, {source.name: source})
+            counting = passing(events, self.roles, TableSchema())
         return weights, times, counting
 
     def _ends(self, place: str) -> list[tuple[str, ...]]:

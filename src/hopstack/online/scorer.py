@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import polars as pl
@@ -43,7 +44,7 @@ KEYWORDS = (OF_A_GRAPH | OF_GRAPHS) - {"save_labels"}
 class Scorer:
     """Scores a few rows at a time, and takes new rows as they happen. `model.online` makes one.
 
-    Added rows live in memory only. Threads may share a scorer, and take turns.
+    Added rows live in memory only. Threads may share a scorer, which serves one at a time.
     """
 
     def __init__(
@@ -61,17 +62,18 @@ class Scorer:
             self._engine.check()
 
     def add(self, table: Any, rows: Any = None) -> int:
-        """Keep some new rows: all of them, or if any is refused, none. Returns how many were new.
+        """Add rows, and return how many were new. If any row is refused, none is added.
 
         Args:
-            table: The name of a table, or a dict with the rows of several by their names.
-            rows: A data frame, a list of dicts or one dict. Their dates may be of any time.
+            table: The name of a table, or a dict that maps the names of tables to their rows.
+            rows: A data frame, a list of dicts or one dict. Rows may arrive in any order of time.
         """
         with self._alone():
             sources = self._engine.sources
             found = sources.new(sources.read(table if rows is None else {table: rows}))
-            end = max(self._end, self._engine.end_with(found))
-            self._engine, self._end = self._with(self._engine, found, end), end
+            with sources.naming_the_field(found):
+                end = max(self._end, self._engine.end_with(found))
+                self._engine, self._end = self._with(self._engine, found, end), end
             if self._meanwhile is not None:
                 self._meanwhile.append(found)
             self.added += (count := sum(map(count_of, found.values())))
@@ -87,14 +89,14 @@ class Scorer:
         coverage: float | None = None,
         top: int | None = None,
     ) -> Any:
-        """The columns of predictions.csv: in pandas if the tables came from pandas, else in polars.
+        """Return the columns of predictions.csv, in pandas if the data was, and else in polars.
 
         Args:
             ids: One id or several. By default, those of the `rows`.
-            at: The date to answer as of. By default a row's own, or else the end of the data.
-            rows: By table, rows that count for this answer and are not kept.
-            reasons: Add each row's strongest reasons, up to so many.
-            coverage: How often a set of labels, or an interval, is to be right.
+            at: The date to answer as of. The default is the row's date, or the end of the data.
+            rows: Rows to use for this answer only, as a dict by table name. They are not kept.
+            reasons: How many of its strongest reasons to give for each row.
+            coverage: How often the prediction set or interval should contain the true value.
             top: For links, how many targets each source gets.
         """
         with self._alone():
@@ -111,26 +113,26 @@ class Scorer:
             ask = Ask(asked, ids is not None, moment, end, reasons, coverage, top)
             if not engine.suits(moment):
                 tables = engine.sources.with_rows({})
-                engine = self._engine = self._open(pipeline, tables, moment, self._end)
-            try:
-                table = engine.predict(ask, new)
-            except Unusual:
-                tables = engine.sources.with_rows(new)
-                whole = "labels" in new or bool(reasons and pipeline.drivers is None)
-                end = ALWAYS if "labels" in new else end
-                table = self._open(pipeline, tables, moment, end, whole=whole).predict(ask, {})
+                try:
+                    engine = self._engine = self._open(pipeline, tables, moment, self._end)
+                except InputError as error:
+                    raise FieldError("at", str(error)) from None
+            with engine.sources.naming_the_field(new):
+                table = self._answer(ask, new)
         came = (hasattr(each, "iloc") for each in (rows or {}).values())
         return in_pandas(table) if any(came) or engine.from_pandas else table
 
     def refresh(self, pipeline: Model | None = None) -> None:
-        """Let every answer take the added rows in. Only links and plain graphs have need of it.
+        """Update all answers with the added rows. Only links and plain graphs need this.
 
-        Other threads are answered meanwhile.
+        Other threads can still predict and add rows while it runs.
         """
         with self._reading, muted_notes():
             with self._turn:
                 old, self._meanwhile = self._engine, []
                 tables, end = old.sources.with_rows({}), self._end
+            if pipeline and tables.about == "molecules" and not len(tables.nodes[0]):
+                tables = _no_molecules(pipeline)  # The new model may read other columns.
             try:
                 engine = self._open(pipeline or old.pipeline, tables, self._at, end)
                 engine.check()
@@ -154,6 +156,18 @@ class Scorer:
         """Notes are for whole tables, and would quote the cells."""
         with self._turn, muted_notes():
             yield
+
+    def _answer(self, ask: Ask, rows: Rows) -> pl.DataFrame:
+        try:
+            return self._engine.predict(ask, rows)
+        except Unusual:
+            pipeline, tables = self._engine.pipeline, self._engine.sources.with_rows(rows)
+        is_old = ask.reasons and pipeline.drivers is None and isinstance(self._engine, Dated)
+        end = ALWAYS if "labels" in rows else ask.end
+        engine = self._open(pipeline, tables, ask.at, end, whole="labels" in rows or bool(is_old))
+        if self._engine.is_behind and not rows:  # That was as good as a refresh.
+            self._engine = engine
+        return engine.predict(ask, {})
 
     def _with(self, engine: Engine, rows: Rows, end: float) -> Engine:
         try:
@@ -213,7 +227,7 @@ def _read(
 ) -> Data | None:
     """By the whole schema, since a later model may read columns that this one does not."""
     if options.dataset is not None:
-        raise InputError("A named data set has no tables to add rows to. Give files or a database.")
+        raise InputError("Rows cannot be added to a named data set. Give files or a database.")
     if pipeline.schema.molecules and options.molecules is None and not options.named_paths():
         return None
     options = options if _engine_for(pipeline) is Dated else replace(options, at=_as_option(at))
@@ -258,6 +272,8 @@ def _check(pipeline: Model, reasons: Any, coverage: Any, top: Any) -> None:
         if coverage is not None:
             if isinstance(pipeline, LinkPipeline):
                 raise InputError("Links have no prediction sets. Leave out `coverage`.")
+            if not isinstance(coverage, Real):
+                raise InputError("`coverage` takes a number between 0 and 1, such as 0.9.")
             check_can_cover(pipeline.target, coverage)
             check_coverage(coverage)
     except InputError as error:

@@ -38,8 +38,8 @@ from hopstack.runtime.messages import InputError
 log = logging.getLogger("hopstack_server")
 
 IN_MEMORY = (
-    "Added rows are kept in memory only. Write them to your database too, since a restart reads "
-    "that again."
+    "Added rows are kept in memory only, and are lost when the server stops. Write them to your "
+    "database too, which the server reads again when it restarts."
 )
 _PAGES, _ROUTES = ("/docs", "/openapi.json"), ("/predict", "/rows", "/health")
 _MOST_REASONS, _MOST_TARGETS, _SHORTEST_TOKEN = 20, 1000, 16
@@ -66,9 +66,15 @@ class Question(BaseModel):
     rows: Tables | None = Field(
         None, description="Rows to use for this request only. They are not kept."
     )
-    reasons: StrictInt = Field(0, ge=0, le=_MOST_REASONS)
-    coverage: float | None = None
-    top: StrictInt | None = Field(None, ge=1, le=_MOST_TARGETS, description="For links.")
+    reasons: StrictInt = Field(
+        0, ge=0, le=_MOST_REASONS, description="How many reasons each row gets."
+    )
+    coverage: float | None = Field(
+        None, description="The coverage of prediction sets or intervals."
+    )
+    top: StrictInt | None = Field(
+        None, ge=1, le=_MOST_TARGETS, description="For links, how many targets each source gets."
+    )
 
 
 def is_loopback(host: str | None) -> bool:
@@ -84,8 +90,9 @@ def check_address(options: ServeOptions, token: str | None) -> None:
         raise InputError(f"The token in {TOKEN} needs at least {_SHORTEST_TOKEN} characters.")
     if not (token or is_loopback(options.host)):
         raise InputError(
-            f"Other machines could reach `host={options.host!r}`, so it needs a token. Put a long "
-            f"random text in the environment variable {TOKEN}, or leave out `host`."
+            f"With `host={options.host!r}`, other machines could reach the server, so it needs a "
+            f"token. Set the environment variable {TOKEN} to a random text of at least "
+            f"{_SHORTEST_TOKEN} characters, or leave out `host`."
         )
 
 
@@ -131,12 +138,18 @@ class _Gate:
             # A web page can reach this machine under its own name, or post a form to it.
             host = headers.get("host", "")
             if not is_loopback(host.strip("[]") if host.endswith("]") else _host_in(host)):
-                return _refusal(403, "Without a token, call this server as localhost.", "Host")
+                return _refusal(
+                    403, "This server has no token, so it must be called as localhost.", "Host"
+                )
         elif scope["path"] not in _PAGES:
             scheme, _, given = headers.get("authorization", "").partition(" ")
             is_right = hmac.compare_digest(given.encode("latin-1"), self.token.encode())
             if not (is_right and scheme.lower() == "bearer"):
-                return _refusal(401, "Send the token as 'Bearer TOKEN'.", "Authorization")
+                return _refusal(
+                    401,
+                    "The token is missing or wrong. Send it as 'Bearer TOKEN'.",
+                    "Authorization",
+                )
         kind = headers.get("content-type", "").partition(";")[0].strip().lower()
         if scope["method"] == "POST" and kind != "application/json":
             return _refusal(415, "Send the body as application/json.", "Content-Type")
@@ -148,7 +161,7 @@ class _Gate:
             message = await receive()
             body += message.get("body", b"")
             if len(body) > self.most_bytes:
-                text = f"A request may have {self.most_bytes:,} bytes. Split it into several."
+                text = f"A request may have up to {self.most_bytes:,} bytes. Send smaller requests."
                 return _refusal(413, text, "body")
             more = message.get("more_body", False)
         return bytes(body)
@@ -166,19 +179,21 @@ def _log_failure(what: str, error: BaseException) -> None:
     places = (
         f"{Path(x.filename).name}:{x.lineno}" for x in traceback.extract_tb(error.__traceback__)
     )
-    log.error("%s, with %s at %s.", what, type(error).__name__, " < ".join([*places][::-1][:8]))
+    log.error(
+        "%s. The error was %s, at %s.", what, type(error).__name__, " < ".join([*places][::-1][:8])
+    )
 
 
 class Watcher:
     """It takes up a replaced model file, and lets the scorer catch up with its added rows.
 
     Attributes:
-        problem: Why the file that is there now is not the model in use, if it is not.
+        problem: Why the current file is not the model in use, or why the last refresh failed.
     """
 
     def __init__(self, path: Path) -> None:
         self.path, self.loads = path, 1
-        self.state = self._state()
+        self.state = self._in_use = self._state()
         self.problem: str | None = None
         self.stopped, self._rested = threading.Event(), 0.0
 
@@ -195,12 +210,14 @@ class Watcher:
             scorer.refresh(load_model(self.path, Pipeline, LinkPipeline) if is_new else None)
         except Exception as error:
             self.problem = str(error) if isinstance(error, InputError) else "See the server's log."
-            what = "Kept the old model, as /health explains" if is_new else "Could not catch up"
-            _log_failure(what, error)
+            what = "load the new model file" if is_new else "refresh"
+            _log_failure(f"Could not {what}, so the answers stay as they were. See /health", error)
         else:
             if is_new:
-                self.problem, self.loads = None, self.loads + 1
+                self._in_use, self.loads = state, self.loads + 1
                 log.warning("Loaded the new model file.")
+            if state == self._in_use:
+                self.problem = None
         self._rested = time.monotonic() + max(_REST * (time.monotonic() - start), _LEAST_REST)
 
     def _state(self) -> tuple[int, ...] | None:
@@ -218,8 +235,8 @@ def app_for(
     app = FastAPI(
         title="hopstack",
         version=version("hopstack"),
-        description=f"A request may have {limits['bytes']:,} bytes and {limits['rows']:,} rows or "
-        f"ids. {IN_MEMORY}",
+        description=f"A request may have up to {limits['bytes']:,} bytes and {limits['rows']:,} "
+        f"rows or ids. {IN_MEMORY}",
         redoc_url=None,
         # Its traces and logs would quote the requests.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
@@ -234,8 +251,8 @@ def app_for(
             ("ids", len(ids or ())),
         ):
             if count > options.max_rows:
-                text = f"A request may have {options.max_rows:,} {field}, and this has {count:,}."
-                return _refusal(413, f"{text} Split it into several requests.", field)
+                text = f"A request may have up to {options.max_rows:,} {field}, but this one has"
+                return _refusal(413, f"{text} {count:,}. Send smaller requests.", field)
         try:
             return await asyncio.wrap_future(worker.submit(work))
         except InputError as error:
@@ -245,7 +262,7 @@ def app_for(
 
     @app.post("/predict")
     async def predict(question: Question) -> Response:
-        """The rows of predictions.csv, under `predictions`. Nothing is kept."""
+        """Returns `predictions`, with the columns of predictions.csv. No rows are kept."""
 
         def work() -> Response:
             table = scorer.predict(**dict(question))
@@ -259,14 +276,14 @@ def app_for(
 
     @app.post("/rows")
     async def rows(given: Rows) -> Response:
-        """Add rows: all of them, or if any is refused, none. `added` counts those that were new."""
+        """Adds rows. If any is refused, none is added. `added` is the number of new rows."""
         return await run(
             lambda: JSONResponse({"added": scorer.add(given.rows), "note": IN_MEMORY}), given.rows
         )
 
     @app.get("/health")
     async def health() -> dict[str, Any]:
-        """The model in use, the columns that each table's rows need, and the limits."""
+        """Returns the model in use, the columns that each table's rows need, and the limits."""
         model = {"file": watcher.path.name, "loads": watcher.loads, "problem": watcher.problem}
         found = {"tables": scorer.tables, "added": scorer.added, "limits": limits, "notes": notes}
         return {"status": "ok", "model": model} | found
@@ -277,14 +294,14 @@ def app_for(
         path = [*map(str, first["loc"][1:])] if first["type"] != "json_invalid" else []
         field = ".".join(path[: 2 if path[:1] == ["ids"] else None]) or "body"
         is_id = field.startswith("ids.")
-        cause = "An id is a text or a number, or a list of those" if is_id else first["msg"]
-        return _refusal(422, f"In {field}: {cause}.", field)
+        cause = "An id must be a string or a number, or a list of those" if is_id else first["msg"]
+        return _refusal(422, f"The field {field!r} is not valid. {cause}.", field)
 
     @app.exception_handler(HTTPException)
     async def refused(_: Any, error: HTTPException) -> Response:
         if error.status_code == 400:
             return _refusal(422, "The body cannot be read as JSON in UTF-8.", "body")
-        text = "The requests are POST /predict, POST /rows and GET /health. See /docs."
+        text = "This server answers POST /predict, POST /rows and GET /health. See /docs."
         return _refusal(error.status_code, text, "path")
 
     return _Gate(app, token, options.max_bytes)
@@ -297,8 +314,11 @@ def listening(options: ServeOptions) -> socket.socket:
         found = socket.create_server((options.host, options.port), family=family)
     except (OSError, OverflowError) as error:
         cause = getattr(error, "strerror", None) or error
-        raise InputError(f"Cannot listen there: {cause}. Give another `host` or `port`.") from None
-    # Replies are written in two parts, and the second would wait 40 ms for the client's nod.
+        raise InputError(
+            f"Cannot listen on port {options.port} of {options.host}: {cause}. Give another `host` "
+            "or `port`."
+        ) from None
+    # Replies are written in two parts, and the second would wait 40 ms for the client's ACK.
     found.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return found
 

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +12,9 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from hopstack.features.columns.convert import TRUTH
+from hopstack.features.columns.convert import as_quantities, as_times, is_filled
+from hopstack.graph.assembly.events.events import Events
+from hopstack.graph.assembly.events.outcomes import PLACE
 from hopstack.graph.assembly.feature_file import FeatureFile
 from hopstack.graph.assembly.given import Tables
 from hopstack.graph.data import Data
@@ -21,6 +24,7 @@ from hopstack.online.cells import (
     are_alike,
     as_id,
     as_moment,
+    as_number,
     is_text,
     seconds_of,
     spelt,
@@ -28,11 +32,12 @@ from hopstack.online.cells import (
 from hopstack.pipeline.links import LinkPipeline
 from hopstack.pipeline.pipeline import Pipeline
 from hopstack.runtime.messages import InputError, cause_of, listed, unknown_name
-from hopstack.schema.cells import MISSING_MARKS, as_text
+from hopstack.schema.cells import as_text
+from hopstack.schema.feature_columns import typed_columns
 from hopstack.schema.keys import Database, Key
 from hopstack.schema.roles import Roles
 from hopstack.schema.schema import Schema, TableSchema
-from hopstack.schema.table import Table
+from hopstack.schema.table import RAW, Table
 from hopstack.schema.time_columns import dated, named_in
 from hopstack.schema.times import ALWAYS, TIME, UNITS, last_instants
 
@@ -42,7 +47,13 @@ Rows = dict[str, Cells]
 FEATURES = "features"
 # Beyond these years, a date may stand for none.
 _USUAL_YEARS = range(1971, 2200)
-_WITHOUT_DIGITS = {*MISSING_MARKS, *TRUTH, "none", "inf", "-inf", "infinity"}
+# For each type of column, what reads one plain cell, and what the encoder reads any cells with.
+_READERS = {"number": (as_number, as_quantities), "date": (as_moment, as_times)}
+_IN_SQL = {
+    "number": (pl.Float64(), "numbers"),
+    "date": (pl.Date(), "dates"),
+    "value": (pl.Boolean(), "true or false"),
+}
 
 
 def count_of(cells: Cells) -> int:
@@ -71,7 +82,8 @@ class Source:
         table: With the fit's schema, and what was inferred of it now.
         naming: The columns that tell its rows apart, if any do.
         needed: The columns that a new row must have, though they may be empty.
-        counted, keys: Those that the model reads as numbers or dates, and those that hold ids.
+        counted: Those that the model reads as a "number" or a "date", with which.
+        keys: Those that hold ids.
     """
 
     name: str
@@ -79,13 +91,13 @@ class Source:
     table: Table
     naming: list[str]
     needed: list[str]
-    counted: Collection[str] = ()
+    counted: Mapping[str, str] = field(default_factory=dict)
     keys: Collection[str] = ()
 
     def __post_init__(self) -> None:
         self.dtypes, self.schema = dict(self.table.frame.schema), self.table.schema
         self.added: Cells = {name: [] for name in self.dtypes}
-        self.dates = _dating(self.schema)
+        self.dates, self._has_strays = _dating(self.schema), dict[str, bool]()
 
     def __len__(self) -> int:
         return len(self.table) + count_of(self.added)
@@ -109,7 +121,7 @@ class Source:
 
     def read(self, given: Any) -> Cells:
         """A data frame, a list of rows or one row. It is refused unless all of it can be read."""
-        columns, count = self._columns(given)
+        columns, count, partial = self._columns(given)
         cells: Cells = {name: [None] * count for name in self.dtypes}
         lacking = dict.fromkeys(self.needed if count else ())
         for title, column in columns.items():
@@ -119,18 +131,27 @@ class Source:
                 cause = unknown_name(f"column in {self.name!r} called", title, cells)
                 raise self.refusal(title, str(cause))
             cells[name] = [self._cell(name, row, cell) for row, cell in enumerate(column)]
-            lacking.pop(name, None)
+            if title not in partial:
+                lacking.pop(name, None)
             if not is_text(self.dtypes[name]):
                 self._series(name, cells[name])
+            elif (rows := self._strays(name, cells[name])) and not self._tolerates(name):
+                raise self._misfit(name, rows[0], column[rows[0]], f"{self.counted[name]}s")
         if lacking:
-            text = f"The rows of {self.name!r} lack {listed(lacking)}, which the model reads."
-            raise self.refusal(
-                next(iter(lacking)), f"{text} Add the missing columns. Their values may be null."
-            )
+            text = f"Every row of {self.name!r} needs {listed(lacking)}, which the model reads."
+            raise self.refusal(next(iter(lacking)), f"{text} Send null for an unknown value.")
         for name in (name for name in (*self.naming, *self.dates) if None in cells[name]):
             text = f"Row {cells[name].index(None)} of {self.name!r} has no {name!r}. Give it one."
             raise self.refusal(name, text)
         return cells
+
+    def with_gaps(self, cells: Cells) -> Cells:
+        """For an encoder, which takes stray cells for gaps only when they are few."""
+        strays = {name: {*self._strays(name, column)} for name, column in cells.items()}
+        return {
+            name: [None if row in strays[name] else cell for row, cell in enumerate(column)]
+            for name, column in cells.items()
+        }
 
     def read_ids(self, ids: Sequence[str | None]) -> Cells:
         """Rows that have nothing but these ids."""
@@ -151,8 +172,8 @@ class Source:
                     raise self.refusal(
                         name,
                         f"There is already a row of {self.name!r} with the id {key!r}, and its "
-                        f"{name!r} differs. A row cannot be changed here: change it in the data, "
-                        "and read that again.",
+                        f"{name!r} is different. The scorer cannot change a row. Change it "
+                        "in your data, and then restart the scorer.",
                     )
         return {name: [column[row] for row in kept.values()] for name, column in cells.items()}
 
@@ -179,7 +200,7 @@ class Source:
         if not (alone or count_of(cells) or count_of(self.added)):
             return self.table
         own = [self.table.frame.clear()] if alone else [self.table.frame, self.frame(self.added)]
-        frames = [*own, self.frame(cells)] if cells else own
+        frames = [*own, self.frame(self.with_gaps(cells) if alone else cells)] if cells else own
         frames = [each for each in frames if len(each)] or own[:1]
         frame = pl.concat(frames, how="vertical_relaxed", rechunk=True)
         return replace(self.table, frame=frame, lines=None, part_of=None)
@@ -187,33 +208,59 @@ class Source:
     def refusal(self, column: str, text: str) -> FieldError:
         return FieldError(f"rows.{self.name}.{column}", text)
 
-    def _columns(self, given: Any) -> tuple[Cells, int]:
+    def _columns(self, given: Any) -> tuple[Cells, int, set[str]]:
+        """Also the number of rows, and the columns that only some rows have."""
         if hasattr(given, "columns"):
             table = Table.from_frame(given, f"the rows of {self.name!r}")
             table = table.without([table.index]) if table.index else table
-            return table.frame.to_dict(as_series=False), len(table)
+            return table.frame.to_dict(as_series=False), len(table), set()
         rows = [given] if isinstance(given, Mapping) else given
         if not (isinstance(rows, list | tuple) and all(isinstance(x, Mapping) for x in rows)):
             text = f"Give the rows of {self.name!r} as a data frame, or as a list of dicts."
             raise FieldError(f"rows.{self.name}", text)
-        names = dict.fromkeys(name for row in rows for name in row)
-        return {str(name): [row.get(name) for row in rows] for name in names}, len(rows)
+        names = Counter(name for row in rows for name in row)
+        columns = {str(name): [row.get(name) for row in rows] for name in names}
+        return columns, len(rows), {str(k) for k, count in names.items() if count < len(rows)}
 
     def _cell(self, name: str, row: int, given: Any) -> Any:
         try:
             dtype = self.dtypes[name]
             cell = spelt(given, dtype, self.schema.columns.get(name))
-            if cell is not None and is_text(dtype) and (name in self.counted or name in self.dates):
-                is_gap = cell.strip().lower() in _WITHOUT_DIGITS and name not in self.dates
-                if not (is_gap or re.search("[0-9]", cell)):
-                    raise ValueError("dates" if name in self.dates else "numbers or dates")
+            if isinstance(cell, str) and name in self.dates and not re.search("[0-9]", cell):
+                raise ValueError("dates")
+            if isinstance(given, list | dict) and name in self.keys and not dtype.is_nested():
+                raise ValueError("single ids")
             # A fraction would turn a column of long ids into floats, which round them.
             if isinstance(cell, float) and dtype.is_integer() and name in self.keys:
                 raise ValueError("whole numbers")
         except ValueError as error:
-            text = f"In row {row} of {self.name!r}, {name!r} is {str(given)[:40]!r}"
-            raise self.refusal(name, f"{text}, but that column holds {error}.") from None
+            raise self._misfit(name, row, given, str(error)) from None
         return cell
+
+    def _misfit(self, name: str, row: int, given: Any, holds: str) -> FieldError:
+        text = f"In row {row} of {self.name!r}, {name!r} is {str(given)[:40]!r}"
+        return self.refusal(name, f"{text}, but that column holds {holds}.")
+
+    def _strays(self, name: str, cells: list[Any]) -> list[int]:
+        """The rows whose text is not the number or the date that the model expects."""
+        if name not in self.counted or not is_text(self.dtypes[name]):
+            return []
+        plain, read = _READERS[self.counted[name]]
+        if all(cell is None or plain(cell) is not None for cell in cells):
+            return []
+        try:
+            typed = typed_columns(replace(self.apart({name: cells}), types={name: RAW}))
+        except InputError as error:
+            raise self.refusal(name, str(error)) from None
+        column = typed.to_series().alias("")
+        return (is_filled(column) & read(column).is_null()).arg_true().to_list()
+
+    def _tolerates(self, name: str) -> bool:
+        """Whether the data has stray cells there too, as cancelled invoices such as C536379 are."""
+        if name not in self._has_strays:
+            cells = self.table.frame[name].unique().cast(pl.String).to_list()
+            self._has_strays[name] = bool(self._strays(name, cells))
+        return self._has_strays[name]
 
     def _series(self, name: str, cells: list[Any]) -> pl.Series:
         dtype: Any = self.dtypes[name]
@@ -227,8 +274,8 @@ class Source:
                 dtype = dtype if dtype.is_float() else pl.Int64 if whole else pl.Float64
             return pl.Series(name, cells, pl.String if is_text(dtype) else dtype)
         except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
-            text = f"The column {name!r} of {self.name!r} holds {dtype} ({cause_of(error)})."
-            raise self.refusal(name, text) from None
+            text = f"The column {name!r} of {self.name!r} takes values of type {dtype}"
+            raise self.refusal(name, f"{text}: {cause_of(error)}") from None
 
 
 class Sources:
@@ -268,9 +315,7 @@ class Sources:
 
     def read(self, given: Any) -> Rows:
         if not isinstance(given, Mapping):
-            raise FieldError(
-                "rows", "`rows` takes a dict, with the rows of each table by its name."
-            )
+            raise FieldError("rows", "`rows` takes a dict that maps each table's name to its rows.")
         known = {each.name: each for each in self.by_place.values()}
         called = {k.casefold(): v for k, v in (self.by_place | known).items()}
         called |= {v.table.noun.casefold(): v for v in known.values()} | called
@@ -336,6 +381,45 @@ class Sources:
             times = np.maximum(times, last_instants(own, stands_for) if coarse else own)
         return times
 
+    def typed(self, events: Events, sources: Mapping[str, Source]) -> Events:
+        """With the column types that `where` and `outcome` found in all the data.
+
+        A few rows may not show those. Each table must have a row for each event.
+        """
+        tables, found = dict(events.tables), self.schema.tables.get(PLACE, TableSchema())
+        for name, (holder, column) in events.columns().items():
+            if (kind := found.columns.get(name)) is None or kind.kind not in _IN_SQL:
+                continue
+            (dtype, holds), frame = _IN_SQL[kind.kind], tables[holder].frame
+            cells = events.cells(name, TableSchema(), found)
+            if not cells.count():
+                cells = cells.cast(dtype)
+            elif _family(cells.dtype) != _family(dtype):
+                source = sources[holder]
+                if not is_filled(source.table.frame[column].unique().alias("")).any():
+                    raise Unusual  # It has had no type so far.
+                text = f"The column {column!r} of {source.name!r} takes only {holds}."
+                raise source.refusal(column, text)
+            tables[holder] = replace(tables[holder], frame=frame.with_columns(cells.alias(column)))
+        return replace(events, tables=tables)
+
+    @contextmanager
+    def naming_the_field(self, rows: Rows) -> Iterator[None]:
+        """A refusal by the assembler is about the first column of these rows that it names."""
+        try:
+            yield
+        except FieldError:
+            raise
+        except InputError as error:
+            text, tables = str(error), {self.by_place[k].name: v for k, v in rows.items()}
+            named = [
+                (text.find(repr(name)), table not in text, f"rows.{table}.{name}")
+                for table, cells in tables.items()
+                for name in cells
+                if repr(name) in text
+            ]
+            raise FieldError(min(named)[-1] if named else "rows", text) from None
+
     def reads_alike(self, unit: str) -> bool:
         """Whether for cutoffs of this unit, the same dates would count as their last instants."""
         low, high = sorted(map(UNITS.index, (unit, str(self.schema.cutoff_unit))))
@@ -354,7 +438,7 @@ class Sources:
         if "edges" in rows and (column := self.role("edges", "source")):
             return [*dict.fromkeys(filter(None, ids_in(rows["edges"], [column])))]
         raise FieldError(
-            "ids", "Say what to predict: give `ids`, or `rows` of the predicted table."
+            "ids", "There is nothing to predict. Give `ids`, or `rows` of the predicted table."
         )
 
     def _vector(self, cells: Any) -> Any:
@@ -370,7 +454,10 @@ class Sources:
                 row[0, [k for k in np.array(cells, np.uint32).reshape(len(cells)) if k < width]] = 1
         except (TypeError, ValueError, OverflowError):
             text = f"`features` takes a list of {width:,} numbers"
-            text += ", or of the numbers of a node's features" * sparse.issparse(matrix)
+            text += (
+                ", or a list of the indices of the features that the node has"
+                * sparse.issparse(matrix)
+            )
             raise FieldError("rows.features.features", f"{text}.") from None
         return sparse.csr_array(row) if sparse.issparse(matrix) else row
 
@@ -387,11 +474,14 @@ class Sources:
         kinds = defaultdict(set)
         for row in (row for row in encoder.describe() if row["width"]):
             kinds[row["column"].rpartition(".")[2]].add(row["type"])
-        counted = {k for k in table.names if kinds[k] and kinds[k] <= {"number", "date"}}
-        roles = ("source", "target", "graph_id", "id")[: 3 + (self.tables.about == "nodes")]
+        if weight := self.role(place, "weight"):
+            kinds[weight] = {"number"}
+        roles = ("source", "target", "graph_id", "id")[: 3 + (self.tables.about != "molecules")]
         keys = {*naming, *filter(None, (self.role(place, role) for role in roles))}
         keys |= {column for key in self.keys if key.table == name for column in key.columns}
         keys |= {str(v) for k, v in schema.roles.items() if k.startswith("node type")}
+        features = {*table.names} - {*keys, *_dating(schema), *options.link_by}
+        counted = {k: kind for k in features for kind in _READERS if kinds[k] == {kind}}
         needed = {*pipeline.columns_read(), *keys, *options.link_by, *_dating(schema)}
         needed |= {self.role(place, role) or "" for role in ("weight", "edge_type", "smiles")}
         needed |= {*re.findall(r"\w+", f"{options.outcome or ''} {options.where or ''}")}
@@ -399,6 +489,10 @@ class Sources:
         table = replace(table, schema=schema, fitted=fitted, rules=pipeline.schema.rules)
         wanted = [k for k in table.names if k in needed and k not in self.schema.labels]
         return Source(name, place, table, naming, wanted, counted, keys)
+
+
+def _family(dtype: pl.DataType) -> tuple[bool, bool, bool]:
+    return dtype.is_numeric(), dtype.is_temporal(), dtype == pl.Boolean
 
 
 def _dating(schema: TableSchema) -> list[str]:

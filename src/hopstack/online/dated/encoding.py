@@ -87,7 +87,7 @@ class RowEncoder:
     def _typed(self, cells: Cells) -> pl.DataFrame:
         if self.source is None:
             return pl.DataFrame(cells)
-        table = self.source.apart(cells)
+        table = self.source.apart(self.source.with_gaps(cells))
         raw = {each.name: RAW for each in table.frame if each.dtype == pl.String}
         return typed_columns(replace(table, types=raw | self.table.column_types))
 

@@ -91,7 +91,12 @@ class Log:
             if key.target == self.predicted:
                 naming, about = source.naming, theirs
         nodes = [self.ids.places.get(text, -1) for text in ids_in(about, naming)]
-        return Events(np.array(nodes, np.int32), own.times, tables, rows)
+        holders = {name: sources[self.place]} | {
+            k.target: sources[_place(k.target)] for k in self.keys
+        }
+        return self.sources.typed(
+            Events(np.array(nodes, np.int32), own.times, tables, rows), holders
+        )
 
     def _table(self, name: str, source: Source, cells: Cells, times: np.ndarray) -> Table:
         """Like the one that the old events came from."""
