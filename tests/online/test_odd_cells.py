@@ -103,7 +103,7 @@ def test_a_new_source_gets_a_list_though_its_rows_are_not_links():
     assert_alike(scorer.predict("two"), explained.drop("because_of", "reason_1"))
 
 
-def test_a_scorer_without_data_takes_only_another_model_of_molecules():
+def test_a_model_of_molecules_replaces_and_is_replaced_by_only_its_own_kind(log):
     pytest.importorskip("rdkit")
     table = pl.read_csv(EXAMPLES / "lab" / "compounds.csv")[:60]
     plain, wider = (
@@ -120,3 +120,5 @@ def test_a_scorer_without_data_takes_only_another_model_of_molecules():
     with pytest.raises(hopstack.InputError):
         scorer.refresh(hopstack.NodeClassifier(effort="quick").fit(club)._fitted())
     assert_alike(scorer.predict(rows=rows), wider.online().predict(rows=rows))
+    with pytest.raises(hopstack.InputError, match="fitted on molecules"):
+        log[0].online(events=log[1]).refresh(plain._fitted())

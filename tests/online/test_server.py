@@ -5,6 +5,7 @@ import os
 import socket
 from unittest.mock import Mock
 
+import polars as pl
 import pytest
 import tills
 from serving import served
@@ -56,6 +57,7 @@ def test_a_request_needs_the_token_but_the_page_does_not(server):
         ("/predict", {"ids": [{"a": 1}]}, 422, "ids.0"),
         ("/predict", {"ids": ["o1"] * 6}, 413, "ids"),
         ("/predict", {"ids": ["o1"], "at": "soon"}, 422, "at"),
+        ("/predict", {"ids": ["o1"], "at": "99999999999999d"}, 422, "at"),
         ("/predict", {"ids": ["o1"], "top": 3}, 422, "top"),
         ("/predict", {"ids": ["o1"], "coverage": 2}, 422, "coverage"),
         ("/predict", {"id": "o1"}, 422, "id"),
@@ -148,7 +150,7 @@ def test_a_failed_refresh_is_reported_only_until_one_succeeds(tmp_path, monkeypa
     monkeypatch.setattr("hopstack.online.server._LEAST_REST", 0)
     monkeypatch.setattr("hopstack.online.server._REST", 0)
     scorer, watcher = Mock(is_behind=True), Watcher(tmp_path)
-    scorer.refresh.side_effect = [MemoryError, None]
+    scorer.refresh.side_effect = [pl.exceptions.PanicException, None]
     watcher.look(scorer)
     assert watcher.problem
     watcher.look(scorer)

@@ -105,7 +105,8 @@ class Engine(ABC):
         self, pipeline: Any, tables: Tables, roles: Roles, space: Workspace, data: Data | None
     ) -> None:
         self.pipeline, self.roles, self.space = pipeline, roles, space
-        if data is None and (not pipeline.schema.molecules or any(map(len, tables.nodes))):
+        is_empty = tables.about == "molecules" and not len(tables.nodes[0])
+        if data is None and not (is_empty and pipeline.schema.molecules):
             data = assemble(tables, roles)
         self._data, self.sources = data, Sources(pipeline, tables, roles, data)
         self.at: float | None = None

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import datetime
 from numbers import Real
 from typing import Any
 
@@ -253,9 +254,12 @@ def _moment(at: Any, pipeline: Model) -> float | None:
     if [*pipeline.schema.options.time] in ([], [NO_TIME]):
         raise FieldError("at", "The model was fitted without dates, so leave out `at`.")
     try:
-        return seconds_of(moment) if (moment := as_moment(at)) else moment_of(at)
+        seconds = seconds_of(moment) if (moment := as_moment(at)) else moment_of(at)
     except InputError as error:
         raise FieldError("at", str(error)) from None
+    if not seconds_of(datetime.min) <= seconds <= seconds_of(datetime.max):
+        raise FieldError("at", "`at` must lie between the years 1 and 9999.")
+    return seconds
 
 
 def _as_option(at: float | None) -> str | None:

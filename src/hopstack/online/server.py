@@ -41,10 +41,13 @@ IN_MEMORY = (
     "Added rows are kept in memory only, and are lost when the server stops. Write them to your "
     "database too, which the server reads again when it restarts."
 )
+_NOT_JSON = "The body must be a JSON object, in UTF-8."
 _PAGES, _ROUTES = ("/docs", "/openapi.json"), ("/predict", "/rows", "/health")
 _MOST_REASONS, _MOST_TARGETS, _SHORTEST_TOKEN = 20, 1000, 16
 # The model's file is looked at so often, in seconds. Catching up gets a tenth of the time.
 _LOOK_EVERY, _REST, _LEAST_REST = 1.0, 9, 10.0
+# A panic in polars is no `Exception`.
+_FAILURES = Exception, pl.exceptions.PanicException
 
 Tables = Annotated[
     dict[str, list[dict[str, Any]]], Field(description="For each table's name, a list of its rows.")
@@ -127,7 +130,7 @@ class _Gate:
                     return body.pop() if body else await receive()
 
                 await self.app(scope, again, sent)
-        except Exception as error:  # The app has answered 500.
+        except _FAILURES as error:  # The client gets a 500.
             _log_failure("A request failed", error)
         route = scope["path"] if scope["path"] in (*_PAGES, *_ROUTES) else "(another path)"
         log.info("%s %s %.1f ms", route, *status or ["-"], 1000 * (time.perf_counter() - start))
@@ -208,7 +211,7 @@ class Watcher:
         self.state = state
         try:
             scorer.refresh(load_model(self.path, Pipeline, LinkPipeline) if is_new else None)
-        except Exception as error:
+        except _FAILURES as error:
             self.problem = str(error) if isinstance(error, InputError) else "See the server's log."
             what = "load the new model file" if is_new else "refresh"
             _log_failure(f"Could not {what}, so the answers stay as they were. See /health", error)
@@ -293,6 +296,8 @@ def app_for(
         first = error.errors()[0]
         path = [*map(str, first["loc"][1:])] if first["type"] != "json_invalid" else []
         field = ".".join(path[: 2 if path[:1] == ["ids"] else None]) or "body"
+        if field == "body":
+            return _refusal(422, _NOT_JSON, field)
         is_id = field.startswith("ids.")
         cause = "An id must be a string or a number, or a list of those" if is_id else first["msg"]
         return _refusal(422, f"The field {field!r} is not valid. {cause}.", field)
@@ -300,7 +305,7 @@ def app_for(
     @app.exception_handler(HTTPException)
     async def refused(_: Any, error: HTTPException) -> Response:
         if error.status_code == 400:
-            return _refusal(422, "The body cannot be read as JSON in UTF-8.", "body")
+            return _refusal(422, _NOT_JSON, "body")
         text = "This server answers POST /predict, POST /rows and GET /health. See /docs."
         return _refusal(error.status_code, text, "path")
 
@@ -313,7 +318,7 @@ def listening(options: ServeOptions) -> socket.socket:
     try:
         found = socket.create_server((options.host, options.port), family=family)
     except (OSError, OverflowError) as error:
-        cause = getattr(error, "strerror", None) or error
+        cause = str(getattr(error, "strerror", None) or error).partition(" (")[0].rstrip(".")
         raise InputError(
             f"Cannot listen on port {options.port} of {options.host}: {cause}. Give another `host` "
             "or `port`."
