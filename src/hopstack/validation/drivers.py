@@ -247,7 +247,7 @@ class Drivers:
         pairs, missing = [[*pair] for pair in zip(shown, curve.tolist(), strict=False)], None
         if len(self.classes) > 1 and measure.values.ndim == 2 and shown:
             for k in np.argsort(-term.fitted.var(axis=0), kind="stable")[:_LEVELS_SHOWN]:
-                *_, (level, *_), at = _levels(term, effects[:, k], signed=True)
+                *_, (level, *_), at = _levels(term, effects[:, k], scores[:, k])
                 by_class.append([level, self.classes[k], float(answers_at(at, k)[0])])
         if measure.values.ndim == 1:  # The last place of its curve is for gaps.
             direction = _direction(curve[:-1], (rows := design.sum(axis=0))[:-1])
@@ -334,8 +334,8 @@ def _direction(curve: np.ndarray, rows: np.ndarray) -> str:
     return "up" if rises.sum() > 0 else "down"
 
 
-def _levels(term: Term, effects: np.ndarray, signed: bool = False) -> _Shown:
-    """Those that move the answers most are shown, or if `signed` those that raise them most."""
+def _levels(term: Term, effects: np.ndarray, raised: np.ndarray | None = None) -> _Shown:
+    """Those that move the answers most are shown, or those that most raise the scores `raised`."""
     measure, counts = term.measure, (term.design != 0).sum(axis=0)
     usual, typical = term.design.mean(axis=0), None
     if measure.unit == "embedding":
@@ -346,7 +346,10 @@ def _levels(term: Term, effects: np.ndarray, signed: bool = False) -> _Shown:
     )
     sizes = (effects - np.average(effects, weights=counts)) * weights
     sizes *= np.sqrt(counts.clip(max=_COMMON_WORD) if measure.unit == "words" else counts)
-    shown = np.argsort(-(sizes if signed else np.abs(sizes)), kind="stable")[:_LEVELS_SHOWN]
+    if raised is not None and measure.unit == "words":
+        # A rare word's effect may only offset another's, so its rows must score higher too.
+        sizes = sizes.clip(0) * ((term.design != 0).T @ (raised - raised.mean())) / counts
+    shown = np.argsort(-(np.abs(sizes) if raised is None else sizes), kind="stable")[:_LEVELS_SHOWN]
     at = 1.0 * (shown[:, None] == np.arange(len(usual)))
     if measure.unit == "words":
         at = usual + at * weights

@@ -229,9 +229,11 @@ class _Trial:
         way = ("not clearly different from", "clearly better than", "clearly worse than")
         ours, theirs = (scale_of(metric).shown(k.score(metric), 0) for k in (held_out, rival))
         other = "the rule" if "rule" in name else "one without the links"
+        found = advantage(metric, held_out, rival)
+        verdict = f", so {other} may be enough" * (found < 1)
         return (
-            f"{lead}, the model is {way[advantage(metric, held_out, rival)]} {other}: its "
-            f"{_PLAINLY.get(metric) or spelt(metric)} is {ours}, against {theirs}."
+            f"{lead}, the model is {way[found]} {other}: its "
+            f"{_PLAINLY.get(metric) or spelt(metric)} is {ours}, against {theirs}{verdict}."
         )
 
     def _right(self) -> Result:
