@@ -151,7 +151,7 @@ def _estimate_rows(estimate: dict[str, Any], others: list[str]) -> list[tuple[st
     if rule := estimate.get("plain_rule"):
         alone.insert(0, f"{rule['name']} {scale_of(metric).shown(rule['value'])}")
     if "held_out" in estimate:
-        alone.insert(0, f"on the held-out labels {scale_of(metric).shown(estimate['held_out'])}")
+        alone.insert(0, f"unadjusted test score {scale_of(metric).shown(estimate['held_out'])}")
     return [
         ("Expected", f"{metric} {with_interval(metric, estimate)}"),
         *(("", ", ".join(some)) for some in (alone, others) if some),

@@ -79,7 +79,7 @@ def test_churn_is_ranked_within_each_period_on_the_page_and_in_the_terminal(repo
         head["result"] == f"{lead}, {first:.0%} were inactive, against {rate:.0%} of all customers."
     )
     assert head["comparison"].startswith("A simple rule (time since the last event) does ")
-    assert "Over all customers, the model is" in found.text["first"]
+    assert "Judged on all customers and not only the top, the model is" in found.text["first"]
     assert head["low"] < first <= head["high"]
     assert head["result"] in found.text["first"]
     assert ("Quality", head["result"]) in summary_rows(found.summary, tmp_path)

@@ -276,7 +276,7 @@ def test_a_feature_may_hold_dates_with_the_day_first(form, tmp_path):
 
 def test_the_note_on_undated_nodes_names_their_table():
     said = said_by(market.read, FRAMES | {"accounts": ACCOUNTS.drop("date")})[1]
-    assert "No date was found for the node frame," in said
+    assert "the rows of the node frame as known at every date" in said
 
 
 def test_a_row_whose_dated_parent_is_missing_is_hidden():

@@ -217,7 +217,9 @@ class _Trial:
         caught = float(on_top(self.held_out)[1].sum() / (every.sum() or 1))
         whole = f"all that {had}" if had else "the total"
         more = f" The top {share:.0%} made up {percent(caught)} of {whole}."
-        more = self._overall(f"Over all {nouns}") + more * bool(caught > 3 * share)
+        more = self._overall(f"Judged on all {nouns} and not only the top") + more * bool(
+            caught > 3 * share
+        )
         return found._replace(figures=found.figures | {"Picking at random": rate}, more=more)
 
     def _overall(self, lead: str) -> str:

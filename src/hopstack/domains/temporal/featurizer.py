@@ -172,7 +172,9 @@ class History(Featurizer):
             row for name, each in tables for row in each.encoder.describe(name) if row["width"]
         ]
         for name, each in self.aggregations.items():
-            spans = ", ".join("ever" if s == np.inf else span_in_words(s) for s in each.spans)
+            spans = "over " + ", ".join(
+                "all time" if s == np.inf else span_in_words(s) for s in each.spans
+            )
             width = sum(column.startswith(f"{name}: ") for column in self.names)
             rows.append({"column": name, "type": "history", "encoding": spans, "width": width})
         return rows

@@ -266,10 +266,8 @@ def _say_what_has_no_date(dataset: Dataset, predicted: str) -> None:
     }
     called = {name: predicted if name == dataset.predicted else repr(name) for name in parts}
     if never := [name for name, times in parts.items() if len(times) and times.max() == ALWAYS]:
-        names = " or ".join(called[name] for name in never)
-        note(
-            "guessed", f"No date was found for {names}, so every prediction uses all of those rows."
-        )
+        names = " and ".join(called[name] for name in never)
+        note("guessed", f"Treated the rows of {names} as known at every date.")
     for name, times in parts.items():
         if name not in never and (count := int(np.sum(times == ALWAYS))):
             text = f"Every prediction uses {counted(count, 'row')} of {called[name]} with no date"

@@ -61,7 +61,7 @@ def overwritten(
         # A date beyond the data's end was planned, as a contract's last day is.
         planned = np.mean(latest > end) > _LATER or DEADLINE_OR_BIRTH.search(words(source.column))
         if kind == "date" and later > _LATER and not planned:
-            why = f"whose date was still in the future for {later:.0%} of the labels dated "
+            why = f"which is filled in later, so {later:.0%} of its dates are after the labels of "
             yield source, (why + entities.written(then), typed)
         elif _marks_the_last(*np.nan_to_num(ends, nan=ALWAYS)):
             yield source, ("which reveals whether another event follows", typed)

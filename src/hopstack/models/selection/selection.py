@@ -61,7 +61,7 @@ def select(
     chosen = [each for each in candidates if each.name in {*stacking.weights, *fallback.weights}]
     chosen += [each for each in portable if each.name in fallback.weights and each not in chosen]
 
-    method = f"{selection.trials.method}, with each part scored by stacking fitted on the others"
+    method = selection.trials.method
     outputs, stackings = scorer.cross_fitted(candidates)
     held_out = HeldOut(scorer.held, outputs, method, baselines, picking=scorer.picking(stackings))
     blocks, members = selection.blocks, selection.members(chosen)
