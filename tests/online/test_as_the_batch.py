@@ -81,10 +81,12 @@ def test_late_rows_and_rows_that_are_not_kept(layout, seed, readings):
     (model, early, later), random = job(layout, seed), np.random.default_rng(seed)
     scorer = model.online(**tills.data(layout, early))
     *added, unkept = in_requests(later, random, 6)
+    early_id = tills.batch(model, layout, early)["id"][0]
     for count, rows in enumerate(added, 1):
         scorer.add(rows)
         if count == 3:
             check(scorer, model, layout, together(early, added[:count]), random)
+            scorer.predict(rows=unkept, ids=early_id)  # The later rows must find no trace of these.
     check(scorer, model, layout, together(early, [*added, unkept]), random, unkept)
     check(scorer, model, layout, together(early, added), random, reasons=2)
     assert len(readings) == 1
