@@ -134,7 +134,7 @@ def test_a_file_from_notepad_is_read(job, encoding):
         ('[tables.nodes.types]\nid = "numbr"', "Did you mean 'number'?"),
         ("[tables.nodes.types]\nid = 3", r"'id' in \[tables.nodes.types\]"),
         ("[tables.nodes]\nseed = 3", r"Move it above the first \[section\]"),
-        ('[tables.nodes.keys]\nid = "edges"', "only the tables of a --database"),
+        ('[tables.nodes.keys]\nid = "edges"', "only with a --database"),
         ('[tables.edges]\nsource = "source"', "both 'source' and 'target'"),
         ("seed = ", "not valid TOML.* line 4"),
         ('label = "again"', "not valid TOML"),

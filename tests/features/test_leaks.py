@@ -39,7 +39,7 @@ def test_a_counter_is_a_leak_only_in_a_table_sorted_by_class(counter):
 
 def test_a_counter_in_a_feature_matrix_is_found_too():
     matrix = np.c_[NOISE, np.arange(300)]
-    assert "'feature 1', which counts" in left_out(Graph.from_scipy(None, matrix, SORTED))[0]
+    assert "'feature 1', which is a row" in left_out(Graph.from_scipy(None, matrix, SORTED))[0]
     assert not inputs_of(Graph.from_scipy(None, matrix, SORTED)).features[:, 1].any()
     assert not left_out(Graph.from_scipy(None, matrix, SHUFFLED))
 

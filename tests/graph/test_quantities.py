@@ -58,7 +58,7 @@ def test_measurements_can_be_made_classes(read):
 
 
 @pytest.mark.parametrize(
-    ("cell", "cause"), [("inf", "infinite"), ("-1e999", "infinite"), ("about 3", "no number")]
+    ("cell", "cause"), [("inf", "infinite"), ("-1e999", "infinite"), ("about 3", "not a number")]
 )
 def test_a_label_that_is_no_finite_number_is_named_with_its_row(read, cell, cause):
     with pytest.raises(InputError, match=f"'{cell}' in row 32 .* {cause}"):
@@ -88,7 +88,7 @@ def test_a_gap_in_one_of_several_columns_is_unknown(read):
 
 
 def test_several_columns_that_cannot_work_say_why(read):
-    assert "write 0" in read({"a": ["x", ""], "b": ["1", "0"]})[1]
+    assert "an empty cell of 'a' as 'no'" in read({"a": ["x", ""], "b": ["1", "0"]})[1]
     with pytest.raises(InputError, match="one column of numbers"):
         read({"a": PRICES, "b": PRICES})
     with pytest.raises(InputError, match="regression"):

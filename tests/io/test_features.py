@@ -53,7 +53,7 @@ def test_json_vectors_are_not_taken_for_feature_numbers(tmp_path, row):
     path = write(tmp_path, "x.json", f'{{"a": {row}, "b": {row}}}')
     graph, said = read(tmp_path, features=path)
     assert graph.features.tolist() == [row, row]
-    assert "3 values" in said
+    assert "values of 3 features" in said
 
 
 @pytest.mark.parametrize(

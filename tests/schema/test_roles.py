@@ -7,7 +7,7 @@ from hopstack import Graph, read_graph, read_graphs
 from hopstack.schema.roles import Roles
 
 DATA = {"database", "edges", "nodes", "features", "graph", "labels", "graph_labels", "positives"}
-DATA |= {"molecules", "config", "database_schema"}
+DATA |= {"molecules", "config", "database_schema", "events", "save_labels"}
 DATA |= {"memory", "work_folder"}  # These make a `MemoryBudget`.
 
 

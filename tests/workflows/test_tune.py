@@ -42,7 +42,7 @@ def test_an_interrupted_search_resumes_to_the_same_end_whatever_the_test_labels(
     with pytest.raises(KeyboardInterrupt):
         search(noisy_graph(), tmp_path / "broken", 14, progress=interrupt_once)
     resumed = search(noisy_graph(), tmp_path / "broken", 14, progress=interrupt_once)
-    assert started == [0, 1, 2, *range(3, 4), *range(3, 14)]
+    assert started == [0, 1, 2, *range(3, 4), *range(3, 15)]
     assert resumed == search(noisy_graph("birch"), tmp_path / "whole", 14)
     assert resumed["pruned"] > 0
     assert resumed["settings"]["epochs"] == 40
