@@ -261,6 +261,17 @@ def test_the_disk_is_checked_for_long_text_and_for_all_the_predictions(run, monk
     assert "another disk with --out" in with_free(20 * LOG["customer_id"].n_unique(), "out")
 
 
+def test_the_bar_shows_the_parts_and_not_the_stages_within_one(run, monkeypatch):
+    shown = []
+    monkeypatch.setattr("hopstack.runtime.progress._Stages.update", lambda _, *k: shown.append(k))
+    LOG.write_parquet("log.parquet")
+    summary = fitted(run, "--events", "log.parquet", "--id", "customer_id", *CHURN, *QUICK)
+    parts = summary["data"]["whole"]["parts"]
+    start = shown.index(("Predicting", 0, parts))
+    assert shown[start : start + parts + 1] == [("Predicting", k, parts) for k in range(parts + 1)]
+    assert "Cutting log into parts" in {stage for stage, *_ in shown}
+
+
 def test_the_budget_covers_the_answers(run, monkeypatch):
     monkeypatch.setattr("hopstack.io.large._MEMORY_FOR_AN_ANSWER", 10**7)
     LOG.write_parquet("log.parquet")

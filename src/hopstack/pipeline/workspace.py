@@ -51,6 +51,7 @@ class Resources(MemoryBudget):
         """Join Ray, if it is asked for. That comes first, since it may be refused."""
         others = values_of(options, ResourceOptions)
         with workers_at(others.pop("ray")) as workers:
+            clear_leftovers(others.get("work_folder"), blocks=False)
             yield cls(workers=workers, verbose=verbose, **others)
 
     @contextmanager

@@ -28,6 +28,16 @@ def show_stage(stage: str, done: int = 0, total: int = 1) -> None:
     _bar.get()(stage, done, total)
 
 
+@contextmanager
+def hidden_stages() -> Iterator[None]:
+    """For a task that is itself one step of the stage on show."""
+    token = _bar.set(no_progress)
+    try:
+        yield
+    finally:
+        _bar.reset(token)
+
+
 def counted(progress: Callback, stage: str, items: Iterable[Item], total: int) -> Iterator[Item]:
     """The same items. Each is a step, which is done when the next is asked for."""
     progress(stage, 0, total)

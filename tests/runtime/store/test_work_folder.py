@@ -15,6 +15,7 @@ import pytest
 from scipy import sparse
 
 from hopstack import InputError, NodeClassifier
+from hopstack.cli import main
 from hopstack.io.output import write_table
 from hopstack.runtime.parallel.tasks import WorkersLostError
 from hopstack.runtime.store import rows
@@ -197,6 +198,12 @@ def test_a_run_in_memory_also_clears_up_after_a_killed_one(tmp_path, killed):
     graph, _ = generated.labelled_graph()
     NodeClassifier("label-propagation", work_folder=tmp_path).fit(graph)
     assert not list(tmp_path.iterdir())
+
+
+def test_so_does_a_command_that_is_refused_though_it_keeps_the_blocks(tmp_path, killed):
+    with pytest.raises(SystemExit, match="2"):
+        main(["evaluate", "--edges", "missing.csv", "--work-folder", str(tmp_path)])
+    assert [each.name for each in tmp_path.glob("*/*")] == ["a" * 32 + ".npy"]
 
 
 def test_a_scratch_folder_lasts_as_long_as_its_own_run(tmp_path):

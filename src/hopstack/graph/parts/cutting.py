@@ -14,7 +14,7 @@ from hopstack.graph.parts.routes import Routes
 from hopstack.runtime.messages import Note, held_notes, note_together
 from hopstack.runtime.parallel.threads import thread_count
 from hopstack.runtime.parallel.workers import THREADS, Workers
-from hopstack.runtime.progress import Callback, counted
+from hopstack.runtime.progress import Callback, counted, hidden_stages
 from hopstack.schema.large_table import InHand, LargeTable, cells_in, cells_in_a_row
 from hopstack.schema.table import Table
 from hopstack.schema.table_sample import Chunk
@@ -104,13 +104,13 @@ def _dealt(
         in_files = None not in paths and crew.workers.can_read(sorted(paths))
         here = far or not (in_files or isinstance(chunks[0], Bucket))
     tasks = zip(count(), _batches(chunks, together), parents or repeat(None), strict=False)
-    done = [*crew.map(f"Cutting {table.name}", deal, tasks, total, step, here=here)]
+    done = [*crew.map(f"Cutting {table.noun} into parts", deal, tasks, total, step, here=here)]
     note_together(each for _, notes in done for each in notes)
     if step.merged == 1:
         return _gathered(done)
     shared = _gathered(done)
     groups = [Bucket(some) for each in shared for some in _batches(each.pieces, len(shared))]
-    again = crew.map(f"Cutting {table.name} again", split, groups, len(groups), step, here=far)
+    again = crew.map(f"Cutting {table.noun} again", split, groups, len(groups), step, here=far)
     buckets = [k for each in _batches(again, len(groups) // len(shared)) for k in _gathered(each)]
     _remove(shared)
     return buckets
@@ -139,5 +139,5 @@ def _batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
 
 
 def _with_notes(task: Any, function: Callable[..., Item], *shared: Any) -> tuple[Item, list[Note]]:
-    with held_notes() as notes:
+    with held_notes() as notes, hidden_stages():
         return function(task, *shared), [*notes]

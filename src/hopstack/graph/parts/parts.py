@@ -102,7 +102,9 @@ class Parts:
         """
         tables = {k: t for k, t in places_of(self.given).items() if k in self.routes.cut}
         dates = {k: _dates_in(k, t, roles) for k, t in tables.items() if self._is_dated(roles)}
-        surveys = [each for each, _ in self.map("Counting", _survey, self._label(roles), dates)]
+        surveys = [
+            each for each, _ in self.map("Counting the rows", _survey, self._label(roles), dates)
+        ]
         nodes = pl.concat(each for each, _ in surveys).sort(OWNER)
         rows = pl.sum_horizontal(*tables)
         cells = pl.sum_horizontal(pl.col(k) * cells_in_a_row(t) for k, t in tables.items())
@@ -123,7 +125,7 @@ class Parts:
         scale = nodes.select(asked).item() / max(some.select(asked).item(), 1)
         wanted = np.unique(bucket_of(some[OWNER], len(self.each)))
         holding = replace(self, each=[self.each[k] for k in wanted])
-        found = [each for each, _ in holding.map("Sampling", _only, some[OWNER])]
+        found = [each for each, _ in holding.map("Drawing the sample", _only, some[OWNER])]
         sample = Part({k: InHand(stacked([each[k] for each in found], "")) for k in tables})
         counted = replace(self, rows=total, scale=scale)
         return counted, filled(self.given, sample.tables()), len(some)

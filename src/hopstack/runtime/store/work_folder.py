@@ -185,11 +185,11 @@ def work_folder(
                     work.remove(blocks=finished and is_last_step)
 
 
-def clear_leftovers(parent: str | Path | None) -> None:
-    """For a run that needed no work folder, and may follow one that was killed."""
+def clear_leftovers(parent: str | Path | None, blocks: bool = True) -> None:
+    """Remove what a killed run left, or all of that but its finished `blocks`."""
     with suppress(InputError, OSError):
         if _within(parent).is_dir():
-            with work_folder(parent):
+            with work_folder(parent, is_last_step=blocks):
                 pass
 
 
