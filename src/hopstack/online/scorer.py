@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
-from numbers import Real
 from typing import Any
 
 import polars as pl
@@ -140,7 +139,8 @@ class Scorer:
                 with self._turn:
                     self._engine = self._with(engine, joined(self._meanwhile), self._end)
             finally:
-                self._meanwhile = None
+                with self._turn:
+                    self._meanwhile = None
 
     @property
     def is_behind(self) -> bool:
@@ -276,7 +276,7 @@ def _check(pipeline: Model, reasons: Any, coverage: Any, top: Any) -> None:
         if coverage is not None:
             if isinstance(pipeline, LinkPipeline):
                 raise InputError("Links have no prediction sets. Leave out `coverage`.")
-            if not isinstance(coverage, Real):
+            if not isinstance(coverage, int | float):
                 raise InputError("`coverage` takes a number between 0 and 1, such as 0.9.")
             check_can_cover(pipeline.target, coverage)
             check_coverage(coverage)
