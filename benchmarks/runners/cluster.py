@@ -99,7 +99,7 @@ def measure(
         if driver.returncode or on_busy:
             notes.seek(0)
             sys.exit(f"{name}: {notes.read() if driver.returncode else 'no task was seen.'}")
-        by_stage = seconds_by_stage(stages, seconds)
+        by_stage = seconds_by_stage(stages)
         if fits:
             answers = pl.read_csv(Path(out, "predictions.csv"), infer_schema_length=None)
         else:
@@ -112,7 +112,7 @@ def measure(
         f"{cpu[driver.pid]:.0f} and {len(workers)} workers {sum(map(cpu.get, workers)):.0f}. It "
         f"peaked at {found.peak:.2f} GB, and they at {found.worker_peak:.2f} GB. "
         f"{sent / 1e6:,.0f} MB crossed the network, and the work folder took {disk:.2f} GB.",
-        *(f"{each:8.1f} s  {stage}" for stage, each in by_stage.items() if each >= 0.1),
+        *(f"{wall:8.1f} s {own:7.1f} CPU s  {stage}" for stage, (wall, own) in by_stage.items()),
         sep="\n",
         flush=True,
     )
