@@ -108,7 +108,7 @@ def test_pairs_keep_their_rows_and_never_affect_the_fit(run, folder, tmp_path):
     own, other, *unknown, again = scored["score"]
     assert own == again > other
     assert unknown == [None] * 3
-    assert "3 pairs with an id that the data lacks, such as 'nobody'" in result.err
+    assert "3 pairs with an id that is not in the data, such as 'nobody'" in result.err
     assert "ROC AUC" in result.out
     assert "at random" in result.out.partition("ROC AUC")[2]
     assert (tmp_path / "out/model.safetensors").read_bytes() == (folder / MODEL).read_bytes()
@@ -219,6 +219,7 @@ def test_explain_names_the_targets_that_go_with_one_and_shared_neighbours(run, t
     }
     assert set(found["shared"]) == shared != set()
     assert found["shared"][0] in run(*explain).out
+    assert "to itself" in run(*explain, "--link", "r5", status=2).err
 
 
 def test_evaluate_hides_links_at_random_or_by_date(run):
@@ -260,6 +261,7 @@ def test_inspect_shows_the_links_and_saves_a_config(run, tmp_path):
         (["fit", "--nodes", "books.csv", *QUICK], "no links to learn from"),
         (["fit", "--edges", "loans.csv", *QUICK], "--time date and --horizon"),
         (["fit", "--edges", "loans.csv", "--time", "date", *QUICK], "--horizon 30d"),
+        (["fit", "--events", "likes.csv", *LOG[:4], *QUICK], "undated links with --edges"),
         (["tune", *LIKES, *QUICK], "tune works only with labels"),
         (["suggest", *LIKES, "--task", "links"], "suggest works only with labels"),
         (["predict", MODEL, *LIKES[:2], *LIKES[4:]], "fitted with 'friends'"),

@@ -21,8 +21,12 @@ def link_rows(summary: Found) -> Rows:
     yield from written_rows(summary, *(summary["data"][k]["noun"] for k in ("sources", "targets")))
 
 
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun if count == 1 else plural(noun)}"
+
+
 def _data_rows(data: Found) -> Rows:
-    sources, targets = ("{count:,} {plural}".format(**data[k]) for k in ("sources", "targets"))
+    sources, targets = (_counted(data[k]["count"], data[k]["noun"]) for k in ("sources", "targets"))
     ends = f"among {sources}" if data["one_type"] else f"from {sources} to {targets}"
     kind = "directed link" if data["one_type"] and data["directed"] else "link"
     yield "Data", f"{counted(data['links'], kind)} {ends}"
@@ -39,8 +43,9 @@ def _estimate_rows(estimate: Found, summary: Found) -> Rows:
         return
     yield "Expected", f"recall@{estimate['top']} {with_interval('recall', estimate)}"
     rivals = {k: v for k, v in estimate["baselines"].items() if k != summary["details"]["chosen"]}
-    yield "", ", ".join(f"{k} {percent(v)}" for k, v in reversed(rivals.items()) if v is not None)
-    yield "", f"estimated on {estimate['method']}, against all targets"
+    others = (f"{k} {percent(v)}" for k, v in reversed(rivals.items()) if v is not None)
+    yield "", f"compared with {', '.join(others)}"
+    yield "", f"estimated on {estimate['method']}, with all targets as candidates"
     if len(periods := estimate["by_date"]) > 1:
         yield "By date", ", ".join(f"{each['time']} {percent(each['value'])}" for each in periods)
     sources, targets = (summary["data"][k]["plural"] for k in ("sources", "targets"))
@@ -56,9 +61,9 @@ def _estimate_rows(estimate: Found, summary: Found) -> Rows:
 
 def written_rows(written: Found, source: str, target: str) -> Rows:
     if lists := written["lists"]:
-        whom = f"{lists['sources']:,} {plural(source)}"
-        offered = f"{lists['targets']:,} {plural(target)} ({percent(lists['coverage'])} of all)"
-        yield "Lists", f"the top {lists['top']} for {whom}, from {offered}"
+        whom = _counted(lists["sources"], source)
+        offered = f"{_counted(lists['targets'], target)} ({percent(lists['coverage'])} of all)"
+        yield "Lists", f"the top {lists['top']} for {whom}, which together offer {offered}"
     if pairs := written["pairs"]:
         unknown = f"; {pairs['unknown']:,} with an unknown id" if pairs["unknown"] else ""
         yield "Pairs", f"{pairs['rows'] - pairs['unknown']:,} scored{unknown}"
@@ -88,11 +93,7 @@ def explanation_rows(found: Found) -> Rows:
     source, target = (f"{found['nouns'][k]} {found[v]}" for k, v in _ENDS.items())
     yield "Link", f"{source} to {target}"
     yield from [("As of", found["time"])] if "time" in found else ()
-    place = (
-        f"rank {found['rank']}"
-        if found["rank"]
-        else "scored as a single pair, since it is not among the top targets"
-    )
+    place = f"rank {found['rank']}" if found["rank"] else f"not in the list for {source}"
     yield "Score", f"{percent(found['score'])}, {place}"
     if found["known"]:
         dated = f"linked {counted(found['known'], 'time')}, last on {found.get('latest')}"
@@ -103,4 +104,4 @@ def explanation_rows(found: Found) -> Rows:
     if found["shared"]:
         yield "Shared", f"{counted(found['totals'][kind], 'neighbour')}: {some}"
     elif some:
-        yield "Goes with", f"{some}, to which {source} is linked"
+        yield "Goes with", f"{some}, which {source} is already linked to"

@@ -14,7 +14,7 @@ from hopstack.domains.links.fitting import fit_links
 from hopstack.domains.links.hold_outs import HoldOut, hidden_at_random, window
 from hopstack.domains.links.links import Edges, Evidence, Links, Side
 from hopstack.domains.links.prepared import Prepared, Query, Settings
-from hopstack.domains.links.rankers import Reranker
+from hopstack.domains.links.rankers import Baseline, Reranker
 from hopstack.domains.links.samples import Sample
 
 DAY, GROUPS, SOURCES, TARGETS = 86_400, 6, 150, 120
@@ -214,6 +214,53 @@ def test_a_baseline_ranks_where_it_clearly_beats_the_trees():
     assert (model.chosen, model.repeats, estimate["value"]) == ("own history", True, 1)
     assert estimate["baselines"]["trees"] < 0.5
     assert np.array_equal(model.prepare(links).top(np.arange(SOURCES), 1).targets, ends[-SOURCES:])
+
+
+def test_a_baseline_that_wins_offers_new_targets_by_their_features():
+    """The log is too short to test trees on."""
+    links = replace(made("dated", 4000), at=20 * DAY, evidence=[])
+    links = replace(links, edges=replace(links.edges, times=links.edges.times / 4))
+    model = fitted(links)[0]
+    assert isinstance(model.ranker, Baseline)
+    for ranker in (model.ranker, replace(model.ranker, name="popularity", signal=0)):
+        later = replace(links, targets=side("book", TARGETS + 12))
+        lists = replace(model, ranker=ranker).prepare(later).top(np.arange(SOURCES), 20)
+        new = lists.targets >= TARGETS
+        assert new.sum() > SOURCES / 2
+        assert np.mean((lists.sources % GROUPS == lists.targets % GROUPS)[new]) > 0.9
+
+
+def test_features_that_go_with_links_are_told_from_those_that_do_not():
+    links = made("undirected", 3000)
+    noise = np.random.default_rng(0).normal(size=(SOURCES, 30)).astype(np.float32)
+    readers = replace(links.sources, features=np.hstack([links.sources.features, noise]))
+    query = Query(Prepared(replace(links, sources=readers), settings_of(links)), np.arange(SOURCES))
+    pairs, groups = sparse.csr_array(np.ones(links.shape, np.float32)), np.arange(SOURCES) % GROUPS
+    fits = {
+        each.feature.name: np.corrcoef(each.at(pairs), (groups == groups[:, None]).ravel())[0, 1]
+        for each in query.signals
+        if each.feature.name.startswith("likeness")
+    }
+    plain = fits["likeness of their features"]
+    assert fits["likeness in the features that go with links"] > plain + 0.2
+
+
+def test_the_interval_depends_little_on_whether_one_two_or_three_periods_were_tested():
+    links = replace(made("dated", 3000), evidence=[])
+    found = [fitted(replace(links, at=days * DAY))[1] for days in (40, 60, 80)]
+    assert [len(each["by_date"]) for each in found] == [1, 2, 3]
+    widths = [each["high"] - each["low"] for each in found]
+    assert 0.1 < min(widths) < max(widths) < 1.6 * min(widths)
+
+
+def test_a_source_with_every_link_gets_no_list_and_a_complete_graph_is_refused():
+    links = made("two types")
+    full = Edges(np.zeros(TARGETS, int), np.arange(TARGETS), np.ones(TARGETS))
+    links = replace(links, edges=links.edges + full)
+    assert set(fitted(links)[0].prepare(links).top(np.arange(3), 5).sources) == {1, 2}
+    complete = Links("knows", side("reader", 9), None, Edges(*np.triu_indices(9, 1)), False)
+    with pytest.raises(InputError, match="nothing to predict"):
+        fitted(complete)
 
 
 def test_links_that_teach_nothing_give_lists_or_a_refusal():

@@ -25,6 +25,8 @@ def link_explanation(answers: LinkAnswers, node: Any, link: Any = None) -> dict[
             f"There is nothing left to recommend to {str(node)!r}. Name a target with `link`."
         )
     target = int(ranked.targets[0]) if link is None else find_row(ids, link, nouns["target"])
+    if recommender.prepared.links.one_type and target == source:
+        raise InputError(f"{str(node)!r} cannot be linked to itself. Name another with `link`.")
     pair, place = (np.array([source]), np.array([target])), np.flatnonzero(ranked.targets == target)
     links, pairs = links_of(data), pairs_of(data)
     earlier = (links.starts == source) & (links.ends == target)

@@ -17,7 +17,8 @@ def render_links(answers: LinkAnswers, summary: dict[str, Any]) -> str:
     top, pairs, lead, rest = estimate["top"], estimate["pairs"], "", ""
     rivals = {k: v for k, v in reversed(estimate["baselines"].items()) if v is not None}
     if chosen != "trees":
-        lead = f"The trees did no better than {chosen}, so the lists go by that."
+        why = "did worse" if "trees" in rivals else "cannot be tested on so short a log"
+        lead = f"The lists are made by a simple rule ({chosen}), since the trees {why}."
     if estimate["value"] is not None:
         rest = f"NDCG@{top} is {estimate['ndcg']:.1%}, and MAP@{top} is {estimate['map']:.1%}. "
         rest += f"{estimate['hit_rate']:.0%} of the lists found at least one hidden link."

@@ -16,6 +16,9 @@ from hopstack.targets.metrics import curve, roc_auc
 from hopstack.validation.estimate import share_interval
 
 JUDGED_SOURCES, _FEW_LINKS = 4000, 50
+# So few periods say little about how periods differ, so their spread is pooled with a usual one,
+# in log odds, that counts as so many more. On real logs the interval then holds 9 times in 10.
+_USUAL_SWING, _USUAL_PERIODS = 0.15, 4
 
 
 def list_metrics(
@@ -87,10 +90,12 @@ class Trial:
         value, count = recalls.mean(), len(recalls)
         # A link without a direction is in two lists.
         variance = recalls.var() / count * (1 + self.samples[0].symmetric)
-        means = [recalls[periods == each].mean() for each in np.unique(periods)]
-        if len(means) > 1:
-            swing = np.var(means, ddof=1) * (1 + 1 / len(means))
-            variance = max(variance, swing * (stdtrit(len(means) - 1, 0.95) / 1.645) ** 2)
+        if np.isfinite(self.samples[0].time):
+            means = np.array([recalls[periods == each].mean() for each in np.unique(periods)])
+            usual = variance * len(means) + (_USUAL_SWING * value * (1 - value)) ** 2
+            freedom = len(means) - 1 + _USUAL_PERIODS
+            swing = (means.var() * len(means) + _USUAL_PERIODS * usual) / freedom
+            variance = swing * (1 + 1 / len(means)) * (stdtrit(freedom, 0.95) / 1.645) ** 2
         return share_interval(value, value * (1 - value) / variance if variance else count)
 
     def estimate(self, ranker: Ranker, pair_trees: Reranker, method: str) -> dict[str, Any]:

@@ -70,6 +70,11 @@ def fit_links(
     plan = _at_random(links, work, seed) if horizon is None else _by_date(links, work, horizon)
     if repeats is None:
         repeats = links.dated and _links_repeat(plan.judged)
+    sources, targets = links.shape
+    if not repeats and links.matrix.nnz == sources * (targets - links.one_type):
+        raise InputError(
+            f"There is nothing to predict, since every possible link is in '{links.name}' already."
+        )
     rank = int(np.clip(2**26 // sum(links.shape), 32, 256))
     relations = [each.name for each in links.evidence if not _is_copy(each, links)]
     settings = Settings(horizon, repeats, rank, relations)
@@ -173,9 +178,10 @@ def _is_copy(relation: Evidence, links: Links) -> bool:
     known = links.undirected if links.one_type else links.matrix
     same = values_at(known, links.matrix_of(relation))
     if copy := bool(same.sum() > len(same) / 2):
-        text = f"{same.mean():.0%} of its pairs are links of '{links.name}'"
         note_left_out(
-            "repaired", f"'{relation.name}' was left out, since {text}, and would leak them."
+            "repaired",
+            f"'{relation.name}' was left out, since {same.mean():.0%} of its pairs are also in "
+            f"'{links.name}'. It would have revealed the links that are hidden for the test.",
         )
     return copy
 

@@ -67,11 +67,10 @@ class LinkEncoder:
 
     def _check(self, data: Data) -> None:
         if len(_node_types(data)) != len(self.encoders):
-            ends = (
-                " to ".join(map(repr, self.encoders)) if len(self.encoders) > 1 else "one node type"
-            )
+            names = " to ".join(map(repr, self.encoders))
+            ends = f"from {names}" if len(self.encoders) > 1 else "within one node type"
             raise InputError(
-                f"The model was fitted on links of {ends}, and these are of another kind. Read "
+                f"The model was fitted on links {ends}, but these links are of another kind. Read "
                 "them with the same `other_kind` as in training, or fit again."
             )
         if self.directed and links_of(data).symmetric:
@@ -84,8 +83,8 @@ class LinkEncoder:
             alike = [each for each in (name, *spare) if given.get(each) == ends]
             if not alike:
                 raise InputError(
-                    f"The model was fitted with {name!r} beside the links, and this data has "
-                    f"{listed(given) or 'only the links'}. Give it too, even if it is empty."
+                    f"The model was fitted with {name!r} as evidence, but this data has only "
+                    f"{listed(given) or 'the links'}. Give {name!r} too, even if it is empty."
                 )
             found[name], spare = alike[0], [each for each in spare if each != alike[0]]
         return found

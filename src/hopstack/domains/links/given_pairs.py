@@ -39,7 +39,7 @@ class GivenPairs:
         found = cls(pl.DataFrame({"id": cells[0], "target": cells[1]}), *map(_nodes, cells, ids))
         if len(unknown := found.unknown):
             first = cells[int(found.sources[unknown[0]] >= 0)][int(unknown[0])]
-            text = f"{counted(len(unknown), 'pair')} with an id that the data lacks"
+            text = f"{counted(len(unknown), 'pair')} with an id that is not in the data"
             note("warning", f"Gave no score to {text}, such as {first or ''!r}.", len(unknown))
         return found
 

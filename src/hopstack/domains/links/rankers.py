@@ -9,8 +9,9 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from hopstack.domains.links.matrices import ranks, strongest, with_values
+from hopstack.domains.links.matrices import only, ranks, strongest, with_values
 from hopstack.domains.links.prepared import CANDIDATES, Query
+from hopstack.domains.links.signals import BY_FEATURES
 from hopstack.models.histogram_trees import Grower, Shape
 from hopstack.models.trees import Trees
 from hopstack.runtime.store.codec import stored
@@ -102,10 +103,25 @@ class Reranker(Trees):
 @stored("link baseline")
 @dataclass(frozen=True)
 class Baseline:
-    """One signal alone, by its place among them. Popular targets fill up its list."""
+    """One signal alone, by its place among them. Popular targets fill up its list.
+
+    Attributes:
+        likeness: The place of a signal that needs no link to a target. A target without links
+            then has the rank that this one gives it.
+    """
 
     name: str
     signal: int
+    likeness: int | None = None
+
+    @classmethod
+    def all_of(cls, query: Query) -> list[Self]:
+        """Of two that do equally well the earlier wins, so those that offer new targets lead."""
+        names = [each.baseline for each in query.signals]
+        barred = None if query.prepared.settings.repeats else "own history"
+        ways = [names.index(BY_FEATURES), None] if BY_FEATURES in names else [None]
+        rules = [(name, k) for k, name in enumerate(names) if name and name != barred]
+        return [cls(*rule, likeness) for likeness in ways for rule in rules]
 
     def lists(self, query: Query, count: int) -> sparse.csr_array:
         """A target's score is the log of its reciprocal rank, which is calibrated later."""
@@ -113,6 +129,11 @@ class Baseline:
         own, popular = (query.best(query.signals[each], count) for each in (self.signal, 0))
         first = with_values(own, (2 * count - ranks(own)) * (own.data > 0))
         both = strongest(first.maximum(with_values(popular, count - ranks(popular))), count)
+        if self.likeness is not None:
+            alike = query.best(query.signals[self.likeness], count)
+            new = with_values(alike, count - 0.5 - ranks(alike))
+            new = only(new, query.signals[0].at(alike) == 0)
+            both = strongest(with_values(both, count - ranks(both)).maximum(new), count)
         return with_values(both, -np.log1p(ranks(both)))
 
 

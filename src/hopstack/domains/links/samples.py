@@ -96,11 +96,7 @@ class Sample:
             listed = query.candidates(top)
             if not links.dated:
                 listed = only(listed, active[query.sources][rows_of(listed)])
-            rivals = [
-                Baseline(each.baseline, place)
-                for place, each in enumerate(query.signals)
-                if judged and each.baseline and (settings.repeats or each.baseline != "own history")
-            ]
+            rivals = Baseline.all_of(query) if judged else []
             given = only(drawn[part], query.is_open(drawn[part]))
             lists = {each: each.lists(query, top) for each in rivals}
             return query.features, examples(listed), examples(given), lists

@@ -21,6 +21,7 @@ from hopstack.domains.links.matrices import (
 from hopstack.features.block import Feature
 from hopstack.runtime.store.rows import spans
 
+BY_FEATURES = "similar features"
 _SHORTLIST, _MOST_CELLS, _FEW_TARGETS = 1024, 1024, 4096
 
 

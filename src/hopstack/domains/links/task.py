@@ -67,7 +67,8 @@ def _chosen(found: list[Relation], data: Data, relation: str | None, say: bool) 
     if not found or data.dataset.link_nearest:
         raise InputError(
             "There are no links to learn from. Give them with `edges`, or as `events` with "
-            "`target`. In a database they are a table whose keys lead to `nodes` and to another."
+            "`target`. In a database, the links are a table with one foreign key that leads to "
+            "`nodes` and another to the table of targets."
         )
     if name := relation or schema.events:
         names = [(each.table, ".".join([each.table, *each.keys[:1]])) for each in found]
@@ -139,8 +140,8 @@ def _weighed(relation: Relation, data: Data) -> EdgeType:
         links = replace(links, weights=weights_in(table, table.require(column), True, None))
     links = replace(links, columns=pl.DataFrame())
     if links.weights is not None and (count := int(np.sum(links.weights <= 0))):
-        text = f"Made no link from {counted(count, 'row')} of {relation.table!r}"
-        note("repaired", f"{text}, since the weight is not above 0.", count)
+        text = f"Left out {counted(count, 'row')} of {relation.table!r}"
+        note("repaired", f"{text} with a weight of 0 or less.", count)
         return links.take(np.flatnonzero(links.weights > 0))
     return links
 

@@ -16,7 +16,16 @@ from hopstack.domains.links.matrices import (
     scaled,
     times,
 )
-from hopstack.domains.links.signals import Cosine, Filter, Index, OfSource, OfTarget, Own, Signal
+from hopstack.domains.links.signals import (
+    BY_FEATURES,
+    Cosine,
+    Filter,
+    Index,
+    OfSource,
+    OfTarget,
+    Own,
+    Signal,
+)
 from hopstack.features.block import Feature
 from hopstack.runtime.store.rows import dense
 
@@ -95,7 +104,8 @@ class Alike(Filter):
             ("how they differ from their neighbours", self.sharp, self.sharp, None),
         ):
             feature = Feature(f"likeness of {words}", self.table)
-            yield Cosine(feature, own.near(left), right, index, votes=index is not None)
+            votes, rule = index is not None, BY_FEATURES if index is self.indexes[0] else None
+            yield Cosine(feature, own.near(left), right, index, votes=votes, baseline=rule)
 
 
 class Correlated(Filter):
@@ -132,7 +142,7 @@ class Taste(Filter):
         vectors = self.index.vectors
         feature = Feature("likeness of the target to the source's targets", self.table)
         usual = directions(own.matrix @ vectors)
-        yield Cosine(feature, usual, vectors, self.index, votes=0.5)
+        yield Cosine(feature, usual, vectors, self.index, votes=0.5, baseline=BY_FEATURES)
 
 
 class Audience(Filter):

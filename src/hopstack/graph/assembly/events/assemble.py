@@ -64,8 +64,10 @@ def read_events(given: Tables, roles: Roles) -> tuple[Data, Events]:
 
 def with_time_of_events(given: Tables, roles: Roles) -> Roles:
     """Events always have dates. If `time` does not name them, there must be only one choice."""
+    undated = "`edges`" if given.database is None else "`relation`"
+    instead = f" Give undated links with {undated}." * (roles.task == "links")
     if roles.timeless:
-        raise InputError("`events` must have dates, so `time` cannot be 'none'.")
+        raise InputError(f"`events` must have dates, so `time` cannot be 'none'.{instead}")
     roles = roles if given.events is None else _with_bare_names(given.events, roles)
     if roles.time:
         return roles
@@ -85,7 +87,8 @@ def with_time_of_events(given: Tables, roles: Roles) -> Roles:
     }
     if len(found) != 1:
         choices = f": {listed(found, 'or')}" if found else ""
-        raise InputError(f"Say when each of the `events` happened: give `time` a column{choices}.")
+        text = f"Say when each of the `events` happened: give `time` a column{choices}."
+        raise InputError(text + instead * (not found))
     ((file, column),) = found.values()
     Guess.ONLY_DATES.say(file=file, column=column)
     return replace(roles, time=[*found])
