@@ -60,9 +60,9 @@ class Result(NamedTuple):
             after += ", so the model did no better"
         elif not self.leads_clearly and self.low <= plain <= self.high:
             after += ", but that lead may be luck"
-        ours, plain, low, high = map(self.shown, (ours, plain, self.low, self.high))
+        own, other, low, high = map(self.shown, (ours, plain, self.low, self.high))
         return {
-            "result": f"{before}{ours}{between}, against {plain} {after}.",
+            "result": f"{before}{own}{between}, against {other} {after}.",
             "comparison": self._comparison(),
             "interval": f"The model’s figure is likely to be between {low} and {high}.",
             "detail": self.more.strip(),

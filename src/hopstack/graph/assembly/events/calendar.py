@@ -156,7 +156,7 @@ def _holes(times: np.ndarray, horizon: float) -> tuple[tuple[float, float], ...]
     """
     if len(pauses := np.diff(times)) < _FEWEST_IN_A_HOLE or np.count_nonzero(pauses) < 3:
         return ()
-    rank = min(_USUAL_PAUSE, np.count_nonzero(pauses) // 2 + 1)
+    rank = min(_USUAL_PAUSE, int(np.count_nonzero(pauses)) // 2 + 1)
     usual = np.partition(pauses, -rank)[-rank]
     least = max(1.8 * usual, usual + horizon / 4, _FEWEST_IN_A_HOLE * pauses.mean())
     starts, stops = (times[np.flatnonzero(pauses > least) + side] for side in (0, 1))
