@@ -188,6 +188,28 @@ def test_an_undated_database_learns_from_its_few_labels_and_is_checked_for_leaks
     assert_as_in_memory(answers(), database=path)
 
 
+@pytest.mark.parametrize(("mark", "flags"), [("NA", []), ("todo", ["--unlabelled", "todo"])])
+def test_rows_that_are_marked_as_unlabelled_leave_the_sample_to_the_labels(
+    run, tmp_path, mark, flags
+):
+    own = pl.col("customer_id")
+    big = pl.when(own % 12 == 0).then(pl.format("c{}", own % 24)).otherwise(pl.lit(mark))
+    customers = TABLES["customers"].with_columns(big=big)
+    path = folder(tmp_path / "shop", TABLES | {"customers": customers}, "csv")
+    summary = fitted(run, "--database", path, "--label", "big", "--time", "none", *flags, *QUICK)
+    assert summary["data"]["labels"]["labelled"] == (customers["big"] != mark).sum()
+
+
+def test_an_outcome_may_read_columns_that_are_empty_in_some_part(run):
+    rare = pl.when(pl.col("customer_id") == LOG["customer_id"][0])  # The sample has the first row.
+    log = LOG.with_columns(refund=rare.then(2.5), void=rare.then(pl.col("quantity") > 5))
+    log.with_columns(code=pl.lit(None, pl.String)).write_csv("log.csv")
+    outcome = ["--outcome", "sum(quantity) - sum(refund)", "--horizon", "30d"]
+    where = ["--where", "coalesce(not void and code like 'a%', true)"]
+    fitted(run, "--events", "log.csv", "--id", "customer_id", *outcome, *where, *QUICK)
+    assert_as_in_memory(answers(), events="log.csv")
+
+
 def test_machines_that_cannot_see_the_files_are_sent_the_parts(run, pretend_ray, monkeypatch):
     monkeypatch.setattr("hopstack.runtime.parallel.workers._Cluster.can_read", lambda *_: False)
     LOG.write_parquet("log.parquet")

@@ -190,7 +190,7 @@ def _read_classes(table: Table, column: str, roles: Roles) -> Labels:
         text = table.as_written(column)
     spellings = text.unique()
     keys = class_keys(spellings).gather(positions_in(text.fill_null(""), spellings.fill_null("")))
-    blank = keys.is_in(_unlabelled_keys(keys, place, roles)).fill_null(True)
+    blank = keys.is_in(unlabelled_keys(keys, place, roles)).fill_null(True)
     rows = np.flatnonzero(~blank.to_numpy())
     given = text.gather(rows)
     if separator is None:
@@ -275,7 +275,7 @@ def _natural(key: str, number: float | None) -> tuple[Any, ...]:
     return (number is None, number or 0.0, runs, key)
 
 
-def _unlabelled_keys(keys: pl.Series, place: str, roles: Roles) -> list[str]:
+def unlabelled_keys(keys: pl.Series, place: str, roles: Roles) -> list[str]:
     """Which labels mean "no label": the user's choice, or a reading that is said aloud."""
     if (unlabelled := roles.unlabelled) is not None:
         chosen = class_keys(pl.Series([str(unlabelled)])).drop_nulls().to_list()

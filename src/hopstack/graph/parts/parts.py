@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from hopstack.graph.assembly.given import Tables
+from hopstack.graph.assembly.label_column import unlabelled_keys
 from hopstack.graph.parts.cutting import Crew, cut
 from hopstack.graph.parts.dealing import OWNER, ROW, arrived, bucket_of
 from hopstack.graph.parts.routes import FEWEST_NODES, Routes, places_of
@@ -21,10 +22,11 @@ from hopstack.schema.large_table import InHand, LargeTable, cells_in_a_row
 from hopstack.schema.role_columns import usual_label
 from hopstack.schema.roles import Roles
 from hopstack.schema.stacking import stacked
-from hopstack.schema.table import OnlyWholeError, Table
+from hopstack.schema.table import OnlyWholeError, Table, is_plain
 from hopstack.schema.table_sample import Chunk
 from hopstack.schema.time_columns import named_in, seconds_in
 from hopstack.schema.times import date_columns
+from hopstack.targets.categorical import class_keys
 
 Result = TypeVar("Result")
 Formats = dict[str, str | None]  # Columns of dates, each with the format that the user gave.
@@ -102,9 +104,8 @@ class Parts:
         """
         tables = {k: t for k, t in places_of(self.given).items() if k in self.routes.cut}
         dates = {k: _dates_in(k, t, roles) for k, t in tables.items() if self._is_dated(roles)}
-        surveys = [
-            each for each, _ in self.map("Counting the rows", _survey, self._label(roles), dates)
-        ]
+        label = self._label(roles)
+        surveys = [each for each, _ in self.map("Counting the rows", _survey, label, dates, roles)]
         nodes = pl.concat(each for each, _ in surveys).sort(OWNER)
         rows = pl.sum_horizontal(*tables)
         cells = pl.sum_horizontal(pl.col(k) * cells_in_a_row(t) for k, t in tables.items())
@@ -158,7 +159,7 @@ def _first(rows: pl.Expr, among: pl.Expr, most: int) -> pl.Expr:
 
 
 def _survey(
-    part: Part, label: tuple[str, str] | None, dates: dict[str, Formats]
+    part: Part, label: tuple[str, str] | None, dates: dict[str, Formats], roles: Roles
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Each node's counts of rows, and whether it has labels or lacks any; and the extreme dates."""
     tables, ends = part.tables(), []
@@ -167,7 +168,10 @@ def _survey(
     nodes = nodes.with_columns(labelled=True, open=False)
     if label is not None:
         frame = tables[label[0]].frame
-        known = frame[label[1]].is_not_null()
+        known = (cells := frame[label[1]]).is_not_null()
+        if is_plain(cells):  # A mark such as NA is no label.
+            keys = class_keys(cells)
+            known = ~keys.is_in(unlabelled_keys(keys, "", roles)).fill_null(True)
         labelled, lacking = (
             pl.col(OWNER).is_in(frame[OWNER].filter(k).implode()) for k in (known, ~known)
         )

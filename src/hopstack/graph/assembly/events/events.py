@@ -13,6 +13,9 @@ from hopstack.schema.schema import ColumnType, TableSchema
 from hopstack.schema.table import COLUMN_TYPES, Table, take_columns
 from hopstack.schema.times import INSTANT, TIME, as_moments
 
+# An empty column shows no type, so it takes that of its kind in the fit.
+_IF_EMPTY = {"number": pl.Float64, "date": pl.Datetime, "value": pl.Boolean}
+
 
 @dataclass(frozen=True, eq=False)
 class Events:
@@ -64,7 +67,11 @@ class Events:
             return without_marks(cells)
         types = {name: told} if told in COLUMN_TYPES else {}
         alone = replace(table, frame=cells.to_frame(), types=types, schema=schema, fitted=fitted)
-        return typed_columns(alone).get_column(name, default=cells)
+        cells = typed_columns(alone).get_column(name, default=cells)
+        if cells.dtype == pl.String and not cells.count():
+            schema.columns[name] = was = was or ColumnType("text")
+            return cells.cast(_IF_EMPTY.get(was.kind, pl.String))
+        return cells
 
 
 def _are_whole(cells: pl.Series) -> bool:
