@@ -65,7 +65,8 @@ def _of_links(graph: "Data", setup: "Setup", relation: str | None) -> _Found:
     from hopstack.graph.leaks.check import Leaks
     from hopstack.graph.pairs import pairs_of
 
-    encoder, links = LinkEncoder.fit_transform(graph := as_links(graph, relation), setup)
+    graph = as_links(graph, relation, to_fit=True)
+    encoder, links = LinkEncoder.fit_transform(graph, setup)
     summary, columns = describe_links(links, pairs_of(graph)), encoder.describe()
     rows = [*inspection_rows(summary), *_features(columns)]
     return {"data": summary, "columns": columns}, rows, Leaks()

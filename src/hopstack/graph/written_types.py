@@ -1,4 +1,4 @@
-"""The types in a config file, which hold for the features and never for the leak check."""
+"""The types that columns get after the leak check: from a config file, or from early rows."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +10,8 @@ from hopstack.graph.data import Data
 from hopstack.graph.tables import EdgeType, FeatureTable
 from hopstack.runtime.messages import InputError
 from hopstack.schema.cells import as_numbers, without_marks
-from hopstack.schema.table import COLUMN_TYPES, RAW
+from hopstack.schema.feature_columns import typed_columns
+from hopstack.schema.table import COLUMN_TYPES, RAW, Table
 
 # The last two are categories, by the names that a summary gives them.
 WRITTEN_TYPES = (*COLUMN_TYPES, "code", "boolean")
@@ -39,6 +40,16 @@ def with_written_types(data: Data) -> Data:
         node_types={name: typed(name, each) for name, each in dataset.node_types.items()},
         edge_types={name: typed(name, each) for name, each in dataset.edge_types.items()},
     )
+
+
+def with_guessed_types(table: AnyTable) -> AnyTable:
+    """A dated table, whose text is raw, with the types that these rows alone suggest."""
+    told = {name: each for name, each in table.column_types.items() if each in COLUMN_TYPES}
+    texts = pl.DataFrame([each for each in table.columns if each.dtype == pl.String])
+    # The rules have respelt these cells already.
+    guessed = typed_columns(Table(texts, "", types=told, rules=()))
+    columns = pl.DataFrame([guessed.get_column(c.name, default=c) for c in table.columns])
+    return replace(table, columns=columns, column_types=told)
 
 
 def _check_numbers(cells: pl.Series, table: str, config: Path) -> None:

@@ -1,15 +1,21 @@
 """The report of a model of links."""
 
+import re
 from typing import Any
 
 import numpy as np
+import polars as pl
+import polars.selectors as cs
 
 from hopstack.analysis.report.environment import report
 from hopstack.analysis.report.verdict import Verdict
 from hopstack.domains.links.answers import LinkAnswers
 from hopstack.graph.pairs import pairs_of
+from hopstack.schema.ids import positions_in
+from hopstack.schema.words import words
 
 _SAMPLE_LISTS, _TARGETS_SHOWN = 6, 5
+_TITLE = re.compile(r"^(\w+ )?title$|^((product|item) )?(name|description)$")
 
 
 def render_links(answers: LinkAnswers, summary: dict[str, Any]) -> str:
@@ -24,6 +30,8 @@ def render_links(answers: LinkAnswers, summary: dict[str, Any]) -> str:
         rest += f"{estimate['hit_rate']:.0%} of the lists found at least one hidden link."
     if summary["pairs"] and (area := pairs["roc_auc"]) is not None:
         rest += f" For given pairs the ROC AUC is {area:.1%}, against {pairs['negatives']}."
+    lists, ids = summary["lists"] or {"most_offered": []}, answers.targets.ids
+    most = pl.Series([each["target"] for each in lists["most_offered"]], dtype=pl.String)
     return report(
         "links.html",
         summary,
@@ -32,13 +40,22 @@ def render_links(answers: LinkAnswers, summary: dict[str, Any]) -> str:
         metric=f"recall@{top}",
         verdict=Verdict(lead, rest, {k.capitalize(): v for k, v in rivals.items() if k != chosen}),
         periods=[(each["time"], each["sources"], each["value"]) for each in estimate["by_date"]],
+        titles=dict(zip(most, _titles(answers).gather(positions_in(most, ids)), strict=True)),
         samples=_sample_lists(answers, min(top, _TARGETS_SHOWN)),
     )
 
 
+def _titles(answers: LinkAnswers) -> pl.Series:
+    """What a reader knows each target by: its title in a catalogue, or else its id."""
+    targets = answers.targets
+    texts = [] if targets is answers.data.dataset.nodes else targets.columns.select(cs.string())
+    titles = [each for each in texts if _TITLE.search(words(each.name))]
+    return pl.select(pl.coalesce(*titles[:1], targets.ids)).to_series()
+
+
 def _sample_lists(answers: LinkAnswers, top: int) -> list[dict[str, Any]]:
     """Of sources from nearly the busiest to the quietest, so that none is picked for its list."""
-    recommender, ids = answers.recommender, answers.targets.ids
+    recommender, ids = answers.recommender, _titles(answers)
     sources, side = pairs_of(answers.data).sources, recommender.sources
     known = recommender.prepared.links.matrix
     degrees = np.diff(known.indptr)[side.places]

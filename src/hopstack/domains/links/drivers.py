@@ -11,7 +11,7 @@ from hopstack.domains.links.links import Side
 from hopstack.domains.links.matrices import rows_of
 from hopstack.domains.links.model import Recommender
 from hopstack.features.measures import Measure
-from hopstack.schema.words import plural, singular
+from hopstack.schema.words import plural, singular, words
 from hopstack.validation.drivers import Drivers
 
 _LISTS, _DEPTH, _ROWS = 256, 100, 1500
@@ -19,6 +19,7 @@ _LISTS, _DEPTH, _ROWS = 256, 100, 1500
 _DERIVED = re.compile("against its best target|agreement of")
 # Stored models know their features by name, so a plainer one is given only here.
 _FIT = re.compile("fit with the (.*) patterns of the source's links")
+_ALIKE = {"broad": "similar", "broader": "roughly similar", "broadest": "loosely similar"}
 _SCORE = re.compile("(similarity|likeness|nearness|overlap|how|fit with|links from) ")
 
 
@@ -28,6 +29,14 @@ def nouns_of(sources: Side, targets: Side) -> dict[str, str]:
         end: end if re.fullmatch(r"column_\d+|(?i:id)", side.name) else singular(side.name)
         for end, side in (("source", sources), ("target", targets))
     }
+
+
+def _event_of(recommender: Recommender) -> tuple[str, str] | None:
+    """What one link and several are called, if their table's name says, as "rentals" does."""
+    links = recommender.prepared.links
+    name = words(links.name)
+    is_named = name == plural(links.name) and name not in ("edges", "events")
+    return (singular(name), name) if is_named and not links.one_type else None
 
 
 def drivers_of(recommender: Recommender) -> Drivers:
@@ -55,7 +64,11 @@ def measured(recommender: Recommender, sources: np.ndarray, targets: np.ndarray)
 
     def readable(measure: Measure) -> Measure:
         name = re.sub(r"\bits\b", "the source's", measure.feature.name)
-        name = _FIT.sub(r"popularity in the source's \1 group of similar sources", name)
+        name = _FIT.sub(lambda k: f"popularity among sources with {_ALIKE[k[1]]} targets", name)
+        if event := _event_of(recommender):
+            name = name.replace("of the pair", "of the target by the source")
+            name = re.sub(r"\blink(s?)\b", lambda k: event[bool(k[1])], name)
+            name = re.sub(r" to the target(?!.s)", " of the target", name)
         name = name.replace("of the pair", "from the source to the target")
         name = "number of " * (measure.feature.aggregate == "count") + name
         name = re.sub(r"\b(source|target)(s?)\b", in_own_words, name)

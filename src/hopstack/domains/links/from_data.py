@@ -9,7 +9,7 @@ from hopstack.features.setup import Setup
 from hopstack.graph.data import Data
 from hopstack.graph.pairs import links_of, pairs_of
 from hopstack.graph.tables import EdgeType
-from hopstack.graph.written_types import with_written_types
+from hopstack.graph.written_types import with_guessed_types, with_written_types
 from hopstack.runtime.messages import InputError, listed
 from hopstack.runtime.store.codec import stored
 from hopstack.schema.nouns import kind_named
@@ -37,6 +37,8 @@ class LinkEncoder:
         tables = {name: data.dataset.node_types[name] for name in _node_types(data)}
         # In order of id, so that no mean is rounded otherwise for another order of the rows.
         ordered = {k: nodes.take(nodes.ids.arg_sort().to_numpy()) for k, nodes in tables.items()}
+        if links_of(data).times is not None:
+            ordered = {k: with_guessed_types(nodes) for k, nodes in ordered.items()}
         encoders = {_called(k, data): Encoder.fit(nodes, setup) for k, nodes in ordered.items()}
         found = cls(links_of(data).name, encoders, _ends_of_evidence(data), pairs_of(data).directed)
         return found, found.transform(data, setup)

@@ -176,7 +176,7 @@ def compacted(features: Matrix, most: int = 256) -> np.ndarray:
 
 def whitened(features: Matrix) -> np.ndarray:
     """Compacted, with about the same variance in every direction. Large values are damped first."""
-    signs = features.sign() if sparse.issparse(features) else np.sign(features)
+    signs: Any = np.sign(features) if isinstance(features, np.ndarray) else features.sign()
     vectors = compacted(signs * abs(features) ** 0.5, 512)
     vectors = vectors - vectors.mean(axis=0) * vectors.any(axis=1)[:, None]
     variances, axes = np.linalg.eigh((vectors.T @ vectors).astype(np.float64))

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from hopstack.domains.links.leaks import without_overwritten
 from hopstack.domains.links.relations import Relation, relations_from
 from hopstack.graph.adjacency import no_edges
 from hopstack.graph.assembly.edge_rows import weights_in
@@ -45,9 +46,12 @@ def as_links(data: Data, relation: str | None = None, to_fit: bool = False) -> D
         _refuse_two_types_as_one(links, data)
     edge_types = [links, *rest, *_evidence(chosen, found, data)]
     pairs = Pairs(np.arange(len(dataset.nodes)), links.name, dataset.directed)
-    dataset = _with_only(dataset, edge_types)
+    whole, dataset = dataset, _with_only(dataset, edge_types)
     if dated is not None:
         at = dated.at if dated.at < np.inf else (dataset.period[1] // DAY + 1) * DAY
+        if to_fit:
+            whole = without_overwritten(whole, links, replace(dated, at=at))
+            dataset = _with_only(whole, edge_types)
         dataset = _known_before(dataset, at)
         # An event has a direction, such as who wrote to whom.
         directed = dataset.directed or not (links.symmetric or options.undirected)

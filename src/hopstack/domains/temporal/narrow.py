@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-import polars as pl
 from scipy import sparse
 
 from hopstack.domains.temporal.waits import Wait, with_wait
@@ -16,11 +15,10 @@ from hopstack.features.columns.coded import Coded, coded
 from hopstack.features.columns.encoder import Encoder
 from hopstack.features.setup import Setup
 from hopstack.graph.tables import FeatureTable
+from hopstack.graph.written_types import with_guessed_types
 from hopstack.runtime.messages import muted_notes
 from hopstack.runtime.store.codec import stored
 from hopstack.runtime.store.rows import MANY_ROWS, dense
-from hopstack.schema.feature_columns import typed_columns
-from hopstack.schema.table import COLUMN_TYPES, Table
 from hopstack.schema.times import DEADLINE_OR_BIRTH
 from hopstack.schema.words import words
 
@@ -145,7 +143,7 @@ class Wide:
             rows = np.sort(np.random.default_rng(0).choice(rows, enough, replace=False))
         if len(rows):
             with muted_notes():
-                early = _typed(table.take(rows))
+                early = with_guessed_types(table.take(rows))
                 encoder = _for_dates(Encoder.fit(early, setup), early, own, setup)
         if not encoder.encodings:
             return cls(name, table, setup, encoder, none, none, none)
@@ -251,13 +249,3 @@ def _only(encoder: Encoder, used: list[bool]) -> Encoder:
     pairs = [*zip(encoder.encodings, used, strict=True)]
     left_out = {each.name: "not of use in a history" for each, is_used in pairs if not is_used}
     return Encoder([each for each, is_used in pairs if is_used], encoder.dropped | left_out)
-
-
-def _typed(table: FeatureTable) -> FeatureTable:
-    """With the types that these rows alone suggest."""
-    told = {name: each for name, each in table.column_types.items() if each in COLUMN_TYPES}
-    texts = pl.DataFrame([each for each in table.columns if each.dtype == pl.String])
-    # The rules have respelt these cells already.
-    guessed = typed_columns(Table(texts, "", types=told, rules=()))
-    columns = pl.DataFrame([guessed.get_column(c.name, default=c) for c in table.columns])
-    return replace(table, columns=columns, column_types=told)

@@ -139,9 +139,10 @@ class EdgeList:
             why = "edge features are not used for whole graphs" if whole_graphs else why
             Guess.UNUSED.say(names=listed(unused), file=table.name, why=why)
         if features and roles.task == "links" and not roles.schema:
-            text = f"Did not use {listed(features)} in {table.name}, since all links count alike"
             note_left_out(
-                "guessed", f"{text}. If one says how strong a link is, name it with `weight`."
+                "guessed",
+                f"Did not use {listed(features)} in {table.name}. Every link has the same weight, "
+                "unless you name a column that says how strong it is with `weight`.",
             )
         elif features and not (roles.edge_features or roles.schema):
             text = f"Used {listed(features)} in {table.name} as features of the edges"

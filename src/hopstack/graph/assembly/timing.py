@@ -1,5 +1,6 @@
 """Dating each of the given tables: by the columns that `time` names, or by its only dates."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -9,9 +10,11 @@ from typing import Self
 
 import numpy as np
 
+from hopstack.graph.assembly.database import keying
+from hopstack.graph.assembly.dating import times_in
 from hopstack.graph.assembly.given import Tables
 from hopstack.graph.dataset import Dataset
-from hopstack.runtime.messages import InputError, listed, muted_notes, unknown_name
+from hopstack.runtime.messages import InputError, listed, muted_notes, note_left_out, unknown_name
 from hopstack.schema.date_spellings import ELAPSED
 from hopstack.schema.guesses import Guess
 from hopstack.schema.roles import Roles
@@ -19,6 +22,9 @@ from hopstack.schema.schema import TableSchema
 from hopstack.schema.table import Table
 from hopstack.schema.time_columns import dated, named_in, seconds_in
 from hopstack.schema.times import (
+    ALWAYS,
+    DAY,
+    NEVER,
     TIME,
     UNITS,
     are_births,
@@ -29,6 +35,11 @@ from hopstack.schema.times import (
     span_of,
     unit_of,
 )
+from hopstack.schema.words import words
+
+_UPDATED = re.compile(r"\b(last|latest|updated?|modified|changed|edited|synced)\b")
+# So many of the events may be dated before a row that they refer to by mistake.
+_SLIPS = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +63,7 @@ class Timing:
 
     @classmethod
     def of(cls, given: Tables, roles: Roles) -> Self:
+        given = given if roles.schema else _without_updates(given, roles)
         features = given.features
         if isinstance(features, Table) and _named("features", features, roles.time):
             given = replace(given, nodes=[*given.nodes, features], features=None)
@@ -142,6 +154,23 @@ class Timing:
                 f"`time='{table.noun}.{names[0]}'`. If you name several, the latest date is used."
             )
 
+    def check_events(self, tables: dict[str, Table], rows: dict[str, np.ndarray]) -> None:
+        """Refuse a guessed date that would put off the events, and so change their outcomes."""
+        times: dict[bool, dict[str, np.ndarray]] = {True: {}, False: {}}
+        for name, table in tables.items():
+            if self.columns.get(place := f"table {name.casefold()}"):
+                own = np.append(times_in(table.frame, len(table)), NEVER)[rows[name]]
+                times[place in self.unnamed][place] = np.where(own < NEVER, own, ALWAYS)
+        for place, guessed in times[True].items() if times[False] else ():
+            if (late := np.mean(guessed > np.max([*times[False].values()], axis=0) + DAY)) > _SLIPS:
+                name = f"{self.tables[place].noun}.{self.unnamed[place][0]}"
+                raise InputError(
+                    f"Cannot tell whether {name} says when its row became known, since {late:.0%} "
+                    f"of the events that refer to such a row are earlier. If it is filled in or "
+                    f"changed later, pass `ignore={name!r}`. If the events are unknown until "
+                    f"then, add `time={name!r}`."
+                )
+
     def _inherits_named(self, dataset: Dataset, places: dict[str, str]) -> bool:
         """Whether the predicted rows point to some whose dates the user named."""
         found = [dataset.predicted]
@@ -149,6 +178,34 @@ class Timing:
             keys = (e for e in dataset.edge_types.values() if e.source == name and e.times is None)
             found += {each.target for each in keys} - set(found)
         return any(places[k] in self.columns and places[k] not in self.unnamed for k in found)
+
+
+def _without_updates(given: Tables, roles: Roles) -> Tables:
+    """Less the dates on which the rows of a catalogue, such as products, were last changed or used.
+
+    They would put off every row that refers to them. A table that leads to the predicted one holds
+    events instead, and there a late date is safer than none.
+    """
+    found = {
+        name: columns
+        for name, table in (given.database.tables if given.database else {}).items()
+        if not _named(place := f"table {name.casefold()}", table, roles.time)
+        if (alike := {k for k in table.names if _UPDATED.search(words(k))})
+        if (columns := _unnamed(place, table.without({*table.names} - alike), given, roles, False))
+    }
+    if not found or given.database is None:
+        return given
+    with muted_notes():
+        database, main, keyed = keying(given, roles)
+        keys, leading = keyed(database).keys, [main]
+    for name in leading:
+        leading += {key.table for key in keys if key.target == name} - {*leading}
+    tables = dict(given.database.tables)
+    for name in sorted({key.target for key in keys if key.target in found} - {*leading}):
+        tables[name] = tables[name].without(found[name])
+        text = f"Left out {listed(found[name])} of {name!r}, which seems to be overwritten"
+        note_left_out("guessed", f"{text}. To keep it, pass `type='{name}.{found[name][0]}=date'`.")
+    return replace(given, database=replace(given.database, tables=tables))
 
 
 def _called(place: str, table: Table) -> list[str]:

@@ -234,7 +234,12 @@ def _overwritten(data: Data, seen: np.ndarray, known: list[Source]) -> list[Sour
     dataset, entities = without(data, known).dataset, data.task.dated
     found = [*set_by_labels(dataset, data.task, seen)]
     found += overwritten(dataset, entities, seen) if entities is not None else []
-    for source, (why, typed) in (reasons := dict(found)).items():
+    return announced(dict(found))
+
+
+def announced(reasons: dict[Source, tuple[str, str]]) -> list[Source]:
+    """Say why each is left out, and which `type` would keep it."""
+    for source, (why, typed) in reasons.items():
         note_left_out(
             "repaired",
             f"Left out {source}, {why}." + f" To keep it, pass `type={typed!r}`." * bool(typed),

@@ -61,18 +61,13 @@ def overwritten(
         # A date beyond the data's end was planned, as a contract's last day is.
         planned = np.mean(latest > end) > _LATER or DEADLINE_OR_BIRTH.search(words(source.column))
         if kind == "date" and later > _LATER and not planned:
-            why = f"which is filled in later, so {later:.0%} of its dates are after the labels of "
+            why = f"which is filled in later, so {later:.0%} of its dates are after the cutoff "
             yield source, (why + entities.written(then), typed)
         elif _marks_the_last(*np.nan_to_num(ends, nan=ALWAYS)):
             yield source, ("which reveals whether another event follows", typed)
         elif any(_follows(each, now, before) for each in aspects(first, texts is not None)):
-            yield (
-                source,
-                (
-                    "which reflects the state at the end of the log, not at the date of each label",
-                    typed,
-                ),
-            )
+            why = "which reflects the state at the end of the log, not at the dates to learn from"
+            yield source, (why, typed)
     yield from _undated_logs(dataset, nodes, now, before)
 
 

@@ -58,6 +58,7 @@ def read_events(given: Tables, roles: Roles) -> tuple[Data, Events]:
     read = read_keyed if given.events is None else read_log
     data, events = read(given, roles, _until(roles))
     timing.check(data.dataset, own_rows=False)
+    timing.check_events(events.tables, events.rows)
     data = data.changed(schema=replace(data.schema, cutoff_unit=unit, entities="labels"))
     return data, events.take(earliest_first(events.times))
 

@@ -1,0 +1,78 @@
+"""A catalogue's columns that are overwritten as events come, in links and in outcomes."""
+
+import json
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+
+import hopstack
+from hopstack.cli import main
+
+MEMBERS, FILMS, START = 400, 150, datetime(2024, 1, 1)
+ASKED = {"nodes": "members", "events": "rentals", "time": "rented", "horizon": "60d"}
+
+
+@pytest.fixture(scope="module")
+def shop():
+    random, rows = np.random.default_rng(0), []
+    peaks, joins = random.uniform(0, 500, FILMS), random.uniform(0, 250, MEMBERS)
+    for member, joined in enumerate(joins):
+        stay = min(random.exponential(300), 500 - joined)
+        for day in joined + random.uniform(0, stay, 1 + int(stay // random.uniform(5, 20))):
+            weights = np.exp(-(((day - peaks) / 150) ** 2))
+            film = random.choice(FILMS, p=weights / weights.sum())
+            rows.append((member, int(film), START + timedelta(seconds=int(day * 86_400))))
+    rentals = pl.DataFrame(rows, ["member_id", "film_id", "rented"], orient="row").sort("rented")
+    members = rentals.group_by("member_id").len("total").sort("member_id")
+    members = members.with_columns(
+        joined=pl.Series([str((START + timedelta(k)).date()) for k in joins])
+    )
+    films = rentals.group_by("film_id").agg(times=pl.len(), last_rented=pl.max("rented"))
+    films = films.sort("film_id").with_columns(
+        title=pl.format("The story {}", "film_id"), minutes=80 + pl.col("film_id") % 41
+    )
+    return {"members": members, "films": films, "rentals": rentals}
+
+
+def fitted(shop, folder, *more):
+    (folder / "db").mkdir(parents=True)
+    for name, table in shop.items():
+        table.write_csv(folder / "db" / f"{name}.csv")
+    flags = [f"--{name}={value}" for name, value in ASKED.items()]
+    with pytest.raises(SystemExit) as exit_:
+        main(["fit", f"--database={folder}/db", *flags, *more, f"--out={folder}/out"])
+    return exit_.value.code
+
+
+def test_links_are_as_if_the_overwritten_columns_were_not_there(shop, tmp_path):
+    links = "--task=links", "--effort=quick", "--reasons=2"
+    clean = shop | {
+        "members": shop["members"].drop("total"),
+        "films": shop["films"].drop("times", "last_rented"),
+    }
+    assert fitted(shop, tmp_path / "a", *links) == fitted(clean, tmp_path / "b", *links) == 0
+    lists, expected = (pl.read_csv(tmp_path / k / "out/predictions.csv") for k in "ab")
+    assert lists.equals(expected)
+    assert lists["reason_1"].str.contains("rentals? of the film").any()
+    assert "The story " in (tmp_path / "a/out/report.html").read_text()
+    columns = json.loads((tmp_path / "a/out/summary.json").read_text())["columns"]
+    assert {each["column"]: each["type"] for each in columns}["joined"] == "date"
+
+
+def labels_of(shop, **options):
+    options = ASKED | {"outcome": "count(*)"} | options
+    return hopstack.read_graph(database=shop, **options).task.dated.from_events.labels
+
+
+def test_a_catalogues_date_of_last_use_does_not_put_off_the_events(shop):
+    clean = shop | {"films": shop["films"].drop("last_rented")}
+    assert labels_of(shop).equals(labels_of(clean))
+
+
+def test_a_late_date_of_another_name_is_asked_about(shop):
+    renamed = shop | {"films": shop["films"].rename({"last_rented": "zuletzt"})}
+    with pytest.raises(hopstack.InputError, match=r"ignore='films.zuletzt'"):
+        labels_of(renamed)
+    assert labels_of(renamed, ignore="films.zuletzt").equals(labels_of(shop))
