@@ -48,8 +48,11 @@ def render_links(answers: LinkAnswers, summary: dict[str, Any]) -> str:
 def _titles(answers: LinkAnswers) -> pl.Series:
     """What a reader knows each target by: its title in a catalogue, or else its id."""
     targets = answers.targets
-    texts = [] if targets is answers.data.dataset.nodes else targets.columns.select(cs.string())
-    titles = [each for each in texts if _TITLE.search(words(each.name))]
+    if targets is answers.data.dataset.nodes:
+        return targets.ids
+    titles = [
+        each for each in targets.columns.select(cs.string()) if _TITLE.search(words(each.name))
+    ]
     return pl.select(pl.coalesce(*titles[:1], targets.ids)).to_series()
 
 

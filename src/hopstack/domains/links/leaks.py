@@ -29,5 +29,5 @@ def without_overwritten(dataset: Dataset, links: EdgeType, asked: DatedNodes) ->
         halfway = DatedNodes(nodes, cutoffs, 0, at=asked.at, counted_in=asked.counted_in)
         found = overwritten(turned, halfway, np.ones(len(nodes), bool))
         sources = announced({each: why for each, why in found if each.kind == "nodes"})
-        kept[name] = table.without(each.column for each in sources)
+        kept[name] = table.without([each.column for each in sources])
     return replace(dataset, node_types=kept)

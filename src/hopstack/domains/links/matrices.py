@@ -178,7 +178,7 @@ def whitened(features: Matrix) -> np.ndarray:
     """Compacted, with about the same variance in every direction. Large values are damped first."""
     signs: Any = np.sign(features) if isinstance(features, np.ndarray) else features.sign()
     vectors = compacted(signs * abs(features) ** 0.5, 512)
-    vectors = vectors - vectors.mean(axis=0) * vectors.any(axis=1)[:, None]
+    vectors = vectors - vectors.mean(axis=0) * vectors.any(axis=1, keepdims=True)
     variances, axes = np.linalg.eigh((vectors.T @ vectors).astype(np.float64))
     return vectors @ (axes * power(variances + variances.mean() / 10, -0.5)).astype(np.float32)
 
