@@ -9,6 +9,7 @@ import pytest
 
 import hopstack
 from hopstack.cli import main
+from hopstack.domains.links.task import as_links
 
 MEMBERS, FILMS, START = 400, 150, datetime(2024, 1, 1)
 ASKED = {"nodes": "members", "events": "rentals", "time": "rented", "horizon": "60d"}
@@ -59,6 +60,16 @@ def test_links_are_as_if_the_overwritten_columns_were_not_there(shop, tmp_path):
     assert "The story " in (tmp_path / "a/out/report.html").read_text()
     columns = json.loads((tmp_path / "a/out/summary.json").read_text())["columns"]
     assert {each["column"]: each["type"] for each in columns}["joined"] == "date"
+
+
+def test_every_overwritten_column_beside_a_flat_log_is_left_out(shop):
+    films = shop["films"].select("film_id", "minutes", "times", "title", "last_rented")
+    members = shop["members"].select("member_id", "joined", "total")
+    asked = {"id": "member_id", "target": "film_id", "time": "rented", "horizon": "60d"}
+    asked |= {"events": shop["rentals"], "nodes": [members, films], "task": "links"}
+    log = hopstack.Graph.from_frames(**asked)
+    kept = as_links(log, to_fit=True).dataset.node_types.values()
+    assert [each.columns.columns for each in kept] == [["joined"], ["minutes", "title"]]
 
 
 def labels_of(shop, **options):
