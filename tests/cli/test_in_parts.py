@@ -1,5 +1,6 @@
 """Large data is cut by node, and gets the answers that it would get whole and in memory."""
 
+import gc
 import re
 from datetime import timedelta
 from types import SimpleNamespace
@@ -218,6 +219,20 @@ def test_machines_that_cannot_see_the_files_are_sent_the_parts(run, pretend_ray,
     assert len(pretend_ray) >= summary["data"]["whole"]["parts"]
     assert_as_in_memory(found := answers(), events="log.parquet")
     assert found["flagged"].sum() == 9
+
+
+@pytest.mark.usefixtures("costly_cells")
+def test_the_parts_are_found_and_removed_from_another_current_folder(tmp_path, monkeypatch):
+    """A Ray worker has one of its own."""
+    LOG.write_parquet("log.parquet")
+    told = {"id": "customer_id", "outcome": "count(*) = 0", "horizon": "30d"}
+    graph = hopstack.read_graph(events="log.parquet", **told, memory="3G", work_folder="work")
+    monkeypatch.chdir(folder(tmp_path / "elsewhere", {}))
+    model = hopstack.NodeClassifier(effort="quick", cross_validate=False).fit(graph)
+    assert len(model.predict_frame(graph)) == LOG["customer_id"].n_unique()
+    del graph, model
+    gc.collect()
+    assert not [*(tmp_path / "work").iterdir()]
 
 
 def test_the_config_file_fits_the_same_again_and_evaluate_takes_the_sample(run, tmp_path):

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from hopstack.runtime.store.adjacency import reweighted, total_of_strips, weight_range
+from hopstack.runtime.store.adjacency import of_strips, reweighted, weight_range
 from hopstack.runtime.store.rows import reciprocal
 from hopstack.runtime.store.store import Store
 
@@ -20,7 +20,7 @@ def typical_weight(adjacency: sparse.csr_array) -> float:
     # Positive floats have the order of their bits, so two counts find it without a copy.
     rank, upper = (adjacency.nnz - 1) // 2, None
     for _ in range(2):
-        below = np.append(0, total_of_strips(adjacency, _count_halves, upper).cumsum())
+        below = np.append(0, np.cumsum(sum(of_strips(adjacency, _count_halves, upper))))
         half = int(np.searchsorted(below, rank, "right")) - 1
         rank, upper = rank - below[half], half + (upper or 0) * _HALF
     return float(np.array(upper, np.uint32).view(np.float32))
@@ -51,6 +51,4 @@ def are_uneven(adjacency: sparse.csr_array) -> bool:
         return part.sum(axis=1) ** 2 @ reciprocal(part.power(2).sum(axis=1))
 
     least, greatest = weight_range(adjacency)
-    return least < greatest and bool(
-        total_of_strips(adjacency, left) < _EVEN_ENOUGH * adjacency.nnz
-    )
+    return least < greatest and bool(sum(of_strips(adjacency, left)) < _EVEN_ENOUGH * adjacency.nnz)

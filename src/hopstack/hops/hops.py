@@ -7,7 +7,7 @@ from scipy import sparse
 
 from hopstack.hops.multiply import repeated
 from hopstack.hops.scaled import Scaled, row_totals
-from hopstack.runtime.store.adjacency import both_ways, by_rows, total_of_strips, transposed
+from hopstack.runtime.store.adjacency import both_ways, by_rows, of_strips, transposed
 from hopstack.runtime.store.rows import Tall, dense, reciprocal
 from hopstack.runtime.store.store import Store
 
@@ -111,7 +111,7 @@ class Hops:
 
     @cached_property
     def _typical_weight(self) -> float:
-        total = total_of_strips(self.undirected, lambda part: part.data.sum(dtype=np.float64))
+        total = sum(of_strips(self.undirected, lambda part: part.data.sum(dtype=np.float64)))
         return float(total / self.undirected.nnz) if self.undirected.nnz else 1.0
 
 

@@ -10,7 +10,7 @@ from hopstack.features.by_id import find_ids
 from hopstack.features.inputs import Inputs
 from hopstack.graph.dataset import Dataset
 from hopstack.runtime.messages import InputError, note
-from hopstack.runtime.store.adjacency import total_of_strips
+from hopstack.runtime.store.adjacency import of_strips
 from hopstack.runtime.store.codec import stored
 
 _SAMPLED_EDGES, _FEWEST_EDGES, _LEAST_SURVIVING = 200, 5, 0.2
@@ -128,5 +128,5 @@ def _sample_edges(inputs: Inputs) -> np.ndarray:
 
 
 def _share_weighted(inputs: Inputs) -> float:
-    count = total_of_strips(inputs.adjacency, lambda part: np.count_nonzero(part.data != 1))
+    count = sum(of_strips(inputs.adjacency, lambda part: np.count_nonzero(part.data != 1)))
     return count / (inputs.adjacency.nnz + 10)  # A handful of edges says little.

@@ -13,8 +13,8 @@ LARGE_ROWS, LARGE_CELLS = 8_000_000, 100_000_000
 # While data is being cut, a table with more cells than this is never held whole.
 MOST_CELLS_HELD = 20_000_000
 WHY_WHOLE = (
-    f"only the model auto works in parts, and only on data with over {LARGE_ROWS:,} rows or "
-    f"{LARGE_CELLS:,} cells"
+    f"only data with over {LARGE_ROWS:,} rows or {LARGE_CELLS:,} cells is cut into parts, and only "
+    "for the model auto without `positives`, `features`, `embeddings`, `save_labels` or links"
 )
 _BYTES_IN_A_CELL, _ROWS_MEASURED = 32, 1000
 
@@ -40,18 +40,12 @@ class LargeTable(TableSample):
     def as_read(self) -> Table:
         """All the rows."""
         rows = stacked([chunk.table() for chunk in self.chunks], self.name)
-        return replace(
-            self.first_rows(),
-            frame=rows.frame,
-            lines=rows.lines,
-            parts=rows.parts,
-            part_of=rows.part_of,
-        )
+        whole = replace(self.first_rows(), frame=rows.frame, lines=rows.lines)
+        return replace(whole, parts=rows.parts, part_of=rows.part_of)
 
 
 def large(first: Table, chunks: object, size: int) -> LargeTable:
-    own = {each.name: getattr(first, each.name) for each in fields(Table)}
-    return LargeTable(**own, chunks=chunks, size=size)  # type: ignore[arg-type]
+    return replace(LargeTable.of(first, chunks, first.store), size=size)  # type: ignore[arg-type]
 
 
 def rows_in(table: Table) -> int:

@@ -29,10 +29,6 @@ def of_strips(
     return (function(strip(adjacency, rows), *shared) for rows in entry_spans(adjacency.indptr))
 
 
-def total_of_strips(adjacency: sparse.csr_array, function: Callable[..., Any], *shared: Any) -> Any:
-    return sum(of_strips(adjacency, function, *shared))
-
-
 def by_rows(
     adjacency: sparse.csr_array, function: Callable[..., np.ndarray], *shared: Any
 ) -> np.ndarray:
@@ -73,9 +69,7 @@ def both_ways(
 
 
 def in_degrees(adjacency: sparse.csr_array) -> np.ndarray:
-    return total_of_strips(
-        adjacency, lambda part: np.bincount(part.indices, minlength=part.shape[1])
-    )
+    return sum(of_strips(adjacency, lambda k: np.bincount(k.indices, minlength=k.shape[1])))
 
 
 def components(adjacency: sparse.csr_array, directed: bool) -> np.ndarray:

@@ -161,6 +161,7 @@ def work_folder(
     last. Others' files are never removed.
     """
     refuse_url(path := _within(parent))
+    path = path.absolute()  # Ray's workers have another current folder.
     work, finished = WorkFolder(path, progress), False
     # Runs come and go one at a time, so that none removes the folder as another enters it.
     door = path.with_name(f"{NAME}.lock")
