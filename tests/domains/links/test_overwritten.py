@@ -10,6 +10,7 @@ import pytest
 import hopstack
 from hopstack.cli import main
 from hopstack.domains.links.task import as_links
+from hopstack.graph.pairs import targets_of
 
 MEMBERS, FILMS, START = 400, 150, datetime(2024, 1, 1)
 ASKED = {"nodes": "members", "events": "rentals", "time": "rented", "horizon": "60d"}
@@ -70,6 +71,29 @@ def test_every_overwritten_column_beside_a_flat_log_is_left_out(shop):
     log = hopstack.Graph.from_frames(**asked)
     kept = as_links(log, to_fit=True).dataset.node_types.values()
     assert [each.columns.columns for each in kept] == [["joined"], ["minutes", "title"]]
+
+
+@pytest.mark.parametrize("other_kind", ["to", "none"])
+def test_a_count_of_undated_links_is_left_out(other_kind):
+    random = np.random.default_rng(0)
+    pairs = np.unique(np.sort(random.integers(0, 600, (3000, 2))), axis=0)
+    pairs = pairs[pairs[:, 0] != pairs[:, 1]]
+    counts = np.bincount(pairs[:, 1] if other_kind == "to" else pairs.ravel(), minlength=600)
+    # The last also counts links that are missing from the data.
+    nodes = {"to": np.arange(600), "count": counts, "elsewhere": counts + random.poisson(1, 600)}
+    given = {"edges": pl.DataFrame(pairs, ["from", "to"]), "nodes": pl.DataFrame(nodes)}
+    given |= {
+        "task": "links",
+        "other_kind": other_kind,
+        "id": "to" if other_kind == "none" else None,
+    }
+
+    def kept(**more):
+        data = as_links(hopstack.Graph.from_frames(**given, **more), to_fit=True)
+        return targets_of(data).columns.columns
+
+    assert kept() == ["elsewhere"]
+    assert kept(type="count=number") == ["count", "elsewhere"]
 
 
 def labels_of(shop, **options):

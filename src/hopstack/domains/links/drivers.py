@@ -64,6 +64,7 @@ def measured(recommender: Recommender, sources: np.ndarray, targets: np.ndarray)
 
     def readable(measure: Measure) -> Measure:
         name = re.sub(r"\bits\b", "the source's", measure.feature.name)
+        name = name.replace("how like other sources it is", "likeness of the source to other ones")
         name = _FIT.sub(lambda k: f"popularity among sources with {_ALIKE[k[1]]} targets", name)
         if event := _event_of(recommender):
             name = name.replace("of the pair", "of the target by the source")

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from hopstack.domains.links.leaks import without_overwritten
+from hopstack.domains.links.leaks import without_counts, without_overwritten
 from hopstack.domains.links.relations import Relation, relations_from
 from hopstack.graph.adjacency import no_edges
 from hopstack.graph.assembly.edge_rows import weights_in
@@ -58,6 +58,8 @@ def as_links(data: Data, relation: str | None = None, to_fit: bool = False) -> D
         active = dataset.nodes.ids.is_in(data.ids.implode()) if options.active else True
         sources = np.flatnonzero(np.ones(len(dataset.nodes), bool) & np.asarray(active))
         pairs = Pairs(sources, links.name, directed, at, dated.horizon or None, dated.counted_in)
+    elif to_fit:
+        dataset = without_counts(dataset, links)
     task = Task(pairs, NodeType(dataset.nodes.ids.gather(pairs.sources)))
     return data.changed(dataset=dataset, task=task)
 
