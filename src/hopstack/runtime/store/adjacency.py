@@ -69,7 +69,8 @@ def both_ways(
 
 
 def in_degrees(adjacency: sparse.csr_array) -> np.ndarray:
-    return sum(of_strips(adjacency, lambda k: np.bincount(k.indices, minlength=k.shape[1])))
+    each = of_strips(adjacency, lambda part: np.bincount(part.indices, minlength=part.shape[1]))
+    return np.asarray(sum(each))
 
 
 def components(adjacency: sparse.csr_array, directed: bool) -> np.ndarray:
