@@ -173,7 +173,7 @@ def _read(file: File, source: Source, alone: bool, plain: bool) -> Content | Gri
         return kind.read(file)
     if kind is not None and not kind.like_a_table:
         raise InputError(
-            f"{file.name} is not a table of {role}: it is {kind.name}. Pass a graph as `graph`, "
+            f"{file.name} is not a table: it is {kind.name}. Pass a graph as `graph`, "
             "and a matrix or JSON of features as `features`."
         )
     cells = read_cells(file, role)
@@ -218,7 +218,7 @@ def read_cells(file: File, role: str) -> Table | Grid:
             return read_sheet(file, role)
     for start, what in _NOT_TABLES.items():
         if file.starts_like(start):
-            raise InputError(f"{file.name} is not a table of {role}: it is {what}.")
+            raise InputError(f"{file.name} is not a table: it is {what}.")
     return read_grid(file)
 
 
