@@ -38,9 +38,9 @@ LATE = {"nodes": "orders", "label": "late", "time": "order_purchase_timestamp", 
 MOST_MS = {"retail": 10, "olist": 10, "gowalla": 20}
 ASKED, TIMES, SHOPS, NEW_NODES, LEAST_AGREEMENT = 200, 10, 36, 100, 0.97
 CLIENTS, OFFERED, LEAST_RATE, MOST_P99, ADDING, WARM_UP = 8, 80, 75, 100, 5, 5
-# A retail line takes about so many bytes as Python's objects and in the index. The allocators
-# keep the rest.
-BYTES_A_ROW, SLACK = 2000, 10_000_000
+# A retail line takes at most so many bytes as Python's objects and in the index. Memory also
+# grows once, by about 13 MB, in the first minutes, so the second half of a run is what is judged.
+BYTES_A_ROW, SLACK, LOOKS = 2000, 2_000_000, 10
 
 
 def kept(name: str, fit: Callable[[], Any]) -> Path:
@@ -283,9 +283,12 @@ def measure_http(seconds: int, seed: int) -> Record:
             with ThreadPoolExecutor(CLIENTS) as pool:
                 clients = pool.map(client, range(CLIENTS))
                 time.sleep(WARM_UP)
-                before = used()
+                looks = [used()]
+                for _ in range(LOOKS):
+                    time.sleep(seconds / LOOKS)
+                    looks.append(used())
                 sent, took, status, adds = np.array([row for rows in clients for row in rows]).T
-            grown, cpu = used() - before
+            grown, cpu = (np.array(looks) - looks[0]).T
         finally:
             server.send_signal(signal.SIGINT)
     counted = sent >= WARM_UP
@@ -296,9 +299,10 @@ def measure_http(seconds: int, seed: int) -> Record:
         "errors": int(np.sum(status != 200)),
         "median": median,
         "p99": p99,
-        "cpu": 1000 * cpu / counted.sum(),
+        "cpu": 1000 * cpu[-1] / counted.sum(),
         "rows": int(adds[counted].sum()),
-        "grown": grown,
+        "grown": grown[-1],
+        "growth": grown[1:].tolist(),
     }
 
 
@@ -310,8 +314,10 @@ def report_http(records: list[Record]) -> bool:
             **each
         )
     )
+    print("MB grown after each tenth of the time:", *(f"{k / 1e6:.1f}" for k in each["growth"]))
     holds = each["rate"] >= LEAST_RATE and not each["errors"] and each["p99"] < MOST_P99
-    return holds and each["grown"] <= SLACK + BYTES_A_ROW * each["rows"]
+    lately = each["grown"] - each["growth"][LOOKS // 2 - 1]
+    return holds and lately <= SLACK + BYTES_A_ROW * each["rows"] / 2
 
 
 if __name__ == "__main__":
