@@ -38,9 +38,9 @@ LATE = {"nodes": "orders", "label": "late", "time": "order_purchase_timestamp", 
 MOST_MS = {"retail": 10, "olist": 10, "gowalla": 20}
 ASKED, TIMES, SHOPS, NEW_NODES, LEAST_AGREEMENT = 200, 10, 36, 100, 0.97
 CLIENTS, OFFERED, LEAST_RATE, MOST_P99, ADDING, WARM_UP = 8, 80, 75, 100, 5, 5
-# A retail line takes at most so many bytes as Python's objects and in the index. Memory also
-# grows once, by about 13 MB, in the first minutes, so the second half of a run is what is judged.
-BYTES_A_ROW, SLACK, LOOKS = 2000, 2_000_000, 10
+# A retail line takes about so many bytes as Python's objects and in the index. The allocators
+# keep the rest.
+BYTES_A_ROW, SLACK, LOOKS = 2000, 10_000_000, 10
 
 
 def kept(name: str, fit: Callable[[], Any]) -> Path:
@@ -316,8 +316,7 @@ def report_http(records: list[Record]) -> bool:
     )
     print("MB grown after each tenth of the time:", *(f"{k / 1e6:.1f}" for k in each["growth"]))
     holds = each["rate"] >= LEAST_RATE and not each["errors"] and each["p99"] < MOST_P99
-    lately = each["grown"] - each["growth"][LOOKS // 2 - 1]
-    return holds and lately <= SLACK + BYTES_A_ROW * each["rows"] / 2
+    return holds and each["grown"] <= SLACK + BYTES_A_ROW * each["rows"]
 
 
 if __name__ == "__main__":
