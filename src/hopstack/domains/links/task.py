@@ -8,12 +8,15 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from hopstack.domains.links.leaks import without_counts, without_overwritten
+from hopstack.domains.links.leaks import without_counts
 from hopstack.domains.links.relations import Relation, relations_from
 from hopstack.graph.adjacency import no_edges
 from hopstack.graph.assembly.edge_rows import weights_in
 from hopstack.graph.data import Data
 from hopstack.graph.dataset import Dataset
+from hopstack.graph.leaks.check import announced
+from hopstack.graph.leaks.overwritten import in_catalogues
+from hopstack.graph.leaks.removal import without
 from hopstack.graph.pairs import IS_LINK, Pairs
 from hopstack.graph.tables import EdgeType, NodeType
 from hopstack.graph.task import Task
@@ -21,7 +24,7 @@ from hopstack.runtime.messages import InputError, counted, listed, note, unknown
 from hopstack.schema.node_types import are_named_alike
 from hopstack.schema.schema import TableSchema
 from hopstack.schema.table import Table
-from hopstack.schema.times import DAY, date_columns
+from hopstack.schema.times import ALWAYS, DAY, date_columns
 
 
 def as_links(data: Data, relation: str | None = None, to_fit: bool = False) -> Data:
@@ -46,12 +49,15 @@ def as_links(data: Data, relation: str | None = None, to_fit: bool = False) -> D
         _refuse_two_types_as_one(links, data)
     edge_types = [links, *rest, *_evidence(chosen, found, data)]
     pairs = Pairs(np.arange(len(dataset.nodes)), links.name, dataset.directed)
-    whole, dataset = dataset, _with_only(dataset, edge_types)
+    if dated is not None and to_fit:
+        ends = dict.fromkeys([links.target, links.source])
+        late = in_catalogues(dataset, ends, dated, ALWAYS, dataset.period[1] + DAY)
+        # The columns of the links' own rows are not read.
+        used = {each: why for each, why in late if each.table in ("", links.target)}
+        dataset = without(data, announced(used)).dataset
+    dataset = _with_only(dataset, edge_types)
     if dated is not None:
-        at = dated.at if dated.at < np.inf else (dataset.period[1] // DAY + 1) * DAY
-        if to_fit:
-            whole = without_overwritten(whole, links, replace(dated, at=at))
-            dataset = _with_only(whole, edge_types)
+        at = dated.at if dated.at < np.inf else (data.dataset.period[1] // DAY + 1) * DAY
         dataset = _known_before(dataset, at)
         # An event has a direction, such as who wrote to whom.
         directed = dataset.directed or not (links.symmetric or options.undirected)

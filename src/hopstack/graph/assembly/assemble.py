@@ -66,6 +66,7 @@ def assemble(given: Tables, roles: Roles) -> Data:
     given, roles = configured(given, roles)
     if given.database is not None and roles.schema and roles.schema.events:
         given = replace(given, events_in=given.events_in or roles.schema.events)
+    roles = _with_bare_names(given, roles) if given.of_events and database is None else roles
     roles = with_time_of_events(given, roles) if given.has_log else roles
     rules = (roles.schema or Schema()).rules
     inferred: dict[str, TableSchema] = {}
@@ -99,6 +100,21 @@ def check_options(about: str, roles: Roles) -> None:
     for reason, refused in _REFUSED[about].items():
         if names := [name for name in refused if getattr(roles, name)]:
             raise InputError(f"{reason}. Leave out {' and '.join(f'`{name}`' for name in names)}.")
+
+
+def _with_bare_names(given: Tables, roles: Roles) -> Roles:
+    """Messages name a log's or a catalogue's columns as TABLE.COL, so options take those too."""
+    tables = [*given.of_events, *given.of_nodes]
+    called = {"events", *(name for each in given.of_events for name in (each.noun, *each.names))}
+
+    def bare(name: str) -> str:
+        table, _, column = name.partition(".")
+        is_whole = table not in called or any(each.find(name) for each in tables)
+        return column if not is_whole and any(each.find(column) for each in tables) else name
+
+    parts = (str(text).rpartition("=") for text in roles.type)
+    types = [bare(name) + sign + kind for name, sign, kind in parts]
+    return replace(roles, ignore=[*map(bare, roles.ignore)], type=types)
 
 
 def _of_nodes(given: Tables, roles: Roles) -> Data:

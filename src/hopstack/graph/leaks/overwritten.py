@@ -1,12 +1,14 @@
 """Columns that say how things stand at the end of a log, and so tell its past labels.
 
 A total spent, a date of the last order and a status are overwritten as events come, in a table of
-the nodes or on each of their events. So is an event's time to the next one. The labels of
-earlier dates would see them as they are now.
+the nodes or on each of their events. So are a product's total sales, and an event's time to the
+next one. The labels of earlier dates would see them as they are now.
 """
 
-from collections.abc import Iterator
-from itertools import combinations
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import combinations, islice
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -16,64 +18,141 @@ from hopstack.graph.entities import DatedNodes
 from hopstack.graph.leaks.outcomes import ranked, standardised
 from hopstack.graph.leaks.readings import Source, has_typed_columns, plain_cells
 from hopstack.graph.leaks.sample import MANY_OPEN
-from hopstack.graph.tables import FeatureTable
+from hopstack.graph.tables import EdgeType, FeatureTable
 from hopstack.runtime.store.rows import some_of
 from hopstack.schema.table import COLUMN_TYPES, take_columns
 from hopstack.schema.times import ALWAYS, DAY, DEADLINE_OR_BIRTH, earliest_first
 from hopstack.schema.words import words
 
 _FEWEST_NODES, _MOST_NODES, _ENOUGH_EVENTS = 300, 3000, 300_000
-_MOST_READ, _MOST_TOTALLED, _MOST_VALUES = 30, 6, 5
+_MOST_READ, _MOST_TOTALLED, _MOST_MULTIPLIED, _MOST_VALUES = 30, 12, 6, 5
 # A column disagrees with a figure from 0, if they are in one order, to 1. An overwritten one agrees
 # this closely with the figure at the end, and so many times worse with the figure as it was.
 _CLOSE, _WORSE = 0.2, 4
+# A product's sales come ever nearer to its true appeal, so in a catalogue it must agree better.
+_CLOSER = 0.02
 # A count of rows is a noisy measure of how long a node went on.
 _LOOSELY, _BY_AGE = (0.6, 1.1), 0.05
 # With a greater share of the labels before it, a date was not there yet.
 _LATER = 0.01
 # A value marks the nodes' last events if this share of those has it, and so few of the ones before.
 _NEARLY_ALL, _FEW = 0.95, 0.2
+# A column is a total if it is right for this share of those that changed, with so many values.
+_RIGHT, _FEWEST_RIGHT = 0.9, 10
+
+# With the reason, and the `type` that keeps it.
+Found = Iterator[tuple[Source, tuple[str, str]]]
 
 
-def overwritten(
-    dataset: Dataset, every: DatedNodes, seen: np.ndarray
-) -> Iterator[tuple[Source, tuple[str, str]]]:
-    """Each with the reason, and the `type` that keeps it. `seen` are those learned from."""
+class _Column(NamedTuple):
+    """Its cells in some `_telling_rows`, as numbers."""
+
+    source: Source
+    kind: str
+    first: np.ndarray
+    latest: np.ndarray
+    ends: list[np.ndarray]
+
+    @classmethod
+    def of(cls, source: Source, cells: pl.Series, rows: list[np.ndarray]) -> Self:
+        found = take_columns(cells.to_frame(), np.concatenate(rows))
+        numbers, _, kind = plain_cells(found.to_series())
+        first, latest, *ends = np.split(numbers, np.cumsum([*map(len, rows)])[:-1])
+        return cls(source, kind, first, latest, ends)
+
+
+def overwritten(dataset: Dataset, every: DatedNodes, seen: np.ndarray) -> Found:
+    """In any table. `seen` are those of `every` that are learned from."""
     entities, end = every.take(np.flatnonzero(seen)), np.inf
     if every.from_events is None:
-        if np.mean(dataset.dates(dataset.predicted)[every.nodes] == every.times) > 0.5:
-            return  # A row as of its own date, such as a booking, is compared with the open ones.
         end = max(dataset.period[1], every.times.max() + every.horizon) + DAY
     then = float(np.quantile(entities.times, 0.5, method="lower"))
+    yield from in_catalogues(dataset, dataset.other_node_types, every, then, end)
+    own = dataset.dates(dataset.predicted)[every.nodes]
+    if every.from_events is None and np.mean(own == every.times) > 0.5:
+        return  # A row as of its own date, such as a booking, is compared with the open ones.
     size = every.from_events.count if every.from_events else max(dataset.sizes.values())
+    nodes, owners = _some(dataset, entities.nodes[entities.times == then], size)
+    direct, further = (
+        _figures(events, len(nodes), every.at, then)
+        for events in ([*_events(dataset, dataset.predicted, owners)], [*_further(dataset, owners)])
+    )
+    columns = [*_columns(dataset, nodes, then, entities.times.max())]
+    yield from _judged(columns, np.dstack([direct, further]), every, then, end, _CLOSE)
+    yield from _undated_logs(dataset, nodes, *_ranked(direct))
+
+
+def in_catalogues(
+    dataset: Dataset, names: Iterable[str], asked: DatedNodes, then: float, end: float
+) -> Found:
+    """Of these node types, each as if it had labels halfway through its events, or `then`.
+
+    At an earlier time its figures would be so noisy that an honest rating would seem to be later.
+    """
+    for name in names:
+        turned, named = _turned(dataset, name), np.zeros(dataset.sizes[name], bool)
+        for key, backwards in turned.steps_from(name):
+            if backwards or dataset.edge_types[key].times is not None:
+                named[dataset.edge_types[key].sides(backwards)[0]] = True
+        size = max(len(table) for _, table in dataset.tables)
+        nodes, owners = _some(turned, np.flatnonzero(named), size)
+        if not len(nodes) or not (held := [*_held(dataset, name, nodes)]):
+            continue
+        events = [*_events(turned, name, owners), *_further(turned, owners)]
+        times = np.concatenate([[], *(each["time"] for each in events)])
+        if not len(times := times[times < asked.at]):
+            continue
+        halfway = max(then, float(np.median(times)))
+        figures = _figures(events, len(nodes), asked.at, halfway)
+        if (old := np.isfinite(figures[1, :, 1:]).any(axis=1)).any():
+            columns = [_Column.of(source, cells, [rows[old]] * 2) for source, cells, rows in held]
+            close = _CLOSE if name == dataset.predicted else _CLOSER
+            yield from _judged(columns, figures[:, old], asked, halfway, end, close)
+
+
+def _turned(dataset: Dataset, name: str) -> Dataset:
+    """As if this were the predicted node type, for following its edges."""
+    return replace(dataset, node_types={name: dataset.node_types[name]} | dataset.node_types)
+
+
+def _some(dataset: Dataset, nodes: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Enough of these nodes, if all have `size` events. And each node's place among them, or −1."""
     count = _ENOUGH_EVENTS * len(dataset.nodes) // size
-    nodes = entities.nodes[entities.times == then]
     nodes = some_of(nodes, min(max(count, _FEWEST_NODES), _MOST_NODES))
     owners = np.full(len(dataset.nodes), -1)
     owners[nodes] = np.arange(len(nodes))
-    events = [*_events(dataset, dataset.predicted, owners)]
-    now, before = (ranked(_figures(events, len(nodes), time)) for time in (entities.at, then))
-    for source, cells, rows in _columns(dataset, nodes, then, entities.times.max()):
-        found = take_columns(cells.to_frame(), np.concatenate(rows))
-        numbers, texts, kind = plain_cells(found.to_series())
-        first, latest, *ends = np.split(numbers, np.cumsum([*map(len, rows)])[:-1])
+    return nodes, owners
+
+
+def _judged(
+    columns: list[_Column],
+    figures: np.ndarray,
+    asked: DatedNodes,
+    then: float,
+    end: float,
+    close: float,
+) -> Found:
+    now, before = _ranked(figures)
+    totals = _totals([each.first for each in columns if each.kind == "number"], *figures)
+    for source, kind, first, latest, ends in columns:
         later, typed = np.mean(latest >= then + DAY), f"{source.name}={kind}"
         # A date beyond the data's end was planned, as a contract's last day is.
         planned = np.mean(latest > end) > _LATER or DEADLINE_OR_BIRTH.search(words(source.column))
         if kind == "date" and later > _LATER and not planned:
             why = f"which is filled in later, so {later:.0%} of its dates are after the cutoff "
-            yield source, (why + entities.written(then), typed)
-        elif _marks_the_last(*np.nan_to_num(ends, nan=ALWAYS)):
+            yield source, (why + asked.written(then), typed)
+        elif ends and _marks_the_last(*np.nan_to_num(ends, nan=ALWAYS)):
             yield source, ("which reveals whether another event follows", typed)
-        elif any(_follows(each, now, before) for each in aspects(first, texts is not None)):
+        elif (kind == "number" and _is_among(first, totals)) or any(
+            _follows(each, now, before, close) for each in aspects(first, kind == "category")
+        ):
             why = "which reflects the state at the end of the log, not at the dates to learn from"
             yield source, (why, typed)
-    yield from _undated_logs(dataset, nodes, now, before)
 
 
 def _undated_logs(
     dataset: Dataset, nodes: np.ndarray, now: np.ndarray, before: np.ndarray
-) -> Iterator[tuple[Source, tuple[str, str]]]:
+) -> Found:
     """Tables without dates whose rows pile up as the nodes' events go on, as logins do."""
     for name, backwards in dataset.steps_from(dataset.predicted):
         edges, end = dataset.edge_types[name], dataset.ends_of((name, backwards))[1]
@@ -108,12 +187,10 @@ def _is_undated(dataset: Dataset, step: Step) -> bool:
     return bool(np.all(dataset.times_of(edges) <= own[edges.sides(step[1])[0]]))
 
 
-def _columns(
-    dataset: Dataset, nodes: np.ndarray, then: float, lately: float
-) -> Iterator[tuple[Source, pl.Series, list[np.ndarray]]]:
-    """Of the nodes, and of the rows that name them. Each comes with its `_telling_rows`."""
+def _columns(dataset: Dataset, nodes: np.ndarray, then: float, lately: float) -> Iterator[_Column]:
+    """Of the nodes, and of the rows that name them."""
     tables: list[tuple[str, str, FeatureTable, list[np.ndarray]]]
-    tables = [("nodes", "", dataset.nodes, [nodes, nodes, nodes[:0], nodes[:0]])]
+    tables = [("nodes", "", dataset.nodes, [nodes, nodes])]
     for name, backwards in dataset.steps_from(dataset.predicted):
         edges, end = dataset.edge_types[name], dataset.ends_of((name, backwards))[1]
         (near, far), times = edges.sides(backwards), dataset.times_of(edges)
@@ -123,8 +200,43 @@ def _columns(
             far = np.append(far, -1)
             tables.append(("other nodes", end, dataset.node_types[end], [far[k] for k in rows]))
     for kind, name, table, rows in tables:
-        free = (c for c in table.columns if table.column_types.get(c.name) not in COLUMN_TYPES)
-        yield from ((Source(kind, name, cells.name), cells, rows) for cells in free)
+        yield from (_Column.of(Source(kind, name, c.name), c, rows) for c in _free(table))
+
+
+def _held(
+    dataset: Dataset, name: str, nodes: np.ndarray
+) -> Iterator[tuple[Source, pl.Series, np.ndarray]]:
+    """The columns of a node type, and those of it that a log repeats. Each has the nodes' rows."""
+
+    def source(table: str, cells: pl.Series) -> Source:
+        if table == dataset.predicted:
+            return Source("nodes", "", cells.name)
+        return Source("edges" if table in dataset.edge_types else "other nodes", table, cells.name)
+
+    yield from ((source(name, cells), cells, nodes) for cells in _free(dataset.node_types[name]))
+    for key, backwards in dataset.steps_from(name):
+        edges, other = dataset.edge_types[key], dataset.ends_of((key, backwards))[1]
+        near, far = edges.sides(backwards)
+        table: FeatureTable = dataset.node_types[other]
+        if edges.times is not None:
+            other, table, far = key, edges, np.arange(len(near))
+        elif not backwards:
+            continue
+        if table.times is None or not (free := _free(table)):
+            continue
+        first, last = np.full((2, dataset.sizes[name]), -1)
+        first[near[::-1]], last[near] = far[::-1], far
+        first, last, times = first[nodes], last[nodes], np.append(table.times, ALWAYS)
+        apart = some_of(np.flatnonzero(times[first] != times[last]), _FEWEST_NODES)
+        for cells in free if len(apart) >= _FEWEST_RIGHT else ():
+            one = cells.gather(first[apart])
+            if one.equals(cells.gather(last[apart])) and one.n_unique() > 1:
+                yield source(other, cells), cells, first
+
+
+def _free(table: FeatureTable) -> list[pl.Series]:
+    """A column whose type the user gave is kept."""
+    return [c for c in table.columns if table.column_types.get(c.name) not in COLUMN_TYPES]
 
 
 def _telling_rows(
@@ -161,9 +273,11 @@ def _events(dataset: Dataset, start: str, owners: np.ndarray) -> Iterator[pl.Dat
     for name, backwards in dataset.steps_from(start):
         edges, end = dataset.edge_types[name], dataset.ends_of((name, backwards))[1]
         (near, far), times = edges.sides(backwards), dataset.times_of(edges)
-        if end == dataset.predicted != start or (
-            start == dataset.predicted and _is_undated(dataset, (name, backwards))
-        ):
+        if start == dataset.predicted:
+            if _is_undated(dataset, (name, backwards)):
+                continue
+        # The events' parents have been read with them.
+        elif end == dataset.predicted or (not backwards and _is_key(edges)):
             continue
         seen = np.flatnonzero((owners[near] >= 0) & (times > ALWAYS))
         tables = [(edges, seen), (dataset.node_types[end], far[seen])]
@@ -172,31 +286,80 @@ def _events(dataset: Dataset, start: str, owners: np.ndarray) -> Iterator[pl.Dat
                 rows = np.full(dataset.sizes[end], -1)
                 rows[parent.starts] = parent.ends
                 tables.append((dataset.node_types[parent.target], rows[far[seen]]))
-        frame = pl.DataFrame({"owner": owners[near[seen]], "time": times[seen]})
-        cells = (c for t, rows in tables for c in take_columns(t.columns[:, :_MOST_READ], rows))
-        amounts = [each.cast(pl.Float64, strict=False).fill_nan(0).fill_null(0) for each in cells]
+        whose, firsts = owners[near[seen]], np.zeros(len(owners), int)
+        firsts[whose[::-1]] = np.arange(len(whose))[::-1]
+        read = (each for table, rows in tables for each in _amounts(table, rows))
         # One that is the same in all of a node's rows is the node's own, and may be overwritten.
-        firsts = frame.with_row_index().select(pl.first("index").over("owner")).to_series()
-        amounts = [each for each in amounts if (each != each[firsts]).any()][:_MOST_TOTALLED]
-        amounts += [one * other for one, other in combinations(amounts, 2)]
-        yield frame.with_columns(each.alias(str(k)) for k, each in enumerate(amounts))
-        if backwards and start == dataset.predicted != end:
-            theirs = np.full(dataset.sizes[end], -1)
-            theirs[far] = owners[near]
-            yield from _events(dataset, end, theirs)
+        amounts = [*islice((k for k in read if np.any(k != k[firsts[whose]])), _MOST_TOTALLED)]
+        amounts += [one * other for one, other in combinations(amounts[:_MOST_MULTIPLIED], 2)]
+        named = {str(place): each for place, each in enumerate(amounts)}
+        yield pl.DataFrame({"owner": whose, "time": times[seen], **named})
+        if backwards and start == dataset.predicted != end and _is_key(edges):
+            yield from _events(dataset, end, _passed_on(dataset, name, owners))
 
 
-def _figures(events: list[pl.DataFrame], count: int, until: float) -> np.ndarray:
-    """For each owner and table: when its events ended, their span, their counts and totals."""
-    time, everyone = pl.col("time"), pl.DataFrame({"owner": np.arange(count)})
-    named = {"last": time.max(), "span": time.max() - time.min(), "times": time.n_unique()}
-    found = [np.zeros((count, 1))]
+def _is_key(edges: EdgeType) -> bool:
+    return not edges.columns.width and bool(np.bincount(edges.starts).max(initial=0) <= 1)
+
+
+def _amounts(table: FeatureTable, rows: np.ndarray) -> Iterator[np.ndarray]:
+    """Each column that has numbers, with 0 where it has none and for row −1."""
+    for cells in table.columns.get_columns()[:_MOST_READ] if len(table) and len(rows) else ():
+        if len(table) < len(rows):
+            numbers = cells.cast(pl.Float64, strict=False).to_numpy()[rows]
+        else:
+            numbers = cells.gather(rows).cast(pl.Float64, strict=False).to_numpy()
+        yield np.where(np.isnan(numbers) | (rows < 0), 0, numbers)
+
+
+def _further(dataset: Dataset, owners: np.ndarray) -> Iterator[pl.DataFrame]:
+    """The events of the nodes' undated rows, as the rentals of a film are those of its copies."""
+    for name, backwards in dataset.steps_from(dataset.predicted):
+        end = (edges := dataset.edge_types[name]).source
+        if end != dataset.predicted and _is_undated(dataset, (name, backwards)) and _is_key(edges):
+            yield from _events(_turned(dataset, end), end, _passed_on(dataset, name, owners))
+
+
+def _passed_on(dataset: Dataset, name: str, owners: np.ndarray) -> np.ndarray:
+    """The owners of an edge type's sources, from those of its targets."""
+    edges = dataset.edge_types[name]
+    theirs = np.full(dataset.sizes[edges.source], -1)
+    theirs[edges.starts] = owners[edges.ends]
+    return theirs
+
+
+def _figures(events: list[pl.DataFrame], count: int, *times: float) -> np.ndarray:
+    """For each time, owner and table: its first and last events, their span, counts and totals."""
+    time, found = pl.col("time"), [np.zeros((len(times), count, 1))]
+    named = {"first": time.min(), "last": time.max(), "span": time.max() - time.min()}
+    columns = pl.len(), pl.exclude("time").sum(), time.n_unique()
     for each in events:
-        rows = each.filter(time < until).group_by("owner")
-        figures = rows.agg(pl.len(), pl.exclude("time").sum(), **named)
-        figures = everyone.join(figures, "owner", "left", maintain_order="left").drop("owner")
-        found.append(np.nan_to_num(figures.to_numpy().astype(float), nan=ALWAYS))
-    return np.hstack(found)
+        found.append(np.full((len(times), count, each.width + len(named)), np.nan))
+        for figures, until in zip(found[-1], times, strict=True):
+            rows = each.filter(time < until).group_by("owner").agg(*columns, **named)
+            figures[rows["owner"].to_numpy()] = rows.drop("owner").to_numpy()
+    return np.dstack(found)
+
+
+def _ranked(figures: np.ndarray) -> Iterator[np.ndarray]:
+    return map(ranked, np.nan_to_num(figures, nan=ALWAYS))
+
+
+def _totals(own: list[np.ndarray], now: np.ndarray, before: np.ndarray) -> np.ndarray:
+    """Some nodes' figures where they changed, also times each `own` number, such as a price."""
+    changed = np.where(np.isclose(now, before) | np.isnan(before), np.nan, now)[:_FEWEST_NODES]
+    changed = changed[:, np.isfinite(changed).sum(axis=0) >= _FEWEST_RIGHT]
+    factors = (np.where(k == 0, np.nan, k)[:_FEWEST_NODES, None] for k in own[:_MOST_MULTIPLIED])
+    several = np.where(changed == 1, np.nan, changed)  # Every number is once itself.
+    return np.hstack([changed, *(several * each for each in factors)])
+
+
+def _is_among(values: np.ndarray, totals: np.ndarray) -> bool:
+    """To the cent. Order alone misses a count of a few nodes, or of nodes that keep their ranks."""
+    values = values[: len(totals)]
+    right = np.abs(totals - values[:, None]) <= 0.005 + 1e-6 * np.abs(values[:, None])
+    often = right.sum(axis=0) > _RIGHT * np.isfinite(totals).sum(axis=0)
+    return any(len(np.unique(values[each].round())) >= _FEWEST_RIGHT for each in right.T[often])
 
 
 def aspects(values: np.ndarray, are_codes: bool) -> Iterator[np.ndarray]:
@@ -213,11 +376,7 @@ def aspects(values: np.ndarray, are_codes: bool) -> Iterator[np.ndarray]:
 
 
 def _follows(
-    values: np.ndarray,
-    now: np.ndarray,
-    before: np.ndarray,
-    close: float = _CLOSE,
-    worse: float = _WORSE,
+    values: np.ndarray, now: np.ndarray, before: np.ndarray, close: float, worse: float = _WORSE
 ) -> bool:
     """Whether it is in the order of some figure as that is now, and was not before."""
     unusual = len(values) - np.unique(values, return_counts=True)[1].max()

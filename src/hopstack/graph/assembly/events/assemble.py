@@ -25,7 +25,6 @@ from hopstack.runtime.messages import InputError, listed, unknown_name
 from hopstack.schema.guesses import Guess
 from hopstack.schema.roles import Roles
 from hopstack.schema.schema import TableSchema
-from hopstack.schema.table import Table
 from hopstack.schema.times import date_columns, earliest_first, finest, moment_of, span_of, unit_of
 from hopstack.schema.words import is_named_after
 
@@ -69,7 +68,6 @@ def with_time_of_events(given: Tables, roles: Roles) -> Roles:
     instead = f" Give undated links with {undated}." * (roles.task == "links")
     if roles.timeless:
         raise InputError(f"`events` must have dates, so `time` cannot be 'none'.{instead}")
-    roles = roles if given.events is None else _with_bare_names(given.events, roles)
     if roles.time:
         return roles
     logs = [] if given.events is None else [given.events]
@@ -131,18 +129,6 @@ def _with_links_marked(data: Data, events: Events, passes: np.ndarray) -> Data:
     marks = np.isin(np.arange(len(rows)), events.rows[name][passes])
     marked = replace(rows, columns=pl.DataFrame([*rows.columns, pl.Series(IS_LINK, marks)]))
     return data.with_dataset(**{kind: getattr(dataset, kind) | {name: marked}})
-
-
-def _with_bare_names(log: Table, roles: Roles) -> Roles:
-    """Messages name a log's columns as TABLE.COL, so `ignore` and `type` take those too."""
-
-    def bare(name: str) -> str:
-        table, _, column = name.partition(".")
-        return column if table in ("events", log.noun) and log.find(column) else name
-
-    parts = (text.rpartition("=") for text in roles.type)
-    types = [bare(name) + sign + kind for name, sign, kind in parts]
-    return replace(roles, ignore=[*map(bare, roles.ignore)], type=types)
 
 
 def _until(roles: Roles) -> float:
