@@ -156,13 +156,15 @@ class Timing:
 
     def check_events(self, tables: dict[str, Table], rows: dict[str, np.ndarray]) -> None:
         """Refuse a guessed date that would put off the events, and so change their outcomes."""
-        times: dict[bool, dict[str, np.ndarray]] = {True: {}, False: {}}
+        named: dict[str, np.ndarray] = {}
+        guessed: dict[str, np.ndarray] = {}
         for name, table in tables.items():
             if self.columns.get(place := f"table {name.casefold()}"):
                 own = np.append(times_in(table.frame, len(table)), NEVER)[rows[name]]
-                times[place in self.unnamed][place] = np.where(own < NEVER, own, ALWAYS)
-        for place, guessed in times[True].items() if times[False] else ():
-            if (late := np.mean(guessed > np.max([*times[False].values()], axis=0) + DAY)) > _SLIPS:
+                found = guessed if place in self.unnamed else named
+                found[place] = np.where(own < NEVER, own, ALWAYS)
+        for place, times in guessed.items() if named else ():
+            if (late := np.mean(times > np.max([*named.values()], axis=0) + DAY)) > _SLIPS:
                 name = f"{self.tables[place].noun}.{self.unnamed[place][0]}"
                 raise InputError(
                     f"Cannot tell whether {name} says when its row became known, since {late:.0%} "
