@@ -17,7 +17,8 @@ from hopstack.graph.assembly.assemble import assemble
 from hopstack.graph.assembly.given import Tables
 from hopstack.graph.data import Data
 from hopstack.online.cells import FieldError, Unusual, as_id
-from hopstack.online.sources import Rows, Sources
+from hopstack.online.source import Rows
+from hopstack.online.sources import Sources
 from hopstack.pipeline.answers import Answers
 from hopstack.pipeline.explaining import Explainer
 from hopstack.pipeline.workspace import Workspace

@@ -17,7 +17,8 @@ from hopstack.graph.data import Data
 from hopstack.graph.entities import Nodes
 from hopstack.online.cells import Unusual
 from hopstack.online.engine import Ask, Whole
-from hopstack.online.sources import FEATURES, Rows, ids_in, joined
+from hopstack.online.source import Rows, ids_in, joined
+from hopstack.online.sources import FEATURES
 from hopstack.runtime.store.rows import Tall, dense
 from hopstack.targets.examples import Supervision
 

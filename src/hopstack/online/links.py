@@ -14,7 +14,7 @@ from hopstack.graph.assembly.events.outcomes import passing
 from hopstack.graph.pairs import links_of, pairs_of
 from hopstack.online.cells import Unusual, as_number
 from hopstack.online.engine import Ask, Engine, Ids
-from hopstack.online.sources import Cells, Rows, Source, ids_in
+from hopstack.online.source import Cells, Rows, Source, ids_in
 from hopstack.schema.schema import TableSchema
 from hopstack.schema.times import TIME
 

@@ -21,7 +21,7 @@ from hopstack.online.dated.engine import Dated
 from hopstack.online.engine import Apart, Ask, Engine, Whole, as_ids
 from hopstack.online.graph import PlainGraph
 from hopstack.online.links import Lists
-from hopstack.online.sources import Rows, count_of, joined
+from hopstack.online.source import Rows, count_of, joined
 from hopstack.options.config.keywords import takes_config
 from hopstack.options.data import OF_A_GRAPH, OF_GRAPHS, DataOptions
 from hopstack.options.declare import takes

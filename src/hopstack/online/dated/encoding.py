@@ -16,7 +16,7 @@ from hopstack.features.columns.encoding import Encoding
 from hopstack.features.setup import Setup
 from hopstack.graph.tables import FeatureTable
 from hopstack.online.cells import Unusual, as_moment, as_number, nulls
-from hopstack.online.sources import Cells, Source, count_of
+from hopstack.online.source import Cells, Source, count_of
 from hopstack.schema.feature_columns import typed_columns
 from hopstack.schema.table import RAW
 

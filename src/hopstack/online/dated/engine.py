@@ -20,7 +20,7 @@ from hopstack.online.dated.index import Index, IndexedHistory
 from hopstack.online.dated.intake import Intake
 from hopstack.online.dated.log import Log
 from hopstack.online.engine import Ask, Whole
-from hopstack.online.sources import Rows
+from hopstack.online.source import Rows
 from hopstack.options.declare import values_of
 from hopstack.pipeline.domains import blocks_to_score
 from hopstack.pipeline.explaining import Explainer

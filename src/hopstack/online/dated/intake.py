@@ -27,7 +27,8 @@ from hopstack.graph.tables import EdgeType, FeatureTable
 from hopstack.online.cells import Unusual, as_number
 from hopstack.online.dated.encoding import RowEncoder
 from hopstack.online.dated.index import Index
-from hopstack.online.sources import Cells, Rows, Source, Sources, ids_in
+from hopstack.online.source import Cells, Rows, Source, ids_in
+from hopstack.online.sources import Sources
 from hopstack.schema.cells import as_text
 from hopstack.schema.ids import loosen
 from hopstack.schema.roles import Roles

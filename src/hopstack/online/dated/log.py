@@ -17,7 +17,8 @@ from hopstack.online.cells import Unusual
 from hopstack.online.dated.index import Index
 from hopstack.online.dated.intake import Added
 from hopstack.online.dated.timeline import Timeline
-from hopstack.online.sources import Cells, Source, Sources, ids_in
+from hopstack.online.source import Cells, Source, ids_in
+from hopstack.online.sources import Sources
 from hopstack.schema.schema import TableSchema
 from hopstack.schema.table import Table
 from hopstack.schema.times import TIME
