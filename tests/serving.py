@@ -17,6 +17,7 @@ from hopstack.options.commands import TOKEN
 class Server:
     port: int
     token: str | None
+    pid: int
 
     def call(self, path, body=None, headers=None):
         """The status, and the reply's JSON."""
@@ -41,6 +42,6 @@ def served(flags, log, environment=None):
         try:
             port = re.search(r"127\.0\.0\.1:(\d+)", process.stdout.readline())
             assert port, log.read_text()
-            yield Server(int(port[1]), environment[TOKEN])
+            yield Server(int(port[1]), environment[TOKEN], process.pid)
         finally:
             process.send_signal(signal.SIGINT)

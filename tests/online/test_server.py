@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+from pathlib import Path
 from unittest.mock import Mock
 
 import polars as pl
@@ -48,6 +49,14 @@ def test_a_request_needs_the_token_but_the_page_does_not(server):
     status, page = server.call("/openapi.json", headers={"Authorization": ""})
     assert (status, [*page["paths"]]) == (200, ["/predict", "/rows", "/health"])
     assert "5 rows" in page["info"]["description"]
+
+
+def test_linux_gives_a_running_server_no_more_huge_pages(server):
+    assert server.call("/health")[0] == 200
+    status = Path(f"/proc/{server.pid}/status")
+    if not (status.exists() and "THP_enabled" in status.read_text()):
+        pytest.skip("This system has no transparent huge pages.")
+    assert "THP_enabled:\t0" in status.read_text()
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,13 @@
 """A scorer over HTTP. Its log and its errors' traces never hold a cell or an id."""
 
 import asyncio
+import ctypes
 import gc
 import hmac
 import ipaddress
 import logging
 import socket
+import sys
 import threading
 import time
 import traceback
@@ -48,6 +50,7 @@ _MOST_REASONS, _MOST_TARGETS, _SHORTEST_TOKEN = 20, 1000, 16
 _LOOK_EVERY, _REST, _LEAST_REST = 1.0, 9, 10.0
 # A panic in polars is no `Exception`.
 _FAILURES = Exception, pl.exceptions.PanicException
+_PR_SET_THP_DISABLE = 41
 
 Tables = Annotated[
     dict[str, list[dict[str, Any]]], Field(description="For each table's name, a list of its rows.")
@@ -332,6 +335,10 @@ def run_server(app: ASGIApp, scorer: Scorer, watcher: Watcher, place: socket.soc
     """Until it is interrupted."""
     # Else the collector would now and then stop all requests to sweep the indexes.
     gc.freeze()
+    # NumPy asked for huge pages while the data was read, and that outlives its arrays. Linux would
+    # go on for minutes to fill the gaps that they left, so that even an idle server would grow.
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_THP_DISABLE, *map(ctypes.c_ulong, (1, 0, 0, 0)))
     threading.Thread(target=watcher.run, args=[scorer], daemon=True).start()
     config = uvicorn.Config(app, log_level="error", access_log=False, lifespan="off", ws="none")
     try:
