@@ -20,13 +20,14 @@ class Server:
     pid: int
 
     def call(self, path, body=None, headers=None):
-        """The status, and the reply's JSON."""
+        """The status, and the reply's JSON or page."""
         usual = {"Content-Type": "application/json", "Authorization": f"Bearer {self.token}"}
         content = body if isinstance(body, bytes | None) else json.dumps(body)
         with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)) as link:
             link.request("GET" if body is None else "POST", path, content, usual | (headers or {}))
             reply = link.getresponse()
-            return reply.status, json.load(reply)
+            text, is_page = reply.read().decode(), "html" in reply.headers["Content-Type"]
+            return reply.status, text if is_page else json.loads(text)
 
 
 @contextmanager

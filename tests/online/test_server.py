@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 from pathlib import Path
 from unittest.mock import Mock
@@ -13,7 +14,7 @@ from serving import served
 
 from hopstack import InputError
 from hopstack.cli import main
-from hopstack.online.server import Watcher, check_address
+from hopstack.online.server import Question, Watcher, check_address
 from hopstack.options.commands import TOKEN, ServeOptions
 
 SECRET, PRIVATE = "a-long-enough-secret", "o-private-4711"
@@ -49,6 +50,16 @@ def test_a_request_needs_the_token_but_the_page_does_not(server):
     status, page = server.call("/openapi.json", headers={"Authorization": ""})
     assert (status, [*page["paths"]]) == (200, ["/predict", "/rows", "/health"])
     assert "5 rows" in page["info"]["description"]
+
+
+def test_the_page_describes_the_requests_and_loads_nothing(server):
+    status, page = server.call("/docs", headers={"Authorization": ""})
+    assert status == 200
+    assert re.findall("<h2>(.*?)<", page) == ["POST /predict", "POST /rows", "GET /health"]
+    assert re.findall(r"<code>(\w+)</code>: ", page) == [*Question.model_fields, "rows"]
+    tags = {"title", "h1", "h2", "p", "code", 'a href="openapi.json"'}
+    assert {*re.findall(r"<(\w[^>]*)>", page)} == tags
+    assert server.call("/redoc")[0] == 404
 
 
 def test_linux_gives_a_running_server_no_more_huge_pages(server):

@@ -6,6 +6,7 @@ import gc
 import hmac
 import ipaddress
 import logging
+import re
 import socket
 import sys
 import threading
@@ -13,6 +14,7 @@ import time
 import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from html import escape
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any
@@ -22,7 +24,7 @@ import polars as pl
 import uvicorn
 from fastapi import Depends, FastAPI
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse, Response
+from fastapi.responses import HTMLResponse, JSONResponse, Response
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt, StrictStr
 from starlette.datastructures import Headers
@@ -190,6 +192,21 @@ def _log_failure(what: str, error: BaseException) -> None:
     )
 
 
+def _page(spec: dict[str, Any]) -> str:
+    """The OpenAPI specification for a reader. It loads nothing else."""
+    parts = [("title", "hopstack"), ("h1", "hopstack"), ("p", spec["info"]["description"])]
+    for path, methods in spec["paths"].items():
+        for method, request in methods.items():
+            parts += [("h2", f"{method.upper()} {path}"), ("p", request["description"])]
+            if body := request.get("requestBody"):
+                name = body["content"]["application/json"]["schema"]["$ref"].rpartition("/")[2]
+                fields = spec["components"]["schemas"][name]["properties"]
+                parts += [("p", f"`{k}`: {v['description']}") for k, v in fields.items()]
+    text = "".join(f"<{tag}>{escape(words)}</{tag}>" for tag, words in parts)
+    text = re.sub("`(.+?)`", r"<code>\1</code>", text)
+    return f'<!doctype html>{text}<p>The types are in <a href="openapi.json">openapi.json</a>.</p>'
+
+
 class Watcher:
     """It takes up a replaced model file, and lets the scorer catch up with its added rows.
 
@@ -243,6 +260,7 @@ def app_for(
         version=version("hopstack"),
         description=f"A request may have up to {limits['bytes']:,} bytes and {limits['rows']:,} "
         f"rows or ids. {IN_MEMORY}",
+        docs_url=None,  # FastAPI's own pages run scripts from the internet.
         redoc_url=None,
         # Its traces and logs would quote the requests.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
@@ -293,6 +311,10 @@ def app_for(
         model = {"file": watcher.path.name, "loads": watcher.loads, "problem": watcher.problem}
         found = {"tables": scorer.tables, "added": scorer.added, "limits": limits, "notes": notes}
         return {"status": "ok", "model": model} | found
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> Response:
+        return HTMLResponse(_page(app.openapi()))
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Any, error: RequestValidationError) -> Response:
