@@ -1,5 +1,6 @@
 """Arrays that grow, and an index of a stream's events by node and time. Both can undo a change."""
 
+from array import array
 from bisect import bisect_left, insort
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -43,7 +44,7 @@ class Marks(NamedTuple):
 
     def before(self, time: float) -> "Marks":
         count = self.times.searchsorted(time)
-        return Marks(self.times[:count], self.sums[:count])
+        return self if count == len(self.times) else Marks(self.times[:count], self.sums[:count])
 
 
 class Timeline:
@@ -58,7 +59,7 @@ class Timeline:
         self.times, self.far = Growing(events.times), Growing(_far_ends(stream))
         self.rows = {key: Growing(rows.astype(np.int32)) for key, rows in stream.rows.items()}
         self.starts = np.append(0, np.bincount(events.nodes).cumsum())
-        self.added: dict[int, list[int]] = {}
+        self.added: dict[int, array[int]] = {}  # A list would take nine times the memory.
         self.marks: dict[int, dict[int, Marks]] = {}
 
     def extend(self, stream: Stream, undo: ExitStack) -> None:
@@ -75,18 +76,18 @@ class Timeline:
             if marks:
                 self.marks[node] = {key: each.before(time) for key, each in marks.items()}
         for place, node in enumerate(nodes, first):
-            insort(self.added.setdefault(node, []), place, key=times.__getitem__)
+            insort(self.added.setdefault(node, array("i")), place, key=times.__getitem__)
 
     def _restore(self, node: int, size: int, marks: dict[int, Marks] | None) -> None:
         self.marks.pop(node, None)
         if marks:
             self.marks[node] = marks
         if kept := [place for place in self.added.pop(node, ()) if place < size]:
-            self.added[node] = kept
+            self.added[node] = array("i", kept)
 
     def between(self, node: int, start: float, end: float, earlier: int = 0) -> np.ndarray:
         """The places of its events from `start` up to `end`, and of so many `earlier` with ties."""
-        times, added = self.times.rows, self.added.get(node, [])
+        times, added = self.times.rows, self.added.get(node, ())
         first, stop = self._bounds(node)
         own, time_of = times[first:stop], times.__getitem__
         if earlier:
