@@ -32,6 +32,7 @@ def render_links(answers: LinkAnswers, summary: dict[str, Any]) -> str:
         rest += f" For given pairs the ROC AUC is {area:.1%}, against {pairs['negatives']}."
     lists, ids = summary["lists"] or {"most_offered": []}, answers.targets.ids
     most = pl.Series([each["target"] for each in lists["most_offered"]], dtype=pl.String)
+    titles = _titles(answers)
     return report(
         "links.html",
         summary,
@@ -40,8 +41,8 @@ def render_links(answers: LinkAnswers, summary: dict[str, Any]) -> str:
         metric=f"recall@{top}",
         verdict=Verdict(lead, rest, {k.capitalize(): v for k, v in rivals.items() if k != chosen}),
         periods=[(each["time"], each["sources"], each["value"]) for each in estimate["by_date"]],
-        titles=dict(zip(most, _titles(answers).gather(positions_in(most, ids)), strict=True)),
-        samples=_sample_lists(answers, min(top, _TARGETS_SHOWN)),
+        titles=dict(zip(most, titles.gather(positions_in(most, ids)), strict=True)),
+        samples=_sample_lists(answers, titles, min(top, _TARGETS_SHOWN)),
     )
 
 
@@ -56,9 +57,9 @@ def _titles(answers: LinkAnswers) -> pl.Series:
     return pl.select(pl.coalesce(*titles[:1], targets.ids)).to_series()
 
 
-def _sample_lists(answers: LinkAnswers, top: int) -> list[dict[str, Any]]:
+def _sample_lists(answers: LinkAnswers, ids: pl.Series, top: int) -> list[dict[str, Any]]:
     """Of sources from nearly the busiest to the quietest, so that none is picked for its list."""
-    recommender, ids = answers.recommender, _titles(answers)
+    recommender = answers.recommender
     sources, side = pairs_of(answers.data).sources, recommender.sources
     known = recommender.prepared.links.matrix
     degrees = np.diff(known.indptr)[side.places]
