@@ -3,6 +3,7 @@
 import gc
 import re
 from datetime import timedelta
+from itertools import product
 from types import SimpleNamespace
 
 import logs
@@ -142,6 +143,33 @@ def test_a_database_gets_the_same_answers_from_files_and_from_servers(run, tmp_p
         assert_frame_equal(answers("again.csv"), found)
     fitted(run, "--database", postgres, *OF_LINES, *SPEND, *QUICK)
     assert_frame_equal(answers(), found)
+
+
+@pytest.mark.parametrize(
+    ("form", "joined"), [*product(["database", "log"], [False, True]), ("log alone", False)]
+)
+def test_parts_with_no_event_before_at_get_the_answers_of_the_whole(run, tmp_path, form, joined):
+    """Three customers came early. The others are known by then only if they have `joined`."""
+    own, at = pl.col("customer_id"), logs.START + timedelta(days=300)
+    busiest = LOG["customer_id"].value_counts(sort=True)["customer_id"][:3]
+    moved = pl.when(own.is_in(busiest.implode())).then("date")
+    log = LOG.with_columns(date=moved.otherwise(pl.col("date") + timedelta(days=301)))
+    customers = TABLES["customers"].select("customer_id", age=own % 50)
+    if joined:
+        customers = customers.with_columns(date=logs.START + pl.duration(days=own % 200))
+    if form != "database":
+        log.write_parquet("log.parquet")
+        customers.write_parquet("customers.parquet")
+        files, flags = {"events": "log.parquet"}, ["--id=customer_id"]
+        files |= {"nodes": "customers.parquet"} if form == "log" else {}
+    else:
+        files = {"database": folder(tmp_path / "shop", {"customers": customers, "sales": log})}
+        flags = ["--nodes=customers", "--events=sales"]
+    files["at"] = f"{at:%Y-%m-%d}"
+    flags += [f"--{name}={value}" for name, value in files.items()]
+    fitted(run, *flags, "--time=date", "--outcome=sum(quantity)", "--horizon=30d", *QUICK)
+    assert len(answers()) == (len(customers) if joined else 3)
+    assert_as_in_memory(answers(), **files)
 
 
 def test_dated_labels_are_all_predicted_and_all_remembered(run, tmp_path):

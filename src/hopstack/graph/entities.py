@@ -109,6 +109,7 @@ class DatedNodes(Entities):
         earlier: Labels of other cutoffs, which are history to these.
         known_at_horizon: Whether a label is known as its horizon ends, and not only after that.
         counted_in: The unit of the user's times, such as "days", if they count from some start.
+        calendar: The `Calendar` of the log, if there is one.
         from_events: Present if their labels are made from a log.
     """
 
@@ -120,6 +121,7 @@ class DatedNodes(Entities):
     earlier: LabelHistory = field(default_factory=LabelHistory)
     known_at_horizon: bool = True
     counted_in: str | None = None
+    calendar: Any = None
     from_events: FromEvents | None = None
     noun: ClassVar[str] = "rows"
 

@@ -101,8 +101,9 @@ def _with_earlier(pipeline: Pipeline, change: Callable[[LabelHistory], LabelHist
 
 def _as_the_sample(roles: Roles, sample: Data) -> Roles:
     """A part's own rows might end on another date, or all have labels."""
-    roles = replace(roles, key=(), needs_label=False)
-    if (dated := sample.task.dated) is None or roles.at is not None:
+    dated = sample.task.dated
+    roles = replace(roles, key=(), needs_label=False, calendar=dated.calendar if dated else None)
+    if dated is None or roles.at is not None:
         return roles
     if dated.from_events is None:
         return replace(roles, moment=dated.at)
@@ -114,7 +115,8 @@ def _of_part(
 ) -> pl.DataFrame | None:
     """A row for each answer, unless it has nobody to ask about."""
     tables = part.tables()
-    if not len(tables.get("events", tables.get(routes.listing or "", [None]))):
+    naming = [tables[place] for place in ("events", routes.listing) if place in tables]
+    if naming and not any(map(len, naming)):
         return None
     given = filled(shared, tables)
     try:

@@ -41,6 +41,7 @@ class Roles(ColumnOptions):
         in_chunks: Whether large tables are only opened, as `LargeTable`s.
         moment: For a part of large data: as of when the whole asks about all its nodes. It is
             infinite if the whole does not.
+        calendar: For a part of a large log: the whole's `Calendar`. The part may have no events.
         to_serve: Whether rows are to be added later. The data then keeps what it was made from.
     """
 
@@ -53,6 +54,7 @@ class Roles(ColumnOptions):
     timeless: bool = False
     in_chunks: bool = False
     moment: float | None = None
+    calendar: Any = None
     to_serve: bool = False
 
     def __post_init__(self) -> None:

@@ -90,8 +90,8 @@ def placed(
         row = table.row(cells.is_null().arg_true()[0])
         raise InputError(f"Row {row} of {table.name} has no id. Give it one, or remove it.")
     rows, strays = locate(cells, ids, table.name)
-    # A saved model may well be asked mostly about newcomers.
-    if not (roles.schema and (rows < len(ids)).any()):
+    # A saved model may well be asked mostly about newcomers, and a part of a log only about them.
+    if not (roles.calendar or (roles.schema and (rows < len(ids)).any())):
         match_ids(cells.unique(maintain_order=True), ids, table.name)
     if count := len(strays):
         text = f"Found no other data for {counted(count, 'node')} of {table.name}"

@@ -34,7 +34,8 @@ def assemble_events(given: Tables, roles: Roles) -> Data:
     data, events = read_events(given, roles)
     _check_question(given, roles, events)
     nobody = dated_entities(given, np.zeros(0, int), np.zeros(0), roles)
-    calendar = Calendar.of(events.times, _until(roles), nobody, to_learn=roles.schema is None)
+    to_learn = roles.schema is None
+    calendar = roles.calendar or Calendar.of(events.times, _until(roles), nobody, to_learn)
     typed = TableSchema()
     outcomes = None if roles.outcome is None else Outcomes.of(events, roles, typed)
     if roles.task == "links" and roles.where is not None:

@@ -52,7 +52,7 @@ def read_keyed(given: Tables, roles: Roles, until: float) -> tuple[Data, Events]
         times = np.where(theirs < NEVER, np.maximum(times, theirs), times)
     events = Events(nodes, times, tables, rows)
     events = events.take(np.flatnonzero(np.isfinite(times) & (times < until)))
-    if not (events.nodes >= 0).any():
+    if not (roles.calendar or (events.nodes >= 0).any()):
         remedy = "Give `at` a later date" if until < np.inf else "Check `time` and `key`"
         raise InputError(f"No dated row of {name!r} is linked to a row of {main!r}. {remedy}.")
     if count := int(np.sum(events.nodes < 0)):

@@ -18,7 +18,14 @@ from hopstack.graph.data import Data
 from hopstack.graph.dataset import Dataset
 from hopstack.graph.origin import id_type_of
 from hopstack.graph.tables import EdgeType, NodeType, row_numbers
-from hopstack.runtime.messages import InputError, counted, listed, muted_notes, note_left_out
+from hopstack.runtime.messages import (
+    InputError,
+    NobodyError,
+    counted,
+    listed,
+    muted_notes,
+    note_left_out,
+)
 from hopstack.schema.cells import without_marks
 from hopstack.schema.edge_columns import are_twins
 from hopstack.schema.feature_columns import typed_columns
@@ -46,14 +53,14 @@ def read_log(given: Tables, roles: Roles, until: float) -> tuple[Data, Events]:
     whole = given.events
     assert whole is not None
     log = whole.take(np.flatnonzero(whole.frame[TIME].to_numpy() < until))
-    if not len(log):
+    if not (roles.calendar or len(log)):
         remedy = "Give `at` a later date" if len(whole) and until < np.inf else "Give it dated rows"
         raise InputError(f"There are no events to read in {log.name}. {remedy}.")
     if roles.schema is None:
         Roles(ignore=roles.ignore, type=roles.type).check(given.of_events, given.of_nodes)
     column, usable = id_column(log, roles), roles.usable(log)
     ids = {column: _ids(log, column)}
-    if not ids[column].count():
+    if not (roles.calendar or ids[column].count()):
         raise InputError(f"There are no ids in {log.place(column)}. Name another with `id`.")
     if count := ids[column].null_count():
         text = f"There is no {column!r} in {counted(count, 'row')} of {log.name}"
@@ -103,6 +110,8 @@ def _nodes(
     noun = singular(subject(column)) if log.has_header else None
     predicted = (roles.schema and roles.schema.node_type) or noun or "node"
     tables = [table for table in given.nodes if table not in described]
+    if not (tables or given.edges or len(own)):
+        raise NobodyError(f"This part of {log.name} names no node before `at`.")
     given = replace(given, events=None, nodes=tables, predicted=predicted)
     rest = for_the_rest(_not_of_the_log(roles, log, given), [log, *described], given)
     given = replace(given, nodes=tables or [listing])

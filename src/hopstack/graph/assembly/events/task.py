@@ -55,7 +55,8 @@ class Questions:
             remedy = "`active` a longer span" if self.roles.active else "`at` a later date"
             date = self.entities.written(at)
             raise NobodyError(f"There is no node to predict for on {date}. Give {remedy}.")
-        entities = replace(self.entities, nodes=asked, times=np.full(len(asked), at), at=at)
+        times = np.full(len(asked), at)
+        entities = replace(self.entities, nodes=asked, times=times, at=at, calendar=self.calendar)
         if outcomes is None:
             return Task(entities, NodeType(ids.gather(asked).alias("id")))
         labels, made = None, pl.DataFrame()
