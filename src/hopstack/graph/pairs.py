@@ -26,6 +26,7 @@ class Pairs(Entities):
         directed: Whether a link within one node type goes only one way.
         at, horizon: With dates, the links to predict are those within the horizon from `at` on.
         counted_in: As for `DatedNodes`.
+        whole_until: In a fit, the time from which the links are only partly there.
     """
 
     sources: np.ndarray
@@ -34,6 +35,7 @@ class Pairs(Entities):
     at: float = np.inf
     horizon: float | None = None
     counted_in: str | None = None
+    whole_until: float = np.inf
     noun: ClassVar[str] = "sources"
 
     def __len__(self) -> int:

@@ -42,7 +42,7 @@ def _hold_outs(links: Links, pairs: Pairs, split: str, seed: int) -> list[HoldOu
     kind, _, number = split.partition(":")
     if links.dated and kind == "time" and number.isdecimal():
         horizon = pairs.horizon or 0
-        return [window(links, pairs.at - k * horizon, horizon) for k in range(int(number), 0, -1)]
+        return [window(links, links.end - k * horizon, horizon) for k in range(int(number), 0, -1)]
     is_share = number.replace(".", "", 1).isdecimal() and 0 < float(number) < 1
     if not links.dated and kind == "rate" and is_share:
         # The fit hides links by its own seed too, and must not draw the same ones.

@@ -135,7 +135,7 @@ def _by_date(links: Links, work: Work, horizon: float) -> Plan:
     assert links.seen.times is not None
     times = np.unique(links.seen.times[np.isfinite(links.seen.times)])
     starts: list[float] = []
-    end = links.at
+    end = links.end
     while len(times) and times[0] < end and len(starts) < work.hold_outs + _JUDGED_PERIODS:
         # Periods without a link are passed over.
         latest = times[np.searchsorted(times, end) - 1]

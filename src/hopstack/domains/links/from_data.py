@@ -59,8 +59,8 @@ class LinkEncoder:
             evidence.append(Evidence(name, start, end, _edges(edges), ids))
         sources, targets = (*sides, None)[:2]
         assert sources is not None
-        at = pairs_of(data).at
-        return Links(self.name, sources, targets, _edges(links), self.directed, evidence, at)
+        times = pairs_of(data).at, pairs_of(data).whole_until
+        return Links(self.name, sources, targets, _edges(links), self.directed, evidence, *times)
 
     def describe(self) -> list[dict[str, Any]]:
         """As a `Featurizer` does. The targets' columns come after the name of their node type."""

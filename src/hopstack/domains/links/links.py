@@ -136,6 +136,7 @@ class Links:
         targets: `None` if they are the same nodes as the sources.
         directed: It matters only then.
         at: With dates, the time as of which the next links are asked for. Later rows are not seen.
+        whole_until: Later rows are only partly there, so no period is learned from or tested there.
     """
 
     name: str
@@ -145,6 +146,12 @@ class Links:
     directed: bool = True
     evidence: Sequence[Evidence] = ()
     at: float = np.inf
+    whole_until: float = np.inf
+
+    @property
+    def end(self) -> float:
+        """That of the last period whose links are all known."""
+        return min(self.at, self.whole_until)
 
     @property
     def one_type(self) -> bool:

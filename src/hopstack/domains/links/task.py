@@ -12,15 +12,17 @@ from hopstack.domains.links.leaks import without_counts
 from hopstack.domains.links.relations import Relation, relations_from
 from hopstack.graph.adjacency import no_edges
 from hopstack.graph.assembly.edge_rows import weights_in
+from hopstack.graph.assembly.events.calendar import said_of_thin_end, whole_until
 from hopstack.graph.data import Data
 from hopstack.graph.dataset import Dataset
+from hopstack.graph.entities import DatedNodes
 from hopstack.graph.leaks.check import announced
 from hopstack.graph.leaks.overwritten import in_catalogues
 from hopstack.graph.leaks.removal import without
 from hopstack.graph.pairs import IS_LINK, Pairs
 from hopstack.graph.tables import EdgeType, NodeType
 from hopstack.graph.task import Task
-from hopstack.runtime.messages import InputError, counted, listed, note, unknown_name
+from hopstack.runtime.messages import InputError, counted, listed, note, note_left_out, unknown_name
 from hopstack.schema.node_types import are_named_alike
 from hopstack.schema.schema import TableSchema
 from hopstack.schema.table import Table
@@ -64,6 +66,7 @@ def as_links(data: Data, relation: str | None = None, to_fit: bool = False) -> D
         active = dataset.nodes.ids.is_in(data.ids.implode()) if options.active else True
         sources = np.flatnonzero(np.ones(len(dataset.nodes), bool) & np.asarray(active))
         pairs = Pairs(sources, links.name, directed, at, dated.horizon or None, dated.counted_in)
+        pairs = replace(pairs, whole_until=_whole_until(links, dated, at)) if to_fit else pairs
     elif to_fit:
         dataset = without_counts(dataset, links)
     task = Task(pairs, NodeType(dataset.nodes.ids.gather(pairs.sources)))
@@ -212,6 +215,20 @@ def _evidence(links: Relation, of_sources: list[Relation], data: Data) -> list[E
 
 def _name_of(relation: Relation) -> str:
     return f"{relation.table} ({' to '.join(relation.keys)})" if relation.keys else relation.table
+
+
+def _whole_until(links: EdgeType, dated: DatedNodes, at: float) -> float:
+    """A log of events has been looked at already, and a file of edges has not."""
+    if dated.calendar is not None:
+        return float(dated.calendar.end)
+    assert links.times is not None
+    times = np.sort(links.times[np.isfinite(links.times) & (links.times < at)])
+    # A longer lull may be real, and then it is the best guide to the next period.
+    if not len(times) or not at - DAY <= (whole := whole_until(times, at, dated)) < at:
+        return at
+    text, count = said_of_thin_end(times, whole, dated)
+    note_left_out("guessed", f"{text}That period is left out of the training and the test.", count)
+    return whole
 
 
 def _with_only(dataset: Dataset, edge_types: list[EdgeType]) -> Dataset:

@@ -50,15 +50,11 @@ class Calendar:
         grain = _grain(times, entities)
         if to_learn:
             _check_horizon(times, entities.horizon, grain)
-        period = _MONTH if grain == _MONTH else max(grain, DAY)
         end = at if at < np.inf else _start(_number(times[-1:], grain)[0] + 1, grain)
-        whole = _start_of_thin_end(times, end, period)
-        whole = min(whole, _start_of_short_day(times, end)) if grain == DAY else whole
+        whole = whole_until(times, end, entities)
         matters = end - whole > _NEGLIGIBLE * entities.horizon
         if whole < end and (matters or to_learn):
-            count = len(times) - int(np.searchsorted(times, whole))
-            text = f"The log seems incomplete from {entities.written(whole)} on, with only "
-            text += f"{counted(count, 'event')}. "
+            text, count = said_of_thin_end(times, whole, entities)
             if matters and at < np.inf:
                 text += (
                     "As of `at`, every node will look inactive because of that. Give the later "
@@ -122,6 +118,20 @@ class Calendar:
                 "events. Give the missing events, or a shorter `horizon`."
             )
         return [*filter(is_whole, found)]
+
+
+def whole_until(times: np.ndarray, end: float, entities: DatedNodes) -> float:
+    """Where ascending times, all before `end`, begin to be incomplete. If nowhere, `end`."""
+    grain = _grain(times, entities)
+    whole = _start_of_thin_end(times, end, max(grain, DAY))
+    return min(whole, _start_of_short_day(times, end)) if grain == DAY else whole
+
+
+def said_of_thin_end(times: np.ndarray, whole: float, entities: DatedNodes) -> tuple[str, int]:
+    """A note's first sentence, and the number of events that it is about."""
+    count = len(times) - int(np.searchsorted(times, whole))
+    text = f"The log seems incomplete from {entities.written(whole)} on"
+    return f"{text}, with only {counted(count, 'event')}. ", count
 
 
 def _grain(times: np.ndarray, entities: DatedNodes) -> float:
