@@ -5,7 +5,9 @@ import polars as pl
 import pytest
 
 import hopstack
+from hopstack.domains.links.task import as_links
 from hopstack.graph.leaks.check import Leaks
+from hopstack.graph.pairs import targets_of
 
 MEMBERS, START = 500, np.datetime64("2024-01-01", "ms")
 CHURN = {"outcome": "count(*) = 0", "time": "rented", "horizon": "60d"}
@@ -151,3 +153,12 @@ def test_the_answers_are_as_if_the_totals_were_not_there():
         hopstack.NodeClassifier(effort="quick").fit(each).predict_frame(each) for each in graphs
     )
     assert found.equals(expected)
+
+
+def test_links_keep_a_true_popularity_and_a_planned_date():
+    tables = shop()
+    ends = START + np.arange(150) * np.timedelta64(7, "D")
+    tables["films"] = tables["films"].with_columns(licensed_to=ends)
+    options = options_of(tables, "log") | {"outcome": None, "task": "links", "target": "film_id"}
+    kept = targets_of(as_links(hopstack.Graph.from_frames(**options), to_fit=True)).columns
+    assert kept.columns == ["price", "minutes", "year", "fame", "genre", "licensed_to"]
