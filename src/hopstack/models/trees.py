@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,23 +50,31 @@ class Trees:
     def leaves(self, table: np.ndarray) -> sparse.csr_array:
         """For each row, an equal weight on the leaf that it reaches in each tree."""
         count, values = len(self.roots), table.ravel()
-        # `take` would otherwise widen the indices at each step.
-        children, columns = self.children.ravel().astype(np.intp), self.columns.astype(np.intp)
-        reached = np.tile(self.roots, len(table))
-        nodes, moving = reached.astype(np.intp), np.arange(len(reached))
+        columns, thresholds, children = self._by_branch
+        nodes = np.tile(2 * self.roots.astype(np.intp), len(table))
+        reached, moving = np.empty(len(nodes), np.int32), np.arange(len(nodes))
         starts = np.repeat(np.arange(len(table)) * table.shape[1], count)
         # No path is longer than this, unless a damaged file has a loop in a tree.
-        for _ in range(len(columns)):
+        for _ in range(len(self.columns)):
             for _ in range(_STEPS_BETWEEN_CHECKS):
-                tested = values.take(starts + columns.take(nodes))
-                nodes = children.take(2 * nodes + (tested > self.thresholds.take(nodes)))
-            reached[moving] = nodes
-            if not len(inner := np.flatnonzero(children.take(2 * nodes) != nodes)):
+                # Clipping is twice as fast as checking each index.
+                places = columns.take(nodes, mode="clip")
+                places += starts
+                nodes += values.take(places, mode="clip") > thresholds.take(nodes, mode="clip")
+                nodes = children.take(nodes, mode="clip")
+            reached[moving] = nodes >> 1
+            if not len(inner := np.flatnonzero(children.take(nodes) != nodes)):
                 break
-            moving, nodes, starts = moving[inner], nodes[inner], starts[inner]
+            moving, nodes, starts = moving.take(inner), nodes.take(inner), starts.take(inner)
         weights = np.full(len(reached), 1 / count, np.float32)
         offsets = np.arange(len(table) + 1) * count
         return sparse.csr_array((weights, reached, offsets), (len(table), len(self.columns)))
+
+    @cached_property
+    def _by_branch(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """With two places for each node, a step is one addition. `take` would widen the indices."""
+        columns, children = self.columns.astype(np.intp), self.children.ravel().astype(np.intp)
+        return columns.repeat(2), self.thresholds.repeat(2), 2 * children
 
 
 def table_of(

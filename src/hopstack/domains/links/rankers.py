@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import scipy
 from scipy import sparse
-from scipy.special import expit
 
 from hopstack.domains.links.matrices import only, ranks, strongest, with_values
 from hopstack.domains.links.prepared import CANDIDATES, Query
@@ -160,7 +160,7 @@ class Calibration:
 
         def loss(line: np.ndarray) -> tuple[float, np.ndarray]:
             odds = line[0] * (scores - centre) + line[1]
-            errors, away = weights * (expit(odds) - truth), line - start
+            errors, away = weights * (scipy.special.expit(odds) - truth), line - start
             value = weights @ (np.logaddexp(0, odds) - truth * odds) + away @ (prior * away) / 2
             return value, np.array([errors @ (scores - centre), errors.sum()]) + prior * away
 
@@ -171,4 +171,4 @@ class Calibration:
         return cls(float(slope), float(level - slope * centre))
 
     def chances(self, scores: np.ndarray) -> np.ndarray:
-        return expit(self.slope * scores.astype(np.float64) + self.offset)
+        return scipy.special.expit(self.slope * scores.astype(np.float64) + self.offset)
