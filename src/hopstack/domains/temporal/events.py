@@ -4,6 +4,7 @@ Nothing here mixes one node's events with another's, or a later event with an ea
 is the same to the last bit, whatever is dated at or after its cutoff.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -81,10 +82,12 @@ class Events:
     def has_ties(self) -> bool:
         return not self.opens.all()
 
-    def settled(self, ranks: np.ndarray) -> np.ndarray:
-        """An order in which only tied events have moved, by their `ranks` of up to 32 bits."""
-        moments = self.moments.astype(np.int64)
-        return np.argsort(moments << 32 | ranks.astype(np.int64), kind="stable")
+    def settled(self, far: np.ndarray, rank: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """The events' far ends, with those of one moment in order of a `rank` of up to 32 bits."""
+        tied, far = np.flatnonzero(~(self.opens & np.append(self.opens[1:], True))), far.copy()
+        keys = self.moments[tied].astype(np.int64) << 32 | rank(far[tied]).astype(np.int64)
+        far[tied] = far[tied[np.argsort(keys, kind="stable")]]
+        return far
 
     def by_moment(self, values: np.ndarray) -> np.ndarray:
         """The sum of each moment's values, in double precision, so that their order is lost."""

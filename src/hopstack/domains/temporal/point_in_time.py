@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -15,7 +16,6 @@ from hopstack.domains.temporal.totals import totals
 from hopstack.features.block import Feature, aggregated
 from hopstack.graph.dataset import Dataset, Step
 from hopstack.graph.entities import DatedNodes
-from hopstack.models.model import Which
 from hopstack.schema.times import ALWAYS, span_in_words
 from hopstack.schema.words import plural
 
@@ -215,7 +215,7 @@ class PointInTimeJoin:
                 limits = np.repeat(self._limits(aggregation, length), reached.shape[1])
                 events, far, _ = self._latest(step, length == 1, reached.ravel(), limits, followed)
                 if self.settles_ties and events.has_ties:
-                    far = far[events.settled(self._ranked(step, far))]
+                    far = events.settled(far, partial(self._ranked, step))
                 some = events.earlier(events.last_before(reached.ravel(), limits), followed)
                 self._made[key] = np.append(far, np.int32(-1))[some].reshape(
                     len(reached), reached.shape[1] * followed
@@ -236,9 +236,12 @@ class PointInTimeJoin:
         return self.stream_of(aggregation)
 
     def _ranked(self, step: Step, far: np.ndarray) -> np.ndarray:
-        return self._ranks(step, slice(None))[far]
+        ranks = np.bincount(far)
+        nodes = np.flatnonzero(ranks)
+        ranks[nodes] = self._ranks(step, nodes)
+        return ranks[far]
 
-    def _ranks(self, step: Step, nodes: Which) -> np.ndarray:
+    def _ranks(self, step: Step, nodes: np.ndarray) -> np.ndarray:
         """An order of some nodes that a step reaches, whatever the order of their rows."""
         dataset, name = self.dataset, self.dataset.ends_of(step)[1]
         keys = [self._by_id(name, nodes)]
@@ -255,11 +258,15 @@ class PointInTimeJoin:
         ranks[np.lexsort(keys)] = np.arange(len(ranks))
         return ranks
 
-    def _leaving(self, edge_type: str, nodes: Which) -> tuple[np.ndarray, np.ndarray]:
+    def _leaving(self, edge_type: str, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The edges from these nodes: the place of each one's start among them, and its end."""
-        return self.dataset.edge_types[edge_type].sides(False)
+        relation = self.dataset.edge_types[edge_type]
+        places = np.full(self.dataset.sizes[relation.source], -1, np.int32)
+        places[nodes] = np.arange(len(nodes))
+        starts = places[relation.starts]
+        return starts[starts >= 0], relation.ends[starts >= 0]
 
-    def _by_id(self, node_type: str, nodes: Which) -> np.ndarray:
+    def _by_id(self, node_type: str, nodes: np.ndarray) -> np.ndarray:
         """Numbers from 1 that are in the order of these nodes' ids."""
         if node_type not in self._made:
             self._made[node_type] = self.dataset.node_types[node_type].ids.rank("min").to_numpy()

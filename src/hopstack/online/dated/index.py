@@ -278,12 +278,12 @@ class IndexedJoin(PointInTimeJoin):
         nodes, places = np.unique(far, return_inverse=True)
         return self._ranks(step, nodes)[places]
 
-    def _leaving(self, edge_type: str, nodes: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _leaving(self, edge_type: str, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         timeline = self.index.timeline((edge_type, False), first=False)
         owners, places = timeline.all_of(nodes)
         return owners, timeline.far.rows[places]
 
-    def _by_id(self, node_type: str, nodes: Any) -> np.ndarray:
+    def _by_id(self, node_type: str, nodes: np.ndarray) -> np.ndarray:
         ids = self.index.ids.get(node_type)
         texts = [ids.texts[node] if ids else str(node) for node in nodes.tolist()]
         ranks = {text: rank for rank, text in enumerate(sorted({*texts}), 1)}
