@@ -104,6 +104,25 @@ def test_the_strongest_rival_is_judged_outright(rule, plain, words):
     assert found["full_bar"] == 1
 
 
+@pytest.mark.parametrize(
+    ("low", "high", "words"),
+    [
+        (0.6, 0.85, "between 60% and 85%"),
+        (0.996, 1, "over 99%"),
+        (0.996, 0.999, "over 99%"),
+        (0.97, 0.999, "between 97% and 100%"),
+        (0, 0.0002, "under 0.1%"),
+        (0.0002, 0.03, "between 0% and 3.0%"),
+        (0.849, 0.851, "about 85%"),
+        (1, 1, "about 100%"),
+        (1200.1, 1200.2, "about 1,200"),
+    ],
+)
+def test_an_interval_is_said_plainly_however_its_ends_are_rounded(low, high, words):
+    found = Result(("", "", ""), "", {"Ours": high, "Chance": 0.5}, low, high, is_share=high <= 1)
+    assert found.summary("")["interval"] == f"The model’s figure is likely to be {words}."
+
+
 def test_a_lead_that_holds_row_by_row_is_not_called_luck():
     found = Result(("", "", "of all"), "", {"Ours": 0.75, "Chance": 0.7}, 0.6, 0.85)
     assert "luck" in found.summary("")["result"]

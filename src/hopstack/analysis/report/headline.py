@@ -60,11 +60,11 @@ class Result(NamedTuple):
             after += ", so the model did no better"
         elif not self.leads_clearly and self.low <= plain <= self.high:
             after += ", but that lead may be luck"
-        own, other, low, high = map(self.shown, (ours, plain, self.low, self.high))
+        own, other = map(self.shown, (ours, plain))
         return {
             "result": f"{before}{own}{between}, against {other} {after}.",
             "comparison": self._comparison(),
-            "interval": f"The model’s figure is likely to be between {low} and {high}.",
+            "interval": f"The model’s figure is likely to be {self._range()}.",
             "detail": self.more.strip(),
             "tested": tested,
             "measure": self.measure,
@@ -79,6 +79,16 @@ class Result(NamedTuple):
 
     def shown(self, value: float) -> str:
         return percent(value, int(0 < value < 0.1)) if self.is_share else amount(value, 3)
+
+    def _range(self) -> str:
+        """An end that is shown as ">99%" or "<0.1%" is itself a range."""
+        low, high = self.shown(self.low), self.shown(self.high)
+        if low[0] == ">":
+            return f"over {low[1:]}"
+        if high[0] == "<":
+            return f"under {high[1:]}"
+        low, high = "0%" if low[0] == "<" else low, "100%" if high[0] == ">" else high
+        return f"about {low}" if low == high else f"between {low} and {high}"
 
     def _comparison(self) -> str:
         """With the strongest of the rivals, which stand between the model and the plainest."""
