@@ -49,13 +49,14 @@ def fitted(run, *flags):
     return summary
 
 
-def assert_as_in_memory(found, reasons=0, **files):
+def assert_as_in_memory(found, reasons=0, in_order=True, **files):
     """The same model scores all the data at once."""
     model = hopstack.load("out/model.safetensors")
     whole = hopstack.read_graph(**files, schema=model.schema_)
     assert whole.parts is None
     model.write_predictions(whole, "whole.csv", reasons=reasons)
-    assert_frame_equal(found, answers("whole.csv"), rel_tol=1e-5, abs_tol=1e-6)
+    expected = answers("whole.csv")
+    assert_frame_equal(found, expected, check_row_order=in_order, rel_tol=1e-5, abs_tol=1e-6)
 
 
 def folder(path, tables, suffix="parquet"):
@@ -169,6 +170,34 @@ def test_parts_with_no_event_before_at_get_the_answers_of_the_whole(run, tmp_pat
     flags += [f"--{name}={value}" for name, value in files.items()]
     fitted(run, *flags, "--time=date", "--outcome=sum(quantity)", "--horizon=30d", *QUICK)
     assert len(answers()) == (len(customers) if joined else 3)
+    assert_as_in_memory(answers(), **files)
+
+
+@pytest.mark.parametrize("dated", [False, True])
+def test_parts_with_edges_and_few_events_or_none_get_the_answers_of_the_whole(run, dated):
+    """Five customers came early, and are in many clubs. Every tenth is in one."""
+    own = pl.col("customer_id")
+    early = own.is_in(LOG["customer_id"].value_counts(sort=True)["customer_id"][:5].implode())
+    moved = pl.when(early).then("date").otherwise(pl.col("date") + timedelta(days=301))
+    LOG.with_columns(date=moved).write_parquet("log.parquet")
+    clubs = TABLES["customers"].select(own).join(pl.DataFrame({"club": range(30)}), how="cross")
+    clubs = clubs.filter(early | (own == 10 * pl.col("club")))
+    clubs = clubs.with_columns(date=logs.START + pl.duration(days="club")) if dated else clubs
+    clubs.write_parquet("clubs.parquet")
+    files = {"events": "log.parquet", "edges": "clubs.parquet", "at": "2024-10-27"}
+    flags = [f"--{name}={value}" for name, value in files.items()]
+    flags += ["--id=customer_id", "--other-kind=club", "--time=date", "--outcome=sum(quantity)"]
+    fitted(run, *flags, "--horizon=30d", *QUICK)
+    assert len(answers()) == (clubs["customer_id"].n_unique() if dated else 5)
+    assert_as_in_memory(answers(), in_order=False, **files)
+
+
+def test_parts_that_have_no_row_of_the_table_of_nodes_get_the_answers_of_the_whole(run):
+    LOG.write_parquet("log.parquet")
+    ids = LOG["customer_id"].unique(maintain_order=True)[:3]
+    pl.DataFrame({"customer_id": ids, "age": [31, 47, 52]}).write_parquet("customers.parquet")
+    files = {"events": "log.parquet", "nodes": "customers.parquet"}
+    fitted(run, *(f"--{k}={v}" for k, v in files.items()), "--id=customer_id", *CHURN, *QUICK)
     assert_as_in_memory(answers(), **files)
 
 

@@ -115,7 +115,8 @@ def _of_part(
 ) -> pl.DataFrame | None:
     """A row for each answer, unless it has nobody to ask about."""
     tables = part.tables()
-    naming = [tables[place] for place in ("events", routes.listing) if place in tables]
+    # Beside a log, any table may name a node.
+    naming = [t for place, t in tables.items() if "events" in tables or place == routes.listing]
     if naming and not any(map(len, naming)):
         return None
     given = filled(shared, tables)

@@ -81,7 +81,7 @@ def assemble_files(given: Tables, roles: Roles, taken_names: Sequence[str] = ())
         )
     feature_rows = nodes.add_features(features, unlabelled, lists_nodes=edge_list is None)
     apart = None if labels is None else nodes.add_labels(labels, roles)
-    if not (count := len(nodes.ids)):
+    if not ((count := len(nodes.ids)) or roles.calendar):
         raise InputError("There are no edges and no nodes. Give at least one row of either.")
 
     supervising, joined = take_supervision(nodes.joined, apart, count, roles)
@@ -190,7 +190,7 @@ def _checked_roles(given: Tables, roles: Roles) -> Roles:
     roles = roles.recalling(given.edges, tables)
     roles.check(given.edges, tables)
     for table in tables:
-        if not len(table):
+        if not (len(table) or roles.calendar):  # A part of a log may have none of its rows.
             raise InputError(f"There are no nodes in {table.name}. Give it a row for each node.")
     if roles.id and tables and not any(table.find(roles.id) for table in tables):
         tables[0].require(roles.id)

@@ -110,11 +110,13 @@ def _nodes(
     noun = singular(subject(column)) if log.has_header else None
     predicted = (roles.schema and roles.schema.node_type) or noun or "node"
     tables = [table for table in given.nodes if table not in described]
-    if not (tables or given.edges or len(own)):
+    has_edges = any(map(len, given.edges))
+    if not (tables or has_edges or len(own)):
         raise NobodyError(f"This part of {log.name} names no node before `at`.")
     given = replace(given, events=None, nodes=tables, predicted=predicted)
     rest = for_the_rest(_not_of_the_log(roles, log, given), [log, *described], given)
-    given = replace(given, nodes=tables or [listing])
+    # A part's events may name few of the nodes that its edges do, or none.
+    given = replace(given, nodes=tables or ([] if roles.calendar and has_edges else [listing]))
     data = assemble_nodes(given, rest, np.inf)
     if not data.dataset.edge_types:  # A plain graph has no name for its nodes.
         data = data.with_dataset(node_types={predicted: data.dataset.nodes}, link_nearest=False)
