@@ -262,6 +262,10 @@ class TestTheEnd:
         assert shares.max() < 0.7
         assert "no events between 2024-05" in text
 
+    def test_links_have_no_outcomes_to_keep_out_of_a_missing_month(self):
+        log = LOG.filter(pl.col("date").dt.month() != 6)
+        assert "no outcome" not in said(log, outcome=None, task="links", target="product_id")[1]
+
     def test_a_stray_early_date_adds_no_dates_to_learn_from(self):
         stray = LOG.head(1).with_columns(date=datetime(2014, 3, 1))
         assert read(pl.concat([stray, LOG])).made_labels["time"].min() >= date(2023, 12, 20)

@@ -9,7 +9,7 @@ from hopstack.domains.links.task import as_links
 from hopstack.graph.leaks.check import Leaks
 from hopstack.graph.pairs import targets_of
 
-MEMBERS, START = 500, np.datetime64("2024-01-01", "ms")
+MEMBERS, START, DAY = 500, np.datetime64("2024-01-01", "ms"), np.timedelta64(1, "D")
 CHURN = {"outcome": "count(*) = 0", "time": "rented", "horizon": "60d"}
 TOTALS = ["times", "days", "takings"]
 
@@ -162,3 +162,19 @@ def test_links_keep_a_true_popularity_and_a_planned_date():
     options = options_of(tables, "log") | {"outcome": None, "task": "links", "target": "film_id"}
     kept = targets_of(as_links(hopstack.Graph.from_frames(**options), to_fit=True)).columns
     assert kept.columns == ["price", "minutes", "year", "fame", "genre", "licensed_to"]
+
+
+@pytest.mark.parametrize("task", [None, "links"])
+@pytest.mark.parametrize("at", [None, "2025-01-01"])
+def test_a_last_use_after_at_is_no_planned_date_and_a_coming_release_is_one(task, at):
+    tables, time = shop(), pl.col("rented")
+    dates = tables["rentals"].group_by("film_id").agg(release=time.min(), closed=time.max())
+    coming = {"film_id": np.arange(150, 180), "release": START + np.arange(600, 630) * DAY}
+    tables["films"] = pl.concat([dates, pl.DataFrame(coming)], how="diagonal_relaxed")
+    options = options_of(tables, "log") | {"at": at}
+    if task is None:
+        assert [each.column for each in left_out(**options)] == ["closed"]
+    else:
+        options |= {"outcome": None, "task": task, "target": "film_id"}
+        graph = as_links(hopstack.Graph.from_frames(**options), to_fit=True)
+        assert targets_of(graph).columns.columns == ["release"]

@@ -53,7 +53,9 @@ def as_links(data: Data, relation: str | None = None, to_fit: bool = False) -> D
     pairs = Pairs(np.arange(len(dataset.nodes)), links.name, dataset.directed)
     if dated is not None and to_fit:
         ends = dict.fromkeys([links.target, links.source])
-        late = in_catalogues(dataset, ends, dated, ALWAYS, dataset.period[1] + DAY)
+        # Beyond a log that `at` has cut short, a date may be of a later event, and not planned.
+        end = np.inf if dated.calendar and dated.calendar.is_cut else dataset.period[1] + DAY
+        late = in_catalogues(dataset, ends, dated, ALWAYS, end)
         # The columns of the links' own rows are not read.
         used = {each: why for each, why in late if each.table in ("", links.target)}
         dataset = without(data, announced(used)).dataset

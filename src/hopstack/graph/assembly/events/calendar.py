@@ -36,6 +36,7 @@ class Calendar:
         at: The time that is asked about.
         grain: The shortest step between two dates.
         holes: The start and end of each stretch from which the events seem to be missing.
+        is_cut: Whether the user gave `at`, so that there may be later events which were not read.
     """
 
     first: float
@@ -43,6 +44,7 @@ class Calendar:
     at: float
     grain: float
     holes: tuple[tuple[float, float], ...] = ()
+    is_cut: bool = False
 
     @classmethod
     def of(cls, times: np.ndarray, at: float, entities: DatedNodes, to_learn: bool) -> Self:
@@ -50,12 +52,13 @@ class Calendar:
         grain = _grain(times, entities)
         if to_learn:
             _check_horizon(times, entities.horizon, grain)
-        end = at if at < np.inf else _start(_number(times[-1:], grain)[0] + 1, grain)
+        is_cut = at < np.inf
+        end = at if is_cut else _start(_number(times[-1:], grain)[0] + 1, grain)
         whole = whole_until(times, end, entities)
         matters = end - whole > _NEGLIGIBLE * entities.horizon
         if whole < end and (matters or to_learn):
             text, count = said_of_thin_end(times, whole, entities)
-            if matters and at < np.inf:
+            if matters and is_cut:
                 text += (
                     "As of `at`, every node will look inactive because of that. Give the later "
                     "events"
@@ -66,17 +69,11 @@ class Calendar:
                     not matters
                 )
                 note_left_out("guessed", f"{text}{left_out}.", count)
-        if at == np.inf:
+        if not is_cut:
             at = whole if matters else end
             Guess.AT_THE_END.say(date=entities.written(at))
         holes = _holes(times[: np.searchsorted(times, whole)], entities.horizon) if to_learn else ()
-        for start, stop in holes:
-            text = f"The log has no events between {entities.written(start)} and "
-            note_left_out(
-                "guessed",
-                f"{text}{entities.written(stop)}, so no outcome is taken from that time.",
-            )
-        return cls(float(times[0]), whole, at, grain, holes)
+        return cls(float(times[0]), whole, at, grain, holes, is_cut)
 
     @property
     def monthly(self) -> bool:

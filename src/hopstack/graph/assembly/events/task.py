@@ -16,7 +16,14 @@ from hopstack.graph.entities import DatedNodes, FromEvents
 from hopstack.graph.labels import Labels
 from hopstack.graph.tables import NodeType
 from hopstack.graph.task import Task
-from hopstack.runtime.messages import InputError, NobodyError, counted, muted_notes, note
+from hopstack.runtime.messages import (
+    InputError,
+    NobodyError,
+    counted,
+    muted_notes,
+    note,
+    note_left_out,
+)
 from hopstack.schema.cells import as_text
 from hopstack.schema.roles import Roles
 from hopstack.schema.table import Table
@@ -86,6 +93,9 @@ class Questions:
     def _made(self, outcomes: Outcomes) -> pl.DataFrame:
         horizon, parts = self.entities.horizon, list[pl.DataFrame]()
         every = None if self.roles.every is None else span_of(self.roles.every, "every")
+        for hole in self.calendar.holes:
+            text = f"The log has no events between {' and '.join(map(self.entities.written, hole))}"
+            note_left_out("guessed", f"{text}, so no outcome is taken from that time.")
         for time in self.calendar.cutoffs(horizon, every, _MOST_DATES):
             if not every and len(parts) >= _ENOUGH_DATES and sum(map(len, parts)) >= _ENOUGH_LABELS:
                 break
