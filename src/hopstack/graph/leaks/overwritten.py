@@ -6,26 +6,32 @@ next one. The labels of earlier dates would see them as they are now.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from itertools import combinations, islice
 from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
-from hopstack.graph.dataset import Dataset, Step
+from hopstack.graph.dataset import Dataset
 from hopstack.graph.entities import DatedNodes
+from hopstack.graph.leaks.figures import (
+    MOST_MULTIPLIED,
+    events_of,
+    figures_of,
+    further_events,
+    is_undated,
+    turned_to,
+)
 from hopstack.graph.leaks.outcomes import ranked, standardised
 from hopstack.graph.leaks.readings import Source, has_typed_columns, plain_cells
 from hopstack.graph.leaks.sample import MANY_OPEN
-from hopstack.graph.tables import EdgeType, FeatureTable
+from hopstack.graph.tables import FeatureTable
 from hopstack.runtime.store.rows import some_of
 from hopstack.schema.table import COLUMN_TYPES, take_columns
 from hopstack.schema.times import ALWAYS, DAY, DEADLINE_OR_BIRTH, earliest_first
 from hopstack.schema.words import words
 
 _FEWEST_NODES, _MOST_NODES, _ENOUGH_EVENTS = 300, 3000, 300_000
-_MOST_READ, _MOST_TOTALLED, _MOST_MULTIPLIED, _MOST_VALUES = 30, 12, 6, 5
+_MOST_VALUES = 5
 # A column disagrees with a figure from 0, if they are in one order, to 1. An overwritten one agrees
 # this closely with the figure at the end, and so many times worse with the figure as it was.
 _CLOSE, _WORSE = 0.2, 4
@@ -74,8 +80,11 @@ def overwritten(dataset: Dataset, every: DatedNodes, seen: np.ndarray) -> Found:
     size = every.from_events.count if every.from_events else max(dataset.sizes.values())
     nodes, owners = _some(dataset, entities.nodes[entities.times == then], size)
     direct, further = (
-        _figures(events, len(nodes), every.at, then)
-        for events in ([*_events(dataset, dataset.predicted, owners)], [*_further(dataset, owners)])
+        figures_of(events, len(nodes), every.at, then)
+        for events in (
+            [*events_of(dataset, dataset.predicted, owners)],
+            [*further_events(dataset, owners)],
+        )
     )
     columns = [*_columns(dataset, nodes, then, entities.times.max())]
     yield from _judged(columns, np.dstack([direct, further]), every, then, end, _CLOSE)
@@ -90,7 +99,7 @@ def in_catalogues(
     At an earlier time its figures would be so noisy that an honest rating would seem to be later.
     """
     for name in names:
-        turned, named = _turned(dataset, name), np.zeros(dataset.sizes[name], bool)
+        turned, named = turned_to(dataset, name), np.zeros(dataset.sizes[name], bool)
         for key, backwards in turned.steps_from(name):
             if backwards or dataset.edge_types[key].times is not None:
                 named[dataset.edge_types[key].sides(backwards)[0]] = True
@@ -98,21 +107,16 @@ def in_catalogues(
         nodes, owners = _some(turned, np.flatnonzero(named), size)
         if not len(nodes) or not (held := [*_held(dataset, name, nodes)]):
             continue
-        events = [*_events(turned, name, owners), *_further(turned, owners)]
+        events = [*events_of(turned, name, owners), *further_events(turned, owners)]
         times = np.concatenate([[], *(each["time"] for each in events)])
         if not len(times := times[times < asked.at]):
             continue
         halfway = max(then, float(np.median(times)))
-        figures = _figures(events, len(nodes), asked.at, halfway)
+        figures = figures_of(events, len(nodes), asked.at, halfway)
         if (old := np.isfinite(figures[1, :, 1:]).any(axis=1)).any():
             columns = [_Column.of(source, cells, [rows[old]] * 2) for source, cells, rows in held]
             close = _CLOSE if name == dataset.predicted else _CLOSER
             yield from _judged(columns, figures[:, old], asked, halfway, end, close)
-
-
-def _turned(dataset: Dataset, name: str) -> Dataset:
-    """As if this were the predicted node type, for following its edges."""
-    return replace(dataset, node_types={name: dataset.node_types[name]} | dataset.node_types)
 
 
 def _some(dataset: Dataset, nodes: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -159,7 +163,7 @@ def _undated_logs(
         tables = {name: edges} | (
             {} if end == dataset.predicted else {end: dataset.node_types[end]}
         )
-        if not _is_undated(dataset, (name, backwards)) or has_typed_columns(*tables.values()):
+        if not is_undated(dataset, (name, backwards)) or has_typed_columns(*tables.values()):
             continue
         counts = np.bincount(edges.sides(backwards)[0], minlength=len(dataset.nodes)) * 1.0
         if _follows(counts[nodes], now, before, *_LOOSELY) and _rise_with_age(dataset, counts):
@@ -179,12 +183,6 @@ def _rise_with_age(dataset: Dataset, counts: np.ndarray) -> bool:
     some = some_of(np.flatnonzero(np.isfinite(starts)), _MOST_NODES)
     ages, sizes = standardised(ranked(np.column_stack([-starts[some], counts[some]]))).T
     return bool(ages @ sizes > max(_BY_AGE, 2.5 / np.sqrt(len(some))))
-
-
-def _is_undated(dataset: Dataset, step: Step) -> bool:
-    """Whether a step's rows have no dates but those of the nodes that it starts from."""
-    edges, own = dataset.edge_types[step[0]], dataset.dates(dataset.ends_of(step)[0])
-    return bool(np.all(dataset.times_of(edges) <= own[edges.sides(step[1])[0]]))
 
 
 def _columns(dataset: Dataset, nodes: np.ndarray, then: float, lately: float) -> Iterator[_Column]:
@@ -268,79 +266,6 @@ def _marks_the_last(last: np.ndarray, earlier: np.ndarray) -> bool:
     return bool(np.mean(last == usual) >= _NEARLY_ALL and np.mean(earlier == usual) <= _FEW)
 
 
-def _events(dataset: Dataset, start: str, owners: np.ndarray) -> Iterator[pl.DataFrame]:
-    """For each table of the rows that have an owner, and of their lines: the times and amounts."""
-    for name, backwards in dataset.steps_from(start):
-        edges, end = dataset.edge_types[name], dataset.ends_of((name, backwards))[1]
-        (near, far), times = edges.sides(backwards), dataset.times_of(edges)
-        if start == dataset.predicted:
-            if _is_undated(dataset, (name, backwards)):
-                continue
-        # The events' parents have been read with them.
-        elif end == dataset.predicted or (not backwards and _is_key(edges)):
-            continue
-        seen = np.flatnonzero((owners[near] >= 0) & (times > ALWAYS))
-        tables = [(edges, seen), (dataset.node_types[end], far[seen])]
-        for key, back in dataset.steps_from(end) if backwards else ():  # Such as a line's product.
-            if not back and (parent := dataset.edge_types[key]).target not in (start, end):
-                rows = np.full(dataset.sizes[end], -1)
-                rows[parent.starts] = parent.ends
-                tables.append((dataset.node_types[parent.target], rows[far[seen]]))
-        whose, firsts = owners[near[seen]], np.zeros(len(owners), int)
-        firsts[whose[::-1]] = np.arange(len(whose))[::-1]
-        read = (each for table, rows in tables for each in _amounts(table, rows))
-        # One that is the same in all of a node's rows is the node's own, and may be overwritten.
-        amounts = [*islice((k for k in read if np.any(k != k[firsts[whose]])), _MOST_TOTALLED)]
-        amounts += [one * other for one, other in combinations(amounts[:_MOST_MULTIPLIED], 2)]
-        named = {str(place): each for place, each in enumerate(amounts)}
-        yield pl.DataFrame({"owner": whose, "time": times[seen], **named})
-        if backwards and start == dataset.predicted != end and _is_key(edges):
-            yield from _events(dataset, end, _passed_on(dataset, name, owners))
-
-
-def _is_key(edges: EdgeType) -> bool:
-    return not edges.columns.width and bool(np.bincount(edges.starts).max(initial=0) <= 1)
-
-
-def _amounts(table: FeatureTable, rows: np.ndarray) -> Iterator[np.ndarray]:
-    """Each column that has numbers, with 0 where it has none and for row −1."""
-    for cells in table.columns.get_columns()[:_MOST_READ] if len(table) and len(rows) else ():
-        if len(table) < len(rows):
-            numbers = cells.cast(pl.Float64, strict=False).to_numpy()[rows]
-        else:
-            numbers = cells.gather(rows).cast(pl.Float64, strict=False).to_numpy()
-        yield np.where(np.isnan(numbers) | (rows < 0), 0, numbers)
-
-
-def _further(dataset: Dataset, owners: np.ndarray) -> Iterator[pl.DataFrame]:
-    """The events of the nodes' undated rows, as the rentals of a film are those of its copies."""
-    for name, backwards in dataset.steps_from(dataset.predicted):
-        end = (edges := dataset.edge_types[name]).source
-        if end != dataset.predicted and _is_undated(dataset, (name, backwards)) and _is_key(edges):
-            yield from _events(_turned(dataset, end), end, _passed_on(dataset, name, owners))
-
-
-def _passed_on(dataset: Dataset, name: str, owners: np.ndarray) -> np.ndarray:
-    """The owners of an edge type's sources, from those of its targets."""
-    edges = dataset.edge_types[name]
-    theirs = np.full(dataset.sizes[edges.source], -1)
-    theirs[edges.starts] = owners[edges.ends]
-    return theirs
-
-
-def _figures(events: list[pl.DataFrame], count: int, *times: float) -> np.ndarray:
-    """For each time, owner and table: its first and last events, their span, counts and totals."""
-    time, found = pl.col("time"), [np.zeros((len(times), count, 1))]
-    named = {"first": time.min(), "last": time.max(), "span": time.max() - time.min()}
-    columns = pl.len(), pl.exclude("time").sum(), time.n_unique()
-    for each in events:
-        found.append(np.full((len(times), count, each.width + len(named)), np.nan))
-        for figures, until in zip(found[-1], times, strict=True):
-            rows = each.filter(time < until).group_by("owner").agg(*columns, **named)
-            figures[rows["owner"].to_numpy()] = rows.drop("owner").to_numpy()
-    return np.dstack(found)
-
-
 def _ranked(figures: np.ndarray) -> Iterator[np.ndarray]:
     return map(ranked, np.nan_to_num(figures, nan=ALWAYS))
 
@@ -349,7 +274,7 @@ def _totals(own: list[np.ndarray], now: np.ndarray, before: np.ndarray) -> np.nd
     """Some nodes' figures where they changed, also times each `own` number, such as a price."""
     changed = np.where(np.isclose(now, before) | np.isnan(before), np.nan, now)[:_FEWEST_NODES]
     changed = changed[:, np.isfinite(changed).sum(axis=0) >= _FEWEST_RIGHT]
-    factors = (np.where(k == 0, np.nan, k)[:_FEWEST_NODES, None] for k in own[:_MOST_MULTIPLIED])
+    factors = (np.where(k == 0, np.nan, k)[:_FEWEST_NODES, None] for k in own[:MOST_MULTIPLIED])
     several = np.where(changed == 1, np.nan, changed)  # Every number is once itself.
     return np.hstack([changed, *(several * each for each in factors)])
 
