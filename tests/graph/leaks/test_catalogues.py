@@ -103,6 +103,43 @@ def test_a_true_popularity_stays_beside_totals_that_it_foretells(count, days):
     assert [each.column for each in found] == TOTALS
 
 
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("decimals", [1, 4])
+def test_averages_are_left_out_and_a_true_quality_and_a_list_price_stay(form, decimals):
+    tables, random = shop(), np.random.default_rng(1)
+    rentals, quality = tables["rentals"], random.normal(3, 0.7, 150).round(decimals)
+    films, size = tables["films"].drop(TOTALS).with_columns(quality=quality), len(rentals)
+    stars = (quality[rentals["film_id"]] + random.normal(0, 1, size)).round().clip(1, 5)
+    paid = films["price"].gather(rentals["film_id"]) * np.where(random.random(size) < 0.01, 0.5, 1)
+    stars = pl.when(pl.Series(random.random(size) < 0.6)).then(stars)
+    rentals = rentals.with_columns(stars=stars, paid=paid)
+    ratings = rentals.group_by("film_id").agg(rating=pl.mean("stars").round(decimals))
+    usual = rentals.group_by("member_id").agg(usual=pl.mean("paid").round(decimals))
+    tables = {
+        "members": tables["members"].join(usual, "member_id", maintain_order="left"),
+        "films": films.join(ratings, "film_id", "left", maintain_order="left"),
+        "rentals": rentals,
+    }
+    expected = {"rating"} if form == "joined" else {"rating", "usual"}  # It has no members' table.
+    assert {each.column for each in left_out(**options_of(tables, form))} == expected
+
+
+@pytest.mark.filterwarnings("error")
+def test_infinite_amounts_hide_no_total():
+    tables, odd = shop(), pl.when(pl.int_range(pl.len()) % 50 == 0).then(np.inf).otherwise(1.5)
+    tables |= {name: tables[name].with_columns(odd=odd) for name in ("films", "rentals")}
+    assert [each.column for each in left_out(**options_of(tables, "database"))] == TOTALS
+
+
+def test_a_mean_order_value_is_left_out():
+    tables = shop()
+    rentals = tables["rentals"].with_columns(pl.col("rented").dt.truncate("1w"))
+    orders = rentals.group_by("member_id", "rented").agg(pl.sum("nights"))
+    usual = orders.group_by("member_id").agg(basket=pl.mean("nights").round(2))
+    log = rentals.join(usual, "member_id", maintain_order="left")
+    assert [each.column for each in left_out(events=log, id="member_id", **CHURN)] == ["basket"]
+
+
 def test_a_date_of_last_use_is_left_out_and_one_of_the_first_stays():
     tables, time = shop(), pl.col("rented")
     dates = tables["rentals"].group_by("film_id").agg(opened=time.min(), closed=time.max())

@@ -1,4 +1,4 @@
-"""What some nodes' events come to by a time: their counts, totals and dates.
+"""What some nodes' events come to by a time: their counts, totals, means and dates.
 
 `owners` has each node's place among those that are looked at, or −1.
 """
@@ -15,6 +15,7 @@ from hopstack.graph.tables import EdgeType, FeatureTable
 from hopstack.schema.times import ALWAYS
 
 _MOST_READ, _MOST_TOTALLED, MOST_MULTIPLIED = 30, 12, 6
+_TIME, _AMOUNTS = pl.col("time"), pl.exclude("owner", "time")
 
 
 def turned_to(dataset: Dataset, name: str) -> Dataset:
@@ -68,14 +69,26 @@ def further_events(dataset: Dataset, owners: np.ndarray) -> Iterator[pl.DataFram
 
 def figures_of(events: list[pl.DataFrame], count: int, *times: float) -> np.ndarray:
     """For each time, owner and table: its first and last events, their span, counts and totals."""
-    time, found = pl.col("time"), [np.zeros((len(times), count, 1))]
-    named = {"first": time.min(), "last": time.max(), "span": time.max() - time.min()}
-    columns = pl.len(), pl.exclude("time").sum(), time.n_unique()
+    dates = _TIME.n_unique(), _TIME.min(), _TIME.max(), _TIME.max() - _TIME.min()
+    return _by_owner(events, count, times, pl.len(), _AMOUNTS.sum(), *dates)
+
+
+def means_of(events: list[pl.DataFrame], count: int, *times: float) -> np.ndarray:
+    """Likewise each amount's mean: for a row, for a row that has it, and for an order of rows."""
+    counts = pl.len(), (_AMOUNTS != 0).sum(), _TIME.n_unique()
+    return _by_owner(events, count, times, *(_AMOUNTS.sum() / each for each in counts))
+
+
+def _by_owner(
+    events: list[pl.DataFrame], count: int, times: tuple[float, ...], *figures: pl.Expr
+) -> np.ndarray:
+    named = [each.name.prefix(f"{place} ") for place, each in enumerate(figures)]
+    found = [np.zeros((len(times), count, 1))]
     for each in events:
-        found.append(np.full((len(times), count, each.width + len(named)), np.nan))
-        for figures, until in zip(found[-1], times, strict=True):
-            rows = each.filter(time < until).group_by("owner").agg(*columns, **named)
-            figures[rows["owner"].to_numpy()] = rows.drop("owner").to_numpy()
+        tables = [each.filter(_TIME.lt(until)).group_by("owner").agg(named) for until in times]
+        found.append(np.full((len(times), count, tables[0].width - 1), np.nan))
+        for values, rows in zip(found[-1], tables, strict=True):
+            values[rows["owner"].to_numpy()] = rows.to_numpy()[:, 1:]
     return np.dstack(found)
 
 
@@ -90,7 +103,7 @@ def _amounts(table: FeatureTable, rows: np.ndarray) -> Iterator[np.ndarray]:
             numbers = cells.cast(pl.Float64, strict=False).to_numpy()[rows]
         else:
             numbers = cells.gather(rows).cast(pl.Float64, strict=False).to_numpy()
-        yield np.where(np.isnan(numbers) | (rows < 0), 0, numbers)
+        yield np.where(np.isfinite(numbers) & (rows >= 0), numbers, 0)
 
 
 def _passed_on(dataset: Dataset, name: str, owners: np.ndarray) -> np.ndarray:

@@ -1,8 +1,8 @@
 """Columns that say how things stand at the end of a log, and so tell its past labels.
 
 A total spent, a date of the last order and a status are overwritten as events come, in a table of
-the nodes or on each of their events. So are a product's total sales, and an event's time to the
-next one. The labels of earlier dates would see them as they are now.
+the nodes or on each of their events. So are a product's total sales or mean rating, and an event's
+time to the next one. The labels of earlier dates would see them as they are now.
 """
 
 from collections.abc import Iterable, Iterator
@@ -19,6 +19,7 @@ from hopstack.graph.leaks.figures import (
     figures_of,
     further_events,
     is_undated,
+    means_of,
     turned_to,
 )
 from hopstack.graph.leaks.outcomes import ranked, standardised
@@ -43,7 +44,7 @@ _LOOSELY, _BY_AGE = (0.6, 1.1), 0.05
 _LATER = 0.01
 # A value marks the nodes' last events if this share of those has it, and so few of the ones before.
 _NEARLY_ALL, _FEW = 0.95, 0.2
-# A column is a total if it is right for this share of those that changed, with so many values.
+# A total or a mean is right for this share of those that changed, with so many values.
 _RIGHT, _FEWEST_RIGHT = 0.9, 10
 
 # With the reason, and the `type` that keeps it.
@@ -79,15 +80,11 @@ def overwritten(dataset: Dataset, every: DatedNodes, seen: np.ndarray) -> Found:
         return  # A row as of its own date, such as a booking, is compared with the open ones.
     size = every.from_events.count if every.from_events else max(dataset.sizes.values())
     nodes, owners = _some(dataset, entities.nodes[entities.times == then], size)
-    direct, further = (
-        figures_of(events, len(nodes), every.at, then)
-        for events in (
-            [*events_of(dataset, dataset.predicted, owners)],
-            [*further_events(dataset, owners)],
-        )
-    )
+    near, far = [*events_of(dataset, dataset.predicted, owners)], [*further_events(dataset, owners)]
+    direct, further = (figures_of(events, len(nodes), every.at, then) for events in (near, far))
+    means = means_of(near + far, len(nodes), every.at, then)
     columns = [*_columns(dataset, nodes, then, entities.times.max())]
-    yield from _judged(columns, np.dstack([direct, further]), every, then, end, _CLOSE)
+    yield from _judged(columns, np.dstack([direct, further]), means, every, then, end, _CLOSE)
     yield from _undated_logs(dataset, nodes, *_ranked(direct))
 
 
@@ -115,8 +112,9 @@ def in_catalogues(
         figures = figures_of(events, len(nodes), asked.at, halfway)
         if (old := np.isfinite(figures[1, :, 1:]).any(axis=1)).any():
             columns = [_Column.of(source, cells, [rows[old]] * 2) for source, cells, rows in held]
+            means = means_of(events, len(nodes), asked.at, halfway)[:, old]
             close = _CLOSE if name == dataset.predicted else _CLOSER
-            yield from _judged(columns, figures[:, old], asked, halfway, end, close)
+            yield from _judged(columns, figures[:, old], means, asked, halfway, end, close)
 
 
 def _some(dataset: Dataset, nodes: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -131,6 +129,7 @@ def _some(dataset: Dataset, nodes: np.ndarray, size: int) -> tuple[np.ndarray, n
 def _judged(
     columns: list[_Column],
     figures: np.ndarray,
+    means: np.ndarray,
     asked: DatedNodes,
     then: float,
     end: float,
@@ -147,7 +146,7 @@ def _judged(
             yield source, (why + asked.written(then), typed)
         elif ends and _marks_the_last(*np.nan_to_num(ends, nan=ALWAYS)):
             yield source, ("which reveals whether another event follows", typed)
-        elif (kind == "number" and _is_among(first, totals)) or any(
+        elif (kind == "number" and (_is_among(first, totals) or _is_a_mean(first, *means))) or any(
             _follows(each, now, before, close) for each in aspects(first, kind == "category")
         ):
             why = "which reflects the state at the end of the log, not at the dates to learn from"
@@ -274,7 +273,8 @@ def _totals(own: list[np.ndarray], now: np.ndarray, before: np.ndarray) -> np.nd
     """Some nodes' figures where they changed, also times each `own` number, such as a price."""
     changed = np.where(np.isclose(now, before) | np.isnan(before), np.nan, now)[:_FEWEST_NODES]
     changed = changed[:, np.isfinite(changed).sum(axis=0) >= _FEWEST_RIGHT]
-    factors = (np.where(k == 0, np.nan, k)[:_FEWEST_NODES, None] for k in own[:MOST_MULTIPLIED])
+    firsts = (each[:_FEWEST_NODES, None] for each in own[:MOST_MULTIPLIED])
+    factors = (np.where((k == 0) | np.isinf(k), np.nan, k) for k in firsts)
     several = np.where(changed == 1, np.nan, changed)  # Every number is once itself.
     return np.hstack([changed, *(several * each for each in factors)])
 
@@ -285,6 +285,18 @@ def _is_among(values: np.ndarray, totals: np.ndarray) -> bool:
     right = np.abs(totals - values[:, None]) <= 0.005 + 1e-6 * np.abs(values[:, None])
     often = right.sum(axis=0) > _RIGHT * np.isfinite(totals).sum(axis=0)
     return any(len(np.unique(values[each].round())) >= _FEWEST_RIGHT for each in right.T[often])
+
+
+def _is_a_mean(values: np.ndarray, now: np.ndarray, before: np.ndarray) -> bool:
+    """To the cent, or to a tenth if it is so rounded. Order would not tell it from a true quality.
+
+    Only means that have clearly moved count, so a list price is none.
+    """
+    step = 0.1 if np.allclose(values, values.round(1), 1e-6, equal_nan=True) else 0.01
+    moved = np.abs(now - before) > (slack := step + 2e-6 * np.abs(now))
+    right = moved & (np.abs(now - values[:, None]) <= slack / 2)
+    often = right.sum(axis=0) > _RIGHT * moved.sum(axis=0)
+    return any(len(np.unique(values[each])) >= _FEWEST_RIGHT for each in right.T[often])
 
 
 def aspects(values: np.ndarray, are_codes: bool) -> Iterator[np.ndarray]:
