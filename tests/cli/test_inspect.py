@@ -34,7 +34,7 @@ def test_it_shows_what_was_understood_and_keeps_users_text_as_text(capsys, files
         "Degrees     0 to 2, median 2, mean 1.9",
         f"Ids         column 'id' of {files[3]}, such as 'n0'",
         f"Links       from 'source' to 'target' in {files[5]}",
-        "Labels      'kind': 30 given, 1 missing",
+        "Labels      'kind': 30 given, 1 to predict",
         "Classes     [red]cat[/red]  15  50.0%",
         "            犬\\x1b[2J       15  50.0%",
         "Homophily   0.97, or 0.93 adjusted for chance, over 29 edges",

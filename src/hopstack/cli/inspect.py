@@ -141,7 +141,7 @@ def _labels(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
     given, several = labels["labelled"], "; several per row" if labels.get("multilabel") else ""
     yield (
         "Labels",
-        f"{labels['column']!r}: {given:,} given, {labels['unlabelled']:,} missing{several}",
+        f"{labels['column']!r}: {given:,} given, {labels['unlabelled']:,} to predict{several}",
     )
     if "numbers" in labels:
         yield "", kind_of_labels(labels)

@@ -135,22 +135,37 @@ class Sample:
         path: str = "",
         encoded: Tall | None = None,
     ) -> Iterator[Measure]:
-        """Those of some rows of a table. Words and vectors are taken from `encoded`, if given."""
-        stops = np.cumsum([0, *(len(each.reader.names()) for each in encoder.encodings)])
-        # The columns of a matrix are families of their own.
-        families = [each.name if len(each.sources) == 1 else None for each in encoder.encodings]
-        wanted = [k for k, family in enumerate(families) if self.wants(path, family)]
-        read = replace(encoder, encodings=[encoder.encodings[k] for k in wanted])
-        table = replace(table, columns=read.matched(table.columns)).take(rows)
-        encoded = encoded[rows] if encoded is not None and wanted else None
-        for k, encoding in zip(wanted, read.encodings, strict=True):
-            if (unit := _unit_of_levels(encoding)) is None:
-                yield from _numbers(name, encoding, table, self.setup)
-            elif encoded is None:
-                [found] = coded(Encoder([encoding], {}), table, name, self.setup).values()
-                yield _levels(name, encoding, unit, found.values[found.codes])
-            else:
-                yield _levels(name, encoding, unit, encoded[:, stops[k] : stops[k + 1]])
+        """Those that are wanted of `measures_of`."""
+        return measures_of(
+            name, encoder, table, self.setup, rows, encoded, partial(self.wants, path)
+        )
+
+
+def measures_of(
+    name: str,
+    encoder: Encoder,
+    table: FeatureTable,
+    setup: Setup,
+    rows: np.ndarray,
+    encoded: Tall | None = None,
+    wants: Callable[[str | None], bool] = lambda family: True,
+) -> Iterator[Measure]:
+    """The columns of some rows of a table. Words and vectors are taken from `encoded`, if given."""
+    stops = np.cumsum([0, *(len(each.reader.names()) for each in encoder.encodings)])
+    # The columns of a matrix are families of their own.
+    families = [each.name if len(each.sources) == 1 else None for each in encoder.encodings]
+    wanted = [k for k, family in enumerate(families) if wants(family)]
+    read = replace(encoder, encodings=[encoder.encodings[k] for k in wanted])
+    table = replace(table, columns=read.matched(table.columns)).take(rows)
+    encoded = encoded[rows] if encoded is not None and wanted else None
+    for k, encoding in zip(wanted, read.encodings, strict=True):
+        if (unit := _unit_of_levels(encoding)) is None:
+            yield from _numbers(name, encoding, table, setup)
+        elif encoded is None:
+            [found] = coded(Encoder([encoding], {}), table, name, setup).values()
+            yield _levels(name, encoding, unit, found.values[found.codes])
+        else:
+            yield _levels(name, encoding, unit, encoded[:, stops[k] : stops[k + 1]])
 
 
 @dataclass(frozen=True, eq=False)

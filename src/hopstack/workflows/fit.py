@@ -147,7 +147,7 @@ def _fit_links(
         "data": described,
         "columns": pipeline.encoder.describe(),
     }
-    found["headline"] = link_headline(described, pipeline.estimate)
+    found["headline"] = link_headline(described, pipeline.estimate, pipeline.model.repeats)
     return pipeline, answers, _summary(pipeline, found, seconds)
 
 

@@ -133,15 +133,16 @@ def headline(subject: Subject) -> dict[str, Any]:
         return found
 
 
-def link_headline(data: dict[str, Any], estimate: dict[str, Any]) -> dict[str, Any]:
+def link_headline(data: dict[str, Any], estimate: dict[str, Any], repeats: bool) -> dict[str, Any]:
     time = data["time"]
     source, targets, top = data["sources"]["noun"], data["targets"]["plural"], estimate["top"]
     ahead = f" for the next {time['horizon']}" if time and time["horizon"] else ""
     others, as_of = "other " * data["one_type"], f", as of {time['at']}" if time else ""
+    links = counted(data["links"], "distinct link" if time else "link")
     found = _head(
         source,
         f"Which {others}{targets} should be recommended to each {source}{ahead}?",
-        f"The model learned from {counted(data['links'], 'link')} of {data['sources']['count']:,} "
+        f"The model learned from {links} of {data['sources']['count']:,} "
         f"{plural(source)} to {data['targets']['count']:,} {targets}{as_of}.",
     )
     if estimate["value"] is None:
@@ -150,7 +151,8 @@ def link_headline(data: dict[str, Any], estimate: dict[str, Any]) -> dict[str, A
     names = sorted(rivals, key=lambda name: (name == "popularity", -rivals[name]))
     own = "links" if data["one_type"] else targets
     lead = f"When some of each {source}’s {own} were hidden"
-    lead = f"Of each {source}’s {targets} in the period that followed" if time else lead
+    new = "new " * (not repeats)
+    lead = f"Of each {source}’s {new}{targets} in the period that followed" if time else lead
     by = {name: name.replace("targets", targets) for name in names}
     return found | Result(
         (
@@ -238,8 +240,12 @@ class _Trial:
             return ""
         metric, held_out = self.estimate["metric"], self.held_out
         name, rival = max(self._rivals.items(), key=lambda each: each[1].merit(metric))
+        both = held_out, rival
         way = ("not clearly different from", "clearly better than", "clearly worse than")
-        ours, theirs = (scale_of(metric).shown(k.score(metric), 0) for k in (held_out, rival))
+        for decimals in range(3):  # As few as tell the two apart.
+            ours, theirs = (scale_of(metric).shown(k.score(metric), decimals) for k in both)
+            if ours != theirs:
+                break
         other = "the rule" if "rule" in name else "one without the links"
         found = advantage(metric, held_out, rival)
         verdict = f", so {other} may be enough" * (found < 1)

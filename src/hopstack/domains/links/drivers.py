@@ -80,7 +80,20 @@ def measured(recommender: Recommender, sources: np.ndarray, targets: np.ndarray)
         return replace(measure, values=values, unit=unit).named(name)
 
     measures = Measure.of_columns(*recommender.features(sources, targets))
-    return [readable(each) for each in measures if not _DERIVED.search(each.feature.name)]
+    names, columns = {each.feature.name for each in measures}, []
+    for end, side, nodes in (
+        ("source", recommender.sources, sources),
+        ("target", recommender.targets, targets),
+    ):
+        # The trees read these scaled, and a person needs them in their own units.
+        scaled = names & {f"{each.name} of the {end}" for each in side.columns}
+        if scaled and side.measures:
+            names -= scaled
+            noun = end if one_type else nouns[end]
+            own = (replace(each, family=f"{end} {each.family}") for each in side.measures(nodes))
+            columns += [each.named(f"{each.feature.name} of the {noun}") for each in own]
+    names = {name for name in names if not _DERIVED.search(name)}
+    return [readable(each) for each in measures if each.feature.name in names] + columns
 
 
 def stepping_stones(

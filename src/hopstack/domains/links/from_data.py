@@ -1,10 +1,12 @@
 """`LinkEncoder`: from a dataset and a task of pairs to the `Links` that a model reads."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 from hopstack.domains.links.links import Edges, End, Evidence, Links, Side
 from hopstack.features.columns.encoder import Encoder
+from hopstack.features.measures import measures_of
 from hopstack.features.setup import Setup
 from hopstack.graph.data import Data
 from hopstack.graph.pairs import links_of, pairs_of
@@ -51,7 +53,10 @@ class LinkEncoder:
             nodes = dataset.node_types[given]
             block = encoder.transform(nodes, name, setup)
             features = block.features if block.columns else None
-            sides.append(Side(name, nodes.ids, features, block.columns, nodes.since))
+            measures = partial(
+                measures_of, name, encoder, nodes, Setup(setup.schema), encoded=features
+            )
+            sides.append(Side(name, nodes.ids, features, block.columns, nodes.since, measures))
         evidence = []
         for name, given in self._matched(_ends_of_evidence(data)).items():
             (start, end), edges = self.evidence[name], dataset.edge_types[given]

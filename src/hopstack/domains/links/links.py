@@ -1,7 +1,7 @@
 """`Links`: the relation that is predicted, its two ends, and the other relations beside it."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, Self
@@ -12,6 +12,7 @@ from scipy import sparse
 
 from hopstack.domains.links.matrices import compacted, mixed, whitened
 from hopstack.features.block import Feature
+from hopstack.features.measures import Measure
 from hopstack.runtime.store.rows import Matrix
 
 End = Literal["source", "target", "other"]
@@ -24,6 +25,7 @@ class Side:
     Attributes:
         since: When each is known apart from its links. That is minus infinity for a row of an
             undated table, and infinity, the default, for a node that only links name.
+        measures: The columns of some nodes in their own units, where `features` has them scaled.
     """
 
     name: str
@@ -31,6 +33,7 @@ class Side:
     features: Matrix | None = None
     columns: Sequence[Feature] = ()
     since: np.ndarray | None = None
+    measures: Callable[[np.ndarray], Iterable[Measure]] | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -63,7 +66,7 @@ class Side:
             return self
         features = None if self.features is None else self.features[self.order]
         since = None if self.since is None else self.since[self.order]
-        return replace(self, ids=self.ids.gather(self.order), features=features, since=since)
+        return Side(self.name, self.ids.gather(self.order), features, self.columns, since)
 
     @cached_property
     def vectors(self) -> np.ndarray | None:

@@ -28,7 +28,7 @@ from hopstack.schema.cells import as_text
 from hopstack.schema.roles import Roles
 from hopstack.schema.table import Table
 from hopstack.schema.times import ALWAYS, DAY, span_in_words, span_of
-from hopstack.schema.words import plural
+from hopstack.schema.words import plural, singular
 from hopstack.targets.scales import amount
 
 # Dates are added, from the latest back, until there are enough of them and of their labels.
@@ -36,6 +36,8 @@ _ENOUGH_DATES, _ENOUGH_LABELS, _MOST_DATES = 12, 50_000, 500
 # Of more labels than this, a sample is learned from.
 _MOST_LEARNED = 200_000
 _PAST_PERIODS = 3
+# A node is long gone after so many horizons without an event. This share of them skews a score.
+_LONG_GONE, _MANY_GONE = 2, 1 / 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +80,9 @@ class Questions:
                 labels = self._labels(learned[OUTCOME]).extended(len(entities))
                 made = made.select("id", "time", OUTCOME)
             entities = self.with_past(entities, outcomes, made)
+        if self.roles.active is None:
+            self._say_who_is_missing(len(ids) - len(asked))
+            self._warn_of_those_long_gone(entities, len(entities) - len(asked))
         return Task(entities, NodeType(ids.gather(entities.nodes).alias("id")), labels)
 
     def with_past(self, entities: DatedNodes, outcomes: Outcomes, made: pl.DataFrame) -> DatedNodes:
@@ -153,6 +158,27 @@ class Questions:
         if len(made) > _MOST_LEARNED:
             said += f". The model learns from a sample of {_MOST_LEARNED:,}"
         note("made", f"{said}.", len(made))
+
+    def _say_who_is_missing(self, count: int) -> None:
+        if count:
+            nodes = counted(count, singular(self.dataset.predicted))
+            at = self.entities.written(self.calendar.at)
+            text = f"There is no prediction for {nodes} with no event before {at}."
+            note_left_out("warning", text, count)
+
+    def _warn_of_those_long_gone(self, entities: DatedNodes, labelled: int) -> None:
+        if not labelled or entities.from_events is None:
+            return
+        times, span = entities.times[:labelled], _LONG_GONE * self.entities.horizon
+        ages = entities.from_events.past["age"].to_numpy()[:labelled][times == times[-1]]
+        if (share := np.mean(ages > span)) > _MANY_GONE:
+            note(
+                "warning",
+                f"At the last date that was learned from, {share:.0%} of the "
+                f"{plural(self.dataset.predicted)} had been inactive for over "
+                f"{span_in_words(span)}. They are easy to predict, and flatter the score. To ask "
+                f"only about the others, pass `active='{span / DAY:g}d'`.",
+            )
 
     def _labels(self, values: pl.Series) -> Labels:
         task = self.roles.task or ("regression" if values.dtype == pl.Float64 else "classification")
