@@ -248,3 +248,21 @@ def test_a_log_of_only_the_new_events_is_refused():
     with pytest.raises(hopstack.InputError, match="Give `events` the earlier rows too"):
         model.predict(hopstack.Graph.from_frames(events=new, schema=model.schema_))
     assert len(model.predict(hopstack.Graph.from_frames(events=LOG, schema=model.schema_)))
+
+
+def test_those_without_events_and_those_long_gone_are_pointed_out(caplog):
+    log = LOG.filter((pl.col("customer_id") % 2 == 0) | (pl.col("date") < datetime(2024, 4, 1)))
+    tables = as_database(log)
+    tables["customers"] = pl.DataFrame({"customer_id": range(1, 158)})
+    asked = {"nodes": "customers", "events": "orders", "outcome": "count(*) = 0", "horizon": "30d"}
+    graph = hopstack.Graph.from_frames(database=tables, **asked)
+    never = 157 - log["customer_id"].n_unique()
+    assert f"no prediction for {never} customers with no event before" in caplog.text
+    assert "had been inactive for over 60 days" in caplog.text
+    assert "active='60d'" in caplog.text
+    with pytest.raises(hopstack.InputError, match="'157' has no prediction, as it has no event"):
+        hopstack.NodeClassifier(effort="quick").fit(graph).explain(graph, 157)
+    caplog.clear()
+    hopstack.Graph.from_frames(database=tables, **asked, active="60d")
+    assert "inactive" not in caplog.text
+    assert "no prediction" not in caplog.text

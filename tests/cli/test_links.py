@@ -6,11 +6,14 @@ from contextlib import chdir, closing
 from datetime import date
 
 import library
+import numpy as np
 import polars as pl
 import pytest
 from library import on_own_shelf
 
+import hopstack
 from hopstack.cli import main
+from hopstack.domains.links.drivers import measured
 
 QUICK = ("--task", "links", "--effort", "quick")
 LIKES = ("--edges", "likes.csv", "--edges", "friends.csv", "--nodes", "books.csv")
@@ -281,3 +284,17 @@ def test_the_report_keeps_ids_as_text(run, tmp_path):
     page = (tmp_path / "out/report.html").read_text("utf-8")
     assert "&lt;script&gt;b" in page
     assert "<script" not in page
+
+
+def test_drivers_give_the_columns_of_an_end_in_their_own_units():
+    random, books = np.random.default_rng(0), [f"b{k}" for k in range(200)]
+    pages = random.integers(100, 900, len(books))
+    chosen = random.choice(books, 3000, p=pages**3 / (pages**3).sum())
+    likes = pl.DataFrame({"reader": [f"r{k % 400}" for k in range(3000)], "book": chosen})
+    nodes = pl.DataFrame({"book": books, "pages": pages})
+    graph = hopstack.Graph.from_frames(edges=likes.unique(), nodes=nodes, other_kind="book")
+    with hopstack.LinkPredictor(effort="quick").fit(graph)._answers(graph) as answers:
+        found = measured(answers.recommender, np.zeros(200, int), np.arange(200))
+        ids = answers.targets.ids
+    [shown] = [each.values for each in found if each.feature.column == "pages"]
+    assert dict(zip(ids, shown, strict=True)) == dict(zip(books, pages, strict=True))

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from in_parts import small_sizes
 
 import hopstack
 from hopstack.domains.links.task import as_links
@@ -215,3 +216,14 @@ def test_a_last_use_after_at_is_no_planned_date_and_a_coming_release_is_one(task
         options |= {"outcome": None, "task": task, "target": "film_id"}
         graph = as_links(hopstack.Graph.from_frames(**options), to_fit=True)
         assert targets_of(graph).columns.columns == ["release"]
+
+
+@pytest.mark.parametrize("fashions", [True, False])
+def test_a_sample_of_large_data_finds_the_totals_by_their_size(fashions, tmp_path):
+    for name, table in shop(fashions=fashions).items():
+        table.write_csv(tmp_path / f"{name}.csv")
+    with small_sizes():
+        whole = hopstack.read_graph(database=tmp_path, nodes="members", events="rentals", **CHURN)
+        sample = whole.sampler()
+    assert sample.parts.share < 0.15
+    assert [each.column for each in Leaks.of(sample).left_out] == ["times", "days"]

@@ -233,7 +233,8 @@ def without_leaks(data: Data) -> Data:
 def _overwritten(data: Data, seen: np.ndarray, known: list[Source]) -> list[Source]:
     dataset, entities = without(data, known).dataset, data.task.dated
     found = [*set_by_labels(dataset, data.task, seen)]
-    found += overwritten(dataset, entities, seen) if entities is not None else []
+    share = data.parts.share if data.parts else 1
+    found += overwritten(dataset, entities, seen, share) if entities is not None else []
     return announced(dict(found))
 
 

@@ -46,6 +46,9 @@ _LATER = 0.01
 _NEARLY_ALL, _FEW = 0.95, 0.2
 # A total or a mean is right for this share of those that changed, with so many values.
 _RIGHT, _FEWEST_RIGHT = 0.9, 10
+# A sample's figures may stray by this factor from their share of a total that varies by more.
+_STRAY = 1.3
+_AT_THE_END = "which reflects the state at the end of the log, not at the dates to learn from"
 
 # With the reason, and the `type` that keeps it.
 Found = Iterator[tuple[Source, tuple[str, str]]]
@@ -68,13 +71,13 @@ class _Column(NamedTuple):
         return cls(source, kind, first, latest, ends)
 
 
-def overwritten(dataset: Dataset, every: DatedNodes, seen: np.ndarray) -> Found:
-    """In any table. `seen` are those of `every` that are learned from."""
+def overwritten(dataset: Dataset, every: DatedNodes, seen: np.ndarray, share: float) -> Found:
+    """In any table, given this `share` of the events. `seen` are the entities to learn from."""
     entities, end = every.take(np.flatnonzero(seen)), np.inf
     if every.from_events is None:
         end = max(dataset.period[1], every.times.max() + every.horizon) + DAY
     then = float(np.quantile(entities.times, 0.5, method="lower"))
-    yield from in_catalogues(dataset, dataset.other_node_types, every, then, end)
+    yield from in_catalogues(dataset, dataset.other_node_types, every, then, end, share)
     own = dataset.dates(dataset.predicted)[every.nodes]
     if every.from_events is None and np.mean(own == every.times) > 0.5:
         return  # A row as of its own date, such as a booking, is compared with the open ones.
@@ -89,14 +92,20 @@ def overwritten(dataset: Dataset, every: DatedNodes, seen: np.ndarray) -> Found:
 
 
 def in_catalogues(
-    dataset: Dataset, names: Iterable[str], asked: DatedNodes, then: float, end: float
+    dataset: Dataset,
+    names: Iterable[str],
+    asked: DatedNodes,
+    then: float,
+    end: float,
+    share: float = 1,
 ) -> Found:
     """Of these node types, each as if it had labels halfway through its events, or `then`.
 
     At an earlier time its figures would be so noisy that an honest rating would seem to be later.
     """
     for name in names:
-        turned, named = turned_to(dataset, name), np.zeros(dataset.sizes[name], bool)
+        # A node that a sample does not name may still have events.
+        turned, named = turned_to(dataset, name), np.full(dataset.sizes[name], share < 1)
         for key, backwards in turned.steps_from(name):
             if backwards or dataset.edge_types[key].times is not None:
                 named[dataset.edge_types[key].sides(backwards)[0]] = True
@@ -110,6 +119,10 @@ def in_catalogues(
             continue
         halfway = max(then, float(np.median(times)))
         figures = figures_of(events, len(nodes), asked.at, halfway)
+        for source, cells, rows in held if share < 1 else ():
+            values, _, kind = plain_cells(take_columns(cells.to_frame(), rows).to_series())
+            if kind == "number" and _is_in_proportion(share * values, figures[0]):
+                yield source, (_AT_THE_END, f"{source.name}=number")
         if (old := np.isfinite(figures[1, :, 1:]).any(axis=1)).any():
             columns = [_Column.of(source, cells, [rows[old]] * 2) for source, cells, rows in held]
             means = means_of(events, len(nodes), asked.at, halfway)[:, old]
@@ -149,8 +162,7 @@ def _judged(
         elif (kind == "number" and (_is_among(first, totals) or _is_a_mean(first, *means))) or any(
             _follows(each, now, before, close) for each in aspects(first, kind == "category")
         ):
-            why = "which reflects the state at the end of the log, not at the dates to learn from"
-            yield source, (why, typed)
+            yield source, (_AT_THE_END, typed)
 
 
 def _undated_logs(
@@ -285,6 +297,23 @@ def _is_among(values: np.ndarray, totals: np.ndarray) -> bool:
     right = np.abs(totals - values[:, None]) <= 0.005 + 1e-6 * np.abs(values[:, None])
     often = right.sum(axis=0) > _RIGHT * np.isfinite(totals).sum(axis=0)
     return any(len(np.unique(values[each].round())) >= _FEWEST_RIGHT for each in right.T[often])
+
+
+def _is_in_proportion(expected: np.ndarray, figures: np.ndarray) -> bool:
+    """Whether a sample's figure adds up as expected, among the small, the middling and the large.
+
+    Node by node it is too noisy. An honest popularity rises with it too, but is of another size.
+    """
+    order = np.argsort(expected)
+    if len(order := order[expected[order] > 0]) < MANY_OPEN:
+        return False
+    sums = expected[order].cumsum()
+    thirds = np.unique(np.searchsorted(sums, sums[-1] * np.arange(3) / 3))
+    wanted = np.add.reduceat(expected[order], thirds)
+    found = np.add.reduceat(np.nan_to_num(figures[order]), thirds) / wanted[:, None]
+    typical = wanted / np.diff(thirds, append=len(order))
+    close = (found < _STRAY) & (found > 1 / _STRAY)
+    return bool(typical[-1] > _STRAY**2 * typical[0] and close.all(axis=0).any())
 
 
 def _is_a_mean(values: np.ndarray, now: np.ndarray, before: np.ndarray) -> bool:

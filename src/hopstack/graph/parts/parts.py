@@ -60,6 +60,7 @@ class Parts:
         options: What the user said, by which each part is read as the sample was.
         rows: How many the tables that are cut have in all.
         scale: How many nodes there are to predict, for each of those in the sample.
+        share: The part of the `rows` that the sample holds.
         held: The folder goes when this does. Every copy of these has it.
     """
 
@@ -69,6 +70,7 @@ class Parts:
     crew: Crew
     options: DataOptions
     rows: int = 0
+    share: float = 1.0
     scale: float = 1
     held: Any = field(default_factory=set)
 
@@ -116,7 +118,7 @@ class Parts:
         ends = pl.concat(each for _, each in surveys).sort("time", OWNER)
         ends = ends.group_by("column").agg(first=pl.first(OWNER), last=pl.last(OWNER))
         some = nodes.filter(chosen | pl.col(OWNER).is_in([*ends["first"], *ends["last"]]))
-        if some.select(rows).sum().item() > max(2 * SAMPLE_ROWS, total / 2):
+        if (drawn := some.select(rows).sum().item()) > max(2 * SAMPLE_ROWS, total / 2):
             raise OnlyWholeError(f"most of its rows belong to only {len(some):,} nodes")
         homes = bucket_of(nodes[OWNER], len(self.each))
         largest = np.bincount(homes, nodes.select(cells).to_series().to_numpy()).max()
@@ -128,7 +130,7 @@ class Parts:
         holding = replace(self, each=[self.each[k] for k in wanted])
         found = [each for each, _ in holding.map("Drawing the sample", _only, some[OWNER])]
         sample = Part({k: InHand(stacked([each[k] for each in found], "")) for k in tables})
-        counted = replace(self, rows=total, scale=scale)
+        counted = replace(self, rows=total, scale=scale, share=drawn / total)
         return counted, filled(self.given, sample.tables()), len(some)
 
     def _is_dated(self, roles: Roles) -> bool:

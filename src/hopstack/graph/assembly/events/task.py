@@ -161,9 +161,9 @@ class Questions:
 
     def _say_who_is_missing(self, count: int) -> None:
         if count:
-            nodes = counted(count, singular(self.dataset.predicted))
+            nodes = (singular if count == 1 else plural)(self.dataset.predicted)
             at = self.entities.written(self.calendar.at)
-            text = f"There is no prediction for {nodes} with no event before {at}."
+            text = f"There is no prediction for {count:,} {nodes} with no event before {at}."
             note_left_out("warning", text, count)
 
     def _warn_of_those_long_gone(self, entities: DatedNodes, labelled: int) -> None:
