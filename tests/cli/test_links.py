@@ -292,7 +292,9 @@ def test_drivers_give_the_columns_of_an_end_in_their_own_units():
     chosen = random.choice(books, 3000, p=pages**3 / (pages**3).sum())
     likes = pl.DataFrame({"reader": [f"r{k % 400}" for k in range(3000)], "book": chosen})
     nodes = pl.DataFrame({"book": books, "pages": pages})
-    graph = hopstack.Graph.from_frames(edges=likes.unique(), nodes=nodes, other_kind="book")
+    graph = hopstack.Graph.from_frames(
+        edges=likes.unique(), nodes=nodes, other_kind="book", task="links"
+    )
     with hopstack.LinkPredictor(effort="quick").fit(graph)._answers(graph) as answers:
         found = measured(answers.recommender, np.zeros(200, int), np.arange(200))
         ids = answers.targets.ids

@@ -378,7 +378,7 @@ def in_words(value: float, unit: str) -> str | None:
         case "flag" if value in (0, 1):
             return "true" if value else "false"
         case "flag":
-            return f"true in {percent(value)}"
+            return f"true in {percent(value)} of rows"
         case "share":
             return percent(round(value, 9))
         case "duration":

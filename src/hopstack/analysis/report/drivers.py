@@ -94,9 +94,9 @@ def _moves(driver: Driver, classes: list[str], rows: list[tuple[str, float]]) ->
     if not rows:
         return "It acts as a whole, and has no one value to plot."
     if about["by_class"] and all(level == of for level, of, _ in about["by_class"]):
-        return "If those all have the same answer, this is the chance of having it too."
+        return "It tends to get the same answer. The bar is the chance of that if they all agree."
     if about["by_class"]:
-        return "Each value makes one answer more likely, and raises its chance to this."
+        return "Each value points to one answer. The bar is that answer’s chance."
     if driver.levels:
         return f"The {answer} is highest with “{rows[0][0]}”."
     if abs(steadiness) < _MOSTLY:

@@ -52,6 +52,7 @@ class Result(NamedTuple):
     more: str = ""
     sign: int = 1
     leads_clearly: bool = False
+    where: str = ""
 
     def summary(self, tested: str) -> dict[str, Any]:
         before, between, after = self.text
@@ -97,7 +98,7 @@ class Result(NamedTuple):
             return ""
         name, theirs = max(rivals, key=lambda rival: self.sign * rival[1])
         if abs(ours - theirs) <= _CLOSE * abs(ours - plain):
-            return f"{name} does about as well, with {self.shown(theirs)}."
+            return f"{name} does about as well{self.where}, with {self.shown(theirs)}."
         way = "worse" if self.sign * (ours - theirs) > 0 else "better"
         doubt = ", but that gap may be luck" * (self.low <= theirs <= self.high)
         return f"{name} does {way}, with {self.shown(theirs)}{doubt}."
@@ -123,7 +124,9 @@ def headline(subject: Subject) -> dict[str, Any]:
     if periods:
         tested = f"The test replayed {counted(len(periods), 'past period')}, predicting from only "
         tested += "what was known at the time"
-    tested += ", and weighted to resemble the rest." if held_out.weights is not None else "."
+    tested += (
+        ", and weighted to resemble the unknown ones." if held_out.weights is not None else "."
+    )
     # The estimate's own words know only of nodes and graphs.
     sample = re.sub(r"(?<= )(nodes|graphs)\b", lambda _: nouns, estimate["sample"]["text"])
     try:
@@ -150,14 +153,15 @@ def link_headline(data: dict[str, Any], estimate: dict[str, Any], repeats: bool)
     rivals = {k: v for k, v in estimate["baselines"].items() if v is not None and k != "trees"}
     names = sorted(rivals, key=lambda name: (name == "popularity", -rivals[name]))
     own = "links" if data["one_type"] else targets
-    lead = f"When some of each {source}’s {own} were hidden"
-    new = "new " * (not repeats)
-    lead = f"Of each {source}’s {new}{targets} in the period that followed" if time else lead
+    lead, whole = f"When some of each {source}’s {own} were hidden", " of them"
+    if time:
+        lead = "Tested on past periods"
+        whole = f" of the {'new ' * (not repeats)}{targets} that each {source} went on to have"
     by = {name: name.replace("targets", targets) for name in names}
     return found | Result(
         (
             f"{lead}, a list of {top} recommendations found ",
-            " of them" * (not time),
+            whole,
             f"by {by[names[-1]]} alone",
         ),
         f"Share of the hidden {own} that {top} recommendations found",
@@ -172,7 +176,7 @@ def _head(noun: str, question: str, scope: str) -> dict[str, Any]:
     return nouns | {
         "question": question,
         "scope": scope,
-        "answer": "chance that a recommendation is right",
+        "answer": "chance that one recommendation is taken up",
         "result": None,
     }
 
@@ -232,7 +236,8 @@ class _Trial:
         more = self._overall(f"Judged on all {nouns} and not only the top") + more * bool(
             caught > 3 * share
         )
-        return found._replace(figures=found.figures | {"Picking at random": rate}, more=more)
+        figures = found.figures | {"Picking at random": rate}
+        return found._replace(figures=figures, more=more, where=" at the top of the list")
 
     def _overall(self, lead: str) -> str:
         """The practical figure may not tell two models apart where the fit's metric does."""

@@ -14,7 +14,7 @@ from hopstack.features.measures import Measure
 from hopstack.schema.words import plural, singular, words
 from hopstack.validation.drivers import Drivers
 
-_LISTS, _DEPTH, _ROWS = 256, 100, 1500
+_LISTS, _DEPTH, _ROWS, _SURE = 256, 100, 1500, 1e-9
 # These only sum up other features, and would hide which of those it is.
 _DERIVED = re.compile("against its best target|agreement of")
 # Stored models know their features by name, so a plainer one is given only here.
@@ -43,12 +43,18 @@ def drivers_of(recommender: Recommender) -> Drivers:
     """Measured on the candidates of some sources, more often near the top of their lists.
 
     These rows are held out: their answers are unknown, and the trees learned from other graphs.
+    All the lists are brought to one level. How active a source is would else hide why it is
+    offered one target and not another.
     """
     ranked = recommender.top(recommender.sources.order[:_LISTS], _DEPTH)
+    lists = np.unique(ranked.sources, return_inverse=True)[1]
+    odds = (chances := ranked.scores.astype(float).clip(_SURE, 1 - _SURE)) / (1 - chances)
+    levels = np.exp(np.bincount(lists, np.log(odds)) / np.bincount(lists))[lists]
+    odds *= levels.sum() / max(len(levels), 1) / levels
     draws = np.random.default_rng(0).exponential(np.sqrt(ranked.ranks))
     rows = np.random.default_rng(0).permutation(np.argsort(draws)[:_ROWS])
     measures = measured(recommender, ranked.sources[rows], ranked.targets[rows])
-    return Drivers.fit(measures, ranked.scores[rows, None], ["link"])
+    return Drivers.fit(measures, (odds / (1 + odds))[rows, None], ["link"])
 
 
 def measured(recommender: Recommender, sources: np.ndarray, targets: np.ndarray) -> list[Measure]:

@@ -48,7 +48,7 @@ _NEARLY_ALL, _FEW = 0.95, 0.2
 _RIGHT, _FEWEST_RIGHT = 0.9, 10
 # A sample's figures may stray by this factor from their share of a total that varies by more.
 _STRAY = 1.3
-_AT_THE_END = "which reflects the state at the end of the log, not at the dates to learn from"
+_AT_THE_END = "which was updated after the dates to learn from, and would reveal their future"
 
 # With the reason, and the `type` that keeps it.
 Found = Iterator[tuple[Source, tuple[str, str]]]
