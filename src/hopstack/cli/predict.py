@@ -96,5 +96,5 @@ def _label(
             write_embeddings(graph.ids, pipeline.model.embeddings(blocks), extras.embeddings)
     entities = graph.task.entities
     labelled = count - (wanted & ~entities.answerable).sum()
-    lines = [("Labelled", f"{labelled:,} {entities.noun}"), ("Results", str(destination))]
+    lines = [("Predicted", f"{labelled:,} {entities.noun}"), ("Results", str(destination))]
     return count, added, [*lines, *addition_rows(added), *extras.lines()]

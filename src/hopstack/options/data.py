@@ -97,7 +97,7 @@ class ColumnOptions:
         "SPAN",
         "How long after its date a label becomes known, such as 90d or 0. Required with `time`.",
     )
-    at: Any = _time(None, "DATE", "Predict for every node as of this date.")
+    at: Any = _time(None, "DATE", "Predict as of this date.")
 
     outcome: Any = _events(
         None,

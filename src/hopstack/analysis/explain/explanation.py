@@ -41,8 +41,8 @@ def explanation(
     """See `NodeClassifier.explain`."""
     noun = noun_of(graph)
     if graph.schema.events and str(node) in graph.dataset.nodes.ids and str(node) not in graph.ids:
-        lately = " in the `active` span" * bool(graph.schema.options.active)
-        raise InputError(f"The {noun} {str(node)!r} has no prediction, as it has no event{lately}.")
+        when = "in the `active` span" if graph.schema.options.active else "yet"
+        raise InputError(f"The {noun} {str(node)!r} has no prediction, as it has no event {when}.")
     row, blocks = find_row(graph.ids, node, noun), pipeline.blocks(graph, space)
     if (dated := graph.task.dated) is not None:  # Of the node's cutoffs, the latest.
         row = int(np.where(graph.ids == graph.ids[row], dated.times, -np.inf).argmax())

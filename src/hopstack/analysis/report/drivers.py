@@ -94,7 +94,7 @@ def _moves(driver: Driver, classes: list[str], rows: list[tuple[str, float]]) ->
     if not rows:
         return "It acts as a whole, and has no one value to plot."
     if about["by_class"] and all(level == of for level, of, _ in about["by_class"]):
-        return "It tends to get the same answer. The bar is the chance of that if they all agree."
+        return "It tends to get the same answer as they have."
     if about["by_class"]:
         return "Each value points to one answer. The bar is that answer’s chance."
     if driver.levels:

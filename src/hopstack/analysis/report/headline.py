@@ -119,8 +119,7 @@ def headline(subject: Subject) -> dict[str, Any]:
         return found
     trial, nouns = _Trial(subject, held_out, asked, estimate), found["nouns"]
     count, periods = estimate["labels"], estimate.get("periods")
-    tested = f"For the test, {count:,} of the known answers were hidden from the model"
-    tested += ", a part at a time" * ("cross-validation" in estimate["method"])
+    tested = f"It was tested on {count:,} known answers, each predicted without seeing it"
     if periods:
         tested = f"The test replayed {counted(len(periods), 'past period')}, predicting from only "
         tested += "what was known at the time"
@@ -236,6 +235,10 @@ class _Trial:
         more = self._overall(f"Judged on all {nouns} and not only the top") + more * bool(
             caught > 3 * share
         )
+        if not had:
+            more += (
+                f" Its predictions were off by {amount(self.held_out.score('mae'), 3)} on average."
+            )
         figures = found.figures | {"Picking at random": rate}
         return found._replace(figures=figures, more=more, where=" at the top of the list")
 
@@ -246,7 +249,7 @@ class _Trial:
         metric, held_out = self.estimate["metric"], self.held_out
         name, rival = max(self._rivals.items(), key=lambda each: each[1].merit(metric))
         both = held_out, rival
-        way = ("not clearly different from", "clearly better than", "clearly worse than")
+        way = ("not reliably different from", "reliably better than", "reliably worse than")
         for decimals in range(3):  # As few as tell the two apart.
             ours, theirs = (scale_of(metric).shown(k.score(metric), decimals) for k in both)
             if ours != theirs:

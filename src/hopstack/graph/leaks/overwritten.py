@@ -48,7 +48,6 @@ _NEARLY_ALL, _FEW = 0.95, 0.2
 _RIGHT, _FEWEST_RIGHT = 0.9, 10
 # A sample's figures may stray by this factor from their share of a total that varies by more.
 _STRAY = 1.3
-_AT_THE_END = "which was updated after the dates to learn from, and would reveal their future"
 
 # With the reason, and the `type` that keeps it.
 Found = Iterator[tuple[Source, tuple[str, str]]]
@@ -122,7 +121,8 @@ def in_catalogues(
         for source, cells, rows in held if share < 1 else ():
             values, _, kind = plain_cells(take_columns(cells.to_frame(), rows).to_series())
             if kind == "number" and _is_in_proportion(share * values, figures[0]):
-                yield source, (_AT_THE_END, f"{source.name}=number")
+                why = "which is about the size of a total of the log, and may count later events"
+                yield source, (why, f"{source.name}=number")
         if (old := np.isfinite(figures[1, :, 1:]).any(axis=1)).any():
             columns = [_Column.of(source, cells, [rows[old]] * 2) for source, cells, rows in held]
             means = means_of(events, len(nodes), asked.at, halfway)[:, old]
@@ -162,7 +162,8 @@ def _judged(
         elif (kind == "number" and (_is_among(first, totals) or _is_a_mean(first, *means))) or any(
             _follows(each, now, before, close) for each in aspects(first, kind == "category")
         ):
-            yield source, (_AT_THE_END, typed)
+            why = "which was updated after the dates to learn from, and would reveal their future"
+            yield source, (why, typed)
 
 
 def _undated_logs(

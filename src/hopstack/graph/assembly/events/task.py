@@ -38,6 +38,7 @@ _MOST_LEARNED = 200_000
 _PAST_PERIODS = 3
 # A node is long gone after so many horizons without an event. This share of them skews a score.
 _LONG_GONE, _MANY_GONE = 2, 1 / 3
+_UNITS = ("d", DAY), ("h", 3600), ("min", 60), ("s", 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,10 @@ class Questions:
     def nodes_at(self, time: float) -> np.ndarray:
         if self.roles.active is None:
             return np.flatnonzero(self._first_seen < time)
-        since = self.calendar.after(time, -span_of(self.roles.active, "active"))
+        return self._active(time, span_of(self.roles.active, "active"))
+
+    def _active(self, time: float, span: float) -> np.ndarray:
+        since = self.calendar.after(time, -span)
         nodes = self.events.nodes[slice(*np.searchsorted(self.events.times, [since, time]))]
         return np.flatnonzero(np.bincount(nodes + 1)[1:])
 
@@ -82,7 +86,6 @@ class Questions:
             entities = self.with_past(entities, outcomes, made)
         if self.roles.active is None:
             self._say_who_is_missing(len(ids) - len(asked))
-            self._warn_of_those_long_gone(entities, len(entities) - len(asked))
         return Task(entities, NodeType(ids.gather(entities.nodes).alias("id")), labels)
 
     def with_past(self, entities: DatedNodes, outcomes: Outcomes, made: pl.DataFrame) -> DatedNodes:
@@ -113,14 +116,13 @@ class Questions:
         made = pl.concat(parts[::-1])
         made = made.with_columns(id=self.dataset.nodes.ids.gather(made["node"]))
         self._check_and_say(made)
+        if self.roles.active is None:
+            self._warn_of_those_long_gone(made)
         return made
 
     def _too_long(self) -> InputError:
         first, end, written = self.calendar.first, self.calendar.end, self.entities.written
-        unit, size = next(
-            (pair for pair in (("d", DAY), ("h", 3600), ("min", 60)) if end - first >= 4 * pair[1]),
-            ("s", 1),
-        )
+        unit, size = next((pair for pair in _UNITS if end - first >= 4 * pair[1]), _UNITS[-1])
         return InputError(
             f"The events run for {span_in_words(end - first)}, from {written(first)} to "
             f"{written(end)}, which is too short to learn from with a horizon of "
@@ -164,20 +166,20 @@ class Questions:
             nodes = (singular if count == 1 else plural)(self.dataset.predicted)
             at = self.entities.written(self.calendar.at)
             text = f"There is no prediction for {count:,} {nodes} with no event before {at}."
-            note_left_out("warning", text, count)
+            remedy = " To include them, give `time` the column that says when each one joined."
+            note_left_out("warning", text + remedy, count)
 
-    def _warn_of_those_long_gone(self, entities: DatedNodes, labelled: int) -> None:
-        if not labelled or entities.from_events is None:
-            return
-        times, span = entities.times[:labelled], _LONG_GONE * self.entities.horizon
-        ages = entities.from_events.past["age"].to_numpy()[:labelled][times == times[-1]]
-        if (share := np.mean(ages > span)) > _MANY_GONE:
+    def _warn_of_those_long_gone(self, made: pl.DataFrame) -> None:
+        last, span = made["time"][-1], _LONG_GONE * self.entities.horizon
+        nodes = made.filter(time=last)["node"].to_numpy()
+        if (share := np.isin(nodes, self._active(last, span), invert=True).mean()) > _MANY_GONE:
+            unit, size = next((pair for pair in _UNITS if span % pair[1] == 0), _UNITS[-1])
             note(
                 "warning",
                 f"At the last date that was learned from, {share:.0%} of the "
                 f"{plural(self.dataset.predicted)} had been inactive for over "
                 f"{span_in_words(span)}. They are easy to predict, and flatter the score. To ask "
-                f"only about the others, pass `active='{span / DAY:g}d'`.",
+                f"only about the others, pass `active='{max(round(span / size), 1)}{unit}'`.",
             )
 
     def _labels(self, values: pl.Series) -> Labels:
