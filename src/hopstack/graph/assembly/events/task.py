@@ -166,7 +166,7 @@ class Questions:
             nodes = (singular if count == 1 else plural)(self.dataset.predicted)
             at = self.entities.written(self.calendar.at)
             text = f"There is no prediction for {count:,} {nodes} with no event before {at}."
-            remedy = " To include them, give `time` the column that says when each one joined."
+            remedy = " To include them, add a second `time`: the column with the date each joined."
             note_left_out("warning", text + remedy, count)
 
     def _warn_of_those_long_gone(self, made: pl.DataFrame) -> None:
